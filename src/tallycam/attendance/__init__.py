@@ -1,0 +1,1 @@
+"""Enrolment, roll calls and the register."""

@@ -1,0 +1,121 @@
+"""Boxes, and the column-wise type that carries them between stages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Pixels = NDArray[Any]
+"""8-bit, (height, width, 3) in BGR order, or (height, width) when grey."""
+
+
+class Region(NamedTuple):
+    """A rectangle of whole pixels."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    def cut(self, pixels: Pixels) -> Pixels:
+        return pixels[self.top : self.bottom, self.left : self.right]
+
+
+@dataclass(frozen=True)
+class Detections:
+    """What a detector found in one picture. Index it with a mask or with row numbers."""
+
+    xyxy: Floats  # (n, 4): left, top, right, bottom
+    score: Floats  # (n,), from 0 to 1
+    kind: NDArray[np.str_]  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, rows: Mask | Ints | slice) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
+
+    def placed(self, scale: float, left: float = 0, top: float = 0) -> Self:
+        """Undo a cut at (`left`, `top`) followed by a resize by `scale`."""
+        return replace(self, xyxy=self.xyxy / scale + (left, top, left, top))
+
+    def distinct(self, max_iou: float) -> Self:
+        """Keep the best of each group of overlapping boxes, whatever their kinds, best first."""
+        xywh = np.column_stack([self.xyxy[:, :2], sizes(self.xyxy)])
+        kept = cv2.dnn.NMSBoxes(xywh, self.score, 0.0, max_iou)  # type: ignore[arg-type]
+        return self[np.asarray(kept, dtype=np.intp)]
+
+
+@dataclass(frozen=True)
+class Faces(Detections):
+    points: Floats  # (n, 5, 2): the eyes, the nose and the mouth's corners, each pair from the picture's left
+
+    @classmethod
+    def of(cls, xyxy: Floats, score: Floats, points: Floats) -> Self:
+        return cls(xyxy, score, np.full(len(score), "face"), points)
+
+    def placed(self, scale: float, left: float = 0, top: float = 0) -> Self:
+        return replace(super().placed(scale, left, top), points=self.points / scale + (left, top))
+
+    def outermost(self) -> Self:
+        """Drop each face that lies within a better one: a part of it, taken for a face. Rows must be best first."""
+        return self[~np.tril(inside(self.xyxy, self.xyxy) > 0.8, -1).any(axis=1)]
+
+
+def sizes(xyxy: Floats) -> Floats:
+    return xyxy[..., 2:] - xyxy[..., :2]
+
+
+def areas(xyxy: Floats) -> Floats:
+    size = sizes(xyxy)
+    return size[..., 0] * size[..., 1]
+
+
+def centres(xyxy: Floats) -> Floats:
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
+
+
+def feet(xyxy: Floats) -> Floats:
+    """Bottom centres: where a road user touches the road."""
+    return np.stack([(xyxy[..., 0] + xyxy[..., 2]) / 2, xyxy[..., 3]], axis=-1)
+
+
+def around(centre: Floats, size: Floats) -> Floats:
+    return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """The (n, m) areas that each box of `first` shares with each of `second`."""
+    width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
+    height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
+    shared: Floats = np.maximum(width, 0) * np.maximum(height, 0)
+    return shared
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """The (n, m) intersections over unions."""
+    shared = overlaps(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+
+
+def inside(first: Floats, second: Floats) -> Floats:
+    """The (n, m) shares of each box of `first` that lie within each of `second`."""
+    return overlaps(first, second) / np.maximum(areas(first), 1e-9)[:, None]

@@ -1,0 +1,65 @@
+"""Picking the one face that a portrait or a short clip is of, and judging it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Pixels, centres
+from tallycam.errors import FileError
+from tallycam.faces.align import without_margin
+from tallycam.faces.finder import FaceFinder
+from tallycam.faces.sightings import FaceWatch, Sighting, View, turn_of_head
+from tallycam.media.frame import Source
+
+WORKING_PIXELS = 3_000_000  # A portrait gains nothing from more.
+_MIN_FACE_PX = 28
+_RIVAL = 0.75  # A second face this prominent leaves it open whose portrait this is.
+
+
+@dataclass(frozen=True)
+class Portrait:
+    views: list[View]  # best first; several only from a clip
+
+    @property
+    def crops(self) -> Pixels:
+        return np.array([view.crop for view in self.views])
+
+    @property
+    def advice(self) -> list[str]:
+        """What a better photo would do differently. None of it stops an enrolment."""
+        view = self.views[0]
+        grey = cv2.cvtColor(without_margin(view.crop[None])[0, 30:-10, 25:-25], cv2.COLOR_BGR2GRAY)
+        darkest, brightest = np.percentile(grey, (5, 98))
+        # Detail against contrast, and highlights rather than the mean, so that skin tone matters little.
+        sharpness = cv2.Laplacian(grey, cv2.CV_32F).std() / max(grey.std(), 1)
+        faults = {
+            "the face is small: move closer": view.height_px < 64,
+            "the face is blurred: hold still and focus": view.height_px >= 64 and sharpness < 0.13,
+            "the face is dark: add light": brightest < 60,
+            "the face is washed out: use less light": darkest > 190,
+            "the head is turned: face the camera": turn_of_head(view.points) > 0.5,
+        }
+        return [advice for advice, applies in faults.items() if applies]
+
+
+def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
+    """The main face: the largest and most central one, and in a clip the one that stays longest."""
+    watch = FaceWatch(source, finder)
+    sightings = list(watch)
+    if not sightings:
+        raise FileError(source.path, "shows no face")
+    picture = np.array(watch.still.pixels.shape[1::-1])
+
+    def prominence(sighting: Sighting) -> float:
+        view = sighting.views[0]
+        off_centre = np.linalg.norm((centres(view.xyxy) / picture - 0.5) * (1, 0.7))
+        return float(view.height_px * view.score * np.exp(-((off_centre / 0.3) ** 2)) * (1 + sighting.duration_s))
+
+    main, *others = sorted(sightings, key=prominence, reverse=True)
+    beside = (other for other in others if other.start_s <= main.end_s and main.start_s <= other.end_s)
+    if any(prominence(other) > _RIVAL * prominence(main) for other in beside):
+        raise FileError(source.path, "shows two faces that are equally large and central; crop it to one")
+    if main.views[0].height_px < _MIN_FACE_PX:
+        raise FileError(source.path, f"shows a face under {_MIN_FACE_PX} pixels high, which is too small to use")
+    return Portrait(main.views)

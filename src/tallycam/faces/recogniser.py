@@ -1,0 +1,41 @@
+"""What a roll call needs from any way of recognising faces."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Protocol
+
+from tallycam.boxes import Floats, Pixels
+from tallycam.nets.assets import ModelFile
+
+
+class Matcher(Protocol):
+    def scores(self, faces: Sequence[Floats]) -> Floats:
+        """(faces, people): how alike they are. Each face is one or more templates, whose evidence is pooled.
+
+        Every method scores on one scale, on which two different people score like a standard normal variable.
+        `threshold` therefore serves them all.
+        """
+
+
+class Recogniser(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def models(self) -> Sequence[ModelFile]: ...
+
+    def templates(self, crops: Pixels) -> Floats:
+        """One row for each aligned crop: all that the method keeps of a face."""
+
+    def fit(self, people: Sequence[Floats]) -> Matcher:
+        """Learn people, each given as one or more templates."""
+
+
+def threshold(rate: float, people: int = 1) -> float:
+    """The score that a stranger reaches against any of so many `people` with the probability `rate`."""
+    return -NormalDist().inv_cdf(rate / people)
+
+
+def both_ways(recogniser: Recogniser, crops: Pixels) -> Floats:
+    """Steadier templates at twice the cost: the mean of each crop's and its mirror image's."""
+    return (recogniser.templates(crops) + recogniser.templates(crops[:, :, ::-1])) / 2

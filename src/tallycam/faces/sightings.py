@@ -1,0 +1,150 @@
+"""Following faces through a photo or video, and keeping the best few views of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Detections, Faces, Floats, Ints, Pixels, sizes
+from tallycam.faces.align import FACE_PX, aligned_crops, square_crops, squares
+from tallycam.faces.embedding import unit
+from tallycam.faces.finder import FaceFinder
+from tallycam.media.frame import Frame, Source
+from tallycam.media.photo import Photo
+from tallycam.tracking.follow import follow
+
+MAX_VIEWS = 3
+_BETTER = 1.08  # A view replaces a kept one only if it is this much better, which spares most of the work.
+_THUMBNAIL_PX = 12
+_SAME_LOOK = 0.5  # Thumbnails that correlate less show a cut, or someone else stepping into the track.
+
+
+@dataclass(frozen=True)
+class View:
+    """One face in one frame."""
+
+    crop: Pixels  # aligned
+    xyxy: Floats
+    points: Floats
+    score: float
+    quality: float
+    time_s: float
+
+    @property
+    def height_px(self) -> float:
+        return float(self.xyxy[3] - self.xyxy[1])
+
+
+@dataclass(eq=False)
+class Sighting:
+    """One face for as long as it could be followed."""
+
+    start_s: float
+    end_s: float
+    thumbnail: Floats
+    views: list[View] = field(default_factory=list)  # best first
+    face_index: int | None = None  # in the crowd, once it has joined one
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def wants(self, quality: float) -> bool:
+        return len(self.views) < MAX_VIEWS or quality > _BETTER * self.views[-1].quality
+
+    def keep(self, view: View) -> None:
+        self.views = sorted([*self.views, view], key=lambda kept: -kept.quality)[:MAX_VIEWS]
+
+
+@dataclass(frozen=True)
+class Still:
+    """The frame that shows the most faces, with a box for each of its sightings."""
+
+    pixels: Pixels
+    boxes: dict[Sighting, Floats]
+
+
+def turn_of_head(points: Floats) -> Floats:
+    """From 0 for a face seen from the front, to about 1 for a profile: how far the nose is off centre."""
+    across = points[..., 1, :] - points[..., 0, :]
+    nose = points[..., 2, :] - points[..., [0, 1, 3, 4], :].mean(axis=-2)
+    turn: Floats = np.abs((nose * across).sum(axis=-1)) / np.maximum((across**2).sum(axis=-1), 1e-6)
+    return turn.clip(max=1)
+
+
+class FaceWatch:
+    """Iterate over it for one source's sightings, each as it ends; `still` is then set."""
+
+    def __init__(self, source: Source, finder: FaceFinder) -> None:
+        self.source, self._finder = source, finder
+        self.still = Still(np.zeros((0, 0, 3), np.uint8), {})
+        self._open: dict[int, Sighting] = {}
+        self._cut_off: list[Sighting] = []
+
+    def __iter__(self) -> Iterator[Sighting]:
+        if isinstance(self.source, Photo):
+            return iter(self._in_photo(self.source))
+        return self._sightings(self.source)
+
+    def _sightings(self, source: Source) -> Iterator[Sighting]:
+        self.still = replace(self.still, boxes={})
+        for track in follow(source, self._finder, observer=self._look):
+            ended, self._cut_off = [*self._cut_off, self._open.pop(track.id)], []
+            yield from (sighting for sighting in ended if sighting.views)
+
+    def _in_photo(self, photo: Photo) -> list[Sighting]:
+        """A photo with no clear face may lie on its side with no tag to say so: try it turned."""
+        best, best_still = list(self._sightings(photo)), self.still
+        if _scores(best).max(initial=0) < self._finder.clear_score:
+            for turn in (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180):
+                found = list(self._sightings(replace(photo, frame=Frame(cv2.rotate(photo.frame.pixels, turn)))))
+                if self._evidence(found) > 1.15 * self._evidence(best):
+                    best, best_still = found, self.still
+        self.still = best_still
+        return best
+
+    def _evidence(self, sightings: list[Sighting]) -> float:
+        sure = self._finder.habits.sure_score
+        return float((((_scores(sightings) - sure) / (1 - sure)).clip(0) ** 4).sum())
+
+    def _look(self, frame: Frame, found: Detections, ids: Ints) -> None:
+        assert isinstance(found, Faces)
+        faces = found[ids > 0]
+        thumbnails = _thumbnails(frame, faces)
+        sightings = [self._continued(*pair, frame.time_s) for pair in zip(ids[ids > 0], thumbnails, strict=True)]
+        quality = _quality(faces)
+        rows = np.flatnonzero([sighting.wants(one) for sighting, one in zip(sightings, quality, strict=True)])
+        better = self._finder.refine(frame.pixels, faces[rows])
+        crops = aligned_crops(frame.pixels, better.points)
+        for row, crop, xyxy, points, score in zip(rows, crops, better.xyxy, better.points, better.score, strict=True):
+            if score:
+                sightings[row].keep(View(crop.copy(), xyxy, points, float(score), quality[row], frame.time_s))
+        boxes = {sighting: box for sighting, box in zip(sightings, faces.xyxy, strict=True) if sighting.views}
+        if len(boxes) > len(self.still.boxes):
+            self.still = Still(frame.pixels, boxes)
+
+    def _continued(self, track_id: int, thumbnail: Floats, time_s: float) -> Sighting:
+        sighting = self._open.get(track_id)
+        if sighting is None or sighting.thumbnail @ thumbnail < _SAME_LOOK:
+            if sighting is not None:
+                self._cut_off.append(sighting)
+            sighting = self._open[track_id] = Sighting(time_s, time_s, thumbnail)
+        sighting.end_s, sighting.thumbnail = time_s, thumbnail
+        return sighting
+
+
+def _scores(sightings: list[Sighting]) -> Floats:
+    return np.array([sighting.views[0].score for sighting in sightings])
+
+
+def _quality(faces: Faces) -> Floats:
+    """Large, clear and seen from the front. The detector's score falls with blur and cover."""
+    size = np.sqrt(sizes(faces.xyxy)[:, 1].clip(1, FACE_PX) / FACE_PX)
+    quality: Floats = size * faces.score**6 * (1 - 0.6 * turn_of_head(faces.points))
+    return quality
+
+
+def _thumbnails(frame: Frame, faces: Faces) -> Floats:
+    small = square_crops(frame.pixels, squares(faces.xyxy), _THUMBNAIL_PX).reshape(-1, _THUMBNAIL_PX**2, 3)
+    return unit((small - small.mean(axis=1, keepdims=True)).reshape(-1, 3 * _THUMBNAIL_PX**2))

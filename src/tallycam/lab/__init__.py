@@ -1,0 +1,1 @@
+"""Trying the product and the machine out."""

@@ -1,0 +1,28 @@
+"""Decoding on another thread while the caller runs inference."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], depth: int) -> Iterator[Result]:
+    """`map(work, jobs)`, kept `depth` jobs ahead by one thread.
+
+    Jobs are drawn on the caller's thread, one for each result taken, so that feedback through
+    them arrives with a fixed lag and results never depend on timing.
+    """
+    pool = ThreadPoolExecutor(1, thread_name_prefix="decode")
+    pending: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            pending.append(pool.submit(work, job))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,70 @@
+"""A picture at a moment."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+
+from tallycam.boxes import Pixels, Region
+
+
+class Frame:
+    """Upright pixels and a time in seconds from the start of the recording."""
+
+    def __init__(self, pixels: Pixels, time_s: float = 0.0) -> None:
+        self.pixels = pixels
+        self.time_s = time_s
+        self.bounds = Region(0, 0, pixels.shape[1], pixels.shape[0])
+
+    @cached_property
+    def grey(self) -> Pixels:
+        return cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY)
+
+
+class Source(Protocol):
+    """A photo or a video."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def bounds(self) -> Region: ...
+
+    @property
+    def taken_at(self) -> datetime | None: ...
+
+    @property
+    def notices(self) -> Sequence[str]: ...
+
+    def frames(self, may_skip_s: Callable[[], float] = ...) -> Iterator[Frame]:
+        """Frames in order. To save work, a source may leave gaps of about `may_skip_s()` between them."""
+
+
+def every_frame() -> float:
+    return 0.0
+
+
+def scaled(pixels: Pixels, scale: float) -> Pixels:
+    return resized(pixels, round(pixels.shape[1] * scale), round(pixels.shape[0] * scale))
+
+
+def resized(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Resize without aliasing. Halving and then interpolating is several times faster than one area filter."""
+    size = (max(1, width), max(1, height))
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+
+
+def padded(pixels: Pixels, width: int, height: int, grey_level: int = 0) -> Pixels:
+    """Extend to the right and downwards, so that coordinates stay as they are."""
+    right, bottom = width - pixels.shape[1], height - pixels.shape[0]
+    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(grey_level,) * 3)
+
+
+def padded_to_multiple(pixels: Pixels, multiple: int, grey_level: int = 0) -> Pixels:
+    height, width = (side + -side % multiple for side in pixels.shape[:2])
+    return padded(pixels, width, height, grey_level)

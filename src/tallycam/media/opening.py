@@ -1,0 +1,20 @@
+"""Telling photos from videos, by their content."""
+
+from pathlib import Path
+
+from tallycam.media.frame import Source
+from tallycam.media.photo import WORKING_PIXELS, NotAPhotoError, read_photo
+from tallycam.progress import Progress, silent
+
+_PHOTO_STREAMS = {".mjpeg", ".mjpg"}  # These begin exactly as a photo does.
+
+
+def open_media(path: Path, progress: Progress = silent, working_pixels: int = WORKING_PIXELS) -> Source:
+    if path.suffix.lower() not in _PHOTO_STREAMS:
+        try:
+            return read_photo(path, working_pixels)
+        except NotAPhotoError:
+            pass
+    from tallycam.media.video import Video  # FFmpeg takes a while to load, and photos do without it.
+
+    return Video(path, progress)

@@ -1,0 +1,1 @@
+"""The inference runtime and the files that it runs."""

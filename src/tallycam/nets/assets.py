@@ -1,0 +1,154 @@
+"""Finding models and samples: in the user's folder, in the cache, or at their makers'."""
+
+import hashlib
+import importlib.metadata
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from tallycam import settings
+from tallycam.errors import MissingAssetError, TallycamError, blaming
+from tallycam.files import replacing
+from tallycam.nets import catalogue
+from tallycam.nets.catalogue import Asset, Hub, Package
+
+_TIMEOUT_S = 20
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """Weights on disk, with the hash that results record."""
+
+    name: str
+    path: Path
+    sha256: str
+
+    @classmethod
+    def at(cls, path: Path, name: str | None = None) -> Self:
+        return cls(name or path.name, path, _sha256(path))
+
+
+def named(name: str) -> list[Asset]:
+    assets = [asset for asset in catalogue.CATALOGUE if asset.name == name]
+    if not assets:
+        names = ", ".join(dict.fromkeys(asset.name for asset in catalogue.CATALOGUE))
+        raise TallycamError(f"There is no model or sample called {name!r}. Choose from: {names}.")
+    return assets
+
+
+def model_files(name: str) -> list[ModelFile]:
+    return [ModelFile.at(fetch(asset), name) for asset in named(name)]
+
+
+def locate(asset: Asset) -> Path | None:
+    """Where the asset already is on this machine, if anywhere. Opens no connection."""
+    if isinstance(asset.origin, Package):
+        try:
+            return Path(str(importlib.metadata.distribution(asset.origin.distribution).locate_file(asset.file)))
+        except importlib.metadata.PackageNotFoundError:
+            return None
+    # A file in the user's own folder is their choice, whatever its hash.
+    if (folder := settings.assets_folder()) and (folder / asset.file).is_file():
+        return folder / asset.file
+    cached = _in_hub_cache(asset, asset.origin) if isinstance(asset.origin, Hub) else _downloads() / asset.file
+    return cached if cached and cached.is_file() and _sha256(cached) == asset.sha256 else None
+
+
+def fetch(asset: Asset) -> Path:
+    """The asset's path, after downloading it if need be."""
+    if path := locate(asset):
+        return path
+    if isinstance(asset.origin, Package):
+        raise MissingAssetError(f"{asset.name} needs {asset.address}: {asset.origin.install_hint}.")
+    if asset.sha256 is None:
+        raise MissingAssetError(
+            f"{asset.file} has no known hash, so it is never downloaded. "
+            f"Save it from {asset.address} into the folder that TALLYCAM_ASSETS names."
+        )
+    if settings.offline():
+        raise _unavailable(asset, "is not on this machine, and TALLYCAM_OFFLINE forbids downloads")
+    return _from_hub(asset, asset.origin) if isinstance(asset.origin, Hub) else _from_address(asset)
+
+
+def pull(names: Iterable[str] = catalogue.DEFAULTS, folder: Path | None = None) -> list[Path]:
+    """Fetch assets by name and, given a `folder`, copy them into it for use as TALLYCAM_ASSETS."""
+    paths = []
+    for asset in [asset for name in names for asset in named(name)]:
+        path = fetch(asset)
+        if folder and not isinstance(asset.origin, Package):
+            with replacing(folder / asset.file) as draft:
+                shutil.copyfile(path, draft)
+            path = folder / asset.file
+        paths.append(path)
+    return paths
+
+
+def _downloads() -> Path:
+    return settings.cache_folder() / "downloads"
+
+
+def _sha256(path: Path) -> str:
+    with blaming(path, "read"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _unavailable(asset: Asset, cause: str) -> MissingAssetError:
+    return MissingAssetError(
+        f"{asset.file} {cause}. On a machine with a network, run `tallycam models pull {asset.name} --to FOLDER`; "
+        "then copy the folder here and set TALLYCAM_ASSETS to it."
+    )
+
+
+def _wrong_hash(asset: Asset) -> MissingAssetError:
+    return _unavailable(asset, f"came from {asset.address} with the wrong SHA-256 hash and was refused")
+
+
+def _failed(asset: Asset, error: Exception) -> MissingAssetError:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    cause = f"HTTP {status}" if status else getattr(error, "strerror", None) or "the connection failed"
+    return _unavailable(asset, f"could not be downloaded from {asset.address} ({cause})")
+
+
+def _from_address(asset: Asset) -> Path:
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_S)
+    try:
+        return Path(pooch.retrieve(asset.address, asset.sha256, asset.file, _downloads(), downloader=download))
+    except OSError as error:
+        raise _failed(asset, error) from error
+    except ValueError as error:
+        raise _wrong_hash(asset) from error
+
+
+def _hub() -> Any:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    import huggingface_hub
+
+    return huggingface_hub
+
+
+def _in_hub_cache(asset: Asset, hub: Hub) -> Path | None:
+    found = _hub().try_to_load_from_cache(hub.repository, Path(asset.file).name, revision=hub.revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _from_hub(asset: Asset, hub: Hub) -> Path:
+    spoiled = _in_hub_cache(asset, hub) is not None
+    try:
+        name = Path(asset.file).name
+        path = Path(
+            _hub().hf_hub_download(hub.repository, name, revision=hub.revision, token=False, force_download=spoiled)
+        )
+    except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+        raise _failed(asset, error) from error
+    if _sha256(path) != asset.sha256:
+        path.resolve().unlink()
+        raise _wrong_hash(asset)
+    return path

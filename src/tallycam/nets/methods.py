@@ -1,0 +1,31 @@
+"""Choosing a method by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from tallycam.errors import MissingAssetError, MissingMethodError, TallycamError
+
+Method = TypeVar("Method")
+
+
+@dataclass(frozen=True)
+class Methods(Generic[Method]):
+    """The methods for one role. A weaker one is offered, never taken, when a model is missing."""
+
+    option: str
+    makers: Mapping[str, Callable[[str], Method]]  # each takes a device
+    preference: tuple[str, ...]
+
+    @property
+    def default(self) -> str:
+        return self.preference[0]
+
+    def make(self, name: str, device: str) -> Method:
+        if name not in self.makers:
+            raise TallycamError(f"There is no {self.option} called {name!r}. Choose from: {', '.join(self.makers)}.")
+        try:
+            return self.makers[name](device)
+        except MissingAssetError as error:
+            weaker = self.preference[self.preference.index(name) + 1 :] if name in self.preference else ()
+            raise MissingMethodError(str(error), self.option, weaker) from error

@@ -1,0 +1,151 @@
+"""OpenVINO, the one inference runtime. No other module imports it."""
+
+import hashlib
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallycam import settings
+from tallycam.boxes import Floats, Pixels
+from tallycam.errors import FileError, TallycamError
+from tallycam.files import replacing
+from tallycam.nets.assets import ModelFile
+
+# Importing OpenVINO reports to its makers unless this is set first.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+
+import openvino as ov
+import openvino.opset13 as ops
+from openvino import passes
+
+__all__ = ["DEFAULT_DEVICE", "Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_onnx"]
+
+Graph = Any  # ov.Model
+Node = Any  # ov.Node or ov.Output
+DEFAULT_DEVICE = "CPU"
+
+
+@cache
+def _core() -> Any:
+    return ov.Core()
+
+
+def read_onnx(path: Path) -> Graph:
+    try:
+        graph = _core().read_model(path)
+    except RuntimeError as error:
+        raise FileError(path, "is not a model that OpenVINO can read; it may be damaged or cut short") from error
+    for parameter in graph.get_parameters():
+        if not parameter.output(0).get_target_inputs():
+            graph.remove_parameter(parameter)
+    # Left to the CPU plugin, block-quantised weights (SFace's) unpack into garbage on some runs.
+    folding = passes.Manager()
+    folding.register_pass(passes.ConstantFolding())
+    folding.run_passes(graph)
+    return graph
+
+
+def describe_devices() -> dict[str, str]:
+    """Each usable value of `--device`, with the hardware's name and the precision it computes in."""
+    read = _core().get_property
+    return {
+        device: f"{read(device, 'FULL_DEVICE_NAME').strip()}, {read(device, 'INFERENCE_PRECISION_HINT').to_string()}"
+        for device in _core().available_devices
+    }
+
+
+class Net:
+    """A compiled network that takes batches of 8-bit BGR pictures, shaped (n, height, width, 3).
+
+    `build(weights.path, *arguments)` makes the graph, and runs only when no compiled copy is cached.
+    A net for `crops` gives each core its own pictures; any other puts all cores on one picture.
+    """
+
+    def __init__(
+        self, build: Callable[..., Graph], weights: ModelFile, *arguments: object, device: str, crops: bool = False
+    ) -> None:
+        # The default precision is the fastest that the device has: bfloat16 or float16 where there is one.
+        config: dict[str, object] = {"PERFORMANCE_HINT": "THROUGHPUT" if crops else "LATENCY"}
+        device = device.upper()
+        if device == "CPU":
+            config["ENABLE_CPU_PINNING"] = False  # Decoders share these cores.
+            if crops:
+                config["NUM_STREAMS"] = str(os.cpu_count() or 1)
+        self._compiled = _compile(build, weights, arguments, device, config)
+        self._request = self._compiled.create_infer_request()
+        self._queue: Any = None
+
+    @property
+    def output_name(self) -> str:
+        return str(self._compiled.output(0).any_name)
+
+    def __call__(self, pixels: Pixels) -> list[Floats]:
+        """The outputs for one picture, each with a batch axis of 1."""
+        return list(self._request.infer(np.ascontiguousarray(pixels)[None], share_inputs=True).to_tuple())
+
+    def each(self, crops: Sequence[Pixels] | Pixels, batch: int = 1) -> Floats:
+        """The first output for each of some equally sized pictures, which go through `batch` at a time."""
+        stacked = np.asarray(crops)
+        if not len(stacked):
+            return np.empty((0, self._compiled.output(0).partial_shape[1].get_length()), np.float32)
+        results: dict[int, Floats] = {}
+        if self._queue is None:
+            self._queue = ov.AsyncInferQueue(self._compiled)
+        self._queue.set_callback(lambda request, at: results.update({at: request.get_output_tensor(0).data.copy()}))
+        try:
+            for start in range(0, len(stacked), batch):
+                self._queue.start_async(stacked[start : start + batch], start)
+        finally:
+            self._queue.wait_all()
+        return np.concatenate([results[start] for start in sorted(results)])
+
+
+def _compile(
+    build: Callable[..., Graph],
+    weights: ModelFile,
+    arguments: tuple[object, ...],
+    device: str,
+    config: dict[str, object],
+) -> Any:
+    try:
+        cached = _cache_path(build, weights, arguments, device, config)
+        # A missing, damaged or unwritable cache costs only time.
+        with suppress(OSError, RuntimeError):
+            return _core().import_model(ov.Tensor(np.fromfile(cached, np.uint8), shared_memory=False), device, config)
+        compiled = _core().compile_model(_built(build, weights, arguments), device, config)
+    except RuntimeError as error:
+        devices = ", ".join(_core().available_devices)
+        raise TallycamError(
+            f"{weights.name} cannot run on the device {device}. This machine has: {devices}."
+        ) from error
+    with suppress(FileError, RuntimeError), replacing(cached) as draft:
+        blob = io.BytesIO()
+        compiled.export_model(blob)
+        draft.write_bytes(blob.getbuffer())
+    return compiled
+
+
+def _built(build: Callable[..., Graph], weights: ModelFile, arguments: tuple[object, ...]) -> Graph:
+    try:
+        return build(weights.path, *arguments)
+    except (RuntimeError, KeyError, ValueError, IndexError) as error:
+        raise FileError(weights.path, "is not the model that its name says; replace or remove it") from error
+
+
+def _cache_path(
+    build: Callable[..., Graph], weights: ModelFile, arguments: object, device: str, config: object
+) -> Path:
+    """Named after all that the compiled model depends on, down to the code that builds the graph."""
+    hardware = describe_devices() if device != "CPU" else _core().get_property(device, "OPTIMIZATION_CAPABILITIES")
+    facts = (build.__name__, weights.sha256, arguments, device, hardware, config, ov.__version__)
+    digest = hashlib.sha256(repr(facts).encode())
+    for module in (build.__module__, __name__, "tallycam.nets.layers"):
+        digest.update(Path(str(sys.modules[module].__file__)).read_bytes())
+    return settings.cache_folder() / "compiled" / f"{weights.path.stem}-{digest.hexdigest()[:20]}.blob"

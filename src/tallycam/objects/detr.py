@@ -1,0 +1,105 @@
+"""DETR: a ResNet-50 and a transformer, built straight from the makers' weights."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from tallycam.boxes import Detections, Floats, around
+from tallycam.media.frame import Frame, padded_to_multiple, scaled
+from tallycam.nets import layers
+from tallycam.nets.assets import model_files
+from tallycam.nets.layers import Weights
+from tallycam.nets.runtime import Graph, Net, Node, ops
+from tallycam.objects.road_users import road_users
+from tallycam.tracking.detector import Habits
+
+_KINDS = {1: "person", 2: "bicycle", 3: "car", 4: "motorcycle", 6: "bus", 8: "truck"}
+_WORKING_PIXELS = 300_000  # About 700 px wide: at half that it misses vehicles on CCTV.
+_WIDTH, _HEADS, _LAYERS, _STRIDE = 256, 8, 6, 32
+
+
+def _resnet50(x: Node, weights: Weights) -> Node:
+    x = layers.max_pool(ops.relu(weights.conv_norm(x, "conv1", "bn1", stride=2)), 3, 2, pad=1)
+    for stage, blocks in enumerate((3, 4, 6, 3), start=1):
+        for index in range(blocks):
+            block, stride = weights / f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1
+            y = ops.relu(block.conv_norm(ops.relu(block.conv_norm(x, "conv1", "bn1")), "conv2", "bn2", stride))
+            shortcut = x if index else block.conv_norm(x, "downsample.0", "downsample.1", stride)
+            x = ops.relu(ops.add(block.conv_norm(y, "conv3", "bn3"), shortcut))
+    return x
+
+
+def _positions(rows: int, columns: int) -> Floats:
+    """Sines and cosines of each cell's row and then its column."""
+    channels = np.arange(_WIDTH // 2)
+    turns = (np.indices((rows, columns)).reshape(2, -1, 1) + 1) / np.reshape((rows, columns), (2, 1, 1))
+    angles = 2 * np.pi * turns / 10_000 ** (2 * (channels // 2) / len(channels))
+    return np.hstack(list(np.where(channels % 2, np.cos(angles), np.sin(angles))))[None]
+
+
+def _norm(x: Node, weights: Weights) -> Node:
+    x = ops.mvn(x, np.array([-1]), True, 1e-5, "inside_sqrt")
+    return ops.add(ops.multiply(x, layers.constant(weights["weight"])), layers.constant(weights["bias"]))
+
+
+def _attend(x: Node, x_at: Node, memory: Node, memory_at: Node, layer: Weights, name: str) -> Node:
+    def heads(source: Node, projection: str) -> Node:
+        split = ops.reshape(layer.dense(source, f"{name}.{projection}"), [1, -1, _HEADS, _WIDTH // _HEADS], False)
+        return ops.transpose(split, [0, 2, 1, 3])
+
+    query, key = heads(ops.add(x, x_at), "q_proj"), heads(ops.add(memory, memory_at), "k_proj")
+    mixed = ops.scaled_dot_product_attention(query, key, heads(memory, "v_proj"))
+    joined = ops.reshape(ops.transpose(mixed, [0, 2, 1, 3]), [1, -1, _WIDTH], False)
+    return _norm(ops.add(x, layer.dense(joined, f"{name}.out_proj")), layer / f"{name}_layer_norm")
+
+
+def _feed_forward(x: Node, layer: Weights) -> Node:
+    return _norm(ops.add(x, layer.dense(ops.relu(layer.dense(x, "fc1")), "fc2")), layer / "final_layer_norm")
+
+
+def _detr(path: Path, height: int, width: int) -> Graph:
+    try:
+        weights = Weights(load_file(path))
+    except SafetensorError as error:
+        raise ValueError(error) from error
+    model, source = weights / "model", layers.picture(1, height, width)
+    features = _resnet50(source, model / "backbone.conv_encoder.model")
+    features = layers.convolve(features, model["input_projection.weight"], model["input_projection.bias"])
+    memory = ops.transpose(ops.reshape(features, [1, _WIDTH, -1], False), [0, 2, 1])
+    cells = layers.constant(_positions(height // _STRIDE, width // _STRIDE))
+    for index in range(_LAYERS):
+        layer = model / f"encoder.layers.{index}"
+        memory = _feed_forward(_attend(memory, cells, memory, cells, layer, "self_attn"), layer)
+    embeddings = model["query_position_embeddings.weight"][None]
+    x, queries = layers.constant(0 * embeddings), layers.constant(embeddings)
+    for index in range(_LAYERS):
+        layer = model / f"decoder.layers.{index}"
+        x = _attend(x, queries, x, queries, layer, "self_attn")
+        x = _feed_forward(_attend(x, queries, memory, cells, layer, "encoder_attn"), layer)
+    x, head = _norm(x, model / "decoder.layernorm"), weights / "bbox_predictor.layers"
+    boxes = ops.sigmoid(head.dense(ops.relu(head.dense(ops.relu(head.dense(x, 0)), 1)), 2))
+    graph = layers.graph_of([boxes, ops.softmax(weights.dense(x, "class_labels_classifier"), -1)], source)
+    return layers.taking_pixels(graph, "rgb", layers.IMAGENET_MEAN, layers.IMAGENET_DEVIATION)
+
+
+class Detr:
+    name = "detr"
+    habits = Habits(sure_score=0.8, interval_s=0.32)
+
+    def __init__(self, device: str) -> None:
+        self.models = model_files(self.name)
+        self._device = device
+        self._nets: dict[tuple[int, ...], Net] = {}
+
+    def detect(self, frame: Frame) -> Detections:
+        scale = (_WORKING_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5
+        pixels = padded_to_multiple(scaled(frame.pixels, scale), _STRIDE, 114)
+        size = pixels.shape[:2]
+        if size not in self._nets:
+            self._nets = {size: Net(_detr, self.models[0], *size, device=self._device)}
+        (boxes,), (scores,) = self._nets[size](pixels)
+        xyxy = around(boxes[:, :2], boxes[:, 2:]) * (size[::-1] * 2)
+        found = road_users(xyxy, scores[:, list(_KINDS)], list(_KINDS.values()))
+        return found[found.score > 0.4].placed(scale)

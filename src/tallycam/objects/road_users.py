@@ -1,0 +1,64 @@
+"""From a general detector's class scores to one box for each road user."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tallycam.boxes import Detections, Floats, areas, feet, inside, sizes
+
+TWO_WHEELERS = ("motorcycle", "bicycle")
+ENCLOSED = ("car", "bus", "truck", "vehicle")
+MIN_SCORE = 0.08
+
+_COCO_80 = {0: "person", 1: "bicycle", 2: "car", 3: "motorcycle", 5: "bus", 7: "truck"}
+_SYNONYMS = {"motorbike": "motorcycle", "motor": "motorcycle", "pedestrian": "person", "people": "person"}
+_SYNONYMS |= {"lorry": "truck", "coach": "bus", "van": "car", "bike": "bicycle", "cyclist": "bicycle"}
+
+
+def kinds_of(names: Sequence[str] | None, classes: int) -> dict[int, str]:
+    """Our class for each of a model's columns that has one. A model that names none is COCO's, or knows no class."""
+    if names is None:
+        return _COCO_80 if classes == 80 else dict.fromkeys(range(classes), "vehicle")
+    ours = (_SYNONYMS.get(name.lower(), name.lower()) for name in names)
+    return {column: kind for column, kind in enumerate(ours) if kind in (*ENCLOSED, *TWO_WHEELERS, "person")}
+
+
+def road_users(xyxy: Floats, scores: Floats, kinds: Sequence[str]) -> Detections:
+    """Reduce candidate boxes, with a score for each of `kinds`, to distinct road users."""
+    labels = np.array(kinds, "U10")
+    best = scores.argmax(axis=1)
+    # Doubt between car and truck is no doubt that a vehicle is there.
+    is_enclosed = np.isin(labels, ENCLOSED)
+    score = np.where(is_enclosed[best], np.minimum(scores @ is_enclosed, 1), scores.max(axis=1))
+    found = Detections(xyxy, score, labels[best])
+    likely = score > MIN_SCORE
+    enclosed = found[likely & is_enclosed[best]].distinct(0.55)
+    people = found[likely & (found.kind == "person")].distinct(0.5)
+    cycles = found[likely & ~is_enclosed[best] & (found.kind != "person")].distinct(0.5)
+    people, cycles = _mount_riders(people, cycles)
+    return Detections.join([enclosed, cycles, people[~_are_occupants(people, enclosed)]])
+
+
+def _mount_riders(people: Detections, cycles: Detections) -> tuple[Detections, Detections]:
+    """Grow each two-wheeler's box over its riders, who stop being people."""
+    if not len(people) or not len(cycles):
+        return people, cycles
+    share = inside(people.xyxy, cycles.xyxy)
+    drop = (cycles.xyxy[:, 3] - people.xyxy[:, 3, None]) / sizes(cycles.xyxy)[:, 1]
+    across = feet(people.xyxy)[:, :1]
+    astride = (share > 0.2) & (drop > -0.15) & (cycles.xyxy[:, 0] < across) & (across < cycles.xyxy[:, 2])
+    xyxy, score = cycles.xyxy.copy(), cycles.score.copy()
+    for person in np.flatnonzero(astride.any(axis=1)):
+        cycle = (astride[person] * cycles.score).argmax()
+        xyxy[cycle, :2] = np.minimum(xyxy[cycle, :2], people.xyxy[person, :2])
+        xyxy[cycle, 2:] = np.maximum(xyxy[cycle, 2:], people.xyxy[person, 2:])
+        score[cycle] = max(score[cycle], people.score[person])
+    return people[~astride.any(axis=1)], replace(cycles, xyxy=xyxy, score=score).distinct(0.5)
+
+
+def _are_occupants(people: Detections, vehicles: Detections) -> Floats:
+    """People seen through a window stand well above the road."""
+    above_road = vehicles.xyxy[:, 3] - people.xyxy[:, 3, None] > 0.25 * sizes(vehicles.xyxy)[:, 1]
+    small = areas(people.xyxy)[:, None] < 0.25 * areas(vehicles.xyxy)
+    return ((inside(people.xyxy, vehicles.xyxy) > 0.9) & above_road & small & (vehicles.score > 0.3)).any(axis=1)

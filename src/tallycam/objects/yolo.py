@@ -1,0 +1,114 @@
+"""YOLOX, YOLOv5 and YOLOv8/11/26 from ONNX files, told apart by the shape of what they put out."""
+
+import ast
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from tallycam.boxes import Detections, Floats, around
+from tallycam.errors import FileError
+from tallycam.media.frame import Frame, padded, padded_to_multiple, scaled
+from tallycam.nets import layers
+from tallycam.nets.assets import ModelFile
+from tallycam.nets.runtime import Graph, Net, read_onnx
+from tallycam.objects.road_users import MIN_SCORE, kinds_of, road_users
+from tallycam.tracking.detector import Habits
+
+Family = Literal["yolox", "anchors", "anchor-free", "end-to-end"]
+
+_STRIDES = (8, 16, 32)
+_PADDING = 114
+_DEFAULT_SIDE_PX = 640
+
+
+@cache
+def _cells(height: int, width: int) -> Floats:
+    """Column, row and stride of every cell of the three grids, in the order of the output's rows."""
+    grids = [np.meshgrid(np.arange(width // stride), np.arange(height // stride), stride) for stride in _STRIDES]
+    return np.concatenate([np.stack(grid, axis=-1).reshape(-1, 3) for grid in grids]).astype(np.float32)
+
+
+def _family(path: Path, shape: list[int], cells: int) -> Family:
+    match shape:
+        case [1, rows, columns] if rows == cells and columns > 5:
+            return "yolox"
+        case [1, rows, columns] if rows >= 3 * cells and columns > 5:
+            return "anchors"  # YOLOv5
+        case [1, rows, columns] if columns >= cells and rows > 4:
+            return "anchor-free"  # YOLOv8 and 11
+        case [1, _, 6]:
+            return "end-to-end"  # YOLO26
+    raise FileError(path, f"puts out the shape {shape}, which fits no YOLOv5, YOLOv8/11/26 or YOLOX detector")
+
+
+def _names(graph: Graph) -> list[str] | None:
+    """The class names that Ultralytics writes into its exports."""
+    if not graph.has_rt_info(["framework", "names"]):
+        return None
+    names = ast.literal_eval(graph.get_rt_info(["framework", "names"]).astype(str))
+    return [str(name) for name in (names.values() if isinstance(names, dict) else names)]
+
+
+def _yolo(path: Path) -> Graph:
+    graph = read_onnx(path)
+    shape = graph.inputs[0].partial_shape
+    if len(graph.inputs) != 1 or len(graph.outputs) != 1 or len(shape) != 4:
+        raise FileError(path, "is no YOLO detector: those take one picture and give one table of boxes")
+    height, width = (shape[axis].get_length() if shape[axis].is_static else _DEFAULT_SIDE_PX for axis in (2, 3))
+    any_size = shape[2].is_dynamic and shape[3].is_dynamic
+    graph.reshape([1, 3, height, width])
+    output = [size.get_max_length() for size in graph.output(0).partial_shape]
+    family, names = _family(path, output, len(_cells(height, width))), _names(graph)
+    classes = {"anchor-free": output[1] - 4, "end-to-end": 80}.get(family, output[2] - 5)
+    kinds = kinds_of(names, classes)
+    if not kinds:
+        raise FileError(path, f"knows no road users, only: {', '.join(names or [])}")
+    if family == "yolox" or any_size:
+        # Exports that hold their grids as constants run only at their own size.
+        with suppress(RuntimeError):
+            graph.clone().reshape([1, 3, height + 32, width + 64])
+            graph.reshape([1, 3, layers.ANY, layers.ANY])
+            any_size = True
+    graph = layers.taking_pixels(graph, "bgr") if family == "yolox" else layers.taking_pixels(graph, "rgb", 0, 255)
+    # The output's name outlives compilation, so a cached model needs no second look at the file.
+    graph.output(0).set_names({json.dumps([family, None if any_size else [width, height], list(kinds.items())])})
+    return graph
+
+
+class Yolo:
+    def __init__(self, model: ModelFile, device: str) -> None:
+        self.name = model.name
+        self.models = [model]
+        self._net = Net(_yolo, model, device=device)
+        self._family, self._size, kinds = json.loads(self._net.output_name)
+        self._columns, self._kinds = (list(column) for column in zip(*kinds, strict=True))
+        self.habits = Habits(sure_score=0.3, interval_s=0.24, object_px=None if self._size else 44)
+
+    def detect(self, frame: Frame) -> Detections:
+        if self._size:
+            scale = min(self._size[0] / frame.bounds.width, self._size[1] / frame.bounds.height)
+            pixels = padded(scaled(frame.pixels, scale), *self._size, _PADDING)
+        else:
+            scale, pixels = 1.0, padded_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
+        xyxy, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])
+        return road_users(xyxy, scores, self._kinds).placed(scale)
+
+    def _decode(self, table: Floats, height: int, width: int) -> tuple[Floats, Floats]:
+        if self._family == "end-to-end":
+            return table[:, :4], table[:, 4:5] * (table[:, 5:] == self._columns)
+        if self._family == "anchor-free":
+            scores = table[4:][self._columns].T
+            rows = np.flatnonzero(scores.sum(axis=1) > MIN_SCORE)
+            return around(table[:2, rows].T, table[2:4, rows].T), scores[rows]
+        # Raw YOLOX offsets stay near 0; an export that decodes them spreads its centres over the picture.
+        raw = self._family == "yolox" and np.median(table[::16, 0]) < _STRIDES[0]
+        rows = np.flatnonzero(table[:, 4] > MIN_SCORE)
+        centre, size = table[rows, :2], table[rows, 2:4]
+        if raw:
+            cells = _cells(height, width)[rows]
+            centre, size = (centre + cells[:, :2]) * cells[:, 2:], np.exp(size) * cells[:, 2:]
+        return around(centre, size), table[rows, 4:5] * table[rows, 5:][:, self._columns]

@@ -1,0 +1,20 @@
+"""How long jobs say how far they are."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Progress = Callable[[str, float, float | None], None]
+"""Called with the task's name, the work done and the total, which is None when unknown."""
+
+Item = TypeVar("Item")
+
+
+def silent(task: str, done: float, total: float | None) -> None:
+    """The default `Progress`: tell nobody."""
+
+
+def reporting(items: Sequence[Item], task: str, progress: Progress) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        progress(task, done, len(items))
+        yield item
+    progress(task, len(items), len(items))

@@ -1,0 +1,27 @@
+"""Everything that Tallycam reads from the environment."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def _folder(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser() if value else None
+
+
+def site_folder() -> Path:
+    return _folder("TALLYCAM_SITE") or platformdirs.user_data_path("tallycam") / "site"
+
+
+def assets_folder() -> Path | None:
+    return _folder("TALLYCAM_ASSETS")
+
+
+def cache_folder() -> Path:
+    return _folder("TALLYCAM_CACHE") or platformdirs.user_cache_path("tallycam")
+
+
+def offline() -> bool:
+    return os.environ.get("TALLYCAM_OFFLINE", "").lower() not in {"", "0", "false", "no", "off"}

@@ -1,0 +1,1 @@
+"""Joining detections over time into tracks."""

@@ -1,0 +1,31 @@
+"""What the frame loop needs from a detector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tallycam.boxes import Detections
+from tallycam.media.frame import Frame
+from tallycam.nets.assets import ModelFile
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How a detector is best used."""
+
+    sure_score: float  # A box this good may start a track; weaker ones only keep tracks alive.
+    interval_s: float  # The longest wait between runs while anything moves; 0 for a detector that needs every frame.
+    object_px: float | None = None  # It sees best at this size of object; None when it picks its own scale.
+
+
+class Detector(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def models(self) -> Sequence[ModelFile]: ...
+
+    @property
+    def habits(self) -> Habits: ...
+
+    def detect(self, frame: Frame) -> Detections: ...

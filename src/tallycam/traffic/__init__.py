@@ -1,0 +1,1 @@
+"""Lines, crossings and counts."""
