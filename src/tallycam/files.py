@@ -21,6 +21,11 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
             raise FileError(path, "cannot be written: its folder is read-only")
 
 
+def numbered(path: Path, count: int) -> list[Path]:
+    """Names for `count` outputs: the path itself for one, else name-1, name-2 and so on."""
+    return [path] if count == 1 else [path.with_stem(f"{path.stem}-{number + 1}") for number in range(count)]
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path that becomes `path` on success and vanishes otherwise."""

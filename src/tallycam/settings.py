@@ -1,9 +1,12 @@
-"""Everything that Tallycam reads from the environment."""
+"""Defaults that users can change, and everything that Tallycam reads from the environment."""
 
 import os
 from pathlib import Path
 
 import platformdirs
+
+DEFAULT_DEVICE = "CPU"
+STRANGER_RATE = 0.004  # Lower names fewer strangers and misses more people; `benchmarks/faces.py` shows both.
 
 
 def _folder(variable: str) -> Path | None:

@@ -1,12 +1,11 @@
 """MTCNN: a cascade of three small networks. Its last, O-Net, also sharpens other detectors' five points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from tallycam.boxes import Faces, Floats, Pixels, around, centres, inside, sizes
+from tallycam.boxes import Faces, Floats, Pixels, sizes
 from tallycam.faces.align import square_crops, squares
 from tallycam.media.frame import Frame, scaled
 from tallycam.nets import layers

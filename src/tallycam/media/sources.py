@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.progress import Progress, reporting, silent
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Opened = TypeVar("Opened")
@@ -48,18 +49,25 @@ def check_file(path: Path) -> None:
         path.open("rb").close()
 
 
-def each_opened(paths: Paths, opener: Callable[[Path], Opened], notices: list[str]) -> Iterator[Opened]:
+def each_opened(
+    paths: Paths, opener: Callable[[Path], Opened], notices: list[str], progress: Progress = silent
+) -> Iterator[Opened]:
     """Open each file. One that was named must work; one found in a folder is passed over with a notice."""
-    for path in as_paths(paths):
-        if not path.is_dir():
-            yield opener(path)
-            continue
-        failures, files = [], files_in(path)
-        for file in files:
-            try:
-                yield opener(file)
-            except FileError as error:
-                failures.append(f"{error}")
-        if len(failures) == len(files):
-            raise FileError(path, "holds nothing that can be used" + "".join(f"; {one}" for one in failures[:3]))
-        notices += [f"{failure} (passed over)" for failure in failures]
+    given = as_paths(paths)
+    files = [(path, file) for path in given for file in (files_in(path) if path.is_dir() else [path])]
+    failures, used = [], set()
+    for path, file in reporting(files, "Files", progress if len(files) > 1 else silent):
+        try:
+            opened = opener(file)
+        except FileError as error:
+            if file == path:
+                raise
+            failures.append(error)
+        else:
+            used.add(path)
+            yield opened
+    for path in given:
+        if path not in used:
+            causes = [str(failure) for failure in failures if failure.path.is_relative_to(path)]
+            raise FileError(path, "; ".join(["holds nothing that can be used", *causes[:3]]))
+    notices += [f"{failure} (passed over)" for failure in failures]

@@ -42,7 +42,8 @@ class Video:
             self.rate = float(stream.guessed_rate or stream.average_rate or 25)
             self.duration_s = _declared_duration_s(container, stream)
             self.taken_at = _creation_time(container)
-            first = next(self._decode(container, stream), None)
+            pictures = self._decode(container, stream)
+            first, self.is_still = next(pictures, None), next(pictures, None) is None
             if first is None:
                 raise FileError(path, "holds no picture that can be decoded; it is damaged or cut short")
             self._converter = _Converter(first)

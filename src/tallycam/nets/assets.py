@@ -32,6 +32,11 @@ class ModelFile:
         return cls(name or path.name, path, _sha256(path))
 
 
+def hashes(models: Iterable[ModelFile]) -> dict[str, str]:
+    """What results say of the models that made them: each file's name and SHA-256."""
+    return {model.path.name: model.sha256 for model in models}
+
+
 def named(name: str) -> list[Asset]:
     assets = [asset for asset in catalogue.CATALOGUE if asset.name == name]
     if not assets:
@@ -74,17 +79,39 @@ def fetch(asset: Asset) -> Path:
     return _from_hub(asset, asset.origin) if isinstance(asset.origin, Hub) else _from_address(asset)
 
 
-def pull(names: Iterable[str] = catalogue.DEFAULTS, folder: Path | None = None) -> list[Path]:
-    """Fetch assets by name and, given a `folder`, copy them into it for use as TALLYCAM_ASSETS."""
-    paths = []
-    for asset in [asset for name in names for asset in named(name)]:
-        path = fetch(asset)
+def pull(names: Iterable[str] | None = None, folder: str | os.PathLike[str] | None = None) -> list[Path]:
+    """Fetch models and samples by name and, given a `folder`, copy them into it for use as TALLYCAM_ASSETS."""
+    paths, failures = [], []
+    for asset in [asset for name in names or catalogue.DEFAULTS for asset in named(name)]:
+        try:
+            path = fetch(asset)
+        except MissingAssetError as error:
+            failures.append(str(error))
+            continue
         if folder and not isinstance(asset.origin, Package):
-            with replacing(folder / asset.file) as draft:
+            with replacing(Path(folder, asset.file)) as draft:
                 shutil.copyfile(path, draft)
-            path = folder / asset.file
+            path = Path(folder, asset.file)
         paths.append(path)
+    if failures:
+        raise MissingAssetError("\n".join(failures))
     return paths
+
+
+def inventory() -> list[dict[str, Any]]:
+    """What is known of each file in the catalogue, with its path if it is on this machine."""
+    return [
+        {
+            "name": asset.name,
+            "file": asset.file,
+            "licence": asset.licence,
+            "bytes": path.stat().st_size if path and path.is_file() else asset.size_bytes,
+            "path": path and str(path),
+            "address": asset.address,
+            "sha256": asset.sha256,
+        }
+        for asset, path in zip(catalogue.CATALOGUE, map(locate, catalogue.CATALOGUE), strict=True)
+    ]
 
 
 def _downloads() -> Path:

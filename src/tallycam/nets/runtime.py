@@ -25,11 +25,10 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino import passes
 
-__all__ = ["DEFAULT_DEVICE", "Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_onnx"]
+__all__ = ["Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_onnx"]
 
 Graph = Any  # ov.Model
 Node = Any  # ov.Node or ov.Output
-DEFAULT_DEVICE = "CPU"
 
 
 @cache

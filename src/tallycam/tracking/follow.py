@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, Ints, Pixels, Region, areas, inside, sizes
+from tallycam.boxes import Detections, Ints, Pixels, Region, inside, sizes
 from tallycam.media.frame import Frame, Source, resized
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.flow import carry

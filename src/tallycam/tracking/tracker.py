@@ -112,10 +112,13 @@ class Tracker:
         for trail, box, score in zip(self._trails, self.motion.xyxy.tolist(), scores.tolist(), strict=True):
             trail.add(self._time_s, box, score)
 
+    @property
+    def overdue(self) -> Mask:
+        return self.unseen_s > np.where(self.hits > 1, MAX_GAP_S, NEW_GAP_S)
+
     def retire(self, gone: Mask | bool = False) -> list[Track]:
         """End the tracks that have been missed for too long, and those marked as `gone`."""
-        patience_s = np.where(self.hits > 1, MAX_GAP_S, NEW_GAP_S)
-        return self._end(gone | ((self.missed > 1) & (self.unseen_s > patience_s)))
+        return self._end(gone | ((self.missed > 1) & self.overdue))
 
     def finish(self) -> list[Track]:
         return self._end(np.ones(len(self._trails), bool))

@@ -1,0 +1,3 @@
+from tallycam.cli import main
+
+main()

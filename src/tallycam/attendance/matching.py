@@ -1,0 +1,86 @@
+"""Deciding which face is whose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import TallycamError
+from tallycam.faces.crowd import Face
+from tallycam.faces.recogniser import threshold
+
+_SMALLEST_ROSTER = 30  # A smaller one gets no looser threshold: a few strangers would soon find a lookalike.
+_REVIEWS_BY_CHANCE = 0.25  # The chance that an absent person is sent to review because of some unnamed face.
+_CLOSE_CALL = 0.8  # A rival who also passes, and comes this near in score, makes it a person's call.
+
+
+@dataclass(frozen=True)
+class Match:
+    face: int
+    person: int
+    score: float
+    outcome: Literal["present", "review"]
+
+
+def present_threshold(stranger_rate: float, people: int) -> float:
+    """A stranger gets a name with the probability `stranger_rate`, whatever the roster's size."""
+    if not 0 < stranger_rate <= 0.1:
+        raise TallycamError(f"The stranger rate must be above 0 and at most 0.1, not {stranger_rate}.")
+    return threshold(stranger_rate, max(people, _SMALLEST_ROSTER))
+
+
+def match(scores: Floats, faces: Sequence[Face], twins: Sequence[str | None], bar: float) -> list[Match]:
+    """Pair faces with people, surest first. A score of `bar` marks someone present."""
+    sure = _surest_first(scores, faces, bar)
+    return list(_with_rivals([*sure, *_doubtful(scores, sure)], scores, twins, bar))
+
+
+def _ranked(scores: Floats, least: float) -> list[tuple[int, int]]:
+    rows, columns = np.nonzero(scores >= least)
+    order = np.argsort(-scores[rows, columns], kind="stable")
+    return list(zip(rows[order].tolist(), columns[order].tolist(), strict=True))
+
+
+def _surest_first(scores: Floats, faces: Sequence[Face], bar: float) -> list[Match]:
+    """One name to a face. A name goes to a second face only if the two were never in view together."""
+    matches: dict[int, Match] = {}
+    bearers: dict[int, list[Face]] = {}
+    for face, person in _ranked(scores, bar):
+        if face not in matches and not any(map(faces[face].seen_beside, bearers.get(person, []))):
+            # A second choice, or a face too poor to read, is never enough by itself.
+            clear = scores[face, person] >= scores[face].max() and (
+                faces[face].readable or scores[face, person] > bar + 1
+            )
+            matches[face] = Match(face, person, float(scores[face, person]), "present" if clear else "review")
+            bearers.setdefault(person, []).append(faces[face])
+    return list(matches.values())
+
+
+def _doubtful(scores: Floats, sure: list[Match]) -> list[Match]:
+    """The likeliest pairs among the faces and people left over. The fewer these are, the more a weak likeness means."""
+    rows = np.setdiff1d(np.arange(len(scores)), [one.face for one in sure])
+    columns = np.setdiff1d(np.arange(scores.shape[1]), [one.person for one in sure])
+    # With many more people than faces left, the same chance for each would send nearly every face to review.
+    least = threshold(_REVIEWS_BY_CHANCE, max(len(rows), len(columns), 12))
+    matches: list[Match] = []
+    taken_rows, taken_columns = set(), set()
+    for row, column in _ranked(scores[np.ix_(rows, columns)], least):
+        if row not in taken_rows and column not in taken_columns:
+            taken_rows.add(row)
+            taken_columns.add(column)
+            face, person = int(rows[row]), int(columns[column])
+            matches.append(Match(face, person, float(scores[face, person]), "review"))
+    return matches
+
+
+def _with_rivals(matches: list[Match], scores: Floats, twins: Sequence[str | None], bar: float) -> Iterator[Match]:
+    """Where a face could as well be someone else's, send both to review."""
+    for one in matches:
+        row = scores[one.face]
+        rivals = {int(person) for person in np.flatnonzero(row >= max(bar, one.score - _CLOSE_CALL))} - {one.person}
+        if twins[one.person]:
+            rivals |= {person for person, group in enumerate(twins) if group == twins[one.person]} - {one.person}
+        yield replace(one, outcome="review") if rivals or twins[one.person] else one
+        yield from (Match(one.face, rival, float(row[rival]), "review") for rival in sorted(rivals))

@@ -1,0 +1,77 @@
+"""Keeping a wrong face out of the gallery: one that is someone else's, or not this person's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import FileError
+from tallycam.faces.embedding import unit
+from tallycam.faces.portrait import Portrait
+from tallycam.faces.recogniser import Recogniser, threshold
+from tallycam.store.templates import Gallery
+
+_SAME_PERSON = 5.4  # Far above a roll call's threshold: among hundreds of people, two always look alike.
+_WRONG_REFUSAL_RATE = 1e-4  # Raises that further on a site of tens of thousands.
+_NOT_THIS_PERSON = 2.0  # One in forty strangers scores higher; almost no photo of the same person scores lower.
+
+
+@dataclass
+class Candidate:
+    person: str
+    path: Path
+    portrait: Portrait
+    templates: Floats
+    replaces: bool = False
+    repeated: bool = False  # This very photo is already enrolled.
+    twin: str | None = None
+
+
+class Screening:
+    def __init__(self, recogniser: Recogniser, gallery: Gallery, *, replace: bool, twins: bool) -> None:
+        self._recogniser, self._allow_twins = recogniser, twins
+        self._known = dict(zip(gallery.people, gallery.templates, strict=True))
+        self._twins = {person: group for person, group in zip(gallery.people, gallery.twins, strict=True) if group}
+        self._to_replace = set(self._known) if replace else set()
+
+    def admit(self, batch: list[Candidate], refused: list[FileError]) -> list[Candidate]:
+        """Judge each candidate against everyone enrolled, and against those admitted before it."""
+        names = np.array([*self._known, *(candidate.person for candidate in batch)])
+        faces = [candidate.templates for candidate in batch]
+        scores = self._recogniser.fit([*self._known.values(), *faces]).scores(faces)
+        enrolled = np.arange(len(names)) < len(self._known)
+        admitted = []
+        for column, (candidate, row) in enumerate(zip(batch, scores, strict=True), start=len(self._known)):
+            try:
+                self._check_others(candidate, names, np.where(enrolled & (names != candidate.person), row, 0))
+                self._add(candidate)
+            except FileError as error:
+                refused.append(error)
+            else:
+                enrolled[column] = True
+                admitted.append(candidate)
+        return admitted
+
+    def _check_others(self, candidate: Candidate, names: Floats, scores: Floats) -> None:
+        if scores.max() < max(_SAME_PERSON, threshold(_WRONG_REFUSAL_RATE, len(names))):
+            return
+        other = str(names[scores.argmax()])
+        known_twins = self._twins.get(other, other) == self._twins.get(candidate.person)
+        if not self._allow_twins and not known_twins:
+            raise FileError(candidate.path, f"this face is already enrolled as {other}. For twins, add --twins")
+        candidate.twin = other
+
+    def _add(self, candidate: Candidate) -> None:
+        earlier = self._known.get(candidate.person)
+        if earlier is None or candidate.person in self._to_replace:
+            candidate.replaces = earlier is not None
+            self._to_replace.discard(candidate.person)
+            self._known[candidate.person] = candidate.templates
+        elif (unit(earlier) @ unit(candidate.templates[0])).max() > 0.999:
+            candidate.repeated = True
+        elif self._recogniser.fit([earlier]).scores([candidate.templates]).item() < _NOT_THIS_PERSON:
+            reason = f"this is not the face already enrolled as {candidate.person}. To drop that one, add --replace"
+            raise FileError(candidate.path, reason)
+        else:
+            self._known[candidate.person] = np.vstack([earlier, candidate.templates])

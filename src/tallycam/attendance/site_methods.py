@@ -1,0 +1,76 @@
+"""Tying a site's templates to the methods that made them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import Connection, select
+
+from tallycam.errors import MissingMethodError, TallycamError
+from tallycam.faces.finder import FaceFinder
+from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.faces.recogniser import Recogniser, both_ways
+from tallycam.nets.assets import hashes
+from tallycam.progress import Progress, silent
+from tallycam.settings import DEFAULT_DEVICE
+from tallycam.store.site import Site, SiteFolder, read_fact, write_fact
+from tallycam.store.tables import templates
+from tallycam.store.templates import remake_templates
+
+
+@dataclass(frozen=True)
+class SiteMethods:
+    finder: FaceFinder
+    recogniser: Recogniser
+
+    @classmethod
+    def of(cls, site: Site, detector: str | None, recogniser: str | None, device: str) -> Self:
+        """The methods asked for, else the site's own, else the first choices."""
+        with site.reading() as db:
+            own_finder, tied = read_fact(db, "detector"), _tied_to(db)
+        finder = FINDERS.make(detector or own_finder or FINDERS.default, device)
+        try:
+            methods = cls(finder, RECOGNISERS.make(recogniser or tied.get("name", RECOGNISERS.default), device))
+        except MissingMethodError as error:
+            if tied:  # No other method can read this site's templates.
+                raise TallycamError(error.cause) from error
+            raise
+        methods._check(tied)
+        return methods
+
+    @property
+    def models(self) -> dict[str, str]:
+        return hashes([*self.finder.models, *self.recogniser.models])
+
+    def claim(self, db: Connection) -> None:
+        """Call this in any transaction that writes templates."""
+        tied = _tied_to(db)
+        self._check(tied)
+        if not tied:
+            write_fact(db, "detector", self.finder.name)
+            write_fact(db, "recogniser", _identity(self.recogniser))
+
+    def _check(self, tied: dict[str, str]) -> None:
+        if tied and tied != _identity(self.recogniser):
+            made_by = "another copy of the model for " * (tied["name"] == self.recogniser.name) + tied["name"]
+            raise TallycamError(
+                f"This site's faces were enrolled with {made_by}. "
+                f"To switch, run `tallycam reembed {self.recogniser.name}` first."
+            )
+
+
+def reembed(
+    recogniser: str, *, site: SiteFolder = None, device: str = DEFAULT_DEVICE, progress: Progress = silent
+) -> int:
+    """Switch a site to another recogniser, from its stored crops, all or nothing. Returns the number of templates."""
+    opened, method = Site(site), RECOGNISERS.make(recogniser, device)
+    with opened.writing() as db:
+        write_fact(db, "recogniser", _identity(method))
+        return remake_templates(db, opened.vault, lambda crops: both_ways(method, crops), progress)
+
+
+def _identity(recogniser: Recogniser) -> dict[str, str]:
+    return {"name": recogniser.name, **hashes(recogniser.models)}
+
+
+def _tied_to(db: Connection) -> dict[str, str]:
+    return dict(read_fact(db, "recogniser")) if db.scalar(select(templates.c.id).limit(1)) else {}

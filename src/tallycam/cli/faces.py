@@ -1,0 +1,102 @@
+"""Commands that look at faces."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+import tallycam
+from tallycam.cli.options import Device, FaceDetector, Json, Recogniser, Site
+from tallycam.cli.terminal import notice, print_json, run, say
+from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
+
+if TYPE_CHECKING:
+    from tallycam import Roll
+
+app = Typer()
+
+
+@app.command()
+def enroll(
+    paths: Annotated[list[Path], Argument(help="Portraits, short clips, or folders of them.")],
+    consent: Annotated[str, Option(metavar="NOTE", help="How these people agreed; it is kept with their faces.")],
+    course: Annotated[str | None, Option(metavar="CODE", help="Put them on this course too.")] = None,
+    person: Annotated[str | None, Option("--id", metavar="ID", help="All the files show this one person.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Drop these people's earlier photos.")] = False,
+    twins: Annotated[bool, Option("--twins", help="Admit a face that is already someone else's.")] = False,
+    detector: FaceDetector = None,
+    recogniser: Recogniser = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Enrol people. A file's stem is the person's id, and so is the name of a subfolder."""
+    job = partial(
+        tallycam.enroll,
+        paths,
+        consent=consent,
+        course=course,
+        person=person,
+        replace=replace,
+        twins=twins,
+        device=device,
+    )
+    result = run(job, detector=detector, recogniser=recogniser)
+    notice(*(f"Advice for {path}: {'; '.join(advice)}" for path, advice in result.advice.items()))
+    notice(*(f"Refused {error}" for error in result.refused))
+    if json:
+        print_json(result.as_json())
+    else:
+        people, files = len(result.enrolled), sum(result.enrolled.values())
+        say(
+            f"Enrolled {people} {'person' if people == 1 else 'people'} from {files} of {files + len(result.refused)} files."
+        )
+
+
+@app.command()
+def roll(
+    media: Annotated[list[Path], Argument(help="Photos, videos or folders, all of one lesson.")],
+    course: Annotated[str | None, Option(metavar="CODE", help="Match this course alone, and record the marks.")] = None,
+    at: Annotated[str | None, Option(metavar="ISO_TIME", help="The lesson's time, if not the photo's own.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write a picture with names on the faces.")] = None,
+    stranger_rate: Annotated[
+        float, Option(metavar="SHARE", help="The share of strangers who may get a name.")
+    ] = STRANGER_RATE,
+    detector: FaceDetector = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Take the roll: who is present, who is absent, and who needs a look from you."""
+    job = partial(tallycam.roll, media, course=course, at=at, out=out, stranger_rate=stranger_rate, device=device)
+    result = run(job, detector=detector)
+    notice(*result.notices)
+    if json:
+        print_json(result.as_json())
+    else:
+        print_roll(result)
+
+
+def print_roll(result: "Roll") -> None:
+    groups = {"Present": result.present, "Review": result.review, "Absent": result.absent, "By hand": result.by_hand}
+    for name, people in groups.items():
+        if people or name != "By hand":
+            say(f"{name} ({len(people)}): {', '.join(people)}".rstrip(": "))
+    say(f"Unknown faces: {result.unknown_faces}")
+    if result.unreadable_faces:
+        say(f"Faces too small or covered to read: {result.unreadable_faces}")
+    if result.lesson:
+        say(f"Recorded for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
+    for path in result.pictures:
+        say(f"Picture: {path}")
+
+
+@app.command()
+def reembed(
+    recogniser: Annotated[str, Argument(help="The recogniser to switch to.")],
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+) -> None:
+    """Switch the site to another recogniser, using its stored face crops."""
+    say(f"Remade {run(partial(tallycam.reembed, recogniser, device=device))} templates with {recogniser}.")

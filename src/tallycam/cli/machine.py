@@ -1,0 +1,102 @@
+"""Commands for setting a machine up and trying it out."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+import tallycam
+from tallycam.cli.faces import print_roll
+from tallycam.cli.options import Device, Json, Site
+from tallycam.cli.terminal import notice, print_json, print_table, run, say
+from tallycam.cli.traffic import print_count
+from tallycam.settings import DEFAULT_DEVICE
+
+app = Typer()
+models = Typer(invoke_without_command=True)
+app.add_typer(models, name="models")
+
+
+@models.callback()
+def list_by_default(context: Context, json: Json = False) -> None:
+    """List the models and samples, or fetch them."""
+    if context.invoked_subcommand is None:
+        list_models(json)
+
+
+@models.command("list")
+def list_models(json: Json = False) -> None:
+    """Each model and sample: its licence, its size and where it is."""
+    from tallycam.nets.assets import inventory
+
+    assets = inventory()
+    if json:
+        print_json(assets)
+        return
+    print_table(
+        ["Name", "MB", "Licence or credit", "Where"],
+        [
+            [
+                one["name"],
+                round(one["bytes"] / 1e6, 1) if one["bytes"] else "",
+                one["licence"],
+                one["path"] or "not here",
+            ]
+            for one in assets
+        ],
+    )
+
+
+@models.command()
+def pull(
+    names: Annotated[
+        list[str] | None, Argument(help="What to fetch; by default the first choices and the samples.")
+    ] = None,
+    to: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Copy them here too, to use as TALLYCAM_ASSETS with no network.")
+    ] = None,
+) -> None:
+    """Download models and samples from their makers, checking each one's hash."""
+    for path in tallycam.pull(names, to):
+        say(str(path))
+
+
+@app.command()
+def doctor(
+    camera: Annotated[str | None, Option(metavar="DEVICE", help="The camera to try, such as /dev/video1.")] = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Check the processor, the models, the site and a camera. Downloads nothing."""
+    from tallycam.lab.doctor import examine
+
+    findings = examine(device, camera)
+    if json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        print_table(["Check", "State", "Detail"], [(one.check, one.state, one.detail) for one in findings])
+    raise Exit(any(finding.state == "fault" for finding in findings))
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the pictures go.")] = Path("tallycam-demo"),
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Run both jobs on samples, in a site of its own. Uses the best models that can be had, and says which."""
+    from tallycam.lab.demo import count_demo, roll_demo
+
+    called = run(partial(roll_demo, out, device, notice))
+    counted = run(partial(count_demo, out, device, notice))
+    if json:
+        print_json({"roll": called.result.as_json(), "count": counted.result.as_json()})
+        return
+    say(f"Roll call: {called.about}")
+    print_roll(called.result)
+    say(f"\nTraffic count: {counted.about}")
+    print_count(counted.result)

@@ -1,0 +1,122 @@
+"""Talking to a person: results on standard output, everything else on standard error."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+
+from tallycam.errors import MissingMethodError
+from tallycam.progress import Progress
+
+if TYPE_CHECKING:
+    from rich import progress as bars
+
+Result = TypeVar("Result")
+_PATIENCE_S = 0.5  # Shorter work gets no bar.
+_LOG_EVERY_S = 30
+
+
+def _printable(text: str) -> str:
+    """File names and ids must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def say(text: str) -> None:
+    print(_printable(text))
+
+
+def notice(*lines: object) -> None:
+    for line in lines:
+        print(_printable(str(line)), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain aligned columns that are never cut off, with numbers to the right."""
+    from rich.cells import cell_len
+
+    table = [header, *rows]
+    widths = [max(cell_len(str(cell)) for cell in column) for column in zip(*table, strict=True)]
+    numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*table, strict=True)]
+    for row in table:
+        gaps = (" " * (width - cell_len(str(cell))) for cell, width in zip(row, widths, strict=True))
+        cells = (
+            f"{gap}{cell}" if right else f"{cell}{gap}" for cell, gap, right in zip(row, gaps, numeric, strict=True)
+        )
+        say("  ".join(cells).rstrip())
+
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def run(job: Callable[..., Result], **methods: str | None) -> Result:
+    """Call `job(progress=..., **methods)`. At a terminal, offer the next best method when a model cannot be had."""
+    while True:
+        try:
+            with _progress() as progress:
+                return job(progress=progress, **methods)
+        except MissingMethodError as error:
+            if not (at_terminal() and error.alternatives and error.option in methods):
+                raise
+            notice(error.cause)
+            if not typer.confirm(f"Use the weaker {error.option} {error.alternatives[0]} instead?", err=True):
+                raise typer.Exit(1) from None
+            methods[error.option] = error.alternatives[0]
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    with ExitStack() as stack:
+        yield _Bars(stack) if sys.stderr.isatty() else _Log()
+
+
+class _Log:
+    """Where no bar can be drawn, a line now and then."""
+
+    def __init__(self) -> None:
+        self._started: dict[str, float] = {}
+        self._last = time.monotonic()
+
+    def __call__(self, task: str, done: float, total: float | None) -> None:
+        now = time.monotonic()
+        spent_s = now - self._started.setdefault(task, now)
+        if now - self._last >= _LOG_EVERY_S and total and 0 < done < total:
+            self._last = now
+            notice(f"{task}: {done / total:.0%}, about {spent_s * (total - done) / done:.0f} s left")
+
+
+class _Bars:
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._started = time.monotonic()
+        self._display: bars.Progress | None = None
+        self._tasks: dict[str, bars.TaskID] = {}
+
+    def __call__(self, task: str, done: float, total: float | None) -> None:
+        if time.monotonic() - self._started < _PATIENCE_S:
+            return
+        if self._display is None:
+            self._display = self._stack.enter_context(_new_display())
+        if task not in self._tasks:
+            self._tasks[task] = self._display.add_task(_printable(task), total=total)
+        self._display.update(self._tasks[task], completed=done, total=total)
+        if done == total:
+            self._display.remove_task(self._tasks.pop(task))
+
+
+def _new_display() -> "bars.Progress":
+    from rich import progress as bars
+    from rich.console import Console
+
+    name = bars.TextColumn("{task.description}", markup=False)
+    columns = (name, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeRemainingColumn(), bars.TextColumn("left"))
+    return bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)

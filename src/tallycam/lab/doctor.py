@@ -1,0 +1,88 @@
+"""Checking that this machine can do the work."""
+
+import os
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from tallycam import settings
+from tallycam.errors import TallycamError
+from tallycam.faces.align import CROP_PX
+from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.media.camera import attached_cameras, snapshot
+from tallycam.media.frame import Frame
+from tallycam.nets import assets
+from tallycam.nets.runtime import describe_devices
+from tallycam.objects.methods import DETECTORS
+from tallycam.store.site import Site
+
+State = Literal["ok", "note", "fault"]
+Verdict = tuple[State, str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: State
+    detail: str
+
+
+def examine(device: str, camera: str | None) -> list[Finding]:
+    picture, crop = Frame(np.zeros((256, 416, 3), np.uint8)), np.zeros((1, CROP_PX, CROP_PX, 3), np.uint8)
+    checks: dict[str, Callable[[], Verdict]] = {"processor": _processor}
+    for name in FINDERS.preference:
+        checks[name] = partial(_model, name, lambda name: partial(FINDERS.make(name, device).detect, picture))
+    for name in RECOGNISERS.preference:
+        checks[name] = partial(_model, name, lambda name: partial(RECOGNISERS.make(name, device).templates, crop))
+    checks[DETECTORS.default] = partial(
+        _model, DETECTORS.default, lambda name: partial(DETECTORS.make(name, device).detect, picture)
+    )
+    checks |= {"site": _site, "camera": partial(_camera, camera)}
+    return [Finding(name, *_verdict(check)) for name, check in checks.items()]
+
+
+def _verdict(check: Callable[[], Verdict]) -> Verdict:
+    try:
+        return check()
+    except TallycamError as error:
+        return "fault", str(error)
+
+
+def _processor() -> Verdict:
+    devices = "; ".join(f"{device}: {about}" for device, about in describe_devices().items())
+    return "ok", f"{platform.machine()}, {os.cpu_count()} cores; {devices}"
+
+
+def _model(name: str, load: Callable[[str], Callable[[], object]]) -> Verdict:
+    if not all(map(assets.locate, assets.named(name))):
+        return "note", f"not here yet; `tallycam models pull {name}` fetches it or says how"
+    run = load(name)
+    run()
+    started = time.perf_counter()
+    run()
+    return "ok", f"runs in {(time.perf_counter() - started) * 1000:.0f} ms"
+
+
+def _site() -> Verdict:
+    folder = settings.site_folder()
+    if not folder.exists():
+        return "note", f"{folder} will be made on first use"
+    with Site(folder).reading() as db:
+        damage = db.exec_driver_sql("PRAGMA quick_check(1)").scalar()
+    if damage != "ok":
+        return "fault", f"{folder}: the database is damaged ({damage})"
+    return ("ok", str(folder)) if os.access(folder, os.W_OK) else ("note", f"{folder} is read-only")
+
+
+def _camera(camera: str | None) -> Verdict:
+    camera = camera or next(iter(attached_cameras()), None)
+    if camera is None:
+        return "note", "none found; photos and video files need none. Name one with --camera"
+    frame = snapshot(camera)
+    size = f"{camera}: {frame.bounds.width} x {frame.bounds.height}"
+    return ("note", f"{size}, but the picture is black") if frame.grey.max() < 16 else ("ok", size)

@@ -1,0 +1,57 @@
+"""Finding a font that has a text's letters."""
+
+import os
+from functools import cache, lru_cache
+from pathlib import Path
+
+from PIL import ImageFont
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+_FOLDERS = (
+    "/usr/share/fonts",
+    "/usr/local/share/fonts",
+    "~/.local/share/fonts",
+    "~/.fonts",
+    "/System/Library/Fonts",
+    "/Library/Fonts",
+    os.path.expandvars("%WINDIR%/Fonts"),
+)
+_NO_SUCH_LETTER = "\U0010ffff"
+
+
+@cache
+def _system_fonts() -> tuple[Path, ...]:
+    files = (file for folder in _FOLDERS for file in Path(folder).expanduser().rglob("*.[ot]t[fc]"))
+    odd_styles = ("italic", "oblique", "mono", "serif", "bold", "light", "thin")
+    return tuple(sorted(files, key=lambda file: (sum(style in file.name.lower() for style in odd_styles), file.name)))
+
+
+@lru_cache(maxsize=64)
+def _font(path: Path | None, size_px: int) -> Font:
+    return ImageFont.load_default(size_px) if path is None else ImageFont.truetype(path, size_px)
+
+
+def _has_letters(path: Path | None, text: str) -> bool:
+    try:
+        font = _font(path, 16)
+    except OSError:  # Bitmap fonts load at their own sizes only.
+        return False
+    placeholder = bytes(font.getmask(_NO_SUCH_LETTER))
+    return all(letter == " " or bytes(font.getmask(letter)) != placeholder for letter in set(text))
+
+
+@lru_cache(maxsize=4096)
+def _choose(text: str) -> tuple[str, Path | None]:
+    if text.isascii():
+        return text, None
+    for path in _system_fonts():
+        if _has_letters(path, text):
+            return text, path
+    return "".join(letter if letter.isascii() else f"U+{ord(letter):X} " for letter in text).strip(), None
+
+
+def legible(text: str, size_px: int) -> tuple[str, Font]:
+    """The text and a font to draw it in. Letters that no font here has are spelt as code points, not empty boxes."""
+    text, path = _choose(text)
+    return text, _font(path, size_px)

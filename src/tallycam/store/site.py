@@ -1,0 +1,101 @@
+"""A site: one folder with a database and its key."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, NullPool, Table, create_engine, delete, event, insert, inspect, select, text
+from sqlalchemy.exc import DatabaseError, IntegrityError
+
+from tallycam import settings
+from tallycam.errors import FileError, blaming
+from tallycam.store import tables
+from tallycam.store.vault import Vault
+
+SiteFolder = str | PathLike[str] | None
+_LOCK_WAIT_S = 60
+
+
+class Site:
+    """Opening one makes it if it is new, and migrates it if it is old."""
+
+    def __init__(self, folder: SiteFolder = None) -> None:
+        self.folder = settings.site_folder() if folder is None else Path(folder)
+        self._database = self.folder / "tallycam.db"
+        with blaming(self.folder, "used as a site"):
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            if not self._database.exists():
+                self._database.touch(0o600)
+        url = URL.create("sqlite", database=str(self._database))
+        self._engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": _LOCK_WAIT_S})
+        event.listen(self._engine, "connect", _configure)
+        with self.reading() as db:
+            revision = _revision(db)
+        if revision != tables.REVISION:
+            self._migrate()
+        self.vault = Vault(self.folder / "key")
+        with self.reading() as db:
+            self.vault.open(bytes.fromhex(read_fact(db, "key_check")), "key check")
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN", "read")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All or nothing. Writers take turns from the start, so none fails halfway for want of the lock."""
+        return self._transaction("BEGIN IMMEDIATE", "written")
+
+    @contextmanager
+    def _transaction(self, begin: str, action: str) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as db:
+                db.exec_driver_sql(begin)
+                yield db
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            raise FileError(self._database, f"cannot be {action}: {error.orig}. Nothing was changed") from error
+
+    def _migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        with self.writing() as db:
+            # Rebuilding a table must not delete the rows that refer to it, and this can change only between transactions.
+            for statement in ("COMMIT", "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"):
+                db.exec_driver_sql(statement)
+            revision = _revision(db)
+            if revision and revision > tables.REVISION:
+                raise FileError(self._database, "was written by a newer Tallycam; upgrade to open it")
+            config = Config(attributes={"connection": db})
+            config.set_main_option("script_location", "tallycam.store:migrations")
+            command.upgrade(config, "head")
+            if revision is None:
+                write_fact(db, "key_check", Vault.create(self.folder / "key").seal(b"", "key check").hex())
+
+
+def _configure(connection: Any, _record: object) -> None:
+    connection.isolation_level = None  # Left to itself, the driver keeps schema changes out of transactions.
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def _revision(db: Connection) -> str | None:
+    known = inspect(db).has_table("alembic_version")
+    return db.scalar(text("SELECT version_num FROM alembic_version")) if known else None
+
+
+def read_fact(db: Connection, name: str) -> Any:
+    return db.scalar(select(tables.facts.c.value).where(tables.facts.c.name == name))
+
+
+def write_fact(db: Connection, name: str, value: object) -> None:
+    db.execute(delete(tables.facts).where(tables.facts.c.name == name))
+    db.execute(insert(tables.facts).values(name=name, value=value))
+
+
+def find_or_add(db: Connection, table: Table, **values: object) -> int:
+    """The id of the row with these values, which is added if there is none."""
+    found = db.scalar(select(table.c.id).filter_by(**values))
+    return int(found or db.execute(insert(table).values(**values).returning(table.c.id)).scalar_one())

@@ -1,0 +1,76 @@
+"""MOTChallenge text: `frame,id,left,top,width,height,score,x,y,z`, with frames and ids from 1."""
+
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Detections, Floats, sizes
+from tallycam.errors import FileError, blaming
+from tallycam.files import replacing
+from tallycam.tracking.track import Track
+
+MAX_BYTES = 2**30
+MAX_BOXES_A_FRAME = 2000
+
+
+def read_rows(path: Path, columns: int = 7) -> Floats:
+    """The first `columns` numbers of each line, in order of frame. Commas, semicolons or spaces part them."""
+    with blaming(path, "read"):
+        if path.stat().st_size > MAX_BYTES:
+            raise FileError(path, f"is larger than {MAX_BYTES // 2**30} GiB; split it")
+        text = path.read_text("utf-8-sig", errors="replace")
+    rows: list[list[float]] = []
+    for number, line in enumerate(text.replace('"', "").splitlines(), start=1):
+        if not line.strip(",; \t") or (not rows and re.match(r"\s*[#A-Za-z]", line)):
+            continue  # an empty row, or a title or header above the data
+        cells = line.split(";") if ";" in line else line.split("\t") if "\t" in line else line.replace(",", " ").split()
+        try:
+            row = [float(cell.replace(",", ".")) for cell in cells[:columns]]
+        except ValueError:
+            row = []
+        if len(row) < columns or not math.isfinite(sum(row)) or row[0] < 0 or row[0] % 1:
+            raise FileError(path, f"line {number} is not frame,id,left,top,width,height,score: {line[:60]!a}")
+        rows.append(row)
+    if not rows:
+        raise FileError(path, "holds no boxes")
+    table = np.array(rows)
+    return table[table[:, 0].argsort(kind="stable")]
+
+
+def read_detections(path: Path) -> dict[int, Detections]:
+    """Each frame's boxes, by frame number."""
+    table = read_rows(path)
+    table = table[(table[:, 4:6] > 0).all(axis=1)]
+    frames, starts, counts = np.unique(table[:, 0], return_index=True, return_counts=True)
+    if counts.max(initial=0) > MAX_BOXES_A_FRAME:
+        raise FileError(path, f"has more than {MAX_BOXES_A_FRAME} boxes in frame {frames[counts.argmax()]:.0f}")
+    score = table[:, 6]
+    if (score == -1).all():  # The format's mark for an unused column.
+        score = np.ones_like(score)
+    elif score.max() > 1:  # Percentages, or an SVM's margins.
+        score = score / score.max()
+    xyxy = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
+    every = Detections(xyxy, score.clip(1e-3), np.full(len(table), "object"))
+    return {
+        int(frame): every[start : start + count] for frame, start, count in zip(frames, starts, counts, strict=True)
+    }
+
+
+def track_rows(track: Track, frames: Floats, time_s: Floats) -> Floats:
+    """A track's rows for the given frame numbers, which fall at `time_s`."""
+    xyxy, detected = track.at(time_s), track.score > 0
+    score = np.interp(time_s, track.time_s[detected], track.score[detected])
+    return np.column_stack([frames, np.full(len(frames), track.id), xyxy[:, :2], sizes(xyxy), score])
+
+
+def write_rows(rows: Iterable[Floats], path: Path) -> int:
+    """Write tracks' rows in order of frame, with the ids renumbered from 1. Returns the number of tracks."""
+    table = np.vstack([np.empty((0, 7)), *rows])
+    ids, table[:, 1] = np.unique(table[:, 1], return_inverse=True)
+    table[:, 1] += 1
+    with replacing(path) as draft:
+        np.savetxt(draft, table[np.lexsort(table.T[1::-1])], "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1")
+    return len(ids)
