@@ -1,9 +1,10 @@
 """Fit each embedder's score scale, on LFW people who are in no test class, and write calibration.json.
 
-python -m benchmarks.calibrate
+python -m benchmarks.calibrate [NAME...]
 """
 
 import json
+import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,11 +13,12 @@ import numpy as np
 
 from benchmarks.data import classes, data_folder
 from tallycam import faces
+from tallycam.boxes import unit
 from tallycam.errors import FileError
-from tallycam.faces.embedding import Calibration, CosineMatcher, unit
+from tallycam.faces.embedding import Calibration, CosineMatcher
 from tallycam.faces.methods import FINDERS, RECOGNISERS
 from tallycam.faces.portrait import read_portrait
-from tallycam.faces.recogniser import both_ways, threshold
+from tallycam.faces.recogniser import threshold
 from tallycam.media.frame import Frame
 from tallycam.media.photo import read_photo
 
@@ -26,7 +28,7 @@ TAIL_RATES = np.geomspace(1e-2, 3e-5, 12)  # The part of the strangers' scores w
 
 @dataclass(frozen=True)
 class Cohort:
-    """Each photo as a portrait, and as it would look from a seat in a classroom."""
+    """Each photo as a portrait, and as it would look from the back of a classroom, where errors are likeliest."""
 
     people: np.ndarray
     large: np.ndarray
@@ -40,7 +42,7 @@ def cohort() -> Cohort:
     for path in sorted(data_folder().glob("lfw/images/*/*.jpg")):
         if path.parent.name in scored:
             continue
-        photo, scale = read_photo(path), random.uniform(0.28, 0.7)
+        photo, scale = read_photo(path), random.uniform(0.26, 0.42)
         small = cv2.resize(photo.frame.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         far = replace(photo, frame=Frame(cv2.imdecode(cv2.imencode(".jpg", small)[1], cv2.IMREAD_COLOR)))
         try:
@@ -51,7 +53,7 @@ def cohort() -> Cohort:
 
 
 def calibrate(portraits: np.ndarray, probes: np.ndarray, people: np.ndarray, handicap: float) -> Calibration:
-    lengths = np.percentile(np.linalg.norm(probes, axis=1), (4, 75)).tolist()
+    lengths = np.percentile(np.linalg.norm(np.vstack([portraits, probes]), axis=1), (3, 70)).tolist()
     raw = Calibration(unit(np.vstack([portraits, probes])).mean(axis=0), tuple(lengths), handicap)
     strangers = CosineMatcher(raw, list(portraits[:, None])).scores(list(probes[:, None]))[people[:, None] != people]
     spread, offset = np.polyfit([threshold(rate) for rate in TAIL_RATES], np.quantile(strangers, 1 - TAIL_RATES), 1)
@@ -59,16 +61,17 @@ def calibrate(portraits: np.ndarray, probes: np.ndarray, people: np.ndarray, han
 
 
 def main() -> None:
-    others, lines = cohort(), []
-    for name, handicap in HANDICAPS.items():
+    others, path = cohort(), Path(faces.__file__).with_name("calibration.json")
+    table = json.loads(path.read_text())
+    for name in sys.argv[1:] or HANDICAPS:
         recogniser = RECOGNISERS.make(name, "CPU")
-        templates = (both_ways(recogniser, crops) for crops in (others.large, others.small))
-        fitted = asdict(calibrate(*templates, others.people, handicap))
-        facts = {key: np.round(np.array(value, float), 4).tolist() for key, value in fitted.items()}
-        lines.append(f' "{name}": {json.dumps(facts)}')
+        templates = (recogniser.portrait_templates(crops) for crops in (others.large, others.small))
+        fitted = asdict(calibrate(*templates, others.people, HANDICAPS[name]))
+        table[name] = facts = {key: np.round(np.array(value, float), 4).tolist() for key, value in fitted.items()}
         print(name, {key: value for key, value in facts.items() if key != "mean"})
     print(f"Fitted on {len(others.people)} photos of {len(set(others.people))} people")
-    Path(faces.__file__).with_name("calibration.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    lines = (f' "{name}": {json.dumps(facts)}' for name, facts in table.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,11 @@ from tallycam.errors import FileError, MissingAssetError, MissingMethodError, Ta
 
 if TYPE_CHECKING:
     from tallycam.attendance.enrolment import Enrolment, enroll
+    from tallycam.attendance.face_checks import challenge, liveness, verify
     from tallycam.attendance.people import forget
     from tallycam.attendance.register import sheet
-    from tallycam.attendance.roll import Roll, roll
+    from tallycam.attendance.roll import roll
+    from tallycam.attendance.roll_call import Roll
     from tallycam.attendance.site_methods import reembed
     from tallycam.nets.assets import pull
     from tallycam.traffic.counting import Count, count
@@ -19,9 +21,11 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a program pays only for the libraries that it needs.
 _HOMES = {
     "attendance.enrolment": ("Enrolment", "enroll"),
+    "attendance.face_checks": ("challenge", "liveness", "verify"),
     "attendance.people": ("forget",),
     "attendance.register": ("sheet",),
-    "attendance.roll": ("Roll", "roll"),
+    "attendance.roll": ("roll",),
+    "attendance.roll_call": ("Roll",),
     "attendance.site_methods": ("reembed",),
     "nets.assets": ("pull",),
     "traffic.counting": ("Count", "count"),
@@ -31,7 +35,8 @@ _HOMES = {
 
 __all__ = [
     "Count", "Enrolment", "FileError", "Line", "MissingAssetError", "MissingMethodError", "Roll", "TallycamError",
-    "count", "enroll", "forget", "pull", "reembed", "roll", "sheet", "track", "track_detections",
+    "challenge", "count", "enroll", "forget", "liveness", "pull", "reembed", "roll", "sheet", "track",
+    "track_detections", "verify",
 ]  # fmt: skip
 
 

@@ -77,7 +77,17 @@ class Faces(Detections):
 
     def outermost(self) -> Self:
         """Drop each face that lies within a better one: a part of it, taken for a face. Rows must be best first."""
-        return self[~np.tril(inside(self.xyxy, self.xyxy) > 0.8, -1).any(axis=1)]
+        return self[~in_any(np.tril(inside(self.xyxy, self.xyxy) > 0.8, -1))]
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
+def in_any(pairs: Mask) -> Mask:
+    """The rows of an (n, m) table of pairs that hold at least one."""
+    return np.asarray(pairs.any(axis=1))
 
 
 def sizes(xyxy: Floats) -> Floats:

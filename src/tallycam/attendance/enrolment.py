@@ -11,7 +11,6 @@ from tallycam.attendance.screening import Candidate, Screening
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.errors import FileError, TallycamError
 from tallycam.faces.portrait import WORKING_PIXELS, Portrait, read_portrait
-from tallycam.faces.recogniser import both_ways
 from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, as_paths, files_in
 from tallycam.progress import Progress, reporting, silent
@@ -73,10 +72,12 @@ def enroll(
         _store(opened, methods, admitted, consent.strip(), course)
         for candidate in admitted:
             result.enrolled[candidate.person] = result.enrolled.get(candidate.person, 0) + 1
-            if advice := candidate.portrait.advice:
+            if advice := candidate.advice + candidate.portrait.advice:
                 result.advice[candidate.path] = advice
     if not result.enrolled:
         raise TallycamError("\n".join(["Nobody was enrolled.", *map(str, result.refused)]))
+    with opened.writing() as db:
+        methods.learn(db, opened.vault, result.enrolled)
     return result
 
 
@@ -102,7 +103,9 @@ def _batches(
             result.refused.append(error if isinstance(error, FileError) else FileError(path, str(error)))
         if read and (index == len(files) or (len(read) >= _BATCH and files[index][0] != name)):
             crops = [portrait.crops for *_, portrait in read]
-            rows = np.split(both_ways(methods.recogniser, np.concatenate(crops)), np.cumsum(list(map(len, crops)))[:-1])
+            rows = np.split(
+                methods.recogniser.portrait_templates(np.concatenate(crops)), np.cumsum(list(map(len, crops)))[:-1]
+            )
             yield [Candidate(*facts, templates) for facts, templates in zip(read, rows, strict=True)]
             read = []
 

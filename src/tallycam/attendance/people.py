@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses, memberships, people
+from tallycam.store.templates import remove_templates
 
 MAX_CODE_LENGTH = 200
 
@@ -49,5 +50,8 @@ def link_twins(db: Connection, codes: list[str]) -> None:
 def forget(person: str, *, site: SiteFolder = None) -> None:
     """Erase a person with their consents, faces and marks, from the database's free pages too."""
     with Site(site).writing() as db:
-        if not db.execute(delete(people).filter_by(code=clean_code(person))).rowcount:
+        person_id = db.scalar(select(people.c.id).filter_by(code=clean_code(person)))
+        if person_id is None:
             raise TallycamError(f"Nobody has the id {person!r}.")
+        remove_templates(db, person_id)
+        db.execute(delete(people).filter_by(id=person_id))

@@ -42,7 +42,7 @@ def record(
     at: datetime,
     new: Sequence[Mark],
     models: dict[str, str],
-    liveness: str = "not checked",
+    liveness: str,
 ) -> datetime:
     """Add a roll call to the lesson near `at`, or to a new one, and return its start. Marks can only improve."""
     lesson_id, start = _nearest_lesson(db, course_id, at) or (

@@ -1,18 +1,18 @@
 """Keeping a wrong face out of the gallery: one that is someone else's, or not this person's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from tallycam.boxes import Floats
+from tallycam.boxes import Floats, unit
 from tallycam.errors import FileError
-from tallycam.faces.embedding import unit
 from tallycam.faces.portrait import Portrait
 from tallycam.faces.recogniser import Recogniser, threshold
 from tallycam.store.templates import Gallery
 
-_SAME_PERSON = 5.4  # Far above a roll call's threshold: among hundreds of people, two always look alike.
+_SAME_PERSON = 6.1  # Far above a roll call's threshold: among hundreds of people, two always look alike.
+_LOOKALIKE = 5.0  # Admitted, but worth a look from whoever enrols.
 _WRONG_REFUSAL_RATE = 1e-4  # Raises that further on a site of tens of thousands.
 _NOT_THIS_PERSON = 2.0  # One in forty strangers scores higher; almost no photo of the same person scores lower.
 
@@ -26,6 +26,7 @@ class Candidate:
     replaces: bool = False
     repeated: bool = False  # This very photo is already enrolled.
     twin: str | None = None
+    advice: list[str] = field(default_factory=list)
 
 
 class Screening:
@@ -54,9 +55,11 @@ class Screening:
         return admitted
 
     def _check_others(self, candidate: Candidate, names: Floats, scores: Floats) -> None:
-        if scores.max() < max(_SAME_PERSON, threshold(_WRONG_REFUSAL_RATE, len(names))):
+        other, by_chance = str(names[scores.argmax()]), threshold(_WRONG_REFUSAL_RATE, len(names))
+        if scores.max() < max(_SAME_PERSON, by_chance):
+            if scores.max() >= max(_LOOKALIKE, by_chance):
+                candidate.advice.append(f"the face is much like {other}: check that these are two people")
             return
-        other = str(names[scores.argmax()])
         known_twins = self._twins.get(other, other) == self._twins.get(candidate.person)
         if not self._allow_twins and not known_twins:
             raise FileError(candidate.path, f"this face is already enrolled as {other}. For twins, add --twins")

@@ -1,5 +1,6 @@
 """Tying a site's templates to the methods that made them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,13 +9,14 @@ from sqlalchemy import Connection, select
 from tallycam.errors import MissingMethodError, TallycamError
 from tallycam.faces.finder import FaceFinder
 from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.faces.recogniser import Recogniser, both_ways
+from tallycam.faces.recogniser import Learner, Recogniser
 from tallycam.nets.assets import hashes
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.site import Site, SiteFolder, read_fact, write_fact
 from tallycam.store.tables import templates
-from tallycam.store.templates import remake_templates
+from tallycam.store.templates import load_gallery, read_learned, remake_templates, write_learned
+from tallycam.store.vault import Vault
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,20 @@ class SiteMethods:
         """The methods asked for, else the site's own, else the first choices."""
         with site.reading() as db:
             own_finder, tied = read_fact(db, "detector"), _tied_to(db)
-        finder = FINDERS.make(detector or own_finder or FINDERS.default, device)
+        finder = FINDERS.make(detector or own_finder, device)
         try:
-            methods = cls(finder, RECOGNISERS.make(recogniser or tied.get("name", RECOGNISERS.default), device))
+            methods = cls(finder, RECOGNISERS.make(recogniser or tied.get("name"), device))
         except MissingMethodError as error:
             if tied:  # No other method can read this site's templates.
                 raise TallycamError(error.cause) from error
             raise
         methods._check(tied)
+        if isinstance(methods.recogniser, Learner):
+            with site.reading() as db:
+                if learned := read_learned(db, site.vault, methods.recogniser.name):
+                    methods.recogniser.recall(learned)
+                else:
+                    methods.recogniser.learn(load_gallery(db, site.vault).templates, 0)
         return methods
 
     @property
@@ -48,6 +56,10 @@ class SiteMethods:
         if not tied:
             write_fact(db, "detector", self.finder.name)
             write_fact(db, "recogniser", _identity(self.recogniser))
+
+    def learn(self, db: Connection, vault: Vault, newcomers: Collection[str] = ()) -> None:
+        """Bring a recogniser that learns up to date with everyone enrolled."""
+        _learn(self.recogniser, db, vault, newcomers)
 
     def _check(self, tied: dict[str, str]) -> None:
         if tied and tied != _identity(self.recogniser):
@@ -65,7 +77,17 @@ def reembed(
     opened, method = Site(site), RECOGNISERS.make(recogniser, device)
     with opened.writing() as db:
         write_fact(db, "recogniser", _identity(method))
-        return remake_templates(db, opened.vault, lambda crops: both_ways(method, crops), progress)
+        remade = remake_templates(db, opened.vault, method.portrait_templates, progress)
+        _learn(method, db, opened.vault, ())
+    return remade
+
+
+def _learn(recogniser: Recogniser, db: Connection, vault: Vault, newcomers: Collection[str]) -> None:
+    if isinstance(recogniser, Learner):
+        gallery = load_gallery(db, vault)
+        rows = sorted(range(len(gallery.people)), key=lambda row: gallery.people[row] in newcomers)
+        learned = recogniser.learn([gallery.templates[row] for row in rows], len(newcomers))
+        write_learned(db, vault, recogniser.name, learned)
 
 
 def _identity(recogniser: Recogniser) -> dict[str, str]:

@@ -1,10 +1,11 @@
 """Commands that look at faces."""
 
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import tallycam
 from tallycam.cli.options import Device, FaceDetector, Json, Recogniser, Site
@@ -48,10 +49,8 @@ def enroll(
     if json:
         print_json(result.as_json())
     else:
-        people, files = len(result.enrolled), sum(result.enrolled.values())
-        say(
-            f"Enrolled {people} {'person' if people == 1 else 'people'} from {files} of {files + len(result.refused)} files."
-        )
+        used = sum(result.enrolled.values())
+        say(f"People enrolled: {len(result.enrolled)}. Files used: {used} of {used + len(result.refused)}.")
 
 
 @app.command()
@@ -60,6 +59,9 @@ def roll(
     course: Annotated[str | None, Option(metavar="CODE", help="Match this course alone, and record the marks.")] = None,
     at: Annotated[str | None, Option(metavar="ISO_TIME", help="The lesson's time, if not the photo's own.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a picture with names on the faces.")] = None,
+    liveness: Annotated[
+        bool, Option("--liveness", help="Send faces that look like prints or screens to review.")
+    ] = False,
     stranger_rate: Annotated[
         float, Option(metavar="SHARE", help="The share of strangers who may get a name.")
     ] = STRANGER_RATE,
@@ -69,7 +71,16 @@ def roll(
     json: Json = False,
 ) -> None:
     """Take the roll: who is present, who is absent, and who needs a look from you."""
-    job = partial(tallycam.roll, media, course=course, at=at, out=out, stranger_rate=stranger_rate, device=device)
+    job = partial(
+        tallycam.roll,
+        media,
+        course=course,
+        at=at,
+        out=out,
+        liveness=liveness,
+        stranger_rate=stranger_rate,
+        device=device,
+    )
     result = run(job, detector=detector)
     notice(*result.notices)
     if json:
@@ -83,6 +94,8 @@ def print_roll(result: "Roll") -> None:
     for name, people in groups.items():
         if people or name != "By hand":
             say(f"{name} ({len(people)}): {', '.join(people)}".rstrip(": "))
+    if result.suspects:
+        say(f"May be a print or a screen: {', '.join(result.suspects)}")
     say(f"Unknown faces: {result.unknown_faces}")
     if result.unreadable_faces:
         say(f"Faces too small or covered to read: {result.unreadable_faces}")
@@ -100,3 +113,64 @@ def reembed(
 ) -> None:
     """Switch the site to another recogniser, using its stored face crops."""
     say(f"Remade {run(partial(tallycam.reembed, recogniser, device=device))} templates with {recogniser}.")
+
+
+@app.command()
+def verify(
+    first: Annotated[Path, Argument(help="A photo or clip.")],
+    second: Annotated[Path, Argument(help="Another.")],
+    detector: FaceDetector = None,
+    recogniser: Recogniser = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Say whether two photos show the same person."""
+    result = run(partial(tallycam.verify, first, second, device=device), detector=detector, recogniser=recogniser)
+    if json:
+        print_json(asdict(result))
+    else:
+        words = {True: "The same person", False: "Different people", None: "Unsure: look for yourself"}
+        say(f"{words[result.same]} (score {result.score})")
+
+
+@app.command()
+def liveness(
+    media: Annotated[list[Path], Argument(help="Photos, videos or folders.")],
+    detector: FaceDetector = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Say whether each main face looks live. This is a hint: good prints and screens can pass."""
+    results = run(partial(tallycam.liveness, media, device=device), detector=detector)
+    if json:
+        print_json([asdict(result) for result in results])
+        return
+    for one in results:
+        words = {True: "looks live", False: "looks like a print or a screen", None: f"cannot tell; {one.reason}"}
+        say(f"{one.file}: {words[one.live]}")
+
+
+@app.command()
+def challenge(
+    clip: Annotated[Path | None, Argument(help="A recording to judge in place of the camera.")] = None,
+    camera: Annotated[str, Option(metavar="DEVICE", help="The camera's number or device file.")] = "0",
+    action: Annotated[
+        list[str] | None, Option(metavar="NAME", help="blink, open-mouth, shake or nod; repeat for more. Else random.")
+    ] = None,
+    detector: FaceDetector = None,
+    recogniser: Recogniser = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Ask whoever is at the camera to prove they are live. Exits 1 if they do not."""
+    result = tallycam.challenge(
+        clip, camera=camera, actions=action or (), say=notice, detector=detector, recogniser=recogniser, device=device
+    )
+    if json:
+        print_json({"passed": result.passed, "actions": result.actions, "reason": result.reason})
+    else:
+        say("Passed" if result.passed else f"Failed: {result.reason}")
+    raise Exit(not result.passed)

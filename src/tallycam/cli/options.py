@@ -20,7 +20,9 @@ Site = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Device = Annotated[str, Option(metavar="NAME", help="The OpenVINO device, such as CPU, GPU or NPU.")]
 FaceDetector = Annotated[str | None, Option("--detector", metavar="NAME", help="yunet (first choice) or mtcnn.")]
-Recogniser = Annotated[str | None, Option(metavar="NAME", help="sface (first choice), mobilefacenet or dlib-resnet.")]
+Recogniser = Annotated[
+    str | None, Option(metavar="NAME", help="sface (first choice), mobilefacenet, siamese or dlib-resnet.")
+]
 RoadDetector = Annotated[
     str | None,
     Option(

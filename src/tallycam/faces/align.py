@@ -23,7 +23,7 @@ def aligned_crops(pixels: Pixels, points: Floats) -> Pixels:
     source, target = points @ (1, 1j), POINTS @ (1, 1j)
     spread = source - source.mean(axis=1, keepdims=True)
     turns = spread.conj() @ (target - target.mean()) / np.maximum((abs(spread) ** 2).sum(axis=1), 1e-6)
-    return _warped(pixels, turns, target.mean() - turns * source.mean(axis=1), CROP_PX)
+    return warped(pixels, turns, target.mean() - turns * source.mean(axis=1), CROP_PX)
 
 
 def squares(xyxy: Floats) -> Floats:
@@ -32,14 +32,15 @@ def squares(xyxy: Floats) -> Floats:
 
 def square_crops(pixels: Pixels, windows: Floats, side_px: int) -> Pixels:
     scales = side_px / np.maximum(windows[:, 2] - windows[:, 0], 1)
-    return _warped(pixels, scales + 0j, -scales * (windows[:, :2] @ (1, 1j)), side_px)
+    return warped(pixels, scales + 0j, -scales * (windows[:, :2] @ (1, 1j)), side_px)
 
 
 def without_margin(crops: Pixels) -> Pixels:
     return crops[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
 
 
-def _warped(pixels: Pixels, turns: Pixels, shifts: Pixels, side_px: int) -> Pixels:
+def warped(pixels: Pixels, turns: Pixels, shifts: Pixels, side_px: int) -> Pixels:
+    """Square crops, in each of which the point z of the picture, as a complex number, lands on turn * z + shift."""
     crops = np.zeros((len(turns), side_px, side_px, 3), np.uint8)
     for crop, turn, shift in zip(crops, turns.tolist(), shifts.tolist(), strict=True):
         source = pixels

@@ -25,6 +25,7 @@ class Face:
 
     views: list[View]  # best first
     templates: Floats  # a row for each view
+    realness: float | None  # of its most convincing sighting
     spans: dict[int, list[tuple[float, float]]] = field(default_factory=lambda: defaultdict(list))  # by source
 
     @property
@@ -43,6 +44,7 @@ class Face:
         views, templates = self.views + other.views, np.vstack([self.templates, other.templates])
         best = np.argsort([-view.quality for view in views], kind="stable")[:_MAX_POOLED]
         self.views, self.templates = [views[row] for row in best], templates[best]
+        self.realness = max((face.realness for face in (self, other) if face.realness is not None), default=None)
         for source, spans in other.spans.items():
             self.spans[source] += spans
 
@@ -67,7 +69,7 @@ class Crowd:
         rows = np.arange(len(templates))
         if len(rows) > 1:
             rows = rows[self._recogniser.fit([templates[:1]]).scores(list(templates[:, None]))[:, 0] >= _SAME_TRACK]
-        face = Face([sighting.views[row] for row in rows], templates[rows])
+        face = Face([sighting.views[row] for row in rows], templates[rows], sighting.realness)
         face.spans[source].append((sighting.start_s, sighting.end_s))
         return face
 

@@ -1,6 +1,7 @@
 """Recognition by the angle between embeddings."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from tallycam.boxes import Floats
+from tallycam.boxes import Floats, Pixels, unit
 from tallycam.faces.recogniser import Matcher
-
-
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return scaled
+from tallycam.nets.assets import ModelFile
 
 
 @dataclass(frozen=True)
@@ -35,12 +32,15 @@ class Calibration:
         facts = json.loads(resources.files(__package__).joinpath("calibration.json").read_text())[name]
         return cls(**facts | {"mean": np.array(facts["mean"], np.float32)})
 
+    def centred(self, templates: Floats) -> Floats:
+        return unit(unit(templates) - self.mean)
+
     def pooled(self, faces: Sequence[Floats]) -> tuple[Floats, Floats]:
         """For each face, one direction and one handicap from all its templates."""
         counts = np.array([len(face) for face in faces])
         templates, starts = np.concatenate(faces, dtype=np.float32), counts.cumsum() - counts
         length = np.linalg.norm(templates, axis=1)
-        directions = unit(np.add.reduceat(unit(unit(templates) - self.mean) * length[:, None], starts))
+        directions = unit(np.add.reduceat(self.centred(templates) * length[:, None], starts))
         goodness = np.interp(np.maximum.reduceat(length, starts), self.lengths, (0, 1))
         return directions, (self.handicap * goodness).astype(np.float32)
 
@@ -60,10 +60,18 @@ class CosineMatcher:
         return scores
 
 
-class Embedder:
-    """The part that all embedding networks share. Each adds its `models` and its `templates`."""
+class Embedder(ABC):
+    """The part that all embedding networks share."""
 
     name: str
+    models: list[ModelFile]
+
+    @abstractmethod
+    def templates(self, crops: Pixels) -> Floats: ...
+
+    def portrait_templates(self, crops: Pixels) -> Floats:
+        """The mean of each crop's embedding and its mirror image's."""
+        return (self.templates(crops) + self.templates(crops[:, :, ::-1])) / 2
 
     def fit(self, people: Sequence[Floats]) -> Matcher:
         return CosineMatcher(self.calibration, people)

@@ -43,12 +43,9 @@ class Portrait:
         return [advice for advice, applies in faults.items() if applies]
 
 
-def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
-    """The main face: the largest and most central one, and in a clip the one that stays longest."""
-    watch = FaceWatch(source, finder)
+def by_prominence(watch: FaceWatch) -> list[tuple[float, Sighting]]:
+    """The main face first: the largest and most central one, and in a clip the one that stays longest."""
     sightings = list(watch)
-    if not sightings:
-        raise FileError(source.path, "shows no face")
     picture = np.array(watch.still.pixels.shape[1::-1])
 
     def prominence(sighting: Sighting) -> float:
@@ -56,9 +53,17 @@ def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
         off_centre = np.linalg.norm((centres(view.xyxy) / picture - 0.5) * (1, 0.7))
         return float(view.height_px * view.score * np.exp(-((off_centre / 0.3) ** 2)) * (1 + sighting.duration_s))
 
-    main, *others = sorted(sightings, key=prominence, reverse=True)
-    beside = (other for other in others if other.start_s <= main.end_s and main.start_s <= other.end_s)
-    if any(prominence(other) > _RIVAL * prominence(main) for other in beside):
+    return sorted(((prominence(sighting), sighting) for sighting in sightings), key=lambda pair: -pair[0])
+
+
+def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
+    ranked = by_prominence(FaceWatch(source, finder))
+    if not ranked:
+        raise FileError(source.path, "shows no face")
+    (most, main), *others = ranked
+    if any(
+        its > _RIVAL * most and other.start_s <= main.end_s and main.start_s <= other.end_s for its, other in others
+    ):
         raise FileError(source.path, "shows two faces that are equally large and central; crop it to one")
     if main.views[0].height_px < _MIN_FACE_PX:
         raise FileError(source.path, f"shows a face under {_MIN_FACE_PX} pixels high, which is too small to use")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.nets.assets import ModelFile
@@ -27,15 +27,23 @@ class Recogniser(Protocol):
     def templates(self, crops: Pixels) -> Floats:
         """One row for each aligned crop: all that the method keeps of a face."""
 
+    def portrait_templates(self, crops: Pixels) -> Floats:
+        """The same for enrolment, where more time may be spent on each."""
+
     def fit(self, people: Sequence[Floats]) -> Matcher:
         """Learn people, each given as one or more templates."""
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """A recogniser that also learns from a whole site. What it learns is kept, sealed, beside the templates."""
+
+    def learn(self, people: Sequence[Floats], newest: int) -> bytes:
+        """Adapt to everyone enrolled, of whom the last `newest` have just joined."""
+
+    def recall(self, learned: bytes) -> None: ...
 
 
 def threshold(rate: float, people: int = 1) -> float:
     """The score that a stranger reaches against any of so many `people` with the probability `rate`."""
     return -NormalDist().inv_cdf(rate / people)
-
-
-def both_ways(recogniser: Recogniser, crops: Pixels) -> Floats:
-    """Steadier templates at twice the cost: the mean of each crop's and its mirror image's."""
-    return (recogniser.templates(crops) + recogniser.templates(crops[:, :, ::-1])) / 2

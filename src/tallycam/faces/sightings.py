@@ -1,14 +1,15 @@
 """Following faces through a photo or video, and keeping the best few views of each."""
 
-from collections.abc import Iterator
+import statistics
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
-from tallycam.boxes import Detections, Faces, Floats, Ints, Pixels, sizes
+from tallycam.boxes import Detections, Faces, Floats, Ints, Pixels, sizes, unit
 from tallycam.faces.align import FACE_PX, aligned_crops, square_crops, squares
-from tallycam.faces.embedding import unit
 from tallycam.faces.finder import FaceFinder
 from tallycam.media.frame import Frame, Source
 from tallycam.media.photo import Photo
@@ -45,6 +46,11 @@ class Sighting:
     thumbnail: Floats
     views: list[View] = field(default_factory=list)  # best first
     face_index: int | None = None  # in the crowd, once it has joined one
+    liveness_scores: deque[float] = field(default_factory=lambda: deque(maxlen=100))
+
+    @property
+    def realness(self) -> float | None:
+        return statistics.median(self.liveness_scores) if self.liveness_scores else None
 
     @property
     def duration_s(self) -> float:
@@ -76,8 +82,10 @@ def turn_of_head(points: Floats) -> Floats:
 class FaceWatch:
     """Iterate over it for one source's sightings, each as it ends; `still` is then set."""
 
-    def __init__(self, source: Source, finder: FaceFinder) -> None:
-        self.source, self._finder = source, finder
+    def __init__(
+        self, source: Source, finder: FaceFinder, liveness: Callable[[Pixels, Floats], Floats] | None = None
+    ) -> None:
+        self.source, self._finder, self._liveness = source, finder, liveness
         self.still = Still(np.zeros((0, 0, 3), np.uint8), {})
         self._open: dict[int, Sighting] = {}
         self._cut_off: list[Sighting] = []
@@ -89,7 +97,7 @@ class FaceWatch:
 
     def _sightings(self, source: Source) -> Iterator[Sighting]:
         self.still = replace(self.still, boxes={})
-        for track in follow(source, self._finder, observer=self._look):
+        for track in follow(source.frames, self._finder, observer=self._look):
             ended, self._cut_off = [*self._cut_off, self._open.pop(track.id)], []
             yield from (sighting for sighting in ended if sighting.views)
 
@@ -113,6 +121,9 @@ class FaceWatch:
         faces = found[ids > 0]
         thumbnails = _thumbnails(frame, faces)
         sightings = [self._continued(*pair, frame.time_s) for pair in zip(ids[ids > 0], thumbnails, strict=True)]
+        if self._liveness:
+            for sighting, score in zip(sightings, self._liveness(frame.pixels, faces.xyxy).tolist(), strict=True):
+                sighting.liveness_scores.extend([] if np.isnan(score) else [score])
         quality = _quality(faces)
         rows = np.flatnonzero([sighting.wants(one) for sighting, one in zip(sightings, quality, strict=True)])
         better = self._finder.refine(frame.pixels, faces[rows])

@@ -12,19 +12,19 @@ from tallycam.faces.mtcnn import ONet
 from tallycam.media.frame import Frame, padded_to_multiple, scaled
 from tallycam.nets import layers
 from tallycam.nets.assets import model_files
-from tallycam.nets.runtime import Graph, Net, ops, read_onnx
+from tallycam.nets.runtime import Graph, Net, ops, read_graph
 from tallycam.tracking.detector import Habits
 
 _STRIDES = (8, 16, 32)
 _MIN_SCORE = 0.5
-_FULL_SCALE_PIXELS = 2_200_000  # Larger pictures are searched at down to half size: a 20 px face is still found.
+_FULL_SCALE_PIXELS = 1_200_000  # Larger pictures are searched at down to half size: a 20 px face is still found.
 _MAX_FACE_PX = 240  # Each scale answers for faces up to this; the next, a quarter the size, for larger ones.
 _TILE_PX = 2048  # Bounds the memory that a large photo takes.
 
 
 def _yunet(path: Path) -> Graph:
     """For each stride, the squared scores and then the boxes and points, one row a grid cell."""
-    graph = read_onnx(path)
+    graph = read_graph(path)
     graph.reshape([1, 3, layers.ANY, layers.ANY])
     head = {output.any_name: output.node.input_value(0) for output in graph.outputs}
     outputs = []

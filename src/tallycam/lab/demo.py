@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from tallycam.attendance.enrolment import enroll
-from tallycam.attendance.roll import Roll, roll
+from tallycam.attendance.roll import roll
+from tallycam.attendance.roll_call import Roll
 from tallycam.errors import MissingAssetError, MissingMethodError
 from tallycam.files import check_output
 from tallycam.lab import classroom, street

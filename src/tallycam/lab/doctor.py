@@ -14,7 +14,7 @@ from tallycam import settings
 from tallycam.errors import TallycamError
 from tallycam.faces.align import CROP_PX
 from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.media.camera import attached_cameras, snapshot
+from tallycam.media.camera import attached_cameras, camera_frames
 from tallycam.media.frame import Frame
 from tallycam.nets import assets
 from tallycam.nets.runtime import describe_devices
@@ -83,6 +83,6 @@ def _camera(camera: str | None) -> Verdict:
     camera = camera or next(iter(attached_cameras()), None)
     if camera is None:
         return "note", "none found; photos and video files need none. Name one with --camera"
-    frame = snapshot(camera)
+    frame = next(camera_frames(camera))
     size = f"{camera}: {frame.bounds.width} x {frame.bounds.height}"
     return ("note", f"{size}, but the picture is black") if frame.grey.max() < 16 else ("ok", size)

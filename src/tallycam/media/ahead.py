@@ -1,7 +1,7 @@
 """Decoding on another thread while the caller runs inference."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], depth: int) -> Iterator[Result]:
+def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], depth: int) -> Generator[Result, None, None]:
     """`map(work, jobs)`, kept `depth` jobs ahead by one thread.
 
     Jobs are drawn on the caller's thread, one for each result taken, so that feedback through

@@ -1,5 +1,7 @@
 """Cameras that are plugged into this machine."""
 
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -13,16 +15,16 @@ def attached_cameras() -> list[str]:
     return sorted(map(str, Path("/dev").glob("video*")))
 
 
-def snapshot(camera: str) -> Frame:
-    """One picture from a camera, given by its number or its device file."""
+def camera_frames(camera: str) -> Iterator[Frame]:
+    """Pictures from a camera, given by its number or its device file, for as long as they are taken."""
     if not camera.isdecimal() and not Path(camera).exists():
         raise TallycamError(f"{camera}: there is no such camera")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     capture = cv2.VideoCapture(int(camera) if camera.isdecimal() else str(Path(camera).absolute()))
+    started_s = time.monotonic()
     try:
-        got_one, pixels = capture.read()
+        while (pixels := capture.read()[1]) is not None:
+            yield Frame(pixels, time.monotonic() - started_s)
     finally:
         capture.release()
-    if not got_one:
-        raise TallycamError(f"{camera}: gave no picture; is another program using it, and may you open it?")
-    return Frame(pixels)
+    raise TallycamError(f"Camera {camera} gives no picture. Is it plugged in, and is no other program using it?")

@@ -1,6 +1,6 @@
 """A picture at a moment."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +22,10 @@ class Frame:
     @cached_property
     def grey(self) -> Pixels:
         return cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY)
+
+
+Feed = Callable[[Callable[[], float]], Iterable[Frame]]
+"""Anything like `Source.frames`."""
 
 
 class Source(Protocol):
@@ -59,7 +63,7 @@ def resized(pixels: Pixels, width: int, height: int) -> Pixels:
     return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
 
 
-def padded(pixels: Pixels, width: int, height: int, grey_level: int = 0) -> Pixels:
+def padded(pixels: Pixels, width: int, height: int, *, grey_level: int = 0) -> Pixels:
     """Extend to the right and downwards, so that coordinates stay as they are."""
     right, bottom = width - pixels.shape[1], height - pixels.shape[0]
     return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(grey_level,) * 3)
@@ -67,4 +71,4 @@ def padded(pixels: Pixels, width: int, height: int, grey_level: int = 0) -> Pixe
 
 def padded_to_multiple(pixels: Pixels, multiple: int, grey_level: int = 0) -> Pixels:
     height, width = (side + -side % multiple for side in pixels.shape[:2])
-    return padded(pixels, width, height, grey_level)
+    return padded(pixels, width, height, grey_level=grey_level)

@@ -50,12 +50,12 @@ def check_file(path: Path) -> None:
 
 
 def each_opened(
-    paths: Paths, opener: Callable[[Path], Opened], notices: list[str], progress: Progress = silent
+    paths: Paths, opener: Callable[[Path], Opened], failures: list[FileError], progress: Progress = silent
 ) -> Iterator[Opened]:
-    """Open each file. One that was named must work; one found in a folder is passed over with a notice."""
+    """Open each file. One that was named must work; one found in a folder is only added to `failures`."""
     given = as_paths(paths)
     files = [(path, file) for path in given for file in (files_in(path) if path.is_dir() else [path])]
-    failures, used = [], set()
+    used = set()
     for path, file in reporting(files, "Files", progress if len(files) > 1 else silent):
         try:
             opened = opener(file)
@@ -70,4 +70,3 @@ def each_opened(
         if path not in used:
             causes = [str(failure) for failure in failures if failure.path.is_relative_to(path)]
             raise FileError(path, "; ".join(["holds nothing that can be used", *causes[:3]]))
-    notices += [f"{failure} (passed over)" for failure in failures]

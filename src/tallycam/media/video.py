@@ -124,7 +124,9 @@ def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]
         yield from container.demux(stream)
     except av.FFmpegError:
         end = av.Packet()
-        end.is_corrupt, end.time_base = True, stream.time_base
+        end.is_corrupt = True
+        if stream.time_base:
+            end.time_base = stream.time_base
         yield end
 
 
@@ -194,8 +196,9 @@ class _Converter:
         """The brightness plane as it is stored, where that needs no conversion."""
         if picture.format.name not in _LUMA_FIRST or (picture.width, picture.height) != self._size:
             return None
-        plane = picture.planes[0]
-        return self._upright(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : picture.width])
+        plane: Any = picture.planes[0]
+        rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+        return self._upright(rows[:, : picture.width])
 
     def _upright(self, pixels: Pixels) -> Pixels:
         if self._transpose:

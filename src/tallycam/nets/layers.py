@@ -28,12 +28,12 @@ def graph_of(outputs: Sequence[Node], source: Node) -> Graph:
 
 
 def taking_pixels(
-    graph: Graph, order: Literal["bgr", "rgb"], mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0
+    graph: Graph, order: Literal["bgr", "rgb"], mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0, layout: str = "NCHW"
 ) -> Graph:
     """Move the conversion from 8-bit BGR into the graph, where it fuses with the first layer."""
     steps = ov.preprocess.PrePostProcessor(graph)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
-    steps.input().model().set_layout(ov.Layout("NCHW"))
+    steps.input().model().set_layout(ov.Layout(layout))
     prepare = steps.input().preprocess()
     if order == "rgb":
         prepare.reverse_channels()
@@ -47,14 +47,30 @@ def taking_pixels(
     return steps.build()
 
 
-def convolve(x: Node, kernel: Floats, bias: Floats | None = None, stride: int = 1, pad: int = 0) -> Node:
+def quantised(x: Node) -> Node:
+    """Values between -1 and 1, in 8 bits."""
+    return ops.fake_quantize(x, *map(constant, (-128 / 127, 1) * 2), 256)
+
+
+def integer_weights(values: Floats) -> Node:
+    """In 8 bits, with a scale for each output."""
+    step = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True).clip(1e-12) / 127
+    integers = np.ascontiguousarray(np.round(values / step), np.int8)
+    return ops.multiply(ops.convert(ops.constant(integers), "f32"), constant(step))
+
+
+def convolve(
+    x: Node, kernel: Floats, bias: Floats | None = None, stride: int = 1, pad: int = 0, *, integers: bool = False
+) -> Node:
     """`kernel` is (out, in / groups, height, width); the groups follow from the channels of `x`."""
     geometry = ([stride] * 2, [pad] * 2, [pad] * 2, [1, 1])
     groups = x.get_output_partial_shape(0)[1].get_length() // kernel.shape[1]
+    x, weights = (quantised(x), integer_weights(kernel)) if integers else (x, constant(kernel))
     if groups == 1:
-        x = ops.convolution(x, constant(kernel), *geometry)
+        x = ops.convolution(x, weights, *geometry)
     else:
-        x = ops.group_convolution(x, constant(kernel.reshape(groups, -1, *kernel.shape[1:])), *geometry)
+        grouped = [groups, len(kernel) // groups, *kernel.shape[1:]]
+        x = ops.group_convolution(x, ops.reshape(weights, grouped, False), *geometry)
     return x if bias is None else ops.add(x, constant(bias.reshape(1, -1, 1, 1)))
 
 
@@ -79,6 +95,9 @@ class Weights:
 
     def __getitem__(self, name: str) -> Floats:
         return self.tensors[self.prefix + name]
+
+    def has(self, name: str) -> bool:
+        return self.prefix + name in self.tensors
 
     def dense(self, x: Node, name: object) -> Node:
         return dense(x, self[f"{name}.weight"], self[f"{name}.bias"])

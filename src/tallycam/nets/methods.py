@@ -21,7 +21,8 @@ class Methods(Generic[Method]):
     def default(self) -> str:
         return self.preference[0]
 
-    def make(self, name: str, device: str) -> Method:
+    def make(self, name: str | None, device: str) -> Method:
+        name = name or self.default
         if name not in self.makers:
             raise TallycamError(f"There is no {self.option} called {name!r}. Choose from: {', '.join(self.makers)}.")
         try:

@@ -25,7 +25,7 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino import passes
 
-__all__ = ["Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_onnx"]
+__all__ = ["Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_graph"]
 
 Graph = Any  # ov.Model
 Node = Any  # ov.Node or ov.Output
@@ -36,7 +36,7 @@ def _core() -> Any:
     return ov.Core()
 
 
-def read_onnx(path: Path) -> Graph:
+def read_graph(path: Path) -> Graph:
     try:
         graph = _core().read_model(path)
     except RuntimeError as error:

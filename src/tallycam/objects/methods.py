@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from tallycam.nets.assets import ModelFile, model_files
@@ -25,7 +26,7 @@ _MAKERS: dict[str, Callable[[str], Detector]] = {
 DETECTORS = Methods("detector", _MAKERS, preference=("yolox-nano", "detr", "motion"))
 
 
-def road_user_detector(name_or_file: str | Path | None, device: str) -> Detector:
+def road_user_detector(name_or_file: str | PathLike[str] | None, device: str) -> Detector:
     name = str(name_or_file or DETECTORS.default)
     if name not in DETECTORS.makers and (Path(name).suffix or Path(name).is_file()):
         return Yolo(ModelFile.at(Path(name)), device)

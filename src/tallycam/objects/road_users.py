@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, areas, feet, inside, sizes
+from tallycam.boxes import Detections, Floats, Mask, areas, feet, in_any, inside, sizes
 
 TWO_WHEELERS = ("motorcycle", "bicycle")
 ENCLOSED = ("car", "bus", "truck", "vehicle")
@@ -49,16 +49,16 @@ def _mount_riders(people: Detections, cycles: Detections) -> tuple[Detections, D
     across = feet(people.xyxy)[:, :1]
     astride = (share > 0.2) & (drop > -0.15) & (cycles.xyxy[:, 0] < across) & (across < cycles.xyxy[:, 2])
     xyxy, score = cycles.xyxy.copy(), cycles.score.copy()
-    for person in np.flatnonzero(astride.any(axis=1)):
+    for person in np.flatnonzero(in_any(astride)):
         cycle = (astride[person] * cycles.score).argmax()
         xyxy[cycle, :2] = np.minimum(xyxy[cycle, :2], people.xyxy[person, :2])
         xyxy[cycle, 2:] = np.maximum(xyxy[cycle, 2:], people.xyxy[person, 2:])
         score[cycle] = max(score[cycle], people.score[person])
-    return people[~astride.any(axis=1)], replace(cycles, xyxy=xyxy, score=score).distinct(0.5)
+    return people[~in_any(astride)], replace(cycles, xyxy=xyxy, score=score).distinct(0.5)
 
 
-def _are_occupants(people: Detections, vehicles: Detections) -> Floats:
+def _are_occupants(people: Detections, vehicles: Detections) -> Mask:
     """People seen through a window stand well above the road."""
     above_road = vehicles.xyxy[:, 3] - people.xyxy[:, 3, None] > 0.25 * sizes(vehicles.xyxy)[:, 1]
     small = areas(people.xyxy)[:, None] < 0.25 * areas(vehicles.xyxy)
-    return ((inside(people.xyxy, vehicles.xyxy) > 0.9) & above_road & small & (vehicles.score > 0.3)).any(axis=1)
+    return in_any((inside(people.xyxy, vehicles.xyxy) > 0.9) & above_road & small & (vehicles.score > 0.3))

@@ -14,7 +14,7 @@ from tallycam.errors import FileError
 from tallycam.media.frame import Frame, padded, padded_to_multiple, scaled
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
-from tallycam.nets.runtime import Graph, Net, read_onnx
+from tallycam.nets.runtime import Graph, Net, read_graph
 from tallycam.objects.road_users import MIN_SCORE, kinds_of, road_users
 from tallycam.tracking.detector import Habits
 
@@ -54,7 +54,7 @@ def _names(graph: Graph) -> list[str] | None:
 
 
 def _yolo(path: Path) -> Graph:
-    graph = read_onnx(path)
+    graph = read_graph(path)
     shape = graph.inputs[0].partial_shape
     if len(graph.inputs) != 1 or len(graph.outputs) != 1 or len(shape) != 4:
         raise FileError(path, "is no YOLO detector: those take one picture and give one table of boxes")
@@ -91,7 +91,7 @@ class Yolo:
     def detect(self, frame: Frame) -> Detections:
         if self._size:
             scale = min(self._size[0] / frame.bounds.width, self._size[1] / frame.bounds.height)
-            pixels = padded(scaled(frame.pixels, scale), *self._size, _PADDING)
+            pixels = padded(scaled(frame.pixels, scale), *self._size, grey_level=_PADDING)
         else:
             scale, pixels = 1.0, padded_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
         xyxy, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])

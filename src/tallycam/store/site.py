@@ -62,7 +62,7 @@ class Site:
         from alembic.config import Config
 
         with self.writing() as db:
-            # Rebuilding a table must not delete the rows that refer to it, and this can change only between transactions.
+            # Rebuilding a table must not delete the rows that refer to it. The setting is ignored in a transaction.
             for statement in ("COMMIT", "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"):
                 db.exec_driver_sql(statement)
             revision = _revision(db)

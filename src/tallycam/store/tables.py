@@ -83,6 +83,14 @@ templates = Table(
     Column("sealed_crop", LargeBinary, nullable=False),
 )
 
+# What a recogniser has learned from the templates. It goes whenever any of them is erased.
+learned = Table(
+    "learned",
+    metadata,
+    Column("recogniser", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
 courses = Table(
     "courses",
     metadata,

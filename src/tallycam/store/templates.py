@@ -12,7 +12,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from tallycam.boxes import Floats, Pixels
 from tallycam.progress import Progress, reporting
 from tallycam.store.site import find_or_add
-from tallycam.store.tables import consents, memberships, people, templates
+from tallycam.store.tables import consents, learned, memberships, people, templates
 from tallycam.store.vault import Vault
 
 _CROP_QUALITY = 95
@@ -57,6 +57,17 @@ def add_templates(db: Connection, vault: Vault, person_id: int, consent: str, cr
 def remove_templates(db: Connection, person_id: int) -> None:
     theirs = select(consents.c.id).where(consents.c.person_id == person_id)
     db.execute(delete(templates).where(templates.c.consent_id.in_(theirs)))
+    db.execute(delete(learned))
+
+
+def read_learned(db: Connection, vault: Vault, recogniser: str) -> bytes | None:
+    sealed = db.scalar(select(learned.c.sealed).filter_by(recogniser=recogniser))
+    return sealed and vault.open(sealed, "learned")
+
+
+def write_learned(db: Connection, vault: Vault, recogniser: str, plain: bytes) -> None:
+    db.execute(delete(learned))
+    db.execute(insert(learned).values(recogniser=recogniser, sealed=vault.seal(plain, "learned")))
 
 
 def remake_templates(db: Connection, vault: Vault, make: Callable[[Pixels], Floats], progress: Progress) -> int:

@@ -1,12 +1,14 @@
 """The one frame loop. It decides when the detector runs, and carries boxes in between."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
-from tallycam.boxes import Detections, Ints, Pixels, Region, inside, sizes
-from tallycam.media.frame import Frame, Source, resized
+from tallycam.boxes import Detections, Ints, Region, inside, sizes
+from tallycam.media.frame import Feed, Frame, scaled
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.flow import carry
 from tallycam.tracking.track import Track
@@ -22,30 +24,41 @@ TRAVEL = 1.0
 
 
 def follow(
-    source: Source, detector: Detector, region: Region | None = None, observer: Observer | None = None
+    frames: Feed,
+    detector: Detector,
+    region: Region | None = None,
+    observer: Observer | None = None,
+    *,
+    every_frame: bool = False,
 ) -> Iterator[Track]:
     """Yield each track as it ends. Only `region` is searched; boxes are in the whole picture's pixels."""
+    stream = iter(frames(lambda: FLOW_STEP_S))
+    first = next(stream, None)
+    if first is None:
+        return
     tracker = Tracker(detector.habits.sure_score)
-    region = region or source.bounds
-    zoom = Zoom(detector, region, source.bounds)
-    scale = min(1.0, FLOW_SIDE_PX / math.sqrt(source.bounds.width * source.bounds.height))
+    region = region or first.bounds
+    zoom = Zoom(detector, region, first.bounds)
+    scale = min(1.0, FLOW_SIDE_PX / math.sqrt(first.bounds.width * first.bounds.height))
     origin = np.array(region[:2] * 2)
-    before: Pixels | None = None
+    shrunk = lru_cache(2)(lambda frame: scaled(region.cut(frame.grey), scale))
+    before = first
     last_s = detected_s = -math.inf
-    for frame in source.frames(lambda: FLOW_STEP_S):
+    for frame in itertools.chain([first], stream):
         step_s = frame.time_s - last_s
-        if step_s < 0.7 * FLOW_STEP_S:
+        if step_s < 0.7 * FLOW_STEP_S and not every_frame:
             continue
-        grey = resized(region.cut(frame.grey), round(region.width * scale), round(region.height * scale))
         flowed = None
-        if before is not None:
+        if len(tracker.hits):
             motion = tracker.motion
-            flowed = carry(before, grey, (motion.xyxy - origin) * scale, motion.velocity * step_s * scale)
+            flowed = carry(
+                shrunk(before), shrunk(frame), (motion.xyxy - origin) * scale, motion.velocity * step_s * scale
+            )
             flowed = flowed / scale + origin
         tracker.predict(frame.time_s, flowed)
-        before, last_s = grey, frame.time_s
+        before, last_s = frame, frame.time_s
         speed = (np.abs(tracker.motion.velocity) / sizes(tracker.motion.xyxy))[tracker.missed == 0].max(initial=1e-3)
-        if frame.time_s - detected_s + step_s / 2 >= min(detector.habits.interval_s, TRAVEL / speed):
+        if every_frame or frame.time_s - detected_s + step_s / 2 >= min(detector.habits.interval_s, TRAVEL / speed):
             found, detected_s = zoom.detect(frame), frame.time_s
             ids = tracker.update(found)
             if observer:

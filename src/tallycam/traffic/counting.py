@@ -76,13 +76,14 @@ def count(
 ) -> Count:
     """Count what crosses each line, summed over the videos. Without lines, one is proposed across the main flow."""
     drawn = [_as_line(line) for line in ([lines] if isinstance(lines, str) else lines)]
-    notices: list[str] = []
-    opened = list(each_opened(videos, lambda path: open_road_video(path, drawn, progress), notices))
+    failures: list[FileError] = []
+    opened = list(each_opened(videos, lambda path: open_road_video(path, drawn, progress), failures))
+    notices = [f"Passed over {failure}" for failure in failures]
     films = _film_paths(out, opened)
-    method = road_user_detector(detector and Path(detector), device)
+    method = road_user_detector(detector, device)
     result = Count([LineCount(line) for line in drawn], method.name, hashes(method.models), notices=notices)
     for video, film in itertools.zip_longest(opened, films):
-        tracks: Iterable[Track] = follow(video, method, surroundings(drawn, video.bounds) if drawn else None)
+        tracks: Iterable[Track] = follow(video.frames, method, surroundings(drawn, video.bounds) if drawn else None)
         if film:
             tracks = list(tracks)
         for track in tracks if result.lines else _after_proposing(iter(tracks), video, result):

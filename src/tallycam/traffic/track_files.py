@@ -1,7 +1,7 @@
 """Writing tracks for other tools, from a video or from stored detections."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 from tallycam.boxes import Detections
 from tallycam.errors import TallycamError
 from tallycam.files import check_output
-from tallycam.media.frame import Frame, Source, every_frame
+from tallycam.media.frame import Frame
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking import mot
@@ -56,20 +56,6 @@ def _tracks(frames: dict[int, Detections], fps: float, progress: Progress) -> It
     yield from tracker.finish()
 
 
-class _EveryFrame:
-    """A source that skips no frame and notes when each falls, since the format counts in frames."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self.path, self.bounds, self.taken_at, self.notices = source.path, source.bounds, source.taken_at, ()
-        self.time_s: list[float] = []
-
-    def frames(self, may_skip_s: Callable[[], float] = every_frame) -> Iterator[Frame]:
-        for frame in self._source.frames():
-            self.time_s.append(frame.time_s)
-            yield frame
-
-
 def track(
     video: str | PathLike[str],
     out: str | PathLike[str],
@@ -85,9 +71,17 @@ def track(
 
     source = open_road_video(Path(video), (), progress)
     check_output(Path(out), [source.path])
-    timed, method = _EveryFrame(source), road_user_detector(detector and Path(detector), device)
-    tracks = [one for one in follow(timed, method) if one.times_detected >= MIN_DETECTIONS]
-    time_s = np.array(timed.time_s)
+    times: list[float] = []
+
+    def every_frame(_: object) -> Iterator[Frame]:
+        """The format counts in frames, so none may be skipped, and when each falls is noted."""
+        for frame in source.frames():
+            times.append(frame.time_s)
+            yield frame
+
+    method = road_user_detector(detector, device)
+    tracks = [one for one in follow(every_frame, method) if one.times_detected >= MIN_DETECTIONS]
+    time_s = np.array(times)
     spans = (np.arange(*time_s.searchsorted((one.start_s, one.end_s + 1e-9))) for one in tracks)
     rows = (mot.track_rows(one, span + 1.0, time_s[span]) for one, span in zip(tracks, spans, strict=True))
     return TrackFile(Path(out), mot.write_rows(rows, Path(out)), source.notices)

@@ -1,0 +1,171 @@
+"""The roll call beside its peer, OpenCV's YuNet and SFace, on the composed classes.
+
+python -m benchmarks.faces [--recogniser NAME]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import tallycam
+from benchmarks.data import Class, classes
+from benchmarks.timing import print_rows, run_command
+from tallycam.attendance.roll_call import RollCall
+from tallycam.attendance.site_methods import SiteMethods
+from tallycam.media.photo import read_photo
+from tallycam.nets.assets import model_files
+from tallycam.store.site import Site
+from tallycam.store.templates import load_gallery
+
+FACES_IN_A_ROOM = 40
+Answer = tuple[set[str], set[str]]  # present, review
+
+
+@dataclass
+class Scores:
+    present: int = 0
+    absent: int = 0
+    missed: int = 0
+    missed_without_review: int = 0
+    wrongly_present: int = 0
+    reviews: int = 0
+    strangers: int = 0
+    strangers_named: int = 0
+
+    def add_own_room(self, one: Class, present: set[str], review: set[str]) -> None:
+        self.present += len(one.present)
+        self.absent += len(one.absent)
+        self.missed += len(one.present - present)
+        self.missed_without_review += len(one.present - present - review)
+        self.wrongly_present += len(one.absent & present)
+        self.reviews += len(review)
+
+    def column(self, rooms: int) -> list[str]:
+        def share(part: int, whole: int) -> str:
+            return f"{part / whole:.2%} ({part} of {whole})"
+
+        return [
+            share(self.missed, self.present),
+            share(self.missed_without_review, self.present),
+            share(self.wrongly_present, self.absent),
+            share(self.strangers_named, self.strangers),
+            f"{self.reviews / rooms:.1f}",
+        ]
+
+
+class Peer:
+    """As its documentation suggests: detect at 0.6, and give each face the nearest name above 0.363."""
+
+    def __init__(self, rooms: list[Class]) -> None:
+        self._detector = cv2.FaceDetectorYN.create(str(model_files("yunet")[0].path), "", (320, 320), 0.6)
+        self._recogniser = cv2.FaceRecognizerSF.create(str(model_files("sface")[0].path), "")
+        self._galleries = {
+            one.folder: {path.stem: self._embed(path, main_only=True)[0] for path in one.portraits.iterdir()}
+            for one in rooms
+        }
+
+    def _embed(self, path: Path, main_only: bool = False) -> np.ndarray:
+        pixels = cv2.imread(str(path))
+        self._detector.setInputSize(pixels.shape[1::-1])
+        faces = self._detector.detect(pixels)[1]
+        if main_only:
+            off_centre = np.abs(faces[:, :2] + faces[:, 2:4] / 2 - np.array(pixels.shape[1::-1]) / 2).sum(axis=1)
+            faces = faces[[off_centre.argmin()]]
+        rows = np.vstack([self._recogniser.feature(self._recogniser.alignCrop(pixels, face)) for face in faces])
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    def look(self, photo: Path) -> Callable[[Class], Answer]:
+        faces = self._embed(photo)
+
+        def answer(one: Class) -> Answer:
+            names, templates = zip(*self._galleries[one.folder].items(), strict=True)
+            return {names[row.argmax()] for row in faces @ np.array(templates).T if row.max() > 0.363}, set()
+
+        return answer
+
+
+class Product:
+    """All classes are enrolled in one site, each as a course."""
+
+    def __init__(self, rooms: list[Class], folder: Path, recogniser: str | None = None) -> None:
+        enrolments = [
+            tallycam.enroll(
+                one.portraits, consent="Benchmark", course=one.folder.name, site=folder, recogniser=recogniser
+            )
+            for one in rooms
+        ]
+        self.refused = [error for enrolment in enrolments for error in enrolment.refused]
+        site = Site(folder)
+        self.methods = SiteMethods.of(site, None, None, "CPU")
+        with site.reading() as db:
+            self.galleries = {one.folder: load_gallery(db, site.vault, row) for row, one in enumerate(rooms, start=1)}
+
+    def look(self, photo: Path) -> Callable[[Class], Answer]:
+        call = RollCall(self.methods)
+        call.look_at(read_photo(photo))
+
+        def answer(one: Class) -> Answer:
+            result = call.decide(self.galleries[one.folder]).roll
+            return set(result.present), set(result.review)
+
+        return answer
+
+
+def score(pipeline: Peer | Product, rooms: list[Class]) -> Scores:
+    """Each room against its own roster, and against every other roster, to which all its faces are strangers."""
+    scores = Scores()
+    for one in rooms:
+        answer = pipeline.look(one.room)
+        scores.add_own_room(one, *answer(one))
+        for other in rooms:
+            if other is not one:
+                scores.strangers += FACES_IN_A_ROOM
+                scores.strangers_named += len(answer(other)[0])
+    return scores
+
+
+def photo_ms(pipelines: list[Peer | Product], rooms: list[Class]) -> list[float]:
+    """From the file to the names with the models loaded, taking turns so that both meet the same machine."""
+    times = [[] for _ in pipelines]
+    for one in rooms * 2:
+        for pipeline, spent in zip(pipelines, times, strict=True):
+            started = time.perf_counter()
+            pipeline.look(one.room)(one)
+            spent.append((time.perf_counter() - started) * 1000)
+    return [statistics.median(spent) for spent in times]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recogniser")
+    rooms = classes()
+    with tempfile.TemporaryDirectory() as site:
+        pipelines = [Peer(rooms), Product(rooms, Path(site), parser.parse_args().recogniser)]
+        columns = [score(pipeline, rooms).column(len(rooms)) for pipeline in pipelines]
+        peer_ms, our_ms = photo_ms(pipelines, rooms)
+        command = run_command("roll", rooms[0].room, "--site", site, "--course", rooms[0].folder.name)
+    names = [
+        "Present, but not marked present",
+        "Present, but marked absent with no review",
+        "Absent, but marked present",
+        "Strangers given a name",
+        "Sent to review, a class",
+    ]
+    print_rows(
+        ["", "Peer", "Tallycam"],
+        *zip(names, *columns, strict=True),
+        ["Time for a photo", f"{peer_ms:.0f} ms", f"{our_ms:.0f} ms ({peer_ms / our_ms:.1f} times as fast)"],
+        ["A whole command", "", f"{command.seconds:.2f} s, {command.megabytes:.0f} MB"],
+        ["Portraits refused", "", len(pipelines[1].refused)],
+    )
+
+
+if __name__ == "__main__":
+    main()

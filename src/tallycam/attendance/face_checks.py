@@ -1,0 +1,94 @@
+"""Questions about faces that need no site: is it the same person, and are they really there?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from tallycam.errors import FileError, TallycamError
+from tallycam.faces.liveness.actions import PROMPTS
+from tallycam.faces.liveness.challenge import Challenge, Examiner
+from tallycam.faces.liveness.mesh import FaceMesh
+from tallycam.faces.liveness.passive import PassiveCheck, verdict
+from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.faces.portrait import WORKING_PIXELS, by_prominence, read_portrait
+from tallycam.faces.recogniser import threshold
+from tallycam.faces.sightings import FaceWatch
+from tallycam.media.camera import camera_frames
+from tallycam.media.opening import open_media
+from tallycam.media.sources import Paths, each_opened
+from tallycam.progress import Progress, silent
+from tallycam.settings import DEFAULT_DEVICE
+
+_SAME_RATE, _UNSURE_RATE = 1e-4, 1e-2  # the shares of pairs of strangers that reach each verdict
+
+
+@dataclass(frozen=True)
+class Verification:
+    same: bool | None  # None when a person should decide
+    score: float
+
+
+@dataclass(frozen=True)
+class Liveness:
+    file: str
+    live: bool | None  # None when it cannot tell
+    score: float | None
+    reason: str = ""
+
+
+def verify(
+    first: str | PathLike[str],
+    second: str | PathLike[str],
+    *,
+    detector: str | None = None,
+    recogniser: str | None = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = silent,
+) -> Verification:
+    """Compare the main faces of two photos or clips."""
+    sources = [open_media(Path(path), progress, WORKING_PIXELS) for path in (first, second)]
+    finder, method = FINDERS.make(detector, device), RECOGNISERS.make(recogniser, device)
+    one, other = (method.portrait_templates(read_portrait(source, finder).crops) for source in sources)
+    score = (method.fit([one]).scores([other]).item() + method.fit([other]).scores([one]).item()) / 2
+    unsure = threshold(_UNSURE_RATE) < score < threshold(_SAME_RATE)
+    return Verification(None if unsure else score >= threshold(_SAME_RATE), round(score, 2))
+
+
+def liveness(
+    media: Paths, *, detector: str | None = None, device: str = DEFAULT_DEVICE, progress: Progress = silent
+) -> list[Liveness]:
+    """The passive verdict on each file's main face, pooled over its track in a video."""
+    finder, check = FINDERS.make(detector, device), PassiveCheck(device)
+    results, failures = [], list[FileError]()
+    for source in each_opened(media, lambda path: open_media(path, progress), failures, progress):
+        ranked = by_prominence(FaceWatch(source, finder, check))
+        score = ranked[0][1].realness if ranked else None
+        reason = "the score is in between" if verdict(score) is None else ""
+        if score is None:
+            reason = "the face is too small, too close or without colour" if ranked else "no face was found"
+        results.append(Liveness(str(source.path), verdict(score), score and round(score, 3), reason))
+    return results + [Liveness(str(failure.path), None, None, failure.reason) for failure in failures]
+
+
+def challenge(
+    clip: str | PathLike[str] | None = None,
+    *,
+    camera: str = "0",
+    actions: Sequence[str] = (),
+    say: Callable[[str], None] = print,
+    detector: str | None = None,
+    recogniser: str | None = None,
+    device: str = DEFAULT_DEVICE,
+) -> Challenge:
+    """Put a liveness challenge to whoever is at the camera, or to a `clip`. Without `actions` they are random."""
+    if unknown := set(actions) - PROMPTS.keys():
+        raise TallycamError(f"There is no action called {min(unknown)!r}. Choose from: {', '.join(PROMPTS)}.")
+    attempt = (
+        Challenge([known for action in actions for known in PROMPTS if known == action])
+        if actions
+        else Challenge.random()
+    )
+    examiner = Examiner(attempt, FINDERS.make(detector, device), FaceMesh(device), RECOGNISERS.make(recogniser, device))
+    examiner.watch(camera_frames(camera) if clip is None else open_media(Path(clip)).frames(), say)
+    return attempt

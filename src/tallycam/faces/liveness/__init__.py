@@ -1,0 +1,1 @@
+"""Telling a living face from a picture of one."""

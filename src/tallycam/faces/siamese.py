@@ -1,0 +1,67 @@
+"""A frozen embedder under a Siamese head that learns from the site's own people."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels, unit
+from tallycam.faces.align import CROP_PX
+from tallycam.faces.embedding import Embedder
+from tallycam.faces.recogniser import Matcher, threshold
+from tallycam.learn.siamese import SAME_DISTANCE, SiameseHead
+from tallycam.media.frame import scaled
+
+_SIZE = 128
+_COPIES = (0.28, 0.5, 0.36)  # A face as it looks from further back in the room. The last copy is held out.
+_STRANGERS = 1024
+_REAL_FACES = 1.15  # Real strangers scatter this much more than random directions do.
+
+
+class Siamese:
+    name = "siamese"
+
+    def __init__(self, base: Embedder) -> None:
+        self._base, self.models = base, base.models
+        self.head = SiameseHead.untrained(_SIZE)
+
+    def templates(self, crops: Pixels) -> Floats:
+        return self._base.templates(crops)
+
+    def portrait_templates(self, crops: Pixels) -> Floats:
+        """The embedding, followed by those of small copies, which the head trains on."""
+        copies = (np.array([cv2.resize(scaled(crop, scale), (CROP_PX,) * 2) for crop in crops]) for scale in _COPIES)
+        return np.hstack([self._base.portrait_templates(crops), *map(self._base.templates, copies)])
+
+    def learn(self, people: Sequence[Floats], newest: int) -> bytes:
+        views = [self._base.calibration.centred(templates.reshape(-1, _SIZE)) for templates in people]
+        self.head = self.head.updated(views, newest)
+        return self.head.to_bytes()
+
+    def recall(self, learned: bytes) -> None:
+        self.head = SiameseHead.from_bytes(learned)
+
+    def directions(self, faces: Sequence[Floats]) -> Floats:
+        return self._base.calibration.pooled([templates[:, :_SIZE] for templates in faces])[0]
+
+    def fit(self, people: Sequence[Floats]) -> Matcher:
+        return _DistanceMatcher(self, self.directions(people))
+
+
+class _DistanceMatcher:
+    """Training changes how near strangers come, so that is measured for each person, on random directions."""
+
+    def __init__(self, method: Siamese, people: Floats) -> None:
+        self._method, self._people = method, people
+        strangers = unit(np.random.default_rng(0).standard_normal((_STRANGERS, _SIZE), np.float32))
+        outputs, known = method.head(strangers), method.head(people)
+        self._variance = ((known @ np.cov(outputs.T)) * known).sum(axis=1)
+        self._known = known / (_REAL_FACES * np.sqrt(self._variance))[:, None]
+
+    def scores(self, faces: Sequence[Floats]) -> Floats:
+        directions, head = self._method.directions(faces), self._method.head
+        scores = head(directions) @ self._known.T
+        # Beyond the head's own limit, a likeness is at most a matter for review.
+        return np.where(
+            head.distances(directions, self._people) < SAME_DISTANCE, scores, scores.clip(max=threshold(0.01))
+        )

@@ -1,0 +1,1 @@
+"""Small models that train in NumPy alone."""
