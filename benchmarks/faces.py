@@ -162,7 +162,7 @@ def main() -> None:
         ["", "Peer", "Tallycam"],
         *zip(names, *columns, strict=True),
         ["Time for a photo", f"{peer_ms:.0f} ms", f"{our_ms:.0f} ms ({peer_ms / our_ms:.1f} times as fast)"],
-        ["A whole command", "", f"{command.seconds:.2f} s, {command.megabytes:.0f} MB"],
+        ["A whole command", "", command],
         ["Portraits refused", "", len(pipelines[1].refused)],
     )
 

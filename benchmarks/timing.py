@@ -20,6 +20,9 @@ class Run:
     megabytes: float
     output: str
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
 
 def run_once(*arguments: object) -> Run:
     command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "tallycam", *map(str, arguments)]

@@ -8,11 +8,12 @@ import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
-from tallycam.faces.crowd import Face
+from tallycam.faces.crowd import MIN_FACE_PX, Face
 from tallycam.faces.recogniser import threshold
 
 _SMALLEST_ROSTER = 30  # A smaller one gets no looser threshold: a few strangers would soon find a lookalike.
-_REVIEWS_BY_CHANCE = 0.25  # The chance that an absent person is sent to review because of some unnamed face.
+_REVIEWS_BY_CHANCE = 0.21  # The chance that an absent person is sent to review because of some unnamed face.
+_SETTLED = 1.5  # Someone who matches another face by this much more is no rival for this one.
 _CLOSE_CALL = 0.8  # A rival who also passes, and comes this near in score, makes it a person's call.
 
 
@@ -49,10 +50,7 @@ def _surest_first(scores: Floats, faces: Sequence[Face], bar: float) -> list[Mat
     bearers: dict[int, list[Face]] = {}
     for face, person in _ranked(scores, bar):
         if face not in matches and not any(map(faces[face].seen_beside, bearers.get(person, []))):
-            # A second choice, or a face too poor to read, is never enough by itself.
-            clear = scores[face, person] >= scores[face].max() and (
-                faces[face].readable or scores[face, person] > bar + 1
-            )
+            clear = faces[face].views[0].height_px >= MIN_FACE_PX or scores[face, person] > bar + 1
             matches[face] = Match(face, person, float(scores[face, person]), "present" if clear else "review")
             bearers.setdefault(person, []).append(faces[face])
     return list(matches.values())
@@ -77,9 +75,12 @@ def _doubtful(scores: Floats, sure: list[Match]) -> list[Match]:
 
 def _with_rivals(matches: list[Match], scores: Floats, twins: Sequence[str | None], bar: float) -> Iterator[Match]:
     """Where a face could as well be someone else's, send both to review."""
+    best = np.zeros(scores.shape[1])
+    np.maximum.at(best, np.array([one.person for one in matches], int), [one.score for one in matches])
     for one in matches:
         row = scores[one.face]
-        rivals = {int(person) for person in np.flatnonzero(row >= max(bar, one.score - _CLOSE_CALL))} - {one.person}
+        close = (row >= max(bar, one.score - _CLOSE_CALL)) & (row > best - _SETTLED)
+        rivals = set(np.flatnonzero(close).tolist()) - {one.person}
         if twins[one.person]:
             rivals |= {person for person, group in enumerate(twins) if group == twins[one.person]} - {one.person}
         yield replace(one, outcome="review") if rivals or twins[one.person] else one

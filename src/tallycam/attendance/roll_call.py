@@ -108,7 +108,7 @@ class RollCall:
         doubtful = np.flatnonzero(seen_once & (margin > _DOUBT[0]) & (margin < _DOUBT[1]))
         if len(doubtful):
             plain = np.array([faces[row].templates for row in doubtful])
-            crops = np.array([faces[row].views[0].crop for row in doubtful])
-            mirrored = self._methods.recogniser.templates(crops[:, :, ::-1])
+            crops = np.array([faces[row].views[0].in_mirror(self._methods.finder) for row in doubtful])
+            mirrored = self._methods.recogniser.templates(crops)
             scores[doubtful] = matcher.scores(list((plain + mirrored[:, None]) / 2))
         return scores

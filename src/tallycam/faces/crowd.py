@@ -9,7 +9,8 @@ import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.faces.recogniser import Recogniser
-from tallycam.faces.sightings import Sighting, View
+from tallycam.faces.sightings import Sighting
+from tallycam.faces.view import View
 
 MIN_FACE_PX = 20
 _CLEAR_SCORE = 0.75  # Below this, a face is mostly covered or turned away.

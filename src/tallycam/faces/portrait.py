@@ -9,7 +9,8 @@ from tallycam.boxes import Pixels, centres
 from tallycam.errors import FileError
 from tallycam.faces.align import without_margin
 from tallycam.faces.finder import FaceFinder
-from tallycam.faces.sightings import FaceWatch, Sighting, View, turn_of_head
+from tallycam.faces.sightings import FaceWatch, Sighting
+from tallycam.faces.view import View, turn_of_head
 from tallycam.media.frame import Source
 
 WORKING_PIXELS = 3_000_000  # A portrait gains nothing from more.

@@ -60,8 +60,8 @@ class _DistanceMatcher:
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
         directions, head = self._method.directions(faces), self._method.head
-        scores = head(directions) @ self._known.T
+        scores: Floats = head(directions) @ self._known.T
         # Beyond the head's own limit, a likeness is at most a matter for review.
-        return np.where(
-            head.distances(directions, self._people) < SAME_DISTANCE, scores, scores.clip(max=threshold(0.01))
-        )
+        far = head.distances(directions, self._people) >= SAME_DISTANCE
+        scores[far] = scores[far].clip(max=threshold(0.01))
+        return scores

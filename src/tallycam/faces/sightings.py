@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from tallycam.boxes import Detections, Faces, Floats, Ints, Pixels, sizes, unit
-from tallycam.faces.align import FACE_PX, aligned_crops, square_crops, squares
+from tallycam.boxes import Detections, Faces, Floats, Ints, Pixels, unit
+from tallycam.faces.align import square_crops, squares
 from tallycam.faces.finder import FaceFinder
+from tallycam.faces.view import View, quality_of, views_of
 from tallycam.media.frame import Frame, Source
 from tallycam.media.photo import Photo
 from tallycam.tracking.follow import follow
@@ -19,22 +20,6 @@ MAX_VIEWS = 3
 _BETTER = 1.08  # A view replaces a kept one only if it is this much better, which spares most of the work.
 _THUMBNAIL_PX = 12
 _SAME_LOOK = 0.5  # Thumbnails that correlate less show a cut, or someone else stepping into the track.
-
-
-@dataclass(frozen=True)
-class View:
-    """One face in one frame."""
-
-    crop: Pixels  # aligned
-    xyxy: Floats
-    points: Floats
-    score: float
-    quality: float
-    time_s: float
-
-    @property
-    def height_px(self) -> float:
-        return float(self.xyxy[3] - self.xyxy[1])
 
 
 @dataclass(eq=False)
@@ -69,14 +54,6 @@ class Still:
 
     pixels: Pixels
     boxes: dict[Sighting, Floats]
-
-
-def turn_of_head(points: Floats) -> Floats:
-    """From 0 for a face seen from the front, to about 1 for a profile: how far the nose is off centre."""
-    across = points[..., 1, :] - points[..., 0, :]
-    nose = points[..., 2, :] - points[..., [0, 1, 3, 4], :].mean(axis=-2)
-    turn: Floats = np.abs((nose * across).sum(axis=-1)) / np.maximum((across**2).sum(axis=-1), 1e-6)
-    return turn.clip(max=1)
 
 
 class FaceWatch:
@@ -124,13 +101,11 @@ class FaceWatch:
         if self._liveness:
             for sighting, score in zip(sightings, self._liveness(frame.pixels, faces.xyxy).tolist(), strict=True):
                 sighting.liveness_scores.extend([] if np.isnan(score) else [score])
-        quality = _quality(faces)
+        quality = quality_of(faces, frame.pixels)
         rows = np.flatnonzero([sighting.wants(one) for sighting, one in zip(sightings, quality, strict=True)])
-        better = self._finder.refine(frame.pixels, faces[rows])
-        crops = aligned_crops(frame.pixels, better.points)
-        for row, crop, xyxy, points, score in zip(rows, crops, better.xyxy, better.points, better.score, strict=True):
-            if score:
-                sightings[row].keep(View(crop.copy(), xyxy, points, float(score), quality[row], frame.time_s))
+        for row, view in zip(rows, views_of(frame, faces[rows], quality[rows], self._finder), strict=True):
+            if view.score:
+                sightings[row].keep(view)
         boxes = {sighting: box for sighting, box in zip(sightings, faces.xyxy, strict=True) if sighting.views}
         if len(boxes) > len(self.still.boxes):
             self.still = Still(frame.pixels, boxes)
@@ -147,13 +122,6 @@ class FaceWatch:
 
 def _scores(sightings: list[Sighting]) -> Floats:
     return np.array([sighting.views[0].score for sighting in sightings])
-
-
-def _quality(faces: Faces) -> Floats:
-    """Large, clear and seen from the front. The detector's score falls with blur and cover."""
-    size = np.sqrt(sizes(faces.xyxy)[:, 1].clip(1, FACE_PX) / FACE_PX)
-    quality: Floats = size * faces.score**6 * (1 - 0.6 * turn_of_head(faces.points))
-    return quality
 
 
 def _thumbnails(frame: Frame, faces: Faces) -> Floats:

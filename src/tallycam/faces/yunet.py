@@ -17,7 +17,8 @@ from tallycam.tracking.detector import Habits
 
 _STRIDES = (8, 16, 32)
 _MIN_SCORE = 0.5
-_FULL_SCALE_PIXELS = 1_200_000  # Larger pictures are searched at down to half size: a 20 px face is still found.
+_FULL_SCALE_PIXELS = 2_200_000  # Larger pictures are searched at down to half size: a 20 px face is still found.
+_SMALL_FACE_PX = 18  # A box this small is too rough to align by, so the search is repeated at full size.
 _MAX_FACE_PX = 240  # Each scale answers for faces up to this; the next, a quarter the size, for larger ones.
 _TILE_PX = 2048  # Bounds the memory that a large photo takes.
 
@@ -59,11 +60,18 @@ class YuNet:
 
     def detect(self, frame: Frame) -> Faces:
         scale = min(1.0, max(0.5, math.sqrt(_FULL_SCALE_PIXELS / (frame.bounds.width * frame.bounds.height))))
-        level, found = scaled(frame.pixels, scale), []
+        faces = self._scan_pyramid(frame.pixels, scale)
+        clear = faces[faces.score > 0.8]
+        if scale < 0.8 and (sizes(clear.xyxy)[:, 1] * scale < _SMALL_FACE_PX).any():
+            return self._scan_pyramid(frame.pixels, 1.0)
+        return faces
+
+    def _scan_pyramid(self, pixels: Pixels, scale: float) -> Faces:
+        level, found = scaled(pixels, scale), []
         while True:
             faces, last = self._scan_in_tiles(level), min(level.shape[:2]) <= 1.25 * _MAX_FACE_PX
-            faces = faces[last | (sizes(faces.xyxy)[:, 1] < _MAX_FACE_PX * 1.25)]
-            found.append(faces.placed(level.shape[1] / frame.bounds.width))
+            faces = faces[last | (sizes(faces.xyxy)[:, 1] < 1.25 * _MAX_FACE_PX)]
+            found.append(faces.placed(level.shape[1] / pixels.shape[1]))
             if last:
                 return Faces.join(found).distinct(0.3).outermost()
             level = scaled(level, 0.25)

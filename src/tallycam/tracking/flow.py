@@ -17,7 +17,7 @@ def _shifted(before: Pixels, after: Pixels, points: Floats, guess: Floats) -> tu
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, guess, None, None, (WINDOW, WINDOW), LEVELS, _STOP, cv2.OPTFLOW_USE_INITIAL_FLOW
     )
-    return moved, found.ravel() == 1
+    return np.asarray(moved, np.float32), found.ravel() == 1
 
 
 def _median(values: Floats, valid: Mask) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, Ints, Mask, inside, iou
+from tallycam.boxes import Detections, Floats, Ints, Mask, in_any, inside, iou
 from tallycam.tracking.association import assign, likeness
 from tallycam.tracking.motion import MotionModel
 from tallycam.tracking.track import Track
@@ -129,7 +129,7 @@ class Tracker:
         same_sort = np.isin(found.kind[candidates], _SLIM)[:, None] == np.isin(found.kind[matched], _SLIM)
         overlap = iou(new, known)
         nested = (np.maximum(inside(new, known), inside(known, new).T) > BIRTH_INSIDE) & (overlap > 0.25)
-        return candidates[~(((overlap > BIRTH_IOU) | nested) & same_sort).any(axis=1)]
+        return candidates[~in_any(((overlap > BIRTH_IOU) | nested) & same_sort)]
 
     def _start(self, xyxy: Floats) -> None:
         if len(xyxy):

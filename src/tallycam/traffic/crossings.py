@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from tallycam.boxes import Floats, centres, feet, sizes
+from tallycam.boxes import Floats, Ints, centres, feet, sizes
 from tallycam.tracking.track import Track
 from tallycam.traffic.scene import Line
 
@@ -54,7 +54,7 @@ def crossings(track: Track, line: Line) -> list[Crossing]:
     return found
 
 
-def _stays(time_s: Floats, depth: Floats, changes: Floats) -> list[slice]:
+def _stays(time_s: Floats, depth: Floats, changes: Ints) -> list[slice]:
     """The stretches on one side of the line that are more than a wobble or a glitch."""
     first, *middle, last = itertools.starmap(slice, itertools.pairwise([0, *changes.tolist(), len(time_s)]))
     real = [

@@ -35,7 +35,8 @@ def propose_line(moving: Sequence[Track], bounds: Region) -> Line:
     flow = np.array([np.cos(angle), np.sin(angle)])
     reach = np.array([(offsets.min(), offsets.max()) for offsets in (feet(t.xyxy) @ flow for t in tracks)])
     sizes = np.array([_size_px(track) for track in tracks])
-    offsets = np.linspace(*np.quantile(reach, (_EDGE, 1 - _EDGE)), _OFFSETS)[:, None]
+    first, last = np.quantile(reach, (_EDGE, 1 - _EDGE))
+    offsets = np.linspace(first, last, _OFFSETS)[:, None]
     # Half a vehicle's length on either side makes a crossing plain; near vehicles are the surer ones.
     room = (np.minimum(offsets - reach[:, 0], reach[:, 1] - offsets) / sizes).clip(0, 0.5)
     line = _across(flow * offsets[(room @ np.sqrt(sizes)).argmax()], flow, bounds)

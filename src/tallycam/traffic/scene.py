@@ -59,11 +59,12 @@ class Line:
     @property
     def forward(self) -> Floats:
         """The unit vector across the line."""
-        return np.array([self.y1 - self.y2, self.x2 - self.x1]) / self.length_px
+        return np.divide([self.y1 - self.y2, self.x2 - self.x1], self.length_px)
 
     def beyond(self, points: Floats) -> Floats:
         """Distances from the line, positive on the side that `forward` leads to."""
-        return (points - self.ends[0]) @ self.forward
+        distance: Floats = (points - self.ends[0]) @ self.forward
+        return distance
 
     def along(self, points: Floats) -> Floats:
         """Positions along the line: 0 at its first point and 1 at its second."""

@@ -1,0 +1,77 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tallycam.errors import MissingAssetError
+from tallycam.nets import assets
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_machine(tmp_path_factory):
+    """No test downloads by accident, or touches the user's site and cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TALLYCAM_OFFLINE", "1")
+        patch.setenv("TALLYCAM_SITE", str(tmp_path_factory.mktemp("unused") / "site"))
+        downloads = assets.settings.cache_folder() / "downloads"
+        cache = tmp_path_factory.mktemp("cache")
+        if downloads.is_dir():
+            (cache / "downloads").symlink_to(downloads)
+        patch.setenv("TALLYCAM_CACHE", str(cache))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def site(tmp_path, monkeypatch):
+    """Each test has a new default site."""
+    monkeypatch.setenv("TALLYCAM_SITE", str(tmp_path / "site"))
+    return tmp_path / "site"
+
+
+@pytest.fixture(scope="session")
+def need():
+    """`need("yunet", "crew-photo")` gives those assets' paths, or skips the test."""
+
+    def paths(*names):
+        try:
+            return [assets.fetch(asset) for name in names for asset in assets.named(name)]
+        except MissingAssetError:
+            pytest.skip(f"needs {', '.join(names)}: run `tallycam models pull {' '.join(names)}`")
+
+    return paths
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The third-party test data."""
+    if not os.environ.get("TALLYCAM_TEST_DATA"):
+        pytest.skip("needs TALLYCAM_TEST_DATA: see docs/benchmarks.md")
+    return Path(os.environ["TALLYCAM_TEST_DATA"])
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """`command("roll", photo)` runs the command line in this process. It must succeed unless `fails` is set."""
+    from tallycam.cli import main
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["tallycam", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        assert bool(ended.value.code) == fails, printed.err
+        return printed
+
+    return run
