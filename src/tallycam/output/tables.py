@@ -5,6 +5,10 @@ import io
 from collections.abc import Iterable
 
 
+class Share(float):
+    """A part of a whole, from 0 to 1: a percentage on pages and in workbooks, a plain number in CSV and JSON."""
+
+
 def _inert(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,57 @@
+"""HTML pages that stand alone: one file, printable, making no request."""
+
+import base64
+import math
+from datetime import date, datetime
+from functools import cache
+from numbers import Real
+from pathlib import Path
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from tallycam.files import replacing
+from tallycam.output.tables import Share
+
+
+def render_page(package: str, template: str, /, **values: object) -> str:
+    """Fill a template from `package`'s `templates` folder. Every value is escaped, unless it is a chart.
+
+    A template starts with `{% extends "base.html" %}`, is given a `title` and perhaps a `subtitle`, and fills the
+    blocks `content` and `style`. "parts.html" has macros for tables, key figures, charts and notices.
+    """
+    return _environment(package).get_template(template).render(values)
+
+
+def write_page(path: Path, html: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(html, "utf-8", errors="replace")
+
+
+def _data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
+    return f"data:{media_type};base64,{base64.b64encode(picture).decode()}"
+
+
+def _shown(cell: object) -> str:
+    match cell:
+        case None:
+            return ""
+        case float() if not math.isfinite(cell):
+            return ""
+        case Share():
+            return f"{cell:.0%}"
+        case datetime():
+            return f"{cell:%Y-%m-%d %H:%M}"
+        case date():
+            return cell.isoformat()
+    return str(cell)
+
+
+@cache
+def _environment(package: str) -> Environment:
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("tallycam.output")])
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"data_url": _data_url, "shown": _shown}
+    environment.tests["figure"] = lambda cell: isinstance(cell, Real)
+    return environment
