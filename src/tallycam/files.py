@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +13,17 @@ from tallycam.errors import FileError, blaming
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any long work, an output that could not be written or would replace an input."""
     with blaming(path, "written"):
-        if path.is_dir():
-            raise FileError(path, "is a folder; give a file name")
+        _check_replaceable(path)
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise FileError(path, "is also an input; choose another name for the output")
         path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(path.parent, os.W_OK):
             raise FileError(path, "cannot be written: its folder is read-only")
+
+
+def _check_replaceable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise FileError(path, f"is {'a folder' if path.is_dir() else 'a device or a pipe'}; give a file name")
 
 
 def numbered(path: Path, count: int) -> list[Path]:
@@ -28,12 +33,19 @@ def numbered(path: Path, count: int) -> list[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft path that becomes `path` on success and vanishes otherwise."""
-    draft = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+    """Yield a draft path that becomes `path` on success and vanishes otherwise.
+
+    As with any other way of writing, a link stays a link and a private file stays private.
+    """
     with blaming(path, "written"):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        _check_replaceable(path)
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
-            draft.replace(path)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """From the paths that a user gives to photos and videos."""
 
+import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
@@ -24,29 +25,33 @@ def as_paths(paths: Paths) -> list[Path]:
     return list({path.absolute(): path for path in given}.values())
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Every file below a folder, numbers in their natural order, without hidden and system files."""
+def files_in(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
+    """Every file below a folder, numbers in their natural order, without hidden and system files.
+
+    A subfolder that cannot be read is listed as a file, so that it is reported and stops nothing else.
+    """
+    above = _above | {folder.resolve(), *folder.resolve().parents}
     with blaming(folder, "read"):
         entries = sorted(folder.iterdir(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(24), entry.name))
     files = []
     for entry in entries:
         if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES:
             continue
-        if not entry.is_dir():
+        if not os.access(entry, os.R_OK | os.X_OK) or not entry.is_dir():
             files.append(entry)
-        elif not folder.resolve().is_relative_to(entry.resolve()):  # A link back up the tree would never end.
-            files += files_in(entry)
+        elif entry.resolve() not in above:  # A link back to where the walk has been would never end.
+            files += files_in(entry, above)
     return files
 
 
 def check_file(path: Path) -> None:
     with blaming(path, "read"):
         facts = path.stat()
-        if not stat.S_ISREG(facts.st_mode):
+        if not stat.S_ISREG(facts.st_mode) and not stat.S_ISDIR(facts.st_mode):
             raise FileError(path, "is not an ordinary file")
+        path.open("rb").close()
         if not facts.st_size:
             raise FileError(path, "is empty")
-        path.open("rb").close()
 
 
 def each_opened(

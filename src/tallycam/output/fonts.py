@@ -1,6 +1,7 @@
 """Finding a font that has a text's letters."""
 
 import os
+import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -53,5 +54,5 @@ def _choose(text: str) -> tuple[str, Path | None]:
 
 def legible(text: str, size_px: int) -> tuple[str, Font]:
     """The text and a font to draw it in. Letters that no font here has are spelt as code points, not empty boxes."""
-    text, path = _choose(text)
+    text, path = _choose(unicodedata.normalize("NFC", text))
     return text, _font(path, size_px)

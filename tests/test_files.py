@@ -1,0 +1,63 @@
+import os
+import pickle
+
+import pytest
+
+from tallycam import settings
+from tallycam.errors import FileError, MissingMethodError
+from tallycam.files import check_output, numbered, replacing
+
+
+@pytest.mark.parametrize("ending", [KeyboardInterrupt, ValueError])
+def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path, ending):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with pytest.raises(ending), replacing(path) as draft:
+        draft.write_text("half")
+        raise ending
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_link_stays_a_link_and_a_private_file_private(tmp_path):
+    target, link = tmp_path / "private.csv", tmp_path / "latest.csv"
+    target.touch(0o600)
+    link.symlink_to(target)
+    with replacing(link) as draft:
+        draft.write_text("new")
+    assert (link.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "new", 0o600)
+
+
+def test_a_pipe_is_never_replaced_by_a_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(FileError, match="a device or a pipe"), replacing(tmp_path / "pipe"):
+        pass
+    assert (tmp_path / "pipe").is_fifo()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(".", "is a folder"), ("alias.jpg", "is also an input"), ("in.jpg/out.jpg", "cannot be written")],
+)
+def test_an_impossible_output_is_refused_before_any_work(tmp_path, name, cause):
+    (tmp_path / "in.jpg").touch()
+    (tmp_path / "alias.jpg").symlink_to(tmp_path / "in.jpg")
+    with pytest.raises(FileError, match=cause):
+        check_output(tmp_path / name, [tmp_path / "in.jpg"])
+
+
+def test_only_several_outputs_are_numbered(tmp_path):
+    assert numbered(tmp_path / "a.jpg", 1) == [tmp_path / "a.jpg"]
+    assert [path.name for path in numbered(tmp_path / "a.jpg", 2)] == ["a-1.jpg", "a-2.jpg"]
+
+
+def test_errors_keep_their_message_between_processes(tmp_path):
+    for error in (FileError(tmp_path, "is empty"), MissingMethodError("No model.", "detector", ("mtcnn",))):
+        assert str(pickle.loads(pickle.dumps(error))) == str(error)
+
+
+@pytest.mark.parametrize(
+    ("value", "offline"), [("1", True), ("yes", True), ("0", False), ("False", False), ("", False)]
+)
+def test_the_offline_switch(monkeypatch, value, offline):
+    monkeypatch.setenv("TALLYCAM_OFFLINE", value)
+    assert settings.offline() is offline
