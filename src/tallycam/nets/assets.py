@@ -135,7 +135,8 @@ def _wrong_hash(asset: Asset) -> MissingAssetError:
 
 
 def _failed(asset: Asset, error: Exception) -> MissingAssetError:
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    # The hub's client wraps the server's answer in an error of its own.
+    status = getattr(getattr(error, "response", getattr(error.__cause__, "response", None)), "status_code", None)
     cause = f"HTTP {status}" if status else getattr(error, "strerror", None) or "the connection failed"
     return _unavailable(asset, f"could not be downloaded from {asset.address} ({cause})")
 

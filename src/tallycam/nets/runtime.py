@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -29,6 +30,7 @@ __all__ = ["Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_graph"
 
 Graph = Any  # ov.Model
 Node = Any  # ov.Node or ov.Output
+_CHECKSUM_BYTES = 4
 
 
 @cache
@@ -117,7 +119,9 @@ def _compile(
         cached = _cache_path(build, weights, arguments, device, config)
         # A missing, damaged or unwritable cache costs only time.
         with suppress(OSError, RuntimeError):
-            return _core().import_model(ov.Tensor(np.fromfile(cached, np.uint8), shared_memory=False), device, config)
+            stored = np.fromfile(cached, np.uint8)
+            if stored[-_CHECKSUM_BYTES:].tobytes() == _checksum(stored[:-_CHECKSUM_BYTES].data):
+                return _core().import_model(ov.Tensor(stored[:-_CHECKSUM_BYTES], shared_memory=False), device, config)
         compiled = _core().compile_model(_built(build, weights, arguments), device, config)
     except RuntimeError as error:
         devices = ", ".join(_core().available_devices)
@@ -127,8 +131,15 @@ def _compile(
     with suppress(FileError, RuntimeError), replacing(cached) as draft:
         blob = io.BytesIO()
         compiled.export_model(blob)
+        blob.seek(0, os.SEEK_END)
+        blob.write(_checksum(blob.getbuffer()))
         draft.write_bytes(blob.getbuffer())
     return compiled
+
+
+def _checksum(blob: memoryview) -> bytes:
+    """OpenVINO would run a compiled model with spoiled weights, and give wrong answers."""
+    return zlib.crc32(blob).to_bytes(_CHECKSUM_BYTES)
 
 
 def _built(build: Callable[..., Graph], weights: ModelFile, arguments: tuple[object, ...]) -> Graph:

@@ -1,0 +1,139 @@
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+import tallycam
+from tallycam.errors import MissingAssetError
+from tallycam.nets import assets, catalogue
+from tallycam.nets.catalogue import Asset, Package
+from tests.loopback import serving
+
+WEIGHTS = b"pretend weights" * 100
+SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
+
+
+@pytest.fixture
+def online(tmp_path, monkeypatch):
+    """`online(address)` leaves one model in the catalogue, served from there, on a machine with nothing cached."""
+
+    def go(address, sha256=SHA256):
+        monkeypatch.setattr(catalogue, "CATALOGUE", (Asset("toy", "toy.onnx", "MIT", len(WEIGHTS), sha256, address),))
+        monkeypatch.setattr(catalogue, "DEFAULTS", ("toy",))
+        monkeypatch.setenv("TALLYCAM_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("TALLYCAM_ASSETS", str(tmp_path / "assets"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("TALLYCAM_OFFLINE")
+
+    return go
+
+
+def files_below(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_download_is_kept_and_fetched_again_only_when_spoiled(online):
+    with serving({"toy.onnx": WEIGHTS}) as (address, requests):
+        online(address)
+        (path,) = tallycam.pull()
+        assert tallycam.pull() == [path] and len(requests) == 1
+        path.write_bytes(b"spoiled")
+        assert tallycam.pull()[0].read_bytes() == WEIGHTS
+
+
+@pytest.mark.parametrize(
+    ("files", "headers", "cause"),
+    [
+        ({}, {}, "HTTP 404"),
+        ({"toy.onnx": b"<html>Blocked by the school</html>"}, {}, "wrong SHA-256"),
+        ({"toy.onnx": WEIGHTS[:50]}, {"Content-Length": len(WEIGHTS)}, "connection failed"),
+    ],
+)
+def test_a_bad_download_names_the_file_cause_and_cure_and_leaves_nothing(
+    online, command, tmp_path, files, headers, cause
+):
+    with serving(files, headers) as (address, _):
+        online(address)
+        message = command("models", "pull", "toy", fails=True).err
+    assert re.fullmatch(rf"Error: toy\.onnx .*{cause}.*models pull toy --to FOLDER.*\n", message)
+    assert not files_below(tmp_path)
+
+
+def test_nothing_is_asked_of_a_server_when_offline_or_without_a_hash(online, monkeypatch):
+    with serving({"toy.onnx": WEIGHTS}) as (address, requests):
+        online(address, sha256=None)
+        with pytest.raises(MissingAssetError, match="no known hash"):
+            tallycam.pull()
+        monkeypatch.setenv("TALLYCAM_OFFLINE", "0")
+        online(address)
+        monkeypatch.setenv("TALLYCAM_OFFLINE", "1")
+        with pytest.raises(MissingAssetError, match="TALLYCAM_OFFLINE"):
+            tallycam.pull()
+    assert not requests
+
+
+def test_a_folder_pulled_on_one_machine_serves_another(online, command, tmp_path, monkeypatch):
+    with serving({"toy.onnx": WEIGHTS}) as (address, _):
+        online(address)
+        assert re.search(r"toy .* MIT +not here", command("models").out)
+        command("models", "pull", "--to", tmp_path / "stick")
+    monkeypatch.setenv("TALLYCAM_OFFLINE", "1")
+    monkeypatch.setenv("TALLYCAM_CACHE", str(tmp_path / "other-cache"))
+    monkeypatch.setenv("TALLYCAM_ASSETS", str(tmp_path / "stick"))
+    (listed,) = json.loads(command("models", "--json").out)
+    assert (listed["path"], listed["bytes"], listed["licence"]) == (str(tmp_path / "stick/toy.onnx"), 1500, "MIT")
+
+
+def test_the_users_own_file_is_used_and_its_hash_recorded(online, tmp_path):
+    with serving({}) as (address, requests):
+        online(address)
+        (tmp_path / "assets").mkdir()
+        (tmp_path / "assets/toy.onnx").write_bytes(b"mine")
+        assert assets.hashes(assets.model_files("toy")) == {"toy.onnx": hashlib.sha256(b"mine").hexdigest()}
+    assert not requests
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome"),
+    [(WEIGHTS, "1500"), (b"other", "wrong SHA-256"), (None, "HTTP 404")],
+    ids=["good", "wrong", "missing"],
+)
+def test_a_download_from_the_model_hub(tmp_path, body, outcome):
+    """In a process of its own, since the hub's client reads its address when it is imported."""
+    script = f"""
+from tallycam.nets import assets, catalogue
+asset = catalogue.Asset("toy", "toy.onnx", "MIT", None, "{SHA256}", catalogue.Hub("makers/toy", "a" * 40))
+try:
+    print(assets.fetch(asset).stat().st_size)
+except assets.MissingAssetError as error:
+    print(error)
+print(assets.locate(asset) is not None)
+"""
+    with serving({"toy.onnx": body}, {"ETag": '"1"', "X-Repo-Commit": "a" * 40}) as (address, requests):
+        changes = {"HF_ENDPOINT": address[:-1], "HF_HUB_CACHE": str(tmp_path), "HF_HOME": str(tmp_path)}
+        environment = os.environ | changes | {"TALLYCAM_OFFLINE": "0", "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
+        said, kept = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).splitlines()
+    assert outcome in said and kept == str(body == WEIGHTS)
+    assert all(path.endswith("/toy.onnx") for path in requests)
+
+
+def test_an_unknown_name_lists_the_known_ones(command):
+    assert "Choose from: yunet, mtcnn" in command("models", "pull", "yunett", fails=True).err
+
+
+def test_every_download_is_pinned_and_no_default_is_copyleft():
+    for asset in catalogue.CATALOGUE:
+        if not isinstance(asset.origin, Package) and asset.name != "yolov5s":
+            assert asset.address.startswith("https://") and re.fullmatch("[0-9a-f]{64}", asset.sha256)
+    assert not any("GPL" in asset.licence for name in catalogue.DEFAULTS for asset in assets.named(name))
+
+
+def test_the_pins_fit_the_real_files(need):
+    names = ["yunet", "sface", "mobilefacenet", "minifasnet", "face-mesh", "crew-photo", "crew-portraits"]
+    need(*names)
+    for name in names:
+        assert [file.sha256 for file in assets.model_files(name)] == [asset.sha256 for asset in assets.named(name)]
