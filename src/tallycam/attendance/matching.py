@@ -80,8 +80,9 @@ def _with_rivals(matches: list[Match], scores: Floats, twins: Sequence[str | Non
     for one in matches:
         row = scores[one.face]
         close = (row >= max(bar, one.score - _CLOSE_CALL)) & (row > best - _SETTLED)
-        rivals = set(np.flatnonzero(close).tolist()) - {one.person}
-        if twins[one.person]:
-            rivals |= {person for person, group in enumerate(twins) if group == twins[one.person]} - {one.person}
+        rivals = set(np.flatnonzero(close).tolist())
+        if groups := {twins[person] for person in (one.person, *rivals) if twins[person]}:
+            rivals |= {person for person, group in enumerate(twins) if group in groups}
+        rivals.discard(one.person)
         yield replace(one, outcome="review") if rivals or twins[one.person] else one
         yield from (Match(one.face, rival, float(row[rival]), "review") for rival in sorted(rivals))

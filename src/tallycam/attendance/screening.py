@@ -1,6 +1,6 @@
 """Keeping a wrong face out of the gallery: one that is someone else's, or not this person's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +41,24 @@ class Screening:
         names = np.array([*self._known, *(candidate.person for candidate in batch)])
         faces = [candidate.templates for candidate in batch]
         scores = self._recogniser.fit([*self._known.values(), *faces]).scores(faces)
-        enrolled = np.arange(len(names)) < len(self._known)
-        admitted = []
+        # Faces that are being replaced do not count, so that two mixed-up portraits can be swapped.
+        # If a replacement is refused, the old face stays, and the batch is judged again beside it.
+        before, leaving = (self._known, self._to_replace), self._to_replace & {one.person for one in batch}
+        while True:
+            self._known, self._to_replace = dict(before[0]), set(before[1])
+            admitted, errors = self._judge(
+                [replace(one, advice=[*one.advice]) for one in batch], names, scores, leaving
+            )
+            if not leaving & self._to_replace:
+                refused += errors
+                return admitted
+            leaving -= self._to_replace
+
+    def _judge(
+        self, batch: list[Candidate], names: Floats, scores: Floats, leaving: set[str]
+    ) -> tuple[list[Candidate], list[FileError]]:
+        enrolled = np.array([name not in leaving for name in self._known] + [False] * len(batch))
+        admitted, refused = [], []
         for column, (candidate, row) in enumerate(zip(batch, scores, strict=True), start=len(self._known)):
             try:
                 self._check_others(candidate, names, np.where(enrolled & (names != candidate.person), row, 0))
@@ -52,7 +68,7 @@ class Screening:
             else:
                 enrolled[column] = True
                 admitted.append(candidate)
-        return admitted
+        return admitted, refused
 
     def _check_others(self, candidate: Candidate, names: Floats, scores: Floats) -> None:
         other, by_chance = str(names[scores.argmax()]), threshold(_WRONG_REFUSAL_RATE, len(names))

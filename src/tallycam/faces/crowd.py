@@ -16,6 +16,7 @@ MIN_FACE_PX = 20
 _CLEAR_SCORE = 0.75  # Below this, a face is mostly covered or turned away.
 _SAME_FACE = 5.0  # On the recognisers' scale. Higher splits a face in two; lower may merge lookalikes.
 _SAME_TRACK = 2.5  # A view in a track needs only not to contradict the track's best one.
+_GOOD_VIEW = 0.6  # of the best view's quality. One this good that contradicts it is of someone else.
 _MAX_POOLED = 8
 _BATCH = 64
 
@@ -34,11 +35,11 @@ class Face:
         return self.views[0].height_px >= MIN_FACE_PX and self.views[0].score >= _CLEAR_SCORE
 
     def seen_beside(self, other: "Face") -> bool:
-        """Two faces in view at once cannot be one person."""
+        """Two faces in view at once cannot be one person. A face's own spans never overlap."""
         return any(
-            start <= other_end and other_start <= end
+            next_start <= end
             for source in self.spans.keys() & other.spans.keys()
-            for (start, end), (other_start, other_end) in itertools.product(self.spans[source], other.spans[source])
+            for (_, end), (next_start, _) in itertools.pairwise(sorted(self.spans[source] + other.spans[source]))
         )
 
     def absorb(self, other: "Face") -> None:
@@ -62,17 +63,23 @@ class Crowd:
             crops = np.array([view.crop for sighting in batch for view in sighting.views])
             ends = np.cumsum([len(sighting.views) for sighting in batch])
             templates = np.split(self._recogniser.templates(crops), ends[:-1])
-            faces = [self._face(*pair, source) for pair in zip(batch, templates, strict=True)]
-            for sighting, index in zip(batch, self._pool(faces), strict=True):
+            found = [self._faces(*pair, source) for pair in zip(batch, templates, strict=True)]
+            places = self._pool([faces[0] for faces in found] + [other for faces in found for other in faces[1:]])
+            for sighting, index in zip(batch, places, strict=False):
                 sighting.face_index = index
 
-    def _face(self, sighting: Sighting, templates: Floats, source: int) -> Face:
-        rows = np.arange(len(templates))
-        if len(rows) > 1:
-            rows = rows[self._recogniser.fit([templates[:1]]).scores(list(templates[:, None]))[:, 0] >= _SAME_TRACK]
-        face = Face([sighting.views[row] for row in rows], templates[rows], sighting.realness)
-        face.spans[source].append((sighting.start_s, sighting.end_s))
-        return face
+    def _faces(self, sighting: Sighting, templates: Floats, source: int) -> list[Face]:
+        """The face of the best view, then anyone else whom the track passed over."""
+        views, agrees = sighting.views, np.ones(len(templates), bool)
+        if len(views) > 1:
+            agrees[1:] = self._recogniser.fit([templates[:1]]).scores(list(templates[1:, None]))[:, 0] >= _SAME_TRACK
+        faces = [Face(list(itertools.compress(views, agrees)), templates[agrees], sighting.realness)]
+        faces[0].spans[source] += sighting.spans
+        for view, template, same in zip(views, templates, agrees, strict=True):
+            if not same and view.quality >= _GOOD_VIEW * views[0].quality:
+                faces.append(Face([view], template[None], sighting.realness))
+                faces[-1].spans[source].append((view.time_s, view.time_s))
+        return faces
 
     def _pool(self, new: list[Face]) -> list[int]:
         """Merge each new face into the likest one before it, or add it. Returns where each went."""

@@ -1,13 +1,34 @@
 """dlib's ResNet, whose weights arrive as a package: the choice where no model host answers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.errors import MissingAssetError
-from tallycam.faces.embedding import Embedder
+from tallycam.faces.embedding import CosineMatcher, Embedder
+from tallycam.faces.recogniser import Matcher
 from tallycam.nets.assets import model_files
 
 _FACE_BOX = (34, 50, 126, 142)  # Where dlib's own detector would put its box on an aligned crop.
+_CALIBRATED = (2.3, 4.0)  # The scores between which the scale was fitted to strangers.
+
+
+class _StretchedMatcher(CosineMatcher):
+    """Strangers come so near here that even a photo's own copy would score only 5.4, and never be told for one.
+
+    Fisher's transform carries the scale on beyond its calibrated part.
+    """
+
+    def scores(self, faces: Sequence[Floats]) -> Floats:
+        def fisher(scores: Floats) -> Floats:
+            return np.asarray(np.arctanh((scores * self._calibration.spread + self._calibration.offset).clip(max=0.99)))
+
+        scores, (low, high) = super().scores(faces), _CALIBRATED
+        start, end = fisher(np.array(_CALIBRATED))
+        beyond = scores > high
+        scores[beyond] = high + (fisher(scores[beyond]) - end) * (high - low) / (end - start)
+        return scores
 
 
 class DlibResnet(Embedder):
@@ -24,6 +45,9 @@ class DlibResnet(Embedder):
         self._dlib = dlib
         self._network = dlib.face_recognition_model_v1(str(network.path))
         self._predictor = dlib.shape_predictor(str(predictor.path))
+
+    def fit(self, people: Sequence[Floats]) -> Matcher:
+        return _StretchedMatcher(self.calibration, people)
 
     def templates(self, crops: Pixels) -> Floats:
         box = self._dlib.rectangle(*_FACE_BOX)

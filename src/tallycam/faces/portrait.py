@@ -7,13 +7,14 @@ import numpy as np
 
 from tallycam.boxes import Pixels, centres
 from tallycam.errors import FileError
-from tallycam.faces.align import without_margin
+from tallycam.faces.align import FACE_PX, without_margin
 from tallycam.faces.finder import FaceFinder
 from tallycam.faces.sightings import FaceWatch, Sighting
 from tallycam.faces.view import View, turn_of_head
 from tallycam.media.frame import Source
+from tallycam.media.photo import Photo, read_photo
 
-WORKING_PIXELS = 3_000_000  # A portrait gains nothing from more.
+WORKING_PIXELS = 3_200_000  # A portrait is first read at this size, which a 12-megapixel one reaches by halving.
 _MIN_FACE_PX = 28
 _RIVAL = 0.75  # A second face this prominent leaves it open whose portrait this is.
 
@@ -59,6 +60,8 @@ def by_prominence(watch: FaceWatch) -> list[tuple[float, Sighting]]:
 
 def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
     ranked = by_prominence(FaceWatch(source, finder))
+    if isinstance(source, Photo) and source.shrunk and not (ranked and ranked[0][1].views[0].height_px >= FACE_PX):
+        ranked = by_prominence(FaceWatch(read_photo(source.path), finder))  # A distant face needs all its pixels.
     if not ranked:
         raise FileError(source.path, "shows no face")
     (most, main), *others = ranked

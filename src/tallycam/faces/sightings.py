@@ -19,16 +19,19 @@ from tallycam.tracking.follow import follow
 MAX_VIEWS = 3
 _BETTER = 1.08  # A view replaces a kept one only if it is this much better, which spares most of the work.
 _THUMBNAIL_PX = 12
-_SAME_LOOK = 0.5  # Thumbnails that correlate less show a cut, or someone else stepping into the track.
+# A thumbnail's change, 1 less its correlation with the last, shows a cut or someone else stepping into the track.
+# Two people in the same light may differ by only 0.1, so a steady face is allowed less change than a restless one.
+_CUT_CHANGE = (0.1, 0.5)
+_TIMES_USUAL_CHANGE = 6
 
 
 @dataclass(eq=False)
 class Sighting:
     """One face for as long as it could be followed."""
 
-    start_s: float
-    end_s: float
+    spans: list[tuple[float, float]]  # in which every run of the detector found it
     thumbnail: Floats
+    usual_change: float | None = None
     views: list[View] = field(default_factory=list)  # best first
     face_index: int | None = None  # in the crowd, once it has joined one
     liveness_scores: deque[float] = field(default_factory=lambda: deque(maxlen=100))
@@ -38,8 +41,25 @@ class Sighting:
         return statistics.median(self.liveness_scores) if self.liveness_scores else None
 
     @property
+    def start_s(self) -> float:
+        return self.spans[0][0]
+
+    @property
+    def end_s(self) -> float:
+        return self.spans[-1][1]
+
+    @property
     def duration_s(self) -> float:
         return self.end_s - self.start_s
+
+    def continues_as(self, thumbnail: Floats) -> bool:
+        """Take in the track's next thumbnail, unless it looks like someone else."""
+        change = 1 - float(self.thumbnail @ thumbnail)
+        usual = change if self.usual_change is None else self.usual_change
+        if change > min(max(_TIMES_USUAL_CHANGE * usual, _CUT_CHANGE[0]), _CUT_CHANGE[1]):
+            return False
+        self.thumbnail, self.usual_change = thumbnail, 0.7 * usual + 0.3 * change
+        return True
 
     def wants(self, quality: float) -> bool:
         return len(self.views) < MAX_VIEWS or quality > _BETTER * self.views[-1].quality
@@ -66,6 +86,7 @@ class FaceWatch:
         self.still = Still(np.zeros((0, 0, 3), np.uint8), {})
         self._open: dict[int, Sighting] = {}
         self._cut_off: list[Sighting] = []
+        self._looked_s = 0.0
 
     def __iter__(self) -> Iterator[Sighting]:
         if isinstance(self.source, Photo):
@@ -98,6 +119,7 @@ class FaceWatch:
         faces = found[ids > 0]
         thumbnails = _thumbnails(frame, faces)
         sightings = [self._continued(*pair, frame.time_s) for pair in zip(ids[ids > 0], thumbnails, strict=True)]
+        self._looked_s = frame.time_s
         if self._liveness:
             for sighting, score in zip(sightings, self._liveness(frame.pixels, faces.xyxy).tolist(), strict=True):
                 sighting.liveness_scores.extend([] if np.isnan(score) else [score])
@@ -112,11 +134,13 @@ class FaceWatch:
 
     def _continued(self, track_id: int, thumbnail: Floats, time_s: float) -> Sighting:
         sighting = self._open.get(track_id)
-        if sighting is None or sighting.thumbnail @ thumbnail < _SAME_LOOK:
+        if sighting is None or not sighting.continues_as(thumbnail):
             if sighting is not None:
                 self._cut_off.append(sighting)
-            sighting = self._open[track_id] = Sighting(time_s, time_s, thumbnail)
-        sighting.end_s, sighting.thumbnail = time_s, thumbnail
+            sighting = self._open[track_id] = Sighting([(time_s, time_s)], thumbnail)
+        else:
+            since_s = sighting.spans.pop()[0] if sighting.end_s == self._looked_s else time_s
+            sighting.spans.append((since_s, time_s))
         return sighting
 
 

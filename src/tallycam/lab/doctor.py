@@ -34,7 +34,7 @@ class Finding:
 
 def examine(device: str, camera: str | None) -> list[Finding]:
     picture, crop = Frame(np.zeros((256, 416, 3), np.uint8)), np.zeros((1, CROP_PX, CROP_PX, 3), np.uint8)
-    checks: dict[str, Callable[[], Verdict]] = {"processor": _processor}
+    checks: dict[str, Callable[[], Verdict]] = {"processor": _processor, "assets": _assets}
     for name in FINDERS.preference:
         checks[name] = partial(_model, name, lambda name: partial(FINDERS.make(name, device).detect, picture))
     for name in RECOGNISERS.preference:
@@ -56,6 +56,14 @@ def _verdict(check: Callable[[], Verdict]) -> Verdict:
 def _processor() -> Verdict:
     devices = "; ".join(f"{device}: {about}" for device, about in describe_devices().items())
     return "ok", f"{platform.machine()}, {os.cpu_count()} cores; {devices}"
+
+
+def _assets() -> Verdict:
+    folder, cache = settings.assets_folder(), settings.cache_folder()
+    if folder and not folder.is_dir():
+        return "fault", f"TALLYCAM_ASSETS names {folder}, which is not a folder"
+    places = f"{folder}, then {cache}" if folder else cache
+    return "ok", f"looked for in {places}; downloads are {'off' if settings.offline() else 'allowed'}"
 
 
 def _model(name: str, load: Callable[[str], Callable[[], object]]) -> Verdict:
