@@ -6,13 +6,22 @@ from typing import TYPE_CHECKING
 from tallycam.errors import FileError, MissingAssetError, MissingMethodError, TallycamError
 
 if TYPE_CHECKING:
+    from tallycam.attendance.check_in import check_in
+    from tallycam.attendance.clock import Period
+    from tallycam.attendance.consent import Consent, withdraw_consent
+    from tallycam.attendance.corrections import mark
     from tallycam.attendance.enrolment import Enrolment, enroll
     from tallycam.attendance.face_checks import challenge, liveness, verify
+    from tallycam.attendance.lms import export_canvas, export_moodle
     from tallycam.attendance.people import forget
-    from tallycam.attendance.register import sheet
+    from tallycam.attendance.reports.course import term_grid
+    from tallycam.attendance.reports.risk import at_risk
     from tallycam.attendance.roll import roll
     from tallycam.attendance.roll_call import Roll
+    from tallycam.attendance.rosters.importing import import_roster
+    from tallycam.attendance.sheets import sheet
     from tallycam.attendance.site_methods import reembed
+    from tallycam.attendance.timetable import import_timetable
     from tallycam.nets.assets import pull
     from tallycam.traffic.counting import Count, count
     from tallycam.traffic.scene import Line
@@ -20,13 +29,22 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a program pays only for the libraries that it needs.
 _HOMES = {
+    "attendance.check_in": ("check_in",),
+    "attendance.clock": ("Period",),
+    "attendance.consent": ("Consent", "withdraw_consent"),
+    "attendance.corrections": ("mark",),
     "attendance.enrolment": ("Enrolment", "enroll"),
     "attendance.face_checks": ("challenge", "liveness", "verify"),
+    "attendance.lms": ("export_canvas", "export_moodle"),
     "attendance.people": ("forget",),
-    "attendance.register": ("sheet",),
+    "attendance.reports.course": ("term_grid",),
+    "attendance.reports.risk": ("at_risk",),
     "attendance.roll": ("roll",),
     "attendance.roll_call": ("Roll",),
+    "attendance.rosters.importing": ("import_roster",),
+    "attendance.sheets": ("sheet",),
     "attendance.site_methods": ("reembed",),
+    "attendance.timetable": ("import_timetable",),
     "nets.assets": ("pull",),
     "traffic.counting": ("Count", "count"),
     "traffic.scene": ("Line",),
@@ -34,9 +52,10 @@ _HOMES = {
 }
 
 __all__ = [
-    "Count", "Enrolment", "FileError", "Line", "MissingAssetError", "MissingMethodError", "Roll", "TallycamError",
-    "challenge", "count", "enroll", "forget", "liveness", "pull", "reembed", "roll", "sheet", "track",
-    "track_detections", "verify",
+    "Consent", "Count", "Enrolment", "FileError", "Line", "MissingAssetError", "MissingMethodError", "Period", "Roll",
+    "TallycamError", "at_risk", "challenge", "check_in", "count", "enroll", "export_canvas", "export_moodle", "forget",
+    "import_roster", "import_timetable", "liveness", "mark", "pull", "reembed", "roll", "sheet", "term_grid", "track",
+    "track_detections", "verify", "withdraw_consent",
 ]  # fmt: skip
 
 

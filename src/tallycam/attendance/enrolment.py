@@ -1,23 +1,33 @@
 """Enrolling people from their portraits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from tallycam.attendance.people import clean_code, join_course, link_twins
+from tallycam.attendance.admission import Admission
+from tallycam.attendance.clock import ALWAYS, Period
+from tallycam.attendance.codes import clean_code
+from tallycam.attendance.consent import Consent, consent_for, withdrawn
+from tallycam.attendance.courses import add_members, ensure_course
+from tallycam.attendance.lookup import row_id
+from tallycam.attendance.people import add_person, link_twins
+from tallycam.attendance.policy import read_policy
 from tallycam.attendance.screening import Candidate, Screening
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.errors import FileError, TallycamError
 from tallycam.faces.portrait import WORKING_PIXELS, Portrait, read_portrait
+from tallycam.media.frame import Source
 from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, as_paths, files_in
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.store.site import Site, SiteFolder, find_or_add
-from tallycam.store.tables import courses, people
-from tallycam.store.templates import add_templates, load_gallery, remove_templates
+from tallycam.store.changes import Change, changing
+from tallycam.store.erasure import remove_templates
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import people
+from tallycam.store.templates import add_templates, load_gallery
 
 _BATCH = 128  # Photos to a transaction: an interruption loses no more than these, and never half a person.
 
@@ -38,38 +48,56 @@ class Enrolment:
         }
 
 
+def _open_portrait(path: Path) -> Source:
+    return open_media(path, working_pixels=WORKING_PIXELS)
+
+
 def enroll(
     paths: Paths,
     *,
-    consent: str,
+    consent: Consent | str,
     course: str | None = None,
+    period: Period = ALWAYS,
     person: str | None = None,
     replace: bool = False,
     twins: bool = False,
+    by: str | None = None,
     site: SiteFolder = None,
     detector: str | None = None,
     recogniser: str | None = None,
     device: str = DEFAULT_DEVICE,
     progress: Progress = silent,
+    opener: Callable[[Path], Source] = _open_portrait,
 ) -> Enrolment:
     """Enrol the main face of each photo or clip, under its file's stem, its subfolder's name or `person`.
 
-    `consent` says how these people agreed. `replace` drops their earlier photos. `twins` admits a face that is
-    already someone else's, and sends both to review in roll calls. A file that cannot be used is listed in the
-    result; it is an error only if no file could be.
+    `consent` says how these people agreed. Those new to `course` join it for `period`. `replace` drops their earlier
+    photos. `twins` admits a face that is already someone else's, and sends both to review in roll calls. `opener`
+    serves pictures that are not on disk. A file that cannot be used is listed in the result; it is an error only if
+    no file could be.
     """
-    if not consent.strip():
-        raise TallycamError("Nobody is enrolled without consent. Say how it was given, such as 'signed form, 3 May'.")
+    consent = Consent(consent) if isinstance(consent, str) else consent
     course = None if course is None else clean_code(course, "course")
     files = list(_named_files(as_paths(paths), person))
-    opened = Site(site)
+    opened = Site.of(site)
+    with opened.reading() as db:
+        consent.columns(read_policy(db))
     methods = SiteMethods.of(opened, detector, recogniser, device)
     with opened.reading() as db:
         screening = Screening(methods.recogniser, load_gallery(db, opened.vault), replace=replace, twins=twins)
+        admission = Admission(db, course)
     result = Enrolment(models=methods.models)
-    for batch in _batches(files, methods, result, progress):
-        admitted = screening.admit(batch, result.refused)
-        _store(opened, methods, admitted, consent.strip(), course)
+
+    def read(name: str, path: Path) -> tuple[str, Path, Portrait]:
+        return admission.id_for(name), path, read_portrait(opener(path), methods.finder)
+
+    for batch in _batches(files, read, methods, result, progress):
+        if not (admitted := screening.admit(batch, result.refused)):
+            continue
+        with changing(opened, by) as change:
+            person_ids = _store(change, methods, admitted, consent)
+            if course:
+                add_members(change, ensure_course(change, course).id, person_ids, period, only_new=True)
         for candidate in admitted:
             result.enrolled[candidate.person] = result.enrolled.get(candidate.person, 0) + 1
             if advice := candidate.advice + candidate.portrait.advice:
@@ -92,13 +120,16 @@ def _named_files(paths: list[Path], person: str | None) -> Iterator[tuple[str, P
 
 
 def _batches(
-    files: list[tuple[str, Path]], methods: SiteMethods, result: Enrolment, progress: Progress
+    files: Sequence[tuple[str, Path]],
+    reader: Callable[[str, Path], tuple[str, Path, Portrait]],
+    methods: SiteMethods,
+    result: Enrolment,
+    progress: Progress,
 ) -> Iterator[list[Candidate]]:
     read: list[tuple[str, Path, Portrait]] = []
     for index, (name, path) in enumerate(reporting(files, "Enrolling", progress), start=1):
         try:
-            source = open_media(path, working_pixels=WORKING_PIXELS)
-            read.append((clean_code(name), path, read_portrait(source, methods.finder)))
+            read.append(reader(name, path))
         except TallycamError as error:
             result.refused.append(error if isinstance(error, FileError) else FileError(path, str(error)))
         if read and (index == len(files) or (len(read) >= _BATCH and files[index][0] != name)):
@@ -110,16 +141,21 @@ def _batches(
             read = []
 
 
-def _store(site: Site, methods: SiteMethods, candidates: list[Candidate], consent: str, course: str | None) -> None:
-    with site.writing() as db:
-        methods.claim(db)
-        for candidate in candidates:
-            person_id = find_or_add(db, people, code=candidate.person)
-            if candidate.replaces:
-                remove_templates(db, person_id)
-            if not candidate.repeated:
-                add_templates(db, site.vault, person_id, consent, candidate.portrait.crops, candidate.templates)
-            if candidate.twin:
-                link_twins(db, [candidate.person, candidate.twin])
-            if course:
-                join_course(db, find_or_add(db, courses, code=course), person_id)
+def _store(change: Change, methods: SiteMethods, candidates: list[Candidate], consent: Consent) -> set[int]:
+    db, policy, person_ids = change.db, read_policy(change.db), set()
+    methods.claim(db)
+    refusers = withdrawn(db)
+    for candidate in candidates:
+        if candidate.person in refusers:
+            raise TallycamError(f"{candidate.person} withdrew consent a moment ago. Run this again.")
+        person_id = row_id(db, people, candidate.person) or add_person(change, candidate.person)
+        person_ids.add(person_id)
+        consent_id = consent_for(change, person_id, consent, policy)
+        if candidate.replaces:
+            remove_templates(db, [person_id])
+        if not candidate.repeated:
+            add_templates(db, change.vault, consent_id, candidate.portrait.crops, candidate.templates)
+            change.log("faces", "photos replaced" if candidate.replaces else "photo enrolled", person_id=person_id)
+        if candidate.twin:
+            link_twins(db, [candidate.person, candidate.twin])
+    return person_ids

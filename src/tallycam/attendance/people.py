@@ -1,44 +1,77 @@
-"""People and the courses that they take."""
+"""People: their details, merging two records of one, and forgetting them."""
 
 import secrets
-import unicodedata
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Table, delete, func, select, update
 
+from tallycam.attendance.codes import clean_code, clean_text
+from tallycam.attendance.consent import supersede
+from tallycam.attendance.lessons import read_lessons
+from tallycam.attendance.lookup import Person, find_campus, find_person
+from tallycam.attendance.register import is_better, refresh_marks
+from tallycam.attendance.stays import Membership, read_memberships, united, write_memberships
 from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing
+from tallycam.store.erasure import erase_faces
+from tallycam.store.evidence import drop_settled_photos
+from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import courses, memberships, people
-from tallycam.store.templates import remove_templates
+from tallycam.store.tables import consents, crops, findings, learned, lessons, log, marks, memberships, people
 
-MAX_CODE_LENGTH = 200
-
-
-def clean_code(text: str, what: str = "id") -> str:
-    """One spelling for an id, whichever system wrote its accents."""
-    code = unicodedata.normalize("NFC", text).strip()
-    if not 0 < len(code) <= MAX_CODE_LENGTH or any(unicodedata.category(letter) in {"Cc", "Cs"} for letter in code):
-        raise TallycamError(f"{text!a} cannot be used as the {what}: write 1 to {MAX_CODE_LENGTH} printable characters")
-    return code
+_WORTH = ("by_hand", "absent", "review", "excused", "late", "present")
 
 
-def find_course(db: Connection, code: str) -> int:
-    course_id = db.scalar(select(courses.c.id).filter_by(code=clean_code(code, "course")))
-    if course_id is None:
-        known = ", ".join(db.scalars(select(courses.c.code).order_by(courses.c.code).limit(12))) or "none"
-        raise TallycamError(f"There is no course {code!r}; `enroll --course` makes one. This site has: {known}.")
-    return int(course_id)
+def set_person(
+    person: str,
+    *,
+    new_id: str | None = None,
+    name: str | None = None,
+    email: str | None = None,
+    username: str | None = None,
+    campus: str | None = None,
+    by_hand: str | None = None,
+    add: bool = False,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> None:
+    """Change someone's details, or with `add` make a new person. None leaves a detail as it is, and "" clears it.
+
+    `by_hand` is a standing reason, such as a veil, why they are always listed for marking by hand.
+    """
+    details = {"name": name, "email": email, "username": username, "by_hand": by_hand}
+    values: dict[str, object] = {key: clean_text(text, key) for key, text in details.items() if text is not None}
+    with changing(site, by) as change:
+        if add:
+            _check_free(change.db, clean_code(person))
+            add_person(change, clean_code(person))
+        who = find_person(change.db, person)
+        if new_id is not None and (code := clean_code(new_id)) != who.code:
+            _check_free(change.db, code)
+            values["code"] = code
+        old = change.db.execute(select(people).filter_by(id=who.id)).mappings().one()
+        for key, value in values.items():
+            if value != old[key]:
+                change.log("person", detail_changed(key, old[key], value), person_id=who.id)
+        if campus is not None:
+            values["campus_id"] = find_campus(change.db, campus) if campus else None
+            change.log("person", f"campus: {campus or 'none'}", person_id=who.id)
+        if values:
+            change.db.execute(update(people).filter_by(id=who.id).values(values))
 
 
-def join_course(db: Connection, course_id: int, person_id: int) -> None:
-    member = {"course_id": course_id, "person_id": person_id}
-    if db.execute(select(memberships).filter_by(**member)).first() is None:
-        db.execute(insert(memberships), member)
+def detail_changed(column: str, old: object, new: object) -> str:
+    return f"{'id' if column == 'code' else column.replace('_', ' ')}: {f'{old} -> ' if old else ''}{new or 'none'}"
 
 
-def roster(db: Connection, course_id: int) -> dict[str, int]:
-    """The members' ids, each with its row in `people`."""
-    query = select(people.c.code, people.c.id).join(memberships).where(memberships.c.course_id == course_id)
-    return {row.code: row.id for row in db.execute(query)}
+def _check_free(db: Connection, code: str) -> None:
+    if db.scalar(select(people.c.id).filter_by(code=code)):
+        raise TallycamError(f"Someone already has the id {code!r}. If it is the same person, use `person merge`.")
+
+
+def add_person(change: Change, code: str) -> int:
+    person_id = add_row(change.db, people, code=code)
+    change.log("person", "added", person_id=person_id)
+    return person_id
 
 
 def link_twins(db: Connection, codes: list[str]) -> None:
@@ -47,11 +80,82 @@ def link_twins(db: Connection, codes: list[str]) -> None:
     db.execute(update(people).where(linked).values(twins=secrets.token_hex(8)))
 
 
-def forget(person: str, *, site: SiteFolder = None) -> None:
-    """Erase a person with their consents, faces and marks, from the database's free pages too."""
-    with Site(site).writing() as db:
-        person_id = db.scalar(select(people.c.id).filter_by(code=clean_code(person)))
-        if person_id is None:
-            raise TallycamError(f"Nobody has the id {person!r}.")
-        remove_templates(db, person_id)
-        db.execute(delete(people).filter_by(id=person_id))
+def forget(person: str, *, by: str | None = None, site: SiteFolder = None) -> None:
+    """Erase a person with their consents, faces, marks and log entries, from the database's free pages too."""
+    opened = Site.of(site)
+    with changing(opened, by) as change:
+        who = find_person(change.db, person)
+        erase_faces(change.db, [who.id])
+        change.db.execute(delete(people).filter_by(id=who.id))
+        drop_settled_photos(change.db)
+        change.log("person", "someone was forgotten")
+    opened.tidy()
+
+
+def merge_people(duplicate: str, into: str, *, by: str | None = None, site: SiteFolder = None) -> None:
+    """Make one person of two records. `into` keeps its id and details; for each lesson, the better mark stands."""
+    opened = Site.of(site)
+    with changing(opened, by) as change:
+        db = change.db
+        other, kept = find_person(db, duplicate), find_person(db, into)
+        if other == kept:
+            raise TallycamError(f"{duplicate} and {into} are already one person.")
+        marked = read_lessons(db, lessons.c.id.in_(select(marks.c.lesson_id).filter_by(person_id=other.id)))
+        _merge_evidence(db, other, kept)
+        _merge_consents(change, other, kept)
+        _merge_memberships(change, other, kept)
+        for lesson in marked:
+            refresh_marks(change, lesson, [kept.id], "merged")
+        db.execute(update(log).filter_by(person_id=other.id).values(person_id=kept.id))
+        _merge_details(db, other, kept)
+        change.log("person", f"merged with {other}", person_id=kept.id)
+    opened.tidy()
+
+
+def _merge_evidence(db: Connection, other: Person, kept: Person) -> None:
+    def hand_over(table: Table, **row: int) -> None:
+        db.execute(delete(table).filter_by(person_id=kept.id, **row))
+        db.execute(update(table).filter_by(person_id=other.id, **row).values(person_id=kept.id))
+
+    outcomes = {row.roll_call_id: row.outcome for row in db.execute(select(findings).filter_by(person_id=kept.id))}
+    for row in db.execute(select(findings).filter_by(person_id=other.id)).all():
+        if row.roll_call_id not in outcomes or is_better(row.outcome, outcomes[row.roll_call_id]):
+            hand_over(findings, roll_call_id=row.roll_call_id)
+            hand_over(crops, roll_call_id=row.roll_call_id)
+    statuses = {row.lesson_id: row.status for row in db.execute(select(marks).filter_by(person_id=kept.id))}
+    for row in db.execute(select(marks).filter_by(person_id=other.id)).all():
+        if row.lesson_id not in statuses or _WORTH.index(row.status) > _WORTH.index(statuses[row.lesson_id]):
+            hand_over(marks, lesson_id=row.lesson_id)
+
+
+def _merge_consents(change: Change, other: Person, kept: Person) -> None:
+    """The person's last word, under either id, holds for all their faces."""
+    db = change.db
+    db.execute(update(consents).filter_by(person_id=other.id).values(person_id=kept.id))
+    db.execute(delete(learned))
+    theirs = db.execute(select(consents).filter_by(person_id=kept.id).order_by(consents.c.id)).all()
+    active = [row for row in theirs if row.state == "active"]
+    refusals = [row.ended_at for row in theirs if row.state == "withdrawn"]
+    if active and refusals and max(refusals) > active[-1].recorded_at:
+        ending = update(consents).filter_by(person_id=kept.id, state="active")
+        db.execute(ending.values(state="withdrawn", ended_at=max(refusals)))
+        erase_faces(db, [kept.id])
+    elif active:
+        supersede(change, kept.id, active[-1].id)
+
+
+def _merge_memberships(change: Change, other: Person, kept: Person) -> None:
+    course_ids = change.db.scalars(select(memberships.c.course_id).filter_by(person_id=other.id)).all()
+    own, merged = read_memberships(change.db, course_ids, kept.id), {}
+    for (course_id, _), extra in read_memberships(change.db, course_ids, other.id).items():
+        before = own.get((course_id, kept.id), Membership())
+        merged[course_id, kept.id] = Membership(united(before.stays + extra.stays), before.listed or extra.listed)
+    write_memberships(change, merged)
+
+
+def _merge_details(db: Connection, other: Person, kept: Person) -> None:
+    extra = db.execute(delete(people).filter_by(id=other.id).returning(people)).mappings().one()
+    blanks = ("name", "email", "username", "campus_id", "source_id", "by_hand", "twins")
+    db.execute(update(people).filter_by(id=kept.id).values({n: func.coalesce(people.c[n], extra[n]) for n in blanks}))
+    if extra["twins"] and db.scalar(select(func.count()).where(people.c.twins == extra["twins"])) == 1:
+        db.execute(update(people).filter_by(twins=extra["twins"]).values(twins=None))  # They were their own twin.

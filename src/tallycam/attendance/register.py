@@ -1,70 +1,155 @@
-"""Recording roll calls as marks, and reading them back."""
+"""Recording roll calls, and keeping each lesson's marks in step with them."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, Row, delete, select
 
-from tallycam.attendance.people import find_course
-from tallycam.errors import TallycamError
-from tallycam.store.site import Site, SiteFolder, find_or_add
-from tallycam.store.tables import lessons, marks, people, roll_calls
+from tallycam.attendance.lessons import Lesson, lesson_by_id
+from tallycam.attendance.lookup import members
+from tallycam.attendance.marks import CameraMark, Look, camera_mark, step_in_words
+from tallycam.attendance.policy import read_policy
+from tallycam.store.changes import Change
+from tallycam.store.evidence import drop_settled_photos, keep_crops
+from tallycam.store.rows import add_row, add_rows, update_rows
+from tallycam.store.tables import crops, findings, marks, media, roll_calls
 
-_SAME_LESSON = timedelta(minutes=30)
-_RANK = {"absent": 0, "review": 1, "present": 2}
+_WORTH = ("by_hand", "absent", "review", "present")
 
 
 @dataclass(frozen=True)
-class Mark:
-    person_id: int
-    status: str
-    score: float | None
+class Finding:
+    outcome: str
+    score: float | None = None
+    seen_at: datetime | None = None
+    face: int | None = None
+    crop: bytes | None = None  # a small JPEG
 
 
-def lesson_time(at: datetime | str) -> datetime:
-    """A time without a zone is on this machine's clock."""
-    try:
-        return (datetime.fromisoformat(at) if isinstance(at, str) else at).astimezone()
-    except (ValueError, OverflowError):
-        raise TallycamError(f"{at!r} is not a time. Write it as 2027-03-01T09:00 or 2027-03-01T09:00+01:00.") from None
+@dataclass(frozen=True)
+class Call:
+    """How a roll call was taken."""
+
+    taken_at: datetime
+    kind: str = "roll"
+    models: Mapping[str, str] = field(default_factory=dict)
+    liveness: str = "not checked"
+    media: frozenset[str] = frozenset()  # each file's SHA-256
 
 
-def _nearest_lesson(db: Connection, course_id: int, at: datetime) -> tuple[int, datetime] | None:
-    near = lessons.c.starts_at.between(at - _SAME_LESSON, at + _SAME_LESSON)
-    rows = db.execute(select(lessons.c.id, lessons.c.starts_at).filter_by(course_id=course_id).where(near))
-    return min(((row.id, row.starts_at) for row in rows), key=lambda lesson: abs(lesson[1] - at), default=None)
+def is_better(outcome: str, than: str) -> bool:
+    return _WORTH.index(outcome) > _WORTH.index(than)
 
 
-def record(
-    db: Connection,
-    course_id: int,
-    at: datetime,
-    new: Sequence[Mark],
-    models: dict[str, str],
-    liveness: str,
-) -> datetime:
-    """Add a roll call to the lesson near `at`, or to a new one, and return its start. Marks can only improve."""
-    lesson_id, start = _nearest_lesson(db, course_id, at) or (
-        find_or_add(db, lessons, course_id=course_id, starts_at=at),
-        at,
+def late_after(db: Connection, lesson: Lesson) -> datetime:
+    return lesson.starts_at + timedelta(minutes=read_policy(db).grace_minutes)
+
+
+def open_roll_call(change: Change, lesson: Lesson, call: Call) -> int:
+    roll_call_id = add_row(
+        change.db,
+        roll_calls,
+        lesson_id=lesson.id,
+        kind=call.kind,
+        taken_at=call.taken_at,
+        late_after=late_after(change.db, lesson),
+        taken_by=change.by,
+        models=dict(call.models),
+        liveness=call.liveness,
     )
-    call = insert(roll_calls).values(lesson_id=lesson_id, taken_at=at, models=models, liveness=liveness)
-    roll_call_id = db.scalar(call.returning(roll_calls.c.id))
-    earlier = {row.person_id: row.status for row in db.execute(select(marks).filter_by(lesson_id=lesson_id))}
-    for mark in new:
-        if mark.person_id not in earlier or _RANK[mark.status] > _RANK[earlier[mark.person_id]]:
-            db.execute(delete(marks).filter_by(lesson_id=lesson_id, person_id=mark.person_id))
-            db.execute(insert(marks), {"lesson_id": lesson_id, "roll_call_id": roll_call_id, **asdict(mark)})
-    return start.astimezone()
+    add_rows(change.db, media, [{"roll_call_id": roll_call_id, "sha256": digest} for digest in call.media])
+    lesson.log(change, "roll call", f"{roll_call_id} taken at {call.taken_at.astimezone(lesson.zone):%H:%M}")
+    return roll_call_id
 
 
-def sheet(course: str, at: datetime | str, *, site: SiteFolder = None) -> dict[str, str]:
-    """Each person's mark for the course's lesson near `at`."""
-    when = lesson_time(at)
-    with Site(site).reading() as db:
-        lesson = _nearest_lesson(db, find_course(db, course), when)
-        if lesson is None:
-            raise TallycamError(f"No roll was taken for {course} within half an hour of {when:%Y-%m-%d %H:%M}.")
-        query = select(people.c.code, marks.c.status).join(marks).where(marks.c.lesson_id == lesson[0])
-        return {row.code: row.status for row in db.execute(query.order_by(people.c.code))}
+def roll_calls_using(db: Connection, digests: Collection[str]) -> list[tuple[int, Lesson, set[str]]]:
+    """Each roll call that used any of these files, with its lesson and all its files."""
+    using = select(media.c.roll_call_id).where(media.c.sha256.in_(digests))
+    query = (
+        select(roll_calls.c.id, roll_calls.c.lesson_id, media.c.sha256).join(media).where(roll_calls.c.id.in_(using))
+    )
+    files: dict[tuple[int, int], set[str]] = defaultdict(set)
+    for row in db.execute(query.order_by(roll_calls.c.id)):
+        files[row.id, row.lesson_id].add(row.sha256)
+    return [(roll_call_id, lesson_by_id(db, lesson_id), its) for (roll_call_id, lesson_id), its in files.items()]
+
+
+def add_findings(change: Change, lesson: Lesson, roll_call_id: int, new: Mapping[int, Finding]) -> bool:
+    """Add findings by person, or improve on the roll call's own. Returns whether any was news."""
+    db, policy = change.db, read_policy(change.db)
+    known = {row.person_id: row for row in db.execute(select(findings).filter_by(roll_call_id=roll_call_id))}
+
+    def is_news(person_id: int, finding: Finding) -> bool:
+        if (old := known.get(person_id)) is None or is_better(finding.outcome, old.outcome):
+            return True
+        return bool(finding.outcome == old.outcome and finding.seen_at and finding.seen_at < old.seen_at)
+
+    new = {person_id: finding for person_id, finding in new.items() if is_news(person_id, finding)}
+    if not new:
+        return False
+    for table in (findings, crops):
+        db.execute(delete(table).filter_by(roll_call_id=roll_call_id).where(table.c.person_id.in_(new.keys() & known)))
+    rows = [{"roll_call_id": roll_call_id, "person_id": person_id} | vars(one) for person_id, one in new.items()]
+    add_rows(db, findings, [{column.name: row[column.name] for column in findings.c} for row in rows])
+    # A face in review may be a stranger's, and is kept no longer than the photo that it came from.
+    for outcome, days in {"present": policy.crop_days, "review": min(policy.crop_days, policy.photo_days)}.items():
+        jpegs = {person_id: one.crop for person_id, one in new.items() if one.crop and one.outcome == outcome and days}
+        keep_crops(db, change.vault, roll_call_id, jpegs, change.at + timedelta(days=days))
+    refresh_marks(change, lesson, new.keys(), f"roll call {roll_call_id}")
+    return True
+
+
+def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], cause: str) -> None:
+    """Work out these people's marks afresh from the lesson's roll calls. A person's decision stands."""
+    db = change.db
+    looks = _looks(db, lesson, person_ids)
+    theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
+    old = {row.person_id: row for row in db.execute(select(marks).where(theirs))}
+    roster = {member.id for member in members(db, lesson.course_id, lesson.day).values()}
+    was_called = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id).limit(1)) is not None
+    added, updated, gone = list[dict[str, Any]](), list[dict[str, Any]](), list[int]()
+    for person_id in person_ids:
+        before, camera = old.get(person_id), camera_mark(looks[person_id]) if looks[person_id] else None
+        decided = before is not None and before.decided_by is not None
+        if camera is None and not decided and not (was_called and person_id in roster):
+            after = None
+            gone.append(person_id)
+        else:
+            row = _columns(before if decided else None, camera)
+            row |= {"lesson_id": lesson.id, "person_id": person_id, "counts": person_id in roster}
+            (added if before is None else updated).append(row)
+            after = row["status"]
+        if after != (status := None if before is None else before.status):
+            lesson.log(change, "mark", f"{step_in_words(status, after)} ({cause})", person_id)
+    db.execute(delete(marks).filter_by(lesson_id=lesson.id).where(marks.c.person_id.in_(gone)))
+    add_rows(db, marks, added)
+    update_rows(db, marks, updated)
+    drop_settled_photos(db, lesson.id)
+
+
+def _columns(decision: Row[Any] | None, camera: CameraMark | None) -> dict[str, Any]:
+    evidence = camera and camera.evidence.roll_call_id
+    if decision is not None:
+        return {
+            "status": decision.status,
+            "roll_call_id": decision.roll_call_id if decision.settled else evidence,
+            "queued": False,
+        }
+    return {
+        "status": camera.status if camera else "by_hand",
+        "roll_call_id": evidence,
+        "queued": bool(camera and camera.queued),
+    }
+
+
+def _looks(db: Connection, lesson: Lesson, person_ids: Collection[int]) -> dict[int, list[Look]]:
+    query = select(findings, *roll_calls.c["kind", "taken_at", "late_after"]).join(roll_calls)
+    query = query.where(roll_calls.c.lesson_id == lesson.id, findings.c.person_id.in_(person_ids))
+    looks = defaultdict(list)
+    for row in db.execute(query.order_by(roll_calls.c.id)):
+        at = row.seen_at or row.taken_at
+        looks[row.person_id].append(Look(row.roll_call_id, row.outcome, at, row.late_after, row.kind == "roll"))
+    return looks

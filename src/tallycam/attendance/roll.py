@@ -1,13 +1,22 @@
 """Taking the roll at a site: from files to marks."""
 
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from os import PathLike
 from pathlib import Path
 
-from tallycam.attendance.people import find_course, roster
-from tallycam.attendance.register import Mark, lesson_time, record
-from tallycam.attendance.roll_call import Roll, RollCall
-from tallycam.attendance.roll_pictures import RollPictures
+from sqlalchemy import Connection, select
+
+from tallycam.attendance.clock import When, parse_when
+from tallycam.attendance.codes import some
+from tallycam.attendance.lessons import Lesson, lesson_to_mark
+from tallycam.attendance.lookup import Course, Member, find_course, has_face, members
+from tallycam.attendance.marks import ATTENDED
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.register import Call, Finding, add_findings, open_roll_call, roll_calls_using
+from tallycam.attendance.roll_call import Decision, Roll, RollCall
+from tallycam.attendance.roll_pictures import RollPictures, evidence_crop
+from tallycam.attendance.roll_times import recording_of, start_times, time_to_look_up
+from tallycam.attendance.sheets import Sheet, read_sheet
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.errors import FileError, TallycamError
 from tallycam.faces.liveness.passive import PassiveCheck
@@ -15,18 +24,25 @@ from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, as_paths, each_opened
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
+from tallycam.store.changes import Change, changing
+from tallycam.store.evidence import drop_settled_photos, keep_photos
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.templates import load_gallery
+from tallycam.store.tables import memberships, people, roll_calls
+from tallycam.store.templates import Gallery, load_gallery
+from tallycam.store.vault import Vault
+
+_UNDATED = "Nothing was recorded: the media do not say when they were taken. Add --at with that time, or --at now."
 
 
 def roll(
     media: Paths,
     *,
     course: str | None = None,
-    at: datetime | str | None = None,
+    at: When | None = None,
     out: str | PathLike[str] | None = None,
     liveness: bool = False,
     stranger_rate: float = STRANGER_RATE,
+    by: str | None = None,
     site: SiteFolder = None,
     detector: str | None = None,
     device: str = DEFAULT_DEVICE,
@@ -34,44 +50,134 @@ def roll(
 ) -> Roll:
     """Take the roll from photos and videos that all show one lesson.
 
-    With a `course`, faces are matched against its members alone and the marks are recorded, for the lesson `at`
-    the given time or at the media's own. Without one, everyone enrolled is matched and nothing is recorded.
-    With `liveness`, a face that looks like a print or a screen goes to review.
+    With a `course`, faces are matched against the lesson's roster alone and the marks are recorded: for the lesson
+    near `at`, or near the media's own time. With neither time nothing is recorded, since the time of an upload says
+    nothing. Without a course, everyone enrolled is matched and nothing is recorded. With `liveness`, a face that
+    looks like a print or a screen goes to review.
     """
-    paths, opened = as_paths(media), Site(site)
-    pictures = RollPictures(None if out is None else Path(out), paths)
-    when = None if at is None else lesson_time(at)
+    paths, opened = as_paths(media), Site.of(site)
+    pictures = RollPictures(None if out is None else Path(out), paths, kept=course is not None)
+    asked = None if at is None else parse_when(at)
     with opened.reading() as db:
-        course_id = None if course is None else find_course(db, course)
-        gallery = load_gallery(db, opened.vault, course_id)
-        members = {} if course_id is None else roster(db, course_id)
-    if not gallery.people:
-        raise TallycamError(f"Nobody is enrolled in {course or opened.folder}. Run `tallycam enroll` first.")
+        found = None if course is None else find_course(db, course)
+        anyone = select(memberships).filter_by(course_id=found.id) if found else select(people).where(has_face())
+        if not db.scalar(select(anyone.exists())):
+            raise TallycamError(f"Nobody is enrolled in {course or opened.folder}. Run `tallycam enroll` first.")
     call = RollCall(SiteMethods.of(opened, detector, None, device), PassiveCheck(device) if liveness else None)
     notices: list[str] = []
     failures: list[FileError] = []
-    times = []
+    recordings = []
     for source in each_opened(paths, lambda path: open_media(path, progress), failures, progress):
         still = call.look_at(source)
         pictures.add(source.path, still)
         notices += source.notices if still.boxes else [f"{source.path}: shows no face"]
-        times += [lesson_time(source.taken_at)] if source.taken_at else []
-    decision = call.decide(gallery, members, stranger_rate)
-    result = decision.roll
-    result.notices = notices + [f"Passed over {failure}" for failure in failures]
-    result.pictures = pictures.write(decision.matches, decision.faces, gallery.people)
-    if course_id is not None:
-        outcomes = {"present": result.present, "review": result.review, "absent": result.absent}
-        marks = [
-            Mark(members[code], status, result.scores.get(code)) for status, codes in outcomes.items() for code in codes
-        ]
-        with opened.writing() as db:
-            result.lesson = record(
-                db,
-                course_id,
-                when or min(times, default=datetime.now().astimezone()),
-                marks,
-                result.models,
-                result.liveness,
+        recordings += [recording_of(source)] if found else []
+    notices += [f"Passed over {failure}" for failure in failures]
+
+    def decide(db: Connection, day: date | None) -> tuple[Decision, dict[str, Member], Gallery]:
+        roster, gallery = _roster(db, opened.vault, found, day)
+        decision = call.decide(gallery, roster, stranger_rate)
+        decision.roll.notices = notices
+        decision.roll.names = {code: member.name for code, member in roster.items() if member.name}
+        labels = [roster[code].name or code for code in gallery.people]
+        decision.roll.pictures = pictures.write(decision.matches, decision.faces, labels)
+        return decision, roster, gallery
+
+    if found is None or (when := time_to_look_up(asked, recordings, found.zone)) is None:
+        if found:
+            notices.append(_UNDATED)
+        with opened.reading() as db:
+            return decide(db, None)[0].roll
+    # Deciding under the lock means that nobody is marked on a consent withdrawn while a long video was read.
+    with changing(opened, by) as change:
+        lesson = lesson_to_mark(change, found, when)
+        decision, roster, gallery = decide(change.db, lesson.day)
+        starts = start_times(when, recordings, lesson, notices)
+        how = Call(
+            min(starts),
+            "roll",
+            decision.roll.models,
+            decision.roll.liveness,
+            frozenset(one.sha256 for one in recordings),
+        )
+        number, shift = _number(change, lesson, how, notices)
+        new = _findings(decision, roster, gallery, [start + shift for start in starts])
+        if add_findings(change, lesson, number, new):
+            _keep_for_review(
+                change, lesson, number, pictures, {one.face or 0 for one in new.values() if one.outcome == "review"}
             )
+        decision.roll.roll_call = number
+        return _as_it_stands(decision.roll, read_sheet(change.db, lesson))
+
+
+def _roster(db: Connection, vault: Vault, course: Course | None, day: date | None) -> tuple[dict[str, Member], Gallery]:
+    """Who is expected, and the faces of those whom the camera may mark."""
+    gallery = load_gallery(db, vault, course.id if course else None)
+    if course is None:
+        rows = db.execute(select(*people.c["id", "code", "name", "by_hand"]).where(has_face()))
+        roster = {row.code: Member(*row) for row in rows}
+    else:
+        roster = members(db, course.id, day)
+        if not roster:
+            raise TallycamError(
+                f"Nobody is on {course.code} on {day or 'any day from now'}. `roster show` gives their dates."
+            )
+    return roster, gallery.only({code for code, member in roster.items() if not member.by_hand})
+
+
+def _number(change: Change, lesson: Lesson, call: Call, notices: list[str]) -> tuple[int, timedelta]:
+    """The roll call to add to, and how much earlier it was. The same files again are the same roll call."""
+    same = None
+    for number, its_lesson, its_media in roll_calls_using(change.db, call.media):
+        if its_lesson.id != lesson.id:
+            notices.append(
+                f"Warning: this media was already used for {its_lesson} (roll call {number}). "
+                "If one of the two is a mistake, take it back with `tallycam roll-call undo`."
+            )
+        elif call.media <= its_media:
+            same = same or number
+    if same is None:
+        return open_roll_call(change, lesson, call), timedelta()
+    notices.append(f"This media was already used for this lesson, in roll call {same}, whose time stands.")
+    first: datetime = change.db.execute(select(roll_calls.c.taken_at).filter_by(id=same)).scalar_one()
+    return same, first - call.taken_at
+
+
+def _findings(
+    decision: Decision, roster: dict[str, Member], gallery: Gallery, starts: list[datetime]
+) -> dict[int, Finding]:
+    found = {member.id: Finding("by_hand") for member in roster.values()}
+    found |= {roster[code].id: Finding("absent") for code in gallery.people}
+    for one in sorted(decision.matches, key=lambda one: (one.outcome == "present", one.score)):
+        face = decision.faces[one.face]
+        seen_at = min(
+            starts[source] + timedelta(seconds=min(spans)[0]) for source, spans in face.spans.items() if spans
+        )
+        person_id = roster[gallery.people[one.person]].id
+        if (other := found[person_id]).outcome == one.outcome and other.seen_at:
+            seen_at = min(seen_at, other.seen_at)
+        found[person_id] = Finding(one.outcome, round(one.score, 2), seen_at, one.face + 1, evidence_crop(face))
+    return found
+
+
+def _keep_for_review(change: Change, lesson: Lesson, number: int, pictures: RollPictures, doubtful: set[int]) -> None:
+    if days := read_policy(change.db).photo_days:
+        keep_photos(change.db, change.vault, number, pictures.showing(doubtful), change.at + timedelta(days=days))
+        drop_settled_photos(change.db, lesson.id)
+
+
+def _as_it_stands(result: Roll, sheet: Sheet) -> Roll:
+    if overruled := [code for code in result.present if sheet.marks[code].status not in ATTENDED]:
+        result.notices.append(f"Seen, but left as they were marked by hand: {some(overruled)}.")
+    if maybe := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
+        result.notices.append(
+            f"Marked absent, but perhaps in a later photo; see `tallycam review list`: {some(maybe)}."
+        )
+    result.present, result.late, result.excused = sheet.having(*ATTENDED), sheet.having("late"), sheet.having("excused")
+    result.review, result.absent, result.by_hand = (
+        sheet.having("review"),
+        sheet.having("absent"),
+        sheet.having("by_hand"),
+    )
+    result.lesson = sheet.lesson.starts_at
     return result

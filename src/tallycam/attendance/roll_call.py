@@ -26,19 +26,23 @@ _DOUBT = (-0.9, 0.5)  # Around the threshold, a face is worth a second look in t
 
 @dataclass
 class Roll:
-    """Lists of ids, sorted. `by_hand` holds members of the course who have no enrolled face."""
+    """Lists of ids, sorted. Once recorded, they show the lesson as it now stands, earlier roll calls included."""
 
-    present: list[str]
+    present: list[str]  # on time or late
     review: list[str]
     absent: list[str]
-    by_hand: list[str]
+    by_hand: list[str]  # The camera cannot look for them: no consent, no photo, or a standing flag.
     unknown_faces: int  # readable faces that were not marked as anyone
     unreadable_faces: int  # too small or too covered to tell
     scores: dict[str, float]  # of those present or in review: standard deviations above a stranger's
     models: dict[str, str]
     liveness: str  # "passive" or "not checked"
     suspects: list[str]  # in review because the face looks like a print or a screen
+    late: list[str] = field(default_factory=list)
+    excused: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
     lesson: datetime | None = None  # when the marks were recorded, their lesson's start
+    roll_call: int | None = None  # and the number by which they can be undone or moved
     pictures: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
@@ -79,7 +83,10 @@ class RollCall:
                 "and if it is a video that lies on its side, turn it upright."
             )
         bar = present_threshold(stranger_rate, len(people))
-        matches = match(self._scores(self._methods.recogniser.fit(gallery.templates), bar), faces, gallery.twins, bar)
+        matches: list[Match] = []
+        if people:
+            matcher = self._methods.recogniser.fit(gallery.templates)
+            matches = match(self._scores(matcher, bar), faces, gallery.twins, bar)
         suspect = [one for one in matches if verdict(faces[one.face].realness) is False]
         matches = [replace(one, outcome="review") if one in suspect else one for one in matches]
         present = {people[one.person] for one in matches if one.outcome == "present"}

@@ -1,58 +1,84 @@
-"""The annotated pictures of a roll call."""
+"""The pictures of a roll call: with names on the faces, and as evidence."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tallycam.attendance.matching import Match
-from tallycam.boxes import Floats, Pixels
+from tallycam.faces.align import without_margin
 from tallycam.faces.crowd import Face
 from tallycam.faces.sightings import Still
 from tallycam.files import check_output, numbered
 from tallycam.media.frame import scaled
 from tallycam.output import pictures
-from tallycam.output.pictures import AMBER, GREEN, GREY, Label
+from tallycam.output.pictures import AMBER, GREEN, GREY, Colour, Label
+from tallycam.store.evidence import ClassPhoto
+from tallycam.store.templates import as_jpeg, from_jpeg
 
 _MAX_SIDE_PX = 4096
+_PHOTO_QUALITY, _CROP_QUALITY = 90, 80
+Caption = tuple[str, Colour]
 
 
 class RollPictures:
-    """Keeps a picture of each source until the names are known. Without an `out`, it keeps nothing."""
+    """Holds a picture of each source until the names are known, if there is an `out` or they may be `kept`."""
 
-    def __init__(self, out: Path | None, inputs: Sequence[Path]) -> None:
-        self._out = out
+    def __init__(self, out: Path | None, inputs: Sequence[Path], *, kept: bool = False) -> None:
+        self._out, self._wanted = out, kept or out is not None
         self._inputs = list(inputs)
-        self._kept: list[tuple[Pixels, dict[int | None, Floats]]] = []
+        self._photos: list[ClassPhoto] = []
         if out:
             pictures.check_format(out)
             check_output(out, inputs)
 
     def add(self, path: Path, still: Still) -> None:
         self._inputs.append(path)
-        if self._out and still.boxes:
+        if self._wanted and still.boxes:
             scale = min(1, _MAX_SIDE_PX / max(still.pixels.shape))
-            boxes = {sighting.face_index: box * scale for sighting, box in still.boxes.items()}
-            self._kept.append((scaled(still.pixels, scale), boxes))
+            boxes = {
+                sighting.face_index + 1: np.round(box.astype(float) * scale, 1).tolist()
+                for sighting, box in still.boxes.items()
+                if sighting.face_index is not None
+            }
+            self._photos.append(ClassPhoto(as_jpeg(scaled(still.pixels, scale), _PHOTO_QUALITY), boxes))
+
+    def showing(self, face_numbers: Collection[int]) -> list[ClassPhoto]:
+        return [photo for photo in self._photos if photo.boxes.keys() & face_numbers]
 
     def write(self, matches: Sequence[Match], faces: Sequence[Face], people: Sequence[str]) -> list[Path]:
         """One picture goes to `out`; several are numbered after it."""
         if self._out is None:
             return []
-        by_face: dict[int, list[Match]] = defaultdict(list)
-        for one in matches:
-            by_face[one.face].append(one)
+        captions = {n: ("unknown" if face.readable else "unreadable", GREY) for n, face in enumerate(faces, start=1)}
+        captions |= named([(one.face + 1, people[one.person], one.outcome == "present") for one in matches])
+        return write_photos(self._out, self._photos, captions, self._inputs)
 
-        def label(index: int, box: Floats) -> Label:
-            names = " or ".join(people[one.person] for one in by_face[index])
-            if not names:
-                return Label(box, "unknown" if faces[index].readable else "unreadable", GREY)
-            return (
-                Label(box, names, GREEN) if by_face[index][0].outcome == "present" else Label(box, f"{names}?", AMBER)
-            )
 
-        paths = numbered(self._out, len(self._kept))
-        for path, (pixels, boxes) in zip(paths, self._kept, strict=True):
-            check_output(path, self._inputs)
-            labels = [label(index, box) for index, box in boxes.items() if index is not None]
-            pictures.save(pictures.annotated(pixels, labels), path)
-        return paths
+def named(bearers: Sequence[tuple[int, str, bool]]) -> dict[int, Caption]:
+    """Captions by face number, from each face's number, a name for it, and whether that is sure."""
+    names, sure = defaultdict(list), set()
+    for face, name, is_sure in bearers:
+        names[face].append(name)
+        sure |= {face} if is_sure else set()
+    return {
+        face: (" or ".join(its), GREEN) if face in sure else (f"{' or '.join(its)}?", AMBER)
+        for face, its in names.items()
+    }
+
+
+def write_photos(
+    out: Path, photos: Sequence[ClassPhoto], captions: Mapping[int, Caption], inputs: Sequence[Path] = ()
+) -> list[Path]:
+    paths = numbered(out, len(photos))
+    for path, photo in zip(paths, photos, strict=True):
+        check_output(path, inputs)
+        labels = [Label(np.array(box), *captions[face]) for face, box in photo.boxes.items()]
+        pictures.save(pictures.annotated(from_jpeg(photo.jpeg), labels), path)
+    return paths
+
+
+def evidence_crop(face: Face) -> bytes:
+    """The face alone, without the margin in which a neighbour might show."""
+    return as_jpeg(np.ascontiguousarray(without_margin(face.views[0].crop[None])[0]), _CROP_QUALITY)

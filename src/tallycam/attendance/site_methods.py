@@ -13,7 +13,9 @@ from tallycam.faces.recogniser import Learner, Recogniser
 from tallycam.nets.assets import hashes
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.store.site import Site, SiteFolder, read_fact, write_fact
+from tallycam.store.changes import changing
+from tallycam.store.rows import read_fact, write_fact
+from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import templates
 from tallycam.store.templates import load_gallery, read_learned, remake_templates, write_learned
 from tallycam.store.vault import Vault
@@ -71,14 +73,20 @@ class SiteMethods:
 
 
 def reembed(
-    recogniser: str, *, site: SiteFolder = None, device: str = DEFAULT_DEVICE, progress: Progress = silent
+    recogniser: str,
+    *,
+    by: str | None = None,
+    site: SiteFolder = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = silent,
 ) -> int:
     """Switch a site to another recogniser, from its stored crops, all or nothing. Returns the number of templates."""
-    opened, method = Site(site), RECOGNISERS.make(recogniser, device)
-    with opened.writing() as db:
-        write_fact(db, "recogniser", _identity(method))
-        remade = remake_templates(db, opened.vault, method.portrait_templates, progress)
-        _learn(method, db, opened.vault, ())
+    opened, method = Site.of(site), RECOGNISERS.make(recogniser, device)
+    with changing(opened, by) as change:
+        write_fact(change.db, "recogniser", _identity(method))
+        remade = remake_templates(change.db, opened.vault, method.portrait_templates, progress)
+        _learn(method, change.db, opened.vault, ())
+        change.log("faces", f"{remade} templates remade with {method.name}")
     return remade
 
 

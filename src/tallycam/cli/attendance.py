@@ -1,49 +1,157 @@
-"""Commands for the register."""
+"""Commands for marks: by hand, in review, and whole roll calls."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option, Typer
 
 import tallycam
-from tallycam.cli.options import Site
-from tallycam.cli.terminal import at_terminal, notice, say
-from tallycam.errors import TallycamError
-from tallycam.files import replacing
+from tallycam.cli.faces import print_enrolment
+from tallycam.cli.options import (
+    AnyAt,
+    AnyCourse,
+    At,
+    By,
+    Course,
+    Device,
+    From,
+    GivenBy,
+    GivenOn,
+    Json,
+    Note,
+    People,
+    Purpose,
+    ReportFile,
+    Site,
+    To,
+    Until,
+)
+from tallycam.cli.terminal import run, say, show
+from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer()
-export = Typer(no_args_is_help=True, help="Write marks for a learning management system.")
-app.add_typer(export, name="export")
+review = Typer(no_args_is_help=True, help="Decide the faces that the camera was unsure of.")
+roll_call = Typer(no_args_is_help=True, help="List roll calls, and undo or move one.")
+app.add_typer(review, name="review")
+app.add_typer(roll_call, name="roll-call")
 
-
-@export.command()
-def moodle(
-    course: Annotated[str, Option(metavar="CODE", help="The course.")],
-    at: Annotated[str, Option(metavar="ISO_TIME", help="The lesson's time.")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write this file instead of printing.")] = None,
-    site: Site = None,
-) -> None:
-    """One lesson as CSV for Moodle's attendance plugin."""
-    from tallycam.attendance.lms import moodle_csv
-
-    sheet = tallycam.sheet(course, at)
-    notice(*(f"Left out, still in review: {person}" for person, status in sheet.items() if status == "review"))
-    if out is None:
-        print(moodle_csv(sheet), end="")
-    else:
-        with replacing(out) as draft:
-            draft.write_text(moodle_csv(sheet), "utf-8")
+Number = Annotated[int, Argument(metavar="ROLL_CALL", help="The roll call's number.")]
 
 
 @app.command()
-def forget(
-    person: Annotated[str, Argument(metavar="ID", help="The person's id.")],
-    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+def mark(
+    status: Annotated[str, Argument(help="present, late, absent or excused; `camera` takes a decision back.")],
+    course: Course,
+    at: At,
+    people: Annotated[list[str] | None, Argument(metavar="[ID]...", help="The people's ids.")] = None,
+    rest: Annotated[bool, Option("--rest", help="Also everyone who is still unmarked.")] = False,
+    note: Note = None,
+    by: By = None,
     site: Site = None,
 ) -> None:
-    """Erase a person: their face, their consent and their marks."""
-    if not yes and not (at_terminal() and typer.confirm(f"Erase {person} for good?", err=True)):
-        raise TallycamError(f"Nothing was erased. To erase {person} for good, add --yes.")
-    tallycam.forget(person)
-    say(f"Erased {person}.")
+    """Mark people by hand. No camera changes that."""
+    from tallycam.attendance.marks import STATUSES, in_words
+
+    sheet = tallycam.mark(course, at, status, people or (), rest=rest, note=note, by=by)
+    counts = (f"{len(sheet.having(one))} {in_words(one)}" for one in STATUSES if sheet.having(one))
+    say(f"{sheet.lesson} now has {', '.join(counts) or 'nobody on its roster'}.")
+
+
+@review.command("list")
+def list_reviews(
+    course: AnyCourse = None, at: AnyAt = None, out: ReportFile = None, site: Site = None, json: Json = False
+) -> None:
+    """The review queue. As a page, it shows each face beside the portrait."""
+    from tallycam.attendance.reports.lists import review_list
+
+    show(review_list(course, at, pictures=bool(out and out.suffix.lower() == ".html")), out, json)
+
+
+@review.command()
+def settle(
+    status: Annotated[str, Argument(help="present, late, absent or excused.")],
+    people: People,
+    course: AnyCourse = None,
+    at: AnyAt = None,
+    note: Note = None,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Decide these people's open reviews."""
+    from tallycam.attendance import review
+
+    for one in review.settle(people, status, course=course, at=at, note=note, by=by):
+        say(f"{one.person} is {one.status} for {one.lesson}.")
+
+
+@review.command()
+def photo(
+    number: Number, out: Annotated[Path, Option(metavar="FILE", help="The picture to write.")], site: Site = None
+) -> None:
+    """Write a class photo whose reviews are open, with names and numbers on the faces."""
+    from tallycam.attendance.class_photos import write_class_photos
+
+    for path in write_class_photos(number, out):
+        say(f"Picture: {path}")
+
+
+@review.command("enroll")
+def enroll_stranger(
+    number: Number,
+    face: Annotated[int, Option(metavar="NUMBER", help="The face's number in `review photo`.")],
+    person: Annotated[str, Option("--id", metavar="ID", help="Whose it is.")],
+    consent: Annotated[str, Option(metavar="NOTE", help="How they agreed.")],
+    given_by: GivenBy = None,
+    given_on: GivenOn = None,
+    until: Until = None,
+    purpose: Purpose = None,
+    by: By = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Enrol an unknown face from a class photo that is still kept, and mark them present."""
+    from tallycam.attendance import class_photos
+
+    terms = tallycam.Consent(consent, given_by, given_on, until, purpose)
+    print_enrolment(
+        run(partial(class_photos.enroll_stranger, number, face, person, consent=terms, by=by, device=device)), json
+    )
+
+
+@roll_call.command("list")
+def list_roll_calls(
+    course: AnyCourse = None,
+    first_day: From = None,
+    last_day: To = None,
+    out: ReportFile = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Roll calls with their numbers."""
+    from tallycam.attendance.reports.lists import roll_call_list
+
+    show(roll_call_list(course, tallycam.Period.of(first_day, last_day)), out, json)
+
+
+@roll_call.command()
+def undo(number: Number, by: By = None, site: Site = None) -> None:
+    """Take a roll call back. Other roll calls and marks by hand stay."""
+    from tallycam.attendance.corrections import undo_roll_call
+
+    say(f"Took roll call {number} back from {undo_roll_call(number, by=by)}.")
+
+
+@roll_call.command()
+def move(
+    number: Number,
+    at: Annotated[str | None, Option(metavar="ISO_TIME", help="The time at which it was really taken.")] = None,
+    course: Annotated[str | None, Option(metavar="CODE", help="The course that it was really of.")] = None,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Move a roll call to another lesson."""
+    from tallycam.attendance.corrections import move_roll_call
+
+    say(f"Moved roll call {number} to {move_roll_call(number, at, course=course, by=by)}.")

@@ -8,12 +8,24 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 import tallycam
-from tallycam.cli.options import Device, FaceDetector, Json, Recogniser, Site
+from tallycam.cli.options import (
+    By,
+    Device,
+    FaceDetector,
+    From,
+    GivenBy,
+    GivenOn,
+    Json,
+    Purpose,
+    Recogniser,
+    Site,
+    Until,
+)
 from tallycam.cli.terminal import notice, print_json, run, say
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 
 if TYPE_CHECKING:
-    from tallycam import Roll
+    from tallycam import Enrolment, Roll
 
 app = Typer()
 
@@ -26,6 +38,12 @@ def enroll(
     person: Annotated[str | None, Option("--id", metavar="ID", help="All the files show this one person.")] = None,
     replace: Annotated[bool, Option("--replace", help="Drop these people's earlier photos.")] = False,
     twins: Annotated[bool, Option("--twins", help="Admit a face that is already someone else's.")] = False,
+    first_day: From = None,
+    given_by: GivenBy = None,
+    given_on: GivenOn = None,
+    until: Until = None,
+    purpose: Purpose = None,
+    by: By = None,
     detector: FaceDetector = None,
     recogniser: Recogniser = None,
     device: Device = DEFAULT_DEVICE,
@@ -36,14 +54,19 @@ def enroll(
     job = partial(
         tallycam.enroll,
         paths,
-        consent=consent,
+        consent=tallycam.Consent(consent, given_by, given_on, until, purpose),
         course=course,
+        period=tallycam.Period.of(first_day, None),
+        by=by,
         person=person,
         replace=replace,
         twins=twins,
         device=device,
     )
-    result = run(job, detector=detector, recogniser=recogniser)
+    print_enrolment(run(job, detector=detector, recogniser=recogniser), json)
+
+
+def print_enrolment(result: "Enrolment", json: bool) -> None:
     notice(*(f"Advice for {path}: {'; '.join(advice)}" for path, advice in result.advice.items()))
     notice(*(f"Refused {error}" for error in result.refused))
     if json:
@@ -57,7 +80,9 @@ def enroll(
 def roll(
     media: Annotated[list[Path], Argument(help="Photos, videos or folders, all of one lesson.")],
     course: Annotated[str | None, Option(metavar="CODE", help="Match this course alone, and record the marks.")] = None,
-    at: Annotated[str | None, Option(metavar="ISO_TIME", help="The lesson's time, if not the photo's own.")] = None,
+    at: Annotated[
+        str | None, Option(metavar="ISO_TIME", help="The lesson's time if not the photo's, or `now`.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a picture with names on the faces.")] = None,
     liveness: Annotated[
         bool, Option("--liveness", help="Send faces that look like prints or screens to review.")
@@ -65,6 +90,7 @@ def roll(
     stranger_rate: Annotated[
         float, Option(metavar="SHARE", help="The share of strangers who may get a name.")
     ] = STRANGER_RATE,
+    by: By = None,
     detector: FaceDetector = None,
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
@@ -79,6 +105,7 @@ def roll(
         out=out,
         liveness=liveness,
         stranger_rate=stranger_rate,
+        by=by,
         device=device,
     )
     result = run(job, detector=detector)
@@ -90,17 +117,19 @@ def roll(
 
 
 def print_roll(result: "Roll") -> None:
-    groups = {"Present": result.present, "Review": result.review, "Absent": result.absent, "By hand": result.by_hand}
-    for name, people in groups.items():
-        if people or name != "By hand":
-            say(f"{name} ({len(people)}): {', '.join(people)}".rstrip(": "))
+    always = {"Present": result.present, "Review": result.review, "Absent": result.absent}
+    others = {"Of those present, late": result.late, "Excused": result.excused, "By hand": result.by_hand}
+    for group, people in (always | others).items():
+        if people or group in always:
+            named = (f"{result.names[person]} ({person})" if person in result.names else person for person in people)
+            say(f"{group} ({len(people)}): {', '.join(named)}".rstrip(": "))
     if result.suspects:
         say(f"May be a print or a screen: {', '.join(result.suspects)}")
     say(f"Unknown faces: {result.unknown_faces}")
     if result.unreadable_faces:
         say(f"Faces too small or covered to read: {result.unreadable_faces}")
     if result.lesson:
-        say(f"Recorded for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
+        say(f"Recorded as roll call {result.roll_call}, for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
     for path in result.pictures:
         say(f"Picture: {path}")
 
@@ -108,11 +137,12 @@ def print_roll(result: "Roll") -> None:
 @app.command()
 def reembed(
     recogniser: Annotated[str, Argument(help="The recogniser to switch to.")],
+    by: By = None,
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
 ) -> None:
     """Switch the site to another recogniser, using its stored face crops."""
-    say(f"Remade {run(partial(tallycam.reembed, recogniser, device=device))} templates with {recogniser}.")
+    say(f"Remade {run(partial(tallycam.reembed, recogniser, by=by, device=device))} templates with {recogniser}.")
 
 
 @app.command()

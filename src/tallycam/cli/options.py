@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
+
+from tallycam.errors import TallycamError
 
 
 def _use_site(folder: Path | None) -> None:
@@ -31,3 +33,35 @@ RoadDetector = Annotated[
         help="yolox-nano (first choice), yolox-tiny, yolox-s, yolov5n, yolov5s, detr, motion, or a YOLO ONNX file.",
     ),
 ]
+
+By = Annotated[str | None, Option(metavar="NAME", help="Who is acting, for the log; by default your login name.")]
+Yes = Annotated[bool, Option("--yes", help="Do not ask.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
+Person = Annotated[str, Argument(metavar="ID", help="The person's id.")]
+People = Annotated[list[str], Argument(metavar="ID...", help="The people's ids.")]
+Course = Annotated[str, Option(metavar="CODE", help="The course.")]
+AnyCourse = Annotated[str | None, Option("--course", metavar="CODE", help="Only this course.")]
+At = Annotated[str, Option(metavar="ISO_TIME", help="A time near the lesson, its day alone, or `now`.")]
+AnyAt = Annotated[str | None, Option("--at", metavar="ISO_TIME", help="Only the lesson near this time.")]
+From = Annotated[str | None, Option("--from", metavar="DAY", help="The first day, such as 2027-03-01.")]
+To = Annotated[str | None, Option("--to", metavar="DAY", help="The last day.")]
+Note = Annotated[str | None, Option(metavar="TEXT", help="The reason, for the record.")]
+Campus = Annotated[str | None, Option(metavar="NAME", help="The campus.")]
+ReportFile = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Write a .html, .xlsx, .csv or .json file instead of printing.")
+]
+GivenBy = Annotated[str | None, Option(metavar="NAME", help="The guardian who gave consent, if not the person.")]
+GivenOn = Annotated[str | None, Option(metavar="DAY", help="When consent was given, if not today.")]
+Until = Annotated[str | None, Option(metavar="DAY", help="Its last day; by default as the setting consent-days says.")]
+Purpose = Annotated[str | None, Option(metavar="TEXT", help="What it is for, in the form's words.")]
+Columns = Annotated[
+    list[str] | None, Option("--column", metavar="MEANING=HEADER", help="Name a column, such as id=Matrikel.")
+]
+SheetName = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="A CSV file's encoding if not UTF-8, such as cp1252.")]
+
+
+def named_columns(given: list[str] | None) -> dict[str, str]:
+    if any("=" not in one for one in given or ()):
+        raise TallycamError("Write --column as MEANING=HEADER, such as --column id=Matrikel.")
+    return {meaning.strip().lower(): header for meaning, _, header in (one.partition("=") for one in given or ())}

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
@@ -15,6 +16,8 @@ from tallycam.progress import Progress
 
 if TYPE_CHECKING:
     from rich import progress as bars
+
+    from tallycam.output.report import Report
 
 Result = TypeVar("Result")
 _PATIENCE_S = 0.5  # Shorter work gets no bar.
@@ -43,15 +46,45 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     """Plain aligned columns that are never cut off, with numbers to the right."""
     from rich.cells import cell_len
 
-    table = [header, *rows]
-    widths = [max(cell_len(str(cell)) for cell in column) for column in zip(*table, strict=True)]
-    numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*table, strict=True)]
+    from tallycam.output.tables import shown
+
+    values = [header, *rows]
+    numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*values, strict=True)]
+    table = [list(map(shown, row)) for row in values]
+    widths = [max(map(cell_len, set(column))) for column in zip(*table, strict=True)]
     for row in table:
-        gaps = (" " * (width - cell_len(str(cell))) for cell, width in zip(row, widths, strict=True))
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         cells = (
             f"{gap}{cell}" if right else f"{cell}{gap}" for cell, gap, right in zip(row, gaps, numeric, strict=True)
         )
         say("  ".join(cells).rstrip())
+
+
+def show(report: "Report", out: Path | None = None, json: bool = False) -> None:
+    """Print a report, or write it to `out`."""
+    from tallycam.output.tables import shown
+
+    notice(*report.notices)
+    if out:
+        report.write(out)
+    if json:
+        print_json(report.as_json())
+    elif out:
+        say(f"Wrote {out}.")
+    else:
+        if report.figures:
+            say("\n".join(filter(None, (report.title, report.subtitle))))
+            say(", ".join(f"{name}: {shown(value) or 'none'}" for name, value in report.figures.items()) + "\n")
+        for number, table in enumerate(report.tables.values()):
+            header, *more = table.narrow_header or [table.header]
+            if number:
+                say("")
+            print_table(header, [*more, *table.rows])
+
+
+def agrees(question: str) -> bool:
+    """With nobody there to ask, the answer is no."""
+    return at_terminal() and typer.confirm(_printable(question), err=True)
 
 
 def at_terminal() -> bool:

@@ -1,8 +1,6 @@
 """HTML pages that stand alone: one file, printable, making no request."""
 
 import base64
-import math
-from datetime import date, datetime
 from functools import cache
 from numbers import Real
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from tallycam.files import replacing
-from tallycam.output.tables import Share
+from tallycam.output.tables import shown
 
 
 def render_page(package: str, template: str, /, **values: object) -> str:
@@ -31,27 +29,13 @@ def _data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
     return f"data:{media_type};base64,{base64.b64encode(picture).decode()}"
 
 
-def _shown(cell: object) -> str:
-    match cell:
-        case None:
-            return ""
-        case float() if not math.isfinite(cell):
-            return ""
-        case Share():
-            return f"{cell:.0%}"
-        case datetime():
-            return f"{cell:%Y-%m-%d %H:%M}"
-        case date():
-            return cell.isoformat()
-    return str(cell)
-
-
 @cache
 def _environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("tallycam.output")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"data_url": _data_url, "shown": _shown}
-    environment.tests["figure"] = lambda cell: isinstance(cell, Real)
+    environment.filters |= {"data_url": _data_url, "shown": shown}
+    environment.tests["figure"] = lambda cell: isinstance(cell, Real) and not isinstance(cell, bool)
+    environment.tests["picture"] = lambda cell: isinstance(cell, bytes)
     return environment

@@ -2,11 +2,29 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable
+from datetime import date, datetime
 
 
 class Share(float):
     """A part of a whole, from 0 to 1: a percentage on pages and in workbooks, a plain number in CSV and JSON."""
+
+
+def shown(cell: object) -> str:
+    """A cell as a person reads it."""
+    match cell:
+        case None | bytes():
+            return ""
+        case float() if not math.isfinite(cell):
+            return ""
+        case Share():
+            return f"{cell:.0%}"
+        case datetime():
+            return f"{cell:%Y-%m-%d %H:%M}"
+        case date():
+            return cell.isoformat()
+    return str(cell)
 
 
 def _inert(cell: object) -> object:

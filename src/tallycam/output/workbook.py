@@ -49,7 +49,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Sequence[object]]])
 
 def _write(sheet: Any, row: int, column: int, cell: object, style: object, header: object) -> int:
     """Returns about how many letters wide the cell is."""
-    if cell is None or (isinstance(cell, Real) and not math.isfinite(cell)):
+    if cell is None or isinstance(cell, bytes) or (isinstance(cell, Real) and not math.isfinite(cell)):
         return 0
     if isinstance(cell, date | time):
         sheet.write_datetime(row, column, cell, style)

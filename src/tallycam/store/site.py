@@ -1,27 +1,30 @@
 """A site: one folder with a database and its key."""
 
+import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+from zoneinfo import ZoneInfo
 
-from sqlalchemy import URL, Connection, NullPool, Table, create_engine, delete, event, insert, inspect, select, text
+from sqlalchemy import URL, Connection, NullPool, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from tallycam import settings
 from tallycam.errors import FileError, blaming
-from tallycam.store import tables
+from tallycam.store import erasure, tables
+from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.vault import Vault
 
-SiteFolder = str | PathLike[str] | None
+SiteFolder: TypeAlias = "str | PathLike[str] | Site | None"  # A server opens its site once, and passes that.
 _LOCK_WAIT_S = 60
 
 
 class Site:
-    """Opening one makes it if it is new, and migrates it if it is old."""
+    """Opening one makes it if it is new, migrates it if it is old, and erases whatever has expired."""
 
-    def __init__(self, folder: SiteFolder = None) -> None:
+    def __init__(self, folder: str | PathLike[str] | None = None) -> None:
         self.folder = settings.site_folder() if folder is None else Path(folder)
         self._database = self.folder / "tallycam.db"
         with blaming(self.folder, "used as a site"):
@@ -35,9 +38,32 @@ class Site:
             revision = _revision(db)
         if revision != tables.REVISION:
             self._migrate()
+        self.tidy()  # Erasing needs no key, so a lost one does not hold it up.
         self.vault = Vault(self.folder / "key")
         with self.reading() as db:
             self.vault.open(bytes.fromhex(read_fact(db, "key_check")), "key check")
+
+    @staticmethod
+    def of(site: SiteFolder) -> "Site":
+        if not isinstance(site, Site):
+            return Site(site)
+        site.tidy()
+        return site
+
+    def tidy(self) -> None:
+        """Erase what has expired, and rewrite the file if a person's data has been erased from it."""
+        with self.reading() as db:
+            if not erasure.is_due(db):
+                return
+        # A read-only or full site stays readable, without what has expired; the next opening tries again.
+        with suppress(FileError):
+            with self.writing() as db:
+                erasure.expire(db)
+                erased = read_fact(db, erasure.TO_SCRUB)
+            if erased:
+                # Deleted rows are zeroed, but a page that was once split may still hold copies of them.
+                with self._transaction("VACUUM", "written") as db:
+                    erasure.scrubbed(db, erased)
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN", "read")
@@ -73,6 +99,16 @@ class Site:
             command.upgrade(config, "head")
             if revision is None:
                 write_fact(db, "key_check", Vault.create(self.folder / "key").seal(b"", "key check").hex())
+                write_fact(db, "policy", {"time_zone": _machine_zone()})
+
+
+def _machine_zone() -> str:
+    import tzlocal
+
+    # A container often names no zone, and then runs on UTC.
+    with warnings.catch_warnings(action="ignore"), suppress(LookupError, ValueError):
+        return ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
+    return "UTC"
 
 
 def _configure(connection: Any, _record: object) -> None:
@@ -84,18 +120,3 @@ def _configure(connection: Any, _record: object) -> None:
 def _revision(db: Connection) -> str | None:
     known = inspect(db).has_table("alembic_version")
     return db.scalar(text("SELECT version_num FROM alembic_version")) if known else None
-
-
-def read_fact(db: Connection, name: str) -> Any:
-    return db.scalar(select(tables.facts.c.value).where(tables.facts.c.name == name))
-
-
-def write_fact(db: Connection, name: str, value: object) -> None:
-    db.execute(delete(tables.facts).where(tables.facts.c.name == name))
-    db.execute(insert(tables.facts).values(name=name, value=value))
-
-
-def find_or_add(db: Connection, table: Table, **values: object) -> int:
-    """The id of the row with these values, which is added if there is none."""
-    found = db.scalar(select(table.c.id).filter_by(**values))
-    return int(found or db.execute(insert(table).values(**values).returning(table.c.id)).scalar_one())

@@ -4,11 +4,14 @@ from datetime import UTC, datetime
 
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
+    Date,
     DateTime,
     Dialect,
     Float,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -16,6 +19,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 
 REVISION = "0001"  # The newest migration: knowing it spares every start the cost of loading Alembic.
@@ -34,10 +38,15 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-def _owner(name: str, table: str, *, primary_key: bool = False) -> Column[int]:
-    """The row that this one belongs to, and is deleted with."""
+def _owner(name: str, table: str, *, primary_key: bool = False, index: bool = True) -> Column[int]:
+    """The row that this one belongs to, and is deleted with. A key's first column needs no index of its own."""
     key = ForeignKey(f"{table}.id", ondelete="CASCADE")
-    return Column(name, Integer, key, nullable=False, primary_key=primary_key, index=True)
+    return Column(name, Integer, key, nullable=False, primary_key=primary_key, index=index)
+
+
+def _link(name: str, table: str, on_delete: str = "SET NULL") -> Column[int]:
+    """A row that this one may refer to."""
+    return Column(name, Integer, ForeignKey(f"{table}.id", ondelete=on_delete), index=True)
 
 
 metadata = MetaData(
@@ -56,12 +65,36 @@ facts = Table(
     Column("value", JSON, nullable=False),
 )
 
+campuses = Table(
+    "campuses",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("code", Text, nullable=False, unique=True),
+    Column("zone", Text),  # an IANA name; without one, the site's
+    Column("source_id", Text),  # here and below: OneRoster's sourcedId
+)
+
+rooms = Table(
+    "rooms",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("code", Text, nullable=False, index=True),  # Two campuses may each have a room 101.
+    _link("campus_id", "campuses"),
+)
+
 people = Table(
     "people",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("code", Text, nullable=False, unique=True),  # the id that users know
+    Column("name", Text),
+    Column("email", Text),
+    Column("username", Text),
+    _link("campus_id", "campuses"),
+    Column("source_id", Text, index=True),
+    Column("by_hand", Text),  # why the camera is never to mark them
     Column("twins", Text),  # shared by people whom the camera cannot tell apart
+    sqlite_autoincrement=True,
 )
 
 consents = Table(
@@ -70,7 +103,16 @@ consents = Table(
     Column("id", Integer, primary_key=True),
     _owner("person_id", "people"),
     Column("note", Text, nullable=False),
+    Column("given_by", Text),  # a guardian; otherwise the person gave it
+    Column("given_on", Date, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("last_day", Date, nullable=False),
+    Column("expires_at", Moment, nullable=False),  # the end of that day
+    Column("recorded_by", Text, nullable=False),
     Column("recorded_at", Moment, nullable=False),
+    Column("state", Text, nullable=False),  # active, renewed, withdrawn or expired
+    Column("ended_at", Moment),
+    Index(None, "state", "expires_at"),
 )
 
 # A template reaches its person only through a consent record, so neither can exist without one.
@@ -96,22 +138,42 @@ courses = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("code", Text, nullable=False, unique=True),
+    Column("title", Text),
+    _link("campus_id", "campuses"),
+    Column("source_id", Text),
+    Column("has_roster", Boolean, nullable=False, default=False),
 )
 
+# Someone who left and came back has a row for each stay. Both days are included, and either may be open.
 memberships = Table(
     "memberships",
     metadata,
-    _owner("course_id", "courses", primary_key=True),
-    _owner("person_id", "people", primary_key=True),
+    Column("id", Integer, primary_key=True),
+    _owner("course_id", "courses", index=False),
+    _owner("person_id", "people"),
+    Column("first_day", Date),
+    Column("last_day", Date),
+    Column("listed", Boolean, nullable=False),  # by a roster, not just added by hand
+    Index(None, "course_id", "person_id"),
 )
 
 lessons = Table(
     "lessons",
     metadata,
     Column("id", Integer, primary_key=True),
-    _owner("course_id", "courses"),
+    _owner("course_id", "courses", index=False),
     Column("starts_at", Moment, nullable=False),
-    UniqueConstraint("course_id", "starts_at"),
+    Column("ends_at", Moment, nullable=False),
+    Column("zone", Text, nullable=False),
+    Column("day", Date, nullable=False, index=True),  # in that zone
+    _link("room_id", "rooms"),
+    Column("title", Text),
+    Column("series", Text),  # a calendar's UID or a weekly rule; a lesson made on the spot has none
+    Column("occurrence", Text),  # its original start in the series
+    Column("cancelled", Text),  # by "hand" or by the "timetable"
+    Index(None, "course_id", "day"),
+    UniqueConstraint("course_id", "series", "occurrence"),
+    sqlite_autoincrement=True,
 )
 
 roll_calls = Table(
@@ -119,17 +181,91 @@ roll_calls = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     _owner("lesson_id", "lessons"),
+    Column("kind", Text, nullable=False),  # "roll"; or "door" or "kiosk", of which one holds all a lesson's check-ins
     Column("taken_at", Moment, nullable=False),
+    Column("late_after", Moment, nullable=False),
+    Column("taken_by", Text, nullable=False),
     Column("models", JSON, nullable=False),
     Column("liveness", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+media = Table(
+    "media",
+    metadata,
+    _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
+    Column("sha256", Text, primary_key=True, index=True),
+)
+
+# What one roll call made of one person. Marks follow from these, so a roll call can be taken back.
+findings = Table(
+    "findings",
+    metadata,
+    _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
+    _owner("person_id", "people", primary_key=True),
+    Column("outcome", Text, nullable=False),  # present, review, absent or by_hand
+    Column("score", Float),
+    Column("seen_at", Moment),
+    Column("face", Integer),  # its number in the roll call's photos
+    sqlite_with_rowid=False,
 )
 
 marks = Table(
     "marks",
     metadata,
-    _owner("lesson_id", "lessons", primary_key=True),
+    _owner("lesson_id", "lessons", primary_key=True, index=False),
     _owner("person_id", "people", primary_key=True),
-    _owner("roll_call_id", "roll_calls"),
     Column("status", Text, nullable=False),
-    Column("score", Float),
+    _link("roll_call_id", "roll_calls"),  # whose finding is the evidence
+    Column("queued", Boolean, nullable=False, default=False),  # for review
+    Column("counts", Boolean, nullable=False, default=True),  # false while the lesson lies outside the membership
+    Column("decided_by", Text),  # a person; otherwise the camera decided
+    Column("settled", Boolean, nullable=False, default=False),  # The decision answered a review of that roll call.
+    Column("note", Text),
+    Index("ix_marks_queued", "lesson_id", sqlite_where=text("queued = 1"), postgresql_where=text("queued")),
+    sqlite_with_rowid=False,
+)
+
+crops = Table(
+    "crops",
+    metadata,
+    _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
+    _owner("person_id", "people", primary_key=True),
+    Column("expires_at", Moment, nullable=False, index=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+photos = Table(
+    "photos",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _owner("roll_call_id", "roll_calls"),
+    Column("expires_at", Moment, nullable=False, index=True),
+    Column("boxes", JSON, nullable=False),  # by face number
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+# The marks as each learning management system last received them.
+exported = Table(
+    "exported",
+    metadata,
+    _owner("lesson_id", "lessons", primary_key=True, index=False),
+    Column("target", Text, primary_key=True),
+    _owner("person_id", "people", primary_key=True),
+    Column("status", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# An entry names a person only through `person_id`, so that it goes when they are forgotten.
+log = Table(
+    "log",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Moment, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    _link("person_id", "people", "CASCADE"),
+    _link("course_id", "courses"),
+    Column("lesson", Text),  # its start, as the register shows it
 )

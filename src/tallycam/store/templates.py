@@ -1,9 +1,8 @@
 """Keeping and loading enrolled faces, always sealed."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.progress import Progress, reporting
-from tallycam.store.site import find_or_add
+from tallycam.store.erasure import in_force
 from tallycam.store.tables import consents, learned, memberships, people, templates
 from tallycam.store.vault import Vault
 
@@ -27,13 +26,17 @@ class Gallery:
     templates: list[Floats]  # for each person, a row for each of their photos
     twins: list[str | None]
 
+    def only(self, wanted: Container[str]) -> "Gallery":
+        rows = [row for row, person in enumerate(self.people) if person in wanted]
+        return Gallery([self.people[r] for r in rows], [self.templates[r] for r in rows], [self.twins[r] for r in rows])
+
 
 def load_gallery(db: Connection, vault: Vault, course_id: int | None = None) -> Gallery:
-    query = select(people.c.code, people.c.twins, templates.c.sealed_template).select_from(
-        people.join(consents).join(templates)
-    )
+    """Everyone whose consent is in force, or those of them who have ever been on a course."""
+    query = select(people.c.code, people.c.twins, templates.c.sealed_template).where(in_force())
+    query = query.select_from(people.join(consents).join(templates))
     if course_id is not None:
-        query = query.join(memberships).where(memberships.c.course_id == course_id)
+        query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=course_id)))
     gallery = Gallery([], [], [])
     for (code, twins), rows in itertools.groupby(db.execute(query.order_by(people.c.code)), lambda row: row[:2]):
         plain = [vault.open(row[2], "template") for row in rows]
@@ -43,21 +46,21 @@ def load_gallery(db: Connection, vault: Vault, course_id: int | None = None) -> 
     return gallery
 
 
-def add_templates(db: Connection, vault: Vault, person_id: int, consent: str, crops: Pixels, rows: Floats) -> None:
-    consent_id = db.scalar(select(consents.c.id).filter_by(person_id=person_id, note=consent))
-    consent_id = consent_id or find_or_add(
-        db, consents, person_id=person_id, note=consent, recorded_at=datetime.now(UTC)
-    )
+def add_templates(db: Connection, vault: Vault, consent_id: int, crops: Pixels, rows: Floats) -> None:
     for crop, template in zip(crops, rows, strict=True):
-        jpeg = cv2.imencode(".jpg", crop, (cv2.IMWRITE_JPEG_QUALITY, _CROP_QUALITY))[1].tobytes()
-        sealed = {"sealed_template": _sealed(vault, template), "sealed_crop": vault.seal(jpeg, "crop")}
+        sealed = {
+            "sealed_template": _sealed(vault, template),
+            "sealed_crop": vault.seal(as_jpeg(crop, _CROP_QUALITY), "crop"),
+        }
         db.execute(insert(templates), {"consent_id": consent_id, **sealed})
 
 
-def remove_templates(db: Connection, person_id: int) -> None:
-    theirs = select(consents.c.id).where(consents.c.person_id == person_id)
-    db.execute(delete(templates).where(templates.c.consent_id.in_(theirs)))
-    db.execute(delete(learned))
+def as_jpeg(pixels: Pixels, quality: int) -> bytes:
+    return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
+def from_jpeg(jpeg: bytes) -> Pixels:
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR))
 
 
 def read_learned(db: Connection, vault: Vault, recogniser: str) -> bytes | None:
@@ -76,8 +79,7 @@ def remake_templates(db: Connection, vault: Vault, make: Callable[[Pixels], Floa
     for start in reporting(range(0, len(ids), _BATCH), "Re-embedding", progress):
         batch = templates.c.id.in_(ids[start : start + _BATCH])
         rows = db.execute(select(templates.c.id, templates.c.sealed_crop).where(batch)).all()
-        jpegs = (np.frombuffer(vault.open(row.sealed_crop, "crop"), np.uint8) for row in rows)
-        made = make(np.array([cv2.imdecode(jpeg, cv2.IMREAD_COLOR) for jpeg in jpegs]))
+        made = make(np.array([from_jpeg(vault.open(row.sealed_crop, "crop")) for row in rows]))
         for row, template in zip(rows, made, strict=True):
             db.execute(update(templates).filter_by(id=row.id).values(sealed_template=_sealed(vault, template)))
     return len(ids)

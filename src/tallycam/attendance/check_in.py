@@ -1,0 +1,70 @@
+"""Marking one person who was seen at a door or a kiosk."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from sqlalchemy import and_, select
+
+from tallycam.attendance.clock import When, in_zone, parse_when
+from tallycam.attendance.lessons import lesson_near
+from tallycam.attendance.lookup import find_course, find_person, has_face, members
+from tallycam.attendance.places import find_room
+from tallycam.attendance.register import Call, Finding, add_findings, late_after, open_roll_call
+from tallycam.attendance.sheets import Mark, read_marks
+from tallycam.errors import TallycamError
+from tallycam.store.changes import changing
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import lessons, marks, memberships, people, roll_calls
+
+
+def check_in(
+    person: str,
+    seen_at: When,
+    *,
+    room: str | None = None,
+    campus: str | None = None,
+    course: str | None = None,
+    kind: str = "kiosk",
+    score: float | None = None,
+    crop: bytes | None = None,
+    models: Mapping[str, str] | None = None,
+    liveness: str = "not checked",
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> Mark:
+    """Mark someone for their lesson in a `room`, or of a `course`: present, or late after the grace period.
+
+    The first check-in takes the lesson's roll, so whoever could check in is absent until they do. Sending a sighting
+    twice, or out of order, changes nothing: the mark carries the first time seen. `crop` is a small JPEG.
+    """
+    when = parse_when(seen_at)
+    if not isinstance(when, datetime) or kind not in {"door", "kiosk"} or not (room or course):
+        raise TallycamError("A check-in needs a time of day, a room or a course, and the kind door or kiosk.")
+    with changing(site, by) as change:
+        db = change.db
+        who = find_person(db, person)
+        their_courses = select(memberships.c.course_id).filter_by(person_id=who.id)
+        among = and_(lessons.c.cancelled.is_(None), lessons.c.course_id.in_(their_courses))
+        if room:
+            among &= lessons.c.room_id == find_room(db, room, campus)
+        if course:
+            among &= lessons.c.course_id == find_course(db, course).id
+        lesson = lesson_near(db, among, when, arriving=True)
+        roster = members(db, lesson.course_id, lesson.day) if lesson else {}
+        if lesson is None or who.code not in roster:
+            raise TallycamError(f"{who} has no lesson in {room or course} near {when:%Y-%m-%d %H:%M}.")
+        when = in_zone(when, lesson.zone)
+        theirs = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == who.id)
+        before = read_marks(db, theirs)
+        if before and before[0].status == "present" and when > late_after(db, lesson):
+            return before[0]
+        enrolled = set(db.scalars(select(people.c.id).where(people.c.code.in_(roster), has_face())))
+        new = {
+            one.id: Finding("absent" if one.id in enrolled and not one.by_hand else "by_hand")
+            for one in roster.values()
+        }
+        new[who.id] = Finding("present", score, when, crop=crop if who.id in enrolled else None)
+        roll_call_id = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=kind).limit(1))
+        roll_call_id = roll_call_id or open_roll_call(change, lesson, Call(when, kind, models or {}, liveness))
+        add_findings(change, lesson, roll_call_id, new)
+        return read_marks(db, theirs)[0]

@@ -1,0 +1,55 @@
+"""Ids, codes and names as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from tallycam.errors import TallycamError
+
+MAX_CODE_LENGTH = 200
+MAX_TEXT_LENGTH = 2000
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")  # They come along with pasted text.
+
+
+def clean_code(text: str, what: str = "id") -> str:
+    """One spelling for an id, whichever system wrote its accents."""
+    code = tidied(text) if not _UNPRINTABLE.search(text.strip()) else ""
+    if not 0 < len(code) <= MAX_CODE_LENGTH:
+        shown = text[:MAX_CODE_LENGTH]
+        raise TallycamError(
+            f"{shown!a} cannot be used as the {what}: write 1 to {MAX_CODE_LENGTH} printable characters"
+        )
+    return code
+
+
+def clean_text(text: str | None, what: str) -> str | None:
+    """A name or a note on one line, or None for a blank one."""
+    if text and len(text) > MAX_TEXT_LENGTH:
+        raise TallycamError(f"The {what} is longer than {MAX_TEXT_LENGTH} characters")
+    return _UNPRINTABLE.sub("?", tidied(text)) or None if text else None
+
+
+def tidied(text: str) -> str:
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text))
+    return " ".join(text.split())
+
+
+def loosely(code: str) -> str:
+    """What is left of an id after a spreadsheet or a typist has had it."""
+    return code.casefold().lstrip("0")
+
+
+def by_loose_code(codes: Iterable[str]) -> dict[str, str]:
+    """Each code under its loose spelling, unless several share that."""
+    found: dict[str, str | None] = {}
+    for code in codes:
+        found[loosely(code)] = None if loosely(code) in found else code
+    return {loose: code for loose, code in found.items() if code}
+
+
+def some(items: Iterable[str], most: int = 12) -> str:
+    """A list short enough for a message."""
+    everything = list(items)
+    return ", ".join(everything[:most]) + (f" and {len(everything) - most} more" if len(everything) > most else "")

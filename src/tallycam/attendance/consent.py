@@ -1,0 +1,114 @@
+"""Consent to the use of a face: who gave it, when, for what, and until when."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import Connection, select, update
+
+from tallycam.attendance.clock import Day, end_of, optional_day
+from tallycam.attendance.codes import clean_text
+from tallycam.attendance.lookup import find_person
+from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing
+from tallycam.store.erasure import erase_faces, in_force
+from tallycam.store.rows import add_row
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import consents, people, templates
+
+PURPOSE = "Taking attendance by face recognition"
+
+
+@dataclass(frozen=True)
+class Consent:
+    note: str  # how it was given, such as "signed form"
+    given_by: str | None = None  # a guardian; otherwise the person themselves
+    given_on: Day | None = None  # by default today
+    until: Day | None = None  # its last day; by default as the site's consent-days say
+    purpose: str | None = None
+
+    def columns(self, policy: Policy) -> dict[str, object]:
+        note = clean_text(self.note, "note of consent")
+        if not note:
+            raise TallycamError(
+                "Nobody is enrolled without consent. Say how it was given, such as 'signed form, 3 May'."
+            )
+        given_on = optional_day(self.given_on) or policy.today
+        last_day = optional_day(self.until) or given_on + timedelta(days=policy.consent_days - 1)
+        if given_on > policy.today + timedelta(days=1):  # It may already be tomorrow on another campus.
+            raise TallycamError(f"Consent cannot have been given on {given_on}, which is still to come.")
+        if last_day < policy.today:
+            raise TallycamError(f"This consent ran out on {last_day}. Ask for it again.")
+        if (last_day - given_on).days > MAX_CONSENT_DAYS:
+            raise TallycamError(f"Consent lasts three years at most, and {last_day} is later. Ask again nearer then.")
+        return {
+            "note": note,
+            "given_by": clean_text(self.given_by, "name"),
+            "given_on": given_on,
+            "purpose": clean_text(self.purpose, "purpose") or PURPOSE,
+            "last_day": last_day,
+            "expires_at": end_of(last_day, policy.zone),
+        }
+
+
+def give_consent(people: Iterable[str], consent: Consent, *, by: str | None = None, site: SiteFolder = None) -> None:
+    """Record or renew consent. Enrolled faces pass to it, and someone who had withdrawn can be enrolled again."""
+    with changing(site, by) as change:
+        columns = consent.columns(read_policy(change.db))
+        for person_id in {find_person(change.db, person).id for person in people}:
+            _record(change, person_id, columns)
+
+
+def withdraw_consent(person: str, *, note: str | None = None, by: str | None = None, site: SiteFolder = None) -> None:
+    """Erase someone's face data for good. Their marks stay, and from now on they are marked by hand."""
+    opened = Site.of(site)
+    with changing(opened, by) as change:
+        who = find_person(change.db, person)
+        latest = change.db.scalar(select(consents.c.id).filter_by(person_id=who.id).order_by(consents.c.id.desc()))
+        if latest is None:
+            raise TallycamError(f"{who} has given no consent. To keep it so, run `tallycam person by-hand {who.code}`.")
+        change.db.execute(update(consents).filter_by(id=latest).values(state="withdrawn", ended_at=change.at))
+        erase_faces(change.db, [who.id])
+        reason = clean_text(note, "note")
+        change.log("consent", f"withdrawn{f' ({reason})' if reason else ''}; face data erased", person_id=who.id)
+    opened.tidy()
+
+
+def consent_for(change: Change, person_id: int, consent: Consent, policy: Policy) -> int:
+    """The record to enrol a face under. Citing the same note again adds photos without prolonging it."""
+    columns = consent.columns(policy)
+    named = ({"until": "last_day"}.get(name, name) for name, value in vars(consent).items() if value)
+    stated = {name: columns[name] for name in named}
+    same = change.db.scalar(select(consents.c.id).filter_by(person_id=person_id, **stated).where(in_force()))
+    return int(same or _record(change, person_id, columns))
+
+
+def _record(change: Change, person_id: int, columns: dict[str, object]) -> int:
+    consent_id = add_row(
+        change.db,
+        consents,
+        person_id=person_id,
+        state="active",
+        recorded_by=change.by,
+        recorded_at=change.at,
+        **columns,
+    )
+    supersede(change, person_id, consent_id)
+    change.log("consent", f"given until {columns['last_day']}: {columns['note']}", person_id=person_id)
+    return consent_id
+
+
+def supersede(change: Change, person_id: int, consent_id: int) -> None:
+    """A person has one consent in force, and all their templates hang on it."""
+    older = (consents.c.person_id == person_id) & (consents.c.id != consent_id) & consents.c.ended_at.is_(None)
+    renewing = update(consents).where(older).values(state="renewed", ended_at=change.at).returning(consents.c.id)
+    if renewed := change.db.scalars(renewing).all():
+        change.db.execute(update(templates).where(templates.c.consent_id.in_(renewed)).values(consent_id=consent_id))
+
+
+def withdrawn(db: Connection) -> set[str]:
+    """The ids of those whose last word was no."""
+    later = consents.alias()
+    since = select(later.c.id).where(later.c.person_id == consents.c.person_id, later.c.id > consents.c.id)
+    return set(db.scalars(select(people.c.code).join(consents).where(consents.c.state == "withdrawn", ~since.exists())))

@@ -1,0 +1,178 @@
+"""What people decide: marks by hand, and roll calls taken back or moved."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, delete, exists, select, update
+
+from tallycam.attendance.clock import When, in_zone, parse_when
+from tallycam.attendance.codes import clean_text
+from tallycam.attendance.lessons import Lesson, find_lesson, lesson_by_id, lesson_to_mark
+from tallycam.attendance.lookup import Person, find_course, find_person, members
+from tallycam.attendance.marks import ATTENDED, DECISIONS, step_in_words
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.register import late_after, refresh_marks
+from tallycam.attendance.sheets import Sheet, read_sheet
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing
+from tallycam.store.evidence import drop_settled_photos
+from tallycam.store.rows import add_rows, update_rows
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import crops, exported, findings, lessons, marks, roll_calls
+
+CAMERA = "camera"  # Marking someone so hands them back to the roll calls.
+
+
+def mark(
+    course: str,
+    at: When,
+    status: str,
+    people: str | Iterable[str] = (),
+    *,
+    rest: bool = False,
+    note: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> Sheet:
+    """Mark people present, late, absent or excused, whatever any camera has seen or will see.
+
+    `rest` adds everyone who still waits to be marked by hand. The status "camera" takes a decision back.
+    """
+    codes = [people] if isinstance(people, str) else list(people)
+    if not codes and not rest:
+        raise TallycamError("Say whom to mark: give their ids, or --rest for everyone still unmarked.")
+    with changing(site, by) as change:
+        lesson = find_lesson(change.db, find_course(change.db, course), at)
+        chosen = [find_person(change.db, code) for code in codes]
+        if rest:
+            chosen += [one.person for one in read_sheet(change.db, lesson).marks.values() if one.status == "by_hand"]
+        decide(change, lesson, chosen, status, note)
+        return read_sheet(change.db, lesson)
+
+
+def decide(change: Change, lesson: Lesson, people: Collection[Person], status: str, note: str | None) -> None:
+    db, status, note = change.db, status.lower(), clean_text(note, "note")
+    if status not in (*DECISIONS, CAMERA):
+        raise TallycamError(f"A mark is one of {', '.join(DECISIONS)}; or {CAMERA}, to take one back. Not {status!r}.")
+    roster = members(db, lesson.course_id, lesson.day)
+    if outsider := next((person for person in people if person.code not in roster), None):
+        cure = f"tallycam course add {outsider.code} --course {lesson.course} --from {lesson.day}"
+        raise TallycamError(f"{outsider} is not on {lesson.course} on {lesson.day}. To put them on it: `{cure}`.")
+    person_ids = {person.id for person in people}
+    theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
+    if status == CAMERA:
+        handed_back = update(marks).where(theirs, marks.c.decided_by.is_not(None)).returning(marks.c.person_id)
+        for person_id in db.scalars(handed_back.values(decided_by=None, settled=False, note=None)).all():
+            lesson.log(change, "mark", "decision taken back", person_id)
+    else:
+        old = {row.person_id: row for row in db.execute(select(marks).where(theirs))}
+        add_rows(
+            db, marks, [{"lesson_id": lesson.id, "person_id": one, "status": status} for one in person_ids - old.keys()]
+        )
+        decision = {
+            "status": status,
+            "decided_by": change.by,
+            "note": note,
+            "settled": marks.c.settled | marks.c.queued,
+        }
+        db.execute(update(marks).where(theirs).values(decision))
+        for person_id in sorted(person_ids):
+            step = step_in_words(old[person_id].status if person_id in old else None, status)
+            lesson.log(change, "mark", f"{step} (by hand{f': {note}' if note else ''})", person_id)
+        _settle_crops(change, lesson, person_ids, status)
+    refresh_marks(change, lesson, person_ids, "as the camera saw it")
+
+
+def _settle_crops(change: Change, lesson: Lesson, person_ids: Collection[int], status: str) -> None:
+    """A face that was not theirs after all is a stranger's, and goes. One that was is evidence like any other."""
+    calls = select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
+    theirs = crops.c.roll_call_id.in_(calls) & crops.c.person_id.in_(person_ids)
+    doubtful = exists().where(
+        findings.c.roll_call_id == crops.c.roll_call_id,
+        findings.c.person_id == crops.c.person_id,
+        findings.c.outcome == "review",
+    )
+    if status in ATTENDED:
+        until = change.at + timedelta(days=read_policy(change.db).crop_days)
+        change.db.execute(update(crops).where(theirs, doubtful).values(expires_at=until))
+    else:
+        change.db.execute(delete(crops).where(theirs, doubtful))
+
+
+def undo_roll_call(number: int, *, by: str | None = None, site: SiteFolder = None) -> Lesson:
+    """Take back a roll call, with its pictures and its reviews. Other roll calls and marks by hand stay."""
+    with changing(site, by) as change:
+        lesson, _ = find_roll_call(change.db, number)
+        _release(change, lesson, number)
+        change.db.execute(delete(roll_calls).filter_by(id=number))
+        lesson.log(change, "roll call", f"{number} undone")
+        _tidy_lesson(change, lesson, f"roll call {number} undone")
+        return lesson
+
+
+def move_roll_call(
+    number: int, at: When | None = None, *, course: str | None = None, by: str | None = None, site: SiteFolder = None
+) -> Lesson:
+    """Give a roll call another time or course. People whom it did not look for are left to be marked by hand."""
+    with changing(site, by) as change:
+        db = change.db
+        source, taken_at = find_roll_call(change.db, number)
+        target_course = find_course(db, course or source.course)
+        when = taken_at if at is None else parse_when(at)
+        target = lesson_to_mark(change, target_course, when)
+        if target.id == source.id:
+            raise TallycamError(f"Roll call {number} already belongs to {source}. To split a lesson, see `lesson add`.")
+        moved_to = in_zone(when, target.zone) if isinstance(when, datetime) else target.starts_at
+        settled = _release(change, source, number)
+        roster = {member.id: member for member in members(db, target.course_id, target.day).values()}
+        _retime(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
+        source.log(change, "roll call", f"{number} moved to {target}")
+        target.log(change, "roll call", f"{number} moved here from {source}")
+        refresh_marks(change, target, roster.keys(), f"roll call {number} moved")
+        waiting = update(marks).filter_by(lesson_id=target.id, roll_call_id=number, queued=True)
+        for person_id, decision in settled.items():
+            if db.execute(
+                waiting.filter_by(person_id=person_id).values(settled=True, queued=False, **decision)
+            ).rowcount:
+                target.log(change, "mark", f"{decision['status']} (as settled by {decision['decided_by']})", person_id)
+        drop_settled_photos(db, target.id)
+        _tidy_lesson(change, source, f"roll call {number} moved")
+        return target
+
+
+def find_roll_call(db: Connection, number: int) -> tuple[Lesson, datetime]:
+    row = db.execute(select(roll_calls).filter_by(id=number)).first() if 0 < number < 2**31 else None
+    if row is None:
+        raise TallycamError(f"There is no roll call {number}. `tallycam roll-call list` shows their numbers.")
+    return lesson_by_id(db, row.lesson_id), row.taken_at
+
+
+def _release(change: Change, lesson: Lesson, number: int) -> dict[int, dict[str, str]]:
+    """Lift the decisions that only answered this roll call's reviews, and return them by person."""
+    answers = (marks.c.lesson_id == lesson.id) & (marks.c.roll_call_id == number) & marks.c.settled
+    rows = change.db.execute(select(marks).where(answers)).all()
+    change.db.execute(update(marks).where(answers).values(decided_by=None, settled=False, note=None))
+    return {row.person_id: {"status": row.status, "decided_by": row.decided_by, "note": row.note} for row in rows}
+
+
+def _retime(
+    change: Change, number: int, target: Lesson, roster: Collection[int], taken_at: datetime, shift: timedelta
+) -> None:
+    db = change.db
+    for table in (findings, crops):
+        db.execute(delete(table).filter_by(roll_call_id=number).where(table.c.person_id.not_in(roster)))
+    seen = db.execute(select(findings).filter_by(roll_call_id=number).where(findings.c.seen_at.is_not(None)))
+    update_rows(
+        db, findings, [{"roll_call_id": number, "person_id": r.person_id, "seen_at": r.seen_at + shift} for r in seen]
+    )
+    moved = {"lesson_id": target.id, "taken_at": taken_at, "late_after": late_after(db, target)}
+    db.execute(update(roll_calls).filter_by(id=number).values(moved))
+
+
+def _tidy_lesson(change: Change, lesson: Lesson, cause: str) -> None:
+    """A lesson that was made on the spot goes with the last thing recorded for it."""
+    db = change.db
+    refresh_marks(change, lesson, db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id)).all(), cause)
+    used = [exists().where(table.c.lesson_id == lesson.id) for table in (marks, roll_calls, exported)]
+    if db.execute(delete(lessons).filter_by(id=lesson.id, series=None).where(*(~one for one in used))).rowcount:
+        lesson.log(change, "lesson", "removed")

@@ -1,0 +1,187 @@
+"""Lessons, and finding the one that a time belongs to."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Connection, update
+
+from tallycam.attendance.clock import ALWAYS, Period, When, in_zone, parse_when
+from tallycam.attendance.codes import clean_text, some
+from tallycam.attendance.lookup import Course, find_campus, find_course
+from tallycam.attendance.places import ensure_room, room_zone
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing, reading
+from tallycam.store.rows import add_row
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import courses, lessons, rooms
+
+MAX_MINUTES = 24 * 60
+SPOT_MINUTES = 45  # With the margin after it, a roll call on the next hour makes a new lesson.
+_EARLY = timedelta(minutes=30)
+_OVERRUN = timedelta(minutes=15)
+_CHANGEOVER = timedelta(minutes=15)  # Whoever comes to the door this near the next lesson has come for that one.
+
+
+@dataclass(frozen=True)
+class Lesson:
+    id: int
+    course_id: int
+    course: str
+    starts_at: datetime  # in the lesson's own zone, as is the end
+    ends_at: datetime
+    zone: ZoneInfo
+    room: str | None
+    title: str | None
+    cancelled: bool
+
+    @property
+    def day(self) -> date:
+        return self.starts_at.date()
+
+    @property
+    def label(self) -> str:
+        return f"{self.starts_at:%Y-%m-%d %H:%M}"
+
+    def __str__(self) -> str:
+        return f"{self.course} at {self.label}"
+
+    def is_near(self, when: datetime) -> bool:
+        return self.starts_at - _EARLY <= in_zone(when, self.zone) < self.ends_at + _OVERRUN
+
+    def log(self, change: Change, action: str, detail: str, person_id: int | None = None) -> None:
+        change.log(action, detail, person_id=person_id, course_id=self.course_id, lesson=self.label)
+
+
+def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson]:
+    query = lessons.select().add_columns(courses.c.code.label("course"), rooms.c.code.label("room"))
+    query = query.select_from(lessons.join(courses).outerjoin(rooms)).where(*conditions)
+    found = []
+    for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
+        zone = ZoneInfo(row.zone)
+        times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
+        found.append(Lesson(row.id, row.course_id, row.course, *times, zone, row.room, row.title, bool(row.cancelled)))
+    return found
+
+
+def lesson_by_id(db: Connection, lesson_id: int) -> Lesson:
+    return read_lessons(db, lessons.c.id == lesson_id)[0]
+
+
+def lesson_near(db: Connection, among: ColumnElement[bool], when: date, *, arriving: bool = False) -> Lesson | None:
+    """The lesson going on at a time, else the nearest one close to it. A day alone finds that day's only lesson."""
+    if not isinstance(when, datetime):
+        that_day = read_lessons(db, among, lessons.c.day == when)
+        that_day = [one for one in that_day if not one.cancelled] or that_day
+        if len(that_day) > 1:
+            times = some(f"{one.starts_at:%H:%M}" for one in that_day)
+            raise TallycamError(f"There are several lessons on {when}: {times}. Give the time too.")
+        return that_day[0] if that_day else None
+
+    def remoteness(lesson: Lesson) -> tuple[timedelta, bool, timedelta]:
+        moment = in_zone(when, lesson.zone)
+        opens = lesson.starts_at - arriving * _CHANGEOVER
+        outside = max(opens - moment, moment - lesson.ends_at + timedelta(seconds=1), timedelta())
+        return outside, lesson.cancelled, abs(moment - opens)
+
+    days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
+    near = [one for one in read_lessons(db, among, days.holds(lessons.c.day)) if one.is_near(when)]
+    return min(near, key=remoteness, default=None)
+
+
+def find_lesson(db: Connection, course: Course, at: When) -> Lesson:
+    when = parse_when(at)
+    if lesson := lesson_near(db, lessons.c.course_id == course.id, when):
+        return lesson
+    others = read_lessons(db, lessons.c.course_id == course.id)
+    nearest = sorted(others, key=lambda one: abs(one.starts_at - in_zone(when, one.zone)))[:3]
+    hint = f"The nearest: {', '.join(sorted(f'{one.label} {one.starts_at:%Z}' for one in nearest))}."
+    shown = when.isoformat(" ", "minutes") if isinstance(when, datetime) else when
+    raise TallycamError(f"{course.code} has no lesson near {shown}. {hint if others else 'It has none at all yet.'}")
+
+
+def lesson_to_mark(change: Change, course: Course, when: date) -> Lesson:
+    """The lesson near a time, or one made on the spot."""
+    lesson = lesson_near(change.db, lessons.c.course_id == course.id, when)
+    if lesson and lesson.cancelled:
+        cure = f"tallycam lesson restore --course {course.code} --at {lesson.starts_at:%Y-%m-%dT%H:%M}"
+        raise TallycamError(f"{lesson} was cancelled, so nobody was marked. If it took place, first run `{cure}`.")
+    return lesson or _add(change, course, in_zone(when, course.zone), course.zone, SPOT_MINUTES)
+
+
+def timing(starts_at: datetime, length: timedelta, zone: ZoneInfo) -> dict[str, object]:
+    """A lesson's columns of time."""
+    start = in_zone(starts_at, zone)
+    utc = start.astimezone(UTC)
+    return {"starts_at": utc, "ends_at": utc + length, "zone": zone.key, "day": start.date()}
+
+
+def checked_length(minutes: int) -> timedelta:
+    if not 0 < minutes <= MAX_MINUTES:
+        raise TallycamError(f"A lesson lasts from 1 to {MAX_MINUTES} minutes, not {minutes}.")
+    return timedelta(minutes=minutes)
+
+
+def place(change: Change, course: Course, room: str | None, campus: str | None) -> tuple[int | None, ZoneInfo]:
+    """The room's row and the time zone: the room's campus's, else the course's."""
+    campus_id = find_campus(change.db, campus) if campus else course.campus_id
+    if campus and not room:
+        raise TallycamError("Name the room too, for a lesson on another campus.")
+    room_id = ensure_room(change, room, campus_id) if room else None
+    zone = room_id and room_zone(change.db, room_id)
+    return room_id, ZoneInfo(zone) if zone else course.zone
+
+
+def _add(change: Change, course: Course, start: datetime, zone: ZoneInfo, minutes: int, **more: object) -> Lesson:
+    columns = timing(start.replace(microsecond=0), checked_length(minutes), zone)
+    lesson = lesson_by_id(change.db, add_row(change.db, lessons, course_id=course.id, **columns, **more))
+    lesson.log(change, "lesson", "added")
+    return lesson
+
+
+def add_lesson(
+    course: str,
+    at: When,
+    *,
+    minutes: int = 90,
+    room: str | None = None,
+    campus: str | None = None,
+    title: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> Lesson:
+    """One extra lesson, even close to another."""
+    with changing(site, by) as change:
+        found = find_course(change.db, course)
+        room_id, zone = place(change, found, room, campus)
+        start = in_zone(parse_when(at), zone)
+        if same := read_lessons(change.db, lessons.c.course_id == found.id, lessons.c.starts_at == start):
+            raise TallycamError(f"There already is a lesson of {same[0]}.")
+        more = {"room_id": room_id, "title": clean_text(title, "title"), "series": "", "occurrence": start.isoformat()}
+        return _add(change, found, start, zone, minutes, **more)
+
+
+def cancel_lesson(
+    course: str, at: When, *, cancelled: bool = True, by: str | None = None, site: SiteFolder = None
+) -> Lesson:
+    """A cancelled lesson keeps its marks, and counts against nobody until it is restored with `cancelled=False`."""
+    with changing(site, by) as change:
+        found, when = find_course(change.db, course), parse_when(at)
+        lesson = find_lesson(change.db, found, when)
+        if not cancelled:  # Its replacement may lie close by.
+            off = (lessons.c.course_id == found.id) & lessons.c.cancelled.is_not(None)
+            lesson = lesson_near(change.db, off, when) or lesson
+        if lesson.cancelled != cancelled:
+            change.db.execute(update(lessons).filter_by(id=lesson.id).values(cancelled="hand" if cancelled else None))
+            lesson.log(change, "lesson", "cancelled" if cancelled else "restored")
+        return lesson_by_id(change.db, lesson.id)
+
+
+def list_lessons(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> list[Lesson]:
+    with reading(site) as db:
+        return read_lessons(db, *lessons_of(db, course, period))
+
+
+def lessons_of(db: Connection, course: str | None, period: Period) -> list[ColumnElement[bool]]:
+    """Conditions for one course's lessons in a period, or every course's."""
+    return [period.holds(lessons.c.day), *([lessons.c.course_id == find_course(db, course).id] if course else [])]

@@ -1,0 +1,101 @@
+"""From the ids and codes that users know to rows."""
+
+from dataclasses import dataclass
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Connection, Table, or_, select
+
+from tallycam.attendance.codes import clean_code, some
+from tallycam.attendance.policy import read_policy
+from tallycam.errors import TallycamError
+from tallycam.store.erasure import in_force
+from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
+
+
+@dataclass(frozen=True)
+class Course:
+    id: int
+    code: str
+    title: str | None
+    campus_id: int | None
+    zone: ZoneInfo
+    has_roster: bool
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.title}" if self.title else self.code
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    code: str
+    name: str | None
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.code})" if self.name else self.code
+
+
+def row_id(db: Connection, table: Table, code: str) -> int | None:
+    """OneRoster's sourcedId serves as a second name."""
+    query = select(table.c.id).where(or_(table.c.code == code, table.c.source_id == code))
+    found: int | None = db.scalar(query.order_by(table.c.code != code).limit(1))
+    return found
+
+
+def find_person(db: Connection, code: str) -> Person:
+    person_id = row_id(db, people, clean_code(code))
+    if person_id is None:
+        raise TallycamError(f"Nobody has the id {code!r}.")
+    return Person(*db.execute(select(people.c.id, people.c.code, people.c.name).filter_by(id=person_id)).one())
+
+
+def find_course(db: Connection, code: str) -> Course:
+    course_id = row_id(db, courses, clean_code(code, "course"))
+    if course_id is None:
+        known = some(db.scalars(select(courses.c.code).order_by(courses.c.code))) or "none"
+        raise TallycamError(
+            f"There is no course {code!r}; `roster import` or `enroll --course` makes one. This site has: {known}."
+        )
+    return course_by_id(db, course_id)
+
+
+def course_by_id(db: Connection, course_id: int) -> Course:
+    row = db.execute(select(courses, campuses.c.zone).outerjoin(campuses).where(courses.c.id == course_id)).one()
+    zone = ZoneInfo(row.zone) if row.zone else read_policy(db).zone
+    return Course(row.id, row.code, row.title, row.campus_id, zone, row.has_roster)
+
+
+def find_campus(db: Connection, code: str) -> int:
+    campus_id = row_id(db, campuses, clean_code(code, "campus"))
+    if campus_id is None:
+        known = some(db.scalars(select(campuses.c.code).order_by(campuses.c.code))) or "none"
+        raise TallycamError(f"There is no campus {code!r}; `campus set` makes one. This site has: {known}.")
+    return campus_id
+
+
+def has_face() -> ColumnElement[bool]:
+    """For a query of people."""
+    return (
+        select(templates.c.id)
+        .select_from(consents.join(templates))
+        .where(consents.c.person_id == people.c.id, in_force())
+        .correlate(people)
+        .exists()
+    )
+
+
+@dataclass(frozen=True)
+class Member(Person):
+    by_hand: str | None
+
+
+def members(db: Connection, course_id: int, day: date | None) -> dict[str, Member]:
+    """A course's roster on one day, by id. Without a day, everyone who has not left."""
+    first, last = memberships.c.first_day, memberships.c.last_day
+    on_it = last.is_(None) | (last >= (day or read_policy(db).today))
+    if day:
+        on_it &= first.is_(None) | (first <= day)
+    query = select(people.c.id, people.c.code, people.c.name, people.c.by_hand).join(memberships)
+    rows = db.execute(query.where(memberships.c.course_id == course_id, on_it).order_by(people.c.code))
+    return {row.code: Member(*row) for row in rows}

@@ -1,0 +1,69 @@
+"""The rules by which a lesson's roll calls add up to one mark for each person."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+DECISIONS = ("present", "late", "absent", "excused")  # What a person can decide, and an LMS can be told.
+STATUSES = (*DECISIONS, "review", "by_hand")  # `by_hand` is no mark yet: the camera could not look for them.
+ATTENDED = ("present", "late")
+TAKEN = (*ATTENDED, "absent", "review")  # Any of these shows that attendance was taken. An excuse may come in advance.
+_SAME_ROUND = timedelta(minutes=3)  # Photos this close are of two parts of the room, not of a latecomer.
+
+
+@dataclass(frozen=True)
+class Look:
+    """What one roll call made of one person."""
+
+    roll_call_id: int
+    outcome: str  # present, review, absent or by_hand
+    at: datetime  # when they were seen, or else when it was taken
+    late_after: datetime
+    whole_room: bool = True  # A door or a kiosk sees only those who come to it.
+
+
+@dataclass(frozen=True)
+class CameraMark:
+    status: str
+    evidence: Look
+    queued: bool = False
+
+
+def camera_mark(looks: Sequence[Look]) -> CameraMark:
+    """Add up one or more looks, in the order in which they came in. A later one never makes the mark worse."""
+    mark = CameraMark("by_hand", looks[0])
+    for count, look in enumerate(looks):
+        earlier = looks[:count]
+        if look.outcome == "present":
+            status = "late" if _is_late(look, earlier) else "present"
+            if mark.status not in ATTENDED:
+                mark = CameraMark(status, look)
+            elif look.at < mark.evidence.at:  # The mark carries the first time seen.
+                mark = CameraMark("present" if mark.status == "present" else status, look)
+        elif look.outcome == "review" and mark.status not in ATTENDED and not mark.queued:
+            # A doubtful face undoes no absence by itself, but someone is asked about it.
+            missed = any(one.outcome == "absent" and one.whole_room for one in earlier)
+            mark = CameraMark("absent" if missed else "review", look, queued=True)
+        elif look.outcome == "absent" and mark.status == "by_hand":
+            mark = replace(mark, status="absent", evidence=look)
+    return mark
+
+
+def _is_late(look: Look, earlier: Iterable[Look]) -> bool:
+    if look.at <= look.late_after:
+        return False
+    searches = [one for one in earlier if one.whole_room and one.outcome in {"absent", "review"} and one.at < look.at]
+    if not searches:
+        return not look.whole_room
+    round_ends = min(one.at for one in searches) + _SAME_ROUND
+    if any(one.outcome == "review" and one.at <= round_ends for one in searches):
+        return False  # They may well have been there all along.
+    return look.at > round_ends or not look.whole_room
+
+
+def in_words(status: str) -> str:
+    return status.replace("_", " ")
+
+
+def step_in_words(before: str | None, after: str | None) -> str:
+    return (f"{in_words(before)} -> " if before else "") + in_words(after or "no mark")

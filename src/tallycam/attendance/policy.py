@@ -1,0 +1,99 @@
+"""A site's rules for its register."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection
+
+from tallycam.attendance.clock import parse_zone
+from tallycam.errors import TallycamError
+from tallycam.store.changes import changing, reading
+from tallycam.store.rows import now, read_fact, write_fact
+from tallycam.store.site import SiteFolder
+
+MAX_CONSENT_DAYS = 1096  # three years
+IDENTITIES = ("idnumber", "username", "email")
+_RANGES = {
+    "grace_minutes": (0, 120),
+    "consent_days": (1, MAX_CONSENT_DAYS),
+    "crop_days": (0, 365),
+    "photo_days": (0, 7),
+    "risk_percent": (1, 100),
+    "risk_run": (2, 50),
+}
+MEANINGS = {
+    "time_zone": "For campuses without a zone of their own",
+    "grace_minutes": "Nobody is late this soon after a lesson's start",
+    "consent_days": "How long a consent lasts unless it says otherwise",
+    "crop_days": "How long a mark keeps its face crop",
+    "photo_days": "The longest that a class photo waits for its reviews",
+    "risk_percent": "A lower attendance puts a student at risk",
+    "risk_run": "So do this many absences in a row, up to the latest lesson",
+    "moodle_acronyms": "Moodle's statuses for present, late, excused and absent",
+    "moodle_identity": "The column by which Moodle knows people: idnumber, username or email",
+}
+
+
+@dataclass(frozen=True)
+class Policy:
+    time_zone: str  # the machine's when the site was made
+    grace_minutes: int = 5
+    consent_days: int = 365
+    crop_days: int = 30
+    photo_days: int = 7
+    risk_percent: int = 75
+    risk_run: int = 3
+    moodle_acronyms: str = "P,L,E,A"
+    moodle_identity: str = "idnumber"
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+    @property
+    def today(self) -> date:
+        return now().astimezone(self.zone).date()
+
+    def with_setting(self, name: str, text: str) -> "Policy":
+        if name in _RANGES:
+            least, most = _RANGES[name]
+            if not (text.isdecimal() and len(text) < 9 and least <= int(text) <= most):
+                raise TallycamError(f"{spelt(name)} must be a whole number from {least} to {most}, not {text!r}.")
+            return replace(self, **{name: int(text)})  # type: ignore[arg-type]
+        if name == "time_zone":
+            return replace(self, time_zone=parse_zone(text).key)
+        if name == "moodle_acronyms":
+            acronyms = [acronym.strip() for acronym in text.split(",")]
+            if len(acronyms) != 4 or not all(acronym.isalnum() for acronym in acronyms):
+                raise TallycamError(
+                    "Give four acronyms of letters or digits, for present, late, excused and absent: P,L,E,A."
+                )
+            return replace(self, moodle_acronyms=",".join(acronyms))
+        if name == "moodle_identity":
+            if text not in IDENTITIES:
+                raise TallycamError(f"Moodle knows people by {', '.join(IDENTITIES)}; not by {text!r}.")
+            return replace(self, moodle_identity=text)
+        raise TallycamError(f"There is no setting {spelt(name)!r}. Choose from: {', '.join(map(spelt, MEANINGS))}.")
+
+
+def spelt(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def read_policy(db: Connection) -> Policy:
+    return Policy(**read_fact(db, "policy"))
+
+
+def settings(*, site: SiteFolder = None) -> Policy:
+    with reading(site) as db:
+        return read_policy(db)
+
+
+def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFolder = None) -> None:
+    """It applies from now on: lessons keep their zones, marks their lateness, and pictures their dates of expiry."""
+    name = name.replace("-", "_")
+    with changing(site, by) as change:
+        cleaned = asdict(read_policy(change.db).with_setting(name, value.strip()))[name]
+        write_fact(change.db, "policy", read_fact(change.db, "policy") | {name: cleaned})
+        change.log("setting", f"{spelt(name)} = {cleaned}")

@@ -1,0 +1,1 @@
+"""What the register can tell, each as a `Report`."""

@@ -1,0 +1,84 @@
+"""A lesson's sheet, and a course's grid for the term."""
+
+from collections import Counter, defaultdict
+
+from sqlalchemy import select
+
+from tallycam.attendance.clock import ALWAYS, Period, When
+from tallycam.attendance.lessons import lessons_of, read_lessons
+from tallycam.attendance.lookup import find_course
+from tallycam.attendance.reports.rates import COUNT_HEADER, PAGE, Status, counts, plot_by_day, undecided
+from tallycam.attendance.sheets import Mark, sheet
+from tallycam.output.report import Chart, Report, Table
+from tallycam.store.changes import reading
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import lessons, marks, memberships, people
+
+MARK_HEADER = ("Mark", "Seen at", "Score", "Decided by", "Note")
+_LETTERS = {"present": "P", "late": "L", "absent": "A", "excused": "E", "review": "R", "by_hand": "?"}
+_KEY = (
+    "P present, L late, A absent, E excused, R in review, ? to be marked by hand. Blank: not on the course, or no mark."
+)
+
+
+def mark_cells(mark: Mark) -> list[object]:
+    camera = None if mark.status == "by_hand" else f"camera, roll call {mark.roll_call}"
+    doubt = "perhaps in a later photo" if mark.queued and mark.status == "absent" else None
+    seen = mark.seen_at and f"{mark.seen_at:%H:%M}"
+    return [Status.of(mark.status), seen, mark.score, mark.decided_by or camera, mark.note or doubt]
+
+
+def lesson_sheet(course: str, at: When, *, site: SiteFolder = None) -> Report:
+    found = sheet(course, at, site=site)
+    lesson, statuses = found.lesson, [mark.status for mark in found.marks.values()]
+    rows = [[code, mark.person.name, *mark_cells(mark)] for code, mark in found.marks.items()]
+    about = (f"{lesson.starts_at:%A %H:%M} to {lesson.ends_at:%H:%M %Z}", lesson.room, lesson.title)
+    return Report(
+        str(lesson),
+        {"Sheet": Table(("Id", "Name", *MARK_HEADER), rows)},
+        " · ".join(filter(None, about)),
+        dict(zip(COUNT_HEADER, counts(statuses), strict=True)),
+        ["This lesson was cancelled, and counts against nobody."] if lesson.cancelled else undecided(statuses),
+        template=PAGE,
+    )
+
+
+def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
+    """A row for each person, and a column for each lesson that has marks and was not cancelled."""
+    with reading(site) as db:
+        found, chosen = find_course(db, course), [*lessons_of(db, course, period), lessons.c.cancelled.is_(None)]
+        query = select(*marks.c["lesson_id", "person_id", "status"]).join(lessons).where(*chosen, marks.c.counts)
+        by_lesson: dict[int, dict[int, str]] = defaultdict(dict)
+        for lesson_id, person_id, status in db.execute(query):
+            by_lesson[lesson_id][person_id] = status
+        held = [lesson for lesson in read_lessons(db, *chosen) if lesson.id in by_lesson]
+        stayed = memberships.c.last_day.is_(None) | Period(period.first_day).holds(memberships.c.last_day)
+        came = memberships.c.first_day.is_(None) | Period(None, period.last_day).holds(memberships.c.first_day)
+        on_it = select(memberships.c.person_id).filter_by(course_id=found.id).where(stayed, came)
+        roster = db.execute(
+            select(*people.c["id", "code", "name"]).where(people.c.id.in_(on_it)).order_by(people.c.code)
+        ).all()
+    cells = {status: Status.of(status, letter) for status, letter in _LETTERS.items()}
+    columns, rows = [by_lesson[lesson.id] for lesson in held], []
+    for person_id, code, name in roster:
+        theirs = [column.get(person_id, "") for column in columns]
+        rows.append([code, name, *map(cells.get, theirs), *counts(theirs)])
+    per_day = Counter(lesson.day for lesson in held)
+    titles = [lesson.label if per_day[lesson.day] > 1 else str(lesson.day) for lesson in held]
+    narrow = [
+        ["", "", *(f"{lesson.day:%m}" for lesson in held), *[""] * len(COUNT_HEADER)],
+        ["Id", "Name", *(f"{lesson.day:%d}" for lesson in held), *COUNT_HEADER],
+    ]
+    everything = [status for column in columns for status in column.values()]
+    rates = [(lesson.day, counts(column.values())[-1]) for lesson, column in zip(held, columns, strict=True)]
+    return Report(
+        str(found),
+        {"Grid": Table(("Id", "Name", *titles, *COUNT_HEADER), rows, narrow)},
+        f"Attendance from {held[0].day} to {held[-1].day}. {_KEY}"
+        if held
+        else f"No roll has been taken {period}".strip() + ".",
+        {"Students": len(rows), "Lessons": len(held), "Rate": counts(everything)[-1]},
+        undecided(everything),
+        [Chart("Attendance at each lesson", lambda axes: plot_by_day(axes, {"": rates}), (9, 2.2))] if held else [],
+        PAGE,
+    )

@@ -1,0 +1,185 @@
+"""Plain lists of what the register holds."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Executable, exists, func, select
+
+from tallycam.attendance.clock import ALWAYS, Period, When
+from tallycam.attendance.lessons import lessons_of, read_lessons
+from tallycam.attendance.lookup import find_course, find_person, has_face
+from tallycam.attendance.marks import ATTENDED
+from tallycam.attendance.policy import MEANINGS, read_policy, spelt
+from tallycam.attendance.reports.rates import PAGE, Status
+from tallycam.attendance.review import evidence, review_queue
+from tallycam.output.report import Report, Table
+from tallycam.store import tables
+from tallycam.store.changes import reading
+from tallycam.store.erasure import in_force
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import (
+    campuses,
+    consents,
+    courses,
+    findings,
+    lessons,
+    marks,
+    memberships,
+    people,
+    photos,
+    roll_calls,
+    rooms,
+)
+
+
+def _listed(title: str, header: tuple[str, ...], rows: list[Any], subtitle: str = "") -> Report:
+    return Report(title, {title: Table(header, rows)}, subtitle)
+
+
+def _all(db: Connection, query: Executable) -> list[Any]:
+    return list(db.execute(query))
+
+
+def _count(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
+    return select(func.count()).where(*conditions).scalar_subquery()
+
+
+def campus_list(*, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        zone = func.coalesce(campuses.c.zone, f"{read_policy(db).time_zone} (the site's)")
+        sizes = (_count(table.c.campus_id == campuses.c.id) for table in (people, courses, rooms))
+        rows = _all(db, select(campuses.c.code, zone, *sizes).order_by(campuses.c.code))
+    return _listed("Campuses", ("Campus", "Time zone", "People", "Courses", "Rooms"), rows)
+
+
+def room_list(*, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        query = select(rooms.c.code, campuses.c.code, _count(lessons.c.room_id == rooms.c.id)).outerjoin(campuses)
+        return _listed("Rooms", ("Room", "Campus", "Lessons"), _all(db, query.order_by(campuses.c.code, rooms.c.code)))
+
+
+def course_list(*, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        students = select(func.count(memberships.c.person_id.distinct())).where(memberships.c.course_id == courses.c.id)
+        sizes = (students.scalar_subquery(), _count(lessons.c.course_id == courses.c.id))
+        query = select(courses.c.code, courses.c.title, campuses.c.code, *sizes).outerjoin(campuses)
+        return _listed(
+            "Courses", ("Course", "Title", "Campus", "Students", "Lessons"), _all(db, query.order_by(courses.c.code))
+        )
+
+
+def roster_list(course: str | None = None, *, site: SiteFolder = None) -> Report:
+    """A course's members with their dates, or everyone; and how each is marked."""
+    with reading(site) as db:
+        until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, in_force())
+        query = select(
+            *people.c["code", "name"], campuses.c.code, people.c.by_hand, has_face(), until.scalar_subquery()
+        )
+        query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
+        if found := course and find_course(db, course):
+            query = query.add_columns(*memberships.c["first_day", "last_day"]).join(memberships)
+            query = query.where(memberships.c.course_id == found.id).order_by(memberships.c.id)
+        rows = []
+        for code, name, campus, by_hand, enrolled, consent_until, *dates in db.execute(query):
+            why = by_hand or (None if enrolled else "no photo" if consent_until else "no consent")
+            rows.append([code, name, campus, *dates, f"hand: {why}" if why else "camera", consent_until])
+    header = ("Id", "Name", "Campus", *(("From", "Until") if course else ()), "Marked by", "Consent until")
+    return _listed("Roster", header, rows, str(found or "Everyone"))
+
+
+def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        chosen = lessons_of(db, course, period)
+        its = (marks.c.lesson_id == lessons.c.id) & marks.c.counts
+        query = select(lessons.c.id, _count(its), _count(its, marks.c.status.in_(ATTENDED))).where(*chosen)
+        taken = {lesson_id: f"{came} of {marked} attended" for lesson_id, marked, came in db.execute(query) if marked}
+        rows = [
+            [
+                one.course,
+                f"{one.starts_at:%a}",
+                one.starts_at,
+                f"{one.ends_at:%H:%M %Z}",
+                one.room,
+                one.title,
+                "cancelled" if one.cancelled else taken.get(one.id),
+            ]
+            for one in read_lessons(db, *chosen)
+        ]
+    return _listed("Lessons", ("Course", "Day", "Starts", "Ends", "Room", "Title", "Roll"), rows)
+
+
+def roll_call_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        chosen = lessons_of(db, course, period)
+        by_id = {lesson.id: lesson for lesson in read_lessons(db, *chosen)}
+        seen = _count(findings.c.roll_call_id == roll_calls.c.id, findings.c.outcome == "present").label("seen")
+        kept = exists().where(photos.c.roll_call_id == roll_calls.c.id).label("kept")
+        rows = []
+        for one in db.execute(select(roll_calls, seen, kept).join(lessons).where(*chosen).order_by(roll_calls.c.id)):
+            lesson = by_id[one.lesson_id]
+            how = [f"{one.taken_at.astimezone(lesson.zone):%H:%M}", one.kind, one.taken_by, one.seen, one.liveness]
+            rows.append([one.id, lesson.course, lesson.starts_at, *how, "kept" if one.kept else None])
+    return _listed(
+        "Roll calls", ("Number", "Course", "Lesson", "Taken", "Kind", "By", "Seen", "Liveness", "Photo"), rows
+    )
+
+
+def consent_list(person: str | None = None, *, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        terms = consents.c["state", "given_on", "last_day", "purpose", "note", "recorded_by"]
+        query = select(*people.c["code", "name"], func.coalesce(consents.c.given_by, "themselves"), *terms).join(
+            consents
+        )
+        query = query.where(people.c.id == find_person(db, person).id) if person else query
+        rows = _all(db, query.order_by(people.c.code, consents.c.id))
+    return _listed(
+        "Consents", ("Id", "Name", "Given by", "State", "Given on", "Until", "For", "Note", "Recorded by"), rows
+    )
+
+
+def review_list(
+    course: str | None = None, at: When | None = None, *, pictures: bool = False, site: SiteFolder = None
+) -> Report:
+    """With `pictures`, a page shows each face beside the portrait that it was taken for."""
+    opened = Site.of(site)
+    queue = review_queue(course, at, site=opened)
+    header = ["Id", "Name", "Course", "Lesson", "Mark", "Score", "Roll call"]
+    rows: list[list[object]] = [
+        [
+            one.person.code,
+            one.person.name,
+            one.lesson.course,
+            one.lesson.starts_at,
+            Status.of(one.status),
+            one.score,
+            one.roll_call,
+        ]
+        for one in queue
+    ]
+    if pictures:
+        header = ["Seen", "Portrait", *header]
+        rows = [[one.crop, one.portrait, *row] for one, row in zip(evidence(queue, site=opened), rows, strict=True)]
+    return Report(
+        "Reviews", {"Reviews": Table(header, rows)}, "Is the face that was seen this person's?", template=PAGE
+    )
+
+
+def change_log(
+    course: str | None = None, person: str | None = None, *, last: int | None = 100, site: SiteFolder = None
+) -> Report:
+    """The `last` changes, or all of them, oldest first."""
+    log = tables.log
+    with reading(site) as db:
+        query = select(*log.c["at", "actor", "action"], people.c.code, courses.c.code, *log.c["lesson", "detail"])
+        query = query.select_from(log.outerjoin(people).outerjoin(courses, courses.c.id == log.c.course_id))
+        query = query.where(log.c.course_id == find_course(db, course).id) if course else query
+        query = query.where(log.c.person_id == find_person(db, person).id) if person else query
+        zone = read_policy(db).zone
+        rows = [[at.astimezone(zone), *rest] for at, *rest in db.execute(query.order_by(log.c.id.desc()).limit(last))]
+    return _listed("Log", ("When", "Who", "What", "Person", "Course", "Lesson", "Detail"), rows[::-1])
+
+
+def setting_list(*, site: SiteFolder = None) -> Report:
+    with reading(site) as db:
+        rows = [[spelt(name), str(value), MEANINGS[name]] for name, value in asdict(read_policy(db)).items()]
+    return _listed("Settings", ("Setting", "Value", "Meaning"), rows)

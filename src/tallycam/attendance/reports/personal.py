@@ -1,0 +1,119 @@
+"""Papers for one person: the consent form, and a copy of everything held about them."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from sqlalchemy import select
+
+from tallycam.attendance.clock import Day, optional_day
+from tallycam.attendance.consent import PURPOSE
+from tallycam.attendance.lookup import find_course, find_person, members
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
+from tallycam.attendance.reports.lists import change_log, consent_list
+from tallycam.attendance.reports.rates import PAGE
+from tallycam.attendance.sheets import read_marks
+from tallycam.errors import FileError
+from tallycam.files import replacing
+from tallycam.output.pages import render_page
+from tallycam.output.report import Report, Table
+from tallycam.store.changes import changing, reading
+from tallycam.store.evidence import read_crop, read_portraits
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import campuses, courses, findings, lessons, marks, memberships, people, roll_calls
+
+
+def consent_form(
+    people: Sequence[str] = (),
+    *,
+    course: str | None = None,
+    organisation: str | None = None,
+    contact: str | None = None,
+    purpose: str | None = None,
+    until: Day | None = None,
+    site: SiteFolder = None,
+) -> str:
+    """A page to print and sign for each of these people, or for each member of a course, or one left blank."""
+    with reading(site) as db:
+        policy, found = read_policy(db), find_course(db, course) if course else None
+        signers = [find_person(db, code) for code in people] or list(
+            members(db, found.id, None).values() if found else ()
+        )
+    return render_page(
+        PAGE[0],
+        "consent.html",
+        title="Consent to attendance by face recognition",
+        signers=signers or [None],
+        course=found,
+        organisation=organisation,
+        contact=contact,
+        purpose=purpose or PURPOSE,
+        until=optional_day(until),
+        policy=policy,
+    )
+
+
+def export_person(person: str, out: str | PathLike[str], *, by: str | None = None, site: SiteFolder = None) -> None:
+    """Write a zip, for its owner alone: a page, the same as JSON, and their portraits, templates and crops."""
+    path, opened = Path(out), Site.of(site)
+    if path.suffix.lower() != ".zip":
+        raise FileError(path, "must end in .zip")
+    with opened.reading() as db:
+        who = find_person(db, person)
+        details = select(
+            *people.c["code", "name", "email", "username"],
+            campuses.c.code,
+            *people.c["source_id", "by_hand"],
+            people.c.twins.is_not(None),
+        )
+        stays = select(courses.c.code, *memberships.c["first_day", "last_day"]).join(memberships)
+        looks = select(roll_calls.c.id, courses.c.code, lessons.c.day, *findings.c["outcome", "score", "seen_at"])
+        looks = looks.select_from(findings.join(roll_calls).join(lessons).join(courses))
+        seen = db.execute(looks.where(findings.c.person_id == who.id).order_by(roll_calls.c.id)).all()
+        tables = {
+            "Person": Table(
+                ("Id", "Name", "Email", "Username", "Campus", "OneRoster id", "Marked by hand", "Twin"),
+                db.execute(details.outerjoin(campuses).where(people.c.id == who.id)).all(),
+            ),
+            "Courses": Table(
+                ("Course", "From", "Until"), db.execute(stays.where(memberships.c.person_id == who.id)).all()
+            ),
+            "Marks": Table(
+                ("Lesson", "Course", *MARK_HEADER),
+                [
+                    [one.lesson.starts_at, one.lesson.course, *mark_cells(one)]
+                    for one in read_marks(db, marks.c.person_id == who.id)
+                ],
+            ),
+            "What the camera found": Table(("Roll call", "Course", "Day", "Outcome", "Score", "Seen at (UTC)"), seen),
+        }
+        pictures: dict[str, bytes] = {}
+        for number, (jpeg, template) in enumerate(read_portraits(db, opened.vault, who.id), start=1):
+            pictures |= {f"portraits/{number}.jpg": jpeg, f"portraits/{number}.float32": template}
+        # A face that is still in review may be someone else's.
+        confirmed = set(
+            db.scalars(select(marks.c.roll_call_id).filter_by(person_id=who.id, queued=False, settled=True))
+        )
+        for one in seen:
+            if (one.outcome == "present" or one.id in confirmed) and (
+                crop := read_crop(db, opened.vault, one.id, who.id)
+            ):
+                pictures[f"crops/roll-call-{one.id}.jpg"] = crop
+    tables["Consents"] = consent_list(person, site=opened).table
+    tables["Log"] = change_log(person=person, last=None, site=opened).table
+    report = Report(str(who), tables, "Everything that this register holds about you", template=PAGE)
+    with replacing(path) as draft:
+        draft.touch(0o600)
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+            files = {
+                "data.html": report.as_html(),
+                "data.json": json.dumps(report.as_json(), indent=1, ensure_ascii=False),
+            }
+            for name, content in ({name: text.encode() for name, text in files.items()} | pictures).items():
+                archive.writestr(name, content)
+    with suppress(FileError), changing(opened, by) as change:  # A read-only copy of a site can still answer a request.
+        change.log("person", "data exported", person_id=who.id)

@@ -1,0 +1,124 @@
+"""Students at risk, each with the reason."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from tallycam.attendance.clock import ALWAYS, Period
+from tallycam.attendance.policy import Policy, read_policy
+from tallycam.attendance.reports.tallies import Tallies, read_tallies
+from tallycam.output.report import Chart, Report, Table
+from tallycam.output.tables import Share
+from tallycam.store.changes import reading
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import campuses, courses, memberships, people
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FEWEST_LESSONS = 3  # With fewer, one absence is a low rate.
+_RECENT = 4  # lessons, set against at least as many before them
+_FALL = 0.4  # Two absences in the last four, after a nearly full record.
+
+
+@dataclass(frozen=True)
+class Risk:
+    course_id: int
+    person_id: int
+    attended: int
+    lessons: int
+    reasons: dict[str, str]  # each kind, with what was found
+
+
+def find_risks(db: Connection, tallies: Tallies, policy: Policy) -> list[Risk]:
+    """Whoever has left a course is no longer at risk on it."""
+    starts, ends = tallies.starts, tallies.ends
+    total, attended, run = ends - starts, tallies.attended(starts, ends), tallies.closing_absences()
+    recent = tallies.attended(np.maximum(ends - _RECENT, starts), ends)
+    before = (attended - recent) / np.maximum(total - _RECENT, 1)
+    low = (total >= _FEWEST_LESSONS) & (100 * attended < policy.risk_percent * total)
+    falling = (total >= 2 * _RECENT) & (before - recent / _RECENT >= _FALL - 1e-9)
+    flagged = low | falling | (run >= policy.risk_run)
+    gone, risks = _gone(db, tallies, policy.today), []
+    columns = (tallies.course[starts], tallies.person[starts], attended, total, run, recent, before, low, falling)
+    for course, person, came, of, missed, lately, earlier, is_low, falls in zip(
+        *(one[flagged].tolist() for one in columns), strict=True
+    ):
+        reasons = {}
+        if is_low:
+            reasons["Low rate"] = f"attended {came} of {of}, under {policy.risk_percent}%"
+        if missed >= policy.risk_run:
+            reasons["Run of absences"] = f"absent from the last {missed} lessons"
+        if falls:
+            reasons["Falling trend"] = (
+                f"down from {earlier:.0%} to {lately / _RECENT:.0%} in the last {_RECENT} lessons"
+            )
+        if (course, person) not in gone:
+            risks.append(Risk(course, person, came, of, reasons))
+    return risks
+
+
+def _gone(db: Connection, tallies: Tallies, today: date) -> set[tuple[int, int]]:
+    """Those who left before their course's latest lesson, or were dropped after it while others stay."""
+    latest = np.zeros(int(tallies.course.max(initial=0)) + 1, np.int64)
+    np.maximum.at(latest, tallies.course[tallies.starts], tallies.day[tallies.ends - 1])
+    seat = (memberships.c.course_id, memberships.c.person_id)
+    ended = (
+        select(*seat, func.max(memberships.c.last_day))
+        .group_by(*seat)
+        .having(func.count() == func.count(memberships.c.last_day))
+    )
+    running = set(
+        db.scalars(
+            select(memberships.c.course_id)
+            .where(memberships.c.last_day.is_(None) | (memberships.c.last_day > today))
+            .distinct()
+        )
+    )
+    return {
+        (course, person)
+        for course, person, last_day in db.execute(ended)
+        if course < len(latest) and last_day.toordinal() < latest[course] + (course in running)
+    }
+
+
+def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
+    """A row for each student and course with a low rate, a run of absences or a falling trend, worst first."""
+    with reading(site) as db:
+        tallies = read_tallies(db, course, period)
+        risks = find_risks(db, tallies, read_policy(db))
+        who = {
+            row[0]: row[1:]
+            for row in db.execute(select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses))
+        }
+        codes = {row.id: row.code for row in db.execute(select(courses.c.id, courses.c.code))}
+    risks.sort(key=lambda one: (one.attended / one.lessons, who[one.person_id][0], codes[one.course_id]))
+    rows = [
+        [*who[one.person_id], codes[one.course_id], Share(one.attended / one.lessons), "; ".join(one.reasons.values())]
+        for one in risks
+    ]
+    kinds = Counter(kind for one in risks for kind in one.reasons)
+
+    def spread(axes: "Axes") -> None:
+        tenths = np.minimum(10 * tallies.attended(tallies.starts, tallies.ends) // (tallies.ends - tallies.starts), 9)
+        labels = [f"{tenth}-{tenth + 9 + (tenth == 90)}%" for tenth in range(0, 100, 10)]
+        axes.bar_label(axes.bar(labels, np.bincount(tenths, minlength=10)), fmt="{:,.0f}", padding=2)
+        axes.set_yticks([])
+
+    return Report(
+        "Students at risk",
+        {"At risk": Table(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
+        f"{course or 'All courses'} {period}".strip(),
+        {
+            "Students": len(np.unique(tallies.person[tallies.starts])),
+            "At risk": len({one.person_id for one in risks}),
+            **kinds,
+        },
+        charts=[Chart("Students by their attendance, counted once for each course", spread, (9, 2.2))]
+        if len(tallies.starts)
+        else [],
+    )

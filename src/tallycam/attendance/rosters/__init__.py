@@ -1,0 +1,1 @@
+"""Rosters as registrars send them, and importing them."""

@@ -1,0 +1,52 @@
+"""Days as rosters write them. 01/02/2027 is never guessed at."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime
+
+from tallycam.attendance.clock import YEARS
+from tallycam.attendance.spreadsheets import Table
+
+_TIME_OF_DAY = re.compile(r"[T ]\d{1,2}:\d\d.*")
+_CLEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
+_OLDEST_YEAR = 1753  # Student systems write "no start" as this or 1900, and "no end" as 9999. Both read as open.
+
+
+def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -> Mapping[str, date | None]:
+    """Every text in these columns as a day. One unambiguous day settles the order for the whole file."""
+    lines: dict[str, int] = {}
+    for column in (table.columns[meaning] for meaning in meanings if meaning in table.columns):
+        lines |= {cells[column]: number for number, cells in reversed(table.lines) if cells[column]}
+    readings = {text: _readings(text) for text in lines}
+    for text, both in readings.items():
+        if not any(both):
+            raise table.error(lines[text], f"{text!r} is not a day; write it as 2027-03-01")
+    orders = [0, 1] if day_first is None else [0 if day_first else 1]
+    possible = [order for order in orders if all(both[order] for both in readings.values())]
+    if not possible:
+        odd = next(text for text, both in readings.items() if not both[orders[0]])
+        raise table.error(lines[odd], f"{odd!r} has its day and month in another order than the rest; write 2027-03-01")
+    if len(possible) > 1 and (odd := next((text for text, both in readings.items() if both[0] != both[1]), "")):
+        either = " or ".join(f"{day:%d %B}" for day in readings[odd])
+        raise table.error(lines[odd], f"{odd!r} could be {either}. Add --day-first or --month-first")
+    days = {text: both[possible[0]] for text, both in readings.items()}
+    return {"": None} | {text: day if day and day.year in YEARS else None for text, day in days.items()}
+
+
+def _readings(text: str) -> tuple[date | None, date | None]:
+    """With the day first, and with the month first."""
+    words = " ".join(re.findall(r"[^\W_]+", _TIME_OF_DAY.sub("", text)))
+    if clear := _parsed(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _CLEAR):
+        return clear, clear
+    day_first = _parsed(words, _DAY_FIRST)
+    return day_first, day_first if "." in text[:3] and day_first else _parsed(words, _MONTH_FIRST)
+
+
+def _parsed(words: str, patterns: tuple[str, ...]) -> date | None:
+    for pattern in patterns:
+        with suppress(ValueError):
+            if (day := datetime.strptime(words, pattern).date()).year >= _OLDEST_YEAR:
+                return day
+    return None

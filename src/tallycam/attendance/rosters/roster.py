@@ -1,0 +1,25 @@
+"""What a roster file says, whatever its format."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tallycam.attendance.clock import Period
+
+Details = dict[str, str]  # only those that the file states; a campus is given by its code
+
+
+@dataclass
+class Roster:
+    """Everything is named by its id or code."""
+
+    people: dict[str, Details] = field(default_factory=dict)
+    courses: dict[str, Details] = field(default_factory=dict)
+    campuses: dict[str, Details] = field(default_factory=dict)
+    seats: dict[tuple[str, str], list[Period]] = field(default_factory=lambda: defaultdict(list))  # course, person
+    whole: set[str] = field(default_factory=set)  # the courses whose every member it lists
+    leavers: set[tuple[str | None, str]] = field(default_factory=set)  # A course of None stands for all of theirs.
+    notices: list[str] = field(default_factory=list)
+
+    def seat(self, course: str, person: str, period: Period) -> None:
+        if period not in self.seats[course, person]:
+            self.seats[course, person].append(period)

@@ -1,0 +1,74 @@
+"""Reading marks back, with their evidence."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, exists, select
+
+from tallycam.attendance.clock import When
+from tallycam.attendance.lessons import Lesson, find_lesson, read_lessons
+from tallycam.attendance.lookup import Person, find_course, members
+from tallycam.store.changes import reading
+from tallycam.store.rows import in_chunks
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import findings, lessons, marks, people, roll_calls
+
+
+@dataclass(frozen=True)
+class Mark:
+    lesson: Lesson
+    person: Person
+    status: str
+    queued: bool = False  # Someone should look at the evidence.
+    roll_call: int | None = None
+    score: float | None = None  # standard deviations above a stranger's
+    seen_at: datetime | None = None
+    decided_by: str | None = None  # a person; otherwise the camera decided
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    lesson: Lesson
+    marks: dict[str, Mark]  # by id, for everyone on the lesson's roster
+
+    def having(self, *statuses: str) -> list[str]:
+        return [person for person, mark in self.marks.items() if mark.status in statuses]
+
+
+def sheet(course: str, at: When, *, site: SiteFolder = None) -> Sheet:
+    """Everyone's mark for the course's lesson near `at`."""
+    with reading(site) as db:
+        return read_sheet(db, find_lesson(db, find_course(db, course), at))
+
+
+def read_sheet(db: Connection, lesson: Lesson) -> Sheet:
+    found = {mark.person.code: mark for mark in read_marks(db, marks.c.lesson_id == lesson.id, marks.c.counts)}
+    if not db.scalar(select(exists().where(roll_calls.c.lesson_id == lesson.id))):
+        roster = members(db, lesson.course_id, lesson.day)
+        found = {code: found.get(code) or Mark(lesson, member, "by_hand") for code, member in roster.items()}
+    return Sheet(lesson, found)
+
+
+def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
+    """In order of time, then of id. The conditions may speak of marks, lessons and people."""
+    evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
+    query = select(marks, people.c.code, people.c.name, findings.c.score, findings.c.seen_at).where(*conditions)
+    rows = db.execute(query.select_from(marks.join(lessons).join(people).outerjoin(findings, evidence))).all()
+    wanted = in_chunks({row.lesson_id for row in rows})
+    by_id = {lesson.id: lesson for chunk in wanted for lesson in read_lessons(db, lessons.c.id.in_(chunk))}
+    found = [
+        Mark(
+            by_id[row.lesson_id],
+            Person(row.person_id, row.code, row.name),
+            row.status,
+            row.queued,
+            row.roll_call_id,
+            row.score,
+            row.seen_at and row.seen_at.astimezone(by_id[row.lesson_id].zone),
+            row.decided_by,
+            row.note,
+        )
+        for row in rows
+    ]
+    return sorted(found, key=lambda mark: (mark.lesson.starts_at, mark.lesson.id, mark.person.code))

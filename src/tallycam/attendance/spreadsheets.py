@@ -1,0 +1,224 @@
+"""Finding the table in a CSV or XLSX file as people really save it, and its columns by their meaning."""
+
+import csv
+import io
+import itertools
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from tallycam.attendance.clock import day_of
+from tallycam.attendance.codes import some, tidied
+from tallycam.attendance.uploads import check_archive, decoded, read_bytes
+from tallycam.errors import FileError, TallycamError
+
+MAX_ROWS, MAX_COLUMNS = 1_000_000, 2000
+_HEADER_WITHIN = 50  # rows
+_DELIMITERS = ",;\t|"
+_FOOTER = re.compile(
+    r"(?i)#|((grand |sub)?totals?|count|page|printed|generated|exported|source|notes?|end of|points possible)\b"
+)
+
+Meanings = Mapping[str, Sequence[str]]
+"""For each meaning, the headers that have it, squeezed. Each string is one rank of them, best first."""
+Ranks = Mapping[str, Sequence[set[str]]]
+Line = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user can say about a file that is ambiguous."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # a header for a meaning; "" for none
+    sheet: str | None = None
+    encoding: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    columns: dict[str, int]  # by meaning
+    lines: list[Line]  # each with its number in the file, and as wide as the header
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        for number, cells in self.lines:
+            yield number, {meaning: cells[column] for meaning, column in self.columns.items()}
+
+    def error(self, line: int, reason: object) -> FileError:
+        return FileError(self.path, f"line {line}: {reason}".rstrip("."))
+
+
+def squeezed(header: str) -> str:
+    """A header without its case, accents, spaces, punctuation and bracketed remarks."""
+    plain = re.sub(r"(?<=\w)\s*[(\[].*", "", header[:200]).replace("#", "number")
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", plain))).casefold()
+
+
+def read_table(path: Path, meanings: Meanings, reading: Reading, content: bytes | None = None) -> Table:
+    """The table whose header has a column that means "id". `content` stands in for the file's bytes."""
+    if unknown := reading.columns.keys() - meanings.keys():
+        raise TallycamError(f"No column can be named as {min(unknown)!r}. Choose from: {', '.join(meanings)}.")
+    ranks = {meaning: [set(rank.split()) for rank in its] for meaning, its in meanings.items()}
+    chosen = {meaning: squeezed(header) for meaning, header in reading.columns.items()}
+    ranks = {meaning: [rank - set(chosen.values()) for rank in its] for meaning, its in ranks.items()}
+    ranks |= {meaning: [{header}] if header else [] for meaning, header in chosen.items()}
+    content = read_bytes(path) if content is None else content
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise FileError(path, "is an old Excel file or has a password; save it as XLSX or CSV, without one")
+    try:
+        if content.startswith(b"PK"):
+            header, lines = _from_workbook(path, content, ranks, reading.sheet)
+        else:
+            cure = "save it as CSV UTF-8 or XLSX, or name its encoding, such as --encoding cp1252"
+            header, lines = _from_text(path, decoded(path, content, reading.encoding, cure), ranks)
+        body = _body(path, header, lines)
+    except csv.Error as error:
+        raise FileError(path, f"cannot be read as CSV ({error}); look for a stray quotation mark") from error
+    columns = _columns(path, header, body, ranks)
+    if missing := [reading.columns[meaning] for meaning, header in chosen.items() if header and meaning not in columns]:
+        raise FileError(path, f"has no column {missing[0]!r}; it has {some(filter(None, header))}")
+    while body and _is_footer(body[-1][1]):
+        body.pop()
+    return Table(path, header, columns, body)
+
+
+def _header_in(top: Sequence[Line], ranks: Ranks) -> tuple[int, int]:
+    """How many meanings the likeliest header row has, or 0 if none has an id; and its place."""
+
+    def meanings_in(cells: list[str]) -> int:
+        headers = set(map(squeezed, cells[:MAX_COLUMNS]))
+        found = {meaning for meaning, its in ranks.items() if any(headers & rank for rank in its)}
+        return len(found) if "id" in found else 0
+
+    return max(
+        ((meanings_in(cells), row) for row, (_, cells) in enumerate(top)), key=lambda one: one[0], default=(0, 0)
+    )
+
+
+def _no_header(path: Path, top: Sequence[Line]) -> FileError:
+    widest = max((cells for _, cells in top), key=lambda cells: sum(map(bool, cells)), default=[])
+    found = some((repr(cell[:40]) for cell in widest if cell), 8) or "nothing"
+    return FileError(
+        path,
+        f"has no column of ids, such as 'Student ID'; it begins with {found}. "
+        "Add a header, or name the column with --column id=HEADER",
+    )
+
+
+def _from_text(path: Path, text: str, ranks: Ranks) -> tuple[list[str], Iterator[Line]]:
+    def lines(delimiter: str, *, strict: bool) -> Iterator[Line]:
+        # Unless it is strict, a quotation mark that is never closed swallows everyone after it.
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+        for cells in reader:
+            if any(cells := [_unwrapped(cell) for cell in cells]):
+                yield reader.line_num, cells
+
+    tops = {one: list(itertools.islice(lines(one, strict=False), _HEADER_WITHIN)) for one in _DELIMITERS}
+    delimiter = max(tops, key=lambda one: _header_in(tops[one], ranks)[0])
+    meanings, row = _header_in(tops[delimiter], ranks)
+    if not meanings:
+        raise _no_header(path, max(tops.values(), key=lambda top: sum(len(cells) for _, cells in top)))
+    return tops[delimiter][row][1], itertools.islice(lines(delimiter, strict=True), row + 1, None)
+
+
+def _unwrapped(cell: str) -> str:
+    """Without the wrappings that keep a spreadsheet from taking an id for a number."""
+    cell = tidied(cell)
+    if cell.startswith(("'", "=")) and (wrapped := re.fullmatch(r"""'([\d=+@-].*)|="(.*)\"""", cell)):
+        return wrapped[1] or wrapped[2]
+    return cell
+
+
+def _from_workbook(path: Path, content: bytes, ranks: Ranks, sheet: str | None) -> tuple[list[str], Iterable[Line]]:
+    import openpyxl
+
+    try:
+        check_archive(path, zipfile.ZipFile(io.BytesIO(content)))
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            sheets = [one for one in book.worksheets if (one.title == sheet if sheet else one.sheet_state == "visible")]
+            if not sheets:
+                raise FileError(path, f"has no sheet {sheet!r}; it has {some(book.sheetnames)}")
+            readers = {one.title: _sheet_lines(one) for one in sheets}
+            tops = {name: list(itertools.islice(lines, _HEADER_WITHIN)) for name, lines in readers.items()}
+            tables = [name for name, top in tops.items() if _header_in(top, ranks)[0]]
+            if not tables:
+                raise _no_header(path, max(tops.values(), key=len))
+            if len(tables) > 1:
+                raise FileError(path, f"has such a table on several sheets: {some(tables)}. Choose one with --sheet")
+            top, (_, row) = tops[tables[0]], _header_in(tops[tables[0]], ranks)
+            return top[row][1], [*top[row + 1 :], *itertools.islice(readers[tables[0]], MAX_ROWS + 1)]
+    except TallycamError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
+        raise FileError(path, f"is not an XLSX workbook that can be read ({error}); save it as XLSX or CSV") from error
+
+
+def _sheet_lines(sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Some programs state a wrong size, and rows would be lost.
+    for number, row in enumerate(itertools.islice(sheet.iter_rows(), 2 * MAX_ROWS), start=1):
+        if any(cells := [_as_shown(cell) for cell in row[:MAX_COLUMNS]]):
+            yield number, cells
+
+
+def _as_shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, date):
+        return day_of(value).isoformat()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        pattern = cell.number_format or ""
+        if "%" in pattern:
+            return f"{value * 100:g}%"
+        if abs(value) >= 1e15:  # Excel has dropped digits.
+            return f"{value:E}"
+        if value == int(value):
+            return str(int(value)).zfill(len(pattern) if set(pattern) == {"0"} else 0)
+    return "" if value is None else _unwrapped(str(value))
+
+
+def _body(path: Path, header: list[str], lines: Iterable[Line]) -> list[Line]:
+    body, width = [], len(header)
+    if width > MAX_COLUMNS:
+        raise FileError(path, f"has more than {MAX_COLUMNS} columns")
+    for number, cells in lines:
+        if len(cells) > width and any(cells[width:]) and width > 1:
+            raise FileError(
+                path, f"line {number} has more cells than the header; a name with a comma needs quotation marks"
+            )
+        cells = cells[:width] + [""] * (width - len(cells))
+        if cells != header:  # It may be repeated on every page.
+            body.append((number, cells))
+        if len(body) > MAX_ROWS:
+            raise FileError(path, f"has more than {MAX_ROWS:,} rows; split it")
+    return body
+
+
+def _columns(path: Path, header: list[str], body: list[Line], ranks: Ranks) -> dict[str, int]:
+    """For each meaning, the best-ranked column that holds anything."""
+    names, found = list(map(squeezed, header)), {}
+    for meaning, its_ranks in ranks.items():
+        candidates = [[column for column, name in enumerate(names) if name in rank] for rank in its_ranks]
+        filled = ([column for column in rank if any(cells[column] for _, cells in body)] for rank in candidates)
+        best = next(filter(None, itertools.chain(filled, candidates)), [])
+        if differing := [other for other in best[1:] if any(cells[other] != cells[best[0]] for _, cells in body)]:
+            pair = f"{header[best[0]]!r} and {header[differing[0]]!r}"
+            raise FileError(path, f"both {pair} could be the {meaning}. Choose one with --column {meaning}=HEADER")
+        if best:
+            found[meaning] = best[0]
+    return found
+
+
+def _is_footer(cells: list[str]) -> bool:
+    """A line below the table, such as "Total: 40". Someone called Page has an id or more cells."""
+    first, *others = [cell for cell in cells if cell] or [""]
+    counts_only = all(re.fullmatch(r"[\d\s.,:%/-]*(students?|rows?|records?)?", other) for other in others)
+    labelled = bool(_FOOTER.match(first)) and not re.fullmatch(r"#\w+|\w+-\w+", first)
+    return counts_only and (labelled or bool(re.fullmatch(r"(?i)\(?\d+ (students?|rows?|records?)\b.*", first)))

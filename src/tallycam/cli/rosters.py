@@ -1,0 +1,191 @@
+"""Commands for rosters, courses, campuses and rooms."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+import tallycam
+from tallycam.cli.options import (
+    AnyCourse,
+    By,
+    Campus,
+    Columns,
+    Course,
+    DryRun,
+    Encoding,
+    From,
+    Json,
+    People,
+    ReportFile,
+    SheetName,
+    Site,
+    To,
+    named_columns,
+)
+from tallycam.cli.terminal import agrees, at_terminal, notice, print_json, say, show
+from tallycam.errors import TallycamError
+
+if TYPE_CHECKING:
+    from tallycam.attendance.rosters.importing import RosterChanges
+
+app = Typer()
+roster = Typer(no_args_is_help=True, help="Import and show who takes which course.")
+course_commands = Typer(no_args_is_help=True, help="Courses, and their members by hand.")
+campus_commands = Typer(no_args_is_help=True, help="Campuses and their time zones.")
+room_commands = Typer(no_args_is_help=True, help="Rooms.")
+for name, group in {
+    "roster": roster,
+    "course": course_commands,
+    "campus": campus_commands,
+    "room": room_commands,
+}.items():
+    app.add_typer(group, name=name)
+
+
+@roster.command("import")
+def import_roster(
+    file: Annotated[Path, Argument(help="A CSV or XLSX file, or a OneRoster folder or zip.")],
+    course: Annotated[str | None, Option(metavar="CODE", help="The file is this course's roster.")] = None,
+    dry_run: DryRun = False,
+    drop: Annotated[
+        bool | None, Option("--yes/--keep", help="Drop, or keep, members whom the file leaves out.")
+    ] = None,
+    column: Columns = None,
+    sheet: SheetName = None,
+    encoding: Encoding = None,
+    day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")] = None,
+    by: By = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Import a roster, whole or not at all. It asks before dropping anyone."""
+    from tallycam.attendance.rosters.importing import seats_in_words
+    from tallycam.attendance.spreadsheets import Reading
+
+    reading = Reading(named_columns(column), sheet, encoding, day_first)
+    job = partial(tallycam.import_roster, file, course=course, reading=reading, by=by)
+    if drop is None and not dry_run and at_terminal() and (leaving := job(drop=True, dry_run=True).dropped):
+        drop = agrees(f"Drop {seats_in_words(leaving)}? Their marks stay.")
+        if not drop and not agrees("Import the rest, and keep them on?"):
+            raise TallycamError("Nothing was imported.")
+    changes = job(drop=drop, dry_run=dry_run)
+    notice(*changes.notices)
+    if json:
+        print_json(vars(changes) | {"dry_run": dry_run})
+    else:
+        _print_changes(changes, dry_run)
+
+
+def _print_changes(changes: "RosterChanges", dry_run: bool) -> None:
+    from tallycam.attendance.codes import some
+
+    groups = {f"New {kind}": codes for kind, codes in changes.added.items()} | {
+        "Changed": [f"{code} ({how})" for code, how in changes.changed],
+        "Joining": [f"{person} on {course}" for course, person in changes.joined],
+        "Dropped": [f"{person} from {course}" for course, person in changes.dropped],
+        "Not in the file, but kept on (--yes drops them)": [f"{person} on {course}" for course, person in changes.kept],
+    }
+    for title, items in groups.items():
+        if items:
+            say(f"{title} ({len(items):,}): {some(items, 20)}")
+    if any(changes.added.values()) or changes.changed or changes.joined or changes.dropped:
+        say("This was a dry run: nothing was changed." if dry_run else "Imported.")
+    else:
+        say("Nothing to change.")
+
+
+@roster.command("show")
+def show_roster(course: AnyCourse = None, out: ReportFile = None, site: Site = None, json: Json = False) -> None:
+    """Who is on a course, from when to when, and whether the camera can mark them."""
+    from tallycam.attendance.reports.lists import roster_list
+
+    show(roster_list(course), out, json)
+
+
+@course_commands.command("list")
+def list_courses(out: ReportFile = None, site: Site = None, json: Json = False) -> None:
+    """Every course."""
+    from tallycam.attendance.reports.lists import course_list
+
+    show(course_list(), out, json)
+
+
+@course_commands.command("set")
+def set_course(
+    course: Annotated[str, Argument(metavar="CODE", help="The course.")],
+    title: Annotated[str | None, Option(metavar="TEXT", help="Its title.")] = None,
+    campus: Campus = None,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Add a course, or change its title or home campus."""
+    from tallycam.attendance import courses
+
+    courses.set_course(course, title=title, campus=campus, by=by)
+    say(f"Saved {course}.")
+
+
+@course_commands.command("add")
+def join(
+    people: People, course: Course, first_day: From = None, last_day: To = None, by: By = None, site: Site = None
+) -> None:
+    """Put people on a course, or change their dates."""
+    from tallycam.attendance.courses import join_course
+
+    join_course(course, people, period=tallycam.Period.of(first_day, last_day), by=by)
+    say(f"On {course}: {', '.join(people)}.")
+
+
+@course_commands.command("drop")
+def leave(people: People, course: Course, last_day: To = None, by: By = None, site: Site = None) -> None:
+    """Take people off a course. Their marks stay."""
+    from tallycam.attendance.courses import leave_course
+
+    leave_course(course, people, last_day=last_day, by=by)
+    say(f"Dropped from {course}: {', '.join(people)}.")
+
+
+@campus_commands.command("list")
+def list_campuses(out: ReportFile = None, site: Site = None, json: Json = False) -> None:
+    """Every campus."""
+    from tallycam.attendance.reports.lists import campus_list
+
+    show(campus_list(), out, json)
+
+
+@campus_commands.command("set")
+def set_campus(
+    campus: Annotated[str, Argument(metavar="NAME", help="The campus.")],
+    zone: Annotated[str | None, Option(metavar="NAME", help="Its time zone, such as Europe/Warsaw.")] = None,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Add a campus, or give it its time zone."""
+    from tallycam.attendance import places
+
+    places.set_campus(campus, zone, by=by)
+    say(f"Saved {campus}.")
+
+
+@room_commands.command("list")
+def list_rooms(out: ReportFile = None, site: Site = None, json: Json = False) -> None:
+    """Every room."""
+    from tallycam.attendance.reports.lists import room_list
+
+    show(room_list(), out, json)
+
+
+@room_commands.command("add")
+def add_room(
+    room: Annotated[str, Argument(metavar="NAME", help="The room.")],
+    campus: Campus = None,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Add a room. A timetable adds its own."""
+    from tallycam.attendance import places
+
+    places.add_room(room, campus, by=by)
+    say(f"Saved {room}.")

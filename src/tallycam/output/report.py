@@ -1,0 +1,96 @@
+"""A report as data, which can be printed or written as CSV, XLSX, JSON or a page with charts."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tallycam.errors import FileError
+from tallycam.files import replacing
+from tallycam.output.tables import as_csv, shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    narrow_header: Sequence[Sequence[str]] = ()  # on several lines, for a terminal
+
+
+@dataclass(frozen=True)
+class Chart:
+    about: str
+    draw: Callable[["Axes"], object]
+    size_in: tuple[float, float] = (9, 3)
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    tables: Mapping[str, Table]  # The first is the main one, and all that a CSV file holds.
+    subtitle: str = ""
+    figures: Mapping[str, object] = field(default_factory=dict)
+    notices: Sequence[str] = ()
+    charts: Sequence[Chart] = ()
+    template: tuple[str, str] = ("tallycam.output", "report.html")  # a package and a name
+
+    @property
+    def table(self) -> Table:
+        return next(iter(self.tables.values()))
+
+    def as_json(self) -> dict[str, object]:
+        tables = {
+            name: [dict(zip(table.header, map(_plain, row), strict=True)) for row in table.rows]
+            for name, table in self.tables.items()
+        }
+        figures = {name: _plain(value) for name, value in self.figures.items()}
+        return {"title": self.title, "figures": figures, "tables": tables, "notices": list(self.notices)}
+
+    def as_csv(self) -> str:
+        rows = ([shown(cell) if isinstance(cell, date) else _plain(cell) for cell in row] for row in self.table.rows)
+        return as_csv([self.table.header, *rows])
+
+    def as_html(self) -> str:
+        from tallycam.output.pages import render_page
+
+        drawn = []
+        if self.charts:
+            from tallycam.output.charts import chart
+
+            drawn = [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in self.charts]
+        return render_page(*self.template, **vars(self) | {"charts": drawn})
+
+    def write(self, out: str | PathLike[str]) -> None:
+        """The name's ending chooses the format."""
+        path = Path(out)
+        if path.suffix.lower() == ".xlsx":
+            from tallycam.output.workbook import write_workbook
+
+            about = [[self.title, self.subtitle], *self.figures.items(), *([notice] for notice in self.notices)]
+            write_workbook(
+                path, {name: [one.header, *one.rows] for name, one in self.tables.items()} | {"About": about}
+            )
+            return
+        texts: dict[str, Callable[[], str]] = {
+            ".csv": lambda: f"\ufeff{self.as_csv()}",  # Without the mark, Excel garbles every accent.
+            ".html": self.as_html,
+            ".json": lambda: json.dumps(self.as_json()),
+        }
+        if path.suffix.lower() not in texts:
+            raise FileError(path, f"a report's name must end in .xlsx, {', '.join(texts)}")
+        with replacing(path) as draft:
+            draft.write_text(texts[path.suffix.lower()](), "utf-8", errors="replace")
+
+
+def _plain(cell: object) -> object:
+    if isinstance(cell, float):
+        return round(cell, 4)
+    if isinstance(cell, datetime):
+        return cell.isoformat(timespec="seconds")
+    return cell.isoformat() if isinstance(cell, date) else None if isinstance(cell, bytes) else cell

@@ -1,0 +1,57 @@
+"""Changing the register: all or nothing, and logged under the name of whoever did it."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from tallycam.store.rows import now
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import log
+from tallycam.store.vault import Vault
+
+
+class Change:
+    def __init__(self, db: Connection, vault: Vault, by: str) -> None:
+        self.db, self.vault, self.by = db, vault, by
+        self.at: datetime = now()
+        self.entries: list[dict[str, object]] = []
+
+    def log(
+        self,
+        action: str,
+        detail: str,
+        *,
+        person_id: int | None = None,
+        course_id: int | None = None,
+        lesson: str | None = None,
+    ) -> None:
+        """Keep other people's names and ids out of `detail`: it outlives them."""
+        about = {"person_id": person_id, "course_id": course_id, "lesson": lesson}
+        self.entries.append({"action": action, "detail": detail, **about})
+
+
+@contextmanager
+def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iterator[Change]:
+    """`by` is who acts; without it, the user that this program runs as. A `dry_run` is rolled back."""
+    opened = Site.of(site)
+    with opened.writing() as db:
+        change = Change(db, opened.vault, (by or "").strip() or _account())
+        yield change
+        if dry_run:
+            db.rollback()
+        elif change.entries:
+            db.execute(log.insert().values(at=change.at, actor=change.by), change.entries)
+
+
+def reading(site: SiteFolder) -> AbstractContextManager[Connection]:
+    return Site.of(site).reading()
+
+
+def _account() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"

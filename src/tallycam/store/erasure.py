@@ -1,0 +1,59 @@
+"""Erasing faces: on request, and when their time is up."""
+
+import secrets
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select, update
+
+from tallycam.store.rows import add_rows, in_chunks, now, read_fact, write_fact
+from tallycam.store.tables import consents, crops, facts, findings, learned, log, photos, templates
+
+TO_SCRUB = "to_scrub"  # The fact that stands from an erasure until the file has been rewritten.
+
+
+def in_force() -> ColumnElement[bool]:
+    # Written so that the database starts from the people asked about, not from every active consent.
+    return consents.c.ended_at.is_(None) & (consents.c.expires_at > now())
+
+
+def _lapsed() -> ColumnElement[bool]:
+    return (consents.c.state == "active") & (consents.c.expires_at <= now())
+
+
+def remove_templates(db: Connection, person_ids: Collection[int]) -> None:
+    theirs = select(consents.c.id).where(consents.c.person_id.in_(person_ids))
+    if db.execute(delete(templates).where(templates.c.consent_id.in_(theirs))).rowcount:
+        db.execute(delete(learned))
+
+
+def erase_faces(db: Connection, person_ids: Collection[int]) -> None:
+    """Their templates and crops, what was learned from them, and class photos that they may be in.
+
+    `Site.tidy` finishes the work, once this has been committed.
+    """
+    for chunk in in_chunks(person_ids):
+        remove_templates(db, chunk)
+        db.execute(delete(crops).where(crops.c.person_id.in_(chunk)))
+        called = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
+        db.execute(delete(photos).where(called))
+    write_fact(db, TO_SCRUB, secrets.token_hex(8))
+
+
+def scrubbed(db: Connection, token: str) -> None:
+    if read_fact(db, TO_SCRUB) == token:  # Otherwise more has been erased meanwhile.
+        db.execute(delete(facts).filter_by(name=TO_SCRUB))
+
+
+def is_due(db: Connection) -> bool:
+    reasons = (_lapsed(), crops.c.expires_at <= now(), photos.c.expires_at <= now(), facts.c.name == TO_SCRUB)
+    return bool(db.scalar(select(or_(*(exists().where(reason) for reason in reasons)))))
+
+
+def expire(db: Connection) -> None:
+    for table in (crops, photos):
+        db.execute(delete(table).where(table.c.expires_at <= now()))
+    ending = update(consents).where(_lapsed()).values(state="expired", ended_at=consents.c.expires_at)
+    if lapsed := set(db.scalars(ending.returning(consents.c.person_id))):
+        erase_faces(db, lapsed)
+        entry = {"at": now(), "actor": "tallycam", "action": "consent", "detail": "expired; face data erased"}
+        add_rows(db, log, [entry | {"person_id": person_id} for person_id in sorted(lapsed)])

@@ -1,0 +1,59 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tallycam.attendance.marks import Look, camera_mark
+
+START = datetime(2027, 3, 1, 9, tzinfo=UTC)
+
+
+def look(outcome, minute, whole_room=True):
+    return Look(1, outcome, START + timedelta(minutes=minute), START + timedelta(minutes=5), whole_room)
+
+
+@pytest.mark.parametrize(
+    ("looks", "status"),
+    [
+        ([("present", 80)], "present"),
+        ([("absent", 0), ("present", 20)], "late"),
+        ([("absent", -10), ("present", 4)], "present"),
+        ([("absent", 40), ("present", 41)], "present"),  # the other half of the room
+        ([("absent", 40), ("present", 10)], "present"),  # an earlier photo, sent later
+        ([("absent", 0), ("present", 30), ("present", 1)], "present"),
+        ([("present", 30), ("absent", 0)], "present"),
+        ([("review", 0), ("present", 30)], "present"),
+        ([("review", 0), ("absent", 30)], "review"),
+        ([("absent", 0), ("review", 20), ("present", 30)], "late"),
+        ([("by_hand", 0), ("present", 30)], "present"),
+        ([("absent", 0), ("by_hand", 30)], "absent"),
+        ([("present", 5, False)], "present"),
+        ([("present", 6, False)], "late"),
+        ([("present", 6, False), ("present", 30)], "late"),
+        ([("absent", 0, False), ("present", 30)], "present"),  # the first roll call, after others' check-ins
+        ([("absent", 0, False), ("review", 30)], "review"),
+    ],
+)
+def test_looks_add_up(looks, status):
+    assert camera_mark([look(*one) for one in looks]).status == status
+
+
+def test_a_doubtful_face_leaves_an_absence_but_asks_someone():
+    mark = camera_mark([look("absent", 0), look("review", 20)])
+    assert (mark.status, mark.queued, mark.evidence.outcome) == ("absent", True, "review")
+
+
+@given(
+    st.lists(
+        st.builds(look, st.sampled_from(["present", "review", "absent", "by_hand"]), st.integers(-20, 90)),
+        min_size=2,
+        max_size=7,
+    )
+)
+def test_more_photos_only_ever_help(looks):
+    before, after = camera_mark(looks[:-1]), camera_mark(looks)
+    allowed = {"present": set(), "late": {"present"}, "absent": {"present", "late"}, "review": {"present", "late"}}
+    assert after.status == before.status or after.status in allowed.get(before.status, {after.status})
+    if seen := [one.at for one in looks if one.outcome == "present"]:
+        assert after.evidence.at == min(seen) and not after.queued
