@@ -81,8 +81,8 @@ class Period:
         return (self.first_day or date.min) <= day <= (self.last_day or date.max)
 
     def __str__(self) -> str:
-        ends = {"from": self.first_day, "until": self.last_day}
-        return " ".join(f"{word} {day}" for word, day in ends.items() if day)
+        since = f"from {self.first_day}" if self.first_day else ""
+        return f"{since} until {self.last_day}".strip() if self.last_day else since
 
     def holds(self, day: ColumnElement[date]) -> ColumnElement[bool]:
         return and_(

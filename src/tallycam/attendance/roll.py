@@ -127,15 +127,16 @@ def _roster(db: Connection, vault: Vault, course: Course | None, day: date | Non
 
 def _number(change: Change, lesson: Lesson, call: Call, notices: list[str]) -> tuple[int, timedelta]:
     """The roll call to add to, and how much earlier it was. The same files again are the same roll call."""
-    same = None
+    same, elsewhere = None, []
     for number, its_lesson, its_media in roll_calls_using(change.db, call.media):
         if its_lesson.id != lesson.id:
-            notices.append(
-                f"Warning: this media was already used for {its_lesson} (roll call {number}). "
-                "If one of the two is a mistake, take it back with `tallycam roll-call undo`."
-            )
+            elsewhere.append(f"{its_lesson} (roll call {number})")
         elif call.media <= its_media:
             same = same or number
+    if elsewhere:
+        notices.append(
+            f"Warning: this media was already used for {some(elsewhere, 3)}. `roll-call undo` takes one back."
+        )
     if same is None:
         return open_roll_call(change, lesson, call), timedelta()
     notices.append(f"This media was already used for this lesson, in roll call {same}, whose time stands.")

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -114,11 +115,13 @@ def _no_header(path: Path, top: Sequence[Line]) -> FileError:
 
 
 def _from_text(path: Path, text: str, ranks: Ranks) -> tuple[list[str], Iterator[Line]]:
+    cleaned = cache(_unwrapped)  # Names and codes come again on many rows.
+
     def lines(delimiter: str, *, strict: bool) -> Iterator[Line]:
         # Unless it is strict, a quotation mark that is never closed swallows everyone after it.
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
         for cells in reader:
-            if any(cells := [_unwrapped(cell) for cell in cells]):
+            if any(cells := list(map(cleaned, cells))):
                 yield reader.line_num, cells
 
     tops = {one: list(itertools.islice(lines(one, strict=False), _HEADER_WITHIN)) for one in _DELIMITERS}
@@ -193,7 +196,8 @@ def _body(path: Path, header: list[str], lines: Iterable[Line]) -> list[Line]:
             raise FileError(
                 path, f"line {number} has more cells than the header; a name with a comma needs quotation marks"
             )
-        cells = cells[:width] + [""] * (width - len(cells))
+        if len(cells) != width:
+            cells = cells[:width] + [""] * (width - len(cells))
         if cells != header:  # It may be repeated on every page.
             body.append((number, cells))
         if len(body) > MAX_ROWS:

@@ -17,7 +17,7 @@ from tallycam.store.tables import lessons, marks, memberships, roll_calls
 Seat = tuple[int, int]  # a course and a person
 
 
-@dataclass
+@dataclass(slots=True)
 class Membership:
     stays: list[Period] = field(default_factory=list)  # in order
     listed: bool = False
@@ -42,7 +42,7 @@ def joined(stays: Sequence[Period], wanted: Period, last_held: date | None) -> l
         elif last_held and last_held <= (end or date.max):
             start = last_held
     earlier = [stay for stay in stays if (stay.last_day or date.max) < (start or date.min)]
-    return [*earlier, Period(start, end)]
+    return [*earlier, wanted if start == wanted.first_day else Period(start, end)]
 
 
 def left(stays: Sequence[Period], last_day: date | None) -> list[Period]:

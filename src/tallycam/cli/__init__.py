@@ -1,7 +1,11 @@
 """The command line: parse, call one function, print."""
 
+import atexit
+import gc
 import signal
 import sys
+from collections.abc import Collection
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -32,11 +36,30 @@ def _root(
     """Attendance and traffic counts from an ordinary camera and an ordinary CPU."""
 
 
+def _trimmed(commands: typer.Typer, words: Collection[str]) -> typer.Typer:
+    """The commands that the line does not name keep only their help: building all their options slows every start."""
+    trimmed = copy(commands)
+    trimmed.registered_commands = list(map(copy, commands.registered_commands))
+    trimmed.registered_groups = list(map(copy, commands.registered_groups))
+    for command in trimmed.registered_commands:
+        assert command.callback
+        command.name = command.name or command.callback.__name__.replace("_", "-")
+        if command.name not in words:
+            command.help, command.callback = command.help or command.callback.__doc__, lambda: None
+    for group in trimmed.registered_groups:
+        assert group.typer_instance
+        group.typer_instance = _trimmed(group.typer_instance, words)
+    return trimmed
+
+
 def main() -> None:
     # Being told to stop cleans up just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Loading the libraries makes many objects and no garbage: searching them, then and at exit, is wasted time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
-        app(prog_name="tallycam")
+        _trimmed(app, set(sys.argv[1:]))(prog_name="tallycam")
     except TallycamError as error:
         notice(f"Error: {error}")
         sys.exit(1)

@@ -222,7 +222,8 @@ marks = Table(
     Column("decided_by", Text),  # a person; otherwise the camera decided
     Column("settled", Boolean, nullable=False, default=False),  # The decision answered a review of that roll call.
     Column("note", Text),
-    Index("ix_marks_queued", "lesson_id", sqlite_where=text("queued = 1"), postgresql_where=text("queued")),
+    # Its condition for PostgreSQL stands in the migration alone: naming that dialect here would slow every start.
+    Index("ix_marks_queued", "lesson_id", sqlite_where=text("queued = 1")),
     sqlite_with_rowid=False,
 )
 

@@ -1,5 +1,6 @@
 """Importing a roster: whole or not at all, and the same if done twice."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -196,7 +197,8 @@ def _store_seats(
     touched = {course_ids[code] for code in roster.courses} | {course for course, _ in leavers}
     known, last_held = read_memberships(db, touched), last_held_days(db, touched)
     changed: dict[Seat, Membership] = {}
-    listed = set()
+    listed, founders = set(), Counter[int]()
+    begun = {course for course, _ in known}
     for (course, person), periods in roster.seats.items():
         seat = (course_ids[course], person_ids[person])
         listed.add(seat)
@@ -204,12 +206,18 @@ def _store_seats(
         stays = united(periods) if len(periods) > 1 else joined(before, periods[0], last_held.get(seat[0]))
         if stays != before or not known[seat].listed:
             changed[seat] = Membership(stays, True, [period for period in periods if period.first_day])
-        if stays != before:
+        if stays == before:
+            continue
+        if before:
+            result.changed.append((person, f"on {course} {changed[seat]}"))
+        else:
+            result.joined.append((course, person))
+        if seat[0] in begun:
             change.log("membership", f"member {changed[seat]} (roster)", course_id=seat[0], person_id=seat[1])
-            if before:
-                result.changed.append((person, f"on {course} {changed[seat]}"))
-            else:
-                result.joined.append((course, person))
+        else:
+            founders[seat[0]] += 1
+    for course_id, count in founders.items():
+        change.log("membership", f"its first {count} members (roster)", course_id=course_id)
     whole = {course_ids[code] for code in roster.whole}
     course_codes, person_codes = ({row_id: code for code, row_id in ids.items()} for ids in (course_ids, person_ids))
     for seat, old in known.items():

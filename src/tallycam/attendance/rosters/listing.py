@@ -1,6 +1,7 @@
 """A roster in one CSV or XLSX table."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -40,6 +41,7 @@ _MEANINGS: Meanings = {
     "role": ("role roles",),
     "status": ("status enrolmentstatus enrollmentstatus",),
 }
+_DETAILS = ("id", "name", "given", "family", "email", "username", "campus")
 _STAFF = re.compile(
     r"(?i)teach|instruct|lectur|professor|tutor|assistant|\bta\b|admin|staff|manager|observer|parent|guardian"
 )
@@ -51,38 +53,41 @@ def read_listing(path: Path, course: str | None, reading: Reading) -> Roster:
     table = read_table(path, _MEANINGS, reading)
     days, roster = read_days(table, ("start", "end"), reading.day_first), Roster()
     courses_in = _course_reader(table, course, roster.notices)
-    staff = gone = 0
+    passed_over = Counter[str]()
     seen: dict[str, int] = {}
+    read: dict[tuple[str | None, ...], str] = {}  # A student's details come again for each of their courses.
+    period = cache(lambda start, end: Period(days[start], days[end]))
     for line, row in table.rows():
         if _STAFF.search(role := row.get("role", "")) and "student" not in role.casefold():
-            staff += 1
-        elif is_filler(row):
+            passed_over["are staff"] += 1
             continue
-        else:
-            try:
-                codes = courses_in(row.get("course", ""))
-                roster.courses |= {code: roster.courses.get(code) or _title(row, codes) for code in codes}
-                if row.get("status", "").casefold() in _GONE:
-                    gone += 1
-                elif codes or not course:
-                    person = _add_person(roster, row, line, seen)
-                    for code in codes:
-                        roster.seat(code, person, Period(days[row.get("start", "")], days[row.get("end", "")]))
-            except TallycamError as error:
-                raise table.error(line, error) from error
+        if is_filler(row):
+            continue
+        try:
+            codes = courses_in(row.get("course", ""))
+            for code in codes:
+                roster.courses[code] = roster.courses.get(code) or _title(row, codes)
+            if row.get("status", "").casefold() in _GONE:
+                passed_over["have left, by their status"] += 1
+            elif codes or not course:
+                if (details := tuple(map(row.get, _DETAILS))) not in read:
+                    read[details] = _add_person(roster, row, line, seen)
+                for code in codes:
+                    roster.seat(code, read[details], period(row.get("start", ""), row.get("end", "")))
+        except TallycamError as error:
+            raise table.error(line, error) from error
     if not roster.people:
         raise FileError(path, "lists no student")
     roster.whole = set(roster.courses)
     roster.campuses = {details["campus"]: {} for details in roster.people.values() if "campus" in details}
-    passed_over = {"are staff": staff, "have left, by their status": gone}
-    roster.notices += [f"Passed over {count} rows of people who {why}." for why, count in passed_over.items() if count]
+    roster.notices += [f"Passed over {count} rows of people who {why}." for why, count in passed_over.items()]
     return roster
 
 
 def is_filler(row: dict[str, str]) -> bool:
     """A row about nobody, such as a group's heading or the second line of a Canvas gradebook."""
-    name = "".join(row.get(meaning, "") for meaning in ("name", "given", "family", "email"))
-    return not row["id"] and name.casefold() in {"", "points possible", "student, test", "test student"}
+    name = (row.get(meaning, "") for meaning in ("name", "given", "family", "email"))
+    return not row["id"] and "".join(name).casefold() in {"", "points possible", "student, test", "test student"}
 
 
 def student_id(text: str) -> str:
