@@ -4,6 +4,7 @@ Run `python -m benchmarks.register [FOLDER]`. Given a folder, the site stays the
 """
 
 import csv
+import shutil
 import sys
 import tempfile
 import time
@@ -115,20 +116,25 @@ def play_term(site: Site) -> None:
             db.exec_driver_sql(f"INSERT INTO {target} SELECT {values} FROM drawn")
 
 
-def main(folder: Path) -> None:
+def write_calendar(path: Path) -> None:
+    event = "BEGIN:VEVENT\nUID:{0}\nSUMMARY:C{0:04}\nLOCATION:R{1}\nDTSTART;TZID=Europe/Warsaw:20270301T090000\n"
+    rule = f"DURATION:PT1H\nRRULE:FREQ=WEEKLY;COUNT={LESSONS}\nEND:VEVENT\n"
+    events = "".join(event.format(number, number % 300) + rule for number in range(COURSES))
+    path.write_text(f"BEGIN:VCALENDAR\n{events}END:VCALENDAR\n")
+
+
+def time_imports(folder: Path) -> None:
+    rows = []
+    for name in ("roster.csv", "roster.xlsx", "oneroster"):
+        with tempfile.TemporaryDirectory() as site:
+            rows.append((name, run_once("roster", "import", folder / name, "--site", site)))
+            if name == "oneroster":
+                rows.append(("term.ics", run_once("timetable", "import", folder / "term.ics", "--site", site)))
+    print_rows(["Import into a new site", "Command"], *rows)
+
+
+def time_the_term(folder: Path) -> None:
     site, course, lesson = folder / "site", "C0700", FIRST_LESSON.isoformat()
-    if not site.exists():
-        write_rosters(folder)
-        imports = [
-            (name, run_once("roster", "import", folder / name, "--site", folder / target))
-            for name, target in {
-                "roster.csv": "site",
-                "roster.xlsx": "from-xlsx",
-                "oneroster": "from-oneroster",
-            }.items()
-        ]
-        print_rows(["roster import, into a new site", "Command"], *imports)
-        play_term(Site(site))
     with Site(site).reading() as db:
         sizes = [
             db.scalar(select(func.count()).select_from(table))
@@ -161,7 +167,19 @@ def main(folder: Path) -> None:
     }
     rows = [(name, timed(job, 3), run_once(*arguments, "--site", site)) for name, (job, arguments) in jobs.items()]
     print_rows(["Job", "From Python", "Command"], *rows)
-    print("Forgetting someone, which rewrites the file:", run_once("forget", student, "--yes", "--site", site))
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(site, Path(scratch, "site"))
+        print("Forgetting someone, which rewrites the file:", run_once("forget", student, "--yes", "--site", copy))
+
+
+def main(folder: Path) -> None:
+    if not (folder / "site").exists():
+        write_rosters(folder)
+        write_calendar(folder / "term.ics")
+        tallycam.import_roster(folder / "roster.csv", site=folder / "site")
+        play_term(Site(folder / "site"))
+    time_imports(folder)
+    time_the_term(folder)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,20 @@ def test_settling_reviews(register, stored):
     assert review_queue() == []
 
 
+def test_a_doubtful_crop_goes_once_they_are_surely_seen(register, stored):
+    register.call(AT, review="a")
+    sure = register.call("2027-03-01T09:30", "a")
+    assert stored("crops", "roll_call_id") == [(sure,)]
+
+
+def test_an_excuse_outlasts_the_roll_call(register):
+    number = register.call(AT, review="ab")
+    settle("a", "excused")
+    tallycam.mark("C", AT, "present", "b")
+    undo_roll_call(number)
+    assert register.grid() == {"a": "E", "b": "P", "c": "."}
+
+
 def test_undoing_one_of_two_roll_calls(register):
     first = register.call(AT, "a", review="c")
     register.call("2027-03-01T09:30", "b")
@@ -98,6 +112,7 @@ def test_moving_a_roll_call_takes_its_reviews_along(register):
     assert [lesson.label for lesson in list_lessons()] == ["2027-03-02 14:00"]
     marks = tallycam.sheet("C", "2027-03-02").marks
     assert (marks["a"].seen_at.hour, marks["b"].status, marks["b"].decided_by) == (14, "present", "Dean")
+    assert evidence([marks["b"]])[0].crop == b"crop"
 
 
 def test_moving_to_another_course_makes_no_absences(register):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -42,6 +43,11 @@ def test_looks_add_up(looks, status):
 def test_a_doubtful_face_leaves_an_absence_but_asks_someone():
     mark = camera_mark([look("absent", 0), look("review", 20)])
     assert (mark.status, mark.queued, mark.evidence.outcome) == ("absent", True, "review")
+
+
+def test_the_likeliest_doubtful_face_is_the_one_shown():
+    looks = [replace(look("review", 0), score=score) for score in (2, 4, 3)]
+    assert camera_mark(looks).evidence.score == 4
 
 
 @given(

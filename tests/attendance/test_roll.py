@@ -111,8 +111,8 @@ def test_pictures_expire_and_marks_stay(twins, stored, days_pass):
 
 
 def test_withdrawal_takes_the_class_photo_too(twins, stored):
-    tallycam.withdraw_consent("b")
-    assert stored("photos") == []
+    tallycam.withdraw_consent("a")
+    assert stored("photos") == [] and len(stored("crops")) == 1  # not even as the twin's
 
 
 def test_enrolling_a_stranger_from_the_photo(twins, enrolled, studio, tmp_path):

@@ -25,7 +25,7 @@ def labels(course=None):
 def test_nine_in_warsaw_across_march_on_a_server_in_utc(register, source):
     if source != "zoned":
         set_campus("North", "europe/warsaw")
-        set_course("C", campus="North")
+        tallycam.import_roster(register.file("id,course,course campus\na,C,North"))
     if source == "rule":
         add_weekly("C", ["Monday"], "9:00", "2027-03-15", "2027-03-29")
     else:

@@ -48,13 +48,15 @@ def class_photos(roll_call: int, *, site: SiteFolder = None) -> KeptPhotos:
             )
         their_mark = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == people.c.id)
         query = select(
-            *findings.c["face", "outcome"], *people.c["id", "code", "name"], *marks.c["status", "queued", "settled"]
+            *findings.c["face", "outcome"],
+            *people.c["id", "code", "name"],
+            *marks.c["status", "queued", "roll_call_id"],
         )
         query = query.select_from(findings.join(people).join(marks, their_mark))
         bearers = []
         for row in db.execute(query.where(findings.c.roll_call_id == roll_call, findings.c.face.is_not(None))):
-            sure = row.outcome == "present" or (row.settled and row.status in ATTENDED)
-            if sure or row.queued:
+            sure = row.outcome == "present" or (row.roll_call_id == roll_call and row.status in ATTENDED)
+            if sure or (row.queued and row.roll_call_id == roll_call):
                 bearers.append((row.face, Person(row.id, row.code, row.name), sure))
         return KeptPhotos(lesson, photos, bearers)
 

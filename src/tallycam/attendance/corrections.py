@@ -15,7 +15,6 @@ from tallycam.attendance.register import late_after, refresh_marks
 from tallycam.attendance.sheets import Sheet, read_sheet
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
-from tallycam.store.evidence import drop_settled_photos
 from tallycam.store.rows import add_rows, update_rows
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import crops, exported, findings, lessons, marks, roll_calls
@@ -50,7 +49,10 @@ def mark(
         return read_sheet(change.db, lesson)
 
 
-def decide(change: Change, lesson: Lesson, people: Collection[Person], status: str, note: str | None) -> None:
+def decide(
+    change: Change, lesson: Lesson, people: Collection[Person], status: str, note: str | None, *, settles: bool = False
+) -> None:
+    """A decision that `settles` a review answers one roll call, and is undone or moved with it."""
     db, status, note = change.db, status.lower(), clean_text(note, "note")
     if status not in (*DECISIONS, CAMERA):
         raise TallycamError(f"A mark is one of {', '.join(DECISIONS)}; or {CAMERA}, to take one back. Not {status!r}.")
@@ -69,34 +71,27 @@ def decide(change: Change, lesson: Lesson, people: Collection[Person], status: s
         add_rows(
             db, marks, [{"lesson_id": lesson.id, "person_id": one, "status": status} for one in person_ids - old.keys()]
         )
-        decision = {
-            "status": status,
-            "decided_by": change.by,
-            "note": note,
-            "settled": marks.c.settled | marks.c.queued,
-        }
+        if status in ATTENDED:
+            _keep_as_evidence(change, lesson, person_ids)
+        # An excuse is not about the photo, and outlasts it.
+        decision = {"status": status, "decided_by": change.by, "note": note, "settled": settles and status != "excused"}
         db.execute(update(marks).where(theirs).values(decision))
         for person_id in sorted(person_ids):
             step = step_in_words(old[person_id].status if person_id in old else None, status)
             lesson.log(change, "mark", f"{step} (by hand{f': {note}' if note else ''})", person_id)
-        _settle_crops(change, lesson, person_ids, status)
     refresh_marks(change, lesson, person_ids, "as the camera saw it")
 
 
-def _settle_crops(change: Change, lesson: Lesson, person_ids: Collection[int], status: str) -> None:
-    """A face that was not theirs after all is a stranger's, and goes. One that was is evidence like any other."""
-    calls = select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
-    theirs = crops.c.roll_call_id.in_(calls) & crops.c.person_id.in_(person_ids)
-    doubtful = exists().where(
-        findings.c.roll_call_id == crops.c.roll_call_id,
-        findings.c.person_id == crops.c.person_id,
-        findings.c.outcome == "review",
+def _keep_as_evidence(change: Change, lesson: Lesson, person_ids: Collection[int]) -> None:
+    """A doubtful face that a person has confirmed is kept as long as a sure one."""
+    confirmed = exists().where(
+        marks.c.lesson_id == lesson.id,
+        marks.c.person_id == crops.c.person_id,
+        marks.c.roll_call_id == crops.c.roll_call_id,
+        marks.c.queued,
     )
-    if status in ATTENDED:
-        until = change.at + timedelta(days=read_policy(change.db).crop_days)
-        change.db.execute(update(crops).where(theirs, doubtful).values(expires_at=until))
-    else:
-        change.db.execute(delete(crops).where(theirs, doubtful))
+    until = change.at + timedelta(days=read_policy(change.db).crop_days)
+    change.db.execute(update(crops).where(crops.c.person_id.in_(person_ids), confirmed).values(expires_at=until))
 
 
 def undo_roll_call(number: int, *, by: str | None = None, site: SiteFolder = None) -> Lesson:
@@ -135,8 +130,8 @@ def move_roll_call(
                 waiting.filter_by(person_id=person_id).values(settled=True, queued=False, **decision)
             ).rowcount:
                 target.log(change, "mark", f"{decision['status']} (as settled by {decision['decided_by']})", person_id)
-        drop_settled_photos(db, target.id)
         _tidy_lesson(change, source, f"roll call {number} moved")
+        refresh_marks(change, target, settled.keys() & roster.keys(), f"roll call {number} moved")
         return target
 
 

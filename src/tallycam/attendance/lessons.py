@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, update
+from sqlalchemy import ColumnElement, Connection, select, update
 
 from tallycam.attendance.clock import ALWAYS, Period, When, in_zone, parse_when
 from tallycam.attendance.codes import clean_text, some
 from tallycam.attendance.lookup import Course, find_campus, find_course
-from tallycam.attendance.places import ensure_room, room_zone
+from tallycam.attendance.places import ensure_room
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import courses, lessons, rooms
+from tallycam.store.tables import campuses, courses, lessons, rooms
 
 MAX_MINUTES = 24 * 60
 SPOT_MINUTES = 45  # With the margin after it, a roll call on the next hour makes a new lesson.
@@ -122,14 +122,13 @@ def checked_length(minutes: int) -> timedelta:
     return timedelta(minutes=minutes)
 
 
-def place(change: Change, course: Course, room: str | None, campus: str | None) -> tuple[int | None, ZoneInfo]:
-    """The room's row and the time zone: the room's campus's, else the course's."""
+def place(change: Change, course: Course, room: str | None, campus: str | None) -> tuple[int | None, ZoneInfo | None]:
+    """The room's row, and the zone of its campus, of the one named or of the course's, if any has one."""
     campus_id = find_campus(change.db, campus) if campus else course.campus_id
-    if campus and not room:
-        raise TallycamError("Name the room too, for a lesson on another campus.")
     room_id = ensure_room(change, room, campus_id) if room else None
-    zone = room_id and room_zone(change.db, room_id)
-    return room_id, ZoneInfo(zone) if zone else course.zone
+    campus_id = campus_id or change.db.scalar(select(rooms.c.campus_id).filter_by(id=room_id))
+    zone = change.db.scalar(select(campuses.c.zone).filter_by(id=campus_id))
+    return room_id, ZoneInfo(zone) if zone else None
 
 
 def _add(change: Change, course: Course, start: datetime, zone: ZoneInfo, minutes: int, **more: object) -> Lesson:
@@ -154,6 +153,7 @@ def add_lesson(
     with changing(site, by) as change:
         found = find_course(change.db, course)
         room_id, zone = place(change, found, room, campus)
+        zone = zone or found.zone
         start = in_zone(parse_when(at), zone)
         if same := read_lessons(change.db, lessons.c.course_id == found.id, lessons.c.starts_at == start):
             raise TallycamError(f"There already is a lesson of {same[0]}.")

@@ -20,6 +20,7 @@ class Look:
     at: datetime  # when they were seen, or else when it was taken
     late_after: datetime
     whole_room: bool = True  # A door or a kiosk sees only those who come to it.
+    score: float = 0
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ def camera_mark(looks: Sequence[Look]) -> CameraMark:
                 mark = CameraMark(status, look)
             elif look.at < mark.evidence.at:  # The mark carries the first time seen.
                 mark = CameraMark("present" if mark.status == "present" else status, look)
-        elif look.outcome == "review" and mark.status not in ATTENDED and not mark.queued:
+        elif look.outcome == "review" and mark.queued:
+            mark = replace(mark, evidence=max(mark.evidence, look, key=lambda one: one.score))
+        elif look.outcome == "review" and mark.status not in ATTENDED:
             # A doubtful face undoes no absence by itself, but someone is asked about it.
             missed = any(one.outcome == "absent" and one.whole_room for one in earlier)
             mark = CameraMark("absent" if missed else "review", look, queued=True)

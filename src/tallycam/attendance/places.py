@@ -55,8 +55,3 @@ def find_room(db: Connection, room: str, campus: str | None = None) -> int:
             f"Several campuses have a room {room}; name one." if found else f"There is no room {room!r}."
         )
     return int(found[0])
-
-
-def room_zone(db: Connection, room_id: int) -> str | None:
-    zone: str | None = db.scalar(select(campuses.c.zone).join(rooms).where(rooms.c.id == room_id))
-    return zone

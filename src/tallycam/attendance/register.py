@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Exists, Row, Table, delete, exists, select
 
 from tallycam.attendance.lessons import Lesson, lesson_by_id
 from tallycam.attendance.lookup import members
-from tallycam.attendance.marks import CameraMark, Look, camera_mark, step_in_words
+from tallycam.attendance.marks import ATTENDED, CameraMark, Look, camera_mark, step_in_words
 from tallycam.attendance.policy import read_policy
 from tallycam.store.changes import Change
 from tallycam.store.evidence import drop_settled_photos, keep_crops
@@ -128,6 +128,19 @@ def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], c
     add_rows(db, marks, added)
     update_rows(db, marks, updated)
     drop_settled_photos(db, lesson.id)
+    _drop_strangers(db, lesson)
+
+
+def _drop_strangers(db: Connection, lesson: Lesson) -> None:
+    """A doubtful face may be a stranger's. Its crop stays only while it is in review, or if it was taken as theirs."""
+
+    def of_crop(table: Table) -> Exists:
+        return exists().where(table.c.roll_call_id == crops.c.roll_call_id, table.c.person_id == crops.c.person_id)
+
+    doubtful = of_crop(findings).where(findings.c.outcome == "review")
+    wanted = of_crop(marks).where(marks.c.lesson_id == lesson.id, marks.c.queued | marks.c.status.in_(ATTENDED))
+    its_calls = select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
+    db.execute(delete(crops).where(crops.c.roll_call_id.in_(its_calls), doubtful, ~wanted))
 
 
 def _columns(decision: Row[Any] | None, camera: CameraMark | None) -> dict[str, Any]:
@@ -150,6 +163,6 @@ def _looks(db: Connection, lesson: Lesson, person_ids: Collection[int]) -> dict[
     query = query.where(roll_calls.c.lesson_id == lesson.id, findings.c.person_id.in_(person_ids))
     looks = defaultdict(list)
     for row in db.execute(query.order_by(roll_calls.c.id)):
-        at = row.seen_at or row.taken_at
-        looks[row.person_id].append(Look(row.roll_call_id, row.outcome, at, row.late_after, row.kind == "roll"))
+        times = (row.seen_at or row.taken_at, row.late_after)
+        looks[row.person_id].append(Look(row.roll_call_id, row.outcome, *times, row.kind == "roll", row.score or 0))
     return looks

@@ -67,7 +67,7 @@ def settle(
             if len(waiting) > 1:
                 places = some(str(one.lesson) for one in waiting)
                 raise TallycamError(f"{person} has several open reviews: {places}. Choose one with --course and --at.")
-            decide(change, waiting[0].lesson, [person], status, note)
+            decide(change, waiting[0].lesson, [person], status, note, settles=True)
             settled += read_marks(change.db, theirs, marks.c.lesson_id == waiting[0].lesson.id)
         return settled
 

@@ -1,6 +1,7 @@
 """Tying a site's templates to the methods that made them."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,13 +32,16 @@ class SiteMethods:
         """The methods asked for, else the site's own, else the first choices."""
         with site.reading() as db:
             own_finder, tied = read_fact(db, "detector"), _tied_to(db)
-        finder = FINDERS.make(detector or own_finder, device)
-        try:
-            methods = cls(finder, RECOGNISERS.make(recogniser or tied.get("name"), device))
-        except MissingMethodError as error:
-            if tied:  # No other method can read this site's templates.
-                raise TallycamError(error.cause) from error
-            raise
+        with ThreadPoolExecutor(1) as pool:  # The two load side by side.
+            finder = pool.submit(FINDERS.make, detector or own_finder, device)
+            try:
+                made = RECOGNISERS.make(recogniser or tied.get("name"), device)
+            except MissingMethodError as error:
+                finder.result()  # If both are missing, the detector is asked about first.
+                if tied:  # No other method can read this site's templates.
+                    raise TallycamError(error.cause) from error
+                raise
+        methods = cls(finder.result(), made)
         methods._check(tied)
         if isinstance(methods.recogniser, Learner):
             with site.reading() as db:

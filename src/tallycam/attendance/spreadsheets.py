@@ -223,6 +223,8 @@ def _columns(path: Path, header: list[str], body: list[Line], ranks: Ranks) -> d
 def _is_footer(cells: list[str]) -> bool:
     """A line below the table, such as "Total: 40". Someone called Page has an id or more cells."""
     first, *others = [cell for cell in cells if cell] or [""]
+    if len(cells) > 1 and not others and (first.count(" ") > 2 or not any(map(str.isalnum, first))):
+        return True  # a sentence, or a rule
     counts_only = all(re.fullmatch(r"[\d\s.,:%/-]*(students?|rows?|records?)?", other) for other in others)
     labelled = bool(_FOOTER.match(first)) and not re.fullmatch(r"#\w+|\w+-\w+", first)
     return counts_only and (labelled or bool(re.fullmatch(r"(?i)\(?\d+ (students?|rows?|records?)\b.*", first)))

@@ -19,13 +19,12 @@ from tallycam.attendance.codes import clean_text, some
 from tallycam.attendance.courses import ensure_course
 from tallycam.attendance.lessons import checked_length, place, timing
 from tallycam.attendance.lookup import Course, course_by_id
-from tallycam.attendance.places import room_zone
 from tallycam.attendance.policy import settings
 from tallycam.errors import FileError, TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_rows, in_chunks, update_rows
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import campuses, courses, lessons, marks
+from tallycam.store.tables import courses, lessons, marks
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MAX_RULE_DAYS = 2 * 366
@@ -60,7 +59,7 @@ def import_timetable(
     """Read lessons from an iCalendar file, whole or not at all.
 
     With a `course`, every event is its lesson, or every one whose title holds `match`. Without, each event goes to
-    the courses that it names. Its rooms are on `campus`, else on the course's. `replace` also removes the unmarked
+    the courses that it names. They are held on `campus`, else on the course's. `replace` also removes the unmarked
     lessons that came from other calendars. A lesson with marks is never moved, cancelled or removed.
     """
     opened = Site.of(site)
@@ -237,13 +236,11 @@ def _wanted(
     change: Change, course: Course, events: Sequence[Event], campus: str | None
 ) -> dict[tuple[str, str], dict[str, Any]]:
     """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
-    where = cache(lambda room: place(change, course, room, campus if room else None))
-    course_zone = change.db.scalar(select(campuses.c.zone).filter_by(id=course.campus_id))
-    campus_zone = cache(lambda room_id: (room_id and room_zone(change.db, room_id)) or course_zone)
+    where = cache(lambda room: place(change, course, room, campus))
     rows, taken = {}, set()
     for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
         room_id, zone = where(event.room)
-        zone = zone if campus_zone(room_id) else named_zone(event.starts_at) or zone
+        zone = zone or named_zone(event.starts_at) or course.zone
         row = timing(event.starts_at, event.length, zone) | {
             "series": event.series,
             "occurrence": event.occurrence,

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Collection
@@ -55,6 +56,8 @@ def _trimmed(commands: typer.Typer, words: Collection[str]) -> typer.Typer:
 def main() -> None:
     # Being told to stop cleans up just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A name that the terminal cannot show must not end the command.
     # Loading the libraries makes many objects and no garbage: searching them, then and at exit, is wasted time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

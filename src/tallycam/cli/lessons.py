@@ -19,7 +19,7 @@ app.add_typer(timetable, name="timetable")
 app.add_typer(lesson, name="lesson")
 
 Room = Annotated[str | None, Option(metavar="NAME", help="The room.")]
-RoomCampus = Annotated[str | None, Option("--campus", metavar="NAME", help="The room's campus, if not the course's.")]
+RoomCampus = Annotated[str | None, Option("--campus", metavar="NAME", help="The campus, if not the course's.")]
 Title = Annotated[str | None, Option(metavar="TEXT", help="Such as Lecture or Lab.")]
 Minutes = Annotated[int, Option(metavar="N", help="How long it lasts.")]
 Replace = Annotated[bool, Option("--replace", help="Also remove unmarked lessons from earlier ones of this kind.")]

@@ -1,5 +1,6 @@
 """Commands that read the register: reports, files for an LMS, the log and the settings."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -171,7 +172,7 @@ def canvas(
 def _deliver(result: "Export") -> None:
     notice(*result.notices, *(f"Wrote {path}." for path in result.written))
     if not result.written:
-        print("".join(result.files.values()), end="")
+        sys.stdout.buffer.write("".join(result.files.values()).encode())  # An LMS wants UTF-8, whatever the locale.
 
 
 @app.command()

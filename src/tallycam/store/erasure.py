@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select, tuple_, update
 
 from tallycam.store.rows import add_rows, in_chunks, now, read_fact, write_fact
 from tallycam.store.tables import consents, crops, facts, findings, learned, log, photos, templates
@@ -33,6 +33,12 @@ def erase_faces(db: Connection, person_ids: Collection[int]) -> None:
     """
     for chunk in in_chunks(person_ids):
         remove_templates(db, chunk)
+        # A face in review is also kept under everyone else whose it might be.
+        theirs, rivals = findings.alias(), findings.alias()
+        same_face = (rivals.c.roll_call_id == theirs.c.roll_call_id) & (rivals.c.face == theirs.c.face)
+        shared = select(rivals.c.roll_call_id, rivals.c.person_id).join_from(theirs, rivals, same_face)
+        shared = shared.where(theirs.c.person_id.in_(chunk), theirs.c.outcome == "review")
+        db.execute(delete(crops).where(tuple_(crops.c.roll_call_id, crops.c.person_id).in_(shared)))
         db.execute(delete(crops).where(crops.c.person_id.in_(chunk)))
         called = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
         db.execute(delete(photos).where(called))

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, exists, select
 
 from tallycam.store.erasure import in_force
 from tallycam.store.rows import add_rows, now
-from tallycam.store.tables import consents, crops, findings, marks, photos, roll_calls, templates
+from tallycam.store.tables import consents, crops, marks, photos, roll_calls, templates
 from tallycam.store.vault import Vault
 
 
@@ -54,14 +54,7 @@ def read_portraits(db: Connection, vault: Vault, person_id: int) -> list[tuple[b
 
 def drop_settled_photos(db: Connection, lesson_id: int | None = None) -> None:
     """A class photo is kept only while a review of its roll call is open. Looks at one lesson's, or at all."""
-    waiting = (
-        select(findings.c.person_id)
-        .select_from(findings.join(roll_calls))
-        .join(marks, (marks.c.lesson_id == roll_calls.c.lesson_id) & (marks.c.person_id == findings.c.person_id))
-        .where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.outcome == "review")
-        .where(marks.c.queued, marks.c.counts)
-        .correlate(photos)
-    )
-    settled = delete(photos).where(~waiting.exists())
+    waiting = exists().where(marks.c.roll_call_id == photos.c.roll_call_id, marks.c.queued, marks.c.counts)
+    settled = delete(photos).where(~waiting)
     its_calls = select(roll_calls.c.id).filter_by(lesson_id=lesson_id)
     db.execute(settled if lesson_id is None else settled.where(photos.c.roll_call_id.in_(its_calls)))

@@ -30,6 +30,7 @@ def read(tmp_path):
         "\ufeffStudent ID;Full Name\r\n007;Zoë Abara\r\n;\r\n\r\n012;Ben Berg\r\n",
         "List, 1B\n\nNo.\tSTUDENT NUMBER\tSurname\tFirst name\n1\t007\tAbara\tZoë\n2\t012\tBerg\tBen",
         'sep=;\n"student_id";"name"\n="007";Zoe\u0308\u00a0Abara\n\'012; Ben  Berg \n\nTotal: 2',
+        "id,name\n007,Zoë Abara\n012,Ben Berg\n-----\nPrepared by the Registry",
         ",,\n,Student #,Name\n,007,Zoë Abara\n,Student #,Name\n,012,Ben Berg\n,Total,2",
         "Student,ID,SIS User ID\nPoints Possible,,\nZoë Abara,1,007\nBen Berg,2,012",
         "id,name,role,status\n007,Zoë Abara,Student,\n012,Ben Berg,,active\n9,T,Teacher,\n8,U,,Withdrawn",
@@ -68,6 +69,11 @@ def test_files_as_registrars_save_them(read, text):
 def test_the_message_names_the_cause(read, text, cause):
     with pytest.raises(FileError, match=cause):
         read(text)
+
+
+def test_letter_case_makes_no_second_course_or_campus(read):
+    roster = read("id,campus,course\n1,North,CS101\n2,NORTH,cs101", course=None)
+    assert (list(roster.campuses), list(roster.courses)) == (["North"], ["CS101"])
 
 
 def test_what_a_user_can_say_about_a_file(read):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from sqlalchemy import select
 
@@ -154,7 +155,10 @@ def _no_numbers(table: spreadsheets.Table, found: set[str]) -> str:
 
 def _number(text: str) -> float | None:
     """A decimal comma will do, and so will a percentage or "17/20"."""
-    found = re.fullmatch(r"([-+]?\d{0,9}[.,]?\d{1,17}) ?(?:%|/ ?([1-9]\d{0,8}))?", text.replace("\u2212", "-"))
+    found = re.fullmatch(
+        r"([-+]?\d{0,9}[.,]?\d{1,17}(?:[eE][-+]?0?\d)?) ?(?:%|/ ?([1-9]\d{0,8}))?",
+        normalize("NFKC", text).replace("\u2212", "-"),
+    )
     if not found:
         if re.fullmatch(r"\d{1,3}([., ']\d{3})+[.,]\d+", text):
             raise TallycamError(f"write the grade {text} without a thousands separator")

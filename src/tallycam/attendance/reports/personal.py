@@ -95,9 +95,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
         for number, (jpeg, template) in enumerate(read_portraits(db, opened.vault, who.id), start=1):
             pictures |= {f"portraits/{number}.jpg": jpeg, f"portraits/{number}.float32": template}
         # A face that is still in review may be someone else's.
-        confirmed = set(
-            db.scalars(select(marks.c.roll_call_id).filter_by(person_id=who.id, queued=False, settled=True))
-        )
+        confirmed = set(db.scalars(select(marks.c.roll_call_id).filter_by(person_id=who.id, queued=False)))
         for one in seen:
             if (one.outcome == "present" or one.id in confirmed) and (
                 crop := read_crop(db, opened.vault, one.id, who.id)

@@ -36,6 +36,7 @@ _MEANINGS: Meanings = {
     "username": ("username login loginid sisloginid netid",),
     "campus": ("campus campusname campuscode",),
     "title": ("coursetitle coursename moduletitle modulename",),
+    "course-campus": ("coursecampus teachingcampus",),
     "start": ("startdate start from joined joindate begindate begin firstday since enrolledon",),
     "end": ("enddate end until to left leavedate lastday dropdate withdrawaldate",),
     "role": ("role roles",),
@@ -66,7 +67,7 @@ def read_listing(path: Path, course: str | None, reading: Reading) -> Roster:
         try:
             codes = courses_in(row.get("course", ""))
             for code in codes:
-                roster.courses[code] = roster.courses.get(code) or _title(row, codes)
+                roster.courses[code] = roster.courses.get(code) or _course_details(row, codes)
             if row.get("status", "").casefold() in _GONE:
                 passed_over["have left, by their status"] += 1
             elif codes or not course:
@@ -79,7 +80,11 @@ def read_listing(path: Path, course: str | None, reading: Reading) -> Roster:
     if not roster.people:
         raise FileError(path, "lists no student")
     roster.whole = set(roster.courses)
-    roster.campuses = {details["campus"]: {} for details in roster.people.values() if "campus" in details}
+    spellings: dict[str, str] = {}
+    for stated in (*roster.people.values(), *roster.courses.values()):
+        if campus := stated.get("campus"):
+            stated["campus"] = spellings.setdefault(campus.casefold(), campus)
+    roster.campuses = {campus: {} for campus in spellings.values()}
     roster.notices += [f"Passed over {count} rows of people who {why}." for why, count in passed_over.items()]
     return roster
 
@@ -122,19 +127,24 @@ def _add_person(roster: Roster, row: dict[str, str], line: int, seen: dict[str, 
     return person
 
 
-def _title(row: dict[str, str], codes: tuple[str, ...]) -> Details:
-    return {"title": clean_text(row["title"], "title") or ""} if row.get("title") and len(codes) == 1 else {}
+def _course_details(row: dict[str, str], codes: tuple[str, ...]) -> Details:
+    details = {"campus": clean_code(row["course-campus"], "campus")} if row.get("course-campus") else {}
+    if len(codes) == 1 and (title := clean_text(row.get("title"), "title")):
+        details["title"] = title
+    return details
 
 
 def _course_reader(table: Table, course: str | None, notices: list[str]) -> Callable[[str], tuple[str, ...]]:
     """From a cell of the course column to the courses that count: all it names, or the one asked for."""
     column = table.columns.get("course")
     plural = column is not None and squeezed(table.header[column]).endswith(("ses", "les", "codes"))
+    spellings: dict[str, str] = {}
 
     @cache
     def named(cell: str) -> tuple[str, ...]:
         parts = re.split("[;|,]" if plural else "[;|]", cell)
-        return tuple(clean_code(part, "course") for part in parts if part.strip())
+        codes = (clean_code(part, "course") for part in parts if part.strip())
+        return tuple(spellings.setdefault(code.casefold(), code) for code in codes)
 
     if course is None:
         return named
