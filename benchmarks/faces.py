@@ -145,9 +145,9 @@ def photo_ms(pipelines: list[Peer | Product], rooms: list[Class]) -> list[float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recogniser")
-    rooms = classes()
+    recogniser, rooms = parser.parse_args().recogniser, classes()
     with tempfile.TemporaryDirectory() as site:
-        pipelines = [Peer(rooms), Product(rooms, Path(site), parser.parse_args().recogniser)]
+        pipelines = [Peer(rooms), Product(rooms, Path(site), recogniser)]
         columns = [score(pipeline, rooms).column(len(rooms)) for pipeline in pipelines]
         peer_ms, our_ms = photo_ms(pipelines, rooms)
         command = run_command("roll", rooms[0].room, "--site", site, "--course", rooms[0].folder.name)

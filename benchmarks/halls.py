@@ -1,14 +1,17 @@
 """Roll calls at scale: video, several photos, a full hall, an hour of strangers and a huge roster.
 
-python -m benchmarks.halls
+python -m benchmarks.halls [five-photos] [hall] [sweeps] [film] [hour] [huge-roster]
 """
 
+import json
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -17,9 +20,11 @@ from benchmarks.data import Class, classes
 from benchmarks.faces import FACES_IN_A_ROOM, Product
 from benchmarks.timing import print_rows, run_command
 from tallycam.attendance.roll_call import RollCall
+from tallycam.faces.methods import RECOGNISERS
 from tallycam.media.frame import Frame
-from tallycam.output.video import write_video
 from tallycam.store.templates import Gallery
+
+PHONE_RATE, PHONE_BITS_S = 30, 15_000_000
 
 
 def handheld(pixels: np.ndarray, random: np.random.Generator, zoom: float = 1, pan: float = 0) -> np.ndarray:
@@ -29,7 +34,7 @@ def handheld(pixels: np.ndarray, random: np.random.Generator, zoom: float = 1, p
     matrix[:, 2] += random.normal(0, 1.5, 2) + np.array([pan * width, 0])
     moved = cv2.warpAffine(pixels, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
     smeared = cv2.blur(moved, (int(random.integers(1, 7)), 1))
-    return cv2.add(smeared, random.integers(0, 10, (height, width, 1), np.uint8).repeat(3, axis=2))
+    return cv2.add(smeared, cv2.cvtColor(random.integers(0, 10, (height, width), np.uint8), cv2.COLOR_GRAY2BGR))
 
 
 def sweep(one: Class, seconds: float, rate: float) -> Iterator[Frame]:
@@ -37,6 +42,16 @@ def sweep(one: Class, seconds: float, rate: float) -> Iterator[Frame]:
     pixels, random = cv2.imread(str(one.room)), np.random.default_rng(0)
     for time_s in np.arange(0, seconds, 1 / rate):
         yield Frame(handheld(pixels, random, pan=0.3 - 0.6 * time_s / seconds), time_s)
+
+
+def record_as_phone(frames: Iterator[Frame], path: Path) -> None:
+    """H.264 at a fixed bit rate, which is most of what decoding it costs."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", PHONE_RATE, {"preset": "superfast"})
+        stream.width, stream.height, stream.bit_rate = 1920, 1080, PHONE_BITS_S
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.pixels, "bgr24")))
+        container.mux(stream.encode())
 
 
 @dataclass
@@ -55,61 +70,82 @@ def present_in(product: Product, frames: Iterator[Frame], gallery: Gallery) -> s
     return set(call.decide(gallery).roll.present)
 
 
-def sweep_against_frames(product: Product, one: Class) -> tuple[int, int]:
-    """How many of those present the whole sweep finds, and its best frame alone."""
-    frames, gallery = list(sweep(one, 6, 5)), product.galleries[one.folder]
-    singles = [present_in(product, iter([frame]), gallery) for frame in frames[11:20]]
-    return len(present_in(product, iter(frames), gallery) & one.present), max(len(s & one.present) for s in singles)
-
-
-def hour_of_strangers(product: Product, rooms: list[Class]) -> str:
-    """Six rooms take turns for an hour, so that each stranger comes back sixty times as a new track."""
-    random, pictures = np.random.default_rng(0), [cv2.imread(str(one.room)) for one in rooms[:6]]
-    call = RollCall(product.methods)
-    call.look_at(Footage(Frame(handheld(pictures[turn % 6], random), turn * 10.0) for turn in range(360)))
-    decisions = [call.decide(product.galleries[one.folder]) for one in rooms[6:]]
-    named, tries = sum(len(one.roll.present) for one in decisions), 6 * FACES_IN_A_ROOM * len(decisions)
-    return f"{named / tries:.2%} ({named} of {tries}); {len(decisions[0].faces)} faces told apart"
-
-
-def match_ms(product: Product, people: int) -> float:
-    templates = np.random.default_rng(0).standard_normal((people, 1, 128), np.float32)
-    matcher, started = product.methods.recogniser.fit(list(templates)), time.perf_counter()
-    for face in templates[:50]:
-        matcher.scores([face])
-    return (time.perf_counter() - started) * 1000 / 50
-
-
 def outcome(present: list[str], rooms: list[Class]) -> str:
     there = set().union(*(one.present for one in rooms))
     missed, wrong = len(there - set(present)), len(set(present) - there)
     return f"{missed / len(there):.1%} missed ({missed} of {len(there)}), {wrong} wrongly present"
 
 
+def enrol(rooms: list[Class], site: Path) -> None:
+    tallycam.enroll([one.portraits for one in rooms], consent="Benchmark", site=site)
+
+
+def five_photos(rooms: list[Class], site: Path) -> str:
+    """A roster of 200 across five photos"""
+    enrol(rooms[:5], site)
+    return outcome(tallycam.roll([one.room for one in rooms[:5]], site=site).present, rooms[:5])
+
+
+def hall(rooms: list[Class], site: Path) -> str:
+    """320 faces in one 17-megapixel photo, a roster of 320"""
+    enrol(rooms[:8], site)
+    tiles, photo = [cv2.imread(str(one.room)) for one in rooms[:8]], site.with_name("hall.jpg")
+    cv2.imwrite(str(photo), np.vstack([np.hstack(tiles[row : row + 2]) for row in range(0, 8, 2)]))
+    run = run_command("roll", photo, "--site", site, "--json", repeats=1)
+    return f"{outcome(json.loads(run.output)['present'], rooms[:8])}; {run}"
+
+
+def sweeps(rooms: list[Class], site: Path) -> str:
+    """Six sweeps of a room, 180 people present"""
+    product, whole, best, wrong = Product(rooms[:6], site), 0, 0, 0
+    for one in rooms[:6]:
+        frames, gallery = list(sweep(one, 6, 5)), product.galleries[one.folder]
+        marked = present_in(product, iter(frames), gallery)
+        whole, wrong = whole + len(marked & one.present), wrong + len(marked - one.present)
+        best += max(len(present_in(product, iter([frame]), gallery) & one.present) for frame in frames[11:20])
+    return f"{whole} marked and {wrong} wrongly present, against {best} from each sweep's best frame"
+
+
+def film(rooms: list[Class], site: Path) -> str:
+    """A 30 s sweep at 1080p, whole command"""
+    enrol(rooms[:1], site)
+    clip = site.with_name("sweep.mp4")
+    record_as_phone(sweep(rooms[0], 30, PHONE_RATE), clip)
+    run = run_command("roll", clip, "--site", site, "--json", repeats=3)
+    found, megabits_s = outcome(json.loads(run.output)["present"], rooms[:1]), clip.stat().st_size * 8 / 30e6
+    return f"{30 / run.seconds:.1f} times real time at {megabits_s:.0f} Mbit/s; {run}; {found}"
+
+
+def hour(rooms: list[Class], site: Path) -> str:
+    """Strangers named in an hour, as 240 of them each come back sixty times"""
+    product, random = Product(rooms[6:], site), np.random.default_rng(0)
+    pictures, call = [cv2.imread(str(one.room)) for one in rooms[:6]], RollCall(product.methods)
+    call.look_at(Footage(Frame(handheld(pictures[turn % 6], random), turn * 10.0) for turn in range(360)))
+    decisions = [call.decide(gallery) for gallery in product.galleries.values()]
+    named, tries = sum(len(one.roll.present) for one in decisions), 6 * FACES_IN_A_ROOM * len(decisions)
+    return f"{named / tries:.2%} ({named} of {tries}); {len(decisions[0].faces)} faces told apart"
+
+
+def huge_roster(rooms: list[Class], site: Path) -> str:
+    """One face against 100,000 people"""
+    templates = np.random.default_rng(0).standard_normal((100_000, 1, 128), np.float32)
+    matcher, started = RECOGNISERS.make(None, "CPU").fit(list(templates)), time.perf_counter()
+    for face in templates[:50]:
+        matcher.scores([face])
+    return f"{(time.perf_counter() - started) * 1000 / 50:.1f} ms"
+
+
+CASES = {case.__name__.replace("_", "-"): case for case in (five_photos, hall, sweeps, film, hour, huge_roster)}
+
+
 def main() -> None:
-    rooms = classes()
-    with tempfile.TemporaryDirectory() as scratch:
-        site, hall, film = (Path(scratch, name) for name in ("site", "hall.jpg", "sweep.mp4"))
-        product = Product(rooms, site)
-        for count, course in ((5, "five"), (8, "hall")):
-            tallycam.enroll([one.portraits for one in rooms[:count]], consent="Benchmark", course=course, site=site)
-        five = tallycam.roll([one.room for one in rooms[:5]], course="five", site=site)
-        tiles = [cv2.imread(str(one.room)) for one in rooms[:8]]
-        cv2.imwrite(str(hall), np.vstack([np.hstack(tiles[row : row + 2]) for row in range(0, 8, 2)]))
-        in_hall = tallycam.roll(hall, course="hall", site=site)
-        hall_run = run_command("roll", hall, "--course", "hall", "--site", site, repeats=1)
-        write_video(sweep(rooms[0], 30, 30), film, 30)
-        film_run = run_command("roll", film, "--course", rooms[0].folder.name, "--site", site, repeats=3)
-        whole, best = np.sum([sweep_against_frames(product, one) for one in rooms[:6]], axis=0)
-        print_rows(
-            ["Case", "Result"],
-            ["A roster of 200 across five photos", outcome(five.present, rooms[:5])],
-            ["320 faces in one 17-megapixel photo", f"{outcome(in_hall.present, rooms[:8])}; {hall_run}"],
-            ["Six sweeps, 180 people present", f"{whole} marked, against {best} from each sweep's best frame"],
-            ["A 30 s sweep at 1080p, whole command", f"{30 / film_run.seconds:.1f} times real time; {film_run}"],
-            ["Strangers named in an hour", hour_of_strangers(product, rooms)],
-            ["One face against 100,000 people", f"{match_ms(product, 100_000):.1f} ms"],
-        )
+    names, rows = sys.argv[1:] or list(CASES), []
+    if not set(names) <= set(CASES):
+        raise SystemExit(f"Choose from: {', '.join(CASES)}.")
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            rows.append([CASES[name].__doc__, CASES[name](classes(), Path(scratch, "site"))])
+    print_rows(["Case", "Result"], *rows)
 
 
 if __name__ == "__main__":
