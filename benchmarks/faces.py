@@ -25,6 +25,14 @@ from tallycam.store.site import Site
 from tallycam.store.templates import load_gallery
 
 FACES_IN_A_ROOM = 40
+ROWS = (
+    "Present, but not marked present",
+    "Present, but marked absent with no review",
+    "Absent, but marked present",
+    "Strangers given a name",
+    "Sent to review, a class",
+    "Portraits refused",
+)
 Answer = tuple[set[str], set[str]]  # present, review
 
 
@@ -144,26 +152,23 @@ def photo_ms(pipelines: list[Peer | Product], rooms: list[Class]) -> list[float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recogniser")
+    parser.add_argument("--recogniser", help="give this recogniser's accuracy alone, without the peer or timings")
     recogniser, rooms = parser.parse_args().recogniser, classes()
     with tempfile.TemporaryDirectory() as site:
-        pipelines = [Peer(rooms), Product(rooms, Path(site), recogniser)]
-        columns = [score(pipeline, rooms).column(len(rooms)) for pipeline in pipelines]
-        peer_ms, our_ms = photo_ms(pipelines, rooms)
-        command = run_command("roll", rooms[0].room, "--site", site, "--course", rooms[0].folder.name)
-    names = [
-        "Present, but not marked present",
-        "Present, but marked absent with no review",
-        "Absent, but marked present",
-        "Strangers given a name",
-        "Sent to review, a class",
-    ]
+        product = Product(rooms, Path(site), recogniser)
+        ours = [*score(product, rooms).column(len(rooms)), len(product.refused)]
+        if recogniser:
+            print_rows(["", recogniser], *zip(ROWS, ours, strict=True))
+            return
+        peer = Peer(rooms)
+        theirs = [*score(peer, rooms).column(len(rooms)), ""]
+        peer_ms, our_ms = photo_ms([peer, product], rooms)
+        command = run_command("roll", rooms[0].room, "--site", site, "--course", rooms[0].folder.name, "--at", "now")
     print_rows(
         ["", "Peer", "Tallycam"],
-        *zip(names, *columns, strict=True),
+        *zip(ROWS, theirs, ours, strict=True),
         ["Time for a photo", f"{peer_ms:.0f} ms", f"{our_ms:.0f} ms ({peer_ms / our_ms:.1f} times as fast)"],
         ["A whole command", "", command],
-        ["Portraits refused", "", len(pipelines[1].refused)],
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import platformdirs
 
 DEFAULT_DEVICE = "CPU"
-STRANGER_RATE = 0.003  # Lower names fewer strangers and misses more people; `benchmarks/faces.py` shows both.
+STRANGER_RATE = 0.0025  # Lower names fewer strangers and misses more people; `benchmarks/faces.py` shows both.
 
 
 def _folder(variable: str) -> Path | None:

@@ -30,7 +30,7 @@ def test_each_recogniser_tells_people_apart_on_the_common_scale(need, crops, nam
 
 @pytest.mark.parametrize("integers", [False, True])
 def test_sface_agrees_with_opencvs(need, crops, monkeypatch, integers):
-    """With `integers`, in 8 bits on a processor that has the instructions for it."""
+    """With `integers`, in 8 bits on a processor with AVX2."""
     (model,) = need("sface")
     if not integers:
         monkeypatch.setattr(cv2, "checkHardwareSupport", lambda feature: False)

@@ -13,7 +13,7 @@ from tallycam.nets.assets import model_files
 from tallycam.nets.runtime import Graph, Net, Node, ops, read_graph
 
 _DEVIATIONS = 7.5  # A channel is kept to this many of its standard deviations: more is coarser, fewer clips.
-_AVX512_VNNI = 23  # OpenCV's number for it
+_AVX2 = 11  # OpenCV's number for it
 _BATCH = 4  # The dense layer's weights outgrow the cache, so they are read once for several faces.
 
 
@@ -53,9 +53,8 @@ def _sface_in_integers(path: Path) -> Graph:
         x = layers.convolve(x, kernel, offset / scale, conv.get_strides()[0], kernel.shape[2] // 2, integers=True)
         x = ops.prelu(x, layers.constant(slope))
     matrix = _values(nodes("MatMul")[0])[0].reshape(128, len(scale), -1)
-    bias = (matrix.sum(axis=2) @ before_dense[1] + _values(nodes("Add")[-1])[0].ravel()) * after_dense[0] + after_dense[
-        1
-    ]
+    bias = matrix.sum(axis=2) @ before_dense[1] + _values(nodes("Add")[-1])[0].ravel()
+    bias = bias * after_dense[0] + after_dense[1]
     matrix = (matrix * np.outer(after_dense[0], before_dense[0] * scale)[..., None]).transpose(0, 2, 1)
     x = ops.reshape(ops.transpose(layers.quantised(x), [0, 2, 3, 1]), [0, -1], True)
     x = ops.add(ops.matmul(x, layers.integer_weights(matrix.reshape(128, -1)), False, True), layers.constant(bias))
@@ -67,8 +66,8 @@ class SFace(Embedder):
 
     def __init__(self, device: str) -> None:
         self.models = model_files(self.name)
-        # Without these instructions, integers are slower or lose accuracy.
-        integers = device.upper() == "CPU" and cv2.checkHardwareSupport(_AVX512_VNNI)
+        # With these instructions, integers are at least twice as fast.
+        integers = device.upper() == "CPU" and cv2.checkHardwareSupport(_AVX2)
         self._net = Net(_sface_in_integers if integers else _sface, self.models[0], device=device, crops=True)
         self._batch = _BATCH if integers else 1
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,6 +14,7 @@ from tallycam.nets.runtime import Graph, Node, ops, ov
 ANY = -1
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+_AVX512_VNNI = 23  # OpenCV's number for it
 
 
 def constant(values: ArrayLike) -> Node:
@@ -54,7 +56,9 @@ def quantised(x: Node) -> Node:
 
 def integer_weights(values: Floats) -> Node:
     """In 8 bits, with a scale for each output."""
-    step = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True).clip(1e-12) / 127
+    # Without VNNI, a processor adds pairs of products in 16 bits, which only weights of 7 bits cannot overflow.
+    largest = 127 if values.shape[1] == 1 or cv2.checkHardwareSupport(_AVX512_VNNI) else 63
+    step = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True).clip(1e-12) / largest
     integers = np.ascontiguousarray(np.round(values / step), np.int8)
     return ops.multiply(ops.convert(ops.constant(integers), "f32"), constant(step))
 

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from tallycam import settings
@@ -154,7 +155,16 @@ def _cache_path(
 ) -> Path:
     """Named after all that the compiled model depends on, down to the code that builds the graph."""
     hardware = describe_devices() if device != "CPU" else _core().get_property(device, "OPTIMIZATION_CAPABILITIES")
-    facts = (build.__name__, weights.sha256, arguments, device, hardware, config, ov.__version__)
+    facts = (
+        build.__name__,
+        weights.sha256,
+        arguments,
+        device,
+        hardware,
+        cv2.getCPUFeaturesLine(),
+        config,
+        ov.__version__,
+    )
     digest = hashlib.sha256(repr(facts).encode())
     for module in (build.__module__, __name__, "tallycam.nets.layers"):
         digest.update(Path(str(sys.modules[module].__file__)).read_bytes())
