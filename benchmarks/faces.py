@@ -1,6 +1,6 @@
 """The roll call beside its peer, OpenCV's YuNet and SFace, on the composed classes.
 
-python -m benchmarks.faces [--recogniser NAME]
+python -m benchmarks.faces [--recogniser NAME] [--stranger-rate SHARE]
 """
 
 import argparse
@@ -21,6 +21,7 @@ from tallycam.attendance.roll_call import RollCall
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.media.photo import read_photo
 from tallycam.nets.assets import model_files
+from tallycam.settings import STRANGER_RATE
 from tallycam.store.site import Site
 from tallycam.store.templates import load_gallery
 
@@ -102,7 +103,10 @@ class Peer:
 class Product:
     """All classes are enrolled in one site, each as a course."""
 
-    def __init__(self, rooms: list[Class], folder: Path, recogniser: str | None = None) -> None:
+    def __init__(
+        self, rooms: list[Class], folder: Path, recogniser: str | None = None, rate: float = STRANGER_RATE
+    ) -> None:
+        self._rate = rate
         enrolments = [
             tallycam.enroll(
                 one.portraits, consent="Benchmark", course=one.folder.name, site=folder, recogniser=recogniser
@@ -120,7 +124,7 @@ class Product:
         call.look_at(read_photo(photo))
 
         def answer(one: Class) -> Answer:
-            result = call.decide(self.galleries[one.folder]).roll
+            result = call.decide(self.galleries[one.folder], stranger_rate=self._rate).roll
             return set(result.present), set(result.review)
 
         return answer
@@ -153,12 +157,13 @@ def photo_ms(pipelines: list[Peer | Product], rooms: list[Class]) -> list[float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recogniser", help="give this recogniser's accuracy alone, without the peer or timings")
-    recogniser, rooms = parser.parse_args().recogniser, classes()
+    parser.add_argument("--stranger-rate", type=float, default=STRANGER_RATE)
+    options, rooms = parser.parse_args(), classes()
     with tempfile.TemporaryDirectory() as site:
-        product = Product(rooms, Path(site), recogniser)
+        product = Product(rooms, Path(site), options.recogniser, options.stranger_rate)
         ours = [*score(product, rooms).column(len(rooms)), len(product.refused)]
-        if recogniser:
-            print_rows(["", recogniser], *zip(ROWS, ours, strict=True))
+        if options.recogniser:
+            print_rows(["", options.recogniser], *zip(ROWS, ours, strict=True))
             return
         peer = Peer(rooms)
         theirs = [*score(peer, rooms).column(len(rooms)), ""]
