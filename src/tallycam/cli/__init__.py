@@ -53,14 +53,20 @@ def _trimmed(commands: typer.Typer, words: Collection[str]) -> typer.Typer:
     return trimmed
 
 
+def _start_faster() -> None:
+    # Loading the libraries makes many objects and no garbage: searching them, then and at exit, is wasted time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # OpenVINO does without its model converter if that cannot be imported, and no command uses it.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+
+
 def main() -> None:
     # Being told to stop cleans up just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name that the terminal cannot show must not end the command.
-    # Loading the libraries makes many objects and no garbage: searching them, then and at exit, is wasted time.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    _start_faster()
     try:
         _trimmed(app, set(sys.argv[1:]))(prog_name="tallycam")
     except TallycamError as error:
