@@ -10,9 +10,11 @@ import tallycam
 from tallycam import TallycamError
 from tallycam.attendance.class_photos import class_photos, enroll_stranger, write_class_photos
 from tallycam.attendance.lessons import list_lessons
+from tallycam.attendance.lookup import Person
 from tallycam.attendance.people import set_person
 from tallycam.attendance.reports.lists import review_list
 from tallycam.attendance.review import evidence, settle
+from tallycam.attendance.roll_pictures import named
 from tallycam.store.site import Site
 
 AT = "2027-03-01T09:00"
@@ -80,6 +82,12 @@ def test_a_roster_first_and_portraits_later(register, studio, tmp_path):
     tallycam.enroll(studio.portraits(tmp_path / "portraits", "ab"), consent="Form")
     tallycam.roll(photo, course="C", at="2027-03-01T09:30")
     assert register.marks(AT) == {"a": "present", "b": "absent"}
+
+
+def test_names_on_a_picture_are_short_and_readable():
+    names = {1: "Zelda Fitzwilliam-Smythe", 2: None, 3: "\U0010fffd"}
+    captions = named([(face, Person(face, f"s{face}", name), face == 1) for face, name in names.items()])
+    assert [text for text, _ in captions.values()] == ["Zelda Fitzwilli.", "s2?", "s3?"]
 
 
 @pytest.fixture

@@ -66,7 +66,7 @@ def write_class_photos(roll_call: int, out: str | PathLike[str], *, site: SiteFo
     check_format(Path(out))
     kept = class_photos(roll_call, site=site)
     captions = {face: (f"#{face}", GREY) for photo in kept.photos for face in photo.boxes}
-    captions |= named([(face, person.name or person.code, sure) for face, person, sure in kept.bearers])
+    captions |= named(kept.bearers)
     sure_faces = {face for face, _, sure in kept.bearers if sure}
     for face in {face for face, *_ in kept.bearers} - sure_faces:
         captions[face] = (f"#{face} {captions[face][0]}", captions[face][1])

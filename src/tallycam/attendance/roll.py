@@ -79,8 +79,8 @@ def roll(
         decision = call.decide(gallery, roster, stranger_rate)
         decision.roll.notices = notices
         decision.roll.names = {code: member.name for code, member in roster.items() if member.name}
-        labels = [roster[code].name or code for code in gallery.people]
-        decision.roll.pictures = pictures.write(decision.matches, decision.faces, labels)
+        sought = [roster[code] for code in gallery.people]
+        decision.roll.pictures = pictures.write(decision.matches, decision.faces, sought)
         return decision, roster, gallery
 
     if found is None or (when := time_to_look_up(asked, recordings, found.zone)) is None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tallycam.attendance.lookup import Person
 from tallycam.attendance.matching import Match
 from tallycam.faces.align import without_margin
 from tallycam.faces.crowd import Face
@@ -13,12 +14,14 @@ from tallycam.faces.sightings import Still
 from tallycam.files import check_output, numbered
 from tallycam.media.frame import scaled
 from tallycam.output import pictures
+from tallycam.output.fonts import legible
 from tallycam.output.pictures import AMBER, GREEN, GREY, Colour, Label
 from tallycam.store.evidence import ClassPhoto
 from tallycam.store.templates import as_jpeg, from_jpeg
 
 _MAX_SIDE_PX = 4096
 _PHOTO_QUALITY, _CROP_QUALITY = 90, 80
+_MAX_NAME_LENGTH = 16
 Caption = tuple[str, Colour]
 
 
@@ -47,7 +50,7 @@ class RollPictures:
     def showing(self, face_numbers: Collection[int]) -> list[ClassPhoto]:
         return [photo for photo in self._photos if photo.boxes.keys() & face_numbers]
 
-    def write(self, matches: Sequence[Match], faces: Sequence[Face], people: Sequence[str]) -> list[Path]:
+    def write(self, matches: Sequence[Match], faces: Sequence[Face], people: Sequence[Person]) -> list[Path]:
         """One picture goes to `out`; several are numbered after it."""
         if self._out is None:
             return []
@@ -56,16 +59,24 @@ class RollPictures:
         return write_photos(self._out, self._photos, captions, self._inputs)
 
 
-def named(bearers: Sequence[tuple[int, str, bool]]) -> dict[int, Caption]:
-    """Captions by face number, from each face's number, a name for it, and whether that is sure."""
+def named(bearers: Sequence[tuple[int, Person, bool]]) -> dict[int, Caption]:
+    """Captions by face number, from each face's number, whose it may be, and whether that is sure."""
     names, sure = defaultdict(list), set()
-    for face, name, is_sure in bearers:
-        names[face].append(name)
+    for face, person, is_sure in bearers:
+        names[face].append(_short_name(person))
         sure |= {face} if is_sure else set()
     return {
         face: (" or ".join(its), GREEN) if face in sure else (f"{' or '.join(its)}?", AMBER)
         for face, its in names.items()
     }
+
+
+def _short_name(person: Person) -> str:
+    """A long name would hide the neighbours'. One that no font here can draw gives way to the id."""
+    name = person.name or ""
+    if not name or legible(name, 16)[0] != name:
+        return person.code
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[: _MAX_NAME_LENGTH - 1]}."
 
 
 def write_photos(
@@ -75,6 +86,7 @@ def write_photos(
     for path, photo in zip(paths, photos, strict=True):
         check_output(path, inputs)
         labels = [Label(np.array(box), *captions[face]) for face, box in photo.boxes.items()]
+        labels.sort(key=lambda label: -len(label.text))  # The short ones, such as numbers, go on top.
         pictures.save(pictures.annotated(from_jpeg(photo.jpeg), labels), path)
     return paths
 
