@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from tallycam.attendance.site_methods import reembed
     from tallycam.attendance.timetable import import_timetable
     from tallycam.nets.assets import pull
-    from tallycam.traffic.counting import Count, count
+    from tallycam.traffic.correcting import Corrections
+    from tallycam.traffic.counting import count
+    from tallycam.traffic.results import Count
     from tallycam.traffic.scene import Line
     from tallycam.traffic.track_files import track, track_detections
 
@@ -46,16 +48,18 @@ _HOMES = {
     "attendance.site_methods": ("reembed",),
     "attendance.timetable": ("import_timetable",),
     "nets.assets": ("pull",),
-    "traffic.counting": ("Count", "count"),
+    "traffic.correcting": ("Corrections",),
+    "traffic.counting": ("count",),
+    "traffic.results": ("Count",),
     "traffic.scene": ("Line",),
     "traffic.track_files": ("track", "track_detections"),
 }
 
 __all__ = [
-    "Consent", "Count", "Enrolment", "FileError", "Line", "MissingAssetError", "MissingMethodError", "Period", "Roll",
-    "TallycamError", "at_risk", "challenge", "check_in", "count", "enroll", "export_canvas", "export_moodle", "forget",
-    "import_roster", "import_timetable", "liveness", "mark", "pull", "reembed", "roll", "sheet", "term_grid", "track",
-    "track_detections", "verify", "withdraw_consent",
+    "Consent", "Corrections", "Count", "Enrolment", "FileError", "Line", "MissingAssetError", "MissingMethodError",
+    "Period", "Roll", "TallycamError", "at_risk", "challenge", "check_in", "count", "enroll", "export_canvas",
+    "export_moodle", "forget", "import_roster", "import_timetable", "liveness", "mark", "pull", "reembed", "roll",
+    "sheet", "term_grid", "track", "track_detections", "verify", "withdraw_consent",
 ]  # fmt: skip
 
 

@@ -31,6 +31,11 @@ class Region(NamedTuple):
     def height(self) -> int:
         return self.bottom - self.top
 
+    def covers(self, other: "Region") -> bool:
+        return (
+            min(other.left - self.left, other.top - self.top, self.right - other.right, self.bottom - other.bottom) >= 0
+        )
+
     def cut(self, pixels: Pixels) -> Pixels:
         return pixels[self.top : self.bottom, self.left : self.right]
 
@@ -62,6 +67,11 @@ class Detections:
         xywh = np.column_stack([self.xyxy[:, :2], sizes(self.xyxy)])
         kept = cv2.dnn.NMSBoxes(xywh, self.score, 0.0, max_iou)  # type: ignore[arg-type]
         return self[np.asarray(kept, dtype=np.intp)]
+
+
+@dataclass(frozen=True)
+class Described(Detections):
+    look: Floats  # (n, any): unit vectors, near each other for boxes that look alike
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Defaults that users can change, and everything that Tallycam reads from the environment."""
 
+import getpass
 import os
 from pathlib import Path
 
@@ -28,3 +29,11 @@ def cache_folder() -> Path:
 
 def offline() -> bool:
     return os.environ.get("TALLYCAM_OFFLINE", "").lower() not in {"", "0", "false", "no", "off"}
+
+
+def login_name() -> str:
+    """Who is acting, for the logs, when nobody is named."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"

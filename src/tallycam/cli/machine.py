@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 import tallycam
+from tallycam.cli.counts import print_count
 from tallycam.cli.faces import print_roll
 from tallycam.cli.options import Device, Json, Site
 from tallycam.cli.terminal import notice, print_json, print_table, run, say
-from tallycam.cli.traffic import print_count
 from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer()

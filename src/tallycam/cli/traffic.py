@@ -2,54 +2,54 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 import tallycam
+from tallycam.cli import corrections, evaluation
+from tallycam.cli.counts import show_count
 from tallycam.cli.options import Device, Json, RoadDetector, Site
-from tallycam.cli.terminal import notice, print_json, print_table, run, say
+from tallycam.cli.terminal import notice, print_json, run, say
 from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
-if TYPE_CHECKING:
-    from tallycam import Count
-
 app = Typer()
+app.add_typer(corrections.app, name="correct")
+app.add_typer(evaluation.app, name="evaluate")
+
+Association = Annotated[str, Option(metavar="NAME", help="How boxes are given to tracks: optimal or fuzzy.")]
 
 
 @app.command()
 def count(
-    videos: Annotated[list[Path], Argument(help="Videos, or folders of them.")],
+    videos: Annotated[list[Path], Argument(help="One camera's videos, or folders of them.")],
     line: Annotated[
         list[str] | None,
         Option(metavar="[NAME=]X1,Y1,X2,Y2", help="A line to count; repeat for more. Without one, one is proposed."),
     ] = None,
+    scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
+    study: Annotated[Path | None, Option(metavar="FOLDER", help="Write the report, workbook and CSV files.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a video that shows what was counted.")] = None,
+    start: Annotated[str | None, Option(metavar="ISO_TIME", help="When the first video starts.")] = None,
+    zone: Annotated[str | None, Option(metavar="NAME", help="The camera's time zone, if not this machine's.")] = None,
+    interval: Annotated[str, Option(metavar="LENGTH", help="Such as 30s, 5m or 1h.")] = "15m",
+    chunk: Annotated[str, Option(metavar="LENGTH", help="Tracks are stored after this much video.")] = "5m",
+    whole: Annotated[bool, Option("--whole", help="Track the whole picture, so lines can later go anywhere.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Detect again, though tracks are stored.")] = False,
     detector: RoadDetector = None,
+    association: Association = "optimal",
+    appearance: Annotated[bool, Option("--appearance", help="Let the tracker compare looks too.")] = False,
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
     json: Json = False,
 ) -> None:
     """Count road users by line, direction and class. For a line drawn left to right, forward is down the picture."""
-    result = run(partial(tallycam.count, videos, line or (), out=out, device=device), detector=detector)
-    notice(*result.notices)
-    if json:
-        print_json(result.as_json())
-    else:
-        print_count(result)
-
-
-def print_count(result: "Count") -> None:
-    rows = [(one.line.name, way, getattr(one, way)) for one in result.lines for way in ("forward", "backward")]
-    kinds = sorted({kind for *_, tally in rows for kind in tally})
-    print_table(
-        ["Line", "Direction", *kinds, "Total"],
-        [[name, way, *(tally[kind] for kind in kinds), tally.total()] for name, way, tally in rows],
-    )
-    say(f"{result.duration_s:.1f} s of video, detector {result.detector}")
-    for path in result.videos:
-        say(f"Video: {path}")
+    files = {"scene": scene, "study": study, "out": out}
+    times = {"start": start, "zone": zone, "interval": interval, "chunk": chunk}
+    tracking = {"whole": whole, "fresh": fresh, "association": association, "appearance": appearance, "device": device}
+    job = partial(tallycam.count, videos, line or (), **files, **times, **tracking, tell=notice)  # type: ignore[arg-type]
+    show_count(run(job, detector=detector), json)
 
 
 @app.command()
@@ -59,15 +59,16 @@ def track(
     detections: Annotated[Path | None, Option(metavar="FILE", help="MOTChallenge boxes, in place of a video.")] = None,
     fps: Annotated[float | None, Option(metavar="RATE", help="The frame rate of the detections.")] = None,
     detector: RoadDetector = None,
+    association: Association = "optimal",
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
     json: Json = False,
 ) -> None:
     """Write tracks for other tools, from a video or from stored detections."""
     if video and not detections:
-        result = run(partial(tallycam.track, video, out, device=device), detector=detector)
+        result = run(partial(tallycam.track, video, out, association=association, device=device), detector=detector)
     elif detections and fps is not None and not video:
-        result = run(partial(tallycam.track_detections, detections, fps, out))
+        result = run(partial(tallycam.track_detections, detections, fps, out, association=association))
     else:
         raise TallycamError("Give either a video, or --detections with --fps.")
     notice(*result.notices)
@@ -75,3 +76,17 @@ def track(
         print_json({"out": str(result.path), "tracks": result.tracks})
     else:
         say(f"Wrote {result.tracks} tracks to {result.path}.")
+
+
+@app.command()
+def frame(
+    video: Annotated[Path, Argument(help="A video.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The picture, such as frame.png.")],
+    at: Annotated[float, Option(metavar="SECONDS", help="How far into the video.")] = 0,
+    site: Site = None,
+) -> None:
+    """Save one upright frame, to read pixel positions from and to use as a scene's reference."""
+    from tallycam.traffic.film import save_frame
+
+    bounds = save_frame(video, at, out)
+    say(f"Wrote {out}, {bounds.width} x {bounds.height} pixels.")

@@ -15,7 +15,8 @@ from tallycam.files import check_output
 from tallycam.lab import classroom, street
 from tallycam.nets import assets
 from tallycam.progress import Progress
-from tallycam.traffic.counting import Count, count
+from tallycam.traffic.counting import count
+from tallycam.traffic.results import Count
 
 Result = TypeVar("Result")
 Tell = Callable[[str], None]
@@ -48,7 +49,12 @@ def roll_demo(out: Path, device: str, tell: Tell, progress: Progress) -> Shown[R
 
 
 def count_demo(out: Path, device: str, tell: Tell, progress: Progress) -> Shown[Count]:
-    job = partial(count, out=out / "count.mp4", device=device, progress=progress)
+    with tempfile.TemporaryDirectory(prefix="tallycam-") as site:
+        job = partial(count, out=out / "count.mp4", study=out / "study", site=site, device=device, progress=progress)
+        return _counted(job, out, tell)
+
+
+def _counted(job: Callable[..., Count], out: Path, tell: Tell) -> Shown[Count]:
     if clip := _samples(["london-clip"], "a drawn street and the motion detector", tell):
         result = _with_best_methods(partial(job, clip), tell)
         about = "Elephant and Castle, London (Transport for London open data)."

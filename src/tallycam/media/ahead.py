@@ -1,4 +1,4 @@
-"""Decoding on another thread while the caller runs inference."""
+"""Decoding and detecting on other threads while the caller works on earlier frames."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -9,13 +9,15 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], depth: int) -> Generator[Result, None, None]:
-    """`map(work, jobs)`, kept `depth` jobs ahead by one thread.
+def ahead(
+    work: Callable[[Job], Result], jobs: Iterable[Job], depth: int, threads: int = 1
+) -> Generator[Result, None, None]:
+    """`map(work, jobs)`, kept `depth` jobs ahead by other threads.
 
     Jobs are drawn on the caller's thread, one for each result taken, so that feedback through
     them arrives with a fixed lag and results never depend on timing.
     """
-    pool = ThreadPoolExecutor(1, thread_name_prefix="decode")
+    pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for job in jobs:

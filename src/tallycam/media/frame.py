@@ -23,6 +23,10 @@ class Frame:
     def grey(self) -> Pixels:
         return cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY)
 
+    def view(self, region: Region, size: tuple[int, int]) -> Pixels:
+        """A part of the picture, at the given width and height."""
+        return resized(region.cut(self.pixels), *size)
+
 
 Feed = Callable[[Callable[[], float]], Iterable[Frame]]
 """Anything like `Source.frames`."""

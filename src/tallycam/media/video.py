@@ -1,6 +1,8 @@
 """Reading videos: upright frames with true times."""
 
 import itertools
+import math
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
@@ -12,12 +14,12 @@ import av
 import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError
 from tallycam.media.ahead import ahead
-from tallycam.media.frame import Frame, every_frame
+from tallycam.media.frame import Frame, every_frame, resized
 from tallycam.media.sources import check_file
 from tallycam.progress import Progress, silent
 
@@ -25,6 +27,7 @@ MAX_FRAME_PIXELS = 8192 * 8192
 _READ_AHEAD_PIXELS = 16_000_000
 _TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would draw these files' characters as a film.
 _LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_INDEXED = ("mov", "matroska")  # Seeking in other formats may land anywhere, so they are read from the start.
 _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast the picture.
 
 
@@ -46,12 +49,13 @@ class Video:
             first, self.is_still = next(pictures, None), next(pictures, None) is None
             if first is None:
                 raise FileError(path, "holds no picture that can be decoded; it is damaged or cut short")
-            self._converter = _Converter(first)
+            self._converter = _Converter(first, stream.codec_context.name)
             self._codec_dates_frames = first.pts is not None and container.format.name != "avi"
+            self._first_pts = first.pts if container.format.name.startswith(_INDEXED) else None
         self.bounds = self._converter.bounds
 
-    def frames(self, may_skip_s: Callable[[], float] = every_frame) -> Iterator[Frame]:
-        """Frames in order, decoded on other threads. The first is at 0 s."""
+    def frames(self, may_skip_s: Callable[[], float] = every_frame, start_s: float = 0.0) -> Iterator[Frame]:
+        """Frames in order from `start_s` on, decoded on other threads. The video's first is at 0 s."""
         self.notices = []
         depth = min(16, max(2, _READ_AHEAD_PIXELS // (self.bounds.width * self.bounds.height)))
         with self._open() as container:
@@ -59,10 +63,13 @@ class Video:
             stream.thread_type = "AUTO"
             pictures = self._decode(container, stream)
             clock = _Clock(1 / self.rate, self._codec_dates_frames)
+            if start_s and self._first_pts is not None and stream.time_base:
+                clock.origin_s = float(self._first_pts * stream.time_base)
+                container.seek(self._first_pts + int(start_s / stream.time_base), stream=stream)
 
             def next_frame(skip_s: float) -> Frame | None:
                 # Frames that no other depends on need not be decoded. They usually come singly.
-                skip = self._codec_dates_frames and skip_s * self.rate >= 1.9 and not self._near_end(clock.time_s)
+                skip = self._codec_dates_frames and skip_s * self.rate >= 1.5 and not self._near_end(clock.time_s)
                 stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"
                 picture = next(pictures, None)
                 return None if picture is None else _VideoFrame(picture, clock.read(picture), self._converter)
@@ -72,11 +79,12 @@ class Video:
                     if frame is None:
                         break
                     self._progress(self._task, frame.time_s, self.duration_s)
-                    yield frame
+                    if frame.time_s > start_s - 1e-6:
+                        yield frame
         self.read_s = clock.end_s
         self._progress(self._task, self.read_s, self.read_s)
         if self.duration_s and self.read_s < self.duration_s - _DURATION_SLACK_S - 2 / self.rate:
-            self.notices = [f"{self.path}: cut short; read {self.read_s:.1f} s of {self.duration_s:.1f} s"]
+            self.notices = [f"{self.path.name}: cut short; read {self.read_s:.1f} s of {self.duration_s:.1f} s"]
 
     def _near_end(self, time_s: float) -> bool:
         return self.duration_s is not None and time_s > self.duration_s - _DURATION_SLACK_S
@@ -115,7 +123,7 @@ class Video:
             damaged += bool(packet is not None and packet.is_corrupt) or any(one.is_corrupt for one in pictures)
             yield from pictures
         if damaged:
-            self.notices.append(f"{self.path}: damaged or cut short in {damaged} place(s); the rest was read")
+            self.notices.append(f"{self.path.name}: damaged or cut short in {damaged} place(s); the rest was read")
 
 
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
@@ -157,7 +165,7 @@ class _Clock:
 
     def __init__(self, step_s: float, use_pts: bool) -> None:
         self._step_s, self._use_pts = step_s, use_pts
-        self._origin_s: float | None = None
+        self.origin_s: float | None = None
         self.time_s = -step_s
         self.end_s = 0.0
 
@@ -168,9 +176,9 @@ class _Clock:
             self.time_s = expected_s
         else:
             stamp_s = float(stamp * picture.time_base)
-            if self._origin_s is None or stamp_s - self._origin_s < self.time_s - 1:
-                self._origin_s = stamp_s - expected_s
-            self.time_s = max(stamp_s - self._origin_s, self.time_s + self._step_s / 100)
+            if self.origin_s is None or stamp_s - self.origin_s < self.time_s - 1:
+                self.origin_s = stamp_s - expected_s
+            self.time_s = max(stamp_s - self.origin_s, self.time_s + self._step_s / 100)
         shown_s = float(picture.duration * picture.time_base) if picture.duration and picture.time_base else 0.0
         self.end_s = self.time_s + max(shown_s, self._step_s)
         return self.time_s
@@ -179,26 +187,47 @@ class _Clock:
 class _Converter:
     """Brings a video's pictures upright, at the size of its first."""
 
-    def __init__(self, first: av.VideoFrame) -> None:
+    def __init__(self, first: av.VideoFrame, codec: str) -> None:
         self._size = (first.width, first.height)
-        self._reformatter = VideoReformatter()
-        matrix = first.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        self._reformatter, self._turn = VideoReformatter(), threading.Lock()
+        cosine, sine = math.cos(math.radians(first.rotation)), math.sin(math.radians(first.rotation))
+        a, b, c, d = cosine, -sine, sine, cosine
+        # Only the matrix shows a mirroring, but PyAV crashes on the side data of a PNG's colour profile.
+        if "png" not in codec and (matrix := first.side_data.get("DISPLAYMATRIX")):
+            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         self._transpose = abs(b) > abs(a)
         mirror, flip = (c < 0, b < 0) if self._transpose else (a < 0, d < 0)
         self._flip_code = {(True, True): -1, (True, False): 1, (False, True): 0}.get((mirror, flip))
         self.bounds = Region(0, 0, *(self._size[::-1] if self._transpose else self._size))
 
     def colour(self, picture: av.VideoFrame) -> Pixels:
-        return self._upright(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
+        with self._turn:
+            return self._upright(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
+
+    def shrunk_colour(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
+        """Cut and shrink each plane first, so that only the pixels that are used are converted."""
+        plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
+        if (
+            not plain
+            or (picture.width, picture.height) != self._size
+            or size[0] >= region.width
+            or any(side % 2 for side in size)
+        ):
+            return None
+        luma, *chroma = (self._plane(picture, index) for index in range(3))
+        half = Region(*(edge // 2 for edge in region))
+        both = cv2.merge([resized(half.cut(plane), size[0] // 2, size[1] // 2) for plane in chroma])
+        return cv2.cvtColorTwoPlane(resized(region.cut(luma), *size), both, cv2.COLOR_YUV2BGR_NV12)
 
     def luma(self, picture: av.VideoFrame) -> Pixels | None:
         """The brightness plane as it is stored, where that needs no conversion."""
         if picture.format.name not in _LUMA_FIRST or (picture.width, picture.height) != self._size:
             return None
-        plane: Any = picture.planes[0]
-        rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
-        return self._upright(rows[:, : picture.width])
+        return self._plane(picture, 0)
+
+    def _plane(self, picture: av.VideoFrame, index: int) -> Pixels:
+        plane: Any = picture.planes[index]
+        return self._upright(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width])
 
     def _upright(self, pixels: Pixels) -> Pixels:
         if self._transpose:
@@ -222,3 +251,7 @@ class _VideoFrame(Frame):
     def grey(self) -> Pixels:
         luma = self._converter.luma(self._picture)
         return super().grey if luma is None else luma
+
+    def view(self, region: Region, size: tuple[int, int]) -> Pixels:
+        pixels = self._converter.shrunk_colour(self._picture, region, size)
+        return super().view(region, size) if pixels is None else pixels

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import zlib
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -81,7 +82,7 @@ class Net:
             if crops:
                 config["NUM_STREAMS"] = str(os.cpu_count() or 1)
         self._compiled = _compile(build, weights, arguments, device, config)
-        self._request = self._compiled.create_infer_request()
+        self._idle_requests: deque[Any] = deque()
         self._queue: Any = None
 
     @property
@@ -89,8 +90,14 @@ class Net:
         return str(self._compiled.output(0).any_name)
 
     def __call__(self, pixels: Pixels) -> list[Floats]:
-        """The outputs for one picture, each with a batch axis of 1."""
-        return list(self._request.infer(np.ascontiguousarray(pixels)[None], share_inputs=True).to_tuple())
+        """The outputs for one picture, each with a batch axis of 1. Several threads may call this at once."""
+        try:
+            request = self._idle_requests.pop()
+        except IndexError:
+            request = self._compiled.create_infer_request()
+        outputs = list(request.infer(np.ascontiguousarray(pixels)[None], share_inputs=True).to_tuple())
+        self._idle_requests.append(request)
+        return outputs
 
     def each(self, crops: Sequence[Pixels] | Pixels, batch: int = 1) -> Floats:
         """The first output for each of some equally sized pictures, which go through `batch` at a time."""

@@ -1,20 +1,46 @@
-"""Whatever differs from the learned background is a vehicle. Needs no model, and a camera that keeps still."""
+"""Otsu-IFCM: whatever differs from the learned background is a vehicle. It needs no model, but a still camera."""
 
 import math
 
 import cv2
 import numpy as np
 
-from tallycam.boxes import Detections
+from tallycam.boxes import Detections, Floats, Pixels
 from tallycam.media.frame import Frame, scaled
 from tallycam.nets.assets import ModelFile
 from tallycam.tracking.detector import Habits
 
-_WORKING_PIXELS = 80_000
-_MIN_AREA_PX = 60  # at the working size
-_MEMORY_S = 20.0  # What stands still for about a tenth of this joins the background.
+_WORKING_PIXELS = 120_000
+_MIN_AREA_PX = 40  # at the working size
+_FULL_CONTRAST = 64  # Greater differences count as this, or one white van would set a threshold that hides grey cars.
+_MIN_CONTRAST = 14  # On an empty road the two clusters would be two halves of the noise.
+_HESITANCY = 2.0  # Sugeno's lambda
+_ROAD_MEMORY_S, _VEHICLE_MEMORY_S = 3.0, 600.0  # A vehicle stays one through a red light.
+_GHOST_EDGE = 0.6
 _CLOSING = np.ones((5, 5), np.uint8)
 _OPENING = np.ones((3, 3), np.uint8)
+
+
+def moving_threshold(difference: Pixels) -> float:
+    """The difference above which a pixel belongs more to the moving cluster than to the background's.
+
+    Otsu's threshold seeds the two centres. Intuitionistic fuzzy c-means then refines them on the histogram: each
+    membership gains a hesitation, largest for the levels in between, where edges and shadows fall.
+    """
+    counts = cv2.calcHist([difference], [0], None, [_FULL_CONTRAST + 1], [0, _FULL_CONTRAST + 1]).ravel()
+    levels = np.arange(len(counts))
+    above = levels > cv2.threshold(difference, 0, 1, cv2.THRESH_OTSU)[0]
+    membership: Floats = np.array([~above, above], float)
+    centres = np.zeros(2)
+    for _ in range(20):
+        weights = membership**2 * counts
+        before, centres = centres, weights @ levels / np.maximum(weights.sum(axis=1), 1e-9)
+        if np.abs(centres - before).max() < 0.05:
+            break
+        closeness = 1 / ((levels - centres[:, None]) ** 2 + 1e-6)
+        plain = closeness / closeness.sum(axis=0)
+        membership = 1 - (1 - plain) / (1 + _HESITANCY * plain)  # all that is not non-membership
+    return max(float(centres.mean()), _MIN_CONTRAST)
 
 
 class Motion:
@@ -24,18 +50,49 @@ class Motion:
 
     def __init__(self) -> None:
         self._time_s = math.inf
+        self._background = np.zeros((0, 0, 3), np.float32)
 
     def detect(self, frame: Frame) -> Detections:
         scale = min(1.0, math.sqrt(_WORKING_PIXELS / (frame.bounds.width * frame.bounds.height)))
         pixels = scaled(frame.pixels, scale)
-        if frame.time_s <= self._time_s:  # a new video
-            self._background = cv2.createBackgroundSubtractorMOG2(varThreshold=30, detectShadows=False)
-            self._background.apply(pixels)
-            self._time_s = frame.time_s
-        rate, self._time_s = min(0.05, (frame.time_s - self._time_s) / _MEMORY_S), frame.time_s
-        moving = self._background.apply(pixels, learningRate=rate)
-        moving = cv2.morphologyEx(cv2.morphologyEx(moving, cv2.MORPH_OPEN, _OPENING), cv2.MORPH_CLOSE, _CLOSING)
-        blobs = cv2.connectedComponentsWithStats(moving)[2][1:].astype(float)
-        blobs = blobs[blobs[:, cv2.CC_STAT_AREA] >= _MIN_AREA_PX]
-        xyxy = np.hstack([blobs[:, :2], blobs[:, :2] + blobs[:, 2:4]])
-        return Detections(xyxy, np.ones(len(blobs)), np.full(len(blobs), "vehicle")).placed(scale)
+        step_s, self._time_s = frame.time_s - self._time_s, frame.time_s
+        # The road is remembered from one file to the next, unless it is another road.
+        moving = self._moving(pixels) if pixels.shape == self._background.shape else None
+        if moving is None or moving.mean() > 0.6:
+            self._background, moving = pixels.astype(np.float32), np.zeros(pixels.shape[:2], np.uint8)
+        _, labels, blobs, _ = cv2.connectedComponentsWithStats(moving)
+        boxes = []
+        for label in np.flatnonzero(blobs[1:, cv2.CC_STAT_AREA] >= _MIN_AREA_PX) + 1:
+            left, top, width, height = blobs[label, :4].tolist()
+            window = np.s_[max(0, top - 3) : top + height + 3, max(0, left - 3) : left + width + 3]
+            blob = (labels[window] == label).view(np.uint8)
+            if _is_ghost(blob, pixels[window], self._background[window]):
+                rows = cv2.dilate(blob, _CLOSING) > 0
+                self._background[window][rows] = pixels[window][rows]
+            else:
+                boxes.append((left, top, left + width, top + height))
+        if step_s > 0:
+            road = 1 - cv2.dilate(moving, _CLOSING)
+            cv2.accumulateWeighted(pixels, self._background, min(step_s / _ROAD_MEMORY_S, 0.5), road)
+            cv2.accumulateWeighted(pixels, self._background, min(step_s / _VEHICLE_MEMORY_S, 0.5))
+        xyxy = np.array(boxes, float).reshape(-1, 4)
+        return Detections(xyxy, np.ones(len(xyxy)), np.full(len(xyxy), "vehicle")).placed(scale)
+
+    def _moving(self, pixels: Pixels) -> Pixels:
+        # A cloud, or the camera's own exposure, changes the whole picture by one factor.
+        gain = float(np.median((pixels[::8, ::8, 1] + 1.0) / (self._background[::8, ::8, 1] + 1)))
+        if abs(gain - 1) > 0.02:
+            self._background *= gain
+        blue, green, red = cv2.split(cv2.absdiff(pixels, cv2.convertScaleAbs(self._background)))
+        difference = np.minimum(cv2.max(cv2.max(blue, green), red), _FULL_CONTRAST)
+        moving = (difference > moving_threshold(difference)).view(np.uint8)
+        return cv2.morphologyEx(cv2.morphologyEx(moving, cv2.MORPH_OPEN, _OPENING), cv2.MORPH_CLOSE, _CLOSING)
+
+
+def _is_ghost(blob: Pixels, pixels: Pixels, background: Floats) -> bool:
+    """Where a vehicle that was taken for background has left, the outline is in the background and not the picture."""
+    outline = cv2.morphologyEx(blob, cv2.MORPH_GRADIENT, _OPENING)
+    now, then = (
+        sum(cv2.mean(cv2.morphologyEx(one, cv2.MORPH_GRADIENT, _OPENING), outline)) for one in (pixels, background)
+    )
+    return bool(now < _GHOST_EDGE * then)

@@ -12,6 +12,8 @@ ENCLOSED = ("car", "bus", "truck", "vehicle")
 MIN_SCORE = 0.08
 
 _COCO_80 = {0: "person", 1: "bicycle", 2: "car", 3: "motorcycle", 5: "bus", 7: "truck"}
+# What COCO's detectors take vehicles for, from above or at night. On a road, none of these moves by itself.
+_COCO_80 |= {4: "vehicle", 6: "bus", 8: "vehicle", 64: "vehicle", 65: "vehicle", 67: "vehicle"}
 _SYNONYMS = {"motorbike": "motorcycle", "motor": "motorcycle", "pedestrian": "person", "people": "person"}
 _SYNONYMS |= {"lorry": "truck", "coach": "bus", "van": "car", "bike": "bicycle", "cyclist": "bicycle"}
 
@@ -33,7 +35,7 @@ def road_users(xyxy: Floats, scores: Floats, kinds: Sequence[str]) -> Detections
     score = np.where(is_enclosed[best], np.minimum(scores @ is_enclosed, 1), scores.max(axis=1))
     found = Detections(xyxy, score, labels[best])
     likely = score > MIN_SCORE
-    enclosed = found[likely & is_enclosed[best]].distinct(0.55)
+    enclosed = found[likely & is_enclosed[best]].distinct(0.5)
     people = found[likely & (found.kind == "person")].distinct(0.5)
     cycles = found[likely & ~is_enclosed[best] & (found.kind != "person")].distinct(0.5)
     people, cycles = _mount_riders(people, cycles)

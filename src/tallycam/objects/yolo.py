@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Literal
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, around
+from tallycam.boxes import Described, Detections, Floats, around, centres, sizes, unit
 from tallycam.errors import FileError
 from tallycam.media.frame import Frame, padded, padded_to_multiple, scaled
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
-from tallycam.nets.runtime import Graph, Net, read_graph
+from tallycam.nets.runtime import Graph, Net, Node, read_graph
 from tallycam.objects.road_users import MIN_SCORE, kinds_of, road_users
 from tallycam.tracking.detector import Habits
 
@@ -22,6 +23,7 @@ Family = Literal["yolox", "anchors", "anchor-free", "end-to-end"]
 
 _STRIDES = (8, 16, 32)
 _PADDING = 114
+_SAMPLES = np.stack(np.meshgrid(*[(-0.25, 0, 0.25)] * 2), axis=-1).reshape(-1, 2)  # in box sizes
 _DEFAULT_SIDE_PX = 640
 
 
@@ -53,6 +55,35 @@ def _names(graph: Graph) -> list[str] | None:
     return [str(name) for name in (names.values() if isinstance(names, dict) else names)]
 
 
+def _texture(graph: Graph, height: int) -> list[Node]:
+    """The backbone's feature map at stride 8, which still tells paint from paint: what its next halving takes in."""
+    halvings = (node for node in graph.get_ordered_ops() if "Convolution" in node.get_type_name())
+    maps = (node.input_value(0) for node in halvings if node.get_strides()[0] == 2)
+    return [one for one in maps if one.shape[2] == height // _STRIDES[0]][:1]
+
+
+def _fold_focus(graph: Graph) -> None:
+    """YOLOX deals each 2 x 2 pixels into channels and then convolves. One wider convolution does both, faster."""
+    first = next((node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution"), None)
+    source = graph.get_parameters()[0]
+    if first is None or list(first.get_input_partial_shape(1).get_max_shape())[1:] != [12, 3, 3]:
+        return
+    dealt, kernel = (first.input_value(port).get_node() for port in (0, 1))
+    sliced = all("Slice" in user.get_node().get_type_name() for user in source.output(0).get_target_inputs())
+    if sliced and (dealt.get_type_name(), kernel.get_type_name()) == ("Concat", "Constant"):
+        wide = kernel.data.reshape(-1, 2, 2, 3, 3, 3).transpose(0, 3, 4, 2, 5, 1).reshape(-1, 3, 6, 6)
+        if wide.dtype == np.float32:
+            first.output(0).replace(layers.convolve(source, wide, stride=2, pad=2).output(0))
+            graph.validate_nodes_and_infer_types()
+
+
+def _looks(features: Floats, xyxy: Floats) -> Floats:
+    """The mean of a (channels, rows, columns) map over the middle of each box, less its mean over the picture."""
+    points = centres(xyxy)[:, None] + _SAMPLES * sizes(xyxy)[:, None]
+    columns, rows = (points // _STRIDES[0]).astype(int).clip(0, np.array(features.shape[:0:-1]) - 1).T
+    return unit(features[:, rows, columns].mean(axis=1).T - features[:, ::2, ::2].mean(axis=(1, 2)))
+
+
 def _yolo(path: Path) -> Graph:
     graph = read_graph(path)
     shape = graph.inputs[0].partial_shape
@@ -64,18 +95,20 @@ def _yolo(path: Path) -> Graph:
     output = [size.get_max_length() for size in graph.output(0).partial_shape]
     family, names = _family(path, output, len(_cells(height, width))), _names(graph)
     classes = {"anchor-free": output[1] - 4, "end-to-end": 80}.get(family, output[2] - 5)
-    kinds = kinds_of(names, classes)
-    if not kinds:
+    if not kinds_of(names, classes):
         raise FileError(path, f"knows no road users, only: {', '.join(names or [])}")
+    texture = _texture(graph, height)
     if family == "yolox" or any_size:
         # Exports that hold their grids as constants run only at their own size.
         with suppress(RuntimeError):
             graph.clone().reshape([1, 3, height + 32, width + 64])
             graph.reshape([1, 3, layers.ANY, layers.ANY])
             any_size = True
+    _fold_focus(graph)
+    graph.add_outputs(texture)
     graph = layers.taking_pixels(graph, "bgr") if family == "yolox" else layers.taking_pixels(graph, "rgb", 0, 255)
     # The output's name outlives compilation, so a cached model needs no second look at the file.
-    graph.output(0).set_names({json.dumps([family, None if any_size else [width, height], list(kinds.items())])})
+    graph.output(0).set_names({json.dumps([family, None if any_size else [width, height], names, classes])})
     return graph
 
 
@@ -83,10 +116,11 @@ class Yolo:
     def __init__(self, model: ModelFile, device: str) -> None:
         self.name = model.name
         self.models = [model]
-        self._net = Net(_yolo, model, device=device)
-        self._family, self._size, kinds = json.loads(self._net.output_name)
-        self._columns, self._kinds = (list(column) for column in zip(*kinds, strict=True))
-        self.habits = Habits(sure_score=0.3, interval_s=0.24, object_px=None if self._size else 44)
+        self._net = Net(_yolo, model, device=device, crops=True)
+        self._family, self._size, names, classes = json.loads(self._net.output_name)
+        self._columns, self._kinds = (list(column) for column in zip(*kinds_of(names, classes).items(), strict=True))
+        object_px, at_once = None if self._size else 44, min(os.cpu_count() or 1, 4)
+        self.habits = Habits(sure_score=0.2, interval_s=0.32, object_px=object_px, hurry=0.5, at_once=at_once)
 
     def detect(self, frame: Frame) -> Detections:
         if self._size:
@@ -94,8 +128,11 @@ class Yolo:
             pixels = padded(scaled(frame.pixels, scale), *self._size, grey_level=_PADDING)
         else:
             scale, pixels = 1.0, padded_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
-        xyxy, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])
-        return road_users(xyxy, scores, self._kinds).placed(scale)
+        table, *texture = self._net(pixels)
+        found = road_users(*self._decode(table[0], *pixels.shape[:2]), self._kinds)
+        if texture:
+            found = Described(found.xyxy, found.score, found.kind, _looks(texture[0][0], found.xyxy))
+        return found.placed(scale)
 
     def _decode(self, table: Floats, height: int, width: int) -> tuple[Floats, Floats]:
         if self._family == "end-to-end":

@@ -1,12 +1,12 @@
 """Changing the register: all or nothing, and logged under the name of whoever did it."""
 
-import getpass
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 
 from sqlalchemy import Connection
 
+from tallycam.settings import login_name
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import log
@@ -38,7 +38,7 @@ def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iter
     """`by` is who acts; without it, the user that this program runs as. A `dry_run` is rolled back."""
     opened = Site.of(site)
     with opened.writing() as db:
-        change = Change(db, opened.vault, (by or "").strip() or _account())
+        change = Change(db, opened.vault, (by or "").strip() or login_name())
         yield change
         if dry_run:
             db.rollback()
@@ -48,10 +48,3 @@ def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iter
 
 def reading(site: SiteFolder) -> AbstractContextManager[Connection]:
     return Site.of(site).reading()
-
-
-def _account() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "unknown"

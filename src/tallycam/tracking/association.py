@@ -1,34 +1,85 @@
 """Deciding which box belongs to which track."""
 
+from collections.abc import Callable
+
 import lap
 import numpy as np
 
 from tallycam.boxes import Floats, Ints, centres, iou, sizes
 
-REACH = 1.0
+Association = Callable[[Floats, float], tuple[Ints, Ints]]
+"""From a (tracks, boxes) table of likeness, and the least that counts, to the rows and columns of the pairs."""
+
+_NEAR = 0.7  # Being within reach counts for this much of a full overlap.
+_FUZZINESS = 1.5
+_CLEAR_MEMBERSHIP = 0.6
+_SUPPRESSION = 0.3  # The share of their memberships that the losers keep.
+_JOLT_SLACK = 0.25  # in box sizes
+_JOLT_PAIRS = 300
 
 
 def likeness(predicted: Floats, doubt: Floats, found: Floats) -> Floats:
     """The (tracks, boxes) overlap that would remain if each prediction were off by no more than its `doubt`.
 
     A sure track is judged by plain overlap. One that is new, or long unseen, can reach a box of its own size
-    that it does not touch, which is what fast traffic and low frame rates need.
+    that it does not touch, which is what fast traffic and low frame rates need. Heights must agree too, since they
+    tell near from far.
     """
-    own, other = sizes(predicted)[:, None], sizes(found)
-    apart = np.abs(centres(predicted)[:, None] - centres(found))
-    distance = np.hypot(*np.moveaxis(apart / np.sqrt(own * other).clip(1), -1, 0))
-    common = np.minimum(own, other).prod(axis=-1)
-    same_shape = common / np.maximum(own.prod(axis=-1) + other.prod(axis=-1) - common, 1e-9)
-    spread = REACH * doubt[:, None]
-    near = np.exp(-0.5 * (distance / (spread + 0.05)) ** 2) * same_shape**2 / (1 + spread)
-    best: Floats = np.maximum(iou(predicted, found), 0.7 * near)
+    (width, height), (other_width, other_height) = sizes(predicted).T[..., None], sizes(found).T
+    across, down = centres(predicted).T[..., None] - centres(found).T[:, None]
+    squared_distance = across**2 / np.maximum(width * other_width, 1) + down**2 / np.maximum(height * other_height, 1)
+    same_height = np.minimum(height, other_height) / np.maximum(np.maximum(height, other_height), 1e-9)
+    same_width = np.minimum(width, other_width) / np.maximum(np.maximum(width, other_width), 1e-9)
+    spread = doubt[:, None]
+    near = np.exp(-0.5 * squared_distance / (spread + 0.05) ** 2) * (same_width * same_height) ** 2 / (1 + spread)
+    best: Floats = np.maximum(iou(predicted, found), _NEAR * near) * same_height
     return best
 
 
 def assign(likeness: Floats, least: float) -> tuple[Ints, Ints]:
-    """The rows and columns of the best one-to-one pairing, among pairs at least `least` alike."""
+    """Optimal assignment: the one-to-one pairing with the most likeness in all."""
     if not likeness.size:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     columns = lap.lapjv(1 - likeness, extend_cost=True, cost_limit=1 - least)[1]
     rows = np.flatnonzero(columns >= 0)
     return rows, columns[rows]
+
+
+def assign_fuzzily(likeness: Floats, least: float) -> tuple[Ints, Ints]:
+    """Semi-suppressed fuzzy clustering, with the tracks as centres. Pairs are taken in order of membership."""
+    closeness = np.where(likeness >= least, (1.001 - likeness) ** (-2 / (_FUZZINESS - 1)), 0)
+    membership = closeness / np.maximum(closeness.sum(axis=0), 1e-9)
+    # Only where a box has a clear winner do its other memberships give way to it.
+    top = membership.max(axis=0, initial=0)
+    suppressed = np.where(membership == top, 1 - _SUPPRESSION * (1 - membership), _SUPPRESSION * membership)
+    strength = np.where(top >= _CLEAR_MEMBERSHIP, suppressed, membership) * likeness
+    rows, columns = np.nonzero(closeness)
+    pairs: dict[int, int] = {}
+    order, taken = np.argsort(-strength[rows, columns], kind="stable"), set()
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if row not in pairs and column not in taken:
+            pairs[row] = column
+            taken.add(column)
+    return np.array(list(pairs), np.intp), np.array(list(pairs.values()), np.intp)
+
+
+ASSOCIATIONS: dict[str, Association] = {"optimal": assign, "fuzzy": assign_fuzzily}
+
+
+def common_shift(predicted: Floats, found: Floats) -> Floats:
+    """How far all boxes have moved together, as they do when the camera turns. Zero unless they clearly agree."""
+    own, other = sizes(predicted)[:, None], sizes(found)
+    shifts = centres(found) - centres(predicted)[:, None]
+    weight = (np.minimum(own, other) / np.maximum(own, other).clip(1e-9)).prod(axis=-1)
+    weight *= np.abs(shifts).max(axis=-1) < 3 * own.max(axis=-1)
+    pairs = np.argsort(-weight, axis=None)[: min(_JOLT_PAIRS, np.count_nonzero(weight > 0.6))]
+    rows, columns = np.unravel_index(np.sort(pairs), weight.shape)
+    if len(rows) < 3:
+        return np.zeros(2)
+    candidates = np.vstack([(0, 0), shifts[rows, columns]])
+    misses = (candidates[:, None] - candidates[1:]) / (_JOLT_SLACK * own[rows, 0].min(axis=1, keepdims=True))
+    support = weight[rows, columns] * np.exp(-0.5 * (misses**2).sum(axis=-1))
+    votes = np.maximum.reduceat(support, np.unique(rows, return_index=True)[1], axis=1).sum(axis=1)
+    best = votes.argmax()
+    shift: Floats = support[best] @ candidates[1:] / support[best].sum()
+    return shift if votes[best] > max(1.3 * votes[0] + 0.5, 2.2) else np.zeros(2)

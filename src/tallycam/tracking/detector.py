@@ -16,6 +16,8 @@ class Habits:
     sure_score: float  # A box this good may start a track; weaker ones only keep tracks alive.
     interval_s: float  # The longest wait between runs while anything moves; 0 for a detector that needs every frame.
     object_px: float | None = None  # It sees best at this size of object; None when it picks its own scale.
+    hurry: float = 1.0  # The share of `interval_s` to wait while it is unsure of what it sees.
+    at_once: int = 0  # How many frames it can work on in the background, on as many threads.
 
 
 class Detector(Protocol):

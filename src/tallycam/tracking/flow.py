@@ -6,16 +6,16 @@ import numpy as np
 from tallycam.boxes import Floats, Mask, Pixels, around, centres, sizes
 
 _GRID = np.stack(np.meshgrid(*[np.linspace(-0.28, 0.28, 3)] * 2), axis=-1).reshape(-1, 2)  # in box sizes
-WINDOW = 9
-LEVELS = 2
+_WINDOW_PX = 9
+_LEVELS = 2
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
-MAX_RETURN_PX = 1.0
-MIN_POINTS = 3
+_MAX_RETURN_PX = 1.0  # A point followed there and back must land this near its start.
+_MIN_POINTS = 3
 
 
 def _shifted(before: Pixels, after: Pixels, points: Floats, guess: Floats) -> tuple[Floats, Mask]:
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, points, guess, None, None, (WINDOW, WINDOW), LEVELS, _STOP, cv2.OPTFLOW_USE_INITIAL_FLOW
+        before, after, points, guess, None, None, (_WINDOW_PX,) * 2, _LEVELS, _STOP, cv2.OPTFLOW_USE_INITIAL_FLOW
     )
     return np.asarray(moved, np.float32), found.ravel() == 1
 
@@ -38,7 +38,7 @@ def carry(before: Pixels, after: Pixels, xyxy: Floats, expected_shift: Floats) -
     push = np.repeat(expected_shift, len(_GRID), axis=0).astype(np.float32)
     end, there = _shifted(before, after, start, start + push)
     returned, back = _shifted(after, before, end, end - push)
-    valid = (there & back & (np.abs(returned - start).max(axis=1) < MAX_RETURN_PX)).reshape(len(xyxy), -1)
+    valid = (there & back & (np.abs(returned - start).max(axis=1) < _MAX_RETURN_PX)).reshape(len(xyxy), -1)
     shifts = (end - start).reshape(offsets.shape)
     shift = _median(shifts, valid[..., None])
     rest = shifts - shift[:, None]
@@ -51,4 +51,4 @@ def carry(before: Pixels, after: Pixels, xyxy: Floats, expected_shift: Floats) -
     growth = (weights * spread * rest).sum(axis=(1, 2)) / np.maximum((weights * spread**2).sum(axis=(1, 2)), 1)
     growth = np.where(count > 4, growth[:, None].clip(-0.2, 0.2), 0)
     moved = around(centre + shift + drift - growth * middle, size * (1 + growth))
-    return np.where(count >= MIN_POINTS, moved, np.nan)
+    return np.where(count >= _MIN_POINTS, moved, np.nan)

@@ -2,25 +2,32 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-import numpy as np
-
-from tallycam.boxes import Detections, Ints, Region, inside, sizes
+from tallycam.boxes import Detections, Ints, Pixels, Region
+from tallycam.media.ahead import ahead
 from tallycam.media.frame import Feed, Frame, scaled
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.flow import carry
+from tallycam.tracking.pace import Pace
 from tallycam.tracking.track import Track
-from tallycam.tracking.tracker import Tracker
-from tallycam.tracking.zoom import Zoom
+from tallycam.tracking.tracker import Pairing, Tracker
+from tallycam.tracking.zoom import Look, Zoom
 
 Observer = Callable[[Frame, Detections, Ints], None]
 """Told of every detector run: the frame, what was found and the track id of each box (0 for none)."""
 
-FLOW_STEP_S = 0.08
-FLOW_SIDE_PX = 400
-TRAVEL = 1.0
+_FLOW_SIDE_PX = 360  # the whole picture's mean side, for optical flow
+_FRAMES_AHEAD = 8  # The same on every machine, so that results are too.
+
+
+@dataclass(frozen=True)
+class _Shot:
+    frame: Frame
+    grey: Pixels  # the region, shrunk for optical flow
+    look: Look | None  # None where the detector rests
+    still: bool
 
 
 def follow(
@@ -29,41 +36,51 @@ def follow(
     region: Region | None = None,
     observer: Observer | None = None,
     *,
+    pairing: Pairing | None = None,
     every_frame: bool = False,
 ) -> Iterator[Track]:
     """Yield each track as it ends. Only `region` is searched; boxes are in the whole picture's pixels."""
-    stream = iter(frames(lambda: FLOW_STEP_S))
+    habits, pace = detector.habits, Pace(detector.habits)
+    stream = iter(frames(pace.step_s))
     first = next(stream, None)
     if first is None:
         return
-    tracker = Tracker(detector.habits.sure_score)
     region = region or first.bounds
-    zoom = Zoom(detector, region, first.bounds)
-    scale = min(1.0, FLOW_SIDE_PX / math.sqrt(first.bounds.width * first.bounds.height))
-    origin = np.array(region[:2] * 2)
-    shrunk = lru_cache(2)(lambda frame: scaled(region.cut(frame.grey), scale))
-    before = first
-    last_s = detected_s = -math.inf
-    for frame in itertools.chain([first], stream):
-        step_s = frame.time_s - last_s
-        if step_s < 0.7 * FLOW_STEP_S and not every_frame:
-            continue
-        flowed = None
-        if len(tracker.hits):
-            motion = tracker.motion
-            flowed = carry(
-                shrunk(before), shrunk(frame), (motion.xyxy - origin) * scale, motion.velocity * step_s * scale
-            )
-            flowed = flowed / scale + origin
-        tracker.predict(frame.time_s, flowed)
-        before, last_s = frame, frame.time_s
-        speed = (np.abs(tracker.motion.velocity) / sizes(tracker.motion.xyxy))[tracker.missed == 0].max(initial=1e-3)
-        if every_frame or frame.time_s - detected_s + step_s / 2 >= min(detector.habits.interval_s, TRAVEL / speed):
-            found, detected_s = zoom.detect(frame), frame.time_s
-            ids = tracker.update(found)
-            if observer:
-                observer(frame, found, ids)
+    tracker, zoom = Tracker(habits.sure_score, pairing, region), Zoom(habits, region, first.bounds)
+    scale, origin = min(1.0, _FLOW_SIDE_PX / math.sqrt(first.bounds.width * first.bounds.height)), region[:2] * 2
+
+    def shots(frames: Iterable[Frame]) -> Iterator[_Shot]:
+        for frame in frames:
+            if every_frame or pace.takes(frame.time_s):
+                grey = scaled(region.cut(frame.grey), scale)
+                still = not every_frame and pace.is_still(grey)
+                runs = every_frame or (not still and pace.runs(frame.time_s))
+                yield _Shot(frame, grey, zoom.next_look() if runs else None, still)
+
+    def detect(shot: _Shot) -> tuple[_Shot, Detections | None]:
+        return shot, shot.look.detect(detector, shot.frame) if shot.look else None
+
+    planned = shots(itertools.chain([first], stream))
+    before = None
+    for shot, found in (
+        ahead(detect, planned, _FRAMES_AHEAD, habits.at_once) if habits.at_once else map(detect, planned)
+    ):
+        time_s, motion, flowed = shot.frame.time_s, tracker.motion, None
+        if shot.still:
+            tracker.wait(time_s)
         else:
+            if before and len(tracker.status):
+                shift = motion.velocity * (time_s - before.frame.time_s) * scale
+                flowed = carry(before.grey, shot.grey, (motion.xyxy - origin) * scale, shift) / scale + origin
+            tracker.predict(time_s, flowed)
+        before = shot
+        if found is None:
             tracker.record()
-        yield from tracker.retire(inside(tracker.motion.xyxy, np.array([region], float))[:, 0] < 0.2)
+        else:
+            ids = tracker.update(found)
+            zoom.learn(found)
+            pace.learn(tracker)
+            if observer:
+                observer(shot.frame, found, ids)
+        yield from tracker.retire()
     yield from tracker.finish()

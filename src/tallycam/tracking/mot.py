@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,14 @@ from tallycam.tracking.track import Track
 
 MAX_BYTES = 2**30
 MAX_BOXES_A_FRAME = 2000
+_SMOOTHING_S = 0.1
 
 
-def read_rows(path: Path, columns: int = 7) -> Floats:
-    """The first `columns` numbers of each line, in order of frame. Commas, semicolons or spaces part them."""
+def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_be_empty: bool = False) -> Floats:
+    """Each line's first `columns` numbers, then as many more as there are `optional` defaults, in order of frame.
+
+    Commas, semicolons or spaces part them.
+    """
     with blaming(path, "read"):
         if path.stat().st_size > MAX_BYTES:
             raise FileError(path, f"is larger than {MAX_BYTES // 2**30} GiB; split it")
@@ -28,21 +32,21 @@ def read_rows(path: Path, columns: int = 7) -> Floats:
             continue  # an empty row, or a title or header above the data
         cells = line.split(";") if ";" in line else line.split("\t") if "\t" in line else line.replace(",", " ").split()
         try:
-            row = [float(cell.replace(",", ".")) for cell in cells[:columns]]
+            row = [float(cell.replace(",", ".")) for cell in cells[: columns + len(optional)]]
         except ValueError:
             row = []
         if len(row) < columns or not math.isfinite(sum(row)) or row[0] < 0 or row[0] % 1:
             raise FileError(path, f"line {number} is not frame,id,left,top,width,height,score: {line[:60]!a}")
-        rows.append(row)
-    if not rows:
+        rows.append([*row, *optional[len(row) - columns :]])
+    if not rows and not may_be_empty:
         raise FileError(path, "holds no boxes")
-    table = np.array(rows)
+    table = np.array(rows).reshape(-1, columns + len(optional))
     return table[table[:, 0].argsort(kind="stable")]
 
 
 def read_detections(path: Path) -> dict[int, Detections]:
     """Each frame's boxes, by frame number."""
-    table = read_rows(path)
+    table = read_rows(path, 7)
     table = table[(table[:, 4:6] > 0).all(axis=1)]
     frames, starts, counts = np.unique(table[:, 0], return_index=True, return_counts=True)
     if counts.max(initial=0) > MAX_BOXES_A_FRAME:
@@ -61,9 +65,20 @@ def read_detections(path: Path) -> dict[int, Detections]:
 
 def track_rows(track: Track, frames: Floats, time_s: Floats) -> Floats:
     """A track's rows for the given frame numbers, which fall at `time_s`."""
-    xyxy, detected = track.at(time_s), track.score > 0
+    xyxy, detected = _smoothed(track.at(time_s), time_s), track.score > 0
     score = np.interp(time_s, track.time_s[detected], track.score[detected])
     return np.column_stack([frames, np.full(len(frames), track.id), xyxy[:, :2], sizes(xyxy), score])
+
+
+def _smoothed(xyxy: Floats, time_s: Floats) -> Floats:
+    """Without the detector's wobble. Mirroring through the ends keeps a steady motion as it is."""
+    if len(xyxy) < 3:
+        return xyxy
+    deviation = _SMOOTHING_S * (len(time_s) - 1) / (time_s[-1] - time_s[0])
+    reach = min(math.ceil(3 * deviation), len(xyxy) - 1)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
+    padded = np.pad(xyxy, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return np.column_stack([np.convolve(edge, kernel / kernel.sum(), "valid") for edge in padded.T])
 
 
 def write_rows(rows: Iterable[Floats], path: Path) -> int:

@@ -5,12 +5,12 @@ import numpy as np
 from tallycam.boxes import Floats, Ints, Mask, around, centres, sizes
 
 # Deviations are in box sizes, so one setting suits near and far objects and any resolution.
-DETECTION_NOISE = 0.06
-ACCELERATION_NOISE = 0.8  # per second to the power 1.5
-DRIFT_NOISE = 0.15  # per root second: shake and changes of shape
-FIRST_SPEED_NOISE = 2.0  # per second
-FLOW_NOISE = 0.12  # per root second
-_GROWTH_DAMPING = 0.3  # Sizes jump with occlusion, so little of a jump is taken for a trend.
+_DETECTION_NOISE = 0.06
+_ACCELERATION_NOISE = 1.0  # per second to the power 1.5
+_DRIFT_NOISE = 0.15  # per root second: shake and changes of shape
+_FIRST_SPEED_NOISE = 2.0  # per second
+_FLOW_NOISE = 0.08  # per root second
+_GROWTH_DAMPING = 0.2  # Sizes jump with occlusion, so little of a jump is taken for a trend.
 
 
 def _centre_and_size(xyxy: Floats) -> Floats:
@@ -40,7 +40,7 @@ class MotionModel:
         return np.sqrt(self._covariance[:, 0])
 
     def add(self, xyxy: Floats) -> None:
-        first = np.tile([DETECTION_NOISE**2, 0, FIRST_SPEED_NOISE**2], (len(xyxy), 1))
+        first = np.tile([_DETECTION_NOISE**2, 0, _FIRST_SPEED_NOISE**2], (len(xyxy), 1))
         self._state = np.vstack([self._state, _centre_and_size(xyxy)])
         self._rate = np.vstack([self._rate, np.zeros_like(xyxy)])
         self._covariance = np.vstack([self._covariance, first])
@@ -51,26 +51,30 @@ class MotionModel:
     def predict(self, step_s: float, flowed: Floats | None = None) -> None:
         """Move on in time. `flowed` holds the boxes as optical flow moved them, with NaN where it lost them."""
         before, covariance = self._state, self._covariance
-        push = ACCELERATION_NOISE**2 * step_s
+        push = _ACCELERATION_NOISE**2 * step_s
         transition = np.array([[1, 0, 0], [2 * step_s, 1, 0], [step_s**2, step_s, 1]])
-        noise = (push * step_s**2 / 3 + DRIFT_NOISE**2 * step_s, push * step_s / 2, push)
+        noise = (push * step_s**2 / 3 + _DRIFT_NOISE**2 * step_s, push * step_s / 2, push)
         self._state, self._covariance = before + self._rate * step_s, covariance @ transition + noise
         if flowed is not None and step_s > 0:
             rows = ~np.isnan(flowed[:, 0])
             self._state[rows] = _centre_and_size(flowed[rows])
-            trust = np.maximum(covariance[rows, 2:] / FIRST_SPEED_NOISE**2, step_s / (step_s + 0.15)).clip(max=1)
+            trust = np.maximum(covariance[rows, 2:] / _FIRST_SPEED_NOISE**2, step_s / (step_s + 0.15)).clip(max=1)
             self._rate[rows] += trust * ((self._state[rows] - before[rows]) / step_s - self._rate[rows])
-            self._covariance[rows] = covariance[rows] * (1, 0, 0) + (FLOW_NOISE**2 * step_s, 0, 0.25)
+            self._covariance[rows] = covariance[rows] * (1, 0, 0) + (_FLOW_NOISE**2 * step_s, 0, 0.25)
         self._state[:, 2:] = np.maximum(self._state[:, 2:], np.maximum(before[:, 2:] / 2, 1))
 
-    def correct(self, rows: Ints, xyxy: Floats, score: Floats) -> None:
-        """Take in a detection for each of `rows`; a weak one moves its track less."""
+    def correct(self, rows: Ints, xyxy: Floats, score: Floats, carried: Mask) -> None:
+        """Take in a detection for each of `rows`. It moves its track less if it is weak, or flow has `carried` that."""
         covariance = self._covariance[rows]
-        gain = covariance[:, :2] / (covariance[:, :1] + (DETECTION_NOISE / score.clip(0.2, 1)[:, None]) ** 2)
+        noise = _DETECTION_NOISE * np.where(carried, 1, 0.4) / score.clip(0.2, 1)
+        gain = covariance[:, :2] / (covariance[:, :1] + noise[:, None] ** 2)
         surprise = _centre_and_size(xyxy) - self._state[rows]
         self._state[rows] += gain[:, :1] * surprise
         self._rate[rows] += gain[:, 1:] * surprise * (1, 1, _GROWTH_DAMPING, _GROWTH_DAMPING)
         self._covariance[rows] = covariance - gain[:, [0, 0, 1]] * covariance[:, [0, 1, 1]]
+
+    def shift(self, by: Floats) -> None:
+        self._state[:, :2] += by
 
     def hold_size(self, rows: Mask) -> None:
         self._rate[rows, 2:] = 0

@@ -1,21 +1,51 @@
 """One object's way through a video."""
 
-from dataclasses import dataclass
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from tallycam.boxes import Floats
+from tallycam.boxes import Floats, Mask, Region, sizes
+
+SLIM = ("person", "bicycle", "motorcycle")
+COLUMNS = ("time_s", "xyxy", "score", "clipped")
+
+_CARRY_ON_S = 1.0  # How long a box that the detector has lost is trusted to optical flow.
+_RIDER_SHARE = 0.25  # The two-wheeler under a rider is often missed, while a walker seldom gains one.
+_EDGE = 0.06  # in box sizes
+_STANDING = 0.08  # in box sizes: less than this is a detector's wobble
+_STANDING_AFTER_ROWS = 100
+_STANDING_STEP_S = 5.0
 
 
 @dataclass(frozen=True)
 class Track:
-    """Timed boxes and one class."""
+    """Timed boxes and one class. Index it with a mask or a slice for some of its rows."""
 
     id: int
     kind: str
     time_s: Floats  # (n,), rising
     xyxy: Floats  # (n, 4)
     score: Floats  # (n,): the detector's score, or 0 where the box was carried between detections
+    clipped: Mask  # (n,): the box touches the edge of what was searched, so the object may reach beyond it
+
+    def __getitem__(self, rows: Mask | slice) -> Self:
+        return replace(self, **{column: getattr(self, column)[rows] for column in COLUMNS})
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One track from pieces in order of time. Where two overlap, the later one counts."""
+        if len(parts) == 1:
+            return parts[0]
+        votes: Counter[str] = Counter()
+        for part in parts:
+            votes[part.kind] += part.score.sum()
+        kept = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
+        columns = (np.concatenate([getattr(part, column) for part in kept]) for column in COLUMNS)
+        return cls(parts[0].id, _elected(votes), *columns)
 
     @property
     def start_s(self) -> float:
@@ -31,4 +61,44 @@ class Track:
 
     def at(self, time_s: Floats | float) -> Floats:
         """The box at any time, or the (n, 4) boxes at n times."""
-        return np.stack([np.interp(time_s, self.time_s, edge) for edge in self.xyxy.T], axis=-1)
+        return np.array([np.interp(time_s, self.time_s, edge) for edge in self.xyxy.T]).T
+
+
+@dataclass
+class Trail:
+    """A track while it grows."""
+
+    id: int
+    look: Floats = field(default_factory=lambda: np.zeros(1))
+    _rows: list[tuple[float, ...]] = field(default_factory=list)  # time, box, score
+    _votes: Counter[str] = field(default_factory=Counter)
+
+    def vote(self, kind: str, score: float) -> None:
+        self._votes[kind] += score  # type: ignore[assignment]
+
+    def add(self, time_s: float, box: list[float], score: float) -> None:
+        rows = self._rows
+        if len(rows) > _STANDING_AFTER_ROWS and time_s - rows[-2][0] < _STANDING_STEP_S:
+            # A parked car must not fill the memory: of a run of equal boxes, the ends are enough.
+            slack = _STANDING * (box[3] - box[1])
+            if all(abs(now - then) < slack for now, then in zip(box, rows[-2][1:5], strict=True)):
+                score = max(score, rows.pop()[5])
+        rows.append((time_s, *box, score))
+
+    def track(self, region: Region | None, lost: bool) -> Track:
+        table = np.array(self._rows)
+        if lost:
+            table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _CARRY_ON_S]
+        xyxy, clipped = table[:, 1:5], np.zeros(len(table), bool)
+        if region:
+            room = np.minimum(xyxy[:, :2] - region[:2], region[2:] - xyxy[:, 2:])
+            clipped = (room < 1 + _EDGE * sizes(xyxy)).any(axis=1)
+        return Track(self.id, _elected(self._votes), table[:, 0], xyxy, table[:, 5], clipped)
+
+
+def _elected(votes: Counter[str]) -> str:
+    """One class for a whole track. Any real class beats `vehicle`, which only says that the detector knew none."""
+    kind = max(votes, key=lambda name: (name != "vehicle" and votes[name] > 0.1 * votes.total(), votes[name]))
+    if kind == "person" and votes["bicycle"] + votes["motorcycle"] >= _RIDER_SHARE * votes.total():
+        return max(SLIM[1:], key=votes.__getitem__)
+    return kind

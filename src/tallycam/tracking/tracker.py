@@ -1,150 +1,173 @@
-"""The tracker: boxes in, tracks out, all in seconds."""
+"""The tracker: boxes in, tracks out, all in seconds. `benchmarks/tracking.py` and `traffic.py` set its constants."""
 
 import itertools
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, Ints, Mask, in_any, inside, iou
-from tallycam.tracking.association import assign, likeness
+from tallycam.boxes import Described, Detections, Floats, Ints, Mask, Region, in_any, inside, iou, sizes, unit
+from tallycam.errors import TallycamError
+from tallycam.tracking.association import ASSOCIATIONS, common_shift, likeness
 from tallycam.tracking.motion import MotionModel
-from tallycam.tracking.track import Track
+from tallycam.tracking.track import SLIM, Track, Trail
 
-MAX_GAP_S = 2.5  # How long a hidden object is waited for. Longer bridges more, and confuses more.
-NEW_GAP_S = 0.5  # The same for one that has been detected only once.
-SURE_LIKENESS = 0.2
-WEAK_LIKENESS = 0.4
-BIRTH_IOU = 0.45
-BIRTH_INSIDE = 0.8
-STALE = 0.15
-_STILL_PX = 0.5
-_SLIM = ("person", "bicycle", "motorcycle")
-_RIDER_SHARE = 0.25  # The two-wheeler under a rider is often missed, while a walker seldom gains one.
+_MAX_GAP_S = 1.5  # How long a hidden object is waited for. Stitching bridges longer gaps, with fewer mix-ups.
+_NEW_GAP_S = 0.5  # The same for one that has been detected only once.
+_WEAK_GAP_S = 0.3  # After this, only a sure box can bring back a track that optical flow has lost too.
+_SURE_LIKENESS, _WEAK_LIKENESS = 0.2, 0.45
+_STALE = 0.075  # The likeness that a track forfeits for each of its last two misses.
+_SCORE_WEIGHT = 0.5  # A half-hidden object scores low run after run, which tells it from the one in front.
+_LOOK_WEIGHT = 0.5
+_JOLT_IOU = 0.7  # When tracks fit their boxes worse than this, the camera may have turned.
 
-
-@dataclass
-class _Trail:
-    id: int
-    rows: list[tuple[float, ...]] = field(default_factory=list)  # time, box, score
-    votes: Counter[str] = field(default_factory=Counter)
-    detected_rows: int = 0  # rows up to the last detection
-
-    def add(self, time_s: float, box: list[float], score: float) -> None:
-        # A parked car must not fill the memory: of a run of equal boxes, the ends are enough.
-        if len(self.rows) > 50 and _same_place(self.rows[-2][1:5], box) and (score or not self.rows[-1][5]):
-            self.rows.pop()
-        self.rows.append((time_s, *box, score))
-        if score:
-            self.detected_rows = len(self.rows)
-
-    def track(self, whole: bool) -> Track:
-        table = np.array(self.rows if whole else self.rows[: self.detected_rows])
-        return Track(self.id, self._kind(), table[:, 0], table[:, 1:5], table[:, 5])
-
-    def _kind(self) -> str:
-        kind = self.votes.most_common(1)[0][0]
-        cycles = Counter({name: self.votes[name] for name in _SLIM[1:]})
-        if kind == "person" and cycles.total() >= _RIDER_SHARE * self.votes.total():
-            return cycles.most_common(1)[0][0]
-        return kind
+_STATUS = np.dtype(
+    [
+        ("unseen_s", float),  # since the last detection
+        ("missed", int),  # detector runs since then
+        ("hits", int),
+        ("slim_hits", int),
+        ("score", float),  # of the last detection
+        ("carried", bool),  # by optical flow, into the present frame
+    ]
+)
 
 
-def _same_place(first: tuple[float, ...], second: list[float]) -> bool:
-    return all(abs(a - b) < _STILL_PX for a, b in zip(first, second, strict=True))
+@dataclass(frozen=True)
+class Pairing:
+    """How boxes are given to tracks."""
+
+    association: str = "optimal"
+    appearance: bool = False  # Compare looks too, where the detector describes them.
+
+    def __post_init__(self) -> None:
+        if self.association not in ASSOCIATIONS:
+            names = ", ".join(ASSOCIATIONS)
+            raise TallycamError(f"There is no association called {self.association!r}. Choose from: {names}.")
 
 
 class Tracker:
-    """Call `step` for each frame, with or without detections, and `finish` after the last."""
+    """For each frame call `predict`, then `update` or `record`, then `retire`. After the last, call `finish`."""
 
-    def __init__(self, sure_score: float) -> None:
+    def __init__(self, sure_score: float, pairing: Pairing | None = None, region: Region | None = None) -> None:
         self.motion = MotionModel()
-        self._sure_score = sure_score
+        self.status = np.zeros(0, _STATUS)
+        self._sure_score, self._pairing, self._region = sure_score, pairing or Pairing(), region
         self._ids = itertools.count(1)
-        self._trails: list[_Trail] = []
+        self._trails: list[Trail] = []
         self._time_s = 0.0
-        self.unseen_s = np.empty(0)  # since each track's last detection
-        self.missed = np.empty(0, int)  # detector runs since then
-        self.hits = np.empty(0, int)
-        self._slimness = np.empty(0)
 
     def predict(self, time_s: float, flowed: Floats | None = None) -> None:
         """Move every track to `time_s`, by optical flow where that is given."""
         self.motion.predict(time_s - self._time_s, flowed)
-        self.unseen_s += time_s - self._time_s
+        self.status["unseen_s"] += time_s - self._time_s
+        self.status["carried"] = flowed is not None and ~np.isnan(flowed[:, 0])
+        self._time_s = time_s
+
+    def wait(self, time_s: float) -> None:
+        """In place of `predict`, when the picture has not changed."""
         self._time_s = time_s
 
     def update(self, found: Detections) -> Ints:
         """Take in this moment's detections. Returns the rows' track ids, with 0 for a box that joined none."""
-        slim = np.isin(found.kind, _SLIM)
-        alike = likeness(self.motion.xyxy, self.motion.doubt, found.xyxy)
-        alike *= 1 - 0.5 * np.abs(self._slimness[:, None] / np.maximum(self.hits, 1)[:, None] - slim)
-        alike *= (1 - STALE * np.minimum(self.missed, 2) / 2)[:, None]
-        sure = found.score >= self._sure_score
-        rows, columns = assign(alike * sure, SURE_LIKENESS)
-        alike[rows] = 0
-        weak_rows, weak_columns = assign(alike * ~sure, WEAK_LIKENESS)
-        rows, columns = np.concatenate([rows, weak_rows]), np.concatenate([columns, weak_columns])
-        self.motion.correct(rows, found.xyxy[columns], found.score[columns])
+        slim, sure = np.isin(found.kind, SLIM), found.score >= self._sure_score
+        rows, columns = self._pair(found, slim, sure)
+        if self._follow_camera(found.xyxy[sure], rows, found.xyxy[columns]):
+            rows, columns = self._pair(found, slim, sure)
+        self.motion.correct(rows, found.xyxy[columns], found.score[columns], self.status["carried"][rows])
 
         sure[columns] = False
-        born = self._unexplained(found, np.flatnonzero(sure), columns)
-        rows = np.concatenate([rows, len(self._trails) + np.arange(len(born))])
-        columns = np.concatenate([columns, born])
+        born = _unexplained(found.xyxy, slim, np.flatnonzero(sure), columns)
+        rows, columns = np.append(rows, len(self._trails) + np.arange(len(born))), np.append(columns, born)
         self._start(found.xyxy[born])
 
-        self.missed += 1
-        self.missed[rows], self.unseen_s[rows] = 0, 0
-        self.hits[rows] += 1
-        self._slimness[rows] += slim[columns]
-        self.motion.hold_size(self.missed > 0)
-        scores, ids = np.zeros(len(self._trails)), np.zeros(len(found), int)
-        scores[rows] = found.score[columns]
+        status = self.status
+        status["missed"] += 1
+        status["missed"][rows], status["unseen_s"][rows], status["score"][rows] = 0, 0, found.score[columns]
+        status["hits"][rows] += 1
+        status["slim_hits"][rows] += slim[columns]
+        self.motion.hold_size(status["missed"] > 0)
+        ids = np.zeros(len(found), int)
         for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-            self._trails[row].votes[str(found.kind[column])] += scores[row]
-            ids[column] = self._trails[row].id
-        self.record(scores)
+            trail = self._trails[row]
+            trail.vote(str(found.kind[column]), float(found.score[column]))
+            if isinstance(found, Described):
+                trail.look = unit(4 * trail.look + found.look[column])
+            ids[column] = trail.id
+        self.record(np.where(status["missed"], 0, status["score"]))
         return ids
 
     def record(self, scores: Floats | None = None) -> None:
         """Note where every track now is."""
-        scores = np.zeros(len(self._trails)) if scores is None else scores
-        for trail, box, score in zip(self._trails, self.motion.xyxy.tolist(), scores.tolist(), strict=True):
+        each = [0.0] * len(self._trails) if scores is None else scores.tolist()
+        for trail, box, score in zip(self._trails, self.motion.xyxy.tolist(), each, strict=True):
             trail.add(self._time_s, box, score)
 
     @property
     def overdue(self) -> Mask:
-        return self.unseen_s > np.where(self.hits > 1, MAX_GAP_S, NEW_GAP_S)
+        return self.status["unseen_s"] > np.where(self.status["hits"] > 1, _MAX_GAP_S, _NEW_GAP_S)
+
+    @property
+    def speeds(self) -> Floats:
+        """In each track's own lengths a second."""
+        speeds: Floats = np.abs(self.motion.velocity).max(axis=1) / sizes(self.motion.xyxy).max(axis=1)
+        return speeds
 
     def retire(self, gone: Mask | bool = False) -> list[Track]:
-        """End the tracks that have been missed for too long, and those marked as `gone`."""
-        return self._end(gone | ((self.missed > 1) & self.overdue))
+        """End the tracks that have left the region or been missed for too long, and those marked as `gone`."""
+        if self._region:
+            gone = gone | (inside(self.motion.xyxy, np.array([self._region], float))[:, 0] < 0.2)
+        return self._end(gone | ((self.status["missed"] > 1) & self.overdue))
 
     def finish(self) -> list[Track]:
         return self._end(np.ones(len(self._trails), bool))
 
-    def _unexplained(self, found: Detections, candidates: Ints, matched: Ints) -> Ints:
-        """Leave out second boxes on an object that is already tracked."""
-        new, known = found.xyxy[candidates], found.xyxy[matched]
-        same_sort = np.isin(found.kind[candidates], _SLIM)[:, None] == np.isin(found.kind[matched], _SLIM)
-        overlap = iou(new, known)
-        nested = (np.maximum(inside(new, known), inside(known, new).T) > BIRTH_INSIDE) & (overlap > 0.25)
-        return candidates[~in_any(((overlap > BIRTH_IOU) | nested) & same_sort)]
+    def _pair(self, found: Detections, slim: Mask, sure: Mask) -> tuple[Ints, Ints]:
+        """Sure boxes first. Weak ones only keep the tracks alive that are left over."""
+        status, associate = self.status, ASSOCIATIONS[self._pairing.association]
+        alike = likeness(self.motion.xyxy, self.motion.doubt, found.xyxy)
+        alike *= 1 - 0.5 * np.abs((status["slim_hits"] / status["hits"])[:, None] - slim)
+        alike *= 1 - _STALE * np.minimum(status["missed"], 2)[:, None]
+        alike *= 1 - _SCORE_WEIGHT * np.abs(status["score"][:, None] - found.score)
+        if self._pairing.appearance and isinstance(found, Described) and self._trails:
+            alike *= 1 + _LOOK_WEIGHT * (np.array([trail.look for trail in self._trails]) @ found.look.T - 0.8)
+        rows, columns = associate(alike * sure, _SURE_LIKENESS)
+        alike[rows] = 0
+        alike[(status["unseen_s"] > _WEAK_GAP_S) & (status["missed"] > 0) & ~status["carried"]] = 0
+        weak_rows, weak_columns = associate(alike * ~sure, _WEAK_LIKENESS)
+        return np.append(rows, weak_rows), np.append(columns, weak_columns)
+
+    def _follow_camera(self, boxes: Floats, rows: Ints, paired: Floats) -> bool:
+        """Without optical flow, a turn of the camera shows only in that all boxes miss their tracks alike."""
+        steady = (self.status["missed"] == 0) & (self.status["hits"] > 1)
+        if self.status["carried"].any() or steady.sum() < 3:
+            return False
+        predicted, fit = self.motion.xyxy, np.zeros(len(steady))
+        fit[rows] = iou(predicted[rows], paired).diagonal()
+        shift = common_shift(predicted[steady], boxes) if fit[steady].mean() < _JOLT_IOU else np.zeros(2)
+        self.motion.shift(shift)
+        return bool(shift.any())
 
     def _start(self, xyxy: Floats) -> None:
         if len(xyxy):
             self.motion.add(xyxy)
-            self._trails += [_Trail(next(self._ids)) for _ in xyxy]
-            columns = (self.unseen_s, self.missed, self.hits, self._slimness)
-            self.unseen_s, self.missed, self.hits, self._slimness = (np.pad(one, (0, len(xyxy))) for one in columns)
+            self._trails += [Trail(next(self._ids)) for _ in xyxy]
+            self.status = np.append(self.status, np.zeros(len(xyxy), _STATUS))
 
     def _end(self, ended: Mask) -> list[Track]:
         if not ended.any():
             return []
-        # What was carried after the last detection counts only if the detector has not contradicted it.
-        tracks = [self._trails[row].track(whole=self.missed[row] == 0) for row in np.flatnonzero(ended)]
-        self._trails = list(itertools.compress(self._trails, ~ended))
+        missed = self.status["missed"] > 0
+        tracks = [self._trails[row].track(self._region, lost=missed[row]) for row in np.flatnonzero(ended)]
+        self._trails, self.status = list(itertools.compress(self._trails, ~ended)), self.status[~ended]
         self.motion.keep(~ended)
-        columns = (self.unseen_s, self.missed, self.hits, self._slimness)
-        self.unseen_s, self.missed, self.hits, self._slimness = (one[~ended] for one in columns)
         return tracks
+
+
+def _unexplained(xyxy: Floats, slim: Mask, candidates: Ints, matched: Ints) -> Ints:
+    """Leave out second boxes on an object that is already tracked."""
+    if not len(candidates):
+        return candidates
+    new, known = xyxy[candidates], xyxy[matched]
+    overlap = iou(new, known)
+    nested = (np.maximum(inside(new, known), inside(known, new).T) > 0.8) & (overlap > 0.25)
+    return candidates[~in_any(((overlap > 0.45) | nested) & (slim[candidates, None] == slim[matched]))]

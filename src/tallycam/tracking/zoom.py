@@ -2,54 +2,75 @@
 
 import math
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from tallycam.boxes import Detections, Region, areas
-from tallycam.media.frame import Frame, resized
-from tallycam.tracking.detector import Detector
+from tallycam.media.frame import Frame
+from tallycam.tracking.detector import Detector, Habits
 
-FIRST_SIDE_PX = 448
-MAX_PIXELS = 200_000
-MIN_PIXELS = 40_000
+_FIRST_SIDE_PX = 380  # The whole picture's mean side, until the sizes of its objects are known.
+_MIN_PIXELS, _MAX_PIXELS = 30_000, 200_000
+_PHOTO_SIDE_PX = 512
+_SURE_SCORE = 0.3
 # Successive looks differ, so that what one misses the next may find. Seen from a pole, vehicles are taller
 # than in the street-level photos that detectors learn from, and flattening the picture undoes some of that.
-LOOKS = ((1.15, 0.85, False), (0.9, 0.9, True), (1.15, 0.85, True), (0.9, 0.9, False))  # across, down, mirrored
+_LOOKS = ((1.15, 0.85, False), (0.9, 0.9, True), (1.15, 0.85, True), (0.9, 0.9, False))  # across, down, mirrored
 _STEP = 2**0.25  # Scales move in steps, since every new input size costs the runtime a moment.
+_GRID_PX = 32  # Rounding to the networks' own grid spends no work on padding.
+
+
+@dataclass(frozen=True)
+class Look:
+    """One way to show a detector a region."""
+
+    region: Region
+    size: tuple[int, int]
+    mirrored: bool = False
+
+    def detect(self, detector: Detector, frame: Frame) -> Detections:
+        """With the boxes in the frame's own pixels."""
+        pixels, region = frame.view(self.region, self.size), self.region
+        found = detector.detect(Frame(cv2.flip(pixels, 1) if self.mirrored else pixels, frame.time_s))
+        if self.size == (region.width, region.height) and not self.mirrored:
+            return found.placed(1, region.left, region.top)
+        xyxy = found.xyxy.clip(0, self.size * 2) / (self.size * 2)
+        if self.mirrored:
+            xyxy[:, [2, 0]] = 1 - xyxy[:, [0, 2]]
+        return replace(found, xyxy=xyxy * ((region.width, region.height) * 2) + region[:2] * 2)
+
+
+def _on_grid(width: float, height: float) -> tuple[int, int]:
+    return max(1, round(width / _GRID_PX)) * _GRID_PX, max(1, round(height / _GRID_PX)) * _GRID_PX
 
 
 class Zoom:
-    def __init__(self, detector: Detector, region: Region, bounds: Region) -> None:
-        self._detector, self._region = detector, region
+    def __init__(self, habits: Habits, region: Region, bounds: Region) -> None:
+        self._habits, self._region = habits, region
         self._sizes_px: deque[float] = deque(maxlen=300)
-        self._runs = 0
-        self._first_scale = self.scale = FIRST_SIDE_PX / math.sqrt(bounds.width * bounds.height) * 0.85
+        self._looks = 0
+        self._scale = _FIRST_SIDE_PX / math.sqrt(bounds.width * bounds.height)
 
-    def detect(self, frame: Frame) -> Detections:
-        region, wanted_px = self._region, self._detector.habits.object_px
-        pixels = region.cut(frame.pixels)
-        if wanted_px is None:
-            return self._detector.detect(Frame(pixels, frame.time_s)).placed(1, region.left, region.top)
-        across, down, mirrored = LOOKS[self._runs % len(LOOKS)]
-        # Rounding to the network's own grid spends no work on padding.
-        size = [max(1, round(side * self.scale / 32)) * 32 for side in (region.width * across, region.height * down)]
-        pixels = resized(pixels, *size)
-        found = self._detector.detect(Frame(cv2.flip(pixels, 1) if mirrored else pixels, frame.time_s))
-        xyxy = found.xyxy.clip(0, size * 2) / (size * 2)
-        if mirrored:
-            xyxy[:, [2, 0]] = 1 - xyxy[:, [0, 2]]
-        found = replace(found, xyxy=xyxy * ((region.width, region.height) * 2) + region[:2] * 2)
-        self._learn(found, wanted_px)
-        return found
+    def next_look(self) -> Look:
+        region = self._region
+        if self._habits.object_px is None:
+            return Look(region, (region.width, region.height))
+        if self._looks % len(_LOOKS) == 0 and len(self._sizes_px) >= 10:
+            best, area = self._habits.object_px / max(float(np.median(self._sizes_px)), 1), region.width * region.height
+            best = min(max(best, math.sqrt(_MIN_PIXELS / area)), math.sqrt(_MAX_PIXELS / area))
+            self._scale *= _STEP ** math.trunc(math.log(best / self._scale, _STEP))
+        across, down, mirrored = _LOOKS[self._looks % len(_LOOKS)]
+        self._looks += 1
+        return Look(region, _on_grid(region.width * across * self._scale, region.height * down * self._scale), mirrored)
 
-    def _learn(self, found: Detections, wanted_px: float) -> None:
-        sure = (found.score >= self._detector.habits.sure_score) & (found.kind != "person")
+    def plain_look(self) -> Look:
+        """For a single picture, from which no scale can be learned."""
+        region, scale = self._region, _PHOTO_SIDE_PX / max(self._region.width, self._region.height)
+        size = region.width, region.height
+        return Look(region, size if self._habits.object_px is None else _on_grid(size[0] * scale, size[1] * scale))
+
+    def learn(self, found: Detections) -> None:
+        sure = (found.score >= _SURE_SCORE) & (found.kind != "person")
         self._sizes_px.extend(np.sqrt(areas(found.xyxy[sure])).tolist())
-        self._runs += 1
-        if self._runs % len(LOOKS) == 0 and len(self._sizes_px) >= 10:
-            area = self._region.width * self._region.height
-            best = wanted_px / max(float(np.median(self._sizes_px)), 1)
-            best = min(max(best, math.sqrt(MIN_PIXELS / area)), math.sqrt(MAX_PIXELS / area))
-            self.scale *= _STEP ** math.trunc(math.log(best / self.scale, _STEP))

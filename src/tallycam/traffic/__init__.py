@@ -1,1 +1,1 @@
-"""Lines, crossings and counts."""
+"""Traffic studies: from tracks and a scene to counts."""

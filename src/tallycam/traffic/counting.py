@@ -1,141 +1,220 @@
-"""Counting road users by line, direction and class."""
+"""Counting: from videos and a scene to a result."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
+from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, TallycamError
-from tallycam.files import check_output, numbered
-from tallycam.media.sources import Paths, each_opened
+from tallycam.media.frame import Frame, resized
+from tallycam.media.sources import Paths, as_paths, each_opened
 from tallycam.media.video import Video
 from tallycam.nets.assets import hashes
 from tallycam.objects.methods import road_user_detector
-from tallycam.output import video as video_output
-from tallycam.progress import Progress, silent
+from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking.follow import follow
-from tallycam.tracking.track import Track
-from tallycam.traffic.crossings import crossings
-from tallycam.traffic.film import annotated_frames
+from tallycam.tracking.tracker import Pairing
+from tallycam.traffic import film
+from tallycam.traffic.corrections import Correction, Corrector
+from tallycam.traffic.footage.registration import thumbnail
+from tallycam.traffic.footage.survey import Survey
+from tallycam.traffic.footage.timeline import moment_of, plan, zone_named
+from tallycam.traffic.footage.track_store import TrackStore
+from tallycam.traffic.intervals import length_s
 from tallycam.traffic.main_flow import is_moving, propose_line
-from tallycam.traffic.scene import Line, surroundings
+from tallycam.traffic.results import Count
+from tallycam.traffic.scene import Line, Scene
+from tallycam.traffic.scene_file import parse_scene, read_scene_text
+from tallycam.traffic.study import Request, Study
+from tallycam.traffic.tally import tally
 
 LineLike = Line | str | Sequence[float]
+PathLikeOrNone = str | PathLike[str] | None
+Tell = Callable[[str], None]
+
 _TRACKS_TO_PROPOSE = 200
+_ENOUGH_MARGIN = 0.6  # Stored tracks serve a moved line while it keeps this share of the usual margins.
 
 
-@dataclass
-class LineCount:
-    line: Line
-    forward: Counter[str] = field(default_factory=Counter)
-    backward: Counter[str] = field(default_factory=Counter)
-
-    def add(self, track: Track) -> None:
-        for crossing in crossings(track, self.line):
-            (self.forward if crossing.direction == "forward" else self.backward)[crossing.kind] += 1
-
-
-@dataclass
-class Count:
-    lines: list[LineCount]
-    detector: str
-    models: dict[str, str]
-    duration_s: float = 0.0
-    videos: list[Path] = field(default_factory=list)  # the annotated ones
-    notices: list[str] = field(default_factory=list)
-
-    def as_json(self) -> dict[str, Any]:
-        lines = [
-            {
-                "name": one.line.name,
-                "line": one.line.ends.ravel().tolist(),
-                "forward": one.forward,
-                "backward": one.backward,
-            }
-            for one in self.lines
-        ]
-        return vars(self) | {
-            "lines": lines,
-            "duration_s": round(self.duration_s, 2),
-            "videos": list(map(str, self.videos)),
-        }
+def quiet(text: str) -> None:
+    """The default `Tell`: say nothing."""
 
 
 def count(
     videos: Paths,
     lines: Iterable[LineLike] = (),
     *,
-    out: str | PathLike[str] | None = None,
-    detector: str | PathLike[str] | None = None,
+    scene: PathLikeOrNone = None,
+    study: PathLikeOrNone = None,
+    out: PathLikeOrNone = None,
+    start: datetime | str | None = None,
+    zone: str | None = None,
+    interval: timedelta | str = "15m",
+    chunk: timedelta | str = "5m",
+    whole: bool = False,
+    fresh: bool = False,
+    detector: PathLikeOrNone = None,
+    association: str = Pairing.association,
+    appearance: bool = Pairing.appearance,
     device: str = DEFAULT_DEVICE,
+    site: PathLikeOrNone = None,
     progress: Progress = silent,
+    tell: Tell = quiet,
 ) -> Count:
-    """Count what crosses each line, summed over the videos. Without lines, one is proposed across the main flow."""
-    drawn = [_as_line(line) for line in ([lines] if isinstance(lines, str) else lines)]
-    failures: list[FileError] = []
-    opened = list(each_opened(videos, lambda path: open_road_video(path, drawn, progress), failures))
-    notices = [f"Passed over {failure}" for failure in failures]
-    films = _film_paths(out, opened)
-    method = road_user_detector(detector, device)
-    result = Count([LineCount(line) for line in drawn], method.name, hashes(method.models), notices=notices)
-    for video, film in itertools.zip_longest(opened, films):
-        tracks: Iterable[Track] = follow(video.frames, method, surroundings(drawn, video.bounds) if drawn else None)
-        if film:
-            tracks = list(tracks)
-        for track in tracks if result.lines else _after_proposing(iter(tracks), video, result):
-            for tally in result.lines:
-                tally.add(track)
-        result.duration_s += video.read_s
-        result.notices += video.notices
-        if film:
-            again = Video(video.path, progress, "Drawing")
-            frames = annotated_frames(again, list(tracks), [tally.line for tally in result.lines])
-            video_output.write_video(frames, film, video.rate)
-            result.videos.append(film)
-    if not result.lines:
-        raise TallycamError("Nothing was seen to travel, so no line can be proposed. Give one with --line.")
+    """Count the `lines` and the `scene` in one camera's videos. With neither, a line is proposed across the main flow.
+
+    Tracks are stored in the site, `chunk` by chunk, and used again unless `fresh` is set; `whole` tracks the whole
+    picture, so that lines can later go anywhere. `study` is a folder for the exports and corrections, and `out` an
+    annotated video. `tell` is given the timeline before the counting starts.
+    """
+    request = Request(
+        videos=[str(path.absolute()) for path in as_paths(videos)],
+        lines=[_written(line) for line in ([lines] if isinstance(lines, str | Line) else lines)],
+        scene_path=None if scene is None else str(Path(scene).absolute()),
+        scene_text=None if scene is None else read_scene_text(Path(scene)),
+        start=start.isoformat() if isinstance(start, datetime) else start,
+        zone=zone,
+        interval_s=length_s(interval, "interval"),
+        chunk_s=length_s(chunk, "chunk"),
+        whole=whole,
+        detector=detector and str(Path(detector).absolute() if Path(detector).suffix else detector),  # type: ignore[arg-type]
+        association=association,
+        appearance=appearance,
+        device=device,
+    )
+    folder = None if study is None else Study(Path(study))
+    if folder:
+        folder.claim()
+    if out is not None:
+        film.check(Path(out), as_paths(videos))
+    result = counted(request, folder.corrections if folder else [], site, progress, tell, fresh=fresh)
+    if out is not None:
+        result.videos = film.write_films(result, Path(out), progress)
+    if folder:
+        with folder.turn():
+            if folder.corrections != result.corrections:  # Someone made one while this was counting.
+                result = replace(counted(request, folder.corrections, site, progress, quiet), videos=result.videos)
+            publish(result, request, folder, progress)
     return result
 
 
-def open_road_video(path: Path, lines: Sequence[Line], progress: Progress) -> Video:
+def counted(
+    request: Request,
+    log: Sequence[Correction],
+    site: PathLikeOrNone,
+    progress: Progress,
+    tell: Tell,
+    *,
+    fresh: bool = False,
+) -> Count:
+    scene, failures = _scene(request), list[FileError]()
+    zone = zone_named(request.zone or scene.zone)
+    start = None if request.start is None else moment_of(request.start, zone)
+    pairing = Pairing(request.association, request.appearance)
+    videos = list(
+        {
+            one.path: one for one in each_opened(request.videos, lambda p: open_road_video(p, progress), failures)
+        }.values()
+    )
+    bounds = _common_bounds(videos, scene)
+    reference = _reference(scene.reference, bounds) if scene.reference else None
+    for line in plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures).describe():
+        tell(line)
+
+    detector = road_user_detector(request.detector, request.device)
+    models = hashes(detector.models)
+    register = request.scene_text is not None
+    store = TrackStore(site, (detector.name, models, pairing, request.device.upper()), request.chunk_s, register)
+    wanted, needed = (bounds, bounds) if request.whole else (scene.surroundings(bounds, m) for m in (1, _ENOUGH_MARGIN))
+    tracked = {
+        video.path: store.track(
+            video, wanted, needed, lambda area, feed: follow(feed, detector, area, pairing=pairing), fresh
+        )
+        for video in reporting(videos, "Videos", progress if len(videos) > 1 else silent)
+    }
+    if reused_s := sum(one.reused_s for one in tracked.values()):
+        tell(f"Used stored tracks for {timedelta(seconds=round(reused_s))} of video; --fresh detects again.")
+    timeline = plan(videos, [one.duration_s for one in tracked.values()], start, zone, failures)
+    survey = Survey(tracked, timeline, register, reference)
+
+    notices = [f"Passed over {failure}" for failure in failures]
+    notices += [notice for one in tracked.values() for notice in one.notices]
+    if scene.is_empty:
+        scene = replace(scene, lines=(_proposed(survey),))
+        notices.append(f"No line was given, so the main flow was counted at --line {scene.lines[0].coordinates}")
+    corrector = Corrector(log, scene, timeline)
+    raw = tally(survey.tracks(), scene, corrector.witness)
+    events = corrector.apply(raw.events)
+    notices += [f"Correction {one.number} fits nothing in this count: {one.summary}" for one in corrector.unplaced]
+    result = Count(scene, survey, raw, events, log, request.interval_s, detector.name, models, notices)
+    if result.flags:
+        notices.append(f"Some intervals are flagged: {', '.join(result.flags)}.")
+    if "out of registration" in result.flags and not register:
+        notices.append(
+            "The camera moved. A --line stays where it is in the picture; a --scene's lines follow the road."
+        )
+    return result
+
+
+def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:
+    from tallycam.traffic.exports.folder import write_exports  # Charts take long to load.
+
+    request = replace(
+        request, zone=request.zone or result.scene.zone or getattr(result.survey.timeline.zone, "key", None)
+    )
+    study.save(request)
+    result.files = write_exports(result, study.folder, progress)
+    study.keep_only(result.files)
+
+
+def open_road_video(path: Path, progress: Progress) -> Video:
     video = Video(path, progress, "Tracking")
     if video.is_still:
         raise FileError(path, "is a single picture; this needs a video")
-    for line in lines:
-        if not line.fits(video.bounds):
-            size = f"{video.bounds.width} x {video.bounds.height}"
-            raise FileError(path, f"the line {line.coordinates} is outside its picture, which is {size} pixels")
     return video
 
 
-def _as_line(line: LineLike) -> Line:
-    return line if isinstance(line, Line) else Line.parse(line if isinstance(line, str) else ",".join(map(str, line)))
+def _written(line: LineLike) -> str:
+    if isinstance(line, Line):
+        return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
+    return line if isinstance(line, str) else ",".join(map(str, line))
 
 
-def _film_paths(out: str | PathLike[str] | None, videos: Sequence[Video]) -> list[Path]:
-    if out is None:
-        return []
-    video_output.check_format(Path(out))
-    paths = numbered(Path(out), len(videos))
-    for path in paths:
-        check_output(path, [video.path for video in videos])
-    return paths
+def _scene(request: Request) -> Scene:
+    scene = Scene() if request.scene_text is None else parse_scene(request.scene_text, Path(str(request.scene_path)))
+    lines = list(scene.lines)
+    for line in map(Line.parse, request.lines):
+        taken = any(other.name == line.name for other in lines)
+        lines.append(replace(line, name=f"{line.name} ({len(lines) + 1})") if taken else line)
+    return replace(scene, lines=tuple(lines))
 
 
-def _after_proposing(tracks: Iterator[Track], video: Video, result: Count) -> Iterator[Track]:
-    """Pass the tracks on, once the first of them have settled where the line goes."""
-    held, moving = [], []
-    for track in tracks:
-        held.append(track)
-        moving += [track] * is_moving(track)
-        if len(moving) == _TRACKS_TO_PROPOSE:
-            break
-    if moving:
-        line = propose_line(moving, video.bounds)
-        result.lines.append(LineCount(line))
-        result.notices.append(f"No line was given, so the main flow was counted at --line {line.coordinates}")
-    return itertools.chain(held, tracks)
+def _common_bounds(videos: Sequence[Video], scene: Scene) -> Region:
+    first = videos[0]
+    size = f"{first.bounds.width} x {first.bounds.height} pixels"
+    for video in videos:
+        if video.bounds != first.bounds:
+            raise FileError(video.path, f"is not {size} as {first.path.name} is; count each camera's videos apart")
+    if shape := scene.outside(first.bounds):
+        raise FileError(first.path, f"the {shape} is outside its picture, which is {size}")
+    return first.bounds
+
+
+def _reference(path: Path, bounds: Region) -> Pixels:
+    from tallycam.media.photo import read_photo
+
+    frame = read_photo(path).frame
+    if abs(frame.bounds.width * bounds.height / (frame.bounds.height * bounds.width) - 1) > 0.02:
+        raise FileError(path, f"is no frame of this video, which is {bounds.width} x {bounds.height} pixels")
+    return thumbnail(Frame(resized(frame.pixels, bounds.width, bounds.height)))
+
+
+def _proposed(survey: Survey) -> Line:
+    moving = list(itertools.islice(filter(is_moving, survey.tracks()), _TRACKS_TO_PROPOSE))
+    if not moving:
+        raise TallycamError("Nothing was seen to travel, so no line can be proposed. Give one with --line.")
+    return propose_line(moving, survey.bounds)

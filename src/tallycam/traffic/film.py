@@ -2,53 +2,97 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from tallycam.boxes import Pixels
-from tallycam.media.frame import Frame, Source, scaled
+from tallycam.boxes import Floats, Pixels, Region, feet, sizes
+from tallycam.errors import FileError
+from tallycam.files import check_output, numbered
+from tallycam.media.frame import Frame, scaled
+from tallycam.media.video import Video
 from tallycam.output import pictures
 from tallycam.output.pictures import AMBER, BLUE, GREEN, WHITE, Label
+from tallycam.output.video import check_format, write_video
+from tallycam.progress import Progress
 from tallycam.tracking.track import Track
-from tallycam.traffic.crossings import MIN_DETECTIONS, crossings
+from tallycam.traffic.crossings import is_real
+from tallycam.traffic.footage.registration import Pose
+from tallycam.traffic.footage.timeline import Recording
+from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Line
 
 _MIN_WIDTH_PX = 700  # CCTV clips are enlarged, or the text would hide the road.
 
 
-def annotated_frames(video: Source, tracks: Sequence[Track], lines: Sequence[Line]) -> Iterator[Frame]:
-    scale = max(1, round(_MIN_WIDTH_PX / video.bounds.width))
-    waiting = deque(sorted((t for t in tracks if t.times_detected >= MIN_DETECTIONS), key=lambda t: t.start_s))
-    events = ((one, line) for line in lines for track in tracks for one in crossings(track, line))
-    coming = deque(sorted(events, key=lambda event: event[0].time_s))
-    totals: Counter[tuple[Line, str]] = Counter()
-    counted: set[int] = set()
+def check(out: Path, inputs: Sequence[Path]) -> None:
+    check_format(out)
+    check_output(out, inputs)
+
+
+def write_films(count: Count, out: Path, progress: Progress) -> list[Path]:
+    """One video goes to `out`; several are numbered after it."""
+    recordings = count.survey.timeline.recordings
+    paths = numbered(out, len(recordings))
+    for recording, path in zip(recordings, paths, strict=True):
+        check_output(path, [one.path for one in recordings])
+        video = Video(recording.path, progress, "Drawing")
+        write_video(_frames(count, recording, video), path, video.rate)
+    return paths
+
+
+def save_frame(path: Path, at_s: float, out: Path) -> Region:
+    pictures.check_format(out)
+    check_output(out, [path])
+    frame = next(Video(path).frames(start_s=at_s), None) if 0 <= at_s < 1e7 else None
+    if frame is None:
+        raise FileError(path, f"has no frame at {at_s:g} s")
+    pictures.save(frame.pixels, out)
+    return frame.bounds
+
+
+def _frames(count: Count, recording: Recording, video: Video) -> Iterator[Frame]:
+    scale, scene = max(1, round(_MIN_WIDTH_PX / video.bounds.width)), count.scene
+    shown = (t for t in count.survey.tracks() if t.end_s >= recording.start_s and t.start_s <= recording.end_s)
+    waiting = deque(sorted(filter(is_real, shown), key=lambda track: track.start_s))
+    coming = deque(event for event in count.events if event.correction != "removed")
+    totals: Counter[tuple[str, str]] = Counter()
     in_view: list[Track] = []
+    counted: dict[int, str] = {}
     for frame in video.frames():
-        while waiting and waiting[0].start_s <= frame.time_s:
+        time_s = recording.start_s + frame.time_s
+        while waiting and waiting[0].start_s <= time_s:
             in_view.append(waiting.popleft())
-        while coming and coming[0][0].time_s <= frame.time_s:
-            crossing, line = coming.popleft()
-            totals[line, crossing.direction] += 1
-            counted.add(crossing.track_id)
-        in_view = [track for track in in_view if track.end_s >= frame.time_s]
+        while coming and coming[0].time_s <= time_s:
+            event = coming.popleft()
+            totals[event.line, event.direction] += 1
+            for track in in_view:
+                box = track.at(event.time_s)
+                if (np.abs(feet(box) - event.foot) < 0.1 * sizes(box)).all():
+                    counted[track.id] = event.kind
+        in_view = [track for track in in_view if track.end_s >= time_s]
+        placed = count.survey.poses.at(time_s).inverse().then(Pose(scale)).move
         labels = [
-            Label(track.at(frame.time_s) * scale, *((track.kind, GREEN) if track.id in counted else ("", BLUE)))
-            for track in in_view
+            Label(placed(t.at(time_s).reshape(2, 2)).ravel(), counted.get(t.id, ""), GREEN if t.id in counted else BLUE)
+            for t in in_view
         ]
         pixels = pictures.annotated(scaled(frame.pixels, scale), labels)
-        for row, line in enumerate(lines, start=1):
-            _draw_line(pixels, line, scale)
-            caption = f"{line.name}: {totals[line, 'forward']} forward, {totals[line, 'backward']} backward"
-            pictures.draw_tag(pixels, caption, WHITE, 0, row * round(1.35 * pictures.text_px(pixels)))
+        for outline in [*(area.points for area in scene.lanes + scene.zones), *(leg.gate.ends for leg in scene.legs)]:
+            cv2.polylines(pixels, [placed(outline).round().astype(np.int32)], True, WHITE, 1, cv2.LINE_AA)
+        for row, line in enumerate(scene.lines, start=1):
+            _draw_line(pixels, line, placed(line.ends))
+            sums = (f"{totals[line.name, way]} {line.called(way)}" for way in ("forward", "backward"))
+            pictures.draw_tag(
+                pixels, f"{line.name}: {', '.join(sums)}", WHITE, 0, row * round(1.35 * pictures.text_px(pixels))
+            )
         yield Frame(pixels, frame.time_s)
 
 
-def _draw_line(pixels: Pixels, line: Line, scale: int) -> None:
+def _draw_line(pixels: Pixels, line: Line, ends: Floats) -> None:
     """With an arrow that points forward."""
-    middle = line.ends.mean(axis=0) * scale
-    points = np.vstack([line.ends * scale, middle, middle + line.forward * 2 * pictures.text_px(pixels)])
+    middle = ends.mean(axis=0)
+    points = np.vstack([ends, middle, middle + line.forward * 2 * pictures.text_px(pixels)])
     start, end, tail, tip = points.round().astype(int).tolist()
     cv2.line(pixels, start, end, AMBER, 2, cv2.LINE_AA)
     cv2.arrowedLine(pixels, tail, tip, AMBER, 2, cv2.LINE_AA, tipLength=0.35)

@@ -6,10 +6,11 @@ import numpy as np
 
 from tallycam.boxes import Floats, Region, areas, feet
 from tallycam.tracking.track import Track
-from tallycam.traffic.crossings import MIN_DETECTIONS, crossings
+from tallycam.traffic.crossings import crossings, is_real
 from tallycam.traffic.scene import Line
 
 _OFFSETS = 24
+_SQUARE = 0.7  # A flow within about 22 degrees of the picture's axes gets a level or upright line.
 _EDGE = 0.08  # Boxes are clipped near the picture's edge, so the line keeps this share away from it.
 
 
@@ -23,7 +24,7 @@ def _travel(track: Track) -> Floats:
 
 
 def is_moving(track: Track) -> bool:
-    return track.times_detected >= MIN_DETECTIONS and bool(np.hypot(*_travel(track)) > _size_px(track))
+    return is_real(track) and bool(np.hypot(*_travel(track)) > _size_px(track))
 
 
 def propose_line(moving: Sequence[Track], bounds: Region) -> Line:
@@ -32,6 +33,8 @@ def propose_line(moving: Sequence[Track], bounds: Region) -> Line:
     headings = np.array([_travel(track) for track in tracks]) @ (1, 1j)
     # Doubling the angles lets the two directions of one road agree.
     angle = np.angle((headings**2 / abs(headings)).sum()) / 2
+    if abs(np.sin(2 * angle)) < _SQUARE:
+        angle = np.round(angle / (np.pi / 2)) * np.pi / 2
     flow = np.array([np.cos(angle), np.sin(angle)])
     reach = np.array([(offsets.min(), offsets.max()) for offsets in (feet(t.xyxy) @ flow for t in tracks)])
     sizes = np.array([_size_px(track) for track in tracks])
@@ -39,7 +42,10 @@ def propose_line(moving: Sequence[Track], bounds: Region) -> Line:
     offsets = np.linspace(first, last, _OFFSETS)[:, None]
     # Half a vehicle's length on either side makes a crossing plain; near vehicles are the surer ones.
     room = (np.minimum(offsets - reach[:, 0], reach[:, 1] - offsets) / sizes).clip(0, 0.5)
-    line = _across(flow * offsets[(room @ np.sqrt(sizes)).argmax()], flow, bounds)
+    onward = (headings / np.exp(1j * angle)).real > 0
+    # The roots keep the quieter direction from being left out.
+    merit = np.sqrt(room @ (np.sqrt(sizes) * onward)) + np.sqrt(room @ (np.sqrt(sizes) * ~onward))
+    line = _across(flow * offsets[merit.argmax()], flow, bounds)
     balance = sum(1 if one.direction == "forward" else -1 for track in tracks for one in crossings(track, line))
     return line if balance >= 0 else Line(line.x2, line.y2, line.x1, line.y1)
 

@@ -1,17 +1,25 @@
-"""What to count: lines drawn on the picture."""
+"""What to count: lines, lanes, zones and junction legs, drawn on the picture."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from tallycam.boxes import Floats, Region
+from tallycam.boxes import Floats, Mask, Region
 from tallycam.errors import TallycamError
+from tallycam.traffic.ground import Ground
 
-# How far from the lines the detector looks, in shares of the picture's size. Boxes reach upwards from their feet.
-ABOVE, BESIDE, BELOW = 0.4, 0.2, 0.25
+KINDS = ("car", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
+UNMOTORISED = ("bicycle", "person")
+COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
+
+# How far from what is drawn the detector looks, in shares of the picture's size. Boxes reach upwards from their feet.
+_ABOVE, _BESIDE, _BELOW = 0.4, 0.2, 0.25
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Line:
     x2: float
     y2: float
     name: str = ""
+    direction_names: tuple[str, str] = ("forward", "backward")
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.x1 + self.y1 + self.x2 + self.y2) or self.length_px < 1:
@@ -48,7 +57,7 @@ class Line:
     def coordinates(self) -> str:
         return ",".join(f"{value:g}" for value in (self.x1, self.y1, self.x2, self.y2))
 
-    @property
+    @cached_property
     def ends(self) -> Floats:
         return np.array([(self.x1, self.y1), (self.x2, self.y2)], float)
 
@@ -56,7 +65,7 @@ class Line:
     def length_px(self) -> float:
         return math.hypot(self.x2 - self.x1, self.y2 - self.y1)
 
-    @property
+    @cached_property
     def forward(self) -> Floats:
         """The unit vector across the line."""
         return np.divide([self.y1 - self.y2, self.x2 - self.x1], self.length_px)
@@ -66,18 +75,92 @@ class Line:
         distance: Floats = (points - self.ends[0]) @ self.forward
         return distance
 
-    def along(self, points: Floats) -> Floats:
+    def along(self, points: ArrayLike) -> Floats:
         """Positions along the line: 0 at its first point and 1 at its second."""
         start, end = self.ends
-        position: Floats = (points - start) @ (end - start) / self.length_px**2
+        position: Floats = np.subtract(points, start) @ (end - start) / self.length_px**2
         return position
 
-    def fits(self, bounds: Region) -> bool:
-        return bool((self.ends >= 0).all() and (self.ends <= (bounds.width, bounds.height)).all())
+    def point_at(self, position: float) -> tuple[float, float]:
+        return self.x1 + position * (self.x2 - self.x1), self.y1 + position * (self.y2 - self.y1)
+
+    def called(self, direction: str) -> str:
+        return self.direction_names[direction == "backward"]
 
 
-def surroundings(lines: Sequence[Line], bounds: Region) -> Region:
-    """The part of the picture in which road users must be followed to count these lines."""
-    points, size = np.vstack([line.ends for line in lines]), np.array(bounds[2:])
-    low, high = points.min(axis=0) - size * (BESIDE, ABOVE), points.max(axis=0) + size * (BESIDE, BELOW)
-    return Region(*np.concatenate([low.clip(0), high.clip(max=size)]).astype(int).tolist())
+@dataclass(frozen=True, eq=False)
+class Area:
+    """A lane or a zone."""
+
+    name: str
+    points: Floats
+    kinds: tuple[str, ...] = ()  # all but `person`, unless given
+
+    def admits(self, kind: str) -> bool:
+        return kind in self.kinds if self.kinds else kind != "person"
+
+    def holds(self, points: Floats) -> Mask:
+        """By the number of edges that lie to the right of each point."""
+        (x1, y1), (x2, y2) = self.points.T, np.roll(self.points, 1, axis=0).T
+        x, y = points.T[..., None]
+        level = (y1 > y) != (y2 > y)
+        inside: Mask = (level & (((x1 - x) * (y2 - y1) + (y - y1) * (x2 - x1) > 0) == (y2 > y1))).sum(axis=1) % 2 == 1
+        return inside
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One arm of a junction, with a gate drawn across both its directions."""
+
+    gate: Line
+    compass: str  # the side of the junction that it is on
+
+    @property
+    def name(self) -> str:
+        return self.gate.name
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    name: str = ""
+    lines: tuple[Line, ...] = ()
+    lanes: tuple[Area, ...] = ()
+    zones: tuple[Area, ...] = ()
+    legs: tuple[Leg, ...] = ()
+    ground: Ground | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)  # the user's own class for each of ours
+    reference: Path | None = None  # the picture that it was drawn on
+    zone: str | None = None  # the time zone
+    intersection: int = 1  # its number in Synchro
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.lines or self.zones or self.legs)
+
+    def line_named(self, name: str) -> Line | None:
+        return next((line for line in self.lines if line.name == name), None)
+
+    def lane_at(self, point: tuple[float, float]) -> str:
+        return next((lane.name for lane in self.lanes if lane.holds(np.array([point]))[0]), "")
+
+    def group(self, kind: str) -> str:
+        return self.groups.get(kind, kind)
+
+    def outside(self, bounds: Region) -> str | None:
+        """The first thing drawn that does not lie within the picture."""
+        shapes = [*self._counted(), *((f"lane {lane.name}", lane.points) for lane in self.lanes)]
+        return next((name for name, points in shapes if (points < 0).any() or (points > bounds[2:]).any()), None)
+
+    def surroundings(self, bounds: Region, share: float = 1.0) -> Region:
+        """The part of the picture in which road users are followed, or that with a `share` of its margins."""
+        if self.is_empty:
+            return bounds
+        points, size = np.vstack([points for _, points in self._counted()]), share * np.array(bounds[2:])
+        low, high = points.min(axis=0) - size * (_BESIDE, _ABOVE), points.max(axis=0) + size * (_BESIDE, _BELOW)
+        return Region(*np.concatenate([low.clip(0), high.clip(max=bounds[2:])]).astype(int).tolist())
+
+    def _counted(self) -> Iterator[tuple[str, Floats]]:
+        for line in self.lines:
+            yield f"line {line.name}" + f" ({line.coordinates})" * (line.name != line.coordinates), line.ends
+        yield from ((f"leg {leg.name}", leg.gate.ends) for leg in self.legs)
+        yield from ((f"zone {zone.name}", zone.points) for zone in self.zones)

@@ -15,11 +15,14 @@ from tallycam.media.frame import Frame
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking import mot
+from tallycam.tracking.mending import mended
+from tallycam.tracking.stitch import stitch
 from tallycam.tracking.track import Track
-from tallycam.tracking.tracker import Tracker
+from tallycam.tracking.tracker import Pairing, Tracker
+from tallycam.traffic.crossings import is_real
 
-SURE_SCORE = 0.6
-MIN_DETECTIONS = 2
+_SURE_SCORE = 0.6  # for other tools' detectors, which are mostly larger and surer than ours
+_MIN_EVIDENCE = 1.4  # in summed scores
 
 
 @dataclass(frozen=True)
@@ -30,22 +33,29 @@ class TrackFile:
 
 
 def track_detections(
-    detections: str | PathLike[str], fps: float, out: str | PathLike[str], *, progress: Progress = silent
+    detections: str | PathLike[str],
+    fps: float,
+    out: str | PathLike[str],
+    *,
+    association: str = Pairing.association,
+    progress: Progress = silent,
 ) -> TrackFile:
     """Join the boxes of a MOTChallenge file into tracks, and write those in the same format."""
-    if not 0 < fps < math.inf:
-        raise TallycamError(f"The frame rate must be a number above 0, not {fps}.")
+    if not 0.01 <= fps <= 10_000:
+        raise TallycamError(f"The frame rate must be from 0.01 to 10000, not {fps}.")
     check_output(Path(out), [Path(detections)])
     rows = []
-    for one in _tracks(mot.read_detections(Path(detections)), fps, progress):
-        if one.times_detected >= MIN_DETECTIONS:
-            frames = np.arange(round(one.start_s * fps), round(one.end_s * fps) + 1.0)
-            rows.append(mot.track_rows(one, frames, frames / fps))
+    for one in stitch(list(_tracks(mot.read_detections(Path(detections)), fps, Pairing(association), progress))):
+        if one.score.sum() >= _MIN_EVIDENCE:
+            seen = one[one.score > 0]
+            frames = np.arange(round(seen.start_s * fps), round(seen.end_s * fps) + 1.0)
+            rows.append(mot.track_rows(seen, frames, frames / fps))
     return TrackFile(Path(out), mot.write_rows(rows, Path(out)))
 
 
-def _tracks(frames: dict[int, Detections], fps: float, progress: Progress) -> Iterator[Track]:
-    tracker = Tracker(SURE_SCORE)
+def _tracks(frames: dict[int, Detections], fps: float, pairing: Pairing, progress: Progress) -> Iterator[Track]:
+    best = max((float(found.score.max()) for found in frames.values()), default=1)
+    tracker = Tracker(min(_SURE_SCORE, 0.65 * best), pairing)
     for number in reporting(list(frames), "Tracking", progress):
         if number - 1 not in frames:  # The frames in between were empty.
             tracker.predict((number - 1) / fps)
@@ -61,6 +71,7 @@ def track(
     out: str | PathLike[str],
     *,
     detector: str | PathLike[str] | None = None,
+    association: str = Pairing.association,
     device: str = DEFAULT_DEVICE,
     progress: Progress = silent,
 ) -> TrackFile:
@@ -69,7 +80,7 @@ def track(
     from tallycam.tracking.follow import follow
     from tallycam.traffic.counting import open_road_video
 
-    source = open_road_video(Path(video), (), progress)
+    source = open_road_video(Path(video), progress)
     check_output(Path(out), [source.path])
     times: list[float] = []
 
@@ -79,9 +90,9 @@ def track(
             times.append(frame.time_s)
             yield frame
 
-    method = road_user_detector(detector, device)
-    tracks = [one for one in follow(every_frame, method) if one.times_detected >= MIN_DETECTIONS]
-    time_s = np.array(times)
-    spans = (np.arange(*time_s.searchsorted((one.start_s, one.end_s + 1e-9))) for one in tracks)
-    rows = (mot.track_rows(one, span + 1.0, time_s[span]) for one, span in zip(tracks, spans, strict=True))
+    followed = follow(every_frame, road_user_detector(detector, device), pairing=Pairing(association))
+    tracks, time_s, rows = mended(list(followed), 0, math.inf), np.array(times), []
+    for one in filter(is_real, tracks):
+        span = np.arange(*time_s.searchsorted(one.time_s[one.score > 0][[0, -1]] + (0, 1e-9)))
+        rows.append(mot.track_rows(one, span + 1.0, time_s[span]))
     return TrackFile(Path(out), mot.write_rows(rows, Path(out)), source.notices)

@@ -1,0 +1,98 @@
+"""Commands for correcting a traffic study."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from tallycam.cli.counts import show_count
+from tallycam.cli.options import By, Json, Note, Site
+from tallycam.cli.terminal import notice, run
+
+if TYPE_CHECKING:
+    from tallycam.traffic.correcting import Corrections
+    from tallycam.traffic.results import Count
+
+app = Typer(no_args_is_help=True, help="Correct a traffic study. Each change is logged, and survives a recount.")
+
+Study = Annotated[Path, Argument(help="The folder that `count --study` wrote.")]
+Event = Annotated[str, Argument(help="The event's number, from the report or events.csv.")]
+
+
+def _correct(
+    study: Path, by: str | None, note: str | None, json: bool, change: "Callable[[Corrections], Count]"
+) -> None:
+    from tallycam.traffic.correcting import Corrections
+
+    result = run(lambda progress: change(Corrections(study, by=by, note=note, progress=progress)))
+    notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
+    show_count(result, json)
+
+
+@app.command()
+def add(
+    study: Study,
+    at: Annotated[str, Option(metavar="TIME", help="As the report writes times, or seconds from the start.")],
+    kind: Annotated[str, Option("--class", metavar="CLASS", help="Its class.")] = "car",
+    line: Annotated[str | None, Option(metavar="NAME", help="The line, if the study has several.")] = None,
+    direction: Annotated[str | None, Option(metavar="NAME", help="forward, backward, or the scene's word.")] = None,
+    position: Annotated[float, Option(metavar="SHARE", help="How far along the line, from 0 to 1.")] = 0.5,
+    from_leg: Annotated[str | None, Option("--from", metavar="LEG", help="For a movement: where it entered.")] = None,
+    to_leg: Annotated[str | None, Option("--to", metavar="LEG", help="And where it left.")] = None,
+    by: By = None,
+    note: Note = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Add a crossing or a movement that was missed."""
+    where = {"line": line, "direction": direction, "from_leg": from_leg, "to_leg": to_leg}
+    _correct(study, by, note, json, lambda corrections: corrections.add(at, kind, position=position, **where))
+
+
+@app.command()
+def remove(study: Study, event: Event, by: By = None, note: Note = None, site: Site = None, json: Json = False) -> None:
+    """Take out something that was counted wrongly."""
+    _correct(study, by, note, json, lambda corrections: corrections.remove(event))
+
+
+@app.command()
+def reclassify(
+    study: Study,
+    event: Event,
+    kind: Annotated[str, Argument(metavar="CLASS", help="Its true class.")],
+    by: By = None,
+    note: Note = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Give an event another class."""
+    _correct(study, by, note, json, lambda corrections: corrections.reclassify(event, kind))
+
+
+@app.command()
+def movement(
+    study: Study,
+    event: Event,
+    from_leg: Annotated[str, Option("--from", metavar="LEG", help="The leg's name or compass point.")],
+    to_leg: Annotated[str, Option("--to", metavar="LEG", help="The same, for where it left.")],
+    by: By = None,
+    note: Note = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Give a track another turning movement, or one where it fits none."""
+    _correct(study, by, note, json, lambda corrections: corrections.reroute(event, from_leg, to_leg))
+
+
+@app.command()
+def undo(
+    study: Study,
+    number: Annotated[int, Argument(help="The correction's number, from corrections.csv.")],
+    by: By = None,
+    note: Note = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Take a correction back. The log keeps both."""
+    _correct(study, by, note, json, lambda corrections: corrections.undo(number))

@@ -1,0 +1,56 @@
+"""Commands for scoring against labels."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tallycam.cli.options import Device, Json, RoadDetector, Site
+from tallycam.cli.terminal import print_json, print_table, run
+from tallycam.settings import DEFAULT_DEVICE
+
+app = Typer(no_args_is_help=True, help="Score a detector against COCO labels, or tracks against MOT labels.")
+
+
+@app.command()
+def boxes(
+    labels: Annotated[Path, Argument(help="A COCO file of true boxes.")],
+    images: Annotated[Path | None, Option(metavar="FOLDER", help="Its images, if not beside it.")] = None,
+    results: Annotated[
+        Path | None, Option(metavar="FILE", help="COCO results to score, in place of a detector.")
+    ] = None,
+    score: Annotated[float, Option(metavar="SHARE", help="The least score of a box, for precision and recall.")] = 0.3,
+    detector: RoadDetector = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Precision, recall and AP for each class, and their means, by pycocotools."""
+    from tallycam.lab.box_scores import score_boxes
+
+    job = partial(score_boxes, labels, images=images, results=results, min_score=score, device=device)
+    scores = run(job, detector=detector)
+    if json:
+        print_json(scores)
+    else:
+        rows = [[name, *one.values()] for name, one in scores["classes"].items()]
+        means = ["mean", None, *(scores[name] for name in ("precision", "recall", "map50", "map"))]
+        print_table(["class", "labels", "precision", "recall", "AP50", "AP"], [*rows, means])
+
+
+@app.command()
+def tracks(
+    labels: Annotated[Path, Argument(help="The true tracks, as MOTChallenge text.")],
+    tracks: Annotated[Path, Argument(help="The tracks to score, such as `tallycam track` writes.")],
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """HOTA, IDF1 and MOTA, as TrackEval defines them."""
+    from tallycam.lab.track_scores import score_tracks
+
+    scores = score_tracks(labels, tracks)
+    if json:
+        print_json(scores)
+    else:
+        print_table(list(scores), [list(scores.values())])

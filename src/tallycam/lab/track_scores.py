@@ -1,0 +1,45 @@
+"""Scoring tracks against MOTChallenge labels."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import motrics
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import FileError
+from tallycam.tracking.mot import read_rows
+
+_PEDESTRIAN = 1
+
+
+def score_tracks(labels: str | PathLike[str], tracks: str | PathLike[str]) -> dict[str, float]:
+    """Scores from 0 to 1. A label flagged 0 is ignored, and so is a box on one of MOT17's distractors."""
+    truth, found = read_rows(Path(labels), 6, (1, _PEDESTRIAN)), read_rows(Path(tracks), 6, may_be_empty=True)
+    for path, table in ((labels, truth), (tracks, found)):
+        if len(np.unique(table[:, :2], axis=0)) < len(table):
+            raise FileError(Path(path), "has one id twice in a frame; if these are detections, track them first")
+    # MOT17 flags all but its pedestrians 0. Labels of vehicles number their classes otherwise, and all count.
+    wanted = truth[:, 6] != 0
+    truth[wanted, 7] = _PEDESTRIAN
+    known = {
+        frame: (*_ids_and_boxes(rows), rows[:, 7].astype(int).tolist(), (rows[:, 6] != 0).tolist())
+        for frame, rows in _by_frame(truth).items()
+    }
+    ours = {frame: _ids_and_boxes(rows) for frame, rows in _by_frame(found).items()}
+    true_ids, true_boxes, ids, boxes = motrics.preprocess_motchallenge(known, ours)
+    scores = motrics.evaluate(motrics.Frames(true_ids, true_boxes), motrics.Frames(ids, boxes))
+    named = {"hota": scores.hota.hota, "deta": scores.hota.deta, "assa": scores.hota.assa}
+    named |= {"idf1": scores.identity.idf1, "mota": scores.clear.mota, "id_switches": scores.clear.num_switches}
+    return {name: round(value, 4) for name, value in named.items()}
+
+
+def _by_frame(table: Floats) -> dict[int, Floats]:
+    frames, starts = np.unique(table[:, 0], return_index=True)
+    return dict(zip(frames.astype(int).tolist(), np.split(table, starts[1:]), strict=False))
+
+
+def _ids_and_boxes(rows: Floats) -> tuple[list[int], Any]:
+    xyxy = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
+    return rows[:, 1].astype(int).tolist(), list(map(tuple, xyxy.tolist()))

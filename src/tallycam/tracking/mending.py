@@ -1,0 +1,36 @@
+"""What can be put right in tracks only once they have ended."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tallycam.boxes import centres
+from tallycam.tracking.duplicates import without_duplicates
+from tallycam.tracking.stitch import stitch
+from tallycam.tracking.track import Track
+
+_LEAD_IN_S = 0.6  # Detectors find a vehicle a little after it has come into view. Longer invents crossings.
+_TREND_S = 0.5
+
+
+def mended(tracks: Iterable[Track], start_s: float, end_s: float) -> list[Track]:
+    """The tracks of one stretch of video, with doubles dropped, breaks joined and late starts made up for."""
+    # One detection is mostly noise, but at the stretch's edges it may be the end of a longer track.
+    likely = [one for one in tracks if one.times_detected > 1 or min(one.start_s - start_s, end_s - one.end_s) < 0.2]
+    return [_led_in(track, start_s) for track in stitch(without_duplicates(likely))]
+
+
+def _led_in(track: Track, start_s: float) -> Track:
+    known_s = track.end_s - track.start_s
+    lead_s, trend_s = min(_LEAD_IN_S, track.start_s - start_s, known_s), min(_TREND_S, known_s)
+    if lead_s <= 0 or known_s < 0.3:
+        return track
+    velocity = centres(track.at(track.start_s + trend_s) - track.xyxy[0]) / trend_s
+    return Track(
+        track.id,
+        track.kind,
+        np.append(track.start_s - lead_s, track.time_s),
+        np.vstack([track.xyxy[0] - lead_s * np.tile(velocity, 2), track.xyxy]),
+        np.append(0.0, track.score),
+        np.append(True, track.clipped),
+    )

@@ -1,0 +1,66 @@
+"""Letting the scene set the effort: which frames are looked at, and on which the detector runs."""
+
+import math
+from collections import deque
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Pixels, areas
+from tallycam.media.frame import scaled
+from tallycam.tracking.detector import Habits
+from tallycam.tracking.tracker import Tracker
+
+# How far the faster objects may move, in their own lengths. Less costs time and gains little.
+_LENGTHS_A_STEP = 0.25  # between the frames that optical flow sees
+_LENGTHS_A_RUN = 0.6  # between detector runs
+_FIRST_SPEED = 3.0  # lengths a second, until some have been seen
+_MAX_STEP_S = 0.16
+_FAST = 0.97  # The speed that counts is beaten by few: the nearest objects are the fastest.
+_CLEAR_SCORE = 0.5
+_DOUBT = (0.1, 0.25)  # From the first share of unclear boxes to the second, the detector comes to run twice as often.
+_CHANGE = 10  # grey levels, in any patch of 4 x 4 pixels
+
+
+class Pace:
+    def __init__(self, habits: Habits) -> None:
+        self._habits = habits
+        self._speeds: deque[float] = deque(maxlen=200)
+        self._speed, self._doubt = _FIRST_SPEED, _DOUBT[1]
+        self._taken_s = self._ran_s = -math.inf
+        self._gap_s = 0.0
+        self._patches = self._patches_at_run = np.zeros((0, 0), np.uint8)
+
+    def step_s(self) -> float:
+        return min(_MAX_STEP_S, self._habits.interval_s, _LENGTHS_A_STEP / self._speed)
+
+    def takes(self, time_s: float) -> bool:
+        if time_s - self._taken_s < 0.7 * self.step_s():
+            return False
+        self._gap_s, self._taken_s = min(time_s - self._taken_s, 1), time_s
+        return True
+
+    def is_still(self, grey: Pixels) -> bool:
+        """Nothing has changed since the detector last ran."""
+        self._patches = scaled(grey, 0.25)
+        if not (self._habits.interval_s and self._patches_at_run.size):
+            return False
+        return cv2.norm(self._patches, self._patches_at_run, cv2.NORM_INF) < _CHANGE
+
+    def runs(self, time_s: float) -> bool:
+        interval_s = self._habits.interval_s * np.interp(self._doubt, _DOUBT, (1, self._habits.hurry))
+        if time_s - self._ran_s + self._gap_s / 2 < min(interval_s, _LENGTHS_A_RUN / self._speed):
+            return False
+        self._ran_s, self._patches_at_run = time_s, self._patches
+        return True
+
+    def learn(self, tracker: Tracker) -> None:
+        """After each run: how fast things move, and how unsure the detector is of the large ones among them."""
+        status, speeds = tracker.status, tracker.speeds
+        moving = (status["hits"] > 1) & (status["missed"] < 3) & (speeds > 0.15)
+        if moving.any():
+            self._speeds.extend(speeds[moving].tolist())
+            self._speed = sorted(self._speeds)[int(_FAST * len(self._speeds))]
+            unclear = (status["missed"] > 0) | (status["score"] < _CLEAR_SCORE)
+            share = np.average(unclear[moving], weights=areas(tracker.motion.xyxy[moving]))
+            self._doubt += 0.1 * (float(share) - self._doubt)

@@ -1,0 +1,71 @@
+"""Joining broken tracks afterwards, when both sides of each break are known."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallycam.boxes import Floats, centres, sizes
+from tallycam.tracking.association import assign
+from tallycam.tracking.track import SLIM, Track
+
+MAX_GAP_S = 3.0
+_MAX_OVERLAP_S = 1.0
+_TREND_S = 0.6  # A track's velocity at either end is taken over this long.
+# How far a prediction may be off, in box sizes: at once, for each second unseen, and for each size travelled unseen.
+_SLACK, _SLACK_A_SECOND, _SLACK_A_SIZE = 0.3, 0.25, 0.2
+_LEAST_FIT = 0.4
+_BLOCK = 400
+
+
+def stitch(tracks: Sequence[Track]) -> list[Track]:
+    """Join each track to the one that goes on where it ended."""
+    if len(tracks) < 2:
+        return list(tracks)
+    tracks = sorted(tracks, key=lambda track: track.start_s)
+    heads, tails = (np.array([_end(track, last) for track in tracks]) for last in (False, True))
+    by_end, taken, following = tails[:, 0].argsort(kind="stable"), np.zeros(len(tracks), bool), dict[int, int]()
+    for rows in np.array_split(by_end, len(tracks) // _BLOCK + 1):
+        first, last = heads[:, 0].searchsorted((tails[rows[0], 0] - _MAX_OVERLAP_S, tails[rows[-1], 0] + MAX_GAP_S))
+        columns = first + np.flatnonzero(~taken[first:last])
+        onward = (heads[columns, 0] > heads[rows, :1]) & (tails[columns, 0] > tails[rows, :1])
+        earlier, later = assign(_continuity(tails[rows], heads[columns]) * onward, _LEAST_FIT)
+        taken[columns[later]] = True
+        following |= dict(zip(rows[earlier].tolist(), columns[later].tolist(), strict=True))
+    joined = []
+    for row in np.flatnonzero(~taken).tolist():
+        parts = [row]
+        while parts[-1] in following:
+            parts.append(following[parts[-1]])
+        joined.append(Track.join([tracks[part] for part in parts]))
+    return joined
+
+
+def _end(track: Track, last: bool) -> Floats:
+    """One end's time, centre, size, velocity, whether that velocity is known, and whether the object is slim."""
+    row = -1 if last else 0
+    span_s = min(_TREND_S, track.end_s - track.start_s)
+    inner = track.at(track.time_s[row] + (-span_s if last else span_s))
+    velocity = centres(track.xyxy[row] - inner) / max(span_s, 1e-3) * (1 if last else -1)
+    size = sizes(track.xyxy[row] + inner) / 2
+    return np.hstack(
+        [track.time_s[row], centres(track.xyxy[row]), size, velocity, span_s / _TREND_S, track.kind in SLIM]
+    )
+
+
+def _continuity(tails: Floats, heads: Floats) -> Floats:
+    """From 0 to 1 for each pair: how well the head goes on from the tail."""
+    tails, heads = tails[:, None], heads[None]
+    gap_s = heads[..., :1] - tails[..., :1]
+    size = np.sqrt(tails[..., 3:5] * heads[..., 3:5]).clip(1)
+    known = tails[..., 7:8] + heads[..., 7:8] + 1e-6
+    velocity = (tails[..., 5:7] * tails[..., 7:8] + heads[..., 5:7] * heads[..., 7:8]) / known
+    miss = np.linalg.norm((heads[..., 1:3] - tails[..., 1:3] - velocity * gap_s) / size, axis=-1)
+    swerve = np.linalg.norm((heads[..., 5:7] - tails[..., 5:7]) / size, axis=-1) * np.minimum(tails, heads)[..., 7]
+    gap_s, speed = gap_s[..., 0], np.linalg.norm(velocity / size, axis=-1)
+    slack = _SLACK + np.abs(gap_s) * (_SLACK_A_SECOND + _SLACK_A_SIZE * speed)
+    shape = (np.minimum(tails, heads)[..., 3:5] / size).prod(axis=-1).clip(0) ** 2
+    fit = (
+        np.exp(-0.5 * (miss / slack) ** 2 - 0.5 * (swerve / (0.7 + 0.7 * speed)) ** 2) * shape * (_SLACK / slack) ** 0.3
+    )
+    possible = (gap_s > -_MAX_OVERLAP_S) & (gap_s < MAX_GAP_S) & (tails[..., 8] == heads[..., 8])
+    return np.where(possible, fit, 0)

@@ -1,0 +1,40 @@
+"""What is counted."""
+
+from dataclasses import dataclass
+
+from tallycam.traffic.scene import UNMOTORISED
+
+
+@dataclass(slots=True)
+class Event:
+    """One road user crossing one line or, where `line` is empty, passing through the junction."""
+
+    time_s: float
+    kind: str
+    foot: tuple[float, float]  # where it then stood, in the scene's pixels
+    line: str = ""
+    direction: str = ""
+    position: float = 0.5  # along the line, from 0 to 1
+    lane: str = ""
+    speed_kmh: float | None = None
+    from_leg: str = ""  # Either leg is empty for a track that was not seen to use one.
+    to_leg: str = ""
+    id: str = ""
+    correction: str = ""  # "added", "removed" or "changed"
+
+    @property
+    def is_movement(self) -> bool:
+        return bool(self.from_leg and self.to_leg)
+
+    @property
+    def is_motorised(self) -> bool:
+        return self.kind not in UNMOTORISED
+
+
+@dataclass(frozen=True, slots=True)
+class Stay:
+    """One road user's time in one zone."""
+
+    zone: str
+    start_s: float
+    end_s: float

@@ -1,0 +1,1 @@
+"""What a count is handed over as."""

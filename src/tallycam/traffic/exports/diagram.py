@@ -1,0 +1,37 @@
+"""The geometry of the turning diagram, with north up, in a square from -100 to 100."""
+
+import cmath
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tallycam.traffic.results import Movement
+from tallycam.traffic.scene import COMPASS, Leg
+
+_REACH = 58
+_TURN_OFFSETS = {"U": 4, "L": 11, "T": 19, "R": 27}  # from the road's centre line, for traffic that keeps right
+
+
+@dataclass(frozen=True)
+class Arrow:
+    path: str
+    width: float
+    label_at: complex
+    movement: Movement
+
+
+def outward(leg: Leg) -> complex:
+    return cmath.exp(1j * cmath.pi * (COMPASS.index(leg.compass) / 4 - 0.5))
+
+
+def arrows(movements: Sequence[Movement]) -> list[Arrow]:
+    busiest = max((len(one.flow.events) for one in movements), default=0)
+    drawn = []
+    for one in movements:
+        if one.flow.events:
+            inward, onward, offset = outward(one.start), outward(one.end), _TURN_OFFSETS[one.turn]
+            start, end = inward * (_REACH - 1j * offset), onward * (_REACH + 1j * offset)
+            pull = min(0.45 * abs(end - start) + 8, 45)
+            points = (start, start - pull * inward, end - pull * onward, end)
+            path = "M{} C{} {} {}".format(*(f"{point.real:.1f},{point.imag:.1f}" for point in points))
+            drawn.append(Arrow(path, 0.6 + 5 * len(one.flow.events) / busiest, start + 6 * inward, one))
+    return drawn

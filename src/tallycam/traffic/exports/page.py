@@ -1,0 +1,145 @@
+"""The report: one HTML file that an engineer can check and hand on."""
+
+import bisect
+import math
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from tallycam.output import charts
+from tallycam.output.pages import render_page
+from tallycam.output.report import Table
+from tallycam.traffic.crossings import DIRECTIONS
+from tallycam.traffic.events import Event
+from tallycam.traffic.exports import diagram
+from tallycam.traffic.exports.proof import Proof, Row
+from tallycam.traffic.exports.tables import split
+from tallycam.traffic.results import Count, Flow
+
+_MAX_ROWS = 400  # Longer tables are in the workbook alone.
+_MAX_TICKS = 12
+
+
+def report_page(count: Count, tables: Mapping[str, Table], proof: Proof) -> str:
+    scene, timeline = count.scene, count.survey.timeline
+    volumes = {line.name: {line.called(way): count.flow(line, way) for way in DIRECTIONS} for line in scene.lines}
+    if scene.legs:
+        volumes["Junction entries"] = {
+            f"from {leg.name}": Flow([e for one in count.movements if one.start is leg for e in one.flow.events])
+            for leg in scene.legs
+        }
+    return render_page(
+        "tallycam.traffic.exports",
+        "study.html",
+        title=scene.name or timeline.recordings[0].path.stem,
+        subtitle=f"Traffic count, {_short(count, 0, True)} to {_short(count, timeline.end_s, True)}"
+        + (f" ({timeline.zone})" if timeline.origin else " from the start"),
+        count=count,
+        figures=_figures(count),
+        tables={name: _readable(table, count) for name, table in tables.items() if len(table.rows) <= _MAX_ROWS},
+        charts=[
+            (name, charts.chart(partial(_draw_volumes, count, flows), f"Volumes at {name}", size_in=(9, 2.6)))
+            for name, flows in volumes.items()
+        ],
+        flagged=[
+            (_short(count, one.start_s, True), one.flags) for one in count.intervals if set(one.flags) - {"partial"}
+        ],
+        background=proof.background,
+        arrows=diagram.arrows(count.movements),
+        outward=diagram.outward,
+        palette=charts.PALETTE,
+        strips=_strips(count, proof),
+        clock=partial(_short, count),
+    )
+
+
+def _short(count: Count, time_s: float, dated: bool = False) -> str:
+    label = count.survey.timeline.label(time_s)
+    return (label[:19].replace("T", " ") if dated else label[11:19]) if count.survey.timeline.origin else label
+
+
+def _figures(count: Count) -> dict[str, object]:
+    figures: dict[str, object] = {"Video counted": str(timedelta(seconds=round(count.duration_s)))}
+    flows = [count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS]
+    if flows:
+        figures["Crossings"] = sum(len(flow.events) for flow in flows)
+    if count.scene.legs:
+        flows = [movement.flow for movement in count.movements]
+        figures["Turning movements"] = sum(len(flow.events) for flow in flows)
+        figures["Fit no movement"] = None if count.unmatched_share is None else f"{count.unmatched_share:.0%}"
+    if (count.scene.legs or len(count.scene.lines) == 1) and (peak := count.peak(flows)):
+        figures[f"Peak hour, from {_short(count, peak.start_s)[:5]}"] = peak.volume
+        figures["Peak-hour factor"] = f"{peak.factor:.2f}"
+    return figures | {"Corrections": len(count.corrections)}
+
+
+def _readable(table: Table, count: Count) -> Table:
+    """With words for headers, shorter times, and no column that is empty throughout."""
+    units = {"_kmh": " (km/h)", "_s": " (s)"}
+    columns = [index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in table.rows)]
+    times = {index for index in columns if table.header[index] in ("start", "end", "time", "peak_hour", "made_at")}
+
+    def words(name: str) -> str:
+        for suffix, unit in units.items():
+            name = name.removesuffix(suffix) + unit * name.endswith(suffix)
+        return name.replace("p85_", "85th percentile ").replace("_", " ").capitalize()
+
+    header = [name if name in count.scene.groups.values() else words(name) for name in table.header]
+    rows = [
+        [str(row[i])[:19].replace("T", " ") if i in times and row[i] else row[i] for i in columns] for row in table.rows
+    ]
+    return Table([header[index] for index in columns], rows)
+
+
+def _draw_volumes(count: Count, flows: Mapping[str, Flow], axes: Axes) -> None:
+    places, width = np.arange(len(count.intervals)), 0.8 / len(flows)
+    bars = []
+    for index, flow in enumerate(flows.values()):
+        volumes = [len(part.events) for part in split(count, flow)]
+        if len(places) > 100:
+            seen = np.where([one.is_missing for one in count.intervals], np.nan, volumes)
+            bars.append(axes.plot(places, seen, drawstyle="steps-mid", linewidth=1)[0])
+        else:
+            bars.append(axes.bar(places - 0.4 + (index + 0.5) * width, volumes, width))  # type: ignore[arg-type]
+    shades = {}
+    marked = np.array([0 if not one.flags else 2 if one.is_missing else 1 for one in count.intervals])
+    for level, (name, colour) in enumerate((("partial or flagged", "#fdf0d5"), ("no video", charts.RULE)), start=1):
+        for start, stop in np.flatnonzero(np.diff(marked == level, prepend=False, append=False)).reshape(-1, 2):
+            shades[name] = axes.axvspan(start - 0.5, stop - 0.5, color=colour, linewidth=0, zorder=0)
+    ticks = places[:: math.ceil(len(places) / _MAX_TICKS)]
+    labels = (_short(count, count.intervals[row].start_s) for row in ticks)
+    axes.set_xticks(ticks, [label if count.interval_s % 60 else label[:-3] for label in labels])
+    spare = max(0, 6 - len(places)) / 2
+    axes.set(xlim=(-0.5 - spare, len(places) - 0.5 + spare), ylim=(0, None))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_ylabel(f"per {count.interval_s:g} s" if count.interval_s % 60 else f"per {count.interval_s / 60:g} min")
+    axes.legend([*bars, *shades.values()], [*flows, *shades], loc="lower left", bbox_to_anchor=(0, 1), ncols=6)
+
+
+Mark = tuple[Event, float, bool]  # with its place along the line, and whether it goes forward
+
+
+def _strips(count: Count, proof: Proof) -> list[tuple[str, Sequence[str], list[tuple[Row, list[Mark]]]]]:
+    """Each line's name, the names of its two directions, and its rows with their marks."""
+    strips = []
+    for line in count.scene.lines:
+        marks = [(one, one.position, one.direction == "forward") for one in count.events if one.line == line.name]
+        strips.append((line.name, line.direction_names, _in_rows(proof.strips[line.name], marks)))
+    for leg in count.scene.legs:
+        own = (one for one in count.events if (one.from_leg or one.to_leg) == leg.name)
+        marks = [(one, float(np.clip(leg.gate.along(one.foot), 0, 1)), one.is_movement) for one in own]
+        strips.append(
+            (f"Leg {leg.name}", ("entering", "fits no movement"), _in_rows(proof.strips[f"leg {leg.name}"], marks))
+        )
+    return strips  # type: ignore[return-value]
+
+
+def _in_rows(rows: Sequence[Row], marks: Sequence[Mark]) -> list[tuple[Row, list[Mark]]]:
+    filled: list[tuple[Row, list[Mark]]] = [(row, []) for row in rows]
+    for mark in marks if rows else ():
+        filled[max(0, bisect.bisect(rows, mark[0].time_s, key=lambda row: row.start_s) - 1)][1].append(mark)
+    return filled

@@ -1,0 +1,107 @@
+"""The state of the camera over time: where it points, and whether its picture can be trusted."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from tallycam.boxes import Floats, Mask, Pixels
+from tallycam.media.frame import Frame, scaled
+from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail, thumbnail_scale
+
+Samples = NDArray[Any]
+SAMPLE = np.dtype(
+    [
+        ("time_s", float),
+        ("brightness", np.float32),
+        ("sharpness", np.float32),
+        ("change", np.float32),  # the most that any pixel has changed since the last sample
+        ("registered", bool),
+        ("turn", np.complex64),  # with `shift`, the camera's pose, in the video's own pixels
+        ("shift", np.complex64),
+    ]
+)
+
+_STEP_S, _SWAYING_STEP_S = 0.5, 0.15
+_LOOSE_STEP_S = 15.0
+_SWAY_PX = 0.3  # in the thumbnail
+_MIN_GAP_S = 2.0
+_DARK = 40  # mean grey level
+_BLURRED, _BLURRED_SHARE = 0.16, 0.5  # outright, and against the sharpness that this camera usually has
+_FROZEN_LEVELS, _FROZEN_S = 2, 5.0
+
+
+class Watch:
+    """Is shown each frame of one stretch of video, and samples some.
+
+    Unless `closely`, the pose is taken only often enough to tell that the camera has moved.
+    """
+
+    def __init__(self, first: Frame, rate: float, closely: bool) -> None:
+        self._closely, self._located_s, self._registered = closely, first.time_s, True
+        self.first = self.last = thumbnail(first)
+        self.gaps: list[tuple[float, float]] = []
+        self.seen_s = first.time_s
+        self._anchor, self._scale, self._frame_s = Anchor(self.first), thumbnail_scale(first.bounds), 1 / rate
+        self._rows: list[tuple[object, ...]] = []
+        self._due_s = self._swayed_s = -math.inf
+
+    @property
+    def samples(self) -> Samples:
+        return np.array(self._rows, SAMPLE)
+
+    def see(self, frame: Frame) -> None:
+        self.reach(frame.time_s)
+        if frame.time_s >= self._due_s:
+            self.sample(frame)
+
+    def reach(self, time_s: float) -> None:
+        if time_s - self.seen_s > max(_MIN_GAP_S, 3 * self._frame_s):
+            self.gaps.append((self.seen_s + self._frame_s, time_s))
+        self.seen_s = time_s
+
+    def sample(self, frame: Frame, is_last: bool = False) -> None:
+        grey, before = thumbnail(frame), self._anchor.pose
+        if self._closely or is_last or frame.time_s - self._located_s >= _LOOSE_STEP_S:
+            self._registered, self._located_s = self._anchor.locate(grey, frame.time_s), frame.time_s
+        turn, shift = pose = self._anchor.pose
+        if self._closely and _movement_px(pose.then(before.inverse()), grey) > _SWAY_PX:
+            self._swayed_s = frame.time_s
+        self._due_s = frame.time_s + (_SWAYING_STEP_S if frame.time_s - self._swayed_s < 2 else _STEP_S) - 0.03
+        change, self.last = cv2.norm(grey, self.last, cv2.NORM_INF), grey
+        self._rows.append(
+            (frame.time_s, cv2.mean(grey)[0], _sharpness(grey), change, self._registered, turn, shift / self._scale)
+        )
+
+
+def _movement_px(pose: Pose, grey: Pixels) -> float:
+    """How far the pose moves the picture's corners, at the most."""
+    corners = np.array([0, grey.shape[1], 1j * grey.shape[0], complex(*grey.shape[::-1])])
+    return float(np.abs(corners * (pose.turn - 1) + pose.shift).max())
+
+
+def _sharpness(grey: Pixels) -> float:
+    """Fine detail against coarse, so that neither the light nor the scene matters much."""
+    fine, coarse = (cv2.meanStdDev(cv2.Laplacian(one, cv2.CV_16S))[1].item() for one in (grey, scaled(grey, 0.25)))
+    return float(fine / max(coarse, 1))
+
+
+def faults(samples: Samples) -> dict[str, Mask]:
+    """Which samples show each kind of fault."""
+    sharpness, dark = samples["sharpness"], samples["brightness"] < _DARK
+    usual = np.quantile(sharpness[~dark], 0.8) if not dark.all() else 0
+    return {
+        "dark": dark,
+        "blurred": ~dark & (sharpness < max(_BLURRED, _BLURRED_SHARE * usual)),
+        "frozen": _lasting(samples["change"] <= _FROZEN_LEVELS, samples["time_s"], _FROZEN_S),
+        "out of registration": ~samples["registered"],
+    }
+
+
+def _lasting(holds: Mask, time_s: Floats, least_s: float) -> Mask:
+    lasting = np.zeros_like(holds)
+    for start, stop in np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2):
+        lasting[start:stop] = time_s[stop - 1] - time_s[start] >= least_s
+    return lasting

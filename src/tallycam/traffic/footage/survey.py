@@ -1,0 +1,125 @@
+"""All of a study's stretches as one: on one timeline, in one view, with tracks joined across the edges."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels, Region, feet
+from tallycam.tracking.stitch import MAX_GAP_S, stitch
+from tallycam.tracking.track import Track
+from tallycam.traffic.footage.conditions import Samples
+from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail_scale
+from tallycam.traffic.footage.stretch import Stretch
+from tallycam.traffic.footage.timeline import Recording, Timeline
+from tallycam.traffic.footage.track_store import Tracked
+
+_STEADY = 0.003  # in picture widths: less than this is no movement of the camera
+_ADRIFT = 0.04  # And more than this takes a line that does not follow it off its place on the road.
+_MAX_TRACK_S = 1800.0  # A parked car's track is cut now and then, or it would grow without end.
+
+
+@dataclass(frozen=True)
+class Poses:
+    """Where the camera pointed over time. Each pose leads from a frame to the reference."""
+
+    time_s: Floats
+    turn: Floats
+    shift: Floats
+
+    def at(self, time_s: float) -> Pose:
+        return Pose(*(complex(np.interp(time_s, self.time_s, column)) for column in (self.turn, self.shift)))
+
+    def move(self, track: Track) -> Track:
+        """Boxes stay upright, and stand where their feet go."""
+        turn, shift = (np.interp(track.time_s, self.time_s, column) for column in (self.turn, self.shift))
+        before = feet(track.xyxy)
+        after = before @ (1, 1j) * turn + shift
+        corners = (track.xyxy - np.tile(before, 2)) * np.abs(turn)[:, None]
+        return replace(track, xyxy=corners + np.column_stack([after.real, after.imag] * 2))
+
+
+class Survey:
+    """With `register`, all is seen as in the `reference` thumbnail, or else as in the first frame."""
+
+    def __init__(
+        self, tracked: Mapping[Path, Tracked], timeline: Timeline, register: bool, reference: Pixels | None = None
+    ) -> None:
+        self.timeline, self.tracked = timeline, tracked
+        self.bounds: Region = next(iter(tracked.values())).video.bounds
+        self.covered: list[tuple[float, float]] = []  # the times for which there is video
+        self._reference = reference
+        parts = []
+        for recording, stretch, samples in self._registered():
+            samples["time_s"] += recording.start_s
+            parts.append(samples[samples["time_s"] >= recording.start_s + recording.overlap_s])
+            edges = np.array([stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s])
+            for start_s, end_s in (edges.clip(recording.overlap_s) + recording.start_s).reshape(-1, 2).tolist():
+                if self.covered and start_s - self.covered[-1][1] < 1e-3:
+                    start_s = self.covered.pop()[0]
+                self.covered += [(start_s, end_s)] * (end_s > start_s)
+        self.samples: Samples = np.concatenate(parts)
+        turn, shift = self.samples["turn"], self.samples["shift"]
+        middle = complex(*self.bounds[2:]) / 2
+        moved = np.abs(middle * (turn - 1) + shift) / self.bounds.width + np.abs(turn - 1) / 2
+        self._follows = register and bool(moved.max() > _STEADY)
+        self.poses = Poses(np.zeros(1), np.ones(1), np.zeros(1))
+        if self._follows:
+            self.poses = Poses(self.samples["time_s"].copy(), turn.astype(complex), shift.astype(complex))
+        if not register:
+            self.samples["registered"] &= moved < _ADRIFT
+
+    def tracks(self) -> Iterator[Track]:
+        """Every track once, on the timeline and in the reference's pixels."""
+        ids, held = itertools.count(1), list[Track]()
+        for recording, stretch in self._stretches():
+            start_s = recording.start_s + max(stretch.start_s, recording.overlap_s)
+            placed = (self._placed(track, recording, next(ids)) for track in stretch.tracks)
+            new = [track for track in placed if track]
+            if held:
+                early = [track for track in new if track.start_s < start_s + MAX_GAP_S]
+                new = stitch(held + early) + [track for track in new if track.start_s >= start_s + MAX_GAP_S]
+            held = []
+            for track in new:
+                open_ended = track.end_s > recording.start_s + stretch.end_s - MAX_GAP_S
+                if open_ended and track.end_s - track.start_s < _MAX_TRACK_S:
+                    held.append(track)
+                else:
+                    yield track
+        yield from held
+
+    def _placed(self, track: Track, recording: Recording, track_id: int) -> Track | None:
+        if recording.overlap_s and not (track := track[track.time_s >= recording.overlap_s]).times_detected:
+            return None
+        track = Track(track_id, track.kind, track.time_s + recording.start_s, track.xyxy, track.score, track.clipped)
+        return self.poses.move(track) if self._follows else track
+
+    def _stretches(self) -> Iterator[tuple[Recording, Stretch]]:
+        for recording in self.timeline.recordings:
+            for stretch in self.tracked[recording.path]:
+                if stretch.end_s > recording.overlap_s:
+                    yield recording, stretch
+
+    def _registered(self) -> Iterator[tuple[Recording, Stretch, Samples]]:
+        """Each stretch's samples, with poses that lead to the study's reference and not to its own first frame."""
+        scale, reference = thumbnail_scale(self.bounds), self._reference
+        last, last_pose, last_known = reference, Pose(), reference is None
+        for recording, stretch in self._stretches():
+            pose, known = last_pose, last_known
+            if reference is None or last is None:
+                reference = stretch.first
+            elif (anchor := Anchor(reference)).locate(stretch.first):
+                pose, known = Pose(anchor.pose.turn, anchor.pose.shift / scale), True
+            elif (anchor := Anchor(last)).locate(stretch.first):  # The light is no longer the reference's.
+                pose = Pose(anchor.pose.turn, anchor.pose.shift / scale).then(last_pose)
+            else:
+                known = False
+            samples = stretch.samples.copy()
+            samples["turn"] *= pose.turn
+            samples["shift"] = samples["shift"] * pose.turn + pose.shift
+            samples["registered"] &= known
+            last, last_known = stretch.last, bool(samples["registered"][-1])
+            last_pose = Pose(complex(samples["turn"][-1]), complex(samples["shift"][-1]))
+            yield recording, stretch, samples

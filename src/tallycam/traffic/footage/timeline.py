@@ -1,0 +1,185 @@
+"""Placing a study's files on one clock."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
+from typing import Protocol
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from tallycam.errors import FileError, TallycamError
+
+_IN_NAME = re.compile(
+    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?: at |[-_T .])?(\d\d)"
+    r"(?:[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\.\d+)?|[-_.:h](\d\d)(?!\d))(Z(?![a-zA-Z]))?"
+)
+_EARLIEST = datetime(2005, 1, 1, tzinfo=UTC)  # Cameras whose clock was never set write 1970, 1904 or 2000.
+_SLACK_S, _MINUTE_SLACK_S = 2.0, 60.0  # Files whose times are this near to following on do follow on.
+
+
+class Dated(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def taken_at(self) -> datetime | None: ...
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    start_s: float  # on the study's timeline
+    duration_s: float
+    source: str  # of its time
+    gap_s: float = 0.0  # since the file before
+    overlap_s: float = 0.0  # This much of its start is in an earlier file too, and is counted there.
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+
+@dataclass(frozen=True)
+class Timeline:
+    recordings: list[Recording]
+    origin: datetime | None  # the time at 0 s, if any is known
+    zone: tzinfo
+    unreadable: Sequence[FileError] = ()
+
+    @property
+    def end_s(self) -> float:
+        return max(recording.end_s for recording in self.recordings)
+
+    def clock(self, time_s: float) -> datetime | None:
+        return self.origin and (self.origin.astimezone(UTC) + timedelta(seconds=time_s)).astimezone(self.zone)
+
+    def label(self, time_s: float, timespec: str = "seconds") -> str:
+        """ISO 8601 on the recording's clock, or else the time from the start."""
+        if moment := self.clock(time_s + (5e-4 if timespec == "seconds" else 0)):
+            return moment.isoformat(timespec=timespec)
+        minutes, seconds = divmod(round(time_s, 3), 60)
+        shown = f"{int(seconds):02}" if timespec == "seconds" else f"{seconds:06.3f}"
+        return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{shown}"
+
+    def seconds(self, text: str) -> float:
+        """The reverse of `label`. Plain seconds will do, and with a clock so will a time of day."""
+        with suppress(ValueError):
+            if not (parts := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)", text.strip())):
+                if self.origin:
+                    return moment_of(text, self.zone).timestamp() - self.origin.timestamp()
+            elif self.origin and parts[2]:
+                return self.seconds(f"{self.clock(0):%Y-%m-%d}T{text.strip():0>5}")
+            else:
+                return sum(float(part or 0) * unit for part, unit in zip(parts.groups(), (3600, 60, 1), strict=True))
+        raise TallycamError(f"{text!r} is not a time in this study. Write seconds, or as in {self.label(0)}.")
+
+    def recording_at(self, time_s: float) -> Recording:
+        return next((one for one in self.recordings if time_s < one.end_s), self.recordings[-1])
+
+    def describe(self) -> list[str]:
+        lines = [f"Timeline, in the time zone {self.zone}:" if self.origin else "Timeline, in time from the start:"]
+        for one in self.recordings:
+            if one.gap_s:
+                lines.append(f"  gap of {timedelta(seconds=round(one.gap_s))}, which is missing from the results")
+            length = timedelta(seconds=round(one.duration_s)) if one.duration_s else "unknown length"
+            lines.append(f"  {self.label(one.start_s)}  {length}  {one.path.name}  ({one.source})")
+            if one.overlap_s:
+                lines.append(f"    its first {timedelta(seconds=round(one.overlap_s))} overlap, and are counted once")
+        return lines + [f"  unreadable: {error}" for error in self.unreadable]
+
+
+def zone_named(name: str | None) -> tzinfo:
+    if name is None:
+        import tzlocal
+
+        return tzlocal.get_localzone()
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise TallycamError(f"There is no time zone called {name!r}. Write one such as Europe/London.") from None
+
+
+def moment_of(time: datetime | str, zone: tzinfo) -> datetime:
+    try:
+        moment = datetime.fromisoformat(time.strip()) if isinstance(time, str) else time
+    except ValueError:
+        raise TallycamError(f"{time!r} is not a time. Write it as 2027-03-01T07:00.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """When a file says that it starts."""
+
+    time_s: float
+    source: str
+    slack_s: float = _SLACK_S
+
+
+def plan(
+    videos: Sequence[Dated],
+    durations_s: Sequence[float],
+    start: datetime | None,
+    zone: tzinfo,
+    unreadable: Sequence[FileError] = (),
+) -> Timeline:
+    """`start` is the first file's time. Else a time in a file's name counts, else plausible metadata.
+
+    A file with no time of its own follows the one before.
+    """
+    claims = [_from_name(video.path, zone) for video in videos]
+    if not any(claims):
+        claims = _from_metadata(videos, durations_s)
+    files = list(zip(videos, durations_s, claims, strict=True))
+    if all(claims):
+        files.sort(key=lambda file: file[2].time_s if file[2] else 0)
+    recordings: list[Recording] = []
+    origin_s, end_s, earlier = None, 0.0, None
+    for video, duration_s, claim in files:
+        start_s, source = end_s, "follows the file before" if recordings else "no time is known; give one with --start"
+        # The parts of one recording often all bear its start.
+        if claim and not (
+            earlier and claim.time_s == earlier.time_s and not _same_size(video.path, recordings[-1].path)
+        ):
+            origin_s = claim.time_s - end_s if origin_s is None else origin_s
+            unsure = bool(recordings) and not recordings[-1].duration_s
+            off_s = claim.time_s - origin_s - end_s
+            start_s += off_s if unsure or abs(off_s) > min(claim.slack_s, duration_s / 2) else 0
+            source, earlier = claim.source, claim
+        gap_s = max(start_s - end_s, 0) if recordings and recordings[-1].duration_s else 0
+        source = "time from --start" if start and not recordings else source
+        overlap_s = min(max(end_s - start_s, 0), duration_s)
+        recordings.append(Recording(video.path, start_s, duration_s, source, gap_s, overlap_s))
+        end_s = max(end_s, start_s + duration_s)
+    origin = start or (None if origin_s is None else datetime.fromtimestamp(origin_s, zone))
+    return Timeline(recordings, origin, zone, unreadable)
+
+
+def _same_size(first: Path, second: Path) -> bool:
+    return first.stat().st_size == second.stat().st_size
+
+
+def _from_name(path: Path, zone: tzinfo) -> _Claim | None:
+    for found in _IN_NAME.finditer(path.stem):
+        year, month, day, hour = map(int, found.groups()[:4])
+        with suppress(ValueError):
+            minute, second = int(found[5] or found[7]), int(found[6] or 0)
+            moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC if found[8] else zone)
+            return _Claim(moment.timestamp(), "time from its name", _SLACK_S if found[6] else _MINUTE_SLACK_S)
+    return None
+
+
+def _from_metadata(videos: Sequence[Dated], durations_s: Sequence[float]) -> list[_Claim | None]:
+    latest = datetime.now(UTC) + timedelta(days=1)
+    times = [video.taken_at and moment_of(video.taken_at, UTC) for video in videos]
+    claims = [
+        _Claim(time.timestamp(), "time from its metadata") if time and _EARLIEST < time < latest else None
+        for time in times
+    ]
+    spans = sorted((claim.time_s, length_s) for claim, length_s in zip(claims, durations_s, strict=True) if claim)
+    # Files that were converted one after another bear the times of that, which come faster than they play.
+    converted = any(0 < after - start < length_s / 2 for (start, length_s), (after, _) in itertools.pairwise(spans))
+    return [None] * len(claims) if converted else claims

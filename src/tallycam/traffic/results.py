@@ -1,0 +1,157 @@
+"""A finished count."""
+
+import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallycam.traffic.corrections import Correction
+from tallycam.traffic.crossings import DIRECTIONS
+from tallycam.traffic.events import Event
+from tallycam.traffic.footage.survey import Survey
+from tallycam.traffic.intervals import QUARTER_S, Intervals, PeakHour, peak_hour
+from tallycam.traffic.movements import heading_from, turn_between
+from tallycam.traffic.scene import KINDS, Leg, Line, Scene
+from tallycam.traffic.tally import Tally
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Some events, as corrected and as first counted."""
+
+    events: list[Event] = field(default_factory=list)
+    raw: list[Event] = field(default_factory=list)
+
+    @property
+    def by_kind(self) -> Counter[str]:
+        return Counter(event.kind for event in self.events)
+
+    @property
+    def motor_times_s(self) -> list[float]:
+        return [event.time_s for event in self.events if event.is_motorised]
+
+    @property
+    def speeds_kmh(self) -> tuple[float | None, float | None]:
+        """The mean and the 85th percentile, of motor vehicles."""
+        speeds = [one.speed_kmh for one in self.events if one.is_motorised and one.speed_kmh is not None]
+        return (
+            (round(float(np.mean(speeds)), 1), round(float(np.quantile(speeds, 0.85)), 1)) if speeds else (None, None)
+        )
+
+
+@dataclass(frozen=True)
+class LineCount:
+    line: Line
+    forward: Counter[str]
+    backward: Counter[str]
+
+
+@dataclass(frozen=True)
+class Movement:
+    start: Leg
+    end: Leg
+    turn: str  # "L", "T", "R" or "U"
+    flow: Flow
+
+    @property
+    def code(self) -> str:
+        return heading_from(self.start) + self.turn
+
+
+@dataclass
+class Count:
+    scene: Scene
+    survey: Survey
+    tally: Tally
+    events: list[Event]  # as corrected, with the removed ones marked
+    corrections: Sequence[Correction]
+    interval_s: float
+    detector: str
+    models: dict[str, str]
+    notices: list[str] = field(default_factory=list)
+    videos: list[Path] = field(default_factory=list)  # the annotated ones
+    files: list[Path] = field(default_factory=list)  # in the study's folder
+
+    @property
+    def duration_s(self) -> float:
+        return sum(end_s - start_s for start_s, end_s in self.survey.covered)
+
+    @property
+    def lines(self) -> list[LineCount]:
+        return [LineCount(one, *(self.flow(one, way).by_kind for way in DIRECTIONS)) for one in self.scene.lines]
+
+    def flow(self, line: Line, direction: str) -> Flow:
+        return self._flows[line.name, direction, "", ""]
+
+    @cached_property
+    def movements(self) -> list[Movement]:
+        legs = self.scene.legs
+        return [
+            Movement(start, end, turn_between(start, end, legs), self._flows["", "", start.name, end.name])
+            for start in legs
+            for end in sorted(legs, key=lambda end: "LTRU".index(turn_between(start, end, legs)))
+        ]
+
+    @property
+    def unmatched_share(self) -> float | None:
+        """Of the motor vehicles that crossed any leg, those that were not seen both to enter and to leave."""
+        passed = [one for one in self.events if not one.line and one.is_motorised and one.correction != "removed"]
+        return round(sum(not one.is_movement for one in passed) / len(passed), 3) if passed else None
+
+    @cached_property
+    def intervals(self) -> Intervals:
+        return Intervals(self.survey, self.interval_s)
+
+    @cached_property
+    def quarters(self) -> Intervals:
+        return self.intervals if self.interval_s == QUARTER_S else Intervals(self.survey, QUARTER_S)
+
+    @property
+    def flags(self) -> list[str]:
+        """Every fault that any interval has."""
+        return sorted({flag for one in self.intervals for flag in one.flags} - {"partial"})
+
+    def peak(self, flows: Iterable[Flow]) -> PeakHour | None:
+        return peak_hour(self.quarters, (time_s for flow in flows for time_s in flow.motor_times_s))
+
+    @cached_property
+    def headways_s(self) -> dict[str, float]:
+        """By event: the time since the last motor vehicle in its lane and direction, but never across a gap."""
+        starts_s, last_s, headways_s = [start_s for start_s, _ in self.survey.covered], dict[object, float](), {}
+        for one in self.events:
+            if one.line and one.is_motorised and one.correction != "removed":
+                queue = (one.line, one.direction, one.lane, bisect.bisect(starts_s, one.time_s))
+                if queue in last_s:
+                    headways_s[one.id] = round(one.time_s - last_s[queue], 2)
+                last_s[queue] = one.time_s
+        return headways_s
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The user's own classes, and those of ours that were seen and belong to none of them."""
+        seen = {event.kind for event in self.events}
+        return list(dict.fromkeys([*self.scene.groups.values(), *(self.scene.group(k) for k in KINDS if k in seen)]))
+
+    def by_class(self, events: Iterable[Event]) -> list[int]:
+        counts = Counter(self.scene.group(event.kind) for event in events)
+        return [counts[name] for name in self.classes]
+
+    @cached_property
+    def _flows(self) -> dict[tuple[str, ...], Flow]:
+        flows: dict[tuple[str, ...], Flow] = defaultdict(Flow)
+        for one in self.tally.events:
+            flows[one.line, one.direction, one.from_leg, one.to_leg].raw.append(one)
+        for one in self.events:
+            if one.correction != "removed":
+                flows[one.line, one.direction, one.from_leg, one.to_leg].events.append(one)
+        return flows
+
+    def as_json(self) -> dict[str, Any]:
+        from tallycam.traffic.exports.summary import as_json
+
+        return as_json(self)

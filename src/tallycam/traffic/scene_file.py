@@ -1,0 +1,174 @@
+"""Reading a scene from TOML. Each complaint names its key."""
+
+import math
+import tomllib
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.traffic.ground import Ground
+from tallycam.traffic.scene import COMPASS, KINDS, Area, Leg, Line, Scene
+
+MAX_BYTES = 2**20
+MAX_ITEMS = 200
+_WORDS = {"NORTH": "N", "SOUTH": "S", "EAST": "E", "WEST": "W", "-": "", " ": ""}
+_KEYS = ("name", "intersection", "zone", "reference", "lines", "lanes", "zones", "legs", "ground", "classes")
+
+
+def read_scene_text(path: Path) -> str:
+    with blaming(path, "read"):
+        if path.stat().st_size > MAX_BYTES:
+            raise FileError(path, "is larger than 1 MiB, so it is no scene file")
+        try:
+            return path.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise FileError(path, "is not UTF-8 text; save it as UTF-8") from None
+
+
+def parse_scene(text: str, path: Path) -> Scene:
+    try:
+        top = _Table(path, "", tomllib.loads(text), _KEYS)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FileError(path, f"is not valid TOML: {error}") from None
+    reference, intersection = top.text("reference", ""), top.values.get("intersection", 1)
+    if type(intersection) is not int or intersection < 1:
+        raise top.fault("intersection", "must be a whole number from 1")
+    scene = Scene(
+        name=top.text("name", path.stem),
+        lines=tuple(one.line() for one in top.named("lines", "forward", "backward")),
+        lanes=tuple(one.area() for one in top.named("lanes")),
+        zones=tuple(one.area() for one in top.named("zones", "classes")),
+        legs=_legs(top),
+        ground=_ground(top),
+        groups=_groups(top),
+        reference=path.parent / reference if reference else None,
+        zone=top.text("zone", "") or None,
+        intersection=intersection,
+    )
+    if not (scene.lines or scene.zones or scene.legs or scene.ground or scene.groups or scene.lanes):
+        raise FileError(path, "describes nothing to count; add [[lines]], [[legs]] or [[zones]]")
+    return scene
+
+
+class _Table:
+    def __init__(self, path: Path, place: str, values: Any, keys: Sequence[str] | None) -> None:
+        self._path, self._place = path, place
+        if not isinstance(values, dict):
+            raise FileError(path, f"{place.rstrip('.')}: must be a table")
+        self.values: dict[str, Any] = values
+        for key in values:
+            if keys is not None and key not in keys:
+                near = get_close_matches(key.lower(), keys, 1)
+                raise self.fault(key, f"unknown key; {f'is it {near[0]}?' if near else 'use ' + ', '.join(keys)}")
+
+    def fault(self, key: str, reason: str) -> FileError:
+        return FileError(self._path, f"{self._place}{key}: {reason}")
+
+    def get(self, key: str) -> Any:
+        if key not in self.values:
+            raise self.fault(key, "is missing")
+        return self.values[key]
+
+    def text(self, key: str, default: str | None = None) -> str:
+        if default is not None and key not in self.values:
+            return default
+        value = self.get(key)
+        if type(value) not in (str, int) or not str(value).strip():
+            raise self.fault(key, "must be some text, in quotes")
+        return str(value).strip()
+
+    def table(self, key: str) -> "_Table":
+        return _Table(self._path, f"{key}.", self.values.get(key, {}), None)
+
+    def each(self, key: str, *keys: str) -> list["_Table"]:
+        items = self.values.get(key, [])
+        if not isinstance(items, list) or len(items) > MAX_ITEMS:
+            raise self.fault(key, f"must be up to {MAX_ITEMS} tables, each under [[{key}]] with double brackets")
+        return [_Table(self._path, f"{key}[{number}].", item, keys) for number, item in enumerate(items, start=1)]
+
+    def named(self, key: str, *keys: str) -> Iterator["_Table"]:
+        names = set()
+        for item in self.each(key, "name", "points", *keys):
+            if item.text("name") in names:
+                raise item.fault("name", f"{item.text('name')!r} is used twice")
+            names.add(item.text("name"))
+            yield item
+
+    def pair(self, key: str) -> Floats:
+        if not _is_pair(self.get(key)):
+            raise self.fault(key, "must be two numbers, as in [120, 45.5]")
+        return np.array(self.get(key), float)
+
+    def points(self, least: int, most: int) -> Floats:
+        value = self.get("points")
+        if not (isinstance(value, list) and least <= len(value) <= most and all(map(_is_pair, value))):
+            raise self.fault("points", f"must be {least}{' or more' * (most > least)} points, as in [[x, y], [x, y]]")
+        return np.array(value, float)
+
+    def kinds(self, key: str) -> tuple[str, ...]:
+        value = self.get(key)
+        if not (isinstance(value, list) and value and all(str(kind).lower() in KINDS for kind in value)):
+            raise self.fault(key, f"must be a list of some of these, each in quotes: {', '.join(KINDS)}")
+        return tuple(kind.lower() for kind in value)
+
+    def line(self) -> Line:
+        ends, names = self.points(2, 2), (self.text("forward", "forward"), self.text("backward", "backward"))
+        if names[0] == names[1]:
+            raise self.fault("backward", "must differ from forward")
+        x1, y1, x2, y2 = ends.ravel().tolist()
+        name = self.text("name")
+        try:
+            return Line(x1, y1, x2, y2, name, names)
+        except TallycamError:
+            raise self.fault("points", "must be two different points") from None
+
+    def area(self) -> Area:
+        points = self.points(3, MAX_ITEMS)
+        if np.linalg.matrix_rank(points - points[0]) < 2:
+            raise self.fault("points", "must enclose an area")
+        return Area(self.text("name"), points, self.kinds("classes") if "classes" in self.values else ())
+
+
+def _is_pair(value: Any) -> bool:
+    numbers = isinstance(value, list) and all(type(one) in (int, float) and abs(one) < 1e9 for one in value)
+    return numbers and len(value) == 2 and math.isfinite(sum(value))
+
+
+def _legs(top: _Table) -> tuple[Leg, ...]:
+    legs: list[Leg] = []
+    for item in top.named("legs", "compass"):
+        compass = item.text("compass").upper()
+        for word, letter in _WORDS.items():
+            compass = compass.replace(word, letter)
+        if compass not in COMPASS:
+            raise item.fault("compass", f"must be the side of the junction that the leg is on: {', '.join(COMPASS)}")
+        if any(leg.compass == compass for leg in legs):
+            raise item.fault("compass", f"{compass} is used twice")
+        legs.append(Leg(item.line(), compass))
+    if len(legs) == 1:
+        raise top.fault("legs", "a junction needs two legs or more")
+    return tuple(legs)
+
+
+def _ground(top: _Table) -> Ground | None:
+    if "ground" not in top.values:
+        return None
+    pairs = np.array([(item.pair("pixel"), item.pair("metres")) for item in top.each("ground", "pixel", "metres")])
+    try:
+        return Ground.fit(*np.ascontiguousarray(pairs.reshape(-1, 2, 2).swapaxes(0, 1)))
+    except ValueError as error:
+        raise top.fault("ground", str(error)) from None
+
+
+def _groups(top: _Table) -> dict[str, str]:
+    classes, groups = top.table("classes"), dict[str, str]()
+    for group in classes.values:
+        for kind in classes.kinds(group):
+            if groups.setdefault(kind, group) != group:
+                raise classes.fault(group, f"{kind} is already in {groups[kind]}")
+    return groups
