@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0003"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):

@@ -1,0 +1,5 @@
+"""Commands for training and comparing methods."""
+
+from typer import Typer
+
+app = Typer()

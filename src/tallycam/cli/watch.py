@@ -1,0 +1,5 @@
+"""Commands for cameras that run all day."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,1 @@
+"""Cameras that run all day."""

@@ -1,0 +1,8 @@
+"""The tables for what live cameras record."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""The tables for accounts, tokens and jobs."""
