@@ -18,7 +18,7 @@ from tallycam.tracking.zoom import Look, Zoom
 Observer = Callable[[Frame, Detections, Ints], None]
 """Told of every detector run: the frame, what was found and the track id of each box (0 for none)."""
 
-_FLOW_SIDE_PX = 360  # the whole picture's mean side, for optical flow
+_FLOW_SIDE_PX = 420  # For optical flow the picture is halved until its mean side is no more than this.
 _FRAMES_AHEAD = 8  # The same on every machine, so that results are too.
 
 
@@ -40,27 +40,29 @@ def follow(
     every_frame: bool = False,
 ) -> Iterator[Track]:
     """Yield each track as it ends. Only `region` is searched; boxes are in the whole picture's pixels."""
-    habits, pace = detector.habits, Pace(detector.habits)
-    stream = iter(frames(pace.step_s))
+    pace: Pace | None = None
+    stream = iter(frames(lambda: pace.step_s() if pace else 0))
     first = next(stream, None)
     if first is None:
         return
-    region = region or first.bounds
+    habits, region = detector.habits, region or first.bounds
+    pace = Pace(habits, first.bounds)
     tracker, zoom = Tracker(habits.sure_score, pairing, region), Zoom(habits, region, first.bounds)
-    scale, origin = min(1.0, _FLOW_SIDE_PX / math.sqrt(first.bounds.width * first.bounds.height)), region[:2] * 2
+    halvings = math.ceil(math.log2(math.sqrt(first.bounds.width * first.bounds.height) / _FLOW_SIDE_PX))
+    scale, origin = 0.5 ** max(0, halvings), region[:2] * 2
 
-    def shots(frames: Iterable[Frame]) -> Iterator[_Shot]:
+    def shots(frames: Iterable[Frame], pace: Pace) -> Iterator[_Shot]:
         for frame in frames:
             if every_frame or pace.takes(frame.time_s):
                 grey = scaled(region.cut(frame.grey), scale)
                 still = not every_frame and pace.is_still(grey)
                 runs = every_frame or (not still and pace.runs(frame.time_s))
-                yield _Shot(frame, grey, zoom.next_look() if runs else None, still)
+                yield _Shot(frame, grey, zoom.next_look(pace.effort) if runs else None, still)
 
     def detect(shot: _Shot) -> tuple[_Shot, Detections | None]:
         return shot, shot.look.detect(detector, shot.frame) if shot.look else None
 
-    planned = shots(itertools.chain([first], stream))
+    planned = shots(itertools.chain([first], stream), pace)
     before = None
     for shot, found in (
         ahead(detect, planned, _FRAMES_AHEAD, habits.at_once) if habits.at_once else map(detect, planned)

@@ -6,7 +6,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from tallycam.boxes import Pixels, areas
+from tallycam.boxes import Pixels, Region, areas
 from tallycam.media.frame import scaled
 from tallycam.tracking.detector import Habits
 from tallycam.tracking.tracker import Tracker
@@ -18,18 +18,25 @@ _FIRST_SPEED = 3.0  # lengths a second, until some have been seen
 _MAX_STEP_S = 0.16
 _FAST = 0.97  # The speed that counts is beaten by few: the nearest objects are the fastest.
 _CLEAR_SCORE = 0.5
-_DOUBT = (0.1, 0.25)  # From the first share of unclear boxes to the second, the detector comes to run twice as often.
+_DOUBT = (0.08, 0.25)  # the shares of unclear boxes at which the effort is least and most
+_SMALL_PIXELS = (150_000, 300_000)  # A smaller picture gets full effort: it has no detail to spare, and costs little.
 _CHANGE = 10  # grey levels, in any patch of 4 x 4 pixels
 
 
 class Pace:
-    def __init__(self, habits: Habits) -> None:
+    def __init__(self, habits: Habits, bounds: Region) -> None:
         self._habits = habits
+        self._least_effort = float(np.interp(bounds.width * bounds.height, _SMALL_PIXELS, (1, 0)))
         self._speeds: deque[float] = deque(maxlen=200)
         self._speed, self._doubt = _FIRST_SPEED, _DOUBT[1]
         self._taken_s = self._ran_s = -math.inf
         self._gap_s = 0.0
         self._patches = self._patches_at_run = np.zeros((0, 0), np.uint8)
+
+    @property
+    def effort(self) -> float:
+        """From 0, while the detector sees the road plainly, to 1."""
+        return min(max((self._doubt - _DOUBT[0]) / (_DOUBT[1] - _DOUBT[0]), self._least_effort), 1)
 
     def step_s(self) -> float:
         return min(_MAX_STEP_S, self._habits.interval_s, _LENGTHS_A_STEP / self._speed)
@@ -48,7 +55,7 @@ class Pace:
         return cv2.norm(self._patches, self._patches_at_run, cv2.NORM_INF) < _CHANGE
 
     def runs(self, time_s: float) -> bool:
-        interval_s = self._habits.interval_s * np.interp(self._doubt, _DOUBT, (1, self._habits.hurry))
+        interval_s = self._habits.interval_s * (1 - self.effort * (1 - self._habits.hurry))
         if time_s - self._ran_s + self._gap_s / 2 < min(interval_s, _LENGTHS_A_RUN / self._speed):
             return False
         self._ran_s, self._patches_at_run = time_s, self._patches
@@ -62,5 +69,6 @@ class Pace:
             self._speeds.extend(speeds[moving].tolist())
             self._speed = sorted(self._speeds)[int(_FAST * len(self._speeds))]
             unclear = (status["missed"] > 0) | (status["score"] < _CLEAR_SCORE)
-            share = np.average(unclear[moving], weights=areas(tracker.motion.xyxy[moving]))
+            unclear &= ~tracker.at_edge
+            share = np.average(unclear[moving], weights=areas(tracker.motion.xyxy[moving]) ** 2)
             self._doubt += 0.1 * (float(share) - self._doubt)

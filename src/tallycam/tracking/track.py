@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from tallycam.boxes import Floats, Mask, Region, sizes
+from tallycam.boxes import Floats, Mask, Region, in_any, sizes
 
 SLIM = ("person", "bicycle", "motorcycle")
 COLUMNS = ("time_s", "xyxy", "score", "clipped")
@@ -89,11 +89,15 @@ class Trail:
         table = np.array(self._rows)
         if lost:
             table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _CARRY_ON_S]
-        xyxy, clipped = table[:, 1:5], np.zeros(len(table), bool)
-        if region:
-            room = np.minimum(xyxy[:, :2] - region[:2], region[2:] - xyxy[:, 2:])
-            clipped = (room < 1 + _EDGE * sizes(xyxy)).any(axis=1)
-        return Track(self.id, _elected(self._votes), table[:, 0], xyxy, table[:, 5], clipped)
+        xyxy = table[:, 1:5]
+        return Track(self.id, _elected(self._votes), table[:, 0], xyxy, table[:, 5], touching(xyxy, region))
+
+
+def touching(xyxy: Floats, region: Region | None) -> Mask:
+    """Which boxes reach the edge of the region."""
+    if region is None:
+        return np.zeros(len(xyxy), bool)
+    return in_any(np.minimum(xyxy[:, :2] - region[:2], region[2:] - xyxy[:, 2:]) < 1 + _EDGE * sizes(xyxy))
 
 
 def _elected(votes: Counter[str]) -> str:

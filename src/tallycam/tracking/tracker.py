@@ -9,7 +9,7 @@ from tallycam.boxes import Described, Detections, Floats, Ints, Mask, Region, in
 from tallycam.errors import TallycamError
 from tallycam.tracking.association import ASSOCIATIONS, common_shift, likeness
 from tallycam.tracking.motion import MotionModel
-from tallycam.tracking.track import SLIM, Track, Trail
+from tallycam.tracking.track import SLIM, Track, Trail, touching
 
 _MAX_GAP_S = 1.5  # How long a hidden object is waited for. Stitching bridges longer gaps, with fewer mix-ups.
 _NEW_GAP_S = 0.5  # The same for one that has been detected only once.
@@ -111,6 +111,10 @@ class Tracker:
         """In each track's own lengths a second."""
         speeds: Floats = np.abs(self.motion.velocity).max(axis=1) / sizes(self.motion.xyxy).max(axis=1)
         return speeds
+
+    @property
+    def at_edge(self) -> Mask:
+        return touching(self.motion.xyxy, self._region)
 
     def retire(self, gone: Mask | bool = False) -> list[Track]:
         """End the tracks that have left the region or been missed for too long, and those marked as `gone`."""

@@ -12,7 +12,8 @@ from tallycam.media.frame import Frame
 from tallycam.tracking.detector import Detector, Habits
 
 _FIRST_SIDE_PX = 380  # The whole picture's mean side, until the sizes of its objects are known.
-_MIN_PIXELS, _MAX_PIXELS = 30_000, 200_000
+_MIN_PIXELS = 30_000
+_MAX_PIXELS = (60_000, 200_000)  # at the least and the most effort
 _PHOTO_SIDE_PX = 512
 _SURE_SCORE = 0.3
 # Successive looks differ, so that what one misses the next may find. Seen from a pole, vehicles are taller
@@ -53,13 +54,13 @@ class Zoom:
         self._looks = 0
         self._scale = _FIRST_SIDE_PX / math.sqrt(bounds.width * bounds.height)
 
-    def next_look(self) -> Look:
+    def next_look(self, effort: float) -> Look:
         region = self._region
         if self._habits.object_px is None:
             return Look(region, (region.width, region.height))
         if self._looks % len(_LOOKS) == 0 and len(self._sizes_px) >= 10:
             best, area = self._habits.object_px / max(float(np.median(self._sizes_px)), 1), region.width * region.height
-            best = min(max(best, math.sqrt(_MIN_PIXELS / area)), math.sqrt(_MAX_PIXELS / area))
+            best = min(max(best, math.sqrt(_MIN_PIXELS / area)), math.sqrt(np.interp(effort, (0, 1), _MAX_PIXELS) / area))
             self._scale *= _STEP ** math.trunc(math.log(best / self._scale, _STEP))
         across, down, mirrored = _LOOKS[self._looks % len(_LOOKS)]
         self._looks += 1

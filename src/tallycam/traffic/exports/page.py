@@ -80,8 +80,10 @@ def _figures(count: Count) -> dict[str, object]:
 def _readable(table: Table, count: Count) -> Table:
     """With words for headers, shorter times, and no column that is empty throughout."""
     units = {"_kmh": " (km/h)", "_s": " (s)"}
-    columns = [index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in table.rows)]
-    times = {index for index in columns if table.header[index] in ("start", "end", "time", "peak_hour", "made_at")}
+    hidden = {"end"} | (set() if count.corrections else {"raw_total"})
+    filled = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in table.rows))
+    columns = [index for index in filled if table.header[index] not in hidden]
+    times = {index for index in columns if table.header[index] in ("start", "time", "peak_hour", "made_at")}
 
     def words(name: str) -> str:
         for suffix, unit in units.items():
