@@ -1,0 +1,97 @@
+"""How the cameras are doing, for any process of the site's owner.
+
+A running `watch` answers on a loopback port, which it leaves in the site beside a token. So no picture is ever written
+to the disk, and none is encoded unless someone asks for it.
+"""
+
+import json
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from http.client import HTTPConnection, HTTPException
+from typing import Literal
+from urllib.parse import urlencode
+
+from sqlalchemy import select
+
+from tallycam.live.config import File, Role, config_path, list_cameras
+from tallycam.store.camera_tables import outages
+from tallycam.store.site import Site, SiteFolder
+
+State = Literal["stopped", "connecting", "down", "failed", "asleep", "watching"]
+DoorState = Literal["off", "asleep", "ready", "challenge", "admitted", "refused", "locked out"]
+
+CONTACT_FILE = "watch.json"
+_TIMEOUT_S = 2.0
+
+
+@dataclass(frozen=True)
+class CameraStatus:
+    """`stopped`: no `watch` runs it. `down`: it sends no pictures. `failed`: it does, but its job cannot be done."""
+
+    name: str
+    role: Role
+    source: str  # without its password
+    state: State = "stopped"
+    detail: str = ""  # why it is down or has failed
+    fps: float = 0.0  # frames received a second, lately
+    lag_s: float = 0.0  # the age of the frame being worked on
+    dropped: int = 0  # frames passed over to keep up, since `watch` started
+    outages: int = 0  # since `watch` started
+    width: int = 0
+    height: int = 0
+
+    @property
+    def healthy(self) -> bool:
+        return self.state in ("asleep", "watching")
+
+
+@dataclass(frozen=True)
+class DoorScreen:
+    """What a door's display should show now. `text` always holds the words: in a `challenge`, its prompt."""
+
+    state: DoorState = "off"
+    text: str = "This door is not being watched."
+    step: int = 0  # of the challenge, from 1
+    steps: int = 0
+
+
+@dataclass(frozen=True)
+class Gap:
+    started_at: datetime
+    ended_at: datetime | None  # None while it lasts
+    reason: str
+
+
+def camera_statuses(file: File = None, *, site: SiteFolder = None) -> list[CameraStatus]:
+    """Every camera in the file or being watched, whether or not `watch` is running."""
+    known = {one.name: CameraStatus(one.name, one.role, one.shown_source) for one in list_cameras(file, site=site)}
+    watched = {one["name"]: CameraStatus(**one) for one in json.loads(_ask(site, "status") or "[]")}
+    return list((known | watched).values())
+
+
+def preview_jpeg(camera: str, *, width_px: int = 640, site: SiteFolder = None) -> bytes | None:
+    """The latest frame, at most that wide. None unless the camera is being watched and is up."""
+    return _ask(site, "preview", camera=camera, width_px=width_px)
+
+
+def door_screen(camera: str, *, site: SiteFolder = None) -> DoorScreen:
+    """Cheap enough to ask for ten times a second."""
+    return DoorScreen(**json.loads(_ask(site, "door", camera=camera) or "{}"))
+
+
+def recent_gaps(camera: str, *, limit: int = 20, site: SiteFolder = None) -> list[Gap]:
+    """The times without pictures, newest first. Those while `watch` was not running are among them."""
+    query = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera)
+    with Site.of(site).reading() as db:
+        return [Gap(*row) for row in db.execute(query.order_by(outages.c.started_at.desc()).limit(limit))]
+
+
+def _ask(site: SiteFolder, question: str, **about: object) -> bytes | None:
+    with suppress(OSError, ValueError, KeyError, HTTPException):
+        contact = json.loads(config_path(site=site).with_name(CONTACT_FILE).read_bytes())
+        with closing(HTTPConnection("127.0.0.1", contact["port"], timeout=_TIMEOUT_S)) as connection:
+            connection.request("GET", f"/{question}?{urlencode(about)}", headers={"Authorization": contact["token"]})
+            answer = connection.getresponse()
+            return answer.read() if answer.status == 200 else None
+    return None

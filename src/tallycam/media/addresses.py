@@ -1,0 +1,56 @@
+"""Where a live camera is, and how to say so without its password."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, Self
+from urllib.parse import quote, urlsplit
+
+from tallycam.errors import TallycamError
+
+Kind = Literal["rtsp", "http", "usb", "picamera"]
+
+_SCHEMES: dict[str, Kind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
+_FORMS = "Write rtsp://HOST/PATH, http://HOST/PATH, usb:0, /dev/video0 or picamera."
+
+
+@dataclass(frozen=True)
+class Address:
+    """Printing one, or a message about one, never shows a password."""
+
+    kind: Kind
+    target: str = field(repr=False)  # what the reader opens
+    shown: str
+
+    def __str__(self) -> str:
+        return self.shown
+
+    @classmethod
+    def parse(cls, text: str, username: str | None = None, password: str | None = None) -> Self:
+        text = text.strip()
+        if found := re.fullmatch(r"picamera(?::([0-9]))?", text, re.IGNORECASE):
+            return cls("picamera", found[1] or "0", text)
+        if found := re.fullmatch(r"(?:usb:)?([0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/by-[a-z]+/[^/]+)", text):
+            return cls("usb", found[1], text)
+        scheme, _, rest = text.partition("://")
+        if (scheme := scheme.lower()) not in _SCHEMES or not rest.isprintable():
+            raise TallycamError(f"That is no camera address. {_FORMS}")
+        authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
+        tail = rest.removeprefix(authority)
+        if "@" in tail:
+            raise TallycamError(
+                "It is unclear where the password in that address ends. Give the username and password apart from "
+                "the address, or write @ / ? # as %40 %2F %3F %23."
+            )
+        login, _, host = authority.rpartition("@")
+        try:
+            parts = urlsplit(f"//{host}")
+            usable = parts.hostname and parts.port != 0 and " " not in host
+        except ValueError:
+            usable = False
+        if not usable:
+            raise TallycamError(f"That camera address has no usable host and port. {_FORMS}")
+        if username or password:
+            login = f"{quote(username or '', safe='')}:{quote(password or '', safe='')}"
+        # Many cameras take their password in the query, and some in the path.
+        path = re.sub(r"([=?#]).*", r"\1...", tail)
+        return cls(_SCHEMES[scheme], f"{scheme}://{login}{'@' * bool(login)}{host}{tail}", f"{scheme}://{host}{path}")
