@@ -66,6 +66,9 @@ class Crossroads:
         self.duration_s = max(trip.path()[1][-1] for trip in self.trips)
         self.movements = Counter((trip.start, trip.end) for trip in self.trips)
 
+    def trip_at(self, time_s: float, pixel: tuple[float, float]) -> Trip:
+        return min(self.trips, key=lambda trip: np.nan_to_num(np.hypot(*(pixels(trip.at(time_s))[0] - pixel)), nan=1e9))
+
     def film(self, path: Path, rate: float = 15) -> Path:
         write_video(self.frames(rate), path, rate)
         return path

@@ -4,7 +4,7 @@ import ast
 import json
 import os
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -116,14 +116,22 @@ class Yolo:
     def __init__(self, model: ModelFile, device: str) -> None:
         self.name = model.name
         self.models = [model]
-        self._net = Net(_yolo, model, device=device, crops=True)
+        self._device = device
+
+    # Nothing is loaded before it is needed, since a count from stored tracks needs only the model's hash.
+    @cached_property
+    def _net(self) -> Net:
+        return Net(_yolo, self.models[0], device=self._device, crops=True)
+
+    @cached_property
+    def habits(self) -> Habits:
         self._family, self._size, names, classes = json.loads(self._net.output_name)
         self._columns, self._kinds = (list(column) for column in zip(*kinds_of(names, classes).items(), strict=True))
         object_px, at_once = None if self._size else 44, min(os.cpu_count() or 1, 4)
-        self.habits = Habits(sure_score=0.2, interval_s=0.32, object_px=object_px, hurry=0.5, at_once=at_once)
+        return Habits(sure_score=0.2, interval_s=0.32, object_px=object_px, hurry=0.5, at_once=at_once)
 
     def detect(self, frame: Frame) -> Detections:
-        if self._size:
+        if self.habits.object_px is None:
             scale = min(self._size[0] / frame.bounds.width, self._size[1] / frame.bounds.height)
             pixels = padded(scaled(frame.pixels, scale), *self._size, grey_level=_PADDING)
         else:

@@ -9,9 +9,9 @@ from tallycam.tracking.track import SLIM, Track
 
 _STEP_S = 0.2
 _SAME_IOU = 0.4
-_NESTED = 0.8  # of the smaller box
+_NESTED = 0.65  # of the smaller box
 _SWERVE = 0.3  # Velocities that differ by more, in the surer track's speed plus its size a second, are two objects.
-_CLEAR_SCORE = 0.6  # A box this good within another is a vehicle in front of it.
+_CLEAR_SCORE = 0.7  # A box this good within another is a vehicle in front of it.
 _OWN_SHARE = 0.3  # of a track's evidence must lie on no surer track
 
 

@@ -5,11 +5,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from tallycam.boxes import Detections, Ints, Pixels, Region
 from tallycam.media.ahead import ahead
 from tallycam.media.frame import Feed, Frame, scaled
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.flow import carry
+from tallycam.tracking.jolts import Jolts, undone
 from tallycam.tracking.pace import Pace
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing, Tracker
@@ -63,18 +66,20 @@ def follow(
         return shot, shot.look.detect(detector, shot.frame) if shot.look else None
 
     planned = shots(itertools.chain([first], stream), pace)
-    before = None
+    before, jolts = None, Jolts()
     for shot, found in (
         ahead(detect, planned, _FRAMES_AHEAD, habits.at_once) if habits.at_once else map(detect, planned)
     ):
-        time_s, motion, flowed = shot.frame.time_s, tracker.motion, None
+        time_s, motion, sudden = shot.frame.time_s, tracker.motion, jolts.is_sudden(shot.grey)
         if shot.still:
             tracker.wait(time_s)
+        elif before and len(tracker.status):
+            grey, jolt = undone(before.grey, shot.grey) if sudden else (before.grey, np.zeros(2))
+            motion.shift(jolt / scale)
+            expected = motion.velocity * (time_s - before.frame.time_s) * scale
+            tracker.predict(time_s, carry(grey, shot.grey, (motion.xyxy - origin) * scale, expected) / scale + origin)
         else:
-            if before and len(tracker.status):
-                shift = motion.velocity * (time_s - before.frame.time_s) * scale
-                flowed = carry(before.grey, shot.grey, (motion.xyxy - origin) * scale, shift) / scale + origin
-            tracker.predict(time_s, flowed)
+            tracker.predict(time_s)
         before = shot
         if found is None:
             tracker.record()

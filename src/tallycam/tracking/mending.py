@@ -1,23 +1,33 @@
 """What can be put right in tracks only once they have ended."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from tallycam.boxes import centres
+from tallycam.boxes import centres, sizes
 from tallycam.tracking.duplicates import without_duplicates
 from tallycam.tracking.stitch import stitch
 from tallycam.tracking.track import Track
 
 _LEAD_IN_S = 0.6  # Detectors find a vehicle a little after it has come into view. Longer invents crossings.
 _TREND_S = 0.5
+_NARROW = 0.58
 
 
 def mended(tracks: Iterable[Track], start_s: float, end_s: float) -> list[Track]:
     """The tracks of one stretch of video, with doubles dropped, breaks joined and late starts made up for."""
     # One detection is mostly noise, but at the stretch's edges it may be the end of a longer track.
     likely = [one for one in tracks if one.times_detected > 1 or min(one.start_s - start_s, end_s - one.end_s) < 0.2]
-    return [_led_in(track, start_s) for track in stitch(without_duplicates(likely))]
+    return [_led_in(track, start_s) for track in _with_motorcycles(stitch(without_duplicates(likely)))]
+
+
+def _with_motorcycles(tracks: list[Track]) -> list[Track]:
+    """From afar a motorcycle is often called a car, but it is far narrower for its height than the cars around it."""
+    cars = {track.id: track[~track.clipped] for track in tracks if track.kind == "car" and not track.clipped.all()}
+    shapes = {number: float(np.divide(*np.median(sizes(car.xyxy), axis=0))) for number, car in cars.items()}
+    limit = _NARROW * min(1, float(np.median(list(shapes.values())))) if len(shapes) >= 5 else 0
+    return [replace(track, kind="motorcycle") if shapes.get(track.id, 1) < limit else track for track in tracks]
 
 
 def _led_in(track: Track, start_s: float) -> Track:

@@ -60,7 +60,9 @@ class Zoom:
             return Look(region, (region.width, region.height))
         if self._looks % len(_LOOKS) == 0 and len(self._sizes_px) >= 10:
             best, area = self._habits.object_px / max(float(np.median(self._sizes_px)), 1), region.width * region.height
-            best = min(max(best, math.sqrt(_MIN_PIXELS / area)), math.sqrt(np.interp(effort, (0, 1), _MAX_PIXELS) / area))
+            best = min(
+                max(best, math.sqrt(_MIN_PIXELS / area)), math.sqrt(np.interp(effort, (0, 1), _MAX_PIXELS) / area)
+            )
             self._scale *= _STEP ** math.trunc(math.log(best / self._scale, _STEP))
         across, down, mirrored = _LOOKS[self._looks % len(_LOOKS)]
         self._looks += 1

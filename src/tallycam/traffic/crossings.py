@@ -14,7 +14,7 @@ Direction = Literal["forward", "backward"]
 DIRECTIONS: tuple[Direction, ...] = ("forward", "backward")
 
 # A track is a road user if it was detected this often, and its best detections score this much on average.
-_MIN_DETECTIONS, _MIN_SCORE = 3, 0.25
+_MIN_DETECTIONS, _MIN_SCORE = 3, 0.23
 # Distances are in box sizes, measured across the line.
 _MIN_TRAVEL = 0.35  # Less is a box that wobbles on a standing vehicle.
 _MIN_DEPTH = 0.4  # How far past the line one must go before coming back counts as two crossings.

@@ -106,4 +106,6 @@ def _misfit(lost: _LooseEnd, found: _LooseEnd) -> float:
     if unlike or found.event.time_s < lost.event.time_s or (reversing and lost.event.from_leg != found.event.to_leg):
         return np.inf
     expected = (lost.velocity + found.velocity) / 2 * gap_s
-    return abs(found.place - lost.place - expected) / (size_px + 0.4 * abs(expected))
+    return abs(found.place - lost.place - expected) / (
+        size_px + 0.2 * (abs(lost.velocity) + abs(found.velocity)) * abs(gap_s)
+    )

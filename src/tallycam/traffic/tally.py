@@ -1,7 +1,6 @@
 """From tracks to events: a pure function of the tracks and the scene."""
 
 import random
-import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -17,7 +16,7 @@ from tallycam.traffic.scene import Area, Line, Scene
 _DRAWN_PATHS = 400
 _PATH_POINTS = 24
 _NEIGHBOURS = 8  # on either side in time
-_FAINT, _BRIEF = 0.5, 0.3  # shares of their median score and number of detections
+_FAINT = np.array([0.5, 0.17])  # shares of their median score and number of detections
 _MIN_STAY_S = 0.3
 _STANDING_SCORE = 0.45  # Signs and road markings are taken for vehicles too, but faintly. They never cross a line.
 
@@ -88,18 +87,15 @@ def _repeats(passed: list[tuple[Crossing, Event]]) -> Iterable[Event]:
 def _faint(passed: list[tuple[Crossing, Event]]) -> Iterable[Event]:
     """Among vehicles that the detector sees plainly, a box that it hardly and briefly sees is something else."""
     vehicles = sorted((pair for pair in passed if pair[0].kind not in SLIM), key=lambda pair: pair[0].time_s)
+    evidence = np.array([(one.score, one.detections) for one, _ in vehicles])
     for row, (crossing, event) in enumerate(vehicles):
-        if crossing.score < _FAINT:
-            nearby = [one for one, _ in vehicles[max(0, row - _NEIGHBOURS) : row + _NEIGHBOURS + 1]]
-            score, detections = (
-                statistics.median(values) for values in zip(*((c.score, c.detections) for c in nearby), strict=True)
-            )
-            if (
-                len(nearby) > _NEIGHBOURS
-                and crossing.score < _FAINT * score
-                and crossing.detections < _BRIEF * detections
-            ):
-                yield event
+        nearby = evidence[max(0, row - _NEIGHBOURS) : row + _NEIGHBOURS + 1]
+        if (
+            crossing.score < _FAINT[0]
+            and len(nearby) > _NEIGHBOURS
+            and all(evidence[row] < _FAINT * np.median(nearby, 0))
+        ):
+            yield event
 
 
 def _stays(track: Track, zone: Area) -> list[Stay]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tallycam.boxes import Floats, Mask, Pixels
 from tallycam.media.frame import Frame, scaled
+from tallycam.tracking.jolts import Jolts
 from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail, thumbnail_scale
 
 Samples = NDArray[Any]
@@ -45,6 +46,7 @@ class Watch:
         self.gaps: list[tuple[float, float]] = []
         self.seen_s = first.time_s
         self._anchor, self._scale, self._frame_s = Anchor(self.first), thumbnail_scale(first.bounds), 1 / rate
+        self._jolts, self._previous = Jolts(), first
         self._rows: list[tuple[object, ...]] = []
         self._due_s = self._swayed_s = -math.inf
 
@@ -54,17 +56,21 @@ class Watch:
 
     def see(self, frame: Frame) -> None:
         self.reach(frame.time_s)
-        if frame.time_s >= self._due_s:
-            self.sample(frame)
+        jolted = self._jolts.is_sudden(frame.grey)
+        if jolted:  # The pose is needed on both sides of a bump.
+            self.sample(self._previous, locate=True)
+        if jolted or frame.time_s >= self._due_s:
+            self.sample(frame, locate=jolted)
+        self._previous = frame
 
     def reach(self, time_s: float) -> None:
         if time_s - self.seen_s > max(_MIN_GAP_S, 3 * self._frame_s):
             self.gaps.append((self.seen_s + self._frame_s, time_s))
         self.seen_s = time_s
 
-    def sample(self, frame: Frame, is_last: bool = False) -> None:
+    def sample(self, frame: Frame, locate: bool = False) -> None:
         grey, before = thumbnail(frame), self._anchor.pose
-        if self._closely or is_last or frame.time_s - self._located_s >= _LOOSE_STEP_S:
+        if self._closely or locate or frame.time_s - self._located_s >= _LOOSE_STEP_S:
             self._registered, self._located_s = self._anchor.locate(grey, frame.time_s), frame.time_s
         turn, shift = pose = self._anchor.pose
         if self._closely and _movement_px(pose.then(before.inverse()), grey) > _SWAY_PX:

@@ -11,7 +11,7 @@ from tallycam.boxes import Floats, Pixels, Region
 from tallycam.media.frame import Frame, scaled
 
 _SIDE_PX = 260
-_MIN_POINTS = 12
+_MIN_POINTS, _MIN_RESTING = 12, 7
 _MIN_SHARE = 0.15  # of the landmarks, to show that the camera has moved. Fewer may be one large vehicle.
 _CAPTION_BAND = 0.12  # at the top and the bottom, where cameras write what never moves with the view
 _REST_PX, _SLACK_PX = 0.3, 0.8
@@ -59,7 +59,7 @@ class _View:
         """Far apart, so that most lie on the background however much detail the vehicles have."""
         band, allowed = round(_CAPTION_BAND * len(self.grey)), np.zeros_like(self.grey)
         allowed[band : len(allowed) - band] = 1
-        corners: Any = cv2.goodFeaturesToTrack(self.relief, 140, 0.02, _SIDE_PX / 20, mask=allowed)
+        corners: Any = cv2.goodFeaturesToTrack(self.relief, 140, 0.01, _SIDE_PX / 20, mask=allowed)
         return np.empty((0, 2), np.float32) if corners is None else corners[:, 0]
 
     @cached_property
@@ -83,14 +83,15 @@ class Anchor:
     def locate(self, grey: Pixels, time_s: float = math.inf) -> bool:
         """Bring `pose` up to date. False if the view was not found, and the last known pose stands."""
         view = _View(grey)
-        if len(self._key.landmarks) < 2 * _MIN_POINTS:  # Nothing to hold on to, as in a black first frame.
+        if len(self._key.landmarks) < _MIN_POINTS:  # Nothing to hold on to, as in a black first frame.
             self._reference = self._key = view
             return True
         to_key, agreeing = _by_flow(self._key, view, self.pose.then(self._key_pose.inverse()))
         if to_key:
             self.pose = to_key.then(self._key_pose)
         # When few landmarks are left, the light has changed and newer ones will serve better.
-        if agreeing >= 1.5 * _MIN_POINTS or time_s < self._searched_s + _SEARCH_EVERY_S:
+        plenty = agreeing >= 1.5 * max(_MIN_POINTS, _MIN_SHARE * len(self._key.landmarks))
+        if plenty or time_s < self._searched_s + _SEARCH_EVERY_S:
             return to_key is not None
         self._searched_s = time_s
         if to_reference := _by_sift(self._reference, view):
@@ -118,7 +119,7 @@ def _by_flow(key: _View, view: _View, guess: Pose) -> tuple[Pose | None, int]:
     good = (found.ravel() == 1) & (error.ravel() < 22)
     # Trees and queues move together too, so landmarks at rest all over the picture outweigh any number that moved.
     resting = key.landmarks[good & (np.abs(seen - key.landmarks).max(axis=1) < _REST_PX)]
-    if len(resting) >= _MIN_POINTS and _is_spread(resting, key):
+    if len(resting) >= max(_MIN_RESTING, 0.08 * len(good)) and _is_spread(resting, key):
         return Pose(), len(resting)
     pose, agreeing = _fit(np.asarray(seen[good], np.float32), key.landmarks[good], _SLACK_PX)
     enough = len(agreeing) >= max(_MIN_POINTS, _MIN_SHARE * len(good)) and _is_spread(agreeing, key)

@@ -76,7 +76,7 @@ def stretches(
             yield frame
             last, frame = frame, next(stream, None)
         if last:
-            watch.sample(last, is_last=True)
+            watch.sample(last, locate=True)
 
     while frame:
         start_s, end_s = frame.time_s, (math.floor(frame.time_s / length_s + 1e-9) + 1) * length_s

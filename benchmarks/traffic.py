@@ -1,0 +1,183 @@
+"""Counting: accuracy and speed beside the peer, other cameras, junctions, and long videos.
+
+python -m benchmarks.traffic [CASE...]
+
+The peer needs TALLYCAM_PEER_PYTHON and TALLYCAM_PEER_WEIGHTS: see docs/benchmarks.md.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import av
+import numpy as np
+
+import tallycam
+from benchmarks import crossroads
+from benchmarks.data import data_folder
+from benchmarks.timing import print_rows, run_command, run_once
+from benchmarks.variations import VARIATIONS, varied
+from tallycam.lab.count_scores import ClipScore, TrueCount, count_error, read_counts, score_clip
+from tallycam.tracking.track import Track
+from tallycam.traffic.crossings import crossings
+
+AVENUE_LINE = "280,300,900,300"
+JUNCTION = {("near", "far"): (4, 4), ("far", "right"): (6, 7)}
+Clips = dict[Path, list[TrueCount]]
+
+
+def avenue() -> Path:
+    return data_folder() / "traffic" / "avenue.mp4"
+
+
+def labelled() -> Clips:
+    return read_counts(data_folder() / "traffic" / "counts.csv")
+
+
+def other_roads() -> Clips:
+    return read_counts(Path(__file__).with_name("model_labelled_counts.csv"), data_folder() / "traffic")
+
+
+def error(scores: list[ClipScore]) -> str:
+    return f"{count_error(scores):.1%} ({sum(sum(score.misses) for score in scores)})"
+
+
+def run_peer(clips: Clips, stride: int, scratch: Path) -> list[ClipScore]:
+    """The peer's tracks, counted by our rule."""
+    python, weights = (os.environ[f"TALLYCAM_PEER_{name}"] for name in ("PYTHON", "WEIGHTS"))
+    command = [python, Path(__file__).with_name("traffic_peer.py"), weights, scratch, str(stride), *clips]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    scores = []
+    for (clip, truths), result in zip(clips.items(), map(json.loads, printed), strict=True):
+        rows = np.array(result["rows"]).reshape(-1, 6)
+        each = (rows[rows[:, 1] == number] for number in np.unique(rows[:, 1]))
+        tracks = [Track(0, "car", one[:, 0], one[:, 2:], np.ones(len(one)), np.zeros(len(one), bool)) for one in each]
+        counted = [
+            sum(
+                one.direction == truth.direction
+                for t in tracks
+                for one in crossings(t, tallycam.Line.parse(truth.line))
+            )
+            for truth in truths
+        ]
+        scores.append(ClipScore(clip, truths, counted, 0, result["seconds"], 0))
+    return scores
+
+
+def accuracy(scratch: Path) -> None:
+    """Each way of pairing boxes with tracks."""
+    ways = {"Default": {}, "Fuzzy association": {"association": "fuzzy"}, "With appearance": {"appearance": True}}
+    rows = []
+    for name, options in ways.items():
+        rows.append([name])
+        for clips in (labelled(), other_roads()):
+            scores = []
+            for clip, truths in clips.items():
+                count = tallycam.count(clip, dict.fromkeys(one.line for one in truths), site=scratch, **options)
+                flows = (count.flow(count.scene.line_named(one.line), one.direction) for one in truths)
+                scores.append(ClipScore(clip, truths, [len(flow.motor_times_s) for flow in flows], 0, 0, 0))
+            rows[-1].append(error(scores))
+    print_rows(["Tallycam", "Error on counts.csv", "On the other roads"], *rows)
+
+
+def peer(scratch: Path) -> None:
+    rows = [
+        [name, *(error(run_peer(clips, stride, scratch)) for clips in (labelled(), other_roads()))]
+        for name, stride in (("Every frame", 1), ("Every third frame", 3))
+    ]
+    print_rows(["Peer", "Error on counts.csv", "On the other roads"], *rows)
+
+
+def speed(scratch: Path) -> None:
+    (theirs,) = run_peer({avenue(): []}, 3, scratch)
+    ours = run_command("count", avenue(), "--line", AVENUE_LINE, "--fresh", "--json", "--site", scratch, repeats=3)
+    video_s = json.loads(ours.output)["duration_s"]
+    print_rows(
+        ["The avenue", "Time", "Times real time"],
+        ["The tuned peer's loop", f"{theirs.wall_s:.1f} s", f"{video_s / theirs.wall_s:.1f}"],
+        ["Our whole command", ours, f"{video_s / ours.seconds:.1f}, {theirs.wall_s / ours.seconds:.1f} times the peer"],
+    )
+
+
+def cameras(scratch: Path) -> None:
+    rows = []
+    for name in VARIATIONS:
+        scores = [score_clip(*varied(clip, truths, name, scratch)) for clip, truths in labelled().items()]
+        rows.append([name, error(scores), " and ".join(map(str, scores[-1].counted))])
+    print_rows(["The same clips", "Error", "The avenue"], *rows)
+
+
+def junction_misses(site: Path) -> int:
+    clip, scene = data_folder() / "traffic" / "unlabelled" / "junction.mp4", Path(__file__).with_name("junction.toml")
+    return sum(
+        TrueCount("", "", *JUNCTION.get((one.start.name, one.end.name), (0, 0))).miss(len(one.flow.motor_times_s))
+        for one in tallycam.count(clip, scene=scene, site=site).movements
+    )
+
+
+def junctions(scratch: Path) -> None:
+    scene, wrong, errors = scratch / "scene.toml", 0, []
+    scene.write_text(crossroads.scene_text())
+    for seed in range(3):
+        drawn = crossroads.Crossroads(seed)
+        count = tallycam.count(drawn.film(scratch / f"{seed}.mp4"), scene=scene, detector="motion", site=scratch)
+        found = Counter({(one.start.name, one.end.name): len(one.flow.events) for one in count.movements})
+        wrong += (found - drawn.movements).total() + (drawn.movements - found).total()
+        errors += [
+            abs(one.speed_kmh / drawn.trip_at(one.time_s, one.foot).speed_kmh - 1) for one in count.events if one.line
+        ]
+    print_rows(
+        ["Case", "Result"],
+        ["48 drawn movements, U-turns too", f"{wrong} wrong"],
+        [f"{len(errors)} drawn speeds", f"off by {np.mean(errors):.1%} on average, and {max(errors):.1%} at most"],
+        ["junction.mp4, 10 or 11 model-labelled movements", f"{junction_misses(scratch)} wrong"],
+    )
+
+
+def looped(clip: Path, times: int, path: Path) -> Path:
+    """Without encoding again."""
+    with av.open(path, "w") as out:
+        for turn in range(times):
+            with av.open(clip) as source:
+                stream = source.streams.video[0]
+                copy = out.streams[0] if turn else out.add_stream_from_template(stream)
+                for packet in source.demux(stream):
+                    if packet.dts is not None:
+                        packet.pts, packet.dts = (stamp + turn * stream.duration for stamp in (packet.pts, packet.dts))
+                        packet.stream = copy
+                        out.mux(packet)
+    return path
+
+
+def long(scratch: Path) -> None:
+    """Ten hours are the same stored hour ten times over, under other names."""
+    hour, count = looped(avenue(), 61, scratch / "hour.mp4"), ("count", "--site", scratch, "--json", "--line")
+    minute, first = run_once(*count, AVENUE_LINE, avenue()), run_once(*count, AVENUE_LINE, hour)
+    moved = run_command(*count, "280,320,900,310", hour)
+    (scratch / "day").mkdir()
+    for number in range(10):
+        os.link(hour, scratch / "day" / f"{number}.mp4")
+    day = run_once(*count, AVENUE_LINE, scratch / "day")
+    runs = {"A minute": minute, "An hour": first, "The hour, with its line moved": moved, "Ten stored hours": day}
+    counts = (json.loads(run.output)["lines"][0] for run in runs.values())
+    totals = (" and ".join(str(line[way].get("car", 0)) for way in ("forward", "backward")) for line in counts)
+    print_rows(["The avenue, looped", "Whole command", "Cars"], *zip(runs, runs.values(), totals, strict=True))
+
+
+CASES = {case.__name__: case for case in (accuracy, peer, speed, cameras, junctions, long)}
+
+
+def main() -> None:
+    if not set(sys.argv[1:]) <= set(CASES):
+        raise SystemExit(f"Choose from: {', '.join(CASES)}.")
+    for name in sys.argv[1:] or CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            CASES[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

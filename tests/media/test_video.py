@@ -1,0 +1,108 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from tallycam import FileError
+from tallycam.boxes import Region
+from tallycam.media import video
+from tallycam.media.video import Video
+
+EVEN_S = [step / 25 for step in range(50)]
+
+
+def picture(index):
+    """A white bar tells its number, and a red corner its way up."""
+    pixels = np.full((96, 128, 3), 40, np.uint8)
+    pixels[:24, :24], pixels[64:80, 2 * index : 2 * index + 8] = (0, 0, 255), 255
+    return pixels
+
+
+def number(frame):
+    return round((np.flatnonzero(frame.grey[72] > 150).mean() - 3.5) / 2)
+
+
+def record(path, times_s=EVEN_S, codec="libx264", rotation=None, **options):
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, 25, {"g": "12"})
+        stream.width, stream.height = 128, 96
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if rotation:
+            stream.set_display_rotation(*rotation)
+        for index, time_s in enumerate(times_s):
+            frame = av.VideoFrame.from_ndarray(picture(index), "bgr24")
+            frame.pts, frame.time_base = round(time_s * 25), Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+FORMATS = [("mp4", "libx264"), ("mkv", "libx264"), ("ts", "libx264"), ("avi", "libx264"), ("avi", "mjpeg")]
+FORMATS += [("h264", "libx264"), ("webm", "libvpx"), ("mpg", "mpeg2video")]
+
+
+@pytest.mark.parametrize(("suffix", "codec"), FORMATS)
+def test_every_format_gives_true_times_from_any_start(tmp_path, suffix, codec):
+    source = Video(record(tmp_path / f"길 é:1.{suffix}", codec=codec))
+    assert [(number(f), f.time_s) for f in source.frames()] == [(n, pytest.approx(s)) for n, s in enumerate(EVEN_S)]
+    assert not source.notices and source.read_s == pytest.approx(2)
+    assert [number(frame) for frame in source.frames(start_s=1.2)] == list(range(30, 50))
+    assert all(number(frame) == round(frame.time_s * 25) for frame in source.frames(lambda: 0.2))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_a_variable_rate_and_a_late_first_timestamp(tmp_path, suffix):
+    times_s = np.cumsum(np.random.default_rng(0).integers(1, 6, 40)) / 25
+    source = Video(record(tmp_path / f"a.{suffix}", times_s + 3600))
+    assert [frame.time_s for frame in source.frames()] == pytest.approx(times_s - times_s[0])
+    assert not source.notices
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_rotation_matrix_is_obeyed_by_every_view_of_the_frame(tmp_path, quarters, mirrored):
+    frame = next(Video(record(tmp_path / "a.mp4", EVEN_S[:3], rotation=(90 * quarters, mirrored))).frames())
+    expected = np.rot90(picture(0), quarters)[:, :: -1 if mirrored else 1]
+    assert np.abs(frame.pixels.astype(int) - expected).mean() < 4
+    assert np.corrcoef(frame.grey.ravel(), (expected @ (0.11, 0.59, 0.3)).ravel())[0, 1] > 0.95
+    part = frame.view(Region(0, 0, 96, 96), (48, 48))
+    assert np.abs(part.astype(int) - expected[:96:2, :96:2]).mean() < 6
+
+
+@pytest.mark.parametrize(("suffix", "options"), [("mp4", {"movflags": "faststart"}), ("mkv", {}), ("avi", {})])
+def test_a_video_cut_short_is_read_as_far_as_it_goes_and_says_so(tmp_path, suffix, options):
+    path = record(tmp_path / f"a.{suffix}", codec="mjpeg", **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    source = Video(path)
+    assert 10 < len(list(source.frames())) < 40
+    assert "cut short" in source.notices[0] and path.name in source.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.mp4", b"", "is empty"),
+        ("a.mp4", b"words " * 500, "not a photo or video"),
+        ("a.txt", b"words\n" * 500, "video"),
+    ],
+)
+def test_what_is_no_video(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(FileError, match=message):
+        Video(tmp_path / name)
+
+
+def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):
+    path = record(tmp_path / "a.mp4")
+    monkeypatch.setattr(video, "MAX_FRAME_PIXELS", 100 * 100)
+    with pytest.raises(FileError, match="megapixels"):
+        Video(path)
+
+
+def test_frames_coded_as_png_with_a_colour_profile(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    first, second = (Image.fromarray(picture(index)) for index in range(2))
+    first.save(tmp_path / "a.apng", save_all=True, append_images=[second], icc_profile=profile, duration=40)
+    assert [number(frame) for frame in Video(tmp_path / "a.apng").frames()] == [0, 1]

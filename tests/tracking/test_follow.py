@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from tallycam.boxes import Detections, Region, centres
+from tallycam.media.frame import Frame
+from tallycam.tracking.detector import Habits
+from tallycam.tracking.follow import follow
+
+ROAD = np.random.default_rng(0).integers(60, 90, (240, 640, 1), np.uint8).repeat(3, axis=2)
+CAR = np.kron(np.random.default_rng(1).integers(150, 255, (8, 12, 1)), np.ones((4, 4, 3))).astype(np.uint8)
+
+
+class Bright:
+    """Finds the one bright thing, at whatever scale and mirroring it is shown."""
+
+    def __init__(self, **habits):
+        self.habits, self.runs = Habits(sure_score=0.5, interval_s=0.4, **habits), 0
+
+    def detect(self, frame):
+        self.runs += 1
+        rows, columns = np.nonzero(frame.grey > 120)
+        boxes = [(columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)] if len(rows) else []
+        return Detections(np.array(boxes, float).reshape(-1, 4), np.full(len(boxes), 0.9), np.full(len(boxes), "car"))
+
+
+def feed(lefts):
+    def frames(_):
+        for index, left in enumerate(lefts):
+            pixels = ROAD.copy()
+            pixels[100:132, left : left + 48] = CAR
+            yield Frame(pixels, index / 25)
+
+    return frames
+
+
+@pytest.mark.parametrize("habits", [{}, {"object_px": 30, "at_once": 2}], ids=["plain", "zoomed"])
+def test_flow_carries_the_box_between_detections(habits):
+    detector = Bright(**habits)
+    (track,) = follow(feed(range(120, 420, 2)), detector, Region(100, 40, 600, 200))
+    assert detector.runs < 25 and (track.score == 0).any()
+    assert np.abs(centres(track.xyxy) - np.column_stack([144 + 50 * track.time_s, [116] * len(track.score)])).max() < 3
+
+
+def test_the_detector_rests_while_nothing_moves_and_hurries_when_things_are_fast():
+    still, slow, fast = Bright(), Bright(), Bright()
+    (track,) = follow(feed([100] * 50), still)
+    assert still.runs == 1 and track.end_s > 1.8
+    list(follow(feed(range(0, 100, 2)), slow))
+    assert len(list(follow(feed(range(0, 550, 11)), fast))) == 1
+    assert fast.runs > 1.5 * slow.runs
