@@ -17,7 +17,7 @@ def render_page(package: str, template: str, /, **values: object) -> str:
     A template starts with `{% extends "base.html" %}`, is given a `title` and perhaps a `subtitle`, and fills the
     blocks `content` and `style`. "parts.html" has macros for tables, key figures, charts and notices.
     """
-    return _environment(package).get_template(template).render(values)
+    return environment_for(package).get_template(template).render(values)
 
 
 def write_page(path: Path, html: str) -> None:
@@ -30,7 +30,7 @@ def _data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
 
 
 @cache
-def _environment(package: str) -> Environment:
+def environment_for(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("tallycam.output")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -1,0 +1,59 @@
+"""A certificate of the site's own, for a network that has no other. Browsers warn of it once."""
+
+import ipaddress
+from collections.abc import Collection
+from datetime import timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tallycam.errors import TallycamError
+from tallycam.files import replacing
+from tallycam.store.rows import now
+
+_LIFE = timedelta(days=800)  # Apple's devices refuse more than 825.
+_RENEW_BEFORE = timedelta(days=30)
+
+
+def own_certificate(folder: Path, names: Collection[str]) -> tuple[Path, str]:
+    """The file with the key and the certificate, and the SHA-256 fingerprint that browsers will show."""
+    path, wanted = folder / "tls.pem", {_general_name(name) for name in names}
+    try:
+        certificate = x509.load_pem_x509_certificate(path.read_bytes())
+        named = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        if not wanted <= set(named) or certificate.not_valid_after_utc < now() + _RENEW_BEFORE:
+            certificate = _make(path, wanted)
+    except (OSError, ValueError, x509.ExtensionNotFound):
+        certificate = _make(path, wanted)
+    return path, certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+
+
+def _general_name(name: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(name))
+    except ValueError:
+        if not name.isascii():
+            raise TallycamError(f"Write the name {name} in its ASCII form, which begins with xn--.") from None
+        return x509.DNSName(name)
+
+
+def _make(path: Path, names: Collection[x509.GeneralName]) -> x509.Certificate:
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Tallycam")])
+    since = now() - timedelta(days=1)
+    certificate = (
+        x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
+        .not_valid_before(since)
+        .not_valid_after(since + _LIFE)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    with replacing(path) as draft:
+        draft.touch(0o600)
+        draft.write_bytes(private + certificate.public_bytes(pem))
+    return certificate

@@ -1,0 +1,74 @@
+"""Pages and answers."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment
+
+from tallycam.output.pages import environment_for
+from tallycam.web.access import ADMINS, ANALYSTS, REGISTRARS, TEACHERS
+
+_MENU = (
+    ("Today", "/today", TEACHERS),
+    ("Courses", "/courses", TEACHERS),
+    ("People", "/people", REGISTRARS),
+    ("Reports", "/reports", TEACHERS),
+    ("Traffic", "/studies", ANALYSTS),
+    ("Cameras", "/cameras", ADMINS),
+    ("Settings", "/settings", ADMINS),
+)
+
+
+@dataclass
+class Done:
+    """What a change answers. A page shows the message and the notices, and goes to the `location`."""
+
+    message: str
+    notices: list[str] = field(default_factory=list)
+    location: str | None = None
+
+
+@dataclass
+class Secret:
+    """Shown once, and never again."""
+
+    message: str
+    secret: str
+
+
+def menu_for(role: str) -> list[tuple[str, str]]:
+    return [(name, path) for name, path, roles in _MENU if role in roles]
+
+
+def address(path: str, /, **query: object) -> str:
+    """Ids and codes may hold any character, so they travel in the query."""
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"{path}?{given}" if given else path
+
+
+def full_address(request: Request, path: str) -> str:
+    return f"{str(request.base_url).rstrip('/')}{path}"
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    user = getattr(request.state, "user", None)
+    shared = {"user": user, "menu": menu_for(user.role) if user else [], "query": request.query_params}
+    html = _environment().get_template(f"{template}.html").render(shared | values)
+    return HTMLResponse(html.encode(errors="replace"), status)
+
+
+def compile_templates() -> None:
+    """Ahead of the first visitor."""
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
+@cache
+def _environment() -> Environment:
+    environment = environment_for("tallycam.web")
+    environment.auto_reload = False
+    environment.globals["address"] = address
+    return environment

@@ -1,0 +1,149 @@
+"""What admins set up: accounts, kiosks, campuses and the register's rules."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import Body, HTTPException, Request, Response
+from pydantic import BaseModel
+
+from tallycam.attendance import places, policy
+from tallycam.attendance.codes import clean_code
+from tallycam.attendance.lookup import find_course
+from tallycam.attendance.reports.lists import campus_list, room_list
+from tallycam.errors import TallycamError
+from tallycam.store.changes import changing
+from tallycam.web import accounts, tokens
+from tallycam.web.access import ADMINS, Area, Me, Number, TheSite
+from tallycam.web.rendering import Done, Secret, full_address, page
+
+pages, api = Area(ADMINS), Area(ADMINS, "Administration")
+
+
+class Role(BaseModel):
+    role: str
+    courses: list[str] = []  # a teacher's
+
+
+class NewAccount(Role):
+    name: str
+
+
+class NewKiosk(BaseModel):
+    """It marks the lessons of a room or of a course. With a door, it only shows that camera's prompts."""
+
+    label: str
+    room: str | None = None
+    campus: str | None = None
+    course: str | None = None
+    door: str | None = None
+    ask_id: bool = False
+
+
+@pages.get("/settings")
+def settings_page(request: Request, site: TheSite) -> Response:
+    return page(
+        request,
+        "settings",
+        accounts=list_accounts(site),
+        roles=accounts.ROLES,
+        kiosks=list_kiosks(site),
+        rules=read_settings(site),
+        meanings=policy.MEANINGS,
+        campuses=campus_list(site=site).table,
+        rooms=room_list(site=site).table,
+    )
+
+
+@api.get("/api/accounts")
+def list_accounts(site: TheSite) -> list[dict[str, Any]]:
+    return accounts.list_accounts(site=site)
+
+
+@api.post("/api/accounts")
+def add_account(new: NewAccount, request: Request, site: TheSite, user: Me) -> Secret:
+    return _link(request, new.name, accounts.add_account(new.name, new.role, new.courses, by=user.name, site=site))
+
+
+@api.put("/api/account")
+def set_role(name: str, given: Role, site: TheSite, user: Me) -> Done:
+    accounts.set_role(name, given.role, given.courses, by=user.name, site=site)
+    return Done(f"Saved {name}.")
+
+
+@api.delete("/api/account")
+def remove_account(name: str, site: TheSite, user: Me) -> Done:
+    accounts.remove_account(name, by=user.name, site=site)
+    return Done(f"Removed {name}.")
+
+
+@api.post("/api/account/link")
+def reset_link(name: str, request: Request, site: TheSite, user: Me) -> Secret:
+    return _link(request, name, accounts.reset_link(name, by=user.name, site=site))
+
+
+def _link(request: Request, name: str, path: str) -> Secret:
+    return Secret(f"Give {name} this link to set a password. It works once, for three days.", full_address(request, path))
+
+
+@api.get("/api/kiosks")
+def list_kiosks(site: TheSite) -> list[dict[str, Any]]:
+    with site.reading() as db:
+        return tokens.listed(db, "kiosk", None)
+
+
+@api.post("/api/kiosks")
+def add_kiosk(new: NewKiosk, request: Request, site: TheSite, user: Me) -> Secret:
+    """The link's fragment is the kiosk's token."""
+    label = clean_code(new.label, "kiosk's name")
+    if bool(new.door) == bool(new.room or new.course):
+        raise TallycamError("Give the kiosk a room or a course, or else a door.")
+    with changing(site, user.name) as change:
+        if new.room:
+            places.find_room(change.db, new.room, new.campus)
+        if new.course:
+            find_course(change.db, new.course)
+        secret = tokens.issue(change.db, "kiosk", None, label, new.model_dump(exclude={"label"}))
+        change.log("kiosk", f"{label} added")
+    message = "Open this link on the kiosk's device. It signs out whoever is signed in there."
+    return Secret(message, full_address(request, f"/kiosk#{secret}"))
+
+
+@api.delete("/api/kiosks/{kiosk_id}")
+def remove_kiosk(kiosk_id: Number, site: TheSite, user: Me) -> Done:
+    with changing(site, user.name) as change:
+        if not tokens.revoke(change.db, id=kiosk_id, kind="kiosk"):
+            raise HTTPException(404, "There is no such kiosk.")
+        change.log("kiosk", "a kiosk was removed")
+    return Done("The kiosk was removed.")
+
+
+@api.get("/api/settings")
+def read_settings(site: TheSite) -> dict[str, str | int]:
+    return asdict(policy.settings(site=site))
+
+
+@api.patch("/api/settings")
+def change_settings(values: Annotated[dict[str, str | int], Body()], site: TheSite, user: Me) -> Done:
+    rules = policy.settings(site=site)
+    changed = {name: str(value).strip() for name, value in values.items() if str(vars(rules).get(name)) != str(value)}
+    for name, value in changed.items():  # One wrong value saves none.
+        rules.with_setting(name, value)
+    for name, value in changed.items():
+        policy.change_setting(name, value, by=user.name, site=site)
+    return Done("Saved the settings.")
+
+
+@api.post("/api/campuses")
+def set_campus(
+    campus: Annotated[str, Body()], site: TheSite, user: Me, zone: Annotated[str | None, Body()] = None
+) -> Done:
+    places.set_campus(campus, zone, by=user.name, site=site)
+    return Done(f"Saved {campus}.")
+
+
+@api.post("/api/rooms")
+def add_room(
+    room: Annotated[str, Body()], site: TheSite, user: Me, campus: Annotated[str | None, Body()] = None
+) -> Done:
+    places.add_room(room, campus, by=user.name, site=site)
+    return Done(f"Saved {room}.")

@@ -1,0 +1,78 @@
+"""Listening: on this machine alone unless told otherwise, and then over TLS unless told otherwise."""
+
+import ipaddress
+import socket
+import ssl
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+
+from tallycam.errors import FileError, TallycamError
+from tallycam.store.site import Site, SiteFolder
+from tallycam.web.accounts import first_link
+from tallycam.web.app import create_app
+from tallycam.web.certificate import own_certificate
+from tallycam.web.guard import LOOPBACK_NAMES
+
+_STOP_WITHIN_S = 3
+
+
+def serve(
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    *,
+    names: Sequence[str] = (),
+    tls: bool | None = None,
+    certificate: Path | None = None,
+    key: Path | None = None,
+    site: SiteFolder = None,
+    tell: Callable[[str], None] = print,
+) -> None:
+    """Run the web app until it is interrupted. Port 0 takes any free one."""
+    if (key and not certificate) or (certificate and tls is False):
+        raise TallycamError("--key goes with --cert, and --cert cannot go with --no-tls.")
+    opened = Site(Site.of(site).folder.absolute())
+    with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+        bound, port = listener.getsockname()[:2]
+        where = ipaddress.ip_address(bound)
+        machine = socket.gethostname().lower()
+        own = [machine, f"{machine}.local"] if where.is_unspecified else [host]
+        if not certificate and (tls or (tls is None and not where.is_loopback)):
+            certificate, fingerprint = own_certificate(opened.folder, [*LOOPBACK_NAMES, *own, *names])
+            tell(f"Browsers will ask once whether to trust this site's own certificate. Its SHA-256 is {fingerprint}.")
+        config = uvicorn.Config(
+            create_app(opened, [*own, *names]),
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
+            access_log=False,  # Addresses hold students' ids and one-time links.
+            log_level="warning",
+            server_header=False,
+            proxy_headers=bool(names),  # and then only from a proxy on this machine
+            timeout_graceful_shutdown=_STOP_WITHIN_S,
+        )
+        try:
+            config.load()
+        except (OSError, ssl.SSLError) as error:
+            raise FileError(Path(str(certificate)), f"is no PEM certificate with its key: {error.strerror}") from None
+        shown = "localhost" if where.is_unspecified else f"[{host}]" if ":" in host else host
+        scheme = "https" if certificate else "http"
+        tell(f"Tallycam is at {scheme}://{shown}:{port}/")
+        if where.is_unspecified:
+            tell(f"From other devices: {scheme}://{(names or own[1:])[0]}:{port}/, or this machine's IP address.")
+        if link := first_link(opened):
+            tell(f"To make the first admin, open this link. It works once: {scheme}://{shown}:{port}{link}")
+        uvicorn.Server(config).run([listener])
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise TallycamError(
+            f"Cannot listen at {host}, port {port}: {error.strerror}. Choose another --port or --host."
+        ) from None
+    # Otherwise an answer's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

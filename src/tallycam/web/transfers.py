@@ -1,0 +1,76 @@
+"""Files on their way in and out."""
+
+import json
+import mimetypes
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from fastapi import HTTPException, Response, UploadFile
+
+from tallycam.errors import TallycamError, blaming
+from tallycam.store.site import Site
+
+_MAX_NAME_BYTES = 200
+_PLAYLISTS = (".m3u", ".m3u8", ".mpd", ".ffconcat")  # These would have the server read other files of its own.
+_MAX_NOTICES, _MAX_NOTICE_LENGTH = 5, 400  # They travel in a header.
+
+
+def checked_name(name: str) -> str:
+    """One part of a path, which leads nowhere else."""
+    if not re.fullmatch(r"[^./\\\x00-\x1f\ud800-\udfff][^/\\\x00-\x1f\ud800-\udfff]*", name) or Path(name).name != name:
+        raise TallycamError(f"{name[:80]!a} cannot be used as a file's name. Rename it.")
+    if len(name.encode()) > _MAX_NAME_BYTES:
+        raise TallycamError(f"The name {name[:40]}… is too long. Rename the file.")
+    if name.lower().endswith(_PLAYLISTS):
+        raise TallycamError(f"{name} is a playlist. Send the videos themselves.")
+    return name
+
+
+def clear_scratch(site: Site) -> None:
+    """A crash may have left someone's photo there."""
+    shutil.rmtree(site.folder / "scratch", ignore_errors=True)
+
+
+@contextmanager
+def scratch(site: Site) -> Iterator[Path]:
+    with blaming(site.folder, "written"):
+        (site.folder / "scratch").mkdir(0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=site.folder / "scratch") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def received(site: Site, files: Sequence[UploadFile]) -> Iterator[tuple[Path, list[Path]]]:
+    """A folder with the files, under their own names and in their last subfolder, until the request ends."""
+    with scratch(site) as folder:
+        paths = []
+        for number, file in enumerate(files):
+            path = folder.joinpath(*map(checked_name, (file.filename or "upload").split("/")[-2:]))
+            if path.exists():  # A phone calls every photo image.jpg. A portrait's stem is an id, and must stay.
+                path = folder / (path.stem if path.parent == folder else path.parent.name) / f"{number}-{path.name}"
+            with blaming(path, "stored"):
+                path.parent.mkdir(exist_ok=True)
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(file.file, copy)
+            paths.append(path)
+        yield folder, paths
+
+
+def download(path: Path, name: str | None = None, notices: Sequence[str] = ()) -> Response:
+    """The file is read at once, so its folder may go."""
+    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "-", name or path.name)
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
+    if notices:
+        headers["Tallycam-Notices"] = json.dumps([notice[:_MAX_NOTICE_LENGTH] for notice in notices[:_MAX_NOTICES]])
+    return Response(path.read_bytes(), 200, headers, mimetypes.guess_type(name)[0] or "application/octet-stream")
+
+
+def picture(jpeg: bytes | None) -> Response:
+    if jpeg is None:
+        raise HTTPException(404, "No such picture is kept.")
+    return Response(jpeg, media_type="image/jpeg")

@@ -1,0 +1,43 @@
+"""Messages are written for the command line. Here they lose the server's paths, and speak of buttons."""
+
+import re
+from collections.abc import Iterable
+
+from tallycam.store.site import Site
+
+_FOR_THE_BROWSER = (
+    (r"For twins, add --twins", "For twins, tick “Twins”"),
+    (r"add --replace", "tick “Replace earlier photos”"),
+    (r"Run `tallycam enroll` first", "Import a roster and enrol some portraits first"),
+    (r"; `roster import` or `enroll --course` makes one", ""),
+    (r"; `campus set` makes one", ""),
+    (r"record that with `consent give`", "record that on their page"),
+    (r"use `person merge`", "merge the two"),
+    (r"`roll-call undo` takes one back", "It can be undone under Roll calls"),
+    (r"; see `tallycam review list`", ""),
+    (r"first run `tallycam lesson restore[^`]*`", "restore it first"),
+    (r"run `tallycam person by-hand[^`]*`", "give a reason to mark them by hand"),
+    (r" (`roster show`|`review photo`|`tallycam roll-call list`) (gives|shows) [^.]*\.", ""),
+    (r"Add --at with that time, or --at now", "Give the time, or take the roll from the lesson's page"),
+    (r"Add --yes to drop them \(their marks stay\), or --keep to leave them on", "Say whether to drop them"),
+    (r"Or accept a weaker method: --detector (\S+?)( or .*)?\.$", r"Or choose the weaker detector \1."),
+    (r"(?<!\S)--(at|start)\b", "the time field"),
+    (r"(?<!\S)--(day-first|month-first)( or --month-first)?\b", "“Dates” under Options"),
+    (
+        r"(?<!\S)--(column|sheet|encoding|course|match|campus|from|to)\b",
+        lambda found: f"the field “{found[1].capitalize()}”",
+    ),
+)
+
+
+def for_browser(message: object, site: Site) -> str:
+    folder = re.escape(str(site.folder))
+    text = re.sub(rf"{folder}[/\\](scratch[/\\][^/\\]+|studies[/\\]\d+([/\\]videos)?)[/\\]", "", str(message))
+    text = re.sub(folder, "the site", text)
+    for pattern, words in _FOR_THE_BROWSER:
+        text = re.sub(pattern, words, text)  # type: ignore[call-overload]
+    return text
+
+
+def all_for_browser(messages: Iterable[object], site: Site) -> list[str]:
+    return [for_browser(message, site) for message in messages]
