@@ -14,7 +14,7 @@ from tallycam.attendance.enrolment import Enrolment, enroll
 from tallycam.attendance.lessons import Lesson
 from tallycam.attendance.lookup import Person, find_person
 from tallycam.attendance.marks import ATTENDED
-from tallycam.attendance.roll_pictures import named, write_photos
+from tallycam.attendance.roll_pictures import Bearer, named, write_photos
 from tallycam.errors import TallycamError
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
@@ -34,7 +34,7 @@ _SURROUNDINGS = 0.6  # of a face's size on each side, so that it can be found ag
 class KeptPhotos:
     lesson: Lesson
     photos: list[ClassPhoto]
-    bearers: list[tuple[int, Person, bool]]  # a face's number, whose it may be, and whether that is sure
+    bearers: list[Bearer]
 
 
 def class_photos(roll_call: int, *, site: SiteFolder = None) -> KeptPhotos:

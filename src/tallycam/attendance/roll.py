@@ -80,7 +80,9 @@ def roll(
         decision.roll.notices = notices
         decision.roll.names = {code: member.name for code, member in roster.items() if member.name}
         sought = [roster[code] for code in gallery.people]
-        decision.roll.pictures = pictures.write(decision.matches, decision.faces, sought)
+        bearers = [(one.face + 1, sought[one.person], one.outcome == "present") for one in decision.matches]
+        decision.roll.photos, decision.roll.bearers = pictures.photos, [*bearers]
+        decision.roll.pictures = pictures.write(bearers, decision.faces)
         return decision, roster, gallery
 
     if found is None or (when := time_to_look_up(asked, recordings, found.zone)) is None:

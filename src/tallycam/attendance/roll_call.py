@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallycam.attendance.matching import Match, match, present_threshold
+from tallycam.attendance.roll_pictures import Bearer
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
@@ -19,6 +20,7 @@ from tallycam.faces.sightings import FaceWatch, Still
 from tallycam.media.frame import Source
 from tallycam.nets.assets import hashes
 from tallycam.settings import STRANGER_RATE
+from tallycam.store.evidence import ClassPhoto
 from tallycam.store.templates import Gallery
 
 _DOUBT = (-0.9, 0.5)  # Around the threshold, a face is worth a second look in the mirror.
@@ -45,9 +47,11 @@ class Roll:
     roll_call: int | None = None  # and the number by which they can be undone or moved
     pictures: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    photos: list[ClassPhoto] = field(default_factory=list, repr=False)  # with a course: to show, and not kept
+    bearers: list[Bearer] = field(default_factory=list, repr=False)  # of their faces
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {
+        return {name: value for name, value in vars(self).items() if name not in ("photos", "bearers")} | {
             "lesson": self.lesson and self.lesson.isoformat(),
             "pictures": list(map(str, self.pictures)),
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tallycam.attendance.lookup import Person
-from tallycam.attendance.matching import Match
+from tallycam.boxes import Pixels
 from tallycam.faces.align import without_margin
 from tallycam.faces.crowd import Face
 from tallycam.faces.sightings import Still
@@ -23,6 +23,7 @@ _MAX_SIDE_PX = 4096
 _PHOTO_QUALITY, _CROP_QUALITY = 90, 80
 _MAX_NAME_LENGTH = 16
 Caption = tuple[str, Colour]
+Bearer = tuple[int, Person, bool]  # a face's number, whose it may be, and whether that is sure
 
 
 class RollPictures:
@@ -31,7 +32,7 @@ class RollPictures:
     def __init__(self, out: Path | None, inputs: Sequence[Path], *, kept: bool = False) -> None:
         self._out, self._wanted = out, kept or out is not None
         self._inputs = list(inputs)
-        self._photos: list[ClassPhoto] = []
+        self.photos: list[ClassPhoto] = []
         if out:
             pictures.check_format(out)
             check_output(out, inputs)
@@ -45,21 +46,21 @@ class RollPictures:
                 for sighting, box in still.boxes.items()
                 if sighting.face_index is not None
             }
-            self._photos.append(ClassPhoto(as_jpeg(scaled(still.pixels, scale), _PHOTO_QUALITY), boxes))
+            self.photos.append(ClassPhoto(as_jpeg(scaled(still.pixels, scale), _PHOTO_QUALITY), boxes))
 
     def showing(self, face_numbers: Collection[int]) -> list[ClassPhoto]:
-        return [photo for photo in self._photos if photo.boxes.keys() & face_numbers]
+        return [photo for photo in self.photos if photo.boxes.keys() & face_numbers]
 
-    def write(self, matches: Sequence[Match], faces: Sequence[Face], people: Sequence[Person]) -> list[Path]:
+    def write(self, bearers: Sequence[Bearer], faces: Sequence[Face]) -> list[Path]:
         """One picture goes to `out`; several are numbered after it."""
         if self._out is None:
             return []
         captions = {n: ("unknown" if face.readable else "unreadable", GREY) for n, face in enumerate(faces, start=1)}
-        captions |= named([(one.face + 1, people[one.person], one.outcome == "present") for one in matches])
-        return write_photos(self._out, self._photos, captions, self._inputs)
+        captions |= named(bearers)
+        return write_photos(self._out, self.photos, captions, self._inputs)
 
 
-def named(bearers: Sequence[tuple[int, Person, bool]]) -> dict[int, Caption]:
+def named(bearers: Sequence[Bearer]) -> dict[int, Caption]:
     """Captions by face number, from each face's number, whose it may be, and whether that is sure."""
     names, sure = defaultdict(list), set()
     for face, person, is_sure in bearers:
@@ -92,5 +93,9 @@ def write_photos(
 
 
 def evidence_crop(face: Face) -> bytes:
+    return small_jpeg(face.views[0].crop)
+
+
+def small_jpeg(crop: Pixels) -> bytes:
     """The face alone, without the margin in which a neighbour might show."""
-    return as_jpeg(np.ascontiguousarray(without_margin(face.views[0].crop[None])[0]), _CROP_QUALITY)
+    return as_jpeg(np.ascontiguousarray(without_margin(crop[None])[0]), _CROP_QUALITY)

@@ -42,6 +42,12 @@ class Reading:
     day_first: bool | None = None
 
 
+def named_columns(given: list[str] | None) -> dict[str, str]:
+    if any("=" not in one for one in given or ()):
+        raise TallycamError("Write --column as MEANING=HEADER, such as --column id=Matrikel.")
+    return {meaning.strip().lower(): header for meaning, _, header in (one.partition("=") for one in given or ())}
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path

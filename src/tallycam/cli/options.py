@@ -6,8 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tallycam.errors import TallycamError
-
 
 def _use_site(folder: Path | None) -> None:
     """Through the environment, the option works both before and after the command's name."""
@@ -59,9 +57,3 @@ Columns = Annotated[
 ]
 SheetName = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A CSV file's encoding if not UTF-8, such as cp1252.")]
-
-
-def named_columns(given: list[str] | None) -> dict[str, str]:
-    if any("=" not in one for one in given or ()):
-        raise TallycamError("Write --column as MEANING=HEADER, such as --column id=Matrikel.")
-    return {meaning.strip().lower(): header for meaning, _, header in (one.partition("=") for one in given or ())}

@@ -22,7 +22,6 @@ from tallycam.cli.options import (
     SheetName,
     Site,
     To,
-    named_columns,
 )
 from tallycam.cli.terminal import notice, show
 from tallycam.errors import TallycamError
@@ -119,7 +118,7 @@ def grades(
 ) -> None:
     """How attendance relates to results."""
     from tallycam.attendance.reports.grades import grades_report
-    from tallycam.attendance.spreadsheets import Reading
+    from tallycam.attendance.spreadsheets import Reading, named_columns
     from tallycam.files import check_output
 
     if out:

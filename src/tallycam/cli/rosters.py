@@ -22,7 +22,6 @@ from tallycam.cli.options import (
     SheetName,
     Site,
     To,
-    named_columns,
 )
 from tallycam.cli.terminal import agrees, at_terminal, notice, print_json, say, show
 from tallycam.errors import TallycamError
@@ -62,7 +61,7 @@ def import_roster(
 ) -> None:
     """Import a roster, whole or not at all. It asks before dropping anyone."""
     from tallycam.attendance.rosters.importing import seats_in_words
-    from tallycam.attendance.spreadsheets import Reading
+    from tallycam.attendance.spreadsheets import Reading, named_columns
 
     reading = Reading(named_columns(column), sheet, encoding, day_first)
     job = partial(tallycam.import_roster, file, course=course, reading=reading, by=by)

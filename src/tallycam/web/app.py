@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import State
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -58,9 +59,7 @@ def create_app(site: Site, names: Collection[str] = ()) -> FastAPI:
         redoc_url=None,
         lifespan=_running,
     )
-    app.state.site, app.state.jobs, app.state.models = site, Jobs(site), ModelPool(site)
-    app.state.kiosks = Kiosks(site, app.state.models)
-    app.state.guesses_by_name, app.state.guesses_by_address = Throttle(5), Throttle(20)
+    app.state = new_state(site)
     for area in AREAS:
         app.include_router(area)
     app.mount("/static", StaticFiles(packages=[("tallycam.web", "static")]))
@@ -68,6 +67,13 @@ def create_app(site: Site, names: Collection[str] = ()) -> FastAPI:
     for fault in (TallycamError, HTTPException, RequestValidationError, ClientDisconnect, UnicodeError):
         app.add_exception_handler(fault, _explain)
     return app
+
+
+def new_state(site: Site) -> State:
+    """All that the server holds in memory."""
+    models = ModelPool(site)
+    guesses = {"guesses_by_name": Throttle(5), "guesses_by_address": Throttle(20)}
+    return State({"site": site, "jobs": Jobs(site), "models": models, "kiosks": Kiosks(site, models), **guesses})
 
 
 @asynccontextmanager

@@ -63,11 +63,15 @@ def received(site: Site, files: Sequence[UploadFile]) -> Iterator[tuple[Path, li
 
 def download(path: Path, name: str | None = None, notices: Sequence[str] = ()) -> Response:
     """The file is read at once, so its folder may go."""
-    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "-", name or path.name)
+    return attachment(path.read_bytes(), name or path.name, notices)
+
+
+def attachment(content: bytes, name: str, notices: Sequence[str] = ()) -> Response:
+    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "-", name)
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
     if notices:
         headers["Tallycam-Notices"] = json.dumps([notice[:_MAX_NOTICE_LENGTH] for notice in notices[:_MAX_NOTICES]])
-    return Response(path.read_bytes(), 200, headers, mimetypes.guess_type(name)[0] or "application/octet-stream")
+    return Response(content, 200, headers, mimetypes.guess_type(name)[0] or "application/octet-stream")
 
 
 def picture(jpeg: bytes | None) -> Response:

@@ -35,7 +35,7 @@ def for_browser(message: object, site: Site) -> str:
     text = re.sub(rf"{folder}[/\\](scratch[/\\][^/\\]+|studies[/\\]\d+([/\\]videos)?)[/\\]", "", str(message))
     text = re.sub(folder, "the site", text)
     for pattern, words in _FOR_THE_BROWSER:
-        text = re.sub(pattern, words, text)  # type: ignore[call-overload]
+        text = re.sub(pattern, words, text)
     return text
 
 

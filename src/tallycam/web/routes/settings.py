@@ -82,7 +82,9 @@ def reset_link(name: str, request: Request, site: TheSite, user: Me) -> Secret:
 
 
 def _link(request: Request, name: str, path: str) -> Secret:
-    return Secret(f"Give {name} this link to set a password. It works once, for three days.", full_address(request, path))
+    return Secret(
+        f"Give {name} this link to set a password. It works once, for three days.", full_address(request, path)
+    )
 
 
 @api.get("/api/kiosks")

@@ -1,0 +1,85 @@
+"""Naming the face that has passed a kiosk's challenge, among those who have a lesson there now."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from sqlalchemy import Connection
+
+from tallycam.attendance.check_in import check_in
+from tallycam.attendance.clock import Period
+from tallycam.attendance.codes import by_loose_code, loosely, tidied
+from tallycam.attendance.lessons import Lesson, read_lessons
+from tallycam.attendance.lookup import find_course, members
+from tallycam.attendance.matching import present_threshold
+from tallycam.attendance.places import find_room
+from tallycam.attendance.roll_pictures import small_jpeg
+from tallycam.attendance.sheets import Mark
+from tallycam.attendance.site_methods import SiteMethods
+from tallycam.boxes import Floats, Pixels
+from tallycam.faces.recogniser import threshold
+from tallycam.store.site import Site
+from tallycam.store.tables import lessons
+from tallycam.store.templates import Gallery, load_gallery
+
+# Below a roll call's rate: nobody looks over a kiosk's marks, and a stranger may try again.
+_STRANGER_RATE = 1e-3
+_IMPOSTOR_RATE = 1e-4  # against one given id
+_CLEAR_LEAD = 1.5  # over anyone else who also passes
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a kiosk stands: in a room, or with a course, or both."""
+
+    room: str | None = None
+    campus: str | None = None
+    course: str | None = None
+
+    def lessons_near(self, db: Connection, when: datetime) -> list[Lesson]:
+        days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
+        here = [days.holds(lessons.c.day), lessons.c.cancelled.is_(None)]
+        here += [lessons.c.room_id == find_room(db, self.room, self.campus)] if self.room else []
+        here += [lessons.c.course_id == find_course(db, self.course).id] if self.course else []
+        return [lesson for lesson in read_lessons(db, *here) if lesson.is_near(when)]
+
+
+def check_in_face(
+    crop: Pixels, when: datetime, place: Place, methods: SiteMethods, *, claimed: str | None, by: str, site: Site
+) -> Mark | None:
+    """Mark whoever this aligned crop surely is. With a `claimed` id, it is compared with that person alone."""
+    with site.reading() as db:
+        gallery = _expected(db, site, place.lessons_near(db, when))
+    if claimed is not None:
+        code = tidied(claimed)
+        gallery = gallery.only(
+            {code if code in gallery.people else by_loose_code(gallery.people).get(loosely(code), "")}
+        )
+    if not gallery.people:
+        return None
+    recogniser = methods.recogniser
+    scores = recogniser.fit(gallery.templates).scores([recogniser.portrait_templates(crop[None])])[0]
+    bar = present_threshold(_STRANGER_RATE, len(scores)) if claimed is None else threshold(_IMPOSTOR_RATE)
+    best = int(scores.argmax())
+    if np.count_nonzero(scores >= max(bar, scores[best] - _CLEAR_LEAD)) != 1 or gallery.twins[best]:
+        return None
+    return check_in(
+        gallery.people[best],
+        when,
+        **vars(place),
+        score=round(float(scores[best]), 2),
+        crop=small_jpeg(crop),
+        models=methods.models,
+        liveness="challenge",
+        by=by,
+        site=site,
+    )
+
+
+def _expected(db: Connection, site: Site, near: list[Lesson]) -> Gallery:
+    found: dict[str, tuple[Floats, str | None]] = {}
+    for lesson in near:
+        sought = {code for code, member in members(db, lesson.course_id, lesson.day).items() if not member.by_hand}
+        its = load_gallery(db, site.vault, lesson.course_id).only(sought)
+        found |= zip(its.people, zip(its.templates, its.twins, strict=True), strict=True)
+    return Gallery(list(found), [templates for templates, _ in found.values()], [twins for _, twins in found.values()])

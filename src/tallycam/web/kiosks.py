@@ -1,0 +1,138 @@
+"""The challenge over HTTP. The browser only sends frames: the actions, the clock and the verdict are the server's."""
+
+import logging
+import queue
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from time import monotonic
+from typing import Literal
+
+from tallycam.attendance.kiosk import Place, check_in_face
+from tallycam.boxes import Pixels
+from tallycam.errors import TallycamError
+from tallycam.faces.liveness.challenge import Challenge, Examiner
+from tallycam.media.frame import Frame
+from tallycam.store.rows import now
+from tallycam.store.site import Site
+from tallycam.web.accounts import User
+from tallycam.web.face_models import ModelPool
+from tallycam.web.wording import for_browser
+
+_SILENCE_S = 10  # An attempt whose frames stop is given up.
+_ANSWER_WITHIN_S = 90
+_NOT_RECOGNISED = "You were not recognised for a lesson here. Try again, or ask your teacher to mark you."
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What the kiosk shows. In a `challenge`, the text is its prompt."""
+
+    state: Literal["challenge", "welcome", "refused"]
+    text: str
+    detail: str = ""
+    step: int = 0  # from 1
+    steps: int = 0
+
+
+def place_of(kiosk: User) -> Place:
+    return Place(kiosk.place["room"], kiosk.place["campus"], kiosk.place["course"])
+
+
+class Attempt:
+    """One person's try, on its own thread, since the examiner pulls its frames. Each frame gets one answer."""
+
+    def __init__(self, site: Site, pool: ModelPool, kiosk: User, claimed: str | None) -> None:
+        self._site, self._pool, self._kiosk, self._claimed = site, pool, kiosk, claimed
+        self._frames, self._answers = queue.SimpleQueue[Frame | None](), queue.SimpleQueue[Screen]()
+        self._challenge, self._prompt = Challenge.random(), "Look at the camera"
+        self._turn, self._first_s, self._shape = threading.Lock(), 0.0, tuple[int, ...]()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+        self.screen = self._answers.get()
+
+    def see(self, pixels: Pixels) -> Screen:
+        with self._turn:
+            if self.screen.state == "challenge":
+                now_s = monotonic()
+                self._first_s, self._shape = self._first_s or now_s, self._shape or pixels.shape
+                self._frames.put(Frame(pixels, now_s - self._first_s) if pixels.shape == self._shape else None)
+                self.screen = self._answers.get(timeout=_ANSWER_WITHIN_S)
+            return self.screen
+
+    def end(self) -> None:
+        self._frames.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        verdict = Screen("refused", "Something went wrong", "Try again, or ask your teacher to mark you.")
+        try:
+            verdict = self._judge()
+        except TallycamError as error:
+            verdict = Screen("refused", "You were not marked", for_browser(error, self._site))
+        except Exception:
+            logging.getLogger(__name__).exception("A kiosk's attempt failed")
+        self._answers.put(verdict)
+
+    def _judge(self) -> Screen:
+        with self._pool.borrowed() as models:
+            methods = models.methods
+            examiner = Examiner(self._challenge, methods.finder, models.mesh, methods.recogniser)
+            examiner.watch(self._feed(), self._ask)
+            if not self._challenge.passed or examiner.crop is None:
+                return Screen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
+            who = {"claimed": self._claimed, "by": f"kiosk {self._kiosk.name}", "site": self._site}
+            mark = check_in_face(examiner.crop, now(), place_of(self._kiosk), methods, **who)  # type: ignore[arg-type]
+        if mark is None:
+            return Screen("refused", "Not recognised", _NOT_RECOGNISED)
+        lesson = f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
+        if mark.decided_by:
+            detail = f"Your teacher has already marked you {mark.status} for {lesson}."
+        else:
+            detail = f"You are marked {mark.status} for {lesson}."
+        return Screen("welcome", f"Welcome, {mark.person.name or mark.person.code}", detail)
+
+    def _ask(self, prompt: str) -> None:
+        self._prompt = prompt
+
+    def _feed(self) -> Iterator[Frame]:
+        challenge = self._challenge
+        while challenge.passed is None:
+            self._answers.put(Screen("challenge", self._prompt, "", challenge.done + 1, len(challenge.actions)))
+            try:
+                frame = self._frames.get(timeout=_SILENCE_S)
+            except queue.Empty:
+                frame = None
+            if frame is None:
+                return
+            yield frame
+
+
+class Kiosks:
+    """Each kiosk has one attempt at a time."""
+
+    def __init__(self, site: Site, pool: ModelPool) -> None:
+        self._site, self._pool, self._attempts = site, pool, dict[int, Attempt]()
+        self._starting = threading.Lock()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        for attempt in self._attempts.values():
+            attempt.end()
+
+    def start(self, kiosk: User, claimed: str | None) -> Screen:
+        with self._starting:
+            if earlier := self._attempts.pop(kiosk.id, None):
+                earlier.end()
+            self._attempts[kiosk.id] = Attempt(self._site, self._pool, kiosk, claimed)
+            return self._attempts[kiosk.id].screen
+
+    def see(self, kiosk: User, pixels: Pixels) -> Screen:
+        if (attempt := self._attempts.get(kiosk.id)) is None:
+            raise TallycamError("Start an attempt first.")
+        screen = attempt.see(pixels)
+        if screen.state != "challenge" and self._attempts.get(kiosk.id) is attempt:
+            self._attempts.pop(kiosk.id, None)  # A name is said once.
+        return screen

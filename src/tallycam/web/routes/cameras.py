@@ -1,0 +1,79 @@
+"""The cameras that `tallycam watch` runs. For admins alone: the server connects to whatever address is given."""
+
+import base64
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import Body, Request, Response
+
+from tallycam.errors import TallycamError
+from tallycam.live import config, status
+from tallycam.live.probe import probe
+from tallycam.objects.methods import DETECTORS
+from tallycam.store.changes import changing
+from tallycam.web.access import ADMINS, Area, Me, TheSite
+from tallycam.web.rendering import Done, page
+from tallycam.web.transfers import picture
+
+pages, api = Area(ADMINS), Area(ADMINS, "Cameras")
+
+Keys = Annotated[dict[str, Any], Body(description="The keys of a camera in cameras.toml, and its name.")]
+_SHOWN_GAPS = 8
+
+
+@pages.get("/cameras")
+def cameras_page(request: Request, site: TheSite) -> Response:
+    return page(request, "cameras", cameras=list_cameras(site))
+
+
+@pages.get("/cameras/new")
+def new_camera_page(request: Request) -> Response:
+    return page(request, "new_camera", detectors=list(DETECTORS.makers))
+
+
+@api.get("/api/cameras")
+def list_cameras(site: TheSite) -> list[dict[str, Any]]:
+    """Each camera's health, frame rate and latest gaps. Addresses come without their logins."""
+    return [
+        asdict(one) | {"healthy": one.healthy, "gaps": status.recent_gaps(one.name, limit=_SHOWN_GAPS, site=site)}
+        for one in status.camera_statuses(site=site)
+    ]
+
+
+@api.post("/api/cameras")
+def add_camera(keys: Keys, site: TheSite, user: Me) -> Done:
+    camera = config.parse_camera(keys)
+    if camera.scene or camera.detector not in (None, *DETECTORS.makers):
+        raise TallycamError("Files on the server can be named only in cameras.toml itself.")
+    config.add_camera(camera, site=site)
+    with changing(site, user.name) as change:
+        change.log("camera", f"{camera.name} added, at {camera.shown_source}")
+    return Done(f"Added {camera.name}.", location="/cameras")
+
+
+@api.post("/api/cameras/test")
+def test_camera(keys: Keys) -> dict[str, Any]:
+    """One frame from a camera that has not been added yet, as a JPEG in base 64."""
+    address = {key: keys.get(key) for key in ("source", "username", "password", "rotate")}
+    found = probe(config.parse_camera({"name": "test", "role": "room", "room": "any", **address}))
+    return {"width": found.width, "height": found.height, "jpeg": base64.b64encode(found.jpeg).decode()}
+
+
+@api.get("/api/camera/preview", response_class=Response)
+def preview(name: str, site: TheSite) -> Response:
+    """The latest frame of a camera that is being watched."""
+    return picture(status.preview_jpeg(name, site=site))
+
+
+@api.post("/api/camera/test", response_class=Response)
+def test_added_camera(name: str, site: TheSite) -> Response:
+    """One frame, whether or not it is being watched."""
+    return picture(status.preview_jpeg(name, site=site) or probe(config.find_camera(name, site=site)).jpeg)
+
+
+@api.delete("/api/camera")
+def remove_camera(name: str, site: TheSite, user: Me) -> Done:
+    config.remove_camera(name, site=site)
+    with changing(site, user.name) as change:
+        change.log("camera", f"{name} removed")
+    return Done(f"Removed {name}.")

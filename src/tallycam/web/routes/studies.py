@@ -1,0 +1,292 @@
+"""The engineer's work: upload, draw, count, check, correct and download."""
+
+import io
+import tomllib
+import zipfile
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Body, Depends, HTTPException, Query, Request, Response, UploadFile
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+
+from tallycam.live.probe import snapshot
+from tallycam.media.video import Video
+from tallycam.objects.methods import DETECTORS
+from tallycam.store.web_tables import studies
+from tallycam.traffic.scene import COMPASS, KINDS
+from tallycam.traffic.scene_file import parse_scene, read_scene_text
+from tallycam.web.access import ANALYSTS, Area, Me, Number, TheSite
+from tallycam.web.rendering import Done, page
+from tallycam.web.studies import catalogue, videos, work
+from tallycam.web.studies.catalogue import ACTIVE, Options, State, VideoFacts, WebStudy
+from tallycam.web.studies.jobs import Jobs
+from tallycam.web.transfers import attachment, download, picture, received, scratch
+from tallycam.web.wording import all_for_browser, for_browser
+
+pages, api = Area(ANALYSTS), Area(ANALYSTS, "Traffic")
+uploads = Area(ANALYSTS, "Traffic", videos.MAX_VIDEO_BYTES)
+
+Scene = Annotated[dict[str, Any], Body(description="The tables of a scene file, as JSON.")]
+_FRAME_WIDTH_PX = 1920
+_EXPORT_TYPES = (".html", ".xlsx", ".csv", ".txt")
+
+
+class Progress(BaseModel):
+    task: str
+    share: float  # of that task, over all the videos
+
+
+class StudyView(BaseModel):
+    id: int
+    name: str
+    made_by: str
+    made_at: datetime
+    state: State
+    error: str | None
+    progress: Progress | None
+    videos: list[VideoFacts]
+    partial_uploads: list[dict[str, int | str]]
+    scene: dict[str, Any]
+    options: Options
+    was_counted: bool  # Its tracks are stored, so another scene can be previewed.
+
+
+class Counting(BaseModel):
+    """What is left out stays as it was."""
+
+    scene: dict[str, Any] | None = None
+    options: Options | None = None
+
+
+class Correction(BaseModel):
+    """`remove` takes an event; `reclassify` also a kind, and `reroute` the legs. `add` takes a time in seconds and a
+    kind, with a line and a direction or with the legs. `undo` takes a correction's number."""
+
+    action: Literal["remove", "reclassify", "reroute", "add", "undo"]
+    revision: str | None = None  # of the results that the event's id was read from
+    note: str | None = None
+    event: str = ""
+    kind: str = "car"
+    from_leg: str | None = None
+    to_leg: str | None = None
+    at: str | float = 0
+    line: str | None = None
+    direction: str | None = None
+    position: float = 0.5
+    number: int = 0
+
+
+_FACTS = {
+    "remove": {"event"},
+    "reclassify": {"event", "kind"},
+    "reroute": {"event", "from_leg", "to_leg"},
+    "add": {"at", "kind", "line", "direction", "position", "from_leg", "to_leg"},
+    "undo": {"number"},
+}
+
+
+def _study(study_id: Number, site: TheSite) -> WebStudy:
+    with site.reading() as db:
+        for study in catalogue.read_studies(db, site, studies.c.id == study_id):
+            return study
+    raise HTTPException(404, "There is no such study.")
+
+
+TheStudy = Annotated[WebStudy, Depends(_study)]
+
+
+def _counted(study: TheStudy) -> WebStudy:
+    if study.state != "done":
+        raise HTTPException(409, "The study has not been counted since it was last changed.")
+    return study
+
+
+async def _jobs(request: Request) -> Jobs:
+    jobs: Jobs = request.app.state.jobs
+    return jobs
+
+
+Counted = Annotated[WebStudy, Depends(_counted)]
+TheJobs = Annotated[Jobs, Depends(_jobs)]
+
+
+@pages.get("/studies")
+def studies_page(request: Request, site: TheSite, jobs: TheJobs) -> Response:
+    return page(request, "studies", studies=list_studies(site, jobs))
+
+
+@pages.get("/studies/{study_id}")
+def study_page(request: Request, study: TheStudy, site: TheSite, jobs: TheJobs) -> Response:
+    if study.view_path.exists():
+        jobs.warm_up()
+    timeline = study.timeline() if study.videos else None
+    choices = {"detectors": list(DETECTORS.makers), "kinds": KINDS, "compass": COMPASS}
+    return page(request, "study", study=read_study(study, site, jobs), timeline=timeline, **choices)
+
+
+@api.get("/api/studies")
+def list_studies(site: TheSite, jobs: TheJobs) -> list[StudyView]:
+    with site.reading() as db:
+        found = catalogue.read_studies(db, site)
+    return [read_study(study, site, jobs) for study in reversed(found)]
+
+
+@api.post("/api/studies")
+def add_study(name: Annotated[str, Body(embed=True)], site: TheSite, user: Me) -> Done:
+    return Done("", location=f"/studies/{catalogue.add_study(site, name, user.name)}")
+
+
+@api.get("/api/studies/{study_id}")
+def read_study(study: TheStudy, site: TheSite, jobs: TheJobs) -> StudyView:
+    more = {
+        "error": study.error and for_browser(study.error, site),
+        "progress": _progress(study, jobs.progress.get(study.id)),
+        "partial_uploads": videos.partial_uploads(study),
+        "was_counted": study.view_path.exists(),
+    }
+    return StudyView.model_validate(vars(study) | more)
+
+
+def _progress(study: WebStudy, latest: dict[str, Any] | None) -> Progress | None:
+    if latest is None:
+        return None
+    verb, _, name = latest["task"].partition(" ")
+    lengths_s = {video.name: video.duration_s or 0 for video in study.videos}
+    names = list(lengths_s) if verb == "Tracking" else [one.path.name for one in study.timeline().recordings]
+    before_s = sum(lengths_s[one] for one in names[: names.index(name)]) if name in names else 0
+    task = f"Making the proof strips of {name}" if verb == "Scanning" else latest["task"]
+    return Progress(task=task, share=min(1, (before_s + latest["done_s"]) / max(sum(lengths_s.values()), 1e-9)))
+
+
+@api.delete("/api/studies/{study_id}")
+def remove_study(study: TheStudy, site: TheSite, user: Me, jobs: TheJobs) -> Done:
+    """With its videos, results and corrections."""
+    stop_counting(study, site, jobs)
+    catalogue.remove_study(site, study, user.name)
+    return Done(f"Deleted {study.name}.", location="/studies")
+
+
+@uploads.put(
+    "/api/studies/{study_id}/videos/{name}",
+    openapi_extra={"requestBody": {"content": {"application/octet-stream": {}}, "required": True}},
+)
+async def upload_video(
+    request: Request,
+    study: TheStudy,
+    name: str,
+    site: TheSite,
+    jobs: TheJobs,
+    size: Annotated[int | None, Query(ge=0)] = None,
+    offset: Annotated[int, Query(ge=0)] = 0,
+) -> dict[str, int]:
+    """The body is the file, or its piece from `offset` on. With pieces, `size` is the whole file's."""
+    size = int(request.headers.get("content-length", 0)) if size is None else size
+    if size > videos.MAX_VIDEO_BYTES:
+        raise HTTPException(413, f"A video may have {videos.MAX_VIDEO_BYTES // 2**30} GB at most. Split it.")
+    arrived = await videos.receive(site, study, name, size, offset, request.stream())
+    jobs.look()
+    return {"received": arrived}
+
+
+@api.delete("/api/studies/{study_id}/videos/{name}")
+def remove_video(study: TheStudy, name: str, site: TheSite, jobs: TheJobs) -> Done:
+    videos.remove_video(site, study, name)
+    jobs.look()
+    return Done(f"Removed {name}.")
+
+
+@api.get("/api/studies/{study_id}/frame", response_class=Response)
+def frame(study: TheStudy, at_s: Annotated[float, Query(ge=0, le=1e9)] = 0) -> Response:
+    """An upright frame, so many seconds into the study. Scenes are drawn on the first."""
+    if not study.videos:
+        return picture(None)
+    recording = study.timeline().recording_at(at_s)
+    found = next(Video(recording.path).frames(start_s=max(0, at_s - recording.start_s)), None)
+    return picture(snapshot(found, _FRAME_WIDTH_PX) if found else None)
+
+
+@api.post("/api/studies/{study_id}/scene-file")
+def read_scene_file(study: TheStudy, file: UploadFile, site: TheSite) -> dict[str, Any]:
+    """A scene file as JSON, to edit or to count. Nothing is saved."""
+    with received(site, [file]) as (_, (path,)):
+        parsed = parse_scene(text := read_scene_text(path), path)
+    scene = {key: value for key, value in tomllib.loads(text).items() if key != "reference"}
+    for leg, as_read in zip(scene.get("legs", ()), parsed.legs, strict=True):
+        leg["compass"] = as_read.compass
+    study.scene_text(scene)
+    return scene
+
+
+@api.post("/api/studies/{study_id}/preview")
+def preview(study: TheStudy, scene: Scene, site: TheSite, jobs: TheJobs) -> dict[str, Any]:
+    """The totals for another scene, from the stored tracks. Nothing is saved."""
+    text = study.scene_text(scene)
+    if not study.view_path.exists():
+        raise HTTPException(409, "Count the study once first.")
+    totals = jobs.quickly(work.preview, study, text)
+    return totals | {"notices": all_for_browser(totals["notices"], site)}
+
+
+@api.post("/api/studies/{study_id}/count")
+def start_counting(study: TheStudy, wanted: Counting, site: TheSite, jobs: TheJobs) -> Done:
+    """Save the scene and the options, and queue the count. It tracks the whole picture, and survives a restart."""
+    scene, options = study.scene if wanted.scene is None else wanted.scene, wanted.options or study.options
+    study.scene_text(scene)
+    options.check()
+    with site.writing() as db:
+        catalogue.change_study(db, study, "queued", scene=scene, options=options.model_dump())
+    jobs.look()
+    return Done("")
+
+
+@api.delete("/api/studies/{study_id}/count")
+def stop_counting(study: TheStudy, site: TheSite, jobs: TheJobs) -> Done:
+    if study.state in ACTIVE:
+        with site.writing() as db:
+            catalogue.change_study(db, study, "draft")
+    jobs.wait_for_end(study)
+    return Done("Stopped. What has been tracked so far is kept.")
+
+
+@api.get("/api/studies/{study_id}/results")
+def results(study: Counted) -> Response:
+    """What `tallycam count --json` prints, with every event, the turning diagram and the rows of the proof strips."""
+    return Response(study.view_path.read_bytes(), media_type="application/json")
+
+
+@api.get("/api/studies/{study_id}/strips/{strip}/{row}", response_class=Response)
+def proof_strip(study: Counted, strip: Number, row: Number) -> Response:
+    path = study.strip_path(strip, row)
+    return picture(path.read_bytes() if path.exists() else None)
+
+
+@api.get("/api/studies/{study_id}/events/{event}/clip", response_class=Response)
+def event_clip(study: Counted, event: str, site: TheSite, jobs: TheJobs) -> Response:
+    """A few seconds of MP4, with the road user boxed."""
+    with scratch(site) as folder:
+        jobs.quickly(work.write_clip, study, event, folder / "clip.mp4")
+        return download(folder / "clip.mp4", f"event {event}.mp4")
+
+
+@api.post("/api/studies/{study_id}/corrections")
+def correct(study: Counted, wanted: Correction, user: Me, jobs: TheJobs) -> Done:
+    """It is logged, and survives a recount."""
+    facts = wanted.model_dump(include=_FACTS[wanted.action])
+    return Done(f"{jobs.quickly(work.correct, study, wanted.revision, user.name, wanted.note, wanted.action, facts)}.")
+
+
+@api.get("/api/studies/{study_id}/files/{name}", response_class=Response)
+def download_file(study: Counted, name: str) -> Response:
+    """One of the results' `files`, or scene.toml, or all.zip."""
+    files = {path.name: path for path in sorted(study.results.iterdir()) if path.suffix in _EXPORT_TYPES}
+    files[study.scene_path.name] = study.scene_path
+    if name in files:
+        return FileResponse(files[name], filename=name)
+    if name != "all.zip":
+        raise HTTPException(404, "The study has no such file.")
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for path in files.values():
+            archive.write(path, path.name)
+    return attachment(packed.getvalue(), f"{study.name}.zip")

@@ -1,0 +1,78 @@
+// Enrolling from files, a few at a time, or from the webcam with advice as it runs.
+import { call, multipart, trying, valuesOf } from "./api.js";
+import { $, el, fill, notices, on, pause, sentence } from "./dom.js";
+import { grab, startCamera } from "./webcam.js";
+
+const BATCH_FILES = 60;
+const BATCH_BYTES = 60e6;
+const [terms, outcome, video] = [$("#terms"), $("#outcome"), $("video")];
+
+/** Under its name, or its subfolder's and its own. The folder that was chosen is nobody's id. */
+const named = (file) => new File([file], file.webkitRelativePath.split("/").slice(1).slice(-2).join("/") || file.name);
+
+/** One person's photos stay together, or replacing would keep only the last of them. */
+function batchesOf(files, person) {
+  const owner = (file) => person ?? file.name.replace(/\/.*|\.[^./]*$/, "");
+  const batches = [[]];
+  for (const file of files.sort((a, b) => owner(a).localeCompare(owner(b)))) {
+    const last = batches.at(-1);
+    const full = last.length >= BATCH_FILES || last.reduce((sum, one) => sum + one.size, 0) > BATCH_BYTES;
+    if (full && owner(file) !== owner(last.at(-1))) batches.push([file]);
+    else last.push(file);
+  }
+  return batches;
+}
+
+async function enrol(files) {
+  const [values, enrolled, refused, advice] = [valuesOf(terms), new Set(), [], []];
+  const bar = el("progress", { max: files.length, value: 0 });
+  fill(outcome, el("h2", {}, "Enrolling…"), bar).hidden = false;
+  outcome.scrollIntoView({ block: "nearest" });
+  for (const batch of batchesOf(files, values.person)) {
+    try {
+      const result = await call("POST", "/api/enrolments", multipart({ ...values, files: batch }));
+      result.enrolled.forEach((id) => enrolled.add(id));
+      refused.push(...result.refused);
+      advice.push(...result.advice);
+    } catch (error) {
+      refused.push(error.message.replace("Nobody was enrolled.\n", ""));
+    }
+    bar.value += batch.length;
+  }
+  const title = `Enrolled ${enrolled.size === 1 ? [...enrolled][0] : `${enrolled.size} people`}`;
+  const tips = advice.length > 0 && el("details", { open: advice.length < 4 }, el("summary", {}, `${advice.length} could be better`), notices(advice));
+  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), notices([...new Set(refused)], "bad"), tips);
+  return enrolled.size;
+}
+
+on("submit", "#terms", (_, event) => event.preventDefault());
+on("click", "[type=file]", (_, event) => terms.reportValidity() || event.preventDefault());
+on("change", "[type=file]", (input) => {
+  const files = [...input.files].filter((file) => !/(^|\/)(\.|thumbs\.db|desktop\.ini)/i.test(file.webkitRelativePath || file.name));
+  const portraits = files.map(named);
+  input.value = "";
+  if (portraits.length && terms.reportValidity()) enrol(portraits);
+});
+
+on("click", "#start-camera", (button) =>
+  trying(async () => {
+    await startCamera(video);
+    button.hidden = true;
+    $("#viewfinder").hidden = $("#shoot").hidden = false;
+    for (; ; await pause(300)) {
+      if (document.hidden) continue;
+      const failed = (error) => ({ usable: false, advice: [error.message] });
+      const { usable, advice } = await call("POST", "/api/enrolments/advice", grab(video, 640)).catch(failed);
+      fill($("#advice"), advice.map(sentence).join(". ") || "This will do well").className = advice.length ? "" : "good";
+      $("#shoot").disabled = !usable;
+    }
+  }, button.closest(".stack")),
+);
+
+on("click", "#shoot", async () => {
+  const person = terms.elements.person;
+  person.required = true;
+  const isComplete = terms.reportValidity();
+  person.required = false;
+  if (isComplete && (await enrol([new File([grab(video)], "webcam.jpg")]))) person.value = "";
+});

@@ -1,0 +1,120 @@
+// Taking the roll, and showing its photo with names on the faces.
+import { call, multipart, refresh, toast, trying } from "./api.js";
+import { $, $$, closer, el, fill, modal, notices, on } from "./dom.js";
+import { grab, startCamera, stopCamera } from "./webcam.js";
+
+const FACE_ON_SCREEN_PX = 30; // Smaller, and names would cover each other: the photo scrolls instead.
+
+// By roll call. The server keeps a photo only while its reviews are open, so these last only as long as the page.
+const photos = new Map();
+let leftFirstPage = false;
+
+async function takeRoll(url, files, at) {
+  const waiting = toast("Looking at the faces…", "working");
+  await trying(async () => {
+    const result = await call("POST", url, multipart({ files, at: at || null, liveness: $("#liveness")?.checked }));
+    const pictures = await Promise.all(result.photos.map(loaded));
+    if (location.pathname !== result.location) {
+      history.pushState(null, "", result.location);
+      leftFirstPage = true;
+    }
+    photos.set(result.roll_call, pictures);
+    await refresh();
+    scrollTo(0, 0);
+    fill($("#roll-notices"), notices(result.notices));
+    toast(result.message);
+  });
+  waiting.remove();
+}
+
+on("change", "[data-roll]", (input) => {
+  const files = [...input.files];
+  input.value = "";
+  if (files.length) takeRoll(input.dataset.roll, files, input.dataset.at ?? input.closest("dialog")?.querySelector("[name=at]").value);
+});
+addEventListener("popstate", () => leftFirstPage && location.reload());
+
+on("click", "[data-webcam]", async (button) => {
+  const video = el("video", { playsinline: true });
+  const shoot = el("button", { class: "primary", disabled: true }, "Take the photo");
+  const dialog = modal("Point the camera at the room", [video, el("div", { class: "buttons" }, closer("Cancel"), shoot)], "wide");
+  dialog.addEventListener("close", () => stopCamera(video));
+  shoot.onclick = () => {
+    const photo = new File([grab(video)], "webcam.jpg");
+    dialog.close();
+    takeRoll(button.dataset.webcam, [photo]);
+  };
+  await trying(async () => {
+    await startCamera(video, { facingMode: "environment", width: { ideal: 4096 } });
+    shoot.disabled = false;
+  });
+  if (!dialog.open) stopCamera(video);
+});
+
+async function loaded({ jpeg, ...photo }) {
+  const image = el("img", { src: `data:image/jpeg;base64,${jpeg}`, alt: "The room" });
+  await image.decode();
+  return { ...photo, image };
+}
+
+const rowOf = (id) => $$("[data-person]").find((row) => row.dataset.person === id);
+
+function faceOn(photo, { number, box: [left, top, right, bottom], people, sure }) {
+  const rows = people.map(rowOf).filter((row) => row && (sure || row.dataset.status !== "absent"));
+  const doubted = rows.some((row) => row.dataset.status === "review");
+  const name = rows.map((row) => row.dataset.name).join(" or ") + (doubted ? "?" : "");
+  const { naturalWidth: width, naturalHeight: height } = photo.image;
+  const place = { left: left / width, top: top / height, width: (right - left) / width, height: (bottom - top) / height };
+  const style = Object.entries(place).map(([side, share]) => `${side}:${100 * share}%`).join(";");
+  const mayEnrol = !rows.length && $("#stranger") && JSON.parse($("#lesson").dataset.kept).includes(photo.roll_call);
+  const onclick = () => (rows.length ? showMark(rows[0]) : mayEnrol && showStranger(photo, number));
+  const attributes = { class: `face ${rows[0]?.dataset.status ?? ""}`, style, onclick, tabindex: mayEnrol ? 0 : -1 };
+  return el("button", { ...attributes, "aria-label": name || "An unknown face" }, name ? el("span", {}, name) : null);
+}
+
+function figureOf(photo) {
+  const { naturalWidth: width, naturalHeight: height } = photo.image;
+  const widths = photo.faces.map(({ box }) => box[2] - box[0]).sort((a, b) => a - b);
+  const leastPx = Math.min(width, (width * FACE_ON_SCREEN_PX) / widths[widths.length >> 1]);
+  const style = `min-width:${leastPx}px;max-width:${(80 * width) / height}vh`;
+  const picture = el("div", { class: "picture", style }, photo.image, photo.faces.map((face) => faceOn(photo, face)));
+  const caption = "Grey faces were not recognised. The server keeps this photo only until its reviews are settled.";
+  return el("figure", { class: "photo" }, el("div", { class: "scroll" }, picture), el("figcaption", {}, caption));
+}
+
+async function showPhotos() {
+  const lesson = $("#lesson")?.dataset;
+  if (!lesson) return;
+  for (const number of JSON.parse(lesson.kept).filter((number) => !photos.has(number))) {
+    const kept = await call("GET", `${lesson.apiRoot}/roll-calls/${number}/photos`).catch(() => []);
+    photos.set(number, await Promise.all(kept.map(loaded)));
+  }
+  fill($("#photos"), JSON.parse(lesson.calls).map((number) => photos.get(number)?.map(figureOf)));
+}
+
+function showMark(row) {
+  const [dialog, { person, name, status }] = [$("#one-mark"), row.dataset];
+  const form = $("form", dialog);
+  form.reset();
+  form.dataset.values = JSON.stringify({ people: [person] });
+  if ($(`[value=${status}]`, form)) form.elements.status.value = status;
+  fill($("h2", dialog), name);
+  const figures = Object.entries({ seen: "In the room", portrait: "Portrait" }).map(([which, words]) => {
+    const src = `${$("#lesson").dataset.apiRoot}/faces/${which}?person=${encodeURIComponent(person)}`;
+    const image = el("img", { src, alt: "", onerror: () => image.parentNode.remove() });
+    return el("figure", {}, image, el("figcaption", {}, words));
+  });
+  fill($(".faces", dialog), figures);
+  dialog.showModal();
+}
+
+function showStranger(photo, face) {
+  const form = $("#stranger form");
+  form.dataset.api = `POST ${$("#lesson").dataset.apiRoot}/roll-calls/${photo.roll_call}/strangers`;
+  form.dataset.values = JSON.stringify({ face });
+  $("#stranger").showModal();
+}
+
+on("click", "[data-more]", (button) => showMark(button.closest("[data-person]")));
+document.addEventListener("refreshed", showPhotos);
+showPhotos();

@@ -1,0 +1,17 @@
+// A report arrives after its page, a part at a time.
+import { $, fill, notices, on } from "./dom.js";
+
+const report = $("#report");
+
+async function show(part) {
+  const url = new URL(report.dataset.source, location.href);
+  url.searchParams.set("part", part);
+  const answer = await fetch(url).catch(() => null);
+  if (answer?.redirected) return location.reload();
+  const page = new DOMParser().parseFromString((await answer?.text()) ?? "", "text/html");
+  if (answer?.ok) fill(report, [...page.body.childNodes]);
+  else fill(report, notices([$("#fault", page)?.textContent ?? "The report could not be fetched."], "bad"));
+}
+
+if (report) show(0);
+on("click", "[data-part]", (button) => show(button.dataset.part).then(() => report.scrollIntoView()));

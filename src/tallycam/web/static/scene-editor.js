@@ -1,0 +1,214 @@
+// Drawing a scene on a frame, by pointer or by keyboard. Once tracks are stored, each change is counted at once.
+import { call, multipart, refresh, trying, valuesOf } from "./api.js";
+import { $, $$, el, field, fill, notices, pointIn, select, svg, table } from "./dom.js";
+
+const KINDS = {
+  lines: { word: "Line", hint: "Drag across the road. Its arrow points forward." },
+  legs: { word: "Leg", hint: "Drag across one arm of the junction, over both its directions. Draw one for each arm." },
+  ground: { word: "Point", hint: "Click a spot on the road whose place in metres you know. Four or more give speeds." },
+  lanes: { word: "Lane", hint: "Click each corner, and then the first one again.", isArea: true },
+  zones: { word: "Zone", hint: "Click each corner, and then the first one again.", isArea: true },
+};
+const RESTING_HINT = "Drag a line or its ends to move it. With the keyboard, tab to an end and use the arrow keys.";
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+const pointsOf = (shape) => shape.points ?? [shape.pixel];
+const mean = (points) => [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
+const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
+
+export function startEditor(api, study, editor) {
+  const canvas = $("#canvas");
+  const { width, height } = study().videos[0];
+  const compass = JSON.parse($("#study").dataset.compass);
+  const [image, routes, layer] = [svg("image", { href: `${api}/frame`, width, height }), svg("g"), svg("g")];
+  const withAllKinds = (scene) => ({ ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, []])), ...scene });
+  const drawn = () => Object.fromEntries(Object.entries(scene).filter(([, value]) => value.length !== 0));
+  const unit = () => 1 / (canvas.getScreenCTM()?.a || 1); // one pixel of the screen, in the picture's
+  let scene = withAllKinds(study().scene);
+  let [tool, corners] = [null, []];
+
+  function choose(kind) {
+    [tool, corners] = [kind, []];
+    for (const button of $$("[data-tool]")) button.ariaPressed = String(button.dataset.tool === kind);
+    canvas.classList.toggle("drawing", Boolean(kind));
+    fill($("#hint"), KINDS[kind]?.hint ?? RESTING_HINT);
+    draw();
+  }
+
+  /** A leg's first compass point is the side of the picture that it is on. */
+  function sideOf(points) {
+    const [x, y] = mean(points);
+    const quarter = Math.round(Math.atan2(x / width - 0.5, 0.5 - y / height) / (Math.PI / 2));
+    const around = [0, 1, -1, 2, -2, 3, -3, 4].map((step) => compass[(2 * quarter + step + 16) % 8]);
+    return around.find((side) => !scene.legs.some((leg) => leg.compass === side)) ?? around[0];
+  }
+
+  function add(kind, points) {
+    let number = 1;
+    while (scene[kind].some((shape) => shape.name === `${KINDS[kind].word} ${number}`)) number++;
+    const shape = { name: `${KINDS[kind].word} ${number}`, points, ...(kind === "legs" && { compass: sideOf(points) }) };
+    scene[kind].push(kind === "ground" ? { pixel: points[0], metres: [0, 0] } : shape);
+    choose(null);
+    changed();
+  }
+
+  function outline(kind, shape, index) {
+    const [points, px, grip] = [pointsOf(shape), unit(), `${kind}-${index}`];
+    const [x, y] = mean(points);
+    const tag = KINDS[kind].isArea ? "polygon" : "polyline";
+    const name = shape.name ?? `${KINDS[kind].word} ${index + 1}`;
+    const parts = [svg(tag, { class: "outline", points: points.join(" ") }), svg(tag, { class: "reach", points: points.join(" "), "data-grip": grip })];
+    let labelY = y - 12 * px;
+    if (kind === "lines") {
+      const [[x1, y1], [x2, y2]] = points;
+      const transform = `translate(${x} ${y}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI}) scale(${px})`;
+      parts.push(svg("path", { class: "outline", d: "M0 0V26M-7 18 0 26 7 18", transform }));
+      if (x2 < x1) labelY = y + 22 * px;
+    }
+    parts.push(svg("text", { x, y: labelY, "font-size": 14 * px }, name));
+    const handle = ([cx, cy], at) =>
+      svg("circle", { cx, cy, r: 8 * px, tabindex: 0, id: `${grip}-${at}`, "data-grip": `${grip}-${at}`, "aria-label": `${name}, point ${at + 1}, at ${cx}, ${cy}` });
+    return svg("g", { class: kind }, parts, points.map(handle));
+  }
+
+  function draw(pointer = null) {
+    const focused = layer.contains(document.activeElement) && document.activeElement.id;
+    const sketch = [...corners, ...(pointer && corners.length ? [pointer] : [])];
+    const shapes = Object.keys(KINDS).reverse().map((kind) => scene[kind].map((shape, index) => outline(kind, shape, index)));
+    const dots = corners.map(([cx, cy]) => svg("circle", { cx, cy, r: 6 * unit() }));
+    fill(layer, shapes, svg("g", { class: tool }, svg("polyline", { class: "outline", points: sketch.join(" ") }), dots));
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+
+  function controls(kind, shape, index) {
+    const text = (label, key, fallback, wide) =>
+      field(label, el("input", { value: shape[key] ?? fallback, onchange: (event) => edit(key, event.target.value.trim() || fallback) }), wide);
+    const metres = (label, axis) =>
+      field(label, el("input", { type: "number", step: "any", value: shape.metres[axis], onchange: (event) => edit("metres", shape.metres.with(axis, Number(event.target.value))) }));
+    const edit = (key, value) => ((shape[key] = value), draw(), recount());
+    const remove = () => (scene[kind].splice(index, 1), changed());
+    const cross = el("button", { class: "small danger", "aria-label": `Remove ${shape.name ?? "the point"}`, onclick: remove }, "✕");
+    const name = (wide) => text(KINDS[kind].word, "name", shape.name, wide);
+    const rows = {
+      lines: () => [name("whole"), cross, text("With the arrow", "forward", "forward"), text("Against it", "backward", "backward")],
+      legs: () => [name(), field("Its side", select(compass, shape.compass, { onchange: (event) => edit("compass", event.target.value) })), cross],
+      ground: () => [metres(`Point ${index + 1}: x (m)`, 0), metres("y (m)", 1), cross],
+    };
+    return el("div", { class: `shape ${kind}` }, rows[kind]?.() ?? [name("whole"), cross]);
+  }
+
+  function changed() {
+    const rows = Object.keys(KINDS).flatMap((kind) => scene[kind].map((shape, index) => controls(kind, shape, index)));
+    fill($("#shapes"), rows.length ? rows : el("p", { class: "muted" }, "Nothing yet. A line counts what crosses it; legs count turns."));
+    draw();
+    recount();
+  }
+
+  let [counting, stale] = [false, false];
+  async function recount() {
+    const panel = $("#live-counts");
+    stale = true;
+    if (counting || !study().was_counted) return;
+    panel.hidden = false;
+    if (!panel.firstChild) fill(panel, el("p", { class: "working" }, "Counting…"));
+    panel.ariaBusy = counting = true;
+    while (stale) {
+      stale = false;
+      const shown = await call("POST", `${api}/preview`, drawn()).then(liveCounts, (error) => notices([error.message.replace("scene.toml: ", "")]));
+      fill(panel, el("h2", {}, "With this drawing"), shown);
+    }
+    panel.ariaBusy = counting = false;
+  }
+
+  function liveCounts(totals) {
+    fill(routes, totals.routes.map((points) => svg("polyline", { class: "route", points: points.join(" ") })));
+    const lines = totals.lines.map((line) => [line.name, sum(line.forward), sum(line.backward)]);
+    const turns = totals.movements.filter((one) => one.total).map((one) => [one.from, one.to, one.total]);
+    return [
+      lines.length > 0 && table(["Line", "With the arrow", "Against it"], lines),
+      turns.length > 0 && table(["From", "To", "Count"], turns),
+      totals.unmatched_share != null && el("p", { class: "muted" }, `${Math.round(100 * totals.unmatched_share)}% fit no movement.`),
+    ];
+  }
+
+  /** The points that a grip holds: one end, or the whole shape. */
+  function held(grip) {
+    const [kind, index, at] = grip.split("-");
+    const points = pointsOf(scene[kind][index]);
+    return at === undefined ? points : [points[at]];
+  }
+
+  function shift(points, by) {
+    [width, height].forEach((limit, axis) => {
+      const values = points.map((point) => point[axis]);
+      const step = Math.min(Math.max(by[axis], -Math.min(...values)), limit - Math.max(...values));
+      for (const point of points) point[axis] += step;
+    });
+    draw();
+  }
+
+  let drag = null;
+  const isNear = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]) < 12 * unit();
+  canvas.onpointerdown = (event) => {
+    const [at, grip] = [pointIn(canvas, event), event.target.dataset.grip];
+    canvas.setPointerCapture(event.pointerId);
+    if (!tool) drag = grip && { points: held(grip), at };
+    else if (!KINDS[tool].isArea && tool !== "ground" && !corners.length) corners = [at];
+  };
+  canvas.onpointermove = (event) => {
+    const at = pointIn(canvas, event);
+    if (drag) {
+      shift(drag.points, [at[0] - drag.at[0], at[1] - drag.at[1]]);
+      drag.at = at;
+    } else if (corners.length) draw(at);
+  };
+  canvas.onpointerup = (event) => {
+    const at = pointIn(canvas, event);
+    if (drag) recount();
+    else if (tool === "ground") add(tool, [at]);
+    else if (KINDS[tool]?.isArea) corners.length > 2 && isNear(at, corners[0]) ? add(tool, corners) : (corners.push(at), draw());
+    else if (corners.length && !isNear(at, corners[0])) add(tool, [corners[0], at]);
+    drag = null;
+  };
+  editor.onkeydown = (event) => {
+    if (event.key === "Escape") choose(null);
+    if (!ARROWS[event.key] || !event.target.dataset.grip) return;
+    event.preventDefault();
+    shift(held(event.target.dataset.grip), ARROWS[event.key].map((step) => step * (event.shiftKey ? 20 : 2)));
+    recount();
+  };
+
+  for (const button of $$("[data-tool]")) {
+    button.onclick = (event) => {
+      const kind = button.dataset.tool;
+      if (event.detail) return choose(kind === tool && (corners.length || scene[kind].length) ? null : kind);
+      // By keyboard, the shape appears in the middle, to be moved from there.
+      const shares = kind === "ground" ? [[0.5, 0.5]] : KINDS[kind].isArea ? [[0.4, 0.4], [0.6, 0.4], [0.6, 0.6], [0.4, 0.6]] : [[0.2, 0.6], [0.8, 0.6]];
+      add(kind, shares.map(([x, y]) => [Math.round(x * width), Math.round(y * height)]));
+      document.getElementById(`${kind}-${scene[kind].length - 1}-0`).focus();
+    };
+  }
+  $("#moment").onchange = (event) => image.setAttribute("href", `${api}/frame?at_s=${event.target.value}`);
+  $("#scene-file").onchange = (event) =>
+    trying(async () => {
+      scene = withAllKinds(await call("POST", `${api}/scene-file`, multipart({ file: event.target.files[0] })));
+      choose(null);
+      changed();
+    }, $("#options")).then(() => (event.target.value = ""));
+  $("#options").onsubmit = (event) => {
+    event.preventDefault();
+    trying(async () => {
+      await call("POST", `${api}/count`, { scene: drawn(), options: valuesOf(event.target) });
+      $("#explorer")?.remove();
+      await refresh();
+      location.hash = "results";
+    }, event.target);
+  };
+
+  canvas.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  fill(canvas, image, routes, layer);
+  new ResizeObserver(() => draw()).observe(canvas);
+  addEventListener("hashchange", () => canvas.isConnected && location.hash === "#scene" && recount());
+  choose(Object.keys(drawn()).length ? null : "lines");
+  changed();
+}

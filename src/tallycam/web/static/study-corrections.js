@@ -1,0 +1,55 @@
+// The dialogs in which an event is watched and corrected, or a missed one is added.
+import { request, valuesOf } from "./api.js";
+import { $, closer, el, field, fill, modal, notices, select } from "./dom.js";
+import { clock } from "./study-figures.js";
+
+const kinds = () => JSON.parse($("#study").dataset.kinds);
+const noteField = () => field("Note", el("input", { name: "note" }));
+const legFields = (view, from, to) => {
+  const names = [["", "Not known"], ...view.legs.map((leg) => leg.name)];
+  return [field("From", select(names, from, { name: "from_leg" })), field("To", select(names, to, { name: "to_leg" }))];
+};
+
+export const wayOf = (view, event) =>
+  event.line ? `${event.line}, ${view.directions[event.line][Number(event.direction === "backward")]}` : `${event.from || "?"} to ${event.to || "?"}`;
+
+function asked(title, above, fields, buttons, submit) {
+  const onsubmit = (event) => (event.preventDefault(), submit(valuesOf(form), event.submitter.value));
+  const form = el("form", { class: "stack", onsubmit }, el("div", { class: "line" }, fields, noteField()), el("div", { class: "buttons" }, closer(), buttons));
+  return modal(title, [above, form], above ? "wide" : "");
+}
+
+/** `correct` takes a list of corrections. */
+export async function watchEvent(api, view, event, correct) {
+  const screen = el("div", {}, el("p", { class: "working" }, "Cutting the clip…"));
+  const isRemoved = event.correction === "removed";
+  const fields = [field("Class", select(kinds(), event.class, { name: "kind" })), !event.line && legFields(view, event.from, event.to)];
+  const buttons = !isRemoved && [el("button", { class: "primary", value: "save" }, "Save"), el("button", { class: "danger", value: "remove" }, "Remove from the count")];
+  const title = `${event.id}: ${event.class} at ${clock(event.time)} (${wayOf(view, event)})${isRemoved ? ", removed" : ""}`;
+  const dialog = asked(title, screen, fields, buttons, ({ note, kind, from_leg = "", to_leg = "" }, choice) => {
+    const about = { event: event.id, note };
+    const changes = [
+      kind !== event.class && { ...about, action: "reclassify", kind },
+      !event.line && (from_leg !== event.from || to_leg !== event.to) && { ...about, action: "reroute", from_leg, to_leg },
+    ];
+    correct(choice === "remove" ? [{ ...about, action: "remove" }] : changes.filter(Boolean));
+  });
+  try {
+    const src = URL.createObjectURL(await (await request("GET", `${api}/events/${event.id}/clip`)).blob());
+    dialog.addEventListener("close", () => URL.revokeObjectURL(src));
+    const video = el("video", { src, controls: true, autoplay: true, loop: true, playsinline: true });
+    video.muted = true;
+    fill(screen, video);
+  } catch (error) {
+    fill(screen, notices([error.message], "bad"));
+  }
+}
+
+export function addEvent(view, strip, timeS, position, correct) {
+  const ways = strip.kind === "line" ? field("Direction", select(view.directions[strip.name], null, { name: "direction" })) : legFields(view, strip.name, "");
+  const when = field("Seconds from the start", el("input", { name: "at", type: "number", step: "any", min: 0, required: true, value: timeS.toFixed(2) }));
+  const fields = [when, field("Class", select(kinds(), "car", { name: "kind" })), ways];
+  asked(`Add one that was missed at ${strip.name}`, null, fields, el("button", { class: "primary" }, "Add"), (values) =>
+    correct([{ ...values, action: "add", position: Math.min(Math.max(position, 0), 1), line: strip.kind === "line" ? strip.name : null }]),
+  );
+}

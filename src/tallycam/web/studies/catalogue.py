@@ -1,0 +1,154 @@
+"""The site's studies: a row each, and a folder with the videos, the scene and the results."""
+
+import shutil
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from tallycam.attendance.codes import clean_code
+from tallycam.boxes import Region
+from tallycam.errors import TallycamError, blaming
+from tallycam.objects.methods import DETECTORS
+from tallycam.store.changes import changing
+from tallycam.store.rows import add_row, now
+from tallycam.store.site import Site
+from tallycam.store.web_tables import studies
+from tallycam.traffic.footage.timeline import Timeline, moment_of, plan, zone_named
+from tallycam.traffic.intervals import length_s
+from tallycam.traffic.scene_file import parse_scene
+
+State = Literal["draft", "queued", "running", "done", "failed"]
+ACTIVE = ("queued", "running")
+
+
+class Options(BaseModel):
+    start: str | None = None  # of the first video, where its name and its metadata do not say
+    zone: str | None = None
+    interval: str = "15m"
+    detector: str | None = None
+
+    def check(self) -> None:
+        zone = zone_named(self.zone)
+        length_s(self.interval, "interval")
+        if self.start:
+            moment_of(self.start, zone)
+        if self.detector not in (None, *DETECTORS.makers):  # Never a path on the server.
+            raise TallycamError(f"Choose a detector from: {', '.join(DETECTORS.makers)}.")
+
+
+class VideoFacts(BaseModel):
+    name: str
+    size: int
+    width: int
+    height: int
+    duration_s: float | None
+    taken_at: datetime | None
+
+
+@dataclass(frozen=True)
+class _Dated:
+    path: Path
+    taken_at: datetime | None
+
+
+@dataclass(frozen=True)
+class WebStudy:
+    id: int
+    name: str
+    made_by: str
+    made_at: datetime
+    videos: list[VideoFacts]  # in the natural order of their names
+    scene: dict[str, Any]
+    options: Options
+    state: State
+    changed_at: datetime
+    error: str | None
+    site_folder: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.site_folder / "studies" / str(self.id)
+
+    @property
+    def video_folder(self) -> Path:
+        return self.folder / "videos"
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.video_folder / video.name for video in self.videos]
+
+    @property
+    def scene_path(self) -> Path:
+        return self.folder / "scene.toml"
+
+    @property
+    def results(self) -> Path:
+        """The same as `tallycam count --study` writes."""
+        return self.folder / "results"
+
+    @property
+    def view_path(self) -> Path:
+        return self.folder / "view.json"
+
+    def strip_path(self, strip: int, row: int) -> Path:
+        return self.folder / "strips" / f"{strip}-{row}.jpg"
+
+    def timeline(self) -> Timeline:
+        zone = zone_named(self.options.zone or self.scene.get("zone"))
+        start = moment_of(self.options.start, zone) if self.options.start else None
+        dated = [_Dated(path, video.taken_at) for path, video in zip(self.paths, self.videos, strict=True)]
+        return plan(dated, [video.duration_s or 0 for video in self.videos], start, zone)
+
+    def scene_text(self, scene: dict[str, Any]) -> str:
+        """A scene as its file would have it, if it can be counted on these videos."""
+        if "reference" in scene:
+            raise TallycamError("A scene here is drawn on the study's first frame, and names no reference picture.")
+        if not self.videos:
+            raise TallycamError("Upload a video first.")
+        try:
+            text = tomli_w.dumps(scene | {"name": self.name})
+        except (TypeError, RecursionError):
+            raise TallycamError("A scene holds only text, numbers, lists and tables.") from None
+        parsed = parse_scene(text, self.scene_path)
+        zone_named(parsed.zone)
+        if parsed.is_empty:
+            raise TallycamError("Draw a line, a zone or two legs to count.")
+        if shape := parsed.outside(Region(0, 0, self.videos[0].width, self.videos[0].height)):
+            raise TallycamError(f"The {shape} is outside the picture.")
+        return text
+
+
+def read_studies(db: Connection, site: Site, *conditions: ColumnElement[bool]) -> list[WebStudy]:
+    found = []
+    for row in db.execute(select(studies).where(*conditions).order_by(studies.c.changed_at)).mappings():
+        parsed = {"videos": [VideoFacts(**one) for one in row["videos"]], "options": Options(**row["options"])}
+        values: dict[str, Any] = {**row, **parsed}
+        found.append(WebStudy(**values, site_folder=site.folder))
+    return found
+
+
+def add_study(site: Site, name: str, by: str) -> int:
+    name = clean_code(name, "study's name")
+    with changing(site, by) as change:
+        change.log("study", f"{name} added")
+        blank: dict[str, object] = {"videos": [], "scene": {}, "options": {}, "state": "draft"}
+        return add_row(change.db, studies, name=name, made_by=by, made_at=now(), changed_at=now(), **blank)
+
+
+def change_study(db: Connection, study: WebStudy, state: State, **values: object) -> None:
+    """Any job that is counting it is now out of date, and will be stopped."""
+    db.execute(update(studies).filter_by(id=study.id).values(state=state, changed_at=now(), error=None, **values))
+
+
+def remove_study(site: Site, study: WebStudy, by: str) -> None:
+    with changing(site, by) as change:
+        change.db.execute(delete(studies).filter_by(id=study.id))
+        change.log("study", f"{study.name} deleted")
+    if study.folder.exists():
+        with blaming(study.folder, "deleted"):
+            shutil.rmtree(study.folder)

@@ -1,0 +1,128 @@
+"""Counting in other processes, so that pages stay quick.
+
+The queue is the studies' table and finished stretches are in the track store, so a restart loses a few minutes of video
+at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count.
+"""
+
+import logging
+import multiprocessing
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from typing import Any, ParamSpec, TypeVar
+
+from filelock import FileLock, Timeout
+from sqlalchemy import update
+
+from tallycam.errors import TallycamError
+from tallycam.store.site import Site
+from tallycam.store.web_tables import studies
+from tallycam.web.studies import work
+from tallycam.web.studies.catalogue import ACTIVE, State, WebStudy, read_studies
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_PROCESSES = multiprocessing.get_context("spawn")  # A fork would copy the locks that the server's threads hold.
+_LOOK_EVERY_S = 5.0
+_DIED = "The count stopped unexpectedly, perhaps for want of memory. Count again: it goes on from where it was."
+
+
+class Jobs:
+    def __init__(self, site: Site) -> None:
+        self._site, self._changed, self._stopping = site, threading.Event(), False
+        self._runner = threading.Thread(target=self._run, daemon=True)
+        self._quick: ProcessPoolExecutor | None = None
+        self._quick_turn, self._counting = threading.Lock(), threading.Lock()
+        self._current: int | None = None
+        self.progress: dict[int, dict[str, Any]] = {}  # by study
+
+    def __enter__(self) -> None:
+        self._runner.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping = True
+        self._changed.set()
+        self._runner.join()
+        if self._quick:
+            self._quick.shutdown(cancel_futures=True)
+
+    def look(self) -> None:
+        """Call this when a study has changed."""
+        self._changed.set()
+
+    def wait_for_end(self, study: WebStudy) -> None:
+        """Once it is neither queued nor running: until its worker has stopped writing."""
+        self.look()
+        if self._current == study.id:
+            with self._counting:
+                pass
+
+    def warm_up(self) -> None:
+        with suppress(BrokenProcessPool):
+            self._submit(work.warm_up)
+
+    def quickly(self, job: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return self._submit(job, *args, **kwargs).result()
+        except BrokenProcessPool:
+            self._quick = None
+            raise TallycamError("The worker stopped unexpectedly. Try again.") from None
+
+    def _submit(self, job: Callable[..., Result], *args: object, **kwargs: object) -> Future[Result]:
+        with self._quick_turn:
+            self._quick = self._quick or ProcessPoolExecutor(1, _PROCESSES, work.become_worker, (5,))
+            return self._quick.submit(job, *args, **kwargs)
+
+    def _run(self) -> None:
+        only_runner = FileLock(self._site.folder / ".jobs.lock", timeout=0)  # in case two servers share the site
+        while not self._stopping:
+            self._changed.clear()
+            try:
+                with suppress(Timeout), only_runner:
+                    while not self._stopping and (waiting := self._waiting()):
+                        self._count(waiting[0])
+            except Exception:
+                logging.getLogger(__name__).exception("The queue of studies could not be worked on")
+            if not self._stopping:
+                self._changed.wait(_LOOK_EVERY_S)
+
+    def _waiting(self) -> list[WebStudy]:
+        with self._site.reading() as db:
+            return read_studies(db, self._site, studies.c.state.in_(ACTIVE))
+
+    def _count(self, study: WebStudy) -> None:
+        ours, theirs = _PROCESSES.Pipe(duplex=False)
+        worker = _PROCESSES.Process(target=work.count_study, args=(study, theirs), daemon=True)
+        with self._counting, ours:
+            self._current = study.id
+            with theirs:
+                worker.start()
+            try:
+                wanted = self._set(study, "running")
+                while wanted and not self._stopping:
+                    if ours.poll(0.1):
+                        if not isinstance(message := ours.recv(), dict):
+                            self._set(study, "failed" if message else "done", message)
+                            break
+                        self.progress[study.id] = message
+                    if self._changed.is_set():
+                        self._changed.clear()
+                        wanted = self._set(study, "running")
+            except EOFError:
+                worker.join()
+                if worker.exitcode != -signal.SIGTERM:  # That is the whole service being stopped.
+                    self._set(study, "failed", _DIED)
+            finally:
+                worker.terminate()
+                worker.join()
+                self._current = None
+                self.progress.pop(study.id, None)
+
+    def _set(self, study: WebStudy, state: State, error: str | None = None) -> bool:
+        """Returns False if the study has been changed or deleted since it was read."""
+        unchanged = update(studies).filter_by(id=study.id, changed_at=study.changed_at)
+        with self._site.writing() as db:
+            return bool(db.execute(unchanged.values(state=state, error=error)).rowcount)

@@ -1,0 +1,99 @@
+"""A study's videos. They arrive in pieces, straight onto the disk, and an upload that broke off goes on."""
+
+import shutil
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from fastapi import HTTPException
+from filelock import FileLock, Timeout
+from starlette.concurrency import run_in_threadpool
+
+from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.media.sources import files_in
+from tallycam.progress import silent
+from tallycam.store.site import Site
+from tallycam.store.web_tables import studies
+from tallycam.traffic.counting import open_road_video
+from tallycam.web.studies.catalogue import VideoFacts, WebStudy, change_study, read_studies
+from tallycam.web.transfers import checked_name
+
+MAX_VIDEO_BYTES = 64 * 2**30
+MAX_VIDEOS = 2000
+_SPARE_BYTES = 2**30  # The register shares the disk, and must always be able to write.
+
+
+def partial_uploads(study: WebStudy) -> list[dict[str, int | str]]:
+    return [
+        {"name": path.name, "size": int(path.parent.name), "received": path.stat().st_size}
+        for path in study.folder.glob("partial/*/[!.]*")
+    ]
+
+
+async def receive(site: Site, study: WebStudy, name: str, size: int, offset: int, body: AsyncIterator[bytes]) -> int:
+    """Store the piece of a file of `size` bytes that begins at `offset`. Returns how much of it is now here."""
+    part = study.folder / "partial" / str(size) / checked_name(name)
+    if any(video.name == name for video in study.videos):
+        raise HTTPException(409, f"The study already has a video called {name}. Remove that first, or rename this.")
+    if len(study.videos) >= MAX_VIDEOS:
+        raise TallycamError(f"A study holds {MAX_VIDEOS:,} videos at most.")
+    if shutil.disk_usage(site.folder).free < size - offset + _SPARE_BYTES:
+        raise HTTPException(507, f"The server's disk has no room for {name}.")
+    try:
+        with blaming(study.video_folder / name, "stored"):
+            part.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(part.with_name(f".{name}.lock"), timeout=0), part.open("ab") as file:
+                if offset > file.tell():
+                    raise HTTPException(409, f"Only {file.tell()} bytes of {name} have arrived; go on from there.")
+                file.truncate(offset)
+                async for piece in body:
+                    if (offset := offset + len(piece)) > size:
+                        raise HTTPException(413, f"{name} is larger than the {size} bytes that were announced.")
+                    await run_in_threadpool(file.write, piece)
+    except FileError as error:
+        if isinstance(error.__cause__, Timeout):
+            raise HTTPException(409, f"{name} is being uploaded already.") from None
+        raise
+    if offset == size:
+        await run_in_threadpool(_admit, site, study, part)
+    return offset
+
+
+def _admit(site: Site, study: WebStudy, part: Path) -> None:
+    try:
+        video = open_road_video(part, silent)
+        size = {"size": part.stat().st_size, "width": video.bounds.width, "height": video.bounds.height}
+        facts = VideoFacts(name=part.name, duration_s=video.duration_s, taken_at=video.taken_at, **size)
+
+        def add(videos: list[VideoFacts]) -> list[VideoFacts]:
+            if videos and ((first := videos[0]).width, first.height) != (facts.width, facts.height):
+                reason = (
+                    f"is not {first.width} x {first.height} pixels as {first.name} is; each camera needs its own study"
+                )
+                raise FileError(part, reason)
+            study.video_folder.mkdir(exist_ok=True)
+            part.replace(study.video_folder / part.name)
+            return [*videos, facts]
+
+        _change_videos(site, study, add)
+    except FileError as error:
+        raise TallycamError(f"{part.name}: {error.reason}") from error
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def remove_video(site: Site, study: WebStudy, name: str) -> None:
+    """Or what has arrived of it."""
+    for part in study.folder.glob("partial/*/*"):
+        if part.name == name:
+            part.unlink(missing_ok=True)
+    if any(video.name == name for video in study.videos):
+        _change_videos(site, study, lambda videos: [video for video in videos if video.name != name])
+        (study.video_folder / name).unlink(missing_ok=True)
+
+
+def _change_videos(site: Site, study: WebStudy, change: Callable[[list[VideoFacts]], list[VideoFacts]]) -> None:
+    with site.writing() as db:  # Several may arrive at once.
+        for current in read_studies(db, site, studies.c.id == study.id):
+            by_name = {video.name: video for video in change(current.videos)}
+            ordered = [by_name[path.name] for path in files_in(study.video_folder) if path.name in by_name]
+            change_study(db, study, "draft", videos=[video.model_dump(mode="json") for video in ordered])

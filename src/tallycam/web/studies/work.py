@@ -1,0 +1,113 @@
+"""What the worker processes do."""
+
+import json
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from tallycam.errors import TallycamError
+from tallycam.files import replacing
+from tallycam.traffic.correcting import Corrections
+from tallycam.traffic.counting import count, counted, quiet
+from tallycam.traffic.event_clip import write_event_clip
+from tallycam.traffic.results import Count
+from tallycam.traffic.study import Study
+from tallycam.web.studies.catalogue import WebStudy
+from tallycam.web.studies.view import totals_of, write_view
+
+_REPORT_EVERY_S = 0.25
+_latest: dict[str, Count] = {}  # by revision: the count whose events someone is watching
+
+
+class NotTrackedError(TallycamError):
+    """The quick worker never runs the detector: that could take hours."""
+
+
+def become_worker(niceness: int) -> None:
+    """Yield the processor to the pages, leave Ctrl-C to the server, and never outlive it."""
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(niceness)
+
+
+def count_study(study: WebStudy, server: Connection) -> None:
+    """Sends the server its progress as dictionaries, and last either None or an error's text."""
+    become_worker(15)
+    reported_s = 0.0
+
+    def report(task: str, done: float, total: float | None) -> None:
+        nonlocal reported_s
+        if task != "Videos" and time.monotonic() - reported_s > _REPORT_EVERY_S:
+            reported_s = time.monotonic()
+            server.send({"task": task, "done_s": done, "total_s": total})
+
+    try:
+        with replacing(study.scene_path) as draft:
+            draft.write_text(study.scene_text(study.scene), "utf-8")
+        files = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
+        write_view(count(study.paths, **files, **study.options.model_dump(), whole=True, progress=report), study)  # type: ignore[arg-type]
+    except TallycamError as error:
+        server.send(str(error))
+    else:
+        server.send(None)
+
+
+def warm_up() -> None:
+    """Loading this module is the work."""
+
+
+def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
+    """The totals for another scene, from the stored tracks. Nothing is saved."""
+    return totals_of(_recount(study, scene_text=scene_text, videos=list(map(str, study.paths))))
+
+
+def correct(
+    study: WebStudy, revision: str | None, by: str, note: str | None, action: str, facts: dict[str, Any]
+) -> str:
+    """Returns the correction in words."""
+    _check_revision(study, revision)
+    corrections = Corrections(study.results, by=by, note=note, site=study.site_folder, progress=_only_stored)
+    result: Count = getattr(corrections, action)(**facts)
+    _latest.clear()
+    _latest[write_view(result, study)] = result
+    return result.corrections[-1].summary
+
+
+def write_clip(study: WebStudy, event_id: str, out: Path) -> None:
+    if (revision := _check_revision(study, None)) not in _latest:
+        _latest.clear()
+        _latest[revision] = _recount(study)
+    event = next((one for one in _latest[revision].events if one.id == event_id), None)
+    if event is None:
+        raise TallycamError(f"The study has no event {event_id}.")
+    write_event_clip(_latest[revision], event, out)
+
+
+def _check_revision(study: WebStudy, seen: str | None) -> str:
+    revision: str = json.loads(study.view_path.read_bytes())["revision"]
+    if seen not in (None, revision):
+        raise TallycamError("The study has changed since this page was loaded. Load it again.")
+    return revision
+
+
+def _recount(study: WebStudy, **changes: Any) -> Count:
+    stored = Study(study.results)
+    return counted(replace(stored.request, **changes), stored.corrections, study.site_folder, _only_stored, quiet)
+
+
+def _only_stored(task: str, done: float, total: float | None) -> None:
+    if task.startswith("Tracking"):
+        raise NotTrackedError("These videos' tracks are not stored. Choose “Save and count” first.")

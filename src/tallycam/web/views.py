@@ -1,0 +1,110 @@
+"""The register as the API and the pages show it."""
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, func, select, true
+
+from tallycam.attendance.lessons import Lesson, read_lessons
+from tallycam.attendance.roll_pictures import Bearer
+from tallycam.attendance.sheets import Mark, Sheet
+from tallycam.store.evidence import ClassPhoto
+from tallycam.store.tables import courses, lessons, marks
+from tallycam.web.accounts import User
+
+
+@dataclass(frozen=True)
+class LessonView:
+    id: int
+    course: str
+    course_title: str | None
+    title: str | None
+    room: str | None
+    starts_at: datetime
+    ends_at: datetime
+    cancelled: bool
+    marks: dict[str, int]  # how many of each
+    reviews: int  # that are open
+
+
+@dataclass(frozen=True)
+class MarkView:
+    id: str
+    name: str | None
+    status: str
+    in_review: bool
+    seen_at: datetime | None
+    score: float | None
+    decided_by: str | None
+    note: str | None
+    roll_call: int | None
+
+    @classmethod
+    def of(cls, mark: Mark) -> "MarkView":
+        evidence = (mark.seen_at, mark.score, mark.decided_by, mark.note, mark.roll_call)
+        return cls(mark.person.code, mark.person.name, mark.status, mark.queued, *evidence)
+
+
+@dataclass(frozen=True)
+class SheetView:
+    lesson: LessonView
+    marks: list[MarkView]
+
+
+@dataclass(frozen=True)
+class FaceView:
+    number: int
+    box: list[float]  # left, top, right, bottom, in the photo's pixels
+    people: list[str]  # the ids of those whose it may be
+    sure: bool
+
+
+@dataclass(frozen=True)
+class PhotoView:
+    jpeg: str  # in base 64
+    roll_call: int | None
+    faces: list[FaceView]
+
+
+def of_user(user: User, course_id: ColumnElement[int]) -> ColumnElement[bool]:
+    return true() if user.sees_all_courses else course_id.in_(user.course_ids)
+
+
+def lesson_views(db: Connection, *conditions: ColumnElement[bool]) -> list[LessonView]:
+    kinds = marks.c["lesson_id", "status", "queued"]
+    query = select(*kinds, func.count().label("many")).join(lessons).where(*conditions, marks.c.counts)
+    counts, reviews = defaultdict[int, Counter[str]](Counter), Counter[int]()
+    for row in db.execute(query.group_by(*kinds)):
+        counts[row.lesson_id][row.status] += row.many
+        reviews[row.lesson_id] += row.many * row.queued
+    named = db.execute(select(courses.c.id, courses.c.title).join(lessons).where(*conditions))
+    titles = {row.id: row.title for row in named}
+    return [
+        LessonView(
+            *(one.id, one.course, titles[one.course_id], one.title, one.room, one.starts_at, one.ends_at),
+            *(one.cancelled, dict(counts[one.id]), reviews[one.id]),
+        )
+        for one in read_lessons(db, *conditions)
+    ]
+
+
+def lesson_view(db: Connection, lesson: Lesson) -> LessonView:
+    return lesson_views(db, lessons.c.id == lesson.id)[0]
+
+
+def sheet_view(db: Connection, sheet: Sheet) -> SheetView:
+    return SheetView(lesson_view(db, sheet.lesson), [MarkView.of(mark) for mark in sheet.marks.values()])
+
+
+def photo_views(photos: Iterable[ClassPhoto], bearers: Sequence[Bearer], roll_call: int | None) -> list[PhotoView]:
+    def face(number: int, box: list[float]) -> FaceView:
+        its = [(person.code, sure) for face, person, sure in bearers if face == number]
+        return FaceView(number, box, [code for code, _ in its], any(sure for _, sure in its))
+
+    return [
+        PhotoView(base64.b64encode(photo.jpeg).decode(), roll_call, [face(*pair) for pair in photo.boxes.items()])
+        for photo in photos
+    ]

@@ -1,0 +1,120 @@
+import shutil
+import time
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+
+import cv2
+import numpy as np
+import pytest
+from argon2 import PasswordHasher
+from fastapi.testclient import TestClient
+from sqlalchemy import select
+
+import tallycam
+from benchmarks.crossroads import Crossroads
+from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.policy import change_setting
+from tallycam.store.site import Site
+from tallycam.store.web_tables import accounts as account_table
+from tallycam.web import accounts, tokens
+from tallycam.web.app import create_app, new_state
+from tests import people
+from tests.attendance.conftest import Register
+
+PASSWORD = "a few plain words"
+STAFF = {
+    "admin": ("admin", []),
+    "registrar": ("registrar", []),
+    "teacher": ("teacher", ["C"]),
+    "other": ("teacher", ["D"]),
+    "analyst": ("analyst", []),
+}
+MOVEMENTS = [("N", "S"), ("W", "N"), ("S", "E")]
+
+
+@pytest.fixture(scope="session")
+def _school(tmp_path_factory):
+    """Course C has a, b and c, and lesson 1, whose roll call 1 left b in review. Course D has x, and lesson 2."""
+    folder = tmp_path_factory.mktemp("school")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TALLYCAM_SITE", str(folder / "site"))
+        patch.setattr(accounts, "_HASHER", PasswordHasher(1, 8, 1))  # A hash carries its own cost.
+        site, register = Site(), Register(folder)
+        change_setting("time-zone", "UTC")
+        tallycam.import_roster(register.file("id,name,course\na,Ada Abara,C\nb,Bo Berg,C\nc,王芳,C\nx,Xi Xu,D\n"))
+        add_lesson("C", "2026-03-02T09:00")
+        add_lesson("D", "2026-03-02T09:00")
+        register.call("2026-03-02T09:01", present="a", review="b")
+        for name, (role, courses) in STAFF.items():
+            accounts.accept_link(site, accounts.add_account(name, role, courses).partition("=")[2], "", PASSWORD)
+        with site.writing() as db:
+            secrets = {row.name: tokens.issue(db, "api", row.id) for row in db.execute(select(account_table)).all()}
+            place = {"room": None, "campus": None, "course": "C", "door": None, "ask_id": False}
+            secrets["kiosk"] = tokens.issue(db, "kiosk", None, "Hall", place)
+    return site.folder, secrets
+
+
+@pytest.fixture(scope="session")
+def _app_and_site(_school, tmp_path_factory):
+    """Building the routes takes longer than most tests, so they share one app, on a site that is put back each time."""
+    folder = tmp_path_factory.mktemp("served") / "site"
+    shutil.copytree(_school[0], folder)
+    return create_app(Site(folder)), folder
+
+
+@pytest.fixture
+def school(_school, _app_and_site, monkeypatch):
+    app, folder = _app_and_site
+    shutil.rmtree(folder)
+    shutil.copytree(_school[0], folder)
+    monkeypatch.setenv("TALLYCAM_SITE", str(folder))
+    app.state = new_state(app.state.site)
+    with ExitStack() as running:
+        yield School(app, _school[1], running)
+
+
+class School:
+    """`school("teacher")` is a client with that account's token, and `school()` a stranger's."""
+
+    def __init__(self, app, secrets, running):
+        self.app, self.site, self.secrets, self._running = app, app.state.site, secrets, running
+
+    def __call__(self, who=None):
+        headers = {"Authorization": f"Bearer {self.secrets.get(who, who)}"} if who else {}
+        return TestClient(self.app, "http://localhost", headers=headers, follow_redirects=False)
+
+    def start_workers(self):
+        self._running.enter_context(self())
+
+
+def lesson_now(course="C", room="A1"):
+    return add_lesson(course, datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=1), room=room)
+
+
+def jpeg(pixels):
+    return cv2.imencode(".jpg", np.ascontiguousarray(pixels))[1].tobytes()
+
+
+def ok(response):
+    assert response.status_code == 200, response.text
+    return response.json() if response.headers["content-type"] == "application/json" else response
+
+
+def eventually(check, within_s=90):
+    deadline = time.monotonic() + within_s
+    while not (found := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+@pytest.fixture
+def faces(school, need, tmp_path):
+    """The ORL people 0, 1 and 2 are a, b and c."""
+    need("yunet", "sface")
+    people.enroll_named(tmp_path, {"a": 0, "b": 1, "c": 2})
+
+
+@pytest.fixture(scope="session")
+def crossroads(tmp_path_factory):
+    return Crossroads(movements=MOVEMENTS).film(tmp_path_factory.mktemp("road") / "2026-03-02_08-00-00.mp4")

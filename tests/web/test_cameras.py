@@ -1,0 +1,60 @@
+import base64
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tallycam.attendance.reports.lists import change_log
+from tests import people
+from tests.web.conftest import jpeg, ok
+
+SECRET = "camera-secret"
+
+
+@contextmanager
+def mjpeg_camera(pixels):
+    """Yields the address of a camera on loopback, which wants the login `viewer` and `SECRET`."""
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            known = self.headers["Authorization"] == f"Basic {base64.b64encode(f'viewer:{SECRET}'.encode()).decode()}"
+            self.send_response(200 if known else 401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            frame = jpeg(pixels)
+            part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(frame), frame)
+            with suppress(OSError):
+                while known:
+                    self.wfile.write(part)
+                    time.sleep(0.04)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}/video"
+        finally:
+            server.shutdown()
+
+
+def test_a_camera_is_tested_added_and_removed_without_its_password_showing(school, caplog):
+    admin = school("admin")
+    with mjpeg_camera(people.scene(320, 240)) as address:
+        camera = {"name": "Hall", "role": "room", "room": "A1", "source": f"http://viewer:{SECRET}@{address}"}
+        assert ok(admin.post("/api/cameras/test", json=camera))["width"] == 320
+        refused = [
+            admin.post("/api/cameras/test", json=camera | {"source": f"http://nobody:{SECRET}@{address}"}),
+            admin.post("/api/cameras", json=camera | {"rotate": 7}),
+            admin.post("/api/cameras", json=[camera]),
+        ]
+        ok(admin.post("/api/cameras", json=camera))
+        assert ok(admin.post("/api/camera/test?name=Hall")).content.startswith(b"\xff\xd8")
+    assert all(answer.status_code in (400, 422) for answer in refused)
+    assert ok(admin.get("/api/cameras"))[0]["state"] == "stopped"
+    shown = [answer.text for answer in (*refused, admin.get("/api/cameras"), ok(admin.get("/cameras")))]
+    assert address in shown[-1] and SECRET not in "".join([*shown, change_log().as_csv(), caplog.text])
+    ok(admin.delete("/api/camera?name=Hall"))
+    assert ok(admin.get("/api/cameras")) == []
