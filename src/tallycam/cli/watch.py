@@ -1,5 +1,172 @@
 """Commands for cameras that run all day."""
 
-from typer import Typer
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tallycam.cli.options import By, Campus, Device, Json, ReportFile, RoadDetector, Site
+from tallycam.cli.terminal import notice, print_json, print_table, say, show
+from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer()
+camera = Typer(no_args_is_help=True, help="Add, test and read the cameras that `watch` runs.")
+app.add_typer(camera, name="camera")
+
+_FILE_HELP = "The cameras' file; by default cameras.toml in the site."
+Name = Annotated[str, Argument(metavar="NAME", help="The camera's name.")]
+File = Annotated[Path | None, Option("--file", metavar="FILE", help=_FILE_HELP)]
+
+
+@app.command()
+def watch(
+    file: Annotated[Path | None, Argument(help=_FILE_HELP)] = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+) -> None:
+    """Run room, door and traffic cameras until stopped."""
+    from tallycam.live import watching
+
+    with suppress(KeyboardInterrupt):
+        watching.watch(file, device=device, tell=notice)
+
+
+@camera.command()
+def add(
+    name: Name,
+    source: Annotated[str, Argument(help="rtsp://HOST/PATH, http://HOST/PATH, usb:0, /dev/video0 or picamera.")],
+    role: Annotated[str, Option("--role", metavar="ROLE", help="room, door or traffic.")],
+    username: Annotated[
+        str | None, Option(metavar="NAME", help="The camera's login; its password is asked for.")
+    ] = None,
+    rotate: Annotated[int, Option(metavar="DEGREES", help="Turn the picture clockwise: 90, 180 or 270.")] = 0,
+    room: Annotated[str | None, Option(metavar="NAME", help="The room whose lessons it marks.")] = None,
+    campus: Campus = None,
+    allow: Annotated[
+        list[str] | None, Option(metavar="ID", help="Someone whom a door admits; repeat for more.")
+    ] = None,
+    relay_pin: Annotated[int | None, Option(metavar="BCM", help="The GPIO pin that unlocks a door.")] = None,
+    relay_active_low: Annotated[bool, Option("--relay-active-low", help="The relay unlocks at a low level.")] = False,
+    sensor_pin: Annotated[int | None, Option(metavar="BCM", help="The pin of a door's infrared sensor.")] = None,
+    line: Annotated[list[str] | None, Option(metavar="[NAME=]X1,Y1,X2,Y2", help="A line to count.")] = None,
+    scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
+    detector: RoadDetector = None,
+    file: File = None,
+    site: Site = None,
+) -> None:
+    """Add a camera to the file. A running `watch` takes it up."""
+    from typer import prompt
+
+    from tallycam.live.config import add_camera, parse_camera
+
+    login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
+    place = {"name": name, "source": source, "role": role, "rotate": rotate, "room": room, "campus": campus}
+    door = {"allow": allow, "relay_pin": relay_pin, "relay_active_low": relay_active_low, "sensor_pin": sensor_pin}
+    model = str(Path(detector).absolute()) if detector and Path(detector).suffix else detector
+    traffic = {"lines": line, "scene": scene and str(scene.absolute()), "detector": model}
+    add_camera(parse_camera({**place, **login, **door, **traffic}), file)
+    say(f"Added {name}. `tallycam camera test` tries it, and `tallycam watch` runs it.")
+
+
+@camera.command()
+def remove(name: Name, file: File = None, site: Site = None) -> None:
+    """Take a camera out of the file. What it has counted and marked stays."""
+    from tallycam.live.config import remove_camera
+
+    remove_camera(name, file)
+    say(f"Removed {name}.")
+
+
+@camera.command("list")
+def list_cameras(file: File = None, site: Site = None, json: Json = False) -> None:
+    """Each camera's health, frame rate and lag."""
+    from tallycam.live.status import camera_statuses
+
+    statuses = camera_statuses(file)
+    if json:
+        print_json([asdict(one) for one in statuses])
+    else:
+        print_table(
+            ["Camera", "Role", "Source", "State", "Frames/s", "Lag s", "Outages", "Detail"],
+            [(s.name, s.role, s.source, s.state, s.fps, round(s.lag_s, 2), s.outages, s.detail) for s in statuses],
+        )
+
+
+@camera.command("test")
+def try_camera(
+    name: Annotated[str, Argument(metavar="NAME_OR_ADDRESS", help="A camera in the file, or any camera's address.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save a frame, to read pixel positions from.")] = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=0.1, max=600, help="How long to wait.")] = 10,
+    file: File = None,
+    site: Site = None,
+) -> None:
+    """Connect to a camera and take one frame."""
+    from tallycam.live.probe import probe_named
+
+    found = probe_named(name, timeout, out, file)
+    say(f"It sends pictures of {found.width} x {found.height} pixels." + (f" Wrote {out}." if out else ""))
+
+
+@camera.command()
+def gaps(
+    name: Name,
+    limit: Annotated[int, Option(metavar="NUMBER", min=1, max=1_000_000, help="How many to show.")] = 20,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """When a camera gave no pictures, newest first."""
+    from tallycam.live.status import gaps_report
+
+    show(gaps_report(name, limit=limit), None, json)
+
+
+@camera.command()
+def counts(
+    name: Name,
+    start: Annotated[
+        str | None, Option("--from", metavar="DAY_OR_TIME", help="By default, the last day counted.")
+    ] = None,
+    end: Annotated[str | None, Option("--to", metavar="DAY_OR_TIME", help="The last day, or the end.")] = None,
+    interval: Annotated[str, Option(metavar="LENGTH", help="Such as 5m, 1h or 1d.")] = "15m",
+    table: Annotated[str | None, Option(metavar="NAME", help="Only this table, such as totals or events.")] = None,
+    out: ReportFile = None,
+    utdf: Annotated[Path | None, Option(metavar="FILE", help="Write a junction's volumes for Synchro.")] = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """What a traffic camera has counted, by interval. Times that it missed are empty, never zero."""
+    from tallycam.live.counter.report import count_report, write_utdf
+    from tallycam.live.counter.results import camera_count
+
+    count = camera_count(name, start, end, interval=interval)
+    if utdf:
+        notice(*write_utdf(count, utdf).splitlines())
+    show(count_report(count, table), out, json)
+
+
+@camera.command()
+def lock(file: File = None, site: Site = None) -> None:
+    """Switch every door's relay off, as the service does after `watch` has ended."""
+    from tallycam.live.door.pins import lock_doors
+
+    for door in lock_doors(file):
+        say(f"{door.name} is locked.")
+
+
+@camera.command()
+def pardon(name: Name, file: File = None, by: By = None, site: Site = None) -> None:
+    """End a door's lock-out, so that people may try again."""
+    from tallycam.live.door.lockout import lift_lockout
+
+    lift_lockout(name, file, by=by)
+    say(f"{name} takes attempts again.")
+
+
+@camera.command()
+def service(file: File = None, site: Site = None) -> None:
+    """Print a systemd unit that runs `watch` as this user, on this site."""
+    from tallycam.live.systemd import unit
+
+    say(unit(file).rstrip())

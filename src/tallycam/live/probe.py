@@ -2,17 +2,24 @@
 
 import queue
 import threading
+import time
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 
 from tallycam.errors import TallycamError
-from tallycam.live.config import Camera
+from tallycam.live.config import Camera, File, read_config
+from tallycam.live.status import preview_jpeg
 from tallycam.media.addresses import Address
 from tallycam.media.frame import Frame, scaled
-from tallycam.media.streams import live_frames
-from tallycam.store.templates import as_jpeg
+from tallycam.media.streams import parcels, upright
+from tallycam.output import pictures
+from tallycam.store.site import SiteFolder
+from tallycam.store.templates import as_jpeg, from_jpeg
 
 _JPEG_QUALITY = 85
+_ANY_WIDTH_PX = 100_000
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,13 @@ def probe(camera: Camera | str, timeout_s: float = 10.0) -> Probe:
     """
     address, rotate = (Address.parse(camera), 0) if isinstance(camera, str) else (camera.address, camera.rotate)
     answers: queue.SimpleQueue[Probe | Exception] = queue.SimpleQueue()
+    deadline_s = time.monotonic() + timeout_s
 
     def look() -> None:
         try:
-            with closing(live_frames(address, timeout_s, rotate)) as frames:
-                frame = next(frames)
+            with closing(parcels(address, timeout_s)) as arriving:
+                timely = takewhile(lambda parcel: parcel.arrived_s < deadline_s + 1, arriving)
+                frame = upright(next(frame for parcel in timely for frame in parcel.decode(0)), rotate)
                 found = Probe(frame.bounds.width, frame.bounds.height, snapshot(frame, frame.bounds.width))
             answers.put(found)
         except Exception as error:
@@ -48,6 +57,23 @@ def probe(camera: Camera | str, timeout_s: float = 10.0) -> Probe:
     if isinstance(answer, Exception):
         raise answer
     return answer
+
+
+def probe_named(
+    name: str, timeout_s: float = 10.0, out: Path | None = None, file: File = None, *, site: SiteFolder = None
+) -> Probe:
+    """A camera by its name or address. One that is being watched is not connected to again. `out` gets the frame."""
+    if out:
+        pictures.check_format(out)
+    camera = read_config(file, site=site).cameras.get(name)
+    if camera and (jpeg := preview_jpeg(name, width_px=_ANY_WIDTH_PX, site=site)):
+        height, width = from_jpeg(jpeg).shape[:2]
+        found = Probe(width, height, jpeg)
+    else:
+        found = probe(camera or name, timeout_s)
+    if out:
+        pictures.save(from_jpeg(found.jpeg), out)
+    return found
 
 
 def snapshot(frame: Frame, width_px: int) -> bytes:

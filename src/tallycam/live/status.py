@@ -5,17 +5,21 @@ to the disk, and none is encoded unless someone asks for it.
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from http.client import HTTPConnection, HTTPException
 from typing import Literal
 from urllib.parse import urlencode
 
 from sqlalchemy import select
 
+from tallycam.attendance.policy import read_policy
+from tallycam.errors import TallycamError
 from tallycam.live.config import File, Role, config_path, list_cameras
-from tallycam.store.camera_tables import outages
+from tallycam.output.report import Report, Table
+from tallycam.store.camera_tables import heartbeats, outages
 from tallycam.store.site import Site, SiteFolder
 
 State = Literal["stopped", "connecting", "down", "failed", "asleep", "watching"]
@@ -35,7 +39,7 @@ class CameraStatus:
     state: State = "stopped"
     detail: str = ""  # why it is down or has failed
     fps: float = 0.0  # frames received a second, lately
-    lag_s: float = 0.0  # the age of the frame being worked on
+    lag_s: float = 0.0  # lately, the longest from a frame's arrival until the work on it was done
     dropped: int = 0  # frames passed over to keep up, since `watch` started
     outages: int = 0  # since `watch` started
     width: int = 0
@@ -85,6 +89,22 @@ def recent_gaps(camera: str, *, limit: int = 20, site: SiteFolder = None) -> lis
     query = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera)
     with Site.of(site).reading() as db:
         return [Gap(*row) for row in db.execute(query.order_by(outages.c.started_at.desc()).limit(limit))]
+
+
+def gaps_report(camera: str, *, limit: int = 20, site: SiteFolder = None) -> Report:
+    opened = Site.of(site)
+    with opened.reading() as db:
+        if not db.scalar(select(heartbeats.c.camera).filter_by(camera=camera)):
+            raise TallycamError(f"No camera called {camera!r} has been watched.")
+        zone = read_policy(db).zone
+    return Report(camera, {"Outages": gaps_table(recent_gaps(camera, limit=limit, site=opened), zone)})
+
+
+def gaps_table(gaps: Iterable[Gap], zone: tzinfo) -> Table:
+    def label(moment: datetime | None) -> str | None:
+        return moment.astimezone(zone).isoformat(timespec="seconds") if moment else None
+
+    return Table(["start", "end", "reason"], [(label(one.started_at), label(one.ended_at), one.reason) for one in gaps])
 
 
 def _ask(site: SiteFolder, question: str, **about: object) -> bytes | None:

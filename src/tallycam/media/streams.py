@@ -1,39 +1,149 @@
-"""One connection to a live camera of any kind: upright frames until it fails."""
+"""One connection to a live camera of any kind. Receiving is apart from decoding, so that it never falls behind."""
 
-from collections.abc import Generator
+import math
+import time
+from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import av
 import cv2
 
+from tallycam.boxes import Pixels, Region
 from tallycam.errors import TallycamError
 from tallycam.media.addresses import Address
 from tallycam.media.camera import camera_frames, picamera_frames
 from tallycam.media.frame import Frame
-from tallycam.media.video import _Clock, _Converter, _VideoFrame
+from tallycam.media.video import MAX_FRAME_PIXELS, _Converter, _VideoFrame
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+# Studying the stream first would only make its first frames late. A proxy would be shown the camera's password.
+_OPTIONS = {"probesize": "32", "analyzeduration": "1", "fpsprobesize": "0", "http_proxy": "none"}
+_KIND_OPTIONS = {
+    "rtsp": {"protocol_whitelist": "tcp,tls", "rtsp_transport": "tcp", "allowed_media_types": "video"},
+    "http": {"protocol_whitelist": "tcp,tls,http,https", "format_whitelist": "mpjpeg,mjpeg"},
+}
+_SKIPS_FROM_S = 0.06  # Frames that no other depends on usually come singly, so leaving them out makes gaps this long.
+_JITTER_S, _JUMP_S = 0.5, 6.0
 
 
-def live_frames(address: Address, timeout_s: float, rotate: int = 0) -> Generator[Frame, None, None]:
-    """Times are seconds from the first frame. It ends only with a `TallycamError`, which holds no password."""
-    if address.kind in ("usb", "picamera"):
-        frames = (camera_frames if address.kind == "usb" else picamera_frames)(address.target)
-    else:
-        frames = _network_frames(address, timeout_s)
-    with closing(frames):
+@dataclass(frozen=True)
+class Parcel:
+    """One frame as it was received. All times are those of `time.monotonic`."""
+
+    arrived_s: float
+    is_key: bool  # Decoding can start here.
+    stands_alone: bool  # No later frame needs it.
+    decode: Callable[[float], list[Frame]]  # given the gap that may be left between frames
+
+
+def parcels(address: Address, timeout_s: float) -> Generator[Parcel, None, None]:
+    """Ends only with a `TallycamError`, which holds no password."""
+    if address.kind in _KIND_OPTIONS:
+        yield from _from_network(address, timeout_s)
+    with closing((camera_frames if address.kind == "usb" else picamera_frames)(address.target)) as frames:
         for frame in frames:
-            yield Frame(cv2.rotate(frame.pixels, _TURNS[rotate]), frame.time_s) if rotate else frame
+            frame.time_s = time.monotonic()
+            yield Parcel(frame.time_s, True, True, partial(lambda ready, _: [ready], frame))
 
 
-def _network_frames(address: Address, timeout_s: float) -> Generator[Frame, None, None]:
-    options = {"protocol_whitelist": "tcp,tls,rtsp,rtsps,rtp,http,https", "rtsp_transport": "tcp"}
+def upright(frame: Frame, rotate: int) -> Frame:
+    return _Turned(frame, rotate) if rotate else frame
+
+
+def _from_network(address: Address, timeout_s: float) -> Generator[Parcel, None, None]:
+    options = _OPTIONS | _KIND_OPTIONS[address.kind]
     try:
-        with av.open(address.target, options=options, timeout=timeout_s) as container:
-            clock, converter = _Clock(0.04, True), None
-            for picture in container.decode(video=0):
-                converter = converter or _Converter(picture, "")
-                yield _VideoFrame(picture, clock.read(picture), converter)
-    except av.FFmpegError as error:
-        raise TallycamError(f"{address} gives no picture: {error.strerror}.") from None
+        with av.open(address.target, container_options=options, timeout=timeout_s, metadata_errors="ignore") as source:
+            stream = next(iter(source.streams.video), None)
+            if stream is None or stream.codec_context is None:
+                raise TallycamError(f"{address} sends no video that can be decoded.")
+            decoder, begun = _Decoder(stream, has_times=address.kind == "rtsp"), False
+            alone = stream.codec_context.name == "mjpeg"
+            for packet in source.demux(stream):
+                if packet.size and (begun := begun or alone or packet.is_keyframe):
+                    now_s = time.monotonic()
+                    yield Parcel(now_s, alone or packet.is_keyframe, alone, partial(decoder.decode, packet, now_s))
+    except (av.FFmpegError, OSError) as error:
+        raise TallycamError(f"{address} {_complaint(error, address, timeout_s)}.") from None
     raise TallycamError(f"{address} ended its stream.")
+
+
+def _complaint(error: av.FFmpegError | OSError, address: Address, timeout_s: float) -> str:
+    """FFmpeg's own text of an error holds the whole address."""
+    match error:
+        case av.ExitError() | TimeoutError():
+            return f"sent no picture within {timeout_s:g} s"
+        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
+            return "refused the username or password"
+        case av.HTTPNotFoundError():
+            return "has no stream at that path"
+        case ConnectionRefusedError():
+            return "refused the connection; check the port, and that the camera is on"
+        case av.InvalidDataError() | av.error.ArgumentError():
+            return f"does not answer with {'an RTSP' if address.kind == 'rtsp' else 'an MJPEG'} stream"
+    return f"gives no picture: {error.strerror}"
+
+
+class _Decoder:
+    """It has a codec of its own, which outlives the connection and works on another thread."""
+
+    def __init__(self, stream: av.VideoStream, has_times: bool) -> None:
+        self._codec: Any = av.CodecContext.create(stream.codec_context.name, "r")
+        self._codec.extradata, self._codec.thread_count = stream.codec_context.extradata, 1
+        self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        self._tick_s = float(stream.time_base) if has_times and stream.time_base else None
+        self._clock = ArrivalClock()
+        self._converter: _Converter | None = None
+
+    def decode(self, packet: Any, arrived_s: float, skip_s: float) -> list[Frame]:
+        self._codec.skip_frame = "NONREF" if skip_s >= _SKIPS_FROM_S else "DEFAULT"
+        try:
+            pictures = self._codec.decode(packet)
+        except av.FFmpegError:
+            return []
+        frames: list[Frame] = []
+        for picture in pictures:
+            self._converter = self._converter or _Converter(picture, self._codec.name)
+            stamp_s = picture.pts * self._tick_s if self._tick_s and picture.pts is not None else None
+            frames.append(_VideoFrame(picture, self._clock.read(stamp_s, arrived_s), self._converter))
+        return frames
+
+
+class ArrivalClock:
+    """Puts a camera's stamps on our clock. They space frames truly, but may start anywhere, drift or jump."""
+
+    def __init__(self) -> None:
+        self._offset_s = 0.0
+        self._stamp_s = math.inf
+        self._time_s = -math.inf
+
+    def read(self, stamp_s: float | None, arrived_s: float) -> float:
+        time_s = arrived_s
+        if stamp_s is not None:
+            late_s, step_s = arrived_s - stamp_s - self._offset_s, stamp_s - self._stamp_s
+            if step_s <= 0 or not 0 <= late_s < _JUMP_S:
+                self._offset_s += late_s
+            elif late_s > _JITTER_S:  # Slowly, since frames that a network held up come in a rush and catch up.
+                self._offset_s += min(late_s - _JITTER_S, step_s / 4)
+            self._stamp_s, time_s = stamp_s, stamp_s + self._offset_s
+        self._time_s = max(time_s, self._time_s + 1e-4)
+        return self._time_s
+
+
+class _Turned(Frame):
+    """Turns its pixels only when asked."""
+
+    def __init__(self, frame: Frame, rotate: int) -> None:
+        self._frame, self._turn, self.time_s = frame, _TURNS[rotate], frame.time_s
+        self.bounds = frame.bounds if rotate == 180 else Region(0, 0, frame.bounds.height, frame.bounds.width)
+
+    @cached_property
+    def pixels(self) -> Pixels:  # type: ignore[override]
+        return cv2.rotate(self._frame.pixels, self._turn)
+
+    @cached_property
+    def grey(self) -> Pixels:
+        return cv2.rotate(self._frame.grey, self._turn)

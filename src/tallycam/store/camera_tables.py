@@ -1,6 +1,6 @@
 """The tables for what live cameras record. A camera is known by its name in the cameras' file."""
 
-from sqlalchemy import Column, Index, Integer, Table, Text
+from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
 from tallycam.store.tables import Moment, metadata
 
@@ -13,4 +13,66 @@ outages = Table(
     Column("ended_at", Moment),
     Column("reason", Text, nullable=False),
     Index(None, "camera", "started_at"),
+)
+
+# When each camera was last known to be watched: after a power cut, its outage starts there.
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("at", Moment, nullable=False),
+)
+
+door_failures = Table(
+    "door_failures",
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("in_a_row", Integer, nullable=False),
+    Column("last_at", Moment, nullable=False),
+)
+
+# An event names a person only through `person_id`, so that it goes when they are forgotten.
+queued_events = Table(
+    "queued_events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("receiver", Text, nullable=False, index=True),  # webhook or mqtt
+    Column("topic", Text, nullable=False),
+    Column("body", JSON, nullable=False),
+    Column("person_id", Integer, ForeignKey("people.id", ondelete="CASCADE"), index=True),
+    sqlite_autoincrement=True,
+)
+
+# What a traffic camera counted by, and the view that it then had. A change of lines or source starts a new one.
+setups = Table(
+    "setups",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("camera", Text, nullable=False, index=True),
+    Column("drawing", JSON, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("thumbnail", LargeBinary, nullable=False),
+)
+
+
+def _counted(name: str, time: str, *columns: Column[str] | Column[float]) -> Table:
+    """These grow to millions of rows, so their times are plain Unix seconds."""
+    setup = Column("setup_id", Integer, ForeignKey("setups.id", ondelete="CASCADE"), nullable=False)
+    key, when = Column("id", Integer, primary_key=True), Column(time, Float, nullable=False)
+    return Table(name, metadata, key, setup, when, *columns, Index(None, "setup_id", time))
+
+
+# With no flag, a time that was counted. With one, a part of such a time when the picture had that fault.
+spans = _counted("spans", "end_s", Column("start_s", Float, nullable=False), Column("flag", Text, nullable=False))
+
+passages = _counted(
+    "passages",
+    "time_s",
+    *(Column(name, Text, nullable=False) for name in ("kind", "line", "direction", "lane", "from_leg", "to_leg")),
+    Column("speed_kmh", Float),
+)
+
+zone_stays = _counted(
+    "zone_stays", "end_s", Column("start_s", Float, nullable=False), Column("zone", Text, nullable=False)
 )

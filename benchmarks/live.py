@@ -1,0 +1,199 @@
+"""Live cameras: `python -m benchmarks.live streams | idle | door`."""
+
+import argparse
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import tomli_w
+
+import tallycam
+from benchmarks.data import data_folder, read_csv
+from benchmarks.servers import mediamtx, publishing
+from benchmarks.timing import print_rows
+from tallycam.attendance.matching import present_threshold
+from tallycam.attendance.places import add_room
+from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.faces.portrait import read_portrait
+from tallycam.live.counter.results import camera_count
+from tallycam.live.door.admission import STRANGER_RATE as DOOR_RATE
+from tallycam.live.status import camera_statuses
+from tallycam.media.frame import Frame
+from tallycam.media.photo import read_photo
+from tallycam.media.video import Video
+from tallycam.output.video import write_video
+from tallycam.settings import STRANGER_RATE
+
+CLIP = "traffic/avenue.mp4"
+_SETTLE_S = 3.0
+
+
+class Process:
+    """What Linux knows of the watcher."""
+
+    def __init__(self, pid: int) -> None:
+        self._folder = Path("/proc", str(pid))
+
+    @property
+    def cpu_s(self) -> float:
+        return sum(map(int, (self._folder / "stat").read_text().rpartition(")")[2].split()[11:13])) / 100
+
+    @property
+    def megabytes(self) -> float:
+        return int((self._folder / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+@contextmanager
+def watching(site: Path, cameras: dict[str, dict[str, object]]) -> Iterator[Process]:
+    """The real command, from when every camera is at work."""
+    site.mkdir(exist_ok=True)
+    (site / "cameras.toml").write_text(tomli_w.dumps({"cameras": cameras, "health": {"port": 0}}))
+    with subprocess.Popen(
+        [sys.executable, "-m", "tallycam", "watch", "--site", site], stderr=subprocess.DEVNULL
+    ) as child:
+        try:
+            deadline_s = time.monotonic() + 60
+            while not all(one.healthy for one in camera_statuses(site=site)):
+                if child.poll() is not None or time.monotonic() > deadline_s:
+                    raise SystemExit(f"The cameras did not start: {camera_statuses(site=site)}")
+                time.sleep(0.2)
+            time.sleep(_SETTLE_S)
+            yield Process(child.pid)
+        finally:
+            child.terminate()
+
+
+def streams(folder: Path, number: int, loops: int) -> None:
+    """Each camera plays the avenue from another point, so any whole number of loops holds the same vehicles."""
+    clip, site = data_folder() / CLIP, folder / "site"
+    truth = [row for row in read_csv(clip.with_name("counts.csv")) if row["clip"] == clip.name]
+    loop_s, names = Video(clip).duration_s, [f"road-{n + 1}" for n in range(number)]
+    with ExitStack() as stack:
+        address = stack.enter_context(mediamtx(folder))
+        for place, name in enumerate(names):
+            stack.enter_context(publishing(clip, f"{address}/{name}", loop_s * place / number))
+        cameras = {
+            name: {"role": "traffic", "source": f"{address}/{name}", "lines": [truth[0]["line"]]} for name in names
+        }
+        process = stack.enter_context(watching(site, cameras))
+        start_s, cpu_s, first, lags_s = time.time(), process.cpu_s, camera_statuses(site=site), []
+        while time.time() < start_s + loops * loop_s:
+            time.sleep(min(1, max(0, start_s + loops * loop_s - time.time())))
+            lags_s += [one.lag_s for one in camera_statuses(site=site)]
+        cores, last = (process.cpu_s - cpu_s) / (loops * loop_s), camera_statuses(site=site)
+        time.sleep(_SETTLE_S)  # The last vehicles clear the line.
+        megabytes = process.megabytes
+    period = [datetime.fromtimestamp(time_s, UTC) for time_s in (start_s, start_s + loops * loop_s)]
+    counts = [camera_count(name, *period, site=site) for name in names]
+    dropped = sum(after.dropped - before.dropped for before, after in zip(first, last, strict=True))
+    print_rows(
+        ["Streams", "Cores", "MB", "Worst lag, s", "Frames dropped", "Time counted", "Flags"],
+        [
+            *(number, f"{cores:.2f}", round(megabytes), f"{max(lags_s):.2f}"),
+            f"{dropped} of {round(sum(one.fps for one in last) * loops * loop_s)}",
+            f"{sum(one.duration_s for one in counts) / (number * loops * loop_s):.1%}",
+            ", ".join(sorted({flag for one in counts for flag in one.flags})) or "none",
+        ],
+    )
+    from_file = tallycam.count(clip, truth[0]["line"], site=folder / "other")
+    print_rows(
+        ["Direction", "True, a loop", "From the file", "Each camera, a loop"],
+        *(
+            [
+                *(row["direction"], f"{row['low']} to {row['high']}", motor(from_file, row["direction"])),
+                " ".join(f"{motor(one, row['direction']) / loops:g}" for one in counts),
+            ]
+            for row in truth
+        ),
+    )
+
+
+def motor(count: tallycam.Count, direction: str) -> int:
+    return len(count.flow(count.scene.lines[0], direction).motor_times_s)
+
+
+def idle(folder: Path, seconds: float = 6) -> None:
+    """Four cameras of each role on an empty road with a sensor's noise, beside a process that only decodes."""
+    road, chance, video = (
+        next(Video(data_folder() / CLIP).frames()).pixels,
+        np.random.default_rng(0),
+        folder / "idle.mp4",
+    )
+    noisy = (
+        (road + chance.integers(-4, 5, road.shape[:2])[..., None]).clip(0, 255).astype(np.uint8) for _ in range(50)
+    )
+    write_video((Frame(pixels, n / 25) for n, pixels in enumerate(noisy)), video, 25)
+    roles = {"room": {"room": "A1"}, "door": {"allow": ["nobody"]}, "traffic": {"lines": ["280,300,900,300"]}}
+    add_room("A1", site=folder / "site")
+    with mediamtx(folder) as address, publishing(video, source := f"{address}/idle"):
+        decoding = f"import av\nfor _ in av.open('{source}', options={{'rtsp_transport': 'tcp'}}).decode(video=0): pass"
+        with subprocess.Popen([sys.executable, "-c", decoding]) as child:
+            time.sleep(_SETTLE_S + 1)
+            rows = [["decoding alone", f"{load(Process(child.pid), seconds):.1%}"]]
+            child.kill()
+        for role, keys in roles.items():
+            cameras = {f"{role}-{n}": {"role": role, "source": source, **keys} for n in range(4)}
+            with watching(folder / "site", cameras) as process:
+                rows.append([role, f"{load(process, seconds) / len(cameras):.1%}"])
+    print_rows(["An idle camera", "Share of a core"], *rows)
+
+
+def load(process: Process, seconds: float) -> float:
+    before_s = process.cpu_s
+    time.sleep(seconds)
+    return (process.cpu_s - before_s) / seconds
+
+
+def door() -> None:
+    """Each of LFW's people with two photos or more is enrolled from the first, and comes to the door as the second."""
+    finder, recogniser = FINDERS.make(None, "CPU"), RECOGNISERS.make(None, "CPU")
+    photos = sorted((data_folder() / "lfw").rglob("*.jpg"))
+    pairs = [
+        files
+        for _, its in itertools.groupby(photos, lambda p: p.stem.rpartition("_")[0])
+        if len(files := list(its)) > 1
+    ]
+    enrolled, visitors = [], []
+    for first, second, *_ in pairs:
+        try:
+            crops = [read_portrait(read_photo(path), finder).crops for path in (first, second)]
+        except tallycam.FileError:
+            continue
+        enrolled.append(recogniser.portrait_templates(crops[0]))
+        visitors.append(recogniser.templates(crops[1]))
+    scores = recogniser.fit(enrolled).scores(visitors)
+    own, others = scores.diagonal(), scores[~np.eye(len(scores), dtype=bool)]
+    print_rows(
+        ["Threshold for 30 people", "Score", f"Refused, of {len(own)}", f"Passed as another, of {len(others)} pairs"],
+        *(
+            [name, f"{bar:.1f}", int((own < bar).sum()), int((others >= bar).sum())]
+            for name, rate in {"Roll call": STRANGER_RATE, "Door": DOOR_RATE}.items()
+            for bar in [present_threshold(rate, 30)]
+        ),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=("streams", "idle", "door"))
+    parser.add_argument("--streams", type=int, default=10)
+    parser.add_argument("--loops", type=int, default=1, help="how many times the 59 s clip is played")
+    asked = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if asked.case == "streams":
+            streams(Path(folder), asked.streams, asked.loops)
+        elif asked.case == "idle":
+            idle(Path(folder))
+        else:
+            door()
+
+
+if __name__ == "__main__":
+    main()

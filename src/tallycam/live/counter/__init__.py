@@ -1,0 +1,1 @@
+"""A permanent traffic counter."""

@@ -1,0 +1,120 @@
+"""Turning an endless run of stretches into stored counts, in memory that does not grow."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection, Table, delete, insert, select
+
+from tallycam.errors import TallycamError
+from tallycam.live.counter.setups import Setup
+from tallycam.store.camera_tables import passages, spans, zone_stays
+from tallycam.store.rows import add_rows, in_chunks
+from tallycam.store.site import Site
+from tallycam.tracking.stitch import MAX_GAP_S, stitch
+from tallycam.tracking.track import Track
+from tallycam.traffic.events import Event
+from tallycam.traffic.footage.conditions import faults
+from tallycam.traffic.footage.registration import Anchor
+from tallycam.traffic.footage.stretch import Stretch
+from tallycam.traffic.tally import tally
+
+Span = tuple[float, float]
+Row = dict[str, object]
+
+_MAX_TRACK_S = 1800.0  # A parked car's track is cut now and then.
+_CONTEXT_S = 60.0  # Whether a crossing counts depends on those around it.
+_ADRIFT = 0.04  # in picture widths
+_SAMPLE_S = 0.5
+_PASSAGE = ("kind", "line", "direction", "lane", "from_leg", "to_leg", "speed_kmh")
+
+
+class Ledger:
+    """For one unbroken run of video, whose 0 s is the Unix time `origin_s`.
+
+    Each stretch is stored at once with all that has crossed in it, so a power cut loses only a stretch that then shows
+    as missing. Rows from tracks that may yet go on, or be joined to another, are written afresh with the next stretch.
+    """
+
+    def __init__(self, site: Site, setup: Setup, origin_s: float) -> None:
+        self._site, self._setup, self._origin_s = site, setup, origin_s
+        self._tracks: list[Track] = []
+        self._ids = itertools.count(1)
+        self._settled_s = -np.inf  # Whatever ended by then is stored for good.
+        self._drafts: dict[Table, list[int]] = {}
+        self._adrift = self._failed = False
+
+    def add(self, stretch: Stretch, overloaded: Sequence[Span] = ()) -> list[Event]:
+        """Returns the events in the stretch, as they now stand."""
+        if self._failed:
+            raise TallycamError("A count was dropped, since the one before it could not be stored.")
+        self._failed = True
+        self._join(stretch)
+        ends_s: dict[int, float] = {}
+        result = tally(
+            self._tracks, self._setup.scene, lambda track, its: ends_s.update(dict.fromkeys(map(id, its), track.end_s))
+        )
+        ending: dict[Table, list[tuple[float, Row]]] = {
+            passages: [(ends_s[id(one)], self._passage(one)) for one in result.events],
+            zone_stays: [(one.end_s, self._span(one.start_s, one.end_s, zone=one.zone)) for one in result.stays],
+        }
+        times = [self._span(*span, flag=flag) for flag, span in self._flagged(stretch, overloaded)]
+        settled_s = stretch.start_s - MAX_GAP_S
+        with self._site.writing() as db:
+            self._check_clock(db, stretch)
+            add_rows(db, spans, times)
+            for table, rows in ending.items():
+                for chunk in in_chunks(self._drafts.get(table, ())):
+                    db.execute(delete(table).where(table.c.id.in_(chunk)))
+                add_rows(db, table, [row for end_s, row in rows if self._settled_s < end_s <= settled_s])
+                drafts = [row for end_s, row in rows if end_s > settled_s]
+                self._drafts[table] = list(db.scalars(insert(table).returning(table.c.id), drafts)) if drafts else []
+        self._tracks = [track for track in self._tracks if track.end_s > settled_s - _CONTEXT_S]
+        self._settled_s, self._failed = settled_s, False
+        return [one for one in result.events if one.time_s >= stretch.start_s]
+
+    def _join(self, stretch: Stretch) -> None:
+        at_edge: dict[bool, list[Track]] = defaultdict(list)
+        for track in self._tracks:
+            is_open = track.end_s > stretch.start_s - MAX_GAP_S and track.end_s - track.start_s < _MAX_TRACK_S
+            at_edge[is_open].append(track)
+        goes_on = bool(at_edge[True])
+        for track in stretch.tracks:
+            at_edge[goes_on and track.start_s < stretch.start_s + MAX_GAP_S].append(replace(track, id=next(self._ids)))
+        self._tracks = at_edge[False] + stitch(at_edge[True])
+
+    def _flagged(self, stretch: Stretch, overloaded: Sequence[Span]) -> Iterator[tuple[str, Span]]:
+        edges_s = [stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s]
+        yield from (("", span) for span in zip(edges_s[::2], edges_s[1::2], strict=True))
+        yield from (("overloaded", span) for span in overloaded)
+        samples = stretch.samples.copy()
+        samples["registered"] = not self._is_adrift(stretch)
+        for flag, faulty in faults(samples).items():
+            for first, stop in np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2):
+                start_s, end_s = samples["time_s"][[first, stop - 1]].tolist()
+                yield flag, (start_s, min(end_s + _SAMPLE_S, stretch.end_s))
+
+    def _is_adrift(self, stretch: Stretch) -> bool:
+        """Where the first view cannot be found, as at night, the last verdict stands unless the camera just moved."""
+        anchor, (height, width) = Anchor(self._setup.thumbnail), stretch.last.shape
+        if anchor.locate(stretch.last):
+            corners = np.array([(0, 0), (width, 0), (0, height), (width, height)], float)
+            self._adrift = bool(np.abs(anchor.pose.move(corners) - corners).max() > _ADRIFT * width)
+        else:
+            self._adrift |= bool(abs(stretch.samples["shift"][-1]) > _ADRIFT * self._setup.bounds.width)
+        return self._adrift or not stretch.samples["registered"][-1]
+
+    def _check_clock(self, db: Connection, stretch: Stretch) -> None:
+        later = select(spans.c.start_s).filter_by(setup_id=self._setup.id, flag="")
+        later = later.where(spans.c.end_s > self._origin_s + stretch.start_s + 1).order_by(spans.c.end_s).limit(1)
+        if (start_s := db.scalar(later)) is not None and start_s < self._origin_s + stretch.end_s - 1:
+            raise TallycamError("The clock has been set back to a time that is already counted.")
+
+    def _passage(self, event: Event) -> Row:
+        row: Row = {"setup_id": self._setup.id, "time_s": self._origin_s + event.time_s}
+        return row | {name: getattr(event, name) for name in _PASSAGE}
+
+    def _span(self, start_s: float, end_s: float, **more: object) -> Row:
+        return {"setup_id": self._setup.id, "start_s": self._origin_s + start_s, "end_s": self._origin_s + end_s} | more

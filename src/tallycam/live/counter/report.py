@@ -1,0 +1,72 @@
+"""A permanent counter's results, to print or to write."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tallycam.errors import TallycamError
+from tallycam.files import replacing
+from tallycam.live.counter.results import CameraCount
+from tallycam.live.status import gaps_table
+from tallycam.output.report import Chart, Report
+from tallycam.output.tables import Share
+from tallycam.traffic.exports import tables
+from tallycam.traffic.exports.utdf import utdf
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def count_report(count: CameraCount, table: str | None = None) -> Report:
+    """Every table but that of single events, or else the one that is named."""
+    scene, timeline = count.scene, count.survey.timeline
+    makers = {
+        "intervals": scene.lines and tables.intervals,
+        "lanes": scene.lines and scene.lanes and tables.lanes,
+        "movements": scene.legs and tables.movements,
+        "zones": scene.zones and tables.zones,
+        # Zeros for a period that nobody watched would pass for a count.
+        "totals": scene.lines and count.duration_s and tables.totals,
+        "turns": scene.legs and count.duration_s and tables.turns,
+        "outages": lambda _: gaps_table(count.gaps, timeline.zone),
+        "events": tables.events,
+    }
+    usable = {name: make for name, make in makers.items() if callable(make)}
+    if table and table not in usable:
+        raise TallycamError(f"This count has no table called {table!r}. Choose from: {', '.join(usable)}.")
+    chosen = [table] if table else [name for name in usable if name != "events"]
+    volumes = Chart("Road users in each interval. Grey intervals were not counted.", lambda axes: _draw(axes, count))
+    return Report(
+        count.camera,
+        {name.capitalize(): usable[name](count) for name in chosen},
+        f"{timeline.label(0)} to {timeline.label(timeline.end_s)}",
+        {
+            "road users": len(count.events) if count.duration_s else None,
+            "counted": Share(count.duration_s / timeline.end_s),
+        },
+        count.notices,
+        [volumes],
+    )
+
+
+def write_utdf(count: CameraCount, out: Path) -> str:
+    """Write a junction's volumes for Synchro. Returns the notes for which that format has no room."""
+    if not count.scene.legs:
+        raise TallycamError("A UTDF file holds turning movements, and this camera's scene has no legs.")
+    volumes, notes = utdf(count)
+    with replacing(out) as draft:
+        draft.write_bytes(volumes.encode())
+    return notes
+
+
+def _draw(axes: "Axes", count: CameraCount) -> None:
+    intervals, timeline = count.intervals, count.survey.timeline
+    volumes = np.bincount([intervals.row_at(one.time_s) for one in count.events], minlength=len(intervals))
+    edges = np.arange(len(intervals) + 1)
+    top = max(1, 1.05 * volumes.max())
+    axes.stairs([top * one.is_missing for one in intervals], edges, fill=True, color="0.88")
+    axes.stairs(volumes, edges, fill=True, color="C0")
+    ticks = range(0, len(intervals), -(-len(intervals) // 8))
+    axes.set_xticks(ticks, [f"{timeline.clock(intervals[row].start_s):%H:%M%n%d %b}" for row in ticks])
+    axes.set(xlim=(0, len(intervals)), ylim=(0, top), ylabel="road users")

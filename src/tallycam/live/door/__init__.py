@@ -1,0 +1,1 @@
+"""A camera that decides who may come in."""

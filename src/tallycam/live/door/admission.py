@@ -1,0 +1,39 @@
+"""Whether a face is that of someone on a door's allow-list."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from tallycam.attendance.lookup import Person, find_person
+from tallycam.attendance.matching import present_threshold
+from tallycam.boxes import Floats
+from tallycam.faces.recogniser import Recogniser
+from tallycam.store.tables import people
+from tallycam.store.templates import Gallery, load_gallery
+from tallycam.store.vault import Vault
+
+STRANGER_RATE = 1e-6  # 2,500 times stricter than a roll call. `benchmarks/live.py door` shows what it costs.
+
+
+@dataclass(frozen=True)
+class Admission:
+    person: Person
+    score: float
+
+
+def allowed_faces(db: Connection, vault: Vault, allow: Collection[str]) -> Gallery:
+    """Of those on the list whose consent is in force, and whom a camera may recognise."""
+    by_hand = set(db.scalars(select(people.c.code).where(people.c.by_hand.is_not(None))))
+    return load_gallery(db, vault).only(set(allow) - by_hand)
+
+
+def admission(db: Connection, gallery: Gallery, recogniser: Recogniser, templates: Floats) -> Admission | None:
+    """A door can ask nobody, so it refuses a twin, and a face that fits two people."""
+    if not gallery.people:
+        return None
+    scores = recogniser.fit(gallery.templates).scores([templates])[0]
+    best = int(scores.argmax())
+    if (scores >= present_threshold(STRANGER_RATE, len(scores))).sum() != 1 or gallery.twins[best]:
+        return None
+    return Admission(find_person(db, gallery.people[best]), round(float(scores[best]), 2))

@@ -1,0 +1,44 @@
+"""The messages by which Home Assistant discovers each camera's entities."""
+
+from tallycam.live.config import Camera, Role
+from tallycam.live.events.event import Body, Kind
+
+
+def _switch(name: str, key: str, **more: object) -> Body:
+    return {"name": name, "value_template": f"{{{{ 'ON' if value_json.{key} else 'OFF' }}}}", **more}
+
+
+def _number(name: str, key: str, state_class: str) -> Body:
+    return {"name": name, "value_template": f"{{{{ value_json.{key} }}}}", "state_class": state_class}
+
+
+_ONLINE = _switch("Camera", "online", device_class="connectivity", entity_category="diagnostic")
+_ATTEMPT = {
+    "name": "Attempt",
+    "event_types": ["admitted", "refused", "locked_out"],
+    "value_template": "{{ {'event_type': value_json.outcome, 'expires': value_json.expires} | to_json }}",
+}
+_ENTITIES: dict[Role, dict[Kind, tuple[str, Body]]] = {
+    "room": {
+        "lesson": ("binary_sensor", _switch("Lesson", "running", device_class="running")),
+        "attendance": ("sensor", _number("Present", "present", "measurement")),
+    },
+    "door": {"door": ("event", _ATTEMPT)},
+    "traffic": {"count": ("sensor", _number("Counted today", "today", "total_increasing"))},
+}
+
+
+def discovery(camera: Camera, topic: str) -> dict[str, Body]:
+    """Each entity's description, by the topic that it goes to."""
+    node = f"{topic.replace('/', '_')}_{camera.slug}"
+    messages = {}
+    for kind, (component, entity) in ({"camera": ("binary_sensor", _ONLINE)} | _ENTITIES[camera.role]).items():
+        state_topic = f"{topic}/{camera.slug}/{kind}"
+        messages[f"homeassistant/{component}/{node}/{kind}/config"] = {
+            **entity,
+            "unique_id": f"{node}_{kind}",
+            "state_topic": state_topic,
+            "availability_topic": f"{topic}/status",
+            "device": {"identifiers": [node], "name": camera.name, "manufacturer": "Tallycam", "model": camera.role},
+        }
+    return messages

@@ -1,0 +1,47 @@
+"""Events by HTTP, signed."""
+
+import hmac
+import json
+import time
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from urllib.parse import urlsplit, urlunsplit
+
+from tallycam.live.config import Webhook
+from tallycam.live.events.event import DOOR_LIFE_S, Body, UndeliveredError
+
+_TIMEOUT_S = DOOR_LIFE_S / 2  # each, to connect and to be answered
+_ABOUT_THE_EVENT = {HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY}
+
+
+class WebhookReceiver:
+    """It follows no redirect: events go to the address that was given, and nowhere else."""
+
+    name = "webhook"
+
+    def __init__(self, settings: Webhook) -> None:
+        self._url, self._secret = urlsplit(settings.url), settings.secret.encode()
+
+    def deliver(self, topic: str, body: Body) -> None:
+        content, sent_at = json.dumps(body).encode(), str(int(time.time()))
+        signature = hmac.new(self._secret, f"{sent_at}.".encode() + content, "sha256").hexdigest()
+        headers = {
+            "Content-Type": "application/json",
+            "Tallycam-Timestamp": sent_at,
+            "Tallycam-Signature": f"sha256={signature}",
+        }
+        url, connect = self._url, HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+        try:
+            with closing(connect(url.netloc, timeout=_TIMEOUT_S)) as connection:
+                connection.request("POST", urlunsplit(("", "", url.path or "/", url.query, "")), content, headers)
+                status = connection.getresponse().status
+        except (OSError, HTTPException, UnicodeError) as error:
+            raise UndeliveredError(
+                f"{url.netloc}: {getattr(error, 'strerror', None) or type(error).__name__}"
+            ) from None
+        if not 200 <= status < 300:
+            raise UndeliveredError(f"{url.netloc} answered {status}", for_good=status in _ABOUT_THE_EVENT)
+
+    def close(self) -> None:
+        """No connection is kept."""

@@ -1,0 +1,57 @@
+"""What a camera is there for, and what all the cameras' jobs share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tallycam.live.config import Camera
+from tallycam.live.events.outbox import Outbox
+from tallycam.live.models import Models
+from tallycam.media.live_feed import LiveFeed
+from tallycam.store.site import Site
+
+
+@dataclass(frozen=True)
+class Shared:
+    site: Site
+    folder: Path  # of the cameras' file
+    models: Models
+    outbox: Outbox
+    tell: Callable[[str], None]
+    clerk: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "clerk"))
+
+    def later(self, chore: Callable[[], object]) -> Future[object]:
+        """In order, on another thread: a camera must not wait for a database that someone else is writing to."""
+
+        def report(done: Future[object]) -> None:
+            if error := done.exception():
+                self.tell(f"Not recorded: {error}")
+
+        future = self.clerk.submit(chore)
+        future.add_done_callback(report)
+        return future
+
+
+class Job(ABC):
+    max_age_s = 0.5  # A frame that has waited longer is dropped. With the work on it, that keeps the lag under 1 s.
+
+    def __init__(self, camera: Camera, shared: Shared) -> None:
+        self.camera, self.shared = camera, shared
+        self.awake = False
+        self.author = f"camera {camera.name}"  # in the log
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Load and check whatever needs no picture. It is called before each `run`."""
+
+    @abstractmethod
+    def run(self, feed: LiveFeed) -> None:
+        """Work until the camera goes down."""
+
+    def close(self) -> None:  # noqa: B027 - Most jobs hold nothing.
+        """Leave the world outside in a safe state."""
+
+    def tell(self, text: str) -> None:
+        self.shared.tell(f"{self.camera.name}: {text}")

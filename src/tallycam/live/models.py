@@ -1,0 +1,87 @@
+"""One copy of each model, for all the cameras."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
+
+from sqlalchemy import select
+
+from tallycam.attendance.site_methods import SiteMethods
+from tallycam.boxes import Detections
+from tallycam.faces.liveness.mesh import FaceMesh
+from tallycam.media.frame import Frame
+from tallycam.objects.methods import road_user_detector
+from tallycam.store.rows import read_fact
+from tallycam.store.site import Site
+from tallycam.store.tables import learned
+from tallycam.tracking.detector import Detector
+
+Model = TypeVar("Model")
+
+
+class Models:
+    def __init__(self, site: Site, device: str) -> None:
+        self._site, self._device = site, device
+        self._loading = threading.Lock()
+        self._detectors: dict[str | None, Detector] = {}
+        self._faces: tuple[object, SiteMethods] | None = None
+        self._mesh: FaceMesh | None = None
+
+    def road_detector(self, name: str | None) -> Detector:
+        with self._loading:
+            detector = self._detectors.get(name) or _Prompt(road_user_detector(name, self._device))
+            if detector.models:  # One that needs no model learns its own camera's road.
+                self._detectors[name] = detector
+            return detector
+
+    def faces(self) -> SiteMethods:
+        """Those of the site as it is now: after `reembed`, the earlier ones could not read its templates."""
+        with self._site.reading() as db:
+            state = read_fact(db, "detector"), read_fact(db, "recogniser"), db.scalar(select(learned.c.sealed))
+        with self._loading:
+            if self._faces is None or self._faces[0] != state:
+                made = SiteMethods.of(self._site, None, None, self._device)
+                batched = ("refine",) if made.finder.name == "yunet" else ("refine", "detect")
+                self._faces = (
+                    state,
+                    SiteMethods(_shared(made.finder, batched), _shared(made.recogniser, ("templates",))),
+                )
+            return self._faces[1]
+
+    def mesh(self) -> FaceMesh:
+        with self._loading:
+            self._mesh = self._mesh or _shared(FaceMesh(self._device), ("pose",))
+            return self._mesh
+
+
+class _Prompt:
+    """A detector that has `follow` read no frames ahead: on a live camera, those have not happened yet."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self.name, self.models = detector, detector.name, detector.models
+        self.habits = replace(detector.habits, at_once=0)
+
+    def detect(self, frame: Frame) -> Detections:
+        return self._detector.detect(frame)
+
+
+def _shared(model: Model, methods: Collection[str]) -> Model:
+    """A network takes one batch of crops at a time, so callers of these `methods` take turns."""
+    return cast(Model, _Turns(model, methods, threading.Lock()))
+
+
+@dataclass(frozen=True)
+class _Turns:
+    _model: object
+    _methods: Collection[str]
+    _turn: threading.Lock
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+
+        def in_turn(*arguments: object) -> object:
+            with self._turn:
+                return found(*arguments)
+
+        return in_turn if name in self._methods else found

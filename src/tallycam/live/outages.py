@@ -1,0 +1,36 @@
+"""Keeping the record of when each camera gave no pictures."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import Connection, delete, select, update
+
+from tallycam.store.camera_tables import heartbeats, outages
+from tallycam.store.rows import add_row, add_rows, now
+
+NOT_WATCHED = "It was not being watched."
+
+
+def begin_outage(db: Connection, camera: str, at: datetime, reason: str) -> None:
+    """One that is going on keeps its start and its first reason, unless watching starts or stops during it."""
+    current = db.scalar(select(outages.c.reason).filter_by(camera=camera, ended_at=None))
+    if current is None or (current == NOT_WATCHED) != (reason == NOT_WATCHED):
+        end_outage(db, camera, at)
+        add_row(db, outages, camera=camera, started_at=at, reason=reason)
+
+
+def end_outage(db: Connection, camera: str, at: datetime) -> None:
+    db.execute(update(outages).filter_by(camera=camera, ended_at=None).values(ended_at=at))
+
+
+def beat(db: Connection, cameras: Collection[str]) -> None:
+    db.execute(delete(heartbeats).where(heartbeats.c.camera.in_(cameras)))
+    add_rows(db, heartbeats, [{"camera": camera, "at": now()} for camera in cameras])
+
+
+def resume(db: Connection, camera: str) -> None:
+    """A watch that was killed could not say so: its outage runs from the last that is known of it."""
+    if last_at := db.scalar(select(heartbeats.c.at).filter_by(camera=camera)):
+        newest = select(outages.c.started_at, outages.c.ended_at).filter_by(camera=camera).order_by(outages.c.id.desc())
+        begin_outage(db, camera, max([last_at, *filter(None, db.execute(newest).first() or ())]), NOT_WATCHED)
+    beat(db, [camera])

@@ -1,0 +1,44 @@
+"""Running as a service."""
+
+import os
+import socket
+import sys
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+
+from tallycam import settings
+from tallycam.live.config import File, config_path
+
+_PASSED_ON = ("TALLYCAM_ASSETS", "TALLYCAM_CACHE", "TALLYCAM_OFFLINE")
+
+
+def unit(file: File = None) -> str:
+    """The unit that runs this installation's `watch`, as this user and on this site."""
+    variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+    variables["TALLYCAM_SITE"] = str(settings.site_folder().absolute())
+    program, cameras = (
+        _quoted(str(Path(path).absolute())).replace("$", "$$") for path in (sys.executable, config_path(file))
+    )
+    return (
+        resources.files(__package__)
+        .joinpath("tallycam-watch.service")
+        .read_text()
+        .format(
+            user=settings.login_name(),
+            environment=" ".join(_quoted(f"{name}={value}") for name, value in variables.items()),
+            tallycam=f"{program} -m tallycam",
+            cameras=cameras,
+        )
+    )
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%") + '"'
+
+
+def notify(state: str) -> None:
+    """Tell systemd, if it started this process."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.sendto(state.encode(), f"\0{address[1:]}" if address.startswith("@") else address)

@@ -1,0 +1,25 @@
+"""The time of day, on boards that have no battery to keep it."""
+
+import time
+from datetime import UTC, datetime
+
+from tallycam.errors import TallycamError
+
+_EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)  # Tallycam is no older.
+
+
+def check_clock() -> None:
+    if (now := moment_at(time.monotonic())) < _EARLIEST:
+        raise TallycamError(
+            f"The clock is not set: it says {now:%Y-%m-%d}. Connect to a network with a time server, or set it with "
+            "`sudo timedatectl set-time`."
+        )
+
+
+def unix_offset_s() -> float:
+    """Added to a monotonic time, this gives a Unix time. It changes when the clock is set."""
+    return time.time() - time.monotonic()
+
+
+def moment_at(monotonic_s: float) -> datetime:
+    return datetime.fromtimestamp(monotonic_s + unix_offset_s(), UTC)
