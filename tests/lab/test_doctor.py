@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from tests import people
 @pytest.fixture
 def doctor(command, monkeypatch):
     monkeypatch.setattr("tallycam.lab.doctor.attached_cameras", list)  # Leave the developer's own camera alone.
+
+    monkeypatch.setattr("tallycam.lab.doctor._is_synchronised", lambda: None)
 
     def run(*options, fails=False):
         findings = json.loads(command("doctor", "--json", *options, fails=fails).out)
@@ -59,3 +62,23 @@ def test_a_camera_that_is_missing_or_silent_is_a_fault(doctor, no_models, tmp_pa
     assert "no such camera" in doctor("--camera", tmp_path / "video9", fails=True)["camera"]
     (tmp_path / "video9").touch()
     assert "gives no picture" in doctor("--camera", tmp_path / "video9", fails=True)["camera"]
+
+
+def test_a_32_bit_system_is_a_fault(doctor, no_models, monkeypatch):
+    assert doctor()["system"].startswith("ok: 64-bit")
+    monkeypatch.setattr("tallycam.lab.doctor.struct", SimpleNamespace(calcsize=lambda _: 4))
+    assert "fault: this is a 32-bit system" in doctor(fails=True)["system"]
+
+
+def test_a_clock_that_was_never_set_is_a_fault(doctor, no_models, monkeypatch):
+    assert doctor()["clock"].startswith("ok")
+    monkeypatch.setattr("tallycam.media.wall_clock.unix_offset_s", lambda: 0)
+    assert "fault: The clock is not set: it says 197" in doctor(fails=True)["clock"]
+
+
+def test_a_clock_with_no_time_server_needs_a_battery(doctor, no_models, monkeypatch, tmp_path):
+    monkeypatch.setattr("tallycam.lab.doctor._is_synchronised", lambda: False)
+    monkeypatch.setattr("tallycam.lab.doctor._BATTERY_CLOCK", tmp_path / "rtc0")
+    assert "no time server has set it" in doctor(fails=True)["clock"]
+    (tmp_path / "rtc0").touch()
+    assert doctor()["clock"].startswith("note")

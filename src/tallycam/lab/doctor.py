@@ -2,10 +2,14 @@
 
 import os
 import platform
+import struct
+import subprocess
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -14,8 +18,9 @@ from tallycam import settings
 from tallycam.errors import TallycamError
 from tallycam.faces.align import CROP_PX
 from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.media.camera import attached_cameras, camera_frames
+from tallycam.media.camera import attached_cameras, camera_frames, picamera_frames
 from tallycam.media.frame import Frame
+from tallycam.media.wall_clock import check_clock, moment_at
 from tallycam.nets import assets
 from tallycam.nets.runtime import describe_devices
 from tallycam.objects.methods import DETECTORS
@@ -23,6 +28,8 @@ from tallycam.store.site import Site
 
 State = Literal["ok", "note", "fault"]
 Verdict = tuple[State, str]
+
+_BATTERY_CLOCK = Path("/dev/rtc0")
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,12 @@ class Finding:
 
 def examine(device: str, camera: str | None) -> list[Finding]:
     picture, crop = Frame(np.zeros((256, 416, 3), np.uint8)), np.zeros((1, CROP_PX, CROP_PX, 3), np.uint8)
-    checks: dict[str, Callable[[], Verdict]] = {"processor": _processor, "assets": _assets}
+    checks: dict[str, Callable[[], Verdict]] = {
+        "processor": _processor,
+        "system": _system,
+        "clock": _clock,
+        "assets": _assets,
+    }
     for name in FINDERS.preference:
         checks[name] = partial(_model, name, lambda name: partial(FINDERS.make(name, device).detect, picture))
     for name in RECOGNISERS.preference:
@@ -56,6 +68,32 @@ def _verdict(check: Callable[[], Verdict]) -> Verdict:
 def _processor() -> Verdict:
     devices = "; ".join(f"{device}: {about}" for device, about in describe_devices().items())
     return "ok", f"{platform.machine()}, {os.cpu_count()} cores; {devices}"
+
+
+def _system() -> Verdict:
+    # Raspberry Pi OS runs 32-bit programs on a 64-bit kernel, so the kernel's own name for the machine misleads.
+    if (bits := 8 * struct.calcsize("P")) < 64:
+        return "fault", f"this is a {bits}-bit system, on which the models cannot run; install a 64-bit one"
+    return "ok", f"{bits}-bit {platform.system()}, Python {platform.python_version()}"
+
+
+def _clock() -> Verdict:
+    check_clock()
+    now = f"{moment_at(time.monotonic()).astimezone():%Y-%m-%d %H:%M %Z}"
+    if _is_synchronised() is False:
+        # A board with no clock of its own starts from the time at which it was last switched off.
+        state: State = "note" if _BATTERY_CLOCK.exists() else "fault"
+        return state, f"it says {now}, but no time server has set it; run `sudo timedatectl set-ntp true`"
+    return "ok", now
+
+
+def _is_synchronised() -> bool | None:
+    """None where there is no systemd to ask."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        question = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
+        answer = subprocess.run(question, capture_output=True, text=True, timeout=3).stdout
+        return {"yes": True, "no": False}.get(answer.strip())
+    return None
 
 
 def _assets() -> Verdict:
@@ -91,6 +129,7 @@ def _camera(camera: str | None) -> Verdict:
     camera = camera or next(iter(attached_cameras()), None)
     if camera is None:
         return "note", "none found; photos and video files need none. Name one with --camera"
-    frame = next(camera_frames(camera))
+    with closing(picamera_frames("0") if camera == "picamera" else camera_frames(camera)) as frames:
+        frame = next(frames)
     size = f"{camera}: {frame.bounds.width} x {frame.bounds.height}"
     return ("note", f"{size}, but the picture is black") if frame.grey.max() < 16 else ("ok", size)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import tomli_w
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tallycam import settings
 from tallycam.errors import FileError, TallycamError, blaming
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Role = Literal["room", "door", "traffic"]
 File = str | os.PathLike[str] | None
-Pin = Annotated[int, Field(ge=0, le=53)]  # BCM numbering
+Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]  # BCM numbering. As text, `true` is no pin 1.
 Words = Annotated[str, Field(min_length=1, max_length=2000)]
 Secret = Annotated[str | None, Field(repr=False, max_length=2000)]
 
@@ -99,7 +99,7 @@ class Camera(_Table):
             raise ValueError(f"{misplaced[0]} means nothing to a {self.role} camera")
         if self.role == "room" and not self.room:
             raise ValueError("a room camera needs a room")
-        if self.role == "door" and not self.allow:
+        if self.role == "door" and "allow" not in self.model_fields_set:
             raise ValueError("a door needs allow, the ids of those whom it admits")
         if self.role == "traffic" and not (self.lines or self.scene):
             raise ValueError("a traffic camera needs lines or a scene")
@@ -166,7 +166,7 @@ Model = TypeVar("Model", bound=_Table)
 
 def parse_camera(values: Mapping[str, Any]) -> Camera:
     """From the keys of `Camera`, as a form or a file gives them. An empty value counts as not given."""
-    return _validated(Camera, {key: value for key, value in values.items() if value not in (None, "")})
+    return _validated(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
 
 
 def config_path(file: File = None, site: "SiteFolder" = None) -> Path:
@@ -197,7 +197,7 @@ def add_camera(camera: Camera, file: File = None, *, site: "SiteFolder" = None) 
     with _editing(path) as (text, config):
         if camera.name in config.cameras:
             raise TallycamError(f"There is already a camera called {camera.name}.")
-        table = {camera.name: camera.model_dump(exclude_defaults=True, exclude={"name"})}
+        table = {camera.name: camera.model_dump(mode="json", exclude_defaults=True, exclude={"name"})}
         values = tomllib.loads(text)
         values["cameras"] = values.get("cameras", {}) | table
         _write(path, f"{text.rstrip()}\n\n{tomli_w.dumps({'cameras': table})}".lstrip(), values)
@@ -212,6 +212,20 @@ def remove_camera(name: str, file: File = None, *, site: "SiteFolder" = None) ->
         table = {"cameras": {name: values["cameras"].pop(name)}}
         sections = re.split(r"(?m)^(?=[ \t]*\[)", text)
         _write(path, "".join(_last_comments(one) if _loaded(one) == table else one for one in sections), values)
+
+
+def disallow(person: str, file: File = None, *, site: "SiteFolder" = None) -> list[str]:
+    """Take an id off every door's list, so that nobody who is given it later inherits that. Returns those doors."""
+    path = config_path(file, site)
+    if not path.exists():
+        return []
+    with _editing(path) as (text, config):
+        values, doors = tomllib.loads(text), [one for one in config.cameras.values() if person in one.allow]
+        for door in doors:
+            values["cameras"][door.name]["allow"] = [code for code in door.allow if code != person]
+        if doors:
+            _write(path, re.sub(rf"""(["']){re.escape(person)}\1[ \t]*,?[ \t]*(#.*)?""", "", text), values)
+    return [door.name for door in doors]
 
 
 def _last_comments(section: str) -> str:

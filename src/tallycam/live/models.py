@@ -11,7 +11,7 @@ from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Detections
 from tallycam.faces.liveness.mesh import FaceMesh
 from tallycam.media.frame import Frame
-from tallycam.objects.methods import road_user_detector
+from tallycam.objects.methods import DETECTORS, road_user_detector
 from tallycam.store.rows import read_fact
 from tallycam.store.site import Site
 from tallycam.store.tables import learned
@@ -24,11 +24,12 @@ class Models:
     def __init__(self, site: Site, device: str) -> None:
         self._site, self._device = site, device
         self._loading = threading.Lock()
-        self._detectors: dict[str | None, Detector] = {}
+        self._detectors: dict[str, Detector] = {}
         self._faces: tuple[object, SiteMethods] | None = None
         self._mesh: FaceMesh | None = None
 
     def road_detector(self, name: str | None) -> Detector:
+        name = name or DETECTORS.default
         with self._loading:
             detector = self._detectors.get(name) or _Prompt(road_user_detector(name, self._device))
             if detector.models:  # One that needs no model learns its own camera's road.

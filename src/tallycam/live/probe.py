@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 from tallycam.errors import TallycamError
@@ -42,7 +42,8 @@ def probe(camera: Camera | str, timeout_s: float = 10.0) -> Probe:
         try:
             with closing(parcels(address, timeout_s)) as arriving:
                 timely = takewhile(lambda parcel: parcel.arrived_s < deadline_s + 1, arriving)
-                frame = upright(next(frame for parcel in timely for frame in parcel.decode(0)), rotate)
+                from_key = dropwhile(lambda parcel: not parcel.is_key, timely)
+                frame = upright(next(frame for parcel in from_key for frame in parcel.decode(0)), rotate)
                 found = Probe(frame.bounds.width, frame.bounds.height, snapshot(frame, frame.bounds.width))
             answers.put(found)
         except Exception as error:

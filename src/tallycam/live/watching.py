@@ -67,7 +67,8 @@ class _Fleet:
     def __init__(self, shared: Shared, path: Path) -> None:
         self._shared, self._path = shared, path
         self.stations: dict[str, Station] = {}  # It is replaced and never changed, since other threads read it.
-        self._config, self._mqtt = Config(), list[MqttReceiver]()
+        self._config = Config()
+        self._mqtt: MqttReceiver | None = None
         self._scene_stamps: dict[str, object] = {}
         self._stamp: object = None
         self._beat_s = time.monotonic()
@@ -76,23 +77,19 @@ class _Fleet:
         """Cameras that have not changed are not disturbed."""
         shared, before = self._shared, self._config
         shared.outbox.names = config.events.names
+        if (config.webhook, config.mqtt) != (before.webhook, before.mqtt):
+            self._mqtt = config.mqtt and MqttReceiver(config.mqtt, shared.folder)
+            receivers: list[Receiver | None] = [config.webhook and WebhookReceiver(config.webhook), self._mqtt]
+            shared.outbox.deliver_to([one for one in receivers if one])
+        if self._mqtt:
+            self._mqtt.announce(config.cameras.values())
         stamps = {name: self._scene_stamp(camera) for name, camera in config.cameras.items()}
         same = {name for name, stamp in stamps.items() if stamp == self._scene_stamps.get(name)}
         self._stop([n for n, one in self.stations.items() if n not in same or one.camera != config.cameras[n]])
-        self._scene_stamps = stamps
-        try:
-            if (config.webhook, config.mqtt) != (before.webhook, before.mqtt):
-                shared.outbox.deliver_to([])
-                self._mqtt = [MqttReceiver(config.mqtt, shared.folder)] if config.mqtt else []
-                webhooks: list[Receiver] = [WebhookReceiver(config.webhook)] if config.webhook else []
-                shared.outbox.deliver_to([*webhooks, *self._mqtt])
-            for broker in self._mqtt:
-                broker.announce(config.cameras.values())
-        finally:
-            self._config = config
-            for name, camera in config.cameras.items():
-                if name not in self.stations:
-                    self.stations = self.stations | {name: Station(_JOBS[camera.role](camera, shared))}
+        self._config, self._scene_stamps = config, stamps
+        for name, camera in config.cameras.items():
+            if name not in self.stations:
+                self.stations = self.stations | {name: Station(_JOBS[camera.role](camera, shared))}
 
     def tend(self) -> None:
         stamp = _stamp(self._path), [self._scene_stamp(camera) for camera in self._config.cameras.values()]

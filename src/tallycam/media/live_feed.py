@@ -46,7 +46,7 @@ class LiveFeed:
         self.closed = threading.Event()
         self._waiting: deque[Parcel | str] = deque()  # A text ends a connection, and says why.
         self._arrived = threading.Condition()
-        self._garbled = self._needs_key = False
+        self._garbled, self._needs_key = False, True
         self._arrivals_s: deque[float] = deque(maxlen=300)
         self._lags_s: deque[tuple[float, float]] = deque(maxlen=300)
         self._given_s = self._heard_s = self.asked_s
@@ -172,7 +172,7 @@ class LiveFeed:
                     self._on_change(None, parcel.arrived_s)
                 return self.latest
         if not self.closed.is_set():
-            is_news, self.fault, self.latest = parcel != self.fault, parcel, None
+            is_news, self.fault, self.latest, self._needs_key = parcel != self.fault, parcel, None, True
             if is_news:
                 self._on_change(parcel, self._heard_s)
         return None

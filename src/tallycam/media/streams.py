@@ -54,28 +54,29 @@ def upright(frame: Frame, rotate: int) -> Frame:
 
 
 def _from_network(address: Address, timeout_s: float) -> Generator[Parcel, None, None]:
-    options = _OPTIONS | _KIND_OPTIONS[address.kind]
+    options, heard_s = _OPTIONS | _KIND_OPTIONS[address.kind], time.monotonic()
     try:
         with av.open(address.target, container_options=options, timeout=timeout_s, metadata_errors="ignore") as source:
             stream = next(iter(source.streams.video), None)
             if stream is None or stream.codec_context is None:
                 raise TallycamError(f"{address} sends no video that can be decoded.")
-            decoder, begun = _Decoder(stream, has_times=address.kind == "rtsp"), False
+            decoder = _Decoder(stream, has_times=address.kind == "rtsp")
             alone = stream.codec_context.name == "mjpeg"
             for packet in source.demux(stream):
-                if packet.size and (begun := begun or alone or packet.is_keyframe):
-                    now_s = time.monotonic()
-                    yield Parcel(now_s, alone or packet.is_keyframe, alone, partial(decoder.decode, packet, now_s))
+                if packet.size:
+                    heard_s = time.monotonic()
+                    yield Parcel(heard_s, alone or packet.is_keyframe, alone, partial(decoder.decode, packet, heard_s))
+        complaint = "ended its stream"
     except (av.FFmpegError, OSError) as error:
-        raise TallycamError(f"{address} {_complaint(error, address, timeout_s)}.") from None
-    raise TallycamError(f"{address} ended its stream.")
+        complaint = _complaint(error, address)
+    if time.monotonic() - heard_s >= timeout_s:  # FFmpeg reports that as any of several errors.
+        complaint = f"sent no picture within {timeout_s:g} s"
+    raise TallycamError(f"{address} {complaint}.")
 
 
-def _complaint(error: av.FFmpegError | OSError, address: Address, timeout_s: float) -> str:
+def _complaint(error: av.FFmpegError | OSError, address: Address) -> str:
     """FFmpeg's own text of an error holds the whole address."""
     match error:
-        case av.ExitError() | TimeoutError():
-            return f"sent no picture within {timeout_s:g} s"
         case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
             return "refused the username or password"
         case av.HTTPNotFoundError():

@@ -51,6 +51,7 @@ class Relay:
             try:
                 self._device.on()
             except BaseException:
+                self._timer.cancel()
                 self._lock()
                 raise
 

@@ -43,6 +43,8 @@ class UndeliveredError(Exception):
 class Receiver(Protocol):
     name: str
 
+    def open(self) -> None: ...
+
     def deliver(self, topic: str, body: Body) -> None:
         """Returns once the other side has it, or raises `UndeliveredError`."""
 

@@ -36,7 +36,9 @@ class MqttReceiver:
         client.on_connect, client.on_disconnect = self._greet, lambda *_: self._connected.clear()
         client.reconnect_delay_set(1, 30)
         client.connect_async(settings.host, settings.port or (8883 if tls else 1883), keepalive=15)
-        client.loop_start()
+
+    def open(self) -> None:
+        self._client.loop_start()
 
     def announce(self, cameras: Iterable[Camera]) -> None:
         """An empty message takes away the entity of a camera that has been removed."""

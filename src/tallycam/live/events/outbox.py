@@ -77,6 +77,7 @@ class _Courier:
         self._last_call_s = float("inf")
         self._express = ThreadPoolExecutor(2)
         self._thread = threading.Thread(target=self._run, name=f"deliver {receiver.name}", daemon=True)
+        receiver.open()
         self._thread.start()
 
     def rush(self, event: Event, deadline_s: float) -> None:

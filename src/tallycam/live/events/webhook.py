@@ -23,6 +23,9 @@ class WebhookReceiver:
     def __init__(self, settings: Webhook) -> None:
         self._url, self._secret = urlsplit(settings.url), settings.secret.encode()
 
+    def open(self) -> None:
+        """Each event makes its own connection."""
+
     def deliver(self, topic: str, body: Body) -> None:
         content, sent_at = json.dumps(body).encode(), str(int(time.time()))
         signature = hmac.new(self._secret, f"{sent_at}.".encode() + content, "sha256").hexdigest()

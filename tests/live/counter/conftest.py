@@ -1,0 +1,48 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from tallycam.live.counter.ledger import Ledger
+from tallycam.live.counter.setups import Drawing, find_setup
+from tallycam.media.frame import Frame
+from tallycam.tracking.track import Track
+from tallycam.traffic.footage.conditions import SAMPLE
+from tallycam.traffic.footage.stretch import Stretch
+
+
+class Road:
+    """A camera's ledger, fed with made-up tracks. Its line runs across the picture at y = 200."""
+
+    def __init__(self, site, start="2026-03-02T08:00", lines=("main=0,200,640,200",), scene=None):
+        drawing = Drawing("usb:0", 0, list(lines), scene and "scene.toml", scene)
+        self.setup = find_setup(site, "road", drawing, Frame(np.full((400, 640, 3), 120, np.uint8)))
+        self.ledger = Ledger(site, self.setup, datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp())
+
+    @staticmethod
+    def car(*way, x=300.0):
+        """From (time, y of its feet) pairs."""
+        times_s, feet = zip(*way, strict=True)
+        time_s = np.arange(times_s[0], times_s[-1], 0.2)
+        y = np.interp(time_s, times_s, feet)
+        xyxy = np.column_stack([0 * y + x - 15, y - 40, 0 * y + x + 15, y])
+        return Track(1, "car", time_s, xyxy, np.full(len(y), 0.9), np.zeros(len(y), bool))
+
+    @classmethod
+    def passing(cls, time_s, x=300.0):
+        return cls.car((time_s - 1.5, 50), (time_s + 1.5, 350), x=x)
+
+    def minute(self, number, tracks=(), brightness=120, view=None, **more):
+        start_s, end_s = 60.0 * number, 60.0 * (number + 1)
+        parts = [track[(track.time_s >= start_s) & (track.time_s < end_s)] for track in tracks]
+        samples = np.array([(t, brightness, 1, 30, True, 1, 0) for t in np.arange(start_s, end_s, 0.5)], SAMPLE)
+        view = self.setup.thumbnail if view is None else view
+        seen = [part for part in parts if len(part.time_s)]
+        return self.ledger.add(
+            Stretch(start_s, end_s, False, more.pop("gaps", []), [], seen, samples, view, view), **more
+        )
+
+
+@pytest.fixture
+def road(opened):
+    return lambda *arguments, **options: Road(opened, *arguments, **options)

@@ -1,0 +1,84 @@
+import time
+from datetime import timedelta
+
+import pytest
+
+from benchmarks.servers import mediamtx, publishing
+from tallycam.lab.street import LINE, Street
+from tallycam.live.counter import counter
+from tallycam.live.counter.results import camera_count
+from tallycam.live.status import recent_gaps
+from tallycam.media.frame import Frame, scaled
+from tallycam.objects.motion import Motion
+from tallycam.store.rows import now
+from tests import cameras
+from tests.cameras import status, until, watching
+
+pytestmark = pytest.mark.slow
+ROAD = {"role": "traffic", "lines": [f"main={LINE.coordinates}"], "detector": "motion"}
+
+
+@pytest.fixture(autouse=True)
+def _short_stretches(monkeypatch, opened):
+    monkeypatch.setattr(counter, "STRETCH_S", 4.0)
+
+
+@cameras.needs("mediamtx")
+def test_a_street_over_rtsp_is_counted_exactly_and_its_outage_is_missing(tmp_path, hook, command):
+    street, start = Street(), now()
+    frames = list(street.frames(rate=10))
+    # An empty road at first lets the camera connect before the first car.
+    cameras.filmed_live([frames[0].pixels] * 30 + [frame.pixels for frame in frames], tmp_path / "street.mp4", rate=10)
+    with mediamtx(tmp_path) as server, watching({"road": ROAD | {"source": f"{server}/road"}}, webhook=hook.settings):
+        with publishing(tmp_path / "street.mp4", f"{server}/road"):
+            time.sleep(22.5)
+        until(lambda: status("road").state == "down")
+        time.sleep(1)
+        with publishing(tmp_path / "street.mp4", f"{server}/road"):
+            until(lambda: status("road").healthy)
+            time.sleep(0.5)
+    count = camera_count("road", start, interval="1s")
+    (line,) = count.lines
+    assert (line.forward.total(), line.backward.total()) == (street.forward, street.backward)
+    outage = next(gap for gap in recent_gaps("road") if gap.started_at > start + timedelta(seconds=10) and gap.ended_at)
+    assert count.intervals[count.intervals.row_at((outage.started_at - start).total_seconds() + 1.05)].covered_s < 1
+    assert len(count.survey.covered) == 2 and hook.of("count")[-1]["today"] <= len(count.events)
+    assert [body["online"] for body in hook.of("camera")][-3:] == [True, False, True]
+    assert "ended its stream" in command("camera", "gaps", "road").out
+
+
+def test_a_detector_slower_than_the_camera_drops_frames_and_says_so(webcam, monkeypatch):
+    ages_s, detect, road = [], Motion.detect, next(Street().frames()).pixels
+    monkeypatch.setattr(
+        Motion, "detect", lambda *given: ages_s.append(status("road").lag_s) or time.sleep(0.7) or detect(*given)
+    )
+    webcam.show, start = lambda: road, now()
+    with watching({"road": ROAD | {"source": webcam.address}}):
+        until(lambda: len(ages_s) > 7)
+        assert status("road").dropped > 30
+    assert max(ages_s) < 3 and "overloaded" in camera_count("road", start).flags  # Without dropping, it would be 5 s.
+
+
+def test_lines_keep_their_place_when_the_camera_returns_at_another_size(webcam, monkeypatch):
+    widths, detect, road = [], Motion.detect, next(Street().frames()).pixels
+    monkeypatch.setattr(
+        Motion, "detect", lambda motion, frame: widths.append(frame.bounds.width) or detect(motion, frame)
+    )
+    for scale in (1, 0.5):
+        webcam.show, seen = lambda scale=scale: scaled(road, scale), len(widths)
+        with watching({"road": ROAD | {"source": webcam.address}}):
+            until(lambda seen=seen: len(widths) > seen)
+            assert status("road").width == Frame(scaled(road, scale)).bounds.width
+    assert len(set(widths)) == 1
+
+
+def test_counts_move_with_a_clock_that_is_set(webcam, monkeypatch):
+    webcam.show, start, offset_s = next(Street().frames()).pixels.copy, now(), counter.unix_offset_s()
+    monkeypatch.setattr(counter, "unix_offset_s", lambda: offset_s - 3600)
+    with watching({"road": ROAD | {"source": webcam.address}}):
+        for _ in range(2):
+            until(lambda: status("road").lag_s)
+            time.sleep(0.7)
+            monkeypatch.setattr(counter, "unix_offset_s", lambda: offset_s)
+    (first_s, _), (second_s, _) = camera_count("road", start - timedelta(hours=2)).survey.covered
+    assert second_s - first_s == pytest.approx(3600, abs=30)

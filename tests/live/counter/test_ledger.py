@@ -1,0 +1,102 @@
+import gc
+import itertools
+import sys
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sqlalchemy import func, select
+
+from tallycam import TallycamError
+from tallycam.live.counter import ledger
+from tallycam.live.counter.results import camera_count
+from tallycam.store.camera_tables import passages, setups
+
+ZONE = '[[zones]]\nname = "box"\npoints = [[0, 150], [640, 150], [640, 250], [0, 250]]'
+
+
+def times_s():
+    return [round(one.time_s - 8 * 3600, 1) for one in camera_count("road").events]
+
+
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sets(st.sampled_from([10, 56.5, 58.9, 59.9, 60, 60.1, 61, 63.2, 117, 119.5, 120.3, 179.4]), max_size=9))
+def test_each_car_counts_once_wherever_the_minutes_cut_it(road, opened, crossings_s):
+    with opened.writing() as db:
+        db.execute(setups.delete())
+    camera = road()
+    cars = [camera.passing(time_s, x=40 + 65 * lane) for lane, time_s in enumerate(crossings_s)]
+    for number in range(5):
+        camera.minute(number, cars)
+    assert times_s() == sorted(crossings_s)
+
+
+def test_a_car_that_crosses_and_stays_is_stored_at_once_and_only_once(road):
+    camera = road(scene=ZONE)
+    parked = camera.car((8, 50), (10, 240), (400, 240), (402, 390))
+    for number in range(9):
+        camera.minute(number, [parked])
+        count = camera_count("road")
+        assert len(count.events) == len(count.tally.stays) == 1
+    assert count.tally.stays[0].end_s - count.tally.stays[0].start_s == pytest.approx(391, abs=1)
+
+
+def test_a_long_wait_on_the_line_counts_once(road):
+    camera = road()
+    waiting = camera.car((48, 50), (50, 198), *((t, 198 + 4 * (t % 2)) for t in range(51, 250)), (252, 390))
+    for number in range(7):
+        camera.minute(number, [waiting])
+    assert len(times_s()) == 1
+
+
+def test_faults_are_flagged(road):
+    camera = road()
+    view = cv2.GaussianBlur(
+        np.random.default_rng(0).integers(0, 255, camera.setup.thumbnail.shape, np.uint8), (5, 5), 0
+    )
+    camera.ledger._setup = replace(camera.setup, thumbnail=view)
+    camera.minute(0, view=view)
+    camera.minute(1, view=view, brightness=10)
+    camera.minute(2, view=view, overloaded=[(130, 140)], gaps=[(150, 160)])
+    camera.minute(3, view=np.roll(view, 30, axis=1))
+    camera.minute(4, view=0 * view)
+    camera.minute(5, view=view)
+    moved = ("out of registration",)
+    count = camera_count("road", "2026-03-02T08:00", "2026-03-02T08:07", interval="1m")
+    assert [one.flags for one in count.intervals] == [
+        (),
+        ("dark",),
+        ("partial", "overloaded"),
+        moved,
+        moved,
+        (),
+        ("missing",),
+    ]
+
+
+def test_a_clock_that_is_set_back_counts_no_time_twice(road):
+    road().minute(0)
+    again = road("2026-03-02T08:00:30")
+    with pytest.raises(TallycamError, match="set back"):
+        again.minute(0, [again.passing(5)])
+    assert times_s() == []
+
+
+@pytest.mark.slow
+def test_memory_and_work_stay_flat_over_100_000_tracks(road, opened, monkeypatch):
+    camera, tallied, blocks, tally = road(), [], [], ledger.tally
+    monkeypatch.setattr(ledger, "tally", lambda tracks, *rest: tallied.append(len(tracks)) or tally(tracks, *rest))
+    # Most stay short of the line, which keeps the test quick.
+    short = [camera.car((t, 50), (t + 0.7, 120), x=x) for t, x in itertools.product(range(5, 55), range(20, 620, 31))]
+    tracks = [*short[:980], *(camera.passing(t) for t in range(6, 46, 2))]
+    for number in range(100):
+        camera.minute(number, [replace(one, time_s=one.time_s + 60 * number) for one in tracks])
+        if number in (9, 99):
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+    with opened.reading() as db:
+        assert db.scalar(select(func.count()).select_from(passages)) == 2000
+    assert max(tallied[50:]) <= max(tallied[:10]) and blocks[1] - blocks[0] < 5000

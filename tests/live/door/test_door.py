@@ -1,0 +1,120 @@
+import itertools
+import time
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+import tallycam
+from tallycam.attendance.lessons import add_lesson
+from tallycam.faces.liveness.challenge import Challenge
+from tallycam.live.door import door
+from tallycam.live.door.admission import admission, allowed_faces
+from tallycam.live.status import door_screen
+from tallycam.media.photo import read_photo
+from tallycam.store.rows import now
+from tallycam.store.tables import people as people_table
+from tests import people
+from tests.cameras import status, until, watching
+
+WALL = people.scene(320, 243)
+_DOING = {
+    "Blink twice": ["normal"] * 8 + ["sleepy"] * 3 + ["normal"] * 3 + ["sleepy"] * 3 + ["normal"] * 6,
+    "Open your mouth wide": ["normal"] * 4 + ["surprised"] * 8,
+}
+
+
+class Visitor:
+    """A real face that does as the door's screen says, or with `obeys` off, a photo of it."""
+
+    def __init__(self, data, obeys=True):
+        looks = ("normal", "sleepy", "surprised")
+        self._looks = {look: read_photo(data / f"yale/subject03.{look}").frame.pixels for look in looks}
+        self._doing = {prompt: itertools.cycle(steps) for prompt, steps in _DOING.items()} if obeys else {}
+        self.screens = []
+
+    def __call__(self):
+        self.screens.append(screen := door_screen("lab"))
+        if screen.state == "admitted" or any(one.state == "admitted" for one in self.screens):
+            return WALL
+        return self._looks[next(self._doing[screen.text]) if screen.text in self._doing else "normal"]
+
+
+@pytest.fixture
+def lab(need, data, opened, webcam, monkeypatch, tmp_path):
+    """A door's settings, on a site where ada (the visitor) and bo are enrolled."""
+    need("yunet", "sface", "face-mesh")
+    for name, file in {"ada": "subject03.happy", "bo": "subject05.normal"}.items():
+        people.enroll(people.saved(read_photo(data / "yale" / file).frame.pixels, tmp_path / f"{name}.png"), course="C")
+    monkeypatch.setattr(Challenge, "random", lambda: Challenge(["blink", "open-mouth"]))
+    monkeypatch.setattr(door, "VERDICT_S", 0.5)
+    webcam.show = lambda: WALL
+    return {"role": "door", "source": webcam.address, "allow": ["ada"], "relay_pin": 17, "unlock_s": 0.2}
+
+
+def unlocked(pins):
+    return sum(one.state for one in pins.pin(17).states)
+
+
+@pytest.mark.slow
+def test_motion_wakes_it_and_whoever_is_allowed_comes_in_and_is_marked(lab, data, webcam, hook, pins, command):
+    lesson = add_lesson("C", now() - timedelta(minutes=1), room="A1")
+    with watching({"lab": lab | {"room": "A1"}}, webhook=hook.settings, events={"names": True}):
+        until(lambda: door_screen("lab").state == "asleep")
+        time.sleep(0.5)
+        assert status("lab").state == "asleep"
+        webcam.show = visitor = Visitor(data)
+        until(lambda: any(body["outcome"] == "admitted" for body in hook.of("door")))
+        until(lambda: unlocked(pins) == 1 and not pins.pin(17).state)
+    assert hook.of("door")[-1]["person"]["id"] == "ada"
+    assert {(one.text, one.step) for one in visitor.screens} >= {("Blink twice", 1), ("Open your mouth wide", 2)}
+    assert tallycam.sheet("C", lesson.starts_at).having("present") == ["ada"]
+    assert "lab: admitted" in command("log", "--id", "ada").out
+    tallycam.forget("ada")
+    assert "admitted" not in command("log").out
+
+
+@pytest.mark.slow
+def test_someone_who_is_enrolled_but_not_allowed_stays_out(lab, data, webcam, hook, pins):
+    with watching({"lab": lab | {"allow": ["bo"], "sensor_pin": 4}}, webhook=hook.settings) as log:
+        until(lambda: door_screen("lab").state == "asleep")
+        webcam.show = Visitor(data)
+        time.sleep(1)
+        assert door_screen("lab").state == "asleep"  # With a sensor, movement alone does not wake it.
+        pins.pin(4).drive_high()
+        until(lambda: any("not recognised as anyone allowed" in line for line in log))
+    assert not unlocked(pins) and hook.of("door")[0]["outcome"] == "refused"
+
+
+@pytest.mark.slow
+def test_a_photo_ends_in_a_lockout_that_a_restart_does_not_lift(lab, data, webcam, hook, pins, monkeypatch):
+    monkeypatch.setattr("tallycam.faces.liveness.challenge.STEP_LIMIT_S", 0.5)
+    cameras = {"lab": lab | {"max_failures": 2}}
+    with watching(cameras, webhook=hook.settings):
+        until(lambda: door_screen("lab").state == "asleep")
+        time.sleep(0.5)
+        webcam.show = Visitor(data, obeys=False)
+        until(lambda: door_screen("lab").state == "locked out")
+    assert [body["outcome"] for body in hook.of("door")] == ["refused", "locked_out"]
+    with watching(cameras):
+        assert until(lambda: door_screen("lab").state == "locked out") and not unlocked(pins)
+
+
+@pytest.mark.slow
+def test_only_a_sure_face_of_an_allowed_person_with_consent_is_admitted(opened, need, tmp_path):
+    need("yunet", "sface")
+    people.enroll_named(tmp_path, {"ada": 0, "bo": 1, "cy": 2, "di": 3, "ed": 4})
+
+    def admitted(person):
+        with opened.reading() as db:
+            gallery = allowed_faces(db, opened.vault, ["ada", "cy", "di", "ed"])
+            templates = people.recogniser().templates(np.array([people.crop(person)]))
+            found = admission(db, gallery, people.recogniser(), templates)
+        return found and found.person.code
+
+    assert list(map(admitted, range(6))) == ["ada", None, "cy", "di", "ed", None]
+    tallycam.withdraw_consent("cy")
+    with opened.writing() as db:
+        db.execute(people_table.update().filter_by(code="di").values(twins="pair"))
+        db.execute(people_table.update().filter_by(code="ed").values(by_hand="asked to be"))
+    assert list(map(admitted, range(6))) == ["ada", None, None, None, None, None]

@@ -1,0 +1,55 @@
+import pytest
+from gpiozero import OutputDevice
+
+from tallycam import TallycamError
+from tallycam.live.door.pins import Relay, Sensor
+from tests.cameras import configure, until
+
+
+@pytest.mark.parametrize("active_low", [False, True])
+def test_a_pulse_ends_locked(pins, active_low):
+    relay, pin = Relay(17, active_low), pins.pin(17)
+    assert pin.state == active_low
+    pin.clear_states()
+    relay.pulse(0.05)
+    until(lambda: len(pin.states) == 3)
+    assert [one.state for one in pin.states] == [active_low, not active_low, active_low]
+
+
+def test_closing_cuts_a_pulse_short_and_allows_no_other(pins):
+    relay = Relay(17, False)
+    relay.pulse(30)
+    relay.close()
+    with pytest.raises(TallycamError):
+        relay.pulse(0.01)
+    assert not pins.pin(17).state
+
+
+def test_a_driver_that_fails_while_unlocking(pins, monkeypatch):
+    relay, switch_on = Relay(17, False), OutputDevice.on
+    monkeypatch.setattr(OutputDevice, "on", lambda device: switch_on(device) or 1 / 0)
+    with pytest.raises(TallycamError, match="pin 17"):
+        relay.pulse(30)
+    assert [one.state for one in pins.pin(17).states][-2:] == [True, False]
+
+
+def test_a_driver_that_cannot_lock_is_let_go(pins, monkeypatch):
+    relay = Relay(17, False)
+    monkeypatch.setattr(OutputDevice, "off", lambda device: 1 / 0)
+    relay.pulse(0.01)
+    until(lambda: relay.is_closed)
+    assert pins.pin(17).function == "input"
+
+
+def test_the_command_locks_after_a_crash(pins, command):
+    configure({"lab": {"role": "door", "source": "0", "allow": ["a"], "relay_pin": 17}})
+    pins.pin(17).output_with_state(True)
+    assert "lab is locked" in command("camera", "lock").out and not pins.pin(17).state
+
+
+def test_the_sensor_remembers_a_brief_signal(pins):
+    sensor = Sensor(4)
+    assert not sensor.has_tripped()
+    pins.pin(4).drive_high()
+    pins.pin(4).drive_low()
+    assert sensor.has_tripped() and not sensor.has_tripped()
