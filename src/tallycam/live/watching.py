@@ -14,7 +14,6 @@ from tallycam.live.config import Camera, Config, File, Role, config_path, read_c
 from tallycam.live.counter.counter import TrafficCounter
 from tallycam.live.door.door import Door
 from tallycam.live.endpoints import serving_health, serving_owner
-from tallycam.live.events.event import Receiver
 from tallycam.live.events.mqtt import MqttReceiver
 from tallycam.live.events.outbox import Outbox
 from tallycam.live.events.webhook import WebhookReceiver
@@ -78,9 +77,9 @@ class _Fleet:
         shared, before = self._shared, self._config
         shared.outbox.names = config.events.names
         if (config.webhook, config.mqtt) != (before.webhook, before.mqtt):
-            self._mqtt = config.mqtt and MqttReceiver(config.mqtt, shared.folder)
-            receivers: list[Receiver | None] = [config.webhook and WebhookReceiver(config.webhook), self._mqtt]
-            shared.outbox.deliver_to([one for one in receivers if one])
+            self._mqtt = MqttReceiver(config.mqtt, shared.folder) if config.mqtt else None
+            webhook = WebhookReceiver(config.webhook) if config.webhook else None
+            shared.outbox.deliver_to([one for one in (webhook, self._mqtt) if one])
         if self._mqtt:
             self._mqtt.announce(config.cameras.values())
         stamps = {name: self._scene_stamp(camera) for name, camera in config.cameras.items()}
