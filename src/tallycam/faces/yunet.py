@@ -49,7 +49,7 @@ def _tiles(length: int) -> list[tuple[int, int, float, float]]:
 
 class YuNet:
     name = "yunet"
-    habits = Habits(sure_score=0.6, interval_s=0.4)
+    habits = Habits(sure_score=0.6, interval_s=0.8, smallest_px=22, lengths_a_run=4, hurry=0.5)
     clear_score = 0.91
 
     def __init__(self, device: str) -> None:

@@ -11,9 +11,7 @@ from tallycam.media.frame import scaled
 from tallycam.tracking.detector import Habits
 from tallycam.tracking.tracker import Tracker
 
-# How far the faster objects may move, in their own lengths. Less costs time and gains little.
-_LENGTHS_A_STEP = 0.25  # between the frames that optical flow sees
-_LENGTHS_A_RUN = 0.6  # between detector runs
+_LENGTHS_A_STEP = 0.25  # How far the faster objects may move between the frames that optical flow sees.
 _FIRST_SPEED = 3.0  # lengths a second, until some have been seen
 _MAX_STEP_S = 0.16
 _FAST = 0.97  # The speed that counts is beaten by few: the nearest objects are the fastest.
@@ -56,7 +54,7 @@ class Pace:
 
     def runs(self, time_s: float) -> bool:
         interval_s = self._habits.interval_s * (1 - self.effort * (1 - self._habits.hurry))
-        if time_s - self._ran_s + self._gap_s / 2 < min(interval_s, _LENGTHS_A_RUN / self._speed):
+        if time_s - self._ran_s + self._gap_s / 2 < min(interval_s, self._habits.lengths_a_run / self._speed):
             return False
         self._ran_s, self._patches_at_run = time_s, self._patches
         return True

@@ -4,6 +4,8 @@ import math
 from collections import deque
 from dataclasses import dataclass, replace
 
+from typing import Self
+
 import cv2
 import numpy as np
 
@@ -16,6 +18,7 @@ _MIN_PIXELS = 30_000
 _MAX_PIXELS = (60_000, 200_000)  # at the least and the most effort
 _PHOTO_SIDE_PX = 512
 _SURE_SCORE = 0.3
+_FULL_LOOK_EVERY, _MIN_SHRINK = 8, 0.35
 # Successive looks differ, so that what one misses the next may find. Seen from a pole, vehicles are taller
 # than in the street-level photos that detectors learn from, and flattening the picture undoes some of that.
 _LOOKS = ((1.15, 0.85, False), (0.9, 0.9, True), (1.15, 0.85, True), (0.9, 0.9, False))  # across, down, mirrored
@@ -30,13 +33,21 @@ class Look:
     region: Region
     size: tuple[int, int]
     mirrored: bool = False
+    scale: float | None = None  # set where the region keeps its shape
+
+    @classmethod
+    def scaled(cls, region: Region, scale: float) -> Self:
+        width, height = (
+            side if scale == 1 else 2 * max(1, round(side * scale / 2)) for side in (region.width, region.height)
+        )
+        return cls(region, (width, height), scale=width / region.width)
 
     def detect(self, detector: Detector, frame: Frame) -> Detections:
         """With the boxes in the frame's own pixels."""
         pixels, region = frame.view(self.region, self.size), self.region
         found = detector.detect(Frame(cv2.flip(pixels, 1) if self.mirrored else pixels, frame.time_s))
-        if self.size == (region.width, region.height) and not self.mirrored:
-            return found.placed(1, region.left, region.top)
+        if self.scale:
+            return found.placed(self.scale, region.left, region.top)
         xyxy = found.xyxy.clip(0, self.size * 2) / (self.size * 2)
         if self.mirrored:
             xyxy[:, [2, 0]] = 1 - xyxy[:, [0, 2]]
@@ -57,7 +68,7 @@ class Zoom:
     def next_look(self, effort: float) -> Look:
         region = self._region
         if self._habits.object_px is None:
-            return Look(region, (region.width, region.height))
+            return self._shrunk_look()
         if self._looks % len(_LOOKS) == 0 and len(self._sizes_px) >= 10:
             best, area = self._habits.object_px / max(float(np.median(self._sizes_px)), 1), region.width * region.height
             best = min(
@@ -71,9 +82,18 @@ class Zoom:
     def plain_look(self) -> Look:
         """For a single picture, from which no scale can be learned."""
         region, scale = self._region, _PHOTO_SIDE_PX / max(self._region.width, self._region.height)
-        size = region.width, region.height
-        return Look(region, size if self._habits.object_px is None else _on_grid(size[0] * scale, size[1] * scale))
+        if self._habits.object_px is None:
+            return Look.scaled(region, 1)
+        return Look(region, _on_grid(region.width * scale, region.height * scale))
+
+    def _shrunk_look(self) -> Look:
+        """Now and then at full size, lest smaller objects have come into view."""
+        self._looks += 1
+        if not (self._habits.smallest_px and self._sizes_px) or self._looks % _FULL_LOOK_EVERY == 0:
+            return Look.scaled(self._region, 1)
+        best = self._habits.smallest_px / max(float(np.quantile(self._sizes_px, 0.03)), 1)
+        return Look.scaled(self._region, _STEP ** math.ceil(math.log(min(max(best, _MIN_SHRINK), 1), _STEP)))
 
     def learn(self, found: Detections) -> None:
-        sure = (found.score >= _SURE_SCORE) & (found.kind != "person")
+        sure = (found.score >= max(_SURE_SCORE, self._habits.sure_score)) & (found.kind != "person")
         self._sizes_px.extend(np.sqrt(areas(found.xyxy[sure])).tolist())
