@@ -1,4 +1,4 @@
-"""Fit each embedder's score scale, on LFW people who are in no test class, and write calibration.json.
+"""Fit each recogniser's score scale, and write calibration.json. No person in a test class is used.
 
 python -m benchmarks.calibrate [NAME...]
 """
@@ -6,11 +6,13 @@ python -m benchmarks.calibrate [NAME...]
 import json
 import sys
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from benchmarks.classic import CLASSICS, classic_calibration, people_sets
 from benchmarks.data import classes, data_folder
 from tallycam import faces
 from tallycam.boxes import unit
@@ -35,6 +37,7 @@ class Cohort:
     small: np.ndarray
 
 
+@cache
 def cohort() -> Cohort:
     finder, random = FINDERS.make("yunet", "CPU"), np.random.default_rng(0)
     scored = set().union(*(one.lfw_names for one in classes()))
@@ -49,6 +52,7 @@ def cohort() -> Cohort:
             rows.append((path.parent.name, *(read_portrait(one, finder).views[0].crop for one in (photo, far))))
         except FileError:
             continue
+    print(f"Fitting on {len(rows)} photos of {len({row[0] for row in rows})} people")
     return Cohort(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -60,16 +64,19 @@ def calibrate(portraits: np.ndarray, probes: np.ndarray, people: np.ndarray, han
     return replace(raw, offset=offset, spread=spread)
 
 
+def embedder_calibration(name: str, others: Cohort) -> dict[str, object]:
+    recogniser = RECOGNISERS.make(name, "CPU")
+    templates = (recogniser.portrait_templates(crops) for crops in (others.large, others.small))
+    return asdict(calibrate(*templates, others.people, HANDICAPS[name]))
+
+
 def main() -> None:
-    others, path = cohort(), Path(faces.__file__).with_name("calibration.json")
+    path = Path(faces.__file__).with_name("calibration.json")
     table = json.loads(path.read_text())
-    for name in sys.argv[1:] or HANDICAPS:
-        recogniser = RECOGNISERS.make(name, "CPU")
-        templates = (recogniser.portrait_templates(crops) for crops in (others.large, others.small))
-        fitted = asdict(calibrate(*templates, others.people, HANDICAPS[name]))
+    for name in sys.argv[1:] or [*HANDICAPS, *CLASSICS]:
+        fitted = classic_calibration(name, people_sets()) if name in CLASSICS else embedder_calibration(name, cohort())
         table[name] = facts = {key: np.round(np.array(value, float), 4).tolist() for key, value in fitted.items()}
         print(name, {key: value for key, value in facts.items() if key != "mean"})
-    print(f"Fitted on {len(others.people)} photos of {len(set(others.people))} people")
     lines = (f' "{name}": {json.dumps(facts)}' for name, facts in table.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -22,6 +22,14 @@ if TYPE_CHECKING:
     from tallycam.attendance.sheets import sheet
     from tallycam.attendance.site_methods import reembed
     from tallycam.attendance.timetable import import_timetable
+    from tallycam.lab.capturing import capture
+    from tallycam.lab.clustering import cluster
+    from tallycam.lab.compare.budget import Prices
+    from tallycam.lab.compare.comparison import compare
+    from tallycam.lab.gender import predict_gender, train_gender
+    from tallycam.lab.labelled_boxes import train_rcnn
+    from tallycam.lab.photo_faces import find_faces
+    from tallycam.learn.classifiers import Recipe
     from tallycam.nets.assets import pull
     from tallycam.traffic.correcting import Corrections
     from tallycam.traffic.counting import count
@@ -47,6 +55,14 @@ _HOMES = {
     "attendance.sheets": ("sheet",),
     "attendance.site_methods": ("reembed",),
     "attendance.timetable": ("import_timetable",),
+    "lab.capturing": ("capture",),
+    "lab.clustering": ("cluster",),
+    "lab.compare.budget": ("Prices",),
+    "lab.compare.comparison": ("compare",),
+    "lab.gender": ("predict_gender", "train_gender"),
+    "lab.labelled_boxes": ("train_rcnn",),
+    "lab.photo_faces": ("find_faces",),
+    "learn.classifiers": ("Recipe",),
     "nets.assets": ("pull",),
     "traffic.correcting": ("Corrections",),
     "traffic.counting": ("count",),
@@ -57,9 +73,10 @@ _HOMES = {
 
 __all__ = [
     "Consent", "Corrections", "Count", "Enrolment", "FileError", "Line", "MissingAssetError", "MissingMethodError",
-    "Period", "Roll", "TallycamError", "at_risk", "challenge", "check_in", "count", "enroll", "export_canvas",
-    "export_moodle", "forget", "import_roster", "import_timetable", "liveness", "mark", "pull", "reembed", "roll",
-    "sheet", "term_grid", "track", "track_detections", "verify", "withdraw_consent",
+    "Period", "Prices", "Recipe", "Roll", "TallycamError", "at_risk", "capture", "challenge", "check_in", "cluster",
+    "compare", "count", "enroll", "export_canvas", "export_moodle", "find_faces", "forget", "import_roster",
+    "import_timetable", "liveness", "mark", "predict_gender", "pull", "reembed", "roll", "sheet", "term_grid",
+    "track", "track_detections", "train_gender", "train_rcnn", "verify", "withdraw_consent",
 ]  # fmt: skip
 
 

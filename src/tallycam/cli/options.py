@@ -19,16 +19,29 @@ Site = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Device = Annotated[str, Option(metavar="NAME", help="The OpenVINO device, such as CPU, GPU or NPU.")]
-FaceDetector = Annotated[str | None, Option("--detector", metavar="NAME", help="yunet (first choice) or mtcnn.")]
+FaceDetector = Annotated[
+    str | None,
+    Option(
+        "--detector",
+        metavar="NAME_OR_FILE",
+        help="yunet (first choice), mtcnn, haar, or a trained rcnn or faster-rcnn. skin+NAME looks only near skin.",
+    ),
+]
 Recogniser = Annotated[
-    str | None, Option(metavar="NAME", help="sface (first choice), mobilefacenet, siamese or dlib-resnet.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="sface (first choice), mobilefacenet, siamese, siamese-triplet, siamese-arcface, dlib-resnet, lbph, "
+        "eigenfaces, fisherfaces or sift.",
+    ),
 ]
 RoadDetector = Annotated[
     str | None,
     Option(
         "--detector",
         metavar="NAME_OR_FILE",
-        help="yolox-nano (first choice), yolox-tiny, yolox-s, yolov5n, yolov5s, detr, motion, or a YOLO ONNX file.",
+        help="yolox-nano (first choice), yolox-tiny, yolox-s, yolov5n, yolov5s, detr, motion, a YOLO ONNX file, or "
+        "a trained rcnn or faster-rcnn.",
     ),
 ]
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.errors import MissingAssetError
-from tallycam.faces.embedding import CosineMatcher, Embedder
-from tallycam.faces.recogniser import Matcher
+from tallycam.faces.embedding import Calibration, CosineMatcher, Embedder
+from tallycam.faces.recogniser import Matcher, threshold
 from tallycam.nets.assets import model_files
 
 _FACE_BOX = (34, 50, 126, 142)  # Where dlib's own detector would put its box on an aligned crop.
+SAME_DISTANCE = 0.6  # The Euclidean distance within which the network was trained to keep one person.
 _CALIBRATED = (2.3, 4.0)  # The scores between which the scale was fitted to strangers.
 
 
@@ -20,6 +21,10 @@ class _StretchedMatcher(CosineMatcher):
     Fisher's transform carries the scale on beyond its calibrated part.
     """
 
+    def __init__(self, calibration: Calibration, people: Sequence[Floats]) -> None:
+        super().__init__(calibration, people)
+        self._centres = _centres(people)
+
     def scores(self, faces: Sequence[Floats]) -> Floats:
         def fisher(scores: Floats) -> Floats:
             return np.asarray(np.arctanh((scores * self._calibration.spread + self._calibration.offset).clip(max=0.99)))
@@ -28,7 +33,15 @@ class _StretchedMatcher(CosineMatcher):
         start, end = fisher(np.array(_CALIBRATED))
         beyond = scores > high
         scores[beyond] = high + (fisher(scores[beyond]) - end) * (high - low) / (end - start)
+        # Beyond the network's own limit, a likeness is at most a matter for review.
+        seen, known = _centres(faces), self._centres
+        far = (seen**2).sum(axis=1)[:, None] - 2 * seen @ known.T + (known**2).sum(axis=1) >= SAME_DISTANCE**2
+        scores[far] = scores[far].clip(max=threshold(0.01))
         return scores
+
+
+def _centres(faces: Sequence[Floats]) -> Floats:
+    return np.array([templates.mean(axis=0) for templates in faces])
 
 
 class DlibResnet(Embedder):

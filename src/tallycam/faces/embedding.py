@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, unit
 from tallycam.faces.recogniser import Matcher
 from tallycam.nets.assets import ModelFile
+
+
+def calibration_facts(name: str) -> Any:
+    return json.loads(resources.files(__package__).joinpath("calibration.json").read_text())[name]
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Calibration:
 
     @classmethod
     def of(cls, name: str) -> Self:
-        facts = json.loads(resources.files(__package__).joinpath("calibration.json").read_text())[name]
+        facts = calibration_facts(name)
         return cls(**facts | {"mean": np.array(facts["mean"], np.float32)})
 
     def centred(self, templates: Floats) -> Floats:

@@ -9,9 +9,11 @@ from tallycam.boxes import Floats, Pixels, unit
 from tallycam.faces.align import CROP_PX
 from tallycam.faces.embedding import Embedder
 from tallycam.faces.recogniser import Matcher, threshold
+from tallycam.learn.losses import arcface, contrastive, triplet
 from tallycam.learn.siamese import SAME_DISTANCE, SiameseHead
 from tallycam.media.frame import scaled
 
+LOSSES = {"siamese": contrastive, "siamese-triplet": triplet, "siamese-arcface": arcface}
 _SIZE = 128
 _COPIES = (0.28, 0.5, 0.36)  # A face as it looks from further back in the room. The last copy is held out.
 _STRANGERS = 1024
@@ -19,11 +21,9 @@ _REAL_FACES = 1.15  # Real strangers scatter this much more than random directio
 
 
 class Siamese:
-    name = "siamese"
-
-    def __init__(self, base: Embedder) -> None:
-        self._base, self.models = base, base.models
-        self.head = SiameseHead.untrained(_SIZE)
+    def __init__(self, base: Embedder, name: str = "siamese") -> None:
+        self._base, self.name, self.models = base, name, base.models
+        self.head = SiameseHead.untrained(_SIZE, LOSSES[name])
 
     def templates(self, crops: Pixels) -> Floats:
         return self._base.templates(crops)
@@ -39,7 +39,7 @@ class Siamese:
         return self.head.to_bytes()
 
     def recall(self, learned: bytes) -> None:
-        self.head = SiameseHead.from_bytes(learned)
+        self.head = SiameseHead.from_bytes(learned, self.head.criterion)
 
     def directions(self, faces: Sequence[Floats]) -> Floats:
         return self._base.calibration.pooled([templates[:, :_SIZE] for templates in faces])[0]

@@ -38,7 +38,7 @@ def score_boxes(
 
     Precision and recall are of boxes from `min_score` up, at an overlap of a half.
     """
-    truth = _truth(Path(labels))
+    truth = read_coco(Path(labels))
     classes = sorted({label["category_id"] for label in truth.anns.values()} & truth.cats.keys())
     if results is None:
         kinds = {classes[row]: kind for row, kind in kinds_of([truth.cats[c]["name"] for c in classes], 0).items()}
@@ -64,6 +64,10 @@ def score_boxes(
     }
 
 
+def images_beside(labels: Path) -> Path:
+    return labels.with_name("images") if labels.with_name("images").is_dir() else labels.parent
+
+
 def _json(path: Path) -> Any:
     with blaming(path, "read"):
         if path.stat().st_size > MAX_BYTES:
@@ -74,7 +78,7 @@ def _json(path: Path) -> Any:
             raise FileError(path, f"is not JSON: {error}") from None
 
 
-def _truth(path: Path) -> Any:
+def read_coco(path: Path) -> Any:
     truth = COCO()
     try:
         truth.dataset = {"info": {}} | _json(path)
@@ -100,9 +104,7 @@ def _detect(
     progress: Progress,
 ) -> list[dict[str, Any]]:
     method, found = road_user_detector(detector, device), []
-    folder = (
-        Path(images) if images else next(one for one in (labels.with_name("images"), labels.parent) if one.is_dir())
-    )
+    folder = Path(images) if images else images_beside(labels)
     categories = {kind: category for category, kind in reversed(kinds.items())}
     for image in reporting(list(truth.imgs.values()), "Detecting", progress):
         frame = read_photo(folder / str(image.get("file_name"))).frame

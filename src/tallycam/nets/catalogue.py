@@ -48,6 +48,7 @@ _SPOOF = (
 _ISS = f"{_RAW}/kling109/ISS-Archaeology/3e2dd59a10d171ff669a56e0a9a7aa2fd128b416/Data/"
 _NASA = "NASA, collected by the ISS Archaeology project"
 _OFFLINE_HINT = "install Tallycam with its `offline` extra"
+_OPENCV = Package("opencv-contrib-python-headless", "reinstall Tallycam")
 _PORTRAITS = {
     "boris_morukov&russia.jpg": (797_667, "38071f445b9472999b00b86613f599afc860df11b7f262375710be3777015c93"),
     "carl_walz&usa.jpg": (17_704, "6c717537efdb1e10ca70890074d74419492a4cc7817f5950bd1aa8bf74888d0d"),
@@ -73,6 +74,10 @@ MODELS = (
             "mtcnn", f"mtcnn/assets/weights/{stage}net.lz4", "MIT", None, None, Package("mtcnn", "reinstall Tallycam")
         )
         for stage in "pro"
+    ),
+    *(
+        Asset("haar", f"cv2/data/haarcascade_{part}.xml", "Intel's BSD-style licence", None, None, _OPENCV)
+        for part in ("frontalface_alt2", "eye")
     ),
     Asset(
         "sface",
@@ -166,6 +171,14 @@ MODELS = (
         166_587_896,
         "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
         Hub("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"),
+    ),
+    Asset(
+        "resnet18",
+        "resnet18.a1_in1k/model.safetensors",
+        "Apache-2.0; trained on ImageNet, which has research terms",
+        46_807_446,
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+        Hub("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     ),
 )
 

@@ -16,6 +16,8 @@ class Methods(Generic[Method]):
     option: str
     makers: Mapping[str, Callable[[str], Method]]  # each takes a device
     preference: tuple[str, ...]
+    # Given any other name and a device, a method that it stands for, such as a model in a file.
+    otherwise: Callable[[str, str], Method | None] = lambda name, device: None
 
     @property
     def default(self) -> str:
@@ -24,6 +26,8 @@ class Methods(Generic[Method]):
     def make(self, name: str | None, device: str) -> Method:
         name = name or self.default
         if name not in self.makers:
+            if method := self.otherwise(name, device):
+                return method
             raise TallycamError(f"There is no {self.option} called {name!r}. Choose from: {', '.join(self.makers)}.")
         try:
             return self.makers[name](device)

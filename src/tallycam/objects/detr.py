@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
-from tallycam.boxes import Detections, Floats, around
+from tallycam.boxes import Detections, around
 from tallycam.media.frame import Frame, padded_to_multiple, scaled
 from tallycam.nets import layers
 from tallycam.nets.assets import model_files
 from tallycam.nets.layers import Weights
+from tallycam.nets.resnet import read_weights, resnet_stages
 from tallycam.nets.runtime import Graph, Net, Node, ops
 from tallycam.objects.road_users import road_users
 from tallycam.tracking.detector import Habits
@@ -20,23 +19,17 @@ _WORKING_PIXELS = 300_000  # About 700 px wide: at half that it misses vehicles 
 _WIDTH, _HEADS, _LAYERS, _STRIDE = 256, 8, 6, 32
 
 
-def _resnet50(x: Node, weights: Weights) -> Node:
-    x = layers.max_pool(ops.relu(weights.conv_norm(x, "conv1", "bn1", stride=2)), 3, 2, pad=1)
-    for stage, blocks in enumerate((3, 4, 6, 3), start=1):
-        for index in range(blocks):
-            block, stride = weights / f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1
-            y = ops.relu(block.conv_norm(ops.relu(block.conv_norm(x, "conv1", "bn1")), "conv2", "bn2", stride))
-            shortcut = x if index else block.conv_norm(x, "downsample.0", "downsample.1", stride)
-            x = ops.relu(ops.add(block.conv_norm(y, "conv3", "bn3"), shortcut))
-    return x
-
-
-def _positions(rows: int, columns: int) -> Floats:
+def _positions(features: Node) -> Node:
     """Sines and cosines of each cell's row and then its column."""
     channels = np.arange(_WIDTH // 2)
-    turns = (np.indices((rows, columns)).reshape(2, -1, 1) + 1) / np.reshape((rows, columns), (2, 1, 1))
-    angles = 2 * np.pi * turns / 10_000 ** (2 * (channels // 2) / len(channels))
-    return np.hstack(list(np.where(channels % 2, np.cos(angles), np.sin(angles))))[None]
+    rates, phases = 2 * np.pi / 10_000 ** (2 * (channels // 2) / len(channels)), channels % 2 * np.pi / 2
+    ones = ops.broadcast(layers.constant(1), ops.gather(ops.shape_of(features), np.array([2, 3]), np.array(0)))
+    waves = []
+    for axis in (0, 1):
+        turns = ops.divide(ops.cumsum(ones, np.array(axis)), ops.reduce_sum(ones, np.array([axis]), True))
+        angles = ops.multiply(ops.reshape(turns, [1, -1, 1], False), layers.constant(rates))
+        waves.append(ops.sin(ops.add(angles, layers.constant(phases))))
+    return ops.concat(waves, 2)
 
 
 def _norm(x: Node, weights: Weights) -> Node:
@@ -59,16 +52,13 @@ def _feed_forward(x: Node, layer: Weights) -> Node:
     return _norm(ops.add(x, layer.dense(ops.relu(layer.dense(x, "fc1")), "fc2")), layer / "final_layer_norm")
 
 
-def _detr(path: Path, height: int, width: int) -> Graph:
-    try:
-        weights = Weights(load_file(path))
-    except SafetensorError as error:
-        raise ValueError(error) from error
-    model, source = weights / "model", layers.picture(1, height, width)
-    features = _resnet50(source, model / "backbone.conv_encoder.model")
+def _detr(path: Path) -> Graph:
+    weights = read_weights(path)
+    model, source = weights / "model", layers.picture(1, layers.ANY, layers.ANY)
+    features = resnet_stages(source, model / "backbone.conv_encoder.model")[-1]
     features = layers.convolve(features, model["input_projection.weight"], model["input_projection.bias"])
     memory = ops.transpose(ops.reshape(features, [1, _WIDTH, -1], False), [0, 2, 1])
-    cells = layers.constant(_positions(height // _STRIDE, width // _STRIDE))
+    cells = _positions(features)
     for index in range(_LAYERS):
         layer = model / f"encoder.layers.{index}"
         memory = _feed_forward(_attend(memory, cells, memory, cells, layer, "self_attn"), layer)
@@ -90,16 +80,13 @@ class Detr:
 
     def __init__(self, device: str) -> None:
         self.models = model_files(self.name)
-        self._device = device
-        self._nets: dict[tuple[int, ...], Net] = {}
+        self._net = Net(_detr, self.models[0], device=device)
 
     def detect(self, frame: Frame) -> Detections:
         scale = (_WORKING_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5
         pixels = padded_to_multiple(scaled(frame.pixels, scale), _STRIDE, 114)
         size = pixels.shape[:2]
-        if size not in self._nets:
-            self._nets = {size: Net(_detr, self.models[0], *size, device=self._device)}
-        (boxes,), (scores,) = self._nets[size](pixels)
+        (boxes,), (scores,) = self._net(pixels)
         xyxy = around(boxes[:, :2], boxes[:, 2:]) * (size[::-1] * 2)
         found = road_users(xyxy, scores[:, list(_KINDS)], list(_KINDS.values()))
         return found[found.score > 0.4].placed(scale)

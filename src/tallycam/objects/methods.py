@@ -5,10 +5,13 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from tallycam.learn.model_file import is_model
+from tallycam.learn.rcnn import model as rcnn
 from tallycam.nets.assets import ModelFile, model_files
 from tallycam.nets.methods import Methods
 from tallycam.objects.detr import Detr
 from tallycam.objects.motion import Motion
+from tallycam.objects.rcnn import RcnnRoadUsers
 from tallycam.objects.yolo import Yolo
 from tallycam.tracking.detector import Detector
 
@@ -17,17 +20,26 @@ def _stock_yolo(name: str, device: str) -> Detector:
     return Yolo(model_files(name)[0], device)
 
 
+def _site_rcnn(name: str, device: str) -> Detector:
+    return RcnnRoadUsers(rcnn.TwoStage.of_site(name, False, device))
+
+
+def _from_file(name: str, device: str) -> Detector | None:
+    path = Path(name)
+    if path.suffix == ".npz" or is_model(path):
+        return RcnnRoadUsers(rcnn.TwoStage(path, device))
+    return Yolo(ModelFile.at(path), device) if path.suffix or path.is_file() else None
+
+
 _YOLOS = ("yolox-nano", "yolox-tiny", "yolox-s", "yolov5n", "yolov5s")
 _MAKERS: dict[str, Callable[[str], Detector]] = {
     **{name: partial(_stock_yolo, name) for name in _YOLOS},
     "detr": Detr,
+    **{name: partial(_site_rcnn, name) for name in rcnn.METHODS},
     "motion": lambda device: Motion(),
 }
-DETECTORS = Methods("detector", _MAKERS, preference=("yolox-nano", "detr", "motion"))
+DETECTORS = Methods("detector", _MAKERS, preference=("yolox-nano", "detr", "motion"), otherwise=_from_file)
 
 
 def road_user_detector(name_or_file: str | PathLike[str] | None, device: str) -> Detector:
-    name = str(name_or_file or DETECTORS.default)
-    if name not in DETECTORS.makers and (Path(name).suffix or Path(name).is_file()):
-        return Yolo(ModelFile.at(Path(name)), device)
-    return DETECTORS.make(name, device)
+    return DETECTORS.make(str(name_or_file or DETECTORS.default), device)

@@ -1,0 +1,94 @@
+"""The classic recognisers at their own thresholds, on small sites drawn from ORL, Yale and LFW.
+
+python -m benchmarks.classic
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from benchmarks.data import classes, data_folder
+from benchmarks.timing import print_rows
+from tallycam.attendance.matching import present_threshold
+from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.faces.recogniser import threshold
+from tallycam.lab.classroom import orl_people
+from tallycam.lab.compare.layouts import find_layouts
+from tallycam.lab.photo_faces import main_crop
+from tallycam.settings import STRANGER_RATE
+
+CLASSICS = ("lbph", "eigenfaces", "fisherfaces", "sift")
+TAIL_RATES = np.geomspace(2e-2, 3e-4, 8)
+DRAWS = 6
+
+
+@cache
+def people_sets() -> dict[str, list[np.ndarray]]:
+    """Each person's crops. Two sets are from one camera in one room, and the third is off the web."""
+    finder, scored, lfw = (
+        FINDERS.make(None, "CPU"),
+        set().union(*(one.lfw_names for one in classes())),
+        defaultdict(list),
+    )
+    for path in sorted(data_folder().glob("lfw/images/*/*.jpg")):
+        if path.parent.name not in scored:
+            lfw[path.parent.name].append(path)
+    photos = {
+        "ORL": orl_people().values(),
+        "Yale": find_layouts(data_folder() / "yale").people.values(),
+        "LFW": [paths for paths in lfw.values() if len(paths) > 1][:60],
+    }
+    return {name: [np.array([main_crop(one, finder) for one in own]) for own in its] for name, its in photos.items()}
+
+
+def sites(method, people: list[np.ndarray], seed: int, sizes: tuple[int, ...]) -> Iterator[tuple[np.ndarray, ...]]:
+    """For random sites: the scores of the enrolled people's other photos, and strangers' scores."""
+    random, templates = np.random.default_rng(seed), [method.templates(crops) for crops in people]
+    for size in sizes:
+        for draw in range(DRAWS):
+            order = [random.permutation(templates[row]) for row in random.permutation(len(people))]
+            portraits = [min((1, 5)[draw % 2], len(own) // 2) for own in order[:size]]
+            known = [own[:count] for own, count in zip(order, portraits, strict=False)]
+            method.learn(known, size)
+            matcher = method.fit(known)
+            probes = [own[-1:] for own in order[:size]]
+            strangers = [row[None] for own in order[size : size + 20] for row in own[:3]]
+            yield matcher.scores(probes), matcher.scores(strangers)
+
+
+def classic_calibration(name: str, sets: dict[str, list[np.ndarray]]) -> dict[str, object]:
+    method = RECOGNISERS.make(name, "CPU")
+    held_out = [method.held_out_strangers([method.templates(own[:2]) for own in one[:12]]) for one in sets.values()]
+    usual = np.mean([(one.mean(), one.std()) for one in held_out], axis=0)
+    method.facts = {"untrained": (0, 1), "usual": usual, "in_deviations": (0, 1)}
+
+    def strangers(people: list[np.ndarray], sizes: tuple[int, ...]) -> np.ndarray:
+        return np.concatenate([scores.ravel() for _, scores in sites(method, people, 0, sizes)])
+
+    # An untrained method knows nothing of its camera, so it gets the scale of the set where strangers come nearest.
+    nearest = max((strangers(people, (3,)) for people in sets.values()), key=np.mean)
+    trained = np.concatenate([strangers(people, (4, 6, 10)) for people in sets.values()])
+    spread, offset = np.polyfit([threshold(rate) for rate in TAIL_RATES], np.quantile(trained, 1 - TAIL_RATES), 1)
+    return {"untrained": (nearest.mean(), nearest.std()), "usual": usual, "in_deviations": (offset, spread)}
+
+
+def main() -> None:
+    """On other draws than the calibration's, but of the same people."""
+    rows = []
+    for name, size in itertools.product(CLASSICS, (3, 10)):
+        rows.append([name, size])
+        for people in people_sets().values():
+            found, named = [], []
+            for own, strangers in sites(RECOGNISERS.make(name, "CPU"), people, 1, (size,)):
+                bar = present_threshold(STRANGER_RATE, len(own))
+                found += list((own.diagonal() >= bar) & (own.argmax(axis=1) == np.arange(len(own))))
+                named += list(strangers.max(axis=1) >= bar)
+            rows[-1].append(f"{sum(found)} of {len(found)} found, {sum(named)} of {len(named)} strangers named")
+    print_rows(["Recogniser", "People", *people_sets()], *rows)
+
+
+if __name__ == "__main__":
+    main()

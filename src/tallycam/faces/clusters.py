@@ -1,0 +1,30 @@
+"""Grouping faces by person, with nobody enrolled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallycam.boxes import Floats, Ints
+from tallycam.faces.recogniser import Recogniser, threshold
+
+_WRONG_JOINS = 0.02  # The chance that a face, among all the others, meets a stranger who passes for the same person.
+_FEWEST_FACES = 200  # A smaller folder gets no looser threshold.
+_TOP_SCORE = 100.0
+_NEVER = 1e12
+_BATCH = 512
+
+
+def grouped(faces: Sequence[Floats], photos: Ints, recogniser: Recogniser) -> Ints:
+    """A group number for each face, by average linkage. Two faces in one photo are never one person."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(faces) < 2:
+        return np.zeros(len(faces), int)
+    matcher, distances = recogniser.fit(faces), np.empty((len(faces), len(faces)), np.float32)
+    for start in range(0, len(faces), _BATCH):
+        distances[start : start + _BATCH] = _TOP_SCORE - matcher.scores(faces[start : start + _BATCH])
+    distances[photos[:, None] == photos] = _NEVER
+    both_ways = (squareform(distances, checks=False) + squareform(distances.T, checks=False)).clip(0) / 2
+    least = threshold(_WRONG_JOINS, max(len(faces), _FEWEST_FACES))
+    return np.asarray(fcluster(linkage(both_ways, "average"), _TOP_SCORE - least, "distance"))

@@ -1,0 +1,83 @@
+"""Guessing one of two labels from a face's appearance. Nothing in the register may import this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels
+from tallycam.faces.align import without_margin
+from tallycam.learn.classifiers import Classifier, Recipe
+from tallycam.learn.model_file import reading_model, write_model
+from tallycam.nets import layers
+from tallycam.nets.assets import model_files
+from tallycam.nets.methods import Methods
+from tallycam.nets.runtime import Graph, Net, ops, ov, read_graph
+
+Features = Callable[[Pixels], Floats]
+"""From aligned crops to a row each."""
+
+# SFace's embedding has learned to drop all but identity. Its 23rd layer of 27 still shows what a face looks like.
+_LAYER = 22
+_HOG_PX = 64
+
+
+def _middle_of_sface(path: Path) -> Graph:
+    graph = read_graph(path)
+    layer = [node for node in graph.get_ordered_ops() if node.get_type_name() == "PRelu"][_LAYER]
+    quarters = ov.opset1.avg_pool(layer, [7, 7], [0, 0], [0, 0], [7, 7], True)
+    flat = ops.reshape(quarters, [1, -1], False)
+    return layers.taking_pixels(layers.graph_of([flat], graph.get_parameters()[0]), "rgb")
+
+
+def _sface(device: str) -> Features:
+    net = Net(_middle_of_sface, model_files("sface")[0], device=device, crops=True)
+    return lambda crops: net.each(without_margin(crops))
+
+
+def _grey(crop: Pixels, side_px: int) -> Pixels:
+    return cv2.cvtColor(cv2.resize(crop, (side_px, side_px), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY)
+
+
+def _pixels(crops: Pixels) -> Floats:
+    return np.array([cv2.equalizeHist(_grey(crop, 10)).ravel() for crop in without_margin(crops)], np.float32)
+
+
+def _hog(crops: Pixels) -> Floats:
+    describer = cv2.HOGDescriptor((_HOG_PX, _HOG_PX), (16, 16), (8, 8), (8, 8), 9)
+    return np.array([describer.compute(_grey(crop, _HOG_PX)) for crop in crops], np.float32)
+
+
+FEATURES = Methods[Features](
+    "features", {"sface": _sface, "hog": lambda device: _hog, "pixels": lambda device: _pixels}, ("sface", "hog")
+)
+_WIDTHS = {"sface": 2048, "hog": 1764, "pixels": 100}
+
+
+@dataclass(frozen=True)
+class GenderModel:
+    features: str
+    labels: Sequence[str]  # two
+    classifier: Classifier
+
+    @classmethod
+    def trained(cls, features: str, rows: Floats, labels: Sequence[str], recipe: Recipe) -> Self:
+        both = sorted(set(labels))
+        return cls(features, both, Classifier.trained(rows, np.array(labels) == both[1], recipe))
+
+    def guesses(self, rows: Floats) -> list[str]:
+        return [self.labels[int(margin > 0)] for margin in self.classifier.margins(rows)]
+
+    def write(self, path: Path) -> None:
+        write_model(path, "gender", {"features": self.features, "labels": self.labels}, self.classifier.arrays)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with reading_model(path, "gender") as (facts, arrays):
+            first, second = map(str, facts["labels"])
+            model = cls(facts["features"], (first, second), Classifier(arrays))
+            model.guesses(np.zeros((1, _WIDTHS[model.features])))
+            return model

@@ -1,0 +1,93 @@
+"""Sorting a folder of photos by person. It opens no site, and keeps no template."""
+
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.faces.clusters import grouped
+from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.lab.photo_faces import read_faces
+from tallycam.media.sources import Paths, as_paths, each_opened, files_in
+from tallycam.progress import Progress, silent
+from tallycam.settings import DEFAULT_DEVICE
+
+MAX_FACES = 10_000  # Every pair is compared, which then takes about 1 GB.
+_MIN_FACE_PX = 28
+_BYSTANDER = 0.35  # A face under this share of the main one's height is in the background.
+
+
+@dataclass
+class Clusters:
+    people: dict[str, list[Path]] = field(default_factory=dict)  # whoever has the most photos first
+    no_face: list[Path] = field(default_factory=list)
+    unreadable: list[FileError] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "people": [{"name": name, "files": list(map(str, files))} for name, files in self.people.items()],
+            "no_face": list(map(str, self.no_face)),
+            "unreadable": [{"file": str(error.path), "reason": error.reason} for error in self.unreadable],
+        }
+
+
+def cluster(
+    photos: Paths,
+    *,
+    out: str | PathLike[str] | None = None,
+    everyone: bool = False,
+    detector: str | None = None,
+    recogniser: str | None = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = silent,
+) -> Clusters:
+    """Group photos by their main face or, with `everyone`, by each face in the foreground.
+
+    `out` is a new or empty folder, which gets a subfolder of copies for each person.
+    """
+    if out is not None:
+        with blaming(Path(out), "used as a folder"):
+            if Path(out).exists() and any(Path(out).iterdir()):
+                raise FileError(Path(out), "is not empty; give a new folder, so that two sortings are not mixed")
+    _check_count(sum(len(files_in(path)) if path.is_dir() else 1 for path in as_paths(photos)))
+    finder, method = FINDERS.make(detector, device), RECOGNISERS.make(recogniser, device)
+    result, faces, paths = Clusters(), list[Floats](), list[Path]()
+    for photo in each_opened(photos, lambda path: read_faces(path, finder), result.unreadable, progress):
+        least_px = max(_MIN_FACE_PX, _BYSTANDER * photo.views[0].height_px if photo.views else 0)
+        crops = [view.crop for view in (photo.views if everyone else photo.views[:1]) if view.height_px >= least_px]
+        if crops:
+            faces += list(method.portrait_templates(np.array(crops))[:, None])
+            paths += [photo.path] * len(crops)
+            _check_count(len(faces))
+        else:
+            result.no_face.append(photo.path)
+    groups = defaultdict(list)
+    numbers = np.unique(list(map(str, paths)), return_inverse=True)[1]
+    for group, path in zip(grouped(faces, numbers, method), paths, strict=True):
+        groups[group].append(path)
+    for number, files in enumerate(sorted(groups.values(), key=len, reverse=True), start=1):
+        result.people[f"person-{number:0{len(str(len(groups)))}}"] = files
+    if out is not None:
+        for name, files in result.people.items():
+            _copy(files, Path(out, name))
+    return result
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_FACES:
+        raise TallycamError(f"At most {MAX_FACES:,} photos or faces can be grouped at once; split the folder.")
+
+
+def _copy(files: list[Path], folder: Path) -> None:
+    with blaming(folder, "written"):
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, file in enumerate(files):
+            target = folder / file.name
+            while target.exists():  # Two cameras both have an IMG_0001.jpg.
+                target = target.with_stem(f"{target.stem}-{number}")
+            shutil.copy2(file, target)

@@ -1,0 +1,1 @@
+"""Measuring every method on the user's own machine and data."""

@@ -1,0 +1,127 @@
+"""What the tasks share: sample sizes, the methods wanted, and what could not be done."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from tallycam.boxes import Pixels
+from tallycam.errors import FileError, MissingAssetError, TallycamError
+from tallycam.faces.finder import FaceFinder
+from tallycam.faces.methods import FINDERS
+from tallycam.lab.compare.results import Measurement
+from tallycam.lab.photo_faces import main_crop
+from tallycam.nets import assets, catalogue
+from tallycam.progress import Progress
+
+Item = TypeVar("Item")
+
+SLOW = ("dlib-resnet", "detr", "rcnn", "faster-rcnn")  # --quick leaves them out of the roll call and of counting.
+_MODELS = {"siamese": "sface", "rcnn": "resnet18", "faster": "resnet18", "yunet": "yunet", "dlib": "dlib-resnet"}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The most that is drawn from each data set."""
+
+    training_photos: int
+    test_photos: int
+    photos_in_conditions: int
+    training_people: int
+    pairs: int
+    people: int
+    probes: int  # of each person
+    faces_in_conditions: int
+    classes: int
+    gender_training: int  # of each label
+    gender_tests: int
+    video_s: float
+
+
+QUICK = Sizes(12, 10, 3, 40, 120, 30, 3, 20, 2, 200, 75, 30)
+FULL = Sizes(200, 200, 40, 160, 3000, 150, 6, 300, 12, 1000, 500, 1800)
+
+
+def drawn(items: Sequence[Item], most: int | None = None) -> list[Item]:
+    """In a random order that is the same on every run."""
+    return [items[row] for row in np.random.default_rng(0).permutation(len(items))[:most]]
+
+
+@dataclass
+class Bench:
+    quick: bool
+    only: Collection[str]  # the methods that were asked for by name, if any were
+    device: str
+    scratch: Path
+    progress: Progress
+    notices: list[str] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
+    _crops: dict[Path, Pixels | None] = field(default_factory=dict)
+    _missing: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def sizes(self) -> Sizes:
+        return QUICK if self.quick else FULL
+
+    def wanted(self, methods: Iterable[str]) -> list[str]:
+        return [method for method in methods if not self.only or method in self.only]
+
+    def left_out(self, method: str) -> bool:
+        return self.quick and method in SLOW and not self.only
+
+    def each(self, tasks: Sequence[str], methods: Iterable[str], measure: Callable[[str], list[Measurement]]) -> None:
+        """A method that cannot run is listed with the reason, and the others carry on."""
+        for done, method in enumerate(methods := self.wanted(methods)):
+            self.progress(f"Measuring {tasks[0]}", done, len(methods))
+            try:
+                self._fetch(method)
+                self.measurements += measure(method)
+            except TallycamError as error:
+                self.measurements += [Measurement(task, method, reason=str(error)) for task in tasks]
+        self.progress(f"Measuring {tasks[0]}", len(methods), len(methods))
+
+    def _fetch(self, method: str) -> None:
+        """Before any timing, and with one attempt for each model."""
+        plain = method.rpartition("+")[2]
+        name = _MODELS.get(plain.partition("-")[0], plain)
+        for asset in catalogue.MODELS:
+            if asset.name == name and name not in self._missing and not assets.locate(asset):
+                try:
+                    if "GPL" in asset.licence and name not in self.only:
+                        raise MissingAssetError(
+                            f"Its licence is {asset.licence}, so only `--method {name}` fetches it."
+                        )
+                    assets.fetch(asset)
+                except MissingAssetError as error:
+                    self._missing[name] = str(error)
+        if name in self._missing:
+            raise MissingAssetError(self._missing[name])
+
+    @cached_property
+    def finder(self) -> FaceFinder:
+        """One detector cuts the faces for all recognisers and classifiers."""
+        with suppress(MissingAssetError):
+            return FINDERS.make(None, self.device)
+        self.notices.append(f"{FINDERS.default} is not at hand, so faces were cut out by {FINDERS.preference[1]}.")
+        return FINDERS.make(FINDERS.preference[1], self.device)
+
+    def crop(self, path: Path) -> Pixels | None:
+        """The main face, if the photo can be read and has one."""
+        if path not in self._crops:
+            self.progress("Finding faces", len(self._crops), None)
+            try:
+                self._crops[path] = main_crop(path, self.finder)
+            except FileError:
+                self._crops[path] = None
+        return self._crops[path]
+
+    def crops(self, paths: Iterable[Path]) -> Pixels:
+        return np.array([crop for crop in map(self.crop, paths) if crop is not None])
+
+    @property
+    def faceless(self) -> list[Path]:
+        return [path for path, crop in self._crops.items() if crop is None]

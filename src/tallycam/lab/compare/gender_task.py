@@ -1,0 +1,101 @@
+"""The classifiers' task: gender, on people whom they were not trained on."""
+
+import re
+import time
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels
+from tallycam.errors import FileError, MissingAssetError
+from tallycam.faces.gender import FEATURES, GenderModel
+from tallycam.lab.compare.apart import measured_apart
+from tallycam.lab.compare.bench import Bench, drawn
+from tallycam.lab.compare.conditions import CONDITIONS, NORMAL, crops_under
+from tallycam.lab.compare.intervals import Estimate, mean_of_two, share
+from tallycam.lab.compare.layouts import without_copies
+from tallycam.lab.compare.results import GENDER, Measurement, megabytes
+from tallycam.lab.gender import MIN_PHOTOS, read_labels
+from tallycam.learn.classifiers import Recipe
+from tallycam.nets.assets import model_files
+
+RECIPES = {
+    "bp": Recipe(),
+    "perceptron": Recipe("perceptron"),
+    "svm": Recipe("svm"),
+    "svm-rbf": Recipe("svm", kernel="rbf"),
+    "bp-pixels": Recipe(),
+}
+_CLASSIC, _CLASSIC_PHOTOS = "bp-pixels", 200  # of each label, at 10 x 10 grey pixels
+
+
+def _person(path: Path, in_subfolders: bool) -> str:
+    """The subfolder's name, or else the file's without a number at its end."""
+    return str(path.parent) if in_subfolders else re.sub(r"(?<=[^\W\d])[_\- ]\d+$", "", path.stem)
+
+
+def split(labels: dict[Path, str], most: tuple[int, int]) -> tuple[list[tuple[Path, str, str]], ...]:
+    """The photo, label and person of each training and each test photo, with the two labels in turn."""
+    in_subfolders = len({path.parent for path in labels}) > 2 * MIN_PHOTOS
+    rows = [(path, labels[path], _person(path, in_subfolders)) for path in drawn(without_copies(list(labels)))]
+    owners = {person: label for _, label, person in rows}
+    tested = set(sorted(drawn(sorted(owners)), key=owners.__getitem__)[::3])
+    parts = []
+    for is_test, limit in zip((False, True), most, strict=True):
+        own = [row for row in rows if (row[2] in tested) == is_test]
+        piles = [[row for row in own if row[1] == label][:limit] for label in sorted(set(labels.values()))]
+        parts.append([row for _, row in sorted(pair for pile in piles for pair in enumerate(pile))])
+    return tuple(parts)
+
+
+def compare_classifiers(bench: Bench, table: Path) -> None:
+    if not bench.wanted(RECIPES):
+        return
+    parts = split(read_labels(table), (bench.sizes.gender_training, bench.sizes.gender_tests))
+    lessons, tests = ([row for row in part if bench.crop(row[0]) is not None] for part in parts)
+    if any(len({label for _, label, _ in part}) < 2 for part in (lessons, tests)):
+        raise FileError(table, "has too few people of one label, with a face in their photos, to train and to test")
+    features, described = FEATURES.default, dict[str, tuple[Floats, float]]()
+    try:
+        FEATURES.make(features, bench.device)
+    except MissingAssetError:
+        features = FEATURES.preference[1]
+        bench.notices.append(f"{FEATURES.default} is not at hand, so the classifiers were given {features} features.")
+
+    def measure(method: str) -> list[Measurement]:
+        kind, some = ("pixels", lessons[: 2 * _CLASSIC_PHOTOS]) if method == _CLASSIC else (features, lessons)
+        if kind not in described:
+            describe, started = FEATURES.make(kind, bench.device), time.perf_counter()
+            described[kind] = describe(bench.crops(path for path, _, _ in some)), time.perf_counter() - started
+        (rows, describing_s), started, path = described[kind], time.perf_counter(), bench.scratch / f"{method}.npz"
+        GenderModel.trained(kind, rows, [label for _, label, _ in some], RECIPES[method]).write(path)
+        training_s = describing_s + time.perf_counter() - started
+        paths, labels, people = zip(*tests, strict=True)
+        arguments = bench.crops(paths), np.array(labels), np.array(people), bench.sizes.faces_in_conditions
+        (result,) = measured_apart(measure_classifier, method, path, *arguments, bench.device)
+        result.training_s, result.trained_on = training_s, f"{len(some)} photos of other people"
+        return [result]
+
+    bench.each([GENDER], RECIPES, measure)
+
+
+def measure_classifier(
+    method: str, path: Path, crops: Pixels, labels: Pixels, people: Pixels, in_conditions: int, device: str
+) -> list[Measurement]:
+    model = GenderModel.read(path)
+    describe, result = FEATURES.make(model.features, device), Measurement(GENDER, method)
+
+    def balanced(guesses: list[str]) -> Estimate:
+        right, own = np.array(guesses) == labels[: len(guesses)], labels[: len(guesses)]
+        return mean_of_two(*(share(right[own == one], people[: len(own)][own == one]) for one in model.labels))
+
+    describe(crops[:1])  # The first run also sets the network up.
+    with result.effort.on(len(crops)):
+        guesses = model.guesses(describe(crops))
+    some = crops[: max(in_conditions, int((labels != labels[0]).argmax()) + 1)]
+    result.accuracy = result.scores["balanced accuracy"] = balanced(guesses)
+    result.conditions = {NORMAL: balanced(guesses[: len(some)])}
+    result.conditions |= {one: balanced(model.guesses(describe(crops_under(some, one)))) for one in CONDITIONS}
+    result.sample = f"{len(crops)} photos of {len(set(people))} people; {len(some)} in each condition"
+    result.model_mb = path.stat().st_size / 1e6 + megabytes(model_files("sface") if model.features == "sface" else ())
+    return [result]

@@ -1,0 +1,91 @@
+"""The faces in single photos, for the tools that need no site."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Pixels, around, sizes
+from tallycam.errors import FileError
+from tallycam.faces.finder import FaceFinder
+from tallycam.faces.haar import Haar
+from tallycam.faces.methods import FINDERS
+from tallycam.faces.portrait import WORKING_PIXELS, by_prominence
+from tallycam.faces.sightings import FaceWatch
+from tallycam.faces.skin import SkinFirst
+from tallycam.faces.view import View
+from tallycam.files import check_output, numbered
+from tallycam.media import photo
+from tallycam.media.sources import Paths, as_paths, each_opened, files_in
+from tallycam.output import pictures
+from tallycam.progress import Progress, silent
+from tallycam.settings import DEFAULT_DEVICE
+
+
+@dataclass(frozen=True)
+class PhotoFaces:
+    path: Path
+    pixels: Pixels  # turned upright, if the faces lay on their side
+    views: list[View]  # the main face first
+
+
+@dataclass(frozen=True)
+class FoundFace:
+    file: str
+    box: list[int]  # left, top, right, bottom
+    score: float
+    eyes: list[list[int]]  # x and y of each that was found
+
+
+def read_faces(path: Path, finder: FaceFinder, working_pixels: int = photo.WORKING_PIXELS) -> PhotoFaces:
+    read = photo.read_photo(path, working_pixels)
+    watch = FaceWatch(read, finder)
+    views = [sighting.views[0] for _, sighting in by_prominence(watch)]
+    return PhotoFaces(path, watch.still.pixels if views else read.frame.pixels, views)
+
+
+def main_crop(path: Path, finder: FaceFinder) -> Pixels:
+    if not (views := read_faces(path, finder, WORKING_PIXELS).views):
+        raise FileError(path, "shows no face")
+    return views[0].crop
+
+
+def picture_paths(out: str | PathLike[str] | None, photos: Paths) -> dict[Path, Path]:
+    """Where each photo's annotated copy goes, checked before any work."""
+    if out is None:
+        return {}
+    pictures.check_format(Path(out))
+    files = list(
+        dict.fromkeys(one for path in as_paths(photos) for one in (files_in(path) if path.is_dir() else [path]))
+    )
+    outputs = numbered(Path(out), len(files))
+    for path in outputs:
+        check_output(path, files)
+    return dict(zip(files, outputs, strict=True))
+
+
+def find_faces(
+    photos: Paths,
+    *,
+    out: str | PathLike[str] | None = None,
+    detector: str | None = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = silent,
+) -> tuple[list[FoundFace], list[FileError]]:
+    """Every face and its eyes, and the files in a folder that could not be read. `out` is a picture that shows them."""
+    drawn, finder = picture_paths(out, photos), FINDERS.make(detector, device)
+    cascades = Haar() if finder.name.removeprefix(SkinFirst.PREFIX) == Haar.name else None
+    found, failures = [], list[FileError]()
+    for one in each_opened(photos, lambda path: read_faces(path, finder), failures, progress):
+        labels = []
+        for view in one.views:
+            eyes = cascades.eyes(one.pixels, view.xyxy[None])[0] if cascades else view.points[:2]
+            eyes = eyes[np.isfinite(eyes[:, 0])]
+            box, places = (part.round().astype(int).tolist() for part in (view.xyxy, eyes))
+            found.append(FoundFace(str(one.path), box, round(view.score, 3), places))
+            labels.append(pictures.Label(view.xyxy, "", pictures.GREEN))
+            labels += [pictures.Label(eye, "", pictures.BLUE) for eye in around(eyes, sizes(view.xyxy)[:1] / 4)]
+        if drawn:
+            pictures.save(pictures.annotated(one.pixels, labels), drawn[one.path])
+    return found, failures

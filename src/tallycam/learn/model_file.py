@@ -1,0 +1,48 @@
+"""Files for the models that users train: plain arrays, so that opening one runs no code."""
+
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import FileError, blaming
+from tallycam.files import replacing
+
+MAX_BYTES = 2**29
+
+
+def write_model(path: Path, kind: str, facts: Mapping[str, object], arrays: Mapping[str, Floats]) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, facts=json.dumps({"kind": kind, **facts}), **arrays)
+
+
+def is_model(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "facts.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+@contextmanager
+def reading_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Floats]]]:
+    """Its facts and arrays. Anything that the block finds missing or misshapen is blamed on the file."""
+    try:
+        with blaming(path, "read"), path.open("rb") as file:
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise FileError(path, f"unpacks to more than {MAX_BYTES // 2**20} MiB, which no model needs")
+            file.seek(0)
+            arrays = dict(np.load(file))
+        facts = json.loads(arrays.pop("facts").item())
+        if facts.pop("kind") != kind:
+            raise ValueError
+        yield facts, arrays
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, IndexError, AttributeError, EOFError) as error:
+        raise FileError(path, f"is damaged, or is no model that `tallycam {kind} train` wrote") from error

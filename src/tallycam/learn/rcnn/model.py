@@ -1,0 +1,87 @@
+"""A trained two-stage detector, and its file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from tallycam import settings
+from tallycam.boxes import Floats, Pixels, sizes
+from tallycam.errors import MissingAssetError
+from tallycam.learn.bp import sigmoid
+from tallycam.learn.model_file import reading_model, write_model
+from tallycam.learn.rcnn.deltas import corrected
+from tallycam.learn.rcnn.regions import Arrays, Regions, SearchedRegions, SharedRegions
+from tallycam.media.frame import scaled
+from tallycam.nets.assets import ModelFile, model_files
+
+METHODS: dict[str, type[SearchedRegions | SharedRegions]] = {"rcnn": SearchedRegions, "faster-rcnn": SharedRegions}
+BACKBONE = "resnet18"
+FACE = "face"
+SURE_SCORE = 0.5
+_WORKING_PX = 640
+_MIN_SCORE = 0.1
+_SURE_MARGIN, _SHARPNESS = -0.2, 4.0  # An SVM that has seen few photos is less sure of new ones than it should be.
+
+
+def at_working_size(pixels: Pixels) -> tuple[Pixels, float]:
+    scale = _WORKING_PX / max(pixels.shape[:2])
+    return np.ascontiguousarray(scaled(pixels, scale)), scale
+
+
+def site_model(method: str, faces: bool) -> Path:
+    """Where a model is kept that is to be chosen by its method's name."""
+    return settings.site_folder() / "detectors" / f"{method}-{'faces' if faces else 'road-users'}.npz"
+
+
+@dataclass(frozen=True)
+class Model:
+    method: str
+    kinds: list[str]
+    photos: int  # that it was trained on
+    boxes: int
+    first_stage: Arrays
+    weights: Floats  # (features, kinds + 4): an SVM for each kind, then the box regression
+    biases: Floats
+
+    def write(self, path: Path) -> None:
+        facts = {"method": self.method, "kinds": self.kinds, "photos": self.photos, "boxes": self.boxes}
+        write_model(path, "rcnn", facts, self.first_stage | {"weights": self.weights, "biases": self.biases})
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with reading_model(path, "rcnn") as (facts, arrays):
+            model = cls(**facts, weights=arrays.pop("weights"), biases=arrays.pop("biases"), first_stage=arrays)
+            if model.method not in METHODS or model.weights.shape[1] != len(model.kinds) + 4:
+                raise ValueError
+            return model
+
+
+class TwoStage:
+    def __init__(self, path: Path, device: str) -> None:
+        self.model = Model.read(path)
+        (backbone,) = model_files(BACKBONE)
+        self.models = [ModelFile.at(path, self.model.method), backbone]
+        self._regions: Regions = METHODS[self.model.method](backbone, device)
+
+    @classmethod
+    def of_site(cls, method: str, faces: bool, device: str) -> Self:
+        if not site_model(method, faces).is_file():
+            raise MissingAssetError(
+                f"{method} has not been trained on {'faces' if faces else 'road users'} in this site. "
+                f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a model's file."
+            )
+        return cls(site_model(method, faces), device)
+
+    def candidates(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        """Corrected boxes that may still overlap, and each one's score for each of the model's kinds."""
+        picture, scale = at_working_size(pixels)
+        proposals, describe = self._regions.propose(picture, self.model.first_stage)
+        if not len(proposals):
+            return np.empty((0, 4)), np.empty((0, len(self.model.kinds)))
+        outputs = describe(proposals) @ self.model.weights + self.model.biases
+        xyxy = (corrected(proposals, outputs[:, -4:]) / scale).clip(0, pixels.shape[1::-1] * 2)
+        scores = sigmoid(_SHARPNESS * (outputs[:, :-4] - _SURE_MARGIN))
+        likely = (scores.max(axis=1) > _MIN_SCORE) & (sizes(xyxy).min(axis=1) > 1)
+        return xyxy[likely], scores[likely]
