@@ -17,6 +17,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+FROM_THE_HUB = () if assets.settings.offline() else ("resnet18", "detr")  # All that a test may download.
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_machine(tmp_path_factory):
@@ -43,9 +45,15 @@ def site(tmp_path, monkeypatch):
 def need():
     """`need("yunet", "crew-photo")` gives those assets' paths, or skips the test."""
 
+    def fetch(asset):
+        with pytest.MonkeyPatch.context() as patch:
+            if asset.name in FROM_THE_HUB:
+                patch.delenv("TALLYCAM_OFFLINE")
+            return assets.fetch(asset)
+
     def paths(*names):
         try:
-            return [assets.fetch(asset) for name in names for asset in assets.named(name)]
+            return [fetch(asset) for name in names for asset in assets.named(name)]
         except MissingAssetError:
             pytest.skip(f"needs {', '.join(names)}: run `tallycam models pull {' '.join(names)}`")
 

@@ -10,7 +10,7 @@ from tallycam.media.photo import read_photo
 from tests.people import face, row, scene
 
 
-@pytest.fixture(scope="module", params=FINDERS.preference)
+@pytest.fixture(scope="module", params=[*FINDERS.preference, "haar"])
 def finder(request, need):
     need(request.param)
     return FINDERS.make(request.param, "CPU")
@@ -63,10 +63,10 @@ def test_yunet_agrees_with_opencvs(need):
 @pytest.mark.slow
 def test_most_faces_in_real_crowds_are_found(data, finder):
     labels, found = read_csv(data / "wider/boxes.csv"), []
-    for path in sorted((data / "wider/images").iterdir()):
+    for path in sorted((data / "wider/images").iterdir())[:: 5 if finder.name == "haar" else 1]:
         columns = ("left", "top", "width", "height")
         boxes = np.array([[float(one[key]) for key in columns] for one in labels if one["image"] == path.name])
         boxes = boxes[boxes[:, 3] >= 20]
         boxes[:, 2:] += boxes[:, :2]
         found += list(iou(boxes, finder.detect(read_photo(path).frame).xyxy).max(axis=1, initial=0) > 0.4)
-    assert np.mean(found) > {"yunet": 0.88, "mtcnn": 0.75}[finder.name]
+    assert np.mean(found) > {"yunet": 0.88, "mtcnn": 0.75, "haar": 0.3}[finder.name]

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.classic import CLASSICS
 from tallycam.boxes import unit
 from tallycam.errors import FileError
 from tallycam.faces.align import without_margin
@@ -17,9 +18,9 @@ def crops():
     return [np.array([crop(person, shot) for person in PEOPLE]) for shot in (0, 1)]
 
 
-@pytest.mark.parametrize("name", RECOGNISERS.makers)
+@pytest.mark.parametrize("name", [name for name in RECOGNISERS.makers if name not in CLASSICS])
 def test_each_recogniser_tells_people_apart_on_the_common_scale(need, crops, name):
-    need({"siamese": "sface"}.get(name, name))
+    need("sface" if name.startswith("siamese") else name)
     recogniser = RECOGNISERS.make(name, "CPU")
     people = list(recogniser.portrait_templates(crops[0])[:, None])
     matcher = recogniser.fit(people)
@@ -51,9 +52,19 @@ def test_a_damaged_or_misnamed_model_in_the_users_folder_is_named(need, tmp_path
             RECOGNISERS.make(name, "CPU")
 
 
-def test_a_trained_head_is_recalled_exactly(need, crops):
+def test_dlib_names_nobody_beyond_its_euclidean_limit(need, crops):
+    need("dlib-resnet")
+    recogniser = RECOGNISERS.make("dlib-resnet", "CPU")
+    known = recogniser.templates(crops[0][:1])
+    near, far = (known * (1 + distance / np.linalg.norm(known)) for distance in (0.55, 0.65))
+    near_score, far_score = recogniser.fit([known]).scores([near, far]).ravel()
+    assert near_score > 5 > threshold(0.005) > far_score
+
+
+@pytest.mark.parametrize("name", ["siamese", "siamese-arcface"])
+def test_a_trained_head_is_recalled_exactly(need, crops, name):
     need("sface")
-    first, second = (RECOGNISERS.make("siamese", "CPU") for _ in range(2))
+    first, second = (RECOGNISERS.make(name, "CPU") for _ in range(2))
     people, faces = list(first.portrait_templates(crops[0])[:, None]), list(first.templates(crops[1])[:, None])
     untrained = second.fit(people).scores(faces)
     second.recall(first.learn(people, len(people)))

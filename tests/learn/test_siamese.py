@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tallycam.boxes import unit
+from tallycam.learn.losses import arcface, contrastive, triplet
 from tallycam.learn.siamese import SAME_DISTANCE, SiameseHead
 
 
@@ -12,13 +13,14 @@ def lookalikes(count, seed=0):
     return unit(looks + 0.5 * unit(random.normal(size=(count, 4, 128)))).astype(np.float32)
 
 
-def test_the_gradient_is_that_of_the_loss():
+@pytest.mark.parametrize("loss", [contrastive, triplet, arcface])
+def test_the_gradient_is_that_of_the_loss(loss):
     random = np.random.default_rng(0)
     first, second = unit(random.normal(size=(2, 8, 128)))
     weights = SiameseHead.untrained(128).weights.astype(float)
-    gradient = SiameseHead(weights).loss(first, second)[1]
+    gradient = SiameseHead(weights, loss).loss(first, second)[1]
     for step in 1e-6 * random.normal(size=(5, *weights.shape)):
-        above, below = (SiameseHead(weights + sign * step).loss(first, second)[0] for sign in (1, -1))
+        above, below = (SiameseHead(weights + sign * step, loss).loss(first, second)[0] for sign in (1, -1))
         assert (above - below) / 2 == pytest.approx((gradient * step).sum(), rel=1e-4, abs=0)
 
 
@@ -33,6 +35,13 @@ def test_training_puts_only_the_same_person_within_the_limit():
     before, after = (head.distances(people[:, 0], people[:, -1]) for head in (untrained, untrained.updated(people)))
     assert (before < SAME_DISTANCE).sum() > 30
     assert np.array_equal(after < SAME_DISTANCE, np.eye(15, dtype=bool))
+
+
+@pytest.mark.parametrize("loss", [triplet, arcface])
+def test_the_other_losses_widen_the_gap_between_a_person_and_the_nearest_other(loss):
+    people, untrained, same = lookalikes(15), SiameseHead.untrained(128, loss), np.eye(15, dtype=bool)
+    before, after = (head.distances(people[:, 0], people[:, -1]) for head in (untrained, untrained.updated(people)))
+    assert after[~same].min() - after[same].max() > before[~same].min() - before[same].max() + 0.05
 
 
 def test_an_update_that_is_worse_on_held_out_views_is_dropped():

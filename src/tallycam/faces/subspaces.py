@@ -62,7 +62,7 @@ def _principal_axes(samples: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _evened(axes: Floats, variances: Floats) -> Floats:
     """Unweighted, the first few axes would decide alone, and along so few many strangers look the same."""
-    weighted: Floats = axes / np.sqrt(variances + np.median(variances))
+    weighted: Floats = axes / np.sqrt(variances + variances.mean())
     return weighted
 
 

@@ -1,5 +1,6 @@
 """Measuring in a process of its own, so that the peak memory is one method's, and running out of it stops no other."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -42,7 +43,9 @@ def _peak_mb() -> float | None:
 
 
 def _serve() -> None:
-    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]  # as the command line does
+    # As the command line does, to start sooner.
+    gc.set_threshold(50_000)
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # Whatever a library prints must stay out of the answer.
         job, arguments, options = pickle.load(sys.stdin.buffer)
@@ -51,6 +54,7 @@ def _serve() -> None:
         except TallycamError as error:
             answer = str(error)
         pickle.dump((answer, _peak_mb()), answers)
+    gc.freeze()
 
 
 if __name__ == "__main__":

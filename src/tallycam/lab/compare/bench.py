@@ -20,8 +20,10 @@ from tallycam.progress import Progress
 
 Item = TypeVar("Item")
 
-SLOW = ("dlib-resnet", "detr", "rcnn", "faster-rcnn")  # --quick leaves them out of the roll call and of counting.
-_MODELS = {"siamese": "sface", "rcnn": "resnet18", "faster": "resnet18", "yunet": "yunet", "dlib": "dlib-resnet"}
+# --quick leaves these out of the roll call and of counting, and gives the recognisers among them fewer faces.
+SLOW = ("dlib-resnet", "siamese-triplet", "siamese-arcface", "detr", "rcnn", "faster-rcnn")
+LEFT_OUT = "--quick leaves it out of this task, unless --method names it."
+_MODELS = {"siamese": "sface", "rcnn": "resnet18", "faster": "resnet18"}
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,14 @@ class Sizes:
     video_s: float
 
 
-QUICK = Sizes(12, 10, 3, 40, 120, 30, 3, 20, 2, 200, 75, 30)
-FULL = Sizes(200, 200, 40, 160, 3000, 150, 6, 300, 12, 1000, 500, 1800)
+QUICK = Sizes(
+    training_photos=10, test_photos=8, photos_in_conditions=2, training_people=24, pairs=100, people=24, probes=3,
+    faces_in_conditions=12, classes=2, gender_training=200, gender_tests=50, video_s=20,
+)  # fmt: skip
+FULL = Sizes(
+    training_photos=200, test_photos=200, photos_in_conditions=40, training_people=160, pairs=3000, people=150,
+    probes=6, faces_in_conditions=300, classes=12, gender_training=1000, gender_tests=500, video_s=1800,
+)  # fmt: skip
 
 
 def drawn(items: Sequence[Item], most: int | None = None) -> list[Item]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallycam.errors import TallycamError
+from tallycam.faces.skin import SkinFirst
 from tallycam.lab.compare import results
 from tallycam.lab.compare.results import Effort, Measurement
 
@@ -52,6 +53,11 @@ class Pipeline:
         return f"For {self.job}: nothing holds that rate. The fastest is {name} ({figures})."
 
 
+def _without_prefilter(pipeline: Pipeline) -> tuple[str, ...] | None:
+    first, *others = (stage.method for stage in pipeline.stages)
+    return (first.removeprefix(SkinFirst.PREFIX), *others) if first.startswith(SkinFirst.PREFIX) else None
+
+
 def affordable(measurements: Sequence[Measurement], rate: float, faces: int) -> list[Pipeline]:
     """For each job, the most accurate pipeline that holds the `rate`, or else the fastest.
 
@@ -74,6 +80,9 @@ def affordable(measurements: Sequence[Measurement], rate: float, faces: int) -> 
         for combination in filter(None, itertools.product(*filter(None, stages))):
             ms = sum(one.effort.ms * (faces if any(one is it for it in recognisers) else 1) for one in combination)
             options.append(Pipeline(name, combination, 1000 / ms, 1000 / ms >= rate))
+        # The skin prefilter can only hide faces, so a better score with it is chance. It is for when time is short.
+        holding = {tuple(stage.method for stage in one.stages) for one in options if one.holds}
+        options = [one for one in options if _without_prefilter(one) not in holding]
         if options:
             chosen.append(max(options, key=lambda one: (one.holds, one.holds * one.accuracy, one.frames_a_second)))
     return chosen

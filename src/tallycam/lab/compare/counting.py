@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tallycam.errors import FileError, TallycamError
 from tallycam.lab.compare.apart import measured_apart
-from tallycam.lab.compare.bench import Bench
+from tallycam.lab.compare.bench import LEFT_OUT, Bench
 from tallycam.lab.compare.conditions import LIGHTS, NORMAL, lit
 from tallycam.lab.compare.detection_task import TrainedDetector
 from tallycam.lab.compare.intervals import Estimate, resampled
@@ -43,7 +43,7 @@ def compare_counters(bench: Bench, counts: Path, trained: dict[str, TrainedDetec
 
     def measure(method: str) -> list[Measurement]:
         if bench.left_out(method):
-            raise TallycamError("Too slow for --quick, unless --method names it.")
+            raise TallycamError(LEFT_OUT)
         if method not in rcnn.METHODS:
             return measured_apart(measure_counter, method, method, clips, relit, bench.device)
         if method not in trained:
@@ -65,10 +65,16 @@ def _relit(video: Video, folder: Path) -> dict[str, Path]:
 def measure_counter(method: str, detector: str, clips: Clips, relit: dict[str, Path], device: str) -> list[Measurement]:
     """`relit` holds copies of the first clip."""
     model_mb = megabytes(DETECTORS.make(detector, device).models)  # This also compiles it, before the clock starts.
+    loading = Effort()
+    with loading.on(1):
+        DETECTORS.make(detector, device)
     scores = [score_clip(clip, truths, detector, device) for clip, truths in clips.items()]
     under = {light: score_clip(path, scores[0].truths, detector, device) for light, path in relit.items()}
     video_s, frames = sum(one.video_s for one in scores), sum(one.video_s * Video(one.clip).rate for one in scores)
-    effort = Effort(frames, frames / video_s, sum(one.wall_s for one in scores), sum(one.cpu_s for one in scores))
+    # Each clip loaded the detector again, which a long video does only once.
+    wall_s = sum(max(one.wall_s - loading.wall_s, one.wall_s / 2) for one in scores)
+    cpu_s = sum(max(one.cpu_s - loading.cpu_s, one.cpu_s / 2) for one in scores)
+    effort = Effort(frames, frames / video_s, wall_s, cpu_s)
     truths, error = [truth for one in scores for truth in one.truths], _error(scores)
     sample = f"{len(clips)} clips of {video_s:.0f} s in all, with {sum(one.middle for one in truths):.0f} crossings"
     return [

@@ -15,7 +15,7 @@ from tallycam.errors import FileError
 from tallycam.faces.methods import RECOGNISERS
 from tallycam.lab.box_scores import images_beside
 from tallycam.lab.compare.apart import measured_apart
-from tallycam.lab.compare.bench import Bench, Sizes, drawn
+from tallycam.lab.compare.bench import LEFT_OUT, Bench, Sizes, drawn
 from tallycam.lab.compare.layouts import Layouts, People
 from tallycam.lab.compare.recognition import STRANGER, Lineup, Pairs, Probes, Room, measure_recogniser
 from tallycam.lab.compare.results import IDENTIFICATION, ROLL_CALL, VERIFICATION, Measurement
@@ -43,9 +43,9 @@ def compare_recognisers(bench: Bench, layouts: Layouts) -> None:
     def measure(method: str) -> list[Measurement]:
         if not bench.left_out(method) or tasks == [ROLL_CALL]:
             return measured_apart(measure_recogniser, method, *samples, bench.device)
-        few = replace(bench.sizes, training_people=0, pairs=24, people=9, probes=2, faces_in_conditions=4)
+        few = replace(bench.sizes, training_people=10, pairs=20, people=6, probes=2, faces_in_conditions=4)
         smaller = _pairs(bench, folds, few), _lineup(bench, layouts.people, few)
-        skipped = [Measurement(ROLL_CALL, method, reason="Too slow for --quick, unless --method names it.")]
+        skipped = [Measurement(ROLL_CALL, method, reason=LEFT_OUT)]
         return measured_apart(measure_recogniser, method, *smaller, [], bench.device) + skipped * bool(rooms)
 
     if tasks:

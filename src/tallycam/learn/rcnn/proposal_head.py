@@ -84,7 +84,7 @@ class ProposalHead:
         """On feature maps with their true boxes. All the `boxes` together decide the anchors' shapes."""
         from sklearn.cluster import KMeans
 
-        shapes, random = np.unique(np.log(sizes(boxes)), axis=0), np.random.default_rng(0)
+        shapes, random = np.unique(np.log(sizes(boxes)).round(2), axis=0), np.random.default_rng(0)
         anchors = np.exp(KMeans(min(_ANCHORS, len(shapes)), random_state=0).fit(shapes).cluster_centers_)
         lessons = [_lessons(*example, anchors, random) for example in examples]
         inputs, targets = (np.concatenate(column) for column in zip(*lessons, strict=True))

@@ -1,0 +1,85 @@
+import json
+import shutil
+
+import pytest
+
+import tallycam
+from tallycam.lab.compare.bench import Bench
+from tallycam.lab.compare.layouts import find_layouts
+from tallycam.lab.compare.recognition import STRANGER
+from tallycam.lab.compare.recognition_task import _lineup, _made_pairs
+from tallycam.progress import silent
+from tests import people
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("people")
+    for person in range(12):
+        for shot in range(3):
+            people.saved(people.portrait(person, shot), folder / f"p{person}" / f"{shot}.png")
+        shutil.copy(folder / f"p{person}/0.png", folder / f"p{person}/copy.png")
+    (folder / "p0/broken.jpg").write_text("no photo")
+    return folder
+
+
+def test_training_and_tests_share_no_photo_and_folds_no_person(folder, tmp_path):
+    found = find_layouts(folder).people
+    assert len(found) == 12 and not any(path.stem == "copy" for paths in found.values() for path in paths)
+    folds = [{name for pair in fold for name, _ in pair} for fold in _made_pairs(found)]
+    assert len(folds) == 3 and sum(map(len, folds)) == len(set().union(*folds)) == 12
+    bench = Bench(True, (), "CPU", tmp_path, silent)
+    lineup = _lineup(bench, found, bench.sizes)
+    enrolled = {crop.tobytes() for own in lineup.gallery for crop in own}
+    assert STRANGER in lineup.probes.owner and enrolled.isdisjoint(crop.tobytes() for crop in lineup.probes.crops)
+
+
+@pytest.mark.slow
+def test_a_folder_of_people_gives_json_a_table_and_a_page(command, folder, tmp_path, monkeypatch):
+    people.hide_assets(tmp_path, monkeypatch)
+    arguments = "compare", folder, "--quick", "--out", tmp_path / "page.html", "--method=lbph", "--method=sface"
+    rows = json.loads(command(*arguments, "--json", "--watts=10", "--kwh-price=0.3", "--budget=5").out)
+    lbph, sface = ([row for row in rows if row["method"] == name] for name in ("lbph", "sface"))
+    assert [row["task"] for row in lbph] == ["verification", "identification"] and lbph[0]["accuracy"] > 0.6
+    for row in lbph:
+        assert row["interval"][0] <= row["accuracy"] <= row["interval"][1] and row["ms"] > 0 and row["peak_mb"] > 20
+        assert list(row["conditions"]) == ["normal", "dim", "harsh", "side", "small"] and row["kwh"] >= row["cost"] > 0
+    assert lbph[1]["chosen"] and all(row["accuracy"] is None and "models pull sface" in row["reason"] for row in sface)
+    printed, page = command(*arguments).out, (tmp_path / "page.html").read_text()
+    assert all(part in printed and part in page for part in ("pairs", "lbph", "CPU-hours", "models pull sface"))
+    assert page.count("<svg") == 2
+
+
+@pytest.mark.slow
+def test_every_kind_of_data_is_found_and_measured(need, data, tmp_path):
+    need("yunet", "sface", "yolox-nano", "resnet18")
+    methods = ["yunet", "faster-rcnn", "lbph", "bp-pixels", "yolox-nano"]
+    result = tallycam.compare(data, quick=True, methods=methods, out=tmp_path / "page.html")
+    scores = {(row["task"], row["method"]): row["accuracy"] for row in result.as_json()}
+    floors = {
+        ("face-detection", "yunet"): 0.75,
+        ("face-detection", "faster-rcnn"): 0.2,
+        ("verification", "lbph"): 0.6,
+        ("identification", "lbph"): 0.5,
+        ("roll-call", "lbph"): 0.05,
+        ("gender", "bp-pixels"): 0.65,
+        ("road-user-detection", "yolox-nano"): 0.5,
+        ("road-user-detection", "faster-rcnn"): 0.01,
+        ("counting", "yolox-nano"): 0.8,
+        ("counting", "faster-rcnn"): 0,
+    }
+    assert scores.keys() == floors.keys() and all(scores[key] >= floor for key, floor in floors.items()), scores
+    assert "precision against recall" in (tmp_path / "page.html").read_text() and not result.notices
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--method=sfaec"], "Choose from: yunet"),
+        (["--budget=0"], "frame rate above 0"),
+        (["--kwh-price=1"], "add --watts"),
+        ([], "a subfolder for each of 4 or more people"),
+    ],
+)
+def test_mistakes_are_explained(command, tmp_path, options, message):
+    assert message in command("compare", tmp_path, *options, fails=True).err
