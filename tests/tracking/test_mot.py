@@ -34,7 +34,10 @@ def test_detections_as_people_save_them(command, tmp_path, text):
     assert (rows[:, 7:] == -1).all()
 
 
-@pytest.mark.parametrize(("text", "message"), [("", "holds no boxes"), (CLEAN + "21,-1,3\n", "line 39 is not")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "holds no boxes"), (CLEAN + "21,-1,3\n", "line 39 is not"), (CLEAN.replace("13.5", ""), "line 1 is not")],
+)
 def test_bad_detections_are_named(command, tmp_path, text, message):
     assert message in tracked(command, tmp_path, text, fails=True).err
     assert not (tmp_path / "out.txt").exists()

@@ -1,5 +1,6 @@
 """MOTChallenge text: `frame,id,left,top,width,height,score,x,y,z`, with frames and ids from 1."""
 
+import csv
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -27,13 +28,15 @@ def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_b
             raise FileError(path, f"is larger than {MAX_BYTES // 2**30} GiB; split it")
         text = path.read_text("utf-8-sig", errors="replace")
     rows: list[list[float]] = []
-    for number, line in enumerate(text.replace('"', "").splitlines(), start=1):
-        if not line.strip(",; \t") or (not rows and re.match(r"\s*[#A-Za-z]", line)):
+    for number, line in enumerate(text.splitlines(), start=1):
+        if not line.strip(',;" \t') or (not rows and re.match(r'[\s"]*[#A-Za-z]', line)):
             continue  # an empty row, or a title or header above the data
-        cells = line.split(";") if ";" in line else line.split("\t") if "\t" in line else line.replace(",", " ").split()
+        delimiter = next((mark for mark in ";\t," if mark in line), " ")
         try:
-            row = [float(cell.replace(",", ".")) for cell in cells[: columns + len(optional)]]
-        except ValueError:
+            cells = next(csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True))
+            numbers = cells if delimiter == "," else [cell.replace(",", ".") for cell in cells]
+            row = [float(cell) for cell in numbers[: columns + len(optional)]]
+        except (ValueError, csv.Error):
             row = []
         if len(row) < columns or not math.isfinite(sum(row)) or row[0] < 0 or row[0] % 1:
             raise FileError(path, f"line {number} is not frame,id,left,top,width,height,score: {line[:60]!a}")

@@ -12,8 +12,9 @@ from tallycam.traffic.events import Event
 from tallycam.traffic.scene import COMPASS, Leg
 
 TURNS = {"L": "left", "T": "through", "R": "right", "U": "U-turn"}
-_MAX_HIDDEN_S, _MAX_OVERLAP_S = 4.0, 1.7
+_MAX_HIDDEN_S, _MAX_OVERLAP_S = 5.0, 1.7
 _TREND_S = 1.0
+_WHOLE = 0.75
 
 
 def turn_between(start: Leg, end: Leg, legs: Sequence[Leg]) -> str:
@@ -91,6 +92,9 @@ class Junction:
 
 def _loose_end(event: Event, track: Track, last: bool) -> _LooseEnd:
     seen = track[track.score > 0]
+    # A box shrinks and slows as its vehicle slips behind something, so the last whole one counts.
+    area, near = areas(seen.xyxy), np.abs(seen.time_s - (seen.end_s if last else seen.start_s)) <= _TREND_S
+    seen = seen[~near | (area >= _WHOLE * area[near].max())]
     time_s = seen.end_s if last else seen.start_s
     inner_s = max(seen.start_s, time_s - _TREND_S) if last else min(seen.end_s, time_s + _TREND_S)
     place, inner = centres(seen.at(np.array([time_s, inner_s]))) @ (1, 1j)
