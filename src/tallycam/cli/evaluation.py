@@ -46,7 +46,7 @@ def tracks(
     site: Site = None,
     json: Json = False,
 ) -> None:
-    """HOTA, IDF1 and MOTA, as TrackEval defines them."""
+    """HOTA, IDF1 and MOTA, by motrics and py-motmetrics."""
     from tallycam.lab.track_scores import score_tracks
 
     scores = score_tracks(labels, tracks)
