@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.data import classes, data_folder
 from benchmarks.timing import print_rows
 from tallycam.attendance.matching import present_threshold
+from tallycam.faces.classic import SITE_SIZES
 from tallycam.faces.methods import FINDERS, RECOGNISERS
 from tallycam.faces.recogniser import threshold
 from tallycam.lab.classroom import orl_people
@@ -21,7 +22,7 @@ from tallycam.lab.photo_faces import main_crop
 from tallycam.settings import STRANGER_RATE
 
 CLASSICS = ("lbph", "eigenfaces", "fisherfaces", "sift")
-TAIL_RATES = np.geomspace(2e-2, 3e-4, 8)
+TAIL_RATES = np.geomspace(5e-3, 3e-4, 6)
 DRAWS = 6
 
 
@@ -44,35 +45,36 @@ def people_sets() -> dict[str, list[np.ndarray]]:
     return {name: [np.array([main_crop(one, finder) for one in own]) for own in its] for name, its in photos.items()}
 
 
-def sites(method, people: list[np.ndarray], seed: int, sizes: tuple[int, ...]) -> Iterator[tuple[np.ndarray, ...]]:
+def sites(method, people: list[np.ndarray], seed: int, size: int) -> Iterator[tuple[np.ndarray, ...]]:
     """For random sites: the scores of the enrolled people's other photos, and strangers' scores."""
     random, templates = np.random.default_rng(seed), [method.templates(crops) for crops in people]
-    for size in sizes:
-        for draw in range(DRAWS):
-            order = [random.permutation(templates[row]) for row in random.permutation(len(people))]
-            portraits = [min((1, 5)[draw % 2], len(own) // 2) for own in order[:size]]
-            known = [own[:count] for own, count in zip(order, portraits, strict=False)]
-            method.learn(known, size)
-            matcher = method.fit(known)
-            probes = [own[-1:] for own in order[:size]]
-            strangers = [row[None] for own in order[size : size + 20] for row in own[:3]]
-            yield matcher.scores(probes), matcher.scores(strangers)
+    for draw in range(DRAWS):
+        order = [random.permutation(templates[row]) for row in random.permutation(len(people))]
+        portraits = [min((1, 5)[draw % 2], len(own) // 2) for own in order[:size]]
+        known = [own[:count] for own, count in zip(order, portraits, strict=False)]
+        method.learn(known, size)
+        matcher = method.fit(known)
+        probes = [own[-1:] for own in order[:size]]
+        strangers = [row[None] for own in order[size : size + 20] for row in own[:3]]
+        yield matcher.scores(probes), matcher.scores(strangers)
 
 
 def classic_calibration(name: str, sets: dict[str, list[np.ndarray]]) -> dict[str, object]:
     method = RECOGNISERS.make(name, "CPU")
     held_out = [method.held_out_strangers([method.templates(own[:2]) for own in one[:12]]) for one in sets.values()]
     usual = np.mean([(one.mean(), one.std()) for one in held_out], axis=0)
-    method.facts = {"untrained": (0, 1), "usual": usual, "in_deviations": (0, 1)}
+    method.facts = {"untrained": (0, 1), "usual": usual, "widening": np.ones(len(SITE_SIZES))}
 
-    def strangers(people: list[np.ndarray], sizes: tuple[int, ...]) -> np.ndarray:
-        return np.concatenate([scores.ravel() for _, scores in sites(method, people, 0, sizes)])
+    def strangers(people: list[np.ndarray], size: int) -> np.ndarray:
+        return np.concatenate([scores.ravel() for _, scores in sites(method, people, 0, size)])
 
     # An untrained method knows nothing of its camera, so it gets the scale of the set where strangers come nearest.
-    nearest = max((strangers(people, (3,)) for people in sets.values()), key=np.mean)
-    trained = np.concatenate([strangers(people, (4, 6, 10)) for people in sets.values()])
-    spread, offset = np.polyfit([threshold(rate) for rate in TAIL_RATES], np.quantile(trained, 1 - TAIL_RATES), 1)
-    return {"untrained": (nearest.mean(), nearest.std()), "usual": usual, "in_deviations": (offset, spread)}
+    nearest = max((strangers(people, 3) for people in sets.values()), key=np.mean)
+    normal, widening = np.array([threshold(rate) for rate in TAIL_RATES]), []
+    for size in SITE_SIZES:
+        tail = np.quantile(np.concatenate([strangers(people, size) for people in sets.values()]), 1 - TAIL_RATES)
+        widening.append(max(1, tail @ normal / (normal @ normal)))
+    return {"untrained": (nearest.mean(), nearest.std()), "usual": usual, "widening": widening}
 
 
 def main() -> None:
@@ -82,7 +84,7 @@ def main() -> None:
         rows.append([name, size])
         for people in people_sets().values():
             found, named = [], []
-            for own, strangers in sites(RECOGNISERS.make(name, "CPU"), people, 1, (size,)):
+            for own, strangers in sites(RECOGNISERS.make(name, "CPU"), people, 1, size):
                 bar = present_threshold(STRANGER_RATE, len(own))
                 found += list((own.diagonal() >= bar) & (own.argmax(axis=1) == np.arange(len(own))))
                 named += list(strangers.max(axis=1) >= bar)

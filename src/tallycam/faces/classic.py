@@ -19,6 +19,7 @@ Likeness = Callable[[Sequence[Floats]], Floats]
 """From faces to (faces, people) in the method's own units."""
 
 MIN_PEOPLE = 4  # With fewer, nobody can be spared to play the stranger.
+SITE_SIZES = (4, 6, 10)  # at which it was measured how much further strangers reach than a normal variable would
 _FOLDS = 4
 _USUAL_WEIGHT = 10  # A few people tell little of strangers, so the usual figures count as this many more.
 _MAX_PHOTOS = 8
@@ -100,9 +101,10 @@ class Classic(ABC):
     def _site_scale(self, people: Sequence[Floats]) -> tuple[float, float]:
         """The offset and the spread that make strangers score like a standard normal variable."""
         strangers, (usual_mean, usual_deviation) = self.held_out_strangers(people), self.facts["usual"]
-        weights, (offset, spread) = (len(people), _USUAL_WEIGHT), self.facts["in_deviations"]
+        weights = len(people), _USUAL_WEIGHT
+        widening = np.interp(len(people), SITE_SIZES, self.facts["widening"])
         deviation = np.sqrt(np.average([strangers.var(), usual_deviation**2], weights=weights))
-        return np.average([strangers.mean(), usual_mean], weights=weights) + offset * deviation, spread * deviation
+        return np.average([strangers.mean(), usual_mean], weights=weights), widening * deviation
 
     def held_out_strangers(self, people: Sequence[Floats]) -> Floats:
         """Each person's likeness to the others, as judged by a model that was trained without them."""

@@ -7,7 +7,7 @@ import numpy as np
 from tallycam.boxes import Floats, Ints
 from tallycam.faces.recogniser import Recogniser, threshold
 
-_WRONG_JOINS = 0.02  # The chance that a face, among all the others, meets a stranger who passes for the same person.
+_WRONG_JOINS = 0.05  # The chance that a face, among all the others, meets a stranger who passes for the same person.
 _FEWEST_FACES = 200  # A smaller folder gets no looser threshold.
 _TOP_SCORE = 100.0
 _NEVER = 1e12

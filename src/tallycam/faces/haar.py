@@ -15,8 +15,8 @@ from tallycam.tracking.detector import Habits
 _MAX_PIXELS = 2_200_000  # Larger pictures are searched at this size.
 _SCALE_STEP = 1.15
 _FACE_IN_WINDOW = (0.8, 1.04)  # The cascade's window is square; other detectors' boxes, and labels, are not.
-_EYE_SEARCH_PX = 96
-_EYE_REACH = 0.1  # of a face's height, from an eye's usual place
+_EYE_SEARCH_PX = 144
+_EYE_REACH = 0.13  # of a face's height, from an eye's usual place
 
 
 class Haar:
@@ -33,7 +33,9 @@ class Haar:
 
     def detect(self, frame: Frame) -> Faces:
         scale = min(1.0, (_MAX_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5)
-        found, neighbours = self._faces.detectMultiScale2(scaled(frame.grey, scale), _SCALE_STEP, 1)
+        # OpenCV passes over windows of low contrast, and so over most dark faces in dim light, unless it is raised.
+        grey = cv2.equalizeHist(scaled(frame.grey, scale))
+        found, neighbours = self._faces.detectMultiScale2(grey, _SCALE_STEP, 1)
         xywh, votes = np.reshape(found, (-1, 4)) / scale, np.ravel(neighbours)
         xyxy = around(xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:] * _FACE_IN_WINDOW)
         return Faces.of(xyxy, votes / (votes + 1), usual_points(xyxy)).distinct(0.3).outermost()
@@ -49,7 +51,7 @@ class Haar:
         windows, eyes = squares(xyxy), np.full((len(xyxy), 2, 2), np.nan)
         for pair, crop in zip(eyes, square_crops(pixels, windows, _EYE_SEARCH_PX), strict=True):
             upper = cv2.cvtColor(crop[_EYE_SEARCH_PX // 8 : _EYE_SEARCH_PX * 5 // 8], cv2.COLOR_BGR2GRAY)
-            xywh = np.reshape(self._eyes.detectMultiScale(upper, 1.1, 1, maxSize=(36, 36)), (-1, 4))
+            xywh = np.reshape(self._eyes.detectMultiScale(upper, 1.1, 1, maxSize=(54, 54)), (-1, 4))
             places = (xywh[:, :2] + xywh[:, 2:] / 2 + (0, _EYE_SEARCH_PX // 8)) / _EYE_SEARCH_PX
             for eye, usual in zip(pair, EYES, strict=True):
                 off = np.linalg.norm(places - usual, axis=1)

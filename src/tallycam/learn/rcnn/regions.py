@@ -64,7 +64,7 @@ def _shapes(xyxy: Floats) -> Floats:
 class SearchedRegions:
     """R-CNN: selective search proposes, and the network runs once for each region."""
 
-    PROPOSALS = 160
+    PROPOSALS = 224
 
     def __init__(self, model: ModelFile, device: str) -> None:
         self._net = Net(_crop_features, model, device=device, crops=True)
@@ -76,7 +76,7 @@ class SearchedRegions:
         small = scaled(pixels, _SEARCH_PX / max(pixels.shape))
         search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
         search.setBaseImage(small)
-        search.switchToSingleStrategy(100, 0.6)
+        search.switchToSingleStrategy(50, 0.8)
         # OpenCV ranks regions at random. Here, those shaped like the labelled boxes come first.
         xywh = np.unique(np.reshape(search.process(), (-1, 4)), axis=0) * max(pixels.shape) / _SEARCH_PX
         xyxy = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
