@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -58,6 +59,12 @@ class Track:
     @property
     def times_detected(self) -> int:
         return int(np.count_nonzero(self.score))
+
+    @cached_property
+    def best_score(self) -> float:
+        """The mean of its three best detections, or 0 if it has fewer."""
+        best = np.sort(self.score)[-3:].tolist()
+        return float(sum(best)) / 3 if len(best) == 3 and best[0] > 0 else 0.0
 
     def at(self, time_s: Floats | float) -> Floats:
         """The box at any time, or the (n, 4) boxes at n times."""

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from dataclasses import dataclass, replace
-
 from typing import Self
 
 import cv2

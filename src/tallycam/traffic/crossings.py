@@ -1,20 +1,19 @@
 """The counting rule: a pure function of a track and a line."""
 
-import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from tallycam.boxes import Floats, Ints, centres, feet, sizes
+from tallycam.boxes import centres, feet, sizes
 from tallycam.tracking.track import SLIM, Track
 from tallycam.traffic.scene import Line
 
 Direction = Literal["forward", "backward"]
 DIRECTIONS: tuple[Direction, ...] = ("forward", "backward")
 
-# A track is a road user if it was detected this often, and its best detections score this much on average.
-_MIN_DETECTIONS, _MIN_SCORE = 3, 0.23
+_MIN_SCORE = 0.23  # A track whose `best_score` is lower is no road user.
 # Distances are in box sizes, measured across the line.
 _MIN_TRAVEL = 0.35  # Less is a box that wobbles on a standing vehicle.
 _MIN_DEPTH = 0.4  # How far past the line one must go before coming back counts as two crossings.
@@ -23,7 +22,7 @@ _OWN_SPACE = 0.4  # Two boxes that cross nearer each other than this are on one 
 _MAX_CLEARING_S = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Crossing:
     time_s: float
     direction: Direction
@@ -43,55 +42,65 @@ class Crossing:
         )
 
 
-def _best_score(track: Track) -> float:
-    best = np.sort(track.score)[-_MIN_DETECTIONS:].tolist()
-    return float(sum(best)) / _MIN_DETECTIONS if len(best) == _MIN_DETECTIONS and best[0] > 0 else 0.0
-
-
 def is_real(track: Track) -> bool:
-    return _best_score(track) >= _MIN_SCORE
+    return track.best_score >= _MIN_SCORE
 
 
 def crossings(track: Track, line: Line) -> list[Crossing]:
     """Each time the bottom centre of the box passes the segment for good."""
-    points = feet(track.xyxy)
+    return crossings_of([track], line)[0]
+
+
+def crossings_of(tracks: Sequence[Track], line: Line) -> list[list[Crossing]]:
+    """The same for many tracks, all in one go. A stay is a run of one track's boxes on one side of the line."""
+    found: list[list[Crossing]] = [[] for _ in tracks]
+    if not tracks:
+        return found
+    time_s, xyxy = np.concatenate([one.time_s for one in tracks]), np.concatenate([one.xyxy for one in tracks])
+    owner = np.repeat(np.arange(len(tracks)), [len(one.time_s) for one in tracks])
+    points = feet(xyxy)
     distance = line.beyond(points)
     side = distance > 0
-    changes = np.flatnonzero(side[1:] != side[:-1]) + 1
-    if not len(changes) or not is_real(track):
-        return []
-    length, width = (sizes(track.xyxy) @ np.abs([line.forward, line.forward[::-1]]).T).clip(1).T
-    depth, progress = np.abs(distance) / length, line.beyond(centres(track.xyxy))
-    found = []
-    for before, after in itertools.pairwise(_stays(track.time_s, depth, changes)):
-        at, sign = after.start, 1 if side[after.start] else -1
-        if side[before.start] == side[at]:
-            continue
-        if _farthest(sign * progress[after]) + _farthest(-sign * progress[before]) < _MIN_TRAVEL * length[at]:
-            continue
-        share = distance[at - 1] / (distance[at - 1] - distance[at])
-        position = float(line.along(points[at - 1] + share * (points[at] - points[at - 1])))
-        if 0 <= position <= 1:
-            time_s = float(track.time_s[at - 1] + share * (track.time_s[at] - track.time_s[at - 1]))
-            reached = np.maximum.accumulate(np.append(0, depth[after]))
-            cleared_s = float(np.interp(_OWN_SPACE, reached, np.append(time_s, track.time_s[after])))
-            cleared_s, across = min(cleared_s, time_s + _MAX_CLEARING_S), float(width[at]) / line.length_px
-            evidence = _best_score(track), track.times_detected
-            found.append(Crossing(time_s, DIRECTIONS[sign < 0], track.kind, position, across, *evidence, cleared_s))
+    length, width = (sizes(xyxy) @ np.abs([line.forward, line.forward[::-1]]).T).clip(1).T
+    depth = np.abs(distance) / length
+
+    begins = np.append(True, (np.diff(owner) > 0) | np.diff(side))
+    first = np.flatnonzero(begins)
+    last = np.append(first[1:], len(side)) - 1
+    at_an_end = (np.diff(owner[first], prepend=-1) > 0) | (np.diff(owner[first], append=len(tracks)) > 0)
+    settled = (np.maximum.reduceat(depth, first) >= _MIN_DEPTH) & (time_s[last] - time_s[first] >= _MIN_STAY_S)
+    stays = np.flatnonzero(at_an_end | settled)  # The others are wobbles and glitches.
+    before, after = stays[:-1], stays[1:]
+    at = first[after]
+
+    # How far each stay gets, but for a twentieth of its boxes: passing traffic drags a parked car's box along.
+    outward = np.where(side, 1, -1) * line.beyond(centres(xyxy))
+    ranked = np.argsort(outward + begins.cumsum() * (np.ptp(outward) + 1))
+    farthest = outward[ranked[last - (last + 1 - first) // 20]]
+    crossed = (owner[first[before]] == owner[at]) & (side[first[before]] != side[at])
+    crossed &= farthest[before] + farthest[after] >= _MIN_TRAVEL * length[at]
+    after, at = after[crossed], at[crossed]
+
+    share = distance[at - 1] / (distance[at - 1] - distance[at])
+    position = line.along(points[at - 1] + share[:, None] * (points[at] - points[at - 1]))
+    crossed_s = time_s[at - 1] + share * (time_s[at] - time_s[at - 1])
+    clear = np.minimum(
+        np.minimum.reduceat(np.where(depth >= _OWN_SPACE, np.arange(len(side)), len(side)), first), last
+    )[after]
+    clearing_s = (time_s[clear] - crossed_s) * _OWN_SPACE / np.maximum(depth[clear], _OWN_SPACE)
+    columns = (
+        owner[at],
+        side[at],
+        crossed_s,
+        position,
+        width[at] / line.length_px,
+        crossed_s + clearing_s.clip(max=_MAX_CLEARING_S),
+    )
+    for row, forward, moment_s, place, across, cleared_s in zip(*(column.tolist() for column in columns), strict=True):
+        track = tracks[row]
+        if 0 <= place <= 1 and is_real(track):
+            evidence = track.best_score, track.times_detected
+            found[row].append(
+                Crossing(moment_s, DIRECTIONS[not forward], track.kind, place, across, *evidence, cleared_s)
+            )
     return found
-
-
-def _farthest(progress: Floats) -> float:
-    """But for a twentieth of the boxes: passing traffic now and then drags a parked car's along."""
-    return float(np.sort(progress)[-1 - len(progress) // 20])
-
-
-def _stays(time_s: Floats, depth: Floats, changes: Ints) -> list[slice]:
-    """The stretches on one side of the line that are more than a wobble or a glitch."""
-    first, *middle, last = itertools.starmap(slice, itertools.pairwise([0, *changes.tolist(), len(time_s)]))
-    real = [
-        stay
-        for stay in middle
-        if depth[stay].max() >= _MIN_DEPTH and time_s[stay.stop - 1] - time_s[stay.start] >= _MIN_STAY_S
-    ]
-    return [first, *real, last]

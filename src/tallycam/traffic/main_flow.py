@@ -10,7 +10,7 @@ from tallycam.traffic.crossings import crossings, is_real
 from tallycam.traffic.scene import Line
 
 _OFFSETS = 24
-_SQUARE = 0.7  # A flow within about 22 degrees of the picture's axes gets a level or upright line.
+_SLANTED = 0.85  # A slanted line must be clearly better: in perspective it cuts the two carriageways unequally.
 _EDGE = 0.08  # Boxes are clipped near the picture's edge, so the line keeps this share away from it.
 
 
@@ -28,26 +28,30 @@ def is_moving(track: Track) -> bool:
 
 
 def propose_line(moving: Sequence[Track], bounds: Region) -> Line:
-    """The line, square to the main flow, that most vehicles cross. `forward` is the busier direction."""
+    """The line that most vehicles cross: level, upright or square to the main flow. `forward` is the busier way."""
     tracks = [track for track in moving if track.kind != "person"] or moving
     headings = np.array([_travel(track) for track in tracks]) @ (1, 1j)
     # Doubling the angles lets the two directions of one road agree.
     angle = np.angle((headings**2 / abs(headings)).sum()) / 2
-    if abs(np.sin(2 * angle)) < _SQUARE:
-        angle = np.round(angle / (np.pi / 2)) * np.pi / 2
-    flow = np.array([np.cos(angle), np.sin(angle)])
-    reach = np.array([(offsets.min(), offsets.max()) for offsets in (feet(t.xyxy) @ flow for t in tracks)])
-    sizes = np.array([_size_px(track) for track in tracks])
-    first, last = np.quantile(reach, (_EDGE, 1 - _EDGE))
-    offsets = np.linspace(first, last, _OFFSETS)[:, None]
-    # Half a vehicle's length on either side makes a crossing plain; near vehicles are the surer ones.
-    room = (np.minimum(offsets - reach[:, 0], reach[:, 1] - offsets) / sizes).clip(0, 0.5)
-    onward = (headings / np.exp(1j * angle)).real > 0
-    # The roots keep the quieter direction from being left out.
-    merit = np.sqrt(room @ (np.sqrt(sizes) * onward)) + np.sqrt(room @ (np.sqrt(sizes) * ~onward))
-    line = _across(flow * offsets[merit.argmax()], flow, bounds)
+    flows = {(1.0, 0.0): 1.0, (0.0, 1.0): 1.0, (np.cos(angle), np.sin(angle)): _SLANTED}
+    candidates = ((weight, *_best_place(tracks, np.array(flow)), flow) for flow, weight in flows.items())
+    _, _, offset, flow = max(candidates, key=lambda candidate: candidate[0] * candidate[1])
+    line = _across(offset * np.array(flow), np.array(flow), bounds)
     balance = sum(1 if one.direction == "forward" else -1 for track in tracks for one in crossings(track, line))
     return line if balance >= 0 else Line(line.x2, line.y2, line.x1, line.y1)
+
+
+def _best_place(tracks: Sequence[Track], flow: Floats) -> tuple[float, float]:
+    """The merit of the best line square to `flow`, and how far along `flow` it lies."""
+    reach = np.array([(offsets.min(), offsets.max()) for offsets in (feet(t.xyxy) @ flow for t in tracks)])
+    sizes, onward = np.array([(_size_px(track), _travel(track) @ flow > 0) for track in tracks]).T
+    first, last = np.quantile(reach, (_EDGE, 1 - _EDGE))
+    offsets = np.linspace(first, last, _OFFSETS)
+    # Half a vehicle's length on either side makes a crossing plain; near vehicles are the surer ones.
+    room = (np.minimum(offsets[:, None] - reach[:, 0], reach[:, 1] - offsets[:, None]) / sizes).clip(0, 0.5)
+    # The roots keep the quieter direction from being left out.
+    merit = np.sqrt(room @ (np.sqrt(sizes) * onward)) + np.sqrt(room @ (np.sqrt(sizes) * (1 - onward)))
+    return float(merit.max()), float(offsets[merit.argmax()])
 
 
 def _across(point: Floats, flow: Floats, bounds: Region) -> Line:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallycam.boxes import areas, centres, feet
 from tallycam.tracking.track import SLIM, Track
-from tallycam.traffic.crossings import crossings
+from tallycam.traffic.crossings import crossings_of
 from tallycam.traffic.events import Event
 from tallycam.traffic.scene import COMPASS, Leg
 
@@ -53,13 +53,15 @@ class Junction:
         self._lost: list[_LooseEnd] = []
         self._found: list[_LooseEnd] = []
 
-    def passage(self, track: Track) -> Event | None:
+    def passages(self, tracks: Sequence[Track]) -> list[Event | None]:
         """At the time of entry. None for a track that crosses no leg."""
-        passed = sorted(
-            (one.time_s, one.direction == inward, leg.name)
-            for leg, inward in self._inward.items()
-            for one in crossings(track, leg.gate)
-        )
+        passed: list[list[tuple[float, bool, str]]] = [[] for _ in tracks]
+        for leg, inward in self._inward.items():
+            for own, crossings in zip(passed, crossings_of(tracks, leg.gate), strict=True):
+                own += [(one.time_s, one.direction == inward, leg.name) for one in crossings]
+        return [self._passage(track, sorted(own)) for track, own in zip(tracks, passed, strict=True)]
+
+    def _passage(self, track: Track, passed: list[tuple[float, bool, str]]) -> Event | None:
         if not passed:
             return None
         time_s, entered, first = next((one for one in passed if one[1]), passed[0])

@@ -1,5 +1,6 @@
 """From tracks to events: a pure function of the tracks and the scene."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,11 +9,12 @@ import numpy as np
 
 from tallycam.boxes import Floats, areas, feet
 from tallycam.tracking.track import SLIM, Track
-from tallycam.traffic.crossings import Crossing, crossings, is_real
+from tallycam.traffic.crossings import Crossing, crossings_of, is_real
 from tallycam.traffic.events import Event, Stay
 from tallycam.traffic.movements import Junction
 from tallycam.traffic.scene import Area, Line, Scene
 
+_BATCH = 500
 _DRAWN_PATHS = 400
 _PATH_POINTS = 24
 _NEIGHBOURS = 8  # on either side in time
@@ -25,9 +27,17 @@ _STANDING_SCORE = 0.45  # Signs and road markings are taken for vehicles too, bu
 class Route:
     """One counted track, for drawing."""
 
-    points: Floats
-    size_px: float  # at its largest
+    xyxy: Floats  # a few of its boxes
     event: Event
+
+    @property
+    def points(self) -> Floats:
+        return feet(self.xyxy)
+
+    @property
+    def size_px(self) -> float:
+        """At its largest."""
+        return float(np.sqrt(areas(self.xyxy).max()))
 
 
 @dataclass
@@ -42,22 +52,24 @@ def tally(tracks: Iterable[Track], scene: Scene, witness: Callable[[Track, Seque
     result, junction = Tally(), Junction(scene.legs) if scene.legs else None
     passages: dict[Line, list[tuple[Crossing, Event]]] = {line: [] for line in scene.lines}
     chance, counted = random.Random(0), 0
-    for track in filter(is_real, tracks):
-        events = []
+    real = filter(is_real, tracks)
+    while batch := list(itertools.islice(real, _BATCH)):
+        found: list[list[Event]] = [[] for _ in batch]
         for line, passed in passages.items():
-            for crossing in crossings(track, line):
-                events.append(_event(track, crossing, line, scene))
-                passed.append((crossing, events[-1]))
-        if junction and (movement := junction.passage(track)):
-            events.append(movement)
-        for zone in scene.zones:
-            result.stays += _stays(track, zone)
-        if events:
-            witness(track, events)
-            result.events += events
-            counted += 1
-            if (place := counted - 1 if counted <= _DRAWN_PATHS else chance.randrange(counted)) < _DRAWN_PATHS:
-                result.routes[place : place + 1] = [_route(track, events[-1])]
+            for track, events, crossings in zip(batch, found, crossings_of(batch, line), strict=True):
+                for crossing in crossings:
+                    events.append(_event(track, crossing, line, scene))
+                    passed.append((crossing, events[-1]))
+        for events, movement in zip(found, junction.passages(batch) if junction else (), strict=False):
+            events += [movement] if movement else []
+        result.stays += [stay for zone in scene.zones for track in batch for stay in _stays(track, zone)]
+        for track, events in zip(batch, found, strict=True):
+            if events:
+                witness(track, events)
+                result.events += events
+                counted += 1
+                if (place := counted - 1 if counted <= _DRAWN_PATHS else chance.randrange(counted)) < _DRAWN_PATHS:
+                    result.routes[place : place + 1] = [_route(track, events[-1])]
     doubles = [event for passed in passages.values() for event in (*_repeats(passed), *_faint(passed))]
     dropped = set(map(id, doubles + (junction.reunite() if junction else [])))
     result.events = sorted((one for one in result.events if id(one) not in dropped), key=lambda one: one.time_s)
@@ -118,5 +130,4 @@ def _stays(track: Track, zone: Area) -> list[Stay]:
 
 
 def _route(track: Track, event: Event) -> Route:
-    rows = np.arange(0, len(track.time_s), -(-len(track.time_s) // _PATH_POINTS))
-    return Route(feet(track.xyxy[rows]), float(np.sqrt(areas(track.xyxy).max())), event)
+    return Route(track.xyxy[:: -(-len(track.xyxy) // _PATH_POINTS)].copy(), event)

@@ -104,6 +104,20 @@ class Anchor:
         return found
 
 
+class Home:
+    """Finds single thumbnails in a reference."""
+
+    def __init__(self, reference: Pixels) -> None:
+        self._reference = _View(reference)
+
+    def pose_of(self, grey: Pixels, guess: Pose, search: bool = True) -> Pose | None:
+        """Near the `guess`, or with `search` anywhere."""
+        if len(self._reference.landmarks) < _MIN_POINTS:
+            return guess
+        view = _View(grey)
+        return _by_flow(self._reference, view, guess)[0] or (_by_sift(self._reference, view) if search else None)
+
+
 def _by_flow(key: _View, view: _View, guess: Pose) -> tuple[Pose | None, int]:
     """The view's pose in the key, and how many of the key's landmarks agree with it."""
     expected = guess.inverse().move(key.landmarks).astype(np.float32)

@@ -48,10 +48,11 @@ class Stretch:
             np.savez(draft, facts=json.dumps(facts), samples=self.samples, first=self.first, last=self.last, **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, *, with_tracks: bool = True) -> Self:
+        """All of the file is read either way, so that damage shows."""
         with path.open("rb") as opened, np.load(opened) as file:
             facts, columns = json.loads(file["facts"].item()), [file[name] for name in COLUMNS]
-            kinds, lengths = zip(*facts["tracks"], strict=True) if facts["tracks"] else ((), ())
+            kinds, lengths = zip(*facts["tracks"], strict=True) if with_tracks and facts["tracks"] else ((), ())
             spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
             tracks = [
                 Track(start, kind, *(column[start:stop] for column in columns))

@@ -11,7 +11,7 @@ from tallycam.boxes import Floats, Pixels, Region, feet
 from tallycam.tracking.stitch import MAX_GAP_S, stitch
 from tallycam.tracking.track import Track
 from tallycam.traffic.footage.conditions import Samples
-from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail_scale
+from tallycam.traffic.footage.registration import Home, Pose, thumbnail_scale
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.footage.timeline import Recording, Timeline
 from tallycam.traffic.footage.track_store import Tracked
@@ -74,7 +74,7 @@ class Survey:
     def tracks(self) -> Iterator[Track]:
         """Every track once, on the timeline and in the reference's pixels."""
         ids, held = itertools.count(1), list[Track]()
-        for recording, stretch in self._stretches():
+        for recording, stretch in self._stretches(with_tracks=True):
             start_s = recording.start_s + max(stretch.start_s, recording.overlap_s)
             placed = (self._placed(track, recording, next(ids)) for track in stretch.tracks)
             new = [track for track in placed if track]
@@ -96,30 +96,31 @@ class Survey:
         track = Track(track_id, track.kind, track.time_s + recording.start_s, track.xyxy, track.score, track.clipped)
         return self.poses.move(track) if self._follows else track
 
-    def _stretches(self) -> Iterator[tuple[Recording, Stretch]]:
+    def _stretches(self, with_tracks: bool) -> Iterator[tuple[Recording, Stretch]]:
         for recording in self.timeline.recordings:
-            for stretch in self.tracked[recording.path]:
+            for stretch in self.tracked[recording.path].stretches(with_tracks):
                 if stretch.end_s > recording.overlap_s:
                     yield recording, stretch
 
     def _registered(self) -> Iterator[tuple[Recording, Stretch, Samples]]:
         """Each stretch's samples, with poses that lead to the study's reference and not to its own first frame."""
-        scale, reference = thumbnail_scale(self.bounds), self._reference
-        last, last_pose, last_known = reference, Pose(), reference is None
-        for recording, stretch in self._stretches():
+        scale, home = thumbnail_scale(self.bounds), None if self._reference is None else Home(self._reference)
+        last, last_pose, last_known = None, Pose(), home is None
+        for recording, stretch in self._stretches(with_tracks=False):
             pose, known = last_pose, last_known
-            if reference is None or last is None:
-                reference = stretch.first
-            elif (anchor := Anchor(reference)).locate(stretch.first):
-                pose, known = Pose(anchor.pose.turn, anchor.pose.shift / scale), True
-            elif (anchor := Anchor(last)).locate(stretch.first):  # The light is no longer the reference's.
-                pose = Pose(anchor.pose.turn, anchor.pose.shift / scale).then(last_pose)
+            if home is None:
+                home = Home(stretch.first)
             else:
-                known = False
+                step = None if last is None else Home(last).pose_of(stretch.first, Pose())
+                chained = step.then(last_pose) if step else last_pose
+                # Going back to the reference keeps errors from adding up, until the light is no longer the same.
+                direct = home.pose_of(stretch.first, chained, search=not (step and last_known))
+                pose, known = direct or chained, bool(direct or (step and last_known))
+            pose = Pose(pose.turn, pose.shift / scale)
             samples = stretch.samples.copy()
             samples["turn"] *= pose.turn
             samples["shift"] = samples["shift"] * pose.turn + pose.shift
             samples["registered"] &= known
             last, last_known = stretch.last, bool(samples["registered"][-1])
-            last_pose = Pose(complex(samples["turn"][-1]), complex(samples["shift"][-1]))
+            last_pose = Pose(complex(samples["turn"][-1]), complex(samples["shift"][-1]) * scale)
             yield recording, stretch, samples

@@ -38,9 +38,12 @@ class Tracked:
     notices: list[str]
 
     def __iter__(self) -> Iterator[Stretch]:
+        return self.stretches(with_tracks=True)
+
+    def stretches(self, with_tracks: bool) -> Iterator[Stretch]:
         for path in self.files:
             with blaming(path, "read"):
-                stretch = Stretch.load(path)
+                stretch = Stretch.load(path, with_tracks=with_tracks)
             yield stretch
 
 
@@ -81,7 +84,7 @@ class TrackStore:
         with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):  # What is missing is made again.
             os.utime(home)
             while last is None or not last.is_last:
-                last = Stretch.load(path := folder / f"{len(files)}.npz")
+                last = Stretch.load(path := folder / f"{len(files)}.npz", with_tracks=False)
                 files.append(path)
         reused_s = last.end_s if last else 0.0
         if last is None or not last.is_last:
