@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallycam.boxes import Floats, centres, sizes
+from tallycam.boxes import Floats
 from tallycam.tracking.association import assign
 from tallycam.tracking.track import SLIM, Track
 
@@ -40,16 +40,18 @@ def stitch(tracks: Sequence[Track]) -> list[Track]:
     return joined
 
 
-def _end(track: Track, last: bool) -> Floats:
+def _end(track: Track, last: bool) -> tuple[float, ...]:
     """One end's time, centre, size, velocity, whether that velocity is known, and whether the object is slim."""
-    row = -1 if last else 0
-    span_s = min(_TREND_S, track.end_s - track.start_s)
-    inner = track.at(track.time_s[row] + (-span_s if last else span_s))
-    velocity = centres(track.xyxy[row] - inner) / max(span_s, 1e-3) * (1 if last else -1)
-    size = sizes(track.xyxy[row] + inner) / 2
-    return np.hstack(
-        [track.time_s[row], centres(track.xyxy[row]), size, velocity, span_s / _TREND_S, track.kind in SLIM]
-    )
+    time_s, rows = track.time_s, len(track.time_s)
+    end = rows - 1 if last else 0
+    inner = min(int(time_s.searchsorted(time_s[end] + (-_TREND_S if last else _TREND_S))), rows - 1)
+    inner = max(end - 1, 0) if last and inner == end else inner
+    span_s = float(time_s[end] - time_s[inner])
+    (left, top, right, bottom), (left2, top2, right2, bottom2) = track.xyxy[[end, inner]].tolist()
+    centre = (left + right) / 2, (top + bottom) / 2
+    size = (right - left + right2 - left2) / 2, (bottom - top + bottom2 - top2) / 2
+    velocity = (centre[0] - (left2 + right2) / 2) / (span_s or 1), (centre[1] - (top2 + bottom2) / 2) / (span_s or 1)
+    return (time_s[end], *centre, *size, *velocity, min(abs(span_s) / _TREND_S, 1), track.kind in SLIM)
 
 
 def _continuity(tails: Floats, heads: Floats) -> Floats:

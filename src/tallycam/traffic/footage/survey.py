@@ -50,7 +50,7 @@ class Survey:
         self.timeline, self.tracked = timeline, tracked
         self.bounds: Region = next(iter(tracked.values())).video.bounds
         self.covered: list[tuple[float, float]] = []  # the times for which there is video
-        self._reference = reference
+        self._reference, self._register = reference, register
         parts = []
         for recording, stretch, samples in self._registered():
             samples["time_s"] += recording.start_s
@@ -111,10 +111,10 @@ class Survey:
             if home is None:
                 home = Home(stretch.first)
             else:
-                step = None if last is None else Home(last).pose_of(stretch.first, Pose())
+                step = None if last is None else Home(last).pose_of(stretch.first, Pose(), self._register)
                 chained = step.then(last_pose) if step else last_pose
                 # Going back to the reference keeps errors from adding up, until the light is no longer the same.
-                direct = home.pose_of(stretch.first, chained, search=not (step and last_known))
+                direct = home.pose_of(stretch.first, chained, search=self._register and not (step and last_known))
                 pose, known = direct or chained, bool(direct or (step and last_known))
             pose = Pose(pose.turn, pose.shift / scale)
             samples = stretch.samples.copy()
