@@ -87,8 +87,8 @@ class School:
         self._running.enter_context(self())
 
 
-def lesson_now(course="C", room="A1"):
-    return add_lesson(course, datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=1), room=room)
+def lesson_now(course="C", room="A1", minutes_ago=1):
+    return add_lesson(course, datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=minutes_ago), room=room)
 
 
 def jpeg(pixels):

@@ -107,10 +107,12 @@ def test_a_teacher_goes_from_photo_to_finished_sheet(browse, faces, tmp_path):
     look_at(page, "today")
     choose_files(page, "Take the roll", people.saved(people.row(0, 1, 7), tmp_path / "room.jpg"))
     expect(page.locator(".face span")).to_have_text(["Ada Abara", re.compile(r" or .*\?")], use_inner_text=True)
-    assert page.locator(".review img").evaluate_all("all => Promise.all(all.map(one => one.decode()))") == [None] * 4
+    assert (
+        page.locator("form.review img").evaluate_all("all => Promise.all(all.map(one => one.decode()))") == [None] * 4
+    )
     look_at(page, "lesson-review")
-    page.locator(".review", has_text="Bo Berg").get_by_text("Yes, present").click()
-    expect(page.locator(".review")).to_have_count(1)
+    page.locator("form.review", has_text="Bo Berg").get_by_text("Yes, present").click()
+    expect(page.locator("form.review")).to_have_count(1)
     page.get_by_text("No, absent").click()
     expect(page.get_by_text("The sheet is finished")).to_be_visible()
     expect(page.locator(".face.present span")).to_have_count(2)
@@ -210,7 +212,7 @@ def test_an_engineer_uploads_draws_counts_moves_a_line_and_corrects(browse, cros
     page.locator("#scene-file").set_input_files(tmp_path / "scene.toml")
     expect(page.locator("#live-counts")).to_contain_text("fit no movement")
     look_at(page, "study-scene")
-    page.get_by_label("Interval", exact=True).first.select_option("10s")
+    page.locator("[name=interval]").select_option("10s")
     press(page, "Save and count")
 
     page.get_by_role("button", name="N to S: 1").press("Enter")
@@ -229,7 +231,7 @@ def test_an_engineer_uploads_draws_counts_moves_a_line_and_corrects(browse, cros
     look_at(page, "study-results")
     with page.expect_download() as download:
         press(page, "turns.csv", "link")
-    assert re.search(r"N,E,left,SBL,1,0,1,0", Path(download.value.path()).read_text(), re.IGNORECASE)
+    assert "N,E,left,SBL,0,1,0,1,0" in Path(download.value.path()).read_text()
     press(page, "Traffic", "link")
     look_at(page, "studies")
 

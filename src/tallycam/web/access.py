@@ -49,7 +49,7 @@ def _admit(user: User | None, roles: tuple[str, ...]) -> None:
         if user is None:
             raise HTTPException(401, "Sign in first.")
         if user.role not in roles:
-            raise HTTPException(403, f"This is not open to the role {user.role}.")
+            raise HTTPException(403, f"It needs another role than yours, which is {user.role}.")
 
 
 def _limited(request: Request, max_bytes: int) -> Request:

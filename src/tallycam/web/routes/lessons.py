@@ -10,16 +10,18 @@ from sqlalchemy import exists, select
 
 from tallycam.attendance import corrections, review
 from tallycam.attendance.class_photos import class_photos
-from tallycam.attendance.clock import parse_day
-from tallycam.attendance.lessons import Lesson, cancel_lesson, find_lesson
+from tallycam.attendance.clock import parse_day, parse_when
+from tallycam.attendance.lessons import Lesson, cancel_lesson, find_lesson, lesson_near
 from tallycam.attendance.lookup import course_by_id
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.roll import roll
+from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.sheets import Mark, read_sheet
 from tallycam.errors import TallycamError
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.tables import courses, lessons, marks, photos, roll_calls
+from tallycam.store.templates import from_jpeg
 from tallycam.web.access import MEGABYTE, TEACHERS, Area, Me, Number, OwnCourse, OwnLesson, TheSite, own_course
 from tallycam.web.accounts import User
 from tallycam.web.rendering import Done, page
@@ -106,10 +108,19 @@ def read_lesson(lesson: OwnLesson, site: TheSite) -> SheetView:
 
 @uploads.post("/api/lessons/{lesson_id}/roll")
 def take_roll(
-    lesson: OwnLesson, files: list[UploadFile], site: TheSite, user: Me, liveness: Annotated[bool, Form()] = False
+    lesson: OwnLesson,
+    files: list[UploadFile],
+    site: TheSite,
+    user: Me,
+    at: Annotated[str | None, Form()] = None,
+    liveness: Annotated[bool, Form()] = False,
 ) -> RollTaken:
-    """Take the roll from photos or clips. One that does not say when it was taken counts from the lesson's start."""
-    return _roll(files, lesson.course, time_of(lesson, site), liveness, site, user)
+    """Take the roll from photos or clips. Their own time counts, else `at`, else the lesson's start."""
+    when = time_of(lesson, site)
+    if at and isinstance(given := parse_when(at), datetime):
+        with site.reading() as db:
+            when = given if lesson_near(db, lessons.c.course_id == lesson.course_id, given) == lesson else when
+    return _roll(files, lesson.course, when, liveness, site, user)
 
 
 @uploads.post("/api/course/roll")
@@ -168,7 +179,8 @@ def settle_review(
 def face(lesson: OwnLesson, which: Literal["seen", "portrait"], person: str, site: TheSite) -> Response:
     """The face that the camera saw, or the portrait that it was compared with."""
     (found,) = review.evidence(_marks_of(lesson, site, person), site=site)
-    return picture(found.crop if which == "seen" else found.portrait)
+    # The portrait is cut as closely as the crop, so that the two can be compared.
+    return picture(found.crop if which == "seen" else found.portrait and small_jpeg(from_jpeg(found.portrait)))
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/photos")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import Depends, Form, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tallycam.attendance.clock import Period
 from tallycam.attendance.lookup import row_id
@@ -43,6 +43,7 @@ class Choice(BaseModel):
     at: str | None = None
     first_day: str | None = None
     last_day: str | None = None
+    last: int | None = Field(None, ge=1, le=200_000)  # how many entries of the log
 
     @property
     def period(self) -> Period:
@@ -63,9 +64,9 @@ class Kind:
 
 
 def _log(choice: Choice, site: Site) -> Report:
-    report = lists.change_log(choice.course, choice.person, last=_LOG_ENTRIES, site=site)
+    report = lists.change_log(choice.course, choice.person, last=choice.last or _LOG_ENTRIES, site=site)
     newest_first = Table(report.table.header, report.table.rows[::-1])
-    return replace(report, tables={"Log": newest_first}, subtitle=f"The latest {_LOG_ENTRIES:,} changes at most")
+    return replace(report, tables={"Log": newest_first}, subtitle=f"The latest {len(newest_first.rows):,} changes")
 
 
 KINDS = {
@@ -116,7 +117,7 @@ KINDS = {
         lambda c, site: lists.consent_list(c.person, site=site),
         ("person",),
     ),
-    "log": Kind("Log", "Every change to the register, and who made it.", _log, ("course", "person")),
+    "log": Kind("Log", "Every change to the register, and who made it.", _log, ("course", "person", "last")),
 }
 
 

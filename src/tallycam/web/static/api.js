@@ -44,9 +44,10 @@ export function multipart(values) {
 
 /** A plain message fades. A warning or an error stays until it has been read. */
 export function toast(message, kind = "") {
-  const shown = el("div", { class: `toast ${kind}` }, el("span", {}, message));
+  const shown = el("div", { class: `toast ${kind || "plain"}` }, el("span", {}, message));
   if (kind === "bad" || kind === "warning") shown.append(el("button", { class: "small", onclick: () => shown.remove() }, "OK"));
   else if (kind !== "working") setTimeout(() => shown.remove(), 4000);
+  if (!kind) $(".toast.plain")?.remove();
   $("#toasts").append(shown);
   return shown;
 }

@@ -7,6 +7,7 @@ const FACE_ON_SCREEN_PX = 30; // Smaller, and names would cover each other: the 
 
 // By roll call. The server keeps a photo only while its reviews are open, so these last only as long as the page.
 const photos = new Map();
+const isTouch = matchMedia("(pointer: coarse)").matches;
 let leftFirstPage = false;
 
 async function takeRoll(url, files, at) {
@@ -30,7 +31,12 @@ async function takeRoll(url, files, at) {
 on("change", "[data-roll]", (input) => {
   const files = [...input.files];
   input.value = "";
-  if (files.length) takeRoll(input.dataset.roll, files, input.dataset.at ?? input.closest("dialog")?.querySelector("[name=at]").value);
+  const given = input.dataset.at ?? input.closest("dialog")?.querySelector("[name=at]").value;
+  // A phone may strip the time from a photo that it has just taken for this page.
+  if (files.length) takeRoll(input.dataset.roll, files, given || (input.hasAttribute("capture") && isTouch && "now"));
+});
+on("click", "[data-roll][capture]", (input) => {
+  if (!isTouch) input.accept = "image/*,video/*,.heic";
 });
 addEventListener("popstate", () => leftFirstPage && location.reload());
 
@@ -42,7 +48,7 @@ on("click", "[data-webcam]", async (button) => {
   shoot.onclick = () => {
     const photo = new File([grab(video)], "webcam.jpg");
     dialog.close();
-    takeRoll(button.dataset.webcam, [photo]);
+    takeRoll(button.dataset.webcam, [photo], "now");
   };
   await trying(async () => {
     await startCamera(video, { facingMode: "environment", width: { ideal: 4096 } });

@@ -20,7 +20,7 @@ export function startEditor(api, study, editor) {
   const canvas = $("#canvas");
   const { width, height } = study().videos[0];
   const compass = JSON.parse($("#study").dataset.compass);
-  const [image, routes, layer] = [svg("image", { href: `${api}/frame`, width, height }), svg("g"), svg("g")];
+  const [image, routes, layer] = [svg("image", { width, height }), svg("g"), svg("g")];
   const withAllKinds = (scene) => ({ ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, []])), ...scene });
   const drawn = () => Object.fromEntries(Object.entries(scene).filter(([, value]) => value.length !== 0));
   const unit = () => 1 / (canvas.getScreenCTM()?.a || 1); // one pixel of the screen, in the picture's
@@ -188,7 +188,14 @@ export function startEditor(api, study, editor) {
       document.getElementById(`${kind}-${scene[kind].length - 1}-0`).focus();
     };
   }
-  $("#moment").onchange = (event) => image.setAttribute("href", `${api}/frame?at_s=${event.target.value}`);
+  function showFrame() {
+    const moment = $("#moment", editor);
+    moment.max = Math.max(0, Math.floor($("#study").dataset.endS - 1));
+    // Another video may have become the first.
+    if (editor.isConnected) image.setAttribute("href", `${api}/frame?at_s=${moment.value}&videos=${study().videos.length}`);
+  }
+  $("#moment").onchange = showFrame;
+  document.addEventListener("refreshed", showFrame);
   $("#scene-file").onchange = (event) =>
     trying(async () => {
       scene = withAllKinds(await call("POST", `${api}/scene-file`, multipart({ file: event.target.files[0] })));
@@ -209,6 +216,7 @@ export function startEditor(api, study, editor) {
   fill(canvas, image, routes, layer);
   new ResizeObserver(() => draw()).observe(canvas);
   addEventListener("hashchange", () => canvas.isConnected && location.hash === "#scene" && recount());
+  showFrame();
   choose(Object.keys(drawn()).length ? null : "lines");
   changed();
 }

@@ -49,7 +49,7 @@ export function turning({ legs, arrows }, chosen, choose) {
   const tip = { id: "tip", viewBox: "0 0 2 2", refX: 0.2, refY: 1, markerWidth: 6, markerHeight: 8, markerUnits: "userSpaceOnUse", preserveAspectRatio: "none", orient: "auto" };
   const roads = legs.map(({ way: [x, y] }) => svg("path", { d: `M0,0 L${70 * x},${70 * y}`, stroke: "#dde3e9", "stroke-width": 64 }));
   const names = legs.map(({ name, compass, way: [x, y] }) =>
-    svg("text", { x: 84 * x, y: 80 * y, "font-weight": 700, transform: Math.abs(y) < 0.1 && `rotate(${90 * x} ${84 * x} 0)` }, name === compass ? name : `${name} (${compass})`),
+    svg("text", { x: 84 * x, y: 80 * y, "font-weight": 700, transform: Math.abs(y) < 0.1 && name !== compass && `rotate(${90 * x} ${84 * x} 0)` }, name === compass ? name : `${name} (${compass})`),
   );
   const drawn = arrows.map((arrow, index) => {
     const about = `${arrow.from} to ${arrow.to}: ${arrow.total}`;

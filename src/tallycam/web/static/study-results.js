@@ -6,10 +6,12 @@ import { clock, stripKeys, stripRow, turning, volumes } from "./study-figures.js
 
 const EVENTS_A_PAGE = 25;
 const STRIP_ROWS_A_PAGE = 4;
-const HEADERS = { mean_speed_kmh: "Mean km/h", p85_speed_kmh: "85% km/h", mean_headway_s: "Headway (s)", raw_total: "Before corrections" };
+const HEADERS = { occupancy: "Occupied (%)", mean_speed_kmh: "Mean km/h", p85_speed_kmh: "85% km/h", mean_headway_s: "Headway (s)", raw_total: "Uncorrected" };
 
 const card = (title, tools, ...content) =>
   el("section", { class: "card stack" }, el("div", { class: "head" }, el("h2", {}, title), el("div", { class: "actions" }, tools)), content);
+const plainTimes = (text) => text.replace(/(\d{4}-\d\d-\d\d)T([\d:]{8})[-+][\d:]{5}/g, "$1 $2");
+const cellOf = (name, value) => (typeof value === "string" ? plainTimes(value) : name === "occupancy" && value != null ? Math.round(100 * value) : value);
 const isUnmatched = (event) => !event.line && !(event.from && event.to);
 
 export async function startExplorer(api, _study, explorer) {
@@ -32,7 +34,7 @@ export async function startExplorer(api, _study, explorer) {
         for (const correction of corrections) {
           const { message } = await call("POST", `${api}/corrections`, { ...correction, revision: view.revision });
           view = await call("GET", `${api}/results`);
-          toast(message);
+          toast(plainTimes(message));
         }
       } finally {
         if (form) form.inert = false;
@@ -77,10 +79,10 @@ export async function startExplorer(api, _study, explorer) {
     return el("dl", { class: "figures" }, shown.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value.toLocaleString()))));
   }
 
-  function listed(rows) {
-    const hidden = ["flags", "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
+  function listed(rows, ...unwanted) {
+    const hidden = [...unwanted, "flags", "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
     const columns = Object.keys(rows[0]).filter((name) => !hidden.includes(name) && rows.some((row) => row[name] != null));
-    return table(columns.map((name) => HEADERS[name] ?? sentence(name.replaceAll("_", " "))), rows.map((row) => columns.map((name) => row[name] ?? "")));
+    return table(columns.map((name) => HEADERS[name] ?? sentence(name.replaceAll("_", " "))), rows.map((row) => columns.map((name) => cellOf(name, row[name]))));
   }
 
   function filters() {
@@ -115,7 +117,7 @@ export async function startExplorer(api, _study, explorer) {
     const unmatched = view.events.filter((event) => isUnmatched(event) && event.correction !== "removed").length;
     const onclick = () => (choose({ place: "unmatched", movement: null }), $("#events").scrollIntoView());
     const check = unmatched > 0 && el("button", { class: "small", onclick }, `Check ${unmatched} unmatched`);
-    return el("div", { class: "columns" }, card("Turning diagram", null, diagram), card("Turning movements", check, turns.length ? listed(turns) : "None."));
+    return el("div", { class: "columns" }, card("Turning diagram", null, diagram), card("Turning movements", check, turns.length ? listed(turns, "movement", "raw_total") : "None."));
   }
 
   function proof() {
@@ -151,7 +153,7 @@ export async function startExplorer(api, _study, explorer) {
   function log() {
     const undo = (number) => el("button", { class: "small", onclick: () => correct([{ action: "undo", number }]) }, "Undo");
     const row = ({ number, made_at, by, correction, note }) =>
-      el("li", {}, el("div", { class: "grow" }, correction, el("small", {}, [by, made_at.slice(0, 16).replace("T", " "), note].filter(Boolean).join(" · "))), view.undoable.includes(number) && undo(number));
+      el("li", {}, el("div", { class: "grow" }, plainTimes(correction), el("small", {}, [by, made_at.slice(0, 16).replace("T", " "), note].filter(Boolean).join(" · "))), view.undoable.includes(number) && undo(number));
     return card("Corrections", null, el("ul", { class: "rows" }, view.corrections.toReversed().map(row)));
   }
 
@@ -170,11 +172,17 @@ export async function startExplorer(api, _study, explorer) {
       view.totals.length > 0 && card("Totals", null, listed(view.totals)),
       view.legs.length > 0 && junction(),
       view.strips.length > 0 && [filters(), chart(events), proof(), list(inPeriod)],
-      view.zones.length > 0 && card("Zones", null, listed(view.zones)),
+      view.zones.length > 0 && card("Zones", null, el("div", { class: "tall" }, listed(view.zones))),
       view.corrections.length > 0 && log(),
       downloads(),
     ]);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   }
-  show();
+
+  let drawnWidth = 0;
+  new ResizeObserver(() => {
+    if (!explorer.clientWidth || explorer.clientWidth === drawnWidth) return;
+    drawnWidth = explorer.clientWidth;
+    requestAnimationFrame(show);
+  }).observe(explorer);
 }

@@ -15,7 +15,7 @@ function show() {
   const step = steps.some((one) => `#${one.dataset.tab}` === location.hash) ? location.hash.slice(1) : firstStep;
   for (const section of steps) section.hidden = section.dataset.tab !== step;
   for (const link of $$(".tabs a")) link.ariaCurrent = link.hash === `#${step}` ? "step" : null;
-  for (const [part, start] of [[$("#editor"), startEditor], [$("#explorer"), startExplorer]]) {
+  for (const [part, start] of [[$(".editor"), startEditor], [$("#explorer"), startExplorer]]) {
     if (!part?.offsetParent || part.dataset.started) continue;
     part.dataset.started = "yes";
     start(api, study, part);
@@ -44,10 +44,9 @@ on("change", "#upload", (input) => {
     const row = el("li", {}, el("span", { class: "grow" }, file.name), el("progress", { max: file.size, value: 0 }));
     const failed = (error) => fill(row, el("p", { class: "notice bad grow", role: "alert" }, error.message));
     $("#uploads").append(row);
-    uploading = uploading.then(() => upload(file, row)).then(() => row.remove(), failed);
+    uploading = uploading.then(() => upload(file, row)).then(() => row.remove(), failed).then(() => refresh()).catch(() => {});
   }
   input.value = "";
-  uploading = uploading.then(() => refresh()).catch(() => {});
 });
 addEventListener("beforeunload", (event) => $("#uploads progress") && event.preventDefault());
 

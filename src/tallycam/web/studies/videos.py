@@ -14,7 +14,7 @@ from tallycam.progress import silent
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
 from tallycam.traffic.counting import open_road_video
-from tallycam.web.studies.catalogue import VideoFacts, WebStudy, change_study, read_studies
+from tallycam.web.studies.catalogue import ACTIVE, State, VideoFacts, WebStudy, change_study, read_studies
 from tallycam.web.transfers import checked_name
 
 MAX_VIDEO_BYTES = 64 * 2**30
@@ -96,4 +96,5 @@ def _change_videos(site: Site, study: WebStudy, change: Callable[[list[VideoFact
         for current in read_studies(db, site, studies.c.id == study.id):
             by_name = {video.name: video for video in change(current.videos)}
             ordered = [by_name[path.name] for path in files_in(study.video_folder) if path.name in by_name]
-            change_study(db, study, "draft", videos=[video.model_dump(mode="json") for video in ordered])
+            state: State = "queued" if current.state in ACTIVE else "draft"
+            change_study(db, study, state, videos=[video.model_dump(mode="json") for video in ordered])

@@ -14,6 +14,7 @@ from tallycam.traffic.events import Event
 from tallycam.traffic.exports import diagram, tables
 from tallycam.traffic.exports.proof import proof
 from tallycam.traffic.results import Count
+from tallycam.traffic.study import Study
 from tallycam.web.studies.catalogue import WebStudy
 
 
@@ -25,6 +26,11 @@ def totals_of(count: Count) -> dict[str, Any]:
 
 def write_view(count: Count, study: WebStudy) -> str:
     """Returns its revision, which changes whenever events may have been numbered anew."""
+    with Study(study.results).turn():
+        return _write(count, study)
+
+
+def _write(count: Count, study: WebStudy) -> str:
     scene, timeline, revision = count.scene, count.survey.timeline, secrets.token_hex(6)
     listed = {"totals": tables.totals(count), "turns": tables.turns(count), "corrections": tables.corrections(count)}
     undone = {one.of for one in count.corrections if one.action == "undo"}

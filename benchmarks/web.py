@@ -1,0 +1,201 @@
+"""The web app while a count runs, on the university of `benchmarks.register`.
+
+Run `python -m benchmarks.web [FOLDER]`. Given a folder, the site stays there, and a second run reuses it.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+import tallycam
+from benchmarks.data import classes, data_folder
+from benchmarks.register import FIRST_LESSON, play_term, write_rosters
+from benchmarks.timing import print_rows
+from tallycam.attendance.lessons import list_lessons
+from tallycam.media.frame import scaled
+from tallycam.media.photo import read_photo
+from tallycam.store.site import Site
+from tallycam.store.templates import as_jpeg
+from tallycam.web import accounts, tokens
+
+ROUNDS = 30
+UPLOAD_BYTES, PIECE_BYTES = 3 * 2**30, 16 * 2**20
+# No recording does four random actions, so this server always asks for the one that two stills can show.
+SERVER = """
+from tallycam.cli import main
+from tallycam.faces.liveness.challenge import Challenge
+Challenge.random = lambda: Challenge(["open-mouth"])
+main()
+"""
+
+
+def prepare(folder: Path) -> Site:
+    site = Site(folder / "site")
+    if not list_lessons(site=site):
+        write_rosters(folder)
+        tallycam.import_roster(folder / "roster.csv", site=site)
+        play_term(site)
+    if not accounts.list_accounts(site=site):
+        portraits = sorted(classes()[0].portraits.iterdir())
+        (folder / "class.csv").write_text("\n".join(["id", "kiosk", *(path.stem for path in portraits)]))
+        tallycam.import_roster(folder / "class.csv", course="PHOTO", site=site)
+        tallycam.enroll(portraits, consent="Public sample", site=site)
+        tallycam.enroll(data_folder() / "yale/subject03.happy", person="kiosk", consent="Public sample", site=site)
+        accounts.accept_link(site, accounts.first_link(site).partition("=")[2], "admin", "only for the benchmark")
+    return site
+
+
+@contextmanager
+def serving(site: Site) -> Iterator[tuple[httpx.Client, int]]:
+    with site.writing() as db:
+        headers = {"Authorization": f"Bearer {tokens.issue(db, 'api', 1)}"}
+    command = [sys.executable, "-c", SERVER, "serve", "--port", "0", "--site", str(site.folder)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address, hooks = server.stdout.readline().split()[-1], {"response": [httpx.Response.raise_for_status]}
+            with httpx.Client(
+                base_url=address, headers=headers, event_hooks=hooks, trust_env=False, timeout=300
+            ) as web:
+                yield web, server.pid
+        finally:
+            server.terminate()
+
+
+def ms(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return 1000 * (time.perf_counter() - started)
+
+
+def row(name: str, spent_ms: list[float]) -> list[str]:
+    return [name, str(len(spent_ms)), *(f"{value:.0f} ms" for value in np.percentile(spent_ms, (50, 95)))]
+
+
+def line_at(y: int) -> dict[str, object]:
+    return {"lines": [{"name": "Avenue", "points": [[280, y], [900, y]]}]}
+
+
+def start_study(web: httpx.Client, copies: int) -> str:
+    api = "/api" + web.post("/api/studies", json={"name": "Avenue"}).json()["location"]
+    for number in range(copies):
+        web.put(f"{api}/videos/{number}.mp4", content=(data_folder() / "traffic/avenue.mp4").read_bytes())
+    web.post(f"{api}/count", json={"scene": line_at(300)})
+    return api
+
+
+def wait_for(web: httpx.Client, api: str, check: Callable[[dict], object]) -> None:
+    while not check(study := web.get(api).json()):
+        assert study["state"] != "failed", study["error"]
+        time.sleep(0.2)
+
+
+def pages(web: httpx.Client, study: str) -> list[list[str]]:
+    paths = {
+        "Today, with 1,500 lessons": f"/today?day={FIRST_LESSON.date()}",
+        "A lesson of 100 students": "/lessons/1",
+        "A course": "/course?course=C0001",
+        "People, searched": "/people?q=family299",
+        "A person": "/person?id=0000007",
+        "A study": study.removeprefix("/api"),
+    }
+    others = ["/courses", "/people", "/reports/risk", "/studies", "/cameras", "/settings", "/enrol"]
+    spent = {path: list[float]() for path in [*paths.values(), *others]}
+    for _ in range(ROUNDS):
+        for path, its in spent.items():
+            its.append(ms(lambda path=path: web.get(path)))
+    everything = [one for its in spent.values() for one in its]
+    slowest = max(spent, key=lambda path: np.percentile(spent[path], 95))
+    print(f"The slowest page is {slowest}.\n")
+    return [row(f"All {len(spent)} pages", everything), *(row(name, spent[path]) for name, path in paths.items())]
+
+
+def kiosk(web: httpx.Client) -> list[list[str]]:
+    """Frames of 640 x 486, paced as the page sends them."""
+    link = web.post("/api/kiosks", json={"label": "Benchmark", "course": "PHOTO"}).json()["secret"]
+    token = {"Authorization": f"Bearer {link.partition('#')[2]}"}
+    looks = (read_photo(data_folder() / f"yale/subject03.{look}").frame.pixels for look in ("normal", "surprised"))
+    shut, wide = (as_jpeg(scaled(pixels, 2), 80) for pixels in looks)
+    frames_ms, greetings_ms = [], []
+
+    def send(jpeg: bytes) -> str:
+        started = time.perf_counter()
+        state = web.post("/api/kiosk/frame", content=jpeg, headers=token | {"Content-Type": "image/jpeg"}).json()[
+            "state"
+        ]
+        assert state != "refused"
+        if state == "challenge":
+            frames_ms.append(1000 * (time.perf_counter() - started))
+            time.sleep(max(0, 0.045 - frames_ms[-1] / 1000))
+        return state
+
+    for _ in range(10):
+        web.post("/api/kiosk/attempt", json={}, headers=token)
+        for _ in range(6):
+            send(shut)
+        greetings_ms.append(ms(lambda: list(iter(lambda: send(wide), "welcome"))))
+    return [row("Kiosk: a frame", frames_ms), row("Kiosk: from the last action to the greeting", greetings_ms)]
+
+
+def upload(web: httpx.Client, pid: int) -> None:
+    """The avenue's clip, made large by a box that players skip."""
+    api = "/api" + web.post("/api/studies", json={"name": "Large"}).json()["location"]
+    clip = (data_folder() / "traffic/avenue.mp4").read_bytes()
+    first = (clip + (UPLOAD_BYTES - len(clip)).to_bytes(4) + b"free").ljust(PIECE_BYTES, b"\0")
+
+    def resident_mb() -> float:
+        return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+    started, before_mb, most_mb = time.perf_counter(), resident_mb(), 0.0
+    for offset in range(0, UPLOAD_BYTES, PIECE_BYTES):
+        web.put(
+            f"{api}/videos/large.mp4?size={UPLOAD_BYTES}&offset={offset}",
+            content=bytes(PIECE_BYTES) if offset else first,
+        )
+        most_mb = max(most_mb, resident_mb())
+    print(f"3 GiB were uploaded in {time.perf_counter() - started:.1f} s; memory grew by {most_mb - before_mb:.0f} MB.")
+    web.delete(api)
+
+
+def main(folder: Path) -> None:
+    with serving(prepare(folder)) as (web, pid):
+        counted = start_study(web, 1)
+        wait_for(web, counted, lambda study: study["state"] == "done")
+        running = start_study(web, 30)
+        wait_for(web, running, lambda study: study["progress"])
+        rows = pages(web, running)
+        photo = {"files": ("room.jpg", classes()[0].room.read_bytes())}
+        jobs = {
+            "A class photo of 40 faces, to its marks": lambda n: web.post(
+                "/api/course/roll?course=PHOTO", files=photo, data={"at": "now"}
+            ),
+            "A mark by hand": lambda n: web.post("/api/lessons/1/marks", json={"status": "late", "people": [someone]}),
+            "A course's term grid, with its chart": lambda n: web.get(f"/reports/grid/rows?course=C000{n}"),
+            "Moving a line": lambda n: web.post(f"{counted}/preview", json=line_at(310 + 10 * n)),
+            "An event's clip": lambda n: web.get(f"{counted}/events/{n + 1}/clip"),
+            "A correction": lambda n: web.post(
+                f"{counted}/corrections", json={"action": "remove", "event": str(n + 1)}
+            ),
+        }
+        someone = web.get("/api/lessons/1").json()["marks"][0]["id"]
+        for name, job in jobs.items():
+            job(5)  # The first of each loads its libraries.
+            rows.append(row(name, [ms(lambda n=n, job=job: job(n)) for n in range(5)]))
+        rows += kiosk(web)
+        assert web.get(running).json()["state"] == "running"
+        print_rows(("While a count runs", "Requests", "Median", "95th percentile"), *rows)
+        for api in (running, counted):
+            web.delete(api)
+        upload(web, pid)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
