@@ -57,6 +57,7 @@ def create_app(site: Site, names: Collection[str] = ()) -> FastAPI:
         description=_ABOUT,
         docs_url=None,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=_running,
     )
     app.state = new_state(site)

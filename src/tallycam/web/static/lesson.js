@@ -3,7 +3,7 @@ import { call, multipart, refresh, toast, trying } from "./api.js";
 import { $, $$, closer, el, fill, modal, notices, on } from "./dom.js";
 import { grab, startCamera, stopCamera } from "./webcam.js";
 
-const FACE_ON_SCREEN_PX = 30; // Smaller, and names would cover each other: the photo scrolls instead.
+const ENLARGED_FACE_PX = 44;
 
 // By roll call. The server keeps a photo only while its reviews are open, so these last only as long as the page.
 const photos = new Map();
@@ -81,11 +81,13 @@ function faceOn(photo, { number, box: [left, top, right, bottom], people, sure }
 function figureOf(photo) {
   const { naturalWidth: width, naturalHeight: height } = photo.image;
   const widths = photo.faces.map(({ box }) => box[2] - box[0]).sort((a, b) => a - b);
-  const leastPx = Math.min(width, (width * FACE_ON_SCREEN_PX) / widths[widths.length >> 1]);
-  const style = `min-width:${leastPx}px;max-width:${(80 * width) / height}vh`;
+  const enlargedPx = Math.max(1.3 * innerWidth, (width * ENLARGED_FACE_PX) / widths[widths.length >> 1]);
+  const style = photo.isEnlarged ? `width:${enlargedPx}px` : `max-width:${(80 * width) / height}vh`;
   const picture = el("div", { class: "picture", style }, photo.image, photo.faces.map((face) => faceOn(photo, face)));
-  const caption = "Grey faces were not recognised. The server keeps this photo only until its reviews are settled.";
-  return el("figure", { class: "photo" }, el("div", { class: "scroll" }, picture), el("figcaption", {}, caption));
+  const onclick = () => ((photo.isEnlarged = !photo.isEnlarged), showPhotos());
+  const zoom = el("button", { class: "small", onclick }, photo.isEnlarged ? "Show all" : "Enlarge");
+  const caption = el("span", { class: "grow" }, "Grey faces were not recognised. The server keeps this photo only until its reviews are settled.");
+  return el("figure", { class: "photo" }, el("div", { class: "scroll" }, picture), el("figcaption", { class: "actions" }, caption, zoom));
 }
 
 async function showPhotos() {
