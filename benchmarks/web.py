@@ -3,6 +3,7 @@
 Run `python -m benchmarks.web [FOLDER]`. Given a folder, the site stays there, and a second run reuses it.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -83,10 +84,13 @@ def line_at(y: int) -> dict[str, object]:
     return {"lines": [{"name": "Avenue", "points": [[280, y], [900, y]]}]}
 
 
-def start_study(web: httpx.Client, copies: int) -> str:
+def start_study(web: httpx.Client, copies: int, site: Site | None = None) -> str:
+    """Given the `site`, the copies are dated alike, so that they share one set of stored tracks."""
     api = "/api" + web.post("/api/studies", json={"name": "Avenue"}).json()["location"]
     for number in range(copies):
         web.put(f"{api}/videos/{number}.mp4", content=(data_folder() / "traffic/avenue.mp4").read_bytes())
+    for path in (site.folder / api.removeprefix("/api/")).glob("videos/*") if site else ():
+        os.utime(path, (0, 0))
     web.post(f"{api}/count", json={"scene": line_at(300)})
     return api
 
@@ -165,10 +169,11 @@ def upload(web: httpx.Client, pid: int) -> None:
 
 
 def main(folder: Path) -> None:
-    with serving(prepare(folder)) as (web, pid):
-        counted = start_study(web, 1)
-        wait_for(web, counted, lambda study: study["state"] == "done")
-        running = start_study(web, 30)
+    with serving(site := prepare(folder)) as (web, pid):
+        counted, hour = start_study(web, 1, site), start_study(web, 61, site)
+        wait_for(web, hour, lambda study: study["state"] == "done")
+        print(f"The long study has {web.get(f'{hour}/results').json()['duration_s'] / 60:.0f} minutes of video.")
+        running = start_study(web, 60)
         wait_for(web, running, lambda study: study["progress"])
         rows = pages(web, running)
         photo = {"files": ("room.jpg", classes()[0].room.read_bytes())}
@@ -179,6 +184,7 @@ def main(folder: Path) -> None:
             "A mark by hand": lambda n: web.post("/api/lessons/1/marks", json={"status": "late", "people": [someone]}),
             "A course's term grid, with its chart": lambda n: web.get(f"/reports/grid/rows?course=C000{n}"),
             "Moving a line": lambda n: web.post(f"{counted}/preview", json=line_at(310 + 10 * n)),
+            "Moving a line, in the long study": lambda n: web.post(f"{hour}/preview", json=line_at(310 + 10 * n)),
             "An event's clip": lambda n: web.get(f"{counted}/events/{n + 1}/clip"),
             "A correction": lambda n: web.post(
                 f"{counted}/corrections", json={"action": "remove", "event": str(n + 1)}
@@ -191,7 +197,7 @@ def main(folder: Path) -> None:
         rows += kiosk(web)
         assert web.get(running).json()["state"] == "running"
         print_rows(("While a count runs", "Requests", "Median", "95th percentile"), *rows)
-        for api in (running, counted):
+        for api in (running, counted, hour):
             web.delete(api)
         upload(web, pid)
 

@@ -20,7 +20,7 @@ from tallycam.attendance.people import set_person
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.status import DoorScreen
 from tallycam.media.photo import read_photo
-from tests import people
+from tests import cameras, people
 from tests.web.conftest import PASSWORD, eventually, lesson_now, ok
 from tests.web.test_cameras import SECRET, mjpeg_camera
 
@@ -295,3 +295,22 @@ def test_an_admin_adds_cameras_and_a_doors_screen(browse, school, monkeypatch):
     expect(page.locator("#text")).to_have_text("Lab")
     expect(page.locator("#steps .passed")).to_have_count(1)
     look_at(page, "door")
+
+
+def test_a_watched_camera_shows_its_health_its_gaps_and_its_counts(browse):
+    with cameras.webcam() as webcam:
+        road = {"role": "traffic", "source": webcam.address, "lines": ["0,50,100,50"], "detector": "motion"}
+        with cameras.watching({"Road": road}):
+            page = browse("admin")
+            press(page, "Cameras", "link")
+            expect(page.locator(".screen img")).to_be_visible()
+            showing, webcam.show = webcam.show, lambda: None
+            expect(page.locator(".badge")).to_have_text("down")
+            webcam.show = showing
+            expect(page.locator(".badge")).to_have_text("watching")
+            expect(page.locator(".figures dd").first).to_have_text(re.compile(r"^[1-9]"))
+            expect(page.get_by_text("Latest gaps")).to_be_visible()
+            look_at(page, "cameras-watched")
+    press(page, "Counts", "link")
+    expect(page.locator("#report")).to_contain_text("Outages")
+    look_at(page, "counter")

@@ -86,8 +86,8 @@ def test_ones_own_course_is_no_way_to_anothers(school):
     ("who", "allowed"),
     [
         ("kiosk", r"/api/kiosk(/|$)"),
-        ("analyst", r"/$|/account|/api/me|(/api)?/studies"),
-        ("registrar", r"(?!(/api)?/(stud|camera|settings|kiosk|campuses|rooms)|/api/account)"),
+        ("analyst", r"/$|/account|/api/me|(/api)?/(studies|counter)"),
+        ("registrar", r"(?!(/api)?/(stud|counter|camera|settings|kiosk|campuses|rooms)|/api/account)"),
         ("admin", r"(?!/api/kiosk(/|$))"),
     ],
 )

@@ -22,7 +22,18 @@ from tallycam.web.face_models import ModelPool
 from tallycam.web.guard import COOKIE, Guard
 from tallycam.web.kiosks import Kiosks
 from tallycam.web.rendering import address, compile_templates, page
-from tallycam.web.routes import cameras, courses, kiosk, lessons, people, reports, settings, signing_in, studies
+from tallycam.web.routes import (
+    cameras,
+    counters,
+    courses,
+    kiosk,
+    lessons,
+    people,
+    reports,
+    settings,
+    signing_in,
+    studies,
+)
 from tallycam.web.studies.jobs import Jobs
 from tallycam.web.throttle import Throttle
 from tallycam.web.transfers import clear_scratch
@@ -30,7 +41,7 @@ from tallycam.web.wording import for_browser
 
 AREAS = [
     area
-    for module in (signing_in, settings, lessons, courses, people, reports, studies, kiosk, cameras)
+    for module in (signing_in, settings, lessons, courses, people, reports, studies, counters, kiosk, cameras)
     for area in vars(module).values()
     if isinstance(area, Area)
 ]

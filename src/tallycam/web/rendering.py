@@ -1,5 +1,6 @@
 """Pages and answers."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import urlencode
@@ -11,6 +12,7 @@ from jinja2 import Environment
 from tallycam.output.pages import environment_for
 from tallycam.web.access import ADMINS, ANALYSTS, REGISTRARS, TEACHERS
 
+_ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T([\d:]{8})[-+][\d:]{5}")
 _MENU = (
     ("Today", "/today", TEACHERS),
     ("Courses", "/courses", TEACHERS),
@@ -71,4 +73,5 @@ def _environment() -> Environment:
     environment = environment_for("tallycam.web")
     environment.auto_reload = False
     environment.globals["address"] = address
+    environment.filters["plain_times"] = lambda text: _ISO_TIME.sub(r"\1 \2", text)
     return environment

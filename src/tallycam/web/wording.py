@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from tallycam.store.site import Site
 
@@ -21,7 +22,8 @@ _FOR_THE_BROWSER = (
     (r"Add --at with that time, or --at now", "Give the time, or take the roll from the lesson's page"),
     (r"Add --yes to drop them \(their marks stay\), or --keep to leave them on", "Say whether to drop them"),
     (r"Or accept a weaker method: --detector (\S+?)( or .*)?\.$", r"Or choose the weaker detector \1."),
-    (r"(?<!\S)--(at|start)\b", "the time field"),
+    (r"with --start\b", "under “Time, and scene files”"),
+    (r"(?<!\S)--at\b", "the time field"),
     (r"(?<!\S)--(day-first|month-first)( or --month-first)?\b", "“Dates” under Options"),
     (
         r"(?<!\S)--(column|sheet|encoding|course|match|campus|from|to)\b",
@@ -30,8 +32,8 @@ _FOR_THE_BROWSER = (
 )
 
 
-def for_browser(message: object, site: Site) -> str:
-    folder = re.escape(str(site.folder))
+def for_browser(message: object, site: Site | Path) -> str:
+    folder = re.escape(str(site if isinstance(site, Path) else site.folder))
     text = re.sub(rf"{folder}[/\\](scratch[/\\][^/\\]+|studies[/\\]\d+([/\\]videos)?)[/\\]", "", str(message))
     text = re.sub(folder, "the site", text)
     for pattern, words in _FOR_THE_BROWSER:
@@ -39,5 +41,5 @@ def for_browser(message: object, site: Site) -> str:
     return text
 
 
-def all_for_browser(messages: Iterable[object], site: Site) -> list[str]:
+def all_for_browser(messages: Iterable[object], site: Site | Path) -> list[str]:
     return [for_browser(message, site) for message in messages]

@@ -8,7 +8,8 @@ from fastapi import Body, Request, Response
 
 from tallycam.errors import TallycamError
 from tallycam.live import config, status
-from tallycam.live.probe import probe
+from tallycam.live.door.lockout import lift_lockout
+from tallycam.live.probe import probe, probe_named
 from tallycam.objects.methods import DETECTORS
 from tallycam.store.changes import changing
 from tallycam.web.access import ADMINS, Area, Me, TheSite
@@ -18,7 +19,7 @@ from tallycam.web.transfers import picture
 pages, api = Area(ADMINS), Area(ADMINS, "Cameras")
 
 Keys = Annotated[dict[str, Any], Body(description="The keys of a camera in cameras.toml, and its name.")]
-_SHOWN_GAPS = 8
+_SHOWN_GAPS = 5
 
 
 @pages.get("/cameras")
@@ -34,8 +35,11 @@ def new_camera_page(request: Request) -> Response:
 @api.get("/api/cameras")
 def list_cameras(site: TheSite) -> list[dict[str, Any]]:
     """Each camera's health, frame rate and latest gaps. Addresses come without their logins."""
+    allowed = {camera.name: camera.allow for camera in config.list_cameras(site=site)}
     return [
-        asdict(one) | {"healthy": one.healthy, "gaps": status.recent_gaps(one.name, limit=_SHOWN_GAPS, site=site)}
+        asdict(one)
+        | {"healthy": one.healthy, "allow": allowed.get(one.name, ())}
+        | {"gaps": status.recent_gaps(one.name, limit=_SHOWN_GAPS, site=site)}
         for one in status.camera_statuses(site=site)
     ]
 
@@ -68,7 +72,14 @@ def preview(name: str, site: TheSite) -> Response:
 @api.post("/api/camera/test", response_class=Response)
 def test_added_camera(name: str, site: TheSite) -> Response:
     """One frame, whether or not it is being watched."""
-    return picture(status.preview_jpeg(name, site=site) or probe(config.find_camera(name, site=site)).jpeg)
+    return picture(probe_named(config.find_camera(name, site=site).name, site=site).jpeg)
+
+
+@api.delete("/api/camera/lockout")
+def end_lockout(name: str, site: TheSite, user: Me) -> Done:
+    """Let people try a door again. It unlocks nothing."""
+    lift_lockout(name, by=user.name, site=site)
+    return Done(f"{name} takes attempts again.")
 
 
 @api.delete("/api/camera")

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Depends, Form, HTTPException, Query, Request, Response
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from tallycam.attendance.clock import Period
@@ -19,21 +18,19 @@ from tallycam.attendance.reports.student import student_history
 from tallycam.attendance.stays import read_memberships
 from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import TallycamError
-from tallycam.output.charts import chart
 from tallycam.output.report import Report, Table
 from tallycam.store.site import Site
 from tallycam.store.tables import people
 from tallycam.web.access import REGISTRARS, TEACHERS, Area, Me, TheSite, not_theirs, own_course
 from tallycam.web.accounts import User
 from tallycam.web.rendering import page
+from tallycam.web.reporting import Format, report_file, report_part
 from tallycam.web.routes.courses import list_courses
 from tallycam.web.routes.people import Spreadsheet
-from tallycam.web.transfers import download, received, scratch
+from tallycam.web.transfers import received
 
 pages, api, uploads = Area(TEACHERS), Area(TEACHERS, "Reports"), Area(REGISTRARS, "Reports", MAX_BYTES)
 
-Format = Literal["json", "csv", "xlsx", "html"]
-_ROWS_A_PAGE = 150
 _LOG_ENTRIES = 1500
 
 
@@ -177,29 +174,17 @@ def report_page(request: Request, name: str, kind: TheKind, choice: Chosen, site
 
 
 @pages.get("/reports/{name}/rows")
-def report_rows(request: Request, name: str, report: TheReport, choice: Chosen) -> Response:
-    part = request.query_params.get("part", "")
-    first = int(part) * _ROWS_A_PAGE if part.isdecimal() and len(part) < 9 else 0
-    drawn = [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in report.charts if not first]
-    shown = {"first": first, "size": _ROWS_A_PAGE, "longest": max(len(one.rows) for one in report.tables.values())}
-    return page(request, "report_rows", name=name, report=report, charts=drawn, choice=choice, **shown)
+def report_rows(request: Request, name: str, report: TheReport) -> Response:
+    return report_part(request, report, f"/api/reports/{name}")
 
 
 @api.get("/api/reports/{name}", description=f"`name` is one of: {', '.join(KINDS)}. A teacher must give a course.")
 def read_report(report: TheReport, site: TheSite, format: Format = "json") -> Response:
-    return _delivered(report, format, site)
+    return report_file(report, format, site)
 
 
 @uploads.post("/api/grades")
 def grades(sent: Annotated[Spreadsheet, Form()], site: TheSite, format: Format = "json") -> Response:
     """How attendance relates to the grades in a file, which is not kept."""
     with received(site, [sent.file]) as (_, (path,)):
-        return _delivered(grades_report(path, sent.course, reading=sent.reading, site=site), format, site)
-
-
-def _delivered(report: Report, format: Format, site: Site) -> Response:
-    if format == "json":
-        return JSONResponse(report.as_json())
-    with scratch(site) as folder:
-        report.write(folder / f"report.{format}")
-        return download(folder / f"report.{format}", f"{report.title[:100]}.{format}")
+        return report_file(grades_report(path, sent.course, reading=sent.reading, site=site), format, site)

@@ -18,11 +18,12 @@ from tallycam.traffic.scene import COMPASS, KINDS
 from tallycam.traffic.scene_file import parse_scene, read_scene_text
 from tallycam.web.access import ANALYSTS, Area, Me, Number, TheSite
 from tallycam.web.rendering import Done, page
+from tallycam.web.routes.counters import list_counters
 from tallycam.web.studies import catalogue, videos, work
 from tallycam.web.studies.catalogue import ACTIVE, Options, State, VideoFacts, WebStudy
 from tallycam.web.studies.jobs import Jobs
 from tallycam.web.transfers import attachment, download, picture, received, scratch
-from tallycam.web.wording import all_for_browser, for_browser
+from tallycam.web.wording import for_browser
 
 pages, api = Area(ANALYSTS), Area(ANALYSTS, "Traffic")
 uploads = Area(ANALYSTS, "Traffic", videos.MAX_VIDEO_BYTES)
@@ -113,7 +114,7 @@ TheJobs = Annotated[Jobs, Depends(_jobs)]
 
 @pages.get("/studies")
 def studies_page(request: Request, site: TheSite, jobs: TheJobs) -> Response:
-    return page(request, "studies", studies=list_studies(site, jobs))
+    return page(request, "studies", studies=list_studies(site, jobs), counters=list_counters(site))
 
 
 @pages.get("/studies/{study_id}")
@@ -219,13 +220,12 @@ def read_scene_file(study: TheStudy, file: UploadFile, site: TheSite) -> dict[st
 
 
 @api.post("/api/studies/{study_id}/preview")
-def preview(study: TheStudy, scene: Scene, site: TheSite, jobs: TheJobs) -> dict[str, Any]:
+def preview(study: TheStudy, scene: Scene, jobs: TheJobs) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
     text = study.scene_text(scene)
     if not study.view_path.exists():
         raise HTTPException(409, "Count the study once first.")
-    totals = jobs.quickly(work.preview, study, text)
-    return totals | {"notices": all_for_browser(totals["notices"], site)}
+    return jobs.quickly(work.preview, study, text)
 
 
 @api.post("/api/studies/{study_id}/count")

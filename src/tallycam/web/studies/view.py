@@ -16,12 +16,14 @@ from tallycam.traffic.exports.proof import proof
 from tallycam.traffic.results import Count
 from tallycam.traffic.study import Study
 from tallycam.web.studies.catalogue import WebStudy
+from tallycam.web.wording import all_for_browser
 
 
-def totals_of(count: Count) -> dict[str, Any]:
+def totals_of(count: Count, study: WebStudy) -> dict[str, Any]:
     """What `tallycam count --json` prints, and the paths of some of the counted tracks."""
     routes = [route.points.round().astype(int).tolist() for route in count.tally.routes]
-    return count.as_json() | {"files": [path.name for path in count.files], "routes": routes}
+    notices = all_for_browser(count.notices, study.site_folder)
+    return count.as_json() | {"files": [path.name for path in count.files], "routes": routes, "notices": notices}
 
 
 def write_view(count: Count, study: WebStudy) -> str:
@@ -34,7 +36,7 @@ def _write(count: Count, study: WebStudy) -> str:
     scene, timeline, revision = count.scene, count.survey.timeline, secrets.token_hex(6)
     listed = {"totals": tables.totals(count), "turns": tables.turns(count), "corrections": tables.corrections(count)}
     undone = {one.of for one in count.corrections if one.action == "undo"}
-    view = totals_of(count) | {
+    view = totals_of(count, study) | {
         "revision": revision,
         **Report("", listed).as_json()["tables"],  # type: ignore[dict-item]
         "undoable": [one.number for one in count.corrections if one.action != "undo" and one.number not in undone],

@@ -71,7 +71,7 @@ def warm_up() -> None:
 
 def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
-    return totals_of(_recount(study, scene_text=scene_text, videos=list(map(str, study.paths))))
+    return totals_of(_recount(study, scene_text=scene_text, videos=list(map(str, study.paths))), study)
 
 
 def correct(

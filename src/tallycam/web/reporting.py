@@ -1,0 +1,33 @@
+"""Any report, as a part of a page or as a file."""
+
+from typing import Literal
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+
+from tallycam.output.charts import chart
+from tallycam.output.report import Report
+from tallycam.store.site import Site
+from tallycam.web.rendering import page
+from tallycam.web.transfers import download, scratch
+
+Format = Literal["json", "csv", "xlsx", "html"]
+_ROWS_A_PART = 150
+
+
+def report_part(request: Request, report: Report, api_path: str) -> Response:
+    """The rows that the query's `part` asks for. `api_path` gives the same report as a file."""
+    choice = dict(request.query_params)
+    part = choice.pop("part", "")
+    first = int(part) * _ROWS_A_PART if part.isdecimal() and len(part) < 9 else 0
+    drawn = [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in report.charts if not first]
+    shown = {"first": first, "size": _ROWS_A_PART, "longest": max(len(one.rows) for one in report.tables.values())}
+    return page(request, "report_rows", api_path=api_path, report=report, charts=drawn, choice=choice, **shown)
+
+
+def report_file(report: Report, format: Format, site: Site) -> Response:
+    if format == "json":
+        return JSONResponse(report.as_json())
+    with scratch(site) as folder:
+        report.write(folder / f"report.{format}")
+        return download(folder / f"report.{format}", f"{report.title[:100]}.{format}")
