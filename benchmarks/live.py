@@ -1,4 +1,4 @@
-"""Live cameras: `python -m benchmarks.live streams | idle | door`."""
+"""Live cameras: `python -m benchmarks.live streams | idle | door | month`."""
 
 import argparse
 import itertools
@@ -17,12 +17,13 @@ import tomli_w
 import tallycam
 from benchmarks.data import data_folder, read_csv
 from benchmarks.servers import mediamtx, publishing
-from benchmarks.timing import print_rows
+from benchmarks.timing import print_rows, run_once
 from tallycam.attendance.matching import present_threshold
 from tallycam.attendance.places import add_room
 from tallycam.faces.methods import FINDERS, RECOGNISERS
 from tallycam.faces.portrait import read_portrait
 from tallycam.live.counter.results import camera_count
+from tallycam.live.counter.setups import Drawing, find_setup
 from tallycam.live.door.admission import STRANGER_RATE as DOOR_RATE
 from tallycam.live.status import camera_statuses
 from tallycam.media.frame import Frame
@@ -30,6 +31,9 @@ from tallycam.media.photo import read_photo
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
 from tallycam.settings import STRANGER_RATE
+from tallycam.store.camera_tables import passages, spans
+from tallycam.store.rows import add_rows
+from tallycam.store.site import Site
 
 CLIP = "traffic/avenue.mp4"
 _SETTLE_S = 3.0
@@ -167,7 +171,7 @@ def door() -> None:
         except tallycam.FileError:
             continue
         enrolled.append(recogniser.portrait_templates(crops[0]))
-        visitors.append(recogniser.templates(crops[1]))
+        visitors.append(recogniser.portrait_templates(crops[1]))
     scores = recogniser.fit(enrolled).scores(visitors)
     own, others = scores.diagonal(), scores[~np.eye(len(scores), dtype=bool)]
     print_rows(
@@ -180,9 +184,29 @@ def door() -> None:
     )
 
 
+def month(folder: Path, days: int = 30, a_day: int = 20_000) -> None:
+    """Reading made-up counts."""
+    site, drawing = Site(folder), Drawing("usb:0", 0, ["main=0,9,9,9"], None, None)
+    setup = {"setup_id": find_setup(site, "road", drawing, Frame(np.zeros((16, 16, 3), np.uint8))).id}
+    start_s = time.time() - 86_400 * days
+    car = setup | {"kind": "car", "line": "main", "direction": "forward", "lane": "", "from_leg": "", "to_leg": ""}
+    with site.writing() as db:
+        minutes_s = (start_s + 60 * minute for minute in range(1440 * days))
+        add_rows(db, spans, [setup | {"start_s": s, "end_s": s + 60, "flag": ""} for s in minutes_s])
+        add_rows(db, passages, [car | {"time_s": start_s + 86_400 * n / a_day} for n in range(days * a_day)])
+    read = ("camera", "counts", "road", "--site", folder, "--out", folder / "counts.csv")
+    print_rows(
+        ["Road users", "Database, MB", "The last day", "The month, by the hour"],
+        [
+            *(days * a_day, round((folder / "tallycam.db").stat().st_size / 1e6), run_once(*read)),
+            run_once(*read, "--interval", "1h", "--from", datetime.fromtimestamp(start_s).date()),
+        ],
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=("streams", "idle", "door"))
+    parser.add_argument("case", choices=("streams", "idle", "door", "month"))
     parser.add_argument("--streams", type=int, default=10)
     parser.add_argument("--loops", type=int, default=1, help="how many times the 59 s clip is played")
     asked = parser.parse_args()
@@ -191,6 +215,8 @@ def main() -> None:
             streams(Path(folder), asked.streams, asked.loops)
         elif asked.case == "idle":
             idle(Path(folder))
+        elif asked.case == "month":
+            month(Path(folder))
         else:
             door()
 

@@ -65,9 +65,10 @@ def test_as_notepad_saves_it(written):
     assert [(one.allow, one.room) for one in list_cameras()] == [(("ada", "bo", "17"), None), ((), "101")]
 
 
-def test_someone_is_taken_off_every_list(written):
+def test_someone_is_taken_off_every_list(written, command):
     written(WRITTEN.replace(", 17", ""))
-    assert disallow("ada") == ["lab"] == disallow("bo") and disallow("ada") == []
+    assert disallow("ada") == ["lab"] and "at lab" in command("camera", "disallow", "bo").out
+    assert "No door allows 'ada'" in command("camera", "disallow", "ada", fails=True).err
     assert list_cameras()[0].allow == () and "ada" not in config_path().read_text()
     assert "# Upstairs" in config_path().read_text()
 

@@ -12,13 +12,14 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.servers import free_port
-from tallycam import TallycamError
+from tallycam import TallycamError, reembed
 from tallycam.live import outages
 from tallycam.live.config import add_camera, config_path, parse_camera, remove_camera
 from tallycam.live.models import Models
 from tallycam.live.status import CONTACT_FILE, camera_statuses, door_screen, preview_jpeg, recent_gaps
 from tallycam.live.watching import watch
 from tallycam.store.templates import from_jpeg
+from tests import people
 from tests.cameras import configure, status, until, watching
 
 
@@ -98,6 +99,16 @@ def test_cameras_share_models_but_not_a_learned_road(opened, need):
         and not models.road_detector(None).habits.at_once
     )
     assert models.road_detector("motion") is not models.road_detector("motion")
+
+
+@pytest.mark.slow
+def test_face_models_follow_the_site(opened, need, tmp_path):
+    need("yunet", "sface", "mobilefacenet")
+    people.enroll_named(tmp_path, {"ada": 0})
+    models = Models(opened, "CPU")
+    assert models.faces("door") is models.faces("door")
+    reembed("mobilefacenet")
+    assert models.faces("door").recogniser.name == "mobilefacenet"
 
 
 _NOTING_CONNECTIONS = """

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from tallycam.cli.options import By, Campus, Device, Json, ReportFile, RoadDetector, Site
+from tallycam.cli.options import By, Campus, Device, Json, Person, ReportFile, RoadDetector, Site
 from tallycam.cli.terminal import notice, print_json, print_table, say, show
+from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer()
@@ -153,6 +154,17 @@ def lock(file: File = None, site: Site = None) -> None:
 
     for door in lock_doors(file):
         say(f"{door.name} is locked.")
+
+
+@camera.command()
+def disallow(person: Person, file: File = None, site: Site = None) -> None:
+    """Take someone off every door's allow-list."""
+    from tallycam.live import config
+
+    doors = config.disallow(person, file)
+    if not doors:
+        raise TallycamError(f"No door allows {person!r}.")
+    say(f"{person} is no longer allowed at {', '.join(doors)}.")
 
 
 @camera.command()

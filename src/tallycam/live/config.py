@@ -180,7 +180,11 @@ def config_path(file: File = None, site: "SiteFolder" = None) -> Path:
 def read_config(file: File = None, *, site: "SiteFolder" = None) -> Config:
     """A site without the file has no cameras; a `file` that was named must exist."""
     path = config_path(file, site)
-    return _parsed(_read(path), path) if file is not None or path.exists() else Config()
+    if file is None and not path.exists():
+        return Config()
+    config = _parsed(_read(path), path)
+    _make_private(path)
+    return config
 
 
 def list_cameras(file: File = None, *, site: "SiteFolder" = None) -> list[Camera]:
@@ -260,19 +264,22 @@ def _write(path: Path, edited: str, values: dict[str, Any]) -> None:
     meant = _loaded(edited)
     text = edited if meant is not None and {"cameras": {}} | meant == values else tomli_w.dumps(values)
     _parsed(text, path)
+    _make_private(path)
     with replacing(path) as draft:
         draft.touch(0o600)
         draft.write_text(text, "utf-8")
 
 
+def _make_private(path: Path) -> None:
+    with suppress(OSError):  # One that belongs to another user, or is mounted read-only, stays as it was set.
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o600)
+
+
 def _read(path: Path) -> str:
     with blaming(path, "read"):
-        facts = path.stat()
-        if not path.is_file() or facts.st_size > MAX_BYTES:
+        if path.stat().st_size > MAX_BYTES or not path.is_file():
             raise FileError(path, "is no file of up to 1 MiB, so it is no list of cameras")
-        if facts.st_mode & 0o077:
-            with suppress(OSError):  # One that belongs to another user, or is mounted read-only, stays as it was set.
-                path.chmod(0o600)
         try:
             return path.read_text("utf-8-sig")
         except UnicodeDecodeError:

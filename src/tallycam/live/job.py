@@ -35,7 +35,7 @@ class Shared:
 
 
 class Job(ABC):
-    max_age_s = 0.5  # A frame that has waited longer is dropped. With the work on it, that keeps the lag under 1 s.
+    max_age_s = 0.3  # A frame that has waited longer is dropped. With the work on it, that keeps the lag under 1 s.
 
     def __init__(self, camera: Camera, shared: Shared) -> None:
         self.camera, self.shared = camera, shared

@@ -1,4 +1,4 @@
-"""One copy of each model, for all the cameras."""
+"""The models, which the cameras share."""
 
 import threading
 from collections.abc import Collection
@@ -10,6 +10,7 @@ from sqlalchemy import select
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Detections
 from tallycam.faces.liveness.mesh import FaceMesh
+from tallycam.live.config import Role
 from tallycam.media.frame import Frame
 from tallycam.objects.methods import DETECTORS, road_user_detector
 from tallycam.store.rows import read_fact
@@ -25,7 +26,7 @@ class Models:
         self._site, self._device = site, device
         self._loading = threading.Lock()
         self._detectors: dict[str, Detector] = {}
-        self._faces: tuple[object, SiteMethods] | None = None
+        self._faces: dict[Role, tuple[object, SiteMethods]] = {}
         self._mesh: FaceMesh | None = None
 
     def road_detector(self, name: str | None) -> Detector:
@@ -36,23 +37,27 @@ class Models:
                 self._detectors[name] = detector
             return detector
 
-    def faces(self) -> SiteMethods:
-        """Those of the site as it is now: after `reembed`, the earlier ones could not read its templates."""
+    def faces(self, role: Role) -> SiteMethods:
+        """Those of the site as it is now: after `reembed`, the earlier ones could not read its templates.
+
+        Doors share one copy and rooms another, so that no challenge waits behind a hall full of faces.
+        """
         with self._site.reading() as db:
             state = read_fact(db, "detector"), read_fact(db, "recogniser"), db.scalar(select(learned.c.sealed))
-        with self._loading:
-            if self._faces is None or self._faces[0] != state:
-                made = SiteMethods.of(self._site, None, None, self._device)
-                batched = ("refine",) if made.finder.name == "yunet" else ("refine", "detect")
-                self._faces = (
-                    state,
-                    SiteMethods(_shared(made.finder, batched), _shared(made.recogniser, ("templates",))),
-                )
-            return self._faces[1]
+        if role not in self._faces or self._faces[role][0] != state:
+            with self._loading:
+                if role not in self._faces or self._faces[role][0] != state:
+                    self._faces[role] = state, self._load_faces()
+        return self._faces[role][1]
+
+    def _load_faces(self) -> SiteMethods:
+        made = SiteMethods.of(self._site, None, None, self._device)
+        finder = _shared(made.finder, ("refine",) if made.finder.name == "yunet" else ("refine", "detect"))
+        return SiteMethods(finder, _shared(made.recogniser, ("templates", "portrait_templates")))
 
     def mesh(self) -> FaceMesh:
         with self._loading:
-            self._mesh = self._mesh or _shared(FaceMesh(self._device), ("pose",))
+            self._mesh = self._mesh or FaceMesh(self._device)
             return self._mesh
 
 

@@ -45,7 +45,7 @@ class Room(Job):
         with self.shared.site.reading() as db:
             self._room_id = find_room(db, self.camera.room or "", self.camera.campus)
         self._follow_timetable()  # Lights that follow the lessons do so while the camera is down too.
-        self.shared.models.faces()
+        self.shared.models.faces("room")
 
     def run(self, feed: LiveFeed) -> None:
         while feed.is_up:
@@ -67,7 +67,7 @@ class Room(Job):
         return current
 
     def _look(self, feed: LiveFeed, current: Sequence[Lesson]) -> None:
-        methods = self.shared.models.faces()
+        methods = self.shared.models.faces("room")
         if self._sitting is None or self._sitting.methods is not methods or self._sitting.faces > _MAX_FACES:
             self._sitting = _Sitting(methods, RollCall(methods), [], now())
         sitting, at = self._sitting, now()

@@ -37,10 +37,10 @@ def picamera_frames(number: str) -> Generator[Frame, None, None]:
     """Pictures from a Raspberry Pi's own camera."""
     try:
         from picamera2 import Picamera2
-    except ImportError:
+    except (ImportError, ValueError) as error:  # The second is from a library that was built for an older NumPy.
         raise TallycamError(
-            "The Raspberry Pi camera needs the system's picamera2: run `sudo apt install python3-picamera2`, "
-            "and make Tallycam's virtual environment with --system-site-packages."
+            f"The Raspberry Pi camera needs the system's picamera2 ({error}). Run `sudo apt install "
+            "python3-picamera2`, and make Tallycam's virtual environment with --system-site-packages."
         ) from None
     try:
         with Picamera2(int(number)) as camera:

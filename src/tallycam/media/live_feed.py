@@ -76,6 +76,8 @@ class LiveFeed:
         """Until the camera goes down or the feed is closed."""
         while self.is_up and (frame := self._take(may_skip_s())):
             yield frame
+            done_s = time.monotonic()
+            self._lags_s.append((done_s, done_s - self._given_s))
 
     def clip(self, may_skip_s: Callable[[], float] = every_frame) -> Iterator[Frame]:
         """The same, with times that start at 0."""
@@ -145,8 +147,6 @@ class LiveFeed:
 
     def _take(self, skip_s: float) -> Frame | None:
         asked_s = time.monotonic()
-        if self.latest:
-            self._lags_s.append((asked_s, asked_s - self._given_s))
         while isinstance(parcel := self._next(), Parcel):
             if self.latest:
                 self._heard_s = parcel.arrived_s

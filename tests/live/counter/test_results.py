@@ -42,7 +42,7 @@ def test_an_outage_is_missing_and_a_quiet_road_is_zero(counted):
 
 def test_a_period_with_no_count_has_no_totals(counted):
     report = count_report(camera_count("road", "2026-04-01", "2026-04-01"))
-    assert "Totals" not in report.tables and report.figures == {"road users": None, "counted": 0}
+    assert "Totals" not in report.tables and report.figures == {"crossings": None, "time counted": 0}
 
 
 def test_days_follow_the_local_clock_across_a_change_to_summer_time(counted):

@@ -9,13 +9,15 @@ from tallycam.errors import TallycamError
 from tallycam.files import replacing
 from tallycam.live.counter.results import CameraCount
 from tallycam.live.status import gaps_table
-from tallycam.output.report import Chart, Report
+from tallycam.output.report import Chart, Report, Table
 from tallycam.output.tables import Share
 from tallycam.traffic.exports import tables
 from tallycam.traffic.exports.utdf import utdf
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_ABOUT_VIDEO = ("raw_total", "video", "video_s", "correction")
 
 
 def count_report(count: CameraCount, table: str | None = None) -> Report:
@@ -36,14 +38,14 @@ def count_report(count: CameraCount, table: str | None = None) -> Report:
     if table and table not in usable:
         raise TallycamError(f"This count has no table called {table!r}. Choose from: {', '.join(usable)}.")
     chosen = [table] if table else [name for name in usable if name != "events"]
-    volumes = Chart("Road users in each interval. Grey intervals were not counted.", lambda axes: _draw(axes, count))
+    volumes = Chart("Crossings in each interval. Grey intervals were not counted.", lambda axes: _draw(axes, count))
     return Report(
         count.camera,
-        {name.capitalize(): usable[name](count) for name in chosen},
+        {name.capitalize(): _uncorrected(usable[name](count)) for name in chosen},
         f"{timeline.label(0)} to {timeline.label(timeline.end_s)}",
         {
-            "road users": len(count.events) if count.duration_s else None,
-            "counted": Share(count.duration_s / timeline.end_s),
+            "crossings": len(count.events) if count.duration_s else None,
+            "time counted": Share(count.duration_s / timeline.end_s),
         },
         count.notices,
         [volumes],
@@ -60,6 +62,12 @@ def write_utdf(count: CameraCount, out: Path) -> str:
     return notes
 
 
+def _uncorrected(table: Table) -> Table:
+    """With no video to correct by, a study's columns about that say nothing."""
+    kept = [index for index, name in enumerate(table.header) if name not in _ABOUT_VIDEO]
+    return Table([table.header[index] for index in kept], [[row[index] for index in kept] for row in table.rows])
+
+
 def _draw(axes: "Axes", count: CameraCount) -> None:
     intervals, timeline = count.intervals, count.survey.timeline
     volumes = np.bincount([intervals.row_at(one.time_s) for one in count.events], minlength=len(intervals))
@@ -69,4 +77,5 @@ def _draw(axes: "Axes", count: CameraCount) -> None:
     axes.stairs(volumes, edges, fill=True, color="C0")
     ticks = range(0, len(intervals), -(-len(intervals) // 8))
     axes.set_xticks(ticks, [f"{timeline.clock(intervals[row].start_s):%H:%M%n%d %b}" for row in ticks])
-    axes.set(xlim=(0, len(intervals)), ylim=(0, top), ylabel="road users")
+    axes.set(xlim=(0, len(intervals)), ylim=(0, top), ylabel="crossings")
+    axes.locator_params(axis="y", integer=True)

@@ -10,6 +10,7 @@ import numpy as np
 from tallycam.attendance.check_in import check_in
 from tallycam.attendance.codes import some
 from tallycam.attendance.places import find_room
+from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Pixels, areas, sizes
 from tallycam.errors import FileError, TallycamError
@@ -58,7 +59,7 @@ class Door(Job):
         if door.sensor_pin is not None and not self._closed and self._sensor is None:
             self._sensor = Sensor(door.sensor_pin)
         if not self._checked:
-            self.shared.models.faces()
+            self.shared.models.faces("door")
             self.shared.models.mesh()
             with self.shared.site.reading() as db:
                 if door.room:
@@ -71,7 +72,7 @@ class Door(Job):
         try:
             while feed.is_up:
                 self._sit_out_lockout(feed)
-                methods = self.shared.models.faces()
+                methods = self.shared.models.faces("door")
                 if not self.awake:
                     self._sleep(feed)
                 elif not self._await_face(feed, methods.finder):
@@ -129,8 +130,8 @@ class Door(Job):
 
         examiner.watch(map(_shrunk, feed.clip()), prompt)
         admitted, locked_out = self._decide(challenge, examiner.crop, methods)
-        if admitted:
-            self._let_in(admitted, methods)
+        if admitted and examiner.crop is not None:
+            self._let_in(admitted, examiner.crop, methods)
         else:
             # The screen does not tell a failed challenge from an unknown face, which would guide an impostor.
             self.screen = DoorScreen("refused", "Not admitted. Please try again.")
@@ -141,12 +142,12 @@ class Door(Job):
     def _decide(self, challenge: Challenge, crop: Pixels | None, methods: SiteMethods) -> tuple[Admission | None, bool]:
         """Nobody comes in unless the log has it. Also returns whether the door is now locked out."""
         door, admitted = self.camera, None
-        if self.shared.models.faces() is not methods:
+        if self.shared.models.faces("door") is not methods:
             challenge.passed, challenge.reason = False, "the site's face models changed"
         with changing(self.shared.site, self.author) as change:
             if challenge.passed and crop is not None:
                 gallery, recogniser = allowed_faces(change.db, change.vault, door.allow), methods.recogniser
-                admitted = admission(change.db, gallery, recogniser, recogniser.templates(crop[None]))
+                admitted = admission(change.db, gallery, recogniser, recogniser.portrait_templates(crop[None]))
             if admitted:
                 lockout.clear_failures(change.db, door)
             locked_out = lockout.locked_until(change.db, door) is not None
@@ -156,7 +157,7 @@ class Door(Job):
         self.tell(f"{outcome}.")
         return admitted, locked_out
 
-    def _let_in(self, admitted: Admission, methods: SiteMethods) -> None:
+    def _let_in(self, admitted: Admission, crop: Pixels, methods: SiteMethods) -> None:
         door, who, at = self.camera, admitted.person, now()
         if self._relay:
             self._relay.pulse(door.unlock_s)
@@ -167,7 +168,7 @@ class Door(Job):
             place = {"room": door.room, "campus": door.campus, "by": self.author, "site": self.shared.site}
             evidence = {"score": admitted.score, "models": methods.models, "liveness": "challenge"}
             try:
-                check_in(who.code, at, kind="door", **place, **evidence)  # type: ignore[arg-type]
+                check_in(who.code, at, kind="door", crop=small_jpeg(crop), **place, **evidence)  # type: ignore[arg-type]
             except FileError:
                 raise
             except TallycamError:  # They have no lesson here now, and may come in all the same.
