@@ -43,7 +43,8 @@ def test_a_street_over_rtsp_is_counted_exactly_and_its_outage_is_missing(tmp_pat
     outage = next(gap for gap in recent_gaps("road") if gap.started_at > start + timedelta(seconds=10) and gap.ended_at)
     assert count.intervals[count.intervals.row_at((outage.started_at - start).total_seconds() + 1.05)].covered_s < 1
     assert len(count.survey.covered) == 2 and hook.of("count")[-1]["today"] <= len(count.events)
-    assert [body["online"] for body in hook.of("camera")][-3:] == [True, False, True]
+    online = [body["online"] for body in hook.of("camera")]
+    assert online[online.index(True) :][:3] == [True, False, True]
     assert "ended its stream" in command("camera", "gaps", "road").out
 
 

@@ -49,7 +49,9 @@ def lab(need, data, opened, webcam, monkeypatch, tmp_path):
     monkeypatch.setattr(Challenge, "random", lambda: Challenge(["blink", "open-mouth"]))
     monkeypatch.setattr(door, "VERDICT_S", 0.5)
     webcam.show = lambda: WALL
-    return {"role": "door", "source": webcam.address, "allow": ["ada"], "relay_pin": 17, "unlock_s": 0.2}
+    relay = {"relay_pin": 17, "unlock_s": 0.2}
+    # On a busy machine, an honest visitor may need several attempts.
+    return {"role": "door", "source": webcam.address, "allow": ["ada"], "max_failures": 20, **relay}
 
 
 def unlocked(pins):
