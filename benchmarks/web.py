@@ -185,6 +185,9 @@ def main(folder: Path) -> None:
             "A course's term grid, with its chart": lambda n: web.get(f"/reports/grid/rows?course=C000{n}"),
             "Moving a line": lambda n: web.post(f"{counted}/preview", json=line_at(310 + 10 * n)),
             "Moving a line, in the long study": lambda n: web.post(f"{hour}/preview", json=line_at(310 + 10 * n)),
+            "A correction, in the long study": lambda n: web.post(
+                f"{hour}/corrections", json={"action": "remove", "event": str(n + 1)}
+            ),
             "An event's clip": lambda n: web.get(f"{counted}/events/{n + 1}/clip"),
             "A correction": lambda n: web.post(
                 f"{counted}/corrections", json={"action": "remove", "event": str(n + 1)}
@@ -192,11 +195,14 @@ def main(folder: Path) -> None:
         }
         someone = web.get("/api/lessons/1").json()["marks"][0]["id"]
         for name, job in jobs.items():
-            job(5)  # The first of each loads its libraries.
-            rows.append(row(name, [ms(lambda n=n, job=job: job(n)) for n in range(5)]))
+            first_ms, *spent_ms = (ms(lambda n=n, job=job: job(n)) for n in range(4))
+            rows.append([*row(name, spent_ms), f"{first_ms:.0f} ms"])
         rows += kiosk(web)
         assert web.get(running).json()["state"] == "running"
-        print_rows(("While a count runs", "Requests", "Median", "95th percentile"), *rows)
+        print_rows(
+            ("While a count runs", "Requests", "Median", "95th percentile", "First time"),
+            *([*one, ""][:5] for one in rows),
+        )
         for api in (running, counted, hour):
             web.delete(api)
         upload(web, pid)

@@ -119,8 +119,8 @@ def studies_page(request: Request, site: TheSite, jobs: TheJobs) -> Response:
 
 @pages.get("/studies/{study_id}")
 def study_page(request: Request, study: TheStudy, site: TheSite, jobs: TheJobs) -> Response:
-    if study.view_path.exists():
-        jobs.warm_up()
+    if study.state == "done":
+        jobs.warm_up(study)
     timeline = study.timeline() if study.videos else None
     choices = {"detectors": list(DETECTORS.makers), "kinds": KINDS, "compass": COMPASS}
     return page(request, "study", study=read_study(study, site, jobs), timeline=timeline, **choices)

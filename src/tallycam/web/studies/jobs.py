@@ -60,9 +60,10 @@ class Jobs:
             with self._counting:
                 pass
 
-    def warm_up(self) -> None:
+    def warm_up(self, study: WebStudy) -> None:
+        """Have its tracks loaded by the time that someone moves a line."""
         with suppress(BrokenProcessPool):
-            self._submit(work.warm_up)
+            self._submit(work.warm_up, study)
 
     def quickly(self, job: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:

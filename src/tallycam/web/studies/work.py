@@ -6,27 +6,42 @@ import os
 import signal
 import threading
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from tallycam.errors import TallycamError
 from tallycam.files import replacing
+from tallycam.tracking.track import Track
 from tallycam.traffic.correcting import Corrections
+from tallycam.traffic.corrections import Corrector
 from tallycam.traffic.counting import count, counted, quiet
 from tallycam.traffic.event_clip import write_event_clip
 from tallycam.traffic.results import Count
+from tallycam.traffic.scene_file import parse_scene
 from tallycam.traffic.study import Study
+from tallycam.traffic.tally import tally
 from tallycam.web.studies.catalogue import WebStudy
 from tallycam.web.studies.view import totals_of, write_view
 
 _REPORT_EVERY_S = 0.25
-_latest: dict[str, Count] = {}  # by revision: the count whose events someone is watching
+_NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first."
 
 
-class NotTrackedError(TallycamError):
-    """The quick worker never runs the detector: that could take hours."""
+@dataclass
+class _Held:
+    """A count that someone is working on. With its tracks in memory, another scene takes only the tally."""
+
+    count: Count
+
+    @cached_property
+    def tracks(self) -> list[Track]:
+        return list(self.count.survey.tracks())
+
+
+_held: dict[str, _Held] = {}  # by revision; only the latest
 
 
 def become_worker(niceness: int) -> None:
@@ -65,13 +80,19 @@ def count_study(study: WebStudy, server: Connection) -> None:
         server.send(None)
 
 
-def warm_up() -> None:
-    """Loading this module is the work."""
+def warm_up(study: WebStudy) -> int:
+    return len(_holding(study).tracks)
 
 
 def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
-    return totals_of(_recount(study, scene_text=scene_text, videos=list(map(str, study.paths))), study)
+    held, scene = _holding(study), parse_scene(scene_text, study.scene_path)
+    if set(held.count.survey.tracked) != set(study.paths):
+        raise TallycamError(_NOT_TRACKED)
+    corrector = Corrector(held.count.corrections, scene, held.count.survey.timeline)
+    raw = tally(held.tracks, scene, corrector.witness)
+    changes: dict[str, Any] = {"tally": raw, "events": corrector.apply(raw.events), "notices": [], "files": []}
+    return totals_of(replace(held.count, scene=scene, **changes), study)
 
 
 def correct(
@@ -81,19 +102,17 @@ def correct(
     _check_revision(study, revision)
     corrections = Corrections(study.results, by=by, note=note, site=study.site_folder, progress=_only_stored)
     result: Count = getattr(corrections, action)(**facts)
-    _latest.clear()
-    _latest[write_view(result, study)] = result
+    _held.clear()
+    _held[write_view(result, study)] = _Held(result)
     return result.corrections[-1].summary
 
 
 def write_clip(study: WebStudy, event_id: str, out: Path) -> None:
-    if (revision := _check_revision(study, None)) not in _latest:
-        _latest.clear()
-        _latest[revision] = _recount(study)
-    event = next((one for one in _latest[revision].events if one.id == event_id), None)
+    result = _holding(study).count
+    event = next((one for one in result.events if one.id == event_id), None)
     if event is None:
         raise TallycamError(f"The study has no event {event_id}.")
-    write_event_clip(_latest[revision], event, out)
+    write_event_clip(result, event, out)
 
 
 def _check_revision(study: WebStudy, seen: str | None) -> str:
@@ -103,11 +122,15 @@ def _check_revision(study: WebStudy, seen: str | None) -> str:
     return revision
 
 
-def _recount(study: WebStudy, **changes: Any) -> Count:
-    stored = Study(study.results)
-    return counted(replace(stored.request, **changes), stored.corrections, study.site_folder, _only_stored, quiet)
+def _holding(study: WebStudy) -> _Held:
+    if (revision := _check_revision(study, None)) not in _held:
+        stored = Study(study.results)
+        _held.clear()
+        _held[revision] = _Held(counted(stored.request, stored.corrections, study.site_folder, _only_stored, quiet))
+    return _held[revision]
 
 
 def _only_stored(task: str, done: float, total: float | None) -> None:
+    """The quick worker never runs the detector: that could take hours."""
     if task.startswith("Tracking"):
-        raise NotTrackedError("These videos' tracks are not stored. Choose “Save and count” first.")
+        raise TallycamError(_NOT_TRACKED)
