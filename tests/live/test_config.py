@@ -73,6 +73,15 @@ def test_someone_is_taken_off_every_list(written, command):
     assert "# Upstairs" in config_path().read_text()
 
 
+def test_an_id_that_is_given_up_leaves_the_doors(written, command):
+    written()
+    for person in ("ada", "bo"):
+        command("person", "add", person)
+    command("forget", "ada", "--yes")
+    command("person", "set", "bo", "--id", "cy")
+    assert list_cameras()[0].allow == ("17",)
+
+
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text('aA1 ."\\[]#=/+王', min_size=1, max_size=8).filter(lambda name: name == name.strip()))
 def test_any_name_comes_back_and_has_a_safe_slug(written, name):

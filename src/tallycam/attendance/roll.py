@@ -75,7 +75,7 @@ def roll(
     notices += [f"Passed over {failure}" for failure in failures]
 
     def decide(db: Connection, day: date | None) -> tuple[Decision, dict[str, Member], Gallery]:
-        roster, gallery = _roster(db, opened.vault, found, day)
+        roster, gallery = roster_and_gallery(db, opened.vault, found, day)
         decision = call.decide(gallery, roster, stranger_rate)
         decision.roll.notices = notices
         decision.roll.names = {code: member.name for code, member in roster.items() if member.name}
@@ -103,7 +103,7 @@ def roll(
             frozenset(one.sha256 for one in recordings),
         )
         number, shift = _number(change, lesson, how, notices)
-        new = _findings(decision, roster, gallery, [start + shift for start in starts])
+        new = findings_of(decision, roster, gallery, [start + shift for start in starts])
         if add_findings(change, lesson, number, new):
             _keep_for_review(
                 change, lesson, number, pictures, {one.face or 0 for one in new.values() if one.outcome == "review"}
@@ -112,7 +112,9 @@ def roll(
         return _as_it_stands(decision.roll, read_sheet(change.db, lesson))
 
 
-def _roster(db: Connection, vault: Vault, course: Course | None, day: date | None) -> tuple[dict[str, Member], Gallery]:
+def roster_and_gallery(
+    db: Connection, vault: Vault, course: Course | None, day: date | None
+) -> tuple[dict[str, Member], Gallery]:
     """Who is expected, and the faces of those whom the camera may mark."""
     gallery = load_gallery(db, vault, course.id if course else None)
     if course is None:
@@ -146,7 +148,7 @@ def _number(change: Change, lesson: Lesson, call: Call, notices: list[str]) -> t
     return same, first - call.taken_at
 
 
-def _findings(
+def findings_of(
     decision: Decision, roster: dict[str, Member], gallery: Gallery, starts: list[datetime]
 ) -> dict[int, Finding]:
     found = {member.id: Finding("by_hand") for member in roster.values()}

@@ -41,11 +41,20 @@ def _make_sure(what: str, yes: bool) -> None:
         raise TallycamError(f"Nothing was changed. To {what}, add --yes.")
 
 
+def _off_the_doors(person: str) -> None:
+    """Whoever is given this id later must not inherit its doors."""
+    from tallycam.live.config import disallow
+
+    for door in disallow(person):
+        say(f"The door {door} no longer admits {person}.")
+
+
 @app.command()
 def forget(person: Person, yes: Yes = False, by: By = None, site: Site = None) -> None:
     """Erase a person: their face, their consent and their marks."""
     _make_sure(f"erase {person} for good", yes)
     tallycam.forget(person, by=by)
+    _off_the_doors(person)
     say(f"Erased {person}.")
 
 
@@ -81,6 +90,8 @@ def change(
     from tallycam.attendance.people import set_person
 
     set_person(person, new_id=new_id, name=name, email=email, username=username, campus=campus, by=by)
+    if new_id and new_id != person:
+        _off_the_doors(person)
     say(f"Saved {new_id or person}.")
 
 
@@ -112,6 +123,7 @@ def merge(
 
     _make_sure(f"merge {duplicate} into {into} for good", yes)
     merge_people(duplicate, into, by=by)
+    _off_the_doors(duplicate)
     say(f"Merged {duplicate} into {into}.")
 
 

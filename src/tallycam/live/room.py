@@ -12,7 +12,7 @@ from tallycam.attendance.lookup import course_by_id
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.places import find_room
 from tallycam.attendance.register import Call, add_findings, late_after, open_roll_call
-from tallycam.attendance.roll import _findings, _roster
+from tallycam.attendance.roll import findings_of, roster_and_gallery
 from tallycam.attendance.roll_call import RollCall
 from tallycam.attendance.sheets import read_sheet
 from tallycam.attendance.site_methods import SiteMethods
@@ -83,14 +83,14 @@ class Room(Job):
 
     def _record(self, change: Change, lesson: Lesson, sitting: "_Sitting") -> list[Event]:
         db = change.db
-        roster, gallery = _roster(db, change.vault, course_by_id(db, lesson.course_id), lesson.day)
+        roster, gallery = roster_and_gallery(db, change.vault, course_by_id(db, lesson.course_id), lesson.day)
         decision = sitting.call.decide(gallery, roster)
         sitting.faces = len(decision.faces)
         if not decision.roll.present:  # The class may have gone elsewhere, and that makes nobody absent.
             return []
         before = set(read_sheet(db, lesson).having(*ATTENDED))
         number = self._roll_call(change, lesson, Call(sitting.starts[-1], "roll", decision.roll.models))
-        if not add_findings(change, lesson, number, _findings(decision, roster, gallery, sitting.starts)):
+        if not add_findings(change, lesson, number, findings_of(decision, roster, gallery, sitting.starts)):
             return []
         sheet, about = read_sheet(db, lesson), _about(lesson)
         here = sheet.having(*ATTENDED)

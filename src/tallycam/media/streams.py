@@ -16,7 +16,7 @@ from tallycam.errors import TallycamError
 from tallycam.media.addresses import Address
 from tallycam.media.camera import camera_frames, picamera_frames
 from tallycam.media.frame import Frame
-from tallycam.media.video import MAX_FRAME_PIXELS, _Converter, _VideoFrame
+from tallycam.media.video import MAX_FRAME_PIXELS, Converter, DecodedFrame
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 # Studying the stream first would only make its first frames late. A proxy would be shown the camera's password.
@@ -97,7 +97,7 @@ class _Decoder:
         self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._tick_s = float(stream.time_base) if has_times and stream.time_base else None
         self._clock = ArrivalClock()
-        self._converter: _Converter | None = None
+        self._converter: Converter | None = None
 
     def decode(self, packet: Any, arrived_s: float, skip_s: float) -> list[Frame]:
         self._codec.skip_frame = "NONREF" if skip_s >= _SKIPS_FROM_S else "DEFAULT"
@@ -107,9 +107,9 @@ class _Decoder:
             return []
         frames: list[Frame] = []
         for picture in pictures:
-            self._converter = self._converter or _Converter(picture, self._codec.name)
+            self._converter = self._converter or Converter(picture, self._codec.name)
             stamp_s = picture.pts * self._tick_s if self._tick_s and picture.pts is not None else None
-            frames.append(_VideoFrame(picture, self._clock.read(stamp_s, arrived_s), self._converter))
+            frames.append(DecodedFrame(picture, self._clock.read(stamp_s, arrived_s), self._converter))
         return frames
 
 

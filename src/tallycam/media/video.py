@@ -49,7 +49,7 @@ class Video:
             first, self.is_still = next(pictures, None), next(pictures, None) is None
             if first is None:
                 raise FileError(path, "holds no picture that can be decoded; it is damaged or cut short")
-            self._converter = _Converter(first, stream.codec_context.name)
+            self._converter = Converter(first, stream.codec_context.name)
             self._codec_dates_frames = first.pts is not None and container.format.name != "avi"
             self._first_pts = first.pts if container.format.name.startswith(_INDEXED) else None
         self.bounds = self._converter.bounds
@@ -72,7 +72,7 @@ class Video:
                 skip = self._codec_dates_frames and skip_s * self.rate >= 1.5 and not self._near_end(clock.time_s)
                 stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"
                 picture = next(pictures, None)
-                return None if picture is None else _VideoFrame(picture, clock.read(picture), self._converter)
+                return None if picture is None else DecodedFrame(picture, clock.read(picture), self._converter)
 
             with closing(ahead(next_frame, (may_skip_s() for _ in itertools.count()), depth)) as decoded:
                 for frame in decoded:
@@ -184,7 +184,7 @@ class _Clock:
         return self.time_s
 
 
-class _Converter:
+class Converter:
     """Brings a video's pictures upright, at the size of its first."""
 
     def __init__(self, first: av.VideoFrame, codec: str) -> None:
@@ -235,10 +235,10 @@ class _Converter:
         return pixels if self._flip_code is None else cv2.flip(pixels, self._flip_code)
 
 
-class _VideoFrame(Frame):
+class DecodedFrame(Frame):
     """Converts its pixels only when asked: most frames are never needed in colour."""
 
-    def __init__(self, picture: av.VideoFrame, time_s: float, converter: _Converter) -> None:
+    def __init__(self, picture: av.VideoFrame, time_s: float, converter: Converter) -> None:
         self._picture, self._converter = picture, converter
         self.time_s = time_s
         self.bounds = converter.bounds
