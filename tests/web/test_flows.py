@@ -21,7 +21,7 @@ from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.status import DoorScreen
 from tallycam.media.photo import read_photo
 from tests import cameras, people
-from tests.web.conftest import PASSWORD, eventually, lesson_now, ok
+from tests.web.conftest import PASSWORD, eventually, jpeg, lesson_now, ok
 from tests.web.test_cameras import SECRET, mjpeg_camera
 
 pytestmark = pytest.mark.slow
@@ -130,6 +130,18 @@ def test_a_teacher_goes_from_photo_to_finished_sheet(browse, faces, tmp_path):
     look_at(page, "lesson-note")
     press(page, "Save")
     expect(page.locator("[data-person=a]")).to_contain_text("left early")
+
+
+def test_a_teacher_drops_a_photo_and_takes_another_by_webcam(browse, faces):
+    lesson = lesson_now()
+    page = browse("teacher", clip=[people.row(1, 7)])
+    page.goto(f"/lessons/{lesson.id}")
+    carry = "b => { const t = new DataTransfer(); t.items.add(new File([new Uint8Array(b)], 'a.jpg')); return t }"
+    page.dispatch_event(".dropzone", "drop", {"dataTransfer": page.evaluate_handle(carry, list(jpeg(people.row(0))))})
+    expect(page.locator(".face span")).to_have_text(["Ada Abara"])
+    press(page, "Webcam")
+    press(page, "Take the photo")
+    expect(page.locator(".face.present span")).to_have_text(["Ada Abara", "Bo Berg"])
 
 
 def test_a_registrar_imports_enrols_and_reads_the_reports(browse, need, tmp_path):
