@@ -12,6 +12,7 @@ from tallycam.boxes import Floats, Pixels
 from tallycam.faces.align import without_margin
 from tallycam.learn.classifiers import Classifier, Recipe
 from tallycam.learn.model_file import reading_model, write_model
+from tallycam.media.frame import scaled
 from tallycam.nets import layers
 from tallycam.nets.assets import model_files
 from tallycam.nets.methods import Methods
@@ -23,6 +24,7 @@ Features = Callable[[Pixels], Floats]
 # SFace's embedding has learned to drop all but identity. Its 23rd layer of 27 still shows what a face looks like.
 _LAYER = 22
 _HOG_PX = 64
+_FAR_SCALES = (0.2, 0.55)
 
 
 def _middle_of_sface(path: Path) -> Graph:
@@ -57,6 +59,13 @@ FEATURES = Methods[Features](
 _WIDTHS = {"sface": 2048, "hog": 1764, "pixels": 100}
 
 
+def training_rows(describe: Features, crops: Pixels) -> Floats:
+    """(crops, 2, features): each face, and the same from afar. Without that, blur is taken for smooth skin."""
+    scales = np.random.default_rng(len(crops)).uniform(*_FAR_SCALES, len(crops))
+    far = np.array([cv2.resize(scaled(crop, scale), crop.shape[:2]) for crop, scale in zip(crops, scales, strict=True)])
+    return np.stack([describe(crops), describe(far)], axis=1)
+
+
 @dataclass(frozen=True)
 class GenderModel:
     features: str
@@ -65,8 +74,10 @@ class GenderModel:
 
     @classmethod
     def trained(cls, features: str, rows: Floats, labels: Sequence[str], recipe: Recipe) -> Self:
+        """On `training_rows`, with a label for each face."""
         both = sorted(set(labels))
-        return cls(features, both, Classifier.trained(rows, np.array(labels) == both[1], recipe))
+        targets = np.repeat(np.array(labels) == both[1], rows.shape[1])
+        return cls(features, both, Classifier.trained(rows.reshape(len(targets), -1), targets, recipe))
 
     def guesses(self, rows: Floats) -> list[str]:
         return [self.labels[int(margin > 0)] for margin in self.classifier.margins(rows)]

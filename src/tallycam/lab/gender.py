@@ -10,7 +10,7 @@ import numpy as np
 from tallycam.attendance.codes import some
 from tallycam.attendance.spreadsheets import Reading, read_table
 from tallycam.errors import FileError, TallycamError
-from tallycam.faces.gender import FEATURES, GenderModel
+from tallycam.faces.gender import FEATURES, GenderModel, training_rows
 from tallycam.faces.methods import FINDERS
 from tallycam.files import check_output
 from tallycam.lab.box_scores import images_beside
@@ -87,13 +87,13 @@ def train_gender(
         used.append(label)
         counts[label] += 1
         if len(crops) > _BATCH:
-            rows.append(describe(np.array(crops[:-1])))
+            rows.append(training_rows(describe, np.array(crops[:-1])))
             del crops[:-1]
     if min(counts.values()) < MIN_PHOTOS:
         found = " and ".join(f"{count} of {label}" for label, count in counts.items())
         cause = f"Training needs {MIN_PHOTOS} faces of each label, but found {found}."
         raise TallycamError("\n".join([cause, *map(str, failures[:3])]))
-    rows.append(describe(np.array(crops)))
+    rows.append(training_rows(describe, np.array(crops)))
     GenderModel.trained(features or FEATURES.default, np.vstack(rows), used, recipe or Recipe()).write(Path(out))
     return Training(dict(sorted(counts.items())), failures)
 

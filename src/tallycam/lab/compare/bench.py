@@ -99,7 +99,7 @@ class Bench:
         for asset in catalogue.MODELS:
             if asset.name == name and name not in self._missing and not assets.locate(asset):
                 try:
-                    if "GPL" in asset.licence and name not in self.only:
+                    if "GPL" in asset.licence and asset.sha256 and name not in self.only:
                         raise MissingAssetError(
                             f"Its licence is {asset.licence}, so only `--method {name}` fetches it."
                         )

@@ -79,7 +79,7 @@ def compare_detectors(bench: Bench, task: str, photos: list[LabelledPhoto]) -> d
                 measure_detector, task, method, method, tests, sizes.photos_in_conditions, bench.device
             )
         started, path = time.perf_counter(), bench.scratch / f"{task}-{method}.npz"
-        model = train(lessons, method, bench.device, bench.progress)
+        model = train(lessons, method, bench.device)
         model.write(path)
         about = f"{model.photos} other photos with {model.boxes} boxes"
         trained[method] = TrainedDetector(path, about, time.perf_counter() - started)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.errors import FileError, MissingAssetError
-from tallycam.faces.gender import FEATURES, GenderModel
+from tallycam.faces.gender import FEATURES, GenderModel, training_rows
 from tallycam.lab.compare.apart import measured_apart
 from tallycam.lab.compare.bench import Bench, drawn
 from tallycam.lab.compare.conditions import CONDITIONS, NORMAL, crops_under
@@ -66,7 +66,8 @@ def compare_classifiers(bench: Bench, table: Path) -> None:
         kind, some = ("pixels", lessons[: 2 * _CLASSIC_PHOTOS]) if method == _CLASSIC else (features, lessons)
         if kind not in described:
             describe, started = FEATURES.make(kind, bench.device), time.perf_counter()
-            described[kind] = describe(bench.crops(path for path, _, _ in some)), time.perf_counter() - started
+            rows = training_rows(describe, bench.crops(path for path, _, _ in some))
+            described[kind] = rows, time.perf_counter() - started
         (rows, describing_s), started, path = described[kind], time.perf_counter(), bench.scratch / f"{method}.npz"
         GenderModel.trained(kind, rows, [label for _, label, _ in some], RECIPES[method]).write(path)
         training_s = describing_s + time.perf_counter() - started

@@ -11,6 +11,7 @@ from tallycam.boxes import Mask
 Unit = TypeVar("Unit")
 _DRAWS = 300
 _Z = 1.96
+_MIN_UNITS = 5  # Drawing again from fewer would give a narrow interval that means nothing.
 
 
 class Estimate(NamedTuple):
@@ -26,9 +27,11 @@ class Estimate(NamedTuple):
 
 def resampled(units: Sequence[Unit], statistic: Callable[[Sequence[Unit]], float]) -> Estimate:
     """The bootstrap: the statistic again on draws of the `units`, which should not depend on each other."""
+    value = float(statistic(units))
+    if len(units) < _MIN_UNITS:
+        return Estimate(value, 0.0, max(value, 1.0))
     draws = np.random.default_rng(0).integers(len(units), size=(_DRAWS, len(units)))
     low, high = np.quantile([statistic([units[row] for row in draw]) for draw in draws], (0.025, 0.975)).tolist()
-    value = float(statistic(units))
     return Estimate(value, min(low, value), max(high, value))
 
 
@@ -37,6 +40,8 @@ def share(right: Mask, groups: ArrayLike) -> Estimate:
     members = np.unique(groups, return_inverse=True)[1]
     tallies = list(zip(np.bincount(members, right).tolist(), np.bincount(members).tolist(), strict=True))
     value, low, high = resampled(tallies, lambda drawn: sum(one[0] for one in drawn) / sum(one[1] for one in drawn))
+    if len(tallies) < _MIN_UNITS:
+        low = high = value
     count = len(right)
     middle = (value * count + _Z**2 / 2) / (count + _Z**2)
     reach = _Z * (count * value * (1 - value) + _Z**2 / 4) ** 0.5 / (count + _Z**2)
