@@ -34,7 +34,8 @@ class Haar:
     def detect(self, frame: Frame) -> Faces:
         scale = min(1.0, (_MAX_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5)
         # OpenCV passes over windows of low contrast, and so over most dark faces in dim light, unless it is raised.
-        grey = cv2.equalizeHist(scaled(frame.grey, scale))
+        # That is done locally, since one plain wall would take over the whole picture's histogram.
+        grey = cv2.createCLAHE(4, (4, 4)).apply(scaled(frame.grey, scale))
         found, neighbours = self._faces.detectMultiScale2(grey, _SCALE_STEP, 1)
         xywh, votes = np.reshape(found, (-1, 4)) / scale, np.ravel(neighbours)
         xyxy = around(xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:] * _FACE_IN_WINDOW)

@@ -52,24 +52,28 @@ def test_a_folder_of_people_gives_json_a_table_and_a_page(command, folder, tmp_p
 
 @pytest.mark.slow
 def test_every_kind_of_data_is_found_and_measured(need, data, tmp_path):
-    need("yunet", "sface", "yolox-nano", "resnet18")
-    methods = ["yunet", "faster-rcnn", "lbph", "bp-pixels", "yolox-nano"]
+    need("yunet", "sface", "yolox-nano")
+    methods = ["yunet", "lbph", "bp-pixels", "yolox-nano"]
     result = tallycam.compare(data, quick=True, methods=methods, out=tmp_path / "page.html")
     scores = {(row["task"], row["method"]): row["accuracy"] for row in result.as_json()}
     floors = {
         ("face-detection", "yunet"): 0.75,
-        ("face-detection", "faster-rcnn"): 0.2,
         ("verification", "lbph"): 0.6,
         ("identification", "lbph"): 0.5,
         ("roll-call", "lbph"): 0.05,
         ("gender", "bp-pixels"): 0.65,
         ("road-user-detection", "yolox-nano"): 0.5,
-        ("road-user-detection", "faster-rcnn"): 0.01,
         ("counting", "yolox-nano"): 0.8,
-        ("counting", "faster-rcnn"): 0,
     }
     assert scores.keys() == floors.keys() and all(scores[key] >= floor for key, floor in floors.items()), scores
     assert "precision against recall" in (tmp_path / "page.html").read_text() and not result.notices
+
+
+@pytest.mark.slow
+def test_a_two_stage_detector_is_trained_on_other_photos_of_the_same_folder(need, data):
+    need("resnet18")
+    (row,) = tallycam.compare(data / "wider", quick=True, methods=["faster-rcnn"]).as_json()
+    assert row["accuracy"] > 0.3 and row["training_s"] > 0 and row["trained_on"].startswith("10 other photos")
 
 
 @pytest.mark.parametrize(
