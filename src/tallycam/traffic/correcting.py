@@ -11,7 +11,7 @@ from tallycam.errors import TallycamError
 from tallycam.progress import Progress, silent
 from tallycam.settings import login_name
 from tallycam.traffic.corrections import Correction, neighbours
-from tallycam.traffic.counting import PathLikeOrNone, counted, publish, quiet
+from tallycam.traffic.counting import PathLikeOrNone, counted, publish, quiet, recounted
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
 from tallycam.traffic.results import Count
@@ -95,11 +95,12 @@ class Corrections:
     def _log(self, action: str, facts: Callable[[Count], Facts]) -> Count:
         with self._study.turn():
             request, log = self._study.request, self._study.corrections
-            about = facts(counted(request, log, self._site, self._progress, quiet))
+            before = counted(request, log, self._site, self._progress, quiet)
+            about = facts(before)
             now = datetime.now().astimezone().isoformat(timespec="seconds")
             number = max((one.number for one in log), default=0) + 1
             self._study.add(replace(Correction(number, now, self._by, action, "", self._note), **about))
-            result = counted(request, self._study.corrections, self._site, self._progress, quiet)
+            result = recounted(before, self._study.corrections)
             publish(result, request, self._study, self._progress)
         return result
 

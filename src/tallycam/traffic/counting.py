@@ -17,6 +17,7 @@ from tallycam.objects.methods import road_user_detector
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking.follow import follow
+from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
 from tallycam.traffic import film
 from tallycam.traffic.corrections import Correction, Corrector
@@ -30,12 +31,13 @@ from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Line, Scene
 from tallycam.traffic.scene_file import parse_scene, read_scene_text
 from tallycam.traffic.study import Request, Study
-from tallycam.traffic.tally import tally
+from tallycam.traffic.tally import Tally, tally
 
 LineLike = Line | str | Sequence[float]
 PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
 
+_UNPLACED = "fits nothing in this count:"
 _TRACKS_TO_PROPOSE = 200
 _ENOUGH_MARGIN = 0.6  # Stored tracks serve a moved line while it keeps this share of the usual margins.
 
@@ -97,7 +99,7 @@ def count(
     if folder:
         with folder.turn():
             if folder.corrections != result.corrections:  # Someone made one while this was counting.
-                result = replace(counted(request, folder.corrections, site, progress, quiet), videos=result.videos)
+                result = recounted(result, folder.corrections)
             publish(result, request, folder, progress)
     return result
 
@@ -146,11 +148,9 @@ def counted(
     if scene.is_empty:
         scene = replace(scene, lines=(_proposed(survey),))
         notices.append(f"No line was given, so the main flow was counted at --line {scene.lines[0].coordinates}")
-    corrector = Corrector(log, scene, timeline)
-    raw = tally(survey.tracks(), scene, corrector.witness)
-    events = corrector.apply(raw.events)
-    notices += [f"Correction {one.number} fits nothing in this count: {one.summary}" for one in corrector.unplaced]
-    result = Count(scene, survey, raw, events, log, request.interval_s, detector.name, models, notices)
+    blank = Count(scene, survey, Tally(), [], [], request.interval_s, detector.name, models, notices)
+    result = recounted(blank, log)
+    notices = result.notices
     if result.flags:
         notices.append(f"Some intervals are flagged: {', '.join(result.flags)}.")
     if "out of registration" in result.flags and not register:
@@ -158,6 +158,16 @@ def counted(
             "The camera moved. A --line stays where it is in the picture; a --scene's lines follow the road."
         )
     return result
+
+
+def recounted(count: Count, log: Sequence[Correction], tracks: Iterable[Track] | None = None) -> Count:
+    """The count's scene and tracks, under another log of corrections. `tracks` spares loading them again."""
+    corrector = Corrector(log, count.scene, count.survey.timeline)
+    raw = tally(count.survey.tracks() if tracks is None else tracks, count.scene, corrector.witness)
+    events = corrector.apply(raw.events)
+    notices = [notice for notice in count.notices if _UNPLACED not in notice]
+    notices += [f"Correction {one.number} {_UNPLACED} {one.summary}" for one in corrector.unplaced]
+    return replace(count, tally=raw, events=events, corrections=log, notices=notices, files=[])
 
 
 def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:

@@ -16,13 +16,11 @@ from tallycam.errors import TallycamError
 from tallycam.files import replacing
 from tallycam.tracking.track import Track
 from tallycam.traffic.correcting import Corrections
-from tallycam.traffic.corrections import Corrector
-from tallycam.traffic.counting import count, counted, quiet
+from tallycam.traffic.counting import count, counted, quiet, recounted
 from tallycam.traffic.event_clip import write_event_clip
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene_file import parse_scene
 from tallycam.traffic.study import Study
-from tallycam.traffic.tally import tally
 from tallycam.web.studies.catalogue import WebStudy
 from tallycam.web.studies.view import totals_of, write_view
 
@@ -89,10 +87,9 @@ def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
     held, scene = _holding(study), parse_scene(scene_text, study.scene_path)
     if set(held.count.survey.tracked) != set(study.paths):
         raise TallycamError(_NOT_TRACKED)
-    corrector = Corrector(held.count.corrections, scene, held.count.survey.timeline)
-    raw = tally(held.tracks, scene, corrector.witness)
-    changes: dict[str, Any] = {"tally": raw, "events": corrector.apply(raw.events), "notices": [], "files": []}
-    return totals_of(replace(held.count, scene=scene, **changes), study)
+    return totals_of(
+        recounted(replace(held.count, scene=scene, notices=[]), held.count.corrections, held.tracks), study
+    )
 
 
 def correct(
