@@ -1,11 +1,15 @@
 """R-CNN and Faster R-CNN as detectors of road users, once they have been trained on some."""
 
-from tallycam.boxes import Detections
+import numpy as np
+
+from tallycam.boxes import Detections, in_any, inside
 from tallycam.errors import FileError
 from tallycam.learn.rcnn.model import SURE_SCORE, TwoStage
 from tallycam.media.frame import Frame
 from tallycam.objects.road_users import kinds_of, road_users
 from tallycam.tracking.detector import Habits
+
+_NESTED = 0.8
 
 
 class RcnnRoadUsers:
@@ -19,4 +23,7 @@ class RcnnRoadUsers:
 
     def detect(self, frame: Frame) -> Detections:
         xyxy, scores = self._stages.candidates(frame.pixels)
-        return road_users(xyxy, scores[:, list(self._kinds)], list(self._kinds.values())).distinct(0.3)
+        found = road_users(xyxy, scores[:, list(self._kinds)], list(self._kinds.values())).distinct(0.3)
+        # A part of a vehicle often passes for a whole one, and would be counted too.
+        nested = np.maximum(inside(found.xyxy, found.xyxy), inside(found.xyxy, found.xyxy).T) > _NESTED
+        return found[~in_any(np.tril(nested & (found.kind[:, None] == found.kind), -1))]
