@@ -7,6 +7,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, unit
 from tallycam.errors import FileError
+from tallycam.faces.classic import Classic
 from tallycam.faces.portrait import Portrait
 from tallycam.faces.recogniser import Recogniser, threshold
 from tallycam.store.templates import Gallery
@@ -81,6 +82,12 @@ class Screening:
             raise FileError(candidate.path, f"this face is already enrolled as {other}. For twins, add --twins")
         candidate.twin = other
 
+    def _is_someone_else(self, candidate: Candidate, earlier: Floats) -> bool:
+        """A classic recogniser scores many true photos as low as strangers', so its word is no ground to refuse."""
+        if isinstance(self._recogniser, Classic):
+            return False
+        return bool(self._recogniser.fit([earlier]).scores([candidate.templates]).item() < _NOT_THIS_PERSON)
+
     def _add(self, candidate: Candidate) -> None:
         earlier = self._known.get(candidate.person)
         if earlier is None or candidate.person in self._to_replace:
@@ -89,7 +96,7 @@ class Screening:
             self._known[candidate.person] = candidate.templates
         elif (unit(earlier) @ unit(candidate.templates[0])).max() > 0.999:
             candidate.repeated = True
-        elif self._recogniser.fit([earlier]).scores([candidate.templates]).item() < _NOT_THIS_PERSON:
+        elif self._is_someone_else(candidate, earlier):
             reason = f"this is not the face already enrolled as {candidate.person}. To drop that one, add --replace"
             raise FileError(candidate.path, reason)
         else:
