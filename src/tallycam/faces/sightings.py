@@ -31,7 +31,7 @@ class Sighting:
 
     spans: list[tuple[float, float]]  # in which every run of the detector found it
     thumbnail: Floats
-    usual_change: float | None = None
+    usual_change: float = 0.0
     views: list[View] = field(default_factory=list)  # best first
     face_index: int | None = None  # in the crowd, once it has joined one
     liveness_scores: deque[float] = field(default_factory=lambda: deque(maxlen=100))
@@ -55,7 +55,7 @@ class Sighting:
     def continues_as(self, thumbnail: Floats) -> bool:
         """Take in the track's next thumbnail, unless it looks like someone else."""
         change = 1 - float(self.thumbnail @ thumbnail)
-        usual = change if self.usual_change is None else self.usual_change
+        usual = self.usual_change
         if change > min(max(_TIMES_USUAL_CHANGE * usual, _CUT_CHANGE[0]), _CUT_CHANGE[1]):
             return False
         self.thumbnail, self.usual_change = thumbnail, 0.7 * usual + 0.3 * change
@@ -137,7 +137,9 @@ class FaceWatch:
         if sighting is None or not sighting.continues_as(thumbnail):
             if sighting is not None:
                 self._cut_off.append(sighting)
-            sighting = self._open[track_id] = Sighting([(time_s, time_s)], thumbnail)
+            # A restless face is allowed a little more each time, or it would be cut at every look.
+            usual = sighting.usual_change + _CUT_CHANGE[0] / _TIMES_USUAL_CHANGE if sighting else 0.0
+            sighting = self._open[track_id] = Sighting([(time_s, time_s)], thumbnail, usual)
         else:
             since_s = sighting.spans.pop()[0] if sighting.end_s == self._looked_s else time_s
             sighting.spans.append((since_s, time_s))
