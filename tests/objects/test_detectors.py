@@ -82,9 +82,7 @@ def test_a_rider_and_a_driver_are_no_people_but_a_walker_is():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["yolox-nano", "yolov5n", "detr"])
-def test_stock_models_find_labelled_vehicles(name, need, data, monkeypatch):
-    if name == "detr":
-        monkeypatch.delenv("TALLYCAM_OFFLINE")
+def test_stock_models_find_labelled_vehicles(name, need, data):
     need(name)
     found = road_user_detector(name, "CPU").detect(next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames()))
     truth = np.loadtxt(data / "traffic" / "blackfriars-flowing.gt.txt", delimiter=",")
