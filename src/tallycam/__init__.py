@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from tallycam.attendance.enrolment import Enrolment, enroll
     from tallycam.attendance.face_checks import challenge, liveness, verify
     from tallycam.attendance.lms import export_canvas, export_moodle
-    from tallycam.attendance.people import forget
     from tallycam.attendance.reports.course import term_grid
     from tallycam.attendance.reports.risk import at_risk
     from tallycam.attendance.roll import roll
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from tallycam.lab.labelled_boxes import train_rcnn
     from tallycam.lab.photo_faces import find_faces
     from tallycam.learn.classifiers import Recipe
+    from tallycam.live.forgetting import forget
     from tallycam.nets.assets import pull
     from tallycam.traffic.correcting import Corrections
     from tallycam.traffic.counting import count
@@ -46,7 +46,6 @@ _HOMES = {
     "attendance.enrolment": ("Enrolment", "enroll"),
     "attendance.face_checks": ("challenge", "liveness", "verify"),
     "attendance.lms": ("export_canvas", "export_moodle"),
-    "attendance.people": ("forget",),
     "attendance.reports.course": ("term_grid",),
     "attendance.reports.risk": ("at_risk",),
     "attendance.roll": ("roll",),
@@ -63,6 +62,7 @@ _HOMES = {
     "lab.labelled_boxes": ("train_rcnn",),
     "lab.photo_faces": ("find_faces",),
     "learn.classifiers": ("Recipe",),
+    "live.forgetting": ("forget",),
     "nets.assets": ("pull",),
     "traffic.correcting": ("Corrections",),
     "traffic.counting": ("count",),

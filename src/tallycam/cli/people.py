@@ -53,8 +53,8 @@ def _off_the_doors(person: str) -> None:
 def forget(person: Person, yes: Yes = False, by: By = None, site: Site = None) -> None:
     """Erase a person: their face, their consent and their marks."""
     _make_sure(f"erase {person} for good", yes)
-    tallycam.forget(person, by=by)
-    _off_the_doors(person)
+    for door in tallycam.forget(person, by=by):
+        say(f"The door {door} no longer admits {person}.")
     say(f"Erased {person}.")
 
 
