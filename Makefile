@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PLAIN := .venv/ready-plain
 READY := .venv/ready
 
 .PHONY: demo test test-fast lint pins
 
-demo: $(READY)
+demo: $(PLAIN)
 	$(BIN)/tallycam demo
 
 test: $(READY)
@@ -21,10 +22,14 @@ lint: $(READY)
 
 # After changing the dependencies: pin the versions that .venv now holds.
 pins:
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
-$(READY): pyproject.toml constraints.txt
+$(PLAIN): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("Tallycam needs Python 3.11 or newer: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline]"
+	touch $@
+
+$(READY): $(PLAIN)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline,train,cluster,dev]"
 	touch $@
