@@ -3,7 +3,7 @@ BIN := .venv/bin
 PLAIN := .venv/ready-plain
 READY := .venv/ready
 
-.PHONY: demo test test-fast lint pins
+.PHONY: demo test test-fast lint docs picture pins
 
 demo: $(PLAIN)
 	$(BIN)/tallycam demo
@@ -19,6 +19,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# After changing a command, an option or their help.
+docs: $(PLAIN)
+	$(BIN)/python -m tools.commands
+
+picture: $(READY)
+	$(BIN)/python -m tools.picture
 
 # After changing the dependencies: pin the versions that .venv now holds.
 pins:

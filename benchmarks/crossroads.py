@@ -50,9 +50,11 @@ class Trip:
 class Crossroads:
     """Every movement once, U-turns too, in a random order. A `canopy` hides the middle."""
 
-    def __init__(self, seed: int = 1, canopy: bool = False, movements: list[tuple[str, str]] | None = None) -> None:
+    def __init__(
+        self, seed: int = 1, canopy: bool = False, movements: list[tuple[str, str]] | None = None, landmarks: int = 160
+    ) -> None:
         self._random = random = np.random.default_rng(seed)
-        self._canopy, self.trips = canopy, []
+        self._canopy, self._landmarks, self.trips = canopy, landmarks, []
         every = [(start, end) for start in LEGS for end in LEGS]
         enters_s, times_s = 0.5, np.arange(0, 200, 0.1)
         for start, end in movements or random.permutation(every).tolist():
@@ -88,7 +90,7 @@ class Crossroads:
 
     def _road(self) -> np.ndarray:
         road = np.full((*SIZE_PX[::-1], 3), (84, 128, 96), np.uint8)
-        for x, y in self._random.uniform(-34, 34, (160, 2)):
+        for x, y in self._random.uniform(-34, 34, (self._landmarks, 2)):
             _fill(road, complex(x, y) + _oblong(-1.2, 1.2, 1), self._random.integers(60, 200, 3).tolist())
         for way in LEGS.values():
             _fill(road, way * _oblong(0, 60, 7), (110, 110, 110))

@@ -20,29 +20,29 @@ from tallycam.learn.rcnn import model as rcnn
 from tallycam.nets.methods import Methods
 
 
-def _site_rcnn(name: str, device: str) -> FaceFinder:
-    return RcnnFaces(rcnn.TwoStage.of_site(name, True, device), name, device)
+def finders_of(site: Path | None) -> Methods[FaceFinder]:
+    """The detectors, among which `rcnn` and `faster-rcnn` are those that were trained in this site's folder."""
 
+    def trained(name: str, device: str) -> FaceFinder:
+        return RcnnFaces(rcnn.TwoStage.of_site(name, True, device, site), name, device)
 
-def _other_finder(name: str, device: str) -> FaceFinder | None:
-    """Any detector behind the skin prefilter, or a trained model's file."""
-    if name.startswith(SkinFirst.PREFIX):
-        return SkinFirst(FINDERS.make(name.removeprefix(SkinFirst.PREFIX), device))
-    if Path(name).suffix or Path(name).is_file():
-        return RcnnFaces(rcnn.TwoStage(Path(name), device), str(Path(name).absolute()), device)
-    return None
+    def other(name: str, device: str) -> FaceFinder | None:
+        """Any detector behind the skin prefilter, or a trained model's file."""
+        if name.startswith(SkinFirst.PREFIX):
+            return SkinFirst(finders_of(site).make(name.removeprefix(SkinFirst.PREFIX), device))
+        if Path(name).suffix or Path(name).is_file():
+            return RcnnFaces(rcnn.TwoStage(Path(name), device), str(Path(name).absolute()), device)
+        return None
+
+    rcnns = {name: partial(trained, name) for name in rcnn.METHODS}
+    return Methods("detector", {"yunet": YuNet, "mtcnn": Mtcnn, "haar": Haar, **rcnns}, ("yunet", "mtcnn"), other)
 
 
 def _siamese(name: str, device: str) -> Recogniser:
     return siamese.Siamese(SFace(device), name)
 
 
-FINDERS = Methods[FaceFinder](
-    "detector",
-    {"yunet": YuNet, "mtcnn": Mtcnn, "haar": Haar, **{name: partial(_site_rcnn, name) for name in rcnn.METHODS}},
-    preference=("yunet", "mtcnn"),
-    otherwise=_other_finder,
-)
+FINDERS = finders_of(None)
 RECOGNISERS = Methods[Recogniser](
     "recogniser",
     {

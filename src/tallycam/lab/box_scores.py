@@ -13,6 +13,7 @@ from pycocotools.cocoeval import COCOeval
 
 from tallycam.boxes import sizes
 from tallycam.errors import FileError, blaming
+from tallycam.lab.label_files import image_in, images_beside
 from tallycam.media.photo import read_photo
 from tallycam.objects.methods import road_user_detector
 from tallycam.objects.road_users import kinds_of
@@ -48,24 +49,25 @@ def score_boxes(
     if not classes:
         raise FileError(Path(labels), "has no boxes of a class that can be scored, such as car, bus or person")
     try:
-        with redirect_stdout(io.StringIO()):  # pycocotools reports as it goes.
-            scoring = COCOeval(truth, truth.loadRes(found) if found != [] else COCO(), "bbox")
-            scoring.params.catIds, scoring.params.areaRng = classes, scoring.params.areaRng[:1]
-            scoring.evaluate()
-            scoring.accumulate()
+        return scores_of(truth, found, classes, min_score)
     except _MALFORMED as error:
         reason = "is no list of image_id, category_id, bbox and score for these labels' images"
         raise FileError(Path(results or labels), reason if results else "holds a box that cannot be read") from error
-    rows = {truth.cats[one]["name"]: _class_scores(scoring, row, min_score) for row, one in enumerate(classes)}
+
+
+def scores_of(truth: Any, found: list[dict[str, Any]], classes: list[int], min_score: float) -> dict[str, Any]:
+    """The means, and each class's own scores, of COCO results. `classes` are category ids."""
+    with redirect_stdout(io.StringIO()):  # pycocotools reports as it goes.
+        scoring = COCOeval(truth, truth.loadRes(found) if found != [] else COCO(), "bbox")
+        scoring.params.catIds, scoring.params.areaRng = classes, scoring.params.areaRng[:1]
+        scoring.evaluate()
+        scoring.accumulate()
+    ordered = enumerate(scoring.params.catIds)
+    rows = {truth.cats[one]["name"]: _class_scores(scoring, row, min_score) for row, one in ordered}
     rows = {name: row for name, row in rows.items() if row["labels"]}
-    means = {"precision": "precision", "recall": "recall", "map50": "ap50", "map": "ap"}
-    return {name: round(float(np.mean([row[key] for row in rows.values()])), 4) for name, key in means.items()} | {
-        "classes": rows
-    }
-
-
-def images_beside(labels: Path) -> Path:
-    return labels.with_name("images") if labels.with_name("images").is_dir() else labels.parent
+    keys = {"precision": "precision", "recall": "recall", "map50": "ap50", "map": "ap"}
+    means = {name: sum(row[key] for row in rows.values()) / max(len(rows), 1) for name, key in keys.items()}
+    return {name: round(mean, 4) for name, mean in means.items()} | {"classes": rows}
 
 
 def _json(path: Path) -> Any:
@@ -79,18 +81,26 @@ def _json(path: Path) -> Any:
 
 
 def read_coco(path: Path) -> Any:
-    truth = COCO()
     try:
-        truth.dataset = {"info": {}} | _json(path)
-        for number, label in enumerate(truth.dataset["annotations"], start=1):
-            # pycocotools takes the id 0 for no match, and labelling tools leave the other two out.
-            label |= {"id": number, "area": label["bbox"][2] * label["bbox"][3], "iscrowd": label.get("iscrowd", 0)}
-        with redirect_stdout(io.StringIO()):
-            truth.createIndex()
+        truth = coco_of(_json(path))
         if not (all(one["name"] for one in truth.cats.values()) and truth.imgs):
             raise ValueError
     except _MALFORMED as error:
         raise FileError(path, "is no COCO file: it needs images, categories, and annotations with a bbox") from error
+    return truth
+
+
+def coco_of(dataset: dict[str, Any]) -> Any:
+    """Index the images, categories and annotations of a COCO file."""
+    # pycocotools takes the id 0 for no match, and labelling tools leave the other two out.
+    labels = [
+        label | {"id": number, "area": label["bbox"][2] * label["bbox"][3], "iscrowd": label.get("iscrowd", 0)}
+        for number, label in enumerate(dataset["annotations"], start=1)
+    ]
+    truth = COCO()
+    truth.dataset = {"info": {}} | dataset | {"annotations": labels}
+    with redirect_stdout(io.StringIO()):
+        truth.createIndex()
     return truth
 
 
@@ -107,7 +117,7 @@ def _detect(
     folder = Path(images) if images else images_beside(labels)
     categories = {kind: category for category, kind in reversed(kinds.items())}
     for image in reporting(list(truth.imgs.values()), "Detecting", progress):
-        frame = read_photo(folder / str(image.get("file_name"))).frame
+        frame = read_photo(image_in(folder, str(image.get("file_name")))).frame
         boxes = Zoom(method.habits, frame.bounds, frame.bounds).plain_look().detect(method, frame)
         xywh = np.hstack([boxes.xyxy[:, :2], sizes(boxes.xyxy)]).tolist()
         found += [

@@ -13,8 +13,7 @@ from tallycam.errors import FileError, TallycamError
 from tallycam.faces.gender import FEATURES, GenderModel, training_rows
 from tallycam.faces.methods import FINDERS
 from tallycam.files import check_output
-from tallycam.lab.box_scores import images_beside
-from tallycam.lab.labelled_boxes import IMAGE_COLUMN
+from tallycam.lab.label_files import IMAGE_COLUMN, image_in, images_beside
 from tallycam.lab.photo_faces import main_crop, picture_paths, read_faces
 from tallycam.learn.classifiers import Recipe
 from tallycam.media.sources import Paths, each_opened
@@ -48,7 +47,7 @@ def read_labels(path: Path, images: Path | None = None, encoding: str | None = N
     for number, row in table.rows():
         if not (row["id"] and row["label"]):
             raise table.error(number, "needs an image and a label")
-        if labels.setdefault(folder / row["id"].replace("\\", "/"), row["label"].lower()) != row["label"].lower():
+        if labels.setdefault(image_in(folder, row["id"]), row["label"].lower()) != row["label"].lower():
             raise table.error(number, f"gives {row['id']} another label than an earlier line")
     if len(found := sorted(set(labels.values()))) != 2:
         raise FileError(path, f"must use exactly two labels, but has: {some(found) or 'none'}")

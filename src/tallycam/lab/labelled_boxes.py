@@ -10,7 +10,8 @@ import numpy as np
 from tallycam.attendance.spreadsheets import Reading, read_table
 from tallycam.errors import FileError
 from tallycam.files import check_output
-from tallycam.lab.box_scores import images_beside, read_coco
+from tallycam.lab.box_scores import read_coco
+from tallycam.lab.label_files import IMAGE_COLUMN, image_in, images_beside
 from tallycam.learn.labelled import LabelledPhoto
 from tallycam.learn.rcnn.model import FACE, Model, site_model
 from tallycam.learn.rcnn.training import train
@@ -20,7 +21,6 @@ from tallycam.settings import DEFAULT_DEVICE
 
 LABEL_FILES = ("boxes.csv", "instances.json")
 MIN_FACE_PX = 20
-IMAGE_COLUMN = {"id": ["image file filename photo path"]}
 _SIDES = {"left": ["left x"], "top": ["top y"], "width": ["width w"], "height": ["height h"]}
 
 _Box = tuple[list[float], str, bool]  # left, top, width and height; the kind; whether it is a crowd
@@ -35,7 +35,7 @@ def read_labelled(path: Path) -> list[LabelledPhoto]:
     labels, folder = _from_coco(path) if path.suffix.lower() == ".json" else _from_table(path), images_beside(path)
     if not any(labels.values()):
         raise FileError(path, "holds no boxes")
-    return [_photo(folder / name.replace("\\", "/"), boxes) for name, boxes in sorted(labels.items())]
+    return [_photo(image_in(folder, name), boxes) for name, boxes in sorted(labels.items())]
 
 
 def _photo(path: Path, boxes: list[_Box]) -> LabelledPhoto:
@@ -82,6 +82,7 @@ def train_rcnn(
     *,
     out: str | PathLike[str] | None = None,
     method: str = "rcnn",
+    site: str | PathLike[str] | None = None,
     device: str = DEFAULT_DEVICE,
     progress: Progress = silent,
 ) -> tuple[Model, list[Path]]:
@@ -97,7 +98,7 @@ def train_rcnn(
         check_output(Path(out), [Path(labels), *(Path(labels, name) for name in LABEL_FILES)])
     model = train(photos, method, device, progress)
     jobs = {True: FACE in model.kinds, False: bool(kinds_of(model.kinds, 0))}
-    paths = [Path(out)] if out else [site_model(method, faces) for faces, known in jobs.items() if known]
+    paths = [Path(out)] if out else [site_model(site, method, faces) for faces, known in jobs.items() if known]
     for path in paths:
         model.write(path)
     return model, paths

@@ -13,12 +13,12 @@ from tallycam.attendance.uploads import read_bytes
 from tallycam.boxes import Pixels
 from tallycam.errors import FileError
 from tallycam.faces.methods import RECOGNISERS
-from tallycam.lab.box_scores import images_beside
 from tallycam.lab.compare.apart import measured_apart
 from tallycam.lab.compare.bench import LEFT_OUT, Bench, Sizes, drawn
 from tallycam.lab.compare.layouts import Layouts, People
 from tallycam.lab.compare.recognition import STRANGER, Lineup, Pairs, Probes, Room, measure_recogniser
 from tallycam.lab.compare.results import IDENTIFICATION, ROLL_CALL, VERIFICATION, Measurement
+from tallycam.lab.label_files import images_beside
 from tallycam.lab.photo_faces import read_faces
 from tallycam.media.sources import files_in
 

@@ -1,6 +1,7 @@
 """A trained two-stage detector, and its file."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -30,9 +31,9 @@ def at_working_size(pixels: Pixels) -> tuple[Pixels, float]:
     return np.ascontiguousarray(scaled(pixels, scale)), scale
 
 
-def site_model(method: str, faces: bool) -> Path:
-    """Where a model is kept that is to be chosen by its method's name."""
-    return settings.site_folder() / "detectors" / f"{method}-{'faces' if faces else 'road-users'}.npz"
+def site_model(site: str | PathLike[str] | None, method: str, faces: bool) -> Path:
+    """Where a model is kept that is to be chosen by its method's name. Without a `site`, it is in the default one."""
+    return Path(site or settings.site_folder()) / "detectors" / f"{method}-{'faces' if faces else 'road-users'}.npz"
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,13 @@ class TwoStage:
         self._regions: Regions = METHODS[self.model.method](backbone, device)
 
     @classmethod
-    def of_site(cls, method: str, faces: bool, device: str) -> Self:
-        if not site_model(method, faces).is_file():
+    def of_site(cls, method: str, faces: bool, device: str, site: Path | None = None) -> Self:
+        if not (path := site_model(site, method, faces)).is_file():
             raise MissingAssetError(
                 f"{method} has not been trained on {'faces' if faces else 'road users'} in this site. "
                 f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a model's file."
             )
-        return cls(site_model(method, faces), device)
+        return cls(path, device)
 
     def candidates(self, pixels: Pixels) -> tuple[Floats, Floats]:
         """Corrected boxes that may still overlap, and each one's score for each of the model's kinds."""
