@@ -1,10 +1,12 @@
 import csv
 import re
+from dataclasses import replace
 
 import openpyxl
 import pytest
 
 import tallycam
+from tallycam.traffic.footage.survey import Survey
 from tests.roads import STREET, STREET_LINE, totals
 
 pytestmark = pytest.mark.slow
@@ -88,6 +90,20 @@ def test_corrections_are_logged_and_survive_a_moved_line(recount, command, track
     elsewhere = recount(["0,180,150,180"], study=study)
     assert any("Correction 2 fits nothing" in notice for notice in elsewhere.notices)
     assert len(rows(study / "corrections.csv")) == 5
+
+
+def test_classes_of_a_detectors_own_are_motor_vehicles(recount, tracked_site, tmp_path, monkeypatch):
+    kinds, tracks = ("Van", "<b>auto rickshaw</b>", "total"), Survey.tracks
+    monkeypatch.setattr(Survey, "tracks", lambda self: (replace(t, kind=kinds[t.id % 3]) for t in tracks(self)))
+    scene, study = tmp_path / "scene.toml", tmp_path / "study"
+    scene.write_text(SCENE.replace('"vehicle", "car"', '"van", "tram"'))
+    count = recount(scene=scene, study=study)
+    assert set(count.lines[0].forward) == set(kinds) and all(event.is_motorised for event in count.events)
+    assert [notice for notice in count.notices if "never counted" in notice and "'tram'" in notice]
+    south = rows(study / "totals.csv")[0]
+    assert sum(int(south[name]) for name in ("motor", kinds[1], "total (class)")) == int(south["total"]) == STREET[0]
+    assert "<b>auto" not in (study / "report.html").read_text()
+    assert "cart" in tallycam.Corrections(study, site=tracked_site).reclassify(1, "Cart").classes
 
 
 def test_a_folder_with_someone_elses_report_is_left_alone(recount, tmp_path):

@@ -18,7 +18,10 @@ app = Typer()
 app.add_typer(corrections.app, name="correct")
 app.add_typer(evaluation.app, name="evaluate")
 
-Association = Annotated[str, Option(metavar="NAME", help="How boxes are given to tracks: optimal or fuzzy.")]
+Association = Annotated[
+    str | None,
+    Option(metavar="NAME", help="How boxes are given to tracks: optimal or fuzzy. By default as suits the detector."),
+]
 
 
 @app.command()
@@ -38,8 +41,10 @@ def count(
     whole: Annotated[bool, Option("--whole", help="Track the whole picture, so lines can later go anywhere.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Detect again, though tracks are stored.")] = False,
     detector: RoadDetector = None,
-    association: Association = "optimal",
-    appearance: Annotated[bool, Option("--appearance", help="Let the tracker compare looks too.")] = False,
+    association: Association = None,
+    appearance: Annotated[
+        bool | None, Option(help="Let the tracker compare looks too. By default as suits the detector.")
+    ] = None,
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
     json: Json = False,
@@ -59,7 +64,7 @@ def track(
     detections: Annotated[Path | None, Option(metavar="FILE", help="MOTChallenge boxes, in place of a video.")] = None,
     fps: Annotated[float | None, Option(metavar="RATE", help="The frame rate of the detections.")] = None,
     detector: RoadDetector = None,
-    association: Association = "optimal",
+    association: Association = None,
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
     json: Json = False,

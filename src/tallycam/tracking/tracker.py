@@ -34,13 +34,13 @@ _STATUS = np.dtype(
 
 @dataclass(frozen=True)
 class Pairing:
-    """How boxes are given to tracks."""
+    """How boxes are given to tracks. None leaves the choice to the detector."""
 
-    association: str = "optimal"
-    appearance: bool = False  # Compare looks too, where the detector describes them.
+    association: str | None = None
+    appearance: bool | None = None  # Compare looks too, where the detector describes them.
 
     def __post_init__(self) -> None:
-        if self.association not in ASSOCIATIONS:
+        if self.association is not None and self.association not in ASSOCIATIONS:
             names = ", ".join(ASSOCIATIONS)
             raise TallycamError(f"There is no association called {self.association!r}. Choose from: {names}.")
 
@@ -127,7 +127,7 @@ class Tracker:
 
     def _pair(self, found: Detections, slim: Mask, sure: Mask) -> tuple[Ints, Ints]:
         """Sure boxes first. Weak ones only keep the tracks alive that are left over."""
-        status, associate = self.status, ASSOCIATIONS[self._pairing.association]
+        status, associate = self.status, ASSOCIATIONS[self._pairing.association or "optimal"]
         alike = likeness(self.motion.xyxy, self.motion.doubt, found.xyxy)
         alike *= 1 - 0.5 * np.abs((status["slim_hits"] / status["hits"])[:, None] - slim)
         alike *= 1 - _STALE * np.minimum(status["missed"], 2)[:, None]

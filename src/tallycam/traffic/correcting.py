@@ -15,7 +15,7 @@ from tallycam.traffic.counting import PathLikeOrNone, counted, publish, quiet, r
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
 from tallycam.traffic.results import Count
-from tallycam.traffic.scene import KINDS, Leg, Line
+from tallycam.traffic.scene import Leg, Line, kind_named
 from tallycam.traffic.study import Study
 
 Facts = dict[str, Any]
@@ -40,7 +40,7 @@ class Corrections:
         return self._log("remove", lambda count: _about(count, event, "Removed"))
 
     def reclassify(self, event: str | int, kind: str) -> Count:
-        kind = _kind(kind)
+        kind = kind_named(kind)
         return self._log("change", lambda count: _about(count, event, f"Made a {kind} of") | {"kind": kind})
 
     def reroute(self, event: str | int, from_leg: str, to_leg: str) -> Count:
@@ -74,10 +74,14 @@ class Corrections:
                 raise TallycamError(f"The position must be from 0 to 1, not {position}.")
             if from_leg or to_leg:
                 start, end = _leg(count, from_leg), _leg(count, to_leg)
-                event = Event(time_s, _kind(kind), start.gate.point_at(position), from_leg=start.name, to_leg=end.name)
+                event = Event(
+                    time_s, kind_named(kind), start.gate.point_at(position), from_leg=start.name, to_leg=end.name
+                )
             else:
                 drawn = _line(count, line)
-                event = Event(time_s, _kind(kind), drawn.point_at(position), drawn.name, _direction(drawn, direction))
+                event = Event(
+                    time_s, kind_named(kind), drawn.point_at(position), drawn.name, _direction(drawn, direction)
+                )
             own = {"kind": event.kind, "from_leg": event.from_leg, "to_leg": event.to_leg}
             return _pinned(count, event, "Added") | own | {"neighbours": neighbours(event, count.tally.events)}
 
@@ -130,12 +134,6 @@ def _pinned(count: Count, event: Event, verb: str) -> Facts:
         "line_index": count.scene.lines.index(line) if line else 0,
         "direction": event.direction,
     }
-
-
-def _kind(kind: str) -> str:
-    if kind.lower() not in KINDS:
-        raise TallycamError(f"There is no class {kind!r}. Choose from: {', '.join(KINDS)}.")
-    return kind.lower()
 
 
 def _line(count: Count, name: str | None) -> Line:

@@ -60,8 +60,8 @@ def count(
     whole: bool = False,
     fresh: bool = False,
     detector: PathLikeOrNone = None,
-    association: str = Pairing.association,
-    appearance: bool = Pairing.appearance,
+    association: str | None = None,
+    appearance: bool | None = None,
     device: str = DEFAULT_DEVICE,
     site: PathLikeOrNone = None,
     progress: Progress = silent,
@@ -151,6 +151,8 @@ def counted(
     blank = Count(scene, survey, Tally(), [], [], request.interval_s, detector.name, models, notices)
     result = recounted(blank, log)
     notices = result.notices
+    for kind in sorted(scene.own_kinds - {event.kind.lower() for event in result.events}):
+        notices.append(f"The scene names the class {kind!r}, which is not built in and was never counted.")
     if result.flags:
         notices.append(f"Some intervals are flagged: {', '.join(result.flags)}.")
     if "out of registration" in result.flags and not register:

@@ -133,9 +133,10 @@ class Count:
 
     @cached_property
     def classes(self) -> list[str]:
-        """The user's own classes, and those of ours that were seen and belong to none of them."""
+        """The scene's groups, and the classes that were seen and belong to none of them: ours, then any others."""
         seen = {event.kind for event in self.events}
-        return list(dict.fromkeys([*self.scene.groups.values(), *(self.scene.group(k) for k in KINDS if k in seen)]))
+        kinds = [*(kind for kind in KINDS if kind in seen), *sorted(seen - set(KINDS))]
+        return list(dict.fromkeys([*self.scene.groups.values(), *map(self.scene.group, kinds)]))
 
     def by_class(self, events: Iterable[Event]) -> list[int]:
         counts = Counter(self.scene.group(event.kind) for event in events)

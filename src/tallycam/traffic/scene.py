@@ -15,11 +15,22 @@ from tallycam.errors import TallycamError
 from tallycam.traffic.ground import Ground
 
 KINDS = ("car", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
-UNMOTORISED = ("bicycle", "person")
+UNMOTORISED = ("bicycle", "person")  # Any other class, a detector's or a user's own included, is a motor vehicle.
+MAX_KIND_LENGTH = 24
 COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
 # How far from what is drawn the detector looks, in shares of the picture's size. Boxes reach upwards from their feet.
 _ABOVE, _BESIDE, _BELOW = 0.4, 0.2, 0.25
+
+
+def kind_named(text: str) -> str:
+    """One of our classes, or any other name for a class of the user's own."""
+    kind = text.strip().lower()
+    if not (0 < len(kind) <= MAX_KIND_LENGTH and kind.isprintable()):
+        raise TallycamError(f"{text[:40]!r} is no class. Write 1 to {MAX_KIND_LENGTH} characters, such as car or van.")
+    if meant := next((ours for ours in KINDS if kind in (f"{ours}s", f"{ours}es")), None):
+        raise TallycamError(f"There is no class {text!r}. Write {meant}.")
+    return kind
 
 
 @dataclass(frozen=True)
@@ -97,7 +108,7 @@ class Area:
     kinds: tuple[str, ...] = ()  # all but `person`, unless given
 
     def admits(self, kind: str) -> bool:
-        return kind in self.kinds if self.kinds else kind != "person"
+        return kind.lower() in self.kinds if self.kinds else kind != "person"
 
     def holds(self, points: Floats) -> Mask:
         """By the number of edges that lie to the right of each point."""
@@ -137,6 +148,10 @@ class Scene:
     def is_empty(self) -> bool:
         return not (self.lines or self.zones or self.legs)
 
+    @property
+    def own_kinds(self) -> set[str]:
+        return {*self.groups, *(kind for zone in self.zones for kind in zone.kinds)} - set(KINDS)
+
     def line_named(self, name: str) -> Line | None:
         return next((line for line in self.lines if line.name == name), None)
 
@@ -144,7 +159,7 @@ class Scene:
         return next((lane.name for lane in self.lanes if lane.holds(np.array([point]))[0]), "")
 
     def group(self, kind: str) -> str:
-        return self.groups.get(kind, kind)
+        return self.groups.get(kind.lower(), kind)
 
     def outside(self, bounds: Region) -> str | None:
         """The first thing drawn that does not lie within the picture."""

@@ -12,7 +12,7 @@ import numpy as np
 from tallycam.boxes import Floats
 from tallycam.errors import FileError, TallycamError, blaming
 from tallycam.traffic.ground import Ground
-from tallycam.traffic.scene import COMPASS, KINDS, Area, Leg, Line, Scene
+from tallycam.traffic.scene import COMPASS, KINDS, Area, Leg, Line, Scene, kind_named
 
 MAX_BYTES = 2**20
 MAX_ITEMS = 200
@@ -112,9 +112,12 @@ class _Table:
 
     def kinds(self, key: str) -> tuple[str, ...]:
         value = self.get(key)
-        if not (isinstance(value, list) and value and all(str(kind).lower() in KINDS for kind in value)):
-            raise self.fault(key, f"must be a list of some of these, each in quotes: {', '.join(KINDS)}")
-        return tuple(kind.lower() for kind in value)
+        if not (isinstance(value, list) and value and all(isinstance(kind, str) for kind in value)):
+            raise self.fault(key, f"must be a list of classes, each in quotes, such as: {', '.join(KINDS)}")
+        try:
+            return tuple(map(kind_named, value))
+        except TallycamError as error:
+            raise self.fault(key, str(error)) from None
 
     def line(self) -> Line:
         ends, names = self.points(2, 2), (self.text("forward", "forward"), self.text("backward", "backward"))

@@ -29,8 +29,8 @@ class Request:
     chunk_s: float
     whole: bool
     detector: str | None
-    association: str
-    appearance: bool
+    association: str | None
+    appearance: bool | None
     device: str
 
 

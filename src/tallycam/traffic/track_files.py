@@ -37,7 +37,7 @@ def track_detections(
     fps: float,
     out: str | PathLike[str],
     *,
-    association: str = Pairing.association,
+    association: str | None = None,
     progress: Progress = silent,
 ) -> TrackFile:
     """Join the boxes of a MOTChallenge file into tracks, and write those in the same format."""
@@ -71,7 +71,7 @@ def track(
     out: str | PathLike[str],
     *,
     detector: str | PathLike[str] | None = None,
-    association: str = Pairing.association,
+    association: str | None = None,
     device: str = DEFAULT_DEVICE,
     progress: Progress = silent,
 ) -> TrackFile:

@@ -15,6 +15,10 @@ from tallycam.traffic.results import Count, Flow
 
 _WHEN = ("start", "end")
 _TRUST = ("coverage", "flags")
+_PEAK = ("peak_hour", "peak_volume", "peak_hour_factor")
+_SPEEDS = ("mean_speed_kmh", "p85_speed_kmh")
+_WAYS = ("line", "direction", "lane", "from", "to", "turn", "movement")
+_OUR_COLUMNS = {*_WHEN, *_TRUST, *_PEAK, *_SPEEDS, *_WAYS, "total", "raw_total", "mean_headway_s"}
 
 
 def all_tables(count: Count) -> dict[str, Table]:
@@ -41,8 +45,7 @@ def totals(count: Count) -> Table:
         for way in DIRECTIONS
         for flow in [count.flow(line, way)]
     ]
-    peak = ("peak_hour", "peak_volume", "peak_hour_factor")
-    return Table(["line", "direction", *_measure_names(count), *peak, "flags"], rows)
+    return Table(["line", "direction", *_measure_names(count), *_PEAK, "flags"], rows)
 
 
 def intervals(count: Count) -> Table:
@@ -68,12 +71,12 @@ def turns(count: Count) -> Table:
         [one.start.name, one.end.name, TURNS[one.turn], one.code, *_volumes(count, one.flow), "; ".join(count.flags)]
         for one in count.movements
     ]
-    return Table(["from", "to", "turn", "movement", *count.classes, "total", "raw_total", "flags"], rows)
+    return Table(["from", "to", "turn", "movement", *_class_names(count), "total", "raw_total", "flags"], rows)
 
 
 def movements(count: Count) -> Table:
     flows = {(one.start.name, one.end.name, TURNS[one.turn], one.code): one.flow for one in count.movements}
-    header = [*_WHEN, "from", "to", "turn", "movement", *count.classes, "total", "raw_total", *_TRUST]
+    header = [*_WHEN, "from", "to", "turn", "movement", *_class_names(count), "total", "raw_total", *_TRUST]
     return Table(header, list(_by_interval(count, flows, volumes_only=True)))
 
 
@@ -162,9 +165,13 @@ def _volumes(count: Count, flow: Flow) -> list[object]:
     return [*count.by_class(flow.events), len(flow.events), len(flow.raw)]
 
 
+def _class_names(count: Count) -> list[str]:
+    return [f"{name} (class)" if name in _OUR_COLUMNS else name for name in count.classes]
+
+
 def _measure_names(count: Count) -> list[str]:
-    speeds = ("mean_speed_kmh", "p85_speed_kmh") if count.scene.ground else ()
-    return [*count.classes, "total", "raw_total", *speeds, "mean_headway_s"]
+    speeds = _SPEEDS if count.scene.ground else ()
+    return [*_class_names(count), "total", "raw_total", *speeds, "mean_headway_s"]
 
 
 def _measures(count: Count, flow: Flow) -> list[object]:

@@ -71,7 +71,7 @@ class TrackStore:
         fresh: bool,
     ) -> Tracked:
         """Use what is stored for any area that covers `needed`, and track the rest. A new job searches `wanted`."""
-        facts = (_fingerprint(video.path), self._method, self._stretch_s, self._register, _code())
+        facts = (fingerprint(video.path), self._method, self._stretch_s, self._register, _code())
         home = self._folder / hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
         if fresh:
             shutil.rmtree(home, ignore_errors=True)
@@ -95,7 +95,7 @@ class TrackStore:
         return Tracked(video, folder, files, last.end_s, reused_s, last.notices)
 
 
-def _fingerprint(path: Path) -> tuple[int, int, str]:
+def fingerprint(path: Path) -> tuple[int, int, str]:
     """Reading all of a long video would take longer than the recount."""
     with blaming(path, "read"), path.open("rb") as file:
         facts, digest = path.stat(), hashlib.sha256()
