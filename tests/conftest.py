@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from tallycam.errors import MissingAssetError
 from tallycam.nets import assets
+from tests.databases import BOTH, Database
+from tests.postgresql import Server
 
 settings.register_profile(
     "seeded",
@@ -25,6 +27,7 @@ def _own_machine(tmp_path_factory):
     """No test downloads by accident, or touches the user's site and cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TALLYCAM_OFFLINE", "1")
+        patch.delenv("TALLYCAM_DATABASE_URL", raising=False)
         patch.setenv("TALLYCAM_SITE", str(tmp_path_factory.mktemp("unused") / "site"))
         downloads = assets.settings.cache_folder() / "downloads"
         cache = tmp_path_factory.mktemp("cache")
@@ -39,6 +42,31 @@ def site(tmp_path, monkeypatch):
     """Each test has a new default site."""
     monkeypatch.setenv("TALLYCAM_SITE", str(tmp_path / "site"))
     return tmp_path / "site"
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """The tests' own server. A test that stops it starts it again."""
+    server = Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgresql_url(postgresql):
+    """A new, empty database."""
+    url = postgresql.new_database()
+    yield url
+    postgresql.drop(url)
+
+
+@pytest.fixture(params=BOTH)
+def database(request, site, monkeypatch):
+    """Runs the test twice: its default site, and any process that it starts, is on SQLite and then on PostgreSQL."""
+    if request.param == "sqlite":
+        return Database(site)
+    monkeypatch.setenv("TALLYCAM_DATABASE_URL", url := request.getfixturevalue("postgresql_url"))
+    return Database(site, request.getfixturevalue("postgresql"), url)
 
 
 @pytest.fixture(scope="session")

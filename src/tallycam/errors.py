@@ -21,6 +21,10 @@ class FileError(TallycamError):
         return f"{self.path}: {self.reason}"
 
 
+class DatabaseUnavailableError(FileError):
+    """The register's database cannot be used now: it is down, out of reach, full, read-only or damaged."""
+
+
 class MissingAssetError(TallycamError):
     """A model or sample is not on this machine and cannot be fetched."""
 

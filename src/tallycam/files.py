@@ -1,5 +1,6 @@
 """Writing files whole or not at all."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -46,6 +47,27 @@ def replacing(path: Path) -> Iterator[Path]:
             yield draft
             if target.exists():
                 shutil.copymode(target, draft)
+            flush_to_disk(draft)  # Or a power cut could leave the new name on an empty file.
             draft.replace(target)
+            flush_to_disk(target.parent)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """A new file is for its owner alone."""
+    with replacing(path) as draft:
+        draft.touch(0o600)
+        draft.write_bytes(content)
+
+
+def flush_to_disk(path: Path) -> None:
+    try:
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+    except OSError as error:
+        if error.errno not in {errno.EINVAL, errno.EACCES, errno.EBADF}:  # Not every file system can.
+            raise

@@ -19,6 +19,11 @@ def site_folder() -> Path:
     return _folder("TALLYCAM_SITE") or platformdirs.user_data_path("tallycam") / "site"
 
 
+def database_url() -> str:
+    """Empty if it is not set."""
+    return os.environ.get("TALLYCAM_DATABASE_URL", "").strip()
+
+
 def assets_folder() -> Path | None:
     return _folder("TALLYCAM_ASSETS")
 

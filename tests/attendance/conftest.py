@@ -1,6 +1,4 @@
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -24,10 +22,16 @@ def _blank_site(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgresql_url(postgresql):
+    """Replacing the rows of one database is far quicker than making one for each test."""
+    return postgresql.new_database()
+
+
 @pytest.fixture
-def register(_blank_site, site, tmp_path):
+def register(_blank_site, database, tmp_path):
     """A site on UTC, with shortcuts that need no camera."""
-    shutil.copytree(_blank_site, site)
+    database.copy_site(_blank_site)
     return Register(tmp_path)
 
 
@@ -111,21 +115,16 @@ def _enrolled_site(_blank_site, studio, tmp_path_factory):
 
 
 @pytest.fixture
-def enrolled(_enrolled_site, site, tmp_path):
+def enrolled(_enrolled_site, database, tmp_path):
     """Like `register`, with a, b, c and d enrolled on course C."""
-    shutil.copytree(_enrolled_site, site)
+    database.copy_site(_enrolled_site)
     return Register(tmp_path)
 
 
 @pytest.fixture
-def stored(site):
+def stored(database):
     """`stored("crops")` gives a table's rows, without opening the site."""
-
-    def rows(table, columns="*"):
-        with closing(sqlite3.connect(site / "tallycam.db")) as db:
-            return db.execute(f"SELECT {columns} FROM {table}").fetchall()
-
-    return rows
+    return lambda table, columns="*": database.run(f"SELECT {columns} FROM {table}")
 
 
 @pytest.fixture

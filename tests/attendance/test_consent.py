@@ -17,7 +17,7 @@ TODAY = date.today()
 
 
 @pytest.fixture
-def traces(enrolled, stored, site):
+def traces(enrolled, stored, database):
     """Gives those of the sealed values, as they were at the start, of which any piece is in the site's files."""
     enrolled.call(AT, "a")
     opened = Site()
@@ -30,7 +30,7 @@ def traces(enrolled, stored, site):
     ]
 
     def left():
-        content = b"".join(path.read_bytes() for path in site.iterdir())
+        content = database.content()
         return [one for one in sealed if any(one[at : at + 16] in content for at in range(0, len(one) - 16, 200))]
 
     assert left() == sealed

@@ -99,8 +99,8 @@ def twins(enrolled, studio, tmp_path):
     return result.roll_call
 
 
-def test_a_class_photo_is_kept_sealed_until_its_reviews_are_settled(twins, stored, site, tmp_path):
-    assert b"JFIF" not in (site / "tallycam.db").read_bytes()
+def test_a_class_photo_is_kept_sealed_until_its_reviews_are_settled(twins, stored, database, tmp_path):
+    assert b"JFIF" not in database.content()
     assert Image.open(write_class_photos(twins, tmp_path / "named.png")[0]).size == (800, 200)
     assert review_list(pictures=True).as_html().count("data:image/jpeg") == 4
     settle("a", "present")

@@ -12,9 +12,7 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import insert, select, update
-from sqlalchemy.dialects import postgresql
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.schema import CreateIndex, CreateTable
 
 from tallycam import Consent, FileError
 from tallycam.attendance.consent import give_consent
@@ -30,7 +28,7 @@ CROPS = np.zeros((1, 160, 160, 3), np.uint8)
 
 
 @pytest.fixture
-def opened():
+def opened(database):
     """A site with one enrolled face."""
     site = Site()
     set_person("a", add=True)
@@ -40,7 +38,7 @@ def opened():
     return site
 
 
-def test_the_migrations_make_the_tables():
+def test_the_migrations_make_the_tables(database):
     config = Config()
     config.set_main_option("script_location", "tallycam.store:migrations")
     assert ScriptDirectory.from_config(config).get_current_head() == tables.REVISION
@@ -48,24 +46,18 @@ def test_the_migrations_make_the_tables():
         assert compare_metadata(MigrationContext.configure(db), tables.metadata) == []
 
 
-def test_the_tables_can_be_said_in_postgresql():
-    for table in tables.metadata.sorted_tables:
-        for statement in (CreateTable(table), *map(CreateIndex, table.indexes)):
-            assert str(statement.compile(dialect=postgresql.dialect())).strip().startswith("CREATE")
-
-
-def test_no_template_without_consent():
+def test_no_template_without_consent(database):
     for consent_id in (None, 1):
         with pytest.raises(IntegrityError), Site().writing() as db:
             db.execute(insert(tables.templates).values(consent_id=consent_id, sealed_template=b"", sealed_crop=b""))
 
 
-def test_faces_are_sealed_under_a_key_for_the_owner_alone(opened, site):
-    content = (site / "tallycam.db").read_bytes()
+def test_faces_are_sealed_under_a_key_for_the_owner_alone(opened, site, database):
+    content = database.content()
     assert TEMPLATE.tobytes()[:32] not in content and b"JFIF" not in content
     with opened.reading() as db:
         assert np.array_equal(load_gallery(db, opened.vault).templates[0], TEMPLATE)
-    assert [path.stat().st_mode & 0o077 for path in (site, site / "key", site / "tallycam.db")] == [0, 0, 0]
+    assert not any(path.stat().st_mode & 0o077 for path in (site, *site.iterdir()))
     (site / "key").chmod(0o644)
     Site()
     assert (site / "key").stat().st_mode & 0o077 == 0
@@ -81,11 +73,17 @@ def test_a_missing_or_wrong_key_is_never_replaced(opened, site, key, cause):
     assert (site / "key").read_bytes() == key if key else not (site / "key").exists()
 
 
-def test_a_newer_or_damaged_site_is_refused(opened, site):
+def test_a_newer_site_is_refused_even_by_a_server_that_had_opened_it(opened):
     with opened.writing() as db:
         db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(FileError, match="newer Tallycam"):
         Site()
+    with pytest.raises(FileError, match="newer Tallycam"):
+        set_person("b", add=True, site=opened)
+
+
+def test_a_damaged_site_is_refused(site):
+    Site()
     (site / "tallycam.db").write_bytes(b"not a database" * 100)
     with pytest.raises(FileError, match=r"tallycam\.db: cannot be read"):
         Site()
@@ -116,6 +114,7 @@ def read_only_copy(site):
             os.seteuid(me)
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_a_read_only_site_can_be_read_but_shows_no_expired_face(opened, site):
     with opened.writing() as db:
         db.execute(update(tables.consents).values(expires_at=now() - timedelta(seconds=1)))

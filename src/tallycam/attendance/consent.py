@@ -12,7 +12,7 @@ from tallycam.attendance.lookup import find_person
 from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
-from tallycam.store.erasure import erase_faces, in_force
+from tallycam.store.erasure import end_consent, in_force
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import consents, people, templates
@@ -65,11 +65,9 @@ def withdraw_consent(person: str, *, note: str | None = None, by: str | None = N
     opened = Site.of(site)
     with changing(opened, by) as change:
         who = find_person(change.db, person)
-        latest = change.db.scalar(select(consents.c.id).filter_by(person_id=who.id).order_by(consents.c.id.desc()))
-        if latest is None:
+        if change.db.scalar(select(consents.c.id).filter_by(person_id=who.id).limit(1)) is None:
             raise TallycamError(f"{who} has given no consent. To keep it so, run `tallycam person by-hand {who.code}`.")
-        change.db.execute(update(consents).filter_by(id=latest).values(state="withdrawn", ended_at=change.at))
-        erase_faces(change.db, [who.id])
+        end_consent(change.db, who.id, "withdrawn", change.at)
         reason = clean_text(note, "note")
         change.log("consent", f"withdrawn{f' ({reason})' if reason else ''}; face data erased", person_id=who.id)
     opened.tidy()

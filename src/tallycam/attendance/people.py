@@ -12,7 +12,7 @@ from tallycam.attendance.register import is_better, refresh_marks
 from tallycam.attendance.stays import Membership, read_memberships, united, write_memberships
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
-from tallycam.store.erasure import erase_faces
+from tallycam.store.erasure import end_consent, erase_people
 from tallycam.store.evidence import drop_settled_photos
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
@@ -85,8 +85,7 @@ def forget(person: str, *, by: str | None = None, site: SiteFolder = None) -> No
     opened = Site.of(site)
     with changing(opened, by) as change:
         who = find_person(change.db, person)
-        erase_faces(change.db, [who.id])
-        change.db.execute(delete(people).filter_by(id=who.id))
+        erase_people(change.db, [who.id])
         drop_settled_photos(change.db)
         change.log("person", "someone was forgotten")
     opened.tidy()
@@ -101,6 +100,8 @@ def merge_people(duplicate: str, into: str, *, by: str | None = None, site: Site
         if other == kept:
             raise TallycamError(f"{duplicate} and {into} are already one person.")
         marked = read_lessons(db, lessons.c.id.in_(select(marks.c.lesson_id).filter_by(person_id=other.id)))
+        tags = db.scalar(select(people.c.tags).filter_by(id=other.id))
+        db.execute(update(people).filter_by(id=kept.id).values(tags=people.c.tags + f" {tags}"))
         _merge_evidence(db, other, kept)
         _merge_consents(change, other, kept)
         _merge_memberships(change, other, kept)
@@ -137,9 +138,7 @@ def _merge_consents(change: Change, other: Person, kept: Person) -> None:
     active = [row for row in theirs if row.state == "active"]
     refusals = [row.ended_at for row in theirs if row.state == "withdrawn"]
     if active and refusals and max(refusals) > active[-1].recorded_at:
-        ending = update(consents).filter_by(person_id=kept.id, state="active")
-        db.execute(ending.values(state="withdrawn", ended_at=max(refusals)))
-        erase_faces(db, [kept.id])
+        end_consent(db, kept.id, "withdrawn", max(refusals))
     elif active:
         supersede(change, kept.id, active[-1].id)
 

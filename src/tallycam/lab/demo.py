@@ -15,6 +15,7 @@ from tallycam.files import check_output
 from tallycam.lab import classroom, street
 from tallycam.nets import assets
 from tallycam.progress import Progress
+from tallycam.store.site import Site
 from tallycam.traffic.counting import count
 from tallycam.traffic.results import Count
 
@@ -41,7 +42,7 @@ def roll_demo(out: Path, device: str, tell: Tell, progress: Progress) -> Shown[R
                 "a class composed from the ORL faces (AT&T Laboratories Cambridge), "
                 f"with {len(room.present)} present, {len(room.absent)} absent and {room.strangers} strangers."
             )
-        site = Path(scratch) / "site"
+        site = Site(Path(scratch) / "site", database_url="")
         job = partial(enroll, portraits, consent="Public sample", site=site, device=device, progress=progress)
         for refusal in _with_best_methods(job, tell).refused:
             tell(f"Refused {refusal}")

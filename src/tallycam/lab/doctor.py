@@ -118,9 +118,7 @@ def _site() -> Verdict:
     folder = settings.site_folder()
     if not folder.exists():
         return "note", f"{folder} will be made on first use"
-    with Site(folder).reading() as db:
-        damage = db.exec_driver_sql("PRAGMA quick_check(1)").scalar()
-    if damage != "ok":
+    if damage := Site(folder).database.damage():
         return "fault", f"{folder}: the database is damaged ({damage})"
     return ("ok", str(folder)) if os.access(folder, os.W_OK) else ("note", f"{folder} is read-only")
 

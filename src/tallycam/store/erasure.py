@@ -2,18 +2,20 @@
 
 import secrets
 from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, or_, select, tuple_, update
 
 from tallycam.store.rows import add_rows, in_chunks, now, read_fact, write_fact
-from tallycam.store.tables import consents, crops, facts, findings, learned, log, photos, templates
+from tallycam.store.tables import consents, crops, facts, findings, learned, log, people, photos, templates, tombstones
 
-TO_SCRUB = "to_scrub"  # The fact that stands from an erasure until the file has been rewritten.
+TO_SCRUB = "to_scrub"  # The fact that stands from an erasure until the database has been rewritten.
 
 
 def in_force() -> ColumnElement[bool]:
     # Written so that the database starts from the people asked about, not from every active consent.
-    return consents.c.ended_at.is_(None) & (consents.c.expires_at > now())
+    return _unended() & (consents.c.expires_at > now())
 
 
 def _lapsed() -> ColumnElement[bool]:
@@ -26,12 +28,34 @@ def remove_templates(db: Connection, person_ids: Collection[int]) -> None:
         db.execute(delete(learned))
 
 
-def erase_faces(db: Connection, person_ids: Collection[int]) -> None:
+def erase_people(db: Connection, person_ids: Collection[int]) -> None:
+    """With everything that refers to them."""
+    _erase_faces(db, person_ids, "forgotten", now())
+    for chunk in in_chunks(person_ids):
+        db.execute(delete(people).where(people.c.id.in_(chunk)))
+
+
+def end_consent(db: Connection, person_id: int, why: Literal["withdrawn", "expired"], at: datetime) -> None:
+    """Make this the person's last word, and erase their face."""
+    latest = select(func.max(consents.c.id)).filter_by(person_id=person_id).scalar_subquery()
+    ending = update(consents).filter_by(person_id=person_id).where((consents.c.id == latest) | _unended())
+    # What has run out is no reason to overlook a withdrawal.
+    db.execute((ending.where(_unended()) if why == "expired" else ending).values(state=why, ended_at=at))
+    _erase_faces(db, [person_id], why, at)
+
+
+def _unended() -> ColumnElement[bool]:
+    return consents.c.ended_at.is_(None)
+
+
+def _erase_faces(db: Connection, person_ids: Collection[int], why: str, at: datetime) -> None:
     """Their templates and crops, what was learned from them, and class photos that they may be in.
 
     `Site.tidy` finishes the work, once this has been committed.
     """
     for chunk in in_chunks(person_ids):
+        tags = " ".join(db.scalars(select(people.c.tags).where(people.c.id.in_(chunk)))).split()
+        add_rows(db, tombstones, [{"tag": tag, "why": why, "at": at} for tag in tags])
         remove_templates(db, chunk)
         # A face in review is also kept under everyone else whose it might be.
         theirs, rivals = findings.alias(), findings.alias()
@@ -42,6 +66,10 @@ def erase_faces(db: Connection, person_ids: Collection[int]) -> None:
         db.execute(delete(crops).where(crops.c.person_id.in_(chunk)))
         called = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
         db.execute(delete(photos).where(called))
+    ask_for_scrub(db)
+
+
+def ask_for_scrub(db: Connection) -> None:
     write_fact(db, TO_SCRUB, secrets.token_hex(8))
 
 
@@ -60,6 +88,6 @@ def expire(db: Connection) -> None:
         db.execute(delete(table).where(table.c.expires_at <= now()))
     ending = update(consents).where(_lapsed()).values(state="expired", ended_at=consents.c.expires_at)
     if lapsed := set(db.scalars(ending.returning(consents.c.person_id))):
-        erase_faces(db, lapsed)
+        _erase_faces(db, lapsed, "expired", now())
         entry = {"at": now(), "actor": "tallycam", "action": "consent", "detail": "expired; face data erased"}
         add_rows(db, log, [entry | {"person_id": person_id} for person_id in sorted(lapsed)])

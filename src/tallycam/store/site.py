@@ -1,47 +1,56 @@
-"""A site: one folder with a database and its key."""
+"""A site: one folder with a key, and the database that holds its register."""
 
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy import Connection
 
 from tallycam import settings
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError
 from tallycam.store import erasure, tables
+from tallycam.store.location import Location
 from tallycam.store.rows import read_fact, write_fact
-from tallycam.store.vault import Vault
+from tallycam.store.vault import KEY_FILE, Vault
 
 SiteFolder: TypeAlias = "str | PathLike[str] | Site | None"  # A server opens its site once, and passes that.
-_LOCK_WAIT_S = 60
+_TIDY_AGAIN_S = 60
 
 
 class Site:
-    """Opening one makes it if it is new, migrates it if it is old, and erases whatever has expired."""
+    """Opening one makes it if it is new, migrates it if it is old, and erases whatever has expired.
 
-    def __init__(self, folder: str | PathLike[str] | None = None) -> None:
+    `database_url` stands in for TALLYCAM_DATABASE_URL; with "", that variable is ignored.
+    """
+
+    def __init__(self, folder: str | PathLike[str] | None = None, database_url: str | None = None) -> None:
         self.folder = settings.site_folder() if folder is None else Path(folder)
-        self._database = self.folder / "tallycam.db"
-        with blaming(self.folder, "used as a site"):
-            self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            if not self._database.exists():
-                self._database.touch(0o600)
-        url = URL.create("sqlite", database=str(self._database))
-        self._engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": _LOCK_WAIT_S})
-        event.listen(self._engine, "connect", _configure)
+        self._untidy_until_s = 0.0
+        location = Location(self.folder, database_url)
+        if location.url and not location.remembered and location.has_file():
+            raise FileError(
+                location.file,
+                "holds this site's register, but TALLYCAM_DATABASE_URL names another database. To move there, run "
+                "`tallycam backup` without that variable, then `tallycam restore` with it",
+            )
+        self.database = location.database()
         with self.reading() as db:
-            revision = _revision(db)
+            revision = self.database.revision(db)
+        if not location.remembered:
+            location.remember()
         if revision != tables.REVISION:
-            self._migrate()
+            with self.database.migrating() as (db, is_new):
+                if is_new:
+                    self._begin_register(db)
         self.tidy()  # Erasing needs no key, so a lost one does not hold it up.
-        self.vault = Vault(self.folder / "key")
         with self.reading() as db:
-            self.vault.open(bytes.fromhex(read_fact(db, "key_check")), "key check")
+            self.vault = Vault.of_site(self.folder, read_fact(db, "key_check"))
+        location.remember()  # Only now is a changed URL known to lead to the same register.
 
     @staticmethod
     def of(site: SiteFolder) -> "Site":
@@ -50,56 +59,41 @@ class Site:
         site.tidy()
         return site
 
+    def reading(self) -> AbstractContextManager[Connection]:
+        """Sees the register as it was at one moment."""
+        return self.database.reading()
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """All or nothing. Writers take turns, on all of the site's servers."""
+        with self.database.writing() as db:
+            self.database.known_revision(db)  # A newer version may have upgraded it since it was opened.
+            yield db
+
     def tidy(self) -> None:
-        """Erase what has expired, and rewrite the file if a person's data has been erased from it."""
+        """Erase what has expired, and rewrite the database if a person's data has been erased from it."""
         with self.reading() as db:
-            if not erasure.is_due(db):
+            if not erasure.is_due(db) or time.monotonic() < self._untidy_until_s:
                 return
-        # A read-only or full site stays readable, without what has expired; the next opening tries again.
-        with suppress(FileError):
+        try:
             with self.writing() as db:
                 erasure.expire(db)
                 erased = read_fact(db, erasure.TO_SCRUB)
             if erased:
-                # Deleted rows are zeroed, but a page that was once split may still hold copies of them.
-                with self._transaction("VACUUM", "written") as db:
+                self.database.scrub()
+                with self.writing() as db:
                     erasure.scrubbed(db, erased)
+        except FileError:  # A read-only or full site stays readable, without what has expired.
+            self._untidy_until_s = time.monotonic() + _TIDY_AGAIN_S
 
-    def reading(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN", "read")
-
-    def writing(self) -> AbstractContextManager[Connection]:
-        """All or nothing. Writers take turns from the start, so none fails halfway for want of the lock."""
-        return self._transaction("BEGIN IMMEDIATE", "written")
-
-    @contextmanager
-    def _transaction(self, begin: str, action: str) -> Iterator[Connection]:
-        try:
-            with self._engine.begin() as db:
-                db.exec_driver_sql(begin)
-                yield db
-        except IntegrityError:
-            raise
-        except DatabaseError as error:
-            raise FileError(self._database, f"cannot be {action}: {error.orig}. Nothing was changed") from error
-
-    def _migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
-
-        with self.writing() as db:
-            # Rebuilding a table must not delete the rows that refer to it. The setting is ignored in a transaction.
-            for statement in ("COMMIT", "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE"):
-                db.exec_driver_sql(statement)
-            revision = _revision(db)
-            if revision and revision > tables.REVISION:
-                raise FileError(self._database, "was written by a newer Tallycam; upgrade to open it")
-            config = Config(attributes={"connection": db})
-            config.set_main_option("script_location", "tallycam.store:migrations")
-            command.upgrade(config, "head")
-            if revision is None:
-                write_fact(db, "key_check", Vault.create(self.folder / "key").seal(b"", "key check").hex())
-                write_fact(db, "policy", {"time_zone": _machine_zone()})
+    def _begin_register(self, db: Connection) -> None:
+        if (self.folder / KEY_FILE).exists():
+            raise self.database.fault(
+                "is missing or empty, but the site has a key, so it had a register. Bring that back with "
+                "`tallycam restore`. To start afresh, use another folder"
+            )
+        write_fact(db, "key_check", Vault.create(self.folder).new_check())
+        write_fact(db, "policy", {"time_zone": _machine_zone()})
 
 
 def _machine_zone() -> str:
@@ -109,14 +103,3 @@ def _machine_zone() -> str:
     with warnings.catch_warnings(action="ignore"), suppress(LookupError, ValueError):
         return ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
     return "UTC"
-
-
-def _configure(connection: Any, _record: object) -> None:
-    connection.isolation_level = None  # Left to itself, the driver keeps schema changes out of transactions.
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA secure_delete = ON")
-
-
-def _revision(db: Connection) -> str | None:
-    known = inspect(db).has_table("alembic_version")
-    return db.scalar(text("SELECT version_num FROM alembic_version")) if known else None

@@ -1,5 +1,6 @@
 """The tables as they are now. Every change here needs a migration."""
 
+import secrets
 from datetime import UTC, datetime
 
 from sqlalchemy import (
@@ -22,7 +23,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0003"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0004"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -47,6 +48,10 @@ def _owner(name: str, table: str, *, primary_key: bool = False, index: bool = Tr
 def _link(name: str, table: str, on_delete: str = "SET NULL") -> Column[int]:
     """A row that this one may refer to."""
     return Column(name, Integer, ForeignKey(f"{table}.id", ondelete=on_delete), index=True)
+
+
+def new_tag() -> str:
+    return secrets.token_hex(12)
 
 
 metadata = MetaData(
@@ -93,7 +98,8 @@ people = Table(
     _link("campus_id", "campuses"),
     Column("source_id", Text, index=True),
     Column("by_hand", Text),  # why the camera is never to mark them
-    Column("twins", Text),  # shared by people whom the camera cannot tell apart
+    Column("twins", Text, index=True),  # shared by people whom the camera cannot tell apart
+    Column("tags", Text, default=new_tag),  # their own and, after a space, that of each record merged into theirs
     sqlite_autoincrement=True,
 )
 
@@ -133,6 +139,16 @@ learned = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 
+# What a restore must erase again. A tag is random, so once its person has gone it means something only in a backup.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("id", Text, primary_key=True, default=new_tag),
+    Column("tag", Text, nullable=False),
+    Column("why", Text, nullable=False),  # forgotten, withdrawn or expired
+    Column("at", Moment, nullable=False),
+)
+
 courses = Table(
     "courses",
     metadata,
@@ -140,7 +156,7 @@ courses = Table(
     Column("code", Text, nullable=False, unique=True),
     Column("title", Text),
     _link("campus_id", "campuses"),
-    Column("source_id", Text),
+    Column("source_id", Text, index=True),
     Column("has_roster", Boolean, nullable=False, default=False),
 )
 

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -9,39 +10,65 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tallycam.errors import FileError, blaming
-from tallycam.files import replacing
+from tallycam.files import write_private
 
+KEY_FILE = "key"
+# A key waits under this name until its register has been saved, so `key` without a register always means a loss.
+_WAITING_KEY_FILE = ".key-waiting"
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
-_CURE = "Restore it from a backup: without it the enrolled faces cannot be read"
+_CURE = "Copy the right one from its backup, or from another server of this site: the enrolled faces need it"
 
 
 class Vault:
     """AES-256-GCM. A sealed value opens only for the `purpose` that it was sealed for."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        if not path.exists():
-            raise FileError(path, f"the site's key is missing. {_CURE}")
-        with blaming(path, "read"):
-            key = path.read_bytes()
-            if path.stat().st_mode & 0o077 and os.access(path, os.W_OK):
-                path.chmod(0o600)  # Copying a site often loosens it.
+    def __init__(self, path: Path, key: bytes | None = None) -> None:
+        self.path = path
+        if key is None:
+            if not path.exists():
+                raise FileError(path, f"the site's key is missing. {_CURE}")
+            with blaming(path, "read"), path.open("rb") as file:
+                key = file.read(_KEY_BYTES + 1)
         if len(key) != _KEY_BYTES:
             raise FileError(path, f"is not a site's key. {_CURE}")
-        self._cipher = AESGCM(key)
+        self._key, self._cipher = key, AESGCM(key)
 
     @classmethod
-    def create(cls, path: Path) -> Self:
-        """Make a key, unless an interrupted first start has left one."""
+    def create(cls, folder: Path) -> Self:
+        """A key for a register that is about to be saved."""
+        vault = cls(folder / KEY_FILE, secrets.token_bytes(_KEY_BYTES))
+        vault.wait_in(folder)
+        return vault
+
+    @classmethod
+    def of_site(cls, folder: Path, key_check: str) -> Self:
+        path = folder / KEY_FILE
         if not path.exists():
-            with replacing(path) as draft:
-                draft.touch(0o600)
-                with draft.open("wb") as file:
-                    file.write(secrets.token_bytes(_KEY_BYTES))
-                    file.flush()
-                    os.fsync(file.fileno())
-        return cls(path)
+            with suppress(FileError, OSError):  # There is none, or it is another register's, or it has just been moved.
+                if cls(folder / _WAITING_KEY_FILE).passes(key_check):
+                    (folder / _WAITING_KEY_FILE).rename(path)
+        vault = cls(path)
+        vault.open(bytes.fromhex(key_check), "key check")
+        with suppress(OSError):
+            if path.stat().st_mode & 0o077 and os.access(path, os.W_OK):
+                path.chmod(0o600)  # Copying a site often loosens it.
+        return vault
+
+    def wait_in(self, folder: Path) -> None:
+        self.copy_to(folder / _WAITING_KEY_FILE)
+
+    def copy_to(self, path: Path) -> None:
+        write_private(path, self._key)
+
+    def new_check(self) -> str:
+        """By this, a register or a backup knows its key."""
+        return self.seal(b"", "key check").hex()
+
+    def passes(self, key_check: str) -> bool:
+        with suppress(FileError, ValueError):
+            return self.open(bytes.fromhex(key_check), "key check") == b""
+        return False
 
     def seal(self, plain: bytes, purpose: str) -> bytes:
         nonce = secrets.token_bytes(_NONCE_BYTES)
@@ -51,4 +78,4 @@ class Vault:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose.encode())
         except InvalidTag:
-            raise FileError(self._path, f"is not the key that this site's data was sealed with. {_CURE}") from None
+            raise FileError(self.path, f"is not the key that this site's data was sealed with. {_CURE}") from None

@@ -32,7 +32,7 @@ tokens = Table(
     Column("label", Text, nullable=False),
     Column("options", JSON, nullable=False),  # a kiosk's place
     Column("made_at", Moment, nullable=False),
-    Column("expires_at", Moment),
+    Column("expires_at", Moment, index=True),
     sqlite_autoincrement=True,
 )
 

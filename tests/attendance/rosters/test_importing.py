@@ -98,14 +98,14 @@ def bulk(register):
     )
 
 
-def test_oneroster_1_2(bulk, site):
+def test_oneroster_1_2(bulk, database):
     assert tallycam.import_roster(bulk).added == {
         "campuses": ["North", "South"],
         "courses": ["C", "k2", "k3"],
         "people": ["a", "b"],
     }
     assert list(map(str, roster_list("C").table.rows[0][:5])) == ["a", "Ada Abara", "South", "2027-03-01", "2127-06-30"]
-    assert b"hunter2" not in (site / "tallycam.db").read_bytes()
+    assert b"hunter2" not in database.content()
     assert tallycam.import_roster(bulk) == NOTHING
 
 

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from tallycam.store import camera_tables, web_tables  # noqa: F401 - They add to the metadata.
+from tallycam.store import schema  # noqa: F401 - It completes the metadata.
 from tallycam.store.tables import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)

@@ -1,0 +1,76 @@
+"""What a site needs of its database, whichever kind that is."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy import Connection, Table, column, inspect, select, table
+
+from tallycam.errors import DatabaseUnavailableError
+from tallycam.store.tables import REVISION
+
+LOCK_WAIT_S = 60
+_REVISION = select(table("alembic_version", column("version_num")))
+_ONE_MIGRATION = threading.Lock()  # Alembic keeps the connection that it works on in a global.
+
+
+class Database(ABC):
+    @abstractmethod
+    def fault(self, reason: str) -> DatabaseUnavailableError:
+        """An error that says which database is meant, and no password."""
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Connection]:
+        """Sees the database as it was at one moment."""
+
+    @abstractmethod
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All or nothing. Writers take turns from the start, so what one has read stays true until it ends."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no copy of a deleted row in the database's files."""
+
+    @abstractmethod
+    def damage(self) -> str | None:
+        """What a search of the database's files finds wrong."""
+
+    @abstractmethod
+    def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
+        """Add whole rows, ids included, whose values are as SQLite's driver gives them."""
+
+    def _changing_tables(self) -> AbstractContextManager[Connection]:
+        return self.writing()
+
+    def revision(self, db: Connection) -> str | None:
+        """None if the database is empty. A newer one is refused."""
+        return self.known_revision(db) if inspect(db).has_table("alembic_version") else None
+
+    def known_revision(self, db: Connection) -> str | None:
+        revision: str | None = db.scalar(_REVISION)
+        if revision and revision > REVISION:
+            raise self.fault("was written by a newer Tallycam; upgrade to open it")
+        return revision
+
+    @contextmanager
+    def migrating(self) -> Iterator[tuple[Connection, bool]]:
+        """A writer's turn in which the tables have just been brought up to date, and whether they are new."""
+        with self._changing_tables() as db:
+            revision = self.revision(db)
+            if revision != REVISION:
+                self._upgrade(db)
+            yield db, revision is None
+
+    def _upgrade(self, db: Connection) -> None:
+        migrate(db)
+
+
+def migrate(db: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", "tallycam.store:migrations")
+    with _ONE_MIGRATION:
+        command.upgrade(config, revision)

@@ -1,0 +1,179 @@
+"""A register on a PostgreSQL server, which several machines may share."""
+
+import atexit
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import Connection, Engine, LargeBinary, Table, Text, create_engine, event, exc, func, select, text
+
+from tallycam.errors import DatabaseUnavailableError, TallycamError
+from tallycam.store.database import LOCK_WAIT_S, Database
+from tallycam.store.erasure import TO_SCRUB
+from tallycam.store.schema import all_tables, personal_tables
+
+_WRITERS_TURN, _SCRUBBERS_TURN = 0x7A11CA01, 0x7A11CA02  # advisory locks
+_SCRUB_WAIT_S = 3
+
+# Either end notices within half a minute that the other has vanished. The URL may say otherwise.
+_LINK = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
+_DEFAULTS = {"connect_timeout": 10, "application_name": "tallycam", **_LINK}
+_SESSION = f"""
+    SET lock_timeout = '{LOCK_WAIT_S}s'; SET jit = off; SET default_transaction_isolation = 'read committed';
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
+    SET tcp_user_timeout = '30s';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+_OLDER_THAN_THE_ERASURE = text("""
+    SELECT count(*) FROM pg_stat_activity, facts WHERE name = :fact AND pid <> pg_backend_pid() AND (
+        age(backend_xid) >= age(facts.xmin)
+        OR datname = current_database() AND backend_type = 'client backend' AND age(backend_xmin) >= age(facts.xmin))
+""").bindparams(fact=TO_SCRUB)
+_SORTED_BY_LOCALE = text("""
+    SELECT table_name, column_name FROM information_schema.columns
+    WHERE table_schema = current_schema() AND data_type = 'text' AND collation_name IS NULL
+""")
+
+
+class PostgreSQL(Database):
+    def __init__(self, url: str, folder: Path) -> None:
+        given = _parameters(url)
+        self._folder, self._engine = folder, _engine(url)
+        place = ":".join(given[part] for part in ("host", "port") if part in given) or "this machine"
+        self._name = f"the PostgreSQL database {given.get('dbname', 'of this user')} on {place}"
+
+    def fault(self, reason: str) -> DatabaseUnavailableError:
+        return DatabaseUnavailableError(self._folder, f"{self._name} {reason}")
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._connected("read") as db:
+            yield db.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._connected("written") as db:
+            db.execute(select(func.pg_advisory_xact_lock(_WRITERS_TURN)))
+            yield db
+            try:
+                db.commit()
+            except exc.OperationalError as error:
+                if not error.connection_invalidated:
+                    raise
+                raise self.fault("was lost while saving. When it is back, see whether the change was made") from error
+
+    def scrub(self) -> None:
+        with self._connected("rewritten") as db:
+            db.execution_options(isolation_level="AUTOCOMMIT").detach()  # Its lock and its setting end with it.
+            # Everyone else queues behind a rewrite that waits for a table, so it must not wait long.
+            db.exec_driver_sql(f"SET lock_timeout = '{_SCRUB_WAIT_S}s'")
+            db.execute(select(func.pg_advisory_lock(_SCRUBBERS_TURN)))
+            deadline_s = time.monotonic() + _SCRUB_WAIT_S
+            while db.scalar(_OLDER_THAN_THE_ERASURE):  # For their sake, the deleted rows would be copied too.
+                if time.monotonic() > deadline_s:
+                    raise self.fault("cannot be rewritten while an older transaction is open")
+                time.sleep(0.02)
+            db.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in personal_tables())}")
+
+    def damage(self) -> None:
+        """The server looks after its own files."""
+
+    def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
+        driver: Any = db.connection.driver_connection
+        names = ", ".join(f'"{column.name}"' for column in into.c)
+        with driver.cursor() as cursor, cursor.copy(f'COPY "{into.name}" ({names}) FROM STDIN') as copy:
+            for row in rows:
+                copy.write_row(row)
+        if (key := into.autoincrement_column) is not None:
+            # No id is given out twice, neither one of these nor one that the table had before.
+            counter = db.scalar(select(func.pg_get_serial_sequence(into.name, key.name)))
+            highest = func.greatest(func.max(key), text(f"(SELECT last_value FROM {counter} WHERE is_called)"))
+            db.execute(select(func.setval(text(f"'{counter}'"), highest)))
+
+    def _upgrade(self, db: Connection) -> None:
+        if (encoding := db.scalar(text("SHOW server_encoding"))) != "UTF8":
+            raise self.fault(f"cannot hold all names in {encoding}. Make it with `createdb -E UTF8 -T template0`")
+        super()._upgrade(db)
+        # Text sorts and folds case as in SQLite, whatever the server's locale.
+        for table, column in db.execute(_SORTED_BY_LOCALE).all():
+            if table in {one.name for one in all_tables()}:
+                db.exec_driver_sql(f'ALTER TABLE "{table}" ALTER "{column}" TYPE text COLLATE "C"')
+        # The planner's statistics quote values, and are beyond the reach of erasure.
+        for one in personal_tables():
+            if quoted := [column.name for column in one.c if isinstance(column.type, Text | LargeBinary)]:
+                changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in quoted)
+                db.exec_driver_sql(f'ALTER TABLE "{one.name}" {changes}')
+
+    @contextmanager
+    def _connected(self, action: str) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as db:
+                yield db
+        except exc.IntegrityError:
+            raise
+        except exc.TimeoutError as error:
+            raise self.fault(f"cannot be {action}: it is too busy. Nothing was changed") from error
+        except (exc.DBAPIError, psycopg.Error) as error:
+            cause = error.orig if isinstance(error, exc.DBAPIError) else error
+            if not isinstance(cause, psycopg.Error):  # It is another database's.
+                raise
+            said = str(cause).partition("\n")[0].rstrip(".")  # The later lines may quote a row.
+            if isinstance(cause, psycopg.DataError):
+                raise TallycamError(f"A value cannot be used: {said}. Nothing was changed.") from error
+            raise self.fault(f"cannot be {action}: {said}. Nothing was changed") from error
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    """A mistyped URL puts pieces of its password into its other parts, so none of such a URL is ever repeated."""
+    url, known = re.subn(r"^postgres(ql)?(\+psycopg2?)?://", "postgresql://", url)
+    with suppress(psycopg.Error, ValueError):
+        given: dict[str, Any] = conninfo_to_dict(url) if known else {"port": "none"}
+        host, name, port = (given.get(part, "") for part in ("host", "dbname", "port"))
+        if "@" not in host + name and re.fullmatch("[0-9,]*", port):
+            return given
+    raise TallycamError(
+        "The database's URL must look like postgresql://USER:PASSWORD@HOST:5432/NAME. "
+        "In a password, write @ as %40, / as %2F and % as %25."
+    )
+
+
+class _WithoutNul(StrDumperUnknown):
+    """PostgreSQL's text cannot hold NUL, which a search or a sign-in may well be sent."""
+
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
+
+
+@cache
+def _engine(url: str) -> Engine:
+    """One pool for each process, however often it opens the site."""
+    engine = create_engine(
+        "postgresql+psycopg://",
+        # A prepared statement would come to be planned without regard to its values.
+        connect_args=_DEFAULTS | _parameters(url) | {"client_encoding": "utf8", "prepare_threshold": None},
+        pool_pre_ping=True,
+        pool_size=5,
+        max_overflow=25,
+        pool_timeout=LOCK_WAIT_S,
+        hide_parameters=True,
+        use_native_hstore=False,
+    )
+
+    @event.listens_for(engine, "connect", insert=True)
+    def configure(connection: psycopg.Connection[Any], _record: object) -> None:
+        connection.adapters.register_dumper(str, _WithoutNul)
+        connection.execute(_SESSION)
+        connection.commit()
+
+    os.register_at_fork(after_in_child=lambda: engine.dispose(close=False))
+    atexit.register(engine.dispose)
+    return engine

@@ -1,0 +1,19 @@
+"""All the tables, whichever file declares them."""
+
+from sqlalchemy import Table
+
+from tallycam.store import camera_tables, tables, web_tables  # noqa: F401 - They add to the metadata.
+
+
+def all_tables() -> list[Table]:
+    """Each comes after those that it refers to."""
+    return tables.metadata.sorted_tables
+
+
+def personal_tables() -> list[Table]:
+    """Those that erasing a person may delete from."""
+    found = [tables.people, tables.photos, tables.learned]
+    for table in all_tables():
+        if any(key.column.table in found for key in table.foreign_keys):
+            found.append(table)
+    return found

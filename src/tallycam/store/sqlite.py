@@ -1,0 +1,74 @@
+"""A register in one file."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, NullPool, Table, create_engine, exc, insert
+
+from tallycam.errors import DatabaseUnavailableError
+from tallycam.store.database import LOCK_WAIT_S, Database
+
+FILE = "tallycam.db"
+
+
+class SQLite(Database):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # In this mode, a file that has gone is an error and not a new, empty database.
+        self._uri = f"{path.absolute().as_uri()}?mode=rw"
+        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+
+    def _connect(self) -> sqlite3.Connection:
+        # Left to begin transactions itself, the driver keeps schema changes out of them.
+        connection = sqlite3.connect(self._uri, LOCK_WAIT_S, isolation_level=None, check_same_thread=False, uri=True)
+        connection.execute("PRAGMA secure_delete = ON")
+        return connection
+
+    def fault(self, reason: str) -> DatabaseUnavailableError:
+        return DatabaseUnavailableError(self.path, reason)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._transaction("read", "PRAGMA query_only = ON", "BEGIN")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        # A commit is the journal's removal, which only EXTRA makes proof against a power cut.
+        return self._transaction("written", "PRAGMA foreign_keys = ON", "PRAGMA synchronous = EXTRA", "BEGIN IMMEDIATE")
+
+    def _changing_tables(self) -> AbstractContextManager[Connection]:
+        # Rebuilding a table must not delete the rows that refer to it.
+        return self._transaction("written", "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
+
+    def scrub(self) -> None:
+        # Deleted rows are zeroed, but a page that was once split may still hold copies of them.
+        with self._transaction("written", "VACUUM"):
+            pass
+
+    def damage(self) -> str | None:
+        with self.reading() as db:
+            found = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+        return None if found == "ok" else found
+
+    def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
+        with closing(db.connection.cursor()) as cursor:
+            cursor.executemany(str(insert(into).compile(db)), rows)  # type: ignore[arg-type]
+
+    def copy_to(self, path: Path) -> None:
+        with self._transaction("copied") as db:
+            db.exec_driver_sql("VACUUM INTO ?", (str(path.absolute()),))
+
+    @contextmanager
+    def _transaction(self, action: str, *first: str) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as db:
+                for statement in first:
+                    db.exec_driver_sql(statement)
+                yield db
+        except exc.IntegrityError:
+            raise
+        except (exc.DatabaseError, sqlite3.DatabaseError) as error:
+            cause = error.orig if isinstance(error, exc.DatabaseError) else error
+            if not isinstance(cause, sqlite3.Error):  # It is another database's.
+                raise
+            raise self.fault(f"cannot be {action}: {cause}. Nothing was changed") from error
