@@ -8,7 +8,7 @@ from tallycam.attendance.reports.lists import roster_list
 AT = "2027-03-01T09:00"
 
 
-def test_forgetting_leaves_no_trace_in_the_file(register, site, command):
+def test_forgetting_leaves_no_trace_in_the_file(register, database, command):
     rows = [f"pupil-{n:04},Name-{n:04}-x,mail-{n:04}@x.example" for n in range(600)]
     tallycam.import_roster(register.file("\n".join(["id,name,email", *rows[::-1]])), course="C")
     register.call(AT, ["pupil-0300"])
@@ -17,7 +17,7 @@ def test_forgetting_leaves_no_trace_in_the_file(register, site, command):
     tallycam.export_moodle("C", AT)
     assert "add --yes" in command("forget", "other-0300", fails=True).err
     command("forget", "other-0300", "--yes")
-    content = b"".join(path.read_bytes() for path in site.iterdir())
+    content = database.content()
     assert b"-0300" not in content and b"-0301" in content
     assert len(register.marks(AT)) == 599
 
