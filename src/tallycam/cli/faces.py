@@ -114,6 +114,8 @@ def roll(
         print_json(result.as_json())
     else:
         print_roll(result)
+        if result.lesson and result.review:
+            notice("Next: `tallycam review list --out review.html`, then `tallycam review settle`.")
 
 
 def print_roll(result: "Roll") -> None:
