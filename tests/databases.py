@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 BOTH = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+only_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 class Database:
@@ -35,6 +36,14 @@ class Database:
             return self.server.run(statement, self.url)
         with closing(sqlite3.connect(self.site / "tallycam.db", 60)) as db, db:
             return db.execute(statement).fetchall()
+
+    def rows(self):
+        """Those of every table, by its name, and alike from either database."""
+        from tallycam.store.schema import all_tables
+        from tallycam.store.site import Site
+
+        with Site(self.site).reading() as db:
+            return {one.name: db.execute(one.select().order_by(*one.primary_key)).all() for one in all_tables()}
 
     def content(self):
         """Every byte that the site's folder and its database hold."""

@@ -20,10 +20,12 @@ from tallycam.attendance.rosters.importing import import_roster as import_roster
 from tallycam.attendance.sheets import sheet as sheet
 from tallycam.attendance.site_methods import reembed as reembed
 from tallycam.attendance.timetable import import_timetable as import_timetable
+from tallycam.errors import DatabaseUnavailableError as DatabaseUnavailableError
 from tallycam.errors import FileError as FileError
 from tallycam.errors import MissingAssetError as MissingAssetError
 from tallycam.errors import MissingMethodError as MissingMethodError
 from tallycam.errors import TallycamError as TallycamError
+from tallycam.errors import WouldReplaceError as WouldReplaceError
 from tallycam.lab.capturing import capture as capture
 from tallycam.lab.clustering import cluster as cluster
 from tallycam.lab.compare.budget import Prices as Prices
@@ -34,7 +36,9 @@ from tallycam.lab.labelled_boxes import train_rcnn as train_rcnn
 from tallycam.lab.photo_faces import find_faces as find_faces
 from tallycam.learn.classifiers import Recipe as Recipe
 from tallycam.live.forgetting import forget as forget
+from tallycam.live.restoring import restore as restore
 from tallycam.nets.assets import pull as pull
+from tallycam.store.backups.making import backup as backup
 from tallycam.traffic.correcting import Corrections as Corrections
 from tallycam.traffic.counting import count as count
 from tallycam.traffic.results import Count as Count

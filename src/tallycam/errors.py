@@ -25,6 +25,10 @@ class DatabaseUnavailableError(FileError):
     """The register's database cannot be used now: it is down, out of reach, full, read-only or damaged."""
 
 
+class WouldReplaceError(TallycamError):
+    """Data would be replaced, and the caller has not said that it may be."""
+
+
 class MissingAssetError(TallycamError):
     """A model or sample is not on this machine and cannot be fetched."""
 

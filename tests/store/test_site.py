@@ -22,6 +22,7 @@ from tallycam.store.changes import changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.templates import add_templates, load_gallery
+from tests.databases import only_sqlite
 
 TEMPLATE = np.arange(128, dtype=np.float32)[None]
 CROPS = np.zeros((1, 160, 160, 3), np.uint8)
@@ -114,7 +115,7 @@ def read_only_copy(site):
             os.seteuid(me)
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@only_sqlite
 def test_a_read_only_site_can_be_read_but_shows_no_expired_face(opened, site):
     with opened.writing() as db:
         db.execute(update(tables.consents).values(expires_at=now() - timedelta(seconds=1)))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from tallycam.errors import MissingMethodError, TallycamError
 from tallycam.faces.finder import FaceFinder
-from tallycam.faces.methods import FINDERS, RECOGNISERS
+from tallycam.faces.methods import RECOGNISERS, finders_of
 from tallycam.faces.recogniser import Learner, Recogniser
 from tallycam.nets.assets import hashes
 from tallycam.progress import Progress, silent
@@ -33,7 +33,7 @@ class SiteMethods:
         with site.reading() as db:
             own_finder, tied = read_fact(db, "detector"), _tied_to(db)
         with ThreadPoolExecutor(1) as pool:  # The two load side by side.
-            finder = pool.submit(FINDERS.make, detector or own_finder, device)
+            finder = pool.submit(finders_of(site.folder).make, detector or own_finder, device)
             try:
                 made = RECOGNISERS.make(recogniser or tied.get("name"), device)
             except MissingMethodError as error:

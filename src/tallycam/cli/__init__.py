@@ -12,12 +12,26 @@ from typing import Annotated
 import typer
 
 from tallycam.cli import attendance, faces, lessons, machine, methods, people, reports, rosters, serve, traffic, watch
+from tallycam.cli import site as backups
 from tallycam.cli.options import Site
 from tallycam.cli.terminal import notice
 from tallycam.errors import TallycamError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (faces, attendance, rosters, lessons, people, reports, traffic, serve, watch, methods, machine):
+for commands in (
+    faces,
+    attendance,
+    rosters,
+    lessons,
+    people,
+    reports,
+    traffic,
+    serve,
+    watch,
+    backups,
+    methods,
+    machine,
+):
     app.add_typer(commands.app)
 
 

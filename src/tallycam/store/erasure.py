@@ -66,16 +66,16 @@ def _erase_faces(db: Connection, person_ids: Collection[int], why: str, at: date
         db.execute(delete(crops).where(crops.c.person_id.in_(chunk)))
         called = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
         db.execute(delete(photos).where(called))
-    ask_for_scrub(db)
-
-
-def ask_for_scrub(db: Connection) -> None:
     write_fact(db, TO_SCRUB, secrets.token_hex(8))
 
 
 def scrubbed(db: Connection, token: str) -> None:
     if read_fact(db, TO_SCRUB) == token:  # Otherwise more has been erased meanwhile.
         db.execute(delete(facts).filter_by(name=TO_SCRUB))
+
+
+def count_tombstones(db: Connection) -> int:
+    return db.execute(select(func.count()).select_from(tombstones)).scalar_one()
 
 
 def is_due(db: Connection) -> bool:

@@ -1,5 +1,6 @@
 """A site: one folder with a key, and the database that holds its register."""
 
+import logging
 import time
 import warnings
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from sqlalchemy import Connection
 from tallycam import settings
 from tallycam.errors import FileError
 from tallycam.store import erasure, tables
+from tallycam.store.backups.erasure_lists import update_lists
+from tallycam.store.backups.site_files import clear_staging
 from tallycam.store.location import Location
 from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.vault import KEY_FILE, Vault
@@ -29,8 +32,8 @@ class Site:
     """
 
     def __init__(self, folder: str | PathLike[str] | None = None, database_url: str | None = None) -> None:
-        self.folder = settings.site_folder() if folder is None else Path(folder)
-        self._untidy_until_s = 0.0
+        self.folder = folder_of(folder)
+        self._untidy_until_s, self._unreached = 0.0, list[Path]()
         location = Location(self.folder, database_url)
         if location.url and not location.remembered and location.has_file():
             raise FileError(
@@ -38,7 +41,7 @@ class Site:
                 "holds this site's register, but TALLYCAM_DATABASE_URL names another database. To move there, run "
                 "`tallycam backup` without that variable, then `tallycam restore` with it",
             )
-        self.database = location.database()
+        self.database, self.url = location.database(), location.url
         with self.reading() as db:
             revision = self.database.revision(db)
         if not location.remembered:
@@ -71,20 +74,32 @@ class Site:
             yield db
 
     def tidy(self) -> None:
-        """Erase what has expired, and rewrite the database if a person's data has been erased from it."""
+        """Erase what has expired, and finish each erasure: list it beside the backups, and leave no copy."""
         with self.reading() as db:
-            if not erasure.is_due(db) or time.monotonic() < self._untidy_until_s:
-                return
+            is_due, tombstones = erasure.is_due(db), erasure.count_tombstones(db)
+        self._list_erasures(tombstones)
+        clear_staging(self.folder)
+        if not is_due or time.monotonic() < self._untidy_until_s:
+            return
         try:
             with self.writing() as db:
                 erasure.expire(db)
                 erased = read_fact(db, erasure.TO_SCRUB)
+                tombstones = erasure.count_tombstones(db)
+            self._list_erasures(tombstones)
             if erased:
                 self.database.scrub()
                 with self.writing() as db:
                     erasure.scrubbed(db, erased)
         except FileError:  # A read-only or full site stays readable, without what has expired.
             self._untidy_until_s = time.monotonic() + _TIDY_AGAIN_S
+
+    def _list_erasures(self, count: int) -> None:
+        unreached = update_lists(self.database, self.folder, count)
+        for place in set(unreached).difference(self._unreached):
+            message = "The backups in %s cannot be told of the latest erasures. Bring them back, or back up anew."
+            logging.getLogger("tallycam").warning(message, place)
+        self._unreached = unreached
 
     def _begin_register(self, db: Connection) -> None:
         if (self.folder / KEY_FILE).exists():
@@ -94,6 +109,10 @@ class Site:
             )
         write_fact(db, "key_check", Vault.create(self.folder).new_check())
         write_fact(db, "policy", {"time_zone": _machine_zone()})
+
+
+def folder_of(site: SiteFolder) -> Path:
+    return site.folder if isinstance(site, Site) else settings.site_folder() if site is None else Path(site)
 
 
 def _machine_zone() -> str:

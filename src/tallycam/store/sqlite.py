@@ -47,7 +47,13 @@ class SQLite(Database):
 
     def damage(self) -> str | None:
         with self.reading() as db:
-            found = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+            try:
+                found = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+            except exc.OperationalError:  # It is locked, say, or may not be read.
+                raise
+            except exc.DatabaseError as error:
+                found = str(error.orig)
+                db.rollback()
         return None if found == "ok" else found
 
     def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:

@@ -38,7 +38,7 @@ class Vault:
     def create(cls, folder: Path) -> Self:
         """A key for a register that is about to be saved."""
         vault = cls(folder / KEY_FILE, secrets.token_bytes(_KEY_BYTES))
-        vault.wait_in(folder)
+        vault.copy_to(folder / _WAITING_KEY_FILE)
         return vault
 
     @classmethod
@@ -54,9 +54,6 @@ class Vault:
             if path.stat().st_mode & 0o077 and os.access(path, os.W_OK):
                 path.chmod(0o600)  # Copying a site often loosens it.
         return vault
-
-    def wait_in(self, folder: Path) -> None:
-        self.copy_to(folder / _WAITING_KEY_FILE)
 
     def copy_to(self, path: Path) -> None:
         write_private(path, self._key)

@@ -1,0 +1,62 @@
+"""Backing up and restoring a site."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import tallycam
+from tallycam.cli.options import By, Site
+from tallycam.cli.terminal import agrees, notice, run, say
+from tallycam.errors import TallycamError, WouldReplaceError
+
+app = Typer()
+
+
+@app.command()
+def backup(
+    to: Annotated[
+        str, Argument(metavar="FILE_OR_FOLDER", help="Where to write it. In a folder it is named by the time.")
+    ],
+    key: Annotated[
+        str | None,
+        Option(metavar="FILE_OR_FOLDER", help="Also copy the key here, apart from the backups. Needed the first time."),
+    ] = None,
+    site: Site = None,
+) -> None:
+    """Write the register and the site's files to one encrypted file, while the site runs."""
+    made = run(partial(tallycam.backup, to, key=key))
+    say(f"Wrote {made.file} ({made.file.stat().st_size / 1e6:,.1f} MB). Keep {made.erasures.name} beside it.")
+    if made.key:
+        say(f"The key is in {made.key}. Without it, no backup can be read.")
+        if made.key.parent.samefile(made.file.parent):
+            notice("Move the key elsewhere: whoever has both can read the faces.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, Argument(metavar="BACKUP", help="A file that `backup` wrote.")],
+    key: Annotated[Path | None, Option(metavar="FILE", help="The key's copy, if the site's folder has no key.")] = None,
+    erasures: Annotated[
+        Path | None, Option(metavar="FILE", help="The newest list of erasures, if it is not beside the backup.")
+    ] = None,
+    without_erasures: Annotated[
+        bool, Option("--without-erasures", help="Go on although every list is lost. Erased people may come back.")
+    ] = False,
+    yes: Annotated[bool, Option("--yes", help="Replace a site that holds data without asking.")] = False,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Bring back a backup, less whoever has been erased since."""
+    job = partial(tallycam.restore, file, key=key, erasures=erasures, without_erasures=without_erasures, by=by)
+    try:
+        restored = run(partial(job, replace=yes))
+    except WouldReplaceError as error:
+        if not agrees(f"{error} Go on?"):
+            raise TallycamError(f"{error} Nothing was changed. To replace it, add --yes.") from None
+        restored = run(partial(job, replace=True))
+    say(f"Restored the site as it was at {restored.made_at.astimezone():%Y-%m-%d %H:%M}.")
+    if restored.forgotten or restored.consents_ended:
+        say(f"Erased again: {len(restored.forgotten)} forgotten, {restored.consents_ended} whose consent has ended.")
+    notice(*restored.notices)

@@ -1,0 +1,183 @@
+"""Putting a backup in place of a site's register and files."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from tallycam.errors import FileError, WouldReplaceError, blaming
+from tallycam.files import flush_to_disk
+from tallycam.progress import Progress
+from tallycam.store import sqlite
+from tallycam.store.backups.archive import damaged, read_label, unpack
+from tallycam.store.backups.erasing_again import erase_again
+from tallycam.store.backups.erasure_lists import Tombstone, list_name, read_list, read_tombstones
+from tallycam.store.backups.making import note_key_copy
+from tallycam.store.backups.site_files import is_kept, kept_files, staging
+from tallycam.store.copying import replace_rows
+from tallycam.store.database import Database
+from tallycam.store.location import Location
+from tallycam.store.rows import add_row, now, read_fact
+from tallycam.store.site import Site
+from tallycam.store.sqlite import SQLite
+from tallycam.store.tables import log
+from tallycam.store.vault import KEY_FILE, Vault
+
+
+@dataclass
+class Restored:
+    made_at: datetime
+    files: int = 0
+    forgotten: list[str] = field(default_factory=list)  # ids in the backup, of people who had been forgotten since
+    consents_ended: int = 0
+    notices: list[str] = field(default_factory=list)
+
+
+class Restoring:
+    """Making one checks the backup's label and the key. Nothing changes until the whole backup has been checked."""
+
+    def __init__(self, backup: Path, key: Path | None, folder: Path) -> None:
+        self._backup, self._folder, self._label = backup, folder, read_label(backup)
+        self._result = Restored(self._label.made_at)
+        own_key = folder / KEY_FILE
+        if key is None and not own_key.exists():
+            raise FileError(backup, "cannot be read without its site's key. Name the key's copy with --key")
+        self._vault = Vault(key or own_key)
+        if key and not self._vault.passes(self._label.key_check):
+            raise FileError(key, f"is not the key of the site that {backup} was made from")
+        if own_key.exists() and not Vault(own_key).passes(self._label.key_check):
+            raise FileError(
+                own_key,
+                f"is not the key of the site that {backup} was made from, and a key is never replaced. "
+                "Restore into a new folder with --site and --key",
+            )
+
+    def run(
+        self, *, erasures: Path | None, without_erasures: bool, replace: bool, by: str, progress: Progress
+    ) -> Restored:
+        location, result = Location(self._folder, None), self._result
+        file = SQLite(location.file) if location.has_file() else None
+        is_damaged = bool(file and file.damage())
+        registers = [*([file] if file and not is_damaged else []), *([location.database()] if location.url else [])]
+        has_register = any([self._holds_register(one) for one in registers])  # noqa: C419 - Each must be checked.
+        if not replace and (has_register or is_damaged):
+            raise self._would_replace()
+        known = self._listed(erasures, needed=not (has_register or without_erasures), is_latest=not has_register)
+        with staging(self._folder) as stage:
+            copy, names = self._unpacked(stage, progress)
+            if not replace and any((self._folder / name).exists() for name in names):
+                raise self._would_replace()
+            with ExitStack() as turns:
+                if is_damaged:
+                    turns.enter_context(_set_aside(location.file))
+                elif file and location.url:  # The site is moving from its file to a server.
+                    known |= turns.enter_context(_given_up(file))
+                database = location.database()
+                with database.migrating() as (db, is_new):
+                    if not (is_new or replace):
+                        raise self._would_replace()
+                    self._load(database, db, copy, known | read_tombstones(db), by)
+                    if not (self._folder / KEY_FILE).exists():
+                        self._vault.copy_to(self._folder / KEY_FILE)
+            location.remember()
+            self._move_in(stage, names)
+        if self._vault.path != self._folder / KEY_FILE:
+            note_key_copy(self._folder)
+        Site(self._folder)  # Opening it leaves no trace of the rows that were replaced.
+        return result
+
+    def _would_replace(self) -> WouldReplaceError:
+        made_at = f"{self._label.made_at.astimezone():%Y-%m-%d %H:%M}"
+        return WouldReplaceError(
+            f"The site in {self._folder} holds data. Whatever it has gained since {made_at} would be lost."
+        )
+
+    def _holds_register(self, database: Database) -> bool:
+        with database.reading() as db:
+            if database.revision(db) is None:
+                return False
+            if read_fact(db, "key_check") != self._label.key_check:
+                raise database.fault("holds another site's register. Restore into an empty database")
+        return True
+
+    def _listed(self, given: Path | None, *, needed: bool, is_latest: bool) -> set[Tombstone]:
+        """The tombstones of every list at hand. Unless one is `needed`, a damaged list is passed over."""
+        key_check = self._label.key_check
+        name, lists = list_name(key_check), [read_list(given, key_check)] if given else []
+        for path in filter(Path.exists, (self._folder / name, self._backup.parent / name)):
+            try:
+                lists.append(read_list(path, key_check))
+            except FileError as error:
+                if needed and not given:
+                    raise FileError(path, f"{error.reason}. Name a sound copy with --erasures") from None
+        if needed and not lists:
+            raise FileError(
+                self._backup,
+                f"has no {name} beside it, so people who were erased since would come back. Name the newest copy "
+                "of that file with --erasures. If all are lost, add --without-erasures and erase them again",
+            )
+        if is_latest:
+            newest = max((one.written_at for one in lists), default=self._label.made_at).astimezone()
+            self._result.notices.append(
+                f"Erasures are known up to {newest:%Y-%m-%d %H:%M}. If there were later ones, repeat them now. "
+                "Then make a new backup: from then on, this site keeps the list beside it up to date."
+            )
+        return {stone for one in lists for stone in one.tombstones}
+
+    def _unpacked(self, stage: Path, progress: Progress) -> tuple[SQLite, list[Path]]:
+        names, copy = unpack(self._backup, self._vault, stage, progress), SQLite(stage / sqlite.FILE)
+        if names[:1] != [Path(sqlite.FILE)] or not all(map(is_kept, names[1:])) or copy.damage():
+            raise damaged(self._backup)
+        with copy.migrating() as (db, _):
+            if read_fact(db, "key_check") != self._label.key_check:
+                raise damaged(self._backup)
+        return copy, names[1:]
+
+    def _load(self, database: Database, db: Connection, copy: SQLite, known: set[Tombstone], by: str) -> None:
+        """The writer's turn is held throughout, so no erasure slips in between."""
+        with copy.writing() as staged:
+            self._result.forgotten, self._result.consents_ended = erase_again(staged, known)
+            detail = f"restored from a backup of {self._label.made_at:%Y-%m-%d %H:%M %Z}"
+            add_row(staged, log, at=now(), actor=by, action="site", detail=detail)
+        replace_rows(database, db, copy)
+
+    def _move_in(self, stage: Path, names: list[Path]) -> None:
+        # Newer studies have just lost their rows, and nothing could show or delete their videos any more.
+        for name in set(kept_files(self._folder, Path("studies"))).difference(names):
+            with blaming(self._folder / name, "deleted"):
+                (self._folder / name).unlink()
+        for name in names:
+            target = (self._folder / name).resolve()
+            with blaming(target, "written"):
+                target.parent.mkdir(0o700, parents=True, exist_ok=True)
+                flush_to_disk(stage / name)
+                shutil.move(stage / name, target)
+        self._result.files = len(names)
+
+
+@contextmanager
+def _set_aside(file: Path) -> Iterator[None]:
+    """A damaged database goes only once the backup has taken its place."""
+    aside = file.with_name(f"{file.name}-damaged")
+    with blaming(file, "replaced"):
+        file.replace(aside)
+        try:
+            yield
+        except BaseException:
+            aside.replace(file)
+            raise
+        aside.unlink()
+
+
+@contextmanager
+def _given_up(file: SQLite) -> Iterator[set[Tombstone]]:
+    """Its tombstones. It is deleted while writers still wait, so that none of them adds to it unseen."""
+    with file.migrating() as (db, _):
+        yield read_tombstones(db)
+        with blaming(file.path, "deleted"):
+            file.path.unlink()
+        db.rollback()

@@ -1,0 +1,57 @@
+"""Which files of a site's folder belong in a backup, and the place where one is put together or taken apart."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tallycam.errors import FileError, TallycamError, blaming
+
+_STAGING = ".staging"
+# The key and the database's whereabouts; what belongs to a running program; and half-finished uploads.
+_LEFT_OUT = re.compile(
+    r"key|database-url|tallycam\.db.*|tallycam-erasures-\w+\.json|watch\.(json|lock)|(scratch|studies/\d+/partial)(/.*)?"
+)
+
+
+def is_kept(name: Path) -> bool:
+    return not _LEFT_OUT.fullmatch(name.as_posix()) and not any(part.startswith(".") for part in name.parts)
+
+
+def kept_files(folder: Path, within: Path = Path(), above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Their names in the folder. Links are followed: the studies may well lie on a larger disk."""
+    here = (folder / within).resolve()
+    if not here.is_dir() or any(passed.is_relative_to(here) for passed in above):
+        return
+    with blaming(here, "read"):
+        names = sorted(within / path.name for path in here.iterdir())
+    for name in filter(is_kept, names):
+        if (folder / name).is_file():
+            yield name
+        else:
+            yield from kept_files(folder, name, (*above, here))
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """An empty folder inside the site's own, since what is put there is not encrypted."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        with blaming(folder, "written"):
+            try:
+                stack.enter_context(FileLock(folder / f"{_STAGING}.lock", timeout=0, mode=0o600))
+            except Timeout:
+                raise FileError(folder, "is being backed up or restored. Try again when that has ended") from None
+            shutil.rmtree(folder / _STAGING, ignore_errors=True)
+            stack.callback(shutil.rmtree, folder / _STAGING, ignore_errors=True)
+            (folder / _STAGING).mkdir(0o700)
+        yield folder / _STAGING
+
+
+def clear_staging(folder: Path) -> None:
+    """A backup that was killed has left a copy of the register, which erasure would not reach."""
+    if (folder / _STAGING).exists():
+        with suppress(TallycamError), staging(folder):
+            pass
