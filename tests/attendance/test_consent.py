@@ -6,7 +6,8 @@ import pytest
 
 import tallycam
 from tallycam import Consent, TallycamError
-from tallycam.attendance.consent import give_consent
+from tallycam.attendance.consent import give_consent, withdrawn
+from tallycam.attendance.people import merge_people
 from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.personal import consent_form, export_person
 from tallycam.store.site import Site
@@ -113,3 +114,25 @@ def test_a_persons_data_is_theirs_alone(enrolled, tmp_path):
     assert [one["Mark"] for one in tables["Marks"]] == ["present", "review"] and tables["Consents"][0]["Note"] == "Form"
     assert {one["Person"] for one in tables["Log"]} == {"a"}
     assert (tmp_path / "a.zip").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.slow
+def test_a_face_given_for_doors_is_in_no_roll_call(enrolled, studio, tmp_path):
+    room = studio.room(tmp_path / "room.jpg", "ab")
+    give_consent("a", Consent("Door form", purpose="doors"))
+    give_consent("a", Consent("Renewed"))
+    for roll in (tallycam.roll(room), tallycam.roll(room, course="C", at=AT)):
+        assert (roll.present, roll.by_hand) == (["b"], ["a"])
+    give_consent("a", Consent("Second form", purpose="both"))
+    assert tallycam.roll(room).present == ["a", "b"]
+
+
+def test_a_withdrawal_outlasts_a_merge_with_a_lapsed_record(register, days_pass):
+    register.course(["old", "new"])
+    give_consent("old", Consent("Form"))
+    give_consent("new", Consent("Form", until=TODAY + timedelta(days=1)))
+    tallycam.withdraw_consent("old")
+    days_pass(5)
+    merge_people("old", "new")
+    with Site().reading() as db:
+        assert withdrawn(db) == {"new"}

@@ -72,3 +72,15 @@ def test_reembedding_is_all_or_nothing(enrolled, studio, tmp_path, need, stored,
     assert tallycam.reembed("mobilefacenet") == 4
     result = tallycam.roll(studio.room(tmp_path / "room.jpg", "ab"))
     assert result.present == ["a", "b"] and any("mobilefacenet" in name.lower() for name in result.models)
+
+
+@pytest.mark.slow
+def test_two_enrolments_at_once_double_no_face(register, studio, stored, tmp_path):
+    ours, theirs = studio.portraits(tmp_path / "ours", "ab"), studio.portraits(tmp_path / "theirs", "ab", "ax")
+
+    def meanwhile(task, done, total):
+        if not stored("templates"):
+            tallycam.enroll(theirs, consent="Form")
+
+    result = tallycam.enroll(ours, consent="Form", progress=meanwhile)
+    assert len(stored("templates")) == 2 and "already enrolled as x" in result.refused[0].reason

@@ -21,8 +21,9 @@ def screen(enrolled, *arrivals, replace=False, twins=False):
     """Returns the admitted candidates and the reasons for refusing the others."""
     templates = [face[None] for face in enrolled.values()]
     gallery = SimpleNamespace(people=list(enrolled), templates=templates, twins=[None] * len(enrolled))
-    batch, refused = [Candidate(name, Path(f"{name}.jpg"), None, face[None]) for name, face in arrivals], []
-    admitted = Screening(RECOGNISER, gallery, replace=replace, twins=twins).admit(batch, refused)
+    batch = [Candidate(name, Path(f"{name}.jpg"), None, face[None]) for name, face in arrivals]
+    to_replace = set(gallery.people) if replace else set()
+    admitted, refused = Screening(RECOGNISER, gallery, to_replace=to_replace, twins=twins).admit(batch)
     return admitted, [error.reason for error in refused]
 
 

@@ -1,6 +1,5 @@
 """Consent to the use of a face: who gave it, when, for what, and until when."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -8,16 +7,15 @@ from sqlalchemy import Connection, select, update
 
 from tallycam.attendance.clock import Day, end_of, optional_day
 from tallycam.attendance.codes import clean_text
-from tallycam.attendance.lookup import find_person
+from tallycam.attendance.lookup import Codes, find_people, find_person
 from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
+from tallycam.attendance.purposes import purpose_in_words
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import end_consent, in_force
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import consents, people, templates
-
-PURPOSE = "Taking attendance by face recognition"
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Consent:
     given_by: str | None = None  # a guardian; otherwise the person themselves
     given_on: Day | None = None  # by default today
     until: Day | None = None  # its last day; by default as the site's consent-days say
-    purpose: str | None = None
+    purpose: str | None = None  # attendance, doors, both, or the form's words; by default as before, or attendance
 
     def columns(self, policy: Policy) -> dict[str, object]:
         note = clean_text(self.note, "note of consent")
@@ -46,18 +44,18 @@ class Consent:
             "note": note,
             "given_by": clean_text(self.given_by, "name"),
             "given_on": given_on,
-            "purpose": clean_text(self.purpose, "purpose") or PURPOSE,
+            "purpose": purpose_in_words(self.purpose),
             "last_day": last_day,
             "expires_at": end_of(last_day, policy.zone),
         }
 
 
-def give_consent(people: Iterable[str], consent: Consent, *, by: str | None = None, site: SiteFolder = None) -> None:
+def give_consent(people: Codes, consent: Consent, *, by: str | None = None, site: SiteFolder = None) -> None:
     """Record or renew consent. Enrolled faces pass to it, and someone who had withdrawn can be enrolled again."""
     with changing(site, by) as change:
         columns = consent.columns(read_policy(change.db))
-        for person_id in {find_person(change.db, person).id for person in people}:
-            _record(change, person_id, columns)
+        for person in find_people(change.db, people):
+            _record(change, person.id, consent, columns)
 
 
 def withdraw_consent(person: str, *, note: str | None = None, by: str | None = None, site: SiteFolder = None) -> None:
@@ -79,10 +77,13 @@ def consent_for(change: Change, person_id: int, consent: Consent, policy: Policy
     named = ({"until": "last_day"}.get(name, name) for name, value in vars(consent).items() if value)
     stated = {name: columns[name] for name in named}
     same = change.db.scalar(select(consents.c.id).filter_by(person_id=person_id, **stated).where(in_force()))
-    return int(same or _record(change, person_id, columns))
+    return int(same or _record(change, person_id, consent, columns))
 
 
-def _record(change: Change, person_id: int, columns: dict[str, object]) -> int:
+def _record(change: Change, person_id: int, consent: Consent, columns: dict[str, object]) -> int:
+    if not consent.purpose:  # A renewal must not widen it unasked.
+        earlier = select(consents.c.purpose).filter_by(person_id=person_id).order_by(consents.c.id.desc()).limit(1)
+        columns = columns | {"purpose": change.db.scalar(earlier) or columns["purpose"]}
     consent_id = add_row(
         change.db,
         consents,

@@ -1,6 +1,6 @@
 """What people decide: marks by hand, and roll calls taken back or moved."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, exists, select, update
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, exists, select, update
 from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.codes import clean_text
 from tallycam.attendance.lessons import Lesson, find_lesson, lesson_by_id, lesson_to_mark
-from tallycam.attendance.lookup import Person, find_course, find_person, members
+from tallycam.attendance.lookup import Codes, Person, find_course, find_people, members
 from tallycam.attendance.marks import ATTENDED, DECISIONS, step_in_words
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.register import late_after, refresh_marks
@@ -26,7 +26,7 @@ def mark(
     course: str,
     at: When,
     status: str,
-    people: str | Iterable[str] = (),
+    people: Codes = (),
     *,
     rest: bool = False,
     note: str | None = None,
@@ -37,12 +37,11 @@ def mark(
 
     `rest` adds everyone who still waits to be marked by hand. The status "camera" takes a decision back.
     """
-    codes = [people] if isinstance(people, str) else list(people)
-    if not codes and not rest:
-        raise TallycamError("Say whom to mark: give their ids, or --rest for everyone still unmarked.")
     with changing(site, by) as change:
+        chosen = find_people(change.db, people)
+        if not chosen and not rest:
+            raise TallycamError("Say whom to mark: give their ids, or --rest for everyone still unmarked.")
         lesson = find_lesson(change.db, find_course(change.db, course), at)
-        chosen = [find_person(change.db, code) for code in codes]
         if rest:
             chosen += [one.person for one in read_sheet(change.db, lesson).marks.values() if one.status == "by_hand"]
         decide(change, lesson, chosen, status, note)

@@ -1,12 +1,12 @@
 """Courses, and putting people on and off them by hand."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from sqlalchemy import update
 
 from tallycam.attendance.clock import ALWAYS, Day, Period, optional_day
 from tallycam.attendance.codes import clean_code, clean_text
-from tallycam.attendance.lookup import Course, course_by_id, find_campus, find_course, find_person, row_id
+from tallycam.attendance.lookup import Codes, Course, course_by_id, find_campus, find_course, find_people, row_id
 from tallycam.attendance.stays import Membership, joined, last_held_days, left, read_memberships, write_memberships
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
@@ -31,16 +31,16 @@ def set_course(
 
 
 def join_course(
-    course: str, people: Iterable[str], *, period: Period = ALWAYS, by: str | None = None, site: SiteFolder = None
+    course: str, people: Codes, *, period: Period = ALWAYS, by: str | None = None, site: SiteFolder = None
 ) -> None:
     """Put known people on a course, or change their dates. Without a first day they owe nothing for past lessons."""
     with changing(site, by) as change:
-        person_ids = {find_person(change.db, person).id for person in people}
+        person_ids = {person.id for person in find_people(change.db, people)}
         add_members(change, find_course(change.db, course).id, person_ids, period)
 
 
 def leave_course(
-    course: str, people: Iterable[str], *, last_day: Day | None = None, by: str | None = None, site: SiteFolder = None
+    course: str, people: Codes, *, last_day: Day | None = None, by: str | None = None, site: SiteFolder = None
 ) -> None:
     """Take people off a course after `last_day`, or after its latest lesson. Their marks stay."""
     with changing(site, by) as change:
@@ -48,7 +48,7 @@ def leave_course(
         known = read_memberships(change.db, [course_id])
         day = optional_day(last_day) or last_held_days(change.db, [course_id]).get(course_id)
         changed = {}
-        for person in (find_person(change.db, code) for code in people):
+        for person in find_people(change.db, people):
             if (seat := (course_id, person.id)) not in known:
                 raise TallycamError(f"{person} is not on {course}.")
             changed[seat] = Membership(left(known[seat].stays, day), known[seat].listed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from sqlalchemy import Connection
 
 from tallycam.attendance.admission import Admission
 from tallycam.attendance.clock import ALWAYS, Period
@@ -27,7 +28,7 @@ from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import remove_templates
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people
-from tallycam.store.templates import add_templates, load_gallery
+from tallycam.store.templates import add_templates, gallery_stamp, load_gallery
 
 _BATCH = 128  # Photos to a transaction: an interruption loses no more than these, and never half a person.
 
@@ -83,21 +84,31 @@ def enroll(
     with opened.reading() as db:
         consent.columns(read_policy(db))
     methods = SiteMethods.of(opened, detector, recogniser, device)
-    with opened.reading() as db:
-        screening = Screening(methods.recogniser, load_gallery(db, opened.vault), replace=replace, twins=twins)
-        admission = Admission(db, course)
     result = Enrolment(models=methods.models)
+
+    def screening_of(db: Connection) -> Screening:
+        gallery = load_gallery(db, opened.vault)
+        to_replace = set(gallery.people).difference(result.enrolled) if replace else set()
+        return Screening(methods.recogniser, gallery, to_replace=to_replace, twins=twins)
+
+    with opened.reading() as db:
+        screening, screened, admission = screening_of(db), gallery_stamp(db), Admission(db, course)
 
     def read(name: str, path: Path) -> tuple[str, Path, Portrait]:
         return admission.id_for(name), path, read_portrait(opener(path), methods.finder)
 
     for batch in _batches(files, read, methods, result, progress):
-        if not (admitted := screening.admit(batch, result.refused)):
-            continue
+        admitted, refused = screening.admit(batch)
         with changing(opened, by) as change:
+            if gallery_stamp(change.db) != screened:  # Someone else may have enrolled these very faces meanwhile.
+                methods.claim(change.db)
+                screening = screening_of(change.db)
+                admitted, refused = screening.admit(batch)
             person_ids = _store(change, methods, admitted, consent)
-            if course:
+            if course and person_ids:
                 add_members(change, ensure_course(change, course).id, person_ids, period, only_new=True)
+            screened = gallery_stamp(change.db)
+        result.refused += refused
         for candidate in admitted:
             result.enrolled[candidate.person] = result.enrolled.get(candidate.person, 0) + 1
             if advice := candidate.advice + candidate.portrait.advice:

@@ -1,16 +1,20 @@
 """From the ids and codes that users know to rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, Table, or_, select
+from sqlalchemy import ColumnElement, Connection, Table, case, or_, select
 
 from tallycam.attendance.codes import clean_code, some
 from tallycam.attendance.policy import read_policy
+from tallycam.attendance.purposes import for_doors_only
 from tallycam.errors import TallycamError
 from tallycam.store.erasure import in_force
 from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
+
+Codes = str | Iterable[str]  # one id, or several
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ def find_person(db: Connection, code: str) -> Person:
     if person_id is None:
         raise TallycamError(f"Nobody has the id {code!r}.")
     return Person(*db.execute(select(people.c.id, people.c.code, people.c.name).filter_by(id=person_id)).one())
+
+
+def find_people(db: Connection, codes: Codes) -> list[Person]:
+    """Each of them once."""
+    return list(dict.fromkeys(find_person(db, code) for code in ([codes] if isinstance(codes, str) else codes)))
 
 
 def find_course(db: Connection, code: str) -> Course:
@@ -90,12 +99,17 @@ class Member(Person):
     by_hand: str | None
 
 
+def why_by_hand() -> ColumnElement[str | None]:
+    """For a query of people: why no camera may mark them, whether or not it knows their face."""
+    return case((people.c.by_hand.is_(None) & for_doors_only(), "consent for doors only"), else_=people.c.by_hand)
+
+
 def members(db: Connection, course_id: int, day: date | None) -> dict[str, Member]:
     """A course's roster on one day, by id. Without a day, everyone who has not left."""
     first, last = memberships.c.first_day, memberships.c.last_day
     on_it = last.is_(None) | (last >= (day or read_policy(db).today))
     if day:
         on_it &= first.is_(None) | (first <= day)
-    query = select(people.c.id, people.c.code, people.c.name, people.c.by_hand).join(memberships)
+    query = select(people.c.id, people.c.code, people.c.name, why_by_hand()).join(memberships)
     rows = db.execute(query.where(memberships.c.course_id == course_id, on_it).order_by(people.c.code))
     return {row.code: Member(*row) for row in rows}

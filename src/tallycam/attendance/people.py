@@ -137,7 +137,7 @@ def _merge_consents(change: Change, other: Person, kept: Person) -> None:
     theirs = db.execute(select(consents).filter_by(person_id=kept.id).order_by(consents.c.id)).all()
     active = [row for row in theirs if row.state == "active"]
     refusals = [row.ended_at for row in theirs if row.state == "withdrawn"]
-    if active and refusals and max(refusals) > active[-1].recorded_at:
+    if refusals and max(refusals) > (active or theirs)[-1].recorded_at:
         end_consent(db, kept.id, "withdrawn", max(refusals))
     elif active:
         supersede(change, kept.id, active[-1].id)

@@ -9,7 +9,7 @@ from tallycam.attendance.clock import When
 from tallycam.attendance.codes import some
 from tallycam.attendance.corrections import decide
 from tallycam.attendance.lessons import find_lesson
-from tallycam.attendance.lookup import find_course, find_person
+from tallycam.attendance.lookup import Codes, find_course, find_people
 from tallycam.attendance.sheets import Mark, read_marks
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing, reading
@@ -46,7 +46,7 @@ def evidence(shown: Iterable[Mark], *, site: SiteFolder = None) -> list[Evidence
 
 
 def settle(
-    people: str | Iterable[str],
+    people: Codes,
     status: str,
     *,
     course: str | None = None,
@@ -58,8 +58,7 @@ def settle(
     """Decide these people's reviews. The lesson need be named only for someone who has several open."""
     with changing(site, by) as change:
         settled = []
-        for code in dict.fromkeys([people] if isinstance(people, str) else people):
-            person = find_person(change.db, code)
+        for person in find_people(change.db, people):
             theirs = marks.c.person_id == person.id
             waiting = read_marks(change.db, theirs, *_waiting(change.db, course, at))
             if not waiting:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from tallycam.attendance.clock import When, parse_when
 from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import Lesson, lesson_to_mark
-from tallycam.attendance.lookup import Course, Member, find_course, has_face, members
+from tallycam.attendance.lookup import Course, Member, find_course, has_face, members, why_by_hand
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.register import Call, Finding, add_findings, open_roll_call, roll_calls_using
@@ -118,7 +118,7 @@ def roster_and_gallery(
     """Who is expected, and the faces of those whom the camera may mark."""
     gallery = load_gallery(db, vault, course.id if course else None)
     if course is None:
-        rows = db.execute(select(*people.c["id", "code", "name", "by_hand"]).where(has_face()))
+        rows = db.execute(select(people.c.id, people.c.code, people.c.name, why_by_hand()).where(has_face()))
         roster = {row.code: Member(*row) for row in rows}
     else:
         roster = members(db, course.id, day)

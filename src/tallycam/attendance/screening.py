@@ -31,13 +31,13 @@ class Candidate:
 
 
 class Screening:
-    def __init__(self, recogniser: Recogniser, gallery: Gallery, *, replace: bool, twins: bool) -> None:
+    def __init__(self, recogniser: Recogniser, gallery: Gallery, *, to_replace: set[str], twins: bool) -> None:
         self._recogniser, self._allow_twins = recogniser, twins
         self._known = dict(zip(gallery.people, gallery.templates, strict=True))
         self._twins = {person: group for person, group in zip(gallery.people, gallery.twins, strict=True) if group}
-        self._to_replace = set(self._known) if replace else set()
+        self._to_replace = to_replace
 
-    def admit(self, batch: list[Candidate], refused: list[FileError]) -> list[Candidate]:
+    def admit(self, batch: list[Candidate]) -> tuple[list[Candidate], list[FileError]]:
         """Judge each candidate against everyone enrolled, and against those admitted before it."""
         names = np.array([*self._known, *(candidate.person for candidate in batch)])
         faces = [candidate.templates for candidate in batch]
@@ -51,8 +51,7 @@ class Screening:
                 [replace(one, advice=[*one.advice]) for one in batch], names, scores, leaving
             )
             if not leaving & self._to_replace:
-                refused += errors
-                return admitted
+                return admitted, errors
             leaving -= self._to_replace
 
     def _judge(

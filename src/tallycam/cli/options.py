@@ -64,7 +64,10 @@ ReportFile = Annotated[
 GivenBy = Annotated[str | None, Option(metavar="NAME", help="The guardian who gave consent, if not the person.")]
 GivenOn = Annotated[str | None, Option(metavar="DAY", help="When consent was given, if not today.")]
 Until = Annotated[str | None, Option(metavar="DAY", help="Its last day; by default as the setting consent-days says.")]
-Purpose = Annotated[str | None, Option(metavar="TEXT", help="What it is for, in the form's words.")]
+Purpose = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="What it is for: attendance, doors, both, or the form's words on attendance."),
+]
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="MEANING=HEADER", help="Name a column, such as id=Matrikel.")
 ]

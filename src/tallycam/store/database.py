@@ -29,8 +29,8 @@ class Database(ABC):
         """All or nothing. Writers take turns from the start, so what one has read stays true until it ends."""
 
     @abstractmethod
-    def scrub(self) -> None:
-        """Leave no copy of a deleted row in the database's files."""
+    def scrub(self) -> bool:
+        """Leave no copy of a deleted row in the database's files. False if another process is already at it."""
 
     @abstractmethod
     def damage(self) -> str | None:

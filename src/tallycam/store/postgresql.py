@@ -71,18 +71,21 @@ class PostgreSQL(Database):
                     raise
                 raise self.fault("was lost while saving. When it is back, see whether the change was made") from error
 
-    def scrub(self) -> None:
+    def scrub(self) -> bool:
         with self._connected("rewritten") as db:
             db.execution_options(isolation_level="AUTOCOMMIT").detach()  # Its lock and its setting end with it.
             # Everyone else queues behind a rewrite that waits for a table, so it must not wait long.
             db.exec_driver_sql(f"SET lock_timeout = '{_SCRUB_WAIT_S}s'")
-            db.execute(select(func.pg_advisory_lock(_SCRUBBERS_TURN)))
+            if not db.scalar(select(func.pg_try_advisory_lock(_SCRUBBERS_TURN))):
+                return False
             deadline_s = time.monotonic() + _SCRUB_WAIT_S
             while db.scalar(_OLDER_THAN_THE_ERASURE):  # For their sake, the deleted rows would be copied too.
                 if time.monotonic() > deadline_s:
                     raise self.fault("cannot be rewritten while an older transaction is open")
                 time.sleep(0.02)
             db.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in personal_tables())}")
+            db.execute(select(func.pg_advisory_unlock(_SCRUBBERS_TURN)))  # Closing would free it a moment too late.
+            return True
 
     def damage(self) -> None:
         """The server looks after its own files."""

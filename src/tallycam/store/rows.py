@@ -29,11 +29,6 @@ def add_row(db: Connection, table: Table, **values: object) -> int:
     return int(db.execute(insert(table).returning(table.c.id), values).scalar_one())
 
 
-def find_or_add(db: Connection, table: Table, **values: object) -> int:
-    """The id of the row with these values, which is added if there is none."""
-    return int(db.scalar(select(table.c.id).filter_by(**values)) or add_row(db, table, **values))
-
-
 def add_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
     if rows:
         db.execute(insert(table), rows)

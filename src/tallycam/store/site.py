@@ -1,6 +1,7 @@
 """A site: one folder with a key, and the database that holds its register."""
 
 import logging
+import threading
 import time
 import warnings
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ class Site:
     def __init__(self, folder: str | PathLike[str] | None = None, database_url: str | None = None) -> None:
         self.folder = folder_of(folder)
         self._untidy_until_s, self._unreached = 0.0, list[Path]()
+        self._tidying = threading.Lock()  # A server's threads would each rewrite the database in turn.
         location = Location(self.folder, database_url)
         if location.url and not location.remembered and location.has_file():
             raise FileError(
@@ -82,17 +84,19 @@ class Site:
         if not is_due or time.monotonic() < self._untidy_until_s:
             return
         try:
-            with self.writing() as db:
-                erasure.expire(db)
-                erased = read_fact(db, erasure.TO_SCRUB)
-                tombstones = erasure.count_tombstones(db)
-            self._list_erasures(tombstones)
-            if erased:
-                self.database.scrub()
-                with self.writing() as db:
-                    erasure.scrubbed(db, erased)
+            with self._tidying:
+                self._erase_what_is_due()
         except FileError:  # A read-only or full site stays readable, without what has expired.
             self._untidy_until_s = time.monotonic() + _TIDY_AGAIN_S
+
+    def _erase_what_is_due(self) -> None:
+        with self.writing() as db:
+            erasure.expire(db)
+            erased, tombstones = read_fact(db, erasure.TO_SCRUB), erasure.count_tombstones(db)
+        self._list_erasures(tombstones)
+        if erased and self.database.scrub():
+            with self.writing() as db:
+                erasure.scrubbed(db, erased)
 
     def _list_erasures(self, count: int) -> None:
         unreached = update_lists(self.database, self.folder, count)

@@ -40,10 +40,10 @@ class SQLite(Database):
         # Rebuilding a table must not delete the rows that refer to it.
         return self._transaction("written", "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
 
-    def scrub(self) -> None:
+    def scrub(self) -> bool:
         # Deleted rows are zeroed, but a page that was once split may still hold copies of them.
         with self._transaction("written", "VACUUM"):
-            pass
+            return True
 
     def damage(self) -> str | None:
         with self.reading() as db:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.progress import Progress, reporting
@@ -44,6 +44,12 @@ def load_gallery(db: Connection, vault: Vault, course_id: int | None = None) -> 
         gallery.templates.append(np.frombuffer(b"".join(plain), "<f4").reshape(len(plain), -1))
         gallery.twins.append(twins)
     return gallery
+
+
+def gallery_stamp(db: Connection) -> object:
+    """It changes whenever a face is enrolled or erased."""
+    newest = select(templates.c.sealed_template).order_by(templates.c.id.desc()).limit(1)
+    return db.scalar(select(func.count()).select_from(templates)), db.scalar(newest)
 
 
 def add_templates(db: Connection, vault: Vault, consent_id: int, crops: Pixels, rows: Floats) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 from sqlalchemy import select
 
 from tallycam.attendance.clock import Day, optional_day
-from tallycam.attendance.consent import PURPOSE
 from tallycam.attendance.lookup import find_course, find_person, members
 from tallycam.attendance.policy import read_policy
+from tallycam.attendance.purposes import purpose_in_words
 from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
 from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.rates import PAGE
@@ -51,7 +51,7 @@ def consent_form(
         course=found,
         organisation=organisation,
         contact=contact,
-        purpose=purpose or PURPOSE,
+        purpose=purpose_in_words(purpose),
         until=optional_day(until),
         policy=policy,
     )
