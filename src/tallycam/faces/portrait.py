@@ -58,10 +58,17 @@ def by_prominence(watch: FaceWatch) -> list[tuple[float, Sighting]]:
     return sorted(((prominence(sighting), sighting) for sighting in sightings), key=lambda pair: -pair[0])
 
 
-def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
-    ranked = by_prominence(FaceWatch(source, finder))
+def by_prominence_in_detail(watch: FaceWatch) -> list[tuple[float, Sighting]]:
+    """The same for a source that was opened at `WORKING_PIXELS`. A distant face needs all its photo's pixels."""
+    ranked, source = by_prominence(watch), watch.source
     if isinstance(source, Photo) and source.shrunk and not (ranked and ranked[0][1].views[0].height_px >= FACE_PX):
-        ranked = by_prominence(FaceWatch(read_photo(source.path), finder))  # A distant face needs all its pixels.
+        watch.source = read_photo(source.path)
+        return by_prominence(watch)
+    return ranked
+
+
+def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
+    ranked = by_prominence_in_detail(FaceWatch(source, finder))
     if not ranked:
         raise FileError(source.path, "shows no face")
     (most, main), *others = ranked

@@ -2,17 +2,18 @@
 
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from tallycam.boxes import Floats
+from tallycam.boxes import Pixels
 from tallycam.errors import FileError, TallycamError, blaming
 from tallycam.faces.clusters import grouped
 from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.lab.photo_faces import read_faces
+from tallycam.lab.photo_faces import in_batches, read_faces
 from tallycam.media.sources import Paths, as_paths, each_opened, files_in
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
@@ -56,16 +57,19 @@ def cluster(
                 raise FileError(Path(out), "is not empty; give a new folder, so that two sortings are not mixed")
     _check_count(sum(len(files_in(path)) if path.is_dir() else 1 for path in as_paths(photos)))
     finder, method = FINDERS.make(detector, device), RECOGNISERS.make(recogniser, device)
-    result, faces, paths = Clusters(), list[Floats](), list[Path]()
-    for photo in each_opened(photos, lambda path: read_faces(path, finder), result.unreadable, progress):
-        least_px = max(_MIN_FACE_PX, _BYSTANDER * photo.views[0].height_px if photo.views else 0)
-        crops = [view.crop for view in (photo.views if everyone else photo.views[:1]) if view.height_px >= least_px]
-        if crops:
-            faces += list(method.portrait_templates(np.array(crops))[:, None])
-            paths += [photo.path] * len(crops)
-            _check_count(len(faces))
-        else:
-            result.no_face.append(photo.path)
+    result, paths = Clusters(), list[Path]()
+
+    def crops() -> Iterator[Pixels]:
+        for photo in each_opened(photos, lambda path: read_faces(path, finder, everyone), result.unreadable, progress):
+            least_px = max(_MIN_FACE_PX, _BYSTANDER * photo.views[0].height_px if photo.views else 0)
+            usable = [view.crop for view in photo.views if view.height_px >= least_px]
+            if not usable:
+                result.no_face.append(photo.path)
+            paths.extend([photo.path] * len(usable))
+            _check_count(len(paths))
+            yield from usable
+
+    faces = [row[None] for batch in in_batches(crops()) for row in method.portrait_templates(batch)]
     groups = defaultdict(list)
     numbers = np.unique(list(map(str, paths)), return_inverse=True)[1]
     for group, path in zip(grouped(faces, numbers, method), paths, strict=True):

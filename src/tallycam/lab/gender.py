@@ -1,6 +1,7 @@
 """The gender tool. It stands alone: it opens no site, and no guess is kept."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,12 +10,13 @@ import numpy as np
 
 from tallycam.attendance.codes import some
 from tallycam.attendance.spreadsheets import Reading, read_table
+from tallycam.boxes import Pixels
 from tallycam.errors import FileError, TallycamError
 from tallycam.faces.gender import FEATURES, GenderModel, training_rows
 from tallycam.faces.methods import FINDERS
 from tallycam.files import check_output
 from tallycam.lab.label_files import IMAGE_COLUMN, image_in, images_beside
-from tallycam.lab.photo_faces import main_crop, picture_paths, read_faces
+from tallycam.lab.photo_faces import in_batches, main_crop, picture_paths, read_faces
 from tallycam.learn.classifiers import Recipe
 from tallycam.media.sources import Paths, each_opened
 from tallycam.output import pictures
@@ -22,7 +24,6 @@ from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 
 MIN_PHOTOS = 5  # of each label
-_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -73,26 +74,25 @@ def train_gender(
     finder, describe = FINDERS.make(detector, device), FEATURES.make(features, device)
     if per_label:
         photos = [photos[row] for row in np.random.default_rng(0).permutation(len(photos))]
-    used, crops, rows, failures = list[str](), [], [], []
-    counts = Counter({label: 0 for _, label in photos})
-    for path, label in reporting(photos, "Reading faces", progress):
-        if counts[label] == per_label:
-            continue
-        try:
-            crops.append(main_crop(path, finder))
-        except FileError as error:
-            failures.append(error)
-            continue
-        used.append(label)
-        counts[label] += 1
-        if len(crops) > _BATCH:
-            rows.append(training_rows(describe, np.array(crops[:-1])))
-            del crops[:-1]
+    used, failures, counts = list[str](), [], Counter({label: 0 for _, label in photos})
+
+    def crops() -> Iterator[Pixels]:
+        for path, label in reporting(photos, "Reading faces", progress):
+            if counts[label] == per_label:
+                continue
+            try:
+                yield main_crop(path, finder)
+            except FileError as error:
+                failures.append(error)
+            else:
+                used.append(label)
+                counts[label] += 1
+
+    rows = [training_rows(describe, batch) for batch in in_batches(crops())]
     if min(counts.values()) < MIN_PHOTOS:
         found = " and ".join(f"{count} of {label}" for label, count in counts.items())
         cause = f"Training needs {MIN_PHOTOS} faces of each label, but found {found}."
         raise TallycamError("\n".join([cause, *map(str, failures[:3])]))
-    rows.append(training_rows(describe, np.array(crops)))
     GenderModel.trained(features or FEATURES.default, np.vstack(rows), used, recipe or Recipe()).write(Path(out))
     return Training(dict(sorted(counts.items())), failures)
 
@@ -110,8 +110,8 @@ def predict_gender(
     trained, drawn = GenderModel.read(Path(model)), picture_paths(out, images)
     finder, describe = FINDERS.make(detector, device), FEATURES.make(trained.features, device)
     guesses, failures = [], list[FileError]()
-    for photo in each_opened(images, lambda path: read_faces(path, finder), failures, progress):
-        views = photo.views if drawn else photo.views[:1]
+    for photo in each_opened(images, lambda path: read_faces(path, finder, bool(drawn)), failures, progress):
+        views = photo.views
         labels = trained.guesses(describe(np.array([view.crop for view in views]))) if views else []
         guesses.append(Guess(str(photo.path), labels[0]) if views else Guess(str(photo.path), None, "shows no face"))
         if drawn:

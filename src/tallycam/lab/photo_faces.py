@@ -1,5 +1,7 @@
 """The faces in single photos, for the tools that need no site."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,16 +13,18 @@ from tallycam.errors import FileError
 from tallycam.faces.finder import FaceFinder
 from tallycam.faces.haar import Haar
 from tallycam.faces.methods import FINDERS
-from tallycam.faces.portrait import WORKING_PIXELS, by_prominence
+from tallycam.faces.portrait import WORKING_PIXELS, by_prominence, by_prominence_in_detail
 from tallycam.faces.sightings import FaceWatch
 from tallycam.faces.skin import SkinFirst
 from tallycam.faces.view import View
 from tallycam.files import check_output, numbered
-from tallycam.media import photo
+from tallycam.media.photo import read_photo
 from tallycam.media.sources import Paths, as_paths, each_opened, files_in
 from tallycam.output import pictures
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
+
+_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,25 @@ class FoundFace:
     eyes: list[list[int]]  # x and y of each that was found
 
 
-def read_faces(path: Path, finder: FaceFinder, working_pixels: int = photo.WORKING_PIXELS) -> PhotoFaces:
-    read = photo.read_photo(path, working_pixels)
+def read_faces(path: Path, finder: FaceFinder, everyone: bool = True) -> PhotoFaces:
+    """Without `everyone`, only the main face, for which a large photo is mostly read at a fraction of its size."""
+    read = read_photo(path) if everyone else read_photo(path, WORKING_PIXELS)
     watch = FaceWatch(read, finder)
-    views = [sighting.views[0] for _, sighting in by_prominence(watch)]
+    ranked = by_prominence(watch) if everyone else by_prominence_in_detail(watch)[:1]
+    views = [sighting.views[0] for _, sighting in ranked]
     return PhotoFaces(path, watch.still.pixels if views else read.frame.pixels, views)
 
 
 def main_crop(path: Path, finder: FaceFinder) -> Pixels:
-    if not (views := read_faces(path, finder, WORKING_PIXELS).views):
+    if not (views := read_faces(path, finder, everyone=False).views):
         raise FileError(path, "shows no face")
     return views[0].crop
+
+
+def in_batches(crops: Iterator[Pixels]) -> Iterator[Pixels]:
+    """A network takes many faces far faster together than one by one, and only so many need be in memory."""
+    while batch := list(itertools.islice(crops, _BATCH)):
+        yield np.array(batch)
 
 
 def picture_paths(out: str | PathLike[str] | None, photos: Paths) -> dict[Path, Path]:
