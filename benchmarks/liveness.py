@@ -62,6 +62,7 @@ def main() -> None:
         "Minivision's real sample": sorted(spoof.glob("minivision/T*")),
         "Minivision's print and screen": sorted(spoof.glob("minivision/F*")),
         "Live clips": clips,
+        "Press photos (LFW)": sorted(data_folder().glob("lfw/images/*/*"))[::10],
     }
     tallies = {kind: Counter(one.live for one in tallycam.liveness(paths)) for kind, paths in kinds.items()}
     rows = ([kind, *(tally[verdict] for verdict in (True, None, False))] for kind, tally in tallies.items())

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from tallycam.errors import MissingAssetError
 from tallycam.lab import classroom
 from tallycam.media.opening import open_media
 from tests import people
@@ -29,3 +30,13 @@ def test_the_demo_with_only_what_packages_bring(need, command, tmp_path, monkeyp
     assert called == [sorted(room.present), sorted(room.absent), room.strangers]
     (line,) = shown["count"]["lines"]
     assert sum(line["forward"].values()) > 0 < sum(line["backward"].values())
+
+
+def test_a_plain_install_with_no_network_still_counts(command, tmp_path, monkeypatch):
+    def no_package(folder):
+        raise MissingAssetError("install Tallycam with its `offline` extra")
+
+    people.hide_assets(tmp_path, monkeypatch)
+    monkeypatch.setattr(classroom, "compose", no_package)
+    printed = command("demo", "--out", tmp_path / "out", fails=True)
+    assert "The roll call cannot be shown: install" in printed.err and "a drawn street" in printed.out

@@ -11,6 +11,7 @@ from tallycam.faces.clusters import grouped
 from tallycam.lab import capturing
 from tallycam.lab.compare.gender_task import split
 from tallycam.lab.gender import read_labels
+from tallycam.lab.photo_faces import read_faces
 from tallycam.media.frame import Frame
 from tallycam.media.photo import read_photo
 from tests import people
@@ -122,3 +123,10 @@ def test_the_default_reaches_92_percent_on_other_people(need, data, tmp_path):
     tallycam.train_gender(tmp_path / "labels.csv", tmp_path / "model")
     guesses = tallycam.predict_gender(tmp_path / "model", [row[0] for row in tests])
     assert len(tests) == 240 and np.mean([one.label == row[1] for one, row in zip(guesses, tests, strict=True)]) >= 0.92
+
+
+@pytest.mark.parametrize(("scale", "width_px"), [(5, 1200), (0.7, 2400)])
+def test_a_large_photo_is_read_whole_only_for_a_distant_main_face(tmp_path, scale, width_px):
+    path = people.saved(people.scene(2400, 1400, (people.face(0, scale=scale), 1200, 700)), tmp_path / "a.jpg")
+    found = read_faces(path, people.finder(), everyone=False)
+    assert len(found.views) == 1 and found.pixels.shape[1] == width_px

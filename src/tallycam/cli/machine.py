@@ -12,6 +12,7 @@ from tallycam.cli.counts import print_count
 from tallycam.cli.faces import print_roll
 from tallycam.cli.options import Device, Json, Site
 from tallycam.cli.terminal import notice, print_json, print_table, run, say
+from tallycam.errors import MissingAssetError
 from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer()
@@ -91,12 +92,19 @@ def demo(
     """Run both jobs on samples, in a site of its own. Uses the best models that can be had, and says which."""
     from tallycam.lab.demo import count_demo, roll_demo
 
-    called = run(partial(roll_demo, out, device, notice))
+    called = None
+    try:
+        called = run(partial(roll_demo, out, device, notice))
+    except MissingAssetError as error:  # The count needs no download and no extra.
+        notice(f"The roll call cannot be shown: {error}")
     counted = run(partial(count_demo, out, device, notice))
     if json:
-        print_json({"roll": called.result.as_json(), "count": counted.result.as_json()})
-        return
-    say(f"Roll call: {called.about}")
-    print_roll(called.result)
-    say(f"\nTraffic count: {counted.about}")
-    print_count(counted.result)
+        print_json({"roll": called and called.result.as_json(), "count": counted.result.as_json()})
+    else:
+        if called:
+            say(f"Roll call: {called.about}")
+            print_roll(called.result)
+            say("")
+        say(f"Traffic count: {counted.about}")
+        print_count(counted.result)
+    raise Exit(called is None)

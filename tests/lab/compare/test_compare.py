@@ -5,9 +5,10 @@ import pytest
 
 import tallycam
 from tallycam.lab.compare.bench import Bench
+from tallycam.lab.compare.gender_task import split
 from tallycam.lab.compare.layouts import find_layouts
 from tallycam.lab.compare.recognition import STRANGER
-from tallycam.lab.compare.recognition_task import _lineup, _made_pairs
+from tallycam.lab.compare.recognition_task import _lineup, _made_pairs, _rooms
 from tallycam.progress import silent
 from tests import people
 
@@ -87,3 +88,31 @@ def test_a_two_stage_detector_is_trained_on_other_photos_of_the_same_folder(need
 )
 def test_mistakes_are_explained(command, tmp_path, options, message):
     assert message in command("compare", tmp_path, *options, fails=True).err
+
+
+def test_a_class_that_shares_people_with_another_is_passed_over(tmp_path):
+    for name, persons in {"monday": (0, 1, 2), "tuesday": (2, 3, 4), "wednesday": (5, 6, 7)}.items():
+        for person in persons:
+            people.saved(people.portrait(person), tmp_path / name / "photos" / f"{person}.png")
+        people.saved(people.row(*persons), tmp_path / name / "room.png")
+        (tmp_path / name / "truth.csv").write_text("id,status\n" + "".join(f"{one},present\n" for one in persons))
+    bench = Bench(False, (), "CPU", tmp_path, silent)
+    assert len(_rooms(bench, find_layouts(tmp_path).classes)) == 2
+    assert len(bench.notices) == 1 and "tuesday: shares people" in bench.notices[0]
+
+
+@pytest.mark.parametrize("name", ["IMG_{number:04}", "{label}_{number}", "{label} person {letter}_{number}"])
+def test_numbered_photos_are_split_with_no_person_on_both_sides(tmp_path, name):
+    rows = [{"number": row, "label": ("female", "male")[row % 2], "letter": "abcdef"[row // 4]} for row in range(24)]
+    lessons, tests = split({tmp_path / f"{name.format(**row)}.png": row["label"] for row in rows}, (99, 99))
+    assert {row[1] for row in lessons} == {row[1] for row in tests} == {"female", "male"}
+    assert {row[2] for row in lessons}.isdisjoint(row[2] for row in tests)
+    assert len({row[2] for row in lessons + tests}) == (12 if "letter" in name else 24)
+
+
+def test_one_labelled_photo_is_too_few_to_train_on(need, tmp_path):
+    need("resnet18")
+    people.saved(people.portrait(0), tmp_path / "a.png")
+    (tmp_path / "boxes.csv").write_text("image,left,top,width,height\na.png,60,60,80,100")
+    (row,) = tallycam.compare(tmp_path, methods=["rcnn"]).as_json()
+    assert "a second labelled photo" in row["reason"]

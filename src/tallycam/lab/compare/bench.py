@@ -1,7 +1,7 @@
 """What the tasks share: sample sizes, the methods wanted, and what could not be done."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -80,6 +80,14 @@ class Bench:
 
     def left_out(self, method: str) -> bool:
         return self.quick and method in SLOW and not self.only
+
+    @contextmanager
+    def carrying_on(self) -> Iterator[None]:
+        """A file that cannot be used ends only the block."""
+        try:
+            yield
+        except FileError as error:
+            self.notices.append(f"Passed over {error}")
 
     def each(self, tasks: Sequence[str], methods: Iterable[str], measure: Callable[[str], list[Measurement]]) -> None:
         """A method that cannot run is listed with the reason, and the others carry on."""

@@ -3,8 +3,7 @@
 import math
 import os
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 
@@ -75,20 +74,13 @@ def compare(
 
 
 def _measure(bench: Bench, layouts: Layouts) -> None:
-    @contextmanager
-    def carrying_on() -> Iterator[None]:
-        try:
-            yield
-        except FileError as error:
-            bench.notices.append(f"Passed over {error}")
-
     photos = detection_task.photos_by_task(bench, layouts.boxes)
     trained = {task: detection_task.compare_detectors(bench, task, own) for task, own in photos.items() if own}
-    with carrying_on():
+    with bench.carrying_on():
         compare_recognisers(bench, layouts)
-    with carrying_on():
+    with bench.carrying_on():
         if layouts.gender:
             compare_classifiers(bench, layouts.gender)
-    with carrying_on():
+    with bench.carrying_on():
         if layouts.counts:
             compare_counters(bench, layouts.counts, trained.get(ROAD_DETECTION, {}))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tallycam.errors import FileError, TallycamError
+from tallycam.errors import TallycamError
 from tallycam.lab.compare.apart import measured_apart
 from tallycam.lab.compare.bench import LEFT_OUT, Bench
 from tallycam.lab.compare.conditions import LIGHTS, NORMAL, lit
@@ -23,10 +23,8 @@ _MAX_RELIT_S = 30
 def compare_counters(bench: Bench, counts: Path, trained: dict[str, TrainedDetector]) -> None:
     labelled, videos = read_counts(counts), []
     for clip in labelled:
-        try:
+        with bench.carrying_on():
             videos.append(Video(clip))
-        except FileError as error:
-            bench.notices.append(f"Passed over {error}")
     if not videos or not bench.wanted(DETECTORS.makers):
         return
     # The busiest clips tell the most for their length.

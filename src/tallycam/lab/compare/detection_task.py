@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tallycam.errors import FileError
+from tallycam.errors import TallycamError
 from tallycam.faces.methods import FINDERS
 from tallycam.faces.skin import SkinFirst
 from tallycam.lab.compare.apart import measured_apart
@@ -41,11 +41,9 @@ def photos_by_task(bench: Bench, label_files: list[Path]) -> dict[str, list[Labe
     """A file's photos serve each task of which it labels anything, with only that task's boxes."""
     found: dict[str, list[LabelledPhoto]] = {FACE_DETECTION: [], ROAD_DETECTION: []}
     for path in label_files:
-        try:
+        photos = []
+        with bench.carrying_on():
             photos = read_labelled(path)
-        except FileError as error:
-            bench.notices.append(f"Passed over {error}")
-            continue
         if lost := [photo.path for photo in photos if not photo.path.is_file()]:
             bench.notices.append(f"{path} names {len(lost)} photos that are not there, such as {lost[0]}.")
         names = sorted({kind for photo in photos for kind in photo.kind.tolist()})
@@ -78,6 +76,8 @@ def compare_detectors(bench: Bench, task: str, photos: list[LabelledPhoto]) -> d
             return measured_apart(
                 measure_detector, task, method, method, tests, sizes.photos_in_conditions, bench.device
             )
+        if not lessons:
+            raise TallycamError("It needs a second labelled photo, to be trained on.")
         started, path = time.perf_counter(), bench.scratch / f"{task}-{method}.npz"
         model = train(lessons, method, bench.device)
         model.write(path)

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -26,18 +27,23 @@ RECIPES = {
     "svm-rbf": Recipe("svm", kernel="rbf"),
     "bp-pixels": Recipe(),
 }
+_FINAL_NUMBER = re.compile(r"(?<=[^\W\d])[_\- ]\d+$")
 _CLASSIC, _CLASSIC_PHOTOS = "bp-pixels", 200  # of each label, at 10 x 10 grey pixels
 
 
-def _person(path: Path, in_subfolders: bool) -> str:
-    """The subfolder's name, or else the file's without a number at its end."""
-    return str(path.parent) if in_subfolders else re.sub(r"(?<=[^\W\d])[_\- ]\d+$", "", path.stem)
+def _people(labels: dict[Path, str]) -> dict[Path, str]:
+    """Who is in each photo: the subfolder's name, or else the file's without a number at its end."""
+    in_subfolders = len({path.parent for path in labels}) > 2 * MIN_PHOTOS
+    names = {path: str(path.parent) if in_subfolders else _FINAL_NUMBER.sub("", path.stem) for path in labels}
+    # IMG_0001 and female_01 name nobody, so each such photo is taken to be of another person.
+    uses = Counter(name for name, _ in {(names[path], label) for path, label in labels.items()})
+    return {path: str(path) if uses[name] > 1 or name.lower() == labels[path] else name for path, name in names.items()}
 
 
 def split(labels: dict[Path, str], most: tuple[int, int]) -> tuple[list[tuple[Path, str, str]], ...]:
     """The photo, label and person of each training and each test photo, with the two labels in turn."""
-    in_subfolders = len({path.parent for path in labels}) > 2 * MIN_PHOTOS
-    rows = [(path, labels[path], _person(path, in_subfolders)) for path in drawn(without_copies(list(labels)))]
+    people = _people(labels)
+    rows = [(path, labels[path], people[path]) for path in drawn(without_copies(list(labels)))]
     owners = {person: label for _, label, person in rows}
     tested = set(sorted(drawn(sorted(owners)), key=owners.__getitem__)[::3])
     parts = []

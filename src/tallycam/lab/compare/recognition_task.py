@@ -15,7 +15,7 @@ from tallycam.errors import FileError
 from tallycam.faces.methods import RECOGNISERS
 from tallycam.lab.compare.apart import measured_apart
 from tallycam.lab.compare.bench import LEFT_OUT, Bench, Sizes, drawn
-from tallycam.lab.compare.layouts import Layouts, People
+from tallycam.lab.compare.layouts import Layouts, People, content_of
 from tallycam.lab.compare.recognition import STRANGER, Lineup, Pairs, Probes, Room, measure_recogniser
 from tallycam.lab.compare.results import IDENTIFICATION, ROLL_CALL, VERIFICATION, Measurement
 from tallycam.lab.label_files import images_beside
@@ -33,10 +33,7 @@ def compare_recognisers(bench: Bench, layouts: Layouts) -> None:
     if not bench.wanted(RECOGNISERS.makers):
         return
     folds = _read_pairs(layouts.pairs) if layouts.pairs else _made_pairs(layouts.people)
-    rooms = [room for truth in layouts.classes[: bench.sizes.classes] if (room := _room(bench, truth))]
-    if len(rooms) == 1 and rooms[0].present.all():
-        bench.notices.append("One class with nobody absent has no strangers to set a threshold by.")
-        rooms = []
+    rooms = _rooms(bench, layouts.classes)
     samples = _pairs(bench, folds, bench.sizes), _lineup(bench, layouts.people, bench.sizes), rooms
     tasks = [task for task, sample in zip((VERIFICATION, IDENTIFICATION, ROLL_CALL), samples, strict=True) if sample]
 
@@ -144,7 +141,20 @@ def _lineup(bench: Bench, people: People, sizes: Sizes) -> Lineup | None:
     return Lineup(gallery, found, read(side_lit), sizes.faces_in_conditions)
 
 
-def _room(bench: Bench, truth: Path) -> Room | None:
+def _rooms(bench: Bench, truths: list[Path]) -> list[Room]:
+    rooms, seen = list[Room](), set[bytes]()
+    for truth in truths:
+        if len(rooms) < bench.sizes.classes:
+            with bench.carrying_on():
+                rooms.append(_room(bench, truth, seen))
+    if len(rooms) == 1 and rooms[0].present.all():
+        bench.notices.append("One class with nobody absent has no strangers to set a threshold by.")
+        return []
+    return rooms
+
+
+def _room(bench: Bench, truth: Path, seen: set[bytes]) -> Room:
+    """`seen` holds the earlier rooms' portraits. Each room's people play the strangers in the others."""
     table = read_table(truth, {"id": ["id"], "status": ["status"]}, Reading())
     photo = next(truth.parent.glob("room.*"), None)
     if "status" not in table.columns or not photo:
@@ -155,9 +165,12 @@ def _room(bench: Bench, truth: Path) -> Room | None:
         for path in files_in(truth.with_name("photos"))
         if status.get(path.stem) in ("present", "absent") and bench.crop(path) is not None
     ]
+    contents = set(map(content_of, portraits))
+    if not seen.isdisjoint(contents):
+        raise FileError(truth.parent, "shares people with another class, in which they would be taken for strangers")
     present = np.array([status[path.stem] == "present" for path in portraits], bool)
     faces = np.array([view.crop for view in read_faces(photo, bench.finder).views])
     if not (present.any() and len(faces)):
-        bench.notices.append(f"Passed over {truth.parent}: it has no face in the room, or no portrait of anyone there.")
-        return None
+        raise FileError(truth.parent, "has no face in the room, or no portrait of anyone there")
+    seen |= contents
     return Room([bench.crops([path]) for path in portraits], present, faces)
