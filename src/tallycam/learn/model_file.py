@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from tallycam.errors import FileError, blaming
 from tallycam.files import replacing
 
 MAX_BYTES = 2**29
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # The last is for flags that a stray bit has set.
+_MISSHAPEN = (LookupError, ValueError, TypeError, AttributeError)
 
 
 def write_model(path: Path, kind: str, facts: Mapping[str, object], arrays: Mapping[str, Floats]) -> None:
@@ -27,7 +30,7 @@ def is_model(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return "facts.npy" in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except (OSError, *_DAMAGED):
         return False
 
 
@@ -44,5 +47,5 @@ def reading_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[
         if facts.pop("kind") != kind:
             raise ValueError
         yield facts, arrays
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, IndexError, AttributeError, EOFError) as error:
+    except _DAMAGED + _MISSHAPEN as error:
         raise FileError(path, f"is damaged, or is no model that `tallycam {kind} train` wrote") from error

@@ -25,7 +25,6 @@ class Layouts:
     counts: Path | None = None
     classes: list[Path] = field(default_factory=list)  # each one's truth.csv
     people: People = field(default_factory=dict)  # those with two or more different photos
-    people_folder: Path | None = None
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -55,7 +54,7 @@ def find_layouts(folder: Path) -> Layouts:
     labelled = found.pairs.parent if found.pairs else None
     for home in sorted(sets, key=lambda home: (labelled in home.parents, home in lit, -len(sets[home]))):
         if len(people := _distinct(sets[home])) >= MIN_PEOPLE:
-            found.people, found.people_folder = people, home
+            found.people = people
             break
     if not found:
         raise FileError(
