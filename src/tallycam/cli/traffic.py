@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import tallycam
-from tallycam.cli import corrections, evaluation
+from tallycam.cli import corrections, evaluation, nodes
 from tallycam.cli.counts import show_count
 from tallycam.cli.options import Device, Json, RoadDetector, Site
 from tallycam.cli.terminal import notice, print_json, run, say
@@ -17,6 +17,7 @@ from tallycam.settings import DEFAULT_DEVICE
 app = Typer()
 app.add_typer(corrections.app, name="correct")
 app.add_typer(evaluation.app, name="evaluate")
+app.add_typer(nodes.app, name="node")
 
 Association = Annotated[
     str | None,
@@ -37,7 +38,12 @@ def count(
     start: Annotated[str | None, Option(metavar="ISO_TIME", help="When the first video starts.")] = None,
     zone: Annotated[str | None, Option(metavar="NAME", help="The camera's time zone, if not this machine's.")] = None,
     interval: Annotated[str, Option(metavar="LENGTH", help="Such as 30s, 5m or 1h.")] = "15m",
-    chunk: Annotated[str, Option(metavar="LENGTH", help="Tracks are stored after this much video.")] = "5m",
+    cluster: Annotated[
+        str | None, Option(metavar="local|ADDRESS", help="Track on all cores here, or on a cluster's workers.")
+    ] = None,
+    chunk: Annotated[
+        str, Option(metavar="LENGTH", help="The video that a worker takes at once, rounded up to minutes.")
+    ] = "5m",
     whole: Annotated[bool, Option("--whole", help="Track the whole picture, so lines can later go anywhere.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Detect again, though tracks are stored.")] = False,
     detector: RoadDetector = None,
@@ -53,7 +59,7 @@ def count(
     files = {"scene": scene, "study": study, "out": out}
     times = {"start": start, "zone": zone, "interval": interval, "chunk": chunk}
     tracking = {"whole": whole, "fresh": fresh, "association": association, "appearance": appearance, "device": device}
-    job = partial(tallycam.count, videos, line or (), **files, **times, **tracking, tell=notice)  # type: ignore[arg-type]
+    job = partial(tallycam.count, videos, line or (), **files, **times, **tracking, cluster=cluster, tell=notice)  # type: ignore[arg-type]
     show_count(run(job, detector=detector), json)
 
 

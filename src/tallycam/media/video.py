@@ -4,11 +4,11 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import cv2
@@ -24,6 +24,11 @@ from tallycam.media.sources import check_file
 from tallycam.progress import Progress, silent
 
 MAX_FRAME_PIXELS = 8192 * 8192
+SAME_MOMENT_S = 1e-6
+# Each thread delays a wish to skip frames by one frame, so results would differ between machines if their number did.
+_THREADS, _LARGE_THREADS, _LARGE_PIXELS = 3, 8, 2_500_000
+_SEAM_FRAMES = 32  # more than a decoder and the reading ahead hold
+_SEEK_EARLY_S = 0.5  # An index is in decoding order, so a key frame may be shown later than it says.
 _READ_AHEAD_PIXELS = 16_000_000
 _TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would draw these files' characters as a film.
 _LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
@@ -32,11 +37,19 @@ _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast 
 
 
 class Video:
-    """A video file. `notices` holds what went wrong in the last complete pass over it."""
+    """A video file, which is read through `file` if that is given. `notices` says what went wrong in the latest pass.
 
-    def __init__(self, path: Path, progress: Progress = silent, task: str = "Reading") -> None:
-        check_file(path)
-        self.path = path
+    From each multiple of `seam_s` on, the same frames come whether the pass started there or earlier.
+    """
+
+    seam_s = math.inf
+
+    def __init__(
+        self, path: Path, progress: Progress = silent, task: str = "Reading", file: BinaryIO | None = None
+    ) -> None:
+        if file is None:
+            check_file(path)
+        self.path, self._file = path, file
         self.notices: list[str] = []
         self.read_s = 0.0
         self._progress, self._task = progress, f"{task} {path.name}"
@@ -53,23 +66,32 @@ class Video:
             self._codec_dates_frames = first.pts is not None and container.format.name != "avi"
             self._first_pts = first.pts if container.format.name.startswith(_INDEXED) else None
         self.bounds = self._converter.bounds
+        self.can_seek = self._first_pts is not None
 
     def frames(self, may_skip_s: Callable[[], float] = every_frame, start_s: float = 0.0) -> Iterator[Frame]:
         """Frames in order from `start_s` on, decoded on other threads. The video's first is at 0 s."""
         self.notices = []
-        depth = min(16, max(2, _READ_AHEAD_PIXELS // (self.bounds.width * self.bounds.height)))
+        pixels = self.bounds.width * self.bounds.height
+        depth = min(16, max(2, _READ_AHEAD_PIXELS // pixels))
         with self._open() as container:
             stream = self._picture_stream(container)
-            stream.thread_type = "AUTO"
+            stream.thread_type, stream.thread_count = "AUTO", _LARGE_THREADS if pixels > _LARGE_PIXELS else _THREADS
             pictures = self._decode(container, stream)
             clock = _Clock(1 / self.rate, self._codec_dates_frames)
-            if start_s and self._first_pts is not None and stream.time_base:
+            if start_s > _SEEK_EARLY_S and self._first_pts is not None and stream.time_base:
                 clock.origin_s = float(self._first_pts * stream.time_base)
-                container.seek(self._first_pts + int(start_s / stream.time_base), stream=stream)
+                with suppress(av.FFmpegError):  # With a damaged index it is read from the start.
+                    container.seek(self._first_pts + int((start_s - _SEEK_EARLY_S) / stream.time_base), stream=stream)
+            seams, since_seam = 0.0, 0
 
             def next_frame(skip_s: float) -> Frame | None:
+                nonlocal seams, since_seam
+                passed, into_s = divmod(max(clock.time_s, 0) + SAME_MOMENT_S, self.seam_s)
+                seams, since_seam = passed, since_seam + 1 if passed == seams else 0
+                at_seam = (seams and since_seam < depth) or (self.seam_s - into_s) * self.rate < _SEAM_FRAMES
                 # Frames that no other depends on need not be decoded. They usually come singly.
-                skip = self._codec_dates_frames and skip_s * self.rate >= 1.5 and not self._near_end(clock.time_s)
+                skip = self._codec_dates_frames and skip_s * self.rate >= 1.5
+                skip = skip and not at_seam and not self._near_end(clock.time_s)
                 stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"
                 picture = next(pictures, None)
                 return None if picture is None else DecodedFrame(picture, clock.read(picture), self._converter)
@@ -79,7 +101,7 @@ class Video:
                     if frame is None:
                         break
                     self._progress(self._task, frame.time_s, self.duration_s)
-                    if frame.time_s > start_s - 1e-6:
+                    if frame.time_s >= start_s - SAME_MOMENT_S:
                         yield frame
         self.read_s = clock.end_s
         self._progress(self._task, self.read_s, self.read_s)
@@ -94,7 +116,15 @@ class Video:
             # A playlist must not make FFmpeg open a connection, nor a colon in a name pick a protocol.
             options = {"protocol_whitelist": "file", "pattern_type": "none"}
             limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
-            return av.open(f"file:{self.path}", container_options=options, options=limit, metadata_errors="ignore")
+            if self._file:
+                self._file.seek(0)
+            return av.open(
+                self._file or f"file:{self.path}",
+                "r",
+                container_options=options,
+                options=limit,
+                metadata_errors="ignore",
+            )
         except av.FFmpegError as error:
             reason = "is not a photo or video that can be read; if it is a recording, it was cut short before its index"
             raise FileError(self.path, reason) from error
@@ -113,17 +143,15 @@ class Video:
         return stream
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-        damaged = 0
         for packet in _packets(container, stream):
             try:
                 pictures = stream.decode(packet)
+                damaged = bool(packet is not None and packet.is_corrupt) or any(one.is_corrupt for one in pictures)
             except av.FFmpegError:
-                damaged += 1
-                continue
-            damaged += bool(packet is not None and packet.is_corrupt) or any(one.is_corrupt for one in pictures)
+                pictures, damaged = [], True
+            if damaged:
+                self.notices = [f"{self.path.name}: damaged or cut short in places; the rest was read"]
             yield from pictures
-        if damaged:
-            self.notices.append(f"{self.path.name}: damaged or cut short in {damaged} place(s); the rest was read")
 
 
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import sys
+import threading
 import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -28,11 +29,23 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino import passes
 
-__all__ = ["Graph", "Net", "Node", "describe_devices", "ops", "ov", "read_graph"]
+__all__ = ["Graph", "Net", "Node", "cores", "describe_devices", "limit_cores", "ops", "ov", "read_graph"]
 
 Graph = Any  # ov.Model
 Node = Any  # ov.Node or ov.Output
 _CHECKSUM_BYTES = 4
+_core_limit: int | None = None
+
+
+def cores() -> int:
+    """Those that this process may use, which in a container or on a cluster are not all that the machine has."""
+    return _core_limit or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+
+
+def limit_cores(number: int) -> None:
+    """For the nets that are made from now on."""
+    global _core_limit
+    _core_limit = number
 
 
 @cache
@@ -80,10 +93,13 @@ class Net:
         if device == "CPU":
             config["ENABLE_CPU_PINNING"] = False  # Decoders share these cores.
             if crops:
-                config["NUM_STREAMS"] = str(os.cpu_count() or 1)
+                config["NUM_STREAMS"] = str(cores())
+            if _core_limit:
+                config["INFERENCE_NUM_THREADS"] = _core_limit
         self._compiled = _compile(build, weights, arguments, device, config)
         self._idle_requests: deque[Any] = deque()
         self._queue: Any = None
+        self._queue_turn = threading.Lock()
 
     @property
     def output_name(self) -> str:
@@ -100,19 +116,23 @@ class Net:
         return outputs
 
     def each(self, crops: Sequence[Pixels] | Pixels, batch: int = 1) -> Floats:
-        """The first output for each of some equally sized pictures, which go through `batch` at a time."""
+        """The first output for each of some equally sized pictures, which go through `batch` at a time.
+
+        Threads that call this at once take turns.
+        """
         stacked = np.asarray(crops)
         if not len(stacked):
             return np.empty((0, self._compiled.output(0).partial_shape[1].get_length()), np.float32)
         results: dict[int, Floats] = {}
-        if self._queue is None:
-            self._queue = ov.AsyncInferQueue(self._compiled)
-        self._queue.set_callback(lambda request, at: results.update({at: request.get_output_tensor(0).data.copy()}))
-        try:
-            for start in range(0, len(stacked), batch):
-                self._queue.start_async(stacked[start : start + batch], start)
-        finally:
-            self._queue.wait_all()
+        with self._queue_turn:
+            if self._queue is None:
+                self._queue = ov.AsyncInferQueue(self._compiled)
+            self._queue.set_callback(lambda request, at: results.update({at: request.get_output_tensor(0).data.copy()}))
+            try:
+                for start in range(0, len(stacked), batch):
+                    self._queue.start_async(stacked[start : start + batch], start)
+            finally:
+                self._queue.wait_all()
         return np.concatenate([results[start] for start in sorted(results)])
 
 

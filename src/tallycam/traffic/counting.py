@@ -1,7 +1,7 @@
 """Counting: from videos and a scene to a result."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from os import PathLike
@@ -11,20 +11,21 @@ from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, TallycamError
 from tallycam.media.frame import Frame, resized
 from tallycam.media.sources import Paths, as_paths, each_opened
-from tallycam.media.video import Video
 from tallycam.nets.assets import hashes
 from tallycam.objects.methods import road_user_detector
-from tallycam.progress import Progress, reporting, silent
+from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.tracking.follow import follow
+from tallycam.tracking.detector import Detector
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
 from tallycam.traffic import film
 from tallycam.traffic.corrections import Correction, Corrector
+from tallycam.traffic.footage.clip import Clip
+from tallycam.traffic.footage.jobs import STRETCH_S, Job, run_here
 from tallycam.traffic.footage.registration import thumbnail
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.footage.timeline import moment_of, plan, zone_named
-from tallycam.traffic.footage.track_store import TrackStore
+from tallycam.traffic.footage.track_store import Shelf, TrackStore
 from tallycam.traffic.intervals import length_s
 from tallycam.traffic.main_flow import is_moving, propose_line
 from tallycam.traffic.results import Count
@@ -63,15 +64,17 @@ def count(
     association: str | None = None,
     appearance: bool | None = None,
     device: str = DEFAULT_DEVICE,
+    cluster: str | None = None,
     site: PathLikeOrNone = None,
     progress: Progress = silent,
     tell: Tell = quiet,
 ) -> Count:
     """Count the `lines` and the `scene` in one camera's videos. With neither, a line is proposed across the main flow.
 
-    Tracks are stored in the site, `chunk` by chunk, and used again unless `fresh` is set; `whole` tracks the whole
+    Tracks are stored in the site, minute by minute, and used again unless `fresh` is set; `whole` tracks the whole
     picture, so that lines can later go anywhere. `study` is a folder for the exports and corrections, and `out` an
-    annotated video. `tell` is given the timeline before the counting starts.
+    annotated video. `tell` is given the timeline before the counting starts. A `cluster` is "local" or its head's
+    address; its workers each take a `chunk` of video at a time, and neither changes the counts.
     """
     request = Request(
         videos=[str(path.absolute()) for path in as_paths(videos)],
@@ -88,12 +91,16 @@ def count(
         appearance=appearance,
         device=device,
     )
+    if cluster is not None:
+        from tallycam.traffic.cluster.spreading import located
+
+        cluster = located(cluster)
     folder = None if study is None else Study(Path(study))
     if folder:
         folder.claim()
     if out is not None:
         film.check(Path(out), as_paths(videos))
-    result = counted(request, folder.corrections if folder else [], site, progress, tell, fresh=fresh)
+    result = counted(request, folder.corrections if folder else [], site, progress, tell, fresh=fresh, cluster=cluster)
     if out is not None:
         result.videos = film.write_films(result, Path(out), progress)
     if folder:
@@ -112,16 +119,13 @@ def counted(
     tell: Tell,
     *,
     fresh: bool = False,
+    cluster: str | None = None,
 ) -> Count:
     scene, failures = _scene(request), list[FileError]()
     zone = zone_named(request.zone or scene.zone)
     start = None if request.start is None else moment_of(request.start, zone)
-    pairing = Pairing(request.association, request.appearance)
-    videos = list(
-        {
-            one.path: one for one in each_opened(request.videos, lambda p: open_road_video(p, progress), failures)
-        }.values()
-    )
+    pairing, store = Pairing(request.association, request.appearance), TrackStore(site)
+    videos = list({one.path: one for one in each_opened(request.videos, store.clip, failures)}.values())
     bounds = _common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
     for line in plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures).describe():
@@ -130,16 +134,13 @@ def counted(
     detector = road_user_detector(request.detector, request.device)
     models = hashes(detector.models)
     register = request.scene_text is not None
-    store = TrackStore(site, (detector.name, models, pairing, request.device.upper()), request.chunk_s, register)
     wanted, needed = (bounds, bounds) if request.whole else (scene.surroundings(bounds, m) for m in (1, _ENOUGH_MARGIN))
-    tracked = {
-        video.path: store.track(
-            video, wanted, needed, lambda area, feed: follow(feed, detector, area, pairing=pairing), fresh
-        )
-        for video in reporting(videos, "Videos", progress if len(videos) > 1 else silent)
-    }
-    if reused_s := sum(one.reused_s for one in tracked.values()):
+    method = (detector.name, models, request.device.upper())
+    shelves = {one.path: store.shelf(Job(one, wanted, pairing, register), method, needed, fresh) for one in videos}
+    if reused_s := sum(one.stored_s for one in shelves.values()):
         tell(f"Used stored tracks for {timedelta(seconds=round(reused_s))} of video; --fresh detects again.")
+    _fill(shelves, detector, request, cluster, progress, tell)
+    tracked = {path: shelf.tracked() for path, shelf in shelves.items()}
     timeline = plan(videos, [one.duration_s for one in tracked.values()], start, zone, failures)
     survey = Survey(tracked, timeline, register, reference)
 
@@ -160,6 +161,30 @@ def counted(
             "The camera moved. A --line stays where it is in the picture; a --scene's lines follow the road."
         )
     return result
+
+
+def _fill(
+    shelves: Mapping[Path, Shelf],
+    detector: Detector,
+    request: Request,
+    cluster: str | None,
+    progress: Progress,
+    tell: Tell,
+) -> None:
+    def keep(job: Job, number: int, packed: bytes) -> None:
+        shelves[job.clip.path].keep(number, packed)
+
+    jobs = [job for shelf in shelves.values() for job in shelf.missing()]
+    if cluster is None or not jobs:
+        run_here(jobs, detector, keep, progress)
+    else:
+        from tallycam.traffic.cluster.spreading import run_on
+        from tallycam.traffic.cluster.worker import Recipe
+
+        if request.chunk_s % STRETCH_S:
+            tell("--chunk is rounded up to whole minutes, at which the tracker always starts afresh.")
+        chunks = [chunk for job in jobs for chunk in job.split(request.chunk_s)]
+        run_on(cluster, chunks, Recipe.of(detector, request.detector, request.device), keep, progress, tell)
 
 
 def recounted(count: Count, log: Sequence[Correction], tracks: Iterable[Track] | None = None) -> Count:
@@ -183,13 +208,6 @@ def publish(result: Count, request: Request, study: Study, progress: Progress) -
     study.keep_only(result.files)
 
 
-def open_road_video(path: Path, progress: Progress) -> Video:
-    video = Video(path, progress, "Tracking")
-    if video.is_still:
-        raise FileError(path, "is a single picture; this needs a video")
-    return video
-
-
 def _written(line: LineLike) -> str:
     if isinstance(line, Line):
         return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
@@ -205,7 +223,7 @@ def _scene(request: Request) -> Scene:
     return replace(scene, lines=tuple(lines))
 
 
-def _common_bounds(videos: Sequence[Video], scene: Scene) -> Region:
+def _common_bounds(videos: Sequence[Clip], scene: Scene) -> Region:
     first = videos[0]
     size = f"{first.bounds.width} x {first.bounds.height} pixels"
     for video in videos:

@@ -52,7 +52,7 @@ def track_of(count: Count, event: Event) -> Track | None:
         box = track.at(at_s)
         return float(np.hypot(*((feet(box) - spot[0]) / sizes(box).clip(1))))
 
-    stretch = next((one for one in count.survey.tracked[recording.path] if one.end_s >= at_s), None)
+    stretch = next(count.survey.tracked[recording.path].stretches(with_tracks=True, after_s=at_s), None)
     there = [one for one in (stretch.tracks if stretch else ()) if one.start_s - 1 <= at_s <= one.end_s + 1]
     return min((one for one in there if distance(one) < _NEAR), key=distance, default=None)
 

@@ -78,7 +78,7 @@ def track(
     """Track the road users in a video, and write a MOTChallenge row for each in every frame."""
     from tallycam.objects.methods import road_user_detector
     from tallycam.tracking.follow import follow
-    from tallycam.traffic.counting import open_road_video
+    from tallycam.traffic.footage.clip import open_road_video
 
     source = open_road_video(Path(video), progress)
     check_output(Path(out), [source.path])

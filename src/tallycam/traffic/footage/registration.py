@@ -43,7 +43,7 @@ def thumbnail(frame: Frame) -> Pixels:
     return np.array(scaled(frame.grey, thumbnail_scale(frame.bounds)))
 
 
-class _View:
+class View:
     """A thumbnail, and what is worked out from it on demand."""
 
     def __init__(self, grey: Pixels) -> None:
@@ -76,13 +76,13 @@ class Anchor:
     """
 
     def __init__(self, reference: Pixels) -> None:
-        self._reference = self._key = _View(reference)
+        self._reference = self._key = View(reference)
         self._key_pose = self.pose = Pose()
         self._searched_s = -math.inf
 
     def locate(self, grey: Pixels, time_s: float = math.inf) -> bool:
         """Bring `pose` up to date. False if the view was not found, and the last known pose stands."""
-        view = _View(grey)
+        view = View(grey)
         if len(self._key.landmarks) < _MIN_POINTS:  # Nothing to hold on to, as in a black first frame.
             self._reference = self._key = view
             return True
@@ -104,21 +104,14 @@ class Anchor:
         return found
 
 
-class Home:
-    """Finds single thumbnails in a reference."""
-
-    def __init__(self, reference: Pixels) -> None:
-        self._reference = _View(reference)
-
-    def pose_of(self, grey: Pixels, guess: Pose, search: bool = True) -> Pose | None:
-        """Near the `guess`, or with `search` anywhere."""
-        if len(self._reference.landmarks) < _MIN_POINTS:
-            return guess
-        view = _View(grey)
-        return _by_flow(self._reference, view, guess)[0] or (_by_sift(self._reference, view) if search else None)
+def pose_in(reference: View, view: View, guess: Pose, search: bool) -> Pose | None:
+    """One view's pose in another: near the `guess`, or with `search` anywhere."""
+    if len(reference.landmarks) < _MIN_POINTS:
+        return guess
+    return _by_flow(reference, view, guess)[0] or (_by_sift(reference, view) if search else None)
 
 
-def _by_flow(key: _View, view: _View, guess: Pose) -> tuple[Pose | None, int]:
+def _by_flow(key: View, view: View, guess: Pose) -> tuple[Pose | None, int]:
     """The view's pose in the key, and how many of the key's landmarks agree with it."""
     expected = guess.inverse().move(key.landmarks).astype(np.float32)
     seen, found, error = cv2.calcOpticalFlowPyrLK(
@@ -140,11 +133,11 @@ def _by_flow(key: _View, view: _View, guess: Pose) -> tuple[Pose | None, int]:
     return (pose, len(agreeing)) if enough else (None, 0)
 
 
-def _is_spread(points: Floats, key: _View) -> bool:
+def _is_spread(points: Floats, key: View) -> bool:
     return bool((points.std(axis=0) > 0.4 * key.landmarks.std(axis=0)).all())
 
 
-def _by_sift(key: _View, view: _View) -> Pose | None:
+def _by_sift(key: View, view: View) -> Pose | None:
     (there, known), (here, seen) = key.features, view.features
     if min(len(there), len(here)) < _MIN_POINTS:
         return None

@@ -1,9 +1,12 @@
-"""A few minutes of one video, tracked: the piece in which work is stored and taken up again."""
+"""A minute or so of one video, tracked: the piece in which work is stored and taken up again."""
 
+import io
 import itertools
 import json
 import math
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,9 +14,9 @@ from typing import Any, Self
 import numpy as np
 
 from tallycam.boxes import Pixels
-from tallycam.files import replacing
+from tallycam.errors import FileError, blaming
 from tallycam.media.frame import Feed, Frame, every_frame
-from tallycam.media.video import Video
+from tallycam.media.video import SAME_MOMENT_S, Video
 from tallycam.tracking.mending import mended
 from tallycam.tracking.track import COLUMNS, Track
 from tallycam.traffic.footage.conditions import Samples, Watch
@@ -37,32 +40,74 @@ class Stretch:
     first: Pixels  # thumbnails, by which stretches are registered to each other
     last: Pixels
 
-    def save(self, path: Path) -> None:
+    def packed(self) -> bytes:
         facts = {name: getattr(self, name) for name in _FACTS}
         facts["tracks"] = [(track.kind, len(track.time_s)) for track in self.tracks]
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=kind)
             for name, kind in zip(COLUMNS, _TYPES, strict=True)
         }
-        with replacing(path) as draft:
-            np.savez(draft, facts=json.dumps(facts), samples=self.samples, first=self.first, last=self.last, **arrays)
+        file = io.BytesIO()
+        np.savez(
+            file, facts=json.dumps(facts).encode(), samples=self.samples, first=self.first, last=self.last, **arrays
+        )
+        return file.getvalue()
 
     @classmethod
-    def load(cls, path: Path, *, with_tracks: bool = True) -> Self:
-        """All of the file is read either way, so that damage shows."""
-        with path.open("rb") as opened, np.load(opened) as file:
-            facts, columns = json.loads(file["facts"].item()), [file[name] for name in COLUMNS]
-            kinds, lengths = zip(*facts["tracks"], strict=True) if with_tracks and facts["tracks"] else ((), ())
-            spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-            tracks = [
-                Track(start, kind, *(column[start:stop] for column in columns))
-                for kind, (start, stop) in zip(kinds, spans, strict=True)
-            ]
-            return cls(*(facts[name] for name in _FACTS), tracks, file["samples"], file["first"], file["last"])  # type: ignore[call-arg]
+    def load(cls, path: Path, *, with_tracks: bool) -> Self:
+        """With the tracks, or else with the samples and thumbnails."""
+        with _opened(path) as (file, facts):
+            tracks, pictures = [], [np.empty(0)] * 3
+            if with_tracks:
+                columns, lengths = [file[name] for name in COLUMNS], [length for _, length in facts["tracks"]]
+                spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+                for (kind, _), (start, stop) in zip(facts["tracks"], spans, strict=True):
+                    tracks.append(Track(start, kind, *(column[start:stop] for column in columns)))
+            else:
+                pictures = [file[name] for name in ("samples", "first", "last")]
+            return cls(*(facts[name] for name in _FACTS), tracks, *pictures)  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a stored stretch covers, and so which comes next."""
+
+    start_s: float
+    end_s: float
+    is_last: bool
+    notices: list[str]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Damage anywhere in the file shows here."""
+        with _opened(path) as (file, facts):
+            if file.zip.testzip():
+                raise ValueError
+            return cls(facts["start_s"], facts["end_s"], facts["is_last"], facts["notices"])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    with blaming(path, "read"), path.open("rb") as opened:
+        try:
+            with np.lib.npyio.NpzFile(opened) as file:
+                yield file, json.loads(file["facts"].item())
+        except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
+            raise FileError(path, "is damaged; count again") from error
+
+
+def number_at(time_s: float, length_s: float) -> int:
+    """Of the stretch in which a moment lies."""
+    return math.floor((time_s + SAME_MOMENT_S) / length_s)
 
 
 def stretches(
-    video: Video, start_s: float, length_s: float, follow: Callable[[Feed], Iterable[Track]], register: bool
+    video: Video,
+    start_s: float,
+    length_s: float,
+    follow: Callable[[Feed], Iterable[Track]],
+    register: bool,
+    until_s: float = math.inf,
 ) -> Iterator[Stretch]:
     """Track a video from `start_s` on. Each stretch starts afresh, so that it comes out the same after a restart."""
     may_skip_s: Callable[[], float] = every_frame
@@ -72,18 +117,18 @@ def stretches(
     def feed(wanted_step_s: Callable[[], float]) -> Iterator[Frame]:
         nonlocal frame, may_skip_s
         may_skip_s, last = wanted_step_s, None
-        while frame and frame.time_s < end_s:
+        while frame and frame.time_s < end_s - SAME_MOMENT_S:
             watch.see(frame)
             yield frame
             last, frame = frame, next(stream, None)
         if last:
             watch.sample(last, locate=True)
 
-    while frame:
-        start_s, end_s = frame.time_s, (math.floor(frame.time_s / length_s + 1e-9) + 1) * length_s
+    while frame and frame.time_s < until_s - SAME_MOMENT_S:
+        start_s, end_s = frame.time_s, (number_at(frame.time_s, length_s) + 1) * length_s
         watch = Watch(frame, video.rate, register)
         tracks = mended(list(follow(feed)), start_s, watch.seen_s)
         if frame:
             watch.reach(frame.time_s)
-        end_s, notices = (frame.time_s, []) if frame else (video.read_s, video.notices)
+        end_s, notices = frame.time_s if frame else video.read_s, list(video.notices)
         yield Stretch(start_s, end_s, not frame, watch.gaps, notices, tracks, watch.samples, watch.first, watch.last)

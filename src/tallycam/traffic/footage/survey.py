@@ -8,17 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, Region, feet
-from tallycam.tracking.stitch import MAX_GAP_S, stitch
 from tallycam.tracking.track import Track
 from tallycam.traffic.footage.conditions import Samples
-from tallycam.traffic.footage.registration import Home, Pose, thumbnail_scale
+from tallycam.traffic.footage.joining import joined, may_go_on
+from tallycam.traffic.footage.registration import Pose, View, pose_in, thumbnail_scale
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.footage.timeline import Recording, Timeline
 from tallycam.traffic.footage.track_store import Tracked
 
 _STEADY = 0.003  # in picture widths: less than this is no movement of the camera
 _ADRIFT = 0.04  # And more than this takes a line that does not follow it off its place on the road.
-_MAX_TRACK_S = 1800.0  # A parked car's track is cut now and then, or it would grow without end.
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Survey:
         self, tracked: Mapping[Path, Tracked], timeline: Timeline, register: bool, reference: Pixels | None = None
     ) -> None:
         self.timeline, self.tracked = timeline, tracked
-        self.bounds: Region = next(iter(tracked.values())).video.bounds
+        self.bounds: Region = next(iter(tracked.values())).clip.bounds
         self.covered: list[tuple[float, float]] = []  # the times for which there is video
         self._reference, self._register = reference, register
         parts = []
@@ -77,14 +76,9 @@ class Survey:
         for recording, stretch in self._stretches(with_tracks=True):
             start_s = recording.start_s + max(stretch.start_s, recording.overlap_s)
             placed = (self._placed(track, recording, next(ids)) for track in stretch.tracks)
-            new = [track for track in placed if track]
-            if held:
-                early = [track for track in new if track.start_s < start_s + MAX_GAP_S]
-                new = stitch(held + early) + [track for track in new if track.start_s >= start_s + MAX_GAP_S]
-            held = []
-            for track in new:
-                open_ended = track.end_s > recording.start_s + stretch.end_s - MAX_GAP_S
-                if open_ended and track.end_s - track.start_s < _MAX_TRACK_S:
+            tracks, held = joined(held, [track for track in placed if track], start_s), []
+            for track in tracks:
+                if may_go_on(track, recording.start_s + stretch.end_s):
                     held.append(track)
                 else:
                     yield track
@@ -98,23 +92,24 @@ class Survey:
 
     def _stretches(self, with_tracks: bool) -> Iterator[tuple[Recording, Stretch]]:
         for recording in self.timeline.recordings:
-            for stretch in self.tracked[recording.path].stretches(with_tracks):
-                if stretch.end_s > recording.overlap_s:
-                    yield recording, stretch
+            for stretch in self.tracked[recording.path].stretches(with_tracks, recording.overlap_s):
+                yield recording, stretch
 
     def _registered(self) -> Iterator[tuple[Recording, Stretch, Samples]]:
         """Each stretch's samples, with poses that lead to the study's reference and not to its own first frame."""
-        scale, home = thumbnail_scale(self.bounds), None if self._reference is None else Home(self._reference)
+        scale, home = thumbnail_scale(self.bounds), None if self._reference is None else View(self._reference)
         last, last_pose, last_known = None, Pose(), home is None
         for recording, stretch in self._stretches(with_tracks=False):
-            pose, known = last_pose, last_known
+            pose, known, view = last_pose, last_known, View(stretch.first)
+            # Going back to the reference keeps errors from adding up, until the light is no longer the same.
             if home is None:
-                home = Home(stretch.first)
+                home = view
+            elif direct := pose_in(home, view, last_pose, search=False):
+                pose, known = direct, True
             else:
-                step = None if last is None else Home(last).pose_of(stretch.first, Pose(), self._register)
+                step = None if last is None else pose_in(View(last), view, Pose(), self._register)
                 chained = step.then(last_pose) if step else last_pose
-                # Going back to the reference keeps errors from adding up, until the light is no longer the same.
-                direct = home.pose_of(stretch.first, chained, search=self._register and not (step and last_known))
+                direct = pose_in(home, view, chained, search=self._register and not (step and last_known))
                 pose, known = direct or chained, bool(direct or (step and last_known))
             pose = Pose(pose.turn, pose.shift / scale)
             samples = stretch.samples.copy()

@@ -1,58 +1,100 @@
 """Stored tracks, so that a moved line or a killed job costs no second detection."""
 
 import hashlib
+import json
 import os
 import shutil
 import time
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
 
 from tallycam import settings
 from tallycam.boxes import Region
-from tallycam.errors import blaming
-from tallycam.files import check_output
-from tallycam.media.frame import Feed
-from tallycam.media.video import Video
-from tallycam.tracking.track import Track
-from tallycam.traffic.footage.stretch import Stretch, stretches
+from tallycam.errors import FileError, blaming
+from tallycam.files import check_output, replacing
+from tallycam.media.sources import check_file
+from tallycam.traffic.footage.clip import Clip, facts_of, open_road_video
+from tallycam.traffic.footage.jobs import STRETCH_S, Job
+from tallycam.traffic.footage.stretch import Ending, Stretch, number_at
 
 _KEPT_S = 90 * 24 * 3600  # since they were last used
 _SAMPLED_BYTES = 2**16
-_MAKERS = ("boxes.py", "media/*.py", "objects/*.py", "tracking/*.py", "traffic/footage/*.py")
+_MAKERS = ("boxes.py", "media/*.py", "objects/*.py", "tracking/*.py", "traffic/footage/*.py", "traffic/cluster/*.py")
+
+
+class Shelf:
+    """The stretches of one `job`, which is a whole video. Any may be missing, since they are made in any order."""
+
+    def __init__(self, job: Job, folder: Path) -> None:
+        self.job, self.folder = job, folder
+        self._endings: dict[int, Ending] = {}
+        for path in folder.glob("[0-9]*.npz"):
+            with suppress(FileError, ValueError):  # What is damaged is made again.
+                self._endings[int(path.stem)] = Ending.read(path)
+
+    @property
+    def stored_s(self) -> float:
+        return sum(one.end_s - one.start_s for one in self._endings.values())
+
+    def missing(self) -> list[Job]:
+        return [replace(self.job, first=a, stop=b) for a, b in self._walk() if a not in self._endings]
+
+    def keep(self, number: int, packed: bytes) -> None:
+        with replacing(path := self._path(number)) as draft:
+            draft.write_bytes(packed)
+        self._endings[number] = Ending.read(path)
+
+    def tracked(self) -> "Tracked":
+        if missing := self.missing():
+            at_s = missing[0].first * STRETCH_S
+            raise FileError(self.job.clip.path, f"gave no picture from {at_s:g} s on; was it changed meanwhile?")
+        endings = {self._path(number): self._endings[number] for number, _ in self._walk()}
+        notices = dict.fromkeys(notice for one in endings.values() for notice in one.notices)
+        return Tracked(self.job.clip, self.folder, {path: one.end_s for path, one in endings.items()}, list(notices))
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"{number}.npz"
+
+    def _walk(self) -> Iterator[tuple[int, int | None]]:
+        """The number of each stretch or missing run, and of the next. A gap in the video leaves numbers out."""
+        number: int | None = 0
+        stored = iter(sorted(self._endings))
+        while number is not None:
+            if ending := self._endings.get(number):
+                following = None if ending.is_last else number_at(ending.end_s, STRETCH_S)
+            else:
+                following = next((one for one in stored if one > number), None)
+            yield number, following
+            number = following
 
 
 @dataclass(frozen=True)
 class Tracked:
-    """One video's stored stretches."""
+    """All the stretches of one video."""
 
-    video: Video
+    clip: Clip
     folder: Path
-    files: list[Path]
-    duration_s: float
-    reused_s: float
+    ends_s: dict[Path, float]  # of each stretch's file, in order
     notices: list[str]
 
-    def __iter__(self) -> Iterator[Stretch]:
-        return self.stretches(with_tracks=True)
+    @property
+    def duration_s(self) -> float:
+        return max(self.ends_s.values())
 
-    def stretches(self, with_tracks: bool) -> Iterator[Stretch]:
-        for path in self.files:
-            with blaming(path, "read"):
-                stretch = Stretch.load(path, with_tracks=with_tracks)
-            yield stretch
+    def stretches(self, with_tracks: bool, after_s: float = 0.0) -> Iterator[Stretch]:
+        return (Stretch.load(path, with_tracks=with_tracks) for path, end_s in self.ends_s.items() if end_s > after_s)
 
 
 class TrackStore:
-    """Holds tracks by video, by `method` (all settings and models that shape them) and by the area searched."""
+    """Holds tracks by video, by all settings and models that shape them, and by the area searched."""
 
-    def __init__(self, site: str | PathLike[str] | None, method: object, stretch_s: float, register: bool) -> None:
+    def __init__(self, site: str | PathLike[str] | None) -> None:
         self._folder = (settings.site_folder() if site is None else Path(site)) / "tracks"
-        self._method, self._stretch_s, self._register = method, stretch_s, register
+        self._homes: dict[Path, Path] = {}
         with blaming(self._folder.parent, "used as a site"):
             self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._folder.mkdir(0o700, exist_ok=True)
@@ -62,37 +104,32 @@ class TrackStore:
                 if entry.stat().st_mtime < time.time() - _KEPT_S:
                     shutil.rmtree(entry)
 
-    def track(
-        self,
-        video: Video,
-        wanted: Region,
-        needed: Region,
-        follow: Callable[[Region, Feed], Iterable[Track]],
-        fresh: bool,
-    ) -> Tracked:
-        """Use what is stored for any area that covers `needed`, and track the rest. A new job searches `wanted`."""
-        facts = (fingerprint(video.path), self._method, self._stretch_s, self._register, _code())
-        home = self._folder / hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+    def clip(self, path: Path) -> Clip:
+        """A video that has been seen before is not opened."""
+        check_file(path)
+        size, changed_ns, digest = fingerprint(path)
+        home = self._homes[path] = self._folder / _hashed(size, changed_ns, digest, code_hash())
+        with suppress(OSError, ValueError, TypeError):
+            os.utime(home)
+            return Clip.from_facts(path, (size, digest), json.loads((home / "video.json").read_bytes()))
+        facts = facts_of(open_road_video(path))
+        with suppress(FileError), replacing(home / "video.json") as draft:  # A full disk is no fault of the video's.
+            draft.write_text(json.dumps(facts))
+        return Clip.from_facts(path, (size, digest), facts)
+
+    def shelf(self, job: Job, detector: object, needed: Region, fresh: bool) -> Shelf:
+        """For any stored area that covers `needed`, or else for the job's own."""
+        home = self._homes[job.clip.path] / _hashed(detector, job.pairing, job.register, STRETCH_S)
         if fresh:
             shutil.rmtree(home, ignore_errors=True)
         stored = (Region(*map(int, one.name.split("_"))) for one in home.glob("[0-9]*_*_*_*[0-9]"))
         fitting = (region for region in stored if region.covers(needed))
-        region = min(fitting, key=lambda one: (one != wanted, one.width * one.height), default=wanted)
-        folder = home / "_".join(map(str, region))
-        files: list[Path] = []
-        last = None
-        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):  # What is missing is made again.
-            os.utime(home)
-            while last is None or not last.is_last:
-                last = Stretch.load(path := folder / f"{len(files)}.npz", with_tracks=False)
-                files.append(path)
-        reused_s = last.end_s if last else 0.0
-        if last is None or not last.is_last:
-            for last in stretches(video, reused_s, self._stretch_s, lambda feed: follow(region, feed), self._register):
-                files.append(folder / f"{len(files)}.npz")
-                last.save(files[-1])
-        assert last is not None
-        return Tracked(video, folder, files, last.end_s, reused_s, last.notices)
+        region = min(fitting, key=lambda one: (one != job.region, one.width * one.height), default=job.region)
+        return Shelf(replace(job, region=region), home / "_".join(map(str, region)))
+
+
+def _hashed(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
 def fingerprint(path: Path) -> tuple[int, int, str]:
@@ -106,7 +143,7 @@ def fingerprint(path: Path) -> tuple[int, int, str]:
 
 
 @cache
-def _code() -> str:
+def code_hash() -> str:
     """Tracks made by another version of the tracker are not this version's answer."""
     package = Path(settings.__file__).parent
     sources = sorted(path for pattern in _MAKERS for path in package.glob(pattern))

@@ -13,7 +13,7 @@ from tallycam.media.sources import files_in
 from tallycam.progress import silent
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
-from tallycam.traffic.counting import open_road_video
+from tallycam.traffic.footage.clip import open_road_video
 from tallycam.web.studies.catalogue import ACTIVE, State, VideoFacts, WebStudy, change_study, read_studies
 from tallycam.web.transfers import checked_name
 

@@ -1,0 +1,36 @@
+"""Commands for running a cluster's machines."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tallycam.cli.options import Site
+from tallycam.cli.terminal import notice
+
+app = Typer(no_args_is_help=True, help="Make this machine part of a cluster for `count --cluster`.")
+
+Cores = Annotated[int | None, Option(min=0, metavar="N", help="How many cores track video here; by default all.")]
+
+
+@app.command()
+def head(
+    address: Annotated[str, Argument(metavar="HOST:PORT", help="This machine's address, as the others reach it.")],
+    cores: Cores = None,
+    site: Site = None,
+) -> None:
+    """Start a cluster, and run until stopped. Its token is in ~/.ray/auth_token, which is made if need be."""
+    from tallycam.traffic.cluster.nodes import run_node
+
+    run_node(address, is_head=True, cores=cores, tell=notice)
+
+
+@app.command()
+def join(
+    address: Annotated[str, Argument(metavar="HOST:PORT", help="The head's address.")],
+    cores: Cores = None,
+    site: Site = None,
+) -> None:
+    """Work for a cluster until stopped. This machine needs a copy of the head's ~/.ray/auth_token."""
+    from tallycam.traffic.cluster.nodes import run_node
+
+    run_node(address, is_head=False, cores=cores, tell=notice)

@@ -1,0 +1,169 @@
+"""The process that talks to Ray. It reads an `Order`, and writes notices, stretches, and at last None or an error."""
+
+import os
+import pickle
+import secrets
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from tallycam.errors import TallycamError
+from tallycam.traffic.cluster.messages import NeedsFilesError, Order
+from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, explained, load_ray, running
+
+_ATTEMPTS = 4  # A video that crashes the decoder would otherwise go round for ever.
+_LOOK_EVERY_S = 2.0
+_SERVING_THREADS = 8
+_PATIENCE = {"RAY_gcs_server_port_wait_time_s": "1", "RAY_gcs_server_request_timeout_seconds": "10"}
+
+Send = Callable[[object], None]
+
+
+def _work(code: str, packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | str]:
+    """Runs on a worker. Being in `__main__` it is sent whole, so it can say what a worker's own Tallycam lacks."""
+    import socket
+
+    try:
+        from tallycam.traffic.cluster.worker import work
+        from tallycam.traffic.footage.track_store import code_hash
+
+        fault = "has another version of Tallycam" if code_hash() != code else None
+    except ImportError as error:
+        fault = f"lacks Tallycam, or has another version ({error})"
+    if fault:
+        yield f"The worker {socket.gethostname()} {fault}. Install the same one on every machine, and restart its node."
+    else:
+        yield from work(packed, first, files)
+
+
+class _Files:
+    """Serves the order's videos and models, and no other file, to workers that lack them."""
+
+    def __init__(self, paths: set[str]) -> None:
+        self._paths = paths
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        if path not in self._paths:
+            raise PermissionError(path)
+        with Path(path).open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
+
+
+class _Dealer:
+    """Keeps every core busy. Ray's own retries would start a part again from its first stretch."""
+
+    def __init__(self, order: Order, send: Send) -> None:
+        self._order, self._send, self._ray = order, send, load_ray()
+        self._task = self._ray.remote(num_cpus=1, max_retries=0)(_work)
+        self._waiting = deque(range(len(order.parts)))
+        self._running: dict[Any, int] = {}
+        self._files: Any = None
+
+    def run(self) -> None:
+        cores, looked_s = None, -_LOOK_EVERY_S
+        while self._waiting or self._running:
+            if time.monotonic() > looked_s + _LOOK_EVERY_S:
+                before, cores, looked_s = cores, round(self._ray.cluster_resources().get("CPU", 0)), time.monotonic()
+                if cores != before and self._order.cluster != LOCAL:
+                    self._send(f"The cluster has {cores} core(s)." + " Waiting for a worker to join." * (not cores))
+            while self._waiting and len(self._running) <= 2 * (cores or 0):
+                part = self._order.parts[index := self._waiting.popleft()]
+                self._running[self._task.remote(self._order.code_hash, part.packed, part.first, self._files)] = index
+            for stream in self._ray.wait(list(self._running), timeout=_LOOK_EVERY_S)[0]:
+                self._take(stream)
+
+    def _take(self, stream: Any) -> None:
+        errors, index = self._ray.exceptions, self._running.pop(stream)
+        part = self._order.parts[index]
+        try:
+            news = self._ray.get(next(stream))
+        except StopIteration:
+            return
+        except errors.RayError as error:
+            cause = error.cause if isinstance(error, errors.RayTaskError) else None
+            if isinstance(cause, NeedsFilesError):
+                self._serve_files()
+            else:
+                part.failures += 1
+                said = (repr(cause) if cause else str(error)).strip().partition("\n")[0][:300]
+                if part.failures == _ATTEMPTS:
+                    raise TallycamError(
+                        f"{_ATTEMPTS} workers in a row failed on {part.name}. The last: {said}"
+                    ) from None
+                self._send(f"A worker was lost on {part.name}; another takes over.")
+            self._waiting.appendleft(index)
+            return
+        if isinstance(news, str):
+            raise TallycamError(news)
+        self._send((index, *news))
+        self._running[stream], part.first, part.failures = index, news[0] + 1, 0
+
+    def _serve_files(self) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        if self._files is None:
+            self._send("A worker lacks a video or a model, so this machine sends what is needed.")
+            here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), soft=False)
+            options = {"num_cpus": 0, "max_concurrency": _SERVING_THREADS, "max_restarts": -1, "max_task_retries": 3}
+            self._files = self._ray.remote(scheduling_strategy=here, **options)(_Files).remote(self._order.files)
+
+
+def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
+    if cluster == LOCAL:  # with a token that only this count knows
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    else:
+        os.environ.update(_PATIENCE)
+    ray, address = load_ray(), cluster
+    with explained(cluster):
+        if cluster == LOCAL:
+            address = stack.enter_context(running(LOOPBACK, min(parts, ray._private.utils.get_num_cpus()))).address
+        try:
+            ray.init(address, log_to_driver=False)
+        except ConnectionError as error:
+            if "No node info" not in str(error.__cause__):
+                raise
+            raise TallycamError(
+                f"This machine is no node of the cluster at {cluster}. Count on one that is, "
+                f"or first run `tallycam node join {cluster} --cores 0` here."
+            ) from None
+    stack.callback(ray.shutdown)
+
+
+def _leave_with_the_count(finished: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    if not finished.is_set():
+        signal.raise_signal(signal.SIGINT)
+
+
+def main() -> None:
+    order, finished = pickle.load(sys.stdin.buffer), threading.Event()
+    channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in a shell's background inherits it ignored.
+    threading.Thread(target=_leave_with_the_count, args=[finished], daemon=True).start()
+
+    def send(news: object) -> None:
+        pickle.dump(news, channel)
+        channel.flush()
+
+    with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
+        outcome = None
+        try:
+            _connect(order.cluster, len(order.parts), stack)
+            _Dealer(order, send).run()
+        except TallycamError as error:
+            outcome = error
+        finally:
+            finished.set()
+        send(outcome)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""What passes between a count, its driver and the workers."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Part:
+    """One job. The driver leaves it packed, and so needs none of the libraries that tracking does."""
+
+    packed: bytes
+    name: str
+    first: int  # the number of the first stretch that is still wanted
+    failures: int = 0  # since one last arrived
+
+
+@dataclass(frozen=True)
+class Order:
+    cluster: str
+    code_hash: str
+    parts: list[Part]
+    files: set[str]  # all that workers may read from the driver's machine
+
+
+class NeedsFilesError(Exception):
+    """A worker lacks the video or a model, and nothing serves them yet."""

@@ -1,0 +1,79 @@
+"""Having a cluster do tracking jobs.
+
+Ray runs in a process of its own, the driver. It ends any process that loses its head, takes over signals and prints
+to standard output, none of which a caller should meet.
+"""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+from tallycam.errors import TallycamError
+from tallycam.progress import Progress
+from tallycam.traffic.cluster.messages import Order, Part
+from tallycam.traffic.cluster.nodes import LOCAL, check_installed, reach
+from tallycam.traffic.cluster.worker import Recipe
+from tallycam.traffic.footage.jobs import STRETCH_S, Job, Keep
+from tallycam.traffic.footage.track_store import code_hash
+
+_LEAVING_S = 20
+
+
+def located(cluster: str) -> str:
+    """Refuse, before any long work, a cluster that is not there."""
+    check_installed()
+    return cluster if cluster == LOCAL else reach(cluster)[0]
+
+
+def run_on(
+    cluster: str, jobs: Sequence[Job], recipe: Recipe, keep: Keep, progress: Progress, tell: Callable[[str], None]
+) -> None:
+    parts = [Part(pickle.dumps((job, recipe)), job.clip.path.name, job.first) for job in jobs]
+    files = {str(job.clip.path) for job in jobs} | {str(model.path) for model in recipe.models}
+    done_s, total_s = 0.0, sum(job.length_s for job in jobs)
+    progress("Tracking", done_s, total_s or None)
+    with closing(_news(Order(cluster, code_hash(), parts, files))) as news:
+        for one in news:
+            if isinstance(one, str):
+                tell(one)
+                continue
+            index, number, packed = one
+            keep(jobs[index], number, packed)
+            done_s += min(STRETCH_S, max(0.0, jobs[index].length_s - (number - jobs[index].first) * STRETCH_S))
+            progress("Tracking", done_s, total_s or None)
+    progress("Tracking", total_s, total_s)
+
+
+def _news(order: Order) -> Generator[Any, None, None]:
+    """What the driver sends until it is done. It cleans up and leaves when its input closes, even if this is killed."""
+    command = [sys.executable, "-P", "-m", "tallycam.traffic.cluster.driver"]
+    with tempfile.TemporaryFile() as log:
+        pipe = subprocess.PIPE
+        driver = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True)
+        assert driver.stdin and driver.stdout
+        try:
+            pickle.dump(order, driver.stdin)
+            driver.stdin.flush()
+            while (one := pickle.load(driver.stdout)) is not None:
+                if isinstance(one, TallycamError):
+                    raise one
+                yield one
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            log.seek(0)
+            said = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+            raise TallycamError(
+                f"The cluster was lost ({said or 'Ray gave no reason'}). "
+                "What was tracked is stored, and the same command goes on from there."
+            ) from None
+        finally:
+            driver.stdout.close()
+            with suppress(BrokenPipeError):
+                driver.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                driver.wait(_LEAVING_S)
+            driver.kill()
+            driver.wait()
