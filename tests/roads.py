@@ -20,12 +20,20 @@ def drive(start, end, rows=50, **facts):
     return track_of(np.linspace(start, end, rows), **facts)
 
 
-def street_clip(path, start_s=0.0, end_s=20.0, change=lambda frame: frame.pixels, rate=12.5, seed=1):
+def street_clip(
+    path, start_s=0.0, end_s=20.0, change=lambda frame: frame.pixels, rate=12.5, seed=1, retime=lambda s: s
+):
     """Part of the drawn street. `change` may alter a frame's pixels, or drop it by giving None."""
     frames = (frame for frame in Street(seed).frames(rate) if start_s <= frame.time_s < end_s)
-    changed = ((change(frame), frame.time_s - start_s) for frame in frames)
+    changed = ((change(frame), retime(frame.time_s - start_s)) for frame in frames)
     write_video((Frame(pixels, time_s) for pixels, time_s in changed if pixels is not None), path, rate)
     return path
+
+
+def around_minutes(minutes):
+    """Spreads the street's 20 s over that many whole minutes' ends, with no video in between but one first frame."""
+    each_s = 20 / minutes
+    return lambda time_s: time_s and 60 * (time_s // each_s + 1) + time_s % each_s - each_s / 2
 
 
 def totals(count):

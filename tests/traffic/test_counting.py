@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import shutil
 
@@ -9,7 +10,7 @@ import pytest
 import tallycam
 from tallycam.media.video import Video
 from tallycam.objects.motion import Motion
-from tests.roads import STREET, STREET_LINE, street_clip, totals
+from tests.roads import STREET, STREET_LINE, around_minutes, street_clip, totals
 
 
 @pytest.fixture
@@ -78,18 +79,28 @@ def test_stored_tracks_serve_only_while_they_fit(count, tmp_path, detected):
 
 
 @pytest.mark.slow
-def test_a_killed_job_resumes_where_it_was(count, street, detected, site, tmp_path):
-    def stop_at_13_s(task, done, total):
-        if done > 13:
+def test_a_stopped_job_resumes_where_it_was(count, detected, site, tmp_path):
+    def stop_in_the_fourth_minute(task, done, total):
+        if done > 181:
             raise KeyboardInterrupt
 
+    clip = street_clip(tmp_path / "a.mp4", retime=around_minutes(4))
     with pytest.raises(KeyboardInterrupt):
-        count(street, chunk="4s", study=tmp_path / "study", progress=stop_at_13_s)
+        count(clip, study=tmp_path / "study", progress=stop_in_the_fourth_minute)
     assert not list(tmp_path.rglob(".draft*")) and not list((tmp_path / "study").iterdir())
-    next(site.rglob("2.npz")).write_bytes(b"spoiled")
+    spoiled = next(site.rglob("1.npz"))
+    spoiled.write_bytes(spoiled.read_bytes()[:9000] + b"spoiled" + spoiled.read_bytes()[9007:])
     detected.clear()
-    assert totals(count(street, chunk="4s")) == [STREET]
-    assert min(detected) == pytest.approx(8, abs=0.1)
+    resumed = count(clip)
+    assert {time_s // 60 for time_s in detected if math.isfinite(time_s)} == {1, 3, 4}
+    assert resumed.events == count(clip, fresh=True).events
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", [".mp4", ".avi"])
+def test_vehicles_are_followed_from_one_minute_into_the_next(count, tmp_path, suffix):
+    result = count(street_clip(tmp_path / f"a{suffix}", retime=around_minutes(1)))
+    assert totals(result) == [STREET] and len(result.survey.tracked[tmp_path / f"a{suffix}"].ends_s) == 2
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ def test_turns_from_the_first_leg(compasses, turns):
 def test_a_drawn_crossroads_is_counted_exactly(scene, tmp_path):
     drawn = crossroads.Crossroads()
     video = drawn.film(tmp_path / "cross_20270301_075940.mp4")
-    count = tallycam.count(video, scene=scene, study=tmp_path / "study", detector="motion", chunk="20s", zone="UTC")
+    count = tallycam.count(video, scene=scene, study=tmp_path / "study", detector="motion", zone="UTC")
     assert Counter({(one.start.name, one.end.name): len(one.flow.events) for one in count.movements}) == drawn.movements
     assert count.unmatched_share == 0
     crossed = [event for event in count.events if event.line]

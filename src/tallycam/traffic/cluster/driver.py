@@ -137,17 +137,24 @@ def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
 
 
 def _leave_with_the_count(finished: threading.Event) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    if not finished.is_set():
+    def stop(*_: object) -> None:
+        if not finished.is_set():  # Cleaning up is never cut short.
+            finished.set()
+            raise KeyboardInterrupt
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)
         signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGINT, stop)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def main() -> None:
     order, finished = pickle.load(sys.stdin.buffer), threading.Event()
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in a shell's background inherits it ignored.
-    threading.Thread(target=_leave_with_the_count, args=[finished], daemon=True).start()
+    _leave_with_the_count(finished)
 
     def send(news: object) -> None:
         pickle.dump(news, channel)

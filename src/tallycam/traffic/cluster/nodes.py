@@ -6,7 +6,7 @@ import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -65,8 +65,12 @@ def load_ray() -> Any:
 
 @contextmanager
 def running(ip: str, cores: int | None, *, port: int = 0, head: str | None = None) -> Iterator[Any]:
-    """A head at `port`, or else a node that joins `head`. On the loopback address it listens nowhere else."""
+    """A head at `port`, or else a node that joins `head`. On the loopback address it listens nowhere else.
+
+    The calling process must have no other children.
+    """
     load_ray()
+    import psutil  # type: ignore[import-untyped,import-not-found,unused-ignore]  # Ray's own copy
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.node import Node
     from ray._private.parameter import RayParams
@@ -95,7 +99,11 @@ def running(ip: str, cores: int | None, *, port: int = 0, head: str | None = Non
         try:
             yield node
         finally:
+            started = psutil.Process().children(recursive=True)
             node.kill_all_processes(check_alive=False, wait=True)
+            for process in started:  # A node's agents would take a minute to notice.
+                with suppress(psutil.Error):
+                    process.kill()
 
 
 @contextmanager

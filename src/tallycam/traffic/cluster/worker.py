@@ -20,6 +20,7 @@ from tallycam.media.video import Video
 from tallycam.nets import catalogue, runtime
 from tallycam.nets.assets import ModelFile, hashes
 from tallycam.objects.methods import road_user_detector
+from tallycam.progress import Progress
 from tallycam.tracking.detector import Detector
 from tallycam.traffic.cluster.messages import NeedsFilesError
 from tallycam.traffic.footage.track_store import fingerprint
@@ -51,20 +52,28 @@ def work(packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | 
     os.environ["TALLYCAM_OFFLINE"] = "1"
     runtime.limit_cores(1)  # Ray runs a worker for each.
     cv2.setNumThreads(1)
-    remote = None if _is_here(job.clip.path, job.clip.content) else _Remote(files, job.clip.path, job.clip.content[0])
+    clip, faults = job.clip, list[Exception]()
+    is_here = _is_here(clip.path, clip.content)
+
+    def opened(_: Progress) -> Video:
+        if is_here:
+            return Video(clip.path)
+        return Video(
+            clip.path, file=io.BufferedReader(_Remote(files, clip.path, clip.content[0], faults), _BLOCK_BYTES)
+        )
+
     try:
         if recipe not in _detectors:
-            _detectors[recipe] = _own_detector(recipe) or _fetched_detector(recipe, files)
-        video = Video(job.clip.path, file=io.BufferedReader(remote, _BLOCK_BYTES) if remote else None)
-        for stretch in replace(job, first=first).run(video, _detectors[recipe]):
-            if remote and remote.fault:  # To FFmpeg that looks like the video's end.
+            _detectors[recipe] = _own_detector(recipe) or _fetched_detector(recipe, files, faults)
+        for stretch in replace(job, first=first).run(opened, _detectors[recipe]):
+            if faults:  # To FFmpeg, a failed read looked like the video's end.
                 break
             yield stretch
     except TallycamError as error:
-        if not (remote and remote.fault):
+        if not faults:
             yield f"On the worker {socket.gethostname()}: {error}"
-    if remote and remote.fault:
-        raise remote.fault
+    if faults:
+        raise faults[0]
 
 
 def _is_here(path: Path, content: tuple[int, str]) -> bool:
@@ -80,18 +89,16 @@ def _own_detector(recipe: Recipe) -> Detector | None:
     return None
 
 
-def _fetched_detector(recipe: Recipe, files: Any) -> Detector:
+def _fetched_detector(recipe: Recipe, files: Any, faults: list[Exception]) -> Detector:
     folder = settings.cache_folder() / "received" / "-".join(one.sha256[:16] for one in recipe.models)
     stock = {(asset.name, Path(asset.file).name): asset.file for asset in catalogue.MODELS}
     detector: str | Path | None = recipe.detector
     for model, size_bytes in zip(recipe.models, recipe.sizes_bytes, strict=True):
         path = folder / stock.get((model.name, model.path.name), model.path.name)
         if not (path.is_file() and ModelFile.at(path).sha256 == model.sha256):
-            remote = _Remote(files, model.path, size_bytes)
+            remote = _Remote(files, model.path, size_bytes, faults)
             with replacing(path) as draft, draft.open("wb") as file:
                 shutil.copyfileobj(remote, file, _BLOCK_BYTES)
-            if remote.fault:
-                raise remote.fault
             if ModelFile.at(path).sha256 != model.sha256:
                 raise FileError(model.path, "was changed while the count ran")
         if model is recipe.models[0] and (model.name, model.path.name) not in stock:
@@ -101,14 +108,14 @@ def _fetched_detector(recipe: Recipe, files: Any) -> Detector:
 
 
 class _Remote(io.RawIOBase):
-    """A file on the driver's machine. A failure is kept as `fault`, since FFmpeg would swallow it."""
+    """A file on the driver's machine. A failure is added to `faults`, since FFmpeg would swallow it."""
 
-    def __init__(self, files: Any, path: Path, size_bytes: int) -> None:
+    def __init__(self, files: Any, path: Path, size_bytes: int, faults: list[Exception]) -> None:
         if files is None:
             raise NeedsFilesError
         self._files, self._size_bytes, self._offset = files, size_bytes, 0
         self.name = str(path)
-        self.fault: Exception | None = None
+        self._faults = faults
 
     def readable(self) -> bool:
         return True
@@ -126,7 +133,8 @@ class _Remote(io.RawIOBase):
         try:
             block = ray.get(self._files.read.remote(self.name, self._offset, len(buffer)))
         except ray.exceptions.RayError as error:
-            self.fault, block = error, b""
+            self._faults.append(error)
+            return 0
         buffer[: len(block)] = block
         self._offset += len(block)
         return len(block)

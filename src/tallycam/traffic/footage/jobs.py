@@ -1,12 +1,14 @@
 """Tracking some minutes of one video, which comes out the same wherever and in whatever order it is done."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
-from tallycam.boxes import Region
-from tallycam.media.frame import Feed
+from tallycam.boxes import Pixels, Region
+from tallycam.media.frame import Feed, Frame
 from tallycam.media.video import Video
 from tallycam.objects.motion import Motion
 from tallycam.progress import Progress, reporting, silent
@@ -15,6 +17,7 @@ from tallycam.tracking.follow import follow
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
 from tallycam.traffic.footage.clip import Clip, open_road_video
+from tallycam.traffic.footage.empty_road import empty_roads
 from tallycam.traffic.footage.stretch import number_at, stretches
 
 # The tracker adapts to what it has seen, so counts depend a little on where it starts. It therefore starts afresh at
@@ -49,17 +52,31 @@ class Job:
             return [self]
         return [replace(self, first=a, stop=b) for a, b in zip(starts, [*starts[1:], self.stop], strict=True)]
 
-    def run(self, video: Video, detector: Detector) -> Iterator[tuple[int, bytes]]:
-        def tracks(feed: Feed) -> Iterable[Track]:
-            afresh = Motion() if isinstance(detector, Motion) else detector  # the only one that remembers
-            return follow(feed, afresh, self.region, pairing=self.pairing)
+    def run(
+        self, opened: Callable[[Progress], Video], detector: Detector, progress: Progress = silent
+    ) -> Iterator[tuple[int, bytes]]:
+        """`opened` gives the clip's video, anew each time."""
+        start_s, until_s = self.first * STRETCH_S, math.inf if self.stop is None else self.stop * STRETCH_S
+        detectors: Iterator[Detector] = itertools.repeat(detector)
+        if isinstance(detector, Motion):  # the only one that remembers what it has seen
+            detectors = map(_knowing, empty_roads(opened(silent).frames(start_s=start_s), STRETCH_S, self.region))
 
-        video.seam_s, until_s = STRETCH_S, math.inf if self.stop is None else self.stop * STRETCH_S
-        for stretch in stretches(video, self.first * STRETCH_S, STRETCH_S, tracks, self.register, until_s):
+        def tracks(feed: Feed) -> Iterable[Track]:
+            return follow(feed, next(detectors), self.region, pairing=self.pairing)
+
+        video = opened(progress)
+        video.seam_s = STRETCH_S
+        for stretch in stretches(video, start_s, STRETCH_S, tracks, self.register, until_s):
             yield number_at(stretch.start_s, STRETCH_S), stretch.packed()
+
+
+def _knowing(road: Pixels) -> Motion:
+    detector = Motion()
+    detector.detect(Frame(road, math.inf))
+    return detector
 
 
 def run_here(jobs: Sequence[Job], detector: Detector, keep: Keep, progress: Progress) -> None:
     for job in reporting(jobs, "Videos", progress if len(jobs) > 1 else silent):
-        for number, packed in job.run(open_road_video(job.clip.path, progress), detector):
+        for number, packed in job.run(partial(open_road_video, job.clip.path), detector, progress):
             keep(job, number, packed)

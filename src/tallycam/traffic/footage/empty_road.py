@@ -1,0 +1,36 @@
+"""The road without its traffic, from which the motion detector starts each stretch."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Pixels, Region
+from tallycam.media.frame import Frame
+from tallycam.traffic.footage.stretch import number_at
+
+_SAMPLES = 9
+
+
+def empty_roads(frames: Iterable[Frame], length_s: float, region: Region) -> Iterator[Pixels]:
+    """For each stretch, the median of some frames from all over it."""
+    for _, stretch in itertools.groupby(frames, lambda frame: number_at(frame.time_s, length_s)):
+        kept, step = list[Frame](), 1
+        for index, frame in enumerate(stretch):
+            kept += [frame] * (index % step == 0)
+            if len(kept) == 2 * _SAMPLES:
+                kept, step = kept[::2], 2 * step
+        rows = np.linspace(0, len(kept) - 1, _SAMPLES).round().astype(int)
+        yield _median([kept[row].view(region, (region.width, region.height)) for row in rows])
+
+
+def _median(pictures: Sequence[Pixels]) -> Pixels:
+    """By a sorting network, which is many times faster than NumPy's median."""
+    rest = list(pictures)
+    for _ in range(len(pictures) // 2):
+        largest = rest.pop()
+        for row, other in enumerate(rest):
+            rest[row], largest = cv2.min(other, largest), cv2.max(other, largest)
+    return reduce(cv2.max, rest)
