@@ -1,18 +1,19 @@
 """Marking one person who was seen at a door or a kiosk."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import and_, select
 
 from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.lessons import lesson_near
-from tallycam.attendance.lookup import find_course, find_person, has_face, members
+from tallycam.attendance.lookup import Person, find_course, find_person, has_face, members
 from tallycam.attendance.places import find_room
 from tallycam.attendance.register import Call, Finding, add_findings, late_after, open_roll_call
 from tallycam.attendance.sheets import Mark, read_marks
 from tallycam.errors import TallycamError
-from tallycam.store.changes import changing
+from tallycam.store.changes import Change, changing
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import lessons, marks, memberships, people, roll_calls
 
@@ -42,29 +43,51 @@ def check_in(
         raise TallycamError("A check-in needs a time of day, a room or a course, and the kind door or kiosk.")
     with changing(site, by) as change:
         db = change.db
-        who = find_person(db, person)
-        their_courses = select(memberships.c.course_id).filter_by(person_id=who.id)
-        among = and_(lessons.c.cancelled.is_(None), lessons.c.course_id.in_(their_courses))
-        if room:
-            among &= lessons.c.room_id == find_room(db, room, campus)
-        if course:
-            among &= lessons.c.course_id == find_course(db, course).id
-        lesson = lesson_near(db, among, when, arriving=True)
-        roster = members(db, lesson.course_id, lesson.day) if lesson else {}
-        if lesson is None or who.code not in roster:
+        who, room_id = find_person(db, person), find_room(db, room, campus) if room else None
+        course_id, call = find_course(db, course).id if course else None, Call(when, kind, models or {}, liveness)
+        mark = record_check_in(
+            change, who, when, room_id=room_id, course_id=course_id, call=call, score=score, crop=crop
+        )
+        if mark is None:
             raise TallycamError(f"{who} has no lesson in {room or course} near {when:%Y-%m-%d %H:%M}.")
-        when = in_zone(when, lesson.zone)
-        theirs = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == who.id)
-        before = read_marks(db, theirs)
-        if before and before[0].status == "present" and when > late_after(db, lesson):
-            return before[0]
-        enrolled = set(db.scalars(select(people.c.id).where(people.c.code.in_(roster), has_face())))
-        new = {
-            one.id: Finding("absent" if one.id in enrolled and not one.by_hand else "by_hand")
-            for one in roster.values()
-        }
-        new[who.id] = Finding("present", score, when, crop=crop if who.id in enrolled else None)
-        roll_call_id = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=kind).limit(1))
-        roll_call_id = roll_call_id or open_roll_call(change, lesson, Call(when, kind, models or {}, liveness))
-        add_findings(change, lesson, roll_call_id, new)
-        return read_marks(db, theirs)[0]
+        return mark
+
+
+def record_check_in(
+    change: Change,
+    who: Person,
+    when: datetime,
+    *,
+    room_id: int | None,
+    course_id: int | None,
+    call: Call,
+    score: float | None,
+    crop: bytes | None,
+) -> Mark | None:
+    """None if they have no lesson there at that time, or if a door may not mark them."""
+    db = change.db
+    their_courses = select(memberships.c.course_id).filter_by(person_id=who.id)
+    among = and_(lessons.c.cancelled.is_(None), lessons.c.course_id.in_(their_courses))
+    if room_id:
+        among &= lessons.c.room_id == room_id
+    if course_id:
+        among &= lessons.c.course_id == course_id
+    lesson = lesson_near(db, among, when, arriving=True)
+    roster = members(db, lesson.course_id, lesson.day) if lesson else {}
+    if lesson is None or who.code not in roster or (call.kind == "door" and roster[who.code].by_hand):
+        return None
+    when = in_zone(when, lesson.zone)
+    theirs = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == who.id)
+    before = read_marks(db, theirs)
+    if before and before[0].status == "present" and when > late_after(db, lesson):
+        return before[0]
+    enrolled = set(db.scalars(select(people.c.id).where(people.c.code.in_(roster), has_face())))
+    new = {
+        one.id: Finding("absent" if one.id in enrolled and not one.by_hand else "by_hand") for one in roster.values()
+    }
+    new[who.id] = Finding("present", score, when, crop=crop if who.id in enrolled else None)
+    roll_call_id = db.scalar(
+        select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=call.kind).order_by(roll_calls.c.id).limit(1)
+    )
+    add_findings(change, lesson, roll_call_id or open_roll_call(change, lesson, replace(call, taken_at=when)), new)
+    return read_marks(db, theirs)[0]

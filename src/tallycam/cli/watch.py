@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from tallycam.cli.options import By, Campus, Device, Json, Person, ReportFile, RoadDetector, Site
+from tallycam.cli import campus as boxes
+from tallycam.cli.options import By, Campus, Device, Json, People, Person, ReportFile, RoadDetector, Site
 from tallycam.cli.terminal import notice, print_json, print_table, say, show
 from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
@@ -15,6 +16,7 @@ from tallycam.settings import DEFAULT_DEVICE
 app = Typer()
 camera = Typer(no_args_is_help=True, help="Add, test and read the cameras that `watch` runs.")
 app.add_typer(camera, name="camera")
+app.add_typer(boxes.app, name="box")
 
 _FILE_HELP = "The cameras' file; by default cameras.toml in the site."
 Name = Annotated[str, Argument(metavar="NAME", help="The camera's name.")]
@@ -83,6 +85,7 @@ def remove(name: Name, file: File = None, site: Site = None) -> None:
 @camera.command("list")
 def list_cameras(file: File = None, site: Site = None, json: Json = False) -> None:
     """Each camera's health, frame rate and lag."""
+    from tallycam.live.campus.joining import link_status
     from tallycam.live.status import camera_statuses
 
     statuses = camera_statuses(file)
@@ -93,6 +96,8 @@ def list_cameras(file: File = None, site: Site = None, json: Json = False) -> No
             ["Camera", "Role", "Source", "State", "Frames/s", "Lag s", "Outages", "Detail"],
             [(s.name, s.role, s.source, s.state, s.fps, round(s.lag_s, 2), s.outages, s.detail) for s in statuses],
         )
+        if link := link_status():
+            boxes.say_link(link)
 
 
 @camera.command("test")
@@ -165,6 +170,15 @@ def disallow(person: Person, file: File = None, site: Site = None) -> None:
     if not doors:
         raise TallycamError(f"No door allows {person!r}.")
     say(f"{person} is no longer allowed at {', '.join(doors)}.")
+
+
+@camera.command()
+def approve(name: Name, people: People, file: File = None, by: By = None, site: Site = None) -> None:
+    """Let a door trust the photos that people on its list have been given since they were put there."""
+    from tallycam.live.door import approval
+
+    approval.approve(name, people, file, by=by)
+    say(f"{name} now trusts every photo of {', '.join(people)}.")
 
 
 @camera.command()

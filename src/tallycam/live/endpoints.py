@@ -16,8 +16,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tallycam.errors import TallycamError
-from tallycam.files import replacing
-from tallycam.live.config import Health
+from tallycam.files import write_private
+from tallycam.live.campus.copy import Copy
+from tallycam.live.config_schema import Health
 from tallycam.live.door.door import Door
 from tallycam.live.job import Shared
 from tallycam.live.probe import snapshot
@@ -81,9 +82,7 @@ def serving_owner(stations: Stations, shared: Shared) -> Iterator[None]:
 
     server = _Server("127.0.0.1", 0, answer)
     with server.running():
-        with replacing(contact) as draft:
-            draft.touch(0o600)
-            draft.write_text(json.dumps({"port": server.server_address[1], "token": token}))
+        write_private(contact, json.dumps({"port": server.server_address[1], "token": token}).encode())
         try:
             yield
         finally:
@@ -96,7 +95,7 @@ def _json(value: object, status: int = 200) -> Answer:
 
 class _Metrics(Collector):
     def __init__(self, stations: Stations, shared: Shared) -> None:
-        self._stations, self._outbox = stations, shared.outbox
+        self._stations, self._outbox, self._register = stations, shared.outbox, shared.register
 
     def collect(self) -> Iterator[Metric]:
         statuses = [station.status for station in self._stations().values()]
@@ -110,6 +109,15 @@ class _Metrics(Collector):
             for receiver, count in self._outbox.queued().items():
                 waiting.add_metric((receiver,), count)
         yield waiting
+        if isinstance(self._register, Copy):
+            with suppress(TallycamError):
+                link = self._register.status()
+                ends_s = link.lease_ends_at.timestamp() if link.lease_ends_at else 0
+                yield GaugeMetricFamily(
+                    "tallycam_link_up", "1 if the register answered the last try", not link.link_fault
+                )
+                yield GaugeMetricFamily("tallycam_sightings_queued", "Those that the register lacks", link.queued)
+                yield GaugeMetricFamily("tallycam_lease_end_timestamp_seconds", "0 without a lease", ends_s)
 
 
 class _Server(socketserver.ThreadingTCPServer):

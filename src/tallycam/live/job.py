@@ -6,16 +6,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tallycam.live.config import Camera
+from tallycam.live.config_schema import Camera
 from tallycam.live.events.outbox import Outbox
 from tallycam.live.models import Models
+from tallycam.live.register import Register
 from tallycam.media.live_feed import LiveFeed
 from tallycam.store.site import Site
 
 
 @dataclass(frozen=True)
 class Shared:
-    site: Site
+    site: Site  # for the cameras' own records: counts and outages
+    register: Register
     folder: Path  # of the cameras' file
     models: Models
     outbox: Outbox
@@ -40,6 +42,7 @@ class Job(ABC):
     def __init__(self, camera: Camera, shared: Shared) -> None:
         self.camera, self.shared = camera, shared
         self.awake = False
+        self.notice = ""  # what someone should see to, though the job goes on
         self.author = f"camera {camera.name}"  # in the log
 
     @abstractmethod

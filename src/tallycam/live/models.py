@@ -10,7 +10,7 @@ from sqlalchemy import select
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Detections
 from tallycam.faces.liveness.mesh import FaceMesh
-from tallycam.live.config import Role
+from tallycam.live.config_schema import Role
 from tallycam.media.frame import Frame
 from tallycam.objects.methods import DETECTORS, road_user_detector
 from tallycam.store.rows import read_fact

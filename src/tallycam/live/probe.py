@@ -9,7 +9,8 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 
 from tallycam.errors import TallycamError
-from tallycam.live.config import Camera, File, read_config
+from tallycam.live.config import File, read_config
+from tallycam.live.config_schema import Camera
 from tallycam.live.status import preview_jpeg
 from tallycam.media.addresses import Address
 from tallycam.media.frame import Frame, scaled

@@ -5,32 +5,30 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import select
-
 from tallycam.attendance.lessons import Lesson, read_lessons
-from tallycam.attendance.lookup import course_by_id
+from tallycam.attendance.lookup import course_by_id, members
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.places import find_room
-from tallycam.attendance.register import Call, add_findings, late_after, open_roll_call
 from tallycam.attendance.roll import findings_of, roster_and_gallery
 from tallycam.attendance.roll_call import RollCall
 from tallycam.attendance.sheets import read_sheet
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Region
-from tallycam.live.config import Camera
+from tallycam.errors import TallycamError
+from tallycam.live.config_schema import Camera
 from tallycam.live.events.event import Event, event
 from tallycam.live.job import Job, Shared
+from tallycam.live.sightings import Look, seen_and_missed
 from tallycam.media.frame import Frame, every_frame
 from tallycam.media.live_feed import LiveFeed
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import now
-from tallycam.store.tables import lessons, roll_calls
+from tallycam.store.tables import lessons
 
 LOOK_S = 5.0
 TIMETABLE_EVERY_S = 10.0
 PAUSES = timedelta(minutes=1), timedelta(minutes=3)  # between looks: while people arrive, and after that
 _ARRIVING = timedelta(minutes=15)
-_FIRST_ROUND = timedelta(minutes=3)  # A camera that joins a lesson midway gets this long before anyone is late.
 _MAX_FACES = 1000  # A busy corridor behind a window must not fill the memory.
 
 
@@ -42,8 +40,6 @@ class Room(Job):
         self._room_id = 0
 
     def prepare(self) -> None:
-        with self.shared.site.reading() as db:
-            self._room_id = find_room(db, self.camera.room or "", self.camera.campus)
         self._follow_timetable()  # Lights that follow the lessons do so while the camera is down too.
         self.shared.models.faces("room")
 
@@ -55,9 +51,15 @@ class Room(Job):
             feed.rest(TIMETABLE_EVERY_S)
 
     def _follow_timetable(self) -> list[Lesson]:
-        at = now()
-        here = lessons.c.room_id == self._room_id, lessons.c.cancelled.is_(None)
-        with self.shared.site.reading() as db:
+        at, register = now(), self.shared.register
+        try:
+            register.check()
+        except TallycamError:
+            self._sitting = None  # The faces in memory go with those on the disk.
+            raise
+        with register.site.reading() as db:
+            self._room_id = find_room(db, self.camera.room or "", self.camera.campus)
+            here = lessons.c.room_id == self._room_id, lessons.c.cancelled.is_(None)
             current = read_lessons(db, *here, lessons.c.starts_at <= at, lessons.c.ends_at > at)
         if current != self._lessons:
             self._lessons, self._sitting, self.awake = current, None, bool(current)
@@ -77,20 +79,30 @@ class Room(Job):
         sitting.starts.append(clip.taken_at or at)
         if sitting.anyone:
             for lesson in current:
-                with changing(self.shared.site, self.author) as change:
+                with changing(self.shared.register.site, self.author) as change:
                     news = self._record(change, lesson, sitting)
                 self._send(news)
 
     def _record(self, change: Change, lesson: Lesson, sitting: "_Sitting") -> list[Event]:
         db = change.db
+        if not read_lessons(db, lessons.c.id == lesson.id) or not members(db, lesson.course_id, lesson.day):
+            return []  # Either may have gone during the look.
         roster, gallery = roster_and_gallery(db, change.vault, course_by_id(db, lesson.course_id), lesson.day)
         decision = sitting.call.decide(gallery, roster)
         sitting.faces = len(decision.faces)
-        if not decision.roll.present:  # The class may have gone elsewhere, and that makes nobody absent.
-            return []
         before = set(read_sheet(db, lesson).having(*ATTENDED))
-        number = self._roll_call(change, lesson, Call(sitting.starts[-1], "roll", decision.roll.models))
-        if not add_findings(change, lesson, number, findings_of(decision, roster, gallery, sitting.starts)):
+        seen, missed = seen_and_missed(db, findings_of(decision, roster, gallery, sitting.starts))
+        look = Look(
+            camera=self.camera.name,
+            at=sitting.starts[-1],
+            room_id=self._room_id,
+            models=decision.roll.models,
+            seen=seen,
+            missed=missed,
+            course_id=lesson.course_id,
+            lesson_at=lesson.starts_at,
+        )
+        if not self.shared.register.record(change, look):
             return []
         sheet, about = read_sheet(db, lesson), _about(lesson)
         here = sheet.having(*ATTENDED)
@@ -100,16 +112,6 @@ class Room(Job):
             if code in roster and code not in before
         ]
         return [*arrivals, event(self.camera, "attendance", None, present=len(here), expected=len(roster), **about)]
-
-    def _roll_call(self, change: Change, lesson: Lesson, call: Call) -> int:
-        """A lesson's looks make two roll calls: those in the grace period, and the rest, which find who was late."""
-        ours = select(roll_calls).filter_by(lesson_id=lesson.id, kind="roll", taken_by=self.author)
-        calls = change.db.execute(ours.order_by(roll_calls.c.id)).all()
-        if len(calls) > 1 or (
-            calls and call.taken_at <= max(late_after(change.db, lesson), calls[0].taken_at + _FIRST_ROUND)
-        ):
-            return int(calls[-1].id)
-        return open_roll_call(change, lesson, call)
 
     def _send(self, news: list[Event]) -> None:
         if news:

@@ -44,9 +44,10 @@ class Station:
         state: State = "watching" if self.job.awake else "asleep"
         if feed.fault or fault or frame is None:
             state = "down" if feed.fault else "failed" if fault else "connecting"
+        detail = feed.fault or fault or self.job.notice
         figures = round(feed.fps, 1), round(feed.lag_s, 3), feed.dropped, self._outages
         size = (frame.bounds.width, frame.bounds.height) if frame else (0, 0)
-        return CameraStatus(camera.name, camera.role, camera.shown_source, state, feed.fault or fault, *figures, *size)
+        return CameraStatus(camera.name, camera.role, camera.shown_source, state, detail, *figures, *size)
 
     def stop(self) -> None:
         self.feed.close()

@@ -17,7 +17,8 @@ from sqlalchemy import select
 
 from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
-from tallycam.live.config import File, Role, config_path, list_cameras
+from tallycam.live.config import File, config_path, list_cameras
+from tallycam.live.config_schema import Role
 from tallycam.output.report import Report, Table
 from tallycam.store.camera_tables import heartbeats, outages
 from tallycam.store.site import Site, SiteFolder
@@ -37,7 +38,7 @@ class CameraStatus:
     role: Role
     source: str  # without its password
     state: State = "stopped"
-    detail: str = ""  # why it is down or has failed
+    detail: str = ""  # why it is down or has failed, or else what needs seeing to
     fps: float = 0.0  # frames received a second, lately
     lag_s: float = 0.0  # lately, the longest from a frame's arrival until the work on it was done
     dropped: int = 0  # frames passed over to keep up, since `watch` started

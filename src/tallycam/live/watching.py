@@ -6,11 +6,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.errors import FileError, TallycamError
 from tallycam.live import outages, systemd
-from tallycam.live.config import Camera, Config, File, Role, config_path, read_config
+from tallycam.live.campus.copy import Copy, register_of
+from tallycam.live.campus.keeper import Keeper
+from tallycam.live.config import File, config_path, read_config
+from tallycam.live.config_schema import Camera, Config, Role
 from tallycam.live.counter.counter import TrafficCounter
 from tallycam.live.door.door import Door
 from tallycam.live.endpoints import serving_health, serving_owner
@@ -21,6 +22,7 @@ from tallycam.live.job import Job, Shared
 from tallycam.live.models import Models
 from tallycam.live.room import Room
 from tallycam.live.station import Station
+from tallycam.live.watch_lock import watch_lock
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.site import Site, SiteFolder
 from tallycam.traffic.counting import Tell, quiet
@@ -43,13 +45,10 @@ def watch(
     if not config.cameras:
         raise FileError(path, "lists no camera. Add one with `tallycam camera add`, or on the web app's Cameras page")
     opened, stop = Site.of(site), stop or threading.Event()
-    shared = Shared(opened, path.parent, Models(opened, device), Outbox(opened, tell), tell)
     with ExitStack() as stack:
-        with blaming(opened.folder, "written"):
-            try:
-                stack.enter_context(FileLock(opened.folder / "watch.lock", timeout=0))
-            except Timeout:
-                raise TallycamError(f"Another `tallycam watch` is already running on {opened.folder}.") from None
+        stack.enter_context(watch_lock(opened.folder))
+        register = register_of(opened)
+        shared = Shared(opened, register, path.parent, Models(register.site, device), Outbox(register.site, tell), tell)
         fleet = _Fleet(shared, path)
         address = stack.enter_context(serving_health(config.health, lambda: fleet.stations, shared))
         stack.enter_context(serving_owner(lambda: fleet.stations, shared))
@@ -71,6 +70,8 @@ class _Fleet:
         self._scene_stamps: dict[str, object] = {}
         self._stamp: object = None
         self._beat_s = time.monotonic()
+        register = shared.register
+        self._keeper = Keeper(shared.site, register, shared.tell) if isinstance(register, Copy) else None
 
     def apply(self, config: Config) -> None:
         """Cameras that have not changed are not disturbed."""
@@ -82,6 +83,8 @@ class _Fleet:
             shared.outbox.deliver_to([one for one in (webhook, self._mqtt) if one])
         if self._mqtt:
             self._mqtt.announce(config.cameras.values())
+        if self._keeper:
+            self._keeper.follow(list(config.cameras.values()))
         stamps = {name: self._scene_stamp(camera) for name, camera in config.cameras.items()}
         same = {name for name, stamp in stamps.items() if stamp == self._scene_stamps.get(name)}
         self._stop([n for n, one in self.stations.items() if n not in same or one.camera != config.cameras[n]])
@@ -98,6 +101,8 @@ class _Fleet:
                 self.apply(read_config(self._path))
             except TallycamError as error:
                 self._shared.tell(f"The change was not taken up: {error}")
+        if self._keeper:
+            self._keeper.tend()
         if time.monotonic() - self._beat_s >= _HEARTBEAT_S:
             self._beat_s = time.monotonic()
             self._shared.later(self._beat)
@@ -105,11 +110,12 @@ class _Fleet:
             systemd.notify("WATCHDOG=1")
 
     def close(self) -> None:
-        try:
+        with ExitStack() as stack:  # Last first, and each whatever befalls another.
+            if self._keeper:
+                stack.callback(self._keeper.close)
+            stack.callback(self._shared.outbox.deliver_to, [])
+            stack.callback(self._shared.clerk.shutdown)
             self._stop(list(self.stations))
-        finally:
-            self._shared.clerk.shutdown()
-            self._shared.outbox.deliver_to([])
 
     def _stop(self, names: list[str]) -> None:
         leaving = [self.stations[name] for name in names]
@@ -120,9 +126,9 @@ class _Fleet:
                 stack.callback(station.join)
 
     def _beat(self) -> None:
+        self._shared.register.site.tidy()  # On a board that runs nothing else, expired faces must still be erased.
         with self._shared.site.writing() as db:
             outages.beat(db, self.stations.keys())
-        self._shared.site.tidy()  # On a board that runs nothing else, expired faces must still be erased.
 
     def _scene_stamp(self, camera: Camera) -> object:
         return camera.scene and _stamp(self._shared.folder / camera.scene)

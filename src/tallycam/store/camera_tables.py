@@ -76,3 +76,21 @@ passages = _counted(
 zone_stays = _counted(
     "zone_stays", "end_s", Column("start_s", Float, nullable=False), Column("zone", Text, nullable=False)
 )
+
+# In a campus's copy of the register: what its cameras saw, until the register has it.
+queued_sightings = Table(
+    "queued_sightings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Moment, nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# In the register: the sightings that it has had, so that one which is sent again changes nothing.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Moment, nullable=False, index=True),
+)

@@ -23,7 +23,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0004"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0005"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):

@@ -1,7 +1,7 @@
 """Keeping and loading enrolled faces, always sealed."""
 
 import itertools
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass
 
 import cv2
@@ -31,12 +31,16 @@ class Gallery:
         return Gallery([self.people[r] for r in rows], [self.templates[r] for r in rows], [self.twins[r] for r in rows])
 
 
-def load_gallery(db: Connection, vault: Vault, course_id: int | None = None) -> Gallery:
-    """Everyone whose consent is in force, or those of them who have ever been on a course."""
+def load_gallery(
+    db: Connection, vault: Vault, course_id: int | None = None, *, codes: Collection[str] | None = None
+) -> Gallery:
+    """Everyone whose consent is in force, or those of them who have ever been on a course or have these ids."""
     query = select(people.c.code, people.c.twins, templates.c.sealed_template).where(in_force())
     query = query.select_from(people.join(consents).join(templates))
     if course_id is not None:
         query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=course_id)))
+    if codes is not None:
+        query = query.where(people.c.code.in_(codes))
     gallery = Gallery([], [], [])
     for (code, twins), rows in itertools.groupby(db.execute(query.order_by(people.c.code)), lambda row: row[:2]):
         plain = [vault.open(row[2], "template") for row in rows]

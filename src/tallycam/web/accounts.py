@@ -34,7 +34,7 @@ _HASHING = threading.Semaphore(2)  # Each hash takes 64 MB.
 
 @dataclass(frozen=True)
 class User:
-    """Whoever makes a request. A kiosk has the role "kiosk", its token's id, and a `place`."""
+    """Whoever makes a request. A kiosk or a campus box has the role "kiosk" or "box", its token's id, and a `place`."""
 
     id: int
     name: str
@@ -54,8 +54,8 @@ def user_of(site: Site, secret: str, *kinds: tokens.Kind) -> User | None:
     with site.reading() as db:
         if (token := tokens.find(db, secret, *kinds)) is None:
             return None
-        if token.kind == "kiosk":
-            return User(token.id, token.label, "kiosk", place=token.options)
+        if token.kind in ("kiosk", "box"):
+            return User(token.id, token.label, token.kind, place=token.options)
         account = db.execute(select(accounts).filter_by(id=token.account_id)).one()
         taught = db.scalars(select(teaching.c.course_id).filter_by(account_id=account.id))
         return User(account.id, account.name, account.role, frozenset(taught))

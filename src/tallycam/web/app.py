@@ -24,6 +24,7 @@ from tallycam.web.kiosks import Kiosks
 from tallycam.web.rendering import address, compile_templates, page
 from tallycam.web.routes import (
     cameras,
+    campuses,
     counters,
     courses,
     kiosk,
@@ -41,7 +42,7 @@ from tallycam.web.wording import for_browser
 
 AREAS = [
     area
-    for module in (signing_in, settings, lessons, courses, people, reports, studies, counters, kiosk, cameras)
+    for module in (signing_in, settings, lessons, courses, people, reports, studies, counters, kiosk, cameras, campuses)
     for area in vars(module).values()
     if isinstance(area, Area)
 ]

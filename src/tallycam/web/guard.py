@@ -69,7 +69,7 @@ class Guard:
     async def _user(self, request: Request) -> User | None:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return await run_in_threadpool(user_of, self._site, secret.strip(), "api", "kiosk")
+            return await run_in_threadpool(user_of, self._site, secret.strip(), "api", "kiosk", "box")
         if secret := request.cookies.get(COOKIE, ""):
             return await run_in_threadpool(user_of, self._site, secret, "session")
         return None

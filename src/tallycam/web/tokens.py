@@ -1,4 +1,4 @@
-"""Random secrets that stand for someone: sessions, API tokens, one-time links and kiosks."""
+"""Random secrets that stand for someone: sessions, API tokens, one-time links, kiosks and campus boxes."""
 
 import hashlib
 import secrets
@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, select
 from tallycam.store.rows import add_row, now
 from tallycam.store.web_tables import tokens
 
-Kind = Literal["session", "api", "link", "kiosk"]
+Kind = Literal["session", "api", "link", "kiosk", "box"]
 SESSION_LIFE = timedelta(days=14)
 _LIVES = {"session": SESSION_LIFE, "link": timedelta(days=3)}
 

@@ -7,9 +7,12 @@ import pytest
 
 import tallycam
 from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.people import merge_people
 from tallycam.faces.liveness.challenge import Challenge
+from tallycam.live.config import add_camera, parse_camera
 from tallycam.live.door import door
-from tallycam.live.door.admission import admission, allowed_faces
+from tallycam.live.door.admission import admission
+from tallycam.live.door.approval import note_list, trusted_faces
 from tallycam.live.status import door_screen
 from tallycam.media.photo import read_photo
 from tallycam.store.rows import now
@@ -107,9 +110,12 @@ def test_only_a_sure_face_of_an_allowed_person_with_consent_is_admitted(opened, 
     need("yunet", "sface")
     people.enroll_named(tmp_path, {"ada": 0, "bo": 1, "cy": 2, "di": 3, "ed": 4})
 
+    lab = parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "cy", "di", "ed"]})
+
     def admitted(person):
-        with opened.reading() as db:
-            gallery = allowed_faces(db, opened.vault, ["ada", "cy", "di", "ed"])
+        with opened.writing() as db:
+            note_list(db, opened.vault, lab)
+            gallery = trusted_faces(db, opened.vault, lab)[0]
             templates = people.recogniser().templates(np.array([people.crop(person)]))
             found = admission(db, gallery, people.recogniser(), templates)
         return found and found.person.code
@@ -120,3 +126,27 @@ def test_only_a_sure_face_of_an_allowed_person_with_consent_is_admitted(opened, 
         db.execute(people_table.update().filter_by(code="di").values(twins="pair"))
         db.execute(people_table.update().filter_by(code="ed").values(by_hand="asked to be"))
     assert list(map(admitted, range(6))) == ["ada", None, None, None, None, None]
+
+
+@pytest.mark.slow
+def test_a_face_enrolled_under_an_allowed_id_opens_nothing_until_it_is_approved(opened, need, tmp_path, command):
+    need("yunet", "sface")
+    people.enroll_named(tmp_path, {"ada": 0, "eve": 2})
+    lab = parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "bo"]})
+    add_camera(lab)
+
+    def admitted():
+        with opened.writing() as db:
+            note_list(db, opened.vault, lab)
+            gallery, waiting = trusted_faces(db, opened.vault, lab)
+            faces = (people.recogniser().templates(np.array([people.crop(person)])) for person in range(4))
+            return [bool(admission(db, gallery, people.recogniser(), face)) for face in faces], waiting
+
+    assert admitted() == ([True, False, False, False], [])
+    people.enroll_named(tmp_path, {"bo": 1})
+    merge_people("eve", "ada")
+    assert admitted() == ([True, False, False, False], ["ada", "bo"])
+    people.enroll_named(tmp_path, {"ada": 3}, replace=True)
+    command("camera", "approve", "lab", "bo")
+    assert admitted() == ([False, True, False, False], ["ada"])
+    assert "not on the list" in command("camera", "approve", "lab", "eve", fails=True).err

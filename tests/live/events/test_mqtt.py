@@ -7,11 +7,13 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.servers import free_port, mosquitto
-from tallycam.live.config import Mqtt, parse_camera
-from tallycam.live.events.event import event
+from tallycam.live.config import parse_camera
+from tallycam.live.config_schema import Mqtt
+from tallycam.live.events.event import UndeliveredError, event
 from tallycam.live.events.mqtt import MqttReceiver
 from tallycam.live.events.outbox import Outbox
 from tests.cameras import needs, until
+from tests.live.wire import Wire
 
 pytestmark = [pytest.mark.slow, needs("mosquitto")]
 DOOR = parse_camera({"name": "lab", "role": "door", "allow": ["a"], "source": "0"})
@@ -93,3 +95,40 @@ def test_home_assistant_can_read_each_entity_and_is_told_of_removals(broker, por
         assert json.loads(state(door))["event_type"] == "refused"
         receiver.announce([HALL])
         until(lambda: heard[door] == "")
+
+
+def test_a_dead_connections_offline_does_not_come_after_the_new_ones_online(port, tmp_path):
+    with mosquitto(tmp_path, port), listening(port) as heard, Wire(port) as wire:
+        dead, new = (MqttReceiver(Mqtt(host="127.0.0.1", port=one), tmp_path) for one in (wire.port, port))
+        dead.open()
+        until(lambda: heard.pop("tallycam/status", None) == "online")
+        wire.answers = False
+        new.open()
+        until(lambda: heard.get("tallycam/status") == "online")
+        wire.cut()
+        until(lambda: not wire.connections)
+        new.deliver("hall/lesson", event(HALL, "lesson").body)
+        until(lambda: "tallycam/hall/lesson" in heard)
+        assert heard["tallycam/status"] == "online"
+        dead.close()
+        new.close()
+
+
+def test_an_event_that_is_not_acknowledged_is_not_published_again(port, tmp_path, monkeypatch):
+    monkeypatch.setattr("tallycam.live.events.mqtt._TIMEOUT_S", 0.2)
+    with mosquitto(tmp_path, port), Wire(port) as wire:
+        receiver, body = MqttReceiver(Mqtt(host="127.0.0.1", port=wire.port), tmp_path), event(HALL, "lesson").body
+        receiver.open()
+        until(receiver._connected.is_set)
+        wire.answers = False
+        for _ in range(3):
+            with pytest.raises(UndeliveredError, match="does not answer"):
+                receiver.deliver("hall/lesson", body)
+        assert until(lambda: wire.sent.count(body["id"].encode())) == 1
+        receiver.close()
+
+
+def test_the_log_says_why_the_broker_cannot_be_reached(broker):
+    _, outbox, log = broker
+    outbox.send(event(HALL, "lesson"))
+    assert "Connection refused" in until(lambda: "".join(log))

@@ -7,7 +7,8 @@ import pytest
 
 import tallycam
 from tallycam.attendance.people import set_person
-from tallycam.live.config import Webhook, parse_camera
+from tallycam.live.config import parse_camera
+from tallycam.live.config_schema import Webhook
 from tallycam.live.events.event import event
 from tallycam.live.events.outbox import Outbox
 from tallycam.live.events.webhook import WebhookReceiver

@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import TallycamError
-from tallycam.live.config import Camera
+from tallycam.live.config_schema import Camera
 from tallycam.media.frame import Frame, resized
 from tallycam.media.photo import read_photo
 from tallycam.store.camera_tables import setups

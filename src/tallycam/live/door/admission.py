@@ -1,17 +1,14 @@
 """Whether a face is that of someone on a door's allow-list."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tallycam.attendance.lookup import Person, find_person
 from tallycam.attendance.matching import present_threshold
 from tallycam.boxes import Floats
 from tallycam.faces.recogniser import Recogniser
-from tallycam.store.tables import people
-from tallycam.store.templates import Gallery, load_gallery
-from tallycam.store.vault import Vault
+from tallycam.store.templates import Gallery
 
 STRANGER_RATE = 1e-6  # 2,500 times stricter than a roll call. `benchmarks/live.py door` shows what it costs.
 
@@ -20,12 +17,6 @@ STRANGER_RATE = 1e-6  # 2,500 times stricter than a roll call. `benchmarks/live.
 class Admission:
     person: Person
     score: float
-
-
-def allowed_faces(db: Connection, vault: Vault, allow: Collection[str]) -> Gallery:
-    """Of those on the list whose consent is in force, and whom a camera may recognise."""
-    by_hand = set(db.scalars(select(people.c.code).where(people.c.by_hand.is_not(None))))
-    return load_gallery(db, vault).only(set(allow) - by_hand)
 
 
 def admission(db: Connection, gallery: Gallery, recogniser: Recogniser, templates: Floats) -> Admission | None:

@@ -7,22 +7,24 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from tallycam.attendance.check_in import check_in
 from tallycam.attendance.codes import some
+from tallycam.attendance.lookup import Person
 from tallycam.attendance.places import find_room
+from tallycam.attendance.register import Finding
 from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Pixels, areas, sizes
-from tallycam.errors import FileError, TallycamError
 from tallycam.faces.finder import FaceFinder
 from tallycam.faces.liveness.challenge import Challenge, Examiner
 from tallycam.faces.view import turn_of_head
-from tallycam.live.config import Camera
+from tallycam.live.config_schema import Camera
 from tallycam.live.door import lockout
-from tallycam.live.door.admission import Admission, admission, allowed_faces
+from tallycam.live.door.admission import Admission, admission
+from tallycam.live.door.approval import note_list, trusted_faces
 from tallycam.live.door.pins import Relay, Sensor
 from tallycam.live.events.event import event
 from tallycam.live.job import Job, Shared
+from tallycam.live.sightings import Attempt, seen_and_missed
 from tallycam.live.status import DoorScreen
 from tallycam.media.frame import Frame, resized, scaled
 from tallycam.media.live_feed import LiveFeed
@@ -31,6 +33,7 @@ from tallycam.store.rows import now
 
 AWAKE_S = 10.0  # without a face
 VERDICT_S = 3.0  # on the screen
+REVIEW_EVERY_S = 30.0  # how often a sleeping door looks at the register
 _GLANCE_S = 0.2
 _WORKING_SIDE_PX = 640  # A blink is brief, so every frame must be quick.
 _MIN_FACE_PX = 80  # at that size
@@ -50,7 +53,10 @@ class Door(Job):
         self.screen = DoorScreen()
         self._relay: Relay | None = None
         self._sensor: Sensor | None = None
-        self._checked = self._closed = False
+        self._register = shared.register
+        self._room_id: int | None = None
+        self._movement = _Movement()
+        self._noted = self._closed = False
 
     def prepare(self) -> None:
         door = self.camera
@@ -58,20 +64,20 @@ class Door(Job):
             self._relay = Relay(door.relay_pin, door.relay_active_low)
         if door.sensor_pin is not None and not self._closed and self._sensor is None:
             self._sensor = Sensor(door.sensor_pin)
-        if not self._checked:
-            self.shared.models.faces("door")
-            self.shared.models.mesh()
-            with self.shared.site.reading() as db:
-                if door.room:
-                    find_room(db, door.room, door.campus)
-                if unknown := set(door.allow).difference(allowed_faces(db, self.shared.site.vault, door.allow).people):
-                    self.tell(f"allowed, but with no face that it may recognise: {some(sorted(unknown))}.")
-            self._checked = True
+        self._register.check()
+        if not self._noted:
+            with self._register.site.writing() as db:
+                note_list(db, self._register.site.vault, door)
+            self._noted = True
+        self._review()
+        self.shared.models.faces("door")
+        self.shared.models.mesh()
 
     def run(self, feed: LiveFeed) -> None:
         try:
             while feed.is_up:
                 self._sit_out_lockout(feed)
+                self._review()
                 methods = self.shared.models.faces("door")
                 if not self.awake:
                     self._sleep(feed)
@@ -89,9 +95,22 @@ class Door(Job):
         if self._sensor:
             self._sensor.close()
 
+    def _review(self) -> None:
+        door, site = self.camera, self._register.site
+        self._register.check()
+        with site.reading() as db:
+            self._room_id = find_room(db, door.room, door.campus) if door.room else None
+            trusted, waiting = trusted_faces(db, site.vault, door)
+        faceless = sorted(set(door.allow).difference(trusted.people, waiting))
+        notices = [f"New photos of {some(waiting)} wait for `tallycam camera approve`."] if waiting else []
+        notices += [f"Allowed, but with no face that it may recognise: {some(faceless)}."] if faceless else []
+        if (notice := " ".join(notices)) not in ("", self.notice):
+            self.tell(notice)
+        self.notice = notice
+
     def _sit_out_lockout(self, feed: LiveFeed) -> None:
         while feed.is_up:
-            with self.shared.site.reading() as db:
+            with self._register.site.reading() as db:
                 until = lockout.locked_until(db, self.camera)
             if until is None:
                 return
@@ -101,8 +120,8 @@ class Door(Job):
 
     def _sleep(self, feed: LiveFeed) -> None:
         self.screen = _ASLEEP
-        stirred: Callable[[Frame], bool] = _Movement() if self._sensor is None else self._sensed
-        self.awake = any(map(stirred, _glances(feed, math.inf)))
+        stirred: Callable[[Frame], bool] = self._movement if self._sensor is None else self._sensed
+        self.awake = any(map(stirred, _glances(feed, REVIEW_EVERY_S)))
 
     def _sensed(self, _frame: Frame) -> bool:
         return self._sensor is not None and self._sensor.has_tripped()
@@ -120,7 +139,7 @@ class Door(Job):
 
     def _attempt(self, feed: LiveFeed, methods: SiteMethods) -> bool:
         # It is a failure until it succeeds: neither walking off nor cutting the power buys another draw of actions.
-        with self.shared.site.writing() as db:
+        with self._register.site.writing() as db:
             lockout.count_failure(db, self.camera)
         challenge = Challenge.random()
         examiner = Examiner(challenge, methods.finder, self.shared.models.mesh(), methods.recogniser)
@@ -130,8 +149,8 @@ class Door(Job):
 
         examiner.watch(map(_shrunk, feed.clip()), prompt)
         admitted, locked_out = self._decide(challenge, examiner.crop, methods)
-        if admitted and examiner.crop is not None:
-            self._let_in(admitted, examiner.crop, methods)
+        if admitted:
+            self._let_in(admitted.person)
         else:
             # The screen does not tell a failed challenge from an unknown face, which would guide an impostor.
             self.screen = DoorScreen("refused", "Not admitted. Please try again.")
@@ -144,38 +163,33 @@ class Door(Job):
         door, admitted = self.camera, None
         if self.shared.models.faces("door") is not methods:
             challenge.passed, challenge.reason = False, "the site's face models changed"
-        with changing(self.shared.site, self.author) as change:
+        self._register.check()
+        with changing(self._register.site, self.author) as change:
+            found = {}
             if challenge.passed and crop is not None:
-                gallery, recogniser = allowed_faces(change.db, change.vault, door.allow), methods.recogniser
+                gallery, recogniser = trusted_faces(change.db, change.vault, door)[0], methods.recogniser
                 admitted = admission(change.db, gallery, recogniser, recogniser.portrait_templates(crop[None]))
-            if admitted:
-                lockout.clear_failures(change.db, door)
+                if admitted:
+                    lockout.clear_failures(change.db, door)
+                    evidence = small_jpeg(crop) if door.room else None
+                    found[admitted.person.id] = Finding("present", admitted.score, change.at, crop=evidence)
             locked_out = lockout.locked_until(change.db, door) is not None
             outcome = "admitted" if admitted else f"refused: {challenge.reason or 'not recognised as anyone allowed'}"
             outcome += "; locked out" * locked_out
-            change.log("door", f"{door.name}: {outcome}", person_id=admitted.person.id if admitted else None)
+            seen = seen_and_missed(change.db, found)[0]
+            attempt = Attempt(
+                camera=door.name, at=change.at, room_id=self._room_id, models=methods.models, seen=seen, outcome=outcome
+            )
+            self._register.record(change, attempt)
         self.tell(f"{outcome}.")
         return admitted, locked_out
 
-    def _let_in(self, admitted: Admission, crop: Pixels, methods: SiteMethods) -> None:
-        door, who, at = self.camera, admitted.person, now()
+    def _let_in(self, who: Person) -> None:
+        door = self.camera
         if self._relay:
             self._relay.pulse(door.unlock_s)
         self.screen = DoorScreen("admitted", f"Welcome, {who.name or who.code}.")
         self.shared.outbox.flash(event(door, "door", who.id, outcome="admitted"))
-
-        def mark() -> None:
-            place = {"room": door.room, "campus": door.campus, "by": self.author, "site": self.shared.site}
-            evidence = {"score": admitted.score, "models": methods.models, "liveness": "challenge"}
-            try:
-                check_in(who.code, at, kind="door", crop=small_jpeg(crop), **place, **evidence)  # type: ignore[arg-type]
-            except FileError:
-                raise
-            except TallycamError:  # They have no lesson here now, and may come in all the same.
-                pass
-
-        if door.room:
-            self.shared.later(mark)
 
 
 def _glances(feed: LiveFeed, seconds: float) -> Iterator[Frame]:

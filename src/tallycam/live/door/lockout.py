@@ -4,11 +4,13 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, insert, select
 
-from tallycam.live.config import Camera, File, find_camera
+from tallycam.live.campus.copy import register_of
+from tallycam.live.config import File, find_camera
+from tallycam.live.config_schema import Camera
 from tallycam.store.camera_tables import door_failures
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
-from tallycam.store.site import SiteFolder
+from tallycam.store.site import Site, SiteFolder
 
 _MAX_DOUBLINGS = 3
 _FORGIVEN_AFTER = timedelta(hours=1)  # of quiet, beyond any lock-out
@@ -33,8 +35,9 @@ def clear_failures(db: Connection, door: Camera) -> None:
 def lift_lockout(door: str, file: File = None, *, by: str | None = None, site: SiteFolder = None) -> None:
     """Let people try again. It unlocks nothing."""
     camera = find_camera(door, file, site=site)
-    with changing(site, by) as change:
-        clear_failures(change.db, camera)
+    with register_of(opened := Site.of(site)).site.writing() as db:
+        clear_failures(db, camera)
+    with changing(opened, by) as change:
         change.log("door", f"{camera.name}: lock-out lifted")
 
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from tallycam.errors import TallycamError
-from tallycam.live.config import Camera, File, list_cameras
+from tallycam.live.config import File, list_cameras
+from tallycam.live.config_schema import Camera
 from tallycam.store.site import SiteFolder
 
 _LOCKING_TRIES = 3

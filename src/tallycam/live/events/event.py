@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, Protocol
 
-from tallycam.live.config import Camera
+from tallycam.live.config_schema import Camera
 from tallycam.store.rows import now
 
 Kind = Literal["camera", "lesson", "attendance", "arrival", "door", "count"]

@@ -1,6 +1,6 @@
 """The messages by which Home Assistant discovers each camera's entities."""
 
-from tallycam.live.config import Camera, Role
+from tallycam.live.config_schema import Camera, Role
 from tallycam.live.events.event import Body, Kind
 
 

@@ -1,22 +1,26 @@
 """Events by MQTT."""
 
+import hashlib
 import json
+import socket
+import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 
 from tallycam.errors import blaming
-from tallycam.live.config import Camera, Mqtt
+from tallycam.live.config_schema import Camera, Mqtt
 from tallycam.live.events.event import Body, UndeliveredError
 from tallycam.live.events.home_assistant import discovery
 
 _STATES = {"camera", "lesson", "attendance", "count"}  # The broker keeps the last of each. None names a person.
 _TIMEOUT_S = 3.0
+_SILENT = "does not answer"
 
 
 class MqttReceiver:
@@ -25,8 +29,11 @@ class MqttReceiver:
     def __init__(self, settings: Mqtt, folder: Path) -> None:
         self._settings, self._status_topic = settings, f"{settings.topic}/status"
         self._entities: dict[str, str] = {}
-        self._connected, self._fault = threading.Event(), "cannot be reached"
-        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        self._connected, self._fault = threading.Event(), _SILENT
+        self._unanswered: tuple[str, MQTTMessageInfo] | None = None  # by its event's id
+        # Under one name, a new connection ends a dead one first. Otherwise that one's "offline" would come last.
+        origin = hashlib.sha256(repr((socket.gethostname(), folder.absolute(), settings.topic)).encode()).hexdigest()
+        self._client = client = Client(CallbackAPIVersion.VERSION2, f"tallycam{origin[:15]}")
         if settings.username:
             client.username_pw_set(settings.username, settings.password)
         if tls := settings.tls or settings.ca_file:
@@ -34,6 +41,7 @@ class MqttReceiver:
                 client.tls_set(str(authority) if settings.ca_file else None)
         client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.on_connect, client.on_disconnect = self._greet, lambda *_: self._connected.clear()
+        client.on_connect_fail = self._note_failure
         client.reconnect_delay_set(1, 30)
         client.connect_async(settings.host, settings.port or (8883 if tls else 1883), keepalive=15)
 
@@ -50,29 +58,40 @@ class MqttReceiver:
                 self._describe()
 
     def deliver(self, topic: str, body: Body) -> None:
-        # Neither this client nor a broker stores a message of quality 0 for later.
-        fleeting = body["type"] == "door"
+        topic, fleeting = f"{self._settings.topic}/{topic}", body["type"] == "door"
         if self._connected.wait(0 if fleeting else 1):
-            topic, retain = f"{self._settings.topic}/{topic}", body["type"] in _STATES
-            if self._published(topic, json.dumps(body), 0 if fleeting else 1, retain):
+            if fleeting:  # Neither this client nor a broker stores a message of quality 0 for later.
+                sent = self._client.publish(topic, json.dumps(body), qos=0)
+            elif self._unanswered and self._unanswered[0] == body["id"]:  # The client sends that again by itself.
+                sent = self._unanswered[1]
+            else:
+                sent = self._client.publish(topic, json.dumps(body), qos=1, retain=body["type"] in _STATES)
+                self._unanswered = None if sent.rc else (body["id"], sent)
+            if _is_taken(sent):
                 return
         raise UndeliveredError(f"the broker {self._settings.host} {self._fault}")
 
     def close(self) -> None:
         if self._connected.is_set():
-            self._published(self._status_topic, "offline", 1, True)
+            _is_taken(self._client.publish(self._status_topic, "offline", qos=1, retain=True))
         self._client.disconnect()
-        self._client.loop_stop()
+        # It waits for the client's thread, which a name lookup or a full socket can hold for a long time.
+        stopping = threading.Thread(target=self._stop_loop, daemon=True)
+        stopping.start()
+        stopping.join(_TIMEOUT_S)
 
-    def _published(self, topic: str, payload: str, qos: int, retain: bool) -> bool:
-        with suppress(RuntimeError, ValueError):
-            sent = self._client.publish(topic, payload, qos, retain)
-            sent.wait_for_publish(_TIMEOUT_S)
-            return sent.is_published()
-        return False
+    def _stop_loop(self) -> None:
+        with suppress(AttributeError):  # The client forgets a thread that ends just as it is joined.
+            self._client.loop_stop()
+
+    def _note_failure(self, _client: Client, _data: Any) -> None:
+        """The client passes no cause, but calls this while it handles one."""
+        error = sys.exception()
+        cause = getattr(error, "verify_message", None) or getattr(error, "strerror", None)
+        self._fault = f"cannot be reached: {cause}" if cause else _SILENT
 
     def _greet(self, client: Client, _data: Any, _flags: Any, outcome: Any, _properties: Any) -> None:
-        self._fault = f"refused the connection: {outcome}" if outcome.is_failure else "cannot be reached"
+        self._fault = f"refused the connection: {outcome}" if outcome.is_failure else _SILENT
         if not outcome.is_failure:
             client.publish(self._status_topic, "online", qos=1, retain=True)
             self._connected.set()
@@ -81,3 +100,10 @@ class MqttReceiver:
     def _describe(self) -> None:
         for topic, entity in self._entities.items():
             self._client.publish(topic, entity, qos=1, retain=True)
+
+
+def _is_taken(sent: MQTTMessageInfo) -> bool:
+    with suppress(RuntimeError, ValueError):
+        sent.wait_for_publish(_TIMEOUT_S)
+        return sent.is_published()
+    return False

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit, urlunsplit
 
-from tallycam.live.config import Webhook
+from tallycam.live.config_schema import Webhook
 from tallycam.live.events.event import DOOR_LIFE_S, Body, UndeliveredError
 
 _TIMEOUT_S = DOOR_LIFE_S / 2  # each, to connect and to be answered

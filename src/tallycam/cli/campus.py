@@ -1,0 +1,143 @@
+"""Commands for campus boxes: some for the register's machine, and some for the box."""
+
+import sys
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from tallycam.cli.options import By, Json, Site
+from tallycam.cli.terminal import notice, print_json, print_table, say
+from tallycam.errors import TallycamError
+
+if TYPE_CHECKING:
+    from tallycam.live.campus.copy import LinkStatus
+
+app = Typer(no_args_is_help=True, help="Run cameras on another machine, which keeps marking when its link is down.")
+
+Name = Annotated[str, Argument(metavar="NAME", help="The box's name.")]
+Rooms = Annotated[list[str] | None, Option(metavar="NAME", help="A room that it marks; repeat for more.")]
+Campus = Annotated[str | None, Option(metavar="NAME", help="The rooms' campus. Alone, it means all its rooms.")]
+People = Annotated[list[str] | None, Option(metavar="ID", help="Someone whom its doors admit; repeat for more.")]
+Hours = Annotated[float, Option(metavar="HOURS", help="How long it may work without its link.")]
+
+
+@app.command()
+def add(
+    name: Name,
+    room: Rooms = None,
+    campus: Campus = None,
+    person: People = None,
+    lease_hours: Hours = 72,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """On the register's machine: add a box, and print its token."""
+    from tallycam.web.campus_boxes import set_box
+
+    token = set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, add=True, by=by)
+    notice(f"Added {name}. On the box, run `tallycam box join URL` and give it this token, which is shown only now:")
+    say(str(token))
+
+
+@app.command("set")
+def change(
+    name: Name,
+    room: Rooms = None,
+    campus: Campus = None,
+    person: People = None,
+    lease_hours: Hours = 72,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """On the register's machine: replace a box's rooms, people and lease. Its token stays."""
+    from tallycam.web.campus_boxes import set_box
+
+    set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, by=by)
+    say(f"Saved {name}. It takes this up at its next renewal.")
+
+
+@app.command()
+def remove(name: Name, by: By = None, site: Site = None) -> None:
+    """On the register's machine: stop trusting a box, as when it is stolen."""
+    from tallycam.web.campus_boxes import remove_box
+
+    remove_box(name, by=by)
+    say(f"Removed {name}. It erases its faces when it next asks, or else when its lease runs out.")
+
+
+@app.command("list")
+def list_all(site: Site = None, json: Json = False) -> None:
+    """On the register's machine: each box, and when it was last heard from."""
+    from tallycam.web.campus_boxes import list_boxes
+
+    boxes = list_boxes()
+    if json:
+        print_json(_plain(list(map(asdict, boxes))))
+    else:
+        print_table(
+            ["Box", "Rooms", "People for doors", "Last renewed", "Lease ends"],
+            [(b.name, ", ".join(b.rooms), len(b.people), _at(b.renewed_at), _at(b.lease_ends_at)) for b in boxes],
+        )
+
+
+@app.command()
+def join(
+    url: Annotated[str, Argument(help="Where `tallycam serve` is, such as https://register.example:8000.")],
+    fingerprint: Annotated[
+        str | None, Option(metavar="SHA256", help="Trust the server's own certificate, as `serve` prints it.")
+    ] = None,
+    site: Site = None,
+) -> None:
+    """On the box: take a first lease. The token is asked for, or read from a pipe."""
+    from typer import prompt
+
+    from tallycam.live.campus import joining
+
+    token = prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    say_link(joining.join(url, token, fingerprint=fingerprint))
+    say("Joined. Add its cameras with `tallycam camera add`, and run `tallycam watch`.")
+
+
+@app.command()
+def status(site: Site = None, json: Json = False) -> None:
+    """On the box: its link, its lease and its queue."""
+    from tallycam.live.campus.joining import link_status
+
+    if (found := link_status()) is None:
+        raise TallycamError("This site is no campus box. `tallycam box join` makes it one.")
+    if json:
+        print_json(_plain(asdict(found)))
+    else:
+        say_link(found)
+
+
+@app.command()
+def leave(site: Site = None) -> None:
+    """On the box: erase its token and all that it was lent."""
+    from tallycam.live.campus import joining
+
+    joining.leave()
+    say("It holds nothing of the register now. There, run `tallycam box remove`.")
+
+
+def say_link(link: "LinkStatus") -> None:
+    say(f"Link: {f'down. {link.link_fault}' if link.link_fault else 'up at the last try.'}")
+    held = f"{link.people} people's faces, for {', '.join(link.rooms) or 'doors'}, until {_at(link.lease_ends_at)}."
+    say(f"Lease: {link.lease_fault or held} Last renewed: {_at(link.renewed_at)}.")
+    say(
+        f"Queue: {link.queued} waiting, the oldest from {_at(link.oldest_queued_at)}."
+        if link.queued
+        else "Queue: empty."
+    )
+
+
+def _at(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else "never"
+
+
+def _plain(value: object) -> object:
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value)

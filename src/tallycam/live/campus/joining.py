@@ -1,0 +1,56 @@
+"""Making a machine a campus box, asking how its link is, and ending that."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import select
+
+from tallycam.errors import TallycamError, blaming
+from tallycam.live.campus.copy import Copy, LinkStatus
+from tallycam.live.campus.link import FOLDER, LINK_FILE, ServerLink
+from tallycam.live.config import config_path
+from tallycam.live.watch_lock import watch_lock
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import people
+
+
+def join(url: str, token: str, *, fingerprint: str | None = None, site: SiteFolder = None) -> LinkStatus:
+    """Take a first lease from the server at `url`. Joining again changes the address or token, and keeps the queue."""
+    link = ServerLink(url.rstrip("/"), token.strip(), fingerprint)
+    with _stopped(site) as opened:
+        with opened.reading() as db:
+            if opened.url or db.scalar(select(people.c.id).limit(1)):
+                raise TallycamError(f"{opened.folder} has a register of its own. Give the box another --site.")
+        lease = link.lease("")
+        copy = Copy(opened.folder)
+        link.save(opened.folder)
+        copy.take(lease)
+        copy.note_link("")
+        return copy.status()
+
+
+def link_status(*, site: SiteFolder = None) -> LinkStatus | None:
+    """None if the cameras work on the site's own register."""
+    folder = config_path(site=site).parent  # The site itself is not opened, since its database may be out of reach.
+    return Copy(folder).status() if (folder / FOLDER).is_dir() else None
+
+
+def leave(*, site: SiteFolder = None) -> None:
+    """Erase the token and all that was lent. It is refused while marks are queued."""
+    with _stopped(site) as opened:
+        if not (opened.folder / LINK_FILE).exists():
+            raise TallycamError(f"{opened.folder} is no campus box.")
+        copy = Copy(opened.folder)
+        if copy.queue.first():
+            raise TallycamError("Marks are still queued. Run `tallycam watch` with the link up until they have gone.")
+        copy.end("It has left.")
+        with blaming(opened.folder, "written"):
+            shutil.rmtree(opened.folder / FOLDER)
+
+
+@contextmanager
+def _stopped(site: SiteFolder) -> Iterator[Site]:
+    opened = Site.of(site)
+    with watch_lock(opened.folder):
+        yield opened

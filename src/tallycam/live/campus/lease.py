@@ -1,0 +1,97 @@
+"""The part of the register that a campus is lent, and for how long."""
+
+import hashlib
+from datetime import timedelta
+from typing import Any
+
+from pydantic_core import to_json, to_jsonable_python
+from sqlalchemy import Connection, Select, case, null, select, union
+
+from tallycam.attendance.lookup import has_face
+from tallycam.attendance.purposes import for_doors_only
+from tallycam.live.sightings import Message, Time
+from tallycam.store.erasure import in_force
+from tallycam.store.rows import now, read_fact
+from tallycam.store.tables import campuses, consents, courses, lessons, memberships, people, rooms, templates
+from tallycam.store.vault import Vault
+
+USUAL_HOURS, MAX_HOURS = 72.0, 30 * 24.0  # The usual lease outlasts a fault that starts on a Friday night.
+_JUST_OVER = timedelta(hours=1)
+
+
+class Grant(Message):
+    """Rows of the register: the rooms whose lessons a campus marks, and further people whom its doors admit."""
+
+    room_ids: list[int]
+    person_ids: list[int]
+    hours: float = USUAL_HOURS
+
+
+class Contents(Message):
+    facts: dict[str, Any]
+    rows: dict[str, list[dict[str, Any]]]  # by table
+    templates: list[tuple[int, bytes]]  # each with its consent's id
+
+
+class Lease(Message):
+    starts_at: Time
+    ends_at: Time
+    digest: str
+    contents: Contents | None  # None for a campus that holds just these already
+
+
+def lease_for(db: Connection, vault: Vault, grant: Grant, held_digest: str) -> Lease:
+    starts_at = now()
+    ends_at = starts_at + timedelta(hours=grant.hours)
+    timetable = select(*lessons.c["id", "course_id", "starts_at", "ends_at", "zone", "day", "room_id"]).where(
+        lessons.c.room_id.in_(grant.room_ids),
+        lessons.c.cancelled.is_(None),
+        # The days only spare the database the rest of the year.
+        lessons.c.day.between(starts_at.date() - timedelta(days=2), ends_at.date() + timedelta(days=1)),
+        lessons.c.ends_at > starts_at - _JUST_OVER,
+        lessons.c.starts_at < ends_at,
+    )
+    queries = _queries(grant, timetable)
+    faces = select(templates.c.consent_id, templates.c.sealed_template).order_by(templates.c.id)
+    faces = faces.where(templates.c.consent_id.in_(queries["consents"].with_only_columns(consents.c.id)))
+    contents = Contents(
+        facts={name: read_fact(db, name) for name in ("policy", "detector", "recogniser")},
+        rows={
+            name: to_jsonable_python([dict(row) for row in db.execute(query.order_by("id")).mappings()])
+            for name, query in queries.items()
+        },
+        templates=[(consent_id, vault.open(sealed, "template")) for consent_id, sealed in db.execute(faces)],
+    )
+    digest = hashlib.sha256(to_json(contents)).hexdigest()
+    return Lease(
+        starts_at=starts_at, ends_at=ends_at, digest=digest, contents=None if digest == held_digest else contents
+    )
+
+
+def _queries(grant: Grant, timetable: Select[Any]) -> dict[str, Select[Any]]:
+    """No more than a camera needs: no photo, address or mark, nor why someone is marked by hand."""
+    held = timetable.subquery()
+    at_a_lesson = select(held.c.id).where(
+        held.c.course_id == memberships.c.course_id,
+        memberships.c.first_day.is_(None) | (memberships.c.first_day <= held.c.day),
+        memberships.c.last_day.is_(None) | (memberships.c.last_day >= held.c.day),
+    )
+    its_courses = select(held.c.course_id)
+    rosters = select(*memberships.c["id", "course_id", "person_id", "first_day", "last_day", "listed"])
+    rosters = rosters.where(memberships.c.course_id.in_(its_courses), at_a_lesson.exists())
+    named = select(people.c.id).where(people.c.id.in_(grant.person_ids))
+    theirs = people.c.id.in_(union(rosters.with_only_columns(memberships.c.person_id), named))
+    sought = has_face() & people.c.by_hand.is_(None) & (~for_doors_only() | people.c.id.in_(grant.person_ids))
+    name = case((sought, people.c.name), else_=null()).label("name")
+    agreed = consents.c["id", "person_id", "purpose", "given_on", "last_day", "expires_at", "recorded_at"]
+    return {
+        "campuses": select(*campuses.c["id", "code", "zone", "source_id"]),
+        "rooms": select(*rooms.c["id", "code", "campus_id"]).where(rooms.c.id.in_(grant.room_ids)),
+        "courses": select(*courses.c["id", "code", "campus_id"]).where(courses.c.id.in_(its_courses)),
+        "lessons": timetable,
+        "people": select(*people.c["id", "code", "twins"], name).where(theirs),
+        "memberships": rosters,
+        "consents": select(*agreed).where(
+            in_force(), consents.c.person_id.in_(select(people.c.id).where(theirs, sought))
+        ),
+    }

@@ -1,0 +1,148 @@
+"""The two ways to a register on another machine: a campus box's, through `tallycam serve`, and the database's own."""
+
+import hashlib
+import json
+import ssl
+from collections.abc import Collection
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Protocol, Self
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+from sqlalchemy import select
+
+from tallycam.attendance.places import find_room
+from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.files import write_private
+from tallycam.live.campus.lease import Grant, Lease, lease_for
+from tallycam.live.campus.receiving import receive
+from tallycam.live.config_schema import Camera
+from tallycam.live.sightings import Sighting
+from tallycam.store.site import Site
+from tallycam.store.tables import people
+
+FOLDER = ".campus"  # in the site. Backups pass over it, since a copy of it would outlast the lease.
+LINK_FILE = f"{FOLDER}/link.json"
+_TIMEOUT_S = 20.0
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class RevokedError(TallycamError):
+    """The register does not know the box's token."""
+
+
+class Link(Protocol):
+    def lease(self, held_digest: str) -> Lease: ...
+
+    def send(self, sighting: Sighting) -> None:
+        """Returns once the register has it."""
+
+
+@dataclass(frozen=True)
+class DatabaseLink:
+    """It leases what these cameras need."""
+
+    site: Site
+    cameras: Collection[Camera]
+
+    def lease(self, held_digest: str) -> Lease:
+        allowed, room_ids = {code for camera in self.cameras for code in camera.allow}, []
+        with self.site.reading() as db:
+            for camera in self.cameras:
+                with suppress(TallycamError):  # The camera itself says that its room is unknown.
+                    room_ids += [find_room(db, camera.room, camera.campus)] if camera.room else []
+            person_ids = list(db.scalars(select(people.c.id).where(people.c.code.in_(allowed))))
+            return lease_for(db, self.site.vault, Grant(room_ids=room_ids, person_ids=person_ids), held_digest)
+
+    def send(self, sighting: Sighting) -> None:
+        receive(self.site, sighting)
+
+
+@dataclass(frozen=True)
+class ServerLink:
+    """With a `fingerprint`, it trusts the one certificate of that SHA-256. It follows no redirect."""
+
+    url: str
+    token: str = field(repr=False)
+    fingerprint: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.token.isascii() and self.token.isprintable() and self.token):
+            raise TallycamError("That is no box's token. Copy the one that `tallycam box add` printed on the server.")
+        with suppress(ValueError):
+            url = urlsplit(self.url)
+            is_private = url.scheme == "https" or (url.scheme == "http" and url.hostname in _LOOPBACK)
+            if is_private and url.hostname and url.port != 0 and not url.username and url.path in ("", "/"):
+                return
+        raise TallycamError("Give the server's address as `tallycam serve` prints it, such as https://register:8000.")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with blaming(path := folder / LINK_FILE, "read"):
+            try:
+                return cls(**json.loads(path.read_bytes()))
+            except (ValueError, TypeError, AttributeError):
+                raise FileError(path, "is damaged. Run `tallycam box join` again") from None
+
+    def save(self, folder: Path) -> None:
+        write_private(folder / LINK_FILE, json.dumps(vars(self)).encode())
+
+    def lease(self, held_digest: str) -> Lease:
+        try:
+            return Lease.model_validate_json(self._post("lease", json.dumps({"digest": held_digest})))
+        except ValidationError:
+            raise TallycamError(f"{self.url} sent no lease that this version of Tallycam can read.") from None
+
+    def send(self, sighting: Sighting) -> None:
+        # Some other server's "200 OK" must not pass for a receipt.
+        if str(sighting.id).encode() not in self._post("sightings", sighting.model_dump_json()):
+            raise TallycamError(f"{self.url} gave no receipt.")
+
+    def _post(self, what: str, content: str) -> bytes:
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        try:
+            with closing(self._connection()) as connection:
+                connection.connect()
+                self._check_fingerprint(connection)
+                connection.request("POST", f"/api/box/{what}", content.encode(), headers)
+                answer = connection.getresponse()
+                body = answer.read()
+        except ssl.SSLCertVerificationError as error:
+            cure = "If it is the site's own, join with --fingerprint and the SHA-256 that `tallycam serve` prints."
+            raise TallycamError(
+                f"{self.url} has a certificate that is not trusted: {error.verify_message}. {cure}"
+            ) from None
+        except (OSError, HTTPException, UnicodeError) as error:
+            reason = getattr(error, "strerror", None) or "no answer"
+            raise TallycamError(f"{self.url} cannot be reached: {reason}.") from None
+        if answer.status == HTTPStatus.UNAUTHORIZED:
+            raise RevokedError(f"{self.url} does not know this box's token.")
+        if answer.status != HTTPStatus.OK:
+            raise TallycamError(f"{self.url} answered {answer.status}: {_detail(body) or answer.reason}")
+        return body
+
+    def _connection(self) -> HTTPConnection:
+        url = urlsplit(self.url)
+        if url.scheme == "http":
+            return HTTPConnection(url.netloc, timeout=_TIMEOUT_S)
+        context = ssl.create_default_context()
+        if self.fingerprint:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return HTTPSConnection(url.netloc, timeout=_TIMEOUT_S, context=context)
+
+    def _check_fingerprint(self, connection: HTTPConnection) -> None:
+        if self.fingerprint and isinstance(connection.sock, ssl.SSLSocket):
+            shown = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
+            if shown != self.fingerprint.strip(" .").replace(":", "").lower():
+                cure = "If `tallycam serve` now prints another, join again with that."
+                raise TallycamError(f"{self.url} has a certificate with another fingerprint. {cure}")
+
+
+def _detail(body: bytes) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        return str(json.loads(body)["detail"])[:300]
+    return ""

@@ -1,0 +1,177 @@
+"""What the cameras' file may say."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from tallycam.errors import TallycamError
+from tallycam.media.addresses import Address
+
+Role = Literal["room", "door", "traffic"]
+Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]  # BCM numbering. As text, `true` is no pin 1.
+Words = Annotated[str, Field(min_length=1, max_length=2000)]
+Secret = Annotated[str | None, Field(repr=False, max_length=2000)]
+
+MAX_CAMERAS = 200
+MAX_ALLOWED = 20_000
+ROLE_KEYS: dict[Role, tuple[str, ...]] = {
+    "room": ("room", "campus"),
+    "door": (
+        *("allow", "room", "campus", "relay_pin", "relay_active_low", "unlock_s"),
+        *("sensor_pin", "max_failures", "lockout_s"),
+    ),
+    "traffic": ("lines", "scene", "detector"),
+}
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Camera(_Table):
+    """Make one with `parse_camera`. Show `shown_source`; never `source` or `password`."""
+
+    name: str
+    role: Role
+    source: Words = Field(repr=False)
+    username: Secret = None
+    password: Secret = None
+    rotate: int = 0  # degrees clockwise, to bring the picture upright
+
+    room: Words | None = None  # whose lessons it marks
+    campus: Words | None = None
+
+    allow: tuple[Words, ...] = Field(default=(), max_length=MAX_ALLOWED)  # the only ids that a door admits
+    relay_pin: Pin | None = None
+    relay_active_low: bool = False
+    unlock_s: float = Field(default=3.0, ge=0.05, le=30)
+    sensor_pin: Pin | None = None  # an infrared sensor; without one, motion in the picture wakes the door
+    max_failures: int = Field(default=5, ge=1, le=20)
+    lockout_s: float = Field(default=300.0, ge=1, le=86_400)
+
+    lines: tuple[Words, ...] = ()  # each as for `count --line`
+    scene: Words | None = None  # a scene file, from the folder of the cameras' file
+    detector: Words | None = None
+
+    @property
+    def address(self) -> Address:
+        return Address.parse(self.source, self.username, self.password)
+
+    @property
+    def shown_source(self) -> str:
+        """The address without its login or query, for pages and logs."""
+        return self.address.shown
+
+    @property
+    def slug(self) -> str:
+        """The name as it is safe in a topic or a file's name."""
+        plain = re.sub(r"[^a-z0-9_-]+", "-", self.name.lower()).strip("-")
+        return plain if plain == self.name else f"{plain}-{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        from tallycam.traffic.scene import Line
+
+        if not (0 < len(self.name) <= 60 and self.name.isprintable() and self.name == self.name.strip()):
+            raise ValueError("a name has 1 to 60 characters, and no space at either end")
+        if self.rotate not in (0, 90, 180, 270):
+            raise ValueError("rotate must be 0, 90, 180 or 270")
+        foreign = {key for keys in ROLE_KEYS.values() for key in keys}.difference(ROLE_KEYS[self.role])
+        if misplaced := sorted(foreign & self.model_dump(exclude_defaults=True).keys()):
+            raise ValueError(f"{misplaced[0]} means nothing to a {self.role} camera")
+        if self.role == "room" and not self.room:
+            raise ValueError("a room camera needs a room")
+        if self.role == "door" and "allow" not in self.model_fields_set:
+            raise ValueError("a door needs allow, the ids of those whom it admits")
+        if self.role == "traffic" and not (self.lines or self.scene):
+            raise ValueError("a traffic camera needs lines or a scene")
+        if self.relay_pin is not None and self.relay_pin == self.sensor_pin:
+            raise ValueError("relay_pin and sensor_pin must differ")
+        try:
+            Address.parse(self.source)
+            list(map(Line.parse, self.lines))
+        except TallycamError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+
+class Webhook(_Table):
+    url: Words = Field(repr=False)
+    secret: str = Field(repr=False, min_length=16)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        with suppress(ValueError):
+            parts = urlsplit(self.url)
+            if re.fullmatch(r"https?://[!-~]+", self.url) and parts.hostname and parts.port != 0 and not parts.username:
+                return self
+        raise ValueError("url must be an http:// or https:// address in plain ASCII, with no login in it")
+
+
+class Mqtt(_Table):
+    host: str = Field(pattern=r"^[\w.:-]+$")
+    port: int | None = Field(default=None, ge=1, le=65_535)  # 1883, or 8883 with TLS
+    username: Secret = None
+    password: Secret = None
+    tls: bool = False
+    ca_file: Words | None = None
+    topic: str = Field(default="tallycam", pattern=r"^[\w-]+(/[\w-]+)*$")
+    home_assistant: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.password and not self.username:
+            raise ValueError("a password needs a username")
+        try:
+            self.host.encode("idna")  # The client's thread would end on this error.
+        except UnicodeError:
+            raise ValueError("host is no name or address of a machine") from None
+        return self
+
+
+class Events(_Table):
+    names: bool = False  # whether events may say who
+
+
+class Health(_Table):
+    host: Words = "127.0.0.1"
+    port: int = Field(default=9310, ge=0, le=65_535)  # 0 for any that is free
+
+
+class Config(_Table):
+    cameras: dict[str, Camera] = Field(default_factory=dict, max_length=MAX_CAMERAS)
+    webhook: Webhook | None = None
+    mqtt: Mqtt | None = None
+    events: Events = Events()
+    health: Health = Health()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        pins = [pin for one in self.cameras.values() for pin in (one.relay_pin, one.sensor_pin) if pin is not None]
+        if twice := [pin for pin in pins if pins.count(pin) > 1]:
+            raise ValueError(f"two cameras use pin {twice[0]}")
+        return self
+
+
+Model = TypeVar("Model", bound=_Table)
+
+
+def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Each complaint names its key and never its value, which may be a password."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+    place, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "extra_forbidden":
+        keys = [key for table in _Table.__subclasses__() for key in table.model_fields if key != fault["loc"][-1]]
+        near = get_close_matches(str(fault["loc"][-1]).lower(), keys, 1)
+        reason = "unknown key" + (f"; is it {near[0]}?" if near else "")
+    reason = {"missing": "is missing", "tuple_type": "must be a list, in square brackets"}.get(fault["type"], reason)
+    raise TallycamError(f"{place}: {reason}" if place else reason)

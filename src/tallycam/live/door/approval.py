@@ -1,0 +1,80 @@
+"""Which faces a door trusts. Whoever may enrol must not thereby get to say who comes in.
+
+A door takes the photos that an id has when it first finds that id on its list. Any later one waits for approval.
+It keeps digests only, so nothing of an erased person stays behind.
+"""
+
+import hashlib
+from collections.abc import Collection
+
+from sqlalchemy import Connection, select
+
+from tallycam.boxes import Floats
+from tallycam.errors import TallycamError
+from tallycam.live.campus.copy import register_of
+from tallycam.live.config import File, find_camera
+from tallycam.live.config_schema import Camera
+from tallycam.store.changes import changing
+from tallycam.store.rows import read_fact, write_fact
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import people
+from tallycam.store.templates import Gallery, load_gallery
+from tallycam.store.vault import Vault
+
+
+def trusted_faces(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, list[str]]:
+    """With the ids that have a photo which is not among them."""
+    enrolled, approved = _enrolled(db, vault, door), _approved(db, door)
+    trusted, waiting = Gallery([], [], []), []
+    for code, rows, twins in zip(enrolled.people, enrolled.templates, enrolled.twins, strict=True):
+        kept = [digest in approved.get(_digest(code.encode()), ()) for digest in _digests(rows)]
+        if any(kept):
+            trusted.people.append(code)
+            trusted.templates.append(rows[kept])
+            trusted.twins.append(twins)
+        if not all(kept):
+            waiting.append(code)
+    return trusted, waiting
+
+
+def note_list(db: Connection, vault: Vault, door: Camera, approving: Collection[str] = ()) -> None:
+    """Trust the present photos of those who are new on the list, and of those named."""
+    enrolled, before = _enrolled(db, vault, door), _approved(db, door)
+    present = dict(zip(enrolled.people, map(_digests, enrolled.templates), strict=True))
+    after = {}
+    for code in door.allow:
+        key = _digest(code.encode())
+        after[key] = before[key] if key in before and code not in approving else present.get(code, [])
+    write_fact(db, f"door {door.name}", after)
+
+
+def approve(
+    door: str, codes: Collection[str], file: File = None, *, by: str | None = None, site: SiteFolder = None
+) -> None:
+    """Let a door trust the photos that these people have now."""
+    opened, camera = Site.of(site), find_camera(door, file, site=site)
+    register = register_of(opened)
+    with register.site.writing() as db:
+        if lacking := set(codes).difference(_enrolled(db, register.site.vault, camera).people):
+            raise TallycamError(f"{min(lacking)} is not on the list of {door}, or has no face that it may recognise.")
+        note_list(db, register.site.vault, camera, codes)
+    with changing(opened, by) as change:
+        change.log("door", f"{door}: photos approved, for {len(set(codes))} on its list")
+
+
+def _enrolled(db: Connection, vault: Vault, door: Camera) -> Gallery:
+    """Of those on the list whose consent is in force, and whom a camera may recognise."""
+    sought = select(people.c.code).where(people.c.code.in_(door.allow), people.c.by_hand.is_(None))
+    return load_gallery(db, vault, codes=db.scalars(sought).all())
+
+
+def _approved(db: Connection, door: Camera) -> dict[str, list[str]]:
+    return dict(read_fact(db, f"door {door.name}") or {})
+
+
+def _digests(templates: Floats) -> list[str]:
+    return [_digest(row.tobytes()) for row in templates]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,19 @@
+"""The register as the cameras have it."""
+
+from tallycam.live import sightings
+from tallycam.store.changes import Change
+from tallycam.store.site import Site
+
+
+class Register:
+    """The site's own. One that is on another machine is a `campus.copy.Copy`."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def check(self) -> None:
+        """Raises if faces may not be matched against it now."""
+
+    def record(self, change: Change, sighting: sightings.Sighting) -> bool:
+        """In a change of `site`. Returns whether it was news."""
+        return sightings.record(change, sighting)

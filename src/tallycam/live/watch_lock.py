@@ -1,0 +1,20 @@
+"""A site has one `watch` at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tallycam.errors import TallycamError, blaming
+
+
+@contextmanager
+def watch_lock(folder: Path) -> Iterator[None]:
+    with blaming(folder, "written"):
+        try:
+            held = FileLock(folder / "watch.lock", timeout=0).acquire()
+        except Timeout:
+            raise TallycamError(f"`tallycam watch` is already running on {folder}. Stop it first.") from None
+    with held:
+        yield

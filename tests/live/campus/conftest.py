@@ -1,0 +1,88 @@
+import shutil
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from tallycam.attendance.clock import ALWAYS
+from tallycam.attendance.consent import Consent, consent_for
+from tallycam.attendance.courses import add_members, ensure_course
+from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.lookup import find_person
+from tallycam.attendance.people import add_person
+from tallycam.attendance.places import find_room
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.register import Finding
+from tallycam.live.campus.copy import Copy
+from tallycam.live.campus.lease import Grant, lease_for
+from tallycam.live.campus.receiving import receive
+from tallycam.live.sightings import Look, seen_and_missed
+from tallycam.store.changes import changing
+from tallycam.store.rows import now
+from tallycam.store.site import Site
+from tallycam.store.templates import add_templates
+
+COURSES = {"C": ("A1", ["ada", "bo", "cy", "di"]), "D": ("B2", ["zed"])}
+
+
+@pytest.fixture(scope="session")
+def _made(_empty_site, tmp_path_factory):
+    """A register with made-up templates, and an empty copy."""
+    folder = shutil.copytree(_empty_site, tmp_path_factory.mktemp("campus") / "site")
+    random, site, lessons = np.random.default_rng(0), Site(folder, ""), {}
+    for course, (room, codes) in COURSES.items():
+        with changing(site, None) as change:
+            ids = [add_person(change, code) for code in codes]
+            add_members(change, ensure_course(change, course).id, set(ids), ALWAYS)
+            for person_id in ids:
+                consent_id = consent_for(change, person_id, Consent("signed"), read_policy(change.db))
+                add_templates(
+                    change.db, site.vault, consent_id, np.zeros((1, 8, 8, 3), np.uint8), random.random((1, 8))
+                )
+        lessons[course] = add_lesson(course, now() - timedelta(minutes=2), minutes=600, room=room, site=site)
+    return folder, Copy(folder.with_name("box")).site.folder.parent, lessons["C"]
+
+
+class Campus:
+    """A register, and a copy that is granted the room A1, with no network between them."""
+
+    def __init__(self, folder, lesson):
+        self.site, self.copy, self.folder, self.lesson = Site(), Copy(folder), folder, lesson
+        with self.site.reading() as db:
+            self.grant = Grant(room_ids=[find_room(db, "A1")], person_ids=[])
+        self.renew()
+
+    def renew(self):
+        with self.site.reading() as db:
+            lease = lease_for(db, self.site.vault, self.grant, self.copy.review().digest)
+        self.copy.take(lease)
+        return lease
+
+    def see(self, **outcomes):
+        """Each doubtful person is shown the same face."""
+        at = self.lesson.starts_at + timedelta(minutes=1)
+        with changing(self.copy.site, "camera hall") as change:
+            findings = {
+                find_person(change.db, code).id: Finding(outcome)
+                if outcome == "absent"
+                else Finding(outcome, 5.0, at, 99 if outcome == "review" else face, b"\xff" + code.encode())
+                for face, (code, outcome) in enumerate(outcomes.items())
+            }
+            seen, missed = seen_and_missed(change.db, findings)
+            place = {"room_id": self.grant.room_ids[0], "course_id": self.lesson.course_id}
+            look = Look(
+                camera="hall", at=at, models={}, seen=seen, missed=missed, lesson_at=self.lesson.starts_at, **place
+            )
+            self.copy.record(change, look)
+        return look
+
+    def deliver(self):
+        while first := self.copy.queue.first():
+            receive(self.site, first[1], self.grant, "north")
+            self.copy.queue.remove(first[0])
+
+
+@pytest.fixture
+def campus(_made, database, tmp_path):
+    database.copy_site(_made[0])
+    return Campus(shutil.copytree(_made[1], tmp_path / "box"), _made[2])
