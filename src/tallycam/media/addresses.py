@@ -1,11 +1,13 @@
 """Where a live camera is, and how to say so without its password."""
 
 import re
+import ssl
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import quote, urlsplit
 
-from tallycam.errors import TallycamError
+from tallycam.errors import FileError, TallycamError, blaming
 
 Kind = Literal["rtsp", "http", "usb", "picamera"]
 
@@ -20,12 +22,15 @@ class Address:
     kind: Kind
     target: str = field(repr=False)  # what the reader opens
     shown: str
+    certificate: Path | None = None  # the camera's own or its authority's, in place of the system's authorities
 
     def __str__(self) -> str:
         return self.shown
 
     @classmethod
-    def parse(cls, text: str, username: str | None = None, password: str | None = None) -> Self:
+    def parse(
+        cls, text: str, username: str | None = None, password: str | None = None, certificate: Path | None = None
+    ) -> Self:
         text = text.strip()
         if found := re.fullmatch(r"picamera(?::([0-9]))?", text, re.IGNORECASE):
             return cls("picamera", found[1] or "0", text)
@@ -53,4 +58,14 @@ class Address:
             login = f"{quote(username or '', safe='')}:{quote(password or '', safe='')}"
         # Many cameras take their password in the query, and some in the path.
         path = re.sub(r"([=?#]).*", r"\1...", tail)
-        return cls(_SCHEMES[scheme], f"{scheme}://{login}{'@' * bool(login)}{host}{tail}", f"{scheme}://{host}{path}")
+        target = f"{scheme}://{login}{'@' * bool(login)}{host}{tail}"
+        return cls(_SCHEMES[scheme], target, f"{scheme}://{host}{path}", certificate and _checked(certificate))
+
+
+def _checked(certificate: Path) -> Path:
+    with blaming(certificate, "read"):
+        try:
+            ssl.create_default_context(cafile=certificate)
+        except ssl.SSLError:
+            raise FileError(certificate, "is no certificate in PEM form, which starts -----BEGIN CERTIFICATE") from None
+    return certificate.absolute()

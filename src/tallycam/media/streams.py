@@ -16,6 +16,7 @@ from tallycam.errors import TallycamError
 from tallycam.media.addresses import Address
 from tallycam.media.camera import camera_frames, picamera_frames
 from tallycam.media.frame import Frame
+from tallycam.media.trust import distrust, tls_options
 from tallycam.media.video import MAX_FRAME_PIXELS, Converter, DecodedFrame
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -54,10 +55,11 @@ def upright(frame: Frame, rotate: int) -> Frame:
 
 
 def _from_network(address: Address, timeout_s: float) -> Generator[Parcel, None, None]:
-    options, heard_s = _OPTIONS | _KIND_OPTIONS[address.kind], time.monotonic()
+    options, heard_s = _OPTIONS | _KIND_OPTIONS[address.kind] | tls_options(address, timeout_s), time.monotonic()
+    opened = False
     try:
         with av.open(address.target, container_options=options, timeout=timeout_s, metadata_errors="ignore") as source:
-            stream = next(iter(source.streams.video), None)
+            stream, opened = next(iter(source.streams.video), None), True
             if stream is None or stream.codec_context is None:
                 raise TallycamError(f"{address} sends no video that can be decoded.")
             decoder = _Decoder(stream, has_times=address.kind == "rtsp")
@@ -71,6 +73,8 @@ def _from_network(address: Address, timeout_s: float) -> Generator[Parcel, None,
         complaint = _complaint(error, address)
     if time.monotonic() - heard_s >= timeout_s:  # FFmpeg reports that as any of several errors.
         complaint = f"sent no picture within {timeout_s:g} s"
+    elif not opened:
+        complaint = distrust(address, timeout_s) or complaint
     raise TallycamError(f"{address} {complaint}.")
 
 
