@@ -1,0 +1,148 @@
+"""The register's commands, for `benchmarks.scale`."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, chdir, redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import typer
+from sqlalchemy import update
+
+import tallycam
+from benchmarks.data import classes, data_folder
+from benchmarks.university import FIRST_LESSON
+from tallycam import cli
+from tallycam.store.evidence import keep_photos
+from tallycam.store.rows import now
+from tallycam.store.site import Site
+from tallycam.store.tables import marks
+
+Timing = Callable[[str, bool], AbstractContextManager[None]]
+
+# A star marks a job that is itself ten times as large on the larger site.
+_LINES = """
+  roster show --course SMALL
+* roster show --course HUGE
+* roster show --out out.xlsx
+* course list
+* campus list
+* room list
+  lesson list --course SMALL
+* lesson list --course LONG
+* lesson list
+  roll-call list --course SMALL
+* roll-call list --out out.csv
+  review list --course SMALL --out out.html
+* review list
+  consent list s0101
+* consent list --json
+  consent form --course SMALL
+* consent form --course HUGE
+  report sheet --course SMALL --at DAY
+* report sheet --course HUGE --at DAY
+  report grid --course SMALL
+* report grid --course HUGE
+* report grid --course HUGE --out out.xlsx
+* report grid --course HUGE --out out.html
+* report grid --course LONG --out out.html
+  report student s0101
+* report student busy --out out.html
+  report risk --course SMALL
+* report risk
+  report campuses --course SMALL
+* report campuses
+  report grades class-grades.csv --course SMALL
+  report grades class-grades.csv
+* report grades grades.csv
+  export moodle --course SMALL --at DAY
+* export moodle --course HUGE --out out.zip
+* export moodle --course LONG --out out.zip
+* export canvas --course HUGE
+* export canvas --course LONG --total
+  log
+  log --course HUGE
+  log --id s0101
+  log --course HUGE --id 0000010
+* log --course HUGE --last 0 --out out.csv
+  settings grace-minutes 7
+  mark excused s0101 --course SMALL --at DAY
+  mark excused 0000010 --course HUGE --at DAY
+  mark excused 0000010 --course LONG --at DAY
+  review photo CALL --out out.jpg
+  review enroll CALL --face FACE --id guest --consent form
+  review settle absent DOUBTED --course SMALL
+  roll ROOM --course SMALL --at 2022-02-14T09:05
+  roll-call move CALL --at 2022-02-21T09:05
+  roll-call undo CALL
+* roll-call undo 2
+  lesson add --course SMALL --at 2029-01-01T09:00
+  lesson cancel --course SMALL --at DAY
+  lesson restore --course SMALL --at DAY
+  timetable weekly mon,thu 09:00 --course SMALL --from 2029-02-01 --to 2029-06-01
+  timetable import class.ics
+* timetable import years.ics --course LONG
+* timetable import term.ics
+  campus set North --zone Europe/Warsaw
+  room add A1
+  course set SMALL --title Seminar
+  person add new --name New
+  person set 0000001 --id renamed
+  person by-hand 0000002
+  person export s0101 --out out.zip
+* person export busy --out out.zip
+  course add new --course SMALL
+  course add new --course HUGE
+  course drop new --course HUGE
+  consent give new --note form
+  enroll PORTRAIT --id new --consent form
+  roster import class.csv --course SMALL --keep
+  roster import class.csv --course OTHER
+* roster import roster.csv --keep
+* roster import roster.csv --site new-1
+* roster import roster.xlsx --site new-2
+* roster import oneroster --site new-3
+  account add pat --role teacher --course SMALL
+  account link pat
+* account list
+  account remove pat
+  person merge 0000041 --into 0000042 --yes
+  consent withdraw 0000043
+  forget 0000044 --yes
+"""
+_JOBS = [(line[2:], line.startswith("*")) for line in _LINES.strip("\n").splitlines()]
+
+
+def roll_in_review(site: Site) -> tuple[int, int, str]:
+    """A roll call of SMALL's first lesson whose photo is kept: its number, an unknown face, and who is in review."""
+    roll = tallycam.roll(classes()[0].room, course="SMALL", at=FIRST_LESSON, site=site)
+    boxes, (_, doubted, _) = roll.photos[0].boxes, roll.bearers[0]
+    stranger = max(boxes.keys() - {face for face, *_ in roll.bearers}, key=lambda face: boxes[face][2] - boxes[face][0])
+    with site.writing() as db:
+        queued = update(marks).filter_by(lesson_id=1, person_id=doubted.id)
+        db.execute(queued.values(status="review", queued=True, roll_call_id=roll.roll_call))
+        keep_photos(db, site.vault, roll.roll_call, roll.photos, now().replace(year=2199, month=1))
+    return roll.roll_call, stranger, doubted.code
+
+
+def run(folder: Path, times: int, timing: Timing) -> None:
+    values = dict(zip(("CALL", "FACE", "DOUBTED"), roll_in_review(Site(folder / "site")), strict=True))
+    values |= {
+        "DAY": FIRST_LESSON.date(),
+        "ROOM": classes()[0].room,
+        "PORTRAIT": data_folder() / "yale/subject05.happy",
+    }
+    command = typer.main.get_command(cli.app)
+    with chdir(folder), Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+        for line, grows in _JOBS:
+            os.environ["TALLYCAM_SITE"] = str(folder / "site")
+            with timing(line, grows):
+                command([str(values.get(word, word)) for word in shlex.split(line)], standalone_mode=False)
+
+
+def missed() -> Iterator[str]:
+    for module in (cli.attendance, cli.lessons, cli.people, cli.reports, cli.rosters, cli.serve):
+        for name, command in typer.main.get_command(module.app).commands.items():
+            for words in [f"{name} {one}" for one in getattr(command, "commands", ())] or [name]:
+                if words != "serve" and not any(f"{line} ".startswith(f"{words} ") for line, _ in _JOBS):
+                    yield f"tallycam {words}"

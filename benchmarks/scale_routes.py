@@ -1,0 +1,192 @@
+"""The web app's routes, for `benchmarks.scale`."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fastapi.testclient import TestClient
+
+from benchmarks.data import classes, data_folder
+from benchmarks.scale_commands import Timing, roll_in_review
+from benchmarks.university import FIRST_LESSON, PASSWORD
+from tallycam.media.photo import read_photo
+from tallycam.store.site import Site
+from tallycam.store.templates import as_jpeg
+from tallycam.web.app import AREAS, create_app
+
+_called: set[tuple[str, str]] = set()
+_WAIT_FOR_A_CAMERA = {"/api/cameras/test", "/api/camera/test", "/api/camera/preview"}
+_DAY = FIRST_LESSON.date()
+_VIDEOS = 3
+
+# A star marks a job that is itself ten times as large on the larger site. Lesson 1 is SMALL's, and 2 is HUGE's.
+_READINGS = f"""
+  / /healthz /sign-in /kiosk /account /api/me /api/me/tokens /roster /enrol /reports /reports/risk /settings
+  /today /today?day={_DAY}&q=small /api/lessons?day={_DAY}&q=small /lessons/1 /api/lessons/1
+* /today?day={_DAY} /api/lessons?day={_DAY} /lessons/2 /api/lessons/2
+  /api/lessons/1/faces/portrait?person=s0101 /courses /courses?q=small /course?course=SMALL
+  /api/course/lessons?course=SMALL /people /people?q=s0101 /api/people?q=fam&limit=20
+* /api/courses /course?course=HUGE /course?course=LONG /api/course/lessons?course=LONG /api/people /person?id=busy
+  /person?id=s0101 /api/person?id=s0101 /api/person/portrait?id=s0101 /consent-form?course=SMALL
+  /reports/grid/rows?course=SMALL /reports/risk/rows?course=SMALL /reports/campuses/rows?course=SMALL
+  /reports/student/rows?person=s0101 /reports/sheet/rows?course=SMALL&at={_DAY} /reports/roster/rows?course=SMALL
+  /reports/roll-calls/rows?course=SMALL /reports/consents/rows?person=s0101 /reports/log/rows
+* /reports/grid/rows?course=HUGE /reports/grid/rows?course=LONG /reports/risk/rows /reports/campuses/rows
+* /reports/roster/rows /reports/roll-calls/rows /reports/consents/rows /api/reports/risk /api/reports/risk?format=xlsx
+* /api/reports/grid?course=HUGE&format=csv /api/accounts
+  /api/kiosks /api/settings /cameras /cameras/new /api/cameras /api/counters /counter?name=Gate /counter/rows?name=Gate
+  /api/counter?name=Gate
+"""
+
+
+class _Caller:
+    """`call("POST /path", ...)` times one request, as an admin."""
+
+    def __init__(self, client: TestClient, timing: Timing) -> None:
+        self.client, self._timing = client, timing
+
+    def __call__(self, request: str, json: object = None, *, grows: bool = False, note: str = "", **more: Any) -> Any:
+        method, url = request.split()
+        shown = f"{method} {url.format_map(dict.fromkeys(more.get('values', ()), '…'))} {note}".strip()
+        url = url.format_map(more.pop("values", {}))
+        with self._timing(shown, grows):
+            answer = self.client.request(method, url, json=json, **more)
+        assert answer.status_code < 400, (request, answer.text)
+        _called.add((method, url.partition("?")[0]))
+        return answer.json() if answer.headers.get("content-type") == "application/json" else answer
+
+
+@contextmanager
+def _serving(folder: Path, timing: Timing) -> Iterator[_Caller]:
+    with TestClient(create_app(Site(folder / "site")), "http://localhost", follow_redirects=False) as client:
+        call = _Caller(client, timing)
+        client.get("/healthz")
+        call("POST /sign-in", {"name": "admin", "password": PASSWORD})
+        yield call
+
+
+def register(folder: Path, times: int, timing: Timing) -> None:
+    with _serving(folder, timing) as call:
+        call("POST /api/cameras", {"name": "Lab", "role": "door", "source": "usb:0", "allow": ["s0101"]})
+        for line in _READINGS.strip("\n").splitlines():
+            for url in line[2:].split():
+                call(f"GET {url}", grows=line.startswith("*"))
+        _teaching(call, Site(folder / "site"))
+        _kiosk(call)
+        _registry(call, folder)
+        _administration(call)
+
+
+def _teaching(call: _Caller, site: Site) -> None:
+    number, face, doubted = roll_in_review(site)
+    its, room = {"values": {"call": number}}, {"files": ("room.jpg", classes()[0].room.read_bytes())}
+    call("GET /api/lessons/1/roll-calls/{call}/photos", **its)
+    call("POST /api/lessons/1/roll-calls/{call}/strangers", {"face": face, "person": "guest", "consent": "form"}, **its)
+    call("POST /api/lessons/1/reviews", {"person": doubted, "status": "absent"})
+    call("POST /api/lessons/1/marks", {"status": "late", "people": ["s0101"]})
+    call("POST /api/lessons/2/marks", {"status": "late", "people": ["0000010"]}, grows=True)
+    call("POST /api/lessons/1/roll-calls/{call}/move", {"course": "SMALL", "at": "2022-02-21T09:05"}, **its)
+    call("POST /api/lessons/1/roll", files=room)
+    call("POST /api/course/roll?course=SMALL", files=room, data={"at": "2022-02-14T09:05"})
+    call("POST /api/course/exports/moodle?course=SMALL", {})
+    call("POST /api/course/exports/canvas?course=HUGE", {}, grows=True)
+    call("DELETE /api/lessons/1/roll-calls/1")
+    call("PUT /api/lessons/1/cancelled", {"cancelled": True})
+    call("POST /api/course/lessons?course=SMALL", {"at": "now"})
+    weekly = {"days": ["mon"], "starts": "09:00", "first_day": "2029-02-01", "last_day": "2029-06-01"}
+    call("POST /api/course/weekly?course=SMALL", weekly)
+
+
+def _kiosk(call: _Caller) -> None:
+    secret = call("POST /api/kiosks", {"label": "Hall", "course": "SMALL"})["secret"].partition("#")[2]
+    token, jpeg = {"Authorization": f"Bearer {secret}"}, {"Content-Type": "image/jpeg"}
+    frame = as_jpeg(read_photo(data_folder() / "yale/subject03.normal").frame.pixels, 80)
+    call("POST /api/enrolments/advice", content=frame, headers=jpeg)
+    call("GET /api/kiosk", headers=token)
+    call("GET /api/kiosk/door", headers=token)
+    call("POST /api/kiosk/attempt", {}, headers=token)
+    call("POST /api/kiosk/frame", content=frame, headers=token | jpeg)
+    call("DELETE /api/kiosks/{id}", values=call.client.get("/api/kiosks").json()[0])
+
+
+def _registry(call: _Caller, folder: Path) -> None:
+    def upload(url: str, name: str, grows: bool = False, **data: object) -> None:
+        call(f"POST {url}", files={"file": (name, (folder / name).read_bytes())}, data=data, grows=grows, note=name)
+
+    upload("/api/roster", "class.csv", course="SMALL", dry_run=True)
+    upload("/api/roster", "roster.csv", True, dry_run=True)
+    upload("/api/timetable", "class.ics")
+    upload("/api/grades", "class-grades.csv", course="SMALL")
+    call("POST /api/courses", {"code": "SMALL", "title": "Seminar"})
+    call("POST /api/people", {"id": "new"})
+    call("PATCH /api/person?id=new", {"name": "New"})
+    call("POST /api/course/members?course=SMALL", {"people": ["new"]})
+    call("POST /api/person/consent?id=new", {"consent": "form"})
+    portrait = {"files": ("new.gif", (data_folder() / "yale/subject05.happy").read_bytes())}
+    call("POST /api/enrolments", files=portrait, data={"consent": "form"})
+    call("DELETE /api/course/members?course=SMALL&person=new")
+    call("POST /api/person/export?id=s0101")
+    call("POST /api/person/merge?id=0000041", {"into": "0000042"})
+    call("DELETE /api/person/consent?id=0000043")
+    call("DELETE /api/person?id=0000044")
+
+
+def _administration(call: _Caller) -> None:
+    call("PATCH /api/settings", {"grace_minutes": 7})
+    call("POST /api/campuses", {"campus": "North"})
+    call("POST /api/rooms", {"room": "A1"})
+    call("DELETE /api/camera/lockout?name=Lab")
+    call("DELETE /api/camera?name=Lab")
+    call("POST /api/accounts", {"name": "pat", "role": "teacher", "courses": ["SMALL"]})
+    call("PUT /api/account?name=pat", {"role": "registrar"})
+    call("DELETE /api/account?name=pat")
+    call("POST /api/me/tokens", {"label": "Script"})
+    call("DELETE /api/me/tokens/{id}", values=call.client.get("/api/me/tokens").json()[0])
+    call("PUT /api/me/password", {"old": PASSWORD, "new": PASSWORD})
+    link = {"token": call("POST /api/account/link?name=admin")["secret"].partition("=")[2]}
+    call("GET /welcome?token={token}", values=link)
+    call("POST /welcome", link | {"password": PASSWORD})
+    call("POST /sign-out")
+
+
+def line_at(y: int) -> dict[str, object]:
+    return {"lines": [{"name": "Avenue", "points": [[280, y], [900, y]]}]}
+
+
+def studies(folder: Path, times: int, timing: Timing) -> None:
+    """Three minutes of video or thirty. The copies are dated alike, so that they share one set of stored tracks."""
+    clip = (data_folder() / "traffic/avenue.mp4").read_bytes()
+    with _serving(folder, timing) as call:
+        api = "/api" + call("POST /api/studies", {"name": "Avenue"})["location"]
+        for number in range(_VIDEOS * times):
+            call.client.put(f"{api}/videos/{number}.mp4", content=clip)
+        call(f"PUT {api}/videos/last.mp4", content=clip)
+        call(f"DELETE {api}/videos/last.mp4")
+        for path in folder.glob("site/studies/*/videos/*"):
+            os.utime(path, (0, 0))
+        call(f"POST {api}/count", {"scene": line_at(300)})
+        while (study := call.client.get(api).json())["state"] != "done":
+            assert study["state"] != "failed", study["error"]
+            time.sleep(0.5)
+        call(f"POST {api}/preview", line_at(310), grows=True, note="at first")
+        call(f"POST {api}/preview", line_at(320), grows=True)
+        for url in ("/studies", "/api/studies", f"{api}/frame?at_s=70", f"{api}/strips/0/0", f"{api}/events/1/clip"):
+            call(f"GET {url}")
+        for url in (api.removeprefix("/api"), api, f"{api}/results", f"{api}/files/all.zip"):
+            call(f"GET {url}", grows=True)
+        call(f"POST {api}/corrections", {"action": "remove", "event": "1"}, grows=True)
+        call(f"POST {api}/preview", line_at(330), grows=True, note="after a correction")
+        scene = call.client.get(f"{api}/files/scene.toml").content
+        call(f"POST {api}/scene-file", files={"file": ("scene.toml", scene)})
+        call(f"DELETE {api}/count")
+        call(f"DELETE {api}", grows=True)
+
+
+def missed() -> Iterator[str]:
+    """The areas hold every route of the OpenAPI schema, and the pages too."""
+    for route in (route for area in AREAS for route in area.routes if route.path not in _WAIT_FOR_A_CAMERA):
+        if not any(method in route.methods and route.path_regex.match(path) for method, path in _called):
+            yield f"{min(route.methods)} {route.path}"
