@@ -130,7 +130,8 @@ def _hold_lessons(db: Connection, times: int) -> None:
     for statement in (
         "CREATE TEMP TABLE drawn AS SELECT l.id lesson, l.starts_at at, m.person_id person, m.course_id course, "
         f"CASE WHEN {draw} = 1 AND l.course_id > 1 THEN 'review' "
-        f"WHEN {draw} < 50 + m.person_id % 13 * 30 THEN 'absent' WHEN {draw} > 1900 THEN 'late' ELSE 'present' END status "
+        f"WHEN {draw} < 50 + m.person_id % 13 * 30 THEN 'absent' "
+        f"WHEN {draw} > 1900 THEN 'late' ELSE 'present' END status "
         "FROM lessons l JOIN memberships m USING (course_id) ORDER BY 1, 3",
         "INSERT INTO roll_calls (id, lesson_id, kind, taken_at, late_after, taken_by, models, liveness) "
         "SELECT id, id, 'roll', starts_at, starts_at, '-', '{}', '-' FROM lessons",

@@ -41,11 +41,8 @@ def _make_sure(what: str, yes: bool) -> None:
         raise TallycamError(f"Nothing was changed. To {what}, add --yes.")
 
 
-def _off_the_doors(person: str) -> None:
-    """Whoever is given this id later must not inherit its doors."""
-    from tallycam.live.config import disallow
-
-    for door in disallow(person):
+def _tell_doors(doors: list[str], person: str) -> None:
+    for door in doors:
         say(f"The door {door} no longer admits {person}.")
 
 
@@ -53,8 +50,7 @@ def _off_the_doors(person: str) -> None:
 def forget(person: Person, yes: Yes = False, by: By = None, site: Site = None) -> None:
     """Erase a person: their face, their consent and their marks."""
     _make_sure(f"erase {person} for good", yes)
-    for door in tallycam.forget(person, by=by):
-        say(f"The door {door} no longer admits {person}.")
+    _tell_doors(tallycam.forget(person, by=by), person)
     say(f"Erased {person}.")
 
 
@@ -87,11 +83,10 @@ def change(
     site: Site = None,
 ) -> None:
     """Rename someone, or change their id or other details. Their marks go with them."""
-    from tallycam.attendance.people import set_person
+    from tallycam.live.forgetting import change_person
 
-    set_person(person, new_id=new_id, name=name, email=email, username=username, campus=campus, by=by)
-    if new_id and new_id != person:
-        _off_the_doors(person)
+    doors = change_person(person, new_id=new_id, name=name, email=email, username=username, campus=campus, by=by)
+    _tell_doors(doors, person)
     say(f"Saved {new_id or person}.")
 
 
@@ -119,11 +114,10 @@ def merge(
     site: Site = None,
 ) -> None:
     """Make one person of two records."""
-    from tallycam.attendance.people import merge_people
+    from tallycam.live import forgetting
 
     _make_sure(f"merge {duplicate} into {into} for good", yes)
-    merge_people(duplicate, into, by=by)
-    _off_the_doors(duplicate)
+    _tell_doors(forgetting.merge(duplicate, into, by=by), duplicate)
     say(f"Merged {duplicate} into {into}.")
 
 

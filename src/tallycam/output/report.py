@@ -1,6 +1,7 @@
 """A report as data, which can be printed or written as CSV, XLSX, JSON or a page with charts."""
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -59,12 +60,15 @@ class Report:
     def as_html(self) -> str:
         from tallycam.output.pages import render_page
 
-        drawn = []
-        if self.charts:
-            from tallycam.output.charts import chart
+        return render_page(*self.template, **vars(self) | {"charts": self.drawn_charts()})
 
-            drawn = [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in self.charts]
-        return render_page(*self.template, **vars(self) | {"charts": drawn})
+    def drawn_charts(self) -> list[tuple[str, str]]:
+        """Each as an <svg> element, with its caption."""
+        if not self.charts:
+            return []
+        from tallycam.output.charts import chart
+
+        return [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in self.charts]
 
     def write(self, out: str | PathLike[str]) -> None:
         """The name's ending chooses the format."""
@@ -90,7 +94,7 @@ class Report:
 
 def _plain(cell: object) -> object:
     if isinstance(cell, float):
-        return round(cell, 4)
+        return round(cell, 4) if math.isfinite(cell) else None
     if isinstance(cell, datetime):
         return cell.isoformat(timespec="seconds")
     return cell.isoformat() if isinstance(cell, date) else None if isinstance(cell, bytes) else cell

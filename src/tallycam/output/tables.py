@@ -3,8 +3,12 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
+
+# Where the comma is the decimal mark, Excel starts a new cell at each semicolon.
+_FORMULA_START = re.compile(r"^(?= *[-=+@\t\r])|(?<=;)(?=[-=+@])")
 
 
 class Share(float):
@@ -29,7 +33,7 @@ def shown(cell: object) -> str:
 
 def _inert(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell
+    return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

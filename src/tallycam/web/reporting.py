@@ -5,7 +5,6 @@ from typing import Literal
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from tallycam.output.charts import chart
 from tallycam.output.report import Report
 from tallycam.store.site import Site
 from tallycam.web.rendering import page
@@ -20,7 +19,7 @@ def report_part(request: Request, report: Report, api_path: str) -> Response:
     choice = dict(request.query_params)
     part = choice.pop("part", "")
     first = int(part) * _ROWS_A_PART if part.isdecimal() and len(part) < 9 else 0
-    drawn = [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in report.charts if not first]
+    drawn = [] if first else report.drawn_charts()
     shown = {"first": first, "size": _ROWS_A_PART, "longest": max(len(one.rows) for one in report.tables.values())}
     return page(request, "report_rows", api_path=api_path, report=report, charts=drawn, choice=choice, **shown)
 

@@ -55,13 +55,19 @@ def campus_list(*, site: SiteFolder = None) -> Report:
 def room_list(*, site: SiteFolder = None) -> Report:
     with reading(site) as db:
         query = select(rooms.c.code, campuses.c.code, _count(lessons.c.room_id == rooms.c.id)).outerjoin(campuses)
-        return _listed("Rooms", ("Room", "Campus", "Lessons"), _all(db, query.order_by(campuses.c.code, rooms.c.code)))
+        rows = _all(db, query.order_by(campuses.c.code.nulls_first(), rooms.c.code))
+    return _listed("Rooms", ("Room", "Campus", "Lessons"), rows)
+
+
+def student_count() -> ColumnElement[int]:
+    """For a query of courses: everyone who has been on it."""
+    students = func.count(memberships.c.person_id.distinct())
+    return select(students).where(memberships.c.course_id == courses.c.id).scalar_subquery()
 
 
 def course_list(*, site: SiteFolder = None) -> Report:
     with reading(site) as db:
-        students = select(func.count(memberships.c.person_id.distinct())).where(memberships.c.course_id == courses.c.id)
-        sizes = (students.scalar_subquery(), _count(lessons.c.course_id == courses.c.id))
+        sizes = (student_count(), _count(lessons.c.course_id == courses.c.id))
         query = select(courses.c.code, courses.c.title, campuses.c.code, *sizes).outerjoin(campuses)
         return _listed(
             "Courses", ("Course", "Title", "Campus", "Students", "Lessons"), _all(db, query.order_by(courses.c.code))
@@ -90,9 +96,9 @@ def roster_list(course: str | None = None, *, site: SiteFolder = None) -> Report
 def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     with reading(site) as db:
         chosen = lessons_of(db, course, period)
-        its = (marks.c.lesson_id == lessons.c.id) & marks.c.counts
-        query = select(lessons.c.id, _count(its), _count(its, marks.c.status.in_(ATTENDED))).where(*chosen)
-        taken = {lesson_id: f"{came} of {marked} attended" for lesson_id, marked, came in db.execute(query) if marked}
+        query = select(lessons.c.id, func.count(), func.count().filter(marks.c.status.in_(ATTENDED))).join(marks)
+        counted = db.execute(query.where(*chosen, marks.c.counts).group_by(lessons.c.id))
+        taken = {lesson_id: f"{came} of {marked} attended" for lesson_id, marked, came in counted}
         rows = [
             [
                 one.course,

@@ -24,7 +24,7 @@ from tallycam.output.report import Report, Table
 from tallycam.store.changes import changing, reading
 from tallycam.store.evidence import read_crop, read_portraits
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import campuses, courses, findings, lessons, marks, memberships, people, roll_calls
+from tallycam.store.tables import campuses, courses, exported, findings, lessons, marks, memberships, people, roll_calls
 
 
 def consent_form(
@@ -71,6 +71,9 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
             people.c.twins.is_not(None),
         )
         stays = select(courses.c.code, *memberships.c["first_day", "last_day"]).join(memberships)
+        stays = stays.where(memberships.c.person_id == who.id).order_by(courses.c.code, memberships.c.id)
+        sent = select(courses.c.code, lessons.c.day, *exported.c["target", "status"]).join_from(exported, lessons)
+        sent = sent.join(courses).where(exported.c.person_id == who.id).order_by(lessons.c.starts_at, exported.c.target)
         looks = select(roll_calls.c.id, courses.c.code, lessons.c.day, *findings.c["outcome", "score", "seen_at"])
         looks = looks.select_from(findings.join(roll_calls).join(lessons).join(courses))
         seen = db.execute(looks.where(findings.c.person_id == who.id).order_by(roll_calls.c.id)).all()
@@ -79,9 +82,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
                 ("Id", "Name", "Email", "Username", "Campus", "OneRoster id", "Marked by hand", "Twin"),
                 db.execute(details.outerjoin(campuses).where(people.c.id == who.id)).all(),
             ),
-            "Courses": Table(
-                ("Course", "From", "Until"), db.execute(stays.where(memberships.c.person_id == who.id)).all()
-            ),
+            "Courses": Table(("Course", "From", "Until"), db.execute(stays).all()),
             "Marks": Table(
                 ("Lesson", "Course", *MARK_HEADER),
                 [
@@ -90,6 +91,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
                 ],
             ),
             "What the camera found": Table(("Roll call", "Course", "Day", "Outcome", "Score", "Seen at (UTC)"), seen),
+            "Exported marks": Table(("Course", "Day", "To", "Mark"), db.execute(sent).all()),
         }
         pictures: dict[str, bytes] = {}
         for number, (jpeg, template) in enumerate(read_portraits(db, opened.vault, who.id), start=1):

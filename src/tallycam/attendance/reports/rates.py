@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 PAGE = (__package__, "marks.html")
+MOST_LINES = 8  # in one chart; it has as many colours
 COUNT_HEADER = ("Present", "Late", "Absent", "Excused", "Rate")
 
 
@@ -57,7 +58,8 @@ def plot_by_day(axes: "Axes", series: Mapping[str, Sequence[tuple[date, float | 
         known = [(day.toordinal(), value) for day, value in points if value is not None]
         lines += axes.plot([day for day, _ in known], [value for _, value in known], marker="o", markersize=4)
     ticks = days[:: max(1, -(-len(days) // 10))]
-    axes.set_xticks([day.toordinal() for day in ticks], [f"{day.day} {day:%b}" for day in ticks])
+    year = "\n%Y" if days and days[0].year != days[-1].year else ""
+    axes.set_xticks([day.toordinal() for day in ticks], [f"{day.day} {day:%b{year}}" for day in ticks])
     percent_axis(axes)
     if len(series) > 1:
         axes.legend(lines, list(series), loc="center left", bbox_to_anchor=(1, 0.5))

@@ -11,11 +11,13 @@ from sqlalchemy import Connection, func, select
 from tallycam.attendance.clock import ALWAYS, Period
 from tallycam.attendance.policy import Policy, read_policy
 from tallycam.attendance.reports.tallies import Tallies, read_tallies
+from tallycam.attendance.rosters.known import rows_with
 from tallycam.output.report import Chart, Report, Table
 from tallycam.output.tables import Share
 from tallycam.store.changes import reading
+from tallycam.store.rows import in_chunks
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import campuses, courses, memberships, people
+from tallycam.store.tables import campuses, courses, lessons, memberships, people
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,24 +68,18 @@ def _gone(db: Connection, tallies: Tallies, today: date) -> set[tuple[int, int]]
     """Those who left before their course's latest lesson, or were dropped after it while others stay."""
     latest = np.zeros(int(tallies.course.max(initial=0)) + 1, np.int64)
     np.maximum.at(latest, tallies.course[tallies.starts], tallies.day[tallies.ends - 1])
-    seat = (memberships.c.course_id, memberships.c.person_id)
-    ended = (
-        select(*seat, func.max(memberships.c.last_day))
-        .group_by(*seat)
-        .having(func.count() == func.count(memberships.c.last_day))
-    )
-    running = set(
-        db.scalars(
-            select(memberships.c.course_id)
-            .where(memberships.c.last_day.is_(None) | (memberships.c.last_day > today))
-            .distinct()
-        )
-    )
-    return {
-        (course, person)
-        for course, person, last_day in db.execute(ended)
-        if course < len(latest) and last_day.toordinal() < latest[course] + (course in running)
-    }
+    course_id, last_day = memberships.c["course_id", "last_day"]
+    last_lesson = select(func.max(lessons.c.day)).where(lessons.c.course_id == course_id).scalar_subquery()
+    ended = select(course_id, memberships.c.person_id, func.max(last_day)).group_by(course_id, memberships.c.person_id)
+    ended = ended.having(func.count() == func.count(last_day), func.max(last_day) <= last_lesson)
+    staying = select(course_id).where(last_day.is_(None) | (last_day > today)).distinct()
+    gone = set()
+    for chunk in in_chunks(np.flatnonzero(latest).tolist()):
+        running = set(db.scalars(staying.where(course_id.in_(chunk))))
+        for course, person, left_on in db.execute(ended.where(course_id.in_(chunk))):
+            if left_on.toordinal() < latest[course] + (course in running):
+                gone.add((course, person))
+    return gone
 
 
 def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
@@ -91,11 +87,11 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
     with reading(site) as db:
         tallies = read_tallies(db, course, period)
         risks = find_risks(db, tallies, read_policy(db))
-        who = {
-            row[0]: row[1:]
-            for row in db.execute(select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses))
-        }
-        codes = {row.id: row.code for row in db.execute(select(courses.c.id, courses.c.code))}
+        named = select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses)
+        chunks = in_chunks({one.person_id for one in risks})
+        who = {row[0]: row[1:] for chunk in chunks for row in db.execute(named.where(people.c.id.in_(chunk)))}
+        of_risks = rows_with(db, courses, ("id", "code"), "id", {one.course_id for one in risks})
+        codes = {row["id"]: row["code"] for row in of_risks}
     risks.sort(key=lambda one: (one.attended / one.lessons, who[one.person_id][0], codes[one.course_id]))
     rows = [
         [*who[one.person_id], codes[one.course_id], Share(one.attended / one.lessons), "; ".join(one.reasons.values())]

@@ -9,7 +9,7 @@ from tallycam.attendance.lessons import lessons_of
 from tallycam.attendance.lookup import find_person
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
-from tallycam.attendance.reports.rates import COUNT_HEADER, PAGE, counts, plot_by_day, rate, undecided
+from tallycam.attendance.reports.rates import COUNT_HEADER, MOST_LINES, PAGE, counts, plot_by_day, rate, undecided
 from tallycam.attendance.sheets import Mark, read_marks
 from tallycam.output.report import Chart, Report, Table
 from tallycam.store.changes import reading
@@ -28,7 +28,8 @@ def student_history(
     for mark in history:
         by_course[mark.lesson.course].append(mark)
     statuses = [mark.status for mark in history]
-    lines = {code: _running_rate(its) for code, its in sorted(by_course.items())}
+    charted = by_course if len(by_course) <= MOST_LINES else {"": history}
+    lines = {code: _running_rate(its) for code, its in sorted(charted.items())}
     return Report(
         str(who),
         {
@@ -37,7 +38,8 @@ def student_history(
                 [[one.lesson.starts_at, one.lesson.course, *mark_cells(one)] for one in history],
             ),
             "Courses": Table(
-                ("Course", *COUNT_HEADER), [[code, *counts(one.status for one in by_course[code])] for code in lines]
+                ("Course", *COUNT_HEADER),
+                [[code, *counts(one.status for one in by_course[code])] for code in sorted(by_course)],
             ),
         },
         f"Attendance {period}".strip(),

@@ -1,7 +1,10 @@
 """Millions of marks as arrays, added up for each student on each course."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +14,7 @@ from tallycam.attendance.clock import Period
 from tallycam.attendance.lessons import lessons_of
 from tallycam.store.tables import lessons, marks
 
-Numbers = NDArray[np.int64]
+Numbers = NDArray[np.signedinteger[Any]]
 PRESENT, LATE, ABSENT = range(3)
 _CODES = {"present": PRESENT, "late": LATE, "absent": ABSENT}
 
@@ -28,7 +31,9 @@ class Tallies:
     @cached_property
     def starts(self) -> Numbers:
         """Where each seat's marks begin."""
-        return np.flatnonzero(np.diff(self.course, prepend=-1) | np.diff(self.person, prepend=-1))
+        begins = np.ones(len(self.status), bool)
+        begins[1:] = (self.course[1:] != self.course[:-1]) | (self.person[1:] != self.person[:-1])
+        return np.flatnonzero(begins)
 
     @cached_property
     def ends(self) -> Numbers:
@@ -36,7 +41,7 @@ class Tallies:
 
     @cached_property
     def _attended_before(self) -> Numbers:
-        return np.concatenate([[0], np.cumsum(self.status != ABSENT)])
+        return np.cumsum(np.append(False, self.status != ABSENT), dtype=np.int32)
 
     def attended(self, starts: Numbers, ends: Numbers) -> Numbers:
         return self._attended_before[ends] - self._attended_before[starts]
@@ -47,19 +52,27 @@ class Tallies:
         return self.ends - np.maximum(after_last_attended, self.starts)
 
 
-def read_tallies(db: Connection, course: str | None, period: Period) -> Tallies:
+def read_tallies(db: Connection, course: str | None, period: Period, people: Collection[int] | None = None) -> Tallies:
     # One string of numbers a lesson crosses into Python many times faster than one row a mark.
     packed = cast(marks.c.person_id * len(_CODES) + case(_CODES, value=marks.c.status), Text)
-    its_marks = select(func.aggregate_strings(packed, " ")).where(marks.c.lesson_id == lessons.c.id, marks.c.counts)
-    query = select(lessons.c.course_id, lessons.c.day, its_marks.scalar_subquery())
-    query = query.where(*lessons_of(db, course, period), lessons.c.cancelled.is_(None)).order_by(lessons.c.starts_at)
-    rows = [
-        (course_id, day.toordinal(), np.fromstring(text, np.int64, sep=" "))
-        for course_id, day, text in db.execute(query)
-        if text
-    ]
-    sizes = [len(row[2]) for row in rows]
-    courses, days = (np.repeat(np.array([row[column] for row in rows], np.int64), sizes) for column in (0, 1))
-    people, statuses = np.divmod(np.concatenate([np.zeros(0, np.int64), *(row[2] for row in rows)]), len(_CODES))
-    order = np.argsort(courses << 32 | people, kind="stable")
-    return Tallies(courses[order], people[order], days[order], statuses[order])
+    query = select(lessons.c.course_id, lessons.c.starts_at, lessons.c.day, func.aggregate_strings(packed, " "))
+    query = query.join_from(lessons, marks).group_by(lessons.c.id)
+    query = query.where(*lessons_of(db, course, period), lessons.c.cancelled.is_(None), marks.c.counts)
+    by_course = defaultdict(list)
+    for course_id, starts_at, day, text in db.execute(
+        query if people is None else query.where(marks.c.person_id.in_(people))
+    ):
+        if text:
+            by_course[course_id].append((starts_at, day.toordinal(), np.fromstring(text, np.int32, sep=" ")))
+    size, stop = sum(len(its) for held in by_course.values() for *_, its in held), 0
+    tallies = Tallies(
+        np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int8)
+    )
+    for course_id in sorted(by_course):
+        _, days, numbers = zip(*sorted(by_course.pop(course_id), key=lambda lesson: lesson[0]), strict=True)
+        person, status = np.divmod(np.concatenate(numbers), len(_CODES))
+        order = np.argsort(person, kind="stable")
+        part = slice(stop, stop := stop + len(order))
+        tallies.course[part], tallies.person[part], tallies.status[part] = course_id, person[order], status[order]
+        tallies.day[part] = np.repeat(days, list(map(len, numbers)))[order]
+    return tallies

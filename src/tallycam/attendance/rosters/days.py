@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cache
 
 from tallycam.attendance.clock import YEARS
 from tallycam.attendance.spreadsheets import Table
@@ -19,10 +20,12 @@ def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -
     lines: dict[str, int] = {}
     for column in (table.columns[meaning] for meaning in meanings if meaning in table.columns):
         lines |= {cells[column]: number for number, cells in reversed(table.lines) if cells[column]}
-    readings = {text: _readings(text) for text in lines}
-    for text, both in readings.items():
-        if not any(both):
-            raise table.error(lines[text], f"{text!r} is not a day; write it as 2027-03-01")
+    read = cache(_readings)  # With its time of day, each row's text may be another.
+    readings = {}
+    for text in sorted(lines, key=lines.__getitem__):
+        readings[text] = read(_TIME_OF_DAY.sub("", text))
+        if not any(readings[text]):
+            raise table.error(lines[text], f"{text[:80]!r} is not a day; write it as 2027-03-01")
     orders = [0, 1] if day_first is None else [0 if day_first else 1]
     possible = [order for order in orders if all(both[order] for both in readings.values())]
     if not possible:
@@ -37,7 +40,7 @@ def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -
 
 def _readings(text: str) -> tuple[date | None, date | None]:
     """With the day first, and with the month first."""
-    words = " ".join(re.findall(r"[^\W_]+", _TIME_OF_DAY.sub("", text)))
+    words = " ".join(re.findall(r"[^\W_]+", text))
     if clear := _parsed(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _CLEAR):
         return clear, clear
     day_first = _parsed(words, _DAY_FIRST)

@@ -14,6 +14,7 @@ from tallycam.attendance.admission import SITE_ROSTER
 from tallycam.attendance.codes import by_loose_code, clean_code, loosely, some
 from tallycam.attendance.people import detail_changed
 from tallycam.attendance.policy import read_policy
+from tallycam.attendance.rosters.known import rows_like, rows_with
 from tallycam.attendance.rosters.listing import read_listing
 from tallycam.attendance.rosters.oneroster import Known, oneroster_files, read_oneroster
 from tallycam.attendance.rosters.roster import Details, Roster
@@ -96,9 +97,15 @@ def import_roster(
         roster = read_oneroster(files, known, course, reading)
     result = RosterChanges(notices=roster.notices)
     with changing(opened, by, dry_run=dry_run) as change:
-        campus_ids = _store(change, campuses, roster.campuses, {}, result)
+        campus_ids = {row.code: row.id for row in change.db.execute(select(campuses))}
+        campus_ids |= _store(change, campuses, roster.campuses, {}, result)
         course_ids = _store(change, courses, roster.courses, campus_ids, result)
         person_ids = _store(change, people, roster.people, campus_ids, result)
+        # A delta may name courses and people that it does not list.
+        course_ids |= _ids(change.db, courses, {code for code, _ in roster.leavers if code} - course_ids.keys())
+        person_ids |= _ids(
+            change.db, people, {code for _, code in (*roster.seats, *roster.leavers)} - person_ids.keys()
+        )
         _store_seats(change, roster, course_ids, person_ids, drop, result)
         if result.dropped and drop is None and not dry_run:
             raise WouldDropError(result)
@@ -110,15 +117,19 @@ def import_roster(
 
 
 def _by_source(db: Connection, table: Table) -> dict[str, str]:
-    return {source: code for source, code in db.execute(select(table.c.source_id, table.c.code)) if source}
+    return {
+        row[0]: row[1] for row in db.execute(select(table.c.source_id, table.c.code).where(table.c.source_id != ""))
+    }
 
 
 def _store(
     change: Change, table: Table, listed: Mapping[str, Details], campus_ids: Mapping[str, int], result: RosterChanges
 ) -> dict[str, int]:
-    """Add and update campuses, courses or people. Returns every row's id, by its code here and by the file's."""
+    """Add and update campuses, courses or people. Returns their rows' ids, by the file's codes."""
     columns = ("id", "code", *_DETAILS[table])
-    known = {row[1]: dict(zip(columns, row, strict=True)) for row in change.db.execute(select(*table.c[columns]))}
+    sources = {details["source_id"] for details in listed.values() if details.get("source_id")}
+    known = rows_like(change.db, table, columns, listed.keys() | sources)
+    known |= {row["code"]: row for row in rows_with(change.db, table, columns, "source_id", sources)}
     same = _identify(table, listed, known, result.notices)
     campus_codes = {campus_id: code for code, campus_id in campus_ids.items()}
     new, updated, said = [], [], []
@@ -142,9 +153,8 @@ def _store(
             said.append((code, "; ".join(steps)))
     update_rows(change.db, table, updated)
     add_rows(change.db, table, new)
-    ids = {row.code: int(row.id) for row in change.db.execute(select(table.c.code, table.c.id))}
-    ids |= {code: old["id"] for code, old in same.items()}
     result.added[table.name] = [code for code in listed if code not in same]
+    ids = _ids(change.db, table, result.added[table.name]) | {code: old["id"] for code, old in same.items()}
     result.changed += said
     for code, detail in [*((code, "added") for code in result.added[table.name]), *said]:
         if table is campuses:
@@ -154,6 +164,10 @@ def _store(
         else:
             change.log("person", f"{detail} (roster)", person_id=ids[code])
     return ids
+
+
+def _ids(db: Connection, table: Table, codes: Iterable[str]) -> dict[str, int]:
+    return {row["code"]: row["id"] for row in rows_with(db, table, ("code", "id"), "code", codes)}
 
 
 def _identify(
@@ -219,24 +233,32 @@ def _store_seats(
     for course_id, count in founders.items():
         change.log("membership", f"its first {count} members (roster)", course_id=course_id)
     whole = {course_ids[code] for code in roster.whole}
-    course_codes, person_codes = ({row_id: code for code, row_id in ids.items()} for ids in (course_ids, person_ids))
+    kept, dropped = list[Seat](), list[Seat]()
     for seat, old in known.items():
         if seat in listed or not (seat[0] in whole or seat in leavers) or (old.stays[-1].last_day or date.max) < today:
             continue
         if (stays := left(old.stays, last_held.get(seat[0]))) != old.stays:
             stays_on = drop is False or (drop is None and not old.listed)
-            (result.kept if stays_on else result.dropped).append((course_codes[seat[0]], person_codes[seat[1]]))
+            (kept if stays_on else dropped).append(seat)
             if not stays_on:
                 changed[seat] = Membership(stays, old.listed)
                 change.log(
                     "membership", f"dropped; member {changed[seat]} (roster)", course_id=seat[0], person_id=seat[1]
                 )
+    result.kept, result.dropped = _by_codes(db, kept), _by_codes(db, dropped)
     write_memberships(change, changed)
+
+
+def _by_codes(db: Connection, seats: list[Seat]) -> list[tuple[str, str]]:
+    course_codes, person_codes = (
+        {row["id"]: row["code"] for row in rows_with(db, table, ("id", "code"), "id", {seat[side] for seat in seats})}
+        for side, table in enumerate((courses, people))
+    )
+    return [(course_codes[course], person_codes[person]) for course, person in seats]
 
 
 def _leavers(db: Connection, roster: Roster, course_ids: Mapping[str, int], person_ids: Mapping[str, int]) -> set[Seat]:
     seats = {(course_ids[course], person_ids[person]) for course, person in roster.leavers if course}
-    for chunk in in_chunks(person_ids[person] for course, person in roster.leavers if course is None):
-        theirs = select(memberships.c.course_id, memberships.c.person_id).where(memberships.c.person_id.in_(chunk))
-        seats |= {(course, person) for course, person in db.execute(theirs)}
-    return seats
+    everywhere = (person_ids[person] for course, person in roster.leavers if course is None)
+    theirs = rows_with(db, memberships, ("course_id", "person_id"), "person_id", everywhere)
+    return seats | {(row["course_id"], row["person_id"]) for row in theirs}

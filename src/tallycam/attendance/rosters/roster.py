@@ -4,7 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tallycam.attendance.clock import Period
+from tallycam.errors import TallycamError
 
+MAX_STAYS = 500  # of one person on one course; a year with a row for each day has fewer
 Details = dict[str, str]  # only those that the file states; a campus is given by its code
 
 
@@ -21,5 +23,7 @@ class Roster:
     notices: list[str] = field(default_factory=list)
 
     def seat(self, course: str, person: str, period: Period) -> None:
-        if period not in self.seats[course, person]:
-            self.seats[course, person].append(period)
+        if period not in (periods := self.seats[course, person]):
+            if len(periods) == MAX_STAYS:
+                raise TallycamError(f"{person} is on {course} for more than {MAX_STAYS} different periods")
+            periods.append(period)

@@ -21,7 +21,7 @@ from tallycam.attendance.spreadsheets import Reading, named_columns
 from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import FileError
 from tallycam.faces.portrait import read_portrait
-from tallycam.live.config import disallow
+from tallycam.live import forgetting
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.evidence import read_portraits
@@ -195,29 +195,24 @@ def change_person(id: str, details: Details, site: TheSite, user: Me) -> Done:
     before = read_person(id, site)
     if details.campus == (before.campus or ""):
         details.campus = None
-    records.set_person(id, **details.model_dump(), by=user.name, site=site)
-    code = read_person(details.new_id or before.id, site).id
-    return Done("Saved.", _off_the_doors(before.id, site) if code != before.id else [], address("/person", id=code))
+    doors = forgetting.change_person(id, **details.model_dump(), by=user.name, site=site)
+    return Done("Saved.", _closed(doors, id), address("/person", id=details.new_id or before.id))
 
 
-def _off_the_doors(code: str, site: Site) -> list[str]:
-    """Doors know people by their ids, and whoever is given this one next must not inherit a door."""
-    return [f"The door {door} no longer admits {code}." for door in disallow(code, site=site)]
+def _closed(doors: list[str], person: str) -> list[str]:
+    return [f"The door {door} no longer admits {person}." for door in doors]
 
 
 @api.delete("/api/person")
 def forget(id: str, site: TheSite, user: Me) -> Done:
     """Erase their face, their consent and their marks for good."""
-    code = read_person(id, site).id
-    records.forget(code, by=user.name, site=site)
-    return Done(f"Erased {code}.", _off_the_doors(code, site), "/people")
+    return Done(f"Erased {id}.", _closed(forgetting.forget(id, by=user.name, site=site), id), "/people")
 
 
 @api.post("/api/person/merge")
 def merge(id: str, into: Annotated[str, Body(embed=True)], site: TheSite, user: Me) -> Done:
-    code = read_person(id, site).id
-    records.merge_people(code, into, by=user.name, site=site)
-    return Done(f"Merged {code} into {into}.", _off_the_doors(code, site), address("/person", id=into))
+    doors = forgetting.merge(id, into, by=user.name, site=site)
+    return Done(f"Merged {id} into {into}.", _closed(doors, id), address("/person", id=into))
 
 
 @api.post("/api/person/export", response_class=Response)

@@ -1,0 +1,26 @@
+"""The site's rows that a file's ids may mean. A class's list must not cost a reading of the whole university."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table, select
+
+from tallycam.attendance.codes import loosely
+from tallycam.store.rows import in_chunks
+
+Row = dict[str, Any]
+
+
+def rows_with(db: Connection, table: Table, columns: Sequence[str], key: str, values: Iterable[object]) -> list[Row]:
+    query = select(*table.c[tuple(columns)])
+    found = (row for chunk in in_chunks(values) for row in db.execute(query.where(table.c[key].in_(chunk))))
+    return [dict(zip(columns, row, strict=True)) for row in found]
+
+
+def rows_like(db: Connection, table: Table, columns: Sequence[str], codes: Collection[str]) -> dict[str, Row]:
+    """By code: the rows with these codes and, for a code that none has, those that differ only in zeros or case."""
+    found = {row["code"]: row for row in rows_with(db, table, columns, "code", codes)}
+    if missing := {loosely(code) for code in codes if code not in found}:
+        alike = [code for code in db.scalars(select(table.c.code)).all() if loosely(code) in missing]
+        found |= {row["code"]: row for row in rows_with(db, table, columns, "code", alike)}
+    return found
