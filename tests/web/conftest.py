@@ -73,6 +73,14 @@ def school(_school, _app_and_site, monkeypatch):
         yield School(app, _school[1], running)
 
 
+@pytest.fixture
+def either_school(_school, database):
+    """As `school`, on SQLite and then on PostgreSQL."""
+    database.copy_site(_school[0])
+    with ExitStack() as running:
+        yield School(create_app(Site()), _school[1], running)
+
+
 class School:
     """`school("teacher")` is a client with that account's token, and `school()` a stranger's."""
 

@@ -23,7 +23,17 @@ def fields_of(schema, operation):
 @pytest.mark.slow
 @pytest.mark.parametrize("mistake", MISTAKES, ids=lambda value: repr(value)[:12])
 def test_a_mistake_in_every_field_gets_a_message(school, mistake):
-    admin = school("admin")
+    make_mistakes(school("admin"), mistake)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("mistake", ["é\0'", 2**31 + 1], ids=repr)
+def test_what_postgresql_cannot_hold_gets_a_message(either_school, mistake):
+    make_mistakes(either_school("admin"), mistake)
+
+
+def make_mistakes(admin, mistake):
     schema = ok(admin.get("/openapi.json"))
     ok(admin.post("/api/studies", json={"name": "Road"}))
     calls = [(method, path, one) for path, its in schema["paths"].items() for method, one in its.items()]

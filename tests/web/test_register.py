@@ -61,7 +61,7 @@ def test_a_roster_is_previewed_and_drops_nobody_unasked(school):
     assert school("registrar").get("/api/person?id=n").status_code == 400
     assert ok(send(drop=False))["joined"] == [["C", "n"]]
     assert send("").json()["detail"] == "class.csv: is empty"
-    assert not list((school.site.folder / "scratch").iterdir())
+    assert not list((school.site.folder / ".scratch").iterdir())
 
 
 def test_a_calendar_and_grades_are_read(school):

@@ -1,4 +1,5 @@
 import io
+import shutil
 import tomllib
 import zipfile
 from collections import Counter
@@ -105,3 +106,18 @@ def test_a_study_is_counted_recounted_watched_corrected_and_downloaded(school, c
     packed = zipfile.ZipFile(io.BytesIO(ok(analyst.get(f"{api}/files/all.zip")).content))
     assert {"report.html", "study.xlsx", "events.csv", "scene.toml"} <= set(packed.namelist())
     assert analyst.get(f"{api}/files/study.json").status_code == 404
+
+
+@pytest.mark.slow
+def test_a_model_in_the_sites_folder_can_be_chosen_and_no_other_file(school, crossroads, need):
+    (school.site.folder / "detectors").mkdir()
+    shutil.copy(need("yolox-nano")[0], school.site.folder / "detectors/bridge.onnx")
+    school.start_workers()
+    analyst = school("analyst")
+    api = uploaded(analyst, crossroads)
+    assert "detectors/bridge.onnx" in ok(analyst.get(api.removeprefix("/api"))).text
+    for detector, status in {"detectors/../key": 400, "rcnn": 400, "detectors/bridge.onnx": 200}.items():
+        assert (
+            analyst.post(f"{api}/count", json={"scene": SCENE, "options": {"detector": detector}}).status_code == status
+        )
+    assert "bridge" in str(finished(analyst, api)["models"])

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.routing import APIRoute
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 from starlette.types import Message
 
 from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lessons import Lesson, read_lessons
 from tallycam.attendance.lookup import Course, find_course, row_id
 from tallycam.store.site import Site
-from tallycam.store.tables import courses, lessons
+from tallycam.store.tables import courses, lessons, roll_calls
 from tallycam.web.accounts import ROLES, User
 
 ANYONE = ("anyone",)
@@ -112,3 +112,13 @@ def _own_course(course: str, site: TheSite, user: Me) -> Course:
 
 OwnLesson = Annotated[Lesson, Depends(_own_lesson)]
 OwnCourse = Annotated[Course, Depends(_own_course)]
+
+
+def _own_roll_call(lesson: OwnLesson, number: Number, site: TheSite) -> int:
+    with site.reading() as db:
+        if not db.scalar(select(roll_calls.c.id).filter_by(id=number, lesson_id=lesson.id)):
+            raise HTTPException(404, "This lesson has no such roll call.")
+    return number
+
+
+OwnRollCall = Annotated[int, Depends(_own_roll_call)]

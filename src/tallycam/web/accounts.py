@@ -20,6 +20,7 @@ from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses
 from tallycam.store.web_tables import accounts, teaching
 from tallycam.web import tokens
+from tallycam.web.searching import matching
 
 ROLES = {
     "admin": "Everything, including accounts, kiosks and cameras",
@@ -61,14 +62,18 @@ def user_of(site: Site, secret: str, *kinds: tokens.Kind) -> User | None:
         return User(account.id, account.name, account.role, frozenset(taught))
 
 
-def list_accounts(*, site: SiteFolder = None) -> list[dict[str, Any]]:
+def list_accounts(search: str = "", limit: int | None = None, *, site: SiteFolder = None) -> list[dict[str, Any]]:
+    chosen = (
+        select(accounts).where(matching(search, *accounts.c["name", "role"])).order_by(accounts.c.name).limit(limit)
+    )
+    theirs = select(teaching.c.account_id, courses.c.code).join(courses).order_by(courses.c.code)
     with reading(site) as db:
         taught = defaultdict(list)
-        for row in db.execute(select(teaching.c.account_id, courses.c.code).join(courses).order_by(courses.c.code)):
+        for row in db.execute(theirs.where(teaching.c.account_id.in_(chosen.with_only_columns(accounts.c.id)))):
             taught[row.account_id].append(row.code)
         return [
             {"name": row.name, "role": row.role, "courses": taught[row.id], "has_password": bool(row.password_hash)}
-            for row in db.execute(select(accounts).order_by(accounts.c.name))
+            for row in db.execute(chosen)
         ]
 
 

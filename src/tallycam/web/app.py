@@ -1,49 +1,35 @@
 """The web app, put together."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 from importlib.metadata import version
+from pkgutil import iter_modules
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import State
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
+from tallycam.web import routes
 from tallycam.web.access import Area
 from tallycam.web.face_models import ModelPool
+from tallycam.web.faults import FAULTS, explain
 from tallycam.web.guard import COOKIE, Guard
 from tallycam.web.kiosks import Kiosks
-from tallycam.web.rendering import address, compile_templates, page
-from tallycam.web.routes import (
-    cameras,
-    campuses,
-    counters,
-    courses,
-    kiosk,
-    lessons,
-    people,
-    reports,
-    settings,
-    signing_in,
-    studies,
-)
+from tallycam.web.rendering import compile_templates
 from tallycam.web.studies.jobs import Jobs
 from tallycam.web.throttle import Throttle
 from tallycam.web.transfers import clear_scratch
-from tallycam.web.wording import for_browser
 
 AREAS = [
     area
-    for module in (signing_in, settings, lessons, courses, people, reports, studies, counters, kiosk, cameras, campuses)
-    for area in vars(module).values()
+    for module in iter_modules(routes.__path__, f"{routes.__name__}.")
+    for area in vars(import_module(module.name)).values()
     if isinstance(area, Area)
 ]
 _TIDY_EVERY_S = 600
@@ -77,8 +63,8 @@ def create_app(site: Site, names: Collection[str] = ()) -> FastAPI:
         app.include_router(area)
     app.mount("/static", StaticFiles(packages=[("tallycam.web", "static")]))
     app.add_middleware(Guard, site=site, names=names)
-    for fault in (TallycamError, HTTPException, RequestValidationError, ClientDisconnect, UnicodeError):
-        app.add_exception_handler(fault, _explain)
+    for fault in FAULTS:
+        app.add_exception_handler(fault, explain)
     return app
 
 
@@ -104,23 +90,3 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
     with app.state.jobs, app.state.kiosks:
         yield
     tidying.cancel()
-
-
-async def _explain(request: Request, error: Exception) -> Response:
-    headers: Mapping[str, str] | None = None
-    match error:
-        case HTTPException():
-            status, message, headers = error.status_code, error.detail, error.headers
-        case RequestValidationError():  # What was sent is not repeated: it may be a password.
-            faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'body'}: {one['msg']}" for one in error.errors()[:5])
-            status, message = 422, "; ".join(faults)
-        case TallycamError():
-            status, message = 400, for_browser(error, request.app.state.site)
-        case _:
-            status, message = 400, "The request was cut short, or holds something that is not text."
-    if request.url.path.startswith("/api/") or request.method != "GET":
-        return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
-    if status == 401:
-        wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
-        return RedirectResponse(address("/sign-in", next=None if wanted == "/" else wanted), 303)
-    return page(request, "error", status, message=message, code=status)

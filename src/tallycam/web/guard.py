@@ -9,8 +9,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tallycam.errors import DatabaseUnavailableError
 from tallycam.store.site import Site
 from tallycam.web.accounts import User, user_of
+from tallycam.web.faults import explain
 
 COOKIE = "tallycam"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -51,7 +53,10 @@ class Guard:
             return JSONResponse({"detail": "This server has no such name. Start it with --name to give it one."}, 400)
         if _is_cross_site(request, is_api):
             return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
-        request.state.user = None if is_static else await self._user(request)
+        try:
+            request.state.user = None if is_static else await self._user(request)
+        except DatabaseUnavailableError as error:
+            return await explain(request, error)
         if is_api and request.state.user is None:
             return JSONResponse({"detail": "Sign in, or send a token."}, 401, {"WWW-Authenticate": "Bearer"})
         return None

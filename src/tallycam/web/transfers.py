@@ -15,6 +15,7 @@ from fastapi import HTTPException, Response, UploadFile
 from tallycam.errors import TallycamError, blaming
 from tallycam.store.site import Site
 
+SCRATCH = ".scratch"  # The dot keeps uploads out of backups.
 _MAX_NAME_BYTES = 200
 _PLAYLISTS = (".m3u", ".m3u8", ".mpd", ".ffconcat")  # These would have the server read other files of its own.
 _MAX_NOTICES, _MAX_NOTICE_LENGTH = 5, 400  # They travel in a header.
@@ -33,14 +34,14 @@ def checked_name(name: str) -> str:
 
 def clear_scratch(site: Site) -> None:
     """A crash may have left someone's photo there."""
-    shutil.rmtree(site.folder / "scratch", ignore_errors=True)
+    shutil.rmtree(site.folder / SCRATCH, ignore_errors=True)
 
 
 @contextmanager
 def scratch(site: Site) -> Iterator[Path]:
     with blaming(site.folder, "written"):
-        (site.folder / "scratch").mkdir(0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=site.folder / "scratch") as folder:
+        (site.folder / SCRATCH).mkdir(0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=site.folder / SCRATCH) as folder:
         yield Path(folder)
 
 

@@ -34,7 +34,7 @@ _FOR_THE_BROWSER = (
 
 def for_browser(message: object, site: Site | Path) -> str:
     folder = re.escape(str(site if isinstance(site, Path) else site.folder))
-    text = re.sub(rf"{folder}[/\\](scratch[/\\][^/\\]+|studies[/\\]\d+([/\\]videos)?)[/\\]", "", str(message))
+    text = re.sub(rf"{folder}[/\\](\.scratch[/\\][^/\\]+|studies[/\\]\d+([/\\]videos)?)[/\\]", "", str(message))
     text = re.sub(folder, "the site", text)
     for pattern, words in _FOR_THE_BROWSER:
         text = re.sub(pattern, words, text)

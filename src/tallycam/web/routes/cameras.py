@@ -10,9 +10,9 @@ from tallycam.errors import TallycamError
 from tallycam.live import config, status
 from tallycam.live.door.lockout import lift_lockout
 from tallycam.live.probe import probe, probe_named
-from tallycam.objects.methods import DETECTORS
 from tallycam.store.changes import changing
 from tallycam.web.access import ADMINS, Area, Me, TheSite
+from tallycam.web.detectors import offered_detectors
 from tallycam.web.rendering import Done, page
 from tallycam.web.transfers import picture
 
@@ -28,8 +28,8 @@ def cameras_page(request: Request, site: TheSite) -> Response:
 
 
 @pages.get("/cameras/new")
-def new_camera_page(request: Request) -> Response:
-    return page(request, "new_camera", detectors=list(DETECTORS.makers))
+def new_camera_page(request: Request, site: TheSite) -> Response:
+    return page(request, "new_camera", detectors=offered_detectors(site.folder))
 
 
 @api.get("/api/cameras")
@@ -47,7 +47,7 @@ def list_cameras(site: TheSite) -> list[dict[str, Any]]:
 @api.post("/api/cameras")
 def add_camera(keys: Keys, site: TheSite, user: Me) -> Done:
     camera = config.parse_camera(keys)
-    if camera.scene or camera.detector not in (None, *DETECTORS.makers):
+    if camera.scene or camera.detector not in (None, *offered_detectors(site.folder)):
         raise TallycamError("Files on the server can be named only in cameras.toml itself.")
     config.add_camera(camera, site=site)
     with changing(site, user.name) as change:

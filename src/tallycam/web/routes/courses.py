@@ -5,19 +5,20 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Body, Form, Request, Response, UploadFile
 from pydantic import BaseModel
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from tallycam.attendance import courses as course_changes
 from tallycam.attendance import lms, timetable
 from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import add_lesson
-from tallycam.attendance.reports.lists import roster_list
+from tallycam.attendance.reports.lists import roster_list, student_count
 from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import TallycamError
-from tallycam.store.tables import courses, lessons, memberships
+from tallycam.store.tables import courses, lessons
 from tallycam.web.access import REGISTRARS, TEACHERS, Area, Me, OwnCourse, TheSite
 from tallycam.web.rendering import Done, address, page
+from tallycam.web.searching import at_most, matching
 from tallycam.web.transfers import download, received, scratch
 from tallycam.web.views import LessonView, lesson_views, of_user
 from tallycam.web.wording import all_for_browser
@@ -97,14 +98,10 @@ def course_page(request: Request, course: OwnCourse, site: TheSite) -> Response:
 @api.get("/api/courses")
 def list_courses(site: TheSite, user: Me, q: str = "", limit: int = 10_000) -> list[CourseView]:
     """Your courses. `q` is a part of a code or a title."""
-    students = select(func.count(memberships.c.person_id.distinct())).where(memberships.c.course_id == courses.c.id)
-    named = courses.c.code.icontains(q, autoescape=True) | courses.c.title.icontains(q, autoescape=True)
-    query = select(*courses.c["code", "title"], students.scalar_subquery()).where(of_user(user, courses.c.id), named)
+    chosen = (of_user(user, courses.c.id), matching(q, *courses.c["code", "title"]))
+    query = select(*courses.c["code", "title"], student_count()).where(*chosen).order_by(courses.c.code)
     with site.reading() as db:
-        return [
-            CourseView(row[0], row[1], row[2])
-            for row in db.execute(query.order_by(courses.c.code).limit(min(max(limit, 0), 10**6)))
-        ]
+        return [CourseView(row[0], row[1], row[2]) for row in db.execute(query.limit(at_most(limit)))]
 
 
 @registry.post("/api/courses")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import Depends, Form, HTTPException, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from tallycam.attendance.clock import Period
+from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lookup import row_id
 from tallycam.attendance.reports import lists
 from tallycam.attendance.reports.campuses import campus_comparison
@@ -25,8 +25,8 @@ from tallycam.web.access import REGISTRARS, TEACHERS, Area, Me, TheSite, not_the
 from tallycam.web.accounts import User
 from tallycam.web.rendering import page
 from tallycam.web.reporting import Format, report_file, report_part
-from tallycam.web.routes.courses import list_courses
-from tallycam.web.routes.people import Spreadsheet
+from tallycam.web.routes.courses import Days, list_courses
+from tallycam.web.routes.rosters import Spreadsheet
 from tallycam.web.transfers import received
 
 pages, api, uploads = Area(TEACHERS), Area(TEACHERS, "Reports"), Area(REGISTRARS, "Reports", MAX_BYTES)
@@ -34,17 +34,11 @@ pages, api, uploads = Area(TEACHERS), Area(TEACHERS, "Reports"), Area(REGISTRARS
 _LOG_ENTRIES = 1500
 
 
-class Choice(BaseModel):
+class Choice(Days):
     course: str | None = None
     person: str | None = None
     at: str | None = None
-    first_day: str | None = None
-    last_day: str | None = None
     last: int | None = Field(None, ge=1, le=200_000)  # how many entries of the log
-
-    @property
-    def period(self) -> Period:
-        return Period.of(self.first_day, self.last_day)
 
 
 @dataclass(frozen=True)
@@ -133,7 +127,7 @@ def _choice(given: Annotated[Choice, Query()], site: TheSite, user: Me) -> Choic
         with site.reading() as db:
             course = own_course(db, user, choice.course)
             if choice.person and not user.sees_all_courses:
-                person_id = row_id(db, people, choice.person)
+                person_id = row_id(db, people, clean_code(choice.person))
                 if person_id is None or not read_memberships(db, [course.id], person_id):
                     raise not_theirs()
     return choice

@@ -18,6 +18,8 @@ from tallycam.web.rendering import Done, Secret, full_address, page
 
 pages, api = Area(ADMINS), Area(ADMINS, "Administration")
 
+_ACCOUNTS_SHOWN = 30
+
 
 class Role(BaseModel):
     role: str
@@ -40,11 +42,13 @@ class NewKiosk(BaseModel):
 
 
 @pages.get("/settings")
-def settings_page(request: Request, site: TheSite) -> Response:
+def settings_page(request: Request, site: TheSite, q: str = "") -> Response:
+    found = accounts.list_accounts(q, _ACCOUNTS_SHOWN + 1, site=site)
     return page(
         request,
         "settings",
-        accounts=list_accounts(site),
+        accounts=found[:_ACCOUNTS_SHOWN],
+        has_more=len(found) > _ACCOUNTS_SHOWN,
         roles=accounts.ROLES,
         kiosks=list_kiosks(site),
         rules=read_settings(site),

@@ -1,28 +1,25 @@
-"""The engineer's work: upload, draw, count, check, correct and download."""
+"""Making a study: upload, draw and count."""
 
-import io
 import tomllib
-import zipfile
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Body, Depends, HTTPException, Query, Request, Response, UploadFile
-from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
 from tallycam.live.probe import snapshot
 from tallycam.media.video import Video
-from tallycam.objects.methods import DETECTORS
 from tallycam.store.web_tables import studies
 from tallycam.traffic.scene import COMPASS, KINDS
 from tallycam.traffic.scene_file import parse_scene, read_scene_text
 from tallycam.web.access import ANALYSTS, Area, Me, Number, TheSite
+from tallycam.web.detectors import offered_detectors
 from tallycam.web.rendering import Done, page
 from tallycam.web.routes.counters import list_counters
 from tallycam.web.studies import catalogue, videos, work
 from tallycam.web.studies.catalogue import ACTIVE, Options, State, VideoFacts, WebStudy
 from tallycam.web.studies.jobs import Jobs
-from tallycam.web.transfers import attachment, download, picture, received, scratch
+from tallycam.web.transfers import picture, received
 from tallycam.web.wording import for_browser
 
 pages, api = Area(ANALYSTS), Area(ANALYSTS, "Traffic")
@@ -30,7 +27,6 @@ uploads = Area(ANALYSTS, "Traffic", videos.MAX_VIDEO_BYTES)
 
 Scene = Annotated[dict[str, Any], Body(description="The tables of a scene file, as JSON.")]
 _FRAME_WIDTH_PX = 1920
-_EXPORT_TYPES = (".html", ".xlsx", ".csv", ".txt")
 
 
 class Progress(BaseModel):
@@ -60,33 +56,6 @@ class Counting(BaseModel):
     options: Options | None = None
 
 
-class Correction(BaseModel):
-    """`remove` takes an event; `reclassify` also a kind, and `reroute` the legs. `add` takes a time in seconds and a
-    kind, with a line and a direction or with the legs. `undo` takes a correction's number."""
-
-    action: Literal["remove", "reclassify", "reroute", "add", "undo"]
-    revision: str | None = None  # of the results that the event's id was read from
-    note: str | None = None
-    event: str = ""
-    kind: str = "car"
-    from_leg: str | None = None
-    to_leg: str | None = None
-    at: str | float = 0
-    line: str | None = None
-    direction: str | None = None
-    position: float = 0.5
-    number: int = 0
-
-
-_FACTS = {
-    "remove": {"event"},
-    "reclassify": {"event", "kind"},
-    "reroute": {"event", "from_leg", "to_leg"},
-    "add": {"at", "kind", "line", "direction", "position", "from_leg", "to_leg"},
-    "undo": {"number"},
-}
-
-
 def _study(study_id: Number, site: TheSite) -> WebStudy:
     with site.reading() as db:
         for study in catalogue.read_studies(db, site, studies.c.id == study_id):
@@ -97,18 +66,11 @@ def _study(study_id: Number, site: TheSite) -> WebStudy:
 TheStudy = Annotated[WebStudy, Depends(_study)]
 
 
-def _counted(study: TheStudy) -> WebStudy:
-    if study.state != "done":
-        raise HTTPException(409, "The study has not been counted since it was last changed.")
-    return study
-
-
 async def _jobs(request: Request) -> Jobs:
     jobs: Jobs = request.app.state.jobs
     return jobs
 
 
-Counted = Annotated[WebStudy, Depends(_counted)]
 TheJobs = Annotated[Jobs, Depends(_jobs)]
 
 
@@ -122,7 +84,7 @@ def study_page(request: Request, study: TheStudy, site: TheSite, jobs: TheJobs) 
     if study.state == "done":
         jobs.warm_up(study)
     timeline = study.timeline() if study.videos else None
-    choices = {"detectors": list(DETECTORS.makers), "kinds": KINDS, "compass": COMPASS}
+    choices = {"detectors": offered_detectors(site.folder), "kinds": KINDS, "compass": COMPASS}
     return page(request, "study", study=read_study(study, site, jobs), timeline=timeline, **choices)
 
 
@@ -233,7 +195,7 @@ def start_counting(study: TheStudy, wanted: Counting, site: TheSite, jobs: TheJo
     """Save the scene and the options, and queue the count. It tracks the whole picture, and survives a restart."""
     scene, options = study.scene if wanted.scene is None else wanted.scene, wanted.options or study.options
     study.scene_text(scene)
-    options.check()
+    options.check(site.folder)
     with site.writing() as db:
         catalogue.change_study(db, study, "queued", scene=scene, options=options.model_dump())
     jobs.look()
@@ -247,46 +209,3 @@ def stop_counting(study: TheStudy, site: TheSite, jobs: TheJobs) -> Done:
             catalogue.change_study(db, study, "draft")
     jobs.wait_for_end(study)
     return Done("Stopped. What has been tracked so far is kept.")
-
-
-@api.get("/api/studies/{study_id}/results")
-def results(study: Counted) -> Response:
-    """What `tallycam count --json` prints, with every event, the turning diagram and the rows of the proof strips."""
-    return Response(study.view_path.read_bytes(), media_type="application/json")
-
-
-@api.get("/api/studies/{study_id}/strips/{strip}/{row}", response_class=Response)
-def proof_strip(study: Counted, strip: Number, row: Number) -> Response:
-    path = study.strip_path(strip, row)
-    return picture(path.read_bytes() if path.exists() else None)
-
-
-@api.get("/api/studies/{study_id}/events/{event}/clip", response_class=Response)
-def event_clip(study: Counted, event: str, site: TheSite, jobs: TheJobs) -> Response:
-    """A few seconds of MP4, with the road user boxed."""
-    with scratch(site) as folder:
-        jobs.quickly(work.write_clip, study, event, folder / "clip.mp4")
-        return download(folder / "clip.mp4", f"event {event}.mp4")
-
-
-@api.post("/api/studies/{study_id}/corrections")
-def correct(study: Counted, wanted: Correction, user: Me, jobs: TheJobs) -> Done:
-    """It is logged, and survives a recount."""
-    facts = wanted.model_dump(include=_FACTS[wanted.action])
-    return Done(f"{jobs.quickly(work.correct, study, wanted.revision, user.name, wanted.note, wanted.action, facts)}.")
-
-
-@api.get("/api/studies/{study_id}/files/{name}", response_class=Response)
-def download_file(study: Counted, name: str) -> Response:
-    """One of the results' `files`, or scene.toml, or all.zip."""
-    files = {path.name: path for path in sorted(study.results.iterdir()) if path.suffix in _EXPORT_TYPES}
-    files[study.scene_path.name] = study.scene_path
-    if name in files:
-        return FileResponse(files[name], filename=name)
-    if name != "all.zip":
-        raise HTTPException(404, "The study has no such file.")
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for path in files.values():
-            archive.write(path, path.name)
-    return attachment(packed.getvalue(), f"{study.name}.zip")

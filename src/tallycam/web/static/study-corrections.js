@@ -3,8 +3,20 @@ import { request, valuesOf } from "./api.js";
 import { $, closer, el, field, fill, modal, notices, select } from "./dom.js";
 import { clock } from "./study-figures.js";
 
-const kinds = () => JSON.parse($("#study").dataset.kinds);
 const noteField = () => field("Note", el("input", { name: "note" }));
+
+/** Our classes, those that the study holds, and any other that is typed in. */
+function kindField(view, chosen) {
+  const kinds = new Set([...JSON.parse($("#study").dataset.kinds), ...view.events.map((event) => event.class)]);
+  function onchange({ target }) {
+    if (target.value) return;
+    const typed = el("input", { name: "kind", required: true, placeholder: "Such as van" });
+    target.replaceWith(typed);
+    typed.focus();
+  }
+  return field("Class", select([...kinds, ["", "Another…"]], chosen, { name: "kind", onchange }));
+}
+
 const legFields = (view, from, to) => {
   const names = [["", "Not known"], ...view.legs.map((leg) => leg.name)];
   return [field("From", select(names, from, { name: "from_leg" })), field("To", select(names, to, { name: "to_leg" }))];
@@ -23,7 +35,7 @@ function asked(title, above, fields, buttons, submit) {
 export async function watchEvent(api, view, event, correct) {
   const screen = el("div", {}, el("p", { class: "working" }, "Cutting the clip…"));
   const isRemoved = event.correction === "removed";
-  const fields = [field("Class", select(kinds(), event.class, { name: "kind" })), !event.line && legFields(view, event.from, event.to)];
+  const fields = [kindField(view, event.class), !event.line && legFields(view, event.from, event.to)];
   const buttons = !isRemoved && [el("button", { class: "primary", value: "save" }, "Save"), el("button", { class: "danger", value: "remove" }, "Remove from the count")];
   const title = `${event.id}: ${event.class} at ${clock(event.time)} (${wayOf(view, event)})${isRemoved ? ", removed" : ""}`;
   const dialog = asked(title, screen, fields, buttons, ({ note, kind, from_leg = "", to_leg = "" }, choice) => {
@@ -48,7 +60,7 @@ export async function watchEvent(api, view, event, correct) {
 export function addEvent(view, strip, timeS, position, correct) {
   const ways = strip.kind === "line" ? field("Direction", select(view.directions[strip.name], null, { name: "direction" })) : legFields(view, strip.name, "");
   const when = field("Seconds from the start", el("input", { name: "at", type: "number", step: "any", min: 0, required: true, value: timeS.toFixed(2) }));
-  const fields = [when, field("Class", select(kinds(), "car", { name: "kind" })), ways];
+  const fields = [when, kindField(view, "car"), ways];
   asked(`Add one that was missed at ${strip.name}`, null, fields, el("button", { class: "primary" }, "Add"), (values) =>
     correct([{ ...values, action: "add", position: Math.min(Math.max(position, 0), 1), line: strip.kind === "line" ? strip.name : null }]),
   );

@@ -13,7 +13,6 @@ from sqlalchemy import ColumnElement, Connection, delete, select, update
 from tallycam.attendance.codes import clean_code
 from tallycam.boxes import Region
 from tallycam.errors import TallycamError, blaming
-from tallycam.objects.methods import DETECTORS
 from tallycam.store.changes import changing
 from tallycam.store.rows import add_row, now
 from tallycam.store.site import Site
@@ -21,6 +20,7 @@ from tallycam.store.web_tables import studies
 from tallycam.traffic.footage.timeline import Timeline, moment_of, plan, zone_named
 from tallycam.traffic.intervals import length_s
 from tallycam.traffic.scene_file import parse_scene
+from tallycam.web.detectors import check_detector
 
 State = Literal["draft", "queued", "running", "done", "failed"]
 ACTIVE = ("queued", "running")
@@ -32,13 +32,12 @@ class Options(BaseModel):
     interval: str = "15m"
     detector: str | None = None
 
-    def check(self) -> None:
+    def check(self, site_folder: Path) -> None:
         zone = zone_named(self.zone)
         length_s(self.interval, "interval")
         if self.start:
             moment_of(self.start, zone)
-        if self.detector not in (None, *DETECTORS.makers):  # Never a path on the server.
-            raise TallycamError(f"Choose a detector from: {', '.join(DETECTORS.makers)}.")
+        check_detector(self.detector, site_folder)
 
 
 class VideoFacts(BaseModel):
@@ -124,12 +123,13 @@ class WebStudy:
 
 
 def read_studies(db: Connection, site: Site, *conditions: ColumnElement[bool]) -> list[WebStudy]:
+    """Where servers share a database, a study is its server's own from its first video on."""
     found = []
     for row in db.execute(select(studies).where(*conditions).order_by(studies.c.changed_at)).mappings():
         parsed = {"videos": [VideoFacts(**one) for one in row["videos"]], "options": Options(**row["options"])}
         values: dict[str, Any] = {**row, **parsed}
         found.append(WebStudy(**values, site_folder=site.folder))
-    return found
+    return [study for study in found if not (site.url and study.videos) or any(map(Path.exists, study.paths))]
 
 
 def add_study(site: Site, name: str, by: str) -> int:

@@ -8,6 +8,7 @@ import logging
 import multiprocessing
 import signal
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -102,16 +103,20 @@ class Jobs:
             with theirs:
                 worker.start()
             try:
-                wanted = self._set(study, "running")
+                wanted, looked_s = self._set(study, "running"), time.monotonic()
                 while wanted and not self._stopping:
                     if ours.poll(0.1):
                         if not isinstance(message := ours.recv(), dict):
                             self._set(study, "failed" if message else "done", message)
                             break
                         self.progress[study.id] = message
-                    if self._changed.is_set():
+                    # Another server, or a restore, does not say that it has changed the study.
+                    if self._changed.is_set() or time.monotonic() > looked_s + _LOOK_EVERY_S:
                         self._changed.clear()
-                        wanted = self._set(study, "running")
+                        wanted = any(
+                            (one.id, one.changed_at) == (study.id, study.changed_at) for one in self._waiting()
+                        )
+                        looked_s = time.monotonic()
             except EOFError:
                 worker.join()
                 if worker.exitcode != -signal.SIGTERM:  # That is the whole service being stopped.

@@ -93,8 +93,9 @@ def remove_video(site: Site, study: WebStudy, name: str) -> None:
 
 def _change_videos(site: Site, study: WebStudy, change: Callable[[list[VideoFacts]], list[VideoFacts]]) -> None:
     with site.writing() as db:  # Several may arrive at once.
-        for current in read_studies(db, site, studies.c.id == study.id):
-            by_name = {video.name: video for video in change(current.videos)}
-            ordered = [by_name[path.name] for path in files_in(study.video_folder) if path.name in by_name]
-            state: State = "queued" if current.state in ACTIVE else "draft"
-            change_study(db, study, state, videos=[video.model_dump(mode="json") for video in ordered])
+        if not (found := read_studies(db, site, studies.c.id == study.id)):
+            raise HTTPException(409, "The study has been deleted meanwhile, or given a video on another server.")
+        by_name = {video.name: video for video in change(found[0].videos)}
+        ordered = [by_name[path.name] for path in files_in(study.video_folder) if path.name in by_name]
+        state: State = "queued" if found[0].state in ACTIVE else "draft"
+        change_study(db, study, state, videos=[video.model_dump(mode="json") for video in ordered])

@@ -1,12 +1,14 @@
 """A count as the study's page explores it."""
 
 import json
+import re
 import secrets
 import shutil
 from typing import Any
 
 import numpy as np
 
+from tallycam.errors import blaming
 from tallycam.files import replacing
 from tallycam.output.report import Report
 from tallycam.progress import silent
@@ -32,12 +34,19 @@ def write_view(count: Count, study: WebStudy) -> str:
         return _write(count, study)
 
 
+def read_revision(study: WebStudy) -> str:
+    with blaming(study.view_path, "read"), study.view_path.open() as file:
+        first = re.match(r'{"revision": "(\w+)"', file.read(64))
+        return first[1] if first else str(json.loads(study.view_path.read_bytes())["revision"])
+
+
 def _write(count: Count, study: WebStudy) -> str:
     scene, timeline, revision = count.scene, count.survey.timeline, secrets.token_hex(6)
     listed = {"totals": tables.totals(count), "turns": tables.turns(count), "corrections": tables.corrections(count)}
     undone = {one.of for one in count.corrections if one.action == "undo"}
-    view = totals_of(count, study) | {
-        "revision": revision,
+    view = {
+        "revision": revision,  # First, so that it is found without reading every event.
+        **totals_of(count, study),
         **Report("", listed).as_json()["tables"],  # type: ignore[dict-item]
         "undoable": [one.number for one in count.corrections if one.action != "undo" and one.number not in undone],
         "classes": count.classes,

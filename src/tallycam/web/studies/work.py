@@ -1,6 +1,5 @@
 """What the worker processes do."""
 
-import json
 import multiprocessing
 import os
 import signal
@@ -21,8 +20,9 @@ from tallycam.traffic.event_clip import write_event_clip
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene_file import parse_scene
 from tallycam.traffic.study import Study
+from tallycam.web.detectors import name_or_file
 from tallycam.web.studies.catalogue import WebStudy
-from tallycam.web.studies.view import totals_of, write_view
+from tallycam.web.studies.view import read_revision, totals_of, write_view
 
 _REPORT_EVERY_S = 0.25
 _NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first."
@@ -70,8 +70,9 @@ def count_study(study: WebStudy, server: Connection) -> None:
     try:
         with replacing(study.scene_path) as draft:
             draft.write_text(study.scene_text(study.scene), "utf-8")
-        files = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
-        write_view(count(study.paths, **files, **study.options.model_dump(), whole=True, progress=report), study)  # type: ignore[arg-type]
+        files: dict[str, Any] = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
+        options = study.options.model_dump() | {"detector": name_or_file(study.options.detector, study.site_folder)}
+        write_view(count(study.paths, **files, **options, whole=True, progress=report), study)
     except TallycamError as error:
         server.send(str(error))
     else:
@@ -113,7 +114,7 @@ def write_clip(study: WebStudy, event_id: str, out: Path) -> None:
 
 
 def _check_revision(study: WebStudy, seen: str | None) -> str:
-    revision: str = json.loads(study.view_path.read_bytes())["revision"]
+    revision = read_revision(study)
     if seen not in (None, revision):
         raise TallycamError("The study has changed since this page was loaded. Load it again.")
     return revision

@@ -1,0 +1,123 @@
+"""Consent, and enrolling portraits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Body, Form, Request, Response, UploadFile
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
+
+from tallycam.attendance import consent as consents
+from tallycam.attendance.class_photos import enroll_stranger
+from tallycam.attendance.enrolment import Enrolment, enroll
+from tallycam.attendance.reports.personal import consent_form
+from tallycam.attendance.uploads import MAX_BYTES
+from tallycam.errors import FileError
+from tallycam.faces.portrait import read_portrait
+from tallycam.media.frame import Frame
+from tallycam.media.photo import Photo
+from tallycam.store.site import Site
+from tallycam.web.access import REGISTRARS, Area, Me, OwnRollCall, TheSite
+from tallycam.web.face_models import camera_pixels
+from tallycam.web.rendering import Done, page
+from tallycam.web.transfers import received
+from tallycam.web.wording import all_for_browser, for_browser
+
+pages, api, uploads = Area(REGISTRARS), Area(REGISTRARS, "People"), Area(REGISTRARS, "People", MAX_BYTES)
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    message: str
+    enrolled: list[str]
+    refused: list[str]  # each file with its reason
+    advice: list[str]
+
+
+@dataclass(frozen=True)
+class Advice:
+    usable: bool
+    advice: list[str]
+
+
+class Terms(BaseModel):
+    consent: str  # how it was given
+    given_by: str | None = None
+    given_on: str | None = None
+    until: str | None = None
+    purpose: str | None = None
+
+    @property
+    def terms(self) -> consents.Consent:
+        return consents.Consent(self.consent, self.given_by, self.given_on, self.until, self.purpose)
+
+
+class Portraits(Terms):
+    """A file's stem is the person's id; so is the folder in a name such as s017/1.jpg."""
+
+    files: list[UploadFile]
+    course: str | None = None
+    person: str | None = None
+    replace: bool = False
+    twins: bool = False
+
+
+class Stranger(Terms):
+    face: int
+    person: str
+
+
+@pages.get("/enrol")
+def enrol_page(request: Request) -> Response:
+    return page(request, "enrol")
+
+
+@pages.get("/consent-form")
+def consent_form_page(
+    site: TheSite, id: str = "", course: str = "", organisation: str = "", contact: str = ""
+) -> Response:
+    named = {"course": course or None, "organisation": organisation or None, "contact": contact or None}
+    return HTMLResponse(consent_form([id] if id else (), **named, site=site))
+
+
+@api.post("/api/person/consent")
+def give_consent(id: str, given: Terms, site: TheSite, user: Me) -> Done:
+    consents.give_consent([id], given.terms, by=user.name, site=site)
+    return Done("The consent is recorded.")
+
+
+@api.delete("/api/person/consent")
+def withdraw_consent(id: str, site: TheSite, user: Me) -> Done:
+    consents.withdraw_consent(id, by=user.name, site=site)
+    return Done("Their face data is erased. Their marks stay.")
+
+
+@uploads.post("/api/enrolments")
+def enrol(sent: Annotated[Portraits, Form()], site: TheSite, user: Me) -> Enrolled:
+    how = sent.model_dump(include={"course", "person", "replace", "twins"})
+    with received(site, sent.files) as (folder, _):
+        return _enrolled(enroll(folder, consent=sent.terms, **how, by=user.name, site=site), site)
+
+
+@api.post("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
+def enrol_stranger(call: OwnRollCall, sent: Stranger, site: TheSite, user: Me) -> Enrolled:
+    """Enrol an unknown face of a photo that is still kept, and mark them present."""
+    return _enrolled(enroll_stranger(call, sent.face, sent.person, consent=sent.terms, by=user.name, site=site), site)
+
+
+def _enrolled(result: Enrolment, site: Site) -> Enrolled:
+    advice = [for_browser(f"{path}: {'; '.join(its)}", site) for path, its in result.advice.items()]
+    message = f"Enrolled {len(result.enrolled):,} {'person' if len(result.enrolled) == 1 else 'people'}."
+    return Enrolled(message, sorted(result.enrolled), all_for_browser(result.refused, site), advice)
+
+
+@api.post("/api/enrolments/advice")
+def advise(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Request) -> Advice:
+    """How a webcam's frame would do as a portrait. Nothing is kept."""
+    photo = Photo(Path("The picture"), Frame(camera_pixels(jpeg)))
+    with request.app.state.models.borrowed() as models:
+        try:
+            return Advice(True, read_portrait(photo, models.methods.finder).advice)
+        except FileError as error:
+            return Advice(False, [f"the picture {error.reason.partition(';')[0]}"])

@@ -1,0 +1,49 @@
+"""Previewing and importing a roster."""
+
+from typing import Annotated, Any
+
+from fastapi import Form, Request, Response, UploadFile
+from pydantic import BaseModel
+
+from tallycam.attendance.rosters.importing import RosterChanges, import_roster
+from tallycam.attendance.spreadsheets import Reading, named_columns
+from tallycam.attendance.uploads import MAX_BYTES
+from tallycam.web.access import REGISTRARS, Area, Me, TheSite
+from tallycam.web.rendering import page
+from tallycam.web.transfers import received
+from tallycam.web.wording import all_for_browser
+
+pages, uploads = Area(REGISTRARS), Area(REGISTRARS, "People", MAX_BYTES)
+
+
+class Spreadsheet(BaseModel):
+    file: UploadFile
+    course: str | None = None
+    column: list[str] = []  # each as MEANING=HEADER
+    sheet: str | None = None
+    encoding: str | None = None
+    day_first: bool | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(named_columns(self.column), self.sheet, self.encoding, self.day_first)
+
+
+class RosterFile(Spreadsheet):
+    drop: bool | None = None  # whether members whom the file leaves out are taken off
+    dry_run: bool = False
+
+
+@pages.get("/roster")
+def roster_page(request: Request) -> Response:
+    return page(request, "roster")
+
+
+@uploads.post("/api/roster")
+def import_roster_file(sent: Annotated[RosterFile, Form()], site: TheSite, user: Me) -> RosterChanges:
+    """A CSV or XLSX file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview."""
+    how: dict[str, Any] = {"course": sent.course, "drop": sent.drop, "dry_run": sent.dry_run, "reading": sent.reading}
+    with received(site, [sent.file]) as (_, (path,)):
+        changes = import_roster(path, **how, by=user.name, site=site)
+    changes.notices = all_for_browser(changes.notices, site)
+    return changes
