@@ -58,6 +58,10 @@ def read_calendar(path: Path, period: Period, today: date) -> Calendar:
             first_day = period.first_day or min(starts) - timedelta(days=1)
             for calendar in calendars:
                 _expand(path, calendar, first_day, last_day, result)
+            if period.last_day is None and any(_goes_on(calendar, last_day) for calendar in calendars):
+                result.notices.append(
+                    f"Its lessons go on after {last_day}, and were read up to there. For more, give --to."
+                )
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise FileError(path, f"is not a calendar that can be read ({error})") from error
     return result
@@ -132,6 +136,11 @@ def _occurrences(calendar: Any, first_day: date, last_day: date) -> Iterator[Any
                 seen.add(key)
                 yield one
         day, stretch = until, stretch * (4 if len(found) < MAX_LESSONS // 16 else 1)
+
+
+def _goes_on(calendar: Any, last_day: date) -> bool:
+    """Looks far enough to get past a summer's holidays."""
+    return next(_occurrences(calendar, last_day + timedelta(days=1), last_day + timedelta(days=120)), None) is not None
 
 
 def _key(original: date) -> str:

@@ -20,6 +20,7 @@ from tallycam.attendance.uploads import check_archive, decoded, read_bytes
 from tallycam.errors import FileError, TallycamError
 
 MAX_ROWS, MAX_COLUMNS = 1_000_000, 2000
+MAX_CELLS = 40_000_000  # Empty ones cost a file nothing, but cost time and memory here.
 _HEADER_WITHIN = 50  # rows
 _DELIMITERS = ",;\t|"
 _FOOTER = re.compile(
@@ -156,7 +157,7 @@ def _from_workbook(path: Path, content: bytes, ranks: Ranks, sheet: str | None) 
             sheets = [one for one in book.worksheets if (one.title == sheet if sheet else one.sheet_state == "visible")]
             if not sheets:
                 raise FileError(path, f"has no sheet {sheet!r}; it has {some(book.sheetnames)}")
-            readers = {one.title: _sheet_lines(one) for one in sheets}
+            readers = {one.title: _sheet_lines(path, one) for one in sheets}
             tops = {name: list(itertools.islice(lines, _HEADER_WITHIN)) for name, lines in readers.items()}
             tables = [name for name, top in tops.items() if _header_in(top, ranks)[0]]
             if not tables:
@@ -164,18 +165,30 @@ def _from_workbook(path: Path, content: bytes, ranks: Ranks, sheet: str | None) 
             if len(tables) > 1:
                 raise FileError(path, f"has such a table on several sheets: {some(tables)}. Choose one with --sheet")
             top, (_, row) = tops[tables[0]], _header_in(tops[tables[0]], ranks)
-            return top[row][1], [*top[row + 1 :], *itertools.islice(readers[tables[0]], MAX_ROWS + 1)]
+            header, lines = top[row][1], itertools.chain(top[row + 1 :], readers[tables[0]])
+            # Here a cell beyond the header is a remark beside the table, and has shifted nothing.
+            within = ((number, cells[: len(header)]) for number, cells in lines if any(cells[: len(header)]))
+            return header, list(itertools.islice(within, MAX_ROWS + 1))
     except TallycamError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
         raise FileError(path, f"is not an XLSX workbook that can be read ({error}); save it as XLSX or CSV") from error
 
 
-def _sheet_lines(sheet: Any) -> Iterator[Line]:
+def _sheet_lines(path: Path, sheet: Any) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs state a wrong size, and rows would be lost.
+    size = 0
     for number, row in enumerate(itertools.islice(sheet.iter_rows(), 2 * MAX_ROWS), start=1):
-        if any(cells := [_as_shown(cell) for cell in row[:MAX_COLUMNS]]):
+        if (size := size + len(row)) > MAX_CELLS:
+            raise _too_many_cells(path)
+        if any(cells := ["" if cell.value is None else _as_shown(cell) for cell in row[:MAX_COLUMNS]]):
             yield number, cells
+
+
+def _too_many_cells(path: Path) -> FileError:
+    return FileError(
+        path, f"has more than {MAX_CELLS:,} cells, empty ones included; delete the columns that are not needed"
+    )
 
 
 def _as_shown(cell: Any) -> str:
@@ -190,7 +203,7 @@ def _as_shown(cell: Any) -> str:
             return f"{value:E}"
         if value == int(value):
             return str(int(value)).zfill(len(pattern) if set(pattern) == {"0"} else 0)
-    return "" if value is None else _unwrapped(str(value))
+    return _unwrapped(str(value))
 
 
 def _body(path: Path, header: list[str], lines: Iterable[Line]) -> list[Line]:
@@ -208,6 +221,8 @@ def _body(path: Path, header: list[str], lines: Iterable[Line]) -> list[Line]:
             body.append((number, cells))
         if len(body) > MAX_ROWS:
             raise FileError(path, f"has more than {MAX_ROWS:,} rows; split it")
+        if len(body) * width > MAX_CELLS:
+            raise _too_many_cells(path)
     return body
 
 

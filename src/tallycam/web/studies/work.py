@@ -71,7 +71,8 @@ def count_study(study: WebStudy, server: Connection) -> None:
         with replacing(study.scene_path) as draft:
             draft.write_text(study.scene_text(study.scene), "utf-8")
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
-        options = study.options.model_dump() | {"detector": name_or_file(study.options.detector, study.site_folder)}
+        options = study.options.model_dump()
+        options["detector"] = name_or_file(study.options.detector, study.site_folder)
         write_view(count(study.paths, **files, **options, whole=True, progress=report), study)
     except TallycamError as error:
         server.send(str(error))
