@@ -1,10 +1,10 @@
-"""The web app while a count runs, on the university of `benchmarks.register`.
+"""The web app over loopback while a count runs, on the larger site of `benchmarks.university`.
 
-Run `python -m benchmarks.web [FOLDER]`. Given a folder, the site stays there, and a second run reuses it.
+Run `python -m benchmarks.web [FOLDER]`. Given a folder, the university stays there for the next run.
 """
 
-import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,16 +16,15 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-import tallycam
 from benchmarks.data import classes, data_folder
-from benchmarks.register import FIRST_LESSON, play_term, write_rosters
+from benchmarks.scale_routes import line_at
 from benchmarks.timing import print_rows
-from tallycam.attendance.lessons import list_lessons
+from benchmarks.university import FIRST_LESSON, university
 from tallycam.media.frame import scaled
 from tallycam.media.photo import read_photo
 from tallycam.store.site import Site
 from tallycam.store.templates import as_jpeg
-from tallycam.web import accounts, tokens
+from tallycam.web import tokens
 
 ROUNDS = 30
 UPLOAD_BYTES, PIECE_BYTES = 3 * 2**30, 16 * 2**20
@@ -36,22 +35,6 @@ from tallycam.faces.liveness.challenge import Challenge
 Challenge.random = lambda: Challenge(["open-mouth"])
 main()
 """
-
-
-def prepare(folder: Path) -> Site:
-    site = Site(folder / "site")
-    if not list_lessons(site=site):
-        write_rosters(folder)
-        tallycam.import_roster(folder / "roster.csv", site=site)
-        play_term(site)
-    if not accounts.list_accounts(site=site):
-        portraits = sorted(classes()[0].portraits.iterdir())
-        (folder / "class.csv").write_text("\n".join(["id", "kiosk", *(path.stem for path in portraits)]))
-        tallycam.import_roster(folder / "class.csv", course="PHOTO", site=site)
-        tallycam.enroll(portraits, consent="Public sample", site=site)
-        tallycam.enroll(data_folder() / "yale/subject03.happy", person="kiosk", consent="Public sample", site=site)
-        accounts.accept_link(site, accounts.first_link(site).partition("=")[2], "admin", "only for the benchmark")
-    return site
 
 
 @contextmanager
@@ -80,17 +63,10 @@ def row(name: str, spent_ms: list[float]) -> list[str]:
     return [name, str(len(spent_ms)), *(f"{value:.0f} ms" for value in np.percentile(spent_ms, (50, 95)))]
 
 
-def line_at(y: int) -> dict[str, object]:
-    return {"lines": [{"name": "Avenue", "points": [[280, y], [900, y]]}]}
-
-
-def start_study(web: httpx.Client, copies: int, site: Site | None = None) -> str:
-    """Given the `site`, the copies are dated alike, so that they share one set of stored tracks."""
+def start_study(web: httpx.Client, copies: int) -> str:
     api = "/api" + web.post("/api/studies", json={"name": "Avenue"}).json()["location"]
     for number in range(copies):
         web.put(f"{api}/videos/{number}.mp4", content=(data_folder() / "traffic/avenue.mp4").read_bytes())
-    for path in (site.folder / api.removeprefix("/api/")).glob("videos/*") if site else ():
-        os.utime(path, (0, 0))
     web.post(f"{api}/count", json={"scene": line_at(300)})
     return api
 
@@ -103,8 +79,8 @@ def wait_for(web: httpx.Client, api: str, check: Callable[[dict], object]) -> No
 
 def pages(web: httpx.Client, study: str) -> list[list[str]]:
     paths = {
-        "Today, with 1,500 lessons": f"/today?day={FIRST_LESSON.date()}",
-        "A lesson of 100 students": "/lessons/1",
+        "Today": f"/today?day={FIRST_LESSON.date()}",
+        "A lesson of 100 students": "/lessons/9",
         "A course": "/course?course=C0001",
         "People, searched": "/people?q=family299",
         "A person": "/person?id=0000007",
@@ -123,7 +99,7 @@ def pages(web: httpx.Client, study: str) -> list[list[str]]:
 
 def kiosk(web: httpx.Client) -> list[list[str]]:
     """Frames of 640 x 486, paced as the page sends them."""
-    link = web.post("/api/kiosks", json={"label": "Benchmark", "course": "PHOTO"}).json()["secret"]
+    link = web.post("/api/kiosks", json={"label": "Benchmark", "course": "SMALL"}).json()["secret"]
     token = {"Authorization": f"Bearer {link.partition('#')[2]}"}
     looks = (read_photo(data_folder() / f"yale/subject03.{look}").frame.pixels for look in ("normal", "surprised"))
     shut, wide = (as_jpeg(scaled(pixels, 2), 80) for pixels in looks)
@@ -168,46 +144,21 @@ def upload(web: httpx.Client, pid: int) -> None:
     web.delete(api)
 
 
-def main(folder: Path) -> None:
-    with serving(site := prepare(folder)) as (web, pid):
-        counted, hour = start_study(web, 1, site), start_study(web, 61, site)
-        wait_for(web, hour, lambda study: study["state"] == "done")
-        print(f"The long study has {web.get(f'{hour}/results').json()['duration_s'] / 60:.0f} minutes of video.")
-        running = start_study(web, 60)
+def main(folder: Path, scratch: Path) -> None:
+    with serving(Site(shutil.copytree(university(folder, 10) / "site", scratch / "site"))) as (web, pid):
+        running = start_study(web, 20)
         wait_for(web, running, lambda study: study["progress"])
-        rows = pages(web, running)
-        photo = {"files": ("room.jpg", classes()[0].room.read_bytes())}
-        jobs = {
-            "A class photo of 40 faces, to its marks": lambda n: web.post(
-                "/api/course/roll?course=PHOTO", files=photo, data={"at": "now"}
-            ),
-            "A mark by hand": lambda n: web.post("/api/lessons/1/marks", json={"status": "late", "people": [someone]}),
-            "A course's term grid, with its chart": lambda n: web.get(f"/reports/grid/rows?course=C000{n}"),
-            "Moving a line": lambda n: web.post(f"{counted}/preview", json=line_at(310 + 10 * n)),
-            "Moving a line, in the long study": lambda n: web.post(f"{hour}/preview", json=line_at(310 + 10 * n)),
-            "A correction, in the long study": lambda n: web.post(
-                f"{hour}/corrections", json={"action": "remove", "event": str(n + 1)}
-            ),
-            "An event's clip": lambda n: web.get(f"{counted}/events/{n + 1}/clip"),
-            "A correction": lambda n: web.post(
-                f"{counted}/corrections", json={"action": "remove", "event": str(n + 1)}
-            ),
-        }
-        someone = web.get("/api/lessons/1").json()["marks"][0]["id"]
-        for name, job in jobs.items():
-            first_ms, *spent_ms = (ms(lambda n=n, job=job: job(n)) for n in range(4))
-            rows.append([*row(name, spent_ms), f"{first_ms:.0f} ms"])
-        rows += kiosk(web)
+        rows, photo = pages(web, running), {"files": ("room.jpg", classes()[0].room.read_bytes())}
+        rolls_ms = [
+            ms(lambda: web.post("/api/course/roll?course=SMALL", files=photo, data={"at": "now"})) for _ in range(4)
+        ]
+        rows += [row("A class photo of 40 faces, to its marks", rolls_ms[1:]), *kiosk(web)]
         assert web.get(running).json()["state"] == "running"
-        print_rows(
-            ("While a count runs", "Requests", "Median", "95th percentile", "First time"),
-            *([*one, ""][:5] for one in rows),
-        )
-        for api in (running, counted, hour):
-            web.delete(api)
+        print_rows(("While a count runs", "Requests", "Median", "95th percentile"), *rows)
+        web.delete(running)
         upload(web, pid)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
+        main(Path(sys.argv[1] if len(sys.argv) > 1 else scratch), Path(scratch))

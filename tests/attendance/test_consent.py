@@ -96,6 +96,8 @@ def test_the_form_has_a_page_for_each_member(register):
     html = consent_form(course="C", organisation="Example College")
     assert html.count("<article>") == 2 and "&lt;Ada&gt;" in html and "for 365 days" in html
     assert consent_form().count("<article>") == 1
+    forms = [consent_form(purpose=purpose) for purpose in (None, "doors", "both")]
+    assert [("mark you present" in one, "to let you in" in one) for one in forms] == [(1, 0), (0, 1), (1, 1)]
 
 
 def test_a_persons_data_is_theirs_alone(enrolled, tmp_path):

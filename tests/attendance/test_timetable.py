@@ -67,6 +67,12 @@ def test_an_endless_rule(register, data):
     assert len(labels()) == 2
 
 
+def test_a_calendar_that_is_read_only_in_part_says_so(register):
+    assert tallycam.import_timetable(calendar(register, WEEKLY), course="C").notices == []
+    years = calendar(register, WEEKLY.replace("COUNT=3", "COUNT=2000"))
+    assert "go on after" in tallycam.import_timetable(years, course="C", dry_run=True).notices[0]
+
+
 def test_a_changed_calendar_moves_lessons_and_never_marks(register):
     register.course("a")
     tallycam.import_timetable(calendar(register, WEEKLY), course="C")

@@ -17,6 +17,10 @@ def test_csv_cells_are_never_formulas(text):
     assert as_csv([[text, -1]]) == f"'{text},-1\n"
 
 
+def test_no_formula_starts_where_excel_splits_at_semicolons():
+    assert as_csv([["Ada;=1+1", "low; late", -1]]) == "Ada;'=1+1,low; late,-1\n"
+
+
 def test_the_names_ending_chooses_the_format(tmp_path):
     for name in ("a.csv", "a.json", "a.HTML"):
         REPORT.write(tmp_path / name)

@@ -80,6 +80,11 @@ def test_grades(term):
             grades_report(term.file(text, "grades.csv"))
 
 
+def test_a_student_is_counted_once_however_the_grades_spell_their_id(term):
+    report = grades_report(term.file("id,grade\na,1\nA,2\nB,3\n0b,4", "grades.csv"))
+    assert report.table.rows == [["a", None, 1, 1], ["b", None, 0.6, 3]]
+
+
 def test_the_interval_holds_the_true_correlation_nineteen_times_in_twenty():
     samples = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], (1000, 20))
     intervals = [correlation(*sample.T.tolist())[1:] for sample in samples]

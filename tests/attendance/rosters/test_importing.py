@@ -133,3 +133,35 @@ def test_an_unknown_reference_names_its_line(register, bulk, stored):
     with pytest.raises(FileError, match=r"enrollments\.csv: line 2: the user 'u9'"):
         tallycam.import_roster(bulk)
     assert stored("people") == []
+
+
+def test_someone_may_get_a_new_id_and_leave_one_class_at_once(register, bulk):
+    tallycam.import_roster(bulk)
+    delta = one_roster(
+        register,
+        "delta",
+        classes="sourcedId,classCode\nk1,C",
+        users="sourcedId,identifier\nu2,b2",
+        enrollments="sourcedId,status,classSourcedId,userSourcedId\ne2,tobedeleted,k1,u2",
+    )
+    assert tallycam.import_roster(delta, course="C", drop=True).dropped == [("C", "b2")]
+
+
+@pytest.mark.parametrize(
+    ("users", "cause"),
+    [
+        ("u1,a,student\nu1,z,student", "line 3: an earlier line has the sourcedId u1"),
+        ("u\0,z,student", "cannot be used as the sourcedId"),
+        (",z,student", "cannot be used as the sourcedId"),
+        ("u1,a2,student\nu9,a,student", "each could be this site's a"),
+    ],
+)
+def test_two_people_are_never_taken_for_one(register, bulk, users, cause):
+    tallycam.import_roster(bulk)
+    with pytest.raises(tallycam.TallycamError, match=cause):
+        tallycam.import_roster(one_roster(register, "delta", users=f"sourcedId,identifier,role\n{users}"))
+
+
+def test_a_class_whose_code_is_anothers_sourced_id_stays_apart(register):
+    files = one_roster(register, "set", classes="sourcedId,classCode\nk1,k2\nk2,")
+    assert tallycam.import_roster(files).added["courses"] == ["k1", "k2"]

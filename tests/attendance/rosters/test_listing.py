@@ -144,3 +144,28 @@ def test_any_names_survive_any_delimiter(tmp_path_factory, people, delimiter, ti
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         csv.writer(file, delimiter=delimiter).writerows([["Title"], []] * titled + [["ID", "Name"], *people.items()])
     assert read_listing(path, "C", Reading()).people == {code: {"name": name} for code, name in people.items()}
+
+
+def test_a_small_file_cannot_stand_for_a_huge_table(read, monkeypatch):
+    monkeypatch.setattr("tallycam.attendance.spreadsheets.MAX_CELLS", 5000)
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD2"] = "id", "far away"
+    book.save(saved := io.BytesIO())
+    for content in ("id" + "," * 1999 + "\n1\n2\n3", saved.getvalue()):
+        with pytest.raises(FileError, match="more than 5,000 cells"):
+            read(content)
+    with pytest.raises(FileError, match="more than 500 different periods"):
+        read("id,start\n" + "\n".join(f"a,{date.fromordinal(740_000 + day)}" for day in range(501)))
+
+
+def test_a_remark_beside_a_workbooks_table_is_passed_over(read):
+    book = openpyxl.Workbook()
+    for row in (
+        ["id", "name"],
+        ["007", "Zoë Abara", None, "ask about the lab"],
+        [None, None, "?"],
+        ["012", "Ben Berg"],
+    ):
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue()).people == CLEAN

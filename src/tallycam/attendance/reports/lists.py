@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, exists, func, sele
 
 from tallycam.attendance.clock import ALWAYS, Period, When
 from tallycam.attendance.lessons import lessons_of, read_lessons
-from tallycam.attendance.lookup import find_course, find_person, has_face
+from tallycam.attendance.lookup import find_course, find_person, has_face, why_by_hand
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.policy import MEANINGS, read_policy, spelt
 from tallycam.attendance.reports.rates import PAGE, Status
@@ -78,9 +78,7 @@ def roster_list(course: str | None = None, *, site: SiteFolder = None) -> Report
     """A course's members with their dates, or everyone; and how each is marked."""
     with reading(site) as db:
         until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, in_force())
-        query = select(
-            *people.c["code", "name"], campuses.c.code, people.c.by_hand, has_face(), until.scalar_subquery()
-        )
+        query = select(*people.c["code", "name"], campuses.c.code, why_by_hand(), has_face(), until.scalar_subquery())
         query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
         if found := course and find_course(db, course):
             query = query.add_columns(*memberships.c["first_day", "last_day"]).join(memberships)

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from tallycam.attendance.clock import Day, optional_day
 from tallycam.attendance.lookup import find_course, find_person, members
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.purposes import purpose_in_words
+from tallycam.attendance.purposes import BOTH, DOORS, purpose_in_words
 from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
 from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.rates import PAGE
@@ -25,6 +25,8 @@ from tallycam.store.changes import changing, reading
 from tallycam.store.evidence import read_crop, read_portraits
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import campuses, courses, exported, findings, lessons, marks, memberships, people, roll_calls
+
+_TITLES = {DOORS: "opening doors", BOTH: "attendance and opening doors"}
 
 
 def consent_form(
@@ -43,15 +45,18 @@ def consent_form(
         signers = [find_person(db, code) for code in people] or list(
             members(db, found.id, None).values() if found else ()
         )
+    purpose = purpose_in_words(purpose)
     return render_page(
         PAGE[0],
         "consent.html",
-        title="Consent to attendance by face recognition",
+        title=f"Consent to {_TITLES.get(purpose, 'attendance')} by face recognition",
         signers=signers or [None],
         course=found,
         organisation=organisation,
         contact=contact,
-        purpose=purpose_in_words(purpose),
+        purpose=purpose,
+        for_lessons=purpose != DOORS,
+        for_doors=purpose in (DOORS, BOTH),
         until=optional_day(until),
         policy=policy,
     )

@@ -185,6 +185,13 @@ def _identify(
             )
         if row := by_source.get(source) or (code not in same and source not in listed and known.get(source)):
             same[code] = row
+    if len({row["id"] for row in same.values()}) < len(same):
+        (twice, _), *_ = Counter(row["code"] for row in same.values()).most_common(1)
+        both = " and ".join(code for code, row in same.items() if row["code"] == twice)
+        raise TallycamError(
+            f"Nothing was imported: the file has {both}, and each could be this site's {twice}. "
+            "Import the change of id first, and whoever takes the old one afterwards."
+        )
     unlisted = by_loose_code(known.keys() - {row["code"] for row in same.values()})
     respelt = []
     for loose, code in by_loose_code(listed.keys() - same.keys()).items():

@@ -107,10 +107,22 @@ class _Reader:
             self._at = (name, line)
             yield blank | row, row.get("status", "").casefold() in {"tobedeleted", "inactive"}
 
+    def _records(self, name: str) -> Iterator[tuple[Row, bool]]:
+        """As `_rows`, for a file whose rows others refer to. A row that is merely repeated comes once."""
+        seen: dict[str, int] = {}
+        for row, deleted in self._rows(name):
+            source, content = clean_code(row["id"], "sourcedId"), hash(tuple(row.values()))
+            if source not in seen:
+                seen[source] = content
+                yield row, deleted
+            elif seen[source] != content:
+                raise TallycamError(f"an earlier line has the sourcedId {source} too, and says something else")
+
     def _codes(self, name: str, column: str, known: Mapping[str, str]) -> dict[str, str]:
         """A code for each sourcedId: the column's where that is its own, else the sourcedId."""
-        said = {row["id"]: row[column] for row, deleted in self._rows(name) if not deleted}
+        said = {row["id"]: row[column] for row, deleted in self._records(name) if not deleted}
         uses = Counter(said.values()) + Counter(code for source, code in known.items() if source not in said)
+        uses.update([source for source, code in said.items() if not code or uses[code] > 1])
         # A course keeps its code when a later term's class comes with the same one.
         return {
             source: code if code and (uses[code] == 1 or known.get(source) == code) else known.get(source, source)
@@ -140,7 +152,7 @@ class _Reader:
             key=lambda row: row["roleType"].casefold() == "primary",
         )
         schools = {row["userSourcedId"]: row["orgSourcedId"] for row in roles}
-        for row, deleted in self._rows("users"):
+        for row, deleted in self._records("users"):
             if deleted:
                 self._left.add(row["id"])
                 self._roster.leavers |= {(None, self._people[row["id"]])} if row["id"] in self._people else set()
@@ -213,6 +225,7 @@ def _only(roster: Roster, course: str, path: Path) -> Roster:
         raise FileError(path, f"has no class {course!r}; it has {some(roster.courses)}")
     roster.courses, roster.whole = {code: roster.courses[code]}, roster.whole & {code}
     roster.seats = {seat: periods for seat, periods in roster.seats.items() if seat[0] == code}
-    roster.people = {person: details for person, details in roster.people.items() if (code, person) in roster.seats}
     roster.leavers = {(code, person) for its, person in roster.leavers if its in {code, None}}
+    named = {person for _, person in (*roster.seats, *roster.leavers)}
+    roster.people = {person: details for person, details in roster.people.items() if person in named}
     return roster

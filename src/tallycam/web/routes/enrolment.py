@@ -75,10 +75,10 @@ def enrol_page(request: Request) -> Response:
 
 @pages.get("/consent-form")
 def consent_form_page(
-    site: TheSite, id: str = "", course: str = "", organisation: str = "", contact: str = ""
+    site: TheSite, id: str = "", course: str = "", organisation: str = "", contact: str = "", purpose: str = ""
 ) -> Response:
     named = {"course": course or None, "organisation": organisation or None, "contact": contact or None}
-    return HTMLResponse(consent_form([id] if id else (), **named, site=site))
+    return HTMLResponse(consent_form([id] if id else (), **named, purpose=purpose, site=site))
 
 
 @api.post("/api/person/consent")
