@@ -2,16 +2,17 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
-from sqlalchemy import Connection, Table, column, inspect, select, table
+from sqlalchemy import Connection, Table, column, inspect, select
+from sqlalchemy import table as named_table
 
 from tallycam.errors import DatabaseUnavailableError
 from tallycam.store.tables import REVISION
 
 LOCK_WAIT_S = 60
-_REVISION = select(table("alembic_version", column("version_num")))
+_REVISION = select(named_table("alembic_version", column("version_num")))
 _ONE_MIGRATION = threading.Lock()  # Alembic keeps the connection that it works on in a global.
 
 
@@ -37,8 +38,12 @@ class Database(ABC):
         """What a search of the database's files finds wrong."""
 
     @abstractmethod
+    def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
+        """Every row, with its values as SQLite keeps them, and few in memory at a time."""
+
+    @abstractmethod
     def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
-        """Add whole rows, ids included, whose values are as SQLite's driver gives them."""
+        """Fill an empty table with what either kind of database has dumped."""
 
     def _changing_tables(self) -> AbstractContextManager[Connection]:
         return self.writing()

@@ -4,7 +4,7 @@ import atexit
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,12 +14,29 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import Connection, Engine, LargeBinary, Table, Text, create_engine, event, exc, func, select, text
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    Date,
+    Engine,
+    LargeBinary,
+    Table,
+    Text,
+    create_engine,
+    event,
+    exc,
+    func,
+    select,
+    text,
+)
 
 from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.store.database import LOCK_WAIT_S, Database
 from tallycam.store.erasure import TO_SCRUB
 from tallycam.store.schema import all_tables, personal_tables
+from tallycam.store.tables import Moment
 
 _WRITERS_TURN, _SCRUBBERS_TURN = 0x7A11CA01, 0x7A11CA02  # advisory locks
 _SCRUB_WAIT_S = 3
@@ -90,10 +107,16 @@ class PostgreSQL(Database):
     def damage(self) -> None:
         """The server looks after its own files."""
 
+    def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
+        at_once = 20 if any(isinstance(column.type, LargeBinary) for column in table.c) else 5000
+        with _driver(db).cursor(f"dump of {table.name}") as cursor:
+            cursor.execute(f'SELECT {", ".join(map(_as_in_sqlite, table.c))} FROM "{table.name}"')
+            while rows := cursor.fetchmany(at_once):
+                yield from rows
+
     def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
-        driver: Any = db.connection.driver_connection
         names = ", ".join(f'"{column.name}"' for column in into.c)
-        with driver.cursor() as cursor, cursor.copy(f'COPY "{into.name}" ({names}) FROM STDIN') as copy:
+        with _driver(db).cursor() as cursor, cursor.copy(f'COPY "{into.name}" ({names}) FROM STDIN') as copy:
             for row in rows:
                 copy.write_row(row)
         if (key := into.autoincrement_column) is not None:
@@ -133,6 +156,20 @@ class PostgreSQL(Database):
             if isinstance(cause, psycopg.DataError):
                 raise TallycamError(f"A value cannot be used: {said}. Nothing was changed.") from error
             raise self.fault(f"cannot be {action}: {said}. Nothing was changed") from error
+
+
+def _driver(db: Connection) -> Any:
+    return db.connection.driver_connection
+
+
+def _as_in_sqlite(column: Column[Any]) -> str:
+    forms = {
+        Moment: "to_char({}, 'YYYY-MM-DD HH24:MI:SS.US')",
+        Date: "to_char({}, 'YYYY-MM-DD')",
+        JSON: "{}::text",
+        Boolean: "{}::int",
+    }
+    return forms.get(type(column.type), "{}").format(f'"{column.name}"')
 
 
 def _parameters(url: str) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """A register in one file."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import cast
 
-from sqlalchemy import Connection, NullPool, Table, create_engine, exc, insert
+from sqlalchemy import Connection, NullPool, Table, create_engine, exc, insert, select
 
 from tallycam.errors import DatabaseUnavailableError
 from tallycam.store.database import LOCK_WAIT_S, Database
@@ -56,9 +57,18 @@ class SQLite(Database):
                 db.rollback()
         return None if found == "ok" else found
 
+    def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
+        yield from _driver(db).execute(str(select(table).compile(db)))
+
     def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
-        with closing(db.connection.cursor()) as cursor:
-            cursor.executemany(str(insert(into).compile(db)), rows)  # type: ignore[arg-type]
+        # Building an index afterwards is several times faster than keeping it up row by row.
+        listing = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ? AND sql IS NOT NULL"
+        indexes = db.exec_driver_sql(listing, (into.name,)).all()
+        for name, _ in indexes:
+            db.exec_driver_sql(f'DROP INDEX "{name}"')
+        _driver(db).executemany(str(insert(into).compile(db)), rows)
+        for _, making in indexes:
+            db.exec_driver_sql(making)
 
     def copy_to(self, path: Path) -> None:
         with self._transaction("copied") as db:
@@ -78,3 +88,7 @@ class SQLite(Database):
             if not isinstance(cause, sqlite3.Error):  # It is another database's.
                 raise
             raise self.fault(f"cannot be {action}: {cause}. Nothing was changed") from error
+
+
+def _driver(db: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, db.connection.driver_connection)
