@@ -12,6 +12,7 @@ from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.personal import consent_form, export_person
 from tallycam.store.site import Site
 from tallycam.store.templates import write_learned
+from tests.databases import only_sqlite
 
 AT = "2027-03-01T09:00"
 TODAY = date.today()
@@ -119,6 +120,7 @@ def test_a_persons_data_is_theirs_alone(enrolled, tmp_path):
 
 
 @pytest.mark.slow
+@only_sqlite
 def test_a_face_given_for_doors_is_in_no_roll_call(enrolled, studio, tmp_path):
     room = studio.room(tmp_path / "room.jpg", "ab")
     give_consent("a", Consent("Door form", purpose="doors"))

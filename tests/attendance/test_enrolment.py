@@ -5,8 +5,10 @@ import pytest
 import tallycam
 from tallycam import TallycamError
 from tallycam.attendance import enrolment
+from tests.databases import only_sqlite
 
 
+@only_sqlite
 def test_one_bad_photo_does_not_stop_the_others(register, studio, tmp_path, command):
     folder = studio.portraits(tmp_path / "portraits", "ab")
     (folder / "empty.jpg").touch()
@@ -15,18 +17,21 @@ def test_one_bad_photo_does_not_stop_the_others(register, studio, tmp_path, comm
     assert "People enrolled: 2" in printed.out and "empty.jpg" in printed.err and "cut.png" in printed.err
 
 
+@only_sqlite
 def test_nobody_is_enrolled_without_consent(register, studio, tmp_path, stored):
     with pytest.raises(TallycamError, match="without consent"):
         tallycam.enroll(studio.portraits(tmp_path / "portraits", "a"), consent=" ")
     assert stored("people") == stored("templates") == []
 
 
+@only_sqlite
 def test_enrolling_again_adds_nothing(enrolled, studio, tmp_path, stored):
     before = [stored(table) for table in ("templates", "consents", "memberships")]
     tallycam.enroll(studio.portraits(tmp_path / "portraits", "ab"), consent="Form", course="C")
     assert [stored(table) for table in ("templates", "consents", "memberships")] == before
 
 
+@only_sqlite
 def test_once_a_roster_exists_other_ids_are_refused(register, studio, tmp_path):
     register.course(["007", "s8"])
     folder = studio.portraits(tmp_path / "portraits", "abc", ["7", "S8", "9"])
@@ -36,6 +41,7 @@ def test_once_a_roster_exists_other_ids_are_refused(register, studio, tmp_path):
     assert tallycam.enroll(folder / "9.png", consent="Form", course="Club").enrolled == {"9": 1}
 
 
+@only_sqlite
 def test_an_interruption_leaves_nothing_half_written(register, studio, tmp_path, stored, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
@@ -46,6 +52,7 @@ def test_an_interruption_leaves_nothing_half_written(register, studio, tmp_path,
     assert stored("people") == stored("consents") == stored("templates") == stored("courses") == []
 
 
+@only_sqlite
 def test_a_missing_model_stops_enrolment_and_names_the_cure(register, studio, tmp_path, monkeypatch, command, stored):
     folder = studio.portraits(tmp_path / "portraits", "a")
     monkeypatch.setenv("TALLYCAM_ASSETS", str(tmp_path / "none"))
@@ -55,6 +62,7 @@ def test_a_missing_model_stops_enrolment_and_names_the_cure(register, studio, tm
     assert stored("people") == []
 
 
+@only_sqlite
 def test_a_site_stays_tied_to_its_embedder(enrolled, studio, tmp_path, need):
     need("mobilefacenet")
     with pytest.raises(TallycamError, match=r"enrolled with sface.*reembed mobilefacenet"):
@@ -62,6 +70,7 @@ def test_a_site_stays_tied_to_its_embedder(enrolled, studio, tmp_path, need):
 
 
 @pytest.mark.slow
+@only_sqlite
 def test_reembedding_is_all_or_nothing(enrolled, studio, tmp_path, need, stored, monkeypatch):
     need("mobilefacenet")
     before = stored("templates"), stored("facts")

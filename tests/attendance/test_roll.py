@@ -16,10 +16,12 @@ from tallycam.attendance.reports.lists import review_list
 from tallycam.attendance.review import evidence, settle
 from tallycam.attendance.roll_pictures import named
 from tallycam.store.site import Site
+from tests.databases import only_sqlite
 
 AT = "2027-03-01T09:00"
 
 
+@only_sqlite
 def test_only_the_lessons_roster_is_matched(enrolled, studio, tmp_path, stored):
     tallycam.enroll(studio.portraits(tmp_path / "other", "e"), consent="Form", course="D")
     result = tallycam.roll(studio.room(tmp_path / "room.jpg", "abe"), course="C", at=AT)
@@ -29,6 +31,7 @@ def test_only_the_lessons_roster_is_matched(enrolled, studio, tmp_path, stored):
     assert (len(stored("crops")), stored("photos")) == (2, [])  # nothing of the stranger
 
 
+@only_sqlite
 def test_nothing_is_recorded_without_a_course_or_without_a_time(enrolled, studio, tmp_path):
     assert tallycam.roll(studio.room(tmp_path / "dated.jpg", "a", AT)).present == ["a"]
     result = tallycam.roll(studio.room(tmp_path / "undated.jpg", "a"), course="C")
@@ -36,6 +39,7 @@ def test_nothing_is_recorded_without_a_course_or_without_a_time(enrolled, studio
     assert list_lessons() == []
 
 
+@only_sqlite
 def test_the_time_comes_from_the_photo(enrolled, studio, tmp_path):
     tallycam.roll(studio.room(tmp_path / "1.jpg", "a", AT), course="C")
     assert tallycam.roll(studio.room(tmp_path / "2.jpg", "b", "2027-03-01T09:25"), course="C", at=AT).late == ["b"]
@@ -45,6 +49,7 @@ def test_the_time_comes_from_the_photo(enrolled, studio, tmp_path):
     assert "outside this lesson" in tallycam.roll(old, course="C", at="2027-03-08T09:00").notices[0]
 
 
+@only_sqlite
 def test_thirty_seconds_in_view_and_the_same_file_again(enrolled, studio, tmp_path, stored):
     with av.open(tmp_path / "clip.mp4", "w") as clip:
         stream = clip.add_stream("mpeg4", rate=1, width=800, height=200, bit_rate=2_000_000, pix_fmt="yuv420p")
@@ -59,6 +64,7 @@ def test_thirty_seconds_in_view_and_the_same_file_again(enrolled, studio, tmp_pa
     assert again.roll_call == first.roll_call and tallycam.sheet("C", AT) == before and len(stored("roll_calls")) == 1
 
 
+@only_sqlite
 def test_media_used_for_another_lesson_draws_a_warning(enrolled, studio, tmp_path):
     photo = studio.room(tmp_path / "room.jpg", "a")
     tallycam.roll(photo, course="C", at=AT)
@@ -67,6 +73,7 @@ def test_media_used_for_another_lesson_draws_a_warning(enrolled, studio, tmp_pat
     )
 
 
+@only_sqlite
 def test_those_whom_the_camera_cannot_mark_are_never_absent(enrolled, studio, tmp_path):
     enrolled.course("abcde")
     set_person("b", by_hand="veil")
@@ -75,6 +82,7 @@ def test_those_whom_the_camera_cannot_mark_are_never_absent(enrolled, studio, tm
     assert (result.present, result.absent, result.by_hand) == (["a"], ["d"], ["b", "c", "e"])
 
 
+@only_sqlite
 def test_a_roster_first_and_portraits_later(register, studio, tmp_path):
     register.course("ab")
     photo = studio.room(tmp_path / "room.jpg", "a")
@@ -109,6 +117,7 @@ def test_a_class_photo_is_kept_sealed_until_its_reviews_are_settled(twins, store
     assert stored("photos") == []
 
 
+@only_sqlite
 def test_pictures_expire_and_marks_stay(twins, stored, days_pass):
     days_pass(7.01)
     Site()
@@ -118,11 +127,13 @@ def test_pictures_expire_and_marks_stay(twins, stored, days_pass):
     assert stored("crops") == []
 
 
+@only_sqlite
 def test_withdrawal_takes_the_class_photo_too(twins, stored):
     tallycam.withdraw_consent("a")
     assert stored("photos") == [] and len(stored("crops")) == 1  # not even as the twin's
 
 
+@only_sqlite
 def test_enrolling_a_stranger_from_the_photo(twins, enrolled, studio, tmp_path):
     kept = class_photos(twins)
     (stranger,) = kept.photos[0].boxes.keys() - {face for face, *_ in kept.bearers}

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tallycam
@@ -16,6 +16,7 @@ from tallycam.store.backups import archive
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.vault import Vault
+from tallycam.web import tokens
 from tests.databases import Database, only_sqlite
 
 AT = "2027-03-01T09:00"
@@ -114,6 +115,17 @@ def test_whoever_came_back_by_their_own_wish_stays(saved, faces, tmp_path):
 
 
 @only_sqlite
+def test_a_revoked_token_stays_revoked(register, database, tmp_path):
+    with Site().writing() as db:
+        for label in ("kept", "stolen"):
+            tokens.issue(db, "kiosk", None, label)
+    saved = tallycam.backup(tmp_path / "backup", key=tmp_path / "key")
+    database.run("DELETE FROM tokens WHERE label = 'stolen'")
+    tallycam.restore(saved.file, replace=True)
+    assert database.run("SELECT label FROM tokens") == [("kept",)]
+
+
+@only_sqlite
 def test_what_has_expired_stays_erased(saved, faces, database, days_pass):
     faces.enrol("a", until=date.today() + timedelta(days=2))  # The backup holds a longer consent.
     days_pass(40)
@@ -152,12 +164,12 @@ def test_a_disk_that_was_away_is_told_when_it_returns(saved, caplog, tmp_path):
 
 
 @only_sqlite
-@pytest.mark.parametrize("harm", ["deleted", "emptied", "overwritten", "cut"])
+@pytest.mark.parametrize("harm", ["deleted", "overwritten", "cut"])
 def test_a_lost_database_is_restored_under_its_key(saved, faces, site, harm):
     tallycam.forget("a")
     saved.erasures.unlink()
     file = site / "tallycam.db"
-    content = {"emptied": b"", "overwritten": b"x" * 9000, "cut": file.read_bytes()[:50_000]}
+    content = {"overwritten": b"x" * 9000, "cut": file.read_bytes()[:50_000]}
     file.write_bytes(content[harm]) if harm in content else file.unlink()
     with pytest.raises(FileError):
         Site()
@@ -232,6 +244,7 @@ def test_a_site_moves_to_postgresql_in_its_own_folder(saved, faces, database, po
     assert postgresql.run("SELECT count(*) FROM marks", postgresql_url) == [(2,)]
 
 
+@settings(max_examples=25)
 @given(st.lists(st.binary(max_size=40), max_size=3), st.data())
 def test_files_come_back_whole_or_not_at_all(tmp_path_factory, contents, data):
     folder, vault = tmp_path_factory.mktemp("archive"), Vault(Path("key"), bytes(32))

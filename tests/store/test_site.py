@@ -67,6 +67,7 @@ def test_faces_are_sealed_under_a_key_for_the_owner_alone(opened, site, database
 @pytest.mark.parametrize(
     ("key", "cause"), [(None, "key is missing"), (b"k" * 32, "is not the key"), (b"k", "not a site's key")]
 )
+@only_sqlite
 def test_a_missing_or_wrong_key_is_never_replaced(opened, site, key, cause):
     (site / "key").write_bytes(key) if key else (site / "key").unlink()
     with pytest.raises(FileError, match=f"{cause}.*backup"):

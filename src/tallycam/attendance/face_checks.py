@@ -11,7 +11,7 @@ from tallycam.faces.liveness.challenge import Challenge, Examiner
 from tallycam.faces.liveness.mesh import FaceMesh
 from tallycam.faces.liveness.passive import PassiveCheck, verdict
 from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.faces.portrait import WORKING_PIXELS, by_prominence, read_portrait
+from tallycam.faces.portrait import WORKING_PIXELS, by_prominence_in_detail, read_portrait
 from tallycam.faces.recogniser import threshold
 from tallycam.faces.sightings import FaceWatch
 from tallycam.media.camera import camera_frames
@@ -61,8 +61,8 @@ def liveness(
     """The passive verdict on each file's main face, pooled over its track in a video."""
     finder, check = FINDERS.make(detector, device), PassiveCheck(device)
     results, failures = [], list[FileError]()
-    for source in each_opened(media, lambda path: open_media(path, progress), failures, progress):
-        ranked = by_prominence(FaceWatch(source, finder, check))
+    for source in each_opened(media, lambda path: open_media(path, progress, WORKING_PIXELS), failures, progress):
+        ranked = by_prominence_in_detail(FaceWatch(source, finder, check))
         score = ranked[0][1].realness if ranked else None
         reason = "the score is in between" if verdict(score) is None else ""
         if score is None:

@@ -17,7 +17,13 @@ from tallycam.cli.options import Site
 from tallycam.cli.terminal import notice
 from tallycam.errors import TallycamError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    epilog="Start with demo. Then try enroll and roll, count, or serve.",
+)
 for commands in (
     faces,
     attendance,

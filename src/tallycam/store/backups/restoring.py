@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete, select
 
 from tallycam.errors import FileError, WouldReplaceError, blaming
 from tallycam.files import flush_to_disk
@@ -21,11 +21,12 @@ from tallycam.store.backups.site_files import is_kept, kept_files, staging
 from tallycam.store.copying import replace_rows
 from tallycam.store.database import Database
 from tallycam.store.location import Location
-from tallycam.store.rows import add_row, now, read_fact
+from tallycam.store.rows import add_row, in_chunks, now, read_fact
 from tallycam.store.site import Site
 from tallycam.store.sqlite import SQLite
 from tallycam.store.tables import log
 from tallycam.store.vault import KEY_FILE, Vault
+from tallycam.store.web_tables import tokens
 
 
 @dataclass
@@ -80,6 +81,8 @@ class Restoring:
                 with database.migrating() as (db, is_new):
                     if not (is_new or replace):
                         raise self._would_replace()
+                    if not is_new:
+                        _revoke_again(db, copy)
                     self._load(database, db, copy, known | read_tombstones(db), by)
                     if not (self._folder / KEY_FILE).exists():
                         self._vault.copy_to(self._folder / KEY_FILE)
@@ -157,6 +160,14 @@ class Restoring:
                 flush_to_disk(stage / name)
                 shutil.move(stage / name, target)
         self._result.files = len(names)
+
+
+def _revoke_again(db: Connection, copy: SQLite) -> None:
+    """A stolen camera or a leaked token that has been shut out since must stay out."""
+    valid = set(db.scalars(select(tokens.c.sha256)))
+    with copy.writing() as staged:
+        for revoked in in_chunks(set(staged.scalars(select(tokens.c.sha256))) - valid):
+            staged.execute(delete(tokens).where(tokens.c.sha256.in_(revoked)))
 
 
 @contextmanager
