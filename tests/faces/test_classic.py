@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -77,3 +78,10 @@ def test_the_skin_prefilter_narrows_the_search_and_keeps_every_tone(tone):
 def test_the_skin_prefilter_hides_nothing_in_a_grey_picture():
     pixels = cv2.add(people.row(0, 2), (0, 1, 0, 0))
     assert len(FINDERS.make("skin+haar", "CPU").detect(Frame(pixels))) == 2
+
+
+def test_threads_can_share_one_haar():
+    finder = FINDERS.make("haar", "CPU")
+    frames = [Frame(people.row(*range(count))) for count in (1, 2, 3)] * 2
+    with ThreadPoolExecutor(3) as pool:
+        assert list(map(len, pool.map(finder.detect, frames))) == [len(finder.detect(frame)) for frame in frames]

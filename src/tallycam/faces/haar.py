@@ -1,5 +1,6 @@
 """Viola-Jones: OpenCV's Haar cascades for faces and for eyes."""
 
+import threading
 from dataclasses import replace
 
 import cv2
@@ -30,13 +31,15 @@ class Haar:
         self.models = model_files(self.name)
         # Read here, since OpenCV cannot open every path on every system.
         self._faces, self._eyes = (_cascade(model.path.read_text()) for model in self.models)
+        self._turn = threading.Lock()  # Cameras share a detector, and a cascade searches one picture at a time.
 
     def detect(self, frame: Frame) -> Faces:
         scale = min(1.0, (_MAX_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5)
         # OpenCV passes over windows of low contrast, and so over most dark faces in dim light, unless it is raised.
         # That is done locally, since one plain wall would take over the whole picture's histogram.
         grey = cv2.createCLAHE(4, (4, 4)).apply(scaled(frame.grey, scale))
-        found, neighbours = self._faces.detectMultiScale2(grey, _SCALE_STEP, 1)
+        with self._turn:
+            found, neighbours = self._faces.detectMultiScale2(grey, _SCALE_STEP, 1)
         xywh, votes = np.reshape(found, (-1, 4)) / scale, np.ravel(neighbours)
         xyxy = around(xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:] * _FACE_IN_WINDOW)
         return Faces.of(xyxy, votes / (votes + 1), usual_points(xyxy)).distinct(0.3).outermost()
@@ -52,7 +55,8 @@ class Haar:
         windows, eyes = squares(xyxy), np.full((len(xyxy), 2, 2), np.nan)
         for pair, crop in zip(eyes, square_crops(pixels, windows, _EYE_SEARCH_PX), strict=True):
             upper = cv2.cvtColor(crop[_EYE_SEARCH_PX // 8 : _EYE_SEARCH_PX * 5 // 8], cv2.COLOR_BGR2GRAY)
-            xywh = np.reshape(self._eyes.detectMultiScale(upper, 1.1, 1, maxSize=(54, 54)), (-1, 4))
+            with self._turn:
+                xywh = np.reshape(self._eyes.detectMultiScale(upper, 1.1, 1, maxSize=(54, 54)), (-1, 4))
             places = (xywh[:, :2] + xywh[:, 2:] / 2 + (0, _EYE_SEARCH_PX // 8)) / _EYE_SEARCH_PX
             for eye, usual in zip(pair, EYES, strict=True):
                 off = np.linalg.norm(places - usual, axis=1)

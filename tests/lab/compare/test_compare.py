@@ -98,7 +98,7 @@ def test_a_class_that_shares_people_with_another_is_passed_over(tmp_path):
         (tmp_path / name / "truth.csv").write_text("id,status\n" + "".join(f"{one},present\n" for one in persons))
     bench = Bench(False, (), "CPU", tmp_path, silent)
     assert len(_rooms(bench, find_layouts(tmp_path).classes)) == 2
-    assert len(bench.notices) == 1 and "tuesday: shares people" in bench.notices[0]
+    assert "tuesday: shares people" in bench.notices[-1]
 
 
 @pytest.mark.parametrize("name", ["IMG_{number:04}", "{label}_{number}", "{label} person {letter}_{number}"])

@@ -1,6 +1,5 @@
 """The two first stages: where to look, and the features of each such region."""
 
-import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Protocol
@@ -69,7 +68,6 @@ class SearchedRegions:
 
     def __init__(self, model: ModelFile, device: str) -> None:
         self._net = Net(_crop_features, model, device=device, crops=True)
-        self._turn = threading.Lock()  # Cameras share a detector, and a network takes one batch at a time.
 
     def learn(self, examples: Iterable[tuple[Pixels, Floats]], boxes: Floats) -> Arrays:
         return {"shape": _shapes(boxes).mean(axis=0), "shape_spread": _shapes(boxes).std(axis=0) + np.array((0.4, 0.1))}
@@ -87,8 +85,7 @@ class SearchedRegions:
         def describe(boxes: Floats) -> Floats:
             windows = zip(centres(boxes).tolist(), np.ceil(_CONTEXT * sizes(boxes)).astype(int).tolist(), strict=True)
             crops = [resized(cv2.getRectSubPix(pixels, size, at), _CROP_PX, _CROP_PX) for at, size in windows]
-            with self._turn:
-                return self._net.each(crops, batch=8)
+            return self._net.each(crops, batch=8)
 
         return _best(xyxy, 1 / (1 + oddness), self.PROPOSALS), describe
 
