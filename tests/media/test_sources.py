@@ -52,3 +52,8 @@ def test_one_path_or_many_each_once(tmp_path, monkeypatch):
     assert len(as_paths("a.jpg")) == len(as_paths(["a.jpg", tmp_path / "a.jpg"])) == 1
     with pytest.raises(TallycamError, match="No file"):
         as_paths([])
+
+
+def test_a_file_that_is_given_with_its_folder_is_opened_once(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    assert list(each_opened([tmp_path, tmp_path / "a.jpg"], lambda path: path.name, [])) == ["a.jpg"]

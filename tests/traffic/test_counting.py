@@ -178,6 +178,17 @@ def test_the_annotated_video_and_a_frame(recount, command, street, tmp_path):
     assert np.array_equal(cv2.imread(str(tmp_path / "frame.png")), plain)
 
 
+@pytest.mark.slow
+def test_a_videos_tracks_are_written_in_order_and_joined_across_minutes(command, tmp_path):
+    clip = street_clip(tmp_path / "a.mp4", retime=around_minutes(1))
+    command("track", clip, "--detector", "motion", "--out", tmp_path / "tracks.txt")
+    rows = np.loadtxt(tmp_path / "tracks.txt", delimiter=",")
+    assert rows[:, :2].tolist() == sorted(rows[:, :2].tolist())
+    feet = (rows[rows[:, 1] == number][:, [3, 5]].sum(axis=1) for number in np.unique(rows[:, 1]))
+    assert sum(min(y) < 180 < max(y) for y in feet) == sum(STREET)
+    assert set(rows[rows[:, 0] == 120, 1]) & set(rows[rows[:, 0] == 132, 1])  # either side of the minute's end
+
+
 def test_old_tracks_are_cleared_out(count, tracked_site, site, tmp_path):
     shutil.copytree(tracked_site, site)
     stale = list((site / "tracks").iterdir())

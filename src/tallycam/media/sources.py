@@ -44,6 +44,12 @@ def files_in(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
     return files
 
 
+def all_files(paths: Paths) -> list[Path]:
+    """The files that are named, and those below the folders that are, each once."""
+    found = [file for path in as_paths(paths) for file in (files_in(path) if path.is_dir() else [path])]
+    return as_paths(found) if found else []
+
+
 def check_file(path: Path) -> None:
     with blaming(path, "read"):
         facts = path.stat()
@@ -59,19 +65,19 @@ def each_opened(
 ) -> Iterator[Opened]:
     """Open each file. One that was named must work; one found in a folder is only added to `failures`."""
     given = as_paths(paths)
-    files = [(path, file) for path in given for file in (files_in(path) if path.is_dir() else [path])]
-    used = set()
-    for path, file in reporting(files, "Files", progress if len(files) > 1 else silent):
+    files = all_files(given)
+    named, used = {path.absolute() for path in given}, set[Path]()
+    for file in reporting(files, "Files", progress if len(files) > 1 else silent):
         try:
             opened = opener(file)
         except FileError as error:
-            if file == path:
+            if file.absolute() in named:
                 raise
             failures.append(error)
         else:
-            used.add(path)
+            used.update((file.absolute(), *file.absolute().parents))
             yield opened
     for path in given:
-        if path not in used:
+        if path.absolute() not in used:
             causes = [str(failure) for failure in failures if failure.path.is_relative_to(path)]
             raise FileError(path, "; ".join(["holds nothing that can be used", *causes[:3]]))

@@ -103,8 +103,9 @@ class Corrections:
             about = facts(before)
             now = datetime.now().astimezone().isoformat(timespec="seconds")
             number = max((one.number for one in log), default=0) + 1
-            self._study.add(replace(Correction(number, now, self._by, action, "", self._note), **about))
-            result = recounted(before, self._study.corrections)
+            result = recounted(
+                before, [*log, replace(Correction(number, now, self._by, action, "", self._note), **about)]
+            )
             publish(result, request, self._study, self._progress)
         return result
 

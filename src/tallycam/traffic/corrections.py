@@ -3,14 +3,12 @@
 import bisect
 import json
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tallycam.boxes import feet, sizes
 from tallycam.errors import FileError, blaming
-from tallycam.files import replacing
 from tallycam.tracking.track import Track
 from tallycam.traffic.events import Event
 from tallycam.traffic.footage.timeline import Timeline
@@ -56,11 +54,14 @@ def read_log(path: Path) -> list[Correction]:
     return log
 
 
-def write_log(path: Path, log: Sequence[Correction]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(asdict(one)) + "\n" for one in log)
-        file.flush()
-        os.fsync(file.fileno())
+def log_text(log: Sequence[Correction]) -> str:
+    return "".join(json.dumps(asdict(one)) + "\n" for one in log)
+
+
+def standing(log: Sequence[Correction]) -> list[Correction]:
+    """Those that were not undone, and are not about an added event that was."""
+    undone = {one.of for one in log if one.action == "undo"}
+    return [one for one in log if one.action != "undo" and one.number not in undone and one.of not in undone]
 
 
 def neighbours(event: Event, events: Sequence[Event]) -> int:
@@ -76,8 +77,7 @@ class Corrector:
     """Let it `witness` the tracks as they are counted, and then `apply` it."""
 
     def __init__(self, log: Sequence[Correction], scene: Scene, timeline: Timeline) -> None:
-        undone = {one.of for one in log if one.action == "undo"}
-        self._log = [one for one in log if one.action != "undo" and one.number not in undone and one.of not in undone]
+        self._log = standing(log)
         self._scene, self._starts_s = scene, {one.path.name: one.start_s for one in timeline.recordings}
         if len(timeline.recordings) == 1 and len({one.video for one in self._log if one.video}) == 1:
             self._starts_s = {one.video: 0.0 for one in self._log}  # The study's only file may have been renamed.

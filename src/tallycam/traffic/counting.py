@@ -1,7 +1,7 @@
 """Counting: from videos and a scene to a result."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from os import PathLike
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, TallycamError
-from tallycam.media.frame import Frame, resized
+from tallycam.media.frame import Frame, Source, resized
 from tallycam.media.sources import Paths, as_paths, each_opened
 from tallycam.nets.assets import hashes
 from tallycam.objects.methods import road_user_detector
@@ -20,6 +20,7 @@ from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
 from tallycam.traffic import film
 from tallycam.traffic.corrections import Correction, Corrector
+from tallycam.traffic.events import Event
 from tallycam.traffic.footage.clip import Clip
 from tallycam.traffic.footage.jobs import STRETCH_S, Job, run_here
 from tallycam.traffic.footage.registration import thumbnail
@@ -30,7 +31,7 @@ from tallycam.traffic.intervals import length_s
 from tallycam.traffic.main_flow import is_moving, propose_line
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Line, Scene
-from tallycam.traffic.scene_file import parse_scene, read_scene_text
+from tallycam.traffic.scene_file import read_scene_text
 from tallycam.traffic.study import Request, Study
 from tallycam.traffic.tally import Tally, tally
 
@@ -38,7 +39,6 @@ LineLike = Line | str | Sequence[float]
 PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
 
-_UNPLACED = "fits nothing in this count:"
 _TRACKS_TO_PROPOSE = 200
 _ENOUGH_MARGIN = 0.6  # Stored tracks serve a moved line while it keeps this share of the usual margins.
 
@@ -121,12 +121,12 @@ def counted(
     fresh: bool = False,
     cluster: str | None = None,
 ) -> Count:
-    scene, failures = _scene(request), list[FileError]()
+    scene, failures = request.scene, list[FileError]()
     zone = zone_named(request.zone or scene.zone)
     start = None if request.start is None else moment_of(request.start, zone)
     pairing, store = Pairing(request.association, request.appearance), TrackStore(site)
-    videos = list({one.path: one for one in each_opened(request.videos, store.clip, failures)}.values())
-    bounds = _common_bounds(videos, scene)
+    videos = list(each_opened(request.videos, store.clip, failures))
+    bounds = common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
     for line in plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures).describe():
         tell(line)
@@ -149,18 +149,20 @@ def counted(
     if scene.is_empty:
         scene = replace(scene, lines=(_proposed(survey),))
         notices.append(f"No line was given, so the main flow was counted at --line {scene.lines[0].coordinates}")
-    blank = Count(scene, survey, Tally(), [], [], request.interval_s, detector.name, models, notices)
-    result = recounted(blank, log)
-    notices = result.notices
-    for kind in sorted(scene.own_kinds - {event.kind.lower() for event in result.events}):
-        notices.append(f"The scene names the class {kind!r}, which is not built in and was never counted.")
-    if result.flags:
-        notices.append(f"Some intervals are flagged: {', '.join(result.flags)}.")
-    if "out of registration" in result.flags and not register:
-        notices.append(
-            "The camera moved. A --line stays where it is in the picture; a --scene's lines follow the road."
-        )
+    raw, events, misfits = _tallied(survey, scene, log, survey.tracks())
+    result = Count(scene, survey, raw, events, log, request.interval_s, detector.name, models)
+    result.remarks = [*notices, *_cautions(result, register)]
+    result.notices = [*result.remarks, *misfits]
     return result
+
+
+def _cautions(count: Count, register: bool) -> Iterator[str]:
+    for kind in sorted(count.scene.own_kinds - {event.kind.lower() for event in count.events}):
+        yield f"The scene names the class {kind!r}, which is not built in and was never counted."
+    if count.flags:
+        yield f"Some intervals are flagged: {', '.join(count.flags)}."
+    if "out of registration" in count.flags and not register:
+        yield "The camera moved. A --line stays where it is in the picture; a --scene's lines follow the road."
 
 
 def _fill(
@@ -189,12 +191,18 @@ def _fill(
 
 def recounted(count: Count, log: Sequence[Correction], tracks: Iterable[Track] | None = None) -> Count:
     """The count's scene and tracks, under another log of corrections. `tracks` spares loading them again."""
-    corrector = Corrector(log, count.scene, count.survey.timeline)
-    raw = tally(count.survey.tracks() if tracks is None else tracks, count.scene, corrector.witness)
+    raw, events, misfits = _tallied(count.survey, count.scene, log, count.survey.tracks() if tracks is None else tracks)
+    return replace(count, tally=raw, events=events, corrections=log, notices=[*count.remarks, *misfits], files=[])
+
+
+def _tallied(
+    survey: Survey, scene: Scene, log: Sequence[Correction], tracks: Iterable[Track]
+) -> tuple[Tally, list[Event], list[str]]:
+    """As counted, as corrected, and a notice for each correction that found nothing to correct."""
+    corrector = Corrector(log, scene, survey.timeline)
+    raw = tally(tracks, scene, corrector.witness)
     events = corrector.apply(raw.events)
-    notices = [notice for notice in count.notices if _UNPLACED not in notice]
-    notices += [f"Correction {one.number} {_UNPLACED} {one.summary}" for one in corrector.unplaced]
-    return replace(count, tally=raw, events=events, corrections=log, notices=notices, files=[])
+    return raw, events, [f"Correction {c.number} fits nothing in this count: {c.summary}" for c in corrector.unplaced]
 
 
 def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:
@@ -203,9 +211,7 @@ def publish(result: Count, request: Request, study: Study, progress: Progress) -
     request = replace(
         request, zone=request.zone or result.scene.zone or getattr(result.survey.timeline.zone, "key", None)
     )
-    study.save(request)
-    result.files = write_exports(result, study.folder, progress)
-    study.keep_only(result.files)
+    result.files = study.save(request, result.corrections, lambda folder: write_exports(result, folder, progress))
 
 
 def _written(line: LineLike) -> str:
@@ -214,16 +220,7 @@ def _written(line: LineLike) -> str:
     return line if isinstance(line, str) else ",".join(map(str, line))
 
 
-def _scene(request: Request) -> Scene:
-    scene = Scene() if request.scene_text is None else parse_scene(request.scene_text, Path(str(request.scene_path)))
-    lines = list(scene.lines)
-    for line in map(Line.parse, request.lines):
-        taken = any(other.name == line.name for other in lines)
-        lines.append(replace(line, name=f"{line.name} ({len(lines) + 1})") if taken else line)
-    return replace(scene, lines=tuple(lines))
-
-
-def _common_bounds(videos: Sequence[Clip], scene: Scene) -> Region:
+def common_bounds(videos: Sequence[Clip | Source], scene: Scene) -> Region:
     first = videos[0]
     size = f"{first.bounds.width} x {first.bounds.height} pixels"
     for video in videos:

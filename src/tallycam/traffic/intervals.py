@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -74,18 +74,23 @@ class Intervals(Sequence[Interval]):
                 raise TallycamError(f"That makes more than {MAX_INTERVALS} intervals. Choose a longer --interval.")
             numbers.update(span or [span.start])
         edges_s = first_s + length_s * (np.array(sorted(numbers))[:, None] + (0, 1))
-        covered_s = time_within(covered, edges_s).round(3)
         rows = survey.samples["time_s"].searchsorted(edges_s)
         weights_s = np.diff(survey.samples["time_s"], append=math.inf).clip(max=0.5)
+        faulty_s = {
+            name: np.diff(np.append(0, np.cumsum(faulty * weights_s))[rows])[:, 0]
+            for name, faulty in faults(survey.samples).items()
+        }
+        self._fill(edges_s, time_within(covered, edges_s), faulty_s)
+
+    def _fill(self, edges_s: Floats, covered_s: Floats, faulty_s: Mapping[str, Floats]) -> None:
+        """From each interval's start and end, its seconds of video, and its seconds with each fault."""
+        covered_s, lengths_s = covered_s.round(3), np.diff(edges_s)[:, 0]
         flagged = {
             "missing": covered_s == 0,
-            "partial": (covered_s > 0) & (covered_s < length_s - min(_WHOLE_S, length_s / 20)),
+            "partial": (covered_s > 0) & (covered_s < lengths_s - np.minimum(_WHOLE_S, lengths_s / 20)),
         }
-        for name, faulty in faults(survey.samples).items():
-            faulty_s = np.diff(np.append(0, np.cumsum(faulty * weights_s))[rows])[:, 0]
-            flagged[name] = (faulty_s > 0) & (
-                faulty_s >= np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
-            )
+        least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
+        flagged |= {name: (covered_s > 0) & (seconds >= least_s) for name, seconds in faulty_s.items()}
         self._starts_s: list[float] = edges_s[:, 0].tolist()
         flags = (tuple(itertools.compress(flagged, row)) for row in zip(*flagged.values(), strict=True))
         self._intervals = list(map(Interval, self._starts_s, edges_s[:, 1].tolist(), covered_s.tolist(), flags))

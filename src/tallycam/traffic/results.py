@@ -76,6 +76,7 @@ class Count:
     notices: list[str] = field(default_factory=list)
     videos: list[Path] = field(default_factory=list)  # the annotated ones
     files: list[Path] = field(default_factory=list)  # in the study's folder
+    remarks: Sequence[str] = ()  # those of the notices that hold under any corrections
 
     @property
     def duration_s(self) -> float:

@@ -70,7 +70,8 @@ def tally(tracks: Iterable[Track], scene: Scene, witness: Callable[[Track, Seque
                 counted += 1
                 if (place := counted - 1 if counted <= _DRAWN_PATHS else chance.randrange(counted)) < _DRAWN_PATHS:
                     result.routes[place : place + 1] = [_route(track, events[-1])]
-    doubles = [event for passed in passages.values() for event in (*_repeats(passed), *_faint(passed))]
+    in_order = (sorted(passed, key=lambda pair: pair[0].time_s) for passed in passages.values())
+    doubles = [event for passed in in_order for event in (*_repeats(passed), *_faint(passed))]
     dropped = set(map(id, doubles + (junction.reunite() if junction else [])))
     result.events = sorted((one for one in result.events if id(one) not in dropped), key=lambda one: one.time_s)
     for number, event in enumerate(result.events, start=1):
@@ -88,7 +89,7 @@ def _event(track: Track, crossing: Crossing, line: Line, scene: Scene) -> Event:
 def _repeats(passed: list[tuple[Crossing, Event]]) -> Iterable[Event]:
     """Two long tracks can share one vehicle for just the moment that it crosses."""
     recent: list[Crossing] = []
-    for crossing, event in sorted(passed, key=lambda pair: pair[0].time_s):
+    for crossing, event in passed:
         recent = [one for one in recent if one.cleared_s > crossing.time_s]
         if any(one.is_repeated_by(crossing) for one in recent):
             yield event
@@ -98,7 +99,7 @@ def _repeats(passed: list[tuple[Crossing, Event]]) -> Iterable[Event]:
 
 def _faint(passed: list[tuple[Crossing, Event]]) -> Iterable[Event]:
     """Among vehicles that the detector sees plainly, a box that it hardly and briefly sees is something else."""
-    vehicles = sorted((pair for pair in passed if pair[0].kind not in SLIM), key=lambda pair: pair[0].time_s)
+    vehicles = [pair for pair in passed if pair[0].kind not in SLIM]
     evidence = np.array([(one.score, one.detections) for one, _ in vehicles])
     for row, (crossing, event) in enumerate(vehicles):
         nearby = evidence[max(0, row - _NEIGHBOURS) : row + _NEIGHBOURS + 1]

@@ -1,0 +1,88 @@
+"""Where the camera pointed, from stretch to stretch."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels, Region, feet
+from tallycam.tracking.track import Track
+from tallycam.traffic.footage.conditions import Samples
+from tallycam.traffic.footage.registration import Pose, View, pose_in, thumbnail_scale
+from tallycam.traffic.footage.stretch import Stretch
+
+STEADY = 0.003  # in picture widths: less than this is no movement of the camera
+ADRIFT = 0.04  # And more than this takes a line that does not follow it off its place on the road.
+
+
+def moved(samples: Samples, bounds: Region) -> Floats:
+    """How far each sample's view is from the reference, in picture widths."""
+    turn, middle = samples["turn"], complex(*bounds[2:]) / 2
+    widths: Floats = np.abs(middle * (turn - 1) + samples["shift"]) / bounds.width + np.abs(turn - 1) / 2
+    return widths
+
+
+@dataclass(frozen=True)
+class Poses:
+    """Each pose leads from a frame to the reference."""
+
+    time_s: Floats
+    turn: Floats
+    shift: Floats
+
+    @classmethod
+    def of(cls, samples: Samples, bounds: Region) -> Self | None:
+        """None if the camera stood still."""
+        if moved(samples, bounds).max() <= STEADY:
+            return None
+        return cls(samples["time_s"].copy(), samples["turn"].astype(complex), samples["shift"].astype(complex))
+
+    def at(self, time_s: float) -> Pose:
+        return Pose(*(complex(np.interp(time_s, self.time_s, column)) for column in (self.turn, self.shift)))
+
+    def move(self, track: Track) -> Track:
+        """Boxes stay upright, and stand where their feet go."""
+        turn, shift = (np.interp(track.time_s, self.time_s, column) for column in (self.turn, self.shift))
+        before = feet(track.xyxy)
+        after = before @ (1, 1j) * turn + shift
+        corners = (track.xyxy - np.tile(before, 2)) * np.abs(turn)[:, None]
+        return replace(track, xyxy=corners + np.column_stack([after.real, after.imag] * 2))
+
+
+AT_REST = Poses(np.zeros(1), np.ones(1), np.zeros(1))
+
+
+class Bearings:
+    """Ties stretches, given in order, to the `reference` thumbnail or else to the first frame.
+
+    With `search`, a view that has moved far is sought anywhere in the picture.
+    """
+
+    def __init__(self, reference: Pixels | None, bounds: Region, search: bool) -> None:
+        self._home = None if reference is None else View(reference)
+        self._scale, self._search = thumbnail_scale(bounds), search
+        self._last: Pixels | None = None
+        self._last_pose, self._last_known = Pose(), reference is None
+
+    def place(self, stretch: Stretch) -> Samples:
+        """Its samples, with poses that lead to the reference and not to its own first frame."""
+        pose, known = self._found(View(stretch.first))
+        samples = stretch.samples.copy()
+        samples["turn"] *= pose.turn
+        samples["shift"] = samples["shift"] * pose.turn + pose.shift / self._scale
+        samples["registered"] &= known
+        self._last, self._last_known = stretch.last, bool(samples["registered"][-1])
+        self._last_pose = Pose(complex(samples["turn"][-1]), complex(samples["shift"][-1]) * self._scale)
+        return samples
+
+    def _found(self, view: View) -> tuple[Pose, bool]:
+        """Going back to the reference keeps errors from adding up, until the light is no longer the same."""
+        if self._home is None:
+            self._home = view
+            return Pose(), True
+        if direct := pose_in(self._home, view, self._last_pose, search=False):
+            return direct, True
+        step = None if self._last is None else pose_in(View(self._last), view, Pose(), self._search)
+        chained, linked = step.then(self._last_pose) if step else self._last_pose, bool(step and self._last_known)
+        direct = pose_in(self._home, view, chained, search=self._search and not linked)
+        return direct or chained, bool(direct or linked)
