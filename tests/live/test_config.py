@@ -12,6 +12,7 @@ from tallycam.live.config import (
     read_config,
     remove_camera,
 )
+from tallycam.web.certificate import own_certificate
 
 ROAD = {"name": "road", "role": "traffic", "source": "rtsp://me:SECRET@cam.test/a", "lines": ["0,0,9,9"]}
 WRITTEN = """# Our cameras
@@ -125,3 +126,14 @@ def test_the_commands(command):
     assert "rtsp://cam.test/a" in listed and "stopped" in listed and "SECRET" not in listed
     command("camera", "remove", "Main gate")
     assert "lists no camera" in command("watch", fails=True).err
+
+
+@pytest.mark.slow
+def test_a_cameras_certificate_is_found_from_the_file_and_checked_when_added(written, site, command):
+    written('health.port = 0\n[cameras.a]\nrole="room"\nroom="A"\nsource="rtsps://cam.test/a"\ncertificate="tls.pem"')
+    assert list_cameras()[0].shown_source == "rtsps://cam.test/a"
+    assert "tls.pem: cannot be read" in command("watch", fails=True).err
+    own_certificate(site, ["cam.test"])
+    assert list_cameras()[0].address().certificate == site / "tls.pem"
+    adding = ("camera", "add", "b", "rtsps://cam.test/b", "--role", "room", "--room", "B", "--certificate")
+    assert "no certificate in PEM form" in command(*adding, config_path(), fails=True).err

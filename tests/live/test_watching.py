@@ -93,7 +93,7 @@ def test_nothing_is_recorded_by_a_clock_that_is_not_set(road, monkeypatch):
 
 def test_cameras_share_models_but_not_a_learned_road(opened, need):
     need("yolox-nano")
-    models = Models(opened, "CPU")
+    models = Models(opened, opened.folder, "CPU")
     assert (
         models.road_detector(None) is models.road_detector("yolox-nano")
         and not models.road_detector(None).habits.at_once
@@ -105,7 +105,7 @@ def test_cameras_share_models_but_not_a_learned_road(opened, need):
 def test_face_models_follow_the_site(opened, need, tmp_path):
     need("yunet", "sface", "mobilefacenet")
     people.enroll_named(tmp_path, {"ada": 0})
-    models = Models(opened, "CPU")
+    models = Models(opened, opened.folder, "CPU")
     assert models.faces("door") is models.faces("door")
     reembed("mobilefacenet")
     assert models.faces("door").recogniser.name == "mobilefacenet"

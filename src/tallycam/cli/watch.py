@@ -44,6 +44,9 @@ def add(
     username: Annotated[
         str | None, Option(metavar="NAME", help="The camera's login; its password is asked for.")
     ] = None,
+    certificate: Annotated[
+        Path | None, Option(metavar="FILE", help="The camera's own TLS certificate, or its authority's, in PEM form.")
+    ] = None,
     rotate: Annotated[int, Option(metavar="DEGREES", help="Turn the picture clockwise: 90, 180 or 270.")] = 0,
     room: Annotated[str | None, Option(metavar="NAME", help="The room whose lessons it marks.")] = None,
     campus: Campus = None,
@@ -65,6 +68,7 @@ def add(
     from tallycam.live.config import add_camera, parse_camera
 
     login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
+    login["certificate"] = certificate and str(certificate.absolute())
     place = {"name": name, "source": source, "role": role, "rotate": rotate, "room": room, "campus": campus}
     door = {"allow": allow, "relay_pin": relay_pin, "relay_active_low": relay_active_low, "sensor_pin": sensor_pin}
     model = str(Path(detector).absolute()) if detector and Path(detector).suffix else detector

@@ -58,6 +58,7 @@ def find_camera(name: str, file: File = None, *, site: "SiteFolder" = None) -> C
 
 def add_camera(camera: Camera, file: File = None, *, site: "SiteFolder" = None) -> None:
     """Append it to the file, whose comments stay. A running `watch` takes it up within seconds."""
+    camera.address()
     path = config_path(file, site)
     with _editing(path) as (text, config):
         if camera.name in config.cameras:
@@ -153,6 +154,9 @@ def _parsed(text: str, path: Path) -> Config:
     cameras = values.get("cameras", {})
     if not isinstance(cameras, dict) or not all(isinstance(one, dict) for one in cameras.values()):
         raise FileError(path, "cameras: put each under a heading with its name, such as [cameras.gate]")
+    for one in cameras.values():
+        if isinstance(one.get("certificate"), str):
+            one["certificate"] = str(path.parent / one["certificate"])
     try:
         return validated(Config, values | {"cameras": {name: one | {"name": name} for name, one in cameras.items()}})
     except TallycamError as error:

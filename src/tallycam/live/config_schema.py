@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -42,6 +43,7 @@ class Camera(_Table):
     source: Words = Field(repr=False)
     username: Secret = None
     password: Secret = None
+    certificate: Words | None = None  # a PEM file: the camera's own, or its authority's
     rotate: int = 0  # degrees clockwise, to bring the picture upright
 
     room: Words | None = None  # whose lessons it marks
@@ -59,14 +61,16 @@ class Camera(_Table):
     scene: Words | None = None  # a scene file, from the folder of the cameras' file
     detector: Words | None = None
 
-    @property
     def address(self) -> Address:
-        return Address.parse(self.source, self.username, self.password)
+        """Raises if its certificate cannot be used."""
+        return Address.parse(
+            self.source, self.username, self.password, Path(self.certificate) if self.certificate else None
+        )
 
     @property
     def shown_source(self) -> str:
         """The address without its login or query, for pages and logs."""
-        return self.address.shown
+        return Address.parse(self.source).shown
 
     @property
     def slug(self) -> str:

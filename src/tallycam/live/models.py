@@ -1,15 +1,15 @@
 """The models, which the cameras share."""
 
 import threading
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from dataclasses import replace
+from pathlib import Path
 
 from sqlalchemy import select
 
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Detections
 from tallycam.faces.liveness.mesh import FaceMesh
+from tallycam.learn.rcnn import model as rcnn
 from tallycam.live.config_schema import Role
 from tallycam.media.frame import Frame
 from tallycam.objects.methods import DETECTORS, road_user_detector
@@ -18,12 +18,12 @@ from tallycam.store.site import Site
 from tallycam.store.tables import learned
 from tallycam.tracking.detector import Detector
 
-Model = TypeVar("Model")
-
 
 class Models:
-    def __init__(self, site: Site, device: str) -> None:
-        self._site, self._device = site, device
+    """`register` has the faces, and `folder` is the site's, which has any detectors that were trained in it."""
+
+    def __init__(self, register: Site, folder: Path, device: str) -> None:
+        self._site, self._folder, self._device = register, folder, device
         self._loading = threading.Lock()
         self._detectors: dict[str, Detector] = {}
         self._faces: dict[Role, tuple[object, SiteMethods]] = {}
@@ -47,13 +47,9 @@ class Models:
         if role not in self._faces or self._faces[role][0] != state:
             with self._loading:
                 if role not in self._faces or self._faces[role][0] != state:
-                    self._faces[role] = state, self._load_faces()
+                    finder = str(rcnn.site_model(self._folder, state[0], True)) if state[0] in rcnn.METHODS else None
+                    self._faces[role] = state, SiteMethods.of(self._site, finder, None, self._device)
         return self._faces[role][1]
-
-    def _load_faces(self) -> SiteMethods:
-        made = SiteMethods.of(self._site, None, None, self._device)
-        finder = _shared(made.finder, ("refine",) if made.finder.name == "yunet" else ("refine", "detect"))
-        return SiteMethods(finder, _shared(made.recogniser, ("templates", "portrait_templates")))
 
     def mesh(self) -> FaceMesh:
         with self._loading:
@@ -70,24 +66,3 @@ class _Prompt:
 
     def detect(self, frame: Frame) -> Detections:
         return self._detector.detect(frame)
-
-
-def _shared(model: Model, methods: Collection[str]) -> Model:
-    """A network takes one batch of crops at a time, so callers of these `methods` take turns."""
-    return cast(Model, _Turns(model, methods, threading.Lock()))
-
-
-@dataclass(frozen=True)
-class _Turns:
-    _model: object
-    _methods: Collection[str]
-    _turn: threading.Lock
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._model, name)
-
-        def in_turn(*arguments: object) -> object:
-            with self._turn:
-                return found(*arguments)
-
-        return in_turn if name in self._methods else found

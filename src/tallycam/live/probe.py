@@ -35,7 +35,7 @@ def probe(camera: Camera | str, timeout_s: float = 10.0) -> Probe:
 
     A USB or Pi camera serves one program at a time: while it is watched, ask `status.preview_jpeg` instead.
     """
-    address, rotate = (Address.parse(camera), 0) if isinstance(camera, str) else (camera.address, camera.rotate)
+    address, rotate = (Address.parse(camera), 0) if isinstance(camera, str) else (camera.address(), camera.rotate)
     answers: queue.SimpleQueue[Probe | Exception] = queue.SimpleQueue()
     deadline_s = time.monotonic() + timeout_s
 

@@ -1,5 +1,8 @@
 """The register as the cameras have it."""
 
+from sqlalchemy import Connection
+
+from tallycam.attendance.places import find_room
 from tallycam.live import sightings
 from tallycam.store.changes import Change
 from tallycam.store.site import Site
@@ -13,6 +16,9 @@ class Register:
 
     def check(self) -> None:
         """Raises if faces may not be matched against it now."""
+
+    def room_id(self, db: Connection, room: str, campus: str | None) -> int:
+        return find_room(db, room, campus)
 
     def record(self, change: Change, sighting: sightings.Sighting) -> bool:
         """In a change of `site`. Returns whether it was news."""

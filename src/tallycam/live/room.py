@@ -8,7 +8,6 @@ from pathlib import Path
 from tallycam.attendance.lessons import Lesson, read_lessons
 from tallycam.attendance.lookup import course_by_id, members
 from tallycam.attendance.marks import ATTENDED
-from tallycam.attendance.places import find_room
 from tallycam.attendance.roll import findings_of, roster_and_gallery
 from tallycam.attendance.roll_call import RollCall
 from tallycam.attendance.sheets import read_sheet
@@ -58,7 +57,7 @@ class Room(Job):
             self._sitting = None  # The faces in memory go with those on the disk.
             raise
         with register.site.reading() as db:
-            self._room_id = find_room(db, self.camera.room or "", self.camera.campus)
+            self._room_id = register.room_id(db, self.camera.room or "", self.camera.campus)
             here = lessons.c.room_id == self._room_id, lessons.c.cancelled.is_(None)
             current = read_lessons(db, *here, lessons.c.starts_at <= at, lessons.c.ends_at > at)
         if current != self._lessons:

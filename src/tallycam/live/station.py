@@ -4,6 +4,7 @@ import math
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 
 from sqlalchemy import Connection
@@ -13,6 +14,7 @@ from tallycam.live import outages
 from tallycam.live.events.event import event
 from tallycam.live.job import Job
 from tallycam.live.status import CameraStatus, State
+from tallycam.media.addresses import Address
 from tallycam.media.live_feed import LiveFeed, back_off
 from tallycam.media.wall_clock import check_clock, moment_at
 from tallycam.store.rows import now
@@ -23,13 +25,14 @@ _CLOSING_S = 20.0
 
 
 class Station:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, address: Address) -> None:
         self.job, self.camera, self._shared = job, job.camera, job.shared
         self._fault, self._running_s = "", math.inf
         self._outages = 0
         self._online: bool | None = None
+        self._unrecorded: deque[Callable[[Connection], None]] = deque()
         self._record(lambda db: outages.resume(db, self.camera.name))
-        self.feed = LiveFeed(self.camera.address, self.camera.rotate, job.max_age_s, self._changed)
+        self.feed = LiveFeed(address, self.camera.rotate, job.max_age_s, self._changed)
         self._thread = threading.Thread(target=self._work, name=f"camera {self.camera.name}", daemon=True)
         self._thread.start()
 
@@ -61,6 +64,13 @@ class Station:
         self.feed.join(0.5)
         stopped_at = now()
         self._record(lambda db: outages.begin_outage(db, self.camera.name, stopped_at, outages.NOT_WATCHED))
+
+    def catch_up(self) -> None:
+        """On the clerk's thread. What the database could not take waits, or an outage would never end."""
+        while self._unrecorded:
+            with self._shared.site.writing() as db:
+                self._unrecorded[0](db)
+            self._unrecorded.popleft()
 
     def _lasting_fault(self) -> str:
         return self._fault if time.monotonic() - self._running_s < _RECOVERED_S else ""
@@ -102,8 +112,5 @@ class Station:
         self._shared.later(lambda: self._shared.outbox.send(news))
 
     def _record(self, write: Callable[[Connection], None]) -> None:
-        def chore() -> None:
-            with self._shared.site.writing() as db:
-                write(db)
-
-        self._shared.later(chore)
+        self._unrecorded.append(write)
+        self._shared.later(self.catch_up)

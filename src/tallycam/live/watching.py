@@ -48,7 +48,14 @@ def watch(
     with ExitStack() as stack:
         stack.enter_context(watch_lock(opened.folder))
         register = register_of(opened)
-        shared = Shared(opened, register, path.parent, Models(register.site, device), Outbox(register.site, tell), tell)
+        shared = Shared(
+            opened,
+            register,
+            path.parent,
+            Models(register.site, opened.folder, device),
+            Outbox(register.site, tell),
+            tell,
+        )
         fleet = _Fleet(shared, path)
         address = stack.enter_context(serving_health(config.health, lambda: fleet.stations, shared))
         stack.enter_context(serving_owner(lambda: fleet.stations, shared))
@@ -76,6 +83,7 @@ class _Fleet:
     def apply(self, config: Config) -> None:
         """Cameras that have not changed are not disturbed."""
         shared, before = self._shared, self._config
+        addresses = {name: one.address() for name, one in config.cameras.items()}  # First, since it may be refused.
         shared.outbox.names = config.events.names
         if (config.webhook, config.mqtt) != (before.webhook, before.mqtt):
             self._mqtt = MqttReceiver(config.mqtt, shared.folder) if config.mqtt else None
@@ -91,7 +99,7 @@ class _Fleet:
         self._config, self._scene_stamps = config, stamps
         for name, camera in config.cameras.items():
             if name not in self.stations:
-                self.stations = self.stations | {name: Station(_JOBS[camera.role](camera, shared))}
+                self.stations = self.stations | {name: Station(_JOBS[camera.role](camera, shared), addresses[name])}
 
     def tend(self) -> None:
         stamp = _stamp(self._path), [self._scene_stamp(camera) for camera in self._config.cameras.values()]
@@ -127,6 +135,8 @@ class _Fleet:
 
     def _beat(self) -> None:
         self._shared.register.site.tidy()  # On a board that runs nothing else, expired faces must still be erased.
+        for station in self.stations.values():
+            station.catch_up()
         with self._shared.site.writing() as db:
             outages.beat(db, self.stations.keys())
 

@@ -52,11 +52,12 @@ class Campus:
             self.grant = Grant(room_ids=[find_room(db, "A1")], person_ids=[])
         self.renew()
 
-    def renew(self):
+    def lease(self, held_digest):
         with self.site.reading() as db:
-            lease = lease_for(db, self.site.vault, self.grant, self.copy.review().digest)
-        self.copy.take(lease)
-        return lease
+            return lease_for(db, self.site.vault, self.grant, held_digest)
+
+    def renew(self):
+        self.copy.renew(self)
 
     def see(self, **outcomes):
         """Each doubtful person is shown the same face."""

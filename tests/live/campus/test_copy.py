@@ -38,7 +38,7 @@ def clocks(monkeypatch):
 def test_it_holds_its_own_courses_under_its_own_key_and_drops_people_at_the_next_renewal(campus):
     everyone = faces(campus.site)
     assert faces(campus.copy.site) == {code: everyone[code] for code in ("ada", "bo", "cy", "di")}
-    assert campus.renew().contents is None
+    assert campus.lease(campus.copy.review().digest).contents is None
     set_person("ada", name="Ada Unusual", email="ada@example.org")
     set_person("bo", name="Bo Particular", by_hand="a private reason")
     campus.renew()

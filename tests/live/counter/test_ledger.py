@@ -12,6 +12,7 @@ from sqlalchemy import func, select
 
 from tallycam import TallycamError
 from tallycam.live.counter import ledger
+from tallycam.live.counter.report import count_report
 from tallycam.live.counter.results import camera_count
 from tallycam.store.camera_tables import passages, setups
 
@@ -100,3 +101,10 @@ def test_memory_and_work_stay_flat_over_100_000_tracks(road, opened, monkeypatch
     with opened.reading() as db:
         assert db.scalar(select(func.count()).select_from(passages)) == 2000
     assert max(tallied[50:]) <= max(tallied[:10]) and blocks[1] - blocks[0] < 5000
+
+
+def test_a_detectors_own_class_reaches_the_tables(road):
+    camera = road()
+    camera.minute(0, [camera.passing(10), replace(camera.passing(20), kind="van")])
+    totals = count_report(camera_count("road"), "totals").table
+    assert [sum(row[totals.header.index(name)] for row in totals.rows) for name in ("car", "van", "total")] == [1, 1, 2]

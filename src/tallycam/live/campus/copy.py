@@ -9,8 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from tallycam.errors import TallycamError
-from tallycam.live.campus.lease import Lease
-from tallycam.live.campus.link import FOLDER, LINK_FILE
+from tallycam.live.campus.link import FOLDER, LINK_FILE, Link, RevokedError
 from tallycam.live.campus.mirror import NOTHING, mirror
 from tallycam.live.campus.queue import Queue
 from tallycam.live.campus.receiving import CLOCK_SLACK
@@ -63,6 +62,16 @@ class Copy(Register):
         if ended := self.review().ended:
             raise TallycamError(f"{ended} {_CURE}")
 
+    def room_id(self, db: Connection, room: str, campus: str | None) -> int:
+        try:
+            return super().room_id(db, room, campus)
+        except TallycamError as error:
+            cure = (
+                " A box knows only the rooms that `tallycam box set` gives it."
+                * (self.site.folder.parent / LINK_FILE).exists()
+            )
+            raise TallycamError(f"{error}{cure}") from None
+
     def record(self, change: Change, sighting: Sighting) -> bool:
         if is_news := super().record(change, sighting):
             self.queue.add(change.db, sighting)
@@ -87,9 +96,15 @@ class Copy(Register):
                     _note(db, replace(_term(db), reached_s=reached_s))
             return term
 
-    def take(self, lease: Lease) -> None:
-        """By a wrong clock, it would mark the wrong lessons."""
-        if (error := abs(now() - lease.starts_at)) > CLOCK_SLACK:
+    def renew(self, link: Link) -> None:
+        """By a wrong clock it would mark the wrong lessons, so the register's must agree."""
+        asked_at = now()
+        try:
+            lease = link.lease(self.review().digest)
+        except RevokedError:
+            self.end("The register no longer knows this box.")
+            raise
+        if (error := max(asked_at - lease.starts_at, lease.starts_at - now())) > CLOCK_SLACK:
             self.end(f"Its clock is {error.total_seconds() / 60:,.0f} minutes off the register's; set it.")
             return
         starts_s = lease.starts_at.timestamp()

@@ -22,10 +22,10 @@ def join(url: str, token: str, *, fingerprint: str | None = None, site: SiteFold
         with opened.reading() as db:
             if opened.url or db.scalar(select(people.c.id).limit(1)):
                 raise TallycamError(f"{opened.folder} has a register of its own. Give the box another --site.")
-        lease = link.lease("")
+        link.lease("")  # A mistake in the address or the token leaves the site as it was.
         copy = Copy(opened.folder)
         link.save(opened.folder)
-        copy.take(lease)
+        copy.renew(link)
         copy.note_link("")
         return copy.status()
 

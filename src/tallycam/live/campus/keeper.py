@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from tallycam.errors import TallycamError
 from tallycam.live.campus.copy import Copy
-from tallycam.live.campus.link import DatabaseLink, Link, RevokedError, ServerLink
+from tallycam.live.campus.link import DatabaseLink, Link, ServerLink
 from tallycam.live.config_schema import Camera
 from tallycam.media.live_feed import back_off
 from tallycam.store.site import Site
@@ -49,7 +49,8 @@ class Keeper:
         if self._thread.ident:
             self._thread.join(_LAST_CALL_S)
         if self._site.url:  # It cannot start without the database, so the copy would only outlive an erasure.
-            self._copy.end("`watch` is not running.")
+            with self._renewing:
+                self._copy.end("`watch` is not running.")
 
     def _link(self) -> Link:
         return DatabaseLink(self._site, self._cameras) if self._site.url else ServerLink.load(self._site.folder)
@@ -70,13 +71,7 @@ class Keeper:
 
     def _renew(self) -> None:
         with self._renewing:
-            try:
-                lease = self._link().lease(self._copy.review().digest)
-            except RevokedError:
-                self._copy.end("The register no longer knows this box.")
-                raise
-            if not self._stopping.is_set():
-                self._copy.take(lease)
+            self._copy.renew(self._link())
             self._renew_s = time.monotonic() + RENEW_EVERY_S
 
     def _deliver(self) -> None:

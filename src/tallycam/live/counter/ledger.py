@@ -1,7 +1,6 @@
 """Turning an endless run of stretches into stored counts, in memory that does not grow."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,10 +12,11 @@ from tallycam.live.counter.setups import Setup
 from tallycam.store.camera_tables import passages, spans, zone_stays
 from tallycam.store.rows import add_rows, in_chunks
 from tallycam.store.site import Site
-from tallycam.tracking.stitch import MAX_GAP_S, stitch
+from tallycam.tracking.stitch import MAX_GAP_S
 from tallycam.tracking.track import Track
 from tallycam.traffic.events import Event
 from tallycam.traffic.footage.conditions import faults
+from tallycam.traffic.footage.joining import joined
 from tallycam.traffic.footage.registration import Anchor
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.tally import tally
@@ -24,7 +24,6 @@ from tallycam.traffic.tally import tally
 Span = tuple[float, float]
 Row = dict[str, object]
 
-_MAX_TRACK_S = 1800.0  # A parked car's track is cut now and then.
 _CONTEXT_S = 60.0  # Whether a crossing counts depends on those around it.
 _ADRIFT = 0.04  # in picture widths
 _SAMPLE_S = 0.5
@@ -51,7 +50,8 @@ class Ledger:
         if self._failed:
             raise TallycamError("A count was dropped, since the one before it could not be stored.")
         self._failed = True
-        self._join(stretch)
+        later = [replace(track, id=next(self._ids)) for track in stretch.tracks]
+        self._tracks = joined(self._tracks, later, stretch.start_s)
         ends_s: dict[int, float] = {}
         result = tally(
             self._tracks, self._setup.scene, lambda track, its: ends_s.update(dict.fromkeys(map(id, its), track.end_s))
@@ -74,16 +74,6 @@ class Ledger:
         self._tracks = [track for track in self._tracks if track.end_s > settled_s - _CONTEXT_S]
         self._settled_s, self._failed = settled_s, False
         return [one for one in result.events if one.time_s >= stretch.start_s]
-
-    def _join(self, stretch: Stretch) -> None:
-        at_edge: dict[bool, list[Track]] = defaultdict(list)
-        for track in self._tracks:
-            is_open = track.end_s > stretch.start_s - MAX_GAP_S and track.end_s - track.start_s < _MAX_TRACK_S
-            at_edge[is_open].append(track)
-        goes_on = bool(at_edge[True])
-        for track in stretch.tracks:
-            at_edge[goes_on and track.start_s < stretch.start_s + MAX_GAP_S].append(replace(track, id=next(self._ids)))
-        self._tracks = at_edge[False] + stitch(at_edge[True])
 
     def _flagged(self, stretch: Stretch, overloaded: Sequence[Span]) -> Iterator[tuple[str, Span]]:
         edges_s = [stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s]

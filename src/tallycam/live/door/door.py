@@ -9,7 +9,6 @@ import numpy as np
 
 from tallycam.attendance.codes import some
 from tallycam.attendance.lookup import Person
-from tallycam.attendance.places import find_room
 from tallycam.attendance.register import Finding
 from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.site_methods import SiteMethods
@@ -99,7 +98,7 @@ class Door(Job):
         door, site = self.camera, self._register.site
         self._register.check()
         with site.reading() as db:
-            self._room_id = find_room(db, door.room, door.campus) if door.room else None
+            self._room_id = self._register.room_id(db, door.room, door.campus) if door.room else None
             trusted, waiting = trusted_faces(db, site.vault, door)
         faceless = sorted(set(door.allow).difference(trusted.people, waiting))
         notices = [f"New photos of {some(waiting)} wait for `tallycam camera approve`."] if waiting else []
