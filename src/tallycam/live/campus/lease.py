@@ -56,16 +56,19 @@ def lease_for(db: Connection, vault: Vault, grant: Grant, held_digest: str) -> L
     faces = faces.where(templates.c.consent_id.in_(queries["consents"].with_only_columns(consents.c.id)))
     contents = Contents(
         facts={name: read_fact(db, name) for name in ("policy", "detector", "recogniser")},
-        rows={
-            name: to_jsonable_python([dict(row) for row in db.execute(query.order_by("id")).mappings()])
-            for name, query in queries.items()
-        },
+        rows={name: _plain_rows(db, query) for name, query in queries.items()},
         templates=[(consent_id, vault.open(sealed, "template")) for consent_id, sealed in db.execute(faces)],
     )
     digest = hashlib.sha256(to_json(contents)).hexdigest()
     return Lease(
         starts_at=starts_at, ends_at=ends_at, digest=digest, contents=None if digest == held_digest else contents
     )
+
+
+def _plain_rows(db: Connection, query: Select[Any]) -> list[dict[str, Any]]:
+    rows = db.execute(query.order_by("id"))
+    names = list(map(str, rows.keys()))  # pydantic is many times slower on SQLAlchemy's own kind of string.
+    return [dict(zip(names, to_jsonable_python(tuple(row)), strict=True)) for row in rows]
 
 
 def _queries(grant: Grant, timetable: Select[Any]) -> dict[str, Select[Any]]:

@@ -129,9 +129,11 @@ class ServerLink:
         url = urlsplit(self.url)
         if url.scheme == "http":
             return HTTPConnection(url.netloc, timeout=_TIMEOUT_S)
-        context = ssl.create_default_context()
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if self.fingerprint:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        else:
+            context.load_default_certs()
         return HTTPSConnection(url.netloc, timeout=_TIMEOUT_S, context=context)
 
     def _check_fingerprint(self, connection: HTTPConnection) -> None:

@@ -1,0 +1,95 @@
+"""A campus box's link, on a made-up register: `python -m benchmarks.campus`."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import print_rows
+from tallycam.attendance.clock import ALWAYS
+from tallycam.attendance.consent import Consent, consent_for
+from tallycam.attendance.courses import add_members, ensure_course
+from tallycam.attendance.lessons import Lesson, add_lesson
+from tallycam.attendance.lookup import members
+from tallycam.attendance.people import add_person
+from tallycam.attendance.places import find_room
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.register import Finding
+from tallycam.live.campus.copy import Copy
+from tallycam.live.campus.link import ServerLink
+from tallycam.live.sightings import Look, seen_and_missed
+from tallycam.store.changes import changing
+from tallycam.store.rows import now
+from tallycam.store.site import Site
+from tallycam.store.templates import add_templates
+from tallycam.web.campus_boxes import set_box
+
+_CLASS, _TEMPLATE_SIZE, _CROP_BYTES = 40, 128, 3000
+
+
+def _register(site: Site, courses: int) -> list[Lesson]:
+    """Each course has its own people, and a lesson now in its own room."""
+    random, crops = np.random.default_rng(0), np.zeros((1, 8, 8, 3), np.uint8)
+    with changing(site, None) as change:
+        policy = read_policy(change.db)
+        for course in range(courses):
+            ids = {add_person(change, f"s{course}-{seat}") for seat in range(_CLASS)}
+            add_members(change, ensure_course(change, f"C{course}").id, ids, ALWAYS)
+            for person_id in ids:
+                consent_id = consent_for(change, person_id, Consent("made up"), policy)
+                add_templates(change.db, site.vault, consent_id, crops, random.random((1, _TEMPLATE_SIZE), np.float32))
+    return [add_lesson(f"C{one}", now() - timedelta(minutes=1), room=f"R{one}", site=site) for one in range(courses)]
+
+
+def _look(copy: Copy, lesson: Lesson) -> Look:
+    with copy.site.reading() as db:
+        roster = members(db, lesson.course_id, lesson.day).values()
+        found = {one.id: Finding("present", 5.0, now(), face, bytes(_CROP_BYTES)) for face, one in enumerate(roster)}
+        seen, room_id = seen_and_missed(db, found)[0], find_room(db, lesson.room or "")
+    where = {"room_id": room_id, "course_id": lesson.course_id, "lesson_at": lesson.starts_at}
+    return Look.model_validate({"camera": "hall", "at": now(), "models": {}, "seen": seen, "missed": [], **where})
+
+
+def _timed_s(work: Callable[[], object]) -> float:
+    start_s = time.perf_counter()
+    work()
+    return round(time.perf_counter() - start_s, 2)
+
+
+def measure(folder: Path, courses: int) -> list[object]:
+    site, copy = Site(folder / "register"), Copy(folder / "box")
+    lessons = _register(site, courses)
+    token = set_box("north", [one.room or "" for one in lessons], add=True, site=site) or ""
+    command = [sys.executable, "-m", "tallycam", "serve", "--port", "0", "--tls", "--site", str(site.folder)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            fingerprint, url = (
+                server.stdout.readline().split()[-1],
+                re.findall(r"https://\S+", server.stdout.readline()),
+            )
+            link = ServerLink(url[0].rstrip("/"), token, fingerprint)
+            megabytes = round(len(link.lease("").model_dump_json()) / 1e6, 1)
+            whole_s, same_s = (_timed_s(lambda: copy.renew(link)) for _ in range(2))
+            looks = [_look(copy, lesson) for lesson in lessons]
+            return [courses * _CLASS, megabytes, whole_s, same_s, _timed_s(lambda: list(map(link.send, looks)))]
+        finally:
+            server.terminate()
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [measure(Path(folder, str(courses)), courses) for courses in (12, 120)]
+    print_rows(
+        ["People", "Lease, MB", "Taking it, s", "Renewing it unchanged, s", "Delivering a mark for each, s"], *rows
+    )
+
+
+if __name__ == "__main__":
+    main()
