@@ -31,6 +31,8 @@ _CLOCK_STEP_S = 1.0
 
 
 class TrafficCounter(Job):
+    _setup: Setup | None = None
+
     def prepare(self) -> None:
         name, folder = self.camera.detector, self.shared.folder
         self._drawing = Drawing.of(self.camera, folder)
@@ -41,6 +43,8 @@ class TrafficCounter(Job):
     def run(self, feed: LiveFeed) -> None:
         assert feed.latest
         setup = find_setup(self.shared.site, self.camera.name, self._drawing, feed.latest)
+        # Its bearings outlast an outage: by night the first view cannot be found again, but the last one can.
+        self._setup = setup = self._setup if self._setup and self._setup.id == setup.id else setup
         region = self._scene.surroundings(setup.bounds)
         # Cameras end their stretches at different moments, so that the work this brings is spread.
         video = _LiveVideo(feed, setup.bounds, phase_s=STRETCH_S * (zlib.crc32(self.camera.name.encode()) % 100) / 100)

@@ -15,9 +15,9 @@ from tallycam.store.site import Site
 from tallycam.tracking.stitch import MAX_GAP_S
 from tallycam.tracking.track import Track
 from tallycam.traffic.events import Event
-from tallycam.traffic.footage.conditions import faults
+from tallycam.traffic.footage.bearings import Poses, moved
+from tallycam.traffic.footage.conditions import Samples, faults
 from tallycam.traffic.footage.joining import joined
-from tallycam.traffic.footage.registration import Anchor
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.tally import tally
 
@@ -25,7 +25,7 @@ Span = tuple[float, float]
 Row = dict[str, object]
 
 _CONTEXT_S = 60.0  # Whether a crossing counts depends on those around it.
-_ADRIFT = 0.04  # in picture widths
+_FOLLOWED = 0.1  # in picture widths. Further off, a line nears the edge of the part in which road users are sought.
 _SAMPLE_S = 0.5
 _PASSAGE = ("kind", "line", "direction", "lane", "from_leg", "to_leg", "speed_kmh")
 
@@ -43,14 +43,16 @@ class Ledger:
         self._ids = itertools.count(1)
         self._settled_s = -np.inf  # Whatever ended by then is stored for good.
         self._drafts: dict[Table, list[int]] = {}
-        self._adrift = self._failed = False
+        self._failed = False
 
     def add(self, stretch: Stretch, overloaded: Sequence[Span] = ()) -> list[Event]:
         """Returns the events in the stretch, as they now stand."""
         if self._failed:
             raise TallycamError("A count was dropped, since the one before it could not be stored.")
         self._failed = True
-        later = [replace(track, id=next(self._ids)) for track in stretch.tracks]
+        samples = self._setup.bearings.place(stretch)
+        poses = Poses.of(samples, self._setup.bounds)
+        later = [replace(poses.move(track) if poses else track, id=next(self._ids)) for track in stretch.tracks]
         self._tracks = joined(self._tracks, later, stretch.start_s)
         ends_s: dict[int, float] = {}
         result = tally(
@@ -60,7 +62,7 @@ class Ledger:
             passages: [(ends_s[id(one)], self._passage(one)) for one in result.events],
             zone_stays: [(one.end_s, self._span(one.start_s, one.end_s, zone=one.zone)) for one in result.stays],
         }
-        times = [self._span(*span, flag=flag) for flag, span in self._flagged(stretch, overloaded)]
+        times = [self._span(*span, flag=flag) for flag, span in self._flagged(stretch, samples, overloaded)]
         settled_s = stretch.start_s - MAX_GAP_S
         with self._site.writing() as db:
             self._check_clock(db, stretch)
@@ -75,26 +77,15 @@ class Ledger:
         self._settled_s, self._failed = settled_s, False
         return [one for one in result.events if one.time_s >= stretch.start_s]
 
-    def _flagged(self, stretch: Stretch, overloaded: Sequence[Span]) -> Iterator[tuple[str, Span]]:
+    def _flagged(self, stretch: Stretch, samples: Samples, overloaded: Sequence[Span]) -> Iterator[tuple[str, Span]]:
         edges_s = [stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s]
         yield from (("", span) for span in zip(edges_s[::2], edges_s[1::2], strict=True))
         yield from (("overloaded", span) for span in overloaded)
-        samples = stretch.samples.copy()
-        samples["registered"] = not self._is_adrift(stretch)
+        samples["registered"] &= moved(samples, self._setup.bounds) < _FOLLOWED
         for flag, faulty in faults(samples).items():
             for first, stop in np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2):
                 start_s, end_s = samples["time_s"][[first, stop - 1]].tolist()
                 yield flag, (start_s, min(end_s + _SAMPLE_S, stretch.end_s))
-
-    def _is_adrift(self, stretch: Stretch) -> bool:
-        """Where the first view cannot be found, as at night, the last verdict stands unless the camera just moved."""
-        anchor, (height, width) = Anchor(self._setup.thumbnail), stretch.last.shape
-        if anchor.locate(stretch.last):
-            corners = np.array([(0, 0), (width, 0), (0, height), (width, height)], float)
-            self._adrift = bool(np.abs(anchor.pose.move(corners) - corners).max() > _ADRIFT * width)
-        else:
-            self._adrift |= bool(abs(stretch.samples["shift"][-1]) > _ADRIFT * self._setup.bounds.width)
-        return self._adrift or not stretch.samples["registered"][-1]
 
     def _check_clock(self, db: Connection, stretch: Stretch) -> None:
         later = select(spans.c.start_s).filter_by(setup_id=self._setup.id, flag="")

@@ -24,15 +24,13 @@ from tallycam.store.site import Site, SiteFolder
 from tallycam.traffic.events import Event, Stay
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.footage.timeline import Recording, Timeline
-from tallycam.traffic.intervals import MAX_INTERVALS, QUARTER_S, Interval, Intervals, length_s, time_within
+from tallycam.traffic.intervals import MAX_INTERVALS, QUARTER_S, Intervals, length_s, time_within
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Scene
 from tallycam.traffic.tally import Tally
 
 MAX_PASSAGES = 2_000_000  # at one reading; about 1 GB
 _DAY_S = 86_400
-_WHOLE_S = 1.0
-_FAULTY_S, _FAULTY_SHARE = 2.0, 0.01
 _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their ends finds those that reach into a period.
 
 
@@ -63,17 +61,8 @@ class _Periods(Intervals):
         else:
             marks_s = np.array([(midnight + timedelta(seconds=s)).timestamp() for s in steps]) - origin.timestamp()
         edges_s = np.column_stack([marks_s[:-1], marks_s[1:]])[marks_s[:-1] < end_s]
-        covered_s = time_within(np.reshape(record.covered, (-1, 2)), edges_s).round(3)
-        flagged = {
-            "missing": covered_s == 0,
-            "partial": (covered_s > 0) & (covered_s < np.diff(edges_s)[:, 0] - min(_WHOLE_S, each_s / 20)),
-        }
-        least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
-        for name, faulty in record.faults.items():
-            flagged[name] = (covered_s > 0) & (time_within(np.array(faulty), edges_s) >= least_s)
-        self._starts_s = edges_s[:, 0].tolist()
-        flags = [tuple(name for name, rows in flagged.items() if rows[row]) for row in range(len(edges_s))]
-        self._intervals = list(map(Interval, self._starts_s, edges_s[:, 1].tolist(), covered_s.tolist(), flags))
+        faulty_s = {name: time_within(np.array(faulty), edges_s) for name, faulty in record.faults.items()}
+        self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s)
 
 
 @dataclass

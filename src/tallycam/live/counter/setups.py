@@ -18,6 +18,7 @@ from tallycam.store.camera_tables import setups
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site
 from tallycam.store.templates import as_jpeg
+from tallycam.traffic.footage.bearings import Bearings
 from tallycam.traffic.footage.registration import thumbnail
 from tallycam.traffic.scene import Line, Scene
 from tallycam.traffic.scene_file import parse_scene, read_scene_text
@@ -56,6 +57,10 @@ class Setup:
     scene: Scene
     bounds: Region  # If the camera later sends another size, its frames are brought to this one.
     thumbnail: Pixels  # the view that the scene fits
+
+    @cached_property
+    def bearings(self) -> Bearings:
+        return Bearings(self.thumbnail, self.bounds, search=True)
 
 
 def find_setup(site: Site, camera: str, drawing: Drawing, frame: Frame) -> Setup:
