@@ -11,13 +11,14 @@ import sys
 import tempfile
 import warnings
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 
 import atheris
 import numpy as np
 import tomli_w
 
-with atheris.instrument_imports(include=["tallycam", "tomllib"]):
+with atheris.instrument_imports(include=["tallycam", "tomllib", "pickletools"]):
     import tomllib
 
     from tallycam.boxes import Region
@@ -29,8 +30,9 @@ with atheris.instrument_imports(include=["tallycam", "tomllib"]):
 
 from benchmarks import crossroads
 
-SCENE = f"""name = "a"\nzone = "UTC"\nreference = "a.png"\nintersection = 2\n{crossroads.scene_text()}
+SCENE = f"""zone = "UTC"\nreference = "a.png"\nintersection = 2\n{crossroads.scene_text()}
 [[zones]]\nname = "z"\npoints = [[0, 0], [90, 0], [90, 90]]\nclasses = ["car"]\n[classes]\nlight = ["car", "van"]\n"""
+VALUES = tomllib.loads(SCENE)
 ODD = (0, -1, 1e-300, 9e8, -9e8, 1e300, 10**30, float("nan"), True, "", "\0", "a" * 5000, [], {}, [[]], [[0, 0]] * 4)
 BOXES = np.linspace((0, 0, 40, 30), (600, 330, 640, 360), 40)
 TRACK = Track(1, "car", np.arange(40) / 10, BOXES, np.ones(40), np.zeros(40, bool))
@@ -44,7 +46,7 @@ def use_scene(text: str) -> None:
 
 
 def scene(data: bytes) -> None:
-    chance, values = atheris.FuzzedDataProvider(data), tomllib.loads(SCENE)
+    chance, values = atheris.FuzzedDataProvider(data), deepcopy(VALUES)
     while chance.remaining_bytes() > 3:
         holder = values
         while holder:
@@ -52,8 +54,8 @@ def scene(data: bytes) -> None:
             if isinstance(holder[key], list | dict) and chance.ConsumeIntInRange(0, 5):
                 holder = holder[key]
                 continue
-            choices = (*ODD, chance.ConsumeRegularFloat(), chance.ConsumeIntInRange(0, 640))
-            holder[key] = pickle.loads(pickle.dumps(chance.PickValueInList(choices)))
+            choices = [*ODD, chance.ConsumeRegularFloat(), chance.ConsumeIntInRange(0, 640)]
+            holder[key] = deepcopy(chance.PickValueInList(choices))
             break
         else:
             break
@@ -62,9 +64,9 @@ def scene(data: bytes) -> None:
 
 def checkpoint_seed() -> bytes:
     """One tensor of 2 x 3 values, as PyTorch's older format has it."""
-    storage = b"(Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nK\x06NtQ"
+    storage = b"(U\x07storagectorch\nFloatStorage\nU\x010U\x03cpuK\x06NtQ"
     tensor = b"ctorch._utils\n_rebuild_tensor_v2\nq\x01(" + storage + b"K\x00K\x02K\x03\x86K\x03K\x01\x86\x89tR"
-    state = b"\x80\x02ccollections\nOrderedDict\nq\x00)RVa\n" + tensor + b"s}b."
+    state = b"\x80\x02ccollections\nOrderedDict\nq\x00)RU\x01a" + tensor + b"s}b."
     file = io.BytesIO()
     for part in (0x1950A86A20F9469CFC6C, 1001, {}):
         pickle.dump(part, file, 2)
@@ -88,7 +90,9 @@ def main() -> None:
         }[sys.argv[1]]
         corpus.mkdir()
         (corpus / "seed").write_bytes(seed)
-        atheris.Setup([sys.argv[0], str(corpus), "-timeout=5", "-rss_limit_mb=1000", *sys.argv[2:]], target)
+        atheris.Setup(
+            [sys.argv[0], str(corpus), "-timeout=5", "-len_control=0", "-rss_limit_mb=1000", *sys.argv[2:]], target
+        )
         atheris.Fuzz()
 
 

@@ -1,4 +1,4 @@
-"""Counting: accuracy and speed beside the peer, other cameras, junctions, and long videos.
+"""Counting: accuracy and speed beside the peer, other cameras, junctions, long videos and clusters.
 
 python -m benchmarks.traffic [CASE...]
 
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import av
@@ -168,7 +169,20 @@ def long(scratch: Path) -> None:
     print_rows(["The avenue, looped", "Whole command", "Cars"], *zip(runs, runs.values(), totals, strict=True))
 
 
-CASES = {case.__name__: case for case in (accuracy, peer, speed, cameras, junctions, long)}
+def cluster(scratch: Path) -> None:
+    """The short clip shows what starting Ray costs. The first run fills the cache of compiled models."""
+    short, rows = data_folder() / "traffic" / "blackfriars-flowing.mp4", []
+    four_minutes = looped(avenue(), 4, scratch / "four.mp4")
+    for name, video, line in (("10 s", short, "0,180,352,180"), ("The avenue, 4 times", four_minutes, AVENUE_LINE)):
+        count = ("count", video, "--line", line, "--fresh", "--json", "--site", scratch, "--chunk", "2m")
+        run = partial(run_command, repeats=1) if video == short else run_once
+        alone, spread = run(*count), run(*count, "--cluster", "local")
+        same = json.loads(alone.output)["lines"] == json.loads(spread.output)["lines"]
+        rows.append([name, f"{alone.seconds:.1f} s", f"{spread.seconds:.1f} s", "the same" if same else "DIFFERENT"])
+    print_rows(["Video", "Alone", "With --cluster local", "Counts"], *rows)
+
+
+CASES = {case.__name__: case for case in (accuracy, peer, speed, cameras, junctions, long, cluster)}
 
 
 def main() -> None:

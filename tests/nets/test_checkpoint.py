@@ -71,3 +71,19 @@ def test_a_checkpoint_cut_anywhere_is_refused(write):
         os.truncate(path, size)
         with pytest.raises(FileError, match="not a checkpoint"):
             read_checkpoint(path)
+
+
+@pytest.mark.parametrize(
+    "instructions",
+    [
+        b"Nr\xff\xff\xff\x7f.",  # a note at the two billionth place
+        b"\x8e\xff\xff\xff\xff\xff\x00\x00\x00.",  # a terabyte of bytes
+        b"})" + b"q\x00h\x00\x86" * 80 + b"Ns.",  # a key that doubles eighty times
+        b"})" + b"\x85" * 100_000 + b"Ns.",  # and one that is nested deeper than the stack
+    ],
+    ids=["memo", "length", "doubling", "depth"],
+)
+def test_a_few_bytes_cannot_claim_the_machine(tmp_path, instructions):
+    (tmp_path / "net.pth").write_bytes(instructions)
+    with pytest.raises(FileError, match="not a checkpoint"):
+        read_checkpoint(tmp_path / "net.pth")

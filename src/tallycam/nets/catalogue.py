@@ -180,14 +180,6 @@ MODELS = (
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
         Hub("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     ),
-    Asset(
-        "efficientnetv2-b0",
-        "tf_efficientnetv2_b0.in1k/model.safetensors",
-        "Apache-2.0; trained on ImageNet, which has research terms",
-        28_840_352,
-        "e134f5fc07f28cff44a0601a13d79d2eff6304fa7ed7d64332984e227c2785b3",
-        Hub("timm/tf_efficientnetv2_b0.in1k", "30b1df5883752d711e047538d9b01db797782818"),
-    ),
 )
 
 SAMPLES = (

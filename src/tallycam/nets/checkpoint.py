@@ -1,8 +1,12 @@
-"""Reading PyTorch's older checkpoint format without PyTorch and without running the file's code."""
+"""Reading PyTorch's older checkpoint format without PyTorch and without running the file's code.
+
+Even with every import refused, `pickle` lets a few bytes claim gigabytes or hours. So its instructions are only
+listed by the library, and the few that a state dictionary needs are carried out here.
+"""
 
 import io
-import pickle
-from collections import OrderedDict
+import math
+import pickletools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +17,27 @@ from tallycam.boxes import Floats
 from tallycam.errors import FileError, blaming
 
 _MAGIC = 0x1950A86A20F9469CFC6C
-_STORAGES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
+_STORAGES = {
+    "torch FloatStorage": "<f4",
+    "torch DoubleStorage": "<f8",
+    "torch HalfStorage": "<f2",
+    "torch LongStorage": "<i8",
+}
+_DICTIONARY, _TENSOR = "collections OrderedDict", "torch._utils _rebuild_tensor_v2"
+_LITERALS = {"BINUNICODE", "SHORT_BINSTRING", "BINSTRING", "BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "NONE"}
+_MAKERS = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "NEWFALSE": bool, "NEWTRUE": lambda: True}
+_OPERANDS = {
+    "EMPTY_TUPLE": 0,
+    "TUPLE1": 1,
+    "TUPLE2": 2,
+    "TUPLE3": 3,
+    "APPEND": 1,
+    "SETITEM": 2,
+    "REDUCE": 2,
+    "BUILD": 1,
+}
+_MAX_AXES = 8
+_MAX_SHARING = 4  # Tied weights are views of one storage, and each is copied.
 
 
 @dataclass(frozen=True)
@@ -23,48 +47,92 @@ class _Tensor:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
 
+    def __post_init__(self) -> None:
+        numbers = (self.offset, *self.shape[:_MAX_AXES], *self.strides[:_MAX_AXES])
+        sound = type(self.storage) is str and len(self.shape) == len(self.strides) <= _MAX_AXES
+        if not (sound and all(type(one) is int and one >= 0 for one in numbers)):
+            raise ValueError("a tensor has no proper shape")
+
     def taken_from(self, values: Floats) -> Floats:
-        if np.prod(self.shape, dtype=object) > len(values):
-            raise ValueError("a tensor is larger than its storage")
         # Unlike stride tricks, this constructor checks that the view stays within the buffer.
         strides = [stride * values.itemsize for stride in self.strides]
         return np.ndarray(self.shape, values.dtype, values, self.offset * values.itemsize, strides).astype(np.float32)
 
 
-class _Reader(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.dtypes: dict[str, str] = {}
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("collections", "OrderedDict"):
-            return OrderedDict
-        if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
-            return lambda *fields: _Tensor(*fields[:4])
-        if module == "torch" and name in _STORAGES:
-            return _STORAGES[name]
-        raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
-
-    def persistent_load(self, reference: Any) -> str:
-        _, dtype, key, *_ = reference
-        self.dtypes[key] = dtype
-        return str(key)
-
-
 def read_checkpoint(path: Path) -> dict[str, Floats]:
     """A state dictionary's tensors by name, as float32."""
     with blaming(path, "read"):
-        file = io.BytesIO(path.read_bytes())
+        file, dtypes = io.BytesIO(content := path.read_bytes()), dict[str, str]()
     try:
-        magic, _protocol, _machine = (_Reader(file).load() for _ in range(3))
-        if magic != _MAGIC:
-            raise ValueError("it has another format")
-        reader = _Reader(file)
-        tensors = reader.load()
-        storages = {}
-        for key in _Reader(file).load():
-            dtype, length = np.dtype(reader.dtypes[key]), int.from_bytes(file.read(8), "little")
-            storages[key] = np.frombuffer(file.read(length * dtype.itemsize), dtype, length)
-        return {name.removeprefix("module."): one.taken_from(storages[one.storage]) for name, one in tensors.items()}
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise FileError(path, f"is not a checkpoint of plain tensors: {error}") from error
+        with np.errstate(all="ignore"):
+            if _load(file, dtypes) != _MAGIC:
+                raise ValueError("it has another format")
+            _protocol, _machine, tensors, keys = (_load(file, dtypes) for _ in range(4))
+            storages = {}
+            for key in keys:
+                dtype, length = np.dtype(dtypes[_text(key)]), int.from_bytes(file.read(8), "little")
+                storages[key] = np.frombuffer(file.read(length * dtype.itemsize), dtype, length)
+            if sum(math.prod(one.shape) for one in tensors.values()) > _MAX_SHARING * len(content) // 2:
+                raise ValueError("its tensors are larger than the file")
+            return {
+                name.removeprefix("module."): one.taken_from(storages[one.storage]) for name, one in tensors.items()
+            }
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, DeprecationWarning) as error:
+        raise FileError(path, f"is not a checkpoint of plain tensors: {str(error)[:200]}") from error
+
+
+def _load(file: io.BytesIO, dtypes: dict[str, str]) -> Any:
+    """The next pickle. Each storage that it names is added to `dtypes`. Imports stay as their names."""
+    stack, marks, memo = list[Any](), list[int](), dict[object, Any]()
+    for instruction, argument, _ in pickletools.genops(file):
+        name = instruction.name
+        if name in _LITERALS:
+            stack.append(argument)
+        elif name in _MAKERS:
+            stack.append(_MAKERS[name]())  # type: ignore[operator]
+        elif name == "GLOBAL":
+            if argument not in (_DICTIONARY, _TENSOR, *_STORAGES):
+                raise ValueError(f"it asks to run {str(argument).replace(' ', '.')}")
+            stack.append(argument)
+        elif name in ("BINPUT", "LONG_BINPUT"):
+            memo[argument] = stack[-1]
+        elif name in ("BINGET", "LONG_BINGET"):
+            stack.append(memo[argument])
+        elif name == "MARK":
+            marks.append(len(stack))
+        elif name == "BINPERSID":
+            _, kind, key = stack.pop()[:3]
+            dtypes[_text(key)] = _STORAGES[_text(kind)]
+            stack.append(key)
+        elif name in (*_OPERANDS, "TUPLE", "APPENDS", "SETITEMS"):
+            first = len(stack) - _OPERANDS[name] if name in _OPERANDS else marks.pop()
+            operands, stack[first:] = stack[first:], []
+            _combine(name, operands, stack)
+        elif name not in ("PROTO", "STOP"):
+            raise ValueError(f"it has the instruction {name}")
+    return stack.pop()
+
+
+def _combine(name: str, operands: list[Any], stack: list[Any]) -> None:
+    """`BUILD` would set a dictionary's attributes, which hold no weights."""
+    if "TUPLE" in name:
+        stack.append(tuple(operands))
+    elif name.startswith("APPEND"):
+        stack[-1].extend(operands)
+    elif name.startswith("SETITEM"):
+        stack[-1].update(zip(map(_text, operands[::2]), operands[1::2], strict=True))
+    elif name == "REDUCE":
+        function, arguments = operands
+        if function == _TENSOR:
+            stack.append(_Tensor(*arguments[:4]))
+        else:  # Python 2 gave a dictionary its items here. They are taken out, so they can be copied only once.
+            items = arguments[0] if arguments else []
+            stack.append({_text(key): value for key, value in items})
+            items.clear()
+
+
+def _text(key: object) -> str:
+    """Hashing anything else, such as tuples of tuples, may never end."""
+    if not isinstance(key, str):
+        raise ValueError("a name is not text")
+    return key

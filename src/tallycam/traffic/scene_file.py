@@ -1,6 +1,6 @@
 """Reading a scene from TOML. Each complaint names its key."""
 
-import math
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -16,6 +16,9 @@ from tallycam.traffic.scene import COMPASS, KINDS, Area, Leg, Line, Scene, kind_
 
 MAX_BYTES = 2**20
 MAX_ITEMS = 200
+_MAX_TEXT, _MAX_NUMBER = 1000, 10**9
+# The time that tomllib takes grows with the square of a key's parts, and no key of ours has more than two.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _WORDS = {"NORTH": "N", "SOUTH": "S", "EAST": "E", "WEST": "W", "-": "", " ": ""}
 _KEYS = ("name", "intersection", "zone", "reference", "lines", "lanes", "zones", "legs", "ground", "classes")
 
@@ -31,12 +34,14 @@ def read_scene_text(path: Path) -> str:
 
 
 def parse_scene(text: str, path: Path) -> Scene:
+    if _DEEP_KEY.search(text):
+        raise FileError(path, "has a key of more than 32 parts, so it is no scene file")
     try:
         top = _Table(path, "", tomllib.loads(text), _KEYS)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FileError(path, f"is not valid TOML: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise FileError(path, f"is not valid TOML: {str(error)[:200]}") from None
     reference, intersection = top.text("reference", ""), top.values.get("intersection", 1)
-    if type(intersection) is not int or intersection < 1:
+    if type(intersection) is not int or not 1 <= intersection < _MAX_NUMBER:
         raise top.fault("intersection", "must be a whole number from 1")
     scene = Scene(
         name=top.text("name", path.stem),
@@ -63,11 +68,11 @@ class _Table:
         self.values: dict[str, Any] = values
         for key in values:
             if keys is not None and key not in keys:
-                near = get_close_matches(key.lower(), keys, 1)
+                near = get_close_matches(key[:40].lower(), keys, 1)
                 raise self.fault(key, f"unknown key; {f'is it {near[0]}?' if near else 'use ' + ', '.join(keys)}")
 
     def fault(self, key: str, reason: str) -> FileError:
-        return FileError(self._path, f"{self._place}{key}: {reason}")
+        return FileError(self._path, f"{self._place}{key[:80]}: {reason}")
 
     def get(self, key: str) -> Any:
         if key not in self.values:
@@ -78,9 +83,10 @@ class _Table:
         if default is not None and key not in self.values:
             return default
         value = self.get(key)
-        if type(value) not in (str, int) or not str(value).strip():
-            raise self.fault(key, "must be some text, in quotes")
-        return str(value).strip()
+        text = str(value) if type(value) is int and abs(value) < _MAX_NUMBER else value
+        if not (isinstance(text, str) and 0 < len(text.strip()) <= _MAX_TEXT and "\0" not in text):
+            raise self.fault(key, f"must be some text, in quotes, of up to {_MAX_TEXT} characters")
+        return text.strip()
 
     def table(self, key: str) -> "_Table":
         return _Table(self._path, f"{key}.", self.values.get(key, {}), None)
@@ -138,8 +144,8 @@ class _Table:
 
 
 def _is_pair(value: Any) -> bool:
-    numbers = isinstance(value, list) and all(type(one) in (int, float) and abs(one) < 1e9 for one in value)
-    return numbers and len(value) == 2 and math.isfinite(sum(value))
+    numbers = isinstance(value, list) and all(type(one) in (int, float) and abs(one) < _MAX_NUMBER for one in value)
+    return numbers and len(value) == 2
 
 
 def _legs(top: _Table) -> tuple[Leg, ...]:

@@ -15,12 +15,11 @@ from typing import Any
 
 from tallycam.errors import TallycamError
 from tallycam.traffic.cluster.messages import NeedsFilesError, Order
-from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, explained, load_ray, running
+from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, be_impatient, explained, load_ray, running
 
 _ATTEMPTS = 4  # A video that crashes the decoder would otherwise go round for ever.
 _LOOK_EVERY_S = 2.0
 _SERVING_THREADS = 8
-_PATIENCE = {"RAY_gcs_server_port_wait_time_s": "1", "RAY_gcs_server_request_timeout_seconds": "10"}
 
 Send = Callable[[object], None]
 
@@ -119,7 +118,8 @@ def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
     if cluster == LOCAL:  # with a token that only this count knows
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     else:
-        os.environ.update(_PATIENCE)
+        be_impatient()
+        os.environ.update(RAY_gcs_server_request_timeout_seconds="10")  # spent in seeking a node on this machine
     ray, address = load_ray(), cluster
     with explained(cluster):
         if cluster == LOCAL:

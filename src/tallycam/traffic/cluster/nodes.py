@@ -14,7 +14,6 @@ from tallycam.errors import TallycamError
 
 LOCAL = "local"
 LOOPBACK = "127.0.0.1"
-TOKEN_HELP = "Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what it holds."
 
 _PORT = 6379
 _CONNECT_S = 3.0
@@ -51,6 +50,13 @@ def reach(address: str) -> tuple[str, str]:
         cause = getattr(error, "strerror", None) or error
         raise TallycamError(f"No cluster answers at {address} ({cause}). `tallycam node head` starts one.") from None
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}", own
+
+
+def be_impatient() -> None:
+    """Before Ray is loaded to join a head that has been reached: it would ask one that is silent for many minutes."""
+    os.environ.update(
+        RAY_gcs_server_port_wait_time_s="1", RAY_nums_py_gcs_reconnect_retry="0", RAY_py_gcs_connect_timeout_s="10"
+    )
 
 
 def load_ray() -> Any:
@@ -113,9 +119,14 @@ def explained(address: str) -> Iterator[None]:
     try:
         yield
     except ray.exceptions.AuthenticationError:
-        raise TallycamError(f"This machine lacks the token of the cluster at {address}. {TOKEN_HELP}") from None
+        raise TallycamError(
+            f"This machine lacks the token of the cluster at {address}, or that cluster was started without one. "
+            "Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what it holds."
+        ) from None
     except (ConnectionError, RuntimeError) as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        if "connect to GCS" in cause:
+            raise TallycamError(f"What listens at {address} does not answer as a cluster's head does.") from None
         raise TallycamError(f"The cluster at {address} cannot be used. Ray says: {cause}") from None
 
 
@@ -127,6 +138,7 @@ def run_node(address: str, *, is_head: bool, cores: int | None, tell: Callable[[
         node = running(ip, cores, port=port)
     else:
         head, ip = reach(address)
+        be_impatient()
         node = running(ip, cores, head=head)
     with explained(address), node as started:
         cores = round(started.get_resource_and_label_spec().num_cpus)

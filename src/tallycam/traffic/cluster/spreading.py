@@ -65,6 +65,7 @@ def _news(order: Order) -> Generator[Any, None, None]:
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             log.seek(0)
             said = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+            said = "its head no longer answers" if "connect to GCS" in said else said
             raise TallycamError(
                 f"The cluster was lost ({said or 'Ray gave no reason'}). "
                 "What was tracked is stored, and the same command goes on from there."
