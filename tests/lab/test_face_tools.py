@@ -1,5 +1,7 @@
+import itertools
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam.faces.clusters import grouped
+from tallycam.faces.haar import Haar
 from tallycam.lab import capturing
 from tallycam.lab.compare.gender_task import split
 from tallycam.lab.gender import read_labels
@@ -130,3 +133,10 @@ def test_a_large_photo_is_read_whole_only_for_a_distant_main_face(tmp_path, scal
     path = people.saved(people.scene(2400, 1400, (people.face(0, scale=scale), 1200, 700)), tmp_path / "a.jpg")
     found = read_faces(path, people.finder(), everyone=False)
     assert len(found.views) == 1 and found.pixels.shape[1] == width_px
+
+
+def test_capture_looks_only_now_and_then_while_there_is_no_face():
+    looks, haar = [], Haar()
+    finder = SimpleNamespace(habits=haar.habits, detect=lambda frame: looks.append(frame) or haar.detect(frame))
+    frames = (Frame(people.scene(64, 64), index / 30) for index in itertools.count())
+    assert not list(capturing._samples(frames, finder, gap_s=0.4, patience_s=3)) and 5 < len(looks) <= 11

@@ -115,7 +115,7 @@ def roll(
     else:
         print_roll(result)
         if result.lesson and result.review:
-            notice("Next: `tallycam review list --out review.html`, then `tallycam review settle`.")
+            notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
 
 
 def print_roll(result: "Roll") -> None:

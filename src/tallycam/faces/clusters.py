@@ -17,14 +17,21 @@ _BATCH = 512
 def grouped(faces: Sequence[Floats], photos: Ints, recogniser: Recogniser) -> Ints:
     """A group number for each face, by average linkage. Two faces in one photo are never one person."""
     from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
 
     if len(faces) < 2:
         return np.zeros(len(faces), int)
+    tree = linkage(_distances(faces, photos, recogniser), "average")
+    least = threshold(_WRONG_JOINS, max(len(faces), _FEWEST_FACES))
+    return np.asarray(fcluster(tree, _TOP_SCORE - least, "distance"))
+
+
+def _distances(faces: Sequence[Floats], photos: Ints, recogniser: Recogniser) -> Floats:
+    """For each pair once, the mean of both ways."""
+    from scipy.spatial.distance import squareform
+
     matcher, distances = recogniser.fit(faces), np.empty((len(faces), len(faces)), np.float32)
     for start in range(0, len(faces), _BATCH):
         distances[start : start + _BATCH] = _TOP_SCORE - matcher.scores(faces[start : start + _BATCH])
     distances[photos[:, None] == photos] = _NEVER
-    both_ways = (squareform(distances, checks=False) + squareform(distances.T, checks=False)).clip(0) / 2
-    least = threshold(_WRONG_JOINS, max(len(faces), _FEWEST_FACES))
-    return np.asarray(fcluster(linkage(both_ways, "average"), _TOP_SCORE - least, "distance"))
+    both_ways: Floats = squareform(distances, checks=False) + squareform(distances.T, checks=False)
+    return both_ways.clip(0) / 2

@@ -23,6 +23,7 @@ from tallycam.settings import DEFAULT_DEVICE
 
 MAX_SAMPLES = 200
 _CAMERA_GAP_S = 0.4  # Frames nearer than this show the same thing.
+_RETRY_S = 0.3  # after a frame with no usable face
 _PATIENCE_S = 15  # at a camera, with no usable face
 _MIN_FACE_PX = 48
 _RIVAL = 0.7  # With a second face this large, it is open whose sample this would be.
@@ -51,7 +52,8 @@ def capture(
     paths = list(itertools.islice((path for path in names if not path.exists()), samples))
     check_output(paths[0])
     if video:
-        found = _samples(video.frames(), finder, 0.9 * (video.duration_s or 0) / samples, math.inf)
+        gap_s = 0.9 * (video.duration_s or 0) / samples
+        found = _samples(video.frames(lambda: gap_s / 2), finder, gap_s, math.inf)
     else:
         found = _samples(camera_frames(camera), finder, _CAMERA_GAP_S, _PATIENCE_S)
     saved = []
@@ -65,16 +67,16 @@ def capture(
 
 
 def _samples(frames: Iterable[Frame], finder: FaceFinder, gap_s: float, patience_s: float) -> Iterator[Pixels]:
-    next_s = 0.0
+    next_s = sampled_s = 0.0
     for frame in frames:
-        if frame.time_s > next_s + patience_s:
+        if frame.time_s > sampled_s + patience_s:
             return
         if frame.time_s < next_s:
             continue
-        faces = finder.detect(frame)
+        faces, next_s = finder.detect(frame), frame.time_s + _RETRY_S
         xyxy = faces.xyxy[faces.score >= finder.habits.sure_score]
         heights = sizes(xyxy)[:, 1]
         if heights.max(initial=0) >= _MIN_FACE_PX and (heights > _RIVAL * heights.max()).sum() == 1:
             window = around(centres(xyxy[heights.argmax()]), np.full(2, _SURROUNDINGS * heights.max()))
             yield Region(*window.clip(0).astype(int).tolist()).cut(frame.pixels)
-            next_s = frame.time_s + gap_s
+            sampled_s, next_s = frame.time_s, frame.time_s + gap_s
