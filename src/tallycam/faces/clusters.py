@@ -33,5 +33,5 @@ def _distances(faces: Sequence[Floats], photos: Ints, recogniser: Recogniser) ->
     for start in range(0, len(faces), _BATCH):
         distances[start : start + _BATCH] = _TOP_SCORE - matcher.scores(faces[start : start + _BATCH])
     distances[photos[:, None] == photos] = _NEVER
-    both_ways: Floats = squareform(distances, checks=False) + squareform(distances.T, checks=False)
-    return both_ways.clip(0) / 2
+    both_ways: Floats = (squareform(distances, checks=False) + squareform(distances.T, checks=False)).clip(0) / 2
+    return both_ways

@@ -14,11 +14,11 @@ from tallycam.errors import FileError, TallycamError, blaming
 from tallycam.faces.clusters import grouped
 from tallycam.faces.methods import FINDERS, RECOGNISERS
 from tallycam.lab.photo_faces import in_batches, read_faces
-from tallycam.media.sources import Paths, as_paths, each_opened, files_in
+from tallycam.media.sources import Paths, all_files, each_opened
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
 
-MAX_FACES = 10_000  # Every pair is compared, which then takes about 1 GB.
+MAX_FACES = 10_000  # Every pair is compared, which then takes 1.3 GB.
 _MIN_FACE_PX = 28
 _BYSTANDER = 0.35  # A face under this share of the main one's height is in the background.
 
@@ -55,7 +55,7 @@ def cluster(
         with blaming(Path(out), "used as a folder"):
             if Path(out).exists() and any(Path(out).iterdir()):
                 raise FileError(Path(out), "is not empty; give a new folder, so that two sortings are not mixed")
-    _check_count(sum(len(files_in(path)) if path.is_dir() else 1 for path in as_paths(photos)))
+    _check_count(len(all_files(photos)))
     finder, method = FINDERS.make(detector, device), RECOGNISERS.make(recogniser, device)
     result, paths = Clusters(), list[Path]()
 

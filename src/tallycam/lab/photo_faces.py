@@ -19,7 +19,7 @@ from tallycam.faces.skin import SkinFirst
 from tallycam.faces.view import View
 from tallycam.files import check_output, numbered
 from tallycam.media.photo import read_photo
-from tallycam.media.sources import Paths, as_paths, each_opened, files_in
+from tallycam.media.sources import Paths, all_files, each_opened
 from tallycam.output import pictures
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
@@ -68,9 +68,7 @@ def picture_paths(out: str | PathLike[str] | None, photos: Paths) -> dict[Path, 
     if out is None:
         return {}
     pictures.check_format(Path(out))
-    files = list(
-        dict.fromkeys(one for path in as_paths(photos) for one in (files_in(path) if path.is_dir() else [path]))
-    )
+    files = all_files(photos)
     outputs = numbered(Path(out), len(files))
     for path in outputs:
         check_output(path, files)
