@@ -14,6 +14,7 @@ import tallycam
 from tallycam.attendance.lessons import add_lesson
 from tallycam.live import room
 from tallycam.live.campus.joining import link_status
+from tallycam.live.status import camera_statuses
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tests import people
@@ -103,7 +104,7 @@ def test_a_box_marks_without_its_link_and_each_mark_arrives_once(
             until(lambda: (link := link_status(site=box)).people == 4 and not link.queued and not link.link_fault)
             assert json.loads(command("box", "list", "--json").out)[0]["renewed_at"]
             command("box", "remove", "north")
-            until(lambda: "no longer knows this box" in link_status(site=box).lease_fault)
+            until(lambda: "no longer knows this box" in camera_statuses(site=box)[0].detail)
     assert marks(lesson) == {"ada": "present", "bo": "excused", "cy": "present", "ed": "absent"}
     assert tallycam.sheet("C", lesson.starts_at).marks["cy"].seen_at < seen_by and link_status(site=box).people == 0
     assert wire.sent.count(b"/api/box/sightings") == 3 and len(database.run("SELECT * FROM receipts")) == 2
