@@ -141,7 +141,7 @@ def _from_text(path: Path, text: str, ranks: Ranks) -> tuple[list[str], Iterator
 
 def _unwrapped(cell: str) -> str:
     """Without the wrappings that keep a spreadsheet from taking an id for a number."""
-    cell = tidied(cell)
+    cell = tidied(cell.strip("\0"))  # Fixed-width exports pad with NUL.
     if cell.startswith(("'", "=")) and (wrapped := re.fullmatch(r"""'([\d=+@-].*)|="(.*)\"""", cell)):
         return wrapped[1] or wrapped[2]
     return cell

@@ -25,7 +25,8 @@ def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -
     for text in sorted(lines, key=lines.__getitem__):
         readings[text] = read(_TIME_OF_DAY.sub("", text))
         if not any(readings[text]):
-            raise table.error(lines[text], f"{text[:80]!r} is not a day; write it as 2027-03-01")
+            cure = "format its column as dates" if re.fullmatch(r"\d{5}(\.\d+)?", text) else "write it as 2027-03-01"
+            raise table.error(lines[text], f"{text[:80]!r} is not a day; {cure}")
     orders = [0, 1] if day_first is None else [0 if day_first else 1]
     possible = [order for order in orders if all(both[order] for both in readings.values())]
     if not possible:
