@@ -20,7 +20,7 @@ from tallycam.store.tables import marks
 
 Timing = Callable[[str, bool], AbstractContextManager[None]]
 
-# A star marks a job that is itself ten times as large on the larger site.
+# A star marks a job that is itself ten times as large on the larger site. A new face is compared with everyone's.
 _LINES = """
   roster show --course SMALL
 * roster show --course HUGE
@@ -67,10 +67,10 @@ _LINES = """
 * log --course HUGE --last 0 --out out.csv
   settings grace-minutes 7
   mark excused s0101 --course SMALL --at DAY
-  mark excused 0000010 --course HUGE --at DAY
+* mark excused 0000010 --course HUGE --at DAY
   mark excused 0000010 --course LONG --at DAY
   review photo CALL --out out.jpg
-  review enroll CALL --face FACE --id guest --consent form
+* review enroll CALL --face FACE --id guest --consent form
   review settle absent DOUBTED --course SMALL
   roll ROOM --course SMALL --at 2022-02-14T09:05
   roll-call move CALL --at 2022-02-21T09:05
@@ -81,7 +81,7 @@ _LINES = """
   lesson restore --course SMALL --at DAY
   timetable weekly mon,thu 09:00 --course SMALL --from 2029-02-01 --to 2029-06-01
   timetable import class.ics
-* timetable import years.ics --course LONG
+* timetable import years.ics --course LONG --to 2045-01-01
 * timetable import term.ics
   campus set North --zone Europe/Warsaw
   room add A1
@@ -95,7 +95,7 @@ _LINES = """
   course add new --course HUGE
   course drop new --course HUGE
   consent give new --note form
-  enroll PORTRAIT --id new --consent form
+* enroll PORTRAIT --id new --consent form
   roster import class.csv --course SMALL --keep
   roster import class.csv --course OTHER
 * roster import roster.csv --keep

@@ -12,10 +12,13 @@ from fastapi.testclient import TestClient
 from benchmarks.data import classes, data_folder
 from benchmarks.scale_commands import Timing, roll_in_review
 from benchmarks.university import FIRST_LESSON, PASSWORD
+from tallycam.live.sightings import Attempt
 from tallycam.media.photo import read_photo
+from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.templates import as_jpeg
 from tallycam.web.app import AREAS, create_app
+from tallycam.web.campus_boxes import set_box
 
 _called: set[tuple[str, str]] = set()
 _WAIT_FOR_A_CAMERA = {"/api/cameras/test", "/api/camera/test", "/api/camera/preview"}
@@ -76,6 +79,7 @@ def register(folder: Path, times: int, timing: Timing) -> None:
                 call(f"GET {url}", grows=line.startswith("*"))
         _teaching(call, Site(folder / "site"))
         _kiosk(call)
+        _box(call, Site(folder / "site"))
         _registry(call, folder)
         _administration(call)
 
@@ -84,7 +88,12 @@ def _teaching(call: _Caller, site: Site) -> None:
     number, face, doubted = roll_in_review(site)
     its, room = {"values": {"call": number}}, {"files": ("room.jpg", classes()[0].room.read_bytes())}
     call("GET /api/lessons/1/roll-calls/{call}/photos", **its)
-    call("POST /api/lessons/1/roll-calls/{call}/strangers", {"face": face, "person": "guest", "consent": "form"}, **its)
+    call(
+        "POST /api/lessons/1/roll-calls/{call}/strangers",
+        {"face": face, "person": "guest", "consent": "form"},
+        grows=True,
+        **its,
+    )
     call("POST /api/lessons/1/reviews", {"person": doubted, "status": "absent"})
     call("POST /api/lessons/1/marks", {"status": "late", "people": ["s0101"]})
     call("POST /api/lessons/2/marks", {"status": "late", "people": ["0000010"]}, grows=True)
@@ -112,6 +121,13 @@ def _kiosk(call: _Caller) -> None:
     call("DELETE /api/kiosks/{id}", values=call.client.get("/api/kiosks").json()[0])
 
 
+def _box(call: _Caller, site: Site) -> None:
+    token = {"Authorization": f"Bearer {set_box('North', ['R1'], door_people=['s0101'], add=True, site=site)}"}
+    call("POST /api/box/lease", {"digest": ""}, headers=token)
+    attempt = Attempt(camera="Lab", at=now(), room_id=None, models={}, seen=[], outcome="refused")
+    call("POST /api/box/sightings", attempt.model_dump(mode="json"), headers=token)
+
+
 def _registry(call: _Caller, folder: Path) -> None:
     def upload(url: str, name: str, grows: bool = False, **data: object) -> None:
         call(f"POST {url}", files={"file": (name, (folder / name).read_bytes())}, data=data, grows=grows, note=name)
@@ -126,7 +142,7 @@ def _registry(call: _Caller, folder: Path) -> None:
     call("POST /api/course/members?course=SMALL", {"people": ["new"]})
     call("POST /api/person/consent?id=new", {"consent": "form"})
     portrait = {"files": ("new.gif", (data_folder() / "yale/subject05.happy").read_bytes())}
-    call("POST /api/enrolments", files=portrait, data={"consent": "form"})
+    call("POST /api/enrolments", files=portrait, data={"consent": "form"}, grows=True)
     call("DELETE /api/course/members?course=SMALL&person=new")
     call("POST /api/person/export?id=s0101")
     call("POST /api/person/merge?id=0000041", {"into": "0000042"})
@@ -138,6 +154,7 @@ def _administration(call: _Caller) -> None:
     call("PATCH /api/settings", {"grace_minutes": 7})
     call("POST /api/campuses", {"campus": "North"})
     call("POST /api/rooms", {"room": "A1"})
+    call("POST /api/camera/approval?name=Lab", {"people": ["s0101"]})
     call("DELETE /api/camera/lockout?name=Lab")
     call("DELETE /api/camera?name=Lab")
     call("POST /api/accounts", {"name": "pat", "role": "teacher", "courses": ["SMALL"]})

@@ -4,6 +4,8 @@ import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from tallycam.attendance.reports.lists import change_log
 from tests import people
 from tests.web.conftest import jpeg, ok
@@ -69,3 +71,14 @@ def test_an_id_that_is_given_up_opens_no_door(school):
     ok(admin.delete("/api/person?id=c"))
     assert ok(admin.get("/api/cameras"))[0]["allow"] == ["x"]
     ok(admin.delete("/api/camera/lockout?name=Lab"))
+
+
+@pytest.mark.slow
+def test_a_door_is_told_to_trust_photos_and_names_no_file(school, faces):
+    admin, door = school("admin"), {"name": "Lab", "role": "door", "source": "usb:0", "allow": ["a"]}
+    secure = {"source": "https://127.0.0.1/video", "certificate": "key"}
+    assert "only in cameras.toml" in admin.post("/api/cameras", json=door | secure).text
+    ok(admin.post("/api/cameras", json=door))
+    assert "not on the list" in admin.post("/api/camera/approval?name=Lab", json={"people": ["b"]}).text
+    ok(admin.post("/api/camera/approval?name=Lab", json={"people": ["a"]}))
+    assert "photos approved" in change_log().as_csv()

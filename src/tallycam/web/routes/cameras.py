@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
 
+from tallycam.attendance.codes import some
 from tallycam.errors import TallycamError
 from tallycam.live import config, status
+from tallycam.live.door.approval import approve
 from tallycam.live.door.lockout import lift_lockout
 from tallycam.live.probe import probe, probe_named
 from tallycam.store.changes import changing
@@ -47,7 +49,7 @@ def list_cameras(site: TheSite) -> list[dict[str, Any]]:
 @api.post("/api/cameras")
 def add_camera(keys: Keys, site: TheSite, user: Me) -> Done:
     camera = config.parse_camera(keys)
-    if camera.scene or camera.detector not in (None, *offered_detectors(site.folder)):
+    if camera.scene or camera.certificate or camera.detector not in (None, *offered_detectors(site.folder)):
         raise TallycamError("Files on the server can be named only in cameras.toml itself.")
     config.add_camera(camera, site=site)
     with changing(site, user.name) as change:
@@ -80,6 +82,13 @@ def end_lockout(name: str, site: TheSite, user: Me) -> Done:
     """Let people try a door again. It unlocks nothing."""
     lift_lockout(name, by=user.name, site=site)
     return Done(f"{name} takes attempts again.")
+
+
+@api.post("/api/camera/approval")
+def approve_photos(name: str, people: Annotated[list[str], Body(embed=True)], site: TheSite, user: Me) -> Done:
+    """Let a door trust the photos that these people on its list have now."""
+    approve(name, people, by=user.name, site=site)
+    return Done(f"{name} trusts the photos of {some(people)}.")
 
 
 @api.delete("/api/camera")
