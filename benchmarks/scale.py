@@ -24,7 +24,7 @@ from benchmarks.timing import print_rows
 from benchmarks.university import university
 
 PARTS = {"routes": scale_routes.register, "studies": scale_routes.studies, "commands": scale_commands.run}
-_NOISE_MS, _NOISE_MB = 15, 10
+_NOISE_MS, _NOISE_MB = 15, 10  # A job first uses up the memory that Python has to spare.
 _MOST_GROWTH = {False: 1.5, True: 14}  # by whether the job itself grows tenfold
 
 
@@ -68,7 +68,7 @@ def measure(part: Callable[..., None], source: Path, times: int) -> dict[str, Co
 
 def _row(job: str, usual: Cost, large: Cost) -> list[str]:
     most = _MOST_GROWTH[usual.grows]
-    gap = large.ms > most * usual.ms + _NOISE_MS or large.mb > most * max(usual.mb, 1) + _NOISE_MB
+    gap = large.ms > most * usual.ms + _NOISE_MS or large.mb > most * (usual.mb + _NOISE_MB)
     times, memory = ([f"{getattr(one, unit):,.0f}" for one in (usual, large)] for unit in ("ms", "mb"))
     ratios = (f"{large.ms / usual.ms:.1f}", f"{max(large.mb, 1) / max(usual.mb, 1):.1f}")
     return [job, "x10" if usual.grows else "same", *times, ratios[0], *memory, ratios[1], "GAP" * gap]

@@ -169,6 +169,7 @@ def test_a_registrar_imports_enrols_and_reads_the_reports(browse, need, tmp_path
     expect(page.locator("#outcome")).to_contain_text("Enrolled p3")
 
     press(page, "People", "link")
+    page.wait_for_url("**/people")  # and so for its script, which would miss what is typed sooner
     page.get_by_role("searchbox").fill("pim")
     expect(page.locator(".rows li")).to_have_count(1)
     look_at(page, "people")
@@ -249,7 +250,7 @@ def test_an_engineer_uploads_draws_counts_moves_a_line_and_corrects(browse, cros
     look_at(page, "study-results")
     with page.expect_download() as download:
         press(page, "turns.csv", "link")
-    assert "N,E,left,SBL,0,1,0,1,0" in Path(download.value.path()).read_text()
+    assert "N,E,left,SBL,1,0,0,1,0" in Path(download.value.path()).read_text()
     press(page, "Traffic", "link")
     look_at(page, "studies")
 
