@@ -57,7 +57,9 @@ def plot_by_day(axes: "Axes", series: Mapping[str, Sequence[tuple[date, float | 
     for points in series.values():
         known = [(day.toordinal(), value) for day, value in points if value is not None]
         lines += axes.plot([day for day, _ in known], [value for _, value in known], marker="o", markersize=4)
-    ticks = days[:: max(1, -(-len(days) // 10))]
+    ticks = days[:1]
+    for day in days[1:]:  # By distance, not by count: terms lie far apart.
+        ticks += [day] if 10 * (day - ticks[-1]) >= days[-1] - days[0] else []
     year = "\n%Y" if days and days[0].year != days[-1].year else ""
     axes.set_xticks([day.toordinal() for day in ticks], [f"{day.day} {day:%b{year}}" for day in ticks])
     percent_axis(axes)
