@@ -103,3 +103,9 @@ def test_no_link_is_dead(path):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCED.sub("", PAGES[path])):
         target = (path.parent / file).resolve() if file else path
         assert target.exists() and (not anchor or anchor in anchors(PAGES[target])), f"{file}#{anchor}"
+
+
+def test_every_benchmark_is_listed_and_every_one_that_is_named_exists():
+    runnable = {path.stem for path in ROOT.glob("benchmarks/*.py") if "__main__" in path.read_text("utf-8")}
+    assert lacking(runnable, page("benchmarks.md")) == []
+    assert set(re.findall(r"-m benchmarks\.([a-z_]+)", "".join(PAGES.values()))) <= runnable

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -71,14 +72,17 @@ def test_a_trained_detector_finds_new_faces_and_cars_by_name(need, command, labe
 
 
 @pytest.mark.slow
-def test_a_models_file_serves_for_counting_and_enrolling(need, labelled, tmp_path):
+def test_a_model_serves_by_its_file_and_by_name_in_its_own_site(need, labelled, tmp_path):
     need("resnet18")
-    _, (model,) = tallycam.train_rcnn(labelled, out=tmp_path / "model", method="faster-rcnn")
+    own = tmp_path / "own"
+    _, (kept, _) = tallycam.train_rcnn(labelled, method="faster-rcnn", site=own)
+    model = shutil.copy(kept, tmp_path / "model")
     clip = people.filmed([street(9, (200 + 5 * step, 80))[0] for step in range(30)], tmp_path / "road.mp4")
     (line,) = tallycam.count(clip, ["320,200,320,0"], detector=model).lines
     assert line.forward + line.backward == {"car": 1}
     people.enroll(people.saved(street(9)[0], tmp_path / "ada.png"), detector=str(model))
     assert tallycam.roll(people.saved(street(22)[0], tmp_path / "room.png")).present == ["ada"]
+    assert people.enroll(tmp_path / "ada.png", detector="faster-rcnn", site=own).enrolled == {"ada": 1}
 
 
 def test_an_untrained_or_damaged_model_is_explained(command, tmp_path):
