@@ -28,6 +28,7 @@ from tallycam.cli.options import (
     Until,
 )
 from tallycam.cli.terminal import run, say, show
+from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer()
@@ -37,6 +38,13 @@ app.add_typer(review, name="review")
 app.add_typer(roll_call, name="roll-call")
 
 Number = Annotated[int, Argument(metavar="ROLL_CALL", help="The roll call's number.")]
+
+
+def _check_order(status: str, people: list[str]) -> None:
+    from tallycam.attendance.marks import DECISIONS
+
+    if status.lower() not in DECISIONS and people and people[-1].lower() in DECISIONS:
+        raise TallycamError(f"Give the mark first, and then the ids: {' '.join([people[-1], status, *people[:-1]])}")
 
 
 @app.command()
@@ -53,6 +61,7 @@ def mark(
     """Mark people by hand. No camera changes that."""
     from tallycam.attendance.marks import STATUSES, in_words
 
+    _check_order(status, people or [])
     sheet = tallycam.mark(course, at, status, people or (), rest=rest, note=note, by=by)
     counts = (f"{len(sheet.having(one))} {in_words(one)}" for one in STATUSES if sheet.having(one))
     say(f"{sheet.lesson} now has {', '.join(counts) or 'nobody on its roster'}.")
@@ -81,6 +90,7 @@ def settle(
     """Decide these people's open reviews."""
     from tallycam.attendance import review
 
+    _check_order(status, people)
     for one in review.settle(people, status, course=course, at=at, note=note, by=by):
         say(f"{one.person} is {one.status} for {one.lesson}.")
 

@@ -165,3 +165,11 @@ def test_two_people_are_never_taken_for_one(register, bulk, users, cause):
 def test_a_class_whose_code_is_anothers_sourced_id_stays_apart(register):
     files = one_roster(register, "set", classes="sourcedId,classCode\nk1,k2\nk2,")
     assert tallycam.import_roster(files).added["courses"] == ["k1", "k2"]
+
+
+def test_an_unknown_role_is_not_passed_over_in_silence(register, bulk):
+    register.file(
+        "sourcedId,classSourcedId,userSourcedId,role\ne1,k1,u1,Student.\ne2,k1,u2,pupil", "bulk/enrollments.csv"
+    )
+    changes = tallycam.import_roster(bulk)
+    assert changes.joined == [("C", "a")] and changes.notices[0].endswith("roles: pupil")

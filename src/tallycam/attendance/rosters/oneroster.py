@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import clean_code, clean_text, some
 from tallycam.attendance.rosters.days import read_days
 from tallycam.attendance.rosters.roster import Details, Roster
-from tallycam.attendance.spreadsheets import Reading, Table, read_table
+from tallycam.attendance.spreadsheets import Reading, Table, read_table, squeezed
 from tallycam.attendance.uploads import check_archive, read_bytes
 from tallycam.errors import FileError, TallycamError, blaming
 
@@ -25,6 +26,8 @@ _COLUMNS = {
     "roles": "userSourcedId role roleType orgSourcedId",
     "enrollments": "classSourcedId userSourcedId role beginDate endDate",
 }
+_ROLES = {"", "student", "teacher", "administrator", "proctor", "aide", "guardian", "parent", "relative"}
+_role = lru_cache(squeezed)
 Row = dict[str, str]
 
 
@@ -182,11 +185,12 @@ class _Reader:
         if missing := {"classSourcedId", "userSourcedId"} - table.columns.keys():
             raise FileError(table.path, f"has no column {min(missing)}")
         days = read_days(table, ("beginDate", "endDate"), self._reading.day_first)
-        deletions = False
+        deletions, roles = False, Counter[str]()
         for row, deleted in self._rows("enrollments"):
             course, user = self._courses.get(row["classSourcedId"]), row["userSourcedId"]
             deletions |= deleted
-            if (row["role"] and not _is_student(row)) or user in self._left or course in self._closed:
+            roles[row["role"]] += 1
+            if _role(row["role"]) not in {"", "student"} or user in self._left or course in self._closed:
                 continue
             if deleted:
                 if not (row["classSourcedId"] and user):
@@ -199,6 +203,10 @@ class _Reader:
                 first, end = days[row["beginDate"]], days[row["endDate"]]  # The end is the first day away.
                 if first is None or first != end:
                     self._roster.seat(course, self._student(user), Period(first, end and end - timedelta(days=1)))
+        if odd := {role: count for role, count in roles.items() if _role(role) not in _ROLES}:
+            self._roster.notices.append(
+                f"Passed over {sum(odd.values())} enrollments with unknown roles: {some(odd, 5)}"
+            )
         if not self._is_delta(deletions):
             self._roster.whole |= self._roster.courses.keys()
 
@@ -211,7 +219,7 @@ class _Reader:
 
 
 def _is_student(row: Row) -> bool:
-    return row["role"].casefold() == "student"
+    return _role(row["role"]) == "student"
 
 
 def _stated(details: Details, row: Row) -> Details:

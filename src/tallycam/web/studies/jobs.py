@@ -1,6 +1,6 @@
 """Counting in other processes, so that pages stay quick.
 
-The queue is the studies' table and finished stretches are in the track store, so a restart loses a few minutes of video
+The queue is the studies' table and finished stretches are in the track store, so a restart loses a minute of video
 at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count.
 """
 
