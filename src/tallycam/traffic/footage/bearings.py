@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import cv2
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, Region, feet
@@ -13,6 +14,8 @@ from tallycam.traffic.footage.stretch import Stretch
 
 STEADY = 0.003  # in picture widths: less than this is no movement of the camera
 ADRIFT = 0.04  # And more than this takes a line that does not follow it off its place on the road.
+_ALIKE_LEVELS = 3.0  # the mean difference of two thumbnails, up to which only the traffic has moved
+_MAX_CARRIED = 4  # stretches in a row that take their pose from the one before, unchecked
 
 
 def moved(samples: Samples, bounds: Region) -> Floats:
@@ -63,6 +66,7 @@ class Bearings:
         self._scale, self._search = thumbnail_scale(bounds), search
         self._last: Pixels | None = None
         self._last_pose, self._last_known = Pose(), reference is None
+        self._carried = 0
 
     def place(self, stretch: Stretch) -> Samples:
         """Its samples, with poses that lead to the reference and not to its own first frame."""
@@ -80,6 +84,10 @@ class Bearings:
         if self._home is None:
             self._home = view
             return Pose(), True
+        alike = self._last is not None and cv2.norm(self._last, view.grey, cv2.NORM_L1) < _ALIKE_LEVELS * view.grey.size
+        self._carried = self._carried + 1 if alike and self._last_known and self._carried < _MAX_CARRIED else 0
+        if self._carried:
+            return self._last_pose, True
         if direct := pose_in(self._home, view, self._last_pose, search=False):
             return direct, True
         step = None if self._last is None else pose_in(View(self._last), view, Pose(), self._search)

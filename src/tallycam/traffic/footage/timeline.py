@@ -1,11 +1,13 @@
 """Placing a study's files on one clock."""
 
+import bisect
 import itertools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -51,7 +53,11 @@ class Timeline:
 
     @property
     def end_s(self) -> float:
-        return max(recording.end_s for recording in self.recordings)
+        return self._reached_s[-1]
+
+    @cached_property
+    def _reached_s(self) -> list[float]:
+        return list(itertools.accumulate((recording.end_s for recording in self.recordings), max))
 
     def clock(self, time_s: float) -> datetime | None:
         return self.origin and (self.origin.astimezone(UTC) + timedelta(seconds=time_s)).astimezone(self.zone)
@@ -77,7 +83,7 @@ class Timeline:
         raise TallycamError(f"{text!r} is not a time in this study. Write seconds, or as in {self.label(0)}.")
 
     def recording_at(self, time_s: float) -> Recording:
-        return next((one for one in self.recordings if time_s < one.end_s), self.recordings[-1])
+        return self.recordings[min(bisect.bisect(self._reached_s, time_s), len(self.recordings) - 1)]
 
     def describe(self) -> list[str]:
         lines = [f"Timeline, in the time zone {self.zone}:" if self.origin else "Timeline, in time from the start:"]
