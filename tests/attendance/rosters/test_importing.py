@@ -151,7 +151,7 @@ def test_someone_may_get_a_new_id_and_leave_one_class_at_once(register, bulk):
     ("users", "cause"),
     [
         ("u1,a,student\nu1,z,student", "line 3: an earlier line has the sourcedId u1"),
-        ("u\0,z,student", "cannot be used as the sourcedId"),
+        ("u\0x,z,student", "cannot be used as the sourcedId"),
         (",z,student", "cannot be used as the sourcedId"),
         ("u1,a2,student\nu9,a,student", "each could be this site's a"),
     ],
