@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tallycam.boxes import Detections, around
-from tallycam.media.frame import Frame, padded_to_multiple, scaled
+from tallycam.media.frame import Frame, resized
 from tallycam.nets import layers
 from tallycam.nets.assets import model_files
 from tallycam.nets.layers import Weights
@@ -13,10 +13,11 @@ from tallycam.nets.resnet import read_weights, resnet_stages
 from tallycam.nets.runtime import Graph, Net, Node, ops
 from tallycam.objects.road_users import road_users
 from tallycam.tracking.detector import Habits
+from tallycam.tracking.zoom import on_grid
 
 _KINDS = {1: "person", 2: "bicycle", 3: "car", 4: "motorcycle", 6: "bus", 8: "truck"}
 _WORKING_PIXELS = 300_000  # About 700 px wide: at half that it misses vehicles on CCTV.
-_WIDTH, _HEADS, _LAYERS, _STRIDE = 256, 8, 6, 32
+_WIDTH, _HEADS, _LAYERS = 256, 8, 6
 
 
 def _positions(features: Node) -> Node:
@@ -83,10 +84,10 @@ class Detr:
         self._net = Net(_detr, self.models[0], device=device)
 
     def detect(self, frame: Frame) -> Detections:
-        scale = (_WORKING_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5
-        pixels = padded_to_multiple(scaled(frame.pixels, scale), _STRIDE, 114)
-        size = pixels.shape[:2]
-        (boxes,), (scores,) = self._net(pixels)
-        xyxy = around(boxes[:, :2], boxes[:, 2:]) * (size[::-1] * 2)
+        width, height = frame.bounds.width, frame.bounds.height
+        scale = (_WORKING_PIXELS / (width * height)) ** 0.5
+        # Stretched, not padded: its boxes are shares of the picture, and it takes a plain border for no part of that.
+        (boxes,), (scores,) = self._net(resized(frame.pixels, *on_grid(width * scale, height * scale)))
+        xyxy = around(boxes[:, :2], boxes[:, 2:]) * ((width, height) * 2)
         found = road_users(xyxy, scores[:, list(_KINDS)], list(_KINDS.values()))
-        return found[found.score > 0.4].placed(scale)
+        return found[found.score > 0.4]

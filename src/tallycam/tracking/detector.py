@@ -17,9 +17,12 @@ class Habits:
     interval_s: float  # The longest wait between runs while anything moves; 0 for a detector that needs every frame.
     object_px: float | None = None  # It sees best at this size of object; None when it picks its own scale.
     smallest_px: float | None = None  # In a video, the picture is shrunk until its small objects are this size.
+    picture_px: float | None = None  # It was taught on whole pictures whose mean side was this long.
     lengths_a_run: float = 0.6  # How far the faster objects may move between runs, in their own lengths.
     hurry: float = 1.0  # The share of `interval_s` to wait while it is unsure of what it sees.
     at_once: int = 0  # How many frames it can work on in the background, on as many threads.
+    association: str | None = None  # The tracker's `Pairing` that suits it, unless the user chooses.
+    appearance: bool | None = None
 
 
 class Detector(Protocol):

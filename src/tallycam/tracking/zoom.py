@@ -53,7 +53,7 @@ class Look:
         return replace(found, xyxy=xyxy * ((region.width, region.height) * 2) + region[:2] * 2)
 
 
-def _on_grid(width: float, height: float) -> tuple[int, int]:
+def on_grid(width: float, height: float) -> tuple[int, int]:
     return max(1, round(width / _GRID_PX)) * _GRID_PX, max(1, round(height / _GRID_PX)) * _GRID_PX
 
 
@@ -62,10 +62,15 @@ class Zoom:
         self._habits, self._region = habits, region
         self._sizes_px: deque[float] = deque(maxlen=300)
         self._looks = 0
-        self._scale = _FIRST_SIDE_PX / math.sqrt(bounds.width * bounds.height)
+        self._scale = (habits.picture_px or _FIRST_SIDE_PX) / math.sqrt(bounds.width * bounds.height)
+        size = on_grid(region.width * self._scale, region.height * self._scale)
+        self._taught_look = Look(region, size) if habits.picture_px else None
 
     def next_look(self, effort: float) -> Look:
         region = self._region
+        if self._taught_look:
+            self._taught_look = replace(self._taught_look, mirrored=not self._taught_look.mirrored)
+            return self._taught_look
         if self._habits.object_px is None:
             return self._shrunk_look()
         if self._looks % len(_LOOKS) == 0 and len(self._sizes_px) >= 10:
@@ -76,14 +81,14 @@ class Zoom:
             self._scale *= _STEP ** math.trunc(math.log(best / self._scale, _STEP))
         across, down, mirrored = _LOOKS[self._looks % len(_LOOKS)]
         self._looks += 1
-        return Look(region, _on_grid(region.width * across * self._scale, region.height * down * self._scale), mirrored)
+        return Look(region, on_grid(region.width * across * self._scale, region.height * down * self._scale), mirrored)
 
     def plain_look(self) -> Look:
         """For a single picture, from which no scale can be learned."""
         region, scale = self._region, _PHOTO_SIDE_PX / max(self._region.width, self._region.height)
         if self._habits.object_px is None:
-            return Look.scaled(region, 1)
-        return Look(region, _on_grid(region.width * scale, region.height * scale))
+            return self._taught_look or Look.scaled(region, 1)
+        return Look(region, on_grid(region.width * scale, region.height * scale))
 
     def _shrunk_look(self) -> Look:
         """Now and then at full size, lest smaller objects have come into view."""
