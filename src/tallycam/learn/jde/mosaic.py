@@ -1,0 +1,145 @@
+"""Making much of little footage: mosaics of pieces, with more traffic pasted in and under other light."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from tallycam.boxes import Floats, Mask, Pixels, areas, centres, in_any, inside, sizes
+from tallycam.learn.jde.examples import NOBODY, UNSURE, Example
+
+SIDE_PX = 224
+_ZOOM, _STRETCH = 0.45, 0.15  # as logarithms, either way
+_ON_A_BOX = 0.75  # The other pieces are cut anywhere, to learn the background.
+_MAX_PASTED, _CANDIDATES, _SIDEWAYS = 6, 32, 0.2
+_REPAINTED = 0.5
+_MIN_SEEN = 0.3  # A box with less of it in view is neither there nor absent.
+_MARGIN = 0.08  # A pasted box fades out over this share of its size.
+
+
+class Mosaics:
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._examples = examples
+        self._boxes = np.array(
+            [(number, row) for number, one in enumerate(examples) for row in np.flatnonzero(one.kind != UNSURE)]
+        )
+        self._xyxy, identity, clear = (
+            np.concatenate([column(one)[one.kind != UNSURE] for one in examples])
+            for column in (lambda one: one.xyxy, lambda one: one.identity, _unhidden)
+        )
+        # A parked car is in every picture and a distant one in many, but each teaches no more than one that passes.
+        _, owner, times = np.unique(identity, return_inverse=True, return_counts=True)
+        weight = np.sqrt(areas(self._xyxy)) / np.sqrt(np.where(identity == NOBODY, 1, times[owner]))
+        self._centred, self._pasted = weight.cumsum(), (weight * (clear + 1e-6)).cumsum()
+
+    def draw(self, random: Generator) -> Example:
+        x, y = random.integers(SIDE_PX // 5, SIDE_PX - SIDE_PX // 5, 2).tolist()
+        pixels, pieces = np.empty((SIDE_PX, SIDE_PX, 3), np.uint8), []
+        for left, right in ((0, x), (x, SIDE_PX)):
+            for top, bottom in ((0, y), (y, SIDE_PX)):
+                piece = _relit(self._piece(right - left, bottom - top, random), random)
+                pixels[top:bottom, left:right] = piece.pixels
+                pieces.append((piece.xyxy + np.array([left, top] * 2), piece.kind, piece.identity))
+        return Example(pixels, *map(np.concatenate, zip(*pieces, strict=True)))
+
+    def _piece(self, width: int, height: int, random: Generator) -> Example:
+        size = np.array([width, height])
+        number, row = self._boxes[self._centred.searchsorted(random.uniform(0, self._centred[-1]))]
+        example = self._examples[number]
+        bounds = np.array(example.pixels.shape[1::-1])
+        scale = np.exp(random.uniform(-_ZOOM, _ZOOM) + random.uniform(-_STRETCH, _STRETCH, 2))
+        reach = size / scale
+        if random.random() < _ON_A_BOX:
+            corner = centres(example.xyxy[row]) - reach * random.uniform(0.25, 0.75, 2)
+        else:
+            example = self._examples[int(random.integers(len(self._examples)))]
+            corner = random.random(2) * bounds - reach / 2
+        corner = corner.clip(0, (bounds - reach).clip(0))
+        example = self._crowded(example, np.append(corner, corner + reach), random)
+        matrix = np.column_stack([np.diag(scale), (0.5 - corner) * scale - 0.5])
+        pixels = cv2.warpAffine(example.pixels, matrix, (width, height), borderValue=(114,) * 3)
+        whole = (example.xyxy - np.tile(corner, 2)) * np.tile(scale, 2)
+        xyxy = whole.clip(0, np.tile(size, 2))
+        if random.random() < 0.5:
+            pixels, xyxy[:, [2, 0]] = cv2.flip(pixels, 1), width - xyxy[:, [0, 2]]
+        kept = sizes(xyxy).min(axis=1) > 2
+        kind = np.where(areas(xyxy) < _MIN_SEEN * areas(whole), UNSURE, example.kind)
+        return Example(pixels, xyxy[kept], kind[kept], example.identity[kept])
+
+    def _crowded(self, example: Example, window: Floats, random: Generator) -> Example:
+        """With road users from other moments. The camera is the same, so they fit where they were, or to one side."""
+        height, width = example.pixels.shape[:2]
+        wanted = random.integers(-_MAX_PASTED // 2, _MAX_PASTED + 1)
+        if wanted <= 0:
+            return example
+        drawn = self._pasted.searchsorted(random.uniform(0, self._pasted[-1], _CANDIDATES))
+        boxes = self._xyxy[drawn]
+        shifts = random.normal(0, 0.25, (_CANDIDATES, 2)) * sizes(boxes)
+        sideways = random.random(_CANDIDATES) < _SIDEWAYS
+        shifts[sideways, 0] = (random.uniform(window[0], window[2], _CANDIDATES) - centres(boxes)[:, 0])[sideways]
+        shifts = shifts.round().astype(int)
+        in_view = inside(boxes + np.tile(shifts, 2), window[None])[:, 0] > _MIN_SEEN
+        example = replace(example, pixels=example.pixels.copy())
+        for (number, row), shift in list(zip(self._boxes[drawn[in_view]], shifts[in_view], strict=True))[:wanted]:
+            donor = self._examples[number]
+            box = donor.xyxy[row]
+            size, moved = sizes(box), (box + np.tile(shift, 2))[None]
+            left, top, right, bottom = (box + _MARGIN * np.append(-size, size)).round().astype(int).tolist()
+            x, y = left + shift[0], top + shift[1]
+            patch, identity = donor.pixels[top:bottom, left:right], donor.identity[row]
+            whole = min(left, top, x, y) >= 0 and patch.shape[:2] == (bottom - top, right - left)
+            if not (whole and right + shift[0] <= width and bottom + shift[1] <= height):
+                continue
+            nearer = example.xyxy[:, 3] > moved[0, 3]
+            hidden, hiding = inside(moved, example.xyxy[nearer]), inside(example.xyxy[~nearer], moved)
+            if hidden.sum() > 0.5 or hiding.max(initial=0) > 0.6 or size.min() < 4:
+                continue
+            if random.random() < _REPAINTED:
+                patch, identity = _repainted(patch, random), NOBODY
+            cover = _cover(np.array([x, y]), patch.shape[:2], moved)
+            cover *= 1 - _cover(np.array([x, y]), patch.shape[:2], example.xyxy[nearer][hidden[0] > 0])
+            under = example.pixels[y : y + len(patch), x : x + patch.shape[1]]
+            under[:] = cv2.blendLinear(patch, under, cover, 1 - cover)
+            columns = np.append(example.kind, donor.kind[row]), np.append(example.identity, identity)
+            example = Example(example.pixels, np.vstack([example.xyxy, moved]), *columns)
+        return example
+
+
+def _repainted(pixels: Pixels, random: Generator) -> Pixels:
+    curve = 255 * np.linspace(0, 1, 256)[:, None] ** np.exp(random.normal(0, 0.35) + random.normal(0, 0.15, 3))
+    return cv2.LUT(np.ascontiguousarray(pixels[..., random.permutation(3)]), curve.astype(np.uint8)[None])
+
+
+def _relit(piece: Example, random: Generator) -> Example:
+    """Another hour and another weather. A repainted vehicle is no longer the same one."""
+    pixels = piece.pixels
+    if random.random() < _REPAINTED:
+        pixels, piece = _repainted(pixels, random), replace(piece, identity=np.full_like(piece.identity, NOBODY))
+    colour = random.uniform(0.3, 1.7)
+    mixing = colour * np.eye(3) + (1 - colour) / 3
+    mixing *= np.exp(random.normal(0, 0.2) + random.normal(0, 0.04, (3, 1)))
+    pixels = cv2.transform(pixels, np.column_stack([mixing, np.full(3, random.normal(0, 14))]))
+    if random.random() < 0.4:
+        patches = random.normal(0, 1, random.integers(3, 14, 2)).astype(np.float32)
+        edges = cv2.resize(patches, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC) * random.uniform(1, 8)
+        light = 1 + random.uniform(0.1, 0.4) * edges.clip(-1, 1)
+        pixels = cv2.multiply(pixels, cv2.merge([light] * 3), dtype=cv2.CV_8U)
+    if random.random() < 0.25:
+        pixels = cv2.GaussianBlur(pixels, (3, 3), random.uniform(0.4, 1))
+    return replace(piece, pixels=pixels)
+
+
+def _unhidden(example: Example) -> Mask:
+    xyxy = example.xyxy
+    return ~in_any((inside(xyxy, xyxy) > 0.15) & (xyxy[:, 3] > xyxy[:, 3, None]))
+
+
+def _cover(corner: Floats, shape: tuple[int, ...], xyxy: Floats) -> Floats:
+    """How far each pixel of a patch lies on any of the boxes, whose corners are rounded as a vehicle's are."""
+    (x, y), (half_width, half_height) = (centres(xyxy) - corner).T[..., None], sizes(xyxy).T[..., None] / 2
+    across, down = (np.arange(shape[1]) + 0.5 - x) / half_width, (np.arange(shape[0]) + 0.5 - y) / half_height
+    outward = np.sqrt(np.sqrt(np.square(across**2)[:, None] + np.square(down**2)[:, :, None]))
+    cover: Floats = ((1 + 2 * _MARGIN - outward) / (2 * _MARGIN)).clip(0, 1).max(axis=0, initial=0).astype(np.float32)
+    return cover

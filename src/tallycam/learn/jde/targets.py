@@ -1,0 +1,52 @@
+"""Which rows of the network's table answer for which boxes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tallycam.boxes import Floats, Ints, centres, sizes
+from tallycam.learn.jde.examples import ANCHORS_A_LEVEL, NOBODY, STRIDES, UNSURE, Example
+
+_MAX_RATIO = 2.5  # An anchor answers for boxes within this factor of its width and height.
+
+
+class Targets(NamedTuple):
+    rows: Ints  # counted through the whole batch
+    boxes: Floats  # as the table has them
+    kind: Ints
+    ignored: Ints  # the rows of unsure boxes
+    cells: Ints  # in the maps of embeddings, counted likewise
+    identity: Ints
+
+
+def targets_of(batch: Sequence[Example], anchors: Floats) -> Targets:
+    """As in YOLOv5: each anchor of a fitting shape, in the box's own cell and the two nearest."""
+    picture = np.repeat(np.arange(len(batch)), [len(one.xyxy) for one in batch])
+    xyxy, kind, identity = (
+        np.concatenate([getattr(one, name) for one in batch]) for name in ("xyxy", "kind", "identity")
+    )
+    centre, size, bounds = centres(xyxy), sizes(xyxy), np.array(batch[0].pixels.shape[1::-1])
+    ratio = np.exp(np.abs(np.log(size[:, None, None] / anchors)).max(axis=3))
+    fitting = ratio <= np.maximum(ratio.min(axis=(1, 2), keepdims=True), _MAX_RATIO)
+    starts = ANCHORS_A_LEVEL * np.cumsum([0, *((bounds // stride).prod() for stride in STRIDES)])
+    parts = []
+    for level, stride in enumerate(STRIDES):
+        box, anchor = np.nonzero(fitting[:, level])
+        own, within = np.divmod(centre[box] / stride, 1)
+        for step in ((0, 0), (1, 0), (0, 1)):
+            cell = (own + np.where(within < 0.5, -1, 1) * step).astype(int)
+            valid = ((cell >= 0) & (cell < bounds // stride)).all(axis=1)
+            row = starts[level] + ANCHORS_A_LEVEL * (cell[:, 1] * (bounds[0] // stride) + cell[:, 0]) + anchor
+            offset = centre[box] - (cell + 0.5) * stride
+            parts.append((box[valid], (picture[box] * starts[-1] + row)[valid], offset[valid]))
+    box, rows, offset = map(np.concatenate, zip(*parts, strict=True))
+    unsure = kind[box] == UNSURE
+    # A row that two boxes want goes to the one whose centre is nearer, or it would learn their mean.
+    order = np.flatnonzero(~unsure)[np.hypot(*(offset / size[box])[~unsure].T).argsort()]
+    kept = order[np.unique(rows[order], return_index=True)[1]]
+    known = (identity != NOBODY) & (kind != UNSURE)
+    column, line = (centre[known] // STRIDES[0]).astype(int).T
+    cells = np.ravel_multi_index((picture[known], line, column), (len(batch), *bounds[::-1] // STRIDES[0]))
+    boxes = np.hstack([offset, size[box]])[kept].astype(np.float32)
+    return Targets(rows[kept], boxes, kind[box[kept]], rows[unsure], cells, identity[known])
