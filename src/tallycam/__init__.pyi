@@ -34,6 +34,8 @@ from tallycam.lab.gender import predict_gender as predict_gender
 from tallycam.lab.gender import train_gender as train_gender
 from tallycam.lab.labelled_boxes import train_rcnn as train_rcnn
 from tallycam.lab.photo_faces import find_faces as find_faces
+from tallycam.lab.teach.outcome import Teaching as Teaching
+from tallycam.lab.teach.teaching import teach as teach
 from tallycam.learn.classifiers import Recipe as Recipe
 from tallycam.live.forgetting import forget as forget
 from tallycam.live.restoring import restore as restore

@@ -11,7 +11,20 @@ from typing import Annotated
 
 import typer
 
-from tallycam.cli import attendance, faces, lessons, machine, methods, people, reports, rosters, serve, traffic, watch
+from tallycam.cli import (
+    attendance,
+    faces,
+    lessons,
+    machine,
+    methods,
+    people,
+    reports,
+    rosters,
+    serve,
+    teach,
+    traffic,
+    watch,
+)
 from tallycam.cli import site as backups
 from tallycam.cli.options import Site
 from tallycam.cli.terminal import notice
@@ -32,6 +45,7 @@ for commands in (
     people,
     reports,
     traffic,
+    teach,
     serve,
     watch,
     backups,

@@ -32,7 +32,7 @@ class Models:
     def road_detector(self, name: str | None) -> Detector:
         name = name or DETECTORS.default
         with self._loading:
-            detector = self._detectors.get(name) or _Prompt(road_user_detector(name, self._device))
+            detector = self._detectors.get(name) or _Prompt(road_user_detector(name, self._device, self._folder))
             if detector.models:  # One that needs no model learns its own camera's road.
                 self._detectors[name] = detector
             return detector

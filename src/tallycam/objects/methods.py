@@ -12,6 +12,7 @@ from tallycam.nets.methods import Methods
 from tallycam.objects.detr import Detr
 from tallycam.objects.motion import Motion
 from tallycam.objects.rcnn import RcnnRoadUsers
+from tallycam.objects.taught import Taught, is_taught
 from tallycam.objects.yolo import Yolo
 from tallycam.tracking.detector import Detector
 
@@ -20,12 +21,14 @@ def _stock_yolo(name: str, device: str) -> Detector:
     return Yolo(model_files(name)[0], device)
 
 
-def _site_rcnn(name: str, device: str) -> Detector:
-    return RcnnRoadUsers(rcnn.TwoStage.of_site(name, False, device))
+def _site_rcnn(name: str, device: str, site: Path | None = None) -> Detector:
+    return RcnnRoadUsers(rcnn.TwoStage.of_site(name, False, device, site))
 
 
 def _from_file(name: str, device: str) -> Detector | None:
     path = Path(name)
+    if is_taught(path):
+        return Taught(ModelFile.at(path), device)
     if path.suffix == ".npz" or is_model(path):
         return RcnnRoadUsers(rcnn.TwoStage(path, device))
     return Yolo(ModelFile.at(path), device) if path.suffix or path.is_file() else None
@@ -41,5 +44,7 @@ _MAKERS: dict[str, Callable[[str], Detector]] = {
 DETECTORS = Methods("detector", _MAKERS, preference=("yolox-nano", "detr", "motion"), otherwise=_from_file)
 
 
-def road_user_detector(name_or_file: str | PathLike[str] | None, device: str) -> Detector:
-    return DETECTORS.make(str(name_or_file or DETECTORS.default), device)
+def road_user_detector(name_or_file: str | PathLike[str] | None, device: str, site: Path | None = None) -> Detector:
+    """`site` is where an R-CNN is looked for by name."""
+    name = str(name_or_file or DETECTORS.default)
+    return _site_rcnn(name, device, site) if name in rcnn.METHODS else DETECTORS.make(name, device)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallycam.boxes import Detections, Floats, Mask, areas, feet, in_any, inside, sizes
+from tallycam.tracking.track import SLIM
 
 TWO_WHEELERS = ("motorcycle", "bicycle")
 ENCLOSED = ("car", "bus", "truck", "vehicle")
@@ -15,23 +16,29 @@ _COCO_80 = {0: "person", 1: "bicycle", 2: "car", 3: "motorcycle", 5: "bus", 7: "
 # What COCO's detectors take vehicles for, from above or at night. On a road, none of these moves by itself.
 _COCO_80 |= {4: "vehicle", 6: "bus", 8: "vehicle", 64: "vehicle", 65: "vehicle", 67: "vehicle"}
 _SYNONYMS = {"motorbike": "motorcycle", "motor": "motorcycle", "pedestrian": "person", "people": "person"}
-_SYNONYMS |= {"lorry": "truck", "coach": "bus", "van": "car", "bike": "bicycle", "cyclist": "bicycle"}
+_SYNONYMS |= {"lorry": "truck", "coach": "bus", "bike": "bicycle", "cyclist": "bicycle"}
+
+
+def kind_named(name: str) -> str:
+    """Our own word for a class, where we have one."""
+    name = " ".join(name.lower().split())
+    return _SYNONYMS.get(name, name)
 
 
 def kinds_of(names: Sequence[str] | None, classes: int) -> dict[int, str]:
     """Our class for each of a model's columns that has one. A model that names none is COCO's, or knows no class."""
     if names is None:
         return _COCO_80 if classes == 80 else dict.fromkeys(range(classes), "vehicle")
-    ours = (_SYNONYMS.get(name.lower(), name.lower()) for name in names)
+    ours = ("car" if kind == "van" else kind for kind in map(kind_named, names))
     return {column: kind for column, kind in enumerate(ours) if kind in (*ENCLOSED, *TWO_WHEELERS, "person")}
 
 
 def road_users(xyxy: Floats, scores: Floats, kinds: Sequence[str]) -> Detections:
     """Reduce candidate boxes, with a score for each of `kinds`, to distinct road users."""
-    labels = np.array(kinds, "U10")
+    labels = np.array(kinds)
     best = scores.argmax(axis=1)
     # Doubt between car and truck is no doubt that a vehicle is there.
-    is_enclosed = np.isin(labels, ENCLOSED)
+    is_enclosed = ~np.isin(labels, SLIM)
     score = np.where(is_enclosed[best], np.minimum(scores @ is_enclosed, 1), scores.max(axis=1))
     found = Detections(xyxy, score, labels[best])
     likely = score > MIN_SCORE
@@ -47,7 +54,7 @@ def _mount_riders(people: Detections, cycles: Detections) -> tuple[Detections, D
     if not len(people) or not len(cycles):
         return people, cycles
     share = inside(people.xyxy, cycles.xyxy)
-    drop = (cycles.xyxy[:, 3] - people.xyxy[:, 3, None]) / sizes(cycles.xyxy)[:, 1]
+    drop = (cycles.xyxy[:, 3] - people.xyxy[:, 3, None]) / sizes(cycles.xyxy)[:, 1].clip(1e-3)
     across = feet(people.xyxy)[:, :1]
     astride = (share > 0.2) & (drop > -0.15) & (cycles.xyxy[:, 0] < across) & (across < cycles.xyxy[:, 2])
     xyxy, score = cycles.xyxy.copy(), cycles.score.copy()

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from tallycam.errors import FileError
 from tallycam.media.frame import Frame, padded, padded_to_multiple, scaled
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
-from tallycam.nets.runtime import Graph, Net, Node, read_graph
+from tallycam.nets.runtime import Graph, Net, Node, cores, read_graph
 from tallycam.objects.road_users import MIN_SCORE, kinds_of, road_users
 from tallycam.tracking.detector import Habits
 
@@ -28,19 +27,19 @@ _DEFAULT_SIDE_PX = 640
 
 
 @cache
-def _cells(height: int, width: int) -> Floats:
+def cells(height: int, width: int) -> Floats:
     """Column, row and stride of every cell of the three grids, in the order of the output's rows."""
     grids = [np.meshgrid(np.arange(width // stride), np.arange(height // stride), stride) for stride in _STRIDES]
     return np.concatenate([np.stack(grid, axis=-1).reshape(-1, 3) for grid in grids]).astype(np.float32)
 
 
-def _family(path: Path, shape: list[int], cells: int) -> Family:
+def _family(path: Path, shape: list[int], grid: int) -> Family:
     match shape:
-        case [1, rows, columns] if rows == cells and columns > 5:
+        case [1, rows, columns] if rows == grid and columns > 5:
             return "yolox"
-        case [1, rows, columns] if rows >= 3 * cells and columns > 5:
+        case [1, rows, columns] if rows >= 3 * grid and columns > 5:
             return "anchors"  # YOLOv5
-        case [1, rows, columns] if columns >= cells and rows > 4:
+        case [1, rows, columns] if columns >= grid and rows > 4:
             return "anchor-free"  # YOLOv8 and 11
         case [1, _, 6]:
             return "end-to-end"  # YOLO26
@@ -93,7 +92,7 @@ def _yolo(path: Path) -> Graph:
     any_size = shape[2].is_dynamic and shape[3].is_dynamic
     graph.reshape([1, 3, height, width])
     output = [size.get_max_length() for size in graph.output(0).partial_shape]
-    family, names = _family(path, output, len(_cells(height, width))), _names(graph)
+    family, names = _family(path, output, len(cells(height, width))), _names(graph)
     classes = {"anchor-free": output[1] - 4, "end-to-end": 80}.get(family, output[2] - 5)
     if not kinds_of(names, classes):
         raise FileError(path, f"knows no road users, only: {', '.join(names or [])}")
@@ -127,7 +126,7 @@ class Yolo:
     def habits(self) -> Habits:
         self._family, self._size, names, classes = json.loads(self._net.output_name)
         self._columns, self._kinds = (list(column) for column in zip(*kinds_of(names, classes).items(), strict=True))
-        object_px, at_once = None if self._size else 44, min(os.cpu_count() or 1, 4)
+        object_px, at_once = None if self._size else 44, min(cores(), 4)
         return Habits(sure_score=0.2, interval_s=0.32, object_px=object_px, hurry=0.5, at_once=at_once)
 
     def detect(self, frame: Frame) -> Detections:
@@ -154,6 +153,6 @@ class Yolo:
         rows = np.flatnonzero(table[:, 4] > MIN_SCORE)
         centre, size = table[rows, :2], table[rows, 2:4]
         if raw:
-            cells = _cells(height, width)[rows]
-            centre, size = (centre + cells[:, :2]) * cells[:, 2:], np.exp(size) * cells[:, 2:]
+            cell = cells(height, width)[rows]
+            centre, size = (centre + cell[:, :2]) * cell[:, 2:], np.exp(size) * cell[:, 2:]
         return around(centre, size), table[rows, 4:5] * table[rows, 5:][:, self._columns]

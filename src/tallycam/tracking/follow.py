@@ -50,6 +50,9 @@ def follow(
         return
     habits, region = detector.habits, region or first.bounds
     pace = Pace(habits, first.bounds)
+    chosen = pairing or Pairing()
+    appearance = habits.appearance if chosen.appearance is None else chosen.appearance
+    pairing = Pairing(chosen.association or habits.association, appearance)
     tracker, zoom = Tracker(habits.sure_score, pairing, region), Zoom(habits, region, first.bounds)
     halvings = math.ceil(math.log2(math.sqrt(first.bounds.width * first.bounds.height) / _FLOW_SIDE_PX))
     scale, origin = 0.5 ** max(0, halvings), region[:2] * 2

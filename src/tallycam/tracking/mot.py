@@ -3,14 +3,13 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tallycam.boxes import Detections, Floats, sizes
 from tallycam.errors import FileError, blaming
-from tallycam.files import replacing
 from tallycam.tracking.track import Track
 
 MAX_BYTES = 2**30
@@ -68,12 +67,12 @@ def read_detections(path: Path) -> dict[int, Detections]:
 
 def track_rows(track: Track, frames: Floats, time_s: Floats) -> Floats:
     """A track's rows for the given frame numbers, which fall at `time_s`."""
-    xyxy, detected = _smoothed(track.at(time_s), time_s), track.score > 0
+    xyxy, detected = smoothed(track.at(time_s), time_s), track.score > 0
     score = np.interp(time_s, track.time_s[detected], track.score[detected])
     return np.column_stack([frames, np.full(len(frames), track.id), xyxy[:, :2], sizes(xyxy), score])
 
 
-def _smoothed(xyxy: Floats, time_s: Floats) -> Floats:
+def smoothed(xyxy: Floats, time_s: Floats) -> Floats:
     """Without the detector's wobble. Mirroring through the ends keeps a steady motion as it is."""
     if len(xyxy) < 3:
         return xyxy
@@ -82,13 +81,3 @@ def _smoothed(xyxy: Floats, time_s: Floats) -> Floats:
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
     padded = np.pad(xyxy, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
     return np.column_stack([np.convolve(edge, kernel / kernel.sum(), "valid") for edge in padded.T])
-
-
-def write_rows(rows: Iterable[Floats], path: Path) -> int:
-    """Write tracks' rows in order of frame, with the ids renumbered from 1. Returns the number of tracks."""
-    table = np.vstack([np.empty((0, 7)), *rows])
-    ids, table[:, 1] = np.unique(table[:, 1], return_inverse=True)
-    table[:, 1] += 1
-    with replacing(path) as draft:
-        np.savetxt(draft, table[np.lexsort(table.T[1::-1])], "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1")
-    return len(ids)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -41,12 +41,9 @@ class Track:
         """One track from pieces in order of time. Where two overlap, the later one counts."""
         if len(parts) == 1:
             return parts[0]
-        votes: Counter[str] = Counter()
-        for part in parts:
-            votes[part.kind] += part.score.sum()
         kept = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
         columns = (np.concatenate([getattr(part, column) for part in kept]) for column in COLUMNS)
-        return cls(parts[0].id, _elected(votes), *columns)
+        return cls(parts[0].id, elected((part.kind, float(part.score.sum())) for part in parts), *columns)
 
     @property
     def start_s(self) -> float:
@@ -97,7 +94,7 @@ class Trail:
         if lost:
             table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _CARRY_ON_S]
         xyxy = table[:, 1:5]
-        return Track(self.id, _elected(self._votes), table[:, 0], xyxy, table[:, 5], touching(xyxy, region))
+        return Track(self.id, elected(self._votes.items()), table[:, 0], xyxy, table[:, 5], touching(xyxy, region))
 
 
 def touching(xyxy: Floats, region: Region | None) -> Mask:
@@ -107,8 +104,11 @@ def touching(xyxy: Floats, region: Region | None) -> Mask:
     return in_any(np.minimum(xyxy[:, :2] - region[:2], region[2:] - xyxy[:, 2:]) < 1 + _EDGE * sizes(xyxy))
 
 
-def _elected(votes: Counter[str]) -> str:
+def elected(ballots: Iterable[tuple[str, float]]) -> str:
     """One class for a whole track. Any real class beats `vehicle`, which only says that the detector knew none."""
+    votes: Counter[str] = Counter()
+    for kind, weight in ballots:
+        votes[kind] += weight  # type: ignore[assignment]
     kind = max(votes, key=lambda name: (name != "vehicle" and votes[name] > 0.1 * votes.total(), votes[name]))
     if kind == "person" and votes["bicycle"] + votes["motorcycle"] >= _RIDER_SHARE * votes.total():
         return max(SLIM[1:], key=votes.__getitem__)

@@ -20,6 +20,7 @@ from tallycam.media.frame import Frame, every_frame, resized
 from tallycam.media.live_feed import LiveFeed
 from tallycam.media.video import Video
 from tallycam.media.wall_clock import unix_offset_s
+from tallycam.objects.taught import view_notices
 from tallycam.store.camera_tables import passages, setups
 from tallycam.tracking.follow import follow
 from tallycam.traffic.crossings import DIRECTIONS
@@ -45,6 +46,9 @@ class TrafficCounter(Job):
         setup = find_setup(self.shared.site, self.camera.name, self._drawing, feed.latest)
         # Its bearings outlast an outage: by night the first view cannot be found again, but the last one can.
         self._setup = setup = self._setup if self._setup and self._setup.id == setup.id else setup
+        self.notice = " ".join(view_notices(self._detector, {self.camera.name: [feed.latest.grey]}))
+        if self.notice:
+            self.shared.tell(self.notice)
         region = self._scene.surroundings(setup.bounds)
         # Cameras end their stretches at different moments, so that the work this brings is spread.
         video = _LiveVideo(feed, setup.bounds, phase_s=STRETCH_S * (zlib.crc32(self.camera.name.encode()) % 100) / 100)

@@ -1,0 +1,122 @@
+"""Teaching: the two ten-minute runs, and what each part of the network adds.
+
+python -m benchmarks.teaching avenue|blackfriars|parts [FOLDER]
+
+Models are kept in FOLDER, and one that is there already is scored without being taught again.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import tallycam
+from benchmarks.data import data_folder
+from benchmarks.timing import print_rows, run_command, run_once
+from benchmarks.traffic import AVENUE_LINE, avenue, labelled
+from tallycam.boxes import Detections
+from tallycam.lab.count_scores import score_clip
+from tallycam.lab.teach import labels, passages, teachers
+from tallycam.lab.teach.syllabus import syllabus_of
+from tallycam.lab.teach.trial import average_precision
+from tallycam.lab.track_scores import score_tracks
+from tallycam.learn.jde.export import export
+from tallycam.learn.jde.network import DESIGN
+from tallycam.learn.jde.training import Training
+from tallycam.media.video import Video
+from tallycam.objects.methods import road_user_detector
+from tallycam.objects.taught import PRODUCER, Facts
+from tallycam.tracking.mot import read_rows
+from tallycam.tracking.zoom import Zoom
+from tallycam.traffic.scene import UNMOTORISED
+
+CLASSES = np.array(["car", "car", "bus", "truck", "motorcycle"])  # No stock detector knows a van.
+PARTS = {
+    "boxes-only": replace(DESIGN, fusion=False, embedding=0),
+    "no-embedding": replace(DESIGN, embedding=0),
+    "no-fusion": replace(DESIGN, fusion=False),
+    "whole": DESIGN,
+}
+STEPS, SEEDS = 3000, 3
+COLUMNS = ["Any vehicle: AP50", "AP", "By class: mAP50", "mAP", "Miscounted", "IDF1", "Id switches"]
+
+
+def london(name: str) -> Path:
+    return data_folder() / "traffic" / f"blackfriars-{name}.mp4"
+
+
+def teach(video: Path, model: Path, *more: str) -> None:
+    if not model.exists():
+        run = run_once("teach", video, "--out", model, "--minutes", 10, *more)
+        print(run.output, run, sep="\n\n", end="\n\n")
+
+
+def on_avenue(folder: Path) -> None:
+    for name, part in (("first", ["-t", "36"]), ("rest", ["-ss", "36"])):
+        cut = ["ffmpeg", "-v", "error", "-y", "-i", avenue(), *part, "-crf", "18", folder / f"{name}.mp4"]
+        subprocess.run(cut, check=True)
+    teach(folder / "first.mp4", model := folder / "avenue.onnx", "--line", AVENUE_LINE)
+    rows = []
+    for detector in (model, "yolox-nano"):
+        options = ["--line", AVENUE_LINE, "--detector", detector, "--fresh", "--json", "--site", folder / "site"]
+        run = run_command("count", folder / "rest.mp4", *options)
+        line = json.loads(run.output)["lines"][0]
+        rows.append([Path(detector).name, line["forward"], line["backward"], run])
+    print_rows(["The rest of the avenue", "Forward", "Backward", "Whole command"], *rows)
+
+
+def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
+    """Every other frame, with each detector shown the picture as it is while counting."""
+    clip, method = london("queue"), road_user_detector(detector, "CPU")
+    truth, video, pictures = read_rows(clip.with_suffix(".gt.txt"), 8), Video(clip), []
+    zoom = Zoom(method.habits, video.bounds, video.bounds)
+    for number, frame in enumerate(video.frames(), start=1):
+        if number % 2:
+            zoom.learn(found := zoom.next_look(effort=1).detect(method, frame))
+            rows = truth[truth[:, 0] == number]
+            xyxy = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
+            true = Detections(xyxy, np.ones(len(rows)), CLASSES[rows[:, 7].astype(int) - 1])
+            pictures.append((found[~np.isin(found.kind, UNMOTORISED)], true, np.empty((0, 4))))
+    blind, by_class = average_precision(pictures, lambda kind: "any"), average_precision(pictures)
+    miscounted = sum(score_clip(clip, labelled()[clip], detector).misses)
+    tracks = tallycam.track(clip, folder / "tracks.txt", detector=detector).path
+    identity = score_tracks(clip.with_suffix(".gt.txt"), tracks)
+    precision = [blind["map50"], blind["map"], by_class["map50"], by_class["map"]]
+    return [*precision, miscounted, identity["idf1"], identity["id_switches"]]
+
+
+def on_blackfriars(folder: Path) -> None:
+    teach(london("flowing"), model := folder / "blackfriars.onnx")
+    rows = ([Path(one).name, *scores_on_queue(one, folder)] for one in (model, "yolox-nano", "yolov5n"))
+    print_rows(["blackfriars-queue", *COLUMNS], *rows)
+
+
+def parts(folder: Path) -> None:
+    """The same labels and steps for each design."""
+    models = {(name, seed): folder / f"{name}-{seed}.onnx" for name in PARTS for seed in range(SEEDS)}
+    if missing := {key: path for key, path in models.items() if not path.exists()}:
+        video, everyone = Video(london("flowing")), teachers.Teachers(["yolox-nano", "detr"], 1, 1000)
+        (span,), _ = passages.planned([video.duration_s], [])
+        passage = passages.read_passage(video, span, 0.08, everyone.detect, lambda: True)
+        syllabus = syllabus_of([labels.labelled(passage)], [], video.bounds)
+        for (name, seed), path in missing.items():
+            training = Training(syllabus.examples, len(syllabus.kinds), 2, PARTS[name], seed)
+            for step in range(STEPS):
+                training.step(step / STEPS)
+            export(training.network, path, PRODUCER, Facts(list(syllabus.kinds), syllabus.picture_px, []).as_metadata())
+    rows = []
+    for name in PARTS:
+        runs = np.array([scores_on_queue(models[name, seed], folder) for seed in range(SEEDS)])
+        rows.append([name, *(f"{one.mean():.3g} ± {one.std(ddof=1):.2g}" for one in runs.T)])
+    print_rows(["Design", *COLUMNS], *rows)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        case, kept, *_ = *sys.argv[1:], scratch
+        Path(kept).mkdir(exist_ok=True)
+        {"avenue": on_avenue, "blackfriars": on_blackfriars, "parts": parts}[case](Path(kept))

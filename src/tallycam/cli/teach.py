@@ -1,0 +1,52 @@
+"""Teaching a detector one camera."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import tallycam
+from tallycam.cli.options import Json, Site
+from tallycam.cli.terminal import notice, print_json, print_table, run, say
+
+app = Typer()
+
+
+@app.command()
+def teach(
+    videos: Annotated[list[Path], Argument(help="One camera's videos, or folders of them.")],
+    out: Annotated[Path, Option(metavar="MODEL", help="The model, such as bridge.onnx, to give to --detector.")],
+    minutes: Annotated[float, Option(metavar="N", help="How long all of it may take.")] = 10,
+    line: Annotated[
+        list[str] | None, Option(metavar="X1,Y1,X2,Y2", help="A line to count in the trial; else one is proposed.")
+    ] = None,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Your own boxes: COCO .json, or a MOT .txt for each video.")
+    ] = None,
+    classes: Annotated[str | None, Option(metavar="A,B,...", help="The names of MOT classes 1, 2 and so on.")] = None,
+    study: Annotated[Path | None, Option(metavar="FOLDER", help="Learn from this study's corrections.")] = None,
+    teacher: Annotated[
+        list[str] | None,
+        Option(metavar="NAME_OR_FILE", help="A detector that labels; repeat, quickest first."),
+    ] = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Teach a small, fast detector your own camera, without labelling a box."""
+    given = {"labels": labels or (), "classes": classes.split(",") if classes else (), "study": study}
+    job = partial(tallycam.teach, videos, out, minutes=minutes, lines=line or (), teachers=teacher or (), **given)  # type: ignore[arg-type]
+    result = run(partial(job, tell=notice))
+    notice(*result.notices)
+    if json:
+        print_json(result.as_json())
+        return
+    say(f"Wrote {result.model}: {result.steps} steps on {result.taught_s:g} s of video, in {result.minutes:g} minutes.")
+    whose = f"{'your labels and ' if labels or study else ''}the labels of {' and '.join(result.teachers)}"
+    say(f"\nOn {result.held_back_s:g} s that it has not seen, against {whose}:\n")
+    rows = [
+        [one.detector, f"{one.map50:.3f}", f"{one.map:.3f}", f"{one.miscounted} of {result.vehicles}", f"{one.ms:.1f}"]
+        for one in (result.taught, result.stock)
+    ]
+    print_table(["Detector", "mAP50", "mAP", "Count error", "ms a frame"], rows)
+    say(f"\n{result.verdict}")

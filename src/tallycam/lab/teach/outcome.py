@@ -1,0 +1,64 @@
+"""What teaching came to, said plainly."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tallycam.lab.teach.trial import Scores
+from tallycam.traffic.scene import KINDS
+
+_SAME_AP = 0.03  # Less than this is chance, on so little footage.
+_FASTER = 1.25
+_ENOUGH_VEHICLES = 20
+
+
+@dataclass(frozen=True)
+class Teaching:
+    model: Path
+    kinds: Counter[str]  # how many tracks or boxes of each class it learned from
+    teachers: list[str]
+    taught_s: float  # of footage
+    held_back_s: float
+    steps: int
+    device: str
+    minutes: float
+    lines: list[str]
+    vehicles: int  # that cross the lines in the held-back footage, by the labels
+    taught: Scores
+    stock: Scores
+    notices: list[str]
+
+    @property
+    def is_better(self) -> bool:
+        """No less accurate, and either more so or clearly faster."""
+        taught, stock = self.taught, self.stock
+        gains = stock.miscounted - taught.miscounted, int((taught.map50 - stock.map50) / _SAME_AP)
+        return taught.map50 > 0 and min(gains) >= 0 and (max(gains) > 0 or stock.ms > _FASTER * taught.ms)
+
+    @property
+    def verdict(self) -> str:
+        taught, stock = self.taught, self.stock
+        speed = f"takes {taught.ms / stock.ms:.0%} of the time"
+        if self.is_better:
+            said = f"The taught model is better than {stock.detector} here: it is no less accurate, and {speed}."
+        else:
+            faults = ["finds road users less well"] * (taught.map50 <= stock.map50 - _SAME_AP or not taught.map50)
+            faults += ["counts worse"] * (taught.miscounted > stock.miscounted)
+            said = (
+                f"The taught model is no better than {stock.detector} here: it "
+                f"{' and '.join(faults) or 'is no more accurate'}, and {speed}. More footage or minutes may mend that."
+            )
+        if self.vehicles < _ENOUGH_VEHICLES:
+            said += f" The counts prove little: the held-back footage has only {self.vehicles} crossing(s)."
+        if unseen := [kind for kind in KINDS if kind != "vehicle" and kind not in self.kinds]:
+            said += f" It has seen no {', '.join(unseen)}, and will miss or misname those."
+        return said
+
+    def count_error(self, scores: Scores) -> float | None:
+        return round(scores.miscounted / self.vehicles, 4) if self.vehicles else None
+
+    def as_json(self) -> dict[str, Any]:
+        rows = {"taught": self.taught, "stock": self.stock}
+        scores = {name: asdict(one) | {"count_error": self.count_error(one)} for name, one in rows.items()}
+        return vars(self) | scores | {"model": str(self.model), "better": self.is_better, "verdict": self.verdict}

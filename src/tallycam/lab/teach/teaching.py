@@ -1,0 +1,197 @@
+"""Teaching a detector one camera, within a budget of time."""
+
+import time
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tallycam.errors import FileError, TallycamError
+from tallycam.files import check_output
+from tallycam.lab.teach.desk import Desk, desk_for
+from tallycam.lab.teach.given import read_given
+from tallycam.lab.teach.labels import Labelled, labelled
+from tallycam.lab.teach.outcome import Teaching
+from tallycam.lab.teach.passages import Passage, Span, planned, read_passage, step_for
+from tallycam.lab.teach.syllabus import Syllabus, syllabus_of
+from tallycam.lab.teach.teachers import Teachers, available_teachers, stock_beside
+from tallycam.lab.teach.trial import Trial
+from tallycam.media.sources import Paths, each_opened
+from tallycam.media.video import Video
+from tallycam.nets.runtime import cores
+from tallycam.objects.methods import road_user_detector
+from tallycam.objects.taught import PRODUCER, Facts
+from tallycam.progress import Progress, silent
+from tallycam.settings import DEFAULT_DEVICE
+from tallycam.tracking.views import outline
+from tallycam.traffic.counting import Tell, common_bounds, quiet
+from tallycam.traffic.footage.clip import open_road_video
+from tallycam.traffic.footage.track_store import fingerprint
+from tallycam.traffic.main_flow import is_moving, propose_line
+from tallycam.traffic.scene import Line, Scene
+
+if TYPE_CHECKING:
+    from tallycam.learn.jde.training import Training
+
+MINUTES = (0.25, 24 * 60)
+MIN_FOOTAGE_S = 3.0
+_LABELLING = 0.2  # of the time, at most
+_SLOW_TEACHERS_FROM_S = 20  # In less time than this, they would only be loaded.
+_MAX_LABELLED_S = 900  # of footage
+_MAX_UNSEEKABLE_S = 120
+_FINISHING_S = 3.0  # to write and compile the model, beside its trial
+_MIN_STEPS = 10
+_CHECKPOINT_EVERY_S = 15
+_MAX_VIEWS = 6
+
+
+def teach(
+    videos: Paths,
+    out: str | PathLike[str],
+    *,
+    minutes: float = 10,
+    lines: Iterable[str] = (),
+    labels: Sequence[str | PathLike[str]] = (),
+    classes: Sequence[str] = (),
+    study: str | PathLike[str] | None = None,
+    teachers: Sequence[str] = (),
+    progress: Progress = silent,
+    tell: Tell = quiet,
+) -> Teaching:
+    """Teach a detector on one camera's videos, write it to `out`, and try it on their last fifth beside the stock one.
+
+    `labels` are MOT or COCO files, `classes` names MOT's class numbers, and `study` is a folder with corrections.
+    The trial counts the `lines`, or else one across the main flow. A run that is killed goes on where it was.
+    """
+    if not (find_spec("torch") and find_spec("onnx")):
+        raise TallycamError("Teaching needs PyTorch. Install Tallycam with its `train` extra: pip install '.[train]'")
+    if not MINUTES[0] <= minutes <= MINUTES[1]:
+        raise TallycamError(f"The minutes must be from {MINUTES[0]} to {MINUTES[1]}, not {minutes:g}.")
+    budget_s = 60 * minutes
+    names, notices = available_teachers(teachers, slow_too=_LABELLING * budget_s >= _SLOW_TEACHERS_FROM_S)
+    started = time.monotonic()  # Downloads are not counted.
+    model, scene, failures = Path(out), Scene(lines=tuple(map(Line.parse, lines))), list[FileError]()
+    footage = list(each_opened(videos, open_road_video, failures))
+    bounds, files = common_bounds(footage, scene), [Path(one) for one in labels]
+    check_output(model, [*(video.path for video in footage), *files])
+    lengths_s = [_usable_s(video, notices) for video in footage]
+    if sum(lengths_s) < MIN_FOOTAGE_S:
+        raise TallycamError(f"Teaching needs at least {MIN_FOOTAGE_S:g} s of video, and does better on minutes.")
+    given = read_given(footage, files, classes, None if study is None else Path(study))
+    notices += [f"Passed over {failure}" for failure in failures]
+
+    job = [fingerprint(path) for path in (*(video.path for video in footage), *filter(Path.is_file, files))]
+    with desk_for(model, (job, classes, given.corrections, list(teachers)), started) as desk:
+        if desk.notes.spent_s:
+            tell(f"Resuming after {desk.notes.spent_s:.0f} s of earlier work.")
+        taught, held = _label(footage, planned(lengths_s, given.spans), names, desk, _LABELLING * budget_s, progress)
+        passages, photos = given.applied([labelled(one) for one in taught + held], [one.span for one in held])
+        syllabus = syllabus_of(passages[: len(taught)], photos, bounds)
+        tell(f"Learning from {', '.join(f'{count} {kind}' for kind, count in syllabus.kinds.items())}.")
+
+        scene = _with_a_line(scene, passages, footage[0])
+        trial, started_s = Trial(footage, passages[len(taught) :], scene), desk.spent_s
+        trial.run(road_user_detector(stock_beside(names), DEFAULT_DEVICE))
+        until_s = budget_s - _FINISHING_S - 1.5 * (desk.spent_s - started_s)
+        training = _train(syllabus, desk, until_s, progress)
+        _write(model, training, syllabus, taught)
+        trial.run(road_user_detector(model, DEFAULT_DEVICE))
+        stock, own = trial.scores()
+        return Teaching(
+            model=model,
+            kinds=syllabus.kinds,
+            teachers=names,
+            taught_s=round(sum(one.span.length_s for one in taught), 1),
+            held_back_s=round(sum(one.span.length_s for one in held), 1),
+            steps=training.steps,
+            device=training.device.type,
+            minutes=round(desk.spent_s / 60, 2),
+            lines=[line.name for line in scene.lines],
+            vehicles=trial.vehicles,
+            taught=own,
+            stock=stock,
+            notices=notices,
+        )
+
+
+def _usable_s(video: Video, notices: list[str]) -> float:
+    if video.can_seek and video.duration_s:
+        return video.duration_s
+    # Each passage of such a file is reached by decoding all that comes before it.
+    if any(frame.time_s > _MAX_UNSEEKABLE_S for frame in video.frames(lambda: 1)):
+        cure = "as MP4 or MKV, all of it could be"
+        notices.append(f"{video.path.name}: only its first {_MAX_UNSEEKABLE_S} s were used; {cure}.")
+        return _MAX_UNSEEKABLE_S
+    return video.read_s
+
+
+def _label(
+    videos: Sequence[Video],
+    groups: Sequence[Sequence[Span]],
+    names: Sequence[str],
+    desk: Desk,
+    budget_s: float,
+    progress: Progress,
+) -> list[list[Passage]]:
+    """Each group of spans gets the share of the time that it has of the footage."""
+    lengths_s = [sum(span.length_s for span in spans) for spans in groups]
+    step_s, done, until_s = step_for(sum(lengths_s), budget_s), list[list[Passage]](), desk.notes.prepared_s
+    teachers = Teachers(names, round(sum(lengths_s) / step_s), 0.85 * budget_s)
+    for group, (spans, length_s) in enumerate(zip(groups, lengths_s, strict=True)):
+        share = length_s / sum(lengths_s)
+        until_s += share * budget_s
+
+        def go_on(until_s: float = until_s) -> bool:
+            progress("Labelling", min(desk.spent_s - desk.notes.prepared_s, 0.99 * budget_s), budget_s)
+            return desk.spent_s < until_s
+
+        passages = list[Passage]()
+        for number, span in enumerate(spans):
+            passage = desk.passage(name := f"{group}-{number}")
+            wanted = not desk.notes.labelled and sum(one.span.length_s for one in passages) < share * _MAX_LABELLED_S
+            if not passage and (not passages or (wanted and go_on())):
+                passage = read_passage(videos[span.video], span, step_s, teachers.detect, go_on)
+                if passage:
+                    desk.keep(name, passage)
+            passages += [passage] if passage else []
+        if not passages:
+            raise TallycamError("The videos have too few frames to teach with; give longer ones.")
+        done.append(passages)
+    desk.notes.labelled = True
+    desk.note()
+    progress("Labelling", budget_s, budget_s)
+    return done
+
+
+def _with_a_line(scene: Scene, passages: Sequence[Labelled], video: Video) -> Scene:
+    moving = [track for one in passages for track in one.true if is_moving(track)]
+    return Scene(lines=(propose_line(moving[:200], video.bounds),)) if moving and scene.is_empty else scene
+
+
+def _train(syllabus: Syllabus, desk: Desk, until_s: float, progress: Progress) -> "Training":
+    """The learning rate follows the clock, so that training ends well whenever the time is up."""
+    from tallycam.learn.jde.training import Training
+
+    training, notes = Training(syllabus.examples, len(syllabus.kinds), cores()), desk.notes
+    before = notes.trained if training.resume(desk.checkpoint) else 0.0
+    started_s = saved_s = desk.spent_s
+    while (now_s := desk.spent_s) < until_s or training.steps < _MIN_STEPS:
+        by_clock = before + (1 - before) * (now_s - started_s) / max(until_s - started_s, 1)
+        notes.trained = min(by_clock, training.steps / _MIN_STEPS)
+        progress("Training", notes.trained, 1)
+        training.step(notes.trained)
+        if now_s - saved_s > _CHECKPOINT_EVERY_S:
+            training.save(desk.checkpoint)
+            desk.note()
+            saved_s = now_s
+    progress("Training", 1, 1)
+    return training
+
+
+def _write(model: Path, training: "Training", syllabus: Syllabus, passages: Sequence[Passage]) -> None:
+    from tallycam.learn.jde.export import export
+
+    greys = ([one.frame(row).grey for row in range(0, len(one.time_s), 4)] for one in passages[:_MAX_VIEWS])
+    facts = Facts(list(syllabus.kinds), syllabus.picture_px, list(map(outline, greys)))
+    export(training.network, model, PRODUCER, facts.as_metadata())
