@@ -13,6 +13,7 @@ from tallycam.media.frame import Frame, Source, resized
 from tallycam.media.sources import Paths, as_paths, each_opened
 from tallycam.nets.assets import hashes
 from tallycam.objects.methods import road_user_detector
+from tallycam.objects.taught import view_notices
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking.detector import Detector
@@ -131,7 +132,7 @@ def counted(
     for line in plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures).describe():
         tell(line)
 
-    detector = road_user_detector(request.detector, request.device)
+    detector = road_user_detector(request.detector, request.device, None if site is None else Path(site))
     models = hashes(detector.models)
     register = request.scene_text is not None
     wanted, needed = (bounds, bounds) if request.whole else (scene.surroundings(bounds, m) for m in (1, _ENOUGH_MARGIN))
@@ -146,6 +147,7 @@ def counted(
 
     notices = [f"Passed over {failure}" for failure in failures]
     notices += [notice for one in tracked.values() for notice in one.notices]
+    notices += view_notices(detector, {path.name: one.thumbnails() for path, one in tracked.items()})
     if scene.is_empty:
         scene = replace(scene, lines=(_proposed(survey),))
         notices.append(f"No line was given, so the main flow was counted at --line {scene.lines[0].coordinates}")

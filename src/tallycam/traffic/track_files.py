@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats
+from tallycam.boxes import Detections, Floats, Pixels
 from tallycam.errors import TallycamError
 from tallycam.files import check_output, replacing
 from tallycam.media.frame import Frame
@@ -86,13 +86,19 @@ def track(
 ) -> TrackFile:
     """Track the road users in a video, and write a MOTChallenge row for each in every frame."""
     from tallycam.objects.methods import road_user_detector
+    from tallycam.objects.taught import view_notices
     from tallycam.traffic.footage.clip import open_road_video
 
     source = open_road_video(Path(video), progress)
     check_output(Path(out), [source.path])
-    pairing = Pairing(association)
-    tracks = _write(_followed(source.frames(), road_user_detector(detector, device), pairing), Path(out))
-    return TrackFile(Path(out), tracks, source.notices)
+    method = road_user_detector(detector, device)
+    notices = view_notices(method, {source.path.name: _some_greys(source.frames)})
+    tracks = _write(_followed(source.frames(), method, Pairing(association)), Path(out))
+    return TrackFile(Path(out), tracks, source.notices + notices)
+
+
+def _some_greys(frames: Callable[[], Iterable[Frame]]) -> Iterator[Pixels]:
+    yield from (frame.grey for frame in itertools.islice(frames(), 0, 100, 40))
 
 
 def _followed(frames: Iterable[Frame], detector: Detector, pairing: Pairing) -> Iterator[Batch]:

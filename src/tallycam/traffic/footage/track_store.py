@@ -1,6 +1,7 @@
 """Stored tracks, so that a moved line or a killed job costs no second detection."""
 
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -13,7 +14,7 @@ from os import PathLike
 from pathlib import Path
 
 from tallycam import settings
-from tallycam.boxes import Region
+from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, blaming
 from tallycam.files import check_output, replacing
 from tallycam.media.sources import check_file
@@ -84,6 +85,10 @@ class Tracked:
     @property
     def duration_s(self) -> float:
         return max(self.ends_s.values())
+
+    def thumbnails(self) -> Iterator[Pixels]:
+        """Of its first few minutes."""
+        return (one.last for one in itertools.islice(self.stretches(with_tracks=False), 3))
 
     def stretches(self, with_tracks: bool, after_s: float = 0.0) -> Iterator[Stretch]:
         return (Stretch.load(path, with_tracks=with_tracks) for path, end_s in self.ends_s.items() if end_s > after_s)
