@@ -100,7 +100,7 @@ def filmed(frames, path, rate=10):
 
 
 def enroll(paths, **options):
-    return tallycam.enroll(paths, consent="Public sample", **best_methods() | options)
+    return tallycam.enroll(paths, **{"consent": "Public sample"} | best_methods() | options)
 
 
 def enroll_named(folder, names, **options):

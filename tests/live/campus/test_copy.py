@@ -10,6 +10,9 @@ from tallycam import TallycamError
 from tallycam.attendance.consent import Consent, give_consent
 from tallycam.attendance.people import set_person
 from tallycam.live.campus import copy
+from tallycam.live.campus.link import DatabaseLink
+from tallycam.live.config import parse_camera
+from tallycam.live.door.approval import left_out
 from tallycam.store.rows import now
 from tallycam.store.templates import load_gallery
 
@@ -52,6 +55,17 @@ def test_it_holds_its_own_courses_under_its_own_key_and_drops_people_at_the_next
     give_consent(["di"], Consent("signed", purpose="doors"))
     campus.renew()
     assert not faces(campus.copy.site)
+
+
+def test_a_door_is_lent_only_the_faces_that_it_may_use(campus):
+    give_consent(["bo"], Consent("signed", purpose="both"))
+    door = parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "bo", "zed"], "room": "A1"})
+    hall = parse_camera({"name": "hall", "role": "room", "source": "1", "room": "A1"})
+    for cameras, held in (([door], ["bo"]), ([door, hall], ["ada", "bo", "cy", "di"])):
+        campus.copy.renew(DatabaseLink(campus.site, cameras))
+        assert list(faces(campus.copy.site)) == held and campus.copy.status().people == len(held)
+        with campus.copy.site.reading() as db:
+            assert "does not cover doors: ada, zed." in left_out(db, campus.copy.site.vault, door)
 
 
 @on_sqlite

@@ -12,7 +12,7 @@ from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.config import add_camera, parse_camera
 from tallycam.live.door import door
 from tallycam.live.door.admission import admission
-from tallycam.live.door.approval import note_list, trusted_faces
+from tallycam.live.door.approval import left_out, note_list, trusted_faces
 from tallycam.live.status import door_screen
 from tallycam.media.photo import read_photo
 from tallycam.store.rows import now
@@ -20,6 +20,7 @@ from tallycam.store.tables import people as people_table
 from tests import people
 from tests.cameras import status, until, watching
 
+AGREED = tallycam.Consent("Public sample", purpose="both")
 WALL = people.scene(320, 243)
 _DOING = {
     "Blink twice": ["normal"] * 8 + ["sleepy"] * 3 + ["normal"] * 3 + ["sleepy"] * 3 + ["normal"] * 6,
@@ -48,7 +49,8 @@ def lab(need, data, opened, webcam, monkeypatch, tmp_path):
     """A door's settings, on a site where ada (the visitor) and bo are enrolled."""
     need("yunet", "sface", "face-mesh")
     for name, file in {"ada": "subject03.happy", "bo": "subject05.normal"}.items():
-        people.enroll(people.saved(read_photo(data / "yale" / file).frame.pixels, tmp_path / f"{name}.png"), course="C")
+        portrait = people.saved(read_photo(data / "yale" / file).frame.pixels, tmp_path / f"{name}.png")
+        people.enroll(portrait, course="C", consent=AGREED)
     monkeypatch.setattr(Challenge, "random", lambda: Challenge(["blink", "open-mouth"]))
     monkeypatch.setattr(door, "VERDICT_S", 0.5)
     webcam.show = lambda: WALL
@@ -108,7 +110,7 @@ def test_a_photo_ends_in_a_lockout_that_a_restart_does_not_lift(lab, data, webca
 @pytest.mark.slow
 def test_only_a_sure_face_of_an_allowed_person_with_consent_is_admitted(opened, need, tmp_path):
     need("yunet", "sface")
-    people.enroll_named(tmp_path, {"ada": 0, "bo": 1, "cy": 2, "di": 3, "ed": 4})
+    people.enroll_named(tmp_path, {"ada": 0, "bo": 1, "cy": 2, "di": 3, "ed": 4}, consent=AGREED)
 
     lab = parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "cy", "di", "ed"]})
 
@@ -131,7 +133,7 @@ def test_only_a_sure_face_of_an_allowed_person_with_consent_is_admitted(opened, 
 @pytest.mark.slow
 def test_a_face_enrolled_under_an_allowed_id_opens_nothing_until_it_is_approved(opened, need, tmp_path, command):
     need("yunet", "sface")
-    people.enroll_named(tmp_path, {"ada": 0, "eve": 2})
+    people.enroll_named(tmp_path, {"ada": 0, "eve": 2}, consent=AGREED)
     lab = parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "bo"]})
     add_camera(lab)
 
@@ -143,10 +145,31 @@ def test_a_face_enrolled_under_an_allowed_id_opens_nothing_until_it_is_approved(
             return [bool(admission(db, gallery, people.recogniser(), face)) for face in faces], waiting
 
     assert admitted() == ([True, False, False, False], [])
-    people.enroll_named(tmp_path, {"bo": 1})
+    people.enroll_named(tmp_path, {"bo": 1}, consent=AGREED)
     merge_people("eve", "ada")
     assert admitted() == ([True, False, False, False], ["ada", "bo"])
     people.enroll_named(tmp_path, {"ada": 3}, replace=True)
     command("camera", "approve", "lab", "bo")
     assert admitted() == ([False, True, False, False], ["ada"])
     assert "not on the list" in command("camera", "approve", "lab", "eve", fails=True).err
+
+
+@pytest.mark.slow
+def test_it_recognises_only_those_who_agreed_to_doors_and_names_the_rest(opened, need, tmp_path, command):
+    need("yunet", "sface")
+    for face, (name, purpose) in enumerate({"ada": None, "bo": "doors", "cy": "both", "di": "Our register"}.items()):
+        people.enroll_named(tmp_path, {name: face}, consent=tallycam.Consent("Form", purpose=purpose))
+    add_camera(lab := parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "bo", "cy", "di"]}))
+
+    def review():
+        with opened.writing() as db:
+            note_list(db, opened.vault, lab)
+            return trusted_faces(db, opened.vault, lab)[0].people, left_out(db, opened.vault, lab)
+
+    trusted, notice = review()
+    assert trusted == ["bo", "cy"] and "cover doors: ada, di." in notice and "consent give ID --purpose both" in notice
+    assert "does not cover doors" in command("camera", "approve", "lab", "ada", fails=True).err
+    command("consent", "give", "ada", "di", "--purpose", "both", "--note", "New form")
+    assert review() == (["ada", "bo", "cy", "di"], "")
+    command("consent", "give", "cy", "--purpose", "attendance", "--note", "Changed their mind")
+    assert review()[0] == ["ada", "bo", "di"]

@@ -18,7 +18,7 @@ from tallycam.live.sightings import Sighting
 from tallycam.store.changes import Change
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.site import Site
-from tallycam.store.tables import consents, rooms
+from tallycam.store.tables import rooms, templates
 
 _NOTED_EVERY_S = 60.0
 _CURE = "It holds no faces, and marks and admits nobody, until the register renews its lease."
@@ -145,7 +145,7 @@ class Copy(Register):
                 ends_at,
                 term.ended and f"{term.ended} {_CURE}",
                 list(db.scalars(select(rooms.c.code).order_by(rooms.c.code))),
-                db.scalar(select(func.count()).where(consents.c.ended_at.is_(None))) or 0,
+                db.scalar(select(func.count(templates.c.consent_id.distinct()))) or 0,
                 *self.queue.size(db),
             )
 

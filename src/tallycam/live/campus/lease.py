@@ -8,7 +8,7 @@ from pydantic_core import to_json, to_jsonable_python
 from sqlalchemy import Connection, Select, case, null, select, union
 
 from tallycam.attendance.lookup import has_face
-from tallycam.attendance.purposes import for_doors_only
+from tallycam.attendance.purposes import for_attendance_only, for_doors_only
 from tallycam.live.sightings import Message, Time
 from tallycam.store.erasure import in_force
 from tallycam.store.rows import now, read_fact
@@ -25,6 +25,7 @@ class Grant(Message):
     room_ids: list[int]
     person_ids: list[int]
     hours: float = USUAL_HOURS
+    door_room_ids: list[int] = []  # those of the rooms that have only a door, which needs no roster's faces
 
 
 class Contents(Message):
@@ -51,9 +52,9 @@ def lease_for(db: Connection, vault: Vault, grant: Grant, held_digest: str) -> L
         lessons.c.ends_at > starts_at - _JUST_OVER,
         lessons.c.starts_at < ends_at,
     )
-    queries = _queries(grant, timetable)
+    queries, sought = _queries(grant, timetable)
     faces = select(templates.c.consent_id, templates.c.sealed_template).order_by(templates.c.id)
-    faces = faces.where(templates.c.consent_id.in_(queries["consents"].with_only_columns(consents.c.id)))
+    faces = faces.join(consents).where(in_force(), consents.c.person_id.in_(sought))
     contents = Contents(
         facts={name: read_fact(db, name) for name in ("policy", "detector", "recogniser")},
         rows={name: _plain_rows(db, query) for name, query in queries.items()},
@@ -71,8 +72,11 @@ def _plain_rows(db: Connection, query: Select[Any]) -> list[dict[str, Any]]:
     return [dict(zip(names, to_jsonable_python(tuple(row)), strict=True)) for row in rows]
 
 
-def _queries(grant: Grant, timetable: Select[Any]) -> dict[str, Select[Any]]:
-    """No more than a camera needs: no photo, address or mark, nor why someone is marked by hand."""
+def _queries(grant: Grant, timetable: Select[Any]) -> tuple[dict[str, Select[Any]], Select[Any]]:
+    """No more than a camera needs: no photo, address or mark, nor why someone is marked by hand.
+
+    With the people whose faces a camera there may use.
+    """
     held = timetable.subquery()
     at_a_lesson = select(held.c.id).where(
         held.c.course_id == memberships.c.course_id,
@@ -84,17 +88,21 @@ def _queries(grant: Grant, timetable: Select[Any]) -> dict[str, Select[Any]]:
     rosters = rosters.where(memberships.c.course_id.in_(its_courses), at_a_lesson.exists())
     named = select(people.c.id).where(people.c.id.in_(grant.person_ids))
     theirs = people.c.id.in_(union(rosters.with_only_columns(memberships.c.person_id), named))
-    sought = has_face() & people.c.by_hand.is_(None) & (~for_doors_only() | people.c.id.in_(grant.person_ids))
+    watched = at_a_lesson.where(held.c.room_id.not_in(grant.door_room_ids))
+    in_view = select(memberships.c.person_id).where(memberships.c.course_id.in_(its_courses), watched.exists())
+    at_a_door = people.c.id.in_(grant.person_ids)
+    usable = (people.c.id.in_(in_view) & ~for_doors_only()) | (at_a_door & ~for_attendance_only())
+    sought = has_face() & people.c.by_hand.is_(None) & usable
     name = case((sought, people.c.name), else_=null()).label("name")
     agreed = consents.c["id", "person_id", "purpose", "given_on", "last_day", "expires_at", "recorded_at"]
-    return {
+    explained = select(people.c.id).where(theirs, sought | at_a_door)  # A door says whose consent leaves it out.
+    rows: dict[str, Select[Any]] = {
         "campuses": select(*campuses.c["id", "code", "zone", "source_id"]),
         "rooms": select(*rooms.c["id", "code", "campus_id"]).where(rooms.c.id.in_(grant.room_ids)),
         "courses": select(*courses.c["id", "code", "campus_id"]).where(courses.c.id.in_(its_courses)),
         "lessons": timetable,
         "people": select(*people.c["id", "code", "twins"], name).where(theirs),
         "memberships": rosters,
-        "consents": select(*agreed).where(
-            in_force(), consents.c.person_id.in_(select(people.c.id).where(theirs, sought))
-        ),
+        "consents": select(*agreed).where(in_force(), consents.c.person_id.in_(explained)),
     }
+    return rows, select(people.c.id).where(theirs, sought)

@@ -50,13 +50,16 @@ class DatabaseLink:
     cameras: Collection[Camera]
 
     def lease(self, held_digest: str) -> Lease:
-        allowed, room_ids = {code for camera in self.cameras for code in camera.allow}, []
+        allowed = {code for camera in self.cameras for code in camera.allow}
+        of_doors, watched = set[int](), set[int]()
         with self.site.reading() as db:
             for camera in self.cameras:
                 with suppress(TallycamError):  # The camera itself says that its room is unknown.
-                    room_ids += [find_room(db, camera.room, camera.campus)] if camera.room else []
+                    if camera.room:
+                        (of_doors if camera.role == "door" else watched).add(find_room(db, camera.room, camera.campus))
             person_ids = list(db.scalars(select(people.c.id).where(people.c.code.in_(allowed))))
-            return lease_for(db, self.site.vault, Grant(room_ids=room_ids, person_ids=person_ids), held_digest)
+            grant = Grant(room_ids=[*watched | of_doors], door_room_ids=[*of_doors - watched], person_ids=person_ids)
+            return lease_for(db, self.site.vault, grant, held_digest)
 
     def send(self, sighting: Sighting) -> None:
         receive(self.site, sighting)

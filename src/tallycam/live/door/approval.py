@@ -9,6 +9,8 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, select
 
+from tallycam.attendance.codes import some
+from tallycam.attendance.purposes import for_attendance_only
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
 from tallycam.live.campus.copy import register_of
@@ -21,10 +23,15 @@ from tallycam.store.tables import people
 from tallycam.store.templates import Gallery, load_gallery
 from tallycam.store.vault import Vault
 
+_NO_CONSENT = (
+    "Left out, since their consent does not cover doors: {}. "
+    "If they agree, record that with `tallycam consent give ID --purpose both --note NOTE`."
+)
+
 
 def trusted_faces(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, list[str]]:
     """With the ids that have a photo which is not among them."""
-    enrolled, approved = _enrolled(db, vault, door), _approved(db, door)
+    enrolled, approved = _enrolled(db, vault, set(door.allow) - _unwilling(db, door)), _approved(db, door)
     trusted, waiting = Gallery([], [], []), []
     for code, rows, twins in zip(enrolled.people, enrolled.templates, enrolled.twins, strict=True):
         kept = [digest in approved.get(_digest(code.encode()), ()) for digest in _digests(rows)]
@@ -37,9 +44,21 @@ def trusted_faces(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, 
     return trusted, waiting
 
 
+def left_out(db: Connection, vault: Vault, door: Camera) -> str:
+    """Who on the list cannot come in, and what would mend that."""
+    (trusted, waiting), unwilling = trusted_faces(db, vault, door), _unwilling(db, door)
+    faceless = set(door.allow).difference(trusted.people, waiting, unwilling)
+    notices = (
+        (unwilling, _NO_CONSENT),
+        (waiting, "New photos of {} wait for `tallycam camera approve`."),
+        (faceless, "Allowed, but with no face that it may recognise: {}."),
+    )
+    return " ".join(notice.format(some(sorted(codes))) for codes, notice in notices if codes)
+
+
 def note_list(db: Connection, vault: Vault, door: Camera, approving: Collection[str] = ()) -> None:
     """Trust the present photos of those who are new on the list, and of those named."""
-    enrolled, before = _enrolled(db, vault, door), _approved(db, door)
+    enrolled, before = _enrolled(db, vault, door.allow), _approved(db, door)
     present = dict(zip(enrolled.people, map(_digests, enrolled.templates), strict=True))
     after = {}
     for code in door.allow:
@@ -55,16 +74,22 @@ def approve(
     opened, camera = Site.of(site), find_camera(door, file, site=site)
     register = register_of(opened)
     with register.site.writing() as db:
-        if lacking := set(codes).difference(_enrolled(db, register.site.vault, camera).people):
+        if unwilling := _unwilling(db, camera).intersection(codes):
+            raise TallycamError(_NO_CONSENT.format(some(sorted(unwilling))))
+        if lacking := set(codes).difference(_enrolled(db, register.site.vault, camera.allow).people):
             raise TallycamError(f"{min(lacking)} is not on the list of {door}, or has no face that it may recognise.")
         note_list(db, register.site.vault, camera, codes)
     with changing(opened, by) as change:
         change.log("door", f"{door}: photos approved, for {len(set(codes))} on its list")
 
 
-def _enrolled(db: Connection, vault: Vault, door: Camera) -> Gallery:
-    """Of those on the list whose consent is in force, and whom a camera may recognise."""
-    sought = select(people.c.code).where(people.c.code.in_(door.allow), people.c.by_hand.is_(None))
+def _unwilling(db: Connection, door: Camera) -> set[str]:
+    return set(db.scalars(select(people.c.code).where(people.c.code.in_(door.allow), for_attendance_only())))
+
+
+def _enrolled(db: Connection, vault: Vault, codes: Collection[str]) -> Gallery:
+    """Of those among them whose consent is in force, and whom a camera may recognise."""
+    sought = select(people.c.code).where(people.c.code.in_(codes), people.c.by_hand.is_(None))
     return load_gallery(db, vault, codes=db.scalars(sought).all())
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from tallycam.attendance.codes import some
 from tallycam.attendance.lookup import Person
 from tallycam.attendance.register import Finding
 from tallycam.attendance.roll_pictures import small_jpeg
@@ -19,7 +18,7 @@ from tallycam.faces.view import turn_of_head
 from tallycam.live.config_schema import Camera
 from tallycam.live.door import lockout
 from tallycam.live.door.admission import Admission, admission
-from tallycam.live.door.approval import note_list, trusted_faces
+from tallycam.live.door.approval import left_out, note_list, trusted_faces
 from tallycam.live.door.pins import Relay, Sensor
 from tallycam.live.events.event import event
 from tallycam.live.job import Job, Shared
@@ -99,11 +98,8 @@ class Door(Job):
         self._register.check()
         with site.reading() as db:
             self._room_id = self._register.room_id(db, door.room, door.campus) if door.room else None
-            trusted, waiting = trusted_faces(db, site.vault, door)
-        faceless = sorted(set(door.allow).difference(trusted.people, waiting))
-        notices = [f"New photos of {some(waiting)} wait for `tallycam camera approve`."] if waiting else []
-        notices += [f"Allowed, but with no face that it may recognise: {some(faceless)}."] if faceless else []
-        if (notice := " ".join(notices)) not in ("", self.notice):
+            notice = left_out(db, site.vault, door)
+        if notice not in ("", self.notice):
             self.tell(notice)
         self.notice = notice
 
