@@ -27,6 +27,7 @@ class Admission:
         rows = db.execute(query).all()
         self._ids = {row.source_id: row.code for row in rows if row.source_id} | {row.code: row.code for row in rows}
         self._loose = by_loose_code(row.code for row in rows) if self._roster else {}
+        self._spellings = {row.code.casefold(): row.code for row in rows}
         self._withdrawn = withdrawn(db)
 
     def id_for(self, name: str) -> str:
@@ -36,6 +37,11 @@ class Admission:
         if self._roster and not known:
             raise TallycamError(
                 f"{code} is not on {self._roster}. Name the file after the person's id, or add them first"
+            )
+        if not known and (other := self._spellings.setdefault(code.casefold(), code)) != code:
+            raise TallycamError(
+                f"{code} differs from the id {other} only in case. Write {other} if they are one person, "
+                "and otherwise choose another id"
             )
         if known in self._withdrawn:
             raise TallycamError(

@@ -6,11 +6,19 @@ from sqlalchemy import update
 
 from tallycam.attendance.clock import ALWAYS, Day, Period, optional_day
 from tallycam.attendance.codes import clean_code, clean_text
-from tallycam.attendance.lookup import Codes, Course, course_by_id, find_campus, find_course, find_people, row_id
+from tallycam.attendance.lookup import (
+    Codes,
+    Course,
+    add_coded,
+    course_by_id,
+    find_campus,
+    find_course,
+    find_people,
+    row_id,
+)
 from tallycam.attendance.stays import Membership, joined, last_held_days, left, read_memberships, write_memberships
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
-from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import courses
 
@@ -60,7 +68,7 @@ def ensure_course(change: Change, course: str) -> Course:
     code = clean_code(course, "course")
     course_id = row_id(change.db, courses, code)
     if course_id is None:
-        course_id = add_row(change.db, courses, code=code)
+        course_id = add_coded(change.db, courses, code)
         change.log("course", "added", course_id=course_id)
     return course_by_id(change.db, course_id)
 

@@ -3,15 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, Table, case, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, case, or_, select
 
 from tallycam.attendance.codes import clean_code, some
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.purposes import for_doors_only
 from tallycam.errors import TallycamError
 from tallycam.store.erasure import in_force
+from tallycam.store.rows import add_row
 from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
 
 Codes = str | Iterable[str]  # one id, or several
@@ -41,10 +43,27 @@ class Person:
 
 
 def row_id(db: Connection, table: Table, code: str) -> int | None:
-    """OneRoster's sourcedId serves as a second name."""
+    """OneRoster's sourcedId serves as a second name. Any case will do, except that it may tell two people apart."""
     query = select(table.c.id).where(or_(table.c.code == code, table.c.source_id == code))
     found: int | None = db.scalar(query.order_by(table.c.code != code).limit(1))
+    if found is None and table is not people and len(alike := in_any_case(db, table, code)) == 1:
+        return int(alike[0].id)
     return found
+
+
+def in_any_case(db: Connection, table: Table, code: str) -> list[Row[Any]]:
+    """Each with its `id` and `code`. Neither database folds the case of every script."""
+    folded = code.casefold()
+    return [row for row in db.execute(select(table.c.id, table.c.code)) if row.code.casefold() == folded]
+
+
+def add_coded(db: Connection, table: Table, code: str) -> int:
+    """A course or a campus that `row_id` did not find."""
+    if alike := sorted(row.code for row in in_any_case(db, table, code)):
+        raise TallycamError(
+            f"{code} could be {' or '.join(alike)}, which differ only in case. Write it as one of them."
+        )
+    return add_row(db, table, code=code)
 
 
 def find_person(db: Connection, code: str) -> Person:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Table, delete, func, select, update
 from tallycam.attendance.codes import clean_code, clean_text
 from tallycam.attendance.consent import supersede
 from tallycam.attendance.lessons import read_lessons
-from tallycam.attendance.lookup import Person, find_campus, find_person
+from tallycam.attendance.lookup import Person, find_campus, find_person, in_any_case
 from tallycam.attendance.register import is_better, refresh_marks
 from tallycam.attendance.stays import Membership, read_memberships, united, write_memberships
 from tallycam.errors import TallycamError
@@ -46,7 +46,7 @@ def set_person(
             add_person(change, clean_code(person))
         who = find_person(change.db, person)
         if new_id is not None and (code := clean_code(new_id)) != who.code:
-            _check_free(change.db, code)
+            _check_free(change.db, code, who.id)
             values["code"] = code
         old = change.db.execute(select(people).filter_by(id=who.id)).mappings().one()
         for key, value in values.items():
@@ -63,9 +63,10 @@ def detail_changed(column: str, old: object, new: object) -> str:
     return f"{'id' if column == 'code' else column.replace('_', ' ')}: {f'{old} -> ' if old else ''}{new or 'none'}"
 
 
-def _check_free(db: Connection, code: str) -> None:
-    if db.scalar(select(people.c.id).filter_by(code=code)):
-        raise TallycamError(f"Someone already has the id {code!r}. If it is the same person, use `person merge`.")
+def _check_free(db: Connection, code: str, own_id: int | None = None) -> None:
+    if taken := [row.code for row in in_any_case(db, people, code) if row.id != own_id]:
+        held = repr(code) if code in taken else f"{taken[0]!r}, which differs from {code!r} only in case"
+        raise TallycamError(f"Someone already has the id {held}. If it is the same person, use `person merge`.")
 
 
 def add_person(change: Change, code: str) -> int:

@@ -1,10 +1,10 @@
 """Campuses and their rooms."""
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, select, update
 
 from tallycam.attendance.clock import parse_zone
 from tallycam.attendance.codes import clean_code
-from tallycam.attendance.lookup import find_campus, row_id
+from tallycam.attendance.lookup import add_coded, find_campus, in_any_case, row_id
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_row
@@ -30,7 +30,7 @@ def add_room(room: str, campus: str | None = None, *, by: str | None = None, sit
 def ensure_campus(change: Change, code: str) -> int:
     campus_id = row_id(change.db, campuses, code)
     if campus_id is None:
-        campus_id = add_row(change.db, campuses, code=code)
+        campus_id = add_coded(change.db, campuses, code)
         change.log("campus", f"{code} added")
     return campus_id
 
@@ -38,7 +38,7 @@ def ensure_campus(change: Change, code: str) -> int:
 def ensure_room(change: Change, room: str, campus_id: int | None) -> int:
     """The room of this name on the campus. Where the campus is not known, the only room of this name will do."""
     code = clean_code(room, "room")
-    namesakes = {row.campus_id: int(row.id) for row in change.db.execute(select(rooms).filter_by(code=code))}
+    namesakes = {row.campus_id: int(row.id) for row in change.db.execute(select(rooms).where(_named(change.db, code)))}
     if campus_id in namesakes:
         return namesakes[campus_id]
     if campus_id is None and len(namesakes) == 1:
@@ -48,10 +48,17 @@ def ensure_room(change: Change, room: str, campus_id: int | None) -> int:
 
 
 def find_room(db: Connection, room: str, campus: str | None = None) -> int:
-    query = select(rooms.c.id).filter_by(code=clean_code(room, "room"))
+    query = select(rooms.c.id).where(_named(db, clean_code(room, "room")))
     found = db.scalars(query.filter_by(campus_id=find_campus(db, campus)) if campus else query).all()
     if len(found) != 1:
         raise TallycamError(
             f"Several campuses have a room {room}; name one." if found else f"There is no room {room!r}."
         )
     return int(found[0])
+
+
+def _named(db: Connection, code: str) -> ColumnElement[bool]:
+    """The rooms of just this name or, if there are none, of this name in another case."""
+    if db.scalar(select(rooms.c.id).filter_by(code=code).limit(1)):
+        return rooms.c.code == code
+    return rooms.c.id.in_([row.id for row in in_any_case(db, rooms, code)])

@@ -1,7 +1,7 @@
 """Importing a roster: whole or not at all, and the same if done twice."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from os import PathLike
@@ -131,6 +131,7 @@ def _store(
     known = rows_like(change.db, table, columns, listed.keys() | sources)
     known |= {row["code"]: row for row in rows_with(change.db, table, columns, "source_id", sources)}
     same = _identify(table, listed, known, result.notices)
+    _check_case(listed, same, known, result.notices)
     campus_codes = {campus_id: code for code, campus_id in campus_ids.items()}
     new, updated, said = [], [], []
     for code, details in listed.items():
@@ -196,13 +197,38 @@ def _identify(
     respelt = []
     for loose, code in by_loose_code(listed.keys() - same.keys()).items():
         if loose in unlisted:
-            names = (known[unlisted[loose]].get("name"), listed[code].get("name"))
-            if not all(names) or len({frozenset(loosely(str(name)).replace(",", " ").split()) for name in names}) == 1:
+            if not _named_apart(known[unlisted[loose]], listed[code]):
                 same[code] = known[unlisted[loose]]
                 respelt.append(f"{code} as {unlisted[loose]}")
     if respelt:
         notices.append(f"Read as {table.name} already here, but for leading zeros or case: {some(sorted(respelt))}")
     return same
+
+
+def _named_apart(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    names = (one.get("name"), other.get("name"))
+    return all(names) and len({frozenset(loosely(str(name)).replace(",", " ").split()) for name in names}) > 1
+
+
+def _check_case(
+    listed: Mapping[str, Details], same: Container[str], known: Mapping[str, dict[str, Any]], notices: list[str]
+) -> None:
+    """A new code may differ from another in case alone only where names or sourcedIds show that there are two."""
+    first: dict[str, tuple[str, Mapping[str, Any]]] = {code.casefold(): (code, row) for code, row in known.items()}
+    apart = []
+    for code, details in listed.items():
+        if code in same:
+            continue
+        other, its = first.setdefault(code.casefold(), (code, details))
+        if other == code:
+            continue
+        if not (_named_apart(its, details) or (its.get("source_id") and details.get("source_id"))):
+            raise TallycamError(
+                f"Nothing was imported: {code} and {other} differ only in case. If they are one, write it one way."
+            )
+        apart.append(f"{code} beside {other}")
+    if apart:
+        notices.append(f"Taken for two, though they differ only in case: {some(apart)}")
 
 
 def _store_seats(
