@@ -115,6 +115,33 @@ def test_whoever_came_back_by_their_own_wish_stays(saved, faces, tmp_path):
 
 
 @only_sqlite
+def test_erasing_someone_who_was_lost_and_added_again_reaches_the_backups_between(
+    saved, register, faces, elsewhere, tmp_path
+):
+    register.course("de", "D")
+    faces.enrol("defx")
+    set_person("x", new_id="g")
+    between = tallycam.backup(tmp_path / "backups/between")
+    tallycam.restore(saved.file, replace=True)
+    faces.enrol("dfg")
+    register.course("e", "D")
+    for person in "deg":
+        tallycam.forget(person)
+    tallycam.withdraw_consent("f")
+    set_person("c", new_id="renamed")
+    set_person("c", add=True, name="Another person with the same id")
+    tallycam.forget("c")
+    elsewhere()
+    tallycam.restore(between.file, key=saved.key)
+    assert (faces.people(), faces.enrolled()) == (["a", "b", "c", "f"], "abc")
+
+
+def test_only_the_key_tells_whose_a_tag_is(tmp_path):
+    one, other = (Vault(tmp_path, bytes([fill]) * 32) for fill in (1, 2))
+    assert one.digest("a") == one.digest("a") not in (other.digest("a"), one.digest("b"))
+
+
+@only_sqlite
 def test_a_revoked_token_stays_revoked(register, database, tmp_path):
     with Site().writing() as db:
         for label in ("kept", "stolen"):

@@ -48,6 +48,7 @@ def set_person(
         if new_id is not None and (code := clean_code(new_id)) != who.code:
             _check_free(change.db, code, who.id)
             values["code"] = code
+            change.newly_named.add(who.id)
         old = change.db.execute(select(people).filter_by(id=who.id)).mappings().one()
         for key, value in values.items():
             if value != old[key]:
@@ -71,6 +72,7 @@ def _check_free(db: Connection, code: str, own_id: int | None = None) -> None:
 
 def add_person(change: Change, code: str) -> int:
     person_id = add_row(change.db, people, code=code)
+    change.newly_named.add(person_id)
     change.log("person", "added", person_id=person_id)
     return person_id
 

@@ -10,6 +10,7 @@ from tallycam.settings import login_name
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import log
+from tallycam.store.tags import tag_by_id
 from tallycam.store.vault import Vault
 
 
@@ -18,6 +19,7 @@ class Change:
         self.db, self.vault, self.by = db, vault, by
         self.at: datetime = now()
         self.entries: list[dict[str, object]] = []
+        self.newly_named: set[int] = set()  # people who were added, or given another id
 
     def log(
         self,
@@ -42,7 +44,9 @@ def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iter
         yield change
         if dry_run:
             db.rollback()
-        elif change.entries:
+            return
+        tag_by_id(db, opened.vault, change.newly_named)
+        if change.entries:
             db.execute(log.insert().values(at=change.at, actor=change.by), change.entries)
 
 

@@ -99,7 +99,7 @@ people = Table(
     Column("source_id", Text, index=True),
     Column("by_hand", Text),  # why the camera is never to mark them
     Column("twins", Text, index=True),  # shared by people whom the camera cannot tell apart
-    Column("tags", Text, default=new_tag),  # their own and, after a space, that of each record merged into theirs
+    Column("tags", Text, default=new_tag),  # a random one, one for each id, and those of merged records
     sqlite_autoincrement=True,
 )
 
@@ -139,7 +139,7 @@ learned = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 
-# What a restore must erase again. A tag is random, so once its person has gone it means something only in a backup.
+# What a restore must erase again. Without the key, a tag says nothing of whose it was.
 tombstones = Table(
     "tombstones",
     metadata,

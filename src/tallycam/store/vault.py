@@ -1,5 +1,6 @@
 """The site's key, and sealing with it."""
 
+import hmac
 import os
 import secrets
 from contextlib import suppress
@@ -33,6 +34,7 @@ class Vault:
         if len(key) != _KEY_BYTES:
             raise FileError(path, f"is not a site's key. {_CURE}")
         self._key, self._cipher = key, AESGCM(key)
+        self._digest_key = hmac.digest(key, b"digests", "sha256")
 
     @classmethod
     def create(cls, folder: Path) -> Self:
@@ -66,6 +68,10 @@ class Vault:
         with suppress(FileError, ValueError):
             return self.open(bytes.fromhex(key_check), "key check") == b""
         return False
+
+    def digest(self, text: str) -> str:
+        """Without the key, no guess at the text can be checked."""
+        return hmac.digest(self._digest_key, text.encode(), "sha256")[:12].hex()
 
     def seal(self, plain: bytes, purpose: str) -> bytes:
         nonce = secrets.token_bytes(_NONCE_BYTES)

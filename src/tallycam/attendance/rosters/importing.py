@@ -157,6 +157,9 @@ def _store(
     result.added[table.name] = [code for code in listed if code not in same]
     ids = _ids(change.db, table, result.added[table.name]) | {code: old["id"] for code, old in same.items()}
     result.changed += said
+    if table is people:
+        renamed = (row["id"] for row in updated if row["id"] != known.get(row["code"], {}).get("id"))
+        change.newly_named.update(renamed, (ids[row["code"]] for row in new))
     for code, detail in [*((code, "added") for code in result.added[table.name]), *said]:
         if table is campuses:
             change.log("campus", f"{code} {detail} (roster)")
