@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import tallycam
 from tallycam import FileError, Period
 from tallycam.attendance.courses import leave_course
+from tallycam.attendance.lessons import add_lesson
 from tallycam.attendance.reports.campuses import campus_comparison
 from tallycam.attendance.reports.grades import correlation, grades_report
 from tallycam.attendance.reports.student import student_history
@@ -53,6 +54,22 @@ def test_each_risk_has_its_reason(term):
     leave_course("C", "c")
     tallycam.mark("C", "2027-04-12", "excused", "d")
     assert [row[0] for row in tallycam.at_risk().table.rows] == ["b"]
+
+
+def test_nobody_is_at_risk_on_a_course_that_is_long_over(register):
+    for person, course, days_ago in (("a", "OLD", 200), ("b", "PAUSED", 200), ("c", "RECENT", 30), ("d", "NOW", 2)):
+        register.course(person, course)
+        for earlier in (2, 1, 0):
+            register.call(f"{date.today() - timedelta(days_ago + earlier)}T09:00", course=course)
+    add_lesson("PAUSED", f"{date.today() + timedelta(9)}T09:00")
+
+    def listed(*asked):
+        return "".join(row[0] for row in tallycam.at_risk(*asked).table.rows)
+
+    assert listed() == "bcd" and "1 finished" in tallycam.at_risk().subtitle
+    assert campus_comparison().table.rows[0][-1] == 3
+    assert listed("OLD") == "a" and listed(None, Period(date.today() - timedelta(300), None)) == "abcd"
+    assert listed(None, Period(None, date.today() - timedelta(100))) == "ab"
 
 
 def test_campuses(term):

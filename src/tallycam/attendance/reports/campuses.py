@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, select
 from tallycam.attendance.clock import ALWAYS, Period
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.reports.rates import MOST_LINES, percent_axis, plot_by_day, rate
-from tallycam.attendance.reports.risk import find_risks
+from tallycam.attendance.reports.risk import find_risks, finished_courses
 from tallycam.attendance.reports.tallies import ABSENT, Numbers, read_tallies
 from tallycam.attendance.rosters.known import rows_with
 from tallycam.output import report
@@ -26,7 +26,8 @@ def campus_comparison(course: str | None = None, period: Period = ALWAYS, *, sit
     """Students count for their own campus or, if they have none, for their course's."""
     with reading(site) as db:
         tallies = read_tallies(db, course, period)
-        risks = find_risks(db, tallies, read_policy(db))
+        finished = set(db.scalars(finished_courses(db, course, period)))
+        risks = [one for one in find_risks(db, tallies, read_policy(db)) if one.course_id not in finished]
         names = {0: "No campus"} | {row.id: row.code for row in db.execute(select(campuses))}
         own = _campus_ids(db, people, tallies.person[tallies.starts])
         of_course = _campus_ids(db, courses, tallies.course[tallies.starts])

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date
-from typing import TYPE_CHECKING
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, exists, false, func, select
 
 from tallycam.attendance.clock import ALWAYS, Period
 from tallycam.attendance.policy import Policy, read_policy
@@ -17,7 +17,7 @@ from tallycam.output.tables import Share
 from tallycam.store.changes import reading
 from tallycam.store.rows import in_chunks
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import campuses, courses, lessons, memberships, people
+from tallycam.store.tables import campuses, courses, lessons, marks, memberships, people
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _FEWEST_LESSONS = 3  # With fewer, one absence is a low rate.
 _RECENT = 4  # lessons, set against at least as many before them
 _FALL = 0.4  # Two absences in the last four, after a nearly full record.
+_LONGEST_BREAK = timedelta(weeks=6)  # A course without a timetable shows no lesson to come.
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ class Risk:
     attended: int
     lessons: int
     reasons: dict[str, str]  # each kind, with what was found
+
+
+def finished_courses(db: Connection, course: str | None, period: Period) -> Select[Any]:
+    """Nobody is at risk on a course that is long over, unless it or its days are asked for."""
+    held = lessons.c.cancelled.is_(None)
+    marked = select(lessons.c.day).where(held, exists().where(marks.c.lesson_id == lessons.c.id))
+    marked = marked.where(period.holds(lessons.c.day), lessons.c.day <= read_policy(db).today)
+    latest = None if course or period.first_day else db.scalar(marked.order_by(lessons.c.day.desc()).limit(1))
+    if latest is None:
+        return select(lessons.c.course_id).where(false())
+    by_course = select(lessons.c.course_id).where(held).group_by(lessons.c.course_id)
+    return by_course.having(func.max(lessons.c.day) < latest - _LONGEST_BREAK)
 
 
 def find_risks(db: Connection, tallies: Tallies, policy: Policy) -> list[Risk]:
@@ -85,7 +98,8 @@ def _gone(db: Connection, tallies: Tallies, today: date) -> set[tuple[int, int]]
 def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     """A row for each student and course with a low rate, a run of absences or a falling trend, worst first."""
     with reading(site) as db:
-        tallies = read_tallies(db, course, period)
+        finished = finished_courses(db, course, period)
+        tallies, left_out = read_tallies(db, course, period, without=finished), len(db.scalars(finished).all())
         risks = find_risks(db, tallies, read_policy(db))
         named = select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses)
         chunks = in_chunks({one.person_id for one in risks})
@@ -108,7 +122,7 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
     return Report(
         "Students at risk",
         {"At risk": Table(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
-        f"{course or 'All courses'} {period}".strip(),
+        f"{course or (f'Current courses ({left_out:,} finished left out)' if left_out else 'All courses')} {period}".strip(),
         {
             "Students": len(np.unique(tallies.person[tallies.starts])),
             "At risk": len({one.person_id for one in risks}),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Text, case, cast, func, select
+from sqlalchemy import Connection, Select, Text, case, cast, func, select
 
 from tallycam.attendance.clock import Period
 from tallycam.attendance.lessons import lessons_of
@@ -52,12 +52,22 @@ class Tallies:
         return self.ends - np.maximum(after_last_attended, self.starts)
 
 
-def read_tallies(db: Connection, course: str | None, period: Period, people: Collection[int] | None = None) -> Tallies:
+def read_tallies(
+    db: Connection,
+    course: str | None,
+    period: Period,
+    people: Collection[int] | None = None,
+    *,
+    without: Select[Any] | None = None,
+) -> Tallies:
+    """`without` selects the ids of courses to leave out."""
     # One string of numbers a lesson crosses into Python many times faster than one row a mark.
     packed = cast(marks.c.person_id * len(_CODES) + case(_CODES, value=marks.c.status), Text)
     query = select(lessons.c.course_id, lessons.c.starts_at, lessons.c.day, func.aggregate_strings(packed, " "))
     query = query.join_from(lessons, marks).group_by(lessons.c.id)
     query = query.where(*lessons_of(db, course, period), lessons.c.cancelled.is_(None), marks.c.counts)
+    if without is not None:
+        query = query.where(lessons.c.course_id.not_in(without))
     by_course = defaultdict(list)
     for course_id, starts_at, day, text in db.execute(
         query if people is None else query.where(marks.c.person_id.in_(people))
