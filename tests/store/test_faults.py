@@ -109,6 +109,30 @@ def test_a_full_disk_changes_nothing(register, database, site):
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("when", ["IMMEDIATE", "DEFERRED"], ids=["midway", "at the commit"])
+def test_a_full_disk_of_the_servers_changes_nothing(register, database, command, tmp_path, when):
+    register.course("abc")
+    saved = tallycam.backup(tmp_path / "backup", key=tmp_path / "key")
+    before, roster = database.rows(), register.file("id\nd\ne")
+    database.run(f"""
+        CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RAISE 'could not extend file "base/5/16": wrote only 4096 of 8192 bytes' USING ERRCODE = 'disk_full';
+        END $$;
+        CREATE CONSTRAINT TRIGGER no_room AFTER INSERT ON memberships DEFERRABLE INITIALLY {when}
+            FOR EACH ROW EXECUTE FUNCTION no_room()
+    """)
+    try:
+        for writing in (("roster", "import", roster, "--course", "D"), ("restore", saved.file, "--yes")):
+            said = " ".join(command(*writing, fails=True).err.split())
+            assert "cannot be written: its disk is full. Nothing was changed" in said
+            assert database.rows() == before
+    finally:
+        database.run("DROP FUNCTION no_room CASCADE")
+    tallycam.import_roster(roster, course="D")
+    assert counts(database, "people") == [5]
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_a_writer_outlives_a_crash_of_the_database(database, faces):
     outcomes = {}
 

@@ -153,6 +153,8 @@ class PostgreSQL(Database):
             if not isinstance(cause, psycopg.Error):  # It is another database's.
                 raise
             said = str(cause).partition("\n")[0].rstrip(".")  # The later lines may quote a row.
+            if isinstance(cause, psycopg.errors.DiskFull):  # The server may say no more than how little it wrote.
+                said = "its disk is full"
             if isinstance(cause, psycopg.DataError):
                 raise TallycamError(f"A value cannot be used: {said}. Nothing was changed.") from error
             raise self.fault(f"cannot be {action}: {said}. Nothing was changed") from error
