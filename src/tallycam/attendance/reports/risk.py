@@ -111,6 +111,7 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
         [*who[one.person_id], codes[one.course_id], Share(one.attended / one.lessons), "; ".join(one.reasons.values())]
         for one in risks
     ]
+    scope = f"Current courses ({left_out:,} finished left out)" if left_out else course or "All courses"
     kinds = Counter(kind for one in risks for kind in one.reasons)
 
     def spread(axes: "Axes") -> None:
@@ -122,7 +123,7 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
     return Report(
         "Students at risk",
         {"At risk": Table(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
-        f"{course or (f'Current courses ({left_out:,} finished left out)' if left_out else 'All courses')} {period}".strip(),
+        f"{scope} {period}".strip(),
         {
             "Students": len(np.unique(tallies.person[tallies.starts])),
             "At risk": len({one.person_id for one in risks}),

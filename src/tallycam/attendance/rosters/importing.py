@@ -159,7 +159,7 @@ def _store(
     result.changed += said
     if table is people:
         renamed = (row["id"] for row in updated if row["id"] != known.get(row["code"], {}).get("id"))
-        change.newly_named.update(renamed, (ids[row["code"]] for row in new))
+        change.newly_named.update(renamed, (ids[code] for code in result.added[table.name]))
     for code, detail in [*((code, "added") for code in result.added[table.name]), *said]:
         if table is campuses:
             change.log("campus", f"{code} {detail} (roster)")
@@ -199,10 +199,9 @@ def _identify(
     unlisted = by_loose_code(known.keys() - {row["code"] for row in same.values()})
     respelt = []
     for loose, code in by_loose_code(listed.keys() - same.keys()).items():
-        if loose in unlisted:
-            if not _named_apart(known[unlisted[loose]], listed[code]):
-                same[code] = known[unlisted[loose]]
-                respelt.append(f"{code} as {unlisted[loose]}")
+        if loose in unlisted and not _named_apart(known[unlisted[loose]], listed[code]):
+            same[code] = known[unlisted[loose]]
+            respelt.append(f"{code} as {unlisted[loose]}")
     if respelt:
         notices.append(f"Read as {table.name} already here, but for leading zeros or case: {some(sorted(respelt))}")
     return same

@@ -25,7 +25,7 @@ class Grant(Message):
     room_ids: list[int]
     person_ids: list[int]
     hours: float = USUAL_HOURS
-    door_room_ids: list[int] = []  # those of the rooms that have only a door, which needs no roster's faces
+    door_room_ids: tuple[int, ...] = ()  # those of the rooms that have only a door, which needs no roster's faces
 
 
 class Contents(Message):

@@ -58,7 +58,7 @@ class DatabaseLink:
                     if camera.room:
                         (of_doors if camera.role == "door" else watched).add(find_room(db, camera.room, camera.campus))
             person_ids = list(db.scalars(select(people.c.id).where(people.c.code.in_(allowed))))
-            grant = Grant(room_ids=[*watched | of_doors], door_room_ids=[*of_doors - watched], person_ids=person_ids)
+            grant = Grant(room_ids=[*watched | of_doors], door_room_ids=(*of_doors - watched,), person_ids=person_ids)
             return lease_for(db, self.site.vault, grant, held_digest)
 
     def send(self, sighting: Sighting) -> None:
