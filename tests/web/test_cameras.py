@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tallycam.attendance.consent import Consent, give_consent
 from tallycam.attendance.reports.lists import change_log
 from tests import people
 from tests.web.conftest import jpeg, ok
@@ -80,5 +81,7 @@ def test_a_door_is_told_to_trust_photos_and_names_no_file(school, faces):
     assert "only in cameras.toml" in admin.post("/api/cameras", json=door | secure).text
     ok(admin.post("/api/cameras", json=door))
     assert "not on the list" in admin.post("/api/camera/approval?name=Lab", json={"people": ["b"]}).text
+    assert "record that on their page" in admin.post("/api/camera/approval?name=Lab", json={"people": ["a"]}).text
+    give_consent(["a"], Consent("Form", purpose="both"))
     ok(admin.post("/api/camera/approval?name=Lab", json={"people": ["a"]}))
     assert "photos approved" in change_log().as_csv()

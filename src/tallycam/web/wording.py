@@ -12,7 +12,7 @@ _FOR_THE_BROWSER = (
     (r"Run `tallycam enroll` first", "Import a roster and enrol some portraits first"),
     (r"; `roster import` or `enroll --course` makes one", ""),
     (r"; `campus set` makes one", ""),
-    (r"record that with `consent give`", "record that on their page"),
+    (r"record that with `(tallycam )?consent give[^`]*`", "record that on their page"),
     (r"use `person merge`", "merge the two"),
     (r"`roll-call undo` takes one back", "It can be undone under Roll calls"),
     (r"; see `tallycam review list`", ""),
