@@ -257,6 +257,11 @@ def test_a_backup_overwrites_only_a_backup_and_wants_the_key_kept(register, site
 @only_sqlite
 def test_a_site_moves_to_postgresql_in_its_own_folder(saved, faces, database, postgresql, postgresql_url, monkeypatch):
     running = Site()
+    with running.writing() as db:
+        tokens.issue(db, "kiosk", None, "stolen")
+    tallycam.backup(saved.file)
+    database.run("DELETE FROM tokens")
+    (database.site / "tallycam.db-damaged").write_text("left by a restore that was killed")
     tallycam.forget("a")
     saved.erasures.unlink()
     monkeypatch.setenv("TALLYCAM_DATABASE_URL", postgresql_url)
@@ -269,6 +274,7 @@ def test_a_site_moves_to_postgresql_in_its_own_folder(saved, faces, database, po
     faces.enrol("d")
     assert faces.enrolled() == "bcd" and not list(database.site.glob("tallycam.db*"))
     assert postgresql.run("SELECT count(*) FROM marks", postgresql_url) == [(2,)]
+    assert not postgresql.run("SELECT * FROM tokens", postgresql_url)
 
 
 @settings(max_examples=25)

@@ -28,6 +28,8 @@ from tallycam.store.tables import log
 from tallycam.store.vault import KEY_FILE, Vault
 from tallycam.store.web_tables import tokens
 
+_DAMAGED = f"{sqlite.FILE}-damaged"
+
 
 @dataclass
 class Restored:
@@ -76,7 +78,9 @@ class Restoring:
                 if is_damaged:
                     turns.enter_context(_set_aside(location.file))
                 elif file and location.url:  # The site is moving from its file to a server.
-                    known |= turns.enter_context(_given_up(file))
+                    former = turns.enter_context(_given_up(file))
+                    known |= read_tombstones(former)
+                    _revoke_again(former, copy)
                 database = location.database()
                 with database.migrating() as (db, is_new):
                     if not (is_new or replace):
@@ -87,6 +91,8 @@ class Restoring:
                     if not (self._folder / KEY_FILE).exists():
                         self._vault.copy_to(self._folder / KEY_FILE)
             location.remember()
+            with blaming(self._folder, "written"):  # Erasure would never reach one that a killed restore had left.
+                (self._folder / _DAMAGED).unlink(missing_ok=True)
             self._move_in(stage, names)
         if self._vault.path != self._folder / KEY_FILE:
             note_key_copy(self._folder)
@@ -173,7 +179,7 @@ def _revoke_again(db: Connection, copy: SQLite) -> None:
 @contextmanager
 def _set_aside(file: Path) -> Iterator[None]:
     """A damaged database goes only once the backup has taken its place."""
-    aside = file.with_name(f"{file.name}-damaged")
+    aside = file.with_name(_DAMAGED)
     with blaming(file, "replaced"):
         file.replace(aside)
         try:
@@ -181,14 +187,13 @@ def _set_aside(file: Path) -> Iterator[None]:
         except BaseException:
             aside.replace(file)
             raise
-        aside.unlink()
 
 
 @contextmanager
-def _given_up(file: SQLite) -> Iterator[set[Tombstone]]:
-    """Its tombstones. It is deleted while writers still wait, so that none of them adds to it unseen."""
+def _given_up(file: SQLite) -> Iterator[Connection]:
+    """It is deleted while writers still wait, so that none of them adds to it unseen."""
     with file.migrating() as (db, _):
-        yield read_tombstones(db)
+        yield db
         with blaming(file.path, "deleted"):
             file.path.unlink()
         db.rollback()
