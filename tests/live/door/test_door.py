@@ -1,3 +1,4 @@
+import hashlib
 import itertools
 import time
 from datetime import timedelta
@@ -173,3 +174,5 @@ def test_it_recognises_only_those_who_agreed_to_doors_and_names_the_rest(opened,
     assert review() == (["ada", "bo", "cy", "di"], "")
     command("consent", "give", "cy", "--purpose", "attendance", "--note", "Changed their mind")
     assert review()[0] == ["ada", "bo", "di"]
+    tallycam.forget("ada")
+    assert hashlib.sha256(b"ada").hexdigest().encode() not in (opened.folder / "tallycam.db").read_bytes()

@@ -34,7 +34,7 @@ def trusted_faces(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, 
     enrolled, approved = _enrolled(db, vault, set(door.allow) - _unwilling(db, door)), _approved(db, door)
     trusted, waiting = Gallery([], [], []), []
     for code, rows, twins in zip(enrolled.people, enrolled.templates, enrolled.twins, strict=True):
-        kept = [digest in approved.get(_digest(code.encode()), ()) for digest in _digests(rows)]
+        kept = [digest in approved.get(_key(vault, code), ()) for digest in _digests(rows)]
         if any(kept):
             trusted.people.append(code)
             trusted.templates.append(rows[kept])
@@ -62,7 +62,7 @@ def note_list(db: Connection, vault: Vault, door: Camera, approving: Collection[
     present = dict(zip(enrolled.people, map(_digests, enrolled.templates), strict=True))
     after = {}
     for code in door.allow:
-        key = _digest(code.encode())
+        key = _key(vault, code)
         after[key] = before[key] if key in before and code not in approving else present.get(code, [])
     write_fact(db, f"door {door.name}", after)
 
@@ -98,8 +98,9 @@ def _approved(db: Connection, door: Camera) -> dict[str, list[str]]:
 
 
 def _digests(templates: Floats) -> list[str]:
-    return [_digest(row.tobytes()) for row in templates]
+    return [hashlib.sha256(row.tobytes()).hexdigest() for row in templates]
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _key(vault: Vault, code: str) -> str:
+    """Ids are few enough to guess, so a plain hash would name someone who has been forgotten."""
+    return vault.digest(f"door {code}")
