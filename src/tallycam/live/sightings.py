@@ -53,6 +53,7 @@ class _Sighting(Message):
 class Look(_Sighting):
     """All that a room's camera has made of a lesson so far."""
 
+    room_id: Number
     course_id: Number
     lesson_at: Time
     missed: list[Ticket] = Field(max_length=_MAX_PEOPLE)

@@ -6,7 +6,7 @@ import tallycam
 from tallycam.attendance.corrections import undo_roll_call
 from tallycam.attendance.people import merge_people, set_person
 from tallycam.live.campus.receiving import receive
-from tallycam.live.sightings import Attempt
+from tallycam.live.sightings import Attempt, Look
 from tallycam.store.rows import now
 
 
@@ -66,3 +66,11 @@ def test_a_doors_attempt_is_logged_at_its_own_time_and_checks_in_once(campus, da
     [(at, actor)] = database.run("SELECT at, actor FROM log WHERE detail = 'lab: admitted' AND person_id = 1")
     assert actor == "camera lab at north" and str(at)[:19] == f"{look.at:%Y-%m-%d %H:%M:%S}"
     assert marks(campus) == {"ada": "present", "bo": "absent", "cy": "absent", "di": "absent"}
+
+
+def test_a_look_names_its_room():
+    """Without one, it would reach lessons that have no room, and so are no box's."""
+    look = {"camera": "hall", "at": now(), "lesson_at": now(), "course_id": 1, "models": {}, "seen": [], "missed": []}
+    assert Look(room_id=1, **look).room_id == 1
+    with pytest.raises(ValueError, match="room_id"):
+        Look(room_id=None, **look)
