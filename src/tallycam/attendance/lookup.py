@@ -54,7 +54,8 @@ def row_id(db: Connection, table: Table, code: str) -> int | None:
 def in_any_case(db: Connection, table: Table, code: str) -> list[Row[Any]]:
     """Each with its `id` and `code`. Neither database folds the case of every script."""
     folded = code.casefold()
-    return [row for row in db.execute(select(table.c.id, table.c.code)) if row.code.casefold() == folded]
+    alike = [one for one in db.scalars(select(table.c.code)).all() if one.casefold() == folded]
+    return list(db.execute(select(table.c.id, table.c.code).where(table.c.code.in_(alike))))
 
 
 def add_coded(db: Connection, table: Table, code: str) -> int:

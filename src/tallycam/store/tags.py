@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from tallycam.store.rows import in_chunks, update_rows
 from tallycam.store.tables import people
@@ -14,7 +14,7 @@ def tag_by_id(db: Connection, vault: Vault, person_ids: Collection[int]) -> None
     """For people who have just got their ids. An id's earlier holder keeps its tag, and the next gets another."""
     if not person_ids:
         return
-    taken = {tag for tags in db.scalars(select(people.c.tags)) for tag in tags.split()}
+    taken = set((db.scalar(select(func.aggregate_strings(people.c.tags, " "))) or "").split())
     tagged = []
     for chunk in in_chunks(person_ids):
         for person in db.execute(select(*people.c["id", "code", "tags"]).where(people.c.id.in_(chunk))):
