@@ -5,7 +5,8 @@ from sqlalchemy import select
 
 import tallycam
 from tallycam import DatabaseUnavailableError, FileError, TallycamError
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people import add_person, set_person
+from tallycam.store.changes import changing
 from tallycam.store.site import Site
 from tallycam.store.tables import people
 
@@ -59,7 +60,8 @@ def test_no_message_shows_a_password(postgresql, command, monkeypatch, site, url
 def test_text_sorts_and_matches_alike_on_both(database, faces):
     site, codes = Site(), ["B", "Z9", "a", "a b", "a-c", "ab", "É", "é", "王"]
     for code in reversed(codes):
-        set_person(code, add=True, site=site)
+        with changing(site, None) as change:
+            add_person(change, code)
     assert faces.people(site) == codes
     with site.reading() as db:
         assert db.scalars(select(people.c.code).where(people.c.code.icontains("z"))).all() == ["Z9"]
