@@ -48,3 +48,11 @@ def road_user_detector(name_or_file: str | PathLike[str] | None, device: str, si
     """`site` is where an R-CNN is looked for by name."""
     name = str(name_or_file or DETECTORS.default)
     return _site_rcnn(name, device, site) if name in rcnn.METHODS else DETECTORS.make(name, device)
+
+
+def located_detector(name_or_file: str | PathLike[str] | None, folder: Path) -> str | None:
+    """A method's name as it is, and a file's whole path from `folder`. A taught model's name need have no ending."""
+    if not name_or_file:
+        return None
+    path = folder / name_or_file
+    return str(path if str(name_or_file) not in _MAKERS and (path.suffix or path.is_file()) else name_or_file)

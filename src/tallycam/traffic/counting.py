@@ -12,7 +12,7 @@ from tallycam.errors import FileError, TallycamError
 from tallycam.media.frame import Frame, Source, resized
 from tallycam.media.sources import Paths, as_paths, each_opened
 from tallycam.nets.assets import hashes
-from tallycam.objects.methods import road_user_detector
+from tallycam.objects.methods import located_detector, road_user_detector
 from tallycam.objects.taught import view_notices
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
@@ -31,12 +31,11 @@ from tallycam.traffic.footage.track_store import Shelf, TrackStore
 from tallycam.traffic.intervals import length_s
 from tallycam.traffic.main_flow import is_moving, propose_line
 from tallycam.traffic.results import Count
-from tallycam.traffic.scene import Line, Scene
+from tallycam.traffic.scene import Line, LineLike, Scene, written
 from tallycam.traffic.scene_file import read_scene_text
 from tallycam.traffic.study import Request, Study
 from tallycam.traffic.tally import Tally, tally
 
-LineLike = Line | str | Sequence[float]
 PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
 
@@ -79,7 +78,7 @@ def count(
     """
     request = Request(
         videos=[str(path.absolute()) for path in as_paths(videos)],
-        lines=[_written(line) for line in ([lines] if isinstance(lines, str | Line) else lines)],
+        lines=[written(line) for line in ([lines] if isinstance(lines, str | Line) else lines)],
         scene_path=None if scene is None else str(Path(scene).absolute()),
         scene_text=None if scene is None else read_scene_text(Path(scene)),
         start=start.isoformat() if isinstance(start, datetime) else start,
@@ -87,7 +86,7 @@ def count(
         interval_s=length_s(interval, "interval"),
         chunk_s=length_s(chunk, "chunk"),
         whole=whole,
-        detector=detector and str(Path(detector).absolute() if Path(detector).suffix else detector),  # type: ignore[arg-type]
+        detector=located_detector(detector, Path.cwd()),
         association=association,
         appearance=appearance,
         device=device,
@@ -214,12 +213,6 @@ def publish(result: Count, request: Request, study: Study, progress: Progress) -
         request, zone=request.zone or result.scene.zone or getattr(result.survey.timeline.zone, "key", None)
     )
     result.files = study.save(request, result.corrections, lambda folder: write_exports(result, folder, progress))
-
-
-def _written(line: LineLike) -> str:
-    if isinstance(line, Line):
-        return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
-    return line if isinstance(line, str) else ",".join(map(str, line))
 
 
 def common_bounds(videos: Sequence[Clip | Source], scene: Scene) -> Region:

@@ -1,7 +1,7 @@
 """What to count: lines, lanes, zones and junction legs, drawn on the picture."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -97,6 +97,16 @@ class Line:
 
     def called(self, direction: str) -> str:
         return self.direction_names[direction == "backward"]
+
+
+LineLike = Line | str | Sequence[float]
+
+
+def written(line: LineLike) -> str:
+    """As `Line.parse` reads it."""
+    if isinstance(line, Line):
+        return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
+    return line if isinstance(line, str) else ",".join(map(str, line))
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,9 @@ class Teaching:
     def verdict(self) -> str:
         taught, stock = self.taught, self.stock
         speed = f"takes {taught.ms / stock.ms:.0%} of the time"
-        if self.is_better:
+        if not (taught.any_class_ap50 or stock.any_class_ap50):
+            said = "The taught model could not be judged: no road user was found in the footage that was held back."
+        elif self.is_better:
             said = f"The taught model is better than {stock.detector} here: it is no less accurate, and {speed}."
         else:
             faults = ["finds road users less well"] * (taught.map50 <= stock.map50 - _SAME_AP or not taught.map50)

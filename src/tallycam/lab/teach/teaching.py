@@ -13,23 +13,24 @@ from tallycam.lab.teach.desk import Desk, desk_for
 from tallycam.lab.teach.given import read_given
 from tallycam.lab.teach.labels import Labelled, labelled
 from tallycam.lab.teach.outcome import Teaching
-from tallycam.lab.teach.passages import Passage, Span, planned, read_passage, step_for
+from tallycam.lab.teach.passages import Passage, planned
+from tallycam.lab.teach.reading import read_passages, usable_s
 from tallycam.lab.teach.syllabus import Syllabus, syllabus_of
-from tallycam.lab.teach.teachers import Teachers, available_teachers, stock_beside
+from tallycam.lab.teach.teachers import available_teachers, stock_beside
 from tallycam.lab.teach.trial import Trial
-from tallycam.media.sources import Paths, each_opened
+from tallycam.media.sources import Paths, as_paths, each_opened
 from tallycam.media.video import Video
 from tallycam.nets.runtime import cores
 from tallycam.objects.methods import road_user_detector
 from tallycam.objects.taught import PRODUCER, Facts
-from tallycam.progress import Progress, silent
+from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking.views import outline
 from tallycam.traffic.counting import Tell, common_bounds, quiet
 from tallycam.traffic.footage.clip import open_road_video
 from tallycam.traffic.footage.track_store import fingerprint
 from tallycam.traffic.main_flow import is_moving, propose_line
-from tallycam.traffic.scene import Line, Scene
+from tallycam.traffic.scene import Line, LineLike, Scene, written
 
 if TYPE_CHECKING:
     from tallycam.learn.jde.training import Training
@@ -38,8 +39,6 @@ MINUTES = (0.25, 24 * 60)
 MIN_FOOTAGE_S = 3.0
 _LABELLING = 0.2  # of the time, at most
 _SLOW_TEACHERS_FROM_S = 20  # In less time than this, they would only be loaded.
-_MAX_LABELLED_S = 900  # of footage
-_MAX_UNSEEKABLE_S = 120
 _FINISHING_S = 3.0  # to write and compile the model, beside its trial
 _MIN_STEPS = 10
 _CHECKPOINT_EVERY_S = 15
@@ -51,8 +50,8 @@ def teach(
     out: str | PathLike[str],
     *,
     minutes: float = 10,
-    lines: Iterable[str] = (),
-    labels: Sequence[str | PathLike[str]] = (),
+    lines: Iterable[LineLike] = (),
+    labels: Paths = (),
     classes: Sequence[str] = (),
     study: str | PathLike[str] | None = None,
     teachers: Sequence[str] = (),
@@ -71,11 +70,11 @@ def teach(
     budget_s = 60 * minutes
     names, notices = available_teachers(teachers, slow_too=_LABELLING * budget_s >= _SLOW_TEACHERS_FROM_S)
     started = time.monotonic()  # Downloads are not counted.
-    model, scene, failures = Path(out), Scene(lines=tuple(map(Line.parse, lines))), list[FileError]()
+    model, scene, failures = Path(out), Scene(lines=tuple(Line.parse(written(one)) for one in lines)), list[FileError]()
     footage = list(each_opened(videos, open_road_video, failures))
-    bounds, files = common_bounds(footage, scene), [Path(one) for one in labels]
+    bounds, files = common_bounds(footage, scene), as_paths(labels) if labels else []
     check_output(model, [*(video.path for video in footage), *files])
-    lengths_s = [_usable_s(video, notices) for video in footage]
+    lengths_s = [usable_s(video, notices) for video in footage]
     if sum(lengths_s) < MIN_FOOTAGE_S:
         raise TallycamError(f"Teaching needs at least {MIN_FOOTAGE_S:g} s of video, and does better on minutes.")
     given = read_given(footage, files, classes, None if study is None else Path(study))
@@ -85,8 +84,10 @@ def teach(
     with desk_for(model, (job, classes, given.corrections, list(teachers)), started) as desk:
         if desk.notes.spent_s:
             tell(f"Resuming after {desk.notes.spent_s:.0f} s of earlier work.")
-        taught, held = _label(footage, planned(lengths_s, given.spans), names, desk, _LABELLING * budget_s, progress)
-        passages, photos = given.applied([labelled(one) for one in taught + held], [one.span for one in held])
+        spans = planned(lengths_s, given.spans)
+        taught, held = read_passages(footage, spans, names, desk, _LABELLING * budget_s, progress)
+        passages = [labelled(one) for one in reporting(taught + held, "Tracking the labels", progress)]
+        passages, photos = given.applied(passages, [one.span for one in held])
         syllabus = syllabus_of(passages[: len(taught)], photos, bounds)
         tell(f"Learning from {', '.join(f'{count} {kind}' for kind, count in syllabus.kinds.items())}.")
 
@@ -113,55 +114,6 @@ def teach(
             stock=stock,
             notices=notices,
         )
-
-
-def _usable_s(video: Video, notices: list[str]) -> float:
-    if video.can_seek and video.duration_s:
-        return video.duration_s
-    # Each passage of such a file is reached by decoding all that comes before it.
-    if any(frame.time_s > _MAX_UNSEEKABLE_S for frame in video.frames(lambda: 1)):
-        cure = "as MP4 or MKV, all of it could be"
-        notices.append(f"{video.path.name}: only its first {_MAX_UNSEEKABLE_S} s were used; {cure}.")
-        return _MAX_UNSEEKABLE_S
-    return video.read_s
-
-
-def _label(
-    videos: Sequence[Video],
-    groups: Sequence[Sequence[Span]],
-    names: Sequence[str],
-    desk: Desk,
-    budget_s: float,
-    progress: Progress,
-) -> list[list[Passage]]:
-    """Each group of spans gets the share of the time that it has of the footage."""
-    lengths_s = [sum(span.length_s for span in spans) for spans in groups]
-    step_s, done, until_s = step_for(sum(lengths_s), budget_s), list[list[Passage]](), desk.notes.prepared_s
-    teachers = Teachers(names, round(sum(lengths_s) / step_s), 0.85 * budget_s)
-    for group, (spans, length_s) in enumerate(zip(groups, lengths_s, strict=True)):
-        share = length_s / sum(lengths_s)
-        until_s += share * budget_s
-
-        def go_on(until_s: float = until_s) -> bool:
-            progress("Labelling", min(desk.spent_s - desk.notes.prepared_s, 0.99 * budget_s), budget_s)
-            return desk.spent_s < until_s
-
-        passages = list[Passage]()
-        for number, span in enumerate(spans):
-            passage = desk.passage(name := f"{group}-{number}")
-            wanted = not desk.notes.labelled and sum(one.span.length_s for one in passages) < share * _MAX_LABELLED_S
-            if not passage and (not passages or (wanted and go_on())):
-                passage = read_passage(videos[span.video], span, step_s, teachers.detect, go_on)
-                if passage:
-                    desk.keep(name, passage)
-            passages += [passage] if passage else []
-        if not passages:
-            raise TallycamError("The videos have too few frames to teach with; give longer ones.")
-        done.append(passages)
-    desk.notes.labelled = True
-    desk.note()
-    progress("Labelling", budget_s, budget_s)
-    return done
 
 
 def _with_a_line(scene: Scene, passages: Sequence[Labelled], video: Video) -> Scene:

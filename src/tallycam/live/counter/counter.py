@@ -20,6 +20,7 @@ from tallycam.media.frame import Frame, every_frame, resized
 from tallycam.media.live_feed import LiveFeed
 from tallycam.media.video import Video
 from tallycam.media.wall_clock import unix_offset_s
+from tallycam.objects.methods import located_detector
 from tallycam.objects.taught import view_notices
 from tallycam.store.camera_tables import passages, setups
 from tallycam.tracking.follow import follow
@@ -38,7 +39,7 @@ class TrafficCounter(Job):
         name, folder = self.camera.detector, self.shared.folder
         self._drawing = Drawing.of(self.camera, folder)
         self._scene = self._drawing.scene
-        self._detector = self.shared.models.road_detector(str(folder / name) if name and "." in name else name)
+        self._detector = self.shared.models.road_detector(located_detector(name, folder))
         self.awake = True
 
     def run(self, feed: LiveFeed) -> None:
