@@ -56,7 +56,7 @@ class Given:
 
 def read_given(videos: Sequence[Video], labels: Sequence[Path], classes: Sequence[str], study: Path | None) -> Given:
     given = Given()
-    tracks = [path for path in labels if path.suffix.lower() == ".txt"]
+    tracks = [path for path in labels if path.suffix.lower() != ".json"]
     if tracks and len(tracks) != len(videos):
         raise TallycamError(f"MOT labels name no video, so give a file for each of the {len(videos)}, in order.")
     names = [_kind(name) for name in classes]

@@ -80,7 +80,7 @@ def teach(
     given = read_given(footage, files, classes, None if study is None else Path(study))
     notices += [f"Passed over {failure}" for failure in failures]
 
-    job = [fingerprint(path) for path in (*(video.path for video in footage), *filter(Path.is_file, files))]
+    job = [fingerprint(path) for path in (*(video.path for video in footage), *files)]
     with desk_for(model, (job, classes, given.corrections, list(teachers)), started) as desk:
         if desk.notes.spent_s:
             tell(f"Resuming after {desk.notes.spent_s:.0f} s of earlier work.")
