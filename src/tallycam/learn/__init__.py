@@ -1,1 +1,1 @@
-"""Small models that train in NumPy alone."""
+"""The models that users train. All but `jde` do without PyTorch."""
