@@ -154,6 +154,7 @@ def _administration(call: _Caller) -> None:
     call("PATCH /api/settings", {"grace_minutes": 7})
     call("POST /api/campuses", {"campus": "North"})
     call("POST /api/rooms", {"room": "A1"})
+    call("POST /api/person/consent?id=s0101", {"consent": "form", "purpose": "both"})
     call("POST /api/camera/approval?name=Lab", {"people": ["s0101"]})
     call("DELETE /api/camera/lockout?name=Lab")
     call("DELETE /api/camera?name=Lab")
