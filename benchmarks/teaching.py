@@ -1,4 +1,4 @@
-"""Teaching: the two ten-minute runs, and what each part of the network adds.
+"""Teaching: the ten-minute runs, and what each part of the network adds.
 
 python -m benchmarks.teaching avenue|blackfriars|parts [FOLDER]
 
@@ -9,8 +9,10 @@ import json
 import subprocess
 import sys
 import tempfile
+import timeit
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -30,9 +32,10 @@ from tallycam.learn.jde.training import Training
 from tallycam.media.video import Video
 from tallycam.objects.methods import road_user_detector
 from tallycam.objects.taught import PRODUCER, Facts
+from tallycam.tracking.follow import follow
 from tallycam.tracking.mot import read_rows
 from tallycam.tracking.zoom import Zoom
-from tallycam.traffic.scene import UNMOTORISED
+from tallycam.traffic.scene import UNMOTORISED, Line, Scene
 
 CLASSES = np.array(["car", "car", "bus", "truck", "motorcycle"])  # No stock detector knows a van.
 PARTS = {
@@ -65,8 +68,17 @@ def on_avenue(folder: Path) -> None:
         options = ["--line", AVENUE_LINE, "--detector", detector, "--fresh", "--json", "--site", folder / "site"]
         run = run_command("count", folder / "rest.mp4", *options)
         line = json.loads(run.output)["lines"][0]
-        rows.append([Path(detector).name, line["forward"], line["backward"], run])
-    print_rows(["The rest of the avenue", "Forward", "Backward", "Whole command"], *rows)
+        ms = detector_ms(folder / "rest.mp4", detector)
+        rows.append([Path(detector).name, line["forward"], line["backward"], f"{ms:.1f}", run])
+    print_rows(["The rest of the avenue", "Forward", "Backward", "ms a frame", "Whole command"], *rows)
+
+
+def detector_ms(clip: Path, name: Path | str) -> float:
+    """On one core, over every picture that it is shown during a count."""
+    detector, video, shown = road_user_detector(name, "CPU"), Video(clip), []
+    noting = SimpleNamespace(habits=detector.habits, detect=lambda frame: shown.append(frame) or detector.detect(frame))
+    list(follow(video.frames, noting, Scene(lines=(Line.parse(AVENUE_LINE),)).surroundings(video.bounds)))
+    return 1000 * timeit.timeit(lambda: list(map(detector.detect, shown)), number=1) / len(shown)
 
 
 def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
@@ -91,7 +103,9 @@ def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
 
 def on_blackfriars(folder: Path) -> None:
     teach(london("flowing"), model := folder / "blackfriars.onnx")
-    rows = ([Path(one).name, *scores_on_queue(one, folder)] for one in (model, "yolox-nano", "yolov5n"))
+    public = ("--labels", str(london("flowing").with_suffix(".gt.txt")), "--classes", ",".join(CLASSES))
+    teach(london("flowing"), told := folder / "labelled.onnx", *public)
+    rows = ([Path(one).name, *scores_on_queue(one, folder)] for one in (model, told, "yolox-nano", "yolov5n"))
     print_rows(["blackfriars-queue", *COLUMNS], *rows)
 
 

@@ -44,9 +44,9 @@ def teach(
     say(f"Wrote {result.model}: {result.steps} steps on {result.taught_s:g} s of video, in {result.minutes:g} minutes.")
     whose = f"{'your labels and ' if labels or study else ''}the labels of {' and '.join(result.teachers)}"
     say(f"\nOn {result.held_back_s:g} s that it has not seen, against {whose}:\n")
-    rows = [
-        [one.detector, f"{one.map50:.3f}", f"{one.map:.3f}", f"{one.miscounted} of {result.vehicles}", f"{one.ms:.1f}"]
-        for one in (result.taught, result.stock)
-    ]
-    print_table(["Detector", "mAP50", "mAP", "Count error", "ms a frame"], rows)
+    rows = []
+    for one in (result.taught, result.stock):
+        precision = (f"{share:.3f}" for share in (one.map50, one.map, one.any_class_ap50))
+        rows.append([one.detector, *precision, f"{one.miscounted} of {result.vehicles}", f"{one.ms:.1f}"])
+    print_table(["Detector", "mAP50", "mAP", "AP50, any class", "Count error", "ms a frame"], rows)
     say(f"\n{result.verdict}")
