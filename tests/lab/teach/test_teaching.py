@@ -11,7 +11,7 @@ import pytest
 
 import tallycam
 from tallycam.lab.street import Street
-from tallycam.lab.teach import teaching
+from tallycam.lab.teach import reading, teaching
 from tallycam.lab.teach.outcome import Teaching
 from tallycam.lab.teach.trial import Scores
 from tests.roads import STREET_LINE, street_clip
@@ -42,7 +42,7 @@ def test_a_killed_teaching_resumes_and_its_model_counts_other_traffic_without_py
 
     # By steps and not by the clock, so that a busy machine learns as much.
     monkeypatch.setattr(teaching, "_MIN_STEPS", 260)
-    monkeypatch.setattr(teaching, "read_passage", None)
+    monkeypatch.setattr(reading, "read_passage", None)
     printed = command(*arguments, 0.25)
     report = json.loads(printed.out)
     assert "Resuming" in printed.err and not desk.exists()

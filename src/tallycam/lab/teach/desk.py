@@ -36,7 +36,7 @@ class Desk:
             self.notes = Notes(**json.loads((folder / _NOTES).read_bytes()))
         if self.notes.job != job or not self.notes.spent_s:
             self.notes = afresh
-            for path in (*folder.glob("*.npz"), self.checkpoint):
+            for path in (folder / _NOTES, *folder.glob("*.npz"), self.checkpoint):
                 path.unlink(missing_ok=True)
         self._started = started - self.notes.spent_s
 
