@@ -90,7 +90,8 @@ def test_what_cannot_be_taught_is_refused_and_leaves_nothing(tmp_path, monkeypat
     [
         ({"ms": 4}, True),
         ({"miscounted": 0}, True),
-        ({"map50": 0.9}, True),
+        ({"map50": 0.9, "any_class_ap50": 0.9}, True),
+        ({"ms": 4, "any_class_ap50": 0.7}, False),
         ({}, False),
         ({"ms": 4, "miscounted": 2}, False),
         ({"ms": 4, "map50": 0.7}, False),

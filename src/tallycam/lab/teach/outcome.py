@@ -30,10 +30,16 @@ class Teaching:
     notices: list[str]
 
     @property
+    def _precision_gain(self) -> int:
+        """In steps that are more than chance, by whichever measure flatters the taught model less."""
+        taught, stock = self.taught, self.stock
+        return int(min(taught.map50 - stock.map50, taught.any_class_ap50 - stock.any_class_ap50) / _SAME_AP)
+
+    @property
     def is_better(self) -> bool:
         """No less accurate, and either more so or clearly faster."""
         taught, stock = self.taught, self.stock
-        gains = stock.miscounted - taught.miscounted, int((taught.map50 - stock.map50) / _SAME_AP)
+        gains = stock.miscounted - taught.miscounted, self._precision_gain
         return taught.map50 > 0 and min(gains) >= 0 and (max(gains) > 0 or stock.ms > _FASTER * taught.ms)
 
     @property
@@ -45,7 +51,7 @@ class Teaching:
         elif self.is_better:
             said = f"The taught model is better than {stock.detector} here: it is no less accurate, and {speed}."
         else:
-            faults = ["finds road users less well"] * (taught.map50 <= stock.map50 - _SAME_AP or not taught.map50)
+            faults = ["finds road users less well"] * (self._precision_gain < 0 or not taught.map50)
             faults += ["counts worse"] * (taught.miscounted > stock.miscounted)
             said = (
                 f"The taught model is no better than {stock.detector} here: it "
