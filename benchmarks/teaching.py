@@ -33,7 +33,7 @@ from tallycam.media.video import Video
 from tallycam.objects.methods import road_user_detector
 from tallycam.objects.taught import PRODUCER, Facts
 from tallycam.tracking.follow import follow
-from tallycam.tracking.mot import read_rows
+from tallycam.tracking.mot import boxes_of, read_rows
 from tallycam.tracking.zoom import Zoom
 from tallycam.traffic.scene import UNMOTORISED, Line, Scene
 
@@ -90,8 +90,7 @@ def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
         if number % 2:
             zoom.learn(found := zoom.next_look(effort=1).detect(method, frame))
             rows = truth[truth[:, 0] == number]
-            xyxy = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
-            true = Detections(xyxy, np.ones(len(rows)), CLASSES[rows[:, 7].astype(int) - 1])
+            true = Detections(boxes_of(rows), np.ones(len(rows)), CLASSES[rows[:, 7].astype(int) - 1])
             pictures.append((found[~np.isin(found.kind, UNMOTORISED)], true, np.empty((0, 4))))
     blind, by_class = average_precision(pictures, lambda kind: "any"), average_precision(pictures)
     miscounted = sum(score_clip(clip, labelled()[clip], detector).misses)

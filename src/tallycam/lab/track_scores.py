@@ -10,7 +10,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, iou
 from tallycam.errors import FileError
-from tallycam.tracking.mot import read_rows
+from tallycam.tracking.mot import boxes_of, read_rows
 
 _PEDESTRIAN = 1
 
@@ -50,5 +50,4 @@ def _by_frame(table: Floats) -> dict[int, Floats]:
 
 
 def _ids_and_boxes(rows: Floats) -> tuple[list[int], Any]:
-    xyxy = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
-    return rows[:, 1].astype(int).tolist(), list(map(tuple, xyxy.tolist()))
+    return rows[:, 1].astype(int).tolist(), list(map(tuple, boxes_of(rows).tolist()))

@@ -46,6 +46,10 @@ def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_b
     return table[table[:, 0].argsort(kind="stable")]
 
 
+def boxes_of(table: Floats) -> Floats:
+    return np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
+
+
 def read_detections(path: Path) -> dict[int, Detections]:
     """Each frame's boxes, by frame number."""
     table = read_rows(path, 7)
@@ -58,8 +62,7 @@ def read_detections(path: Path) -> dict[int, Detections]:
         score = np.ones_like(score)
     elif score.max() > 1:  # Percentages, or an SVM's margins.
         score = score / score.max()
-    xyxy = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
-    every = Detections(xyxy, score.clip(1e-3), np.full(len(table), "object"))
+    every = Detections(boxes_of(table), score.clip(1e-3), np.full(len(table), "object"))
     return {
         int(frame): every[start : start + count] for frame, start, count in zip(frames, starts, counts, strict=True)
     }

@@ -1,6 +1,5 @@
 """Counting: from videos and a scene to a result."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -29,7 +28,7 @@ from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.footage.timeline import moment_of, plan, zone_named
 from tallycam.traffic.footage.track_store import Shelf, TrackStore
 from tallycam.traffic.intervals import length_s
-from tallycam.traffic.main_flow import is_moving, propose_line
+from tallycam.traffic.main_flow import line_for
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Line, LineLike, Scene, written
 from tallycam.traffic.scene_file import read_scene_text
@@ -39,7 +38,6 @@ from tallycam.traffic.tally import Tally, tally
 PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
 
-_TRACKS_TO_PROPOSE = 200
 _ENOUGH_MARGIN = 0.6  # Stored tracks serve a moved line while it keeps this share of the usual margins.
 
 
@@ -236,7 +234,7 @@ def _reference(path: Path, bounds: Region) -> Pixels:
 
 
 def _proposed(survey: Survey) -> Line:
-    moving = list(itertools.islice(filter(is_moving, survey.tracks()), _TRACKS_TO_PROPOSE))
-    if not moving:
+    line = line_for(survey.tracks(), survey.bounds)
+    if line is None:
         raise TallycamError("Nothing was seen to travel, so no line can be proposed. Give one with --line.")
-    return propose_line(moving, survey.bounds)
+    return line

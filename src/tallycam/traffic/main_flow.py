@@ -1,6 +1,7 @@
 """Proposing a line across the main flow of traffic."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from tallycam.tracking.track import Track
 from tallycam.traffic.crossings import crossings, is_real
 from tallycam.traffic.scene import Line
 
+_ENOUGH_TRACKS = 200
 _OFFSETS = 24
 _SLANTED = 0.85  # A slanted line must be clearly better: in perspective it cuts the two carriageways unequally.
 _EDGE = 0.08  # Boxes are clipped near the picture's edge, so the line keeps this share away from it.
@@ -25,6 +27,12 @@ def _travel(track: Track) -> Floats:
 
 def is_moving(track: Track) -> bool:
     return is_real(track) and bool(np.hypot(*_travel(track)) > _size_px(track))
+
+
+def line_for(tracks: Iterable[Track], bounds: Region) -> Line | None:
+    """Proposed from the first of the tracks that travel, if any do."""
+    moving = list(itertools.islice(filter(is_moving, tracks), _ENOUGH_TRACKS))
+    return propose_line(moving, bounds) if moving else None
 
 
 def propose_line(moving: Sequence[Track], bounds: Region) -> Line:

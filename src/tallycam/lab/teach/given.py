@@ -21,10 +21,10 @@ from tallycam.objects.road_users import kind_named
 from tallycam.tracking import mot
 from tallycam.tracking.track import Track
 from tallycam.traffic.corrections import Correction, standing
+from tallycam.traffic.scene import MAX_KIND_LENGTH
 from tallycam.traffic.study import Study
 
 MAX_PHOTOS = 2000
-_MAX_NAME = 24
 _SAME_MOMENT = 0.01  # A photo is a frame of the footage if no more of its pixels than this differ,
 _DIFFERENT = 24  # by this many grey levels.
 
@@ -71,8 +71,8 @@ def read_given(videos: Sequence[Video], labels: Sequence[Path], classes: Sequenc
 
 
 def _kind(name: str) -> str:
-    if not 0 < len(kind := kind_named(name)) <= _MAX_NAME:
-        raise TallycamError(f"A class needs a name of 1 to {_MAX_NAME} characters, not {name[:60]!r}.")
+    if not 0 < len(kind := kind_named(name)) <= MAX_KIND_LENGTH:
+        raise TallycamError(f"A class needs a name of 1 to {MAX_KIND_LENGTH} characters, not {name[:60]!r}.")
     return kind
 
 
@@ -90,7 +90,7 @@ def _from_mot(path: Path, number: int, video: Video, names: Sequence[str]) -> Ma
     time_s = np.array([frame.time_s for frame in itertools.islice(video.frames(), frames[-1] + 1)])
     if len(time_s) <= frames[-1]:
         raise FileError(path, f"labels frame {frames[-1] + 1}, but {video.path.name} has only {len(time_s)}")
-    xyxy, time_s = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]]), time_s[frames]
+    xyxy, time_s = mot.boxes_of(table), time_s[frames]
     if (xyxy[:, :2] > video.bounds[2:]).any(axis=1).mean() > 0.02:
         raise FileError(path, f"has boxes outside {video.path.name}; was it labelled at another size?")
     order, ignored = np.lexsort((time_s, table[:, 1])), table[:, 6] == 0

@@ -29,7 +29,7 @@ from tallycam.tracking.views import outline
 from tallycam.traffic.counting import Tell, common_bounds, quiet
 from tallycam.traffic.footage.clip import open_road_video
 from tallycam.traffic.footage.track_store import fingerprint
-from tallycam.traffic.main_flow import is_moving, propose_line
+from tallycam.traffic.main_flow import line_for
 from tallycam.traffic.scene import Line, LineLike, Scene, written
 
 if TYPE_CHECKING:
@@ -117,8 +117,8 @@ def teach(
 
 
 def _with_a_line(scene: Scene, passages: Sequence[Labelled], video: Video) -> Scene:
-    moving = [track for one in passages for track in one.true if is_moving(track)]
-    return Scene(lines=(propose_line(moving[:200], video.bounds),)) if moving and scene.is_empty else scene
+    line = line_for((track for one in passages for track in one.true), video.bounds) if scene.is_empty else None
+    return Scene(lines=(line,)) if line else scene
 
 
 def _train(syllabus: Syllabus, desk: Desk, until_s: float, progress: Progress) -> "Training":
