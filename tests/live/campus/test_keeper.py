@@ -131,6 +131,7 @@ def test_straight_on_a_database_that_stops_it_loses_no_mark(lesson, database, we
     monkeypatch.setattr("tallycam.live.campus.keeper.RENEW_EVERY_S", 1)
     for name, value in {"LOOK_S": 0.3, "TIMETABLE_EVERY_S": 0.3, "PAUSES": (room.timedelta(),) * 2}.items():
         monkeypatch.setattr(room, name, value)
+    webcam.show = (people.row(0, 1) * 0 + 128).copy  # A stream keeps its first frame's size.
     with watching({"hall": {"role": "room", "source": webcam.address, "room": "A1"}}):
         until(lambda: status("hall").state == "watching")
         database.server.stop()
