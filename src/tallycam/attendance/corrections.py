@@ -36,6 +36,7 @@ def mark(
     """Mark people present, late, absent or excused, whatever any camera has seen or will see.
 
     `rest` adds everyone who still waits to be marked by hand. The status "camera" takes a decision back.
+    A mark keeps its note unless `note` is given, and "" clears it.
     """
     with changing(site, by) as change:
         chosen = find_people(change.db, people)
@@ -43,7 +44,7 @@ def mark(
             raise TallycamError("Say whom to mark: give their ids, or --rest for everyone still unmarked.")
         lesson = find_lesson(change.db, find_course(change.db, course), at)
         if rest:
-            chosen += [one.person for one in read_sheet(change.db, lesson).marks.values() if one.status == "by_hand"]
+            chosen += read_sheet(change.db, lesson).unmarked
         decide(change, lesson, chosen, status, note)
         return read_sheet(change.db, lesson)
 
@@ -52,7 +53,8 @@ def decide(
     change: Change, lesson: Lesson, people: Collection[Person], status: str, note: str | None, *, settles: bool = False
 ) -> None:
     """A decision that `settles` a review answers one roll call, and is undone or moved with it."""
-    db, status, note = change.db, status.lower(), clean_text(note, "note")
+    db, status = change.db, status.lower()
+    new_note = {} if note is None else {"note": clean_text(note, "note")}
     if status not in (*DECISIONS, CAMERA):
         raise TallycamError(f"A mark is one of {', '.join(DECISIONS)}; or {CAMERA}, to take one back. Not {status!r}.")
     roster = members(db, lesson.course_id, lesson.day)
@@ -73,11 +75,12 @@ def decide(
         if status in ATTENDED:
             _keep_as_evidence(change, lesson, person_ids)
         # An excuse is not about the photo, and outlasts it.
-        decision = {"status": status, "decided_by": change.by, "note": note, "settled": settles and status != "excused"}
-        db.execute(update(marks).where(theirs).values(decision))
+        decision = {"status": status, "decided_by": change.by, "settled": settles and status != "excused"}
+        db.execute(update(marks).where(theirs).values(decision | new_note))
+        how = ": ".join(filter(None, ["by hand", *new_note.values()]))
         for person_id in sorted(person_ids):
             step = step_in_words(old[person_id].status if person_id in old else None, status)
-            lesson.log(change, "mark", f"{step} (by hand{f': {note}' if note else ''})", person_id)
+            lesson.log(change, "mark", f"{step} ({how})", person_id)
     refresh_marks(change, lesson, person_ids, "as the camera saw it")
 
 

@@ -35,6 +35,10 @@ class Sheet:
     def having(self, *statuses: str) -> list[str]:
         return [person for person, mark in self.marks.items() if mark.status in statuses]
 
+    @property
+    def unmarked(self) -> list[Person]:
+        return [mark.person for mark in self.marks.values() if mark.status == "by_hand"]
+
 
 def sheet(course: str, at: When, *, site: SiteFolder = None) -> Sheet:
     """Everyone's mark for the course's lesson near `at`."""

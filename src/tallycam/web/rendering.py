@@ -24,6 +24,15 @@ _MENU = (
 )
 
 
+@dataclass(frozen=True)
+class Undo:
+    """The call that takes a change back. A page offers it as a button."""
+
+    method: str
+    url: str
+    values: dict[str, object]
+
+
 @dataclass
 class Done:
     """What a change answers. A page shows the message and the notices, and goes to the `location`."""
@@ -31,6 +40,16 @@ class Done:
     message: str
     notices: list[str] = field(default_factory=list)
     location: str | None = None
+    undo: Undo | None = None
+
+
+@dataclass
+class Question:
+    """What a change would do, for a page to show before it makes the change. Warnings must be ticked off."""
+
+    question: str
+    details: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The teacher's day: lessons, reviews and marks."""
 
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Annotated, Literal
 
@@ -9,17 +10,21 @@ from sqlalchemy import exists, select
 
 from tallycam.attendance import corrections, review
 from tallycam.attendance.clock import parse_day
-from tallycam.attendance.lessons import Lesson, cancel_lesson, find_lesson
-from tallycam.attendance.lookup import course_by_id
+from tallycam.attendance.codes import some
+from tallycam.attendance.lessons import Lesson, cancel_lesson, find_lesson, lesson_to_mark
+from tallycam.attendance.lookup import Person, course_by_id
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.roll_pictures import small_jpeg
-from tallycam.attendance.sheets import Mark, read_sheet
+from tallycam.attendance.sheets import Mark, Sheet, read_sheet
+from tallycam.attendance.undo import UndoToken, undo_marks, undoable
+from tallycam.errors import TallycamError
+from tallycam.store.changes import changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.tables import courses, lessons, marks, photos, roll_calls
 from tallycam.store.templates import from_jpeg
-from tallycam.web.access import TEACHERS, Area, Me, OwnLesson, TheSite
-from tallycam.web.rendering import Done, page
+from tallycam.web.access import TEACHERS, Area, Me, OwnCourse, OwnLesson, TheSite
+from tallycam.web.rendering import Done, Undo, page
 from tallycam.web.routes.courses import list_courses
 from tallycam.web.searching import at_most, matching
 from tallycam.web.transfers import picture
@@ -32,12 +37,21 @@ _LESSONS_SHOWN, _COURSES_SHOWN = 60, 12
 
 
 class Marking(BaseModel):
-    """The status `camera` takes a decision back. `rest` adds everyone who is still unmarked."""
+    """The status `camera` takes a decision back. `rest` adds everyone who is still unmarked, or only those
+    of them who are `among` some ids. Without a `note` a mark keeps its own, and "" clears it.
+    """
 
     status: Status | Literal["camera"]
     people: list[str] = []
     rest: bool = False
+    among: list[str] | None = None
     note: str | None = None
+
+
+@dataclass(frozen=True)
+class MarksChanged(SheetView):
+    message: str
+    undo: Undo | None
 
 
 @pages.get("/today")
@@ -92,29 +106,61 @@ def read_lesson(lesson: OwnLesson, site: TheSite) -> SheetView:
         return sheet_view(db, read_sheet(db, lesson))
 
 
+@api.post("/api/course/roll-by-hand")
+def start_roll_by_hand(course: OwnCourse, site: TheSite, user: Me) -> Done:
+    """The `location` of the lesson that is on now. One is made if there is none."""
+    with changing(site, user.name) as change:
+        lesson = lesson_to_mark(change, course, now())
+    return Done(f"Mark {lesson} on its sheet.", location=f"/lessons/{lesson.id}")
+
+
 @api.post("/api/lessons/{lesson_id}/marks")
-def set_marks(lesson: OwnLesson, marking: Marking, site: TheSite, user: Me) -> SheetView:
+def set_marks(lesson: OwnLesson, marking: Marking, site: TheSite, user: Me) -> MarksChanged:
     """Mark people by hand. No camera changes that."""
-    _marks_of(lesson, site, *marking.people)
-    sheet = corrections.mark(lesson.course, time_of(lesson, site), **marking.model_dump(), by=user.name, site=site)
-    with site.reading() as db:
-        return sheet_view(db, sheet)
+    if not (marking.people or marking.rest):
+        raise TallycamError("Say whom to mark: give their ids, or `rest` for everyone still unmarked.")
+    with undoable(site, user.name, lesson) as (change, token):
+        sheet = read_sheet(change.db, lesson)
+        chosen = [mark.person for mark in _marks_of(sheet, *marking.people)]
+        if marking.rest:
+            shown = sheet.marks.keys() if marking.among is None else set(marking.among)
+            chosen += [person for person in sheet.unmarked if person.code in shown and person not in chosen]
+        corrections.decide(change, lesson, chosen, marking.status, marking.note)
+    return _marked(lesson, chosen, marking.status, token, site)
 
 
 @api.post("/api/lessons/{lesson_id}/reviews")
 def settle_review(
     lesson: OwnLesson, person: Annotated[str, Body()], status: Annotated[Status, Body()], site: TheSite, user: Me
-) -> SheetView:
-    if not _marks_of(lesson, site, person)[0].queued:
-        raise HTTPException(409, "This review has been settled already.")
-    review.settle(person, status, course=lesson.course, at=time_of(lesson, site), by=user.name, site=site)
-    return read_lesson(lesson, site)
+) -> MarksChanged:
+    with undoable(site, user.name, lesson) as (change, token):
+        (mark,) = _marks_of(read_sheet(change.db, lesson), person)
+        if not mark.queued or lesson.cancelled:
+            raise HTTPException(409, "This review has been settled already.")
+        corrections.decide(change, lesson, [mark.person], status, None, settles=True)
+    return _marked(lesson, [mark.person], status, token, site)
+
+
+@api.post("/api/lessons/{lesson_id}/undo")
+def undo(lesson: OwnLesson, token: Annotated[str, Body(embed=True)], site: TheSite, user: Me) -> Done:
+    """Take back a change of marks, within an hour. Its answer's `undo` holds the token."""
+    kept = undo_marks(lesson, token, by=user.name, site=site)
+    return Done("Undone.", [f"These marks have been changed again since, and stay: {some(kept)}"] if kept else [])
+
+
+def _marked(lesson: Lesson, people: list[Person], status: str, token: UndoToken, site: Site) -> MarksChanged:
+    who = (people[0].name or people[0].code) if len(people) == 1 else f"{len(people):,} people"
+    message = f"{who}: {'as the camera saw it' if status == corrections.CAMERA else status}."
+    back = Undo("POST", f"/api/lessons/{lesson.id}/undo", {"token": token.text}) if token.text else None
+    return MarksChanged(**vars(read_lesson(lesson, site)), message=message, undo=back)
 
 
 @api.get("/api/lessons/{lesson_id}/faces/{which}", response_class=Response)
 def face(lesson: OwnLesson, which: Literal["seen", "portrait"], person: str, site: TheSite) -> Response:
     """The face that the camera saw, or the portrait that it was compared with."""
-    (found,) = review.evidence(_marks_of(lesson, site, person), site=site)
+    with site.reading() as db:
+        sheet = read_sheet(db, lesson)
+    (found,) = review.evidence(_marks_of(sheet, person), site=site)
     # The portrait is cut as closely as the crop, so that the two can be compared.
     return picture(found.crop if which == "seen" else found.portrait and small_jpeg(from_jpeg(found.portrait)))
 
@@ -124,7 +170,9 @@ def set_cancelled(lesson: OwnLesson, cancelled: Annotated[bool, Body(embed=True)
     at = lesson.starts_at if lesson.cancelled else time_of(lesson, site)
     if cancelled != lesson.cancelled:
         cancel_lesson(lesson.course, at, cancelled=cancelled, by=user.name, site=site)
-    return Done("The lesson is cancelled, and counts against nobody." if cancelled else "The lesson is restored.")
+    back = Undo("PUT", f"/api/lessons/{lesson.id}/cancelled", {"cancelled": not cancelled})
+    message = "The lesson is cancelled, and counts against nobody." if cancelled else "The lesson is restored."
+    return Done(message, undo=back)
 
 
 def time_of(lesson: Lesson, site: Site) -> datetime:
@@ -135,10 +183,8 @@ def time_of(lesson: Lesson, site: Site) -> datetime:
     return lesson.starts_at
 
 
-def _marks_of(lesson: Lesson, site: Site, *people: str) -> list[Mark]:
+def _marks_of(sheet: Sheet, *people: str) -> list[Mark]:
     """It says nothing of anyone outside the lesson, not even that they exist."""
-    with site.reading() as db:
-        found = read_sheet(db, lesson).marks
-    if (outsider := next((code for code in people if code not in found), None)) is not None:
+    if (outsider := next((code for code in people if code not in sheet.marks), None)) is not None:
         raise HTTPException(404, f"Nobody with the id {outsider!r} is on this lesson's roster.")
-    return [found[code] for code in people]
+    return [sheet.marks[code] for code in people]
