@@ -60,7 +60,7 @@ def test_expiry_runs_when_the_site_is_opened(enrolled, traces, days_pass, stored
 
 def test_renewal_keeps_the_face(enrolled, days_pass, stored):
     days_pass(300)
-    give_consent("a", Consent("New form", given_by="A guardian", purpose="Attendance in C"))
+    give_consent("a", Consent("New form", given_by="A guardian", purpose="attendance"))
     days_pass(400)
     Site()
     assert len(stored("templates")) == 1

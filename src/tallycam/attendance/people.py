@@ -1,4 +1,4 @@
-"""People: their details, merging two records of one, and forgetting them."""
+"""People: their details, and merging two records of one."""
 
 import secrets
 
@@ -12,8 +12,7 @@ from tallycam.attendance.register import is_better, refresh_marks
 from tallycam.attendance.stays import Membership, read_memberships, united, write_memberships
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
-from tallycam.store.erasure import end_consent, erase_people
-from tallycam.store.evidence import drop_settled_photos
+from tallycam.store.erasure import end_consent
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import consents, crops, findings, learned, lessons, log, marks, memberships, people
@@ -81,17 +80,6 @@ def link_twins(db: Connection, codes: list[str]) -> None:
     groups = select(people.c.twins).where(people.c.code.in_(codes))
     linked = people.c.code.in_(codes) | people.c.twins.in_(db.scalars(groups).all())
     db.execute(update(people).where(linked).values(twins=secrets.token_hex(8)))
-
-
-def forget(person: str, *, by: str | None = None, site: SiteFolder = None) -> None:
-    """Erase a person with their consents, faces, marks and log entries, from the database's free pages too."""
-    opened = Site.of(site)
-    with changing(opened, by) as change:
-        who = find_person(change.db, person)
-        erase_people(change.db, [who.id])
-        drop_settled_photos(change.db)
-        change.log("person", "someone was forgotten")
-    opened.tidy()
 
 
 def merge_people(duplicate: str, into: str, *, by: str | None = None, site: SiteFolder = None) -> None:

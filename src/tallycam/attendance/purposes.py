@@ -3,6 +3,7 @@
 from sqlalchemy import ColumnElement, exists
 
 from tallycam.attendance.codes import clean_text
+from tallycam.errors import TallycamError
 from tallycam.store.erasure import in_force
 from tallycam.store.tables import consents, people
 
@@ -10,18 +11,26 @@ ATTENDANCE = "Taking attendance by face recognition"
 DOORS = "Opening doors by face recognition"
 BOTH = "Taking attendance and opening doors by face recognition"
 _SHORT = {"attendance": ATTENDANCE, "door": DOORS, "doors": DOORS, "both": BOTH}
-_SHORT |= {words.casefold(): words for words in (DOORS, BOTH)}
+_SHORT |= {words.casefold(): words for words in (ATTENDANCE, DOORS, BOTH)}
 
 
 def purpose_in_words(text: str | None) -> str:
-    """Any other words describe a way of taking attendance."""
+    """From its short name, or from the words that the printed form has for it."""
     words = clean_text(text, "purpose") or ATTENDANCE
-    return _SHORT.get(words.casefold().rstrip("."), words)
+    if purpose := _SHORT.get(words.casefold().rstrip(".")):
+        return purpose
+    raise TallycamError(
+        f"The purpose {words!r} is not understood. Choose attendance, doors or both. "
+        "Your form's own words can go in the note of consent."
+    )
 
 
 def for_doors_only() -> ColumnElement[bool]:
-    """For a query of people: no camera may take their attendance."""
-    return _agreed(consents.c.purpose == DOORS)
+    """For a query of people: no camera may take their attendance.
+
+    Earlier versions stored any words as a consent to attendance. Those that name doors and not attendance are none.
+    """
+    return _agreed(consents.c.purpose.icontains("door") & ~consents.c.purpose.icontains("attendance"))
 
 
 def for_attendance_only() -> ColumnElement[bool]:

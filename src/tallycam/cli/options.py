@@ -66,7 +66,7 @@ GivenOn = Annotated[str | None, Option(metavar="DAY", help="When consent was giv
 Until = Annotated[str | None, Option(metavar="DAY", help="Its last day; by default as the setting consent-days says.")]
 Purpose = Annotated[
     str | None,
-    Option(metavar="TEXT", help="What it is for: attendance, doors, both, or the form's words on attendance."),
+    Option(metavar="TEXT", help="What it is for: attendance, doors or both."),
 ]
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="MEANING=HEADER", help="Name a column, such as id=Matrikel.")

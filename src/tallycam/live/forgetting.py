@@ -1,8 +1,14 @@
 """Whatever frees an id in the register also takes it off the doors. Each returns the doors that had admitted it."""
 
 from tallycam.attendance import people
-from tallycam.attendance.lookup import find_person
+from tallycam.attendance.codes import clean_code, some
+from tallycam.attendance.lookup import find_person, row_id
+from tallycam.errors import TallycamError
 from tallycam.live.config import disallow
+from tallycam.store import tables
+from tallycam.store.changes import changing
+from tallycam.store.erasure import erase_people
+from tallycam.store.evidence import drop_settled_photos
 from tallycam.store.site import Site, SiteFolder
 
 
@@ -10,8 +16,14 @@ def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> li
     """Erase a person with their consents, faces and marks. Returns the doors that no longer admit their id."""
     opened = Site.of(site)
     code = _own_id(opened, person)
-    people.forget(code, site=opened, by=by)
-    return disallow(code, site=opened)
+    try:
+        return disallow(code, site=opened)  # The doors come first: after the erasure, nothing says what the id was.
+    finally:  # A fault in the cameras' file must not hold up an erasure.
+        with changing(opened, by) as change:
+            erase_people(change.db, [find_person(change.db, code).id])
+            drop_settled_photos(change.db)
+            change.log("person", "someone was forgotten")
+        opened.tidy()
 
 
 def merge(duplicate: str, into: str, *, site: SiteFolder = None, by: str | None = None) -> list[str]:
@@ -27,12 +39,18 @@ def change_person(
 ) -> list[str]:
     """Change someone's id, or the `details` that `people.set_person` takes."""
     opened = Site.of(site)
-    code = _own_id(opened, person)
+    code = _own_id(opened, person, is_freed=new_id is not None)
     people.set_person(code, new_id=new_id, add=False, site=opened, by=by, **details)
-    return [] if _own_id(opened, new_id or code) == code else disallow(code, site=opened)
+    return [] if _own_id(opened, new_id or code, is_freed=False) == code else disallow(code, site=opened)
 
 
-def _own_id(site: Site, person: str) -> str:
-    """Someone may be named by a second id, which no door knows."""
+def _own_id(site: Site, person: str, *, is_freed: bool = True) -> str:
+    """Someone may be named by a second id, which no door knows.
+
+    An id that is to be freed, and that only a door still has, was left by a run that was interrupted.
+    """
     with site.reading() as db:
-        return find_person(db, person).code
+        if not is_freed or row_id(db, tables.people, clean_code(person)) is not None:
+            return find_person(db, person).code
+    doors = disallow(clean_code(person), site=site)
+    raise TallycamError(f"Nobody has the id {person!r}." + f" It is now off the list of {some(doors)}." * bool(doors))

@@ -158,7 +158,7 @@ def test_a_face_enrolled_under_an_allowed_id_opens_nothing_until_it_is_approved(
 @pytest.mark.slow
 def test_it_recognises_only_those_who_agreed_to_doors_and_names_the_rest(opened, need, tmp_path, command):
     need("yunet", "sface")
-    for face, (name, purpose) in enumerate({"ada": None, "bo": "doors", "cy": "both", "di": "Our register"}.items()):
+    for face, (name, purpose) in enumerate({"ada": None, "bo": "doors", "cy": "both", "di": "Attendance"}.items()):
         people.enroll_named(tmp_path, {name: face}, consent=tallycam.Consent("Form", purpose=purpose))
     add_camera(lab := parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "bo", "cy", "di"]}))
 

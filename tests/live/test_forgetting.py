@@ -1,0 +1,54 @@
+import pytest
+
+import tallycam
+from tallycam import FileError, TallycamError
+from tallycam.attendance.consent import give_consent
+from tallycam.attendance.lookup import find_course, members
+from tallycam.attendance.people import merge_people, set_person
+from tallycam.live import forgetting
+from tallycam.live.config import find_camera
+from tallycam.store.site import Site
+from tests.attendance.conftest import _blank_site, register  # noqa: F401
+from tests.databases import only_sqlite
+
+pytestmark = only_sqlite
+
+
+@pytest.fixture(autouse=True)
+def _door(register, site):  # noqa: F811
+    register.course("abc")
+    (site / "cameras.toml").write_text('[cameras.lab]\nsource = "usb:0"\nrole = "door"\nallow = ["a", "b"]\n')
+
+
+def test_the_id_is_off_the_doors_before_the_person_is_erased(monkeypatch):
+    lists = []
+    monkeypatch.setattr(forgetting, "erase_people", lambda *_: lists.append(find_camera("lab").allow))
+    assert tallycam.forget("a") == ["lab"] and lists == [("b",)]
+
+
+def test_a_merge_or_a_new_id_that_was_interrupted_is_finished_by_running_it_again():
+    merge_people("a", "c")
+    set_person("b", new_id="z")
+    for again in (lambda: forgetting.merge("a", "c"), lambda: forgetting.change_person("b", new_id="z")):
+        with pytest.raises(TallycamError, match="now off the list of lab"):
+            again()
+    assert find_camera("lab").allow == ()
+
+
+def test_a_damaged_cameras_file_does_not_hold_up_an_erasure(site, database):
+    (site / "cameras.toml").write_text("[cameras")
+    with pytest.raises(FileError, match="not valid TOML"):
+        tallycam.forget("a")
+    assert database.run("SELECT code FROM people ORDER BY code") == [("b",), ("c",)]
+
+
+def test_words_about_doors_are_no_consent_to_attendance(command, database):
+    assert (
+        "not understood" in command("consent", "give", "a", "--note", "x", "--purpose", "door access", fails=True).err
+    )
+    give_consent(["a", "b", "c"], tallycam.Consent("Form"))
+    for number, stored in enumerate(["Door access", "Our register", "Attendance and doors"], 1):
+        database.run(f"UPDATE consents SET purpose = '{stored}' WHERE id = {number}")
+    with Site().reading() as db:
+        roster = members(db, find_course(db, "C").id, None)
+    assert [code for code, member in roster.items() if member.by_hand] == ["a"]
