@@ -3,7 +3,9 @@ import pytest
 import tallycam
 from tallycam import TallycamError
 from tallycam.attendance.corrections import undo_roll_call
-from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.courses import join_course
+from tallycam.attendance.lessons import add_lesson, cancel_lesson
+from tallycam.attendance.people import set_person
 from tallycam.attendance.policy import change_setting
 
 AT = "2027-03-01T09:00"
@@ -45,18 +47,51 @@ def test_acronyms_and_identity():
 def test_canvas(register):
     register.call("2027-03-08T09:00", "abd", by_hand="e")
     tallycam.mark("C", "2027-03-08", "excused", "c")
-    assert text(tallycam.export_canvas("C")).splitlines() == [
+    term = tallycam.export_canvas("C")
+    assert "a blank would clear a grade in Canvas: d." in term.notices[-1]
+    assert text(term).splitlines() == [
         "Student,ID,SIS User ID,SIS Login ID,Section,Attendance 2027-03-01 09:00,Attendance 2027-03-08 09:00",
         "Points Possible,,,,,1,1",
         '"Abara, Ada",,a,ada,,1,1',
         "'=Ben,,b,,,0.8,1",
         "c,,c,,,0,EX",
-        "d,,d,,,,1",
     ]
     totals = [line.split(",")[-1] for line in text(tallycam.export_canvas("C", total=True)).splitlines()]
     assert totals == ["Attendance", "100", "100.0", "90.0", "0.0", "100.0"]
     tallycam.mark("C", AT, "present", "d")
-    assert text(tallycam.export_canvas("C", changed=True)).splitlines()[1:] == ["Points Possible,,,,,1", "d,,d,,,1"]
+    assert text(tallycam.export_canvas("C", changed=True)).splitlines()[1:] == ["Points Possible,,,,,1,1", "d,,d,,,1,1"]
+
+
+def test_canvas_excuses_the_lessons_before_someone_joined(register):
+    set_person("f", add=True)
+    register.call("2027-03-08T09:00", "abcde")
+    join_course("C", "f")
+    tallycam.mark("C", "2027-03-08", "late", "f")
+    assert text(tallycam.export_canvas("C")).splitlines()[-1] == "f,,f,,,EX,0.8"
+
+
+def test_a_canvas_total_is_sent_again_when_a_lesson_is_cancelled(register):
+    register.call("2027-03-08T09:00", "abcde")
+    assert "c,,c,,,50.0" in text(tallycam.export_canvas("C", total=True))
+    cancel_lesson("C", "2027-03-08")
+    again = tallycam.export_canvas("C", total=True, changed=True)
+    assert "c,,c,,,0.0" in text(again) and again.notices[0].endswith("clear them in the LMS: d, e")
+
+
+@pytest.mark.parametrize("export", [tallycam.export_moodle, tallycam.export_canvas])
+def test_marks_to_clear_are_listed_until_they_are_cleared_or_marked_again(register, tmp_path, export):
+    def to_clear(**options):
+        notices = export("C", changed=True, out=tmp_path, **options).notices
+        return [notice.rpartition(": ")[2] for notice in notices if "clear them in the LMS" in notice]
+
+    number = register.call("2027-03-08T09:00", "abc", by_hand="de")
+    assert to_clear() == []
+    undo_roll_call(number)
+    assert to_clear(cleared=True) == to_clear() == to_clear(at="2027-03-08") == ["a, b, c"]
+    tallycam.mark("C", "2027-03-08", "present", "a")
+    assert text(export("C", changed=True)).splitlines()[-1] in ("a,P", '"Abara, Ada",,a,ada,,1')
+    assert to_clear() == ["b, c"]
+    assert to_clear(cleared=True) == to_clear() == []
 
 
 def test_what_changed_since_the_last_export(register, tmp_path):

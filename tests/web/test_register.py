@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tallycam
+from tallycam.attendance.courses import join_course
+from tallycam.attendance.lessons import add_lesson
 from tallycam.attendance.reports.lists import change_log
 from tallycam.errors import TallycamError
 from tallycam.web.routes.reports import KINDS
@@ -32,6 +35,44 @@ def test_a_review_is_settled_and_a_mark_fixed_under_the_teachers_name(school):
     term = zipfile.ZipFile(io.BytesIO(ok(teacher.post("/api/course/exports/moodle?course=C", json={})).content))
     assert term.read(term.namelist()[0]).decode() == "idnumber,status\na,P\nb,P\nc,E\n"
     assert "王芳" in ok(teacher.post("/api/course/exports/canvas?course=C", json={"total": True})).text
+
+
+@pytest.mark.slow
+def test_no_notice_of_an_export_is_dropped_in_silence(school):
+    for day in range(1, 29):
+        for hour in (9, 14):
+            tallycam.mark("C", add_lesson("C", f"2026-02-{day:02}T{hour:02}:00").starts_at, "present", "a")
+    url, teacher = "/api/course/exports/moodle?course=C", school("teacher")
+    *shown, last = json.loads(ok(teacher.post(url, json={})).headers["Tallycam-Notices"])
+    assert last.startswith(f"{57 - len(shown)} of 57 notices")
+    assert len(ok(teacher.post(url, json={"as_json": True}))["notices"]) == 57
+    ok(teacher.delete("/api/lessons/1/roll-calls/1"))
+    assert "clear them in the LMS: a" in teacher.post(url, json={"changed": True}).json()["detail"]
+
+
+@pytest.mark.slow
+def test_a_teacher_never_learns_why_someone_is_marked_by_hand(school):
+    teacher, registrar = school("teacher"), school("registrar")
+    ok(registrar.patch("/api/person?id=b", json={"by_hand": "veil"}))
+    about = {"course": "C", "id": "b", "at": "2026-03-02", "day": "2026-03-02"}
+    paths = ["/course", "/today", "/lessons/1", "/api/lessons/1", "/person", "/api/person", "/api/people"]
+    paths += [path for name in KINDS for path in (f"/api/reports/{name}", f"/reports/{name}/rows")]
+    for path in paths:
+        if not re.search("/(risk|grid|student|campuses)/rows", path):  # the same rows as the JSON, with slow charts
+            for person in ("", "b"):
+                answer = teacher.get(path, params=about | {"person": person})
+                assert not re.search("veil|no consent|Consent until", answer.text), path
+    assert "by hand<" in teacher.get("/course", params=about).text
+    assert "by hand: veil" in registrar.get("/course", params=about).text
+
+
+def test_someone_who_left_and_returned_is_listed_once(school):
+    join_course("C", "a", period=tallycam.Period.of("2026-03-01", "2026-03-05"))
+    join_course("C", "a", period=tallycam.Period.of("2026-04-01", None))
+    page = ok(school("teacher").get("/course?course=C")).text
+    assert "Students (3)" in page and page.count("Ada Abara") == 1
+    assert "from 2026-03-01 · away 2026-03-06 to 2026-03-31<" in page
+    assert len(ok(school("teacher").get("/api/reports/roster?course=C"))["tables"]["Roster"]) == 3
 
 
 def test_lessons_are_added_cancelled_and_their_roll_calls_moved(school):

@@ -2,32 +2,31 @@
 
 import re
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, exists, select
 
 from tallycam.attendance.clock import ALWAYS, Period, When
 from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import Lesson, find_lesson, lessons_of, read_lessons
+from tallycam.attendance.lms_history import Batch, read_batch, remember
 from tallycam.attendance.lookup import find_course
-from tallycam.attendance.marks import DECISIONS
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.sheets import Sheet, read_sheet
 from tallycam.errors import FileError, TallycamError
 from tallycam.files import replacing
 from tallycam.output.tables import as_csv
 from tallycam.store.changes import changing
-from tallycam.store.rows import add_rows
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import exported, lessons, marks, people
 
 _CANVAS_POINTS = {"present": 1, "late": 0.8, "absent": 0, "excused": "EX"}  # as Canvas's own roll call counts
 _LEFT_OUT = {"review": "still in review", "by_hand": "still to be marked by hand"}
 Out = str | PathLike[str] | None
+_Columns = dict[str, dict[int, object]]  # by title, then by the person's row
 
 
 @dataclass
@@ -37,29 +36,13 @@ class Export:
     notices: list[str] = field(default_factory=list)
 
 
-@dataclass
-class _Batch:
-    """One lesson's marks for an LMS, by the person's row."""
-
-    sheet: Sheet
-    statuses: dict[int, str]
-    sent: dict[int, str]
-
-    @property
-    def lesson(self) -> Lesson:
-        return self.sheet.lesson
-
-    @property
-    def news(self) -> dict[int, str]:
-        return {person: status for person, status in self.statuses.items() if self.sent.get(person) != status}
-
-
 def export_moodle(
     course: str,
     at: When | None = None,
     *,
     period: Period = ALWAYS,
     changed: bool = False,
+    cleared: bool = False,
     acronyms: str | None = None,
     identity: str | None = None,
     out: Out = None,
@@ -69,23 +52,25 @@ def export_moodle(
     """A CSV file for Moodle's attendance plugin: for the lesson near `at`, or for each lesson held in `period`.
 
     With `changed`, only marks that differ from the last export. Several lessons need `out`, a folder or a .zip.
-    `acronyms` and `identity` stand in for the site's settings.
+    `acronyms` and `identity` stand in for the site's settings. A notice lists the exported marks that have been taken
+    back, until `cleared` says that they have been cleared in the LMS.
     """
 
-    def build(db: Connection, batches: list[_Batch], result: Export) -> None:
+    def build(db: Connection, batches: list[Batch], result: Export) -> None:
         policy = read_policy(db)
         for name, value in {"moodle_acronyms": acronyms, "moodle_identity": identity}.items():
             policy = policy.with_setting(name, value) if value else policy
         letters = dict(zip(("present", "late", "excused", "absent"), policy.moodle_acronyms.split(","), strict=True))
         keys = _moodle_keys(db, batches, policy.moodle_identity, result.notices)
         for batch in batches:
-            batch.statuses = {person: status for person, status in batch.statuses.items() if person in keys}
-            rows = [(keys[one], letters[status]) for one, status in (batch.news if changed else batch.statuses).items()]
+            due = {person: status for person, status in batch.due(changed).items() if person in keys}
+            batch.written = set(due)
+            rows = [(keys[person], letters[status]) for person, status in due.items()]
             if rows or at is not None:
                 name = _file_name(f"{batch.lesson.course} {batch.lesson.starts_at:%Y-%m-%d %H%M}", result.files)
                 result.files[name] = as_csv([(policy.moodle_identity, "status"), *rows])
 
-    return _export("moodle", build, course, at, period, out, by, site)
+    return _export("moodle", build, course, at, period, cleared, out, by, site)
 
 
 def export_canvas(
@@ -94,6 +79,7 @@ def export_canvas(
     *,
     period: Period = ALWAYS,
     changed: bool = False,
+    cleared: bool = False,
     total: bool = False,
     out: Out = None,
     by: str | None = None,
@@ -101,47 +87,82 @@ def export_canvas(
 ) -> Export:
     """A Canvas gradebook file: a one-point column for each lesson or, with `total`, one column out of 100.
 
-    With `changed`, only the lessons and people with a mark that differs from the last export.
+    With `changed`, only the lessons and people with a mark that differs from the last export. Someone with an
+    undecided mark in any column is left out. `cleared` is as for `export_moodle`.
     """
 
-    def build(db: Connection, batches: list[_Batch], result: Export) -> None:
-        wanted = {person for batch in batches for person in (batch.news if changed else batch.statuses)}
-        if not wanted and at is None:
-            return
-        shown = [batch for batch in batches if total or at is not None or (batch.news if changed else batch.statuses)]
-        titles = ["Attendance"] if total else [f"Attendance {batch.lesson.label}" for batch in shown]
-        rows: list[Sequence[object]] = [
-            ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *titles],
-            ["Points Possible", "", "", "", "", *[100 if total else 1] * len(titles)],
-        ]
-        for one in db.execute(select(people).where(people.c.id.in_(wanted)).order_by(people.c.code)):
-            points = [_CANVAS_POINTS.get(batch.statuses.get(one.id, ""), "") for batch in shown]
-            who = [one.name or one.code, "", one.code, one.username or "", ""]
-            rows.append([*who, *([_percent(points)] if total else points)])
-        result.files[_file_name(f"{batches[0].lesson.course} canvas", {})] = as_csv(rows)
+    def build(db: Connection, batches: list[Batch], result: Export) -> None:
+        columns = _canvas_total(batches, changed) if total else _canvas_lessons(db, batches, changed, result.notices)
+        wanted = {person for cells in columns.values() for person in cells}
+        if wanted or at is not None:
+            rows: list[Sequence[object]] = [
+                ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *columns],
+                ["Points Possible", "", "", "", "", *[100 if total else 1] * len(columns)],
+            ]
+            for person in db.execute(select(people).where(people.c.id.in_(wanted)).order_by(people.c.code)):
+                who = [person.name or person.code, "", person.code, person.username or "", ""]
+                rows.append([*who, *(cells[person.id] for cells in columns.values())])
+            result.files[_file_name(f"{batches[0].lesson.course} canvas", {})] = as_csv(rows)
 
-    return _export("canvas total" if total else "canvas", build, course, at, period, out, by, site)
+    return _export("canvas total" if total else "canvas", build, course, at, period, cleared, out, by, site)
+
+
+def _canvas_lessons(db: Connection, batches: list[Batch], changed: bool, notices: list[str]) -> _Columns:
+    """Canvas takes a blank cell as clearing the grade, so no cell is blank."""
+    shown = [batch for batch in batches if batch.due(changed)]
+    due = {person for batch in shown for person in batch.due(changed)}
+    held_back = due & {person for batch in shown for person in batch.undecided}
+    if held_back:
+        codes = db.scalars(select(people.c.code).where(people.c.id.in_(held_back)).order_by(people.c.code))
+        notices.append(
+            f"Left out of the whole file, because a blank would clear a grade in Canvas: {some(codes, 50)}. "
+            "Decide their open marks and export again, or export one lesson at a time."
+        )
+    wanted, columns = due - held_back, _Columns()
+    for batch in shown:
+        batch.written = wanted & batch.statuses.keys()
+        title = f"Attendance {batch.lesson.label}"
+        # Someone who was not on the course that day owes nothing for it.
+        cells = {person: _CANVAS_POINTS[batch.statuses.get(person, "excused")] for person in wanted}
+        columns[f"{title} ({batch.lesson.id})" if title in columns else title] = cells
+    return columns
+
+
+def _canvas_total(batches: list[Batch], changed: bool) -> _Columns:
+    """A mark that was taken back changes the total, so the new total is sent and nothing needs clearing."""
+    marked = {person for batch in batches for person in batch.statuses}
+    wanted = marked & {person for batch in batches for person in batch.due(changed) | batch.stale}
+    points = defaultdict(list)
+    for batch in batches:
+        batch.written = wanted & batch.statuses.keys()
+        batch.stale = {person: code for person, code in batch.stale.items() if person not in wanted}
+        for person in batch.written:
+            points[person].append(_CANVAS_POINTS[batch.statuses[person]])
+    return {"Attendance": {person: _percent(theirs) for person, theirs in points.items()}}
 
 
 def _percent(points: Sequence[object]) -> object:
-    counted = [one for one in points if isinstance(one, int | float)]
+    counted = [value for value in points if isinstance(value, int | float)]
     return round(100 * sum(counted) / len(counted), 1) if counted else "EX"
 
 
 def _export(
     target: str,
-    build: Callable[[Connection, list[_Batch], Export], None],
+    build: Callable[[Connection, list[Batch], Export], None],
     course: str,
     at: When | None,
     period: Period,
+    cleared: bool,
     out: Out,
     by: str | None,
     site: SiteFolder,
 ) -> Export:
     opened, result = Site.of(site), Export()
     with opened.reading() as db:
-        batches = [_batch(db, lesson, target, result.notices) for lesson in _lessons(db, course, at, period)]
+        chosen = _lessons(db, course, at, period, target)
+        batches = [read_batch(db, lesson, target, cleared=cleared) for lesson in chosen]
         build(db, batches, result)
+    result.notices[:0] = _notices(batches)
     if not result.files:
         result.notices.append("There is nothing new to export.")
     elif out is not None:
@@ -152,47 +173,47 @@ def _export(
             "Give --out with a folder or a .zip file, or choose one lesson with --at."
         )
     try:
-        _remember(opened, by, target, batches)
+        with changing(opened, by) as change:
+            for batch in batches:
+                remember(change, target, batch)
     except FileError as error:
         result.notices.append(f"This export is not remembered, so --changed will repeat it: {error}")
     return result
 
 
-def _lessons(db: Connection, course: str, at: When | None, period: Period) -> list[Lesson]:
+def _lessons(db: Connection, course: str, at: When | None, period: Period, target: str) -> list[Lesson]:
+    """Those that have marks, here or in the LMS."""
     has_marks = exists().where(marks.c.lesson_id == lessons.c.id)
+    was_sent = exists().where(exported.c.lesson_id == lessons.c.id, exported.c.target == target)
     if at is None:
-        was_sent = exists().where(exported.c.lesson_id == lessons.c.id)
         if found := read_lessons(db, *lessons_of(db, course, period), has_marks | was_sent):
             return found
         raise TallycamError(f"No roll has been taken for {f'{course} {period}'.strip()}.")
     lesson = find_lesson(db, find_course(db, course), at)
+    if found := read_lessons(db, lessons.c.id == lesson.id, was_sent if lesson.cancelled else has_marks | was_sent):
+        return found
     if lesson.cancelled:
         raise TallycamError(f"{lesson} was cancelled, so it has no marks to export.")
-    if not read_lessons(db, lessons.c.id == lesson.id, has_marks):
-        raise TallycamError(f"No roll has been taken for {lesson}.")
-    return [lesson]
+    raise TallycamError(f"No roll has been taken for {lesson}.")
 
 
-def _batch(db: Connection, lesson: Lesson, target: str, notices: list[str]) -> _Batch:
-    sheet = Sheet(lesson, {}) if lesson.cancelled else read_sheet(db, lesson)
-    statuses = {mark.person.id: mark.status for mark in sheet.marks.values() if mark.status in DECISIONS}
-    query = select(exported.c.person_id, exported.c.status, people.c.code).join(people)
-    sent = db.execute(query.where(exported.c.lesson_id == lesson.id, exported.c.target == target)).all()
-    for status, reason in _LEFT_OUT.items():
-        if waiting := sheet.having(status):
-            notices.append(f"Left out of {lesson.label}, {reason}: {some(waiting, 50)}")
-    if doubted := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
-        notices.append(
-            f"Absent on {lesson.label}, but perhaps in a later photo (see `review list`): {some(doubted, 50)}"
-        )
-    if stale := sorted(row.code for row in sent if row.person_id not in statuses):
-        notices.append(
-            f"Exported for {lesson.label} before, but no longer marked; clear them in the LMS: {some(stale, 50)}"
-        )
-    return _Batch(sheet, statuses, {row.person_id: row.status for row in sent})
+def _notices(batches: list[Batch]) -> Iterator[str]:
+    """What the user must do in the LMS comes first, and names everyone."""
+    if stale := [batch for batch in batches if batch.stale]:
+        for batch in stale:
+            whose = ", ".join(sorted(batch.stale.values()))
+            yield f"Exported for {batch.lesson.label} before, but no longer marked; clear them in the LMS: {whose}"
+        yield "Every export repeats this until they are marked again. Once you have cleared them, add --cleared."
+    for batch in batches:
+        label, sheet = batch.lesson.label, batch.sheet
+        for status, reason in _LEFT_OUT.items():
+            if waiting := sheet.having(status):
+                yield f"Left out of {label}, {reason}: {some(waiting, 50)}"
+        if doubted := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
+            yield f"Absent on {label}, but perhaps in a later photo (see `review list`): {some(doubted, 50)}"
 
 
-def _moodle_keys(db: Connection, batches: list[_Batch], identity: str, notices: list[str]) -> dict[int, str]:
+def _moodle_keys(db: Connection, batches: list[Batch], identity: str, notices: list[str]) -> dict[int, str]:
     wanted = {person for batch in batches for person in batch.statuses}
     key = people.c["code" if identity == "idnumber" else identity].label("key")
     rows = db.execute(select(people.c.id, people.c.code, key).where(people.c.id.in_(wanted))).all()
@@ -225,18 +246,3 @@ def _write(out: Path, files: Mapping[str, str], *, folder: bool) -> list[Path]:
         with replacing(path) as draft:
             draft.write_text(text, "utf-8")
     return paths
-
-
-def _remember(site: Site, by: str | None, target: str, batches: list[_Batch]) -> None:
-    with changing(site, by) as change:
-        for batch in batches:
-            if batch.statuses != batch.sent:
-                key = {"lesson_id": batch.lesson.id, "target": target}
-                change.db.execute(delete(exported).filter_by(**key))
-                # Someone may have been forgotten, or a roll call undone, since the marks were read.
-                there = set(change.db.scalars(select(marks.c.person_id).filter_by(lesson_id=batch.lesson.id)))
-                rows = [
-                    {**key, "person_id": one, "status": batch.statuses[one]} for one in there & batch.statuses.keys()
-                ]
-                add_rows(change.db, exported, rows)
-                batch.lesson.log(change, "export", f"{len(batch.news)} new or changed marks to {target}")

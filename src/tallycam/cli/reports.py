@@ -36,6 +36,7 @@ app.add_typer(report, name="report")
 app.add_typer(export, name="export")
 
 Changed = Annotated[bool, Option("--changed", help="Only what has changed since the last export.")]
+Cleared = Annotated[bool, Option("--cleared", help="You have cleared in the LMS what the last export asked for.")]
 
 
 @report.command()
@@ -134,6 +135,7 @@ def moodle(
     first_day: From = None,
     last_day: To = None,
     changed: Changed = False,
+    cleared: Cleared = False,
     acronyms: Annotated[str | None, Option(metavar="P,L,E,A", help="For present, late, excused and absent.")] = None,
     identity: Annotated[str | None, Option(metavar="COLUMN", help="idnumber, username or email.")] = None,
     out: Annotated[
@@ -144,11 +146,18 @@ def moodle(
 ) -> None:
     """CSV for Moodle's attendance plugin: a file for one lesson, or for each lesson of the term."""
     period = tallycam.Period.of(first_day, last_day)
-    _deliver(
-        tallycam.export_moodle(
-            course, at, period=period, changed=changed, acronyms=acronyms, identity=identity, out=out, by=by
-        )
+    result = tallycam.export_moodle(
+        course,
+        at,
+        period=period,
+        changed=changed,
+        cleared=cleared,
+        acronyms=acronyms,
+        identity=identity,
+        out=out,
+        by=by,
     )
+    _deliver(result)
 
 
 @export.command()
@@ -158,6 +167,7 @@ def canvas(
     first_day: From = None,
     last_day: To = None,
     changed: Changed = False,
+    cleared: Cleared = False,
     total: Annotated[bool, Option("--total", help="One column out of 100, in place of one for each lesson.")] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write this file instead of printing.")] = None,
     by: By = None,
@@ -165,7 +175,9 @@ def canvas(
 ) -> None:
     """CSV for Canvas's gradebook: a column for one lesson, or for each lesson of the term."""
     period = tallycam.Period.of(first_day, last_day)
-    _deliver(tallycam.export_canvas(course, at, period=period, changed=changed, total=total, out=out, by=by))
+    _deliver(
+        tallycam.export_canvas(course, at, period=period, changed=changed, cleared=cleared, total=total, out=out, by=by)
+    )
 
 
 def _deliver(result: "Export") -> None:

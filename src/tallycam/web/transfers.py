@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,7 +19,7 @@ from tallycam.store.site import Site
 SCRATCH = ".scratch"  # The dot keeps uploads out of backups.
 _MAX_NAME_BYTES = 200
 _PLAYLISTS = (".m3u", ".m3u8", ".mpd", ".ffconcat")  # These would have the server read other files of its own.
-_MAX_NOTICES, _MAX_NOTICE_LENGTH = 5, 400  # They travel in a header.
+_MAX_NOTICE_BYTES = 2500  # They travel in a header, and a proxy may allow only 4 kB for all headers.
 
 
 def checked_name(name: str) -> str:
@@ -68,11 +69,22 @@ def download(path: Path, name: str | None = None, notices: Sequence[str] = ()) -
 
 
 def attachment(content: bytes, name: str, notices: Sequence[str] = ()) -> Response:
-    name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "-", name)
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(safe_name(name))}"}
     if notices:
-        headers["Tallycam-Notices"] = json.dumps([notice[:_MAX_NOTICE_LENGTH] for notice in notices[:_MAX_NOTICES]])
+        headers["Tallycam-Notices"] = json.dumps(_fitting_a_header(notices))
     return Response(content, 200, headers, mimetypes.guess_type(name)[0] or "application/octet-stream")
+
+
+def safe_name(name: str) -> str:
+    return re.sub(r'[\\/:*?"<>|\x00-\x1f]', "-", name)
+
+
+def _fitting_a_header(notices: Sequence[str]) -> list[str]:
+    sizes = accumulate(len(json.dumps(notice)) + len(", ") for notice in notices)
+    fitting = [notice for notice, size in zip(notices, sizes, strict=True) if size <= _MAX_NOTICE_BYTES]
+    if more := len(notices) - len(fitting):
+        fitting.append(f"{more} of {len(notices)} notices do not fit here. Ask with `as_json` to get them all.")
+    return fitting
 
 
 def picture(jpeg: bytes | None) -> Response:

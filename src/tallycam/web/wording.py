@@ -8,6 +8,8 @@ from tallycam.store.site import Site
 
 _FOR_THE_BROWSER = (
     (r"For twins, add --twins", "For twins, tick “Twins”"),
+    (r"add --cleared", "tick “I have cleared them” when you export the term"),
+    (r" \(see `review list`\)", ""),
     (r"add --replace", "tick “Replace earlier photos”"),
     (r"Run `tallycam enroll` first", "Import a roster and enrol some portraits first"),
     (r"; `roster import` or `enroll --course` makes one", ""),

@@ -1,6 +1,8 @@
 """Plain lists of what the register holds."""
 
 from dataclasses import asdict
+from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, exists, func, select
@@ -12,6 +14,7 @@ from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.policy import MEANINGS, read_policy, spelt
 from tallycam.attendance.reports.rates import PAGE, Status
 from tallycam.attendance.review import evidence, review_queue
+from tallycam.attendance.stays import read_memberships, united
 from tallycam.output.report import Report, Table
 from tallycam.store import tables
 from tallycam.store.changes import reading
@@ -30,6 +33,8 @@ from tallycam.store.tables import (
     roll_calls,
     rooms,
 )
+
+_ROSTER_HEADER = ("Id", "Name", "Campus", "From", "Until", "Marked by", "Consent until", "Away")
 
 
 def _listed(title: str, header: tuple[str, ...], rows: list[Any], subtitle: str = "") -> Report:
@@ -74,21 +79,39 @@ def course_list(*, site: SiteFolder = None) -> Report:
         )
 
 
-def roster_list(course: str | None = None, *, site: SiteFolder = None) -> Report:
-    """A course's members with their dates, or everyone; and how each is marked."""
+def roster_list(course: str | None = None, *, reasons: bool = True, site: SiteFolder = None) -> Report:
+    """A course's members with their dates, or everyone; and how each is marked.
+
+    Why someone is marked by hand may reveal their religion or health. Without `reasons`, neither that nor their
+    consent is shown, since showing only the harmless reasons would point to the others.
+    """
     with reading(site) as db:
         until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, in_force())
-        query = select(*people.c["code", "name"], campuses.c.code, why_by_hand(), has_face(), until.scalar_subquery())
+        named = people.c["id", "code", "name"]
+        query = select(*named, campuses.c.code, why_by_hand(), has_face(), until.scalar_subquery())
         query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
+        stays = {}
         if found := course and find_course(db, course):
-            query = query.add_columns(*memberships.c["first_day", "last_day"]).join(memberships)
-            query = query.where(memberships.c.course_id == found.id).order_by(memberships.c.id)
+            query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=found.id)))
+            stays = {person: united(its.stays) for (_, person), its in read_memberships(db, [found.id]).items()}
         rows = []
-        for code, name, campus, by_hand, enrolled, consent_until, *dates in db.execute(query):
+        for person_id, code, name, campus, by_hand, enrolled, consent_until in db.execute(query):
             why = by_hand or (None if enrolled else "no photo" if consent_until else "no consent")
-            rows.append([code, name, campus, *dates, f"hand: {why}" if why else "camera", consent_until])
-    header = ("Id", "Name", "Campus", *(("From", "Until") if course else ()), "Marked by", "Consent until")
-    return _listed("Roster", header, rows, str(found or "Everyone"))
+            how = "camera" if not why else f"hand: {why}" if reasons else "hand"
+            row = {"Id": code, "Name": name, "Campus": campus, "Marked by": how, "Consent until": consent_until}
+            if theirs := stays.get(person_id):
+                row |= {"From": theirs[0].first_day, "Until": theirs[-1].last_day, "Away": _away(theirs)}
+            rows.append(row)
+    hidden = {*(() if course else ("From", "Until", "Away")), *(() if reasons else ("Consent until",))}
+    header = tuple(title for title in _ROSTER_HEADER if title not in hidden)
+    return _listed("Roster", header, [[row[title] for title in header] for row in rows], str(found or "Everyone"))
+
+
+def _away(stays: list[Period]) -> str | None:
+    """The days between leaving a course and coming back."""
+    day = timedelta(days=1)
+    gaps = [(left.last_day, back.first_day) for left, back in pairwise(stays)]
+    return ", ".join(f"{a + day} to {b - day}" for a, b in gaps if a and b and b - a > day) or None
 
 
 def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:

@@ -1,25 +1,24 @@
 """Courses: their members, their timetables and their files for an LMS."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import Body, Form, Request, Response, UploadFile
+from fastapi import Form, Request, Response, UploadFile
 from pydantic import BaseModel
 from sqlalchemy import select
 
 from tallycam.attendance import courses as course_changes
-from tallycam.attendance import lms, timetable
+from tallycam.attendance import timetable
 from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import add_lesson
 from tallycam.attendance.reports.lists import roster_list, student_count
 from tallycam.attendance.uploads import MAX_BYTES
-from tallycam.errors import TallycamError
 from tallycam.store.tables import courses, lessons
 from tallycam.web.access import REGISTRARS, TEACHERS, Area, Me, OwnCourse, TheSite
 from tallycam.web.rendering import Done, address, page
 from tallycam.web.searching import at_most, matching
-from tallycam.web.transfers import download, received, scratch
+from tallycam.web.transfers import received
 from tallycam.web.views import LessonView, lesson_views, of_user
 from tallycam.web.wording import all_for_browser
 
@@ -75,14 +74,6 @@ class Weekly(Held):
     skip: list[str] = []
 
 
-class ExportChoice(Days):
-    """One lesson `at` a time, or else the term. `total` is for Canvas alone."""
-
-    at: str | None = None
-    changed: bool = False
-    total: bool = False
-
-
 @pages.get("/courses")
 def courses_page(request: Request, site: TheSite, user: Me, q: str = "") -> Response:
     found = list_courses(site, user, q, _SHOWN + 1)
@@ -90,8 +81,9 @@ def courses_page(request: Request, site: TheSite, user: Me, q: str = "") -> Resp
 
 
 @pages.get("/course")
-def course_page(request: Request, course: OwnCourse, site: TheSite) -> Response:
-    roster = roster_list(course.code, site=site).table.rows
+def course_page(request: Request, course: OwnCourse, site: TheSite, user: Me) -> Response:
+    table = roster_list(course.code, reasons=user.sees_all_courses, site=site).table
+    roster = [dict(zip(table.header, row, strict=True)) for row in table.rows]
     return page(request, "course", course=course, lessons=course_lessons(course, site), roster=roster)
 
 
@@ -172,26 +164,3 @@ def leave_course(course: OwnCourse, person: str, site: TheSite, user: Me, last_d
     """Their marks stay."""
     course_changes.leave_course(course.code, [person], last_day=last_day, by=user.name, site=site)
     return Done(f"Dropped {person} from {course.code}.")
-
-
-@api.post("/api/course/exports/{target}", response_class=Response)
-def export(
-    course: OwnCourse,
-    target: Literal["moodle", "canvas"],
-    site: TheSite,
-    user: Me,
-    choice: Annotated[ExportChoice, Body()],
-) -> Response:
-    """A CSV file, or for Moodle's term a zip. The header `Tallycam-Notices` says, in JSON, who was left out."""
-    zipped = target == "moodle" and choice.at is None
-    how: dict[str, Any] = {"period": choice.period, "changed": choice.changed, "by": user.name, "site": site}
-    with scratch(site) as folder:
-        out = folder / ("export.zip" if zipped else "export.csv")
-        if target == "moodle":
-            result = lms.export_moodle(course.code, choice.at, out=out, **how)
-        else:
-            result = lms.export_canvas(course.code, choice.at, total=choice.total, out=out, **how)
-        if not result.files:
-            raise TallycamError(result.notices[-1])
-        name = f"{course.code} moodle.zip" if zipped else next(iter(result.files))
-        return download(out, name, all_for_browser(result.notices, site))

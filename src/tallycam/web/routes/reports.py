@@ -45,7 +45,7 @@ class Choice(Days):
 class Kind:
     title: str
     about: str
-    make: Callable[[Choice, Site], Report]
+    make: Callable[[Choice, User, Site], Report]
     takes: tuple[str, ...] = ("course", "first_day", "last_day")
     needs: tuple[str, ...] = ()
 
@@ -54,7 +54,7 @@ class Kind:
         return "course" in self.takes
 
 
-def _log(choice: Choice, site: Site) -> Report:
+def _log(choice: Choice, _: User, site: Site) -> Report:
     report = lists.change_log(choice.course, choice.person, last=choice.last or _LOG_ENTRIES, site=site)
     newest_first = Table(report.table.header, report.table.rows[::-1])
     return replace(report, tables={"Log": newest_first}, subtitle=f"The latest {len(newest_first.rows):,} changes")
@@ -64,48 +64,48 @@ KINDS = {
     "risk": Kind(
         "Students at risk",
         "A low rate, a run of absences or a falling trend, each with its reason.",
-        lambda c, site: at_risk(c.course, c.period, site=site),
+        lambda c, _, site: at_risk(c.course, c.period, site=site),
     ),
     "grid": Kind(
         "Term grid",
         "Every student of a course at every lesson.",
-        lambda c, site: term_grid(str(c.course), c.period, site=site),
+        lambda c, _, site: term_grid(str(c.course), c.period, site=site),
         needs=("course",),
     ),
     "student": Kind(
         "One student",
         "A student's history, lesson by lesson.",
-        lambda c, site: student_history(str(c.person), c.course, c.period, site=site),
+        lambda c, _, site: student_history(str(c.person), c.course, c.period, site=site),
         ("person", "course", "first_day", "last_day"),
         ("person",),
     ),
     "sheet": Kind(
         "One lesson",
         "Each mark with its time, score and author.",
-        lambda c, site: lesson_sheet(str(c.course), str(c.at), site=site),
+        lambda c, _, site: lesson_sheet(str(c.course), str(c.at), site=site),
         ("course", "at"),
         ("course", "at"),
     ),
     "campuses": Kind(
         "Campuses",
         "Rates side by side, overall and week by week.",
-        lambda c, site: campus_comparison(c.course, c.period, site=site),
+        lambda c, _, site: campus_comparison(c.course, c.period, site=site),
     ),
     "roster": Kind(
         "Roster",
         "Who takes part, and whether the camera can mark them.",
-        lambda c, site: lists.roster_list(c.course, site=site),
+        lambda c, user, site: lists.roster_list(c.course, reasons=user.sees_all_courses, site=site),
         ("course",),
     ),
     "roll-calls": Kind(
         "Roll calls",
         "Each photo and kiosk session, and who took it.",
-        lambda c, site: lists.roll_call_list(c.course, c.period, site=site),
+        lambda c, _, site: lists.roll_call_list(c.course, c.period, site=site),
     ),
     "consents": Kind(
         "Consents",
         "Who agreed, when, to what and until when.",
-        lambda c, site: lists.consent_list(c.person, site=site),
+        lambda c, _, site: lists.consent_list(c.person, site=site),
         ("person",),
     ),
     "log": Kind("Log", "Every change to the register, and who made it.", _log, ("course", "person", "last")),
@@ -147,7 +147,7 @@ def _report(kind: TheKind, choice: Chosen, site: TheSite, user: Me) -> Report:
         raise not_theirs()
     if missing := _missing(kind, choice, user):
         raise TallycamError(f"This report needs: {', '.join(missing)}.")
-    return kind.make(choice, site)
+    return kind.make(choice, user, site)
 
 
 TheReport = Annotated[Report, Depends(_report)]

@@ -17,13 +17,9 @@ on("submit", "form[data-api]", async (form, event) => {
 async function settle(form, answer) {
   const attachment = answer.headers.get("Content-Disposition");
   form.closest("dialog")?.close();
-  if (attachment) {
-    const [href, download] = [URL.createObjectURL(await answer.blob()), decodeURIComponent(attachment.split("''")[1])];
-    el("a", { href, download }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    return tell({ notices: JSON.parse(answer.headers.get("Tallycam-Notices") ?? "[]") });
-  }
+  if (attachment) return saveFile(await answer.blob(), decodeURIComponent(attachment.split("''")[1]));
   const result = await answer.json();
+  if (result.file) saveFile(new Blob([Uint8Array.from(atob(result.file.base64), (byte) => byte.charCodeAt(0))]), result.file.name);
   if (result.location && result.location !== location.pathname + location.search) {
     sessionStorage.setItem("told", JSON.stringify(result));
     return location.assign(result.location);
@@ -31,6 +27,12 @@ async function settle(form, answer) {
   await refresh();
   if (result.secret) showSecret(result);
   else if (!("quiet" in form.dataset)) tell(result);
+}
+
+function saveFile(blob, download) {
+  const href = URL.createObjectURL(blob);
+  el("a", { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 function tell({ message, notices }) {
