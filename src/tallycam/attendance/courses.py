@@ -59,7 +59,7 @@ def leave_course(
         for person in find_people(change.db, people):
             if (seat := (course_id, person.id)) not in known:
                 raise TallycamError(f"{person} is not on {course}.")
-            changed[seat] = Membership(left(known[seat].stays, day), known[seat].listed)
+            changed[seat] = Membership(left(known[seat].stays, day), known[seat].listed, dropped=True)
             change.log("membership", f"dropped; member {changed[seat]}", person_id=person.id, course_id=course_id)
         write_memberships(change, changed)
 

@@ -22,6 +22,7 @@ class Membership:
     stays: list[Period] = field(default_factory=list)  # in order
     listed: bool = False
     owes_back: Sequence[Period] = ()  # Lessons already held in these wait to be marked by hand.
+    dropped: bool = False  # The last stay ended because they were taken off.
 
     def __str__(self) -> str:
         return ", ".join(str(stay) or "throughout" for stay in self.stays) or "never"
@@ -69,14 +70,16 @@ def read_memberships(
     db: Connection, course_ids: Collection[int], person_id: int | None = None
 ) -> dict[Seat, Membership]:
     found: dict[Seat, Membership] = defaultdict(Membership)
-    query = select(*memberships.c["course_id", "person_id", "first_day", "last_day", "listed"]).order_by(
-        memberships.c.id
-    )
+    columns = memberships.c["course_id", "person_id", "first_day", "last_day", "listed", "dropped"]
+    query = select(*columns).order_by(memberships.c.id)
     query = query if person_id is None else query.filter_by(person_id=person_id)
     for chunk in in_chunks(course_ids):
-        for course, person, first_day, last_day, listed in db.execute(query.where(memberships.c.course_id.in_(chunk))):
-            found[course, person].stays.append(Period(first_day, last_day) if first_day or last_day else ALWAYS)
-            found[course, person].listed |= listed
+        rows = db.execute(query.where(memberships.c.course_id.in_(chunk)))
+        for course, person, first_day, last_day, listed, dropped in rows:
+            membership = found[course, person]
+            membership.stays.append(Period(first_day, last_day) if first_day or last_day else ALWAYS)
+            membership.listed |= listed
+            membership.dropped = bool(dropped)
     return dict(found)
 
 
@@ -98,7 +101,7 @@ def write_memberships(change: Change, changed: Mapping[Seat, Membership]) -> Non
     if change.db.scalar(select(memberships.c.id).limit(1)):
         change.db.execute(delete(memberships).where(seat), [{"course": c, "person": p} for c, p in changed])
     rows = [
-        {"course_id": course, "person_id": person, "listed": one.listed, **vars(stay)}
+        {"course_id": course, "person_id": person, "listed": one.listed, "dropped": one.dropped, **vars(stay)}
         for (course, person), one in changed.items()
         for stay in one.stays
     ]

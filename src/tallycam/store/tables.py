@@ -23,7 +23,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0005"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0006"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -100,6 +100,7 @@ people = Table(
     Column("by_hand", Text),  # why the camera is never to mark them
     Column("twins", Text, index=True),  # shared by people whom the camera cannot tell apart
     Column("tags", Text, default=new_tag),  # a random one, one for each id, and those of merged records
+    Column("canvas_id", Text, index=True),  # Canvas's own. Where it is also their `code`, they have no SIS id.
     sqlite_autoincrement=True,
 )
 
@@ -170,6 +171,7 @@ memberships = Table(
     Column("first_day", Date),
     Column("last_day", Date),
     Column("listed", Boolean, nullable=False),  # by a roster, not just added by hand
+    Column("dropped", Boolean),  # They were taken off; otherwise any last day was stated when they joined.
     Index(None, "course_id", "person_id"),
 )
 
@@ -187,6 +189,9 @@ lessons = Table(
     Column("series", Text),  # a calendar's UID or a weekly rule; a lesson made on the spot has none
     Column("occurrence", Text),  # its original start in the series
     Column("cancelled", Text),  # by "hand" or by the "timetable"
+    Column("campus_id", Integer),  # if one was named for it; otherwise its room's or its course's
+    Column("local_time", Boolean),  # Its start was given without a zone, and follows the campus's. Null if unknown.
+    Column("edited", Boolean),  # by hand, so that no timetable changes it back
     Index(None, "course_id", "day"),
     UniqueConstraint("course_id", "series", "occurrence"),
     sqlite_autoincrement=True,

@@ -276,7 +276,7 @@ def _store_seats(
             stays_on = drop is False or (drop is None and not old.listed)
             (kept if stays_on else dropped).append(seat)
             if not stays_on:
-                changed[seat] = Membership(stays, old.listed)
+                changed[seat] = Membership(stays, old.listed, dropped=True)
                 change.log(
                     "membership", f"dropped; member {changed[seat]} (roster)", course_id=seat[0], person_id=seat[1]
                 )
