@@ -37,6 +37,9 @@ def count(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a video that shows what was counted.")] = None,
     start: Annotated[str | None, Option(metavar="ISO_TIME", help="When the first video starts.")] = None,
     zone: Annotated[str | None, Option(metavar="NAME", help="The camera's time zone, if not this machine's.")] = None,
+    fps: Annotated[
+        float | None, Option(metavar="RATE", help="The true frame rate, for files that state none or a wrong one.")
+    ] = None,
     interval: Annotated[str, Option(metavar="LENGTH", help="Such as 30s, 5m or 1h.")] = "15m",
     cluster: Annotated[
         str | None, Option(metavar="local|ADDRESS", help="Track on all cores here, or on a cluster's workers.")
@@ -57,7 +60,7 @@ def count(
 ) -> None:
     """Count road users by line, direction and class. For a line drawn left to right, forward is down the picture."""
     files = {"scene": scene, "study": study, "out": out}
-    times = {"start": start, "zone": zone, "interval": interval, "chunk": chunk}
+    times = {"start": start, "zone": zone, "fps": fps, "interval": interval, "chunk": chunk}
     tracking = {"whole": whole, "fresh": fresh, "association": association, "appearance": appearance, "device": device}
     job = partial(tallycam.count, videos, line or (), **files, **times, **tracking, cluster=cluster, tell=notice)  # type: ignore[arg-type]
     show_count(run(job, detector=detector), json)

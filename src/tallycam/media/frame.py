@@ -14,6 +14,8 @@ from tallycam.boxes import Pixels, Region
 class Frame:
     """Upright pixels and a time in seconds from the start of the recording."""
 
+    pixel_aspect = 1.0  # a pixel's width over its height; recorders often store a squeezed picture
+
     def __init__(self, pixels: Pixels, time_s: float = 0.0) -> None:
         self.pixels = pixels
         self.time_s = time_s

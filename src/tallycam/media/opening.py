@@ -17,4 +17,4 @@ def open_media(path: Path, progress: Progress = silent, working_pixels: int = WO
             pass
     from tallycam.media.video import Video  # FFmpeg takes a while to load, and photos do without it.
 
-    return Video(path, progress)
+    return Video(path, progress, square=True)

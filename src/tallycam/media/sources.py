@@ -15,6 +15,7 @@ Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Opened = TypeVar("Opened")
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+_PREVIEW_SUFFIXES = {".lrv", ".lrf", ".thm"}
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -47,7 +48,20 @@ def files_in(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
 def all_files(paths: Paths) -> list[Path]:
     """The files that are named, and those below the folders that are, each once."""
     found = [file for path in as_paths(paths) for file in (files_in(path) if path.is_dir() else [path])]
-    return as_paths(found) if found else []
+    return _without_previews(as_paths(found)) if found else []
+
+
+def is_preview(path: Path) -> bool:
+    """Whether it is the small copy or the thumbnail that an action camera puts beside each recording."""
+    return path.suffix.lower() in _PREVIEW_SUFFIXES
+
+
+def _without_previews(files: list[Path]) -> list[Path]:
+    def recording(file: Path) -> tuple[Path, str]:
+        return file.parent, file.stem[2:].lower()  # GL010042.LRV is the copy of GX010042.MP4.
+
+    originals = {recording(file) for file in files if file.suffix.lower() in (".mp4", ".mov")}
+    return [file for file in files if not (is_preview(file) and recording(file) in originals)]
 
 
 def check_file(path: Path) -> None:
@@ -78,6 +92,6 @@ def each_opened(
             used.update((file.absolute(), *file.absolute().parents))
             yield opened
     for path in given:
-        if path.absolute() not in used:
+        if path.absolute() not in used and not is_preview(path):
             causes = [str(failure) for failure in failures if failure.path.is_relative_to(path)]
             raise FileError(path, "; ".join(["holds nothing that can be used", *causes[:3]]))

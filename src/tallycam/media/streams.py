@@ -15,9 +15,10 @@ from tallycam.boxes import Pixels, Region
 from tallycam.errors import TallycamError
 from tallycam.media.addresses import Address
 from tallycam.media.camera import camera_frames, picamera_frames
+from tallycam.media.decoded_frame import Converter, DecodedFrame
 from tallycam.media.frame import Frame
 from tallycam.media.trust import distrust, tls_options
-from tallycam.media.video import MAX_FRAME_PIXELS, Converter, DecodedFrame
+from tallycam.media.video import MAX_FRAME_PIXELS
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 # Studying the stream first would only make its first frames late. A proxy would be shown the camera's password.
@@ -111,7 +112,7 @@ class _Decoder:
             return []
         frames: list[Frame] = []
         for picture in pictures:
-            self._converter = self._converter or Converter(picture, self._codec.name)
+            self._converter = self._converter or Converter(picture, self._codec.name, self._codec.sample_aspect_ratio)
             stamp_s = picture.pts * self._tick_s if self._tick_s and picture.pts is not None else None
             frames.append(DecodedFrame(picture, self._clock.read(stamp_s, arrived_s), self._converter))
         return frames

@@ -2,24 +2,19 @@
 
 import itertools
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import ColorRange, VideoReformatter
 
-from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError
 from tallycam.media.ahead import ahead
-from tallycam.media.frame import Frame, every_frame, resized
+from tallycam.media.capture_time import capture_time
+from tallycam.media.decoded_frame import Converter, DecodedFrame
+from tallycam.media.frame import Frame, every_frame
 from tallycam.media.sources import check_file
 from tallycam.progress import Progress, silent
 
@@ -31,8 +26,8 @@ _SEAM_FRAMES = 32  # more than a decoder and the reading ahead hold
 _SEEK_EARLY_S = 0.5  # An index is in decoding order, so a key frame may be shown later than it says.
 _READ_AHEAD_PIXELS = 16_000_000
 _TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would draw these files' characters as a film.
-_LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 _INDEXED = ("mov", "matroska")  # Seeking in other formats may land anywhere, so they are read from the start.
+_RESYNC_BYTES = 2**16  # FFmpeg searches this far for the next packet before it gives up.
 _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast the picture.
 
 
@@ -40,12 +35,21 @@ class Video:
     """A video file, which is read through `file` if that is given. `notices` says what went wrong in the latest pass.
 
     From each multiple of `seam_s` on, the same frames come whether the pass started there or earlier.
+    `fps` is the true frame rate, in place of the file's. Frames keep their stored size, in which scenes are drawn,
+    unless `square` pixels are asked for.
     """
 
     seam_s = math.inf
 
     def __init__(
-        self, path: Path, progress: Progress = silent, task: str = "Reading", file: BinaryIO | None = None
+        self,
+        path: Path,
+        progress: Progress = silent,
+        task: str = "Reading",
+        file: BinaryIO | None = None,
+        *,
+        fps: float | None = None,
+        square: bool = False,
     ) -> None:
         if file is None:
             check_file(path)
@@ -55,14 +59,15 @@ class Video:
         self._progress, self._task = progress, f"{task} {path.name}"
         with self._open() as container:
             stream = self._picture_stream(container)
-            self.rate = float(stream.guessed_rate or stream.average_rate or 25)
-            self.duration_s = _declared_duration_s(container, stream)
-            self.taken_at = _creation_time(container)
             pictures = self._decode(container, stream)
             first, self.is_still = next(pictures, None), next(pictures, None) is None
             if first is None:
                 raise FileError(path, "holds no picture that can be decoded; it is damaged or cut short")
-            self._converter = Converter(first, stream.codec_context.name)
+            self.states_rate, self.rate, self.time_scale = _rates(container, stream, fps)
+            declared_s = _declared_duration_s(container, stream)
+            self.duration_s = declared_s and declared_s * self.time_scale
+            self.taken_at = capture_time(path, stream.metadata | container.metadata, self.duration_s)
+            self._converter = Converter(first, stream.codec_context.name, stream.sample_aspect_ratio, square)
             self._codec_dates_frames = first.pts is not None and container.format.name != "avi"
             self._first_pts = first.pts if container.format.name.startswith(_INDEXED) else None
         self.bounds = self._converter.bounds
@@ -77,11 +82,12 @@ class Video:
             stream = self._picture_stream(container)
             stream.thread_type, stream.thread_count = "AUTO", _LARGE_THREADS if pixels > _LARGE_PIXELS else _THREADS
             pictures = self._decode(container, stream)
-            clock = _Clock(1 / self.rate, self._codec_dates_frames)
+            clock = _Clock(1 / self.rate, self._codec_dates_frames, self.time_scale)
             if start_s > _SEEK_EARLY_S and self._first_pts is not None and stream.time_base:
-                clock.origin_s = float(self._first_pts * stream.time_base)
+                tick_s = float(stream.time_base) * self.time_scale
+                clock.origin_s = float(self._first_pts * stream.time_base) * self.time_scale
                 with suppress(av.FFmpegError):  # With a damaged index it is read from the start.
-                    container.seek(self._first_pts + int((start_s - _SEEK_EARLY_S) / stream.time_base), stream=stream)
+                    container.seek(self._first_pts + int((start_s - _SEEK_EARLY_S) / tick_s), stream=stream)
             seams, since_seam = 0.0, 0
 
             def next_frame(skip_s: float) -> Frame | None:
@@ -145,8 +151,8 @@ class Video:
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         for packet in _packets(container, stream):
             try:
-                pictures = stream.decode(packet)
-                damaged = bool(packet is not None and packet.is_corrupt) or any(one.is_corrupt for one in pictures)
+                pictures = [] if packet is None else stream.decode(packet)
+                damaged = packet is None or packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
             except av.FFmpegError:
                 pictures, damaged = [], True
             if damaged:
@@ -155,15 +161,34 @@ class Video:
 
 
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
-    """The stream's packets as far as they can be read, ending with one that drains the decoder."""
-    try:
-        yield from container.demux(stream)
-    except av.FFmpegError:
-        end = av.Packet()
-        end.is_corrupt = True
-        if stream.time_base:
-            end.time_base = stream.time_base
-        yield end
+    """The stream's packets, with None for each damaged place, and last one that drains the decoder."""
+    failures = 0
+    while failures <= container.size // _RESYNC_BYTES + 1:
+        try:
+            for packet in container.demux(stream):
+                failures = 0
+                yield packet
+            return
+        except (av.BlockingIOError, av.InvalidDataError):  # The next attempt searches on for the end of the damage.
+            failures += 1
+            yield None
+        except av.FFmpegError:
+            yield None
+            break
+    end = av.Packet()
+    if stream.time_base:
+        end.time_base = stream.time_base
+    yield end
+
+
+def _rates(container: InputContainer, stream: av.VideoStream, fps: float | None) -> tuple[bool, float, float]:
+    """Whether the file states its frame rate; the rate to use; and the true length of a second on FFmpeg's clock."""
+    guessed, name = float(stream.guessed_rate or stream.average_rate or 25), container.format.name
+    if container.format.flags & av.format.Flags.no_timestamps.value or name.endswith(("_pipe", "mpjpeg")):
+        own = stream.codec_context.framerate  # A raw stream has no container, and FFmpeg assumes 25.
+        rate = fps or float(own or guessed)
+        return bool(own), rate, guessed / rate
+    return True, fps or guessed, float(stream.average_rate or guessed) / fps if fps else 1.0
 
 
 def _declared_duration_s(container: InputContainer, stream: av.VideoStream) -> float | None:
@@ -181,105 +206,25 @@ def _declared_duration_s(container: InputContainer, stream: av.VideoStream) -> f
     return hours * 3600 + minutes * 60 + seconds - start_s
 
 
-def _creation_time(container: InputContainer) -> datetime | None:
-    try:
-        return datetime.fromisoformat(container.metadata.get("creation_time", ""))
-    except ValueError:
-        return None
-
-
 class _Clock:
     """Turns timestamps that may start anywhere, restart or be missing into rising seconds from 0."""
 
-    def __init__(self, step_s: float, use_pts: bool) -> None:
-        self._step_s, self._use_pts = step_s, use_pts
+    def __init__(self, step_s: float, use_pts: bool, time_scale: float) -> None:
+        self._step_s, self._use_pts, self._time_scale = step_s, use_pts, time_scale
         self.origin_s: float | None = None
         self.time_s = -step_s
         self.end_s = 0.0
 
     def read(self, picture: av.VideoFrame) -> float:
         stamp = picture.pts if self._use_pts else picture.dts
-        expected_s = self.time_s + self._step_s
+        expected_s, shown_s = self.time_s + self._step_s, 0.0
         if stamp is None or picture.time_base is None:
             self.time_s = expected_s
         else:
-            stamp_s = float(stamp * picture.time_base)
+            stamp_s = float(stamp * picture.time_base) * self._time_scale
+            shown_s = float((picture.duration or 0) * picture.time_base) * self._time_scale
             if self.origin_s is None or stamp_s - self.origin_s < self.time_s - 1:
                 self.origin_s = stamp_s - expected_s
             self.time_s = max(stamp_s - self.origin_s, self.time_s + self._step_s / 100)
-        shown_s = float(picture.duration * picture.time_base) if picture.duration and picture.time_base else 0.0
         self.end_s = self.time_s + max(shown_s, self._step_s)
         return self.time_s
-
-
-class Converter:
-    """Brings a video's pictures upright, at the size of its first."""
-
-    def __init__(self, first: av.VideoFrame, codec: str) -> None:
-        self._size = (first.width, first.height)
-        self._reformatter, self._turn = VideoReformatter(), threading.Lock()
-        cosine, sine = math.cos(math.radians(first.rotation)), math.sin(math.radians(first.rotation))
-        a, b, c, d = cosine, -sine, sine, cosine
-        # Only the matrix shows a mirroring, but PyAV crashes on the side data of a PNG's colour profile.
-        if "png" not in codec and (matrix := first.side_data.get("DISPLAYMATRIX")):
-            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        self._transpose = abs(b) > abs(a)
-        mirror, flip = (c < 0, b < 0) if self._transpose else (a < 0, d < 0)
-        self._flip_code = {(True, True): -1, (True, False): 1, (False, True): 0}.get((mirror, flip))
-        self.bounds = Region(0, 0, *(self._size[::-1] if self._transpose else self._size))
-
-    def colour(self, picture: av.VideoFrame) -> Pixels:
-        with self._turn:
-            return self._upright(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
-
-    def shrunk_colour(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
-        """Cut and shrink each plane first, so that only the pixels that are used are converted."""
-        plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
-        if (
-            not plain
-            or (picture.width, picture.height) != self._size
-            or size[0] >= region.width
-            or any(side % 2 for side in size)
-        ):
-            return None
-        luma, *chroma = (self._plane(picture, index) for index in range(3))
-        half = Region(*(edge // 2 for edge in region))
-        both = cv2.merge([resized(half.cut(plane), size[0] // 2, size[1] // 2) for plane in chroma])
-        return cv2.cvtColorTwoPlane(resized(region.cut(luma), *size), both, cv2.COLOR_YUV2BGR_NV12)
-
-    def luma(self, picture: av.VideoFrame) -> Pixels | None:
-        """The brightness plane as it is stored, where that needs no conversion."""
-        if picture.format.name not in _LUMA_FIRST or (picture.width, picture.height) != self._size:
-            return None
-        return self._plane(picture, 0)
-
-    def _plane(self, picture: av.VideoFrame, index: int) -> Pixels:
-        plane: Any = picture.planes[index]
-        return self._upright(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width])
-
-    def _upright(self, pixels: Pixels) -> Pixels:
-        if self._transpose:
-            pixels = cv2.transpose(pixels)
-        return pixels if self._flip_code is None else cv2.flip(pixels, self._flip_code)
-
-
-class DecodedFrame(Frame):
-    """Converts its pixels only when asked: most frames are never needed in colour."""
-
-    def __init__(self, picture: av.VideoFrame, time_s: float, converter: Converter) -> None:
-        self._picture, self._converter = picture, converter
-        self.time_s = time_s
-        self.bounds = converter.bounds
-
-    @cached_property
-    def pixels(self) -> Pixels:  # type: ignore[override]
-        return self._converter.colour(self._picture)
-
-    @cached_property
-    def grey(self) -> Pixels:
-        luma = self._converter.luma(self._picture)
-        return super().grey if luma is None else luma
-
-    def view(self, region: Region, size: tuple[int, int]) -> Pixels:
-        pixels = self._converter.shrunk_colour(self._picture, region, size)
-        return super().view(region, size) if pixels is None else pixels

@@ -21,7 +21,7 @@ from tallycam.tracking.tracker import Pairing
 from tallycam.traffic import film
 from tallycam.traffic.corrections import Correction, Corrector
 from tallycam.traffic.events import Event
-from tallycam.traffic.footage.clip import Clip
+from tallycam.traffic.footage.clip import Clip, checked_fps
 from tallycam.traffic.footage.jobs import STRETCH_S, Job, run_here
 from tallycam.traffic.footage.registration import thumbnail
 from tallycam.traffic.footage.survey import Survey
@@ -54,6 +54,7 @@ def count(
     out: PathLikeOrNone = None,
     start: datetime | str | None = None,
     zone: str | None = None,
+    fps: float | None = None,
     interval: timedelta | str = "15m",
     chunk: timedelta | str = "5m",
     whole: bool = False,
@@ -72,7 +73,8 @@ def count(
     Tracks are stored in the site, minute by minute, and used again unless `fresh` is set; `whole` tracks the whole
     picture, so that lines can later go anywhere. `study` is a folder for the exports and corrections, and `out` an
     annotated video. `tell` is given the timeline before the counting starts. A `cluster` is "local" or its head's
-    address; its workers each take a `chunk` of video at a time, and neither changes the counts.
+    address; its workers each take a `chunk` of video at a time, and neither changes the counts. `fps` is the true frame
+    rate, for files that state none or a wrong one.
     """
     request = Request(
         videos=[str(path.absolute()) for path in as_paths(videos)],
@@ -81,6 +83,7 @@ def count(
         scene_text=None if scene is None else read_scene_text(Path(scene)),
         start=start.isoformat() if isinstance(start, datetime) else start,
         zone=zone,
+        fps=checked_fps(fps),
         interval_s=length_s(interval, "interval"),
         chunk_s=length_s(chunk, "chunk"),
         whole=whole,
@@ -123,7 +126,9 @@ def counted(
     zone = zone_named(request.zone or scene.zone)
     start = None if request.start is None else moment_of(request.start, zone)
     pairing, store = Pairing(request.association, request.appearance), TrackStore(site)
-    videos = list(each_opened(request.videos, store.clip, failures))
+    videos = list(each_opened(request.videos, lambda path: store.clip(path, request.fps), failures))
+    for video in videos:
+        video.check_rate()
     bounds = common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
     for line in plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures).describe():

@@ -9,7 +9,6 @@ import numpy as np
 
 from tallycam.boxes import feet, sizes
 from tallycam.media.frame import Frame, scaled
-from tallycam.media.video import Video
 from tallycam.output import pictures
 from tallycam.output.pictures import AMBER, GREEN, Label
 from tallycam.output.video import write_video
@@ -33,7 +32,7 @@ def write_event_clip(count: Count, event: Event, out: Path) -> None:
     if track and not event.line:
         start_s = min(start_s, max(track.start_s, at_s - _LONGEST_PASSAGE_S / 4))
         end_s = max(end_s, min(track.end_s, at_s + _LONGEST_PASSAGE_S))
-    frames = Video(recording.path).frames(lambda: _STEP_S, start_s)
+    frames = count.survey.tracked[recording.path].clip.open().frames(lambda: _STEP_S, start_s)
     wanted = itertools.takewhile(lambda frame: frame.time_s <= end_s, frames)
     write_video(_drawn(count, recording, event, track, wanted), out, 1 / _STEP_S)
 

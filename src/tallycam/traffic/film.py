@@ -37,7 +37,7 @@ def write_films(count: Count, out: Path, progress: Progress) -> list[Path]:
     paths = numbered(out, len(recordings))
     for recording, path in zip(recordings, paths, strict=True):
         check_output(path, [one.path for one in recordings])
-        video = Video(recording.path, progress, "Drawing")
+        video = count.survey.tracked[recording.path].clip.open(progress, "Drawing")
         write_video(_frames(count, recording, video), path, video.rate)
     return paths
 

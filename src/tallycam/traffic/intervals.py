@@ -14,8 +14,8 @@ from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
 from tallycam.traffic.footage.conditions import faults
 from tallycam.traffic.footage.survey import Survey
+from tallycam.traffic.interval_grid import Grid
 
-MAX_INTERVALS = 200_000
 QUARTER_S = 900.0
 _UNITS_S = {"s": 1, "sec": 1, "": 60, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _LISTED_GAP_S = 86_400  # A longer gap gets no rows of its own.
@@ -58,22 +58,14 @@ def length_s(length: str | float | timedelta, option: str) -> float:
 
 
 class Intervals(Sequence[Interval]):
-    """With a clock, intervals start at round times of day."""
+    """Those that hold any video, and those of the shorter gaps."""
 
     def __init__(self, survey: Survey, length_s: float) -> None:
-        origin = survey.timeline.clock(0)
-        midnight = origin and origin.replace(hour=0, minute=0, second=0, microsecond=0)
-        first_s = -((origin - midnight).total_seconds() % length_s) if origin and midnight else 0.0
-        covered, numbers = np.array(survey.covered), set[int]()
+        grid, covered, numbers = Grid(survey.timeline.clock(0), length_s), np.array(survey.covered), set[int]()
         for (start_s, end_s), next_s in zip(covered.tolist(), [*covered[1:, 0], math.inf], strict=True):
-            last_s = next_s if next_s - end_s <= _LISTED_GAP_S else end_s
-            span = range(
-                math.floor((start_s - first_s) / length_s + 1e-6), math.ceil((last_s - first_s) / length_s - 1e-6)
-            )
-            if len(numbers) + len(span) > MAX_INTERVALS:
-                raise TallycamError(f"That makes more than {MAX_INTERVALS} intervals. Choose a longer --interval.")
-            numbers.update(span or [span.start])
-        edges_s = first_s + length_s * (np.array(sorted(numbers))[:, None] + (0, 1))
+            span = grid.numbers(start_s, next_s if next_s - end_s <= _LISTED_GAP_S else end_s, len(numbers))
+            numbers.update(span)
+        edges_s = grid.edges_s(sorted(numbers))
         rows = survey.samples["time_s"].searchsorted(edges_s)
         weights_s = np.diff(survey.samples["time_s"], append=math.inf).clip(max=0.5)
         faulty_s = {

@@ -37,6 +37,7 @@ class Request:
     association: str | None
     appearance: bool | None
     device: str
+    fps: float | None = None
 
     @property
     def scene(self) -> Scene:

@@ -1,6 +1,5 @@
 """Reading a permanent counter by interval. Its tables are a study's, and an outage is missing, never zero."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -24,13 +23,13 @@ from tallycam.store.site import Site, SiteFolder
 from tallycam.traffic.events import Event, Stay
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.footage.timeline import Recording, Timeline
-from tallycam.traffic.intervals import MAX_INTERVALS, QUARTER_S, Intervals, length_s, time_within
+from tallycam.traffic.interval_grid import Grid
+from tallycam.traffic.intervals import QUARTER_S, Intervals, length_s, time_within
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Scene
 from tallycam.traffic.tally import Tally
 
 MAX_PASSAGES = 2_000_000  # at one reading; about 1 GB
-_DAY_S = 86_400
 _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their ends finds those that reach into a period.
 
 
@@ -50,17 +49,8 @@ class _Periods(Intervals):
     """Every interval of the period that was asked for, counted or not. Days run from midnight to midnight."""
 
     def __init__(self, record: _Record, each_s: float) -> None:
-        origin, end_s = record.timeline.clock(0), record.timeline.end_s
-        assert origin
-        if end_s / each_s > MAX_INTERVALS:
-            raise TallycamError(f"That makes more than {MAX_INTERVALS} intervals. Choose a longer --interval.")
-        midnight = origin.replace(hour=0, minute=0, second=0, microsecond=0)
-        steps = each_s * np.arange(math.ceil(end_s / each_s) + 3)
-        if each_s % _DAY_S:
-            marks_s = steps - (origin.timestamp() - midnight.timestamp()) % each_s
-        else:
-            marks_s = np.array([(midnight + timedelta(seconds=s)).timestamp() for s in steps]) - origin.timestamp()
-        edges_s = np.column_stack([marks_s[:-1], marks_s[1:]])[marks_s[:-1] < end_s]
+        grid = Grid(record.timeline.clock(0), each_s)
+        edges_s = grid.edges_s(grid.numbers(0, record.timeline.end_s))
         faulty_s = {name: time_within(np.array(faulty), edges_s) for name, faulty in record.faults.items()}
         self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s)
 

@@ -57,10 +57,8 @@ def work(packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | 
 
     def opened(_: Progress) -> Video:
         if is_here:
-            return Video(clip.path)
-        return Video(
-            clip.path, file=io.BufferedReader(_Remote(files, clip.path, clip.content[0], faults), _BLOCK_BYTES)
-        )
+            return clip.open()
+        return clip.open(file=io.BufferedReader(_Remote(files, clip.path, clip.content[0], faults), _BLOCK_BYTES))
 
     try:
         if recipe not in _detectors:

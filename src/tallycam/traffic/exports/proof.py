@@ -16,7 +16,6 @@ from tallycam.boxes import Pixels
 from tallycam.errors import FileError
 from tallycam.files import replacing
 from tallycam.media.frame import resized
-from tallycam.media.video import Video
 from tallycam.progress import Progress
 from tallycam.traffic.footage.timeline import Recording
 from tallycam.traffic.results import Count
@@ -105,7 +104,8 @@ def _scan(
         times_s.clear()
         columns.clear()
 
-    for frame in Video(recording.path, progress, "Scanning").frames(lambda: 1 / _COLUMNS_A_SECOND):
+    video = count.survey.tracked[recording.path].clip.open(progress, "Scanning")
+    for frame in video.frames(lambda: 1 / _COLUMNS_A_SECOND):
         if times_s and frame.time_s // ROW_S != times_s[0] // ROW_S:
             yield from rows()
         small, pose = frame.view(bounds, (width, height)), poses.at(recording.start_s + frame.time_s)

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 from tallycam.boxes import Pixels, Region
@@ -16,7 +15,7 @@ from tallycam.tracking.detector import Detector
 from tallycam.tracking.follow import follow
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
-from tallycam.traffic.footage.clip import Clip, open_road_video
+from tallycam.traffic.footage.clip import Clip
 from tallycam.traffic.footage.empty_road import empty_roads
 from tallycam.traffic.footage.stretch import number_at, stretches
 
@@ -78,5 +77,5 @@ def _knowing(road: Pixels) -> Motion:
 
 def run_here(jobs: Sequence[Job], detector: Detector, keep: Keep, progress: Progress) -> None:
     for job in reporting(jobs, "Videos", progress if len(jobs) > 1 else silent):
-        for number, packed in job.run(partial(open_road_video, job.clip.path), detector, progress):
+        for number, packed in job.run(job.clip.open, detector, progress):
             keep(job, number, packed)

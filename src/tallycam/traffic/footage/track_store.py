@@ -18,7 +18,7 @@ from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, blaming
 from tallycam.files import check_output, replacing
 from tallycam.media.sources import check_file
-from tallycam.traffic.footage.clip import Clip, facts_of, open_road_video
+from tallycam.traffic.footage.clip import Clip, read_facts
 from tallycam.traffic.footage.jobs import STRETCH_S, Job
 from tallycam.traffic.footage.stretch import Ending, Stretch, number_at
 
@@ -109,15 +109,15 @@ class TrackStore:
                 if entry.stat().st_mtime < time.time() - _KEPT_S:
                     shutil.rmtree(entry)
 
-    def clip(self, path: Path) -> Clip:
+    def clip(self, path: Path, fps: float | None = None) -> Clip:
         """A video that has been seen before is not opened."""
         check_file(path)
         size, changed_ns, digest = fingerprint(path)
-        home = self._homes[path] = self._folder / _hashed(size, changed_ns, digest, code_hash())
+        home = self._homes[path] = self._folder / _hashed(size, changed_ns, digest, fps, code_hash())
         with suppress(OSError, ValueError, TypeError):
             os.utime(home)
             return Clip.from_facts(path, (size, digest), json.loads((home / "video.json").read_bytes()))
-        facts = facts_of(open_road_video(path))
+        facts = read_facts(path, fps)
         with suppress(FileError), replacing(home / "video.json") as draft:  # A full disk is no fault of the video's.
             draft.write_text(json.dumps(facts))
         return Clip.from_facts(path, (size, digest), facts)

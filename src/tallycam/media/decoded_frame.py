@@ -1,0 +1,98 @@
+"""From FFmpeg's pictures to upright frames."""
+
+import math
+import threading
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from tallycam.boxes import Pixels, Region
+from tallycam.media.frame import Frame, resized
+
+_LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_MAX_PIXEL_ASPECT = 4  # No recorder goes further, so a larger ratio is damage.
+
+
+class Converter:
+    """Brings a video's pictures upright, at the size of its first.
+
+    `aspect` is a stored pixel's width over its height. With `square`, the picture is resized to undo it.
+    """
+
+    def __init__(self, first: av.VideoFrame, codec: str, aspect: Fraction | None, square: bool = False) -> None:
+        ratio = float(aspect) if aspect and 1 / _MAX_PIXEL_ASPECT <= aspect <= _MAX_PIXEL_ASPECT else 1.0
+        self._size = (first.width, first.height)
+        if square:
+            self._size, ratio = (round(first.width * max(ratio, 1)), round(first.height / min(ratio, 1))), 1.0
+        self._reformatter, self._turn = VideoReformatter(), threading.Lock()
+        cosine, sine = math.cos(math.radians(first.rotation)), math.sin(math.radians(first.rotation))
+        a, b, c, d = cosine, -sine, sine, cosine
+        # Only the matrix shows a mirroring, but PyAV crashes on the side data of a PNG's colour profile.
+        if "png" not in codec and (matrix := first.side_data.get("DISPLAYMATRIX")):
+            a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        self._transpose = abs(b) > abs(a)
+        mirror, flip = (c < 0, b < 0) if self._transpose else (a < 0, d < 0)
+        self._flip_code = {(True, True): -1, (True, False): 1, (False, True): 0}.get((mirror, flip))
+        self.bounds = Region(0, 0, *(self._size[::-1] if self._transpose else self._size))
+        self.pixel_aspect = 1 / ratio if self._transpose else ratio
+
+    def colour(self, picture: av.VideoFrame) -> Pixels:
+        with self._turn:
+            return self._upright(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
+
+    def shrunk_colour(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
+        """Cut and shrink each plane first, so that only the pixels that are used are converted."""
+        plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
+        if (
+            not plain
+            or (picture.width, picture.height) != self._size
+            or size[0] >= region.width
+            or any(side % 2 for side in size)
+        ):
+            return None
+        luma, *chroma = (self._plane(picture, index) for index in range(3))
+        half = Region(*(edge // 2 for edge in region))
+        both = cv2.merge([resized(half.cut(plane), size[0] // 2, size[1] // 2) for plane in chroma])
+        return cv2.cvtColorTwoPlane(resized(region.cut(luma), *size), both, cv2.COLOR_YUV2BGR_NV12)
+
+    def luma(self, picture: av.VideoFrame) -> Pixels | None:
+        """The brightness plane as it is stored, where that needs no conversion."""
+        if picture.format.name not in _LUMA_FIRST or (picture.width, picture.height) != self._size:
+            return None
+        return self._plane(picture, 0)
+
+    def _plane(self, picture: av.VideoFrame, index: int) -> Pixels:
+        plane: Any = picture.planes[index]
+        return self._upright(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width])
+
+    def _upright(self, pixels: Pixels) -> Pixels:
+        if self._transpose:
+            pixels = cv2.transpose(pixels)
+        return pixels if self._flip_code is None else cv2.flip(pixels, self._flip_code)
+
+
+class DecodedFrame(Frame):
+    """Converts its pixels only when asked: most frames are never needed in colour."""
+
+    def __init__(self, picture: av.VideoFrame, time_s: float, converter: Converter) -> None:
+        self._picture, self._converter = picture, converter
+        self.time_s = time_s
+        self.bounds, self.pixel_aspect = converter.bounds, converter.pixel_aspect
+
+    @cached_property
+    def pixels(self) -> Pixels:  # type: ignore[override]
+        return self._converter.colour(self._picture)
+
+    @cached_property
+    def grey(self) -> Pixels:
+        luma = self._converter.luma(self._picture)
+        return super().grey if luma is None else luma
+
+    def view(self, region: Region, size: tuple[int, int]) -> Pixels:
+        pixels = self._converter.shrunk_colour(self._picture, region, size)
+        return super().view(region, size) if pixels is None else pixels
