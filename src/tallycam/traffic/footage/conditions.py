@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tallycam.boxes import Floats, Mask, Pixels
 from tallycam.media.frame import Frame, scaled
 from tallycam.tracking.jolts import Jolts
+from tallycam.traffic.footage.blobs import BlobFinder
 from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail, thumbnail_scale
 
 Samples = NDArray[Any]
@@ -31,6 +32,8 @@ _SWAY_PX = 0.3  # in the thumbnail
 _MIN_GAP_S = 2.0
 _DARK = 40  # mean grey level
 _BLURRED, _BLURRED_SHARE = 0.16, 0.5  # outright, and against the sharpness that this camera usually has
+# Beyond these, vehicles have other sizes and feet than the scene was drawn for, though the view may well be found.
+_MAX_ZOOM, _MAX_TURN_DEGREES = 1.25, 15
 _FROZEN_LEVELS, _FROZEN_S = 2, 5.0
 
 
@@ -47,8 +50,9 @@ class Watch:
         self.seen_s = first.time_s
         self._anchor, self._scale, self._frame_s = Anchor(self.first), thumbnail_scale(first.bounds), 1 / rate
         self._jolts, self._previous = Jolts(), first
+        self.finder = BlobFinder(first.bounds)
         self._rows: list[tuple[object, ...]] = []
-        self._due_s = self._swayed_s = -math.inf
+        self._due_s = self._blobs_due_s = self._swayed_s = -math.inf
 
     @property
     def samples(self) -> Samples:
@@ -56,11 +60,17 @@ class Watch:
 
     def see(self, frame: Frame) -> None:
         self.reach(frame.time_s)
-        jolted = self._jolts.is_sudden(frame.grey)
+        jolted, due = self._jolts.is_sudden(frame.grey), frame.time_s >= self._due_s
         if jolted:  # The pose is needed on both sides of a bump.
             self.sample(self._previous, locate=True)
-        if jolted or frame.time_s >= self._due_s:
+        if jolted or due:
             self.sample(frame, locate=jolted)
+        regular = (jolted or due) and frame.time_s >= self._blobs_due_s
+        if regular:
+            self._blobs_due_s = frame.time_s + _STEP_S - 0.1
+        if regular or self.finder.wants_every_frame:
+            grey = self.last if jolted or due else thumbnail(frame)
+            self.finder.add(frame.time_s, grey, thumbnail(self._previous), regular=regular)
         self._previous = frame
 
     def reach(self, time_s: float) -> None:
@@ -102,8 +112,16 @@ def faults(samples: Samples) -> dict[str, Mask]:
         "dark": dark,
         "blurred": ~dark & (sharpness < max(_BLURRED, _BLURRED_SHARE * usual)),
         "frozen": _lasting(samples["change"] <= _FROZEN_LEVELS, samples["time_s"], _FROZEN_S),
-        "out of registration": ~samples["registered"],
+        "out of registration": ~samples["registered"] | _too_far(samples["turn"]),
     }
+
+
+def _too_far(turn: NDArray[np.complex64]) -> Mask:
+    change = np.log(turn)
+    too_far: Mask = (np.abs(change.real) > math.log(_MAX_ZOOM)) | (
+        np.abs(change.imag) > math.radians(_MAX_TURN_DEGREES)
+    )
+    return too_far
 
 
 def _lasting(holds: Mask, time_s: Floats, least_s: float) -> Mask:

@@ -1,14 +1,13 @@
 """The road without its traffic, from which the motion detector starts each stretch."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterable, Iterator
 
-import cv2
 import numpy as np
 
 from tallycam.boxes import Pixels, Region
 from tallycam.media.frame import Frame
+from tallycam.traffic.footage.blobs import median
 from tallycam.traffic.footage.stretch import number_at
 
 _SAMPLES = 9
@@ -23,14 +22,4 @@ def empty_roads(frames: Iterable[Frame], length_s: float, region: Region) -> Ite
             if len(kept) == 2 * _SAMPLES:
                 kept, step = kept[::2], 2 * step
         rows = np.linspace(0, len(kept) - 1, _SAMPLES).round().astype(int)
-        yield _median([kept[row].view(region, (region.width, region.height)) for row in rows])
-
-
-def _median(pictures: Sequence[Pixels]) -> Pixels:
-    """By a sorting network, which is many times faster than NumPy's median."""
-    rest = list(pictures)
-    for _ in range(len(pictures) // 2):
-        largest = rest.pop()
-        for row, other in enumerate(rest):
-            rest[row], largest = cv2.min(other, largest), cv2.max(other, largest)
-    return reduce(cv2.max, rest)
+        yield median([kept[row].view(region, (region.width, region.height)) for row in rows])

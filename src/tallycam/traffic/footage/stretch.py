@@ -7,7 +7,7 @@ import math
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,11 +19,13 @@ from tallycam.media.frame import Feed, Frame, every_frame
 from tallycam.media.video import SAME_MOMENT_S, Video
 from tallycam.tracking.mending import mended
 from tallycam.tracking.track import COLUMNS, Track
+from tallycam.traffic.footage.blobs import BLOB, Blobs
 from tallycam.traffic.footage.conditions import Samples, Watch
 
 _NO_TRACK = Track(0, "", np.empty(0), np.empty((0, 4)), np.empty(0), np.empty(0, bool))
 _TYPES = (np.float64, np.float32, np.float32, bool)  # of `COLUMNS`
 _FACTS = ("start_s", "end_s", "is_last", "gaps", "notices")
+_PICTURES = ("samples", "first", "last", "blobs")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Stretch:
     samples: Samples
     first: Pixels  # thumbnails, by which stretches are registered to each other
     last: Pixels
+    blobs: Blobs = field(default_factory=lambda: np.empty(0, BLOB))
 
     def packed(self) -> bytes:
         facts = {name: getattr(self, name) for name in _FACTS}
@@ -48,23 +51,22 @@ class Stretch:
             for name, kind in zip(COLUMNS, _TYPES, strict=True)
         }
         file = io.BytesIO()
-        np.savez(
-            file, facts=json.dumps(facts).encode(), samples=self.samples, first=self.first, last=self.last, **arrays
-        )
+        arrays |= {name: getattr(self, name) for name in _PICTURES}
+        np.savez(file, facts=json.dumps(facts).encode(), **arrays)
         return file.getvalue()
 
     @classmethod
     def load(cls, path: Path, *, with_tracks: bool) -> Self:
-        """With the tracks, or else with the samples and thumbnails."""
+        """With the tracks, or else with the samples, thumbnails and blobs."""
         with _opened(path) as (file, facts):
-            tracks, pictures = [], [np.empty(0)] * 3
+            tracks, pictures = [], [np.empty(0)] * len(_PICTURES)
             if with_tracks:
                 columns, lengths = [file[name] for name in COLUMNS], [length for _, length in facts["tracks"]]
                 spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
                 for (kind, _), (start, stop) in zip(facts["tracks"], spans, strict=True):
                     tracks.append(Track(start, kind, *(column[start:stop] for column in columns)))
             else:
-                pictures = [file[name] for name in ("samples", "first", "last")]
+                pictures = [file[name] for name in _PICTURES]
             return cls(*(facts[name] for name in _FACTS), tracks, *pictures)  # type: ignore[call-arg]
 
 
@@ -131,4 +133,5 @@ def stretches(
         if frame:
             watch.reach(frame.time_s)
         end_s, notices = frame.time_s if frame else video.read_s, list(video.notices)
-        yield Stretch(start_s, end_s, not frame, watch.gaps, notices, tracks, watch.samples, watch.first, watch.last)
+        pictures = watch.samples, watch.first, watch.last, watch.finder.blobs(tracks)
+        yield Stretch(start_s, end_s, not frame, watch.gaps, notices, tracks, *pictures)
