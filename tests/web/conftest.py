@@ -1,4 +1,7 @@
+import re
 import shutil
+import socket
+import threading
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -6,8 +9,10 @@ from datetime import UTC, datetime, timedelta
 import cv2
 import numpy as np
 import pytest
+import uvicorn
 from argon2 import PasswordHasher
 from fastapi.testclient import TestClient
+from playwright.sync_api import sync_playwright
 from sqlalchemy import select
 
 import tallycam
@@ -20,6 +25,7 @@ from tallycam.web import accounts, tokens
 from tallycam.web.app import create_app, new_state
 from tests import people
 from tests.attendance.conftest import Register
+from tests.web.browser import DESKTOP, QUIET, as_y4m, look_at
 
 PASSWORD = "a few plain words"
 STAFF = {
@@ -126,3 +132,42 @@ def faces(school, need, tmp_path):
 @pytest.fixture(scope="session")
 def crossroads(tmp_path_factory):
     return Crossroads(movements=MOVEMENTS).film(tmp_path_factory.mktemp("road") / "2026-03-02_08-00-00.mp4")
+
+
+@pytest.fixture
+def browse(school, tmp_path):
+    """`browse("teacher")` gives a signed-in page. Its camera plays `clip`: pictures, ten to a second, in a loop."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs Chromium: run .ci/install-browser")
+    faults = []
+    with ExitStack() as stack:
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server = uvicorn.Server(uvicorn.Config(school.app, log_level="warning", timeout_graceful_shutdown=3))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, server, "should_exit", True)
+        playwright = stack.enter_context(sync_playwright())
+
+        def open_page(who, clip=(), size=DESKTOP, **device):
+            camera = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+            camera += [f"--use-file-for-fake-video-capture={as_y4m(clip, tmp_path / 'camera.y4m')}"] if clip else []
+            browser = stack.enter_context(playwright.chromium.launch(executable_path=chromium, args=QUIET + camera))
+            page = browser.new_page(base_url=address, viewport=size, **device)
+            page.on("pageerror", faults.append)
+            page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+            page.on("response", lambda answer: answer.status >= 500 and faults.append(answer.url))
+            page.on("request", lambda sent: re.match(f"{address}|data:|blob:", sent.url) or faults.append(sent.url))
+            page.goto("/")
+            look_at(page, "sign-in")
+            page.get_by_label("Name").fill(who)
+            page.get_by_label("Password").fill(PASSWORD)
+            page.keyboard.press("Enter")
+            page.get_by_role("navigation", name="Main").wait_for()
+            return page
+
+        yield open_page
+    assert not faults

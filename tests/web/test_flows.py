@@ -1,17 +1,10 @@
-"""The four people's flows, in Chromium. Set TALLYCAM_SCREENSHOTS to a folder to keep pictures of the pages."""
+"""The four people's flows, in Chromium."""
 
-import os
 import re
-import shutil
-import socket
-import threading
-from contextlib import ExitStack
 from pathlib import Path
 
-import cv2
 import pytest
-import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import tallycam
 from benchmarks.crossroads import scene_text
@@ -21,82 +14,11 @@ from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.status import DoorScreen
 from tallycam.media.photo import read_photo
 from tests import cameras, people
-from tests.web.conftest import PASSWORD, eventually, jpeg, lesson_now, ok
+from tests.web.browser import PHONE, choose_files, look_at, press
+from tests.web.conftest import eventually, jpeg, lesson_now, ok
 from tests.web.test_cameras import SECRET, mjpeg_camera
 
 pytestmark = pytest.mark.slow
-DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=45_000)
-
-
-@pytest.fixture
-def browse(school, tmp_path):
-    """`browse("teacher")` gives a signed-in page. Its camera plays `clip`: pictures, ten to a second, in a loop."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs Chromium: run .ci/install-browser")
-    faults = []
-    with ExitStack() as stack:
-        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server = uvicorn.Server(uvicorn.Config(school.app, log_level="warning", timeout_graceful_shutdown=3))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(setattr, server, "should_exit", True)
-        playwright = stack.enter_context(sync_playwright())
-
-        def open_page(who, clip=(), size=DESKTOP):
-            camera = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-            camera += [f"--use-file-for-fake-video-capture={as_y4m(clip, tmp_path / 'camera.y4m')}"] if clip else []
-            browser = stack.enter_context(playwright.chromium.launch(executable_path=chromium, args=QUIET + camera))
-            page = browser.new_page(base_url=address, viewport=size)
-            page.on("pageerror", faults.append)
-            page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-            page.on("response", lambda answer: answer.status >= 500 and faults.append(answer.url))
-            page.on("request", lambda sent: re.match(f"{address}|data:|blob:", sent.url) or faults.append(sent.url))
-            page.goto("/")
-            look_at(page, "sign-in")
-            page.get_by_label("Name").fill(who)
-            page.get_by_label("Password").fill(PASSWORD)
-            page.keyboard.press("Enter")
-            page.get_by_role("navigation", name="Main").wait_for()
-            return page
-
-        yield open_page
-    assert not faults
-
-
-def as_y4m(pictures, path):
-    height, width = pictures[0].shape[:2]
-    frames = (b"FRAME\n" + cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420).tobytes() for pixels in pictures)
-    path.write_bytes(b"YUV4MPEG2 W%d H%d F10:1 Ip A1:1 C420jpeg\n" % (width, height) + b"".join(frames))
-    return path
-
-
-def look_at(page, name):
-    """No page may be wider than a phone."""
-    before = page.viewport_size
-    for kind, size in {"desktop": DESKTOP, "phone": PHONE}.items():
-        page.set_viewport_size(size)
-        if folder := os.environ.get("TALLYCAM_SCREENSHOTS"):
-            page.screenshot(
-                path=Path(folder) / f"{name}-{kind}.png", full_page=not page.locator("dialog[open]").count()
-            )
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], (name, kind)
-    page.set_viewport_size(before)
-
-
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
-
-
-def choose_files(page, label, files):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_text(label, exact=True).click()
-    chooser.value.set_files(files)
 
 
 def test_a_teacher_goes_from_photo_to_finished_sheet(browse, faces, tmp_path):

@@ -7,7 +7,9 @@ from sqlalchemy import Connection, Table, delete, func, select, update
 from tallycam.attendance.codes import clean_code, clean_text
 from tallycam.attendance.consent import supersede
 from tallycam.attendance.lessons import read_lessons
+from tallycam.attendance.lms_history import send_again
 from tallycam.attendance.lookup import Person, find_campus, find_person, in_any_case
+from tallycam.attendance.merge_preview import find_two
 from tallycam.attendance.register import is_better, refresh_marks
 from tallycam.attendance.stays import Membership, read_memberships, united, write_memberships
 from tallycam.errors import TallycamError
@@ -52,6 +54,8 @@ def set_person(
         for key, value in values.items():
             if value != old[key]:
                 change.log("person", detail_changed(key, old[key], value), person_id=who.id)
+        if any(values.get(key, old[key]) != old[key] for key in ("code", "email", "username")):
+            send_again(change.db, who.id)
         if campus is not None:
             values["campus_id"] = find_campus(change.db, campus) if campus else None
             change.log("person", f"campus: {campus or 'none'}", person_id=who.id)
@@ -87,9 +91,7 @@ def merge_people(duplicate: str, into: str, *, by: str | None = None, site: Site
     opened = Site.of(site)
     with changing(opened, by) as change:
         db = change.db
-        other, kept = find_person(db, duplicate), find_person(db, into)
-        if other == kept:
-            raise TallycamError(f"{duplicate} and {into} are already one person.")
+        other, kept = find_two(db, duplicate, into)
         marked = read_lessons(db, lessons.c.id.in_(select(marks.c.lesson_id).filter_by(person_id=other.id)))
         tags = db.scalar(select(people.c.tags).filter_by(id=other.id))
         db.execute(update(people).filter_by(id=kept.id).values(tags=people.c.tags + f" {tags}"))

@@ -22,7 +22,7 @@ from tallycam.cli.options import (
     Until,
     Yes,
 )
-from tallycam.cli.terminal import agrees, say, show
+from tallycam.cli.terminal import agrees, notice, say, show
 from tallycam.errors import TallycamError
 
 app = Typer()
@@ -49,7 +49,13 @@ def _tell_doors(doors: list[str], person: str) -> None:
 @app.command()
 def forget(person: Person, yes: Yes = False, by: By = None, site: Site = None) -> None:
     """Erase a person: their face, their consent and their marks."""
-    _make_sure(f"erase {person} for good", yes)
+    from tallycam.attendance.lookup import find_person
+    from tallycam.store.changes import reading
+
+    if not yes:
+        with reading(None) as db:
+            who = find_person(db, person)
+        _make_sure(f"erase {who} for good", yes)
     _tell_doors(tallycam.forget(person, by=by), person)
     say(f"Erased {person}.")
 
@@ -114,11 +120,14 @@ def merge(
     site: Site = None,
 ) -> None:
     """Make one person of two records."""
+    from tallycam.attendance.merge_preview import preview_merge
     from tallycam.live import forgetting
 
-    _make_sure(f"merge {duplicate} into {into} for good", yes)
+    preview = preview_merge(duplicate, into)
+    notice(*preview.details, *preview.warnings)
+    _make_sure(f"merge {preview.duplicate} into {preview.kept} for good", yes)
     _tell_doors(forgetting.merge(duplicate, into, by=by), duplicate)
-    say(f"Merged {duplicate} into {into}.")
+    say(f"Merged {preview.duplicate} into {preview.kept}.")
 
 
 @person_commands.command()

@@ -9,13 +9,14 @@ from sqlalchemy import Select, select
 
 from tallycam.attendance import people as records
 from tallycam.attendance.lookup import find_person, has_face
+from tallycam.attendance.merge_preview import preview_merge
 from tallycam.attendance.reports.lists import consent_list
 from tallycam.attendance.reports.personal import export_person
 from tallycam.live import forgetting
 from tallycam.store.evidence import read_portraits
 from tallycam.store.tables import campuses, courses, memberships, people
 from tallycam.web.access import REGISTRARS, Area, Me, TheSite
-from tallycam.web.rendering import Done, address, page
+from tallycam.web.rendering import Done, Question, address, page
 from tallycam.web.searching import at_most, matching
 from tallycam.web.transfers import download, picture, scratch
 
@@ -108,10 +109,19 @@ def forget(id: str, site: TheSite, user: Me) -> Done:
     return Done(f"Erased {id}.", _closed(forgetting.forget(id, by=user.name, site=site), id), "/people")
 
 
+@api.get("/api/person/merge")
+def ask_to_merge(id: str, into: str, site: TheSite) -> Question:
+    """Who would be merged, and what suggests that they are two people."""
+    preview = preview_merge(id, into, site=site)
+    question = f"Merge {preview.duplicate} into {preview.kept}? This cannot be undone."
+    return Question(question, preview.details, preview.warnings)
+
+
 @api.post("/api/person/merge")
 def merge(id: str, into: Annotated[str, Body(embed=True)], site: TheSite, user: Me) -> Done:
+    preview = preview_merge(id, into, site=site)
     doors = forgetting.merge(id, into, by=user.name, site=site)
-    return Done(f"Merged {id} into {into}.", _closed(doors, id), address("/person", id=into))
+    return Done(f"Merged {preview.duplicate} into {preview.kept}.", _closed(doors, id), address("/person", id=into))
 
 
 @api.post("/api/person/export", response_class=Response)

@@ -1,14 +1,18 @@
 // Calling the JSON API, and telling the user what came of it.
 import { $, el } from "./dom.js";
+import { patch } from "./patch.js";
+
+const reach = (url, options) =>
+  fetch(url, options).catch(() => {
+    throw new Error("The server cannot be reached. Check the connection, and try again.");
+  });
 
 /** The server's answer, or an error with its message. */
 export async function request(method, url, body, headers = {}) {
   if (body !== undefined && !(body instanceof FormData || body instanceof Blob)) {
     [body, headers] = [JSON.stringify(body), { ...headers, "Content-Type": "application/json" }];
   }
-  const answer = await fetch(url, { method, body, headers }).catch(() => {
-    throw new Error("The server cannot be reached. Check the connection, and try again.");
-  });
+  const answer = await reach(url, { method, body, headers });
   if (answer.ok) return answer;
   if (answer.status === 401 && !headers.Authorization) {
     location.assign(`/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
@@ -19,12 +23,13 @@ export async function request(method, url, body, headers = {}) {
 
 export const call = async (...what) => (await request(...what)).json();
 
-/** A form's values. Empty ones are left out unless marked `data-blank`; `data-list` makes a list. */
+/** A form's values. Empty ones are left out unless marked `data-blank`, and so are unchanged ones that are
+ * marked `data-if-changed`. `data-list` makes a list. */
 export function valuesOf(form) {
   const values = JSON.parse(form.dataset.values ?? "{}");
   for (const control of form.elements) {
     const { name, type, value, dataset } = control;
-    if (!name || control.matches("button, :disabled")) continue;
+    if (!name || control.matches("button, :disabled") || ("ifChanged" in dataset && value === control.defaultValue)) continue;
     if (type === "file") values[name] = control.files[0];
     else if (type === "checkbox" && "list" in dataset) values[name] = [...(values[name] ?? []), ...(control.checked ? [value] : [])];
     else if (type === "checkbox") values[name] = control.checked;
@@ -59,6 +64,7 @@ export async function trying(work, near = null) {
   try {
     return await work();
   } catch (error) {
+    $(".toast.plain")?.remove(); // An earlier "Saved" would contradict this.
     if (!place?.isConnected) return void toast(error.message, "bad");
     const fault = el("p", { class: "notice bad fault", role: "alert" }, error.message);
     place.insertBefore(fault, $(":scope > .buttons, :scope > button", place));
@@ -66,20 +72,46 @@ export async function trying(work, near = null) {
   }
 }
 
-let latestRefresh = 0;
+let [lastChange, waitingChanges] = [Promise.resolve(), 0];
 
-/** Shows the page as it now is, without a reload. Focus stays, as do elements marked `data-keep`. */
-export async function refresh(url = location.href) {
-  const turn = ++latestRefresh;
-  const answer = await fetch(url);
-  if (answer.redirected) return location.assign(answer.url);
-  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
-  if (turn !== latestRefresh) return;
-  const [main, focused] = [$("main"), document.activeElement];
-  for (const slot of fresh.querySelectorAll("main [data-keep]")) slot.replaceWith(document.getElementById(slot.id) ?? slot);
-  main.replaceChildren(...$("main", fresh).childNodes);
-  document.title = fresh.title;
-  const again = focused.isConnected ? focused : focused.id ? document.getElementById(focused.id) : $("[data-next]");
-  again?.focus({ preventScroll: true });
-  document.dispatchEvent(new Event("refreshed"));
+/** Sends changes one at a time, so that the server gets them in the order in which they were made. */
+export function inTurn(change) {
+  waitingChanges++;
+  const result = lastChange.then(change).finally(() => waitingChanges--);
+  lastChange = result.catch(() => {});
+  return result;
+}
+addEventListener("beforeunload", (event) => waitingChanges && event.preventDefault());
+
+/** A page as the server would show it now. */
+export async function readPage(url = location.href) {
+  const answer = await reach(url);
+  if (!answer.redirected) return new DOMParser().parseFromString(await answer.text(), "text/html");
+  location.assign(answer.url);
+  throw new Error("Sign in first.");
+}
+
+let latestRefresh;
+
+/** Shows the page as it now is, without a reload. "refreshing" carries the fresh page, and "refreshed" follows it. */
+export function refresh(url = location.href) {
+  async function show() {
+    let fresh, upTo;
+    // A page that was read before the latest change would show that change as lost.
+    while (upTo !== lastChange) {
+      await (upTo = lastChange);
+      if (mine === latestRefresh && upTo === lastChange) fresh = await readPage(url);
+    }
+    if (mine !== latestRefresh) return latestRefresh;
+    const focused = document.activeElement;
+    const ids = [focused.id, focused.closest("form")?.id];
+    document.dispatchEvent(new CustomEvent("refreshing", { detail: fresh }));
+    patch($("main"), $("main", fresh));
+    document.title = fresh.title;
+    const again = focused.isConnected ? focused : ids.map((id) => document.getElementById(id)).find(Boolean);
+    again?.focus({ preventScroll: true });
+    document.dispatchEvent(new Event("refreshed"));
+  }
+  const mine = (latestRefresh = show());
+  return mine;
 }

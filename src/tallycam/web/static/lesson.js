@@ -1,6 +1,7 @@
 // Taking the roll, and showing its photo with names on the faces.
 import { call, multipart, refresh, toast, trying } from "./api.js";
-import { $, $$, closer, el, fill, modal, notices, on } from "./dom.js";
+import { $, closer, el, fill, modal, notices, on } from "./dom.js";
+import { rowOf, showMark } from "./sheet.js";
 import { grab, startCamera, stopCamera } from "./webcam.js";
 
 const ENLARGED_FACE_PX = 44;
@@ -63,10 +64,8 @@ async function loaded({ jpeg, ...photo }) {
   return { ...photo, image };
 }
 
-const rowOf = (id) => $$("[data-person]").find((row) => row.dataset.person === id);
-
 function faceOn(photo, { number, box: [left, top, right, bottom], people, sure }) {
-  const rows = people.map(rowOf).filter((row) => row && (sure || row.dataset.status !== "absent"));
+  const rows = people.map((id) => rowOf(id)).filter((row) => row && (sure || row.dataset.status !== "absent"));
   const doubted = rows.some((row) => row.dataset.status === "review");
   const name = rows.map((row) => row.dataset.name).join(" or ") + (doubted ? "?" : "");
   const { naturalWidth: width, naturalHeight: height } = photo.image;
@@ -100,22 +99,6 @@ async function showPhotos() {
   fill($("#photos"), JSON.parse(lesson.calls).map((number) => photos.get(number)?.map(figureOf)));
 }
 
-function showMark(row) {
-  const [dialog, { person, name, status }] = [$("#one-mark"), row.dataset];
-  const form = $("form", dialog);
-  form.reset();
-  form.dataset.values = JSON.stringify({ people: [person] });
-  if ($(`[value=${status}]`, form)) form.elements.status.value = status;
-  fill($("h2", dialog), name);
-  const figures = Object.entries({ seen: "In the room", portrait: "Portrait" }).map(([which, words]) => {
-    const src = `${$("#lesson").dataset.apiRoot}/faces/${which}?person=${encodeURIComponent(person)}`;
-    const image = el("img", { src, alt: "", onerror: () => image.parentNode.remove() });
-    return el("figure", {}, image, el("figcaption", {}, words));
-  });
-  fill($(".faces", dialog), figures);
-  dialog.showModal();
-}
-
 function showStranger(photo, face) {
   const form = $("#stranger form");
   form.dataset.api = `POST ${$("#lesson").dataset.apiRoot}/roll-calls/${photo.roll_call}/strangers`;
@@ -123,6 +106,5 @@ function showStranger(photo, face) {
   $("#stranger").showModal();
 }
 
-on("click", "[data-more]", (button) => showMark(button.closest("[data-person]")));
 document.addEventListener("refreshed", showPhotos);
 showPhotos();
