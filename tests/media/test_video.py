@@ -8,6 +8,7 @@ from PIL import Image, ImageCms
 from tallycam import FileError
 from tallycam.boxes import Region
 from tallycam.media import video
+from tallycam.media.opening import open_media
 from tallycam.media.video import Video
 
 EVEN_S = [step / 25 for step in range(50)]
@@ -24,16 +25,18 @@ def number(frame):
     return round((np.flatnonzero(frame.grey[72] > 150).mean() - 3.5) / 2)
 
 
-def record(path, times_s=EVEN_S, codec="libx264", rotation=None, **options):
+def record(path, times_s=EVEN_S, codec="libx264", rotation=None, rate=25, aspect=None, **options):
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, 25, {"g": "12"})
+        stream = container.add_stream(codec, rate, {"g": "12"})
         stream.width, stream.height = 128, 96
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
         if rotation:
             stream.set_display_rotation(*rotation)
         for index, time_s in enumerate(times_s):
             frame = av.VideoFrame.from_ndarray(picture(index), "bgr24")
-            frame.pts, frame.time_base = round(time_s * 25), Fraction(1, 25)
+            frame.pts, frame.time_base = round(time_s * rate), 1 / Fraction(rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
@@ -58,6 +61,50 @@ def test_a_variable_rate_and_a_late_first_timestamp(tmp_path, suffix):
     source = Video(record(tmp_path / f"a.{suffix}", times_s + 3600))
     assert [frame.time_s for frame in source.frames()] == pytest.approx(times_s - times_s[0])
     assert not source.notices
+
+
+@pytest.mark.parametrize("rate", [8, Fraction(25, 2), 20])
+def test_a_raw_stream_is_read_at_its_own_rate(tmp_path, rate):
+    times_s = [float(step / rate) for step in range(20)]
+    source = Video(record(tmp_path / "a.h264", times_s, rate=rate))
+    assert source.states_rate and [frame.time_s for frame in source.frames()] == pytest.approx(times_s)
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [*FORMATS, ("mjpeg", "mjpeg")])
+def test_a_given_rate_replaces_the_files(tmp_path, suffix, codec):
+    source = Video(record(tmp_path / f"a.{suffix}", codec=codec), fps=2)
+    assert source.states_rate == (suffix != "mjpeg")
+    assert [(number(f), f.time_s) for f in source.frames()] == [(n, pytest.approx(n / 2)) for n in range(50)]
+    assert not source.notices and source.read_s == pytest.approx(25)
+    assert [number(frame) for frame in source.frames(start_s=15)] == list(range(30, 50))
+
+
+@pytest.mark.parametrize(("rotation", "aspect", "square"), [(None, 2, (256, 96)), ((90, False), 0.5, (96, 256))])
+def test_non_square_pixels_keep_their_positions_for_roads_and_are_undone_for_faces(tmp_path, rotation, aspect, square):
+    path = record(tmp_path / "a.mp4", EVEN_S[:3], rotation=rotation, aspect=Fraction(2))
+    stored, stretched = next(Video(path).frames()), next(open_media(path).frames())
+    assert (sorted(stored.bounds[2:]), stored.pixel_aspect) == ([96, 128], aspect)
+    assert stretched.pixels.shape[1::-1] == stretched.grey.shape[::-1] == square and stretched.pixel_aspect == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["ts", "mkv", "mp4", "flv", "mpg"])
+def test_what_follows_a_hole_is_read_at_its_true_time(tmp_path, suffix):
+    path, noise = tmp_path / f"a.{suffix}", np.random.default_rng(0)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("flv" if suffix == "flv" else "mpeg2video", 25, {"g": "5", "qmax": "2"})
+        stream.width, stream.height = 128, 96
+        for _ in range(500):
+            frame = av.VideoFrame.from_ndarray(noise.integers(0, 255, (96, 128, 3), np.uint8), "bgr24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(2**18))
+    source = Video(path)
+    times_s = [frame.time_s for frame in source.frames()]
+    assert 400 < len(times_s) < 500 and times_s[-1] == pytest.approx(19.96)
+    assert "damaged" in source.notices[0]
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

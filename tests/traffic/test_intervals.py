@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from tallycam.traffic.intervals import Intervals, length_s, peak_hour, time_with
 
 def intervals(covered, origin=None, length_s=900):
     samples = np.array([(0, 120, 0.5, 50, True, 1, 0)], SAMPLE)
-    timeline = Timeline([Recording(Path("a"), 0, covered[-1][1], "")], origin, UTC)
+    timeline = Timeline([Recording(Path("a"), 0, covered[-1][1], "")], origin, origin.tzinfo if origin else UTC)
     return Intervals(SimpleNamespace(timeline=timeline, covered=covered, samples=samples), length_s)
 
 
@@ -27,6 +28,21 @@ def test_intervals_start_at_round_times_and_say_what_they_lack():
         (1500, 0, ("missing",)),
         (2400, 300, ("partial",)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("day", "length_h", "hours"),
+    [
+        ((2026, 10, 24), 24, [24, 25, 24]),
+        ((2027, 3, 27), 24, [24, 23, 24]),
+        ((2026, 10, 25), 12, [13, 12]),
+        ((2026, 10, 25), 1, [1] * 25),
+        ((2027, 3, 28), 2, [2, 1, 2]),
+    ],
+)
+def test_long_intervals_follow_clock_changes(day, length_h, hours):
+    found = intervals([(0, 3600 * sum(hours))], datetime(*day, tzinfo=ZoneInfo("Europe/Warsaw")), 3600 * length_h)
+    assert [(one.covered_s / 3600, one.flags) for one in found] == [(length, ()) for length in hours]
 
 
 def test_years_between_two_files_make_no_rows():

@@ -7,10 +7,12 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tallycam.cli.options import Device, Json, RoadDetector, Site
-from tallycam.cli.terminal import print_json, print_table, run
+from tallycam.cli.terminal import print_json, print_table, run, say
 from tallycam.settings import DEFAULT_DEVICE
 
-app = Typer(no_args_is_help=True, help="Score a detector against COCO labels, or tracks against MOT labels.")
+app = Typer(
+    no_args_is_help=True, help="Score a detector against COCO labels or true counts, or tracks against MOT labels."
+)
 
 
 @app.command()
@@ -37,6 +39,31 @@ def boxes(
         rows = [[name, *one.values()] for name, one in scores["classes"].items()]
         means = ["mean", None, *(scores[name] for name in ("precision", "recall", "map50", "map"))]
         print_table(["class", "labels", "precision", "recall", "AP50", "AP"], [*rows, means])
+
+
+@app.command()
+def counts(
+    labels: Annotated[Path, Argument(help="A table of clip, line, direction, class, low and high, beside the clips.")],
+    detector: RoadDetector = None,
+    device: Device = DEFAULT_DEVICE,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """The count error for each labelled class. Errors on different lines and directions never cancel."""
+    from tallycam.lab.count_scores import score_counts
+
+    scores = run(partial(score_counts, labels, device=device), detector=detector)
+    if json:
+        print_json(scores)
+    else:
+        if wrong := [row for row in scores["counts"] if not row["low"] <= row["counted"] <= row["high"]]:
+            print_table(list(wrong[0]), [list(row.values()) for row in wrong])
+            say("")
+        rows = [
+            [name, f"{its['labelled']:g}", its["miscounted"], f"{its['error']:.1%}"]
+            for name, its in scores["classes"].items()
+        ]
+        print_table(["class", "labelled", "miscounted", "error"], rows)
 
 
 @app.command()

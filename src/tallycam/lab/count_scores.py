@@ -2,28 +2,43 @@
 
 import tempfile
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from tallycam.attendance.spreadsheets import Reading, read_table
 from tallycam.errors import FileError, TallycamError
+from tallycam.media.sources import check_file
+from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.traffic.counting import count
 from tallycam.traffic.crossings import DIRECTIONS
-from tallycam.traffic.scene import Line
+from tallycam.traffic.events import Event
+from tallycam.traffic.scene import KINDS, Line
 
-_COLUMNS = {"id": ["clip video file"], "line": ["line"], "direction": ["direction"], "low": ["low"], "high": ["high"]}
+MOTOR = "motor"
+_HEAVY = ("truck", "bus")
+_GROUPS = (MOTOR, "heavy", *KINDS)
+_NEEDED = {"id": ["clip video file"], "line": ["line"], "direction": ["direction"], "low": ["low"], "high": ["high"]}
+_COLUMNS = _NEEDED | {"class": ["class vehicleclass kind type vehicletype category group"]}
 
 
 @dataclass(frozen=True)
 class TrueCount:
-    """Motor vehicles over one line in one direction: a range, since one near the line at the end can go either way."""
+    """Road users over one line in one direction: a range, since one near the line at the end can go either way."""
 
     line: str
     direction: str
     low: int
     high: int
+    group: str = MOTOR  # all motor vehicles, the heavy ones, or one class
+
+    def counted_in(self, events: Iterable[Event]) -> int:
+        if self.group == MOTOR:
+            return sum(event.is_motorised for event in events)
+        return sum(event.kind.lower() in (_HEAVY if self.group == "heavy" else (self.group,)) for event in events)
 
     @property
     def middle(self) -> float:
@@ -48,20 +63,27 @@ class ClipScore:
 
 
 def read_counts(path: Path, folder: Path | None = None) -> dict[Path, list[TrueCount]]:
-    """A table of clip, line, direction, low and high. The clips are in `folder`, or else beside it."""
+    """A table of clip, line, direction, low, high and perhaps class. The clips are in `folder`, or else beside it."""
     table, clips = read_table(path, _COLUMNS, Reading()), dict[Path, list[TrueCount]]()
-    if table.columns.keys() != _COLUMNS.keys() or not table.lines:
+    if _NEEDED.keys() - table.columns.keys() or not table.lines:
         raise FileError(path, "needs the columns clip, line, direction, low and high, and at least one row")
+    seen = set[tuple[str, ...]]()
     for number, row in table.rows():
+        group = row.get("class", MOTOR).lower()
         try:
             Line.parse(row["line"])
-            truth = TrueCount(row["line"], row["direction"].lower(), int(row["low"]), int(row["high"]))
+            truth = TrueCount(row["line"], row["direction"].lower(), int(row["low"]), int(row["high"]), group)
         except TallycamError as error:
             raise table.error(number, error) from None
         except ValueError:
             raise table.error(number, "low and high must be whole numbers") from None
         if truth.direction not in DIRECTIONS or not 0 <= truth.low <= truth.high:
             raise table.error(number, "the direction must be forward or backward, and low from 0 up to high")
+        if group not in _GROUPS:
+            raise table.error(number, f"the class must be one of {', '.join(_GROUPS)}, not {group[:40]!r}")
+        if (key := (row["id"], truth.line, truth.direction, group)) in seen:
+            raise table.error(number, "repeats a clip, line, direction and class; give classes in a column `class`")
+        seen.add(key)
         clips.setdefault((folder or path.parent) / row["id"], []).append(truth)
     return clips
 
@@ -76,11 +98,48 @@ def score_clip(
         result = count(clip, lines, detector=detector, device=device, site=site, fresh=True)
         wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
         drawn = dict(zip(lines, result.scene.lines, strict=True))
-        counted = [len(result.flow(drawn[truth.line], truth.direction).motor_times_s) for truth in truths]
+        counted = [truth.counted_in(result.flow(drawn[truth.line], truth.direction).events) for truth in truths]
         return ClipScore(clip, truths, counted, result.duration_s, wall_s, cpu_s)
 
 
-def count_error(scores: list[ClipScore]) -> float:
-    """Each count's distance from its range, summed so that nothing cancels, over the sum of the ranges' middles."""
-    vehicles = sum(truth.middle for score in scores for truth in score.truths)
-    return sum(sum(score.misses) for score in scores) / max(vehicles, 1)
+def groups_in(truths: Iterable[TrueCount]) -> list[str]:
+    """Those that are labelled, the widest first."""
+    return sorted({truth.group for truth in truths}, key=_GROUPS.index)
+
+
+def misses_of(scores: Sequence[ClipScore], group: str) -> list[tuple[int, float]]:
+    """For each label of the group: the count's distance from its range, and the range's middle."""
+    pairs = (pair for score in scores for pair in zip(score.misses, score.truths, strict=True))
+    return [(miss, truth.middle) for miss, truth in pairs if truth.group == group]
+
+
+def error_of(misses: Sequence[tuple[int, float]]) -> float:
+    """Summed so that nothing cancels, over the true total."""
+    return sum(miss for miss, _ in misses) / max(sum(middle for _, middle in misses), 1)
+
+
+def count_error(scores: Sequence[ClipScore], group: str = MOTOR) -> float:
+    return error_of(misses_of(scores, group))
+
+
+def score_counts(
+    labels: Path, *, detector: str | None = None, device: str = DEFAULT_DEVICE, progress: Progress = silent
+) -> dict[str, Any]:
+    """The error for each labelled class, and every label beside its count."""
+    clips = read_counts(labels)
+    for clip in clips:
+        check_file(clip)
+    scores = [score_clip(clip, clips[clip], detector, device) for clip in reporting(list(clips), "Clips", progress)]
+    classes = {
+        group: {"labelled": sum(middle for _, middle in misses), "miscounted": sum(miss for miss, _ in misses)}
+        | {"error": round(error_of(misses), 4)}
+        for group in groups_in(truth for truths in clips.values() for truth in truths)
+        for misses in [misses_of(scores, group)]
+    }
+    rows = [
+        {"clip": score.clip.name, "line": truth.line, "direction": truth.direction, "class": truth.group}
+        | {"low": truth.low, "high": truth.high, "counted": counted}
+        for score in scores
+        for truth, counted in zip(score.truths, score.counted, strict=True)
+    ]
+    return {"classes": classes, "counts": rows}

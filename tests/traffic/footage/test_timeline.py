@@ -13,12 +13,12 @@ WARSAW = ZoneInfo("Europe/Warsaw")
 
 @pytest.fixture
 def planned(tmp_path):
-    def make(*names, metadata=None, start=None):
+    def make(*names, metadata=None, start=None, lengths_s=None, start_video=None):
         videos = [SimpleNamespace(path=tmp_path / f"{name}.mp4", taken_at=None) for name in names]
         for index, video in enumerate(videos):
             video.path.write_bytes(b"x" * (index + 1))
             video.taken_at = metadata and datetime.fromisoformat(metadata[index])
-        return plan(videos, [600.0] * len(videos), start, WARSAW)
+        return plan(videos, lengths_s or [600.0] * len(videos), start, WARSAW, (), start_video)
 
     return make
 
@@ -33,6 +33,7 @@ def planned(tmp_path):
         "Screen 2026-06-29 at 13.01.00",
         "2026-06-29 13h01",
         "20260629T110100Z",
+        "PXL_20260629_110100123",
     ],
 )
 def test_a_time_in_the_name(planned, name):
@@ -78,6 +79,45 @@ def test_parts_that_bear_one_start_follow_each_other(planned):
 def test_the_clock_goes_forward_in_march(planned):
     timeline = planned("20270328_015000", "20270328_030000")
     assert timeline.recordings[1].gap_s == 0 and timeline.label(600) == "2027-03-28T03:00:00+02:00"
+
+
+def minutes(first, stop, second=0, suffix=""):
+    return [f"20261025_{minute // 60:02}{minute % 60:02}{second:02}{suffix}" for minute in range(first, stop)]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [*minutes(118, 180), *minutes(120, 180, suffix="_1"), *minutes(180, 182)],
+        [*minutes(150, 180), *minutes(120, 150), *minutes(150, 170, suffix=" (1)")],
+        [*minutes(118, 180, 31), *minutes(120, 182, 32)],
+        [*minutes(178, 180), *minutes(120, 122)],
+        minutes(175, 185),
+        minutes(115, 125),
+    ],
+)
+def test_the_hour_that_comes_twice_in_october_is_counted_twice(planned, names):
+    timeline = planned(*sorted(names), lengths_s=[60.0] * len(names))
+    assert [(one.path.stem, one.start_s) for one in timeline.recordings] == [(n, 60 * at) for at, n in enumerate(names)]
+
+
+def test_metadata_says_which_of_the_two_hours_a_name_means(planned):
+    assert planned("20261025_023000", metadata=["2026-10-25T01:30:00Z"]).label(0) == "2026-10-25T02:30:00+01:00"
+
+
+def test_metadata_without_a_zone_is_on_the_cameras_clock(planned):
+    assert planned("GH010042", metadata=["2026-07-06T10:00:00"]).label(0) == "2026-07-06T10:00:00+02:00"
+
+
+def test_files_whose_stamps_are_their_ends_show_it_by_following_on(planned):
+    stamps = ["2026-07-06T10:10:00Z", "2026-07-06T10:12:00Z", "2026-07-06T10:17:00Z"]
+    timeline = planned("a", "b", "c", metadata=stamps, lengths_s=[600, 120, 300])
+    assert timeline.label(0) == "2026-07-06T12:00:00+02:00" and timeline.end_s == 1020
+
+
+def test_a_start_may_be_that_of_a_later_file(planned):
+    timeline = planned("a", "b", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW), start_video="b.mp4")
+    assert timeline.label(0).startswith("2026-01-05T06:50") and "--start" in timeline.recordings[1].source
 
 
 @given(st.integers(0, 10**8), st.booleans())

@@ -9,7 +9,16 @@ from tallycam.lab.compare.conditions import LIGHTS, NORMAL, lit
 from tallycam.lab.compare.detection_task import TrainedDetector
 from tallycam.lab.compare.intervals import Estimate, resampled
 from tallycam.lab.compare.results import COUNTING, Effort, Measurement, megabytes
-from tallycam.lab.count_scores import ClipScore, TrueCount, read_counts, score_clip
+from tallycam.lab.count_scores import (
+    MOTOR,
+    ClipScore,
+    TrueCount,
+    error_of,
+    groups_in,
+    misses_of,
+    read_counts,
+    score_clip,
+)
 from tallycam.learn.rcnn import model as rcnn
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
@@ -28,7 +37,7 @@ def compare_counters(bench: Bench, counts: Path, trained: dict[str, TrainedDetec
     if not videos or not bench.wanted(DETECTORS.makers):
         return
     # The busiest clips tell the most for their length.
-    videos.sort(key=lambda one: -sum(truth.middle for truth in labelled[one.path]) / (one.duration_s or 1))
+    videos.sort(key=lambda video: -_crossings(labelled[video.path]) / (video.duration_s or 1))
     clips, left_s = Clips(), bench.sizes.video_s
     for video in videos:
         if (video.duration_s or 0) <= left_s:
@@ -73,17 +82,22 @@ def measure_counter(method: str, detector: str, clips: Clips, relit: dict[str, P
     wall_s = sum(max(one.wall_s - loading.wall_s, one.wall_s / 2) for one in scores)
     cpu_s = sum(max(one.cpu_s - loading.cpu_s, one.cpu_s / 2) for one in scores)
     effort = Effort(frames, frames / video_s, wall_s, cpu_s)
-    truths, error = [truth for one in scores for truth in one.truths], _error(scores)
-    sample = f"{len(clips)} clips of {video_s:.0f} s in all, with {sum(one.middle for one in truths):.0f} crossings"
+    truths = [truth for score in scores for truth in score.truths]
+    widest, *others = groups_in(truths)
+    error = _error(scores, widest)
+    sample = f"{len(clips)} clips of {video_s:.0f} s in all, with {_crossings(truths):.0f} crossings"
+    sample += f" of the class {widest}" * (widest != MOTOR)
     return [
         Measurement(
             COUNTING,
             method,
             error.complement,
             sample=sample + "; one clip in each condition" * bool(under),
-            scores={"count error": error},
+            scores={"count error": error} | {f"{group} error": _error(scores, group) for group in others},
             conditions={
-                light: _error([one]).complement for light, one in ({NORMAL: scores[0]} | under).items() if under
+                light: _error([score], groups_in(score.truths)[0]).complement
+                for light, score in ({NORMAL: scores[0]} | under).items()
+                if under
             },
             effort=effort,
             model_mb=model_mb,
@@ -91,6 +105,11 @@ def measure_counter(method: str, detector: str, clips: Clips, relit: dict[str, P
     ]
 
 
-def _error(scores: list[ClipScore]) -> Estimate:
-    rows = [(miss, truth.middle) for one in scores for miss, truth in zip(one.misses, one.truths, strict=True)]
-    return resampled(rows, lambda drawn: sum(row[0] for row in drawn) / max(sum(row[1] for row in drawn), 1))
+def _crossings(truths: list[TrueCount]) -> float:
+    """Of the widest class that is labelled, since the others are part of it."""
+    widest = groups_in(truths)[0]
+    return sum(truth.middle for truth in truths if truth.group == widest)
+
+
+def _error(scores: list[ClipScore], group: str) -> Estimate:
+    return resampled(misses_of(scores, group), error_of)

@@ -5,29 +5,14 @@ import itertools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from tallycam.errors import FileError, TallycamError
-
-_IN_NAME = re.compile(
-    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?: at |[-_T .])?(\d\d)"
-    r"(?:[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\.\d+)?|[-_.:h](\d\d)(?!\d))(Z(?![a-zA-Z]))?"
-)
-_EARLIEST = datetime(2005, 1, 1, tzinfo=UTC)  # Cameras whose clock was never set write 1970, 1904 or 2000.
-_SLACK_S, _MINUTE_SLACK_S = 2.0, 60.0  # Files whose times are this near to following on do follow on.
-
-
-class Dated(Protocol):
-    @property
-    def path(self) -> Path: ...
-
-    @property
-    def taken_at(self) -> datetime | None: ...
+from tallycam.traffic.footage.dating import Dated, claimed_times
 
 
 @dataclass(frozen=True)
@@ -116,29 +101,19 @@ def moment_of(time: datetime | str, zone: tzinfo) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
-@dataclass(frozen=True)
-class _Claim:
-    """When a file says that it starts."""
-
-    time_s: float
-    source: str
-    slack_s: float = _SLACK_S
-
-
 def plan(
     videos: Sequence[Dated],
     durations_s: Sequence[float],
     start: datetime | None,
     zone: tzinfo,
     unreadable: Sequence[FileError] = (),
+    start_video: str | None = None,
 ) -> Timeline:
-    """`start` is the first file's time. Else a time in a file's name counts, else plausible metadata.
+    """`start` is the time of the file called `start_video`, or else of the first. Otherwise the files' own times count.
 
     A file with no time of its own follows the one before.
     """
-    claims = [_from_name(video.path, zone) for video in videos]
-    if not any(claims):
-        claims = _from_metadata(videos, durations_s)
+    claims = claimed_times(videos, durations_s, zone)
     files = list(zip(videos, durations_s, claims, strict=True))
     if all(claims):
         files.sort(key=lambda file: file[2].time_s if file[2] else 0)
@@ -156,36 +131,17 @@ def plan(
             start_s += off_s if unsure or abs(off_s) > min(claim.slack_s, duration_s / 2) else 0
             source, earlier = claim.source, claim
         gap_s = max(start_s - end_s, 0) if recordings and recordings[-1].duration_s else 0
-        source = "time from --start" if start and not recordings else source
         overlap_s = min(max(end_s - start_s, 0), duration_s)
         recordings.append(Recording(video.path, start_s, duration_s, source, gap_s, overlap_s))
         end_s = max(end_s, start_s + duration_s)
-    origin = start or (None if origin_s is None else datetime.fromtimestamp(origin_s, zone))
+    if start:
+        row = next((row for row, recording in enumerate(recordings) if recording.path.name == start_video), 0)
+        recordings[0] = replace(recordings[0], source=recordings[0].source if claims[0] else "leads into the next file")
+        recordings[row] = replace(recordings[row], source="time from --start")
+        origin_s = start.timestamp() - recordings[row].start_s
+    origin = None if origin_s is None else datetime.fromtimestamp(origin_s, zone)
     return Timeline(recordings, origin, zone, unreadable)
 
 
 def _same_size(first: Path, second: Path) -> bool:
     return first.stat().st_size == second.stat().st_size
-
-
-def _from_name(path: Path, zone: tzinfo) -> _Claim | None:
-    for found in _IN_NAME.finditer(path.stem):
-        year, month, day, hour = map(int, found.groups()[:4])
-        with suppress(ValueError):
-            minute, second = int(found[5] or found[7]), int(found[6] or 0)
-            moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC if found[8] else zone)
-            return _Claim(moment.timestamp(), "time from its name", _SLACK_S if found[6] else _MINUTE_SLACK_S)
-    return None
-
-
-def _from_metadata(videos: Sequence[Dated], durations_s: Sequence[float]) -> list[_Claim | None]:
-    latest = datetime.now(UTC) + timedelta(days=1)
-    times = [video.taken_at and moment_of(video.taken_at, UTC) for video in videos]
-    claims = [
-        _Claim(time.timestamp(), "time from its metadata") if time and _EARLIEST < time < latest else None
-        for time in times
-    ]
-    spans = sorted((claim.time_s, length_s) for claim, length_s in zip(claims, durations_s, strict=True) if claim)
-    # Files that were converted one after another bear the times of that, which come faster than they play.
-    converted = any(0 < after - start < length_s / 2 for (start, length_s), (after, _) in itertools.pairwise(spans))
-    return [None] * len(claims) if converted else claims
