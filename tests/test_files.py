@@ -18,6 +18,19 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path, ending)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
 
 
+def test_the_draft_of_a_program_that_was_killed_goes_after_a_day(tmp_path):
+    old, recent, users = (
+        tmp_path / name for name in (".draft-0a1b2c3d.mp4", ".draft-4e5f6a7b.mp4", ".draft-essay.txt")
+    )
+    recent.touch()
+    for path in (old, users):
+        path.touch()
+        os.utime(path, (0, 0))
+    with replacing(tmp_path / "out") as draft:
+        draft.touch()
+    assert [path.exists() for path in (old, recent, users)] == [False, True, True]
+
+
 def test_a_link_stays_a_link_and_a_private_file_private(tmp_path):
     target, link = tmp_path / "private.csv", tmp_path / "latest.csv"
     target.touch(0o600)

@@ -4,11 +4,16 @@ import errno
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from tallycam.errors import FileError, blaming
+
+DRAFTS = f".draft-{'[0-9a-f]' * 8}*"
+_ABANDONED_AFTER_S = 24 * 3600
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -43,6 +48,7 @@ def replacing(path: Path) -> Iterator[Path]:
         target = Path(os.path.realpath(path))
         draft = target.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
         target.parent.mkdir(parents=True, exist_ok=True)
+        _delete_abandoned_drafts(target.parent, int(time.time() // 3600))
         try:
             yield draft
             if target.exists():
@@ -52,6 +58,15 @@ def replacing(path: Path) -> Iterator[Path]:
             flush_to_disk(target.parent)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@lru_cache(maxsize=256)
+def _delete_abandoned_drafts(folder: Path, _hour: int) -> None:
+    """A program that was killed has left them, hidden, and they may hold faces. A folder is searched once an hour."""
+    with suppress(OSError):
+        for draft in folder.glob(DRAFTS):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
+                draft.unlink()
 
 
 def write_private(path: Path, content: bytes) -> None:

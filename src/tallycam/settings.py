@@ -6,6 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
+CAMERAS_FILE = "cameras.toml"  # in the site's folder
 DEFAULT_DEVICE = "CPU"
 STRANGER_RATE = 0.0025  # Lower names fewer strangers and misses more people; `benchmarks/faces.py` shows both.
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
 from tallycam.attendance.clock import Day, end_of, optional_day
 from tallycam.attendance.codes import clean_text
@@ -12,10 +12,10 @@ from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
 from tallycam.attendance.purposes import purpose_in_words
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
-from tallycam.store.erasure import end_consent, in_force
+from tallycam.store.erasure import end_consent, in_force, supersede_consents
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import consents, people, templates
+from tallycam.store.tables import consents, people
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,7 @@ def _record(change: Change, person_id: int, consent: Consent, columns: dict[str,
 
 
 def supersede(change: Change, person_id: int, consent_id: int) -> None:
-    """A person has one consent in force, and all their templates hang on it."""
-    older = (consents.c.person_id == person_id) & (consents.c.id != consent_id) & consents.c.ended_at.is_(None)
-    renewing = update(consents).where(older).values(state="renewed", ended_at=change.at).returning(consents.c.id)
-    if renewed := change.db.scalars(renewing).all():
-        change.db.execute(update(templates).where(templates.c.consent_id.in_(renewed)).values(consent_id=consent_id))
+    supersede_consents(change.db, person_id, consent_id, change.at)
 
 
 def withdrawn(db: Connection) -> set[str]:

@@ -44,6 +44,14 @@ def end_consent(db: Connection, person_id: int, why: Literal["withdrawn", "expir
     _erase_faces(db, [person_id], why, at)
 
 
+def supersede_consents(db: Connection, person_id: int, consent_id: int, at: datetime) -> None:
+    """A person has one consent in force, and all their templates hang on it."""
+    older = (consents.c.person_id == person_id) & (consents.c.id != consent_id) & _unended()
+    renewing = update(consents).where(older).values(state="renewed", ended_at=at).returning(consents.c.id)
+    if renewed := db.scalars(renewing).all():
+        db.execute(update(templates).where(templates.c.consent_id.in_(renewed)).values(consent_id=consent_id))
+
+
 def _unended() -> ColumnElement[bool]:
     return consents.c.ended_at.is_(None)
 

@@ -42,6 +42,10 @@ def update_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, object
         db.execute(statement, [{f"key_{k}" if k in keys else k: v for k, v in row.items()} for row in rows])
 
 
+def python_type(column: Any) -> Any:
+    return getattr(column.type, "impl", column.type).python_type
+
+
 def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     """Pieces short enough for `in_`."""
     everything = list(items)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table, delete, select, update
 from tallycam.live.campus.lease import Contents
 from tallycam.store.camera_tables import queued_events
 from tallycam.store.erasure import TO_SCRUB
-from tallycam.store.rows import add_rows, in_chunks, read_fact, write_fact
+from tallycam.store.rows import add_rows, in_chunks, python_type, read_fact, write_fact
 from tallycam.store.tables import campuses, consents, courses, lessons, log, memberships, people, rooms, templates
 from tallycam.store.vault import Vault
 
@@ -39,7 +39,7 @@ def mirror(db: Connection, vault: Vault, contents: Contents) -> None:
 def _replace(db: Connection, table: Table, plain: Sequence[Mapping[str, Any]]) -> None:
     """Rows that have not changed stay, and with them what the cameras have made of a lesson so far."""
     types = {
-        column.name: TypeAdapter(_python_type(column) | None) for column in table.c if plain and column.name in plain[0]
+        column.name: TypeAdapter(python_type(column) | None) for column in table.c if plain and column.name in plain[0]
     }
     wanted = {
         row["id"]: {name: kind.validate_python(row[name]) for name, kind in types.items()} | _WITHHELD.get(table, {})
@@ -52,7 +52,3 @@ def _replace(db: Connection, table: Table, plain: Sequence[Mapping[str, Any]]) -
             db.execute(update(queued_events).where(queued_events.c.person_id.in_(chunk)).values(person_id=None))
         db.execute(delete(table).where(table.c.id.in_(chunk)))
     add_rows(db, table, [row for key, row in wanted.items() if key not in same])
-
-
-def _python_type(column: Any) -> Any:
-    return getattr(column.type, "impl", column.type).python_type
