@@ -11,9 +11,10 @@ from tallycam.attendance.lessons import add_lesson, list_lessons
 from tallycam.attendance.people import set_person
 from tallycam.attendance.policy import change_setting, settings
 from tallycam.web import accounts
+from tests import people
 from tests.attendance.conftest import Register
-from tests.web.browser import PHONE, look_at, press
-from tests.web.conftest import ok
+from tests.web.browser import PHONE, choose_files, look_at, press
+from tests.web.conftest import lesson_now, ok
 
 pytestmark = pytest.mark.slow
 AT, LATER = "2026-03-02T09:00", "2026-03-09T09:00"
@@ -231,3 +232,18 @@ def test_a_form_keeps_what_someone_else_saved_meanwhile(browse, school):
     accounts.set_role("teacher", "teacher", ["C", "D"])
     page.get_by_role("dialog").get_by_role("button", name="Save").click()
     expect(page.get_by_text("Teacher of C, D")).to_be_visible()
+
+
+def test_an_unknown_face_is_enrolled_only_after_its_person_is_named(browse, faces, tmp_path):
+    lesson = lesson_now()
+    people.enroll_named(tmp_path, {"c": 1}, twins=True, replace=True)  # Their review keeps the photo.
+    page = browse("registrar")
+    page.goto(f"/lessons/{lesson.id}")
+    choose_files(page, "Take the roll", people.saved(people.row(0, 1, 7), tmp_path / "room.jpg"))
+    press(page, "An unknown face")
+    page.get_by_label("Their id").fill("x")
+    page.get_by_label("How was consent given?").fill("Form")
+    press(page, "Enrol and mark present")
+    expect(page.get_by_role("dialog", name="Enrol this face as Xi Xu (x)?")).to_be_visible()
+    press(page, "Go back")
+    assert "x" not in tallycam.sheet("C", lesson.starts_at).marks

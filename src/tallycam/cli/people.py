@@ -99,7 +99,7 @@ def change(
 @person_commands.command()
 def by_hand(
     person: Person,
-    reason: Annotated[str, Option(metavar="TEXT", help="Shown on the roster.")] = "on request",
+    reason: Annotated[str, Option(metavar="TEXT", help="Shown on the roster, but not to teachers.")] = "on request",
     off: Annotated[bool, Option("--off", help="Let the camera mark them again.")] = False,
     by: By = None,
     site: Site = None,

@@ -87,8 +87,8 @@ def roster_list(course: str | None = None, *, reasons: bool = True, site: SiteFo
     """
     with reading(site) as db:
         until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, in_force())
-        named = people.c["id", "code", "name"]
-        query = select(*named, campuses.c.code, why_by_hand(), has_face(), until.scalar_subquery())
+        how_marked = (why_by_hand(), has_face(), until.scalar_subquery())
+        query = select(people.c.id, people.c.code, people.c.name, campuses.c.code, *how_marked)
         query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
         stays = {}
         if found := course and find_course(db, course):

@@ -10,7 +10,9 @@ from pydantic import BaseModel
 
 from tallycam.attendance import consent as consents
 from tallycam.attendance.class_photos import enroll_stranger
+from tallycam.attendance.codes import clean_code
 from tallycam.attendance.enrolment import Enrolment, enroll
+from tallycam.attendance.lookup import find_person, row_id
 from tallycam.attendance.reports.personal import consent_form
 from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import FileError
@@ -18,9 +20,10 @@ from tallycam.faces.portrait import read_portrait
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.site import Site
+from tallycam.store.tables import people
 from tallycam.web.access import REGISTRARS, Area, Me, OwnRollCall, TheSite
 from tallycam.web.face_models import camera_pixels
-from tallycam.web.rendering import Done, page
+from tallycam.web.rendering import Done, Question, page
 from tallycam.web.transfers import received
 from tallycam.web.wording import all_for_browser, for_browser
 
@@ -98,6 +101,15 @@ def enrol(sent: Annotated[Portraits, Form()], site: TheSite, user: Me) -> Enroll
     how = sent.model_dump(include={"course", "person", "replace", "twins"})
     with received(site, sent.files) as (folder, _):
         return _enrolled(enroll(folder, consent=sent.terms, **how, by=user.name, site=site), site)
+
+
+@api.get("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
+def ask_to_enrol_stranger(_: OwnRollCall, person: str, site: TheSite) -> Question:
+    """Whose the id is, since a mistyped one would give the face to someone else."""
+    with site.reading() as db:
+        is_known = row_id(db, people, clean_code(person)) is not None
+        who = find_person(db, person) if is_known else f"a new person with the id {person}"
+    return Question(f"Enrol this face as {who}?")
 
 
 @api.post("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")

@@ -1,5 +1,5 @@
 // Enrolling from files, a few at a time, or from the webcam with advice as it runs.
-import { call, multipart, trying, valuesOf } from "./api.js";
+import { call, inTurn, multipart, trying, valuesOf } from "./api.js";
 import { $, el, fill, notices, on, pause, sentence } from "./dom.js";
 import { grab, startCamera } from "./webcam.js";
 
@@ -23,8 +23,14 @@ function batchesOf(files, person) {
   return batches;
 }
 
-async function enrol(files) {
-  const [values, enrolled, refused, advice] = [valuesOf(terms), new Set(), [], []];
+/** With the consent and the id as they stand now, even if earlier files are still on their way. */
+function enrol(files) {
+  const values = valuesOf(terms);
+  return inTurn(() => send(files, values));
+}
+
+async function send(files, values) {
+  const [enrolled, refused, advice] = [new Set(), [], []];
   const bar = el("progress", { max: files.length, value: 0 });
   fill(outcome, el("h2", {}, "Enrolling…"), bar).hidden = false;
   outcome.scrollIntoView({ block: "nearest" });
@@ -69,10 +75,15 @@ on("click", "#start-camera", (button) =>
   }, button.closest(".stack")),
 );
 
-on("click", "#shoot", async () => {
+on("click", "#shoot", async (button) => {
   const person = terms.elements.person;
   person.required = true;
   const isComplete = terms.reportValidity();
   person.required = false;
-  if (isComplete && (await enrol([new File([grab(video)], "webcam.jpg")]))) person.value = "";
+  if (!isComplete) return;
+  const id = person.value;
+  button.parentNode.ariaBusy = "true";
+  // The next person's id may have been typed meanwhile.
+  if ((await enrol([new File([grab(video)], "webcam.jpg")])) && person.value === id) person.value = "";
+  button.parentNode.ariaBusy = "false";
 });

@@ -20,14 +20,18 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 async function send(form, button) {
   const [method, url] = (button?.dataset.api ?? form.dataset.api).split(" ");
   let values = { ...valuesOf(form), ...(button?.name && { [button.name]: button.value }) };
-  const question = form.dataset.ask ? await ask(form.dataset.ask, values) : form.dataset.confirm && { question: form.dataset.confirm };
+  const question = form.dataset.ask ? await ask(form.dataset, values) : form.dataset.confirm && { question: form.dataset.confirm };
   if (question && !(await agrees(question, button.textContent))) return false;
   if ("edit" in form.dataset) values = await withOthersEdits(form, values, method);
   const body = method === "DELETE" ? undefined : $("[type=file]", form) ? multipart(values) : values;
   return settle(form, await inTurn(() => request(method, url, body)));
 }
 
-const ask = (url, values) => call("GET", `${url}${url.includes("?") ? "&" : "?"}${new URLSearchParams(values)}`);
+/** Addresses end up in logs, so `data-ask-with` can name the one value that the question needs. */
+function ask({ ask: url, askWith }, values) {
+  const query = new URLSearchParams(askWith ? { [askWith]: values[askWith] } : values);
+  return call("GET", `${url}${url.includes("?") ? "&" : "?"}${query}`);
+}
 
 export function agrees({ question, details = [], warnings = [] }, verb) {
   const yes = el("button", { class: "primary", disabled: warnings.length > 0, onclick: () => dialog.close("yes") }, verb);

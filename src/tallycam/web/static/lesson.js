@@ -101,8 +101,8 @@ async function showPhotos() {
 
 function showStranger(photo, face) {
   const form = $("#stranger form");
-  form.dataset.api = `POST ${$("#lesson").dataset.apiRoot}/roll-calls/${photo.roll_call}/strangers`;
-  form.dataset.values = JSON.stringify({ face });
+  const url = `${$("#lesson").dataset.apiRoot}/roll-calls/${photo.roll_call}/strangers`;
+  Object.assign(form.dataset, { api: `POST ${url}`, ask: url, askWith: "person", values: JSON.stringify({ face }) });
   $("#stranger").showModal();
 }
 
