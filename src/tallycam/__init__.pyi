@@ -12,13 +12,17 @@ from tallycam.attendance.face_checks import liveness as liveness
 from tallycam.attendance.face_checks import verify as verify
 from tallycam.attendance.lms import export_canvas as export_canvas
 from tallycam.attendance.lms import export_moodle as export_moodle
+from tallycam.attendance.previews import OutdatedPreviewError as OutdatedPreviewError
 from tallycam.attendance.reports.course import term_grid as term_grid
 from tallycam.attendance.reports.risk import at_risk as at_risk
 from tallycam.attendance.roll import roll as roll
 from tallycam.attendance.roll_call import Roll as Roll
+from tallycam.attendance.rosters.changes import UnknownStatusError as UnknownStatusError
+from tallycam.attendance.rosters.changes import WouldDropError as WouldDropError
 from tallycam.attendance.rosters.importing import import_roster as import_roster
 from tallycam.attendance.sheets import sheet as sheet
 from tallycam.attendance.site_methods import reembed as reembed
+from tallycam.attendance.spreadsheets import Reading as Reading
 from tallycam.attendance.timetable import import_timetable as import_timetable
 from tallycam.errors import DatabaseUnavailableError as DatabaseUnavailableError
 from tallycam.errors import FileError as FileError

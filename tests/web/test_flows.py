@@ -72,7 +72,7 @@ def test_a_registrar_imports_enrols_and_reads_the_reports(browse, need, tmp_path
     (tmp_path / "class.csv").write_text("Student ID;Name\np1;Pia Park\np2;Pau Puig\np3;Pim Post\n")
     page.goto("/roster?course=E")
     page.locator("[type=file]").set_input_files(tmp_path / "class.csv")
-    expect(page.locator("#preview")).to_contain_text("p1, p2, p3")
+    expect(page.locator("#preview")).to_contain_text("Pia Park (p1)Pau Puig (p2)Pim Post (p3)")
     with pytest.raises(tallycam.TallycamError, match="no course"):
         tallycam.term_grid("E")
     look_at(page, "roster")

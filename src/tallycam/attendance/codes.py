@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from tallycam.errors import TallycamError
 
@@ -10,6 +11,7 @@ MAX_CODE_LENGTH = 200
 MAX_TEXT_LENGTH = 2000
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")  # They come along with pasted text.
+_SEPARATORS = re.compile(r"((?<=\d)[ ._\u2010-\u2015-]+(?=\d))|[ ._\u2010-\u2015-]+")
 
 
 def clean_code(text: str, what: str = "id") -> str:
@@ -41,11 +43,22 @@ def loosely(code: str) -> str:
     return code.casefold().lstrip("0")
 
 
-def by_loose_code(codes: Iterable[str]) -> dict[str, str]:
+@lru_cache(4096)
+def code_key(code: str) -> str:
+    """The same for all spellings of a course, a campus or a room: BIO101, bio 101, BIO-101. But 1.11 is not 11.1."""
+    return _SEPARATORS.sub(lambda found: "-" if found[1] else "", code.casefold()) or code
+
+
+def with_name(code: str, name: str | None) -> str:
+    return f"{name} ({code})" if name else code
+
+
+def by_loose_code(codes: Iterable[str], key: Callable[[str], str] = loosely) -> dict[str, str]:
     """Each code under its loose spelling, unless several share that."""
     found: dict[str, str | None] = {}
     for code in codes:
-        found[loosely(code)] = None if loosely(code) in found else code
+        loose = key(code)
+        found[loose] = None if loose in found else code
     return {loose: code for loose, code in found.items() if code}
 
 

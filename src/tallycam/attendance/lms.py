@@ -100,7 +100,8 @@ def export_canvas(
                 ["Points Possible", "", "", "", "", *[100 if total else 1] * len(columns)],
             ]
             for person in db.execute(select(people).where(people.c.id.in_(wanted)).order_by(people.c.code)):
-                who = [person.name or person.code, "", person.code, person.username or "", ""]
+                sis_id = "" if person.code == person.canvas_id else person.code
+                who = [person.name or person.code, person.canvas_id or "", sis_id, person.username or "", ""]
                 rows.append([*who, *(cells[person.id] for cells in columns.values())])
             result.files[_file_name(f"{batches[0].lesson.course} canvas", {})] = as_csv(rows)
 

@@ -1,6 +1,6 @@
 """From the ids and codes that users know to rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, case, or_, select
 
-from tallycam.attendance.codes import clean_code, some
+from tallycam.attendance.codes import clean_code, code_key, some, with_name
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.purposes import for_doors_only
 from tallycam.errors import TallycamError
@@ -39,11 +39,11 @@ class Person:
     name: str | None
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.code})" if self.name else self.code
+        return with_name(self.code, self.name)
 
 
 def row_id(db: Connection, table: Table, code: str) -> int | None:
-    """OneRoster's sourcedId serves as a second name. Any case will do, except that it may tell two people apart."""
+    """OneRoster's sourcedId serves as a second name. Any case or spacing will do, except in a person's id."""
     query = select(table.c.id).where(or_(table.c.code == code, table.c.source_id == code))
     found: int | None = db.scalar(query.order_by(table.c.code != code).limit(1))
     if found is None and table is not people and len(alike := in_any_case(db, table, code)) == 1:
@@ -52,9 +52,10 @@ def row_id(db: Connection, table: Table, code: str) -> int | None:
 
 
 def in_any_case(db: Connection, table: Table, code: str) -> list[Row[Any]]:
-    """Each with its `id` and `code`. Neither database folds the case of every script."""
-    folded = code.casefold()
-    alike = [one for one in db.scalars(select(table.c.code)).all() if one.casefold() == folded]
+    """Each with its `id` and `code`. Only in people's ids does spacing count. SQL cannot fold every script."""
+    key: Callable[[str], str] = str.casefold if table is people else code_key
+    wanted = key(code)
+    alike = [other for other in db.scalars(select(table.c.code)).all() if key(other) == wanted]
     return list(db.execute(select(table.c.id, table.c.code).where(table.c.code.in_(alike))))
 
 
@@ -62,7 +63,7 @@ def add_coded(db: Connection, table: Table, code: str) -> int:
     """A course or a campus that `row_id` did not find."""
     if alike := sorted(row.code for row in in_any_case(db, table, code)):
         raise TallycamError(
-            f"{code} could be {' or '.join(alike)}, which differ only in case. Write it as one of them."
+            f"{code} could be {' or '.join(alike)}, which differ only in case or spacing. Write it as one of them."
         )
     return add_row(db, table, code=code)
 

@@ -147,7 +147,7 @@ def _merge_memberships(change: Change, other: Person, kept: Person) -> None:
 
 def _merge_details(db: Connection, other: Person, kept: Person) -> None:
     extra = db.execute(delete(people).filter_by(id=other.id).returning(people)).mappings().one()
-    blanks = ("name", "email", "username", "campus_id", "source_id", "by_hand", "twins")
+    blanks = ("name", "email", "username", "campus_id", "source_id", "canvas_id", "by_hand", "twins")
     db.execute(update(people).filter_by(id=kept.id).values({n: func.coalesce(people.c[n], extra[n]) for n in blanks}))
     if extra["twins"] and db.scalar(select(func.count()).where(people.c.twins == extra["twins"])) == 1:
         db.execute(update(people).filter_by(twins=extra["twins"]).values(twins=None))  # They were their own twin.

@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -16,16 +16,16 @@ from typing import Any
 
 from tallycam.attendance.clock import day_of
 from tallycam.attendance.codes import some, tidied
+from tallycam.attendance.footers import footer_test
+from tallycam.attendance.skipped import Skipped, row_text
 from tallycam.attendance.uploads import check_archive, decoded, read_bytes
 from tallycam.errors import FileError, TallycamError
 
 MAX_ROWS, MAX_COLUMNS = 1_000_000, 2000
 MAX_CELLS = 40_000_000  # Empty ones cost a file nothing, but cost time and memory here.
+ABOVE_HEADER, HEADER_AGAIN = "the row lies above the header", "the row repeats the header"
 _HEADER_WITHIN = 50  # rows
 _DELIMITERS = ",;\t|"
-_FOOTER = re.compile(
-    r"(?i)#|((grand |sub)?totals?|count|page|printed|generated|exported|source|notes?|end of|points possible)\b"
-)
 
 Meanings = Mapping[str, Sequence[str]]
 """For each meaning, the headers that have it, squeezed. Each string is one rank of them, best first."""
@@ -41,6 +41,9 @@ class Reading:
     sheet: str | None = None
     encoding: str | None = None
     day_first: bool | None = None
+    fill_down: bool = False  # A blank course cell means the course above it.
+    include: Collection[str] = ()  # the roles and statuses of current students
+    exclude: Collection[str] = ()  # and those of others
 
 
 def named_columns(given: list[str] | None) -> dict[str, str]:
@@ -55,6 +58,7 @@ class Table:
     header: list[str]
     columns: dict[str, int]  # by meaning
     lines: list[Line]  # each with its number in the file, and as wide as the header
+    skipped: list[Skipped]  # the other lines that hold anything
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         for number, cells in self.lines:
@@ -74,7 +78,7 @@ def read_table(path: Path, meanings: Meanings, reading: Reading, content: bytes 
     """The table whose header has a column that means "id". `content` stands in for the file's bytes."""
     if unknown := reading.columns.keys() - meanings.keys():
         raise TallycamError(f"No column can be named as {min(unknown)!r}. Choose from: {', '.join(meanings)}.")
-    ranks = {meaning: [set(rank.split()) for rank in its] for meaning, its in meanings.items()}
+    ranks = {meaning: [set(map(squeezed, rank.split())) for rank in its] for meaning, its in meanings.items()}
     chosen = {meaning: squeezed(header) for meaning, header in reading.columns.items()}
     ranks = {meaning: [rank - set(chosen.values()) for rank in its] for meaning, its in ranks.items()}
     ranks |= {meaning: [{header}] if header else [] for meaning, header in chosen.items()}
@@ -83,19 +87,27 @@ def read_table(path: Path, meanings: Meanings, reading: Reading, content: bytes 
         raise FileError(path, "is an old Excel file or has a password; save it as XLSX or CSV, without one")
     try:
         if content.startswith(b"PK"):
-            header, lines = _from_workbook(path, content, ranks, reading.sheet)
+            top, lines = _from_workbook(path, content, ranks, reading.sheet)
         else:
             cure = "save it as CSV UTF-8 or XLSX, or name its encoding, such as --encoding cp1252"
-            header, lines = _from_text(path, decoded(path, content, reading.encoding, cure), ranks)
+            top, lines = _from_text(path, decoded(path, content, reading.encoding, cure), ranks)
+        *titles, (_, header) = top
         body = _body(path, header, lines)
     except csv.Error as error:
         raise FileError(path, f"cannot be read as CSV ({error}); look for a stray quotation mark") from error
     columns = _columns(path, header, body, ranks)
     if missing := [reading.columns[meaning] for meaning, header in chosen.items() if header and meaning not in columns]:
         raise FileError(path, f"has no column {missing[0]!r}; it has {some(filter(None, header))}")
-    while body and _is_footer(body[-1][1]):
-        body.pop()
-    return Table(path, header, columns, body)
+    skipped = [Skipped(row_text(cells), ABOVE_HEADER, number) for number, cells in titles]
+    is_footer, records, id_column = footer_test([cells for _, cells in body], columns), [], columns["id"]
+    for line in body:
+        if (cells := line[1])[id_column] == header[id_column]:
+            skipped.append(Skipped(row_text(cells), HEADER_AGAIN, line[0]))
+        elif is_footer(cells):
+            skipped.append(Skipped(row_text(cells), "the row is a heading, a total or a footer", line[0]))
+        else:
+            records.append(line)
+    return Table(path, header, columns, records, skipped)
 
 
 def _header_in(top: Sequence[Line], ranks: Ranks) -> tuple[int, int]:
@@ -121,7 +133,8 @@ def _no_header(path: Path, top: Sequence[Line]) -> FileError:
     )
 
 
-def _from_text(path: Path, text: str, ranks: Ranks) -> tuple[list[str], Iterator[Line]]:
+def _from_text(path: Path, text: str, ranks: Ranks) -> tuple[list[Line], Iterator[Line]]:
+    """The lines down to the header, and those below it."""
     cleaned = cache(_unwrapped)  # Names and codes come again on many rows.
 
     def lines(delimiter: str, *, strict: bool) -> Iterator[Line]:
@@ -136,7 +149,7 @@ def _from_text(path: Path, text: str, ranks: Ranks) -> tuple[list[str], Iterator
     meanings, row = _header_in(tops[delimiter], ranks)
     if not meanings:
         raise _no_header(path, max(tops.values(), key=lambda top: sum(len(cells) for _, cells in top)))
-    return tops[delimiter][row][1], itertools.islice(lines(delimiter, strict=True), row + 1, None)
+    return tops[delimiter][: row + 1], itertools.islice(lines(delimiter, strict=True), row + 1, None)
 
 
 def _unwrapped(cell: str) -> str:
@@ -147,11 +160,13 @@ def _unwrapped(cell: str) -> str:
     return cell
 
 
-def _from_workbook(path: Path, content: bytes, ranks: Ranks, sheet: str | None) -> tuple[list[str], Iterable[Line]]:
+def _from_workbook(path: Path, content: bytes, ranks: Ranks, sheet: str | None) -> tuple[list[Line], Iterable[Line]]:
     import openpyxl
 
+    from tallycam.attendance.merged_cells import filled_down
+
     try:
-        check_archive(path, zipfile.ZipFile(io.BytesIO(content)))
+        check_archive(path, archive := zipfile.ZipFile(io.BytesIO(content)))
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             sheets = [one for one in book.worksheets if (one.title == sheet if sheet else one.sheet_state == "visible")]
@@ -166,9 +181,10 @@ def _from_workbook(path: Path, content: bytes, ranks: Ranks, sheet: str | None) 
                 raise FileError(path, f"has such a table on several sheets: {some(tables)}. Choose one with --sheet")
             top, (_, row) = tops[tables[0]], _header_in(tops[tables[0]], ranks)
             header, lines = top[row][1], itertools.chain(top[row + 1 :], readers[tables[0]])
+            sheet_xml = archive.read(book[tables[0]]._worksheet_path)  # type: ignore[attr-defined]
             # Here a cell beyond the header is a remark beside the table, and has shifted nothing.
             within = ((number, cells[: len(header)]) for number, cells in lines if any(cells[: len(header)]))
-            return header, list(itertools.islice(within, MAX_ROWS + 1))
+            return top[: row + 1], list(itertools.islice(filled_down(within, sheet_xml), MAX_ROWS + 1))
     except TallycamError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
@@ -217,7 +233,7 @@ def _body(path: Path, header: list[str], lines: Iterable[Line]) -> list[Line]:
             )
         if len(cells) != width:
             cells = cells[:width] + [""] * (width - len(cells))
-        if cells != header:  # It may be repeated on every page.
+        if any(cells):
             body.append((number, cells))
         if len(body) > MAX_ROWS:
             raise FileError(path, f"has more than {MAX_ROWS:,} rows; split it")
@@ -229,6 +245,7 @@ def _body(path: Path, header: list[str], lines: Iterable[Line]) -> list[Line]:
 def _columns(path: Path, header: list[str], body: list[Line], ranks: Ranks) -> dict[str, int]:
     """For each meaning, the best-ranked column that holds anything."""
     names, found = list(map(squeezed, header)), {}
+    body = [line for line in body if line[1] != header]  # It may be repeated on every page.
     for meaning, its_ranks in ranks.items():
         candidates = [[column for column, name in enumerate(names) if name in rank] for rank in its_ranks]
         filled = ([column for column in rank if any(cells[column] for _, cells in body)] for rank in candidates)
@@ -239,13 +256,3 @@ def _columns(path: Path, header: list[str], body: list[Line], ranks: Ranks) -> d
         if best:
             found[meaning] = best[0]
     return found
-
-
-def _is_footer(cells: list[str]) -> bool:
-    """A line below the table, such as "Total: 40". Someone called Page has an id or more cells."""
-    first, *others = [cell for cell in cells if cell] or [""]
-    if len(cells) > 1 and not others and (first.count(" ") > 2 or not any(map(str.isalnum, first))):
-        return True  # a sentence, or a rule
-    counts_only = all(re.fullmatch(r"[\d\s.,:%/-]*(students?|rows?|records?)?", other) for other in others)
-    labelled = bool(_FOOTER.match(first)) and not re.fullmatch(r"#\w+|\w+-\w+", first)
-    return counts_only and (labelled or bool(re.fullmatch(r"(?i)\(?\d+ (students?|rows?|records?)\b.*", first)))

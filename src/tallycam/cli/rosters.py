@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import tallycam
+from tallycam.cli.imports import print_changes_as_json, print_lists
 from tallycam.cli.options import (
     AnyCourse,
     By,
@@ -23,11 +24,11 @@ from tallycam.cli.options import (
     Site,
     To,
 )
-from tallycam.cli.terminal import agrees, at_terminal, notice, print_json, say, show
+from tallycam.cli.terminal import agrees, at_terminal, notice, say, show
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
-    from tallycam.attendance.rosters.importing import RosterChanges
+    from tallycam.attendance.rosters.changes import RosterChanges
 
 app = Typer()
 roster = Typer(no_args_is_help=True, help="Import and show who takes which course.")
@@ -55,44 +56,62 @@ def import_roster(
     sheet: SheetName = None,
     encoding: Encoding = None,
     day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")] = None,
+    fill_down: Annotated[bool, Option("--fill-down", help="A blank course cell means the course above it.")] = False,
+    include: Annotated[list[str] | None, Option(metavar="WORD", help="A status or role of current students.")] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="WORD", help="A status or role of people to skip.")] = None,
+    expect: Annotated[
+        str | None, Option(metavar="PREVIEW", help="Import only if the result is what this dry run showed.")
+    ] = None,
     by: By = None,
     site: Site = None,
     json: Json = False,
 ) -> None:
-    """Import a roster, whole or not at all. It asks before dropping anyone."""
-    from tallycam.attendance.rosters.importing import seats_in_words
+    """Import a roster, whole or not at all. It asks about unknown statuses, and before dropping anyone."""
+    from tallycam.attendance.codes import some
+    from tallycam.attendance.rosters.changes import questions_in_words
     from tallycam.attendance.spreadsheets import Reading, named_columns
 
-    reading = Reading(named_columns(column), sheet, encoding, day_first)
+    answers = {True: include or [], False: exclude or []}
+    reading = Reading(named_columns(column), sheet, encoding, day_first, fill_down, answers[True], answers[False])
     job = partial(tallycam.import_roster, file, course=course, reading=reading, by=by)
-    if drop is None and not dry_run and at_terminal() and (leaving := job(drop=True, dry_run=True).dropped):
-        drop = agrees(f"Drop {seats_in_words(leaving)}? Their marks stay.")
-        if not drop and not agrees("Import the rest, and keep them on?"):
-            raise TallycamError("Nothing was imported.")
-    changes = job(drop=drop, dry_run=dry_run)
-    notice(*changes.notices)
+    if not dry_run and at_terminal():
+        planned = job(drop=True, dry_run=True, expect=expect)
+        if planned.questions:
+            for asked in planned.questions:
+                question = f"Are those with the {asked.column} {asked.value!r} current students? {some(asked.people)}"
+                answers[agrees(question)].append(asked.value)
+            planned, expect = job(drop=True, dry_run=True), None
+        if drop is None and planned.dropped:
+            leaving = "".join(f"  {seat}\n" for seat in planned.seats(planned.dropped, "from"))
+            drop, expect = agrees(f"The file leaves out:\n{leaving}Drop them? Their marks stay."), planned.preview
+            if not drop and not agrees("Import the rest, and keep them on?"):
+                raise TallycamError("Nothing was imported.")
+    changes = job(drop=drop, dry_run=dry_run, expect=expect)
+    notice(*changes.notices, *[questions_in_words(changes.questions)] * bool(changes.questions))
     if json:
-        print_json(vars(changes) | {"dry_run": dry_run})
+        print_changes_as_json(changes, dry_run)
     else:
         _print_changes(changes, dry_run)
 
 
 def _print_changes(changes: "RosterChanges", dry_run: bool) -> None:
-    from tallycam.attendance.codes import some
+    from tallycam.attendance.skipped import by_reason
 
-    groups = {f"New {kind}": codes for kind, codes in changes.added.items()} | {
-        "Changed": [f"{code} ({how})" for code, how in changes.changed],
-        "Joining": [f"{person} on {course}" for course, person in changes.joined],
-        "Dropped": [f"{person} from {course}" for course, person in changes.dropped],
-        "Not in the file, but kept on (--yes drops them)": [f"{person} on {course}" for course, person in changes.kept],
+    new = changes.added | {"people": list(map(changes.person, changes.added["people"]))}
+    groups = {f"New {kind}": codes for kind, codes in new.items()} | {
+        "Changed": [f"{changes.person(code)}: {how}" for code, how in changes.changed],
+        "Joining": changes.seats(changes.joined, "on"),
+        "Dropped": changes.seats(changes.dropped, "from"),
+        "Not in the file, but kept on (--yes drops them)": changes.seats(changes.kept, "on"),
     }
-    for title, items in groups.items():
-        if items:
-            say(f"{title} ({len(items):,}): {some(items, 20)}")
-    if any(changes.added.values()) or changes.changed or changes.joined or changes.dropped:
-        say("This was a dry run: nothing was changed." if dry_run else "Imported.")
-    else:
+    groups |= {f"Skipped, because {reason}": rows for reason, rows in by_reason(changes.skipped).items()}
+    print_lists(groups, whole=dry_run)
+    if not (any(changes.added.values()) or changes.changed or changes.joined or changes.dropped):
         say("Nothing to change.")
+    elif dry_run:
+        say(f"This was a dry run: nothing was changed. To import exactly this, add --expect {changes.preview}.")
+    else:
+        say("Imported.")
 
 
 @roster.command("show")

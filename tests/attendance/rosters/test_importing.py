@@ -6,7 +6,7 @@ import pytest
 import tallycam
 from tallycam import FileError
 from tallycam.attendance.reports.lists import course_list, roster_list
-from tallycam.attendance.rosters.importing import RosterChanges, WouldDropError
+from tallycam.attendance.rosters.changes import RosterChanges, WouldDropError
 
 NOTHING = RosterChanges({"campuses": [], "courses": [], "people": []})
 TABLES = ("people", "courses", "campuses", "memberships", "log", "facts")
@@ -19,7 +19,7 @@ def test_it_says_what_it_does_and_can_be_run_twice(register, stored):
     planned = tallycam.import_roster(path, dry_run=True)
     assert (planned.added["people"], planned.changed) == (["c"], [("a", "name: Ada -> Ada Abara")])
     assert (planned.joined, planned.dropped) == ([("C", "c")], [("C", "b")])
-    with pytest.raises(WouldDropError, match="b from C"):
+    with pytest.raises(WouldDropError, match=r"Ben \(b\) from C"):
         tallycam.import_roster(path)
     assert [stored(table) for table in TABLES] == before
     assert tallycam.import_roster(path, drop=True) == planned
@@ -169,7 +169,8 @@ def test_a_class_whose_code_is_anothers_sourced_id_stays_apart(register):
 
 def test_an_unknown_role_is_not_passed_over_in_silence(register, bulk):
     register.file(
-        "sourcedId,classSourcedId,userSourcedId,role\ne1,k1,u1,Student.\ne2,k1,u2,pupil", "bulk/enrollments.csv"
+        "sourcedId,classSourcedId,userSourcedId,role\ne1,k1,u1,Student.\ne2,k1,u2,auditor", "bulk/enrollments.csv"
     )
-    changes = tallycam.import_roster(bulk)
-    assert changes.joined == [("C", "a")] and changes.notices[0].endswith("roles: pupil")
+    with pytest.raises(tallycam.UnknownStatusError, match=r"the role 'auditor' \(Ben Berg \(b\)\)"):
+        tallycam.import_roster(bulk)
+    assert tallycam.import_roster(bulk, reading=tallycam.Reading(exclude=["Auditor"])).joined == [("C", "a")]

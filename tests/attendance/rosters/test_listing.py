@@ -40,7 +40,8 @@ def read(tmp_path):
 )
 def test_files_as_registrars_save_them(read, text):
     roster = read(text)
-    assert roster.people == CLEAN
+    canvas_ids = [details.pop("canvas_id", None) for details in roster.people.values()]
+    assert roster.people == CLEAN and canvas_ids == (["1", "2"] if "SIS" in text else [None, None])
     assert dict(roster.seats) == {("C", "007"): [Period()], ("C", "012"): [Period()]}
 
 

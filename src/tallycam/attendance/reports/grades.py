@@ -8,13 +8,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
 from tallycam.attendance.clock import ALWAYS, Period
-from tallycam.attendance.codes import by_loose_code, loosely, some
-from tallycam.attendance.reports.grades_file import read_grades
+from tallycam.attendance.codes import by_loose_code, clean_code, code_key, loosely, some, with_name
+from tallycam.attendance.lookup import row_id
+from tallycam.attendance.reports.grades_file import Grades, read_grades
 from tallycam.attendance.reports.rates import percent_axis
 from tallycam.attendance.reports.tallies import read_tallies
-from tallycam.attendance.rosters.known import rows_like, rows_with
-from tallycam.attendance.spreadsheets import Reading
+from tallycam.attendance.rosters.identities import canvas_aliases, named_apart
+from tallycam.attendance.rosters.known import Row, rows_like, rows_with
+from tallycam.attendance.skipped import by_reason
+from tallycam.attendance.spreadsheets import ABOVE_HEADER, HEADER_AGAIN, Reading
 from tallycam.errors import FileError
 from tallycam.output.report import Chart, Report, Table
 from tallycam.output.tables import Share
@@ -27,6 +32,7 @@ if TYPE_CHECKING:
 
 _FEWEST = 4  # Fisher's interval needs them.
 _FEW_STUDENTS = 2000  # The marks of more are read faster with everyone's than one student at a time.
+_MOST_NAMED = 100  # in one notice
 _Z_95 = statistics.NormalDist().inv_cdf(0.975)
 _MOST_DOTS = 3000  # More would make the page heavy, and the chart no clearer.
 
@@ -42,6 +48,36 @@ def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float,
     return r, math.tanh(math.atanh(r) - reach), math.tanh(math.atanh(r) + reach)
 
 
+def _left_out(file: Grades) -> list[str]:
+    reasons = by_reason(row for row in file.skipped if row.reason not in {ABOVE_HEADER, HEADER_AGAIN})
+    notices = [f"Left out, because {reason}: {some(rows, _MOST_NAMED)}" for reason, rows in reasons.items()]
+    ungraded = [with_name(person, file.people[person]["name"]) for person in file.ungraded]
+    return [f"Left out, with no number for a grade: {some(ungraded, _MOST_NAMED)}"] * bool(ungraded) + notices
+
+
+def _taken_for(db: Connection, path: Path, named: str, course: str) -> str:
+    if row_id(db, courses, clean_code(named, "course")) not in {None, row_id(db, courses, course)}:
+        raise FileError(
+            path, f"holds the grades of {named}, not of {course}. To use them all the same, add --column course="
+        )
+    return f"The file calls its course {named!r}; its grades were taken for {course}."
+
+
+def _students(db: Connection, file: Grades) -> dict[str, Row]:
+    """The site's people, by the file's ids. None is taken twice: 7 and 007 are not both 007."""
+    unofficial = {code: details for code, details in file.people.items() if details["canvas_id"] == code}
+    aliases = canvas_aliases(db, unofficial)
+    codes = {person: aliases.get(person, person) for person in file.values}
+    known = rows_like(db, people, ("id", "code", "name"), set(codes.values()))
+    loose, found = by_loose_code(known.keys() - set(codes.values())), {}
+    for person, code in codes.items():
+        is_sure = code in known and (person in aliases or person not in unofficial)
+        row = known.get(code) or known.get(loose.pop(loosely(code), ""))
+        if row and (is_sure or not named_apart(row, file.people[person])):
+            found[person] = row
+    return found
+
+
 def grades_report(
     path: str | PathLike[str],
     course: str | None = None,
@@ -51,38 +87,40 @@ def grades_report(
     site: SiteFolder = None,
 ) -> Report:
     """Each student's grade against their attendance: on `course`, on the row's course, or on all of theirs."""
-    grades, notices = read_grades(Path(path), course, reading or Reading())
+    file = read_grades(Path(path), course, reading or Reading())
+    grades, notices = file.values, _left_out(file)
     with reading_site(site) as db:
-        who = rows_like(db, people, ("id", "code", "name"), grades)
+        if course and file.other_course:
+            notices.append(_taken_for(db, Path(path), file.other_course, course))
+        who = _students(db, file)
         few = [row["id"] for row in who.values()] if not course and len(who) <= _FEW_STUDENTS else None
         tallies = read_tallies(db, course, period, few)
         taken = rows_with(db, courses, ("id", "code"), "id", set(tallies.course[tallies.starts].tolist()))
-    codes = {row["id"]: row["code"].casefold() for row in taken}
+    codes = {row["id"]: code_key(row["code"]) for row in taken}
     starts, ends = tallies.starts, tallies.ends
     seats: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
     columns = (tallies.person[starts], tallies.course[starts], tallies.attended(starts, ends), ends - starts)
     for person_id, course_id, attended, total in zip(*(column.tolist() for column in columns), strict=True):
         seats[person_id][codes[course_id]] = (attended, total)
-    loose, rows, unmatched = by_loose_code(who.keys() - grades.keys()), [], []
+    rows, unmatched = [], []
     rates, results = list[float](), list[float]()
     for person, by_course in grades.items():
-        code = person if person in who else loose.pop(loosely(person), person)  # 7 and 007 are not both 007.
-        person_id, name = (who[code]["id"], who[code]["name"]) if code in who else (0, None)
+        person_id = who[person]["id"] if person in who else 0
         # Someone with several grades is still one student, or the interval would be too narrow.
         graded = {
             its: grade for its, grade in by_course.items() if its in seats[person_id] or (not its and seats[person_id])
         }
         if not graded:
-            unmatched.append(person)
+            unmatched.append(with_name(person, file.people[person]["name"]))
             continue
         counted = [counts for its, counts in seats[person_id].items() if its in graded or "" in graded]
         rates.append(Share(sum(came for came, _ in counted) / sum(of for _, of in counted)))
         results.append(round(statistics.fmean(graded.values()), 4))
-        rows.append([code, name, rates[-1], results[-1]])
+        rows.append([who[person]["code"], who[person]["name"], rates[-1], results[-1]])
     if not rows:
         raise FileError(Path(path), f"has no student with both a grade and marks; its ids are {some(grades, 5)}")
     if unmatched:
-        notices.append(f"Left out, with a grade but no attendance: {some(unmatched)}")
+        notices.append(f"Left out, with a grade but no attendance: {some(unmatched, _MOST_NAMED)}")
     found = correlation(rates, results)
     if found is None:
         notices.append(f"A correlation needs at least {_FEWEST} students, who differ in both attendance and grade.")

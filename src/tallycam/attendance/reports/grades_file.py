@@ -2,11 +2,26 @@
 
 import re
 from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from tallycam.attendance.codes import some
-from tallycam.attendance.rosters.listing import PERSON, is_filler, student_id
+from tallycam.attendance.codes import code_key, loosely, some
+from tallycam.attendance.rosters.roster import Details
+from tallycam.attendance.rosters.rows import (
+    NO_COURSE,
+    NO_ID,
+    OTHER_COURSE,
+    PERSON,
+    CourseColumn,
+    Row,
+    may_lack_id,
+    name_in,
+    people_rows,
+    student_id,
+    who_in,
+)
+from tallycam.attendance.skipped import Skipped
 from tallycam.attendance.spreadsheets import Meanings, Reading, Table, read_table
 from tallycam.errors import FileError, TallycamError
 
@@ -20,32 +35,54 @@ _MEANINGS: Meanings = {
 }
 
 
-def read_grades(path: Path, course: str | None, reading: Reading) -> tuple[dict[str, dict[str, float]], list[str]]:
-    """By person, then by course; "" where the row's course does not matter."""
+@dataclass
+class Grades:
+    # By person, then by the course's `code_key`; "" where the row's course does not matter.
+    values: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
+    people: dict[str, Details] = field(default_factory=dict)
+    ungraded: dict[str, str] = field(default_factory=dict)  # by person: what stands in place of a number
+    skipped: list[Skipped] = field(default_factory=list)
+    other_course: str | None = None  # the file's only course, if it is not the one asked for
+
+
+def read_grades(path: Path, course: str | None, reading: Reading) -> Grades:
     table = read_table(path, _MEANINGS, reading)
     if "grade" not in table.columns:
         raise FileError(
             path,
             f"has no column of grades; it has {some(filter(None, table.header))}. Name one with --column grade=HEADER",
         )
-    named = {row.get("course", "").casefold() for _, row in table.rows()} - {""}
-    grades: dict[str, dict[str, float]] = defaultdict(dict)
-    ungraded = {}
-    for line, row in table.rows():
-        its = row.get("course", "").casefold()
-        if is_filler(row) or (course and len(named) > 1 and its != course.casefold()):
-            continue
+    column = CourseColumn(table, course)
+    grades = Grades(other_course=column.other_name)
+    spellings: dict[tuple[str, str], str] = {}
+
+    def read_row(row: Row) -> str | None:
+        cell = row.get("course", "")
+        if course and cell and not column.courses_in(cell):
+            return OTHER_COURSE
+        if not cell and column.is_used and not column.courses_in(cell):
+            return NO_COURSE
+        if not row["id"] and may_lack_id(table, row):
+            return NO_ID
+        person, grade = student_id(row["id"]), _number(row["grade"])
+        if name := name_in(row):  # 417 and 00417 are one person if they have one name.
+            person = spellings.setdefault((loosely(person), name.casefold()), person)
+        grades.people[person] = {"name": name, **{key: row.get(key, "") for key in ("username", "canvas_id")}}
+        if grade is None:
+            grades.ungraded[person] = row["grade"]
+        elif grades.values[person].setdefault("" if course else code_key(cell), grade) != grade:
+            raise TallycamError(f"{person} has a second, different grade; keep one row for each student and course")
+        return None
+
+    for line, row in people_rows(table, grades.skipped, fill_down=reading.fill_down):
         try:
-            person, grade = student_id(row["id"]), _number(row["grade"])
+            if reason := read_row(row):
+                grades.skipped.append(Skipped(who_in(row), reason, line))
         except TallycamError as error:
             raise table.error(line, error) from error
-        if grade is None:
-            ungraded[person] = row["grade"]
-        elif grades[person].setdefault("" if course else its, grade) != grade:
-            raise table.error(line, f"{person} has a second, different grade; keep one row for each student and course")
-    if not grades:
-        raise FileError(path, _no_numbers(table, set(ungraded.values()) - {""}))
-    return grades, [f"Left out, with no number for a grade: {some(ungraded)}"] if ungraded else []
+    if not grades.values:
+        raise FileError(path, _no_numbers(table, set(grades.ungraded.values()) - {""}))
+    return grades
 
 
 def _no_numbers(table: Table, found: set[str]) -> str:

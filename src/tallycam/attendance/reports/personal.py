@@ -72,7 +72,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
         details = select(
             *people.c["code", "name", "email", "username"],
             campuses.c.code,
-            *people.c["source_id", "by_hand"],
+            *people.c["source_id", "canvas_id", "by_hand"],
             people.c.twins.is_not(None),
         )
         stays = select(courses.c.code, *memberships.c["first_day", "last_day"]).join(memberships)
@@ -84,7 +84,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
         seen = db.execute(looks.where(findings.c.person_id == who.id).order_by(roll_calls.c.id)).all()
         tables = {
             "Person": Table(
-                ("Id", "Name", "Email", "Username", "Campus", "OneRoster id", "Marked by hand", "Twin"),
+                ("Id", "Name", "Email", "Username", "Campus", "OneRoster id", "Canvas id", "Marked by hand", "Twin"),
                 db.execute(details.outerjoin(campuses).where(people.c.id == who.id)).all(),
             ),
             "Courses": Table(("Course", "From", "Until"), db.execute(stays).all()),

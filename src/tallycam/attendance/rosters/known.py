@@ -1,6 +1,6 @@
 """The site's rows that a file's ids may mean. A class's list must not cost a reading of the whole university."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Table, select
@@ -17,10 +17,12 @@ def rows_with(db: Connection, table: Table, columns: Sequence[str], key: str, va
     return [dict(zip(columns, row, strict=True)) for row in found]
 
 
-def rows_like(db: Connection, table: Table, columns: Sequence[str], codes: Collection[str]) -> dict[str, Row]:
-    """By code: the rows with these codes and, for a code that none has, those that differ only in zeros or case."""
+def rows_like(
+    db: Connection, table: Table, columns: Sequence[str], codes: Collection[str], key: Callable[[str], str] = loosely
+) -> dict[str, Row]:
+    """By code: the rows with these codes and, for a code that none has, those that have the same loose `key`."""
     found = {row["code"]: row for row in rows_with(db, table, columns, "code", codes)}
-    if missing := {loosely(code) for code in codes if code not in found}:
-        alike = [code for code in db.scalars(select(table.c.code)).all() if loosely(code) in missing]
+    if missing := {key(code) for code in codes if code not in found}:
+        alike = [code for code in db.scalars(select(table.c.code)).all() if key(code) in missing]
         found |= {row["code"]: row for row in rows_with(db, table, columns, "code", alike)}
     return found

@@ -1,162 +1,137 @@
 """A roster in one CSV or XLSX table."""
 
-import re
-from collections import Counter
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from tallycam.attendance.clock import Period
-from tallycam.attendance.codes import clean_code, clean_text, some
+from tallycam.attendance.codes import clean_code, clean_text, code_key, some
 from tallycam.attendance.rosters.days import read_days
 from tallycam.attendance.rosters.roster import Details, Roster
-from tallycam.attendance.spreadsheets import Meanings, Reading, Table, read_table, squeezed
+from tallycam.attendance.rosters.rows import (
+    NO_COURSE,
+    NO_ID,
+    OTHER_COURSE,
+    PERSON,
+    CourseColumn,
+    Row,
+    may_lack_id,
+    name_in,
+    people_rows,
+    student_id,
+    who_in,
+)
+from tallycam.attendance.rosters.standing import Standing
+from tallycam.attendance.skipped import Skipped, by_reason
+from tallycam.attendance.spreadsheets import Meanings, Reading, Table, read_table
 from tallycam.errors import FileError, TallycamError
 
-PERSON: Meanings = {
-    "id": (
-        "studentid studentnumber studentno studentnr studentnum studentidnumber studentcode studentref idnumber sisid "
-        "sisuserid matriculationnumber matricno matricnumber registrationnumber regno rollnumber rollno pupilid "
-        "enrolmentnumber enrollmentnumber admissionnumber admissionno candidatenumber learnerid orgdefinedid "
-        "matrikelnummer matrikelnr numeralbumu nralbumu numeroetudiant matricula studentnummer 学号 학번 学籍番号",
-        "id idno identifier personid sid",
-        "userid",
-    ),
-    "name": ("name fullname studentname displayname names nomcomplet 姓名 이름 氏名", "student"),
-    "course": (
-        "course courses coursecode coursecodes courseid modulecode classcode unitcode",
-        "module modules class classes",
-    ),
-}
 _MEANINGS: Meanings = {
     **PERSON,
-    "given": ("firstname firstnames givenname givennames forename forenames first given vorname imie prenom",),
-    "family": ("lastname familyname surname last family nachname nazwisko nom",),
-    "email": ("email emailaddress mail studentemail",),
-    "username": ("username login loginid sisloginid netid",),
     "campus": ("campus campusname campuscode",),
     "title": ("coursetitle coursename moduletitle modulename",),
     "course-campus": ("coursecampus teachingcampus",),
     "start": ("startdate start from joined joindate begindate begin firstday since enrolledon",),
     "end": ("enddate end until to left leavedate lastday dropdate withdrawaldate",),
     "role": ("role roles",),
-    "status": ("status enrolmentstatus enrollmentstatus",),
+    "status": (
+        "status enrolmentstatus enrollmentstatus enrolmentstate enrollmentstate registrationstatus regstatus",
+        "studentstatus coursestatus",
+    ),
 }
 _DETAILS = ("id", "name", "given", "family", "email", "username", "campus")
-_STAFF = re.compile(
-    r"(?i)teach|instruct|lectur|professor|tutor|assistant|\bta\b|admin|staff|manager|observer|parent|guardian"
-)
-_GONE = {"dropped", "withdrawn", "inactive", "deleted", "tobedeleted", "unenrolled", "cancelled", "left", "waitlisted"}
+_WARNINGS = {
+    NO_ID: "Not imported, because they have no id: {}. That is usual for teachers; give a student's row its id.",
+    NO_COURSE: "Put on no course and dropped from none, because the course cell is blank: {}. "
+    "If a blank means the course above it, add --fill-down.",
+}
 
 
-def read_listing(path: Path, course: str | None, reading: Reading) -> Roster:
+def read_listing(path: Path, course: str | None, reading: Reading, content: bytes | None = None) -> Roster:
     """With a `course`, the file is its whole roster. Without, a course column says who takes what."""
-    table = read_table(path, _MEANINGS, reading)
-    days, roster = read_days(table, ("start", "end"), reading.day_first), Roster()
-    courses_in = _course_reader(table, course, roster.notices)
-    passed_over = Counter[str]()
-    seen: dict[str, int] = {}
-    read: dict[tuple[str | None, ...], str] = {}  # A student's details come again for each of their courses.
-    period = cache(lambda start, end: Period(days[start], days[end]))
-    for line, row in table.rows():
-        if _STAFF.search(role := row.get("role", "")) and "student" not in role.casefold():
-            passed_over["are staff"] += 1
-            continue
-        if is_filler(row):
-            continue
-        try:
-            codes = courses_in(row.get("course", ""))
-            for code in codes:
-                roster.courses[code] = roster.courses.get(code) or _course_details(row, codes)
-            if row.get("status", "").casefold() in _GONE:
-                passed_over["have left, by their status"] += 1
-            elif codes or not course:
-                if (details := tuple(map(row.get, _DETAILS))) not in read:
-                    read[details] = _add_person(roster, row, line, seen)
-                for code in codes:
-                    roster.seat(code, read[details], period(row.get("start", ""), row.get("end", "")))
-        except TallycamError as error:
-            raise table.error(line, error) from error
-    if not roster.people:
-        raise FileError(path, "lists no student")
+    table = read_table(path, _MEANINGS, reading, content)
+    roster = _Reader(table, course, reading).read()
+    reasons = by_reason(row for row in roster.skipped if row.reason != OTHER_COURSE)
+    if not roster.people and not roster.questions:
+        why = some((f"{some(rows, 2)} ({reason})" for reason, rows in reasons.items()), 3)
+        raise FileError(path, "lists no student" + (f"; it skips {why}" if why else ""))
     roster.whole = set(roster.courses)
     spellings: dict[str, str] = {}
     for stated in (*roster.people.values(), *roster.courses.values()):
         if campus := stated.get("campus"):
-            stated["campus"] = spellings.setdefault(campus.casefold(), campus)
+            stated["campus"] = spellings.setdefault(code_key(campus), campus)
     roster.campuses = {campus: {} for campus in spellings.values()}
-    roster.notices += [f"Passed over {count} rows of people who {why}." for why, count in passed_over.items()]
+    roster.notices += [text.format(some(reasons[reason])) for reason, text in _WARNINGS.items() if reason in reasons]
     return roster
 
 
-def is_filler(row: dict[str, str]) -> bool:
-    """A row about nobody, such as a group's heading or the second line of a Canvas gradebook."""
-    name = (row.get(meaning, "") for meaning in ("name", "given", "family", "email"))
-    return not row["id"] and "".join(name).casefold() in {"", "points possible", "student, test", "test student"}
+class _Reader:
+    def __init__(self, table: Table, course: str | None, reading: Reading) -> None:
+        self._table, self._course, self._reading = table, course, reading
+        self._roster, self._standing, self._column = Roster(), Standing(reading), CourseColumn(table, course)
+        self._days = days = read_days(table, ("start", "end"), reading.day_first)
+        self._period = cache(lambda start, end: Period(days[start], days[end]))
+        self._first_lines: dict[str, int] = {}
+        self._ids: dict[tuple[str | None, ...], str] = {}  # A student's details come again for each of their courses.
+
+    def read(self) -> Roster:
+        roster = self._roster
+        if other := self._column.other_name:
+            roster.notices.append(f"The file calls its course {other!r}; everyone in it was taken for {self._course}.")
+        for line, row in people_rows(self._table, roster.skipped, fill_down=self._reading.fill_down):
+            try:
+                if reason := self._read_row(line, row):
+                    roster.skipped.append(Skipped(who_in(row), reason, line))
+            except TallycamError as error:
+                raise self._table.error(line, error) from error
+        roster.skipped.sort(key=lambda row: row.line or 0)
+        roster.questions = self._standing.questions
+        return roster
+
+    def _read_row(self, line: int, row: Row) -> str | None:
+        """Returns why the row puts nobody on a course, if it does not."""
+        roster, cell = self._roster, row.get("course", "")
+        codes = self._column.courses_in(cell)
+        if cell and not codes and self._course:
+            return OTHER_COURSE
+        for code in codes:
+            roster.courses[code] = roster.courses.get(code) or _course_details(row, codes)
+        has_standing = "role" in row or "status" in row
+        if has_standing and (reason := self._standing.why_skipped(row.get("role", ""), row.get("status", ""), row)):
+            return reason
+        if not row["id"] and may_lack_id(self._table, row):
+            roster.unplaced.append({"name": name_in(row), **{key: row.get(key, "") for key in ("email", "username")}})
+            return NO_ID
+        if not codes and self._column.is_used:
+            roster.unplaced.append({"code": student_id(row["id"])})
+            if not self._course:
+                self._person(line, row)
+            return NO_COURSE
+        person, end = self._person(line, row), row.get("end", "")
+        for code in codes:
+            roster.seat(
+                code, person, self._period(row.get("start", ""), end), never_ends=bool(end) and not self._days[end]
+            )
+        return None
+
+    def _person(self, line: int, row: Row) -> str:
+        if (written := tuple(map(row.get, _DETAILS))) in self._ids:
+            return self._ids[written]
+        person = self._ids[written] = student_id(row["id"])
+        details, first_line = self._roster.people.setdefault(person, {}), self._first_lines.setdefault(person, line)
+        stated = {"name": name_in(row), **{key: row.get(key) for key in ("email", "username", "campus", "canvas_id")}}
+        for key, text in stated.items():
+            if text and text != details.get(key):
+                text = clean_code(text, key) if key == "campus" else clean_text(text, key) or ""
+                text = student_id(text) if key == "canvas_id" else text
+                if details.setdefault(key, text).casefold() != text.casefold() and key != "campus":
+                    raise TallycamError(
+                        f"{person} has the {key} {text!r} here, but {details[key]!r} on line {first_line}"
+                    )
+        return person
 
 
-def student_id(text: str) -> str:
-    if not text:
-        raise TallycamError("this person has no id")
-    if re.fullmatch(r"\d([.,]\d+)?[Ee]\+\d+", text):
-        raise TallycamError(f"a spreadsheet has rounded the id to {text}; export it again with the ids as text")
-    return clean_code(text.removesuffix(".0") if re.fullmatch(r"\d+\.0", text) else text)
-
-
-def _add_person(roster: Roster, row: dict[str, str], line: int, seen: dict[str, int]) -> str:
-    person = student_id(row["id"])
-    # Beside a first name alone, "Name" is the family name.
-    parts = (row.get("given"), row.get("family", row.get("name"))) if "given" in row else ()
-    name = " ".join(filter(None, parts)) or row.get("name") or row.get("family")
-    if "family" not in row and row.get("given") and row.get("name", "").startswith(f"{row['given']} "):
-        name = row["name"]
-    details = roster.people.setdefault(person, {})
-    for key, text in (
-        ("name", name),
-        ("email", row.get("email")),
-        ("username", row.get("username")),
-        ("campus", row.get("campus")),
-    ):
-        if text and text != details.get(key):
-            text = clean_code(text, key) if key == "campus" else clean_text(text, key) or ""
-            if details.setdefault(key, text).casefold() != text.casefold() and key != "campus":
-                raise TallycamError(
-                    f"{person} has the {key} {text!r} here, but {details[key]!r} on line {seen[person]}"
-                )
-    seen.setdefault(person, line)
-    return person
-
-
-def _course_details(row: dict[str, str], codes: tuple[str, ...]) -> Details:
+def _course_details(row: Row, codes: tuple[str, ...]) -> Details:
     details = {"campus": clean_code(row["course-campus"], "campus")} if row.get("course-campus") else {}
     if len(codes) == 1 and (title := clean_text(row.get("title"), "title")):
         details["title"] = title
     return details
-
-
-def _course_reader(table: Table, course: str | None, notices: list[str]) -> Callable[[str], tuple[str, ...]]:
-    """From a cell of the course column to the courses that count: all it names, or the one asked for."""
-    column = table.columns.get("course")
-    plural = column is not None and squeezed(table.header[column]).endswith(("ses", "les", "codes"))
-    spellings: dict[str, str] = {}
-
-    @cache
-    def named(cell: str) -> tuple[str, ...]:
-        parts = re.split("[;|,]" if plural else "[;|]", cell)
-        codes = (clean_code(part, "course") for part in parts if part.strip())
-        return tuple(spellings.setdefault(code.casefold(), code) for code in codes)
-
-    if course is None:
-        return named
-    cells = set() if column is None else {cells[column] for _, cells in table.lines} - {""}
-    ours = {cell for cell in cells if course.casefold() in map(str.casefold, named(cell))}
-    if not ours and len(cells) > 1:
-        raise FileError(
-            table.path,
-            f"has no row for {course}; its courses are {some(sorted(cells))}. "
-            f"To put everyone on {course} all the same, add --column course=",
-        )
-    if cells and not ours:
-        notices.append(f"The file calls its course {min(cells)!r}; everyone in it was taken for {course}.")
-    # Where the file has one course, a blank cell is that one too.
-    return lambda cell: (course,) if cell in ours or len(cells) <= 1 else ()

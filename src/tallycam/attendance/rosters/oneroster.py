@@ -4,16 +4,19 @@ import io
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from datetime import timedelta
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from tallycam.attendance.clock import Period
-from tallycam.attendance.codes import clean_code, clean_text, some
+from tallycam.attendance.codes import clean_code, clean_text, code_key, some, with_name
 from tallycam.attendance.rosters.days import read_days
 from tallycam.attendance.rosters.roster import Details, Roster
+from tallycam.attendance.rosters.rows import OTHER_COURSE, Row, full_name
+from tallycam.attendance.rosters.standing import Standing
+from tallycam.attendance.skipped import Skipped
 from tallycam.attendance.spreadsheets import Reading, Table, read_table, squeezed
 from tallycam.attendance.uploads import check_archive, read_bytes
 from tallycam.errors import FileError, TallycamError, blaming
@@ -21,14 +24,15 @@ from tallycam.errors import FileError, TallycamError, blaming
 _COLUMNS = {
     "manifest": "value",
     "orgs": "name",
-    "classes": "title classCode schoolSourcedId",
+    "academicsessions": "title startDate endDate",
+    "classes": "title classCode schoolSourcedId termSourcedIds",
     "users": "givenName familyName identifier username email role orgSourcedIds primaryOrgSourcedId",
     "roles": "userSourcedId role roleType orgSourcedId",
     "enrollments": "classSourcedId userSourcedId role beginDate endDate",
 }
-_ROLES = {"", "student", "teacher", "administrator", "proctor", "aide", "guardian", "parent", "relative"}
 _role = lru_cache(squeezed)
-Row = dict[str, str]
+_DELETED = {"tobedeleted", "inactive"}
+_MARKED_DELETED = "the row is marked as deleted"
 
 
 @dataclass(frozen=True)
@@ -79,36 +83,60 @@ def read_oneroster(
         meanings = {column: (column.lower(),) for column in [*_COLUMNS[name].split(), "status"]}
         meanings["id"] = ("propertyname" if name == "manifest" else "sourcedid",)
         tables[name] = read_table(path, meanings, Reading(encoding=reading.encoding), content)
-    roster = _Reader(tables, known, reading).read()
-    return roster if course is None else _only(roster, course, next(iter(files.values()))[0].parent)
+    reader = _Reader(tables, known, reading)
+    roster = reader.read(course)
+    if course is None:
+        return roster
+    if reader.only is None:
+        raise FileError(next(iter(files.values()))[0].parent, f"has no class {course!r}; it has {some(roster.courses)}")
+    return _only(roster, reader.only)
 
 
 class _Reader:
     def __init__(self, tables: Mapping[str, Table], known: Known, reading: Reading) -> None:
         self._tables, self._reading, self._roster = tables, reading, Roster()
         self._people, self._courses, self._campuses = dict(known.people), dict(known.courses), dict(known.campuses)
-        self._users: dict[str, Row] = {}  # those not yet known to be students
+        self._standing = Standing(reading)
+        self._users: dict[str, tuple[Row, int]] = {}  # those not yet known to be students, each with its line
+        self._labels: dict[str, str] = {}  # each user's name and id
         self._left, self._closed = set[str](), set[str]()  # users and courses to be deleted
         self._at: tuple[str, int] = ("", 0)
+        self.only: str | None = None  # the code of the one class that is wanted
 
-    def read(self) -> Roster:
+    def read(self, course: str | None) -> Roster:
         try:
             self._read_orgs()
             self._read_classes()
+            if course:
+                self.only = self._class_called(course)
             self._read_users()
             self._read_enrollments()
         except FileError:
             raise
         except TallycamError as error:
             raise self._tables[self._at[0]].error(self._at[1], error) from error
+        for source, (_, line) in self._users.items():
+            self._roster.skipped.append(Skipped(self._labels[source], "the user is not a student", line, "users.csv"))
+        for table in self._tables.values():
+            self._roster.skipped += [replace(row, file=table.path.name) for row in table.skipped]
+        self._roster.questions = self._standing.questions
         return self._roster
+
+    def _class_called(self, course: str) -> str | None:
+        if course in self._roster.courses or course in self._courses:
+            return course if course in self._roster.courses else self._courses[course]
+        alike = [code for code in self._courses.values() if code_key(code) == code_key(course)]
+        return alike[0] if len(alike) == 1 else None
+
+    def _skip(self, what: str, reason: str) -> None:
+        self._roster.skipped.append(Skipped(what, reason, self._at[1], self._tables[self._at[0]].path.name))
 
     def _rows(self, name: str) -> Iterator[tuple[Row, bool]]:
         """Each row, and whether it is to be deleted."""
         blank = dict.fromkeys([*_COLUMNS[name].split(), "status"], "")
         for line, row in self._tables[name].rows() if name in self._tables else ():
             self._at = (name, line)
-            yield blank | row, row.get("status", "").casefold() in {"tobedeleted", "inactive"}
+            yield blank | row, row.get("status", "").casefold() in _DELETED
 
     def _records(self, name: str) -> Iterator[tuple[Row, bool]]:
         """As `_rows`, for a file whose rows others refer to. A row that is merely repeated comes once."""
@@ -121,32 +149,46 @@ class _Reader:
             elif seen[source] != content:
                 raise TallycamError(f"an earlier line has the sourcedId {source} too, and says something else")
 
-    def _codes(self, name: str, column: str, known: Mapping[str, str]) -> dict[str, str]:
-        """A code for each sourcedId: the column's where that is its own, else the sourcedId."""
-        said = {row["id"]: row[column] for row, deleted in self._records(name) if not deleted}
-        uses = Counter(said.values()) + Counter(code for source, code in known.items() if source not in said)
-        uses.update([source for source, code in said.items() if not code or uses[code] > 1])
-        # A course keeps its code when a later term's class comes with the same one.
-        return {
-            source: code if code and (uses[code] == 1 or known.get(source) == code) else known.get(source, source)
-            for source, code in said.items()
-        }
-
     def _read_orgs(self) -> None:
-        self._campuses |= self._codes("orgs", "name", self._campuses)
+        names = {row["id"]: row["name"] for row, deleted in self._records("orgs") if not deleted}
+        self._campuses |= _codes(names, self._campuses)
         for row, deleted in self._rows("orgs"):
             if not deleted:
                 self._roster.campuses[clean_code(self._campuses[row["id"]], "campus")] = {"source_id": row["id"]}
 
+    def _read_terms(self) -> dict[str, tuple[str, Period]]:
+        """Each academic session's title and days."""
+        if (table := self._tables.get("academicsessions")) is None:
+            return {}
+        days = read_days(table, ("startDate", "endDate"), self._reading.day_first)
+        return {
+            row["id"]: (row["title"], Period(days[row["startDate"]], days[row["endDate"]]))
+            for row, deleted in self._records("academicsessions")
+            if not deleted
+        }
+
     def _read_classes(self) -> None:
-        self._courses |= self._codes("classes", "classCode", self._courses)
+        sessions, class_codes, terms = self._read_terms(), {}, {}
+        for row, deleted in self._records("classes"):
+            if not deleted:
+                class_codes[row["id"]] = row["classCode"]
+                named = map(str.strip, row["termSourcedIds"].split(","))
+                terms[row["id"]] = [sessions[source] for source in named if source in sessions]
+        self._courses |= _class_codes(class_codes, terms, self._courses)
         for row, deleted in self._rows("classes"):
             if not deleted:
+                code = clean_code(self._courses[row["id"]], "course")
                 details = {"title": row["title"], "campus": self._campuses.get(row["schoolSourcedId"], "")}
-                self._roster.courses[clean_code(self._courses[row["id"]], "course")] = _stated(details, row)
+                self._roster.courses[code] = _stated(details, row)
+                if spans := [span for _, span in terms[row["id"]]]:
+                    first = min((span.first_day for span in spans), key=lambda day: day or date.min)
+                    last = max((span.last_day for span in spans), key=lambda day: day or date.max)
+                    self._roster.terms[code] = Period(first, last)
             elif row["id"] in self._courses:
                 self._roster.courses.setdefault(self._courses[row["id"]], {})
                 self._roster.whole.add(self._courses[row["id"]])
+            else:
+                self._skip(row["title"] or row["id"], _MARKED_DELETED)
         self._closed = set(self._roster.whole)
 
     def _read_users(self) -> None:
@@ -156,24 +198,29 @@ class _Reader:
         )
         schools = {row["userSourcedId"]: row["orgSourcedId"] for row in roles}
         for row, deleted in self._records("users"):
+            source, name = row["id"], full_name(row["givenName"], row["familyName"])
+            self._labels[source] = with_name(row["identifier"] or self._people.get(source, source), name)
             if deleted:
-                self._left.add(row["id"])
-                self._roster.leavers |= {(None, self._people[row["id"]])} if row["id"] in self._people else set()
+                self._left.add(source)
+                if source in self._people:
+                    self._roster.leavers.add((None, self._people[source]))
+                else:
+                    self._skip(self._labels[source], _MARKED_DELETED)
                 continue
-            school = schools.get(row["id"]) or row["primaryOrgSourcedId"] or row["orgSourcedIds"].split(",")[0].strip()
-            self._users[row["id"]] = row | {"campus": self._campuses.get(school, "")}
-            if _is_student(row) or row["id"] in schools or row["id"] in self._people:
-                self._student(row["id"])
+            school = schools.get(source) or row["primaryOrgSourcedId"] or row["orgSourcedIds"].split(",")[0].strip()
+            self._users[source] = (row | {"name": name, "campus": self._campuses.get(school, "")}, self._at[1])
+            if _is_student(row) or source in schools or source in self._people:
+                self._student(source)
 
     def _student(self, source: str) -> str:
-        if (row := self._users.pop(source, None)) is not None:
+        if source in self._users:
+            row, _ = self._users.pop(source)
             code = clean_code(row["identifier"] or self._people.get(source, source))
             if code in self._roster.people:
                 raise TallycamError(
                     f"users {self._roster.people[code]['source_id']} and {source} have the same identifier, {code}"
                 )
-            name = f"{row['givenName']} {row['familyName']}"
-            details = {"name": name, "email": row["email"], "username": row["username"], "campus": row["campus"]}
+            details = {key: row[key] for key in ("name", "email", "username", "campus")}
             self._people[source], self._roster.people[code] = code, _stated(details, row)
         if source not in self._people:
             raise TallycamError(f"the user {source!r} is neither in users.csv nor on this site")
@@ -185,30 +232,41 @@ class _Reader:
         if missing := {"classSourcedId", "userSourcedId"} - table.columns.keys():
             raise FileError(table.path, f"has no column {min(missing)}")
         days = read_days(table, ("beginDate", "endDate"), self._reading.day_first)
-        deletions, roles = False, Counter[str]()
+        deletions = False
         for row, deleted in self._rows("enrollments"):
-            course, user = self._courses.get(row["classSourcedId"]), row["userSourcedId"]
             deletions |= deleted
-            roles[row["role"]] += 1
-            if _role(row["role"]) not in {"", "student"} or user in self._left or course in self._closed:
-                continue
-            if deleted:
-                if not (row["classSourcedId"] and user):
-                    raise TallycamError("an enrollment to be deleted must name its class and its user")
-                self._roster.leavers |= {(course, self._people[user])} if course and user in self._people else set()
-            elif course is None:
-                raise TallycamError(f"the class {row['classSourcedId']!r} is neither in classes.csv nor on this site")
-            else:
-                self._roster.courses.setdefault(course, {})
-                first, end = days[row["beginDate"]], days[row["endDate"]]  # The end is the first day away.
-                if first is None or first != end:
-                    self._roster.seat(course, self._student(user), Period(first, end and end - timedelta(days=1)))
-        if odd := {role: count for role, count in roles.items() if _role(role) not in _ROLES}:
-            self._roster.notices.append(
-                f"Passed over {sum(odd.values())} enrollments with unknown roles: {some(odd, 5)}"
-            )
+            course, user = self._courses.get(row["classSourcedId"]), row["userSourcedId"]
+            who = self._labels.get(user) or self._people.get(user, user)
+            if reason := self._why_skipped(row, course, who, deleted) or self._enrol(row, course, deleted, days):
+                self._skip(f"{who} on {course or row['classSourcedId']}", reason)
         if not self._is_delta(deletions):
             self._roster.whole |= self._roster.courses.keys()
+
+    def _why_skipped(self, row: Row, course: str | None, who: str, deleted: bool) -> str | None:
+        if self.only and course and course != self.only:
+            return OTHER_COURSE
+        if row["userSourcedId"] in self._left or course in self._closed:
+            return "the user or the class is marked as deleted"
+        return self._standing.why_skipped(row["role"], "" if deleted else row["status"], {"id": who})
+
+    def _enrol(self, row: Row, course: str | None, deleted: bool, days: Mapping[str, date | None]) -> str | None:
+        """Returns why the row changes nothing, if it does not."""
+        user = row["userSourcedId"]
+        if deleted:
+            if not (row["classSourcedId"] and user):
+                raise TallycamError("an enrollment to be deleted must name its class and its user")
+            if course and user in self._people:
+                self._roster.leavers.add((course, self._people[user]))
+            return _MARKED_DELETED
+        if course is None:
+            raise TallycamError(f"the class {row['classSourcedId']!r} is neither in classes.csv nor on this site")
+        self._roster.courses.setdefault(course, {})
+        first, end = days[row["beginDate"]], days[row["endDate"]]  # The end is the first day away.
+        if first and first == end:
+            return "the enrollment ends on the day when it begins"
+        period = Period(first, end and end - timedelta(days=1))
+        self._roster.seat(course, self._student(user), period, never_ends=bool(row["endDate"]) and not end)
+        return None
 
     def _is_delta(self, deletions: bool) -> bool:
         modes = {row["id"].casefold(): row["value"].casefold() for row, _ in self._rows("manifest")}
@@ -216,6 +274,31 @@ class _Reader:
             return mode != "bulk"
         # A bulk file leaves every status blank, and a delta none.
         return deletions or all(row["status"] for row, _ in self._rows("enrollments"))
+
+
+def _codes(said: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
+    """A code for each sourcedId: the one that the file gives it where that is its own, else the sourcedId."""
+    uses = Counter(said.values()) + Counter(code for source, code in known.items() if source not in said)
+    uses.update([source for source, code in said.items() if not code or uses[code] > 1])
+    # A course keeps its code when a later term's class comes with the same one.
+    return {
+        source: code if code and (uses[code] == 1 or known.get(source) == code) else known.get(source, source)
+        for source, code in said.items()
+    }
+
+
+def _class_codes(
+    said: Mapping[str, str], terms: Mapping[str, Sequence[tuple[str, Period]]], known: Mapping[str, str]
+) -> dict[str, str]:
+    """Classes of several terms that share a code are told apart by the terms' titles."""
+    plain, wanted = _codes(said, known), {}
+    for source, code in said.items():
+        with_term = " ".join([code, *(title for title, _ in terms[source] if title)])
+        if code and known.get(source, "").startswith(f"{code} ") and (with_term in {code, known[source]}):
+            wanted[source] = known[source]  # It stays so when the other term's class is no longer in the file.
+        else:
+            wanted[source] = with_term if code and plain[source] != code else code
+    return _codes(wanted, known)
 
 
 def _is_student(row: Row) -> bool:
@@ -227,11 +310,9 @@ def _stated(details: Details, row: Row) -> Details:
     return {key: text for key, text in cleaned.items() if text} | {"source_id": row["id"]}
 
 
-def _only(roster: Roster, course: str, path: Path) -> Roster:
-    code = next((code for code, details in roster.courses.items() if course in {code, details.get("source_id")}), None)
-    if code is None:
-        raise FileError(path, f"has no class {course!r}; it has {some(roster.courses)}")
-    roster.courses, roster.whole = {code: roster.courses[code]}, roster.whole & {code}
+def _only(roster: Roster, code: str) -> Roster:
+    roster.courses = {code: roster.courses.get(code, {})}
+    roster.whole &= {code}
     roster.seats = {seat: periods for seat, periods in roster.seats.items() if seat[0] == code}
     roster.leavers = {(code, person) for its, person in roster.leavers if its in {code, None}}
     named = {person for _, person in (*roster.seats, *roster.leavers)}

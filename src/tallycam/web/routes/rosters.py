@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import Form, Request, Response, UploadFile
 from pydantic import BaseModel
 
-from tallycam.attendance.rosters.importing import RosterChanges, import_roster
+from tallycam.attendance.rosters.changes import RosterChanges
+from tallycam.attendance.rosters.importing import import_roster
 from tallycam.attendance.spreadsheets import Reading, named_columns
 from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.web.access import REGISTRARS, Area, Me, TheSite
@@ -23,15 +24,20 @@ class Spreadsheet(BaseModel):
     sheet: str | None = None
     encoding: str | None = None
     day_first: bool | None = None
+    fill_down: bool = False  # A blank course cell means the course above it.
+    include: list[str] = []  # the statuses and roles of current students
+    exclude: list[str] = []  # and those of others
 
     @property
     def reading(self) -> Reading:
-        return Reading(named_columns(self.column), self.sheet, self.encoding, self.day_first)
+        choices = (self.sheet, self.encoding, self.day_first, self.fill_down, self.include, self.exclude)
+        return Reading(named_columns(self.column), *choices)
 
 
 class RosterFile(Spreadsheet):
     drop: bool | None = None  # whether members whom the file leaves out are taken off
     dry_run: bool = False
+    expect: str | None = None  # a dry run's `preview`
 
 
 @pages.get("/roster")
@@ -41,9 +47,12 @@ def roster_page(request: Request) -> Response:
 
 @uploads.post("/api/roster")
 def import_roster_file(sent: Annotated[RosterFile, Form()], site: TheSite, user: Me) -> RosterChanges:
-    """A CSV or XLSX file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview."""
-    how: dict[str, Any] = {"course": sent.course, "drop": sent.drop, "dry_run": sent.dry_run, "reading": sent.reading}
+    """A CSV or XLSX file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview.
+
+    Send the preview's `preview` as `expect`, and nothing is imported unless the result is the same.
+    """
+    how: dict[str, Any] = sent.model_dump(include={"course", "drop", "dry_run", "expect"})
     with received(site, [sent.file]) as (_, (path,)):
-        changes = import_roster(path, **how, by=user.name, site=site)
+        changes = import_roster(path, **how, reading=sent.reading, by=user.name, site=site)
     changes.notices = all_for_browser(changes.notices, site)
     return changes

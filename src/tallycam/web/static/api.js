@@ -1,9 +1,18 @@
 // Calling the JSON API, and telling the user what came of it.
-import { $, el } from "./dom.js";
+import { $, $$, el } from "./dom.js";
 import { patch } from "./patch.js";
 
+/** A browser will not read a file that was saved again after it was chosen, and reports that as a network fault. */
+const checkUnchanged = (file) =>
+  file.slice(0, 1).arrayBuffer().catch(() => {
+    for (const input of $$("[type=file]")) if ([...input.files].includes(file)) input.value = "";
+    throw new Error(`${file.name} has changed since you chose it. Choose it again.`);
+  });
+
 const reach = (url, options) =>
-  fetch(url, options).catch(() => {
+  fetch(url, options).catch(async () => {
+    const sent = options?.body instanceof FormData ? [...options.body.values()] : [options?.body];
+    for (const file of sent) if (file instanceof File) await checkUnchanged(file);
     throw new Error("The server cannot be reached. Check the connection, and try again.");
   });
 

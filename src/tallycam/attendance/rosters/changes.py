@@ -1,0 +1,74 @@
+"""What importing a roster does or would do, and why it may stop to ask."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tallycam.attendance.codes import some, with_name
+from tallycam.attendance.rosters.standing import Question
+from tallycam.attendance.skipped import Skipped
+from tallycam.errors import TallycamError
+
+
+@dataclass
+class RosterChanges:
+    """A seat is a course's code and a person's id."""
+
+    added: dict[str, list[str]] = field(default_factory=dict)  # "people", "courses" and "campuses"
+    changed: list[tuple[str, str]] = field(default_factory=list)  # an id or a code, and how
+    joined: list[tuple[str, str]] = field(default_factory=list)
+    dropped: list[tuple[str, str]] = field(default_factory=list)
+    kept: list[tuple[str, str]] = field(default_factory=list)  # on the course, though not in the file
+    notices: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict, compare=False)  # of the people above, by id
+    skipped: list[Skipped] = field(default_factory=list, compare=False)
+    questions: list[Question] = field(default_factory=list)  # Only a dry run leaves any unanswered.
+    preview: str = field(default="", compare=False)  # Give a dry run's as `expect`, to apply just what it showed.
+
+    def person(self, code: str) -> str:
+        return with_name(code, self.names.get(code))
+
+    def seats(self, seats: Iterable[tuple[str, str]], word: str) -> list[str]:
+        return [f"{self.person(person)} {word} {course}" for course, person in seats]
+
+    def digest(self, contents: Iterable[bytes]) -> str:
+        """Of the files and of what they change. It is the same whether those left out are dropped or kept."""
+        changes = [self.added, sorted(self.changed), self.joined, sorted(self.dropped + self.kept)]
+        digest = hashlib.sha256(json.dumps(changes).encode())
+        for content in contents:
+            digest.update(content)
+        return digest.hexdigest()[:16]
+
+
+class UnansweredError(TallycamError):
+    """The import needs an answer first. `changes` is what it would have done."""
+
+    def __init__(self, changes: RosterChanges) -> None:
+        super().__init__(changes)
+        self.changes = changes
+
+
+class WouldDropError(UnansweredError):
+    """The import would take people off their courses, and nobody has said that it may."""
+
+    def __str__(self) -> str:
+        return (
+            f"Nothing was imported, because this would drop {some(self.changes.seats(self.changes.dropped, 'from'))}. "
+            "Add --yes to drop them (their marks stay), or --keep to leave them on."
+        )
+
+
+class UnknownStatusError(UnansweredError):
+    """Some rows have a role or a status that may or may not be a current student's."""
+
+    def __str__(self) -> str:
+        return f"Nothing was imported. {questions_in_words(self.changes.questions)}"
+
+
+def questions_in_words(questions: Iterable[Question]) -> str:
+    words = (f"the {asked.column} {asked.value[:80]!r} ({some(asked.people, 3)})" for asked in questions)
+    return (
+        f"It is not known whether these are current students: {some(words, 20)}. "
+        "Answer for each with --include WORD or --exclude WORD."
+    )

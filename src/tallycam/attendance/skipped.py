@@ -1,0 +1,28 @@
+"""What an import leaves out of a file, and why."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Skipped:
+    what: str  # the person or event, or else the start of the row's text
+    reason: str
+    line: int | None = None
+    file: str | None = None  # within a set of files
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, (self.file, self.line and f"line {self.line}")))
+        return f"{place}: {self.what}" if place else self.what
+
+
+def by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for row in skipped:
+        groups[row.reason].append(str(row))
+    return groups
+
+
+def row_text(cells: Iterable[str]) -> str:
+    return ", ".join(filter(None, cells))[:80]

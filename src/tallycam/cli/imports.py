@@ -1,0 +1,21 @@
+"""Printing what an import of a roster or a timetable did."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from tallycam.cli.terminal import say
+
+_MOST_LINES = 50  # of each list, unless it is a preview
+
+
+def print_lists(groups: Mapping[str, Sequence[str]], *, whole: bool) -> None:
+    for title, items in groups.items():
+        if items:
+            shown = list(items if whole else items[:_MOST_LINES])
+            if hidden := len(items) - len(shown):
+                shown.append(f"and {hidden:,} more, which --dry-run and --json list")
+            say("\n  ".join([f"{title} ({len(items):,}):", *shown]))
+
+
+def print_changes_as_json(changes: object, dry_run: bool) -> None:
+    print(json.dumps(vars(changes) | {"dry_run": dry_run}, default=vars))
