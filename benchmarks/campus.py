@@ -23,6 +23,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.register import Finding
 from tallycam.live.campus.copy import Copy
 from tallycam.live.campus.link import ServerLink
+from tallycam.live.config import parse_camera
 from tallycam.live.sightings import Look, seen_and_missed
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
@@ -66,6 +67,7 @@ def measure(folder: Path, courses: int) -> list[object]:
     site, copy = Site(folder / "register"), Copy(folder / "box")
     lessons = _register(site, courses)
     token = set_box("north", [one.room or "" for one in lessons], add=True, site=site) or ""
+    cameras = [parse_camera({"name": "hall", "role": "room", "source": "0", "room": one.room}) for one in lessons]
     command = [sys.executable, "-m", "tallycam", "serve", "--port", "0", "--tls", "--site", str(site.folder)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -74,7 +76,7 @@ def measure(folder: Path, courses: int) -> list[object]:
                 server.stdout.readline().split()[-1],
                 re.findall(r"https://\S+", server.stdout.readline()),
             )
-            link = ServerLink(url[0].rstrip("/"), token, fingerprint)
+            link = ServerLink(url[0].rstrip("/"), token, fingerprint, cameras)
             megabytes = round(len(link.lease("").model_dump_json()) / 1e6, 1)
             whole_s, same_s = (_timed_s(lambda: copy.renew(link)) for _ in range(2))
             looks = [_look(copy, lesson) for lesson in lessons]

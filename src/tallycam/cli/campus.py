@@ -80,6 +80,9 @@ def list_all(site: Site = None, json: Json = False) -> None:
             ["Box", "Rooms", "People for doors", "Last renewed", "Lease ends"],
             [(b.name, ", ".join(b.rooms), len(b.people), _at(b.renewed_at), _at(b.lease_ends_at)) for b in boxes],
         )
+        for box in boxes:
+            if box.set_aside:
+                notice(f"{box.name} has set aside {box.set_aside} refused sightings. `box status` there says why.")
 
 
 @app.command()
@@ -131,6 +134,8 @@ def say_link(link: "LinkStatus") -> None:
         if link.queued
         else "Queue: empty."
     )
+    if link.set_aside:
+        say(f"Set aside: {link.set_aside} that the register refuses, and is offered each hour. {link.refusal}")
 
 
 def _at(moment: datetime | None) -> str:

@@ -117,6 +117,7 @@ class _Metrics(Collector):
                     "tallycam_link_up", "1 if the register answered the last try", not link.link_fault
                 )
                 yield GaugeMetricFamily("tallycam_sightings_queued", "Those that the register lacks", link.queued)
+                yield GaugeMetricFamily("tallycam_sightings_set_aside", "Those that it refuses", link.set_aside)
                 yield GaugeMetricFamily("tallycam_lease_end_timestamp_seconds", "0 without a lease", ends_s)
 
 

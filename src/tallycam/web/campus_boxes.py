@@ -11,7 +11,7 @@ from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lookup import find_campus, find_person
 from tallycam.attendance.places import find_room
 from tallycam.errors import TallycamError
-from tallycam.live.campus.lease import MAX_HOURS, USUAL_HOURS, Grant, Lease, lease_for
+from tallycam.live.campus.lease import MAX_HOURS, USUAL_HOURS, Grant, Lease, LeaseRequest, lease_for
 from tallycam.store.changes import changing, reading
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people, rooms
@@ -27,6 +27,7 @@ class Box:
     lease_hours: float
     renewed_at: datetime | None
     lease_ends_at: datetime | None
+    set_aside: int  # sightings that it could not deliver, at its last renewal
 
 
 def set_box(
@@ -78,18 +79,26 @@ def list_boxes(*, site: SiteFolder = None) -> list[Box]:
                 sorted(db.scalars(select(rooms.c.code).where(rooms.c.id.in_(one["room_ids"])))),
                 sorted(db.scalars(select(people.c.code).where(people.c.id.in_(one["person_ids"])))),
                 one["hours"],
-                *(datetime.fromisoformat(one[key]) if key in one else None for key in ("renewed_at", "ends_at")),
+                _time(one.get("renewed_at")),
+                _time(one.get("ends_at")),
+                one.get("set_aside", 0),
             )
             for one in tokens.listed(db, "box", None)
         ]
 
 
-def renew(site: Site, name: str, held_digest: str) -> Lease:
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def renew(site: Site, name: str, request: LeaseRequest) -> Lease:
     with site.reading() as db:
         box = _find(db, name)
-        lease = lease_for(db, site.vault, Grant.model_validate(box.options), held_digest)
+        grant = Grant.model_validate(box.options).for_cameras(db, request.watched)
+        lease = lease_for(db, site.vault, grant, request.digest)
     with site.writing() as db:
-        _update(db, _find(db, name), renewed_at=lease.starts_at.isoformat(), ends_at=lease.ends_at.isoformat())
+        term = {"renewed_at": lease.starts_at.isoformat(), "ends_at": lease.ends_at.isoformat()}
+        _update(db, _find(db, name), **term, set_aside=request.set_aside)
     return lease
 
 

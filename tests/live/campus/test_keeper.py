@@ -81,9 +81,10 @@ def test_a_box_marks_without_its_link_and_each_mark_arrives_once(
     box = tmp_path / "box"
     monkeypatch.delenv("TALLYCAM_DATABASE_URL", raising=False)
     with running("serve", "--port", 0) as server, Wire(port_of(server)) as wire:
-        assert "5 people's faces, for A1" in join(f"http://127.0.0.1:{wire.port}").out
+        assert "0 people's faces, for A1" in join(f"http://127.0.0.1:{wire.port}").out
         hall = {"role": "room", "source": webcam.address, "room": "A1"}
         (box / "cameras.toml").write_text(tomli_w.dumps({"cameras": {"hall": hall}, "health": {"port": 0}}))
+        assert "5 people's faces, for A1" in join(f"http://127.0.0.1:{wire.port}").out
         wire.cut()
         webcam.show = people.row(0, 1, 3).copy
         with running("watch", "--site", box):
@@ -118,6 +119,7 @@ def test_a_box_tells_its_token_only_to_the_right_server_over_tls(campus, join, c
         fingerprint, url = server.stdout.readline().split()[-1], f"https://127.0.0.1:{port_of(server)}"
         assert "not trusted" in join(url, fails=True).err
         assert "another fingerprint" in join(url, "--fingerprint", "AB:CD", fails=True).err
+        (campus.folder / "cameras.toml").write_text('[cameras.hall]\nrole = "room"\nsource = "0"\nroom = "a1"')
         assert "4 people's faces" in join(url, "--fingerprint", fingerprint).out
     campus.see(ada="present")
     assert "still queued" in command("box", "leave", "--site", campus.folder, fails=True).err

@@ -34,6 +34,8 @@ class LinkStatus:
     people: int  # whose faces it holds
     queued: int
     oldest_queued_at: datetime | None
+    set_aside: int  # sightings that the register keeps refusing
+    refusal: str  # its reason for the latest of them
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,7 @@ class Copy(Register):
         term = self.review()
         renewed_at, ends_at = (datetime.fromtimestamp(s, UTC) if s else None for s in (term.renewed_s, term.ends_s))
         with self.site.reading() as db:
+            refused = self.queue.refused(db)
             return LinkStatus(
                 read_fact(db, "link_fault") or "",
                 renewed_at,
@@ -147,6 +150,8 @@ class Copy(Register):
                 list(db.scalars(select(rooms.c.code).order_by(rooms.c.code))),
                 db.scalar(select(func.count(templates.c.consent_id.distinct()))) or 0,
                 *self.queue.size(db),
+                len(refused),
+                refused[max(refused)] if refused else "",
             )
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from tallycam.errors import TallycamError, blaming
 from tallycam.live.campus.copy import Copy, LinkStatus
 from tallycam.live.campus.link import FOLDER, LINK_FILE, ServerLink
-from tallycam.live.config import config_path
+from tallycam.live.config import config_path, list_cameras
 from tallycam.live.watch_lock import watch_lock
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people
@@ -17,7 +17,7 @@ from tallycam.store.tables import people
 
 def join(url: str, token: str, *, fingerprint: str | None = None, site: SiteFolder = None) -> LinkStatus:
     """Take a first lease from the server at `url`. Joining again changes the address or token, and keeps the queue."""
-    link = ServerLink(url.rstrip("/"), token.strip(), fingerprint)
+    link = ServerLink(url.rstrip("/"), token.strip(), fingerprint, list_cameras(site=site))
     with _stopped(site) as opened:
         with opened.reading() as db:
             if opened.url or db.scalar(select(people.c.id).limit(1)):
@@ -37,7 +37,7 @@ def link_status(*, site: SiteFolder = None) -> LinkStatus | None:
 
 
 def leave(*, site: SiteFolder = None) -> None:
-    """Erase the token and all that was lent. It is refused while marks are queued."""
+    """Erase the token and all that was lent. It is refused while marks are queued, unless they are set aside."""
     with _stopped(site) as opened:
         if not (opened.folder / LINK_FILE).exists():
             raise TallycamError(f"{opened.folder} is no campus box.")

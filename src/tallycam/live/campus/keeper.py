@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from tallycam.errors import TallycamError
 from tallycam.live.campus.copy import Copy
-from tallycam.live.campus.link import DatabaseLink, Link, ServerLink
+from tallycam.live.campus.link import DatabaseLink, Link, RefusedError, ServerLink
 from tallycam.live.config_schema import Camera
 from tallycam.media.live_feed import back_off
 from tallycam.store.site import Site
@@ -15,6 +15,8 @@ from tallycam.store.site import Site
 RENEW_EVERY_S = 30.0
 _QUEUE_EVERY_S = 1.0
 _LAST_CALL_S = 5.0  # for what is still queued at the end
+_TRIES = 3  # A sighting that is refused this often in a row is set aside.
+_OFFER_AGAIN_S = 3600.0  # An upgrade may have mended the cause.
 
 
 class Keeper:
@@ -23,13 +25,14 @@ class Keeper:
         self._cameras: Collection[Camera] = ()
         self._fault: str | None = None
         self._ended: str | None = None
-        self._renew_s = 0.0
+        self._renew_s = self._offer_s = 0.0
+        self._refusals = 0
         self._renewing, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="link", daemon=True)
 
     def follow(self, cameras: Collection[Camera]) -> None:
-        """Call this before they start: a database leases what they need, and a box what it was granted."""
-        self._cameras = cameras
+        """Call this before they start: the lease holds only what they need."""
+        self._cameras, self._renew_s = cameras, 0.0
         if self._site.url:
             self._attempt(self._renew)
         if self._thread.ident is None:
@@ -53,7 +56,10 @@ class Keeper:
                 self._copy.end("`watch` is not running.")
 
     def _link(self) -> Link:
-        return DatabaseLink(self._site, self._cameras) if self._site.url else ServerLink.load(self._site.folder)
+        if self._site.url:
+            return DatabaseLink(self._site, self._cameras)
+        with self._copy.site.reading() as db:
+            return ServerLink.load(self._site.folder, self._cameras, len(self._copy.queue.refused(db)))
 
     def _run(self) -> None:
         waits_s = back_off(_QUEUE_EVERY_S, RENEW_EVERY_S)
@@ -67,6 +73,7 @@ class Keeper:
     def _exchange(self) -> None:
         if self._fault or time.monotonic() >= self._renew_s:
             self._renew()
+        self._offer_again()
         self._deliver()
 
     def _renew(self) -> None:
@@ -77,8 +84,38 @@ class Keeper:
     def _deliver(self) -> None:
         """In order. One leaves the queue only on its receipt, and the register knows one that comes again."""
         while first := self._copy.queue.first():
-            self._link().send(first[1])
-            self._copy.queue.remove(first[0])
+            try:
+                self._link().send(first[1])
+            except RefusedError as error:
+                self._refusals += 1
+                if self._refusals < _TRIES:
+                    raise  # The next try renews the lease first, which shows that the register works otherwise.
+                self._copy.queue.set_aside(first[0], str(error))
+                self._tell(
+                    f"link: what {first[1].camera} saw at {first[1].at.astimezone():%H:%M} is set aside. {error}"
+                )
+            else:
+                self._copy.queue.remove(first[0])
+            self._refusals = 0
+
+    def _offer_again(self) -> None:
+        """Those that were set aside. One that is still refused loses its crops, which no erasure would reach."""
+        if time.monotonic() < self._offer_s:
+            return
+        queue, site = self._copy.queue, self._copy.site
+        with site.reading() as db:
+            numbers = list(queue.refused(db))
+        for number in numbers:
+            with site.reading() as db:
+                sighting = queue.read(db, number)
+            if sighting:
+                with suppress(RefusedError):
+                    self._link().send(sighting)
+                    queue.remove(number)
+                    continue
+            with site.writing() as db:
+                queue.drop_crops(db, [number])
+        self._offer_s = time.monotonic() + _OFFER_AGAIN_S
 
     def _attempt(self, work: Callable[[], None]) -> bool:
         fault = ""

@@ -1,15 +1,18 @@
 """The part of the register that a campus is lent, and for how long."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
+from pydantic import Field
 from pydantic_core import to_json, to_jsonable_python
 from sqlalchemy import Connection, Select, case, null, select, union
 
-from tallycam.attendance.lookup import has_face
+from tallycam.attendance.lookup import has_face, row_id
 from tallycam.attendance.purposes import for_attendance_only, for_doors_only
-from tallycam.live.sightings import Message, Time
+from tallycam.live.config_schema import MAX_CAMERAS, Words
+from tallycam.live.sightings import Message, Number, Time
 from tallycam.store.erasure import in_force
 from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import campuses, consents, courses, lessons, memberships, people, rooms, templates
@@ -26,6 +29,27 @@ class Grant(Message):
     person_ids: list[int]
     hours: float = USUAL_HOURS
     door_room_ids: tuple[int, ...] = ()  # those of the rooms that have only a door, which needs no roster's faces
+
+    def for_cameras(self, db: Connection, watched: Iterable["Place"]) -> Self:
+        """Less the rosters' faces of each room that no room camera watches."""
+        named = select(rooms.c.id, rooms.c.code, rooms.c.campus_id).where(rooms.c.id.in_(self.room_ids))
+        wanted = {(code.casefold(), campus and row_id(db, campuses, campus)) for code, campus in watched}
+        unwatched = [
+            room.id
+            for room in db.execute(named)
+            if not wanted & {(room.code.casefold(), None), (room.code.casefold(), room.campus_id)}
+        ]
+        return self.model_copy(update={"door_room_ids": tuple(unwatched)})
+
+
+Place = tuple[Words, Words | None]
+"""A room and perhaps its campus, as a camera names them."""
+
+
+class LeaseRequest(Message):
+    digest: str = Field(max_length=64)  # of what the box holds
+    watched: list[Place] = Field(default_factory=list, max_length=MAX_CAMERAS)  # by its room cameras
+    set_aside: Number = 0  # sightings that the register has refused
 
 
 class Contents(Message):
@@ -84,11 +108,12 @@ def _queries(grant: Grant, timetable: Select[Any]) -> tuple[dict[str, Select[Any
         memberships.c.last_day.is_(None) | (memberships.c.last_day >= held.c.day),
     )
     its_courses = select(held.c.course_id)
+    watched = at_a_lesson.where(held.c.room_id.not_in(grant.door_room_ids))
+    needed = watched.exists() | (memberships.c.person_id.in_(grant.person_ids) & at_a_lesson.exists())
     rosters = select(*memberships.c["id", "course_id", "person_id", "first_day", "last_day", "listed"])
-    rosters = rosters.where(memberships.c.course_id.in_(its_courses), at_a_lesson.exists())
+    rosters = rosters.where(memberships.c.course_id.in_(its_courses), needed)
     named = select(people.c.id).where(people.c.id.in_(grant.person_ids))
     theirs = people.c.id.in_(union(rosters.with_only_columns(memberships.c.person_id), named))
-    watched = at_a_lesson.where(held.c.room_id.not_in(grant.door_room_ids))
     in_view = select(memberships.c.person_id).where(memberships.c.course_id.in_(its_courses), watched.exists())
     at_a_door = people.c.id.in_(grant.person_ids)
     usable = (people.c.id.in_(in_view) & ~for_doors_only()) | (at_a_door & ~for_attendance_only())

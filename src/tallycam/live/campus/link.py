@@ -16,9 +16,9 @@ from pydantic import ValidationError
 from sqlalchemy import select
 
 from tallycam.attendance.places import find_room
-from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.errors import DatabaseUnavailableError, FileError, TallycamError, blaming
 from tallycam.files import write_private
-from tallycam.live.campus.lease import Grant, Lease, lease_for
+from tallycam.live.campus.lease import Grant, Lease, LeaseRequest, lease_for
 from tallycam.live.campus.receiving import receive
 from tallycam.live.config_schema import Camera
 from tallycam.live.sightings import Sighting
@@ -29,10 +29,15 @@ FOLDER = ".campus"  # in the site. Backups pass over it, since a copy of it woul
 LINK_FILE = f"{FOLDER}/link.json"
 _TIMEOUT_S = 20.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_REFUSALS = (400, 409, 413, 422, 500)  # Any other status says nothing of what was sent.
 
 
 class RevokedError(TallycamError):
     """The register does not know the box's token."""
+
+
+class RefusedError(TallycamError):
+    """The register was reached, and failed on what it was sent."""
 
 
 class Link(Protocol):
@@ -62,7 +67,14 @@ class DatabaseLink:
             return lease_for(db, self.site.vault, grant, held_digest)
 
     def send(self, sighting: Sighting) -> None:
-        receive(self.site, sighting)
+        try:
+            receive(self.site, sighting)
+        except DatabaseUnavailableError:
+            raise
+        except TallycamError as error:
+            raise RefusedError(str(error)) from error
+        except Exception as error:  # Its text could hold a row of the register.
+            raise RefusedError(f"A fault in Tallycam itself ({type(error).__name__}).") from error
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,8 @@ class ServerLink:
     url: str
     token: str = field(repr=False)
     fingerprint: str | None = None
+    cameras: Collection[Camera] = ()  # The box's own. Only a room camera needs a roster's faces.
+    set_aside: int = 0  # how many of its sightings are, for `box list`
 
     def __post_init__(self) -> None:
         if not (self.token.isascii() and self.token.isprintable() and self.token):
@@ -84,19 +98,22 @@ class ServerLink:
         raise TallycamError("Give the server's address as `tallycam serve` prints it, such as https://register:8000.")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, cameras: Collection[Camera], set_aside: int) -> Self:
         with blaming(path := folder / LINK_FILE, "read"):
             try:
-                return cls(**json.loads(path.read_bytes()))
+                return cls(**json.loads(path.read_bytes()), cameras=cameras, set_aside=set_aside)
             except (ValueError, TypeError, AttributeError):
                 raise FileError(path, "is damaged. Run `tallycam box join` again") from None
 
     def save(self, folder: Path) -> None:
-        write_private(folder / LINK_FILE, json.dumps(vars(self)).encode())
+        kept = {"url": self.url, "token": self.token, "fingerprint": self.fingerprint}
+        write_private(folder / LINK_FILE, json.dumps(kept).encode())
 
     def lease(self, held_digest: str) -> Lease:
+        watched = [(camera.room, camera.campus) for camera in self.cameras if camera.room and camera.role == "room"]
+        request = LeaseRequest(digest=held_digest, watched=watched, set_aside=self.set_aside)
         try:
-            return Lease.model_validate_json(self._post("lease", json.dumps({"digest": held_digest})))
+            return Lease.model_validate_json(self._post("lease", request.model_dump_json()))
         except ValidationError:
             raise TallycamError(f"{self.url} sent no lease that this version of Tallycam can read.") from None
 
@@ -125,7 +142,8 @@ class ServerLink:
         if answer.status == HTTPStatus.UNAUTHORIZED:
             raise RevokedError(f"{self.url} does not know this box's token.")
         if answer.status != HTTPStatus.OK:
-            raise TallycamError(f"{self.url} answered {answer.status}: {_detail(body) or answer.reason}")
+            fault = RefusedError if answer.status in _REFUSALS else TallycamError
+            raise fault(f"{self.url} answered {answer.status}: {_detail(body) or answer.reason}")
         return body
 
     def _connection(self) -> HTTPConnection:

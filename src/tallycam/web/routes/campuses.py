@@ -1,11 +1,8 @@
 """All that a campus box's token can do."""
 
-from typing import Annotated
 from uuid import UUID
 
-from fastapi import Body
-
-from tallycam.live.campus.lease import Grant, Lease
+from tallycam.live.campus.lease import Grant, Lease, LeaseRequest
 from tallycam.live.campus.receiving import receive
 from tallycam.live.sightings import Sighting
 from tallycam.web import campus_boxes
@@ -15,9 +12,9 @@ api = Area(("box",), "Campus boxes", 64 * MEGABYTE)
 
 
 @api.post("/api/box/lease")
-def renew(digest: Annotated[str, Body(embed=True, max_length=64)], site: TheSite, box: Me) -> Lease:
-    """The box's timetable, rosters and templates, unless `digest` shows that it has them."""
-    return campus_boxes.renew(site, box.name, digest)
+def renew(request: LeaseRequest, site: TheSite, box: Me) -> Lease:
+    """The box's timetable, with the rosters and faces that its cameras need, unless `digest` shows that it has them."""
+    return campus_boxes.renew(site, box.name, request)
 
 
 @api.post("/api/box/sightings")
