@@ -21,10 +21,10 @@ def show_count(result: "Count", json: bool) -> None:
 def print_count(result: "Count") -> None:
     from tallycam.traffic.exports import tables
 
-    hidden = {"flags", "end"} | (set() if result.corrections else {"raw_total"})
+    hidden = {"end"} | (set() if result.corrections else {"raw_total"})
     for table in (tables.totals(result), tables.turns(result), tables.zones(result)):
         rows = [row for row in table.rows if table.header[0] != "from" or any(row[-3:-1])]
-        filled = (index for index in range(len(table.header)) if any(row[index] is not None for row in rows))
+        filled = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))
         if columns := [index for index in filled if table.header[index] not in hidden]:
             header = [_HEADERS.get(table.header[index], table.header[index].replace("_", " ")) for index in columns]
             print_table(header, [[row[index] for index in columns] for row in rows])

@@ -49,6 +49,10 @@ def count(
     ] = "5m",
     whole: Annotated[bool, Option("--whole", help="Track the whole picture, so lines can later go anywhere.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Detect again, though tracks are stored.")] = False,
+    follow: Annotated[
+        bool | None, Option(help="Keep lines on the road if the camera moves. By default only with --scene.")
+    ] = None,
+    check: Annotated[bool, Option("--check", help="Count only the first minute, to see any flags quickly.")] = False,
     detector: RoadDetector = None,
     association: Association = None,
     appearance: Annotated[
@@ -62,6 +66,7 @@ def count(
     files = {"scene": scene, "study": study, "out": out}
     times = {"start": start, "zone": zone, "fps": fps, "interval": interval, "chunk": chunk}
     tracking = {"whole": whole, "fresh": fresh, "association": association, "appearance": appearance, "device": device}
+    tracking |= {"follow": follow, "check": check}
     job = partial(tallycam.count, videos, line or (), **files, **times, **tracking, cluster=cluster, tell=notice)  # type: ignore[arg-type]
     show_count(run(job, detector=detector), json)
 

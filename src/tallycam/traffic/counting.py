@@ -1,7 +1,7 @@
 """Counting: from videos and a scene to a result."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
@@ -19,14 +19,16 @@ from tallycam.tracking.detector import Detector
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
 from tallycam.traffic import film
+from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag
+from tallycam.traffic.checks.inspection import Inspection, withhold_speeds
 from tallycam.traffic.corrections import Correction, Corrector
-from tallycam.traffic.events import Event
+from tallycam.traffic.footage.bearings import AT_REST, moved
 from tallycam.traffic.footage.clip import Clip, checked_fps
 from tallycam.traffic.footage.jobs import STRETCH_S, Job, run_here
 from tallycam.traffic.footage.registration import thumbnail
-from tallycam.traffic.footage.survey import Survey
+from tallycam.traffic.footage.survey import Pictures, Survey
 from tallycam.traffic.footage.timeline import moment_of, plan, zone_named
-from tallycam.traffic.footage.track_store import Shelf, TrackStore
+from tallycam.traffic.footage.track_store import Shelf, Tracked, TrackStore
 from tallycam.traffic.intervals import length_s
 from tallycam.traffic.main_flow import line_for
 from tallycam.traffic.results import Count
@@ -39,6 +41,8 @@ PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
 
 _ENOUGH_MARGIN = 0.6  # Stored tracks serve a moved line while it keeps this share of the usual margins.
+_LONG_WORK_S = 1.5 * STRETCH_S  # Less video than this is counted almost as soon as its first minute is checked.
+_NOTED_MOVEMENT = 0.01  # in picture widths
 
 
 def quiet(text: str) -> None:
@@ -59,6 +63,8 @@ def count(
     chunk: timedelta | str = "5m",
     whole: bool = False,
     fresh: bool = False,
+    follow: bool | None = None,
+    check: bool = False,
     detector: PathLikeOrNone = None,
     association: str | None = None,
     appearance: bool | None = None,
@@ -74,7 +80,8 @@ def count(
     picture, so that lines can later go anywhere. `study` is a folder for the exports and corrections, and `out` an
     annotated video. `tell` is given the timeline before the counting starts. A `cluster` is "local" or its head's
     address; its workers each take a `chunk` of video at a time, and neither changes the counts. `fps` is the true frame
-    rate, for files that state none or a wrong one.
+    rate, for files that state none or a wrong one. `follow` keeps the lines on the road if the camera moves; by default
+    only with a scene. `check` counts only the first minute, which a later count uses again.
     """
     request = Request(
         videos=[str(path.absolute()) for path in as_paths(videos)],
@@ -87,11 +94,14 @@ def count(
         interval_s=length_s(interval, "interval"),
         chunk_s=length_s(chunk, "chunk"),
         whole=whole,
+        follow=follow,
         detector=located_detector(detector, Path.cwd()),
         association=association,
         appearance=appearance,
         device=device,
     )
+    if check and (study or out):
+        raise TallycamError("--check counts only the first minute, and writes nothing. Leave out --study and --out.")
     if cluster is not None:
         from tallycam.traffic.cluster.spreading import located
 
@@ -101,7 +111,8 @@ def count(
         folder.claim()
     if out is not None:
         film.check(Path(out), as_paths(videos))
-    result = counted(request, folder.corrections if folder else [], site, progress, tell, fresh=fresh, cluster=cluster)
+    log = folder.corrections if folder else []
+    result = counted(request, log, site, progress, tell, fresh=fresh, check=check, cluster=cluster)
     if out is not None:
         result.videos = film.write_films(result, Path(out), progress)
     if folder:
@@ -120,6 +131,7 @@ def counted(
     tell: Tell,
     *,
     fresh: bool = False,
+    check: bool = False,
     cluster: str | None = None,
 ) -> Count:
     scene, failures = request.scene, list[FileError]()
@@ -131,56 +143,80 @@ def counted(
         video.check_rate()
     bounds = common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
-    for line in plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures).describe():
+    planned = plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures)
+    for line in planned.describe():
         tell(line)
 
     detector = road_user_detector(request.detector, request.device, None if site is None else Path(site))
     models = hashes(detector.models)
-    register = request.scene_text is not None
+    register = request.scene_text is not None if request.follow is None else request.follow
     wanted, needed = (bounds, bounds) if request.whole else (scene.surroundings(bounds, m) for m in (1, _ENOUGH_MARGIN))
     method = (detector.name, models, request.device.upper())
-    shelves = {one.path: store.shelf(Job(one, wanted, pairing, register), method, needed, fresh) for one in videos}
+    first = next(video for video in videos if video.path == planned.recordings[0].path)
+    in_order = [first] if check else sorted(videos, key=lambda video: video is not first)
+    shelves = {one.path: store.shelf(Job(one, wanted, pairing, register), method, needed, fresh) for one in in_order}
+
+    def result_of(tracked: Mapping[Path, Tracked], log: Sequence[Correction]) -> Count:
+        clips = [video for video in videos if video.path in tracked]
+        timeline = plan(clips, [tracked[clip.path].duration_s for clip in clips], start, zone, failures)
+        survey = Survey(tracked, timeline, register, reference)
+        notices = [f"Passed over {failure}" for failure in failures]
+        notices += [notice for one in tracked.values() for notice in one.notices]
+        notices += view_notices(detector, {path.name: one.thumbnails() for path, one in tracked.items()})
+        blank = Count(scene, survey, Tally(), [], log, request.interval_s, detector.name, models, remarks=notices)
+        return recounted(blank, log)
+
+    def first_minute() -> Count | None:
+        opening = shelves[first.path].opening()
+        return opening and result_of({first.path: opening}, [])
+
     if reused_s := sum(one.stored_s for one in shelves.values()):
         tell(f"Used stored tracks for {timedelta(seconds=round(reused_s))} of video; --fresh detects again.")
-    _fill(shelves, detector, request, cluster, progress, tell)
-    tracked = {path: shelf.tracked() for path, shelf in shelves.items()}
-    timeline = plan(videos, [one.duration_s for one in tracked.values()], start, zone, failures)
-    survey = Survey(tracked, timeline, register, reference)
-
-    notices = [f"Passed over {failure}" for failure in failures]
-    notices += [notice for one in tracked.values() for notice in one.notices]
-    notices += view_notices(detector, {path.name: one.thumbnails() for path, one in tracked.items()})
+    jobs = [job for shelf in shelves.values() for job in shelf.missing()]
+    if check:
+        jobs = [replace(job, stop=1) for job in jobs if job.first == 0]
+    early = _EarlyCheck(first_minute, tell, due=not check and sum(job.length_s for job in jobs) > _LONG_WORK_S)
+    _fill(shelves, jobs, detector, request, cluster, progress, tell, early)
+    result = (check and first_minute()) or result_of({path: shelf.tracked() for path, shelf in shelves.items()}, log)
     if scene.is_empty:
-        scene = replace(scene, lines=(_proposed(survey),))
-        notices.append(f"No line was given, so the main flow was counted at --line {scene.lines[0].coordinates}")
-    raw, events, misfits = _tallied(survey, scene, log, survey.tracks())
-    result = Count(scene, survey, raw, events, log, request.interval_s, detector.name, models)
-    result.remarks = [*notices, *_cautions(result, register)]
-    result.notices = [*result.remarks, *misfits]
+        line = _proposed(result.survey)
+        remark = f"No line was given, so the main flow was counted at --line {line.coordinates}"
+        result = replace(result, scene=replace(scene, lines=(line,)), remarks=[*result.remarks, remark])
+        result = recounted(result, result.corrections)
     return result
 
 
-def _cautions(count: Count, register: bool) -> Iterator[str]:
-    for kind in sorted(count.scene.own_kinds - {event.kind.lower() for event in count.events}):
-        yield f"The scene names the class {kind!r}, which is not built in and was never counted."
-    if count.flags:
-        yield f"Some intervals are flagged: {', '.join(count.flags)}."
-    if "out of registration" in count.flags and not register:
-        yield "The camera moved. A --line stays where it is in the picture; a --scene's lines follow the road."
+@dataclass
+class _EarlyCheck:
+    """Says what is wrong with the first minute as soon as that is tracked. The minute is part of the count."""
+
+    first_minute: Callable[[], Count | None]
+    tell: Tell
+    due: bool
+
+    def __call__(self) -> None:
+        if self.due and (sample := self.first_minute()):
+            self.due = False
+            self.tell(f"Checked the first minute: {'see below' if sample.findings else 'nothing casts doubt on it'}.")
+            for finding in sample.findings:
+                self.tell(f"  {finding.about()}")
 
 
 def _fill(
     shelves: Mapping[Path, Shelf],
+    jobs: Sequence[Job],
     detector: Detector,
     request: Request,
     cluster: str | None,
     progress: Progress,
     tell: Tell,
+    check_early: Callable[[], None],
 ) -> None:
     def keep(job: Job, number: int, packed: bytes) -> None:
         shelves[job.clip.path].keep(number, packed)
+        check_early()
 
-    jobs = [job for shelf in shelves.values() for job in shelf.missing()]
+    check_early()
     if cluster is None or not jobs:
         run_here(jobs, detector, keep, progress)
     else:
@@ -193,20 +229,40 @@ def _fill(
         run_on(cluster, chunks, Recipe.of(detector, request.detector, request.device), keep, progress, tell)
 
 
-def recounted(count: Count, log: Sequence[Correction], tracks: Iterable[Track] | None = None) -> Count:
-    """The count's scene and tracks, under another log of corrections. `tracks` spares loading them again."""
-    raw, events, misfits = _tallied(count.survey, count.scene, log, count.survey.tracks() if tracks is None else tracks)
-    return replace(count, tally=raw, events=events, corrections=log, notices=[*count.remarks, *misfits], files=[])
-
-
-def _tallied(
-    survey: Survey, scene: Scene, log: Sequence[Correction], tracks: Iterable[Track]
-) -> tuple[Tally, list[Event], list[str]]:
-    """As counted, as corrected, and a notice for each correction that found nothing to correct."""
-    corrector = Corrector(log, scene, survey.timeline)
-    raw = tally(tracks, scene, corrector.witness)
+def recounted(
+    count: Count,
+    log: Sequence[Correction],
+    tracks: Iterable[Track] | None = None,
+    pictures: Iterable[Pictures] | None = None,
+) -> Count:
+    """The count's scene and survey, under a log of corrections. `tracks` and `pictures` spare loading them again."""
+    scene, survey = count.scene, count.survey
+    corrector, inspection = Corrector(log, scene, survey.timeline), Inspection(scene, survey.bounds)
+    raw = tally(
+        inspection.passing(survey.tracks() if tracks is None else tracks, survey.covered), scene, corrector.witness
+    )
     events = corrector.apply(raw.events)
-    return raw, events, [f"Correction {c.number} fits nothing in this count: {c.summary}" for c in corrector.unplaced]
+    for shown in survey.pictures() if pictures is None else pictures:
+        inspection.see_pictures(shown, survey.poses)
+    doubts = inspection.doubts(events, survey.covered)
+    withhold_speeds([*raw.events, *events], doubts)
+    if survey.timeline.unreadable or any(tracked.notices for tracked in survey.tracked.values()):
+        doubts.append(Doubt(Flag.DAMAGED_VIDEO, EVERYWHERE, ()))
+    result = replace(count, tally=raw, events=events, corrections=log, doubts=doubts, files=[])
+    misfits = [f"Correction {c.number} fits nothing in this count: {c.summary}" for c in corrector.unplaced]
+    result.notices = [*count.remarks, *_cautions(result), *map(str, result.findings), *misfits]
+    return result
+
+
+def _cautions(count: Count) -> Iterator[str]:
+    for kind in sorted(count.scene.own_kinds - {event.kind.lower() for event in count.events}):
+        yield f"The scene names the class {kind!r}, which is not built in and was never counted."
+    survey = count.survey
+    if survey.poses is not AT_REST and (widths := moved(survey.samples, survey.bounds).max()) > _NOTED_MOVEMENT:
+        yield (
+            f"The camera moved by up to {widths * survey.bounds.width:.0f} pixels, and the lines followed the road. "
+            "Lines that stay fixed in the picture may count differently; for those, count with --no-follow."
+        )
 
 
 def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:

@@ -6,18 +6,22 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from tallycam.boxes import Floats, feet
+from tallycam.boxes import Floats, Region, feet
 from tallycam.tracking.track import Track
 
 _WINDOW_S = 1.0  # either side of the moment. Longer is steadier, and less of a spot speed.
 _MIN_ROWS, _MIN_SPAN_S = 4, 0.2
 _MAX_MISFIT = 0.05  # of the points' spread
 _MAX_KMH = 300
+_METRES_A_PIXEL = (0.0005, 0.7)  # Beyond these, a car would not fit into the picture, or be too small to see.
+_FOCAL_LENGTHS = np.geomspace(0.3, 20, 40)  # in picture widths
+_MAX_STRETCH = 1.6  # Paced-out points, lens distortion and cropped pictures stretch a map by less.
 
 
 @dataclass(frozen=True)
 class Ground:
     matrix: Floats  # 3 x 3, scaled so that points below the horizon get a positive third value
+    middle: Floats  # of its points, in pixels
 
     @classmethod
     def fit(cls, pixels: Floats, metres: Floats) -> Self:
@@ -28,7 +32,7 @@ class Ground:
         corners = (len(cv2.convexHull(np.asarray(one - one[0], np.float32))) for one in (pixels, metres))
         if matrix is None or min(corners) < (4 if len(pixels) == 4 else 3):
             raise ValueError("the points must span an area of road, with no three of four in a row")
-        ground = cls(matrix * np.sign(matrix[2] @ (*pixels.mean(axis=0), 1)))
+        ground = cls(matrix * np.sign(matrix[2] @ (*pixels.mean(axis=0), 1)), pixels.mean(axis=0))
         misfit = np.hypot(*(ground.metres(pixels) - metres + metres.mean(axis=0)).T)
         if not misfit.max() <= _MAX_MISFIT * np.ptp(metres, axis=0).max():
             raise ValueError("the pixels and the metres fit no flat road; check each pair, and their order")
@@ -38,6 +42,26 @@ class Ground:
         """NaN above the horizon."""
         points = pixels @ self.matrix[:, :2].T + self.matrix[:, 2]
         return points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
+
+    def metres_a_pixel(self, pixels: Floats) -> Floats:
+        """Across the line of sight, where nothing is foreshortened. NaN above the horizon."""
+        here = self.metres(pixels)
+        steps = np.stack([self.metres(pixels + step) - here for step in np.eye(2)], axis=-1)
+        least: Floats = np.linalg.svd(np.nan_to_num(steps), compute_uv=False)[:, -1]
+        return np.where(least > 0, least, np.nan)
+
+    def fits_a_camera(self, bounds: Region) -> bool:
+        """Any four pairs of points fit some mapping, but one in another unit, or mistyped, is no camera's view."""
+        low, high = _METRES_A_PIXEL
+        return bool(low < self.metres_a_pixel(self.middle[None])[0] < high) and self.stretch(bounds) < _MAX_STRETCH
+
+    def stretch(self, bounds: Region) -> float:
+        """How much longer a metre is in one direction than in another, for the lens that fits best."""
+        centred = np.array([(1, 0, -bounds.width / 2), (0, 1, -bounds.height / 2), (0, 0, 1)])
+        axes = (centred @ np.linalg.inv(self.matrix))[:, :2]
+        lenses = np.column_stack([np.ones((len(_FOCAL_LENGTHS), 2)), bounds.width * _FOCAL_LENGTHS])
+        lengths = np.linalg.svd(lenses[..., None] * axes, compute_uv=False)
+        return float((lengths[:, 0] / lengths[:, 1]).min())
 
     def speed_kmh(self, track: Track, time_s: float) -> float | None:
         """Around that moment, from whole boxes alone: the foot of a clipped one stands on the picture's edge."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
+from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag, Place
 from tallycam.traffic.footage.conditions import faults
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.interval_grid import Grid
@@ -28,7 +29,16 @@ class Interval:
     start_s: float
     end_s: float
     covered_s: float
-    flags: tuple[str, ...]
+    raised: tuple[tuple[Flag, Place], ...]
+
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        """Wherever they hold."""
+        return tuple(dict.fromkeys(flag for flag, _ in self.raised))
+
+    def flags_at(self, *places: Place) -> tuple[Flag, ...]:
+        """Those of these lines or legs, and of the whole picture."""
+        return tuple(dict.fromkeys(flag for flag, place in self.raised if place == EVERYWHERE or place in places))
 
     @property
     def is_missing(self) -> bool:
@@ -36,7 +46,7 @@ class Interval:
 
     @property
     def is_whole(self) -> bool:
-        return "partial" not in self.flags and not self.is_missing
+        return Flag.PARTIAL not in self.flags and not self.is_missing
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ def length_s(length: str | float | timedelta, option: str) -> float:
 class Intervals(Sequence[Interval]):
     """Those that hold any video, and those of the shorter gaps."""
 
-    def __init__(self, survey: Survey, length_s: float) -> None:
+    def __init__(self, survey: Survey, length_s: float, doubts: Iterable[Doubt] = ()) -> None:
         grid, covered, numbers = Grid(survey.timeline.clock(0), length_s), np.array(survey.covered), set[int]()
         for (start_s, end_s), next_s in zip(covered.tolist(), [*covered[1:, 0], math.inf], strict=True):
             span = grid.numbers(start_s, next_s if next_s - end_s <= _LISTED_GAP_S else end_s, len(numbers))
@@ -72,17 +82,23 @@ class Intervals(Sequence[Interval]):
             name: np.diff(np.append(0, np.cumsum(faulty * weights_s))[rows])[:, 0]
             for name, faulty in faults(survey.samples).items()
         }
-        self._fill(edges_s, time_within(covered, edges_s), faulty_s)
+        self._fill(edges_s, time_within(covered, edges_s), faulty_s, doubts)
 
-    def _fill(self, edges_s: Floats, covered_s: Floats, faulty_s: Mapping[str, Floats]) -> None:
+    def _fill(
+        self, edges_s: Floats, covered_s: Floats, faulty_s: Mapping[Flag, Floats], doubts: Iterable[Doubt]
+    ) -> None:
         """From each interval's start and end, its seconds of video, and its seconds with each fault."""
         covered_s, lengths_s = covered_s.round(3), np.diff(edges_s)[:, 0]
         flagged = {
-            "missing": covered_s == 0,
-            "partial": (covered_s > 0) & (covered_s < lengths_s - np.minimum(_WHOLE_S, lengths_s / 20)),
+            (Flag.MISSING, EVERYWHERE): covered_s == 0,
+            (Flag.PARTIAL, EVERYWHERE): (covered_s > 0)
+            & (covered_s < lengths_s - np.minimum(_WHOLE_S, lengths_s / 20)),
         }
         least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
-        flagged |= {name: (covered_s > 0) & (seconds >= least_s) for name, seconds in faulty_s.items()}
+        flagged |= {(flag, EVERYWHERE): (covered_s > 0) & (seconds >= least_s) for flag, seconds in faulty_s.items()}
+        for doubt in doubts:
+            during_s = time_within(np.reshape(doubt.spans_s, (-1, 2)), edges_s)
+            flagged[doubt.flag, doubt.place] = (covered_s > 0) & (during_s > 1e-3)
         self._starts_s: list[float] = edges_s[:, 0].tolist()
         flags = (tuple(itertools.compress(flagged, row)) for row in zip(*flagged.values(), strict=True))
         self._intervals = list(map(Interval, self._starts_s, edges_s[:, 1].tolist(), covered_s.tolist(), flags))

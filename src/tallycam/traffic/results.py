@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tallycam.traffic.checks.findings import Finding, findings
+from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag, Place
 from tallycam.traffic.corrections import Correction
-from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.intervals import QUARTER_S, Intervals, PeakHour, peak_hour
@@ -49,6 +50,7 @@ class LineCount:
     line: Line
     forward: Counter[str]
     backward: Counter[str]
+    flags: list[Flag]
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Movement:
     @property
     def code(self) -> str:
         return heading_from(self.start) + self.turn
+
+    @property
+    def places(self) -> tuple[Place, Place]:
+        return Place(leg=self.start.name), Place(leg=self.end.name)
 
 
 @dataclass
@@ -77,6 +83,7 @@ class Count:
     videos: list[Path] = field(default_factory=list)  # the annotated ones
     files: list[Path] = field(default_factory=list)  # in the study's folder
     remarks: Sequence[str] = ()  # those of the notices that hold under any corrections
+    doubts: Sequence[Doubt] = ()  # beyond the faults of the picture, which the survey holds
 
     @property
     def duration_s(self) -> float:
@@ -84,7 +91,15 @@ class Count:
 
     @property
     def lines(self) -> list[LineCount]:
-        return [LineCount(one, *(self.flow(one, way).by_kind for way in DIRECTIONS)) for one in self.scene.lines]
+        return [
+            LineCount(
+                line,
+                self.flow(line, "forward").by_kind,
+                self.flow(line, "backward").by_kind,
+                self.flags_at(Place(line.name)),
+            )
+            for line in self.scene.lines
+        ]
 
     def flow(self, line: Line, direction: str) -> Flow:
         return self._flows[line.name, direction, "", ""]
@@ -106,16 +121,24 @@ class Count:
 
     @cached_property
     def intervals(self) -> Intervals:
-        return Intervals(self.survey, self.interval_s)
+        return Intervals(self.survey, self.interval_s, self.doubts)
 
     @cached_property
     def quarters(self) -> Intervals:
-        return self.intervals if self.interval_s == QUARTER_S else Intervals(self.survey, QUARTER_S)
+        return self.intervals if self.interval_s == QUARTER_S else Intervals(self.survey, QUARTER_S, self.doubts)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return findings(self.intervals, self.doubts, self.survey.timeline)
 
     @property
-    def flags(self) -> list[str]:
-        """Every fault that any interval has."""
-        return sorted({flag for one in self.intervals for flag in one.flags} - {"partial"})
+    def flags(self) -> list[Flag]:
+        """Empty only if nothing casts doubt on the count."""
+        return sorted({finding.flag for finding in self.findings})
+
+    def flags_at(self, *places: Place) -> list[Flag]:
+        """Those of these lines or legs, and of the whole picture."""
+        return sorted({finding.flag for finding in self.findings if {EVERYWHERE, *places} & {*finding.places}})
 
     def peak(self, flows: Iterable[Flow]) -> PeakHour | None:
         return peak_hour(self.quarters, (time_s for flow in flows for time_s in flow.motor_times_s))

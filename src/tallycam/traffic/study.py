@@ -16,7 +16,19 @@ from tallycam.traffic.scene_file import parse_scene
 
 _FORMAT = 1
 _DRAFTS = ".drafts"
-_TABLES = ("totals", "intervals", "lanes", "turns", "movements", "zones", "events", "timeline", "corrections", "utdf")
+_TABLES = (
+    "flags",
+    "totals",
+    "intervals",
+    "lanes",
+    "turns",
+    "movements",
+    "zones",
+    "events",
+    "timeline",
+    "corrections",
+    "utdf",
+)
 _EXPORTS = ("report.html", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
 
 
@@ -38,6 +50,7 @@ class Request:
     appearance: bool | None
     device: str
     fps: float | None = None
+    follow: bool | None = None  # whether the lines follow a camera that moves; by default only a scene's do
 
     @property
     def scene(self) -> Scene:

@@ -20,6 +20,7 @@ from tallycam.live.status import Gap
 from tallycam.store.camera_tables import outages, passages, setups, spans, zone_stays
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
+from tallycam.traffic.checks.flags import Flag
 from tallycam.traffic.events import Event, Stay
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.footage.timeline import Recording, Timeline
@@ -51,8 +52,8 @@ class _Periods(Intervals):
     def __init__(self, record: _Record, each_s: float) -> None:
         grid = Grid(record.timeline.clock(0), each_s)
         edges_s = grid.edges_s(grid.numbers(0, record.timeline.end_s))
-        faulty_s = {name: time_within(np.array(faulty), edges_s) for name, faulty in record.faults.items()}
-        self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s)
+        faulty_s = {Flag(name): time_within(np.array(faulty), edges_s) for name, faulty in record.faults.items()}
+        self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s, ())
 
 
 @dataclass

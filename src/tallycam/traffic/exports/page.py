@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from tallycam.output import charts
 from tallycam.output.pages import render_page
 from tallycam.output.report import Table
+from tallycam.traffic.checks.flags import Place
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
 from tallycam.traffic.exports import diagram
@@ -22,13 +23,16 @@ from tallycam.traffic.results import Count, Flow
 
 _MAX_ROWS = 400  # Longer tables are in the workbook alone.
 _MAX_TICKS = 12
+_JUNCTION = "Junction entries"
 
 
 def report_page(count: Count, tables: Mapping[str, Table], proof: Proof) -> str:
     scene, timeline = count.scene, count.survey.timeline
     volumes = {line.name: {line.called(way): count.flow(line, way) for way in DIRECTIONS} for line in scene.lines}
+    places = {line.name: [Place(line.name)] for line in scene.lines}
     if scene.legs:
-        volumes["Junction entries"] = {
+        places[_JUNCTION] = [Place(leg=leg.name) for leg in scene.legs]
+        volumes[_JUNCTION] = {
             f"from {leg.name}": Flow([e for one in count.movements if one.start is leg for e in one.flow.events])
             for leg in scene.legs
         }
@@ -42,11 +46,13 @@ def report_page(count: Count, tables: Mapping[str, Table], proof: Proof) -> str:
         figures=_figures(count),
         tables={name: _readable(table, count) for name, table in tables.items() if len(table.rows) <= _MAX_ROWS},
         charts=[
-            (name, charts.chart(partial(_draw_volumes, count, flows), f"Volumes at {name}", size_in=(9, 2.6)))
+            (
+                name,
+                charts.chart(
+                    partial(_draw_volumes, count, flows, places[name]), f"Volumes at {name}", size_in=(9, 2.6)
+                ),
+            )
             for name, flows in volumes.items()
-        ],
-        flagged=[
-            (_short(count, one.start_s, True), one.flags) for one in count.intervals if set(one.flags) - {"partial"}
         ],
         background=proof.background,
         arrows=diagram.arrows(count.movements),
@@ -97,26 +103,26 @@ def _readable(table: Table, count: Count) -> Table:
     return Table([header[index] for index in columns], rows)
 
 
-def _draw_volumes(count: Count, flows: Mapping[str, Flow], axes: Axes) -> None:
-    places, width = np.arange(len(count.intervals)), 0.8 / len(flows)
+def _draw_volumes(count: Count, flows: Mapping[str, Flow], places: Sequence[Place], axes: Axes) -> None:
+    marked = np.array([0 if not one.flags_at(*places) else 2 if one.is_missing else 1 for one in count.intervals])
+    rows, width = np.arange(len(count.intervals)), 0.8 / len(flows)
     bars = []
     for index, flow in enumerate(flows.values()):
         volumes = [len(part.events) for part in split(count, flow)]
-        if len(places) > 100:
+        if len(rows) > 100:
             seen = np.where([one.is_missing for one in count.intervals], np.nan, volumes)
-            bars.append(axes.plot(places, seen, drawstyle="steps-mid", linewidth=1)[0])
+            bars.append(axes.plot(rows, seen, drawstyle="steps-mid", linewidth=1)[0])
         else:
-            bars.append(axes.bar(places - 0.4 + (index + 0.5) * width, volumes, width))  # type: ignore[arg-type]
+            bars.append(axes.bar(rows - 0.4 + (index + 0.5) * width, volumes, width))  # type: ignore[arg-type]
     shades = {}
-    marked = np.array([0 if not one.flags else 2 if one.is_missing else 1 for one in count.intervals])
     for level, (name, colour) in enumerate((("partial or flagged", "#fdf0d5"), ("no video", charts.RULE)), start=1):
         for start, stop in np.flatnonzero(np.diff(marked == level, prepend=False, append=False)).reshape(-1, 2):
             shades[name] = axes.axvspan(start - 0.5, stop - 0.5, color=colour, linewidth=0, zorder=0)
-    ticks = places[:: math.ceil(len(places) / _MAX_TICKS)]
+    ticks = rows[:: math.ceil(len(rows) / _MAX_TICKS)]
     labels = (_short(count, count.intervals[row].start_s) for row in ticks)
     axes.set_xticks(ticks, [label if count.interval_s % 60 else label[:-3] for label in labels])
-    spare = max(0, 6 - len(places)) / 2
-    axes.set(xlim=(-0.5 - spare, len(places) - 0.5 + spare), ylim=(0, None))
+    spare = max(0, 6 - len(rows)) / 2
+    axes.set(xlim=(-0.5 - spare, len(rows) - 0.5 + spare), ylim=(0, None))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set_ylabel(f"per {count.interval_s:g} s" if count.interval_s % 60 else f"per {count.interval_s / 60:g} min")
     axes.legend([*bars, *shades.values()], [*flows, *shades], loc="lower left", bbox_to_anchor=(0, 1), ncols=6)

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from tallycam.output.report import Report
+from tallycam.traffic.checks.flags import Place
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.exports import tables
 from tallycam.traffic.results import Count, Flow
@@ -14,7 +15,7 @@ def as_json(count: Count) -> dict[str, Any]:
     listed = {"intervals": tables.intervals(count), "zones": tables.zones(count), "timeline": tables.timeline(count)}
     movements = [
         {"from": one.start.name, "to": one.end.name, "movement": one.code, "classes": one.flow.by_kind}
-        | {"total": len(one.flow.events), "raw_total": len(one.flow.raw)}
+        | {"total": len(one.flow.events), "raw_total": len(one.flow.raw), "flags": count.flags_at(*one.places)}
         for one in count.movements
     ]
     return {
@@ -24,6 +25,7 @@ def as_json(count: Count) -> dict[str, Any]:
         "junction_peak_hour": _peak(count, [one.flow for one in count.movements]),
         **Report("", listed).as_json()["tables"],  # type: ignore[dict-item]
         "flags": count.flags,
+        "findings": [finding.as_json() for finding in count.findings],
         "duration_s": round(count.duration_s, 2),
         "detector": count.detector,
         "models": count.models,
@@ -46,6 +48,7 @@ def _line(count: Count, line: Line) -> dict[str, Any]:
         "speed_kmh": count.scene.ground
         and {way: dict(zip(("mean", "p85"), flow.speeds_kmh, strict=True)) for way, flow in flows.items()},
         "peak_hour": _peak(count, list(flows.values())),
+        "flags": count.flags_at(Place(line.name)),
     }
 
 

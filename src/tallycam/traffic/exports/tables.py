@@ -8,6 +8,7 @@ import numpy as np
 
 from tallycam.output.report import Table
 from tallycam.output.tables import Share
+from tallycam.traffic.checks.flags import Place
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.intervals import Interval, time_within
 from tallycam.traffic.movements import TURNS
@@ -31,6 +32,7 @@ def all_tables(count: Count) -> dict[str, Table]:
         "turns": turns if scene.legs else None,
         "movements": movements if scene.legs else None,
         "zones": zones if scene.zones else None,
+        "flags": flags if count.findings else None,
         "events": events,
         "timeline": timeline,
         "corrections": corrections if count.corrections else None,
@@ -40,7 +42,13 @@ def all_tables(count: Count) -> dict[str, Table]:
 
 def totals(count: Count) -> Table:
     rows = [
-        [line.name, line.called(way), *_measures(count, flow), *_peak(count, flow), "; ".join(count.flags)]
+        [
+            line.name,
+            line.called(way),
+            *_measures(count, flow),
+            *_peak(count, flow),
+            "; ".join(count.flags_at(Place(line.name))),
+        ]
         for line in count.scene.lines
         for way in DIRECTIONS
         for flow in [count.flow(line, way)]
@@ -68,7 +76,14 @@ def lanes(count: Count) -> Table:
 
 def turns(count: Count) -> Table:
     rows = [
-        [one.start.name, one.end.name, TURNS[one.turn], one.code, *_volumes(count, one.flow), "; ".join(count.flags)]
+        [
+            one.start.name,
+            one.end.name,
+            TURNS[one.turn],
+            one.code,
+            *_volumes(count, one.flow),
+            "; ".join(count.flags_at(*one.places)),
+        ]
         for one in count.movements
     ]
     return Table(["from", "to", "turn", "movement", *_class_names(count), "total", "raw_total", "flags"], rows)
@@ -77,7 +92,7 @@ def turns(count: Count) -> Table:
 def movements(count: Count) -> Table:
     flows = {(one.start.name, one.end.name, TURNS[one.turn], one.code): one.flow for one in count.movements}
     header = [*_WHEN, "from", "to", "turn", "movement", *_class_names(count), "total", "raw_total", *_TRUST]
-    return Table(header, list(_by_interval(count, flows, volumes_only=True)))
+    return Table(header, list(_by_interval(count, flows, of_legs=True)))
 
 
 def zones(count: Count) -> Table:
@@ -97,6 +112,16 @@ def zones(count: Count) -> Table:
     return Table([*_WHEN, "zone", "entries", "occupancy", "mean_present", *_TRUST], rows)
 
 
+def flags(count: Count) -> Table:
+    rows = [
+        [finding.flag, place.line, place.leg, start, end, finding.cause, finding.remedy]
+        for finding in count.findings
+        for place in finding.places
+        for start, end in finding.periods or [("", "")]
+    ]
+    return Table(["flag", "line", "leg", *_WHEN, "cause", "remedy"], rows)
+
+
 def events(count: Count) -> Table:
     clock, scene, rows = count.survey.timeline, count.scene, []
     codes = {(one.start.name, one.end.name): one.code for one in count.movements}
@@ -113,7 +138,11 @@ def events(count: Count) -> Table:
                 *(one.kind, scene.group(one.kind), one.speed_kmh and round(one.speed_kmh, 1)),
                 count.headways_s.get(one.id),
                 f"changed from {was}" if one.correction == "changed" else one.correction,
-                "; ".join(count.intervals[count.intervals.row_at(one.time_s)].flags),
+                "; ".join(
+                    count.intervals[count.intervals.row_at(one.time_s)].flags_at(
+                        Place(one.line), *_legs(one.from_leg, one.to_leg)
+                    )
+                ),
             ]
         )
     header = (
@@ -142,13 +171,15 @@ def corrections(count: Count) -> Table:
     return Table(["number", "made_at", "by", "correction", "note"], rows)
 
 
-def _by_interval(count: Count, flows: Mapping[Any, Flow], volumes_only: bool = False) -> Iterator[list[object]]:
+def _by_interval(count: Count, flows: Mapping[Any, Flow], of_legs: bool = False) -> Iterator[list[object]]:
+    """Each flow's key starts with the name of its line, or with those of its two legs."""
     parts = {names: split(count, flow) for names, flow in flows.items()}
     for row, interval in enumerate(count.intervals):
         when = _when(count, interval)
         for names, part in parts.items():
-            cells = (_volumes if volumes_only else _measures)(count, part[row])
-            yield [*when, *names, *([None] * len(cells) if interval.is_missing else cells), *_trust(interval)]
+            cells = (_volumes if of_legs else _measures)(count, part[row])
+            trust = _trust(interval, *(_legs(*names[:2]) if of_legs else [Place(names[0])]))
+            yield [*when, *names, *([None] * len(cells) if interval.is_missing else cells), *trust]
 
 
 def split(count: Count, flow: Flow) -> list[Flow]:
@@ -189,5 +220,9 @@ def _when(count: Count, interval: Interval) -> list[str]:
     return [count.survey.timeline.label(time_s) for time_s in (interval.start_s, interval.end_s)]
 
 
-def _trust(interval: Interval) -> list[object]:
-    return [Share(interval.covered_s / (interval.end_s - interval.start_s)), "; ".join(interval.flags)]
+def _legs(*names: str) -> list[Place]:
+    return [Place(leg=name) for name in names]
+
+
+def _trust(interval: Interval, *places: Place) -> list[object]:
+    return [Share(interval.covered_s / (interval.end_s - interval.start_s)), "; ".join(interval.flags_at(*places))]

@@ -26,6 +26,7 @@ def utdf(count: Count) -> tuple[str, str]:
             rows.append(",".join([f"{moment:%m/%d/%Y,%H%M}", *map(str, cells)]))
         if quarter.flags:
             notes.append(f"{moment:%m/%d/%Y %H%M}: {', '.join(quarter.flags)} ({quarter.covered_s:.0f} s of video)")
+    notes += map(str, count.findings)
     corrected, raw = (sum(len(getattr(one.flow, kind)) for one in count.movements) for kind in ("events", "raw"))
     notes.append(f"All road users' movements: {corrected} as corrected, {raw} raw.")
     return "\r\n".join([*rows, ""]), "\r\n".join([*notes, ""])

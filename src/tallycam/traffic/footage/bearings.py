@@ -44,12 +44,16 @@ class Poses:
         return Pose(*(complex(np.interp(time_s, self.time_s, column)) for column in (self.turn, self.shift)))
 
     def move(self, track: Track) -> Track:
+        return replace(track, xyxy=self.move_boxes(track.xyxy, track.time_s))
+
+    def move_boxes(self, xyxy: Floats, time_s: Floats) -> Floats:
         """Boxes stay upright, and stand where their feet go."""
-        turn, shift = (np.interp(track.time_s, self.time_s, column) for column in (self.turn, self.shift))
-        before = feet(track.xyxy)
+        turn, shift = (np.interp(time_s, self.time_s, column) for column in (self.turn, self.shift))
+        before = feet(xyxy)
         after = before @ (1, 1j) * turn + shift
-        corners = (track.xyxy - np.tile(before, 2)) * np.abs(turn)[:, None]
-        return replace(track, xyxy=corners + np.column_stack([after.real, after.imag] * 2))
+        corners = (xyxy - np.tile(before, 2)) * np.abs(turn)[:, None]
+        placed: Floats = corners + np.column_stack([after.real, after.imag] * 2)
+        return placed
 
 
 AT_REST = Poses(np.zeros(1), np.ones(1), np.zeros(1))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tallycam.boxes import Floats, Mask, Pixels
 from tallycam.media.frame import Frame, scaled
 from tallycam.tracking.jolts import Jolts
+from tallycam.traffic.checks.flags import Flag
 from tallycam.traffic.footage.blobs import BlobFinder
 from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail, thumbnail_scale
 
@@ -104,15 +105,15 @@ def _sharpness(grey: Pixels) -> float:
     return float(fine / max(coarse, 1))
 
 
-def faults(samples: Samples) -> dict[str, Mask]:
+def faults(samples: Samples) -> dict[Flag, Mask]:
     """Which samples show each kind of fault."""
     sharpness, dark = samples["sharpness"], samples["brightness"] < _DARK
     usual = np.quantile(sharpness[~dark], 0.8) if not dark.all() else 0
     return {
-        "dark": dark,
-        "blurred": ~dark & (sharpness < max(_BLURRED, _BLURRED_SHARE * usual)),
-        "frozen": _lasting(samples["change"] <= _FROZEN_LEVELS, samples["time_s"], _FROZEN_S),
-        "out of registration": ~samples["registered"] | _too_far(samples["turn"]),
+        Flag.DARK: dark,
+        Flag.BLURRED: ~dark & (sharpness < max(_BLURRED, _BLURRED_SHARE * usual)),
+        Flag.FROZEN: _lasting(samples["change"] <= _FROZEN_LEVELS, samples["time_s"], _FROZEN_S),
+        Flag.OUT_OF_REGISTRATION: ~samples["registered"] | _too_far(samples["turn"]),
     }
 
 

@@ -3,17 +3,26 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from tallycam.boxes import Pixels, Region
 from tallycam.tracking.track import Track
 from tallycam.traffic.footage.bearings import ADRIFT, AT_REST, Bearings, Poses, moved
+from tallycam.traffic.footage.blobs import Blobs
 from tallycam.traffic.footage.conditions import Samples
 from tallycam.traffic.footage.joining import joined, may_go_on
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.footage.timeline import Recording, Timeline
 from tallycam.traffic.footage.track_store import Tracked
+
+
+class Pictures(NamedTuple):
+    """What one stretch showed, apart from its tracks: on the timeline, and in its frames' own pixels."""
+
+    blobs: Blobs
+    thumbnails: list[tuple[float, Pixels]]
 
 
 class Survey:
@@ -53,6 +62,15 @@ class Survey:
                 else:
                     yield track
         yield from held
+
+    def pictures(self) -> Iterator[Pictures]:
+        for recording, stretch in self._stretches(with_tracks=False):
+            blobs = stretch.blobs[stretch.blobs["time_s"] >= recording.overlap_s]
+            blobs["time_s"] += recording.start_s
+            ends = ((stretch.start_s, stretch.first), (float(stretch.samples["time_s"][-1]), stretch.last))
+            yield Pictures(
+                blobs, [(recording.start_s + at_s, grey) for at_s, grey in ends if at_s >= recording.overlap_s]
+            )
 
     def _placed(self, track: Track, recording: Recording, track_id: int) -> Track | None:
         if recording.overlap_s and not (track := track[track.time_s >= recording.overlap_s]).times_detected:

@@ -57,6 +57,11 @@ class Shelf:
         notices = dict.fromkeys(notice for one in endings.values() for notice in one.notices)
         return Tracked(self.job.clip, self.folder, {path: one.end_s for path, one in endings.items()}, list(notices))
 
+    def opening(self) -> "Tracked | None":
+        """The first stretch as if it were the whole video, once it is stored."""
+        ending = self._endings.get(0)
+        return ending and Tracked(self.job.clip, self.folder, {self._path(0): ending.end_s}, [])
+
     def _path(self, number: int) -> Path:
         return self.folder / f"{number}.npz"
 

@@ -1,0 +1,144 @@
+"""What happened at one line or gate: which tracks crossed it, which were lost on their way, and what moved over it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tallycam.boxes import Floats, Mask, Pixels, Region, areas, centres, feet, sizes
+from tallycam.tracking.track import Track, touching
+from tallycam.traffic.crossings import crossings_of, is_real
+from tallycam.traffic.footage.blobs import Blobs
+from tallycam.traffic.ground import Ground
+from tallycam.traffic.scene import Line
+
+Rows = NDArray[Any]
+PROFILE_POINTS = 24
+_SEEN = [("time_s", float), ("position", np.float32), ("size_px", np.float32), ("at_edge", bool)]
+PASSAGE = np.dtype(
+    [
+        *_SEEN,
+        ("forward", bool),
+        ("lost", bool),  # Its time, place and size are then estimates.
+        ("slack_s", np.float32),  # how far off that time may be
+        ("width", np.float32),  # as a share of the line
+        ("car_m", np.float32),  # the size by the ground points of a car that is seen whole, or else 0
+    ]
+)
+SIGHTING = np.dtype([*_SEEN, ("on_line", bool), ("tracked", bool), ("overlap", np.float16), ("glare", np.float16)])
+# Levels are measured from the picture's median. A flat point has no detail at all around it.
+PROFILE = np.dtype([("time_s", float), ("level", np.float16, PROFILE_POINTS), ("flat", bool, PROFILE_POINTS)])
+
+_TREND_S, _SLACK_S = 1.0, 0.7
+# Distances are in box sizes.
+_MIN_TRAVEL, _MIN_SPEED = 0.7, 0.3  # over a whole track, and in a second at its end
+_REACH = 6.0  # A track that ends further from a line was not on its way there.
+_MAX_PAST = 0.5
+_ON_LINE, _NEAR_LINE = 0.6, 1.5
+_FLAT_REACH_PX, _FLAT_LEVELS = 4, 3
+_MIN_DETECTIONS = 3
+
+
+@dataclass(frozen=True)
+class Ends:
+    """Where the detector first and last saw each moving vehicle. Velocities lead away from the track."""
+
+    owner: NDArray[np.intp]
+    time_s: Floats
+    xyxy: Floats
+    velocity: Floats  # in pixels a second
+    growth: Floats  # of its size, likewise
+    is_start: Mask
+
+    def __getitem__(self, rows: Mask) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track]) -> Self:
+        """`tracks` must not be empty, and each must have a detection."""
+        owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])
+        seen = np.concatenate([track.score for track in tracks]) > 0
+        time_s = np.concatenate([track.time_s for track in tracks])[seen]
+        owner, xyxy = owner[seen], np.concatenate([track.xyxy for track in tracks])[seen].astype(float)
+        first = np.flatnonzero(np.diff(owner, prepend=-1))
+        last = np.append(first[1:], len(owner)) - 1
+        size_px = np.sqrt(np.add.reduceat(areas(xyxy), first) / (last + 1 - first))
+        travel_px = np.hypot(*(centres(xyxy[last]) - centres(xyxy[first])).T)
+        moving = (travel_px >= _MIN_TRAVEL * size_px) & (last + 1 - first >= _MIN_DETECTIONS)
+        first, last = first[moving], last[moving]
+        order = time_s + owner * (np.ptp(time_s) + 2 * _TREND_S)
+        after = order.searchsorted(order[first] + _TREND_S).clip(first + 1, last)
+        before = (order.searchsorted(order[last] - _TREND_S) - 1).clip(first, last - 1)
+        end, inner = np.append(first, last), np.append(after, before)
+        span_s = np.abs(time_s[end] - time_s[inner]).clip(1e-3)
+        velocity = (centres(xyxy[end]) - centres(xyxy[inner])) / span_s[:, None]
+        growth = (np.sqrt(areas(xyxy[end])) - np.sqrt(areas(xyxy[inner]))) / span_s
+        return cls(owner[end], time_s[end], xyxy[end], velocity, growth, np.arange(len(end)) < len(first))
+
+
+def vehicles_among(tracks: Sequence[Track]) -> list[Track]:
+    return [track for track in tracks if track.kind != "person" and is_real(track)]
+
+
+def crossed(vehicles: Sequence[Track], line: Line, ground: Ground | None) -> tuple[Rows, Mask]:
+    """A passage for each crossing, and which of the vehicles made any."""
+    found = crossings_of(vehicles, line)
+    pairs = [(track, crossing) for track, crossings in zip(vehicles, found, strict=True) for crossing in crossings]
+    rows = np.zeros(len(pairs), PASSAGE)
+    rows["time_s"] = [crossing.time_s for _, crossing in pairs]
+    rows["position"] = [crossing.position for _, crossing in pairs]
+    rows["forward"] = [crossing.direction == "forward" for _, crossing in pairs]
+    nearest = [(track, track.time_s[:-1].searchsorted(crossing.time_s)) for track, crossing in pairs]
+    xyxy = np.reshape([track.xyxy[row] for track, row in nearest], (-1, 4))
+    rows["size_px"], rows["width"] = np.sqrt(areas(xyxy)), np.sqrt(areas(xyxy)) / line.length_px
+    if ground:
+        whole_cars = np.array([track.kind == "car" and not track.clipped[row] for track, row in nearest], bool)
+        rows["car_m"] = np.nan_to_num(rows["size_px"] * ground.metres_a_pixel(feet(xyxy)), nan=np.inf)
+        rows["car_m"][~whole_cars] = 0
+    return rows, np.array(list(map(bool, found)))
+
+
+def lost(ends: Ends, line: Line, bounds: Region) -> Rows:
+    """A passage for each track that ends, or starts, as if it had gone on across the line."""
+    foot, size_px = feet(ends.xyxy), np.sqrt(areas(ends.xyxy)).clip(1)
+    speed, closing = np.hypot(*ends.velocity.T), ends.velocity @ line.forward
+    ahead_s = -line.beyond(foot) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
+    rows = np.zeros(len(foot), PASSAGE)
+    rows["time_s"], rows["slack_s"] = (
+        ends.time_s + np.where(ends.is_start, -ahead_s, ahead_s),
+        _SLACK_S + ahead_s.clip(0),
+    )
+    rows["size_px"] = (size_px + ends.growth * ahead_s).clip(1, 2 * size_px)
+    rows["position"] = line.along(foot + ahead_s[:, None] * ends.velocity)
+    rows["width"], rows["at_edge"] = size_px / line.length_px, touching(ends.xyxy, bounds)
+    rows["forward"], rows["lost"] = (closing > 0) != ends.is_start, True
+    short_by = ahead_s * speed / size_px
+    on_its_way = (speed >= _MIN_SPEED * size_px) & (short_by > -_MAX_PAST) & (short_by < _REACH)
+    return rows[on_its_way & (rows["position"] >= 0) & (rows["position"] <= 1)]
+
+
+def sightings(blobs: Blobs, line: Line, bounds: Region) -> Rows:
+    """The blobs near the line, by their lower parts: a tall vehicle in front of it reaches it only with its top."""
+    xyxy = blobs["xyxy"]
+    size = sizes(xyxy)
+    lower = feet(xyxy) - size * (0, 0.25)
+    away, position = np.abs(line.beyond(lower)) / (size @ np.abs(line.forward)), line.along(lower)
+    near = (away <= _NEAR_LINE) & (position >= 0) & (position <= 1)
+    rows = np.zeros(np.count_nonzero(near), SIGHTING)
+    for name in ("time_s", "tracked", "overlap", "glare"):
+        rows[name] = blobs[name][near]
+    rows["size_px"], rows["at_edge"] = np.sqrt(areas(xyxy[near])), touching(xyxy[near], bounds)
+    rows["position"], rows["on_line"] = position[near], away[near] <= _ON_LINE
+    return rows
+
+
+def profile(grey: Pixels, time_s: float, points: Floats) -> Rows:
+    """One row: how a thumbnail looks at `PROFILE_POINTS` along a line. `points` are in its own pixels."""
+    x, y = points.round().astype(int).T
+    steps = np.arange(-_FLAT_REACH_PX, _FLAT_REACH_PX + 1)
+    rows, columns = ((at[:, None] + steps).clip(0, side - 1) for at, side in zip((y, x), grey.shape, strict=True))
+    patches = grey[rows[:, :, None], columns[:, None, :]].reshape(len(points), -1)
+    level = patches[:, 0] - np.median(grey[::16, ::16])
+    return np.array([(time_s, level, np.ptp(patches, axis=1) <= _FLAT_LEVELS)], PROFILE)

@@ -1,0 +1,82 @@
+"""A count's flags as its reader meets them: what is wrong, where, when, and what to do."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tallycam.traffic.checks.flags import ADVICE, EVERYWHERE, Doubt, Flag, Place
+from tallycam.traffic.footage.timeline import Timeline
+from tallycam.traffic.intervals import Interval
+
+_SHOWN_PERIODS = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    flag: Flag
+    places: tuple[Place, ...]
+    periods: tuple[tuple[str, str], ...]  # the start and end of each run of flagged intervals
+    throughout: bool
+
+    @property
+    def cause(self) -> str:
+        return ADVICE[self.flag].cause
+
+    @property
+    def remedy(self) -> str:
+        return ADVICE[self.flag].remedy
+
+    @property
+    def where(self) -> str:
+        return ", ".join(map(str, self.places))
+
+    @property
+    def when(self) -> str:
+        if self.throughout or not self.periods:
+            return "throughout" * self.throughout
+        more = len(self.periods) - _SHOWN_PERIODS
+        shown = ", ".join(f"{start} to {end}" for start, end in self.periods[:_SHOWN_PERIODS])
+        return shown + f" and {more} more" * (more > 0)
+
+    def __str__(self) -> str:
+        return self.about(self.when)
+
+    def about(self, when: str = "") -> str:
+        scope = "; ".join(filter(None, (self.where, when)))
+        return f"Flagged “{self.flag}” ({scope}): {self.cause} {self.remedy}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "flag": self.flag,
+            "lines": [place.line for place in self.places if place.line],
+            "legs": [place.leg for place in self.places if place.leg],
+            "periods": [{"start": start, "end": end} for start, end in self.periods],
+            "cause": self.cause,
+            "remedy": self.remedy,
+        }
+
+
+def findings(intervals: Sequence[Interval], doubts: Iterable[Doubt], timeline: Timeline) -> list[Finding]:
+    """Places that have the same flag in the same intervals share a finding."""
+    rows: dict[tuple[Flag, Place], list[int]] = defaultdict(list, {(doubt.flag, doubt.place): [] for doubt in doubts})
+    for row, interval in enumerate(intervals):
+        for flag, place in interval.raised:
+            rows[flag, place].append(row)
+    places: dict[tuple[Flag, tuple[int, ...]], list[Place]] = defaultdict(list)
+    for (flag, place), own in rows.items():
+        if flag != Flag.PARTIAL and (own or place == EVERYWHERE):
+            places[flag, tuple(own)].append(place)
+    counted = tuple(row for row, interval in enumerate(intervals) if not interval.is_missing)
+    return [
+        Finding(flag, tuple(sharing), _periods([intervals[row] for row in own], timeline), bool(own) and own == counted)
+        for (flag, own), sharing in sorted(places.items(), key=lambda item: list(Flag).index(item[0][0]))
+    ]
+
+
+def _periods(flagged: Sequence[Interval], timeline: Timeline) -> tuple[tuple[str, str], ...]:
+    runs: list[tuple[float, float]] = []
+    for interval in flagged:
+        goes_on = bool(runs) and interval.start_s - runs[-1][1] < 1e-3
+        runs.append((runs.pop()[0] if goes_on else interval.start_s, interval.end_s))
+    return tuple((timeline.label(start_s), timeline.label(end_s)) for start_s, end_s in runs)

@@ -1,0 +1,147 @@
+"""Gathering the evidence at each of a scene's lines and legs, for a study or for a live camera."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tallycam.boxes import Floats, Mask, Pixels, Region
+from tallycam.tracking.track import Track
+from tallycam.traffic.checks import evidence, rules
+from tallycam.traffic.checks.evidence import PASSAGE, PROFILE, PROFILE_POINTS, SIGHTING, Ends, Rows
+from tallycam.traffic.checks.flags import Doubt, Flag, Place, Span
+from tallycam.traffic.events import Event
+from tallycam.traffic.footage.bearings import AT_REST, Poses
+from tallycam.traffic.footage.survey import Pictures
+from tallycam.traffic.scene import Line, Scene
+
+_BATCH = 500
+_CUT_S = 0.7  # A track that ends this near the end of the video was not lost.
+_IN_JUNCTION_S = 10.0  # A vehicle may well be inside the junction for this long when the video starts or ends.
+_UNMATCHED, _MOSTLY_UNMATCHED = rules.Limit(0.3, 4), rules.Limit(0.6, 4)  # without those vehicles, and with them
+_AT_EDGE = 0.015  # of the picture's mean side
+_MIN_IN_VIEW = 0.75  # of a line
+
+
+@dataclass
+class _Gate:
+    line: Line
+    passages: list[Rows] = field(default_factory=lambda: [np.empty(0, PASSAGE)])
+    sightings: list[Rows] = field(default_factory=lambda: [np.empty(0, SIGHTING)])
+    profiles: list[Rows] = field(default_factory=lambda: [np.empty(0, PROFILE)])
+    out_of_view_s: list[float] = field(default_factory=list)
+
+    @property
+    def points(self) -> Floats:
+        return np.linspace(*self.line.ends, PROFILE_POINTS)  # type: ignore[call-overload, no-any-return]
+
+
+class Inspection:
+    """Is shown tracks and pictures, in any order, and then gives its `doubts`."""
+
+    def __init__(self, scene: Scene, bounds: Region) -> None:
+        self._scene, self._bounds = scene, bounds
+        self._side_px = math.sqrt(bounds.width * bounds.height)
+        self._gates = {Place(line=line.name): _Gate(line) for line in scene.lines}
+        self._gates |= {Place(leg=leg.name): _Gate(leg.gate) for leg in scene.legs}
+
+    def passing(self, tracks: Iterable[Track], covered_s: Sequence[Span]) -> Iterator[Track]:
+        """Hands on the tracks that it is shown, so that a long study's are read only once."""
+        stream = iter(tracks)
+        while batch := list(itertools.islice(stream, _BATCH)):
+            self.see_tracks(batch, covered_s)
+            yield from batch
+
+    def see_tracks(self, tracks: Sequence[Track], covered_s: Sequence[Span]) -> None:
+        """In the reference's pixels. `covered_s` are the times for which there is video."""
+        if not (vehicles := evidence.vehicles_among(tracks)):
+            return
+        ends = Ends.of(vehicles)
+        ends = ends[_well_within(ends.time_s, covered_s, _CUT_S)]
+        for gate in self._gates.values():
+            crossings, has_crossed = evidence.crossed(vehicles, gate.line, self._scene.ground)
+            lost = evidence.lost(ends[~has_crossed[ends.owner]], gate.line, self._bounds)
+            gate.passages += [crossings, lost[_well_within(lost["time_s"], covered_s, 0)]]
+
+    def see_pictures(self, pictures: Pictures, poses: Poses) -> None:
+        for time_s, grey in pictures.thumbnails:
+            self._see_thumbnail(grey, time_s, poses)
+        blobs = pictures.blobs
+        if poses is not AT_REST:
+            blobs = blobs.copy()
+            blobs["xyxy"] = poses.move_boxes(blobs["xyxy"], blobs["time_s"])
+        for gate in self._gates.values():
+            gate.sightings.append(evidence.sightings(blobs, gate.line, self._bounds))
+
+    def _see_thumbnail(self, grey: Pixels, time_s: float, poses: Poses) -> None:
+        size, back = np.array(self._bounds[2:]), poses.at(time_s).inverse()
+        for gate in self._gates.values():
+            points = back.move(gate.points)
+            gate.profiles.append(evidence.profile(grey, time_s, points * grey.shape[::-1] / size))
+            if ((points >= -1) & (points <= size + 1)).all(axis=1).mean() < _MIN_IN_VIEW:
+                gate.out_of_view_s.append(time_s)
+
+    def forget(self, before_s: float) -> None:
+        for gate in self._gates.values():
+            for parts in (gate.passages, gate.sightings, gate.profiles):
+                rows = np.concatenate(parts)
+                parts[:] = [rows[rows["time_s"] >= before_s]]
+            gate.out_of_view_s = [time_s for time_s in gate.out_of_view_s if time_s >= before_s]
+
+    def doubts(self, events: Sequence[Event], covered_s: Sequence[Span]) -> list[Doubt]:
+        """`events` are in order of time."""
+        found: dict[tuple[Flag, Place], list[Span]] = defaultdict(list)
+        always = [(covered_s[0][0], covered_s[-1][1])] if covered_s else []
+        unmatched, ground_is_wrong = _unmatched_spans(events, covered_s), self._ground_is_wrong()
+        for place, gate in self._gates.items():
+            parts = (_in_order(rows) for rows in (gate.passages, gate.sightings, gate.profiles))
+            for flag, spans_s in rules.flagged(*parts, self._side_px):  # type: ignore[call-arg]
+                found[flag, place] += spans_s
+            found[Flag.OUT_OF_VIEW, place] += rules.spans_around(np.sort(gate.out_of_view_s), rules.LASTING_S)
+            found[Flag.NEAR_EDGE, place] += always * self._runs_along_edge(gate)
+            found[Flag.UNMATCHED_MOVEMENTS, place] += unmatched * bool(place.leg)
+            found[Flag.GROUND_POINTS, place] += always * bool(place.line and ground_is_wrong)
+        return [Doubt(flag, place, spans_s) for (flag, place), spans_s in found.items() if spans_s]
+
+    def _runs_along_edge(self, gate: _Gate) -> bool:
+        inside_px = np.minimum(gate.points, self._bounds[2:] - gate.points).min(axis=1)
+        return bool(np.median(inside_px) < _AT_EDGE * self._side_px)
+
+    def _ground_is_wrong(self) -> bool:
+        if not ((ground := self._scene.ground) and self._gates):
+            return False
+        passages = np.concatenate([rows for gate in self._gates.values() for rows in gate.passages])
+        return not ground.fits_a_camera(self._bounds) or rules.has_missized_cars(passages)
+
+
+def withhold_speeds(events: Iterable[Event], doubts: Iterable[Doubt]) -> None:
+    """From ground points that are wrong, no speed is better than any."""
+    if any(doubt.flag == Flag.GROUND_POINTS for doubt in doubts):
+        for event in events:
+            event.speed_kmh = None
+
+
+def _in_order(parts: Sequence[Rows]) -> Rows:
+    rows = np.concatenate(parts)
+    return rows[np.argsort(rows["time_s"], kind="stable")]
+
+
+def _well_within(time_s: Floats, covered_s: Sequence[Span], margin_s: float) -> Mask:
+    edges_s = np.ravel(covered_s)
+    before, after = (edges_s.searchsorted(time_s + offset_s) for offset_s in (-margin_s, margin_s))
+    within: Mask = (before == after) & (before % 2 == 1)
+    return within
+
+
+def _unmatched_spans(events: Sequence[Event], covered_s: Sequence[Span]) -> list[Span]:
+    passed = [event for event in events if not event.line and event.is_motorised and event.correction != "removed"]
+    time_s = np.array([event.time_s for event in passed])
+    unmatched = np.array([not event.is_movement for event in passed], bool)
+    # An entry with no exit is excused by an end of the video soon after it, and an exit by a start just before.
+    middle_s = time_s + _IN_JUNCTION_S / 2 * np.array([1 if event.from_leg else -1 for event in passed])
+    unexcused = unmatched & _well_within(middle_s, covered_s, _IN_JUNCTION_S / 2)
+    frequent = rules.frequent(time_s, unexcused, _UNMATCHED) | rules.frequent(time_s, unmatched, _MOSTLY_UNMATCHED)
+    return rules.spans_around(time_s[frequent], rules.BRIEF_S)

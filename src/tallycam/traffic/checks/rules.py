@@ -1,0 +1,141 @@
+"""From the evidence at one line or gate to flags. `benchmarks.flags` measures what these thresholds hit and miss."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tallycam.boxes import Floats, Mask
+from tallycam.traffic.checks.evidence import PROFILE_POINTS, Rows
+from tallycam.traffic.checks.flags import Flag, Span
+
+CONTEXT_S = 600.0  # Each observation is judged together with those this near in time,
+_NEIGHBOURS = 25  # and no more than so many on either side.
+BRIEF_S, LASTING_S = 3.0, 30.0  # how far a flag reaches around its evidence, by whether its cause comes and goes
+_AT = np.dtype([("time_s", float), ("position", np.float32)])
+
+
+class Limit(NamedTuple):
+    """A fault must show in this share of the observations, and in at least this many."""
+
+    share: float
+    least: int
+
+
+_JUMPING, _MIN_OVERLAP = Limit(0.6, 4), 0.4  # A vehicle overlaps itself less than this in successive frames.
+_POOR_OVERLAP = 0.6  # Less explains lost vehicles, though it would not be flagged alone.
+_SMALL, _SMALL_PX = Limit(0.5, 3), 14  # the side of a square as large as the box
+_SMALLISH_PX, _SMALLISH_SHARE = 20, 0.035  # Likewise; detectors see a shrunk picture, so its size matters too.
+_LOST = Limit(0.3, 3)
+_UNTRACKED = Limit(0.4, 6)
+_DAZZLING, _MIN_GLARE = Limit(0.3, 5), 0.03
+_MIN_BLOB = 0.5  # of the size of the vehicles there. Smaller blobs are leaves, walkers and parts of vehicles.
+_FLAT_SHARE, _CHANGED_LEVELS = 0.4, 20
+_CAR_M, _MISSIZED = (1.0, 5.0), Limit(0.6, 3)  # A car's box is 1.6 m square from behind, and 3.3 m aslant from above.
+
+
+def flagged(passages: Rows, sightings: Rows, profiles: Rows, side_px: float) -> Iterator[tuple[Flag, list[Span]]]:
+    """The rows are in order of time, and `side_px` is the picture's mean side. A flag may come more than once."""
+    passages = passages[~_found_again(passages)]
+    counted = passages[~passages["lost"]]
+    yield Flag.COVERED, spans_around(_blanked(profiles, counted, sightings), LASTING_S)
+    usual_px = float(np.median(counted["size_px"])) if len(counted) >= _LOST.least else 0.0
+    sightings = sightings[sightings["size_px"] >= _MIN_BLOB * usual_px]
+    on_line = sightings[sightings["on_line"]]
+
+    jumping = _frequent(sightings, sightings["overlap"] < _MIN_OVERLAP, _JUMPING, sightings["size_px"] ** 2)
+    yield Flag.LOW_FRAME_RATE, spans_around(jumping["time_s"], LASTING_S)
+    yield (
+        Flag.SMALL_VEHICLES,
+        spans_around(_frequent(counted, counted["size_px"] < _SMALL_PX, _SMALL)["time_s"], LASTING_S),
+    )
+    dazzling = _frequent(sightings, sightings["glare"] >= _MIN_GLARE, _DAZZLING, sightings["size_px"])
+    yield Flag.GLARE, spans_around(dazzling["time_s"], LASTING_S)
+
+    lost = _frequent(passages, passages["lost"], _LOST)
+    untracked = _frequent(on_line, ~on_line["tracked"], _UNTRACKED, on_line["size_px"])
+    for missed, otherwise in ((lost, Flag.BROKEN_TRACKS), (untracked, Flag.UNCOUNTED_TRAFFIC)):
+        for start_s, end_s in spans_around(missed["time_s"], BRIEF_S):
+            own, seen = (_during(rows, start_s, end_s) for rows in (missed, sightings))
+            yield _cause(own, seen, side_px) or otherwise, [(start_s, end_s)]
+
+
+def has_missized_cars(passages: Rows) -> bool:
+    sizes_m = passages["car_m"][passages["car_m"] > 0]
+    wrong = np.count_nonzero((sizes_m < _CAR_M[0]) | (sizes_m > _CAR_M[1]))
+    return bool(wrong >= max(_MISSIZED.least, _MISSIZED.share * len(sizes_m)))
+
+
+def _cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
+    """Why these vehicles were missed, if the blobs that were `seen` near the line meanwhile show it."""
+    large = seen[seen["size_px"] >= _SMALLISH_PX]  # The overlap of small blobs is mostly noise.
+    if len(large) and np.average(large["overlap"].astype(float), weights=large["size_px"]) < _POOR_OVERLAP:
+        return Flag.LOW_FRAME_RATE
+    if missed["at_edge"].mean() >= 0.5:
+        return Flag.NEAR_EDGE
+    if np.median(missed["size_px"]) < max(_SMALLISH_PX, _SMALLISH_SHARE * side_px):
+        return Flag.SMALL_VEHICLES
+    first, last = np.quantile(missed["position"], (0.1, 0.9))
+    there = seen["on_line"] & (seen["position"] >= first) & (seen["position"] <= last)
+    return Flag.COVERED if np.count_nonzero(there) < len(missed) / 3 else None
+
+
+def _found_again(passages: Rows) -> Mask:
+    """The lost vehicles for which another track crossed at about the expected time and place."""
+    counted, found = passages[~passages["lost"]], np.zeros(len(passages), bool)
+    for row in np.flatnonzero(passages["lost"]):
+        lost = passages[row]
+        near = _during(counted, lost["time_s"] - lost["slack_s"], lost["time_s"] + lost["slack_s"])
+        beside = np.abs(near["position"] - lost["position"]) < np.maximum(near["width"], lost["width"])
+        found[row] = (beside & (near["forward"] == lost["forward"])).any()
+    return found
+
+
+def _blanked(profiles: Rows, counted: Rows, sightings: Rows) -> Floats:
+    """When much of the line had no detail at all, and was not plain road: it had changed, or nothing ever passed."""
+    traffic = np.concatenate([rows[["time_s", "position"]].astype(_AT) for rows in (counted, sightings)])
+    traffic = traffic[np.append(np.ones(len(counted), bool), sightings["on_line"])]
+    traffic.sort(order="time_s")
+    times_s, clear = [], None
+    for look in profiles:
+        blank = look["flat"].copy()
+        if len(traffic) > 1:
+            blank &= clear is not None and np.abs(look["level"] - clear["level"]) > _CHANGED_LEVELS
+        if blank.mean() >= _FLAT_SHARE:
+            passing = _during(traffic, look["time_s"] - BRIEF_S, look["time_s"] + LASTING_S)
+            if np.count_nonzero(blank[(passing["position"] * (PROFILE_POINTS - 1)).round().astype(int)]) <= 1:
+                times_s.append(look["time_s"])
+                continue
+        clear = look
+    return np.array(times_s)
+
+
+def _during(rows: Rows, start_s: float, end_s: float) -> Rows:
+    return rows[bisect_left(rows["time_s"], start_s) : bisect_right(rows["time_s"], end_s)]
+
+
+def _frequent(rows: Rows, faulty: Mask, limit: Limit, weights: Floats | None = None) -> Rows:
+    """The faulty rows among whose neighbours the fault is frequent."""
+    return rows[frequent(rows["time_s"], faulty, limit, weights)]
+
+
+def frequent(time_s: Floats, faulty: Mask, limit: Limit, weights: Floats | None = None) -> Mask:
+    index = np.arange(len(time_s))
+    first = np.maximum(
+        time_s.searchsorted(time_s - CONTEXT_S), np.minimum(index, len(index) - _NEIGHBOURS) - _NEIGHBOURS
+    )
+    stop = np.minimum(time_s.searchsorted(time_s + CONTEXT_S), np.maximum(index, _NEIGHBOURS) + _NEIGHBOURS + 1)
+
+    def summed(values: Floats | Mask) -> Floats:
+        running = np.append(0, np.cumsum(values, dtype=float))
+        return running[stop] - running[first]  # type: ignore[no-any-return]
+
+    weights = np.ones(len(time_s)) if weights is None else weights
+    return faulty & (summed(faulty) >= limit.least) & (summed(faulty * weights) >= limit.share * summed(weights))
+
+
+def spans_around(time_s: Floats, reach_s: float) -> list[Span]:
+    """Around these moments, and between any two that are less than a minute apart."""
+    runs = np.split(time_s, np.flatnonzero(np.diff(time_s) > 2 * LASTING_S + 1) + 1) if len(time_s) else []
+    return [(float(run[0] - reach_s), float(run[-1] + reach_s)) for run in runs]
