@@ -90,11 +90,12 @@ export function inTurn(change) {
   lastChange = result.catch(() => {});
   return result;
 }
-addEventListener("beforeunload", (event) => waitingChanges && event.preventDefault());
+addEventListener("beforeunload", (event) => (waitingChanges || $(".toast.working")) && event.preventDefault());
 
 /** A page as the server would show it now. */
 export async function readPage(url = location.href) {
   const answer = await reach(url);
+  if (answer.status >= 500) throw new Error("The server cannot show this page just now, so it may be out of date.");
   if (!answer.redirected) return new DOMParser().parseFromString(await answer.text(), "text/html");
   location.assign(answer.url);
   throw new Error("Sign in first.");

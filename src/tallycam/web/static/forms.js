@@ -19,12 +19,16 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 async function send(form, button) {
   const [method, url] = (button?.dataset.api ?? form.dataset.api).split(" ");
+  const entered = JSON.stringify(valuesOf(form));
   let values = { ...valuesOf(form), ...(button?.name && { [button.name]: button.value }) };
   const question = form.dataset.ask ? await ask(form.dataset, values) : form.dataset.confirm && { question: form.dataset.confirm };
   if (question && !(await agrees(question, button.textContent))) return false;
   if ("edit" in form.dataset) values = await withOthersEdits(form, values, method);
   const body = method === "DELETE" ? undefined : $("[type=file]", form) ? multipart(values) : values;
-  return settle(form, await inTurn(() => request(method, url, body)));
+  const answer = await inTurn(() => request(method, url, body));
+  // The next refresh replaces a saved form, but not one in which more has been typed meanwhile.
+  if (form.dataset.unsaved && JSON.stringify(valuesOf(form)) === entered) form.dataset.unsaved = "no longer";
+  return settle(form, answer);
 }
 
 /** Addresses end up in logs, so `data-ask-with` can name the one value that the question needs. */
@@ -67,7 +71,6 @@ async function withOthersEdits(form, mine, method) {
 /** Returns whether another page is being opened. */
 async function settle(form, answer) {
   const attachment = answer.headers.get("Content-Disposition");
-  if (form.dataset.unsaved) form.dataset.unsaved = "no longer";
   form.closest("dialog")?.close();
   if (attachment) return saveFile(await answer.blob(), decodeURIComponent(attachment.split("''")[1]));
   const result = await answer.json();
