@@ -14,7 +14,7 @@ from tallycam.store.site import Site
 from tallycam.store.templates import write_learned
 from tests.databases import only_sqlite
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 TODAY = date.today()
 
 
@@ -103,7 +103,7 @@ def test_the_form_has_a_page_for_each_member(register):
 
 def test_a_persons_data_is_theirs_alone(enrolled, tmp_path):
     enrolled.call(AT, "ab")
-    enrolled.call("2027-03-08T09:00", review="a")
+    enrolled.call("2021-03-08T09:00", review="a")
     export_person("a", tmp_path / "a.zip")
     archive = zipfile.ZipFile(tmp_path / "a.zip")
     assert archive.namelist() == [
@@ -122,13 +122,13 @@ def test_a_persons_data_is_theirs_alone(enrolled, tmp_path):
 @pytest.mark.slow
 @only_sqlite
 def test_a_face_given_for_doors_is_in_no_roll_call(enrolled, studio, tmp_path):
-    room = studio.room(tmp_path / "room.jpg", "ab")
+    room = studio.room(tmp_path / "room.jpg", "abc")
     give_consent("a", Consent("Door form", purpose="doors"))
     give_consent("a", Consent("Renewed"))
     for roll in (tallycam.roll(room), tallycam.roll(room, course="C", at=AT)):
-        assert (roll.present, roll.by_hand) == (["b"], ["a"])
+        assert (roll.present, roll.by_hand, roll.absent) == (["b", "c"], ["a"], ["d"])
     give_consent("a", Consent("Second form", purpose="both"))
-    assert tallycam.roll(room).present == ["a", "b"]
+    assert tallycam.roll(room).present == ["a", "b", "c"]
 
 
 def test_a_withdrawal_outlasts_a_merge_with_a_lapsed_record(register, days_pass):

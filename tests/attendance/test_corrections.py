@@ -8,7 +8,7 @@ from tallycam.attendance.reports.lists import change_log
 from tallycam.attendance.review import evidence, review_queue, settle
 from tallycam.attendance.timetable import add_weekly
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 
 
 @pytest.fixture(autouse=True)
@@ -19,14 +19,14 @@ def _course(register):
 def test_a_decision_beats_the_camera_until_it_is_taken_back(register):
     register.call(AT, "a")
     tallycam.mark("C", AT, "absent", ["a", "b"], by="Dean", note="Left at once")
-    register.call("2027-03-01T09:30", "ab")
+    register.call("2021-03-01T09:30", "ab")
     assert register.marks(AT) == {"a": "absent", "b": "absent", "c": "absent"}
     assert change_log(person="a").table.rows[-1][1:] == [
         "Dean",
         "mark",
         "a",
         "C",
-        "2027-03-01 09:00",
+        "2021-03-01 09:00",
         "present -> absent (by hand: Left at once)",
     ]
     tallycam.mark("C", AT, "camera", ["a", "b"])
@@ -34,7 +34,7 @@ def test_a_decision_beats_the_camera_until_it_is_taken_back(register):
 
 
 def test_an_excuse_in_advance_marks_nobody_else(register):
-    add_weekly("C", ["mon"], "09:00", "2027-03-01", "2027-03-08")
+    add_weekly("C", ["mon"], "09:00", "2021-03-01", "2021-03-08")
     tallycam.mark("C", AT, "excused", "a")
     assert register.marks(AT) == {"a": "excused", "b": "by_hand", "c": "by_hand"}
     assert register.grid() == {"a": "E", "b": ".", "c": "."}
@@ -56,7 +56,7 @@ def test_a_bad_mark_changes_nothing(register, status, who, cause):
 
 def test_settling_reviews(register, stored):
     register.call(AT, review="ab")
-    register.call("2027-03-08T09:00", review="a")
+    register.call("2021-03-08T09:00", review="a")
     assert [(one.person.code, one.score) for one in review_queue("C", AT)] == [("a", 5), ("b", 5)]
     assert evidence(review_queue())[0].crop == b"crop"
     with pytest.raises(TallycamError, match="several open reviews"):
@@ -67,13 +67,13 @@ def test_settling_reviews(register, stored):
     assert len(stored("crops")) == 2  # b's was a stranger's
     with pytest.raises(TallycamError, match="no open review"):
         settle("b", "present")
-    cancel_lesson("C", "2027-03-08")
+    cancel_lesson("C", "2021-03-08")
     assert review_queue() == []
 
 
 def test_a_doubtful_crop_goes_once_they_are_surely_seen(register, stored):
     register.call(AT, review="a")
-    sure = register.call("2027-03-01T09:30", "a")
+    sure = register.call("2021-03-01T09:30", "a")
     assert stored("crops", "roll_call_id") == [(sure,)]
 
 
@@ -87,7 +87,7 @@ def test_an_excuse_outlasts_the_roll_call(register):
 
 def test_undoing_one_of_two_roll_calls(register):
     first = register.call(AT, "a", review="c")
-    register.call("2027-03-01T09:30", "b")
+    register.call("2021-03-01T09:30", "b")
     settle("c", "present")
     undo_roll_call(first)
     assert register.marks(AT) == {"a": "absent", "b": "present", "c": "absent"}
@@ -108,9 +108,9 @@ def test_undoing_the_only_roll_call(register, stored):
 def test_moving_a_roll_call_takes_its_reviews_along(register):
     number = register.call(AT, "a", review="b")
     settle("b", "present", by="Dean")
-    move_roll_call(number, "2027-03-02T14:00")
-    assert [lesson.label for lesson in list_lessons()] == ["2027-03-02 14:00"]
-    marks = tallycam.sheet("C", "2027-03-02").marks
+    move_roll_call(number, "2021-03-02T14:00")
+    assert [lesson.label for lesson in list_lessons()] == ["2021-03-02 14:00"]
+    marks = tallycam.sheet("C", "2021-03-02").marks
     assert (marks["a"].seen_at.hour, marks["b"].status, marks["b"].decided_by) == (14, "present", "Dean")
     assert evidence([marks["b"]])[0].crop == b"crop"
 

@@ -58,7 +58,7 @@ def test_a_turned_photo_with_or_without_a_tag_gives_the_same_people_and_boxes(ro
     tags[ExifTags.Base.Orientation] = orientation
     Image.fromarray(np.rot90(row(0, STRANGER), turns)).save(path, kind, exif=tags.tobytes(), quality=90)
     result = roll(path, out=tmp_path / "named.png")
-    assert marks(result) == (["ada"], [], ["ben", "cy"], 1)
+    assert marks(result) == (["ada"], [], [], 1) and result.by_hand == ["ben", "cy"]
     picture = read_photo(tmp_path / "named.png").frame.pixels
     left, top, width, height = cv2.boundingRect((picture == GREEN).all(axis=2).astype(np.uint8))
     assert (
@@ -78,7 +78,7 @@ def test_a_48_megapixel_photo_with_near_and_far_faces(roll, tmp_path):
 
 def test_nobody_is_marked_for_a_stranger_or_someone_from_another_course(roll, tmp_path):
     enroll_named(tmp_path, {"dee": 2}, course="art")
-    assert marks(roll(row(2, STRANGER), course="maths")) == ([], [], ["ada", "ben", "cy"], 2)
+    assert marks(roll(row(2, STRANGER), course="maths")) == ([], [], [], 2)
 
 
 def test_twins_go_to_review(roll, tmp_path):
@@ -86,7 +86,7 @@ def test_twins_go_to_review(roll, tmp_path):
     with pytest.raises(tallycam.TallycamError, match="already enrolled as ada"):
         enroll(twin)
     enroll(twin, twins=True)
-    assert marks(roll(row(0, 1))) == (["ben"], ["ada", "ava"], ["cy"], 0)
+    assert marks(roll(row(0, 1))) == (["ben"], ["ada", "ava"], [], 0)
 
 
 def test_a_poster_of_someone_takes_no_second_name_and_everyone_else_is_marked(roll):

@@ -18,7 +18,7 @@ def test_another_case_makes_no_second_course_campus_or_room(register, stored):
         add_room(room, campus)
         set_course(course, title=course)
         register.course("ab", course)
-    register.call("2027-03-01T09:00", "a", course="Öko101")
+    register.call("2021-03-01T09:00", "a", course="Öko101")
     assert register.grid("ÖKO101") == {"a": "P", "b": "A"}
     assert [stored(table, "code") for table in ("courses", "campuses", "rooms")] == [
         [("ÖKO101",)],

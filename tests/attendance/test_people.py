@@ -5,7 +5,7 @@ from tallycam import TallycamError
 from tallycam.attendance.people import merge_people, set_person
 from tallycam.attendance.reports.lists import roster_list
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 
 
 def test_forgetting_leaves_no_trace_in_the_file(register, database, command):
@@ -34,9 +34,9 @@ def test_renaming_keeps_the_marks(register):
 def test_merging_keeps_the_better_of_each_mark(register):
     tallycam.import_roster(register.file("id,name,course\na,,C\nb,Ada,C\nb,Ada,D"))
     for day, present in {"01": "a", "08": "b", "15": "", "22": "a"}.items():
-        register.call(f"2027-03-{day}T09:00", present)
+        register.call(f"2021-03-{day}T09:00", present)
     register.call(AT, "b", course="D")
-    tallycam.mark("C", "2027-03-15", "excused", "b")
+    tallycam.mark("C", "2021-03-15", "excused", "b")
     merge_people("b", "a")
     assert (register.grid(), register.grid("D")) == ({"a": "PPEP"}, {"a": "P"})
     assert [row[:2] for row in roster_list().table.rows] == [["a", "Ada"]]

@@ -18,7 +18,7 @@ from tallycam.attendance.roll_pictures import named
 from tallycam.store.site import Site
 from tests.databases import only_sqlite
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 
 
 @only_sqlite
@@ -41,12 +41,12 @@ def test_nothing_is_recorded_without_a_course_or_without_a_time(enrolled, studio
 
 @only_sqlite
 def test_the_time_comes_from_the_photo(enrolled, studio, tmp_path):
-    tallycam.roll(studio.room(tmp_path / "1.jpg", "a", AT), course="C")
-    assert tallycam.roll(studio.room(tmp_path / "2.jpg", "b", "2027-03-01T09:25"), course="C", at=AT).late == ["b"]
-    old = studio.room(tmp_path / "3.jpg", "c", "2026-11-02T09:00")
+    tallycam.roll(studio.room(tmp_path / "1.jpg", "ad", AT), course="C")
+    assert tallycam.roll(studio.room(tmp_path / "2.jpg", "b", "2021-03-01T09:25"), course="C", at=AT).late == ["b"]
+    old = studio.room(tmp_path / "3.jpg", "c", "2020-11-02T09:00")
     with pytest.raises(TallycamError, match="one lesson's roll at a time"):
         tallycam.roll([old, tmp_path / "1.jpg"], course="C")
-    assert "outside this lesson" in tallycam.roll(old, course="C", at="2027-03-08T09:00").notices[0]
+    assert "outside this lesson" in tallycam.roll(old, course="C", at="2021-03-08T09:00").notices[0]
 
 
 @only_sqlite
@@ -60,7 +60,7 @@ def test_thirty_seconds_in_view_and_the_same_file_again(enrolled, studio, tmp_pa
     first = tallycam.roll(tmp_path / "clip.mp4", course="C", at=AT)
     before = tallycam.sheet("C", AT)
     assert timedelta(seconds=4) <= before.marks["a"].seen_at - before.lesson.starts_at < timedelta(seconds=8)
-    again = tallycam.roll(shutil.copy(tmp_path / "clip.mp4", tmp_path / "copy.mp4"), course="C", at="2027-03-01T09:30")
+    again = tallycam.roll(shutil.copy(tmp_path / "clip.mp4", tmp_path / "copy.mp4"), course="C", at="2021-03-01T09:30")
     assert again.roll_call == first.roll_call and tallycam.sheet("C", AT) == before and len(stored("roll_calls")) == 1
 
 
@@ -69,27 +69,28 @@ def test_media_used_for_another_lesson_draws_a_warning(enrolled, studio, tmp_pat
     photo = studio.room(tmp_path / "room.jpg", "a")
     tallycam.roll(photo, course="C", at=AT)
     assert (
-        "already used for C at 2027-03-01 09:00" in tallycam.roll(photo, course="C", at="2027-03-08T09:00").notices[0]
+        "already used for C at 2021-03-01 09:00" in tallycam.roll(photo, course="C", at="2021-03-08T09:00").notices[0]
     )
 
 
 @only_sqlite
 def test_those_whom_the_camera_cannot_mark_are_never_absent(enrolled, studio, tmp_path):
-    enrolled.course("abcde")
+    enrolled.course("abcdef")
+    tallycam.enroll(studio.portraits(tmp_path / "portraits", "f"), consent="Form")
     set_person("b", by_hand="veil")
     tallycam.withdraw_consent("c")
-    result = tallycam.roll(studio.room(tmp_path / "room.jpg", "ac"), course="C", at=AT)
-    assert (result.present, result.absent, result.by_hand) == (["a"], ["d"], ["b", "c", "e"])
+    result = tallycam.roll(studio.room(tmp_path / "room.jpg", "acf"), course="C", at=AT)
+    assert (result.present, result.absent, result.by_hand) == (["a", "f"], ["d"], ["b", "c", "e"])
 
 
 @only_sqlite
 def test_a_roster_first_and_portraits_later(register, studio, tmp_path):
-    register.course("ab")
-    photo = studio.room(tmp_path / "room.jpg", "a")
-    assert tallycam.roll(photo, course="C", at=AT).by_hand == ["a", "b"]
-    tallycam.enroll(studio.portraits(tmp_path / "portraits", "ab"), consent="Form")
-    tallycam.roll(photo, course="C", at="2027-03-01T09:30")
-    assert register.marks(AT) == {"a": "present", "b": "absent"}
+    register.course("abc")
+    photo = studio.room(tmp_path / "room.jpg", "ac")
+    assert tallycam.roll(photo, course="C", at=AT).by_hand == ["a", "b", "c"]
+    tallycam.enroll(studio.portraits(tmp_path / "portraits", "abc"), consent="Form")
+    tallycam.roll(photo, course="C", at="2021-03-01T09:30")
+    assert register.marks(AT) == {"a": "present", "b": "absent", "c": "present"}
 
 
 def test_names_on_a_picture_are_short_and_readable():
@@ -141,4 +142,4 @@ def test_enrolling_a_stranger_from_the_photo(twins, enrolled, studio, tmp_path):
         enroll_stranger(twins, stranger, "h", consent=" ")
     enroll_stranger(twins, stranger, "h", consent="Form")
     assert enrolled.marks(AT)["h"] == "present"
-    assert tallycam.roll(studio.portraits(tmp_path / "later", "h"), course="C", at="2027-03-08T09:00").present == ["h"]
+    assert tallycam.roll(studio.portraits(tmp_path / "later", "h"), course="C", at="2021-03-08T09:00").present == ["h"]

@@ -22,8 +22,8 @@ BEGIN:VEVENT
 UID:lecture
 SUMMARY:CS101 Lecture
 LOCATION:A1
-DTSTART;TZID=Europe/Warsaw:20270308T090000
-DTEND;TZID=Europe/Warsaw:20270308T103000
+DTSTART;TZID=Europe/Warsaw:20210308T090000
+DTEND;TZID=Europe/Warsaw:20210308T103000
 RRULE:FREQ=WEEKLY;COUNT=7
 END:VEVENT
 END:VCALENDAR
@@ -45,29 +45,30 @@ def test_a_term(register, studio, command, tmp_path):
     assert "999 is not on the roster" in command("enroll", portraits, "--consent", "Signed form", *course).err
     assert "Lessons added (7)" in command("timetable", "import", register.file(CALENDAR, "term.ics")).out
 
-    first = roll("abh", "2027-03-08T09:20")
+    first = roll("abh", "2021-03-08T09:20")
     assert (first["present"], first["absent"], first["by_hand"]) == (["001", "002"], ["003", "004"], ["005"])
-    assert (first["unknown_faces"], first["lesson"]) == (1, "2027-03-08T09:00:00+01:00")
-    second = roll("c", "2027-03-08T09:50")
+    assert (first["unknown_faces"], first["lesson"]) == (1, "2021-03-08T09:00:00+01:00")
+    second = roll("c", "2021-03-08T09:50")
     assert (second["present"], second["late"], second["absent"]) == (["001", "002", "003"], ["003"], ["004"])
-    exported = command("export", "moodle", *course, "--at", "2027-03-08T09:00")
+    exported = command("export", "moodle", *course, "--at", "2021-03-08T09:00")
     assert exported.out == "idnumber,status\n001,P\n002,P\n003,L\n004,A\n"
     assert "by hand: 005" in exported.err
 
-    command("mark", "present", "--rest", *course, "--at", "2027-03-08")
-    command("mark", "excused", "004", *course, "--at", "2027-03-08", "--note", "Doctor", "--by", "Registrar")
+    command("mark", "present", "--rest", *course, "--at", "2021-03-08")
+    command("mark", "excused", "004", *course, "--at", "2021-03-08", "--note", "Doctor", "--by", "Registrar")
     assert command("export", "moodle", *course, "--changed").out == "idnumber,status\n004,E\n005,P\n"
 
-    mistake = roll("d", "2027-03-15T09:05")
+    mistake = roll("d", "2021-03-15T09:05")
     command("roll-call", "undo", mistake["roll_call"])
-    roll("abc", "2027-03-15T09:10")
-    command("lesson", "cancel", *course, "--at", "2027-03-22")
+    roll("abc", "2021-03-15T09:10")
+    command("lesson", "cancel", *course, "--at", "2021-03-22")
     command("consent", "withdraw", "002")
     command("roster", "import", register.file(ROSTER + "006;Fay;Fox;Lisbon\n"), *course)
-    after_the_clocks_change = roll("abc", "2027-03-29T09:02")
-    assert after_the_clocks_change["lesson"] == "2027-03-29T09:00:00+02:00"
+    after_the_clocks_change = roll("abc", "2021-03-29T09:02")
+    assert after_the_clocks_change["lesson"] == "2021-03-29T09:00:00+02:00"
     assert after_the_clocks_change["by_hand"] == ["002", "005", "006"]
-    roll("a", "2027-04-05T09:02")
+    assert roll("a", "2021-04-05T09:02")["absent"] == []
+    command("mark", "absent", "003", "004", *course, "--at", "2021-04-05")
     assert register.grid("CS101") == {
         "001": "PPPP",
         "002": "PP??",
@@ -84,7 +85,7 @@ def test_a_term(register, studio, command, tmp_path):
     assert "Lisbon" in command("report", "campuses").out
     grades = register.file("id,grade\n001,90\n002,80\n003,70\n004,30\n005,85\n", "grades.csv")
     reports = {
-        "sheet": ["report", "sheet", *course, "--at", "2027-03-08"],
+        "sheet": ["report", "sheet", *course, "--at", "2021-03-08"],
         "grid": ["report", "grid", *course],
         "student": ["report", "student", "002"],
         "campuses": ["report", "campuses"],
@@ -106,7 +107,7 @@ def test_a_term(register, studio, command, tmp_path):
     assert [(cell.value, cell.data_type) for cell in cells] == [("002", "s"), ("=Ben Berg", "s")]
 
     canvas = list(csv.reader(io.StringIO(command("export", "canvas", *course).out)))
-    assert [row[5:] for row in canvas[4:6]] == [["0.8", "1", "1", "0"], ["EX", "0", "0", "0"]]
+    assert [row[5:] for row in canvas if row[2] in {"003", "004"}] == [["0.8", "1", "1", "0"], ["EX", "0", "0", "0"]]
     command("export", "moodle", *course, "--out", tmp_path / "term.zip")
     assert len(zipfile.ZipFile(tmp_path / "term.zip").namelist()) == 4
 

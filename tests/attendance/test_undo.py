@@ -8,7 +8,7 @@ from tallycam.attendance.lookup import find_people
 from tallycam.attendance.review import evidence
 from tallycam.attendance.undo import undo_marks, undoable
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 
 
 @pytest.fixture(autouse=True)
@@ -78,8 +78,8 @@ def test_undo_leaves_what_happened_since(lesson, register):
 
 def test_a_token_is_for_one_lesson_and_one_hour(lesson, register, days_pass):
     token = tap(lesson, ["d"], "absent")
-    register.call("2027-03-08T09:00", "a")
-    other = tallycam.sheet("C", "2027-03-08").lesson
+    register.call("2021-03-08T09:00", "a")
+    other = tallycam.sheet("C", "2021-03-08").lesson
     for where, text in [(other, token), (lesson, token[:-8]), (lesson, "é"), (lesson, "")]:
         with pytest.raises(tallycam.TallycamError, match="no longer be undone"):
             undo_marks(where, text)

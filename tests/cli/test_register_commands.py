@@ -18,17 +18,17 @@ def test_a_register_kept_wholly_by_hand(command, tmp_path):
     command("course", "add", *"abc", *course)
     command("course", "drop", "c", *course)
     command(
-        "timetable", "weekly", "mon,thu", "09:00", *course, "--from", "2027-03-01", "--to", "2027-03-07", "--room", "A1"
+        "timetable", "weekly", "mon,thu", "09:00", *course, "--from", "2021-03-01", "--to", "2021-03-07", "--room", "A1"
     )
-    command("lesson", "add", *course, "--at", "2027-03-05T12:00")
-    command("lesson", "cancel", *course, "--at", "2027-03-04")
-    command("lesson", "restore", *course, "--at", "2027-03-04")
+    command("lesson", "add", *course, "--at", "2021-03-05T12:00")
+    command("lesson", "cancel", *course, "--at", "2021-03-04")
+    command("lesson", "restore", *course, "--at", "2021-03-04")
     starts = [one["Starts"] for one in json.loads(command("lesson", "list", "--json").out)["tables"]["Lessons"]]
-    assert starts == ["2027-03-01T09:00:00+00:00", "2027-03-04T09:00:00+00:00", "2027-03-05T12:00:00+09:00"]
+    assert starts == ["2021-03-01T09:00:00+00:00", "2021-03-04T09:00:00+00:00", "2021-03-05T12:00:00+09:00"]
     command("person", "by-hand", "a", "--reason", "veil")
     command("person", "set", "b", "--id", "z")
-    command("mark", "absent", "z", *course, "--at", "2027-03-01")
-    assert "1 present, 1 absent" in command("mark", "present", "--rest", *course, "--at", "2027-03-01").out
+    command("mark", "absent", "z", *course, "--at", "2021-03-01")
+    assert "1 present, 1 absent" in command("mark", "present", "--rest", *course, "--at", "2021-03-01").out
     assert command("export", "moodle", *course).out == "idnumber,status\na,P\nz,A\n"
     assert "hand: veil" in command("roster", "show", *course).out
     command("consent", "give", "a", "--note", "Form")
@@ -45,7 +45,7 @@ def test_a_register_kept_wholly_by_hand(command, tmp_path):
         ("settings colour blue", "no setting"),
         ("campus set X --zone Warsaw", "such as Europe/Warsaw"),
         ("report grid --course X", "no course 'X'"),
-        ("report risk --from 2027-02-30", "not a day"),
+        ("report risk --from 2021-02-30", "not a day"),
         ("roster import missing.csv", "missing.csv: cannot be read"),
         ("roll-call undo 99999999999999999999", "no roll call"),
         ("forget nobody --yes", "Nobody has"),

@@ -19,7 +19,7 @@ from tallycam.store.vault import Vault
 from tallycam.web import tokens
 from tests.databases import Database, only_sqlite
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 DOOR = '[cameras.lab]\nsource = "usb:0"\nrole = "door"\nallow = ["a", "b"]\n'
 pytestmark = pytest.mark.slow
 

@@ -16,7 +16,7 @@ from tallycam.store.site import Site
 from tallycam.store.vault import Vault
 from tests.databases import only_sqlite
 
-AT = "2027-03-01T09:00"
+AT = "2021-03-01T09:00"
 VICTIM = [sys.executable, Path(__file__).with_name("victims.py")]
 pytestmark = pytest.mark.slow
 
@@ -57,7 +57,7 @@ def test_a_site_of_the_first_schema_is_upgraded_even_after_a_kill(database, face
     old = Location(site, None).database()
     vault = Vault(site / "key", bytes(range(32)))
     vault.copy_to(site / "key")
-    day, start, end = "'2027-03-01'", "'2027-03-01 09:00:00.000000'", "'2127-03-01 10:00:00.000000'"
+    day, start, end = "'2021-03-01'", "'2021-03-01 09:00:00.000000'", "'2127-03-01 10:00:00.000000'"
     with old.writing() as db:
         migrate(db, "0001")
         for rows in [

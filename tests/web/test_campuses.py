@@ -36,6 +36,6 @@ def test_a_sighting_that_makes_no_sense_is_refused(box):
         "outcome": "refused",
     }
     seen = {"ticket": [2**40, attempt["at"]], "outcome": "present", "score": 1, "seen_at": attempt["at"]}
-    for wrong in ({"camera": "a\0"}, {"at": "2027-03-01T09:00"}, {"at": "9999-12-31T23:00-05:00"}, {"seen": [seen]}):
+    for wrong in ({"camera": "a\0"}, {"at": "2021-03-01T09:00"}, {"at": "9999-12-31T23:00-05:00"}, {"seen": [seen]}):
         assert box.post("/api/box/sightings", json=attempt | wrong).status_code == 422, wrong
     assert ok(box.post("/api/box/sightings", json=attempt))["received"]

@@ -49,7 +49,7 @@ def mark_of(lesson, person="y"):
 
 def test_each_action_is_asked_in_turn_and_then_the_lesson_is_marked(lesson, attempt):
     assert attempt() == ["Look at the camera", "Blink twice", "Open your mouth wide", "Welcome, Yan"]
-    assert (mark_of(lesson).status, mark_of(lesson, "a").status) == ("present", "absent")
+    assert (mark_of(lesson).status, mark_of(lesson, "a").status) == ("present", "by_hand")
 
 
 def test_a_still_picture_marks_nobody(lesson, attempt):

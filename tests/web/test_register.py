@@ -169,13 +169,13 @@ def test_photos_of_one_name_all_count_and_none_is_kept_without_a_review(school, 
 
 @pytest.mark.slow
 def test_a_photo_taken_now_makes_a_latecomer_late_and_stays_with_its_lesson(school, faces):
-    def send(api, person, **form):
-        ok(teacher.post(f"{api}/roll", files={"files": ("webcam.jpg", jpeg(people.row(person)))}, data=form))
+    def send(api, *persons, **form):
+        ok(teacher.post(f"{api}/roll", files={"files": ("webcam.jpg", jpeg(people.row(*persons)))}, data=form))
         return statuses(ok(teacher.get(api)))
 
     teacher, api = school("teacher"), f"/api/lessons/{lesson_now(minutes_ago=20).id}"
-    send(api, 0)
-    assert send(api, 1, at="now") == {"a": "present", "b": "late", "c": "absent"}
+    assert send(api, 0, 2)["b"] == "absent"
+    assert send(api, 1, at="now") == {"a": "present", "b": "late", "c": "present"}
     assert send("/api/lessons/1", 2, at="now")["c"] == "present"
 
 

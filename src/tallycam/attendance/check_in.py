@@ -7,10 +7,11 @@ from datetime import datetime
 from sqlalchemy import and_, select
 
 from tallycam.attendance.clock import When, in_zone, parse_when
-from tallycam.attendance.lessons import lesson_near
+from tallycam.attendance.judging import record_search
+from tallycam.attendance.lessons import lesson_near, refuse_future
 from tallycam.attendance.lookup import Person, find_course, find_person, has_face, members
 from tallycam.attendance.places import find_room
-from tallycam.attendance.register import Call, Finding, add_findings, late_after, open_roll_call
+from tallycam.attendance.register import Call, Finding, add_findings, dispute_absences, late_after, open_roll_call
 from tallycam.attendance.sheets import Mark, read_marks
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
@@ -35,8 +36,9 @@ def check_in(
 ) -> Mark:
     """Mark someone for their lesson in a `room`, or of a `course`: present, or late after the grace period.
 
-    The first check-in takes the lesson's roll, so whoever could check in is absent until they do. Sending a sighting
-    twice, or out of order, changes nothing: the mark carries the first time seen. `crop` is a small JPEG.
+    Nobody else is absent while the lesson runs. After it, those who could have used a kiosk and did not are absent, if
+    about the usual number did use it. A door makes nobody absent. Sending a sighting twice, or out of order, changes
+    nothing: the mark carries the first time seen. `crop` is a small JPEG.
     """
     when = parse_when(seen_at)
     if not isinstance(when, datetime) or kind not in {"door", "kiosk"} or not (room or course):
@@ -76,18 +78,27 @@ def record_check_in(
     roster = members(db, lesson.course_id, lesson.day) if lesson else {}
     if lesson is None or who.code not in roster or (call.kind == "door" and roster[who.code].by_hand):
         return None
+    refuse_future(lesson, change.at)
     when = in_zone(when, lesson.zone)
     theirs = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == who.id)
     before = read_marks(db, theirs)
     if before and before[0].status == "present" and when > late_after(db, lesson):
         return before[0]
-    enrolled = set(db.scalars(select(people.c.id).where(people.c.code.in_(roster), has_face())))
+    enrolled = db.execute(select(people.c.id, people.c.twins).where(people.c.code.in_(roster), has_face())).all()
+    has_template = {row.id for row in enrolled}
+    # A kiosk refuses twins.
+    could_check_in = {row.id for row in enrolled if not row.twins and call.kind == "kiosk"}
     new = {
-        one.id: Finding("absent" if one.id in enrolled and not one.by_hand else "by_hand") for one in roster.values()
+        member.id: Finding("absent" if member.id in could_check_in and not member.by_hand else "by_hand")
+        for member in roster.values()
     }
-    new[who.id] = Finding("present", score, when, crop=crop if who.id in enrolled else None)
-    roll_call_id = db.scalar(
-        select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=call.kind).order_by(roll_calls.c.id).limit(1)
-    )
-    add_findings(change, lesson, roll_call_id or open_roll_call(change, lesson, replace(call, taken_at=when)), new)
+    new[who.id] = Finding("present", score, when, crop=crop if who.id in has_template else None)
+    first = select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=call.kind).order_by(roll_calls.c.id).limit(1)
+    roll_call_id = db.scalar(first) or open_roll_call(change, lesson, replace(call, taken_at=when))
+    if call.kind == "kiosk":
+        record_search(change, lesson, roll_call_id, new, None)
+    else:
+        add_findings(change, lesson, roll_call_id, new)
+    if before and before[0].status == "absent" and before[0].seen_at != when:
+        dispute_absences(change, lesson, [who.id])
     return read_marks(db, theirs)[0]

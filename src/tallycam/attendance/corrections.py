@@ -7,7 +7,8 @@ from sqlalchemy import Connection, delete, exists, select, update
 
 from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.codes import clean_text
-from tallycam.attendance.lessons import Lesson, find_lesson, lesson_by_id, lesson_to_mark
+from tallycam.attendance.judging import judge_again
+from tallycam.attendance.lessons import Lesson, find_lesson, lesson_by_id, lesson_to_mark, refuse_future
 from tallycam.attendance.lookup import Codes, Person, find_course, find_people, members
 from tallycam.attendance.marks import ATTENDED, DECISIONS, step_in_words
 from tallycam.attendance.policy import read_policy
@@ -57,6 +58,8 @@ def decide(
     new_note = {} if note is None else {"note": clean_text(note, "note")}
     if status not in (*DECISIONS, CAMERA):
         raise TallycamError(f"A mark is one of {', '.join(DECISIONS)}; or {CAMERA}, to take one back. Not {status!r}.")
+    if status not in {"excused", CAMERA}:
+        refuse_future(lesson, change.at)
     roster = members(db, lesson.course_id, lesson.day)
     if outsider := next((person for person in people if person.code not in roster), None):
         cure = f"tallycam course add {outsider.code} --course {lesson.course} --from {lesson.day}"
@@ -74,8 +77,9 @@ def decide(
         )
         if status in ATTENDED:
             _keep_as_evidence(change, lesson, person_ids)
-        # An excuse is not about the photo, and outlasts it.
-        decision = {"status": status, "decided_by": change.by, "settled": settles and status != "excused"}
+        # An excuse is not about the photo, and outlasts it. So does a mark by hand that a check-in sent to review.
+        settled = marks.c.decided_by.is_(None) if settles and status != "excused" else False
+        decision = {"status": status, "decided_by": change.by, "settled": settled, "queued": False}
         db.execute(update(marks).where(theirs).values(decision | new_note))
         how = ": ".join(filter(None, ["by hand", *new_note.values()]))
         for person_id in sorted(person_ids):
@@ -125,6 +129,7 @@ def move_roll_call(
         _retime(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
         source.log(change, "roll call", f"{number} moved to {target}")
         target.log(change, "roll call", f"{number} moved here from {source}")
+        judge_again(db, target)
         refresh_marks(change, target, roster.keys(), f"roll call {number} moved")
         waiting = update(marks).filter_by(lesson_id=target.id, roll_call_id=number, queued=True)
         for person_id, decision in settled.items():
@@ -169,6 +174,7 @@ def _retime(
 def _tidy_lesson(change: Change, lesson: Lesson, cause: str) -> None:
     """A lesson that was made on the spot goes with the last thing recorded for it."""
     db = change.db
+    judge_again(db, lesson)
     refresh_marks(change, lesson, db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id)).all(), cause)
     used = [exists().where(table.c.lesson_id == lesson.id) for table in (marks, roll_calls, exported)]
     if db.execute(delete(lessons).filter_by(id=lesson.id, series=None).where(*(~one for one in used))).rowcount:

@@ -41,7 +41,7 @@ class Place:
         here = [days.holds(lessons.c.day), lessons.c.cancelled.is_(None)]
         here += [lessons.c.room_id == find_room(db, self.room, self.campus)] if self.room else []
         here += [lessons.c.course_id == find_course(db, self.course).id] if self.course else []
-        return [lesson for lesson in read_lessons(db, *here) if lesson.is_near(when)]
+        return [lesson for lesson in read_lessons(db, *here) if lesson.is_near(when, arriving=True)]
 
 
 def check_in_face(

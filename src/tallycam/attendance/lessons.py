@@ -17,7 +17,7 @@ from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, rooms
 
 MAX_MINUTES = 24 * 60
-SPOT_MINUTES = 45  # With the margin after it, a roll call on the next hour makes a new lesson.
+SPOT_MINUTES = 45
 _EARLY = timedelta(minutes=30)
 _OVERRUN = timedelta(minutes=15)
 _CHANGEOVER = timedelta(minutes=15)  # Whoever comes to the door this near the next lesson has come for that one.
@@ -46,8 +46,9 @@ class Lesson:
     def __str__(self) -> str:
         return f"{self.course} at {self.label}"
 
-    def is_near(self, when: datetime) -> bool:
-        return self.starts_at - _EARLY <= in_zone(when, self.zone) < self.ends_at + _OVERRUN
+    def is_near(self, when: datetime, *, arriving: bool = False) -> bool:
+        """A photo may be taken a little after the end. Someone who is `arriving` by then has missed the lesson."""
+        return self.starts_at - _EARLY <= in_zone(when, self.zone) < self.ends_at + (not arriving) * _OVERRUN
 
     def log(self, change: Change, action: str, detail: str, person_id: int | None = None) -> None:
         change.log(action, detail, person_id=person_id, course_id=self.course_id, lesson=self.label)
@@ -85,7 +86,7 @@ def lesson_near(db: Connection, among: ColumnElement[bool], when: date, *, arriv
         return outside, lesson.cancelled, abs(moment - opens)
 
     days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
-    near = [one for one in read_lessons(db, among, days.holds(lessons.c.day)) if one.is_near(when)]
+    near = [one for one in read_lessons(db, among, days.holds(lessons.c.day)) if one.is_near(when, arriving=arriving)]
     return min(near, key=remoteness, default=None)
 
 
@@ -106,7 +107,19 @@ def lesson_to_mark(change: Change, course: Course, when: date) -> Lesson:
     if lesson and lesson.cancelled:
         cure = f"tallycam lesson restore --course {course.code} --at {lesson.starts_at:%Y-%m-%dT%H:%M}"
         raise TallycamError(f"{lesson} was cancelled, so nobody was marked. If it took place, first run `{cure}`.")
-    return lesson or _add(change, course, in_zone(when, course.zone), course.zone, SPOT_MINUTES)
+    lesson = lesson or _add(change, course, in_zone(when, course.zone), course.zone, SPOT_MINUTES)
+    refuse_future(lesson, change.at)
+    return lesson
+
+
+def refuse_future(lesson: Lesson, now: datetime) -> None:
+    """It goes by the day, so that a site whose time zone is a few hours off can still mark today's lessons."""
+    today = now.astimezone(lesson.zone).date()
+    if lesson.day > today and not lesson.is_near(now):
+        raise TallycamError(
+            f"{lesson} has not taken place yet: today is {today} in {lesson.zone.key}. Only an excuse can be entered "
+            "in advance. If this is from an earlier lesson, check its date and the camera's clock."
+        )
 
 
 def timing(starts_at: datetime, length: timedelta, zone: ZoneInfo) -> dict[str, object]:

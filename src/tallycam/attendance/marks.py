@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 DECISIONS = ("present", "late", "absent", "excused")  # What a person can decide, and an LMS can be told.
-STATUSES = (*DECISIONS, "review", "by_hand")  # `by_hand` is no mark yet: the camera could not look for them.
+STATUSES = (*DECISIONS, "review", "by_hand")  # `by_hand` is no mark yet: the camera could not tell.
 ATTENDED = ("present", "late")
 TAKEN = (*ATTENDED, "absent", "review")  # Any of these shows that attendance was taken. An excuse may come in advance.
 _SAME_ROUND = timedelta(minutes=3)  # Photos this close are of two parts of the room, not of a latecomer.
+_RETAKE = timedelta(minutes=10)  # The same after a poor photo, which takes time to look at and take again.
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Look:
     late_after: datetime
     whole_room: bool = True  # A door or a kiosk sees only those who come to it.
     score: float = 0
+    is_poor: bool = False  # Its evidence is too weak to show that someone was absent.
+    absent_at_end: bool = False  # They have not checked in, but the lesson is still running.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class CameraMark:
 
 def camera_mark(looks: Sequence[Look]) -> CameraMark:
     """Add up one or more looks, in the order in which they came in. A later one never makes the mark worse."""
-    mark = CameraMark("by_hand", looks[0])
+    mark = CameraMark("by_hand", max(reversed(looks), key=lambda look: (look.absent_at_end, look.is_poor)))
     for count, look in enumerate(looks):
         earlier = looks[:count]
         if look.outcome == "present":
@@ -58,7 +61,7 @@ def _is_late(look: Look, earlier: Iterable[Look]) -> bool:
     searches = [one for one in earlier if one.whole_room and one.outcome in {"absent", "review"} and one.at < look.at]
     if not searches:
         return not look.whole_room
-    round_ends = min(one.at for one in searches) + _SAME_ROUND
+    round_ends = min(search.at + (_RETAKE if search.is_poor else _SAME_ROUND) for search in searches)
     if any(one.outcome == "review" and one.at <= round_ends for one in searches):
         return False  # They may well have been there all along.
     return look.at > round_ends or not look.whole_room

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Exists, Row, Table, delete, exists, select
+from sqlalchemy import Connection, Exists, Row, Table, delete, exists, select, update
 
+from tallycam.attendance.absence import Verdict
 from tallycam.attendance.lessons import Lesson, lesson_by_id
 from tallycam.attendance.lookup import members
 from tallycam.attendance.marks import ATTENDED, CameraMark, Look, camera_mark, step_in_words
@@ -17,12 +18,12 @@ from tallycam.store.evidence import drop_settled_photos, keep_crops
 from tallycam.store.rows import add_row, add_rows, update_rows
 from tallycam.store.tables import crops, findings, marks, media, roll_calls
 
-_WORTH = ("by_hand", "absent", "review", "present")
+_WORTH = ("by_hand", "absent", "rejected", "review", "present")
 
 
 @dataclass(frozen=True)
 class Finding:
-    outcome: str
+    outcome: str  # as in the table of findings
     score: float | None = None
     seen_at: datetime | None = None
     face: int | None = None
@@ -83,13 +84,16 @@ def add_findings(change: Change, lesson: Lesson, roll_call_id: int, new: Mapping
     known = {row.person_id: row for row in db.execute(select(findings).filter_by(roll_call_id=roll_call_id))}
 
     def is_news(person_id: int, finding: Finding) -> bool:
-        if (old := known.get(person_id)) is None or is_better(finding.outcome, old.outcome):
+        if (old := known.get(person_id)) is None:
             return True
+        if is_better(finding.outcome, old.outcome):
+            return not (old.outcome == "rejected" and finding.outcome == "review" and finding.seen_at == old.seen_at)
         return bool(finding.outcome == old.outcome and finding.seen_at and finding.seen_at < old.seen_at)
 
     new = {person_id: finding for person_id, finding in new.items() if is_news(person_id, finding)}
     if not new:
         return False
+    _reopen_rejections(change, lesson, new)
     for table in (findings, crops):
         db.execute(delete(table).filter_by(roll_call_id=roll_call_id).where(table.c.person_id.in_(new.keys() & known)))
     rows = [{"roll_call_id": roll_call_id, "person_id": person_id} | vars(one) for person_id, one in new.items()]
@@ -99,13 +103,36 @@ def add_findings(change: Change, lesson: Lesson, roll_call_id: int, new: Mapping
         jpegs = {person_id: one.crop for person_id, one in new.items() if one.crop and one.outcome == outcome and days}
         keep_crops(db, change.vault, roll_call_id, jpegs, change.at + timedelta(days=days))
     refresh_marks(change, lesson, new.keys(), f"roll call {roll_call_id}")
+    dispute_absences(change, lesson, [person_id for person_id, finding in new.items() if finding.outcome == "present"])
     return True
+
+
+def dispute_absences(change: Change, lesson: Lesson, seen_ids: Collection[int]) -> None:
+    """An absence that a person entered stands when the student is then seen, but goes to review."""
+    absent = update(marks).filter_by(lesson_id=lesson.id, status="absent", queued=False)
+    disputed = absent.where(marks.c.person_id.in_(seen_ids)).values(queued=True)
+    for person_id in change.db.scalars(disputed.returning(marks.c.person_id)).all():
+        lesson.log(change, "mark", "seen, but marked absent by hand: sent to review", person_id)
+
+
+def _reopen_rejections(change: Change, lesson: Lesson, new: Mapping[int, Finding]) -> None:
+    """Settling a review as absent says that one face was not theirs. It does not decide about a later face."""
+    db, its_calls = change.db, select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
+    answered = select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="absent", settled=True)
+    for person_id in db.scalars(answered.where(marks.c.person_id.in_(new))).all():
+        theirs = (findings.c.person_id == person_id) & findings.c.roll_call_id.in_(its_calls)
+        doubtful = theirs & findings.c.outcome.in_(("review", "rejected"))
+        finding, rejected_at = new[person_id], db.scalars(select(findings.c.seen_at).where(doubtful)).all()
+        if finding.outcome == "present" or (finding.outcome == "review" and finding.seen_at not in rejected_at):
+            db.execute(update(findings).where(doubtful).values(outcome="rejected"))
+            mark = update(marks).filter_by(lesson_id=lesson.id, person_id=person_id)
+            db.execute(mark.values(decided_by=None, settled=False))
 
 
 def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], cause: str) -> None:
     """Work out these people's marks afresh from the lesson's roll calls. A person's decision stands."""
     db = change.db
-    looks = _looks(db, lesson, person_ids)
+    looks = _looks(change, lesson, person_ids)
     theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
     old = {row.person_id: row for row in db.execute(select(marks).where(theirs))}
     roster = {member.id for member in members(db, lesson.course_id, lesson.day).values()}
@@ -149,20 +176,37 @@ def _columns(decision: Row[Any] | None, camera: CameraMark | None) -> dict[str, 
         return {
             "status": decision.status,
             "roll_call_id": decision.roll_call_id if decision.settled else evidence,
-            "queued": False,
+            "queued": decision.queued and decision.status == "absent" and bool(camera and camera.status in ATTENDED),
+            "absent_at_end": False,
         }
     return {
         "status": camera.status if camera else "by_hand",
         "roll_call_id": evidence,
         "queued": bool(camera and camera.queued),
+        "absent_at_end": bool(camera and camera.status == "by_hand" and camera.evidence.absent_at_end),
     }
 
 
-def _looks(db: Connection, lesson: Lesson, person_ids: Collection[int]) -> dict[int, list[Look]]:
-    query = select(findings, *roll_calls.c["kind", "taken_at", "late_after"]).join(roll_calls)
-    query = query.where(roll_calls.c.lesson_id == lesson.id, findings.c.person_id.in_(person_ids))
+def _looks(change: Change, lesson: Lesson, person_ids: Collection[int]) -> dict[int, list[Look]]:
+    calls = {row.id: row for row in change.db.execute(select(roll_calls).filter_by(lesson_id=lesson.id))}
+    verdicts = {number: Verdict.from_json(call.verdict) for number, call in calls.items() if call.verdict}
+    query = select(findings).where(findings.c.roll_call_id.in_(calls), findings.c.person_id.in_(person_ids))
+    rows = change.db.execute(query.order_by(findings.c.roll_call_id)).all()
+    sought = {(row.roll_call_id, row.person_id) for row in rows if row.outcome != "by_hand"}
+    rejected = {(row.person_id, row.seen_at) for row in rows if row.outcome == "rejected"}
     looks = defaultdict(list)
-    for row in db.execute(query.order_by(roll_calls.c.id)):
-        times = (row.seen_at or row.taken_at, row.late_after)
-        looks[row.person_id].append(Look(row.roll_call_id, row.outcome, *times, row.kind == "roll", row.score or 0))
+    for row in rows:
+        call, verdict, outcome = calls[row.roll_call_id], verdicts.get(row.roll_call_id), row.outcome
+        is_poor = (
+            verdict is not None
+            and outcome != "by_hand"
+            and (bool(verdict.doubts) or any((other, row.person_id) not in sought for other in verdict.together_with))
+        )
+        waits = outcome == "absent" and not is_poor and call.kind != "roll" and change.at < lesson.ends_at
+        if outcome == "absent" and (is_poor or waits):
+            outcome = "by_hand"
+        elif outcome in {"review", "rejected"} and (row.person_id, row.seen_at) in rejected:
+            outcome = "absent"
+        times = (row.seen_at or call.taken_at, call.late_after)
+        looks[row.person_id].append(Look(call.id, outcome, *times, call.kind == "roll", row.score or 0, is_poor, waits))
     return looks

@@ -1,18 +1,22 @@
 """Taking the roll at a site: from files to marks."""
 
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from os import PathLike
 from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from tallycam.attendance.clock import When, parse_when
+from tallycam.attendance.absence_wording import advice
+from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.codes import some
-from tallycam.attendance.lessons import Lesson, lesson_to_mark
+from tallycam.attendance.judging import read_verdicts, record_search
+from tallycam.attendance.lesson_choice import WhichLessonError, choose_lesson, extended_to
+from tallycam.attendance.lessons import Lesson
 from tallycam.attendance.lookup import Course, Member, find_course, has_face, members, why_by_hand
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.register import Call, Finding, add_findings, open_roll_call, roll_calls_using
+from tallycam.attendance.register import Call, Finding, open_roll_call, roll_calls_using
 from tallycam.attendance.roll_call import Decision, Roll, RollCall
 from tallycam.attendance.roll_pictures import RollPictures, evidence_crop
 from tallycam.attendance.roll_times import recording_of, start_times, time_to_look_up
@@ -26,12 +30,14 @@ from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 from tallycam.store.changes import Change, changing
 from tallycam.store.evidence import drop_settled_photos, keep_photos
+from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import memberships, people, roll_calls
 from tallycam.store.templates import Gallery, load_gallery
 from tallycam.store.vault import Vault
 
 _UNDATED = "Nothing was recorded: the media do not say when they were taken. Add --at with that time, or --at now."
+_TOO_LITTLE = "This does not show who is absent, so those who were not recognised are left unmarked."
 
 
 def roll(
@@ -39,6 +45,8 @@ def roll(
     *,
     course: str | None = None,
     at: When | None = None,
+    new_lesson: bool = False,
+    just_taken: bool = False,
     out: str | PathLike[str] | None = None,
     liveness: bool = False,
     stranger_rate: float = STRANGER_RATE,
@@ -54,6 +62,11 @@ def roll(
     near `at`, or near the media's own time. With neither time nothing is recorded, since the time of an upload says
     nothing. Without a course, everyone enrolled is matched and nothing is recorded. With `liveness`, a face that
     looks like a print or a screen goes to review.
+
+    Those who are not found are absent only if the media are good enough to show it, and otherwise stay unmarked.
+    If no lesson is near, but the course has a timetable or a lesson shortly before, nothing is recorded and the result
+    has a `question`; `new_lesson` answers that it is an extra lesson. With `just_taken`, media without a time of their
+    own were taken now, and a lesson today need not be on the timetable.
     """
     paths, opened = as_paths(media), Site.of(site)
     pictures = RollPictures(None if out is None else Path(out), paths, kept=course is not None)
@@ -85,14 +98,27 @@ def roll(
         decision.roll.pictures = pictures.write(bearers, decision.faces)
         return decision, roster, gallery
 
-    if found is None or (when := time_to_look_up(asked, recordings, found.zone)) is None:
-        if found:
-            notices.append(_UNDATED)
+    def unrecorded(db: Connection) -> Roll:
+        decision, _, gallery = decide(db, None)
+        if decision.roll.evidence.doubts and set(gallery.people).intersection(decision.roll.by_hand):
+            notices.append(" ".join([_TOO_LITTLE, *advice(decision.roll.evidence)]))
+        return decision.roll
+
+    when = (time_to_look_up(asked, recordings, found.zone) if found else None) or (now() if just_taken else None)
+    if found is None or when is None:
+        notices += [_UNDATED] if found else []
         with opened.reading() as db:
-            return decide(db, None)[0].roll
+            return unrecorded(db)
     # Deciding under the lock means that nobody is marked on a consent withdrawn while a long video was read.
     with changing(opened, by) as change:
-        lesson = lesson_to_mark(change, found, when)
+        today = in_zone(change.at, found.zone).date() if just_taken else None
+        try:
+            lesson = choose_lesson(change, found, when, call.faces, new_lesson=new_lesson, off_timetable_on=today)
+        except WhichLessonError as question:
+            notices.append(str(question))
+            return replace(unrecorded(change.db), question=str(question))
+        for taken_at in filter(None, (recording.taken_at for recording in recordings)):
+            lesson = extended_to(change, lesson, taken_at)
         decision, roster, gallery = decide(change.db, lesson.day)
         starts = start_times(when, recordings, lesson, notices)
         how = Call(
@@ -104,11 +130,11 @@ def roll(
         )
         number, shift = _number(change, lesson, how, notices)
         new = findings_of(decision, roster, gallery, [start + shift for start in starts])
-        if add_findings(change, lesson, number, new):
+        if record_search(change, lesson, number, new, decision.quality):
             _keep_for_review(
                 change, lesson, number, pictures, {one.face or 0 for one in new.values() if one.outcome == "review"}
             )
-        decision.roll.roll_call = number
+        decision.roll.roll_call, decision.roll.evidence = number, read_verdicts(change.db, lesson)[number]
         return _as_it_stands(decision.roll, read_sheet(change.db, lesson))
 
 
@@ -152,7 +178,8 @@ def findings_of(
     decision: Decision, roster: dict[str, Member], gallery: Gallery, starts: list[datetime]
 ) -> dict[int, Finding]:
     found = {member.id: Finding("by_hand") for member in roster.values()}
-    found |= {roster[code].id: Finding("absent") for code in gallery.people}
+    for code, score in zip(gallery.people, decision.nearest_scores, strict=True):
+        found[roster[code].id] = Finding("absent", round(score, 2))
     for one in sorted(decision.matches, key=lambda one: (one.outcome == "present", one.score)):
         face = decision.faces[one.face]
         seen_at = min(
@@ -174,10 +201,14 @@ def _keep_for_review(change: Change, lesson: Lesson, number: int, pictures: Roll
 def _as_it_stands(result: Roll, sheet: Sheet) -> Roll:
     if overruled := [code for code in result.present if sheet.marks[code].status not in ATTENDED]:
         result.notices.append(f"Seen, but left as they were marked by hand: {some(overruled)}.")
-    if maybe := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
+    if maybe := [
+        code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent" and not mark.decided_by
+    ]:
         result.notices.append(
             f"Marked absent, but perhaps in a later photo; see `tallycam review list`: {some(maybe)}."
         )
+    if sheet.unconfirmed:
+        result.notices.append(" ".join([_TOO_LITTLE, *sheet.advice]))
     result.present, result.late, result.excused = sheet.having(*ATTENDED), sheet.having("late"), sheet.having("excused")
     result.review, result.absent, result.by_hand = (
         sheet.having("review"),

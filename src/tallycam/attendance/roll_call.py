@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tallycam.attendance.absence import PhotoQuality, Verdict, judge_photos
 from tallycam.attendance.matching import Match, match, present_threshold
+from tallycam.attendance.photo_quality import Framing, assess
 from tallycam.attendance.roll_pictures import Bearer
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Floats
@@ -18,6 +20,7 @@ from tallycam.faces.liveness.passive import PassiveCheck, verdict
 from tallycam.faces.recogniser import Matcher
 from tallycam.faces.sightings import FaceWatch, Still
 from tallycam.media.frame import Source
+from tallycam.media.photo import Photo
 from tallycam.nets.assets import hashes
 from tallycam.settings import STRANGER_RATE
 from tallycam.store.evidence import ClassPhoto
@@ -33,18 +36,20 @@ class Roll:
     present: list[str]  # on time or late
     review: list[str]
     absent: list[str]
-    by_hand: list[str]  # The camera cannot look for them: no consent, no photo, or a standing flag.
+    by_hand: list[str]  # Unmarked: the photos say too little, or the camera may not or cannot look for them.
     unknown_faces: int  # readable faces that were not marked as anyone
     unreadable_faces: int  # too small or too covered to tell
     scores: dict[str, float]  # of those present or in review: standard deviations above a stranger's
     models: dict[str, str]
     liveness: str  # "passive" or "not checked"
     suspects: list[str]  # in review because the face looks like a print or a screen
+    evidence: Verdict  # whether the photos show who is absent
     late: list[str] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
     lesson: datetime | None = None  # when the marks were recorded, their lesson's start
     roll_call: int | None = None  # and the number by which they can be undone or moved
+    question: str | None = None  # why nothing was recorded, if it is unclear which lesson is meant
     pictures: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     photos: list[ClassPhoto] = field(default_factory=list, repr=False)  # with a course: to show, and not kept
@@ -53,6 +58,7 @@ class Roll:
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("photos", "bearers")} | {
             "lesson": self.lesson and self.lesson.isoformat(),
+            "evidence": self.evidence.as_json(),
             "pictures": list(map(str, self.pictures)),
         }
 
@@ -62,6 +68,8 @@ class Decision:
     faces: Sequence[Face]
     matches: Sequence[Match]
     roll: Roll
+    quality: PhotoQuality
+    nearest_scores: Sequence[float]  # for each person in the gallery, of the face most like theirs
 
 
 class RollCall:
@@ -70,12 +78,16 @@ class RollCall:
     def __init__(self, methods: SiteMethods, liveness: PassiveCheck | None = None) -> None:
         self._methods, self._liveness = methods, liveness
         self._crowd = Crowd(methods.recogniser)
-        self._sources = 0
+        self._framings: list[Framing] = []
+
+    @property
+    def faces(self) -> int:
+        return len(self._crowd.faces)
 
     def look_at(self, source: Source) -> Still:
         watch = FaceWatch(source, self._methods.finder, self._liveness)
-        self._crowd.add(watch, self._sources)
-        self._sources += 1
+        self._crowd.add(watch, len(self._framings))
+        self._framings.append(Framing.of(watch.still, is_photo=isinstance(source, Photo)))
         return watch.still
 
     def decide(self, gallery: Gallery, members: Iterable[str] = (), stranger_rate: float = STRANGER_RATE) -> Decision:
@@ -88,28 +100,35 @@ class RollCall:
             )
         bar = present_threshold(stranger_rate, len(people))
         matches: list[Match] = []
+        all_scores: Floats = np.zeros((len(faces), 0))
         if people:
             matcher = self._methods.recogniser.fit(gallery.templates)
-            matches = match(self._scores(matcher, bar), faces, gallery.twins, bar)
+            all_scores = self._scores(matcher, bar)
+            matches = match(all_scores, faces, gallery.twins, bar)
         suspect = [one for one in matches if verdict(faces[one.face].realness) is False]
         matches = [replace(one, outcome="review") if one in suspect else one for one in matches]
         present = {people[one.person] for one in matches if one.outcome == "present"}
         scores = {people[one.person]: round(one.score, 2) for one in sorted(matches, key=lambda one: one.score)}
         named = {one.face for one in matches}
         readable = [face.readable for index, face in enumerate(faces) if index not in named]
+        sure = {pair.face: (pair.person, pair.score - bar) for pair in matches if pair.outcome == "present"}
+        shot = assess(faces, self._framings, sure)
+        evidence = judge_photos(shot, len(people))
+        absent = set() if evidence.doubts else people - scores.keys()
         roll = Roll(
             present=sorted(present),
             review=sorted(scores.keys() - present),
-            absent=sorted(people - scores.keys()),
-            by_hand=sorted(set(members).difference(people)),
+            absent=sorted(absent),
+            by_hand=sorted({*members, *people} - scores.keys() - absent),
             unknown_faces=sum(readable),
             unreadable_faces=len(readable) - sum(readable),
             scores=dict(sorted(scores.items())),
             models=self._methods.models | hashes(self._liveness.models if self._liveness else ()),
             liveness="passive" if self._liveness else "not checked",
             suspects=sorted({people[one.person] for one in suspect} - present),
+            evidence=evidence,
         )
-        return Decision(faces, matches, roll)
+        return Decision(faces, matches, roll, shot.quality, all_scores.max(axis=0).tolist())
 
     def _scores(self, matcher: Matcher, bar: float) -> Floats:
         faces = self._crowd.faces

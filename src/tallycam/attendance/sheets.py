@@ -5,6 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, exists, select
 
+from tallycam.attendance.absence import Verdict
+from tallycam.attendance.absence_wording import advice, evidence_in_words
 from tallycam.attendance.clock import When
 from tallycam.attendance.lessons import Lesson, find_lesson, read_lessons
 from tallycam.attendance.lookup import Person, find_course, members
@@ -21,10 +23,16 @@ class Mark:
     status: str
     queued: bool = False  # Someone should look at the evidence.
     roll_call: int | None = None
-    score: float | None = None  # standard deviations above a stranger's
+    score: float | None = None  # standard deviations above a stranger's; if they were not found, the nearest face's
     seen_at: datetime | None = None
     decided_by: str | None = None  # a person; otherwise the camera decided
     note: str | None = None
+    verdict: Verdict | None = None  # on the roll call that looked for them and did not find them
+
+    @property
+    def evidence(self) -> str | None:
+        """For an absence: how many faces were seen, the photo's quality, and the nearest score."""
+        return evidence_in_words(self.verdict, self.score) if self.verdict and self.status == "absent" else None
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,17 @@ class Sheet:
     @property
     def unmarked(self) -> list[Person]:
         return [mark.person for mark in self.marks.values() if mark.status == "by_hand"]
+
+    @property
+    def unconfirmed(self) -> list[str]:
+        """Those who were looked for and not found, but whose absence a person must still confirm."""
+        return [person for person, mark in self.marks.items() if mark.status == "by_hand" and mark.verdict]
+
+    @property
+    def advice(self) -> list[str]:
+        """Why they are unconfirmed, and what to do."""
+        verdicts = {mark.verdict: None for mark in map(self.marks.get, self.unconfirmed) if mark and mark.verdict}
+        return list(dict.fromkeys(sentence for verdict in verdicts for sentence in advice(verdict)))
 
 
 def sheet(course: str, at: When, *, site: SiteFolder = None) -> Sheet:
@@ -57,10 +76,12 @@ def read_sheet(db: Connection, lesson: Lesson) -> Sheet:
 def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
     """In order of time, then of id. The conditions may speak of marks, lessons and people."""
     evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
-    query = select(marks, people.c.code, people.c.name, findings.c.score, findings.c.seen_at).where(*conditions)
+    query = select(marks, people.c.code, people.c.name, *findings.c["outcome", "score", "seen_at"]).where(*conditions)
     rows = db.execute(query.select_from(marks.join(lessons).join(people).outerjoin(findings, evidence))).all()
     wanted = in_chunks({row.lesson_id for row in rows})
     by_id = {lesson.id: lesson for chunk in wanted for lesson in read_lessons(db, lessons.c.id.in_(chunk))}
+    missed = {"absent", "rejected"}
+    verdicts = _verdicts(db, {row.roll_call_id for row in rows if row.outcome in missed})
     found = [
         Mark(
             by_id[row.lesson_id],
@@ -72,7 +93,14 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
             row.seen_at and row.seen_at.astimezone(by_id[row.lesson_id].zone),
             row.decided_by,
             row.note,
+            verdicts.get(row.roll_call_id) if row.outcome in missed else None,
         )
         for row in rows
     ]
     return sorted(found, key=lambda mark: (mark.lesson.starts_at, mark.lesson.id, mark.person.code))
+
+
+def _verdicts(db: Connection, numbers: set[int]) -> dict[int, Verdict]:
+    query = select(*roll_calls.c["id", "verdict"])
+    rows = (row for chunk in in_chunks(numbers) for row in db.execute(query.where(roll_calls.c.id.in_(chunk))))
+    return {row.id: Verdict.from_json(row.verdict) for row in rows if row.verdict}

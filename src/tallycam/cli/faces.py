@@ -1,5 +1,6 @@
 """Commands that look at faces."""
 
+import shlex
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -83,6 +84,9 @@ def roll(
     at: Annotated[
         str | None, Option(metavar="ISO_TIME", help="The lesson's time if not the photo's, or `now`.")
     ] = None,
+    new_lesson: Annotated[
+        bool, Option("--new-lesson", help="If the course has no lesson at that time, add one without asking.")
+    ] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a picture with names on the faces.")] = None,
     liveness: Annotated[
         bool, Option("--liveness", help="Send faces that look like prints or screens to review.")
@@ -102,6 +106,7 @@ def roll(
         media,
         course=course,
         at=at,
+        new_lesson=new_lesson,
         out=out,
         liveness=liveness,
         stranger_rate=stranger_rate,
@@ -110,10 +115,15 @@ def roll(
     )
     result = run(job, detector=detector)
     notice(*result.notices)
+    if result.question:
+        notice("Run it again with --at and that lesson's time, or with --new-lesson.")
     if json:
         print_json(result.as_json())
     else:
         print_roll(result)
+        if course and result.lesson and result.by_hand:
+            lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
+            notice(f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`.")
         if result.lesson and result.review:
             notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
 

@@ -97,7 +97,9 @@ class Room(Job):
             room_id=self._room_id,
             models=decision.roll.models,
             seen=seen,
-            missed=missed,
+            missed=list(missed),
+            nearest_scores=list(missed.values()),
+            quality=decision.quality,
             course_id=lesson.course_id,
             lesson_at=lesson.starts_at,
         )

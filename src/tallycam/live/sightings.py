@@ -8,10 +8,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, select
 
+from tallycam.attendance.absence import UNMEASURED, PhotoQuality
 from tallycam.attendance.check_in import record_check_in
+from tallycam.attendance.judging import record_search
 from tallycam.attendance.lessons import Lesson, lesson_near
 from tallycam.attendance.lookup import Person, has_face, members
-from tallycam.attendance.register import Call, Finding, add_findings, late_after, open_roll_call
+from tallycam.attendance.register import Call, Finding, late_after, open_roll_call
 from tallycam.store.changes import Change
 from tallycam.store.tables import consents, lessons, people, roll_calls
 
@@ -57,6 +59,8 @@ class Look(_Sighting):
     course_id: Number
     lesson_at: Time
     missed: list[Ticket] = Field(max_length=_MAX_PEOPLE)
+    nearest_scores: list[float | None] = Field(default=[], max_length=_MAX_PEOPLE)  # of the missed, in order
+    quality: PhotoQuality = UNMEASURED
 
 
 class Attempt(_Sighting):
@@ -68,12 +72,12 @@ class Attempt(_Sighting):
 Sighting = Look | Attempt
 
 
-def seen_and_missed(db: Connection, findings: Mapping[int, Finding]) -> tuple[list[Seen], list[Ticket]]:
-    """From findings by person."""
+def seen_and_missed(db: Connection, findings: Mapping[int, Finding]) -> tuple[list[Seen], dict[Ticket, float | None]]:
+    """From findings by person. Those who were missed come with their nearest scores."""
     theirs = select(consents).where(consents.c.person_id.in_(findings), consents.c.ended_at.is_(None))
     sought = [((row.id, row.recorded_at), findings[row.person_id]) for row in db.execute(theirs)]
     seen = [Seen(ticket=ticket, **vars(one)) for ticket, one in sought if one.seen_at]
-    return seen, [ticket for ticket, one in sought if one.outcome == "absent"]
+    return seen, {ticket: finding.score for ticket, finding in sought if finding.outcome == "absent"}
 
 
 def record(change: Change, sighting: Sighting) -> bool:
@@ -95,16 +99,18 @@ def _record_look(change: Change, look: Look) -> bool:
     new = dict.fromkeys(roster, Finding("by_hand"))
     holders = _holders(db, [*look.missed, *(one.ticket for one in look.seen)], _still_enrolled())
     ids = {ticket: who.id for ticket, who in holders.items() if who.id in roster and not roster[who.id].by_hand}
-    new |= {ids[ticket]: Finding("absent") for ticket in look.missed if ticket in ids}
+    nearest = dict(zip(look.missed, look.nearest_scores, strict=False))
+    new |= {ids[ticket]: Finding("absent", nearest.get(ticket)) for ticket in look.missed if ticket in ids}
     # A doubtful face is shown under everyone whose it might be, and so may be that of someone erased since.
     erased_faces = {one.face for one in look.seen if one.ticket not in holders}
     for one in sorted(look.seen, key=lambda one: (one.outcome == "present", one.score)):
         if one.ticket in ids:
             crop = None if one.face in erased_faces else one.crop
             new[ids[one.ticket]] = Finding(one.outcome, one.score, one.seen_at, one.face, crop)
-    if not any(one.outcome == "present" for one in new.values()):
-        return False  # The class may have gone elsewhere, and that makes nobody absent.
-    return add_findings(change, lesson, _roll_call(change, lesson, Call(look.at, "roll", look.models)), new)
+    if not any(finding.seen_at for finding in new.values()):
+        return False  # The class may have gone elsewhere, and there is nothing to ask the teacher.
+    roll_call_id = _roll_call(change, lesson, Call(look.at, "roll", look.models))
+    return record_search(change, lesson, roll_call_id, new, look.quality)
 
 
 def _roll_call(change: Change, lesson: Lesson, call: Call) -> int:

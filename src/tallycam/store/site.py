@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 
 from tallycam import settings
 from tallycam.errors import FileError
-from tallycam.store import erasure, tables
+from tallycam.store import erasure, kiosk_absences, tables
 from tallycam.store.backups.erasure_lists import update_lists
 from tallycam.store.backups.site_files import clear_staging
 from tallycam.store.location import Location
@@ -76,9 +76,12 @@ class Site:
             yield db
 
     def tidy(self) -> None:
-        """Erase what has expired, and finish each erasure: list it beside the backups, and leave no copy."""
+        """Erase what has expired, and finish each erasure: list it beside the backups, and leave no copy.
+
+        Also record the absences that were waiting for the end of their lesson.
+        """
         with self.reading() as db:
-            is_due, tombstones = erasure.is_due(db), erasure.count_tombstones(db)
+            is_due, tombstones = erasure.is_due(db) or kiosk_absences.are_due(db), erasure.count_tombstones(db)
         self._list_erasures(tombstones)
         clear_staging(self.folder)
         if not is_due or time.monotonic() < self._untidy_until_s:
@@ -92,6 +95,7 @@ class Site:
     def _erase_what_is_due(self) -> None:
         with self.writing() as db:
             erasure.expire(db)
+            kiosk_absences.record(db)
             erased, tombstones = read_fact(db, erasure.TO_SCRUB), erasure.count_tombstones(db)
         self._list_erasures(tombstones)
         if erased and self.database.scrub():

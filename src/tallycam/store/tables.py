@@ -20,10 +20,11 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
     text,
 )
 
-REVISION = "0006"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0007"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -208,6 +209,7 @@ roll_calls = Table(
     Column("taken_by", Text, nullable=False),
     Column("models", JSON, nullable=False),
     Column("liveness", Text, nullable=False),
+    Column("verdict", JSON(none_as_null=True)),  # whether its evidence shows who is absent
     sqlite_autoincrement=True,
 )
 
@@ -224,8 +226,8 @@ findings = Table(
     metadata,
     _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
     _owner("person_id", "people", primary_key=True),
-    Column("outcome", Text, nullable=False),  # present, review, absent or by_hand
-    Column("score", Float),
+    Column("outcome", Text, nullable=False),  # present, review, rejected (in review), absent (not found) or by_hand
+    Column("score", Float),  # of someone who was not found: the nearest face's
     Column("seen_at", Moment),
     Column("face", Integer),  # its number in the roll call's photos
     sqlite_with_rowid=False,
@@ -243,7 +245,9 @@ marks = Table(
     Column("decided_by", Text),  # a person; otherwise the camera decided
     Column("settled", Boolean, nullable=False, default=False),  # The decision answered a review of that roll call.
     Column("note", Text),
-    # Its condition for PostgreSQL stands in the migration alone: naming that dialect here would slow every start.
+    Column("absent_at_end", Boolean, nullable=False, server_default=false()),  # unless they check in at the kiosk
+    # The conditions for PostgreSQL stand in the migrations alone: naming that dialect here would slow every start.
+    Index("ix_marks_absent_at_end", "lesson_id", sqlite_where=text("absent_at_end = 1")),
     Index("ix_marks_queued", "lesson_id", sqlite_where=text("queued = 1")),
     sqlite_with_rowid=False,
 )

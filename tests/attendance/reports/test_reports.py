@@ -31,16 +31,16 @@ def term(register):
     tallycam.import_roster(register.file("\n".join(["id,campus", *rows])), course="C")
     for week in range(10):
         having = ["".join(code for code, marks in TERM.items() if marks[week] == letter) for letter in "PR?"]
-        register.call(f"{date(2027, 3, 1) + timedelta(weeks=week)}T09:00", *having)
+        register.call(f"{date(2021, 3, 1) + timedelta(weeks=week)}T09:00", *having)
     return register
 
 
 def test_the_grid_and_a_history(term):
     assert term.grid() == TERM
     assert [row[-1] for row in tallycam.term_grid("C").table.rows] == [1, 0.6, 0.7, 0.8, 1, 0.9]
-    assert tallycam.term_grid("C", Period.of("2027-03-08", "2027-03-15")).table.header[2:4] == (
-        "2027-03-08",
-        "2027-03-15",
+    assert tallycam.term_grid("C", Period.of("2021-03-08", "2021-03-15")).table.header[2:4] == (
+        "2021-03-08",
+        "2021-03-15",
     )
     assert student_history("b").tables["Courses"].rows == [["C", 6, 0, 4, 0, 0.6]]
 
@@ -52,7 +52,7 @@ def test_each_risk_has_its_reason(term):
         "d": "down from 100% to 50% in the last 4 lessons",
     }
     leave_course("C", "c")
-    tallycam.mark("C", "2027-04-12", "excused", "d")
+    tallycam.mark("C", "2021-04-12", "excused", "d")
     assert [row[0] for row in tallycam.at_risk().table.rows] == ["b"]
 
 

@@ -35,9 +35,9 @@ def test_a_bad_last_line_keeps_the_whole_file_out(register, stored):
 
 def test_dropping_keeps_marks_and_is_done_once(register):
     register.course("ab")
-    register.call("2027-03-01T09:00", "ab")
+    register.call("2021-03-01T09:00", "ab")
     assert register.course("a", drop=False).kept == register.course("a", drop=True).dropped == [("C", "b")]
-    register.call("2027-03-08T09:00", "a")
+    register.call("2021-03-08T09:00", "a")
     assert register.course("a") == NOTHING
     assert register.grid() == {"a": "PP", "b": "P."}
 

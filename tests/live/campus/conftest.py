@@ -4,6 +4,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from tallycam.attendance.absence import PhotoQuality
 from tallycam.attendance.clock import ALWAYS
 from tallycam.attendance.consent import Consent, consent_for
 from tallycam.attendance.courses import add_members, ensure_course
@@ -72,7 +73,14 @@ class Campus:
             seen, missed = seen_and_missed(change.db, findings)
             place = {"room_id": self.grant.room_ids[0], "course_id": self.lesson.course_id}
             look = Look(
-                camera="hall", at=at, models={}, seen=seen, missed=missed, lesson_at=self.lesson.starts_at, **place
+                camera="hall",
+                at=at,
+                models={},
+                seen=seen,
+                missed=list(missed),
+                quality=PhotoQuality(len(seen)),
+                lesson_at=self.lesson.starts_at,
+                **place,
             )
             self.copy.record(change, look)
         return look

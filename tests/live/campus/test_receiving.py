@@ -15,8 +15,8 @@ def marks(campus):
 
 
 def test_a_look_counts_once_and_does_not_bring_back_a_roll_call_that_was_undone(campus, database):
-    look = campus.see(ada="present", bo="absent")
-    campus.see(ada="present", bo="absent")
+    look = campus.see(ada="present", bo="absent", cy="present")
+    campus.see(ada="present", bo="absent", cy="present")
     assert campus.copy.status().queued == 1
     campus.deliver()
     mark = tallycam.sheet("C", campus.lesson.starts_at).marks["ada"]
@@ -44,7 +44,7 @@ def test_a_mark_follows_a_merge_and_never_passes_to_the_next_holder_of_an_id(cam
     tallycam.forget("di")
     set_person("cy", new_id="di")
     campus.deliver()
-    assert marks(campus) == {"ada": "present", "di": "absent"}
+    assert marks(campus) == {"ada": "present", "di": "by_hand"}
 
 
 @pytest.mark.slow
@@ -65,7 +65,7 @@ def test_a_doors_attempt_is_logged_at_its_own_time_and_checks_in_once(campus, da
         receive(campus.site, attempt, campus.grant, "north")
     [(at, actor)] = database.run("SELECT at, actor FROM log WHERE detail = 'lab: admitted' AND person_id = 1")
     assert actor == "camera lab at north" and str(at)[:19] == f"{look.at:%Y-%m-%d %H:%M:%S}"
-    assert marks(campus) == {"ada": "present", "bo": "absent", "cy": "absent", "di": "absent"}
+    assert marks(campus) == {"ada": "present", "bo": "by_hand", "cy": "by_hand", "di": "by_hand"}
 
 
 def test_a_look_names_its_room():

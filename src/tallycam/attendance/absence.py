@@ -1,0 +1,139 @@
+"""The one rule for absence: someone who was not found is absent only if the evidence is good enough to show it.
+
+It serves photos, videos, room cameras, kiosks and doors. With any doubt, those who were not found stay unmarked.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from collections.abc import Set as AbstractSet
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+from typing import Any, Self
+
+ASSUMED_TURNOUT = 0.775  # of a course with no finished lessons yet
+# Less lets more photos of a part of the room pass; more asks the teacher on more quiet days (benchmarks/absence.py).
+_SHARE_OF_USUAL = 0.9
+_FEWEST_PEOPLE = 2  # One face is a portrait, and says nothing of the room.
+_SMALL_PART = 0.25  # A photo with this share of the fullest one's faces is a close-up, not a part of the room.
+
+
+class Doubt(StrEnum):
+    """Why a roll call cannot show who is absent. The values are stored."""
+
+    BLURRED = "blurred"
+    BLURRED_AT_BACK = "blurred_at_back"
+    DIM = "dim"
+    BACKLIT = "backlit"
+    SMALL = "small"
+    COVERED = "covered"
+    UNCLEAR = "unclear"
+    UNMEASURED = "unmeasured"
+    CUT_OFF = "cut_off"
+    PART_OF_ROOM = "part_of_room"
+    OTHER_CLASS = "other_class"
+    FEW_SEEN = "few_seen"
+    FEW_CHECKED_IN = "few_checked_in"
+
+
+class Side(StrEnum):
+    LEFT = "left"
+    RIGHT = "right"
+    TOP = "top"
+    BOTTOM = "bottom"
+
+
+@dataclass(frozen=True)
+class PhotoQuality:
+    """Of a photo, a video or several of them. It says nothing of who is in them."""
+
+    faces: int = 0
+    unclear_faces: int = 0  # not recognised, and too poor to be sure that they are strangers
+    face_px: int = 0  # the median height
+    sharpness: float = 0.0  # the median face's
+    brightness: int = 0  # of the picture's highlights, from 0 to 255
+    faults: tuple[Doubt, ...] = ()
+    crowded_sides: tuple[Side, ...] = ()  # where faces reach the edge, so that more people may sit beyond it
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        lists: dict[str, Any] = {
+            "faults": tuple(map(Doubt, stored["faults"])),
+            "crowded_sides": tuple(map(Side, stored["crowded_sides"])),
+        }
+        return cls(**stored | lists)
+
+
+UNMEASURED = PhotoQuality(faults=(Doubt.UNMEASURED,))
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A photo or a video, and whom it surely shows."""
+
+    quality: PhotoQuality
+    recognised: AbstractSet[Hashable]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a roll call shows who is absent, and on what grounds. It is kept, for a dispute."""
+
+    photo: PhotoQuality | None  # A kiosk has none.
+    recognised: int
+    expected: int  # those whom the camera can mark, less the excused
+    needed: int
+    doubts: tuple[Doubt, ...]
+    together_with: tuple[int, ...] = ()  # earlier roll calls, whose photos show the rest of the room
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        photo = stored["photo"] and PhotoQuality.from_json(stored["photo"])
+        lists: dict[str, Any] = {
+            "doubts": tuple(map(Doubt, stored["doubts"])),
+            "together_with": tuple(stored["together_with"]),
+        }
+        return cls(**{**stored, **lists, "photo": photo})
+
+
+def people_needed(expected: int, usual_turnout: float) -> int:
+    """The head count that passes for the whole class. One less is allowed, since small classes vary more."""
+    return max(math.ceil(_SHARE_OF_USUAL * usual_turnout * expected - 1), _FEWEST_PEOPLE)
+
+
+def parts_of_room(shots: Sequence[Shot]) -> list[Shot]:
+    """The clear shots, without close-ups."""
+    clear = [shot for shot in shots if not shot.quality.faults]
+    most = max((shot.quality.faces for shot in clear), default=0)
+    return [shot for shot in clear if shot.quality.faces > _SMALL_PART * most]
+
+
+def combined(shots: Sequence[Shot]) -> Shot:
+    """Shots of one lesson as one. A clear shot replaces a poor one, unless that shows people whom it does not."""
+    anyone = frozenset().union(*(shot.recognised for shot in shots))
+    in_clear = frozenset().union(*(shot.recognised for shot in shots if not shot.quality.faults))
+    parts = parts_of_room(shots)
+    if not parts or len(anyone - in_clear) >= _FEWEST_PEOPLE:
+        poor = (shot.quality for shot in shots if shot.quality.faults)
+        return Shot(max(poor, key=lambda quality: quality.faces, default=UNMEASURED), anyone)
+    fullest = max((shot.quality for shot in parts), key=lambda quality: quality.faces)
+    sides = tuple(side for side in Side if all(side in shot.quality.crowded_sides for shot in parts))
+    return Shot(replace(fullest, faces=max(fullest.faces, len(anyone)), crowded_sides=sides), anyone)
+
+
+def judge_photos(shot: Shot, expected: int, usual_turnout: float = ASSUMED_TURNOUT) -> Verdict:
+    quality, recognised, needed = shot.quality, len(shot.recognised), people_needed(expected, usual_turnout)
+    doubts = quality.faults
+    if not doubts and recognised < needed:
+        doubts = (Doubt.OTHER_CLASS if quality.faces > max(4 * recognised, 2) else Doubt.FEW_SEEN,)
+    elif not doubts and quality.crowded_sides:
+        doubts = (Doubt.CUT_OFF,)
+    return Verdict(quality, recognised, expected, needed, doubts)
+
+
+def judge_check_ins(checked_in: int, expected: int, usual_turnout: float) -> Verdict:
+    """At a kiosk. A door never shows an absence: it may be held open, and not everyone is allowed through it."""
+    needed = people_needed(expected, usual_turnout)
+    return Verdict(None, checked_in, expected, needed, (Doubt.FEW_CHECKED_IN,) * (checked_in < needed))

@@ -1,0 +1,50 @@
+"""What teachers and students are told about the evidence for an absence."""
+
+from tallycam.attendance.absence import Doubt, Verdict
+
+# For each doubt: what is wrong, and what to do about it.
+_WORDS = {
+    Doubt.BLURRED: ("the photo is blurred", "hold the camera still and take another"),
+    Doubt.BLURRED_AT_BACK: ("the back rows are blurred", "take another photo from nearer"),
+    Doubt.DIM: ("the photo is too dark", "switch on the lights and take another"),
+    Doubt.BACKLIT: ("the photo was taken against the light", "take another with the windows behind you"),
+    Doubt.SMALL: ("some faces are too small", "take another photo from nearer, or send it at full size"),
+    Doubt.COVERED: ("some faces are covered or turned away", "ask everyone to show their face, and take another photo"),
+    Doubt.UNCLEAR: ("the faces are hard to recognise", "take another photo from nearer and in good light"),
+    Doubt.UNMEASURED: ("the camera did not measure its picture's quality", "update Tallycam on the camera's machine"),
+    Doubt.CUT_OFF: ("people reach the edge of the photo, and more may sit beyond it", "add a photo of that side"),
+    Doubt.PART_OF_ROOM: ("the photo shows only a part of the room", "add a photo of the rest"),
+    Doubt.OTHER_CLASS: ("only {recognised} of the {faces} faces fit this course", "check that it is the right photo"),
+    Doubt.FEW_SEEN: ("only {recognised} of {expected} students were recognised", "add a photo of any others"),
+    Doubt.FEW_CHECKED_IN: ("only {recognised} of {expected} students checked in", "mark any others who came"),
+}
+_AT_THE_END = "Those who have not checked in become absent when the lesson ends."
+_NOT_IN_ALL = "Some students were enrolled after one of the photos was taken: add that photo again."
+
+
+def advice(verdict: Verdict) -> list[str]:
+    """Why those who were not found are still unmarked, and what to do."""
+    if not verdict.doubts:
+        return [_AT_THE_END if verdict.photo is None else _NOT_IN_ALL]
+    sentences = (f"{_fault(doubt, verdict)}: {_WORDS[doubt][1]}." for doubt in verdict.doubts)
+    return [sentence[0].upper() + sentence[1:] for sentence in sentences]
+
+
+def evidence_in_words(verdict: Verdict, nearest_score: float | None) -> str:
+    if (photo := verdict.photo) is None:
+        return f"did not check in; {verdict.recognised} of {verdict.expected} students did"
+    quality = " and ".join(_fault(doubt, verdict) for doubt in verdict.doubts) or "good photo"
+    measures = f"faces {photo.face_px} px high, sharpness {photo.sharpness:.2f}, brightness {photo.brightness} of 255"
+    others = ", ".join(map(str, verdict.together_with))
+    facts = [
+        f"faces seen: {photo.faces}",
+        f"{verdict.recognised} of {verdict.expected} students recognised" + f" with roll call {others}" * bool(others),
+        f"{quality} ({measures})" if photo.faces else quality,
+        *([] if nearest_score is None else [f"nearest score {nearest_score:.1f}"]),
+    ]
+    return "; ".join(facts)
+
+
+def _fault(doubt: Doubt, verdict: Verdict) -> str:
+    faces = verdict.photo.faces if verdict.photo else 0
+    return _WORDS[doubt][0].format(recognised=verdict.recognised, expected=verdict.expected, faces=faces)

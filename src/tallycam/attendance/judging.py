@@ -1,0 +1,156 @@
+"""Applying the rule for absence to a lesson's roll calls, and keeping each verdict."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, exists, func, select, update
+
+from tallycam.attendance.absence import (
+    ASSUMED_TURNOUT,
+    Doubt,
+    PhotoQuality,
+    Shot,
+    Verdict,
+    combined,
+    judge_check_ins,
+    judge_photos,
+    parts_of_room,
+)
+from tallycam.attendance.lessons import Lesson
+from tallycam.attendance.lookup import members
+from tallycam.attendance.marks import ATTENDED
+from tallycam.attendance.register import Finding, add_findings, is_better, refresh_marks
+from tallycam.store.changes import Change
+from tallycam.store.tables import findings, lessons, marks, roll_calls
+
+_RECENT_LESSONS, _ENOUGH_LESSONS = 8, 3
+# So many people, so soon, in a photo of their own, were in another part of the room and did not come late.
+_ANOTHER_PART = 5, timedelta(minutes=15)
+
+
+@dataclass
+class _Search:
+    """A roll call that looked for everyone."""
+
+    id: int
+    taken_at: datetime
+    photo: PhotoQuality | None
+    verdict: Verdict | None
+    outcomes: dict[int, str] = field(default_factory=dict)  # by person
+
+    def having(self, outcome: str) -> set[int]:
+        return {person_id for person_id, found in self.outcomes.items() if found == outcome}
+
+
+def record_search(
+    change: Change, lesson: Lesson, roll_call_id: int, new: Mapping[int, Finding], photo: PhotoQuality | None
+) -> bool:
+    """Record what a photo showed, or a kiosk if there is no `photo`. Returns whether any of it was news.
+
+    The outcome `absent` in a finding means "not found". It becomes an absence only if the verdict has no doubt.
+    """
+    searches = _read_searches(change.db, lesson, roll_call_id)
+    search = searches[roll_call_id]
+    for person_id, finding in new.items():
+        if is_better(finding.outcome, search.outcomes.setdefault(person_id, "by_hand")):
+            search.outcomes[person_id] = finding.outcome
+    looks_different = _flaws(photo) != _flaws(search.photo)
+    # A room's camera adds to one roll call. A poor look later does not take back what a good one showed.
+    if search.verdict is None or search.verdict.doubts:
+        search.photo = photo
+    changed = _judge(change.db, lesson, list(searches.values()), search)
+    is_news = add_findings(change, lesson, roll_call_id, new)
+    if changed:
+        sought = {person_id for other in searches.values() for person_id in other.outcomes}
+        refresh_marks(change, lesson, sought, f"roll call {roll_call_id}")
+    return is_news or changed or looks_different
+
+
+def judge_again(db: Connection, lesson: Lesson) -> None:
+    """After a roll call has left or joined the lesson. The caller refreshes the marks."""
+    searches = list(_read_searches(db, lesson).values())
+    for count, search in enumerate(searches, start=1):
+        _judge(db, lesson, searches[:count], search)
+
+
+def read_verdicts(db: Connection, lesson: Lesson) -> dict[int, Verdict]:
+    """By roll call, in order. Doors have none, and nor have roll calls from before verdicts were kept."""
+    query = select(*roll_calls.c["id", "verdict"]).filter_by(lesson_id=lesson.id).order_by(roll_calls.c.id)
+    return {row.id: Verdict.from_json(row.verdict) for row in db.execute(query) if row.verdict}
+
+
+def usual_turnout(db: Connection, lesson: Lesson) -> float:
+    """The median over the course's latest lessons, leaving out those whose absences nobody has confirmed."""
+    held = exists().where(marks.c.lesson_id == lessons.c.id)
+    earlier = select(lessons.c.id).filter_by(course_id=lesson.course_id, cancelled=None)
+    earlier = earlier.where(lessons.c.starts_at < lesson.starts_at, held).order_by(lessons.c.starts_at.desc())
+    evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
+    query = select(
+        func.count().filter(marks.c.status.in_(ATTENDED)),
+        func.count().filter(marks.c.status == "absent"),
+        func.count().filter(marks.c.status == "by_hand", findings.c.outcome == "absent"),
+    )
+    query = query.select_from(marks.outerjoin(findings, evidence)).group_by(marks.c.lesson_id)
+    rows = db.execute(
+        query.where(marks.c.lesson_id.in_(db.scalars(earlier.limit(_RECENT_LESSONS)).all()), marks.c.counts)
+    )
+    turnouts = [came / (came + absent) for came, absent, unconfirmed in rows if came and not unconfirmed]
+    return float(statistics.median(turnouts + [ASSUMED_TURNOUT] * (len(turnouts) < _ENOUGH_LESSONS)))
+
+
+def _flaws(photo: PhotoQuality | None) -> object:
+    return photo and (photo.faults, photo.crowded_sides)
+
+
+def _read_searches(db: Connection, lesson: Lesson, unjudged_id: int | None = None) -> dict[int, _Search]:
+    searches = {}
+    for row in db.execute(select(roll_calls).filter_by(lesson_id=lesson.id).order_by(roll_calls.c.id)):
+        verdict = Verdict.from_json(row.verdict) if row.verdict else None
+        if verdict or row.id == unjudged_id:
+            searches[row.id] = _Search(row.id, row.taken_at, verdict.photo if verdict else None, verdict)
+    for row in db.execute(select(findings).where(findings.c.roll_call_id.in_(searches))):
+        searches[row.roll_call_id].outcomes[row.person_id] = row.outcome
+    return searches
+
+
+def _judge(db: Connection, lesson: Lesson, searches: list[_Search], search: _Search) -> bool:
+    """Store the verdict on one of the `searches`. Returns whether that changes who counts as absent."""
+    roster = {member.id for member in members(db, lesson.course_id, lesson.day).values()}
+    excused = set(db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="excused")))
+    expected = len(roster - search.having("by_hand") - (excused - search.having("present")))
+    turnout = usual_turnout(db, lesson)
+    if search.photo is None:
+        return _store(db, search, judge_check_ins(len(search.having("present")), expected, turnout))
+    shots = {other.id: Shot(other.photo, other.having("present")) for other in searches if other.photo}
+    verdict = judge_photos(shots[search.id], expected, turnout)
+    parts = parts_of_room(list(shots.values()))
+    in_parts = [number for number, shot in shots.items() if any(shot is part for part in parts)]
+    if search.id in in_parts and len(shots) > 1:
+        together = judge_photos(combined(list(shots.values())), expected, turnout)
+        if verdict.doubts or together.doubts:
+            others = tuple(number for number in in_parts if number != search.id)
+            verdict = replace(together, photo=search.photo, together_with=others)
+    changes = [_store(db, search, verdict)]
+    for other in searches:
+        if other.verdict and not other.verdict.doubts and _shows_another_part(search, other):
+            changes.append(_store(db, other, replace(other.verdict, doubts=(Doubt.PART_OF_ROOM,))))
+    return any(changes)
+
+
+def _shows_another_part(later: _Search, earlier: _Search) -> bool:
+    fewest, soon = _ANOTHER_PART
+    found, found_earlier = later.having("present"), earlier.having("present")
+    return (
+        earlier.photo is not None
+        and later.taken_at - earlier.taken_at <= soon
+        and len(found & earlier.having("absent")) >= fewest
+        and 2 * len(found & found_earlier) < len(found_earlier)
+    )
+
+
+def _store(db: Connection, search: _Search, verdict: Verdict) -> bool:
+    before, search.verdict = search.verdict, verdict
+    db.execute(update(roll_calls).filter_by(id=search.id).values(verdict=verdict.as_json()))
+    return bool(before and before.doubts) != bool(verdict.doubts)

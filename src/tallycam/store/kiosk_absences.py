@@ -1,0 +1,26 @@
+"""Those who have not checked in at a kiosk become absent when their lesson ends, not before."""
+
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Connection, exists, select, update
+
+from tallycam.store.rows import add_rows, now
+from tallycam.store.tables import lessons, log, marks
+
+
+def _due() -> ColumnElement[bool]:
+    return marks.c.absent_at_end & exists().where(lessons.c.id == marks.c.lesson_id, lessons.c.ends_at <= now())
+
+
+def are_due(db: Connection) -> bool:
+    return db.scalar(select(marks.c.lesson_id).where(_due()).limit(1)) is not None
+
+
+def record(db: Connection) -> None:
+    absent = update(marks).where(_due()).values(status="absent", absent_at_end=False)
+    entry = {"at": now(), "actor": "tallycam", "action": "mark", "detail": "by hand -> absent (did not check in)"}
+    rows = db.execute(absent.returning(marks.c.lesson_id, marks.c.person_id)).all()
+    for lesson in db.execute(select(lessons).where(lessons.c.id.in_({row.lesson_id for row in rows}))).all():
+        label = f"{lesson.starts_at.astimezone(ZoneInfo(lesson.zone)):%Y-%m-%d %H:%M}"
+        about = entry | {"course_id": lesson.course_id, "lesson": label}
+        add_rows(db, log, [about | {"person_id": row.person_id} for row in rows if row.lesson_id == lesson.id])
