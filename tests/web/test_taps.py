@@ -247,3 +247,18 @@ def test_an_unknown_face_is_enrolled_only_after_its_person_is_named(browse, face
     expect(page.get_by_role("dialog", name="Enrol this face as Xi Xu (x)?")).to_be_visible()
     press(page, "Go back")
     assert "x" not in tallycam.sheet("C", lesson.starts_at).marks
+
+
+def test_moving_a_roll_call_says_where_to_and_who_is_lost(browse, register):
+    page = browse("registrar")
+    page.goto("/lessons/1")
+    press(page, "Move")
+    page.get_by_label("Course", exact=True).fill("D")
+    page.get_by_role("dialog").get_by_role("button", name="Move").click()
+    question = page.get_by_role("dialog", name="from C at 2026-03-02 09:00 to D at 2026-03-02 09:00?")
+    expect(question).to_contain_text("Ada Abara (a), Bo Berg (b)")
+    look_at(page, "move")
+    assert register.marks(AT)["a"] == "present"
+    question.get_by_role("checkbox").check()
+    question.get_by_role("button", name="Move").click()
+    page.wait_for_url("**/lessons/2")

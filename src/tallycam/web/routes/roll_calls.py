@@ -10,7 +10,9 @@ from sqlalchemy import select
 from tallycam.attendance import corrections
 from tallycam.attendance.class_photos import class_photos
 from tallycam.attendance.clock import parse_when
+from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import lesson_near
+from tallycam.attendance.move_preview import preview_move
 from tallycam.attendance.roll import roll
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
@@ -27,7 +29,7 @@ from tallycam.web.access import (
     own_course,
 )
 from tallycam.web.accounts import User
-from tallycam.web.rendering import Done
+from tallycam.web.rendering import Done, Question
 from tallycam.web.routes.lessons import time_of
 from tallycam.web.transfers import received
 from tallycam.web.views import PhotoView, photo_views
@@ -107,6 +109,18 @@ def undo_roll_call(lesson: OwnLesson, call: OwnRollCall, site: TheSite, user: Me
     with site.reading() as db:
         remains = db.scalar(select(lessons.c.id).filter_by(id=lesson.id))
     return Done("The roll call was undone.", location=f"/lessons/{lesson.id}" if remains else "/today")
+
+
+@api.get("/api/lessons/{lesson_id}/roll-calls/{number}/move")
+def ask_to_move(call: OwnRollCall, course: OwnCourse, site: TheSite, at: str | None = None) -> Question:
+    """Where the roll call would move to, and whose marks would be lost."""
+    move = preview_move(call, at, course.code, site=site)
+    lost = f"These people are not on that roster, so the record of seeing them is lost: {some(map(str, move.lost))}."
+    return Question(
+        f"Move roll call {call} from {move.source} to {move.target}?",
+        ["There is no lesson at that time yet."] if move.is_new_lesson else [],
+        [lost] if move.lost else [],
+    )
 
 
 @api.post("/api/lessons/{lesson_id}/roll-calls/{number}/move")
