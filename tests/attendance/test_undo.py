@@ -76,6 +76,18 @@ def test_undo_leaves_what_happened_since(lesson, register):
     assert register.marks(AT) == {"a": "by_hand", "b": "by_hand", "d": "excused"}
 
 
+def test_undo_with_a_student_who_was_marked_absent_and_then_seen(lesson, register):
+    all_absent = tap(lesson, ["d"], "absent")
+    register.call("2021-03-01T09:02", "ad")
+    before = state()
+    assert before[0][3].queued
+    for answer in ("absent", "late"):
+        undo_marks(lesson, tap(lesson, ["d"], answer, settles=True))
+        assert state() == before
+    assert undo_marks(lesson, all_absent) == []
+    assert register.marks(AT)["d"] == "present"
+
+
 def test_a_token_is_for_one_lesson_and_one_hour(lesson, register, days_pass):
     token = tap(lesson, ["d"], "absent")
     register.call("2021-03-08T09:00", "a")

@@ -32,6 +32,7 @@ class _Decision(BaseModel):
     decided_by: str
     note: str | None
     settled_call: int | None  # the roll call whose review it answered
+    queued: bool  # An absence by hand goes to review when the student is then seen.
 
 
 class _Crop(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -81,7 +82,8 @@ def undo_marks(lesson: Lesson, token: str, *, by: str | None = None, site: SiteF
     """Put the earlier decisions back. Returns the ids of those who keep a mark that was changed again since."""
     with changing(site, by) as change:
         db, opened = change.db, _open(change, lesson, token)
-        current = _decisions(db, lesson)
+        # Being sent to review since is no change of a person's decision.
+        current = {person: now.model_copy(update={"queued": False}) for person, now in _decisions(db, lesson).items()}
         codes = {row.id: row.code for row in db.execute(select(people).where(people.c.id.in_(opened.steps)))}
         earlier = {
             person: before

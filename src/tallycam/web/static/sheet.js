@@ -58,7 +58,7 @@ function keepAnswered(fresh) {
   for (const [place, card] of $$("[data-review]").entries()) {
     const { review } = card.dataset;
     const row = rowOf(review, fresh);
-    if (!row?.hasAttribute("data-decided") || !$("[data-mark]", row)) continue;
+    if (!row?.matches("[data-decided]:not([data-status=review])") || !$("[data-mark]", row)) continue;
     const { name, saved } = row.dataset;
     const faces = el("div", { class: "faces", id: $(".faces", card).id, "data-keep": true });
     const answer = el("p", { class: `badge ${saved}` }, `Marked ${saved}`);
