@@ -14,7 +14,7 @@ from tests.attendance.conftest import _blank_site, days_pass, register, studio  
 class Faces:
     """Enrolling without a model."""
 
-    def enrol(self, codes, site=None, **terms):
+    def enrol(self, codes, site=None, level=1, **terms):
         site = Site.of(site)
         for code in codes:
             if code not in self.people(site):
@@ -24,7 +24,9 @@ class Faces:
                 its = db.scalar(
                     select(consents.c.id).join(people).where(people.c.code == code, consents.c.state == "active")
                 )
-                add_templates(db, site.vault, its, np.zeros((1, 16, 16, 3), np.uint8), np.ones((1, 128), np.float32))
+                add_templates(
+                    db, site.vault, its, np.zeros((1, 16, 16, 3), np.uint8), np.full((1, 128), level, np.float32)
+                )
 
     def enrolled(self, site=None):
         site = Site.of(site)

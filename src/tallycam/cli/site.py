@@ -48,7 +48,7 @@ def restore(
     by: By = None,
     site: Site = None,
 ) -> None:
-    """Bring back a backup, less whoever has been erased since."""
+    """Bring back a backup, less whatever has been erased or taken away since."""
     job = partial(tallycam.restore, file, key=key, erasures=erasures, without_erasures=without_erasures, by=by)
     try:
         restored = run(partial(job, replace=yes))

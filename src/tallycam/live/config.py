@@ -16,6 +16,7 @@ from tallycam import settings
 from tallycam.errors import FileError, TallycamError, blaming
 from tallycam.files import write_private
 from tallycam.live.config_schema import Camera, Config, validated
+from tallycam.media.addresses import FULL_HD, Address
 
 if TYPE_CHECKING:
     from tallycam.store.site import SiteFolder
@@ -27,7 +28,10 @@ MAX_BYTES = 2**20
 
 def parse_camera(values: Mapping[str, Any]) -> Camera:
     """From the keys of `Camera`, as a form or a file gives them. An empty value counts as not given."""
-    return validated(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
+    camera = validated(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
+    if camera.role == "traffic" and not camera.size and Address.parse(camera.source).kind == "usb":
+        return camera.model_copy(update={"size": str(FULL_HD)})  # as `camera test` shows it
+    return camera
 
 
 def config_path(file: File = None, site: "SiteFolder" = None) -> Path:
@@ -35,7 +39,7 @@ def config_path(file: File = None, site: "SiteFolder" = None) -> Path:
     if file is not None:
         return Path(file)
     folder = Path(site) if isinstance(site, str | os.PathLike) else site.folder if site else settings.site_folder()
-    return folder / "cameras.toml"
+    return folder / settings.CAMERAS_FILE
 
 
 def read_config(file: File = None, *, site: "SiteFolder" = None) -> Config:
@@ -94,6 +98,25 @@ def disallow(person: str, file: File = None, *, site: "SiteFolder" = None) -> li
     return [door.name for door in doors]
 
 
+def limit_config(path: Path, later_text: str) -> dict[str, list[str]]:
+    """Leave on each door only those whom a later version of the file also has there. Returns the rest, by door.
+
+    All but the cameras, such as where events go and whether they name people, becomes as in the later version.
+    """
+    later, later_values = _parsed(later_text, path), tomllib.loads(later_text)
+    with _editing(path) as (text, config):
+        before, taken_off = tomllib.loads(text), {}
+        values = later_values | {"cameras": tomllib.loads(text).get("cameras", {})}
+        for name, door in config.cameras.items():
+            allowed = set(later.cameras[name].allow if name in later.cameras else ())
+            if codes := [code for code in door.allow if code not in allowed]:
+                values["cameras"][name]["allow"] = [code for code in door.allow if code in allowed]
+                taken_off[name] = codes
+        if values != {"cameras": {}} | before:
+            _write(path, later_text, values)
+    return taken_off
+
+
 def _last_comments(section: str) -> str:
     """These are about the next section."""
     lines = takewhile(lambda line: line.lstrip().startswith("#"), reversed(section.splitlines(keepends=True)))
@@ -113,6 +136,17 @@ def _editing(path: Path) -> Iterator[tuple[str, Config]]:
         with FileLock(path.with_name(f".{path.name}.lock")):
             text = _read(path) if path.exists() else ""
             yield text, _parsed(text, path)
+    _tell_backups(path.parent)
+
+
+def _tell_backups(folder: Path) -> None:
+    """Opening a site brings the lists beside its backups up to date. Otherwise its next use does."""
+    from tallycam.store.backups.erasure_lists import has_backups
+    from tallycam.store.site import Site
+
+    if has_backups(folder):
+        with suppress(TallycamError):
+            Site(folder)
 
 
 def _loaded(text: str) -> dict[str, Any] | None:

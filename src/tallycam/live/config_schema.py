@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tallycam.errors import TallycamError
-from tallycam.media.addresses import Address
+from tallycam.media.addresses import DRIVERS_SIZE, FULL_HD, HD, ULTRA_HD, Address, Size
 
 Role = Literal["room", "door", "traffic"]
 Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]  # BCM numbering. As text, `true` is no pin 1.
@@ -30,6 +31,14 @@ ROLE_KEYS: dict[Role, tuple[str, ...]] = {
     "traffic": ("lines", "scene", "detector"),
 }
 
+# What a USB camera is asked for. A room's faces are small, a door's are large and must be answered quickly, and lines
+# are in pixels, so a traffic camera keeps the size at which they were drawn: `parse_camera` writes that down.
+_USB_SIZES: dict[Role, tuple[Size | None, ...]] = {
+    "room": (ULTRA_HD, FULL_HD, DRIVERS_SIZE),
+    "door": (HD, DRIVERS_SIZE),
+    "traffic": (DRIVERS_SIZE,),
+}
+
 
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -45,6 +54,7 @@ class Camera(_Table):
     password: Secret = None
     certificate: Words | None = None  # a PEM file: the camera's own, or its authority's
     rotate: int = 0  # degrees clockwise, to bring the picture upright
+    size: Words | None = None  # WIDTHxHEIGHT, for a USB or Pi camera
 
     room: Words | None = None  # whose lessons it marks
     campus: Words | None = None
@@ -63,9 +73,12 @@ class Camera(_Table):
 
     def address(self) -> Address:
         """Raises if its certificate cannot be used."""
-        return Address.parse(
+        address = Address.parse(
             self.source, self.username, self.password, Path(self.certificate) if self.certificate else None
         )
+        if self.size:
+            return replace(address, sizes=(Size.parse(self.size),))
+        return replace(address, sizes=_USB_SIZES[self.role]) if address.kind == "usb" else address
 
     @property
     def shown_source(self) -> str:
@@ -98,7 +111,9 @@ class Camera(_Table):
         if self.relay_pin is not None and self.relay_pin == self.sensor_pin:
             raise ValueError("relay_pin and sensor_pin must differ")
         try:
-            Address.parse(self.source)
+            kind = Address.parse(self.source).kind
+            if self.size and Size.parse(self.size) and kind not in ("usb", "picamera"):
+                raise ValueError("size is for a USB or Pi camera; set a network camera's on its own page")
             list(map(Line.parse, self.lines))
         except TallycamError as error:
             raise ValueError(str(error)) from None

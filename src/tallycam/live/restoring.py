@@ -1,9 +1,12 @@
-"""Restoring a site: its register, its files, and its doors' lists less those who have been forgotten."""
+"""Restoring a site: its register, its files, and its cameras' file less what has been taken out of it since."""
 
+import os
 from os import PathLike
 from pathlib import Path
 
-from tallycam.live.config import disallow
+from tallycam.attendance.codes import some
+from tallycam.errors import FileError, blaming
+from tallycam.live.config import disallow, limit_config
 from tallycam.progress import Progress, silent
 from tallycam.settings import login_name
 from tallycam.store.backups.restoring import Restored, Restoring
@@ -21,19 +24,31 @@ def restore(
     site: SiteFolder = None,
     progress: Progress = silent,
 ) -> Restored:
-    """Bring back a backup, less everything that has been erased or has expired since. The site may be running.
+    """Bring back a backup, less everything that has been erased, taken away or has expired since.
 
-    A new folder needs the `key`, and the list of `erasures` unless that lies beside the backup. A site that holds
-    data is left alone unless `replace` is set.
+    The site may be running. A new folder needs the `key`, and the list of `erasures` unless that lies beside the
+    backup. A site that holds data is left alone unless `replace` is set.
     """
-    folder = folder_of(site)
-    restored = Restoring(Path(backup), None if key is None else Path(key), folder).run(
+    restored = Restoring(Path(backup), None if key is None else Path(key), folder_of(site)).run(
         erasures=None if erasures is None else Path(erasures),
         without_erasures=without_erasures,
         replace=replace,
         by=by or login_name(),
+        limit_cameras=_limit_cameras,
         progress=progress,
     )
-    for person in restored.forgotten:
-        disallow(person, site=folder)
+    restored.notices[:0] = [f"{heading}: {some(names)}." for heading, names in restored.kept.items()]
     return restored
+
+
+def _limit_cameras(path: Path, later_text: str | None, restored: Restored) -> None:
+    with blaming(path, "written"):
+        changed_ns = path.stat().st_mtime_ns
+        try:
+            for person in restored.forgotten:
+                disallow(person, path)
+            for door, codes in ({} if later_text is None else limit_config(path, later_text)).items():
+                restored.kept[f"Ids that stay off the door {door}"] = codes
+        except FileError as error:
+            restored.notices.append(f"Check the doors' lists: {path.name}, then or since, {error.reason}")
+        os.utime(path, ns=(changed_ns, changed_ns))  # It is no newer word on the doors than the backup's was.

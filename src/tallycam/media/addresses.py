@@ -4,7 +4,7 @@ import re
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
 from tallycam.errors import FileError, TallycamError, blaming
@@ -15,6 +15,25 @@ _SCHEMES: dict[str, Kind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "h
 _FORMS = "Write rtsp://HOST/PATH, http://HOST/PATH, usb:0, /dev/video0 or picamera."
 
 
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = re.fullmatch(r"\s*([1-9][0-9]{1,3})\s*[x\N{MULTIPLICATION SIGN}]\s*([1-9][0-9]{1,3})\s*", text.lower())
+        if not found:
+            raise TallycamError("Write a size as WIDTHxHEIGHT in pixels, such as 1280x720.")
+        return cls(int(found[1]), int(found[2]))
+
+
+HD, FULL_HD, ULTRA_HD = Size(1280, 720), Size(1920, 1080), Size(3840, 2160)
+DRIVERS_SIZE = None  # what OpenCV asks for by itself: 640 x 480 on Linux
+
+
 @dataclass(frozen=True)
 class Address:
     """Printing one, or a message about one, never shows a password."""
@@ -23,6 +42,7 @@ class Address:
     target: str = field(repr=False)  # what the reader opens
     shown: str
     certificate: Path | None = None  # the camera's own or its authority's, in place of the system's authorities
+    sizes: tuple[Size | None, ...] = ()  # to ask a camera on this machine for, in turn
 
     def __str__(self) -> str:
         return self.shown

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from tallycam.settings import login_name
+from tallycam.store import access_changes
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import log
@@ -48,6 +49,10 @@ def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iter
         tag_by_id(db, opened.vault, change.newly_named)
         if change.entries:
             db.execute(log.insert().values(at=change.at, actor=change.by), change.entries)
+        if changes_access := any(entry["action"] in access_changes.ACTIONS for entry in change.entries):
+            access_changes.note_change(db)
+    if changes_access:
+        opened.update_lists()
 
 
 def reading(site: SiteFolder) -> AbstractContextManager[Connection]:

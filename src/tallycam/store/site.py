@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from tallycam import settings
 from tallycam.errors import FileError
 from tallycam.store import erasure, kiosk_absences, tables
-from tallycam.store.backups.erasure_lists import update_lists
+from tallycam.store.backups.erasure_lists import state_of, update_lists
 from tallycam.store.backups.site_files import clear_staging
 from tallycam.store.location import Location
 from tallycam.store.rows import read_fact, write_fact
@@ -81,8 +81,8 @@ class Site:
         Also record the absences that were waiting for the end of their lesson.
         """
         with self.reading() as db:
-            is_due, tombstones = erasure.is_due(db) or kiosk_absences.are_due(db), erasure.count_tombstones(db)
-        self._list_erasures(tombstones)
+            is_due, state = erasure.is_due(db) or kiosk_absences.are_due(db), state_of(db, self.folder)
+        self._update_lists(state)
         clear_staging(self.folder)
         if not is_due or time.monotonic() < self._untidy_until_s:
             return
@@ -96,16 +96,24 @@ class Site:
         with self.writing() as db:
             erasure.expire(db)
             kiosk_absences.record(db)
-            erased, tombstones = read_fact(db, erasure.TO_SCRUB), erasure.count_tombstones(db)
-        self._list_erasures(tombstones)
+            erased = read_fact(db, erasure.TO_SCRUB)
+        self.update_lists()
         if erased and self.database.scrub():
             with self.writing() as db:
                 erasure.scrubbed(db, erased)
 
-    def _list_erasures(self, count: int) -> None:
-        unreached = update_lists(self.database, self.folder, count)
+    def update_lists(self) -> None:
+        """Tell the lists beside the backups of the latest erasures and changes of access."""
+        with self.reading() as db:
+            state = state_of(db, self.folder)
+        self._update_lists(state)
+
+    def _update_lists(self, state: list[object]) -> None:
+        unreached = update_lists(self.database, self.folder, state)
         for place in set(unreached).difference(self._unreached):
-            message = "The backups in %s cannot be told of the latest erasures. Bring them back, or back up anew."
+            message = (
+                "The backups in %s cannot be told what was erased or taken away. Bring them back, or back up anew."
+            )
             logging.getLogger("tallycam").warning(message, place)
         self._unreached = unreached
 

@@ -16,6 +16,7 @@ from tallycam.errors import TallycamError
 from tallycam.live.campus.copy import register_of
 from tallycam.live.config import File, find_camera
 from tallycam.live.config_schema import Camera
+from tallycam.store.access_changes import note_change
 from tallycam.store.changes import changing
 from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.site import Site, SiteFolder
@@ -64,7 +65,9 @@ def note_list(db: Connection, vault: Vault, door: Camera, approving: Collection[
     for code in door.allow:
         key = _key(vault, code)
         after[key] = before[key] if key in before and code not in approving else present.get(code, [])
-    write_fact(db, f"door {door.name}", after)
+    if after != before:
+        write_fact(db, f"door {door.name}", after)
+        note_change(db)
 
 
 def approve(
@@ -81,6 +84,7 @@ def approve(
         note_list(db, register.site.vault, camera, codes)
     with changing(opened, by) as change:
         change.log("door", f"{door}: photos approved, for {len(set(codes))} on its list")
+    opened.update_lists()
 
 
 def _unwilling(db: Connection, door: Camera) -> set[str]:

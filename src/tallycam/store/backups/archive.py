@@ -12,7 +12,6 @@ from typing import BinaryIO
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from tallycam.errors import FileError, blaming
-from tallycam.files import replacing
 from tallycam.progress import Progress
 from tallycam.store.tables import REVISION
 from tallycam.store.vault import Vault
@@ -45,14 +44,13 @@ def pack(path: Path, label: Label, vault: Vault, files: Iterable[tuple[str, Path
     """A file that has vanished since it was listed is left out."""
     line, done = label.model_dump_json().encode() + b"\n", 0
     purposes = _purposes(line)
-    with replacing(path) as draft:
-        draft.touch(0o600)
-        with draft.open("wb") as archive:
-            archive.write(MAGIC + line)
-            for piece in itertools.chain(*(_pieces_of(*file) for file in files), [b""]):
-                sealed = vault.seal(piece, next(purposes))
-                done += archive.write(len(sealed).to_bytes(4) + sealed)
-                progress("Backing up", done, None)
+    path.touch(0o600)
+    with path.open("wb") as archive:
+        archive.write(MAGIC + line)
+        for piece in itertools.chain(*(_pieces_of(*file) for file in files), [b""]):
+            sealed = vault.seal(piece, next(purposes))
+            done += archive.write(len(sealed).to_bytes(4) + sealed)
+            progress("Backing up", done, None)
     progress("Backing up", done, done)
 
 

@@ -1,8 +1,12 @@
-"""Copies of the tombstones, kept in the site's folder and beside its backups, so that they outlast the machine."""
+"""What a restore must not go back on: the tombstones, and a sealed record of access and consent.
 
+Copies are kept in the site's folder and beside its backups, so that they outlast the machine.
+"""
+
+import base64
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +16,15 @@ from sqlalchemy import Connection, select
 
 from tallycam.errors import FileError, blaming
 from tallycam.files import write_private
+from tallycam.settings import CAMERAS_FILE
+from tallycam.store.access_changes import noted_change
 from tallycam.store.database import LOCK_WAIT_S, Database
+from tallycam.store.erasure import count_tombstones
 from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import tombstones
+from tallycam.store.vault import Vault
 
-_PLACES = ".erasure-lists.json"  # This machine's backup folders, each with the number of tombstones that it was told.
+_PLACES = ".erasure-lists.json"  # This machine's backup folders, each with the state that it was last told.
 
 
 class Tombstone(NamedTuple):
@@ -29,6 +37,7 @@ class Tombstone(NamedTuple):
 class ErasureList(NamedTuple):
     written_at: datetime
     tombstones: set[Tombstone]
+    sealed_access: bytes  # empty in the lists of earlier versions
 
 
 def read_tombstones(db: Connection) -> set[Tombstone]:
@@ -44,8 +53,9 @@ def read_list(path: Path, key_check: str) -> ErasureList:
     with blaming(path, "read"), suppress(ValueError, KeyError, TypeError, RecursionError):
         found = json.loads(path.read_bytes())
         stones = {Tombstone(one, tag, why, datetime.fromisoformat(at)) for one, tag, why, at in found["tombstones"]}
+        sealed = base64.b64decode(found.get("access", ""))
         if found["site"] == key_check and found["sha256"] == _digest(stones):
-            return ErasureList(datetime.fromisoformat(found["written_at"]), stones)
+            return ErasureList(datetime.fromisoformat(found["written_at"]), stones, sealed)
     raise FileError(path, "is damaged, or is not this site's list of erasures")
 
 
@@ -57,39 +67,85 @@ def _digest(stones: set[Tombstone]) -> str:
     return hashlib.sha256(json.dumps(_rows(stones)).encode()).hexdigest()
 
 
-def update_lists(database: Database, folder: Path, count: int) -> list[Path]:
-    """Rewrite those that lack some of the `count` tombstones. Returns the backup folders that could not be reached."""
-    behind = [place for place, told in ({".": 0} | _read_places(folder)).items() if told != count]
-    for place in list(behind):
-        with suppress(FileError):
-            keep_list_in(folder / place, database, folder)
-            behind.remove(place)
-    return [Path(place) for place in behind if place != "."]
+def state_of(db: Connection, folder: Path) -> list[object]:
+    """It changes whenever the lists have to."""
+    cameras_ns = None
+    with suppress(OSError):
+        cameras_ns = (folder / CAMERAS_FILE).stat().st_mtime_ns
+    return [count_tombstones(db), noted_change(db), cameras_ns]
 
 
-def keep_list_in(place: Path, database: Database, folder: Path, *, is_new: bool = False) -> None:
-    """From now on. A folder that has lost its list may be the mount point of a disk that has been taken away."""
+def has_backups(folder: Path) -> bool:
+    return bool(_read_places(folder).keys() - {"."})
+
+
+def update_lists(database: Database, folder: Path, state: list[object]) -> list[Path]:
+    """Rewrite those that were told another `state`. Returns the backup folders that could not be reached."""
+    places = {".": [0]} | _read_places(folder)
+    compared = len(state) if len(places) > 1 else 1  # Without a backup, no access can come back.
+    behind = [place for place, told in places.items() if told[:compared] != state[:compared]]
+    unreached = keep_lists_in([folder / place for place in behind], database, folder) if behind else {}
+    return [place for place in unreached if place != folder]
+
+
+def keep_lists_in(
+    places: list[Path], database: Database, folder: Path, *, is_new: bool = False
+) -> dict[Path, FileError]:
+    """From now on. Returns what went wrong, by place."""
+    from tallycam.store.backups.access import Access, AccessRecord, CamerasFile  # pydantic takes a while to load.
+
+    vault, record, faults = None, None, {}
     with database.reading() as db:
-        key_check, stones = read_fact(db, "key_check"), read_tombstones(db)
-    path, count = place / list_name(key_check), len(stones)
-    with blaming(path, "written"):
-        if not (is_new or place == folder or path.exists()):
-            raise FileError(path, "is missing")
+        key_check, stones, state = read_fact(db, "key_check"), read_tombstones(db), state_of(db, folder)
+        if is_new or has_backups(folder):
+            with suppress(FileError):  # Erasures are listed even while the key is lost.
+                vault = Vault.of_site(folder, key_check)
+                record = AccessRecord(access=Access.read(db), cameras=CamerasFile.read(folder))
+
+    def sealed_after(earlier: bytes) -> bytes:
+        if not (vault and record):
+            return earlier
+        with suppress(FileError, ValueError):
+            return AccessRecord.opened(earlier, vault).updated(record.access, record.cameras).sealed(vault)
+        return record.sealed(vault)
+
+    for place in places:
+        path = place / list_name(key_check)
+        try:
+            with blaming(path, "written"):
+                # A folder that has lost its list may be the mount point of a disk that has been taken away.
+                if not (is_new or place == folder or path.exists()):
+                    raise FileError(path, "is missing")
+            _rewrite(path, key_check, stones, sealed_after)
+            _note_place(folder, path, state if record else state[:1], prune=is_new)
+        except FileError as error:
+            faults[place] = error
+    return faults
+
+
+def _rewrite(path: Path, key_check: str, stones: set[Tombstone], sealed_after: Callable[[bytes], bytes]) -> None:
     with _turn(path):
+        earlier = ErasureList(now(), set(), b"")
         with suppress(FileError):  # Another server, or the machine before this one, may know more.
-            stones |= read_list(path, key_check).tombstones
+            earlier = read_list(path, key_check)
+        stones = stones | earlier.tombstones
         content = {"site": key_check, "written_at": now().isoformat(), "sha256": _digest(stones)}
+        content["access"] = base64.b64encode(sealed_after(earlier.sealed_access)).decode()
         write_private(path, json.dumps(content | {"tombstones": _rows(stones)}).encode())
+
+
+def _note_place(folder: Path, path: Path, state: list[object], *, prune: bool) -> None:
     with _turn(folder / _PLACES):
-        places = _read_places(folder) | {"." if place == folder else str(place.absolute()): count}
-        if is_new:
+        places = _read_places(folder) | {"." if path.parent == folder else str(path.parent.absolute()): state}
+        if prune:
             places = {name: told for name, told in places.items() if (folder / name / path.name).exists()}
         write_private(folder / _PLACES, json.dumps(places).encode())
 
 
-def _read_places(folder: Path) -> dict[str, Any]:
+def _read_places(folder: Path) -> dict[str, list[Any]]:
     with suppress(OSError, ValueError):
-        return dict(json.loads((folder / _PLACES).read_bytes()))
+        places = dict(json.loads((folder / _PLACES).read_bytes()))
+        return {name: told if isinstance(told, list) else [told] for name, told in places.items()}
     return {}
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from sqlalchemy import delete
 
 from tallycam.errors import FileError, TallycamError, blaming
-from tallycam.files import check_output
+from tallycam.files import check_output, replacing
 from tallycam.progress import Progress, silent
 from tallycam.store import sqlite
 from tallycam.store.backups.archive import MAGIC, Label, pack
-from tallycam.store.backups.erasure_lists import keep_list_in, list_name
-from tallycam.store.backups.site_files import kept_files, staging
+from tallycam.store.backups.erasure_lists import keep_lists_in, list_name
+from tallycam.store.backups.site_files import kept_files, note_draft, staging
 from tallycam.store.camera_tables import queued_events
 from tallycam.store.copying import snapshot
 from tallycam.store.location import URL_FILE
@@ -65,9 +65,11 @@ def backup(
             db.execute(delete(queued_events))  # By the time of a restore they will have been sent.
             db.execute(delete(tokens).where(tokens.c.kind.in_(["session", "link"])))
         files = [(sqlite.FILE, copy.path), *((name.as_posix(), folder / name) for name in kept_files(folder))]
-        for place in (folder, path.parent):
-            keep_list_in(place, opened.database, folder, is_new=True)
-        pack(path, Label(key_check=key_check, made_at=made_at), opened.vault, files, progress)
+        for fault in keep_lists_in([folder, path.parent], opened.database, folder, is_new=True).values():
+            raise fault
+        with replacing(path) as draft:
+            note_draft(stage, draft)
+            pack(draft, Label(key_check=key_check, made_at=made_at), opened.vault, files, progress)
     return Backup(path, path.parent / list_name(key_check), key_copy)
 
 

@@ -1,34 +1,38 @@
 """Putting a backup in place of a site's register and files."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
 from tallycam.errors import FileError, WouldReplaceError, blaming
 from tallycam.files import flush_to_disk
 from tallycam.progress import Progress
+from tallycam.settings import CAMERAS_FILE
 from tallycam.store import sqlite
+from tallycam.store.backups.access import Access, AccessRecord, CamerasFile
 from tallycam.store.backups.archive import damaged, read_label, unpack
 from tallycam.store.backups.erasing_again import erase_again
-from tallycam.store.backups.erasure_lists import Tombstone, list_name, read_list, read_tombstones
+from tallycam.store.backups.erasure_lists import ErasureList, Tombstone, list_name, read_list, read_tombstones
+from tallycam.store.backups.limiting import limit_access
 from tallycam.store.backups.making import note_key_copy
 from tallycam.store.backups.site_files import is_kept, kept_files, staging
 from tallycam.store.copying import replace_rows
 from tallycam.store.database import Database
 from tallycam.store.location import Location
-from tallycam.store.rows import add_row, in_chunks, now, read_fact
+from tallycam.store.rows import add_row, now, read_fact
 from tallycam.store.site import Site
 from tallycam.store.sqlite import SQLite
 from tallycam.store.tables import log
 from tallycam.store.vault import KEY_FILE, Vault
-from tallycam.store.web_tables import tokens
+from tallycam.store.web_tables import accounts
 
 _DAMAGED = f"{sqlite.FILE}-damaged"
+_CERTIFICATE = Path("tls.pem")
 
 
 @dataclass
@@ -37,7 +41,12 @@ class Restored:
     files: int = 0
     forgotten: list[str] = field(default_factory=list)  # ids in the backup, of people who had been forgotten since
     consents_ended: int = 0
+    kept: dict[str, list[str]] = field(default_factory=dict)  # what stays as it has been since, under headings
     notices: list[str] = field(default_factory=list)
+
+
+LimitCameras = Callable[[Path, str | None, Restored], None]
+"""Edits a cameras' file, given its later text if there is one."""
 
 
 class Restoring:
@@ -46,6 +55,8 @@ class Restoring:
     def __init__(self, backup: Path, key: Path | None, folder: Path) -> None:
         self._backup, self._folder, self._label = backup, folder, read_label(backup)
         self._result = Restored(self._label.made_at)
+        self._later: list[Access] = []  # Of two that changed at the same time, the first counts.
+        self._later_cameras = [CamerasFile.read(folder)]
         own_key = folder / KEY_FILE
         if key is None and not own_key.exists():
             raise FileError(backup, "cannot be read without its site's key. Name the key's copy with --key")
@@ -60,7 +71,14 @@ class Restoring:
             )
 
     def run(
-        self, *, erasures: Path | None, without_erasures: bool, replace: bool, by: str, progress: Progress
+        self,
+        *,
+        erasures: Path | None,
+        without_erasures: bool,
+        replace: bool,
+        by: str,
+        limit_cameras: LimitCameras,
+        progress: Progress,
     ) -> Restored:
         location, result = Location(self._folder, None), self._result
         file = SQLite(location.file) if location.has_file() else None
@@ -80,19 +98,20 @@ class Restoring:
                 elif file and location.url:  # The site is moving from its file to a server.
                     former = turns.enter_context(_given_up(file))
                     known |= read_tombstones(former)
-                    _revoke_again(former, copy)
+                    self._later.insert(0, Access.read(former))
                 database = location.database()
                 with database.migrating() as (db, is_new):
                     if not (is_new or replace):
                         raise self._would_replace()
                     if not is_new:
-                        _revoke_again(db, copy)
+                        self._later.insert(0, Access.read(db))
                     self._load(database, db, copy, known | read_tombstones(db), by)
                     if not (self._folder / KEY_FILE).exists():
                         self._vault.copy_to(self._folder / KEY_FILE)
             location.remember()
             with blaming(self._folder, "written"):  # Erasure would never reach one that a killed restore had left.
                 (self._folder / _DAMAGED).unlink(missing_ok=True)
+            self._limit_cameras(stage, limit_cameras)
             self._move_in(stage, names)
         if self._vault.path != self._folder / KEY_FILE:
             note_key_copy(self._folder)
@@ -116,10 +135,10 @@ class Restoring:
     def _listed(self, given: Path | None, *, needed: bool, is_latest: bool) -> set[Tombstone]:
         """The tombstones of every list at hand. Unless one is `needed`, a damaged list is passed over."""
         key_check = self._label.key_check
-        name, lists = list_name(key_check), [read_list(given, key_check)] if given else []
+        name, lists = list_name(key_check), [self._read_list(given)] if given else []
         for path in filter(Path.exists, (self._folder / name, self._backup.parent / name)):
             try:
-                lists.append(read_list(path, key_check))
+                lists.append(self._read_list(path))
             except FileError as error:
                 if needed and not given:
                     raise FileError(path, f"{error.reason}. Name a sound copy with --erasures") from None
@@ -132,10 +151,22 @@ class Restoring:
         if is_latest:
             newest = max((one.written_at for one in lists), default=self._label.made_at).astimezone()
             self._result.notices.append(
-                f"Erasures are known up to {newest:%Y-%m-%d %H:%M}. If there were later ones, repeat them now. "
+                f"Erasures are known up to {newest:%Y-%m-%d %H:%M}. If there were later ones, or if access or consent "
+                "was taken away later, repeat that now. "
                 "Then make a new backup: from then on, this site keeps the list beside it up to date."
             )
         return {stone for one in lists for stone in one.tombstones}
+
+    def _read_list(self, path: Path) -> ErasureList:
+        listed = read_list(path, self._label.key_check)
+        if listed.sealed_access:
+            try:
+                record = AccessRecord.opened(listed.sealed_access, self._vault)
+            except (FileError, ValueError):
+                raise FileError(path, "is damaged") from None
+            self._later.append(record.access)
+            self._later_cameras.append(record.cameras)
+        return listed
 
     def _unpacked(self, stage: Path, progress: Progress) -> tuple[SQLite, list[Path]]:
         names, copy = unpack(self._backup, self._vault, stage, progress), SQLite(stage / sqlite.FILE)
@@ -149,10 +180,32 @@ class Restoring:
     def _load(self, database: Database, db: Connection, copy: SQLite, known: set[Tombstone], by: str) -> None:
         """The writer's turn is held throughout, so no erasure slips in between."""
         with copy.writing() as staged:
+            self._limit_access(staged)
             self._result.forgotten, self._result.consents_ended = erase_again(staged, known)
             detail = f"restored from a backup of {self._label.made_at:%Y-%m-%d %H:%M %Z}"
             add_row(staged, log, at=now(), actor=by, action="site", detail=detail)
         replace_rows(database, db, copy)
+
+    def _limit_access(self, staged: Connection) -> None:
+        if not self._later:
+            self._result.notices.append(
+                "No list at hand has a record of access, so accounts, tokens, doors' lists and consents are as the "
+                "backup has them. Take away again whatever was taken away since."
+            )
+            return
+        admins = select(accounts.c.id).filter_by(role="admin").limit(1)
+        had_admin = staged.scalar(admins)
+        self._result.kept = limit_access(staged, max(self._later, key=lambda access: access.changed_at))
+        if had_admin and not staged.scalar(admins):
+            self._result.notices.append("No admin is left. Start `tallycam serve` anew: it prints a link to make one.")
+
+    def _limit_cameras(self, stage: Path, limit: LimitCameras) -> None:
+        """Before it is moved in, so that no door ever has the backup's list."""
+        if own := CamerasFile.read(stage):
+            later = max([own, *filter(None, self._later_cameras)], key=lambda file: file.changed_ns)
+            limit(stage / CAMERAS_FILE, None if later is own else later.text, self._result)
+        elif CamerasFile.read(self._folder):
+            limit(self._folder / CAMERAS_FILE, None, self._result)
 
     def _move_in(self, stage: Path, names: list[Path]) -> None:
         # Newer studies have just lost their rows, and nothing could show or delete their videos any more.
@@ -161,19 +214,13 @@ class Restoring:
                 (self._folder / name).unlink()
         for name in names:
             target = (self._folder / name).resolve()
+            if name == _CERTIFICATE and target.exists():  # The backup's may have been replaced because it leaked.
+                continue
             with blaming(target, "written"):
                 target.parent.mkdir(0o700, parents=True, exist_ok=True)
                 flush_to_disk(stage / name)
                 shutil.move(stage / name, target)
         self._result.files = len(names)
-
-
-def _revoke_again(db: Connection, copy: SQLite) -> None:
-    """A stolen camera or a leaked token that has been shut out since must stay out."""
-    valid = set(db.scalars(select(tokens.c.sha256)))
-    with copy.writing() as staged:
-        for revoked in in_chunks(set(staged.scalars(select(tokens.c.sha256))) - valid):
-            staged.execute(delete(tokens).where(tokens.c.sha256.in_(revoked)))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Which files of a site's folder belong in a backup, and the place where one is put together or taken apart."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -7,8 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.files import DRAFTS, write_private
 
 _STAGING = ".staging"
+_DRAFT_NOTE = ".draft"
 # The key and the database's whereabouts; what belongs to a running program; and half-finished uploads.
 _LEFT_OUT = re.compile(
     r"key|database-url|tallycam\.db.*|tallycam-erasures-\w+\.json|watch\.(json|lock)|(scratch|studies/\d+/partial)(/.*)?"
@@ -44,14 +47,23 @@ def staging(folder: Path) -> Iterator[Path]:
                 stack.enter_context(FileLock(folder / f"{_STAGING}.lock", timeout=0, mode=0o600))
             except Timeout:
                 raise FileError(folder, "is being backed up or restored. Try again when that has ended") from None
+            with suppress(OSError):
+                draft = Path(os.fsdecode((folder / _STAGING / _DRAFT_NOTE).read_bytes()))
+                if draft.match(DRAFTS):
+                    draft.unlink()
             shutil.rmtree(folder / _STAGING, ignore_errors=True)
             stack.callback(shutil.rmtree, folder / _STAGING, ignore_errors=True)
             (folder / _STAGING).mkdir(0o700)
         yield folder / _STAGING
 
 
+def note_draft(stage: Path, draft: Path) -> None:
+    """If the backup is killed, its half-written file is deleted along with the staging folder."""
+    write_private(stage / _DRAFT_NOTE, os.fsencode(draft))
+
+
 def clear_staging(folder: Path) -> None:
-    """A backup that was killed has left a copy of the register, which erasure would not reach."""
+    """A backup that was killed has left copies of the register, which erasure would not reach."""
     if (folder / _STAGING).exists():
         with suppress(TallycamError), staging(folder):
             pass

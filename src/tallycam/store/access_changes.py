@@ -1,0 +1,32 @@
+"""When access or consent last changed. By this a restore tells which copy of a register has the last word on them."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, func, select
+
+from tallycam.store.rows import now, read_fact, write_fact
+from tallycam.store.tables import log
+
+ACTIONS = frozenset({"account", "box", "consent", "kiosk", "person"})  # those of the log that may take something away
+TICK = timedelta(microseconds=1)
+_FACT = "access_changed_at"
+
+
+def noted_change(db: Connection) -> str | None:
+    """Quick enough for every request. None in a register that has had no change since an earlier version wrote it."""
+    noted: str | None = read_fact(db, _FACT)
+    return noted
+
+
+def last_change(db: Connection) -> datetime:
+    if noted := noted_change(db):
+        return datetime.fromisoformat(noted)
+    return db.scalar(select(func.max(log.c.at)).where(log.c.action.in_(ACTIONS))) or datetime.fromtimestamp(0, UTC)
+
+
+def note_change(db: Connection, at: datetime | None = None) -> None:
+    """By default now, but always later than the one before, even if the clock has been set back."""
+    if at is None:
+        noted = noted_change(db)
+        at = max(now(), datetime.fromisoformat(noted) + 2 * TICK) if noted else now()
+    write_fact(db, _FACT, at.isoformat())

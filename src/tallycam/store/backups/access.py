@@ -1,0 +1,98 @@
+"""Who has access and what people have agreed to, as a site last knew it: what a restore must not go back on."""
+
+import tomllib
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import AwareDatetime, BaseModel
+from sqlalchemy import Connection, select
+
+from tallycam.settings import CAMERAS_FILE
+from tallycam.store.access_changes import last_change
+from tallycam.store.tables import consents, courses, facts, people
+from tallycam.store.vault import Vault
+from tallycam.store.web_tables import accounts, teaching, tokens
+
+_PURPOSE = "access"
+
+
+class Account(BaseModel):
+    role: str
+    password_hash: str | None
+    courses: list[str]
+
+
+class Access(BaseModel):
+    """Rows are known by names, hashes and tags, since their numbers may differ between copies of a register."""
+
+    changed_at: AwareDatetime
+    accounts: dict[str, Account]
+    courses: list[str]  # A teacher was not taken off a course that has since been deleted.
+    tokens: dict[str, dict[str, Any]]  # their options, by hash
+    consent_columns: list[str]
+    consents: dict[str, list[Any]]  # Here and below, by the person's tags.
+    by_hand: dict[str, str]
+    approvals: dict[str, dict[str, list[str]]]  # the photos that each door trusts, by the name of its fact
+
+    @classmethod
+    def read(cls, db: Connection) -> Self:
+        taught = defaultdict(list)
+        for account_id, code in db.execute(select(teaching.c.account_id, courses.c.code).join(courses)):
+            taught[account_id].append(code)
+        terms = [column for column in consents.c if column.name not in ("id", "person_id")]
+        unended = select(people.c.tags, *terms).join_from(people, consents).where(consents.c.ended_at.is_(None))
+        flagged = select(people.c.tags, people.c.by_hand).where(people.c.by_hand.is_not(None))
+        return cls(
+            changed_at=last_change(db),
+            accounts={
+                row.name: Account(role=row.role, password_hash=row.password_hash, courses=taught[row.id])
+                for row in db.execute(select(accounts))
+            },
+            courses=list(db.scalars(select(courses.c.code))),
+            tokens={row.sha256: row.options for row in db.execute(select(tokens).where(tokens.c.kind != "session"))},
+            consent_columns=[column.name for column in terms],
+            consents={tags: values for tags, *values in db.execute(unended)},
+            by_hand={row.tags: row.by_hand for row in db.execute(flagged)},
+            approvals={row.name: row.value for row in db.execute(select(facts).where(facts.c.name.like("door %")))},
+        )
+
+
+class CamerasFile(BaseModel):
+    """It holds the doors' lists, and says where events go."""
+
+    changed_ns: int
+    text: str
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None if it is missing or damaged: then it says nothing of who was taken off a door."""
+        with suppress(OSError, ValueError, RecursionError):
+            path = folder / CAMERAS_FILE
+            changed_ns, text = path.stat().st_mtime_ns, path.read_text("utf-8-sig")
+            tomllib.loads(text)
+            return cls(changed_ns=changed_ns, text=text)
+        return None
+
+
+class AccessRecord(BaseModel):
+    """It is kept, sealed, in each list of erasures."""
+
+    access: Access
+    cameras: CamerasFile | None
+
+    @classmethod
+    def opened(cls, sealed: bytes, vault: Vault) -> Self:
+        return cls.model_validate_json(vault.open(sealed, _PURPOSE))
+
+    def sealed(self, vault: Vault) -> bytes:
+        return vault.seal(self.model_dump_json().encode(), _PURPOSE)
+
+    def updated(self, access: Access, cameras: CamerasFile | None) -> "AccessRecord":
+        """Each part stays if it is the newer, as it is after a restore."""
+        files = [file for file in (cameras, self.cameras) if file]
+        return AccessRecord(
+            access=max(access, self.access, key=lambda known: known.changed_at),
+            cameras=max(files, key=lambda file: file.changed_ns, default=None),
+        )

@@ -1,0 +1,102 @@
+"""Taking from a backup's register the access and the consent that have been taken away since."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, delete, select, update
+
+from tallycam.store.access_changes import TICK, last_change, note_change
+from tallycam.store.backups.access import Access
+from tallycam.store.erasure import supersede_consents
+from tallycam.store.rows import add_row, add_rows, python_type, read_fact, write_fact
+from tallycam.store.tables import consents, courses, people
+from tallycam.store.web_tables import accounts, teaching, tokens
+
+Value = TypeVar("Value")
+
+
+def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
+    """Returns the names of what differs from the backup, under a heading for each kind."""
+    own_change = last_change(db)
+    if latest.changed_at < own_change:  # The backup is the newer, as when it is restored over last month's trial.
+        return {}
+    differences: dict[str, list[str]] = {}
+    for step in (_limit_accounts, _limit_tokens, _carry_consents, _carry_by_hand):
+        for heading, name in step(db, latest):
+            differences.setdefault(heading, []).append(name)
+    for fact, approved in latest.approvals.items():
+        write_fact(db, fact, (read_fact(db, fact) or {}) | approved)
+    if latest.changed_at > own_change:
+        # Just before `latest`, which also knows what this backup lacks, and so stays in force for a later one.
+        note_change(db, latest.changed_at - TICK)
+    return differences
+
+
+def _limit_accounts(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    course_ids = {row.code: row.id for row in db.execute(select(courses.c.id, courses.c.code))}
+    deleted = {course_ids[code] for code in course_ids.keys() - set(latest.courses)}
+    for row in db.execute(select(accounts).order_by(accounts.c.name)).all():
+        if (account := latest.accounts.get(row.name)) is None:
+            db.execute(delete(accounts).filter_by(id=row.id))
+            yield "Accounts that stay removed", row.name
+            continue
+        before = set(db.scalars(select(teaching.c.course_id).filter_by(account_id=row.id)))
+        after = {course_ids[code] for code in account.courses if code in course_ids}
+        after |= before & deleted if account.role == row.role else set()
+        if (account.role, account.password_hash, after) != (row.role, row.password_hash, before):
+            db.execute(update(accounts).filter_by(id=row.id).values(account.model_dump(exclude={"courses"})))
+            db.execute(delete(teaching).filter_by(account_id=row.id))
+            add_rows(db, teaching, [{"account_id": row.id, "course_id": course_id} for course_id in after])
+            yield "Accounts that keep their later password, role or courses", row.name
+
+
+def _limit_tokens(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    for row in db.execute(select(tokens).order_by(tokens.c.label)).all():
+        if (options := latest.tokens.get(row.sha256)) is None:
+            db.execute(delete(tokens).filter_by(id=row.id))
+            yield "Tokens, kiosks and boxes that stay removed", row.label
+            continue
+        # A box keeps the rooms and people that it had both then and since. Newer numbers could be given out again.
+        lists = {
+            key: [number for number in value if number in row.options.get(key, ())]
+            for key, value in options.items()
+            if isinstance(value, list)
+        }
+        if options | lists != row.options:
+            db.execute(update(tokens).filter_by(id=row.id).values(options=options | lists))
+        if any(value != row.options.get(key, []) for key, value in lists.items()):
+            yield "Boxes that stay without some rooms or people", row.label
+
+
+def _carry_consents(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    """A later consent replaces the backup's, with all its terms. One that has ended is the tombstones' matter."""
+    columns = [column for column in consents.c if column.name in latest.consent_columns]
+    types = {column.name: TypeAdapter(python_type(column) | None) for column in columns}
+    by_tag = _by_tag(latest.consents)
+    query = select(*people.c["id", "code", "tags"], consents.c.recorded_at).join_from(people, consents)
+    for person in db.execute(query.where(consents.c.ended_at.is_(None)).order_by(people.c.code)).all():
+        found = [dict(zip(latest.consent_columns, row, strict=True)) for row in _theirs(person.tags, by_tag)]
+        at = types["recorded_at"].validate_python
+        last = max(found, key=lambda row: at(row["recorded_at"]), default=None)
+        if last and at(last["recorded_at"]) > person.recorded_at:
+            values: dict[str, Any] = {name: kind.validate_python(last[name]) for name, kind in types.items()}
+            consent_id = add_row(db, consents, person_id=person.id, **values)
+            supersede_consents(db, person.id, consent_id, values["recorded_at"])
+            yield "People whose later consent replaces the backup's", person.code
+
+
+def _carry_by_hand(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    by_tag = _by_tag(latest.by_hand)
+    for person in db.execute(select(*people.c["id", "code", "tags"]).filter_by(by_hand=None)).all():
+        if reasons := _theirs(person.tags, by_tag):
+            db.execute(update(people).filter_by(id=person.id).values(by_hand=reasons[0]))
+            yield "People who stay marked by hand", person.code
+
+
+def _by_tag(by_tags: Mapping[str, Value]) -> dict[str, Value]:
+    return {tag: value for tags, value in by_tags.items() for tag in tags.split()}
+
+
+def _theirs(tags: str, by_tag: Mapping[str, Value]) -> list[Value]:
+    return [by_tag[tag] for tag in tags.split() if tag in by_tag]

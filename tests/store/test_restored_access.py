@@ -1,0 +1,187 @@
+"""A restore gives back no access and no consent that has been taken away since the backup."""
+
+import json
+import subprocess
+import sys
+from datetime import date, timedelta
+
+import pytest
+from argon2 import PasswordHasher
+
+import tallycam
+from tallycam import Consent, FileError
+from tallycam.attendance.consent import give_consent
+from tallycam.attendance.lookup import find_course, members
+from tallycam.attendance.people import set_person
+from tallycam.attendance.places import add_room
+from tallycam.live.config import disallow, find_camera, read_config, remove_camera
+from tallycam.live.door.approval import approve, note_list, trusted_faces
+from tallycam.store.changes import changing
+from tallycam.store.site import Site
+from tallycam.web import accounts, campus_boxes, tokens
+from tests.databases import only_sqlite
+
+pytestmark = pytest.mark.slow
+
+OLD, NEW = "the old password", "the new password"
+CAMERAS = """# Our doors
+[cameras.lab]
+source = "usb:0"
+role = "door"
+allow = ["a", "b", "d"]
+
+[cameras.store]
+source = "usb:1"
+role = "door"
+allow = ["b"]
+"""
+WEBHOOK = '[webhook]\nurl = "http://192.0.2.1/"\nsecret = "a secret that has leaked"\n'
+KILLED_BACKUP = """
+import os, signal, sys, tallycam
+tallycam.backup(sys.argv[1], progress=lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+"""
+
+
+def add_account(name, role, courses=""):
+    return accounts.accept_link(Site(), accounts.add_account(name, role, courses).partition("=")[2], "", OLD)
+
+
+def roles(site=None):
+    return {row["name"]: (row["role"], "".join(row["courses"])) for row in accounts.list_accounts(site=site)}
+
+
+def by_hand(site=None):
+    with Site.of(site).reading() as db:
+        return "".join(code for code, member in members(db, find_course(db, "C").id, None).items() if member.by_hand)
+
+
+def admitted(door):
+    with (site := Site()).reading() as db:
+        return "".join(trusted_faces(db, site.vault, find_camera(door))[0].people)
+
+
+@pytest.fixture
+def saved(register, faces, site, tmp_path, monkeypatch):
+    monkeypatch.setattr(accounts, "_HASHER", PasswordHasher(1, 8, 1))
+    register.course("abcde")
+    register.course("e", "D")
+    faces.enrol("abcde", purpose="both")
+    (site / "cameras.toml").write_text(CAMERAS + WEBHOOK)
+    with (opened := Site()).writing() as db:
+        note_list(db, opened.vault, find_camera("lab"))
+    for name in ("head", "gone", "demoted"):
+        add_account(name, "admin")
+    add_account("teacher", "teacher", "CD")
+    return lambda name="backup": tallycam.backup(tmp_path / "backups" / name, key=tmp_path / "key")
+
+
+@pytest.mark.parametrize("loss", ["nothing", "machine"])
+def test_what_was_taken_away_stays_away(saved, faces, site, loss, monkeypatch, tmp_path, command):
+    for room in ("A1", "A2"):
+        add_room(room)
+    boxes = {name: campus_boxes.set_box(name, ["A1", "A2"], door_people="ab", add=True) for name in ("north", "stolen")}
+    with changing(None, None) as change:
+        leaked, kept = (tokens.issue(change.db, "api", number) for number in (1, 4))
+    session, backup = accounts.sign_in(Site(), "teacher", OLD), saved()
+
+    accounts.remove_account("gone")
+    accounts.set_role("demoted", "analyst")
+    accounts.set_role("teacher", "teacher", "D")
+    accounts.change_password(Site(), "head", OLD, NEW)
+    campus_boxes.remove_box("stolen")
+    campus_boxes.set_box("north", ["A2"], door_people="b", lease_hours=2)
+    give_consent(["b"], Consent("No more roll calls", purpose="doors"))
+    give_consent(["d"], Consent("No more doors", purpose="attendance"))
+    give_consent(["e"], Consent("A shorter time", until=date.today() + timedelta(days=3)))
+    set_person("c", by_hand="on request")
+    (site / "cameras.toml").write_text(CAMERAS)
+    remove_camera("store")
+    disallow("a")
+
+    if loss == "machine":
+        monkeypatch.delenv("TALLYCAM_DATABASE_URL", raising=False)
+        monkeypatch.setenv("TALLYCAM_SITE", str(tmp_path / "new"))
+    said = command("restore", backup.file, "--key", backup.key, "--yes").err
+    assert "Accounts that stay removed: gone." in said and "off the door lab: a." in said
+    opened = Site()
+    assert roles() == {"demoted": ("analyst", ""), "head": ("admin", ""), "teacher": ("teacher", "D")}
+    assert accounts.sign_in(opened, "head", NEW) and not accounts.sign_in(opened, "head", OLD)
+    secrets = {"leaked": leaked, "kept": kept, "session": session, **boxes}
+    valid = [name for name, secret in secrets.items() if accounts.user_of(opened, secret, "api", "box", "session")]
+    assert valid == ["kept", "north"]
+    assert [(box.rooms, box.people, box.lease_hours) for box in campus_boxes.list_boxes()] == [(["A2"], ["b"], 2)]
+    assert (by_hand(), admitted("lab"), faces.enrolled()) == ("bc", "b", "abcde")
+    assert (find_camera("lab").allow, find_camera("store").allow, read_config().webhook) == (("b", "d"), (), None)
+    with opened.reading() as db:
+        last_day = db.exec_driver_sql("SELECT last_day FROM consents WHERE note = 'A shorter time'").scalar_one()
+    assert str(last_day) == str(date.today() + timedelta(days=3))
+    assert not any(word in backup.erasures.read_text() for word in ("teacher", "request", "usb:0"))
+
+
+@only_sqlite
+def test_a_photo_that_a_door_no_longer_trusts_is_not_trusted_again(saved, faces, database):
+    backup = saved()
+    database.run("DELETE FROM templates WHERE id = 1")
+    faces.enrol("a", level=2)
+    approve("lab", ["a"])
+    tallycam.restore(backup.file, replace=True)
+    assert admitted("lab") == "bd"
+
+
+@only_sqlite
+def test_restoring_too_old_a_backup_first_loses_nothing_of_the_right_one(saved, site):
+    older = saved("older")
+    add_account("newer", "registrar")
+    give_consent(["a"], Consent("Form", purpose="doors"))
+    (site / "cameras.toml").write_text(CAMERAS.replace('"d"]', '"d", "e"]'))
+    right = saved("right")
+    accounts.remove_account("gone")
+    tallycam.restore(older.file, replace=True)
+    assert "newer" not in roles()
+    tallycam.restore(right.file, replace=True)
+    assert (sorted(roles()), by_hand()) == (["demoted", "head", "newer", "teacher"], "a")
+    assert find_camera("lab").allow == ("a", "b", "d", "e") and "# Our doors" in (site / "cameras.toml").read_text()
+
+
+@only_sqlite
+def test_an_older_copy_of_the_site_has_no_say_over_a_newer_backup(saved, site, tmp_path):
+    older, trial = saved("older"), tmp_path / "trial"
+    tallycam.restore(older.file, key=older.key, site=trial)
+    add_account("newer", "registrar")
+    accounts.change_password(Site(), "head", OLD, NEW)
+    (site / "cameras.toml").write_text(CAMERAS.replace('"d"]', '"d", "e"]'))
+    alone = saved("newer").file.rename(tmp_path / "alone")
+    assert tallycam.restore(alone, site=trial, replace=True).kept == {}
+    assert "newer" in roles(trial) and accounts.sign_in(Site(trial), "head", NEW)
+    assert "e" in find_camera("lab", site=trial).allow
+
+
+@only_sqlite
+def test_a_damaged_cameras_file_takes_nobody_off_and_brings_nobody_back(saved, site):
+    backup = saved()
+    disallow("a")
+    (site / "cameras.toml").write_text("[cameras")
+    Site()
+    (site / "tallycam.db").write_text("damaged")
+    tallycam.restore(backup.file, replace=True)
+    assert find_camera("lab").allow == ("b", "d")
+
+
+@only_sqlite
+def test_a_list_with_a_damaged_record_is_refused_and_one_without_is_named(saved, tmp_path):
+    backup = saved()
+    listed = json.loads(backup.erasures.read_text())
+    backup.erasures.write_text(json.dumps(listed | {"access": listed["access"][4:]}))
+    with pytest.raises(FileError, match="is damaged"):
+        tallycam.restore(backup.file, key=backup.key, site=tmp_path / "new")
+    backup.erasures.write_text(json.dumps(listed | {"access": ""}))
+    assert "Take away again" in " ".join(tallycam.restore(backup.file, key=backup.key, site=tmp_path / "new").notices)
+
+
+@only_sqlite
+def test_a_backup_that_was_killed_leaves_no_draft(saved):
+    folder = saved().file.parent
+    assert subprocess.run([sys.executable, "-c", KILLED_BACKUP, folder], check=False).returncode == -9
+    assert list(folder.glob(".draft*"))
+    Site()
+    assert not list(folder.glob(".draft*"))
