@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The versions in constraints.txt have wheels for these Pythons only. On a newer one, pip would try to compile SciPy.
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && exit; done; echo python3)
 BIN := .venv/bin
 PLAIN := .venv/ready-plain
 READY := .venv/ready
@@ -32,7 +35,7 @@ pins:
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 $(PLAIN): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit("Tallycam needs Python 3.11 or newer: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c '$(SUPPORTED)' || { echo "Tallycam needs Python 3.11 to 3.14. Install one, or name it: make PYTHON=..." >&2; exit 1; }
 	@echo "Installing about 1.3 GB into .venv, which takes a minute or two."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline]"

@@ -43,14 +43,15 @@ def _running(command: list[object], port: int, folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def mediamtx(folder: Path, login: tuple[str, str] | None = None) -> Iterator[str]:
-    """Yields its RTSP address. With a `login`, reading needs that."""
+def mediamtx(folder: Path, login: tuple[str, str] | None = None, transport: str = "tcp") -> Iterator[str]:
+    """Yields its RTSP address. With a `login`, reading needs that. It refuses any other `transport`."""
     port, (user, password) = free_port(), login or ("any", "")
     users = [
         {"user": "any", "permissions": [{"action": "publish"}]},
         {"user": user, "pass": password, "permissions": [{"action": "read"}]},
     ]
-    settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"], "authInternalUsers": users}
+    settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": [transport], "authInternalUsers": users}
+    settings |= {"rtpAddress": f"127.0.0.1:{port & ~1}", "rtcpAddress": f"127.0.0.1:{port | 1}"}
     settings |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {"paths": {"all_others": None}}
     (folder / "mediamtx.yml").write_text(json.dumps(settings))
     with _running([program("mediamtx"), "mediamtx.yml"], port, folder):
@@ -65,10 +66,10 @@ def mosquitto(folder: Path, port: int) -> Iterator[None]:
 
 
 @contextmanager
-def publishing(video: Path, address: str, start_s: float = 0.0) -> Iterator[None]:
+def publishing(video: Path, address: str, start_s: float = 0.0, transport: str = "tcp") -> Iterator[None]:
     """Send an H.264 file's frames as they are, in real time and in a loop, from the key frame after `start_s`."""
     stop = threading.Event()
-    with av.open(video) as source, av.open(address, "w", "rtsp", options={"rtsp_transport": "tcp"}) as sink:
+    with av.open(video) as source, av.open(address, "w", "rtsp", options={"rtsp_transport": transport}) as sink:
         stream = sink.add_stream_from_template(source.streams.video[0])
         stored = [(bytes(p), p.dts, p.pts, p.is_keyframe) for p in source.demux(video=0) if p.size]
         tick = source.streams.video[0].time_base

@@ -146,7 +146,12 @@ def test_as_a_service_it_reports_in_survives_a_kill_and_connects_to_nothing_else
 
 def test_the_unit_names_this_installation(command, monkeypatch, tmp_path):
     monkeypatch.setenv("TALLYCAM_SITE", str(tmp_path / '100% "site"'))
+    monkeypatch.setenv("TALLYCAM_ASSETS", "models")
+    monkeypatch.chdir(tmp_path)
     unit = command("camera", "service").out
+    settings = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
+    assert settings["WorkingDirectory"] == f"/run/{settings['RuntimeDirectory']}"  # lgpio makes a pipe there.
+    assert f'"TALLYCAM_ASSETS={tmp_path}/models"' in settings["Environment"]
     cameras = f'"{tmp_path}/100%% \\"site\\"/cameras.toml"'
     assert (
         f'ExecStart="{sys.executable}" -m tallycam watch {cameras}' in unit and f"camera lock --file {cameras}" in unit

@@ -60,6 +60,19 @@ def test_a_camera_that_sends_rubbish_is_down(webcam, monkeypatch):
         assert "cannot be decoded" in feed.fault
 
 
+@pytest.mark.slow
+@cameras.needs("mediamtx")
+def test_a_camera_that_refuses_tcp_is_read_over_udp(tmp_path):
+    cameras.filmed_live([cameras.GREY] * 20, clip := tmp_path / "clip.mp4", rate=20)
+    with (
+        mediamtx(tmp_path, transport="udp") as server,
+        publishing(clip, f"{server}/a", transport="udp"),
+        feed_of(f"{server}/a") as feed,
+    ):
+        assert feed.wait_until_up(), feed.fault
+        assert [frame.bounds.width for frame in itertools.islice(feed.frames(), 5)] == [128] * 5
+
+
 def ages_for_a_slow_reader(feed):
     """Each frame takes as long as six do to arrive. Without dropping, the last would be over 2 s old."""
     assert feed.wait_until_up()

@@ -28,6 +28,7 @@ from tallycam.cli import (
 from tallycam.cli import site as backups
 from tallycam.cli.options import Site
 from tallycam.cli.terminal import notice
+from tallycam.cores import limit_library_threads
 from tallycam.errors import TallycamError
 
 app = typer.Typer(
@@ -91,6 +92,7 @@ def _start_faster() -> None:
     # Loading the libraries makes many objects and no garbage: searching them, then and at exit, is wasted time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    limit_library_threads()
     # OpenVINO does without its model converter if that cannot be imported, and no command uses it.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
 

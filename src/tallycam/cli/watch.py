@@ -48,6 +48,7 @@ def add(
         Path | None, Option(metavar="FILE", help="The camera's own TLS certificate, or its authority's, in PEM form.")
     ] = None,
     rotate: Annotated[int, Option(metavar="DEGREES", help="Turn the picture clockwise: 90, 180 or 270.")] = 0,
+    size: Annotated[str | None, Option(metavar="WxH", help="A USB or Pi camera's size, such as 1280x720.")] = None,
     room: Annotated[str | None, Option(metavar="NAME", help="The room whose lessons it marks.")] = None,
     campus: Campus = None,
     allow: Annotated[
@@ -73,7 +74,7 @@ def add(
     door = {"allow": allow, "relay_pin": relay_pin, "relay_active_low": relay_active_low, "sensor_pin": sensor_pin}
     model = str(Path(detector).absolute()) if detector and Path(detector).suffix else detector
     traffic = {"lines": line, "scene": scene and str(scene.absolute()), "detector": model}
-    add_camera(parse_camera({**place, **login, **door, **traffic}), file)
+    add_camera(parse_camera({**place, **login, **door, **traffic, "size": size}), file)
     say(f"Added {name}. `tallycam camera test` tries it, and `tallycam watch` runs it.")
 
 

@@ -10,12 +10,14 @@ from pathlib import Path
 from tallycam import settings
 from tallycam.live.config import File, config_path
 
-_PASSED_ON = ("TALLYCAM_ASSETS", "TALLYCAM_CACHE", "TALLYCAM_OFFLINE")
+_FOLDERS = ("TALLYCAM_ASSETS", "TALLYCAM_CACHE")
 
 
 def unit(file: File = None) -> str:
     """The unit that runs this installation's `watch`, as this user and on this site."""
-    variables = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+    # The service has a working directory of its own.
+    variables = {name: str(Path(given).expanduser().absolute()) for name in _FOLDERS if (given := os.environ.get(name))}
+    variables |= {"TALLYCAM_OFFLINE": "1"} if settings.offline() else {}
     variables["TALLYCAM_SITE"] = str(settings.site_folder().absolute())
     program, cameras = (
         _quoted(str(Path(path).absolute())).replace("$", "$$") for path in (sys.executable, config_path(file))

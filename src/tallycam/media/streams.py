@@ -24,7 +24,13 @@ _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_C
 # Studying the stream first would only make its first frames late. A proxy would be shown the camera's password.
 _OPTIONS = {"probesize": "32", "analyzeduration": "1", "fpsprobesize": "0", "http_proxy": "none"}
 _KIND_OPTIONS = {
-    "rtsp": {"protocol_whitelist": "tcp,tls", "rtsp_transport": "tcp", "allowed_media_types": "video"},
+    "rtsp": {
+        "protocol_whitelist": "tcp,tls,rtp,udp",
+        "rtsp_transport": "tcp+udp",  # UDP loses packets, so it is only for a camera that refuses TCP.
+        "rtsp_flags": "prefer_tcp",
+        "buffer_size": str(2**22),  # A key frame comes over UDP in one burst.
+        "allowed_media_types": "video",
+    },
     "http": {"protocol_whitelist": "tcp,tls,http,https", "format_whitelist": "mpjpeg,mjpeg"},
 }
 _SKIPS_FROM_S = 0.06  # Frames that no other depends on usually come singly, so leaving them out makes gaps this long.
@@ -45,7 +51,8 @@ def parcels(address: Address, timeout_s: float) -> Generator[Parcel, None, None]
     """Ends only with a `TallycamError`, which holds no password."""
     if address.kind in _KIND_OPTIONS:
         yield from _from_network(address, timeout_s)
-    with closing((camera_frames if address.kind == "usb" else picamera_frames)(address.target)) as frames:
+    read = camera_frames if address.kind == "usb" else picamera_frames
+    with closing(read(address.target, address.sizes)) as frames:
         for frame in frames:
             frame.time_s = time.monotonic()
             yield Parcel(frame.time_s, True, True, partial(lambda ready, _: [ready], frame))

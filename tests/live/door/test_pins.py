@@ -1,5 +1,9 @@
+import importlib.util
+import sys
+from importlib.machinery import PathFinder
+
 import pytest
-from gpiozero import OutputDevice
+from gpiozero import Device, OutputDevice
 
 from tallycam import TallycamError
 from tallycam.live.door.pins import Relay, Sensor
@@ -45,6 +49,20 @@ def test_the_command_locks_after_a_crash(pins, command):
     configure({"lab": {"role": "door", "source": "0", "allow": ["a"], "relay_pin": 17}})
     pins.pin(17).output_with_state(True)
     assert "lab is locked" in command("camera", "lock").out and not pins.pin(17).state
+
+
+@pytest.mark.parametrize(("installed", "cause"), [(True, r"lgd-nfy0.*working directory"), (False, "apt install")])
+def test_the_reason_why_lgpio_is_not_used_is_named(monkeypatch, tmp_path, installed, cause):
+    if installed:  # As the real one does, it opens its pipe in the working directory when it is imported.
+        (tmp_path / "lgpio.py").write_text("open('.lgd-nfy0', 'rb')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: PathFinder.find_spec(name, [str(tmp_path)]))
+    for driver in ("rpigpio", "pigpio", "native", *["lgpio"] * (not installed)):  # No real pin is touched.
+        monkeypatch.setitem(sys.modules, f"gpiozero.pins.{driver}", None)
+    monkeypatch.setattr(Device, "pin_factory", None)
+    monkeypatch.setattr("tallycam.live.door.pins._driver_faults", [])
+    with pytest.raises(TallycamError, match=cause):
+        Relay(17, False)
 
 
 def test_the_sensor_remembers_a_brief_signal(pins):

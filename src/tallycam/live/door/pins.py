@@ -1,5 +1,7 @@
 """A door's wires: the relay that unlocks it, and the sensor that wakes it."""
 
+import importlib.util
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from tallycam.live.config_schema import Camera
 from tallycam.store.site import SiteFolder
 
 _LOCKING_TRIES = 3
+_driver_faults: list[str] = []  # gpiozero says once, as a warning, why it passed over each driver.
 
 
 @contextmanager
@@ -19,15 +22,32 @@ def _gpio(pin: int) -> Iterator[Any]:
     import gpiozero
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # It warns of each driver that it tries.
-            yield gpiozero
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            try:
+                yield gpiozero
+            finally:
+                if passed_over := [str(row.message) for row in warned if row.category is gpiozero.PinFactoryFallback]:
+                    _driver_faults[:] = passed_over
     except gpiozero.BadPinFactory:
-        raise TallycamError(
-            "This machine has no GPIO pins that can be used. On a Raspberry Pi, run `sudo apt install python3-lgpio`, "
-            "and make Tallycam's virtual environment with --system-site-packages."
-        ) from None
+        raise TallycamError(f"This machine has no GPIO pins that can be used.{_about_lgpio()}") from None
     except Exception as error:  # Each driver has errors of its own.
-        raise TallycamError(f"GPIO pin {pin} cannot be used: {error}") from error
+        raise TallycamError(f"GPIO pin {pin} cannot be used: {error}.{_about_lgpio()}") from error
+
+
+def _about_lgpio() -> str:
+    """Why the one driver that works on every Raspberry Pi is not in use, and the cure."""
+    reasons = [fault.partition(": ")[2] for fault in _driver_faults if "lgpio" in fault.partition(":")[0]]
+    if not reasons:
+        return ""
+    if "lgpio" not in sys.modules and importlib.util.find_spec("lgpio") is None:
+        return (
+            " On a Raspberry Pi, run `sudo apt install python3-lgpio`, and make Tallycam's virtual environment "
+            "with --system-site-packages."
+        )
+    return (
+        f" The driver lgpio failed: {reasons[0]}. It needs a user in the group gpio, and a working directory that "
+        "can be written; a unit from `tallycam camera service` has one."
+    )
 
 
 class Relay:

@@ -60,8 +60,9 @@ def add_camera(keys: Keys, site: TheSite, user: Me) -> Done:
 @api.post("/api/cameras/test")
 def test_camera(keys: Keys) -> dict[str, Any]:
     """One frame from a camera that has not been added yet, as a JPEG in base 64."""
-    address = {key: keys.get(key) for key in ("source", "username", "password", "rotate")}
-    found = probe(config.parse_camera({"name": "test", "role": "room", "room": "any", **address}))
+    address = {key: keys.get(key) for key in ("source", "username", "password", "rotate", "size")}
+    # As a traffic camera, so that lines drawn on this frame have the pixels that the camera will be asked for.
+    found = probe(config.parse_camera({"name": "test", "role": "traffic", "scene": "any", **address}))
     return {"width": found.width, "height": found.height, "jpeg": base64.b64encode(found.jpeg).decode()}
 
 
