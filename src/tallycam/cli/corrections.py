@@ -85,6 +85,19 @@ def movement(
     _correct(study, by, note, json, lambda corrections: corrections.reroute(event, from_leg, to_leg))
 
 
+@app.command("note")
+def annotate(
+    study: Study,
+    event: Event,
+    text: Annotated[str, Argument(help="The note.")],
+    by: By = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Keep a note with an event, and change nothing else."""
+    _correct(study, by, text, json, lambda corrections: corrections.annotate(event))
+
+
 @app.command()
 def undo(
     study: Study,

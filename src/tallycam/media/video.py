@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from tallycam.errors import FileError
 from tallycam.media.ahead import ahead
@@ -163,7 +164,7 @@ class Video:
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
     """The stream's packets, with None for each damaged place, and last one that drains the decoder."""
     failures = 0
-    while failures <= container.size // _RESYNC_BYTES + 1:
+    while failures <= (container.size or 0) // _RESYNC_BYTES + 1:
         try:
             for packet in container.demux(stream):
                 failures = 0
@@ -184,7 +185,7 @@ def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]
 def _rates(container: InputContainer, stream: av.VideoStream, fps: float | None) -> tuple[bool, float, float]:
     """Whether the file states its frame rate; the rate to use; and the true length of a second on FFmpeg's clock."""
     guessed, name = float(stream.guessed_rate or stream.average_rate or 25), container.format.name
-    if container.format.flags & av.format.Flags.no_timestamps.value or name.endswith(("_pipe", "mpjpeg")):
+    if Flags.no_timestamps in Flags(container.format.flags) or name.endswith(("_pipe", "mpjpeg")):
         own = stream.codec_context.framerate  # A raw stream has no container, and FFmpeg assumes 25.
         rate = fps or float(own or guessed)
         return bool(own), rate, guessed / rate

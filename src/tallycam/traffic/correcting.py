@@ -1,6 +1,6 @@
 """Correcting a study. Each function logs the change, and writes the exports again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from os import PathLike
@@ -10,15 +10,24 @@ from typing import Any
 from tallycam.errors import TallycamError
 from tallycam.progress import Progress, silent
 from tallycam.settings import login_name
-from tallycam.traffic.corrections import Correction, neighbours
+from tallycam.traffic.corrections import NEIGHBOURS_WITHIN_S, Correction, Spot
 from tallycam.traffic.counting import PathLikeOrNone, counted, publish, quiet, recounted
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
+from tallycam.traffic.published import are_numbered_alike, has_foot, located, on_timeline
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Leg, Line, kind_named
+from tallycam.traffic.shapes import id_of
 from tallycam.traffic.study import Study
+from tallycam.traffic.video_moments import Videos
 
 Facts = dict[str, Any]
+Describe = Callable[[Count, Sequence[Event]], Facts]
+"""From the count, and the events that the user saw in the exports, to the facts of a correction."""
+
+_RENUMBERED = (
+    "The tracks had to be made again, so events have new numbers. Take any further ones from the new events.csv."
+)
 
 
 class Corrections:
@@ -37,19 +46,25 @@ class Corrections:
         self._by, self._note = by or login_name(), note or ""
 
     def remove(self, event: str | int) -> Count:
-        return self._log("remove", lambda count: _about(count, event, "Removed"))
+        return self._log("remove", lambda count, seen: _about(count, seen, event, "Removed"))
 
     def reclassify(self, event: str | int, kind: str) -> Count:
-        kind = kind_named(kind)
-        return self._log("change", lambda count: _about(count, event, f"Made a {kind} of") | {"kind": kind})
+        own = {"kind": kind_named(kind)}
+        return self._log("change", lambda count, seen: _about(count, seen, event, f"Made a {own['kind']} of") | own)
+
+    def annotate(self, event: str | int) -> Count:
+        """Keep the note with an event, and change nothing else."""
+        if not self._note.strip():
+            raise TallycamError("Write the note.")
+        return self._log("note", lambda count, seen: _about(count, seen, event, "Noted on", may_be_removed=True))
 
     def reroute(self, event: str | int, from_leg: str, to_leg: str) -> Count:
-        def facts(count: Count) -> Facts:
-            legs = {"from_leg": _leg(count, from_leg).name, "to_leg": _leg(count, to_leg).name}
-            about = _about(count, event, "Gave the movement from {from_leg} to {to_leg} to".format(**legs))
+        def facts(count: Count, seen: Sequence[Event]) -> Facts:
+            start, end = _leg(count, from_leg), _leg(count, to_leg)
+            about = _about(count, seen, event, f"Gave the movement from {start.name} to {end.name} to")
             if about["line"]:
                 raise TallycamError(f"Event {event} is a crossing of the line {about['line']}, not a movement.")
-            return about | legs
+            return about | _legs(count, start.name, end.name)
 
         return self._log("change", facts)
 
@@ -66,7 +81,7 @@ class Corrections:
     ) -> Count:
         """A missed crossing, at `position` from 0 to 1 along its line, or with the two legs a missed movement."""
 
-        def facts(count: Count) -> Facts:
+        def facts(count: Count, seen: Sequence[Event]) -> Facts:
             time_s = count.survey.timeline.seconds(str(at))
             if not any(start_s <= time_s <= end_s for start_s, end_s in count.survey.covered):
                 raise TallycamError(f"The study has no video at {at}.")
@@ -82,13 +97,17 @@ class Corrections:
                 event = Event(
                     time_s, kind_named(kind), drawn.point_at(position), drawn.name, _direction(drawn, direction)
                 )
-            own = {"kind": event.kind, "from_leg": event.from_leg, "to_leg": event.to_leg}
-            return _pinned(count, event, "Added") | own | {"neighbours": neighbours(event, count.tally.events)}
+            # A track that was seen to make another movement may be this one's, once it is followed better.
+            way = (event.from_leg, event.to_leg)
+            others = [
+                other for other in seen or count.events if other.correction or (other.from_leg, other.to_leg) == way
+            ]
+            return _pinned(count, event, others, "Added") | {"kind": event.kind} | _legs(count, *way)
 
         return self._log("add", facts)
 
     def undo(self, number: int) -> Count:
-        def facts(count: Count) -> Facts:
+        def facts(count: Count, seen: Sequence[Event]) -> Facts:
             undone = {one.of for one in count.corrections if one.action == "undo"}
             if not any(one.number == number and one.action != "undo" for one in count.corrections) or number in undone:
                 raise TallycamError(f"There is no correction {number} to undo.")
@@ -96,44 +115,68 @@ class Corrections:
 
         return self._log("undo", facts)
 
-    def _log(self, action: str, facts: Callable[[Count], Facts]) -> Count:
+    def _log(self, action: str, describe: Describe) -> Count:
         with self._study.turn():
             request, log = self._study.request, self._study.corrections
-            before = counted(request, log, self._site, self._progress, quiet)
-            about = facts(before)
-            now = datetime.now().astimezone().isoformat(timespec="seconds")
-            number = max((one.number for one in log), default=0) + 1
+            before = counted(request, log, self._site, self._progress, quiet, shapes=self._study.shapes)
+            seen = on_timeline(self._study.events, Videos(before.survey))
+            about = describe(before, seen)
+            now = datetime.now().astimezone(before.survey.timeline.zone).isoformat(timespec="seconds")
+            number = max((correction.number for correction in log), default=0) + 1
             result = recounted(
                 before, [*log, replace(Correction(number, now, self._by, action, "", self._note), **about)]
             )
             publish(result, request, self._study, self._progress)
+        result.notices += [] if are_numbered_alike(seen, before.events) else [_RENUMBERED]
         return result
 
 
-def _about(count: Count, event_id: str | int, verb: str) -> Facts:
-    event = next((one for one in count.events if one.id == str(event_id).upper()), None)
-    if event is None or event.correction == "removed":
-        raise TallycamError(f"The study {'has already lost' if event else 'has no'} event {event_id}.")
-    return _pinned(count, event, verb) | {"of": int(event.id[1:]) if event.id.startswith("A") else None}
+def _about(count: Count, seen: Sequence[Event], event_id: str | int, verb: str, may_be_removed: bool = False) -> Facts:
+    event = next((event for event in seen if event.id == str(event_id).strip().upper()), None)
+    if event is None:
+        cure = "" if seen else " If its list of events is lost, count again with --study."
+        raise TallycamError(f"The study has no event {event_id}.{cure}")
+    if event.correction == "removed" and not may_be_removed:
+        raise TallycamError(f"Event {event_id} has been removed already.")
+    if event.id.startswith("A"):  # It is known by the correction that added it.
+        return _pinned(count, replace(event, foot=(0, 0)), [], verb) | {"of": int(event.id[1:])}
+    others = [other for other in seen if other is not event and other.correction != "removed"]
+    return _pinned(count, located(event, count.events), others, verb)
 
 
-def _pinned(count: Count, event: Event, verb: str) -> Facts:
-    timeline, line = count.survey.timeline, count.scene.line_named(event.line)
-    recording = timeline.recording_at(event.time_s)
+def _legs(count: Count, start: str, end: str) -> Facts:
+    start_id, end_id = (id_of(count.shapes, name, is_leg=True) for name in (start, end))
+    return {"from_leg": start, "from_id": start_id, "to_leg": end, "to_id": end_id}
+
+
+def _neighbours(event: Event, others: Sequence[Event]) -> list[Spot]:
+    return [
+        [round(other.time_s - event.time_s, 3), *(other.foot if has_foot(other) else ())]
+        for other in others
+        if abs(other.time_s - event.time_s) <= NEIGHBOURS_WITHIN_S
+        and (other.line, other.direction) == (event.line, event.direction)
+        and not other.id.startswith("A")
+    ]
+
+
+def _pinned(count: Count, event: Event, others: Sequence[Event], verb: str) -> Facts:
+    line, moment = count.scene.line_named(event.line), Videos(count.survey).moment_at(event.time_s)
+    gate = line or next((leg.gate for leg in count.scene.legs if leg.name == (event.from_leg or event.to_leg)), None)
     way = (
         f"{line.called(event.direction)} at {line.name}"
         if line
         else f"{event.from_leg or '?'} to {event.to_leg or '?'}"
     )
     return {
-        "summary": f"{verb} the {event.kind} at {timeline.label(event.time_s)} ({way})",
-        "video": recording.path.name,
-        "video_s": round(event.time_s - recording.start_s, 3),
+        "summary": f"{verb} the {event.kind} at {moment.label} ({way})",
+        **moment._asdict(),
         "x": round(event.foot[0], 1),
         "y": round(event.foot[1], 1),
         "line": event.line,
-        "line_index": count.scene.lines.index(line) if line else 0,
+        "line_id": id_of(count.shapes, event.line, is_leg=False),
+        "gate": gate.ends.ravel().tolist() if gate else [],
         "direction": event.direction,
+        "neighbours": _neighbours(event, others),
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, TallycamError
@@ -15,13 +16,15 @@ from tallycam.objects.methods import located_detector, road_user_detector
 from tallycam.objects.taught import view_notices
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
+from tallycam.store.site_zone import site_zone
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing
 from tallycam.traffic import film
 from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag
 from tallycam.traffic.checks.inspection import Inspection, withhold_speeds
-from tallycam.traffic.corrections import Correction, Corrector
+from tallycam.traffic.corrections import Correction, Status
+from tallycam.traffic.corrector import Corrector
 from tallycam.traffic.footage.bearings import AT_REST, moved
 from tallycam.traffic.footage.clip import Clip, checked_fps
 from tallycam.traffic.footage.jobs import STRETCH_S, Job, run_here
@@ -31,11 +34,14 @@ from tallycam.traffic.footage.timeline import moment_of, plan, zone_named
 from tallycam.traffic.footage.track_store import Shelf, Tracked, TrackStore
 from tallycam.traffic.intervals import length_s
 from tallycam.traffic.main_flow import line_for
+from tallycam.traffic.published import published
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Line, LineLike, Scene, written
 from tallycam.traffic.scene_file import read_scene_text
+from tallycam.traffic.shapes import Shape, identified
 from tallycam.traffic.study import Request, Study
 from tallycam.traffic.tally import Tally, tally
+from tallycam.traffic.video_moments import Videos
 
 PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
@@ -57,6 +63,7 @@ def count(
     study: PathLikeOrNone = None,
     out: PathLikeOrNone = None,
     start: datetime | str | None = None,
+    start_video: str | None = None,
     zone: str | None = None,
     fps: float | None = None,
     interval: timedelta | str = "15m",
@@ -81,7 +88,8 @@ def count(
     annotated video. `tell` is given the timeline before the counting starts. A `cluster` is "local" or its head's
     address; its workers each take a `chunk` of video at a time, and neither changes the counts. `fps` is the true frame
     rate, for files that state none or a wrong one. `follow` keeps the lines on the road if the camera moves; by default
-    only with a scene. `check` counts only the first minute, which a later count uses again.
+    only with a scene. `check` counts only the first minute, which a later count uses again. `start` is the time of
+    the first video, or of the one called `start_video`.
     """
     request = Request(
         videos=[str(path.absolute()) for path in as_paths(videos)],
@@ -89,6 +97,7 @@ def count(
         scene_path=None if scene is None else str(Path(scene).absolute()),
         scene_text=None if scene is None else read_scene_text(Path(scene)),
         start=start.isoformat() if isinstance(start, datetime) else start,
+        start_video=start_video,
         zone=zone,
         fps=checked_fps(fps),
         interval_s=length_s(interval, "interval"),
@@ -111,14 +120,14 @@ def count(
         folder.claim()
     if out is not None:
         film.check(Path(out), as_paths(videos))
-    log = folder.corrections if folder else []
-    result = counted(request, log, site, progress, tell, fresh=fresh, check=check, cluster=cluster)
+    log, shapes = (folder.corrections, folder.shapes) if folder else ([], [])
+    result = counted(request, log, site, progress, tell, shapes=shapes, fresh=fresh, check=check, cluster=cluster)
     if out is not None:
         result.videos = film.write_films(result, Path(out), progress)
     if folder:
         with folder.turn():
-            if folder.corrections != result.corrections:  # Someone made one while this was counting.
-                result = recounted(result, folder.corrections)
+            if (folder.corrections, folder.shapes) != (log, shapes):  # Someone changed it while this was counting.
+                result = recounted(replace(result, shapes=folder.shapes), folder.corrections)
             publish(result, request, folder, progress)
     return result
 
@@ -130,12 +139,14 @@ def counted(
     progress: Progress,
     tell: Tell,
     *,
+    shapes: Sequence[Shape] = (),
     fresh: bool = False,
     check: bool = False,
     cluster: str | None = None,
 ) -> Count:
+    """`shapes` are the lines and legs that the study has had, by which its `log` of corrections names them."""
     scene, failures = request.scene, list[FileError]()
-    zone = zone_named(request.zone or scene.zone)
+    zone = zone_named(request.zone or scene.zone or site_zone(site))
     start = None if request.start is None else moment_of(request.start, zone)
     pairing, store = Pairing(request.association, request.appearance), TrackStore(site)
     videos = list(each_opened(request.videos, lambda path: store.clip(path, request.fps), failures))
@@ -143,7 +154,7 @@ def counted(
         video.check_rate()
     bounds = common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
-    planned = plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures)
+    planned = plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures, request.start_video)
     for line in planned.describe():
         tell(line)
 
@@ -158,13 +169,15 @@ def counted(
 
     def result_of(tracked: Mapping[Path, Tracked], log: Sequence[Correction]) -> Count:
         clips = [video for video in videos if video.path in tracked]
-        timeline = plan(clips, [tracked[clip.path].duration_s for clip in clips], start, zone, failures)
+        timeline = plan(
+            clips, [tracked[clip.path].duration_s for clip in clips], start, zone, failures, request.start_video
+        )
         survey = Survey(tracked, timeline, register, reference)
         notices = [f"Passed over {failure}" for failure in failures]
         notices += [notice for one in tracked.values() for notice in one.notices]
         notices += view_notices(detector, {path.name: one.thumbnails() for path, one in tracked.items()})
         blank = Count(scene, survey, Tally(), [], log, request.interval_s, detector.name, models, remarks=notices)
-        return recounted(blank, log)
+        return recounted(replace(blank, shapes=shapes), log)
 
     def first_minute() -> Count | None:
         opening = shelves[first.path].opening()
@@ -181,7 +194,7 @@ def counted(
     if scene.is_empty:
         line = _proposed(result.survey)
         remark = f"No line was given, so the main flow was counted at --line {line.coordinates}"
-        result = replace(result, scene=replace(scene, lines=(line,)), remarks=[*result.remarks, remark])
+        result = replace(result, scene=replace(scene, lines=(line,)), shapes=shapes, remarks=[*result.remarks, remark])
         result = recounted(result, result.corrections)
     return result
 
@@ -237,7 +250,8 @@ def recounted(
 ) -> Count:
     """The count's scene and survey, under a log of corrections. `tracks` and `pictures` spare loading them again."""
     scene, survey = count.scene, count.survey
-    corrector, inspection = Corrector(log, scene, survey.timeline), Inspection(scene, survey.bounds)
+    shapes = identified(scene, count.shapes)
+    corrector, inspection = Corrector(log, scene, shapes, Videos(survey)), Inspection(scene, survey.bounds)
     raw = tally(
         inspection.passing(survey.tracks() if tracks is None else tracks, survey.covered), scene, corrector.witness
     )
@@ -248,10 +262,18 @@ def recounted(
     withhold_speeds([*raw.events, *events], doubts)
     if survey.timeline.unreadable or any(tracked.notices for tracked in survey.tracked.values()):
         doubts.append(Doubt(Flag.DAMAGED_VIDEO, EVERYWHERE, ()))
-    result = replace(count, tally=raw, events=events, corrections=log, doubts=doubts, files=[])
-    misfits = [f"Correction {c.number} fits nothing in this count: {c.summary}" for c in corrector.unplaced]
-    result.notices = [*count.remarks, *_cautions(result), *map(str, result.findings), *misfits]
+    corrected: dict[str, Any] = {"corrections": log, "statuses": corrector.statuses, "shapes": shapes}
+    result = replace(count, tally=raw, events=events, doubts=doubts, files=[], **corrected)
+    result.notices = [*count.remarks, *_cautions(result), *map(str, result.findings), *_misfits(result)]
     return result
+
+
+def _misfits(count: Count) -> Iterator[str]:
+    for correction in count.corrections:
+        if (status := count.statuses.get(correction.number)) is Status.UNPLACED:
+            yield f"Correction {correction.number} fits nothing in this count: {correction.summary}"
+        elif status is Status.FOUND:
+            yield f"Correction {correction.number} was found by this count, and is counted once: {correction.summary}"
 
 
 def _cautions(count: Count) -> Iterator[str]:
@@ -268,10 +290,18 @@ def _cautions(count: Count) -> Iterator[str]:
 def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:
     from tallycam.traffic.exports.folder import write_exports  # Charts take long to load.
 
-    request = replace(
-        request, zone=request.zone or result.scene.zone or getattr(result.survey.timeline.zone, "key", None)
+    # A correction must count what the user saw, in whatever zone and with whatever proposal it would get later.
+    zone = request.zone or result.scene.zone or getattr(result.survey.timeline.zone, "key", None)
+    lines = [written(line) for line in result.scene.lines] if request.scene.is_empty else request.lines
+    videos = Videos(result.survey)
+    log = [replace(correction, **videos.renewed(correction.moment)._asdict()) for correction in result.corrections]
+    result.files = study.save(
+        replace(request, zone=zone, lines=lines),
+        log,
+        result.shapes,
+        published(result.events, videos),
+        lambda folder: write_exports(result, folder, progress),
     )
-    result.files = study.save(request, result.corrections, lambda folder: write_exports(result, folder, progress))
 
 
 def common_bounds(videos: Sequence[Clip | Source], scene: Scene) -> Region:

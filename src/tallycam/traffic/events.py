@@ -21,6 +21,7 @@ class Event:
     to_leg: str = ""
     id: str = ""
     correction: str = ""  # "added", "removed" or "changed"
+    notes: tuple[str, ...] = ()  # of its corrections
 
     @property
     def is_movement(self) -> bool:

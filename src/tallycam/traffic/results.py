@@ -12,12 +12,13 @@ import numpy as np
 
 from tallycam.traffic.checks.findings import Finding, findings
 from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag, Place
-from tallycam.traffic.corrections import Correction
+from tallycam.traffic.corrections import Correction, Status
 from tallycam.traffic.events import Event
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.intervals import QUARTER_S, Intervals, PeakHour, peak_hour
 from tallycam.traffic.movements import heading_from, turn_between
 from tallycam.traffic.scene import KINDS, Leg, Line, Scene
+from tallycam.traffic.shapes import Shape
 from tallycam.traffic.tally import Tally
 
 
@@ -84,6 +85,8 @@ class Count:
     files: list[Path] = field(default_factory=list)  # in the study's folder
     remarks: Sequence[str] = ()  # those of the notices that hold under any corrections
     doubts: Sequence[Doubt] = ()  # beyond the faults of the picture, which the survey holds
+    shapes: Sequence[Shape] = ()  # the identities of its lines and legs
+    statuses: dict[int, Status] = field(default_factory=dict)  # by the number of each correction that is no undo
 
     @property
     def duration_s(self) -> float:

@@ -23,6 +23,7 @@ from tallycam.objects.methods import road_user_detector
 from tallycam.progress import Progress
 from tallycam.tracking.detector import Detector
 from tallycam.traffic.cluster.messages import NeedsFilesError
+from tallycam.traffic.footage.clip import Clip
 from tallycam.traffic.footage.track_store import fingerprint
 
 _BLOCK_BYTES = 4 * 2**20
@@ -52,7 +53,8 @@ def work(packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | 
     os.environ["TALLYCAM_OFFLINE"] = "1"
     runtime.limit_cores(1)  # Ray runs a worker for each.
     cv2.setNumThreads(1)
-    clip, faults = job.clip, list[Exception]()
+    clip: Clip = job.clip
+    faults = list[Exception]()
     is_here = _is_here(clip.path, clip.content)
 
     def opened(_: Progress) -> Video:

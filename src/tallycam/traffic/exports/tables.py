@@ -132,7 +132,7 @@ def events(count: Count) -> Table:
         rows.append(
             [
                 *(one.id, clock.label(one.time_s, "milliseconds")),
-                *(recording.path.name, round(one.time_s - recording.start_s, 2)),
+                *(clock.name_of(recording), round(one.time_s - recording.start_s, 2)),
                 *(one.line, line and line.called(one.direction), one.lane, one.from_leg, one.to_leg),
                 None if line else codes.get((one.from_leg, one.to_leg), "unmatched"),
                 *(one.kind, scene.group(one.kind), one.speed_kmh and round(one.speed_kmh, 1)),
@@ -155,7 +155,7 @@ def timeline(count: Count) -> Table:
     clock = count.survey.timeline
     rows: list[list[object]] = [
         [
-            one.path.name,
+            clock.name_of(one),
             clock.label(one.start_s),
             *(round(s, 2) for s in (one.duration_s, one.gap_s, one.overlap_s)),
             one.source,
@@ -167,8 +167,11 @@ def timeline(count: Count) -> Table:
 
 
 def corrections(count: Count) -> Table:
-    rows = [[one.number, one.made_at, one.by, one.summary, one.note] for one in count.corrections]
-    return Table(["number", "made_at", "by", "correction", "note"], rows)
+    rows = [
+        [one.number, one.made_at, one.by, one.summary, one.note, count.statuses.get(one.number)]
+        for one in count.corrections
+    ]
+    return Table(["number", "made_at", "by", "correction", "note", "status"], rows)
 
 
 def _by_interval(count: Count, flows: Mapping[Any, Flow], of_legs: bool = False) -> Iterator[list[object]]:

@@ -43,12 +43,20 @@ class Clip:
         bounds, duration_s, taken_at, *rest = facts
         return cls(path, content, Region(*bounds), duration_s, taken_at and datetime.fromisoformat(taken_at), *rest)
 
+    @property
+    def id(self) -> str:
+        """It stays the same when the file is renamed, moved or copied."""
+        size, digest = self.content
+        return f"{size}-{digest[:16]}"
+
     def open(self, progress: Progress = silent, task: str = "Tracking", file: BinaryIO | None = None) -> Video:
         return Video(self.path, progress, task, file, fps=self.fps)
 
     def check_rate(self) -> None:
         if not (self.states_rate or self.fps):
-            raise FileError(self.path, "states no frame rate, so its times are unknown; count it with --fps RATE")
+            raise FileError(
+                self.path, "states no frame rate, so its times are unknown; give it to `count` with --fps RATE"
+            )
 
 
 def read_facts(path: Path, fps: float | None) -> list[Any]:

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -70,13 +71,22 @@ class Timeline:
     def recording_at(self, time_s: float) -> Recording:
         return self.recordings[min(bisect.bisect(self._reached_s, time_s), len(self.recordings) - 1)]
 
+    def name_of(self, recording: Recording) -> str:
+        """With its folder, if another file has the same name."""
+        path = recording.path
+        return f"{path.parent.name}/{path.name}" if self._name_counts[path.name] > 1 else path.name
+
+    @cached_property
+    def _name_counts(self) -> Counter[str]:
+        return Counter(recording.path.name for recording in self.recordings)
+
     def describe(self) -> list[str]:
         lines = [f"Timeline, in the time zone {self.zone}:" if self.origin else "Timeline, in time from the start:"]
         for one in self.recordings:
             if one.gap_s:
                 lines.append(f"  gap of {timedelta(seconds=round(one.gap_s))}, which is missing from the results")
             length = timedelta(seconds=round(one.duration_s)) if one.duration_s else "unknown length"
-            lines.append(f"  {self.label(one.start_s)}  {length}  {one.path.name}  ({one.source})")
+            lines.append(f"  {self.label(one.start_s)}  {length}  {self.name_of(one)}  ({one.source})")
             if one.overlap_s:
                 lines.append(f"    its first {timedelta(seconds=round(one.overlap_s))} overlap, and are counted once")
         return lines + [f"  unreadable: {error}" for error in self.unreadable]
@@ -136,7 +146,9 @@ def plan(
         end_s = max(end_s, start_s + duration_s)
     if start:
         row = next((row for row, recording in enumerate(recordings) if recording.path.name == start_video), 0)
-        recordings[0] = replace(recordings[0], source=recordings[0].source if claims[0] else "leads into the next file")
+        recordings[0] = replace(
+            recordings[0], source=recordings[0].source if any(claims) else "leads into the next file"
+        )
         recordings[row] = replace(recordings[row], source="time from --start")
         origin_s = start.timestamp() - recordings[row].start_s
     origin = None if origin_s is None else datetime.fromtimestamp(origin_s, zone)

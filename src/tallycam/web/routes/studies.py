@@ -1,22 +1,25 @@
 """Making a study: upload, draw and count."""
 
 import tomllib
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import Body, Depends, HTTPException, Query, Request, Response, UploadFile
 from pydantic import BaseModel
 
+from tallycam.errors import TallycamError
 from tallycam.live.probe import snapshot
 from tallycam.media.video import Video
 from tallycam.store.web_tables import studies
+from tallycam.traffic.footage.timeline import moment_of
 from tallycam.traffic.scene import COMPASS, KINDS
 from tallycam.traffic.scene_file import parse_scene, read_scene_text
 from tallycam.web.access import ANALYSTS, Area, Me, Number, TheSite
 from tallycam.web.detectors import offered_detectors
 from tallycam.web.rendering import Done, page
 from tallycam.web.routes.counters import list_counters
-from tallycam.web.studies import catalogue, videos, work
+from tallycam.web.studies import catalogue, drafts, videos, work
 from tallycam.web.studies.catalogue import ACTIVE, Options, State, VideoFacts, WebStudy
 from tallycam.web.studies.jobs import Jobs
 from tallycam.web.transfers import picture, received
@@ -45,6 +48,7 @@ class StudyView(BaseModel):
     videos: list[VideoFacts]
     partial_uploads: list[dict[str, int | str]]
     scene: dict[str, Any]
+    draft: dict[str, Any] | None  # a drawing that has not been counted
     options: Options
     was_counted: bool  # Its tracks are stored, so another scene can be previewed.
 
@@ -54,6 +58,15 @@ class Counting(BaseModel):
 
     scene: dict[str, Any] | None = None
     options: Options | None = None
+
+
+class Times(BaseModel):
+    """What is left out is taken from the videos, and the zone from the site."""
+
+    start: str | None = None
+    start_video: str | None = None
+    zone: str | None = None
+    fps: float | None = None
 
 
 def _study(study_id: Number, site: TheSite) -> WebStudy:
@@ -84,8 +97,10 @@ def study_page(request: Request, study: TheStudy, site: TheSite, jobs: TheJobs) 
     if study.state == "done":
         jobs.warm_up(study)
     timeline = study.timeline() if study.videos else None
+    start = timeline and study.options.start and moment_of(study.options.start, timeline.zone).astimezone(timeline.zone)
+    times = {"zone": study.zone, "start": start and f"{start:%Y-%m-%dT%H:%M:%S}", "lacks_rate": study.lacks_rate}
     choices = {"detectors": offered_detectors(site.folder), "kinds": KINDS, "compass": COMPASS}
-    return page(request, "study", study=read_study(study, site, jobs), timeline=timeline, **choices)
+    return page(request, "study", study=read_study(study, site, jobs), timeline=timeline, **times, **choices)
 
 
 @api.get("/api/studies")
@@ -106,6 +121,7 @@ def read_study(study: TheStudy, site: TheSite, jobs: TheJobs) -> StudyView:
         "error": study.error and for_browser(study.error, site),
         "progress": _progress(study, jobs.progress.get(study.id)),
         "partial_uploads": videos.partial_uploads(study),
+        "draft": drafts.read_draft(study),
         "was_counted": study.view_path.exists(),
     }
     return StudyView.model_validate(vars(study) | more)
@@ -115,7 +131,7 @@ def _progress(study: WebStudy, latest: dict[str, Any] | None) -> Progress | None
     if latest is None:
         return None
     verb, _, name = latest["task"].partition(" ")
-    lengths_s = {video.name: video.duration_s or 0 for video in study.videos}
+    lengths_s = {video.name: video.length_s(study.options.fps) for video in study.videos}
     names = list(lengths_s) if verb == "Tracking" else [one.path.name for one in study.timeline().recordings]
     before_s = sum(lengths_s[one] for one in names[: names.index(name)]) if name in names else 0
     task = f"Making the proof strips of {name}" if verb == "Scanning" else latest["task"]
@@ -154,9 +170,24 @@ async def upload_video(
 
 @api.delete("/api/studies/{study_id}/videos/{name}")
 def remove_video(study: TheStudy, name: str, site: TheSite, jobs: TheJobs) -> Done:
-    videos.remove_video(site, study, name)
+    notices = videos.remove_video(site, study, name)
     jobs.look()
-    return Done(f"Removed {name}.")
+    return Done(f"Removed {name}.", notices)
+
+
+@api.put("/api/studies/{study_id}/times")
+def set_times(study: TheStudy, times: Times, site: TheSite, jobs: TheJobs) -> Done:
+    """The start of one video, the camera's time zone and the true frame rate."""
+    catalogue.change_options(site, study, study.options.model_copy(update=times.model_dump()))
+    jobs.look()
+    return Done("Saved the times.")
+
+
+@api.put("/api/studies/{study_id}/draft")
+def keep_draft(study: TheStudy, scene: Scene) -> dict[str, bool]:
+    """Keep a drawing, finished or not, until it is counted. The study's scene and results stay as they are."""
+    drafts.keep_draft(study, scene)
+    return {"is_draft": study.draft_path.exists()}
 
 
 @api.get("/api/studies/{study_id}/frame", response_class=Response)
@@ -165,7 +196,7 @@ def frame(study: TheStudy, at_s: Annotated[float, Query(ge=0, le=1e9)] = 0) -> R
     if not study.videos:
         return picture(None)
     recording = study.timeline().recording_at(at_s)
-    found = next(Video(recording.path).frames(start_s=max(0, at_s - recording.start_s)), None)
+    found = next(Video(recording.path, fps=study.options.fps).frames(start_s=max(0, at_s - recording.start_s)), None)
     return picture(snapshot(found, _FRAME_WIDTH_PX) if found else None)
 
 
@@ -195,9 +226,13 @@ def start_counting(study: TheStudy, wanted: Counting, site: TheSite, jobs: TheJo
     """Save the scene and the options, and queue the count. It tracks the whole picture, and survives a restart."""
     scene, options = study.scene if wanted.scene is None else wanted.scene, wanted.options or study.options
     study.scene_text(scene)
-    options.check(site.folder)
+    options = study.checked(options)
+    if replace(study, options=options).lacks_rate:
+        raise TallycamError("A video states no frame rate. Give it under “Videos”, in “Times”.")
     with site.writing() as db:
         catalogue.change_study(db, study, "queued", scene=scene, options=options.model_dump())
+    if wanted.scene is not None:
+        drafts.discard_draft(study)
     jobs.look()
     return Done("")
 
@@ -208,4 +243,4 @@ def stop_counting(study: TheStudy, site: TheSite, jobs: TheJobs) -> Done:
         with site.writing() as db:
             catalogue.change_study(db, study, "draft")
     jobs.wait_for_end(study)
-    return Done("Stopped. What has been tracked so far is kept.")
+    return Done("Stopped. What has been tracked so far is kept, and so are any earlier results.")

@@ -8,11 +8,13 @@ from fastapi import Depends, HTTPException, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
+from tallycam.traffic.study import Study
 from tallycam.web.access import ANALYSTS, Area, Me, Number, TheSite
 from tallycam.web.rendering import Done
 from tallycam.web.routes.studies import TheJobs, TheStudy
 from tallycam.web.studies import work
-from tallycam.web.studies.catalogue import WebStudy
+from tallycam.web.studies.catalogue import ACTIVE, WebStudy
+from tallycam.web.studies.view import is_outdated
 from tallycam.web.transfers import attachment, download, picture, scratch
 
 api = Area(ANALYSTS, "Traffic")
@@ -23,9 +25,10 @@ _EXPORT_TYPES = (".html", ".xlsx", ".csv", ".txt")
 
 class Correction(BaseModel):
     """`remove` takes an event; `reclassify` also a kind, and `reroute` the legs. `add` takes a time in seconds and a
-    kind, with a line and a direction or with the legs. `undo` takes a correction's number."""
+    kind, with a line and a direction or with the legs. `annotate` takes an event and a note, and
+    `undo` a correction's number."""
 
-    action: Literal["remove", "reclassify", "reroute", "add", "undo"]
+    action: Literal["remove", "reclassify", "reroute", "add", "annotate", "undo"]
     revision: str | None = None  # of the results that the event's id was read from
     note: str | None = None
     event: str = ""
@@ -44,13 +47,17 @@ _FACTS = {
     "reclassify": {"event", "kind"},
     "reroute": {"event", "from_leg", "to_leg"},
     "add": {"at", "kind", "line", "direction", "position", "from_leg", "to_leg"},
+    "annotate": {"event"},
     "undo": {"number"},
 }
 
 
 def _counted(study: TheStudy) -> WebStudy:
-    if study.state != "done":
-        raise HTTPException(409, "The study has not been counted since it was last changed.")
+    """The last finished count stands until another has finished."""
+    if study.state in ACTIVE:
+        raise HTTPException(409, "The study is being counted.")
+    if not study.view_path.exists():
+        raise HTTPException(409, "The study has not been counted yet.")
     return study
 
 
@@ -58,8 +65,10 @@ Counted = Annotated[WebStudy, Depends(_counted)]
 
 
 @api.get("/api/studies/{study_id}/results")
-def results(study: Counted) -> Response:
+def results(study: Counted, jobs: TheJobs) -> Response:
     """What `tallycam count --json` prints, with every event, the turning diagram and the rows of the proof strips."""
+    if is_outdated(study):
+        jobs.quickly(work.refresh_view, study)
     return Response(study.view_path.read_bytes(), media_type="application/json")
 
 
@@ -88,13 +97,18 @@ def correct(study: Counted, wanted: Correction, user: Me, jobs: TheJobs) -> Done
 def download_file(study: Counted, name: str) -> Response:
     """One of the results' `files`, or scene.toml, or all.zip."""
     files = {path.name: path for path in sorted(study.results.iterdir()) if path.suffix in _EXPORT_TYPES}
-    files[study.scene_path.name] = study.scene_path
+    scene = (
+        Study(study.results).request.scene_text or ""
+    ).encode()  # The file may be that of a count that was stopped.
+    if name == study.scene_path.name:
+        return attachment(scene, name)
     if name in files:
         return FileResponse(files[name], filename=name)
     if name != "all.zip":
         raise HTTPException(404, "The study has no such file.")
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(study.scene_path.name, scene)
         for path in files.values():
             archive.write(path, path.name)
     return attachment(packed.getvalue(), f"{study.name}.zip")

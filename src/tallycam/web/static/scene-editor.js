@@ -1,6 +1,7 @@
 // Drawing a scene on a frame, by pointer or by keyboard. Once tracks are stored, each change is counted at once.
 import { call, multipart, refresh, trying, valuesOf } from "./api.js";
 import { $, $$, el, field, fill, notices, pointIn, select, svg, table } from "./dom.js";
+import { draftIsKept, keepDraft } from "./study-draft.js";
 
 const KINDS = {
   lines: { word: "Line", hint: "Drag across the road. Its arrow points forward." },
@@ -24,7 +25,8 @@ export function startEditor(api, study, editor) {
   const withAllKinds = (scene) => ({ ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, []])), ...scene });
   const drawn = () => Object.fromEntries(Object.entries(scene).filter(([, value]) => value.length !== 0));
   const unit = () => 1 / (canvas.getScreenCTM()?.a || 1); // one pixel of the screen, in the picture's
-  let scene = withAllKinds(study().scene);
+  let scene = withAllKinds(study().draft ?? study().scene);
+  let kept = JSON.stringify(drawn());
   let [tool, corners] = [null, []];
 
   function choose(kind) {
@@ -108,6 +110,7 @@ export function startEditor(api, study, editor) {
   async function recount() {
     const panel = $("#live-counts");
     stale = true;
+    if (kept !== (kept = JSON.stringify(drawn()))) keepDraft(api, drawn());
     if (counting || !study().was_counted) return;
     panel.hidden = false;
     if (!panel.firstChild) fill(panel, el("p", { class: "working" }, "Counting…"));
@@ -202,10 +205,13 @@ export function startEditor(api, study, editor) {
       choose(null);
       changed();
     }, $("#options")).then(() => (event.target.value = ""));
+  $("#discard-draft").onclick = () => ((scene = withAllKinds(study().scene)), changed());
   $("#options").onsubmit = (event) => {
     event.preventDefault();
     trying(async () => {
-      await call("POST", `${api}/count`, { scene: drawn(), options: valuesOf(event.target) });
+      await draftIsKept();
+      await call("POST", `${api}/count`, { scene: drawn(), options: { ...study().options, detector: null, ...valuesOf(event.target) } });
+      $("#draft").hidden = true;
       $("#explorer")?.remove();
       await refresh();
       location.hash = "results";

@@ -35,16 +35,18 @@ function asked(title, above, fields, buttons, submit) {
 export async function watchEvent(api, view, event, correct) {
   const screen = el("div", {}, el("p", { class: "working" }, "Cutting the clip…"));
   const isRemoved = event.correction === "removed";
-  const fields = [kindField(view, event.class), !event.line && legFields(view, event.from, event.to)];
-  const buttons = !isRemoved && [el("button", { class: "primary", value: "save" }, "Save"), el("button", { class: "danger", value: "remove" }, "Remove from the count")];
+  const fields = !isRemoved && [kindField(view, event.class), !event.line && legFields(view, event.from, event.to)];
+  const buttons = [el("button", { class: "primary", value: "save" }, "Save"), !isRemoved && el("button", { class: "danger", value: "remove" }, "Remove from the count")];
+  const notes = (event.notes ?? []).map((note) => el("p", { class: "muted" }, `Note: ${note}`));
   const title = `${event.id}: ${event.class} at ${clock(event.time)} (${wayOf(view, event)})${isRemoved ? ", removed" : ""}`;
-  const dialog = asked(title, screen, fields, buttons, ({ note, kind, from_leg = "", to_leg = "" }, choice) => {
+  const dialog = asked(title, [screen, notes], fields, buttons, ({ note, kind = event.class, from_leg = "", to_leg = "" }, choice) => {
     const about = { event: event.id, note };
     const changes = [
       kind !== event.class && { ...about, action: "reclassify", kind },
-      !event.line && (from_leg !== event.from || to_leg !== event.to) && { ...about, action: "reroute", from_leg, to_leg },
-    ];
-    correct(choice === "remove" ? [{ ...about, action: "remove" }] : changes.filter(Boolean));
+      !event.line && !isRemoved && (from_leg !== event.from || to_leg !== event.to) && { ...about, action: "reroute", from_leg, to_leg },
+    ].filter(Boolean);
+    if (!changes.length && note?.trim()) changes.push({ ...about, action: "annotate" });
+    correct(choice === "remove" ? [{ ...about, action: "remove" }] : changes);
   });
   try {
     const src = URL.createObjectURL(await (await request("GET", `${api}/events/${event.id}/clip`)).blob());

@@ -152,8 +152,8 @@ export async function startExplorer(api, _study, explorer) {
 
   function log() {
     const undo = (number) => el("button", { class: "small", onclick: () => correct([{ action: "undo", number }]) }, "Undo");
-    const row = ({ number, made_at, by, correction, note }) =>
-      el("li", {}, el("div", { class: "grow" }, plainTimes(correction), el("small", {}, [by, made_at.slice(0, 16).replace("T", " "), note].filter(Boolean).join(" · "))), view.undoable.includes(number) && undo(number));
+    const row = ({ number, made_at, by, correction, note, status }) =>
+      el("li", {}, el("div", { class: "grow" }, plainTimes(correction), " ", status && status !== "applied" && el("span", { class: "badge review" }, status), el("small", {}, [by, made_at.slice(0, 16).replace("T", " "), note].filter(Boolean).join(" · "))), view.undoable.includes(number) && undo(number));
     return card("Corrections", null, el("ul", { class: "rows" }, view.corrections.toReversed().map(row)));
   }
 

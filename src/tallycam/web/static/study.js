@@ -8,7 +8,7 @@ const PIECE_BYTES = 16 * 2 ** 20;
 const RETRIES = 6;
 const api = $("#study").dataset.apiRoot;
 const study = () => JSON.parse($("#study").dataset.study);
-const firstStep = !study().videos.length ? "videos" : study().state === "draft" ? "scene" : "results";
+const firstStep = !study().videos.length ? "videos" : study().draft || (study().state === "draft" && !study().was_counted) ? "scene" : "results";
 
 function show() {
   const steps = $$("[data-tab]");

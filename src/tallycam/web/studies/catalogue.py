@@ -1,6 +1,7 @@
 """The site's studies: a row each, and a folder with the videos, the scene and the results."""
 
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,12 +12,14 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from tallycam.attendance.codes import clean_code
+from tallycam.attendance.policy import read_policy
 from tallycam.boxes import Region
 from tallycam.errors import TallycamError, blaming
 from tallycam.store.changes import changing
 from tallycam.store.rows import add_row, now
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
+from tallycam.traffic.footage.clip import checked_fps
 from tallycam.traffic.footage.timeline import Timeline, moment_of, plan, zone_named
 from tallycam.traffic.intervals import length_s
 from tallycam.traffic.scene_file import parse_scene
@@ -27,14 +30,17 @@ ACTIVE = ("queued", "running")
 
 
 class Options(BaseModel):
-    start: str | None = None  # of the first video, where its name and its metadata do not say
+    start: str | None = None  # where the videos' names and metadata do not say
+    start_video: str | None = None  # the one that starts then; by default the first
     zone: str | None = None
+    fps: float | None = None  # where the videos state no rate, or a wrong one
     interval: str = "15m"
     detector: str | None = None
 
     def check(self, site_folder: Path) -> None:
         zone = zone_named(self.zone)
         length_s(self.interval, "interval")
+        checked_fps(self.fps)
         if self.start:
             moment_of(self.start, zone)
         check_detector(self.detector, site_folder)
@@ -47,6 +53,12 @@ class VideoFacts(BaseModel):
     height: int
     duration_s: float | None
     taken_at: datetime | None
+    rate: float | None = None  # as it is read unless another is given
+    states_rate: bool = True
+
+    def length_s(self, fps: float | None) -> float:
+        """0 if it is not known."""
+        return (self.duration_s or 0) * (self.rate / fps if self.rate and fps else 1)
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,7 @@ class WebStudy:
     changed_at: datetime
     error: str | None
     site_folder: Path
+    site_zone: str
 
     @property
     def folder(self) -> Path:
@@ -94,14 +107,50 @@ class WebStudy:
     def view_path(self) -> Path:
         return self.folder / "view.json"
 
+    @property
+    def draft_path(self) -> Path:
+        return self.folder / "draft.json"
+
+    @property
+    def zone(self) -> str:
+        return self.options.zone or self.scene.get("zone") or self.site_zone
+
+    @property
+    def lacks_rate(self) -> bool:
+        return not (self.options.fps or all(video.states_rate for video in self.videos))
+
     def strip_path(self, strip: int, row: int) -> Path:
         return self.folder / "strips" / f"{strip}-{row}.jpg"
 
     def timeline(self) -> Timeline:
-        zone = zone_named(self.options.zone or self.scene.get("zone"))
-        start = moment_of(self.options.start, zone) if self.options.start else None
+        zone = zone_named(self.zone)
+        start = moment_of(self.options.start, zone) if self.options.start and self.videos else None
         dated = [_Dated(path, video.taken_at) for path, video in zip(self.paths, self.videos, strict=True)]
-        return plan(dated, [video.duration_s or 0 for video in self.videos], start, zone)
+        lengths_s = [video.length_s(self.options.fps) for video in self.videos]
+        return plan(dated, lengths_s, start, zone, start_video=self.options.start_video)
+
+    def checked(self, options: Options) -> Options:
+        """A start that is sent again without its video stays with the video that it was given for."""
+        options.check(self.site_folder)
+        if options.start_video not in (None, *(video.name for video in self.videos)):
+            raise TallycamError(f"The study has no video called {options.start_video}.")
+        kept = self.options.start_video if options.start == self.options.start else None
+        return options.model_copy(update={"start_video": options.start and (options.start_video or kept)})
+
+    def options_keeping_times(self, names: Collection[str]) -> Options:
+        """For when the videos become those of these names: a typed start must not pass to another video."""
+        if not (self.options.start and self.videos):
+            return self.options
+        timeline = self.timeline()
+        anchor = self.options.start_video or timeline.recordings[0].path.name
+        if anchor in names:
+            return self.options.model_copy(update={"start_video": anchor})
+        left = next((recording for recording in timeline.recordings if recording.path.name in names), None)
+        if left is None or not all(recording.duration_s for recording in timeline.recordings):
+            return self.options.model_copy(update={"start": None, "start_video": None})
+        return self.options.model_copy(
+            update={"start": timeline.label(left.start_s, "milliseconds"), "start_video": left.path.name}
+        )
 
     def scene_text(self, scene: dict[str, Any]) -> str:
         """A scene as its file would have it, if it can be counted on these videos."""
@@ -124,11 +173,11 @@ class WebStudy:
 
 def read_studies(db: Connection, site: Site, *conditions: ColumnElement[bool]) -> list[WebStudy]:
     """Where servers share a database, a study is its server's own from its first video on."""
-    found = []
+    found, zone = [], read_policy(db).time_zone
     for row in db.execute(select(studies).where(*conditions).order_by(studies.c.changed_at)).mappings():
         parsed = {"videos": [VideoFacts(**one) for one in row["videos"]], "options": Options(**row["options"])}
         values: dict[str, Any] = {**row, **parsed}
-        found.append(WebStudy(**values, site_folder=site.folder))
+        found.append(WebStudy(**values, site_folder=site.folder, site_zone=zone))
     return [study for study in found if not (site.url and study.videos) or any(map(Path.exists, study.paths))]
 
 
@@ -143,6 +192,16 @@ def add_study(site: Site, name: str, by: str) -> int:
 def change_study(db: Connection, study: WebStudy, state: State, **values: object) -> None:
     """Any job that is counting it is now out of date, and will be stopped."""
     db.execute(update(studies).filter_by(id=study.id).values(state=state, changed_at=now(), error=None, **values))
+
+
+def change_inputs(db: Connection, study: WebStudy, **values: object) -> None:
+    """Its results are now out of date. A count that is under way starts again."""
+    change_study(db, study, "queued" if study.state in ACTIVE else "draft", **values)
+
+
+def change_options(site: Site, study: WebStudy, options: Options) -> None:
+    with site.writing() as db:
+        change_inputs(db, study, options=study.checked(options).model_dump())
 
 
 def remove_study(site: Site, study: WebStudy, by: str) -> None:

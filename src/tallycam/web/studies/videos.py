@@ -9,12 +9,12 @@ from filelock import FileLock, Timeout
 from starlette.concurrency import run_in_threadpool
 
 from tallycam.errors import FileError, TallycamError, blaming
-from tallycam.media.sources import files_in
+from tallycam.media.sources import files_in, is_preview
 from tallycam.progress import silent
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
 from tallycam.traffic.footage.clip import open_road_video
-from tallycam.web.studies.catalogue import ACTIVE, State, VideoFacts, WebStudy, change_study, read_studies
+from tallycam.web.studies.catalogue import VideoFacts, WebStudy, change_inputs, read_studies
 from tallycam.web.transfers import checked_name
 
 MAX_VIDEO_BYTES = 64 * 2**30
@@ -34,6 +34,10 @@ async def receive(site: Site, study: WebStudy, name: str, size: int, offset: int
     part = study.folder / "partial" / str(size) / checked_name(name)
     if any(video.name == name for video in study.videos):
         raise HTTPException(409, f"The study already has a video called {name}. Remove that first, or rename this.")
+    if is_preview(part):
+        raise TallycamError(
+            f"{name} is the camera's small preview of a recording, and was left out. Its MP4 is enough."
+        )
     if len(study.videos) >= MAX_VIDEOS:
         raise TallycamError(f"A study holds {MAX_VIDEOS:,} videos at most.")
     if shutil.disk_usage(site.folder).free < size - offset + _SPARE_BYTES:
@@ -62,7 +66,14 @@ def _admit(site: Site, study: WebStudy, part: Path) -> None:
     try:
         video = open_road_video(part, silent)
         size = {"size": part.stat().st_size, "width": video.bounds.width, "height": video.bounds.height}
-        facts = VideoFacts(name=part.name, duration_s=video.duration_s, taken_at=video.taken_at, **size)
+        facts = VideoFacts(
+            name=part.name,
+            duration_s=video.duration_s,
+            taken_at=video.taken_at,
+            rate=video.rate,
+            states_rate=video.states_rate,
+            **size,
+        )
 
         def add(videos: list[VideoFacts]) -> list[VideoFacts]:
             if videos and ((first := videos[0]).width, first.height) != (facts.width, facts.height):
@@ -81,21 +92,35 @@ def _admit(site: Site, study: WebStudy, part: Path) -> None:
         part.unlink(missing_ok=True)
 
 
-def remove_video(site: Site, study: WebStudy, name: str) -> None:
-    """Or what has arrived of it."""
+def remove_video(site: Site, study: WebStudy, name: str) -> list[str]:
+    """Or what has arrived of it. Returns a notice if the other videos' times have changed by it."""
     for part in study.folder.glob("partial/*/*"):
         if part.name == name:
             part.unlink(missing_ok=True)
     if any(video.name == name for video in study.videos):
-        _change_videos(site, study, lambda videos: [video for video in videos if video.name != name])
+        times = _start_times(study)
+        after = _change_videos(site, study, lambda videos: [video for video in videos if video.name != name])
         (study.video_folder / name).unlink(missing_ok=True)
+        if moved := [other for other, start in _start_times(after).items() if times.get(other) not in (None, start)]:
+            return [
+                f"{moved[0]} has no time of its own, and has lost the one that it had from {name}. Check the timeline."
+            ]
+    return []
 
 
-def _change_videos(site: Site, study: WebStudy, change: Callable[[list[VideoFacts]], list[VideoFacts]]) -> None:
+def _start_times(study: WebStudy) -> dict[str, str | None]:
+    timeline = study.timeline()
+    return {
+        video.path.name: timeline.label(video.start_s) if timeline.origin else None for video in timeline.recordings
+    }
+
+
+def _change_videos(site: Site, study: WebStudy, change: Callable[[list[VideoFacts]], list[VideoFacts]]) -> WebStudy:
     with site.writing() as db:  # Several may arrive at once.
         if not (found := read_studies(db, site, studies.c.id == study.id)):
             raise HTTPException(409, "The study has been deleted meanwhile, or given a video on another server.")
         by_name = {video.name: video for video in change(found[0].videos)}
         ordered = [by_name[path.name] for path in files_in(study.video_folder) if path.name in by_name]
-        state: State = "queued" if found[0].state in ACTIVE else "draft"
-        change_study(db, study, state, videos=[video.model_dump(mode="json") for video in ordered])
+        options = found[0].options_keeping_times(by_name).model_dump()
+        change_inputs(db, found[0], videos=[video.model_dump(mode="json") for video in ordered], options=options)
+        return next(iter(read_studies(db, site, studies.c.id == study.id)), study)

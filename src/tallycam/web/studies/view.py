@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 import shutil
 from typing import Any
 
@@ -30,8 +29,14 @@ def totals_of(count: Count, study: WebStudy) -> dict[str, Any]:
 
 def write_view(count: Count, study: WebStudy) -> str:
     """Returns its revision, which changes whenever events may have been numbered anew."""
-    with Study(study.results).turn():
-        return _write(count, study)
+    stored = Study(study.results)
+    with stored.turn():
+        return _write(count, study, stored.revision)
+
+
+def is_outdated(study: WebStudy) -> bool:
+    """A count that was stopped at its very end leaves it so, and so does a correction from the command line."""
+    return Study(study.results).revision not in ("", read_revision(study))
 
 
 def read_revision(study: WebStudy) -> str:
@@ -40,8 +45,8 @@ def read_revision(study: WebStudy) -> str:
         return first[1] if first else str(json.loads(study.view_path.read_bytes())["revision"])
 
 
-def _write(count: Count, study: WebStudy) -> str:
-    scene, timeline, revision = count.scene, count.survey.timeline, secrets.token_hex(6)
+def _write(count: Count, study: WebStudy, revision: str) -> str:
+    scene, timeline = count.scene, count.survey.timeline
     listed = {"totals": tables.totals(count), "turns": tables.turns(count), "corrections": tables.corrections(count)}
     undone = {one.of for one in count.corrections if one.action == "undo"}
     view = {
@@ -90,6 +95,7 @@ def _event(count: Count, event: Event) -> dict[str, Any]:
         "position": round(float(np.clip(gate.along(event.foot), 0, 1)) if gate else event.position, 2),
         "speed_kmh": event.speed_kmh and round(event.speed_kmh, 1),
         "correction": event.correction,
+        "notes": event.notes,
     }
 
 

@@ -22,7 +22,7 @@ from tallycam.traffic.scene_file import parse_scene
 from tallycam.traffic.study import Study
 from tallycam.web.detectors import name_or_file
 from tallycam.web.studies.catalogue import WebStudy
-from tallycam.web.studies.view import read_revision, totals_of, write_view
+from tallycam.web.studies.view import is_outdated, read_revision, totals_of, write_view
 
 _REPORT_EVERY_S = 0.25
 _NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first."
@@ -71,7 +71,7 @@ def count_study(study: WebStudy, server: Connection) -> None:
         with replacing(study.scene_path) as draft:
             draft.write_text(study.scene_text(study.scene), "utf-8")
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
-        options = study.options.model_dump()
+        options: dict[str, Any] = study.options.model_dump() | {"zone": study.zone}
         options["detector"] = name_or_file(study.options.detector, study.site_folder)
         write_view(count(study.paths, **files, **options, whole=True, progress=report), study)
     except TallycamError as error:
@@ -82,6 +82,11 @@ def count_study(study: WebStudy, server: Connection) -> None:
 
 def warm_up(study: WebStudy) -> int:
     return len(_holding(study).tracks)
+
+
+def refresh_view(study: WebStudy) -> None:
+    _held.clear()
+    write_view(_holding(study).count, study)
 
 
 def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
@@ -116,7 +121,7 @@ def write_clip(study: WebStudy, event_id: str, out: Path) -> None:
 
 def _check_revision(study: WebStudy, seen: str | None) -> str:
     revision = read_revision(study)
-    if seen not in (None, revision):
+    if seen is not None and (seen != revision or is_outdated(study)):
         raise TallycamError("The study has changed since this page was loaded. Load it again.")
     return revision
 
@@ -125,7 +130,9 @@ def _holding(study: WebStudy) -> _Held:
     if (revision := _check_revision(study, None)) not in _held:
         stored = Study(study.results)
         _held.clear()
-        _held[revision] = _Held(counted(stored.request, stored.corrections, study.site_folder, _only_stored, quiet))
+        _held[revision] = _Held(
+            counted(stored.request, stored.corrections, study.site_folder, _only_stored, quiet, shapes=stored.shapes)
+        )
     return _held[revision]
 
 

@@ -1,0 +1,211 @@
+"""Finding each correction's road user in a count that may have other tracks, lines and names."""
+
+import bisect
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tallycam.boxes import feet, sizes
+from tallycam.tracking.track import SLIM, Track
+from tallycam.traffic.corrections import NEIGHBOURS_WITHIN_S, Correction, Spot, Status, standing
+from tallycam.traffic.events import Event
+from tallycam.traffic.scene import Line, Scene
+from tallycam.traffic.shapes import Shape, distance_between, id_of
+from tallycam.traffic.video_moments import Videos
+
+_NEAR = 0.4  # in box sizes: a track that stood this near the spot at that moment is the same vehicle
+_NEAR_S = 0.5  # the same, for a spot of which only the time is known
+_TYPED_WITHIN_S = 1.0  # how well a person can say when a missed vehicle crossed
+_ADDED_REACH = 1.0  # in line lengths: a line that has moved further may be on another road
+_TREND_S = 1.0
+_REVERSED = {"forward": "backward", "backward": "forward"}
+
+Match = tuple[float, Event]  # with its distance, which is under 1
+
+
+@dataclass
+class _Search:
+    """A correction in this count's terms, and the events that may be its own or its neighbours'."""
+
+    correction: Correction
+    time_s: float
+    line: Line | None
+    direction: str
+    gate: Line | None
+    own: list[Match] = field(default_factory=list)
+    neighbours: dict[int, list[Match]] = field(default_factory=lambda: defaultdict(list))
+    others: list[Event] = field(default_factory=list)  # that passed with an added one, but are plainly not it
+
+
+class Corrector:
+    """Let it `witness` the tracks as they are counted, and then `apply` it. That also fills in `statuses`."""
+
+    def __init__(self, log: Sequence[Correction], scene: Scene, shapes: Sequence[Shape], videos: Videos) -> None:
+        self._log, self._scene, self._shapes = standing(log), scene, shapes
+        self._drawn = {shape.id: shape for shape in shapes if shape.is_drawn}
+        searches = (self._search(entry, videos.time_s(entry.moment)) for entry in self._log if entry.of is None)
+        self._searches = sorted(filter(None, searches), key=lambda search: search.time_s)
+        self._times_s = [search.time_s for search in self._searches]
+        self.statuses = {entry.number: Status.UNDONE for entry in log if entry.action != "undo"}
+
+    def witness(self, track: Track, events: Sequence[Event]) -> None:
+        reach_s = NEIGHBOURS_WITHIN_S + _TREND_S
+        first, stop = (bisect.bisect(self._times_s, at_s) for at_s in (track.start_s - reach_s, track.end_s + reach_s))
+        for search in self._searches[first:stop]:
+            correction, way = search.correction, (search.line.name if search.line else "", search.direction)
+            same_way = (event for event in events if (event.line, event.direction) == way)
+            if (event := min(same_way, key=lambda event: abs(event.time_s - search.time_s), default=None)) is None:
+                continue
+            for number, spot in enumerate(correction.neighbours):
+                if (distance := _distance(track, event, search, spot)) < 1:
+                    search.neighbours[number].append((distance, event))
+            if correction.action == "add":
+                _compare_with_added(track, event, search)
+            elif (distance := _distance(track, event, search, (0, correction.x, correction.y))) < 1:
+                search.own.append((distance, event))
+
+    def apply(self, raw: Sequence[Event]) -> list[Event]:
+        """All events as corrected. Those that were removed stay in the list, marked so."""
+        events = {event.id: event for event in raw}
+        searches = {search.correction.number: search for search in self._searches}
+        added_as: dict[int, str] = {}
+        for correction in self._log:
+            search, legs, status = searches.get(correction.number), self._legs(correction), Status.APPLIED
+            if legs is None:
+                target = None
+            elif correction.of:
+                target = events.get(added_as.get(correction.of, ""))
+            elif search is None:
+                target = None
+            elif correction.action != "add":
+                target = events.get(_target_id(search))
+            elif target := events.get(_found_id(search, legs, {*added_as.values()})):
+                status = Status.FOUND
+            else:
+                target = self._added(search, legs)
+            if target and legs:
+                events[target.id] = _corrected(target, correction, legs)
+                added_as |= {correction.number: target.id} if correction.action == "add" else {}
+            self.statuses[correction.number] = status if target else Status.UNPLACED
+        return sorted(events.values(), key=lambda event: event.time_s)
+
+    def _search(self, correction: Correction, time_s: float | None) -> _Search | None:
+        shape = self._shape(correction.line_id, correction.line, is_leg=False)
+        if time_s is None or (correction.line and shape is None):
+            return None
+        line, direction = shape.line if shape else None, correction.direction
+        gate = Shape(0, "", correction.gate).line if correction.gate else line
+        if line and gate and line.forward @ gate.forward < 0:
+            direction = _REVERSED[direction]
+        return _Search(correction, time_s, line, direction, gate)
+
+    def _shape(self, shape_id: int, name: str, *, is_leg: bool) -> Shape | None:
+        return self._drawn.get(shape_id or id_of(self._shapes, name, is_leg=is_leg))
+
+    def _legs(self, correction: Correction) -> tuple[str, str] | None:
+        """Today's names of the two legs that it gives, if any. None if either is no longer drawn."""
+        if not correction.from_leg:
+            return "", ""
+        start = self._shape(correction.from_id, correction.from_leg, is_leg=True)
+        end = self._shape(correction.to_id, correction.to_leg, is_leg=True)
+        return (start.name, end.name) if start and end else None
+
+    def _added(self, search: _Search, legs: tuple[str, str]) -> Event | None:
+        correction, line = search.correction, search.line
+        event = Event(search.time_s, correction.kind, (correction.x, correction.y), from_leg=legs[0], to_leg=legs[1])
+        if line and search.gate:
+            position = float(line.along(event.foot))
+            is_beside = _has_position(search) and not -0.1 <= position <= 1.1
+            if is_beside or distance_between(search.gate, line) > _ADDED_REACH:
+                return None
+            event.line, event.direction, event.position = line.name, search.direction, min(max(position, 0), 1)
+            event.lane = self._scene.lane_at(line.point_at(event.position))
+        return replace(event, id=f"A{correction.number}", correction="added")
+
+
+def _corrected(event: Event, correction: Correction, legs: tuple[str, str]) -> Event:
+    kind, from_leg, to_leg = correction.kind or event.kind, legs[0] or event.from_leg, legs[1] or event.to_leg
+    is_changed = (kind, from_leg, to_leg) != (event.kind, event.from_leg, event.to_leg)
+    state = "removed" if correction.action == "remove" else event.correction or "changed" * is_changed
+    notes = (*event.notes, correction.note) if correction.note and correction.note not in event.notes else event.notes
+    return replace(event, kind=kind, from_leg=from_leg, to_leg=to_leg, correction=state, notes=notes)
+
+
+def _target_id(search: _Search) -> str:
+    """Of the nearest event, unless that is all that is left of a neighbour: a double count that this count no longer
+    makes must not take the real vehicle with it."""
+    own = sorted((distance, event.id) for distance, event in search.own if event.id)
+    if not own:
+        return ""
+    own_distance, own_id = own[0]
+    for matches in search.neighbours.values():
+        left = {event.id: distance for distance, event in matches if event.id}
+        if left.keys() == {own_id} and (search.correction.action == "remove" or left[own_id] < own_distance):
+            return ""
+    return own_id
+
+
+def _found_id(search: _Search, legs: tuple[str, str], taken: set[str]) -> str:
+    """Of an event that fits an added one, and that was not yet counted when it was added."""
+    known, unexplained = set(taken), set(search.neighbours)
+    pairs = ((far, number, event.id) for number, matches in search.neighbours.items() for far, event in matches)
+    for _, number, event_id in sorted(pairs):
+        if event_id and number in unexplained and event_id not in known:
+            unexplained.remove(number)
+            known.add(event_id)
+
+    def is_new(event: Event) -> bool:
+        return bool(event.id) and event.id not in known and (event.from_leg, event.to_leg) == legs
+
+    fitting = sorted((distance, event.id) for distance, event in search.own if is_new(event))
+    passed = len(fitting) + sum(map(is_new, search.others))
+    return fitting[0][1] if fitting and passed > search.correction.unknown_neighbours else ""
+
+
+def _compare_with_added(track: Track, event: Event, search: _Search) -> None:
+    """At the line where it was added, since on one that has moved every vehicle comes at another time."""
+    correction, passed_s = search.correction, _passing_s(track, event, search.gate)
+    if (distance := abs(passed_s - search.time_s) / _TYPED_WITHIN_S) >= 1:
+        return
+    box = track.at(passed_s)
+    is_unlike = "vehicle" not in (event.kind, correction.kind) and (event.kind in SLIM) != (correction.kind in SLIM)
+    gate, offset = search.gate, feet(box) - (correction.x, correction.y)
+    is_elsewhere = gate and _has_position(search) and abs(offset @ (gate.forward[::-1] * (1, -1))) > sizes(box).max()
+    if is_unlike or is_elsewhere:
+        search.others.append(event)
+    else:
+        search.own.append((distance, event))
+
+
+def _has_position(search: _Search) -> bool:
+    """The middle of the line is what an added road user gets when nobody says where it was."""
+    spot = search.correction.x, search.correction.y
+    return search.gate is not None and math.dist(search.gate.point_at(0.5), spot) > 0.2
+
+
+def _distance(track: Track, event: Event, search: _Search, spot: Spot) -> float:
+    time_s, point = search.time_s + spot[0], spot[1:]
+    if not point:
+        return abs(_passing_s(track, event, search.gate) - time_s) / _NEAR_S
+    if not track.start_s - _TREND_S <= time_s <= track.end_s + _TREND_S:
+        return math.inf
+    box = track.at(time_s)
+    return math.hypot(*(feet(box) - point) / sizes(box).clip(1)) / _NEAR
+
+
+def _passing_s(track: Track, event: Event, gate: Line | None) -> float:
+    """When it passed the gate or, going on as it did, would have: a track that starts late is why many are missed."""
+    if gate is None:
+        return event.time_s
+    beyond = gate.beyond(feet(track.xyxy))
+    if len(rows := np.flatnonzero(np.diff(beyond > 0))):
+        row = rows[np.abs(track.time_s[rows] - event.time_s).argmin()]
+        near_s, far_s = track.time_s[row : row + 2].tolist()
+    else:
+        near_s = float(track.time_s[np.abs(beyond).argmin()])
+        far_s = near_s + math.copysign(_TREND_S, (track.start_s + track.end_s) / 2 - near_s)
+    near, far = np.interp([near_s, far_s], track.time_s, beyond).tolist()
+    return near_s + (far_s - near_s) * near / (near - far) if near != far else math.inf
