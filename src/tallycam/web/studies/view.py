@@ -56,7 +56,7 @@ def _write(count: Count, study: WebStudy, revision: str) -> str:
         "undoable": [one.number for one in count.corrections if one.action != "undo" and one.number not in undone],
         "classes": count.classes,
         "directions": {line.name: line.direction_names for line in scene.lines},
-        "periods": [vars(one) | {"label": timeline.label(one.start_s)} for one in count.intervals],
+        "periods": [vars(one) | {"flags": one.flags, "label": timeline.label(one.start_s)} for one in count.intervals],
         "events": [_event(count, event) for event in count.events],
         "legs": [{"name": leg.name, "compass": leg.compass, "way": _xy(diagram.outward(leg))} for leg in scene.legs],
         "arrows": [
