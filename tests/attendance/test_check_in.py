@@ -1,7 +1,10 @@
 import pytest
 
 import tallycam
+from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.people import set_person
 from tallycam.attendance.timetable import add_weekly
+from tests.databases import only_sqlite
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +36,32 @@ def test_arriving_just_before_the_next_lesson(enrolled):
     assert tallycam.check_in("a", "2021-03-01T09:55", room="A1").lesson.label == "2021-03-01 10:00"
     with pytest.raises(tallycam.TallycamError, match="no lesson in A1"):
         tallycam.check_in("a", "2021-03-01T15:00", room="A1")
+
+
+@only_sqlite
+def test_a_check_in_after_the_end_earns_nothing(enrolled):
+    with pytest.raises(tallycam.TallycamError, match="no lesson in A1"):
+        tallycam.check_in("a", "2021-03-01T11:10", room="A1")
+    assert enrolled.marks("2021-03-01T10:30")["a"] == "by_hand"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "after_the_end"), [("kiosk", "absent"), ("door", "by_hand")])
+def test_nobody_else_is_absent_until_the_end_and_then_only_at_a_kiosk(enrolled, days_pass, kind, after_the_end):
+    lesson = add_lesson("C", "now", room="B2")
+    set_person("d", by_hand="veil")
+    for person in "ab":
+        tallycam.check_in(person, lesson.starts_at, room="B2", kind=kind)
+    assert enrolled.marks(lesson.starts_at) == {"a": "present", "b": "present", "c": "by_hand", "d": "by_hand"}
+    days_pass(0.1)
+    assert enrolled.marks(lesson.starts_at) == {"a": "present", "b": "present", "c": after_the_end, "d": "by_hand"}
+
+
+@only_sqlite
+def test_a_check_in_by_someone_marked_absent_goes_to_the_teacher(enrolled):
+    tallycam.check_in("a", "2021-03-01T09:00", room="A1")
+    tallycam.mark("C", "2021-03-01T09:00", "absent", ["a", "b"])
+    assert not tallycam.check_in("a", "2021-03-01T09:00", room="A1").queued  # the same sighting again
+    for person in "ab":
+        mark = tallycam.check_in(person, "2021-03-01T09:20", room="A1")
+        assert (mark.status, mark.queued) == ("absent", True)

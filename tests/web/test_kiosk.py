@@ -52,6 +52,12 @@ def test_each_action_is_asked_in_turn_and_then_the_lesson_is_marked(lesson, atte
     assert (mark_of(lesson).status, mark_of(lesson, "a").status) == ("present", "by_hand")
 
 
+def test_someone_marked_absent_is_told_so_and_the_teacher_is_asked(lesson, attempt):
+    tallycam.mark(lesson.course, lesson.starts_at, "absent", "y")
+    assert attempt()[-1] == "Yan, you are marked absent"
+    assert (mark_of(lesson).status, mark_of(lesson).queued) == ("absent", True)
+
+
 def test_a_still_picture_marks_nobody(lesson, attempt):
     assert attempt([("normal", 60)])[-2:] == ["Blink twice", "Please try again"]
     assert mark_of(lesson).status == "by_hand"

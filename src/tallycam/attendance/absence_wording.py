@@ -37,7 +37,7 @@ def evidence_in_words(verdict: Verdict, nearest_score: float | None) -> str:
     measures = f"faces {photo.face_px} px high, sharpness {photo.sharpness:.2f}, brightness {photo.brightness} of 255"
     others = ", ".join(map(str, verdict.together_with))
     facts = [
-        f"faces seen: {photo.faces}",
+        f"{photo.faces} {'face' if photo.faces == 1 else 'faces'} seen",
         f"{verdict.recognised} of {verdict.expected} students recognised" + f" with roll call {others}" * bool(others),
         f"{quality} ({measures})" if photo.faces else quality,
         *([] if nearest_score is None else [f"nearest score {nearest_score:.1f}"]),

@@ -15,7 +15,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.register import late_after, refresh_marks
 from tallycam.attendance.sheets import Sheet, read_sheet
 from tallycam.errors import TallycamError
-from tallycam.store.changes import Change, changing
+from tallycam.store.changes import Change, changing, reading
 from tallycam.store.rows import add_rows, update_rows
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import crops, exported, findings, lessons, marks, roll_calls
@@ -140,6 +140,18 @@ def move_roll_call(
         _tidy_lesson(change, source, f"roll call {number} moved")
         refresh_marks(change, target, settled.keys() & roster.keys(), f"roll call {number} moved")
         return target
+
+
+def advice_after_move(number: int, *, site: SiteFolder = None) -> list[str]:
+    """Faces are not kept, so a moved roll call cannot look for those who were not on its first roster."""
+    with reading(site) as db:
+        lesson, _ = find_roll_call(db, number)
+        sought = set(db.scalars(select(findings.c.person_id).filter_by(roll_call_id=number)))
+        unsought = sum(person.id not in sought for person in read_sheet(db, lesson).unmarked)
+    return [
+        f"{unsought} of the students of {lesson.course} are unmarked, because the roll call did not look for them. "
+        "Add the photo again, to this lesson, to mark them."
+    ] * bool(unsought)
 
 
 def find_roll_call(db: Connection, number: int) -> tuple[Lesson, datetime]:

@@ -36,7 +36,7 @@ from tallycam.store.tables import memberships, people, roll_calls
 from tallycam.store.templates import Gallery, load_gallery
 from tallycam.store.vault import Vault
 
-_UNDATED = "Nothing was recorded: the media do not say when they were taken. Add --at with that time, or --at now."
+UNDATED = "Nothing was recorded: the media do not say when they were taken. Add --at with that time, or --at now."
 _TOO_LITTLE = "This does not show who is absent, so those who were not recognised are left unmarked."
 
 
@@ -101,12 +101,12 @@ def roll(
     def unrecorded(db: Connection) -> Roll:
         decision, _, gallery = decide(db, None)
         if decision.roll.evidence.doubts and set(gallery.people).intersection(decision.roll.by_hand):
-            notices.append(" ".join([_TOO_LITTLE, *advice(decision.roll.evidence)]))
+            _advise(decision.roll, advice(decision.roll.evidence))
         return decision.roll
 
     when = (time_to_look_up(asked, recordings, found.zone) if found else None) or (now() if just_taken else None)
     if found is None or when is None:
-        notices += [_UNDATED] if found else []
+        notices += [UNDATED] if found else []
         with opened.reading() as db:
             return unrecorded(db)
     # Deciding under the lock means that nobody is marked on a consent withdrawn while a long video was read.
@@ -198,6 +198,11 @@ def _keep_for_review(change: Change, lesson: Lesson, number: int, pictures: Roll
         drop_settled_photos(change.db, lesson.id)
 
 
+def _advise(result: Roll, sentences: list[str]) -> None:
+    result.advice = " ".join([_TOO_LITTLE, *sentences])
+    result.notices.append(result.advice)
+
+
 def _as_it_stands(result: Roll, sheet: Sheet) -> Roll:
     if overruled := [code for code in result.present if sheet.marks[code].status not in ATTENDED]:
         result.notices.append(f"Seen, but left as they were marked by hand: {some(overruled)}.")
@@ -207,8 +212,8 @@ def _as_it_stands(result: Roll, sheet: Sheet) -> Roll:
         result.notices.append(
             f"Marked absent, but perhaps in a later photo; see `tallycam review list`: {some(maybe)}."
         )
-    if sheet.unconfirmed:
-        result.notices.append(" ".join([_TOO_LITTLE, *sheet.advice]))
+    if sheet.advice:
+        _advise(result, sheet.advice)
     result.present, result.late, result.excused = sheet.having(*ATTENDED), sheet.having("late"), sheet.having("excused")
     result.review, result.absent, result.by_hand = (
         sheet.having("review"),

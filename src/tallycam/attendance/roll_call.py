@@ -49,6 +49,7 @@ class Roll:
     names: dict[str, str] = field(default_factory=dict)
     lesson: datetime | None = None  # when the marks were recorded, their lesson's start
     roll_call: int | None = None  # and the number by which they can be undone or moved
+    advice: str | None = None  # the notice that says why absences are unconfirmed, and what to do
     question: str | None = None  # why nothing was recorded, if it is unclear which lesson is meant
     pictures: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)

@@ -14,6 +14,7 @@ from tallycam.faces.sightings import Still
 from tallycam.files import check_output, numbered
 from tallycam.media.frame import scaled
 from tallycam.output import pictures
+from tallycam.output.face_labels import with_names
 from tallycam.output.fonts import legible
 from tallycam.output.pictures import AMBER, GREEN, GREY, Colour, Label
 from tallycam.store.evidence import ClassPhoto
@@ -73,7 +74,7 @@ def named(bearers: Sequence[Bearer]) -> dict[int, Caption]:
 
 
 def _short_name(person: Person) -> str:
-    """A long name would hide the neighbours'. One that no font here can draw gives way to the id."""
+    """A long name would crowd out the neighbours'. One that no font here can draw gives way to the id."""
     name = person.name or ""
     if not name or legible(name, 16)[0] != name:
         return person.code
@@ -87,8 +88,7 @@ def write_photos(
     for path, photo in zip(paths, photos, strict=True):
         check_output(path, inputs)
         labels = [Label(np.array(box), *captions[face]) for face, box in photo.boxes.items()]
-        labels.sort(key=lambda label: -len(label.text))  # The short ones, such as numbers, go on top.
-        pictures.save(pictures.annotated(from_jpeg(photo.jpeg), labels), path)
+        pictures.save(with_names(from_jpeg(photo.jpeg), labels), path)
     return paths
 
 

@@ -30,6 +30,11 @@ class Mark:
     verdict: Verdict | None = None  # on the roll call that looked for them and did not find them
 
     @property
+    def unconfirmed(self) -> bool:
+        """They were looked for and not found, but a person must still confirm the absence."""
+        return self.status == "by_hand" and self.verdict is not None
+
+    @property
     def evidence(self) -> str | None:
         """For an absence: how many faces were seen, the photo's quality, and the nearest score."""
         return evidence_in_words(self.verdict, self.score) if self.verdict and self.status == "absent" else None
@@ -48,14 +53,9 @@ class Sheet:
         return [mark.person for mark in self.marks.values() if mark.status == "by_hand"]
 
     @property
-    def unconfirmed(self) -> list[str]:
-        """Those who were looked for and not found, but whose absence a person must still confirm."""
-        return [person for person, mark in self.marks.items() if mark.status == "by_hand" and mark.verdict]
-
-    @property
     def advice(self) -> list[str]:
-        """Why they are unconfirmed, and what to do."""
-        verdicts = {mark.verdict: None for mark in map(self.marks.get, self.unconfirmed) if mark and mark.verdict}
+        """Why some absences are unconfirmed, and what to do."""
+        verdicts = {mark.verdict: None for mark in self.marks.values() if mark.verdict and mark.unconfirmed}
         return list(dict.fromkeys(sentence for verdict in verdicts for sentence in advice(verdict)))
 
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, bindparam, delete, exists, func, select
 
-from tallycam.attendance.clock import ALWAYS, Period
+from tallycam.attendance.clock import ALWAYS, Period, in_zone
 from tallycam.attendance.marks import TAKEN
 from tallycam.store.changes import Change
 from tallycam.store.evidence import drop_settled_photos
@@ -112,13 +113,15 @@ def write_memberships(change: Change, changed: Mapping[Seat, Membership]) -> Non
     with_marks = select(lessons.c.course_id).where(exists().where(marks.c.lesson_id == lessons.c.id)).distinct()
     for chunk in in_chunks(course_ids):
         for course in change.db.scalars(with_marks.where(lessons.c.course_id.in_(chunk))).all():
-            _recount(change.db, course, by_course[course])
+            _recount(change.db, course, by_course[course], change.at)
     drop_settled_photos(change.db)
 
 
-def _recount(db: Connection, course_id: int, changed: Mapping[int, Membership]) -> None:
+def _recount(db: Connection, course_id: int, changed: Mapping[int, Membership], now: datetime) -> None:
+    """Someone who joins on the day of a roll call, or asks to start before it, gets an unmarked row in its lesson."""
     called = exists().where(roll_calls.c.lesson_id == lessons.c.id)
-    held = db.execute(select(lessons.c.id, lessons.c.day, called).filter_by(course_id=course_id)).all()
+    held = db.execute(select(*lessons.c["id", "day", "zone"], called).filter_by(course_id=course_id)).all()
+    today = {row.zone: in_zone(now, ZoneInfo(row.zone)).date() for row in held}
     query = select(*marks.c["lesson_id", "person_id", "counts"]).join(lessons).where(lessons.c.course_id == course_id)
     counted = {
         (lesson, person): counts
@@ -127,11 +130,12 @@ def _recount(db: Connection, course_id: int, changed: Mapping[int, Membership]) 
     }
     flipped, unmarked = [], []
     for person, membership in changed.items():
-        for lesson, day, was_called in held:
+        for lesson, day, zone, was_called in held:
             key, owes = {"lesson_id": lesson, "person_id": person}, any(day in stay for stay in membership.stays)
             if counted.get((lesson, person), owes) != owes:
                 flipped.append(key | {"counts": owes})
-            elif was_called and (lesson, person) not in counted and any(day in stay for stay in membership.owes_back):
-                unmarked.append({**key, "status": "by_hand"})
+            elif was_called and owes and (lesson, person) not in counted:
+                is_owed = day >= today[zone] or any(day in stay for stay in membership.owes_back)
+                unmarked += [{**key, "status": "by_hand"}] * is_owed
     update_rows(db, marks, flipped)
     add_rows(db, marks, unmarked)

@@ -27,7 +27,7 @@ from tallycam.cli.options import (
     To,
     Until,
 )
-from tallycam.cli.terminal import run, say, show
+from tallycam.cli.terminal import notice, run, say, show
 from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -162,6 +162,7 @@ def move(
     site: Site = None,
 ) -> None:
     """Move a roll call to another lesson."""
-    from tallycam.attendance.corrections import move_roll_call
+    from tallycam.attendance.corrections import advice_after_move, move_roll_call
 
     say(f"Moved roll call {number} to {move_roll_call(number, at, course=course, by=by)}.")
+    notice(*advice_after_move(number))

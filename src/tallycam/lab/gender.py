@@ -20,6 +20,7 @@ from tallycam.lab.photo_faces import in_batches, main_crop, picture_paths, read_
 from tallycam.learn.classifiers import Recipe
 from tallycam.media.sources import Paths, each_opened
 from tallycam.output import pictures
+from tallycam.output.face_labels import with_names
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -116,5 +117,5 @@ def predict_gender(
         guesses.append(Guess(str(photo.path), labels[0]) if views else Guess(str(photo.path), None, "shows no face"))
         if drawn:
             tags = [pictures.Label(one.xyxy, label, pictures.BLUE) for one, label in zip(views, labels, strict=True)]
-            pictures.save(pictures.annotated(photo.pixels, tags), drawn[photo.path])
+            pictures.save(with_names(photo.pixels, tags), drawn[photo.path])
     return guesses + [Guess(str(failure.path), None, failure.reason) for failure in failures]

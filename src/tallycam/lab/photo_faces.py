@@ -21,6 +21,7 @@ from tallycam.files import check_output, numbered
 from tallycam.media.photo import read_photo
 from tallycam.media.sources import Paths, all_files, each_opened
 from tallycam.output import pictures
+from tallycam.output.face_labels import with_names
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -97,5 +98,5 @@ def find_faces(
             labels.append(pictures.Label(view.xyxy, "", pictures.GREEN))
             labels += [pictures.Label(eye, "", pictures.BLUE) for eye in around(eyes, sizes(view.xyxy)[:1] / 4)]
         if drawn:
-            pictures.save(pictures.annotated(one.pixels, labels), drawn[one.path])
+            pictures.save(with_names(one.pixels, labels), drawn[one.path])
     return found, failures

@@ -16,6 +16,7 @@ from tallycam.output.fonts import legible
 
 Colour = tuple[int, int, int]  # blue, green, red
 GREEN, AMBER, GREY, BLUE, WHITE = (113, 204, 46), (18, 176, 255), (200, 200, 200), (255, 178, 80), (255, 255, 255)
+SMALLEST_TEXT_PX = 12
 _FORMATS = (".jpg", ".jpeg", ".png", ".webp")
 
 
@@ -28,11 +29,11 @@ class Label:
 
 def text_px(pixels: Pixels) -> int:
     """A letter size that reads well when the whole picture fills a screen."""
-    return max(12, round(max(pixels.shape) / 90))
+    return max(SMALLEST_TEXT_PX, round(max(pixels.shape) / 90))
 
 
 @lru_cache(maxsize=512)
-def _tag(text: str, colour: Colour, size_px: int) -> Pixels:
+def tag_pixels(text: str, colour: Colour, size_px: int) -> Pixels:
     text, font = legible(text, size_px)
     margin = size_px // 4
     tag = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, round(size_px * 1.35)), colour)
@@ -42,7 +43,7 @@ def _tag(text: str, colour: Colour, size_px: int) -> Pixels:
 
 def draw_tag(pixels: Pixels, text: str, colour: Colour, left: float, bottom: float) -> None:
     """Text on a patch of colour, moved into the picture if it would stick out."""
-    tag = _tag(text, colour, text_px(pixels))[: pixels.shape[0], : pixels.shape[1]]
+    tag = tag_pixels(text, colour, text_px(pixels))[: pixels.shape[0], : pixels.shape[1]]
     x = int(np.clip(left, 0, pixels.shape[1] - tag.shape[1]))
     y = int(np.clip(bottom - tag.shape[0], 0, pixels.shape[0] - tag.shape[0]))
     pixels[y : y + tag.shape[0], x : x + tag.shape[1]] = tag

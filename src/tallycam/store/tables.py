@@ -248,6 +248,7 @@ marks = Table(
     Column("absent_at_end", Boolean, nullable=False, server_default=false()),  # unless they check in at the kiosk
     # The conditions for PostgreSQL stand in the migrations alone: naming that dialect here would slow every start.
     Index("ix_marks_absent_at_end", "lesson_id", sqlite_where=text("absent_at_end = 1")),
+    Index("ix_marks_unmarked", "lesson_id", sqlite_where=text("status = 'by_hand'")),
     Index("ix_marks_queued", "lesson_id", sqlite_where=text("queued = 1")),
     sqlite_with_rowid=False,
 )

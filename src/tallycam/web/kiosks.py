@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Literal
 
 from tallycam.attendance.kiosk import Place, check_in_face
+from tallycam.attendance.marks import ATTENDED
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
 from tallycam.faces.liveness.challenge import Challenge, Examiner
@@ -86,6 +87,10 @@ class Attempt:
         if mark is None:
             return Screen("refused", "Not recognised", _NOT_RECOGNISED)
         lesson = f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
+        if mark.status not in ATTENDED:
+            asked = "Your teacher has been asked to look at it." if mark.queued else "If that is wrong, tell them."
+            detail = f"Your teacher has marked you {mark.status} for {lesson}. {asked}"
+            return Screen("refused", f"{mark.person.name or mark.person.code}, you are marked {mark.status}", detail)
         if mark.decided_by:
             detail = f"Your teacher has already marked you {mark.status} for {lesson}."
         else:

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, true
 from tallycam.attendance.lessons import Lesson, read_lessons
 from tallycam.attendance.roll_pictures import Bearer
 from tallycam.attendance.sheets import Mark, Sheet
+from tallycam.attendance.unfinished import read_unfinished
 from tallycam.store.evidence import ClassPhoto
 from tallycam.store.tables import courses, lessons, marks
 from tallycam.web.accounts import User
@@ -28,6 +29,7 @@ class LessonView:
     cancelled: bool
     marks: dict[str, int]  # how many of each
     reviews: int  # that are open
+    unfinished: bool  # The roll has been begun, but someone is unmarked or a review is open.
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,20 @@ class MarkView:
     decided_by: str | None
     note: str | None
     roll_call: int | None
+    evidence: str | None  # for an absence
+    unconfirmed: bool  # not found, on evidence too weak to make them absent
 
     @classmethod
     def of(cls, mark: Mark) -> "MarkView":
-        evidence = (mark.seen_at, mark.score, mark.decided_by, mark.note, mark.roll_call)
+        evidence = (
+            mark.seen_at,
+            mark.score,
+            mark.decided_by,
+            mark.note,
+            mark.roll_call,
+            mark.evidence,
+            mark.unconfirmed,
+        )
         return cls(mark.person.code, mark.person.name, mark.status, mark.queued, *evidence)
 
 
@@ -52,6 +64,7 @@ class MarkView:
 class SheetView:
     lesson: LessonView
     marks: list[MarkView]
+    advice: list[str]  # why absences are unconfirmed, and what to do
 
 
 @dataclass(frozen=True)
@@ -80,12 +93,15 @@ def lesson_views(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesso
     for row in db.execute(query.group_by(*kinds)):
         counts[row.lesson_id][row.status] += row.many
         reviews[row.lesson_id] += row.many * row.queued
+    unfinished = read_unfinished(db, *conditions)
+    for lesson_id, waiting in unfinished.items():
+        counts[lesson_id] |= Counter(by_hand=waiting.unmarked)
     named = db.execute(select(courses.c.id, courses.c.title).join(lessons).where(*conditions))
     titles = {row.id: row.title for row in named}
     return [
         LessonView(
             *(one.id, one.course, titles[one.course_id], one.title, one.room, one.starts_at, one.ends_at),
-            *(one.cancelled, dict(counts[one.id]), reviews[one.id]),
+            *(one.cancelled, dict(counts[one.id]), reviews[one.id], one.id in unfinished),
         )
         for one in read_lessons(db, *conditions)
     ]
@@ -96,7 +112,7 @@ def lesson_view(db: Connection, lesson: Lesson) -> LessonView:
 
 
 def sheet_view(db: Connection, sheet: Sheet) -> SheetView:
-    return SheetView(lesson_view(db, sheet.lesson), [MarkView.of(mark) for mark in sheet.marks.values()])
+    return SheetView(lesson_view(db, sheet.lesson), [MarkView.of(mark) for mark in sheet.marks.values()], sheet.advice)
 
 
 def photo_views(photos: Iterable[ClassPhoto], bearers: Sequence[Bearer], roll_call: int | None) -> list[PhotoView]:

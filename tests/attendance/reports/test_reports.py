@@ -50,10 +50,12 @@ def test_each_risk_has_its_reason(term):
         "b": "attended 6 of 10, under 75%",
         "c": "attended 7 of 10, under 75%; absent from the last 3 lessons; down from 100% to 25% in the last 4 lessons",
         "d": "down from 100% to 50% in the last 4 lessons",
+        "e": "unconfirmed: if absent from the lessons that are still unmarked or in review, attended 3 of 8, "
+        "under 75%; absent from the last 5 lessons; down from 75% to 0% in the last 4 lessons",
     }
     leave_course("C", "c")
     tallycam.mark("C", "2021-04-12", "excused", "d")
-    assert [row[0] for row in tallycam.at_risk().table.rows] == ["b"]
+    assert [row[0] for row in tallycam.at_risk().table.rows] == ["e", "b"]
 
 
 def test_nobody_is_at_risk_on_a_course_that_is_long_over(register):

@@ -26,6 +26,21 @@ def test_a_look_counts_once_and_does_not_bring_back_a_roll_call_that_was_undone(
     assert set(marks(campus).values()) == {"by_hand"}
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_look_with_nobody_surely_present_keeps_its_reviews_and_makes_nobody_absent(campus, database):
+    campus.see(ada="review", bo="absent", cy="absent")
+    campus.deliver()
+    assert marks(campus) == {"ada": "review", "bo": "by_hand", "cy": "by_hand", "di": "by_hand"}
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_look_that_was_queued_without_its_quality_makes_nobody_absent(campus, database):
+    sent = campus.see(ada="present", bo="present", cy="present", di="absent")
+    look = Look.model_validate_json(sent.model_dump_json(exclude={"quality", "nearest_scores"}))
+    receive(campus.site, look, campus.grant, "north")
+    assert marks(campus) == {"ada": "present", "bo": "present", "cy": "present", "di": "by_hand"}
+
+
 def test_what_people_did_meanwhile_wins(campus, database):
     campus.see(ada="present", bo="present", cy="review", di="review")
     tallycam.mark("C", campus.lesson.starts_at, "excused", "ada")

@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from sqlalchemy import select
 
 from tallycam.attendance.clock import ALWAYS, Period, When
+from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import lessons_of, read_lessons
 from tallycam.attendance.lookup import find_course
 from tallycam.attendance.reports.rates import COUNT_HEADER, PAGE, Status, counts, plot_by_day, undecided
 from tallycam.attendance.sheets import Mark, sheet
+from tallycam.attendance.unfinished import Unfinished, read_unfinished
 from tallycam.output.report import Chart, Report, Table
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
@@ -23,9 +25,15 @@ _KEY = (
 
 def mark_cells(mark: Mark) -> list[object]:
     camera = None if mark.status == "by_hand" else f"camera, roll call {mark.roll_call}"
-    doubt = "perhaps in a later photo" if mark.queued and mark.status == "absent" else None
+    doubt = "perhaps seen later" if mark.queued and mark.status == "absent" else None
     seen = mark.seen_at and f"{mark.seen_at:%H:%M}"
-    return [Status.of(mark.status), seen, mark.score, mark.decided_by or camera, mark.note or doubt]
+    return [
+        Status.of(mark.status),
+        seen,
+        mark.score,
+        mark.decided_by or camera,
+        "; ".join(filter(None, [mark.note, doubt, mark.evidence])) or None,
+    ]
 
 
 def lesson_sheet(course: str, at: When, *, site: SiteFolder = None) -> Report:
@@ -33,12 +41,14 @@ def lesson_sheet(course: str, at: When, *, site: SiteFolder = None) -> Report:
     lesson, statuses = found.lesson, [mark.status for mark in found.marks.values()]
     rows = [[code, mark.person.name, *mark_cells(mark)] for code, mark in found.marks.items()]
     about = (f"{lesson.starts_at:%A %H:%M} to {lesson.ends_at:%H:%M %Z}", lesson.room, lesson.title)
+    unfinished = Unfinished(len(found.unmarked), sum(mark.queued for mark in found.marks.values()))
+    notes = [f"This register is unfinished: {unfinished}.", *found.advice] if str(unfinished) else []
     return Report(
         str(lesson),
         {"Sheet": Table(("Id", "Name", *MARK_HEADER), rows)},
         " · ".join(filter(None, about)),
         dict(zip(COUNT_HEADER, counts(statuses), strict=True)),
-        ["This lesson was cancelled, and counts against nobody."] if lesson.cancelled else undecided(statuses),
+        ["This lesson was cancelled, and counts against nobody."] if lesson.cancelled else notes + undecided(statuses),
         template=PAGE,
     )
 
@@ -52,6 +62,7 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
         for lesson_id, person_id, status in db.execute(query):
             by_lesson[lesson_id][person_id] = status
         held = [lesson for lesson in read_lessons(db, *chosen) if lesson.id in by_lesson]
+        unfinished = read_unfinished(db, *chosen)
         stayed = memberships.c.last_day.is_(None) | Period(period.first_day).holds(memberships.c.last_day)
         came = memberships.c.first_day.is_(None) | Period(None, period.last_day).holds(memberships.c.first_day)
         on_it = select(memberships.c.person_id).filter_by(course_id=found.id).where(stayed, came)
@@ -69,6 +80,7 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
         ["", "", *(f"{lesson.day:%m}" for lesson in held), *[""] * len(COUNT_HEADER)],
         ["Id", "Name", *(f"{lesson.day:%d}" for lesson in held), *COUNT_HEADER],
     ]
+    waiting = [f"{lesson.label} ({unfinished[lesson.id]})" for lesson in held if lesson.id in unfinished]
     everything = [status for column in columns for status in column.values()]
     rates = [(lesson.day, counts(column.values())[-1]) for lesson, column in zip(held, columns, strict=True)]
     return Report(
@@ -78,7 +90,7 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
         if held
         else f"No roll has been taken {period}".strip() + ".",
         {"Students": len(rows), "Lessons": len(held), "Rate": counts(everything)[-1]},
-        undecided(everything),
+        [f"Unfinished registers: {some(waiting, 10)}."] * bool(waiting) + undecided(everything),
         [Chart("Attendance at each lesson", lambda axes: plot_by_day(axes, {"": rates}), (9, 2.2))] if held else [],
         PAGE,
     )

@@ -1,21 +1,23 @@
 """Students at risk, each with the reason."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, exists, false, func, select
+from sqlalchemy import Connection, Select, exists, false, func, or_, select, union
 
 from tallycam.attendance.clock import ALWAYS, Period
+from tallycam.attendance.lessons import lessons_of
 from tallycam.attendance.policy import Policy, read_policy
 from tallycam.attendance.reports.tallies import Tallies, read_tallies
 from tallycam.attendance.rosters.known import rows_with
+from tallycam.attendance.unfinished import may_be_absence, read_unfinished
 from tallycam.output.report import Chart, Report, Table
 from tallycam.output.tables import Share
 from tallycam.store.changes import reading
-from tallycam.store.rows import in_chunks
+from tallycam.store.rows import in_chunks, now
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, marks, memberships, people
 
@@ -77,6 +79,25 @@ def find_risks(db: Connection, tallies: Tallies, policy: Policy) -> list[Risk]:
     return risks
 
 
+def _unconfirmed_risks(
+    db: Connection, course: str | None, period: Period, finished: Select[Any], known: list[Risk]
+) -> list[Risk]:
+    """Those who are at risk if their unanswered reviews and unconfirmed absences turn out to be absences."""
+    undecided = may_be_absence(now())
+    theirs = select(marks.c.person_id).join(lessons).where(*lessons_of(db, course, period)).correlate(None)
+    whose = union(*(theirs.where(condition) for condition in undecided))
+    if db.scalar(whose.limit(1)) is None:
+        return []
+    tallies = read_tallies(db, course, period, whose, without=finished, as_absent=or_(*undecided))
+    listed = {(risk.course_id, risk.person_id) for risk in known}
+    warning = "unconfirmed: if absent from the lessons that are still unmarked or in review"
+    return [
+        replace(risk, reasons={"Unconfirmed": f"{warning}, {'; '.join(risk.reasons.values())}"})
+        for risk in find_risks(db, tallies, read_policy(db))
+        if (risk.course_id, risk.person_id) not in listed
+    ]
+
+
 def _gone(db: Connection, tallies: Tallies, today: date) -> set[tuple[int, int]]:
     """Those who left before their course's latest lesson, or were dropped after it while others stay."""
     latest = np.zeros(int(tallies.course.max(initial=0)) + 1, np.int64)
@@ -101,6 +122,8 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
         finished = finished_courses(db, course, period)
         tallies, left_out = read_tallies(db, course, period, without=finished), len(db.scalars(finished).all())
         risks = find_risks(db, tallies, read_policy(db))
+        risks += _unconfirmed_risks(db, course, period, finished, risks)
+        unfinished = read_unfinished(db, *lessons_of(db, course, period), lessons.c.course_id.not_in(finished))
         named = select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses)
         chunks = in_chunks({one.person_id for one in risks})
         who = {row[0]: row[1:] for chunk in chunks for row in db.execute(named.where(people.c.id.in_(chunk)))}
@@ -129,7 +152,8 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
             "At risk": len({one.person_id for one in risks}),
             **kinds,
         },
-        charts=[Chart("Students by their attendance, counted once for each course", spread, (9, 2.2))]
+        [f"Unfinished registers: {len(unfinished):,}. Their undecided marks may hide absences."] * bool(unfinished),
+        [Chart("Students by their attendance, counted once for each course", spread, (9, 2.2))]
         if len(tallies.starts)
         else [],
     )

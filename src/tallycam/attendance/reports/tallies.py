@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Select, Text, case, cast, func, select
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, Select, Text, case, cast, func, select
 
 from tallycam.attendance.clock import Period
 from tallycam.attendance.lessons import lessons_of
@@ -56,13 +56,15 @@ def read_tallies(
     db: Connection,
     course: str | None,
     period: Period,
-    people: Collection[int] | None = None,
+    people: Collection[int] | CompoundSelect[Any] | None = None,
     *,
     without: Select[Any] | None = None,
+    as_absent: ColumnElement[bool] | None = None,
 ) -> Tallies:
-    """`without` selects the ids of courses to leave out."""
+    """`without` selects the ids of courses to leave out, and `as_absent` undecided marks to count as absences."""
+    code = case(_CODES, value=marks.c.status, else_=None if as_absent is None else case((as_absent, ABSENT)))
     # One string of numbers a lesson crosses into Python many times faster than one row a mark.
-    packed = cast(marks.c.person_id * len(_CODES) + case(_CODES, value=marks.c.status), Text)
+    packed = cast(marks.c.person_id * len(_CODES) + code, Text)
     query = select(lessons.c.course_id, lessons.c.starts_at, lessons.c.day, func.aggregate_strings(packed, " "))
     query = query.join_from(lessons, marks).group_by(lessons.c.id)
     query = query.where(*lessons_of(db, course, period), lessons.c.cancelled.is_(None), marks.c.counts)

@@ -17,11 +17,12 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.sheets import Mark, Sheet, read_sheet
 from tallycam.attendance.undo import UndoToken, undo_marks, undoable
+from tallycam.attendance.unfinished import latest_unfinished
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
-from tallycam.store.tables import courses, lessons, marks, photos, roll_calls
+from tallycam.store.tables import courses, lessons, photos, roll_calls
 from tallycam.store.templates import from_jpeg
 from tallycam.web.access import TEACHERS, Area, Me, OwnCourse, OwnLesson, TheSite
 from tallycam.web.rendering import Done, Undo, page
@@ -34,6 +35,7 @@ pages, api = Area(TEACHERS), Area(TEACHERS, "Lessons")
 
 Status = Literal["present", "late", "absent", "excused"]
 _LESSONS_SHOWN, _COURSES_SHOWN = 60, 12
+_REMINDED = timedelta(weeks=4)  # of unmarked students, and for ever of reviews
 
 
 class Marking(BaseModel):
@@ -59,11 +61,12 @@ def today_page(request: Request, site: TheSite, user: Me, day: str = "", q: str 
     with site.reading() as db:
         today = read_policy(db).today
         shown = parse_day(day) if day else today
-        queued = select(marks.c.lesson_id).where(marks.c.queued, marks.c.counts)
-        open_reviews = (lessons.c.id.in_(queued), lessons.c.day != shown, lessons.c.cancelled.is_(None))
-        latest = select(lessons.c.id).where(of_user(user, lessons.c.course_id), *open_reviews)
-        latest = latest.order_by(lessons.c.starts_at.desc()).limit(_COURSES_SHOWN)
-        waiting = lesson_views(db, lessons.c.id.in_(db.scalars(latest).all()))
+        others = (
+            of_user(user, lessons.c.course_id),
+            lessons.c.day != shown,
+            lessons.c.day <= today + timedelta(days=1),
+        )
+        waiting = lesson_views(db, lessons.c.id.in_(latest_unfinished(db, today - _REMINDED, _COURSES_SHOWN, *others)))
     found = list_lessons(site, user, shown, q, _LESSONS_SHOWN + 1)
     own = list_courses(site, user, limit=_COURSES_SHOWN + 1)
     timetabled = {lesson.course for lesson in found}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Body, Form, UploadFile
+from fastapi import Body, Form, HTTPException, UploadFile
 from sqlalchemy import select
 
 from tallycam.attendance import corrections
@@ -13,7 +13,7 @@ from tallycam.attendance.clock import parse_when
 from tallycam.attendance.codes import some
 from tallycam.attendance.lessons import lesson_near
 from tallycam.attendance.move_preview import preview_move
-from tallycam.attendance.roll import roll
+from tallycam.attendance.roll import UNDATED, roll
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.store.tables import lessons
@@ -42,6 +42,7 @@ api, uploads = Area(TEACHERS, "Lessons"), Area(TEACHERS, "Lessons", 500 * MEGABY
 class RollTaken:
     message: str
     notices: list[str]
+    advice: str | None  # that one of the notices which says why absences are unconfirmed
     location: str | None  # the lesson's page; none if nothing was recorded
     roll_call: int | None
     photos: list[PhotoView]  # They are kept only while a review is open, so this may be the only chance to see them.
@@ -72,24 +73,49 @@ def take_course_roll(
     user: Me,
     at: Annotated[str | None, Form()] = None,
     liveness: Annotated[bool, Form()] = False,
+    new_lesson: Annotated[bool, Form()] = False,
 ) -> RollTaken:
-    """For the lesson near `at` (which may be `now`) or near the photos' own time. One is made if there is none."""
-    return _roll(files, course.code, at, liveness, site, user)
+    """For the lesson near `at`, or near the photos' own time. With `at=now`, photos without a time were just taken.
+
+    A lesson is made if there is none. Where another lesson may be meant, the answer is 409 until `new_lesson` is set.
+    """
+    just_taken = at == "now"
+    return _roll(files, course.code, None if just_taken else at, liveness, site, user, new_lesson, just_taken)
 
 
 def _roll(
-    files: list[UploadFile], course: str, at: datetime | str | None, liveness: bool, site: Site, user: User
+    files: list[UploadFile],
+    course: str,
+    at: datetime | str | None,
+    liveness: bool,
+    site: Site,
+    user: User,
+    new_lesson: bool = False,
+    just_taken: bool = False,
 ) -> RollTaken:
     with received(site, files) as (_, paths):
-        result = roll(paths, course=course, at=at, liveness=liveness, by=user.name, site=site)
+        result = roll(
+            paths,
+            course=course,
+            at=at,
+            new_lesson=new_lesson,
+            just_taken=just_taken,
+            liveness=liveness,
+            by=user.name,
+            site=site,
+        )
+    if result.question:
+        raise HTTPException(409, result.question)
     if result.roll_call is None:
-        raise TallycamError(result.notices[-1])
+        raise TallycamError(UNDATED)
     with site.reading() as db:
         lesson, _ = corrections.find_roll_call(db, result.roll_call)
+    unmarked = f", {len(result.by_hand)} unmarked" * bool(result.by_hand)
     strangers = f", {result.unknown_faces} unknown in the picture" * bool(result.unknown_faces)
     return RollTaken(
-        f"{len(result.present)} present, {len(result.review)} to review{strangers}.",
+        f"{len(result.present)} present, {len(result.review)} to review{unmarked}{strangers}.",
         all_for_browser(result.notices, site),
+        result.advice,
         f"/lessons/{lesson.id}",
         result.roll_call,
         photo_views(result.photos, result.bearers, result.roll_call),
@@ -134,4 +160,4 @@ def move_roll_call(
     with site.reading() as db:
         target = own_course(db, user, course)
     moved = corrections.move_roll_call(call, at, course=target.code, by=user.name, site=site)
-    return Done(f"Moved to {moved}.", location=f"/lessons/{moved.id}")
+    return Done(f"Moved to {moved}.", corrections.advice_after_move(call, site=site), location=f"/lessons/{moved.id}")

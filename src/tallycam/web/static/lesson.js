@@ -1,6 +1,7 @@
 // Taking the roll, and showing its photo with names on the faces.
 import { call, multipart, refresh, toast, trying } from "./api.js";
 import { $, closer, el, fill, modal, notices, on } from "./dom.js";
+import { agrees } from "./forms.js";
 import { rowOf, showMark } from "./sheet.js";
 import { grab, startCamera, stopCamera } from "./webcam.js";
 
@@ -14,7 +15,13 @@ let leftFirstPage = false;
 async function takeRoll(url, files, at) {
   const waiting = toast("Looking at the faces…", "working");
   await trying(async () => {
-    const result = await call("POST", url, multipart({ files, at: at || null, liveness: $("#liveness")?.checked }));
+    const send = (more) => call("POST", url, multipart({ files, at: at || null, liveness: $("#liveness")?.checked, ...more }));
+    const result = await send().catch(async (error) => {
+      if (error.status !== 409 || !url.startsWith("/api/course/")) throw error;
+      const details = [error.message, "For a lesson that exists, go back and add the photo on its page."];
+      return (await agrees({ question: "Which lesson is this?", details }, "Add an extra lesson")) && send({ new_lesson: true });
+    });
+    if (!result) return;
     const pictures = await Promise.all(result.photos.map(loaded));
     if (location.pathname !== result.location) {
       history.pushState(null, "", result.location);
@@ -23,7 +30,7 @@ async function takeRoll(url, files, at) {
     photos.set(result.roll_call, pictures);
     await refresh();
     scrollTo(0, 0);
-    fill($("#roll-notices"), notices(result.notices));
+    fill($("#roll-notices"), notices(result.notices.filter((notice) => notice !== result.advice)));
     toast(result.message);
   });
   waiting.remove();

@@ -30,7 +30,7 @@ on("click", "[data-mark]", async (button) => {
 });
 
 export function showMark(row) {
-  const [dialog, { person, name, note }] = [$("#one-mark"), row.dataset];
+  const [dialog, { person, name, note, evidence }] = [$("#one-mark"), row.dataset];
   const form = $("form", dialog);
   form.dataset.values = JSON.stringify({ people: [person] });
   form.elements.note.defaultValue = note;
@@ -38,6 +38,7 @@ export function showMark(row) {
   form.reset();
   form.elements.status.value = $("[aria-pressed=true]", row)?.dataset.mark ?? "";
   fill($("h2", dialog), name);
+  fill($("#evidence"), evidence && `Evidence for the absence: ${evidence}.`);
   const figures = Object.entries({ seen: "In the room", portrait: "Portrait" }).map(([which, words]) => {
     const src = `${$("#lesson").dataset.apiRoot}/faces/${which}?person=${encodeURIComponent(person)}`;
     const image = el("img", { src, alt: "", onerror: () => image.parentNode.remove() });

@@ -1,4 +1,4 @@
-"""The verdict on each roll call's evidence, and absences that wait for the end of their lesson."""
+"""The verdict on each roll call, absences that wait for the end of their lesson, and an index of the unmarked."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,3 +17,5 @@ def upgrade() -> None:
         sqlite_where=sa.text("absent_at_end = 1"),
         postgresql_where=sa.text("absent_at_end"),
     )
+    unmarked = sa.text("status = 'by_hand'")
+    op.create_index("ix_marks_unmarked", "marks", ["lesson_id"], sqlite_where=unmarked, postgresql_where=unmarked)
