@@ -1,12 +1,16 @@
+import math
 import os
 import struct
 import tracemalloc
 import zlib
 from datetime import datetime
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from tallycam.errors import FileError
@@ -156,6 +160,27 @@ def test_too_many_pixels_are_refused_before_decoding(tmp_path, monkeypatch, side
     monkeypatch.setattr("PIL.ImageFile.ImageFile.load", lambda _: pytest.fail("decoded"))
     with pytest.raises(FileError, match="more than 300 megapixels"):
         open_media(tmp_path / "huge.png")
+
+
+def test_a_photo_whose_decoding_would_take_too_much_memory_is_refused_first(tmp_path, monkeypatch):
+    png_claiming(tmp_path / "huge.png", 17_290)
+    for name, progressive in (("plain.jpg", False), ("progressive.jpg", True)):
+        Image.fromarray(CARD).save(tmp_path / name, progressive=progressive, subsampling=0)
+    with pytest.raises(FileError, match=r"PNG of more than 160 megapixels.*JPEG"):
+        open_media(tmp_path / "huge.png")
+    monkeypatch.setattr("tallycam.media.photo._MAX_DECODING_BYTES", 6 * 96 * 64)
+    assert shows(tmp_path / "plain.jpg")
+    with pytest.raises(FileError, match="progressive JPEG"):
+        open_media(tmp_path / "progressive.jpg")
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 400), st.integers(1, 2000))
+def test_reading_in_bands_gives_the_same_pixels(tmp_path_factory, width, height, band_pixels, working_pixels):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 255, (height, width, 3), np.uint8))
+    image.save(path := tmp_path_factory.getbasetemp() / "bands.png")
+    with patch("tallycam.media.photo._BAND_PIXELS", band_pixels):
+        pixels = read_photo(path, working_pixels).frame.pixels
+    assert np.array_equal(pixels[..., ::-1], image.reduce(math.ceil((width * height / working_pixels) ** 0.5)))
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -11,7 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError
@@ -21,7 +22,21 @@ from tallycam.media.sources import check_file
 MAX_PIXELS = 300_000_000
 MAX_BYTES = 2**30
 WORKING_PIXELS = 52_000_000  # Larger photos are shrunk as they are read: a 200-megapixel one by half.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "HEIF", "WEBP", "AVIF", "TIFF", "ICO")
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "HEIF", "WEBP", "AVIF", "TIFF")
+_MAX_DECODING_BYTES = 640_000_000  # With the models and the frame itself, a roll call then stays under 1 GB.
+# What each decoder holds for a pixel at its peak. `benchmarks/memory.py` checks these.
+_PIXEL_BYTES = {"HEIF": 8, "WEBP": 16, "AVIF": 16, "TIFF": 12}
+_USUAL_PIXEL_BYTES = 4
+_BAND_PIXELS = 500_000  # Converting a band at a time needs no second copy of the whole picture.
+_UPRIGHT = {  # by EXIF orientation: whether to swap the axes, and then how `cv2.flip` is to flip
+    2: (False, 1),
+    3: (False, -1),
+    4: (False, 0),
+    5: (True, None),
+    6: (True, 1),
+    7: (True, -1),
+    8: (True, 0),
+}
 
 pillow_heif.register_heif_opener()
 # Pillow's own limit lies below a 200-megapixel phone; ours is checked before decoding.
@@ -65,8 +80,14 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
                 raise too_many_pixels
             if image.format == "GIF" and getattr(image, "is_animated", False):
                 raise NotAPhotoError(path, "is an animation, not a photo")
+            if image.width * image.height > (most := _MAX_DECODING_BYTES / _pixel_bytes(image)):
+                kind = f"{'progressive ' * ('progressive' in image.info)}{image.format}"
+                cure = "save it smaller, or as a plain JPEG"
+                raise FileError(path, f"is a {kind} of more than {most // 10**6:.0f} megapixels; {cure}")
             shrunk = image.width * image.height > working_pixels
-            return Photo(path, Frame(_decode(image, working_pixels)), _taken_at(image), shrunk=shrunk)
+            pixels, orientation, taken_at = _decode(image, working_pixels), _orientation(image), _taken_at(image)
+            image.close()  # This frees its pixels before ours are turned.
+            return Photo(path, Frame(_upright(pixels, orientation)), taken_at, shrunk=shrunk)
     except Image.DecompressionBombError as error:
         raise too_many_pixels from error
     except UnidentifiedImageError as error:
@@ -82,6 +103,14 @@ def _begins_as_photo(path: Path) -> bool:
     return any(accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in _FORMATS and accepts)
 
 
+def _pixel_bytes(image: Image.Image) -> float:
+    if not isinstance(image, JpegImageFile):
+        return _PIXEL_BYTES.get(str(image.format), _USUAL_PIXEL_BYTES)
+    # A large one is decoded at half size or less, but a progressive one first needs two bytes for every sample.
+    samples = [across * down for _, across, down, _ in image.layer]
+    return 1 + (2 * sum(samples) / max(*samples, 1) if "progressive" in image.info else 0)
+
+
 def _decode(image: Image.Image, working_pixels: int) -> Pixels:
     def excess() -> int:
         return math.ceil(math.sqrt(image.width * image.height / working_pixels))
@@ -89,19 +118,37 @@ def _decode(image: Image.Image, working_pixels: int) -> Pixels:
     if excess() > 1:
         image.draft(None, (image.width // excess(), image.height // excess()))
     image.load()
+    step = excess()
+    rows = step * max(1, _BAND_PIXELS // (image.width * step))
+
+    def bands() -> Iterator[tuple[int, Image.Image]]:
+        for top in range(0, image.height, rows):
+            yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+
+    white = max(float(np.max(band)) for _, band in bands()) if image.mode.startswith(("I", "F")) else None
+    pixels = np.empty((math.ceil(image.height / step), math.ceil(image.width / step), 3), np.uint8)
+    for top, band in bands():
+        rgb = _as_rgb(band, white) if step == 1 else _as_rgb(band, white).reduce(step)
+        bgr = np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8)
+        pixels[top // step :][: rgb.height] = bgr.reshape(rgb.height, rgb.width, 3)
+    return pixels
+
+
+def _orientation(image: Image.Image) -> object:
     with suppress(Exception):  # Damaged tags can raise nearly anything, and the picture is still whole.
-        ImageOps.exif_transpose(image, in_place=True)
-    image = _as_rgb(image)
-    if excess() > 1:
-        image = image.reduce(excess())
-    return np.frombuffer(image.tobytes("raw", "BGR"), np.uint8).reshape(image.height, image.width, 3)
+        return image.getexif().get(ExifTags.Base.Orientation)
+    return None
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip deep grey levels to white instead of scaling them.
-        levels = np.asarray(image, np.float32)
-        image = Image.fromarray(cv2.convertScaleAbs(levels, alpha=255 / max(float(levels.max()), 1e-9)))
+def _upright(pixels: Pixels, orientation: object) -> Pixels:
+    swaps, flip = _UPRIGHT.get(orientation, (False, None)) if isinstance(orientation, int) else (False, None)
+    pixels = cv2.transpose(pixels) if swaps else pixels
+    return pixels if flip is None else cv2.flip(pixels, flip, pixels)
+
+
+def _as_rgb(image: Image.Image, white: float | None) -> Image.Image:
+    if white is not None:  # Pillow would clip deep grey levels to white instead of scaling them.
+        image = Image.fromarray(cv2.convertScaleAbs(np.asarray(image, np.float32), alpha=255 / max(white, 1e-9)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,6 +1,7 @@
 """Who may call what. Every route belongs to an `Area`, so none can be added without saying who it is for."""
 
 from collections.abc import Callable, Coroutine
+from inspect import iscoroutinefunction
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
@@ -14,6 +15,7 @@ from tallycam.attendance.lookup import Course, find_course, row_id
 from tallycam.store.site import Site
 from tallycam.store.tables import courses, lessons, roll_calls
 from tallycam.web.accounts import ROLES, User
+from tallycam.web.turns import choose_queue, in_turn
 
 ANYONE = ("anyone",)
 ADMINS = ("admin",)
@@ -26,15 +28,23 @@ MEGABYTE = 2**20
 
 
 class Area(APIRouter):
-    """Routes for some `roles`. The role and the size are checked before any of the body is read."""
+    """Routes for some `roles`. The role and the size are checked before any of the body is read.
+
+    Where more than a megabyte may be sent, requests with files are worked on in turn.
+    """
 
     def __init__(self, roles: tuple[str, ...], tag: str | None = None, max_bytes: int = MEGABYTE) -> None:
         class Guarded(APIRoute):
+            def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+                takes_turns = max_bytes > MEGABYTE and not iscoroutinefunction(endpoint)
+                super().__init__(path, in_turn(endpoint) if takes_turns else endpoint, **options)
+
             def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
                 handle = super().get_route_handler()
 
                 async def guarded(request: Request) -> Response:
                     _admit(request.state.user, roles)
+                    choose_queue(request)
                     return await handle(_limited(request, max_bytes))
 
                 return guarded
