@@ -50,6 +50,11 @@ on("change", "#upload", (input) => {
 });
 addEventListener("beforeunload", (event) => $("#uploads progress") && event.preventDefault());
 
+// Times that were typed are saved also when the user goes on without the button.
+document.addEventListener("focusout", ({ target: { form }, relatedTarget }) => {
+  if (form?.matches("[id^=times-][data-unsaved=typing]") && !form.contains(relatedTarget) && form.checkValidity()) form.requestSubmit();
+});
+
 addEventListener("hashchange", show);
 document.addEventListener("refreshed", show);
 show();
