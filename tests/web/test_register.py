@@ -98,7 +98,7 @@ def test_a_roster_is_previewed_and_drops_nobody_unasked(school):
 
     preview = ok(send(dry_run=True, drop=True))
     assert (preview["added"]["people"], preview["dropped"]) == (["n"], [["C", "c"]])
-    assert "would drop c" in send().text and "--yes" not in send().text
+    assert "would drop 王芳 (c)" in send().text and "--yes" not in send().text
     assert school("registrar").get("/api/person?id=n").status_code == 400
     assert ok(send(drop=False))["joined"] == [["C", "n"]]
     assert send("").json()["detail"] == "class.csv: is empty"

@@ -1,5 +1,6 @@
 """Reading a timetable's lessons from an iCalendar file."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,10 +12,11 @@ from zoneinfo import ZoneInfo
 import icalendar
 import recurring_ical_events
 
+from tallycam.attendance.calendar_text import as_list, calendar_text, localise_until, separate_shared_uids
 from tallycam.attendance.clock import YEARS, Period, day_of
 from tallycam.attendance.codes import MAX_CODE_LENGTH, clean_text
 from tallycam.attendance.lessons import MAX_MINUTES, SPOT_MINUTES
-from tallycam.attendance.uploads import read_text
+from tallycam.attendance.skipped import Skipped
 from tallycam.errors import FileError
 
 MAX_LESSONS = 200_000
@@ -33,31 +35,37 @@ class Event:
     cancelled: bool = False
     categories: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.title or '(no title)'} at {self.starts_at:%Y-%m-%d %H:%M}"
+
 
 @dataclass
 class Calendar:
     period: Period
     events: list[Event] = field(default_factory=list)
-    series: set[str] = field(default_factory=set)  # also those with no lesson left in the period
+    series: set[str] = field(default_factory=set)  # those that it gives in full, even if no lesson of theirs is left
+    skipped: list[Skipped] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
 
 def read_calendar(path: Path, period: Period, today: date) -> Calendar:
-    text = read_text(path).strip()
-    if not text.upper().startswith("BEGIN:VCALENDAR"):
-        raise FileError(path, "is not an iCalendar file; export the timetable as .ics")
+    text = calendar_text(path)
     try:
         with warnings.catch_warnings(action="ignore"):
             calendars = icalendar.Calendar.from_ical(text, multiple=True)
             sources = [event for calendar in calendars for event in calendar.walk("VEVENT")]
             if not sources:
-                raise FileError(path, "holds no events; it may be cut short")
+                raise FileError(path, "holds no events")
             starts = [_checked(path, event) for event in sources]
+            separate_shared_uids(sources)
             last_day = period.last_day or max(today, *starts, period.first_day or today) + _HORIZON
-            result = Calendar(Period(period.first_day, last_day), series={str(event["UID"]) for event in sources})
+            # A message about one lesson of a series says nothing of the others.
+            whole = {str(event["UID"]) for event in sources if "RECURRENCE-ID" not in event}
+            result = Calendar(Period(period.first_day, last_day), series=whole)
             first_day = period.first_day or min(starts) - timedelta(days=1)
             for calendar in calendars:
                 _expand(path, calendar, first_day, last_day, result)
+            _list_unused(sources, result)
             if period.last_day is None and any(_goes_on(calendar, last_day) for calendar in calendars):
                 result.notices.append(
                     f"Its lessons go on after {last_day}, and were read up to there. For more, give --to."
@@ -79,33 +87,31 @@ def _checked(path: Path, event: Any) -> date:
     start, zone_name = event["DTSTART"].dt, event["DTSTART"].params.get("TZID")
     if zone_name and isinstance(start, datetime) and start.tzinfo is None:
         raise FileError(path, f"{name} is in the time zone {zone_name!r}, which the file does not define")
-    for rule in _as_list(event.get("RRULE")):
+    for rule in as_list(event.get("RRULE")):
         times_a_day = len(rule.get("BYHOUR", [0])) * len(rule.get("BYMINUTE", [0])) * len(rule.get("BYSECOND", [0]))
         if set(rule.get("FREQ", ())) & _TOO_FINE or times_a_day > 24:
             raise FileError(path, f"{name} repeats by the hour or faster, which no lesson does")
+    localise_until(event)
     if "UID" not in event:
         event["UID"] = f"{event.get('SUMMARY', '')} {start.isoformat()}"
     return day_of(start)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _expand(path: Path, calendar: Any, first_day: date, last_day: date, result: Calendar) -> None:
     repeating = {
         str(one["UID"]) for one in calendar.walk("VEVENT") if any(k in one for k in ("RRULE", "RDATE", "RECURRENCE-ID"))
     }
-    passed_over = 0
+    passed_over, is_cancellation = 0, str(calendar.get("METHOD", "")).upper() == "CANCEL"
     for one in _occurrences(calendar, first_day, last_day):
         start, length = one["DTSTART"].dt, one["DTEND"].dt - one["DTSTART"].dt
         if not isinstance(start, datetime) or length > timedelta(minutes=MAX_MINUTES):
             passed_over += 1
+            result.skipped.append(Skipped(f"{_title(one)} on {day_of(start)}", "the event lasts all day or longer"))
         elif start.date() in result.period:
             series = str(one["UID"])
             # A single event that is moved is still the same lesson.
             original = _key(one.get("RECURRENCE-ID", one["DTSTART"]).dt) if series in repeating else ""
-            categories = " ".join(str(name) for group in _as_list(one.get("CATEGORIES")) for name in group.cats)
+            categories = " ".join(str(name) for group in as_list(one.get("CATEGORIES")) for name in group.cats)
             result.events.append(
                 Event(
                     series,
@@ -114,7 +120,7 @@ def _expand(path: Path, calendar: Any, first_day: date, last_day: date, result: 
                     length if length > timedelta() else timedelta(minutes=SPOT_MINUTES),
                     _short(one.get("SUMMARY")),
                     _short(one.get("LOCATION")),
-                    str(one.get("STATUS", "")).upper() == "CANCELLED",
+                    is_cancellation or _is_cancelled(one),
                     categories,
                 )
             )
@@ -122,6 +128,24 @@ def _expand(path: Path, calendar: Any, first_day: date, last_day: date, result: 
             raise FileError(path, f"holds more than {MAX_LESSONS:,} lessons; choose a term with --from and --to")
     if passed_over:
         result.notices.append(f"Passed over {passed_over} events that last all day or longer.")
+
+
+def _is_cancelled(event: Any) -> bool:
+    """Outlook says so in the title."""
+    return str(event.get("STATUS", "")).upper() == "CANCELLED" or bool(re.match(r"(?i)cancell?ed:", _title(event)))
+
+
+def _title(event: Any) -> str:
+    return _short(event.get("SUMMARY")) or "(no title)"
+
+
+def _list_unused(sources: list[Any], result: Calendar) -> None:
+    used = {event.series for event in result.events}
+    listed = {row.what for row in result.skipped}
+    for event in sources:
+        what = f"{_title(event)} on {day_of(event['DTSTART'].dt)}"
+        if str(event["UID"]) not in used and what not in listed:
+            result.skipped.append(Skipped(what, f"the event gives no lesson {result.period}"))
 
 
 def _occurrences(calendar: Any, first_day: date, last_day: date) -> Iterator[Any]:

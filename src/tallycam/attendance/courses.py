@@ -1,11 +1,13 @@
 """Courses, and putting people on and off them by hand."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
-from sqlalchemy import update
+from sqlalchemy import Connection, delete, func, select, update
 
 from tallycam.attendance.clock import ALWAYS, Day, Period, optional_day
 from tallycam.attendance.codes import clean_code, clean_text
+from tallycam.attendance.lesson_zones import follow_courses
 from tallycam.attendance.lookup import (
     Codes,
     Course,
@@ -16,26 +18,97 @@ from tallycam.attendance.lookup import (
     find_people,
     row_id,
 )
+from tallycam.attendance.policy import read_policy
 from tallycam.attendance.stays import Membership, joined, last_held_days, left, read_memberships, write_memberships
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import courses
+from tallycam.store.tables import courses, lessons, marks, memberships
+from tallycam.store.web_tables import tokens
 
 
 def set_course(
-    course: str, *, title: str | None = None, campus: str | None = None, by: str | None = None, site: SiteFolder = None
-) -> None:
-    """Add a course, or change its title or its home campus. Its students may come from any campus."""
+    course: str,
+    *,
+    add: bool = False,
+    new_code: str | None = None,
+    title: str | None = None,
+    campus: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> tuple[Course, list[str]]:
+    """Add a course, or change its code, title or home campus. With `add`, it must be new. Returns it, and notices.
+
+    Its students may come from any campus. Its lessons follow the campus's time zone, unless held on another campus.
+    """
     with changing(site, by) as change:
-        course_id = ensure_course(change, course).id
-        this = update(courses).filter_by(id=course_id)
-        if title is not None:
-            change.db.execute(this.values(title=clean_text(title, "title")))
-            change.log("course", f"title: {clean_text(title, 'title')}", course_id=course_id)
+        db, notices = change.db, []
+        if add:
+            _check_unused(db, clean_code(course, "course"))
+        found = ensure_course(change, course) if new_code is None else find_course(db, course)
+        this = update(courses).filter_by(id=found.id)
+        if new_code is not None and (code := clean_code(new_code, "course")) != found.code:
+            _rename(change, found, code)
+        if title is not None and clean_text(title, "title") != found.title:
+            db.execute(this.values(title=clean_text(title, "title")))
+            change.log("course", f"title: {clean_text(title, 'title')}", course_id=found.id)
         if campus is not None:
-            change.db.execute(this.values(campus_id=find_campus(change.db, campus)))
-            change.log("course", f"campus: {campus}", course_id=course_id)
+            db.execute(this.values(campus_id=find_campus(db, campus)))
+            change.log("course", f"campus: {campus}", course_id=found.id)
+            notices = follow_courses(change, read_policy(db).zone, [found.id])
+        return course_by_id(db, found.id), notices
+
+
+def _check_unused(db: Connection, code: str, own_id: int | None = None) -> None:
+    if (other := row_id(db, courses, code)) not in {None, own_id}:
+        raise TallycamError(f"There already is a course {course_by_id(db, other or 0)}. Choose another code.")
+
+
+def _rename(change: Change, course: Course, code: str) -> None:
+    db = change.db
+    _check_unused(db, code, course.id)
+    for kiosk in db.execute(select(tokens.c.id, tokens.c.options).filter_by(kind="kiosk")).all():
+        if (named := kiosk.options.get("course")) and row_id(db, courses, clean_code(named, "course")) == course.id:
+            db.execute(update(tokens).filter_by(id=kiosk.id).values(options=kiosk.options | {"course": code}))
+    db.execute(update(courses).filter_by(id=course.id).values(code=code))
+    change.log("course", f"code: {course.code} -> {code}", course_id=course.id)
+
+
+@dataclass(frozen=True)
+class CourseContents:
+    students: int
+    lessons: int
+    marks: int
+
+    def __str__(self) -> str:
+        counts = {"student": self.students, "lesson": self.lessons, "mark": self.marks}
+        return "{}, {} and {}".format(*(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()))
+
+
+def course_contents(db: Connection, course_id: int) -> CourseContents:
+    queries = (
+        select(func.count(memberships.c.person_id.distinct())).filter_by(course_id=course_id),
+        select(func.count()).select_from(lessons).filter_by(course_id=course_id),
+        select(func.count()).select_from(marks.join(lessons)).where(lessons.c.course_id == course_id),
+    )
+    return CourseContents(*(db.scalar(query) or 0 for query in queries))
+
+
+def delete_course(
+    course: str, *, with_marks: int = 0, by: str | None = None, site: SiteFolder = None
+) -> CourseContents:
+    """Delete a course, its lessons and its roster. The people stay. `with_marks` must be the number of its marks."""
+    with changing(site, by) as change:
+        found = find_course(change.db, course)
+        contents = course_contents(change.db, found.id)
+        if contents.marks not in {0, with_marks}:
+            raise TallycamError(
+                f"{found.code} was not deleted: it has {contents}. "
+                f"To erase those marks for good, add --with-marks {contents.marks}."
+            )
+        change.db.execute(delete(courses).filter_by(id=found.id))
+        change.log("course", f"{found.code} deleted, with {contents}")
+        return contents
 
 
 def join_course(

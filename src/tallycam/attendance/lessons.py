@@ -167,10 +167,16 @@ def add_lesson(
         found = find_course(change.db, course)
         room_id, zone = place(change, found, room, campus)
         zone = zone or found.zone
-        start = in_zone(parse_when(at), zone)
+        start = in_zone(when := parse_when(at), zone)
         if same := read_lessons(change.db, lessons.c.course_id == found.id, lessons.c.starts_at == start):
             raise TallycamError(f"There already is a lesson of {same[0]}.")
-        more = {"room_id": room_id, "title": clean_text(title, "title"), "series": "", "occurrence": start.isoformat()}
+        more = {
+            "room_id": room_id,
+            "campus_id": find_campus(change.db, campus) if campus else None,
+            "local_time": not (isinstance(when, datetime) and when.tzinfo),
+            "title": clean_text(title, "title"),
+            "series": "",
+        }
         return _add(change, found, start, zone, minutes, **more)
 
 

@@ -4,7 +4,9 @@ from sqlalchemy import ColumnElement, Connection, select, update
 
 from tallycam.attendance.clock import parse_zone
 from tallycam.attendance.codes import clean_code
+from tallycam.attendance.lesson_zones import follow_zones
 from tallycam.attendance.lookup import add_coded, find_campus, in_any_case, row_id
+from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_row
@@ -12,14 +14,16 @@ from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, rooms
 
 
-def set_campus(campus: str, zone: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> None:
-    """Add a campus, or give one its time zone. Lessons that exist keep theirs until their timetable is read again."""
+def set_campus(campus: str, zone: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
+    """Add a campus, or give one its time zone. Its lessons follow, and the notices that it returns say how many."""
     code, key = clean_code(campus, "campus"), zone and parse_zone(zone).key
     with changing(site, by) as change:
         campus_id = ensure_campus(change, code)
-        if key:
-            change.db.execute(update(campuses).filter_by(id=campus_id).values(zone=key))
-            change.log("campus", f"{code} is in {key}")
+        if not key:
+            return []
+        change.db.execute(update(campuses).filter_by(id=campus_id).values(zone=key))
+        change.log("campus", f"{code} is in {key}")
+        return follow_zones(change, read_policy(change.db).zone, campuses.c.id == campus_id)
 
 
 def add_room(room: str, campus: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> None:

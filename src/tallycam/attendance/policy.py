@@ -7,10 +7,12 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from tallycam.attendance.clock import parse_zone
+from tallycam.attendance.lesson_zones import follow_zones
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing, reading
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.site import SiteFolder
+from tallycam.store.tables import campuses, lessons
 
 MAX_CONSENT_DAYS = 1096  # three years
 IDENTITIES = ("idnumber", "username", "email")
@@ -90,10 +92,17 @@ def settings(*, site: SiteFolder = None) -> Policy:
         return read_policy(db)
 
 
-def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFolder = None) -> None:
-    """It applies from now on: lessons keep their zones, marks their lateness, and pictures their dates of expiry."""
+def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
+    """It applies from now on: marks keep their lateness, and pictures their dates of expiry.
+
+    Lessons in the site's time zone follow a new one, and the notices that it returns say how many.
+    """
     name = name.replace("-", "_")
     with changing(site, by) as change:
-        cleaned = asdict(read_policy(change.db).with_setting(name, value.strip()))[name]
+        old = read_policy(change.db)
+        new = old.with_setting(name, value.strip())
+        cleaned = asdict(new)[name]
         write_fact(change.db, "policy", read_fact(change.db, "policy") | {name: cleaned})
         change.log("setting", f"{spelt(name)} = {cleaned}")
+        in_old_zone = (campuses.c.zone.is_(None), lessons.c.zone == old.time_zone)
+        return follow_zones(change, new.zone, *in_old_zone) if new.time_zone != old.time_zone else []

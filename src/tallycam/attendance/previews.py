@@ -1,5 +1,9 @@
 """What is applied is exactly what was previewed."""
 
+import hashlib
+import json
+from collections.abc import Iterable
+
 from tallycam.errors import TallycamError
 
 
@@ -7,8 +11,16 @@ class OutdatedPreviewError(TallycamError):
     """The file or the register has changed since the preview."""
 
 
+def preview_digest(changes: object, contents: Iterable[bytes] = ()) -> str:
+    """Of what an import changes, and of its files."""
+    digest = hashlib.sha256(json.dumps(changes).encode())
+    for content in contents:
+        digest.update(content)
+    return digest.hexdigest()[:16]
+
+
 def check_preview(expected: str | None, found: str) -> None:
-    """Each is a digest of what an import does. Call this before its transaction ends."""
+    """Call this before the import's transaction ends."""
     if expected is not None and expected != found:
         raise OutdatedPreviewError(
             "Nothing was changed, because the result would no longer be what the preview showed. Preview it again."

@@ -13,7 +13,7 @@ class Skipped:
     file: str | None = None  # within a set of files
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, (self.file, self.line and f"line {self.line}")))
+        place = ", ".join(filter(None, (self.file, f"line {self.line}" if self.line else None)))
         return f"{place}: {self.what}" if place else self.what
 
 

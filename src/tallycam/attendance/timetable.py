@@ -1,47 +1,33 @@
-"""A course's lessons from a calendar or a weekly rule. Either can be applied again when it changes."""
+"""A course's lessons from a calendar or a weekly rule. Either can be applied again, corrected or deleted."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace as with_values
+from datetime import time
 from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, select
 
-from tallycam.attendance.calendars import Event, named_zone, read_calendar
+from tallycam.attendance.calendars import Event, read_calendar
 from tallycam.attendance.clock import ALWAYS, Day, Period, parse_day
 from tallycam.attendance.codes import clean_text, some
 from tallycam.attendance.courses import ensure_course
-from tallycam.attendance.lessons import checked_length, place, timing
-from tallycam.attendance.lookup import Course, course_by_id
+from tallycam.attendance.lessons import lessons_of
+from tallycam.attendance.lookup import Course, course_by_id, find_course
 from tallycam.attendance.policy import settings
+from tallycam.attendance.previews import check_preview, preview_digest
+from tallycam.attendance.skipped import Skipped
+from tallycam.attendance.timetable_changes import Reconciliation, Row, Scope, TimetableChanges, WouldDuplicateError
+from tallycam.attendance.weekly_rules import Series, WeeklyRule, clock_of, parse_clock, parse_weekdays, read_series
 from tallycam.errors import FileError, TallycamError
-from tallycam.store.changes import Change, changing
-from tallycam.store.rows import add_rows, in_chunks, update_rows
+from tallycam.store.changes import Change, changing, reading
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import courses, lessons, marks
-
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MAX_RULE_DAYS = 2 * 366
-_ARRIVAL = timedelta(minutes=15)
-_WEEKLY = "weekly "  # How a rule's series begins; a calendar's is its UID.
-
-
-@dataclass
-class TimetableChanges:
-    """Lessons, each as its course and its start."""
-
-    added: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    cancelled: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    unchanged: int = 0
-    notices: list[str] = field(default_factory=list)
+from tallycam.store.tables import courses, lessons
 
 
 def import_timetable(
@@ -52,7 +38,9 @@ def import_timetable(
     campus: str | None = None,
     period: Period = ALWAYS,
     replace: bool = False,
+    correct: bool | None = None,
     dry_run: bool = False,
+    expect: str | None = None,
     by: str | None = None,
     site: SiteFolder = None,
 ) -> TimetableChanges:
@@ -60,23 +48,31 @@ def import_timetable(
 
     With a `course`, every event is its lesson, or every one whose title holds `match`. Without, each event goes to
     the courses that it names. They are held on `campus`, else on the course's. `replace` also removes the unmarked
-    lessons that came from other calendars. A lesson with marks is never moved, cancelled or removed.
+    lessons that came from other calendars, and `correct` only those that the new ones overlap or repeat. Where there
+    are such lessons and `correct` is None, it raises `WouldDuplicateError`. A lesson with marks is never removed.
+    With a dry run's `preview` as `expect`, the import is refused unless it does exactly the same.
     """
     opened = Site.of(site)
     calendar = read_calendar(Path(path), period, settings(site=opened).today)
-    events = [one for one in calendar.events if not match or match.casefold() in (one.title or "").casefold()]
+    result, events, unmatched = TimetableChanges(notices=calendar.notices, skipped=calendar.skipped), [], []
+    for event in calendar.events:
+        (events if not match or match.casefold() in (event.title or "").casefold() else unmatched).append(event)
     if not events:
         wanted = f" with {match!r} in its title" if match else ""
         raise FileError(Path(path), f"holds no lesson{wanted} {calendar.period}. {' '.join(calendar.notices)}".strip())
-    result = TimetableChanges(notices=calendar.notices)
-    with changing(opened, by, dry_run=dry_run) as change:
+    result.skipped += _skipped(unmatched, f"the title does not hold {match!r}")
+    series = calendar.series - {event.series for event in unmatched}.difference(event.series for event in events)
+
+    def replaces(row: Row) -> bool:
+        return row["day"] in calendar.period and (not clock_of(row["series"]) if replace else row["series"] in series)
+
+    scope = Scope(calendar.period, replaces, correct)
+    with _previewed(opened, by, dry_run, expect, result) as change:
         by_course = {ensure_course(change, course).id: events} if course else _by_course(change.db, events, result)
         if not by_course:
             raise FileError(Path(path), "names none of this site's courses in its events' titles; give --course")
-        series = calendar.series - {one.series for one in calendar.events}.difference(one.series for one in events)
-        covers = (lambda name: not name.startswith(_WEEKLY)) if replace else series.__contains__
         for course_id, its_events in by_course.items():
-            _apply(change, course_by_id(change.db, course_id), its_events, campus, covers, calendar.period, result)
+            Reconciliation(change, course_by_id(change.db, course_id), scope, result).apply(its_events, campus)
     return result
 
 
@@ -94,55 +90,117 @@ def add_weekly(
     campus: str | None = None,
     title: str | None = None,
     replace: bool = False,
+    correct: bool | None = None,
     dry_run: bool = False,
+    expect: str | None = None,
     by: str | None = None,
     site: SiteFolder = None,
 ) -> TimetableChanges:
     """Lessons at one local time on the named weekdays, in every week or every second, third and so on.
 
     `replace` also removes the unmarked lessons that other weekly rules gave the course between these days.
+    `correct` and `expect` are as for `import_timetable`.
     """
-    period, length = Period.of(first_day, last_day), checked_length(minutes)
-    first, span = parse_day(first_day), (parse_day(last_day) - parse_day(first_day)).days
-    if span > _MAX_RULE_DAYS or every < 1:
-        raise TallycamError("A weekly rule runs for two years at most, and repeats every 1 or more weeks.")
-    clock, weekdays, holidays = _clock(starts), {_weekday(name) for name in days}, set(map(parse_day, skip))
-    series = {weekday: f"{_WEEKLY}{_WEEKDAYS[weekday]} {clock:%H:%M}" for weekday in weekdays}
-    events = [
-        Event(
-            series[day.weekday()],
-            day.isoformat(),
-            datetime.combine(day, clock),
-            length,
-            clean_text(title, "title"),
-            room,
+    when = _parsed(days=days, starts=starts, first_day=first_day, last_day=last_day, skip=skip, title=title)
+    rule, result = WeeklyRule(**when, minutes=minutes, every=every, room=room, campus=campus), TimetableChanges()
+    events, holidays = rule.events(), {day.isoformat() for day in rule.skip.intersection(rule.dates())}
+
+    def replaces(row: Row) -> bool:
+        clock = clock_of(row["series"])
+        is_holiday = clock == f"{rule.starts:%H:%M}" and row["occurrence"] in holidays
+        return is_holiday or (replace and clock is not None and row["day"] in rule.period)
+
+    with _previewed(site, by, dry_run, expect, result) as change:
+        Reconciliation(change, ensure_course(change, course), Scope(rule.period, replaces, correct), result).apply(
+            events, campus
         )
-        for offset in range(span + 1)
-        if (day := first + timedelta(days=offset)).weekday() in weekdays
-        and offset // 7 % every == 0
-        and day not in holidays
-    ]
-    if not events:
-        raise TallycamError(f"That rule gives no lesson {period}.")
-    result = TimetableChanges()
-    with changing(site, by, dry_run=dry_run) as change:
-        covers = (lambda name: name.startswith(_WEEKLY)) if replace else set(series.values()).__contains__
-        _apply(change, ensure_course(change, course), events, campus, covers, period, result)
     return result
 
 
-def _clock(starts: time | str) -> time:
-    try:
-        return starts if isinstance(starts, time) else datetime.strptime(starts.strip(), "%H:%M").time()
-    except ValueError:
-        raise TallycamError(f"{starts!r} is not a time of day. Write it as 09:00 or 14:30.") from None
+def change_weekly(
+    course: str,
+    number: int,
+    *,
+    correct: bool | None = None,
+    dry_run: bool = False,
+    expect: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+    **details: Any,
+) -> TimetableChanges:
+    """Correct the rule that `list_series` gives this `number`. `details` are those of `add_weekly`; None keeps one."""
+    result = TimetableChanges()
+    with _previewed(site, by, dry_run, expect, result) as change:
+        found = find_course(change.db, course)
+        series = _find_series(change.db, found, number)
+        if series.rule is None:
+            raise TallycamError("These lessons came from a calendar. Correct the calendar, and import it again.")
+        rule = with_values(series.rule, **_parsed(**details))
+        scope = Scope(rule.period, lambda row: row["id"] in series.lesson_ids, correct)
+        Reconciliation(change, found, scope, result).apply(rule.events(), rule.campus)
+    return result
 
 
-def _weekday(name: str) -> int:
-    found = [number for number, day in enumerate(_WEEKDAYS) if day.startswith(name.strip().lower())]
-    if len(found) != 1:
-        raise TallycamError(f"{name!r} is not a day of the week. Write mon, tue, wed, thu, fri, sat or sun.")
-    return found[0]
+def delete_series(
+    course: str, number: int, *, dry_run: bool = False, by: str | None = None, site: SiteFolder = None
+) -> TimetableChanges:
+    """Remove the unmarked lessons of a weekly rule, or all those from calendars."""
+    result = TimetableChanges()
+    with _previewed(site, by, dry_run, None, result) as change:
+        found = find_course(change.db, course)
+        ids = _find_series(change.db, found, number).lesson_ids
+        Reconciliation(change, found, Scope(ALWAYS, lambda row: row["id"] in ids), result).apply([], None)
+    return result
+
+
+def list_series(course: str | None = None, *, site: SiteFolder = None) -> list[Series]:
+    with reading(site) as db:
+        return read_series(db, *lessons_of(db, course, ALWAYS))
+
+
+def _find_series(db: Connection, course: Course, number: int) -> Series:
+    for series in read_series(db, lessons.c.course_id == course.id):
+        if number in series.lesson_ids:
+            return series
+    raise TallycamError(f"{course.code} has no rule {number}; `tallycam timetable list` gives their numbers.")
+
+
+def _parsed(**details: Any) -> dict[str, Any]:
+    """A rule's details as users write them, without those that are None."""
+    readers: dict[str, Any] = {
+        "days": parse_weekdays,
+        "starts": parse_clock,
+        "first_day": parse_day,
+        "last_day": parse_day,
+        "skip": lambda days: frozenset(parse_day(day) for day in days if day),
+        "title": lambda text: clean_text(text, "title"),
+    }
+    parsed = {
+        name: readers[name](value) if name in readers else value for name, value in details.items() if value is not None
+    }
+    return {"weekdays" if name == "days" else name: value for name, value in parsed.items()}
+
+
+@contextmanager
+def _previewed(
+    site: SiteFolder, by: str | None, dry_run: bool, expect: str | None, result: TimetableChanges
+) -> Iterator[Change]:
+    with changing(site, by, dry_run=dry_run) as change:
+        yield change
+        result.preview = preview_digest(
+            [result.added, result.changed, result.cancelled, result.removed, result.earlier]
+        )
+        check_preview(expect, result.preview)
+        if result.needs_answer and not dry_run:
+            raise WouldDuplicateError(result.earlier)
+
+
+def _skipped(events: Iterable[Event], reason: str) -> list[Skipped]:
+    """One entry for each event of the file, however often it repeats."""
+    firsts: dict[str, Event] = {}
+    for event in events:
+        firsts.setdefault(event.series, event)
+    return [Skipped(str(event), reason) for event in firsts.values()]
 
 
 def _by_course(db: Connection, events: Sequence[Event], result: TimetableChanges) -> dict[int, list[Event]]:
@@ -166,95 +224,14 @@ def _by_course(db: Connection, events: Sequence[Event], result: TimetableChanges
         namesakes = titles[words(title)] if title else []
         return found or set(namesakes if len(namesakes) == 1 else ())
 
-    by_course, unclaimed = defaultdict(list), set()
+    by_course, unclaimed = defaultdict(list), []
     for event in events:
         for course_id in owners(event.title, event.categories):
             by_course[course_id].append(event)
-        unclaimed |= set() if owners(event.title, event.categories) else {event.title or "(no title)"}
+        if not owners(event.title, event.categories):
+            unclaimed.append(event)
     if unclaimed:
-        result.notices.append(f"Passed over events that name no course: {some(sorted(unclaimed))}")
+        result.skipped += _skipped(unclaimed, "the event names no course")
+        names = sorted({event.title or "(no title)" for event in unclaimed})
+        result.notices.append(f"Passed over events that name no course: {some(names)}")
     return by_course
-
-
-def _apply(
-    change: Change,
-    course: Course,
-    events: Sequence[Event],
-    campus: str | None,
-    covers: Callable[[str], bool],
-    period: Period,
-    result: TimetableChanges,
-) -> None:
-    """Bring the course's lessons in `period` into line with the events: all there are, in the series it `covers`."""
-    db, of_course = change.db, lessons.c.course_id == course.id
-    query = select(lessons, exists().where(marks.c.lesson_id == lessons.c.id).label("marked")).where(of_course)
-    known = {row["id"]: row for row in db.execute(query).mappings()}
-    by_key = {(row["series"], row["occurrence"]): row for row in known.values()}
-    wanted = _wanted(change, course, events, campus)
-    claimed = {by_key[key]["id"] for key in wanted if key in by_key}
-    by_start = {row["starts_at"]: row for row in known.values() if row["id"] not in claimed}
-    spot = [row for row in known.values() if row["series"] is None]
-    added, updated = [], []
-
-    def note(changes: list[str], what: str, row: Any) -> None:
-        label = f"{row['starts_at'].astimezone(ZoneInfo(row['zone'])):%Y-%m-%d %H:%M}"
-        changes.append(f"{course.code} at {label}")
-        change.log("lesson", f"{what} by the timetable", course_id=course.id, lesson=label)
-
-    for key, new in wanted.items():
-        old = by_key.get(key) or by_start.get(new["starts_at"]) or _made_on_the_spot(new, spot, claimed)
-        if old is None or (old["id"] in claimed and key not in by_key):
-            added.append(new | {"course_id": course.id})
-            note(result.cancelled if new["cancelled"] else result.added, "added", new)
-            continue
-        claimed.add(old["id"])
-        new = new | {"cancelled": "hand"} if old["cancelled"] == "hand" else new
-        moved = key in by_key and new["starts_at"] != old["starts_at"]
-        if all(old[name] == value for name, value in new.items()):
-            result.unchanged += 1
-        elif old["marked"] and (moved or (new["cancelled"] and not old["cancelled"])):
-            result.notices.append(f"{course.code} on {old['day']} has marks, so it was neither moved nor cancelled.")
-        else:
-            updated.append(new | {"id": old["id"]})
-            off = new["cancelled"] and not old["cancelled"]
-            note(result.cancelled if off else result.changed, "cancelled" if off else "changed", new)
-    gone = []
-    for row in known.values():
-        if row["id"] not in claimed and row["day"] in period and row["series"] and covers(row["series"]):
-            if row["marked"]:
-                result.notices.append(f"{course.code} on {row['day']} has marks, so it was not removed.")
-            else:
-                gone.append(row["id"])
-                note(result.removed, "removed", row)
-    for chunk in in_chunks(gone):
-        db.execute(delete(lessons).where(lessons.c.id.in_(chunk)))
-    update_rows(db, lessons, updated)
-    add_rows(db, lessons, added)
-
-
-def _wanted(
-    change: Change, course: Course, events: Sequence[Event], campus: str | None
-) -> dict[tuple[str, str], dict[str, Any]]:
-    """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
-    where = cache(lambda room: place(change, course, room, campus))
-    rows, taken = {}, set()
-    for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
-        room_id, zone = where(event.room)
-        zone = zone or named_zone(event.starts_at) or course.zone
-        row = timing(event.starts_at, event.length, zone) | {
-            "series": event.series,
-            "occurrence": event.occurrence,
-            "room_id": room_id,
-            "title": event.title,
-            "cancelled": "timetable" if event.cancelled else None,
-        }
-        if row["starts_at"] not in taken:  # One roster cannot be at two lessons at once.
-            taken.add(row["starts_at"])
-            rows[event.series, event.occurrence] = row
-    return rows
-
-
-def _made_on_the_spot(new: dict[str, Any], spot: Iterable[Any], claimed: Collection[int]) -> Any:
-    """A roll call taken before the timetable came belongs to the lesson that was going on."""
-    near = (row for row in spot if row["id"] not in claimed and not new["cancelled"])
-    return next((row for row in near if new["starts_at"] - _ARRIVAL <= row["starts_at"] < new["ends_at"]), None)

@@ -29,10 +29,6 @@ def _check_size(path: Path, size: int) -> None:
         raise FileError(path, f"holds more than {MAX_BYTES // 2**20} MB; split it")
 
 
-def read_text(path: Path) -> str:
-    return decoded(path, read_bytes(path), None, "save it as UTF-8")
-
-
 def decoded(path: Path, content: bytes, encoding: str | None, cure: str) -> str:
     try:
         return content.decode(encoding or "utf-8-sig")

@@ -1,20 +1,24 @@
 """Commands for timetables and single lessons."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 import tallycam
+from tallycam.cli.imports import print_changes_as_json, print_lists
 from tallycam.cli.options import AnyCourse, At, By, Course, DryRun, From, Json, ReportFile, Site, To
-from tallycam.cli.terminal import notice, print_json, say, show
+from tallycam.cli.terminal import agrees, at_terminal, notice, say, show
+from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
-    from tallycam.attendance.timetable import TimetableChanges
+    from tallycam.attendance.timetable_changes import TimetableChanges
 
 app = Typer()
-timetable = Typer(no_args_is_help=True, help="Make lessons from a calendar or a weekly rule.")
-lesson = Typer(no_args_is_help=True, help="List, add, cancel and restore lessons.")
+timetable = Typer(no_args_is_help=True, help="Make lessons from a calendar or a weekly rule, and correct them.")
+lesson = Typer(no_args_is_help=True, help="List, add, change, cancel and delete lessons.")
 app.add_typer(timetable, name="timetable")
 app.add_typer(lesson, name="lesson")
 
@@ -23,6 +27,12 @@ RoomCampus = Annotated[str | None, Option("--campus", metavar="NAME", help="The 
 Title = Annotated[str | None, Option(metavar="TEXT", help="Such as Lecture or Lab.")]
 Minutes = Annotated[int, Option(metavar="N", help="How long it lasts.")]
 Replace = Annotated[bool, Option("--replace", help="Also remove unmarked lessons from earlier ones of this kind.")]
+Correct = Annotated[
+    bool | None,
+    Option("--correct/--keep", help="Replace, or keep, earlier lessons that the new ones overlap or repeat."),
+]
+NewMinutes = Annotated[int | None, Option("--minutes", metavar="N", help="How long it lasts.")]
+RuleNumber = Annotated[int, Argument(metavar="NUMBER", help="As `timetable list` gives it.")]
 
 
 @timetable.command("import")
@@ -34,6 +44,7 @@ def import_timetable(
     first_day: From = None,
     last_day: To = None,
     replace: Replace = False,
+    correct: Correct = None,
     dry_run: DryRun = False,
     by: By = None,
     site: Site = None,
@@ -41,10 +52,11 @@ def import_timetable(
 ) -> None:
     """Read lessons from a calendar. Read it again when it changes."""
     period = tallycam.Period.of(first_day, last_day)
-    changes = tallycam.import_timetable(
-        file, course=course, match=match, campus=campus, period=period, replace=replace, dry_run=dry_run, by=by
-    )
-    _print_changes(changes, dry_run, json)
+    job = partial(
+        tallycam.import_timetable, file, course=course, match=match, campus=campus, period=period, replace=replace,
+        by=by,
+    )  # fmt: skip
+    _apply(job, correct, dry_run, json)
 
 
 @timetable.command()
@@ -61,6 +73,7 @@ def weekly(
     campus: RoomCampus = None,
     title: Title = None,
     replace: Replace = False,
+    correct: Correct = None,
     dry_run: DryRun = False,
     by: By = None,
     site: Site = None,
@@ -69,23 +82,89 @@ def weekly(
     """Make lessons at the same local time every week."""
     from tallycam.attendance.timetable import add_weekly
 
-    changes = add_weekly(
-        course, days.split(","), starts, first_day, last_day, minutes=minutes, every=every, skip=skip or (),
-        room=room, campus=campus, title=title, replace=replace, dry_run=dry_run, by=by,
+    job = partial(
+        add_weekly, course, days.split(","), starts, first_day, last_day, minutes=minutes, every=every, skip=skip or (),
+        room=room, campus=campus, title=title, replace=replace, by=by,
     )  # fmt: skip
-    _print_changes(changes, dry_run, json)
+    _apply(job, correct, dry_run, json)
+
+
+@timetable.command("list")
+def list_rules(course: AnyCourse = None, out: ReportFile = None, site: Site = None, json: Json = False) -> None:
+    """The weekly rules and imported calendars, with their numbers."""
+    from tallycam.attendance.timetable import list_series
+    from tallycam.output.report import Report, Table
+
+    rows = [
+        [series.number, series.course, str(series), *vars(series.period).values(), len(series.lesson_ids)]
+        for series in list_series(course)
+    ]
+    show(Report("Rules", {"Rules": Table(("Number", "Course", "Rule", "First", "Last", "Lessons"), rows)}), out, json)
+
+
+@timetable.command("change")
+def change_rule(
+    number: RuleNumber,
+    course: Course,
+    days: Annotated[str | None, Option("--days", metavar="DAYS", help="Such as mon or mon,thu.")] = None,
+    starts: Annotated[str | None, Option(metavar="HH:MM", help="The local time.")] = None,
+    first_day: From = None,
+    last_day: To = None,
+    minutes: NewMinutes = None,
+    every: Annotated[int | None, Option(metavar="WEEKS", help="2 for every second week.")] = None,
+    skip: Annotated[list[str] | None, Option(metavar="DAY", help="All its holidays; repeat for more.")] = None,
+    room: Room = None,
+    campus: RoomCampus = None,
+    title: Title = None,
+    correct: Correct = None,
+    dry_run: DryRun = False,
+    by: By = None,
+    site: Site = None,
+    json: Json = False,
+) -> None:
+    """Correct a weekly rule. Lessons whose roll was taken stay as they are."""
+    from tallycam.attendance.timetable import change_weekly
+
+    job = partial(
+        change_weekly, course, number, days=days.split(",") if days else None, starts=starts, first_day=first_day,
+        last_day=last_day, minutes=minutes, every=every, skip=skip or None, room=room, campus=campus, title=title,
+        by=by,
+    )  # fmt: skip
+    _apply(job, correct, dry_run, json)
+
+
+@timetable.command("delete")
+def delete_rule(
+    number: RuleNumber, course: Course, dry_run: DryRun = False, by: By = None, site: Site = None, json: Json = False
+) -> None:
+    """Remove the lessons of a weekly rule, or those from calendars. Lessons with marks stay."""
+    from tallycam.attendance.timetable import delete_series
+
+    _print_changes(delete_series(course, number, dry_run=dry_run, by=by), dry_run, json)
+
+
+def _apply(job: Callable[..., "TimetableChanges"], correct: bool | None, dry_run: bool, json: bool) -> None:
+    """At a terminal, first ask whether the new lessons correct earlier ones."""
+    from tallycam.attendance.codes import some
+
+    if correct is None and not dry_run and at_terminal() and (earlier := job(correct=False, dry_run=True).earlier):
+        correct = agrees(f"Do the new lessons replace {some(earlier)}? Lessons with marks stay.")
+        if not correct and not agrees("Add them, and keep both?"):
+            raise TallycamError("Nothing was changed.")
+    _print_changes(job(correct=correct, dry_run=dry_run), dry_run, json)
 
 
 def _print_changes(changes: "TimetableChanges", dry_run: bool, json: bool) -> None:
-    from tallycam.attendance.codes import some
+    from tallycam.attendance.skipped import by_reason
 
     notice(*changes.notices)
     if json:
-        print_json(vars(changes) | {"dry_run": dry_run})
+        print_changes_as_json(changes, dry_run)
         return
-    for title in ("added", "changed", "cancelled", "removed"):
-        if lessons := getattr(changes, title):
-            say(f"Lessons {title} ({len(lessons):,}): {some(lessons, 5)}")
+    groups = {f"Lessons {kind}": getattr(changes, kind) for kind in ("added", "changed", "cancelled", "removed")}
+    groups["Earlier lessons that stay (--correct replaces them, --keep keeps both)"] = changes.earlier * dry_run
+    groups |= {f"Skipped, because {reason}": events for reason, events in by_reason(changes.skipped).items()}
+    print_lists(groups, whole=dry_run)
     if changes.unchanged:
         say(f"Lessons unchanged: {changes.unchanged:,}")
     if dry_run:
@@ -138,3 +217,28 @@ def restore(course: Course, at: At, by: By = None, site: Site = None) -> None:
     from tallycam.attendance.lessons import cancel_lesson
 
     say(f"Restored {cancel_lesson(course, at, cancelled=False, by=by)}.")
+
+
+@lesson.command()
+def change(
+    course: Course,
+    at: At,
+    starts: Annotated[str | None, Option(metavar="ISO_TIME", help="Its new start.")] = None,
+    minutes: NewMinutes = None,
+    room: Room = None,
+    title: Title = None,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Correct one lesson. Its marks stay, and no timetable changes it back."""
+    from tallycam.attendance.lesson_edits import change_lesson
+
+    say(f"Saved {change_lesson(course, at, starts=starts, minutes=minutes, room=room, title=title, by=by)}.")
+
+
+@lesson.command()
+def delete(course: Course, at: At, by: By = None, site: Site = None) -> None:
+    """Delete a lesson that has no marks."""
+    from tallycam.attendance.lesson_edits import delete_lesson
+
+    say(f"Deleted {delete_lesson(course, at, by=by)}.")

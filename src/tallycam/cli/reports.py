@@ -218,5 +218,5 @@ def settings(
     if name and value is None:
         raise TallycamError(f"Give the new value too: tallycam settings {name} VALUE.")
     if name and value is not None:
-        change_setting(name, value, by=by)
+        notice(*change_setting(name, value, by=by))
     show(setting_list(), None, json)

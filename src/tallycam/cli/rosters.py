@@ -134,15 +134,30 @@ def list_courses(out: ReportFile = None, site: Site = None, json: Json = False) 
 def set_course(
     course: Annotated[str, Argument(metavar="CODE", help="The course.")],
     title: Annotated[str | None, Option(metavar="TEXT", help="Its title.")] = None,
+    code: Annotated[str | None, Option("--code", metavar="CODE", help="Its new code.")] = None,
     campus: Campus = None,
     by: By = None,
     site: Site = None,
 ) -> None:
-    """Add a course, or change its title or home campus."""
+    """Add a course, or change its code, title or home campus."""
     from tallycam.attendance import courses
 
-    courses.set_course(course, title=title, campus=campus, by=by)
-    say(f"Saved {course}.")
+    saved, notices = courses.set_course(course, new_code=code, title=title, campus=campus, by=by)
+    notice(*notices)
+    say(f"Saved {saved.code}.")
+
+
+@course_commands.command("delete")
+def delete_course(
+    course: Annotated[str, Argument(metavar="CODE", help="The course.")],
+    with_marks: Annotated[int, Option(metavar="N", help="The number of its marks, to erase them too.")] = 0,
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Delete a course with its lessons and roster. The people stay."""
+    from tallycam.attendance import courses
+
+    say(f"Deleted {course}, which had {courses.delete_course(course, with_marks=with_marks, by=by)}.")
 
 
 @course_commands.command("add")
@@ -180,10 +195,10 @@ def set_campus(
     by: By = None,
     site: Site = None,
 ) -> None:
-    """Add a campus, or give it its time zone."""
+    """Add a campus, or give it its time zone. Its lessons follow."""
     from tallycam.attendance import places
 
-    places.set_campus(campus, zone, by=by)
+    notice(*places.set_campus(campus, zone, by=by))
     say(f"Saved {campus}.")
 
 

@@ -1,11 +1,10 @@
 """What importing a roster does or would do, and why it may stop to ask."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tallycam.attendance.codes import some, with_name
+from tallycam.attendance.previews import preview_digest
 from tallycam.attendance.rosters.standing import Question
 from tallycam.attendance.skipped import Skipped
 from tallycam.errors import TallycamError
@@ -35,10 +34,7 @@ class RosterChanges:
     def digest(self, contents: Iterable[bytes]) -> str:
         """Of the files and of what they change. It is the same whether those left out are dropped or kept."""
         changes = [self.added, sorted(self.changed), self.joined, sorted(self.dropped + self.kept)]
-        digest = hashlib.sha256(json.dumps(changes).encode())
-        for content in contents:
-            digest.update(content)
-        return digest.hexdigest()[:16]
+        return preview_digest(changes, contents)
 
 
 class UnansweredError(TallycamError):

@@ -9,7 +9,9 @@ from sqlalchemy import Connection, Table, select, update
 
 from tallycam.attendance.admission import SITE_ROSTER
 from tallycam.attendance.codes import clean_code
+from tallycam.attendance.lesson_zones import follow_courses
 from tallycam.attendance.people import detail_changed
+from tallycam.attendance.policy import read_policy
 from tallycam.attendance.previews import check_preview
 from tallycam.attendance.rosters.changes import RosterChanges, UnknownStatusError, WouldDropError
 from tallycam.attendance.rosters.identities import (
@@ -144,6 +146,10 @@ def _store(
     result.added[table.name] = [code for code in listed if code not in same]
     ids = _ids(change.db, table, result.added[table.name]) | {code: old["id"] for code, old in same.items()}
     result.changed += said
+    if table is courses:
+        was_on = {old["id"]: old["campus_id"] for old in same.values()}
+        moved = [row["id"] for row in updated if row["campus_id"] != was_on[row["id"]]]
+        result.notices += follow_courses(change, read_policy(change.db).zone, moved)
     if table is people:
         renamed = (row["id"] for row in updated if row["id"] != known.get(row["code"], {}).get("id"))
         change.newly_named.update(renamed, (ids[code] for code in result.added[table.name]))

@@ -1,32 +1,26 @@
-"""Courses: their members, their timetables and their files for an LMS."""
+"""Courses: their details and their members."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
 
-from fastapi import Form, Request, Response, UploadFile
+from fastapi import Request, Response
 from pydantic import BaseModel
 from sqlalchemy import select
 
 from tallycam.attendance import courses as course_changes
-from tallycam.attendance import timetable
 from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import some
-from tallycam.attendance.lessons import add_lesson
 from tallycam.attendance.reports.lists import roster_list, student_count
-from tallycam.attendance.uploads import MAX_BYTES
+from tallycam.attendance.timetable import list_series
 from tallycam.store.tables import courses, lessons
 from tallycam.web.access import REGISTRARS, TEACHERS, Area, Me, OwnCourse, TheSite
-from tallycam.web.rendering import Done, address, page
+from tallycam.web.rendering import Done, Question, address, page
 from tallycam.web.searching import at_most, matching
-from tallycam.web.transfers import received
 from tallycam.web.views import LessonView, lesson_views, of_user
-from tallycam.web.wording import all_for_browser
 
 pages, api = Area(TEACHERS), Area(TEACHERS, "Courses")
-registry, uploads = Area(REGISTRARS, "Courses"), Area(REGISTRARS, "Courses", MAX_BYTES)
+registry = Area(REGISTRARS, "Courses")
 
 _SHOWN = 120
-OptionalText = Annotated[str | None, Form()]
 
 
 @dataclass(frozen=True)
@@ -38,6 +32,8 @@ class CourseView:
 
 class CourseDetails(BaseModel):
     code: str
+    add: bool = False
+    new_code: str | None = None
     title: str | None = None
     campus: str | None = None
 
@@ -55,25 +51,6 @@ class Joining(Days):
     people: list[str]
 
 
-class Held(BaseModel):
-    minutes: int = 90
-    room: str | None = None
-    title: str | None = None
-
-
-class NewLesson(Held):
-    at: str
-
-
-class Weekly(Held):
-    days: list[str]
-    starts: str
-    first_day: str
-    last_day: str
-    every: int = 1
-    skip: list[str] = []
-
-
 @pages.get("/courses")
 def courses_page(request: Request, site: TheSite, user: Me, q: str = "") -> Response:
     found = list_courses(site, user, q, _SHOWN + 1)
@@ -84,7 +61,10 @@ def courses_page(request: Request, site: TheSite, user: Me, q: str = "") -> Resp
 def course_page(request: Request, course: OwnCourse, site: TheSite, user: Me) -> Response:
     table = roster_list(course.code, reasons=user.sees_all_courses, site=site).table
     roster = [dict(zip(table.header, row, strict=True)) for row in table.rows]
-    return page(request, "course", course=course, lessons=course_lessons(course, site), roster=roster)
+    with site.reading() as db:
+        contents = course_changes.course_contents(db, course.id)
+    timetable = {"lessons": course_lessons(course, site), "rules": list_series(course.code, site=site)}
+    return page(request, "course", course=course, roster=roster, contents=contents, **timetable)
 
 
 @api.get("/api/courses")
@@ -98,58 +78,33 @@ def list_courses(site: TheSite, user: Me, q: str = "", limit: int = 10_000) -> l
 
 @registry.post("/api/courses")
 def set_course(details: CourseDetails, site: TheSite, user: Me) -> Done:
-    """Add a course, or change its title or campus."""
-    course_changes.set_course(details.code, title=details.title, campus=details.campus, by=user.name, site=site)
-    return Done(f"Saved {details.code}.", location=address("/course", course=details.code))
+    """Add a course, or change its code, title or campus. With `add`, a course that exists is refused."""
+    saved, notices = course_changes.set_course(
+        details.code, **details.model_dump(exclude={"code"}), by=user.name, site=site
+    )
+    return Done(f"Saved {saved.code}.", notices, address("/course", course=saved.code))
+
+
+@registry.get("/api/course/deletion")
+def ask_before_deleting(course: OwnCourse, site: TheSite) -> Question:
+    with site.reading() as db:
+        contents = course_changes.course_contents(db, course.id)
+    warning = f"Its marks ({contents.marks:,}) will be erased for good. Export the term first if you need them."
+    details = [f"It has {contents}. The students stay on the site, with their portraits and other courses."]
+    return Question(f"Delete {course}?", details, [warning] * bool(contents.marks))
+
+
+@registry.delete("/api/course")
+def delete_course(course: OwnCourse, site: TheSite, user: Me, with_marks: int = 0) -> Done:
+    """Its lessons and roster go too. If it has marks, `with_marks` must be their number."""
+    course_changes.delete_course(course.code, with_marks=with_marks, by=user.name, site=site)
+    return Done(f"Deleted {course.code}.", location="/courses")
 
 
 @api.get("/api/course/lessons")
 def course_lessons(course: OwnCourse, site: TheSite) -> list[LessonView]:
     with site.reading() as db:
         return lesson_views(db, lessons.c.course_id == course.id)
-
-
-@api.post("/api/course/lessons")
-def add_one_lesson(course: OwnCourse, new: NewLesson, site: TheSite, user: Me) -> Done:
-    lesson = add_lesson(course.code, **new.model_dump(), by=user.name, site=site)
-    return Done(f"Added {lesson}.", location=f"/lessons/{lesson.id}")
-
-
-@api.post("/api/course/weekly")
-def add_weekly(course: OwnCourse, rule: Weekly, site: TheSite, user: Me) -> Done:
-    return _timetabled(timetable.add_weekly(course.code, **rule.model_dump(), by=user.name, site=site), site)
-
-
-@uploads.post("/api/timetable")
-def import_timetable(
-    file: UploadFile,
-    site: TheSite,
-    user: Me,
-    course: OptionalText = None,
-    match: OptionalText = None,
-    campus: OptionalText = None,
-    first_day: OptionalText = None,
-    last_day: OptionalText = None,
-    dry_run: Annotated[bool, Form()] = False,
-) -> Done:
-    """Read lessons from an iCalendar file. Without a course, each event must name its own."""
-    chosen: dict[str, Any] = {
-        "course": course,
-        "match": match,
-        "campus": campus,
-        "period": Period.of(first_day, last_day),
-    }
-    with received(site, [file]) as (_, (path,)):
-        changes = timetable.import_timetable(path, **chosen, dry_run=dry_run, by=user.name, site=site)
-    return _timetabled(changes, site, dry_run)
-
-
-def _timetabled(changes: timetable.TimetableChanges, site: TheSite, dry_run: bool = False) -> Done:
-    kinds = {kind: getattr(changes, kind) for kind in ("added", "changed", "cancelled", "removed")}
-    summary = ", ".join(f"{len(its):,} {kind}" for kind, its in kinds.items() if its) or "nothing to change"
-    previewed = [f"Would be {kind}: {some(its, 6)}" for kind, its in kinds.items() if its and dry_run]
-    notices = all_for_browser([*previewed, *changes.notices], site)
-    return Done(f"{'Preview only. ' * dry_run}Lessons: {summary}.", notices)
 
 
 @registry.post("/api/course/members")

@@ -134,17 +134,17 @@ def change_settings(values: Annotated[dict[str, str | int], Body()], site: TheSi
     changed = {name: str(value).strip() for name, value in values.items() if str(vars(rules).get(name)) != str(value)}
     for name, value in changed.items():  # One wrong value saves none.
         rules.with_setting(name, value)
+    notices = []
     for name, value in changed.items():
-        policy.change_setting(name, value, by=user.name, site=site)
-    return Done("Saved the settings.")
+        notices += policy.change_setting(name, value, by=user.name, site=site)
+    return Done("Saved the settings.", notices)
 
 
 @api.post("/api/campuses")
 def set_campus(
     campus: Annotated[str, Body()], site: TheSite, user: Me, zone: Annotated[str | None, Body()] = None
 ) -> Done:
-    places.set_campus(campus, zone, by=user.name, site=site)
-    return Done(f"Saved {campus}.")
+    return Done(f"Saved {campus}.", places.set_campus(campus, zone, by=user.name, site=site))
 
 
 @api.post("/api/rooms")

@@ -1,6 +1,7 @@
 // Forms that call the API: asking first, sending once, and showing the answer with its undo.
 import { call, inTurn, multipart, readPage, refresh, request, toast, trying, valuesOf } from "./api.js";
 import { $, $$, closer, el, fill, modal, notices, on } from "./dom.js";
+import { previewTimetable } from "./previews.js";
 
 const BRIEF_UNDO_MS = 8000;
 const MOST_IN_A_TOAST = 3;
@@ -24,8 +25,12 @@ async function send(form, button) {
   const question = form.dataset.ask ? await ask(form.dataset, values) : form.dataset.confirm && { question: form.dataset.confirm };
   if (question && !(await agrees(question, button.textContent))) return false;
   if ("edit" in form.dataset) values = await withOthersEdits(form, values, method);
-  const body = method === "DELETE" ? undefined : $("[type=file]", form) ? multipart(values) : values;
-  const answer = await inTurn(() => request(method, url, body));
+  const isFile = Boolean($("[type=file]", form));
+  const body = (more) => (method === "DELETE" ? undefined : isFile ? multipart({ ...values, ...more }) : { ...values, ...more });
+  const dryRun = async (more) => (await call(method, url, body({ ...more, dry_run: true }))).changes;
+  const chosen = "timetable" in form.dataset ? await previewTimetable(dryRun, isFile) : {};
+  if (!chosen) return false;
+  const answer = await inTurn(() => request(method, url, body(chosen)));
   // The next refresh replaces a saved form, but not one in which more has been typed meanwhile.
   if (form.dataset.unsaved && JSON.stringify(valuesOf(form)) === entered) form.dataset.unsaved = "no longer";
   return settle(form, answer);

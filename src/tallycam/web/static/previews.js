@@ -1,5 +1,5 @@
-// The lists in the preview of a roster or a timetable.
-import { el, fill } from "./dom.js";
+// Previews of a roster or a timetable.
+import { closer, el, fill, modal, notices } from "./dom.js";
 
 const [MOST_OPEN, MOST_AT_ONCE] = [12, 300];
 
@@ -24,4 +24,30 @@ export function skippedGroups(skipped) {
     reasons.get(reason).push(place ? `${place}: ${what}` : what);
   }
   return [...reasons].map(([reason, rows]) => group(`Skipped, because ${reason}`, rows, ""));
+}
+
+/** Resolves to the value of the button that is pressed, or to nothing. Each choice is its words, value and class. */
+function choose(title, content, choices) {
+  let chosen;
+  const button = ([words, value, kind]) => el("button", { class: kind, onclick: () => ((chosen = value), dialog.close()) }, words);
+  const dialog = modal(title, [content, el("div", { class: "buttons" }, closer("Go back"), choices.map(button))]);
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(chosen)));
+}
+
+/** Shows what a change of timetable would do. Resolves to the values that apply just that, or to nothing. */
+export async function previewTimetable(dryRun, isFile) {
+  let [changes, correct] = [await dryRun({ correct: false }), false];
+  if (changes.earlier.length) {
+    const lessons = [group("Earlier lessons", changes.earlier, "late"), el("p", {}, "A lesson that has marks is never removed.")];
+    correct = await choose("Do the new lessons replace earlier ones?", lessons, [["Keep both", false], ["Replace them", true, "primary"]]);
+    if (correct === undefined) return;
+    if (correct) changes = await dryRun({ correct });
+  }
+  const values = { correct, expect: changes.preview };
+  const tones = { added: "present", changed: "late", cancelled: "absent", removed: "absent" };
+  const onlyAdds = ![changes.changed, changes.cancelled, changes.removed, changes.notices].some((list) => list.length);
+  if (onlyAdds && !isFile) return values;
+  const groups = Object.entries(tones).map(([kind, tone]) => group(`To be ${kind}`, changes[kind], tone)).filter(Boolean);
+  const summary = groups.length ? groups : el("p", {}, "No lesson would change.");
+  return choose("Preview", [notices(changes.notices), summary, skippedGroups(changes.skipped)], [["Apply", values, "primary"]]);
 }

@@ -1,0 +1,247 @@
+"""Bringing a course's lessons into line with a calendar or a weekly rule. No lesson that has marks is removed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, delete, exists, select
+
+from tallycam.attendance.calendars import Event, named_zone
+from tallycam.attendance.clock import Period
+from tallycam.attendance.codes import some
+from tallycam.attendance.lessons import place, timing
+from tallycam.attendance.lookup import Course, find_campus
+from tallycam.attendance.marks import TAKEN
+from tallycam.attendance.skipped import Skipped
+from tallycam.attendance.weekly_rules import clock_of
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change
+from tallycam.store.rows import add_rows, in_chunks, update_rows
+from tallycam.store.tables import exported, lessons, marks, roll_calls
+
+_ARRIVAL = timedelta(minutes=15)
+_SHOWN = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled")
+_COLUMNS = (*_SHOWN, "series", "occurrence", "campus_id", "local_time")
+Row = Any  # a lesson's columns by name, as stored or as wanted
+
+
+@dataclass
+class TimetableChanges:
+    """Lessons, each as its course and its start."""
+
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    cancelled: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    notices: list[str] = field(default_factory=list)
+    earlier: list[str] = field(default_factory=list)  # They stay, though the new ones may be meant to correct them.
+    needs_answer: bool = False  # That is likely, so more than a dry run is refused until `correct` is given.
+    skipped: list[Skipped] = field(default_factory=list)  # events
+    preview: str = field(default="", compare=False)  # Give a dry run's as `expect`, to apply just what it showed.
+
+
+class WouldDuplicateError(TallycamError):
+    """The new lessons look like a correction of earlier ones, and nobody has said whether they are."""
+
+    def __init__(self, earlier: list[str]) -> None:
+        super().__init__(earlier)
+        self.earlier = earlier
+
+    def __str__(self) -> str:
+        return (
+            f"Nothing was changed, because the new lessons overlap or repeat earlier ones: {some(self.earlier, 5)}. "
+            "Add --correct to replace them, or --keep to have both."
+        )
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What becomes of the course's lessons that are not among the new ones."""
+
+    period: Period  # that the new lessons cover
+    replaces: Callable[[Row], bool]  # These go, with no question.
+    correct: bool | None = None  # whether those go that the new ones seem to correct; None refuses where it is likely
+
+
+def has_marks() -> ColumnElement[bool]:
+    """For a query of lessons: whether deleting one would lose anything that was recorded."""
+    tables = (marks, roll_calls, exported)
+    has_mark, has_roll_call, was_exported = (exists().where(table.c.lesson_id == lessons.c.id) for table in tables)
+    return has_mark | has_roll_call | was_exported
+
+
+def _was_held() -> ColumnElement[bool]:
+    """Attendance was taken. An excuse alone may have come in advance."""
+    taken = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
+    return taken | exists().where(roll_calls.c.lesson_id == lessons.c.id)
+
+
+def _label(row: Row) -> str:
+    return f"{row['starts_at'].astimezone(ZoneInfo(row['zone'])):%Y-%m-%d %H:%M}"
+
+
+def _planned_day(row: Row) -> date:
+    """A weekly rule's lesson may since have been moved by hand."""
+    return date.fromisoformat(row["occurrence"]) if clock_of(row["series"]) else row["day"]
+
+
+class Reconciliation:
+    def __init__(self, change: Change, course: Course, scope: Scope, result: TimetableChanges) -> None:
+        self._change, self._course, self._scope, self._result = change, course, scope, result
+        query = select(lessons, has_marks().label("marked"), _was_held().label("held")).filter_by(course_id=course.id)
+        self._unpaired = {row["id"]: row for row in change.db.execute(query.order_by("starts_at", "id")).mappings()}
+        self._known_series = {row["series"] for row in self._unpaired.values()}
+        self._pairs: list[tuple[Row, Row]] = []  # the stored lesson and the wanted one
+        self._kept: dict[str, list[str]] = defaultdict(list)  # by what was not done to them, and why
+
+    def apply(self, events: Sequence[Event], campus: str | None) -> None:
+        new = self._pair_same(wanted := self._wanted(events, campus))
+        others = [row for row in self._unpaired.values() if row["series"]]
+        replaced = [row for row in others if self._scope.replaces(row)]
+        others = [row for row in others if row["day"] in self._scope.period and not self._scope.replaces(row)]
+        replaced += self._corrected(others, wanted, new)
+        by_day = defaultdict(list)
+        for row in replaced:
+            by_day[_planned_day(row)].append(row)
+        new = self._pair(new, lambda row: by_day[row["day"]])
+        self._remove(row for row in replaced if row["id"] in self._unpaired)
+        update_rows(self._change.db, lessons, [row for pair in self._pairs if (row := self._updated(*pair))])
+        for row in new:
+            self._note(self._result.cancelled if row["cancelled"] else self._result.added, "added", row)
+        add_rows(self._change.db, lessons, [row | {"course_id": self._course.id} for row in new])
+        self._result.notices += [f"{self._course.code} on {some(days)} {why}." for why, days in self._kept.items()]
+
+    def _wanted(self, events: Sequence[Event], campus: str | None) -> list[Row]:
+        """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
+        where = cache(lambda room: place(self._change, self._course, room, campus))
+        campus_id = find_campus(self._change.db, campus) if campus else None
+        rows: dict[object, Row] = {}
+        for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
+            room_id, zone = where(event.room)
+            row = timing(event.starts_at, event.length, zone or named_zone(event.starts_at) or self._course.zone) | {
+                "series": event.series,
+                "occurrence": event.occurrence,
+                "room_id": room_id,
+                "campus_id": campus_id,
+                "local_time": event.starts_at.tzinfo is None,
+                "title": event.title,
+                "cancelled": "timetable" if event.cancelled else None,
+            }
+            if rows.setdefault(row["starts_at"], row) is not row:  # One roster cannot be at two lessons at once.
+                self._result.skipped.append(Skipped(str(event), "the course has another lesson at that time"))
+        return sorted(rows.values(), key=lambda row: row["starts_at"])
+
+    def _pair_same(self, wanted: list[Row]) -> list[Row]:
+        """Find the stored lessons that these are, by the surest sign first. Returns the others."""
+        signs: list[Callable[[Row], object]] = [
+            lambda row: (row["series"], row["occurrence"]),
+            lambda row: row["starts_at"],
+            lambda row: (clock_of(row["series"]) or row["series"], row["occurrence"]),
+        ]
+        for sign in signs:
+            stored = {sign(row): [row] for row in self._unpaired.values()} if wanted else {}
+            wanted = self._pair(wanted, lambda row: stored.get(sign(row), []))  # noqa: B023 - It is called at once.
+        spot = [row for row in self._unpaired.values() if row["series"] is None]
+
+        def made_on_the_spot(new: Row) -> list[Row]:
+            """A roll call taken before the timetable came belongs to the lesson that was going on."""
+            during = (row for row in spot if new["starts_at"] - _ARRIVAL <= row["starts_at"] < new["ends_at"])
+            return [] if new["cancelled"] else list(during)
+
+        return self._pair(wanted, made_on_the_spot)
+
+    def _pair(self, wanted: list[Row], candidates: Callable[[Row], list[Row]]) -> list[Row]:
+        left = []
+        for new in wanted:
+            if old := next((row for row in candidates(new) if row["id"] in self._unpaired), None):
+                self._pairs.append((self._unpaired.pop(old["id"]), new))
+            else:
+                left.append(new)
+        return left
+
+    def _corrected(self, others: list[Row], wanted: list[Row], new: list[Row]) -> list[Row]:
+        """Those of the other lessons that are to go, because the new ones correct them."""
+        live = [row for row in new if not row["cancelled"]]
+        likely, possible = self._rivals(others, wanted, live)
+        # A cancelled lesson is corrected along with the rest of its series, but is no reason to ask.
+        likely, possible = (rows * any(not row["cancelled"] for row in rows) for rows in (likely, possible))
+        if self._scope.correct:
+            return likely or possible
+        earlier = [f"{self._course.code} at {_label(row)}" for row in likely or possible]
+        if likely and self._scope.correct is None:
+            self._result.needs_answer = True
+        elif possible and self._scope.correct is None:
+            self._result.notices.append(f"The new lessons stand beside earlier ones, which stay: {some(earlier, 5)}.")
+        self._result.earlier += earlier
+        return []
+
+    def _rivals(self, others: list[Row], wanted: list[Row], new: list[Row]) -> tuple[list[Row], list[Row]]:
+        """The lessons that the new ones are likely to correct, and those that they possibly do."""
+        if not others or not wanted:
+            return [], []
+        new_by_day = defaultdict(list)
+        for row in new:
+            new_by_day[row["day"]].append(row)
+
+        def overlaps(old: Row) -> bool:
+            same_day = new_by_day.get(old["day"], ())
+            return any(row["starts_at"] < old["ends_at"] and old["starts_at"] < row["ends_at"] for row in same_day)
+
+        def slot(row: Row) -> tuple[str, int | None]:
+            """One weekday of a rule may be corrected alone."""
+            return row["series"], _planned_day(row).weekday() if clock_of(row["series"]) else None
+
+        slots = {slot(row) for row in others if overlaps(row) and not row["cancelled"]}
+        if clock_of(wanted[0]["series"]):
+            slots |= {slot(old) for old, _ in self._pairs if clock_of(old["series"])}
+            possible = [row for row in others if row["day"] in new_by_day]
+        else:
+            # A calendar that was exported again may have new UIDs, and its lessons may have moved within their weeks.
+            first, last = wanted[0]["day"], wanted[-1]["day"]
+            monday, sunday = first - timedelta(days=first.weekday()), last + timedelta(days=6 - last.weekday())
+            others = [row for row in others if row["day"] >= monday]
+            slots |= {slot(old) for old, row in self._pairs if old["series"] and old["series"] != row["series"]}
+            titles = {row["title"] for row in new if row["series"] not in self._known_series}
+            possible = [row for row in others if titles and row["day"] <= sunday and not clock_of(row["series"])]
+            slots |= {slot(row) for row in possible if row["title"] in titles}
+        return [row for row in others if slot(row) in slots], possible
+
+    def _updated(self, old: Row, new: Row) -> Row | None:
+        """The columns to store for a lesson that stays, if any differ."""
+        new = new | {"cancelled": "hand"} if old["cancelled"] == "hand" else new
+        as_it_is = {name: old[name] for name in _COLUMNS} | {name: new[name] for name in ("series", "occurrence")}
+        is_moved = old["series"] is not None and new["starts_at"] != old["starts_at"]
+        is_off = new["cancelled"] and not old["cancelled"]
+        if all(old[name] == new[name] for name in _SHOWN):
+            self._result.unchanged += 1
+        elif (old["held"] and (is_moved or is_off)) or (old["marked"] and is_moved and new["day"] != old["day"]):
+            self._kept["has marks, so it was neither moved nor cancelled"].append(str(old["day"]))
+            new = as_it_is
+        elif old["edited"] and new["cancelled"] == old["cancelled"]:
+            self._kept["was changed by hand, and stays so"].append(str(old["day"]))
+            new = as_it_is
+        else:
+            new = as_it_is | {"cancelled": new["cancelled"]} if old["edited"] else new
+            changes, what = (self._result.cancelled, "cancelled") if is_off else (self._result.changed, "changed")
+            self._note(changes, what, new)
+        return new | {"id": old["id"]} if any(old[name] != new[name] for name in _COLUMNS) else None
+
+    def _remove(self, rows: Iterable[Row]) -> None:
+        gone = []
+        for row in rows:
+            if row["marked"]:
+                self._kept["has marks, so it was not removed"].append(str(row["day"]))
+            else:
+                gone.append(row["id"])
+                self._note(self._result.removed, "removed", row)
+        for chunk in in_chunks(gone):
+            self._change.db.execute(delete(lessons).where(lessons.c.id.in_(chunk)))
+
+    def _note(self, changes: list[str], what: str, row: Row) -> None:
+        changes.append(f"{self._course.code} at {(label := _label(row))}")
+        self._change.log("lesson", f"{what} by the timetable", course_id=self._course.id, lesson=label)
