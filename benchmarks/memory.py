@@ -85,7 +85,7 @@ def uploads(site: Site, group: Class, folder: Path) -> None:
         )
 
 
-def _mjpeg(path: Path, picture: Image.Image, stated_size: tuple[int, int]) -> Path:
+def mjpeg(path: Path, picture: Image.Image, stated_size: tuple[int, int]) -> Path:
     picture.save(path.with_suffix(".jpg"), quality=30)
     with av.open(path, "w") as container:
         stream = container.add_stream("mjpeg", 5, width=stated_size[0], height=stated_size[1], pix_fmt="yuvj420p")
@@ -111,7 +111,7 @@ def pictures(site: Site, group: Class, folder: Path) -> None:
     for megapixels, stated in ((33, None), (66, None), (256, (640, 480))):
         picture = class_photo(group, megapixels)
         name = f"MJPEG in MKV, {megapixels} megapixels{', stated as fewer' * bool(stated)}"
-        rows.append(measured(name, _mjpeg(folder / "clip.mkv", picture, stated or picture.size)))
+        rows.append(measured(name, mjpeg(folder / "clip.mkv", picture, stated or picture.size)))
     print_rows(["`roll` of", "Peak memory, MB", "Processor time, s", "Result"], *rows)
 
 

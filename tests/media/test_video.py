@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from benchmarks.memory import mjpeg
 from tallycam import FileError
 from tallycam.boxes import Region
 from tallycam.media import video
@@ -139,6 +140,14 @@ def test_what_is_no_video(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(FileError, match=message):
         Video(tmp_path / name)
+
+
+def test_frames_past_the_limit_are_not_decoded_whatever_size_the_file_states(tmp_path, monkeypatch):
+    path = mjpeg(tmp_path / "a.mkv", Image.new("RGB", (640, 480)), stated_size=(64, 48))
+    assert Video(path).bounds.width == 640
+    monkeypatch.setattr(video, "MAX_FRAME_PIXELS", 100 * 100)
+    with pytest.raises(FileError, match="megapixels"):
+        Video(path)
 
 
 def test_frames_past_the_limit_are_refused(tmp_path, monkeypatch):

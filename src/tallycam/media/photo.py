@@ -125,7 +125,7 @@ def _decode(image: Image.Image, working_pixels: int) -> Pixels:
         for top in range(0, image.height, rows):
             yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
 
-    white = max(float(np.max(band)) for _, band in bands()) if image.mode.startswith(("I", "F")) else None
+    white = max(float(np.asarray(band).max()) for _, band in bands()) if image.mode.startswith(("I", "F")) else None
     pixels = np.empty((math.ceil(image.height / step), math.ceil(image.width / step), 3), np.uint8)
     for top, band in bands():
         rgb = _as_rgb(band, white) if step == 1 else _as_rgb(band, white).reduce(step)

@@ -23,6 +23,7 @@ MAX_FRAME_PIXELS = 8192 * 8192
 SAME_MOMENT_S = 1e-6
 # Each thread delays a wish to skip frames by one frame, so results would differ between machines if their number did.
 _THREADS, _LARGE_THREADS, _LARGE_PIXELS = 3, 8, 2_500_000
+_HUGE_THREADS, _HUGE_PIXELS = 2, 13_000_000  # Each thread holds frames, and above 5K eight would take a gigabyte.
 _SEAM_FRAMES = 32  # more than a decoder and the reading ahead hold
 _SEEK_EARLY_S = 0.5  # An index is in decoding order, so a key frame may be shown later than it says.
 _READ_AHEAD_PIXELS = 16_000_000
@@ -63,7 +64,10 @@ class Video:
             pictures = self._decode(container, stream)
             first, self.is_still = next(pictures, None), next(pictures, None) is None
             if first is None:
-                raise FileError(path, "holds no picture that can be decoded; it is damaged or cut short")
+                causes = (
+                    f"it is damaged or cut short, or has frames of more than {MAX_FRAME_PIXELS // 10**6} megapixels"
+                )
+                raise FileError(path, f"holds no picture that can be decoded; {causes}")
             self.states_rate, self.rate, self.time_scale = _rates(container, stream, fps)
             declared_s = _declared_duration_s(container, stream)
             self.duration_s = declared_s and declared_s * self.time_scale
@@ -80,8 +84,10 @@ class Video:
         pixels = self.bounds.width * self.bounds.height
         depth = min(16, max(2, _READ_AHEAD_PIXELS // pixels))
         with self._open() as container:
-            stream = self._picture_stream(container)
-            stream.thread_type, stream.thread_count = "AUTO", _LARGE_THREADS if pixels > _LARGE_PIXELS else _THREADS
+            # Threads and the reading ahead are sized for the first frame, so far larger ones count as damaged.
+            stream = self._picture_stream(container, min(max(4 * pixels, _HUGE_PIXELS), MAX_FRAME_PIXELS))
+            threads = _HUGE_THREADS if pixels > _HUGE_PIXELS else _LARGE_THREADS if pixels > _LARGE_PIXELS else _THREADS
+            stream.thread_type, stream.thread_count = "AUTO", threads
             pictures = self._decode(container, stream)
             clock = _Clock(1 / self.rate, self._codec_dates_frames, self.time_scale)
             if start_s > _SEEK_EARLY_S and self._first_pts is not None and stream.time_base:
@@ -136,7 +142,7 @@ class Video:
             reason = "is not a photo or video that can be read; if it is a recording, it was cut short before its index"
             raise FileError(self.path, reason) from error
 
-    def _picture_stream(self, container: InputContainer) -> av.VideoStream:
+    def _picture_stream(self, container: InputContainer, max_pixels: int | None = None) -> av.VideoStream:
         stream = container.streams.best("video")
         if (
             not isinstance(stream, av.VideoStream)
@@ -147,6 +153,8 @@ class Video:
             raise FileError(self.path, "holds no photo or video")
         if stream.width * stream.height > MAX_FRAME_PIXELS:
             raise FileError(self.path, f"has frames of more than {MAX_FRAME_PIXELS // 10**6} megapixels")
+        # The container may state another size than the frames have, and its own limit does not reach the decoder.
+        stream.codec_context.options = {"max_pixels": str(max_pixels or MAX_FRAME_PIXELS)}
         return stream
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
