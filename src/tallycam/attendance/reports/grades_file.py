@@ -64,7 +64,7 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> Grades:
             return NO_COURSE
         if not row["id"] and may_lack_id(table, row):
             return NO_ID
-        person, grade = student_id(row["id"]), _number(row["grade"])
+        person, grade = student_id(row["id"], name_in(row)), _number(row["grade"])
         if name := name_in(row):  # 417 and 00417 are one person if they have one name.
             person = spellings.setdefault((loosely(person), name.casefold()), person)
         grades.people[person] = {"name": name, **{key: row.get(key, "") for key in ("username", "canvas_id")}}

@@ -102,7 +102,7 @@ class _Reader:
             roster.unplaced.append({"name": name_in(row), **{key: row.get(key, "") for key in ("email", "username")}})
             return NO_ID
         if not codes and self._column.is_used:
-            roster.unplaced.append({"code": student_id(row["id"])})
+            roster.unplaced.append({"code": student_id(row["id"], name_in(row))})
             if not self._course:
                 self._person(line, row)
             return NO_COURSE
@@ -116,7 +116,7 @@ class _Reader:
     def _person(self, line: int, row: Row) -> str:
         if (written := tuple(map(row.get, _DETAILS))) in self._ids:
             return self._ids[written]
-        person = self._ids[written] = student_id(row["id"])
+        person = self._ids[written] = student_id(row["id"], name_in(row))
         details, first_line = self._roster.people.setdefault(person, {}), self._first_lines.setdefault(person, line)
         stated = {"name": name_in(row), **{key: row.get(key) for key in ("email", "username", "campus", "canvas_id")}}
         for key, text in stated.items():

@@ -59,9 +59,9 @@ def who_in(row: Row) -> str:
     )
 
 
-def student_id(text: str) -> str:
+def student_id(text: str, name: str = "") -> str:
     if not text:
-        raise TallycamError("this person has no id")
+        raise TallycamError(f"this person has no id{f': {name[:80]}' if name else ''}. Add it, or delete the row")
     if re.fullmatch(r"\d([.,]\d+)?[Ee]\+\d+", text):
         raise TallycamError(f"a spreadsheet has rounded the id to {text}; export it again with the ids as text")
     return clean_code(text.removesuffix(".0") if re.fullmatch(r"\d+\.0", text) else text)

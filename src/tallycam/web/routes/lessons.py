@@ -11,6 +11,7 @@ from sqlalchemy import exists, select
 from tallycam.attendance import corrections, review
 from tallycam.attendance.clock import parse_day
 from tallycam.attendance.codes import some
+from tallycam.attendance.lesson_zones import is_today, today_at
 from tallycam.attendance.lessons import Lesson, cancel_lesson, find_lesson, lesson_to_mark
 from tallycam.attendance.lookup import Person, course_by_id
 from tallycam.attendance.policy import read_policy
@@ -59,15 +60,15 @@ class MarksChanged(SheetView):
 @pages.get("/today")
 def today_page(request: Request, site: TheSite, user: Me, day: str = "", q: str = "") -> Response:
     with site.reading() as db:
-        today = read_policy(db).today
+        today = today_at(db, read_policy(db).zone, of_user(user, courses.c.id))
         shown = parse_day(day) if day else today
         others = (
             of_user(user, lessons.c.course_id),
-            lessons.c.day != shown,
+            lessons.c.day != shown if day else ~is_today(db),
             lessons.c.day <= today + timedelta(days=1),
         )
         waiting = lesson_views(db, lessons.c.id.in_(latest_unfinished(db, today - _REMINDED, _COURSES_SHOWN, *others)))
-    found = list_lessons(site, user, shown, q, _LESSONS_SHOWN + 1)
+    found = list_lessons(site, user, shown if day else None, q, _LESSONS_SHOWN + 1)
     own = list_courses(site, user, limit=_COURSES_SHOWN + 1)
     timetabled = {lesson.course for lesson in found}
     return page(
@@ -95,11 +96,11 @@ def lesson_page(request: Request, lesson: OwnLesson, site: TheSite) -> Response:
 
 @api.get("/api/lessons")
 def list_lessons(site: TheSite, user: Me, day: date | None = None, q: str = "", limit: int = 1000) -> list[LessonView]:
-    """Your lessons on a day, by default today. `q` narrows them to a course's code or title."""
+    """Your lessons on a day, by default today where each is held. `q` narrows them to a course's code or title."""
     with site.reading() as db:
         named = matching(q, *courses.c["code", "title"])
         chosen = select(lessons.c.id).join(courses).where(of_user(user, lessons.c.course_id), named)
-        chosen = chosen.where(lessons.c.day == (day or read_policy(db).today)).order_by(*lessons.c["starts_at", "id"])
+        chosen = chosen.where(lessons.c.day == day if day else is_today(db)).order_by(*lessons.c["starts_at", "id"])
         return lesson_views(db, lessons.c.id.in_(db.scalars(chosen.limit(min(at_most(limit), 10_000))).all()))
 
 
