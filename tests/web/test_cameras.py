@@ -5,10 +5,14 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from playwright.sync_api import expect
 
 from tallycam.attendance.consent import Consent, give_consent
 from tallycam.attendance.reports.lists import change_log
+from tallycam.live.config import find_camera
+from tallycam.traffic.scene import Line
 from tests import people
+from tests.web.browser import look_at, press
 from tests.web.conftest import jpeg, ok
 
 SECRET = "camera-secret"
@@ -61,6 +65,48 @@ def test_a_camera_is_tested_added_and_removed_without_its_password_showing(schoo
     assert address in shown[-1] and SECRET not in "".join([*shown, change_log().as_csv(), caplog.text])
     ok(admin.delete("/api/camera?name=Hall"))
     assert ok(admin.get("/api/cameras")) == []
+
+
+def test_an_edit_keeps_what_is_left_out_but_sends_no_login_to_a_new_address(school):
+    admin, login = school("admin"), {"username": "viewer", "password": SECRET}
+    road = {
+        "name": "Road",
+        "role": "traffic",
+        "source": "http://127.0.0.1:9/a",
+        "lines": ["0,9,99,9"],
+        "detector": "motion",
+    }
+    ok(admin.post("/api/cameras", json=road | login))
+    ok(admin.patch("/api/camera?name=Road", json={"lines": ["0,20,99,20"], "detector": ""}))
+    camera = find_camera("Road")
+    assert (camera.lines, camera.detector, camera.password) == (("0,20,99,20",), None, SECRET)
+    assert SECRET not in ok(admin.get("/cameras/edit?name=Road")).text + change_log().as_csv()
+    for wrong in ({"lines": []}, {"lines": ["1,2"]}, {"name": "Lane"}, {"scene": "a.toml"}, {"room": "A1"}):
+        assert admin.patch("/api/camera?name=Road", json=wrong).status_code == 400 and find_camera("Road") == camera
+    ok(admin.patch("/api/camera?name=Road", json={"source": "http://127.0.0.1:9/b"}))
+    assert find_camera("Road").password is None
+
+
+@pytest.mark.slow
+def test_a_line_is_moved_by_dragging_it(browse, school):
+    page = browse("admin")
+    with mjpeg_camera(people.scene(640, 360)) as address:
+        road = {"name": "Road", "role": "traffic", "source": f"http://viewer:{SECRET}@{address}"}
+        ok(school("admin").post("/api/cameras", json=road | {"lines": ["main=100,180,540,180", "10,10,10,90"]}))
+        page.goto("/cameras")
+        press(page, "Edit", "link")
+        expect(page.locator("#preview line")).to_have_count(2)
+        box = page.locator("#preview line").first.bounding_box()
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x, y + 40)
+        page.mouse.up()
+        look_at(page, "camera-edit")
+        press(page, "Save")
+        page.wait_for_url("**/cameras")
+    moved, other = map(Line.parse, find_camera("Road").lines)
+    assert (moved.name, moved.x1, other.name) == ("main", 100, "10,10,10,90") and moved.y1 == moved.y2 > 200
 
 
 def test_an_id_that_is_given_up_opens_no_door(school):

@@ -79,6 +79,31 @@ def add(
 
 
 @camera.command()
+def edit(
+    name: Name,
+    source: Annotated[str | None, Option(metavar="ADDRESS", help="A new address, which needs its login again.")] = None,
+    username: Annotated[str | None, Option(metavar="NAME", help="A new login; its password is asked for.")] = None,
+    rotate: Annotated[int | None, Option(metavar="DEGREES", help="Turn the picture clockwise.")] = None,
+    room: Annotated[str | None, Option(metavar="NAME", help="The room whose lessons it marks.")] = None,
+    allow: Annotated[list[str] | None, Option(metavar="ID", help="All whom a door admits; repeat for more.")] = None,
+    line: Annotated[list[str] | None, Option(metavar="[NAME=]X1,Y1,X2,Y2", help="All the lines to count.")] = None,
+    scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
+    file: File = None,
+    site: Site = None,
+) -> None:
+    """Change a camera. What it has counted and marked stays, and a line that is moved keeps its history."""
+    from typer import prompt
+
+    from tallycam.live.config import change_camera
+
+    login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
+    given = {"source": source, "rotate": rotate, "room": room, "allow": allow, "lines": line, **login}
+    given["scene"] = scene and str(scene.absolute())
+    changed = change_camera(name, {key: value for key, value in given.items() if value is not None}, file)
+    say(f"Changed {name}: {', '.join(changed)}." if changed else f"Nothing about {name} was changed.")
+
+
+@camera.command()
 def remove(name: Name, file: File = None, site: Site = None) -> None:
     """Take a camera out of the file. What it has counted and marked stays."""
     from tallycam.live.config import remove_camera

@@ -73,6 +73,30 @@ def add_camera(camera: Camera, file: File = None, *, site: "SiteFolder" = None) 
         _write(path, f"{text.rstrip()}\n\n{tomli_w.dumps({'cameras': table})}".lstrip(), values)
 
 
+def change_camera(name: str, changes: Mapping[str, Any], file: File = None, *, site: "SiteFolder" = None) -> list[str]:
+    """An empty value puts a key back to its default. Returns the keys that now differ."""
+    if fixed := sorted({"name", "role"} & changes.keys()):
+        raise TallycamError(f"A camera's {fixed[0]} cannot be changed, since its records go by it. Add another camera.")
+    path = config_path(file, site)
+    with _editing(path) as (text, config):
+        _named(config, name)
+        values = tomllib.loads(text)
+        before = values["cameras"][name]
+        # A stored login is never shown, so it must not be sent to another address either.
+        moves = changes.get("source", before["source"]) != before["source"]
+        kept = {key: value for key, value in before.items() if not (moves and key in ("username", "password"))}
+        given = {key: value for key, value in {**kept, **changes}.items() if value not in (None, "")}
+        camera = validated(Camera, given | {"name": name})
+        after = camera.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+        if camera.role == "door":
+            after["allow"] = list(camera.allow)  # A door must have this key, even for nobody.
+        values["cameras"][name], old = after, {"cameras": {name: before}}
+        new = f"{tomli_w.dumps({'cameras': {name: after}})}\n"
+        parts = (new + _last_comments(part) if _loaded(part) == old else part for part in _sections(text))
+        _write(path, "".join(parts), values)
+    return [key for key in before | after if before.get(key) != after.get(key)]
+
+
 def remove_camera(name: str, file: File = None, *, site: "SiteFolder" = None) -> None:
     """What it has counted and marked stays."""
     path = config_path(file, site)
@@ -80,8 +104,7 @@ def remove_camera(name: str, file: File = None, *, site: "SiteFolder" = None) ->
         _named(config, name)
         values = tomllib.loads(text)
         table = {"cameras": {name: values["cameras"].pop(name)}}
-        sections = re.split(r"(?m)^(?=[ \t]*\[)", text)
-        _write(path, "".join(_last_comments(one) if _loaded(one) == table else one for one in sections), values)
+        _write(path, "".join(_last_comments(one) if _loaded(one) == table else one for one in _sections(text)), values)
 
 
 def disallow(person: str, file: File = None, *, site: "SiteFolder" = None) -> list[str]:
@@ -115,6 +138,10 @@ def limit_config(path: Path, later_text: str) -> dict[str, list[str]]:
         if values != {"cameras": {}} | before:
             _write(path, later_text, values)
     return taken_off
+
+
+def _sections(text: str) -> list[str]:
+    return re.split(r"(?m)^(?=[ \t]*\[)", text)
 
 
 def _last_comments(section: str) -> str:

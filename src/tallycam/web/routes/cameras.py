@@ -31,7 +31,13 @@ def cameras_page(request: Request, site: TheSite) -> Response:
 
 @pages.get("/cameras/new")
 def new_camera_page(request: Request, site: TheSite) -> Response:
-    return page(request, "new_camera", detectors=offered_detectors(site.folder))
+    return page(request, "camera_form", camera=None, detectors=offered_detectors(site.folder))
+
+
+@pages.get("/cameras/edit")
+def edit_camera_page(request: Request, name: str, site: TheSite) -> Response:
+    camera = config.find_camera(name, site=site)
+    return page(request, "camera_form", camera=camera, detectors=offered_detectors(site.folder))
 
 
 @api.get("/api/cameras")
@@ -49,12 +55,27 @@ def list_cameras(site: TheSite) -> list[dict[str, Any]]:
 @api.post("/api/cameras")
 def add_camera(keys: Keys, site: TheSite, user: Me) -> Done:
     camera = config.parse_camera(keys)
-    if camera.scene or camera.certificate or camera.detector not in (None, *offered_detectors(site.folder)):
-        raise TallycamError("Files on the server can be named only in cameras.toml itself.")
+    _check_names_no_file(keys, site)
     config.add_camera(camera, site=site)
     with changing(site, user.name) as change:
         change.log("camera", f"{camera.name} added, at {camera.shown_source}")
     return Done(f"Added {camera.name}.", location="/cameras")
+
+
+@api.patch("/api/camera")
+def change_camera(name: str, keys: Keys, site: TheSite, user: Me) -> Done:
+    """Keys that are left out stay, and empty ones go back to their defaults. What it has counted and marked stays."""
+    _check_names_no_file(keys, site)
+    if changed := config.change_camera(name, keys, site=site):
+        with changing(site, user.name) as change:
+            change.log("camera", f"{name} changed: {', '.join(changed)}")
+    return Done(f"Saved {name}.", location="/cameras")
+
+
+def _check_names_no_file(keys: dict[str, Any], site: TheSite) -> None:
+    names_file = any(keys.get(key) not in (None, "") for key in ("scene", "certificate"))
+    if names_file or keys.get("detector") not in (None, "", *offered_detectors(site.folder)):
+        raise TallycamError("Files on the server can be named only in cameras.toml itself.")
 
 
 @api.post("/api/cameras/test")

@@ -1,4 +1,4 @@
-// Cameras' pictures, and the form that adds one.
+// Cameras' pictures, and the form that adds or edits one.
 import { call, request, toast, trying, valuesOf } from "./api.js";
 import { $, $$, el, fill, on, pause, pointIn, svg } from "./dom.js";
 
@@ -19,44 +19,73 @@ on("click", "[data-test]", async (button) => {
 
 const form = $("#camera");
 
+const role = () => form.dataset.role ?? form.elements.role.value;
+const typedLines = () => (role() === "traffic" ? form.elements.lines.value.split(";").map((text) => text.trim()).filter(Boolean) : []);
+const numbersOf = (text) => text.split("=").at(-1).split(",").map(Number);
+
 function showRole() {
-  for (const group of $$("[data-roles]")) group.disabled = group.hidden = !group.dataset.roles.includes(form.elements.role.value);
+  for (const group of $$("[data-roles]")) group.disabled = group.hidden = !group.dataset.roles.includes(role());
 }
 
 function showLines() {
-  const typed = form.elements.lines.matches(":disabled") ? [] : form.elements.lines.value.split(";");
-  const ends = typed.map((line) => line.split("=").at(-1).split(",").map(Number)).filter((line) => line.length === 4);
+  const ends = typedLines().map(numbersOf).filter((line) => line.length === 4);
   if ($("#preview g")) fill($("#preview g"), ends.map(([x1, y1, x2, y2]) => svg("line", { x1, y1, x2, y2 })));
 }
 
-on("input", "#camera", () => (showRole(), showLines()));
-on("click", "#test", async (button) => {
+/** At the address that was typed, or else at the one that is saved. */
+async function askCamera() {
+  if (form.elements.source.value) {
+    const { jpeg, ...size } = await call("POST", "/api/cameras/test", { role: role(), ...valuesOf(form) });
+    return { href: `data:image/jpeg;base64,${jpeg}`, ...size };
+  }
+  const picture = await (await request("POST", `/api/camera/test?name=${encodeURIComponent(form.dataset.camera)}`)).blob();
+  const { width, height } = await createImageBitmap(picture);
+  return { href: URL.createObjectURL(picture), width, height };
+}
+
+async function test() {
   if (!form.elements.source.reportValidity()) return;
-  button.disabled = true;
+  $("#test").disabled = true;
   fill($("#verdict"), "Asking the camera…");
-  const found = await trying(() => call("POST", "/api/cameras/test", valuesOf(form)), $("#preview").parentNode);
-  button.disabled = false;
+  const found = await trying(askCamera, $("#preview").parentNode);
+  $("#test").disabled = false;
   fill($("#verdict"), found && `The camera works, at ${found.width} × ${found.height} pixels.`);
   if (!found) return;
-  const image = svg("image", { href: `data:image/jpeg;base64,${found.jpeg}`, width: found.width, height: found.height });
-  fill($("#preview"), svg("svg", { viewBox: `0 0 ${found.width} ${found.height}` }, image, svg("g")));
+  fill($("#preview"), svg("svg", { viewBox: `0 0 ${found.width} ${found.height}` }, svg("image", found), svg("g")));
   showLines();
-});
+}
 
+/** Which ends of a line a press at this point takes hold of: one, both or neither. */
+function heldEnds([x1, y1, x2, y2], [x, y], reach) {
+  const near = [Math.hypot(x - x1, y - y1), Math.hypot(x - x2, y - y2)].findIndex((distance) => distance < reach);
+  const along = ((x - x1) * (x2 - x1) + (y - y1) * (y2 - y1)) / ((x2 - x1) ** 2 + (y2 - y1) ** 2);
+  const isOnIt = along > 0 && along < 1 && Math.hypot(x1 + along * (x2 - x1) - x, y1 + along * (y2 - y1) - y) < reach;
+  return near >= 0 ? [near] : isOnIt ? [0, 1] : [];
+}
+
+on("input", "#camera", () => (showRole(), showLines()));
+on("click", "#test", test);
 on("pointerdown", "#preview svg", (drawing, event) => {
-  if (form.elements.role.value !== "traffic") return;
-  const [lines, start] = [form.elements.lines, pointIn(drawing, event)];
-  const earlier = lines.value ? `${lines.value}; ` : "";
+  if (role() !== "traffic") return;
+  const [lines, start, { width, height }] = [typedLines(), pointIn(drawing, event), drawing.viewBox.baseVal];
+  const grips = lines.map((text) => heldEnds(numbersOf(text), start, 12 / drawing.getScreenCTM().a));
+  const index = grips.findIndex((ends) => ends.length);
+  const [row, ends, before] = index < 0 ? [lines.length, [1], [...start, ...start]] : [index, grips[index], numbersOf(lines[index])];
+  const name = lines[row]?.match(/.*=/)?.[0] ?? "";
   event.preventDefault();
   drawing.setPointerCapture(event.pointerId);
   drawing.onpointerup = () => (drawing.onpointermove = null);
   drawing.onpointermove = (move) => {
-    lines.value = earlier + [...start, ...pointIn(drawing, move)].join(",");
-    showLines();
+    const at = pointIn(drawing, move);
+    const moved = (value, axis) => Math.min(Math.max(value + at[axis] - start[axis], 0), [width, height][axis]);
+    lines[row] = name + before.map((value, place) => (ends.includes(place >> 1) ? moved(value, place % 2) : value)).join(",");
+    form.elements.lines.value = lines.join("; ");
+    form.dispatchEvent(new Event("input", { bubbles: true }));
   };
 });
 
 if (form) showRole();
+if (form?.dataset.role === "traffic") test();
 for (; !form; await pause(1000)) {
   const cards = document.hidden ? [] : $$("[data-healthy='1']").map((head) => head.closest(".card"));
   await Promise.allSettled(cards.map((card) => showPicture(card, "GET", "/api/camera/preview")));
