@@ -1,5 +1,6 @@
 """Nothing that an engineer enters on a study's page is lost."""
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -54,3 +55,29 @@ def test_times_a_drawing_a_note_and_finished_results_are_kept(browse, tmp_path):
     press(page, "Count again")
     expect(first).to_contain_text("High Street")
     expect(page.get_by_text("towing a trailer")).to_be_visible()
+
+
+def test_flags_are_shown_beside_the_drawing_before_the_count_and_with_its_results(browse, tmp_path):
+    def bumped(frame):
+        return np.roll(frame.pixels, 12 * (frame.time_s > 4), axis=0)
+
+    page = browse("analyst")
+    press(page, "New study")
+    page.get_by_label("Name").fill("Street")
+    press(page, "Start")
+    choose_files(page, "Choose videos", street_clip(tmp_path / "a.mp4", 0, 10, bumped))
+    press(page, "Next: what to count", "link")
+    page.get_by_label("Detector").select_option("motion")
+    page.get_by_role("button", name="+ Line").press("Enter")
+    beside = page.locator("#live-counts")
+    expect(beside).to_contain_text("In the first minute")
+    expect(beside).to_contain_text("untick “Lines follow the road”")
+    page.get_by_label("Lines follow the road").uncheck()
+    expect(beside).to_contain_text("Nothing casts doubt")
+    (tmp_path / "scene.toml").write_text('[[lines]]\nname = "Kerb"\npoints = [[180, 358], [460, 358]]\n')
+    page.locator("#scene-file").set_input_files(tmp_path / "scene.toml")
+    expect(beside).to_contain_text("Move it inwards")
+    look_at(page, "study-check")
+    press(page, "Save and count")
+    expect(page.locator("#explorer td", has_text="near the edge")).to_have_count(2)
+    look_at(page, "study-flagged")

@@ -28,6 +28,8 @@ _FOR_THE_BROWSER = (
     (r"Add --correct to replace them, or --keep to have both", "Say whether to replace them"),
     (r"add --column course=", "write “course=” in the field “Column” under Options"),
     (r"Or accept a weaker method: --detector (\S+?)( or .*)?\.$", r"Or choose the weaker detector \1."),
+    (r"count with --no-follow", "untick “Lines follow the road” and count again"),
+    (r"count with --follow", "tick “Lines follow the road” and count again"),
     (r"with --start\b|with --fps RATE", "under “Videos”, in “Times”"),
     (r"[Cc]ount again (with --study|into this study)", "choose “Save and count”"),
     (r"(?<!\S)--at\b", "the time field"),

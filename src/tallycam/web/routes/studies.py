@@ -221,6 +221,13 @@ def preview(study: TheStudy, scene: Scene, jobs: TheJobs) -> dict[str, Any]:
     return jobs.quickly(work.preview, study, text)
 
 
+@api.post("/api/studies/{study_id}/check")
+def check_first_minute(study: TheStudy, wanted: Counting, jobs: TheJobs) -> dict[str, Any]:
+    """The totals and flags of the first minute, to see before the count whether it can be trusted. Nothing is saved."""
+    text = study.scene_text(study.scene if wanted.scene is None else wanted.scene)
+    return jobs.checking(work.check, replace(study, options=study.checked(wanted.options or study.options)), text)
+
+
 @api.post("/api/studies/{study_id}/count")
 def start_counting(study: TheStudy, wanted: Counting, site: TheSite, jobs: TheJobs) -> Done:
     """Save the scene and the options, and queue the count. It tracks the whole picture, and survives a restart."""

@@ -24,6 +24,7 @@ export function startEditor(api, study, editor) {
   const [image, routes, layer] = [svg("image", { width, height }), svg("g"), svg("g")];
   const withAllKinds = (scene) => ({ ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, []])), ...scene });
   const drawn = () => Object.fromEntries(Object.entries(scene).filter(([, value]) => value.length !== 0));
+  const options = () => ({ ...study().options, detector: null, ...valuesOf($("#options", editor)) });
   const unit = () => 1 / (canvas.getScreenCTM()?.a || 1); // one pixel of the screen, in the picture's
   let scene = withAllKinds(study().draft ?? study().scene);
   let kept = JSON.stringify(drawn());
@@ -111,14 +112,18 @@ export function startEditor(api, study, editor) {
     const panel = $("#live-counts");
     stale = true;
     if (kept !== (kept = JSON.stringify(drawn()))) keepDraft(api, drawn());
-    if (counting || !study().was_counted) return;
-    panel.hidden = false;
-    if (!panel.firstChild) fill(panel, el("p", { class: "working" }, "Counting…"));
+    if (counting) return;
+    panel.hidden = !study().was_counted && !Object.keys(drawn()).some((kind) => KINDS[kind]);
+    if (panel.hidden) return;
+    if (!panel.firstChild) fill(panel, el("p", { class: "working" }, study().was_counted ? "Counting…" : "Checking the first minute…"));
     panel.ariaBusy = counting = true;
     while (stale) {
       stale = false;
-      const shown = await call("POST", `${api}/preview`, drawn()).then(liveCounts, (error) => notices([error.message.replace("scene.toml: ", "")]));
-      fill(panel, el("h2", {}, "With this drawing"), shown);
+      // Stored tracks answer for the whole study, but only with the options that they were made with.
+      const isWhole = study().was_counted && ["detector", "follow"].every((name) => options()[name] === study().options[name]);
+      const answer = isWhole ? call("POST", `${api}/preview`, drawn()) : call("POST", `${api}/check`, { scene: drawn(), options: options() });
+      const shown = await answer.then(liveCounts, (error) => notices([error.message.replace("scene.toml: ", "")]));
+      fill(panel, el("h2", {}, isWhole ? "With this drawing" : "In the first minute"), shown);
     }
     panel.ariaBusy = counting = false;
   }
@@ -131,6 +136,7 @@ export function startEditor(api, study, editor) {
       lines.length > 0 && table(["Line", "With the arrow", "Against it"], lines),
       turns.length > 0 && table(["From", "To", "Count"], turns),
       totals.unmatched_share != null && el("p", { class: "muted" }, `${Math.round(100 * totals.unmatched_share)}% fit no movement.`),
+      totals.notices.length ? notices(totals.notices) : el("p", { class: "muted" }, "Nothing casts doubt on this."),
     ];
   }
 
@@ -206,11 +212,12 @@ export function startEditor(api, study, editor) {
       changed();
     }, $("#options")).then(() => (event.target.value = ""));
   $("#discard-draft").onclick = () => ((scene = withAllKinds(study().scene)), changed());
+  $("#options").onchange = (event) => event.target.name && recount();
   $("#options").onsubmit = (event) => {
     event.preventDefault();
     trying(async () => {
       await draftIsKept();
-      await call("POST", `${api}/count`, { scene: drawn(), options: { ...study().options, detector: null, ...valuesOf(event.target) } });
+      await call("POST", `${api}/count`, { scene: drawn(), options: options() });
       $("#draft").hidden = true;
       $("#explorer")?.remove();
       await refresh();

@@ -80,8 +80,8 @@ export async function startExplorer(api, _study, explorer) {
   }
 
   function listed(rows, ...unwanted) {
-    const hidden = [...unwanted, "flags", "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
-    const columns = Object.keys(rows[0]).filter((name) => !hidden.includes(name) && rows.some((row) => row[name] != null));
+    const hidden = [...unwanted, "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
+    const columns = Object.keys(rows[0]).filter((name) => !hidden.includes(name) && rows.some((row) => row[name] != null && row[name] !== ""));
     return table(columns.map((name) => HEADERS[name] ?? sentence(name.replaceAll("_", " "))), rows.map((row) => columns.map((name) => cellOf(name, row[name]))));
   }
 
@@ -106,8 +106,12 @@ export async function startExplorer(api, _study, explorer) {
       if (!series.has(name)) series.set(name, view.periods.map(() => 0));
       series.get(name)[event.period]++;
     }
+    const strip = view.strips[choice.place];
+    const holdsHere = ([, [line, leg]]) => !(line || leg) || (strip ? strip.name === (strip.kind === "line" ? line : leg) : leg);
+    // A page that an earlier version wrote has only `flags`.
+    const periods = view.periods.map((period) => ({ ...period, flags: period.raised?.filter(holdsHere).map(([flag]) => flag) ?? period.flags }));
     const pick = (period) => choose({ period: period === choice.period ? null : period });
-    return card("Volumes", null, volumes(view.periods, [...series].sort(), choice.period, pick, Math.max(300, explorer.clientWidth - 42)));
+    return card("Volumes", null, volumes(periods, [...series].sort(), choice.period, pick, Math.max(300, explorer.clientWidth - 42)));
   }
 
   function junction() {

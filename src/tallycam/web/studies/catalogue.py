@@ -36,6 +36,7 @@ class Options(BaseModel):
     fps: float | None = None  # where the videos state no rate, or a wrong one
     interval: str = "15m"
     detector: str | None = None
+    follow: bool = True  # whether the lines follow the road if the camera moves
 
     def check(self, site_folder: Path) -> None:
         zone = zone_named(self.zone)

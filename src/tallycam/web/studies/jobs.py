@@ -1,7 +1,8 @@
 """Counting in other processes, so that pages stay quick.
 
 The queue is the studies' table and finished stretches are in the track store, so a restart loses a minute of video
-at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count.
+at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count. So has the
+check of a first minute, which runs the detector.
 """
 
 import logging
@@ -31,12 +32,36 @@ _LOOK_EVERY_S = 5.0
 _DIED = "The count stopped unexpectedly, perhaps for want of memory. Count again: it goes on from where it was."
 
 
+class Worker:
+    """One process for short jobs, which starts when it is first needed."""
+
+    def __init__(self, niceness: int) -> None:
+        self._niceness, self._turn = niceness, threading.Lock()
+        self._pool: ProcessPoolExecutor | None = None
+
+    def __call__(self, job: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return self.submit(job, *args, **kwargs).result()
+        except BrokenProcessPool:
+            self._pool = None
+            raise TallycamError("The worker stopped unexpectedly. Try again.") from None
+
+    def submit(self, job: Callable[..., Result], *args: object, **kwargs: object) -> Future[Result]:
+        with self._turn:
+            self._pool = self._pool or ProcessPoolExecutor(1, _PROCESSES, work.become_worker, (self._niceness,))
+            return self._pool.submit(job, *args, **kwargs)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+
 class Jobs:
     def __init__(self, site: Site) -> None:
         self._site, self._changed, self._stopping = site, threading.Event(), False
         self._runner = threading.Thread(target=self._run, daemon=True)
-        self._quick: ProcessPoolExecutor | None = None
-        self._quick_turn, self._counting = threading.Lock(), threading.Lock()
+        self.quickly, self.checking = Worker(5), Worker(10)
+        self._counting = threading.Lock()
         self._current: int | None = None
         self.progress: dict[int, dict[str, Any]] = {}  # by study
 
@@ -47,8 +72,8 @@ class Jobs:
         self._stopping = True
         self._changed.set()
         self._runner.join()
-        if self._quick:
-            self._quick.shutdown(cancel_futures=True)
+        self.quickly.close()
+        self.checking.close()
 
     def look(self) -> None:
         """Call this when a study has changed."""
@@ -64,19 +89,7 @@ class Jobs:
     def warm_up(self, study: WebStudy) -> None:
         """Have its tracks loaded by the time that someone moves a line."""
         with suppress(BrokenProcessPool):
-            self._submit(work.warm_up, study)
-
-    def quickly(self, job: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            return self._submit(job, *args, **kwargs).result()
-        except BrokenProcessPool:
-            self._quick = None
-            raise TallycamError("The worker stopped unexpectedly. Try again.") from None
-
-    def _submit(self, job: Callable[..., Result], *args: object, **kwargs: object) -> Future[Result]:
-        with self._quick_turn:
-            self._quick = self._quick or ProcessPoolExecutor(1, _PROCESSES, work.become_worker, (5,))
-            return self._quick.submit(job, *args, **kwargs)
+            self.quickly.submit(work.warm_up, study)
 
     def _run(self) -> None:
         only_runner = FileLock(self._site.folder / ".jobs.lock", timeout=0)  # in case two servers share the site

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import tempfile
 import threading
 import time
 from dataclasses import dataclass, replace
@@ -17,7 +18,9 @@ from tallycam.tracking.track import Track
 from tallycam.traffic.correcting import Corrections
 from tallycam.traffic.counting import count, counted, quiet, recounted
 from tallycam.traffic.event_clip import write_event_clip
+from tallycam.traffic.footage.survey import Pictures
 from tallycam.traffic.results import Count
+from tallycam.traffic.scene import Scene
 from tallycam.traffic.scene_file import parse_scene
 from tallycam.traffic.study import Study
 from tallycam.web.detectors import name_or_file
@@ -38,8 +41,15 @@ class _Held:
     def tracks(self) -> list[Track]:
         return list(self.count.survey.tracks())
 
+    @cached_property
+    def pictures(self) -> list[Pictures]:
+        return list(self.count.survey.pictures())
 
-_held: dict[str, _Held] = {}  # by revision; only the latest
+    def with_scene(self, scene: Scene) -> Count:
+        return recounted(replace(self.count, scene=scene), self.count.corrections, self.tracks, self.pictures)
+
+
+_held: dict[str, _Held] = {}  # by revision, or by what a first minute depends on; only the latest
 
 
 def become_worker(niceness: int) -> None:
@@ -71,13 +81,26 @@ def count_study(study: WebStudy, server: Connection) -> None:
         with replacing(study.scene_path) as draft:
             draft.write_text(study.scene_text(study.scene), "utf-8")
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
-        options: dict[str, Any] = study.options.model_dump() | {"zone": study.zone}
-        options["detector"] = name_or_file(study.options.detector, study.site_folder)
-        write_view(count(study.paths, **files, **options, whole=True, progress=report), study)
+        write_view(count(study.paths, **files, **_options(study), progress=report), study)
     except TallycamError as error:
         server.send(str(error))
     else:
         server.send(None)
+
+
+def _options(study: WebStudy) -> dict[str, Any]:
+    detector = name_or_file(study.options.detector, study.site_folder)
+    return study.options.model_dump() | {"zone": study.zone, "detector": detector, "whole": True}
+
+
+def check(study: WebStudy, scene_text: str) -> dict[str, Any]:
+    """The totals and flags of the first minute alone. Its tracks are stored, and the count uses them again."""
+    if (key := repr((study.folder, study.videos, study.options))) not in _held:
+        _held.clear()
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, study.scene_path.name)).write_text(scene_text, "utf-8")
+            _held[key] = _Held(count(study.paths, scene=path, site=study.site_folder, check=True, **_options(study)))
+    return totals_of(_held[key].with_scene(parse_scene(scene_text, study.scene_path)), study)
 
 
 def warm_up(study: WebStudy) -> int:
@@ -94,9 +117,7 @@ def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
     held, scene = _holding(study), parse_scene(scene_text, study.scene_path)
     if set(held.count.survey.tracked) != set(study.paths):
         raise TallycamError(_NOT_TRACKED)
-    return totals_of(
-        recounted(replace(held.count, scene=scene, notices=[]), held.count.corrections, held.tracks), study
-    )
+    return totals_of(held.with_scene(scene), study)
 
 
 def correct(
