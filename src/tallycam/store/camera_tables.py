@@ -63,8 +63,15 @@ def _counted(name: str, time: str, *columns: Column[str] | Column[float]) -> Tab
     return Table(name, metadata, key, setup, when, *columns, Index(None, "setup_id", time))
 
 
-# With no flag, a time that was counted. With one, a part of such a time when the picture had that fault.
-spans = _counted("spans", "end_s", Column("start_s", Float, nullable=False), Column("flag", Text, nullable=False))
+# With no flag, a time that was counted. With one, a time when it held: at a line, at a leg, or else everywhere.
+spans = _counted(
+    "spans",
+    "end_s",
+    Column("start_s", Float, nullable=False),
+    Column("flag", Text, nullable=False),
+    Column("line", Text),
+    Column("leg", Text),
+)
 
 passages = _counted(
     "passages",

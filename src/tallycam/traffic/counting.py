@@ -285,6 +285,8 @@ def _cautions(count: Count) -> Iterator[str]:
             f"The camera moved by up to {widths * survey.bounds.width:.0f} pixels, and the lines followed the road. "
             "Lines that stay fixed in the picture may count differently; for those, count with --no-follow."
         )
+    elif not survey.follows and Flag.OUT_OF_REGISTRATION in count.flags:
+        yield "The lines stayed fixed in the picture. For lines that stay on the road, count with --follow."
 
 
 def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:

@@ -95,7 +95,7 @@ class Intervals(Sequence[Interval]):
             & (covered_s < lengths_s - np.minimum(_WHOLE_S, lengths_s / 20)),
         }
         least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
-        flagged |= {(flag, EVERYWHERE): (covered_s > 0) & (seconds >= least_s) for flag, seconds in faulty_s.items()}
+        flagged |= {(flag, EVERYWHERE): seconds >= least_s.clip(1e-3) for flag, seconds in faulty_s.items()}
         for doubt in doubts:
             during_s = time_within(np.reshape(doubt.spans_s, (-1, 2)), edges_s)
             flagged[doubt.flag, doubt.place] = (covered_s > 0) & (during_s > 1e-3)

@@ -10,13 +10,15 @@ from tallycam.tracking.track import Track
 from tallycam.traffic.footage.conditions import SAMPLE
 from tallycam.traffic.footage.stretch import Stretch
 
+ROAD = np.random.default_rng(0).integers(60, 180, (400, 640, 1), np.uint8).repeat(3, axis=2)
+
 
 class Road:
     """A camera's ledger, fed with made-up tracks. Its line runs across the picture at y = 200."""
 
     def __init__(self, site, start="2026-03-02T08:00", lines=("main=0,200,640,200",), scene=None):
         drawing = Drawing("usb:0", 0, list(lines), scene and "scene.toml", scene)
-        self.setup = find_setup(site, "road", drawing, Frame(np.full((400, 640, 3), 120, np.uint8)))
+        self.setup = find_setup(site, "road", drawing, Frame(ROAD))
         self.ledger = Ledger(site, self.setup, datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp())
 
     @staticmethod
@@ -32,10 +34,10 @@ class Road:
     def passing(cls, time_s, x=300.0):
         return cls.car((time_s - 1.5, 50), (time_s + 1.5, 350), x=x)
 
-    def minute(self, number, tracks=(), brightness=120, view=None, **more):
+    def minute(self, number, tracks=(), brightness=120, view=None, change=lambda time_s: 30, **more):
         start_s, end_s = 60.0 * number, 60.0 * (number + 1)
         parts = [track[(track.time_s >= start_s) & (track.time_s < end_s)] for track in tracks]
-        samples = np.array([(t, brightness, 1, 30, True, 1, 0) for t in np.arange(start_s, end_s, 0.5)], SAMPLE)
+        samples = np.array([(t, brightness, 1, change(t), True, 1, 0) for t in np.arange(start_s, end_s, 0.5)], SAMPLE)
         view = self.setup.thumbnail if view is None else view
         seen = [part for part in parts if len(part.time_s)]
         return self.ledger.add(

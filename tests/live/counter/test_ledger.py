@@ -78,6 +78,26 @@ def test_faults_are_flagged(road):
     ]
 
 
+def test_a_frozen_picture_is_missing_and_never_zero(road):
+    camera = road()
+    for number in range(4):
+        camera.minute(number, [camera.passing(10)], change=lambda time_s: 0 if 58 <= time_s < 150 else 30)
+    table = count_report(camera_count("road", "2026-03-02T08:00", "2026-03-02T08:04", interval="1m")).table
+    cells = [(row[table.header.index("total")], row[-1]) for row in table.rows[::2]]
+    assert cells == [(1, "partial; frozen"), (None, "missing; frozen"), (0, "partial; frozen"), (0, "")]
+
+
+def test_a_line_that_vehicles_stop_reaching_is_flagged_and_the_other_is_not(road):
+    camera = road(lines=["near=0,100,640,100", "far=0,300,640,300"])
+    whole = [camera.passing(time_s) for time_s in (*range(5, 55, 5), *range(185, 235, 5))]
+    hidden = [camera.car((time_s, 50), (time_s + 2, 250)) for time_s in range(65, 115, 5)]
+    for number in range(4):
+        camera.minute(number, whole + hidden)
+    count = camera_count("road", "2026-03-02T08:00", "2026-03-02T08:04", interval="1m")
+    assert [interval.flags for interval in count.intervals] == [(), ("covered",), (), ()]
+    assert [line.flags for line in count.lines] == [[], ["covered"]] and "Clear the view" in count.notices[0]
+
+
 def test_the_lines_follow_a_camera_that_is_bumped(road):
     camera = road(lines=["main=280,200,320,200"])
     noise = np.random.default_rng(0).integers(0, 255, camera.setup.thumbnail.shape, np.uint8)

@@ -61,6 +61,24 @@ def test_a_moved_line_goes_on_and_a_new_one_has_no_past(counted, road):
     assert totals("2026-03-02T08:00", until, interval="1h") == [3, 1]
 
 
+def test_a_line_with_no_name_keeps_its_history_when_it_is_moved_or_drawn_backwards(road):
+    for hour, line in enumerate(("0,200,640,200", "0,210,640,215", "640,190,0,190"), start=8):
+        camera = road(f"2026-03-02T{hour:02}:00", [line])
+        camera.minute(0, [camera.passing(10)])
+    count = camera_count("road")
+    assert [(line.line.name, line.forward.total(), line.backward.total()) for line in count.lines] == [
+        ("640,190,0,190", 0, 3)
+    ]
+    assert "was at 0,200,640,200" in count.notices[0]
+
+
+def test_adding_or_removing_a_line_leaves_the_others_history(counted, road):
+    road("2026-03-02T09:00", ["main=0,200,640,200", "side=0,100,640,100"]).minute(0)
+    assert totals("2026-03-02T08:00", "2026-03-02T10:00", interval="1h") == [3, None, 0, 0]
+    road("2026-03-02T10:00").minute(0)
+    assert totals("2026-03-02T08:00", "2026-03-02T11:00", interval="1h") == [3, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [

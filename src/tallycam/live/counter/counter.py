@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 from tallycam.attendance.clock import in_zone
 from tallycam.attendance.policy import read_policy
 from tallycam.boxes import Region
-from tallycam.live.counter.ledger import Ledger, Span
+from tallycam.live.counter.ledger import Ledger
 from tallycam.live.counter.setups import Drawing, Setup, find_setup
 from tallycam.live.events.event import event
 from tallycam.live.job import Job
@@ -24,12 +24,14 @@ from tallycam.objects.methods import located_detector
 from tallycam.objects.taught import view_notices
 from tallycam.store.camera_tables import passages, setups
 from tallycam.tracking.follow import follow
+from tallycam.traffic.checks.flags import ADVICE, Doubt, Flag, Span
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.footage.stretch import Stretch, stretches
 
 STRETCH_S = 60.0  # Counts are stored and sent this often. Tracking starts afresh each time, which costs a little.
 _OVERLOAD_S = 0.5  # Across a longer run of dropped frames, tracks break.
 _CLOCK_STEP_S = 1.0
+_NOTED_S = 2.0  # A flag that held for less of a stretch is stored, but not announced.
 
 
 class TrafficCounter(Job):
@@ -47,7 +49,7 @@ class TrafficCounter(Job):
         setup = find_setup(self.shared.site, self.camera.name, self._drawing, feed.latest)
         # Its bearings outlast an outage: by night the first view cannot be found again, but the last one can.
         self._setup = setup = self._setup if self._setup and self._setup.id == setup.id else setup
-        self.notice = " ".join(view_notices(self._detector, {self.camera.name: [feed.latest.grey]}))
+        self.notice = self._view_notice = " ".join(view_notices(self._detector, {self.camera.name: [feed.latest.grey]}))
         if self.notice:
             self.shared.tell(self.notice)
         region = self._scene.surroundings(setup.bounds)
@@ -67,7 +69,13 @@ class TrafficCounter(Job):
         self, ledger: Ledger, setup: Setup, stretch: Stretch, overloaded: Sequence[Span], origin_s: float
     ) -> None:
         crossed = ledger.add(stretch, overloaded)
-        if self.shared.outbox.is_used:
+        recent = [doubt for doubt in ledger.doubts if _seconds(doubt) >= _NOTED_S]
+        self._announce(recent)
+        frozen_s = sum(_seconds(doubt) for doubt in recent if doubt.flag == Flag.FROZEN)
+        # A picture that stood still all the time gave no count, and a zero must not be sent for it.
+        if self.shared.outbox.is_used and (
+            crossed or frozen_s < stretch.end_s - stretch.start_s - _NOTED_S or not frozen_s
+        ):
             start, end = (datetime.fromtimestamp(origin_s + s, UTC) for s in (stretch.start_s, stretch.end_s))
             lines = {
                 line.name: {
@@ -79,7 +87,16 @@ class TrafficCounter(Job):
                 for line in setup.scene.lines
             }
             facts = {"start": start, "end": end, "total": len(crossed), "lines": lines, "today": self._today()}
-            self.shared.outbox.send(event(self.camera, "count", None, **facts))
+            flags = sorted({doubt.flag.value for doubt in recent})
+            self.shared.outbox.send(event(self.camera, "count", None, **facts, flags=flags))
+
+    def _announce(self, doubts: Sequence[Doubt]) -> None:
+        """On the camera's page while they last, and in the log when they start."""
+        texts = [ADVICE[doubt.flag].about(doubt.flag, str(doubt.place)) for doubt in doubts]
+        for text in texts:
+            if text not in self.notice:
+                self.tell(text)
+        self.notice = " ".join(filter(None, [self._view_notice, *texts]))
 
     def _today(self) -> int:
         its_setups = select(setups.c.id).filter_by(camera=self.camera.name)
@@ -87,6 +104,10 @@ class TrafficCounter(Job):
             policy = read_policy(db)
             today = passages.c.time_s >= in_zone(policy.today, policy.zone).timestamp()
             return db.scalar(select(func.count()).where(passages.c.setup_id.in_(its_setups), today)) or 0
+
+
+def _seconds(doubt: Doubt) -> float:
+    return sum(end_s - start_s for start_s, end_s in doubt.spans_s)
 
 
 class _LiveVideo(Video):

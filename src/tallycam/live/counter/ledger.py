@@ -1,32 +1,31 @@
 """Turning an endless run of stretches into stored counts, in memory that does not grow."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection, Table, delete, insert, select
 
 from tallycam.errors import TallycamError
+from tallycam.live.counter.flagging import Flagger, Footage, counted_spans
 from tallycam.live.counter.setups import Setup
 from tallycam.store.camera_tables import passages, spans, zone_stays
 from tallycam.store.rows import add_rows, in_chunks
 from tallycam.store.site import Site
 from tallycam.tracking.stitch import MAX_GAP_S
 from tallycam.tracking.track import Track
+from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Span
+from tallycam.traffic.checks.inspection import withhold_speeds
 from tallycam.traffic.events import Event
-from tallycam.traffic.footage.bearings import Poses, moved
-from tallycam.traffic.footage.conditions import Samples, faults
+from tallycam.traffic.footage.bearings import Poses
 from tallycam.traffic.footage.joining import joined
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.tally import tally
 
-Span = tuple[float, float]
 Row = dict[str, object]
 
 _CONTEXT_S = 60.0  # Whether a crossing counts depends on those around it.
-_FOLLOWED = 0.1  # in picture widths. Further off, a line nears the edge of the part in which road users are sought.
-_SAMPLE_S = 0.5
 _PASSAGE = ("kind", "line", "direction", "lane", "from_leg", "to_leg", "speed_kmh")
 
 
@@ -44,6 +43,8 @@ class Ledger:
         self._settled_s = -np.inf  # Whatever ended by then is stored for good.
         self._drafts: dict[Table, list[int]] = {}
         self._failed = False
+        self._flagger = Flagger(setup)
+        self.doubts: list[Doubt] = []  # that the latest stretch brought
 
     def add(self, stretch: Stretch, overloaded: Sequence[Span] = ()) -> list[Event]:
         """Returns the events in the stretch, as they now stand."""
@@ -58,11 +59,15 @@ class Ledger:
         result = tally(
             self._tracks, self._setup.scene, lambda track, its: ends_s.update(dict.fromkeys(map(id, its), track.end_s))
         )
+        self.doubts = self._flagger.add(Footage(stretch, samples, poses, overloaded), self._tracks, result.events)
+        withhold_speeds(result.events, self.doubts)
         ending: dict[Table, list[tuple[float, Row]]] = {
             passages: [(ends_s[id(one)], self._passage(one)) for one in result.events],
             zone_stays: [(one.end_s, self._span(one.start_s, one.end_s, zone=one.zone)) for one in result.stays],
         }
-        times = [self._span(*span, flag=flag) for flag, span in self._flagged(stretch, samples, overloaded)]
+        times = [self._span(*span, flag="", **EVERYWHERE._asdict()) for span in counted_spans(stretch)]
+        for doubt in self.doubts:
+            times += [self._span(*span, flag=doubt.flag.value, **doubt.place._asdict()) for span in doubt.spans_s]
         settled_s = stretch.start_s - MAX_GAP_S
         with self._site.writing() as db:
             self._check_clock(db, stretch)
@@ -76,16 +81,6 @@ class Ledger:
         self._tracks = [track for track in self._tracks if track.end_s > settled_s - _CONTEXT_S]
         self._settled_s, self._failed = settled_s, False
         return [one for one in result.events if one.time_s >= stretch.start_s]
-
-    def _flagged(self, stretch: Stretch, samples: Samples, overloaded: Sequence[Span]) -> Iterator[tuple[str, Span]]:
-        edges_s = [stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s]
-        yield from (("", span) for span in zip(edges_s[::2], edges_s[1::2], strict=True))
-        yield from (("overloaded", span) for span in overloaded)
-        samples["registered"] &= moved(samples, self._setup.bounds) < _FOLLOWED
-        for flag, faulty in faults(samples).items():
-            for first, stop in np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2):
-                start_s, end_s = samples["time_s"][[first, stop - 1]].tolist()
-                yield flag, (start_s, min(end_s + _SAMPLE_S, stretch.end_s))
 
     def _check_clock(self, db: Connection, stretch: Stretch) -> None:
         later = select(spans.c.start_s).filter_by(setup_id=self._setup.id, flag="")

@@ -1,6 +1,7 @@
 """Reading a permanent counter by interval. Its tables are a study's, and an outage is missing, never zero."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -15,20 +16,25 @@ from tallycam.attendance.clock import When, end_of, in_zone, parse_when, parse_z
 from tallycam.attendance.codes import some
 from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
+from tallycam.live.counter import history
 from tallycam.live.counter.setups import Drawing
 from tallycam.live.status import Gap
 from tallycam.store.camera_tables import outages, passages, setups, spans, zone_stays
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
-from tallycam.traffic.checks.flags import Flag
+from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag, Place, Span
+from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event, Stay
 from tallycam.traffic.footage.survey import Survey
 from tallycam.traffic.footage.timeline import Recording, Timeline
 from tallycam.traffic.interval_grid import Grid
 from tallycam.traffic.intervals import QUARTER_S, Intervals, length_s, time_within
 from tallycam.traffic.results import Count
-from tallycam.traffic.scene import Scene
+from tallycam.traffic.scene import Line, Scene
 from tallycam.traffic.tally import Tally
+
+Heirs = dict[int, dict[Line, Line]]  # by setup: the present line that each of its lines has become
+Raised = tuple[str, Place]
 
 MAX_PASSAGES = 2_000_000  # at one reading; about 1 GB
 _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their ends finds those that reach into a period.
@@ -37,23 +43,36 @@ _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their en
 class _Record(Survey):
     """In place of video: when the camera was counting, and when its picture had each fault."""
 
-    def __init__(self, timeline: Timeline, flagged: dict[str, list[tuple[float, float]]]) -> None:
-        self.timeline, self.covered = timeline, []
-        for start_s, end_s in sorted(flagged.pop("", [])):
-            if self.covered and start_s - self.covered[-1][1] < 1e-3:
-                start_s = self.covered.pop()[0]
-            self.covered.append((start_s, end_s))
-        self.faults = flagged
+    def __init__(self, timeline: Timeline, counted_s: list[Span], faults: dict[Flag, list[Span]]) -> None:
+        self.timeline, self.faults = timeline, faults
+        # A frozen picture shows no traffic, so its time was not counted.
+        self.covered = _without(_joined(counted_s), _joined(faults.get(Flag.FROZEN, [])))
+
+
+def _joined(spans_s: Iterable[Span]) -> list[Span]:
+    joined: list[Span] = []
+    for start_s, end_s in sorted(spans_s):
+        if joined and start_s - joined[-1][1] < 1e-3:
+            start_s, end_s = joined[-1][0], max(end_s, joined.pop()[1])
+        joined.append((start_s, end_s))
+    return joined
+
+
+def _without(spans_s: list[Span], holes_s: list[Span]) -> list[Span]:
+    edges_s = np.unique(np.ravel([*spans_s, *holes_s]))
+    pieces_s = np.column_stack([edges_s[:-1], edges_s[1:]])
+    in_span, in_hole = (np.ravel(own).searchsorted(pieces_s.mean(axis=1)) % 2 == 1 for own in (spans_s, holes_s))
+    return [(start_s, end_s) for start_s, end_s in pieces_s[in_span & ~in_hole].tolist()]
 
 
 class _Periods(Intervals):
     """Every interval of the period that was asked for, counted or not. Days run from midnight to midnight."""
 
-    def __init__(self, record: _Record, each_s: float) -> None:
+    def __init__(self, record: _Record, each_s: float, doubts: Iterable[Doubt]) -> None:
         grid = Grid(record.timeline.clock(0), each_s)
         edges_s = grid.edges_s(grid.numbers(0, record.timeline.end_s))
-        faulty_s = {Flag(name): time_within(np.array(faulty), edges_s) for name, faulty in record.faults.items()}
-        self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s, ())
+        faulty_s = {flag: time_within(np.array(faulty), edges_s) for flag, faulty in record.faults.items()}
+        self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s, doubts)
 
 
 @dataclass
@@ -66,11 +85,11 @@ class CameraCount(Count):
 
     @cached_property
     def intervals(self) -> Intervals:
-        return _Periods(self.survey, self.interval_s)
+        return _Periods(self.survey, self.interval_s, self.doubts)
 
     @cached_property
     def quarters(self) -> Intervals:
-        return _Periods(self.survey, QUARTER_S)
+        return _Periods(self.survey, QUARTER_S, self.doubts)
 
 
 def camera_count(
@@ -94,25 +113,27 @@ def camera_count(
         origin_s, end_s = first.timestamp(), last.timestamp()
         times = _overlapping(db, spans, list(scenes), origin_s, end_s)
         scene = scenes[max((row.setup_id for row in times), default=max(scenes))]
-        alike = [setup for setup, other in scenes.items() if _names(other) == _names(scene)]
-        events = _events(db, alike, origin_s, end_s)
-        stays = _overlapping(db, zone_stays, alike, origin_s, end_s)
+        alike = {setup: other for setup, other in scenes.items() if history.has_same_areas(other, scene)}
+        heirs = {setup: history.successors(other, scene) for setup, other in alike.items()}
+        heirs = {setup: lines for setup, lines in heirs.items() if lines or scene.legs or scene.zones}
+        events = _events(db, heirs, origin_s, end_s)
+        stays = _overlapping(db, zone_stays, list(heirs), origin_s, end_s)
         during = outages.c.started_at < last, outages.c.ended_at.is_(None) | (outages.c.ended_at > first)
         gaps = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera).where(*during)
         found_gaps = [Gap(*row) for row in db.execute(gaps.order_by(outages.c.started_at))]
     timeline = Timeline([Recording(Path(camera), 0, end_s - origin_s, "live")], first, zone)
-    flagged, notices = defaultdict(list), []
-    for row in times:
-        if row.setup_id in alike:
-            flagged[row.flag].append((max(row.start_s, origin_s) - origin_s, min(row.end_s, end_s) - origin_s))
-    if others := [row.end_s for row in times if row.setup_id not in alike]:
-        until = timeline.label(max(others) - origin_s)
-        notices.append(
-            f"Until {until} it counted other lines, so that time shows as missing. Read it with --to {until}."
-        )
+    flagged = _flagged((row for row in times if row.setup_id in heirs), heirs, origin_s, end_s)
+    doubts, notices = _changes(times, heirs, scene, origin_s, timeline)
+    counted_s = flagged.pop(("", EVERYWHERE), [])
+    faults = {Flag(flag): spans_s for (flag, place), spans_s in flagged.items() if place == EVERYWHERE}
+    doubts += [Doubt(Flag(flag), place, spans_s) for (flag, place), spans_s in flagged.items() if place != EVERYWHERE]
     raw = Tally(events, [Stay(row.zone, row.start_s - origin_s, min(row.end_s, end_s) - origin_s) for row in stays])
-    record = _Record(timeline, flagged)
-    return CameraCount(scene, record, raw, events, [], interval_s, "", {}, notices, camera=camera, gaps=found_gaps)
+    record = _Record(timeline, counted_s, faults)
+    count = CameraCount(
+        scene, record, raw, events, [], interval_s, "", {}, doubts=doubts, camera=camera, gaps=found_gaps
+    )
+    count.notices = [*notices, *map(str, count.findings)]
+    return count
 
 
 def _scenes(db: Connection, camera: str) -> dict[int, Scene]:
@@ -123,9 +144,38 @@ def _scenes(db: Connection, camera: str) -> dict[int, Scene]:
     return {row.id: Drawing(**row.drawing).scene for row in rows}
 
 
-def _names(scene: Scene) -> tuple[set[str], ...]:
-    """A line that was moved is the same line. One that was added has no count from before."""
-    return tuple({one.name for one in drawn} for drawn in (scene.lines, scene.legs, scene.zones))
+def _flagged(times: Iterable[Row[Any]], heirs: Heirs, origin_s: float, end_s: float) -> dict[Raised, list[Span]]:
+    """The spans by flag and by present place. A line that did not exist yet is missing. No flag means counted."""
+    flagged = defaultdict(list)
+    for row in times:
+        span = (max(row.start_s, origin_s) - origin_s, min(row.end_s, end_s) - origin_s)
+        renamed = {old.name: new.name for old, new in heirs[row.setup_id].items()}
+        if not row.line or row.line in renamed:
+            flagged[row.flag and Flag(row.flag), Place(renamed.get(row.line, ""), row.leg or "")].append(span)
+    return flagged
+
+
+def _changes(
+    times: Sequence[Row[Any]], heirs: Heirs, scene: Scene, origin_s: float, timeline: Timeline
+) -> tuple[list[Doubt], list[str]]:
+    """When each line did not exist yet, and notices of when the camera counted in other ways."""
+    ends_s, absent_s, moved_s = dict[int, float](), defaultdict(list), {}
+    for row in sorted((row for row in times if not row.flag), key=lambda row: row.end_s):
+        ends_s[row.setup_id] = row.end_s - origin_s
+        for line in set(scene.lines) - set(heirs[row.setup_id].values()) if row.setup_id in heirs else ():
+            absent_s[line.name].append((row.start_s - origin_s, row.end_s - origin_s))
+    for setup, end_s in ends_s.items():
+        for old, new in heirs.get(setup, {}).items():
+            if history.has_moved(old, new):
+                moved_s[new.name, old.coordinates] = end_s
+    notices = []
+    if others_s := [end_s for setup, end_s in ends_s.items() if setup not in heirs]:
+        until = timeline.label(max(others_s))
+        notices.append(
+            f"Until {until} it counted other lines, so that time shows as missing. Read it with --to {until}."
+        )
+    notices += [f"Until {timeline.label(at_s)}, the line {name} was at {old}." for (name, old), at_s in moved_s.items()]
+    return [Doubt(Flag.MISSING, Place(name), _joined(spans_s)) for name, spans_s in absent_s.items()], notices
 
 
 def _period(
@@ -151,13 +201,20 @@ def _overlapping(db: Connection, table: Table, ids: list[int], start_s: float, e
     return list(db.execute(select(table).where(table.c.setup_id.in_(ids), ends_near, table.c.start_s < end_s)))
 
 
-def _events(db: Connection, ids: list[int], origin_s: float, end_s: float) -> list[Event]:
-    wanted = passages.c.setup_id.in_(ids), passages.c.time_s >= origin_s, passages.c.time_s < end_s
+def _events(db: Connection, heirs: Heirs, origin_s: float, end_s: float) -> list[Event]:
+    wanted = passages.c.setup_id.in_(heirs), passages.c.time_s >= origin_s, passages.c.time_s < end_s
     if (db.scalar(select(func.count()).where(*wanted)) or 0) > MAX_PASSAGES:
         raise TallycamError(f"More than {MAX_PASSAGES} road users passed in that period. Read it in shorter parts.")
-    columns = passages.c["time_s", "kind", "line", "direction", "lane", "speed_kmh", "from_leg", "to_leg"]
-    rows = db.execute(select(*columns).where(*wanted).order_by(passages.c.time_s))
-    return [
-        Event(time_s - origin_s, kind, (0, 0), line, direction, 0.5, *rest, id=str(number))  # type: ignore[misc]
-        for number, (time_s, kind, line, direction, *rest) in enumerate(rows, start=1)
-    ]
+    columns = passages.c["setup_id", "time_s", "kind", "line", "direction", "lane", "speed_kmh", "from_leg", "to_leg"]
+    ways = {(setup, "", ""): ("", "") for setup in heirs}  # by setup, line and direction
+    for setup, lines in heirs.items():
+        for old, new in lines.items():
+            present = DIRECTIONS[::-1] if history.is_reversed(old, new) else DIRECTIONS
+            ways |= {(setup, old.name, was): (new.name, now) for was, now in zip(DIRECTIONS, present, strict=True)}
+    events: list[Event] = []
+    for setup, time_s, kind, line, direction, *rest in db.execute(
+        select(*columns).where(*wanted).order_by(passages.c.time_s)
+    ):
+        if way := ways.get((setup, line, direction)):
+            events.append(Event(time_s - origin_s, kind, (0, 0), *way, 0.5, *rest, id=str(len(events) + 1)))  # type: ignore[misc]
+    return events

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.boxes import Floats, Mask, Pixels, Region, areas, centres, feet, sizes
+from tallycam.boxes import Floats, Mask, Region, areas, centres, feet, sizes
 from tallycam.tracking.track import Track, touching
 from tallycam.traffic.crossings import crossings_of, is_real
 from tallycam.traffic.footage.blobs import Blobs
@@ -15,8 +15,8 @@ from tallycam.traffic.ground import Ground
 from tallycam.traffic.scene import Line
 
 Rows = NDArray[Any]
-PROFILE_POINTS = 24
 _SEEN = [("time_s", float), ("position", np.float32), ("size_px", np.float32), ("at_edge", bool)]
+_MEASURES = ("overlap", "step_s", "glare")
 PASSAGE = np.dtype(
     [
         *_SEEN,
@@ -27,9 +27,7 @@ PASSAGE = np.dtype(
         ("car_m", np.float32),  # the size by the ground points of a car that is seen whole, or else 0
     ]
 )
-SIGHTING = np.dtype([*_SEEN, ("on_line", bool), ("tracked", bool), ("overlap", np.float16), ("glare", np.float16)])
-# Levels are measured from the picture's median. A flat point has no detail at all around it.
-PROFILE = np.dtype([("time_s", float), ("level", np.float16, PROFILE_POINTS), ("flat", bool, PROFILE_POINTS)])
+SIGHTING = np.dtype([*_SEEN, ("on_line", bool), ("tracked", bool), *((name, np.float16) for name in _MEASURES)])
 
 _TREND_S, _SLACK_S = 1.0, 0.7
 # Distances are in box sizes.
@@ -37,7 +35,6 @@ _MIN_TRAVEL, _MIN_SPEED = 0.7, 0.3  # over a whole track, and in a second at its
 _REACH = 6.0  # A track that ends further from a line was not on its way there.
 _MAX_PAST = 0.5
 _ON_LINE, _NEAR_LINE = 0.6, 1.5
-_FLAT_REACH_PX, _FLAT_LEVELS = 4, 3
 _MIN_DETECTIONS = 3
 
 
@@ -49,6 +46,7 @@ class Ends:
     time_s: Floats
     xyxy: Floats
     velocity: Floats  # in pixels a second
+    size_px: Floats
     growth: Floats  # of its size, likewise
     is_start: Mask
 
@@ -74,8 +72,19 @@ class Ends:
         end, inner = np.append(first, last), np.append(after, before)
         span_s = np.abs(time_s[end] - time_s[inner]).clip(1e-3)
         velocity = (centres(xyxy[end]) - centres(xyxy[inner])) / span_s[:, None]
-        growth = (np.sqrt(areas(xyxy[end])) - np.sqrt(areas(xyxy[inner]))) / span_s
-        return cls(owner[end], time_s[end], xyxy[end], velocity, growth, np.arange(len(end)) < len(first))
+        # Distance shrinks both sides of a box. Slipping behind something shrinks only one, which is ignored.
+        inner_px = np.sqrt(areas(xyxy[inner]))
+        kept = (sizes(xyxy[end]) / sizes(xyxy[inner]).clip(1)).max(axis=1).clip(max=1)
+        end_px = np.maximum(kept * inner_px, np.sqrt(areas(xyxy[end])))
+        return cls(
+            owner[end],
+            time_s[end],
+            xyxy[end],
+            velocity,
+            end_px,
+            (end_px - inner_px) / span_s,
+            np.arange(len(end)) < len(first),
+        )
 
 
 def vehicles_among(tracks: Sequence[Track]) -> list[Track]:
@@ -102,7 +111,7 @@ def crossed(vehicles: Sequence[Track], line: Line, ground: Ground | None) -> tup
 
 def lost(ends: Ends, line: Line, bounds: Region) -> Rows:
     """A passage for each track that ends, or starts, as if it had gone on across the line."""
-    foot, size_px = feet(ends.xyxy), np.sqrt(areas(ends.xyxy)).clip(1)
+    foot, size_px = feet(ends.xyxy), ends.size_px.clip(1)
     speed, closing = np.hypot(*ends.velocity.T), ends.velocity @ line.forward
     ahead_s = -line.beyond(foot) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
     rows = np.zeros(len(foot), PASSAGE)
@@ -127,18 +136,8 @@ def sightings(blobs: Blobs, line: Line, bounds: Region) -> Rows:
     away, position = np.abs(line.beyond(lower)) / (size @ np.abs(line.forward)), line.along(lower)
     near = (away <= _NEAR_LINE) & (position >= 0) & (position <= 1)
     rows = np.zeros(np.count_nonzero(near), SIGHTING)
-    for name in ("time_s", "tracked", "overlap", "glare"):
+    for name in ("time_s", "tracked", *_MEASURES):
         rows[name] = blobs[name][near]
     rows["size_px"], rows["at_edge"] = np.sqrt(areas(xyxy[near])), touching(xyxy[near], bounds)
     rows["position"], rows["on_line"] = position[near], away[near] <= _ON_LINE
     return rows
-
-
-def profile(grey: Pixels, time_s: float, points: Floats) -> Rows:
-    """One row: how a thumbnail looks at `PROFILE_POINTS` along a line. `points` are in its own pixels."""
-    x, y = points.round().astype(int).T
-    steps = np.arange(-_FLAT_REACH_PX, _FLAT_REACH_PX + 1)
-    rows, columns = ((at[:, None] + steps).clip(0, side - 1) for at, side in zip((y, x), grey.shape, strict=True))
-    patches = grey[rows[:, :, None], columns[:, None, :]].reshape(len(points), -1)
-    level = patches[:, 0] - np.median(grey[::16, ::16])
-    return np.array([(time_s, level, np.ptp(patches, axis=1) <= _FLAT_LEVELS)], PROFILE)

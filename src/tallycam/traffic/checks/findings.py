@@ -43,8 +43,7 @@ class Finding:
         return self.about(self.when)
 
     def about(self, when: str = "") -> str:
-        scope = "; ".join(filter(None, (self.where, when)))
-        return f"Flagged “{self.flag}” ({scope}): {self.cause} {self.remedy}"
+        return ADVICE[self.flag].about(self.flag, "; ".join(filter(None, (self.where, when))))
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -53,11 +53,14 @@ class Advice(NamedTuple):
     cause: str
     remedy: str
 
+    def about(self, flag: Flag, scope: str) -> str:
+        return f"Flagged “{flag}” ({scope}): {self.cause} {self.remedy}"
+
 
 ADVICE = {
     Flag.MISSING: Advice(
-        "There is no video for some of the time, so the totals leave that time out.",
-        "Add the missing video, or use the intervals that are whole.",
+        "Some of the time was not counted, so the totals leave it out.",
+        "Use the intervals that are whole, or add any video that is lacking.",
     ),
     Flag.DARK: Advice(
         "The picture is too dark to see vehicles plainly.",
@@ -70,8 +73,7 @@ ADVICE = {
     ),
     Flag.OUT_OF_REGISTRATION: Advice(
         "The camera moved, turned or zoomed, and the lines are no longer where they were drawn on the road.",
-        "Let the lines follow the road with --follow. If they do already, draw them again for the new view, "
-        "and count each view separately.",
+        "Draw them again for the new view, and count each view separately.",
     ),
     Flag.OVERLOADED: Advice(
         "This machine could not keep up with the camera and dropped frames, so the count may be low.",

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from tallycam.boxes import Floats, Mask, Pixels, Region
 from tallycam.tracking.track import Track
-from tallycam.traffic.checks import evidence, rules
-from tallycam.traffic.checks.evidence import PASSAGE, PROFILE, PROFILE_POINTS, SIGHTING, Ends, Rows
+from tallycam.traffic.checks import covering, evidence, rules
+from tallycam.traffic.checks.evidence import PASSAGE, SIGHTING, Ends, Rows
 from tallycam.traffic.checks.flags import Doubt, Flag, Place, Span
 from tallycam.traffic.events import Event
 from tallycam.traffic.footage.bearings import AT_REST, Poses
@@ -23,6 +24,7 @@ _CUT_S = 0.7  # A track that ends this near the end of the video was not lost.
 _IN_JUNCTION_S = 10.0  # A vehicle may well be inside the junction for this long when the video starts or ends.
 _UNMATCHED, _MOSTLY_UNMATCHED = rules.Limit(0.3, 4), rules.Limit(0.6, 4)  # without those vehicles, and with them
 _AT_EDGE = 0.015  # of the picture's mean side
+_REMEMBERED_S = 120.0
 _MIN_IN_VIEW = 0.75  # of a line
 
 
@@ -31,12 +33,13 @@ class _Gate:
     line: Line
     passages: list[Rows] = field(default_factory=lambda: [np.empty(0, PASSAGE)])
     sightings: list[Rows] = field(default_factory=lambda: [np.empty(0, SIGHTING)])
-    profiles: list[Rows] = field(default_factory=lambda: [np.empty(0, PROFILE)])
+    looks: list[Rows] = field(default_factory=lambda: [np.empty(0, covering.LOOK)])
+    stays: list[Rows] = field(default_factory=lambda: [np.empty(0, covering.STAY)])
     out_of_view_s: list[float] = field(default_factory=list)
 
     @property
     def points(self) -> Floats:
-        return np.linspace(*self.line.ends, PROFILE_POINTS)  # type: ignore[call-overload, no-any-return]
+        return np.linspace(*self.line.ends, covering.POINTS)  # type: ignore[call-overload, no-any-return]
 
 
 class Inspection:
@@ -59,12 +62,18 @@ class Inspection:
         """In the reference's pixels. `covered_s` are the times for which there is video."""
         if not (vehicles := evidence.vehicles_among(tracks)):
             return
+        self.see_unfinished(vehicles)
         ends = Ends.of(vehicles)
         ends = ends[_well_within(ends.time_s, covered_s, _CUT_S)]
         for gate in self._gates.values():
             crossings, has_crossed = evidence.crossed(vehicles, gate.line, self._scene.ground)
             lost = evidence.lost(ends[~has_crossed[ends.owner]], gate.line, self._bounds)
             gate.passages += [crossings, lost[_well_within(lost["time_s"], covered_s, 0)]]
+
+    def see_unfinished(self, tracks: Sequence[Track]) -> None:
+        """Of tracks that may yet go on, only where they have been is noted."""
+        for gate in self._gates.values() if tracks else ():
+            gate.stays.append(covering.stays(tracks, gate.line))
 
     def see_pictures(self, pictures: Pictures, poses: Poses) -> None:
         for time_s, grey in pictures.thumbnails:
@@ -80,15 +89,19 @@ class Inspection:
         size, back = np.array(self._bounds[2:]), poses.at(time_s).inverse()
         for gate in self._gates.values():
             points = back.move(gate.points)
-            gate.profiles.append(evidence.profile(grey, time_s, points * grey.shape[::-1] / size))
+            gate.looks.append(covering.look(grey, time_s, points * grey.shape[::-1] / size))
             if ((points >= -1) & (points <= size + 1)).all(axis=1).mean() < _MIN_IN_VIEW:
                 gate.out_of_view_s.append(time_s)
 
     def forget(self, before_s: float) -> None:
+        """But not how a line looked when traffic last passed it, which shows whether it has since been covered."""
         for gate in self._gates.values():
-            for parts in (gate.passages, gate.sightings, gate.profiles):
+            seen = _in_order(gate.sightings)
+            last_s = seen["time_s"][seen["on_line"]][-2:].min(initial=before_s + rules.CONTEXT_S)
+            for parts in (gate.passages, gate.sightings, gate.looks, gate.stays):
                 rows = np.concatenate(parts)
-                parts[:] = [rows[rows["time_s"] >= before_s]]
+                kept = rows["end_s" if parts is gate.stays else "time_s"] >= before_s
+                parts[:] = [rows[kept | (np.abs(rows["time_s"] - last_s) < _REMEMBERED_S)]]
             gate.out_of_view_s = [time_s for time_s in gate.out_of_view_s if time_s >= before_s]
 
     def doubts(self, events: Sequence[Event], covered_s: Sequence[Span]) -> list[Doubt]:
@@ -97,9 +110,14 @@ class Inspection:
         always = [(covered_s[0][0], covered_s[-1][1])] if covered_s else []
         unmatched, ground_is_wrong = _unmatched_spans(events, covered_s), self._ground_is_wrong()
         for place, gate in self._gates.items():
-            parts = (_in_order(rows) for rows in (gate.passages, gate.sightings, gate.profiles))
-            for flag, spans_s in rules.flagged(*parts, self._side_px):  # type: ignore[call-arg]
+            passages, sightings, looks, stays = map(_in_order, (gate.passages, gate.sightings, gate.looks, gate.stays))
+            for flag, spans_s in rules.flagged(passages, sightings, self._side_px):
                 found[flag, place] += spans_s
+            traffic = [passages[~passages["lost"]], sightings[sightings["on_line"]]]
+            moments = _in_order([repack_fields(rows[["time_s", "position"]]) for rows in traffic])
+            found[Flag.COVERED, place] += rules.spans_around(
+                covering.covered_at_s(looks, stays, moments), rules.LASTING_S
+            )
             found[Flag.OUT_OF_VIEW, place] += rules.spans_around(np.sort(gate.out_of_view_s), rules.LASTING_S)
             found[Flag.NEAR_EDGE, place] += always * self._runs_along_edge(gate)
             found[Flag.UNMATCHED_MOVEMENTS, place] += unmatched * bool(place.leg)

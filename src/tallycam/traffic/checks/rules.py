@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tallycam.boxes import Floats, Mask
-from tallycam.traffic.checks.evidence import PROFILE_POINTS, Rows
+from tallycam.traffic.checks.evidence import Rows
 from tallycam.traffic.checks.flags import Flag, Span
 
 CONTEXT_S = 600.0  # Each observation is judged together with those this near in time,
 _NEIGHBOURS = 25  # and no more than so many on either side.
 BRIEF_S, LASTING_S = 3.0, 30.0  # how far a flag reaches around its evidence, by whether its cause comes and goes
-_AT = np.dtype([("time_s", float), ("position", np.float32)])
 
 
 class Limit(NamedTuple):
@@ -23,7 +22,10 @@ class Limit(NamedTuple):
     least: int
 
 
-_JUMPING, _MIN_OVERLAP = Limit(0.6, 4), 0.4  # A vehicle overlaps itself less than this in successive frames.
+_JUMPING = Limit(0.6, 4)
+# How much a vehicle must overlap itself in successive frames, by the time between them. With only two or three frames
+# a second, even slow ones turn or pass behind others unseen.
+_STEPS_S, _MIN_OVERLAPS = (0.22, 0.32, 0.48, 0.9), (0.4, 0.5, 0.75, 0.95)
 _POOR_OVERLAP = 0.6  # Less explains lost vehicles, though it would not be flagged alone.
 _SMALL, _SMALL_PX = Limit(0.5, 3), 14  # the side of a square as large as the box
 _SMALLISH_PX, _SMALLISH_SHARE = 20, 0.035  # Likewise; detectors see a shrunk picture, so its size matters too.
@@ -31,20 +33,19 @@ _LOST = Limit(0.3, 3)
 _UNTRACKED = Limit(0.4, 6)
 _DAZZLING, _MIN_GLARE = Limit(0.3, 5), 0.03
 _MIN_BLOB = 0.5  # of the size of the vehicles there. Smaller blobs are leaves, walkers and parts of vehicles.
-_FLAT_SHARE, _CHANGED_LEVELS = 0.4, 20
 _CAR_M, _MISSIZED = (1.0, 5.0), Limit(0.6, 3)  # A car's box is 1.6 m square from behind, and 3.3 m aslant from above.
 
 
-def flagged(passages: Rows, sightings: Rows, profiles: Rows, side_px: float) -> Iterator[tuple[Flag, list[Span]]]:
+def flagged(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[Flag, list[Span]]]:
     """The rows are in order of time, and `side_px` is the picture's mean side. A flag may come more than once."""
     passages = passages[~_found_again(passages)]
     counted = passages[~passages["lost"]]
-    yield Flag.COVERED, spans_around(_blanked(profiles, counted, sightings), LASTING_S)
     usual_px = float(np.median(counted["size_px"])) if len(counted) >= _LOST.least else 0.0
     sightings = sightings[sightings["size_px"] >= _MIN_BLOB * usual_px]
     on_line = sightings[sightings["on_line"]]
 
-    jumping = _frequent(sightings, sightings["overlap"] < _MIN_OVERLAP, _JUMPING, sightings["size_px"] ** 2)
+    jumps = sightings["overlap"] < np.interp(sightings["step_s"], _STEPS_S, _MIN_OVERLAPS)
+    jumping = _frequent(sightings, jumps, _JUMPING, sightings["size_px"] ** 2)
     yield Flag.LOW_FRAME_RATE, spans_around(jumping["time_s"], LASTING_S)
     yield (
         Flag.SMALL_VEHICLES,
@@ -57,7 +58,7 @@ def flagged(passages: Rows, sightings: Rows, profiles: Rows, side_px: float) -> 
     untracked = _frequent(on_line, ~on_line["tracked"], _UNTRACKED, on_line["size_px"])
     for missed, otherwise in ((lost, Flag.BROKEN_TRACKS), (untracked, Flag.UNCOUNTED_TRAFFIC)):
         for start_s, end_s in spans_around(missed["time_s"], BRIEF_S):
-            own, seen = (_during(rows, start_s, end_s) for rows in (missed, sightings))
+            own, seen = (during(rows, start_s, end_s) for rows in (missed, sightings))
             yield _cause(own, seen, side_px) or otherwise, [(start_s, end_s)]
 
 
@@ -86,32 +87,13 @@ def _found_again(passages: Rows) -> Mask:
     counted, found = passages[~passages["lost"]], np.zeros(len(passages), bool)
     for row in np.flatnonzero(passages["lost"]):
         lost = passages[row]
-        near = _during(counted, lost["time_s"] - lost["slack_s"], lost["time_s"] + lost["slack_s"])
+        near = during(counted, lost["time_s"] - lost["slack_s"], lost["time_s"] + lost["slack_s"])
         beside = np.abs(near["position"] - lost["position"]) < np.maximum(near["width"], lost["width"])
         found[row] = (beside & (near["forward"] == lost["forward"])).any()
     return found
 
 
-def _blanked(profiles: Rows, counted: Rows, sightings: Rows) -> Floats:
-    """When much of the line had no detail at all, and was not plain road: it had changed, or nothing ever passed."""
-    traffic = np.concatenate([rows[["time_s", "position"]].astype(_AT) for rows in (counted, sightings)])
-    traffic = traffic[np.append(np.ones(len(counted), bool), sightings["on_line"])]
-    traffic.sort(order="time_s")
-    times_s, clear = [], None
-    for look in profiles:
-        blank = look["flat"].copy()
-        if len(traffic) > 1:
-            blank &= clear is not None and np.abs(look["level"] - clear["level"]) > _CHANGED_LEVELS
-        if blank.mean() >= _FLAT_SHARE:
-            passing = _during(traffic, look["time_s"] - BRIEF_S, look["time_s"] + LASTING_S)
-            if np.count_nonzero(blank[(passing["position"] * (PROFILE_POINTS - 1)).round().astype(int)]) <= 1:
-                times_s.append(look["time_s"])
-                continue
-        clear = look
-    return np.array(times_s)
-
-
-def _during(rows: Rows, start_s: float, end_s: float) -> Rows:
+def during(rows: Rows, start_s: float, end_s: float) -> Rows:
     return rows[bisect_left(rows["time_s"], start_s) : bisect_right(rows["time_s"], end_s)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallycam.output.report import Table
 from tallycam.output.tables import Share
-from tallycam.traffic.checks.flags import Place
+from tallycam.traffic.checks.flags import Flag, Place
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.intervals import Interval, time_within
 from tallycam.traffic.movements import TURNS
@@ -181,8 +181,9 @@ def _by_interval(count: Count, flows: Mapping[Any, Flow], of_legs: bool = False)
         when = _when(count, interval)
         for names, part in parts.items():
             cells = (_volumes if of_legs else _measures)(count, part[row])
-            trust = _trust(interval, *(_legs(*names[:2]) if of_legs else [Place(names[0])]))
-            yield [*when, *names, *([None] * len(cells) if interval.is_missing else cells), *trust]
+            places = _legs(*names[:2]) if of_legs else [Place(names[0])]
+            missing, trust = Flag.MISSING in interval.flags_at(*places), _trust(interval, *places)
+            yield [*when, *names, *([None] * len(cells) if missing else cells), *trust]
 
 
 def split(count: Count, flow: Flow) -> list[Flow]:

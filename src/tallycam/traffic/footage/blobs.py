@@ -20,6 +20,7 @@ BLOB = np.dtype(
         ("time_s", float),
         ("xyxy", np.float32, 4),  # in the video's own pixels
         ("overlap", np.float16),  # the share of it that was also foreground one frame earlier
+        ("step_s", np.float16),  # how much earlier that frame was
         ("glare", np.float16),  # the share of it that is saturated, or 0 by day
         ("tracked", bool),  # Some track's box was on it.
     ]
@@ -37,7 +38,8 @@ _MAX_FOREGROUND = 0.4  # More of the picture than this is a change of view or of
 _MIN_TRACKED = 0.2  # of its box. Shadows and headlight beams make a blob larger than its vehicle.
 _SATURATED = 215
 _NIGHT = (90, 135, 60)  # The background's median, its 80th percentile and the median of its top sixth are all lower.
-_UNRELATED = 0.7  # Frames are sampled singly while one frame changes this share of what half a second does.
+# Every frame is sampled while one frame changes this share of what half a second does; at the start, the lower share.
+_UNRELATED = (0.6, 0.4)
 _MIN_CHANGED = 0.002  # of the picture
 _MAX_SAMPLES = 400  # in a stretch, beyond which no more are asked for
 _KERNEL = np.ones((3, 3), np.uint8)
@@ -47,6 +49,7 @@ class _Sample(NamedTuple):
     time_s: float
     grey: Pixels
     frame_before: Pixels
+    step_s: float
 
 
 class BlobFinder:
@@ -58,19 +61,24 @@ class BlobFinder:
         self._done = 0  # So many of them are kept only for the background of a short last block.
         self._found: list[Blobs] = [np.empty(0, BLOB)]
         self._regular: Pixels | None = None
-        self.wants_every_frame = False  # In a time-lapse, two samples a second would see almost none of the traffic.
+        # In a time-lapse, two samples a second would see almost none of the traffic. Until the second regular sample
+        # shows whether this is one, every frame is kept.
+        self.wants_every_frame = self._undecided = True
 
-    def add(self, time_s: float, grey: Pixels, frame_before: Pixels, *, regular: bool = True) -> None:
+    def add(self, time_s: float, grey: Pixels, frame_before: Pixels, step_s: float, *, regular: bool = True) -> None:
         """A sample is `regular` unless it is given only because of `wants_every_frame`."""
         scale = min(1.0, _SIDE_PX / math.sqrt(grey.size))
-        grey, frame_before = scaled(grey, scale), scaled(frame_before, scale)
-        self._samples.append(_Sample(time_s, grey, frame_before))
+        sample = _Sample(time_s, scaled(grey, scale), scaled(frame_before, scale), step_s)
+        if regular and self._regular is not None:
+            in_a_frame, in_a_step = (_changed(sample.grey, other) for other in (sample.frame_before, self._regular))
+            unrelated = in_a_frame > max(_MIN_CHANGED, _UNRELATED[self._undecided] * in_a_step)
+            if self._undecided and not unrelated:
+                del self._samples[1:]
+            self.wants_every_frame, self._undecided = unrelated and len(self._found) < _MAX_SAMPLES, False
         if regular:
-            in_a_frame = _changed(grey, frame_before)
-            in_a_step = 0 if self._regular is None else _changed(grey, self._regular)
-            unrelated = in_a_frame > max(_MIN_CHANGED, _UNRELATED * in_a_step)
-            self.wants_every_frame, self._regular = unrelated and len(self._found) < _MAX_SAMPLES, grey
-        if len(self._samples) - self._done == _BLOCK:
+            self._regular = sample.grey
+        self._samples.append(sample)
+        if len(self._samples) - self._done >= _BLOCK and not self._undecided:
             self._search()
 
     def blobs(self, tracks: Iterable[Track]) -> Blobs:
@@ -128,6 +136,7 @@ class _Background:
 
         blobs = np.zeros(count, BLOB)
         blobs["time_s"], blobs["overlap"] = sample.time_s, share(mask_before > 0)
+        blobs["step_s"] = sample.step_s
         blobs["xyxy"] = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
         blobs["glare"] = share(sample.grey >= _SATURATED) if self._is_night else 0
         solid = area >= np.maximum(_MIN_AREA_PX, _MIN_FILL * stats[:, 2] * stats[:, 3])

@@ -71,7 +71,8 @@ class Watch:
             self._blobs_due_s = frame.time_s + _STEP_S - 0.1
         if regular or self.finder.wants_every_frame:
             grey = self.last if jolted or due else thumbnail(frame)
-            self.finder.add(frame.time_s, grey, thumbnail(self._previous), regular=regular)
+            step_s = frame.time_s - self._previous.time_s
+            self.finder.add(frame.time_s, grey, thumbnail(self._previous), step_s, regular=regular)
         self._previous = frame
 
     def reach(self, time_s: float) -> None:

@@ -1,5 +1,6 @@
 """All of a study's stretches as one: on one timeline, in one view, with tracks joined across the edges."""
 
+import bisect
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,7 +23,7 @@ class Pictures(NamedTuple):
     """What one stretch showed, apart from its tracks: on the timeline, and in its frames' own pixels."""
 
     blobs: Blobs
-    thumbnails: list[tuple[float, Pixels]]
+    thumbnails: list[tuple[float, Pixels]]  # of its ends, unless the view was then lost
 
 
 class Survey:
@@ -31,7 +32,7 @@ class Survey:
     def __init__(
         self, tracked: Mapping[Path, Tracked], timeline: Timeline, register: bool, reference: Pixels | None = None
     ) -> None:
-        self.timeline, self.tracked = timeline, tracked
+        self.timeline, self.tracked, self.follows = timeline, tracked, register
         self.bounds: Region = next(iter(tracked.values())).clip.bounds
         self.covered: list[tuple[float, float]] = []  # the times for which there is video
         bearings, parts = Bearings(reference, self.bounds, search=register), []
@@ -67,9 +68,12 @@ class Survey:
         for recording, stretch in self._stretches(with_tracks=False):
             blobs = stretch.blobs[stretch.blobs["time_s"] >= recording.overlap_s]
             blobs["time_s"] += recording.start_s
-            ends = ((stretch.start_s, stretch.first), (float(stretch.samples["time_s"][-1]), stretch.last))
+            times_s = recording.start_s + stretch.samples["time_s"][[0, -1]]
+            rows = (bisect.bisect_left(self.samples["time_s"], time_s) for time_s in times_s)
+            usable = self.samples["registered"][[min(row, len(self.samples) - 1) for row in rows]]
+            usable &= times_s >= recording.start_s + recording.overlap_s
             yield Pictures(
-                blobs, [(recording.start_s + at_s, grey) for at_s, grey in ends if at_s >= recording.overlap_s]
+                blobs, list(itertools.compress(zip(times_s, (stretch.first, stretch.last), strict=True), usable))
             )
 
     def _placed(self, track: Track, recording: Recording, track_id: int) -> Track | None:

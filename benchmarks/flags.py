@@ -1,0 +1,138 @@
+"""Flags: how many wrong counts are flagged, and how many right ones.
+
+python -m benchmarks.flags [FOLDER]
+
+Each labelled clip is counted as it is, and again with each fault. FOLDER keeps the faulty clips and their tracks.
+"""
+
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import tallycam
+from benchmarks.data import data_folder
+from benchmarks.timing import print_rows
+from tallycam.lab.count_scores import MOTOR, TrueCount, read_counts
+from tallycam.media.frame import Frame, scaled
+from tallycam.media.video import Video
+from tallycam.output.video import write_video
+from tallycam.traffic.checks.flags import Flag
+from tallycam.traffic.scene import Line
+
+TUNED_ON = ("avenue", "fast-motorway", "thai-signals", "tunnel-lorries")
+DRIFTING = "avenue"  # Its camera does move, so that flag is no false alarm there.
+WRONG, RIGHT = 0.2, 0.1  # A count is off by more than the first share, or by no more than the second or one vehicle.
+
+Frames = Iterator[Frame]
+
+
+def _every(video: Video, step: int) -> Frames:
+    return (frame for index, frame in enumerate(video.frames()) if index % step == 0)
+
+
+def _at_rate(rate: float, video: Video, lines: list[Line]) -> Frames:
+    return _every(video, round(video.rate / rate))
+
+
+def _time_lapse(video: Video, lines: list[Line]) -> Frames:
+    return (Frame(frame.pixels, frame.time_s / 15) for frame in _every(video, 15))
+
+
+def _shrunk(video: Video, lines: list[Line]) -> Frames:
+    return (Frame(scaled(frame.pixels, 112 / video.bounds.width), frame.time_s) for frame in _every(video, 2))
+
+
+def _covered(video: Video, lines: list[Line]) -> Frames:
+    """From a third of the way on, by something with a texture."""
+    ends = np.vstack([line.ends for line in lines])
+    corners = [ends.min(axis=0) - 0.15 * video.bounds.height, ends.max(axis=0) + 0.1 * video.bounds.height]
+    (left, top), (right, bottom) = np.clip(corners, 0, video.bounds[2:]).astype(int)
+    leaves = cv2.resize(np.random.default_rng(0).integers(20, 70, (8, 24, 3), np.uint8), (right - left, bottom - top))
+    for frame in _every(video, 2):
+        pixels = frame.pixels.copy()
+        if frame.time_s > (video.duration_s or 0) / 3:
+            pixels[top:bottom, left:right] = leaves
+        yield Frame(pixels, frame.time_s)
+
+
+FAULTS: dict[str, Callable[[Video, list[Line]], Frames] | None] = {
+    "None": None,
+    **{f"{rate} frames a second": partial(_at_rate, rate) for rate in (3, 2, 1)},
+    "Time-lapse, 15 times": _time_lapse,
+    "112 pixels wide": _shrunk,
+    "Lines covered": _covered,
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    true: float
+    miss: int
+    flags: list[Flag]
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.miss > max(1, WRONG * self.true)
+
+    @property
+    def is_right(self) -> bool:
+        return self.miss <= max(1, RIGHT * self.true)
+
+
+def labelled() -> dict[Path, list[TrueCount]]:
+    traffic = data_folder() / "traffic"
+    clips = read_counts(traffic / "counts.csv") | read_counts(data_folder().parent / "varied/roads/counts.csv")
+    clips |= read_counts(Path(__file__).with_name("model_labelled_counts.csv"), traffic)
+    return {clip: [truth for truth in truths if truth.group == MOTOR] for clip, truths in clips.items()}
+
+
+def outcomes(clip: Path, truths: list[TrueCount], fault: str, folder: Path) -> Iterator[Outcome]:
+    """One for each of the clip's lines."""
+    video, path = Video(clip), clip
+    names = list(dict.fromkeys(truth.line for truth in truths))
+    lines = list(map(Line.parse, names))
+    if spoil := FAULTS[fault]:
+        path = folder / f"{clip.stem}, {fault}.mp4"
+        if not path.exists():
+            write_video(spoil(video, lines), path, video.rate)
+    scale = Video(path).bounds.width / video.bounds.width
+    count = tallycam.count(path, [(line.ends.ravel() * scale).astype(int).tolist() for line in lines], site=folder)
+    for name, counted in zip(names, count.lines, strict=True):
+        own = [truth for truth in truths if truth.line == name]
+        miss = sum(truth.miss(truth.counted_in(count.flow(counted.line, truth.direction).events)) for truth in own)
+        flags = [flag for flag in counted.flags if (clip.stem, flag) != (DRIFTING, Flag.OUT_OF_REGISTRATION)]
+        yield Outcome(sum(truth.middle for truth in own), miss, flags)
+
+
+def flagged(some: list[Outcome]) -> str:
+    return f"{sum(bool(outcome.flags) for outcome in some)} of {len(some)}"
+
+
+def main(folder: Path) -> None:
+    found: dict[tuple[str, bool], list[Outcome]] = defaultdict(list)
+    for fault in FAULTS:
+        for clip, truths in labelled().items():
+            for outcome in outcomes(clip, truths, fault, folder):
+                found[fault, clip.stem in TUNED_ON].append(outcome)
+                about = f"{clip.stem}, {fault}: off by {outcome.miss} of {outcome.true:g}"
+                print(about, *outcome.flags, sep="; ", file=sys.stderr)
+    for tuned, title in ((True, "Fault, on the tuning cameras"), (False, "Fault, on the other cameras")):
+        rows = []
+        for fault in FAULTS:
+            own = found[fault, tuned]
+            commonest = Counter(flag for outcome in own for flag in outcome.flags).most_common(2)
+            wrong, right = [each for each in own if each.is_wrong], [each for each in own if each.is_right]
+            rows.append([fault, flagged(wrong), flagged(right), ", ".join(f"{flag} ({n})" for flag, n in commonest)])
+        print_rows([title, "Wrong counts flagged", "Right counts flagged", "Commonest flags"], *rows)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))

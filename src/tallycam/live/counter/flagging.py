@@ -1,0 +1,92 @@
+"""When a live camera's counts are doubtful, worked out stretch by stretch."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Pixels
+from tallycam.live.counter.setups import Setup
+from tallycam.tracking.stitch import MAX_GAP_S
+from tallycam.tracking.track import Track
+from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag, Place, Span
+from tallycam.traffic.checks.inspection import Inspection
+from tallycam.traffic.checks.rules import CONTEXT_S
+from tallycam.traffic.events import Event
+from tallycam.traffic.footage.bearings import AT_REST, Poses, moved
+from tallycam.traffic.footage.conditions import SAMPLE, Samples, faults
+from tallycam.traffic.footage.stretch import Stretch
+from tallycam.traffic.footage.survey import Pictures
+
+_FOLLOWED = 0.1  # in picture widths. Further off, the road may no longer be where the lines were set.
+_SAMPLE_S = 0.5
+_CARRIED_S = 10.0  # of samples, so that a freeze is seen as one across the edge between two stretches
+
+
+class Footage(NamedTuple):
+    stretch: Stretch
+    samples: Samples  # with poses that lead to the setup's view
+    poses: Poses | None
+    overloaded: Sequence[Span]
+
+
+def counted_spans(stretch: Stretch) -> list[Span]:
+    edges_s = [stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s]
+    return list(zip(edges_s[::2], edges_s[1::2], strict=True))
+
+
+class Flagger:
+    """For one unbroken run of video. No time is given twice for the same flag and place."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._bounds, self._inspection = setup.bounds, Inspection(setup.scene, setup.bounds)
+        self._covered_s: list[Span] = []
+        self._samples: Samples = np.empty(0, SAMPLE)
+        self._last: Pixels | None = None
+        self._inspected_s = -math.inf  # Tracks that ended by then have been seen.
+        self._given_s: dict[tuple[Flag, Place], float] = defaultdict(lambda: -math.inf)
+
+    def add(self, footage: Footage, tracks: Sequence[Track], events: Sequence[Event]) -> list[Doubt]:
+        """`tracks` and `events` are the recent ones, this stretch's included."""
+        stretch = footage.stretch
+        for start_s, end_s in counted_spans(stretch):
+            goes_on = bool(self._covered_s) and start_s - self._covered_s[-1][1] < 1e-3
+            self._covered_s.append((self._covered_s.pop()[0] if goes_on else start_s, end_s))
+        self._covered_s = [span for span in self._covered_s if span[1] > stretch.start_s - CONTEXT_S]
+        ended_s = math.inf if stretch.is_last else stretch.end_s - MAX_GAP_S
+        ended = [track for track in tracks if self._inspected_s < track.end_s <= ended_s]
+        self._inspected_s = ended_s
+        self._inspection.see_tracks(ended, self._covered_s)
+        self._inspection.see_unfinished([track for track in tracks if track.end_s > ended_s])
+        # A picture is judged by the traffic that follows it, so the last one waits for the next stretch.
+        thumbnails = [(stretch.start_s, stretch.first), *[(stretch.end_s, stretch.last)] * stretch.is_last]
+        thumbnails = list(itertools.compress(thumbnails, footage.samples["registered"][[0, -1]]))
+        self._inspection.see_pictures(Pictures(stretch.blobs, thumbnails), footage.poses or AT_REST)
+        self._inspection.forget(stretch.start_s - CONTEXT_S)
+        doubts = [*self._of_picture(footage), *self._inspection.doubts(events, self._covered_s)]
+        return [news for doubt in doubts if (news := self._news(doubt, stretch)).spans_s]
+
+    def _of_picture(self, footage: Footage) -> Iterator[Doubt]:
+        stretch, samples = footage.stretch, footage.samples.copy()
+        samples["registered"] &= moved(samples, self._bounds) < _FOLLOWED
+        if self._last is not None:
+            samples["change"][0] = max(samples["change"][0], cv2.norm(self._last, stretch.first, cv2.NORM_INF))
+        samples = np.concatenate([self._samples[self._samples["time_s"] > stretch.start_s - _CARRIED_S], samples])
+        self._samples, self._last = samples, stretch.last
+        yield Doubt(Flag.OVERLOADED, EVERYWHERE, footage.overloaded)
+        for flag, faulty in faults(samples).items():
+            runs = np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2)
+            yield Doubt(flag, EVERYWHERE, (samples["time_s"][runs - (0, 1)] + (0, _SAMPLE_S)).tolist())
+
+    def _news(self, doubt: Doubt, stretch: Stretch) -> Doubt:
+        key, spans_s = (doubt.flag, doubt.place), []
+        for start_s, end_s in sorted(doubt.spans_s):
+            start_s = max(start_s, self._given_s[key], self._covered_s[0][0], stretch.start_s - CONTEXT_S)
+            if (end_s := min(end_s, stretch.end_s)) > start_s:
+                spans_s.append((start_s, end_s))
+                self._given_s[key] = end_s
+        return Doubt(doubt.flag, doubt.place, spans_s)

@@ -1,0 +1,124 @@
+"""Flags from made-up tracks and blobs."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tallycam.boxes import Region
+from tallycam.traffic.checks.flags import Place
+from tallycam.traffic.checks.inspection import Inspection
+from tallycam.traffic.checks.rules import Limit, frequent
+from tallycam.traffic.events import Event
+from tallycam.traffic.footage.bearings import AT_REST, Poses
+from tallycam.traffic.footage.blobs import BLOB
+from tallycam.traffic.footage.survey import Pictures
+from tallycam.traffic.scene import Leg, Line, Scene
+from tests.roads import drive
+
+BOUNDS, HOUR = Region(0, 0, 640, 400), [(0.0, 3600.0)]
+MAIN = Scene(lines=(Line(100, 200, 540, 200, "main"),))
+JUNCTION = Scene(legs=(Leg(Line(100, 100, 540, 100, "north"), "N"), Leg(Line(100, 300, 540, 300, "south"), "S")))
+ROAD = np.random.default_rng(0).integers(90, 130, (200, 320), np.uint8)
+
+
+def cars(to_y=350, from_s=10, number=10, from_y=60, **facts):
+    return [drive((300, from_y), (300, to_y), start_s=from_s + 5 * car, **facts) for car in range(number)]
+
+
+def blobs(number=12, box=(280, 180, 320, 210), overlap=0.9, step_s=0.04, glare=0, tracked=True):
+    return np.array([(11 + 4 * row, box, overlap, step_s, glare, tracked) for row in range(number)], BLOB)
+
+
+def doubts(tracks=(), seen=None, thumbnails=(), scene=MAIN, events=(), poses=AT_REST):
+    inspection = Inspection(scene, BOUNDS)
+    inspection.see_tracks(list(tracks), HOUR)
+    inspection.see_pictures(Pictures(blobs(0) if seen is None else seen, list(thumbnails)), poses)
+    return inspection.doubts(list(events), HOUR)
+
+
+def flags(*given, **named):
+    return {doubt.flag for doubt in doubts(*given, **named)}
+
+
+def test_plain_traffic_and_an_empty_road_are_not_flagged():
+    assert not flags(cars(), blobs(), [(0, ROAD), (60, ROAD)]) and not flags([], None, [(0, ROAD), (60, ROAD)])
+
+
+@pytest.mark.parametrize(
+    ("tracks", "seen", "flag"),
+    [
+        (cars(), blobs(overlap=0.1), "low frame rate"),
+        (cars(), blobs(overlap=0.7, step_s=1), "low frame rate"),
+        (cars(size=(12, 9)), blobs(), "small vehicles"),
+        (cars(), blobs(glare=0.2), "glare"),
+        (cars(to_y=170), blobs(), "broken tracks"),
+        (cars(to_y=170), None, "covered"),
+        (cars(from_y=240), None, "covered"),
+        ([], blobs(tracked=False), "uncounted traffic"),
+        ([], blobs(box=(300, 192, 310, 202), tracked=False), "small vehicles"),
+    ],
+)
+def test_each_fault_is_named(tracks, seen, flag):
+    assert flags(tracks, seen) == {flag}
+
+
+def test_leaves_among_larger_vehicles_are_no_traffic():
+    assert not flags(cars(), blobs(40, box=(110, 192, 122, 204), tracked=False))
+
+
+def test_a_vehicle_that_is_found_again_and_counted_is_not_lost():
+    first_parts = cars(to_y=140, rows=25)
+    second_parts = cars(from_y=160, to_y=300, from_s=11.2, rows=40)
+    assert not flags(first_parts + second_parts, blobs())
+
+
+def test_only_the_time_of_the_fault_is_flagged():
+    (doubt,) = doubts(cars(number=100) + cars(to_y=170, from_s=1800, number=20) + cars(from_s=2500, number=100))
+    ((start_s, end_s),) = doubt.spans_s
+    assert doubt.place == Place("main") and 1790 < start_s < 1805 and 1895 < end_s < 1910
+
+
+def test_a_line_at_the_edge_and_one_that_has_left_the_picture():
+    assert flags(scene=Scene(lines=(Line(0, 398, 640, 398),))) == {"near the edge"}
+    turned_away = Poses(np.zeros(1), np.ones(1, complex), np.array([300 + 0j]))
+    assert flags([], None, [(5, ROAD)], poses=turned_away) == {"out of view"}
+
+
+def test_a_line_that_turns_blank_is_covered_but_smooth_asphalt_is_not():
+    smooth, covered = ROAD.copy(), ROAD.copy()
+    smooth[80:120], covered[80:120] = 110, 40
+    assert not flags(cars(), blobs(), [(0, smooth), (600, smooth)])
+    (doubt,) = doubts(cars(), blobs(), [(0, smooth), (540, smooth), (600, covered), (660, covered)])
+    assert (doubt.flag, doubt.spans_s) == ("covered", [(570, 690)])
+
+
+def test_neither_a_queue_nor_sunshine_covers_a_line():
+    leaves, sunny = ROAD.copy(), ROAD.copy()
+    leaves[80:120], sunny[80:120] = ROAD[:40] // 2, ROAD[80:120] + 60
+    lorry = drive((320, 240), (320, 240), size=(400, 90), start_s=500, step_s=4)
+    assert flags(cars(), blobs(), [(0, ROAD), (600, leaves)]) == {"covered"}
+    assert not flags([*cars(), lorry], blobs(), [(0, ROAD), (600, leaves)])
+    assert not flags(cars(), blobs(), [(0, ROAD), (600, sunny)])
+
+
+def test_unmatched_movements_flag_every_leg_but_not_at_the_videos_ends():
+    def entering(first_s, unmatched):
+        exits = ["south"] * (12 - unmatched) + [""] * unmatched
+        return [Event(first_s + row / 2, "car", (0, 0), from_leg="north", to_leg=to) for row, to in enumerate(exits)]
+
+    found = doubts(scene=JUNCTION, events=entering(100, 5))
+    assert [(doubt.flag, doubt.place.leg) for doubt in found] == [
+        ("unmatched movements", leg) for leg in ("north", "south")
+    ]
+    assert not doubts(scene=JUNCTION, events=entering(100, 2)) and not doubts(scene=JUNCTION, events=entering(3593, 5))
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.floats(0, 3000), st.booleans()), max_size=80), st.integers(0, 79))
+def test_one_more_fault_never_takes_a_flag_away(observations, row):
+    time_s, faulty = np.reshape(sorted(observations), (-1, 2)).T
+    before, after = (
+        frequent(time_s, marks, Limit(0.3, 3)) for marks in (faulty > 0, (faulty > 0) | (np.arange(len(time_s)) == row))
+    )
+    assert (after >= before).all() and (before <= faulty).all()
