@@ -144,6 +144,19 @@ def test_restoring_too_old_a_backup_first_loses_nothing_of_the_right_one(saved, 
 
 
 @only_sqlite
+def test_a_consent_that_was_widened_and_narrowed_again_stays_narrow_through_two_restores(saved):
+    give_consent(["a"], Consent("Form", purpose="doors"))
+    narrow = saved("narrow")
+    give_consent(["a"], Consent("Form", purpose="both"))
+    wide = saved("wide")
+    give_consent(["a"], Consent("Form", purpose="doors"))
+    tallycam.restore(narrow.file, replace=True)
+    accounts.remove_account("gone")
+    tallycam.restore(wide.file, replace=True)
+    assert by_hand() == "a"
+
+
+@only_sqlite
 def test_an_older_copy_of_the_site_has_no_say_over_a_newer_backup(saved, site, tmp_path):
     older, trial = saved("older"), tmp_path / "trial"
     tallycam.restore(older.file, key=older.key, site=trial)

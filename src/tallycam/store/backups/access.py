@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import AwareDatetime, BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, or_, select
 
 from tallycam.settings import CAMERAS_FILE
 from tallycam.store.access_changes import last_change
@@ -15,6 +15,19 @@ from tallycam.store.tables import consents, courses, facts, people
 from tallycam.store.vault import Vault
 from tallycam.store.web_tables import accounts, teaching, tokens
 
+CONSENT_COLUMNS = [column for column in consents.c if column.name not in ("id", "person_id")]
+# Any other column says what the consent covers.
+_CIRCUMSTANCES = (
+    "note",
+    "given_by",
+    "given_on",
+    "last_day",
+    "expires_at",
+    "recorded_by",
+    "recorded_at",
+    "state",
+    "ended_at",
+)
 _PURPOSE = "access"
 
 
@@ -31,8 +44,7 @@ class Access(BaseModel):
     accounts: dict[str, Account]
     courses: list[str]  # A teacher was not taken off a course that has since been deleted.
     tokens: dict[str, dict[str, Any]]  # their options, by hash
-    consent_columns: list[str]
-    consents: dict[str, list[Any]]  # Here and below, by the person's tags.
+    consents: dict[str, list[dict[str, Any]]]  # all of anyone whose terms have changed; here and below, by their tags
     by_hand: dict[str, str]
     approvals: dict[str, dict[str, list[str]]]  # the photos that each door trusts, by the name of its fact
 
@@ -41,8 +53,9 @@ class Access(BaseModel):
         taught = defaultdict(list)
         for account_id, code in db.execute(select(teaching.c.account_id, courses.c.code).join(courses)):
             taught[account_id].append(code)
-        terms = [column for column in consents.c if column.name not in ("id", "person_id")]
-        unended = select(people.c.tags, *terms).join_from(people, consents).where(consents.c.ended_at.is_(None))
+        histories = defaultdict(list)
+        for row in db.execute(_changed_consents()).mappings():
+            histories[row["tags"]].append({column.name: row[column] for column in CONSENT_COLUMNS})
         flagged = select(people.c.tags, people.c.by_hand).where(people.c.by_hand.is_not(None))
         return cls(
             changed_at=last_change(db),
@@ -52,11 +65,21 @@ class Access(BaseModel):
             },
             courses=list(db.scalars(select(courses.c.code))),
             tokens={row.sha256: row.options for row in db.execute(select(tokens).where(tokens.c.kind != "session"))},
-            consent_columns=[column.name for column in terms],
-            consents={tags: values for tags, *values in db.execute(unended)},
+            consents=histories,
             by_hand={row.tags: row.by_hand for row in db.execute(flagged)},
             approvals={row.name: row.value for row in db.execute(select(facts).where(facts.c.name.like("door %")))},
         )
+
+
+def _changed_consents() -> Select[Any]:
+    """Most people only ever renew on the same terms, and then no backup holds a wider consent of theirs."""
+    last, earlier = consents.alias(), consents.alias()
+    terms = [column.name for column in CONSENT_COLUMNS if column.name not in _CIRCUMSTANCES]
+    differs = or_(last.c.expires_at < earlier.c.expires_at, *(last.c[n].is_distinct_from(earlier.c[n]) for n in terms))
+    changed = select(last.c.person_id).join(earlier, earlier.c.person_id == last.c.person_id)
+    changed = changed.where(earlier.c.ended_at.is_not(None), last.c.ended_at.is_(None), differs)
+    theirs = select(people.c.tags, *CONSENT_COLUMNS).join_from(people, consents).where(people.c.id.in_(changed))
+    return theirs.order_by(consents.c.id)
 
 
 class CamerasFile(BaseModel):

@@ -1,13 +1,13 @@
 """Taking from a backup's register the access and the consent that have been taken away since."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, select, update
 
 from tallycam.store.access_changes import TICK, last_change, note_change
-from tallycam.store.backups.access import Access
+from tallycam.store.backups.access import CONSENT_COLUMNS, Access
 from tallycam.store.erasure import supersede_consents
 from tallycam.store.rows import add_row, add_rows, python_type, read_fact, write_fact
 from tallycam.store.tables import consents, courses, people
@@ -70,20 +70,21 @@ def _limit_tokens(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
 
 
 def _carry_consents(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
-    """A later consent replaces the backup's, with all its terms. One that has ended is the tombstones' matter."""
-    columns = [column for column in consents.c if column.name in latest.consent_columns]
-    types = {column.name: TypeAdapter(python_type(column) | None) for column in columns}
+    """Later consents on other terms replace the backup's. One that has ended for good is the tombstones' matter."""
+    types = {column.name: TypeAdapter(python_type(column) | None) for column in CONSENT_COLUMNS}
     by_tag = _by_tag(latest.consents)
     query = select(*people.c["id", "code", "tags"], consents.c.recorded_at).join_from(people, consents)
     for person in db.execute(query.where(consents.c.ended_at.is_(None)).order_by(people.c.code)).all():
-        found = [dict(zip(latest.consent_columns, row, strict=True)) for row in _theirs(person.tags, by_tag)]
-        at = types["recorded_at"].validate_python
-        last = max(found, key=lambda row: at(row["recorded_at"]), default=None)
-        if last and at(last["recorded_at"]) > person.recorded_at:
-            values: dict[str, Any] = {name: kind.validate_python(last[name]) for name, kind in types.items()}
-            consent_id = add_row(db, consents, person_id=person.id, **values)
-            supersede_consents(db, person.id, consent_id, values["recorded_at"])
-            yield "People whose later consent replaces the backup's", person.code
+        history = next(iter(_theirs(person.tags, by_tag)), [])
+        rows = [
+            {name: kind.validate_python(row[name]) for name, kind in types.items() if name in row} for row in history
+        ]
+        later = [row for row in rows if row["recorded_at"] > person.recorded_at]
+        for row in later:
+            consent_id = add_row(db, consents, person_id=person.id, **row)
+            if row["ended_at"] is None:
+                supersede_consents(db, person.id, consent_id, later[0]["recorded_at"])
+                yield "People whose later consent replaces the backup's", person.code
 
 
 def _carry_by_hand(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
