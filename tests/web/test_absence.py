@@ -32,6 +32,8 @@ def test_a_dark_photo_leaves_the_register_unfinished_until_one_tap(browse, faces
     look_at(page, "unfinished-today")
     page.goto(f"/lessons/{lesson.id}")
     press(page, "Confirm 1 absence")
+    page.locator(".toast").get_by_role("button", name="Undo").click()
+    press(page, "Confirm 1 absence")
     expect(page.get_by_text("The sheet is finished")).to_be_visible()
     page.locator("[data-person=b] [data-more]").click()
     expect(page.locator("#evidence")).to_contain_text("2 faces seen")

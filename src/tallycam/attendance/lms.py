@@ -207,11 +207,9 @@ def _notices(batches: list[Batch]) -> Iterator[str]:
         yield "Every export repeats this until they are marked again. Once you have cleared them, add --cleared."
     for batch in batches:
         label, sheet = batch.lesson.label, batch.sheet
-        if sheet.having(*_LEFT_OUT):
-            yield f"The register of {label} is unfinished. Finish it, and export it again."
         for status, reason in _LEFT_OUT.items():
             if waiting := sheet.having(status):
-                yield f"Left out of {label}, {reason}: {some(waiting, 50)}"
+                yield f"The register of {label} is unfinished. Left out, {reason}: {some(waiting, 50)}"
         if doubted := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
             yield f"Absent on {label}, but perhaps seen later (see `review list`): {some(doubted, 50)}"
 
