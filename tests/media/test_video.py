@@ -80,7 +80,7 @@ def test_a_given_rate_replaces_the_files(tmp_path, suffix, codec):
     assert [number(frame) for frame in source.frames(start_s=15)] == list(range(30, 50))
 
 
-@pytest.mark.parametrize(("rotation", "aspect", "square"), [(None, 2, (256, 96)), ((90, False), 0.5, (96, 256))])
+@pytest.mark.parametrize(("rotation", "aspect", "square"), [(None, 2, (181, 68)), ((90, False), 0.5, (68, 181))])
 def test_non_square_pixels_keep_their_positions_for_roads_and_are_undone_for_faces(tmp_path, rotation, aspect, square):
     path = record(tmp_path / "a.mp4", EVEN_S[:3], rotation=rotation, aspect=Fraction(2))
     stored, stretched = next(Video(path).frames()), next(open_media(path).frames())

@@ -47,7 +47,7 @@ def capture(
         raise TallycamError(f"{person!r} cannot name a folder: leave out slashes, colons and a leading dot.")
     if not 0 < samples <= MAX_SAMPLES:
         raise TallycamError(f"The number of samples must be from 1 to {MAX_SAMPLES}, not {samples}.")
-    finder, video = FINDERS.make(detector, device), None if clip is None else Video(Path(clip))
+    finder, video = FINDERS.make(detector, device), None if clip is None else Video(Path(clip), square=True)
     names = (Path(out, person, f"{number:03}.jpg") for number in itertools.count(1))
     paths = list(itertools.islice((path for path in names if not path.exists()), samples))
     check_output(paths[0])

@@ -21,14 +21,14 @@ _MAX_PIXEL_ASPECT = 4  # No recorder goes further, so a larger ratio is damage.
 class Converter:
     """Brings a video's pictures upright, at the size of its first.
 
-    `aspect` is a stored pixel's width over its height. With `square`, the picture is resized to undo it.
+    `aspect` is a stored pixel's width over its height. With `square`, the picture is reshaped to undo it.
     """
 
     def __init__(self, first: av.VideoFrame, codec: str, aspect: Fraction | None, square: bool = False) -> None:
         ratio = float(aspect) if aspect and 1 / _MAX_PIXEL_ASPECT <= aspect <= _MAX_PIXEL_ASPECT else 1.0
         self._size = (first.width, first.height)
         if square:
-            self._size, ratio = (round(first.width * max(ratio, 1)), round(first.height / min(ratio, 1))), 1.0
+            self._size, ratio = (round(first.width * ratio**0.5), round(first.height / ratio**0.5)), 1.0
         self._reformatter, self._turn = VideoReformatter(), threading.Lock()
         cosine, sine = math.cos(math.radians(first.rotation)), math.sin(math.radians(first.rotation))
         a, b, c, d = cosine, -sine, sine, cosine

@@ -68,5 +68,5 @@ def _are_ends(spans: Sequence[tuple[float, float]]) -> bool:
     """Files of unequal lengths show it: each stamp is its own file's length after the stamp before."""
     steps = [(after_s - at_s, first_s, second_s) for (at_s, first_s), (after_s, second_s) in itertools.pairwise(spans)]
     as_starts = sum(abs(step_s - first_s) <= _SLACK_S for step_s, first_s, _ in steps)
-    as_ends = sum(abs(step_s - second_s) <= _SLACK_S for step_s, _, second_s in steps)
+    as_ends = sum(step_s > 0 and abs(step_s - second_s) <= _SLACK_S for step_s, _, second_s in steps)
     return as_ends > max(as_starts, len(steps) / 2)
