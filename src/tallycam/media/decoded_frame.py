@@ -51,7 +51,8 @@ class Converter:
         if (
             not plain
             or (picture.width, picture.height) != self._size
-            or size[0] >= region.width
+            or size[0] > region.width
+            or size == self.bounds[2:]
             or any(side % 2 for side in size)
         ):
             return None
