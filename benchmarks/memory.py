@@ -34,9 +34,9 @@ _PICTURES = (
     ("jpg", 91, {"progressive": True, "subsampling": 0}),
     ("png", 51, {"compress_level": 1}),
     ("png", 159, {"compress_level": 1}),
-    ("tiff", 51, {"compression": "packbits", "strip_size": 2**30}),
+    ("tiff", 63, {"compression": "packbits", "strip_size": 2**30}),
     ("heic", 79, {"enc_params": {"preset": "ultrafast"}}),
-    ("avif", 39, {"speed": 10}),
+    ("avif", 53, {"speed": 10}),
     ("webp", 39, {"method": 0}),
 )
 # A child's peak memory starts at its parent's, so a small process in between starts the command and reports.
@@ -44,7 +44,7 @@ _MEASURE = """
 import resource, subprocess, sys
 said = subprocess.run(sys.argv[1:], capture_output=True, text=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-result = "refused" if said.returncode and "no face" not in said.stderr else "read"
+result = "refused" if "megapixels" in said.stderr else "read"
 print(round(usage.ru_maxrss / 1024), round(usage.ru_utime + usage.ru_stime, 1), result)
 """
 

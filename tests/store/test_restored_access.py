@@ -12,8 +12,9 @@ import tallycam
 from tallycam import Consent, FileError
 from tallycam.attendance.consent import give_consent
 from tallycam.attendance.lookup import find_course, members
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people import link_twins, set_person
 from tallycam.attendance.places import add_room
+from tallycam.attendance.policy import change_setting, settings
 from tallycam.live.config import disallow, find_camera, read_config, remove_camera
 from tallycam.live.door.approval import approve, note_list, trusted_faces
 from tallycam.store.changes import changing
@@ -93,7 +94,10 @@ def test_what_was_taken_away_stays_away(saved, faces, site, loss, monkeypatch, t
     give_consent(["b"], Consent("No more roll calls", purpose="doors"))
     give_consent(["d"], Consent("No more doors", purpose="attendance"))
     give_consent(["e"], Consent("A shorter time", until=date.today() + timedelta(days=3)))
+    with changing(None, None) as change:
+        link_twins(change.db, ["a", "e"])
     set_person("c", by_hand="on request")
+    change_setting("crop-days", "0")
     (site / "cameras.toml").write_text(CAMERAS)
     remove_camera("store")
     disallow("a")
@@ -103,6 +107,7 @@ def test_what_was_taken_away_stays_away(saved, faces, site, loss, monkeypatch, t
         monkeypatch.setenv("TALLYCAM_SITE", str(tmp_path / "new"))
     said = command("restore", backup.file, "--key", backup.key, "--yes").err
     assert "Accounts that stay removed: gone." in said and "off the door lab: a." in said
+    assert "marked as twins: a, e." in said and settings().crop_days == 0
     opened = Site()
     assert roles() == {"demoted": ("analyst", ""), "head": ("admin", ""), "teacher": ("teacher", "D")}
     assert accounts.sign_in(opened, "head", NEW) and not accounts.sign_in(opened, "head", OLD)

@@ -25,7 +25,7 @@ WORKING_PIXELS = 52_000_000  # Larger photos are shrunk as they are read: a 200-
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "HEIF", "WEBP", "AVIF", "TIFF")
 _MAX_DECODING_BYTES = 640_000_000  # With the models and the frame itself, a roll call then stays under 1 GB.
 # What each decoder holds for a pixel at its peak. `benchmarks/memory.py` checks these.
-_PIXEL_BYTES = {"HEIF": 8, "WEBP": 16, "AVIF": 16, "TIFF": 12}
+_PIXEL_BYTES = {"HEIF": 8, "WEBP": 16, "AVIF": 12, "TIFF": 10}
 _USUAL_PIXEL_BYTES = 4
 _BAND_PIXELS = 500_000  # Converting a band at a time needs no second copy of the whole picture.
 _UPRIGHT = {  # by EXIF orientation: whether to swap the axes, and then how `cv2.flip` is to flip

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, func, select
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.tables import log
 
-ACTIONS = frozenset({"account", "box", "consent", "kiosk", "person"})  # those of the log that may take something away
+# Those of the log that may take something away.
+ACTIONS = frozenset({"account", "box", "consent", "faces", "kiosk", "person", "setting"})
 TICK = timedelta(microseconds=1)
 _FACT = "access_changed_at"
 

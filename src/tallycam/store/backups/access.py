@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Select, or_, select
 
 from tallycam.settings import CAMERAS_FILE
 from tallycam.store.access_changes import last_change
+from tallycam.store.rows import read_fact
 from tallycam.store.tables import consents, courses, facts, people
 from tallycam.store.vault import Vault
 from tallycam.store.web_tables import accounts, teaching, tokens
@@ -28,6 +29,7 @@ _CIRCUMSTANCES = (
     "state",
     "ended_at",
 )
+_RETENTION = ("consent_days", "crop_days", "photo_days")
 _PURPOSE = "access"
 
 
@@ -45,7 +47,8 @@ class Access(BaseModel):
     courses: list[str]  # A teacher was not taken off a course that has since been deleted.
     tokens: dict[str, dict[str, Any]]  # their options, by hash
     consents: dict[str, list[dict[str, Any]]]  # all of anyone whose terms have changed; here and below, by their tags
-    by_hand: dict[str, str]
+    flags: dict[str, dict[str, str]]  # by column of `people`
+    retention: dict[str, int]  # the settings for how long pictures and consents are kept
     approvals: dict[str, dict[str, list[str]]]  # the photos that each door trusts, by the name of its fact
 
     @classmethod
@@ -56,7 +59,6 @@ class Access(BaseModel):
         histories = defaultdict(list)
         for row in db.execute(_changed_consents()).mappings():
             histories[row["tags"]].append({column.name: row[column] for column in CONSENT_COLUMNS})
-        flagged = select(people.c.tags, people.c.by_hand).where(people.c.by_hand.is_not(None))
         return cls(
             changed_at=last_change(db),
             accounts={
@@ -66,7 +68,11 @@ class Access(BaseModel):
             courses=list(db.scalars(select(courses.c.code))),
             tokens={row.sha256: row.options for row in db.execute(select(tokens).where(tokens.c.kind != "session"))},
             consents=histories,
-            by_hand={row.tags: row.by_hand for row in db.execute(flagged)},
+            flags={
+                flag.name: dict(db.execute(select(people.c.tags, flag).where(flag.is_not(None))).tuples().all())
+                for flag in people.c["by_hand", "twins"]
+            },
+            retention={name: days for name, days in read_fact(db, "policy").items() if name in _RETENTION},
             approvals={row.name: row.value for row in db.execute(select(facts).where(facts.c.name.like("door %")))},
         )
 

@@ -14,6 +14,7 @@ from tallycam.store.tables import consents, courses, people
 from tallycam.store.web_tables import accounts, teaching, tokens
 
 Value = TypeVar("Value")
+_FLAG_HEADINGS = {"by_hand": "People who stay marked by hand", "twins": "People who stay marked as twins"}
 
 
 def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
@@ -22,7 +23,7 @@ def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
     if latest.changed_at < own_change:  # The backup is the newer, as when it is restored over last month's trial.
         return {}
     differences: dict[str, list[str]] = {}
-    for step in (_limit_accounts, _limit_tokens, _carry_consents, _carry_by_hand):
+    for step in (_limit_accounts, _limit_tokens, _carry_consents, _carry_flags, _carry_retention):
         for heading, name in step(db, latest):
             differences.setdefault(heading, []).append(name)
     for fact, approved in latest.approvals.items():
@@ -87,12 +88,21 @@ def _carry_consents(db: Connection, latest: Access) -> Iterator[tuple[str, str]]
                 yield "People whose later consent replaces the backup's", person.code
 
 
-def _carry_by_hand(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
-    by_tag = _by_tag(latest.by_hand)
-    for person in db.execute(select(*people.c["id", "code", "tags"]).filter_by(by_hand=None)).all():
-        if reasons := _theirs(person.tags, by_tag):
-            db.execute(update(people).filter_by(id=person.id).values(by_hand=reasons[0]))
-            yield "People who stay marked by hand", person.code
+def _carry_flags(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    for flag, values in latest.flags.items():
+        by_tag = _by_tag(values)
+        for person in db.execute(select(*people.c["id", "code", "tags"]).where(people.c[flag].is_(None))).all():
+            if found := _theirs(person.tags, by_tag):
+                db.execute(update(people).filter_by(id=person.id).values({flag: found[0]}))
+                yield _FLAG_HEADINGS[flag], person.code
+
+
+def _carry_retention(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    policy = read_fact(db, "policy")
+    for name, days in latest.retention.items():
+        if policy.get(name) != days:
+            write_fact(db, "policy", policy := policy | {name: days})
+            yield "Settings that keep their later values", name.replace("_", "-")
 
 
 def _by_tag(by_tags: Mapping[str, Value]) -> dict[str, Value]:
