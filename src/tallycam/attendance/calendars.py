@@ -1,6 +1,5 @@
 """Reading a timetable's lessons from an iCalendar file."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from tallycam.errors import FileError
 
 MAX_LESSONS = 200_000
 _HORIZON = timedelta(days=366)  # How far a rule with no end is followed.
+_CANCELLED = ("Canceled:", "Cancelled:", "CANCELED:", "CANCELLED:")
 _TOO_FINE = {"SECONDLY", "MINUTELY", "HOURLY"}
 
 
@@ -132,7 +132,7 @@ def _expand(path: Path, calendar: Any, first_day: date, last_day: date, result: 
 
 def _is_cancelled(event: Any) -> bool:
     """Outlook says so in the title."""
-    return str(event.get("STATUS", "")).upper() == "CANCELLED" or bool(re.match(r"(?i)cancell?ed:", _title(event)))
+    return str(event.get("STATUS", "")).upper() == "CANCELLED" or str(event.get("SUMMARY", "")).startswith(_CANCELLED)
 
 
 def _title(event: Any) -> str:

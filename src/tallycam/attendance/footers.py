@@ -8,6 +8,7 @@ _STAMPS = r"(?:printed|generated|exported|created|prepared|updated|signed|end of
 _SURE = re.compile(rf"(?i){_TOTALS}[\s\d.,:=%/()-]*|\(?\d+ (?:students?|rows?|records?)\b.*|{_STAMPS}(?: .*|:.*)?")
 _ALSO_NAMES = re.compile(r"(?i)(?:page|count|mean|sum|source|notes?|date)(?::.*| \d.*)?")  # Someone is called Page.
 _FIGURES = re.compile(r"(?i)(?:page |of |students?|rows?|records?|[\d\s.,:%/-])*")
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}$")
 _NAME_COLUMNS = ("name", "given", "family")
 
 
@@ -29,10 +30,14 @@ def footer_test(rows: Sequence[list[str]], columns: Mapping[str, int]) -> Callab
         if (code := cells[id_column]) in clear and next(filter(None, cells)) not in labels:
             return False
         first, *others = filter(None, cells)
+        if _FILE_NAME.search(code) or (
+            code.isalnum() and cells.index(first) == columns.get("course") and len(code) > 3
+        ):
+            return False  # Tables of labels are read here too, and a course may be called Total Quality.
         if first in labels:
             figures_only = all(map(_FIGURES.fullmatch, others))
             if _SURE.fullmatch(first) or not first.isalpha():
-                return figures_only or not code or (code == first and not first.isalpha())
+                return figures_only or not code or (code == first and not first.isalnum())
             return figures_only and bool(others) and (code in {"", first} or (bool(clear) and len(code) not in lengths))
         if others:
             return False

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cache
+from operator import itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, delete, exists, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, select
 
 from tallycam.attendance.calendars import Event, named_zone
 from tallycam.attendance.clock import Period
@@ -26,6 +27,7 @@ from tallycam.store.tables import exported, lessons, marks, roll_calls
 _ARRIVAL = timedelta(minutes=15)
 _SHOWN = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled")
 _COLUMNS = (*_SHOWN, "series", "occurrence", "campus_id", "local_time")
+_stored = itemgetter(*_COLUMNS)
 Row = Any  # a lesson's columns by name, as stored or as wanted
 
 
@@ -75,10 +77,13 @@ def has_marks() -> ColumnElement[bool]:
     return has_mark | has_roll_call | was_exported
 
 
-def _was_held() -> ColumnElement[bool]:
-    """Attendance was taken. An excuse alone may have come in advance."""
+@cache
+def _lessons_query() -> Select[Any]:
+    """A lesson was `held` if attendance was taken. An excuse alone may have come in advance."""
     taken = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
-    return taken | exists().where(roll_calls.c.lesson_id == lessons.c.id)
+    held = taken | exists().where(roll_calls.c.lesson_id == lessons.c.id)
+    query = select(lessons, has_marks().label("marked"), held.label("held"))
+    return query.where(lessons.c.course_id == bindparam("course")).order_by(lessons.c.starts_at, lessons.c.id)
 
 
 def _label(row: Row) -> str:
@@ -93,8 +98,9 @@ def _planned_day(row: Row) -> date:
 class Reconciliation:
     def __init__(self, change: Change, course: Course, scope: Scope, result: TimetableChanges) -> None:
         self._change, self._course, self._scope, self._result = change, course, scope, result
-        query = select(lessons, has_marks().label("marked"), _was_held().label("held")).filter_by(course_id=course.id)
-        self._unpaired = {row["id"]: row for row in change.db.execute(query.order_by("starts_at", "id")).mappings()}
+        self._unpaired = {
+            row["id"]: row for row in change.db.execute(_lessons_query(), {"course": course.id}).mappings()
+        }
         self._known_series = {row["series"] for row in self._unpaired.values()}
         self._pairs: list[tuple[Row, Row]] = []  # the stored lesson and the wanted one
         self._kept: dict[str, list[str]] = defaultdict(list)  # by what was not done to them, and why
@@ -144,7 +150,9 @@ class Reconciliation:
             lambda row: (clock_of(row["series"]) or row["series"], row["occurrence"]),
         ]
         for sign in signs:
-            stored = {sign(row): [row] for row in self._unpaired.values()} if wanted else {}
+            if not (wanted and self._unpaired):
+                return wanted
+            stored = {sign(row): [row] for row in self._unpaired.values()}
             wanted = self._pair(wanted, lambda row: stored.get(sign(row), []))  # noqa: B023 - It is called at once.
         spot = [row for row in self._unpaired.values() if row["series"] is None]
 
@@ -214,6 +222,9 @@ class Reconciliation:
     def _updated(self, old: Row, new: Row) -> Row | None:
         """The columns to store for a lesson that stays, if any differ."""
         new = new | {"cancelled": "hand"} if old["cancelled"] == "hand" else new
+        if _stored(old) == _stored(new):
+            self._result.unchanged += 1
+            return None
         as_it_is = {name: old[name] for name in _COLUMNS} | {name: new[name] for name in ("series", "occurrence")}
         is_moved = old["series"] is not None and new["starts_at"] != old["starts_at"]
         is_off = new["cancelled"] and not old["cancelled"]
@@ -229,7 +240,7 @@ class Reconciliation:
             new = as_it_is | {"cancelled": new["cancelled"]} if old["edited"] else new
             changes, what = (self._result.cancelled, "cancelled") if is_off else (self._result.changed, "changed")
             self._note(changes, what, new)
-        return new | {"id": old["id"]} if any(old[name] != new[name] for name in _COLUMNS) else None
+        return new | {"id": old["id"]} if _stored(old) != _stored(new) else None
 
     def _remove(self, rows: Iterable[Row]) -> None:
         gone = []

@@ -95,6 +95,13 @@ def test_a_footer_is_listed_wherever_it_stands(read, header, footer):
     assert list(roster.people) == ["1001", "1002"] and [row.line for row in roster.skipped] == [3, 4, 6]
 
 
+@pytest.mark.parametrize(
+    "text", ["Course,ID\nTotal Quality,1001\nEnd of Life Care,1002", "ID,Score\ncount 1.jpg,3\na photo of a hall.png,"]
+)
+def test_records_that_begin_as_footers_do(read, text):
+    assert len(read(text, None).people) == 2
+
+
 cells = st.tuples(
     st.sampled_from(["", "id", "Total", "Al", "Page", "Page 2 of 3"]),
     st.booleans(),

@@ -87,7 +87,7 @@ def read_oneroster(
     roster = reader.read(course)
     if course is None:
         return roster
-    if reader.only is None:
+    if reader.only is None or reader.only not in roster.courses:
         raise FileError(next(iter(files.values()))[0].parent, f"has no class {course!r}; it has {some(roster.courses)}")
     return _only(roster, reader.only)
 
@@ -255,9 +255,10 @@ class _Reader:
         if deleted:
             if not (row["classSourcedId"] and user):
                 raise TallycamError("an enrollment to be deleted must name its class and its user")
-            if course and user in self._people:
-                self._roster.leavers.add((course, self._people[user]))
-            return _MARKED_DELETED
+            if not (course and user in self._people):
+                return _MARKED_DELETED
+            self._roster.leavers.add((course, self._people[user]))
+            return None
         if course is None:
             raise TallycamError(f"the class {row['classSourcedId']!r} is neither in classes.csv nor on this site")
         self._roster.courses.setdefault(course, {})
@@ -311,7 +312,7 @@ def _stated(details: Details, row: Row) -> Details:
 
 
 def _only(roster: Roster, code: str) -> Roster:
-    roster.courses = {code: roster.courses.get(code, {})}
+    roster.courses = {code: roster.courses[code]}
     roster.whole &= {code}
     roster.seats = {seat: periods for seat, periods in roster.seats.items() if seat[0] == code}
     roster.leavers = {(code, person) for its, person in roster.leavers if its in {code, None}}

@@ -61,7 +61,8 @@ class Seating:
             before, last_held = self._known.get(seat, nothing), self._last_held.get(seat[0])
             wanted = united(periods) if len(periods) > 1 else periods
             term = roster.terms.get(course, ALWAYS)
-            if not wanted[-1].last_day and (course, person) not in roster.never_ending:
+            may_inherit_end = term.last_day or (before.stays and before.stays[-1].last_day)
+            if may_inherit_end and not wanted[-1].last_day and (course, person) not in roster.never_ending:
                 end = term.last_day or self._standing_end(before, last_held)
                 if end and (wanted[-1].first_day or date.min) <= end:
                     wanted = [*wanted[:-1], Period(wanted[-1].first_day, end)]

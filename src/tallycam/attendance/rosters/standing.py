@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from unicodedata import normalize
 
 from tallycam.attendance.rosters.rows import Row, who_in
 from tallycam.attendance.spreadsheets import Reading
@@ -29,7 +30,7 @@ class Question:
 
 
 def _key(word: str) -> str:
-    return "".join(filter(str.isalnum, word)).casefold() or word.strip()
+    return "".join(filter(str.isalnum, normalize("NFKC", word))).casefold() or word.strip()
 
 
 def _keys(words: Iterable[str]) -> set[str]:
