@@ -18,7 +18,7 @@ def test_times_a_drawing_a_note_and_finished_results_are_kept(browse, tmp_path):
     choose_files(page, "Choose videos", street_clip(tmp_path / "b.mp4", 2, 6))
     page.get_by_label("Starts at").fill("2027-03-01T07:00")
     page.get_by_label("Frames a second").fill("6.25")
-    press(page, "Save times")
+    page.get_by_role("heading", name="Timeline").click()
     expect(page.get_by_text("2027-03-01 07:00:00 · 0 min 8 s")).to_be_visible()
     choose_files(page, "Choose videos", street_clip(tmp_path / "a.mp4", 0, 2))
     expect(page.get_by_text("2027-03-01 06:59:56")).to_be_visible()

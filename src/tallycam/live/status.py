@@ -15,8 +15,8 @@ from urllib.parse import urlencode
 
 from sqlalchemy import select
 
-from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
+from tallycam.live.camera_zone import camera_zone
 from tallycam.live.config import File, config_path, list_cameras
 from tallycam.live.config_schema import Role
 from tallycam.output.report import Report, Table
@@ -97,7 +97,7 @@ def gaps_report(camera: str, *, limit: int = 20, site: SiteFolder = None) -> Rep
     with opened.reading() as db:
         if not db.scalar(select(heartbeats.c.camera).filter_by(camera=camera)):
             raise TallycamError(f"No camera called {camera!r} has been watched.")
-        zone = read_policy(db).zone
+        zone = camera_zone(db, camera)
     return Report(camera, {"Outages": gaps_table(recent_gaps(camera, limit=limit, site=opened), zone)})
 
 

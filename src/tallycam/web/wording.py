@@ -30,7 +30,7 @@ _FOR_THE_BROWSER = (
     (r"Or accept a weaker method: --detector (\S+?)( or .*)?\.$", r"Or choose the weaker detector \1."),
     (r"count with --no-follow", "untick “Lines follow the road” and count again"),
     (r"count with --follow", "tick “Lines follow the road” and count again"),
-    (r"with --start\b|with --fps RATE", "under “Videos”, in “Times”"),
+    (r"with --start\b|to `count` with --fps RATE", "under “Videos”, in “Times”"),
     (r"[Cc]ount again (with --study|into this study)", "choose “Save and count”"),
     (r"(?<!\S)--at\b", "the time field"),
     (r"(?<!\S)--(day-first|month-first)( or --month-first)?\b", "“Dates” under Options"),

@@ -42,7 +42,7 @@ def count_report(count: CameraCount, table: str | None = None) -> Report:
     return Report(
         count.camera,
         {name.capitalize(): _uncorrected(usable[name](count)) for name in chosen},
-        f"{timeline.label(0)} to {timeline.label(timeline.end_s)}",
+        f"{timeline.label(0)} to {timeline.label(timeline.end_s)}, in {timeline.zone}",
         {
             "crossings": len(count.events) if count.duration_s else None,
             "time counted": Share(count.duration_s / timeline.end_s),

@@ -12,10 +12,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from sqlalchemy import Connection, Row, Table, func, select
 
-from tallycam.attendance.clock import When, end_of, in_zone, parse_when, parse_zone
+from tallycam.attendance.clock import When, end_of, in_zone, parse_when
 from tallycam.attendance.codes import some
-from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
+from tallycam.live.camera_zone import camera_zone
 from tallycam.live.counter import history
 from tallycam.live.counter.setups import Drawing
 from tallycam.live.status import Gap
@@ -107,8 +107,7 @@ def camera_count(
     interval_s = length_s(interval, "interval")
     with Site.of(site).reading() as db:
         scenes = _scenes(db, camera)
-        named_zone = scenes[max(scenes)].zone
-        zone = parse_zone(named_zone) if named_zone else read_policy(db).zone
+        zone = camera_zone(db, camera)
         first, last = _period(db, list(scenes), start, end, zone)
         origin_s, end_s = first.timestamp(), last.timestamp()
         times = _overlapping(db, spans, list(scenes), origin_s, end_s)

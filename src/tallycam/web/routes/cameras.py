@@ -9,6 +9,7 @@ from fastapi import Body, Request, Response
 from tallycam.attendance.codes import some
 from tallycam.errors import TallycamError
 from tallycam.live import config, status
+from tallycam.live.camera_zone import camera_zone
 from tallycam.live.door.approval import approve
 from tallycam.live.door.lockout import lift_lockout
 from tallycam.live.probe import probe, probe_named
@@ -26,7 +27,10 @@ _SHOWN_GAPS = 5
 
 @pages.get("/cameras")
 def cameras_page(request: Request, site: TheSite) -> Response:
-    return page(request, "cameras", cameras=list_cameras(site))
+    cameras = list_cameras(site)
+    with site.reading() as db:
+        zones = {camera["name"]: camera_zone(db, camera["name"]) for camera in cameras if camera["gaps"]}
+    return page(request, "cameras", cameras=cameras, zones=zones)
 
 
 @pages.get("/cameras/new")

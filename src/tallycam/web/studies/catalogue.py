@@ -201,8 +201,9 @@ def change_inputs(db: Connection, study: WebStudy, **values: object) -> None:
 
 
 def change_options(site: Site, study: WebStudy, options: Options) -> None:
-    with site.writing() as db:
-        change_inputs(db, study, options=study.checked(options).model_dump())
+    if (options := study.checked(options)) != study.options:
+        with site.writing() as db:
+            change_inputs(db, study, options=options.model_dump())
 
 
 def remove_study(site: Site, study: WebStudy, by: str) -> None:
