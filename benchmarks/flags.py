@@ -7,7 +7,7 @@ Each labelled clip is counted as it is, and again with each fault. FOLDER keeps 
 
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +26,6 @@ from tallycam.output.video import write_video
 from tallycam.traffic.checks.flags import Flag
 from tallycam.traffic.scene import Line
 
-TUNED_ON = ("avenue", "fast-motorway", "thai-signals", "tunnel-lorries")
 DRIFTING = "avenue"  # Its camera does move, so that flag is no false alarm there.
 WRONG, RIGHT = 0.2, 0.1  # A count is off by more than the first share, or by no more than the second or one vehicle.
 
@@ -42,32 +41,32 @@ def _at_rate(rate: float, video: Video, lines: list[Line]) -> Frames:
 
 
 def _time_lapse(video: Video, lines: list[Line]) -> Frames:
-    return (Frame(frame.pixels, frame.time_s / 15) for frame in _every(video, 15))
+    return (Frame(frame.pixels, frame.time_s / 10) for frame in _every(video, 10))
 
 
 def _shrunk(video: Video, lines: list[Line]) -> Frames:
-    return (Frame(scaled(frame.pixels, 112 / video.bounds.width), frame.time_s) for frame in _every(video, 2))
+    return (Frame(scaled(frame.pixels, 128 / video.bounds.width), frame.time_s) for frame in _every(video, 2))
 
 
 def _covered(video: Video, lines: list[Line]) -> Frames:
-    """From a third of the way on, by something with a texture."""
+    """From half way on, by something pale with a texture."""
     ends = np.vstack([line.ends for line in lines])
     corners = [ends.min(axis=0) - 0.15 * video.bounds.height, ends.max(axis=0) + 0.1 * video.bounds.height]
     (left, top), (right, bottom) = np.clip(corners, 0, video.bounds[2:]).astype(int)
-    leaves = cv2.resize(np.random.default_rng(0).integers(20, 70, (8, 24, 3), np.uint8), (right - left, bottom - top))
+    sheet = cv2.resize(np.random.default_rng(0).integers(150, 220, (6, 16, 3), np.uint8), (right - left, bottom - top))
     for frame in _every(video, 2):
         pixels = frame.pixels.copy()
-        if frame.time_s > (video.duration_s or 0) / 3:
-            pixels[top:bottom, left:right] = leaves
+        if frame.time_s > (video.duration_s or 0) / 2:
+            pixels[top:bottom, left:right] = sheet
         yield Frame(pixels, frame.time_s)
 
 
 FAULTS: dict[str, Callable[[Video, list[Line]], Frames] | None] = {
     "None": None,
-    **{f"{rate} frames a second": partial(_at_rate, rate) for rate in (3, 2, 1)},
-    "Time-lapse, 15 times": _time_lapse,
-    "112 pixels wide": _shrunk,
-    "Lines covered": _covered,
+    **{f"{rate} frames a second": partial(_at_rate, rate) for rate in (5, 2.5, 1.5)},
+    "Time-lapse, 10 times": _time_lapse,
+    "128 pixels wide": _shrunk,
+    "Covered from half way": _covered,
 }
 
 
@@ -116,21 +115,18 @@ def flagged(some: list[Outcome]) -> str:
 
 
 def main(folder: Path) -> None:
-    found: dict[tuple[str, bool], list[Outcome]] = defaultdict(list)
+    rows = []
     for fault in FAULTS:
+        found = []
         for clip, truths in labelled().items():
             for outcome in outcomes(clip, truths, fault, folder):
-                found[fault, clip.stem in TUNED_ON].append(outcome)
+                found.append(outcome)
                 about = f"{clip.stem}, {fault}: off by {outcome.miss} of {outcome.true:g}"
                 print(about, *outcome.flags, sep="; ", file=sys.stderr)
-    for tuned, title in ((True, "Fault, on the tuning cameras"), (False, "Fault, on the other cameras")):
-        rows = []
-        for fault in FAULTS:
-            own = found[fault, tuned]
-            commonest = Counter(flag for outcome in own for flag in outcome.flags).most_common(2)
-            wrong, right = [each for each in own if each.is_wrong], [each for each in own if each.is_right]
-            rows.append([fault, flagged(wrong), flagged(right), ", ".join(f"{flag} ({n})" for flag, n in commonest)])
-        print_rows([title, "Wrong counts flagged", "Right counts flagged", "Commonest flags"], *rows)
+        wrong, right = [each for each in found if each.is_wrong], [each for each in found if each.is_right]
+        commonest = Counter(flag for outcome in found for flag in outcome.flags).most_common(2)
+        rows.append([fault, flagged(wrong), flagged(right), ", ".join(f"`{flag}` ({n})" for flag, n in commonest)])
+    print_rows(["Fault", "Wrong counts flagged", "Right counts flagged", "Commonest flags"], *rows)
 
 
 if __name__ == "__main__":

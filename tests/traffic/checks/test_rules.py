@@ -95,8 +95,8 @@ def test_a_line_that_turns_blank_is_covered_but_smooth_asphalt_is_not():
 
 def test_neither_a_queue_nor_sunshine_covers_a_line():
     leaves, sunny = ROAD.copy(), ROAD.copy()
-    leaves[80:120], sunny[80:120] = ROAD[:40] // 2, ROAD[80:120] + 60
-    lorry = drive((320, 240), (320, 240), size=(400, 90), start_s=500, step_s=4)
+    leaves[80:120, 80:240], sunny[80:120] = ROAD[:40, :160] // 2, ROAD[80:120] + 60
+    lorry = drive((320, 240), (320, 240), size=(340, 90), start_s=500, step_s=4)
     assert flags(cars(), blobs(), [(0, ROAD), (600, leaves)]) == {"covered"}
     assert not flags([*cars(), lorry], blobs(), [(0, ROAD), (600, leaves)])
     assert not flags(cars(), blobs(), [(0, ROAD), (600, sunny)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallycam.boxes import Floats, Mask, Pixels, centres, sizes
+from tallycam.boxes import Floats, Mask, Pixels, Region, centres, sizes
 from tallycam.tracking.track import Track
 from tallycam.traffic.checks.evidence import Rows
 from tallycam.traffic.checks.rules import BRIEF_S, during
@@ -12,12 +12,14 @@ from tallycam.traffic.scene import Line
 
 POINTS = 24  # along a line
 _STEPS_PX = np.arange(-4, 5, 2)  # around each, in the thumbnail
-LOOK = np.dtype([("time_s", float), ("median", np.float32), ("patches", np.uint8, (POINTS, len(_STEPS_PX) ** 2))])
+# `light` is the level of the whole picture's dark parts, and of its bright ones.
+LOOK = np.dtype([("time_s", float), ("light", float, 2), ("patches", np.uint8, (POINTS, len(_STEPS_PX) ** 2))])
 # While a track's box was on the line: from `time_s` on, and between two positions.
 STAY = np.dtype([("time_s", float), ("end_s", float), ("low", np.float32), ("high", np.float32)])
 
 _POSITIONS = np.linspace(0, 1, POINTS)
-_MIN_SHARE = 0.4  # of the line
+_MIN_SHARE, _MIN_POINTS = 0.4, 6  # of the points on which no vehicle stood
+_MAX_WIDTH = 0.6  # of the picture. A wider box is the cover itself, taken for a vehicle.
 _CHANGED_LEVELS, _FLAT_LEVELS = 20, 3
 _SAME_PATTERN = 0.3  # A change of light leaves the pattern of markings and kerbs correlated by more than this.
 _QUIET_S = 120.0  # A line that traffic crosses within this time was not covered.
@@ -28,13 +30,15 @@ def look(grey: Pixels, time_s: float, points: Floats) -> Rows:
     x, y = points.round().astype(int).T
     rows, columns = ((at[:, None] + _STEPS_PX).clip(0, side - 1) for at, side in zip((y, x), grey.shape, strict=True))
     patches = grey[rows[:, :, None], columns[:, None, :]].reshape(POINTS, -1)
-    return np.array([(time_s, np.median(grey[::16, ::16]), patches)], LOOK)
+    levels = np.sort(grey[::12, ::12], axis=None)
+    return np.array([(time_s, levels[[len(levels) // 10, -1 - len(levels) // 10]], patches)], LOOK)
 
 
-def stays(tracks: Sequence[Track], line: Line) -> Rows:
+def stays(tracks: Sequence[Track], line: Line, bounds: Region) -> Rows:
     """Vehicles that stand on a line change its look too. `tracks` must not be empty."""
     xyxy = np.concatenate([track.xyxy for track in tracks])
     on_line = np.abs(line.beyond(centres(xyxy))) <= sizes(xyxy) @ np.abs(line.forward) / 2
+    on_line &= sizes(xyxy)[:, 0] < _MAX_WIDTH * bounds.width
     owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])[on_line]
     time_s, xyxy = np.concatenate([track.time_s for track in tracks])[on_line], xyxy[on_line]
     first = np.flatnonzero(np.diff(owner, prepend=-1))
@@ -56,10 +60,12 @@ def covered_at_s(looks: Rows, stayed: Rows, traffic: Rows) -> Floats:
     times_s, clear = [], None
     for now in looks:
         hidden = np.zeros(POINTS, bool) if len(traffic) > 1 else np.ptp(now["patches"], axis=1) <= _FLAT_LEVELS
-        if clear is not None and (changed := _changed(clear, now)).mean() >= _MIN_SHARE:
-            changed &= ~(_occupied(stayed, clear["time_s"]) | _occupied(stayed, now["time_s"]))
+        free = np.ones(POINTS, bool)
+        if clear is not None and (changed := _changed(clear, now)).sum() >= _MIN_POINTS:
+            free = ~(_occupied(stayed, clear["time_s"]) | _occupied(stayed, now["time_s"]))
+            changed &= free
             hidden |= changed & (_correlation(clear["patches"][changed], now["patches"][changed]) < _SAME_PATTERN)
-        if hidden.mean() >= _MIN_SHARE:
+        if hidden.sum() >= max(_MIN_POINTS, _MIN_SHARE * free.sum()):
             passing = during(traffic, now["time_s"] - BRIEF_S, now["time_s"] + _QUIET_S)
             if np.count_nonzero(hidden[(passing["position"] * (POINTS - 1)).round().astype(int)]) <= 1:
                 times_s.append(now["time_s"])
@@ -69,9 +75,10 @@ def covered_at_s(looks: Rows, stayed: Rows, traffic: Rows) -> Floats:
 
 
 def _changed(before: Rows, now: Rows) -> Mask:
-    """By itself, and against the whole picture, whose light may have changed."""
+    """By itself, and against the whole picture, whose light may have changed. A cover leaves one end of its range."""
+    light = min(now["light"] - before["light"], key=abs)
     change = now["patches"].mean(axis=1) - before["patches"].mean(axis=1)
-    changed: Mask = np.minimum(np.abs(change), np.abs(change - now["median"] + before["median"])) > _CHANGED_LEVELS
+    changed: Mask = np.minimum(np.abs(change), np.abs(change - light)) > _CHANGED_LEVELS
     return changed
 
 

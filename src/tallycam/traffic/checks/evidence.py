@@ -125,7 +125,7 @@ def lost(ends: Ends, line: Line, bounds: Region) -> Rows:
     rows["forward"], rows["lost"] = (closing > 0) != ends.is_start, True
     short_by = ahead_s * speed / size_px
     on_its_way = (speed >= _MIN_SPEED * size_px) & (short_by > -_MAX_PAST) & (short_by < _REACH)
-    return rows[on_its_way & (rows["position"] >= 0) & (rows["position"] <= 1)]
+    return np.compress(on_its_way & (rows["position"] >= 0) & (rows["position"] <= 1), rows)
 
 
 def sightings(blobs: Blobs, line: Line, bounds: Region) -> Rows:

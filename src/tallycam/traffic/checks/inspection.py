@@ -73,7 +73,7 @@ class Inspection:
     def see_unfinished(self, tracks: Sequence[Track]) -> None:
         """Of tracks that may yet go on, only where they have been is noted."""
         for gate in self._gates.values() if tracks else ():
-            gate.stays.append(covering.stays(tracks, gate.line))
+            gate.stays.append(covering.stays(tracks, gate.line, self._bounds))
 
     def see_pictures(self, pictures: Pictures, poses: Poses) -> None:
         for time_s, grey in pictures.thumbnails:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.boxes import Pixels, Region, areas
+from tallycam.boxes import Floats, Pixels, Region, areas
 from tallycam.media.frame import scaled
 from tallycam.tracking.track import Track
 from tallycam.traffic.crossings import is_real
@@ -131,8 +131,9 @@ class _Background:
         pixels = np.flatnonzero(mask > 0)
         owners, area = labels.ravel()[pixels], stats[:, cv2.CC_STAT_AREA].clip(1)
 
-        def share(marked: Pixels) -> Pixels:
-            return np.bincount(owners[marked.ravel()[pixels]], minlength=count) / area
+        def share(marked: Pixels) -> Floats:
+            shares: Floats = np.bincount(owners[marked.ravel()[pixels]], minlength=count) / area
+            return shares
 
         blobs = np.zeros(count, BLOB)
         blobs["time_s"], blobs["overlap"] = sample.time_s, share(mask_before > 0)
@@ -140,7 +141,7 @@ class _Background:
         blobs["xyxy"] = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
         blobs["glare"] = share(sample.grey >= _SATURATED) if self._is_night else 0
         solid = area >= np.maximum(_MIN_AREA_PX, _MIN_FILL * stats[:, 2] * stats[:, 3])
-        return blobs[solid & (stats[:, 2:4].min(axis=1) >= _MIN_SIDE_PX) & (share(moving) >= _MIN_MOVING)]
+        return np.compress(solid & (stats[:, 2:4].min(axis=1) >= _MIN_SIDE_PX) & (share(moving) >= _MIN_MOVING), blobs)
 
     def _foreground(self, grey: Pixels, gain: float) -> Pixels:
         usual = cv2.inRange(cv2.convertScaleAbs(grey, alpha=gain), self._low, self._high)
@@ -148,7 +149,7 @@ class _Background:
 
 
 def _changed(grey: Pixels, other: Pixels) -> float:
-    return np.count_nonzero(cv2.absdiff(grey, other) > _CONTRAST) / grey.size
+    return int(np.count_nonzero(cv2.absdiff(grey, other) > _CONTRAST)) / grey.size
 
 
 def median(pictures: Sequence[Pixels]) -> Pixels:
