@@ -9,6 +9,7 @@ import pytest
 
 import tallycam
 from tallycam.errors import MissingAssetError
+from tallycam.faces.calibration import Calibration
 from tallycam.faces.methods import FINDERS, RECOGNISERS
 from tallycam.faces.portrait import read_portrait
 from tallycam.lab.classroom import orl_people
@@ -19,6 +20,8 @@ from tallycam.output import pictures
 from tallycam.output.video import write_video
 
 WALL = 70
+# For made-up embeddings: a score is about ten times the cosine.
+PLAIN_CALIBRATION = Calibration(np.zeros(128), np.zeros((1, 128)), (0, 0, 1), 0, spread=0.11)
 CREW_PRESENT = [
     "boris_morukov&russia",
     "edward_lu&usa",

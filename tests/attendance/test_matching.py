@@ -34,7 +34,27 @@ def test_in_one_photo_faces_and_names_pair_one_to_one_above_the_bar(scores):
     present = [one for one in found if one.outcome == "present"]
     assert len({one.face for one in present}) == len({one.person for one in present}) == len(present)
     on_face = Counter(one.face for one in found)
-    assert all(scores[one.face, one.person] >= BAR and on_face[one.face] == 1 for one in present)
+    assert all(scores[one.face, one.person] >= BAR - 0.25 and on_face[one.face] == 1 for one in present)
+    assert not present or scores.max() >= BAR
+
+
+def test_strangers_are_named_no_more_often_where_most_of_the_class_has_been_found():
+    random, named = np.random.default_rng(0), 0
+    faces = [seen() for _ in range(80)]
+    for _ in range(150):
+        scores = random.standard_normal((80, 40))
+        scores[range(20), range(20)] = 8
+        found = matches(scores, faces, bar=present_threshold(0.02, 40))
+        named += sum(pair.outcome == "present" and pair.face >= 20 for pair in found)
+    assert named / (150 * 60) == pytest.approx(0.02, rel=0.25)
+
+
+def test_a_weak_likeness_is_worth_a_question_only_where_the_others_were_recognised():
+    scores = np.zeros((31, 40))
+    scores[30, 35] = 2.4
+    assert outcomes(scores) == []
+    scores[range(30), range(30)] = 8
+    assert outcomes(scores)[-1] == (30, 35, "review")
 
 
 @given(tables, st.randoms())

@@ -6,11 +6,12 @@ import pytest
 
 from tallycam.attendance.screening import Candidate, Screening
 from tallycam.boxes import unit
-from tallycam.faces.embedding import Calibration, CosineMatcher
+from tallycam.faces.calibration import CosineMatcher
+from tests.people import PLAIN_CALIBRATION
 
 AXES = np.eye(128, dtype=np.float32)
 A, B, C = AXES[:3]
-RECOGNISER = SimpleNamespace(fit=lambda people: CosineMatcher(Calibration(np.zeros(128), (0, 1), 0, 0, 0.1), people))
+RECOGNISER = SimpleNamespace(fit=lambda people: CosineMatcher(PLAIN_CALIBRATION, people))
 
 
 def like(face, cosine):

@@ -4,15 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tallycam.faces.calibration import CosineMatcher
 from tallycam.faces.crowd import Crowd
-from tallycam.faces.embedding import Calibration, CosineMatcher
 from tallycam.faces.sightings import Sighting
+from tests.people import PLAIN_CALIBRATION
 
 LOOKS = np.eye(128, dtype=np.float32)
 # Here a view's "crop" is its embedding already.
-RECOGNISER = SimpleNamespace(
-    templates=np.asarray, fit=lambda people: CosineMatcher(Calibration(np.zeros(128), (0, 1), 0, 0, 0.1), people)
-)
+RECOGNISER = SimpleNamespace(templates=np.asarray, fit=lambda people: CosineMatcher(PLAIN_CALIBRATION, people))
 
 
 def sighting(spans, *views):

@@ -95,7 +95,10 @@ def enroll(
         screening, screened, admission = screening_of(db), gallery_stamp(db), Admission(db, course)
 
     def read(name: str, path: Path) -> tuple[str, Path, Portrait]:
-        return admission.id_for(name), path, read_portrait(opener(path), methods.finder)
+        code, portrait = admission.id_for(name), read_portrait(opener(path), methods.finder)
+        if portrait.too_blurred:
+            raise FileError(path, "shows a face that is too blurred to recognise; take a sharper photo")
+        return code, path, portrait
 
     for batch in _batches(files, read, methods, result, progress):
         admitted, refused = screening.admit(batch)

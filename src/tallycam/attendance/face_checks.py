@@ -12,7 +12,7 @@ from tallycam.faces.liveness.mesh import FaceMesh
 from tallycam.faces.liveness.passive import PassiveCheck, verdict
 from tallycam.faces.methods import FINDERS, RECOGNISERS
 from tallycam.faces.portrait import WORKING_PIXELS, by_prominence_in_detail, read_portrait
-from tallycam.faces.recogniser import threshold
+from tallycam.faces.recogniser import SAME_PERSON_SCORE, threshold
 from tallycam.faces.sightings import FaceWatch
 from tallycam.media.camera import camera_frames
 from tallycam.media.opening import open_media
@@ -20,7 +20,7 @@ from tallycam.media.sources import Paths, each_opened
 from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE
 
-_SAME_RATE, _UNSURE_RATE = 1e-4, 1e-2  # the shares of pairs of strangers that reach each verdict
+_UNSURE_SCORE = threshold(0.01)
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,14 @@ def verify(
     """Compare the main faces of two photos or clips."""
     sources = [open_media(Path(path), progress, WORKING_PIXELS) for path in (first, second)]
     finder, method = FINDERS.make(detector, device), RECOGNISERS.make(recogniser, device)
-    one, other = (method.portrait_templates(read_portrait(source, finder).crops) for source in sources)
-    score = (method.fit([one]).scores([other]).item() + method.fit([other]).scores([one]).item()) / 2
-    unsure = threshold(_UNSURE_RATE) < score < threshold(_SAME_RATE)
-    return Verification(None if unsure else score >= threshold(_SAME_RATE), round(score, 2))
+    portraits = [read_portrait(source, finder) for source in sources]
+    faces = [method.portrait_templates(portrait.crops) for portrait in portraits]
+    score = sum(method.fit([known]).scores([seen]).item() for known, seen in (faces, faces[::-1])) / 2
+    if score >= SAME_PERSON_SCORE:
+        return Verification(True, round(score, 2))
+    # A low score from a blurred face does not show that the people differ.
+    unsure = score > _UNSURE_SCORE or any(portrait.too_blurred for portrait in portraits)
+    return Verification(None if unsure else False, round(score, 2))
 
 
 def liveness(

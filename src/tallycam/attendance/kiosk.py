@@ -11,20 +11,17 @@ from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import by_loose_code, loosely, tidied
 from tallycam.attendance.lessons import Lesson, read_lessons
 from tallycam.attendance.lookup import find_course, members
-from tallycam.attendance.matching import present_threshold
+from tallycam.attendance.matching import KIOSK_STRANGER_RATE, present_threshold
 from tallycam.attendance.places import find_room
 from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.sheets import Mark
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Floats, Pixels
-from tallycam.faces.recogniser import threshold
+from tallycam.faces.recogniser import SAME_PERSON_SCORE
 from tallycam.store.site import Site
 from tallycam.store.tables import lessons
 from tallycam.store.templates import Gallery, load_gallery
 
-# Below a roll call's rate: nobody looks over a kiosk's marks, and a stranger may try again.
-_STRANGER_RATE = 1e-3
-_IMPOSTOR_RATE = 1e-4  # against one given id
 _CLEAR_LEAD = 1.5  # over anyone else who also passes
 
 
@@ -59,7 +56,7 @@ def check_in_face(
         return None
     recogniser = methods.recogniser
     scores = recogniser.fit(gallery.templates).scores([recogniser.portrait_templates(crop[None])])[0]
-    bar = present_threshold(_STRANGER_RATE, len(scores)) if claimed is None else threshold(_IMPOSTOR_RATE)
+    bar = present_threshold(KIOSK_STRANGER_RATE, len(scores)) if claimed is None else SAME_PERSON_SCORE
     best = int(scores.argmax())
     if np.count_nonzero(scores >= max(bar, scores[best] - _CLEAR_LEAD)) != 1 or gallery.twins[best]:
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -11,8 +12,12 @@ from tallycam.errors import TallycamError
 from tallycam.faces.crowd import MIN_FACE_PX, Face
 from tallycam.faces.recogniser import threshold
 
+# Nobody looks over a kiosk's marks, and a stranger may try again, so this is a quarter of the rate in the manual.
+KIOSK_STRANGER_RATE = 2.5e-4
 _SMALLEST_ROSTER = 30  # A smaller one gets no looser threshold: a few strangers would soon find a lookalike.
-_REVIEWS_BY_CHANCE = 0.21  # The chance that an absent person is sent to review because of some unnamed face.
+_SMALLEST_SHARE = 0.4  # of the roster, that the threshold for those not yet found is set for
+_STRANGERS_IN_REVIEW = (0.02, 0.3)  # The least and the greatest share of strangers who are sent to review.
+_REVIEWS_BY_CHANCE = 3  # How many strangers a roll call may send to review, if everyone else in it was recognised.
 _SETTLED = 1.5  # Someone who matches another face by this much more is no rival for this one.
 _CLOSE_CALL = 0.8  # A rival who also passes, and comes this near in score, makes it a person's call.
 
@@ -33,7 +38,14 @@ def present_threshold(stranger_rate: float, people: int) -> float:
 
 
 def match(scores: Floats, faces: Sequence[Face], twins: Sequence[str | None], bar: float) -> list[Match]:
-    """Pair faces with people, surest first. A score of `bar` marks someone present."""
+    """Pair faces with people, surest first. A score of `bar` marks someone present.
+
+    A stranger can then only be taken for someone who has not been found. With fewer of those, a slightly lower score
+    keeps the same stranger rate, as in Holm's step-down test.
+    """
+    found = {pair.person for pair in _surest_first(scores, faces, bar)}
+    share_left = max(1 - len(found) / scores.shape[1], _SMALLEST_SHARE)
+    bar = threshold(NormalDist().cdf(-bar) / share_left)
     sure = _surest_first(scores, faces, bar)
     return list(_with_rivals([*sure, *_doubtful(scores, sure)], scores, twins, bar))
 
@@ -60,8 +72,9 @@ def _doubtful(scores: Floats, sure: list[Match]) -> list[Match]:
     """The likeliest pairs among the faces and people left over. The fewer these are, the more a weak likeness means."""
     rows = np.setdiff1d(np.arange(len(scores)), [one.face for one in sure])
     columns = np.setdiff1d(np.arange(scores.shape[1]), [one.person for one in sure])
-    # With many more people than faces left, the same chance for each would send nearly every face to review.
-    least = threshold(_REVIEWS_BY_CHANCE, max(len(rows), len(columns), 12))
+    # Where nearly everyone was recognised, a face that is left over is probably a member's too, and worth a question.
+    rate = np.clip(_REVIEWS_BY_CHANCE * len(sure) / len(scores) / max(len(rows), 1), *_STRANGERS_IN_REVIEW)
+    least = threshold(float(rate), max(len(columns), 12))
     matches: list[Match] = []
     taken_rows, taken_columns = set(), set()
     for row, column in _ranked(scores[np.ix_(rows, columns)], least):

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels
-from tallycam.faces.embedding import calibration_facts
+from tallycam.faces.calibration import calibration_facts, evenly
 from tallycam.faces.recogniser import Matcher
 from tallycam.nets.assets import ModelFile
 
@@ -31,11 +31,6 @@ def prepared(crop: Pixels, side_px: int) -> Pixels:
     """Grey scale, denoising, size normalisation and histogram equalisation."""
     grey = cv2.GaussianBlur(cv2.cvtColor(np.ascontiguousarray(crop[_FACE]), cv2.COLOR_BGR2GRAY), (3, 3), 0)
     return cv2.equalizeHist(cv2.resize(grey, (side_px, side_px), interpolation=cv2.INTER_AREA))
-
-
-def evenly(count: int, most: int) -> list[int]:
-    """At most so many row numbers, spread over all of them."""
-    return [row * count // min(count, most) for row in range(min(count, most))]
 
 
 @dataclass(frozen=True)

@@ -6,33 +6,22 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.errors import MissingAssetError
-from tallycam.faces.embedding import Calibration, CosineMatcher, Embedder
+from tallycam.faces.calibration import Calibration, CosineMatcher
+from tallycam.faces.embedding import Embedder
 from tallycam.faces.recogniser import Matcher, threshold
 from tallycam.nets.assets import model_files
 
 _FACE_BOX = (34, 50, 126, 142)  # Where dlib's own detector would put its box on an aligned crop.
 SAME_DISTANCE = 0.6  # The Euclidean distance within which the network was trained to keep one person.
-_CALIBRATED = (2.3, 4.0)  # The scores between which the scale was fitted to strangers.
 
 
-class _StretchedMatcher(CosineMatcher):
-    """Strangers come so near here that even a photo's own copy would score only 5.4, and never be told for one.
-
-    Fisher's transform carries the scale on beyond its calibrated part.
-    """
-
+class _LimitedMatcher(CosineMatcher):
     def __init__(self, calibration: Calibration, people: Sequence[Floats]) -> None:
         super().__init__(calibration, people)
         self._centres = _centres(people)
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
-        def fisher(scores: Floats) -> Floats:
-            return np.asarray(np.arctanh((scores * self._calibration.spread + self._calibration.offset).clip(max=0.99)))
-
-        scores, (low, high) = super().scores(faces), _CALIBRATED
-        start, end = fisher(np.array(_CALIBRATED))
-        beyond = scores > high
-        scores[beyond] = high + (fisher(scores[beyond]) - end) * (high - low) / (end - start)
+        scores = super().scores(faces)
         # Beyond the network's own limit, a likeness is at most a matter for review.
         seen, known = _centres(faces), self._centres
         far = (seen**2).sum(axis=1)[:, None] - 2 * seen @ known.T + (known**2).sum(axis=1) >= SAME_DISTANCE**2
@@ -60,7 +49,7 @@ class DlibResnet(Embedder):
         self._predictor = dlib.shape_predictor(str(predictor.path))
 
     def fit(self, people: Sequence[Floats]) -> Matcher:
-        return _StretchedMatcher(self.calibration, people)
+        return _LimitedMatcher(self.calibration, people)
 
     def templates(self, crops: Pixels) -> Floats:
         box = self._dlib.rectangle(*_FACE_BOX)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tallycam.boxes import Pixels, centres
+from tallycam.boxes import Floats, Pixels, centres
 from tallycam.errors import FileError
 from tallycam.faces.align import FACE_PX, without_margin
 from tallycam.faces.finder import FaceFinder
@@ -16,6 +16,8 @@ from tallycam.media.photo import Photo, read_photo
 
 WORKING_PIXELS = 3_200_000  # A portrait is first read at this size, which a 12-megapixel one reaches by halving.
 _MIN_FACE_PX = 28
+# Sharp portraits of any skin tone reach 0.5. Below the lower value, true matches fail and strangers' rise.
+_TOO_BLURRED, _BLURRED = 0.32, 0.45
 _RIVAL = 0.75  # A second face this prominent leaves it open whose portrait this is.
 
 
@@ -28,21 +30,39 @@ class Portrait:
         return np.array([view.crop for view in self.views])
 
     @property
+    def too_blurred(self) -> bool:
+        return _sharpness(_middle(self.views[0])) < _TOO_BLURRED
+
+    @property
     def advice(self) -> list[str]:
         """What a better photo would do differently. None of it stops an enrolment."""
         view = self.views[0]
-        grey = cv2.cvtColor(without_margin(view.crop[None])[0, 30:-10, 25:-25], cv2.COLOR_BGR2GRAY)
-        darkest, brightest = np.percentile(grey, (5, 98))
-        # Detail against contrast, and highlights rather than the mean, so that skin tone matters little.
-        sharpness = cv2.Laplacian(grey, cv2.CV_32F).std() / max(grey.std(), 1)
+        grey = _middle(view)
+        darkest, brightest = np.percentile(grey, (5, 98))  # Unlike the mean, these depend little on skin tone.
         faults = {
             "the face is small: move closer": view.height_px < 64,
-            "the face is blurred: hold still and focus": view.height_px >= 64 and sharpness < 0.13,
+            "the face is blurred: hold still and focus": view.height_px >= 64 and _sharpness(grey) < _BLURRED,
             "the face is dark: add light": brightest < 60,
             "the face is washed out: use less light": darkest > 190,
             "the head is turned: face the camera": turn_of_head(view.points) > 0.5,
         }
         return [advice for advice, applies in faults.items() if applies]
+
+
+def _middle(view: View) -> Floats:
+    """The eyes, nose and mouth, in grey."""
+    return cv2.cvtColor(without_margin(view.crop[None])[0, 30:-10, 25:-25], cv2.COLOR_BGR2GRAY).astype(np.float32)
+
+
+def _sharpness(grey: Floats) -> float:
+    """Fine detail as a share of coarse detail, in the direction that has least, since motion blurs only one way."""
+
+    def gradient_covariance(picture: Floats) -> Floats:
+        return np.cov([cv2.Sobel(picture, -1, *axis)[2:-2, 2:-2].ravel() for axis in ((1, 0), (0, 1))])
+
+    fine, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.8, 2))
+    shares = np.linalg.eigvals(np.linalg.pinv(gradient_covariance(coarse)) @ gradient_covariance(fine - coarse))
+    return float(np.sqrt(np.abs(shares).min()))
 
 
 def by_prominence(watch: FaceWatch) -> list[tuple[float, Sighting]]:

@@ -47,3 +47,8 @@ class Learner(Protocol):
 def threshold(rate: float, people: int = 1) -> float:
     """The score that a stranger reaches against any of so many `people` with the probability `rate`."""
     return -NormalDist().inv_cdf(rate / people)
+
+
+# For one face against one person. A single portrait shows little of its group, so this aims at a tenth of the
+# one stranger in 10,000 that the manual states. `benchmarks/cohorts.py` measures it.
+SAME_PERSON_SCORE = threshold(1e-5)

@@ -42,17 +42,21 @@ class Siamese:
         self.head = SiameseHead.from_bytes(learned, self.head.criterion)
 
     def directions(self, faces: Sequence[Floats]) -> Floats:
-        return self._base.calibration.pooled([templates[:, :_SIZE] for templates in faces])[0]
+        return self._base.calibration.pooled(_embeddings(faces))[0]
 
     def fit(self, people: Sequence[Floats]) -> Matcher:
-        return _DistanceMatcher(self, self.directions(people))
+        return _DistanceMatcher(self, self.directions(people), self._base.fit(_embeddings(people)))
+
+
+def _embeddings(faces: Sequence[Floats]) -> list[Floats]:
+    return [templates[:, :_SIZE] for templates in faces]
 
 
 class _DistanceMatcher:
     """Training changes how near strangers come, so that is measured for each person, on random directions."""
 
-    def __init__(self, method: Siamese, people: Floats) -> None:
-        self._method, self._people = method, people
+    def __init__(self, method: Siamese, people: Floats, base: Matcher) -> None:
+        self._method, self._people, self._base = method, people, base
         strangers = unit(np.random.default_rng(0).standard_normal((_STRANGERS, _SIZE), np.float32))
         outputs, known = method.head(strangers), method.head(people)
         self._variance = ((known @ np.cov(outputs.T)) * known).sum(axis=1)
@@ -60,7 +64,8 @@ class _DistanceMatcher:
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
         directions, head = self._method.directions(faces), self._method.head
-        scores: Floats = head(directions) @ self._known.T
+        # Only the embedder's score allows for people who resemble each other, so the head may not exceed it.
+        scores: Floats = np.minimum(head(directions) @ self._known.T, self._base.scores(_embeddings(faces)))
         # Beyond the head's own limit, a likeness is at most a matter for review.
         far = head.distances(directions, self._people) >= SAME_DISTANCE
         scores[far] = scores[far].clip(max=threshold(0.01))

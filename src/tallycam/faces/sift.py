@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, unit
-from tallycam.faces.classic import Classic, Likeness, Trained, evenly
+from tallycam.faces.calibration import evenly
+from tallycam.faces.classic import Classic, Likeness, Trained
 
 _KEYPOINTS = 64
 _REACH_PX = 10  # The faces are aligned, so a keypoint's match lies near the same place.

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, unit
-from tallycam.faces.classic import Classic, Likeness, Trained, evenly
+from tallycam.faces.calibration import evenly
+from tallycam.faces.classic import Classic, Likeness, Trained
 
 _COMPONENTS = 80
 _MIN_DIMENSIONS = 40  # In fewer, some stranger points nearly any way.

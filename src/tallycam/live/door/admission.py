@@ -10,7 +10,7 @@ from tallycam.boxes import Floats
 from tallycam.faces.recogniser import Recogniser
 from tallycam.store.templates import Gallery
 
-STRANGER_RATE = 1e-6  # 2,500 times stricter than a roll call. `benchmarks/live.py door` shows what it costs.
+STRANGER_RATE = 1e-6  # Far below the rate that the manual states, which is the lowest that the data can confirm.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""Turning the angle between embeddings into a score that means the same for any group of people.
+
+People of one age or background resemble each other, and so do blurred faces. A score therefore counts only the
+similarity beyond what a stranger would have with these particular people. That is estimated in two steps: from stored
+reference embeddings, which serve even for one person, and then from what else the people have in common.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, Self
+
+import numpy as np
+
+from tallycam.boxes import Floats, unit
+
+# `benchmarks/cohorts.py` shows what these constants do.
+_TAIL = 3.0  # The score near which decisions fall. Strangers who reach it come from the most similar references.
+_PRIOR_PEOPLE = 10  # The stored references count as this many people beside those being compared.
+_SAMPLE = 128  # people, who are enough to show what a larger group has in common
+_SAME_PERSON = 5.0  # Faces this similar may be one person's, and so say nothing about strangers.
+_BEYOND_CHANCE = 1.15  # What a group has in common must exceed chance by this factor, or it only adds noise.
+_MAX_BASELINE = 2.8  # As a score. Higher misses more children, and lower names more strangers among them.
+_UNFAMILIAR = 0.4  # The most that a score is lowered for a group that is unlike all references.
+_MAX_COSINE = 0.99
+_POOR_PORTRAIT = 1.0  # The score that is taken off a match with a portrait that shows almost nothing.
+_BLOCK = 4096
+
+
+def calibration_facts(name: str) -> Any:
+    return json.loads(resources.files(__package__).joinpath("calibration.json").read_text())[name]
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most so many row numbers, spread over all of them."""
+    return [row * count // min(count, most) for row in range(min(count, most))]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What strangers look like to one network. `benchmarks/calibrate.py` fits it."""
+
+    mean: Floats  # The average embedding, which is subtracted from all.
+    references: Floats  # Unlabelled cluster centres of many people's centred embeddings. None is a person or a group.
+    # A short embedding marks a poor view, whose true matches score low while its false ones score no higher.
+    # Favouring such views, and asking more of the good ones, misses fewer people at the same stranger rate.
+    lengths: tuple[float, float, float]  # of a useless view, a poor one and a good one
+    handicap: float  # the similarity that a good view gives up to a poor one
+    # Each pair is the value for a large group, and what is added to it for a single person.
+    baseline_weight: tuple[float, float] = (0.0, 0.0)
+    offset: tuple[float, float] = (0.0, 0.0)
+    spread: float = 0.1
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        facts = calibration_facts(name)
+        return cls(**facts | {key: np.array(facts[key], np.float32) for key in ("mean", "references")})
+
+    def centred(self, templates: Floats) -> Floats:
+        return unit(unit(templates) - self.mean)
+
+    def pooled(self, faces: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """For each face, one direction from all its templates, and the length of the longest."""
+        counts = np.array([len(face) for face in faces])
+        templates, starts = np.concatenate(faces, dtype=np.float32), counts.cumsum() - counts
+        length = np.linalg.norm(templates, axis=1)
+        directions = unit(np.add.reduceat(self.centred(templates) * length[:, None], starts))
+        return directions, np.maximum.reduceat(length, starts)
+
+    def nearness(self, directions: Floats) -> Floats:
+        """(faces, references): weights that sum to 1 for each face. They are used at once and never kept."""
+        fit = (directions @ self.references.T - (self.references**2).sum(axis=1) / 2) / (2 * self.spread**2)
+        weights: Floats = np.exp(fit - fit.max(axis=1, keepdims=True))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+class CosineMatcher:
+    """Scores faces against some people. One person may be among them many times, as in a folder of photos."""
+
+    def __init__(self, calibration: Calibration, people: Sequence[Floats]) -> None:
+        self._calibration = calibration
+        directions, lengths = calibration.pooled(people)
+        nearness = calibration.nearness(directions)
+        residuals = directions - nearness @ calibration.references
+        common, distinct = _common_to_others(residuals, _SAME_PERSON * calibration.spread)
+        self._directions = directions - common
+        # Centring both sides gives this square back. A little is withheld: an unfamiliar group has more lookalikes.
+        given_back = ((common**2).sum(axis=1) - _UNFAMILIAR * calibration.spread).clip(0)
+        self._shared = (residuals * common).sum(axis=1) - given_back
+        self._mixture = nearness.mean(axis=0)
+        # The fewer the people, the less they show of their own group, and the more a score must allow for.
+        few = np.array([1, _PRIOR_PEOPLE / (_PRIOR_PEOPLE + distinct - 1)])
+        self._baseline_weight = float(few @ calibration.baseline_weight)
+        distrust = _POOR_PORTRAIT * calibration.spread * bool(calibration.handicap)
+        handicaps = np.interp(lengths, calibration.lengths, (distrust, 0, calibration.handicap / 2))
+        self._offsets = (few @ calibration.offset + handicaps + self._baselines(directions)).astype(np.float32)
+
+    def scores(self, faces: Sequence[Floats]) -> Floats:
+        calibration = self._calibration
+        directions, lengths = calibration.pooled(faces)
+        handicaps = np.interp(lengths, calibration.lengths, (0, 0, calibration.handicap))
+        scores = directions @ self._directions.T
+        scores -= self._shared
+        # After Fisher's transform, strangers scatter alike however similar they are on average.
+        np.arctanh(scores.clip(-_MAX_COSINE, _MAX_COSINE, out=scores), out=scores)
+        scores -= (handicaps + self._baselines(directions)).astype(np.float32)[:, None]
+        scores -= self._offsets
+        scores /= calibration.spread
+        return scores
+
+    def _baselines(self, directions: Floats) -> Floats:
+        """How similar each face is to strangers like these people: a soft maximum over the references."""
+        references, spread = self._calibration.references, self._calibration.spread
+        usual = np.log(np.exp(_TAIL / spread * directions @ references.T) @ self._mixture) / _TAIL
+        # The more alike a group is, the less its members can differ, so the allowance levels off.
+        baselines: Floats = self._baseline_weight * spread * _MAX_BASELINE * np.tanh(usual / _MAX_BASELINE)
+        return baselines
+
+
+def _common_to_others(residuals: Floats, same_cosine: float) -> tuple[Floats, float]:
+    """For each person, the mean residual of everyone else, as far as it exceeds chance; and how many people there are.
+
+    This is what the references cannot know: the camera, the light, or a group unlike any that they were fitted on.
+    """
+    sample = residuals[evenly(len(residuals), _SAMPLE)]
+    directions, squares = unit(sample), (sample**2).sum(axis=1)
+    same_cosine = min(same_cosine, 0.8)
+    shares = (1 / (directions @ directions.T >= same_cosine).sum(axis=1).clip(1)).astype(np.float32)
+    common = np.empty_like(residuals)
+    for start in range(0, len(residuals), _BLOCK):
+        weights = (unit(residuals[start : start + _BLOCK]) @ directions.T < same_cosine) * shares
+        total, people = weights @ sample, weights.sum(axis=1)
+        # James and Stein's shrinkage. By chance, the square of a sum is the sum of the squares.
+        beyond_chance = 1 - _BEYOND_CHANCE * (weights @ squares) / (total**2).sum(axis=1).clip(1e-6)
+        gain = np.minimum(beyond_chance.clip(0) / people.clip(1), 1 / (people + _PRIOR_PEOPLE))
+        common[start : start + _BLOCK] = total * gain[:, None]
+    return common, float(shares.sum())
