@@ -57,3 +57,11 @@ def test_an_id_in_another_case_makes_no_second_person_unseen(register):
     two = register.file("id,name\nxQ,Di One\nXq,Ed Two")
     assert "Xq beside xQ" in tallycam.import_roster(two, course="C").notices[0]
     assert not tallycam.import_roster(two, course="C").notices
+
+
+@only_sqlite
+@pytest.mark.slow
+def test_enrolling_into_a_course_spelt_with_a_space_makes_no_second_one(register, studio, stored, tmp_path):
+    register.course("a", "BIO101")
+    assert tallycam.enroll(studio.portraits(tmp_path / "photos", "a"), consent="Form", course="BIO 101").enrolled
+    assert stored("courses", "code") == [("BIO101",)]

@@ -23,6 +23,7 @@ from tallycam.attendance.policy import settings
 from tallycam.attendance.previews import check_preview, preview_digest
 from tallycam.attendance.skipped import Skipped
 from tallycam.attendance.timetable_changes import Reconciliation, Row, Scope, TimetableChanges, WouldDuplicateError
+from tallycam.attendance.uploads import read_bytes
 from tallycam.attendance.weekly_rules import Series, WeeklyRule, clock_of, parse_clock, parse_weekdays, read_series
 from tallycam.errors import FileError, TallycamError
 from tallycam.store.changes import Change, changing, reading
@@ -54,7 +55,8 @@ def import_timetable(
     """
     opened = Site.of(site)
     calendar = read_calendar(Path(path), period, settings(site=opened).today)
-    result, events, unmatched = TimetableChanges(notices=calendar.notices, skipped=calendar.skipped), [], []
+    result = TimetableChanges(notices=calendar.notices, skipped=calendar.skipped)
+    events, unmatched = list[Event](), list[Event]()
     for event in calendar.events:
         (events if not match or match.casefold() in (event.title or "").casefold() else unmatched).append(event)
     if not events:
@@ -67,7 +69,7 @@ def import_timetable(
         return row["day"] in calendar.period and (not clock_of(row["series"]) if replace else row["series"] in series)
 
     scope = Scope(calendar.period, replaces, correct)
-    with _previewed(opened, by, dry_run, expect, result) as change:
+    with _previewed(opened, by, dry_run, expect, result, read_bytes(Path(path))) as change:
         by_course = {ensure_course(change, course).id: events} if course else _by_course(change.db, events, result)
         if not by_course:
             raise FileError(Path(path), "names none of this site's courses in its events' titles; give --course")
@@ -183,12 +185,12 @@ def _parsed(**details: Any) -> dict[str, Any]:
 
 @contextmanager
 def _previewed(
-    site: SiteFolder, by: str | None, dry_run: bool, expect: str | None, result: TimetableChanges
+    site: SiteFolder, by: str | None, dry_run: bool, expect: str | None, result: TimetableChanges, file: bytes = b""
 ) -> Iterator[Change]:
     with changing(site, by, dry_run=dry_run) as change:
         yield change
         result.preview = preview_digest(
-            [result.added, result.changed, result.cancelled, result.removed, result.earlier]
+            [result.added, result.changed, result.cancelled, result.removed, result.earlier], [file]
         )
         check_preview(expect, result.preview)
         if result.needs_answer and not dry_run:

@@ -116,7 +116,8 @@ class Reconciliation:
             by_day[_planned_day(row)].append(row)
         new = self._pair(new, lambda row: by_day[row["day"]])
         self._remove(row for row in replaced if row["id"] in self._unpaired)
-        update_rows(self._change.db, lessons, [row for pair in self._pairs if (row := self._updated(*pair))])
+        updated = (self._updated(*pair) for pair in self._pairs)
+        update_rows(self._change.db, lessons, list(filter(None, updated)))
         for row in new:
             self._note(self._result.cancelled if row["cancelled"] else self._result.added, "added", row)
         add_rows(self._change.db, lessons, [row | {"course_id": self._course.id} for row in new])
