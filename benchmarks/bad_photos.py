@@ -28,6 +28,17 @@ def dim(pixels: np.ndarray, points: np.ndarray, gain: float) -> np.ndarray:
     return _with_noise(pixels * np.float32(gain))
 
 
+def dim_with_screen(pixels: np.ndarray, points: np.ndarray, gain: float) -> np.ndarray:
+    """A dark room, with a projector's screen above the heads."""
+    pixels = dim(pixels, points, gain)
+    pixels[: len(pixels) // 15] = 235
+    return pixels
+
+
+def hazy(pixels: np.ndarray, points: np.ndarray, contrast: float) -> np.ndarray:
+    return _with_noise(pixels * np.float32(contrast) + 230 * (1 - contrast))
+
+
 def backlit(pixels: np.ndarray, points: np.ndarray, gain: float) -> np.ndarray:
     """Dark heads before a white window, whose glare veils them."""
     heads = np.zeros(pixels.shape[:2], np.float32)
@@ -48,6 +59,18 @@ def masked(pixels: np.ndarray, points: np.ndarray, share: float) -> np.ndarray:
         corners = np.array([eyes + x * across + y * down for x, y in outline]).round().astype(np.int32)
         cv2.fillPoly(pixels, [corners], (230, 205, 165), cv2.LINE_AA)
     return pixels
+
+
+def sunglasses(pixels: np.ndarray, points: np.ndarray, share: float) -> np.ndarray:
+    pixels = pixels.copy()
+    for five in np.random.default_rng(0).permutation(points)[: round(share * len(points))]:
+        for eye in five[:2].round().astype(int).tolist():
+            cv2.circle(pixels, eye, round(0.45 * np.linalg.norm(five[1] - five[0])), (25, 25, 25), -1, cv2.LINE_AA)
+    return pixels
+
+
+def compressed(pixels: np.ndarray, points: np.ndarray, quality: float) -> np.ndarray:
+    return cv2.imdecode(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], cv2.IMREAD_COLOR)
 
 
 def tiny(pixels: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
@@ -79,4 +102,10 @@ KINDS = {
     "masked": [(masked, 0.2), (masked, 1)],
     "tiny": [(tiny, 0.6), (tiny, 0.4), (tiny, 0.25)],
     "partial": [(left_part, 0.5), (right_part, 0.67), (left_part, 0.85), (front_part, 0.75)],
+}
+UNSEEN_KINDS = {  # No limit was set on these.
+    "dim beside a screen": [(dim_with_screen, 0.3), (dim_with_screen, 0.15)],
+    "hazy": [(hazy, 0.4), (hazy, 0.2)],
+    "compressed": [(compressed, 8), (compressed, 15)],
+    "sunglasses": [(sunglasses, 0.2), (sunglasses, 1)],
 }
