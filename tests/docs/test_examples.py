@@ -35,7 +35,7 @@ LINES = [words for line in examples("README.md", "sh").splitlines() if (words :=
 @pytest.fixture(scope="module")
 def files(need, tmp_path_factory):
     """What the examples speak of: portraits, yesterday's photo of the class, and a road."""
-    *_, clip, photo = need("yunet", "sface", "yolox-nano", "london-clip", "crew-photo")
+    *_, clip, photo = need("yunet", "sface", "intel-2004", "yolox-nano", "london-clip", "crew-photo")
     folder = tmp_path_factory.mktemp("examples")
     (folder / "portraits").mkdir()
     for portrait in need("crew-portraits"):

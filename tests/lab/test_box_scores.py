@@ -27,5 +27,5 @@ def test_stored_results(command, labels):
 
 @pytest.mark.slow
 def test_the_stock_detector(command, data, need):
-    need("yolox-nano")
+    need("intel-2004", "yolox-nano")
     assert json.loads(command("evaluate", "boxes", data / "coco" / "instances.json", "--json").out)["map50"] > 0.35

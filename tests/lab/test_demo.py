@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_demo_on_the_real_samples(need, command, tmp_path, site):
-    need("yunet", "sface", "yolox-nano", "crew-photo", "crew-portraits", "london-clip")
+    need("yunet", "sface", "intel-2004", "yolox-nano", "crew-photo", "crew-portraits", "london-clip")
     printed = command("demo", "--out", tmp_path / "out")
     assert f"Present (6): {', '.join(people.CREW_PRESENT)}" in printed.out and "Unknown faces: 1" in printed.out
     assert "car" in printed.out and "Going on with" not in printed.err and not site.exists()

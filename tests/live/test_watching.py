@@ -92,10 +92,10 @@ def test_nothing_is_recorded_by_a_clock_that_is_not_set(road, monkeypatch):
 
 
 def test_cameras_share_models_but_not_a_learned_road(opened, need):
-    need("yolox-nano")
+    need("intel-2004", "yolox-nano")
     models = Models(opened, opened.folder, "CPU")
     assert (
-        models.road_detector(None) is models.road_detector("yolox-nano")
+        models.road_detector(None) is models.road_detector("intel-2004")
         and not models.road_detector(None).habits.at_once
     )
     assert models.road_detector("motion") is not models.road_detector("motion")

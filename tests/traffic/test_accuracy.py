@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data")]
 
 @pytest.fixture(autouse=True)
 def _detector(need):
-    need("yolox-nano")
+    need("intel-2004", "yolox-nano")
 
 
 @pytest.mark.parametrize(("clips", "limit"), [(traffic.labelled, 0.075), (traffic.other_roads, 0.06)])

@@ -60,7 +60,7 @@ def test_a_missing_first_choice_stops_and_names_the_alternatives(command, street
     monkeypatch.setenv("TALLYCAM_ASSETS", str(tmp_path))
     monkeypatch.setenv("TALLYCAM_CACHE", str(tmp_path))
     printed = command("count", street, "--line", STREET_LINE, fails=True)
-    assert "models pull yolox-nano" in printed.err and "--detector detr or --detector motion" in printed.err
+    assert "models pull intel-2004" in printed.err and "--detector detr or --detector motion" in printed.err
 
 
 def test_stored_tracks_serve_only_while_they_fit(count, tmp_path, detected):
@@ -72,8 +72,8 @@ def test_stored_tracks_serve_only_while_they_fit(count, tmp_path, detected):
         return bool(detected)
 
     assert detects()
-    assert not detects() and not detects("190,190,450,175")
-    assert detects("0,20,600,20") and detects(association="fuzzy") and detects(fresh=True)
+    assert not detects() and not detects("190,190,450,175") and not detects("0,20,600,20")
+    assert detects(association="fuzzy") and detects(fresh=True)
     street_clip(clip, end_s=3, seed=2)
     assert detects()
 

@@ -40,8 +40,8 @@ RoadDetector = Annotated[
     Option(
         "--detector",
         metavar="NAME_OR_FILE",
-        help="yolox-nano (first choice), yolox-tiny, yolox-s, yolov5n, yolov5s, detr, motion, a taught model, a YOLO "
-        "ONNX file, or a trained rcnn or faster-rcnn.",
+        help="intel-2004 (first choice), yolox-nano, yolox-tiny, yolox-s, yolov5n, yolov5s, detr, motion, a taught "
+        "model, a YOLO ONNX file, or a trained rcnn or faster-rcnn.",
     ),
 ]
 

@@ -19,7 +19,7 @@ from tallycam.objects.methods import road_user_detector
 from tallycam.objects.road_users import kinds_of
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.tracking.zoom import Zoom
+from tallycam.tracking.stills import found_in_still
 
 MAX_BYTES = 2**30
 _MALFORMED = (KeyError, TypeError, ValueError, IndexError, AttributeError, AssertionError)
@@ -118,7 +118,7 @@ def _detect(
     categories = {kind: category for category, kind in reversed(kinds.items())}
     for image in reporting(list(truth.imgs.values()), "Detecting", progress):
         frame = read_photo(image_in(folder, str(image.get("file_name")))).frame
-        boxes = Zoom(method.habits, frame.bounds, frame.bounds).plain_look().detect(method, frame)
+        boxes = found_in_still(method, frame)
         xywh = np.hstack([boxes.xyxy[:, :2], sizes(boxes.xyxy)]).tolist()
         found += [
             {"image_id": image["id"], "category_id": categories[kind], "bbox": box, "score": score}

@@ -23,7 +23,7 @@ from tallycam.media.frame import Frame
 from tallycam.media.wall_clock import check_clock, moment_at
 from tallycam.nets import assets
 from tallycam.nets.runtime import describe_devices
-from tallycam.objects.methods import DETECTORS
+from tallycam.objects.methods import DEFAULT_MODELS, DETECTORS
 from tallycam.store.site import Site
 
 State = Literal["ok", "note", "fault"]
@@ -51,9 +51,8 @@ def examine(device: str, camera: str | None) -> list[Finding]:
         checks[name] = partial(_model, name, lambda name: partial(FINDERS.make(name, device).detect, picture))
     for name in RECOGNISERS.preference:
         checks[name] = partial(_model, name, lambda name: partial(RECOGNISERS.make(name, device).templates, crop))
-    checks[DETECTORS.default] = partial(
-        _model, DETECTORS.default, lambda name: partial(DETECTORS.make(name, device).detect, picture)
-    )
+    for name in DEFAULT_MODELS:
+        checks[name] = partial(_model, name, lambda name: partial(DETECTORS.make(name, device).detect, picture))
     checks |= {"site": _site, "camera": partial(_camera, camera)}
     return [Finding(name, *_verdict(check)) for name, check in checks.items()]
 

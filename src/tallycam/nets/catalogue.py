@@ -40,6 +40,10 @@ class Asset:
 
 _RAW = "https://raw.githubusercontent.com"
 _YOLOX = "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/"
+_INTEL_2004 = (
+    "https://storage.openvinotoolkit.org/repositories/open_model_zoo/2022.3/models_bin/1"
+    "/person-vehicle-bike-detection-2004/FP16-INT8/"
+)
 _YOLOV5 = "https://github.com/ultralytics/yolov5/releases/download/v7.0/"
 _SPOOF = (
     f"{_RAW}/minivision-ai/Silent-Face-Anti-Spoofing/b6d5f04ad78778917853b25c778acef6d5626d15"
@@ -132,6 +136,22 @@ MODELS = (
         "https://storage.googleapis.com/mediapipe-models/face_landmarker/face_landmarker/float16/1/",
     ),
     Asset(
+        "intel-2004",
+        "person-vehicle-bike-detection-2004.xml",
+        "Apache-2.0",
+        1_623_473,
+        "df64979cd58874abf624bf2f79b80ee3b4e58177307e45940afed0b1f27ed553",
+        _INTEL_2004,
+    ),
+    Asset(
+        "intel-2004",
+        "person-vehicle-bike-detection-2004.bin",
+        "Apache-2.0",
+        2_074_874,
+        "446722d01d80cbccfd438e352823445876cec4c0516bb5ba1c14d98f93e213c8",
+        _INTEL_2004,
+    ),
+    Asset(
         "yolox-nano",
         "yolox_nano.onnx",
         "Apache-2.0",
@@ -214,5 +234,5 @@ SAMPLES = (
 )
 
 CATALOGUE = MODELS + SAMPLES
-DEFAULTS = ("yunet", "sface", "yolox-nano", "crew-photo", "crew-portraits", "london-clip")
+DEFAULTS = ("yunet", "sface", "intel-2004", "yolox-nano", "crew-photo", "crew-portraits", "london-clip")
 """What `tallycam models pull` fetches when given no names: the first choices and the demo's samples."""

@@ -53,7 +53,8 @@ def _core() -> Any:
     return ov.Core()
 
 
-def read_graph(path: Path) -> Graph:
+def read_graph(path: Path, *, keep_integers: bool = False) -> Graph:
+    """Quantised weights become floats, unless the net is to run in integers."""
     try:
         graph = _core().read_model(path)
     except RuntimeError as error:
@@ -61,6 +62,8 @@ def read_graph(path: Path) -> Graph:
     for parameter in graph.get_parameters():
         if not parameter.output(0).get_target_inputs():
             graph.remove_parameter(parameter)
+    if keep_integers:
+        return graph
     # Left to the CPU plugin, block-quantised weights (SFace's) unpack into garbage on some runs.
     folding = passes.Manager()
     folding.register_pass(passes.ConstantFolding())
@@ -82,16 +85,25 @@ class Net:
 
     `build(weights.path, *arguments)` makes the graph, and runs only when no compiled copy is cached.
     A net for `crops` gives each core its own pictures; any other puts all cores on one picture.
+    An `exact` one computes its floats in 32 bits on every processor.
     """
 
     def __init__(
-        self, build: Callable[..., Graph], weights: ModelFile, *arguments: object, device: str, crops: bool = False
+        self,
+        build: Callable[..., Graph],
+        weights: ModelFile,
+        *arguments: object,
+        device: str,
+        crops: bool = False,
+        exact: bool = False,
     ) -> None:
         # The default precision is the fastest that the device has: bfloat16 or float16 where there is one.
         config: dict[str, object] = {"PERFORMANCE_HINT": "THROUGHPUT" if crops else "LATENCY"}
         device = device.upper()
         if device == "CPU":
             config["ENABLE_CPU_PINNING"] = False  # Decoders share these cores.
+            if exact:
+                config["INFERENCE_PRECISION_HINT"] = "f32"
             if crops:
                 config["NUM_STREAMS"] = str(cores())
             if _core_limit:

@@ -9,6 +9,7 @@ from tallycam.learn.model_file import is_model
 from tallycam.learn.rcnn import model as rcnn
 from tallycam.nets.assets import ModelFile, model_files
 from tallycam.nets.methods import Methods
+from tallycam.objects.atss import Atss
 from tallycam.objects.detr import Detr
 from tallycam.objects.motion import Motion
 from tallycam.objects.rcnn import RcnnRoadUsers
@@ -16,9 +17,16 @@ from tallycam.objects.taught import Taught, is_taught
 from tallycam.objects.yolo import Yolo
 from tallycam.tracking.detector import Detector
 
+DEFAULT_MODELS = (Atss.name, "yolox-nano")
+
 
 def _stock_yolo(name: str, device: str) -> Detector:
     return Yolo(model_files(name)[0], device)
+
+
+def _intel(device: str) -> Detector:
+    files, (yolo,) = map(model_files, DEFAULT_MODELS)
+    return Atss(files, Yolo(yolo, device), device)
 
 
 def _site_rcnn(name: str, device: str, site: Path | None = None) -> Detector:
@@ -36,12 +44,13 @@ def _from_file(name: str, device: str) -> Detector | None:
 
 _YOLOS = ("yolox-nano", "yolox-tiny", "yolox-s", "yolov5n", "yolov5s")
 _MAKERS: dict[str, Callable[[str], Detector]] = {
+    Atss.name: _intel,
     **{name: partial(_stock_yolo, name) for name in _YOLOS},
     "detr": Detr,
     **{name: partial(_site_rcnn, name) for name in rcnn.METHODS},
     "motion": lambda device: Motion(),
 }
-DETECTORS = Methods("detector", _MAKERS, preference=("yolox-nano", "detr", "motion"), otherwise=_from_file)
+DETECTORS = Methods("detector", _MAKERS, preference=(Atss.name, "yolox-nano", "detr", "motion"), otherwise=_from_file)
 
 
 def road_user_detector(name_or_file: str | PathLike[str] | None, device: str, site: Path | None = None) -> Detector:

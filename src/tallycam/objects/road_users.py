@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, Mask, areas, feet, in_any, inside, sizes
+from tallycam.boxes import Detections, Floats, Mask, areas, feet, in_any, inside, iou, sizes
 from tallycam.tracking.track import SLIM
 
 TWO_WHEELERS = ("motorcycle", "bicycle")
-ENCLOSED = ("car", "bus", "truck", "vehicle")
+ENCLOSED = ("car", "van", "bus", "truck", "vehicle")
 MIN_SCORE = 0.08
+_VOTING_IOU = 0.6
 
 _COCO_80 = {0: "person", 1: "bicycle", 2: "car", 3: "motorcycle", 5: "bus", 7: "truck"}
 # What COCO's detectors take vehicles for, from above or at night. On a road, none of these moves by itself.
@@ -29,7 +30,7 @@ def kinds_of(names: Sequence[str] | None, classes: int) -> dict[int, str]:
     """Our class for each of a model's columns that has one. A model that names none is COCO's, or knows no class."""
     if names is None:
         return _COCO_80 if classes == 80 else dict.fromkeys(range(classes), "vehicle")
-    ours = ("car" if kind == "van" else kind for kind in map(kind_named, names))
+    ours = map(kind_named, names)
     return {column: kind for column, kind in enumerate(ours) if kind in (*ENCLOSED, *TWO_WHEELERS, "person")}
 
 
@@ -47,6 +48,13 @@ def road_users(xyxy: Floats, scores: Floats, kinds: Sequence[str]) -> Detections
     cycles = found[likely & ~is_enclosed[best] & (found.kind != "person")].distinct(0.5)
     people, cycles = _mount_riders(people, cycles)
     return Detections.join([enclosed, cycles, people[~_are_occupants(people, enclosed)]])
+
+
+def voted(found: Detections, xyxy: Floats, score: Floats) -> Detections:
+    """Each box as the mean of all the anchors that saw it, which is steadier than the best alone."""
+    overlap = iou(found.xyxy, xyxy)
+    weight = np.where(overlap > _VOTING_IOU, overlap * score, 0)
+    return replace(found, xyxy=(weight @ xyxy + 1e-6 * found.xyxy) / (weight.sum(axis=1, keepdims=True) + 1e-6))
 
 
 def _mount_riders(people: Detections, cycles: Detections) -> tuple[Detections, Detections]:

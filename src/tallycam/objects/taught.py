@@ -12,21 +12,20 @@ from typing import Self
 
 import numpy as np
 
-from tallycam.boxes import Described, Detections, Floats, Pixels, around, centres, iou, unit
+from tallycam.boxes import Described, Detections, Pixels, around, centres, iou, unit
 from tallycam.errors import FileError
 from tallycam.learn.jde.examples import ANCHORS_A_LEVEL, STRIDES
 from tallycam.media.frame import Frame, padded_to_multiple
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
 from tallycam.nets.runtime import Graph, Net, cores, read_graph
-from tallycam.objects.road_users import MIN_SCORE, road_users
+from tallycam.objects.road_users import MIN_SCORE, road_users, voted
 from tallycam.objects.yolo import cells
 from tallycam.tracking import views
 from tallycam.tracking.detector import Detector, Habits
 
 PRODUCER = "tallycam teach"
 _FORMAT = 1
-_VOTING_IOU = 0.6
 _SHADOW = 0.12  # Less drops more false boxes in dense traffic, and more half-hidden vehicles.
 
 
@@ -106,18 +105,11 @@ class Taught:
         xyxy = around(table[:, :2] + (cell[:, :2] + 0.5) * cell[:, 2:], table[:, 2:4])
         # Having seen little but this road, it doubts less than a stock detector. Squaring evens that out.
         score = table[:, 4] ** 2
-        found = _unshadowed(_voted(road_users(xyxy, score[:, None] * table[:, 5:], self._facts.kinds), xyxy, score))
+        found = _unshadowed(voted(road_users(xyxy, score[:, None] * table[:, 5:], self._facts.kinds), xyxy, score))
         if not embeddings:
             return found
         columns, lines = (centres(found.xyxy).clip(0, np.subtract(size[::-1], 1)) // STRIDES[0]).astype(int).T
         return Described(found.xyxy, found.score, found.kind, unit(embeddings[0][0][:, lines, columns].T))
-
-
-def _voted(found: Detections, xyxy: Floats, score: Floats) -> Detections:
-    """Each box as the mean of all the anchors that saw it, which is steadier than the best alone."""
-    overlap = iou(found.xyxy, xyxy)
-    weight = np.where(overlap > _VOTING_IOU, overlap * score, 0)
-    return replace(found, xyxy=(weight @ xyxy + 1e-6 * found.xyxy) / (weight.sum(axis=1, keepdims=True) + 1e-6))
 
 
 def _unshadowed(found: Detections) -> Detections:

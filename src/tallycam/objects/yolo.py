@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from tallycam.boxes import Described, Detections, Floats, around, centres, sizes, unit
+from tallycam.boxes import Described, Detections, Floats, Pixels, around, centres, iou, sizes, unit
 from tallycam.errors import FileError
 from tallycam.media.frame import Frame, padded, padded_to_multiple, scaled
 from tallycam.nets import layers
@@ -17,6 +17,7 @@ from tallycam.nets.assets import ModelFile
 from tallycam.nets.runtime import Graph, Net, Node, cores, read_graph
 from tallycam.objects.road_users import MIN_SCORE, kinds_of, road_users
 from tallycam.tracking.detector import Habits
+from tallycam.tracking.track import SLIM
 
 Family = Literal["yolox", "anchors", "anchor-free", "end-to-end"]
 
@@ -140,6 +141,17 @@ class Yolo:
         if texture:
             found = Described(found.xyxy, found.score, found.kind, _looks(texture[0][0], found.xyxy))
         return found.placed(scale)
+
+    def scores(self, pixels: Pixels, xyxy: Floats, side_px: int) -> dict[str, float]:
+        """For each class, the best score of the boxes that it finds in place of the given one."""
+        assert self.habits.object_px, "a net of one fixed size cannot classify crops"
+        found, scores = self._decode(self._net(pixels)[0][0], side_px, side_px)
+        overlap, best = iou(found, xyxy[None])[:, 0], dict[str, float]()
+        for kind, column in zip(self._kinds, scores.T, strict=True):
+            # A rider and their two-wheeler each fill only a part of the box.
+            score = column[overlap > (0.25 if kind in SLIM else 0.5)].max(initial=0)
+            best[kind] = max(best.get(kind, 0), float(score))
+        return best
 
     def _decode(self, table: Floats, height: int, width: int) -> tuple[Floats, Floats]:
         if self._family == "end-to-end":

@@ -10,6 +10,8 @@ import numpy as np
 from tallycam.boxes import Detections, Ints, Pixels, Region
 from tallycam.media.ahead import ahead
 from tallycam.media.frame import Feed, Frame, scaled
+from tallycam.tracking.change import has_changed
+from tallycam.tracking.cropping import Cropper
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.flow import carry
 from tallycam.tracking.jolts import Jolts, undone
@@ -53,7 +55,8 @@ def follow(
     chosen = pairing or Pairing()
     appearance = habits.appearance if chosen.appearance is None else chosen.appearance
     pairing = Pairing(chosen.association or habits.association, appearance)
-    tracker, zoom = Tracker(habits.sure_score, pairing, region), Zoom(habits, region, first.bounds)
+    tracker, zoom = Tracker(habits.sure_score, pairing, region), Zoom(habits, region, first.bounds, first.pixel_aspect)
+    cropper = Cropper(habits.classifier, region) if habits.classifier else None
     halvings = math.ceil(math.log2(math.sqrt(first.bounds.width * first.bounds.height) / _FLOW_SIDE_PX))
     scale, origin = 0.5 ** max(0, halvings), region[:2] * 2
 
@@ -69,7 +72,7 @@ def follow(
         return shot, shot.look.detect(detector, shot.frame) if shot.look else None
 
     planned = shots(itertools.chain([first], stream), pace)
-    before, jolts = None, Jolts()
+    before, searched, jolts = None, None, Jolts()
     for shot, found in (
         ahead(detect, planned, _FRAMES_AHEAD, habits.at_once) if habits.at_once else map(detect, planned)
     ):
@@ -87,10 +90,17 @@ def follow(
         if found is None:
             tracker.record()
         else:
-            ids = tracker.update(found)
+            may_start = found.score >= habits.still_score
+            if searched and not may_start.all():
+                may_start |= has_changed(searched.grey, shot.grey, (found.xyxy - origin) * scale)
+            if shot.look and shot.look.partner:  # It fills gaps, and has no say where something is already followed.
+                may_start &= tracker.is_free(found)
+            ids, searched = tracker.update(found, may_start), shot
             zoom.learn(found)
             pace.learn(tracker)
+            if cropper:
+                cropper.see(shot.frame, found, ids)
             if observer:
                 observer(shot.frame, found, ids)
-        yield from tracker.retire()
-    yield from tracker.finish()
+        yield from map(cropper.attached, tracker.retire()) if cropper else tracker.retire()
+    yield from map(cropper.attached, tracker.finish()) if cropper else tracker.finish()

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from tallycam.boxes import centres, sizes
+from tallycam.tracking.classes import classified
 from tallycam.tracking.duplicates import without_duplicates
+from tallycam.tracking.parts import without_parts
 from tallycam.tracking.stitch import stitch
 from tallycam.tracking.track import Track
 
@@ -19,7 +21,9 @@ def mended(tracks: Iterable[Track], start_s: float, end_s: float) -> list[Track]
     """The tracks of one stretch of video, with doubles dropped, breaks joined and late starts made up for."""
     # One detection is mostly noise, but at the stretch's edges it may be the end of a longer track.
     likely = [one for one in tracks if one.times_detected > 1 or min(one.start_s - start_s, end_s - one.end_s) < 0.2]
-    return [_led_in(track, start_s) for track in _with_motorcycles(stitch(without_duplicates(likely)))]
+    whole = stitch(without_duplicates(likely))
+    named = without_parts(classified(whole)) if any(track.crops for track in whole) else _with_motorcycles(whole)
+    return [_led_in(track, start_s) for track in named]
 
 
 def _with_motorcycles(tracks: list[Track]) -> list[Track]:

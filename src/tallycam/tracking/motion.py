@@ -10,6 +10,7 @@ _ACCELERATION_NOISE = 1.0  # per second to the power 1.5
 _DRIFT_NOISE = 0.15  # per root second: shake and changes of shape
 _FIRST_SPEED_NOISE = 2.0  # per second
 _FLOW_NOISE = 0.08  # per root second
+_CLUNG = 0.25
 _GROWTH_DAMPING = 0.2  # Sizes jump with occlusion, so little of a jump is taken for a trend.
 
 
@@ -72,6 +73,16 @@ class MotionModel:
         self._state[rows] += gain[:, :1] * surprise
         self._rate[rows] += gain[:, 1:] * surprise * (1, 1, _GROWTH_DAMPING, _GROWTH_DAMPING)
         self._covariance[rows] = covariance - gain[:, [0, 0, 1]] * covariance[:, [0, 1, 1]]
+
+    def doubt_flow(self, rows: Ints, xyxy: Floats, since_s: Floats) -> None:
+        """Where a box of the same size is found well away from the carried one, flow has clung to the road."""
+        surprise = np.abs(_centre_and_size(xyxy) - self._state[rows]) / np.tile(self._state[rows, 2:], 2)
+        off = surprise[:, :2].max(axis=1)
+        clung = (off > _CLUNG) & (off > 1.5 * surprise[:, 2:].max(axis=1))
+        self._covariance[rows[clung]] = off[clung, None] ** 2 / since_s[clung, None].clip(0.01) ** (0, 1, 2)
+
+    def place(self, rows: Mask, xyxy: Floats) -> None:
+        self._state[rows] = _centre_and_size(xyxy)
 
     def shift(self, by: Floats) -> None:
         self._state[:, :2] += by

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -10,8 +10,10 @@ from typing import Self
 import numpy as np
 
 from tallycam.boxes import Floats, Mask, Region, in_any, sizes
+from tallycam.tracking.crops import Crop, best_crops
 
 SLIM = ("person", "bicycle", "motorcycle")
+HEAVY = ("truck", "bus")
 COLUMNS = ("time_s", "xyxy", "score", "clipped")
 
 _CARRY_ON_S = 1.0  # How long a box that the detector has lost is trusted to optical flow.
@@ -32,6 +34,9 @@ class Track:
     xyxy: Floats  # (n, 4)
     score: Floats  # (n,): the detector's score, or 0 where the box was carried between detections
     clipped: Mask  # (n,): the box touches the edge of what was searched, so the object may reach beyond it
+    # What its class is decided from. Neither is stored.
+    votes: Mapping[str, float] = field(default_factory=dict)  # the detector's scores for each class, summed
+    crops: tuple[Crop, ...] = ()
 
     def __getitem__(self, rows: Mask | slice) -> Self:
         return replace(self, **{column: getattr(self, column)[rows] for column in COLUMNS})
@@ -43,7 +48,11 @@ class Track:
             return parts[0]
         kept = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
         columns = (np.concatenate([getattr(part, column) for part in kept]) for column in COLUMNS)
-        return cls(parts[0].id, elected((part.kind, float(part.score.sum())) for part in parts), *columns)
+        # The nearer a piece is, the surer its class.
+        kind = elected((part.kind, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
+        votes = sum((Counter(part.votes) for part in parts), Counter[str]())
+        crops = best_crops(crop for part in parts for crop in part.crops)
+        return cls(parts[0].id, kind, *columns, votes=votes, crops=crops)  # type: ignore[misc]
 
     @property
     def start_s(self) -> float:
@@ -93,15 +102,20 @@ class Trail:
         table = np.array(self._rows)
         if lost:
             table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _CARRY_ON_S]
-        xyxy = table[:, 1:5]
-        return Track(self.id, elected(self._votes.items()), table[:, 0], xyxy, table[:, 5], touching(xyxy, region))
+        xyxy, kind = table[:, 1:5], elected(self._votes.items())
+        return Track(self.id, kind, table[:, 0], xyxy, table[:, 5], touching(xyxy, region), self._votes)
 
 
 def touching(xyxy: Floats, region: Region | None) -> Mask:
     """Which boxes reach the edge of the region."""
+    return in_any(cut_sides(xyxy, region))
+
+
+def cut_sides(xyxy: Floats, region: Region | None) -> Mask:
+    """Which of each box's four sides lie on the edge of the region."""
     if region is None:
-        return np.zeros(len(xyxy), bool)
-    return in_any(np.minimum(xyxy[:, :2] - region[:2], region[2:] - xyxy[:, 2:]) < 1 + _EDGE * sizes(xyxy))
+        return np.zeros(xyxy.shape, bool)
+    return np.asarray((xyxy - region) * (1, 1, -1, -1) < 1 + _EDGE * np.tile(sizes(xyxy), 2))
 
 
 def elected(ballots: Iterable[tuple[str, float]]) -> str:

@@ -9,7 +9,7 @@ from tallycam.boxes import Described, Detections, Floats, Ints, Mask, Region, in
 from tallycam.errors import TallycamError
 from tallycam.tracking.association import ASSOCIATIONS, common_shift, likeness
 from tallycam.tracking.motion import MotionModel
-from tallycam.tracking.track import SLIM, Track, Trail, touching
+from tallycam.tracking.track import SLIM, Track, Trail, cut_sides, touching
 
 _MAX_GAP_S = 1.5  # How long a hidden object is waited for. Stitching bridges longer gaps, with fewer mix-ups.
 _NEW_GAP_S = 0.5  # The same for one that has been detected only once.
@@ -18,6 +18,8 @@ _SURE_LIKENESS, _WEAK_LIKENESS = 0.2, 0.45
 _STALE = 0.075  # The likeness that a track forfeits for each of its last two misses.
 _SCORE_WEIGHT = 0.5  # A half-hidden object scores low run after run, which tells it from the one in front.
 _LOOK_WEIGHT = 0.5
+_YOUNG_HITS = 5  # Until then, its speed may be far off.
+_FREE = 0.3  # of the smaller box
 _JOLT_IOU = 0.7  # When tracks fit their boxes worse than this, the camera may have turned.
 
 _STATUS = np.dtype(
@@ -28,6 +30,7 @@ _STATUS = np.dtype(
         ("slim_hits", int),
         ("score", float),  # of the last detection
         ("carried", bool),  # by optical flow, into the present frame
+        ("cut", bool, 4),  # the sides of the last detection that lay on the picture's edge
     ]
 )
 
@@ -58,7 +61,13 @@ class Tracker:
 
     def predict(self, time_s: float, flowed: Floats | None = None) -> None:
         """Move every track to `time_s`, by optical flow where that is given."""
+        before = self.motion.xyxy
         self.motion.predict(time_s - self._time_s, flowed)
+        # While a vehicle comes into view its box grows from the edge. Moved whole, it would stay on the front alone.
+        if (held := self.status["cut"] & (self.status["missed"] < 2)[:, None]).any():
+            rows, after = in_any(held), self.motion.xyxy
+            inwards = (after - before) * (1, 1, -1, -1) > 0
+            self.motion.place(rows, np.where(held & inwards, before, after)[rows])
         self.status["unseen_s"] += time_s - self._time_s
         self.status["carried"] = flowed is not None and ~np.isnan(flowed[:, 0])
         self._time_s = time_s
@@ -67,22 +76,25 @@ class Tracker:
         """In place of `predict`, when the picture has not changed."""
         self._time_s = time_s
 
-    def update(self, found: Detections) -> Ints:
+    def update(self, found: Detections, may_start: Mask | bool = True) -> Ints:
         """Take in this moment's detections. Returns the rows' track ids, with 0 for a box that joined none."""
         slim, sure = np.isin(found.kind, SLIM), found.score >= self._sure_score
         rows, columns = self._pair(found, slim, sure)
         if self._follow_camera(found.xyxy[sure], rows, found.xyxy[columns]):
             rows, columns = self._pair(found, slim, sure)
+        young = (self.status["carried"] & (self.status["hits"] < _YOUNG_HITS))[rows]
+        self.motion.doubt_flow(rows[young], found.xyxy[columns[young]], self.status["unseen_s"][rows[young]])
         self.motion.correct(rows, found.xyxy[columns], found.score[columns], self.status["carried"][rows])
 
         sure[columns] = False
-        born = _unexplained(found.xyxy, slim, np.flatnonzero(sure), columns)
+        born = _unexplained(found.xyxy, slim, np.flatnonzero(sure & may_start), columns)
         rows, columns = np.append(rows, len(self._trails) + np.arange(len(born))), np.append(columns, born)
         self._start(found.xyxy[born])
 
         status = self.status
         status["missed"] += 1
         status["missed"][rows], status["unseen_s"][rows], status["score"][rows] = 0, 0, found.score[columns]
+        status["cut"][rows] = cut_sides(found.xyxy[columns], self._region)
         status["hits"][rows] += 1
         status["slim_hits"][rows] += slim[columns]
         self.motion.hold_size(status["missed"] > 0)
@@ -95,6 +107,12 @@ class Tracker:
             ids[column] = trail.id
         self.record(np.where(status["missed"], 0, status["score"]))
         return ids
+
+    def is_free(self, found: Detections) -> Mask:
+        """Which boxes lie clear of every track of their own build."""
+        tracked, slim = self.motion.xyxy, self.status["slim_hits"] > self.status["hits"] / 2
+        shared = np.maximum(inside(found.xyxy, tracked), inside(tracked, found.xyxy).T)
+        return ~in_any((shared > _FREE) & (np.isin(found.kind, SLIM)[:, None] == slim))
 
     def record(self, scores: Floats | None = None) -> None:
         """Note where every track now is."""

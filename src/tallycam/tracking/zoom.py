@@ -13,14 +13,14 @@ from tallycam.media.frame import Frame
 from tallycam.tracking.detector import Detector, Habits
 
 _FIRST_SIDE_PX = 380  # The whole picture's mean side, until the sizes of its objects are known.
-_MIN_PIXELS = 30_000
-_MAX_PIXELS = (60_000, 200_000)  # at the least and the most effort
+_MAX_PIXELS = (80_000, 300_000)  # at the least and the most effort
 _PHOTO_SIDE_PX = 512
 _SURE_SCORE = 0.3
 _FULL_LOOK_EVERY, _MIN_SHRINK = 8, 0.35
 # Successive looks differ, so that what one misses the next may find. Seen from a pole, vehicles are taller
 # than in the street-level photos that detectors learn from, and flattening the picture undoes some of that.
 _LOOKS = ((1.15, 0.85, False), (0.9, 0.9, True), (1.15, 0.85, True), (0.9, 0.9, False))  # across, down, mirrored
+_PARTNER_EVERY = 3
 _STEP = 2**0.25  # Scales move in steps, since every new input size costs the runtime a moment.
 _GRID_PX = 32  # Rounding to the networks' own grid spends no work on padding.
 
@@ -33,6 +33,7 @@ class Look:
     size: tuple[int, int]
     mirrored: bool = False
     scale: float | None = None  # set where the region keeps its shape
+    partner: Detector | None = None  # who looks in the detector's place
 
     @classmethod
     def scaled(cls, region: Region, scale: float) -> Self:
@@ -44,7 +45,7 @@ class Look:
     def detect(self, detector: Detector, frame: Frame) -> Detections:
         """With the boxes in the frame's own pixels."""
         pixels, region = frame.view(self.region, self.size), self.region
-        found = detector.detect(Frame(cv2.flip(pixels, 1) if self.mirrored else pixels, frame.time_s))
+        found = (self.partner or detector).detect(Frame(cv2.flip(pixels, 1) if self.mirrored else pixels, frame.time_s))
         if self.scale:
             return found.placed(self.scale, region.left, region.top)
         xyxy = found.xyxy.clip(0, self.size * 2) / (self.size * 2)
@@ -58,8 +59,8 @@ def on_grid(width: float, height: float) -> tuple[int, int]:
 
 
 class Zoom:
-    def __init__(self, habits: Habits, region: Region, bounds: Region) -> None:
-        self._habits, self._region = habits, region
+    def __init__(self, habits: Habits, region: Region, bounds: Region, pixel_aspect: float = 1.0) -> None:
+        self._habits, self._region, self._widening = habits, region, math.sqrt(pixel_aspect)
         self._sizes_px: deque[float] = deque(maxlen=300)
         self._looks = 0
         self._scale = (habits.picture_px or _FIRST_SIDE_PX) / math.sqrt(bounds.width * bounds.height)
@@ -74,14 +75,20 @@ class Zoom:
         if self._habits.object_px is None:
             return self._shrunk_look()
         if self._looks % len(_LOOKS) == 0 and len(self._sizes_px) >= 10:
-            best, area = self._habits.object_px / max(float(np.median(self._sizes_px)), 1), region.width * region.height
-            best = min(
-                max(best, math.sqrt(_MIN_PIXELS / area)), math.sqrt(np.interp(effort, (0, 1), _MAX_PIXELS) / area)
-            )
-            self._scale *= _STEP ** math.trunc(math.log(best / self._scale, _STEP))
+            area, best = region.width * region.height, self._habits.object_px / max(float(np.median(self._sizes_px)), 1)
+            most = min(float(np.interp(effort, (0, 1), _MAX_PIXELS)), max(area, _FIRST_SIDE_PX**2))
+            best = math.sqrt(min(max(best**2 * area, self._habits.least_pixels), most) / area)
+            # It changes only by a whole step, and not back and forth.
+            if abs(steps := math.log(best / self._scale, _STEP)) > 0.75:
+                self._scale *= _STEP ** round(steps)
         across, down, mirrored = _LOOKS[self._looks % len(_LOOKS)]
         self._looks += 1
-        return Look(region, on_grid(region.width * across * self._scale, region.height * down * self._scale), mirrored)
+        partner = None if self._looks % _PARTNER_EVERY else self._habits.partner
+        if self._habits.partner:  # Two nets differ enough, and each runs a third faster if it keeps to one size.
+            across, down = _LOOKS[0][:2] if partner else (1, 1)
+        across, down = across * self._widening, down / self._widening
+        size = on_grid(region.width * across * self._scale, region.height * down * self._scale)
+        return Look(region, size, mirrored, partner=partner)
 
     def plain_look(self) -> Look:
         """For a single picture, from which no scale can be learned."""

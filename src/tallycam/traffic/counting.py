@@ -46,7 +46,6 @@ from tallycam.traffic.video_moments import Videos
 PathLikeOrNone = str | PathLike[str] | None
 Tell = Callable[[str], None]
 
-_ENOUGH_MARGIN = 0.6  # Stored tracks serve a moved line while it keeps this share of the usual margins.
 _LONG_WORK_S = 1.5 * STRETCH_S  # Less video than this is counted almost as soon as its first minute is checked.
 _NOTED_MOVEMENT = 0.01  # in picture widths
 
@@ -161,11 +160,11 @@ def counted(
     detector = road_user_detector(request.detector, request.device, None if site is None else Path(site))
     models = hashes(detector.models)
     register = request.scene_text is not None if request.follow is None else request.follow
-    wanted, needed = (bounds, bounds) if request.whole else (scene.surroundings(bounds, m) for m in (1, _ENOUGH_MARGIN))
+    region = bounds if request.whole else scene.surroundings(bounds)
     method = (detector.name, models, request.device.upper())
     first = next(video for video in videos if video.path == planned.recordings[0].path)
     in_order = [first] if check else sorted(videos, key=lambda video: video is not first)
-    shelves = {one.path: store.shelf(Job(one, wanted, pairing, register), method, needed, fresh) for one in in_order}
+    shelves = {one.path: store.shelf(Job(one, region, pairing, register), method, fresh) for one in in_order}
 
     def result_of(tracked: Mapping[Path, Tracked], log: Sequence[Correction]) -> Count:
         clips = [video for video in videos if video.path in tracked]

@@ -14,20 +14,22 @@ from tallycam.boxes import Floats, Mask, Region
 from tallycam.errors import TallycamError
 from tallycam.traffic.ground import Ground
 
-KINDS = ("car", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
+KINDS = ("car", "van", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
 UNMOTORISED = ("bicycle", "person")  # Any other class, a detector's or a user's own included, is a motor vehicle.
 MAX_KIND_LENGTH = 24
 COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
 # How far from what is drawn the detector looks, in shares of the picture's size. Boxes reach upwards from their feet.
 _ABOVE, _BESIDE, _BELOW = 0.4, 0.2, 0.25
+_GRID = 8  # Its edges lie on eighths of the picture, so that a line can move a little without new tracking.
+_LARGE_PIXELS = 1280 * 720
 
 
 def kind_named(text: str) -> str:
     """One of our classes, or any other name for a class of the user's own."""
     kind = text.strip().lower()
     if not (0 < len(kind) <= MAX_KIND_LENGTH and kind.isprintable()):
-        raise TallycamError(f"{text[:40]!r} is no class. Write 1 to {MAX_KIND_LENGTH} characters, such as car or van.")
+        raise TallycamError(f"{text[:40]!r} is no class. Write 1 to {MAX_KIND_LENGTH} characters, such as car or tram.")
     if meant := next((ours for ours in KINDS if kind in (f"{ours}s", f"{ours}es")), None):
         raise TallycamError(f"There is no class {text!r}. Write {meant}.")
     return kind
@@ -176,13 +178,15 @@ class Scene:
         shapes = [*self._counted(), *((f"lane {lane.name}", lane.points) for lane in self.lanes)]
         return next((name for name, points in shapes if (points < 0).any() or (points > bounds[2:]).any()), None)
 
-    def surroundings(self, bounds: Region, share: float = 1.0) -> Region:
-        """The part of the picture in which road users are followed, or that with a `share` of its margins."""
-        if self.is_empty:
+    def surroundings(self, bounds: Region) -> Region:
+        """Where road users are followed: everywhere, unless all that is drawn is in a small part of a large picture."""
+        if self.is_empty or bounds.width * bounds.height <= _LARGE_PIXELS:
             return bounds
-        points, size = np.vstack([points for _, points in self._counted()]), share * np.array(bounds[2:])
+        points, size = np.vstack([points for _, points in self._counted()]), np.array(bounds[2:])
         low, high = points.min(axis=0) - size * (_BESIDE, _ABOVE), points.max(axis=0) + size * (_BESIDE, _BELOW)
-        return Region(*np.concatenate([low.clip(0), high.clip(max=bounds[2:])]).astype(int).tolist())
+        eighths = np.array([np.floor(_GRID * low / size), np.ceil(_GRID * high / size)]).clip(0, _GRID)
+        part = Region(*(eighths * size // _GRID).astype(int).ravel().tolist())
+        return part if 2 * part.width * part.height <= bounds.width * bounds.height else bounds
 
     def _counted(self) -> Iterator[tuple[str, Floats]]:
         for line in self.lines:

@@ -100,7 +100,7 @@ def test_a_killed_worker_costs_nothing_that_had_arrived(cluster, count, minutes,
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_worker_is_sent_the_video_and_the_model_that_it_lacks(cluster, count, minutes, need, data, monkeypatch):
-    need("yolox-nano")
+    need("intel-2004", "yolox-nano")
     shutil.copy(data / "traffic" / "unlabelled" / "cyclist.mp4", minutes.parent)
     monkeypatch.chdir(minutes.parent)
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)

@@ -17,7 +17,7 @@ from tallycam.media.photo import read_photo
 from tallycam.objects.methods import DETECTORS
 from tallycam.objects.road_users import ENCLOSED
 from tallycam.tracking.detector import Detector
-from tallycam.tracking.zoom import Zoom
+from tallycam.tracking.stills import found_in_still
 
 
 def measure_detector(
@@ -53,7 +53,7 @@ def _search(detector: Detector, photo: LabelledPhoto, condition: str, effort: Ef
     pixels, scale = read_photo(photo.path).frame.pixels, SMALL_PHOTO if condition == SMALL else 1.0
     frame = Frame(scaled(pixels, scale) if condition in (NORMAL, SMALL) else lit(pixels, condition))
     with effort.on(1):
-        found = Zoom(detector.habits, frame.bounds, frame.bounds).plain_look().detect(detector, frame).placed(scale)
+        found = found_in_still(detector, frame).placed(scale)
     found, truth = replace(found, kind=_merged(found.kind)), replace(photo, kind=_merged(photo.kind))
     return matched(found, truth)
 

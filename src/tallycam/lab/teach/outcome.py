@@ -59,7 +59,7 @@ class Teaching:
             )
         if self.vehicles < _ENOUGH_VEHICLES:
             said += f" The counts prove little: the held-back footage has only {self.vehicles} crossing(s)."
-        if unseen := [kind for kind in KINDS if kind != "vehicle" and kind not in self.kinds]:
+        if unseen := [kind for kind in KINDS if kind not in ("vehicle", "van") and kind not in self.kinds]:
             said += f" It has seen no {', '.join(unseen)}, and will miss or misname those."
         return said
 

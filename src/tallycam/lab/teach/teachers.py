@@ -14,7 +14,7 @@ from tallycam.boxes import Detections, Floats, areas, iou
 from tallycam.errors import MissingAssetError
 from tallycam.media.frame import Frame
 from tallycam.nets.assets import locate, model_files, named
-from tallycam.objects.methods import DETECTORS, road_user_detector
+from tallycam.objects.methods import DEFAULT_MODELS, DETECTORS, road_user_detector
 from tallycam.objects.road_users import MIN_SCORE
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking.detector import Detector
@@ -56,7 +56,7 @@ def available_teachers(names: Sequence[str], slow_too: bool) -> tuple[list[str],
 
 def stock_beside(teachers: Sequence[str]) -> str:
     """The detector that would count if none were taught."""
-    return DETECTORS.default if locate(named(DETECTORS.default)[0]) else teachers[0]
+    return DETECTORS.default if all(locate(asset) for name in DEFAULT_MODELS for asset in named(name)) else teachers[0]
 
 
 class Teachers:

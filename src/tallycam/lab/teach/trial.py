@@ -18,6 +18,7 @@ from tallycam.media.video import Video
 from tallycam.tracking.detector import Detector
 from tallycam.tracking.follow import follow
 from tallycam.tracking.mending import mended
+from tallycam.tracking.stills import found_in_still
 from tallycam.tracking.track import Track
 from tallycam.tracking.zoom import Zoom
 from tallycam.traffic.crossings import DIRECTIONS
@@ -87,7 +88,7 @@ class Trial:
         for one, row in places[:: -(-len(places) // _SCORED_FRAMES)]:
             frame = one.passage.frame(row)
             zoom = zoom or Zoom(detector.habits, frame.bounds, frame.bounds)
-            zoom.learn(found := zoom.next_look(effort=1).detect(detector, frame))
+            zoom.learn(found := found_in_still(detector, frame, zoom.next_look(effort=1)))
             true, unsure = one.at(frame.time_s)
             labels = Detections(boxes_at(true, frame.time_s), np.ones(len(true)), np.array([t.kind for t in true], str))
             placed = found.placed(frame.bounds.width / one.passage.width_px)

@@ -14,7 +14,7 @@ from os import PathLike
 from pathlib import Path
 
 from tallycam import settings
-from tallycam.boxes import Pixels, Region
+from tallycam.boxes import Pixels
 from tallycam.errors import FileError, blaming
 from tallycam.files import check_output, replacing
 from tallycam.media.sources import check_file
@@ -127,15 +127,12 @@ class TrackStore:
             draft.write_text(json.dumps(facts))
         return Clip.from_facts(path, (size, digest), facts)
 
-    def shelf(self, job: Job, detector: object, needed: Region, fresh: bool) -> Shelf:
-        """For any stored area that covers `needed`, or else for the job's own."""
-        home = self._homes[job.clip.path] / _hashed(detector, job.pairing, job.register, STRETCH_S)
+    def shelf(self, job: Job, detector: object, fresh: bool) -> Shelf:
+        """Only tracks of the very same job serve, or a count would depend on what was counted before."""
+        folder = self._homes[job.clip.path] / _hashed(detector, job.region, job.pairing, job.register, STRETCH_S)
         if fresh:
-            shutil.rmtree(home, ignore_errors=True)
-        stored = (Region(*map(int, one.name.split("_"))) for one in home.glob("[0-9]*_*_*_*[0-9]"))
-        fitting = (region for region in stored if region.covers(needed))
-        region = min(fitting, key=lambda one: (one != job.region, one.width * one.height), default=job.region)
-        return Shelf(replace(job, region=region), home / "_".join(map(str, region)))
+            shutil.rmtree(folder, ignore_errors=True)
+        return Shelf(job, folder)
 
 
 def _hashed(*facts: object) -> str:

@@ -1,0 +1,91 @@
+"""Intel's person-vehicle-bike-detection-2004: an ATSS detector that was trained on surveillance cameras' views."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Detections, Floats, around
+from tallycam.media.frame import Frame, padded_to_multiple
+from tallycam.nets import layers
+from tallycam.nets.assets import ModelFile
+from tallycam.nets.runtime import Graph, Net, Node, cores, ops, read_graph
+from tallycam.objects.road_users import road_users, voted
+from tallycam.objects.yolo import Yolo
+from tallycam.tracking.detector import Habits
+
+_STRIDES = (8, 16, 32, 64, 128)
+_ANCHORS = 8 * np.sqrt([(2, 0.5), (1, 1), (0.5, 2)])  # width and height, in strides
+_DEVIATIONS = (0.1, 0.2)  # of the shifts and the log sizes that it puts out
+_KINDS = ("car", "person", "motorcycle")  # the likeliest of its own "vehicle", "person" and "bike"
+_MIN_SCORE = 0.12
+
+
+@cache
+def _anchors(height: int, width: int) -> Floats:
+    """Centre and size, in the order of the output's rows."""
+    levels = []
+    for stride in _STRIDES:
+        rows, columns, shapes = np.indices((-(-height // stride), -(-width // stride), len(_ANCHORS))).reshape(3, -1)
+        levels.append(stride * np.column_stack([columns, rows, _ANCHORS[shapes]]))
+    return np.vstack(levels)
+
+
+def _heads(graph: Graph, values: int) -> list[Node]:
+    """For each level, finest first, the layer that gives so many values for each anchor, as (1, anchors, values)."""
+    convolutions = (node.output(0) for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution")
+    heads = sorted((x for x in convolutions if x.shape[1] == values * len(_ANCHORS)), key=lambda x: -x.shape[2])
+    biased = (next(iter(head.get_target_inputs())).get_node() for head in heads)
+    return [ops.reshape(ops.transpose(x, np.array([0, 2, 3, 1])), [1, -1, values], False) for x in biased]
+
+
+def _atss(path: Path) -> Graph:
+    """Cut off before its own decoding, which holds it to one size of picture."""
+    graph = read_graph(path, keep_integers=True)
+    classes, centredness, boxes = (ops.concat(_heads(graph, values), 1) for values in (len(_KINDS), 1, 4))
+    graph = layers.graph_of([classes, centredness, boxes], graph.get_parameters()[0])
+    graph.reshape([1, 3, layers.ANY, layers.ANY])
+    return layers.taking_pixels(graph, "bgr")
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logits))
+
+
+class Atss:
+    """It knows no finer classes, so a YOLO classifies each track's crops. The YOLO also takes some of the looks."""
+
+    name = "intel-2004"
+
+    def __init__(self, files: Sequence[ModelFile], yolo: Yolo, device: str) -> None:
+        self.models = [*files, *yolo.models]
+        self._device = device
+        self.habits = Habits(
+            sure_score=0.23,
+            still_score=0.45,
+            interval_s=0.32,
+            object_px=28,
+            least_pixels=115_000,
+            hurry=0.5,
+            at_once=min(cores(), 4),
+            classifier=yolo,
+            partner=yolo,
+        )
+
+    @cached_property
+    def _net(self) -> Net:
+        return Net(_atss, self.models[0], device=self._device, crops=True, exact=True)
+
+    def detect(self, frame: Frame) -> Detections:
+        pixels = padded_to_multiple(frame.pixels, 32)
+        (classes,), (centredness,), (boxes,) = self._net(pixels)
+        rows = np.unique(np.flatnonzero(classes > np.log(_MIN_SCORE)) // len(_KINDS))
+        scores, anchor = _sigmoid(classes[rows]) * _sigmoid(centredness[rows]), _anchors(*pixels.shape[:2])[rows]
+        centre = anchor[:, :2] + _DEVIATIONS[0] * boxes[rows, :2] * anchor[:, 2:]
+        xyxy = around(centre, anchor[:, 2:] * np.exp(_DEVIATIONS[1] * boxes[rows, 2:]))
+        # Doubt between a walker and a rider is no doubt that someone is there.
+        scores[np.arange(len(rows)), 1 + scores[:, 1:].argmax(axis=1)] = scores[:, 1:].sum(axis=1).clip(max=1)
+        likely = scores.max(axis=1) > _MIN_SCORE
+        xyxy, scores = xyxy[likely], scores[likely]
+        return voted(road_users(xyxy, scores, _KINDS), xyxy, scores.max(axis=1) ** 2)

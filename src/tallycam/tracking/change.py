@@ -1,0 +1,17 @@
+"""Telling the boxes in which something has moved from those on an unchanged picture."""
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Floats, Mask, Pixels, areas
+
+_CHANGE = 12  # grey levels
+_MIN_SHARE = 0.2  # of a box's pixels
+
+
+def has_changed(before: Pixels, after: Pixels, xyxy: Floats) -> Mask:
+    changed = cv2.integral(cv2.threshold(cv2.absdiff(before, after), _CHANGE, 1, cv2.THRESH_BINARY)[1])
+    whole = xyxy.round().astype(int).clip(0, after.shape[::-1] * 2)
+    left, top, right, bottom = whole.T
+    count = changed[bottom, right] - changed[top, right] - changed[bottom, left] + changed[top, left]
+    return np.asarray(count > _MIN_SHARE * areas(whole))

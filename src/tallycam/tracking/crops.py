@@ -1,0 +1,61 @@
+"""Keeping each road user's clearest views, so that its class can be decided once, with care."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels, Region, centres, sizes
+from tallycam.media.frame import Frame
+
+CROPS_A_TRACK = 3
+_CONTEXT = 2.2  # A crop's side, in lengths of the box's longer side.
+_MAX_SIDE_PX = 256
+_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 92)
+
+
+class Classifier(Protocol):
+    def scores(self, pixels: Pixels, xyxy: Floats, side_px: int) -> dict[str, float]:
+        """A score for each class of what is in the box, from the square picture at the given size."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A box with its surroundings."""
+
+    classifier: Classifier
+    picture: Pixels  # or, once packed, a JPEG file's bytes
+    xyxy: Floats  # within the picture
+    quality: float
+
+    @classmethod
+    def cut(cls, frame: Frame, xyxy: Floats, quality: float, classifier: Classifier) -> Self:
+        aspect = np.array([frame.pixel_aspect, 1])
+        reach = max(_CONTEXT * float((sizes(xyxy) * aspect).max()) / 2, 4) / aspect
+        corners = np.concatenate([centres(xyxy) - reach, centres(xyxy) + reach])
+        right, bottom = frame.bounds[2:]
+        corners = corners.clip((0, 0, 2, 2), (right - 2, bottom - 2, right, bottom))
+        region = Region(*(2 * (corners // 2).astype(int)).tolist())  # Colour is stored for 2 x 2 pixels.
+        scale = min(2 * reach.min(), _MAX_SIDE_PX) / (2 * reach)
+        width, height = (2 * (scale * (region.width, region.height) / 2).round().clip(1).astype(int)).tolist()
+        within = (xyxy - region[:2] * 2) * np.tile(scale, 2)
+        return cls(classifier, frame.view(region, (width, height)).copy(), within, quality)
+
+    def packed(self) -> Self:
+        """A busy minute's crops would otherwise take 100 MB."""
+        return replace(self, picture=cv2.imencode(".jpg", self.picture, _JPEG)[1])
+
+    def scores(self, side_px: int, mirrored: bool) -> dict[str, float]:
+        pixels = cv2.imdecode(self.picture, cv2.IMREAD_COLOR)
+        scale = side_px / (_CONTEXT * max(float(sizes(self.xyxy).max()), 1))
+        scales = np.array([-scale if mirrored else scale, scale])
+        matrix = np.column_stack([np.diag(scales), side_px / 2 - scales * centres(self.xyxy)])
+        square = cv2.warpAffine(pixels, matrix, (side_px, side_px), borderValue=(114,) * 3)  # type: ignore[arg-type]
+        reach = scale * sizes(self.xyxy) / 2
+        return self.classifier.scores(square, side_px / 2 + np.concatenate([-reach, reach]), side_px)
+
+
+def best_crops(crops: Iterable[Crop]) -> tuple[Crop, ...]:
+    return tuple(sorted(crops, key=lambda crop: -crop.quality)[:CROPS_A_TRACK])

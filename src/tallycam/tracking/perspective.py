@@ -1,0 +1,117 @@
+"""How large ordinary cars look, and how they move, at each place in the picture: learned from the tracks themselves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallycam.boxes import Floats, areas, feet, sizes
+from tallycam.tracking.track import Track
+
+_PLACES_A_TRACK = 10
+_MAX_TRACKS = 80
+_TREND_S = 0.4
+_SPREAD = 0.15  # of cars' sizes about the fitted size
+_NEAR = 1.5  # in car sizes
+_MIN_COMPANY = 2  # One vehicle may be parking.
+_STANDING = 0.1  # in box sizes a second
+
+
+@dataclass(frozen=True)
+class Places:
+    """Some boxes of a track, evenly spread along its way."""
+
+    xyxy: Floats
+    velocity: Floats  # of the feet, as complex numbers, in pixels a second
+
+    @classmethod
+    def of(cls, track: Track) -> "Places":
+        whole = (track.score > 0) & ~track.clipped
+        rows = np.flatnonzero(whole if whole.any() else track.score > 0)
+        xyxy = track.xyxy[rows]
+        steps = np.hypot(*np.diff(feet(xyxy), axis=0).T) / np.sqrt(areas(xyxy[1:])).clip(1)
+        way = np.append(0, steps.cumsum())
+        rows = rows[np.unique(way.searchsorted(np.linspace(0, way[-1], _PLACES_A_TRACK)).clip(max=len(way) - 1))]
+        times_s = (track.time_s[rows] + [[-_TREND_S], [_TREND_S]]).clip(track.start_s, track.end_s)
+        before, after = feet(track.at(times_s.ravel())).reshape(2, -1, 2) @ (1, 1j)
+        return cls(track.xyxy[rows], (after - before) / (times_s[1] - times_s[0]).clip(1e-3))
+
+    @property
+    def speed(self) -> Floats:
+        """In box sizes a second."""
+        speed: Floats = np.abs(self.velocity) / np.sqrt(areas(self.xyxy)).clip(1)
+        return speed
+
+    @property
+    def heading(self) -> Floats:
+        """Of length 1, or 0 where it stands."""
+        return np.where(self.speed > _STANDING, self.velocity / np.abs(self.velocity).clip(1e-6), 0)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A track against the other vehicles that passed the same places."""
+
+    width: float = 1.0  # in cars' widths
+    height: float = 1.0
+    support: float = 0.0  # about how many cars that rests on
+    pace: float = 0.0  # its speed, in that of the vehicles that went its way there
+    company: float = 0.0  # the share of its way on which there were such vehicles
+
+
+class Perspective:
+    """On a flat road a car's size grows evenly down the picture. The cars that passed nearest correct that."""
+
+    def __init__(self, vehicles: Sequence[Places], car_shares: Sequence[float]) -> None:
+        chosen = np.unique(np.linspace(0, len(vehicles) - 1, _MAX_TRACKS).astype(int)) if vehicles else []
+        self._vehicles = [vehicles[row] for row in chosen]
+        if not self._vehicles:
+            return
+        lengths = [len(places.xyxy) for places in self._vehicles]
+        self._owner = np.repeat([id(places) for places in self._vehicles], lengths)
+        xyxy = np.vstack([places.xyxy for places in self._vehicles])
+        self._velocity = np.concatenate([places.velocity for places in self._vehicles])
+        self._heading = np.concatenate([places.heading for places in self._vehicles])
+        self._feet, size = feet(xyxy) @ (1, 1j), np.sqrt(areas(xyxy)).clip(1)
+        trust = weight = np.repeat([car_shares[row] ** 2 for row in chosen], lengths) + 1e-6
+        self._least_px = 0.7 * size.min()
+        for _ in range(6):
+            self._fit(xyxy[:, 3], size, weight / size)
+            excess = np.log(size / self._size_px(xyxy))
+            weight = trust / (1 + (excess / _SPREAD) ** 2)
+        self._shapes = np.log(sizes(xyxy).clip(1) / self._size_px(xyxy)[:, None])
+        # A lane that only lorries use must not make them the measure.
+        self._weight = trust / (1 + (excess.clip(0) / (2 * _SPREAD)) ** 4)
+
+    def _fit(self, y: Floats, size: Floats, weight: Floats) -> None:
+        mean_y, mean_size = np.average(y, weights=weight), np.average(size, weights=weight)
+        covariance, variance = np.average([(y - mean_y) * size, (y - mean_y) ** 2], axis=1, weights=weight)
+        slope = max(covariance / (variance + (0.2 * mean_size) ** 2), 0)
+        self._line = slope, mean_size - slope * mean_y
+
+    def _size_px(self, xyxy: Floats) -> Floats:
+        size: Floats = (self._line[0] * xyxy[:, 3] + self._line[1]).clip(self._least_px)
+        return size
+
+    def compare(self, places: Places) -> Comparison:
+        if not self._vehicles or (self._owner == id(places)).all():
+            return Comparison()
+        size_px, heading = self._size_px(places.xyxy), places.heading[:, None]
+        distance = np.abs((feet(places.xyxy) @ (1, 1j))[:, None] - self._feet) / size_px[:, None]
+        near = (self._owner != id(places)) / (1 + (distance / _NEAR) ** 2) ** 2
+        turn = heading * self._heading.conj()
+        # A box has the same shape both ways along a road, and is measured better where it is larger.
+        weight = near * self._weight * np.exp(1.5 * ((turn**2).real - 1)) * (size_px / size_px.sum())[:, None]
+        shapes = np.log(sizes(places.xyxy).clip(1) / size_px[:, None])
+        width, height = (np.exp(_median(shapes[:, None, axis] - self._shapes[:, axis], weight)) for axis in (0, 1))
+        alongside = near * (turn.real > 0.85) * (distance < _NEAR)
+        pace = _median(np.abs(places.velocity)[:, None] / np.abs(self._velocity).clip(1e-6), alongside)
+        company = alongside.any(axis=1).sum() / max(np.count_nonzero(heading), 1)
+        company *= len(np.unique(self._owner[alongside.any(axis=0)])) >= _MIN_COMPANY
+        return Comparison(width, height, float(weight.sum()), pace if company else 0.0, float(company))
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    order = values.argsort(axis=None)
+    running = weights.ravel()[order].cumsum()
+    return float(values.ravel()[order[running.searchsorted(running[-1] / 2)]])
