@@ -1,11 +1,15 @@
 """Nothing that an engineer enters on a study's page is lost."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.roads import street_clip
 from tests.web.browser import choose_files, look_at, press
+from tests.web.test_studies import uploaded
 
 pytestmark = pytest.mark.slow
 
@@ -81,3 +85,14 @@ def test_flags_are_shown_beside_the_drawing_before_the_count_and_with_its_result
     press(page, "Save and count")
     expect(page.locator("#explorer td", has_text="near the edge")).to_have_count(2)
     look_at(page, "study-flagged")
+
+
+def test_results_that_the_release_wrote_are_shown(browse, school, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "released/site.zip", tmp_path / "released")
+    (video,) = tmp_path.glob("released/site/studies/1/videos/*")
+    uploaded(school("analyst"), video)
+    shutil.copytree(tmp_path / "released/site/studies/1", school.site.folder / "studies/1", dirs_exist_ok=True)
+    page = browse("analyst")
+    page.goto("/studies/1#results")
+    expect(page.locator("#explorer")).to_contain_text("Missed")
+    expect(page.locator("#events tbody tr.added")).to_have_count(1)
