@@ -69,7 +69,7 @@ class Access(BaseModel):
             tokens={row.sha256: row.options for row in db.execute(select(tokens).where(tokens.c.kind != "session"))},
             consents=histories,
             flags={
-                flag.name: dict(db.execute(select(people.c.tags, flag).where(flag.is_not(None))).tuples().all())
+                flag.name: dict(db.execute(select(people.c.tags, flag).where(flag.is_not(None))).all())
                 for flag in people.c["by_hand", "twins"]
             },
             retention={name: days for name, days in read_fact(db, "policy").items() if name in _RETENTION},
