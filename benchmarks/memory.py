@@ -108,7 +108,7 @@ def pictures(site: Site, group: Class, folder: Path) -> None:
     for mode, side_px in (("RGBA", 7200), ("RGBA", 12_640), ("I;16", 12_640), ("RGBA", 17_290)):
         Image.new(mode, (side_px, side_px)).save(path := folder / "blank.png", compress_level=1)
         rows.append(measured(f"blank {mode} png, {side_px**2 / 1e6:.0f} megapixels", path))
-    for megapixels, stated in ((33, None), (66, None), (256, (640, 480))):
+    for megapixels, stated in ((37, None), (256, (640, 480))):
         picture = class_photo(group, megapixels)
         name = f"MJPEG in MKV, {megapixels} megapixels{', stated as fewer' * bool(stated)}"
         rows.append(measured(name, mjpeg(folder / "clip.mkv", picture, stated or picture.size)))

@@ -12,18 +12,23 @@ import pytest
 
 @contextmanager
 def serving(files, headers=None):
-    """Yield a loopback address that serves `files` by their names, and the list of requests that it got."""
+    """Yield a loopback address that serves `files` by their names, and the list of requests that it got.
+
+    In place of a file's bytes, a list gives its answers in turn: a status, or bytes that are cut short at a `|`.
+    """
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             requests.append(self.path)
             body = files.get(self.path.rpartition("/")[2])
-            self.send_response(404 if body is None else 200)
-            for name, value in ({"Content-Length": len(body or b"")} | (headers or {})).items():
+            body = body.pop(0) if isinstance(body, list) else body
+            status, body = (200, body) if isinstance(body, bytes) else (body or 404, b"")
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            return body or b""
+            return body.partition(b"|")[0]
 
         def do_GET(self):
             self.wfile.write(self.do_HEAD())

@@ -4,6 +4,9 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,6 +33,29 @@ def online(tmp_path, monkeypatch):
         monkeypatch.delenv("TALLYCAM_OFFLINE")
 
     return go
+
+
+@pytest.fixture(autouse=True)
+def waits_s(monkeypatch):
+    monkeypatch.setattr(assets, "time", SimpleNamespace(sleep=(waited := []).append))
+    return waited
+
+
+@pytest.mark.parametrize(("failures", "waited_s"), [([429], [5]), ([503, b"cut| short", 502], [5, 3, 9]), ([404], [])])
+def test_a_download_is_tried_again_after_a_failure_that_may_pass(online, waits_s, failures, waited_s):
+    with serving({"toy.onnx": [*failures, WEIGHTS]}, {"Retry-After": 5}) as (address, _):
+        online(address)
+        with nullcontext() if waited_s else pytest.raises(MissingAssetError, match="HTTP 404"):
+            assert tallycam.pull()[0].read_bytes() == WEIGHTS
+    assert waits_s == waited_s
+
+
+@pytest.mark.parametrize("first_answer", [403, 429, b"a pointer in place of the file"])
+def test_the_makers_second_address_is_tried_at_once(online, waits_s, first_answer):
+    with serving({"toy.onnx": [first_answer]}) as (first, _), serving({"toy.onnx": WEIGHTS}) as (second, _):
+        online(first)
+        assert assets.fetch(replace(catalogue.CATALOGUE[0], mirror=second)).read_bytes() == WEIGHTS
+    assert not waits_s
 
 
 def files_below(folder):
@@ -98,15 +124,18 @@ def test_the_users_own_file_is_used_and_its_hash_recorded(online, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("body", "outcome"),
-    [(WEIGHTS, "1500"), (b"other", "wrong SHA-256"), (None, "HTTP 404")],
+    ("body", "outcome", "is_mirror"),
+    [(WEIGHTS, "1500", True), (b"other", "wrong SHA-256", False), (None, "HTTP 404", False)],
     ids=["good", "wrong", "missing"],
 )
-def test_a_download_from_the_model_hub(tmp_path, body, outcome):
+def test_a_download_from_the_model_hub(tmp_path, body, outcome, is_mirror):
     """In a process of its own, since the hub's client reads its address when it is imported."""
     script = f"""
 from tallycam.nets import assets, catalogue
-asset = catalogue.Asset("toy", "toy.onnx", "MIT", None, "{SHA256}", catalogue.Hub("makers/toy", "a" * 40))
+import os
+hub = catalogue.Hub("makers/toy", "a" * 40)
+origins = (os.environ["HF_ENDPOINT"] + "/not-", hub) if {is_mirror} else (hub,)
+asset = catalogue.Asset("toy", "toy.onnx", "MIT", None, "{SHA256}", *origins)
 try:
     print(assets.fetch(asset).stat().st_size)
 except assets.MissingAssetError as error:
@@ -118,7 +147,7 @@ print(assets.locate(asset) is not None)
         environment = os.environ | changes | {"TALLYCAM_OFFLINE": "0", "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
         said, kept = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).splitlines()
     assert outcome in said and kept == str(body == WEIGHTS)
-    assert all(path.endswith("/toy.onnx") for path in requests)
+    assert all(path.endswith("/toy.onnx") for path in requests[is_mirror:])
 
 
 def test_an_unknown_name_lists_the_known_ones(command):

@@ -19,7 +19,7 @@ from tallycam.media.frame import Frame, every_frame
 from tallycam.media.sources import check_file
 from tallycam.progress import Progress, silent
 
-MAX_FRAME_PIXELS = 8192 * 8192
+MAX_FRAME_PIXELS = 8192 * 4608  # 8K, the most that a level of H.264, HEVC or AV1 allows. More would take over 1 GB.
 SAME_MOMENT_S = 1e-6
 # Each thread delays a wish to skip frames by one frame, so results would differ between machines if their number did.
 _THREADS, _LARGE_THREADS, _LARGE_PIXELS = 3, 8, 2_500_000

@@ -1,12 +1,14 @@
 """Finding models and samples: in the user's folder, in the cache, or at their makers'."""
 
+import errno
 import hashlib
 import importlib.metadata
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +19,16 @@ from tallycam.nets import catalogue
 from tallycam.nets.catalogue import Asset, Hub, Package
 
 _TIMEOUT_S = 20
+_WAITS_S = (1.0, 3.0, 9.0)  # between the tries at one download
+_MAX_WAIT_S = 60.0  # however long a server asks for
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_DISK_ERRORS = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EFBIG)
+
+
+class _PassingError(MissingAssetError):
+    """A download failed in a way that may not last. The server may have said how long to wait."""
+
+    wait_s = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,8 +71,16 @@ def locate(asset: Asset) -> Path | None:
     # A file in the user's own folder is their choice, whatever its hash.
     if (folder := settings.assets_folder()) and (folder / asset.file).is_file():
         return folder / asset.file
-    cached = _in_hub_cache(asset, asset.origin) if isinstance(asset.origin, Hub) else _downloads() / asset.file
-    return cached if cached and cached.is_file() and _sha256(cached) == asset.sha256 else None
+    for copy in _copies(asset):
+        cached = _in_hub_cache(copy, copy.origin) if isinstance(copy.origin, Hub) else _downloads() / copy.file
+        if cached and cached.is_file() and _sha256(cached) == asset.sha256:
+            return cached
+    return None
+
+
+def _copies(asset: Asset) -> list[Asset]:
+    """The asset at each of its makers' addresses."""
+    return [asset, *([replace(asset, origin=asset.mirror)] if asset.mirror else [])]
 
 
 def fetch(asset: Asset) -> Path:
@@ -76,7 +96,24 @@ def fetch(asset: Asset) -> Path:
         )
     if settings.offline():
         raise _unavailable(asset, "is not on this machine, and TALLYCAM_OFFLINE forbids downloads")
-    return _from_hub(asset, asset.origin) if isinstance(asset.origin, Hub) else _from_address(asset)
+    return _download(asset)
+
+
+def _download(asset: Asset) -> Path:
+    """Tries each address in turn, and then again those whose failure may not last."""
+    copies, failures = _copies(asset), dict[Asset, MissingAssetError]()
+    for wait_s in (*_WAITS_S, None):
+        for copy in copies:
+            try:
+                return _from_hub(copy, copy.origin) if isinstance(copy.origin, Hub) else _from_address(copy)
+            except MissingAssetError as error:
+                failures[copy] = error
+        asked_s = {copy: error.wait_s for copy, error in failures.items() if isinstance(error, _PassingError)}
+        if wait_s is None or not asked_s:
+            break
+        copies = list(asked_s)
+        time.sleep(min(max(wait_s, *asked_s.values()), _MAX_WAIT_S))
+    raise _unavailable(asset, ", and ".join(map(str, failures.values()))) from failures[asset]
 
 
 def pull(names: Iterable[str] | None = None, folder: str | os.PathLike[str] | None = None) -> list[Path]:
@@ -131,14 +168,21 @@ def _unavailable(asset: Asset, cause: str) -> MissingAssetError:
 
 
 def _wrong_hash(asset: Asset) -> MissingAssetError:
-    return _unavailable(asset, f"came from {asset.address} with the wrong SHA-256 hash and was refused")
+    return MissingAssetError(f"came from {asset.address} with the wrong SHA-256 hash and was refused")
 
 
 def _failed(asset: Asset, error: Exception) -> MissingAssetError:
     # The hub's client wraps the server's answer in an error of its own.
-    status = getattr(getattr(error, "response", getattr(error.__cause__, "response", None)), "status_code", None)
+    response = getattr(error, "response", getattr(error.__cause__, "response", None))
+    status = getattr(response, "status_code", None)
     cause = f"HTTP {status}" if status else getattr(error, "strerror", None) or "the connection failed"
-    return _unavailable(asset, f"could not be downloaded from {asset.address} ({cause})")
+    reason = f"could not be downloaded from {asset.address} ({cause})"
+    if status not in (None, *_PASSING_STATUSES) or getattr(error, "errno", None) in _DISK_ERRORS:
+        return MissingAssetError(reason)
+    passing = _PassingError(reason)
+    if (asked := getattr(response, "headers", {}).get("Retry-After", "")).isdecimal():
+        passing.wait_s = float(asked)
+    return passing
 
 
 def _from_address(asset: Asset) -> Path:

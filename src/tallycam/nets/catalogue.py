@@ -26,6 +26,7 @@ class Asset:
     size_bytes: int | None
     sha256: str | None
     origin: str | Hub | Package
+    mirror: str | Hub | None = None  # a second address of the same makers
 
     @property
     def address(self) -> str:
@@ -91,6 +92,7 @@ MODELS = (
         "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
         "https://github.com/opencv/opencv_zoo/raw/966be4cb6eefc2a4f586ed0581bf4bbaa2533070"
         "/models/face_recognition_sface/",
+        Hub("opencv/face_recognition_sface", "3d7082438a6e4551e840c9b2bb60b71e8da4b524"),
     ),
     Asset(
         "mobilefacenet",

@@ -18,6 +18,7 @@ import numpy as np
 
 from tallycam import settings
 from tallycam.boxes import Floats, Pixels
+from tallycam.cores import usable_cores, visible_cores
 from tallycam.errors import FileError, TallycamError
 from tallycam.files import replacing
 from tallycam.nets.assets import ModelFile
@@ -39,7 +40,7 @@ _core_limit: int | None = None
 
 def cores() -> int:
     """Those that this process may use, which in a container or on a cluster are not all that the machine has."""
-    return _core_limit or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    return _core_limit or usable_cores()
 
 
 def limit_cores(number: int) -> None:
@@ -106,8 +107,8 @@ class Net:
                 config["INFERENCE_PRECISION_HINT"] = "f32"
             if crops:
                 config["NUM_STREAMS"] = str(cores())
-            if _core_limit:
-                config["INFERENCE_NUM_THREADS"] = _core_limit
+            if cores() < visible_cores():
+                config["INFERENCE_NUM_THREADS"] = cores()
         self._compiled = _compile(build, weights, arguments, device, config)
         self._idle_requests: deque[Any] = deque()
         self._queue: Any = None
