@@ -6,7 +6,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from tallycam.boxes import Floats, Region, feet
+from tallycam.boxes import Floats, Mask, Region, feet
 from tallycam.tracking.track import Track
 
 _WINDOW_S = 1.0  # either side of the moment. Longer is steadier, and less of a spot speed.
@@ -15,6 +15,7 @@ _MAX_MISFIT = 0.05  # of the points' spread
 _MAX_KMH = 300
 _METRES_A_PIXEL = (0.0005, 0.7)  # Beyond these, a car would not fit into the picture, or be too small to see.
 _FOCAL_LENGTHS = np.geomspace(0.3, 20, 40)  # in picture widths
+_NEAR = 1.25
 _MAX_STRETCH = 1.6  # Paced-out points, lens distortion and cropped pictures stretch a map by less.
 
 
@@ -22,6 +23,7 @@ _MAX_STRETCH = 1.6  # Paced-out points, lens distortion and cropped pictures str
 class Ground:
     matrix: Floats  # 3 x 3, scaled so that points below the horizon get a positive third value
     middle: Floats  # of its points, in pixels
+    reach_px: float  # from there to the furthest
 
     @classmethod
     def fit(cls, pixels: Floats, metres: Floats) -> Self:
@@ -32,7 +34,8 @@ class Ground:
         corners = (len(cv2.convexHull(np.asarray(one - one[0], np.float32))) for one in (pixels, metres))
         if matrix is None or min(corners) < (4 if len(pixels) == 4 else 3):
             raise ValueError("the points must span an area of road, with no three of four in a row")
-        ground = cls(matrix * np.sign(matrix[2] @ (*pixels.mean(axis=0), 1)), pixels.mean(axis=0))
+        middle = pixels.mean(axis=0)
+        ground = cls(matrix * np.sign(matrix[2] @ (*middle, 1)), middle, float(np.hypot(*(pixels - middle).T).max()))
         misfit = np.hypot(*(ground.metres(pixels) - metres + metres.mean(axis=0)).T)
         if not misfit.max() <= _MAX_MISFIT * np.ptp(metres, axis=0).max():
             raise ValueError("the pixels and the metres fit no flat road; check each pair, and their order")
@@ -42,6 +45,11 @@ class Ground:
         """NaN above the horizon."""
         points = pixels @ self.matrix[:, :2].T + self.matrix[:, 2]
         return points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
+
+    def is_near(self, pixels: Floats) -> Mask:
+        """Far from its points, small errors in them grow large."""
+        near: Mask = np.hypot(*(pixels - self.middle).T) <= _NEAR * self.reach_px
+        return near
 
     def metres_a_pixel(self, pixels: Floats) -> Floats:
         """Across the line of sight, where nothing is foreshortened. NaN above the horizon."""

@@ -1,5 +1,7 @@
 """Flags from made-up tracks and blobs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,6 +15,7 @@ from tallycam.traffic.events import Event
 from tallycam.traffic.footage.bearings import AT_REST, Poses
 from tallycam.traffic.footage.blobs import BLOB
 from tallycam.traffic.footage.survey import Pictures
+from tallycam.traffic.ground import Ground
 from tallycam.traffic.scene import Leg, Line, Scene
 from tests.roads import drive
 
@@ -112,6 +115,19 @@ def test_unmatched_movements_flag_every_leg_but_not_at_the_videos_ends():
         ("unmatched movements", leg) for leg in ("north", "south")
     ]
     assert not doubts(scene=JUNCTION, events=entering(100, 2)) and not doubts(scene=JUNCTION, events=entering(3593, 5))
+
+
+def test_ground_points_that_give_cars_the_wrong_size_or_a_changing_one():
+    def with_ground(scale, tracks):
+        pixels = np.array([(100.0, 50), (540, 50), (540, 350), (100, 350)])
+        return flags(tracks, scene=replace(MAIN, ground=Ground.fit(pixels, scale * pixels)))
+
+    assert not with_ground(0.07, cars())
+    assert (
+        with_ground(0.07 * 3.28, cars())
+        == with_ground(0.07, cars(size=(20, 18)) + cars(size=(70, 60)))
+        == {"ground points"}
+    )
 
 
 @settings(max_examples=40)

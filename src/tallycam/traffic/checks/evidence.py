@@ -24,11 +24,11 @@ PASSAGE = np.dtype(
         ("lost", bool),  # Its time, place and size are then estimates.
         ("slack_s", np.float32),  # how far off that time may be
         ("width", np.float32),  # as a share of the line
-        ("car_m", np.float32),  # the size by the ground points of a car that is seen whole, or else 0
     ]
 )
 SIGHTING = np.dtype([*_SEEN, ("on_line", bool), ("tracked", bool), *((name, np.float16) for name in _MEASURES)])
 
+_SIZES_A_CAR = 6
 _TREND_S, _SLACK_S = 1.0, 0.7
 # Distances are in box sizes.
 _MIN_TRAVEL, _MIN_SPEED = 0.7, 0.3  # over a whole track, and in a second at its end
@@ -91,7 +91,7 @@ def vehicles_among(tracks: Sequence[Track]) -> list[Track]:
     return [track for track in tracks if track.kind != "person" and is_real(track)]
 
 
-def crossed(vehicles: Sequence[Track], line: Line, ground: Ground | None) -> tuple[Rows, Mask]:
+def crossed(vehicles: Sequence[Track], line: Line) -> tuple[Rows, Mask]:
     """A passage for each crossing, and which of the vehicles made any."""
     found = crossings_of(vehicles, line)
     pairs = [(track, crossing) for track, crossings in zip(vehicles, found, strict=True) for crossing in crossings]
@@ -102,10 +102,6 @@ def crossed(vehicles: Sequence[Track], line: Line, ground: Ground | None) -> tup
     nearest = [(track, track.time_s[:-1].searchsorted(crossing.time_s)) for track, crossing in pairs]
     xyxy = np.reshape([track.xyxy[row] for track, row in nearest], (-1, 4))
     rows["size_px"], rows["width"] = np.sqrt(areas(xyxy)), np.sqrt(areas(xyxy)) / line.length_px
-    if ground:
-        whole_cars = np.array([track.kind == "car" and not track.clipped[row] for track, row in nearest], bool)
-        rows["car_m"] = np.nan_to_num(rows["size_px"] * ground.metres_a_pixel(feet(xyxy)), nan=np.inf)
-        rows["car_m"][~whole_cars] = 0
     return rows, np.array(list(map(bool, found)))
 
 
@@ -141,3 +137,15 @@ def sightings(blobs: Blobs, line: Line, bounds: Region) -> Rows:
     rows["size_px"], rows["at_edge"] = np.sqrt(areas(xyxy[near])), touching(xyxy[near], bounds)
     rows["position"], rows["on_line"] = position[near], away[near] <= _ON_LINE
     return rows
+
+
+def car_sizes_m(vehicles: Sequence[Track], ends: Ends, ground: Ground) -> Floats:
+    """How large the ground points make moving cars, at a few places on each one's way past those points."""
+    cars = (vehicles[row] for row in ends.owner[ends.is_start] if vehicles[row].kind == "car")
+    seen = [car[(car.score > 0) & ~car.clipped & ground.is_near(feet(car.xyxy))] for car in cars]
+    seen = [car for car in seen if len(car.time_s) >= _SIZES_A_CAR]
+    xyxy = np.reshape(
+        [car.xyxy[np.linspace(0, len(car.xyxy) - 1, _SIZES_A_CAR + 2)[1:-1].astype(int)] for car in seen], (-1, 4)
+    )
+    sizes_m: Floats = np.nan_to_num(np.sqrt(areas(xyxy)) * ground.metres_a_pixel(feet(xyxy)), nan=1e6)
+    return sizes_m

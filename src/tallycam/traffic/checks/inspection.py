@@ -24,7 +24,7 @@ _CUT_S = 0.7  # A track that ends this near the end of the video was not lost.
 _IN_JUNCTION_S = 10.0  # A vehicle may well be inside the junction for this long when the video starts or ends.
 _UNMATCHED, _MOSTLY_UNMATCHED = rules.Limit(0.3, 4), rules.Limit(0.6, 4)  # without those vehicles, and with them
 _AT_EDGE = 0.015  # of the picture's mean side
-_REMEMBERED_S = 120.0
+_REMEMBERED_S, _REMEMBERED_SIZES = 120.0, 1000
 _MIN_IN_VIEW = 0.75  # of a line
 
 
@@ -50,6 +50,7 @@ class Inspection:
         self._side_px = math.sqrt(bounds.width * bounds.height)
         self._gates = {Place(line=line.name): _Gate(line) for line in scene.lines}
         self._gates |= {Place(leg=leg.name): _Gate(leg.gate) for leg in scene.legs}
+        self._car_sizes_m: list[Floats] = [np.empty(0)]
 
     def passing(self, tracks: Iterable[Track], covered_s: Sequence[Span]) -> Iterator[Track]:
         """Hands on the tracks that it is shown, so that a long study's are read only once."""
@@ -64,9 +65,11 @@ class Inspection:
             return
         self.see_unfinished(vehicles)
         ends = Ends.of(vehicles)
+        if self._scene.ground:
+            self._car_sizes_m.append(evidence.car_sizes_m(vehicles, ends, self._scene.ground))
         ends = ends[_well_within(ends.time_s, covered_s, _CUT_S)]
         for gate in self._gates.values():
-            crossings, has_crossed = evidence.crossed(vehicles, gate.line, self._scene.ground)
+            crossings, has_crossed = evidence.crossed(vehicles, gate.line)
             lost = evidence.lost(ends[~has_crossed[ends.owner]], gate.line, self._bounds)
             gate.passages += [crossings, lost[_well_within(lost["time_s"], covered_s, 0)]]
 
@@ -95,6 +98,7 @@ class Inspection:
 
     def forget(self, before_s: float) -> None:
         """But not how a line looked when traffic last passed it, which shows whether it has since been covered."""
+        self._car_sizes_m = [np.concatenate(self._car_sizes_m)[-_REMEMBERED_SIZES:]]
         for gate in self._gates.values():
             seen = _in_order(gate.sightings)
             last_s = seen["time_s"][seen["on_line"]][-2:].min(initial=before_s + rules.CONTEXT_S)
@@ -129,10 +133,8 @@ class Inspection:
         return bool(np.median(inside_px) < _AT_EDGE * self._side_px)
 
     def _ground_is_wrong(self) -> bool:
-        if not ((ground := self._scene.ground) and self._gates):
-            return False
-        passages = np.concatenate([rows for gate in self._gates.values() for rows in gate.passages])
-        return not ground.fits_a_camera(self._bounds) or rules.has_missized_cars(passages)
+        ground, cars_m = self._scene.ground, np.concatenate(self._car_sizes_m)
+        return ground is not None and (rules.are_missized(cars_m) or not ground.fits_a_camera(self._bounds))
 
 
 def withhold_speeds(events: Iterable[Event], doubts: Iterable[Doubt]) -> None:

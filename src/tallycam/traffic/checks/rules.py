@@ -33,7 +33,8 @@ _LOST = Limit(0.3, 3)
 _UNTRACKED = Limit(0.4, 6)
 _DAZZLING, _MIN_GLARE = Limit(0.3, 5), 0.03
 _MIN_BLOB = 0.5  # of the size of the vehicles there. Smaller blobs are leaves, walkers and parts of vehicles.
-_CAR_M, _MISSIZED = (1.0, 5.0), Limit(0.6, 3)  # A car's box is 1.6 m square from behind, and 3.3 m aslant from above.
+_CAR_M = (1.0, 4.8)  # A car's box is 1.6 m square from behind, and up to 4.5 m from straight above.
+_MAX_CAR_SPREAD, _MIN_CAR_SIZES = 2.8, 18
 
 
 def flagged(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[Flag, list[Span]]]:
@@ -62,10 +63,12 @@ def flagged(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[F
             yield _cause(own, seen, side_px) or otherwise, [(start_s, end_s)]
 
 
-def has_missized_cars(passages: Rows) -> bool:
-    sizes_m = passages["car_m"][passages["car_m"] > 0]
-    wrong = np.count_nonzero((sizes_m < _CAR_M[0]) | (sizes_m > _CAR_M[1]))
-    return bool(wrong >= max(_MISSIZED.least, _MISSIZED.share * len(sizes_m)))
+def are_missized(cars_m: Floats) -> bool:
+    """Cars are much alike, and keep their size as they drive."""
+    if len(cars_m) < _MIN_CAR_SIZES:
+        return False
+    small, usual, large = np.quantile(cars_m, (0.1, 0.5, 0.9))
+    return bool(not _CAR_M[0] < usual < _CAR_M[1] or large > _MAX_CAR_SPREAD * small)
 
 
 def _cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
