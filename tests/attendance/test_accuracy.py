@@ -2,6 +2,7 @@ import pytest
 
 from benchmarks.data import classes
 from benchmarks.faces import Product, score
+from benchmarks.term import terms
 
 
 @pytest.mark.slow
@@ -17,3 +18,11 @@ def test_the_accuracy_reached_on_the_composed_classes(data, need, site):
     assert scores.wrongly_present <= 1
     assert scores.strangers_named <= 0.0053 * scores.strangers
     assert scores.reviews <= 3.2 * len(rooms)
+
+
+@pytest.mark.slow
+def test_few_are_missed_by_the_fourth_lesson(data, need, tmp_path):
+    need("yunet", "sface")
+    lessons = terms(tmp_path, classes=4)
+    assert lessons[-1]["missed"] <= 2 and lessons[-1]["reviews"] <= 2 * 4
+    assert not any(lesson["wrongly_present"] for lesson in lessons)

@@ -9,7 +9,7 @@ from tallycam.attendance.clock import Day, end_of, optional_day
 from tallycam.attendance.codes import clean_text
 from tallycam.attendance.lookup import Codes, find_people, find_person
 from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
-from tallycam.attendance.purposes import purpose_in_words
+from tallycam.attendance.purposes import DOORS, purpose_in_words
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import end_consent, in_force, supersede_consents
@@ -25,6 +25,7 @@ class Consent:
     given_on: Day | None = None  # by default today
     until: Day | None = None  # its last day; by default as the site's consent-days say
     purpose: str | None = None  # attendance, doors, both, or the form's words; by default as before, or attendance
+    learning: bool | None = None  # whether lessons may add templates; by default yes, unless they have said no before
 
     def columns(self, policy: Policy) -> dict[str, object]:
         note = clean_text(self.note, "note of consent")
@@ -45,6 +46,7 @@ class Consent:
             "given_by": clean_text(self.given_by, "name"),
             "given_on": given_on,
             "purpose": purpose_in_words(self.purpose),
+            "learning": self.learning,
             "last_day": last_day,
             "expires_at": end_of(last_day, policy.zone),
         }
@@ -74,16 +76,24 @@ def withdraw_consent(person: str, *, note: str | None = None, by: str | None = N
 def consent_for(change: Change, person_id: int, consent: Consent, policy: Policy) -> int:
     """The record to enrol a face under. Citing the same note again adds photos without prolonging it."""
     columns = consent.columns(policy)
-    named = ({"until": "last_day"}.get(name, name) for name, value in vars(consent).items() if value)
+    named = ({"until": "last_day"}.get(name, name) for name, value in vars(consent).items() if value not in (None, ""))
     stated = {name: columns[name] for name in named}
     same = change.db.scalar(select(consents.c.id).filter_by(person_id=person_id, **stated).where(in_force()))
     return int(same or _record(change, person_id, consent, columns))
 
 
 def _record(change: Change, person_id: int, consent: Consent, columns: dict[str, object]) -> int:
-    if not consent.purpose:  # A renewal must not widen it unasked.
-        earlier = select(consents.c.purpose).filter_by(person_id=person_id).order_by(consents.c.id.desc()).limit(1)
-        columns = columns | {"purpose": change.db.scalar(earlier) or columns["purpose"]}
+    # A renewal must not widen it unasked.
+    latest = select(consents).filter_by(person_id=person_id).order_by(consents.c.id.desc()).limit(1)
+    earlier, columns = change.db.execute(latest).first(), dict(columns)
+    if earlier and not consent.purpose:
+        columns["purpose"] = earlier.purpose
+    if consent.learning is None and earlier and earlier.learning is False:
+        columns["learning"] = False
+    elif columns["purpose"] == DOORS or not read_policy(change.db).lesson_templates:  # The form did not ask.
+        columns["learning"] = False if consent.learning is False else None
+    elif consent.learning is None:
+        columns["learning"] = True
     consent_id = add_row(
         change.db,
         consents,

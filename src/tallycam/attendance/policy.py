@@ -10,6 +10,7 @@ from tallycam.attendance.clock import parse_zone
 from tallycam.attendance.lesson_zones import follow_zones
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing, reading
+from tallycam.store.lesson_template_retention import trim_lesson_templates
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, lessons
@@ -21,6 +22,7 @@ _RANGES = {
     "consent_days": (1, MAX_CONSENT_DAYS),
     "crop_days": (0, 365),
     "photo_days": (0, 7),
+    "lesson_templates": (0, 20),
     "risk_percent": (1, 100),
     "risk_run": (2, 50),
 }
@@ -30,6 +32,7 @@ MEANINGS = {
     "consent_days": "How long a consent lasts unless it says otherwise",
     "crop_days": "How long a mark keeps its face crop",
     "photo_days": "The longest that a class photo waits for its reviews",
+    "lesson_templates": "How many templates each person keeps from their lessons; 0 switches learning off",
     "risk_percent": "A lower attendance puts a student at risk",
     "risk_run": "So do this many absences in a row, up to the latest lesson",
     "moodle_acronyms": "Moodle's statuses for present, late, excused and absent",
@@ -44,6 +47,7 @@ class Policy:
     consent_days: int = 365
     crop_days: int = 30
     photo_days: int = 7
+    lesson_templates: int = 5
     risk_percent: int = 75
     risk_run: int = 3
     moodle_acronyms: str = "P,L,E,A"
@@ -103,6 +107,8 @@ def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFo
         new = old.with_setting(name, value.strip())
         cleaned = asdict(new)[name]
         write_fact(change.db, "policy", read_fact(change.db, "policy") | {name: cleaned})
+        if name == "lesson_templates":
+            trim_lesson_templates(change.db, cleaned)
         change.log("setting", f"{spelt(name)} = {cleaned}")
         in_old_zone = (campuses.c.zone.is_(None), lessons.c.zone == old.time_zone)
         return follow_zones(change, new.zone, *in_old_zone) if new.time_zone != old.time_zone else []

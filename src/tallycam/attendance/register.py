@@ -15,6 +15,7 @@ from tallycam.attendance.marks import ATTENDED, CameraMark, Look, camera_mark, s
 from tallycam.attendance.policy import read_policy
 from tallycam.store.changes import Change
 from tallycam.store.evidence import drop_settled_photos, keep_crops
+from tallycam.store.lesson_template_retention import follow_marks, trim_lesson_templates
 from tallycam.store.rows import add_row, add_rows, update_rows
 from tallycam.store.tables import crops, findings, marks, media, roll_calls
 
@@ -156,6 +157,8 @@ def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], c
     update_rows(db, marks, updated)
     drop_settled_photos(db, lesson.id)
     _drop_strangers(db, lesson)
+    if confirmed := follow_marks(db, lesson.id, ATTENDED):
+        trim_lesson_templates(db, read_policy(db).lesson_templates, confirmed)
 
 
 def _drop_strangers(db: Connection, lesson: Lesson) -> None:

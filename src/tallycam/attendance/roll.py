@@ -11,6 +11,7 @@ from tallycam.attendance.absence_wording import advice
 from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.codes import some
 from tallycam.attendance.judging import read_verdicts, record_search
+from tallycam.attendance.learning import learn
 from tallycam.attendance.lesson_choice import WhichLessonError, choose_lesson, extended_to
 from tallycam.attendance.lessons import Lesson
 from tallycam.attendance.lookup import Course, Member, find_course, has_face, members, why_by_hand
@@ -30,6 +31,7 @@ from tallycam.progress import Progress, silent
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 from tallycam.store.changes import Change, changing
 from tallycam.store.evidence import drop_settled_photos, keep_photos
+from tallycam.store.lesson_templates import load_lesson_templates
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import memberships, people, roll_calls
@@ -76,7 +78,8 @@ def roll(
         anyone = select(memberships).filter_by(course_id=found.id) if found else select(people).where(has_face())
         if not db.scalar(select(anyone.exists())):
             raise TallycamError(f"Nobody is enrolled in {course or opened.folder}. Run `tallycam enroll` first.")
-    call = RollCall(SiteMethods.of(opened, detector, None, device), PassiveCheck(device) if liveness else None)
+    methods = SiteMethods.of(opened, detector, None, device)
+    call = RollCall(methods, PassiveCheck(device) if liveness else None)
     notices: list[str] = []
     failures: list[FileError] = []
     recordings = []
@@ -134,6 +137,8 @@ def roll(
             _keep_for_review(
                 change, lesson, number, pictures, {one.face or 0 for one in new.values() if one.outcome == "review"}
             )
+            person_ids = [roster[code].id for code in gallery.people]
+            learn(change, lesson, number, methods.recogniser, gallery, person_ids, decision.faces, decision.matches)
         decision.roll.roll_call, decision.roll.evidence = number, read_verdicts(change.db, lesson)[number]
         return _as_it_stands(decision.roll, read_sheet(change.db, lesson))
 
@@ -142,7 +147,8 @@ def roster_and_gallery(
     db: Connection, vault: Vault, course: Course | None, day: date | None
 ) -> tuple[dict[str, Member], Gallery]:
     """Who is expected, and the faces of those whom the camera may mark."""
-    gallery = load_gallery(db, vault, course.id if course else None)
+    course_id = course.id if course else None
+    gallery = replace(load_gallery(db, vault, course_id), lesson_templates=load_lesson_templates(db, vault, course_id))
     if course is None:
         rows = db.execute(select(people.c.id, people.c.code, people.c.name, why_by_hand()).where(has_face()))
         roster = {row.code: Member(*row) for row in rows}

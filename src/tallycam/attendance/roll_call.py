@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallycam.attendance.absence import PhotoQuality, Verdict, judge_photos
+from tallycam.attendance.learning import GalleryMatcher
 from tallycam.attendance.matching import Match, match, present_threshold
 from tallycam.attendance.photo_quality import Framing, assess
 from tallycam.attendance.roll_pictures import Bearer
@@ -103,7 +104,7 @@ class RollCall:
         matches: list[Match] = []
         all_scores: Floats = np.zeros((len(faces), 0))
         if people:
-            matcher = self._methods.recogniser.fit(gallery.templates)
+            matcher = GalleryMatcher(self._methods.recogniser, gallery)
             all_scores = self._scores(matcher, bar)
             matches = match(all_scores, faces, gallery.twins, bar)
         suspect = [one for one in matches if verdict(faces[one.face].realness) is False]

@@ -19,6 +19,7 @@ from tallycam.cli.options import (
     GivenBy,
     GivenOn,
     Json,
+    Learning,
     Note,
     People,
     Purpose,
@@ -116,6 +117,7 @@ def enroll_stranger(
     given_on: GivenOn = None,
     until: Until = None,
     purpose: Purpose = None,
+    learning: Learning = None,
     by: By = None,
     device: Device = DEFAULT_DEVICE,
     site: Site = None,
@@ -124,7 +126,7 @@ def enroll_stranger(
     """Enrol an unknown face from a class photo that is still kept, and mark them present."""
     from tallycam.attendance import class_photos
 
-    terms = tallycam.Consent(consent, given_by, given_on, until, purpose)
+    terms = tallycam.Consent(consent, given_by, given_on, until, purpose, learning)
     print_enrolment(
         run(partial(class_photos.enroll_stranger, number, face, person, consent=terms, by=by, device=device)), json
     )

@@ -64,6 +64,10 @@ ReportFile = Annotated[
 GivenBy = Annotated[str | None, Option(metavar="NAME", help="The guardian who gave consent, if not the person.")]
 GivenOn = Annotated[str | None, Option(metavar="DAY", help="When consent was given, if not today.")]
 Until = Annotated[str | None, Option(metavar="DAY", help="Its last day; by default as the setting consent-days says.")]
+Learning = Annotated[
+    bool | None,
+    Option(help="Whether their lessons may add templates. By default they may, unless the person has said no before."),
+]
 Purpose = Annotated[
     str | None,
     Option(metavar="TEXT", help="What it is for: attendance, doors or both."),

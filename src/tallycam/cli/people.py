@@ -13,6 +13,7 @@ from tallycam.cli.options import (
     GivenBy,
     GivenOn,
     Json,
+    Learning,
     Note,
     People,
     Person,
@@ -152,13 +153,14 @@ def give(
     given_on: GivenOn = None,
     until: Until = None,
     purpose: Purpose = None,
+    learning: Learning = None,
     by: By = None,
     site: Site = None,
 ) -> None:
     """Record or renew consent."""
     from tallycam.attendance.consent import give_consent
 
-    give_consent(people, tallycam.Consent(note, given_by, given_on, until, purpose), by=by)
+    give_consent(people, tallycam.Consent(note, given_by, given_on, until, purpose, learning), by=by)
     say(f"Recorded the consent of {', '.join(people)}.")
 
 

@@ -8,9 +8,22 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, or_, select, tuple_, update
 
 from tallycam.store.rows import add_rows, in_chunks, now, read_fact, write_fact
-from tallycam.store.tables import consents, crops, facts, findings, learned, log, people, photos, templates, tombstones
+from tallycam.store.tables import (
+    consents,
+    crops,
+    facts,
+    findings,
+    learned,
+    lesson_templates,
+    log,
+    people,
+    photos,
+    templates,
+    tombstones,
+)
 
 TO_SCRUB = "to_scrub"  # The fact that stands from an erasure until the database has been rewritten.
+_EXPIRIES = (crops.c.expires_at, photos.c.expires_at, lesson_templates.c.waits_until)
 
 
 def in_force() -> ColumnElement[bool]:
@@ -23,6 +36,7 @@ def _lapsed() -> ColumnElement[bool]:
 
 
 def remove_templates(db: Connection, person_ids: Collection[int]) -> None:
+    db.execute(delete(lesson_templates).where(lesson_templates.c.person_id.in_(person_ids)))
     theirs = select(consents.c.id).where(consents.c.person_id.in_(person_ids))
     if db.execute(delete(templates).where(templates.c.consent_id.in_(theirs))).rowcount:
         db.execute(delete(learned))
@@ -50,6 +64,8 @@ def supersede_consents(db: Connection, person_id: int, consent_id: int, at: date
     renewing = update(consents).where(older).values(state="renewed", ended_at=at).returning(consents.c.id)
     if renewed := db.scalars(renewing).all():
         db.execute(update(templates).where(templates.c.consent_id.in_(renewed)).values(consent_id=consent_id))
+    if not db.scalar(select(consents.c.learning).filter_by(id=consent_id)):
+        db.execute(delete(lesson_templates).filter_by(person_id=person_id))
 
 
 def _unended() -> ColumnElement[bool]:
@@ -87,13 +103,13 @@ def count_tombstones(db: Connection) -> int:
 
 
 def is_due(db: Connection) -> bool:
-    reasons = (_lapsed(), crops.c.expires_at <= now(), photos.c.expires_at <= now(), facts.c.name == TO_SCRUB)
+    reasons = (_lapsed(), *(column <= now() for column in _EXPIRIES), facts.c.name == TO_SCRUB)
     return bool(db.scalar(select(or_(*(exists().where(reason) for reason in reasons)))))
 
 
 def expire(db: Connection) -> None:
-    for table in (crops, photos):
-        db.execute(delete(table).where(table.c.expires_at <= now()))
+    for column in _EXPIRIES:
+        db.execute(delete(column.table).where(column <= now()))
     ending = update(consents).where(_lapsed()).values(state="expired", ended_at=consents.c.expires_at)
     if lapsed := set(db.scalars(ending.returning(consents.c.person_id))):
         _erase_faces(db, lapsed, "expired", now())

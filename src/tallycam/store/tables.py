@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0008"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0009"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -120,6 +120,7 @@ consents = Table(
     Column("recorded_at", Moment, nullable=False),
     Column("state", Text, nullable=False),  # active, renewed, withdrawn or expired
     Column("ended_at", Moment),
+    Column("learning", Boolean),  # whether lessons may add templates; null if the person was not asked
     Index(None, "state", "expires_at"),
 )
 
@@ -259,6 +260,16 @@ crops = Table(
     _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
     _owner("person_id", "people", primary_key=True),
     Column("expires_at", Moment, nullable=False, index=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+# How someone looked at a roll call. It goes with their portraits, and when the mark no longer supports it.
+lesson_templates = Table(
+    "lesson_templates",
+    metadata,
+    _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
+    _owner("person_id", "people", primary_key=True),
+    Column("waits_until", Moment, index=True),  # While this is set, the face is in review and is not used.
     Column("sealed", LargeBinary, nullable=False),
 )
 

@@ -1,8 +1,8 @@
 """Keeping and loading enrolled faces, always sealed."""
 
 import itertools
-from collections.abc import Callable, Collection, Container
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Container, Mapping
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from tallycam.boxes import Floats, Pixels
 from tallycam.progress import Progress, reporting
 from tallycam.store.erasure import in_force
-from tallycam.store.tables import consents, learned, memberships, people, templates
+from tallycam.store.tables import consents, learned, lesson_templates, memberships, people, templates
 from tallycam.store.vault import Vault
 
 _CROP_QUALITY = 95
@@ -25,10 +25,12 @@ class Gallery:
     people: list[str]
     templates: list[Floats]  # for each person, a row for each of their photos
     twins: list[str | None]
+    lesson_templates: Mapping[str, Floats] = field(default_factory=dict)  # by id; only roll calls load them
 
     def only(self, wanted: Container[str]) -> "Gallery":
         rows = [row for row, person in enumerate(self.people) if person in wanted]
-        return Gallery([self.people[r] for r in rows], [self.templates[r] for r in rows], [self.twins[r] for r in rows])
+        people, own = [self.people[row] for row in rows], [self.templates[row] for row in rows]
+        return Gallery(people, own, [self.twins[row] for row in rows], self.lesson_templates)
 
 
 def load_gallery(
@@ -59,7 +61,7 @@ def gallery_stamp(db: Connection) -> object:
 def add_templates(db: Connection, vault: Vault, consent_id: int, crops: Pixels, rows: Floats) -> None:
     for crop, template in zip(crops, rows, strict=True):
         sealed = {
-            "sealed_template": _sealed(vault, template),
+            "sealed_template": seal_template(vault, template),
             "sealed_crop": vault.seal(as_jpeg(crop, _CROP_QUALITY), "crop"),
         }
         db.execute(insert(templates), {"consent_id": consent_id, **sealed})
@@ -85,15 +87,16 @@ def write_learned(db: Connection, vault: Vault, recogniser: str, plain: bytes) -
 
 def remake_templates(db: Connection, vault: Vault, make: Callable[[Pixels], Floats], progress: Progress) -> int:
     """Replace every template with a new one from its stored crop. Returns how many there are."""
+    db.execute(delete(lesson_templates))  # They have no crops, and later lessons add new ones.
     ids = db.scalars(select(templates.c.id)).all()
     for start in reporting(range(0, len(ids), _BATCH), "Re-embedding", progress):
         batch = templates.c.id.in_(ids[start : start + _BATCH])
         rows = db.execute(select(templates.c.id, templates.c.sealed_crop).where(batch)).all()
         made = make(np.array([from_jpeg(vault.open(row.sealed_crop, "crop")) for row in rows]))
         for row, template in zip(rows, made, strict=True):
-            db.execute(update(templates).filter_by(id=row.id).values(sealed_template=_sealed(vault, template)))
+            db.execute(update(templates).filter_by(id=row.id).values(sealed_template=seal_template(vault, template)))
     return len(ids)
 
 
-def _sealed(vault: Vault, template: Floats) -> bytes:
+def seal_template(vault: Vault, template: Floats) -> bytes:
     return vault.seal(template.astype("<f4").tobytes(), "template")

@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, case, exists, func, select
 
 from tallycam.attendance.clock import ALWAYS, Period, When
 from tallycam.attendance.lessons import lessons_of, read_lessons
@@ -154,13 +154,16 @@ def roll_call_list(course: str | None = None, period: Period = ALWAYS, *, site: 
 def consent_list(person: str | None = None, *, site: SiteFolder = None) -> Report:
     with reading(site) as db:
         terms = consents.c["state", "given_on", "last_day", "purpose", "note", "recorded_by"]
-        query = select(*people.c["code", "name"], func.coalesce(consents.c.given_by, "themselves"), *terms).join(
-            consents
-        )
+        learning = case((consents.c.learning, "yes"), (~consents.c.learning, "no"), else_="not asked")
+        query = select(
+            *people.c["code", "name"], func.coalesce(consents.c.given_by, "themselves"), *terms, learning
+        ).join(consents)
         query = query.where(people.c.id == find_person(db, person).id) if person else query
         rows = _all(db, query.order_by(people.c.code, consents.c.id))
     return _listed(
-        "Consents", ("Id", "Name", "Given by", "State", "Given on", "Until", "For", "Note", "Recorded by"), rows
+        "Consents",
+        ("Id", "Name", "Given by", "State", "Given on", "Until", "For", "Note", "Recorded by", "Learns from lessons"),
+        rows,
     )
 
 

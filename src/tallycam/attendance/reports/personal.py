@@ -23,6 +23,7 @@ from tallycam.output.pages import render_page
 from tallycam.output.report import Report, Table
 from tallycam.store.changes import changing, reading
 from tallycam.store.evidence import read_crop, read_portraits
+from tallycam.store.lesson_templates import read_lesson_templates
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import campuses, courses, exported, findings, lessons, marks, memberships, people, roll_calls
 
@@ -101,6 +102,8 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
         pictures: dict[str, bytes] = {}
         for number, (jpeg, template) in enumerate(read_portraits(db, opened.vault, who.id), start=1):
             pictures |= {f"portraits/{number}.jpg": jpeg, f"portraits/{number}.float32": template}
+        for number, template in read_lesson_templates(db, opened.vault, who.id).items():
+            pictures[f"lesson-templates/roll-call-{number}.float32"] = template
         # A face that is still in review may be someone else's.
         confirmed = set(db.scalars(select(marks.c.roll_call_id).filter_by(person_id=who.id, queued=False)))
         for one in seen:

@@ -50,10 +50,11 @@ class Terms(BaseModel):
     given_on: str | None = None
     until: str | None = None
     purpose: str | None = None
+    learning: bool | None = None
 
     @property
     def terms(self) -> consents.Consent:
-        return consents.Consent(self.consent, self.given_by, self.given_on, self.until, self.purpose)
+        return consents.Consent(self.consent, self.given_by, self.given_on, self.until, self.purpose, self.learning)
 
 
 class Portraits(Terms):
