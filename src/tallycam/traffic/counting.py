@@ -154,8 +154,8 @@ def counted(
     bounds = common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
     planned = plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures, request.start_video)
-    for line in planned.describe():
-        tell(line)
+    for text in planned.describe():
+        tell(text)
 
     detector = road_user_detector(request.detector, request.device, None if site is None else Path(site))
     models = hashes(detector.models)
@@ -180,7 +180,7 @@ def counted(
 
     def first_minute() -> Count | None:
         opening = shelves[first.path].opening()
-        return opening and result_of({first.path: opening}, [])
+        return result_of({first.path: opening}, []) if opening else None
 
     if reused_s := sum(one.stored_s for one in shelves.values()):
         tell(f"Used stored tracks for {timedelta(seconds=round(reused_s))} of video; --fresh detects again.")

@@ -60,7 +60,7 @@ class Shelf:
     def opening(self) -> "Tracked | None":
         """The first stretch as if it were the whole video, once it is stored."""
         ending = self._endings.get(0)
-        return ending and Tracked(self.job.clip, self.folder, {self._path(0): ending.end_s}, [])
+        return Tracked(self.job.clip, self.folder, {self._path(0): ending.end_s}, []) if ending else None
 
     def _path(self, number: int) -> Path:
         return self.folder / f"{number}.npz"
