@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import date, timedelta
 
+import numpy as np
 import pytest
 from argon2 import PasswordHasher
 
@@ -18,6 +19,7 @@ from tallycam.attendance.policy import change_setting, settings
 from tallycam.live.config import disallow, find_camera, read_config, remove_camera
 from tallycam.live.door.approval import approve, note_list, trusted_faces
 from tallycam.store.changes import changing
+from tallycam.store.lesson_templates import add_lesson_templates
 from tallycam.store.site import Site
 from tallycam.web import accounts, campus_boxes, tokens
 from tests.databases import only_sqlite
@@ -121,6 +123,22 @@ def test_what_was_taken_away_stays_away(saved, faces, site, loss, monkeypatch, t
         last_day = db.exec_driver_sql("SELECT last_day FROM consents WHERE note = 'A shorter time'").scalar_one()
     assert str(last_day) == str(date.today() + timedelta(days=3))
     assert not any(word in backup.erasures.read_text() for word in ("teacher", "request", "usb:0"))
+
+
+def test_what_was_learned_from_lessons_stays_erased(saved, register, database):
+    number = register.call("2021-03-01T09:00", "abcd")
+    with changing(None, None) as change:
+        add_lesson_templates(change.db, change.vault, number, dict.fromkeys((1, 2, 3, 4), np.ones(128)), None)
+    backup = saved()
+    give_consent(["a", "b"], Consent("No learning", learning=False))
+    give_consent(["b"], Consent("Learning again", learning=True))
+    give_consent(["c"], Consent("Renewed"))
+    tallycam.restore(backup.file, replace=True)
+    assert database.run("SELECT person_id FROM lesson_templates ORDER BY 1") == [(3,), (4,)]
+    assert database.run("SELECT person_id FROM consents WHERE ended_at IS NULL AND NOT learning") == [(1,)]
+    change_setting("lesson-templates", "0")
+    tallycam.restore(backup.file, replace=True)
+    assert not database.run("SELECT * FROM lesson_templates") and settings().lesson_templates == 0
 
 
 @only_sqlite

@@ -17,19 +17,7 @@ from tallycam.store.vault import Vault
 from tallycam.store.web_tables import accounts, teaching, tokens
 
 CONSENT_COLUMNS = [column for column in consents.c if column.name not in ("id", "person_id")]
-# Any other column says what the consent covers.
-_CIRCUMSTANCES = (
-    "note",
-    "given_by",
-    "given_on",
-    "last_day",
-    "expires_at",
-    "recorded_by",
-    "recorded_at",
-    "state",
-    "ended_at",
-)
-_RETENTION = ("consent_days", "crop_days", "photo_days")
+_RETENTION = ("consent_days", "crop_days", "photo_days", "lesson_templates")
 _PURPOSE = "access"
 
 
@@ -48,7 +36,7 @@ class Access(BaseModel):
     tokens: dict[str, dict[str, Any]]  # their options, by hash
     consents: dict[str, list[dict[str, Any]]]  # all of anyone whose terms have changed; here and below, by their tags
     flags: dict[str, dict[str, str]]  # by column of `people`
-    retention: dict[str, int]  # the settings for how long pictures and consents are kept
+    retention: dict[str, int]  # the settings for what is kept of faces, and for how long
     approvals: dict[str, dict[str, list[str]]]  # the photos that each door trusts, by the name of its fact
 
     @classmethod
@@ -80,8 +68,12 @@ class Access(BaseModel):
 def _changed_consents() -> Select[Any]:
     """Most people only ever renew on the same terms, and then no backup holds a wider consent of theirs."""
     last, earlier = consents.alias(), consents.alias()
-    terms = [column.name for column in CONSENT_COLUMNS if column.name not in _CIRCUMSTANCES]
-    differs = or_(last.c.expires_at < earlier.c.expires_at, *(last.c[n].is_distinct_from(earlier.c[n]) for n in terms))
+    differs = or_(
+        last.c.expires_at < earlier.c.expires_at,
+        last.c.purpose != earlier.c.purpose,
+        last.c.learning.is_not(True) & last.c.learning.is_distinct_from(earlier.c.learning),
+        earlier.c.learning.is_(False),  # What was learned before they said no stays erased.
+    )
     changed = select(last.c.person_id).join(earlier, earlier.c.person_id == last.c.person_id)
     changed = changed.where(earlier.c.ended_at.is_not(None), last.c.ended_at.is_(None), differs)
     theirs = select(people.c.tags, *CONSENT_COLUMNS).join_from(people, consents).where(people.c.id.in_(changed))

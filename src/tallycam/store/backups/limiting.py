@@ -9,8 +9,9 @@ from sqlalchemy import Connection, delete, select, update
 from tallycam.store.access_changes import TICK, last_change, note_change
 from tallycam.store.backups.access import CONSENT_COLUMNS, Access
 from tallycam.store.erasure import supersede_consents
+from tallycam.store.lesson_template_retention import trim_lesson_templates
 from tallycam.store.rows import add_row, add_rows, python_type, read_fact, write_fact
-from tallycam.store.tables import consents, courses, people
+from tallycam.store.tables import consents, courses, lesson_templates, people
 from tallycam.store.web_tables import accounts, teaching, tokens
 
 Value = TypeVar("Value")
@@ -83,6 +84,8 @@ def _carry_consents(db: Connection, latest: Access) -> Iterator[tuple[str, str]]
         later = [row for row in rows if row["recorded_at"] > person.recorded_at]
         for row in later:
             consent_id = add_row(db, consents, person_id=person.id, **row)
+            if not row.get("learning"):
+                db.execute(delete(lesson_templates).filter_by(person_id=person.id))
             if row["ended_at"] is None:
                 supersede_consents(db, person.id, consent_id, later[0]["recorded_at"])
                 yield "People whose later consent replaces the backup's", person.code
@@ -103,6 +106,8 @@ def _carry_retention(db: Connection, latest: Access) -> Iterator[tuple[str, str]
         if policy.get(name) != days:
             write_fact(db, "policy", policy := policy | {name: days})
             yield "Settings that keep their later values", name.replace("_", "-")
+    if "lesson_templates" in latest.retention:
+        trim_lesson_templates(db, latest.retention["lesson_templates"])
 
 
 def _by_tag(by_tags: Mapping[str, Value]) -> dict[str, Value]:
