@@ -22,7 +22,7 @@ from tallycam.traffic.scene import Line, Scene
 _BATCH = 500
 _CUT_S = 0.7  # A track that ends this near the end of the video was not lost.
 _IN_JUNCTION_S = 10.0  # A vehicle may well be inside the junction for this long when the video starts or ends.
-_UNMATCHED, _MOSTLY_UNMATCHED = rules.Limit(0.3, 4), rules.Limit(0.6, 4)  # without those vehicles, and with them
+_UNMATCHED, _MOSTLY_UNMATCHED = rules.Limit(0.3, 4), rules.Limit(0.45, 4)  # without those vehicles, and with them
 _AT_EDGE = 0.015  # of the picture's mean side
 _REMEMBERED_S, _REMEMBERED_SIZES = 120.0, 1000
 _MIN_IN_VIEW = 0.75  # of a line

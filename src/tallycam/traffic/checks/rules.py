@@ -26,13 +26,15 @@ _JUMPING = Limit(0.6, 4)
 # How much a vehicle must overlap itself in successive frames, by the time between them. With only two or three frames
 # a second, even slow ones turn or pass behind others unseen.
 _STEPS_S, _MIN_OVERLAPS = (0.22, 0.32, 0.48, 0.9), (0.4, 0.5, 0.75, 0.95)
+_LARGE_SHARE = 0.045  # of the picture's mean side. The overlap of smaller blobs is mostly noise.
 _POOR_OVERLAP = 0.6  # Less explains lost vehicles, though it would not be flagged alone.
 _SMALL, _SMALL_PX = Limit(0.5, 3), 14  # the side of a square as large as the box
 _SMALLISH_PX, _SMALLISH_SHARE = 20, 0.035  # Likewise; detectors see a shrunk picture, so its size matters too.
 _LOST = Limit(0.3, 3)
 _UNTRACKED = Limit(0.4, 6)
 _DAZZLING, _MIN_GLARE = Limit(0.3, 5), 0.03
-_MIN_BLOB = 0.5  # of the size of the vehicles there. Smaller blobs are leaves, walkers and parts of vehicles.
+# Of the size of the counted vehicles: where they drive, and beside that. Smaller blobs are leaves, walkers and parts.
+_MIN_BLOB = (0.5, 1.0)
 _CAR_M = (1.0, 4.8)  # A car's box is 1.6 m square from behind, and up to 4.5 m from straight above.
 _MAX_CAR_SPREAD, _MIN_CAR_SIZES = 2.8, 18
 
@@ -41,12 +43,12 @@ def flagged(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[F
     """The rows are in order of time, and `side_px` is the picture's mean side. A flag may come more than once."""
     passages = passages[~_found_again(passages)]
     counted = passages[~passages["lost"]]
-    usual_px = float(np.median(counted["size_px"])) if len(counted) >= _LOST.least else 0.0
-    sightings = sightings[sightings["size_px"] >= _MIN_BLOB * usual_px]
+    sightings = sightings[_may_be_vehicles(sightings, counted)]
     on_line = sightings[sightings["on_line"]]
 
-    jumps = sightings["overlap"] < np.interp(sightings["step_s"], _STEPS_S, _MIN_OVERLAPS)
-    jumping = _frequent(sightings, jumps, _JUMPING, sightings["size_px"] ** 2)
+    large = sightings[sightings["size_px"] >= _LARGE_SHARE * side_px]
+    jumps = large["overlap"] < np.interp(large["step_s"], _STEPS_S, _MIN_OVERLAPS)
+    jumping = _frequent(large, jumps, _JUMPING, large["size_px"] ** 2)
     yield Flag.LOW_FRAME_RATE, spans_around(jumping["time_s"], LASTING_S)
     yield (
         Flag.SMALL_VEHICLES,
@@ -73,7 +75,7 @@ def are_missized(cars_m: Floats) -> bool:
 
 def _cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
     """Why these vehicles were missed, if the blobs that were `seen` near the line meanwhile show it."""
-    large = seen[seen["size_px"] >= _SMALLISH_PX]  # The overlap of small blobs is mostly noise.
+    large = seen[seen["size_px"] >= _LARGE_SHARE * side_px]
     if len(large) and np.average(large["overlap"].astype(float), weights=large["size_px"]) < _POOR_OVERLAP:
         return Flag.LOW_FRAME_RATE
     if missed["at_edge"].mean() >= 0.5:
@@ -83,6 +85,15 @@ def _cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
     first, last = np.quantile(missed["position"], (0.1, 0.9))
     there = seen["on_line"] & (seen["position"] >= first) & (seen["position"] <= last)
     return Flag.COVERED if np.count_nonzero(there) < len(missed) / 3 else None
+
+
+def _may_be_vehicles(sightings: Rows, counted: Rows) -> Mask:
+    if len(counted) < _LOST.least:
+        return np.ones(len(sightings), bool)
+    first, last = (counted["position"] - counted["width"]).min(), (counted["position"] + counted["width"]).max()
+    on_road = (sightings["position"] >= first) & (sightings["position"] <= last)
+    large: Mask = sightings["size_px"] >= np.where(on_road, *_MIN_BLOB) * np.median(counted["size_px"])
+    return large
 
 
 def _found_again(passages: Rows) -> Mask:

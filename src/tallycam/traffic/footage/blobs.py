@@ -32,6 +32,7 @@ _BACKGROUND_SAMPLES = 9
 _CONTRAST = 22  # grey levels
 _NOISE_TIMES = 3  # Leaves and flags must differ by this many times their usual change.
 _MIN_AREA_PX, _MIN_SIDE_PX = 6, 2
+_LEAVES_PX, _ROUGH_LEVELS, _ROUGH_WINDOW_PX = 60, 16, 11  # A smaller blob on a rougher background is foliage.
 _MIN_FILL = 0.3  # of its box. An edge that a swaying camera smears fills less.
 _MIN_MOVING = 0.3  # of it must have changed since the last sample, or it is a standing vehicle
 _MAX_FOREGROUND = 0.4  # More of the picture than this is a change of view or of light.
@@ -113,8 +114,10 @@ class _Background:
         noise = cv2.blur(median([cv2.absdiff(picture, road) for picture in chosen]), (3, 3))
         margin = np.maximum(cv2.convertScaleAbs(noise, alpha=_NOISE_TIMES), _CONTRAST)
         # A pixel may take any value of its neighbours, so that a slight sway moves nothing.
-        self._low = cv2.subtract(cv2.erode(road, _KERNEL), margin)
-        self._high = cv2.add(cv2.dilate(road, _KERNEL), margin)
+        darkest, brightest = cv2.erode(road, _KERNEL), cv2.dilate(road, _KERNEL)
+        self._low, self._high = cv2.subtract(darkest, margin), cv2.add(brightest, margin)
+        # The median, since a lane marking or a kerb does not make a road rough.
+        self._is_rough = cv2.medianBlur(cv2.subtract(brightest, darkest), _ROUGH_WINDOW_PX) > _ROUGH_LEVELS
         self._coarse = road[::8, ::8].ravel().astype(np.float32) + 8
         self._is_night = bool(
             np.less((*np.percentile(road[::4, ::4], (50, 80)), np.median(road[: len(road) // 6 + 1])), _NIGHT).all()
@@ -141,7 +144,9 @@ class _Background:
         blobs["xyxy"] = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
         blobs["glare"] = share(sample.grey >= _SATURATED) if self._is_night else 0
         solid = area >= np.maximum(_MIN_AREA_PX, _MIN_FILL * stats[:, 2] * stats[:, 3])
-        return np.compress(solid & (stats[:, 2:4].min(axis=1) >= _MIN_SIDE_PX) & (share(moving) >= _MIN_MOVING), blobs)
+        solid &= stats[:, 2:4].min(axis=1) >= _MIN_SIDE_PX
+        leaves = (area < _LEAVES_PX) & (share(self._is_rough) > 0.5)
+        return np.compress(solid & ~leaves & (share(moving) >= _MIN_MOVING), blobs)
 
     def _foreground(self, grey: Pixels, gain: float) -> Pixels:
         usual = cv2.inRange(cv2.convertScaleAbs(grey, alpha=gain), self._low, self._high)

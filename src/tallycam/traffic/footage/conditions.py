@@ -53,6 +53,7 @@ class Watch:
         self._jolts, self._previous = Jolts(), first
         self.finder = BlobFinder(first.bounds)
         self._rows: list[tuple[object, ...]] = []
+        self._located_rows = 1
         self._due_s = self._blobs_due_s = self._swayed_s = -math.inf
 
     @property
@@ -84,6 +85,10 @@ class Watch:
         grey, before = thumbnail(frame), self._anchor.pose
         if self._closely or locate or frame.time_s - self._located_s >= _LOOSE_STEP_S:
             self._registered, self._located_s = self._anchor.locate(grey, frame.time_s), frame.time_s
+            # The camera may have moved at any time since it was last located.
+            pose = self._anchor.pose.turn, self._anchor.pose.shift / self._scale
+            self._rows[self._located_rows :] = [(*row[:-2], *pose) for row in self._rows[self._located_rows :]]
+            self._located_rows = len(self._rows) + 1
         turn, shift = pose = self._anchor.pose
         if self._closely and _movement_px(pose.then(before.inverse()), grey) > _SWAY_PX:
             self._swayed_s = frame.time_s
