@@ -106,7 +106,7 @@ _LINES = """
   account link pat
 * account list
   account remove pat
-  person merge 0000041 --into 0000042 --yes
+  person merge 0000041 --into 0000042 --anyway
   consent withdraw 0000043
   forget 0000044 --yes
 """

@@ -145,7 +145,8 @@ def _registry(call: _Caller, folder: Path) -> None:
     call("POST /api/enrolments", files=portrait, data={"consent": "form"}, grows=True)
     call("DELETE /api/course/members?course=SMALL&person=new")
     call("POST /api/person/export?id=s0101")
-    call("POST /api/person/merge?id=0000041", {"into": "0000042"})
+    call("POST /api/person/merge?id=0000041", {"into": "0000042", "anyway": True})
+    call("POST /api/person/unmerge?id=0000041")
     call("DELETE /api/person/consent?id=0000043")
     call("DELETE /api/person?id=0000044")
 

@@ -7,7 +7,7 @@ import pytest
 import tallycam
 from tallycam import Consent, TallycamError
 from tallycam.attendance.consent import give_consent, withdrawn
-from tallycam.attendance.people import merge_people
+from tallycam.attendance.merging import merge_people
 from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.personal import consent_form, export_person
 from tallycam.store.site import Site

@@ -2,7 +2,8 @@ import pytest
 
 import tallycam
 from tallycam import TallycamError
-from tallycam.attendance.people import merge_people, set_person
+from tallycam.attendance.merging import merge_people
+from tallycam.attendance.people import set_person
 from tallycam.attendance.reports.lists import roster_list
 
 AT = "2021-03-01T09:00"

@@ -33,7 +33,9 @@ def test_a_register_kept_wholly_by_hand(command, tmp_path):
     assert "hand: veil" in command("roster", "show", *course).out
     command("consent", "give", "a", "--note", "Form")
     command("consent", "form", *course, "--out", tmp_path / "form.html")
-    command("person", "merge", "c", "--into", "z", "--yes")
+    command("person", "merge", "c", "--into", "z", "--anyway")
+    assert "two people again" in command("person", "unmerge", "c").out
+    command("person", "merge", "c", "--into", "z", "--anyway")
     command("person", "export", "z", "--out", tmp_path / "z.zip")
     assert "merged with Name? c (c)" in command("log", "--id", "z").out
 

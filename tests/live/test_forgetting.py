@@ -4,7 +4,8 @@ import tallycam
 from tallycam import FileError, TallycamError
 from tallycam.attendance.consent import give_consent
 from tallycam.attendance.lookup import find_course, members
-from tallycam.attendance.people import merge_people, set_person
+from tallycam.attendance.merging import merge_people
+from tallycam.attendance.people import set_person
 from tallycam.live import forgetting
 from tallycam.live.config import find_camera
 from tallycam.store.site import Site

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam import FileError, TallycamError, WouldReplaceError
-from tallycam.attendance.people import merge_people, set_person
+from tallycam.attendance.merging import merge_people
+from tallycam.attendance.people import set_person
 from tallycam.live.config import find_camera
 from tallycam.progress import silent
 from tallycam.store.backups import archive

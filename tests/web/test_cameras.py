@@ -114,7 +114,7 @@ def test_an_id_that_is_given_up_opens_no_door(school):
     ok(admin.post("/api/cameras", json={"name": "Lab", "role": "door", "source": "usb:0", "allow": list("abcx")}))
     assert ok(admin.patch("/api/person?id=x", json={"new_id": "x", "name": "Xi"}))["notices"] == []
     assert "Lab" in ok(admin.patch("/api/person?id=a", json={"new_id": "z"}))["notices"][0]
-    ok(admin.post("/api/person/merge?id=b", json={"into": "x"}))
+    ok(admin.post("/api/person/merge?id=b", json={"into": "x", "anyway": True}))
     ok(admin.delete("/api/person?id=c"))
     assert ok(admin.get("/api/cameras"))[0]["allow"] == ["x"]
     ok(admin.delete("/api/camera/lockout?name=Lab"))

@@ -182,19 +182,48 @@ def test_a_merge_names_both_people_and_warns_if_they_look_like_two(browse, schoo
     page.goto("/person?id=a")
     press(page, "Merge")
     page.get_by_label("The id that stays").fill("b")
-    page.get_by_role("button", name="Merge for good").dblclick()
+    form = page.get_by_role("dialog", name="Merge into another record")
+    form.get_by_role("button", name="Merge").dblclick()
     question = page.get_by_role("dialog", name="Merge Ada Abara (a) into Bo Berg (b)?")
     expect(question).to_contain_text("Their names differ")
-    expect(question.get_by_role("button", name="Merge for good")).to_be_disabled()
+    expect(question.get_by_role("button", name="Merge")).to_be_disabled()
     look_at(page, "merge")
     press(page, "Go back")
     ok(school("registrar").get("/api/person?id=a"))
 
     set_person("a2", add=True, name="abara, ada")
     page.get_by_label("The id that stays").fill("a2")
-    press(page, "Merge for good")
-    page.get_by_role("dialog", name="(a2)?").get_by_role("button", name="Merge for good").click()
-    expect(page.locator(".toast")).to_have_text("Merged Ada Abara (a) into abara, ada (a2).")
+    form.get_by_role("button", name="Merge").click()
+    page.get_by_role("dialog", name="(a2)?").get_by_role("button", name="Merge").click()
+    undo(page, "Merged Ada Abara (a) into abara, ada (a2).")
+    expect(page.locator(".toast")).to_contain_text("two people again")
+
+    page.goto("/person?id=a")
+    press(page, "Merge")
+    page.get_by_label("The id that stays").fill("b")
+    form.get_by_role("button", name="Merge").click()
+    question.get_by_role("checkbox").check()
+    question.get_by_role("button", name="Merge").click()
+    page.wait_for_url("**/person?id=b")
+    look_at(page, "merged")
+    page.reload()
+    press(page, "Undo the merge of a")
+    page.get_by_role("dialog").get_by_role("button", name="Undo the merge of a").click()
+    expect(page.locator(".toast")).to_contain_text("two people again")
+    assert register.marks(AT) == {"a": "present", "b": "review", "c": "absent"}
+
+
+def test_the_api_merges_two_names_only_if_told_to_and_refuses_a_clashing_edit(school):
+    registrar = school("registrar")
+    assert registrar.post("/api/person/merge?id=a", json={"into": "b"}).status_code == 409
+    back = ok(registrar.post("/api/person/merge?id=a", json={"into": "b", "anyway": True}))["undo"]
+    ok(registrar.request(back["method"], back["url"], json=back["values"]))
+    set_person("a", by_hand="veil")
+    clash = registrar.patch("/api/person?id=a", json={"name": "Ada", "by_hand": "", "expected": {"by_hand": ""}})
+    assert clash.status_code == 409 and "by hand: veil" in clash.json()["detail"]
+    ok(registrar.patch("/api/person?id=a", json={"email": "a@x.example", "expected": {"email": None}}))
+    person = ok(registrar.get("/api/person?id=a"))
+    assert (person["name"], person["email"], person["by_hand"]) == ("Ada Abara", "a@x.example", "veil")
 
 
 def test_a_form_keeps_what_someone_else_saved_meanwhile(browse, school):

@@ -87,8 +87,9 @@ def export_canvas(
 ) -> Export:
     """A Canvas gradebook file: a one-point column for each lesson or, with `total`, one column out of 100.
 
-    With `changed`, only the lessons and people with a mark that differs from the last export. Someone with an
-    undecided mark in any column is left out. `cleared` is as for `export_moodle`.
+    With `changed`, only the lessons and people with a mark that differs from the last export. Of several lessons, those
+    that are mostly undecided are left out, and then anyone with an undecided mark in the others. `cleared` is as for
+    `export_moodle`.
     """
 
     def build(db: Connection, batches: list[Batch], result: Export) -> None:
@@ -111,6 +112,12 @@ def export_canvas(
 def _canvas_lessons(db: Connection, batches: list[Batch], changed: bool, notices: list[str]) -> _Columns:
     """Canvas takes a blank cell as clearing the grade, so no cell is blank."""
     shown = [batch for batch in batches if batch.due(changed)]
+    # One lesson that is hardly marked, as with an excuse in advance, would otherwise keep the whole class out.
+    hardly_marked = [batch for batch in shown if len(batch.undecided) > len(batch.statuses)]
+    if hardly_marked and len(shown) > 1:
+        labels = some((batch.lesson.label for batch in hardly_marked), 50)
+        notices.append(f"These lessons are left out, because most of their marks are undecided: {labels}.")
+        shown = [batch for batch in shown if batch not in hardly_marked]
     due = {person for batch in shown for person in batch.due(changed)}
     held_back = due & {person for batch in shown for person in batch.undecided}
     if held_back:

@@ -1,6 +1,8 @@
 """Which marks each LMS has received, and which of those must be cleared there because they were taken back."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection, delete, exists, select, update
 
@@ -8,7 +10,7 @@ from tallycam.attendance.lessons import Lesson
 from tallycam.attendance.marks import DECISIONS
 from tallycam.attendance.sheets import Sheet, read_sheet
 from tallycam.store.changes import Change
-from tallycam.store.rows import add_rows
+from tallycam.store.rows import add_rows, in_chunks
 from tallycam.store.tables import exported, lessons, people
 
 # These stand in place of a status when we cannot know what the LMS holds. Any mark differs from them, and so is sent.
@@ -71,7 +73,13 @@ def remember(change: Change, target: str, batch: Batch) -> None:
     )
 
 
-def send_again(db: Connection, person_id: int) -> None:
-    """An LMS knows people by their id, email or username. It cannot have taken marks that came under a wrong one."""
-    theirs = update(exported).filter_by(person_id=person_id).where(exported.c.status != _TO_CLEAR)
-    db.execute(theirs.values(status=_UNKNOWN))
+def is_renamed(old: Mapping[Any, Any], new: Mapping[str, object]) -> bool:
+    """Whether a person's `new` details change anything by which an LMS knows them."""
+    return any(new.get(key, old[key]) != old[key] for key in ("code", "email", "username", "canvas_id"))
+
+
+def send_again(db: Connection, person_ids: Iterable[int]) -> None:
+    """An LMS cannot have taken marks that came under a wrong id, email or username."""
+    for chunk in in_chunks(person_ids):
+        theirs = update(exported).where(exported.c.person_id.in_(chunk), exported.c.status != _TO_CLEAR)
+        db.execute(theirs.values(status=_UNKNOWN))

@@ -1,6 +1,5 @@
-"""Who would be merged, and what suggests that they are two people. A merge cannot be undone."""
+"""Who would be merged, and what suggests that they are two people."""
 
-import re
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
@@ -11,6 +10,10 @@ from tallycam.errors import TallycamError
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import courses, findings, marks, memberships, people
+
+
+class LikelyTwoPeopleError(TallycamError):
+    """Two records seem to be different people, and the caller has not said to merge them anyway."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,24 @@ def preview_merge(duplicate: str, into: str, *, site: SiteFolder = None) -> Merg
     with reading(site) as db:
         other, kept = find_two(db, duplicate, into)
         details = [f"Goes: {_record(db, other)}.", f"Stays: {_record(db, kept)}."]
-        warnings = []
-        if other.name and kept.name and _words(other.name) != _words(kept.name):
-            warnings.append(f"Their names differ: {other.name} and {kept.name}.")
-        if _seen_together(db, other, kept):
-            warnings.append("One roll call has seen them both, as two different faces.")
-    return MergePreview(other, kept, details, warnings)
+        return MergePreview(other, kept, details, _warnings(db, other, kept))
+
+
+def refuse_two_people(db: Connection, other: Person, kept: Person) -> None:
+    if warnings := _warnings(db, other, kept):
+        raise LikelyTwoPeopleError(
+            f"Nothing was merged, because {other} and {kept} seem to be two people. {' '.join(warnings)} "
+            "If they are one, add --anyway."
+        )
+
+
+def _warnings(db: Connection, other: Person, kept: Person) -> list[str]:
+    warnings = []
+    if other.name and kept.name and _words(other.name) != _words(kept.name):
+        warnings.append(f"Their names differ: {other.name} and {kept.name}.")
+    if _seen_together(db, other, kept):
+        warnings.append("One roll call has seen them both, as two different faces.")
+    return warnings
 
 
 def _record(db: Connection, person: Person) -> str:
@@ -50,7 +65,7 @@ def _record(db: Connection, person: Person) -> str:
 
 def _words(name: str) -> list[str]:
     """In any order and case, since one list has "Abara, Ada" where another has "Ada Abara"."""
-    return sorted(re.split(r"[\s,]+", name.casefold()))
+    return sorted(name.casefold().replace(",", " ").split())
 
 
 def _seen_together(db: Connection, other: Person, kept: Person) -> bool:

@@ -116,7 +116,7 @@ def by_hand(
 def merge(
     duplicate: Person,
     into: Annotated[str, Option(metavar="ID", help="The id that stays.")],
-    yes: Yes = False,
+    anyway: Annotated[bool, Option("--anyway", help="Even if they seem to be two people.")] = False,
     by: By = None,
     site: Site = None,
 ) -> None:
@@ -125,10 +125,25 @@ def merge(
     from tallycam.live import forgetting
 
     preview = preview_merge(duplicate, into)
-    notice(*preview.details, *preview.warnings)
-    _make_sure(f"merge {preview.duplicate} into {preview.kept} for good", yes)
-    _tell_doors(forgetting.merge(duplicate, into, by=by), duplicate)
-    say(f"Merged {preview.duplicate} into {preview.kept}.")
+    notice(*preview.details)
+    if preview.warnings and not anyway:
+        anyway = agrees(f"{' '.join(preview.warnings)} Merge them anyway?")
+    _tell_doors(forgetting.merge(duplicate, into, anyway=anyway, by=by), duplicate)
+    say(f"Merged {preview.duplicate} into {preview.kept}. `tallycam person unmerge` takes that back.")
+
+
+@person_commands.command()
+def unmerge(
+    duplicate: Annotated[str, Argument(metavar="ID", help="The id that the merge took away.")],
+    by: By = None,
+    site: Site = None,
+) -> None:
+    """Undo a merge."""
+    from tallycam.attendance.merge_undo import unmerge_person
+
+    result = unmerge_person(duplicate, by=by)
+    notice(*result.notices)
+    say(f"{result.duplicate} and {result.kept} are two people again.")
 
 
 @person_commands.command()

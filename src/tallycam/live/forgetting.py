@@ -1,6 +1,8 @@
 """Whatever frees an id in the register also takes it off the doors. Each returns the doors that had admitted it."""
 
-from tallycam.attendance import people
+from collections.abc import Mapping
+
+from tallycam.attendance import merging, people
 from tallycam.attendance.codes import clean_code, some
 from tallycam.attendance.lookup import find_person, row_id
 from tallycam.errors import TallycamError
@@ -26,21 +28,29 @@ def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> li
         opened.tidy()
 
 
-def merge(duplicate: str, into: str, *, site: SiteFolder = None, by: str | None = None) -> list[str]:
-    """Make one person of two records, as `people.merge_people` does."""
+def merge(
+    duplicate: str, into: str, *, anyway: bool = False, site: SiteFolder = None, by: str | None = None
+) -> list[str]:
+    """Make one person of two records, as `merging.merge_people` does."""
     opened = Site.of(site)
     code = _own_id(opened, duplicate)
-    people.merge_people(code, into, site=opened, by=by)
+    merging.merge_people(code, into, anyway=anyway, site=opened, by=by)
     return disallow(code, site=opened)
 
 
 def change_person(
-    person: str, *, new_id: str | None = None, site: SiteFolder = None, by: str | None = None, **details: str | None
+    person: str,
+    *,
+    new_id: str | None = None,
+    expected: Mapping[str, str | None] | None = None,
+    site: SiteFolder = None,
+    by: str | None = None,
+    **details: str | None,
 ) -> list[str]:
     """Change someone's id, or the `details` that `people.set_person` takes."""
     opened = Site.of(site)
     code = _own_id(opened, person, is_freed=new_id is not None)
-    people.set_person(code, new_id=new_id, add=False, site=opened, by=by, **details)
+    people.set_person(code, new_id=new_id, add=False, expected=expected, site=opened, by=by, **details)
     return [] if _own_id(opened, new_id or code, is_freed=False) == code else disallow(code, site=opened)
 
 

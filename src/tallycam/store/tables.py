@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0009"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0010"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -292,6 +292,16 @@ exported = Table(
     _owner("person_id", "people", primary_key=True),
     Column("status", Text, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# What undoing a merge needs. It goes when the person who stayed is forgotten.
+merges = Table(
+    "merges",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _owner("person_id", "people"),
+    Column("code", Text, nullable=False),  # the id that the merge took away
+    Column("record", JSON, nullable=False),
 )
 
 # An entry names a person only through `person_id`, so that it goes when they are forgotten.

@@ -9,6 +9,8 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from tallycam.attendance.merge_preview import LikelyTwoPeopleError
+from tallycam.attendance.people import EditClashError
 from tallycam.attendance.previews import OutdatedPreviewError
 from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.web.rendering import address, page
@@ -29,8 +31,8 @@ async def explain(request: Request, error: Exception) -> Response:
         case DatabaseUnavailableError():  # Its cause names the database's host.
             logging.getLogger(__name__).warning("%s", error)
             status, message, headers = 503, _NO_DATABASE, {"Retry-After": "10"}
-        case OutdatedPreviewError():
-            status, message = 409, str(error)
+        case OutdatedPreviewError() | EditClashError() | LikelyTwoPeopleError():
+            status, message = 409, for_browser(error, request.app.state.site)
         case TallycamError():
             status, message = 400, for_browser(error, request.app.state.site)
         case _:

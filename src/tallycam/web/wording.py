@@ -15,6 +15,7 @@ _FOR_THE_BROWSER = (
     (r"; `roster import` or `enroll --course` makes one", ""),
     (r"; `campus set` makes one", ""),
     (r"record that with `(tallycam )?consent give[^`]*`", "record that on their page"),
+    (r"add --anyway", "send `anyway`"),
     (r"use `person merge`", "merge the two"),
     (r"`roll-call undo` takes one back", "It can be undone under Roll calls"),
     (r"; see `tallycam review list`", ""),

@@ -4,7 +4,8 @@ import pytest
 
 import tallycam
 from tallycam.attendance.corrections import undo_roll_call
-from tallycam.attendance.people import merge_people, set_person
+from tallycam.attendance.merging import merge_people
+from tallycam.attendance.people import set_person
 from tallycam.live.campus.receiving import receive
 from tallycam.live.sightings import Attempt, Look
 from tallycam.store.rows import now

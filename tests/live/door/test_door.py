@@ -8,7 +8,7 @@ import pytest
 
 import tallycam
 from tallycam.attendance.lessons import add_lesson
-from tallycam.attendance.people import merge_people
+from tallycam.attendance.merging import merge_people
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.config import add_camera, parse_camera
 from tallycam.live.door import door

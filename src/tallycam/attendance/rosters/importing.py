@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table, select, update
 from tallycam.attendance.admission import SITE_ROSTER
 from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lesson_zones import follow_courses
+from tallycam.attendance.lms_history import is_renamed, send_again
 from tallycam.attendance.people import detail_changed
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.previews import check_preview
@@ -151,6 +152,8 @@ def _store(
         moved = [row["id"] for row in updated if row["campus_id"] != was_on[row["id"]]]
         result.notices += follow_courses(change, read_policy(change.db).zone, moved)
     if table is people:
+        before = {old["id"]: old for old in same.values()}
+        send_again(change.db, (row["id"] for row in updated if is_renamed(before[row["id"]], row)))
         renamed = (row["id"] for row in updated if row["id"] != known.get(row["code"], {}).get("id"))
         change.newly_named.update(renamed, (ids[code] for code in result.added[table.name]))
     for code, detail in [*((code, "added") for code in result.added[table.name]), *said]:

@@ -1,7 +1,7 @@
 """People: finding, changing, merging, exporting and erasing them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Body, Request, Response
 from pydantic import BaseModel
@@ -10,13 +10,14 @@ from sqlalchemy import Select, select
 from tallycam.attendance import people as records
 from tallycam.attendance.lookup import find_person, has_face
 from tallycam.attendance.merge_preview import preview_merge
+from tallycam.attendance.merge_undo import last_merged_into, unmerge_person
 from tallycam.attendance.reports.lists import consent_list
 from tallycam.attendance.reports.personal import export_person
 from tallycam.live import forgetting
 from tallycam.store.evidence import read_portraits
 from tallycam.store.tables import campuses, courses, memberships, people
 from tallycam.web.access import REGISTRARS, Area, Me, TheSite
-from tallycam.web.rendering import Done, Question, address, page
+from tallycam.web.rendering import Done, Question, Undo, address, page
 from tallycam.web.searching import at_most, matching
 from tallycam.web.transfers import download, picture, scratch
 
@@ -37,7 +38,10 @@ class PersonView:
 
 
 class Details(BaseModel):
-    """What is left out stays as it is, and "" clears it."""
+    """What is left out stays as it is, and "" clears it.
+
+    `expected` holds details as you read them. If someone has changed one since, the answer is 409 and nothing is saved.
+    """
 
     name: str | None = None
     email: str | None = None
@@ -45,6 +49,7 @@ class Details(BaseModel):
     campus: str | None = None
     by_hand: str | None = None
     new_id: str | None = None
+    expected: dict[Literal["name", "email", "username", "campus", "by_hand", "new_id"], str | None] = {}
 
 
 _PEOPLE: Select[*tuple[Any, ...]] = select(
@@ -63,10 +68,10 @@ def person_page(request: Request, id: str, site: TheSite) -> Response:
     stays = select(*courses.c["code", "title"], *memberships.c["first_day", "last_day"]).join(memberships)
     stays = stays.order_by(courses.c.code, memberships.c.id)
     with site.reading() as db:
-        taken = db.execute(stays.where(memberships.c.person_id == find_person(db, id).id)).all()
-    return page(
-        request, "person", person=read_person(id, site), stays=taken, consents=consent_list(id, site=site).table
-    )
+        who = find_person(db, id)
+        taken, merged = db.execute(stays.where(memberships.c.person_id == who.id)).all(), last_merged_into(db, who.id)
+    consents = consent_list(id, site=site).table
+    return page(request, "person", person=read_person(id, site), stays=taken, consents=consents, merged=merged)
 
 
 @api.get("/api/people")
@@ -113,15 +118,27 @@ def forget(id: str, site: TheSite, user: Me) -> Done:
 def ask_to_merge(id: str, into: str, site: TheSite) -> Question:
     """Who would be merged, and what suggests that they are two people."""
     preview = preview_merge(id, into, site=site)
-    question = f"Merge {preview.duplicate} into {preview.kept}? This cannot be undone."
+    question = f"Merge {preview.duplicate} into {preview.kept}?"
     return Question(question, preview.details, preview.warnings)
 
 
 @api.post("/api/person/merge")
-def merge(id: str, into: Annotated[str, Body(embed=True)], site: TheSite, user: Me) -> Done:
+def merge(
+    id: str, into: Annotated[str, Body()], site: TheSite, user: Me, anyway: Annotated[bool, Body()] = False
+) -> Done:
+    """If they seem to be two people, the answer is 409 unless you say `anyway`."""
     preview = preview_merge(id, into, site=site)
-    doors = forgetting.merge(id, into, by=user.name, site=site)
-    return Done(f"Merged {preview.duplicate} into {preview.kept}.", _closed(doors, id), address("/person", id=into))
+    doors = forgetting.merge(id, into, anyway=anyway, by=user.name, site=site)
+    back = Undo("POST", address("/api/person/unmerge", id=preview.duplicate.code), {})
+    message = f"Merged {preview.duplicate} into {preview.kept}."
+    return Done(message, _closed(doors, id), address("/person", id=into), back)
+
+
+@api.post("/api/person/unmerge")
+def unmerge(id: str, site: TheSite, user: Me) -> Done:
+    """`id` is the one that the merge took away."""
+    result = unmerge_person(id, by=user.name, site=site)
+    return Done(f"{result.duplicate} and {result.kept} are two people again.", result.notices)
 
 
 @api.post("/api/person/export", response_class=Response)

@@ -25,6 +25,7 @@ async function send(form, button) {
   const question = form.dataset.ask ? await ask(form.dataset, values) : form.dataset.confirm && { question: form.dataset.confirm };
   if (question && !(await agrees(question, button.textContent))) return false;
   if ("edit" in form.dataset) values = await withOthersEdits(form, values, method);
+  if (question?.warnings?.length) values.anyway = true;
   const isFile = Boolean($("[type=file]", form));
   const body = (more) => (method === "DELETE" ? undefined : isFile ? multipart({ ...values, ...more }) : { ...values, ...more });
   const dryRun = async (more) => (await call(method, url, body({ ...more, dry_run: true }))).changes;
@@ -66,7 +67,9 @@ async function withOthersEdits(form, mine, method) {
   const known = { ...shown, ...form.reportedEdits };
   const clashes = edited.filter((name) => differ(name, known, theirs) && differ(name, mine, theirs));
   const only = (names, values) => Object.fromEntries(names.map((name) => [name, values[name]]));
-  if (!clashes.length) return { ...(method !== "PATCH" && theirs), ...only(edited, mine) };
+  // The server checks these again as it saves, since another save can still come in between.
+  const expected = form.dataset.edit === "expected" && { expected: only(edited, theirs) };
+  if (!clashes.length) return { ...(method !== "PATCH" && theirs), ...only(edited, mine), ...expected };
   form.reportedEdits = { ...form.reportedEdits, ...only(clashes, theirs) };
   const labelOf = (name) => $("span", form.elements[name].closest?.("label") ?? form)?.textContent ?? name;
   const changes = clashes.map((name) => `“${labelOf(name)}” to “${[theirs[name]].flat().join(", ")}”`).join(" and ");
