@@ -1,6 +1,7 @@
 """A weekly rule: the lessons that it gives, and the rule that a course's lessons came from."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -20,7 +21,9 @@ _THURSDAY, _SUNDAY = 3, 6
 _MAX_RULE_DAYS = 2 * 366
 # A rule is stored as its lessons' series: "weekly DAYS HH:MM EVERY FIRST LAST". Early sites have "weekly DAY HH:MM".
 # A lesson's occurrence is its day by the rule. A calendar's series is its UID.
-_WEEKLY = "weekly "
+_SERIES = re.compile(
+    r"weekly (?:(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?,?){1,7} (\d\d:\d\d)(?: \d+ [\d-]{10} [\d-]{10})?"
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class WeeklyRule:
 
     @property
     def series(self) -> str:
-        return f"{_WEEKLY}{','.join(self.days)} {self.starts:%H:%M} {self.every} {self.first_day} {self.last_day}"
+        return f"weekly {','.join(self.days)} {self.starts:%H:%M} {self.every} {self.first_day} {self.last_day}"
 
     def dates(self) -> list[date]:
         """Holidays included. The weeks are the calendar's, counted from that of the first lesson."""
@@ -92,9 +95,8 @@ class Series:
 
 def clock_of(series: str | None) -> str | None:
     """A weekly rule's HH:MM, or None for any other series."""
-    parts = series.split() if series and series.startswith(_WEEKLY) else []
-    # An event with no UID is known by its title, which may begin with "weekly" too.
-    return parts[2] if len(parts) in {3, 6} and len(parts[2]) == len("09:00") and parts[2][2] == ":" else None
+    found = _SERIES.fullmatch(series or "")
+    return found[1] if found else None
 
 
 def parse_clock(starts: time | str) -> time:
