@@ -24,6 +24,8 @@ _FOR_THE_BROWSER = (
     (r" (`roster show`|`review photo`|`tallycam roll-call list`) (gives|shows) [^.]*\.", ""),
     (r"Add --at with that time, or --at now", "Give the time, or take the roll from the lesson's page"),
     (r"Add --yes to drop them \(their marks stay\), or --keep to leave them on", "Say whether to drop them"),
+    (r"To erase those marks for good, add --with-marks \d+", "That has changed since this page was shown. Reload it"),
+    (r"; `tallycam timetable list` gives their numbers", " any more. Reload the page"),
     (r"add --fill-down", "tick that under Options"),
     (r"Answer for each with --include WORD or --exclude WORD", "Say for each whether to include it"),
     (r"Add --correct to replace them, or --keep to have both", "Say whether to replace them"),
