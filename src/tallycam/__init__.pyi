@@ -24,6 +24,7 @@ from tallycam.attendance.sheets import sheet as sheet
 from tallycam.attendance.site_methods import reembed as reembed
 from tallycam.attendance.spreadsheets import Reading as Reading
 from tallycam.attendance.timetable import import_timetable as import_timetable
+from tallycam.attendance.timetable_changes import WouldDuplicateError as WouldDuplicateError
 from tallycam.errors import DatabaseUnavailableError as DatabaseUnavailableError
 from tallycam.errors import FileError as FileError
 from tallycam.errors import MissingAssetError as MissingAssetError
