@@ -30,7 +30,7 @@ from tallycam.attendance.rosters.seats import Seating
 from tallycam.attendance.spreadsheets import Reading
 from tallycam.attendance.uploads import read_bytes
 from tallycam.store.changes import Change, changing
-from tallycam.store.rows import add_rows, in_chunks, update_rows, write_fact
+from tallycam.store.rows import add_rows, in_chunks, read_fact, update_rows, write_fact
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import campuses, courses, people
 
@@ -78,7 +78,7 @@ def import_roster(
         check_preview(expect, result.preview)
         if result.dropped and drop is None and not dry_run:
             raise WouldDropError(result)
-        if course is None:
+        if course is None and not read_fact(change.db, SITE_ROSTER):
             write_fact(change.db, SITE_ROSTER, True)
     return result
 
