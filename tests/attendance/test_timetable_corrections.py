@@ -20,6 +20,7 @@ from tallycam.attendance.weekly_rules import WeeklyRule
 from tests.attendance.test_calendars import text_of
 from tests.databases import only_sqlite
 
+pytestmark = pytest.mark.slow
 MARCH = ("2021-03-01", "2021-03-22")
 
 

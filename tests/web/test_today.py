@@ -15,6 +15,7 @@ def sunday_night_at_the_site(monkeypatch):
     monkeypatch.setattr("tallycam.attendance.lesson_zones.now", lambda: datetime(2021, 3, 7, 23, 30, tzinfo=UTC))
 
 
+@pytest.mark.slow
 def test_today_shows_each_campuss_own_day(school, sunday_night_at_the_site):
     set_campus("East", "Asia/Tokyo")
     set_course("C", campus="East")

@@ -120,7 +120,7 @@ def write_memberships(change: Change, changed: Mapping[Seat, Membership]) -> Non
 def _recount(db: Connection, course_id: int, changed: Mapping[int, Membership], now: datetime) -> None:
     """Someone who joins on the day of a roll call, or asks to start before it, gets an unmarked row in its lesson."""
     called = exists().where(roll_calls.c.lesson_id == lessons.c.id)
-    held = db.execute(select(*lessons.c["id", "day", "zone"], called).filter_by(course_id=course_id)).all()
+    held = db.execute(select(lessons.c.id, lessons.c.day, lessons.c.zone, called).filter_by(course_id=course_id)).all()
     today = {row.zone: in_zone(now, ZoneInfo(row.zone)).date() for row in held}
     query = select(*marks.c["lesson_id", "person_id", "counts"]).join(lessons).where(lessons.c.course_id == course_id)
     counted = {
