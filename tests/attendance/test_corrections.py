@@ -21,7 +21,8 @@ def test_a_decision_beats_the_camera_until_it_is_taken_back(register):
     tallycam.mark("C", AT, "absent", ["a", "b"], by="Dean", note="Left at once")
     register.call("2021-03-01T09:30", "ab")
     assert register.marks(AT) == {"a": "absent", "b": "absent", "c": "absent"}
-    assert change_log(person="a").table.rows[-1][1:] == [
+    assert change_log(person="a").table.rows[-1][-1] == "seen, but marked absent by hand: sent to review"
+    assert change_log(person="a").table.rows[-2][1:] == [
         "Dean",
         "mark",
         "a",

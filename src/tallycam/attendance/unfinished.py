@@ -22,10 +22,10 @@ class Unfinished:
 
 def read_unfinished(db: Connection, *conditions: ColumnElement[bool]) -> dict[int, Unfinished]:
     """By lesson, among those that fit the conditions. A cancelled lesson has nothing to finish."""
-    chosen = select(lessons.c.id).where(*conditions, lessons.c.cancelled.is_(None))
+    chosen = (*conditions, lessons.c.cancelled.is_(None), marks.c.counts)
 
     def count(waiting: ColumnElement[bool]) -> Counter[int]:
-        query = select(marks.c.lesson_id, func.count()).where(waiting, marks.c.counts, marks.c.lesson_id.in_(chosen))
+        query = select(marks.c.lesson_id, func.count()).join(lessons).where(waiting, *chosen)
         return Counter({row[0]: row[1] for row in db.execute(query.group_by(marks.c.lesson_id))})
 
     unmarked, reviews = count(marks.c.status == "by_hand") + _passed_over(db, *conditions), count(marks.c.queued)

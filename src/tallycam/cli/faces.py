@@ -123,7 +123,7 @@ def roll(
         print_json(result.as_json())
     else:
         print_roll(result)
-        if course and result.lesson and result.by_hand:
+        if course and result.lesson and result.advice:
             lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
             notice(f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`.")
         if result.lesson and result.review:

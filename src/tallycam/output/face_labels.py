@@ -51,7 +51,7 @@ def place_tags(
         corners = _corners(faces[index], size).clip(0, np.floor(picture_size) - size - 1).round()
         options = np.hstack([corners, corners + size])[(corners >= 0).all(axis=1)]
         apart = (options[:, None, :2] >= taken[:, 2:] + _GAP_PX) | (options[:, None, 2:] <= taken[:, :2] - _GAP_PX)
-        if (free := np.flatnonzero(apart.any(axis=2).all(axis=1))).size:
+        if (free := np.flatnonzero(np.all(apart.any(axis=2), axis=1))).size:
             places[index] = options[free[0]]
             taken = np.vstack([taken, options[free[0]]])
     return places

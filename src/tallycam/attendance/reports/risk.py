@@ -84,7 +84,8 @@ def _unconfirmed_risks(
 ) -> list[Risk]:
     """Those who are at risk if their unanswered reviews and unconfirmed absences turn out to be absences."""
     undecided = may_be_absence(now())
-    theirs = select(marks.c.person_id).join(lessons).where(*lessons_of(db, course, period)).correlate(None)
+    theirs = select(marks.c.person_id).join(lessons).correlate(None)
+    theirs = theirs.where(*lessons_of(db, course, period), lessons.c.course_id.not_in(finished))
     whose = union(*(theirs.where(condition) for condition in undecided))
     if db.scalar(whose.limit(1)) is None:
         return []
