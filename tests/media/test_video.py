@@ -108,6 +108,25 @@ def test_what_follows_a_hole_is_read_at_its_true_time(tmp_path, suffix):
     assert "damaged" in source.notices[0]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["ts", "mp4"])
+def test_pictures_that_are_built_on_lost_ones_are_left_out(tmp_path, suffix):
+    path, noise = tmp_path / f"a.{suffix}", np.random.default_rng(0)
+    with av.open(str(path), "w") as container:
+        options = {"g": "100", "sc_threshold": "0", "preset": "ultrafast", "qp": "20"}
+        stream = container.add_stream("libx264", 25, options)
+        stream.width, stream.height = 128, 96
+        for index in range(300):
+            pixels = noise.integers(0, 255, (96, 128, 3), np.uint8) // 8 + picture(index % 50) // 2
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
+        container.mux(stream.encode())
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size * 2 // 5)
+        file.write(bytes(path.stat().st_size // 15))
+    shown = [round(frame.time_s * 25) for frame in Video(path).frames()]
+    assert [index for index in shown if not 115 < index < 125] == [*range(116), *range(200, 300)]
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("quarters", range(4))
 def test_a_rotation_matrix_is_obeyed_by_every_view_of_the_frame(tmp_path, quarters, mirrored):

@@ -128,6 +128,41 @@ def test_a_number_means_the_event_that_the_user_saw(study):
     assert kept(count) == [("car", 3), ("car", 12)] and any("new numbers" in notice for notice in count.notices)
 
 
+def test_several_numbers_from_one_list_keep_their_meaning_after_the_tracks_were_made_again(study):
+    study.tracks = [passing(6), passing(8, kind="bus"), passing(8.1, 400), passing(12), passing(16, kind="truck")]
+    study.count(LINE)
+    study.tracks = [passing(3), passing(4), passing(8.2, 244, "bus"), passing(8, 396), *study.tracks[3:]]
+    study.correct.remove(2), study.correct.reclassify(4, "van"), study.correct.remove(5)
+    with pytest.raises(tallycam.TallycamError, match="no event 1"):
+        study.correct.remove(1)
+    count = study.correct.reclassify(6, "motorcycle")
+    assert kept(count) == [("motorcycle", 3), ("car", 4), ("car", 8), ("van", 12)]
+    assert [event.id for event in count.events] == list("673245") and not told(count)
+    assert not any("new numbers" in notice for notice in count.notices)
+
+
+def test_an_added_vehicle_that_was_removed_again_takes_no_other_with_it(study):
+    study.count(LINE)
+    study.correct.add(5, direction="forward"), study.correct.remove("A1")
+    study.tracks = [passing(5.4)]
+    assert kept(study.count(LINE)) == [("car", 5)]
+
+
+def test_a_neighbour_is_known_at_another_frame_rate(study):
+    study.tracks = [passing(5.4)]
+    study.count(LINE)
+    study.correct.add(5, "bus", direction="forward")
+    study.tracks = [replace(track, time_s=track.time_s * 2) for track in study.tracks]
+    assert kept(study.count(LINE, fps=6.25)) == [("bus", 10), ("car", 11)]
+
+
+def test_a_folders_own_events_file_is_not_replaced(study):
+    study.folder.mkdir()
+    (study.folder / "events.json").write_text("mine")
+    with pytest.raises(tallycam.FileError, match="would be replaced"):
+        study.count(LINE)
+
+
 def test_a_double_count_that_was_removed_does_not_take_the_vehicle_with_it(study):
     study.tracks = [passing(5, 235), passing(5.05, 255)]
     assert len(study.count(LINE).events) == 2

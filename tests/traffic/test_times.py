@@ -6,6 +6,7 @@ import shutil
 import av
 import pytest
 
+import tallycam
 from tallycam.media.video import Video
 from tests.roads import STREET, STREET_LINE, totals
 
@@ -16,7 +17,7 @@ def recorded(street, path, codec="libx264", rate=25, size=(640, 360), **tags):
     """The street was filmed at 12.5 frames a second."""
     with av.open(str(path), "w", "mp4" if path.suffix == ".LRV" else None) as container:
         container.metadata.update(tags)
-        stream = container.add_stream(codec, rate, {"preset": "ultrafast", "qmax": "12"})
+        stream = container.add_stream(codec, rate, {"preset": "ultrafast", "qmax": "12", "g": "50"})
         stream.width, stream.height = size
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for frame in Video(street).frames():
@@ -43,3 +44,23 @@ def test_a_gopro_card(street, count, tmp_path):
         result = count(given, zone="America/New_York", fps=12.5)
         assert totals(result) == [STREET] and not result.survey.timeline.unreadable
         assert result.survey.timeline.label(0) == "2026-07-06T07:00:00-04:00"
+    (card / "leinfo.sav").write_text("settings")
+    assert "damaged video" not in count(card, fps=12.5).flags
+    (card / "GH010043.MP4").write_text("cut short")
+    assert "damaged video" in count(card, fps=12.5).flags
+
+
+def test_a_hole_is_missing_time(street, count, tmp_path):
+    path = recorded(street, tmp_path / "a.ts")
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(path.stat().st_size // 10))
+    result = count(path, fps=12.5, interval="2s")
+    ((start_s, end_s),) = result.survey.holes
+    assert result.duration_s == pytest.approx(20 - (end_s - start_s)) and result.survey.timeline.end_s == 20
+    assert "missing" in result.flags and any("no picture for" in notice for notice in result.notices)
+
+
+def test_a_start_needs_the_video_that_it_was_given_for(street, count):
+    with pytest.raises(tallycam.TallycamError, match="not among"):
+        count(street, start="2027-03-01T07:00", start_video="other.mp4")

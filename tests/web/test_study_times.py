@@ -3,9 +3,12 @@
 import re
 
 import pytest
+from sqlalchemy import update
 
 import tallycam
 from tallycam.attendance.policy import change_setting
+from tallycam.store.vault import KEY_FILE
+from tallycam.store.web_tables import studies
 from tests.media.test_video import record
 from tests.web.conftest import ok
 
@@ -59,6 +62,22 @@ def test_a_study_is_in_the_sites_zone(study, tmp_path):
     assert "in Asia/Kolkata" in study.page() and list(study.starts().values()) == ["12:30:00"]
     count = tallycam.count(tmp_path / "20270301T070000Z.mp4", ["0,9,99,9"], detector="motion")
     assert count.survey.timeline.label(0) == "2027-03-01T12:30:00+05:30"
+
+
+def test_a_count_takes_the_sites_zone_without_its_key(study, school, tmp_path):
+    change_setting("time-zone", "Asia/Kolkata")
+    (school.site.folder / KEY_FILE).unlink()
+    count = tallycam.count(record(tmp_path / "20270301T070000Z.mp4"), ["0,9,99,9"], detector="motion")
+    assert count.survey.timeline.label(0) == "2027-03-01T12:30:00+05:30"
+
+
+def test_videos_that_the_release_took_in_are_read_again(study, school):
+    study.upload("a.mjpeg", codec="mjpeg")
+    facts = {"name": "a.mjpeg", "size": 1, "width": 128, "height": 96, "duration_s": None, "taken_at": None}
+    with school.site.writing() as db:
+        db.execute(update(studies).values(videos=[facts]))
+    assert "states no frame rate" in study.page()
+    assert not ok(study.client.get(study.api))["videos"][0]["states_rate"]
 
 
 def test_a_video_that_states_no_rate_is_not_counted_without_one(study):

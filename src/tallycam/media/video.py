@@ -30,6 +30,8 @@ _READ_AHEAD_PIXELS = 16_000_000
 _TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would draw these files' characters as a film.
 _INDEXED = ("mov", "matroska")  # Seeking in other formats may land anywhere, so they are read from the start.
 _RESYNC_BYTES = 2**16  # FFmpeg searches this far for the next packet before it gives up.
+_SMEARING_FRAMES = 8  # Once more than these are lost, what is built on them shows vehicles that are not there.
+_MAX_SMEARED_S = 20.0  # Some streams have no key frames, and mend their picture bit by bit.
 _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast the picture.
 
 
@@ -158,6 +160,9 @@ class Video:
         return stream
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+        """After a hole, pictures are left out until the next key frame, so that their time counts as missing."""
+        hole_s = _SMEARING_FRAMES / float(stream.guessed_rate or 25)
+        is_damaged, last_s, smeared_until_s = False, math.inf, -math.inf
         for packet in _packets(container, stream):
             try:
                 pictures = [] if packet is None else stream.decode(packet)
@@ -166,7 +171,16 @@ class Video:
                 pictures, damaged = [], True
             if damaged:
                 self.notices = [f"{self.path.name}: damaged or cut short in places; the rest was read"]
-            yield from pictures
+            is_damaged |= damaged
+            for picture in pictures:
+                time_s = picture.time or 0.0
+                if picture.key_frame and not picture.is_corrupt:
+                    is_damaged, smeared_until_s = damaged, -math.inf
+                elif is_damaged and time_s - last_s > hole_s:
+                    smeared_until_s = time_s + _MAX_SMEARED_S
+                last_s = time_s
+                if time_s >= smeared_until_s:
+                    yield picture
 
 
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:

@@ -14,7 +14,8 @@ from tallycam.traffic.corrections import NEIGHBOURS_WITHIN_S, Correction, Spot
 from tallycam.traffic.counting import PathLikeOrNone, counted, publish, quiet, recounted
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
-from tallycam.traffic.published import are_numbered_alike, has_foot, located, on_timeline
+from tallycam.traffic.numbering import keep_numbers
+from tallycam.traffic.published import has_foot, on_timeline
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Leg, Line, kind_named
 from tallycam.traffic.shapes import id_of
@@ -25,8 +26,9 @@ Facts = dict[str, Any]
 Describe = Callable[[Count, Sequence[Event]], Facts]
 """From the count, and the events that the user saw in the exports, to the facts of a correction."""
 
-_RENUMBERED = (
-    "The tracks had to be made again, so events have new numbers. Take any further ones from the new events.csv."
+_RECOUNTED = (
+    "The tracks had to be made again, and the count differs from the one before. "
+    "Events that are plainly the same have kept their numbers, and any others have new numbers."
 )
 
 
@@ -117,18 +119,24 @@ class Corrections:
 
     def _log(self, action: str, describe: Describe) -> Count:
         with self._study.turn():
-            request, log = self._study.request, self._study.corrections
-            before = counted(request, log, self._site, self._progress, quiet, shapes=self._study.shapes)
-            seen = on_timeline(self._study.events, Videos(before.survey))
+            before, seen = as_exported(self._study, self._site, self._progress)
             about = describe(before, seen)
             now = datetime.now().astimezone(before.survey.timeline.zone).isoformat(timespec="seconds")
-            number = max((correction.number for correction in log), default=0) + 1
-            result = recounted(
-                before, [*log, replace(Correction(number, now, self._by, action, "", self._note), **about)]
-            )
-            publish(result, request, self._study, self._progress)
-        result.notices += [] if are_numbered_alike(seen, before.events) else [_RENUMBERED]
+            number = max((correction.number for correction in before.corrections), default=0) + 1
+            made = replace(Correction(number, now, self._by, action, "", self._note), **about)
+            result = recounted(before, [*before.corrections, made])
+            if not keep_numbers(result, seen):
+                result.notices.append(_RECOUNTED)
+            publish(result, self._study.request, self._study, self._progress)
         return result
+
+
+def as_exported(study: Study, site: PathLikeOrNone, progress: Progress) -> tuple[Count, list[Event]]:
+    """The study's last count once more, under the numbers of its exports; and the events that those exports hold."""
+    count = counted(study.request, study.corrections, site, progress, quiet, shapes=study.shapes)
+    seen = on_timeline(study.events, Videos(count.survey))
+    keep_numbers(count, seen)
+    return count, seen
 
 
 def _about(count: Count, seen: Sequence[Event], event_id: str | int, verb: str, may_be_removed: bool = False) -> Facts:
@@ -140,8 +148,14 @@ def _about(count: Count, seen: Sequence[Event], event_id: str | int, verb: str, 
         raise TallycamError(f"Event {event_id} has been removed already.")
     if event.id.startswith("A"):  # It is known by the correction that added it.
         return _pinned(count, replace(event, foot=(0, 0)), [], verb) | {"of": int(event.id[1:])}
-    others = [other for other in seen if other is not event and other.correction != "removed"]
-    return _pinned(count, located(event, count.events), others, verb)
+    # An event that has kept its number is taken as this count has it.
+    latest = {other.id: other for other in seen} | {other.id: other for other in count.events}
+    if not has_foot(event := latest.pop(event.id)):
+        raise TallycamError(
+            f"Event {event.id} comes from an older version's count, and cannot be told apart in this version's. "
+            "Nothing was changed. Count again into this study, and take the number from the new events.csv."
+        )
+    return _pinned(count, event, [other for other in latest.values() if other.correction != "removed"], verb)
 
 
 def _legs(count: Count, start: str, end: str) -> Facts:
@@ -149,9 +163,9 @@ def _legs(count: Count, start: str, end: str) -> Facts:
     return {"from_leg": start, "from_id": start_id, "to_leg": end, "to_id": end_id}
 
 
-def _neighbours(event: Event, others: Sequence[Event]) -> list[Spot]:
+def _neighbours(event: Event, others: Sequence[Event], time_scale: float) -> list[Spot]:
     return [
-        [round(other.time_s - event.time_s, 3), *(other.foot if has_foot(other) else ())]
+        [round((other.time_s - event.time_s) / time_scale, 3), *(other.foot if has_foot(other) else ())]
         for other in others
         if abs(other.time_s - event.time_s) <= NEIGHBOURS_WITHIN_S
         and (other.line, other.direction) == (event.line, event.direction)
@@ -160,7 +174,8 @@ def _neighbours(event: Event, others: Sequence[Event]) -> list[Spot]:
 
 
 def _pinned(count: Count, event: Event, others: Sequence[Event], verb: str) -> Facts:
-    line, moment = count.scene.line_named(event.line), Videos(count.survey).moment_at(event.time_s)
+    line, videos = count.scene.line_named(event.line), Videos(count.survey)
+    moment = videos.moment_at(event.time_s)
     gate = line or next((leg.gate for leg in count.scene.legs if leg.name == (event.from_leg or event.to_leg)), None)
     way = (
         f"{line.called(event.direction)} at {line.name}"
@@ -176,7 +191,7 @@ def _pinned(count: Count, event: Event, others: Sequence[Event], verb: str) -> F
         "line_id": id_of(count.shapes, event.line, is_leg=False),
         "gate": gate.ends.ravel().tolist() if gate else [],
         "direction": event.direction,
-        "neighbours": _neighbours(event, others),
+        "neighbours": _neighbours(event, others, videos.time_scale_at(event.time_s)),
     }
 
 

@@ -10,7 +10,7 @@ from tallycam.traffic.video_moments import Moment
 NEIGHBOURS_WITHIN_S = 2.0
 
 Spot = Sequence[float]
-"""Where a road user stood: the seconds after the correction's moment, and then x and y if they are known."""
+"""Where a road user stood: the seconds after the correction on its video's clock, and x and y if they are known."""
 
 
 class Status(StrEnum):

@@ -13,7 +13,7 @@ from tallycam.tracking.track import SLIM, Track
 from tallycam.traffic.corrections import NEIGHBOURS_WITHIN_S, Correction, Spot, Status, standing
 from tallycam.traffic.events import Event
 from tallycam.traffic.scene import Line, Scene
-from tallycam.traffic.shapes import Shape, distance_between, id_of
+from tallycam.traffic.shapes import Shape, distance_between, id_of, is_reversed
 from tallycam.traffic.video_moments import Videos
 
 _NEAR = 0.4  # in box sizes: a track that stood this near the spot at that moment is the same vehicle
@@ -32,6 +32,7 @@ class _Search:
 
     correction: Correction
     time_s: float
+    time_scale: float
     line: Line | None
     direction: str
     gate: Line | None
@@ -46,7 +47,7 @@ class Corrector:
     def __init__(self, log: Sequence[Correction], scene: Scene, shapes: Sequence[Shape], videos: Videos) -> None:
         self._log, self._scene, self._shapes = standing(log), scene, shapes
         self._drawn = {shape.id: shape for shape in shapes if shape.is_drawn}
-        searches = (self._search(entry, videos.time_s(entry.moment)) for entry in self._log if entry.of is None)
+        searches = (self._search(entry, videos) for entry in self._log if entry.of is None)
         self._searches = sorted(filter(None, searches), key=lambda search: search.time_s)
         self._times_s = [search.time_s for search in self._searches]
         self.statuses = {entry.number: Status.UNDONE for entry in log if entry.action != "undo"}
@@ -72,6 +73,8 @@ class Corrector:
         events = {event.id: event for event in raw}
         searches = {search.correction.number: search for search in self._searches}
         added_as: dict[int, str] = {}
+        # One that was added by mistake and removed again must not take a real vehicle with it.
+        withdrawn = {correction.of for correction in self._log if correction.action == "remove"}
         for correction in self._log:
             search, legs, status = searches.get(correction.number), self._legs(correction), Status.APPLIED
             if legs is None:
@@ -82,8 +85,8 @@ class Corrector:
                 target = None
             elif correction.action != "add":
                 target = events.get(_target_id(search))
-            elif target := events.get(_found_id(search, legs, {*added_as.values()})):
-                status = Status.FOUND
+            elif correction.number not in withdrawn and (found := _found_id(search, legs, {*added_as.values()})):
+                target, status = events[found], Status.FOUND
             else:
                 target = self._added(search, legs)
             if target and legs:
@@ -92,15 +95,15 @@ class Corrector:
             self.statuses[correction.number] = status if target else Status.UNPLACED
         return sorted(events.values(), key=lambda event: event.time_s)
 
-    def _search(self, correction: Correction, time_s: float | None) -> _Search | None:
-        shape = self._shape(correction.line_id, correction.line, is_leg=False)
+    def _search(self, correction: Correction, videos: Videos) -> _Search | None:
+        time_s, shape = videos.time_s(correction.moment), self._shape(correction.line_id, correction.line, is_leg=False)
         if time_s is None or (correction.line and shape is None):
             return None
         line, direction = shape.line if shape else None, correction.direction
         gate = Shape(0, "", correction.gate).line if correction.gate else line
-        if line and gate and line.forward @ gate.forward < 0:
+        if line and gate and is_reversed(gate, line):
             direction = _REVERSED[direction]
-        return _Search(correction, time_s, line, direction, gate)
+        return _Search(correction, time_s, videos.time_scale_at(time_s), line, direction, gate)
 
     def _shape(self, shape_id: int, name: str, *, is_leg: bool) -> Shape | None:
         return self._drawn.get(shape_id or id_of(self._shapes, name, is_leg=is_leg))
@@ -187,7 +190,7 @@ def _has_position(search: _Search) -> bool:
 
 
 def _distance(track: Track, event: Event, search: _Search, spot: Spot) -> float:
-    time_s, point = search.time_s + spot[0], spot[1:]
+    time_s, point = search.time_s + spot[0] * search.time_scale, spot[1:]
     if not point:
         return abs(_passing_s(track, event, search.gate) - time_s) / _NEAR_S
     if not track.start_s - _TREND_S <= time_s <= track.end_s + _TREND_S:

@@ -151,6 +151,8 @@ def counted(
     videos = list(each_opened(request.videos, lambda path: store.clip(path, request.fps), failures))
     for video in videos:
         video.check_rate()
+    if request.start_video not in (None, *(video.path.name for video in videos)):
+        raise TallycamError(f"The start is that of {request.start_video}, which is not among the readable videos.")
     bounds = common_bounds(videos, scene)
     reference = _reference(scene.reference, bounds) if scene.reference else None
     planned = plan(videos, [video.duration_s or 0 for video in videos], start, zone, failures, request.start_video)
@@ -168,8 +170,9 @@ def counted(
 
     def result_of(tracked: Mapping[Path, Tracked], log: Sequence[Correction]) -> Count:
         clips = [video for video in videos if video.path in tracked]
+        own_start = planned.origin if start and len(clips) < len(videos) else start  # It may be another video's.
         timeline = plan(
-            clips, [tracked[clip.path].duration_s for clip in clips], start, zone, failures, request.start_video
+            clips, [tracked[clip.path].duration_s for clip in clips], own_start, zone, failures, request.start_video
         )
         survey = Survey(tracked, timeline, register, reference)
         notices = [f"Passed over {failure}" for failure in failures]
@@ -259,7 +262,7 @@ def recounted(
         inspection.see_pictures(shown, survey.poses)
     doubts = inspection.doubts(events, survey.covered)
     withhold_speeds([*raw.events, *events], doubts)
-    if survey.timeline.unreadable or any(tracked.notices for tracked in survey.tracked.values()):
+    if survey.lacks_video:
         doubts.append(Doubt(Flag.DAMAGED_VIDEO, EVERYWHERE, ()))
     corrected: dict[str, Any] = {"corrections": log, "statuses": corrector.statuses, "shapes": shapes}
     result = replace(count, tally=raw, events=events, doubts=doubts, files=[], **corrected)
@@ -279,6 +282,12 @@ def _cautions(count: Count) -> Iterator[str]:
     for kind in sorted(count.scene.own_kinds - {event.kind.lower() for event in count.events}):
         yield f"The scene names the class {kind!r}, which is not built in and was never counted."
     survey = count.survey
+    if holes := survey.holes:
+        name = survey.timeline.name_of(survey.timeline.recording_at(holes[0][0]))
+        yield (
+            f"There is no picture for {sum(end_s - start_s for start_s, end_s in holes):.1f} s in all, first at "
+            f"{survey.timeline.label(holes[0][0])} in {name}. That time is missing from the results."
+        )
     if survey.poses is not AT_REST and (widths := moved(survey.samples, survey.bounds).max()) > _NOTED_MOVEMENT:
         yield (
             f"The camera moved by up to {widths * survey.bounds.width:.0f} pixels, and the lines followed the road. "

@@ -2,14 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from tallycam.errors import TallycamError
 from tallycam.traffic.events import Event
 from tallycam.traffic.video_moments import Moment, Videos
-
-_SAME_S, _NEAR_S = 0.015, 0.5  # events.csv has hundredths of a second
 
 
 class PublishedEvent(NamedTuple):
@@ -42,35 +38,11 @@ def on_timeline(rows: Iterable[PublishedEvent], videos: Videos) -> list[Event]:
     for row in rows:
         if (time_s := videos.time_s(row.moment)) is not None:
             x, y = row.foot or (math.nan, math.nan)
-            legs = {"from_leg": row.from_leg, "to_leg": row.to_leg}
             event = Event(time_s, row.kind, (x, y), row.line, row.direction, id=row.id, correction=row.correction)
-            events.append(replace(event, **legs))  # type: ignore[arg-type]
+            event.from_leg, event.to_leg = row.from_leg, row.to_leg
+            events.append(event)
     return events
 
 
 def has_foot(event: Event) -> bool:
     return not math.isnan(event.foot[0])
-
-
-def located(seen: Event, counted: Sequence[Event]) -> Event:
-    """With the foot of the one counted event that it can be, if it has none of its own."""
-    if has_foot(seen):
-        return seen
-    way = (seen.line, seen.direction, seen.from_leg, seen.to_leg)
-    near = [event for event in counted if abs(event.time_s - seen.time_s) < _NEAR_S and event.correction != "added"]
-    near = [event for event in near if (event.line, event.direction, event.from_leg, event.to_leg) == way]
-    if len(near) > 1 and are_numbered_alike([seen], [event for event in near if event.id == seen.id]):
-        near = [event for event in near if event.id == seen.id]
-    if len(near) != 1:
-        raise TallycamError(
-            f"Event {seen.id} comes from an older version's count, and cannot be told apart in this version's. "
-            "Nothing was changed. Count again into this study, and take the number from the new events.csv."
-        )
-    return replace(seen, time_s=near[0].time_s, foot=near[0].foot)
-
-
-def are_numbered_alike(seen: Sequence[Event], counted: Sequence[Event]) -> bool:
-    times_s = {event.id: event.time_s for event in counted}
-    return len(seen) == len(counted) and all(
-        abs(times_s.get(event.id, math.inf) - event.time_s) < _SAME_S for event in seen
-    )

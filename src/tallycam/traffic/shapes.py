@@ -77,6 +77,11 @@ def distance_between(first: Line, second: Line) -> float:
     return float(abs(long.beyond(middle))) / long.length_px
 
 
+def is_reversed(old: Line, new: Line) -> bool:
+    """A line that is drawn again from its other end has the opposite `forward`."""
+    return bool(old.forward @ new.forward < 0)
+
+
 def id_of(shapes: Sequence[Shape], name: str, *, is_leg: bool) -> int:
     """Of the one that is drawn under this name, or 0."""
     return next((shape.id for shape in shapes if shape.is_drawn and (shape.name, shape.is_leg) == (name, is_leg)), 0)

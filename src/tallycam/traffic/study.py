@@ -88,7 +88,7 @@ class Study:
     def claim(self) -> None:
         """Before any long work: the folder must be new, empty of our files' names, or a study already."""
         check_output(self._file)
-        taken = [name for name in _EXPORTS if (self.folder / name).exists()]
+        taken = [name for name in (*_EXPORTS, self._events.name) if (self.folder / name).exists()]
         if taken and not self._file.exists() and not self._log.exists():
             raise FileError(self.folder, f"is no study, and its {taken[0]} would be replaced; choose another folder")
 

@@ -33,6 +33,10 @@ class Videos:
         video_s = round((time_s - recording.start_s) / clip.time_scale, 3)
         return Moment(self._timeline.name_of(recording), clip.id, video_s, self._timeline.label(time_s))
 
+    def time_scale_at(self, time_s: float) -> float:
+        """The true length of a second on the clock of the video that is then playing."""
+        return self._clips[self._timeline.recording_at(time_s).path].time_scale
+
     def renewed(self, moment: Moment) -> Moment:
         """With its video's id, if it has none and the video can be found by its name."""
         time_s = self.time_s(moment) if moment.video and not moment.video_id else None

@@ -13,12 +13,12 @@ WARSAW = ZoneInfo("Europe/Warsaw")
 
 @pytest.fixture
 def planned(tmp_path):
-    def make(*names, metadata=None, start=None, lengths_s=None, start_video=None):
+    def make(*names, metadata=None, start=None, lengths_s=None, start_video=None, zone=WARSAW):
         videos = [SimpleNamespace(path=tmp_path / f"{name}.mp4", taken_at=None) for name in names]
         for index, video in enumerate(videos):
             video.path.write_bytes(b"x" * (index + 1))
             video.taken_at = metadata and datetime.fromisoformat(metadata[index])
-        return plan(videos, lengths_s or [600.0] * len(videos), start, WARSAW, (), start_video)
+        return plan(videos, lengths_s or [600.0] * len(videos), start, zone, (), start_video)
 
     return make
 
@@ -103,6 +103,13 @@ def test_the_hour_that_comes_twice_in_october_is_counted_twice(planned, names):
 
 def test_metadata_says_which_of_the_two_hours_a_name_means(planned):
     assert planned("20261025_023000", metadata=["2026-10-25T01:30:00Z"]).label(0) == "2026-10-25T02:30:00+01:00"
+
+
+def test_local_time_that_is_stamped_as_utc_does_not_say_which_hour(planned):
+    names = [*minutes(58, 120), *minutes(60, 122, suffix="_1")]
+    stamps = [datetime.strptime(name[:15] + "Z", "%Y%m%d_%H%M%S%z").isoformat() for name in names]
+    timeline = planned(*names, metadata=stamps, lengths_s=[60.0] * len(names), zone=ZoneInfo("Europe/London"))
+    assert [(one.path.stem, one.start_s) for one in timeline.recordings] == [(n, 60 * at) for at, n in enumerate(names)]
 
 
 def test_metadata_without_a_zone_is_on_the_cameras_clock(planned):

@@ -10,11 +10,6 @@ def successors(earlier: Scene, now: Scene) -> dict[Line, Line]:
     return {line: after[shape.id] for shape, line in zip(before, earlier.lines, strict=False) if shape.id in after}
 
 
-def is_reversed(old: Line, new: Line) -> bool:
-    """A line that is drawn again from its other end has the opposite `forward`."""
-    return bool(old.forward @ new.forward < 0)
-
-
 def has_moved(old: Line, new: Line) -> bool:
     return sorted(old.ends.tolist()) != sorted(new.ends.tolist())
 

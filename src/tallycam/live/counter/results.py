@@ -31,6 +31,7 @@ from tallycam.traffic.interval_grid import Grid
 from tallycam.traffic.intervals import QUARTER_S, Intervals, length_s, time_within
 from tallycam.traffic.results import Count
 from tallycam.traffic.scene import Line, Scene
+from tallycam.traffic.shapes import is_reversed
 from tallycam.traffic.tally import Tally
 
 Heirs = dict[int, dict[Line, Line]]  # by setup: the present line that each of its lines has become
@@ -208,7 +209,7 @@ def _events(db: Connection, heirs: Heirs, origin_s: float, end_s: float) -> list
     ways = {(setup, "", ""): ("", "") for setup in heirs}  # by setup, line and direction
     for setup, lines in heirs.items():
         for old, new in lines.items():
-            present = DIRECTIONS[::-1] if history.is_reversed(old, new) else DIRECTIONS
+            present = DIRECTIONS[::-1] if is_reversed(old, new) else DIRECTIONS
             ways |= {(setup, old.name, was): (new.name, now) for was, now in zip(DIRECTIONS, present, strict=True)}
     events: list[Event] = []
     for setup, time_s, kind, line, direction, *rest in db.execute(

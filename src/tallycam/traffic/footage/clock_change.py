@@ -22,7 +22,11 @@ class NamedFile:
 
 def start_times_s(files: Sequence[NamedFile], zone: tzinfo) -> list[float]:
     """Unix times. Metadata decides first, then the order of two files with one time, then which files follow on."""
-    choices_s = [_choices_s(file, zone) for file in files]
+    choices_s = [_choices_s(file.start, zone) for file in files]
+    stamped = {row: _stamped_s(file.taken_at, choices_s[row]) for row, file in enumerate(files) if file.taken_at}
+    # A recorder that stamps its local time as UTC would put every file of a British night into the second hour.
+    if len({*stamped.values()} - {None}) == len(stamped):
+        choices_s = [(at_s, at_s) if (at_s := stamped.get(row)) else pair for row, pair in enumerate(choices_s)]
     twins = defaultdict(list)
     for row, (first_s, second_s) in enumerate(choices_s):
         if first_s < second_s:
@@ -47,14 +51,15 @@ def start_times_s(files: Sequence[NamedFile], zone: tzinfo) -> list[float]:
     return starts_s
 
 
-def _choices_s(file: NamedFile, zone: tzinfo) -> tuple[float, float]:
+def _choices_s(start: datetime, zone: tzinfo) -> tuple[float, float]:
     """The earlier and the later moment that it can mean. They are equal where there is no doubt."""
-    first_s, second_s = (file.start.replace(tzinfo=file.start.tzinfo or zone, fold=fold).timestamp() for fold in (0, 1))
-    if first_s < second_s and file.taken_at and file.taken_at.tzinfo:
-        for start_s in (first_s, second_s):
-            if abs(file.taken_at.timestamp() - start_s) < _STAMP_SLACK_S:
-                return start_s, start_s
+    first_s, second_s = (start.replace(tzinfo=start.tzinfo or zone, fold=fold).timestamp() for fold in (0, 1))
     return first_s, max(first_s, second_s)
+
+
+def _stamped_s(stamp: datetime, choices_s: tuple[float, float]) -> float | None:
+    """The one of them that the metadata confirms."""
+    return next((at_s for at_s in choices_s if stamp.tzinfo and abs(stamp.timestamp() - at_s) < _STAMP_SLACK_S), None)
 
 
 def _was_made_before(path: Path, other: Path, change_s: float) -> bool:

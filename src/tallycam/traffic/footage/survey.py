@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import mimetypes
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +50,22 @@ class Survey:
         self.poses = (Poses.of(self.samples, self.bounds) if register else None) or AT_REST
         if not register:
             self.samples["registered"] &= moved(self.samples, self.bounds) < ADRIFT
+
+    @property
+    def holes(self) -> list[tuple[float, float]]:
+        """The times within its videos for which there is no picture."""
+        between = ((before[1], after[0]) for before, after in itertools.pairwise(self.covered))
+        at = self.timeline.recording_at
+        return [(start_s, end_s) for start_s, end_s in between if at(start_s - 1e-3) is at(end_s + 1e-3)]
+
+    @property
+    def lacks_video(self) -> bool:
+        """Whether a video could not be read in full. A camera's card also holds photos and notes, which are no loss."""
+        suffixes = {"", *(path.suffix.lower() for path in self.tracked)}  # A folder has none.
+        return any(tracked.notices for tracked in self.tracked.values()) or any(
+            error.path.suffix.lower() in suffixes or str(mimetypes.guess_type(error.path)[0]).startswith("video/")
+            for error in self.timeline.unreadable
+        )
 
     def tracks(self) -> Iterator[Track]:
         """Every track once, on the timeline and in the reference's pixels."""

@@ -94,6 +94,7 @@ def studies_page(request: Request, site: TheSite, jobs: TheJobs) -> Response:
 
 @pages.get("/studies/{study_id}")
 def study_page(request: Request, study: TheStudy, site: TheSite, jobs: TheJobs) -> Response:
+    study = videos.with_present_facts(site, study)
     if study.state == "done":
         jobs.warm_up(study)
     timeline = study.timeline() if study.videos else None

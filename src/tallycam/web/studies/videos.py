@@ -2,10 +2,13 @@
 
 import shutil
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from fastapi import HTTPException
 from filelock import FileLock, Timeout
+from sqlalchemy import update
 from starlette.concurrency import run_in_threadpool
 
 from tallycam.errors import FileError, TallycamError, blaming
@@ -62,18 +65,40 @@ async def receive(site: Site, study: WebStudy, name: str, size: int, offset: int
     return offset
 
 
+def _read_facts(path: Path) -> VideoFacts:
+    video = open_road_video(path, silent)
+    return VideoFacts(
+        name=path.name,
+        size=path.stat().st_size,
+        width=video.bounds.width,
+        height=video.bounds.height,
+        duration_s=video.duration_s,
+        taken_at=video.taken_at,
+        rate=video.rate,
+        states_rate=video.states_rate,
+    )
+
+
+def with_present_facts(site: Site, study: WebStudy) -> WebStudy:
+    """The first release stored no rates, and shifted some cameras' times. Its videos are read again, once."""
+    present = {}
+    for path, video in zip(study.paths, study.videos, strict=True):
+        if video.rate is None:
+            with suppress(FileError):  # The count will say what is wrong with it.
+                present[video.name] = _read_facts(path)
+    if not present:
+        return study
+    with site.writing() as db:
+        for stored in read_studies(db, site, studies.c.id == study.id):
+            study = replace(stored, videos=[present.get(video.name, video) for video in stored.videos])
+            facts = [video.model_dump(mode="json") for video in study.videos]
+            db.execute(update(studies).filter_by(id=study.id).values(videos=facts))
+    return study
+
+
 def _admit(site: Site, study: WebStudy, part: Path) -> None:
     try:
-        video = open_road_video(part, silent)
-        size = {"size": part.stat().st_size, "width": video.bounds.width, "height": video.bounds.height}
-        facts = VideoFacts(
-            name=part.name,
-            duration_s=video.duration_s,
-            taken_at=video.taken_at,
-            rate=video.rate,
-            states_rate=video.states_rate,
-            **size,
-        )
+        facts = _read_facts(part)
 
         def add(videos: list[VideoFacts]) -> list[VideoFacts]:
             if videos and ((first := videos[0]).width, first.height) != (facts.width, facts.height):

@@ -15,8 +15,8 @@ from typing import Any
 from tallycam.errors import TallycamError
 from tallycam.files import replacing
 from tallycam.tracking.track import Track
-from tallycam.traffic.correcting import Corrections
-from tallycam.traffic.counting import count, counted, quiet, recounted
+from tallycam.traffic.correcting import Corrections, as_exported
+from tallycam.traffic.counting import count, recounted
 from tallycam.traffic.event_clip import write_event_clip
 from tallycam.traffic.footage.survey import Pictures
 from tallycam.traffic.results import Count
@@ -149,11 +149,8 @@ def _check_revision(study: WebStudy, seen: str | None) -> str:
 
 def _holding(study: WebStudy) -> _Held:
     if (revision := _check_revision(study, None)) not in _held:
-        stored = Study(study.results)
         _held.clear()
-        _held[revision] = _Held(
-            counted(stored.request, stored.corrections, study.site_folder, _only_stored, quiet, shapes=stored.shapes)
-        )
+        _held[revision] = _Held(as_exported(Study(study.results), study.site_folder, _only_stored)[0])
     return _held[revision]
 
 
