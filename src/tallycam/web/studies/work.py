@@ -28,7 +28,7 @@ from tallycam.web.studies.catalogue import WebStudy
 from tallycam.web.studies.view import is_outdated, read_revision, totals_of, write_view
 
 _REPORT_EVERY_S = 0.25
-_NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first."
+_NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first; any corrections are kept."
 
 
 @dataclass
