@@ -54,10 +54,10 @@ def _core() -> Any:
     return ov.Core()
 
 
-def read_graph(path: Path, *, keep_integers: bool = False) -> Graph:
+def read_graph(path: Path, weights: Path | None = None, *, keep_integers: bool = False) -> Graph:
     """Quantised weights become floats, unless the net is to run in integers."""
     try:
-        graph = _core().read_model(path)
+        graph = _core().read_model(path, weights) if weights else _core().read_model(path)
     except RuntimeError as error:
         raise FileError(path, "is not a model that OpenVINO can read; it may be damaged or cut short") from error
     for parameter in graph.get_parameters():

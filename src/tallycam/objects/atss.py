@@ -1,5 +1,6 @@
 """Intel's person-vehicle-bike-detection-2004: an ATSS detector that was trained on surveillance cameras' views."""
 
+import platform
 from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -40,9 +41,12 @@ def _heads(graph: Graph, values: int) -> list[Node]:
     return [ops.reshape(ops.transpose(x, np.array([0, 2, 3, 1])), [1, -1, values], False) for x in biased]
 
 
-def _atss(path: Path) -> Graph:
+def _atss(path: Path, weights: ModelFile, integers: bool) -> Graph:
     """Cut off before its own decoding, which holds it to one size of picture."""
-    graph = read_graph(path, keep_integers=True)
+    graph = read_graph(path, weights.path, keep_integers=integers)
+    for node in graph.get_ordered_ops():
+        if not integers and node.get_type_name() == "FakeQuantize":
+            node.output(0).replace(node.input_value(0))
     classes, centredness, boxes = (ops.concat(_heads(graph, values), 1) for values in (len(_KINDS), 1, 4))
     graph = layers.graph_of([classes, centredness, boxes], graph.get_parameters()[0])
     graph.reshape([1, 3, layers.ANY, layers.ANY])
@@ -62,20 +66,23 @@ class Atss:
         self.models = [*files, *yolo.models]
         self._device = device
         self.habits = Habits(
-            sure_score=0.23,
-            still_score=0.45,
-            interval_s=0.32,
-            object_px=28,
-            least_pixels=115_000,
-            hurry=0.5,
+            sure_score=0.22,
+            still_score=0.42,
+            interval_s=0.4,
+            object_px=30,
+            least_pixels=100_000,
+            hurry=0.4,
             at_once=min(cores(), 4),
+            lifts_shadows=True,
             classifier=yolo,
             partner=yolo,
         )
 
     @cached_property
     def _net(self) -> Net:
-        return Net(_atss, self.models[0], device=self._device, crops=True, exact=True)
+        # Only x86 processors run its 8-bit layers. Others would imitate them, more slowly than in plain floats.
+        integers = self._device.upper() == "CPU" and platform.machine().lower() in ("x86_64", "amd64")
+        return Net(_atss, *self.models[:2], integers, device=self._device, crops=True, exact=integers)
 
     def detect(self, frame: Frame) -> Detections:
         pixels = padded_to_multiple(frame.pixels, 32)

@@ -4,12 +4,15 @@ import cv2
 import numpy as np
 
 from tallycam.boxes import Floats, Mask, Pixels, areas
+from tallycam.tracking.lighting import lifted, shadow_lift
 
-_CHANGE = 12  # grey levels
-_MIN_SHARE = 0.2  # of a box's pixels
+_CHANGE = 7  # grey levels
+_MIN_SHARE = 0.15  # of a box's pixels
 
 
 def has_changed(before: Pixels, after: Pixels, xyxy: Floats) -> Mask:
+    table = shadow_lift(after)
+    before, after = lifted(before, table), lifted(after, table)
     changed = cv2.integral(cv2.threshold(cv2.absdiff(before, after), _CHANGE, 1, cv2.THRESH_BINARY)[1])
     whole = xyxy.round().astype(int).clip(0, after.shape[::-1] * 2)
     left, top, right, bottom = whole.T

@@ -11,9 +11,9 @@ from tallycam.tracking.track import Track, touching
 
 _SIZES_PX = (10, 100)  # A smaller box shows no class, and a larger one shows it no better.
 _CLIPPED = 0.3  # the worth of a view that the picture's edge cuts
-_BETTER = 1.25  # than the worst view kept, for a new one to be worth cutting
+_BETTER = 1.4  # than the worst view kept, for a new one to be worth cutting
 _APART_S = 0.3
-_MIN_TRAVEL = 0.3  # in box sizes. What never moves is never counted at a line.
+_MIN_TRAVEL = 0.35  # in box sizes. What never moves is never counted at a line.
 
 
 @dataclass
@@ -47,4 +47,5 @@ class Cropper:
                 kept.last_s = frame.time_s
 
     def attached(self, track: Track) -> Track:
-        return replace(track, crops=tuple(crop.packed() for crop in self._kept.pop(track.id).crops))
+        crops = self._kept.pop(track.id).crops
+        return replace(track, crops=tuple(crop.packed() for crop in crops)) if track.best_score else track

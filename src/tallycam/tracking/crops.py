@@ -9,6 +9,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels, Region, centres, sizes
 from tallycam.media.frame import Frame
+from tallycam.tracking.lighting import lifted, shadow_lift
 
 CROPS_A_TRACK = 3
 _CONTEXT = 2.2  # A crop's side, in lengths of the box's longer side.
@@ -47,9 +48,10 @@ class Crop:
         """A busy minute's crops would otherwise take 100 MB."""
         return replace(self, picture=cv2.imencode(".jpg", self.picture, _JPEG)[1])
 
-    def scores(self, side_px: int, mirrored: bool) -> dict[str, float]:
+    def scores(self, side_px: int, mirrored: bool, context: float = _CONTEXT) -> dict[str, float]:
         pixels = cv2.imdecode(self.picture, cv2.IMREAD_COLOR)
-        scale = side_px / (_CONTEXT * max(float(sizes(self.xyxy).max()), 1))
+        pixels = lifted(pixels, shadow_lift(pixels))
+        scale = side_px / (context * max(float(sizes(self.xyxy).max()), 1))
         scales = np.array([-scale if mirrored else scale, scale])
         matrix = np.column_stack([np.diag(scales), side_px / 2 - scales * centres(self.xyxy)])
         square = cv2.warpAffine(pixels, matrix, (side_px, side_px), borderValue=(114,) * 3)  # type: ignore[arg-type]

@@ -27,6 +27,7 @@ class Habits:
     association: str | None = None  # The tracker's `Pairing` that suits it, unless the user chooses.
     appearance: bool | None = None
     partner: "Detector | None" = None  # Takes every third look in its place, since they miss different things.
+    lifts_shadows: bool = False  # Dark pictures are brightened for it.
     classifier: Classifier | None = None  # Is shown the best crops of each track, whose class it helps to decide.
 
 

@@ -93,11 +93,12 @@ def follow(
             may_start = found.score >= habits.still_score
             if searched and not may_start.all():
                 may_start |= has_changed(searched.grey, shot.grey, (found.xyxy - origin) * scale)
-            if shot.look and shot.look.partner:  # It fills gaps, and has no say where something is already followed.
+            if by_partner := bool(shot.look and shot.look.partner):  # It only fills gaps.
                 may_start &= tracker.is_free(found)
             ids, searched = tracker.update(found, may_start), shot
-            zoom.learn(found)
-            pace.learn(tracker)
+            zoom.learn(found, tracker.speeds_px(ids))
+            if not by_partner:
+                pace.learn(tracker)
             if cropper:
                 cropper.see(shot.frame, found, ids)
             if observer:

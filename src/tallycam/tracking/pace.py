@@ -17,6 +17,7 @@ _MAX_STEP_S = 0.16
 _FAST = 0.97  # The speed that counts is beaten by few: the nearest objects are the fastest.
 _CLEAR_SCORE = 0.5
 _DOUBT = (0.08, 0.25)  # the shares of unclear boxes at which the effort is least and most
+_MEMORY = 0.94  # of the doubt, from one run to the next
 _SMALL_PIXELS = (150_000, 300_000)  # A smaller picture gets full effort: it has no detail to spare, and costs little.
 _CHANGE = 10  # grey levels, in any patch of 4 x 4 pixels
 
@@ -28,7 +29,7 @@ class Pace:
         self._speeds: deque[float] = deque(maxlen=200)
         self._speed, self._doubt = _FIRST_SPEED, _DOUBT[1]
         self._taken_s = self._ran_s = -math.inf
-        self._gap_s = 0.0
+        self._gap_s = self._weight = 0.0
         self._patches = self._patches_at_run = np.zeros((0, 0), np.uint8)
 
     @property
@@ -68,5 +69,8 @@ class Pace:
             self._speed = sorted(self._speeds)[int(_FAST * len(self._speeds))]
             unclear = (status["missed"] > 0) | (status["score"] < _CLEAR_SCORE)
             unclear &= ~tracker.at_edge
-            share = np.average(unclear[moving], weights=areas(tracker.motion.xyxy[moving]) ** 2)
-            self._doubt += 0.1 * (float(share) - self._doubt)
+            weights = areas(tracker.motion.xyxy[moving]) ** 2
+            # A moment with nothing but distant traffic says little, so each moment counts by its own weight.
+            weight, share = math.sqrt(weights.sum()), float(np.average(unclear[moving], weights=weights))
+            self._weight = _MEMORY * (self._weight or weight / (1 - _MEMORY) / 2) + weight
+            self._doubt += weight / self._weight * (share - self._doubt)

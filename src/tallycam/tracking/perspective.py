@@ -13,7 +13,7 @@ _MAX_TRACKS = 80
 _TREND_S = 0.4
 _SPREAD = 0.15  # of cars' sizes about the fitted size
 _NEAR = 1.5  # in car sizes
-_MIN_COMPANY = 2  # One vehicle may be parking.
+_BUSY = 8  # moving vehicles
 _STANDING = 0.1  # in box sizes a second
 
 
@@ -37,6 +37,11 @@ class Places:
         return cls(track.xyxy[rows], (after - before) / (times_s[1] - times_s[0]).clip(1e-3))
 
     @property
+    def height_px(self) -> float:
+        """At its largest."""
+        return float(sizes(self.xyxy)[:, 1].max())
+
+    @property
     def speed(self) -> Floats:
         """In box sizes a second."""
         speed: Floats = np.abs(self.velocity) / np.sqrt(areas(self.xyxy)).clip(1)
@@ -57,6 +62,7 @@ class Comparison:
     support: float = 0.0  # about how many cars that rests on
     pace: float = 0.0  # its speed, in that of the vehicles that went its way there
     company: float = 0.0  # the share of its way on which there were such vehicles
+    is_off_road: bool = False  # There is traffic enough to tell, and it goes elsewhere.
 
 
 class Perspective:
@@ -69,6 +75,8 @@ class Perspective:
             return
         lengths = [len(places.xyxy) for places in self._vehicles]
         self._owner = np.repeat([id(places) for places in self._vehicles], lengths)
+        self._firsts = np.cumsum([0, *lengths[:-1]])
+        self.is_busy = sum(bool(places.heading.any()) for places in self._vehicles) >= _BUSY
         xyxy = np.vstack([places.xyxy for places in self._vehicles])
         self._velocity = np.concatenate([places.velocity for places in self._vehicles])
         self._heading = np.concatenate([places.heading for places in self._vehicles])
@@ -106,9 +114,10 @@ class Perspective:
         width, height = (np.exp(_median(shapes[:, None, axis] - self._shapes[:, axis], weight)) for axis in (0, 1))
         alongside = near * (turn.real > 0.85) * (distance < _NEAR)
         pace = _median(np.abs(places.velocity)[:, None] / np.abs(self._velocity).clip(1e-6), alongside)
-        company = alongside.any(axis=1).sum() / max(np.count_nonzero(heading), 1)
-        company *= len(np.unique(self._owner[alongside.any(axis=0)])) >= _MIN_COMPANY
-        return Comparison(width, height, float(weight.sum()), pace if company else 0.0, float(company))
+        # On a busy road, a place that only one vehicle passed is no part of the carriageway.
+        passers = np.logical_or.reduceat(alongside > 0, self._firsts, axis=1).sum(axis=1)
+        company = np.count_nonzero(passers > self.is_busy) / max(np.count_nonzero(heading), 1)
+        return Comparison(width, height, float(weight.sum()), pace, company, self.is_busy and company < 0.5)
 
 
 def _median(values: Floats, weights: Floats) -> float:

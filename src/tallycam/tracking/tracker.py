@@ -130,6 +130,11 @@ class Tracker:
         speeds: Floats = np.abs(self.motion.velocity).max(axis=1) / sizes(self.motion.xyxy).max(axis=1)
         return speeds
 
+    def speeds_px(self, ids: Ints) -> Floats:
+        """Of the tracks with these ids, in pixels a second."""
+        speeds = dict(zip((trail.id for trail in self._trails), np.hypot(*self.motion.velocity.T), strict=True))
+        return np.array([speeds.get(number, 0.0) for number in ids.tolist()])
+
     @property
     def at_edge(self) -> Mask:
         return touching(self.motion.xyxy, self._region)
