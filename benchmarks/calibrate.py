@@ -27,6 +27,7 @@ HANDICAPS = {"sface": 0.07, "mobilefacenet": 0.0, "dlib-resnet": 0.0}  # Only SF
 TAIL_RATES = np.geomspace(1e-2, 1e-4, 5)  # The part of the strangers' scores where decisions fall.
 REFERENCES, DIMENSIONS = 12, 16  # More of either changed nothing.
 COHORT_MARGIN = 0.2  # As a score. Some cohorts lie above the average, which therefore aims at half the stated rate.
+USUAL_REACH = 2.8  # Ordinary classes stay below it, and those enrolled in dim light or in dark glasses do not.
 DRAWS = {1: 60, 3: 30, 10: 10, 40: 4}  # of rosters of each size, from each cohort
 
 
@@ -90,7 +91,7 @@ def embedder_calibration(name: str) -> Calibration:
         terms = [stranger_terms(replace(fitted, references=halves[n]), fairface[n::2], lfw[n::2]) for n in (0, 1)]
         weights = fit_tail(np.vstack(terms))
         fitted = replace(fitted, baseline_weight=weights[:2], offset=weights[2:4], spread=float(weights[4]))
-    return replace(fitted, references=references(fitted, fairface + lfw + blurred))
+    return replace(fitted, references=references(fitted, fairface + lfw + blurred), usual_reach=USUAL_REACH)
 
 
 def main() -> None:

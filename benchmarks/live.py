@@ -1,7 +1,6 @@
-"""Live cameras: `python -m benchmarks.live streams | idle | door | month`."""
+"""Live cameras: `python -m benchmarks.live streams | idle | month`."""
 
 import argparse
-import itertools
 import subprocess
 import sys
 import tempfile
@@ -18,19 +17,13 @@ import tallycam
 from benchmarks.data import data_folder, read_csv
 from benchmarks.servers import mediamtx, publishing
 from benchmarks.timing import print_rows, run_once
-from tallycam.attendance.matching import present_threshold
 from tallycam.attendance.places import add_room
-from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.faces.portrait import read_portrait
 from tallycam.live.counter.results import camera_count
 from tallycam.live.counter.setups import Drawing, find_setup
-from tallycam.live.door.admission import STRANGER_RATE as DOOR_RATE
 from tallycam.live.status import camera_statuses
 from tallycam.media.frame import Frame
-from tallycam.media.photo import read_photo
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
-from tallycam.settings import STRANGER_RATE
 from tallycam.store.camera_tables import passages, spans
 from tallycam.store.rows import add_rows
 from tallycam.store.site import Site
@@ -155,35 +148,6 @@ def load(process: Process, seconds: float) -> float:
     return (process.cpu_s - before_s) / seconds
 
 
-def door() -> None:
-    """Each of LFW's people with two photos or more is enrolled from the first, and comes to the door as the second."""
-    finder, recogniser = FINDERS.make(None, "CPU"), RECOGNISERS.make(None, "CPU")
-    photos = sorted((data_folder() / "lfw").rglob("*.jpg"))
-    pairs = [
-        files
-        for _, its in itertools.groupby(photos, lambda p: p.stem.rpartition("_")[0])
-        if len(files := list(its)) > 1
-    ]
-    enrolled, visitors = [], []
-    for first, second, *_ in pairs:
-        try:
-            crops = [read_portrait(read_photo(path), finder).crops for path in (first, second)]
-        except tallycam.FileError:
-            continue
-        enrolled.append(recogniser.portrait_templates(crops[0]))
-        visitors.append(recogniser.portrait_templates(crops[1]))
-    scores = recogniser.fit(enrolled).scores(visitors)
-    own, others = scores.diagonal(), scores[~np.eye(len(scores), dtype=bool)]
-    print_rows(
-        ["Threshold for 30 people", "Score", f"Refused, of {len(own)}", f"Passed as another, of {len(others)} pairs"],
-        *(
-            [name, f"{bar:.1f}", int((own < bar).sum()), int((others >= bar).sum())]
-            for name, rate in {"Roll call": STRANGER_RATE, "Door": DOOR_RATE}.items()
-            for bar in [present_threshold(rate, 30)]
-        ),
-    )
-
-
 def month(folder: Path, days: int = 30, a_day: int = 20_000) -> None:
     """Reading made-up counts."""
     site, drawing = Site(folder), Drawing("usb:0", 0, ["main=0,9,9,9"], None, None)
@@ -206,7 +170,7 @@ def month(folder: Path, days: int = 30, a_day: int = 20_000) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=("streams", "idle", "door", "month"))
+    parser.add_argument("case", choices=("streams", "idle", "month"))
     parser.add_argument("--streams", type=int, default=10)
     parser.add_argument("--loops", type=int, default=1, help="how many times the 59 s clip is played")
     asked = parser.parse_args()
@@ -215,10 +179,8 @@ def main() -> None:
             streams(Path(folder), asked.streams, asked.loops)
         elif asked.case == "idle":
             idle(Path(folder))
-        elif asked.case == "month":
-            month(Path(folder))
         else:
-            door()
+            month(Path(folder))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ import tallycam
 from benchmarks import face_sets
 from benchmarks.timing import print_rows
 from tallycam.attendance.policy import change_setting
+from tallycam.attendance.review import settle
 from tallycam.media.photo import read_photo
 
 LESSONS, ROSTER, PRESENT, STRANGERS = 4, 40, 30, 10
@@ -30,14 +31,14 @@ def seated(path: Path):
     return pixels, face_sets.main_view(pixels)
 
 
-def term(folder: Path, seed: int, lesson_templates: int) -> list[Counter]:
-    """Nobody answers the reviews, so only sure matches are learned."""
-    random, albums = np.random.default_rng(seed), defaultdict(list)
+def term(folder: Path, seed: int, lesson_templates: int, answered: bool) -> list[Counter]:
+    """With `answered`, a teacher settles each review by whether that student was there."""
+    random, albums = np.random.default_rng([seed, 1]), defaultdict(list)
     for path, label in face_sets.lfw_photos(LESSONS + 1).items():
         albums[label["name"]].append(path)
     roster = {str(name): random.permutation(albums[name]) for name in random.permutation(list(albums))[:ROSTER]}
     visitors, site, tallies = list(face_sets.lfw_photos(2, 2))[::2], folder / "site", []
-    (folder / "portraits").mkdir(parents=True)
+    (folder / "portraits").mkdir()
     for name, photos in roster.items():
         shutil.copy(photos[0], folder / "portraits" / f"{name}.jpg")
     change_setting("lesson-templates", str(lesson_templates), site=site)
@@ -48,6 +49,8 @@ def term(folder: Path, seed: int, lesson_templates: int) -> list[Counter]:
         people = [seated(path) for path in paths if seated(path)[1]]
         cv2.imwrite(folder / "room.jpg", face_sets.room_of(people, face_sets.random_heights(len(people), random)))
         roll = tallycam.roll(folder / "room.jpg", course="C", at=f"2021-03-0{lesson}T09:00", site=site)
+        for name in roll.review if answered else ():
+            settle(name, "present" if name in present else "absent", site=site)
         tallies.append(
             Counter(
                 present=PRESENT,
@@ -60,9 +63,9 @@ def term(folder: Path, seed: int, lesson_templates: int) -> list[Counter]:
     return tallies
 
 
-def terms(folder: Path, classes: int, lesson_templates: int = 5) -> list[Counter]:
+def terms(folder: Path, classes: int, lesson_templates: int = 5, answered: bool = True) -> list[Counter]:
     """For each lesson, the sum over the classes."""
-    each = [term(folder / f"{seed}-{lesson_templates}", seed, lesson_templates) for seed in range(classes)]
+    each = [term(Path(tempfile.mkdtemp(dir=folder)), seed, lesson_templates, answered) for seed in range(classes)]
     return [sum(lesson, Counter()) for lesson in zip(*each, strict=True)]
 
 
@@ -70,6 +73,7 @@ def main() -> None:
     classes = int(sys.argv[1]) if len(sys.argv) > 1 else 20
     with tempfile.TemporaryDirectory() as folder:
         rows = {f"Lesson {n}": tally for n, tally in enumerate(terms(Path(folder), classes), start=1)}
+        rows[f"Lesson {LESSONS}, with no review answered"] = terms(Path(folder), classes, answered=False)[-1]
         rows[f"Lesson {LESSONS}, with portraits alone"] = terms(Path(folder), classes, 0)[-1]
     print_rows(
         ["", f"Missed, of {classes * PRESENT}", "Marked absent wrongly", "Marked present wrongly", "Reviews a class"],

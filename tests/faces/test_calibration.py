@@ -61,3 +61,14 @@ def test_a_portrait_that_shows_almost_nothing_is_distrusted():
         CosineMatcher(calibration, [face * length]).scores([face]).item() for length in calibration.lengths
     )
     assert useless == pytest.approx(poor - 1, abs=0.01)
+
+
+def test_more_is_asked_where_people_differ_in_fewer_ways():
+    """As when half of every face is hidden. Their scores then scatter more, which no mean can take away."""
+    random, half = np.random.default_rng(0), np.arange(128) < 64
+    people, strangers = ([face * half for face in faces(random, count)] for count in (40, 2000))
+    plain, adapted = (
+        CosineMatcher(replace(PLAIN_CALIBRATION, usual_reach=reach), people).scores(strangers).max(axis=1) >= 3.84
+        for reach in (np.inf, 2.8)
+    )
+    assert plain.mean() > 0.01 and adapted.mean() < 0.005

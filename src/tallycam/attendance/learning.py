@@ -1,6 +1,6 @@
 """Learning how people look from their lessons, without drifting towards anyone else.
 
-A face is added only if it matches the enrolled portraits by a wide margin, or if a person confirms it in a review.
+A face is added only if it matches the enrolled portraits by a clear margin, or if a person confirms it in a review.
 What has been added never vouches for a further face, and cannot name a face that is unlike the portraits.
 """
 
@@ -25,10 +25,10 @@ from tallycam.store.lesson_template_retention import follow_marks, trim_lesson_t
 from tallycam.store.lesson_templates import add_lesson_templates
 from tallycam.store.templates import Gallery
 
-_SURE_MARGIN = 1.0  # above the threshold. About one stranger in 30,000 reaches it against a class.
+_SURE_MARGIN = 0.6  # above the threshold, which a tenth as many strangers reach. Higher learns too few people.
 # True matches score higher against several templates, so more can be asked of them. That halves the reviews, at the
 # cost of a few misses. `benchmarks/term.py` measures both.
-_HANDICAP = 0.5
+_HANDICAP = 0.45
 _MAX_GAIN = 1.5  # over the score against the portraits alone, in case a wrong face was once confirmed
 
 

@@ -2,7 +2,7 @@
 
 People of one age or background resemble each other, and so do blurred faces. A score therefore counts only the
 similarity beyond what a stranger would have with these particular people. That is estimated in two steps: from stored
-reference embeddings, which serve even for one person, and then from what else the people have in common.
+reference embeddings, which serve even for one person, and then from the people themselves.
 """
 
 import json
@@ -23,6 +23,8 @@ _SAME_PERSON = 5.0  # Faces this similar may be one person's, and so say nothing
 _BEYOND_CHANCE = 1.15  # What a group has in common must exceed chance by this factor, or it only adds noise.
 _MAX_BASELINE = 2.8  # As a score. Higher misses more children, and lower names more strangers among them.
 _UNFAMILIAR = 0.4  # The most that a score is lowered for a group that is unlike all references.
+_REACH_NOISE = 3.0  # Divided by the number of people, it is how far their reach varies by chance.
+_REACH_WEIGHT = 2.0  # The scores at which names are given rise this much faster than the reach.
 _MAX_COSINE = 0.99
 _POOR_PORTRAIT = 1.0  # The score that is taken off a match with a portrait that shows almost nothing.
 _BLOCK = 4096
@@ -51,6 +53,7 @@ class Calibration:
     baseline_weight: tuple[float, float] = (0.0, 0.0)
     offset: tuple[float, float] = (0.0, 0.0)
     spread: float = 0.1
+    usual_reach: float = np.inf  # A group's reach is the mean plus three deviations of its members' mutual scores.
 
     @classmethod
     def of(cls, name: str) -> Self:
@@ -72,7 +75,8 @@ class Calibration:
         """(faces, references): weights that sum to 1 for each face. They are used at once and never kept."""
         fit = (directions @ self.references.T - (self.references**2).sum(axis=1) / 2) / (2 * self.spread**2)
         weights: Floats = np.exp(fit - fit.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
 
 
 class CosineMatcher:
@@ -95,17 +99,23 @@ class CosineMatcher:
         distrust = _POOR_PORTRAIT * calibration.spread * bool(calibration.handicap)
         handicaps = np.interp(lengths, calibration.lengths, (distrust, 0, calibration.handicap / 2))
         self._offsets = (few @ calibration.offset + handicaps + self._baselines(directions)).astype(np.float32)
+        if distinct >= _PRIOR_PEOPLE:
+            rows = evenly(len(people), _SAMPLE)
+            mutual = self._scores(directions[rows], lengths[rows], rows)
+            self._offsets += calibration.spread * _excess_reach(mutual, calibration.usual_reach, distinct)
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
+        return self._scores(*self._calibration.pooled(faces), slice(None))
+
+    def _scores(self, directions: Floats, lengths: Floats, columns: list[int] | slice) -> Floats:
         calibration = self._calibration
-        directions, lengths = calibration.pooled(faces)
         handicaps = np.interp(lengths, calibration.lengths, (0, 0, calibration.handicap))
-        scores = directions @ self._directions.T
-        scores -= self._shared
+        scores = directions @ self._directions[columns].T
+        scores -= self._shared[columns]
         # After Fisher's transform, strangers scatter alike however similar they are on average.
         np.arctanh(scores.clip(-_MAX_COSINE, _MAX_COSINE, out=scores), out=scores)
         scores -= (handicaps + self._baselines(directions)).astype(np.float32)[:, None]
-        scores -= self._offsets
+        scores -= self._offsets[columns]
         scores /= calibration.spread
         return scores
 
@@ -116,6 +126,15 @@ class CosineMatcher:
         # The more alike a group is, the less its members can differ, so the allowance levels off.
         baselines: Floats = self._baseline_weight * spread * _MAX_BASELINE * np.tanh(usual / _MAX_BASELINE)
         return baselines
+
+
+def _excess_reach(mutual: Floats, usual: float, people: float) -> float:
+    """What to take off every score where the people score unusually high against each other, as in dim light."""
+    strangers = mutual[mutual < _SAME_PERSON]
+    if not strangers.size:
+        return 0.0
+    reach = strangers.mean() + _TAIL * strangers.std()
+    return _REACH_WEIGHT * max(0.0, float(reach) - usual - _REACH_NOISE / people)
 
 
 def _common_to_others(residuals: Floats, same_cosine: float) -> tuple[Floats, float]:

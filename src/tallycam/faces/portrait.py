@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from tallycam.boxes import Floats, Pixels, centres
 from tallycam.errors import FileError
@@ -57,7 +58,7 @@ def _middle(view: View) -> Floats:
 def _sharpness(grey: Floats) -> float:
     """Fine detail as a share of coarse detail, in the direction that has least, since motion blurs only one way."""
 
-    def gradient_covariance(picture: Floats) -> Floats:
+    def gradient_covariance(picture: Pixels) -> NDArray[np.float64]:
         return np.cov([cv2.Sobel(picture, -1, *axis)[2:-2, 2:-2].ravel() for axis in ((1, 0), (0, 1))])
 
     fine, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (0.8, 2))
