@@ -49,6 +49,11 @@ def test_an_absence_needs_a_clear_photo_and_about_the_usual_turnout(shots, turno
         assert in_clear and len(in_clear) + 2 >= 0.9 * turnout * 30
 
 
+@pytest.mark.parametrize(("unclear", "doubt"), [(2, Doubt.OTHER_CLASS), (30, Doubt.BLURRED)])
+def test_a_few_blurred_faces_are_not_blamed_for_another_class(unclear, doubt):
+    assert judge_photos(Shot(PhotoQuality(40, unclear, faults=(Doubt.BLURRED,)), {1}), 40).doubts == (doubt,)
+
+
 def test_a_good_photo_settles_absences_and_keeps_its_evidence(course):
     photo("09:00", LEFT + RIGHT)
     assert having("absent") == AWAY

@@ -126,11 +126,19 @@ def combined(shots: Sequence[Shot]) -> Shot:
 def judge_photos(shot: Shot, expected: int, usual_turnout: float = ASSUMED_TURNOUT) -> Verdict:
     quality, recognised, needed = shot.quality, len(shot.recognised), people_needed(expected, usual_turnout)
     doubts = quality.faults
-    if not doubts and recognised < needed:
-        doubts = (Doubt.OTHER_CLASS if quality.faces > max(4 * recognised, 2) else Doubt.FEW_SEEN,)
+    if recognised < needed and _shows_strangers(quality, recognised):
+        doubts = (Doubt.OTHER_CLASS,)
+    elif not doubts and recognised < needed:
+        doubts = (Doubt.FEW_SEEN,)
     elif not doubts and quality.crowded_sides:
         doubts = (Doubt.CUT_OFF,)
     return Verdict(quality, recognised, expected, needed, doubts)
+
+
+def _shows_strangers(quality: PhotoQuality, recognised: int) -> bool:
+    """Most faces are clear and well lit, and still fit nobody: a better photo of them would not help."""
+    is_lit = not {Doubt.DIM, Doubt.BACKLIT} & {*quality.faults}
+    return is_lit and quality.faces > max(4 * (recognised + quality.unclear_faces), 2)
 
 
 def judge_check_ins(checked_in: int, expected: int, usual_turnout: float) -> Verdict:
