@@ -41,7 +41,7 @@ def _at_rate(rate: float, video: Video, lines: list[Line]) -> Frames:
 
 
 def _time_lapse(video: Video, lines: list[Line]) -> Frames:
-    return (Frame(frame.pixels, frame.time_s / 10) for frame in _every(video, 10))
+    return (Frame(frame.pixels, frame.time_s / 12) for frame in _every(video, 12))
 
 
 def _shrunk(video: Video, lines: list[Line]) -> Frames:
@@ -64,7 +64,7 @@ def _covered(video: Video, lines: list[Line]) -> Frames:
 FAULTS: dict[str, Callable[[Video, list[Line]], Frames] | None] = {
     "None": None,
     **{f"{rate} frames a second": partial(_at_rate, rate) for rate in (5, 2.5, 1.5)},
-    "Time-lapse, 10 times": _time_lapse,
+    "Time-lapse, 12 times": _time_lapse,
     "128 pixels wide": _shrunk,
     "Covered from half way": _covered,
 }

@@ -53,6 +53,7 @@ def test_plain_traffic_and_an_empty_road_are_not_flagged():
     [
         (cars(), blobs(overlap=0.1), "low frame rate"),
         (cars(), blobs(overlap=0.7, step_s=1), "low frame rate"),
+        ([], blobs(overlap=0.55), "low frame rate"),
         (cars(size=(12, 9)), blobs(), "small vehicles"),
         (cars(), blobs(glare=0.2), "glare"),
         (cars(to_y=170), blobs(), "broken tracks"),

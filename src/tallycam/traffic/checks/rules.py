@@ -26,6 +26,7 @@ _JUMPING = Limit(0.6, 4)
 # How much a vehicle must overlap itself in successive frames, by the time between them. With only two or three frames
 # a second, even slow ones turn or pass behind others unseen.
 _STEPS_S, _MIN_OVERLAPS = (0.22, 0.32, 0.48, 0.9), (0.4, 0.5, 0.75, 0.95)
+_SKIPPING, _FAST_OVERLAP = Limit(0.35, 4), 0.7  # A blob that overlaps itself less is across the line in a few frames.
 _LARGE_SHARE = 0.045  # of the picture's mean side. The overlap of smaller blobs is mostly noise.
 _POOR_OVERLAP = 0.6  # Less explains lost vehicles, though it would not be flagged alone.
 _SMALL, _SMALL_PX = Limit(0.5, 3), 14  # the side of a square as large as the box
@@ -50,6 +51,9 @@ def flagged(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[F
     jumps = large["overlap"] < np.interp(large["step_s"], _STEPS_S, _MIN_OVERLAPS)
     jumping = _frequent(large, jumps, _JUMPING, large["size_px"] ** 2)
     yield Flag.LOW_FRAME_RATE, spans_around(jumping["time_s"], LASTING_S)
+    large = large[large["on_line"]]
+    skipping = _frequent(large, _skipped(large, counted), _SKIPPING, large["size_px"])
+    yield Flag.LOW_FRAME_RATE, spans_around(skipping["time_s"], LASTING_S)
     yield (
         Flag.SMALL_VEHICLES,
         spans_around(_frequent(counted, counted["size_px"] < _SMALL_PX, _SMALL)["time_s"], LASTING_S),
@@ -94,6 +98,17 @@ def _may_be_vehicles(sightings: Rows, counted: Rows) -> Mask:
     on_road = (sightings["position"] >= first) & (sightings["position"] <= last)
     large: Mask = sightings["size_px"] >= np.where(on_road, *_MIN_BLOB) * np.median(counted["size_px"])
     return large
+
+
+def _skipped(on_line: Rows, counted: Rows) -> Mask:
+    """The fast blobs beside which nothing was counted, within the time that they take to move two lengths."""
+    skipped: Mask = on_line["overlap"] < _FAST_OVERLAP
+    for row in np.flatnonzero(skipped):
+        blob = on_line[row]
+        slack_s = 2 * float(blob["step_s"]) / (1 - float(blob["overlap"]))
+        near = during(counted, blob["time_s"] - slack_s, blob["time_s"] + slack_s)
+        skipped[row] = not (np.abs(near["position"] - blob["position"]) < near["width"]).any()
+    return skipped
 
 
 def _found_again(passages: Rows) -> Mask:

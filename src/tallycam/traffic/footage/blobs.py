@@ -39,8 +39,9 @@ _MAX_FOREGROUND = 0.4  # More of the picture than this is a change of view or of
 _MIN_TRACKED = 0.2  # of its box. Shadows and headlight beams make a blob larger than its vehicle.
 _SATURATED = 215
 _NIGHT = (90, 135, 60)  # The background's median, its 80th percentile and the median of its top sixth are all lower.
-# Every frame is sampled while one frame changes this share of what half a second does; at the start, the lower share.
-_UNRELATED = (0.6, 0.4)
+# Every frame is sampled while one changes this share of what half a second does, by the seconds between frames.
+_UNRELATED = ((0.05, 0.08), (0.4, 0.6))
+_OPENING_S = 2.5  # Every frame is sampled, in case the video is no longer than this.
 _MIN_CHANGED = 0.002  # of the picture
 _MAX_SAMPLES = 400  # in a stretch, beyond which no more are asked for
 _KERNEL = np.ones((3, 3), np.uint8)
@@ -51,6 +52,7 @@ class _Sample(NamedTuple):
     grey: Pixels
     frame_before: Pixels
     step_s: float
+    is_needed: bool  # even if the video goes on after its opening
 
 
 class BlobFinder:
@@ -62,24 +64,31 @@ class BlobFinder:
         self._done = 0  # So many of them are kept only for the background of a short last block.
         self._found: list[Blobs] = [np.empty(0, BLOB)]
         self._regular: Pixels | None = None
-        # In a time-lapse, two samples a second would see almost none of the traffic. Until the second regular sample
-        # shows whether this is one, every frame is kept.
-        self.wants_every_frame = self._undecided = True
+        self._is_fast = False
+
+    @property
+    def wants_every_frame(self) -> bool:
+        """In a time-lapse, two samples a second would see almost none of the traffic."""
+        return self._is_fast or (self._is_opening and len(self._samples) < _MAX_SAMPLES)
+
+    @property
+    def _is_opening(self) -> bool:
+        return bool(self._samples) and self._samples[-1].time_s < _OPENING_S
 
     def add(self, time_s: float, grey: Pixels, frame_before: Pixels, step_s: float, *, regular: bool = True) -> None:
         """A sample is `regular` unless it is given only because of `wants_every_frame`."""
         scale = min(1.0, _SIDE_PX / math.sqrt(grey.size))
-        sample = _Sample(time_s, scaled(grey, scale), scaled(frame_before, scale), step_s)
+        sample = _Sample(time_s, scaled(grey, scale), scaled(frame_before, scale), step_s, regular or self._is_fast)
         if regular and self._regular is not None:
             in_a_frame, in_a_step = (_changed(sample.grey, other) for other in (sample.frame_before, self._regular))
-            unrelated = in_a_frame > max(_MIN_CHANGED, _UNRELATED[self._undecided] * in_a_step)
-            if self._undecided and not unrelated:
-                del self._samples[1:]
-            self.wants_every_frame, self._undecided = unrelated and len(self._found) < _MAX_SAMPLES, False
+            least = max(_MIN_CHANGED, float(np.interp(step_s, *_UNRELATED)) * in_a_step)
+            self._is_fast = in_a_frame > least and len(self._found) < _MAX_SAMPLES
         if regular:
             self._regular = sample.grey
+        if self._is_opening and time_s >= _OPENING_S:
+            self._samples = [kept for kept in self._samples if kept.is_needed]
         self._samples.append(sample)
-        if len(self._samples) - self._done >= _BLOCK and not self._undecided:
+        if len(self._samples) - self._done >= _BLOCK and not self._is_opening:
             self._search()
 
     def blobs(self, tracks: Iterable[Track]) -> Blobs:
@@ -97,7 +106,7 @@ class BlobFinder:
         return blobs
 
     def _search(self) -> None:
-        block = self._samples[-_BLOCK:]
+        block = self._samples[-max(_BLOCK, len(self._samples) - self._done) :]
         background = _Background([sample.grey for sample in block])
         to_video = np.tile(np.divide(self._bounds[2:], block[0].grey.shape[::-1]), 2)
         for row in range(max(1, self._done), len(self._samples)):
