@@ -156,7 +156,9 @@ def seated(files: list[Path], wall: int) -> np.ndarray:
     room = np.full((560, 1000, 3), wall, np.uint8)
     for seat, path in enumerate(files):
         top, left = 20 + 135 * (seat // 5), 50 + 195 * (seat % 5)
-        room[top : top + 110, left : left + 110] = cv2.resize(cv2.imread(str(path)), (110, 110), interpolation=cv2.INTER_AREA)
+        room[top : top + 110, left : left + 110] = cv2.resize(
+            cv2.imread(str(path)), (110, 110), interpolation=cv2.INTER_AREA
+        )
     return room
 
 
@@ -200,7 +202,9 @@ def print_groups(methods: SiteMethods) -> None:
         if faces >= 5:
             quality, _ = quality_if_recognised(methods, cv2.imread(str(data_folder() / "wider/images" / name)))
             fault = quality.faults[0] if quality.faults else "cut_off" if quality.crowded_sides else "none"
-            counts[fault if quality.faces else "no face"].update(photos=1, faces=faces, missed=max(faces - quality.faces, 0))
+            counts[fault if quality.faces else "no face"].update(
+                photos=1, faces=faces, missed=max(faces - quality.faces, 0)
+            )
     print_rows(
         ["Fault", "WIDER FACE photos", "Labelled faces of 20 px or more", "Of those, not detected"],
         *([fault, *count.values()] for fault, count in counts.items()),
