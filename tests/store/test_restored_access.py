@@ -12,6 +12,7 @@ from argon2 import PasswordHasher
 import tallycam
 from tallycam import Consent, FileError
 from tallycam.attendance.consent import give_consent
+from tallycam.attendance.courses import delete_course, set_course
 from tallycam.attendance.lookup import find_course, members
 from tallycam.attendance.people import link_twins, set_person
 from tallycam.attendance.places import add_room
@@ -123,6 +124,42 @@ def test_what_was_taken_away_stays_away(saved, faces, site, loss, monkeypatch, t
         last_day = db.exec_driver_sql("SELECT last_day FROM consents WHERE note = 'A shorter time'").scalar_one()
     assert str(last_day) == str(date.today() + timedelta(days=3))
     assert not any(word in backup.erasures.read_text() for word in ("teacher", "request", "usb:0"))
+
+
+@only_sqlite
+def test_the_admin_who_followed_those_of_the_backup_can_sign_in(saved):
+    accounts.add_account("invited", "admin")
+    backup = saved()
+    add_account("successor", "admin")
+    for name in ("head", "gone", "demoted"):
+        accounts.remove_account(name)
+    tallycam.restore(backup.file, replace=True)
+    assert sorted(roles()) == ["invited", "successor", "teacher"] and accounts.sign_in(Site(), "successor", OLD)
+
+
+@only_sqlite
+def test_a_course_that_was_renamed_or_deleted_goes_back_only_to_those_who_were_not_taken_off_it(saved):
+    add_account("stayed", "teacher", "CD")
+    with changing(None, None) as change:
+        kiosk = tokens.issue(change.db, "kiosk", None, "Hall", {"course": "C"})
+    backup = saved()
+    accounts.set_role("teacher", "teacher", "")
+    set_course("C", new_code="X")
+    delete_course("D")
+    tallycam.restore(backup.file, replace=True)
+    assert (roles()["teacher"], roles()["stayed"]) == (("teacher", ""), ("teacher", "CD"))
+    assert accounts.user_of(Site(), kiosk, "kiosk").place == {"course": "C"}
+
+
+@only_sqlite
+def test_a_third_twin_stays_linked_to_the_first_two(saved, database):
+    with changing(None, None) as change:
+        link_twins(change.db, ["a", "b"])
+    backup = saved()
+    with changing(None, None) as change:
+        link_twins(change.db, ["b", "c"])
+    tallycam.restore(backup.file, replace=True)
+    assert database.run("SELECT count(twins), count(DISTINCT twins) FROM people") == [(3, 1)]
 
 
 def test_what_was_learned_from_lessons_stays_erased(saved, register, database):

@@ -10,7 +10,7 @@ from tallycam.store.tables import log
 # Those of the log that may take something away.
 ACTIONS = frozenset({"account", "box", "consent", "faces", "kiosk", "person", "setting"})
 TICK = timedelta(microseconds=1)
-_FACT = "access_changed_at"
+_FACT, _COURSES_FACT = "access_changed_at", "courses_set_at"
 
 
 def noted_change(db: Connection) -> str | None:
@@ -31,3 +31,13 @@ def note_change(db: Connection, at: datetime | None = None) -> None:
         noted = noted_change(db)
         at = max(now(), datetime.fromisoformat(noted) + 2 * TICK) if noted else now()
     write_fact(db, _FACT, at.isoformat())
+
+
+def courses_set_at(db: Connection) -> dict[str, str]:
+    """When each account was last given its role and courses, by its name."""
+    return dict(read_fact(db, _COURSES_FACT) or {})
+
+
+def note_courses_set(db: Connection, name: str) -> None:
+    """By this a restore tells a course that was taken from a teacher from one that was renamed or deleted."""
+    write_fact(db, _COURSES_FACT, courses_set_at(db) | {name: now().isoformat()})

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Row, delete, select, update
 from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lookup import find_course
 from tallycam.errors import TallycamError
+from tallycam.store.access_changes import note_courses_set
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.rows import add_row, add_rows
 from tallycam.store.site import Site, SiteFolder
@@ -176,6 +177,7 @@ def _give_role(change: Change, account_id: int, name: str, role: str, taught: It
     change.db.execute(update(accounts).filter_by(id=account_id).values(role=role))
     change.db.execute(delete(teaching).filter_by(account_id=account_id))
     add_rows(change.db, teaching, [{"account_id": account_id, "course_id": course.id} for course in given])
+    note_courses_set(change.db, name)
     change.log("account", f"{name}: {role} {', '.join(sorted(course.code for course in given))}".strip())
 
 

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel
 from sqlalchemy import Connection, Select, or_, select
 
 from tallycam.settings import CAMERAS_FILE
-from tallycam.store.access_changes import last_change
+from tallycam.store.access_changes import courses_set_at, last_change
 from tallycam.store.rows import read_fact
 from tallycam.store.tables import consents, courses, facts, people
 from tallycam.store.vault import Vault
@@ -32,7 +32,8 @@ class Access(BaseModel):
 
     changed_at: AwareDatetime
     accounts: dict[str, Account]
-    courses: list[str]  # A teacher was not taken off a course that has since been deleted.
+    courses: list[str]
+    courses_set_at: dict[str, str]
     tokens: dict[str, dict[str, Any]]  # their options, by hash
     consents: dict[str, list[dict[str, Any]]]  # all of anyone whose terms have changed; here and below, by their tags
     flags: dict[str, dict[str, str]]  # by column of `people`
@@ -54,6 +55,7 @@ class Access(BaseModel):
                 for row in db.execute(select(accounts))
             },
             courses=list(db.scalars(select(courses.c.code))),
+            courses_set_at=courses_set_at(db),
             tokens={row.sha256: row.options for row in db.execute(select(tokens).where(tokens.c.kind != "session"))},
             consents=histories,
             flags={

@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, select, update
 
-from tallycam.store.access_changes import TICK, last_change, note_change
+from tallycam.store.access_changes import TICK, courses_set_at, last_change, note_change
 from tallycam.store.backups.access import CONSENT_COLUMNS, Access
 from tallycam.store.erasure import supersede_consents
 from tallycam.store.lesson_template_retention import trim_lesson_templates
@@ -24,7 +24,7 @@ def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
     if latest.changed_at < own_change:  # The backup is the newer, as when it is restored over last month's trial.
         return {}
     differences: dict[str, list[str]] = {}
-    for step in (_limit_accounts, _limit_tokens, _carry_consents, _carry_flags, _carry_retention):
+    for step in (_limit_accounts, _keep_an_admin, _limit_tokens, _carry_consents, _carry_flags, _carry_retention):
         for heading, name in step(db, latest):
             differences.setdefault(heading, []).append(name)
     for fact, approved in latest.approvals.items():
@@ -37,7 +37,8 @@ def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
 
 def _limit_accounts(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
     course_ids = {row.code: row.id for row in db.execute(select(courses.c.id, courses.c.code))}
-    deleted = {course_ids[code] for code in course_ids.keys() - set(latest.courses)}
+    renamed_or_deleted = {course_ids[code] for code in course_ids.keys() - set(latest.courses)}
+    set_at = courses_set_at(db)
     for row in db.execute(select(accounts).order_by(accounts.c.name)).all():
         if (account := latest.accounts.get(row.name)) is None:
             db.execute(delete(accounts).filter_by(id=row.id))
@@ -45,7 +46,8 @@ def _limit_accounts(db: Connection, latest: Access) -> Iterator[tuple[str, str]]
             continue
         before = set(db.scalars(select(teaching.c.course_id).filter_by(account_id=row.id)))
         after = {course_ids[code] for code in account.courses if code in course_ids}
-        after |= before & deleted if account.role == row.role else set()
+        if account.role == row.role and latest.courses_set_at.get(row.name) == set_at.get(row.name):
+            after |= before & renamed_or_deleted
         if (account.role, account.password_hash, after) != (row.role, row.password_hash, before):
             db.execute(update(accounts).filter_by(id=row.id).values(account.model_dump(exclude={"courses"})))
             db.execute(delete(teaching).filter_by(account_id=row.id))
@@ -53,11 +55,23 @@ def _limit_accounts(db: Connection, latest: Access) -> Iterator[tuple[str, str]]
             yield "Accounts that keep their later password, role or courses", row.name
 
 
+def _keep_an_admin(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
+    """If those of the backup have all gone, their successors stay."""
+    if db.scalar(select(accounts.c.id).filter_by(role="admin").where(accounts.c.password_hash.is_not(None)).limit(1)):
+        return
+    for name, account in sorted(latest.accounts.items()):
+        if account.role == "admin" and account.password_hash:
+            add_row(db, accounts, name=name, role=account.role, password_hash=account.password_hash)
+            yield "Later admins who stay, since the backup has no other", name
+
+
 def _limit_tokens(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
     for row in db.execute(select(tokens).order_by(tokens.c.label)).all():
         if (options := latest.tokens.get(row.sha256)) is None:
             db.execute(delete(tokens).filter_by(id=row.id))
             yield "Tokens, kiosks and boxes that stay removed", row.label
+            continue
+        if row.kind != "box":  # A kiosk's options change only with its course's code, which goes back too.
             continue
         # A box keeps the rooms and people that it had both then and since. Newer numbers could be given out again.
         lists = {
@@ -94,8 +108,9 @@ def _carry_consents(db: Connection, latest: Access) -> Iterator[tuple[str, str]]
 def _carry_flags(db: Connection, latest: Access) -> Iterator[tuple[str, str]]:
     for flag, values in latest.flags.items():
         by_tag = _by_tag(values)
-        for person in db.execute(select(*people.c["id", "code", "tags"]).where(people.c[flag].is_(None))).all():
-            if found := _theirs(person.tags, by_tag):
+        for person in db.execute(select(*people.c["id", "code", "tags"], people.c[flag].label("value"))).all():
+            # Twins who are joined by a third all get a new value, so one that is set is replaced too.
+            if (found := _theirs(person.tags, by_tag)) and found[0] != person.value:
                 db.execute(update(people).filter_by(id=person.id).values({flag: found[0]}))
                 yield _FLAG_HEADINGS[flag], person.code
 

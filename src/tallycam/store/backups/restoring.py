@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from tallycam.errors import FileError, WouldReplaceError, blaming
 from tallycam.files import flush_to_disk
@@ -29,7 +29,6 @@ from tallycam.store.site import Site
 from tallycam.store.sqlite import SQLite
 from tallycam.store.tables import log
 from tallycam.store.vault import KEY_FILE, Vault
-from tallycam.store.web_tables import accounts
 
 _DAMAGED = f"{sqlite.FILE}-damaged"
 _CERTIFICATE = Path("tls.pem")
@@ -193,11 +192,7 @@ class Restoring:
                 "backup has them. Take away again whatever was taken away since."
             )
             return
-        admins = select(accounts.c.id).filter_by(role="admin").limit(1)
-        had_admin = staged.scalar(admins)
         self._result.kept = limit_access(staged, max(self._later, key=lambda access: access.changed_at))
-        if had_admin and not staged.scalar(admins):
-            self._result.notices.append("No admin is left. Start `tallycam serve` anew: it prints a link to make one.")
 
     def _limit_cameras(self, stage: Path, limit: LimitCameras) -> None:
         """Before it is moved in, so that no door ever has the backup's list."""
