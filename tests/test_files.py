@@ -20,7 +20,8 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_draft(tmp_path, ending)
 
 def test_the_draft_of_a_program_that_was_killed_goes_after_a_day(tmp_path):
     old, recent, users = (
-        tmp_path / name for name in (".draft-0a1b2c3d.mp4", ".draft-4e5f6a7b.mp4", ".draft-essay.txt")
+        tmp_path / name
+        for name in (".draft-tallycam-0a1b2c3d.mp4", ".draft-tallycam-4e5f6a7b.mp4", ".draft-20270102.txt")
     )
     recent.touch()
     for path in (old, users):

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from tallycam.errors import FileError, blaming
 
-DRAFTS = f".draft-{'[0-9a-f]' * 8}*"
+_DRAFT_PREFIX = ".draft-tallycam-"  # Such files are deleted unasked, so no user's file may be named like one.
+DRAFTS = f"{_DRAFT_PREFIX}*"
 _ABANDONED_AFTER_S = 24 * 3600
 
 
@@ -46,7 +47,7 @@ def replacing(path: Path) -> Iterator[Path]:
     with blaming(path, "written"):
         _check_replaceable(path)
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
+        draft = target.with_name(f"{_DRAFT_PREFIX}{secrets.token_hex(4)}{path.suffix}")
         target.parent.mkdir(parents=True, exist_ok=True)
         _delete_abandoned_drafts(target.parent, int(time.time() // 3600))
         try:
