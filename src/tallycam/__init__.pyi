@@ -19,7 +19,6 @@ from tallycam.attendance.roll import roll as roll
 from tallycam.attendance.roll_call import Roll as Roll
 from tallycam.attendance.rosters.changes import UnknownStatusError as UnknownStatusError
 from tallycam.attendance.rosters.changes import WouldDropError as WouldDropError
-from tallycam.attendance.rosters.importing import import_roster as import_roster
 from tallycam.attendance.sheets import sheet as sheet
 from tallycam.attendance.site_methods import reembed as reembed
 from tallycam.attendance.spreadsheets import Reading as Reading
@@ -44,6 +43,7 @@ from tallycam.lab.teach.teaching import teach as teach
 from tallycam.learn.classifiers import Recipe as Recipe
 from tallycam.live.forgetting import forget as forget
 from tallycam.live.restoring import restore as restore
+from tallycam.live.roster_import import import_roster as import_roster
 from tallycam.nets.assets import pull as pull
 from tallycam.store.backups.making import backup as backup
 from tallycam.traffic.correcting import Corrections as Corrections

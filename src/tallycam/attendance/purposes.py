@@ -1,5 +1,7 @@
 """What a face may be used for."""
 
+import re
+
 from sqlalchemy import ColumnElement, exists
 
 from tallycam.attendance.codes import clean_text
@@ -12,17 +14,27 @@ DOORS = "Opening doors by face recognition"
 BOTH = "Taking attendance and opening doors by face recognition"
 _SHORT = {"attendance": ATTENDANCE, "door": DOORS, "doors": DOORS, "both": BOTH}
 _SHORT |= {words.casefold(): words for words in (ATTENDANCE, DOORS, BOTH)}
+_MORE_THAN_ATTENDANCE = re.compile(
+    r"\b(door\w*|access|entry|no|non|not|never|nothing|except\w*|exclud\w*|without|other than)\b|n['\u2019]t\b",
+    re.IGNORECASE,
+)
 
 
 def purpose_in_words(text: str | None) -> str:
-    """From its short name, or from the words that the printed form has for it."""
+    """From its short name, or a form's own words if they plainly mean attendance: they name it, and deny nothing."""
     words = clean_text(text, "purpose") or ATTENDANCE
     if purpose := _SHORT.get(words.casefold().rstrip(".")):
         return purpose
+    if "attendance" in words.casefold() and not _MORE_THAN_ATTENDANCE.search(words):
+        return words
     raise TallycamError(
         f"The purpose {words!r} is not understood. Choose attendance, doors or both. "
-        "Your form's own words can go in the note of consent."
+        "A form's own words must name attendance, with no mention of doors and no negation; others can go in the note."
     )
+
+
+def uses(purpose: str) -> set[str]:
+    return {ATTENDANCE, DOORS} if purpose == BOTH else {DOORS if purpose == DOORS else ATTENDANCE}
 
 
 def for_doors_only() -> ColumnElement[bool]:
@@ -30,7 +42,8 @@ def for_doors_only() -> ColumnElement[bool]:
 
     Earlier versions stored any words as a consent to attendance. Those that name doors and not attendance are none.
     """
-    return _agreed(consents.c.purpose.icontains("door") & ~consents.c.purpose.icontains("attendance"))
+    names_doors = (" " + consents.c.purpose).icontains(" door")
+    return _agreed(names_doors & ~consents.c.purpose.icontains("attendance"))
 
 
 def for_attendance_only() -> ColumnElement[bool]:

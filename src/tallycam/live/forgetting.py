@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from tallycam.attendance import merging, people
 from tallycam.attendance.codes import clean_code, some
 from tallycam.attendance.lookup import find_person, row_id
+from tallycam.attendance.merge_preview import find_two, refuse_two_people
 from tallycam.errors import TallycamError
 from tallycam.live.config import disallow
 from tallycam.store import tables
@@ -34,8 +35,13 @@ def merge(
     """Make one person of two records, as `merging.merge_people` does."""
     opened = Site.of(site)
     code = _own_id(opened, duplicate)
+    with opened.reading() as db:  # The doors come first here too, so a merge that would be refused must stop now.
+        both = find_two(db, code, into)
+        if not anyway:
+            refuse_two_people(db, *both)
+    doors = disallow(code, site=opened)
     merging.merge_people(code, into, anyway=anyway, site=opened, by=by)
-    return disallow(code, site=opened)
+    return doors
 
 
 def change_person(

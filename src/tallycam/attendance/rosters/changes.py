@@ -19,6 +19,7 @@ class RosterChanges:
     joined: list[tuple[str, str]] = field(default_factory=list)
     dropped: list[tuple[str, str]] = field(default_factory=list)
     kept: list[tuple[str, str]] = field(default_factory=list)  # on the course, though not in the file
+    freed_ids: list[str] = field(default_factory=list)  # the former ones of people who get another
     notices: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict, compare=False)  # of the people above, by id
     skipped: list[Skipped] = field(default_factory=list, compare=False)

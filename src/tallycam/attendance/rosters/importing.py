@@ -154,6 +154,7 @@ def _store(
     if table is people:
         before = {old["id"]: old for old in same.values()}
         send_again(change.db, (row["id"] for row in updated if is_renamed(before[row["id"]], row)))
+        result.freed_ids = [before[row["id"]]["code"] for row in updated if row["code"] != before[row["id"]]["code"]]
         renamed = (row["id"] for row in updated if row["id"] != known.get(row["code"], {}).get("id"))
         change.newly_named.update(renamed, (ids[code] for code in result.added[table.name]))
     for code, detail in [*((code, "added") for code in result.added[table.name]), *said]:

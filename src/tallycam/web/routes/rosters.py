@@ -6,9 +6,9 @@ from fastapi import Form, Request, Response, UploadFile
 from pydantic import BaseModel
 
 from tallycam.attendance.rosters.changes import RosterChanges
-from tallycam.attendance.rosters.importing import import_roster
 from tallycam.attendance.spreadsheets import Reading, named_columns
 from tallycam.attendance.uploads import MAX_BYTES
+from tallycam.live.roster_import import import_roster
 from tallycam.web.access import REGISTRARS, Area, Me, TheSite
 from tallycam.web.rendering import page
 from tallycam.web.transfers import received
