@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from sqlalchemy import select
 
 import tallycam
 from tallycam.attendance.consent import give_consent, withdrawn
@@ -10,10 +11,12 @@ from tallycam.attendance.merge_preview import LikelyTwoPeopleError
 from tallycam.attendance.merge_undo import unmerge_person
 from tallycam.attendance.merging import merge_people
 from tallycam.attendance.people import set_person
+from tallycam.attendance.purposes import DOORS
 from tallycam.attendance.reports.lists import change_log, consent_list, roster_list
 from tallycam.errors import TallycamError
 from tallycam.store.changes import reading
 from tallycam.store.site import Site
+from tallycam.store.tables import consents, people
 from tallycam.store.templates import load_gallery
 
 pytestmark = pytest.mark.slow
@@ -115,3 +118,28 @@ def test_undoing_a_merge_revives_no_consent_that_was_withdrawn(enrolled):
     assert "face data of c was erased" in notice
     with reading(None) as db:
         assert withdrawn(db) == {"a", "b"}
+
+
+def terms(code):
+    with reading(None) as db:
+        in_force = select(*consents.c["purpose", "learning"]).join(people).where(consents.c.ended_at.is_(None))
+        return db.execute(in_force.where(people.c.code == code)).first()
+
+
+def test_a_merge_does_not_overrule_a_no_to_learning(enrolled):
+    give_consent("a", tallycam.Consent("Form", learning=False))
+    give_consent("b", tallycam.Consent("Later form"))
+    merge_people("b", "a")
+    assert terms("a").learning is False
+    unmerge_person("b")
+    assert (terms("a").learning, terms("b").learning) == (False, True)
+
+
+def test_undoing_a_merge_revives_nothing_that_a_later_consent_took_away(enrolled):
+    give_consent("b", tallycam.Consent("Form", purpose="both"))
+    for duplicate, kept in ("ba", "dc"):
+        merge_people(duplicate, kept)
+        give_consent(kept, tallycam.Consent("No more roll calls", purpose="doors", learning=False))
+        unmerge_person(duplicate)
+    assert terms("a") == terms("b") == (DOORS, False)
+    assert terms("d") is None and sorted(faces()) == ["a", "b", "c"]

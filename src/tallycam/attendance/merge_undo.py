@@ -1,6 +1,8 @@
 """Making two people again of a merge. What was changed after the merge stays with the id that it was done under."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
 
 from sqlalchemy import Connection, delete, select, update
 
@@ -9,6 +11,7 @@ from tallycam.attendance.codes import clean_code, some
 from tallycam.attendance.lessons import read_lessons
 from tallycam.attendance.lookup import Person, find_person, in_any_case
 from tallycam.attendance.merge_record import HANDED_OVER, MergeRecord, Row, portraits_of, rows_of
+from tallycam.attendance.purposes import uses
 from tallycam.attendance.register import refresh_marks
 from tallycam.attendance.stays import Membership, Seat, read_memberships, united, write_memberships
 from tallycam.errors import TallycamError
@@ -119,6 +122,7 @@ def _restore_consents(change: Change, record: MergeRecord, other: Person, kept: 
     db.execute(delete(learned))
     since = lesson_templates.c.roll_call_id > record.last_roll_call
     db.execute(delete(lesson_templates).filter_by(person_id=kept.id).where(since))  # They may be the other's face.
+    _share_narrowing(db, other, now, record.at)
     if withdrawals:
         for person in [other] if is_renewed else [other, kept]:
             end_consent(db, person.id, "withdrawn", max(withdrawals))
@@ -127,6 +131,24 @@ def _restore_consents(change: Change, record: MergeRecord, other: Person, kept: 
         for person, before in ((other, record.duplicate), (kept, record.kept))
         if before.portraits and not portraits_of(db, person.id)
     ]
+
+
+def _share_narrowing(db: Connection, other: Person, history: list[Row], merged_at: datetime) -> None:
+    """What a later consent has taken away holds for both, as a withdrawal does."""
+    for earlier, later in pairwise(history):
+        own = db.execute(select(consents).filter_by(person_id=other.id, ended_at=None)).first()
+        if own is None or later["recorded_at"] < merged_at:
+            continue
+        theirs = update(consents).filter_by(id=own.id)
+        if later["learning"] is False and earlier["learning"] is not False:
+            db.execute(theirs.values(learning=False))
+        if later["expires_at"] < min(earlier["expires_at"], own.expires_at):
+            db.execute(theirs.values(expires_at=later["expires_at"], last_day=later["last_day"]))
+        left = uses(own.purpose) - (uses(earlier["purpose"]) - uses(later["purpose"]))
+        if not left:
+            end_consent(db, other.id, "withdrawn", later["recorded_at"])
+        elif left != uses(own.purpose):
+            db.execute(theirs.values(purpose=later["purpose"]))
 
 
 def _restore_memberships(change: Change, record: MergeRecord, other: Person, kept: Person) -> None:

@@ -93,6 +93,8 @@ def _merge_consents(change: Change, other: Person, kept: Person) -> None:
     if refusals and max(refusals) > (active or theirs)[-1].recorded_at:
         end_consent(db, kept.id, "withdrawn", max(refusals))
     elif active:
+        if any(row.learning is False for row in active):  # The other record may have said yes merely by default.
+            db.execute(update(consents).filter_by(id=active[-1].id).values(learning=False))
         supersede(change, kept.id, active[-1].id)
 
 

@@ -64,8 +64,9 @@ def supersede_consents(db: Connection, person_id: int, consent_id: int, at: date
     renewing = update(consents).where(older).values(state="renewed", ended_at=at).returning(consents.c.id)
     if renewed := db.scalars(renewing).all():
         db.execute(update(templates).where(templates.c.consent_id.in_(renewed)).values(consent_id=consent_id))
-    if not db.scalar(select(consents.c.learning).filter_by(id=consent_id)):
-        db.execute(delete(lesson_templates).filter_by(person_id=person_id))
+    may_learn = db.scalar(select(consents.c.learning).filter_by(id=consent_id))
+    if not may_learn and db.execute(delete(lesson_templates).filter_by(person_id=person_id)).rowcount:
+        write_fact(db, TO_SCRUB, secrets.token_hex(8))
 
 
 def _unended() -> ColumnElement[bool]:
