@@ -35,7 +35,7 @@ _PICTURES = (
     ("png", 51, {"compress_level": 1}),
     ("png", 159, {"compress_level": 1}),
     ("tiff", 63, {"compression": "packbits", "strip_size": 2**30}),
-    ("heic", 79, {"enc_params": {"preset": "ultrafast"}}),
+    ("heic", 200, {"tile_size": 512, "enc_params": {"preset": "ultrafast"}}),
     ("avif", 53, {"speed": 10}),
     ("webp", 39, {"method": 0}),
 )

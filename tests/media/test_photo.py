@@ -111,7 +111,7 @@ def test_the_time_a_photo_was_taken(tmp_path, kind, clock, zone, expected):
     assert read_photo(tmp_path / "photo").taken_at == (expected and datetime.fromisoformat(expected))
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "HEIF"])
 def test_a_photo_above_the_working_size_is_shrunk(tmp_path, kind):
     Image.fromarray(CARD.repeat(4, 0).repeat(4, 1)).save(tmp_path / "photo", kind)
     photo = read_photo(tmp_path / "photo", working_pixels=96 * 64)
@@ -172,6 +172,12 @@ def test_a_photo_whose_decoding_would_take_too_much_memory_is_refused_first(tmp_
     assert shows(tmp_path / "plain.jpg")
     with pytest.raises(FileError, match="progressive JPEG"):
         open_media(tmp_path / "progressive.jpg")
+
+
+def test_a_phones_heic_is_not_held_to_the_limit_on_memory(tmp_path, monkeypatch):
+    Image.fromarray(CARD[:63, :95]).save(tmp_path / "odd.heic")
+    monkeypatch.setattr("tallycam.media.photo._MAX_DECODING_BYTES", 1)
+    assert shows(tmp_path / "odd.heic", CARD[:63, :95])
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 400), st.integers(1, 2000))

@@ -27,6 +27,7 @@ _MAX_DECODING_BYTES = 640_000_000  # With the models and the frame itself, a rol
 # What each decoder holds for a pixel at its peak. `benchmarks/memory.py` checks these.
 _PIXEL_BYTES = {"HEIF": 8, "WEBP": 16, "AVIF": 12, "TIFF": 10}
 _USUAL_PIXEL_BYTES = 4
+_MAX_PHONE_PIXELS = 202_000_000  # A phone's largest HEIC must open, though it takes a little more than that.
 _BAND_PIXELS = 500_000  # Converting a band at a time needs no second copy of the whole picture.
 _UPRIGHT = {  # by EXIF orientation: whether to swap the axes, and then how `cv2.flip` is to flip
     2: (False, 1),
@@ -80,12 +81,12 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
                 raise too_many_pixels
             if image.format == "GIF" and getattr(image, "is_animated", False):
                 raise NotAPhotoError(path, "is an animation, not a photo")
-            if image.width * image.height > (most := _MAX_DECODING_BYTES / _pixel_bytes(image)):
+            if image.width * image.height > (most := _max_pixels(image)):
                 kind = f"{'progressive ' * ('progressive' in image.info)}{image.format}"
                 cure = "save it smaller, or as a plain JPEG"
                 raise FileError(path, f"is a {kind} of more than {most // 10**6:.0f} megapixels; {cure}")
             shrunk = image.width * image.height > working_pixels
-            pixels, orientation, taken_at = _decode(image, working_pixels), _orientation(image), _taken_at(image)
+            pixels, orientation, taken_at = _decode(image, path, working_pixels), _orientation(image), _taken_at(image)
             image.close()  # This frees its pixels before ours are turned.
             return Photo(path, Frame(_upright(pixels, orientation)), taken_at, shrunk=shrunk)
     except Image.DecompressionBombError as error:
@@ -103,6 +104,14 @@ def _begins_as_photo(path: Path) -> bool:
     return any(accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in _FORMATS and accepts)
 
 
+def _is_plain_heif(image: Image.Image) -> bool:
+    return image.format == "HEIF" and image.mode == "RGB"
+
+
+def _max_pixels(image: Image.Image) -> float:
+    return _MAX_PHONE_PIXELS if _is_plain_heif(image) else _MAX_DECODING_BYTES / _pixel_bytes(image)
+
+
 def _pixel_bytes(image: Image.Image) -> float:
     if not isinstance(image, JpegImageFile):
         return _PIXEL_BYTES.get(str(image.format), _USUAL_PIXEL_BYTES)
@@ -111,22 +120,28 @@ def _pixel_bytes(image: Image.Image) -> float:
     return 1 + (2 * sum(samples) / max(*samples, 1) if "progressive" in image.info else 0)
 
 
-def _decode(image: Image.Image, working_pixels: int) -> Pixels:
-    def excess() -> int:
-        return math.ceil(math.sqrt(image.width * image.height / working_pixels))
+def _decode(image: Image.Image, path: Path, working_pixels: int) -> Pixels:
+    def excess(width: int, height: int) -> int:
+        return math.ceil(math.sqrt(width * height / working_pixels))
 
-    if excess() > 1:
-        image.draft(None, (image.width // excess(), image.height // excess()))
-    image.load()
-    step = excess()
-    rows = step * max(1, _BAND_PIXELS // (image.width * step))
+    heif = None
+    if _is_plain_heif(image):  # Pillow would first make a copy of all that its decoder gives.
+        heif = np.asarray(pillow_heif.open_heif(path))
+    else:
+        if (step := excess(*image.size)) > 1:
+            image.draft(None, (image.width // step, image.height // step))
+        image.load()
+    width, height = image.size if heif is None else heif.shape[1::-1]
+    step = excess(width, height)
+    rows = step * max(1, _BAND_PIXELS // (width * step))
 
     def bands() -> Iterator[tuple[int, Image.Image]]:
-        for top in range(0, image.height, rows):
-            yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+        for top in range(0, height, rows):
+            bottom = min(top + rows, height)
+            yield top, image.crop((0, top, width, bottom)) if heif is None else Image.fromarray(heif[top:bottom])
 
     white = max(float(np.asarray(band).max()) for _, band in bands()) if image.mode.startswith(("I", "F")) else None
-    pixels = np.empty((math.ceil(image.height / step), math.ceil(image.width / step), 3), np.uint8)
+    pixels = np.empty((math.ceil(height / step), math.ceil(width / step), 3), np.uint8)
     for top, band in bands():
         rgb = _as_rgb(band, white) if step == 1 else _as_rgb(band, white).reduce(step)
         bgr = np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8)
