@@ -5,6 +5,7 @@ import pytest
 import tallycam
 from tallycam.attendance.courses import join_course
 from tallycam.attendance.people import link_twins, set_person
+from tallycam.attendance.site_methods import SiteMethods
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.media.photo import read_photo
 from tests import people
@@ -50,6 +51,15 @@ def mark_of(lesson, person="y"):
 def test_each_action_is_asked_in_turn_and_then_the_lesson_is_marked(lesson, attempt):
     assert attempt() == ["Look at the camera", "Blink twice", "Open your mouth wide", "Welcome, Yan"]
     assert (mark_of(lesson).status, mark_of(lesson, "a").status) == ("present", "by_hand")
+
+
+def test_many_kiosks_at_once_share_two_sets_of_models(school, lesson, attempt, monkeypatch):
+    made, make = [], SiteMethods.of
+    monkeypatch.setattr(SiteMethods, "of", lambda *how: made.append(how) or make(*how))
+    for _ in range(4):
+        link = ok(school("admin").post("/api/kiosks", json={"label": "Waiting", "room": "A1"}))["secret"]
+        assert ok(school(link.partition("#")[2]).post("/api/kiosk/attempt", json={}))["state"] == "challenge"
+    assert attempt()[-1] == "Welcome, Yan" and len(made) == 2
 
 
 def test_someone_marked_absent_is_told_so_and_the_teacher_is_asked(lesson, attempt):

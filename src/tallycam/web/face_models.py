@@ -1,9 +1,10 @@
 """Face models that stay loaded between a camera's frames, and the frames that browsers send."""
 
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -20,38 +21,54 @@ from tallycam.store.site import Site
 from tallycam.store.tables import learned
 
 _FRAME_SIDES_PX = range(64, 2049)
+_MAX_SETS = 2  # One already uses every core. A second lets frames be answered while the first saves a mark.
 
 
 @dataclass
 class Models:
     methods: SiteMethods
-    made_for: object
+    borrowers: int = 0
+    turn: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
     def mesh(self) -> FaceMesh:
         return FaceMesh(DEFAULT_DEVICE)
 
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """Others may use them while their borrower waits."""
+        self.turn.release()
+        try:
+            yield
+        finally:
+            self.turn.acquire()
+
 
 class ModelPool:
-    """A set of models serves one thread at a time, so there are as many as are needed at once."""
+    """A set of models serves one thread at a time, and further borrowers take turns with it, frame by frame."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._idle = site, list[Models]()
+        self._site, self._sets, self._lock = site, list[Models](), threading.Lock()
+        self._made_for: object = None
 
     @contextmanager
     def borrowed(self) -> Iterator[Models]:
         with self._site.reading() as db:
             lesson_learned = db.scalar(select(func.substr(learned.c.sealed, 1, 16)))
             wanted = (read_fact(db, "detector"), read_fact(db, "recogniser"), lesson_learned)
-        models = None
-        with suppress(IndexError):
-            models = self._idle.pop()
-        if models is None or models.made_for != wanted:
-            models = Models(SiteMethods.of(self._site, None, None, DEFAULT_DEVICE), wanted)
+        with self._lock:
+            if self._made_for != wanted:
+                self._sets, self._made_for = [], wanted
+            if len(self._sets) < _MAX_SETS and all(models.borrowers for models in self._sets):
+                self._sets.append(Models(SiteMethods.of(self._site, None, None, DEFAULT_DEVICE)))
+            models = min(self._sets, key=lambda models: models.borrowers)
+            models.borrowers += 1
         try:
-            yield models
+            with models.turn:
+                yield models
         finally:
-            self._idle.append(models)
+            with self._lock:
+                models.borrowers -= 1
 
 
 def camera_pixels(jpeg: bytes) -> Pixels:

@@ -17,7 +17,7 @@ from tallycam.media.frame import Frame
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.web.accounts import User
-from tallycam.web.face_models import ModelPool
+from tallycam.web.face_models import ModelPool, Models
 from tallycam.web.wording import for_browser
 
 _SILENCE_S = 10  # An attempt whose frames stop is given up.
@@ -79,7 +79,7 @@ class Attempt:
         with self._pool.borrowed() as models:
             methods = models.methods
             examiner = Examiner(self._challenge, methods.finder, models.mesh, methods.recogniser)
-            examiner.watch(self._feed(), self._ask)
+            examiner.watch(self._feed(models), self._ask)
             if not self._challenge.passed or examiner.crop is None:
                 return Screen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
             who = {"claimed": self._claimed, "by": f"kiosk {self._kiosk.name}", "site": self._site}
@@ -100,12 +100,13 @@ class Attempt:
     def _ask(self, prompt: str) -> None:
         self._prompt = prompt
 
-    def _feed(self) -> Iterator[Frame]:
+    def _feed(self, models: Models) -> Iterator[Frame]:
         challenge = self._challenge
         while challenge.passed is None:
             self._answers.put(Screen("challenge", self._prompt, "", challenge.done + 1, len(challenge.actions)))
             try:
-                frame = self._frames.get(timeout=_SILENCE_S)
+                with models.released():
+                    frame = self._frames.get(timeout=_SILENCE_S)
             except queue.Empty:
                 frame = None
             if frame is None:
