@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tallycam import TallycamError
-from tallycam.live.config import add_camera, find_camera, parse_camera
+from tallycam.live.config import add_camera, change_camera, find_camera, parse_camera
 from tallycam.live.probe import probe
 
 MJPG, YUYV = (cv2.VideoWriter.fourcc(*name) for name in ("MJPG", "YUYV"))
@@ -67,6 +67,10 @@ def test_lines_keep_the_pixels_in_which_they_were_drawn(plug_in, site):
     (site / "cameras.toml").write_text('[cameras.old]\nrole = "traffic"\nsource = "usb:0"\nlines = ["0,9,99,9"]\n')
     add_camera(parse_camera({"name": "new", "role": "traffic", "source": "usb:0", "lines": ["0,9,99,9"]}))
     assert [probe(camera).width for camera in (find_camera("old"), find_camera("new"), "usb:0")] == [640, 1920, 1920]
+    add_camera(parse_camera({"name": "net", "role": "traffic", "source": "rtsp://192.0.2.1/", "lines": ["0,9,99,9"]}))
+    for name in ("old", "net"):
+        change_camera(name, {"source": "usb:1"})
+    assert [probe(find_camera(name)).width for name in ("old", "net")] == [640, 1920]
 
 
 @pytest.mark.parametrize("keys", [{"size": "big"}, {"size": "0x0"}, {"size": "640x480", "source": "rtsp://192.0.2.1/"}])

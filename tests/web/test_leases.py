@@ -17,5 +17,5 @@ def test_a_box_gets_a_roster_only_for_a_room_that_a_camera_of_its_watches(school
         return "".join(row["code"] for row in contents["rows"]["people"]), len(contents["templates"])
 
     assert lent() == lent(["B2", None]) == ("a", 1)
-    assert lent(["a1", None]) == ("abc", 2)
+    assert lent(["a1", None]) == lent(["A 1", None]) == ("abc", 2)
     assert list_boxes()[0].set_aside == 2

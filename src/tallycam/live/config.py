@@ -16,7 +16,7 @@ from tallycam import settings
 from tallycam.errors import FileError, TallycamError, blaming
 from tallycam.files import write_private
 from tallycam.live.config_schema import Camera, Config, validated
-from tallycam.media.addresses import FULL_HD, Address
+from tallycam.media.addresses import FULL_HD, Address, Size
 
 if TYPE_CHECKING:
     from tallycam.store.site import SiteFolder
@@ -29,8 +29,13 @@ MAX_BYTES = 2**20
 def parse_camera(values: Mapping[str, Any]) -> Camera:
     """From the keys of `Camera`, as a form or a file gives them. An empty value counts as not given."""
     camera = validated(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
+    return sized(camera, FULL_HD)  # as `camera test` shows it
+
+
+def sized(camera: Camera, size: Size) -> Camera:
+    """Lines are in pixels, so a USB traffic camera without a size is given that of the picture they are drawn on."""
     if camera.role == "traffic" and not camera.size and Address.parse(camera.source).kind == "usb":
-        return camera.model_copy(update={"size": str(FULL_HD)})  # as `camera test` shows it
+        return camera.model_copy(update={"size": str(size)})
     return camera
 
 
@@ -79,7 +84,7 @@ def change_camera(name: str, changes: Mapping[str, Any], file: File = None, *, s
         raise TallycamError(f"A camera's {fixed[0]} cannot be changed, since its records go by it. Add another camera.")
     path = config_path(file, site)
     with _editing(path) as (text, config):
-        _named(config, name)
+        old_source = _named(config, name).source
         values = tomllib.loads(text)
         before = values["cameras"][name]
         # A stored login is never shown, so it must not be sent to another address either.
@@ -87,6 +92,8 @@ def change_camera(name: str, changes: Mapping[str, Any], file: File = None, *, s
         kept = {key: value for key, value in before.items() if not (moves and key in ("username", "password"))}
         given = {key: value for key, value in {**kept, **changes}.items() if value not in (None, "")}
         camera = validated(Camera, given | {"name": name})
+        if "size" in before or Address.parse(old_source).kind != "usb":
+            camera = sized(camera, FULL_HD)
         after = camera.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
         if camera.role == "door":
             after["allow"] = list(camera.allow)  # A door must have this key, even for nobody.

@@ -9,6 +9,7 @@ from pydantic import Field
 from pydantic_core import to_json, to_jsonable_python
 from sqlalchemy import Connection, Select, case, null, select, union
 
+from tallycam.attendance.codes import code_key
 from tallycam.attendance.lookup import has_face, row_id
 from tallycam.attendance.purposes import for_attendance_only, for_doors_only
 from tallycam.live.config_schema import MAX_CAMERAS, Words
@@ -33,11 +34,11 @@ class Grant(Message):
     def for_cameras(self, db: Connection, watched: Iterable["Place"]) -> Self:
         """Less the rosters' faces of each room that no room camera watches."""
         named = select(rooms.c.id, rooms.c.code, rooms.c.campus_id).where(rooms.c.id.in_(self.room_ids))
-        wanted = {(code.casefold(), campus and row_id(db, campuses, campus)) for code, campus in watched}
+        wanted = {(code_key(code), campus and row_id(db, campuses, campus)) for code, campus in watched}
         unwatched = [
             room.id
             for room in db.execute(named)
-            if not wanted & {(room.code.casefold(), None), (room.code.casefold(), room.campus_id)}
+            if not wanted & {(code_key(room.code), None), (code_key(room.code), room.campus_id)}
         ]
         return self.model_copy(update={"door_room_ids": tuple(unwatched)})
 

@@ -13,6 +13,7 @@ from tallycam.live.camera_zone import camera_zone
 from tallycam.live.door.approval import approve
 from tallycam.live.door.lockout import lift_lockout
 from tallycam.live.probe import probe, probe_named
+from tallycam.media.addresses import Size
 from tallycam.store.changes import changing
 from tallycam.web.access import ADMINS, Area, Me, TheSite
 from tallycam.web.detectors import offered_detectors
@@ -40,7 +41,7 @@ def new_camera_page(request: Request, site: TheSite) -> Response:
 
 @pages.get("/cameras/edit")
 def edit_camera_page(request: Request, name: str, site: TheSite) -> Response:
-    camera = config.find_camera(name, site=site)
+    camera = config.sized(config.find_camera(name, site=site), Size(640, 480))  # what it gives without a size
     return page(request, "camera_form", camera=camera, detectors=offered_detectors(site.folder))
 
 
