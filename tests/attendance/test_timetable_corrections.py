@@ -6,6 +6,7 @@ from datetime import date, time, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ExifTags, Image
 
 import tallycam
 from tallycam import TallycamError
@@ -124,6 +125,63 @@ def test_a_calendar_with_new_uids_asks(register):
 
 
 @only_sqlite
+@pytest.mark.parametrize("correct", [None, True])
+def test_a_feed_that_leaves_out_the_past_asks_nothing_and_removes_nothing(register, correct):
+    import_events(register, event("lab", "04T1400", "Lab"))
+    feed = [event(day, f"{day}T0900", count=1) for day in ("01", "03", "08", "10")]
+    import_events(register, *feed[:3])
+    changes = import_events(register, *feed[1:], correct=correct)
+    assert (changes.added, changes.removed, changes.earlier) == (["C at 2021-03-10 09:00"], [], [])
+
+
+@only_sqlite
+def test_an_extra_lesson_in_its_own_calendar_needs_no_answer(register):
+    import_events(register, event("x", "01T0900"))
+    changes = import_events(register, event("extra", "05T1400", count=1))
+    assert changes.earlier == ["C at 2021-03-01 09:00"] and len(labels()) == 4
+
+
+@only_sqlite
+def test_an_exam_is_not_the_cancelled_lecture_of_its_day(register):
+    import_events(register, event("x", "01T0900"))
+    cancel_lesson("C", "2021-03-08")
+    import_events(register, event("x", "01T0900") + "\nEXDATE:20210308T090000", event("exam", "08T1400", "Exam", 1))
+    assert labels() == ["01 09:00", "08 14:00", "15 09:00"]
+
+
+def test_a_calendar_does_not_bring_back_a_deleted_lesson(register):
+    import_events(register, event("x", "01T0900", count=4))
+    delete_lesson("C", "2021-03-08")
+    delete_lesson("C", change_lesson("C", "2021-03-15", starts="2021-03-16"))
+    assert len(import_events(register, event("x", "01T0900", count=4)).skipped) == 2
+    (skipped,) = import_events(register, event("new", "01T0900", count=2), replace=True).skipped
+    assert (skipped.what, skipped.reason) == ("C at 2021-03-08 09:00", "the lesson was deleted by hand")
+    assert labels() == ["01 09:00"]
+    add_lesson("C", "2021-03-08T09:00")
+    assert not import_events(register, event("new", "01T0900", count=2)).skipped
+    delete_series("C", list_series()[0].number)
+    assert len(import_events(register, event("x", "01T0900", count=4)).added) == 4
+
+
+@only_sqlite
+def test_the_command_applies_what_it_showed(register, command, monkeypatch):
+    run = ("timetable", "import", register.file(text_of(event("x", "01T0930")), "new.ics"), "--course", "C")
+    preview = command(*run, "--dry-run").out.split()[-1].rstrip(".")
+    add_weekly("C", ["mon"], "09:00", "2021-03-01", "2021-03-08")
+    assert "no longer" in command(*run, "--keep", "--expect", preview, fails=True).err
+
+    def meanwhile(question):
+        return add_weekly("C", ["mon"], "09:00", "2021-03-15", "2021-03-15")
+
+    monkeypatch.setattr("tallycam.cli.lessons.at_terminal", lambda: True)
+    monkeypatch.setattr("tallycam.cli.lessons.agrees", meanwhile)
+    assert "no longer" in command(*run, fails=True).err
+    assert labels() == ["01 09:00", "08 09:00", "15 09:00"]
+    command(*run, "--correct", "--expect", command(*run, "--correct", "--dry-run").out.split()[-1].rstrip("."))
+    assert labels() == ["01 09:30", "08 09:30", "15 09:30"]
+
+
+@only_sqlite
 def test_a_message_about_one_lesson_leaves_the_others(register):
     import_events(register, event("x", "01T0900"))
     second = "UID:x\nSUMMARY:Lecture\nRECURRENCE-ID:20210308T090000\nDTSTART:20210308T090000\nDURATION:PT1H"
@@ -172,6 +230,23 @@ def test_lessons_follow_a_zone_that_is_set_later(register, last_step):
     }[last_step]()
     assert starts() == ["01T09:00+00:00", "08T09:00+09:00", "09T09:00-05:00", "11T08:00+09:00"]
     assert [notice[-4:] for notice in notices] == [": 2.", ": 1."] and register.grid() == {"a": "P"}
+
+
+@only_sqlite
+@pytest.mark.parametrize(("taken_at", "offset"), [("2021:03:02 09:05:00", ""), ("2021:03:01 20:05:00", "+00:00")])
+@pytest.mark.parametrize("at", [None, "2021-03-02"])
+@pytest.mark.parametrize("is_home", [True, False])
+def test_a_photos_own_time_finds_the_lesson_on_its_campus(enrolled, studio, taken_at, offset, at, is_home):
+    set_campus("South", "Pacific/Auckland")
+    set_course("C", campus="South" if is_home else None)
+    for starts in ("09:00", "20:00"):
+        add_weekly("C", ["mon", "tue"], starts, "2021-03-01", "2021-03-02", campus="South")
+    tags = Image.Exif()
+    times = {ExifTags.Base.DateTimeOriginal: taken_at, ExifTags.Base.OffsetTimeOriginal: offset}
+    tags.get_ifd(ExifTags.IFD.Exif).update(times)
+    Image.open(photo := studio.room(enrolled.folder / "room.jpg", "abcd")).save(photo, exif=tags, quality=95)
+    tallycam.roll(photo, course="C", at=at)
+    assert tallycam.sheet("C", "2021-03-02T09:00").marks["a"].status == "present"
 
 
 @only_sqlite

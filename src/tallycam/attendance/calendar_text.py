@@ -12,7 +12,7 @@ from tallycam.errors import FileError
 
 def calendar_text(path: Path) -> str:
     """Lines are joined before the bytes are decoded, since a fold may lie inside a character."""
-    lines = re.sub(rb"\n+[ \t]", b"", re.sub(rb"\r\n?", b"\n", read_bytes(path)))
+    lines = re.sub(rb"(?<!\n)\n++[ \t]", b"", re.sub(rb"\r\n?", b"\n", read_bytes(path)))
     text = "\r\n".join(map(str.rstrip, decoded(path, lines, None, "save it as UTF-8").strip().split("\n")))
     if not text[:20].upper().startswith("BEGIN:VCALENDAR"):
         raise FileError(path, "is not an iCalendar file; export the timetable as .ics")

@@ -1,10 +1,11 @@
 """Which lesson a photo belongs to, when none is close to its time."""
 
 from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, update
 
-from tallycam.attendance.clock import Period, in_zone
+from tallycam.attendance.clock import Period, day_of, in_zone
 from tallycam.attendance.lessons import Lesson, lesson_by_id, lesson_near, lesson_to_mark, read_lessons
 from tallycam.attendance.lookup import Course, members
 from tallycam.errors import TallycamError
@@ -18,6 +19,12 @@ _LATECOMERS = 0.2  # of the roster. More faces may be the class at its next less
 
 class WhichLessonError(TallycamError):
     """The time may mean a lesson that exists or a new one, and only a person knows which."""
+
+
+def zone_on(db: Connection, course: Course, when: date | None) -> ZoneInfo:
+    """That of the course's lessons on that day, which may be held on another campus than its own."""
+    held = read_lessons(db, lessons.c.course_id == course.id, lessons.c.day == day_of(when)) if when else []
+    return held[0].zone if held else course.zone
 
 
 def choose_lesson(

@@ -9,10 +9,14 @@ from tallycam.attendance.codes import clean_text
 from tallycam.attendance.lessons import Lesson, checked_length, find_lesson, lesson_by_id, place, read_lessons, timing
 from tallycam.attendance.lookup import course_by_id, find_course
 from tallycam.attendance.timetable_changes import has_marks
+from tallycam.attendance.weekly_rules import clock_of
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing
+from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import campuses, lessons
+from tallycam.store.tables import campuses, deleted_lessons, lessons
+
+_ORIGIN = ("course_id", "series", "occurrence", "starts_at", "title")
 
 
 def change_lesson(
@@ -54,14 +58,18 @@ def change_lesson(
 
 
 def delete_lesson(course: str, at: When | Lesson, *, by: str | None = None, site: SiteFolder = None) -> Lesson:
-    """Only a lesson with no marks can be deleted."""
+    """Only a lesson with no marks can be deleted. Its calendar does not bring it back."""
     with changing(site, by) as change:
         lesson = _found(change.db, course, at)
-        if not change.db.execute(delete(lessons).where(lessons.c.id == lesson.id, ~has_marks())).rowcount:
+        this = lessons.c.id == lesson.id
+        origin = change.db.execute(select(*lessons.c[_ORIGIN]).where(this)).one()
+        if not change.db.execute(delete(lessons).where(this, ~has_marks())).rowcount:
             raise TallycamError(
                 f"{lesson} has marks, so it was not deleted. Cancel it instead: it then counts against nobody, and "
                 "keeps its marks."
             )
+        if origin.series and not clock_of(origin.series):
+            add_row(change.db, deleted_lessons, **origin._asdict())
         lesson.log(change, "lesson", "deleted")
         return lesson
 

@@ -12,7 +12,7 @@ from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.codes import some
 from tallycam.attendance.judging import read_verdicts, record_search
 from tallycam.attendance.learning import learn
-from tallycam.attendance.lesson_choice import WhichLessonError, choose_lesson, extended_to
+from tallycam.attendance.lesson_choice import WhichLessonError, choose_lesson, extended_to, zone_on
 from tallycam.attendance.lessons import Lesson
 from tallycam.attendance.lookup import Course, Member, find_course, has_face, members, why_by_hand
 from tallycam.attendance.marks import ATTENDED
@@ -78,6 +78,7 @@ def roll(
         anyone = select(memberships).filter_by(course_id=found.id) if found else select(people).where(has_face())
         if not db.scalar(select(anyone.exists())):
             raise TallycamError(f"Nobody is enrolled in {course or opened.folder}. Run `tallycam enroll` first.")
+        zone = found and zone_on(db, found, asked)
     methods = SiteMethods.of(opened, detector, None, device)
     call = RollCall(methods, PassiveCheck(device) if liveness else None)
     notices: list[str] = []
@@ -107,7 +108,7 @@ def roll(
             _advise(decision.roll, advice(decision.roll.evidence))
         return decision.roll
 
-    when = (time_to_look_up(asked, recordings, found.zone) if found else None) or (now() if just_taken else None)
+    when = (time_to_look_up(asked, recordings, zone) if zone else None) or (now() if just_taken else None)
     if found is None or when is None:
         notices += [UNDATED] if found else []
         with opened.reading() as db:

@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from tallycam.attendance.calendars import Event, read_calendar
 from tallycam.attendance.clock import ALWAYS, Day, Period, parse_day
@@ -28,7 +28,7 @@ from tallycam.attendance.weekly_rules import Series, WeeklyRule, clock_of, parse
 from tallycam.errors import FileError, TallycamError
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import courses, lessons
+from tallycam.store.tables import courses, deleted_lessons, lessons
 
 
 def import_timetable(
@@ -146,12 +146,14 @@ def change_weekly(
 def delete_series(
     course: str, number: int, *, dry_run: bool = False, by: str | None = None, site: SiteFolder = None
 ) -> TimetableChanges:
-    """Remove the unmarked lessons of a weekly rule, or all those from calendars."""
+    """Remove the unmarked lessons of a weekly rule, or all those from calendars, which can then be read afresh."""
     result = TimetableChanges()
     with _previewed(site, by, dry_run, None, result) as change:
         found = find_course(change.db, course)
-        ids = _find_series(change.db, found, number).lesson_ids
-        Reconciliation(change, found, Scope(ALWAYS, lambda row: row["id"] in ids), result).apply([], None)
+        series = _find_series(change.db, found, number)
+        Reconciliation(change, found, Scope(ALWAYS, lambda row: row["id"] in series.lesson_ids), result).apply([], None)
+        if series.rule is None:
+            change.db.execute(delete(deleted_lessons).filter_by(course_id=found.id))
     return result
 
 

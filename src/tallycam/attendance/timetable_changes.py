@@ -1,6 +1,6 @@
 """Bringing a course's lessons into line with a calendar or a weekly rule. No lesson that has marks is removed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -22,7 +22,7 @@ from tallycam.attendance.weekly_rules import clock_of
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change
 from tallycam.store.rows import add_rows, in_chunks, update_rows
-from tallycam.store.tables import exported, lessons, marks, roll_calls
+from tallycam.store.tables import deleted_lessons, exported, lessons, marks, roll_calls
 
 _ARRIVAL = timedelta(minutes=15)
 _SHOWN = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled")
@@ -95,6 +95,11 @@ def _planned_day(row: Row) -> date:
     return date.fromisoformat(row["occurrence"]) if clock_of(row["series"]) else row["day"]
 
 
+def _monday(row: Row) -> date:
+    day: date = row["day"]
+    return day - timedelta(days=day.weekday())
+
+
 class Reconciliation:
     def __init__(self, change: Change, course: Course, scope: Scope, result: TimetableChanges) -> None:
         self._change, self._course, self._scope, self._result = change, course, scope, result
@@ -106,16 +111,13 @@ class Reconciliation:
         self._kept: dict[str, list[str]] = defaultdict(list)  # by what was not done to them, and why
 
     def apply(self, events: Sequence[Event], campus: str | None) -> None:
-        new = self._pair_same(wanted := self._wanted(events, campus))
+        new = self._not_deleted(self._pair_same(wanted := self._wanted(events, campus)))
         others = [row for row in self._unpaired.values() if row["series"]]
         replaced = [row for row in others if self._scope.replaces(row)]
         others = [row for row in others if row["day"] in self._scope.period and not self._scope.replaces(row)]
-        replaced += self._corrected(others, wanted, new)
-        by_day = defaultdict(list)
-        for row in replaced:
-            by_day[_planned_day(row)].append(row)
-        new = self._pair(new, lambda row: by_day[row["day"]])
-        self._remove(row for row in replaced if row["id"] in self._unpaired)
+        corrected = self._corrected(others, wanted, new)
+        new = self._pair_moved(new, replaced, corrected)
+        self._remove(row for row in replaced + corrected if row["id"] in self._unpaired)
         updated = (self._updated(*pair) for pair in self._pairs)
         update_rows(self._change.db, lessons, list(filter(None, updated)))
         for row in new:
@@ -164,6 +166,39 @@ class Reconciliation:
 
         return self._pair(wanted, made_on_the_spot)
 
+    def _not_deleted(self, new: list[Row]) -> list[Row]:
+        """A calendar does not bring back what was deleted by hand. A weekly rule states its holidays itself."""
+        if not new or clock_of(new[0]["series"]):
+            return new
+        deleted = self._change.db.execute(select(deleted_lessons).filter_by(course_id=self._course.id)).all()
+        by_uid = {(row.series, row.occurrence) for row in deleted}
+        by_time = {(row.starts_at, row.title) for row in deleted}
+        left = []
+        for row in new:
+            if (row["series"], row["occurrence"]) in by_uid or (row["starts_at"], row["title"]) in by_time:
+                self._result.skipped.append(Skipped(self._named(row), "the lesson was deleted by hand"))
+            else:
+                left.append(row)
+        return left
+
+    def _pair_moved(self, new: list[Row], replaced: list[Row], corrected: list[Row]) -> list[Row]:
+        """A lesson that would go is moved to a new one's time on its day, so that it keeps its excuses."""
+        by_day, is_corrected = defaultdict(list), {row["id"] for row in corrected}
+        for row in replaced + corrected:
+            by_day[_planned_day(row)].append(row)
+
+        def same_lesson(row: Row) -> list[Row]:
+            """A calendar's exam is not the lecture that it drops on that day."""
+            return [
+                old
+                for old in by_day[row["day"]]
+                if clock_of(row["series"])
+                or old["id"] in is_corrected
+                or any(old[name] == row[name] for name in ("series", "title"))
+            ]
+
+        return self._pair(new, same_lesson)
+
     def _pair(self, wanted: list[Row], candidates: Callable[[Row], list[Row]]) -> list[Row]:
         left = []
         for new in wanted:
@@ -181,7 +216,7 @@ class Reconciliation:
         likely, possible = (rows * any(not row["cancelled"] for row in rows) for rows in (likely, possible))
         if self._scope.correct:
             return likely or possible
-        earlier = [f"{self._course.code} at {_label(row)}" for row in likely or possible]
+        earlier = list(map(self._named, likely or possible))
         if likely and self._scope.correct is None:
             self._result.needs_answer = True
         elif possible and self._scope.correct is None:
@@ -211,13 +246,16 @@ class Reconciliation:
             possible = [row for row in others if row["day"] in new_by_day]
         else:
             # A calendar that was exported again may have new UIDs, and its lessons may have moved within their weeks.
-            first, last = wanted[0]["day"], wanted[-1]["day"]
-            monday, sunday = first - timedelta(days=first.weekday()), last + timedelta(days=6 - last.weekday())
-            others = [row for row in others if row["day"] >= monday]
+            # One that keeps its UIDs may be a feed that leaves out the past.
+            is_known = any(row["series"] in self._known_series for row in wanted)
+            others = [row for row in others if row["day"] >= (wanted[0]["day"] if is_known else _monday(wanted[0]))]
             slots |= {slot(old) for old, row in self._pairs if old["series"] and old["series"] != row["series"]}
-            titles = {row["title"] for row in new if row["series"] not in self._known_series}
-            possible = [row for row in others if titles and row["day"] <= sunday and not clock_of(row["series"])]
-            slots |= {slot(row) for row in possible if row["title"] in titles}
+            near = [row for row in others if _monday(row) <= wanted[-1]["day"] and not clock_of(row["series"])]
+            weeks = {(row["title"], _monday(row)) for row in new if row["series"] not in self._known_series}
+            namesakes = [row for row in near if (row["title"], _monday(row)) in weeks]
+            shared = Counter(title for title, _ in {(row["title"], _monday(row)) for row in namesakes})
+            slots |= {slot(row) for row in near if shared[row["title"]] > 1}  # In one week, it may be an extra lesson.
+            possible = namesakes or (near if weeks and not is_known else [])
         return [row for row in others if slot(row) in slots], possible
 
     def _updated(self, old: Row, new: Row) -> Row | None:
@@ -255,5 +293,8 @@ class Reconciliation:
             self._change.db.execute(delete(lessons).where(lessons.c.id.in_(chunk)))
 
     def _note(self, changes: list[str], what: str, row: Row) -> None:
-        changes.append(f"{self._course.code} at {(label := _label(row))}")
-        self._change.log("lesson", f"{what} by the timetable", course_id=self._course.id, lesson=label)
+        changes.append(self._named(row))
+        self._change.log("lesson", f"{what} by the timetable", course_id=self._course.id, lesson=_label(row))
+
+    def _named(self, row: Row) -> str:
+        return f"{self._course.code} at {_label(row)}"

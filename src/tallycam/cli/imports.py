@@ -1,10 +1,14 @@
-"""Printing what an import of a roster or a timetable did."""
+"""What the imports of rosters and timetables share: their preview, and printing what they did."""
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from typer import Option
 
 from tallycam.cli.terminal import say
 
+Expect = Annotated[str | None, Option(metavar="PREVIEW", help="Import only if the result is what this dry run showed.")]
 _MOST_LINES = 50  # of each list, unless it is a preview
 
 

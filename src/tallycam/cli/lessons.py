@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import tallycam
-from tallycam.cli.imports import print_changes_as_json, print_lists
+from tallycam.cli.imports import Expect, print_changes_as_json, print_lists
 from tallycam.cli.options import AnyCourse, At, By, Course, DryRun, From, Json, ReportFile, Site, To
 from tallycam.cli.terminal import agrees, at_terminal, notice, say, show
 from tallycam.errors import TallycamError
@@ -46,6 +46,7 @@ def import_timetable(
     replace: Replace = False,
     correct: Correct = None,
     dry_run: DryRun = False,
+    expect: Expect = None,
     by: By = None,
     site: Site = None,
     json: Json = False,
@@ -54,9 +55,11 @@ def import_timetable(
     period = tallycam.Period.of(first_day, last_day)
     job = partial(
         tallycam.import_timetable, file, course=course, match=match, campus=campus, period=period, replace=replace,
-        by=by,
+        expect=expect, by=by,
     )  # fmt: skip
-    _apply(job, correct, dry_run, json)
+    changes = _apply(job, correct, dry_run, json)
+    if dry_run and not json:
+        say(f"To import exactly this, add --expect {changes.preview}.")
 
 
 @timetable.command()
@@ -143,15 +146,20 @@ def delete_rule(
     _print_changes(delete_series(course, number, dry_run=dry_run, by=by), dry_run, json)
 
 
-def _apply(job: Callable[..., "TimetableChanges"], correct: bool | None, dry_run: bool, json: bool) -> None:
-    """At a terminal, first ask whether the new lessons correct earlier ones."""
+def _apply(
+    job: Callable[..., "TimetableChanges"], correct: bool | None, dry_run: bool, json: bool
+) -> "TimetableChanges":
+    """At a terminal, first ask whether the new lessons correct earlier ones. The answer holds for those alone."""
     from tallycam.attendance.codes import some
 
     if correct is None and not dry_run and at_terminal() and (earlier := job(correct=False, dry_run=True).earlier):
-        correct = agrees(f"Do the new lessons replace {some(earlier)}? Lessons with marks stay.")
-        if not correct and not agrees("Add them, and keep both?"):
+        replacing = job(correct=True, dry_run=True, expect=None).preview
+        if correct := agrees(f"Do the new lessons replace {some(earlier)}? Lessons with marks stay."):
+            job = partial(job, expect=replacing)
+        elif not agrees("Add them, and keep both?"):
             raise TallycamError("Nothing was changed.")
-    _print_changes(job(correct=correct, dry_run=dry_run), dry_run, json)
+    _print_changes(changes := job(correct=correct, dry_run=dry_run), dry_run, json)
+    return changes
 
 
 def _print_changes(changes: "TimetableChanges", dry_run: bool, json: bool) -> None:

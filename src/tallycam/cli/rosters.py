@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import tallycam
-from tallycam.cli.imports import print_changes_as_json, print_lists
+from tallycam.cli.imports import Expect, print_changes_as_json, print_lists
 from tallycam.cli.options import (
     AnyCourse,
     By,
@@ -59,9 +59,7 @@ def import_roster(
     fill_down: Annotated[bool, Option("--fill-down", help="A blank course cell means the course above it.")] = False,
     include: Annotated[list[str] | None, Option(metavar="WORD", help="A status or role of current students.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="WORD", help="A status or role of people to skip.")] = None,
-    expect: Annotated[
-        str | None, Option(metavar="PREVIEW", help="Import only if the result is what this dry run showed.")
-    ] = None,
+    expect: Expect = None,
     by: By = None,
     site: Site = None,
     json: Json = False,

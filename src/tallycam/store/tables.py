@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0010"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0011"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -197,6 +197,17 @@ lessons = Table(
     Index(None, "course_id", "day"),
     UniqueConstraint("course_id", "series", "occurrence"),
     sqlite_autoincrement=True,
+)
+
+deleted_lessons = Table(  # by hand, so that their calendar does not bring them back
+    "deleted_lessons",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _owner("course_id", "courses"),
+    Column("series", Text, nullable=False),
+    Column("occurrence", Text, nullable=False),
+    Column("starts_at", Moment, nullable=False),
+    Column("title", Text),
 )
 
 roll_calls = Table(
