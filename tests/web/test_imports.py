@@ -34,9 +34,10 @@ def test_a_roster_is_imported_as_it_was_previewed(browse, tmp_path):
 
     path.write_text("id,name,status\na,Ada Abara,\nb,Bo Berg,Active\nd,Dan de la Rue,Deferred\ne,Eva Ek,Left\nTotal: 4")
     os.utime(path, (1, 1))
-    press(page, "Preview")
+    with page.expect_file_chooser() as opened:
+        press(page, "Preview")
     expect(preview).to_contain_text("class.csv has changed since you chose it")
-    page.locator("[type=file]").set_input_files(path)
+    opened.value.set_files(path)
     for words in (
         "status “Deferred”",
         "line 5: Eva Ek (e)",

@@ -100,9 +100,12 @@ def read_table(path: Path, meanings: Meanings, reading: Reading, content: bytes 
         raise FileError(path, f"has no column {missing[0]!r}; it has {some(filter(None, header))}")
     skipped = [Skipped(row_text(cells), ABOVE_HEADER, number) for number, cells in titles]
     is_footer, records, id_column = footer_test([cells for _, cells in body], columns), [], columns["id"]
+    headers = set(header) - {""}
     for line in body:
         if (cells := line[1])[id_column] == header[id_column]:
             skipped.append(Skipped(row_text(cells), HEADER_AGAIN, line[0]))
+        elif cells[id_column] in headers and header[id_column] in cells:
+            raise FileError(path, f"line {line[0]} begins a table whose columns are in another order; save it apart")
         elif is_footer(cells):
             skipped.append(Skipped(row_text(cells), "the row is a heading, a total or a footer", line[0]))
         else:

@@ -225,6 +225,27 @@ def test_oneroster_terms(register):
     assert not tallycam.import_roster(later).changed
 
 
+@only_sqlite
+def test_a_term_does_not_erase_a_members_own_end(register):
+    def load_term(end):
+        files = {
+            "academicSessions": f"sourcedId,endDate\nt,{end}",
+            "classes": "sourcedId,classCode,termSourcedIds\nk,C,t",
+            "users": "sourcedId,role\na,student\nb,student",
+            "enrollments": "sourcedId,classSourcedId,userSourcedId\ne1,k,a\ne2,k,b",
+        }
+        tallycam.import_roster(one_roster(register, "set", **files))
+
+    load_term("2121-06-01")
+    leave_course("C", "a", last_day="2121-03-01")
+    load_term("2121-06-15")
+    assert dates() == {"a": "until 2121-03-01", "b": "until 2121-06-15"}
+
+
+def test_a_teachers_own_sheet_is_no_canvas_gradebook(read):
+    assert read("ID,Name,Section,Quiz (10)\n55,Al,A,3").people == {"55": {"name": "Al"}}
+
+
 def test_what_is_applied_is_what_was_previewed(load):
     load("id\na\nb")
     planned = load("id\na", drop=True, dry_run=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cache
 
 from tallycam.attendance.clock import YEARS
@@ -13,6 +13,8 @@ _TIME_OF_DAY = re.compile(r"[T ]\d{1,2}:\d\d.*")
 _CLEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
 _OLDEST_YEAR = 1753  # Student systems write "no start" as this or 1900, and "no end" as 9999. Both read as open.
+_SERIAL = re.compile(r"(\d{5})(?:[.,]\d+)?")  # A spreadsheet counts days from `_DAY_ZERO`.
+_DAY_ZERO, _SERIAL_YEARS = date(1899, 12, 30), range(2000, 2100)
 
 
 def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -> Mapping[str, date | None]:
@@ -25,7 +27,7 @@ def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -
     for text in sorted(lines, key=lines.__getitem__):
         readings[text] = read(_TIME_OF_DAY.sub("", text))
         if not any(readings[text]):
-            cure = "format its column as dates" if re.fullmatch(r"\d{5}(\.\d+)?", text) else "write it as 2027-03-01"
+            cure = "format its column as dates" if _SERIAL.fullmatch(text) else "write it as 2027-03-01"
             raise table.error(lines[text], f"{text[:80]!r} is not a day; {cure}")
     orders = [0, 1] if day_first is None else [0 if day_first else 1]
     possible = [order for order in orders if all(both[order] for both in readings.values())]
@@ -41,11 +43,20 @@ def read_days(table: Table, meanings: tuple[str, ...], day_first: bool | None) -
 
 def _readings(text: str) -> tuple[date | None, date | None]:
     """With the day first, and with the month first."""
+    if serial := _SERIAL.fullmatch(text):
+        return (day := _serial_day(serial[1])), day
     words = " ".join(re.findall(r"[^\W_]+", text))
     if clear := _parsed(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _CLEAR):
         return clear, clear
     day_first = _parsed(words, _DAY_FIRST)
     return day_first, day_first if "." in text[:3] and day_first else _parsed(words, _MONTH_FIRST)
+
+
+def _serial_day(digits: str) -> date | None:
+    """None where they could also be a day that lost its leading zero: 40327 for 04 03 27."""
+    day = _DAY_ZERO + timedelta(days=int(digits))
+    is_ambiguous = _parsed(f"{digits[0]} {digits[1:3]} {digits[3:]}", _DAY_FIRST + _MONTH_FIRST)
+    return day if day.year in _SERIAL_YEARS and not is_ambiguous else None
 
 
 def _parsed(words: str, patterns: tuple[str, ...]) -> date | None:

@@ -34,6 +34,7 @@ NO_ID = "the person has no id"
 Row = dict[str, str]
 _HAN_OR_HANGUL = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f\uac00-\ud7af"
 _EAST_ASIAN = re.compile(f"[{_HAN_OR_HANGUL}\u3040-\u30ff]+")
+_NO_VALUE = re.compile(r"(?i)#?N/A|#[A-Z/0]+[!?]")  # as a spreadsheet's failed formula leaves it
 _TEST_STUDENT = {"student, test", "test student"}
 
 
@@ -60,7 +61,7 @@ def who_in(row: Row) -> str:
 
 
 def student_id(text: str, name: str = "") -> str:
-    if not text:
+    if not text or _NO_VALUE.fullmatch(text):
         raise TallycamError(f"this person has no id{f': {name[:80]}' if name else ''}. Add it, or delete the row")
     if re.fullmatch(r"\d([.,]\d+)?[Ee]\+\d+", text):
         raise TallycamError(f"a spreadsheet has rounded the id to {text}; export it again with the ids as text")
@@ -72,7 +73,8 @@ def canvas_id_column(table: Table) -> int | None:
     headers = list(map(squeezed, table.header))
     has_assignment = any(re.search(r"\(\d+\)$", header) for header in table.header)
     has_points = any(row.what.casefold().startswith("points possible") for row in table.skipped)
-    is_canvas = {"sisloginid", "sisuserid"} & set(headers) or ("section" in headers and (has_assignment or has_points))
+    is_gradebook = "section" in headers and (has_points or (has_assignment and "student" in headers))
+    is_canvas = is_gradebook or {"sisloginid", "sisuserid"} & set(headers)
     return headers.index("id") if is_canvas and "id" in headers else None
 
 

@@ -1,8 +1,9 @@
 """Bringing the courses' members into line with a roster."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from statistics import multimode
 
 from sqlalchemy import Connection
 
@@ -55,6 +56,7 @@ class Seating:
         """Returns the seats that the file lists."""
         roster, listed, founders, ended, nothing = self._roster, set(), Counter[int](), [], Membership()
         begun = {course for course, _ in self._known}
+        usual_ends = self._usual_ends() if roster.terms else {}
         for (course, person), periods in roster.seats.items():
             seat = (self._course_ids[course], self._person_ids[person])
             listed.add(seat)
@@ -63,10 +65,12 @@ class Seating:
             term = roster.terms.get(course, ALWAYS)
             may_inherit_end = term.last_day or (before.stays and before.stays[-1].last_day)
             if may_inherit_end and not wanted[-1].last_day and (course, person) not in roster.never_ending:
-                end = term.last_day or self._standing_end(before, last_held)
+                end = self._standing_end(before, last_held)
+                if term.last_day and (not end or end > term.last_day or end == usual_ends[seat[0]]):
+                    end = term.last_day
                 if end and (wanted[-1].first_day or date.min) <= end:
                     wanted = [*wanted[:-1], Period(wanted[-1].first_day, end)]
-                    if not term.last_day and end < self._today:
+                    if end != term.last_day and end < self._today:
                         ended.append(f"{with_name(person, roster.people.get(person, {}).get('name'))} on {course}")
             stays = wanted if len(periods) > 1 else joined(before.stays, wanted[0], last_held)
             stays = _from_day(stays, term.first_day) if term.first_day else stays
@@ -91,6 +95,13 @@ class Seating:
                 "If they are back, give a start date."
             )
         return listed
+
+    def _usual_ends(self) -> dict[int, date | None]:
+        """The last day that most of each course's members have. That one is the term's, and changes with it."""
+        ends: dict[int, list[date | None]] = defaultdict(list)
+        for (course, _), member in self._known.items():
+            ends[course].append(member.stays[-1].last_day)
+        return {course: max(multimode(days), key=lambda day: day or date.max) for course, days in ends.items()}
 
     def _standing_end(self, member: Membership, last_held: date | None) -> date | None:
         """The last day that stays when a file gives none. Someone who was dropped and is listed again has come back."""

@@ -2,10 +2,14 @@
 import { $, $$, el } from "./dom.js";
 import { patch } from "./patch.js";
 
-/** A browser will not read a file that was saved again after it was chosen, and reports that as a network fault. */
+/** A browser will not read a file that was saved again after it was chosen, and reports that as a network fault.
+ * Only the user can give it the new one, so the chooser is opened. */
 const checkUnchanged = (file) =>
   file.slice(0, 1).arrayBuffer().catch(() => {
-    for (const input of $$("[type=file]")) if ([...input.files].includes(file)) input.value = "";
+    for (const input of $$("[type=file]").filter(({ files }) => [...files].includes(file))) {
+      input.value = "";
+      input.click();
+    }
     throw new Error(`${file.name} has changed since you chose it. Choose it again.`);
   });
 
