@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tallycam.errors import FileError, TallycamError, blaming
-from tallycam.files import check_output, replacing
+from tallycam.files import DRAFTS, check_output, replacing
 from tallycam.traffic import study_format_1
 from tallycam.traffic.corrections import Correction, log_text
 from tallycam.traffic.published import PublishedEvent
@@ -188,7 +188,7 @@ class Study:
                 # An earlier scene's files must not be taken for this count's.
                 for stale in [
                     *(self.folder / name for name in {*_EXPORTS} - {*exports}),
-                    *self.folder.glob(".draft-*"),
+                    *self.folder.glob(DRAFTS),
                 ]:
                     stale.unlink(missing_ok=True)
         except FileError as error:
