@@ -70,7 +70,7 @@ Learning = Annotated[
 ]
 Purpose = Annotated[
     str | None,
-    Option(metavar="TEXT", help="What it is for: attendance, doors or both."),
+    Option(metavar="TEXT", help="What it is for: attendance, doors, both, or the form's words on attendance."),
 ]
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="MEANING=HEADER", help="Name a column, such as id=Matrikel.")
