@@ -165,8 +165,11 @@ def long(scratch: Path) -> None:
     day = run_once(*count, AVENUE_LINE, scratch / "day")
     runs = {"A minute": minute, "An hour": first, "The hour, with its line moved": moved, "Ten stored hours": day}
     counts = (json.loads(run.output)["lines"][0] for run in runs.values())
-    totals = (" and ".join(str(line[way].get("car", 0)) for way in ("forward", "backward")) for line in counts)
-    print_rows(["The avenue, looped", "Whole command", "Cars"], *zip(runs, runs.values(), totals, strict=True))
+    totals = (
+        " and ".join(str(line[way].get("car", 0) + line[way].get("van", 0)) for way in ("forward", "backward"))
+        for line in counts
+    )
+    print_rows(["The avenue, looped", "Whole command", "Cars and vans"], *zip(runs, runs.values(), totals, strict=True))
 
 
 def cluster(scratch: Path) -> None:

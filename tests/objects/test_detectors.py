@@ -7,7 +7,7 @@ from tallycam import FileError
 from tallycam.boxes import iou
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
-from tallycam.objects.methods import road_user_detector
+from tallycam.objects.methods import DEFAULT_MODELS, road_user_detector
 from tallycam.objects.motion import Motion, moving_threshold
 from tallycam.objects.road_users import road_users
 
@@ -81,9 +81,9 @@ def test_a_rider_and_a_driver_are_no_people_but_a_walker_is():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["yolox-nano", "yolov5n", "detr"])
+@pytest.mark.parametrize("name", ["intel-2004", "yolox-nano", "yolov5n", "detr"])
 def test_stock_models_find_labelled_vehicles(name, need, data):
-    need(name)
+    need(*DEFAULT_MODELS if name in DEFAULT_MODELS else [name])
     found = road_user_detector(name, "CPU").detect(next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames()))
     truth = np.loadtxt(data / "traffic" / "blackfriars-flowing.gt.txt", delimiter=",")
     truth = truth[truth[:, 0] == 1, 2:6]

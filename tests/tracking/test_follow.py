@@ -48,3 +48,24 @@ def test_the_detector_rests_while_nothing_moves_and_hurries_when_things_are_fast
     list(follow(feed(range(0, 100, 2)), slow))
     assert len(list(follow(feed(range(0, 550, 11)), fast))) == 1
     assert fast.runs > 1.5 * slow.runs
+
+
+def test_a_faint_box_starts_a_track_only_where_something_moves():
+    class AlsoASign(Bright):
+        def detect(self, frame):
+            xyxy = np.vstack([super().detect(frame).xyxy, (500, 20, 540, 60)])
+            return Detections(xyxy, np.full(2, 0.6), np.full(2, "car"))
+
+    lefts = range(120, 300, 4)
+    assert len(list(follow(feed(lefts), AlsoASign()))) == 2
+    (track,) = follow(feed(lefts), AlsoASign(still_score=0.8))
+    assert np.ptp(track.xyxy[:, 0]) > 100
+
+
+def test_a_partner_finds_what_the_detector_misses():
+    class Blind(Bright):
+        def detect(self, frame):
+            return super().detect(frame)[:0]
+
+    (track,) = follow(feed(range(120, 420, 2)), Blind(object_px=30, partner=Bright()))
+    assert track.best_score > 0.5

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallycam.boxes import Described, Detections, around
+from tallycam.boxes import Described, Detections, Region, around
 from tallycam.tracking.association import ASSOCIATIONS, common_shift
 from tallycam.tracking.mending import mended
 from tallycam.tracking.stitch import stitch
@@ -110,3 +110,14 @@ def test_a_cab_within_its_truck_is_dropped_but_a_passing_car_is_not():
     cab = drive((120, 100), (420, 100), size=(45, 50), score=0.4, number=2)
     oncoming = drive((400, 95), (100, 95), score=0.4, number=3)
     assert sorted(track.id for track in mended([cab, truck, oncoming], 0, 2)) == [1, 3]
+
+
+def test_a_long_vehicle_coming_into_view_stays_one_track():
+    tracker = Tracker(0.5, region=Region(0, 0, 640, 360))
+    for step in range(25):
+        front = 30 + 12 * step
+        tracker.predict(step / 10, tracker.motion.xyxy + np.array([12, 0, 12, 0]))
+        if step % 6 == 0:
+            tracker.update(Detections(np.array([(0.0, 100, front, 160)]), np.array([0.9]), np.array(["car"])))
+    (track,) = tracker.finish()
+    assert track.xyxy[:, 0].max() < 5

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import tallycam
-from benchmarks import tracking, traffic
+from benchmarks import roads, tracking, traffic
 from benchmarks.variations import varied
-from tallycam.lab.count_scores import count_error, score_clip
+from tallycam.lab.count_scores import count_error, error_of, score_clip
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
@@ -54,3 +54,43 @@ def test_a_scenes_line_stays_on_the_road_when_the_camera_is_bumped(data, tmp_pat
 @pytest.mark.parametrize(("step", "least"), [(1, 63), (6, 61)])
 def test_hota(step, least):
     assert tracking.mean_hota("MOT17-*", step) >= least
+
+
+@pytest.fixture
+def varied_roads(data):
+    if not roads.roads_folder().is_dir():
+        pytest.skip("needs varied/roads beside the test data")
+    return roads.roads_folder()
+
+
+@pytest.fixture
+def cases(data):
+    if not (data.parent / "cases" / "video").is_dir():
+        pytest.skip("needs cases/video beside the test data")
+    return data.parent / "cases" / "video"
+
+
+def test_held_out_cameras_by_class(varied_roads):
+    scores = [score_clip(*clip) for clip in roads.held_out().items()]
+    assert all(
+        count_error(scores, group) <= limit for group, limit in zip(roads.GROUPS, (0.04, 0.2, 0.15), strict=True)
+    )
+
+
+def test_a_sweep_of_lines_agrees_with_the_labelled_tracks(varied_roads, site):
+    assert error_of([miss for clip in roads.tracked_clips() for miss in roads.sweep(clip, site)]) <= 0.04
+
+
+def test_near_cars_are_counted_at_any_line_whatever_is_stored(varied_roads):
+    clip = varied_roads / "fast-motorway.mp4"
+    counts = [tallycam.count(clip, [f"0,{y},960,{y}"]) for y in (430, 400, 500)]
+    assert [count.lines[0].forward.total() for count in counts] == [11] * 3
+    fresh = tallycam.count(clip, ["0,500,960,500"], fresh=True)
+    assert [(event.time_s, event.kind) for event in fresh.events] == [(e.time_s, e.kind) for e in counts[2].events]
+
+
+def test_a_lorry_is_one_truck_and_walkers_from_above_are_no_vehicles(cases):
+    lorry = tallycam.count(cases / "lorry-as-two-cars.mp4", ["243,600,243,0"])
+    assert [event.kind for event in lorry.events] == ["truck"]
+    walkers = tallycam.count(cases / "overhead-walkers.mp4", ["387,0,387,640"]).events
+    assert sum(event.is_motorised for event in walkers) <= 2 and 15 <= len(walkers) <= 23

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from benchmarks import crossroads
 from tallycam import FileError
+from tallycam.boxes import Region
 from tallycam.traffic.ground import Ground
-from tallycam.traffic.scene import Area
+from tallycam.traffic.scene import Area, Line, Scene
 from tallycam.traffic.scene_file import parse_scene, read_scene_text
 from tests.roads import track_of
 
@@ -94,3 +95,12 @@ def test_clipped_boxes_give_no_speed():
     assert ROAD.speed_kmh(track, 0.5) == pytest.approx(50, rel=1e-3)
     track.clipped[:] = True
     assert ROAD.speed_kmh(track, 0.5) is None
+
+
+def test_only_a_small_part_of_a_large_picture_is_searched_by_itself():
+    def searched(line, *size):
+        return Scene(lines=(Line.parse(line),)).surroundings(Region(0, 0, *size))
+
+    assert searched("100,100,200,100", 1280, 720) == (0, 0, 1280, 720)
+    assert searched("0,600,1920,600", 1920, 1080) == (0, 0, 1920, 1080)
+    assert searched("100,200,400,200", 1920, 1080) == searched("110,210,420,190", 1920, 1080) == (0, 0, 960, 540)

@@ -141,7 +141,9 @@ def _slim_kind(user: _RoadUser, beside: Comparison) -> str:
     signs -= user.is_detailed and wheels < _WHEELS[0]
     if not keeps_pace and signs < 2:
         return "person"
-    if user.score("bicycle") > max(0.2, 0.6 * user.score("motorcycle")):
+    # A small, blurred motorcycle is often taken for a bicycle, but a large one is not.
+    lead = 0.4 if user.places.height_px >= 2 * _DETAILED_PX else 1
+    if user.score("bicycle") > max(0.2, lead * user.score("motorcycle")):
         return "bicycle"
     # The detector's "bike" is seldom a pedal cycle. Beside the carriageway, most two-wheelers are.
     least_vote, least_score = (0.7, 0.15) if beside.is_off_road else (_VOTED[1], _WHEELS[0])

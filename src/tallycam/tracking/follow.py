@@ -18,7 +18,7 @@ from tallycam.tracking.jolts import Jolts, undone
 from tallycam.tracking.pace import Pace
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import Pairing, Tracker
-from tallycam.tracking.zoom import Look, Zoom
+from tallycam.tracking.zoom import PARTNER_EVERY, Look, Zoom
 
 Observer = Callable[[Frame, Detections, Ints], None]
 """Told of every detector run: the frame, what was found and the track id of each box (0 for none)."""
@@ -55,7 +55,9 @@ def follow(
     chosen = pairing or Pairing()
     appearance = habits.appearance if chosen.appearance is None else chosen.appearance
     pairing = Pairing(chosen.association or habits.association, appearance)
-    tracker, zoom = Tracker(habits.sure_score, pairing, region), Zoom(habits, region, first.bounds, first.pixel_aspect)
+    # What only the partner sees must last until its next look.
+    tracker = Tracker(habits.sure_score, pairing, region, PARTNER_EVERY - 1 if habits.partner else 1)
+    zoom = Zoom(habits, region, first.bounds, first.pixel_aspect)
     cropper = Cropper(habits.classifier, region) if habits.classifier else None
     halvings = math.ceil(math.log2(math.sqrt(first.bounds.width * first.bounds.height) / _FLOW_SIDE_PX))
     scale, origin = 0.5 ** max(0, halvings), region[:2] * 2

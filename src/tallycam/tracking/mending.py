@@ -10,7 +10,7 @@ from tallycam.tracking.classes import classified
 from tallycam.tracking.duplicates import without_duplicates
 from tallycam.tracking.parts import without_parts
 from tallycam.tracking.stitch import stitch
-from tallycam.tracking.track import Track
+from tallycam.tracking.track import SLIM, Track
 
 _LEAD_IN_S = 0.6  # Detectors find a vehicle a little after it has come into view. Longer invents crossings.
 _TREND_S = 0.5
@@ -22,8 +22,15 @@ def mended(tracks: Iterable[Track], start_s: float, end_s: float) -> list[Track]
     # One detection is mostly noise, but at the stretch's edges it may be the end of a longer track.
     likely = [one for one in tracks if one.times_detected > 1 or min(one.start_s - start_s, end_s - one.end_s) < 0.2]
     whole = stitch(without_duplicates(likely))
-    named = without_parts(classified(whole)) if any(track.crops for track in whole) else _with_motorcycles(whole)
+    named = _by_crops(whole) if any(track.crops for track in whole) else _with_motorcycles(whole)
     return [_led_in(track, start_s) for track in named]
+
+
+def _by_crops(tracks: list[Track]) -> list[Track]:
+    """The classes show further doubles: the parts of a lorry, and a rider who was also followed as a car."""
+    tracks = without_parts(classified(tracks))
+    slim = without_duplicates([track for track in tracks if track.kind in SLIM])
+    return [track for track in tracks if track.kind not in SLIM] + slim
 
 
 def _with_motorcycles(tracks: list[Track]) -> list[Track]:

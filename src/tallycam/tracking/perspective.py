@@ -12,7 +12,8 @@ _PLACES_A_TRACK = 10
 _MAX_TRACKS = 80
 _TREND_S = 0.4
 _SPREAD = 0.15  # of cars' sizes about the fitted size
-_NEAR = 1.5  # in car sizes
+_NEAR, _SAME_LANE = 1.5, 0.8  # in car sizes
+_FORESHORTENING = 0.5  # of the ground, seen from a usual pole
 _BUSY = 8  # moving vehicles
 _STANDING = 0.1  # in box sizes a second
 
@@ -105,19 +106,27 @@ class Perspective:
         if not self._vehicles or (self._owner == id(places)).all():
             return Comparison()
         size_px, heading = self._size_px(places.xyxy), places.heading[:, None]
-        distance = np.abs((feet(places.xyxy) @ (1, 1j))[:, None] - self._feet) / size_px[:, None]
+        offset = ((feet(places.xyxy) @ (1, 1j))[:, None] - self._feet) / size_px[:, None]
+        distance, sideways = np.abs(offset), _sideways(offset, heading)
         near = (self._owner != id(places)) / (1 + (distance / _NEAR) ** 2) ** 2
         turn = heading * self._heading.conj()
         # A box has the same shape both ways along a road, and is measured better where it is larger.
         weight = near * self._weight * np.exp(1.5 * ((turn**2).real - 1)) * (size_px / size_px.sum())[:, None]
         shapes = np.log(sizes(places.xyxy).clip(1) / size_px[:, None])
         width, height = (np.exp(_median(shapes[:, None, axis] - self._shapes[:, axis], weight)) for axis in (0, 1))
-        alongside = near * (turn.real > 0.85) * (distance < _NEAR)
+        alongside = near * (turn.real > 0.85) * (distance < _NEAR) * (sideways < _SAME_LANE)
         pace = _median(np.abs(places.velocity)[:, None] / np.abs(self._velocity).clip(1e-6), alongside)
         # On a busy road, a place that only one vehicle passed is no part of the carriageway.
         passers = np.logical_or.reduceat(alongside > 0, self._firsts, axis=1).sum(axis=1)
-        company = np.count_nonzero(passers > self.is_busy) / max(np.count_nonzero(heading), 1)
+        clarity = size_px**2 * (places.heading != 0)  # Far away, all lanes lie close together.
+        company = float(clarity @ (passers > self.is_busy) / max(clarity.sum(), 1))
         return Comparison(width, height, float(weight.sum()), pace, company, self.is_busy and company < 0.5)
+
+
+def _sideways(offset: Floats, heading: Floats) -> Floats:
+    """How far each offset reaches across the heading, on the ground."""
+    offset, heading = (z.real + 1j * z.imag / _FORESHORTENING for z in (offset, heading))
+    return np.asarray(np.abs((offset * heading.conj()).imag) / np.abs(heading).clip(1e-6))
 
 
 def _median(values: Floats, weights: Floats) -> float:

@@ -51,8 +51,11 @@ class Pairing:
 class Tracker:
     """For each frame call `predict`, then `update` or `record`, then `retire`. After the last, call `finish`."""
 
-    def __init__(self, sure_score: float, pairing: Pairing | None = None, region: Region | None = None) -> None:
-        self.motion = MotionModel()
+    def __init__(
+        self, sure_score: float, pairing: Pairing | None = None, region: Region | None = None, misses: int = 1
+    ) -> None:
+        """A track outlives so many `misses`, however long they take."""
+        self.motion, self._misses = MotionModel(), misses
         self.status = np.zeros(0, _STATUS)
         self._sure_score, self._pairing, self._region = sure_score, pairing or Pairing(), region
         self._ids = itertools.count(1)
@@ -143,7 +146,7 @@ class Tracker:
         """End the tracks that have left the region or been missed for too long, and those marked as `gone`."""
         if self._region:
             gone = gone | (inside(self.motion.xyxy, np.array([self._region], float))[:, 0] < 0.2)
-        return self._end(gone | ((self.status["missed"] > 1) & self.overdue))
+        return self._end(gone | ((self.status["missed"] > self._misses) & self.overdue))
 
     def finish(self) -> list[Track]:
         return self._end(np.ones(len(self._trails), bool))

@@ -21,7 +21,7 @@ _FULL_LOOK_EVERY, _MIN_SHRINK = 8, 0.35
 # Successive looks differ, so that what one misses the next may find. Seen from a pole, vehicles are taller
 # than in the street-level photos that detectors learn from, and flattening the picture undoes some of that.
 _LOOKS = ((1.15, 0.85, False), (0.9, 0.9, True), (1.15, 0.85, True), (0.9, 0.9, False))  # across, down, mirrored
-_PARTNER_EVERY, _RESCALE_EVERY = 3, 12  # looks
+PARTNER_EVERY, _RESCALE_EVERY = 3, 12  # looks
 _STEP = 2**0.25  # Scales move in steps, since every new input size costs the runtime a moment.
 _GRID_PX = 32  # Rounding to the networks' own grid spends no work on padding.
 
@@ -82,7 +82,7 @@ class Zoom:
             self._rescale(self._habits.object_px, effort)
         across, down, mirrored = _LOOKS[self._looks % len(_LOOKS)]
         self._looks += 1
-        partner = None if self._looks % _PARTNER_EVERY else self._habits.partner
+        partner = None if self._looks % PARTNER_EVERY else self._habits.partner
         if self._habits.partner:  # Two nets differ enough, and each runs a third faster if it keeps to one size.
             across, down = _LOOKS[0][:2] if partner else (1, 1)
         across, down = across * self._widening, down / self._widening
