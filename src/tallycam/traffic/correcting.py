@@ -142,8 +142,8 @@ def as_exported(study: Study, site: PathLikeOrNone, progress: Progress) -> tuple
 def _about(count: Count, seen: Sequence[Event], event_id: str | int, verb: str, may_be_removed: bool = False) -> Facts:
     event = next((event for event in seen if event.id == str(event_id).strip().upper()), None)
     if event is None:
-        cure = "" if seen else " If its list of events is lost, count again with --study."
-        raise TallycamError(f"The study has no event {event_id}.{cure}")
+        cure = "Look in its present events.csv" if seen else "If its list of events is lost, count again with --study"
+        raise TallycamError(f"The study has no event {event_id}. {cure}.")
     if event.correction == "removed" and not may_be_removed:
         raise TallycamError(f"Event {event_id} has been removed already.")
     if event.id.startswith("A"):  # It is known by the correction that added it.

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tallycam.errors import TallycamError
 from tallycam.traffic.footage.timeline import Recording, Timeline, plan
 
 WARSAW = ZoneInfo("Europe/Warsaw")
@@ -133,3 +134,11 @@ def test_a_label_reads_back(milliseconds, dated):
     assert timeline.seconds(timeline.label(milliseconds / 1000, "milliseconds")) == pytest.approx(
         milliseconds / 1000, abs=2e-3
     )
+
+
+def test_a_time_of_day_may_be_after_midnight_and_must_not_be_in_doubt(planned):
+    night = planned("20261024_220000", lengths_s=[9 * 3600])
+    assert (night.seconds("23:00"), night.seconds("1:15:30"), night.seconds("3:00")) == (3600, 11730, 6 * 3600)
+    with pytest.raises(TallycamError, match=r"02:30:00\+02:00 or .*02:30:00\+01:00"):
+        night.seconds("02:30")
+    assert planned("a", metadata=["2026-10-25T01:30:00Z"]).seconds("02:35") == 300

@@ -57,16 +57,29 @@ class Timeline:
         return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{shown}"
 
     def seconds(self, text: str) -> float:
-        """The reverse of `label`. Plain seconds will do, and with a clock so will a time of day."""
+        """The reverse of `label`. Plain seconds will do, and with a clock so will the next such time of day."""
         with suppress(ValueError):
             if not (parts := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)", text.strip())):
                 if self.origin:
-                    return moment_of(text, self.zone).timestamp() - self.origin.timestamp()
+                    return self._since(self.origin, moment_of(text, self.zone))
             elif self.origin and parts[2]:
-                return self.seconds(f"{self.clock(0):%Y-%m-%d}T{text.strip():0>5}")
+                moment = moment_of(
+                    f"{self.clock(0):%Y-%m-%d}T{':'.join(p.zfill(2) for p in parts.groups() if p)}", self.zone
+                )
+                time_s = self._since(self.origin, moment)
+                return time_s if time_s > -1 else self._since(self.origin, moment + timedelta(days=1))
             else:
                 return sum(float(part or 0) * unit for part, unit in zip(parts.groups(), (3600, 60, 1), strict=True))
         raise TallycamError(f"{text!r} is not a time in this study. Write seconds, or as in {self.label(0)}.")
+
+    def _since(self, origin: datetime, moment: datetime) -> float:
+        """When the clocks go back, a local time can mean two moments, and only the videos can say which."""
+        first_s, second_s = (moment.replace(fold=fold).timestamp() - origin.timestamp() for fold in (0, 1))
+        if first_s >= second_s or second_s > self.end_s:
+            return first_s
+        if first_s >= 0:
+            raise TallycamError(f"That time comes twice. Write {self.label(first_s)} or {self.label(second_s)}.")
+        return second_s
 
     def recording_at(self, time_s: float) -> Recording:
         return self.recordings[min(bisect.bisect(self._reached_s, time_s), len(self.recordings) - 1)]
