@@ -60,6 +60,14 @@ def test_a_detector_slower_than_the_camera_drops_frames_and_says_so(webcam, monk
     assert max(ages_s) < 3 and "overloaded" in camera_count("road", start).flags  # Without dropping, it would be 5 s.
 
 
+def test_a_frozen_camera_says_so_and_its_time_is_missing(webcam):
+    webcam.show, start = next(Street().frames()).pixels.copy, now()
+    with watching({"road": ROAD | {"source": webcam.address}}):
+        until(lambda: "frozen" in status("road").detail)
+    count = camera_count("road", start, interval="2s")
+    assert "frozen" in count.flags and count.duration_s < 1
+
+
 def test_lines_keep_their_place_when_the_camera_returns_at_another_size(webcam, monkeypatch):
     widths, detect, road = [], Motion.detect, next(Street().frames()).pixels
     monkeypatch.setattr(

@@ -73,9 +73,8 @@ class TrafficCounter(Job):
         self._announce(recent)
         frozen_s = sum(_seconds(doubt) for doubt in recent if doubt.flag == Flag.FROZEN)
         # A picture that stood still all the time gave no count, and a zero must not be sent for it.
-        if self.shared.outbox.is_used and (
-            crossed or frozen_s < stretch.end_s - stretch.start_s - _NOTED_S or not frozen_s
-        ):
+        was_frozen = frozen_s > max(0, stretch.end_s - stretch.start_s - _NOTED_S)
+        if self.shared.outbox.is_used and (crossed or not was_frozen):
             start, end = (datetime.fromtimestamp(origin_s + s, UTC) for s in (stretch.start_s, stretch.end_s))
             lines = {
                 line.name: {
