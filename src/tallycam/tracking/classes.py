@@ -68,6 +68,10 @@ class _RoadUser:
         return self.track.kind not in SLIM and self.track.best_score >= least
 
     @property
+    def is_plain_motorcycle(self) -> bool:
+        return self.track.kind in SLIM and self.score("motorcycle") >= 0.15 + 2 * self.score("bicycle")
+
+    @property
     def is_detailed(self) -> bool:
         return bool(areas(self.places.xyxy).max() >= _DETAILED_PX**2)
 
@@ -78,7 +82,10 @@ def classified(tracks: Sequence[Track]) -> list[Track]:
     for user in users:
         user.look(_QUICK_PX, np.s_[: 2 if user.track.kind in SLIM else 1])
     vehicles = [user for user in users if user.is_plain_vehicle]
-    perspective = Perspective([v.places for v in vehicles], [1 / (1 + math.exp(v.heavy_odds)) for v in vehicles])
+    # Motorcycles show where the traffic goes, but are no measure of size.
+    traffic = [(user.places, 1 / (1 + math.exp(user.heavy_odds))) for user in vehicles]
+    traffic += [(user.places, 0.0) for user in users if user.is_plain_motorcycle]
+    perspective = Perspective([places for places, _ in traffic], [car_share for _, car_share in traffic])
     compared = [(user, perspective.compare(user.places)) for user in users]
     false = {id(user) for user, beside in compared if _seems_false(user, beside)}
     if len(false) > max(_FEW, len(vehicles)):  # It is the classifier that fails, as it may in glare.

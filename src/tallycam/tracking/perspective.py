@@ -14,6 +14,7 @@ _TREND_S = 0.4
 _SPREAD = 0.15  # of cars' sizes about the fitted size
 _NEAR, _SAME_LANE = 1.5, 0.8  # in car sizes
 _FORESHORTENING = 0.5  # of the ground, seen from a usual pole
+_LANE_SHARE = 0.1  # of the moving vehicles
 _BUSY = 8  # moving vehicles
 _STANDING = 0.1  # in box sizes a second
 
@@ -70,6 +71,7 @@ class Perspective:
     """On a flat road a car's size grows evenly down the picture. The cars that passed nearest correct that."""
 
     def __init__(self, vehicles: Sequence[Places], car_shares: Sequence[float]) -> None:
+        """A share says how likely the vehicle is a car. It is 0 for a motorcycle."""
         chosen = np.unique(np.linspace(0, len(vehicles) - 1, _MAX_TRACKS).astype(int)) if vehicles else []
         self._vehicles = [vehicles[row] for row in chosen]
         if not self._vehicles:
@@ -77,7 +79,8 @@ class Perspective:
         lengths = [len(places.xyxy) for places in self._vehicles]
         self._owner = np.repeat([id(places) for places in self._vehicles], lengths)
         self._firsts = np.cumsum([0, *lengths[:-1]])
-        self.is_busy = sum(bool(places.heading.any()) for places in self._vehicles) >= _BUSY
+        self._moving = sum(bool(places.heading.any()) for places in self._vehicles)
+        self._is_motorcycle = np.array([not car_shares[row] for row in chosen])
         xyxy = np.vstack([places.xyxy for places in self._vehicles])
         self._velocity = np.concatenate([places.velocity for places in self._vehicles])
         self._heading = np.concatenate([places.heading for places in self._vehicles])
@@ -116,11 +119,12 @@ class Perspective:
         width, height = (np.exp(_median(shapes[:, None, axis] - self._shapes[:, axis], weight)) for axis in (0, 1))
         alongside = near * (turn.real > 0.85) * (distance < _NEAR) * (sideways < _SAME_LANE)
         pace = _median(np.abs(places.velocity)[:, None] / np.abs(self._velocity).clip(1e-6), alongside)
-        # On a busy road, a place that only one vehicle passed is no part of the carriageway.
-        passers = np.logical_or.reduceat(alongside > 0, self._firsts, axis=1).sum(axis=1)
+        # A place that hardly any of the traffic passed is off the carriageway, unless motorcycles keep to it.
+        passers = np.logical_or.reduceat(alongside > 0, self._firsts, axis=1)
+        on_road = (passers.sum(axis=1) > _LANE_SHARE * self._moving) | passers[:, self._is_motorcycle].any(axis=1)
         clarity = size_px**2 * (places.heading != 0)  # Far away, all lanes lie close together.
-        company = float(clarity @ (passers > self.is_busy) / max(clarity.sum(), 1))
-        return Comparison(width, height, float(weight.sum()), pace, company, self.is_busy and company < 0.5)
+        company = float(clarity @ on_road / max(clarity.sum(), 1))
+        return Comparison(width, height, float(weight.sum()), pace, company, self._moving >= _BUSY and company < 0.5)
 
 
 def _sideways(offset: Floats, heading: Floats) -> Floats:
