@@ -26,7 +26,6 @@ from tallycam.output.video import write_video
 from tallycam.traffic.checks.flags import Flag
 from tallycam.traffic.scene import Line
 
-DRIFTING = "avenue"  # Its camera does move, so that flag is no false alarm there.
 WRONG, RIGHT = 0.2, 0.1  # A count is off by more than the first share, or by no more than the second or one vehicle.
 
 Frames = Iterator[Frame]
@@ -106,8 +105,7 @@ def outcomes(clip: Path, truths: list[TrueCount], fault: str, folder: Path) -> I
     for name, counted in zip(names, count.lines, strict=True):
         own = [truth for truth in truths if truth.line == name]
         miss = sum(truth.miss(truth.counted_in(count.flow(counted.line, truth.direction).events)) for truth in own)
-        flags = [flag for flag in counted.flags if (clip.stem, flag) != (DRIFTING, Flag.OUT_OF_REGISTRATION)]
-        yield Outcome(sum(truth.middle for truth in own), miss, flags)
+        yield Outcome(sum(truth.middle for truth in own), miss, counted.flags)
 
 
 def flagged(some: list[Outcome]) -> str:

@@ -253,7 +253,10 @@ def recounted(
     """The count's scene and survey, under a log of corrections. `tracks` and `pictures` spare loading them again."""
     scene, survey = count.scene, count.survey
     shapes = identified(scene, count.shapes)
-    corrector, inspection = Corrector(log, scene, shapes, Videos(survey)), Inspection(scene, survey.bounds)
+    corrector, inspection = (
+        Corrector(log, scene, shapes, Videos(survey)),
+        Inspection(scene, survey.bounds, survey.drift),
+    )
     raw = tally(
         inspection.passing(survey.tracks() if tracks is None else tracks, survey.covered), scene, corrector.witness
     )
@@ -293,8 +296,8 @@ def _cautions(count: Count) -> Iterator[str]:
             f"The camera moved by up to {widths * survey.bounds.width:.0f} pixels, and the lines followed the road. "
             "Lines that stay fixed in the picture may count differently; for those, count with --no-follow."
         )
-    elif not survey.follows and Flag.OUT_OF_REGISTRATION in count.flags:
-        yield "The lines stayed fixed in the picture. For lines that stay on the road, count with --follow."
+    elif not survey.follows and (survey.drift or Flag.OUT_OF_REGISTRATION in count.flags):
+        yield "The camera moved, and the lines stayed fixed. To keep them on the road, count with --follow."
 
 
 def publish(result: Count, request: Request, study: Study, progress: Progress) -> None:

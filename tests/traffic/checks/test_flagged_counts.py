@@ -5,6 +5,7 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
 
 import tallycam
@@ -83,6 +84,17 @@ def test_a_second_file_with_another_view_is_flagged(data, tmp_path, zoom):
         files = [tmp_path / "1.mp4", tmp_path / "2.mp4"]
         count = tallycam.count(files, ["100,150,250,150"], follow=follow, detector="motion", interval="3s")
         assert ["out of registration" in interval.flags for interval in count.intervals][:2] == [False, True]
+
+
+@pytest.mark.parametrize(("moving_s", "expected"), [(8, []), (0.01, ["out of registration"])], ids=["drift", "bump"])
+def test_a_fixed_line_outlasts_a_drift_along_the_road_but_not_a_bump(data, count, tmp_path, moving_s, expected):
+    def moved(frame):
+        matrix = np.array([(1, 0, 0), (0, 1, np.interp(frame.time_s, (1, 1 + moving_s), (0, 22)))])
+        return Frame(cv2.warpAffine(frame.pixels, matrix, (352, 288), borderMode=cv2.BORDER_REPLICATE), frame.time_s)
+
+    write_video(map(moved, Video(data / "traffic/unlabelled/arterial.mp4").frames()), tmp_path / "a.mp4", 25)
+    flags = count(tmp_path / "a.mp4", lines=["0,200,352,200"]).flags
+    assert [flag for flag in flags if flag == "out of registration"] == expected
 
 
 def test_speeds_are_left_out_when_the_ground_points_are_in_another_unit(recount, tmp_path):

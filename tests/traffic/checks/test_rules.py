@@ -89,6 +89,14 @@ def test_a_line_at_the_edge_and_one_that_has_left_the_picture():
     assert flags([], None, [(5, ROAD)], poses=turned_away) == {"out of view"}
 
 
+@pytest.mark.parametrize(("shift", "expected"), [(40j, []), (40, []), (-40, ["out of registration"])])
+def test_a_drift_is_flagged_only_if_it_takes_traffic_past_the_end_of_a_fixed_line(shift, expected):
+    drift = Poses(np.zeros(1), np.ones(1, complex), np.array([shift], complex))
+    inspection = Inspection(Scene(lines=(Line(280, 200, 400, 200),)), BOUNDS, drift)
+    inspection.see_tracks(cars(), HOUR)
+    assert [doubt.flag for doubt in inspection.doubts([], HOUR)] == expected
+
+
 def test_a_line_that_turns_blank_is_covered_but_smooth_asphalt_is_not():
     smooth, covered = ROAD.copy(), ROAD.copy()
     smooth[80:120], covered[80:120] = 110, 40

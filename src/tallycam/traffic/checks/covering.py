@@ -19,6 +19,7 @@ STAY = np.dtype([("time_s", float), ("end_s", float), ("low", np.float32), ("hig
 
 _POSITIONS = np.linspace(0, 1, POINTS)
 _MIN_SHARE, _MIN_POINTS = 0.4, 6  # of the points on which no vehicle stood
+_BESIDE_POINTS = 7
 _MAX_WIDTH = 0.6  # of the picture. A wider box is the cover itself, taken for a vehicle.
 _CHANGED_LEVELS, _FLAT_LEVELS = 20, 3
 _SAME_PATTERN = 0.3  # A change of light leaves the pattern of markings and kerbs correlated by more than this.
@@ -67,6 +68,8 @@ def covered_at_s(looks: Rows, stayed: Rows, traffic: Rows) -> Floats:
             hidden |= changed & (_correlation(clear["patches"][changed], now["patches"][changed]) < _SAME_PATTERN)
         if hidden.sum() >= max(_MIN_POINTS, _MIN_SHARE * free.sum()):
             passing = during(traffic, now["time_s"] - BRIEF_S, now["time_s"] + _QUIET_S)
+            if now["time_s"] == looks["time_s"][-1]:  # Nothing later can show that it was only a passing vehicle.
+                hidden = np.convolve(hidden, np.ones(_BESIDE_POINTS), "same") > 0
             if np.count_nonzero(hidden[(passing["position"] * (POINTS - 1)).round().astype(int)]) <= 1:
                 times_s.append(now["time_s"])
                 continue

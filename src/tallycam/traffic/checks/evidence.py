@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tallycam.boxes import Floats, Mask, Region, areas, centres, feet, sizes
 from tallycam.tracking.track import Track, touching
 from tallycam.traffic.crossings import crossings_of, is_real
+from tallycam.traffic.footage.bearings import Poses
 from tallycam.traffic.footage.blobs import Blobs
 from tallycam.traffic.ground import Ground
 from tallycam.traffic.scene import Line
@@ -33,6 +34,7 @@ _TREND_S, _SLACK_S = 1.0, 0.7
 # Distances are in box sizes.
 _MIN_TRAVEL, _MIN_SPEED = 0.7, 0.3  # over a whole track, and in a second at its end
 _REACH = 6.0  # A track that ends further from a line was not on its way there.
+_BESIDE = 2.0  # in lengths of a line
 _MAX_PAST = 0.5
 _ON_LINE, _NEAR_LINE = 0.6, 1.5
 _MIN_DETECTIONS = 3
@@ -149,3 +151,14 @@ def car_sizes_m(vehicles: Sequence[Track], ends: Ends, ground: Ground) -> Floats
     )
     sizes_m: Floats = np.nan_to_num(np.sqrt(areas(xyxy)) * ground.metres_a_pixel(feet(xyxy)), nan=1e6)
     return sizes_m
+
+
+def displaced(vehicles: Sequence[Track], line: Line, drift: Poses) -> Rows:
+    """A passage for each crossing of a fixed line or beside it, `lost` if the drift took it past an end of the line."""
+    longer = Line(*line.point_at(-_BESIDE), *line.point_at(1 + _BESIDE))
+    rows = crossed(vehicles, longer)[0]
+    points = np.reshape([longer.point_at(position) for position in rows["position"].tolist()], (-1, 2))
+    on_the_road = feet(drift.move_boxes(np.tile(points, 2), rows["time_s"]))
+    is_counted, should_be = (np.abs(line.along(places) - 0.5) <= 0.5 for places in (points, on_the_road))
+    rows["lost"] = is_counted != should_be
+    return np.compress(is_counted | should_be, rows)

@@ -23,6 +23,7 @@ _BATCH = 500
 _CUT_S = 0.7  # A track that ends this near the end of the video was not lost.
 _IN_JUNCTION_S = 10.0  # A vehicle may well be inside the junction for this long when the video starts or ends.
 _UNMATCHED, _MOSTLY_UNMATCHED = rules.Limit(0.3, 4), rules.Limit(0.45, 4)  # without those vehicles, and with them
+_DISPLACED = rules.Limit(0.1, 2)
 _AT_EDGE = 0.015  # of the picture's mean side
 _REMEMBERED_S, _REMEMBERED_SIZES = 120.0, 1000
 _MIN_IN_VIEW = 0.75  # of a line
@@ -35,6 +36,7 @@ class _Gate:
     sightings: list[Rows] = field(default_factory=lambda: [np.empty(0, SIGHTING)])
     looks: list[Rows] = field(default_factory=lambda: [np.empty(0, covering.LOOK)])
     stays: list[Rows] = field(default_factory=lambda: [np.empty(0, covering.STAY)])
+    displaced: list[Rows] = field(default_factory=lambda: [np.empty(0, PASSAGE)])
     out_of_view_s: list[float] = field(default_factory=list)
 
     @property
@@ -45,8 +47,9 @@ class _Gate:
 class Inspection:
     """Is shown tracks and pictures, in any order, and then gives its `doubts`."""
 
-    def __init__(self, scene: Scene, bounds: Region) -> None:
-        self._scene, self._bounds = scene, bounds
+    def __init__(self, scene: Scene, bounds: Region, drift: Poses | None = None) -> None:
+        """`drift` is the camera's, where the lines do not follow it."""
+        self._scene, self._bounds, self._drift = scene, bounds, drift
         self._side_px = math.sqrt(bounds.width * bounds.height)
         self._gates = {Place(line=line.name): _Gate(line) for line in scene.lines}
         self._gates |= {Place(leg=leg.name): _Gate(leg.gate) for leg in scene.legs}
@@ -71,6 +74,8 @@ class Inspection:
         for gate in self._gates.values():
             crossings, has_crossed = evidence.crossed(vehicles, gate.line)
             lost = evidence.lost(ends[~has_crossed[ends.owner]], gate.line, self._bounds)
+            if self._drift:
+                gate.displaced.append(evidence.displaced(vehicles, gate.line, self._drift))
             gate.passages += [crossings, lost[_well_within(lost["time_s"], covered_s, 0)]]
 
     def see_unfinished(self, tracks: Sequence[Track]) -> None:
@@ -122,6 +127,9 @@ class Inspection:
             found[Flag.COVERED, place] += rules.spans_around(
                 covering.covered_at_s(looks, stays, moments), rules.LASTING_S
             )
+            displaced = _in_order(gate.displaced)
+            displaced = displaced[rules.frequent(displaced["time_s"], displaced["lost"], _DISPLACED)]
+            found[Flag.OUT_OF_REGISTRATION, place] += rules.spans_around(displaced["time_s"], rules.LASTING_S)
             found[Flag.OUT_OF_VIEW, place] += rules.spans_around(np.sort(gate.out_of_view_s), rules.LASTING_S)
             found[Flag.NEAR_EDGE, place] += always * self._runs_along_edge(gate)
             found[Flag.UNMATCHED_MOVEMENTS, place] += unmatched * bool(place.leg)

@@ -6,14 +6,16 @@ from typing import Self
 import cv2
 import numpy as np
 
-from tallycam.boxes import Floats, Pixels, Region, feet
+from tallycam.boxes import Floats, Mask, Pixels, Region, feet
 from tallycam.tracking.track import Track
 from tallycam.traffic.footage.conditions import Samples
 from tallycam.traffic.footage.registration import Pose, View, pose_in, thumbnail_scale
 from tallycam.traffic.footage.stretch import Stretch
 
 STEADY = 0.003  # in picture widths: less than this is no movement of the camera
-ADRIFT = 0.04  # And more than this takes a line that does not follow it off its place on the road.
+ADRIFT = 0.04  # And more than this may take a line that does not follow it off its place on the road,
+FAR_ADRIFT = 0.1  # as this surely does.
+_BUMP, _SAMPLE_STEPS_S = 0.02, (0.25, 2.0)  # Samples are closer than usual around a jolt, and further across a gap.
 _ALIKE_LEVELS = 3.0  # the mean difference of two thumbnails, up to which only the traffic has moved
 _MAX_CARRIED = 4  # stretches in a row that take their pose from the one before, unchecked
 
@@ -23,6 +25,15 @@ def moved(samples: Samples, bounds: Region) -> Floats:
     turn, middle = samples["turn"], complex(*bounds[2:]) / 2
     widths: Floats = np.abs(middle * (turn - 1) + samples["shift"]) / bounds.width + np.abs(turn - 1) / 2
     return widths
+
+
+def holds_fixed_lines(samples: Samples, bounds: Region) -> Mask:
+    """A camera that was bumped may be anywhere. One that creeps is allowed further, and its lines are checked."""
+    widths, step_s = moved(samples, bounds), np.diff(samples["time_s"], prepend=-np.inf)
+    jumps = np.abs(np.diff(widths, prepend=0)) > _BUMP
+    bumped = np.maximum.accumulate(jumps & ((step_s < _SAMPLE_STEPS_S[0]) | (step_s > _SAMPLE_STEPS_S[1])))
+    holds: Mask = widths < np.where(bumped, ADRIFT, FAR_ADRIFT)
+    return holds
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tallycam.boxes import Pixels, Region
 from tallycam.tracking.track import Track
-from tallycam.traffic.footage.bearings import ADRIFT, AT_REST, Bearings, Poses, moved
+from tallycam.traffic.footage.bearings import ADRIFT, AT_REST, Bearings, Poses, holds_fixed_lines, moved
 from tallycam.traffic.footage.blobs import Blobs
 from tallycam.traffic.footage.conditions import Samples
 from tallycam.traffic.footage.joining import joined, may_go_on
@@ -48,8 +48,10 @@ class Survey:
                 self.covered += [(start_s, end_s)] * (end_s > start_s)
         self.samples: Samples = np.concatenate(parts)
         self.poses = (Poses.of(self.samples, self.bounds) if register else None) or AT_REST
-        if not register:
-            self.samples["registered"] &= moved(self.samples, self.bounds) < ADRIFT
+        self.drift: Poses | None = None  # of a camera that has moved under lines that stay fixed in the picture
+        if not register and moved(self.samples, self.bounds).max() >= ADRIFT:
+            self.drift = Poses.of(self.samples, self.bounds)
+            self.samples["registered"] &= holds_fixed_lines(self.samples, self.bounds)
 
     @property
     def holes(self) -> list[tuple[float, float]]:
