@@ -145,6 +145,36 @@ def test_unconfirmed_lessons_and_the_excused_do_not_count_towards_the_turnout(co
     assert having("absent", "2021-03-02") == "ij"
 
 
+@only_sqlite
+@pytest.mark.parametrize(("elsewhere", "absent"), [(ROSTER, ""), (LEFT, ROSTER[15:])])
+def test_a_new_course_goes_by_the_sites_turnout_if_that_is_higher(course, elsewhere, absent):
+    course.course(ROSTER, "D")
+    for day in (24, 25, 26):
+        course.call(f"2021-02-{day}T09:00", elsewhere, course="D")
+    photo("09:00", ROSTER[:15])
+    assert having("absent") == absent
+
+
+@given(st.integers(5, 500))
+def test_half_of_a_new_class_never_passes_for_the_whole(size):
+    assert judge_photos(Shot(PhotoQuality(size // 2), set(range(size // 2))), size).doubts
+
+
+@only_sqlite
+def test_two_parts_of_a_small_class_make_nobody_late(register):
+    register.course("abcde")
+    photo("09:02", "abc")
+    photo("09:07", "de")
+    assert having("present") == "abcde"
+
+
+@pytest.mark.parametrize(
+    ("faces", "recognised", "doubts"), [(28, 4, ()), (14, 4, (Doubt.FEW_FACES,)), (28, 1, (Doubt.FEW_SEEN,))]
+)
+def test_where_most_are_marked_by_hand_all_faces_are_counted(faces, recognised, doubts):
+    assert judge_photos(Shot(PhotoQuality(faces), set(range(recognised))), 5, by_hand=25).doubts == doubts
+
+
 def test_no_absent_was_about_the_face(course):
     photo("09:00", LEFT + RIGHT, review="st")
     settle(["s", "t"], "absent")

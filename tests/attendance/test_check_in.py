@@ -1,9 +1,16 @@
+from datetime import timedelta
+
 import pytest
 
 import tallycam
+from tallycam.attendance.kiosk import Place, turn_away
 from tallycam.attendance.lessons import add_lesson
 from tallycam.attendance.people import set_person
+from tallycam.attendance.site_methods import SiteMethods
 from tallycam.attendance.timetable import add_weekly
+from tallycam.faces.portrait import read_portrait
+from tallycam.media.photo import read_photo
+from tallycam.store.site import Site
 from tests.databases import only_sqlite
 
 
@@ -65,3 +72,30 @@ def test_a_check_in_by_someone_marked_absent_goes_to_the_teacher(enrolled):
     for person in "ab":
         mark = tallycam.check_in(person, "2021-03-01T09:20", room="A1")
         assert (mark.status, mark.queued) == ("absent", True)
+
+
+@pytest.mark.slow
+@only_sqlite
+@pytest.mark.parametrize(
+    ("face", "claimed", "after_the_end"),
+    [
+        ("d", None, "by_hand"),
+        (None, "D", "by_hand"),
+        ("j", None, "by_hand"),
+        (None, None, "by_hand"),
+        ("a", None, "absent"),
+    ],
+)
+def test_whoever_the_kiosk_may_have_turned_away_is_not_absent(
+    enrolled, studio, days_pass, face, claimed, after_the_end
+):
+    lesson, site = add_lesson("C", "now", room="B2"), Site.of(None)
+    methods, at = SiteMethods.of(site, None, None, "cpu"), lesson.starts_at
+    crop = face and read_portrait(read_photo(studio.faces[face][1]), methods.finder).crops[0]
+    turn_away(crop, at, Place(room="B2"), methods, claimed=claimed, by="kiosk", site=site)
+    for person in "abc":
+        assert tallycam.check_in(person, at + timedelta(minutes=1), room="B2").status == "present"
+    days_pass(0.1)
+    sheet = tallycam.sheet("C", at)
+    assert sheet.marks["d"].status == after_the_end
+    assert sheet.marks["d"].unconfirmed == ("turned someone away" in "".join(sheet.advice)) == (face != "a")

@@ -17,7 +17,7 @@ AT = "2021-03-01T09:00"
 @pytest.fixture
 def take(enrolled, studio, tmp_path):
     def roll(people, taken_at, **options):
-        path = tmp_path / f"{taken_at.replace(':', '')}.jpg"
+        path = tmp_path / f"{str(taken_at).replace(':', '')}.jpg"
         return tallycam.roll(studio.room(path, people, taken_at), course="C", **options)
 
     return roll
@@ -49,6 +49,8 @@ def test_a_photo_off_the_timetable_is_a_question(enrolled, studio, tmp_path, com
     room = studio.room(tmp_path / "room.jpg", "abc", "2021-03-03T09:00")
     asked = command("roll", room, "--course", "C", "--json")
     assert json.loads(asked.out)["lesson"] is None and "--new-lesson" in asked.err and stored("marks") == []
+    assert (json.loads(asked.out)["absent"], json.loads(asked.out)["by_hand"]) == ([], ["d"])
+    assert "--new-lesson" in command("roll", room, "--course", "C", fails=True).err
     command("roll", room, "--course", "C", "--new-lesson")
     assert starts() == ["Mon 09:00", "Wed 09:00", "Thu 09:00"]
 
@@ -63,9 +65,12 @@ def test_only_an_excuse_may_lie_ahead(enrolled, take):
         lambda: tallycam.mark("C", ahead, "absent", rest=True),
         lambda: tallycam.check_in("a", ahead, course="C"),
         lambda: move_roll_call(number, ahead),
-        lambda: take("abc", ahead),
-        lambda: take("abc", ahead.replace("T09", "T15")),
+        lambda: take("abc", None, at=ahead),
+        lambda: take("abc", None, at=ahead.replace("T09", "T15")),
     ):
         with pytest.raises(TallycamError, match="has not taken place yet"):
             refused()
+    for dated in (ahead, ahead.replace("T09", "T15")):
+        asked = take("abc", dated, new_lesson=True)
+        assert asked.roll_call is None and "camera's clock" in asked.question
     assert tallycam.mark("C", ahead, "excused", "a").having("excused") == ["a"] and len(list_lessons()) == 2

@@ -70,12 +70,14 @@ def test_someone_marked_absent_is_told_so_and_the_teacher_is_asked(lesson, attem
 
 def test_a_still_picture_marks_nobody(lesson, attempt):
     assert attempt([("normal", 60)])[-2:] == ["Blink twice", "Please try again"]
-    assert mark_of(lesson).status == "by_hand"
+    assert (mark_of(lesson).status, mark_of(lesson).turned_away) == ("by_hand", True)
+    assert not mark_of(lesson, "a").turned_away
 
 
 def test_with_an_id_the_face_must_be_that_persons(lesson, attempt):
     assert attempt(claimed="a", ask_id=True)[-1] == attempt(claimed="nobody", ask_id=True)[-1] == "Not recognised"
     assert mark_of(lesson).status == mark_of(lesson, "a").status == "by_hand"
+    assert mark_of(lesson).turned_away
     assert attempt(claimed=" Y", ask_id=True)[-1] == "Welcome, Yan"
 
 

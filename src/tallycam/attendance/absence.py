@@ -32,6 +32,7 @@ class Doubt(StrEnum):
     PART_OF_ROOM = "part_of_room"
     OTHER_CLASS = "other_class"
     FEW_SEEN = "few_seen"
+    FEW_FACES = "few_faces"
     FEW_CHECKED_IN = "few_checked_in"
 
 
@@ -120,25 +121,29 @@ def combined(shots: Sequence[Shot]) -> Shot:
         return Shot(max(poor, key=lambda quality: quality.faces, default=UNMEASURED), anyone)
     fullest = max((shot.quality for shot in parts), key=lambda quality: quality.faces)
     sides = tuple(side for side in Side if all(side in shot.quality.crowded_sides for shot in parts))
-    return Shot(replace(fullest, faces=max(fullest.faces, len(anyone)), crowded_sides=sides), anyone)
+    unnamed = max(shot.quality.faces - len(shot.recognised) for shot in parts)
+    return Shot(replace(fullest, faces=len(anyone) + unnamed, crowded_sides=sides), anyone)
 
 
-def judge_photos(shot: Shot, expected: int, usual_turnout: float = ASSUMED_TURNOUT) -> Verdict:
+def judge_photos(shot: Shot, expected: int, usual_turnout: float = ASSUMED_TURNOUT, by_hand: int = 0) -> Verdict:
+    """`by_hand` more students are expected, whom the camera may not or cannot mark."""
     quality, recognised, needed = shot.quality, len(shot.recognised), people_needed(expected, usual_turnout)
     doubts = quality.faults
-    if recognised < needed and _shows_strangers(quality, recognised):
+    if recognised < needed and _shows_strangers(quality, recognised + by_hand):
         doubts = (Doubt.OTHER_CLASS,)
     elif not doubts and recognised < needed:
         doubts = (Doubt.FEW_SEEN,)
+    elif not doubts and by_hand > expected and quality.faces < people_needed(expected + by_hand, usual_turnout):
+        doubts = (Doubt.FEW_FACES,)  # The few whom the camera knows may all sit on one side.
     elif not doubts and quality.crowded_sides:
         doubts = (Doubt.CUT_OFF,)
     return Verdict(quality, recognised, expected, needed, doubts)
 
 
-def _shows_strangers(quality: PhotoQuality, recognised: int) -> bool:
+def _shows_strangers(quality: PhotoQuality, explained: int) -> bool:
     """Most faces are clear and well lit, and still fit nobody: a better photo of them would not help."""
     is_lit = not {Doubt.DIM, Doubt.BACKLIT} & {*quality.faults}
-    return is_lit and quality.faces > max(4 * (recognised + quality.unclear_faces), 2)
+    return is_lit and quality.faces > max(4 * (explained + quality.unclear_faces), 2)
 
 
 def judge_check_ins(checked_in: int, expected: int, usual_turnout: float) -> Verdict:

@@ -16,8 +16,10 @@ _WORDS = {
     Doubt.PART_OF_ROOM: ("the photo shows only a part of the room", "add a photo of the rest"),
     Doubt.OTHER_CLASS: ("only {recognised} of the {faces} faces fit this course", "check that it is the right photo"),
     Doubt.FEW_SEEN: ("only {recognised} of {expected} students were recognised", "add a photo of any others"),
+    Doubt.FEW_FACES: ("the photo shows only {faces} faces, which is few for this class", "add a photo of any others"),
     Doubt.FEW_CHECKED_IN: ("only {recognised} of {expected} students checked in", "mark any others who came"),
 }
+TURNED_AWAY = "The kiosk turned someone away who may not have checked in since: ask who it was."
 _AT_THE_END = "Those who have not checked in become absent when the lesson ends."
 _NOT_IN_ALL = "Some students were enrolled after one of the photos was taken: add that photo again."
 

@@ -1,15 +1,15 @@
 """Marking one person who was seen at a door or a kiosk."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import and_, select
+from sqlalchemy import Connection, and_, select
 
 from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.judging import record_search
-from tallycam.attendance.lessons import lesson_near, refuse_future
-from tallycam.attendance.lookup import Person, find_course, find_person, has_face, members
+from tallycam.attendance.lessons import Lesson, lesson_near, refuse_future
+from tallycam.attendance.lookup import Member, Person, find_course, find_person, has_face, members
 from tallycam.attendance.places import find_room
 from tallycam.attendance.register import Call, Finding, add_findings, dispute_absences, late_after, open_roll_call
 from tallycam.attendance.sheets import Mark, read_marks
@@ -84,21 +84,36 @@ def record_check_in(
     before = read_marks(db, theirs)
     if before and before[0].status == "present" and when > late_after(db, lesson):
         return before[0]
-    enrolled = db.execute(select(people.c.id, people.c.twins).where(people.c.code.in_(roster), has_face())).all()
-    has_template = {row.id for row in enrolled}
-    # A kiosk refuses twins.
-    could_check_in = {row.id for row in enrolled if not row.twins and call.kind == "kiosk"}
-    new = {
-        member.id: Finding("absent" if member.id in could_check_in and not member.by_hand else "by_hand")
-        for member in roster.values()
-    }
-    new[who.id] = Finding("present", score, when, crop=crop if who.id in has_template else None)
-    first = select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=call.kind).order_by(roll_calls.c.id).limit(1)
-    roll_call_id = db.scalar(first) or open_roll_call(change, lesson, replace(call, taken_at=when))
+    has_template = db.scalar(select(people.c.id).where(people.c.id == who.id, has_face())) is not None
+    seen = {who.id: Finding("present", score, when, crop=crop if has_template else None)}
+    roll_call_id = _roll_call(change, lesson, replace(call, taken_at=when))
     if call.kind == "kiosk":
-        record_search(change, lesson, roll_call_id, new, None)
+        record_search(change, lesson, roll_call_id, _not_at_kiosk(db, roster, ()) | seen, None)
     else:
-        add_findings(change, lesson, roll_call_id, new)
+        add_findings(change, lesson, roll_call_id, {member.id: Finding("by_hand") for member in roster.values()} | seen)
     if before and before[0].status == "absent" and before[0].seen_at != when:
         dispute_absences(change, lesson, [who.id])
     return read_marks(db, theirs)[0]
+
+
+def record_turned_away(change: Change, lesson: Lesson, call: Call, codes: Collection[str]) -> None:
+    """A try at a kiosk failed, and may have been by any of these people. The kiosk makes none of them absent."""
+    new = _not_at_kiosk(change.db, members(change.db, lesson.course_id, lesson.day), codes)
+    if any(finding.outcome == "turned_away" for finding in new.values()):
+        record_search(change, lesson, _roll_call(change, lesson, call), new, None)
+
+
+def _not_at_kiosk(db: Connection, roster: Mapping[str, Member], turned_away: Collection[str]) -> dict[int, Finding]:
+    """Only those who could have used the kiosk are missed at it. It refuses twins."""
+    known = set(db.scalars(select(people.c.id).where(people.c.code.in_(roster), people.c.twins.is_(None), has_face())))
+    new = {member.id: Finding("by_hand") for member in roster.values()}
+    for code, member in roster.items():
+        if member.id in known and not member.by_hand:
+            new[member.id] = Finding("turned_away" if code in turned_away else "absent")
+    return new
+
+
+def _roll_call(change: Change, lesson: Lesson, call: Call) -> int:
+    """A lesson has one for its kiosks, and one for its doors."""
+    first = select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=call.kind).order_by(roll_calls.c.id).limit(1)
+    return change.db.scalar(first) or open_roll_call(change, lesson, call)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, exists, func, select, update
 
 from tallycam.attendance.absence import (
     ASSUMED_TURNOUT,
@@ -18,14 +18,16 @@ from tallycam.attendance.absence import (
     judge_photos,
     parts_of_room,
 )
+from tallycam.attendance.blurred_portraits import with_blurred_portraits
 from tallycam.attendance.lessons import Lesson
 from tallycam.attendance.lookup import members
-from tallycam.attendance.marks import ATTENDED
+from tallycam.attendance.marks import ATTENDED, NOT_FOUND
 from tallycam.attendance.register import Finding, add_findings, is_better, refresh_marks
 from tallycam.store.changes import Change
 from tallycam.store.tables import findings, lessons, marks, roll_calls
 
 _RECENT_LESSONS, _ENOUGH_LESSONS = 8, 3
+_SITE_LATELY = timedelta(days=7)
 # So many people, so soon, in a photo of their own, were in another part of the room and did not come late.
 _ANOTHER_PART = 5, timedelta(minutes=15)
 
@@ -53,6 +55,10 @@ def record_search(
     """
     searches = _read_searches(change.db, lesson, roll_call_id)
     search = searches[roll_call_id]
+    missed = {person_id for person_id, finding in new.items() if finding.outcome == "absent"}
+    sought = search.outcomes.keys() - search.having("by_hand")
+    blurred = with_blurred_portraits(change.db, change.vault, missed - sought)
+    new = {**new, **dict.fromkeys(blurred, Finding("by_hand"))}
     for person_id, finding in new.items():
         if is_better(finding.outcome, search.outcomes.setdefault(person_id, "by_hand")):
             search.outcomes[person_id] = finding.outcome
@@ -63,8 +69,8 @@ def record_search(
     changed = _judge(change.db, lesson, list(searches.values()), search)
     is_news = add_findings(change, lesson, roll_call_id, new)
     if changed:
-        sought = {person_id for other in searches.values() for person_id in other.outcomes}
-        refresh_marks(change, lesson, sought, f"roll call {roll_call_id}")
+        everyone = {person_id for other in searches.values() for person_id in other.outcomes}
+        refresh_marks(change, lesson, everyone, f"roll call {roll_call_id}")
     return is_news or changed or looks_different
 
 
@@ -82,22 +88,30 @@ def read_verdicts(db: Connection, lesson: Lesson) -> dict[int, Verdict]:
 
 
 def usual_turnout(db: Connection, lesson: Lesson) -> float:
-    """The median over the course's latest lessons, leaving out those whose absences nobody has confirmed."""
+    """The median over the course's latest lessons. A new course goes by the site's, where those are fuller."""
+    turnouts = _turnouts(db, lesson, lessons.c.course_id == lesson.course_id)
+    if len(turnouts) < _ENOUGH_LESSONS:
+        at_site = _turnouts(db, lesson, lessons.c.day.between(lesson.day - _SITE_LATELY, lesson.day))
+        turnouts.append(max(statistics.median(at_site) if len(at_site) >= _ENOUGH_LESSONS else 0, ASSUMED_TURNOUT))
+    return statistics.median(turnouts)
+
+
+def _turnouts(db: Connection, lesson: Lesson, among: ColumnElement[bool]) -> list[float]:
+    """At the latest lessons before this one, leaving out those whose absences nobody has confirmed."""
     held = exists().where(marks.c.lesson_id == lessons.c.id)
-    earlier = select(lessons.c.id).filter_by(course_id=lesson.course_id, cancelled=None)
+    earlier = select(lessons.c.id).filter_by(cancelled=None).where(among)
     earlier = earlier.where(lessons.c.starts_at < lesson.starts_at, held).order_by(lessons.c.starts_at.desc())
     evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
     query = select(
         func.count().filter(marks.c.status.in_(ATTENDED)),
         func.count().filter(marks.c.status == "absent"),
-        func.count().filter(marks.c.status == "by_hand", findings.c.outcome == "absent"),
+        func.count().filter(marks.c.status == "by_hand", findings.c.outcome.in_(NOT_FOUND)),
     )
     query = query.select_from(marks.outerjoin(findings, evidence)).group_by(marks.c.lesson_id)
     rows = db.execute(
         query.where(marks.c.lesson_id.in_(db.scalars(earlier.limit(_RECENT_LESSONS)).all()), marks.c.counts)
     )
-    turnouts = [came / (came + absent) for came, absent, unconfirmed in rows if came and not unconfirmed]
-    return float(statistics.median(turnouts + [ASSUMED_TURNOUT] * (len(turnouts) < _ENOUGH_LESSONS)))
+    return [came / (came + absent) for came, absent, unconfirmed in rows if came and not unconfirmed]
 
 
 def _flaws(photo: PhotoQuality | None) -> object:
@@ -119,16 +133,17 @@ def _judge(db: Connection, lesson: Lesson, searches: list[_Search], search: _Sea
     """Store the verdict on one of the `searches`. Returns whether that changes who counts as absent."""
     roster = {member.id for member in members(db, lesson.course_id, lesson.day).values()}
     excused = set(db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="excused")))
-    expected = len(roster - search.having("by_hand") - (excused - search.having("present")))
+    due = roster - (excused - search.having("present"))
+    expected, by_hand = len(due - search.having("by_hand")), len(due & search.having("by_hand"))
     turnout = usual_turnout(db, lesson)
     if search.photo is None:
         return _store(db, search, judge_check_ins(len(search.having("present")), expected, turnout))
     shots = {other.id: Shot(other.photo, other.having("present")) for other in searches if other.photo}
-    verdict = judge_photos(shots[search.id], expected, turnout)
+    verdict = judge_photos(shots[search.id], expected, turnout, by_hand)
     parts = parts_of_room(list(shots.values()))
     in_parts = [number for number, shot in shots.items() if any(shot is part for part in parts)]
     if search.id in in_parts and len(shots) > 1:
-        together = judge_photos(combined(list(shots.values())), expected, turnout)
+        together = judge_photos(combined(list(shots.values())), expected, turnout, by_hand)
         if verdict.doubts or together.doubts:
             others = tuple(number for number in in_parts if number != search.id)
             verdict = replace(together, photo=search.photo, together_with=others)
@@ -142,6 +157,7 @@ def _judge(db: Connection, lesson: Lesson, searches: list[_Search], search: _Sea
 def _shows_another_part(later: _Search, earlier: _Search) -> bool:
     fewest, soon = _ANOTHER_PART
     found, found_earlier = later.having("present"), earlier.having("present")
+    fewest = min(fewest, max(len(found_earlier) // 2, 2))  # The other part of a small class is smaller.
     return (
         earlier.photo is not None
         and later.taken_at - earlier.taken_at <= soon

@@ -1,28 +1,32 @@
 """Naming the face that has passed a kiosk's challenge, among those who have a lesson there now."""
 
+import itertools
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 from sqlalchemy import Connection
 
-from tallycam.attendance.check_in import check_in
+from tallycam.attendance.check_in import check_in, record_turned_away
 from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import by_loose_code, loosely, tidied
 from tallycam.attendance.lessons import Lesson, read_lessons
 from tallycam.attendance.lookup import find_course, members
 from tallycam.attendance.matching import KIOSK_STRANGER_RATE, present_threshold
 from tallycam.attendance.places import find_room
+from tallycam.attendance.register import Call
 from tallycam.attendance.roll_pictures import small_jpeg
 from tallycam.attendance.sheets import Mark
 from tallycam.attendance.site_methods import SiteMethods
 from tallycam.boxes import Floats, Pixels
 from tallycam.faces.recogniser import SAME_PERSON_SCORE
+from tallycam.store.changes import changing
 from tallycam.store.site import Site
 from tallycam.store.tables import lessons
 from tallycam.store.templates import Gallery, load_gallery
 
 _CLEAR_LEAD = 1.5  # over anyone else who also passes
+_LIKELY_RATE = 0.02  # So many strangers are as like someone as a face that is taken to be probably theirs.
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,10 @@ def check_in_face(
     with site.reading() as db:
         gallery = _expected(db, site, place.lessons_near(db, when))
     if claimed is not None:
-        code = tidied(claimed)
-        gallery = gallery.only(
-            {code if code in gallery.people else by_loose_code(gallery.people).get(loosely(code), "")}
-        )
+        gallery = gallery.only(_meant(gallery, claimed))
     if not gallery.people:
         return None
-    recogniser = methods.recogniser
-    scores = recogniser.fit(gallery.templates).scores([recogniser.portrait_templates(crop[None])])[0]
+    scores = _scores(crop, gallery, methods)
     bar = present_threshold(KIOSK_STRANGER_RATE, len(scores)) if claimed is None else SAME_PERSON_SCORE
     best = int(scores.argmax())
     if np.count_nonzero(scores >= max(bar, scores[best] - _CLEAR_LEAD)) != 1 or gallery.twins[best]:
@@ -71,6 +71,36 @@ def check_in_face(
         by=by,
         site=site,
     )
+
+
+def turn_away(
+    crop: Pixels | None, when: datetime, place: Place, methods: SiteMethods, *, claimed: str | None, by: str, site: Site
+) -> None:
+    """Keep whoever failed a try from becoming absent: those whom its face or its id suggests, or else everyone."""
+    with site.reading() as db:
+        gallery = _expected(db, site, place.lessons_near(db, when))
+    likely = _meant(gallery, claimed or "")
+    if crop is not None and gallery.people:
+        is_like = _scores(crop, gallery, methods) >= present_threshold(_LIKELY_RATE, len(gallery.people))
+        likely.update(itertools.compress(gallery.people, is_like))
+    with changing(site, by) as change:
+        for lesson in place.lessons_near(change.db, when):
+            record_turned_away(
+                change, lesson, Call(when, "kiosk", methods.models, "challenge"), likely or gallery.people
+            )
+
+
+def _meant(gallery: Gallery, claimed: str) -> set[str]:
+    """The id that was typed, if it is anyone's here."""
+    code = tidied(claimed)
+    meant = code if code in gallery.people else by_loose_code(gallery.people).get(loosely(code))
+    return {meant} if meant else set()
+
+
+def _scores(crop: Pixels, gallery: Gallery, methods: SiteMethods) -> Floats:
+    recogniser = methods.recogniser
+    scores: Floats = recogniser.fit(gallery.templates).scores([recogniser.portrait_templates(crop[None])])[0]
+    return scores
 
 
 def _expected(db: Connection, site: Site, near: list[Lesson]) -> Gallery:

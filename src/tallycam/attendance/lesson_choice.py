@@ -27,6 +27,17 @@ def zone_on(db: Connection, course: Course, when: date | None) -> ZoneInfo:
     return held[0].zone if held else course.zone
 
 
+def question_future(change: Change, course: Course, taken_at: date) -> None:
+    """A photo that dates itself to a later day comes from a camera whose clock is wrong."""
+    day, today = in_zone(taken_at, course.zone).date(), in_zone(change.at, course.zone).date()
+    lesson = lesson_near(change.db, lessons.c.course_id == course.id, taken_at)
+    if lesson.lies_ahead(change.at) if lesson else day > today:
+        raise WhichLessonError(
+            f"Nothing was recorded: the photo is dated {day}, which has not taken place yet. "
+            "Check the camera's clock. Which lesson does it show?"
+        )
+
+
 def choose_lesson(
     change: Change, course: Course, when: date, faces: int, *, new_lesson: bool, off_timetable_on: date | None
 ) -> Lesson:

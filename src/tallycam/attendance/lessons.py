@@ -50,6 +50,10 @@ class Lesson:
         """A photo may be taken a little after the end. Someone who is `arriving` by then has missed the lesson."""
         return self.starts_at - _EARLY <= in_zone(when, self.zone) < self.ends_at + (not arriving) * _OVERRUN
 
+    def lies_ahead(self, now: datetime) -> bool:
+        """It goes by the day, so that a site whose time zone is a few hours off can still mark today's lessons."""
+        return self.day > now.astimezone(self.zone).date() and not self.is_near(now)
+
     def log(self, change: Change, action: str, detail: str, person_id: int | None = None) -> None:
         change.log(action, detail, person_id=person_id, course_id=self.course_id, lesson=self.label)
 
@@ -113,9 +117,8 @@ def lesson_to_mark(change: Change, course: Course, when: date) -> Lesson:
 
 
 def refuse_future(lesson: Lesson, now: datetime) -> None:
-    """It goes by the day, so that a site whose time zone is a few hours off can still mark today's lessons."""
-    today = now.astimezone(lesson.zone).date()
-    if lesson.day > today and not lesson.is_near(now):
+    if lesson.lies_ahead(now):
+        today = now.astimezone(lesson.zone).date()
         raise TallycamError(
             f"{lesson} has not taken place yet: today is {today} in {lesson.zone.key}. Only an excuse can be entered "
             "in advance. If this is from an earlier lesson, check its date and the camera's clock."

@@ -8,6 +8,7 @@ DECISIONS = ("present", "late", "absent", "excused")  # What a person can decide
 STATUSES = (*DECISIONS, "review", "by_hand")  # `by_hand` is no mark yet: the camera could not tell.
 ATTENDED = ("present", "late")
 TAKEN = (*ATTENDED, "absent", "review")  # Any of these shows that attendance was taken. An excuse may come in advance.
+NOT_FOUND = ("absent", "turned_away")  # Outcomes of a search. The second may have tried a kiosk and failed.
 _SAME_ROUND = timedelta(minutes=3)  # Photos this close are of two parts of the room, not of a latecomer.
 _RETAKE = timedelta(minutes=10)  # The same after a poor photo, which takes time to look at and take again.
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Exists, Row, Table, delete, exists, select, u
 from tallycam.attendance.absence import Verdict
 from tallycam.attendance.lessons import Lesson, lesson_by_id
 from tallycam.attendance.lookup import members
-from tallycam.attendance.marks import ATTENDED, CameraMark, Look, camera_mark, step_in_words
+from tallycam.attendance.marks import ATTENDED, NOT_FOUND, CameraMark, Look, camera_mark, step_in_words
 from tallycam.attendance.policy import read_policy
 from tallycam.store.changes import Change
 from tallycam.store.evidence import drop_settled_photos, keep_crops
@@ -19,7 +19,7 @@ from tallycam.store.lesson_template_retention import follow_marks, trim_lesson_t
 from tallycam.store.rows import add_row, add_rows, update_rows
 from tallycam.store.tables import crops, findings, marks, media, roll_calls
 
-_WORTH = ("by_hand", "absent", "rejected", "review", "present")
+_WORTH = ("by_hand", "absent", "turned_away", "rejected", "review", "present")
 
 
 @dataclass(frozen=True)
@@ -200,13 +200,13 @@ def _looks(change: Change, lesson: Lesson, person_ids: Collection[int]) -> dict[
     looks = defaultdict(list)
     for row in rows:
         call, verdict, outcome = calls[row.roll_call_id], verdicts.get(row.roll_call_id), row.outcome
-        is_poor = (
+        is_poor = outcome == "turned_away" or (
             verdict is not None
             and outcome != "by_hand"
             and (bool(verdict.doubts) or any((other, row.person_id) not in sought for other in verdict.together_with))
         )
         waits = outcome == "absent" and not is_poor and call.kind != "roll" and change.at < lesson.ends_at
-        if outcome == "absent" and (is_poor or waits):
+        if outcome in NOT_FOUND and (is_poor or waits):
             outcome = "by_hand"
         elif outcome in {"review", "rejected"} and (row.person_id, row.seen_at) in rejected:
             outcome = "absent"

@@ -8,13 +8,14 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from tallycam.attendance.absence_wording import advice
+from tallycam.attendance.blurred_portraits import with_blurred_portraits
 from tallycam.attendance.clock import When, in_zone, parse_when
 from tallycam.attendance.codes import some
 from tallycam.attendance.judging import read_verdicts, record_search
 from tallycam.attendance.learning import learn
-from tallycam.attendance.lesson_choice import WhichLessonError, choose_lesson, extended_to, zone_on
+from tallycam.attendance.lesson_choice import WhichLessonError, choose_lesson, extended_to, question_future, zone_on
 from tallycam.attendance.lessons import Lesson
-from tallycam.attendance.lookup import Course, Member, find_course, has_face, members, why_by_hand
+from tallycam.attendance.lookup import Course, Member, Person, find_course, has_face, members, why_by_hand
 from tallycam.attendance.marks import ATTENDED
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.register import Call, Finding, open_roll_call, roll_calls_using
@@ -103,10 +104,12 @@ def roll(
         return decision, roster, gallery
 
     def unrecorded(db: Connection) -> Roll:
-        decision, _, gallery = decide(db, None)
-        if decision.roll.evidence.doubts and set(gallery.people).intersection(decision.roll.by_hand):
-            _advise(decision.roll, advice(decision.roll.evidence))
-        return decision.roll
+        decision, roster, gallery = decide(db, None)
+        result = decision.roll
+        if result.evidence.doubts and set(gallery.people).intersection(result.by_hand):
+            _advise(result, advice(result.evidence))
+        _leave_unmarked(result, _name_blurred(db, opened.vault, [roster[code] for code in result.absent], notices))
+        return result
 
     when = (time_to_look_up(asked, recordings, zone) if zone else None) or (now() if just_taken else None)
     if found is None or when is None:
@@ -117,10 +120,14 @@ def roll(
     with changing(opened, by) as change:
         today = in_zone(change.at, found.zone).date() if just_taken else None
         try:
+            if asked is None:
+                question_future(change, found, when)
             lesson = choose_lesson(change, found, when, call.faces, new_lesson=new_lesson, off_timetable_on=today)
         except WhichLessonError as question:
             notices.append(str(question))
-            return replace(unrecorded(change.db), question=str(question))
+            result = unrecorded(change.db)
+            _leave_unmarked(result, result.absent)  # There may have been no lesson to miss.
+            return replace(result, question=str(question))
         for taken_at in filter(None, (recording.taken_at for recording in recordings)):
             lesson = extended_to(change, lesson, taken_at)
         decision, roster, gallery = decide(change.db, lesson.day)
@@ -141,7 +148,10 @@ def roll(
             person_ids = [roster[code].id for code in gallery.people]
             learn(change, lesson, number, methods.recogniser, gallery, person_ids, decision.faces, decision.matches)
         decision.roll.roll_call, decision.roll.evidence = number, read_verdicts(change.db, lesson)[number]
-        return _as_it_stands(decision.roll, read_sheet(change.db, lesson))
+        sheet = read_sheet(change.db, lesson)
+        unsought = [mark.person for mark in sheet.marks.values() if mark.status == "by_hand" and not mark.unconfirmed]
+        _name_blurred(change.db, opened.vault, unsought, notices)
+        return _as_it_stands(decision.roll, sheet)
 
 
 def roster_and_gallery(
@@ -203,6 +213,18 @@ def _keep_for_review(change: Change, lesson: Lesson, number: int, pictures: Roll
     if days := read_policy(change.db).photo_days:
         keep_photos(change.db, change.vault, number, pictures.showing(doubtful), change.at + timedelta(days=days))
         drop_settled_photos(change.db, lesson.id)
+
+
+def _name_blurred(db: Connection, vault: Vault, missed: list[Person], notices: list[str]) -> list[str]:
+    """The ids of those whose portraits are too blurred to find them by, with a notice if there are any."""
+    blurred = with_blurred_portraits(db, vault, [person.id for person in missed])
+    if codes := [person.code for person in missed if person.id in blurred]:
+        notices.append(f"Left unmarked, because their portraits are too blurred: {some(codes)}. Enrol sharper ones.")
+    return codes
+
+
+def _leave_unmarked(result: Roll, codes: list[str]) -> None:
+    result.absent, result.by_hand = sorted({*result.absent} - {*codes}), sorted({*result.by_hand, *codes})
 
 
 def _advise(result: Roll, sentences: list[str]) -> None:

@@ -115,13 +115,14 @@ class RollCall:
         readable = [face.readable for index, face in enumerate(faces) if index not in named]
         sure = {pair.face: (pair.person, pair.score - bar) for pair in matches if pair.outcome == "present"}
         shot = assess(faces, self._framings, sure)
-        evidence = judge_photos(shot, len(people))
+        roster = {*members, *people}
+        evidence = judge_photos(shot, len(people), by_hand=len(roster) - len(people))
         absent = set() if evidence.doubts else people - scores.keys()
         roll = Roll(
             present=sorted(present),
             review=sorted(scores.keys() - present),
             absent=sorted(absent),
-            by_hand=sorted({*members, *people} - scores.keys() - absent),
+            by_hand=sorted(roster - scores.keys() - absent),
             unknown_faces=sum(readable),
             unreadable_faces=len(readable) - sum(readable),
             scores=dict(sorted(scores.items())),

@@ -6,10 +6,11 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, exists, select
 
 from tallycam.attendance.absence import Verdict
-from tallycam.attendance.absence_wording import advice, evidence_in_words
+from tallycam.attendance.absence_wording import TURNED_AWAY, advice, evidence_in_words
 from tallycam.attendance.clock import When
 from tallycam.attendance.lessons import Lesson, find_lesson, read_lessons
 from tallycam.attendance.lookup import Person, find_course, members
+from tallycam.attendance.marks import NOT_FOUND
 from tallycam.store.changes import reading
 from tallycam.store.rows import in_chunks
 from tallycam.store.site import SiteFolder
@@ -28,6 +29,7 @@ class Mark:
     decided_by: str | None = None  # a person; otherwise the camera decided
     note: str | None = None
     verdict: Verdict | None = None  # on the roll call that looked for them and did not find them
+    turned_away: bool = False  # They may have tried the kiosk and failed.
 
     @property
     def unconfirmed(self) -> bool:
@@ -55,8 +57,12 @@ class Sheet:
     @property
     def advice(self) -> list[str]:
         """Why some absences are unconfirmed, and what to do."""
-        verdicts = {mark.verdict: None for mark in self.marks.values() if mark.verdict and mark.unconfirmed}
-        return list(dict.fromkeys(sentence for verdict in verdicts for sentence in advice(verdict)))
+        reasons = (
+            [TURNED_AWAY] if mark.turned_away else advice(mark.verdict)
+            for mark in self.marks.values()
+            if mark.verdict and mark.unconfirmed
+        )
+        return list(dict.fromkeys(sentence for sentences in reasons for sentence in sentences))
 
 
 def sheet(course: str, at: When, *, site: SiteFolder = None) -> Sheet:
@@ -80,7 +86,7 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
     rows = db.execute(query.select_from(marks.join(lessons).join(people).outerjoin(findings, evidence))).all()
     wanted = in_chunks({row.lesson_id for row in rows})
     by_id = {lesson.id: lesson for chunk in wanted for lesson in read_lessons(db, lessons.c.id.in_(chunk))}
-    missed = {"absent", "rejected"}
+    missed = {*NOT_FOUND, "rejected"}
     verdicts = _verdicts(db, {row.roll_call_id for row in rows if row.outcome in missed})
     found = [
         Mark(
@@ -94,6 +100,7 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
             row.decided_by,
             row.note,
             verdicts.get(row.roll_call_id) if row.outcome in missed else None,
+            row.outcome == "turned_away",
         )
         for row in rows
     ]

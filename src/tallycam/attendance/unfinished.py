@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
-from tallycam.attendance.marks import TAKEN
+from tallycam.attendance.marks import NOT_FOUND, TAKEN
 from tallycam.store.tables import findings, lessons, marks, memberships, roll_calls
 
 
@@ -49,7 +49,7 @@ def may_be_absence(now: datetime) -> tuple[ColumnElement[bool], ColumnElement[bo
     not_found = exists().where(
         findings.c.roll_call_id == marks.c.roll_call_id,
         findings.c.person_id == marks.c.person_id,
-        findings.c.outcome == "absent",
+        findings.c.outcome.in_(NOT_FOUND),
     )
     return (
         marks.c.queued & (marks.c.status == "review"),

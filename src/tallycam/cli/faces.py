@@ -123,6 +123,8 @@ def roll(
         print_json(result.as_json())
     else:
         print_roll(result)
+        if result.question:
+            raise Exit(1)
         if course and result.lesson and result.advice:
             lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
             notice(f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`.")

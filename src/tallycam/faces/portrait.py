@@ -32,13 +32,13 @@ class Portrait:
 
     @property
     def too_blurred(self) -> bool:
-        return _sharpness(_middle(self.views[0])) < _TOO_BLURRED
+        return is_too_blurred(self.views[0].crop)
 
     @property
     def advice(self) -> list[str]:
         """What a better photo would do differently. None of it stops an enrolment."""
         view = self.views[0]
-        grey = _middle(view)
+        grey = _middle(view.crop)
         darkest, brightest = np.percentile(grey, (5, 98))  # Unlike the mean, these depend little on skin tone.
         faults = {
             "the face is small: move closer": view.height_px < 64,
@@ -50,9 +50,13 @@ class Portrait:
         return [advice for advice, applies in faults.items() if applies]
 
 
-def _middle(view: View) -> Floats:
+def is_too_blurred(crop: Pixels) -> bool:
+    return _sharpness(_middle(crop)) < _TOO_BLURRED
+
+
+def _middle(crop: Pixels) -> Floats:
     """The eyes, nose and mouth, in grey."""
-    return cv2.cvtColor(without_margin(view.crop[None])[0, 30:-10, 25:-25], cv2.COLOR_BGR2GRAY).astype(np.float32)
+    return cv2.cvtColor(without_margin(crop[None])[0, 30:-10, 25:-25], cv2.COLOR_BGR2GRAY).astype(np.float32)
 
 
 def _sharpness(grey: Floats) -> float:

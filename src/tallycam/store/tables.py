@@ -238,7 +238,8 @@ findings = Table(
     metadata,
     _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
     _owner("person_id", "people", primary_key=True),
-    Column("outcome", Text, nullable=False),  # present, review, rejected (in review), absent (not found) or by_hand
+    # present, review, rejected (in review), turned_away (perhaps, by a kiosk), absent (not found) or by_hand
+    Column("outcome", Text, nullable=False),
     Column("score", Float),  # of someone who was not found: the nearest face's
     Column("seen_at", Moment),
     Column("face", Integer),  # its number in the roll call's photos

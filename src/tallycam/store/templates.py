@@ -52,6 +52,16 @@ def load_gallery(
     return gallery
 
 
+def read_portrait_crops(db: Connection, vault: Vault, person_ids: Collection[int]) -> dict[int, list[bytes]]:
+    """As JPEGs, by person. A campus box holds none."""
+    query = select(consents.c.person_id, templates.c.sealed_crop).join(templates)
+    crops: dict[int, list[bytes]] = {}
+    for person_id, sealed in db.execute(query.where(consents.c.person_id.in_(person_ids), in_force())):
+        if sealed:
+            crops.setdefault(person_id, []).append(vault.open(sealed, "crop"))
+    return crops
+
+
 def gallery_stamp(db: Connection) -> object:
     """It changes whenever a face is enrolled or erased."""
     newest = select(templates.c.sealed_template).order_by(templates.c.id.desc()).limit(1)

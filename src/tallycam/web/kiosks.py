@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Literal
 
-from tallycam.attendance.kiosk import Place, check_in_face
+from tallycam.attendance.kiosk import Place, check_in_face, turn_away
 from tallycam.attendance.marks import ATTENDED
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
@@ -80,10 +80,13 @@ class Attempt:
             methods = models.methods
             examiner = Examiner(self._challenge, methods.finder, models.mesh, methods.recogniser)
             examiner.watch(self._feed(models), self._ask)
-            if not self._challenge.passed or examiner.crop is None:
-                return Screen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
-            who = {"claimed": self._claimed, "by": f"kiosk {self._kiosk.name}", "site": self._site}
-            mark = check_in_face(examiner.crop, now(), place_of(self._kiosk), methods, **who)  # type: ignore[arg-type]
+            when, place, by, mark = now(), place_of(self._kiosk), f"kiosk {self._kiosk.name}", None
+            if self._challenge.passed and examiner.crop is not None:
+                mark = check_in_face(examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site)
+            if mark is None:
+                turn_away(examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site)
+        if not self._challenge.passed:
+            return Screen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
         if mark is None:
             return Screen("refused", "Not recognised", _NOT_RECOGNISED)
         lesson = f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
