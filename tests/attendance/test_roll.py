@@ -94,9 +94,9 @@ def test_a_roster_first_and_portraits_later(register, studio, tmp_path):
 
 
 def test_names_on_a_picture_are_short_and_readable():
-    names = {1: "Zelda Fitzwilliam-Smythe", 2: None, 3: "\U0010fffd"}
+    names = {1: "Zelda Fitzwilliam-Smythe", 2: None, 3: "\U0010fffd", 4: "Zelda " * 8}
     captions = named([(face, Person(face, f"s{face}", name), face == 1) for face, name in names.items()])
-    assert [text for text, _ in captions.values()] == ["Zelda Fitzwilli.", "s2?", "s3?"]
+    assert [text for text, _ in captions.values()] == ["Zelda Fitzwilliam-Smythe", "s2?", "s3?", "Zelda " * 5 + "Z.?"]
 
 
 @pytest.fixture

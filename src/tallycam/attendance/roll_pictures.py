@@ -22,7 +22,7 @@ from tallycam.store.templates import as_jpeg, from_jpeg
 
 _MAX_SIDE_PX = 4096
 _PHOTO_QUALITY, _CROP_QUALITY = 90, 80
-_MAX_NAME_LENGTH = 16
+_MAX_NAME_LENGTH = 32
 Caption = tuple[str, Colour]
 Bearer = tuple[int, Person, bool]  # a face's number, whose it may be, and whether that is sure
 
@@ -74,7 +74,7 @@ def named(bearers: Sequence[Bearer]) -> dict[int, Caption]:
 
 
 def _short_name(person: Person) -> str:
-    """A long name would crowd out the neighbours'. One that no font here can draw gives way to the id."""
+    """A very long name would crowd out the neighbours'. One that no font here can draw gives way to the id."""
     name = person.name or ""
     if not name or legible(name, 16)[0] != name:
         return person.code
