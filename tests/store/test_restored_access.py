@@ -22,7 +22,9 @@ from tallycam.live.door.approval import approve, note_list, trusted_faces
 from tallycam.store.changes import changing
 from tallycam.store.lesson_templates import add_lesson_templates
 from tallycam.store.site import Site
+from tallycam.store.templates import load_gallery
 from tallycam.web import accounts, campus_boxes, tokens
+from tests import people
 from tests.databases import only_sqlite
 
 pytestmark = pytest.mark.slow
@@ -186,6 +188,36 @@ def test_a_photo_that_a_door_no_longer_trusts_is_not_trusted_again(saved, faces,
     approve("lab", ["a"])
     tallycam.restore(backup.file, replace=True)
     assert admitted("lab") == "bd"
+
+
+@pytest.mark.parametrize("loss", ["nothing", "database"])
+@only_sqlite
+def test_a_replaced_photo_stays_dropped_unless_it_was_enrolled_again(site, database, tmp_path, loss):
+    def gallery():
+        with (opened := Site()).reading() as db:
+            return "".join(load_gallery(db, opened.vault).people)
+
+    def enrol(**faces):
+        people.enroll_named(tmp_path, faces, replace=True)
+
+    enrol(a=0, b=1, c=2, d=3)
+    (site / "cameras.toml").write_text(CAMERAS)
+    give_consent(list("abcd"), Consent("Form", purpose="both"))
+    with (opened := Site()).writing() as db:
+        note_list(db, opened.vault, find_camera("lab"))
+    first = tallycam.backup(tmp_path / "backups" / "first", key=tmp_path / "key")
+    enrol(a=4, b=1, c=5, d=6)
+    enrol(c=0, d=3)  # The first photo of a was really of c.
+    second = tallycam.backup(tmp_path / "backups" / "second")
+    if loss == "database":
+        (site / "tallycam.db").write_bytes(b"damaged")
+    kept = tallycam.restore(first.file, replace=True).kept
+    assert (gallery(), admitted("lab")) == ("bd", "bd") and ["a", "c"] in kept.values()
+    accounts.add_account("later", "admin")
+    tallycam.restore(first.file, replace=True)
+    assert gallery() == "bd"
+    tallycam.restore(second.file, replace=True)
+    assert gallery() == "abcd"
 
 
 @only_sqlite

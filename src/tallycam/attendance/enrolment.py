@@ -25,6 +25,7 @@ from tallycam.media.sources import Paths, as_paths, files_in
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.changes import Change, changing
+from tallycam.store.dropped_portraits import noting_dropped
 from tallycam.store.erasure import remove_templates
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people
@@ -107,7 +108,8 @@ def enroll(
                 methods.claim(change.db)
                 screening = screening_of(change.db)
                 admitted, refused = screening.admit(batch)
-            person_ids = _store(change, methods, admitted, consent)
+            with noting_dropped(change.db, change.vault, {candidate.person for candidate in admitted}):
+                person_ids = _store(change, methods, admitted, consent)
             if course and person_ids:
                 add_members(change, ensure_course(change, course).id, person_ids, period, only_new=True)
             screened = gallery_stamp(change.db)

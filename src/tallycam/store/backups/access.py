@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Select, or_, select
 
 from tallycam.settings import CAMERAS_FILE
 from tallycam.store.access_changes import courses_set_at, last_change
+from tallycam.store.dropped_portraits import dropped_portraits
 from tallycam.store.rows import read_fact
 from tallycam.store.tables import consents, courses, facts, people
 from tallycam.store.vault import Vault
@@ -39,6 +40,7 @@ class Access(BaseModel):
     flags: dict[str, dict[str, str]]  # by column of `people`
     retention: dict[str, int]  # the settings for what is kept of faces, and for how long
     approvals: dict[str, dict[str, list[str]]]  # the photos that each door trusts, by the name of its fact
+    dropped_portraits: set[str] = set()
 
     @classmethod
     def read(cls, db: Connection) -> Self:
@@ -64,6 +66,7 @@ class Access(BaseModel):
             },
             retention={name: days for name, days in read_fact(db, "policy").items() if name in _RETENTION},
             approvals={row.name: row.value for row in db.execute(select(facts).where(facts.c.name.like("door %")))},
+            dropped_portraits=dropped_portraits(db),
         )
 
 

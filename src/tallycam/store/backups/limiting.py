@@ -8,17 +8,19 @@ from sqlalchemy import Connection, delete, select, update
 
 from tallycam.store.access_changes import TICK, courses_set_at, last_change, note_change
 from tallycam.store.backups.access import CONSENT_COLUMNS, Access
+from tallycam.store.dropped_portraits import drop_again
 from tallycam.store.erasure import supersede_consents
 from tallycam.store.lesson_template_retention import trim_lesson_templates
 from tallycam.store.rows import add_row, add_rows, python_type, read_fact, write_fact
 from tallycam.store.tables import consents, courses, lesson_templates, people
+from tallycam.store.vault import Vault
 from tallycam.store.web_tables import accounts, teaching, tokens
 
 Value = TypeVar("Value")
 _FLAG_HEADINGS = {"by_hand": "People who stay marked by hand", "twins": "People who stay marked as twins"}
 
 
-def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
+def limit_access(db: Connection, vault: Vault, latest: Access) -> dict[str, list[str]]:
     """Returns the names of what differs from the backup, under a heading for each kind."""
     own_change = last_change(db)
     if latest.changed_at < own_change:  # The backup is the newer, as when it is restored over last month's trial.
@@ -27,6 +29,8 @@ def limit_access(db: Connection, latest: Access) -> dict[str, list[str]]:
     for step in (_limit_accounts, _keep_an_admin, _limit_tokens, _carry_consents, _carry_flags, _carry_retention):
         for heading, name in step(db, latest):
             differences.setdefault(heading, []).append(name)
+    if codes := drop_again(db, vault, latest.dropped_portraits):
+        differences["People whose replaced photos stay dropped, and who must be enrolled again"] = codes
     for fact, approved in latest.approvals.items():
         write_fact(db, fact, (read_fact(db, fact) or {}) | approved)
     if latest.changed_at > own_change:

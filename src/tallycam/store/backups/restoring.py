@@ -192,7 +192,7 @@ class Restoring:
                 "backup has them. Take away again whatever was taken away since."
             )
             return
-        self._result.kept = limit_access(staged, max(self._later, key=lambda access: access.changed_at))
+        self._result.kept = limit_access(staged, self._vault, max(self._later, key=lambda access: access.changed_at))
 
     def _limit_cameras(self, stage: Path, limit: LimitCameras) -> None:
         """Before it is moved in, so that no door ever has the backup's list."""
