@@ -117,11 +117,14 @@ def status(site: Site = None, json: Json = False) -> None:
 
 
 @app.command()
-def leave(site: Site = None) -> None:
+def leave(
+    discard: Annotated[bool, Option("--discard", help="Give up the sightings that were set aside.")] = False,
+    site: Site = None,
+) -> None:
     """On the box: erase its token and all that it was lent."""
     from tallycam.live.campus import joining
 
-    joining.leave()
+    joining.leave(discard=discard)
     say("It holds nothing of the register now. There, run `tallycam box remove`.")
 
 

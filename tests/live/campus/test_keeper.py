@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -124,7 +125,15 @@ def test_a_box_tells_its_token_only_to_the_right_server_over_tls(campus, join, c
     campus.see(ada="present")
     assert "still queued" in command("box", "leave", "--site", campus.folder, fails=True).err
     campus.deliver()
-    command("box", "leave")
+    campus.see(bo="present")
+    campus.copy.queue.set_aside(number := campus.copy.queue.first()[0], "It is refused.")
+    assert "1 set aside. It is refused." in command("box", "leave", "--site", campus.folder, fails=True).err
+    assert link_status(site=campus.folder).people == 4
+    shutil.copytree(campus.folder, other := campus.folder.with_name("other"))
+    command("box", "leave", "--site", other, "--discard")
+    assert link_status(site=other) is None
+    campus.copy.queue.remove(number)
+    command("box", "leave", "--site", campus.folder)
     assert link_status() is None
 
 

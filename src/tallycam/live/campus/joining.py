@@ -36,14 +36,19 @@ def link_status(*, site: SiteFolder = None) -> LinkStatus | None:
     return Copy(folder).status() if (folder / FOLDER).is_dir() else None
 
 
-def leave(*, site: SiteFolder = None) -> None:
-    """Erase the token and all that was lent. It is refused while marks are queued, unless they are set aside."""
+def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
+    """Erase the token and all that was lent. It is refused while marks are queued. Those set aside need `discard`."""
     with _stopped(site) as opened:
         if not (opened.folder / LINK_FILE).exists():
             raise TallycamError(f"{opened.folder} is no campus box.")
         copy = Copy(opened.folder)
         if copy.queue.first():
             raise TallycamError("Marks are still queued. Run `tallycam watch` with the link up until they have gone.")
+        if not discard and (status := copy.status()).set_aside:
+            raise TallycamError(
+                f"Sightings that never reached the register would be lost: {status.set_aside} set aside. "
+                f"{status.refusal}\n`tallycam watch` offers them again. To leave without them, add --discard."
+            )
         copy.end("It has left.")
         with blaming(opened.folder, "written"):
             shutil.rmtree(opened.folder / FOLDER)
