@@ -174,10 +174,29 @@ def test_a_photo_whose_decoding_would_take_too_much_memory_is_refused_first(tmp_
         open_media(tmp_path / "progressive.jpg")
 
 
-def test_a_phones_heic_is_not_held_to_the_limit_on_memory(tmp_path, monkeypatch):
+def test_a_heic_of_odd_size_is_read_whole_or_refused(tmp_path, monkeypatch):
     Image.fromarray(CARD[:63, :95]).save(tmp_path / "odd.heic")
-    monkeypatch.setattr("tallycam.media.photo._MAX_DECODING_BYTES", 1)
     assert shows(tmp_path / "odd.heic", CARD[:63, :95])
+    monkeypatch.setattr("tallycam.media.photo._MAX_DECODING_BYTES", 1)
+    with pytest.raises(FileError, match="megapixels"):
+        read_photo(tmp_path / "odd.heic")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("orientation", STORED)
+def test_a_phones_largest_heic_is_read_by_tiles_with_the_same_result(tmp_path, monkeypatch, orientation):
+    tags, path = Image.Exif(), tmp_path / "tiled.heic"
+    tags[ExifTags.Base.Orientation] = orientation
+    smooth = cv2.resize(np.random.default_rng(0).integers(0, 255, (3, 4, 3), np.uint8), (140, 100))
+    Image.fromarray(smooth).save(path, tile_size=64, exif=tags.tobytes(), enc_params={"preset": "ultrafast"})
+    whole = {most: read_photo(path, most).frame.pixels for most in (14_000, 1600)}
+    monkeypatch.setattr("tallycam.media.photo._MAX_DECODING_BYTES", 1)
+    monkeypatch.setattr("pillow_heif.open_heif", None)
+    for most, pixels in whole.items():
+        assert np.abs(read_photo(path, most).frame.pixels.astype(int) - pixels).mean() < 0.5
+    os.truncate(path, path.stat().st_size - 100)
+    with pytest.raises(FileError):
+        read_photo(path)
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 400), st.integers(1, 2000))

@@ -17,6 +17,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError
 from tallycam.media.frame import Frame, every_frame
+from tallycam.media.heif_tiles import can_read_tiles, tile_rows
 from tallycam.media.sources import check_file
 
 MAX_PIXELS = 300_000_000
@@ -27,7 +28,7 @@ _MAX_DECODING_BYTES = 640_000_000  # With the models and the frame itself, a rol
 # What each decoder holds for a pixel at its peak. `benchmarks/memory.py` checks these.
 _PIXEL_BYTES = {"HEIF": 8, "WEBP": 16, "AVIF": 12, "TIFF": 10}
 _USUAL_PIXEL_BYTES = 4
-_MAX_PHONE_PIXELS = 202_000_000  # A phone's largest HEIC must open, though it takes a little more than that.
+_MAX_TILE_PIXELS = 2048**2  # Phones save a HEIC in tiles of 512 or 1,024 pixels a side.
 _BAND_PIXELS = 500_000  # Converting a band at a time needs no second copy of the whole picture.
 _UPRIGHT = {  # by EXIF orientation: whether to swap the axes, and then how `cv2.flip` is to flip
     2: (False, 1),
@@ -81,7 +82,7 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
                 raise too_many_pixels
             if image.format == "GIF" and getattr(image, "is_animated", False):
                 raise NotAPhotoError(path, "is an animation, not a photo")
-            if image.width * image.height > (most := _max_pixels(image)):
+            if image.width * image.height > (most := _max_pixels(image)) and not _goes_by_tiles(image):
                 kind = f"{'progressive ' * ('progressive' in image.info)}{image.format}"
                 cure = "save it smaller, or as a plain JPEG"
                 raise FileError(path, f"is a {kind} of more than {most // 10**6:.0f} megapixels; {cure}")
@@ -109,7 +110,13 @@ def _is_plain_heif(image: Image.Image) -> bool:
 
 
 def _max_pixels(image: Image.Image) -> float:
-    return _MAX_PHONE_PIXELS if _is_plain_heif(image) else _MAX_DECODING_BYTES / _pixel_bytes(image)
+    return _MAX_DECODING_BYTES / _pixel_bytes(image)
+
+
+def _goes_by_tiles(image: Image.Image) -> bool:
+    """Only if it is too large to decode whole, which uses more cores."""
+    tiling = _is_plain_heif(image) and image.width * image.height > _max_pixels(image) and image.info.get("tiling")
+    return bool(tiling and tiling["tile_width"] * tiling["tile_height"] <= _MAX_TILE_PIXELS and can_read_tiles())
 
 
 def _pixel_bytes(image: Image.Image) -> float:
@@ -124,6 +131,9 @@ def _decode(image: Image.Image, path: Path, working_pixels: int) -> Pixels:
     def excess(width: int, height: int) -> int:
         return math.ceil(math.sqrt(width * height / working_pixels))
 
+    if _goes_by_tiles(image):
+        step = excess(*image.size)
+        return _reduced(map(Image.fromarray, tile_rows(path, step)), image.size, step, None)
     heif = None
     if _is_plain_heif(image):  # Pillow would first make a copy of all that its decoder gives.
         heif = np.asarray(pillow_heif.open_heif(path))
@@ -135,17 +145,22 @@ def _decode(image: Image.Image, path: Path, working_pixels: int) -> Pixels:
     step = excess(width, height)
     rows = step * max(1, _BAND_PIXELS // (width * step))
 
-    def bands() -> Iterator[tuple[int, Image.Image]]:
+    def bands() -> Iterator[Image.Image]:
         for top in range(0, height, rows):
             bottom = min(top + rows, height)
-            yield top, image.crop((0, top, width, bottom)) if heif is None else Image.fromarray(heif[top:bottom])
+            yield image.crop((0, top, width, bottom)) if heif is None else Image.fromarray(heif[top:bottom])
 
-    white = max(float(np.asarray(band).max()) for _, band in bands()) if image.mode.startswith(("I", "F")) else None
-    pixels = np.empty((math.ceil(height / step), math.ceil(width / step), 3), np.uint8)
-    for top, band in bands():
+    white = max(float(np.asarray(band).max()) for band in bands()) if image.mode.startswith(("I", "F")) else None
+    return _reduced(bands(), (width, height), step, white)
+
+
+def _reduced(bands: Iterator[Image.Image], size: tuple[int, int], step: int, white: float | None) -> Pixels:
+    pixels, top = np.zeros((math.ceil(size[1] / step), math.ceil(size[0] / step), 3), np.uint8), 0
+    for band in bands:
         rgb = _as_rgb(band, white) if step == 1 else _as_rgb(band, white).reduce(step)
         bgr = np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8)
-        pixels[top // step :][: rgb.height] = bgr.reshape(rgb.height, rgb.width, 3)
+        pixels[top : top + rgb.height] = bgr.reshape(rgb.height, rgb.width, 3)
+        top += rgb.height
     return pixels
 
 
