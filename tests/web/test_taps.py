@@ -1,15 +1,19 @@
 """In Chromium: a tap does what it showed, once, and can be undone."""
 
 import zipfile
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 import tallycam
 from tallycam.attendance.corrections import undo_roll_call
+from tallycam.attendance.courses import set_course
 from tallycam.attendance.lessons import add_lesson, list_lessons
 from tallycam.attendance.people import set_person
 from tallycam.attendance.policy import change_setting, settings
+from tallycam.live.config import change_camera, find_camera
+from tallycam.store.site import Site
 from tallycam.web import accounts
 from tests import people
 from tests.attendance.conftest import Register
@@ -261,6 +265,54 @@ def test_a_form_keeps_what_someone_else_saved_meanwhile(browse, school):
     accounts.set_role("teacher", "teacher", ["C", "D"])
     page.get_by_role("dialog").get_by_role("button", name="Save").click()
     expect(page.get_by_text("Teacher of C, D")).to_be_visible()
+
+
+def test_a_save_that_comes_between_the_pages_check_and_its_own_is_not_overwritten(browse, school):
+    def save(path, meanwhile, told):
+        def hold(route):
+            meanwhile()
+            route.continue_()
+
+        page.route(lambda url: urlsplit(url).path == path, hold, times=1)
+        dialog = page.get_by_role("dialog")
+        (dialog if dialog.count() else page).get_by_role("button", name="Save").click()
+        expect(page.get_by_role("alert")).to_contain_text(told)
+
+    page = browse("admin")
+    page.goto("/settings")
+    page.get_by_label("Grace minutes").fill("9")
+    page.get_by_label("Crop days").fill("4")
+    save("/api/settings", lambda: change_setting("crop-days", "3"), "-> 3")
+    assert settings().crop_days == 3 and settings().grace_minutes != 9
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("“Crop days” to “3”")
+    press(page, "Save")
+    expect(page.get_by_text("Saved the settings")).to_be_visible()
+    assert (settings().grace_minutes, settings().crop_days) == (9, 4)
+
+    page.locator("li", has_text="Teacher of C").get_by_role("button", name="Role").click()
+    page.get_by_role("dialog").get_by_label("A teacher's courses").fill("C, D")
+    save("/api/account", lambda: accounts.set_role("teacher", "registrar"), "role: teacher -> registrar")
+
+    page.goto("/course?course=C")
+    page.locator("#open-details").click()
+    page.get_by_role("dialog").get_by_label("Code").fill("C2")
+    save("/api/courses", lambda: set_course("C", title="Optics"), "Optics")
+
+    (Site().folder / "cameras.toml").write_text(
+        '[cameras.lab]\nrole = "door"\nsource = "usb:0"\nallow = ["b", "a"]\nrelay_pin = 4'
+    )
+    page.goto("/cameras/edit?name=lab")
+    page.get_by_label("Who may enter").fill("a, b, c")
+    page.get_by_label("Seconds unlocked").fill("5")
+    page.get_by_label("Relay's GPIO pin").fill("")
+    page.get_by_label("The relay switches on a low level").check()
+    save("/api/camera", lambda: change_camera("lab", {"allow": ["a"]}), "changed lab: allow: b, a -> a.")
+    assert find_camera("lab").allow == ("a",)
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("“Who may enter” to “a”")
+    press(page, "Save")
+    expect(page.get_by_text("Saved lab")).to_be_visible()
 
 
 def test_an_unknown_face_is_enrolled_only_after_its_person_is_named(browse, faces, tmp_path):

@@ -20,6 +20,7 @@ from tallycam.attendance.lookup import (
 )
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.stays import Membership, joined, last_held_days, left, read_memberships, write_memberships
+from tallycam.edits import Expected, check_unchanged
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.site import SiteFolder
@@ -34,6 +35,7 @@ def set_course(
     new_code: str | None = None,
     title: str | None = None,
     campus: str | None = None,
+    expected: Expected = None,
     by: str | None = None,
     site: SiteFolder = None,
 ) -> tuple[Course, list[str]]:
@@ -46,6 +48,7 @@ def set_course(
         if add:
             _check_unused(db, clean_code(course, "course"))
         found = ensure_course(change, course) if new_code is None else find_course(db, course)
+        check_unchanged(found.code, expected, {"title": found.title})
         this = update(courses).filter_by(id=found.id)
         if new_code is not None and (code := clean_code(new_code, "course")) != found.code:
             _rename(change, found, code)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select, update
 from tallycam.attendance.codes import clean_code, clean_text
 from tallycam.attendance.lms_history import is_renamed, send_again
 from tallycam.attendance.lookup import Person, find_campus, find_person, in_any_case
+from tallycam.edits import check_unchanged, detail_changed
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_row
@@ -16,10 +17,6 @@ from tallycam.store.tables import (
     campuses,
     people,
 )
-
-
-class EditClashError(TallycamError):
-    """Someone else has changed a detail since the caller read it."""
 
 
 def set_person(
@@ -70,14 +67,7 @@ def set_person(
 def _check_unchanged(db: Connection, who: Person, expected: Mapping[str, str | None]) -> None:
     details = (*people.c["name", "email", "username", "by_hand"], campuses.c.code.label("campus"))
     query = select(*details, people.c.code.label("new_id")).outerjoin_from(people, campuses)
-    now = db.execute(query.where(people.c.id == who.id)).mappings().one()
-    steps = [detail_changed(key, old, now[key]) for key, old in expected.items() if (old or None) != now[key]]
-    if steps:
-        raise EditClashError(f"Nothing was saved, because someone else has just changed {who}: {'; '.join(steps)}.")
-
-
-def detail_changed(column: str, old: object, new: object) -> str:
-    return f"{'id' if column == 'code' else column.replace('_', ' ')}: {f'{old} -> ' if old else ''}{new or 'none'}"
+    check_unchanged(who, expected, dict(db.execute(query.where(people.c.id == who.id)).mappings().one()))
 
 
 def _check_free(db: Connection, code: str, own_id: int | None = None) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from tallycam.attendance.clock import parse_zone
 from tallycam.attendance.lesson_zones import follow_zones
+from tallycam.edits import Expected, check_unchanged
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing, reading
 from tallycam.store.lesson_template_retention import trim_lesson_templates
@@ -96,7 +97,9 @@ def settings(*, site: SiteFolder = None) -> Policy:
         return read_policy(db)
 
 
-def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
+def change_setting(
+    name: str, value: str, *, expected: Expected = None, by: str | None = None, site: SiteFolder = None
+) -> list[str]:
     """It applies from now on: marks keep their lateness, and pictures their dates of expiry.
 
     Lessons in the site's time zone follow a new one, and the notices that it returns say how many.
@@ -104,6 +107,7 @@ def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFo
     name = name.replace("-", "_")
     with changing(site, by) as change:
         old = read_policy(change.db)
+        check_unchanged("the settings", expected, asdict(old))
         new = old.with_setting(name, value.strip())
         cleaned = asdict(new)[name]
         write_fact(change.db, "policy", read_fact(change.db, "policy") | {name: cleaned})

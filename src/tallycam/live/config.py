@@ -13,6 +13,7 @@ import tomli_w
 from filelock import FileLock
 
 from tallycam import settings
+from tallycam.edits import Expected, check_unchanged
 from tallycam.errors import FileError, TallycamError, blaming
 from tallycam.files import write_private
 from tallycam.live.config_schema import Camera, Config, validated
@@ -78,12 +79,16 @@ def add_camera(camera: Camera, file: File = None, *, site: "SiteFolder" = None) 
         _write(path, f"{text.rstrip()}\n\n{tomli_w.dumps({'cameras': table})}".lstrip(), values)
 
 
-def change_camera(name: str, changes: Mapping[str, Any], file: File = None, *, site: "SiteFolder" = None) -> list[str]:
+def change_camera(
+    name: str, changes: Mapping[str, Any], file: File = None, *, expected: Expected = None, site: "SiteFolder" = None
+) -> list[str]:
     """An empty value puts a key back to its default. Returns the keys that now differ."""
     if fixed := sorted({"name", "role"} & changes.keys()):
         raise TallycamError(f"A camera's {fixed[0]} cannot be changed, since its records go by it. Add another camera.")
     path = config_path(file, site)
     with _editing(path) as (text, config):
+        shown = _named(config, name).model_dump(exclude={"source", "username", "password"})
+        check_unchanged(name, expected, shown)
         old_source = _named(config, name).source
         values = tomllib.loads(text)
         before = values["cameras"][name]

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, delete, select, update
 
 from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lookup import find_course
+from tallycam.edits import Expected, check_unchanged
 from tallycam.errors import TallycamError
 from tallycam.store.access_changes import note_courses_set
 from tallycam.store.changes import Change, changing, reading
@@ -87,10 +88,18 @@ def add_account(
 
 
 def set_role(
-    name: str, role: str, taught: Iterable[str] = (), *, by: str | None = None, site: SiteFolder = None
+    name: str,
+    role: str,
+    taught: Iterable[str] = (),
+    *,
+    expected: Expected = None,
+    by: str | None = None,
+    site: SiteFolder = None,
 ) -> None:
     with changing(site, by) as change:
         account = _find(change.db, name)
+        theirs = select(courses.c.code).join(teaching).filter_by(account_id=account.id).order_by(courses.c.code)
+        check_unchanged(account.name, expected, {"role": account.role, "courses": list(change.db.scalars(theirs))})
         if role != "admin":
             _keep_an_admin(change.db, account)
         _give_role(change, account.id, account.name, role, taught)

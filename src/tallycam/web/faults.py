@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tallycam.attendance.merge_preview import LikelyTwoPeopleError
-from tallycam.attendance.people import EditClashError
 from tallycam.attendance.previews import OutdatedPreviewError
+from tallycam.edits import EditClashError
 from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.web.rendering import address, page
 from tallycam.web.wording import for_browser

@@ -11,7 +11,6 @@ from tallycam.attendance.admission import SITE_ROSTER
 from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lesson_zones import follow_courses
 from tallycam.attendance.lms_history import is_renamed, send_again
-from tallycam.attendance.people import detail_changed
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.previews import check_preview
 from tallycam.attendance.rosters.changes import RosterChanges, UnknownStatusError, WouldDropError
@@ -29,6 +28,7 @@ from tallycam.attendance.rosters.roster import Details, Roster
 from tallycam.attendance.rosters.seats import Seating
 from tallycam.attendance.spreadsheets import Reading
 from tallycam.attendance.uploads import read_bytes
+from tallycam.edits import detail_changed
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_rows, in_chunks, read_fact, update_rows, write_fact
 from tallycam.store.site import Site, SiteFolder

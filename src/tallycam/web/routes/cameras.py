@@ -70,8 +70,10 @@ def add_camera(keys: Keys, site: TheSite, user: Me) -> Done:
 @api.patch("/api/camera")
 def change_camera(name: str, keys: Keys, site: TheSite, user: Me) -> Done:
     """Keys that are left out stay, and empty ones go back to their defaults. What it has counted and marked stays."""
+    if not isinstance(expected := keys.pop("expected", {}), dict):
+        raise TallycamError("expected must hold keys with the values that you read.")
     _check_names_no_file(keys, site)
-    if changed := config.change_camera(name, keys, site=site):
+    if changed := config.change_camera(name, keys, expected=expected, site=site):
         with changing(site, user.name) as change:
             change.log("camera", f"{name} changed: {', '.join(changed)}")
     return Done(f"Saved {name}.", location="/cameras")

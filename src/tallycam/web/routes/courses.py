@@ -11,6 +11,7 @@ from tallycam.attendance.clock import Period
 from tallycam.attendance.codes import some
 from tallycam.attendance.reports.lists import roster_list, student_count
 from tallycam.attendance.timetable import list_series
+from tallycam.edits import Expected
 from tallycam.store.tables import courses, lessons
 from tallycam.web.access import REGISTRARS, TEACHERS, Area, Me, OwnCourse, TheSite
 from tallycam.web.rendering import Done, Question, address, page
@@ -36,6 +37,7 @@ class CourseDetails(BaseModel):
     new_code: str | None = None
     title: str | None = None
     campus: str | None = None
+    expected: Expected = None
 
 
 class Days(BaseModel):

@@ -10,6 +10,7 @@ from tallycam.attendance import places, policy
 from tallycam.attendance.codes import clean_code
 from tallycam.attendance.lookup import find_course
 from tallycam.attendance.reports.lists import campus_list, room_list
+from tallycam.edits import Expected
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing
 from tallycam.web import accounts, tokens
@@ -24,6 +25,17 @@ _ACCOUNTS_SHOWN = 30
 class Role(BaseModel):
     role: str
     courses: list[str] = []  # a teacher's
+
+
+class ChangedRole(Role):
+    expected: Expected = None
+
+
+class ChangedSettings(BaseModel, extra="allow"):
+    """New values, by the settings' names."""
+
+    __pydantic_extra__: dict[str, str | int]
+    expected: dict[str, object] = {}
 
 
 class NewAccount(Role):
@@ -69,8 +81,8 @@ def add_account(new: NewAccount, request: Request, site: TheSite, user: Me) -> S
 
 
 @api.put("/api/account")
-def set_role(name: str, given: Role, site: TheSite, user: Me) -> Done:
-    accounts.set_role(name, given.role, given.courses, by=user.name, site=site)
+def set_role(name: str, given: ChangedRole, site: TheSite, user: Me) -> Done:
+    accounts.set_role(name, given.role, given.courses, expected=given.expected, by=user.name, site=site)
     return Done(f"Saved {name}.")
 
 
@@ -129,14 +141,15 @@ def read_settings(site: TheSite) -> dict[str, str | int]:
 
 
 @api.patch("/api/settings")
-def change_settings(values: Annotated[dict[str, str | int], Body()], site: TheSite, user: Me) -> Done:
-    rules = policy.settings(site=site)
+def change_settings(given: ChangedSettings, site: TheSite, user: Me) -> Done:
+    rules, values = policy.settings(site=site), given.model_extra or {}
     changed = {name: str(value).strip() for name, value in values.items() if str(vars(rules).get(name)) != str(value)}
     for name, value in changed.items():  # One wrong value saves none.
         rules.with_setting(name, value)
     notices = []
     for name, value in changed.items():
-        notices += policy.change_setting(name, value, by=user.name, site=site)
+        notices += policy.change_setting(name, value, expected=given.expected, by=user.name, site=site)
+        given.expected.pop(name, None)
     return Done("Saved the settings.", notices)
 
 

@@ -68,8 +68,8 @@ async function withOthersEdits(form, mine, method) {
   const clashes = edited.filter((name) => differ(name, known, theirs) && differ(name, mine, theirs));
   const only = (names, values) => Object.fromEntries(names.map((name) => [name, values[name]]));
   // The server checks these again as it saves, since another save can still come in between.
-  const expected = form.dataset.edit === "expected" && { expected: only(edited, theirs) };
-  if (!clashes.length) return { ...(method !== "PATCH" && theirs), ...only(edited, mine), ...expected };
+  const expected = method === "PATCH" ? only(edited, theirs) : theirs;
+  if (!clashes.length) return { ...(method !== "PATCH" && theirs), ...only(edited, mine), expected };
   form.reportedEdits = { ...form.reportedEdits, ...only(clashes, theirs) };
   const labelOf = (name) => $("span", form.elements[name].closest?.("label") ?? form)?.textContent ?? name;
   const changes = clashes.map((name) => `“${labelOf(name)}” to “${[theirs[name]].flat().join(", ")}”`).join(" and ");

@@ -1,0 +1,29 @@
+"""Refusing a save that would overwrite what someone else has changed since it was read."""
+
+from collections.abc import Mapping
+
+from tallycam.errors import TallycamError
+
+Expected = Mapping[str, object] | None
+"""Fields as the caller read them."""
+
+
+class EditClashError(TallycamError):
+    """Someone else has changed a field since the caller read it."""
+
+
+def check_unchanged(subject: object, expected: Expected, now: Mapping[str, object]) -> None:
+    """Call it under the lock of the save. Only the fields in `now` are compared, and as a form would show them."""
+    pairs = {name: (_shown(old), _shown(now[name])) for name, old in (expected or {}).items() if name in now}
+    if steps := [detail_changed(name, old, new) for name, (old, new) in pairs.items() if old != new]:
+        raise EditClashError(f"Nothing was saved, because someone else has just changed {subject}: {'; '.join(steps)}.")
+
+
+def detail_changed(column: str, old: object, new: object) -> str:
+    return f"{'id' if column == 'code' else column.replace('_', ' ')}: {f'{old} -> ' if old else ''}{new or 'none'}"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):  # A form splits a list at every comma, even one inside an item.
+        return ", ".join(part.strip() for item in value for part in str(item).split(","))
+    return "" if value is None else str(value).strip()
