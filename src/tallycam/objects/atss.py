@@ -54,7 +54,7 @@ def _atss(path: Path, weights: ModelFile, integers: bool) -> Graph:
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits))
+    return np.asarray(1 / (1 + np.exp(-logits)))
 
 
 class Atss:
@@ -72,6 +72,7 @@ class Atss:
             object_px=30,
             least_pixels=100_000,
             hurry=0.4,
+            leisure=1.3,
             at_once=min(cores(), 4),
             lifts_shadows=True,
             classifier=yolo,

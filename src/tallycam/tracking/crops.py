@@ -49,12 +49,12 @@ class Crop:
         return replace(self, picture=cv2.imencode(".jpg", self.picture, _JPEG)[1])
 
     def scores(self, side_px: int, mirrored: bool, context: float = _CONTEXT) -> dict[str, float]:
-        pixels = cv2.imdecode(self.picture, cv2.IMREAD_COLOR)
+        pixels = np.asarray(cv2.imdecode(self.picture, cv2.IMREAD_COLOR))
         pixels = lifted(pixels, shadow_lift(pixels))
         scale = side_px / (context * max(float(sizes(self.xyxy).max()), 1))
         scales = np.array([-scale if mirrored else scale, scale])
         matrix = np.column_stack([np.diag(scales), side_px / 2 - scales * centres(self.xyxy)])
-        square = cv2.warpAffine(pixels, matrix, (side_px, side_px), borderValue=(114,) * 3)  # type: ignore[arg-type]
+        square = cv2.warpAffine(pixels, matrix, (side_px, side_px), borderValue=(114,) * 3)
         reach = scale * sizes(self.xyxy) / 2
         return self.classifier.scores(square, side_px / 2 + np.concatenate([-reach, reach]), side_px)
 

@@ -23,6 +23,7 @@ class Habits:
     picture_px: float | None = None  # It was taught on whole pictures whose mean side was this long.
     lengths_a_run: float = 0.6  # How far the faster objects may move between runs, in their own lengths.
     hurry: float = 1.0  # The share of `interval_s` to wait while it is unsure of what it sees.
+    leisure: float = 1.0  # How many times as long it may wait while it sees the road plainly.
     at_once: int = 0  # How many frames it can work on in the background, on as many threads.
     association: str | None = None  # The tracker's `Pairing` that suits it, unless the user chooses.
     appearance: bool | None = None

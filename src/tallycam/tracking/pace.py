@@ -17,6 +17,7 @@ _MAX_STEP_S = 0.16
 _FAST = 0.97  # The speed that counts is beaten by few: the nearest objects are the fastest.
 _CLEAR_SCORE = 0.5
 _DOUBT = (0.08, 0.25)  # the shares of unclear boxes at which the effort is least and most
+_PLAIN_EFFORT = 0.3
 _MEMORY = 0.94  # of the doubt, from one run to the next
 _SMALL_PIXELS = (150_000, 300_000)  # A smaller picture gets full effort: it has no detail to spare, and costs little.
 _CHANGE = 10  # grey levels, in any patch of 4 x 4 pixels
@@ -55,7 +56,9 @@ class Pace:
 
     def runs(self, time_s: float) -> bool:
         interval_s = self._habits.interval_s * (1 - self.effort * (1 - self._habits.hurry))
-        if time_s - self._ran_s + self._gap_s / 2 < min(interval_s, self._habits.lengths_a_run / self._speed):
+        interval_s = min(interval_s, self._habits.lengths_a_run / self._speed)
+        interval_s *= float(np.interp(self.effort, (0, _PLAIN_EFFORT), (self._habits.leisure, 1)))
+        if time_s - self._ran_s + self._gap_s / 2 < interval_s:
             return False
         self._ran_s, self._patches_at_run = time_s, self._patches
         return True

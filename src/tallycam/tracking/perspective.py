@@ -9,7 +9,7 @@ from tallycam.boxes import Floats, areas, feet, sizes
 from tallycam.tracking.track import Track
 
 _PLACES_A_TRACK = 10
-_MAX_TRACKS = 80
+_MAX_TRACKS = 120
 _TREND_S = 0.4
 _SPREAD = 0.15  # of cars' sizes about the fitted size
 _NEAR, _SAME_LANE = 1.5, 0.8  # in car sizes
@@ -72,7 +72,7 @@ class Perspective:
 
     def __init__(self, vehicles: Sequence[Places], car_shares: Sequence[float]) -> None:
         """A share says how likely the vehicle is a car. It is 0 for a motorcycle."""
-        chosen = np.unique(np.linspace(0, len(vehicles) - 1, _MAX_TRACKS).astype(int)) if vehicles else []
+        chosen = range(0, len(vehicles), len(vehicles) // _MAX_TRACKS + 1)
         self._vehicles = [vehicles[row] for row in chosen]
         if not self._vehicles:
             return

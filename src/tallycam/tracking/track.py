@@ -47,12 +47,12 @@ class Track:
         if len(parts) == 1:
             return parts[0]
         kept = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
-        columns = (np.concatenate([getattr(part, column) for part in kept]) for column in COLUMNS)
+        columns = {column: np.concatenate([getattr(part, column) for part in kept]) for column in COLUMNS}
         # The nearer a piece is, the surer its class.
         kind = elected((part.kind, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
         votes = sum((Counter(part.votes) for part in parts), Counter[str]())
         crops = best_crops(crop for part in parts for crop in part.crops)
-        return cls(parts[0].id, kind, *columns, votes=votes, crops=crops)  # type: ignore[misc]
+        return cls(parts[0].id, kind, **columns, votes=votes, crops=crops)
 
     @property
     def start_s(self) -> float:
