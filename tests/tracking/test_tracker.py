@@ -121,3 +121,10 @@ def test_a_long_vehicle_coming_into_view_stays_one_track():
             tracker.update(Detections(np.array([(0.0, 100, front, 160)]), np.array([0.9]), np.array(["car"])))
     (track,) = tracker.finish()
     assert track.xyxy[:, 0].max() < 5
+
+
+def test_looks_are_compared_where_only_some_boxes_have_them():
+    both = found([(0, 0), (0, 100)])
+    described = Described(both.xyxy[:1], both.score[:1], both.kind[:1], np.eye(3)[:1])
+    tracks = tracked([both, described, both, described, described[:0]], pairing=Pairing(appearance=True))
+    assert [track.times_detected for track in tracks] == [4, 2]

@@ -104,3 +104,11 @@ def test_only_a_small_part_of_a_large_picture_is_searched_by_itself():
     assert searched("100,100,200,100", 1280, 720) == (0, 0, 1280, 720)
     assert searched("0,600,1920,600", 1920, 1080) == (0, 0, 1920, 1080)
     assert searched("100,200,400,200", 1920, 1080) == searched("110,210,420,190", 1920, 1080) == (0, 0, 960, 540)
+
+
+def test_a_scene_that_does_not_name_vans_keeps_them_with_its_cars():
+    assert Area("a", np.zeros((3, 2)), ("car",)).admits("van") and not Area("a", np.zeros((3, 2)), ("bus",)).admits(
+        "van"
+    )
+    groups = [{}, {"car": "light"}, {"car": "light", "van": "goods"}]
+    assert [Scene(groups=named).group("van") for named in groups] == ["van", "light", "goods"]

@@ -13,13 +13,13 @@ from tallycam.errors import FileError, TallycamError
 from tallycam.media.sources import check_file
 from tallycam.progress import Progress, reporting, silent
 from tallycam.settings import DEFAULT_DEVICE
+from tallycam.tracking.track import HEAVY
 from tallycam.traffic.counting import count
 from tallycam.traffic.crossings import DIRECTIONS
 from tallycam.traffic.events import Event
 from tallycam.traffic.scene import KINDS, Line
 
 MOTOR = "motor"
-_HEAVY = ("truck", "bus")
 _GROUPS = (MOTOR, "heavy", *KINDS)
 _NEEDED = {"id": ["clip video file"], "line": ["line"], "direction": ["direction"], "low": ["low"], "high": ["high"]}
 _COLUMNS = _NEEDED | {"class": ["class vehicleclass kind type vehicletype category group"]}
@@ -38,7 +38,7 @@ class TrueCount:
     def counted_in(self, events: Iterable[Event]) -> int:
         if self.group == MOTOR:
             return sum(event.is_motorised for event in events)
-        return sum(event.kind.lower() in (_HEAVY if self.group == "heavy" else (self.group,)) for event in events)
+        return sum(event.kind.lower() in (HEAVY if self.group == "heavy" else (self.group,)) for event in events)
 
     @property
     def middle(self) -> float:

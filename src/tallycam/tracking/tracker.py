@@ -159,7 +159,9 @@ class Tracker:
         alike *= 1 - _STALE * np.minimum(status["missed"], 2)[:, None]
         alike *= 1 - _SCORE_WEIGHT * np.abs(status["score"][:, None] - found.score)
         if self._pairing.appearance and isinstance(found, Described) and self._trails:
-            alike *= 1 + _LOOK_WEIGHT * (np.array([trail.look for trail in self._trails]) @ found.look.T - 0.8)
+            known = [row for row, trail in enumerate(self._trails) if trail.look.any()]  # Not all boxes are described.
+            looks = np.reshape([self._trails[row].look for row in known], (len(known), found.look.shape[1]))
+            alike[known] *= 1 + _LOOK_WEIGHT * (looks @ found.look.T - 0.8)
         rows, columns = associate(alike * sure, _SURE_LIKENESS)
         alike[rows] = 0
         alike[(status["unseen_s"] > _WEAK_GAP_S) & (status["missed"] > 0) & ~status["carried"]] = 0

@@ -120,7 +120,9 @@ class Area:
     kinds: tuple[str, ...] = ()  # all but `person`, unless given
 
     def admits(self, kind: str) -> bool:
-        return kind.lower() in self.kinds if self.kinds else kind != "person"
+        if not self.kinds:
+            return kind != "person"
+        return kind.lower() in self.kinds or (kind == "van" and "car" in self.kinds)
 
     def holds(self, points: Floats) -> Mask:
         """By the number of edges that lie to the right of each point."""
@@ -171,7 +173,8 @@ class Scene:
         return next((lane.name for lane in self.lanes if lane.holds(np.array([point]))[0]), "")
 
     def group(self, kind: str) -> str:
-        return self.groups.get(kind.lower(), kind)
+        """Vans go where cars do, unless they are given a group."""
+        return self.groups.get(kind.lower(), self.groups.get("car", kind) if kind == "van" else kind)
 
     def outside(self, bounds: Region) -> str | None:
         """The first thing drawn that does not lie within the picture."""
