@@ -103,3 +103,9 @@ def test_any_box_can_be_cropped_and_is_shown_in_the_middle(corner, side, mirrore
 def test_only_a_dark_picture_is_brightened():
     dark = FRAME.pixels // 4
     assert shadow_lift(FRAME.pixels) is None and 80 < lifted(dark, shadow_lift(dark)).mean() < 100
+
+
+def test_among_motorcycles_a_doubtful_two_wheeler_is_one_too():
+    doubtful = passing(0, (0.33, 1), {"bicycle": 0.4, "motorcycle": 0.3}, "motorcycle")
+    others = [passing(number, (0.33, 1), {"motorcycle": 0.6}, "motorcycle") for number in (1, 2, 3)]
+    assert kinds(doubtful) == ["bicycle"] and kinds(doubtful, *others) == ["motorcycle"] * 4

@@ -91,7 +91,9 @@ def classified(tracks: Sequence[Track]) -> list[Track]:
     if len(false) > max(_FEW, len(vehicles)):  # It is the classifier that fails, as it may in glare.
         false.clear()
     return [
-        replace(user.track, kind=_kind(user, beside), crops=()) for user, beside in compared if id(user) not in false
+        replace(user.track, kind=_kind(user, beside, len(traffic) - len(vehicles)), crops=())
+        for user, beside in compared
+        if id(user) not in false
     ]
 
 
@@ -104,11 +106,11 @@ def _seems_false(user: _RoadUser, beside: Comparison) -> bool:
     return user.vehicle_score + user.score("motorcycle") < _SEEN
 
 
-def _kind(user: _RoadUser, beside: Comparison) -> str:
+def _kind(user: _RoadUser, beside: Comparison, motorcycles: int) -> str:
     track = user.track
     is_narrow = beside.support > 1 and beside.width < min(_NARROW, beside.height / 1.5) and track.clipped.mean() < 0.5
     if track.kind in SLIM or (is_narrow and user.score("car") < 0.3):
-        return _slim_kind(user, beside)
+        return _slim_kind(user, beside, motorcycles)
     if _bodies(user, beside)[2] > 0.1:
         user.look(_CAREFUL_PX, np.s_[:])
     elif _bodies(user, beside)[1] > 0.2:
@@ -133,7 +135,7 @@ def _bodies(user: _RoadUser, beside: Comparison) -> Floats:
     return np.asarray(likelihood / likelihood.sum())
 
 
-def _slim_kind(user: _RoadUser, beside: Comparison) -> str:
+def _slim_kind(user: _RoadUser, beside: Comparison, motorcycles: int) -> str:
     """Detectors often see only the rider. It rides if it keeps pace with the traffic, or shows two other signs."""
     speed, votes = float(np.quantile(user.places.speed, 0.7)), Counter(user.track.votes)
     keeps_pace = beside.company >= 0.5 and beside.pace >= _KEEPING_PACE and speed >= _STROLLING
@@ -148,8 +150,8 @@ def _slim_kind(user: _RoadUser, beside: Comparison) -> str:
     signs -= user.is_detailed and wheels < _WHEELS[0]
     if not keeps_pace and signs < 2:
         return "person"
-    # A small, blurred motorcycle is often taken for a bicycle, but a large one is not.
-    lead = 0.4 if user.places.height_px >= 2 * _DETAILED_PX else 1
+    # The classifier mixes the two up, and more so when they are small. What is common on this road breaks the tie.
+    lead = 2 if keeps_pace and motorcycles >= _FEW else 0.5 if user.places.height_px >= 2 * _DETAILED_PX else 1
     if user.score("bicycle") > max(0.2, lead * user.score("motorcycle")):
         return "bicycle"
     # The detector's "bike" is seldom a pedal cycle. Beside the carriageway, most two-wheelers are.
