@@ -15,7 +15,7 @@ from tallycam.traffic.intervals import Intervals, length_s, peak_hour, time_with
 
 
 def intervals(covered, origin=None, length_s=900):
-    samples = np.array([(0, 120, 0.5, 50, True, 1, 0)], SAMPLE)
+    samples = np.array([(0, 120, 0.5, 50, False, True, 1, 0)], SAMPLE)
     timeline = Timeline([Recording(Path("a"), 0, covered[-1][1], "")], origin, origin.tzinfo if origin else UTC)
     return Intervals(SimpleNamespace(timeline=timeline, covered=covered, samples=samples), length_s)
 

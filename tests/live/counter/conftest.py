@@ -37,7 +37,8 @@ class Road:
     def minute(self, number, tracks=(), brightness=120, view=None, change=lambda time_s: 30, **more):
         start_s, end_s = 60.0 * number, 60.0 * (number + 1)
         parts = [track[(track.time_s >= start_s) & (track.time_s < end_s)] for track in tracks]
-        samples = np.array([(t, brightness, 1, change(t), True, 1, 0) for t in np.arange(start_s, end_s, 0.5)], SAMPLE)
+        times_s, halted_s = np.arange(start_s, end_s, 0.5), more.pop("halted_s", None)
+        samples = np.array([(t, brightness, 1, change(t), t == halted_s, True, 1, 0) for t in times_s], SAMPLE)
         view = self.setup.thumbnail if view is None else view
         seen = [part for part in parts if len(part.time_s)]
         return self.ledger.add(

@@ -1,3 +1,4 @@
+import itertools
 import time
 from datetime import timedelta
 
@@ -66,6 +67,14 @@ def test_a_frozen_camera_says_so_and_its_time_is_missing(webcam):
         until(lambda: "frozen" in status("road").detail)
     count = camera_count("road", start, interval="2s")
     assert "frozen" in count.flags and count.duration_s < 1
+
+
+def test_a_camera_that_is_too_slow_for_its_traffic_says_so(webcam):
+    pictures = itertools.cycle([frame.pixels for frame in Street().frames(rate=1.5)])
+    webcam.show, webcam.rate, start = lambda: next(pictures), 3, now()
+    with watching({"road": ROAD | {"source": webcam.address}}):
+        until(lambda: "low frame rate" in status("road").detail)
+    assert "low frame rate" in camera_count("road", start).lines[0].flags
 
 
 def test_lines_keep_their_place_when_the_camera_returns_at_another_size(webcam, monkeypatch):

@@ -87,6 +87,21 @@ def test_a_frozen_picture_is_missing_and_never_zero(road):
     assert cells == [(1, "partial; frozen"), (None, "missing; frozen"), (0, "partial; frozen"), (0, "")]
 
 
+def test_a_freeze_that_flickers_is_missing_for_as_long_as_it_lasts(road):
+    camera = road()
+    for number in range(4):
+        camera.minute(number, change=lambda time_s: 8 if 58 <= time_s < 180 else 30, halted_s=58)
+    assert camera_count("road", "2026-03-02T08:00", "2026-03-02T08:04").survey.covered == [(0, 58), (180, 240)]
+
+
+def test_an_empty_road_that_changes_only_at_key_frames_is_zero(road):
+    camera = road()
+    for number in range(2):
+        camera.minute(number, change=lambda time_s: 0 if time_s % 20 else 6)
+    count = camera_count("road", "2026-03-02T08:00", "2026-03-02T08:02")
+    assert (count.duration_s, count.flags) == (120, [])
+
+
 def test_a_line_that_vehicles_stop_reaching_is_flagged_and_the_other_is_not(road):
     camera = road(lines=["near=0,100,640,100", "far=0,300,640,300"])
     whole = [camera.passing(time_s) for time_s in (*range(5, 55, 5), *range(185, 235, 5))]

@@ -19,12 +19,13 @@ from tallycam.traffic.checks.rules import CONTEXT_S
 from tallycam.traffic.events import Event
 from tallycam.traffic.footage.bearings import AT_REST, Poses, moved
 from tallycam.traffic.footage.conditions import SAMPLE, Samples, faults
+from tallycam.traffic.footage.freezes import LONG_S, runs
 from tallycam.traffic.footage.stretch import Stretch
 from tallycam.traffic.footage.survey import Pictures
 
 _FOLLOWED = 0.1  # in picture widths. Further off, the road may no longer be where the lines were set.
 _SAMPLE_S = 0.5
-_CARRIED_S = 10.0  # of samples, so that a freeze is seen as one across the edge between two stretches
+_CARRIED_S = LONG_S + 10  # of samples, so that a freeze is seen as one across the edge between two stretches
 
 
 class Footage(NamedTuple):
@@ -76,11 +77,11 @@ class Flagger:
         if self._last is not None:
             samples["change"][0] = max(samples["change"][0], cv2.norm(self._last, stretch.first, cv2.NORM_INF))
         samples = np.concatenate([self._samples[self._samples["time_s"] > stretch.start_s - _CARRIED_S], samples])
-        self._samples, self._last = samples, stretch.last
+        self._samples, self._last, found = samples, stretch.last, faults(samples)
+        samples["halted"] |= found[Flag.FROZEN]  # A freeze can outlast the samples in which it began.
         yield Doubt(Flag.OVERLOADED, EVERYWHERE, footage.overloaded)
-        for flag, faulty in faults(samples).items():
-            runs = np.flatnonzero(np.diff(faulty, prepend=False, append=False)).reshape(-1, 2)
-            yield Doubt(flag, EVERYWHERE, (samples["time_s"][runs - (0, 1)] + (0, _SAMPLE_S)).tolist())
+        for flag, faulty in found.items():
+            yield Doubt(flag, EVERYWHERE, (samples["time_s"][runs(faulty) - (0, 1)] + (0, _SAMPLE_S)).tolist())
 
     def _news(self, doubt: Doubt, stretch: Stretch) -> Doubt:
         key, spans_s = (doubt.flag, doubt.place), []

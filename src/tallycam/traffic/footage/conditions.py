@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.boxes import Floats, Mask, Pixels
+from tallycam.boxes import Mask, Pixels
 from tallycam.media.frame import Frame, scaled
 from tallycam.tracking.jolts import Jolts
 from tallycam.traffic.checks.flags import Flag
 from tallycam.traffic.footage.blobs import BlobFinder
+from tallycam.traffic.footage.freezes import Halts, frozen
 from tallycam.traffic.footage.registration import Anchor, Pose, thumbnail, thumbnail_scale
 
 Samples = NDArray[Any]
@@ -21,6 +22,7 @@ SAMPLE = np.dtype(
         ("brightness", np.float32),
         ("sharpness", np.float32),
         ("change", np.float32),  # the most that any pixel has changed since the last sample
+        ("halted", bool),  # Traffic has just stopped dead.
         ("registered", bool),
         ("turn", np.complex64),  # with `shift`, the camera's pose, in the video's own pixels
         ("shift", np.complex64),
@@ -35,7 +37,6 @@ _DARK = 40  # mean grey level
 _BLURRED, _BLURRED_SHARE = 0.16, 0.5  # outright, and against the sharpness that this camera usually has
 # Beyond these, vehicles have other sizes and feet than the scene was drawn for, though the view may well be found.
 _MAX_ZOOM, _MAX_TURN_DEGREES = 1.25, 15
-_FROZEN_LEVELS, _FROZEN_S = 2, 5.0
 
 
 class Watch:
@@ -50,7 +51,7 @@ class Watch:
         self.gaps: list[tuple[float, float]] = []
         self.seen_s = first.time_s
         self._anchor, self._scale, self._frame_s = Anchor(self.first), thumbnail_scale(first.bounds), 1 / rate
-        self._jolts, self._previous = Jolts(), first
+        self._jolts, self._halts, self._previous = Jolts(), Halts(), first
         self.finder = BlobFinder(first.bounds)
         self._rows: list[tuple[object, ...]] = []
         self._located_rows = 1
@@ -94,9 +95,9 @@ class Watch:
             self._swayed_s = frame.time_s
         self._due_s = frame.time_s + (_SWAYING_STEP_S if frame.time_s - self._swayed_s < 2 else _STEP_S) - 0.03
         change, self.last = cv2.norm(grey, self.last, cv2.NORM_INF), grey
-        self._rows.append(
-            (frame.time_s, cv2.mean(grey)[0], _sharpness(grey), change, self._registered, turn, shift / self._scale)
-        )
+        is_again = bool(self._rows) and self._rows[-1][0] == frame.time_s
+        state = cv2.mean(grey)[0], _sharpness(grey), change, not is_again and self._halts.has_halted(grey, change)
+        self._rows.append((frame.time_s, *state, self._registered, turn, shift / self._scale))
 
 
 def _movement_px(pose: Pose, grey: Pixels) -> float:
@@ -118,7 +119,7 @@ def faults(samples: Samples) -> dict[Flag, Mask]:
     return {
         Flag.DARK: dark,
         Flag.BLURRED: ~dark & (sharpness < max(_BLURRED, _BLURRED_SHARE * usual)),
-        Flag.FROZEN: _lasting(samples["change"] <= _FROZEN_LEVELS, samples["time_s"], _FROZEN_S),
+        Flag.FROZEN: frozen(samples["time_s"], samples["change"], samples["halted"]),
         Flag.OUT_OF_REGISTRATION: ~samples["registered"] | _too_far(samples["turn"]),
     }
 
@@ -129,10 +130,3 @@ def _too_far(turn: NDArray[np.complex64]) -> Mask:
         np.abs(change.imag) > math.radians(_MAX_TURN_DEGREES)
     )
     return too_far
-
-
-def _lasting(holds: Mask, time_s: Floats, least_s: float) -> Mask:
-    lasting = np.zeros_like(holds)
-    for start, stop in np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2):
-        lasting[start:stop] = time_s[stop - 1] - time_s[start] >= least_s
-    return lasting
