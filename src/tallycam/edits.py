@@ -14,7 +14,8 @@ class EditClashError(TallycamError):
 
 def check_unchanged(subject: object, expected: Expected, now: Mapping[str, object]) -> None:
     """Call it under the lock of the save. Only the fields in `now` are compared, and as a form would show them."""
-    pairs = {name: (_shown(old), _shown(now[name])) for name, old in (expected or {}).items() if name in now}
+    unequal = {name: old for name, old in (expected or {}).items() if now.get(name, old) != old}
+    pairs = {name: (_shown(old), _shown(now[name])) for name, old in unequal.items()}
     if steps := [detail_changed(name, old, new) for name, (old, new) in pairs.items() if old != new]:
         raise EditClashError(f"Nothing was saved, because someone else has just changed {subject}: {'; '.join(steps)}.")
 

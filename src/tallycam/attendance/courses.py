@@ -24,7 +24,7 @@ from tallycam.edits import Expected, check_unchanged
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import courses, lessons, marks, memberships
+from tallycam.store.tables import campuses, courses, lessons, marks, memberships
 from tallycam.store.web_tables import tokens
 
 
@@ -48,7 +48,8 @@ def set_course(
         if add:
             _check_unused(db, clean_code(course, "course"))
         found = ensure_course(change, course) if new_code is None else find_course(db, course)
-        check_unchanged(found.code, expected, {"title": found.title})
+        home = db.scalar(select(campuses.c.code).filter_by(id=found.campus_id))
+        check_unchanged(found.code, expected, {"title": found.title, "campus": home})
         this = update(courses).filter_by(id=found.id)
         if new_code is not None and (code := clean_code(new_code, "course")) != found.code:
             _rename(change, found, code)
