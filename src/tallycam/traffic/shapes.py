@@ -72,9 +72,13 @@ def distance_between(first: Line, second: Line) -> float:
     """In lengths of the longer. It is infinite unless they lie across the same traffic: aligned and side by side."""
     short, long = sorted((first, second), key=lambda line: line.length_px)
     middle = short.ends.mean(axis=0)
-    if abs(short.forward @ long.forward) < _MIN_COSINE or not 0 <= long.along(middle) <= 1:
+    if not are_aligned(short, long) or not 0 <= long.along(middle) <= 1:
         return math.inf
     return float(abs(long.beyond(middle))) / long.length_px
+
+
+def are_aligned(first: Line, second: Line) -> bool:
+    return bool(abs(first.forward @ second.forward) >= _MIN_COSINE)
 
 
 def is_reversed(old: Line, new: Line) -> bool:

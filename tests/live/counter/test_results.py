@@ -72,6 +72,14 @@ def test_a_line_with_no_name_keeps_its_history_when_it_is_moved_or_drawn_backwar
     assert "was at 0,200,640,200" in count.notices[0]
 
 
+@pytest.mark.parametrize(("line", "expected"), [("250,300,350,300", [1, 1]), ("400,150,400,250", [None, 0])])
+def test_a_short_line_with_no_name_may_move_far_along_the_road_but_not_turn_across_it(road, line, expected):
+    for start, drawn in (("2026-03-02T08:00", "250,120,350,120"), ("2026-03-02T09:00", line)):
+        camera = road(start, [drawn])
+        camera.minute(0, [camera.passing(10)])
+    assert totals("2026-03-02T08:00", "2026-03-02T10:00", interval="1h") == expected
+
+
 def test_adding_or_removing_a_line_leaves_the_others_history(counted, road):
     road("2026-03-02T09:00", ["main=0,200,640,200", "side=0,100,640,100"]).minute(0)
     assert totals("2026-03-02T08:00", "2026-03-02T10:00", interval="1h") == [3, None, 0, 0]

@@ -1,13 +1,20 @@
 """Which of a camera's earlier lines are its present ones, so that a line keeps its history when it is changed."""
 
 from tallycam.traffic.scene import Line, Scene
-from tallycam.traffic.shapes import identified
+from tallycam.traffic.shapes import are_aligned, identified
 
 
 def successors(earlier: Scene, now: Scene) -> dict[Line, Line]:
     before = identified(earlier, [])
     after = {shape.id: line for shape, line in zip(identified(now, before), now.lines, strict=False)}
-    return {line: after[shape.id] for shape, line in zip(before, earlier.lines, strict=False) if shape.id in after}
+    heirs = {line: after[shape.id] for shape, line in zip(before, earlier.lines, strict=False) if shape.id in after}
+    gone, added = set(earlier.lines) - set(heirs), set(now.lines) - set(heirs.values())
+    # Without a name to go by, the only line that has gone is the only one that has come, however far it was dragged.
+    if len(gone) == len(added) == 1:
+        old, new = gone.pop(), added.pop()
+        if (old.name, new.name) == (old.coordinates, new.coordinates) and are_aligned(old, new):
+            heirs[old] = new
+    return heirs
 
 
 def has_moved(old: Line, new: Line) -> bool:
