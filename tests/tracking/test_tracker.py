@@ -40,6 +40,16 @@ def test_each_lane_is_one_track_at_any_rate(association, rate, speed, seed):
     assert all(np.ptp(track.xyxy[:, 1]) < 15 for track in tracks)
 
 
+@pytest.mark.parametrize("rate", [2, 3])
+def test_a_car_that_rushes_towards_the_camera_stays_one_track_at_a_low_rate(rate):
+    def seen(distance_m):
+        xyxy = around(np.array([(3.0, 7.0)]), np.array([1.8, 1.5])) * 1000 / distance_m
+        return Detections(xyxy, np.array([0.9]), np.array(["car"]))
+
+    frames = [seen(distance_m) for distance_m in np.arange(20, 130, 20 / rate)[::-1]]
+    assert [track.times_detected for track in tracked(frames, rate)] == [len(frames)]
+
+
 @pytest.mark.parametrize("associate", ASSOCIATIONS.values())
 @given(seed=seeds, rows=st.integers(0, 7), columns=st.integers(0, 7))
 def test_pairs_are_one_to_one_alike_enough_and_leave_none_over(associate, seed, rows, columns):

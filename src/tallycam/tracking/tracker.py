@@ -7,6 +7,7 @@ import numpy as np
 
 from tallycam.boxes import Described, Detections, Floats, Ints, Mask, Region, in_any, inside, iou, sizes, unit
 from tallycam.errors import TallycamError
+from tallycam.tracking.approach import DETECTION, LONG_STEP_S, approaching
 from tallycam.tracking.association import ASSOCIATIONS, common_shift, likeness
 from tallycam.tracking.motion import MotionModel
 from tallycam.tracking.track import SLIM, Track, Trail, cut_sides, touching
@@ -29,6 +30,7 @@ _STATUS = np.dtype(
         ("hits", int),
         ("slim_hits", int),
         ("score", float),  # of the last detection
+        ("latest", DETECTION, 2),  # its last two, unless the picture's edge cut them
         ("carried", bool),  # by optical flow, into the present frame
         ("cut", bool, 4),  # the sides of the last detection that lay on the picture's edge
     ]
@@ -66,13 +68,15 @@ class Tracker:
         """Move every track to `time_s`, by optical flow where that is given."""
         before = self.motion.xyxy
         self.motion.predict(time_s - self._time_s, flowed)
+        self.status["carried"] = flowed is not None and ~np.isnan(flowed[:, 0])
+        if time_s - self._time_s > LONG_STEP_S:
+            self.motion.place(*approaching(self.status["latest"], ~self.status["carried"], time_s))
         # While a vehicle comes into view its box grows from the edge. Moved whole, it would stay on the front alone.
         if (held := self.status["cut"] & (self.status["missed"] < 2)[:, None]).any():
             rows, after = in_any(held), self.motion.xyxy
             inwards = (after - before) * (1, 1, -1, -1) > 0
             self.motion.place(rows, np.where(held & inwards, before, after)[rows])
         self.status["unseen_s"] += time_s - self._time_s
-        self.status["carried"] = flowed is not None and ~np.isnan(flowed[:, 0])
         self._time_s = time_s
 
     def wait(self, time_s: float) -> None:
@@ -99,6 +103,9 @@ class Tracker:
         status["missed"][rows], status["unseen_s"][rows], status["score"][rows] = 0, 0, found.score[columns]
         status["cut"][rows] = cut_sides(found.xyxy[columns], self._region)
         status["hits"][rows] += 1
+        latest = status["latest"]
+        latest[rows, 0], latest["time_s"][rows, 1] = latest[rows, 1], self._time_s
+        latest["xyxy"][rows, 1] = found.xyxy[columns] * ~in_any(status["cut"][rows])[:, None]
         status["slim_hits"][rows] += slim[columns]
         self.motion.hold_size(status["missed"] > 0)
         ids = np.zeros(len(found), int)

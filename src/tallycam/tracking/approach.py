@@ -1,0 +1,29 @@
+"""Where something that rushes towards the camera will be next, when frames are far apart.
+
+At a steady speed on the road it gathers speed in the picture, and leaves behind both optical flow and a prediction of
+constant velocity. What is steady is the inverse of its size, and its place divided by its size.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tallycam.boxes import Floats, Mask, areas, around, centres, iou, sizes
+
+DETECTION = np.dtype([("time_s", float), ("xyxy", float, 4)])
+LONG_STEP_S = 0.22  # From 5 frames a second up, the usual prediction is near enough.
+_GROWTH = (1.1, 1.4)  # in one step. Less may be noise, and more is taken for this much.
+_MAX_IOU = 0.5
+
+
+def approaching(latest: NDArray[Any], among: Mask, time_s: float) -> tuple[Mask, Floats]:
+    """From each track's last two detections: which `among` them do, and their boxes at `time_s`, one step later."""
+    (earlier_s, last_s), (earlier, last) = latest["time_s"].T, latest["xyxy"].swapaxes(0, 1)
+    growth = np.sqrt(areas(last) / areas(earlier).clip(1))
+    rows = among & np.isclose(time_s - last_s, last_s - earlier_s, rtol=0.2)
+    rows &= (growth > _GROWTH[0]) & (areas(earlier) > 0)
+    rows[rows] = iou(earlier[rows], last[rows]).diagonal() < _MAX_IOU
+    growth = growth[:, None].clip(*_GROWTH)
+    moved = (centres(last) - centres(earlier)) * growth / (2 - growth)
+    return rows, around(centres(last) + moved, sizes(last) / (2 - growth))[rows]
