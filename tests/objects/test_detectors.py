@@ -105,3 +105,14 @@ def test_a_vehicle_in_the_first_frame_leaves_no_ghost():
         pixels[50:80, 8 * step : 8 * step + 40] = 220
         found = detector.detect(Frame(pixels, step / 10))
     assert found.xyxy.tolist() == [[232, 50, 272, 80]]
+
+
+@pytest.mark.slow
+def test_the_default_finds_the_same_in_floats_as_in_integers(need, data, monkeypatch):
+    need(*DEFAULT_MODELS)
+    frame = next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames())
+    usual = road_user_detector(None, "CPU").detect(frame)
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    floats = road_user_detector(None, "CPU").detect(frame)
+    clear = usual[usual.score > 0.5]
+    assert len(clear) >= 3 and (iou(clear.xyxy, floats.xyxy).max(axis=1) > 0.7).all()

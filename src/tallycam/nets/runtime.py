@@ -54,8 +54,8 @@ def _core() -> Any:
     return ov.Core()
 
 
-def read_graph(path: Path, weights: Path | None = None, *, keep_integers: bool = False) -> Graph:
-    """Quantised weights become floats, unless the net is to run in integers."""
+def read_graph(path: Path, weights: Path | None = None, *, fold: bool = True) -> Graph:
+    """To `fold` its constants turns quantised weights into floats, and may fix the size of its input."""
     try:
         graph = _core().read_model(path, weights) if weights else _core().read_model(path)
     except RuntimeError as error:
@@ -63,7 +63,7 @@ def read_graph(path: Path, weights: Path | None = None, *, keep_integers: bool =
     for parameter in graph.get_parameters():
         if not parameter.output(0).get_target_inputs():
             graph.remove_parameter(parameter)
-    if keep_integers:
+    if not fold:
         return graph
     # Left to the CPU plugin, block-quantised weights (SFace's) unpack into garbage on some runs.
     folding = passes.Manager()

@@ -43,7 +43,7 @@ def _heads(graph: Graph, values: int) -> list[Node]:
 
 def _atss(path: Path, weights: ModelFile, integers: bool) -> Graph:
     """Cut off before its own decoding, which holds it to one size of picture."""
-    graph = read_graph(path, weights.path, keep_integers=integers)
+    graph = read_graph(path, weights.path, fold=False)
     for node in graph.get_ordered_ops():
         if not integers and node.get_type_name() == "FakeQuantize":
             node.output(0).replace(node.input_value(0))
