@@ -30,7 +30,7 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino import passes
 
-__all__ = ["Graph", "Net", "Node", "cores", "describe_devices", "limit_cores", "ops", "ov", "read_graph"]
+__all__ = ["Graph", "Net", "Node", "cores", "describe_devices", "folded", "limit_cores", "ops", "ov", "read_graph"]
 
 Graph = Any  # ov.Model
 Node = Any  # ov.Node or ov.Output
@@ -63,8 +63,10 @@ def read_graph(path: Path, weights: Path | None = None, *, fold: bool = True) ->
     for parameter in graph.get_parameters():
         if not parameter.output(0).get_target_inputs():
             graph.remove_parameter(parameter)
-    if not fold:
-        return graph
+    return folded(graph) if fold else graph
+
+
+def folded(graph: Graph) -> Graph:
     # Left to the CPU plugin, block-quantised weights (SFace's) unpack into garbage on some runs.
     folding = passes.Manager()
     folding.register_pass(passes.ConstantFolding())

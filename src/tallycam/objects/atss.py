@@ -11,7 +11,7 @@ from tallycam.boxes import Detections, Floats, around
 from tallycam.media.frame import Frame, padded_to_multiple
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
-from tallycam.nets.runtime import Graph, Net, Node, cores, ops, read_graph
+from tallycam.nets.runtime import Graph, Net, Node, cores, folded, ops, read_graph
 from tallycam.objects.road_users import road_users, voted
 from tallycam.objects.yolo import Yolo
 from tallycam.tracking.detector import Habits
@@ -50,7 +50,7 @@ def _atss(path: Path, weights: ModelFile, integers: bool) -> Graph:
     classes, centredness, boxes = (ops.concat(_heads(graph, values), 1) for values in (len(_KINDS), 1, 4))
     graph = layers.graph_of([classes, centredness, boxes], graph.get_parameters()[0])
     graph.reshape([1, 3, layers.ANY, layers.ANY])
-    return layers.taking_pixels(graph, "bgr")
+    return layers.taking_pixels(graph if integers else folded(graph), "bgr")
 
 
 def _sigmoid(logits: Floats) -> Floats:
