@@ -2,15 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from tallycam.boxes import Floats, areas
 from tallycam.tracking.perspective import Comparison, Perspective, Places
 from tallycam.tracking.track import SLIM, Track
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _QUICK_PX, _CAREFUL_PX = 128, 256  # the sides at which crops are classified
 _DETAILED_PX = 48  # In a box this large the classifier would see a vehicle, or wheels.
@@ -79,8 +84,7 @@ class _RoadUser:
 def classified(tracks: Sequence[Track]) -> list[Track]:
     """The tracks with their final classes and without their crops. Only a doubtful one costs a careful look."""
     users = [_RoadUser(track, Counter()) for track in tracks]
-    for user in users:
-        user.look(_QUICK_PX, np.s_[: 2 if user.track.kind in SLIM else 1])
+    _in_parallel(lambda user: user.look(_QUICK_PX, np.s_[: 2 if user.track.kind in SLIM else 1]), users)
     vehicles = [user for user in users if user.is_plain_vehicle]
     # Motorcycles show where the traffic goes, but are no measure of size.
     traffic = [(user.places, 1 / (1 + math.exp(user.heavy_odds))) for user in vehicles]
@@ -90,11 +94,15 @@ def classified(tracks: Sequence[Track]) -> list[Track]:
     false = {id(user) for user, beside in compared if _seems_false(user, beside)}
     if len(false) > max(_FEW, len(vehicles)):  # It is the classifier that fails, as it may in glare.
         false.clear()
-    return [
-        replace(user.track, kind=_kind(user, beside, len(traffic) - len(vehicles)), crops=())
-        for user, beside in compared
-        if id(user) not in false
-    ]
+    real = [(user, beside) for user, beside in compared if id(user) not in false]
+    kinds = _in_parallel(lambda pair: _kind(*pair, len(traffic) - len(vehicles)), real)
+    return [replace(user.track, kind=kind, crops=()) for (user, _), kind in zip(real, kinds, strict=True)]
+
+
+def _in_parallel(job: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """Decoding has stopped by now, and one small crop cannot keep two cores busy."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(job, items))
 
 
 def _seems_false(user: _RoadUser, beside: Comparison) -> bool:
