@@ -5,6 +5,8 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 PLAIN := .venv/ready-plain
 READY := .venv/ready
+# A file's tests stay together, since they share costly fixtures.
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 .PHONY: demo test test-fast lint docs picture pins
 
@@ -12,10 +14,10 @@ demo: $(PLAIN)
 	$(BIN)/tallycam demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-fast: $(READY)
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check .
