@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from sqlalchemy import select
 
 from tallycam.attendance.site_methods import SiteMethods
@@ -17,6 +18,7 @@ from tallycam.store.rows import read_fact
 from tallycam.store.site import Site
 from tallycam.store.tables import learned
 from tallycam.tracking.detector import Detector
+from tallycam.tracking.stills import found_in_still
 
 
 class Models:
@@ -63,6 +65,8 @@ class _Prompt:
     def __init__(self, detector: Detector) -> None:
         self._detector, self.name, self.models = detector, detector.name, detector.models
         self.habits = replace(detector.habits, at_once=0)
+        if detector.models:  # Nets load at their first use, and a camera would drop its frames meanwhile.
+            found_in_still(detector, Frame(np.zeros((288, 512, 3), np.uint8)))
 
     def detect(self, frame: Frame) -> Detections:
         return self._detector.detect(frame)

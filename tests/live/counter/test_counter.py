@@ -12,6 +12,7 @@ from tallycam.live.status import recent_gaps
 from tallycam.media.frame import Frame, scaled
 from tallycam.objects.motion import Motion
 from tallycam.store.rows import now
+from tallycam.traffic.footage import stretch
 from tests import cameras
 from tests.cameras import status, until, watching
 
@@ -59,6 +60,16 @@ def test_a_detector_slower_than_the_camera_drops_frames_and_says_so(webcam, monk
         until(lambda: len(ages_s) > 7)
         assert status("road").dropped > 30
     assert max(ages_s) < 3 and "overloaded" in camera_count("road", start).flags  # Without dropping, it would be 5 s.
+
+
+def test_no_frames_are_lost_while_a_busy_minutes_classes_are_decided(webcam, monkeypatch):
+    calls, mended = [], stretch.mended
+    monkeypatch.setattr(stretch, "mended", lambda *given: time.sleep(2) or calls.append(1) or mended(*given))
+    pictures = itertools.cycle([frame.pixels for frame in Street().frames(rate=10)])
+    webcam.show, webcam.rate, start = lambda: next(pictures), 10, now()
+    with watching({"road": ROAD | {"source": webcam.address}}):
+        until(lambda: len(calls) > 1)
+    assert "overloaded" not in camera_count("road", start).flags
 
 
 def test_a_frozen_camera_says_so_and_its_time_is_missing(webcam):

@@ -21,8 +21,9 @@ def frozen_s(pictures, path, key_s):
         for pixels in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
         container.mux(stream.encode())
-    (stretch,) = stretches(Video(path), 0, 60, lambda frames: [] * len(list(frames(lambda: 0))), False)
-    return stretch.samples["time_s"][faults(stretch.samples)[Flag.FROZEN]]
+    (finish,) = stretches(Video(path), 0, 60, lambda frames: [] * len(list(frames(lambda: 0))), False)
+    samples = finish().samples
+    return samples["time_s"][faults(samples)[Flag.FROZEN]]
 
 
 @pytest.fixture(scope="module")

@@ -57,17 +57,18 @@ class TrafficCounter(Job):
         video = _LiveVideo(feed, setup.bounds, phase_s=STRETCH_S * (zlib.crc32(self.camera.name.encode()) % 100) / 100)
         ledger = Ledger(self.shared.site, setup, video.origin_s)
         stored: Future[object] | None = None
-        for stretch in stretches(video, 0, STRETCH_S, lambda frames: follow(frames, self._detector, region), False):
+        for finish in stretches(video, 0, STRETCH_S, lambda frames: follow(frames, self._detector, region), False):
             if stored:
                 stored.result()
             overloaded, video.overloaded = video.overloaded, []
-            stored = self.shared.later(partial(self._store, ledger, setup, stretch, overloaded, video.origin_s))
+            stored = self.shared.later(partial(self._store, ledger, setup, finish, overloaded, video.origin_s))
         if stored:
             stored.result()
 
     def _store(
-        self, ledger: Ledger, setup: Setup, stretch: Stretch, overloaded: Sequence[Span], origin_s: float
+        self, ledger: Ledger, setup: Setup, finish: Callable[[], Stretch], overloaded: Sequence[Span], origin_s: float
     ) -> None:
+        stretch = finish()
         crossed = ledger.add(stretch, overloaded)
         recent = [doubt for doubt in ledger.doubts if _seconds(doubt) >= _NOTED_S]
         self._announce(recent)

@@ -65,7 +65,8 @@ class Job:
 
         video = opened(progress)
         video.seam_s = STRETCH_S
-        for stretch in stretches(video, start_s, STRETCH_S, tracks, self.register, until_s):
+        for finish in stretches(video, start_s, STRETCH_S, tracks, self.register, until_s):
+            stretch = finish()
             yield number_at(stretch.start_s, STRETCH_S), stretch.packed()
 
 

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -110,8 +111,11 @@ def stretches(
     follow: Callable[[Feed], Iterable[Track]],
     register: bool,
     until_s: float = math.inf,
-) -> Iterator[Stretch]:
-    """Track a video from `start_s` on. Each stretch starts afresh, so that it comes out the same after a restart."""
+) -> Iterator[Callable[[], Stretch]]:
+    """Track a video from `start_s` on. Each stretch starts afresh, so that it comes out the same after a restart.
+
+    What is yielded finishes a stretch. That takes a second on a busy road, so a live camera calls it on another thread.
+    """
     may_skip_s: Callable[[], float] = every_frame
     stream = video.frames(lambda: may_skip_s(), start_s)
     frame = next(stream, None)
@@ -129,9 +133,16 @@ def stretches(
     while frame and frame.time_s < until_s - SAME_MOMENT_S:
         start_s, end_s = frame.time_s, (number_at(frame.time_s, length_s) + 1) * length_s
         watch = Watch(frame, video.rate, register)
-        tracks = mended(list(follow(feed)), start_s, watch.seen_s)
+        mend = partial(mended, list(follow(feed)), start_s, watch.seen_s)
         if frame:
             watch.reach(frame.time_s)
-        end_s, notices = frame.time_s if frame else video.read_s, list(video.notices)
-        pictures = watch.samples, watch.first, watch.last, watch.finder.blobs(tracks)
-        yield Stretch(start_s, end_s, not frame, watch.gaps, notices, tracks, *pictures)
+        end_s = frame.time_s if frame else video.read_s
+        yield partial(_finished, start_s, end_s, not frame, list(video.notices), watch, mend)
+
+
+def _finished(
+    start_s: float, end_s: float, is_last: bool, notices: list[str], watch: Watch, mend: Callable[[], list[Track]]
+) -> Stretch:
+    tracks = mend()
+    pictures = watch.samples, watch.first, watch.last, watch.finder.blobs(tracks)
+    return Stretch(start_s, end_s, is_last, watch.gaps, notices, tracks, *pictures)
