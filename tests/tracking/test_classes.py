@@ -19,7 +19,7 @@ CAR, HEAVY = {"car": 0.6, "truck": 0.15}, {"car": 0.1, "truck": 0.5, "bus": 0.2}
 class Saying:
     answer: dict
 
-    def scores(self, pixels, xyxy, side_px):
+    def scores(self, pixels, xyxy):
         return dict.fromkeys(("car", "truck", "bus"), 0) | self.answer
 
 
@@ -53,6 +53,13 @@ def test_size_against_the_cars_decides_the_class_from_any_height_of_camera(horiz
 def test_a_lane_of_lorries_does_not_become_the_measure():
     lorries = [passing(number, (1.5, 2.2), HEAVY, lane=3) for number in range(8)]
     assert kinds(*lorries, cars=3) == ["truck"] * 8
+
+
+@pytest.mark.parametrize("cars", [0, 1])
+@pytest.mark.parametrize("lorries", [2, 8, 19])
+def test_on_a_road_of_lorries_they_are_not_taken_for_its_cars(lorries, cars):
+    seen = {"car": 0.15, "truck": 0.5}
+    assert kinds(*(passing(number, (1.5, 2.2), seen) for number in range(lorries)), cars=cars) == ["truck"] * lorries
 
 
 @pytest.mark.parametrize(("seen", "kind"), [(CAR, "car"), (HEAVY, "truck"), ({"bus": 0.7, "truck": 0.1}, "bus")])
@@ -92,8 +99,8 @@ def test_a_faint_box_with_nothing_in_it_is_dropped_unless_all_are_so():
 @given(corner=st.tuples(st.floats(-30, 125), st.floats(-30, 95)), side=st.floats(0.5, 400), mirrored=st.booleans())
 def test_any_box_can_be_cropped_and_is_shown_in_the_middle(corner, side, mirrored):
     class Centred:
-        def scores(self, pixels, xyxy, side_px):
-            assert pixels.shape == (side_px, side_px, 3) and np.allclose(xyxy[:2] + xyxy[2:], side_px)
+        def scores(self, pixels, xyxy):
+            assert pixels.shape == (32, 32, 3) and np.allclose(xyxy[:2] + xyxy[2:], 32)
             return {"car": 1}
 
     crop = Crop.cut(FRAME, np.array([*corner, *np.add(corner, side)]), 1, Centred())

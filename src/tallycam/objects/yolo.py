@@ -130,23 +130,26 @@ class Yolo:
         object_px, at_once = None if self._size else 44, min(cores(), 4)
         return Habits(sure_score=0.2, interval_s=0.32, object_px=object_px, hurry=0.5, at_once=at_once)
 
-    def detect(self, frame: Frame) -> Detections:
+    def _fitted(self, frame: Frame) -> tuple[float, Pixels]:
+        """The picture at a size that the net takes, and by how much it was scaled."""
         if self.habits.object_px is None:
             scale = min(self._size[0] / frame.bounds.width, self._size[1] / frame.bounds.height)
-            pixels = padded(scaled(frame.pixels, scale), *self._size, grey_level=_PADDING)
-        else:
-            scale, pixels = 1.0, padded_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
+            return scale, padded(scaled(frame.pixels, scale), *self._size, grey_level=_PADDING)
+        return 1.0, padded_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
+
+    def detect(self, frame: Frame) -> Detections:
+        scale, pixels = self._fitted(frame)
         table, *texture = self._net(pixels)
         found = road_users(*self._decode(table[0], *pixels.shape[:2]), self._kinds)
         if texture:
             found = Described(found.xyxy, found.score, found.kind, _looks(texture[0][0], found.xyxy))
         return found.placed(scale)
 
-    def scores(self, pixels: Pixels, xyxy: Floats, side_px: int) -> dict[str, float]:
+    def scores(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
         """For each class, the best score of the boxes that it finds in place of the given one."""
-        assert self.habits.object_px, "a net of one fixed size cannot classify crops"
-        found, scores = self._decode(self._net(pixels)[0][0], side_px, side_px)
-        overlap, best = iou(found, xyxy[None])[:, 0], dict[str, float]()
+        scale, pixels = self._fitted(Frame(pixels))
+        found, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])
+        overlap, best = iou(found, scale * xyxy[None])[:, 0], dict[str, float]()
         for kind, column in zip(self._kinds, scores.T, strict=True):
             # A rider and their two-wheeler each fill only a part of the box.
             score = column[overlap > (0.25 if kind in SLIM else 0.5)].max(initial=0)

@@ -86,16 +86,14 @@ def classified(tracks: Sequence[Track]) -> list[Track]:
     users = [_RoadUser(track, Counter()) for track in tracks]
     _in_parallel(lambda user: user.look(_QUICK_PX, np.s_[: 2 if user.track.kind in SLIM else 1]), users)
     vehicles = [user for user in users if user.is_plain_vehicle]
-    # Motorcycles show where the traffic goes, but are no measure of size.
-    traffic = [(user.places, 1 / (1 + math.exp(user.heavy_odds))) for user in vehicles]
-    traffic += [(user.places, 0.0) for user in users if user.is_plain_motorcycle]
-    perspective = Perspective([places for places, _ in traffic], [car_share for _, car_share in traffic])
+    motorcycles = [user.places for user in users if user.is_plain_motorcycle]
+    perspective = Perspective([user.places for user in vehicles], _car_shares(vehicles), motorcycles)
     compared = [(user, perspective.compare(user.places)) for user in users]
     false = {id(user) for user, beside in compared if _seems_false(user, beside)}
     if len(false) > max(_FEW, len(vehicles)):  # It is the classifier that fails, as it may in glare.
         false.clear()
     real = [(user, beside) for user, beside in compared if id(user) not in false]
-    kinds = _in_parallel(lambda pair: _kind(*pair, len(traffic) - len(vehicles)), real)
+    kinds = _in_parallel(lambda pair: _kind(*pair, len(motorcycles)), real)
     return [replace(user.track, kind=kind, crops=()) for (user, _), kind in zip(real, kinds, strict=True)]
 
 
@@ -103,6 +101,15 @@ def _in_parallel(job: Callable[[_Item], _Result], items: Sequence[_Item]) -> lis
     """Decoding has stopped by now, and one small crop cannot keep two cores busy."""
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(job, items))
+
+
+def _car_shares(vehicles: Sequence[_RoadUser]) -> list[float]:
+    """How likely each is a car. Where most look heavy, as at a port, the doubtful ones are no measure of size."""
+    odds = np.array([user.heavy_odds for user in vehicles])
+    shares = 1 / (1 + np.exp(odds))
+    if (odds > _ODDS[2]).sum() > len(odds) / 2:
+        shares[odds > _ODDS[:2].mean()] = 0
+    return list(shares)
 
 
 def _seems_false(user: _RoadUser, beside: Comparison) -> bool:

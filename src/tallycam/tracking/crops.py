@@ -18,8 +18,8 @@ _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
 class Classifier(Protocol):
-    def scores(self, pixels: Pixels, xyxy: Floats, side_px: int) -> dict[str, float]:
-        """A score for each class of what is in the box, from the square picture at the given size."""
+    def scores(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
+        """A score for each class of what is in the box."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Crop:
         matrix = np.column_stack([np.diag(scales), side_px / 2 - scales * centres(self.xyxy)])
         square = cv2.warpAffine(pixels, matrix, (side_px, side_px), borderValue=(114,) * 3)
         reach = scale * sizes(self.xyxy) / 2
-        return self.classifier.scores(square, side_px / 2 + np.concatenate([-reach, reach]), side_px)
+        return self.classifier.scores(square, side_px / 2 + np.concatenate([-reach, reach]))
 
 
 def best_crops(crops: Iterable[Crop]) -> tuple[Crop, ...]:

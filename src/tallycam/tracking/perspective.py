@@ -70,8 +70,10 @@ class Comparison:
 class Perspective:
     """On a flat road a car's size grows evenly down the picture. The cars that passed nearest correct that."""
 
-    def __init__(self, vehicles: Sequence[Places], car_shares: Sequence[float]) -> None:
-        """A share says how likely the vehicle is a car. It is 0 for a motorcycle."""
+    def __init__(self, vehicles: Sequence[Places], car_shares: Sequence[float], motorcycles: Sequence[Places]) -> None:
+        """A share says how likely a vehicle is a car. Motorcycles only show where the traffic goes."""
+        first_motorcycle = len(vehicles)
+        vehicles, car_shares = [*vehicles, *motorcycles], [*car_shares, *[0.0] * len(motorcycles)]
         chosen = range(0, len(vehicles), len(vehicles) // _MAX_TRACKS + 1)
         self._vehicles = [vehicles[row] for row in chosen]
         if not self._vehicles:
@@ -80,7 +82,7 @@ class Perspective:
         self._owner = np.repeat([id(places) for places in self._vehicles], lengths)
         self._firsts = np.cumsum([0, *lengths[:-1]])
         self._moving = sum(bool(places.heading.any()) for places in self._vehicles)
-        self._is_motorcycle = np.array([not car_shares[row] for row in chosen])
+        self._is_motorcycle = np.array(chosen) >= first_motorcycle
         xyxy = np.vstack([places.xyxy for places in self._vehicles])
         self._velocity = np.concatenate([places.velocity for places in self._vehicles])
         self._heading = np.concatenate([places.heading for places in self._vehicles])
