@@ -1,5 +1,3 @@
-import signal
-
 import pytest
 
 import tallycam
@@ -74,9 +72,14 @@ def test_a_site_stays_tied_to_its_embedder(enrolled, studio, tmp_path, need):
 def test_reembedding_is_all_or_nothing(enrolled, studio, tmp_path, need, stored, monkeypatch):
     need("mobilefacenet")
     before = stored("templates"), stored("facts")
+
+    def interrupt(task, done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("tallycam.store.templates._BATCH", 1)
-        tallycam.reembed("mobilefacenet", progress=lambda _, done, __: done == 2 and signal.raise_signal(signal.SIGINT))
+        tallycam.reembed("mobilefacenet", progress=interrupt)
     assert (stored("templates"), stored("facts")) == before
     assert tallycam.reembed("mobilefacenet") == 4
     result = tallycam.roll(studio.room(tmp_path / "room.jpg", "ab"))

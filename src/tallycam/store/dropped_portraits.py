@@ -36,8 +36,10 @@ def noting_dropped(db: Connection, vault: Vault, codes: Collection[str]) -> Iter
 
 def drop_again(db: Connection, vault: Vault, dropped: set[str]) -> list[str]:
     """From a backup's register, with what was learned from them. Returns the ids of those who lose one."""
-    since = dropped - dropped_portraits(db)
-    write_fact(db, _FACT, sorted(dropped))
+    known = dropped_portraits(db)
+    since = dropped - known
+    if dropped != known:
+        write_fact(db, _FACT, sorted(dropped))
     portraits = _portraits(db, vault, true()) if since else {}
     rows = {portraits[digest] for digest in since.intersection(portraits)}
     for row in rows:
