@@ -14,7 +14,7 @@ _WORDS = {
     Doubt.UNMEASURED: ("the camera did not measure its picture's quality", "update Tallycam on the camera's machine"),
     Doubt.CUT_OFF: ("people reach the edge of the photo, and more may sit beyond it", "add a photo of that side"),
     Doubt.PART_OF_ROOM: ("the photo shows only a part of the room", "add a photo of the rest"),
-    Doubt.OTHER_CLASS: ("only {recognised} of the {faces} faces fit this course", "check that it is the right photo"),
+    Doubt.OTHER_CLASS: ("{recognised} of the {faces} faces fit this course", "check that it is the right photo"),
     Doubt.FEW_SEEN: ("only {recognised} of {expected} students were recognised", "add a photo of any others"),
     Doubt.FEW_FACES: ("the photo shows only {faces} faces, which is few for this class", "add a photo of any others"),
     Doubt.FEW_CHECKED_IN: ("only {recognised} of {expected} students checked in", "mark any others who came"),

@@ -6,6 +6,7 @@ import { rowOf, showMark } from "./sheet.js";
 import { grab, startCamera, stopCamera } from "./webcam.js";
 
 const ENLARGED_FACE_PX = 44;
+const NAME_REACH = 0.06; // of the photo's width. A name centred on a face nearer the edge would be cut off.
 
 // By roll call. The server keeps a photo only while its reviews are open, so these last only as long as the page.
 const photos = new Map();
@@ -80,7 +81,8 @@ function faceOn(photo, { number, box: [left, top, right, bottom], people, sure }
   const style = Object.entries(place).map(([side, share]) => `${side}:${100 * share}%`).join(";");
   const mayEnrol = !rows.length && $("#stranger") && JSON.parse($("#lesson").dataset.kept).includes(photo.roll_call);
   const onclick = () => (rows.length ? showMark(rows[0]) : mayEnrol && showStranger(photo, number));
-  const attributes = { class: `face ${rows[0]?.dataset.status ?? ""}`, style, onclick, tabindex: mayEnrol ? 0 : -1 };
+  const edge = place.left < NAME_REACH ? "at-left" : right / width > 1 - NAME_REACH ? "at-right" : "";
+  const attributes = { class: `face ${rows[0]?.dataset.status ?? ""} ${edge}`, style, onclick, tabindex: mayEnrol ? 0 : -1 };
   return el("button", { ...attributes, "aria-label": name || "An unknown face" }, name ? el("span", {}, name) : null);
 }
 
