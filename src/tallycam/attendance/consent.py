@@ -103,13 +103,9 @@ def _record(change: Change, person_id: int, consent: Consent, columns: dict[str,
         recorded_at=change.at,
         **columns,
     )
-    supersede(change, person_id, consent_id)
+    supersede_consents(change.db, person_id, consent_id, change.at)
     change.log("consent", f"given until {columns['last_day']}: {columns['note']}", person_id=person_id)
     return consent_id
-
-
-def supersede(change: Change, person_id: int, consent_id: int) -> None:
-    supersede_consents(change.db, person_id, consent_id, change.at)
 
 
 def withdrawn(db: Connection) -> set[str]:

@@ -38,9 +38,9 @@ class GalleryMatcher:
     def __init__(self, recogniser: Recogniser, gallery: Gallery) -> None:
         learned = [gallery.lesson_templates.get(person, ()) for person in gallery.people]
         counts = np.array([len(more) for more in learned], np.float32)
-        pooled = [np.vstack([own, *more]) for own, more in zip(gallery.templates, learned, strict=True)]
+        pooled = (np.vstack([own, *more]) for own, more in zip(gallery.templates, learned, strict=True))
         self._portraits = recogniser.fit(gallery.templates)
-        self._pooled = recogniser.fit(pooled) if counts.any() else None
+        self._pooled = recogniser.fit(list(pooled)) if counts.any() else None
         self._handicaps = _HANDICAP * counts / (counts + 1)
 
     def scores(self, faces: Sequence[Floats]) -> Floats:

@@ -2,7 +2,6 @@
 
 from sqlalchemy import Connection, Table, delete, func, select, update
 
-from tallycam.attendance.consent import supersede
 from tallycam.attendance.lessons import read_lessons
 from tallycam.attendance.lookup import Person
 from tallycam.attendance.merge_preview import find_two, refuse_two_people
@@ -11,7 +10,7 @@ from tallycam.attendance.merge_undo import MERGED_WITH
 from tallycam.attendance.register import is_better, refresh_marks
 from tallycam.attendance.stays import Membership, read_memberships, united, write_memberships
 from tallycam.store.changes import Change, changing
-from tallycam.store.erasure import end_consent
+from tallycam.store.erasure import end_consent, supersede_consents
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import (
@@ -95,7 +94,7 @@ def _merge_consents(change: Change, other: Person, kept: Person) -> None:
     elif active:
         if any(row.learning is False for row in active):  # The other record may have said yes merely by default.
             db.execute(update(consents).filter_by(id=active[-1].id).values(learning=False))
-        supersede(change, kept.id, active[-1].id)
+        supersede_consents(change.db, kept.id, active[-1].id, change.at)
 
 
 def _merge_memberships(change: Change, other: Person, kept: Person) -> None:
