@@ -17,22 +17,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.bad_photos import KINDS, UNSEEN_KINDS, compressed, dim
-from benchmarks.data import Class, classes, data_folder, read_csv
 from benchmarks.faces import Product
 from benchmarks.timing import print_rows
-from tallycam.attendance.absence import Doubt, PhotoQuality, Shot, judge_photos
-from tallycam.attendance.photo_quality import Framing, assess
-from tallycam.attendance.roll_call import RollCall
-from tallycam.attendance.site_methods import SiteMethods
-from tallycam.faces.crowd import Crowd
-from tallycam.faces.sightings import FaceWatch
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.marks.absence import AbsenceDoubt, PhotoEvidence, PhotoQuality, judge_photos
+from tallycam.attendance.roll.identify import FaceIdentifier
+from tallycam.attendance.roll.photo_quality import Framing, assess_photos
+from tallycam.faces.face_clusters import FaceClusters
+from tallycam.faces.tracks import FaceTracker
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.templates import Gallery
+from tests.support.bad_photos import KINDS, UNSEEN_KINDS, compressed, dim
+from tests.support.datasets import Class, classes, data_folder, read_csv
 
 TUNING_CLASSES = 6
-LIGHT = {Doubt.DIM, Doubt.BACKLIT}
+LIGHT = {AbsenceDoubt.DIM, AbsenceDoubt.BACKLIT}
 # By how many of a class's ten absentees stay on its roster, and whether its usual turnout is known.
 ROSTERS = {"30 of 40, first lesson": (10, False), "30 of 32, first lesson": (2, False), "30 of 32, later": (2, True)}
 
@@ -44,10 +44,10 @@ def as_photo(pixels: np.ndarray) -> Photo:
 class Looks:
     """Roll calls that have looked at a picture. With a folder, their faces are kept between runs."""
 
-    def __init__(self, methods: SiteMethods, folder: Path | None = None) -> None:
+    def __init__(self, methods: FaceModels, folder: Path | None = None) -> None:
         self._methods, self._folder = methods, folder
 
-    def at(self, name: str, picture: Callable[[], np.ndarray]) -> RollCall:
+    def at(self, name: str, picture: Callable[[], np.ndarray]) -> FaceIdentifier:
         models = [self._methods, self._methods.recogniser]
 
         class Writer(pickle.Pickler):
@@ -62,8 +62,8 @@ class Looks:
         if path and path.exists():
             with path.open("rb") as file:
                 return Reader(file).load()
-        call = RollCall(self._methods)
-        call.look_at(as_photo(picture()))
+        call = FaceIdentifier(self._methods)
+        call.add_source(as_photo(picture()))
         if path:
             path.parent.mkdir(exist_ok=True)
             with path.open("wb") as file:
@@ -80,18 +80,18 @@ class Tally:
     false_absences: int = 0
     settled: int = 0
 
-    def add(self, call: RollCall, room: Class, gallery: Gallery, usual_turnout: float | None) -> None:
+    def add(self, call: FaceIdentifier, room: Class, gallery: Gallery, usual_turnout: float | None) -> None:
         """A picture in which no face is found is refused, and marks nobody."""
         on_roster = set(gallery.people)
         self.photos += 1
         self.present += len(room.present)
         self.absent += len(on_roster - room.present)
-        if not call.faces:
+        if not call.face_count:
             return
-        decision = call.decide(gallery)
+        decision = call.identify(gallery)
         not_found, absent = on_roster - {*decision.roll.present, *decision.roll.review}, set(decision.roll.absent)
         if usual_turnout:
-            shot = Shot(decision.quality, set(decision.roll.present))
+            shot = PhotoEvidence(decision.quality, set(decision.roll.present))
             absent = set() if judge_photos(shot, len(on_roster), usual_turnout).doubts else not_found
         self.not_found += len(not_found & room.present)
         self.false_absences += len(absent & room.present)
@@ -101,11 +101,13 @@ class Tally:
         return Tally(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
-def photos_of(product: Product, looks: Looks, rooms: list[Class], kinds: dict) -> Iterator[tuple[str, Class, RollCall]]:
+def photos_of(
+    product: Product, looks: Looks, rooms: list[Class], kinds: dict
+) -> Iterator[tuple[str, Class, FaceIdentifier]]:
     for room, other in zip(rooms, [*rooms[1:], rooms[0]], strict=True):
         pixels = cv2.imread(str(room.room))
         good = looks.at(room.folder.name, pixels.copy)
-        points = np.array([face.views[0].points for face in good.decide(product.galleries[room.folder]).faces])
+        points = np.array([face.views[0].points for face in good.identify(product.galleries[room.folder]).faces])
         yield "good", room, good
         yield "wrong class", other, good
         for kind, ways in kinds.items():
@@ -119,7 +121,7 @@ def tally_photos(product: Product, looks: Looks, rooms: list[Class], kinds: dict
     tallies = defaultdict(lambda: defaultdict(Tally))
     for kind, room, call in photos_of(product, looks, rooms, kinds):
         for name, (absentees, is_known) in ROSTERS.items():
-            gallery = product.galleries[room.folder].only(room.present | set(sorted(room.absent)[:absentees]))
+            gallery = product.galleries[room.folder].subset(room.present | set(sorted(room.absent)[:absentees]))
             tallies[kind][name].add(call, room, gallery, len(room.present) / len(gallery.people) if is_known else None)
     return tallies
 
@@ -141,14 +143,19 @@ def print_photos(product: Product, looks: Looks, rooms: list[Class]) -> None:
     )
 
 
-def quality_if_recognised(methods: SiteMethods, pixels: np.ndarray) -> tuple[PhotoQuality, int]:
+def quality_if_recognised(methods: FaceModels, pixels: np.ndarray) -> tuple[PhotoQuality, int]:
     """A picture's quality if all its faces were recognised, and how many would be unclear if none were."""
-    watch, crowd = FaceWatch(as_photo(pixels), methods.finder), Crowd(methods.recogniser)
+    watch, crowd = FaceTracker(as_photo(pixels), methods.detector), FaceClusters(methods.recogniser)
     crowd.add(watch, 0)
     if not crowd.faces:
         return PhotoQuality(), 0
-    framings, everyone = [Framing.of(watch.still, is_photo=True)], {row: (row, 9.0) for row in range(len(crowd.faces))}
-    return assess(crowd.faces, framings, everyone).quality, assess(crowd.faces, framings, {}).quality.unclear_faces
+    framings, everyone = (
+        [Framing.measure(watch.key_frame, is_photo=True)],
+        {row: (row, 9.0) for row in range(len(crowd.faces))},
+    )
+    return assess_photos(crowd.faces, framings, everyone).quality, assess_photos(
+        crowd.faces, framings, {}
+    ).quality.unclear_faces
 
 
 def seated(files: list[Path], wall: int) -> np.ndarray:
@@ -170,7 +177,7 @@ def fairface_rooms(count: int) -> Iterator[tuple[str, list[Path]]]:
         yield from ((group, files[20 * room : 20 * room + 20]) for room in range(min(count, len(files) // 20)))
 
 
-def print_skin(methods: SiteMethods) -> None:
+def print_skin(methods: FaceModels) -> None:
     """The same light must get the same verdict, whoever is in it."""
     counts = defaultdict(Counter)
     for group, files in fairface_rooms(4):
@@ -179,7 +186,7 @@ def print_skin(methods: SiteMethods) -> None:
             counts[group].update(lit=1, dark=bool(LIGHT & {*quality.faults}), poor=bool(quality.faults))
             counts[group].update(faces=quality.faces, unclear=unclear)
         dimmed, _ = quality_if_recognised(methods, dim(seated(files, 150), np.empty(0), 0.25))
-        counts[group].update(dimmed=1, noticed=Doubt.DIM in dimmed.faults)
+        counts[group].update(dimmed=1, noticed=AbsenceDoubt.DIM in dimmed.faults)
     print_rows(
         ["FairFace's group", "Lit rooms called dim or backlit", "With any fault", "Unclear faces", "Dim rooms noticed"],
         *(
@@ -194,7 +201,7 @@ def print_skin(methods: SiteMethods) -> None:
     )
 
 
-def print_groups(methods: SiteMethods) -> None:
+def print_groups(methods: FaceModels) -> None:
     """Real photos of five or more people. Labels tell how many faces the detector passed over."""
     labelled = Counter(row["image"] for row in read_csv(data_folder() / "wider/boxes.csv") if int(row["height"]) >= 20)
     counts = defaultdict(Counter)

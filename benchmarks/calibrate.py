@@ -15,13 +15,13 @@ from scipy.special import expit
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
-from benchmarks import face_sets
 from benchmarks.classic import CLASSICS, classic_calibration, people_sets
-from benchmarks.face_sets import People
 from tallycam import faces
-from tallycam.boxes import unit
+from tallycam.boxes import normalise
 from tallycam.faces.calibration import Calibration, CosineMatcher
-from tallycam.faces.recogniser import threshold
+from tallycam.faces.recogniser import score_threshold
+from tests.support import face_sets
+from tests.support.face_sets import People
 
 HANDICAPS = {"sface": 0.07, "mobilefacenet": 0.0, "dlib-resnet": 0.0}  # Only SFace's length tells a view's quality.
 TAIL_RATES = np.geomspace(1e-2, 1e-4, 5)  # The part of the strangers' scores where decisions fall.
@@ -33,7 +33,7 @@ DRAWS = {1: 60, 3: 30, 10: 10, 40: 4}  # of rosters of each size, from each coho
 
 def references(calibration: Calibration, people: People) -> np.ndarray:
     """Cluster centres, found without labels."""
-    directions = calibration.centred(np.vstack([people.near, people.far]))
+    directions = calibration.centre(np.vstack([people.near, people.far]))
     leading = PCA(DIMENSIONS, random_state=0).fit_transform(directions)
     shares = GaussianMixture(REFERENCES, covariance_type="tied", random_state=0).fit(leading).predict_proba(leading)
     return (shares.T @ directions / shares.sum(axis=0)[:, None]).astype(np.float32)
@@ -66,7 +66,7 @@ def stranger_terms(calibration: Calibration, fairface: People, lfw: People) -> n
 
 def fit_tail(terms: np.ndarray) -> np.ndarray:
     """Quantile regression: the four weights and the spread with which the tail is a normal distribution's."""
-    normal, smoothing = np.array([threshold(rate) for rate in TAIL_RATES]), 0.005
+    normal, smoothing = np.array([score_threshold(rate) for rate in TAIL_RATES]), 0.005
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         excess = ((terms[:, 0] - terms[:, 1:] @ weights[:4])[:, None] - weights[4] * normal) / smoothing
@@ -83,7 +83,7 @@ def embedder_calibration(name: str) -> Calibration:
     poor, good = np.percentile(np.linalg.norm(usual, axis=1), (3, 70))
     useless = np.percentile(np.linalg.norm(blurred.near, axis=1), 25)
     fitted = Calibration(
-        unit(usual).mean(axis=0), np.zeros((1, 128)), (min(useless, poor), poor, good), HANDICAPS[name]
+        normalise(usual).mean(axis=0), np.zeros((1, 128)), (min(useless, poor), poor, good), HANDICAPS[name]
     )
     # The weights must suit people whom the references never saw, so each half is scored with the other's references.
     halves = [references(fitted, (fairface[1 - half :: 2] + lfw[1 - half :: 2] + blurred[::2])) for half in (0, 1)]

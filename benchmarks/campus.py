@@ -12,24 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import print_rows
-from tallycam.attendance.clock import ALWAYS
-from tallycam.attendance.consent import Consent, consent_for
-from tallycam.attendance.courses import add_members, ensure_course
-from tallycam.attendance.lessons import Lesson, add_lesson
-from tallycam.attendance.lookup import members
-from tallycam.attendance.people import add_person
-from tallycam.attendance.places import find_room
+from tallycam.admin.campus_boxes import set_box
+from tallycam.attendance.enrolment.consent import Consent, ensure_consent
+from tallycam.attendance.marks.record import PersonFinding
+from tallycam.attendance.people.courses import add_members, ensure_course
+from tallycam.attendance.people.details import add_person
+from tallycam.attendance.people.lookup import read_members
+from tallycam.attendance.people.places import find_room
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.register import Finding
-from tallycam.live.campus.copy import Copy
+from tallycam.attendance.schedule.lessons import Lesson, add_lesson
+from tallycam.clock import ALWAYS
 from tallycam.live.campus.link import ServerLink
+from tallycam.live.campus.replica import RegisterReplica
 from tallycam.live.config import parse_camera
-from tallycam.live.sightings import Look, seen_and_missed
+from tallycam.live.sightings import RoomSighting, split_findings
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.templates import add_templates
-from tallycam.web.campus_boxes import set_box
 
 _CLASS, _TEMPLATE_SIZE, _CROP_BYTES = 40, 128, 3000
 
@@ -43,18 +43,23 @@ def _register(site: Site, courses: int) -> list[Lesson]:
             ids = {add_person(change, f"s{course}-{seat}") for seat in range(_CLASS)}
             add_members(change, ensure_course(change, f"C{course}").id, ids, ALWAYS)
             for person_id in ids:
-                consent_id = consent_for(change, person_id, Consent("made up"), policy)
+                consent_id = ensure_consent(change, person_id, Consent("made up"), policy)
                 add_templates(change.db, site.vault, consent_id, crops, random.random((1, _TEMPLATE_SIZE), np.float32))
     return [add_lesson(f"C{one}", now() - timedelta(minutes=1), room=f"R{one}", site=site) for one in range(courses)]
 
 
-def _look(copy: Copy, lesson: Lesson) -> Look:
+def _look(copy: RegisterReplica, lesson: Lesson) -> RoomSighting:
     with copy.site.reading() as db:
-        roster = members(db, lesson.course_id, lesson.day).values()
-        found = {one.id: Finding("present", 5.0, now(), face, bytes(_CROP_BYTES)) for face, one in enumerate(roster)}
-        seen, room_id = seen_and_missed(db, found)[0], find_room(db, lesson.room or "")
+        roster = read_members(db, lesson.course_id, lesson.day).values()
+        found = {
+            member.id: PersonFinding("present", 5.0, now(), face, bytes(_CROP_BYTES))
+            for face, member in enumerate(roster)
+        }
+        seen, room_id = split_findings(db, found)[0], find_room(db, lesson.room or "")
     where = {"room_id": room_id, "course_id": lesson.course_id, "lesson_at": lesson.starts_at}
-    return Look.model_validate({"camera": "hall", "at": now(), "models": {}, "seen": seen, "missed": [], **where})
+    return RoomSighting.model_validate(
+        {"camera": "hall", "at": now(), "models": {}, "seen": seen, "missed": [], **where}
+    )
 
 
 def _timed_s(work: Callable[[], object]) -> float:
@@ -64,10 +69,10 @@ def _timed_s(work: Callable[[], object]) -> float:
 
 
 def measure(folder: Path, courses: int) -> list[object]:
-    site, copy = Site(folder / "register"), Copy(folder / "box")
+    site, copy = Site(folder / "register"), RegisterReplica(folder / "box")
     lessons = _register(site, courses)
-    token = set_box("north", [one.room or "" for one in lessons], add=True, site=site) or ""
-    cameras = [parse_camera({"name": "hall", "role": "room", "source": "0", "room": one.room}) for one in lessons]
+    token = set_box("north", [lesson.room or "" for lesson in lessons], add=True, site=site) or ""
+    cameras = [parse_camera({"name": "hall", "role": "room", "source": "0", "room": lesson.room}) for lesson in lessons]
     command = [sys.executable, "-m", "tallycam", "serve", "--port", "0", "--tls", "--site", str(site.folder)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

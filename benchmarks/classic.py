@@ -10,16 +10,16 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.data import classes, data_folder
 from benchmarks.timing import print_rows
-from tallycam.attendance.matching import present_threshold
-from tallycam.faces.classic import SITE_SIZES
-from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.faces.recogniser import threshold
-from tallycam.lab.classroom import orl_people
-from tallycam.lab.compare.layouts import find_layouts
-from tallycam.lab.photo_faces import main_crop
+from tallycam.attendance.roll.matching import present_threshold
+from tallycam.evaluation.compare.datasets import find_datasets
+from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
+from tallycam.faces.recogniser import score_threshold
+from tallycam.faces.recognisers.classic import SITE_SIZES
 from tallycam.settings import STRANGER_RATE
+from tallycam.tools.find_faces import crop_main_face
+from tallycam.tools.sample_class import list_orl_people
+from tests.support.datasets import classes, data_folder
 
 CLASSICS = ("lbph", "eigenfaces", "fisherfaces", "sift")
 TAIL_RATES = np.geomspace(5e-3, 3e-4, 6)
@@ -30,7 +30,7 @@ DRAWS = 6
 def people_sets() -> dict[str, list[np.ndarray]]:
     """Each person's crops. Two sets are from one camera in one room, and the third is off the web."""
     finder, scored, lfw = (
-        FINDERS.make(None, "CPU"),
+        FACE_DETECTORS.make(None, "CPU"),
         set().union(*(one.lfw_names for one in classes())),
         defaultdict(list),
     )
@@ -38,11 +38,13 @@ def people_sets() -> dict[str, list[np.ndarray]]:
         if path.parent.name not in scored:
             lfw[path.parent.name].append(path)
     photos = {
-        "ORL": orl_people().values(),
-        "Yale": find_layouts(data_folder() / "yale").people.values(),
+        "ORL": list_orl_people().values(),
+        "Yale": find_datasets(data_folder() / "yale").people.values(),
         "LFW": [paths for paths in lfw.values() if len(paths) > 1][:60],
     }
-    return {name: [np.array([main_crop(one, finder) for one in own]) for own in its] for name, its in photos.items()}
+    return {
+        name: [np.array([crop_main_face(one, finder) for one in own]) for own in its] for name, its in photos.items()
+    }
 
 
 def sites(method, people: list[np.ndarray], seed: int, size: int) -> Iterator[tuple[np.ndarray, ...]]:
@@ -70,7 +72,7 @@ def classic_calibration(name: str, sets: dict[str, list[np.ndarray]]) -> dict[st
 
     # An untrained method knows nothing of its camera, so it gets the scale of the set where strangers come nearest.
     nearest = max((strangers(people, 3) for people in sets.values()), key=np.mean)
-    normal, widening = np.array([threshold(rate) for rate in TAIL_RATES]), []
+    normal, widening = np.array([score_threshold(rate) for rate in TAIL_RATES]), []
     for size in SITE_SIZES:
         tail = np.quantile(np.concatenate([strangers(people, size) for people in sets.values()]), 1 - TAIL_RATES)
         widening.append(max(1, tail @ normal / (normal @ normal)))

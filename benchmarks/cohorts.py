@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks import face_sets
-from benchmarks.face_sets import People
 from benchmarks.timing import print_rows
-from tallycam.attendance.matching import KIOSK_STRANGER_RATE, present_threshold
+from tallycam.attendance.roll.matching import KIOSK_STRANGER_RATE, present_threshold
 from tallycam.faces.methods import RECOGNISERS
 from tallycam.faces.recogniser import SAME_PERSON_SCORE, Recogniser
 from tallycam.live.door import admission
 from tallycam.settings import STRANGER_RATE
+from tests.support import face_sets
+from tests.support.face_sets import People
 
 DRAWS = 100
 _FEWEST_STRANGERS = 5

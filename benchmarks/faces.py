@@ -15,15 +15,15 @@ import cv2
 import numpy as np
 
 import tallycam
-from benchmarks.data import Class, classes
 from benchmarks.timing import print_rows, run_command
-from tallycam.attendance.roll_call import RollCall
-from tallycam.attendance.site_methods import SiteMethods
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.roll.identify import FaceIdentifier
 from tallycam.media.photo import read_photo
-from tallycam.nets.assets import model_files
+from tallycam.nets.assets import fetch_model_files
 from tallycam.settings import STRANGER_RATE
 from tallycam.store.site import Site
 from tallycam.store.templates import load_gallery
+from tests.support.datasets import Class, classes
 
 FACES_IN_A_ROOM = 40
 ROWS = (
@@ -73,11 +73,11 @@ class Peer:
     """As its documentation suggests: detect at 0.6, and give each face the nearest name above 0.363."""
 
     def __init__(self, rooms: list[Class]) -> None:
-        self._detector = cv2.FaceDetectorYN.create(str(model_files("yunet")[0].path), "", (320, 320), 0.6)
-        self._recogniser = cv2.FaceRecognizerSF.create(str(model_files("sface")[0].path), "")
+        self._detector = cv2.FaceDetectorYN.create(str(fetch_model_files("yunet")[0].path), "", (320, 320), 0.6)
+        self._recogniser = cv2.FaceRecognizerSF.create(str(fetch_model_files("sface")[0].path), "")
         self._galleries = {
-            one.folder: {path.stem: self._embed(path, main_only=True)[0] for path in one.portraits.iterdir()}
-            for one in rooms
+            room.folder: {path.stem: self._embed(path, main_only=True)[0] for path in room.portraits.iterdir()}
+            for room in rooms
         }
 
     def _embed(self, path: Path, main_only: bool = False) -> np.ndarray:
@@ -109,22 +109,22 @@ class Product:
         self._rate = rate
         enrolments = [
             tallycam.enroll(
-                one.portraits, consent="Benchmark", course=one.folder.name, site=folder, recogniser=recogniser
+                room.portraits, consent="Benchmark", course=room.folder.name, site=folder, recogniser=recogniser
             )
-            for one in rooms
+            for room in rooms
         ]
         self.refused = [error for enrolment in enrolments for error in enrolment.refused]
         site = Site(folder)
-        self.methods = SiteMethods.of(site, None, None, "CPU")
+        self.methods = FaceModels.load(site, None, None, "CPU")
         with site.reading() as db:
             self.galleries = {one.folder: load_gallery(db, site.vault, row) for row, one in enumerate(rooms, start=1)}
 
     def look(self, photo: Path) -> Callable[[Class], Answer]:
-        call = RollCall(self.methods)
-        call.look_at(read_photo(photo))
+        call = FaceIdentifier(self.methods)
+        call.add_source(read_photo(photo))
 
         def answer(one: Class) -> Answer:
-            result = call.decide(self.galleries[one.folder], stranger_rate=self._rate).roll
+            result = call.identify(self.galleries[one.folder], stranger_rate=self._rate).roll
             return set(result.present), set(result.review)
 
         return answer
@@ -133,11 +133,11 @@ class Product:
 def score(pipeline: Peer | Product, rooms: list[Class]) -> Scores:
     """Each room against its own roster, and against every other roster, to which all its faces are strangers."""
     scores = Scores()
-    for one in rooms:
-        answer = pipeline.look(one.room)
-        scores.add_own_room(one, *answer(one))
+    for room in rooms:
+        answer = pipeline.look(room.room)
+        scores.add_own_room(room, *answer(room))
         for other in rooms:
-            if other is not one:
+            if other is not room:
                 scores.strangers += FACES_IN_A_ROOM
                 scores.strangers_named += len(answer(other)[0])
     return scores

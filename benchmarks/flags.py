@@ -17,14 +17,14 @@ import cv2
 import numpy as np
 
 import tallycam
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows
-from tallycam.lab.count_scores import MOTOR, TrueCount, read_counts
-from tallycam.media.frame import Frame, scaled
+from tallycam.evaluation.count_scores import MOTOR, TrueCount, read_counts
+from tallycam.media.frame import Frame, rescale
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
-from tallycam.traffic.checks.flags import Flag
-from tallycam.traffic.scene import Line
+from tallycam.traffic.flags import Flag
+from tallycam.traffic.scene.scene import Line
+from tests.support.datasets import data_folder
 
 WRONG, RIGHT = 0.2, 0.1  # A count is off by more than the first share, or by no more than the second or one vehicle.
 
@@ -44,7 +44,7 @@ def _time_lapse(video: Video, lines: list[Line]) -> Frames:
 
 
 def _shrunk(video: Video, lines: list[Line]) -> Frames:
-    return (Frame(scaled(frame.pixels, 128 / video.bounds.width), frame.time_s) for frame in _every(video, 2))
+    return (Frame(rescale(frame.pixels, 128 / video.bounds.width), frame.time_s) for frame in _every(video, 2))
 
 
 def _covered(video: Video, lines: list[Line]) -> Frames:
@@ -104,8 +104,8 @@ def outcomes(clip: Path, truths: list[TrueCount], fault: str, folder: Path) -> I
     count = tallycam.count(path, [(line.ends.ravel() * scale).astype(int).tolist() for line in lines], site=folder)
     for name, counted in zip(names, count.lines, strict=True):
         own = [truth for truth in truths if truth.line == name]
-        miss = sum(truth.miss(truth.counted_in(count.flow(counted.line, truth.direction).events)) for truth in own)
-        yield Outcome(sum(truth.middle for truth in own), miss, counted.flags)
+        miss = sum(truth.error(truth.count_events(count.flow(counted.line, truth.direction).events)) for truth in own)
+        yield Outcome(sum(truth.midpoint for truth in own), miss, counted.flags)
 
 
 def flagged(some: list[Outcome]) -> str:

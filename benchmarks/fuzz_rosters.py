@@ -16,11 +16,11 @@ import atheris
 
 with atheris.instrument_imports(include=["tallycam.attendance"]):
     from tallycam.attendance.rosters.importing import import_roster
-    from tallycam.attendance.rosters.listing import read_listing
-    from tallycam.attendance.spreadsheets import Reading
+    from tallycam.attendance.rosters.spreadsheet import read_roster_table
     from tallycam.errors import TallycamError
     from tallycam.output.workbook import write_workbook
     from tallycam.store.site import Site
+    from tallycam.tabular.table import Reading
 
 _BETWEEN = b"\n====\n"
 _LISTINGS = [
@@ -91,7 +91,7 @@ def main(kind: str, seconds: str = "60") -> None:
             if kind == "oneroster" or len(data) % 13 == 0:  # The database takes far longer than the reading.
                 import_roster(path, course=course, drop=True, dry_run=True, reading=reading, site=site)
             else:
-                read_listing(path, course, reading)
+                read_roster_table(path, course, reading)
 
     options = [f"-max_total_time={seconds}", "-timeout=10", f"-dict={folder / 'words'}", f"-artifact_prefix={folder}/"]
     atheris.Setup([sys.argv[0], *options, str(folder / "corpus")], attempt)

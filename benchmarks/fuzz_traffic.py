@@ -25,10 +25,10 @@ with atheris.instrument_imports(include=["tallycam", "tomllib", "pickletools"]):
     from tallycam.errors import FileError
     from tallycam.nets.checkpoint import read_checkpoint
     from tallycam.tracking.track import Track
-    from tallycam.traffic.scene_file import parse_scene
-    from tallycam.traffic.tally import tally
+    from tallycam.traffic.events.extract import extract_events
+    from tallycam.traffic.scene.file import parse_scene
 
-from benchmarks import crossroads
+from tests.support import crossroads
 
 SCENE = f"""zone = "UTC"\nreference = "a.png"\nintersection = 2\n{crossroads.scene_text()}
 [[zones]]\nname = "z"\npoints = [[0, 0], [90, 0], [90, 90]]\nclasses = ["car"]\n[classes]\nlight = ["car", "van"]\n"""
@@ -41,8 +41,8 @@ TRACK = Track(1, "car", np.arange(40) / 10, BOXES, np.ones(40), np.zeros(40, boo
 def use_scene(text: str) -> None:
     with suppress(FileError):
         scene = parse_scene(text, Path("scene.toml"))
-        scene.surroundings(Region(0, 0, 640, 360))
-        tally([TRACK], scene, lambda *_: None)
+        scene.tracking_region(Region(0, 0, 640, 360))
+        extract_events([TRACK], scene, lambda *_: None)
 
 
 def scene(data: bytes) -> None:

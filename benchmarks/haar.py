@@ -12,50 +12,51 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows
-from tallycam.boxes import inside, iou
-from tallycam.faces.haar import Haar
-from tallycam.faces.methods import FINDERS
-from tallycam.faces.skin import skin_regions
-from tallycam.lab.compare.conditions import lit
-from tallycam.lab.photo_faces import PhotoFaces, read_faces
+from tallycam.boxes import containment, iou
+from tallycam.evaluation.compare.conditions import simulate_light
+from tallycam.faces.detectors.haar import Haar
+from tallycam.faces.detectors.skin import skin_regions
+from tallycam.faces.methods import FACE_DETECTORS
 from tallycam.media.frame import Frame
 from tallycam.output import pictures
+from tallycam.tools.find_faces import FacesInPhoto, read_photo_faces
+from tests.support.datasets import data_folder
 
 GROUP = 80
 EYE_REACH = 0.25  # of the distance between the eyes: the usual bar for eye detection
 BACKDROP = (120, 100, 70)
 
 
-def skin_lightness(photo: PhotoFaces) -> float:
+def skin_lightness(photo: FacesInPhoto) -> float:
     """The lightness of the cheeks against the photo's highlights, so that an underexposed photo is not dark skin."""
     cheeks = cv2.cvtColor(photo.views[0].crop[86:100, 54:106].copy(), cv2.COLOR_BGR2LAB)[..., 0]
     return np.median(cheeks) / np.percentile(Frame(photo.pixels).grey, 99.5)
 
 
-def on_backdrop(photo: PhotoFaces, light: str) -> np.ndarray:
+def on_backdrop(photo: FacesInPhoto, light: str) -> np.ndarray:
     """In a portrait the prefilter would pass the whole picture, so each is set in a larger one."""
-    pixels = photo.pixels if light == "normal" else lit(photo.pixels, light)
+    pixels = photo.pixels if light == "normal" else simulate_light(photo.pixels, light)
     return cv2.copyMakeBorder(pixels, 0, 230, 0, 390, cv2.BORDER_CONSTANT, value=BACKDROP)
 
 
-def found(finder, pixels: np.ndarray, photo: PhotoFaces) -> bool:
+def found(finder, pixels: np.ndarray, photo: FacesInPhoto) -> bool:
     faces = finder.detect(Frame(pixels))
     return iou(photo.views[0].xyxy[None], faces.xyxy[faces.score >= finder.habits.sure_score]).max(initial=0) >= 0.5
 
 
-def skin_row(photos: list[PhotoFaces], light: str, finders: list) -> list[str]:
+def skin_row(photos: list[FacesInPhoto], light: str, finders: list) -> list[str]:
     scenes = [on_backdrop(photo, light) for photo in photos]
     regions = (np.array(skin_regions(pixels), float).reshape(-1, 4) for pixels in scenes)
     kept = sum(
-        inside(one.views[0].xyxy[None], its).max(initial=0) > 0.9 for one, its in zip(photos, regions, strict=True)
+        containment(photo.views[0].xyxy[None], its).max(initial=0) > 0.9
+        for photo, its in zip(photos, regions, strict=True)
     )
     counts = [sum(found(finder, *pair) for pair in zip(scenes, photos, strict=True)) for finder in finders]
     return [str(count) for count in (kept, *counts)]
 
 
-def haar_row(photos: list[PhotoFaces]) -> list[str]:
+def haar_row(photos: list[FacesInPhoto]) -> list[str]:
     haar, started = Haar(), time.perf_counter()
     faces = np.mean([found(haar, photo.pixels, photo) for photo in photos])
     face_ms, started, eyes = 1000 * (time.perf_counter() - started) / len(photos), time.perf_counter(), []
@@ -70,28 +71,28 @@ def haar_row(photos: list[PhotoFaces]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sheet", type=Path, help="write the faces of both groups, to check them by eye")
-    sheet, yunet = parser.parse_args().sheet, FINDERS.make("yunet", "CPU")
-    lfw = [read_faces(min(folder.iterdir()), yunet) for folder in sorted(data_folder().glob("lfw/images/*"))]
-    yale = [read_faces(path, yunet) for path in sorted(data_folder().glob("yale/subject*"))]
+    sheet, yunet = parser.parse_args().sheet, FACE_DETECTORS.make("yunet", "CPU")
+    lfw = [read_photo_faces(min(folder.iterdir()), yunet) for folder in sorted(data_folder().glob("lfw/images/*"))]
+    yale = [read_photo_faces(path, yunet) for path in sorted(data_folder().glob("yale/subject*"))]
     sets = {
         "Indoors, even light (Yale)": [
-            one for one in yale if one.path.suffix in (".normal", ".happy", ".glasses", ".sad")
+            photo for photo in yale if photo.path.suffix in (".normal", ".happy", ".glasses", ".sad")
         ],
-        "Indoors, side light (Yale)": [one for one in yale if one.path.suffix in (".leftlight", ".rightlight")],
+        "Indoors, side light (Yale)": [photo for photo in yale if photo.path.suffix in (".leftlight", ".rightlight")],
         "Press photos, any light (LFW)": lfw[::12],
     }
     header = ["Photos", "Number", "Faces found", "ms a photo", "Eyes found", "ms a face"]
     print_rows(header, *([name, *haar_row(photos)] for name, photos in sets.items()))
     lfw.sort(key=skin_lightness)
     groups, names = {"Darkest": lfw[:GROUP], "Lightest": lfw[-GROUP:]}, ("yunet", "skin+yunet", "haar", "skin+haar")
-    finders = [FINDERS.make(name, "CPU") for name in names]
+    finders = [FACE_DETECTORS.make(name, "CPU") for name in names]
     print_rows(
         [f"Of {GROUP} people", "Light", "Faces kept", *names],
         *([name, light, *skin_row(own, light, finders)] for light in ("normal", "dim") for name, own in groups.items()),
     )
     if sheet:
-        crops = np.array([one.views[0].crop[::2, ::2] for own in groups.values() for one in own])
-        pictures.save(np.vstack([np.hstack(list(row)) for row in np.split(crops, 8)]), sheet)
+        crops = np.array([photo.views[0].crop[::2, ::2] for own in groups.values() for photo in own])
+        pictures.save_picture(np.vstack([np.hstack(list(row)) for row in np.split(crops, 8)]), sheet)
 
 
 if __name__ == "__main__":

@@ -16,13 +16,13 @@ import cv2
 import numpy as np
 
 import tallycam
-from benchmarks.data import Class, classes
 from benchmarks.faces import FACES_IN_A_ROOM, Product
 from benchmarks.timing import print_rows, run_command
-from tallycam.attendance.roll_call import RollCall
+from tallycam.attendance.roll.identify import FaceIdentifier
 from tallycam.faces.methods import RECOGNISERS
 from tallycam.media.frame import Frame
 from tallycam.store.templates import Gallery
+from tests.support.datasets import Class, classes
 
 PHONE_RATE, PHONE_BITS_S = 30, 15_000_000
 
@@ -65,19 +65,19 @@ class Footage:
 
 
 def present_in(product: Product, frames: Iterator[Frame], gallery: Gallery) -> set[str]:
-    call = RollCall(product.methods)
-    call.look_at(Footage(frames))
-    return set(call.decide(gallery).roll.present)
+    call = FaceIdentifier(product.methods)
+    call.add_source(Footage(frames))
+    return set(call.identify(gallery).roll.present)
 
 
 def outcome(present: list[str], rooms: list[Class]) -> str:
-    there = set().union(*(one.present for one in rooms))
+    there = set().union(*(room.present for room in rooms))
     missed, wrong = len(there - set(present)), len(set(present) - there)
     return f"{missed / len(there):.1%} missed ({missed} of {len(there)}), {wrong} wrongly present"
 
 
 def enrol(rooms: list[Class], site: Path) -> None:
-    tallycam.enroll([one.portraits for one in rooms], consent="Benchmark", site=site)
+    tallycam.enroll([room.portraits for room in rooms], consent="Benchmark", site=site)
 
 
 def five_photos(rooms: list[Class], site: Path) -> str:
@@ -119,10 +119,10 @@ def film(rooms: list[Class], site: Path) -> str:
 def hour(rooms: list[Class], site: Path) -> str:
     """Strangers named in an hour, as 240 of them each come back sixty times"""
     product, random = Product(rooms[6:], site), np.random.default_rng(0)
-    pictures, call = [cv2.imread(str(one.room)) for one in rooms[:6]], RollCall(product.methods)
-    call.look_at(Footage(Frame(handheld(pictures[turn % 6], random), turn * 10.0) for turn in range(360)))
-    decisions = [call.decide(gallery) for gallery in product.galleries.values()]
-    named, tries = sum(len(one.roll.present) for one in decisions), 6 * FACES_IN_A_ROOM * len(decisions)
+    pictures, call = [cv2.imread(str(one.room)) for one in rooms[:6]], FaceIdentifier(product.methods)
+    call.add_source(Footage(Frame(handheld(pictures[turn % 6], random), turn * 10.0) for turn in range(360)))
+    decisions = [call.identify(gallery) for gallery in product.galleries.values()]
+    named, tries = sum(len(decision.roll.present) for decision in decisions), 6 * FACES_IN_A_ROOM * len(decisions)
     return f"{named / tries:.2%} ({named} of {tries}); {len(decisions[0].faces)} faces told apart"
 
 

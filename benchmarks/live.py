@@ -14,19 +14,19 @@ import numpy as np
 import tomli_w
 
 import tallycam
-from benchmarks.data import data_folder, read_csv
-from benchmarks.servers import mediamtx, publishing
 from benchmarks.timing import print_rows, run_once
-from tallycam.attendance.places import add_room
+from tallycam.attendance.people.places import add_room
 from tallycam.live.counter.results import camera_count
-from tallycam.live.counter.setups import Drawing, find_setup
-from tallycam.live.status import camera_statuses
+from tallycam.live.counter.setups import CounterDefinition, find_or_add_setup
+from tallycam.live.status import read_camera_statuses
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
 from tallycam.store.camera_tables import passages, spans
 from tallycam.store.rows import add_rows
 from tallycam.store.site import Site
+from tests.support.datasets import data_folder, read_csv
+from tests.support.servers import mediamtx, publishing
 
 CLIP = "traffic/avenue.mp4"
 _SETTLE_S = 3.0
@@ -57,9 +57,9 @@ def watching(site: Path, cameras: dict[str, dict[str, object]]) -> Iterator[Proc
     ) as child:
         try:
             deadline_s = time.monotonic() + 60
-            while not all(one.healthy for one in camera_statuses(site=site)):
+            while not all(status.healthy for status in read_camera_statuses(site=site)):
                 if child.poll() is not None or time.monotonic() > deadline_s:
-                    raise SystemExit(f"The cameras did not start: {camera_statuses(site=site)}")
+                    raise SystemExit(f"The cameras did not start: {read_camera_statuses(site=site)}")
                 time.sleep(0.2)
             time.sleep(_SETTLE_S)
             yield Process(child.pid)
@@ -80,11 +80,11 @@ def streams(folder: Path, number: int, loops: int) -> None:
             name: {"role": "traffic", "source": f"{address}/{name}", "lines": [truth[0]["line"]]} for name in names
         }
         process = stack.enter_context(watching(site, cameras))
-        start_s, cpu_s, first, lags_s = time.time(), process.cpu_s, camera_statuses(site=site), []
+        start_s, cpu_s, first, lags_s = time.time(), process.cpu_s, read_camera_statuses(site=site), []
         while time.time() < start_s + loops * loop_s:
             time.sleep(min(1, max(0, start_s + loops * loop_s - time.time())))
-            lags_s += [one.lag_s for one in camera_statuses(site=site)]
-        cores, last = (process.cpu_s - cpu_s) / (loops * loop_s), camera_statuses(site=site)
+            lags_s += [status.lag_s for status in read_camera_statuses(site=site)]
+        cores, last = (process.cpu_s - cpu_s) / (loops * loop_s), read_camera_statuses(site=site)
         time.sleep(_SETTLE_S)  # The last vehicles clear the line.
         megabytes = process.megabytes
     period = [datetime.fromtimestamp(time_s, UTC) for time_s in (start_s, start_s + loops * loop_s)]
@@ -94,9 +94,9 @@ def streams(folder: Path, number: int, loops: int) -> None:
         ["Streams", "Cores", "MB", "Worst lag, s", "Frames dropped", "Time counted", "Flags"],
         [
             *(number, f"{cores:.2f}", round(megabytes), f"{max(lags_s):.2f}"),
-            f"{dropped} of {round(sum(one.fps for one in last) * loops * loop_s)}",
-            f"{sum(one.duration_s for one in counts) / (number * loops * loop_s):.1%}",
-            ", ".join(sorted({flag for one in counts for flag in one.flags})) or "none",
+            f"{dropped} of {round(sum(status.fps for status in last) * loops * loop_s)}",
+            f"{sum(count.duration_s for count in counts) / (number * loops * loop_s):.1%}",
+            ", ".join(sorted({flag for count in counts for flag in count.flags})) or "none",
         ],
     )
     from_file = tallycam.count(clip, truth[0]["line"], site=folder / "other")
@@ -105,7 +105,7 @@ def streams(folder: Path, number: int, loops: int) -> None:
         *(
             [
                 *(row["direction"], f"{row['low']} to {row['high']}", motor(from_file, row["direction"])),
-                " ".join(f"{motor(one, row['direction']) / loops:g}" for one in counts),
+                " ".join(f"{motor(count, row['direction']) / loops:g}" for count in counts),
             ]
             for row in truth
         ),
@@ -150,8 +150,8 @@ def load(process: Process, seconds: float) -> float:
 
 def month(folder: Path, days: int = 30, a_day: int = 20_000) -> None:
     """Reading made-up counts."""
-    site, drawing = Site(folder), Drawing("usb:0", 0, ["main=0,9,9,9"], None, None)
-    setup = {"setup_id": find_setup(site, "road", drawing, Frame(np.zeros((16, 16, 3), np.uint8))).id}
+    site, drawing = Site(folder), CounterDefinition("usb:0", 0, ["main=0,9,9,9"], None, None)
+    setup = {"setup_id": find_or_add_setup(site, "road", drawing, Frame(np.zeros((16, 16, 3), np.uint8))).id}
     start_s = time.time() - 86_400 * days
     car = setup | {"kind": "car", "line": "main", "direction": "forward", "lane": "", "from_leg": "", "to_leg": ""}
     with site.writing() as db:

@@ -13,14 +13,14 @@ import cv2
 import numpy as np
 
 import tallycam
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows
-from tallycam.faces.liveness.challenge import Challenge, Examiner
+from tallycam.faces.liveness.challenge import Challenge, ChallengeRunner
 from tallycam.faces.liveness.mesh import FaceMesh
-from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.media.frame import Frame, scaled
+from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
+from tallycam.media.frame import Frame, rescale
 from tallycam.media.photo import read_photo
 from tallycam.media.video import Video
+from tests.support.datasets import data_folder
 
 RATE = 12
 
@@ -40,17 +40,17 @@ def held_up(photo: Path, wave: float) -> Iterator[Frame]:
 
 def looped(clip: Path) -> Iterator[Frame]:
     video = Video(clip)
-    pictures = [scaled(frame.pixels, min(1, 640 / frame.bounds.width)) for frame in video.frames()]
+    pictures = [rescale(frame.pixels, min(1, 640 / frame.bounds.width)) for frame in video.frames()]
     for step in itertools.count():
         yield Frame(pictures[int(step * video.rate / RATE) % len(pictures)], step / RATE)
 
 
 class Attempts:
     def __init__(self) -> None:
-        self._methods = FINDERS.make(None, "CPU"), FaceMesh("CPU"), RECOGNISERS.make(None, "CPU")
+        self._methods = FACE_DETECTORS.make(None, "CPU"), FaceMesh("CPU"), RECOGNISERS.make(None, "CPU")
 
     def __call__(self, challenge: Challenge, frames: Iterable[Frame]) -> Challenge:
-        Examiner(challenge, *self._methods).watch(frames, say=lambda prompt: None)
+        ChallengeRunner(challenge, *self._methods).run(frames, on_prompt=lambda prompt: None)
         return challenge
 
 
@@ -64,7 +64,7 @@ def main() -> None:
         "Live clips": clips,
         "Press photos (LFW)": sorted(data_folder().glob("lfw/images/*/*"))[::10],
     }
-    tallies = {kind: Counter(one.live for one in tallycam.liveness(paths)) for kind, paths in kinds.items()}
+    tallies = {kind: Counter(liveness.live for liveness in tallycam.liveness(paths)) for kind, paths in kinds.items()}
     rows = ([kind, *(tally[verdict] for verdict in (True, None, False))] for kind, tally in tallies.items())
     print_rows(["Passive", "Live", "Cannot tell", "Not live"], *rows)
 
@@ -75,7 +75,7 @@ def main() -> None:
         "Looped recording": [attempt(Challenge.random(chance), looped(clip)) for clip in clips * 4],
     }
     rows = (
-        [kind, len(tries), sum(one.done > 0 for one in tries), sum(one.passed for one in tries)]
+        [kind, len(tries), sum(challenge.done > 0 for challenge in tries), sum(challenge.passed for challenge in tries)]
         for kind, tries in attacks.items()
     )
     print_rows(["Challenge", "Attempts", "Got past the first action", "Passed"], *rows)

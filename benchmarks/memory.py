@@ -18,13 +18,13 @@ from PIL import Image
 
 import tallycam
 import tallycam.media.photo
-from benchmarks.data import Class, classes
 from benchmarks.timing import print_rows
 from benchmarks.web import serving
-from tallycam.attendance.lessons import add_lesson
+from tallycam.admin import accounts, tokens
+from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.store.rows import now
 from tallycam.store.site import Site
-from tallycam.web import accounts, tokens
+from tests.support.datasets import Class, classes
 
 TEACHERS = 30
 _PICTURES = (

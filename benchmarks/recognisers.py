@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows
-from tallycam.boxes import unit
-from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.faces.portrait import by_prominence
-from tallycam.faces.siamese import Siamese
-from tallycam.faces.sightings import FaceWatch
+from tallycam.boxes import normalise
+from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
+from tallycam.faces.portrait import rank_by_prominence
+from tallycam.faces.recognisers.siamese import Siamese
+from tallycam.faces.tracks import FaceTracker
 from tallycam.learn.siamese import SAME_DISTANCE
 from tallycam.media.photo import read_photo
+from tests.support.datasets import data_folder
 
 PAIRS_A_FOLD = 600
 TRIALS = 10
@@ -32,8 +32,8 @@ def lfw_pairs() -> list[tuple[Path, Path]]:
 
 
 def lfw_crops() -> dict[Path, np.ndarray]:
-    finder, paths = FINDERS.make(None, "CPU"), sorted({path for pair in lfw_pairs() for path in pair})
-    return {path: by_prominence(FaceWatch(read_photo(path), finder))[0][1].views[0].crop for path in paths}
+    finder, paths = FACE_DETECTORS.make(None, "CPU"), sorted({path for pair in lfw_pairs() for path in pair})
+    return {path: rank_by_prominence(FaceTracker(read_photo(path), finder))[0][1].views[0].crop for path in paths}
 
 
 def lfw_accuracy(name: str, crops: dict[Path, np.ndarray]) -> float:
@@ -62,7 +62,7 @@ class Experiments:
         return [np.random.default_rng(seed).permutation(len(self.probes)) for seed in range(TRIALS)]
 
     def alone(self, people: np.ndarray, enrolled: int, least: float) -> float:
-        cosines = unit(self.probes[people, 0]) @ unit(self.portraits[people[:enrolled], 0, :128]).T
+        cosines = normalise(self.probes[people, 0]) @ normalise(self.portraits[people[:enrolled], 0, :128]).T
         return self._accuracy(cosines, least)
 
     def with_head(self, method: Siamese, people: np.ndarray, enrolled: int) -> float:

@@ -13,16 +13,16 @@ from pathlib import Path
 import numpy as np
 
 import tallycam
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows
 from benchmarks.traffic import Clips, avenue, labelled, other_roads
-from tallycam.boxes import Region, feet
-from tallycam.lab.count_scores import TrueCount, error_of, misses_of, read_counts, score_clip
+from tallycam.boxes import Region, bottom_centres
+from tallycam.evaluation.count_scores import TrueCount, list_errors, read_counts, relative_error, score_clip
 from tallycam.media.video import Video
-from tallycam.objects.road_users import ENCLOSED
+from tallycam.objects.road_users import ENCLOSED_CLASSES
 from tallycam.tracking.track import Track
-from tallycam.traffic.crossings import DIRECTIONS, crossings_of
-from tallycam.traffic.scene import Line
+from tallycam.traffic.events.crossings import DIRECTIONS, find_all_crossings
+from tallycam.traffic.scene.scene import Line
+from tests.support.datasets import data_folder
 
 # Chosen before any result was seen, so that each side has lorries, motorcycles and a junction.
 HELD_OUT = ("china-bus-lane", "indonesia-scooters", "tunnel-lorries", "zebra-junction")
@@ -68,11 +68,11 @@ def _true_tracks(path: Path, rate: float) -> Iterator[Track]:
 def _swept(tracks: list[Track], bounds: Region) -> Iterator[TrueCount]:
     # Distant vehicles are unlabelled, so the sweep starts where most tracks have begun.
     end_s = max(track.end_s for track in tracks)
-    tops = [feet(track.xyxy)[:, 1].min() for track in tracks if track.start_s > 0 and track.end_s < end_s]
+    tops = [bottom_centres(track.xyxy)[:, 1].min() for track in tracks if track.start_s > 0 and track.end_s < end_s]
     top = np.quantile(tops, 0.6) if len(tops) > 10 else 0.4 * bounds.height
     for y in filter(lambda y: y >= top, (_SWEEP * bounds.height).round()):
         near = [Line(0, at, bounds.width, at) for at in y + np.array([0, -1, 1]) * _SLACK * bounds.height]
-        ways = [[crossing.direction for some in crossings_of(tracks, line) for crossing in some] for line in near]
+        ways = [[crossing.direction for some in find_all_crossings(tracks, line) for crossing in some] for line in near]
         for direction in DIRECTIONS:
             counts = [passed.count(direction) for passed in ways]
             yield TrueCount(near[0].name, direction, min(counts), max(counts))
@@ -83,12 +83,14 @@ def sweep(clip: Path, site: Path, detector: str | None = None) -> Misses:
     video = Video(clip)
     truths = list(_swept(list(_true_tracks(tracked_clips()[clip], video.rate)), video.bounds))
     count = tallycam.count(clip, dict.fromkeys(truth.line for truth in truths), detector=detector, site=site)
-    passed = [(event.line, event.direction) for event in count.events if event.kind in ENCLOSED]
-    return [(truth.miss(passed.count((truth.line, truth.direction))), truth.middle) for truth in truths]
+    passed = [(event.line, event.direction) for event in count.events if event.class_name in ENCLOSED_CLASSES]
+    return [(truth.error(passed.count((truth.line, truth.direction))), truth.midpoint) for truth in truths]
 
 
 def error(misses: Misses) -> str:
-    return f"{error_of(misses):.1%} ({sum(miss for miss, _ in misses)} of {sum(middle for _, middle in misses):.0f})"
+    return (
+        f"{relative_error(misses):.1%} ({sum(miss for miss, _ in misses)} of {sum(middle for _, middle in misses):.0f})"
+    )
 
 
 def main() -> None:
@@ -99,7 +101,7 @@ def main() -> None:
     sets = ({} if options.tuning else {"Held-out cameras": held_out()}) | {"Cameras used for tuning": tuning()}
     for name, clips in sets.items():
         scores = [score_clip(clip, truths, options.detector) for clip, truths in clips.items()]
-        rows.append([name, *(error(misses_of(scores, group)) for group in GROUPS)])
+        rows.append([name, *(error(list_errors(scores, group)) for group in GROUPS)])
     with tempfile.TemporaryDirectory() as site:
         swept = [miss for clip in tracked_clips() for miss in sweep(clip, Path(site), options.detector)]
     print_rows(["Error", "Motor vehicles", "Heavy", "Motorcycles"], *rows, ["The sweep", error(swept), "", ""])

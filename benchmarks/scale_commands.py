@@ -10,13 +10,13 @@ import typer
 from sqlalchemy import update
 
 import tallycam
-from benchmarks.data import classes, data_folder
 from benchmarks.university import FIRST_LESSON
 from tallycam import cli
-from tallycam.store.evidence import keep_photos
+from tallycam.store.evidence import save_photos
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.tables import marks
+from tests.support.datasets import classes, data_folder
 
 Timing = Callable[[str, bool], AbstractContextManager[None]]
 
@@ -121,7 +121,7 @@ def roll_in_review(site: Site) -> tuple[int, int, str]:
     with site.writing() as db:
         queued = update(marks).filter_by(lesson_id=1, person_id=doubted.id)
         db.execute(queued.values(status="review", queued=True, roll_call_id=roll.roll_call))
-        keep_photos(db, site.vault, roll.roll_call, roll.photos, now().replace(year=2199, month=1))
+        save_photos(db, site.vault, roll.roll_call, roll.photos, now().replace(year=2199, month=1))
     return roll.roll_call, stranger, doubted.code
 
 

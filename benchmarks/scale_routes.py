@@ -9,16 +9,16 @@ from typing import Any
 
 from fastapi.testclient import TestClient
 
-from benchmarks.data import classes, data_folder
 from benchmarks.scale_commands import Timing, roll_in_review
 from benchmarks.university import FIRST_LESSON, PASSWORD
-from tallycam.live.sightings import Attempt
+from tallycam.admin.campus_boxes import set_box
+from tallycam.live.sightings import DoorAttempt
 from tallycam.media.photo import read_photo
 from tallycam.store.rows import now
 from tallycam.store.site import Site
-from tallycam.store.templates import as_jpeg
-from tallycam.web.app import AREAS, create_app
-from tallycam.web.campus_boxes import set_box
+from tallycam.store.templates import encode_jpeg
+from tallycam.web.app import ROUTERS, create_app
+from tests.support.datasets import classes, data_folder
 
 _called: set[tuple[str, str]] = set()
 _WAIT_FOR_A_CAMERA = {"/api/cameras/test", "/api/camera/test", "/api/camera/preview"}
@@ -112,7 +112,7 @@ def _teaching(call: _Caller, site: Site) -> None:
 def _kiosk(call: _Caller) -> None:
     secret = call("POST /api/kiosks", {"label": "Hall", "course": "SMALL"})["secret"].partition("#")[2]
     token, jpeg = {"Authorization": f"Bearer {secret}"}, {"Content-Type": "image/jpeg"}
-    frame = as_jpeg(read_photo(data_folder() / "yale/subject03.normal").frame.pixels, 80)
+    frame = encode_jpeg(read_photo(data_folder() / "yale/subject03.normal").frame.pixels, 80)
     call("POST /api/enrolments/advice", content=frame, headers=jpeg)
     call("GET /api/kiosk", headers=token)
     call("GET /api/kiosk/door", headers=token)
@@ -124,7 +124,7 @@ def _kiosk(call: _Caller) -> None:
 def _box(call: _Caller, site: Site) -> None:
     token = {"Authorization": f"Bearer {set_box('North', ['R1'], door_people=['s0101'], add=True, site=site)}"}
     call("POST /api/box/lease", {"digest": ""}, headers=token)
-    attempt = Attempt(camera="Lab", at=now(), room_id=None, models={}, seen=[], outcome="refused")
+    attempt = DoorAttempt(camera="Lab", at=now(), room_id=None, models={}, seen=[], outcome="refused")
     call("POST /api/box/sightings", attempt.model_dump(mode="json"), headers=token)
 
 
@@ -206,6 +206,6 @@ def studies(folder: Path, times: int, timing: Timing) -> None:
 
 def missed() -> Iterator[str]:
     """The areas hold every route of the OpenAPI schema, and the pages too."""
-    for route in (route for area in AREAS for route in area.routes if route.path not in _WAIT_FOR_A_CAMERA):
+    for route in (route for area in ROUTERS for route in area.routes if route.path not in _WAIT_FOR_A_CAMERA):
         if not any(method in route.methods and route.path_regex.match(path) for method, path in _called):
             yield f"{min(route.methods)} {route.path}"

@@ -17,32 +17,32 @@ from types import SimpleNamespace
 import numpy as np
 
 import tallycam
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows, run_command, run_once
 from benchmarks.traffic import AVENUE_LINE, avenue, labelled
 from tallycam.boxes import Detections
-from tallycam.lab.count_scores import score_clip
-from tallycam.lab.teach import labels, passages, teachers
-from tallycam.lab.teach.syllabus import syllabus_of
-from tallycam.lab.teach.trial import average_precision
-from tallycam.lab.track_scores import score_tracks
-from tallycam.learn.jde.export import export
-from tallycam.learn.jde.network import DESIGN
-from tallycam.learn.jde.training import Training
+from tallycam.evaluation.count_scores import score_clip
+from tallycam.evaluation.track_scores import score_tracks
+from tallycam.learn.jde.export import export_onnx
+from tallycam.learn.jde.network import DEFAULT_CONFIG
+from tallycam.learn.jde.trainer import JdeTrainer
 from tallycam.media.video import Video
-from tallycam.objects.methods import road_user_detector
-from tallycam.objects.taught import PRODUCER, Facts
+from tallycam.objects.methods import load_road_detector
+from tallycam.objects.taught import PRODUCER, TaughtMetadata
 from tallycam.tracking.follow import follow
-from tallycam.tracking.mot import boxes_of, read_rows
-from tallycam.tracking.zoom import Zoom
-from tallycam.traffic.scene import UNMOTORISED, Line, Scene
+from tallycam.tracking.mot import read_rows, rows_to_xyxy
+from tallycam.tracking.scaling import ScalePolicy
+from tallycam.traffic.scene.scene import UNMOTORISED, Line, Scene
+from tallycam.training.teach import clips, pseudo_labels, teachers
+from tallycam.training.teach.dataset import build_dataset
+from tallycam.training.teach.validation import average_precision
+from tests.support.datasets import data_folder
 
 CLASSES = np.array(["car", "car", "bus", "truck", "motorcycle"])  # No stock detector knows a van.
 PARTS = {
-    "boxes-only": replace(DESIGN, fusion=False, embedding=0),
-    "no-embedding": replace(DESIGN, embedding=0),
-    "no-fusion": replace(DESIGN, fusion=False),
-    "whole": DESIGN,
+    "boxes-only": replace(DEFAULT_CONFIG, fusion=False, embedding=0),
+    "no-embedding": replace(DEFAULT_CONFIG, embedding=0),
+    "no-fusion": replace(DEFAULT_CONFIG, fusion=False),
+    "whole": DEFAULT_CONFIG,
 }
 STEPS, SEEDS = 3000, 3
 COLUMNS = ["Any vehicle: AP50", "AP", "By class: mAP50", "mAP", "Miscounted", "IDF1", "Id switches"]
@@ -75,25 +75,25 @@ def on_avenue(folder: Path) -> None:
 
 def detector_ms(clip: Path, name: Path | str) -> float:
     """On one core, over every picture that it is shown during a count."""
-    detector, video, shown = road_user_detector(name, "CPU"), Video(clip), []
-    noting = SimpleNamespace(habits=detector.habits, detect=lambda frame: shown.append(frame) or detector.detect(frame))
-    list(follow(video.frames, noting, Scene(lines=(Line.parse(AVENUE_LINE),)).surroundings(video.bounds)))
+    detector, video, shown = load_road_detector(name, "CPU"), Video(clip), []
+    noting = SimpleNamespace(habits=detector.config, detect=lambda frame: shown.append(frame) or detector.detect(frame))
+    list(follow(video.frames, noting, Scene(lines=(Line.parse(AVENUE_LINE),)).tracking_region(video.bounds)))
     return 1000 * timeit.timeit(lambda: list(map(detector.detect, shown)), number=1) / len(shown)
 
 
 def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
     """Every other frame, with each detector shown the picture as it is while counting."""
-    clip, method = london("queue"), road_user_detector(detector, "CPU")
+    clip, method = london("queue"), load_road_detector(detector, "CPU")
     truth, video, pictures = read_rows(clip.with_suffix(".gt.txt"), 8), Video(clip), []
-    zoom = Zoom(method.habits, video.bounds, video.bounds)
+    zoom = ScalePolicy(method.config, video.bounds, video.bounds)
     for number, frame in enumerate(video.frames(), start=1):
         if number % 2:
-            zoom.learn(found := zoom.next_look(effort=1).detect(method, frame))
+            zoom.update(found := zoom.next_input(difficulty=1).detect(method, frame))
             rows = truth[truth[:, 0] == number]
-            true = Detections(boxes_of(rows), np.ones(len(rows)), CLASSES[rows[:, 7].astype(int) - 1])
-            pictures.append((found[~np.isin(found.kind, UNMOTORISED)], true, np.empty((0, 4))))
+            true = Detections(rows_to_xyxy(rows), np.ones(len(rows)), CLASSES[rows[:, 7].astype(int) - 1])
+            pictures.append((found[~np.isin(found.class_name, UNMOTORISED)], true, np.empty((0, 4))))
     blind, by_class = average_precision(pictures, lambda kind: "any"), average_precision(pictures)
-    miscounted = sum(score_clip(clip, labelled()[clip], detector).misses)
+    miscounted = sum(score_clip(clip, labelled()[clip], detector).errors)
     tracks = tallycam.track(clip, folder / "tracks.txt", detector=detector).path
     identity = score_tracks(clip.with_suffix(".gt.txt"), tracks)
     precision = [blind["map50"], blind["map"], by_class["map50"], by_class["map"]]
@@ -112,15 +112,20 @@ def parts(folder: Path) -> None:
     """The same labels and steps for each design."""
     models = {(name, seed): folder / f"{name}-{seed}.onnx" for name in PARTS for seed in range(SEEDS)}
     if missing := {key: path for key, path in models.items() if not path.exists()}:
-        video, everyone = Video(london("flowing")), teachers.Teachers(["yolox-nano", "detr"], 1, 1000)
-        (span,), _ = passages.planned([video.duration_s], [])
-        passage = passages.read_passage(video, span, 0.08, everyone.detect, lambda: True)
-        syllabus = syllabus_of([labels.labelled(passage)], [], video.bounds)
+        video, everyone = Video(london("flowing")), teachers.TeacherEnsemble(["yolox-nano", "detr"], 1, 1000)
+        (span,), _ = clips.plan_spans([video.duration_s], [])
+        passage = clips.read_clip(video, span, 0.08, everyone.detect, lambda: True)
+        syllabus = build_dataset([pseudo_labels.label_clip(passage)], [], video.bounds)
         for (name, seed), path in missing.items():
-            training = Training(syllabus.examples, len(syllabus.kinds), 2, PARTS[name], seed)
+            training = JdeTrainer(syllabus.examples, len(syllabus.class_counts), 2, PARTS[name], seed)
             for step in range(STEPS):
                 training.step(step / STEPS)
-            export(training.network, path, PRODUCER, Facts(list(syllabus.kinds), syllabus.picture_px, []).as_metadata())
+            export_onnx(
+                training.network,
+                path,
+                PRODUCER,
+                TaughtMetadata(list(syllabus.class_counts), syllabus.picture_px, []).as_metadata(),
+            )
     rows = []
     for name in PARTS:
         runs = np.array([scores_on_queue(models[name, seed], folder) for seed in range(SEEDS)])

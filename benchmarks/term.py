@@ -16,11 +16,11 @@ import cv2
 import numpy as np
 
 import tallycam
-from benchmarks import face_sets
 from benchmarks.timing import print_rows
+from tallycam.attendance.marks.review import settle_reviews
 from tallycam.attendance.policy import change_setting
-from tallycam.attendance.review import settle
 from tallycam.media.photo import read_photo
+from tests.support import face_sets
 
 LESSONS, ROSTER, PRESENT, STRANGERS = 4, 40, 30, 10
 
@@ -50,7 +50,7 @@ def term(folder: Path, seed: int, lesson_templates: int, answered: bool) -> list
         cv2.imwrite(folder / "room.jpg", face_sets.room_of(people, face_sets.random_heights(len(people), random)))
         roll = tallycam.roll(folder / "room.jpg", course="C", at=f"2021-03-0{lesson}T09:00", site=site)
         for name in roll.review if answered else ():
-            settle(name, "present" if name in present else "absent", site=site)
+            settle_reviews(name, "present" if name in present else "absent", site=site)
         tallies.append(
             Counter(
                 present=PRESENT,

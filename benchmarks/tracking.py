@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import tallycam
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows
-from tallycam.lab.track_scores import score_tracks
+from tallycam.evaluation.track_scores import score_tracks
 from tallycam.tracking.association import ASSOCIATIONS
+from tests.support.datasets import data_folder
 
 
 def hota(sequence: Path, step: int, association: str, scratch: Path) -> float:

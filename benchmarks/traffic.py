@@ -18,13 +18,13 @@ import av
 import numpy as np
 
 import tallycam
-from benchmarks import crossroads
-from benchmarks.data import data_folder
 from benchmarks.timing import print_rows, run_command, run_once
-from benchmarks.variations import VARIATIONS, varied
-from tallycam.lab.count_scores import ClipScore, TrueCount, count_error, read_counts, score_clip
+from tallycam.evaluation.count_scores import ClipScore, TrueCount, count_error, read_counts, score_clip
 from tallycam.tracking.track import Track
-from tallycam.traffic.crossings import crossings
+from tallycam.traffic.events.crossings import find_crossings
+from tests.support import crossroads
+from tests.support.datasets import data_folder
+from tests.support.video_variations import VARIATIONS, varied
 
 AVENUE_LINE = "280,300,900,300"
 JUNCTION = {("near", "far"): (4, 4), ("far", "right"): (6, 7)}
@@ -44,7 +44,7 @@ def other_roads() -> Clips:
 
 
 def error(scores: list[ClipScore]) -> str:
-    return f"{count_error(scores):.1%} ({sum(sum(score.misses) for score in scores)})"
+    return f"{count_error(scores):.1%} ({sum(sum(score.errors) for score in scores)})"
 
 
 def run_peer(clips: Clips, stride: int, scratch: Path) -> list[ClipScore]:
@@ -59,9 +59,9 @@ def run_peer(clips: Clips, stride: int, scratch: Path) -> list[ClipScore]:
         tracks = [Track(0, "car", one[:, 0], one[:, 2:], np.ones(len(one)), np.zeros(len(one), bool)) for one in each]
         counted = [
             sum(
-                one.direction == truth.direction
+                crossing.direction == truth.direction
                 for t in tracks
-                for one in crossings(t, tallycam.Line.parse(truth.line))
+                for crossing in find_crossings(t, tallycam.Line.parse(truth.line))
             )
             for truth in truths
         ]
@@ -78,8 +78,8 @@ def accuracy(scratch: Path) -> None:
         for clips in (labelled(), other_roads()):
             scores = []
             for clip, truths in clips.items():
-                count = tallycam.count(clip, dict.fromkeys(one.line for one in truths), site=scratch, **options)
-                flows = (count.flow(count.scene.line_named(one.line), one.direction) for one in truths)
+                count = tallycam.count(clip, dict.fromkeys(truth.line for truth in truths), site=scratch, **options)
+                flows = (count.flow(count.scene.find_line(truth.line), truth.direction) for truth in truths)
                 scores.append(ClipScore(clip, truths, [len(flow.motor_times_s) for flow in flows], 0, 0, 0))
             rows[-1].append(error(scores))
     print_rows(["Tallycam", "Error on counts.csv", "On the other roads"], *rows)
@@ -108,15 +108,17 @@ def cameras(scratch: Path) -> None:
     rows = []
     for name in VARIATIONS:
         scores = [score_clip(*varied(clip, truths, name, scratch)) for clip, truths in labelled().items()]
-        rows.append([name, error(scores), " and ".join(map(str, scores[-1].counted))])
+        rows.append([name, error(scores), " and ".join(map(str, scores[-1].counts))])
     print_rows(["The same clips", "Error", "The avenue"], *rows)
 
 
 def junction_misses(site: Path) -> int:
     clip, scene = data_folder() / "traffic" / "unlabelled" / "junction.mp4", Path(__file__).with_name("junction.toml")
     return sum(
-        TrueCount("", "", *JUNCTION.get((one.start.name, one.end.name), (0, 0))).miss(len(one.flow.motor_times_s))
-        for one in tallycam.count(clip, scene=scene, site=site).movements
+        TrueCount("", "", *JUNCTION.get((movement.start.name, movement.end.name), (0, 0))).error(
+            len(movement.flow.motor_times_s)
+        )
+        for movement in tallycam.count(clip, scene=scene, site=site).movements
     )
 
 
@@ -126,10 +128,14 @@ def junctions(scratch: Path) -> None:
     for seed in range(3):
         drawn = crossroads.Crossroads(seed)
         count = tallycam.count(drawn.film(scratch / f"{seed}.mp4"), scene=scene, detector="motion", site=scratch)
-        found = Counter({(one.start.name, one.end.name): len(one.flow.events) for one in count.movements})
+        found = Counter(
+            {(movement.start.name, movement.end.name): len(movement.flow.events) for movement in count.movements}
+        )
         wrong += (found - drawn.movements).total() + (drawn.movements - found).total()
         errors += [
-            abs(one.speed_kmh / drawn.trip_at(one.time_s, one.foot).speed_kmh - 1) for one in count.events if one.line
+            abs(event.speed_kmh / drawn.trip_at(event.time_s, event.bottom_centre).speed_kmh - 1)
+            for event in count.events
+            if event.line
         ]
     print_rows(
         ["Case", "Result"],

@@ -16,14 +16,14 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 import tallycam
-from benchmarks.data import classes, data_folder
+from tallycam.admin import accounts
 from tallycam.attendance.policy import change_setting
-from tallycam.live.counter.setups import Drawing
+from tallycam.live.counter.setups import CounterDefinition
 from tallycam.output.workbook import write_workbook
 from tallycam.store import camera_tables, tables, web_tables
 from tallycam.store.rows import add_row, add_rows, now
 from tallycam.store.site import Site
-from tallycam.web import accounts
+from tests.support.datasets import classes, data_folder
 
 STUDENTS, COURSES, COURSES_EACH, LESSONS, TERMS = 3000, 150, 5, 20, 8
 FIRST_LESSON = datetime(2022, 2, 7, 9, tzinfo=UTC)  # of SMALL, HUGE and LONG
@@ -104,7 +104,7 @@ def _fill(site: Site, folder: Path, times: int) -> None:
     tallycam.enroll(classes()[0].portraits, consent="Public sample", site=site)
     tallycam.enroll(data_folder() / "yale/subject03.happy", person="kiosk", consent="Public sample", site=site)
     tallycam.import_roster(folder / "roster.csv", site=site)
-    accounts.accept_link(site, accounts.first_link(site).partition("=")[2], "admin", PASSWORD)
+    accounts.accept_link(site, accounts.issue_first_admin_link(site).partition("=")[2], "admin", PASSWORD)
     with site.writing() as db:
         db.exec_driver_sql("PRAGMA cache_size = -500000")
         _hold_lessons(db, times)
@@ -159,12 +159,12 @@ def _enrol_everyone(db: Connection, site: Site) -> None:
 
 
 def _count_traffic(db: Connection, days: int) -> None:
-    drawing = asdict(Drawing("usb:0", 0, ["0,100,600,100"], None, None))
+    drawing = asdict(CounterDefinition("usb:0", 0, ["0,100,600,100"], None, None))
     setup = add_row(db, camera_tables.setups, camera="Gate", drawing=drawing, width=640, height=480, thumbnail=b"")
     end_s = now().timestamp() // 86_400 * 86_400
     hours = np.arange(end_s - days * 86_400, end_s, 3600).tolist()
     add_rows(db, camera_tables.spans, [{"setup_id": setup, "start_s": s, "end_s": s + 3600, "flag": ""} for s in hours])
-    line = Drawing(**drawing).scene.lines[0].name
+    line = CounterDefinition(**drawing).scene.lines[0].name
     car = {
         "setup_id": setup,
         "kind": "car",

@@ -16,15 +16,15 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from benchmarks.data import classes, data_folder
 from benchmarks.scale_routes import line_at
 from benchmarks.timing import print_rows
 from benchmarks.university import FIRST_LESSON, university
-from tallycam.media.frame import scaled
+from tallycam.admin import tokens
+from tallycam.media.frame import rescale
 from tallycam.media.photo import read_photo
 from tallycam.store.site import Site
-from tallycam.store.templates import as_jpeg
-from tallycam.web import tokens
+from tallycam.store.templates import encode_jpeg
+from tests.support.datasets import classes, data_folder
 
 ROUNDS = 30
 UPLOAD_BYTES, PIECE_BYTES = 3 * 2**30, 16 * 2**20
@@ -102,7 +102,7 @@ def kiosk(web: httpx.Client) -> list[list[str]]:
     link = web.post("/api/kiosks", json={"label": "Benchmark", "course": "SMALL"}).json()["secret"]
     token = {"Authorization": f"Bearer {link.partition('#')[2]}"}
     looks = (read_photo(data_folder() / f"yale/subject03.{look}").frame.pixels for look in ("normal", "surprised"))
-    shut, wide = (as_jpeg(scaled(pixels, 2), 80) for pixels in looks)
+    shut, wide = (encode_jpeg(rescale(pixels, 2), 80) for pixels in looks)
     frames_ms, greetings_ms = [], []
 
     def send(jpeg: bytes) -> str:

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from tallycam.errors import MissingAssetError
 from tallycam.nets import assets
-from tests.databases import BOTH, Database
-from tests.postgresql import Server
+from tests.support.databases import BOTH, Database
+from tests.support.postgresql import Server
 
 settings.register_profile(
     "seeded",
@@ -19,7 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-FROM_THE_HUB = () if assets.settings.offline() else ("resnet18", "detr")  # All that a test may download.
+FROM_THE_HUB = () if assets.settings.is_offline() else ("resnet18", "detr")  # All that a test may download.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -81,7 +81,7 @@ def need():
 
     def paths(*names):
         try:
-            return [fetch(asset) for name in names for asset in assets.named(name)]
+            return [fetch(asset) for name in names for asset in assets.find_assets(name)]
         except MissingAssetError:
             pytest.skip(f"needs {', '.join(names)}: run `tallycam models pull {' '.join(names)}`")
 

@@ -30,7 +30,9 @@ def commands(command: Any = None, name: str = "tallycam") -> Iterator[tuple[str,
 
 def page() -> str:
     _, *every = commands()
-    common = {one.opts[0]: one for _, command in every[::-1] for one in command.params if one.opts[0] in _COMMON}
+    common = {
+        param.opts[0]: param for _, command in every[::-1] for param in command.params if param.opts[0] in _COMMON
+    }
     index = [
         (f"[`{name.split()[1]}`](#{name.replace(' ', '-')})", _help(command).split(". ")[0].rstrip("."))
         for name, command in every
@@ -50,10 +52,10 @@ def _section(name: str, command: Any) -> Iterator[str]:
     yield _help(command)
     if hasattr(command, "commands"):
         return
-    shown = [one for one in command.params if not one.hidden]
+    shown = [param for param in command.params if not param.hidden]
     arguments = [one for one in shown if one.param_type_name == "argument"]
     words = [
-        *(_spelt(one) if one.required else f"[{_spelt(one)}]" for one in arguments),
+        *(_spelt(argument) if argument.required else f"[{_spelt(argument)}]" for argument in arguments),
         *(_spelt(one) for one in shown if one.required and one not in arguments),
         *(f"[{one.opts[0]}]" if one.is_flag else f"[{_spelt(one)}]" for one in shown if one.opts[0] in _COMMON),
     ]

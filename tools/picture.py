@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import tallycam
-from benchmarks.crossroads import Crossroads, scene_text
+from tests.support.crossroads import Crossroads, scene_text
 
 PICTURE = Path(__file__).parents[1] / "docs" / "study.png"
 _VOLUMES = {"NS": 8, "NE": 2, "NW": 3, "SN": 6, "SE": 3, "SW": 1, "EW": 4, "EN": 2, "ES": 1, "WE": 3, "WN": 1, "WS": 2}

@@ -36,7 +36,7 @@ class Region(NamedTuple):
             min(other.left - self.left, other.top - self.top, self.right - other.right, self.bottom - other.bottom) >= 0
         )
 
-    def cut(self, pixels: Pixels) -> Pixels:
+    def crop(self, pixels: Pixels) -> Pixels:
         return pixels[self.top : self.bottom, self.left : self.right]
 
 
@@ -46,7 +46,7 @@ class Detections:
 
     xyxy: Floats  # (n, 4): left, top, right, bottom
     score: Floats  # (n,), from 0 to 1
-    kind: NDArray[np.str_]  # (n,)
+    class_name: NDArray[np.str_]  # (n,)
 
     def __len__(self) -> int:
         return len(self.score)
@@ -55,14 +55,14 @@ class Detections:
         return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
 
-    def placed(self, scale: float, left: float = 0, top: float = 0) -> Self:
+    def to_source(self, scale: float, left: float = 0, top: float = 0) -> Self:
         """Undo a cut at (`left`, `top`) followed by a resize by `scale`."""
         return replace(self, xyxy=self.xyxy / scale + (left, top, left, top))
 
-    def distinct(self, max_iou: float) -> Self:
+    def nms(self, max_iou: float) -> Self:
         """Keep the best of each group of overlapping boxes, whatever their kinds, best first."""
         xywh = np.column_stack([self.xyxy[:, :2], sizes(self.xyxy)])
         kept = cv2.dnn.NMSBoxes(xywh, self.score, 0.0, max_iou)  # type: ignore[arg-type]
@@ -70,32 +70,32 @@ class Detections:
 
 
 @dataclass(frozen=True)
-class Described(Detections):
-    look: Floats  # (n, any): unit vectors, near each other for boxes that look alike
+class EmbeddedDetections(Detections):
+    embedding: Floats  # (n, any): unit vectors, near each other for boxes that look alike
 
 
 @dataclass(frozen=True)
 class Faces(Detections):
-    points: Floats  # (n, 5, 2): the eyes, the nose and the mouth's corners, each pair from the picture's left
+    landmarks: Floats  # (n, 5, 2): the eyes, the nose and the mouth's corners, each pair from the picture's left
 
     @classmethod
-    def of(cls, xyxy: Floats, score: Floats, points: Floats) -> Self:
-        return cls(xyxy, score, np.full(len(score), "face"), points)
+    def create(cls, xyxy: Floats, score: Floats, landmarks: Floats) -> Self:
+        return cls(xyxy, score, np.full(len(score), "face"), landmarks)
 
-    def placed(self, scale: float, left: float = 0, top: float = 0) -> Self:
-        return replace(super().placed(scale, left, top), points=self.points / scale + (left, top))
+    def to_source(self, scale: float, left: float = 0, top: float = 0) -> Self:
+        return replace(super().to_source(scale, left, top), landmarks=self.landmarks / scale + (left, top))
 
-    def outermost(self) -> Self:
+    def drop_nested(self) -> Self:
         """Drop each face that lies within a better one: a part of it, taken for a face. Rows must be best first."""
-        return self[~in_any(np.tril(inside(self.xyxy, self.xyxy) > 0.8, -1))]
+        return self[~any_per_row(np.tril(containment(self.xyxy, self.xyxy) > 0.8, -1))]
 
 
-def unit(vectors: Floats) -> Floats:
+def normalise(vectors: Floats) -> Floats:
     scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
     return scaled
 
 
-def in_any(pairs: Mask) -> Mask:
+def any_per_row(pairs: Mask) -> Mask:
     """The rows of an (n, m) table of pairs that hold at least one."""
     return np.asarray(pairs.any(axis=1))
 
@@ -113,16 +113,16 @@ def centres(xyxy: Floats) -> Floats:
     return (xyxy[..., :2] + xyxy[..., 2:]) / 2
 
 
-def feet(xyxy: Floats) -> Floats:
+def bottom_centres(xyxy: Floats) -> Floats:
     """Bottom centres: where a road user touches the road."""
     return np.stack([(xyxy[..., 0] + xyxy[..., 2]) / 2, xyxy[..., 3]], axis=-1)
 
 
-def around(centre: Floats, size: Floats) -> Floats:
+def to_xyxy(centre: Floats, size: Floats) -> Floats:
     return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
 
-def overlaps(first: Floats, second: Floats) -> Floats:
+def intersection_areas(first: Floats, second: Floats) -> Floats:
     """The (n, m) areas that each box of `first` shares with each of `second`."""
     width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
     height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
@@ -132,10 +132,10 @@ def overlaps(first: Floats, second: Floats) -> Floats:
 
 def iou(first: Floats, second: Floats) -> Floats:
     """The (n, m) intersections over unions."""
-    shared = overlaps(first, second)
+    shared = intersection_areas(first, second)
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
 
 
-def inside(first: Floats, second: Floats) -> Floats:
+def containment(first: Floats, second: Floats) -> Floats:
     """The (n, m) shares of each box of `first` that lie within each of `second`."""
-    return overlaps(first, second) / np.maximum(areas(first), 1e-9)[:, None]
+    return intersection_areas(first, second) / np.maximum(areas(first), 1e-9)[:, None]

@@ -18,7 +18,7 @@ def visible_cores() -> int:
 @cache
 def usable_cores() -> int:
     """Threads beyond a CPU quota use it up early in each period, and then all of them are paused."""
-    return min([visible_cores(), *_quotas()])
+    return min([visible_cores(), *_read_quotas()])
 
 
 def limit_library_threads() -> None:
@@ -28,7 +28,7 @@ def limit_library_threads() -> None:
             os.environ.setdefault(variable, str(usable_cores()))
 
 
-def _quotas() -> list[int]:
+def _read_quotas() -> list[int]:
     """Those of this process's control groups and of the groups above them, in either version of Linux's layout."""
     groups, quotas = {Path()}, []
     with suppress(OSError):

@@ -48,7 +48,7 @@ class MissingMethodError(MissingAssetError):
 
 
 @contextmanager
-def blaming(path: Path, action: str) -> Iterator[None]:
+def file_errors(path: Path, action: str) -> Iterator[None]:
     """Report an operating system error as "`path`: cannot be `action`"."""
     try:
         yield

@@ -10,16 +10,16 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError, file_errors
 
 _DRAFT_PREFIX = ".draft-tallycam-"  # Such files are deleted unasked, so no user's file may be named like one.
-DRAFTS = f"{_DRAFT_PREFIX}*"
+DRAFT_PATTERN = f"{_DRAFT_PREFIX}*"
 _ABANDONED_AFTER_S = 24 * 3600
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any long work, an output that could not be written or would replace an input."""
-    with blaming(path, "written"):
+    with file_errors(path, "written"):
         _check_replaceable(path)
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise FileError(path, "is also an input; choose another name for the output")
@@ -33,18 +33,18 @@ def _check_replaceable(path: Path) -> None:
         raise FileError(path, f"is {'a folder' if path.is_dir() else 'a device or a pipe'}; give a file name")
 
 
-def numbered(path: Path, count: int) -> list[Path]:
+def numbered_paths(path: Path, count: int) -> list[Path]:
     """Names for `count` outputs: the path itself for one, else name-1, name-2 and so on."""
     return [path] if count == 1 else [path.with_stem(f"{path.stem}-{number + 1}") for number in range(count)]
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a draft path that becomes `path` on success and vanishes otherwise.
 
     As with any other way of writing, a link stays a link and a private file stays private.
     """
-    with blaming(path, "written"):
+    with file_errors(path, "written"):
         _check_replaceable(path)
         target = Path(os.path.realpath(path))
         draft = target.with_name(f"{_DRAFT_PREFIX}{secrets.token_hex(4)}{path.suffix}")
@@ -65,14 +65,14 @@ def replacing(path: Path) -> Iterator[Path]:
 def _delete_abandoned_drafts(folder: Path, _hour: int) -> None:
     """A program that was killed has left them, hidden, and they may hold faces. A folder is searched once an hour."""
     with suppress(OSError):
-        for draft in folder.glob(DRAFTS):
+        for draft in folder.glob(DRAFT_PATTERN):
             if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
                 draft.unlink()
 
 
 def write_private(path: Path, content: bytes) -> None:
     """A new file is for its owner alone."""
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.touch(0o600)
         draft.write_bytes(content)
 

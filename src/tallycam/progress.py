@@ -9,11 +9,11 @@ Progress = Callable[[str, float, float | None], None]
 Item = TypeVar("Item")
 
 
-def silent(task: str, done: float, total: float | None) -> None:
+def ignore_progress(task: str, done: float, total: float | None) -> None:
     """The default `Progress`: tell nobody."""
 
 
-def reporting(items: Sequence[Item], task: str, progress: Progress) -> Iterator[Item]:
+def with_progress(items: Sequence[Item], task: str, progress: Progress) -> Iterator[Item]:
     for done, item in enumerate(items):
         progress(task, done, len(items))
         yield item

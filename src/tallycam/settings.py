@@ -11,13 +11,13 @@ DEFAULT_DEVICE = "CPU"
 STRANGER_RATE = 0.0025  # Lower names fewer strangers and misses more people; `benchmarks/faces.py` shows both.
 
 
-def _folder(variable: str) -> Path | None:
+def _read_folder(variable: str) -> Path | None:
     value = os.environ.get(variable)
     return Path(value).expanduser() if value else None
 
 
-def site_folder() -> Path:
-    return _folder("TALLYCAM_SITE") or platformdirs.user_data_path("tallycam") / "site"
+def default_site_folder() -> Path:
+    return _read_folder("TALLYCAM_SITE") or platformdirs.user_data_path("tallycam") / "site"
 
 
 def database_url() -> str:
@@ -26,14 +26,14 @@ def database_url() -> str:
 
 
 def assets_folder() -> Path | None:
-    return _folder("TALLYCAM_ASSETS")
+    return _read_folder("TALLYCAM_ASSETS")
 
 
 def cache_folder() -> Path:
-    return _folder("TALLYCAM_CACHE") or platformdirs.user_cache_path("tallycam")
+    return _read_folder("TALLYCAM_CACHE") or platformdirs.user_cache_path("tallycam")
 
 
-def offline() -> bool:
+def is_offline() -> bool:
     return os.environ.get("TALLYCAM_OFFLINE", "").lower() not in {"", "0", "false", "no", "off"}
 
 

@@ -6,11 +6,11 @@ import pytest
 from PIL import ExifTags, Image
 
 import tallycam
-from tallycam.attendance.clock import in_zone
-from tallycam.attendance.lessons import lesson_to_mark
-from tallycam.attendance.lookup import find_course, members
+from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, add_findings, open_roll_call
+from tallycam.attendance.people.lookup import find_course, read_members
 from tallycam.attendance.policy import change_setting
-from tallycam.attendance.register import Call, Finding, add_findings, open_roll_call
+from tallycam.attendance.schedule.lessons import find_or_add_lesson
+from tallycam.clock import to_zone
 from tallycam.store.changes import changing
 from tallycam.store.site import Site
 
@@ -51,14 +51,14 @@ class Register:
         """Record a roll call that found these one-letter ids, and everyone else absent. Returns its number."""
         with changing(None, "teacher") as change:
             when = datetime.fromisoformat(at)
-            lesson = lesson_to_mark(change, find_course(change.db, course), when)
-            when, found = in_zone(when, lesson.zone), {}
-            for code, member in members(change.db, lesson.course_id, lesson.day).items():
+            lesson = find_or_add_lesson(change, find_course(change.db, course), when)
+            when, found = to_zone(when, lesson.zone), {}
+            for code, member in read_members(change.db, lesson.course_id, lesson.day).items():
                 if code in present or code in review:
-                    found[member.id] = Finding("present" if code in present else "review", 5.0, when, 1, b"crop")
+                    found[member.id] = PersonFinding("present" if code in present else "review", 5.0, when, 1, b"crop")
                 else:
-                    found[member.id] = Finding("by_hand" if code in by_hand else "absent")
-            number = open_roll_call(change, lesson, Call(when))
+                    found[member.id] = PersonFinding("by_hand" if code in by_hand else "absent")
+            number = open_roll_call(change, lesson, RollCallInfo(when))
             add_findings(change, lesson, number, found)
         return number
 

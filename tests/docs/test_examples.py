@@ -20,7 +20,7 @@ from PIL import ExifTags, Image
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
-from tests import people
+from tests.support import people
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,7 +44,9 @@ def files(need, tmp_path_factory):
     tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
     Image.open(photo).save(folder / "room.jpg", exif=tags, quality=95)
     frames = itertools.islice(Video(clip).frames(), 0, 150, 2)
-    write_video((Frame(cv2.resize(one.pixels, (960, 540)), one.time_s) for one in frames), folder / "road.mp4", 12.5)
+    write_video(
+        (Frame(cv2.resize(frame.pixels, (960, 540)), frame.time_s) for frame in frames), folder / "road.mp4", 12.5
+    )
     return folder
 
 

@@ -10,9 +10,9 @@ import pytest
 from pydantic import BaseModel
 
 import tallycam
-from tallycam.attendance.policy import Policy, spelt
-from tallycam.live.config import Config
-from tallycam.traffic import scene_file
+from tallycam.attendance.policy import Policy, setting_label
+from tallycam.live.config import WatchConfig
+from tallycam.traffic.scene import file as scene_file
 from tools import commands
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +31,9 @@ def lacking(names, text):
 
 def test_every_command_and_option_has_help():
     silent = [name for name, command in COMMANDS.items() if not command.help]
-    silent += [f"{name} {one.name}" for name, command in COMMANDS.items() for one in command.params if not one.help]
+    silent += [
+        f"{name} {param.name}" for name, command in COMMANDS.items() for param in command.params if not param.help
+    ]
     assert silent == []
 
 
@@ -48,7 +50,7 @@ def test_examples_use_commands_and_options_that_exist():
             while words and hasattr(COMMANDS[name], "commands") and re.fullmatch(r"[a-z][a-z-]*", words[0]):
                 name += f" {words.pop(0)}"
                 assert name in COMMANDS, f"{path.name}: {line}"
-            known = {option for one in COMMANDS[name].params for option in one.opts + one.secondary_opts}
+            known = {option for param in COMMANDS[name].params for option in param.opts + param.secondary_opts}
             unknown += [f"{path.name}: {line}" for one in re.findall(r" (--[\w-]+)", line) if one not in known]
     assert unknown == []
 
@@ -64,7 +66,7 @@ def test_every_variable_and_extra_is_documented():
 
 
 def test_every_setting_of_the_register_is_documented():
-    assert lacking([spelt(field.name) for field in fields(Policy)], page("attendance.md")) == []
+    assert lacking([setting_label(field.name) for field in fields(Policy)], page("attendance.md")) == []
 
 
 def test_every_key_of_the_cameras_file_is_documented():
@@ -75,7 +77,7 @@ def test_every_key_of_the_cameras_file_is_documented():
 
     text = page("cameras.md").replace("`[", "`").replace("]`", "`")
     in_examples = re.findall(r"\w+", "".join(block for kind, block in FENCED.findall(text) if kind == "toml"))
-    assert "relay_pin" in keys(Config) and lacking(keys(Config) - {"name", *in_examples}, text) == []
+    assert "relay_pin" in keys(WatchConfig) and lacking(keys(WatchConfig) - {"name", *in_examples}, text) == []
 
 
 def test_the_example_scene_is_valid_and_has_every_key(tmp_path):

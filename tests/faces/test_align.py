@@ -3,20 +3,20 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallycam.faces.align import CROP_PX, POINTS, aligned_crops, square_crops
+from tallycam.faces.align import CROP_PX, REFERENCE_LANDMARKS, aligned_crops, square_crops
 
 
 @given(st.floats(-np.pi, np.pi), st.floats(0.4, 6), st.integers(-30, 30), st.integers(-30, 30))
 def test_five_points_land_on_the_template_at_any_angle_size_and_place(angle, scale, dx, dy):
     side = round(150 * scale) + 70
-    turned = ((POINTS - POINTS.mean(axis=0)) @ (1, 1j)) * scale * np.exp(1j * angle)
+    turned = ((REFERENCE_LANDMARKS - REFERENCE_LANDMARKS.mean(axis=0)) @ (1, 1j)) * scale * np.exp(1j * angle)
     points = np.column_stack([turned.real + dx, turned.imag + dy]) + side / 2
     pixels = np.zeros((side, side, 3), np.uint8)
     for point in points:
         cv2.circle(pixels, (point * 16).round().astype(int).tolist(), round(96 * scale), (255,) * 3, -1, cv2.LINE_AA, 4)
     crop = aligned_crops(pixels, points[None])[0, ..., 0].astype(float)
     grid = np.dstack(np.meshgrid(*[np.arange(CROP_PX)] * 2))
-    for target in POINTS:
+    for target in REFERENCE_LANDMARKS:
         weight = crop * (np.linalg.norm(grid - target, axis=2) < 12)
         assert np.linalg.norm((grid * weight[..., None]).sum(axis=(0, 1)) / weight.sum() - target) < 1
 

@@ -7,19 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallycam.boxes import unit
+from tallycam.boxes import normalise
 from tallycam.faces.calibration import Calibration, CosineMatcher
-from tests.people import PLAIN_CALIBRATION
+from tests.support.people import PLAIN_CALIBRATION
 
 seeds = st.integers(0, 2**32 - 1)
 
 
 def faces(random, count, shared=0):
-    return list(unit(unit(random.standard_normal((count, 128))) + shared)[:, None].astype(np.float32))
+    return list(normalise(normalise(random.standard_normal((count, 128))) + shared)[:, None].astype(np.float32))
 
 
 def direction(random, length):
-    return length * unit(random.standard_normal(128))
+    return length * normalise(random.standard_normal(128))
 
 
 @given(seeds, st.floats(0, 0.6))
@@ -49,14 +49,14 @@ def test_many_photos_of_one_person_are_not_taken_for_a_class_of_lookalikes(seed,
 
 @given(seeds)
 def test_a_score_depends_neither_on_the_order_of_people_nor_on_the_other_faces(seed):
-    random, calibration = np.random.default_rng(seed), Calibration.of("sface")
+    random, calibration = np.random.default_rng(seed), Calibration.load("sface")
     people, seen = ([11 * face for face in faces(random, count, 0.04)] for count in (12, 5))
     scores = CosineMatcher(calibration, people).scores(seen)
     assert CosineMatcher(calibration, people[::-1]).scores(seen[:2]) == pytest.approx(scores[:2, ::-1], abs=1e-3)
 
 
 def test_a_portrait_that_shows_almost_nothing_is_distrusted():
-    (face,), calibration = faces(np.random.default_rng(0), 1), Calibration.of("sface")
+    (face,), calibration = faces(np.random.default_rng(0), 1), Calibration.load("sface")
     useless, poor, _ = (
         CosineMatcher(calibration, [face * length]).scores([face]).item() for length in calibration.lengths
     )

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from benchmarks.classic import CLASSICS
-from tallycam.faces.haar import Haar
-from tallycam.faces.methods import FINDERS, RECOGNISERS
-from tallycam.faces.recogniser import threshold
-from tallycam.faces.skin import skin_regions
+from tallycam.faces.detectors.haar import Haar
+from tallycam.faces.detectors.skin import skin_regions
+from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
+from tallycam.faces.recogniser import score_threshold
 from tallycam.media.frame import Frame
-from tests import people
+from tests.support import people
 
 ENROLLED = 9
 
@@ -30,8 +30,8 @@ def test_a_trained_method_names_its_people_and_no_stranger(crops, name):
     scores = recalled.fit(known).scores(faces)
     assert np.allclose(scores, trained.fit(known).scores(faces), atol=1e-3)
     assert (scores[:ENROLLED].argmax(axis=1) == np.arange(ENROLLED)).sum() >= 8
-    assert (scores.diagonal() > threshold(0.0025, 30)).sum() >= (5 if name in ("lbph", "sift") else 3)
-    assert scores[ENROLLED:].max() < threshold(0.0025, 30)
+    assert (scores.diagonal() > score_threshold(0.0025, 30)).sum() >= (5 if name in ("lbph", "sift") else 3)
+    assert scores[ENROLLED:].max() < score_threshold(0.0025, 30)
 
 
 @pytest.mark.parametrize("name", CLASSICS)
@@ -39,7 +39,7 @@ def test_before_training_a_copy_is_noticed_and_no_other_face_passes(crops, name)
     method = RECOGNISERS.make(name, "CPU")
     faces = list(method.templates(np.vstack([crops[:, 0], 0 * crops[:1, 0]]))[:, None])
     scores = method.fit(faces[:13]).scores(faces)
-    assert scores.diagonal().min() > 6.5 and scores[~np.eye(14, 13, dtype=bool)].max() < threshold(0.0025, 30)
+    assert scores.diagonal().min() > 6.5 and scores[~np.eye(14, 13, dtype=bool)].max() < score_threshold(0.0025, 30)
 
 
 @pytest.mark.slow
@@ -70,18 +70,18 @@ def test_the_skin_prefilter_narrows_the_search_and_keeps_every_tone(tone):
     pixels[150:262, 600:692] = (people.face(2) / 190 * tone).clip(0, 255)
     (region,) = skin_regions(pixels)
     assert region.width * region.height < 0.15 * 400 * 900
-    finder = FINDERS.make("skin+haar", "CPU")
+    finder = FACE_DETECTORS.make("skin+haar", "CPU")
     assert len(found := finder.detect(Frame(pixels))) == 1 and 590 < found.xyxy[0, 0] < 620
     assert finder.name == "skin+haar" and not len(finder.detect(Frame(pixels[:, :500].copy())))
 
 
 def test_the_skin_prefilter_hides_nothing_in_a_grey_picture():
     pixels = cv2.add(people.row(0, 2), (0, 1, 0, 0))
-    assert len(FINDERS.make("skin+haar", "CPU").detect(Frame(pixels))) == 2
+    assert len(FACE_DETECTORS.make("skin+haar", "CPU").detect(Frame(pixels))) == 2
 
 
 def test_threads_can_share_one_haar():
-    finder = FINDERS.make("haar", "CPU")
+    finder = FACE_DETECTORS.make("haar", "CPU")
     frames = [Frame(people.row(*range(count))) for count in (1, 2, 3)] * 2
     with ThreadPoolExecutor(3) as pool:
         assert list(map(len, pool.map(finder.detect, frames))) == [len(finder.detect(frame)) for frame in frames]

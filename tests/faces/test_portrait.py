@@ -5,9 +5,9 @@ import pytest
 from tallycam.boxes import centres
 from tallycam.errors import FileError
 from tallycam.faces.portrait import WORKING_PIXELS, read_portrait
-from tallycam.faces.sightings import MAX_VIEWS
+from tallycam.faces.tracks import MAX_VIEWS
 from tallycam.media.opening import open_media
-from tests.people import as_photo, face, filmed, finder, portrait, row, saved, scene
+from tests.support.people import as_photo, face, filmed, finder, portrait, row, saved, scene
 
 
 def read(pixels):

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from benchmarks.classic import CLASSICS
-from tallycam.boxes import unit
+from tallycam.boxes import normalise
 from tallycam.errors import FileError
 from tallycam.faces.align import without_margin
 from tallycam.faces.methods import RECOGNISERS
-from tallycam.faces.recogniser import threshold
-from tests.people import crop
+from tallycam.faces.recogniser import score_threshold
+from tests.support.people import crop
 
 PEOPLE = (0, 1, 5, 9)
 
@@ -18,7 +18,7 @@ def crops():
     return [np.array([crop(person, shot) for person in PEOPLE]) for shot in (0, 1)]
 
 
-@pytest.mark.parametrize("name", [name for name in RECOGNISERS.makers if name not in CLASSICS])
+@pytest.mark.parametrize("name", [name for name in RECOGNISERS.factories if name not in CLASSICS])
 def test_each_recogniser_tells_people_apart_on_the_common_scale(need, crops, name):
     need("sface" if name.startswith("siamese") else name)
     recogniser = RECOGNISERS.make(name, "CPU")
@@ -26,7 +26,7 @@ def test_each_recogniser_tells_people_apart_on_the_common_scale(need, crops, nam
     matcher = recogniser.fit(people)
     assert matcher.scores(people).diagonal().min() > 6.5, "a photo enrolled twice must be noticed"
     scores = matcher.scores(list(recogniser.templates(crops[1])[:, None]))
-    assert scores.diagonal().min() > threshold(1e-4) > scores[~np.eye(len(PEOPLE), dtype=bool)].max()
+    assert scores.diagonal().min() > score_threshold(1e-4) > scores[~np.eye(len(PEOPLE), dtype=bool)].max()
 
 
 @pytest.mark.parametrize("integers", [False, True])
@@ -38,7 +38,7 @@ def test_sface_agrees_with_opencvs(need, crops, monkeypatch, integers):
     both, reference = np.concatenate(crops), cv2.FaceRecognizerSF.create(str(model), "")
     expected = np.vstack([reference.feature(one.copy()) for one in without_margin(both)])
     ours = RECOGNISERS.make("sface", "CPU").templates(both)
-    assert (unit(ours) * unit(expected)).sum(axis=1).min() > 0.98
+    assert (normalise(ours) * normalise(expected)).sum(axis=1).min() > 0.98
     assert np.allclose(*(np.linalg.norm(rows, axis=1) for rows in (ours, expected)), rtol=0.05)
 
 
@@ -58,7 +58,7 @@ def test_dlib_names_nobody_beyond_its_euclidean_limit(need, crops):
     known = recogniser.templates(crops[0][:1])
     near, far = (known * (1 + distance / np.linalg.norm(known)) for distance in (0.55, 0.65))
     near_score, far_score = recogniser.fit([known]).scores([near, far]).ravel()
-    assert near_score > 5 > threshold(0.005) > far_score
+    assert near_score > 5 > score_threshold(0.005) > far_score
 
 
 @pytest.mark.parametrize("name", ["siamese", "siamese-arcface"])

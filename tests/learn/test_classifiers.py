@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallycam.errors import TallycamError
-from tallycam.learn.bp import Network
-from tallycam.learn.classifiers import Classifier, Recipe
+from tallycam.learn.bp_network import BpNetwork
+from tallycam.learn.classifiers import BinaryClassifier, Recipe
 
 
 @given(st.integers(0, 1000), st.integers(1, 6), st.integers(1, 5))
 def test_back_propagation_gives_the_gradient_of_the_loss(seed, width, hidden):
     random = np.random.default_rng(seed)
-    network = Network(*(random.normal(size=shape) for shape in ((width, hidden), hidden, hidden, 1)))
+    network = BpNetwork(*(random.normal(size=shape) for shape in ((width, hidden), hidden, hidden, 1)))
     inputs, targets = random.normal(size=(7, width)), random.integers(2, size=7)
     for (name, part), slope in zip(vars(network).items(), network.gradient(inputs, targets), strict=True):
         step = 1e-6 * random.normal(size=part.shape)
@@ -23,7 +23,7 @@ def test_back_propagation_gives_the_gradient_of_the_loss(seed, width, hidden):
 
 def accuracy(recipe, rule):
     train, test = np.random.default_rng(0).uniform(-1, 1, (2, 400, 2))
-    return np.mean((Classifier.trained(train, rule(*train.T), recipe).margins(test) > 0) == rule(*test.T))
+    return np.mean((BinaryClassifier.train(train, rule(*train.T), recipe).margins(test) > 0) == rule(*test.T))
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_all_learn_a_line_but_only_a_hidden_layer_or_a_kernel_learns_exclusive_o
 def test_a_rare_class_weighs_as_much_as_a_common_one(classifier):
     targets = np.arange(1000) < 100
     features = np.random.default_rng(0).normal(size=(1000, 1)) + np.where(targets, 1, -1)[:, None]
-    below, above = Classifier.trained(features, targets, Recipe(classifier)).margins(np.array([[-0.3], [0.3]]))
+    below, above = BinaryClassifier.train(features, targets, Recipe(classifier)).margins(np.array([[-0.3], [0.3]]))
     assert below < 0 < above
 
 

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tallycam.errors import FileError
-from tallycam.learn.model_file import is_model, reading_model, write_model
+from tallycam.learn.model_file import is_model, open_model, write_model
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +24,6 @@ def test_a_damaged_file_is_refused_or_reads_the_same(model, at, byte):
     damaged.write_bytes(content)
     is_model(damaged)
     with suppress(FileError):
-        with reading_model(damaged, "gender") as (facts, arrays):
+        with open_model(damaged, "gender") as (facts, arrays):
             weights = arrays["weights"]
         assert facts == {"labels": ["a", "b"]} and weights.tolist() == [0, 1, 2, 3]

@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam.boxes import iou
-from tallycam.learn.rcnn.deltas import corrected, deltas_between
-from tallycam.learn.rcnn.regions import roi_pooled
+from tallycam.learn.rcnn.deltas import apply_deltas, encode_deltas
+from tallycam.learn.rcnn.proposers import roi_pool
 from tallycam.media.frame import Frame
-from tallycam.objects.methods import road_user_detector
-from tests import people
+from tallycam.objects.methods import load_road_detector
+from tests.support import people
 
 
 @given(st.integers(0, 1000))
 def test_a_correction_leads_to_the_true_box(seed):
     corners, sides = np.random.default_rng(seed).uniform(20, 35, (2, 2, 5, 2))
     proposed, true = np.concatenate([corners, corners + sides], axis=-1)
-    assert np.allclose(corrected(proposed, deltas_between(proposed, true)), true)
+    assert np.allclose(apply_deltas(proposed, encode_deltas(proposed, true)), true)
 
 
 @given(st.integers(0, 5), st.integers(0, 3), st.integers(1, 2))
@@ -28,7 +28,7 @@ def test_roi_pooling_gives_each_bins_mean(left, top, step):
     features = np.random.default_rng(0).random((10, 12, 5), np.float32)
     bins = features[top : top + 3 * step, left : left + 3 * step].reshape(3, step, 3, step, 5).mean(axis=(1, 3))
     box = np.array([[left, top, left + 3 * step, top + 3 * step]], float)
-    assert np.allclose(roi_pooled(features, box)[0], bins.ravel(), atol=1e-3)
+    assert np.allclose(roi_pool(features, box)[0], bins.ravel(), atol=1e-3)
 
 
 def street(seed, at=None):
@@ -64,9 +64,9 @@ def test_a_trained_detector_finds_new_faces_and_cars_by_name(need, command, labe
     )
     pixels, boxes = street(9)
     face, car = (np.array([[x, y, x + width, y + height]]) for x, y, width, height in boxes.values())
-    found = road_user_detector(method, "CPU").detect(Frame(pixels))
+    found = load_road_detector(method, "CPU").detect(Frame(pixels))
     sure = found[found.score > 0.5]
-    assert sure.kind.tolist() == ["car"] and iou(sure.xyxy, car).item() > 0.6
+    assert sure.class_name.tolist() == ["car"] and iou(sure.xyxy, car).item() > 0.6
     (seen,) = json.loads(command("faces", people.saved(pixels, tmp_path / "a.png"), "--detector", method, "--json").out)
     assert iou(np.array([seen["box"]]), face).item() > 0.6
 

@@ -6,7 +6,7 @@ from gpiozero.pins.mock import MockFactory
 
 from tallycam.attendance.policy import change_setting
 from tallycam.store.site import Site
-from tests import cameras
+from tests.support import cameras
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +33,7 @@ def pins(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _brisk(monkeypatch):
-    monkeypatch.setattr("tallycam.live.watching.TICK_S", 0.05)
+    monkeypatch.setattr("tallycam.live.watch.TICK_S", 0.05)
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from tallycam import TallycamError
 from tallycam.live.config import (
     add_camera,
     config_path,
-    disallow,
     list_cameras,
     parse_camera,
     read_config,
     remove_camera,
+    remove_from_doors,
 )
-from tallycam.web.certificate import own_certificate
+from tallycam.web.certificate import ensure_certificate
 
 ROAD = {"name": "road", "role": "traffic", "source": "rtsp://me:SECRET@cam.test/a", "lines": ["0,0,9,9"]}
 WRITTEN = """# Our cameras
@@ -50,7 +50,7 @@ def test_editing_keeps_comments(written):
     written()
     add_camera(parse_camera(ROAD))
     remove_camera("lab")
-    assert [one.name for one in list_cameras()] == ["hall", "road"]
+    assert [camera.name for camera in list_cameras()] == ["hall", "road"]
     assert all(comment in config_path().read_text() for comment in ("# Our cameras", "# Upstairs", "# the large one"))
 
 
@@ -63,12 +63,12 @@ def test_a_file_laid_out_another_way_is_edited_too(written):
 
 def test_as_notepad_saves_it(written):
     written(b"\xef\xbb\xbf" + WRITTEN.replace("\n", "\r\n").encode())
-    assert [(one.allow, one.room) for one in list_cameras()] == [(("ada", "bo", "17"), None), ((), "101")]
+    assert [(camera.allow, camera.room) for camera in list_cameras()] == [(("ada", "bo", "17"), None), ((), "101")]
 
 
 def test_someone_is_taken_off_every_list(written, command):
     written(WRITTEN.replace(", 17", ""))
-    assert disallow("ada") == ["lab"] and "at lab" in command("camera", "disallow", "bo").out
+    assert remove_from_doors("ada") == ["lab"] and "at lab" in command("camera", "disallow", "bo").out
     assert "No door allows 'ada'" in command("camera", "disallow", "ada", fails=True).err
     assert list_cameras()[0].allow == () and "ada" not in config_path().read_text()
     assert "# Upstairs" in config_path().read_text()
@@ -133,7 +133,7 @@ def test_a_cameras_certificate_is_found_from_the_file_and_checked_when_added(wri
     written('health.port = 0\n[cameras.a]\nrole="room"\nroom="A"\nsource="rtsps://cam.test/a"\ncertificate="tls.pem"')
     assert list_cameras()[0].shown_source == "rtsps://cam.test/a"
     assert "tls.pem: cannot be read" in command("watch", fails=True).err
-    own_certificate(site, ["cam.test"])
+    ensure_certificate(site, ["cam.test"])
     assert list_cameras()[0].address().certificate == site / "tls.pem"
     adding = ("camera", "add", "b", "rtsps://cam.test/b", "--role", "room", "--room", "B", "--certificate")
     assert "no certificate in PEM form" in command(*adding, config_path(), fails=True).err

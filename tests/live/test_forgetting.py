@@ -2,16 +2,17 @@ import pytest
 
 import tallycam
 from tallycam import FileError, TallycamError
-from tallycam.attendance.consent import give_consent
-from tallycam.attendance.lookup import find_course, members
-from tallycam.attendance.merging import merge_people
-from tallycam.attendance.people import set_person
-from tallycam.attendance.purposes import purpose_in_words
-from tallycam.live import config, forgetting
+from tallycam.admin import people
+from tallycam.attendance.enrolment.consent import give_consent
+from tallycam.attendance.enrolment.purposes import purpose_in_words
+from tallycam.attendance.people.details import set_person
+from tallycam.attendance.people.lookup import find_course, read_members
+from tallycam.attendance.people.merge import merge_people
+from tallycam.live import config
 from tallycam.live.config import find_camera
 from tallycam.store.site import Site
 from tests.attendance.conftest import _blank_site, register  # noqa: F401
-from tests.databases import only_sqlite
+from tests.support.databases import only_sqlite
 
 pytestmark = only_sqlite
 
@@ -24,22 +25,22 @@ def _door(register, site):  # noqa: F811
 
 def test_the_id_is_off_the_doors_before_the_person_is_erased(monkeypatch):
     lists = []
-    monkeypatch.setattr(forgetting, "erase_people", lambda *_: lists.append(find_camera("lab").allow))
+    monkeypatch.setattr(people, "erase_people", lambda *_: lists.append(find_camera("lab").allow))
     assert tallycam.forget("a") == ["lab"] and lists == [("b",)]
 
 
 def test_the_id_is_off_the_doors_before_a_merge_and_stays_if_that_is_refused(monkeypatch):
     lists = []
-    monkeypatch.setattr(forgetting.merging, "merge_people", lambda *_, **__: lists.append(find_camera("lab").allow))
+    monkeypatch.setattr(people.merge, "merge_people", lambda *_, **__: lists.append(find_camera("lab").allow))
     with pytest.raises(TallycamError, match="Nobody"):
-        forgetting.merge("b", "mistyped")
-    assert forgetting.merge("a", "c") == ["lab"] and lists == [("b",)]
+        people.merge("b", "mistyped")
+    assert people.merge("a", "c") == ["lab"] and lists == [("b",)]
 
 
 def test_a_merge_or_a_new_id_that_was_interrupted_is_finished_by_running_it_again():
     merge_people("a", "c")
     set_person("b", new_id="z")
-    for again in (lambda: forgetting.merge("a", "c"), lambda: forgetting.change_person("b", new_id="z")):
+    for again in (lambda: people.merge("a", "c"), lambda: people.change_person("b", new_id="z")):
         with pytest.raises(TallycamError, match="now off the list of lab"):
             again()
     assert find_camera("lab").allow == ()
@@ -71,7 +72,7 @@ def test_words_about_doors_are_no_consent_to_attendance(command, database):
     for number, stored in enumerate(["Door access", "Our outdoor register", "Attendance and doors"], 1):
         database.run(f"UPDATE consents SET purpose = '{stored}' WHERE id = {number}")
     with Site().reading() as db:
-        roster = members(db, find_course(db, "C").id, None)
+        roster = read_members(db, find_course(db, "C").id, None)
     assert [code for code, member in roster.items() if member.by_hand] == ["a"]
 
 

@@ -2,12 +2,12 @@ import base64
 
 import pytest
 
-from benchmarks.servers import free_port, mediamtx, publishing
 from tallycam import TallycamError
 from tallycam.live.config import parse_camera
-from tallycam.live.probe import probe
+from tallycam.live.probe import probe_camera
 from tallycam.media.photo import read_photo
-from tests import cameras, people
+from tests.support import cameras, people
+from tests.support.servers import free_port, mediamtx, publishing
 
 PASSWORD = "SECRET#1@+"
 
@@ -17,7 +17,7 @@ def camera_at(source, **more):
 
 
 def test_one_upright_frame(webcam):
-    found = probe(camera_at(webcam.address, password=PASSWORD, rotate=90))
+    found = probe_camera(camera_at(webcam.address, password=PASSWORD, rotate=90))
     assert (found.width, found.height) == (96, 128) and found.jpeg.startswith(b"\xff\xd8")
 
 
@@ -31,23 +31,23 @@ def test_the_command_saves_it(webcam, command, tmp_path):
 )
 def test_a_wrong_address_is_explained(webcam, path, complaint):
     with pytest.raises(TallycamError, match=complaint) as raised:
-        probe(camera_at(webcam.address.replace("video", f"{path}?key=SECRET"), password=PASSWORD))
+        probe_camera(camera_at(webcam.address.replace("video", f"{path}?key=SECRET"), password=PASSWORD))
     assert "SECRET" not in str(raised.value) and base64.b64encode(b"me:SECRET").decode() not in str(raised.value)
 
 
 def test_a_closed_port_and_a_silent_camera(webcam):
     with pytest.raises(TallycamError, match="refused the connection"):
-        probe(f"rtsp://127.0.0.1:{free_port()}/a")
+        probe_camera(f"rtsp://127.0.0.1:{free_port()}/a")
     webcam.silent = True
     with pytest.raises(TallycamError, match=r"no picture within 0\.2 s"):
-        probe(webcam.address, 0.2)
+        probe_camera(webcam.address, 0.2)
 
 
 def test_a_proxy_is_not_shown_the_camera(webcam, monkeypatch):
     with cameras.webcam() as proxy:
         monkeypatch.setenv("http_proxy", proxy.address)
         monkeypatch.delenv("no_proxy", raising=False)
-        assert probe(webcam.address).width == 128 and not proxy.visits
+        assert probe_camera(webcam.address).width == 128 and not proxy.visits
 
 
 @pytest.mark.slow
@@ -55,8 +55,8 @@ def test_a_proxy_is_not_shown_the_camera(webcam, monkeypatch):
 def test_rtsp_with_a_login(tmp_path):
     clip = people.filmed([cameras.GREY] * 5, tmp_path / "clip.mp4")
     with mediamtx(tmp_path, ("me", PASSWORD)) as server, publishing(clip, f"{server}/a"):
-        assert probe(camera_at(f"{server}/a", password=PASSWORD)).width == 128
+        assert probe_camera(camera_at(f"{server}/a", password=PASSWORD)).width == 128
         with pytest.raises(TallycamError, match="refused the username or password"):
-            probe(f"{server}/a")
+            probe_camera(f"{server}/a")
         with pytest.raises(TallycamError, match="no stream at that path"):
-            probe(camera_at(f"{server}/b", password=PASSWORD))
+            probe_camera(camera_at(f"{server}/b", password=PASSWORD))

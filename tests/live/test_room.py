@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 
 import tallycam
-from tallycam.attendance.lessons import add_lesson, cancel_lesson
+from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson
 from tallycam.live import room
 from tallycam.store.rows import now
 from tallycam.store.tables import roll_calls
-from tests import people
-from tests.cameras import status, until, watching
+from tests.support import people
+from tests.support.cameras import status, until, watching
 
 pytestmark = pytest.mark.slow
 
@@ -55,8 +55,8 @@ def test_it_wakes_for_the_lesson_and_finds_who_is_late(hall, webcam, hook, opene
 
 
 def test_a_room_of_strangers_makes_nobody_absent_and_a_cancelled_lesson_wakes_nothing(hall, webcam, monkeypatch):
-    lesson, looks, look = add_lesson("C", now(), room="A1"), [], room.Room._look
-    monkeypatch.setattr(room.Room, "_look", lambda *arguments: looks.append(look(*arguments)))
+    lesson, looks, look = add_lesson("C", now(), room="A1"), [], room.RoomJob._scan
+    monkeypatch.setattr(room.RoomJob, "_look", lambda *arguments: looks.append(look(*arguments)))
     webcam.show = people.row(7, 8).copy
     with watching({"hall": hall[0]}):
         until(lambda: looks)

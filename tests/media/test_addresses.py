@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallycam import TallycamError
-from tallycam.media.addresses import Address
+from tallycam.media.addresses import CameraAddress
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from tallycam.media.addresses import Address
     ],
 )
 def test_what_is_shown(text, kind, shown):
-    address = Address.parse(text)
+    address = CameraAddress.parse(text)
     assert (address.kind, str(address)) == (kind, shown) and "pass" not in repr(address)
 
 
@@ -31,7 +31,7 @@ def test_what_is_shown(text, kind, shown):
 )
 def test_only_cameras_are_addresses(text):
     with pytest.raises(TallycamError, match="rtsp://HOST/PATH"):
-        Address.parse(text)
+        CameraAddress.parse(text)
 
 
 @given(st.text("ab1:@/?#%= ", max_size=6), st.text("ab1:@/?#%= ", max_size=6))
@@ -39,9 +39,9 @@ def test_no_password_is_ever_shown(before, after):
     password = f"{before}SECRET{after}"
     for text in (f"rtsp://me:{password}@cam.test/a", f"http://cam.test/a?pwd={password}"):
         try:
-            shown = repr(Address.parse(text))
+            shown = repr(CameraAddress.parse(text))
         except TallycamError as error:
             shown = str(error)
         assert "SECRET" not in shown.upper()
-    assert str(Address.parse(f"rtsp://me:{quote(password, safe='')}@cam.test/a")) == "rtsp://cam.test/a"
-    assert unquote(urlsplit(Address.parse("rtsp://cam.test/a", "me", password).target).password) == password
+    assert str(CameraAddress.parse(f"rtsp://me:{quote(password, safe='')}@cam.test/a")) == "rtsp://cam.test/a"
+    assert unquote(urlsplit(CameraAddress.parse("rtsp://cam.test/a", "me", password).target).password) == password

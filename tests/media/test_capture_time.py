@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tallycam.media.capture_time import capture_time
+from tallycam.media.capture_time import read_video_start
 
 STAMP = {"creation_time": "2026-07-06T10:05:00.000000Z"}
 
@@ -25,4 +25,4 @@ STAMP = {"creation_time": "2026-07-06T10:05:00.000000Z"}
     ],
 )
 def test_the_start_of_a_five_minute_video(name, tags, expected):
-    assert capture_time(Path(name), tags, 300) == (expected and datetime.fromisoformat(expected))
+    assert read_video_start(Path(name), tags, 300) == (expected and datetime.fromisoformat(expected))

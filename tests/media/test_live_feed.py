@@ -5,12 +5,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from benchmarks.servers import mediamtx, publishing
 from tallycam.media import live_feed
-from tallycam.media.addresses import Address
-from tallycam.media.live_feed import LiveFeed, back_off
+from tallycam.media.addresses import CameraAddress
+from tallycam.media.live_feed import LiveFeed, backoff_delays
 from tallycam.media.video import Video
-from tests import cameras
+from tests.support import cameras
+from tests.support.servers import mediamtx, publishing
 
 
 @pytest.fixture
@@ -21,11 +21,11 @@ def webcam():
 
 def feed_of(address, changes=None):
     told = [] if changes is None else changes
-    return closing(LiveFeed(Address.parse(address), 0, 0.2, lambda reason, _: told.append(reason)))
+    return closing(LiveFeed(CameraAddress.parse(address), 0, 0.2, lambda reason, _: told.append(reason)))
 
 
 def test_waits_double_up_to_a_limit():
-    waits_s = list(itertools.islice(back_off(1, 8), 6))
+    waits_s = list(itertools.islice(backoff_delays(1, 8), 6))
     assert all(0.8 * full <= wait_s <= full for wait_s, full in zip(waits_s, (1, 2, 4, 8, 8, 8), strict=True))
 
 

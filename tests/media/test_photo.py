@@ -115,7 +115,7 @@ def test_the_time_a_photo_was_taken(tmp_path, kind, clock, zone, expected):
 def test_a_photo_above_the_working_size_is_shrunk(tmp_path, kind):
     Image.fromarray(CARD.repeat(4, 0).repeat(4, 1)).save(tmp_path / "photo", kind)
     photo = read_photo(tmp_path / "photo", working_pixels=96 * 64)
-    assert photo.shrunk and np.abs(photo.frame.pixels[..., ::-1].astype(int) - CARD).mean() < 4
+    assert photo.is_downscaled and np.abs(photo.frame.pixels[..., ::-1].astype(int) - CARD).mean() < 4
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -222,7 +222,7 @@ def test_too_many_bytes_are_refused_before_reading(tmp_path, kind):
 
 
 def test_the_limit_on_bytes_is_not_for_videos(tmp_path, monkeypatch):
-    from tests.people import filmed
+    from tests.support.people import filmed
 
     monkeypatch.setattr("tallycam.media.photo.MAX_BYTES", 100)
     assert len(list(open_media(filmed([CARD] * 3, tmp_path / "clip.mp4")).frames())) == 3

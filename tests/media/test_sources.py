@@ -5,7 +5,7 @@ from PIL import Image
 
 from tallycam.errors import FileError, TallycamError
 from tallycam.media.photo import read_photo
-from tallycam.media.sources import as_paths, each_opened, files_in
+from tallycam.media.sources import as_paths, list_folder, open_each
 
 
 def touch(folder, *names):
@@ -15,7 +15,7 @@ def touch(folder, *names):
 
 
 def listed(folder):
-    return [path.relative_to(folder).as_posix() for path in files_in(folder)]
+    return [path.relative_to(folder).as_posix() for path in list_folder(folder)]
 
 
 def test_a_folder_is_listed_in_natural_order_without_system_files(tmp_path):
@@ -36,7 +36,7 @@ def test_bad_files_and_locked_subfolders_do_not_stop_the_others(tmp_path, monkey
     (tmp_path / "4-dangling.jpg").symlink_to("nowhere")
     monkeypatch.setattr(os, "access", lambda path, mode: "locked" not in path.name)  # Permissions do not bind root.
     failures = []
-    assert [photo.path.name for photo in each_opened(tmp_path, read_photo, failures)] == ["2-good.jpg"]
+    assert [photo.path.name for photo in open_each(tmp_path, read_photo, failures)] == ["2-good.jpg"]
     assert [failure.path.name for failure in failures] == ["1-empty.jpg", "3-locked", "4-dangling.jpg"]
 
 
@@ -44,7 +44,7 @@ def test_bad_files_and_locked_subfolders_do_not_stop_the_others(tmp_path, monkey
 def test_a_path_that_was_named_must_give_something(tmp_path, given, cause):
     touch(tmp_path, "a.jpg")
     with pytest.raises(FileError, match=cause):
-        list(each_opened(tmp_path / given, read_photo, []))
+        list(open_each(tmp_path / given, read_photo, []))
 
 
 def test_one_path_or_many_each_once(tmp_path, monkeypatch):
@@ -56,4 +56,4 @@ def test_one_path_or_many_each_once(tmp_path, monkeypatch):
 
 def test_a_file_that_is_given_with_its_folder_is_opened_once(tmp_path):
     (tmp_path / "a.jpg").touch()
-    assert list(each_opened([tmp_path, tmp_path / "a.jpg"], lambda path: path.name, [])) == ["a.jpg"]
+    assert list(open_each([tmp_path, tmp_path / "a.jpg"], lambda path: path.name, [])) == ["a.jpg"]

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallycam import TallycamError
-from tallycam.media.addresses import Address
+from tallycam.media.addresses import CameraAddress
 from tallycam.media.frame import Frame
-from tallycam.media.streams import ArrivalClock, parcels, upright
-from tests import people
+from tallycam.media.streams import ArrivalClock, receive_packets, rotate_frame
+from tests.support import people
 
 
 def read(stamps_s, arrivals_s):
@@ -41,14 +41,14 @@ def test_times_rise_and_stay_near_the_arrivals_whatever_the_stamps(frames):
 @pytest.mark.parametrize("rotate", [0, 90, 180, 270])
 def test_turning_is_clockwise(rotate):
     frame = Frame(np.random.default_rng(0).integers(0, 255, (4, 6, 3), np.uint8))
-    turned, expected = upright(frame, rotate), Frame(np.ascontiguousarray(np.rot90(frame.pixels, -rotate // 90)))
+    turned, expected = rotate_frame(frame, rotate), Frame(np.ascontiguousarray(np.rot90(frame.pixels, -rotate // 90)))
     assert (turned.pixels == expected.pixels).all() and (turned.grey == expected.grey).all()
     assert turned.bounds == expected.bounds
 
 
 def test_a_usb_camera_gives_frames_until_it_is_unplugged(tmp_path):
     stand_in = people.filmed([np.full((48, 64, 3), 128, np.uint8)] * 2, tmp_path / "video0.mp4")
-    arriving = parcels(Address("usb", str(stand_in), "usb:0"), 1)
+    arriving = receive_packets(CameraAddress("usb", str(stand_in), "usb:0"), 1)
     assert [next(arriving).decode(0)[0].bounds.width for _ in range(2)] == [64, 64]
     with pytest.raises(TallycamError, match="plugged in"):
         next(arriving)
@@ -62,7 +62,7 @@ def test_the_pi_camera_is_let_go_when_it_fails(monkeypatch):
     ]
     library.return_value.__exit__.return_value = False
     monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=library))
-    arriving = parcels(Address.parse("picamera:1"), 1)
+    arriving = receive_packets(CameraAddress.parse("picamera:1"), 1)
     assert next(arriving).decode(0)[0].bounds.width == 6
     with pytest.raises(TallycamError, match="cable"):
         next(arriving)
@@ -73,4 +73,4 @@ def test_the_pi_camera_is_let_go_when_it_fails(monkeypatch):
 def test_without_picamera2_the_cure_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "picamera2", None)
     with pytest.raises(TallycamError, match="python3-picamera2"):
-        next(parcels(Address.parse("picamera"), 1))
+        next(receive_packets(CameraAddress.parse("picamera"), 1))

@@ -134,7 +134,7 @@ def test_a_rotation_matrix_is_obeyed_by_every_view_of_the_frame(tmp_path, quarte
     expected = np.rot90(picture(0), quarters)[:, :: -1 if mirrored else 1]
     assert np.abs(frame.pixels.astype(int) - expected).mean() < 4
     assert np.corrcoef(frame.grey.ravel(), (expected @ (0.11, 0.59, 0.3)).ravel())[0, 1] > 0.95
-    part = frame.view(Region(0, 0, 96, 96), (48, 48))
+    part = frame.crop_and_resize(Region(0, 0, 96, 96), (48, 48))
     assert np.abs(part.astype(int) - expected[:96:2, :96:2]).mean() < 6
 
 

@@ -13,8 +13,8 @@ import pytest
 import tallycam
 from tallycam.errors import MissingAssetError
 from tallycam.nets import assets, catalogue
-from tallycam.nets.catalogue import Asset, Package
-from tests.loopback import serving
+from tallycam.nets.catalogue import Asset, PackageOrigin
+from tests.support.loopback import serving
 
 WEIGHTS = b"pretend weights" * 100
 SHA256 = hashlib.sha256(WEIGHTS).hexdigest()
@@ -119,7 +119,7 @@ def test_the_users_own_file_is_used_and_its_hash_recorded(online, tmp_path):
         online(address)
         (tmp_path / "assets").mkdir()
         (tmp_path / "assets/toy.onnx").write_bytes(b"mine")
-        assert assets.hashes(assets.model_files("toy")) == {"toy.onnx": hashlib.sha256(b"mine").hexdigest()}
+        assert assets.model_hashes(assets.fetch_model_files("toy")) == {"toy.onnx": hashlib.sha256(b"mine").hexdigest()}
     assert not requests
 
 
@@ -156,13 +156,15 @@ def test_an_unknown_name_lists_the_known_ones(command):
 
 def test_every_download_is_pinned_and_no_default_is_copyleft():
     for asset in catalogue.CATALOGUE:
-        if not isinstance(asset.origin, Package) and asset.name != "yolov5s":
+        if not isinstance(asset.origin, PackageOrigin) and asset.name != "yolov5s":
             assert asset.address.startswith("https://") and re.fullmatch("[0-9a-f]{64}", asset.sha256)
-    assert not any("GPL" in asset.licence for name in catalogue.DEFAULTS for asset in assets.named(name))
+    assert not any("GPL" in asset.licence for name in catalogue.DEFAULTS for asset in assets.find_assets(name))
 
 
 def test_the_pins_fit_the_real_files(need):
     names = ["yunet", "sface", "mobilefacenet", "minifasnet", "face-mesh", "crew-photo", "crew-portraits"]
     need(*names)
     for name in names:
-        assert [file.sha256 for file in assets.model_files(name)] == [asset.sha256 for asset in assets.named(name)]
+        assert [file.sha256 for file in assets.fetch_model_files(name)] == [
+            asset.sha256 for asset in assets.find_assets(name)
+        ]

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests import people
-from tests.loopback import at_terminal
+from tests.support import people
+from tests.support.loopback import at_terminal
 
 
 @pytest.fixture

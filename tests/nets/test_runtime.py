@@ -8,7 +8,7 @@ import pytest
 from tallycam.errors import FileError, TallycamError
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
-from tallycam.nets.runtime import Net, ops, read_graph
+from tallycam.nets.runtime import CompiledNet, ops, read_graph
 
 PICTURES = np.random.default_rng(0).integers(0, 255, (9, 4, 4, 3), np.uint8)
 MATRIX = np.random.default_rng(1).uniform(0.5, 1, (2, 48)).astype(np.float32)
@@ -17,9 +17,9 @@ builds = []
 
 def toy(path):
     builds.append(path)
-    source = layers.picture(layers.ANY, 4, 4)
+    source = layers.image_input(layers.DYNAMIC, 4, 4)
     output = layers.dense(ops.reshape(source, [0, -1], True), np.load(path), np.zeros(2))
-    return layers.taking_pixels(layers.graph_of([output], source), "rgb")
+    return layers.add_preprocessing(layers.make_graph([output], source), "rgb")
 
 
 @pytest.fixture
@@ -27,24 +27,26 @@ def weights(tmp_path, monkeypatch):
     builds.clear()
     monkeypatch.setenv("TALLYCAM_CACHE", str(tmp_path / "cache"))
     np.save(tmp_path / "toy.npy", MATRIX)
-    return ModelFile.at(tmp_path / "toy.npy")
+    return ModelFile.from_path(tmp_path / "toy.npy")
 
 
 def is_right(weights, matrix=MATRIX, batch=1):
     expected = PICTURES[..., ::-1].transpose(0, 3, 1, 2).reshape(9, -1) @ matrix.T
-    return np.allclose(Net(toy, weights, device="cpu", crops=True).each(PICTURES, batch), expected, rtol=0.01)
+    return np.allclose(
+        CompiledNet(toy, weights, device="cpu", throughput=True).infer_many(PICTURES, batch), expected, rtol=0.01
+    )
 
 
 @pytest.mark.parametrize("batch", [1, 4])
 def test_results_come_in_order(weights, batch):
     assert is_right(weights, batch=batch)
-    assert Net(toy, weights, device="CPU").each([]).shape == (0, 2)
+    assert CompiledNet(toy, weights, device="CPU").infer_many([]).shape == (0, 2)
 
 
 def test_a_model_is_compiled_once_until_its_weights_change(weights):
     assert is_right(weights) and is_right(weights) and len(builds) == 1
     np.save(weights.path, 2 * MATRIX)
-    assert is_right(ModelFile.at(weights.path), 2 * MATRIX)
+    assert is_right(ModelFile.from_path(weights.path), 2 * MATRIX)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(weights, tmp_path):
 
 def test_a_wrong_device_is_told_which_there_are(weights):
     with pytest.raises(TallycamError, match=r"cannot run on the device TPU\. This machine has: CPU"):
-        Net(toy, weights, device="tpu")
+        CompiledNet(toy, weights, device="tpu")
 
 
 def test_a_file_that_is_no_model_is_named(tmp_path):

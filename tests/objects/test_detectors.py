@@ -7,9 +7,9 @@ from tallycam import FileError
 from tallycam.boxes import iou
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
-from tallycam.objects.methods import DEFAULT_MODELS, road_user_detector
-from tallycam.objects.motion import Motion, moving_threshold
-from tallycam.objects.road_users import road_users
+from tallycam.objects.methods import DEFAULT_MODELS, load_road_detector
+from tallycam.objects.motion import MotionDetector, find_foreground_threshold
+from tallycam.objects.road_users import select_road_users
 
 CELLS = 16 * 16 + 8 * 8 + 4 * 4  # of a 128 px input
 
@@ -56,14 +56,14 @@ FAMILIES = {
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_of_yolo_is_read_by_its_shape(family, tmp_path):
-    detector = road_user_detector(constant_model(tmp_path / "model.onnx", *FAMILIES[family]), "CPU")
+    detector = load_road_detector(constant_model(tmp_path / "model.onnx", *FAMILIES[family]), "CPU")
     found = detector.detect(Frame(np.zeros((96, 128, 3), np.uint8)))
-    assert found.kind.tolist() == ["bus"]
+    assert found.class_name.tolist() == ["bus"]
     assert found.xyxy[0] == pytest.approx((20, 12, 36, 28), abs=0.5)
 
 
 def test_an_export_of_one_fixed_size_classifies_crops_of_any(tmp_path):
-    detector = road_user_detector(constant_model(tmp_path / "model.onnx", *FAMILIES["yolov8"]), "CPU")
+    detector = load_road_detector(constant_model(tmp_path / "model.onnx", *FAMILIES["yolov8"]), "CPU")
     crop = np.zeros((256, 256, 3), np.uint8)
     assert detector.scores(crop, np.array([40.0, 24, 72, 56]))["bus"] == pytest.approx(0.9, abs=0.01)
 
@@ -72,13 +72,13 @@ def test_other_models_are_refused(tmp_path):
     (tmp_path / "text.onnx").write_text("no model")
     for path in (constant_model(tmp_path / "classifier.onnx", np.zeros(1000)), tmp_path / "text.onnx"):
         with pytest.raises(FileError, match=path.name):
-            road_user_detector(path, "CPU").detect(Frame(np.zeros((96, 128, 3), np.uint8)))
+            load_road_detector(path, "CPU").detect(Frame(np.zeros((96, 128, 3), np.uint8)))
 
 
 def test_a_rider_and_a_driver_are_no_people_but_a_walker_is():
     boxes = np.array([(0, 30, 30, 70), (5, 0, 25, 55), (100, 0, 200, 70), (120, 10, 135, 30), (300, 0, 320, 60)], float)
-    found = road_users(boxes, 0.9 * np.eye(3)[[1, 0, 2, 0, 0]], ["person", "bicycle", "car"])
-    assert dict(zip(found.kind, found.xyxy[:, [0, 1]].tolist(), strict=True)) == {
+    found = select_road_users(boxes, 0.9 * np.eye(3)[[1, 0, 2, 0, 0]], ["person", "bicycle", "car"])
+    assert dict(zip(found.class_name, found.xyxy[:, [0, 1]].tolist(), strict=True)) == {
         "car": [100, 0],
         "bicycle": [0, 0],
         "person": [300, 0],
@@ -90,7 +90,7 @@ def test_a_rider_and_a_driver_are_no_people_but_a_walker_is():
 @pytest.mark.parametrize("name", ["intel-2004", "yolox-nano", "yolov5n", "detr"])
 def test_stock_models_find_labelled_vehicles(name, need, data):
     need(*DEFAULT_MODELS if name in DEFAULT_MODELS else [name])
-    found = road_user_detector(name, "CPU").detect(next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames()))
+    found = load_road_detector(name, "CPU").detect(next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames()))
     truth = np.loadtxt(data / "traffic" / "blackfriars-flowing.gt.txt", delimiter=",")
     truth = truth[truth[:, 0] == 1, 2:6]
     truth[:, 2:] += truth[:, :2]
@@ -99,13 +99,13 @@ def test_stock_models_find_labelled_vehicles(name, need, data):
 
 def test_the_threshold_parts_vehicles_from_noise_and_finds_nothing_in_noise_alone():
     noise = np.abs(np.random.default_rng(0).normal(0, 2.5, (100, 100))).astype(np.uint8)
-    assert moving_threshold(noise) > noise.max()
+    assert find_foreground_threshold(noise) > noise.max()
     noise[:20, :20], noise[50:70, :20] = 64, 40
-    assert 14 < moving_threshold(noise) < 40
+    assert 14 < find_foreground_threshold(noise) < 40
 
 
 def test_a_vehicle_in_the_first_frame_leaves_no_ghost():
-    detector = Motion()
+    detector = MotionDetector()
     for step in range(30):
         pixels = np.full((120, 320, 3), 100, np.uint8)
         pixels[50:80, 8 * step : 8 * step + 40] = 220
@@ -117,8 +117,8 @@ def test_a_vehicle_in_the_first_frame_leaves_no_ghost():
 def test_the_default_finds_the_same_in_floats_as_in_integers(need, data, monkeypatch):
     need(*DEFAULT_MODELS)
     frame = next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames())
-    usual = road_user_detector(None, "CPU").detect(frame)
+    usual = load_road_detector(None, "CPU").detect(frame)
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    floats = road_user_detector(None, "CPU").detect(frame)
+    floats = load_road_detector(None, "CPU").detect(frame)
     clear = usual[usual.score > 0.5]
     assert len(clear) >= 3 and (iou(clear.xyxy, floats.xyxy).max(axis=1) > 0.7).all()

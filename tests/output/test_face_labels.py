@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallycam.output.face_labels import place_tags, with_names
-from tallycam.output.pictures import SMALLEST_TEXT_PX, Label, tag_pixels
+from tallycam.output.face_labels import draw_names, place_tags
+from tallycam.output.pictures import MIN_TEXT_PX, BoxLabel, render_tag
 
 
 def overlap(first, second):
@@ -23,9 +23,9 @@ def test_a_name_covers_no_face_and_no_other_name(faces):
 
 def test_every_name_is_whole_even_on_a_wall_of_faces():
     boxes = [np.array([left, top, left + 20, top + 20.0]) for left in range(0, 80, 20) for top in range(0, 60, 20)]
-    labels = [Label(box, f"Student number {index}", (10 * index + 9, 200, 90)) for index, box in enumerate(boxes)]
-    picture = with_names(np.zeros((60, 80, 3), np.uint8), labels)
+    labels = [BoxLabel(box, f"Student number {index}", (10 * index + 9, 200, 90)) for index, box in enumerate(boxes)]
+    picture = draw_names(np.zeros((60, 80, 3), np.uint8), labels)
     for label in labels:
-        tag = tag_pixels(label.text, label.colour, SMALLEST_TEXT_PX)
+        tag = render_tag(label.text, label.colour, MIN_TEXT_PX)
         corners = np.argwhere((picture == label.colour).all(axis=2))
         assert any(np.array_equal(picture[y : y + len(tag), x : x + tag.shape[1]], tag) for y, x in corners)

@@ -1,7 +1,7 @@
 import re
 from xml.etree import ElementTree
 
-from tallycam.output.charts import chart
+from tallycam.output.charts import render_chart
 from tallycam.output.pages import render_page, write_page
 from tallycam.output.tables import Share
 
@@ -13,7 +13,7 @@ def bars(axes):
 
 
 def test_a_charts_text_stays_text():
-    svg = ElementTree.fromstring(chart(bars, AWKWARD))
+    svg = ElementTree.fromstring(render_chart(bars, AWKWARD))
     assert svg.get("aria-label") == AWKWARD
     assert AWKWARD in [element.text for element in svg.iterfind(".//{*}text")]
 
@@ -27,7 +27,9 @@ def test_a_package_brings_its_own_templates(tmp_path, monkeypatch):
         "{% endblock %}"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    html = render_page("own_pages", "page.html", title=AWKWARD, rows=[[AWKWARD, Share(0.5)]], svg=chart(bars, "Bars"))
+    html = render_page(
+        "own_pages", "page.html", title=AWKWARD, rows=[[AWKWARD, Share(0.5)]], svg=render_chart(bars, "Bars")
+    )
     write_page(tmp_path / "page.html", html)
     assert (tmp_path / "page.html").read_text("utf-8") == html
     assert "<b>" not in html and "&lt;b&gt;" in html

@@ -4,21 +4,21 @@ from datetime import UTC, datetime
 import pytest
 
 from tallycam import FileError
-from tallycam.output.report import Report, Table
-from tallycam.output.tables import Share, as_csv
+from tallycam.output.report import Report, ReportTable
+from tallycam.output.tables import Share, format_csv
 
 REPORT = Report(
-    "Title", {"Main": Table(["Name", "Rate", "At"], [["=王", Share(2 / 3), datetime(2027, 3, 1, 9, tzinfo=UTC)]])}
+    "Title", {"Main": ReportTable(["Name", "Rate", "At"], [["=王", Share(2 / 3), datetime(2027, 3, 1, 9, tzinfo=UTC)]])}
 )
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@x", " =1", "\t=1"])
 def test_csv_cells_are_never_formulas(text):
-    assert as_csv([[text, -1]]) == f"'{text},-1\n"
+    assert format_csv([[text, -1]]) == f"'{text},-1\n"
 
 
 def test_no_formula_starts_where_excel_splits_at_semicolons():
-    assert as_csv([["Ada;=1+1", "low; late", -1]]) == "Ada;'=1+1,low; late,-1\n"
+    assert format_csv([["Ada;=1+1", "low; late", -1]]) == "Ada;'=1+1,low; late,-1\n"
 
 
 def test_the_names_ending_chooses_the_format(tmp_path):

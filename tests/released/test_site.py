@@ -12,18 +12,18 @@ from fastapi.testclient import TestClient
 from sqlalchemy import MetaData
 
 import tallycam
-from tallycam.attendance.people import set_person
-from tallycam.live.campus.queue import Queue
+from tallycam.admin.accounts import authenticate, sign_in
+from tallycam.attendance.people.details import set_person
+from tallycam.live.campus.queue import SightingQueue
 from tallycam.live.config import find_camera
 from tallycam.live.counter.results import camera_count
-from tallycam.live.door.approval import trusted_faces
-from tallycam.store.copying import snapshot
+from tallycam.live.door.approval import load_approved_gallery
 from tallycam.store.database import migrate
 from tallycam.store.evidence import read_crop, read_photos
 from tallycam.store.site import Site
+from tallycam.store.snapshot import take_snapshot
 from tallycam.store.sqlite import SQLite
 from tallycam.store.templates import load_gallery, read_learned
-from tallycam.web.accounts import sign_in, user_of
 from tallycam.web.app import create_app
 
 pytestmark = pytest.mark.slow
@@ -57,7 +57,7 @@ def names(table):
 
 def lost_rows(old_file, site, tmp_path, left_out=""):
     """Those of the old file that the site lacks, in the columns that the old file had."""
-    new_file, lost = snapshot(site.database, tmp_path / "now.db").path, {}
+    new_file, lost = take_snapshot(site.database, tmp_path / "now.db").path, {}
     with closing(sqlite3.connect(old_file)) as old, closing(sqlite3.connect(new_file)) as new:
         old.executescript(left_out)
         listing = (
@@ -80,11 +80,11 @@ def check_in_use(site, released):
         assert gallery.people == ["a", "b", "c"]
         assert all(np.array_equal(rows, random.random((1, 128), np.float32)) for rows in gallery.templates)
         assert read_crop(db, site.vault, 1, 1) == read_photos(db, site.vault, 1)[0].jpeg
-        assert trusted_faces(db, site.vault, find_camera("lab"))[0].people == ["a", "b"]
-    assert Queue(site).first()[1].outcome == "refused"
-    assert [event.kind for event in camera_count("gate").events] == ["car"]
-    assert user_of(site, sign_in(site, "teacher", "a few plain words"), "session").course_ids == {1}
-    assert [user_of(site, secrets[kind], kind).name for kind in ("box", "kiosk")] == ["north", "Hall"]
+        assert load_approved_gallery(db, site.vault, find_camera("lab"))[0].people == ["a", "b"]
+    assert SightingQueue(site).first()[1].outcome == "refused"
+    assert [event.class_name for event in camera_count("gate").events] == ["car"]
+    assert authenticate(site, sign_in(site, "teacher", "a few plain words"), "session").course_ids == {1}
+    assert [authenticate(site, secrets[kind], kind).name for kind in ("box", "kiosk")] == ["north", "Hall"]
     admin = TestClient(create_app(site), "http://localhost", headers={"Authorization": f"Bearer {secrets['admin']}"})
     assert {page: status for page in PAGES.split() if (status := admin.get(f"/{page}").status_code) != 200} == {}
     assert admin.get("/api/studies/1/results").json()["corrections"][0]["note"] == "Missed"

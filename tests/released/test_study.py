@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tallycam
-from tallycam.traffic.footage.survey import Survey
+from tallycam.traffic.tracks.merge import MergedTracks
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +26,14 @@ def survey(tmp_path):
 
 def corrected(count):
     return [
-        (event.correction, event.kind, round(event.time_s), round(event.foot[0], -1), event.from_leg, event.to_leg)
+        (
+            event.correction,
+            event.kind,
+            round(event.time_s),
+            round(event.bottom_centre[0], -1),
+            event.from_leg,
+            event.to_leg,
+        )
         for event in count.events
         if event.correction
     ]
@@ -45,7 +52,7 @@ def as_written(start="top", end="bottom"):
 def test_a_study_is_corrected_further_by_the_numbers_of_its_events_file(survey):
     count = tallycam.Corrections(survey / "junction").reclassify(40, "truck")
     assert corrected(count) == [*as_written()[:4], ("changed", "truck", 16, 360, "", ""), as_written()[4]]
-    assert set(count.statuses.values()) == {"applied", "undone"} and count.corrections[0].note == "checked"
+    assert set(count.correction_statuses.values()) == {"applied", "undone"} and count.corrections[0].note == "checked"
     assert json.loads((survey / "junction/study.json").read_text())["format"] == 2
 
     (survey / "videos/07/00.mp4").rename(survey / "videos/07/first.mp4")
@@ -58,8 +65,8 @@ def test_corrections_survive_other_tracks_new_names_and_a_reversed_line(survey, 
         for track in list(tracks(self))[1:]:
             yield replace(track, xyxy=np.add(track.xyxy, (3, 8, -3, -7)))
 
-    tracks, scene = Survey.tracks, survey / "scene.toml"
-    monkeypatch.setattr(Survey, "tracks", as_another_detector_sees)
+    tracks, scene = MergedTracks.tracks, survey / "scene.toml"
+    monkeypatch.setattr(MergedTracks, "tracks", as_another_detector_sees)
     with pytest.raises(tallycam.TallycamError, match="cannot be told apart"):
         tallycam.Corrections(survey / "junction").remove(33)  # 34 crossed beside it, and events.csv has no positions.
     text = scene.read_text().replace("[[180, 180], [460, 180]]", "[[460, 175], [180, 175]]")
@@ -70,9 +77,9 @@ def test_corrections_survive_other_tracks_new_names_and_a_reversed_line(survey, 
 
 
 def test_a_proposed_line_stays_the_studys_line(survey, monkeypatch):
-    monkeypatch.setattr("tallycam.traffic.counting.line_for", lambda *_: tallycam.Line(0, 300, 640, 300))
+    monkeypatch.setattr("tallycam.traffic.count.propose_counting_line", lambda *_: tallycam.Line(0, 300, 640, 300))
     count = tallycam.Corrections(survey / "proposed").remove(5)
-    assert count.lines[0].line.name == "640,39,0,39" and set(count.statuses.values()) == {"applied"}
+    assert count.lines[0].line.name == "640,39,0,39" and set(count.correction_statuses.values()) == {"applied"}
 
 
 def test_a_web_study_finds_its_videos_in_a_site_that_was_moved(tmp_path, site):
@@ -81,5 +88,5 @@ def test_a_web_study_finds_its_videos_in_a_site_that_was_moved(tmp_path, site):
     file = site / "studies/1/results/study.json"
     file.write_text(re.sub('"detector": null', '"detector": "motion"', file.read_text()))
     count = tallycam.Corrections(file.parent, note="seen").annotate("A1")
-    assert [path.parent for path in count.survey.tracked] == [site / "studies/1/videos"]
+    assert [path.parent for path in count.footage.videos] == [site / "studies/1/videos"]
     assert [event.notes for event in count.events if event.notes] == [("Missed", "seen")]

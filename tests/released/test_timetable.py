@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tallycam.attendance.courses import set_course
-from tallycam.attendance.lessons import list_lessons
-from tallycam.attendance.places import set_campus
-from tallycam.attendance.timetable import change_weekly, list_series
+from tallycam.attendance.people.courses import set_course
+from tallycam.attendance.people.places import set_campus
+from tallycam.attendance.schedule.lessons import list_lessons
+from tallycam.attendance.schedule.timetable import change_weekly, list_series
 from tallycam.store.site import Site
 from tallycam.store.web_tables import tokens
 

@@ -21,32 +21,33 @@ from fastapi.testclient import TestClient
 from sqlalchemy import func, select, update
 
 import tallycam
-from benchmarks.crossroads import Crossroads, scene_text
-from tallycam.attendance import places, timetable
-from tallycam.attendance.consent import give_consent
-from tallycam.attendance.lessons import cancel_lesson, lesson_to_mark
-from tallycam.attendance.lookup import find_course, find_person
-from tallycam.attendance.people import link_twins, set_person
+from tallycam.admin import accounts, campus_boxes, tokens
+from tallycam.attendance.enrolment.consent import give_consent
+from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, add_findings, open_roll_call
+from tallycam.attendance.people import places
+from tallycam.attendance.people.details import link_twins, set_person
+from tallycam.attendance.people.lookup import find_course, find_person
 from tallycam.attendance.policy import change_setting
-from tallycam.attendance.register import Call, Finding, add_findings, open_roll_call
+from tallycam.attendance.schedule import timetable
+from tallycam.attendance.schedule.lessons import cancel_lesson, find_or_add_lesson
 from tallycam.live import outages
-from tallycam.live.campus.queue import Queue
-from tallycam.live.campus.receiving import receive
+from tallycam.live.campus.queue import SightingQueue
+from tallycam.live.campus.receive import receive_sighting
 from tallycam.live.config import find_camera
-from tallycam.live.counter.setups import Drawing, find_setup
-from tallycam.live.door.approval import note_list
+from tallycam.live.counter.setups import CounterDefinition, find_or_add_setup
+from tallycam.live.door.approval import update_approvals
 from tallycam.live.door.lockout import count_failure
-from tallycam.live.sightings import Attempt
+from tallycam.live.sightings import DoorAttempt
 from tallycam.media.frame import Frame
 from tallycam.store import camera_tables, tables
 from tallycam.store.changes import changing
-from tallycam.store.evidence import ClassPhoto, keep_photos
+from tallycam.store.evidence import ClassPhoto, save_photos
 from tallycam.store.rows import add_row
 from tallycam.store.schema import all_tables
 from tallycam.store.site import Site
-from tallycam.store.templates import add_templates, as_jpeg, write_learned
-from tallycam.web import accounts, campus_boxes, tokens
+from tallycam.store.templates import add_templates, encode_jpeg, write_learned
 from tallycam.web.app import create_app
+from tests.support.crossroads import Crossroads, scene_text
 
 AT = datetime(2026, 3, 2, 8, 1, tzinfo=UTC)
 GREY = np.full((120, 160, 3), 128, np.uint8)
@@ -112,12 +113,12 @@ def write_register(site, folder):
     set_person("d", by_hand="on request")
     with changing(site, "teacher") as change:
         ids = {code: find_person(change.db, code).id for code in "abcde"}
-        lesson, crop = lesson_to_mark(change, find_course(change.db, "C"), AT), as_jpeg(GREY, 50)
-        number = open_roll_call(change, lesson, Call(AT, media=frozenset(["0" * 64])))
-        found = {"a": Finding("present", 7.0, AT, 1, crop), "b": Finding("review", 3.0, AT, 2, crop)}
-        found |= {"c": Finding("absent"), "d": Finding("by_hand"), "e": Finding("by_hand")}
+        lesson, crop = find_or_add_lesson(change, find_course(change.db, "C"), AT), encode_jpeg(GREY, 50)
+        number = open_roll_call(change, lesson, RollCallInfo(AT, media=frozenset(["0" * 64])))
+        found = {"a": PersonFinding("present", 7.0, AT, 1, crop), "b": PersonFinding("review", 3.0, AT, 2, crop)}
+        found |= {"c": PersonFinding("absent"), "d": PersonFinding("by_hand"), "e": PersonFinding("by_hand")}
         add_findings(change, lesson, number, {ids[code]: finding for code, finding in found.items()})
-        keep_photos(
+        save_photos(
             change.db,
             site.vault,
             number,
@@ -133,9 +134,14 @@ def write_register(site, folder):
 def write_cameras(site):
     (site.folder / "cameras.toml").write_text(CAMERAS)
     (site.folder / "gate.toml").write_text(GATE)
-    setup = find_setup(site, "gate", Drawing.of(find_camera("gate"), site.folder), Frame(GREY))
-    start_s, attempt = AT.timestamp(), Attempt(camera="lab", at=AT, room_id=None, models={}, seen=[], outcome="refused")
-    receive(site, attempt)
+    setup = find_or_add_setup(
+        site, "gate", CounterDefinition.from_camera(find_camera("gate"), site.folder), Frame(GREY)
+    )
+    start_s, attempt = (
+        AT.timestamp(),
+        DoorAttempt(camera="lab", at=AT, room_id=None, models={}, seen=[], outcome="refused"),
+    )
+    receive_sighting(site, attempt)
     with site.writing() as db:
         span = {"setup_id": setup.id, "start_s": start_s, "end_s": start_s + 900}
         add_row(db, camera_tables.spans, **span, flag="")
@@ -144,10 +150,10 @@ def write_cameras(site):
         add_row(db, camera_tables.passages, setup_id=setup.id, time_s=start_s + 5, **crossing)
         add_row(db, camera_tables.queued_events, receiver="webhook", topic="door", body={"door": "lab"}, person_id=1)
         outages.begin_outage(db, "gate", AT, "It refused the connection.")
-        outages.beat(db, ["gate"])
+        outages.write_heartbeats(db, ["gate"])
         count_failure(db, find_camera("lab"))
-        note_list(db, site.vault, find_camera("lab"))
-        Queue(site).add(db, attempt.model_copy(update={"id": uuid.uuid4()}))
+        update_approvals(db, site.vault, find_camera("lab"))
+        SightingQueue(site).add(db, attempt.model_copy(update={"id": uuid.uuid4()}))
 
 
 def write_accounts(site):

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import tallycam
-from tests.roads import street_clip
+from tests.support.roads import street_clip
 
 SCENE = """
 [[lines]]

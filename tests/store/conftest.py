@@ -3,8 +3,8 @@ import pytest
 from sqlalchemy import select
 
 from tallycam import Consent
-from tallycam.attendance.consent import give_consent
-from tallycam.attendance.people import set_person
+from tallycam.attendance.enrolment.consent import give_consent
+from tallycam.attendance.people.details import set_person
 from tallycam.store.site import Site
 from tallycam.store.tables import consents, people
 from tallycam.store.templates import add_templates, load_gallery
@@ -15,7 +15,7 @@ class Faces:
     """Enrolling without a model."""
 
     def enrol(self, codes, site=None, level=1, **terms):
-        site = Site.of(site)
+        site = Site.open(site)
         for code in codes:
             if code not in self.people(site):
                 set_person(code, add=True, site=site)
@@ -29,12 +29,12 @@ class Faces:
                 )
 
     def enrolled(self, site=None):
-        site = Site.of(site)
+        site = Site.open(site)
         with site.reading() as db:
             return "".join(load_gallery(db, site.vault).people)
 
     def people(self, site=None):
-        with Site.of(site).reading() as db:
+        with Site.open(site).reading() as db:
             return db.scalars(select(people.c.code).order_by(people.c.code)).all()
 
 

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam import FileError, TallycamError, WouldReplaceError
-from tallycam.attendance.merging import merge_people
-from tallycam.attendance.people import set_person
+from tallycam.admin import tokens
+from tallycam.admin.backups import archive
+from tallycam.attendance.people.details import set_person
+from tallycam.attendance.people.merge import merge_people
 from tallycam.live.config import find_camera
-from tallycam.progress import silent
-from tallycam.store.backups import archive
+from tallycam.progress import ignore_progress
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.vault import Vault
-from tallycam.web import tokens
-from tests.databases import Database, only_sqlite
+from tests.support.databases import Database, only_sqlite
 
 AT = "2021-03-01T09:00"
 DOOR = '[cameras.lab]\nsource = "usb:0"\nrole = "door"\nallow = ["a", "b"]\n'
@@ -138,8 +138,8 @@ def test_erasing_someone_who_was_lost_and_added_again_reaches_the_backups_betwee
 
 
 def test_only_the_key_tells_whose_a_tag_is(tmp_path):
-    one, other = (Vault(tmp_path, bytes([fill]) * 32) for fill in (1, 2))
-    assert one.digest("a") == one.digest("a") not in (other.digest("a"), one.digest("b"))
+    vault, other = (Vault(tmp_path, bytes([fill]) * 32) for fill in (1, 2))
+    assert vault.digest("a") == vault.digest("a") not in (other.digest("a"), vault.digest("b"))
 
 
 @only_sqlite
@@ -224,10 +224,10 @@ def test_refusals_change_nothing(saved, database, command, site, tmp_path):
         assert cause in command("restore", saved.file, "--yes", fails=True).err
     for name in ("../outside", str(tmp_path / "outside"), "key", "database-url"):
         files = [("tallycam.db", site / "tallycam.db"), (name, site / "cameras.toml")]
-        label = archive.Label(
+        label = archive.BackupHeader(
             key_check=database.run("SELECT value FROM facts WHERE name = 'key_check'")[0][0][1:-1], made_at=now()
         )
-        archive.pack(saved.file, label, Site().vault, files, silent)
+        archive.pack(saved.file, label, Site().vault, files, ignore_progress)
         assert "damaged" in command("restore", saved.file, "--yes", fails=True).err
     saved.file.write_bytes(content)
     other_key = (Site(tmp_path / "other").folder / "key").read_bytes()
@@ -285,12 +285,18 @@ def test_files_come_back_whole_or_not_at_all(tmp_path_factory, contents, data):
     files = [(f"{number}.db" if number % 2 else f"a/{number}", folder / str(number)) for number in range(len(contents))]
     for (_, path), content in zip(files, contents, strict=True):
         path.write_bytes(content)
-    archive.pack(folder / "backup", archive.Label(key_check=vault.new_check(), made_at=now()), vault, files, silent)
-    names = archive.unpack(folder / "backup", vault, folder / "out", silent)
+    archive.pack(
+        folder / "backup",
+        archive.BackupHeader(key_check=vault.make_key_check(), made_at=now()),
+        vault,
+        files,
+        ignore_progress,
+    )
+    names = archive.unpack(folder / "backup", vault, folder / "out", ignore_progress)
     assert [(folder / "out" / name).read_bytes() for name in names] == contents
     shutil.rmtree(folder / "out", ignore_errors=True)
     whole = (folder / "backup").read_bytes()
     at = data.draw(st.integers(0, len(whole) - 1))
     (folder / "backup").write_bytes(whole[:at] + whole[at + 1 :])
     with pytest.raises(FileError):
-        archive.unpack(folder / "backup", vault, folder / "out", silent)
+        archive.unpack(folder / "backup", vault, folder / "out", ignore_progress)

@@ -11,10 +11,10 @@ from sqlalchemy import text
 import tallycam
 from tallycam.attendance.reports.lists import consent_list
 from tallycam.store.database import migrate
-from tallycam.store.location import Location
+from tallycam.store.location import DatabaseLocation
 from tallycam.store.site import Site
 from tallycam.store.vault import Vault
-from tests.databases import only_sqlite
+from tests.support.databases import only_sqlite
 
 AT = "2021-03-01T09:00"
 VICTIM = [sys.executable, Path(__file__).with_name("victims.py")]
@@ -54,14 +54,14 @@ def test_killed_during_an_import_an_enrolment_and_a_roll_call(register, database
 
 
 def test_a_site_of_the_first_schema_is_upgraded_even_after_a_kill(database, faces, site, tmp_path):
-    old = Location(site, None).database()
+    old = DatabaseLocation(site, None).open_database()
     vault = Vault(site / "key", bytes(range(32)))
     vault.copy_to(site / "key")
     day, start, end = "'2021-03-01'", "'2021-03-01 09:00:00.000000'", "'2127-03-01 10:00:00.000000'"
     with old.writing() as db:
         migrate(db, "0001")
         for rows in [
-            f"""facts VALUES ('key_check', '"{vault.new_check()}"'), ('policy', '{{"time_zone": "UTC"}}')""",
+            f"""facts VALUES ('key_check', '"{vault.make_key_check()}"'), ('policy', '{{"time_zone": "UTC"}}')""",
             "people (code, name) VALUES ('a', '王芳'), ('b', NULL)",
             "courses (code, has_roster) VALUES ('C', true)",
             "memberships (course_id, person_id, listed) VALUES (1, 1, true), (1, 2, true)",

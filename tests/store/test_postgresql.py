@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 import tallycam
 from tallycam import DatabaseUnavailableError, FileError, TallycamError
-from tallycam.attendance.people import add_person, set_person
+from tallycam.attendance.people.details import add_person, set_person
 from tallycam.store.changes import changing
 from tallycam.store.site import Site
 from tallycam.store.tables import people

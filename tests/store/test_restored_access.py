@@ -11,21 +11,21 @@ from argon2 import PasswordHasher
 
 import tallycam
 from tallycam import Consent, FileError
-from tallycam.attendance.consent import give_consent
-from tallycam.attendance.courses import delete_course, set_course
-from tallycam.attendance.lookup import find_course, members
-from tallycam.attendance.people import link_twins, set_person
-from tallycam.attendance.places import add_room
-from tallycam.attendance.policy import change_setting, settings
-from tallycam.live.config import disallow, find_camera, read_config, remove_camera
-from tallycam.live.door.approval import approve, note_list, trusted_faces
+from tallycam.admin import accounts, campus_boxes, tokens
+from tallycam.attendance.enrolment.consent import give_consent
+from tallycam.attendance.people.courses import delete_course, set_course
+from tallycam.attendance.people.details import link_twins, set_person
+from tallycam.attendance.people.lookup import find_course, read_members
+from tallycam.attendance.people.places import add_room
+from tallycam.attendance.policy import change_setting, read_settings
+from tallycam.live.config import find_camera, read_config, remove_camera, remove_from_doors
+from tallycam.live.door.approval import approve_photos, load_approved_gallery, update_approvals
 from tallycam.store.changes import changing
 from tallycam.store.lesson_templates import add_lesson_templates
 from tallycam.store.site import Site
 from tallycam.store.templates import load_gallery
-from tallycam.web import accounts, campus_boxes, tokens
-from tests import people
-from tests.databases import only_sqlite
+from tests.support import people
+from tests.support.databases import only_sqlite
 
 pytestmark = pytest.mark.slow
 
@@ -57,13 +57,15 @@ def roles(site=None):
 
 
 def by_hand(site=None):
-    with Site.of(site).reading() as db:
-        return "".join(code for code, member in members(db, find_course(db, "C").id, None).items() if member.by_hand)
+    with Site.open(site).reading() as db:
+        return "".join(
+            code for code, member in read_members(db, find_course(db, "C").id, None).items() if member.by_hand
+        )
 
 
 def admitted(door):
     with (site := Site()).reading() as db:
-        return "".join(trusted_faces(db, site.vault, find_camera(door))[0].people)
+        return "".join(load_approved_gallery(db, site.vault, find_camera(door))[0].people)
 
 
 @pytest.fixture
@@ -74,7 +76,7 @@ def saved(register, faces, site, tmp_path, monkeypatch):
     faces.enrol("abcde", purpose="both")
     (site / "cameras.toml").write_text(CAMERAS + WEBHOOK)
     with (opened := Site()).writing() as db:
-        note_list(db, opened.vault, find_camera("lab"))
+        update_approvals(db, opened.vault, find_camera("lab"))
     for name in ("head", "gone", "demoted"):
         add_account(name, "admin")
     add_account("teacher", "teacher", "CD")
@@ -105,19 +107,19 @@ def test_what_was_taken_away_stays_away(saved, faces, site, loss, monkeypatch, t
     change_setting("crop-days", "0")
     (site / "cameras.toml").write_text(CAMERAS)
     remove_camera("store")
-    disallow("a")
+    remove_from_doors("a")
 
     if loss == "machine":
         monkeypatch.delenv("TALLYCAM_DATABASE_URL", raising=False)
         monkeypatch.setenv("TALLYCAM_SITE", str(tmp_path / "new"))
     said = command("restore", backup.file, "--key", backup.key, "--yes").err
     assert "Accounts that stay removed: gone." in said and "off the door lab: a." in said
-    assert "marked as twins: a, e." in said and settings().crop_days == 0
+    assert "marked as twins: a, e." in said and read_settings().crop_days == 0
     opened = Site()
     assert roles() == {"demoted": ("analyst", ""), "head": ("admin", ""), "teacher": ("teacher", "D")}
     assert accounts.sign_in(opened, "head", NEW) and not accounts.sign_in(opened, "head", OLD)
     secrets = {"leaked": leaked, "kept": kept, "session": session, **boxes}
-    valid = [name for name, secret in secrets.items() if accounts.user_of(opened, secret, "api", "box", "session")]
+    valid = [name for name, secret in secrets.items() if accounts.authenticate(opened, secret, "api", "box", "session")]
     assert valid == ["kept", "north"]
     assert [(box.rooms, box.people, box.lease_hours) for box in campus_boxes.list_boxes()] == [(["A2"], ["b"], 2)]
     assert (by_hand(), admitted("lab"), faces.enrolled()) == ("bc", "b", "abcde")
@@ -150,7 +152,7 @@ def test_a_course_that_was_renamed_or_deleted_goes_back_only_to_those_who_were_n
     delete_course("D")
     tallycam.restore(backup.file, replace=True)
     assert (roles()["teacher"], roles()["stayed"]) == (("teacher", ""), ("teacher", "CD"))
-    assert accounts.user_of(Site(), kiosk, "kiosk").place == {"course": "C"}
+    assert accounts.authenticate(Site(), kiosk, "kiosk").place == {"course": "C"}
 
 
 @only_sqlite
@@ -177,7 +179,7 @@ def test_what_was_learned_from_lessons_stays_erased(saved, register, database):
     assert database.run("SELECT person_id FROM consents WHERE ended_at IS NULL AND NOT learning") == [(1,)]
     change_setting("lesson-templates", "0")
     tallycam.restore(backup.file, replace=True)
-    assert not database.run("SELECT * FROM lesson_templates") and settings().lesson_templates == 0
+    assert not database.run("SELECT * FROM lesson_templates") and read_settings().lesson_templates == 0
 
 
 @only_sqlite
@@ -185,7 +187,7 @@ def test_a_photo_that_a_door_no_longer_trusts_is_not_trusted_again(saved, faces,
     backup = saved()
     database.run("DELETE FROM templates WHERE id = 1")
     faces.enrol("a", level=2)
-    approve("lab", ["a"])
+    approve_photos("lab", ["a"])
     tallycam.restore(backup.file, replace=True)
     assert admitted("lab") == "bd"
 
@@ -204,14 +206,14 @@ def test_a_replaced_photo_stays_dropped_unless_it_was_enrolled_again(site, datab
     (site / "cameras.toml").write_text(CAMERAS)
     give_consent(list("abcd"), Consent("Form", purpose="both"))
     with (opened := Site()).writing() as db:
-        note_list(db, opened.vault, find_camera("lab"))
+        update_approvals(db, opened.vault, find_camera("lab"))
     first = tallycam.backup(tmp_path / "backups" / "first", key=tmp_path / "key")
     enrol(a=4, b=1, c=5, d=6)
     enrol(c=0, d=3)  # The first photo of a was really of c.
     second = tallycam.backup(tmp_path / "backups" / "second")
     if loss == "database":
         (site / "tallycam.db").write_bytes(b"damaged")
-    kept = tallycam.restore(first.file, replace=True).kept
+    kept = tallycam.restore(first.file, replace=True).later_changes
     assert (gallery(), admitted("lab")) == ("bd", "bd") and ["a", "c"] in kept.values()
     accounts.add_account("later", "admin")
     tallycam.restore(first.file, replace=True)
@@ -256,7 +258,7 @@ def test_an_older_copy_of_the_site_has_no_say_over_a_newer_backup(saved, site, t
     accounts.change_password(Site(), "head", OLD, NEW)
     (site / "cameras.toml").write_text(CAMERAS.replace('"d"]', '"d", "e"]'))
     alone = saved("newer").file.rename(tmp_path / "alone")
-    assert tallycam.restore(alone, site=trial, replace=True).kept == {}
+    assert tallycam.restore(alone, site=trial, replace=True).later_changes == {}
     assert "newer" in roles(trial) and accounts.sign_in(Site(trial), "head", NEW)
     assert "e" in find_camera("lab", site=trial).allow
 
@@ -264,7 +266,7 @@ def test_an_older_copy_of_the_site_has_no_say_over_a_newer_backup(saved, site, t
 @only_sqlite
 def test_a_damaged_cameras_file_takes_nobody_off_and_brings_nobody_back(saved, site):
     backup = saved()
-    disallow("a")
+    remove_from_doors("a")
     (site / "cameras.toml").write_text("[cameras")
     Site()
     (site / "tallycam.db").write_text("damaged")

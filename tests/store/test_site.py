@@ -15,14 +15,14 @@ from sqlalchemy import insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from tallycam import Consent, FileError
-from tallycam.attendance.consent import give_consent
-from tallycam.attendance.people import set_person
+from tallycam.attendance.enrolment.consent import give_consent
+from tallycam.attendance.people.details import set_person
 from tallycam.store import tables
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.templates import add_templates, load_gallery
-from tests.databases import only_sqlite
+from tests.support.databases import only_sqlite
 
 TEMPLATE = np.arange(128, dtype=np.float32)[None]
 CROPS = np.zeros((1, 160, 160, 3), np.uint8)

@@ -10,7 +10,7 @@ import traceback
 from sqlalchemy import Engine, event
 
 import tallycam
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people.details import set_person
 from tallycam.cli import main
 from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.site import Site
@@ -69,7 +69,7 @@ def crowd(roster, at):
     """Eight processes make the site at once. Eight more, forked while it is open, all make the same changes."""
     import alembic.command  # noqa: F401 - Once, not eight times.
 
-    from tallycam.attendance.lessons import add_lesson
+    from tallycam.attendance.schedule.lessons import add_lesson
     from tallycam.store import postgresql  # noqa: F401
 
     import_roster, check_in = tallycam.import_roster, tallycam.check_in

@@ -3,7 +3,7 @@ import pytest
 
 from tallycam.boxes import Detections, Region, centres
 from tallycam.media.frame import Frame
-from tallycam.tracking.detector import Habits
+from tallycam.tracking.detector import DetectorConfig
 from tallycam.tracking.follow import follow
 
 ROAD = np.random.default_rng(0).integers(60, 90, (240, 640, 1), np.uint8).repeat(3, axis=2)
@@ -14,7 +14,7 @@ class Bright:
     """Finds the one bright thing, at whatever scale and mirroring it is shown."""
 
     def __init__(self, **habits):
-        self.habits, self.runs = Habits(sure_score=0.5, interval_s=0.4, **habits), 0
+        self.habits, self.runs = DetectorConfig(start_score=0.5, interval_s=0.4, **habits), 0
 
     def detect(self, frame):
         self.runs += 1

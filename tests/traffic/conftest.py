@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 import tallycam
-from tests.roads import STREET_LINE, street_clip
+from tests.support.roads import STREET_LINE, street_clip
 
 
 @pytest.fixture(scope="session")

@@ -6,11 +6,11 @@ import pytest
 
 import tallycam
 from benchmarks import roads, tracking, traffic
-from benchmarks.variations import varied
-from tallycam.lab.count_scores import count_error, error_of, score_clip
+from tallycam.evaluation.count_scores import count_error, relative_error, score_clip
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
+from tests.support.video_variations import varied
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data")]
 
@@ -28,7 +28,7 @@ def test_count_error(clips, limit):
 @pytest.mark.parametrize("variation", ["5 frames a second", "40% of frames dropped", "Sped up four times"])
 def test_the_avenue_from_other_cameras(variation, tmp_path):
     score = score_clip(*varied(traffic.avenue(), traffic.labelled()[traffic.avenue()], variation, tmp_path))
-    assert max(score.misses) <= 1
+    assert max(score.errors) <= 1
 
 
 def test_turning_movements(site):
@@ -78,7 +78,7 @@ def test_held_out_cameras_by_class(varied_roads):
 
 
 def test_a_sweep_of_lines_agrees_with_the_labelled_tracks(varied_roads, site):
-    assert error_of([miss for clip in roads.tracked_clips() for miss in roads.sweep(clip, site)]) <= 0.04
+    assert relative_error([miss for clip in roads.tracked_clips() for miss in roads.sweep(clip, site)]) <= 0.04
 
 
 def test_near_cars_are_counted_at_any_line_whatever_is_stored(varied_roads):
@@ -86,11 +86,13 @@ def test_near_cars_are_counted_at_any_line_whatever_is_stored(varied_roads):
     counts = [tallycam.count(clip, [f"0,{y},960,{y}"]) for y in (430, 400, 500)]
     assert [count.lines[0].forward.total() for count in counts] == [11] * 3
     fresh = tallycam.count(clip, ["0,500,960,500"], fresh=True)
-    assert [(event.time_s, event.kind) for event in fresh.events] == [(e.time_s, e.kind) for e in counts[2].events]
+    assert [(event.time_s, event.class_name) for event in fresh.events] == [
+        (e.time_s, e.class_name) for e in counts[2].events
+    ]
 
 
 def test_a_lorry_is_one_truck_and_walkers_from_above_are_no_vehicles(cases):
     lorry = tallycam.count(cases / "lorry-as-two-cars.mp4", ["243,600,243,0"])
-    assert [event.kind for event in lorry.events] == ["truck"]
+    assert [event.class_name for event in lorry.events] == ["truck"]
     walkers = tallycam.count(cases / "overhead-walkers.mp4", ["387,0,387,640"]).events
     assert sum(event.is_motorised for event in walkers) <= 2 and 15 <= len(walkers) <= 23

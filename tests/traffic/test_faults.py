@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import tallycam
-from tests.roads import STREET, STREET_LINE, totals
+from tests.support.roads import STREET, STREET_LINE, totals
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.slow

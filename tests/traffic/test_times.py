@@ -8,7 +8,7 @@ import pytest
 
 import tallycam
 from tallycam.media.video import Video
-from tests.roads import STREET, STREET_LINE, totals
+from tests.support.roads import STREET, STREET_LINE, totals
 
 pytestmark = pytest.mark.slow
 
@@ -42,8 +42,8 @@ def test_a_gopro_card(street, count, tmp_path):
     shutil.copy(card / "GL010042.LRV", card / "GH010042.THM")
     for given in (card, sorted(card.iterdir())):
         result = count(given, zone="America/New_York", fps=12.5)
-        assert totals(result) == [STREET] and not result.survey.timeline.unreadable
-        assert result.survey.timeline.label(0) == "2026-07-06T07:00:00-04:00"
+        assert totals(result) == [STREET] and not result.footage.timeline.unreadable
+        assert result.footage.timeline.label(0) == "2026-07-06T07:00:00-04:00"
     (card / "leinfo.sav").write_text("settings")
     assert "damaged video" not in count(card, fps=12.5).flags
     (card / "GH010043.MP4").write_text("cut short")
@@ -56,8 +56,8 @@ def test_a_hole_is_missing_time(street, count, tmp_path):
         file.seek(path.stat().st_size // 2)
         file.write(bytes(path.stat().st_size // 10))
     result = count(path, fps=12.5, interval="2s")
-    ((start_s, end_s),) = result.survey.holes
-    assert result.duration_s == pytest.approx(20 - (end_s - start_s)) and result.survey.timeline.end_s == 20
+    ((start_s, end_s),) = result.footage.gaps_s
+    assert result.duration_s == pytest.approx(20 - (end_s - start_s)) and result.footage.timeline.end_s == 20
     assert "missing" in result.flags and any("no picture for" in notice for notice in result.notices)
 
 

@@ -16,16 +16,16 @@ from playwright.sync_api import sync_playwright
 from sqlalchemy import select
 
 import tallycam
-from benchmarks.crossroads import Crossroads
-from tallycam.attendance.lessons import add_lesson
+from tallycam.admin import accounts, tokens
 from tallycam.attendance.policy import change_setting
+from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.store.site import Site
 from tallycam.store.web_tables import accounts as account_table
-from tallycam.web import accounts, tokens
-from tallycam.web.app import create_app, new_state
-from tests import people
+from tallycam.web.app import create_app, create_state
 from tests.attendance.conftest import Register
-from tests.web.browser import DESKTOP, QUIET, as_y4m, look_at
+from tests.support import people
+from tests.support.browser import DESKTOP, QUIET, as_y4m, look_at
+from tests.support.crossroads import Crossroads
 
 PASSWORD = "a few plain words"
 STAFF = {
@@ -74,7 +74,7 @@ def school(_school, _app_and_site, monkeypatch):
     shutil.rmtree(folder)
     shutil.copytree(_school[0], folder)
     monkeypatch.setenv("TALLYCAM_SITE", str(folder))
-    app.state = new_state(app.state.site)
+    app.state = create_state(app.state.site)
     with ExitStack() as running:
         yield School(app, _school[1], running)
 

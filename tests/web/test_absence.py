@@ -5,10 +5,10 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 import tallycam
-from tallycam.attendance.lessons import list_lessons
-from tallycam.attendance.timetable import add_weekly
-from tests import people
-from tests.web.browser import choose_files, look_at, press
+from tallycam.attendance.schedule.lessons import list_lessons
+from tallycam.attendance.schedule.timetable import add_weekly
+from tests.support import people
+from tests.support.browser import choose_files, look_at, press
 from tests.web.conftest import lesson_now
 
 pytestmark = pytest.mark.slow

@@ -5,9 +5,9 @@ from fastapi import HTTPException
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tallycam.admin import accounts
 from tallycam.store.rows import now
 from tallycam.store.site import Site
-from tallycam.web import accounts
 from tallycam.web.throttle import Throttle
 from tests.web.conftest import PASSWORD, ok
 
@@ -20,13 +20,13 @@ def signed_in(school, name, password=PASSWORD):
 
 def test_the_first_link_makes_one_admin_once(site):
     opened = Site()
-    earlier, link = (accounts.first_link(opened).partition("=")[2] for _ in range(2))
-    assert accounts.invited(opened, earlier) is None and accounts.list_accounts() == []
+    earlier, link = (accounts.issue_first_admin_link(opened).partition("=")[2] for _ in range(2))
+    assert accounts.find_invited_name(opened, earlier) is None and accounts.list_accounts() == []
     with pytest.raises(accounts.TallycamError, match="10 to"):
         accounts.accept_link(opened, link, "Head", "short")
     session = accounts.accept_link(opened, link, "Head", PASSWORD)
-    assert accounts.user_of(opened, session, "session").role == "admin"
-    assert accounts.invited(opened, link) is None and accounts.first_link(opened) is None
+    assert accounts.authenticate(opened, session, "session").role == "admin"
+    assert accounts.find_invited_name(opened, link) is None and accounts.issue_first_admin_link(opened) is None
     stored = (site / "tallycam.db").read_bytes()
     assert b"$argon2id$" in stored and not any(secret.encode() in stored for secret in (PASSWORD, session, link))
 
@@ -60,7 +60,7 @@ def test_sessions_end(school, monkeypatch):
     ok(leaving.post("/sign-out"))
     assert school().get("/api/me", headers={"Cookie": f"tallycam={cookie['tallycam']}"}).status_code == 401
     ok(staying.get("/api/me"))
-    monkeypatch.setattr("tallycam.web.tokens.now", lambda: now() + timedelta(days=15))
+    monkeypatch.setattr("tallycam.admin.tokens.now", lambda: now() + timedelta(days=15))
     assert staying.get("/api/me").status_code == 401
 
 
@@ -94,7 +94,7 @@ def test_however_guesses_are_timed_few_get_through(waits_s):
     for wait_s in waits_s:
         clock[0] += wait_s
         try:
-            throttle.count("name")
+            throttle.record_attempt("name")
             through += 1
         except HTTPException as refusal:
             assert 0 < int(refusal.headers["Retry-After"]) <= 300

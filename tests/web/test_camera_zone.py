@@ -4,7 +4,7 @@ import pytest
 
 from tallycam.attendance.policy import change_setting
 from tallycam.live import outages
-from tallycam.live.status import gaps_report
+from tallycam.live.status import build_outage_report
 from tests.live.counter.conftest import Road
 from tests.web.conftest import ok
 
@@ -22,9 +22,9 @@ def test_an_outage_is_shown_at_one_time_and_with_its_zone(school, scene, zone, s
     ok(admin.post("/api/cameras", json={"name": "road", "role": "traffic", "source": "usb:0", "lines": ["0,9,99,9"]}))
     Road(school.site, scene=scene).minute(0)
     with school.site.writing() as db:
-        outages.beat(db, ["road"])
+        outages.write_heartbeats(db, ["road"])
         outages.begin_outage(db, "road", datetime(2026, 3, 2, 8, 5, tzinfo=UTC), "It sent no picture.")
     for address in ("/cameras", "/counter/rows?name=road&table=outages"):
         page = ok(admin.get(address)).text
         assert shown in page and zone in page
-    assert gaps_report("road").tables["Outages"].rows[0][0].startswith(shown.replace(" ", "T"))
+    assert build_outage_report("road").tables["Outages"].rows[0][0].startswith(shown.replace(" ", "T"))

@@ -7,12 +7,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from tallycam.attendance.consent import Consent, give_consent
+from tallycam.attendance.enrolment.consent import Consent, give_consent
 from tallycam.attendance.reports.lists import change_log
 from tallycam.live.config import find_camera
-from tallycam.traffic.scene import Line
-from tests import people
-from tests.web.browser import look_at, press
+from tallycam.traffic.scene.scene import Line
+from tests.support import people
+from tests.support.browser import look_at, press
 from tests.web.conftest import jpeg, ok
 
 SECRET = "camera-secret"

@@ -1,10 +1,10 @@
 import pytest
 
+from tallycam.admin.campus_boxes import set_box
 from tallycam.store.rows import now
 from tallycam.web.access import ANYONE
-from tallycam.web.campus_boxes import set_box
 from tests.web.conftest import lesson_now, ok
-from tests.web.test_guard import ROUTES, visit
+from tests.web.test_access import ROUTES, visit
 
 pytestmark = pytest.mark.slow
 

@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people.details import set_person
 from tallycam.store.site import Site
 from tallycam.web.app import create_app
-from tallycam.web.routes.reports import KINDS
-from tallycam.web.studies.jobs import Jobs
+from tallycam.web.routes.reports import REPORT_KINDS
+from tallycam.web.studies.jobs import StudyJobs
 from tests.web.conftest import School, ok
-from tests.web.test_guard import ABOUT_C, ROUTES, visit
+from tests.web.test_access import ABOUT_C, ROUTES, visit
 from tests.web.test_studies import SCENE, uploaded
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def test_every_page_and_report_can_be_read(either_school):
     admin = either_school("admin")
     for method, path, _ in ROUTES:
         assert method != "GET" or visit(admin, method, path).status_code < 500, path
-    for name in KINDS:
+    for name in REPORT_KINDS:
         assert ok(admin.get(f"/api/reports/{name}", params=ABOUT_C))["tables"]
 
 
@@ -42,7 +42,7 @@ def test_a_study_is_its_servers_own(either_school, crossroads, tmp_path):
     api = uploaded(here, crossroads)
     ok(here.post(f"{api}/count", json={"scene": SCENE}))
     assert [len(ok(client.get("/api/studies"))) for client in (here, there)] == [1, 0]
-    assert [len(Jobs(site)._waiting()) for site in (either_school.site, second)] == [1, 0]
+    assert [len(StudyJobs(site)._waiting()) for site in (either_school.site, second)] == [1, 0]
     assert there.delete(api).status_code == 404
 
 

@@ -7,14 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 import tallycam
-from benchmarks.crossroads import scene_text
-from tallycam.attendance.courses import join_course
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people.courses import join_course
+from tallycam.attendance.people.details import set_person
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.status import DoorScreen
 from tallycam.media.photo import read_photo
-from tests import cameras, people
-from tests.web.browser import PHONE, choose_files, look_at, press
+from tests.support import cameras, people
+from tests.support.browser import PHONE, choose_files, look_at, press
+from tests.support.crossroads import scene_text
 from tests.web.conftest import eventually, jpeg, lesson_now, ok
 from tests.web.test_cameras import SECRET, mjpeg_camera
 
@@ -231,7 +231,9 @@ def test_an_admin_adds_cameras_and_a_doors_screen(browse, school, monkeypatch):
     assert SECRET not in page.content()
     look_at(page, "cameras")
     press(page, "Make its screen")
-    monkeypatch.setattr("tallycam.web.routes.kiosk.door_screen", lambda name, site: DoorScreen("challenge", name, 2, 4))
+    monkeypatch.setattr(
+        "tallycam.web.routes.kiosk.fetch_door_screen", lambda name, site: DoorScreen("challenge", name, 2, 4)
+    )
     page.goto(page.locator("#secret").input_value())
     expect(page.locator("#text")).to_have_text("Lab")
     expect(page.locator("#steps .passed")).to_have_count(1)

@@ -6,12 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 import tallycam
-from tallycam.attendance.courses import join_course
-from tallycam.attendance.lessons import list_lessons
+from tallycam.attendance.people.courses import join_course
 from tallycam.attendance.reports.lists import course_list, roster_list
-from tests.attendance.test_calendars import text_of
-from tests.attendance.test_timetable_corrections import event
-from tests.web.browser import look_at, press
+from tallycam.attendance.schedule.lessons import list_lessons
+from tests.attendance.schedule.test_ical import text_of
+from tests.attendance.schedule.test_timetable_corrections import event
+from tests.support.browser import look_at, press
 
 pytestmark = pytest.mark.slow
 

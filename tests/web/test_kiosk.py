@@ -3,12 +3,12 @@ import itertools
 import pytest
 
 import tallycam
-from tallycam.attendance.courses import join_course
-from tallycam.attendance.people import link_twins, set_person
-from tallycam.attendance.site_methods import SiteMethods
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.people.courses import join_course
+from tallycam.attendance.people.details import link_twins, set_person
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.media.photo import read_photo
-from tests import people
+from tests.support import people
 from tests.web.conftest import jpeg, lesson_now, ok
 
 pytestmark = pytest.mark.slow
@@ -54,8 +54,8 @@ def test_each_action_is_asked_in_turn_and_then_the_lesson_is_marked(lesson, atte
 
 
 def test_many_kiosks_at_once_share_two_sets_of_models(school, lesson, attempt, monkeypatch):
-    made, make = [], SiteMethods.of
-    monkeypatch.setattr(SiteMethods, "of", lambda *how: made.append(how) or make(*how))
+    made, make = [], FaceModels.load
+    monkeypatch.setattr(FaceModels, "of", lambda *how: made.append(how) or make(*how))
     for _ in range(4):
         link = ok(school("admin").post("/api/kiosks", json={"label": "Waiting", "room": "A1"}))["secret"]
         assert ok(school(link.partition("#")[2]).post("/api/kiosk/attempt", json={}))["state"] == "challenge"

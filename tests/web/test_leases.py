@@ -1,6 +1,6 @@
 import pytest
 
-from tallycam.web.campus_boxes import list_boxes, set_box
+from tallycam.admin.campus_boxes import list_boxes, set_box
 from tests.store.conftest import Faces
 from tests.web.conftest import lesson_now, ok
 

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tallycam
-from tallycam.attendance.courses import join_course
-from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.people.courses import join_course
 from tallycam.attendance.reports.lists import change_log
+from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.errors import TallycamError
-from tallycam.web.routes.reports import KINDS
-from tallycam.web.transfers import checked_name
-from tests import people
+from tallycam.web.routes.reports import REPORT_KINDS
+from tallycam.web.transfers import check_upload_name
+from tests.support import people
 from tests.web.conftest import jpeg, lesson_now, ok
 
 
@@ -56,7 +56,7 @@ def test_a_teacher_never_learns_why_someone_is_marked_by_hand(school):
     ok(registrar.patch("/api/person?id=b", json={"by_hand": "veil"}))
     about = {"course": "C", "id": "b", "at": "2026-03-02", "day": "2026-03-02"}
     paths = ["/course", "/today", "/lessons/1", "/api/lessons/1", "/person", "/api/person", "/api/people"]
-    paths += [path for name in KINDS for path in (f"/api/reports/{name}", f"/reports/{name}/rows")]
+    paths += [path for name in REPORT_KINDS for path in (f"/api/reports/{name}", f"/reports/{name}/rows")]
     for path in paths:
         if not re.search("/(risk|grid|student|campuses)/rows", path):  # the same rows as the JSON, with slow charts
             for person in ("", "b"):
@@ -67,8 +67,8 @@ def test_a_teacher_never_learns_why_someone_is_marked_by_hand(school):
 
 
 def test_someone_who_left_and_returned_is_listed_once(school):
-    join_course("C", "a", period=tallycam.Period.of("2026-03-01", "2026-03-05"))
-    join_course("C", "a", period=tallycam.Period.of("2026-04-01", None))
+    join_course("C", "a", period=tallycam.Period.parse("2026-03-01", "2026-03-05"))
+    join_course("C", "a", period=tallycam.Period.parse("2026-04-01", None))
     page = ok(school("teacher").get("/course?course=C")).text
     assert "Students (3)" in page and page.count("Ada Abara") == 1
     assert "from 2026-03-01 · away 2026-03-06 to 2026-03-31<" in page
@@ -115,7 +115,7 @@ def test_a_calendar_and_grades_are_read(school):
     assert len(next(iter(grades["tables"].values()))) == 3
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", REPORT_KINDS)
 def test_every_report_is_a_page_and_a_file(school, name):
     registrar, about = school("registrar"), {"course": "C", "person": "a", "at": "2026-03-02", "first_day": ""}
     ok(registrar.get(f"/reports/{name}"))
@@ -148,7 +148,7 @@ def test_one_wrong_setting_saves_none(school):
 def test_an_uploads_name_leads_nowhere_else(tmp_path_factory, name):
     folder = tmp_path_factory.getbasetemp().resolve()
     try:
-        assert (folder / checked_name(name)).resolve().parent == folder
+        assert (folder / check_upload_name(name)).resolve().parent == folder
     except TallycamError as error:
         assert "Rename it" in str(error)
 

@@ -7,7 +7,7 @@ from collections import Counter
 import av
 import pytest
 
-from benchmarks.crossroads import scene_text
+from tests.support.crossroads import scene_text
 from tests.web.conftest import MOVEMENTS, eventually, ok
 
 SCENE = tomllib.loads(scene_text())

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.roads import street_clip
-from tests.web.browser import choose_files, look_at, press
+from tests.support.browser import choose_files, look_at, press
+from tests.support.roads import street_clip
 from tests.web.test_studies import uploaded
 
 pytestmark = pytest.mark.slow

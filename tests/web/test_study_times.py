@@ -61,14 +61,14 @@ def test_a_study_is_in_the_sites_zone(study, tmp_path):
     study.upload("20270301T070000Z.mp4")
     assert "in Asia/Kolkata" in study.page() and list(study.starts().values()) == ["12:30:00"]
     count = tallycam.count(tmp_path / "20270301T070000Z.mp4", ["0,9,99,9"], detector="motion")
-    assert count.survey.timeline.label(0) == "2027-03-01T12:30:00+05:30"
+    assert count.footage.timeline.format_time(0) == "2027-03-01T12:30:00+05:30"
 
 
 def test_a_count_takes_the_sites_zone_without_its_key(study, school, tmp_path):
     change_setting("time-zone", "Asia/Kolkata")
     (school.site.folder / KEY_FILE).unlink()
     count = tallycam.count(record(tmp_path / "20270301T070000Z.mp4"), ["0,9,99,9"], detector="motion")
-    assert count.survey.timeline.label(0) == "2027-03-01T12:30:00+05:30"
+    assert count.footage.timeline.format_time(0) == "2027-03-01T12:30:00+05:30"
 
 
 def test_videos_that_the_release_took_in_are_read_again(study, school):

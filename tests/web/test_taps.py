@@ -7,17 +7,17 @@ import pytest
 from playwright.sync_api import expect
 
 import tallycam
-from tallycam.attendance.corrections import undo_roll_call
-from tallycam.attendance.courses import set_course
-from tallycam.attendance.lessons import add_lesson, list_lessons
-from tallycam.attendance.people import set_person
-from tallycam.attendance.policy import change_setting, settings
+from tallycam.admin import accounts
+from tallycam.attendance.marks.manual import undo_roll_call
+from tallycam.attendance.people.courses import set_course
+from tallycam.attendance.people.details import set_person
+from tallycam.attendance.policy import change_setting, read_settings
+from tallycam.attendance.schedule.lessons import add_lesson, list_lessons
 from tallycam.live.config import change_camera, find_camera
 from tallycam.store.site import Site
-from tallycam.web import accounts
-from tests import people
 from tests.attendance.conftest import Register
-from tests.web.browser import PHONE, choose_files, look_at, press
+from tests.support import people
+from tests.support.browser import PHONE, choose_files, look_at, press
 from tests.web.conftest import lesson_now, ok
 
 pytestmark = pytest.mark.slow
@@ -260,7 +260,7 @@ def test_a_form_keeps_what_someone_else_saved_meanwhile(browse, school):
     page.get_by_label("Grace minutes").fill("9")
     press(page, "Save")
     expect(page.get_by_label("Crop days")).to_have_value("3")
-    assert (settings().grace_minutes, settings().crop_days) == (9, 3)
+    assert (read_settings().grace_minutes, read_settings().crop_days) == (9, 3)
     page.locator("li", has_text="Teacher of C").get_by_role("button", name="Role").click()
     accounts.set_role("teacher", "teacher", ["C", "D"])
     page.get_by_role("dialog").get_by_role("button", name="Save").click()
@@ -283,12 +283,12 @@ def test_a_save_that_comes_between_the_pages_check_and_its_own_is_not_overwritte
     page.get_by_label("Grace minutes").fill("9")
     page.get_by_label("Crop days").fill("4")
     save("/api/settings", lambda: change_setting("crop-days", "3"), "-> 3")
-    assert settings().crop_days == 3 and settings().grace_minutes != 9
+    assert read_settings().crop_days == 3 and read_settings().grace_minutes != 9
     press(page, "Save")
     expect(page.get_by_role("alert")).to_contain_text("“Crop days” to “3”")
     press(page, "Save")
     expect(page.get_by_text("Saved the settings")).to_be_visible()
-    assert (settings().grace_minutes, settings().crop_days) == (9, 4)
+    assert (read_settings().grace_minutes, read_settings().crop_days) == (9, 4)
 
     page.locator("li", has_text="Teacher of C").get_by_role("button", name="Role").click()
     page.get_by_role("dialog").get_by_label("A teacher's courses").fill("C, D")

@@ -4,15 +4,17 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tallycam.attendance.courses import set_course
-from tallycam.attendance.places import set_campus
-from tallycam.attendance.timetable import add_weekly
+from tallycam.attendance.people.courses import set_course
+from tallycam.attendance.people.places import set_campus
+from tallycam.attendance.schedule.timetable import add_weekly
 from tests.web.conftest import ok
 
 
 @pytest.fixture
 def sunday_night_at_the_site(monkeypatch):
-    monkeypatch.setattr("tallycam.attendance.lesson_zones.now", lambda: datetime(2021, 3, 7, 23, 30, tzinfo=UTC))
+    monkeypatch.setattr(
+        "tallycam.attendance.schedule.lesson_zones.now", lambda: datetime(2021, 3, 7, 23, 30, tzinfo=UTC)
+    )
 
 
 @pytest.mark.slow

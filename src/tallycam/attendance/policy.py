@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from tallycam.attendance.clock import parse_zone
-from tallycam.attendance.lesson_zones import follow_zones
-from tallycam.edits import Expected, check_unchanged
+from tallycam.attendance.schedule.lesson_zones import update_lesson_zones
+from tallycam.clock import parse_zone
+from tallycam.edits import ExpectedFields, check_unchanged
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing, reading
 from tallycam.store.lesson_template_retention import trim_lesson_templates
@@ -17,7 +17,7 @@ from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, lessons
 
 MAX_CONSENT_DAYS = 1096  # three years
-IDENTITIES = ("idnumber", "username", "email")
+MOODLE_IDENTITIES = ("idnumber", "username", "email")
 _RANGES = {
     "grace_minutes": (0, 120),
     "consent_days": (1, MAX_CONSENT_DAYS),
@@ -27,7 +27,7 @@ _RANGES = {
     "risk_percent": (1, 100),
     "risk_run": (2, 50),
 }
-MEANINGS = {
+SETTING_DESCRIPTIONS = {
     "time_zone": "For campuses without a zone of their own",
     "grace_minutes": "Nobody is late this soon after a lesson's start",
     "consent_days": "How long a consent lasts unless it says otherwise",
@@ -66,7 +66,9 @@ class Policy:
         if name in _RANGES:
             least, most = _RANGES[name]
             if not (text.isdecimal() and len(text) < 9 and least <= int(text) <= most):
-                raise TallycamError(f"{spelt(name)} must be a whole number from {least} to {most}, not {text!r}.")
+                raise TallycamError(
+                    f"{setting_label(name)} must be a whole number from {least} to {most}, not {text!r}."
+                )
             return replace(self, **{name: int(text)})  # type: ignore[arg-type]
         if name == "time_zone":
             return replace(self, time_zone=parse_zone(text).key)
@@ -78,13 +80,15 @@ class Policy:
                 )
             return replace(self, moodle_acronyms=",".join(acronyms))
         if name == "moodle_identity":
-            if text not in IDENTITIES:
-                raise TallycamError(f"Moodle knows people by {', '.join(IDENTITIES)}; not by {text!r}.")
+            if text not in MOODLE_IDENTITIES:
+                raise TallycamError(f"Moodle knows people by {', '.join(MOODLE_IDENTITIES)}; not by {text!r}.")
             return replace(self, moodle_identity=text)
-        raise TallycamError(f"There is no setting {spelt(name)!r}. Choose from: {', '.join(map(spelt, MEANINGS))}.")
+        raise TallycamError(
+            f"There is no setting {setting_label(name)!r}. Choose from: {', '.join(map(setting_label, SETTING_DESCRIPTIONS))}."
+        )
 
 
-def spelt(name: str) -> str:
+def setting_label(name: str) -> str:
     return name.replace("_", "-")
 
 
@@ -92,13 +96,13 @@ def read_policy(db: Connection) -> Policy:
     return Policy(**read_fact(db, "policy"))
 
 
-def settings(*, site: SiteFolder = None) -> Policy:
+def read_settings(*, site: SiteFolder = None) -> Policy:
     with reading(site) as db:
         return read_policy(db)
 
 
 def change_setting(
-    name: str, value: str, *, expected: Expected = None, by: str | None = None, site: SiteFolder = None
+    name: str, value: str, *, expected: ExpectedFields = None, by: str | None = None, site: SiteFolder = None
 ) -> list[str]:
     """It applies from now on: marks keep their lateness, and pictures their dates of expiry.
 
@@ -113,6 +117,6 @@ def change_setting(
         write_fact(change.db, "policy", read_fact(change.db, "policy") | {name: cleaned})
         if name == "lesson_templates":
             trim_lesson_templates(change.db, cleaned)
-        change.log("setting", f"{spelt(name)} = {cleaned}")
+        change.log("setting", f"{setting_label(name)} = {cleaned}")
         in_old_zone = (campuses.c.zone.is_(None), lessons.c.zone == old.time_zone)
-        return follow_zones(change, new.zone, *in_old_zone) if new.time_zone != old.time_zone else []
+        return update_lesson_zones(change, new.zone, *in_old_zone) if new.time_zone != old.time_zone else []

@@ -4,13 +4,13 @@ import stat
 import zipfile
 from pathlib import Path
 
-from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.errors import FileError, TallycamError, file_errors
 
 MAX_BYTES = 200 * 2**20  # also for what a zip or an XLSX file unpacks to
 
 
 def read_bytes(path: Path) -> bytes:
-    with blaming(path, "read"):
+    with file_errors(path, "read"):
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode):
             raise FileError(path, "is not an ordinary file")

@@ -27,7 +27,7 @@ from tallycam.cli import (
 )
 from tallycam.cli import site as backups
 from tallycam.cli.options import Site
-from tallycam.cli.terminal import notice
+from tallycam.cli.terminal import print_notice
 from tallycam.cores import limit_library_threads
 from tallycam.errors import TallycamError
 
@@ -106,5 +106,5 @@ def main() -> None:
     try:
         _trimmed(app, set(sys.argv[1:]))(prog_name="tallycam")
     except TallycamError as error:
-        notice(f"Error: {error}")
+        print_notice(f"Error: {error}")
         sys.exit(1)

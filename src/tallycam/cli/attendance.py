@@ -28,7 +28,7 @@ from tallycam.cli.options import (
     To,
     Until,
 )
-from tallycam.cli.terminal import notice, run, say, show
+from tallycam.cli.terminal import print_line, print_notice, print_report, run_job
 from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -42,9 +42,9 @@ Number = Annotated[int, Argument(metavar="ROLL_CALL", help="The roll call's numb
 
 
 def _check_order(status: str, people: list[str]) -> None:
-    from tallycam.attendance.marks import DECISIONS
+    from tallycam.attendance.marks.rules import MANUAL_STATUSES
 
-    if status.lower() not in DECISIONS and people and people[-1].lower() in DECISIONS:
+    if status.lower() not in MANUAL_STATUSES and people and people[-1].lower() in MANUAL_STATUSES:
         raise TallycamError(f"Give the mark first, and then the ids: {' '.join([people[-1], status, *people[:-1]])}")
 
 
@@ -60,12 +60,12 @@ def mark(
     site: Site = None,
 ) -> None:
     """Mark people by hand. No camera changes that."""
-    from tallycam.attendance.marks import STATUSES, in_words
+    from tallycam.attendance.marks.rules import STATUSES, describe_status
 
     _check_order(status, people or [])
     sheet = tallycam.mark(course, at, status, people or (), rest=rest, note=note, by=by)
-    counts = (f"{len(sheet.having(one))} {in_words(one)}" for one in STATUSES if sheet.having(one))
-    say(f"{sheet.lesson} now has {', '.join(counts) or 'nobody on its roster'}.")
+    counts = (f"{len(sheet.having(status))} {describe_status(status)}" for status in STATUSES if sheet.having(status))
+    print_line(f"{sheet.lesson} now has {', '.join(counts) or 'nobody on its roster'}.")
 
 
 @review.command("list")
@@ -75,7 +75,7 @@ def list_reviews(
     """The review queue. As a page, it shows each face beside the portrait."""
     from tallycam.attendance.reports.lists import review_list
 
-    show(review_list(course, at, pictures=bool(out and out.suffix.lower() == ".html")), out, json)
+    print_report(review_list(course, at, pictures=bool(out and out.suffix.lower() == ".html")), out, json)
 
 
 @review.command()
@@ -89,11 +89,11 @@ def settle(
     site: Site = None,
 ) -> None:
     """Decide these people's open reviews."""
-    from tallycam.attendance import review
+    from tallycam.attendance.marks import review
 
     _check_order(status, people)
-    for one in review.settle(people, status, course=course, at=at, note=note, by=by):
-        say(f"{one.person} is {one.status} for {one.lesson}.")
+    for mark in review.settle_reviews(people, status, course=course, at=at, note=note, by=by):
+        print_line(f"{mark.person} is {mark.status} for {mark.lesson}.")
 
 
 @review.command()
@@ -101,10 +101,10 @@ def photo(
     number: Number, out: Annotated[Path, Option(metavar="FILE", help="The picture to write.")], site: Site = None
 ) -> None:
     """Write a class photo whose reviews are open, with names and numbers on the faces."""
-    from tallycam.attendance.class_photos import write_class_photos
+    from tallycam.attendance.roll.class_photos import write_class_photos
 
     for path in write_class_photos(number, out):
-        say(f"Picture: {path}")
+        print_line(f"Picture: {path}")
 
 
 @review.command("enroll")
@@ -124,11 +124,11 @@ def enroll_stranger(
     json: Json = False,
 ) -> None:
     """Enrol an unknown face from a class photo that is still kept, and mark them present."""
-    from tallycam.attendance import class_photos
+    from tallycam.attendance.roll import class_photos
 
     terms = tallycam.Consent(consent, given_by, given_on, until, purpose, learning)
     print_enrolment(
-        run(partial(class_photos.enroll_stranger, number, face, person, consent=terms, by=by, device=device)), json
+        run_job(partial(class_photos.enroll_stranger, number, face, person, consent=terms, by=by, device=device)), json
     )
 
 
@@ -144,15 +144,15 @@ def list_roll_calls(
     """Roll calls with their numbers."""
     from tallycam.attendance.reports.lists import roll_call_list
 
-    show(roll_call_list(course, tallycam.Period.of(first_day, last_day)), out, json)
+    print_report(roll_call_list(course, tallycam.Period.parse(first_day, last_day)), out, json)
 
 
 @roll_call.command()
 def undo(number: Number, by: By = None, site: Site = None) -> None:
     """Take a roll call back. Other roll calls and marks by hand stay."""
-    from tallycam.attendance.corrections import undo_roll_call
+    from tallycam.attendance.marks.manual import undo_roll_call
 
-    say(f"Took roll call {number} back from {undo_roll_call(number, by=by)}.")
+    print_line(f"Took roll call {number} back from {undo_roll_call(number, by=by)}.")
 
 
 @roll_call.command()
@@ -164,7 +164,7 @@ def move(
     site: Site = None,
 ) -> None:
     """Move a roll call to another lesson."""
-    from tallycam.attendance.corrections import advice_after_move, move_roll_call
+    from tallycam.attendance.marks.manual import explain_unmarked_after_move, move_roll_call
 
-    say(f"Moved roll call {number} to {move_roll_call(number, at, course=course, by=by)}.")
-    notice(*advice_after_move(number))
+    print_line(f"Moved roll call {number} to {move_roll_call(number, at, course=course, by=by)}.")
+    print_notice(*explain_unmarked_after_move(number))

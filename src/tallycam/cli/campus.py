@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from tallycam.cli.options import By, Json, Site
-from tallycam.cli.terminal import notice, print_json, print_table, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_table
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
-    from tallycam.live.campus.copy import LinkStatus
+    from tallycam.live.campus.replica import LinkStatus
 
 app = Typer(no_args_is_help=True, help="Run cameras on another machine, which keeps marking when its link is down.")
 
@@ -34,11 +34,13 @@ def add(
     site: Site = None,
 ) -> None:
     """On the register's machine: add a box, and print its token."""
-    from tallycam.web.campus_boxes import set_box
+    from tallycam.admin.campus_boxes import set_box
 
     token = set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, add=True, by=by)
-    notice(f"Added {name}. On the box, run `tallycam box join URL` and give it this token, which is shown only now:")
-    say(str(token))
+    print_notice(
+        f"Added {name}. On the box, run `tallycam box join URL` and give it this token, which is shown only now:"
+    )
+    print_line(str(token))
 
 
 @app.command("set")
@@ -52,25 +54,25 @@ def change(
     site: Site = None,
 ) -> None:
     """On the register's machine: replace a box's rooms, people and lease. Its token stays."""
-    from tallycam.web.campus_boxes import set_box
+    from tallycam.admin.campus_boxes import set_box
 
     set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, by=by)
-    say(f"Saved {name}. It takes this up at its next renewal.")
+    print_line(f"Saved {name}. It takes this up at its next renewal.")
 
 
 @app.command()
 def remove(name: Name, by: By = None, site: Site = None) -> None:
     """On the register's machine: stop trusting a box, as when it is stolen."""
-    from tallycam.web.campus_boxes import remove_box
+    from tallycam.admin.campus_boxes import remove_box
 
     remove_box(name, by=by)
-    say(f"Removed {name}. It erases its faces when it next asks, or else when its lease runs out.")
+    print_line(f"Removed {name}. It erases its faces when it next asks, or else when its lease runs out.")
 
 
 @app.command("list")
 def list_all(site: Site = None, json: Json = False) -> None:
     """On the register's machine: each box, and when it was last heard from."""
-    from tallycam.web.campus_boxes import list_boxes
+    from tallycam.admin.campus_boxes import list_boxes
 
     boxes = list_boxes()
     if json:
@@ -82,7 +84,9 @@ def list_all(site: Site = None, json: Json = False) -> None:
         )
         for box in boxes:
             if box.set_aside:
-                notice(f"{box.name} has set aside {box.set_aside} refused sightings. `box status` there says why.")
+                print_notice(
+                    f"{box.name} has set aside {box.set_aside} refused sightings. `box status` there says why."
+                )
 
 
 @app.command()
@@ -96,24 +100,24 @@ def join(
     """On the box: take a first lease. The token is asked for, or read from a pipe."""
     from typer import prompt
 
-    from tallycam.live.campus import joining
+    from tallycam.live.campus import box
 
     token = prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
-    say_link(joining.join(url, token, fingerprint=fingerprint))
-    say("Joined. Add its cameras with `tallycam camera add`, and run `tallycam watch`.")
+    print_link_status(box.join(url, token, fingerprint=fingerprint))
+    print_line("Joined. Add its cameras with `tallycam camera add`, and run `tallycam watch`.")
 
 
 @app.command()
 def status(site: Site = None, json: Json = False) -> None:
     """On the box: its link, its lease and its queue."""
-    from tallycam.live.campus.joining import link_status
+    from tallycam.live.campus.box import read_link_status
 
-    if (found := link_status()) is None:
+    if (found := read_link_status()) is None:
         raise TallycamError("This site is no campus box. `tallycam box join` makes it one.")
     if json:
         print_json(_plain(asdict(found)))
     else:
-        say_link(found)
+        print_link_status(found)
 
 
 @app.command()
@@ -122,23 +126,23 @@ def leave(
     site: Site = None,
 ) -> None:
     """On the box: erase its token and all that it was lent."""
-    from tallycam.live.campus import joining
+    from tallycam.live.campus import box
 
-    joining.leave(discard=discard)
-    say("It holds nothing of the register now. There, run `tallycam box remove`.")
+    box.leave(discard=discard)
+    print_line("It holds nothing of the register now. There, run `tallycam box remove`.")
 
 
-def say_link(link: "LinkStatus") -> None:
-    say(f"Link: {f'down. {link.link_fault}' if link.link_fault else 'up at the last try.'}")
+def print_link_status(link: "LinkStatus") -> None:
+    print_line(f"Link: {f'down. {link.link_fault}' if link.link_fault else 'up at the last try.'}")
     held = f"{link.people} people's faces, for {', '.join(link.rooms) or 'doors'}, until {_at(link.lease_ends_at)}."
-    say(f"Lease: {link.lease_fault or held} Last renewed: {_at(link.renewed_at)}.")
-    say(
+    print_line(f"Lease: {link.lease_fault or held} Last renewed: {_at(link.renewed_at)}.")
+    print_line(
         f"Queue: {link.queued} waiting, the oldest from {_at(link.oldest_queued_at)}."
         if link.queued
         else "Queue: empty."
     )
     if link.set_aside:
-        say(f"Set aside: {link.set_aside} that the register refuses, and is offered each hour. {link.refusal}")
+        print_line(f"Set aside: {link.set_aside} that the register refuses, and is offered each hour. {link.refusal}")
 
 
 def _at(moment: datetime | None) -> str:

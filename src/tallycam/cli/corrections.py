@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from tallycam.cli.counts import show_count
+from tallycam.cli.counts import print_count_result
 from tallycam.cli.options import By, Json, Note, Site
-from tallycam.cli.terminal import notice, run
+from tallycam.cli.terminal import print_notice, run_job
 
 if TYPE_CHECKING:
-    from tallycam.traffic.correcting import Corrections
-    from tallycam.traffic.results import Count
+    from tallycam.traffic.correct import Corrections
+    from tallycam.traffic.results.count import Count
 
 app = Typer(no_args_is_help=True, help="Correct a traffic study. Each change is logged, and survives a recount.")
 
@@ -23,11 +23,11 @@ Event = Annotated[str, Argument(help="The event's number, from the report or eve
 def _correct(
     study: Path, by: str | None, note: str | None, json: bool, change: "Callable[[Corrections], Count]"
 ) -> None:
-    from tallycam.traffic.correcting import Corrections
+    from tallycam.traffic.correct import Corrections
 
-    result = run(lambda progress: change(Corrections(study, by=by, note=note, progress=progress)))
-    notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
-    show_count(result, json)
+    result = run_job(lambda progress: change(Corrections(study, by=by, note=note, progress=progress)))
+    print_notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
+    print_count_result(result, json)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tallycam.cli.terminal import notice, print_json, print_table, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_table
 
 if TYPE_CHECKING:
     from tallycam import Count
@@ -10,29 +10,29 @@ if TYPE_CHECKING:
 _HEADERS = {"mean_speed_kmh": "mean km/h", "p85_speed_kmh": "85% km/h", "mean_headway_s": "headway s"}
 
 
-def show_count(result: "Count", json: bool) -> None:
-    notice(*result.notices)
+def print_count_result(result: "Count", json: bool) -> None:
+    print_notice(*result.notices)
     if json:
         print_json(result.as_json())
     else:
-        print_count(result)
+        print_count_tables(result)
 
 
-def print_count(result: "Count") -> None:
-    from tallycam.traffic.exports import tables
+def print_count_tables(result: "Count") -> None:
+    from tallycam.traffic.results import tables
 
     hidden = {"end"} | (set() if result.corrections else {"raw_total"})
-    for table in (tables.totals(result), tables.turns(result), tables.zones(result)):
+    for table in (tables.totals_table(result), tables.turns_table(result), tables.zones_table(result)):
         rows = [row for row in table.rows if table.header[0] != "from" or any(row[-3:-1])]
         filled = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))
         if columns := [index for index in filled if table.header[index] not in hidden]:
             header = [_HEADERS.get(table.header[index], table.header[index].replace("_", " ")) for index in columns]
             print_table(header, [[row[index] for index in columns] for row in rows])
-            say("")
+            print_line("")
     if result.unmatched_share is not None:
-        say(f"Fit no movement: {result.unmatched_share:.0%} of the motor vehicles that crossed a leg")
-    say(f"{result.duration_s:.1f} s of video, detector {result.detector}")
+        print_line(f"Fit no movement: {result.unmatched_share:.0%} of the motor vehicles that crossed a leg")
+    print_line(f"{result.duration_s:.1f} s of video, detector {result.detector}")
     for path in result.videos:
-        say(f"Video: {path}")
+        print_line(f"Video: {path}")
     if result.files:
-        say(f"Report: {result.files[0]}, with {', '.join(path.name for path in result.files[1:])}")
+        print_line(f"Report: {result.files[0]}, with {', '.join(path.name for path in result.files[1:])}")

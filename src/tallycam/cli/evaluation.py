@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tallycam.cli.options import Device, Json, RoadDetector, Site
-from tallycam.cli.terminal import print_json, print_table, run, say
+from tallycam.cli.terminal import print_json, print_line, print_table, run_job
 from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer(
@@ -29,10 +29,10 @@ def boxes(
     json: Json = False,
 ) -> None:
     """Precision, recall and AP for each class, and their means, by pycocotools."""
-    from tallycam.lab.box_scores import score_boxes
+    from tallycam.evaluation.box_scores import score_boxes
 
     job = partial(score_boxes, labels, images=images, results=results, min_score=score, device=device)
-    scores = run(job, detector=detector)
+    scores = run_job(job, detector=detector)
     if json:
         print_json(scores)
     else:
@@ -50,15 +50,15 @@ def counts(
     json: Json = False,
 ) -> None:
     """The count error for each labelled class. Errors on different lines and directions never cancel."""
-    from tallycam.lab.count_scores import score_counts
+    from tallycam.evaluation.count_scores import score_counts
 
-    scores = run(partial(score_counts, labels, device=device), detector=detector)
+    scores = run_job(partial(score_counts, labels, device=device), detector=detector)
     if json:
         print_json(scores)
     else:
         if wrong := [row for row in scores["counts"] if not row["low"] <= row["counted"] <= row["high"]]:
             print_table(list(wrong[0]), [list(row.values()) for row in wrong])
-            say("")
+            print_line("")
         rows = [
             [name, f"{its['labelled']:g}", its["miscounted"], f"{its['error']:.1%}"]
             for name, its in scores["classes"].items()
@@ -74,7 +74,7 @@ def tracks(
     json: Json = False,
 ) -> None:
     """HOTA, IDF1 and MOTA, by motrics and py-motmetrics."""
-    from tallycam.lab.track_scores import score_tracks
+    from tallycam.evaluation.track_scores import score_tracks
 
     scores = score_tracks(labels, tracks)
     if json:

@@ -23,7 +23,7 @@ from tallycam.cli.options import (
     Site,
     Until,
 )
-from tallycam.cli.terminal import notice, print_json, run, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, run_job
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 
 if TYPE_CHECKING:
@@ -59,24 +59,24 @@ def enroll(
         paths,
         consent=tallycam.Consent(consent, given_by, given_on, until, purpose, learning),
         course=course,
-        period=tallycam.Period.of(first_day, None),
+        period=tallycam.Period.parse(first_day, None),
         by=by,
         person=person,
         replace=replace,
         twins=twins,
         device=device,
     )
-    print_enrolment(run(job, detector=detector, recogniser=recogniser), json)
+    print_enrolment(run_job(job, detector=detector, recogniser=recogniser), json)
 
 
 def print_enrolment(result: "Enrolment", json: bool) -> None:
-    notice(*(f"Advice for {path}: {'; '.join(advice)}" for path, advice in result.advice.items()))
-    notice(*(f"Refused {error}" for error in result.refused))
+    print_notice(*(f"Advice for {path}: {'; '.join(advice)}" for path, advice in result.advice.items()))
+    print_notice(*(f"Refused {error}" for error in result.refused))
     if json:
         print_json(result.as_json())
     else:
         used = sum(result.enrolled.values())
-        say(f"People enrolled: {len(result.enrolled)}. Files used: {used} of {used + len(result.refused)}.")
+        print_line(f"People enrolled: {len(result.enrolled)}. Files used: {used} of {used + len(result.refused)}.")
 
 
 @app.command()
@@ -115,10 +115,10 @@ def roll(
         by=by,
         device=device,
     )
-    result = run(job, detector=detector)
-    notice(*result.notices)
+    result = run_job(job, detector=detector)
+    print_notice(*result.notices)
     if result.question:
-        notice("Run it again with --at and that lesson's time, or with --new-lesson.")
+        print_notice("Run it again with --at and that lesson's time, or with --new-lesson.")
     if json:
         print_json(result.as_json())
     else:
@@ -127,9 +127,11 @@ def roll(
             raise Exit(1)
         if course and result.lesson and result.advice:
             lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
-            notice(f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`.")
+            print_notice(
+                f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`."
+            )
         if result.lesson and result.review:
-            notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
+            print_notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
 
 
 def print_roll(result: "Roll") -> None:
@@ -138,16 +140,16 @@ def print_roll(result: "Roll") -> None:
     for group, people in (always | others).items():
         if people or group in always:
             named = (f"{result.names[person]} ({person})" if person in result.names else person for person in people)
-            say(f"{group} ({len(people)}): {', '.join(named)}".rstrip(": "))
+            print_line(f"{group} ({len(people)}): {', '.join(named)}".rstrip(": "))
     if result.suspects:
-        say(f"May be a print or a screen: {', '.join(result.suspects)}")
-    say(f"Unknown faces: {result.unknown_faces}")
+        print_line(f"May be a print or a screen: {', '.join(result.suspects)}")
+    print_line(f"Unknown faces: {result.unknown_faces}")
     if result.unreadable_faces:
-        say(f"Faces too small or covered to read: {result.unreadable_faces}")
+        print_line(f"Faces too small or covered to read: {result.unreadable_faces}")
     if result.lesson:
-        say(f"Recorded as roll call {result.roll_call}, for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
+        print_line(f"Recorded as roll call {result.roll_call}, for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
     for path in result.pictures:
-        say(f"Picture: {path}")
+        print_line(f"Picture: {path}")
 
 
 @app.command()
@@ -158,7 +160,9 @@ def reembed(
     site: Site = None,
 ) -> None:
     """Switch the site to another recogniser, using its stored face crops."""
-    say(f"Remade {run(partial(tallycam.reembed, recogniser, by=by, device=device))} templates with {recogniser}.")
+    print_line(
+        f"Remade {run_job(partial(tallycam.reembed, recogniser, by=by, device=device))} templates with {recogniser}."
+    )
 
 
 @app.command()
@@ -172,12 +176,12 @@ def verify(
     json: Json = False,
 ) -> None:
     """Say whether two photos show the same person."""
-    result = run(partial(tallycam.verify, first, second, device=device), detector=detector, recogniser=recogniser)
+    result = run_job(partial(tallycam.verify, first, second, device=device), detector=detector, recogniser=recogniser)
     if json:
         print_json(asdict(result))
     else:
         words = {True: "The same person", False: "Different people", None: "Unsure: look for yourself"}
-        say(f"{words[result.same]} (score {result.score})")
+        print_line(f"{words[result.same]} (score {result.score})")
 
 
 @app.command()
@@ -189,13 +193,13 @@ def liveness(
     json: Json = False,
 ) -> None:
     """Say whether each main face looks live. This is a hint: good prints and screens can pass."""
-    results = run(partial(tallycam.liveness, media, device=device), detector=detector)
+    results = run_job(partial(tallycam.liveness, media, device=device), detector=detector)
     if json:
         print_json([asdict(result) for result in results])
         return
-    for one in results:
-        words = {True: "looks live", False: "looks like a print or a screen", None: f"cannot tell; {one.reason}"}
-        say(f"{one.file}: {words[one.live]}")
+    for result in results:
+        words = {True: "looks live", False: "looks like a print or a screen", None: f"cannot tell; {result.reason}"}
+        print_line(f"{result.file}: {words[result.live]}")
 
 
 @app.command()
@@ -213,10 +217,16 @@ def challenge(
 ) -> None:
     """Ask whoever is at the camera to prove they are live. Exits 1 if they do not."""
     result = tallycam.challenge(
-        clip, camera=camera, actions=action or (), say=notice, detector=detector, recogniser=recogniser, device=device
+        clip,
+        camera=camera,
+        actions=action or (),
+        say=print_notice,
+        detector=detector,
+        recogniser=recogniser,
+        device=device,
     )
     if json:
         print_json({"passed": result.passed, "actions": result.actions, "reason": result.reason})
     else:
-        say("Passed" if result.passed else f"Failed: {result.reason}")
+        print_line("Passed" if result.passed else f"Failed: {result.reason}")
     raise Exit(not result.passed)

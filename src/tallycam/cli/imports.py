@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tallycam.cli.terminal import say
+from tallycam.cli.terminal import print_line
 
 Expect = Annotated[str | None, Option(metavar="PREVIEW", help="Import only if the result is what this dry run showed.")]
 _MOST_LINES = 50  # of each list, unless it is a preview
@@ -18,7 +18,7 @@ def print_lists(groups: Mapping[str, Sequence[str]], *, whole: bool) -> None:
             shown = list(items if whole else items[:_MOST_LINES])
             if hidden := len(items) - len(shown):
                 shown.append(f"and {hidden:,} more, which --dry-run and --json list")
-            say("\n  ".join([f"{title} ({len(items):,}):", *shown]))
+            print_line("\n  ".join([f"{title} ({len(items):,}):", *shown]))
 
 
 def print_changes_as_json(changes: object, dry_run: bool) -> None:

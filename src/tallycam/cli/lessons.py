@@ -10,11 +10,11 @@ from typer import Argument, Option, Typer
 import tallycam
 from tallycam.cli.imports import Expect, print_changes_as_json, print_lists
 from tallycam.cli.options import AnyCourse, At, By, Course, DryRun, From, Json, ReportFile, Site, To
-from tallycam.cli.terminal import agrees, at_terminal, notice, say, show
+from tallycam.cli.terminal import confirm, is_interactive, print_line, print_notice, print_report
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
-    from tallycam.attendance.timetable_changes import TimetableChanges
+    from tallycam.attendance.schedule.reconcile import TimetableChanges
 
 app = Typer()
 timetable = Typer(no_args_is_help=True, help="Make lessons from a calendar or a weekly rule, and correct them.")
@@ -52,14 +52,14 @@ def import_timetable(
     json: Json = False,
 ) -> None:
     """Read lessons from a calendar. Read it again when it changes."""
-    period = tallycam.Period.of(first_day, last_day)
+    period = tallycam.Period.parse(first_day, last_day)
     job = partial(
         tallycam.import_timetable, file, course=course, match=match, campus=campus, period=period, replace=replace,
         expect=expect, by=by,
     )  # fmt: skip
     changes = _apply(job, correct, dry_run, json)
     if dry_run and not json:
-        say(f"To import exactly this, add --expect {changes.preview}.")
+        print_line(f"To import exactly this, add --expect {changes.preview}.")
 
 
 @timetable.command()
@@ -83,7 +83,7 @@ def weekly(
     json: Json = False,
 ) -> None:
     """Make lessons at the same local time every week."""
-    from tallycam.attendance.timetable import add_weekly
+    from tallycam.attendance.schedule.timetable import add_weekly
 
     job = partial(
         add_weekly, course, days.split(","), starts, first_day, last_day, minutes=minutes, every=every, skip=skip or (),
@@ -95,14 +95,18 @@ def weekly(
 @timetable.command("list")
 def list_rules(course: AnyCourse = None, out: ReportFile = None, site: Site = None, json: Json = False) -> None:
     """The weekly rules and imported calendars, with their numbers."""
-    from tallycam.attendance.timetable import list_series
-    from tallycam.output.report import Report, Table
+    from tallycam.attendance.schedule.timetable import list_series
+    from tallycam.output.report import Report, ReportTable
 
     rows = [
         [series.number, series.course, str(series), *vars(series.period).values(), len(series.lesson_ids)]
         for series in list_series(course)
     ]
-    show(Report("Rules", {"Rules": Table(("Number", "Course", "Rule", "First", "Last", "Lessons"), rows)}), out, json)
+    print_report(
+        Report("Rules", {"Rules": ReportTable(("Number", "Course", "Rule", "First", "Last", "Lessons"), rows)}),
+        out,
+        json,
+    )
 
 
 @timetable.command("change")
@@ -126,7 +130,7 @@ def change_rule(
     json: Json = False,
 ) -> None:
     """Correct a weekly rule. Lessons whose roll was taken stay as they are."""
-    from tallycam.attendance.timetable import change_weekly
+    from tallycam.attendance.schedule.timetable import change_weekly
 
     job = partial(
         change_weekly, course, number, days=days.split(",") if days else None, starts=starts, first_day=first_day,
@@ -141,7 +145,7 @@ def delete_rule(
     number: RuleNumber, course: Course, dry_run: DryRun = False, by: By = None, site: Site = None, json: Json = False
 ) -> None:
     """Remove the lessons of a weekly rule, or those from calendars. Lessons with marks stay."""
-    from tallycam.attendance.timetable import delete_series
+    from tallycam.attendance.schedule.timetable import delete_series
 
     _print_changes(delete_series(course, number, dry_run=dry_run, by=by), dry_run, json)
 
@@ -150,33 +154,33 @@ def _apply(
     job: Callable[..., "TimetableChanges"], correct: bool | None, dry_run: bool, json: bool
 ) -> "TimetableChanges":
     """At a terminal, first ask whether the new lessons correct earlier ones. The answer holds for those alone."""
-    from tallycam.attendance.codes import some
+    from tallycam.text import short_list
 
-    if correct is None and not dry_run and at_terminal() and (earlier := job(correct=False, dry_run=True).earlier):
+    if correct is None and not dry_run and is_interactive() and (earlier := job(correct=False, dry_run=True).earlier):
         replacing = job(correct=True, dry_run=True, expect=None).preview
-        if correct := agrees(f"Do the new lessons replace {some(earlier)}? Lessons with marks stay."):
+        if correct := confirm(f"Do the new lessons replace {short_list(earlier)}? Lessons with marks stay."):
             job = partial(job, expect=replacing)
-        elif not agrees("Add them, and keep both?"):
+        elif not confirm("Add them, and keep both?"):
             raise TallycamError("Nothing was changed.")
     _print_changes(changes := job(correct=correct, dry_run=dry_run), dry_run, json)
     return changes
 
 
 def _print_changes(changes: "TimetableChanges", dry_run: bool, json: bool) -> None:
-    from tallycam.attendance.skipped import by_reason
+    from tallycam.tabular.skipped import group_by_reason
 
-    notice(*changes.notices)
+    print_notice(*changes.notices)
     if json:
         print_changes_as_json(changes, dry_run)
         return
     groups = {f"Lessons {kind}": getattr(changes, kind) for kind in ("added", "changed", "cancelled", "removed")}
     groups["Earlier lessons that stay (--correct replaces them, --keep keeps both)"] = changes.earlier * dry_run
-    groups |= {f"Skipped, because {reason}": events for reason, events in by_reason(changes.skipped).items()}
+    groups |= {f"Skipped, because {reason}": events for reason, events in group_by_reason(changes.skipped).items()}
     print_lists(groups, whole=dry_run)
     if changes.unchanged:
-        say(f"Lessons unchanged: {changes.unchanged:,}")
+        print_line(f"Lessons unchanged: {changes.unchanged:,}")
     if dry_run:
-        say("This was a dry run: nothing was changed.")
+        print_line("This was a dry run: nothing was changed.")
 
 
 @lesson.command("list")
@@ -191,7 +195,7 @@ def list_lessons(
     """Lessons in their local time."""
     from tallycam.attendance.reports.lists import lesson_list
 
-    show(lesson_list(course, tallycam.Period.of(first_day, last_day)), out, json)
+    print_report(lesson_list(course, tallycam.Period.parse(first_day, last_day)), out, json)
 
 
 @lesson.command()
@@ -206,25 +210,25 @@ def add(
     site: Site = None,
 ) -> None:
     """Add one lesson."""
-    from tallycam.attendance.lessons import add_lesson
+    from tallycam.attendance.schedule.lessons import add_lesson
 
-    say(f"Added {add_lesson(course, at, minutes=minutes, room=room, campus=campus, title=title, by=by)}.")
+    print_line(f"Added {add_lesson(course, at, minutes=minutes, room=room, campus=campus, title=title, by=by)}.")
 
 
 @lesson.command()
 def cancel(course: Course, at: At, by: By = None, site: Site = None) -> None:
     """Cancel a lesson, so that it counts against nobody."""
-    from tallycam.attendance.lessons import cancel_lesson
+    from tallycam.attendance.schedule.lessons import cancel_lesson
 
-    say(f"Cancelled {cancel_lesson(course, at, by=by)}.")
+    print_line(f"Cancelled {cancel_lesson(course, at, by=by)}.")
 
 
 @lesson.command()
 def restore(course: Course, at: At, by: By = None, site: Site = None) -> None:
     """Bring a cancelled lesson back, with its marks."""
-    from tallycam.attendance.lessons import cancel_lesson
+    from tallycam.attendance.schedule.lessons import cancel_lesson
 
-    say(f"Restored {cancel_lesson(course, at, cancelled=False, by=by)}.")
+    print_line(f"Restored {cancel_lesson(course, at, cancelled=False, by=by)}.")
 
 
 @lesson.command()
@@ -239,14 +243,14 @@ def change(
     site: Site = None,
 ) -> None:
     """Correct one lesson. Its marks stay, and no timetable changes it back."""
-    from tallycam.attendance.lesson_edits import change_lesson
+    from tallycam.attendance.schedule.lesson_edits import change_lesson
 
-    say(f"Saved {change_lesson(course, at, starts=starts, minutes=minutes, room=room, title=title, by=by)}.")
+    print_line(f"Saved {change_lesson(course, at, starts=starts, minutes=minutes, room=room, title=title, by=by)}.")
 
 
 @lesson.command()
 def delete(course: Course, at: At, by: By = None, site: Site = None) -> None:
     """Delete a lesson that has no marks."""
-    from tallycam.attendance.lesson_edits import delete_lesson
+    from tallycam.attendance.schedule.lesson_edits import delete_lesson
 
-    say(f"Deleted {delete_lesson(course, at, by=by)}.")
+    print_line(f"Deleted {delete_lesson(course, at, by=by)}.")

@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 import tallycam
-from tallycam.cli.counts import print_count
+from tallycam.cli.counts import print_count_tables
 from tallycam.cli.faces import print_roll
 from tallycam.cli.options import Device, Json, Site
-from tallycam.cli.terminal import notice, print_json, print_table, run, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_table, run_job
 from tallycam.errors import MissingAssetError
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -30,9 +30,9 @@ def list_by_default(context: Context, json: Json = False) -> None:
 @models.command("list")
 def list_models(json: Json = False) -> None:
     """Each model and sample: its licence, its size and where it is."""
-    from tallycam.nets.assets import inventory
+    from tallycam.nets.assets import list_assets
 
-    assets = inventory()
+    assets = list_assets()
     if json:
         print_json(assets)
         return
@@ -40,12 +40,12 @@ def list_models(json: Json = False) -> None:
         ["Name", "MB", "Licence or credit", "Where"],
         [
             [
-                one["name"],
-                round(one["bytes"] / 1e6, 1) if one["bytes"] else "",
-                one["licence"],
-                one["path"] or "not here",
+                asset["name"],
+                round(asset["bytes"] / 1e6, 1) if asset["bytes"] else "",
+                asset["licence"],
+                asset["path"] or "not here",
             ]
-            for one in assets
+            for asset in assets
         ],
     )
 
@@ -61,7 +61,7 @@ def pull(
 ) -> None:
     """Download models and samples from their makers, checking each one's hash."""
     for path in tallycam.pull(names, to):
-        say(str(path))
+        print_line(str(path))
 
 
 @app.command()
@@ -72,13 +72,15 @@ def doctor(
     json: Json = False,
 ) -> None:
     """Check the processor, the models, the site and a camera. Downloads nothing."""
-    from tallycam.lab.doctor import examine
+    from tallycam.tools.doctor import run_checks
 
-    findings = examine(device, camera)
+    findings = run_checks(device, camera)
     if json:
         print_json([asdict(finding) for finding in findings])
     else:
-        print_table(["Check", "State", "Detail"], [(one.check, one.state, one.detail) for one in findings])
+        print_table(
+            ["Check", "State", "Detail"], [(finding.check, finding.state, finding.detail) for finding in findings]
+        )
     raise Exit(any(finding.state == "fault" for finding in findings))
 
 
@@ -90,21 +92,21 @@ def demo(
     json: Json = False,
 ) -> None:
     """Run both jobs on samples, in a site of its own. Uses the best models that can be had, and says which."""
-    from tallycam.lab.demo import count_demo, roll_demo
+    from tallycam.tools.demo import run_count_demo, run_roll_demo
 
     called = None
     try:
-        called = run(partial(roll_demo, out, device, notice))
+        called = run_job(partial(run_roll_demo, out, device, print_notice))
     except MissingAssetError as error:  # The count needs no download and no extra.
-        notice(f"The roll call cannot be shown: {error}")
-    counted = run(partial(count_demo, out, device, notice))
+        print_notice(f"The roll call cannot be shown: {error}")
+    counted = run_job(partial(run_count_demo, out, device, print_notice))
     if json:
         print_json({"roll": called and called.result.as_json(), "count": counted.result.as_json()})
     else:
         if called:
-            say(f"Roll call: {called.about}")
+            print_line(f"Roll call: {called.description}")
             print_roll(called.result)
-            say("")
-        say(f"Traffic count: {counted.about}")
-        print_count(counted.result)
+            print_line("")
+        print_line(f"Traffic count: {counted.description}")
+        print_count_tables(counted.result)
     raise Exit(called is None)

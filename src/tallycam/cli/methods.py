@@ -9,11 +9,11 @@ from typer import Argument, Option, Typer
 
 import tallycam
 from tallycam.cli.options import Device, Encoding, FaceDetector, Json, Person, Recogniser, Site
-from tallycam.cli.terminal import notice, print_json, print_table, run, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_table, run_job
 from tallycam.settings import DEFAULT_DEVICE
 
 if TYPE_CHECKING:
-    from tallycam.lab.compare.report import Comparison
+    from tallycam.evaluation.compare.report import MethodComparison
 
 app = Typer()
 gender = Typer(
@@ -48,32 +48,32 @@ def compare(
 ) -> None:
     """Measure every method's accuracy and cost, on this machine and your data."""
     options = {"quick": quick, "methods": method or (), "out": out, "budget": budget, "faces": faces, "device": device}
-    result = run(partial(tallycam.compare, folder, prices=tallycam.Prices(watts, kwh_price, hour_price), **options))  # type: ignore[arg-type]
-    notice(*result.notices)
+    result = run_job(partial(tallycam.compare, folder, prices=tallycam.Prices(watts, kwh_price, hour_price), **options))  # type: ignore[arg-type]
+    print_notice(*result.notices)
     if json:
-        notice(*result.advice, f"Wrote {out}.")
+        print_notice(*result.advice, f"Wrote {out}.")
         print_json(result.as_json())
     else:
         _print_comparison(result)
-        say(f"Wrote {out}.")
+        print_line(f"Wrote {out}.")
 
 
-def _print_comparison(result: "Comparison") -> None:
-    from tallycam.lab.compare.report import LEGEND
+def _print_comparison(result: "MethodComparison") -> None:
+    from tallycam.evaluation.compare.report import LEGEND
 
-    say(f"{result.machine}\n{LEGEND}\n")
+    print_line(f"{result.machine}\n{LEGEND}\n")
     for section in result.sections:
-        say("\n".join([section.title.upper(), *section.about, ""]))
+        print_line("\n".join([section.title.upper(), *section.notes, ""]))
         print_table(section.scores.header, section.scores.rows)
         if section.conditions.rows:
-            say(f"\n{section.conditions_title}:")
+            print_line(f"\n{section.conditions_title}:")
             print_table(section.conditions.header, section.conditions.rows)
-        say("")
+        print_line("")
     if result.not_measured.rows:
         print_table(result.not_measured.header, result.not_measured.rows)
-        say("")
+        print_line("")
     for line in result.advice:
-        say(line)
+        print_line(line)
 
 
 @app.command()
@@ -89,14 +89,14 @@ def cluster(
 ) -> None:
     """Group unsorted photos by person."""
     job = partial(tallycam.cluster, photos, out=out, everyone=everyone, device=device)
-    result = run(job, detector=detector, recogniser=recogniser)
-    notice(*(f"Passed over {error}" for error in result.unreadable))
+    result = run_job(job, detector=detector, recogniser=recogniser)
+    print_notice(*(f"Passed over {error}" for error in result.unreadable))
     if json:
         print_json(result.as_json())
         return
     for name, files in (result.people | {"No usable face": result.no_face}).items():
         if files:
-            say("\n  ".join([f"{name} ({len(files)})", *map(str, files)]))
+            print_line("\n  ".join([f"{name} ({len(files)})", *map(str, files)]))
 
 
 @app.command()
@@ -113,11 +113,11 @@ def capture(
 ) -> None:
     """Save samples of one person's face, ready for `enroll`."""
     job = partial(tallycam.capture, person, out, clip=clip, camera=camera, samples=samples, device=device)
-    paths = run(job, detector=detector)
+    paths = run_job(job, detector=detector)
     if json:
         print_json(list(map(str, paths)))
     else:
-        say(f"Saved {len(paths)} of {samples} samples in {paths[0].parent}.")
+        print_line(f"Saved {len(paths)} of {samples} samples in {paths[0].parent}.")
 
 
 @app.command("faces")
@@ -130,8 +130,8 @@ def find_faces(
     json: Json = False,
 ) -> None:
     """List the faces and eyes that a detector finds."""
-    faces, failures = run(partial(tallycam.find_faces, photos, out=out, device=device), detector=detector)
-    notice(*(f"Passed over {error}" for error in failures))
+    faces, failures = run_job(partial(tallycam.find_faces, photos, out=out, device=device), detector=detector)
+    print_notice(*(f"Passed over {error}" for error in failures))
     if json:
         print_json([asdict(face) for face in faces])
     else:
@@ -160,12 +160,14 @@ def train_gender(
     """Train on the main face of each labelled photo."""
     recipe = tallycam.Recipe(classifier, iterations, learning_rate, hidden, kernel)
     job = partial(tallycam.train_gender, labels, out, images=images, recipe=recipe, per_label=per_label)
-    result = run(partial(job, encoding=encoding, device=device), detector=detector, features=features)
-    notice(*(f"Passed over {error}" for error in result.passed_over))
+    result = run_job(partial(job, encoding=encoding, device=device), detector=detector, features=features)
+    print_notice(*(f"Passed over {error}" for error in result.passed_over))
     if json:
         print_json({"out": str(out), "photos": result.photos})
     else:
-        say(f"Wrote {out}, from {' and '.join(f'{count} {label}' for label, count in result.photos.items())} faces.")
+        print_line(
+            f"Wrote {out}, from {' and '.join(f'{count} {label}' for label, count in result.photos.items())} faces."
+        )
 
 
 @gender.command()
@@ -179,12 +181,12 @@ def predict(
     json: Json = False,
 ) -> None:
     """Guess a label for each photo's main face."""
-    guesses = run(partial(tallycam.predict_gender, model, photos, out=out, device=device), detector=detector)
+    guesses = run_job(partial(tallycam.predict_gender, model, photos, out=out, device=device), detector=detector)
     if json:
         print_json([asdict(guess) for guess in guesses])
         return
     for guess in guesses:
-        say(f"{guess.file}: {guess.label or guess.reason}")
+        print_line(f"{guess.file}: {guess.label or guess.reason}")
 
 
 @rcnn.command("train")
@@ -199,9 +201,9 @@ def train_rcnn(
     json: Json = False,
 ) -> None:
     """Train on faces, on road users, or on both."""
-    model, paths = run(partial(tallycam.train_rcnn, labels, out=out, method=method, device=device))
+    model, paths = run_job(partial(tallycam.train_rcnn, labels, out=out, method=method, device=device))
     if json:
         print_json({"out": list(map(str, paths)), "kinds": model.kinds, "photos": model.photos, "boxes": model.boxes})
     else:
-        say(f"Trained on {model.photos} photos with {model.boxes} boxes of: {', '.join(model.kinds)}.")
-        say(f"Use it with --detector {out or method}.")
+        print_line(f"Trained on {model.photos} photos with {model.boxes} boxes of: {', '.join(model.kinds)}.")
+        print_line(f"Use it with --detector {out or method}.")

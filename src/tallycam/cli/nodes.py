@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tallycam.cli.options import Site
-from tallycam.cli.terminal import notice
+from tallycam.cli.terminal import print_notice
 
 app = Typer(no_args_is_help=True, help="Make this machine part of a cluster for `count --cluster`.")
 
@@ -21,7 +21,7 @@ def head(
     """Start a cluster, and run until stopped. Its token is in ~/.ray/auth_token, which is made if need be."""
     from tallycam.traffic.cluster.nodes import run_node
 
-    run_node(address, is_head=True, cores=cores, tell=notice)
+    run_node(address, is_head=True, cores=cores, notify=print_notice)
 
 
 @app.command()
@@ -33,4 +33,4 @@ def join(
     """Work for a cluster until stopped. This machine needs a copy of the head's ~/.ray/auth_token."""
     from tallycam.traffic.cluster.nodes import run_node
 
-    run_node(address, is_head=False, cores=cores, tell=notice)
+    run_node(address, is_head=False, cores=cores, notify=print_notice)

@@ -23,7 +23,7 @@ from tallycam.cli.options import (
     Until,
     Yes,
 )
-from tallycam.cli.terminal import agrees, notice, say, show
+from tallycam.cli.terminal import confirm, print_line, print_notice, print_report
 from tallycam.errors import TallycamError
 
 app = Typer()
@@ -38,19 +38,19 @@ Username = Annotated[str | None, Option(metavar="TEXT", help="Their login in the
 
 
 def _make_sure(what: str, yes: bool) -> None:
-    if not (yes or agrees(f"This will {what}. Go on?")):
+    if not (yes or confirm(f"This will {what}. Go on?")):
         raise TallycamError(f"Nothing was changed. To {what}, add --yes.")
 
 
 def _tell_doors(doors: list[str], person: str) -> None:
     for door in doors:
-        say(f"The door {door} no longer admits {person}.")
+        print_line(f"The door {door} no longer admits {person}.")
 
 
 @app.command()
 def forget(person: Person, yes: Yes = False, by: By = None, site: Site = None) -> None:
     """Erase a person: their face, their consent and their marks."""
-    from tallycam.attendance.lookup import find_person
+    from tallycam.attendance.people.lookup import find_person
     from tallycam.store.changes import reading
 
     if not yes:
@@ -58,7 +58,7 @@ def forget(person: Person, yes: Yes = False, by: By = None, site: Site = None) -
             who = find_person(db, person)
         _make_sure(f"erase {who} for good", yes)
     _tell_doors(tallycam.forget(person, by=by), person)
-    say(f"Erased {person}.")
+    print_line(f"Erased {person}.")
 
 
 @person_commands.command()
@@ -72,10 +72,10 @@ def add(
     site: Site = None,
 ) -> None:
     """Add someone who is on no roster."""
-    from tallycam.attendance.people import set_person
+    from tallycam.attendance.people.details import set_person
 
     set_person(person, add=True, name=name, email=email, username=username, campus=campus, by=by)
-    say(f"Added {person}.")
+    print_line(f"Added {person}.")
 
 
 @person_commands.command("set")
@@ -90,11 +90,11 @@ def change(
     site: Site = None,
 ) -> None:
     """Rename someone, or change their id or other details. Their marks go with them."""
-    from tallycam.live.forgetting import change_person
+    from tallycam.admin.people import change_person
 
     doors = change_person(person, new_id=new_id, name=name, email=email, username=username, campus=campus, by=by)
     _tell_doors(doors, person)
-    say(f"Saved {new_id or person}.")
+    print_line(f"Saved {new_id or person}.")
 
 
 @person_commands.command()
@@ -106,10 +106,10 @@ def by_hand(
     site: Site = None,
 ) -> None:
     """Always list someone for marking by hand, such as for a veil or a mask."""
-    from tallycam.attendance.people import set_person
+    from tallycam.attendance.people.details import set_person
 
     set_person(person, by_hand="" if off else reason.strip() or "on request", by=by)
-    say(f"{person} is {'no longer' if off else 'now always'} listed for marking by hand.")
+    print_line(f"{person} is {'no longer' if off else 'now always'} listed for marking by hand.")
 
 
 @person_commands.command()
@@ -121,15 +121,15 @@ def merge(
     site: Site = None,
 ) -> None:
     """Make one person of two records."""
-    from tallycam.attendance.merge_preview import preview_merge
-    from tallycam.live import forgetting
+    from tallycam.admin import people
+    from tallycam.attendance.people.merge_preview import preview_merge
 
     preview = preview_merge(duplicate, into)
-    notice(*preview.details)
+    print_notice(*preview.details)
     if preview.warnings and not anyway:
-        anyway = agrees(f"{' '.join(preview.warnings)} Merge them anyway?")
-    _tell_doors(forgetting.merge(duplicate, into, anyway=anyway, by=by), duplicate)
-    say(f"Merged {preview.duplicate} into {preview.kept}. `tallycam person unmerge` takes that back.")
+        anyway = confirm(f"{' '.join(preview.warnings)} Merge them anyway?")
+    _tell_doors(people.merge(duplicate, into, anyway=anyway, by=by), duplicate)
+    print_line(f"Merged {preview.duplicate} into {preview.kept}. `tallycam person unmerge` takes that back.")
 
 
 @person_commands.command()
@@ -139,11 +139,11 @@ def unmerge(
     site: Site = None,
 ) -> None:
     """Undo a merge."""
-    from tallycam.attendance.merge_undo import unmerge_person
+    from tallycam.attendance.people.merge_undo import unmerge_person
 
     result = unmerge_person(duplicate, by=by)
-    notice(*result.notices)
-    say(f"{result.duplicate} and {result.kept} are two people again.")
+    print_notice(*result.notices)
+    print_line(f"{result.duplicate} and {result.kept} are two people again.")
 
 
 @person_commands.command()
@@ -154,10 +154,10 @@ def export(
     site: Site = None,
 ) -> None:
     """Write everything that is held about someone."""
-    from tallycam.attendance.reports.personal import export_person
+    from tallycam.attendance.reports.personal_data import export_person
 
     export_person(person, out, by=by)
-    say(f"Wrote {out}.")
+    print_line(f"Wrote {out}.")
 
 
 @consent_commands.command()
@@ -173,17 +173,17 @@ def give(
     site: Site = None,
 ) -> None:
     """Record or renew consent."""
-    from tallycam.attendance.consent import give_consent
+    from tallycam.attendance.enrolment.consent import give_consent
 
     give_consent(people, tallycam.Consent(note, given_by, given_on, until, purpose, learning), by=by)
-    say(f"Recorded the consent of {', '.join(people)}.")
+    print_line(f"Recorded the consent of {', '.join(people)}.")
 
 
 @consent_commands.command()
 def withdraw(person: Person, note: Note = None, by: By = None, site: Site = None) -> None:
     """Erase someone's face data. Their marks stay, and from now on they are marked by hand."""
     tallycam.withdraw_consent(person, note=note, by=by)
-    say(f"Erased the face data of {person}. Their marks stay.")
+    print_line(f"Erased the face data of {person}. Their marks stay.")
 
 
 @consent_commands.command("list")
@@ -196,7 +196,7 @@ def list_consents(
     """Who gave consent, when, for what and until when."""
     from tallycam.attendance.reports.lists import consent_list
 
-    show(consent_list(person), out, json)
+    print_report(consent_list(person), out, json)
 
 
 @consent_commands.command()
@@ -211,7 +211,7 @@ def form(
     site: Site = None,
 ) -> None:
     """Write a form to print and sign: a blank one, or one for each person or member of a course."""
-    from tallycam.attendance.reports.personal import consent_form
+    from tallycam.attendance.reports.personal_data import consent_form
     from tallycam.output.pages import write_page
 
     if out.suffix.lower() not in {".html", ".htm"}:
@@ -222,4 +222,4 @@ def form(
             people or (), course=course, organisation=organisation, contact=contact, purpose=purpose, until=until
         ),
     )
-    say(f"Wrote {out}.")
+    print_line(f"Wrote {out}.")

@@ -23,11 +23,11 @@ from tallycam.cli.options import (
     Site,
     To,
 )
-from tallycam.cli.terminal import notice, show
+from tallycam.cli.terminal import print_notice, print_report
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
-    from tallycam.attendance.lms import Export
+    from tallycam.attendance.lms.export import LmsExport
 
 app = Typer()
 report = Typer(no_args_is_help=True, help="Attendance as a table, a spreadsheet or a page with charts.")
@@ -44,7 +44,7 @@ def sheet(course: Course, at: At, out: ReportFile = None, site: Site = None, jso
     """One lesson's marks, with their evidence."""
     from tallycam.attendance.reports.course import lesson_sheet
 
-    show(lesson_sheet(course, at), out, json)
+    print_report(lesson_sheet(course, at), out, json)
 
 
 @report.command()
@@ -57,7 +57,7 @@ def grid(
     json: Json = False,
 ) -> None:
     """A course's term: every student at every lesson."""
-    show(tallycam.term_grid(course, tallycam.Period.of(first_day, last_day)), out, json)
+    print_report(tallycam.term_grid(course, tallycam.Period.parse(first_day, last_day)), out, json)
 
 
 @report.command()
@@ -73,7 +73,7 @@ def student(
     """One student's history."""
     from tallycam.attendance.reports.student import student_history
 
-    show(student_history(person, course, tallycam.Period.of(first_day, last_day)), out, json)
+    print_report(student_history(person, course, tallycam.Period.parse(first_day, last_day)), out, json)
 
 
 @report.command()
@@ -88,7 +88,7 @@ def campuses(
     """Campuses side by side."""
     from tallycam.attendance.reports.campuses import campus_comparison
 
-    show(campus_comparison(course, tallycam.Period.of(first_day, last_day)), out, json)
+    print_report(campus_comparison(course, tallycam.Period.parse(first_day, last_day)), out, json)
 
 
 @report.command()
@@ -101,7 +101,7 @@ def risk(
     json: Json = False,
 ) -> None:
     """Students with a low rate, a run of absences or a falling trend."""
-    show(tallycam.at_risk(course, tallycam.Period.of(first_day, last_day)), out, json)
+    print_report(tallycam.at_risk(course, tallycam.Period.parse(first_day, last_day)), out, json)
 
 
 @report.command()
@@ -119,13 +119,13 @@ def grades(
 ) -> None:
     """How attendance relates to results."""
     from tallycam.attendance.reports.grades import grades_report
-    from tallycam.attendance.spreadsheets import Reading, named_columns
     from tallycam.files import check_output
+    from tallycam.tabular.table import Reading, parse_column_options
 
     if out:
         check_output(out, [file])
-    reading = Reading(named_columns(column), sheet, encoding)
-    show(grades_report(file, course, tallycam.Period.of(first_day, last_day), reading=reading), out, json)
+    reading = Reading(parse_column_options(column), sheet, encoding)
+    print_report(grades_report(file, course, tallycam.Period.parse(first_day, last_day), reading=reading), out, json)
 
 
 @export.command()
@@ -145,7 +145,7 @@ def moodle(
     site: Site = None,
 ) -> None:
     """CSV for Moodle's attendance plugin: a file for one lesson, or for each lesson of the term."""
-    period = tallycam.Period.of(first_day, last_day)
+    period = tallycam.Period.parse(first_day, last_day)
     result = tallycam.export_moodle(
         course,
         at,
@@ -174,14 +174,14 @@ def canvas(
     site: Site = None,
 ) -> None:
     """CSV for Canvas's gradebook: a column for one lesson, or for each lesson of the term."""
-    period = tallycam.Period.of(first_day, last_day)
+    period = tallycam.Period.parse(first_day, last_day)
     _deliver(
         tallycam.export_canvas(course, at, period=period, changed=changed, cleared=cleared, total=total, out=out, by=by)
     )
 
 
-def _deliver(result: "Export") -> None:
-    notice(*result.notices, *(f"Wrote {path}." for path in result.written))
+def _deliver(result: "LmsExport") -> None:
+    print_notice(*result.notices, *(f"Wrote {path}." for path in result.written))
     if not result.written:
         sys.stdout.buffer.write("".join(result.files.values()).encode())  # An LMS wants UTF-8, whatever the locale.
 
@@ -200,7 +200,7 @@ def log(
     """Every change to the register, with who made it."""
     from tallycam.attendance.reports.lists import change_log
 
-    show(change_log(course, person, last=last or None), out, json)
+    print_report(change_log(course, person, last=last or None), out, json)
 
 
 @app.command()
@@ -218,5 +218,5 @@ def settings(
     if name and value is None:
         raise TallycamError(f"Give the new value too: tallycam settings {name} VALUE.")
     if name and value is not None:
-        notice(*change_setting(name, value, by=by))
-    show(setting_list(), None, json)
+        print_notice(*change_setting(name, value, by=by))
+    print_report(setting_list(), None, json)

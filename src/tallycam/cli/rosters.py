@@ -24,7 +24,7 @@ from tallycam.cli.options import (
     Site,
     To,
 )
-from tallycam.cli.terminal import agrees, at_terminal, notice, say, show
+from tallycam.cli.terminal import confirm, is_interactive, print_line, print_notice, print_report
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
@@ -65,27 +65,31 @@ def import_roster(
     json: Json = False,
 ) -> None:
     """Import a roster, whole or not at all. It asks about unknown statuses, and before dropping anyone."""
-    from tallycam.attendance.codes import some
-    from tallycam.attendance.rosters.changes import questions_in_words
-    from tallycam.attendance.spreadsheets import Reading, named_columns
+    from tallycam.attendance.rosters.changes import describe_questions
+    from tallycam.tabular.table import Reading, parse_column_options
+    from tallycam.text import short_list
 
     answers = {True: include or [], False: exclude or []}
-    reading = Reading(named_columns(column), sheet, encoding, day_first, fill_down, answers[True], answers[False])
+    reading = Reading(
+        parse_column_options(column), sheet, encoding, day_first, fill_down, answers[True], answers[False]
+    )
     job = partial(tallycam.import_roster, file, course=course, reading=reading, by=by)
-    if not dry_run and at_terminal():
+    if not dry_run and is_interactive():
         planned = job(drop=True, dry_run=True, expect=expect)
         if planned.questions:
             for asked in planned.questions:
-                question = f"Are those with the {asked.column} {asked.value!r} current students? {some(asked.people)}"
-                answers[agrees(question)].append(asked.value)
+                question = (
+                    f"Are those with the {asked.column} {asked.value!r} current students? {short_list(asked.people)}"
+                )
+                answers[confirm(question)].append(asked.value)
             planned, expect = job(drop=True, dry_run=True), None
         if drop is None and planned.dropped:
             leaving = "".join(f"  {seat}\n" for seat in planned.seats(planned.dropped, "from"))
-            drop, expect = agrees(f"The file leaves out:\n{leaving}Drop them? Their marks stay."), planned.preview
-            if not drop and not agrees("Import the rest, and keep them on?"):
+            drop, expect = confirm(f"The file leaves out:\n{leaving}Drop them? Their marks stay."), planned.preview
+            if not drop and not confirm("Import the rest, and keep them on?"):
                 raise TallycamError("Nothing was imported.")
     changes = job(drop=drop, dry_run=dry_run, expect=expect)
-    notice(*changes.notices, *[questions_in_words(changes.questions)] * bool(changes.questions))
+    print_notice(*changes.notices, *[describe_questions(changes.questions)] * bool(changes.questions))
     if json:
         print_changes_as_json(changes, dry_run)
     else:
@@ -93,7 +97,7 @@ def import_roster(
 
 
 def _print_changes(changes: "RosterChanges", dry_run: bool) -> None:
-    from tallycam.attendance.skipped import by_reason
+    from tallycam.tabular.skipped import group_by_reason
 
     new = changes.added | {"people": list(map(changes.person, changes.added["people"]))}
     groups = {f"New {kind}": codes for kind, codes in new.items()} | {
@@ -102,14 +106,14 @@ def _print_changes(changes: "RosterChanges", dry_run: bool) -> None:
         "Dropped": changes.seats(changes.dropped, "from"),
         "Not in the file, but kept on (--yes drops them)": changes.seats(changes.kept, "on"),
     }
-    groups |= {f"Skipped, because {reason}": rows for reason, rows in by_reason(changes.skipped).items()}
+    groups |= {f"Skipped, because {reason}": rows for reason, rows in group_by_reason(changes.skipped).items()}
     print_lists(groups, whole=dry_run)
     if not (any(changes.added.values()) or changes.changed or changes.joined or changes.dropped):
-        say("Nothing to change.")
+        print_line("Nothing to change.")
     elif dry_run:
-        say(f"This was a dry run: nothing was changed. To import exactly this, add --expect {changes.preview}.")
+        print_line(f"This was a dry run: nothing was changed. To import exactly this, add --expect {changes.preview}.")
     else:
-        say("Imported.")
+        print_line("Imported.")
 
 
 @roster.command("show")
@@ -117,7 +121,7 @@ def show_roster(course: AnyCourse = None, out: ReportFile = None, site: Site = N
     """Who is on a course, from when to when, and whether the camera can mark them."""
     from tallycam.attendance.reports.lists import roster_list
 
-    show(roster_list(course), out, json)
+    print_report(roster_list(course), out, json)
 
 
 @course_commands.command("list")
@@ -125,7 +129,7 @@ def list_courses(out: ReportFile = None, site: Site = None, json: Json = False) 
     """Every course."""
     from tallycam.attendance.reports.lists import course_list
 
-    show(course_list(), out, json)
+    print_report(course_list(), out, json)
 
 
 @course_commands.command("set")
@@ -138,11 +142,11 @@ def set_course(
     site: Site = None,
 ) -> None:
     """Add a course, or change its code, title or home campus."""
-    from tallycam.attendance import courses
+    from tallycam.attendance.people import courses
 
     saved, notices = courses.set_course(course, new_code=code, title=title, campus=campus, by=by)
-    notice(*notices)
-    say(f"Saved {saved.code}.")
+    print_notice(*notices)
+    print_line(f"Saved {saved.code}.")
 
 
 @course_commands.command("delete")
@@ -153,9 +157,9 @@ def delete_course(
     site: Site = None,
 ) -> None:
     """Delete a course with its lessons and roster. The people stay."""
-    from tallycam.attendance import courses
+    from tallycam.attendance.people import courses
 
-    say(f"Deleted {course}, which had {courses.delete_course(course, with_marks=with_marks, by=by)}.")
+    print_line(f"Deleted {course}, which had {courses.delete_course(course, with_marks=with_marks, by=by)}.")
 
 
 @course_commands.command("add")
@@ -163,19 +167,19 @@ def join(
     people: People, course: Course, first_day: From = None, last_day: To = None, by: By = None, site: Site = None
 ) -> None:
     """Put people on a course, or change their dates."""
-    from tallycam.attendance.courses import join_course
+    from tallycam.attendance.people.courses import join_course
 
-    join_course(course, people, period=tallycam.Period.of(first_day, last_day), by=by)
-    say(f"On {course}: {', '.join(people)}.")
+    join_course(course, people, period=tallycam.Period.parse(first_day, last_day), by=by)
+    print_line(f"On {course}: {', '.join(people)}.")
 
 
 @course_commands.command("drop")
 def leave(people: People, course: Course, last_day: To = None, by: By = None, site: Site = None) -> None:
     """Take people off a course. Their marks stay."""
-    from tallycam.attendance.courses import leave_course
+    from tallycam.attendance.people.courses import leave_course
 
     leave_course(course, people, last_day=last_day, by=by)
-    say(f"Dropped from {course}: {', '.join(people)}.")
+    print_line(f"Dropped from {course}: {', '.join(people)}.")
 
 
 @campus_commands.command("list")
@@ -183,7 +187,7 @@ def list_campuses(out: ReportFile = None, site: Site = None, json: Json = False)
     """Every campus."""
     from tallycam.attendance.reports.lists import campus_list
 
-    show(campus_list(), out, json)
+    print_report(campus_list(), out, json)
 
 
 @campus_commands.command("set")
@@ -194,10 +198,10 @@ def set_campus(
     site: Site = None,
 ) -> None:
     """Add a campus, or give it its time zone. Its lessons follow."""
-    from tallycam.attendance import places
+    from tallycam.attendance.people import places
 
-    notice(*places.set_campus(campus, zone, by=by))
-    say(f"Saved {campus}.")
+    print_notice(*places.set_campus(campus, zone, by=by))
+    print_line(f"Saved {campus}.")
 
 
 @room_commands.command("list")
@@ -205,7 +209,7 @@ def list_rooms(out: ReportFile = None, site: Site = None, json: Json = False) ->
     """Every room."""
     from tallycam.attendance.reports.lists import room_list
 
-    show(room_list(), out, json)
+    print_report(room_list(), out, json)
 
 
 @room_commands.command("add")
@@ -216,7 +220,7 @@ def add_room(
     site: Site = None,
 ) -> None:
     """Add a room. A timetable adds its own."""
-    from tallycam.attendance import places
+    from tallycam.attendance.people import places
 
     places.add_room(room, campus, by=by)
-    say(f"Saved {room}.")
+    print_line(f"Saved {room}.")

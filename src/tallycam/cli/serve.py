@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tallycam.cli.options import By, Json, Site
-from tallycam.cli.terminal import print_json, print_table, say
+from tallycam.cli.terminal import print_json, print_line, print_table
 
 app = Typer()
 account = Typer(no_args_is_help=True, help="The web app's accounts. Admins can do the same in the browser.")
@@ -30,14 +30,14 @@ def serve(
     from tallycam.web import server
 
     def tell(line: str) -> None:
-        say(line)
+        print_line(line)
         sys.stdout.flush()  # A service's log must show the link at once.
 
-    server.serve(host, port, names=name or (), tls=tls, certificate=cert, key=key, tell=tell)
+    server.serve(host, port, names=name or (), tls=tls, certificate=cert, key=key, notify=tell)
 
 
 def _print_link(path: str) -> None:
-    say(f"To set the password, open this path on the server. It works once: {path}")
+    print_line(f"To set the password, open this path on the server. It works once: {path}")
 
 
 @account.command()
@@ -49,7 +49,7 @@ def add(
     site: Site = None,
 ) -> None:
     """Add an account, and print its one-time link."""
-    from tallycam.web.accounts import add_account
+    from tallycam.admin.accounts import add_account
 
     _print_link(add_account(name, role, course or (), by=by))
 
@@ -57,24 +57,24 @@ def add(
 @account.command()
 def link(name: Name, by: By = None, site: Site = None) -> None:
     """Print a one-time link for someone who has forgotten their password."""
-    from tallycam.web.accounts import reset_link
+    from tallycam.admin.accounts import issue_reset_link
 
-    _print_link(reset_link(name, by=by))
+    _print_link(issue_reset_link(name, by=by))
 
 
 @account.command()
 def remove(name: Name, by: By = None, site: Site = None) -> None:
     """Remove an account, with its sessions and tokens."""
-    from tallycam.web.accounts import remove_account
+    from tallycam.admin.accounts import remove_account
 
     remove_account(name, by=by)
-    say(f"Removed {name}.")
+    print_line(f"Removed {name}.")
 
 
 @account.command("list")
 def list_all(site: Site = None, json: Json = False) -> None:
     """Every account."""
-    from tallycam.web.accounts import list_accounts
+    from tallycam.admin.accounts import list_accounts
 
     if json:
         print_json(list_accounts())

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 import tallycam
 from tallycam.cli.options import By, Site
-from tallycam.cli.terminal import agrees, notice, run, say
+from tallycam.cli.terminal import confirm, print_line, print_notice, run_job
 from tallycam.errors import TallycamError, WouldReplaceError
 
 app = Typer()
@@ -26,12 +26,12 @@ def backup(
     site: Site = None,
 ) -> None:
     """Write the register and the site's files to one encrypted file, while the site runs."""
-    made = run(partial(tallycam.backup, to, key=key))
-    say(f"Wrote {made.file} ({made.file.stat().st_size / 1e6:,.1f} MB). Keep {made.erasures.name} beside it.")
+    made = run_job(partial(tallycam.backup, to, key=key))
+    print_line(f"Wrote {made.file} ({made.file.stat().st_size / 1e6:,.1f} MB). Keep {made.erasures.name} beside it.")
     if made.key:
-        say(f"The key is in {made.key}. Without it, no backup can be read.")
+        print_line(f"The key is in {made.key}. Without it, no backup can be read.")
         if made.key.parent.samefile(made.file.parent):
-            notice("Move the key elsewhere: whoever has both can read the faces.")
+            print_notice("Move the key elsewhere: whoever has both can read the faces.")
 
 
 @app.command()
@@ -51,12 +51,14 @@ def restore(
     """Bring back a backup, less whatever has been erased or taken away since."""
     job = partial(tallycam.restore, file, key=key, erasures=erasures, without_erasures=without_erasures, by=by)
     try:
-        restored = run(partial(job, replace=yes))
+        restored = run_job(partial(job, replace=yes))
     except WouldReplaceError as error:
-        if not agrees(f"{error} Go on?"):
+        if not confirm(f"{error} Go on?"):
             raise TallycamError(f"{error} Nothing was changed. To replace it, add --yes.") from None
-        restored = run(partial(job, replace=True))
-    say(f"Restored the site as it was at {restored.made_at.astimezone():%Y-%m-%d %H:%M}.")
+        restored = run_job(partial(job, replace=True))
+    print_line(f"Restored the site as it was at {restored.made_at.astimezone():%Y-%m-%d %H:%M}.")
     if restored.forgotten or restored.consents_ended:
-        say(f"Erased again: {len(restored.forgotten)} forgotten, {restored.consents_ended} whose consent has ended.")
-    notice(*restored.notices)
+        print_line(
+            f"Erased again: {len(restored.forgotten)} forgotten, {restored.consents_ended} whose consent has ended."
+        )
+    print_notice(*restored.notices)

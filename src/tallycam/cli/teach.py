@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 import tallycam
 from tallycam.cli.options import Json, Site
-from tallycam.cli.terminal import notice, print_json, print_table, run, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_table, run_job
 
 app = Typer()
 
@@ -36,17 +36,19 @@ def teach(
     """Teach a small, fast detector your own camera, without labelling a box."""
     given = {"labels": labels or (), "classes": classes.split(",") if classes else (), "study": study}
     job = partial(tallycam.teach, videos, out, minutes=minutes, lines=line or (), teachers=teacher or (), **given)  # type: ignore[arg-type]
-    result = run(partial(job, tell=notice))
-    notice(*result.notices)
+    result = run_job(partial(job, tell=print_notice))
+    print_notice(*result.notices)
     if json:
         print_json(result.as_json())
         return
-    say(f"Wrote {result.model}: {result.steps} steps on {result.taught_s:g} s of video, in {result.minutes:g} minutes.")
+    print_line(
+        f"Wrote {result.model}: {result.steps} steps on {result.taught_s:g} s of video, in {result.minutes:g} minutes."
+    )
     whose = f"{'your labels and ' if labels or study else ''}the labels of {' and '.join(result.teachers)}"
-    say(f"\nOn {result.held_back_s:g} s that it has not seen, against {whose}:\n")
+    print_line(f"\nOn {result.held_back_s:g} s that it has not seen, against {whose}:\n")
     rows = []
-    for one in (result.taught, result.stock):
-        precision = (f"{share:.3f}" for share in (one.map50, one.map, one.any_class_ap50))
-        rows.append([one.detector, *precision, f"{one.miscounted} of {result.vehicles}", f"{one.ms:.1f}"])
+    for scores in (result.taught, result.stock):
+        precision = (f"{share:.3f}" for share in (scores.map50, scores.map, scores.any_class_ap50))
+        rows.append([scores.detector, *precision, f"{scores.miscounted} of {result.vehicles}", f"{scores.ms:.1f}"])
     print_table(["Detector", "mAP50", "mAP", "AP50, any class", "Count error", "ms a frame"], rows)
-    say(f"\n{result.verdict}")
+    print_line(f"\n{result.verdict}")

@@ -20,22 +20,22 @@ if TYPE_CHECKING:
     from tallycam.output.report import Report
 
 Result = TypeVar("Result")
-_PATIENCE_S = 0.5  # Shorter work gets no bar.
-_LOG_EVERY_S = 30
+_BAR_DELAY_S = 0.5  # Shorter work gets no bar.
+_LOG_INTERVAL_S = 30
 
 
-def _printable(text: str) -> str:
+def _replace_control_characters(text: str) -> str:
     """File names and ids must not steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
-def say(text: str) -> None:
-    print(_printable(text))
+def print_line(text: str) -> None:
+    print(_replace_control_characters(text))
 
 
-def notice(*lines: object) -> None:
+def print_notice(*lines: object) -> None:
     for line in lines:
-        print(_printable(str(line)), file=sys.stderr)
+        print(_replace_control_characters(str(line)), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
@@ -46,73 +46,75 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     """Plain aligned columns that are never cut off, with numbers to the right."""
     from rich.cells import cell_len
 
-    from tallycam.output.tables import shown
+    from tallycam.output.tables import format_cell
 
     values = [header, *rows]
     numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*values, strict=True)]
-    table = [list(map(shown, row)) for row in values]
+    table = [list(map(format_cell, row)) for row in values]
     widths = [max(map(cell_len, set(column))) for column in zip(*table, strict=True)]
     for row in table:
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         cells = (
             f"{gap}{cell}" if right else f"{cell}{gap}" for cell, gap, right in zip(row, gaps, numeric, strict=True)
         )
-        say("  ".join(cells).rstrip())
+        print_line("  ".join(cells).rstrip())
 
 
-def show(report: "Report", out: Path | None = None, json: bool = False) -> None:
+def print_report(report: "Report", out: Path | None = None, json: bool = False) -> None:
     """Print a report, or write it to `out`."""
-    from tallycam.output.tables import shown
+    from tallycam.output.tables import format_cell
 
-    notice(*report.notices)
+    print_notice(*report.notices)
     if out:
         report.write(out)
     if json:
         print_json(report.as_json())
     elif out:
-        say(f"Wrote {out}.")
+        print_line(f"Wrote {out}.")
     else:
         if report.figures:
-            say("\n".join(filter(None, (report.title, report.subtitle))))
-            say(", ".join(f"{name}: {shown(value) or 'none'}" for name, value in report.figures.items()) + "\n")
+            print_line("\n".join(filter(None, (report.title, report.subtitle))))
+            print_line(
+                ", ".join(f"{name}: {format_cell(value) or 'none'}" for name, value in report.figures.items()) + "\n"
+            )
         for number, table in enumerate(report.tables.values()):
             header, *more = table.narrow_header or [table.header]
             if number:
-                say("")
+                print_line("")
             print_table(header, [*more, *table.rows])
 
 
-def agrees(question: str) -> bool:
+def confirm(question: str) -> bool:
     """With nobody there to ask, the answer is no."""
-    return at_terminal() and typer.confirm(_printable(question), err=True)
+    return is_interactive() and typer.confirm(_replace_control_characters(question), err=True)
 
 
-def at_terminal() -> bool:
+def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def run(job: Callable[..., Result], **methods: str | None) -> Result:
+def run_job(job: Callable[..., Result], **methods: str | None) -> Result:
     """Call `job(progress=..., **methods)`. At a terminal, offer the next best method when a model cannot be had."""
     while True:
         try:
-            with _progress() as progress:
+            with _show_progress() as progress:
                 return job(progress=progress, **methods)
         except MissingMethodError as error:
-            if not (at_terminal() and error.alternatives and error.option in methods):
+            if not (is_interactive() and error.alternatives and error.option in methods):
                 raise
-            notice(error.cause)
+            print_notice(error.cause)
             if not typer.confirm(f"Use the weaker {error.option} {error.alternatives[0]} instead?", err=True):
                 raise typer.Exit(1) from None
             methods[error.option] = error.alternatives[0]
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
+def _show_progress() -> Iterator[Progress]:
     with ExitStack() as stack:
-        yield _Bars(stack) if sys.stderr.isatty() else _Log()
+        yield _ProgressBars(stack) if sys.stderr.isatty() else _ProgressLog()
 
 
-class _Log:
+class _ProgressLog:
     """Where no bar can be drawn, a line now and then."""
 
     def __init__(self) -> None:
@@ -122,12 +124,12 @@ class _Log:
     def __call__(self, task: str, done: float, total: float | None) -> None:
         now = time.monotonic()
         spent_s = now - self._started.setdefault(task, now)
-        if now - self._last >= _LOG_EVERY_S and total and 0 < done < total:
+        if now - self._last >= _LOG_INTERVAL_S and total and 0 < done < total:
             self._last = now
-            notice(f"{task}: {done / total:.0%}, about {spent_s * (total - done) / done:.0f} s left")
+            print_notice(f"{task}: {done / total:.0%}, about {spent_s * (total - done) / done:.0f} s left")
 
 
-class _Bars:
+class _ProgressBars:
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._started = time.monotonic()
@@ -135,12 +137,12 @@ class _Bars:
         self._tasks: dict[str, bars.TaskID] = {}
 
     def __call__(self, task: str, done: float, total: float | None) -> None:
-        if time.monotonic() - self._started < _PATIENCE_S:
+        if time.monotonic() - self._started < _BAR_DELAY_S:
             return
         if self._display is None:
             self._display = self._stack.enter_context(_new_display())
         if task not in self._tasks:
-            self._tasks[task] = self._display.add_task(_printable(task), total=total)
+            self._tasks[task] = self._display.add_task(_replace_control_characters(task), total=total)
         self._display.update(self._tasks[task], completed=done, total=total)
         if done == total:
             self._display.remove_task(self._tasks.pop(task))

@@ -8,9 +8,9 @@ from typer import Argument, Option, Typer
 
 import tallycam
 from tallycam.cli import corrections, evaluation, nodes
-from tallycam.cli.counts import show_count
+from tallycam.cli.counts import print_count_result
 from tallycam.cli.options import Device, Json, RoadDetector, Site
-from tallycam.cli.terminal import notice, print_json, run, say
+from tallycam.cli.terminal import print_json, print_line, print_notice, run_job
 from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -67,8 +67,10 @@ def count(
     times = {"start": start, "zone": zone, "fps": fps, "interval": interval, "chunk": chunk}
     tracking = {"whole": whole, "fresh": fresh, "association": association, "appearance": appearance, "device": device}
     tracking |= {"follow": follow, "check": check}
-    job = partial(tallycam.count, videos, line or (), **files, **times, **tracking, cluster=cluster, tell=notice)  # type: ignore[arg-type]
-    show_count(run(job, detector=detector), json)
+    job = partial(
+        tallycam.count, videos, line or (), **files, **times, **tracking, cluster=cluster, notify=print_notice
+    )  # type: ignore[arg-type]
+    print_count_result(run_job(job, detector=detector), json)
 
 
 @app.command()
@@ -85,16 +87,16 @@ def track(
 ) -> None:
     """Write tracks for other tools, from a video or from stored detections."""
     if video and not detections:
-        result = run(partial(tallycam.track, video, out, association=association, device=device), detector=detector)
+        result = run_job(partial(tallycam.track, video, out, association=association, device=device), detector=detector)
     elif detections and fps is not None and not video:
-        result = run(partial(tallycam.track_detections, detections, fps, out, association=association))
+        result = run_job(partial(tallycam.track_detections, detections, fps, out, association=association))
     else:
         raise TallycamError("Give either a video, or --detections with --fps.")
-    notice(*result.notices)
+    print_notice(*result.notices)
     if json:
         print_json({"out": str(result.path), "tracks": result.tracks})
     else:
-        say(f"Wrote {result.tracks} tracks to {result.path}.")
+        print_line(f"Wrote {result.tracks} tracks to {result.path}.")
 
 
 @app.command()
@@ -105,7 +107,7 @@ def frame(
     site: Site = None,
 ) -> None:
     """Save one upright frame, to read pixel positions from and to use as a scene's reference."""
-    from tallycam.traffic.film import save_frame
+    from tallycam.traffic.exports.annotated_video import save_frame
 
     bounds = save_frame(video, at, out)
-    say(f"Wrote {out}, {bounds.width} x {bounds.height} pixels.")
+    print_line(f"Wrote {out}, {bounds.width} x {bounds.height} pixels.")

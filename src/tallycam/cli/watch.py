@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 
 from tallycam.cli import campus as boxes
 from tallycam.cli.options import By, Campus, Device, Json, People, Person, ReportFile, RoadDetector, Site
-from tallycam.cli.terminal import notice, print_json, print_table, say, show
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_report, print_table
 from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE
 
@@ -30,10 +30,10 @@ def watch(
     site: Site = None,
 ) -> None:
     """Run room, door and traffic cameras until stopped."""
-    from tallycam.live import watching
+    from tallycam.live import watch
 
     with suppress(KeyboardInterrupt):
-        watching.watch(file, device=device, tell=notice)
+        watch.watch(file, device=device, notify=print_notice)
 
 
 @camera.command()
@@ -75,7 +75,7 @@ def add(
     model = str(Path(detector).absolute()) if detector and Path(detector).suffix else detector
     traffic = {"lines": line, "scene": scene and str(scene.absolute()), "detector": model}
     add_camera(parse_camera({**place, **login, **door, **traffic, "size": size}), file)
-    say(f"Added {name}. `tallycam camera test` tries it, and `tallycam watch` runs it.")
+    print_line(f"Added {name}. `tallycam camera test` tries it, and `tallycam watch` runs it.")
 
 
 @camera.command()
@@ -100,7 +100,7 @@ def edit(
     given = {"source": source, "rotate": rotate, "room": room, "allow": allow, "lines": line, **login}
     given["scene"] = scene and str(scene.absolute())
     changed = change_camera(name, {key: value for key, value in given.items() if value is not None}, file)
-    say(f"Changed {name}: {', '.join(changed)}." if changed else f"Nothing about {name} was changed.")
+    print_line(f"Changed {name}: {', '.join(changed)}." if changed else f"Nothing about {name} was changed.")
 
 
 @camera.command()
@@ -109,25 +109,25 @@ def remove(name: Name, file: File = None, site: Site = None) -> None:
     from tallycam.live.config import remove_camera
 
     remove_camera(name, file)
-    say(f"Removed {name}.")
+    print_line(f"Removed {name}.")
 
 
 @camera.command("list")
 def list_cameras(file: File = None, site: Site = None, json: Json = False) -> None:
     """Each camera's health, frame rate and lag."""
-    from tallycam.live.campus.joining import link_status
-    from tallycam.live.status import camera_statuses
+    from tallycam.live.campus.box import read_link_status
+    from tallycam.live.status import read_camera_statuses
 
-    statuses = camera_statuses(file)
+    statuses = read_camera_statuses(file)
     if json:
-        print_json([asdict(one) for one in statuses])
+        print_json([asdict(status) for status in statuses])
     else:
         print_table(
             ["Camera", "Role", "Source", "State", "Frames/s", "Lag s", "Outages", "Detail"],
             [(s.name, s.role, s.source, s.state, s.fps, round(s.lag_s, 2), s.outages, s.detail) for s in statuses],
         )
-        if link := link_status():
-            boxes.say_link(link)
+        if link := read_link_status():
+            boxes.print_link_status(link)
 
 
 @camera.command("test")
@@ -139,10 +139,10 @@ def try_camera(
     site: Site = None,
 ) -> None:
     """Connect to a camera and take one frame."""
-    from tallycam.live.probe import probe_named
+    from tallycam.live.probe import probe_by_name
 
-    found = probe_named(name, timeout, out, file)
-    say(f"It sends pictures of {found.width} x {found.height} pixels." + (f" Wrote {out}." if out else ""))
+    found = probe_by_name(name, timeout, out, file)
+    print_line(f"It sends pictures of {found.width} x {found.height} pixels." + (f" Wrote {out}." if out else ""))
 
 
 @camera.command()
@@ -153,9 +153,9 @@ def gaps(
     json: Json = False,
 ) -> None:
     """When a camera gave no pictures, newest first."""
-    from tallycam.live.status import gaps_report
+    from tallycam.live.status import build_outage_report
 
-    show(gaps_report(name, limit=limit), None, json)
+    print_report(build_outage_report(name, limit=limit), None, json)
 
 
 @camera.command()
@@ -173,22 +173,22 @@ def counts(
     json: Json = False,
 ) -> None:
     """What a traffic camera has counted, by interval. Times that it missed are empty, never zero."""
-    from tallycam.live.counter.report import count_report, write_utdf
+    from tallycam.live.counter.report import build_count_report, write_utdf
     from tallycam.live.counter.results import camera_count
 
     count = camera_count(name, start, end, interval=interval)
     if utdf:
-        notice(*write_utdf(count, utdf).splitlines())
-    show(count_report(count, table), out, json)
+        print_notice(*write_utdf(count, utdf).splitlines())
+    print_report(build_count_report(count, table), out, json)
 
 
 @camera.command()
 def lock(file: File = None, site: Site = None) -> None:
     """Switch every door's relay off, as the service does after `watch` has ended."""
-    from tallycam.live.door.pins import lock_doors
+    from tallycam.live.door.gpio import lock_doors
 
     for door in lock_doors(file):
-        say(f"{door.name} is locked.")
+        print_line(f"{door.name} is locked.")
 
 
 @camera.command()
@@ -196,10 +196,10 @@ def disallow(person: Person, file: File = None, site: Site = None) -> None:
     """Take someone off every door's allow-list."""
     from tallycam.live import config
 
-    doors = config.disallow(person, file)
+    doors = config.remove_from_doors(person, file)
     if not doors:
         raise TallycamError(f"No door allows {person!r}.")
-    say(f"{person} is no longer allowed at {', '.join(doors)}.")
+    print_line(f"{person} is no longer allowed at {', '.join(doors)}.")
 
 
 @camera.command()
@@ -207,8 +207,8 @@ def approve(name: Name, people: People, file: File = None, by: By = None, site: 
     """Let a door trust the photos that people on its list have been given since they were put there."""
     from tallycam.live.door import approval
 
-    approval.approve(name, people, file, by=by)
-    say(f"{name} now trusts every photo of {', '.join(people)}.")
+    approval.approve_photos(name, people, file, by=by)
+    print_line(f"{name} now trusts every photo of {', '.join(people)}.")
 
 
 @camera.command()
@@ -217,12 +217,12 @@ def pardon(name: Name, file: File = None, by: By = None, site: Site = None) -> N
     from tallycam.live.door.lockout import lift_lockout
 
     lift_lockout(name, file, by=by)
-    say(f"{name} takes attempts again.")
+    print_line(f"{name} takes attempts again.")
 
 
 @camera.command()
 def service(file: File = None, site: Site = None) -> None:
     """Print a systemd unit that runs `watch` as this user, on this site."""
-    from tallycam.live.systemd import unit
+    from tallycam.live.systemd import render_unit
 
-    say(unit(file).rstrip())
+    print_line(render_unit(file).rstrip())

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from tallycam.boxes import Floats, Pixels, around, centres, sizes
-from tallycam.media.frame import scaled
+from tallycam.boxes import Floats, Pixels, centres, sizes, to_xyxy
+from tallycam.media.frame import rescale
 
 FACE_PX = 112
 MARGIN_PX = 24
@@ -12,7 +12,7 @@ CROP_PX = FACE_PX + 2 * MARGIN_PX
 """An aligned crop is ArcFace's square with a margin, so that any recogniser can take its own cut from it."""
 
 # Where ArcFace's alignment puts the five points.
-POINTS = MARGIN_PX + np.array(
+REFERENCE_LANDMARKS = MARGIN_PX + np.array(
     [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]
 )
 
@@ -20,29 +20,29 @@ POINTS = MARGIN_PX + np.array(
 def aligned_crops(pixels: Pixels, points: Floats) -> Pixels:
     """(n, CROP_PX, CROP_PX, 3): each face turned, scaled and moved so that its five points best fit `POINTS`."""
     # As complex numbers, a similarity is one multiplication and one addition.
-    source, target = points @ (1, 1j), POINTS @ (1, 1j)
+    source, target = points @ (1, 1j), REFERENCE_LANDMARKS @ (1, 1j)
     spread = source - source.mean(axis=1, keepdims=True)
     turns = spread.conj() @ (target - target.mean()) / np.maximum((abs(spread) ** 2).sum(axis=1), 1e-6)
-    return warped(pixels, turns, target.mean() - turns * source.mean(axis=1), CROP_PX)
+    return warp_crops(pixels, turns, target.mean() - turns * source.mean(axis=1), CROP_PX)
 
 
-def squares(xyxy: Floats) -> Floats:
-    return around(centres(xyxy), sizes(xyxy).max(axis=1, keepdims=True))
+def square_boxes(xyxy: Floats) -> Floats:
+    return to_xyxy(centres(xyxy), sizes(xyxy).max(axis=1, keepdims=True))
 
 
 def square_crops(pixels: Pixels, windows: Floats, side_px: int) -> Pixels:
     scales = side_px / np.maximum(windows[:, 2] - windows[:, 0], 1)
-    return warped(pixels, scales + 0j, -scales * (windows[:, :2] @ (1, 1j)), side_px)
+    return warp_crops(pixels, scales + 0j, -scales * (windows[:, :2] @ (1, 1j)), side_px)
 
 
 def without_margin(crops: Pixels) -> Pixels:
     return crops[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
 
 
-def warped(pixels: Pixels, turns: Pixels, shifts: Pixels, side_px: int) -> Pixels:
+def warp_crops(pixels: Pixels, rotations: Pixels, shifts: Pixels, side_px: int) -> Pixels:
     """Square crops, in each of which the point z of the picture, as a complex number, lands on turn * z + shift."""
-    crops = np.zeros((len(turns), side_px, side_px, 3), np.uint8)
-    for crop, turn, shift in zip(crops, turns.tolist(), shifts.tolist(), strict=True):
+    crops = np.zeros((len(rotations), side_px, side_px, 3), np.uint8)
+    for crop, turn, shift in zip(crops, rotations.tolist(), shifts.tolist(), strict=True):
         source = pixels
         if 0 < abs(turn) < 0.5:
             # Warping alone would alias a large face, so shrink its surroundings first.
@@ -51,7 +51,7 @@ def warped(pixels: Pixels, turns: Pixels, shifts: Pixels, side_px: int) -> Pixel
             patch = pixels[top : max(0, int(centre.imag + reach)), left : max(0, int(centre.real + reach))]
             if not patch.size:
                 continue
-            source = scaled(patch, 1.5 * abs(turn))
+            source = rescale(patch, 1.5 * abs(turn))
             step = patch.shape[1] / source.shape[1]
             turn, shift = turn * step, shift + turn * (complex(left, top) + (step - 1) * (0.5 + 0.5j))
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])

@@ -13,12 +13,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from tallycam.boxes import Floats, unit
+from tallycam.boxes import Floats, normalise
 
 # `benchmarks/cohorts.py` shows what these constants do.
 _TAIL = 3.0  # The score near which decisions fall. Strangers who reach it come from the most similar references.
 _PRIOR_PEOPLE = 10  # The stored references count as this many people beside those being compared.
-_SAMPLE = 128  # people, who are enough to show what a larger group has in common
+_SAMPLE_SIZE = 128  # people, who are enough to show what a larger group has in common
 _SAME_PERSON = 5.0  # Faces this similar may be one person's, and so say nothing about strangers.
 _BEYOND_CHANCE = 1.15  # What a group has in common must exceed chance by this factor, or it only adds noise.
 _MAX_BASELINE = 2.8  # As a score. Higher misses more children, and lower names more strangers among them.
@@ -27,16 +27,16 @@ _REACH_NOISE = 3.0  # Divided by the number of people, it is how far their reach
 _REACH_WEIGHT = 2.0  # The scores at which names are given rise this much faster than the reach.
 _MAX_COSINE = 0.99
 _POOR_PORTRAIT = 1.0  # The score that is taken off a match with a portrait that shows almost nothing.
-_BLOCK = 4096
+_BLOCK_ROWS = 4096
 
 
-def calibration_facts(name: str) -> Any:
+def read_calibration(name: str) -> Any:
     return json.loads(resources.files(__package__).joinpath("calibration.json").read_text())[name]
 
 
-def evenly(count: int, most: int) -> list[int]:
+def sample_indices(count: int, limit: int) -> list[int]:
     """At most so many row numbers, spread over all of them."""
-    return [row * count // min(count, most) for row in range(min(count, most))]
+    return [row * count // min(count, limit) for row in range(min(count, limit))]
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,22 @@ class Calibration:
     usual_reach: float = np.inf  # A group's reach is the mean plus three deviations of its members' mutual scores.
 
     @classmethod
-    def of(cls, name: str) -> Self:
-        facts = calibration_facts(name)
+    def load(cls, name: str) -> Self:
+        facts = read_calibration(name)
         return cls(**facts | {key: np.array(facts[key], np.float32) for key in ("mean", "references")})
 
-    def centred(self, templates: Floats) -> Floats:
-        return unit(unit(templates) - self.mean)
+    def centre(self, templates: Floats) -> Floats:
+        return normalise(normalise(templates) - self.mean)
 
-    def pooled(self, faces: Sequence[Floats]) -> tuple[Floats, Floats]:
+    def pool(self, faces: Sequence[Floats]) -> tuple[Floats, Floats]:
         """For each face, one direction from all its templates, and the length of the longest."""
         counts = np.array([len(face) for face in faces])
         templates, starts = np.concatenate(faces, dtype=np.float32), counts.cumsum() - counts
         length = np.linalg.norm(templates, axis=1)
-        directions = unit(np.add.reduceat(self.centred(templates) * length[:, None], starts))
+        directions = normalise(np.add.reduceat(self.centre(templates) * length[:, None], starts))
         return directions, np.maximum.reduceat(length, starts)
 
-    def nearness(self, directions: Floats) -> Floats:
+    def reference_weights(self, directions: Floats) -> Floats:
         """(faces, references): weights that sum to 1 for each face. They are used at once and never kept."""
         fit = (directions @ self.references.T - (self.references**2).sum(axis=1) / 2) / (2 * self.spread**2)
         weights: Floats = np.exp(fit - fit.max(axis=1, keepdims=True))
@@ -84,8 +84,8 @@ class CosineMatcher:
 
     def __init__(self, calibration: Calibration, people: Sequence[Floats]) -> None:
         self._calibration = calibration
-        directions, lengths = calibration.pooled(people)
-        nearness = calibration.nearness(directions)
+        directions, lengths = calibration.pool(people)
+        nearness = calibration.reference_weights(directions)
         residuals = directions - nearness @ calibration.references
         common, distinct = _common_to_others(residuals, _SAME_PERSON * calibration.spread)
         self._directions = directions - common
@@ -100,12 +100,12 @@ class CosineMatcher:
         handicaps = np.interp(lengths, calibration.lengths, (distrust, 0, calibration.handicap / 2))
         self._offsets = (few @ calibration.offset + handicaps + self._baselines(directions)).astype(np.float32)
         if distinct >= _PRIOR_PEOPLE:
-            rows = evenly(len(people), _SAMPLE)
+            rows = sample_indices(len(people), _SAMPLE_SIZE)
             mutual = self._scores(directions[rows], lengths[rows], rows)
             self._offsets += calibration.spread * _excess_reach(mutual, calibration.usual_reach, distinct)
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
-        return self._scores(*self._calibration.pooled(faces), slice(None))
+        return self._scores(*self._calibration.pool(faces), slice(None))
 
     def _scores(self, directions: Floats, lengths: Floats, columns: list[int] | slice) -> Floats:
         calibration = self._calibration
@@ -142,16 +142,16 @@ def _common_to_others(residuals: Floats, same_cosine: float) -> tuple[Floats, fl
 
     This is what the references cannot know: the camera, the light, or a group unlike any that they were fitted on.
     """
-    sample = residuals[evenly(len(residuals), _SAMPLE)]
-    directions, squares = unit(sample), (sample**2).sum(axis=1)
+    sample = residuals[sample_indices(len(residuals), _SAMPLE_SIZE)]
+    directions, squares = normalise(sample), (sample**2).sum(axis=1)
     same_cosine = min(same_cosine, 0.8)
     shares = (1 / (directions @ directions.T >= same_cosine).sum(axis=1).clip(1)).astype(np.float32)
     common = np.empty_like(residuals)
-    for start in range(0, len(residuals), _BLOCK):
-        weights = (unit(residuals[start : start + _BLOCK]) @ directions.T < same_cosine) * shares
+    for start in range(0, len(residuals), _BLOCK_ROWS):
+        weights = (normalise(residuals[start : start + _BLOCK_ROWS]) @ directions.T < same_cosine) * shares
         total, people = weights @ sample, weights.sum(axis=1)
         # James and Stein's shrinkage. By chance, the square of a sum is the sum of the squares.
         beyond_chance = 1 - _BEYOND_CHANCE * (weights @ squares) / (total**2).sum(axis=1).clip(1e-6)
         gain = np.minimum(beyond_chance.clip(0) / people.clip(1), 1 / (people + _PRIOR_PEOPLE))
-        common[start : start + _BLOCK] = total * gain[:, None]
+        common[start : start + _BLOCK_ROWS] = total * gain[:, None]
     return common, float(shares.sum())

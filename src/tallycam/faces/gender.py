@@ -10,13 +10,13 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels
 from tallycam.faces.align import without_margin
-from tallycam.learn.classifiers import Classifier, Recipe
-from tallycam.learn.model_file import reading_model, write_model
-from tallycam.media.frame import scaled
+from tallycam.learn.classifiers import BinaryClassifier, Recipe
+from tallycam.learn.model_file import open_model, write_model
+from tallycam.media.frame import rescale
 from tallycam.nets import layers
-from tallycam.nets.assets import model_files
-from tallycam.nets.methods import Methods
-from tallycam.nets.runtime import Graph, Net, ops, ov, read_graph
+from tallycam.nets.assets import fetch_model_files
+from tallycam.nets.methods import MethodRegistry
+from tallycam.nets.runtime import CompiledNet, Graph, ops, ov, read_graph
 
 Features = Callable[[Pixels], Floats]
 """From aligned crops to a row each."""
@@ -32,12 +32,12 @@ def _middle_of_sface(path: Path) -> Graph:
     layer = [node for node in graph.get_ordered_ops() if node.get_type_name() == "PRelu"][_LAYER]
     quarters = ov.opset1.avg_pool(layer, [7, 7], [0, 0], [0, 0], [7, 7], True)
     flat = ops.reshape(quarters, [1, -1], False)
-    return layers.taking_pixels(layers.graph_of([flat], graph.get_parameters()[0]), "rgb")
+    return layers.add_preprocessing(layers.make_graph([flat], graph.get_parameters()[0]), "rgb")
 
 
 def _sface(device: str) -> Features:
-    net = Net(_middle_of_sface, model_files("sface")[0], device=device, crops=True)
-    return lambda crops: net.each(without_margin(crops))
+    net = CompiledNet(_middle_of_sface, fetch_model_files("sface")[0], device=device, throughput=True)
+    return lambda crops: net.infer_many(without_margin(crops))
 
 
 def _grey(crop: Pixels, side_px: int) -> Pixels:
@@ -53,16 +53,18 @@ def _hog(crops: Pixels) -> Floats:
     return np.array([describer.compute(_grey(crop, _HOG_PX)) for crop in crops], np.float32)
 
 
-FEATURES = Methods[Features](
+FEATURES = MethodRegistry[Features](
     "features", {"sface": _sface, "hog": lambda device: _hog, "pixels": lambda device: _pixels}, ("sface", "hog")
 )
 _WIDTHS = {"sface": 2048, "hog": 1764, "pixels": 100}
 
 
-def training_rows(describe: Features, crops: Pixels) -> Floats:
+def extract_training_features(describe: Features, crops: Pixels) -> Floats:
     """(crops, 2, features): each face, and the same from afar. Without that, blur is taken for smooth skin."""
     scales = np.random.default_rng(len(crops)).uniform(*_FAR_SCALES, len(crops))
-    far = np.array([cv2.resize(scaled(crop, scale), crop.shape[:2]) for crop, scale in zip(crops, scales, strict=True)])
+    far = np.array(
+        [cv2.resize(rescale(crop, scale), crop.shape[:2]) for crop, scale in zip(crops, scales, strict=True)]
+    )
     return np.stack([describe(crops), describe(far)], axis=1)
 
 
@@ -70,16 +72,16 @@ def training_rows(describe: Features, crops: Pixels) -> Floats:
 class GenderModel:
     features: str
     labels: Sequence[str]  # two
-    classifier: Classifier
+    classifier: BinaryClassifier
 
     @classmethod
-    def trained(cls, features: str, rows: Floats, labels: Sequence[str], recipe: Recipe) -> Self:
+    def train(cls, features: str, rows: Floats, labels: Sequence[str], recipe: Recipe) -> Self:
         """On `training_rows`, with a label for each face."""
         both = sorted(set(labels))
         targets = np.repeat(np.array(labels) == both[1], rows.shape[1])
-        return cls(features, both, Classifier.trained(rows.reshape(len(targets), -1), targets, recipe))
+        return cls(features, both, BinaryClassifier.train(rows.reshape(len(targets), -1), targets, recipe))
 
-    def guesses(self, rows: Floats) -> list[str]:
+    def predict(self, rows: Floats) -> list[str]:
         return [self.labels[int(margin > 0)] for margin in self.classifier.margins(rows)]
 
     def write(self, path: Path) -> None:
@@ -87,8 +89,8 @@ class GenderModel:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with reading_model(path, "gender") as (facts, arrays):
+        with open_model(path, "gender") as (facts, arrays):
             first, second = map(str, facts["labels"])
-            model = cls(facts["features"], (first, second), Classifier(arrays))
-            model.guesses(np.zeros((1, _WIDTHS[model.features])))
+            model = cls(facts["features"], (first, second), BinaryClassifier(arrays))
+            model.predict(np.zeros((1, _WIDTHS[model.features])))
             return model

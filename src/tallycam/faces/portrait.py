@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 from tallycam.boxes import Floats, Pixels, centres
 from tallycam.errors import FileError
 from tallycam.faces.align import FACE_PX, without_margin
-from tallycam.faces.finder import FaceFinder
-from tallycam.faces.sightings import FaceWatch, Sighting
-from tallycam.faces.view import View, turn_of_head
-from tallycam.media.frame import Source
+from tallycam.faces.detector import FaceDetector
+from tallycam.faces.tracks import FaceTrack, FaceTracker
+from tallycam.faces.view import FaceSample, estimate_yaw
+from tallycam.media.frame import MediaSource
 from tallycam.media.photo import Photo, read_photo
 
 WORKING_PIXELS = 3_200_000  # A portrait is first read at this size, which a 12-megapixel one reaches by halving.
 _MIN_FACE_PX = 28
 # Sharp portraits of any skin tone reach 0.5. Below the lower value, true matches fail and strangers' rise.
 _TOO_BLURRED, _BLURRED = 0.32, 0.45
-_RIVAL = 0.75  # A second face this prominent leaves it open whose portrait this is.
+_SECOND_FACE_SHARE = 0.75  # A second face this prominent leaves it open whose portrait this is.
 
 
 @dataclass(frozen=True)
 class Portrait:
-    views: list[View]  # best first; several only from a clip
+    views: list[FaceSample]  # best first; several only from a clip
 
     @property
     def crops(self) -> Pixels:
@@ -38,23 +38,23 @@ class Portrait:
     def advice(self) -> list[str]:
         """What a better photo would do differently. None of it stops an enrolment."""
         view = self.views[0]
-        grey = _middle(view.crop)
+        grey = _face_centre(view.crop)
         darkest, brightest = np.percentile(grey, (5, 98))  # Unlike the mean, these depend little on skin tone.
         faults = {
             "the face is small: move closer": view.height_px < 64,
             "the face is blurred: hold still and focus": view.height_px >= 64 and _sharpness(grey) < _BLURRED,
             "the face is dark: add light": brightest < 60,
             "the face is washed out: use less light": darkest > 190,
-            "the head is turned: face the camera": turn_of_head(view.points) > 0.5,
+            "the head is turned: face the camera": estimate_yaw(view.points) > 0.5,
         }
         return [advice for advice, applies in faults.items() if applies]
 
 
 def is_too_blurred(crop: Pixels) -> bool:
-    return _sharpness(_middle(crop)) < _TOO_BLURRED
+    return _sharpness(_face_centre(crop)) < _TOO_BLURRED
 
 
-def _middle(crop: Pixels) -> Floats:
+def _face_centre(crop: Pixels) -> Floats:
     """The eyes, nose and mouth, in grey."""
     return cv2.cvtColor(without_margin(crop[None])[0, 30:-10, 25:-25], cv2.COLOR_BGR2GRAY).astype(np.float32)
 
@@ -70,12 +70,12 @@ def _sharpness(grey: Floats) -> float:
     return float(np.sqrt(np.abs(shares).min()))
 
 
-def by_prominence(watch: FaceWatch) -> list[tuple[float, Sighting]]:
+def rank_by_prominence(tracker: FaceTracker) -> list[tuple[float, FaceTrack]]:
     """The main face first: the largest and most central one, and in a clip the one that stays longest."""
-    sightings = list(watch)
-    picture = np.array(watch.still.pixels.shape[1::-1])
+    sightings = list(tracker)
+    picture = np.array(tracker.key_frame.pixels.shape[1::-1])
 
-    def prominence(sighting: Sighting) -> float:
+    def prominence(sighting: FaceTrack) -> float:
         view = sighting.views[0]
         off_centre = np.linalg.norm((centres(view.xyxy) / picture - 0.5) * (1, 0.7))
         return float(view.height_px * view.score * np.exp(-((off_centre / 0.3) ** 2)) * (1 + sighting.duration_s))
@@ -83,22 +83,27 @@ def by_prominence(watch: FaceWatch) -> list[tuple[float, Sighting]]:
     return sorted(((prominence(sighting), sighting) for sighting in sightings), key=lambda pair: -pair[0])
 
 
-def by_prominence_in_detail(watch: FaceWatch) -> list[tuple[float, Sighting]]:
+def rank_with_full_size_retry(tracker: FaceTracker) -> list[tuple[float, FaceTrack]]:
     """The same for a source that was opened at `WORKING_PIXELS`. A distant face needs all its photo's pixels."""
-    ranked, source = by_prominence(watch), watch.source
-    if isinstance(source, Photo) and source.shrunk and not (ranked and ranked[0][1].views[0].height_px >= FACE_PX):
-        watch.source = read_photo(source.path)
-        return by_prominence(watch)
+    ranked, source = rank_by_prominence(tracker), tracker.source
+    if (
+        isinstance(source, Photo)
+        and source.is_downscaled
+        and not (ranked and ranked[0][1].views[0].height_px >= FACE_PX)
+    ):
+        tracker.source = read_photo(source.path)
+        return rank_by_prominence(tracker)
     return ranked
 
 
-def read_portrait(source: Source, finder: FaceFinder) -> Portrait:
-    ranked = by_prominence_in_detail(FaceWatch(source, finder))
+def read_portrait(source: MediaSource, detector: FaceDetector) -> Portrait:
+    ranked = rank_with_full_size_retry(FaceTracker(source, detector))
     if not ranked:
         raise FileError(source.path, "shows no face")
     (most, main), *others = ranked
     if any(
-        its > _RIVAL * most and other.start_s <= main.end_s and main.start_s <= other.end_s for its, other in others
+        its > _SECOND_FACE_SHARE * most and other.start_s <= main.end_s and main.start_s <= other.end_s
+        for its, other in others
     ):
         raise FileError(source.path, "shows two faces that are equally large and central; crop it to one")
     if main.views[0].height_px < _MIN_FACE_PX:

@@ -35,20 +35,20 @@ class Recogniser(Protocol):
 
 
 @runtime_checkable
-class Learner(Protocol):
+class TrainableRecogniser(Protocol):
     """A recogniser that also learns from a whole site. What it learns is kept, sealed, beside the templates."""
 
     def learn(self, people: Sequence[Floats], newest: int) -> bytes:
         """Adapt to everyone enrolled, of whom the last `newest` have just joined."""
 
-    def recall(self, learned: bytes) -> None: ...
+    def load_state(self, learned: bytes) -> None: ...
 
 
-def threshold(rate: float, people: int = 1) -> float:
+def score_threshold(rate: float, people: int = 1) -> float:
     """The score that a stranger reaches against any of so many `people` with the probability `rate`."""
     return -NormalDist().inv_cdf(rate / people)
 
 
 # For one face against one person. A single portrait shows little of its group, so this aims at a tenth of the
 # one stranger in 10,000 that the manual states. `benchmarks/cohorts.py` measures it.
-SAME_PERSON_SCORE = threshold(1e-5)
+SAME_PERSON_SCORE = score_threshold(1e-5)

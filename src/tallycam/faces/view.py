@@ -5,63 +5,65 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tallycam.boxes import Faces, Floats, Pixels, around, centres, sizes
+from tallycam.boxes import Faces, Floats, Pixels, centres, sizes, to_xyxy
 from tallycam.faces.align import FACE_PX, aligned_crops, square_crops
-from tallycam.faces.finder import FaceFinder
+from tallycam.faces.detector import FaceDetector
 from tallycam.media.frame import Frame
 
 _DETAIL_PX = 24
 
 
 @dataclass(frozen=True)
-class View:
+class FaceSample:
     crop: Pixels  # aligned
     xyxy: Floats
     points: Floats
     score: float
     quality: float
     time_s: float
-    surroundings: Pixels | None  # of a small face: the picture's own pixels, centred on it
+    context: Pixels | None  # of a small face: the picture's own pixels, centred on it
 
     @property
     def height_px(self) -> float:
         return float(self.xyxy[3] - self.xyxy[1])
 
-    def in_mirror(self, finder: FaceFinder) -> Pixels:
+    def mirror_crop(self, detector: FaceDetector) -> Pixels:
         """A second aligned crop. A small face's points are found afresh, so that the two crops' errors differ."""
-        if self.surroundings is None:
+        if self.context is None:
             return self.crop[:, ::-1]
-        shift = (len(self.surroundings) - 1) / 2 - centres(self.xyxy)
+        shift = (len(self.context) - 1) / 2 - centres(self.xyxy)
         points = ((self.points - centres(self.xyxy)) * (-1, 1) + centres(self.xyxy) + shift)[[1, 0, 2, 4, 3]]
-        face = Faces.of(self.xyxy[None] + np.tile(shift, 2), np.array([self.score]), points[None])
-        mirror = cv2.flip(self.surroundings, 1)
-        crop: Pixels = aligned_crops(mirror, finder.refine(mirror, face).points)[0]
+        face = Faces.create(self.xyxy[None] + np.tile(shift, 2), np.array([self.score]), points[None])
+        mirror = cv2.flip(self.context, 1)
+        crop: Pixels = aligned_crops(mirror, detector.refine(mirror, face).landmarks)[0]
         return crop
 
 
-def views_of(frame: Frame, faces: Faces, qualities: Floats, finder: FaceFinder) -> list[View]:
-    refined = finder.refine(frame.pixels, faces)
+def extract_views(frame: Frame, faces: Faces, qualities: Floats, detector: FaceDetector) -> list[FaceSample]:
+    refined = detector.refine(frame.pixels, faces)
     columns = (
-        aligned_crops(frame.pixels, refined.points),
+        aligned_crops(frame.pixels, refined.landmarks),
         faces.xyxy,
-        refined.points,
+        refined.landmarks,
         refined.score,
         qualities,
     )
     return [
-        View(crop.copy(), xyxy, points, float(score), float(quality), frame.time_s, _surroundings(frame.pixels, xyxy))
+        FaceSample(
+            crop.copy(), xyxy, points, float(score), float(quality), frame.time_s, _crop_context(frame.pixels, xyxy)
+        )
         for crop, xyxy, points, score, quality in zip(*columns, strict=True)
     ]
 
 
-def _surroundings(pixels: Pixels, xyxy: Floats) -> Pixels | None:
+def _crop_context(pixels: Pixels, xyxy: Floats) -> Pixels | None:
     side = int(sizes(xyxy).max())
     if side > FACE_PX:
         return None
     return cv2.getRectSubPix(pixels, (2 * side + 1,) * 2, centres(xyxy).round().tolist())
 
 
-def turn_of_head(points: Floats) -> Floats:
+def estimate_yaw(points: Floats) -> Floats:
     """From 0 for a face seen from the front, to about 1 for a profile: how far the nose is off centre."""
     across = points[..., 1, :] - points[..., 0, :]
     nose = points[..., 2, :] - points[..., [0, 1, 3, 4], :].mean(axis=-2)
@@ -69,12 +71,12 @@ def turn_of_head(points: Floats) -> Floats:
     return turn.clip(max=1)
 
 
-def quality_of(faces: Faces, pixels: Pixels) -> Floats:
+def score_quality(faces: Faces, pixels: Pixels) -> Floats:
     """For ranking one face's views: large, sharp, clear and seen from the front."""
-    middles = square_crops(pixels, around(centres(faces.xyxy), 0.7 * sizes(faces.xyxy)[:, :1]), _DETAIL_PX)
+    middles = square_crops(pixels, to_xyxy(centres(faces.xyxy), 0.7 * sizes(faces.xyxy)[:, :1]), _DETAIL_PX)
     green = middles[..., 1].astype(np.float32)
     # Motion smears one way only, so the direction with less detail tells.
     detail = np.minimum(*(np.abs(np.diff(green, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2)))
     size = np.sqrt(sizes(faces.xyxy)[:, 1].clip(1, FACE_PX) / FACE_PX)
-    quality: Floats = size * np.sqrt(detail) * faces.score**6 * (1 - 0.6 * turn_of_head(faces.points))
+    quality: Floats = size * np.sqrt(detail) * faces.score**6 * (1 - 0.6 * estimate_yaw(faces.landmarks))
     return quality

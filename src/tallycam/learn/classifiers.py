@@ -7,7 +7,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, Mask
 from tallycam.errors import TallycamError
-from tallycam.learn.bp import Network
+from tallycam.learn.bp_network import BpNetwork
 
 CLASSIFIERS = ("bp", "perceptron", "svm")
 KERNELS = ("linear", "rbf")
@@ -32,15 +32,15 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Classifier:
+class BinaryClassifier:
     arrays: dict[str, Floats]
 
     @classmethod
-    def trained(cls, features: Floats, targets: Mask, recipe: Recipe) -> Self:
+    def train(cls, features: Floats, targets: Mask, recipe: Recipe) -> Self:
         """Both classes weigh the same, however many samples each has."""
         mean, deviation = features.mean(axis=0), features.std(axis=0)
         deviation = deviation + 0.01 * deviation.mean() + 1e-9
-        train = {"bp": _bp, "perceptron": _perceptron, "svm": _svm}[recipe.classifier]
+        train = {"bp": _train_bp, "perceptron": _train_perceptron, "svm": _train_svm}[recipe.classifier]
         return cls({"mean": mean, "deviation": deviation} | train((features - mean) / deviation, targets, recipe))
 
     def margins(self, features: Floats) -> Floats:
@@ -48,35 +48,37 @@ class Classifier:
         arrays = dict(self.arrays)
         inputs = (features - arrays.pop("mean")) / arrays.pop("deviation")
         if "hidden_weights" in arrays:
-            return Network(**arrays).margins(inputs)
+            return BpNetwork(**arrays).margins(inputs)
         if (vectors := arrays.get("support_vectors")) is not None:
             squared = (inputs**2).sum(axis=1, keepdims=True) - 2 * inputs @ vectors.T + (vectors**2).sum(axis=1)
             inputs = np.exp(-squared / inputs.shape[1])
         return inputs @ arrays["weights"] + arrays["bias"]
 
 
-def _bp(inputs: Floats, targets: Mask, recipe: Recipe) -> dict[str, Floats]:
-    network = Network.untrained(inputs.shape[1], recipe.hidden)
-    return vars(network.trained(inputs, targets.astype(np.float32), recipe.iterations, recipe.learning_rate))
+def _train_bp(inputs: Floats, targets: Mask, recipe: Recipe) -> dict[str, Floats]:
+    network = BpNetwork.untrained(inputs.shape[1], recipe.hidden)
+    return vars(network.train(inputs, targets.astype(np.float32), recipe.iterations, recipe.learning_rate))
 
 
-def _perceptron(inputs: Floats, targets: Mask, recipe: Recipe) -> dict[str, Floats]:
+def _train_perceptron(inputs: Floats, targets: Mask, recipe: Recipe) -> dict[str, Floats]:
     from sklearn.linear_model import Perceptron
 
     model = Perceptron(max_iter=recipe.iterations, class_weight="balanced", random_state=0).fit(inputs, targets)
     return {"weights": model.coef_[0], "bias": model.intercept_}
 
 
-def _svm(inputs: Floats, targets: Mask, recipe: Recipe) -> dict[str, Floats]:
+def _train_svm(inputs: Floats, targets: Mask, recipe: Recipe) -> dict[str, Floats]:
     from sklearn.svm import SVC
 
     if recipe.kernel == "linear":
-        return dict(zip(("weights", "bias"), linear_svm(inputs, targets, 3 / inputs.shape[1]), strict=True))
+        return dict(zip(("weights", "bias"), train_linear_svm(inputs, targets, 3 / inputs.shape[1]), strict=True))
     model = SVC(C=3, gamma=1 / inputs.shape[1], class_weight="balanced").fit(inputs, targets)
     return {"support_vectors": inputs[model.support_], "weights": model.dual_coef_[0], "bias": model.intercept_}
 
 
-def linear_svm(inputs: Floats, targets: Mask, cost: float, positive_weight: float | None = None) -> tuple[Floats, ...]:
+def train_linear_svm(
+    inputs: Floats, targets: Mask, cost: float, positive_weight: float | None = None
+) -> tuple[Floats, ...]:
     """The weights and the bias. Without a `positive_weight`, both classes weigh the same in all."""
     from sklearn.svm import LinearSVC
 

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from tallycam.boxes import Floats
-from tallycam.errors import FileError, blaming
-from tallycam.files import replacing
+from tallycam.errors import FileError, file_errors
+from tallycam.files import atomic_write
 
 MAX_BYTES = 2**29
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # The last is for flags that a stray bit has set.
-_MISSHAPEN = (LookupError, ValueError, TypeError, AttributeError)
+_MALFORMED = (LookupError, ValueError, TypeError, AttributeError)
 
 
-def write_model(path: Path, kind: str, facts: Mapping[str, object], arrays: Mapping[str, Floats]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, facts=json.dumps({"kind": kind, **facts}), **arrays)
+def write_model(path: Path, kind: str, metadata: Mapping[str, object], arrays: Mapping[str, Floats]) -> None:
+    with atomic_write(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, facts=json.dumps({"kind": kind, **metadata}), **arrays)
 
 
 def is_model(path: Path) -> bool:
@@ -35,10 +35,10 @@ def is_model(path: Path) -> bool:
 
 
 @contextmanager
-def reading_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Floats]]]:
+def open_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Floats]]]:
     """Its facts and arrays. Anything that the block finds missing or misshapen is blamed on the file."""
     try:
-        with blaming(path, "read"), path.open("rb") as file:
+        with file_errors(path, "read"), path.open("rb") as file:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
                 raise FileError(path, f"unpacks to more than {MAX_BYTES // 2**20} MiB, which no model needs")
             file.seek(0)
@@ -47,5 +47,5 @@ def reading_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[
         if facts.pop("kind") != kind:
             raise ValueError
         yield facts, arrays
-    except _DAMAGED + _MISSHAPEN as error:
+    except _DAMAGED + _MALFORMED as error:
         raise FileError(path, f"is damaged, or is no model that `tallycam {kind} train` wrote") from error

@@ -13,60 +13,62 @@ import tomli_w
 from filelock import FileLock
 
 from tallycam import settings
-from tallycam.edits import Expected, check_unchanged
-from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.edits import ExpectedFields, check_unchanged
+from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import write_private
-from tallycam.live.config_schema import Camera, Config, validated
-from tallycam.media.addresses import FULL_HD, Address, Size
+from tallycam.live.config_schema import Camera, WatchConfig, validate_section
+from tallycam.media.addresses import FULL_HD, CameraAddress, FrameSize
 
 if TYPE_CHECKING:
     from tallycam.store.site import SiteFolder
 
-File = str | os.PathLike[str] | None
+ConfigFile = str | os.PathLike[str] | None
 
 MAX_BYTES = 2**20
 
 
 def parse_camera(values: Mapping[str, Any]) -> Camera:
     """From the keys of `Camera`, as a form or a file gives them. An empty value counts as not given."""
-    camera = validated(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
-    return sized(camera, FULL_HD)  # as `camera test` shows it
+    camera = validate_section(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
+    return with_default_size(camera, FULL_HD)  # as `camera test` shows it
 
 
-def sized(camera: Camera, size: Size) -> Camera:
+def with_default_size(camera: Camera, size: FrameSize) -> Camera:
     """Lines are in pixels, so a USB traffic camera without a size is given that of the picture they are drawn on."""
-    if camera.role == "traffic" and not camera.size and Address.parse(camera.source).kind == "usb":
+    if camera.role == "traffic" and not camera.size and CameraAddress.parse(camera.source).kind == "usb":
         return camera.model_copy(update={"size": str(size)})
     return camera
 
 
-def config_path(file: File = None, site: "SiteFolder" = None) -> Path:
+def config_path(file: ConfigFile = None, site: "SiteFolder" = None) -> Path:
     """`file`, or else the site's cameras.toml."""
     if file is not None:
         return Path(file)
-    folder = Path(site) if isinstance(site, str | os.PathLike) else site.folder if site else settings.site_folder()
+    folder = (
+        Path(site) if isinstance(site, str | os.PathLike) else site.folder if site else settings.default_site_folder()
+    )
     return folder / settings.CAMERAS_FILE
 
 
-def read_config(file: File = None, *, site: "SiteFolder" = None) -> Config:
+def read_config(file: ConfigFile = None, *, site: "SiteFolder" = None) -> WatchConfig:
     """A site without the file has no cameras; a `file` that was named must exist."""
     path = config_path(file, site)
     if file is None and not path.exists():
-        return Config()
-    config = _parsed(_read(path), path)
+        return WatchConfig()
+    config = _parse_config(_read(path), path)
     _make_private(path)
     return config
 
 
-def list_cameras(file: File = None, *, site: "SiteFolder" = None) -> list[Camera]:
+def list_cameras(file: ConfigFile = None, *, site: "SiteFolder" = None) -> list[Camera]:
     return list(read_config(file, site=site).cameras.values())
 
 
-def find_camera(name: str, file: File = None, *, site: "SiteFolder" = None) -> Camera:
-    return _named(read_config(file, site=site), name)
+def find_camera(name: str, file: ConfigFile = None, *, site: "SiteFolder" = None) -> Camera:
+    return _get_camera(read_config(file, site=site), name)
 
 
-def add_camera(camera: Camera, file: File = None, *, site: "SiteFolder" = None) -> None:
+def add_camera(camera: Camera, file: ConfigFile = None, *, site: "SiteFolder" = None) -> None:
     """Append it to the file, whose comments stay. A running `watch` takes it up within seconds."""
     camera.address()
     path = config_path(file, site)
@@ -80,52 +82,63 @@ def add_camera(camera: Camera, file: File = None, *, site: "SiteFolder" = None) 
 
 
 def change_camera(
-    name: str, changes: Mapping[str, Any], file: File = None, *, expected: Expected = None, site: "SiteFolder" = None
+    name: str,
+    changes: Mapping[str, Any],
+    file: ConfigFile = None,
+    *,
+    expected: ExpectedFields = None,
+    site: "SiteFolder" = None,
 ) -> list[str]:
     """An empty value puts a key back to its default. Returns the keys that now differ."""
     if fixed := sorted({"name", "role"} & changes.keys()):
         raise TallycamError(f"A camera's {fixed[0]} cannot be changed, since its records go by it. Add another camera.")
     path = config_path(file, site)
     with _editing(path) as (text, config):
-        shown = _named(config, name).model_dump(exclude={"source", "username", "password"})
+        shown = _get_camera(config, name).model_dump(exclude={"source", "username", "password"})
         check_unchanged(name, expected, shown)
-        old_source = _named(config, name).source
+        old_source = _get_camera(config, name).source
         values = tomllib.loads(text)
         before = values["cameras"][name]
         # A stored login is never shown, so it must not be sent to another address either.
         moves = changes.get("source", before["source"]) != before["source"]
         kept = {key: value for key, value in before.items() if not (moves and key in ("username", "password"))}
         given = {key: value for key, value in {**kept, **changes}.items() if value not in (None, "")}
-        camera = validated(Camera, given | {"name": name})
-        if "size" in before or Address.parse(old_source).kind != "usb":
-            camera = sized(camera, FULL_HD)
+        camera = validate_section(Camera, given | {"name": name})
+        if "size" in before or CameraAddress.parse(old_source).kind != "usb":
+            camera = with_default_size(camera, FULL_HD)
         after = camera.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
         if camera.role == "door":
             after["allow"] = list(camera.allow)  # A door must have this key, even for nobody.
         values["cameras"][name], old = after, {"cameras": {name: before}}
         new = f"{tomli_w.dumps({'cameras': {name: after}})}\n"
-        parts = (new + _last_comments(part) if _loaded(part) == old else part for part in _sections(text))
+        parts = (
+            new + _trailing_comments(part) if _try_parse_toml(part) == old else part for part in _split_sections(text)
+        )
         _write(path, "".join(parts), values)
     return [key for key in before | after if before.get(key) != after.get(key)]
 
 
-def remove_camera(name: str, file: File = None, *, site: "SiteFolder" = None) -> None:
+def remove_camera(name: str, file: ConfigFile = None, *, site: "SiteFolder" = None) -> None:
     """What it has counted and marked stays."""
     path = config_path(file, site)
     with _editing(path) as (text, config):
-        _named(config, name)
+        _get_camera(config, name)
         values = tomllib.loads(text)
         table = {"cameras": {name: values["cameras"].pop(name)}}
-        _write(path, "".join(_last_comments(one) if _loaded(one) == table else one for one in _sections(text)), values)
+        _write(
+            path,
+            "".join(_trailing_comments(one) if _try_parse_toml(one) == table else one for one in _split_sections(text)),
+            values,
+        )
 
 
-def disallow(person: str, file: File = None, *, site: "SiteFolder" = None) -> list[str]:
+def remove_from_doors(person: str, file: ConfigFile = None, *, site: "SiteFolder" = None) -> list[str]:
     """Take an id off every door's list, so that nobody who is given it later inherits that. Returns those doors."""
     path = config_path(file, site)
     if not path.exists():
         return []
     with _editing(path) as (text, config):
-        values, doors = tomllib.loads(text), [one for one in config.cameras.values() if person in one.allow]
+        values, doors = tomllib.loads(text), [camera for camera in config.cameras.values() if person in camera.allow]
         for door in doors:
             values["cameras"][door.name]["allow"] = [code for code in door.allow if code != person]
         if doors:
@@ -133,12 +146,12 @@ def disallow(person: str, file: File = None, *, site: "SiteFolder" = None) -> li
     return [door.name for door in doors]
 
 
-def limit_config(path: Path, later_text: str) -> dict[str, list[str]]:
+def restrict_to_later_config(path: Path, later_text: str) -> dict[str, list[str]]:
     """Leave on each door only those whom a later version of the file also has there. Returns the rest, by door.
 
     All but the cameras, such as where events go and whether they name people, becomes as in the later version.
     """
-    later, later_values = _parsed(later_text, path), tomllib.loads(later_text)
+    later, later_values = _parse_config(later_text, path), tomllib.loads(later_text)
     with _editing(path) as (text, config):
         before, taken_off = tomllib.loads(text), {}
         values = later_values | {"cameras": tomllib.loads(text).get("cameras", {})}
@@ -152,33 +165,33 @@ def limit_config(path: Path, later_text: str) -> dict[str, list[str]]:
     return taken_off
 
 
-def _sections(text: str) -> list[str]:
+def _split_sections(text: str) -> list[str]:
     return re.split(r"(?m)^(?=[ \t]*\[)", text)
 
 
-def _last_comments(section: str) -> str:
+def _trailing_comments(section: str) -> str:
     """These are about the next section."""
     lines = takewhile(lambda line: line.lstrip().startswith("#"), reversed(section.splitlines(keepends=True)))
     return "".join(reversed(list(lines)))
 
 
-def _named(config: Config, name: str) -> Camera:
+def _get_camera(config: WatchConfig, name: str) -> Camera:
     if name not in config.cameras:
         raise TallycamError(f"There is no camera called {name!r}. `tallycam camera list` shows them.")
     return config.cameras[name]
 
 
 @contextmanager
-def _editing(path: Path) -> Iterator[tuple[str, Config]]:
-    with blaming(path, "written"):
+def _editing(path: Path) -> Iterator[tuple[str, WatchConfig]]:
+    with file_errors(path, "written"):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
             text = _read(path) if path.exists() else ""
-            yield text, _parsed(text, path)
-    _tell_backups(path.parent)
+            yield text, _parse_config(text, path)
+    _update_erasure_lists(path.parent)
 
 
-def _tell_backups(folder: Path) -> None:
+def _update_erasure_lists(folder: Path) -> None:
     """Opening a site brings the lists beside its backups up to date. Otherwise its next use does."""
     from tallycam.store.backups.erasure_lists import has_backups
     from tallycam.store.site import Site
@@ -188,7 +201,7 @@ def _tell_backups(folder: Path) -> None:
             Site(folder)
 
 
-def _loaded(text: str) -> dict[str, Any] | None:
+def _try_parse_toml(text: str) -> dict[str, Any] | None:
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(text)
     return None
@@ -196,9 +209,9 @@ def _loaded(text: str) -> dict[str, Any] | None:
 
 def _write(path: Path, edited: str, values: dict[str, Any]) -> None:
     """The `edited` text if it means just these `values`; a file laid out in some rarer way is written afresh."""
-    meant = _loaded(edited)
+    meant = _try_parse_toml(edited)
     text = edited if meant is not None and {"cameras": {}} | meant == values else tomli_w.dumps(values)
-    _parsed(text, path)
+    _parse_config(text, path)
     _make_private(path)
     write_private(path, text.encode())
 
@@ -210,7 +223,7 @@ def _make_private(path: Path) -> None:
 
 
 def _read(path: Path) -> str:
-    with blaming(path, "read"):
+    with file_errors(path, "read"):
         if path.stat().st_size > MAX_BYTES or not path.is_file():
             raise FileError(path, "is no file of up to 1 MiB, so it is no list of cameras")
         try:
@@ -219,18 +232,20 @@ def _read(path: Path) -> str:
             raise FileError(path, "is not UTF-8 text; save it as UTF-8") from None
 
 
-def _parsed(text: str, path: Path) -> Config:
+def _parse_config(text: str, path: Path) -> WatchConfig:
     try:
         values = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise FileError(path, f"is not valid TOML: {error}") from None
     cameras = values.get("cameras", {})
-    if not isinstance(cameras, dict) or not all(isinstance(one, dict) for one in cameras.values()):
+    if not isinstance(cameras, dict) or not all(isinstance(camera, dict) for camera in cameras.values()):
         raise FileError(path, "cameras: put each under a heading with its name, such as [cameras.gate]")
-    for one in cameras.values():
-        if isinstance(one.get("certificate"), str):
-            one["certificate"] = str(path.parent / one["certificate"])
+    for camera in cameras.values():
+        if isinstance(camera.get("certificate"), str):
+            camera["certificate"] = str(path.parent / camera["certificate"])
     try:
-        return validated(Config, values | {"cameras": {name: one | {"name": name} for name, one in cameras.items()}})
+        return validate_section(
+            WatchConfig, values | {"cameras": {name: one | {"name": name} for name, one in cameras.items()}}
+        )
     except TallycamError as error:
         raise FileError(path, str(error)) from None

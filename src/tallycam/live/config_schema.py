@@ -13,16 +13,16 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tallycam.errors import TallycamError
-from tallycam.media.addresses import DRIVERS_SIZE, FULL_HD, HD, ULTRA_HD, Address, Size
+from tallycam.media.addresses import DRIVER_DEFAULT_SIZE, FULL_HD, HD, ULTRA_HD, CameraAddress, FrameSize
 
-Role = Literal["room", "door", "traffic"]
+CameraRole = Literal["room", "door", "traffic"]
 Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]  # BCM numbering. As text, `true` is no pin 1.
-Words = Annotated[str, Field(min_length=1, max_length=2000)]
-Secret = Annotated[str | None, Field(repr=False, max_length=2000)]
+NonEmptyText = Annotated[str, Field(min_length=1, max_length=2000)]
+SecretText = Annotated[str | None, Field(repr=False, max_length=2000)]
 
 MAX_CAMERAS = 200
 MAX_ALLOWED = 20_000
-ROLE_KEYS: dict[Role, tuple[str, ...]] = {
+ROLE_KEYS: dict[CameraRole, tuple[str, ...]] = {
     "room": ("room", "campus"),
     "door": (
         *("allow", "room", "campus", "relay_pin", "relay_active_low", "unlock_s"),
@@ -33,33 +33,33 @@ ROLE_KEYS: dict[Role, tuple[str, ...]] = {
 
 # What a USB camera is asked for. A room's faces are small, a door's are large and must be answered quickly, and lines
 # are in pixels, so a traffic camera keeps the size at which they were drawn: `parse_camera` writes that down.
-_USB_SIZES: dict[Role, tuple[Size | None, ...]] = {
-    "room": (ULTRA_HD, FULL_HD, DRIVERS_SIZE),
-    "door": (HD, DRIVERS_SIZE),
-    "traffic": (DRIVERS_SIZE,),
+_USB_SIZES: dict[CameraRole, tuple[FrameSize | None, ...]] = {
+    "room": (ULTRA_HD, FULL_HD, DRIVER_DEFAULT_SIZE),
+    "door": (HD, DRIVER_DEFAULT_SIZE),
+    "traffic": (DRIVER_DEFAULT_SIZE,),
 }
 
 
-class _Table(BaseModel):
+class _ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class Camera(_Table):
+class Camera(_ConfigSection):
     """Make one with `parse_camera`. Show `shown_source`; never `source` or `password`."""
 
     name: str
-    role: Role
-    source: Words = Field(repr=False)
-    username: Secret = None
-    password: Secret = None
-    certificate: Words | None = None  # a PEM file: the camera's own, or its authority's
+    role: CameraRole
+    source: NonEmptyText = Field(repr=False)
+    username: SecretText = None
+    password: SecretText = None
+    certificate: NonEmptyText | None = None  # a PEM file: the camera's own, or its authority's
     rotate: int = 0  # degrees clockwise, to bring the picture upright
-    size: Words | None = None  # WIDTHxHEIGHT, for a USB or Pi camera
+    size: NonEmptyText | None = None  # WIDTHxHEIGHT, for a USB or Pi camera
 
-    room: Words | None = None  # whose lessons it marks
-    campus: Words | None = None
+    room: NonEmptyText | None = None  # whose lessons it marks
+    campus: NonEmptyText | None = None
 
-    allow: tuple[Words, ...] = Field(default=(), max_length=MAX_ALLOWED)  # the only ids that a door admits
+    allow: tuple[NonEmptyText, ...] = Field(default=(), max_length=MAX_ALLOWED)  # the only ids that a door admits
     relay_pin: Pin | None = None
     relay_active_low: bool = False
     unlock_s: float = Field(default=3.0, ge=0.05, le=30)
@@ -67,23 +67,23 @@ class Camera(_Table):
     max_failures: int = Field(default=5, ge=1, le=20)
     lockout_s: float = Field(default=300.0, ge=1, le=86_400)
 
-    lines: tuple[Words, ...] = ()  # each as for `count --line`
-    scene: Words | None = None  # a scene file, from the folder of the cameras' file
-    detector: Words | None = None
+    lines: tuple[NonEmptyText, ...] = ()  # each as for `count --line`
+    scene: NonEmptyText | None = None  # a scene file, from the folder of the cameras' file
+    detector: NonEmptyText | None = None
 
-    def address(self) -> Address:
+    def address(self) -> CameraAddress:
         """Raises if its certificate cannot be used."""
-        address = Address.parse(
+        address = CameraAddress.parse(
             self.source, self.username, self.password, Path(self.certificate) if self.certificate else None
         )
         if self.size:
-            return replace(address, sizes=(Size.parse(self.size),))
+            return replace(address, sizes=(FrameSize.parse(self.size),))
         return replace(address, sizes=_USB_SIZES[self.role]) if address.kind == "usb" else address
 
     @property
     def shown_source(self) -> str:
         """The address without its login or query, for pages and logs."""
-        return Address.parse(self.source).shown
+        return CameraAddress.parse(self.source).redacted
 
     @property
     def slug(self) -> str:
@@ -93,7 +93,7 @@ class Camera(_Table):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        from tallycam.traffic.scene import Line
+        from tallycam.traffic.scene.scene import Line
 
         if not (0 < len(self.name) <= 60 and self.name.isprintable() and self.name == self.name.strip()):
             raise ValueError("a name has 1 to 60 characters, and no space at either end")
@@ -111,8 +111,8 @@ class Camera(_Table):
         if self.relay_pin is not None and self.relay_pin == self.sensor_pin:
             raise ValueError("relay_pin and sensor_pin must differ")
         try:
-            kind = Address.parse(self.source).kind
-            if self.size and Size.parse(self.size) and kind not in ("usb", "picamera"):
+            kind = CameraAddress.parse(self.source).kind
+            if self.size and FrameSize.parse(self.size) and kind not in ("usb", "picamera"):
                 raise ValueError("size is for a USB or Pi camera; set a network camera's on its own page")
             list(map(Line.parse, self.lines))
         except TallycamError as error:
@@ -120,8 +120,8 @@ class Camera(_Table):
         return self
 
 
-class Webhook(_Table):
-    url: Words = Field(repr=False)
+class WebhookConfig(_ConfigSection):
+    url: NonEmptyText = Field(repr=False)
     secret: str = Field(repr=False, min_length=16)
 
     @model_validator(mode="after")
@@ -133,13 +133,13 @@ class Webhook(_Table):
         raise ValueError("url must be an http:// or https:// address in plain ASCII, with no login in it")
 
 
-class Mqtt(_Table):
+class MqttConfig(_ConfigSection):
     host: str = Field(pattern=r"^[\w.:-]+$")
     port: int | None = Field(default=None, ge=1, le=65_535)  # 1883, or 8883 with TLS
-    username: Secret = None
-    password: Secret = None
+    username: SecretText = None
+    password: SecretText = None
     tls: bool = False
-    ca_file: Words | None = None
+    ca_file: NonEmptyText | None = None
     topic: str = Field(default="tallycam", pattern=r"^[\w-]+(/[\w-]+)*$")
     home_assistant: bool = True
 
@@ -154,34 +154,36 @@ class Mqtt(_Table):
         return self
 
 
-class Events(_Table):
+class EventsConfig(_ConfigSection):
     names: bool = False  # whether events may say who
 
 
-class Health(_Table):
-    host: Words = "127.0.0.1"
+class HealthConfig(_ConfigSection):
+    host: NonEmptyText = "127.0.0.1"
     port: int = Field(default=9310, ge=0, le=65_535)  # 0 for any that is free
 
 
-class Config(_Table):
+class WatchConfig(_ConfigSection):
     cameras: dict[str, Camera] = Field(default_factory=dict, max_length=MAX_CAMERAS)
-    webhook: Webhook | None = None
-    mqtt: Mqtt | None = None
-    events: Events = Events()
-    health: Health = Health()
+    webhook: WebhookConfig | None = None
+    mqtt: MqttConfig | None = None
+    events: EventsConfig = EventsConfig()
+    health: HealthConfig = HealthConfig()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        pins = [pin for one in self.cameras.values() for pin in (one.relay_pin, one.sensor_pin) if pin is not None]
+        pins = [
+            pin for camera in self.cameras.values() for pin in (camera.relay_pin, camera.sensor_pin) if pin is not None
+        ]
         if twice := [pin for pin in pins if pins.count(pin) > 1]:
             raise ValueError(f"two cameras use pin {twice[0]}")
         return self
 
 
-Model = TypeVar("Model", bound=_Table)
+SectionT = TypeVar("SectionT", bound=_ConfigSection)
 
 
-def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+def validate_section(model: type[SectionT], values: Mapping[str, Any]) -> SectionT:
     """Each complaint names its key and never its value, which may be a password."""
     try:
         return model.model_validate(values)
@@ -189,7 +191,9 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
         fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
     place, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "extra_forbidden":
-        keys = [key for table in _Table.__subclasses__() for key in table.model_fields if key != fault["loc"][-1]]
+        keys = [
+            key for table in _ConfigSection.__subclasses__() for key in table.model_fields if key != fault["loc"][-1]
+        ]
         near = get_close_matches(str(fault["loc"][-1]).lower(), keys, 1)
         reason = "unknown key" + (f"; is it {near[0]}?" if near else "")
     reason = {"missing": "is missing", "tuple_type": "must be a list, in square brackets"}.get(fault["type"], reason)

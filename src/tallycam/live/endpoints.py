@@ -17,20 +17,20 @@ from prometheus_client.registry import Collector
 
 from tallycam.errors import TallycamError
 from tallycam.files import write_private
-from tallycam.live.campus.copy import Copy
-from tallycam.live.config_schema import Health
-from tallycam.live.door.door import Door
-from tallycam.live.job import Shared
-from tallycam.live.probe import snapshot
-from tallycam.live.station import Station
-from tallycam.live.status import CONTACT_FILE
+from tallycam.live.camera_worker import CameraWorker
+from tallycam.live.campus.replica import RegisterReplica
+from tallycam.live.config_schema import HealthConfig
+from tallycam.live.door.door import DoorJob
+from tallycam.live.job import WatchContext
+from tallycam.live.probe import encode_preview
+from tallycam.live.status import ENDPOINT_FILE
 
-Stations = Callable[[], Mapping[str, Station]]
-Answer = tuple[int, str, bytes]  # the status, the content's type and the content
-Routes = Callable[[str, Mapping[str, str], str], Answer]  # given the path, the query and the token
+GetWorkers = Callable[[], Mapping[str, CameraWorker]]
+HttpResponse = tuple[int, str, bytes]  # the status, the content's type and the content
+RequestHandler = Callable[[str, Mapping[str, str], str], HttpResponse]  # given the path, the query and the token
 
-_NOT_FOUND: Answer = 404, "text/plain", b"Not found\n"
-_FIGURES = (
+_NOT_FOUND: HttpResponse = 404, "text/plain", b"Not found\n"
+_CAMERA_METRICS = (
     (GaugeMetricFamily, "up", "healthy", "1 while the camera sends pictures and its job runs"),
     (GaugeMetricFamily, "frames_per_second", "fps", "Frames received, lately"),
     (GaugeMetricFamily, "lag_seconds", "lag_s", "Lately, the longest from a frame's arrival until it was dealt with"),
@@ -40,22 +40,22 @@ _FIGURES = (
 
 
 @contextmanager
-def serving_health(health: Health, stations: Stations, shared: Shared) -> Iterator[str]:
+def serve_health(health: HealthConfig, stations: GetWorkers, shared: WatchContext) -> Iterator[str]:
     """Yields its address. It asks for no sign-in, so it tells nothing but the cameras' names and figures."""
     registry = CollectorRegistry()
-    registry.register(_Metrics(stations, shared))
+    registry.register(_MetricsCollector(stations, shared))
     ProcessCollector(registry=registry)
 
-    def answer(path: str, _query: Mapping[str, str], _token: str) -> Answer:
+    def answer(path: str, _query: Mapping[str, str], _token: str) -> HttpResponse:
         if path == "/healthz":
             statuses = [station.status for station in stations().values()]
-            healthy = all(one.healthy for one in statuses)
-            cameras = {one.name: one.state for one in statuses}
-            return _json({"healthy": healthy, "cameras": cameras}, 200 if healthy else 503)
+            healthy = all(status.healthy for status in statuses)
+            cameras = {status.name: status.state for status in statuses}
+            return _json_response({"healthy": healthy, "cameras": cameras}, 200 if healthy else 503)
         return (200, CONTENT_TYPE_LATEST, generate_latest(registry)) if path == "/metrics" else _NOT_FOUND
 
     try:
-        server = _Server(health.host, health.port, answer)
+        server = _EndpointServer(health.host, health.port, answer)
     except (OSError, UnicodeError) as error:
         cure = "Choose another host or port under [health] in the cameras' file."
         raise TallycamError(f"Health cannot be served at {health.host}:{health.port}: {error}. {cure}") from None
@@ -64,23 +64,23 @@ def serving_health(health: Health, stations: Stations, shared: Shared) -> Iterat
 
 
 @contextmanager
-def serving_owner(stations: Stations, shared: Shared) -> Iterator[None]:
+def serve_status(stations: GetWorkers, shared: WatchContext) -> Iterator[None]:
     """What `live.status` asks for."""
-    token, contact = secrets.token_urlsafe(32), shared.site.folder / CONTACT_FILE
+    token, contact = secrets.token_urlsafe(32), shared.site.folder / ENDPOINT_FILE
 
-    def answer(path: str, query: Mapping[str, str], shown: str) -> Answer:
+    def answer(path: str, query: Mapping[str, str], shown: str) -> HttpResponse:
         if not secrets.compare_digest(shown.encode(), token.encode()):
             return 401, "text/plain", b"Unauthorized\n"
         if path == "/status":
-            return _json([asdict(station.status) for station in stations().values()])
+            return _json_response([asdict(station.status) for station in stations().values()])
         station, width = stations().get(query.get("camera", "")), query.get("width_px", "")
         if path == "/preview" and station and (frame := station.feed.latest) and width.isdecimal():
-            return 200, "image/jpeg", snapshot(frame, int(width[:6]))
-        if path == "/door" and station and isinstance(station.job, Door):
-            return _json(asdict(station.job.screen))
+            return 200, "image/jpeg", encode_preview(frame, int(width[:6]))
+        if path == "/door" and station and isinstance(station.job, DoorJob):
+            return _json_response(asdict(station.job.screen))
         return _NOT_FOUND
 
-    server = _Server("127.0.0.1", 0, answer)
+    server = _EndpointServer("127.0.0.1", 0, answer)
     with server.running():
         write_private(contact, json.dumps({"port": server.server_address[1], "token": token}).encode())
         try:
@@ -89,27 +89,27 @@ def serving_owner(stations: Stations, shared: Shared) -> Iterator[None]:
             contact.unlink(missing_ok=True)
 
 
-def _json(value: object, status: int = 200) -> Answer:
+def _json_response(value: object, status: int = 200) -> HttpResponse:
     return status, "application/json", json.dumps(value).encode()
 
 
-class _Metrics(Collector):
-    def __init__(self, stations: Stations, shared: Shared) -> None:
+class _MetricsCollector(Collector):
+    def __init__(self, stations: GetWorkers, shared: WatchContext) -> None:
         self._stations, self._outbox, self._register = stations, shared.outbox, shared.register
 
     def collect(self) -> Iterator[Metric]:
         statuses = [station.status for station in self._stations().values()]
-        for family, name, figure, about in _FIGURES:
+        for family, name, figure, about in _CAMERA_METRICS:
             metric = family(f"tallycam_camera_{name}", about, labels=("camera", "role"))
-            for one in statuses:
-                metric.add_metric((one.name, one.role), float(getattr(one, figure)))
+            for status in statuses:
+                metric.add_metric((status.name, status.role), float(getattr(status, figure)))
             yield metric
         waiting = GaugeMetricFamily("tallycam_events_queued", "Events that wait to be delivered", labels=("receiver",))
         with suppress(TallycamError):
-            for receiver, count in self._outbox.queued().items():
+            for receiver, count in self._outbox.count_queued().items():
                 waiting.add_metric((receiver,), count)
         yield waiting
-        if isinstance(self._register, Copy):
+        if isinstance(self._register, RegisterReplica):
             with suppress(TallycamError):
                 link = self._register.status()
                 ends_s = link.lease_ends_at.timestamp() if link.lease_ends_at else 0
@@ -121,13 +121,13 @@ class _Metrics(Collector):
                 yield GaugeMetricFamily("tallycam_lease_end_timestamp_seconds", "0 without a lease", ends_s)
 
 
-class _Server(socketserver.ThreadingTCPServer):
+class _EndpointServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self, host: str, port: int, routes: Routes) -> None:
+    def __init__(self, host: str, port: int, routes: RequestHandler) -> None:
         self.address_family, self.routes = socket.AF_INET6 if ":" in host else socket.AF_INET, routes
-        super().__init__((host, port), _Handler)
+        super().__init__((host, port), _EndpointHandler)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -139,8 +139,8 @@ class _Server(socketserver.ThreadingTCPServer):
                 self.shutdown()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+class _EndpointHandler(BaseHTTPRequestHandler):
+    server: _EndpointServer
     timeout = 5
 
     def do_GET(self) -> None:

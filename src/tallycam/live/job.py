@@ -8,39 +8,39 @@ from pathlib import Path
 
 from tallycam.live.config_schema import Camera
 from tallycam.live.events.outbox import Outbox
-from tallycam.live.models import Models
-from tallycam.live.register import Register
+from tallycam.live.models import CameraModels
+from tallycam.live.register import CameraRegister
 from tallycam.media.live_feed import LiveFeed
 from tallycam.store.site import Site
 
 
 @dataclass(frozen=True)
-class Shared:
+class WatchContext:
     site: Site  # for the cameras' own records: counts and outages
-    register: Register
+    register: CameraRegister
     folder: Path  # of the cameras' file
-    models: Models
+    models: CameraModels
     outbox: Outbox
-    tell: Callable[[str], None]
-    clerk: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "clerk"))
+    notify: Callable[[str], None]
+    db_writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "clerk"))
 
-    def later(self, chore: Callable[[], object]) -> Future[object]:
+    def write_later(self, chore: Callable[[], object]) -> Future[object]:
         """In order, on another thread: a camera must not wait for a database that someone else is writing to."""
 
         def report(done: Future[object]) -> None:
             if error := done.exception():
-                self.tell(f"Not recorded: {error}")
+                self.notify(f"Not recorded: {error}")
 
-        future = self.clerk.submit(chore)
+        future = self.db_writer.submit(chore)
         future.add_done_callback(report)
         return future
 
 
-class Job(ABC):
+class CameraJob(ABC):
     max_age_s = 0.3  # A frame that has waited longer is dropped. With the work on it, that keeps the lag under 1 s.
 
-    def __init__(self, camera: Camera, shared: Shared) -> None:
-        self.camera, self.shared = camera, shared
+    def __init__(self, camera: Camera, context: WatchContext) -> None:
+        self.camera, self.context = camera, context
         self.awake = False
         self.notice = ""  # what someone should see to, though the job goes on
         self.author = f"camera {camera.name}"  # in the log
@@ -56,5 +56,5 @@ class Job(ABC):
     def close(self) -> None:  # noqa: B027 - Most jobs hold nothing.
         """Leave the world outside in a safe state."""
 
-    def tell(self, text: str) -> None:
-        self.shared.tell(f"{self.camera.name}: {text}")
+    def notify(self, text: str) -> None:
+        self.context.notify(f"{self.camera.name}: {text}")

@@ -23,14 +23,14 @@ def end_outage(db: Connection, camera: str, at: datetime) -> None:
     db.execute(update(outages).filter_by(camera=camera, ended_at=None).values(ended_at=at))
 
 
-def beat(db: Connection, cameras: Collection[str]) -> None:
+def write_heartbeats(db: Connection, cameras: Collection[str]) -> None:
     db.execute(delete(heartbeats).where(heartbeats.c.camera.in_(cameras)))
     add_rows(db, heartbeats, [{"camera": camera, "at": now()} for camera in cameras])
 
 
-def resume(db: Connection, camera: str) -> None:
+def resume_watching(db: Connection, camera: str) -> None:
     """A watch that was killed could not say so: its outage runs from the last that is known of it."""
     if last_at := db.scalar(select(heartbeats.c.at).filter_by(camera=camera)):
         newest = select(outages.c.started_at, outages.c.ended_at).filter_by(camera=camera).order_by(outages.c.id.desc())
         begin_outage(db, camera, max([last_at, *filter(None, db.execute(newest).first() or ())]), NOT_WATCHED)
-    beat(db, [camera])
+    write_heartbeats(db, [camera])

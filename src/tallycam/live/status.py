@@ -16,17 +16,17 @@ from urllib.parse import urlencode
 from sqlalchemy import select
 
 from tallycam.errors import TallycamError
-from tallycam.live.camera_zone import camera_zone
-from tallycam.live.config import File, config_path, list_cameras
-from tallycam.live.config_schema import Role
-from tallycam.output.report import Report, Table
+from tallycam.live.camera_zone import read_camera_zone
+from tallycam.live.config import ConfigFile, config_path, list_cameras
+from tallycam.live.config_schema import CameraRole
+from tallycam.output.report import Report, ReportTable
 from tallycam.store.camera_tables import heartbeats, outages
 from tallycam.store.site import Site, SiteFolder
 
-State = Literal["stopped", "connecting", "down", "failed", "asleep", "watching"]
+CameraState = Literal["stopped", "connecting", "down", "failed", "asleep", "watching"]
 DoorState = Literal["off", "asleep", "ready", "challenge", "admitted", "refused", "locked out"]
 
-CONTACT_FILE = "watch.json"
+ENDPOINT_FILE = "watch.json"
 _TIMEOUT_S = 2.0
 
 
@@ -35,9 +35,9 @@ class CameraStatus:
     """`stopped`: no `watch` runs it. `down`: it sends no pictures. `failed`: it does, but its job cannot be done."""
 
     name: str
-    role: Role
+    role: CameraRole
     source: str  # without its password
-    state: State = "stopped"
+    state: CameraState = "stopped"
     detail: str = ""  # why it is down or has failed, or else what needs seeing to
     fps: float = 0.0  # frames received a second, lately
     lag_s: float = 0.0  # lately, the longest from a frame's arrival until the work on it was done
@@ -62,55 +62,60 @@ class DoorScreen:
 
 
 @dataclass(frozen=True)
-class Gap:
+class Outage:
     started_at: datetime
     ended_at: datetime | None  # None while it lasts
     reason: str
 
 
-def camera_statuses(file: File = None, *, site: SiteFolder = None) -> list[CameraStatus]:
+def read_camera_statuses(file: ConfigFile = None, *, site: SiteFolder = None) -> list[CameraStatus]:
     """Every camera in the file or being watched, whether or not `watch` is running."""
-    known = {one.name: CameraStatus(one.name, one.role, one.shown_source) for one in list_cameras(file, site=site)}
-    watched = {one["name"]: CameraStatus(**one) for one in json.loads(_ask(site, "status") or "[]")}
+    known = {
+        camera.name: CameraStatus(camera.name, camera.role, camera.shown_source)
+        for camera in list_cameras(file, site=site)
+    }
+    watched = {one["name"]: CameraStatus(**one) for one in json.loads(_query_watch(site, "status") or "[]")}
     return list((known | watched).values())
 
 
-def preview_jpeg(camera: str, *, width_px: int = 640, site: SiteFolder = None) -> bytes | None:
+def fetch_preview(camera: str, *, width_px: int = 640, site: SiteFolder = None) -> bytes | None:
     """The latest frame, at most that wide. None unless the camera is being watched and is up."""
-    return _ask(site, "preview", camera=camera, width_px=width_px)
+    return _query_watch(site, "preview", camera=camera, width_px=width_px)
 
 
-def door_screen(camera: str, *, site: SiteFolder = None) -> DoorScreen:
+def fetch_door_screen(camera: str, *, site: SiteFolder = None) -> DoorScreen:
     """Cheap enough to ask for ten times a second."""
-    return DoorScreen(**json.loads(_ask(site, "door", camera=camera) or "{}"))
+    return DoorScreen(**json.loads(_query_watch(site, "door", camera=camera) or "{}"))
 
 
-def recent_gaps(camera: str, *, limit: int = 20, site: SiteFolder = None) -> list[Gap]:
+def read_outages(camera: str, *, limit: int = 20, site: SiteFolder = None) -> list[Outage]:
     """The times without pictures, newest first. Those while `watch` was not running are among them."""
     query = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera)
-    with Site.of(site).reading() as db:
-        return [Gap(*row) for row in db.execute(query.order_by(outages.c.started_at.desc()).limit(limit))]
+    with Site.open(site).reading() as db:
+        return [Outage(*row) for row in db.execute(query.order_by(outages.c.started_at.desc()).limit(limit))]
 
 
-def gaps_report(camera: str, *, limit: int = 20, site: SiteFolder = None) -> Report:
-    opened = Site.of(site)
+def build_outage_report(camera: str, *, limit: int = 20, site: SiteFolder = None) -> Report:
+    opened = Site.open(site)
     with opened.reading() as db:
         if not db.scalar(select(heartbeats.c.camera).filter_by(camera=camera)):
             raise TallycamError(f"No camera called {camera!r} has been watched.")
-        zone = camera_zone(db, camera)
-    return Report(camera, {"Outages": gaps_table(recent_gaps(camera, limit=limit, site=opened), zone)})
+        zone = read_camera_zone(db, camera)
+    return Report(camera, {"Outages": build_outage_table(read_outages(camera, limit=limit, site=opened), zone)})
 
 
-def gaps_table(gaps: Iterable[Gap], zone: tzinfo) -> Table:
+def build_outage_table(gaps: Iterable[Outage], zone: tzinfo) -> ReportTable:
     def label(moment: datetime | None) -> str | None:
         return moment.astimezone(zone).isoformat(timespec="seconds") if moment else None
 
-    return Table(["start", "end", "reason"], [(label(one.started_at), label(one.ended_at), one.reason) for one in gaps])
+    return ReportTable(
+        ["start", "end", "reason"], [(label(gap.started_at), label(gap.ended_at), gap.reason) for gap in gaps]
+    )
 
 
-def _ask(site: SiteFolder, question: str, **about: object) -> bytes | None:
+def _query_watch(site: SiteFolder, question: str, **about: object) -> bytes | None:
     with suppress(OSError, ValueError, KeyError, HTTPException):
-        contact = json.loads(config_path(site=site).with_name(CONTACT_FILE).read_bytes())
+        contact = json.loads(config_path(site=site).with_name(ENDPOINT_FILE).read_bytes())
         with closing(HTTPConnection("127.0.0.1", contact["port"], timeout=_TIMEOUT_S)) as connection:
             connection.request("GET", f"/{question}?{urlencode(about)}", headers={"Authorization": contact["token"]})
             answer = connection.getresponse()

@@ -8,19 +8,19 @@ from importlib import resources
 from pathlib import Path
 
 from tallycam import settings
-from tallycam.live.config import File, config_path
+from tallycam.live.config import ConfigFile, config_path
 
 _FOLDERS = ("TALLYCAM_ASSETS", "TALLYCAM_CACHE")
 
 
-def unit(file: File = None) -> str:
+def render_unit(file: ConfigFile = None) -> str:
     """The unit that runs this installation's `watch`, as this user and on this site."""
     # The service has a working directory of its own.
     variables = {name: str(Path(given).expanduser().absolute()) for name in _FOLDERS if (given := os.environ.get(name))}
-    variables |= {"TALLYCAM_OFFLINE": "1"} if settings.offline() else {}
-    variables["TALLYCAM_SITE"] = str(settings.site_folder().absolute())
+    variables |= {"TALLYCAM_OFFLINE": "1"} if settings.is_offline() else {}
+    variables["TALLYCAM_SITE"] = str(settings.default_site_folder().absolute())
     program, cameras = (
-        _quoted(str(Path(path).absolute())).replace("$", "$$") for path in (sys.executable, config_path(file))
+        _quote(str(Path(path).absolute())).replace("$", "$$") for path in (sys.executable, config_path(file))
     )
     return (
         resources.files(__package__)
@@ -28,14 +28,14 @@ def unit(file: File = None) -> str:
         .read_text()
         .format(
             user=settings.login_name(),
-            environment=" ".join(_quoted(f"{name}={value}") for name, value in variables.items()),
+            environment=" ".join(_quote(f"{name}={value}") for name, value in variables.items()),
             tallycam=f"{program} -m tallycam",
             cameras=cameras,
         )
     )
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%") + '"'
 
 

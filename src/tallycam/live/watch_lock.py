@@ -6,12 +6,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tallycam.errors import TallycamError, blaming
+from tallycam.errors import TallycamError, file_errors
 
 
 @contextmanager
 def watch_lock(folder: Path) -> Iterator[None]:
-    with blaming(folder, "written"):
+    with file_errors(folder, "written"):
         try:
             held = FileLock(folder / "watch.lock", timeout=0).acquire()
         except Timeout:

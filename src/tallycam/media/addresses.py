@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 from urllib.parse import quote, urlsplit
 
-from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.errors import FileError, TallycamError, file_errors
 
-Kind = Literal["rtsp", "http", "usb", "picamera"]
+ConnectionKind = Literal["rtsp", "http", "usb", "picamera"]
 
-_SCHEMES: dict[str, Kind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
-_FORMS = "Write rtsp://HOST/PATH, http://HOST/PATH, usb:0, /dev/video0 or picamera."
+_SCHEMES: dict[str, ConnectionKind] = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
+_ADDRESS_HINT = "Write rtsp://HOST/PATH, http://HOST/PATH, usb:0, /dev/video0 or picamera."
 
 
-class Size(NamedTuple):
+class FrameSize(NamedTuple):
     width: int
     height: int
 
@@ -30,22 +30,22 @@ class Size(NamedTuple):
         return cls(int(found[1]), int(found[2]))
 
 
-HD, FULL_HD, ULTRA_HD = Size(1280, 720), Size(1920, 1080), Size(3840, 2160)
-DRIVERS_SIZE = None  # what OpenCV asks for by itself: 640 x 480 on Linux
+HD, FULL_HD, ULTRA_HD = FrameSize(1280, 720), FrameSize(1920, 1080), FrameSize(3840, 2160)
+DRIVER_DEFAULT_SIZE = None  # what OpenCV asks for by itself: 640 x 480 on Linux
 
 
 @dataclass(frozen=True)
-class Address:
+class CameraAddress:
     """Printing one, or a message about one, never shows a password."""
 
-    kind: Kind
+    kind: ConnectionKind
     target: str = field(repr=False)  # what the reader opens
-    shown: str
+    redacted: str
     certificate: Path | None = None  # the camera's own or its authority's, in place of the system's authorities
-    sizes: tuple[Size | None, ...] = ()  # to ask a camera on this machine for, in turn
+    sizes: tuple[FrameSize | None, ...] = ()  # to ask a camera on this machine for, in turn
 
     def __str__(self) -> str:
-        return self.shown
+        return self.redacted
 
     @classmethod
     def parse(
@@ -58,7 +58,7 @@ class Address:
             return cls("usb", found[1], text)
         scheme, _, rest = text.partition("://")
         if (scheme := scheme.lower()) not in _SCHEMES or not rest.isprintable():
-            raise TallycamError(f"That is no camera address. {_FORMS}")
+            raise TallycamError(f"That is no camera address. {_ADDRESS_HINT}")
         authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
         tail = rest.removeprefix(authority)
         if "@" in tail:
@@ -73,17 +73,19 @@ class Address:
         except ValueError:
             usable = False
         if not usable:
-            raise TallycamError(f"That camera address has no usable host and port. {_FORMS}")
+            raise TallycamError(f"That camera address has no usable host and port. {_ADDRESS_HINT}")
         if username or password:
             login = f"{quote(username or '', safe='')}:{quote(password or '', safe='')}"
         # Many cameras take their password in the query, and some in the path.
         path = re.sub(r"([=?#]).*", r"\1...", tail)
         target = f"{scheme}://{login}{'@' * bool(login)}{host}{tail}"
-        return cls(_SCHEMES[scheme], target, f"{scheme}://{host}{path}", certificate and _checked(certificate))
+        return cls(
+            _SCHEMES[scheme], target, f"{scheme}://{host}{path}", certificate and _check_certificate(certificate)
+        )
 
 
-def _checked(certificate: Path) -> Path:
-    with blaming(certificate, "read"):
+def _check_certificate(certificate: Path) -> Path:
+    with file_errors(certificate, "read"):
         try:
             ssl.create_default_context(cafile=certificate)
         except ssl.SSLError:

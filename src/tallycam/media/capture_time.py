@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-_IN_NAME = re.compile(
+_FILENAME_TIME = re.compile(
     r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?: at |[-_T .])?(\d\d)"
     r"(?:[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\.\d+)?|[-_.:h](\d\d)(?!\d))(Z(?![a-zA-Z]))?"
 )
@@ -21,51 +21,57 @@ _CLOSING_S = 3.0  # A camera may take this long to start or to close a file.
 
 
 @dataclass(frozen=True)
-class NamedTime:
+class FilenameTime:
     moment: datetime
     has_seconds: bool
 
 
-def time_in_name(path: Path) -> NamedTime | None:
-    for found in _IN_NAME.finditer(path.stem):
+def parse_filename_time(path: Path) -> FilenameTime | None:
+    for found in _FILENAME_TIME.finditer(path.stem):
         year, month, day, hour = map(int, found.groups()[:4])
         is_utc = found[8] or path.stem[: found.start()].upper().endswith("PXL_")  # as a Pixel names its files
         with suppress(ValueError):
             minute, second = int(found[5] or found[7]), int(found[6] or 0)
             moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC if is_utc else None)
-            return NamedTime(moment, bool(found[6]))
+            return FilenameTime(moment, bool(found[6]))
     return None
 
 
-def capture_time(path: Path, tags: Mapping[str, str], duration_s: float | None) -> datetime | None:
+def read_video_start(path: Path, tags: Mapping[str, str], duration_s: float | None) -> datetime | None:
     """`tags` are those of the container and its streams. A name in local time only confirms them, since chat apps
     name a video after the time of its download."""
-    named = time_in_name(path)
+    named = parse_filename_time(path)
     if named and named.moment.tzinfo:
         return named.moment
-    if started := _parsed(tags.get("com.apple.quicktime.creationdate")):  # This one outlives sharing and export.
+    if started := _parse_iso_time(
+        tags.get("com.apple.quicktime.creationdate")
+    ):  # This one outlives sharing and export.
         return started
-    if (stamp := _parsed(tags.get("creation_time"))) is None:
+    if (stamp := _parse_iso_time(tags.get("creation_time"))) is None:
         return None
     if _GOPRO_NAME.fullmatch(path.stem) or any("GoPro" in tags.get(key, "") for key in ("handler_name", "encoder")):
         return stamp if _GOPRO_WITH_ZONE.match(tags.get("firmware", "")) else stamp.replace(tzinfo=None)
     with suppress(OverflowError):
         earlier = stamp - timedelta(seconds=duration_s or 0)
-        if named and named.has_seconds and _agree(named.moment, stamp) != _agree(named.moment, earlier):
-            return stamp if _agree(named.moment, stamp) else earlier
+        if (
+            named
+            and named.has_seconds
+            and _is_same_moment(named.moment, stamp) != _is_same_moment(named.moment, earlier)
+        ):
+            return stamp if _is_same_moment(named.moment, stamp) else earlier
         if any(key.startswith("com.android.") for key in tags):  # Android writes the time when it closes the file.
             return earlier
     return stamp
 
 
-def _parsed(text: str | None) -> datetime | None:
+def _parse_iso_time(text: str | None) -> datetime | None:
     try:
         return datetime.fromisoformat(text or "")
     except ValueError:
         return None
 
 
-def _agree(local: datetime, stamp: datetime) -> bool:
+def _is_same_moment(local: datetime, stamp: datetime) -> bool:
     """Whether the two are the same moment in some time zone."""
     apart_s = (local - stamp.replace(tzinfo=None)).total_seconds()
     return abs(apart_s) < 15 * 3600 and (apart_s + _CLOSING_S) % _ZONE_STEP_S <= 2 * _CLOSING_S

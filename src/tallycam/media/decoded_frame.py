@@ -12,13 +12,13 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from tallycam.boxes import Pixels, Region
-from tallycam.media.frame import Frame, resized
+from tallycam.media.frame import Frame, resize
 
 _LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 _MAX_PIXEL_ASPECT = 4  # No recorder goes further, so a larger ratio is damage.
 
 
-class Converter:
+class FrameConverter:
     """Brings a video's pictures upright, at the size of its first.
 
     `aspect` is a stored pixel's width over its height. With `square`, the picture is reshaped to undo it.
@@ -29,7 +29,7 @@ class Converter:
         self._size = (first.width, first.height)
         if square:
             self._size, ratio = (round(first.width * ratio**0.5), round(first.height / ratio**0.5)), 1.0
-        self._reformatter, self._turn = VideoReformatter(), threading.Lock()
+        self._reformatter, self._lock = VideoReformatter(), threading.Lock()
         cosine, sine = math.cos(math.radians(first.rotation)), math.sin(math.radians(first.rotation))
         a, b, c, d = cosine, -sine, sine, cosine
         # Only the matrix shows a mirroring, but PyAV crashes on the side data of a PNG's colour profile.
@@ -41,11 +41,11 @@ class Converter:
         self.bounds = Region(0, 0, *(self._size[::-1] if self._transpose else self._size))
         self.pixel_aspect = 1 / ratio if self._transpose else ratio
 
-    def colour(self, picture: av.VideoFrame) -> Pixels:
-        with self._turn:
-            return self._upright(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
+    def to_bgr(self, picture: av.VideoFrame) -> Pixels:
+        with self._lock:
+            return self._orient(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
 
-    def shrunk_colour(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
+    def to_scaled_bgr(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
         """Cut and shrink each plane first, so that only the pixels that are used are converted."""
         plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
         if (
@@ -58,8 +58,8 @@ class Converter:
             return None
         luma, *chroma = (self._plane(picture, index) for index in range(3))
         half = Region(*(edge // 2 for edge in region))
-        both = cv2.merge([resized(half.cut(plane), size[0] // 2, size[1] // 2) for plane in chroma])
-        return cv2.cvtColorTwoPlane(resized(region.cut(luma), *size), both, cv2.COLOR_YUV2BGR_NV12)
+        both = cv2.merge([resize(half.crop(plane), size[0] // 2, size[1] // 2) for plane in chroma])
+        return cv2.cvtColorTwoPlane(resize(region.crop(luma), *size), both, cv2.COLOR_YUV2BGR_NV12)
 
     def luma(self, picture: av.VideoFrame) -> Pixels | None:
         """The brightness plane as it is stored, where that needs no conversion."""
@@ -69,9 +69,9 @@ class Converter:
 
     def _plane(self, picture: av.VideoFrame, index: int) -> Pixels:
         plane: Any = picture.planes[index]
-        return self._upright(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width])
+        return self._orient(np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : plane.width])
 
-    def _upright(self, pixels: Pixels) -> Pixels:
+    def _orient(self, pixels: Pixels) -> Pixels:
         if self._transpose:
             pixels = cv2.transpose(pixels)
         return pixels if self._flip_code is None else cv2.flip(pixels, self._flip_code)
@@ -80,20 +80,20 @@ class Converter:
 class DecodedFrame(Frame):
     """Converts its pixels only when asked: most frames are never needed in colour."""
 
-    def __init__(self, picture: av.VideoFrame, time_s: float, converter: Converter) -> None:
+    def __init__(self, picture: av.VideoFrame, time_s: float, converter: FrameConverter) -> None:
         self._picture, self._converter = picture, converter
         self.time_s = time_s
         self.bounds, self.pixel_aspect = converter.bounds, converter.pixel_aspect
 
     @cached_property
     def pixels(self) -> Pixels:  # type: ignore[override]
-        return self._converter.colour(self._picture)
+        return self._converter.to_bgr(self._picture)
 
     @cached_property
     def grey(self) -> Pixels:
         luma = self._converter.luma(self._picture)
         return super().grey if luma is None else luma
 
-    def view(self, region: Region, size: tuple[int, int]) -> Pixels:
-        pixels = self._converter.shrunk_colour(self._picture, region, size)
-        return super().view(region, size) if pixels is None else pixels
+    def crop_and_resize(self, region: Region, size: tuple[int, int]) -> Pixels:
+        pixels = self._converter.to_scaled_bgr(self._picture, region, size)
+        return super().crop_and_resize(region, size) if pixels is None else pixels

@@ -25,16 +25,16 @@ class Frame:
     def grey(self) -> Pixels:
         return cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY)
 
-    def view(self, region: Region, size: tuple[int, int]) -> Pixels:
+    def crop_and_resize(self, region: Region, size: tuple[int, int]) -> Pixels:
         """A part of the picture, at the given width and height."""
-        return resized(region.cut(self.pixels), *size)
+        return resize(region.crop(self.pixels), *size)
 
 
-Feed = Callable[[Callable[[], float]], Iterable[Frame]]
+FrameReader = Callable[[Callable[[], float]], Iterable[Frame]]
 """Anything like `Source.frames`."""
 
 
-class Source(Protocol):
+class MediaSource(Protocol):
     """A photo or a video."""
 
     @property
@@ -53,15 +53,15 @@ class Source(Protocol):
         """Frames in order. To save work, a source may leave gaps of about `may_skip_s()` between them."""
 
 
-def every_frame() -> float:
+def skip_nothing() -> float:
     return 0.0
 
 
-def scaled(pixels: Pixels, scale: float) -> Pixels:
-    return resized(pixels, round(pixels.shape[1] * scale), round(pixels.shape[0] * scale))
+def rescale(pixels: Pixels, scale: float) -> Pixels:
+    return resize(pixels, round(pixels.shape[1] * scale), round(pixels.shape[0] * scale))
 
 
-def resized(pixels: Pixels, width: int, height: int) -> Pixels:
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """Resize without aliasing. Halving and then interpolating is several times faster than one area filter."""
     size = (max(1, width), max(1, height))
     while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
@@ -69,12 +69,12 @@ def resized(pixels: Pixels, width: int, height: int) -> Pixels:
     return pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
 
 
-def padded(pixels: Pixels, width: int, height: int, *, grey_level: int = 0) -> Pixels:
+def pad_to_size(pixels: Pixels, width: int, height: int, *, grey_level: int = 0) -> Pixels:
     """Extend to the right and downwards, so that coordinates stay as they are."""
     right, bottom = width - pixels.shape[1], height - pixels.shape[0]
     return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(grey_level,) * 3)
 
 
-def padded_to_multiple(pixels: Pixels, multiple: int, grey_level: int = 0) -> Pixels:
+def pad_to_multiple(pixels: Pixels, multiple: int, grey_level: int = 0) -> Pixels:
     height, width = (side + -side % multiple for side in pixels.shape[:2])
-    return padded(pixels, width, height, grey_level=grey_level)
+    return pad_to_size(pixels, width, height, grey_level=grey_level)

@@ -20,11 +20,11 @@ from tallycam.errors import FileError
 _RGB, _INTERLEAVED = 1, 10  # libheif's colour space, and its number for both that layout and its one channel
 
 
-class _Error(ctypes.Structure):
+class _HeifError(ctypes.Structure):
     _fields_ = (("code", c_int), ("subcode", c_int), ("message", c_char_p))
 
 
-class _Tiling(ctypes.Structure):
+class _HeifTiling(ctypes.Structure):
     _fields_ = (
         *((name, c_uint32) for name in ("version", "columns", "rows", "tile_width", "tile_height")),
         *((name, c_uint32) for name in ("width", "height", "top", "left")),
@@ -44,14 +44,14 @@ def can_read_tiles() -> bool:
 
 def _call(name: str, *arguments: object) -> None:
     function = _libheif()[name]
-    function.restype = _Error
+    function.restype = _HeifError
     if (error := function(*arguments)).code:
         raise ValueError(error.message.decode(errors="replace"))
 
 
-def tile_rows(path: Path, multiple: int) -> Iterator[Pixels]:
+def read_tile_rows(path: Path, multiple: int) -> Iterator[Pixels]:
     """Upright RGB, from the top. Each but the last has a height that is a `multiple`."""
-    library, image, tiling = _libheif(), c_void_p(), _Tiling(version=1)
+    library, image, tiling = _libheif(), c_void_p(), _HeifTiling(version=1)
     library.heif_context_alloc.restype = c_void_p
     library.heif_image_get_plane_readonly.restype = POINTER(c_uint8)
     with ExitStack() as stack:
@@ -65,7 +65,7 @@ def tile_rows(path: Path, multiple: int) -> Iterator[Pixels]:
         above = _padding(path, tiling.top, tiling.height, tiling.tile_height)
         rest = np.empty((0, tiling.width, 3), np.uint8)
         for row in range(tiling.rows):
-            tiles = np.hstack([_tile(image, column, row) for column in range(tiling.columns)])
+            tiles = np.hstack([_decode_tile(image, column, row) for column in range(tiling.columns)])
             top = row * tiling.tile_height - above
             inside = tiles[max(0, -top) : max(0, tiling.height - top), left : left + tiling.width]
             rows = np.vstack([rest, inside])
@@ -83,7 +83,7 @@ def _padding(path: Path, offset: int, length: int, tile: int) -> int:
     return -length % tile if offset else 0
 
 
-def _tile(image: c_void_p, column: int, row: int) -> Pixels:
+def _decode_tile(image: c_void_p, column: int, row: int) -> Pixels:
     library, tile, stride = _libheif(), c_void_p(), c_int()
     _call("heif_image_handle_decode_image_tile", image, byref(tile), _RGB, _INTERLEAVED, None, column, row)
     try:

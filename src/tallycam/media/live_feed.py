@@ -9,22 +9,22 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from tallycam.errors import TallycamError
-from tallycam.media.addresses import Address
-from tallycam.media.frame import Frame, every_frame
-from tallycam.media.streams import Parcel, parcels, upright
+from tallycam.media.addresses import CameraAddress
+from tallycam.media.frame import Frame, skip_nothing
+from tallycam.media.streams import CameraPacket, receive_packets, rotate_frame
 
 TIMEOUT_S = 5.0
 _GARBLED_S = 30.0  # Cameras that save bandwidth send key frames up to about 20 s apart.
 _KEY_FRAMES_FROM_S = 1.0
-_MAX_WAITING = 1000
+_MAX_QUEUE_LENGTH = 1000
 _RECENT_S = 5.0
-_STEADY_S = 10.0  # A connection that lasted this long was no part of a run of failures.
+_STABLE_CONNECTION_S = 10.0  # A connection that lasted this long was no part of a run of failures.
 
-Change = Callable[[str | None, float], None]
+StatusCallback = Callable[[str | None, float], None]
 """Told why the pictures have stopped, or None when they are back, and since when on the monotonic clock."""
 
 
-def back_off(first_s: float = 0.5, longest_s: float = 30.0) -> Iterator[float]:
+def backoff_delays(first_s: float = 0.5, longest_s: float = 30.0) -> Iterator[float]:
     """Waits that double, each a little short by chance so that many cameras do not knock at once."""
     while True:
         yield first_s * random.uniform(0.8, 1)
@@ -37,19 +37,19 @@ class LiveFeed:
     A frame that has waited for more than `max_age_s` is dropped if a newer one is there.
     """
 
-    def __init__(self, address: Address, rotate: int, max_age_s: float, on_change: Change) -> None:
+    def __init__(self, address: CameraAddress, rotate: int, max_age_s: float, on_change: StatusCallback) -> None:
         self._address, self._rotate, self._max_age_s, self._on_change = address, rotate, max_age_s, on_change
         self.latest: Frame | None = None  # None while the camera is down
         self.fault = ""
-        self.dropped = 0
-        self.asked_s = time.monotonic()  # A job that hangs stops asking.
+        self.dropped_frames = 0
+        self.last_request_s = time.monotonic()  # A job that hangs stops asking.
         self.closed = threading.Event()
-        self._waiting: deque[Parcel | str] = deque()  # A text ends a connection, and says why.
-        self._arrived = threading.Condition()
-        self._garbled, self._needs_key = False, True
+        self._queue: deque[CameraPacket | str] = deque()  # A text ends a connection, and says why.
+        self._queue_changed = threading.Condition()
+        self._is_undecodable, self._needs_key = False, True
         self._arrivals_s: deque[float] = deque(maxlen=300)
         self._lags_s: deque[tuple[float, float]] = deque(maxlen=300)
-        self._given_s = self._heard_s = self.asked_s
+        self._last_output_s = self._last_arrival_s = self.last_request_s
         self._receiver = threading.Thread(target=self._receive, name=f"receive {address}", daemon=True)
         self._receiver.start()
 
@@ -70,16 +70,16 @@ class LiveFeed:
 
     def wait_until_up(self) -> bool:
         """False after each failed attempt to connect."""
-        return self.is_up or self._take(0.0) is not None
+        return self.is_up or self._next_frame(0.0) is not None
 
-    def frames(self, may_skip_s: Callable[[], float] = every_frame) -> Iterator[Frame]:
+    def frames(self, may_skip_s: Callable[[], float] = skip_nothing) -> Iterator[Frame]:
         """Until the camera goes down or the feed is closed."""
-        while self.is_up and (frame := self._take(may_skip_s())):
+        while self.is_up and (frame := self._next_frame(may_skip_s())):
             yield frame
             done_s = time.monotonic()
-            self._lags_s.append((done_s, done_s - self._given_s))
+            self._lags_s.append((done_s, done_s - self._last_output_s))
 
-    def clip(self, may_skip_s: Callable[[], float] = every_frame) -> Iterator[Frame]:
+    def clip(self, may_skip_s: Callable[[], float] = skip_nothing) -> Iterator[Frame]:
         """The same, with times that start at 0."""
         origin_s = None
         for frame in self.frames(may_skip_s):
@@ -87,7 +87,7 @@ class LiveFeed:
             frame.time_s -= origin_s
             yield frame
 
-    def rest(self, seconds: float, step_s: float = _KEY_FRAMES_FROM_S) -> None:
+    def idle(self, seconds: float, step_s: float = _KEY_FRAMES_FROM_S) -> None:
         """Let time pass at the least cost. With the default step, only key frames are decoded."""
         until_s = time.monotonic() + seconds
         for _ in self.frames(lambda: step_s):
@@ -103,14 +103,14 @@ class LiveFeed:
         self._receiver.join(timeout_s)
 
     def _receive(self) -> None:
-        waits_s = back_off()
+        waits_s = backoff_delays()
         while not self.closed.is_set():
-            started_s, self._garbled = time.monotonic(), False
+            started_s, self._is_undecodable = time.monotonic(), False
             reason = f"{self._address} sends pictures that cannot be decoded."
             try:
-                with closing(parcels(self._address, TIMEOUT_S)) as arriving:
+                with closing(receive_packets(self._address, TIMEOUT_S)) as arriving:
                     for parcel in arriving:
-                        if self.closed.is_set() or self._garbled:
+                        if self.closed.is_set() or self._is_undecodable:
                             break
                         self._arrivals_s.append(parcel.arrived_s)
                         self._put(parcel)
@@ -119,60 +119,62 @@ class LiveFeed:
             except Exception as error:  # A driver's own error must not end the retries. Its text may hold a password.
                 reason = f"{self._address} failed with {type(error).__name__}."
             self._put(reason)
-            if self._arrivals_s and self._arrivals_s[-1] > started_s + _STEADY_S:
-                waits_s = back_off()
+            if self._arrivals_s and self._arrivals_s[-1] > started_s + _STABLE_CONNECTION_S:
+                waits_s = backoff_delays()
             self.closed.wait(next(waits_s))
 
-    def _put(self, news: Parcel | str) -> None:
-        with self._arrived:
-            waiting = self._waiting
-            if len(waiting) > _MAX_WAITING or (isinstance(news, Parcel) and news.is_key and self._is_behind()):
+    def _put(self, news: CameraPacket | str) -> None:
+        with self._queue_changed:
+            waiting = self._queue
+            if len(waiting) > _MAX_QUEUE_LENGTH or (
+                isinstance(news, CameraPacket) and news.is_key and self._is_behind()
+            ):
                 ends = [one for one in waiting if isinstance(one, str)]
-                self.dropped += len(waiting) - len(ends)
-                self._waiting, self._needs_key = deque(ends[-1:]), True
-            self._waiting.append(news)
-            self._arrived.notify()
+                self.dropped_frames += len(waiting) - len(ends)
+                self._queue, self._needs_key = deque(ends[-1:]), True
+            self._queue.append(news)
+            self._queue_changed.notify()
 
     def _is_behind(self) -> bool:
         """So far that decoding its way to the present would be a waste."""
-        oldest = self._waiting[0] if self._waiting else None
-        return isinstance(oldest, Parcel) and time.monotonic() - oldest.arrived_s > max(1.0, self._max_age_s)
+        oldest = self._queue[0] if self._queue else None
+        return isinstance(oldest, CameraPacket) and time.monotonic() - oldest.arrived_s > max(1.0, self._max_age_s)
 
-    def _next(self) -> Parcel | str:
-        with self._arrived:
-            self.asked_s = time.monotonic()
-            if self._arrived.wait_for(lambda: self._waiting or self.closed.is_set(), TIMEOUT_S + 1):
-                return "" if self.closed.is_set() else self._waiting.popleft()
+    def _next_packet(self) -> CameraPacket | str:
+        with self._queue_changed:
+            self.last_request_s = time.monotonic()
+            if self._queue_changed.wait_for(lambda: self._queue or self.closed.is_set(), TIMEOUT_S + 1):
+                return "" if self.closed.is_set() else self._queue.popleft()
         return self.fault or f"{self._address} sent no picture within {TIMEOUT_S:g} s."
 
-    def _take(self, skip_s: float) -> Frame | None:
+    def _next_frame(self, skip_s: float) -> Frame | None:
         asked_s = time.monotonic()
-        while isinstance(parcel := self._next(), Parcel):
+        while isinstance(parcel := self._next_packet(), CameraPacket):
             if self.latest:
-                self._heard_s = parcel.arrived_s
+                self._last_arrival_s = parcel.arrived_s
             if parcel.arrived_s - asked_s > _GARBLED_S:
-                self._garbled = True
+                self._is_undecodable = True
             if not parcel.is_key and (self._needs_key or (self.latest and skip_s >= _KEY_FRAMES_FROM_S)):
                 self._needs_key = True
                 # Whoever rests is shown the last key frame again, and so can look at the clock.
-                if self.latest and skip_s >= _KEY_FRAMES_FROM_S and parcel.arrived_s - self._given_s > skip_s:
-                    self._given_s = parcel.arrived_s
+                if self.latest and skip_s >= _KEY_FRAMES_FROM_S and parcel.arrived_s - self._last_output_s > skip_s:
+                    self._last_output_s = parcel.arrived_s
                     return self.latest
                 continue
-            late = time.monotonic() - parcel.arrived_s > self._max_age_s and bool(self._waiting)
-            self._needs_key, self.dropped = False, self.dropped + late
-            if parcel.stands_alone and (late or parcel.arrived_s - self._given_s < 0.75 * skip_s):
+            late = time.monotonic() - parcel.arrived_s > self._max_age_s and bool(self._queue)
+            self._needs_key, self.dropped_frames = False, self.dropped_frames + late
+            if parcel.is_independent and (late or parcel.arrived_s - self._last_output_s < 0.75 * skip_s):
                 continue
             frames = parcel.decode(math.inf if late else skip_s * (skip_s < _KEY_FRAMES_FROM_S))
             if frames and not late:
                 was_down, self.fault = self.latest is None, ""
-                self.latest, self._given_s = upright(frames[-1], self._rotate), parcel.arrived_s
+                self.latest, self._last_output_s = rotate_frame(frames[-1], self._rotate), parcel.arrived_s
                 if was_down:
-                    self._heard_s = parcel.arrived_s
+                    self._last_arrival_s = parcel.arrived_s
                     self._on_change(None, parcel.arrived_s)
                 return self.latest
         if not self.closed.is_set():
             is_news, self.fault, self.latest, self._needs_key = parcel != self.fault, parcel, None, True
             if is_news:
-                self._on_change(parcel, self._heard_s)
+                self._on_change(parcel, self._last_arrival_s)
         return None

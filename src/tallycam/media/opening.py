@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from tallycam.media.frame import Source
+from tallycam.media.frame import MediaSource
 from tallycam.media.photo import WORKING_PIXELS, NotAPhotoError, read_photo
-from tallycam.progress import Progress, silent
+from tallycam.progress import Progress, ignore_progress
 
 _PHOTO_STREAMS = {".mjpeg", ".mjpg"}  # These begin exactly as a photo does.
 
 
-def open_media(path: Path, progress: Progress = silent, working_pixels: int = WORKING_PIXELS) -> Source:
+def open_media(path: Path, progress: Progress = ignore_progress, working_pixels: int = WORKING_PIXELS) -> MediaSource:
     if path.suffix.lower() not in _PHOTO_STREAMS:
         try:
             return read_photo(path, working_pixels)

@@ -16,8 +16,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError
-from tallycam.media.frame import Frame, every_frame
-from tallycam.media.heif_tiles import can_read_tiles, tile_rows
+from tallycam.media.frame import Frame, skip_nothing
+from tallycam.media.heif_tiles import can_read_tiles, read_tile_rows
 from tallycam.media.sources import check_file
 
 MAX_PIXELS = 300_000_000
@@ -30,7 +30,7 @@ _PIXEL_BYTES = {"HEIF": 8, "WEBP": 16, "AVIF": 12, "TIFF": 10}
 _USUAL_PIXEL_BYTES = 4
 _MAX_TILE_PIXELS = 2048**2  # Phones save a HEIC in tiles of 512 or 1,024 pixels a side.
 _BAND_PIXELS = 500_000  # Converting a band at a time needs no second copy of the whole picture.
-_UPRIGHT = {  # by EXIF orientation: whether to swap the axes, and then how `cv2.flip` is to flip
+_ORIENTATIONS = {  # by EXIF orientation: whether to swap the axes, and then how `cv2.flip` is to flip
     2: (False, 1),
     3: (False, -1),
     4: (False, 0),
@@ -57,13 +57,13 @@ class Photo:
     frame: Frame
     taken_at: datetime | None = None  # by the camera's clock; it has a zone only if the camera wrote one
     notices: tuple[str, ...] = ()
-    shrunk: bool = False  # The file holds more pixels than the frame.
+    is_downscaled: bool = False  # The file holds more pixels than the frame.
 
     @property
     def bounds(self) -> Region:
         return self.frame.bounds
 
-    def frames(self, may_skip_s: Callable[[], float] = every_frame) -> Iterator[Frame]:
+    def frames(self, may_skip_s: Callable[[], float] = skip_nothing) -> Iterator[Frame]:
         yield self.frame
 
 
@@ -71,7 +71,7 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
     """Decode by content, whatever the name says, into upright BGR of at most `working_pixels`."""
     check_file(path)
     if path.stat().st_size > MAX_BYTES:  # Some decoders read the whole file just to open it.
-        if _begins_as_photo(path):
+        if _has_photo_signature(path):
             raise FileError(path, f"is larger than {MAX_BYTES // 2**30} GiB; save a smaller copy")
         raise NotAPhotoError(path, "is not a photo")
     too_many_pixels = FileError(path, f"has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy")
@@ -82,14 +82,18 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
                 raise too_many_pixels
             if image.format == "GIF" and getattr(image, "is_animated", False):
                 raise NotAPhotoError(path, "is an animation, not a photo")
-            if image.width * image.height > (most := _max_pixels(image)) and not _goes_by_tiles(image):
+            if image.width * image.height > (most := _max_pixels(image)) and not _needs_tiled_decoding(image):
                 kind = f"{'progressive ' * ('progressive' in image.info)}{image.format}"
                 cure = "save it smaller, or as a plain JPEG"
                 raise FileError(path, f"is a {kind} of more than {most // 10**6:.0f} megapixels; {cure}")
             shrunk = image.width * image.height > working_pixels
-            pixels, orientation, taken_at = _decode(image, path, working_pixels), _orientation(image), _taken_at(image)
+            pixels, orientation, taken_at = (
+                _decode(image, path, working_pixels),
+                _read_orientation(image),
+                _read_taken_at(image),
+            )
             image.close()  # This frees its pixels before ours are turned.
-            return Photo(path, Frame(_upright(pixels, orientation)), taken_at, shrunk=shrunk)
+            return Photo(path, Frame(_apply_orientation(pixels, orientation)), taken_at, is_downscaled=shrunk)
     except Image.DecompressionBombError as error:
         raise too_many_pixels from error
     except UnidentifiedImageError as error:
@@ -98,7 +102,7 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
         raise FileError(path, f"is damaged or cut short ({str(error).strip()}); copy it again") from error
 
 
-def _begins_as_photo(path: Path) -> bool:
+def _has_photo_signature(path: Path) -> bool:
     Image.init()
     with path.open("rb") as file:
         start = file.read(16)
@@ -113,7 +117,7 @@ def _max_pixels(image: Image.Image) -> float:
     return _MAX_DECODING_BYTES / _pixel_bytes(image)
 
 
-def _goes_by_tiles(image: Image.Image) -> bool:
+def _needs_tiled_decoding(image: Image.Image) -> bool:
     """Only if it is too large to decode whole, which uses more cores."""
     tiling = _is_plain_heif(image) and image.width * image.height > _max_pixels(image) and image.info.get("tiling")
     return bool(tiling and tiling["tile_width"] * tiling["tile_height"] <= _MAX_TILE_PIXELS and can_read_tiles())
@@ -131,9 +135,9 @@ def _decode(image: Image.Image, path: Path, working_pixels: int) -> Pixels:
     def excess(width: int, height: int) -> int:
         return math.ceil(math.sqrt(width * height / working_pixels))
 
-    if _goes_by_tiles(image):
+    if _needs_tiled_decoding(image):
         step = excess(*image.size)
-        return _reduced(map(Image.fromarray, tile_rows(path, step)), image.size, step, None)
+        return _join_bands(map(Image.fromarray, read_tile_rows(path, step)), image.size, step, None)
     heif = None
     if _is_plain_heif(image):  # Pillow would first make a copy of all that its decoder gives.
         heif = np.asarray(pillow_heif.open_heif(path))
@@ -151,10 +155,10 @@ def _decode(image: Image.Image, path: Path, working_pixels: int) -> Pixels:
             yield image.crop((0, top, width, bottom)) if heif is None else Image.fromarray(heif[top:bottom])
 
     white = max(float(np.asarray(band).max()) for band in bands()) if image.mode.startswith(("I", "F")) else None
-    return _reduced(bands(), (width, height), step, white)
+    return _join_bands(bands(), (width, height), step, white)
 
 
-def _reduced(bands: Iterator[Image.Image], size: tuple[int, int], step: int, white: float | None) -> Pixels:
+def _join_bands(bands: Iterator[Image.Image], size: tuple[int, int], step: int, white: float | None) -> Pixels:
     pixels, top = np.zeros((math.ceil(size[1] / step), math.ceil(size[0] / step), 3), np.uint8), 0
     for band in bands:
         rgb = _as_rgb(band, white) if step == 1 else _as_rgb(band, white).reduce(step)
@@ -164,14 +168,14 @@ def _reduced(bands: Iterator[Image.Image], size: tuple[int, int], step: int, whi
     return pixels
 
 
-def _orientation(image: Image.Image) -> object:
+def _read_orientation(image: Image.Image) -> object:
     with suppress(Exception):  # Damaged tags can raise nearly anything, and the picture is still whole.
         return image.getexif().get(ExifTags.Base.Orientation)
     return None
 
 
-def _upright(pixels: Pixels, orientation: object) -> Pixels:
-    swaps, flip = _UPRIGHT.get(orientation, (False, None)) if isinstance(orientation, int) else (False, None)
+def _apply_orientation(pixels: Pixels, orientation: object) -> Pixels:
+    swaps, flip = _ORIENTATIONS.get(orientation, (False, None)) if isinstance(orientation, int) else (False, None)
     pixels = cv2.transpose(pixels) if swaps else pixels
     return pixels if flip is None else cv2.flip(pixels, flip, pixels)
 
@@ -184,7 +188,7 @@ def _as_rgb(image: Image.Image, white: float | None) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _taken_at(image: Image.Image) -> datetime | None:
+def _read_taken_at(image: Image.Image) -> datetime | None:
     try:
         tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
         # A camera writes a time or zone that it does not know as blanks between the colons.

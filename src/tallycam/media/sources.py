@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from tallycam.errors import FileError, TallycamError, blaming
-from tallycam.progress import Progress, reporting, silent
+from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.progress import Progress, ignore_progress, with_progress
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Opened = TypeVar("Opened")
@@ -26,13 +26,13 @@ def as_paths(paths: Paths) -> list[Path]:
     return list({path.absolute(): path for path in given}.values())
 
 
-def files_in(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
+def list_folder(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
     """Every file below a folder, numbers in their natural order, without hidden and system files.
 
     A subfolder that cannot be read is listed as a file, so that it is reported and stops nothing else.
     """
     above = _above | {folder.resolve(), *folder.resolve().parents}
-    with blaming(folder, "read"):
+    with file_errors(folder, "read"):
         entries = sorted(folder.iterdir(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(24), entry.name))
     files = []
     for entry in entries:
@@ -41,14 +41,14 @@ def files_in(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
         if not os.access(entry, os.R_OK | os.X_OK) or not entry.is_dir():
             files.append(entry)
         elif entry.resolve() not in above:  # A link back to where the walk has been would never end.
-            files += files_in(entry, above)
+            files += list_folder(entry, above)
     return files
 
 
-def all_files(paths: Paths) -> list[Path]:
+def list_files(paths: Paths) -> list[Path]:
     """The files that are named, and those below the folders that are, each once."""
-    found = [file for path in as_paths(paths) for file in (files_in(path) if path.is_dir() else [path])]
-    return _without_previews(as_paths(found)) if found else []
+    found = [file for path in as_paths(paths) for file in (list_folder(path) if path.is_dir() else [path])]
+    return _drop_previews(as_paths(found)) if found else []
 
 
 def is_preview(path: Path) -> bool:
@@ -56,7 +56,7 @@ def is_preview(path: Path) -> bool:
     return path.suffix.lower() in _PREVIEW_SUFFIXES
 
 
-def _without_previews(files: list[Path]) -> list[Path]:
+def _drop_previews(files: list[Path]) -> list[Path]:
     def recording(file: Path) -> tuple[Path, str]:
         return file.parent, file.stem[2:].lower()  # GL010042.LRV is the copy of GX010042.MP4.
 
@@ -65,7 +65,7 @@ def _without_previews(files: list[Path]) -> list[Path]:
 
 
 def check_file(path: Path) -> None:
-    with blaming(path, "read"):
+    with file_errors(path, "read"):
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode) and not stat.S_ISDIR(facts.st_mode):
             raise FileError(path, "is not an ordinary file")
@@ -74,14 +74,14 @@ def check_file(path: Path) -> None:
             raise FileError(path, "is empty")
 
 
-def each_opened(
-    paths: Paths, opener: Callable[[Path], Opened], failures: list[FileError], progress: Progress = silent
+def open_each(
+    paths: Paths, opener: Callable[[Path], Opened], failures: list[FileError], progress: Progress = ignore_progress
 ) -> Iterator[Opened]:
     """Open each file. One that was named must work; one found in a folder is only added to `failures`."""
     given = as_paths(paths)
-    files = all_files(given)
+    files = list_files(given)
     named, used = {path.absolute() for path in given}, set[Path]()
-    for file in reporting(files, "Files", progress if len(files) > 1 else silent):
+    for file in with_progress(files, "Files", progress if len(files) > 1 else ignore_progress):
         try:
             opened = opener(file)
         except FileError as error:

@@ -13,14 +13,14 @@ import cv2
 
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import TallycamError
-from tallycam.media.addresses import Address
-from tallycam.media.camera import camera_frames, picamera_frames
-from tallycam.media.decoded_frame import Converter, DecodedFrame
+from tallycam.media.addresses import CameraAddress
+from tallycam.media.decoded_frame import DecodedFrame, FrameConverter
 from tallycam.media.frame import Frame
-from tallycam.media.trust import distrust, tls_options
+from tallycam.media.local_camera import read_camera_frames, read_picamera_frames
+from tallycam.media.tls import explain_certificate_error, tls_options
 from tallycam.media.video import MAX_FRAME_PIXELS
 
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 # Studying the stream first would only make its first frames late. A proxy would be shown the camera's password.
 _OPTIONS = {"probesize": "32", "analyzeduration": "1", "fpsprobesize": "0", "http_proxy": "none"}
 _KIND_OPTIONS = {
@@ -38,31 +38,31 @@ _JITTER_S, _JUMP_S = 0.5, 6.0
 
 
 @dataclass(frozen=True)
-class Parcel:
+class CameraPacket:
     """One frame as it was received. All times are those of `time.monotonic`."""
 
     arrived_s: float
     is_key: bool  # Decoding can start here.
-    stands_alone: bool  # No later frame needs it.
+    is_independent: bool  # No later frame needs it.
     decode: Callable[[float], list[Frame]]  # given the gap that may be left between frames
 
 
-def parcels(address: Address, timeout_s: float) -> Generator[Parcel, None, None]:
+def receive_packets(address: CameraAddress, timeout_s: float) -> Generator[CameraPacket, None, None]:
     """Ends only with a `TallycamError`, which holds no password."""
     if address.kind in _KIND_OPTIONS:
-        yield from _from_network(address, timeout_s)
-    read = camera_frames if address.kind == "usb" else picamera_frames
+        yield from _receive_from_network(address, timeout_s)
+    read = read_camera_frames if address.kind == "usb" else read_picamera_frames
     with closing(read(address.target, address.sizes)) as frames:
         for frame in frames:
             frame.time_s = time.monotonic()
-            yield Parcel(frame.time_s, True, True, partial(lambda ready, _: [ready], frame))
+            yield CameraPacket(frame.time_s, True, True, partial(lambda ready, _: [ready], frame))
 
 
-def upright(frame: Frame, rotate: int) -> Frame:
-    return _Turned(frame, rotate) if rotate else frame
+def rotate_frame(frame: Frame, rotate: int) -> Frame:
+    return _RotatedFrame(frame, rotate) if rotate else frame
 
 
-def _from_network(address: Address, timeout_s: float) -> Generator[Parcel, None, None]:
+def _receive_from_network(address: CameraAddress, timeout_s: float) -> Generator[CameraPacket, None, None]:
     options, heard_s = _OPTIONS | _KIND_OPTIONS[address.kind] | tls_options(address, timeout_s), time.monotonic()
     opened = False
     try:
@@ -70,23 +70,25 @@ def _from_network(address: Address, timeout_s: float) -> Generator[Parcel, None,
             stream, opened = next(iter(source.streams.video), None), True
             if stream is None or stream.codec_context is None:
                 raise TallycamError(f"{address} sends no video that can be decoded.")
-            decoder = _Decoder(stream, has_times=address.kind == "rtsp")
+            decoder = _StreamDecoder(stream, has_times=address.kind == "rtsp")
             alone = stream.codec_context.name == "mjpeg"
             for packet in source.demux(stream):
                 if packet.size:
                     heard_s = time.monotonic()
-                    yield Parcel(heard_s, alone or packet.is_keyframe, alone, partial(decoder.decode, packet, heard_s))
+                    yield CameraPacket(
+                        heard_s, alone or packet.is_keyframe, alone, partial(decoder.decode, packet, heard_s)
+                    )
         complaint = "ended its stream"
     except (av.FFmpegError, OSError) as error:
-        complaint = _complaint(error, address)
+        complaint = _describe_error(error, address)
     if time.monotonic() - heard_s >= timeout_s:  # FFmpeg reports that as any of several errors.
         complaint = f"sent no picture within {timeout_s:g} s"
     elif not opened:
-        complaint = distrust(address, timeout_s) or complaint
+        complaint = explain_certificate_error(address, timeout_s) or complaint
     raise TallycamError(f"{address} {complaint}.")
 
 
-def _complaint(error: av.FFmpegError | OSError, address: Address) -> str:
+def _describe_error(error: av.FFmpegError | OSError, address: CameraAddress) -> str:
     """FFmpeg's own text of an error holds the whole address."""
     match error:
         case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
@@ -100,7 +102,7 @@ def _complaint(error: av.FFmpegError | OSError, address: Address) -> str:
     return f"gives no picture: {error.strerror}"
 
 
-class _Decoder:
+class _StreamDecoder:
     """It has a codec of its own, which outlives the connection and works on another thread."""
 
     def __init__(self, stream: av.VideoStream, has_times: bool) -> None:
@@ -109,7 +111,7 @@ class _Decoder:
         self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         self._tick_s = float(stream.time_base) if has_times and stream.time_base else None
         self._clock = ArrivalClock()
-        self._converter: Converter | None = None
+        self._converter: FrameConverter | None = None
 
     def decode(self, packet: Any, arrived_s: float, skip_s: float) -> list[Frame]:
         self._codec.skip_frame = "NONREF" if skip_s >= _SKIPS_FROM_S else "DEFAULT"
@@ -119,7 +121,9 @@ class _Decoder:
             return []
         frames: list[Frame] = []
         for picture in pictures:
-            self._converter = self._converter or Converter(picture, self._codec.name, self._codec.sample_aspect_ratio)
+            self._converter = self._converter or FrameConverter(
+                picture, self._codec.name, self._codec.sample_aspect_ratio
+            )
             stamp_s = picture.pts * self._tick_s if self._tick_s and picture.pts is not None else None
             frames.append(DecodedFrame(picture, self._clock.read(stamp_s, arrived_s), self._converter))
         return frames
@@ -146,17 +150,17 @@ class ArrivalClock:
         return self._time_s
 
 
-class _Turned(Frame):
+class _RotatedFrame(Frame):
     """Turns its pixels only when asked."""
 
     def __init__(self, frame: Frame, rotate: int) -> None:
-        self._frame, self._turn, self.time_s = frame, _TURNS[rotate], frame.time_s
+        self._frame, self._rotation, self.time_s = frame, _ROTATIONS[rotate], frame.time_s
         self.bounds = frame.bounds if rotate == 180 else Region(0, 0, frame.bounds.height, frame.bounds.width)
 
     @cached_property
     def pixels(self) -> Pixels:  # type: ignore[override]
-        return cv2.rotate(self._frame.pixels, self._turn)
+        return cv2.rotate(self._frame.pixels, self._rotation)
 
     @cached_property
     def grey(self) -> Pixels:
-        return cv2.rotate(self._frame.grey, self._turn)
+        return cv2.rotate(self._frame.grey, self._rotation)

@@ -12,26 +12,26 @@ from av.container import InputContainer
 from av.format import Flags
 
 from tallycam.errors import FileError
-from tallycam.media.ahead import ahead
-from tallycam.media.capture_time import capture_time
-from tallycam.media.decoded_frame import Converter, DecodedFrame
-from tallycam.media.frame import Frame, every_frame
+from tallycam.media.capture_time import read_video_start
+from tallycam.media.decoded_frame import DecodedFrame, FrameConverter
+from tallycam.media.frame import Frame, skip_nothing
+from tallycam.media.prefetch import prefetch_map
 from tallycam.media.sources import check_file
-from tallycam.progress import Progress, silent
+from tallycam.progress import Progress, ignore_progress
 
 MAX_FRAME_PIXELS = 8192 * 4608  # 8K, the most that a level of H.264, HEVC or AV1 allows. More would take over 1 GB.
 SAME_MOMENT_S = 1e-6
 # Each thread delays a wish to skip frames by one frame, so results would differ between machines if their number did.
 _THREADS, _LARGE_THREADS, _LARGE_PIXELS = 3, 8, 2_500_000
 _HUGE_THREADS, _HUGE_PIXELS = 2, 13_000_000  # Each thread holds frames, and above 5K eight would take a gigabyte.
-_SEAM_FRAMES = 32  # more than a decoder and the reading ahead hold
+_BOUNDARY_FRAMES = 32  # more than a decoder and the reading ahead hold
 _SEEK_EARLY_S = 0.5  # An index is in decoding order, so a key frame may be shown later than it says.
 _READ_AHEAD_PIXELS = 16_000_000
 _TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would draw these files' characters as a film.
-_INDEXED = ("mov", "matroska")  # Seeking in other formats may land anywhere, so they are read from the start.
+_INDEXED_FORMATS = ("mov", "matroska")  # Seeking in other formats may land anywhere, so they are read from the start.
 _RESYNC_BYTES = 2**16  # FFmpeg searches this far for the next packet before it gives up.
-_SMEARING_FRAMES = 8  # Once more than these are lost, what is built on them shows vehicles that are not there.
-_MAX_SMEARED_S = 20.0  # Some streams have no key frames, and mend their picture bit by bit.
+_MAX_LOST_FRAMES = 8  # Once more than these are lost, what is built on them shows vehicles that are not there.
+_MAX_CORRUPT_S = 20.0  # Some streams have no key frames, and mend their picture bit by bit.
 _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast the picture.
 
 
@@ -43,12 +43,12 @@ class Video:
     unless `square` pixels are asked for.
     """
 
-    seam_s = math.inf
+    segment_s = math.inf
 
     def __init__(
         self,
         path: Path,
-        progress: Progress = silent,
+        progress: Progress = ignore_progress,
         task: str = "Reading",
         file: BinaryIO | None = None,
         *,
@@ -70,17 +70,17 @@ class Video:
                     f"it is damaged or cut short, or has frames of more than {MAX_FRAME_PIXELS // 10**6} megapixels"
                 )
                 raise FileError(path, f"holds no picture that can be decoded; {causes}")
-            self.states_rate, self.rate, self.time_scale = _rates(container, stream, fps)
+            self.states_rate, self.rate, self.time_scale = _read_rates(container, stream, fps)
             declared_s = _declared_duration_s(container, stream)
             self.duration_s = declared_s and declared_s * self.time_scale
-            self.taken_at = capture_time(path, stream.metadata | container.metadata, self.duration_s)
-            self._converter = Converter(first, stream.codec_context.name, stream.sample_aspect_ratio, square)
-            self._codec_dates_frames = first.pts is not None and container.format.name != "avi"
-            self._first_pts = first.pts if container.format.name.startswith(_INDEXED) else None
+            self.taken_at = read_video_start(path, stream.metadata | container.metadata, self.duration_s)
+            self._converter = FrameConverter(first, stream.codec_context.name, stream.sample_aspect_ratio, square)
+            self._has_pts = first.pts is not None and container.format.name != "avi"
+            self._first_pts = first.pts if container.format.name.startswith(_INDEXED_FORMATS) else None
         self.bounds = self._converter.bounds
         self.can_seek = self._first_pts is not None
 
-    def frames(self, may_skip_s: Callable[[], float] = every_frame, start_s: float = 0.0) -> Iterator[Frame]:
+    def frames(self, may_skip_s: Callable[[], float] = skip_nothing, start_s: float = 0.0) -> Iterator[Frame]:
         """Frames in order from `start_s` on, decoded on other threads. The video's first is at 0 s."""
         self.notices = []
         pixels = self.bounds.width * self.bounds.height
@@ -91,7 +91,7 @@ class Video:
             threads = _HUGE_THREADS if pixels > _HUGE_PIXELS else _LARGE_THREADS if pixels > _LARGE_PIXELS else _THREADS
             stream.thread_type, stream.thread_count = "AUTO", threads
             pictures = self._decode(container, stream)
-            clock = _Clock(1 / self.rate, self._codec_dates_frames, self.time_scale)
+            clock = _TimestampClock(1 / self.rate, self._has_pts, self.time_scale)
             if start_s > _SEEK_EARLY_S and self._first_pts is not None and stream.time_base:
                 tick_s = float(stream.time_base) * self.time_scale
                 clock.origin_s = float(self._first_pts * stream.time_base) * self.time_scale
@@ -101,17 +101,17 @@ class Video:
 
             def next_frame(skip_s: float) -> Frame | None:
                 nonlocal seams, since_seam
-                passed, into_s = divmod(max(clock.time_s, 0) + SAME_MOMENT_S, self.seam_s)
+                passed, into_s = divmod(max(clock.time_s, 0) + SAME_MOMENT_S, self.segment_s)
                 seams, since_seam = passed, since_seam + 1 if passed == seams else 0
-                at_seam = (seams and since_seam < depth) or (self.seam_s - into_s) * self.rate < _SEAM_FRAMES
+                at_seam = (seams and since_seam < depth) or (self.segment_s - into_s) * self.rate < _BOUNDARY_FRAMES
                 # Frames that no other depends on need not be decoded. They usually come singly.
-                skip = self._codec_dates_frames and skip_s * self.rate >= 1.5
+                skip = self._has_pts and skip_s * self.rate >= 1.5
                 skip = skip and not at_seam and not self._near_end(clock.time_s)
                 stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"
                 picture = next(pictures, None)
                 return None if picture is None else DecodedFrame(picture, clock.read(picture), self._converter)
 
-            with closing(ahead(next_frame, (may_skip_s() for _ in itertools.count()), depth)) as decoded:
+            with closing(prefetch_map(next_frame, (may_skip_s() for _ in itertools.count()), depth)) as decoded:
                 for frame in decoded:
                     if frame is None:
                         break
@@ -161,9 +161,9 @@ class Video:
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         """After a hole, pictures are left out until the next key frame, so that their time counts as missing."""
-        hole_s = _SMEARING_FRAMES / float(stream.guessed_rate or 25)
+        hole_s = _MAX_LOST_FRAMES / float(stream.guessed_rate or 25)
         is_damaged, last_s, smeared_until_s = False, math.inf, -math.inf
-        for packet in _packets(container, stream):
+        for packet in _read_packets(container, stream):
             try:
                 pictures = [] if packet is None else stream.decode(packet)
                 damaged = packet is None or packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
@@ -177,13 +177,13 @@ class Video:
                 if picture.key_frame and not picture.is_corrupt:
                     is_damaged, smeared_until_s = damaged, -math.inf
                 elif is_damaged and time_s - last_s > hole_s:
-                    smeared_until_s = time_s + _MAX_SMEARED_S
+                    smeared_until_s = time_s + _MAX_CORRUPT_S
                 last_s = time_s
                 if time_s >= smeared_until_s:
                     yield picture
 
 
-def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
+def _read_packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
     """The stream's packets, with None for each damaged place, and last one that drains the decoder."""
     failures = 0
     while failures <= (container.size or 0) // _RESYNC_BYTES + 1:
@@ -204,7 +204,7 @@ def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]
     yield end
 
 
-def _rates(container: InputContainer, stream: av.VideoStream, fps: float | None) -> tuple[bool, float, float]:
+def _read_rates(container: InputContainer, stream: av.VideoStream, fps: float | None) -> tuple[bool, float, float]:
     """Whether the file states its frame rate; the rate to use; and the true length of a second on FFmpeg's clock."""
     guessed, name = float(stream.guessed_rate or stream.average_rate or 25), container.format.name
     if Flags.no_timestamps in Flags(container.format.flags) or name.endswith(("_pipe", "mpjpeg")):
@@ -229,7 +229,7 @@ def _declared_duration_s(container: InputContainer, stream: av.VideoStream) -> f
     return hours * 3600 + minutes * 60 + seconds - start_s
 
 
-class _Clock:
+class _TimestampClock:
     """Turns timestamps that may start anywhere, restart or be missing into rising seconds from 0."""
 
     def __init__(self, step_s: float, use_pts: bool, time_scale: float) -> None:

@@ -9,7 +9,7 @@ _EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)  # Tallycam is no older.
 
 
 def check_clock() -> None:
-    if (now := moment_at(time.monotonic())) < _EARLIEST:
+    if (now := monotonic_to_datetime(time.monotonic())) < _EARLIEST:
         raise TallycamError(
             f"The clock is not set: it says {now:%Y-%m-%d}. Connect to a network with a time server, or set it with "
             "`sudo timedatectl set-time`."
@@ -21,5 +21,5 @@ def unix_offset_s() -> float:
     return time.time() - time.monotonic()
 
 
-def moment_at(monotonic_s: float) -> datetime:
+def monotonic_to_datetime(monotonic_s: float) -> datetime:
     return datetime.fromtimestamp(monotonic_s + unix_offset_s(), UTC)

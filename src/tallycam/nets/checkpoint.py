@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tallycam.boxes import Floats
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError, file_errors
 
 _MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {
@@ -25,7 +25,7 @@ _STORAGES = {
 }
 _DICTIONARY, _TENSOR = "collections OrderedDict", "torch._utils _rebuild_tensor_v2"
 _LITERALS = {"BINUNICODE", "SHORT_BINSTRING", "BINSTRING", "BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "NONE"}
-_MAKERS = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "NEWFALSE": bool, "NEWTRUE": lambda: True}
+_CONSTRUCTORS = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "NEWFALSE": bool, "NEWTRUE": lambda: True}
 _OPERANDS = {
     "EMPTY_TUPLE": 0,
     "TUPLE1": 1,
@@ -41,7 +41,7 @@ _MAX_SHARING = 4  # Tied weights are views of one storage, and each is copied.
 
 
 @dataclass(frozen=True)
-class _Tensor:
+class _StoredTensor:
     storage: str
     offset: int
     shape: tuple[int, ...]
@@ -50,10 +50,10 @@ class _Tensor:
     def __post_init__(self) -> None:
         numbers = (self.offset, *self.shape[:_MAX_AXES], *self.strides[:_MAX_AXES])
         sound = type(self.storage) is str and len(self.shape) == len(self.strides) <= _MAX_AXES
-        if not (sound and all(type(one) is int and one >= 0 for one in numbers)):
+        if not (sound and all(type(number) is int and number >= 0 for number in numbers)):
             raise ValueError("a tensor has no proper shape")
 
-    def taken_from(self, values: Floats) -> Floats:
+    def to_array(self, values: Floats) -> Floats:
         # Unlike stride tricks, this constructor checks that the view stays within the buffer.
         strides = [stride * values.itemsize for stride in self.strides]
         return np.ndarray(self.shape, values.dtype, values, self.offset * values.itemsize, strides).astype(np.float32)
@@ -61,35 +61,33 @@ class _Tensor:
 
 def read_checkpoint(path: Path) -> dict[str, Floats]:
     """A state dictionary's tensors by name, as float32."""
-    with blaming(path, "read"):
+    with file_errors(path, "read"):
         file, dtypes = io.BytesIO(content := path.read_bytes()), dict[str, str]()
     try:
         with np.errstate(all="ignore"):
-            if _load(file, dtypes) != _MAGIC:
+            if _load_pickle(file, dtypes) != _MAGIC:
                 raise ValueError("it has another format")
-            _protocol, _machine, tensors, keys = (_load(file, dtypes) for _ in range(4))
+            _protocol, _machine, tensors, keys = (_load_pickle(file, dtypes) for _ in range(4))
             storages = {}
             for key in keys:
-                dtype, length = np.dtype(dtypes[_text(key)]), int.from_bytes(file.read(8), "little")
+                dtype, length = np.dtype(dtypes[_require_text(key)]), int.from_bytes(file.read(8), "little")
                 storages[key] = np.frombuffer(file.read(length * dtype.itemsize), dtype, length)
-            if sum(math.prod(one.shape) for one in tensors.values()) > _MAX_SHARING * len(content) // 2:
+            if sum(math.prod(tensor.shape) for tensor in tensors.values()) > _MAX_SHARING * len(content) // 2:
                 raise ValueError("its tensors are larger than the file")
-            return {
-                name.removeprefix("module."): one.taken_from(storages[one.storage]) for name, one in tensors.items()
-            }
+            return {name.removeprefix("module."): one.to_array(storages[one.storage]) for name, one in tensors.items()}
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, DeprecationWarning) as error:
         raise FileError(path, f"is not a checkpoint of plain tensors: {str(error)[:200]}") from error
 
 
-def _load(file: io.BytesIO, dtypes: dict[str, str]) -> Any:
+def _load_pickle(file: io.BytesIO, dtypes: dict[str, str]) -> Any:
     """The next pickle. Each storage that it names is added to `dtypes`. Imports stay as their names."""
     stack, marks, memo = list[Any](), list[int](), dict[object, Any]()
     for instruction, argument, _ in pickletools.genops(file):
         name = instruction.name
         if name in _LITERALS:
             stack.append(argument)
-        elif name in _MAKERS:
-            stack.append(_MAKERS[name]())  # type: ignore[operator]
+        elif name in _CONSTRUCTORS:
+            stack.append(_CONSTRUCTORS[name]())  # type: ignore[operator]
         elif name == "GLOBAL":
             if argument not in (_DICTIONARY, _TENSOR, *_STORAGES):
                 raise ValueError(f"it asks to run {str(argument).replace(' ', '.')}")
@@ -102,7 +100,7 @@ def _load(file: io.BytesIO, dtypes: dict[str, str]) -> Any:
             marks.append(len(stack))
         elif name == "BINPERSID":
             _, kind, key = stack.pop()[:3]
-            dtypes[_text(key)] = _STORAGES[_text(kind)]
+            dtypes[_require_text(key)] = _STORAGES[_require_text(kind)]
             stack.append(key)
         elif name in (*_OPERANDS, "TUPLE", "APPENDS", "SETITEMS"):
             first = len(stack) - _OPERANDS[name] if name in _OPERANDS else marks.pop()
@@ -120,18 +118,18 @@ def _combine(name: str, operands: list[Any], stack: list[Any]) -> None:
     elif name.startswith("APPEND"):
         stack[-1].extend(operands)
     elif name.startswith("SETITEM"):
-        stack[-1].update(zip(map(_text, operands[::2]), operands[1::2], strict=True))
+        stack[-1].update(zip(map(_require_text, operands[::2]), operands[1::2], strict=True))
     elif name == "REDUCE":
         function, arguments = operands
         if function == _TENSOR:
-            stack.append(_Tensor(*arguments[:4]))
+            stack.append(_StoredTensor(*arguments[:4]))
         else:  # Python 2 gave a dictionary its items here. They are taken out, so they can be copied only once.
             items = arguments[0] if arguments else []
-            stack.append({_text(key): value for key, value in items})
+            stack.append({_require_text(key): value for key, value in items})
             items.clear()
 
 
-def _text(key: object) -> str:
+def _require_text(key: object) -> str:
     """Hashing anything else, such as tuples of tuples, may never end."""
     if not isinstance(key, str):
         raise ValueError("a name is not text")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tallycam.boxes import Floats
 from tallycam.nets.runtime import Graph, Node, ops, ov
 
-ANY = -1
+DYNAMIC = -1
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 _AVX512_VNNI = 23  # OpenCV's number for it
@@ -21,15 +21,15 @@ def constant(values: ArrayLike) -> Node:
     return ops.constant(np.ascontiguousarray(values, np.float32))
 
 
-def picture(batch: int, height: int, width: int) -> Node:
+def image_input(batch: int, height: int, width: int) -> Node:
     return ops.parameter([batch, 3, height, width], np.float32)
 
 
-def graph_of(outputs: Sequence[Node], source: Node) -> Graph:
+def make_graph(outputs: Sequence[Node], source: Node) -> Graph:
     return ov.Model([ops.result(output) for output in outputs], [source])
 
 
-def taking_pixels(
+def add_preprocessing(
     graph: Graph, order: Literal["bgr", "rgb"], mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0, layout: str = "NCHW"
 ) -> Graph:
     """Move the conversion from 8-bit BGR into the graph, where it fuses with the first layer."""
@@ -49,12 +49,12 @@ def taking_pixels(
     return steps.build()
 
 
-def quantised(x: Node) -> Node:
+def quantise(x: Node) -> Node:
     """Values between -1 and 1, in 8 bits."""
     return ops.fake_quantize(x, *map(constant, (-128 / 127, 1) * 2), 256)
 
 
-def integer_weights(values: Floats) -> Node:
+def quantise_weights(values: Floats) -> Node:
     """In 8 bits, with a scale for each output."""
     # Without VNNI, a processor adds pairs of products in 16 bits, which only weights of 7 bits cannot overflow.
     largest = 127 if values.shape[1] == 1 or cv2.checkHardwareSupport(_AVX512_VNNI) else 63
@@ -69,7 +69,7 @@ def convolve(
     """`kernel` is (out, in / groups, height, width); the groups follow from the channels of `x`."""
     geometry = ([stride] * 2, [pad] * 2, [pad] * 2, [1, 1])
     groups = x.get_output_partial_shape(0)[1].get_length() // kernel.shape[1]
-    x, weights = (quantised(x), integer_weights(kernel)) if integers else (x, constant(kernel))
+    x, weights = (quantise(x), quantise_weights(kernel)) if integers else (x, constant(kernel))
     if groups == 1:
         x = ops.convolution(x, weights, *geometry)
     else:

@@ -10,14 +10,14 @@ Method = TypeVar("Method")
 
 
 @dataclass(frozen=True)
-class Methods(Generic[Method]):
+class MethodRegistry(Generic[Method]):
     """The methods for one role. A weaker one is offered, never taken, when a model is missing."""
 
     option: str
-    makers: Mapping[str, Callable[[str], Method]]  # each takes a device
+    factories: Mapping[str, Callable[[str], Method]]  # each takes a device
     preference: tuple[str, ...]
     # Given any other name and a device, a method that it stands for, such as a model in a file.
-    otherwise: Callable[[str, str], Method | None] = lambda name, device: None
+    fallback_factory: Callable[[str, str], Method | None] = lambda name, device: None
 
     @property
     def default(self) -> str:
@@ -25,12 +25,12 @@ class Methods(Generic[Method]):
 
     def make(self, name: str | None, device: str) -> Method:
         name = name or self.default
-        if name not in self.makers:
-            if method := self.otherwise(name, device):
+        if name not in self.factories:
+            if method := self.fallback_factory(name, device):
                 return method
-            raise TallycamError(f"There is no {self.option} called {name!r}. Choose from: {', '.join(self.makers)}.")
+            raise TallycamError(f"There is no {self.option} called {name!r}. Choose from: {', '.join(self.factories)}.")
         try:
-            return self.makers[name](device)
+            return self.factories[name](device)
         except MissingAssetError as error:
             weaker = self.preference[self.preference.index(name) + 1 :] if name in self.preference else ()
             raise MissingMethodError(str(error), self.option, weaker) from error

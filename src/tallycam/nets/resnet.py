@@ -23,13 +23,13 @@ def resnet_stages(x: Node, weights: Weights) -> list[Node]:
     for stage in range(1, 5):
         index = 0
         while (block := weights / f"layer{stage}.{index}").has("conv1.weight"):
-            x = _block(x, block, 2 if stage > 1 and index == 0 else 1)
+            x = _residual_block(x, block, 2 if stage > 1 and index == 0 else 1)
             index += 1
         maps.append(x)
     return maps
 
 
-def _block(x: Node, block: Weights, stride: int) -> Node:
+def _residual_block(x: Node, block: Weights, stride: int) -> Node:
     if block.has("conv3.weight"):
         y = ops.relu(block.conv_norm(ops.relu(block.conv_norm(x, "conv1", "bn1")), "conv2", "bn2", stride))
         y = block.conv_norm(y, "conv3", "bn3")

@@ -20,7 +20,7 @@ from tallycam import settings
 from tallycam.boxes import Floats, Pixels
 from tallycam.cores import usable_cores, visible_cores
 from tallycam.errors import FileError, TallycamError
-from tallycam.files import replacing
+from tallycam.files import atomic_write
 from tallycam.nets.assets import ModelFile
 
 # Importing OpenVINO reports to its makers unless this is set first.
@@ -30,7 +30,18 @@ import openvino as ov
 import openvino.opset13 as ops
 from openvino import passes
 
-__all__ = ["Graph", "Net", "Node", "cores", "describe_devices", "folded", "limit_cores", "ops", "ov", "read_graph"]
+__all__ = [
+    "CompiledNet",
+    "Graph",
+    "Node",
+    "describe_devices",
+    "fold_constants",
+    "inference_cores",
+    "limit_inference_cores",
+    "ops",
+    "ov",
+    "read_graph",
+]
 
 Graph = Any  # ov.Model
 Node = Any  # ov.Node or ov.Output
@@ -38,12 +49,12 @@ _CHECKSUM_BYTES = 4
 _core_limit: int | None = None
 
 
-def cores() -> int:
+def inference_cores() -> int:
     """Those that this process may use, which in a container or on a cluster are not all that the machine has."""
     return _core_limit or usable_cores()
 
 
-def limit_cores(number: int) -> None:
+def limit_inference_cores(number: int) -> None:
     """For the nets that are made from now on."""
     global _core_limit
     _core_limit = number
@@ -63,10 +74,10 @@ def read_graph(path: Path, weights: Path | None = None, *, fold: bool = True) ->
     for parameter in graph.get_parameters():
         if not parameter.output(0).get_target_inputs():
             graph.remove_parameter(parameter)
-    return folded(graph) if fold else graph
+    return fold_constants(graph) if fold else graph
 
 
-def folded(graph: Graph) -> Graph:
+def fold_constants(graph: Graph) -> Graph:
     # Left to the CPU plugin, block-quantised weights (SFace's) unpack into garbage on some runs.
     folding = passes.Manager()
     folding.register_pass(passes.ConstantFolding())
@@ -83,7 +94,7 @@ def describe_devices() -> dict[str, str]:
     }
 
 
-class Net:
+class CompiledNet:
     """A compiled network that takes batches of 8-bit BGR pictures, shaped (n, height, width, 3).
 
     `build(weights.path, *arguments)` makes the graph, and runs only when no compiled copy is cached.
@@ -97,24 +108,24 @@ class Net:
         weights: ModelFile,
         *arguments: object,
         device: str,
-        crops: bool = False,
-        exact: bool = False,
+        throughput: bool = False,
+        float32: bool = False,
     ) -> None:
         # The default precision is the fastest that the device has: bfloat16 or float16 where there is one.
-        config: dict[str, object] = {"PERFORMANCE_HINT": "THROUGHPUT" if crops else "LATENCY"}
+        config: dict[str, object] = {"PERFORMANCE_HINT": "THROUGHPUT" if throughput else "LATENCY"}
         device = device.upper()
         if device == "CPU":
             config["ENABLE_CPU_PINNING"] = False  # Decoders share these cores.
-            if exact:
+            if float32:
                 config["INFERENCE_PRECISION_HINT"] = "f32"
-            if crops:
-                config["NUM_STREAMS"] = str(cores())
-            if cores() < visible_cores():
-                config["INFERENCE_NUM_THREADS"] = cores()
+            if throughput:
+                config["NUM_STREAMS"] = str(inference_cores())
+            if inference_cores() < visible_cores():
+                config["INFERENCE_NUM_THREADS"] = inference_cores()
         self._compiled = _compile(build, weights, arguments, device, config)
         self._idle_requests: deque[Any] = deque()
         self._queue: Any = None
-        self._queue_turn = threading.Lock()
+        self._queue_lock = threading.Lock()
 
     @property
     def output_name(self) -> str:
@@ -130,7 +141,7 @@ class Net:
         self._idle_requests.append(request)
         return outputs
 
-    def each(self, crops: Sequence[Pixels] | Pixels, batch: int = 1) -> Floats:
+    def infer_many(self, crops: Sequence[Pixels] | Pixels, batch: int = 1) -> Floats:
         """The first output for each of some equally sized pictures, which go through `batch` at a time.
 
         Threads that call this at once take turns.
@@ -139,7 +150,7 @@ class Net:
         if not len(stacked):
             return np.empty((0, self._compiled.output(0).partial_shape[1].get_length()), np.float32)
         results: dict[int, Floats] = {}
-        with self._queue_turn:
+        with self._queue_lock:
             if self._queue is None:
                 self._queue = ov.AsyncInferQueue(self._compiled)
             self._queue.set_callback(lambda request, at: results.update({at: request.get_output_tensor(0).data.copy()}))
@@ -165,13 +176,13 @@ def _compile(
             stored = np.fromfile(cached, np.uint8)
             if stored[-_CHECKSUM_BYTES:].tobytes() == _checksum(stored[:-_CHECKSUM_BYTES].data):
                 return _core().import_model(ov.Tensor(stored[:-_CHECKSUM_BYTES], shared_memory=False), device, config)
-        compiled = _core().compile_model(_built(build, weights, arguments), device, config)
+        compiled = _core().compile_model(_build_graph(build, weights, arguments), device, config)
     except RuntimeError as error:
         devices = ", ".join(_core().available_devices)
         raise TallycamError(
             f"{weights.name} cannot run on the device {device}. This machine has: {devices}."
         ) from error
-    with suppress(FileError, RuntimeError), replacing(cached) as draft:
+    with suppress(FileError, RuntimeError), atomic_write(cached) as draft:
         blob = io.BytesIO()
         compiled.export_model(blob)
         blob.seek(0, os.SEEK_END)
@@ -185,7 +196,7 @@ def _checksum(blob: memoryview) -> bytes:
     return zlib.crc32(blob).to_bytes(_CHECKSUM_BYTES)
 
 
-def _built(build: Callable[..., Graph], weights: ModelFile, arguments: tuple[object, ...]) -> Graph:
+def _build_graph(build: Callable[..., Graph], weights: ModelFile, arguments: tuple[object, ...]) -> Graph:
     try:
         return build(weights.path, *arguments)
     except (RuntimeError, KeyError, ValueError, IndexError) as error:

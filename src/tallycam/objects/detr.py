@@ -4,23 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from tallycam.boxes import Detections, around
-from tallycam.media.frame import Frame, resized
+from tallycam.boxes import Detections, to_xyxy
+from tallycam.media.frame import Frame, resize
 from tallycam.nets import layers
-from tallycam.nets.assets import model_files
+from tallycam.nets.assets import fetch_model_files
 from tallycam.nets.layers import Weights
 from tallycam.nets.resnet import read_weights, resnet_stages
-from tallycam.nets.runtime import Graph, Net, Node, ops
-from tallycam.objects.road_users import road_users
-from tallycam.tracking.detector import Habits
-from tallycam.tracking.zoom import on_grid
+from tallycam.nets.runtime import CompiledNet, Graph, Node, ops
+from tallycam.objects.road_users import select_road_users
+from tallycam.tracking.detector import DetectorConfig
+from tallycam.tracking.scaling import round_to_grid
 
-_KINDS = {1: "person", 2: "bicycle", 3: "car", 4: "motorcycle", 6: "bus", 8: "truck"}
+_CLASS_NAMES = {1: "person", 2: "bicycle", 3: "car", 4: "motorcycle", 6: "bus", 8: "truck"}
 _WORKING_PIXELS = 300_000  # About 700 px wide: at half that it misses vehicles on CCTV.
 _WIDTH, _HEADS, _LAYERS = 256, 8, 6
 
 
-def _positions(features: Node) -> Node:
+def _encode_positions(features: Node) -> Node:
     """Sines and cosines of each cell's row and then its column."""
     channels = np.arange(_WIDTH // 2)
     rates, phases = 2 * np.pi / 10_000 ** (2 * (channels // 2) / len(channels)), channels % 2 * np.pi / 2
@@ -33,7 +33,7 @@ def _positions(features: Node) -> Node:
     return ops.concat(waves, 2)
 
 
-def _norm(x: Node, weights: Weights) -> Node:
+def _layer_norm(x: Node, weights: Weights) -> Node:
     x = ops.mvn(x, np.array([-1]), True, 1e-5, "inside_sqrt")
     return ops.add(ops.multiply(x, layers.constant(weights["weight"])), layers.constant(weights["bias"]))
 
@@ -46,20 +46,20 @@ def _attend(x: Node, x_at: Node, memory: Node, memory_at: Node, layer: Weights, 
     query, key = heads(ops.add(x, x_at), "q_proj"), heads(ops.add(memory, memory_at), "k_proj")
     mixed = ops.scaled_dot_product_attention(query, key, heads(memory, "v_proj"))
     joined = ops.reshape(ops.transpose(mixed, [0, 2, 1, 3]), [1, -1, _WIDTH], False)
-    return _norm(ops.add(x, layer.dense(joined, f"{name}.out_proj")), layer / f"{name}_layer_norm")
+    return _layer_norm(ops.add(x, layer.dense(joined, f"{name}.out_proj")), layer / f"{name}_layer_norm")
 
 
 def _feed_forward(x: Node, layer: Weights) -> Node:
-    return _norm(ops.add(x, layer.dense(ops.relu(layer.dense(x, "fc1")), "fc2")), layer / "final_layer_norm")
+    return _layer_norm(ops.add(x, layer.dense(ops.relu(layer.dense(x, "fc1")), "fc2")), layer / "final_layer_norm")
 
 
-def _detr(path: Path) -> Graph:
+def _build_detr(path: Path) -> Graph:
     weights = read_weights(path)
-    model, source = weights / "model", layers.picture(1, layers.ANY, layers.ANY)
+    model, source = weights / "model", layers.image_input(1, layers.DYNAMIC, layers.DYNAMIC)
     features = resnet_stages(source, model / "backbone.conv_encoder.model")[-1]
     features = layers.convolve(features, model["input_projection.weight"], model["input_projection.bias"])
     memory = ops.transpose(ops.reshape(features, [1, _WIDTH, -1], False), [0, 2, 1])
-    cells = _positions(features)
+    cells = _encode_positions(features)
     for index in range(_LAYERS):
         layer = model / f"encoder.layers.{index}"
         memory = _feed_forward(_attend(memory, cells, memory, cells, layer, "self_attn"), layer)
@@ -69,25 +69,25 @@ def _detr(path: Path) -> Graph:
         layer = model / f"decoder.layers.{index}"
         x = _attend(x, queries, x, queries, layer, "self_attn")
         x = _feed_forward(_attend(x, queries, memory, cells, layer, "encoder_attn"), layer)
-    x, head = _norm(x, model / "decoder.layernorm"), weights / "bbox_predictor.layers"
+    x, head = _layer_norm(x, model / "decoder.layernorm"), weights / "bbox_predictor.layers"
     boxes = ops.sigmoid(head.dense(ops.relu(head.dense(ops.relu(head.dense(x, 0)), 1)), 2))
-    graph = layers.graph_of([boxes, ops.softmax(weights.dense(x, "class_labels_classifier"), -1)], source)
-    return layers.taking_pixels(graph, "rgb", layers.IMAGENET_MEAN, layers.IMAGENET_DEVIATION)
+    graph = layers.make_graph([boxes, ops.softmax(weights.dense(x, "class_labels_classifier"), -1)], source)
+    return layers.add_preprocessing(graph, "rgb", layers.IMAGENET_MEAN, layers.IMAGENET_DEVIATION)
 
 
 class Detr:
     name = "detr"
-    habits = Habits(sure_score=0.8, interval_s=0.32)
+    config = DetectorConfig(start_score=0.8, interval_s=0.32)
 
     def __init__(self, device: str) -> None:
-        self.models = model_files(self.name)
-        self._net = Net(_detr, self.models[0], device=device)
+        self.models = fetch_model_files(self.name)
+        self._net = CompiledNet(_build_detr, self.models[0], device=device)
 
     def detect(self, frame: Frame) -> Detections:
         width, height = frame.bounds.width, frame.bounds.height
         scale = (_WORKING_PIXELS / (width * height)) ** 0.5
         # Stretched, not padded: its boxes are shares of the picture, and it takes a plain border for no part of that.
-        (boxes,), (scores,) = self._net(resized(frame.pixels, *on_grid(width * scale, height * scale)))
-        xyxy = around(boxes[:, :2], boxes[:, 2:]) * ((width, height) * 2)
-        found = road_users(xyxy, scores[:, list(_KINDS)], list(_KINDS.values()))
+        (boxes,), (scores,) = self._net(resize(frame.pixels, *round_to_grid(width * scale, height * scale)))
+        xyxy = to_xyxy(boxes[:, :2], boxes[:, 2:]) * ((width, height) * 2)
+        found = select_road_users(xyxy, scores[:, list(_CLASS_NAMES)], list(_CLASS_NAMES.values()))
         return found[found.score > 0.4]

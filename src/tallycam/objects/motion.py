@@ -6,22 +6,22 @@ import cv2
 import numpy as np
 
 from tallycam.boxes import Detections, Floats, Pixels
-from tallycam.media.frame import Frame, scaled
+from tallycam.media.frame import Frame, rescale
 from tallycam.nets.assets import ModelFile
-from tallycam.tracking.detector import Habits
+from tallycam.tracking.detector import DetectorConfig
 
 _WORKING_PIXELS = 120_000
 _MIN_AREA_PX = 40  # at the working size
 _FULL_CONTRAST = 64  # Greater differences count as this, or one white van would set a threshold that hides grey cars.
 _MIN_CONTRAST = 14  # On an empty road the two clusters would be two halves of the noise.
 _HESITANCY = 2.0  # Sugeno's lambda
-_ROAD_MEMORY_S, _VEHICLE_MEMORY_S = 3.0, 600.0  # A vehicle stays one through a red light.
-_GHOST_EDGE = 0.6
+_ROAD_TIME_CONSTANT_S, _VEHICLE_TIME_CONSTANT_S = 3.0, 600.0  # A vehicle stays one through a red light.
+_GHOST_EDGE_RATIO = 0.6
 _CLOSING = np.ones((5, 5), np.uint8)
 _OPENING = np.ones((3, 3), np.uint8)
 
 
-def moving_threshold(difference: Pixels) -> float:
+def find_foreground_threshold(difference: Pixels) -> float:
     """The difference above which a pixel belongs more to the moving cluster than to the background's.
 
     Otsu's threshold seeds the two centres. Intuitionistic fuzzy c-means then refines them on the histogram: each
@@ -43,10 +43,10 @@ def moving_threshold(difference: Pixels) -> float:
     return max(float(centres.mean()), _MIN_CONTRAST)
 
 
-class Motion:
+class MotionDetector:
     name = "motion"
     models: tuple[ModelFile, ...] = ()
-    habits = Habits(sure_score=0.5, interval_s=0.0)
+    config = DetectorConfig(start_score=0.5, interval_s=0.0)
 
     def __init__(self) -> None:
         self._time_s = math.inf
@@ -54,10 +54,10 @@ class Motion:
 
     def detect(self, frame: Frame) -> Detections:
         scale = min(1.0, math.sqrt(_WORKING_PIXELS / (frame.bounds.width * frame.bounds.height)))
-        pixels = scaled(frame.pixels, scale)
+        pixels = rescale(frame.pixels, scale)
         step_s, self._time_s = frame.time_s - self._time_s, frame.time_s
         # The road is remembered from one file to the next, unless it is another road.
-        moving = self._moving(pixels) if pixels.shape == self._background.shape else None
+        moving = self._find_foreground(pixels) if pixels.shape == self._background.shape else None
         if moving is None or moving.mean() > 0.6:
             self._background, moving = pixels.astype(np.float32), np.zeros(pixels.shape[:2], np.uint8)
         _, labels, blobs, _ = cv2.connectedComponentsWithStats(moving)
@@ -73,19 +73,19 @@ class Motion:
                 boxes.append((left, top, left + width, top + height))
         if step_s > 0:
             road = 1 - cv2.dilate(moving, _CLOSING)
-            cv2.accumulateWeighted(pixels, self._background, min(step_s / _ROAD_MEMORY_S, 0.5), road)
-            cv2.accumulateWeighted(pixels, self._background, min(step_s / _VEHICLE_MEMORY_S, 0.5))
+            cv2.accumulateWeighted(pixels, self._background, min(step_s / _ROAD_TIME_CONSTANT_S, 0.5), road)
+            cv2.accumulateWeighted(pixels, self._background, min(step_s / _VEHICLE_TIME_CONSTANT_S, 0.5))
         xyxy = np.array(boxes, float).reshape(-1, 4)
-        return Detections(xyxy, np.ones(len(xyxy)), np.full(len(xyxy), "vehicle")).placed(scale)
+        return Detections(xyxy, np.ones(len(xyxy)), np.full(len(xyxy), "vehicle")).to_source(scale)
 
-    def _moving(self, pixels: Pixels) -> Pixels:
+    def _find_foreground(self, pixels: Pixels) -> Pixels:
         # A cloud, or the camera's own exposure, changes the whole picture by one factor.
         gain = float(np.median((pixels[::8, ::8, 1] + 1.0) / (self._background[::8, ::8, 1] + 1)))
         if abs(gain - 1) > 0.02:
             self._background *= gain
         blue, green, red = cv2.split(cv2.absdiff(pixels, cv2.convertScaleAbs(self._background)))
         difference = np.minimum(cv2.max(cv2.max(blue, green), red), _FULL_CONTRAST)
-        moving = (difference > moving_threshold(difference)).view(np.uint8)
+        moving = (difference > find_foreground_threshold(difference)).view(np.uint8)
         return cv2.morphologyEx(cv2.morphologyEx(moving, cv2.MORPH_OPEN, _OPENING), cv2.MORPH_CLOSE, _CLOSING)
 
 
@@ -95,4 +95,4 @@ def _is_ghost(blob: Pixels, pixels: Pixels, background: Floats) -> bool:
     now, then = (
         sum(cv2.mean(cv2.morphologyEx(one, cv2.MORPH_GRADIENT, _OPENING), outline)) for one in (pixels, background)
     )
-    return bool(now < _GHOST_EDGE * then)
+    return bool(now < _GHOST_EDGE_RATIO * then)

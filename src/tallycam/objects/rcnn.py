@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from tallycam.boxes import Detections, in_any, inside
+from tallycam.boxes import Detections, any_per_row, containment
 from tallycam.errors import FileError
-from tallycam.learn.rcnn.model import SURE_SCORE, TwoStage
+from tallycam.learn.rcnn.model import CONFIDENT_SCORE, TwoStageDetector
 from tallycam.media.frame import Frame
-from tallycam.objects.road_users import kinds_of, road_users
-from tallycam.tracking.detector import Habits
+from tallycam.objects.road_users import map_model_classes, select_road_users
+from tallycam.tracking.detector import DetectorConfig
 
-_NESTED = 0.8
+_NESTED_SHARE = 0.8
 
 
-class RcnnRoadUsers:
-    habits = Habits(sure_score=SURE_SCORE, interval_s=0.32)
+class RcnnRoadDetector:
+    config = DetectorConfig(start_score=CONFIDENT_SCORE, interval_s=0.32)
 
-    def __init__(self, stages: TwoStage) -> None:
+    def __init__(self, stages: TwoStageDetector) -> None:
         self.name, self.models, self._stages = stages.model.method, stages.models, stages
-        self._kinds = kinds_of(stages.model.kinds, 0)
-        if not self._kinds:
+        self._class_names = map_model_classes(stages.model.kinds, 0)
+        if not self._class_names:
             raise FileError(self.models[0].path, f"knows no road users, only: {', '.join(stages.model.kinds)}")
 
     def detect(self, frame: Frame) -> Detections:
         xyxy, scores = self._stages.candidates(frame.pixels)
-        found = road_users(xyxy, scores[:, list(self._kinds)], list(self._kinds.values())).distinct(0.3)
+        found = select_road_users(xyxy, scores[:, list(self._class_names)], list(self._class_names.values())).nms(0.3)
         # A part of a vehicle often passes for a whole one, and would be counted too.
-        nested = np.maximum(inside(found.xyxy, found.xyxy), inside(found.xyxy, found.xyxy).T) > _NESTED
-        return found[~in_any(np.tril(nested & (found.kind[:, None] == found.kind), -1))]
+        nested = np.maximum(containment(found.xyxy, found.xyxy), containment(found.xyxy, found.xyxy).T) > _NESTED_SHARE
+        return found[~any_per_row(np.tril(nested & (found.class_name[:, None] == found.class_name), -1))]

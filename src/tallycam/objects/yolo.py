@@ -9,17 +9,17 @@ from typing import Literal
 
 import numpy as np
 
-from tallycam.boxes import Described, Detections, Floats, Pixels, around, centres, iou, sizes, unit
+from tallycam.boxes import Detections, EmbeddedDetections, Floats, Pixels, centres, iou, normalise, sizes, to_xyxy
 from tallycam.errors import FileError
-from tallycam.media.frame import Frame, padded, padded_to_multiple, scaled
+from tallycam.media.frame import Frame, pad_to_multiple, pad_to_size, rescale
 from tallycam.nets import layers
 from tallycam.nets.assets import ModelFile
-from tallycam.nets.runtime import Graph, Net, Node, cores, read_graph
-from tallycam.objects.road_users import MIN_SCORE, kinds_of, road_users
-from tallycam.tracking.detector import Habits
-from tallycam.tracking.track import SLIM
+from tallycam.nets.runtime import CompiledNet, Graph, Node, inference_cores, read_graph
+from tallycam.objects.road_users import MIN_SCORE, map_model_classes, select_road_users
+from tallycam.tracking.detector import DetectorConfig
+from tallycam.tracking.track import VRU_CLASSES
 
-Family = Literal["yolox", "anchors", "anchor-free", "end-to-end"]
+YoloFamily = Literal["yolox", "anchors", "anchor-free", "end-to-end"]
 
 _STRIDES = (8, 16, 32)
 _PADDING = 114
@@ -28,13 +28,13 @@ _DEFAULT_SIDE_PX = 640
 
 
 @cache
-def cells(height: int, width: int) -> Floats:
+def grid_cells(height: int, width: int) -> Floats:
     """Column, row and stride of every cell of the three grids, in the order of the output's rows."""
     grids = [np.meshgrid(np.arange(width // stride), np.arange(height // stride), stride) for stride in _STRIDES]
     return np.concatenate([np.stack(grid, axis=-1).reshape(-1, 3) for grid in grids]).astype(np.float32)
 
 
-def _family(path: Path, shape: list[int], grid: int) -> Family:
+def _identify_family(path: Path, shape: list[int], grid: int) -> YoloFamily:
     match shape:
         case [1, rows, columns] if rows == grid and columns > 5:
             return "yolox"
@@ -47,7 +47,7 @@ def _family(path: Path, shape: list[int], grid: int) -> Family:
     raise FileError(path, f"puts out the shape {shape}, which fits no YOLOv5, YOLOv8/11/26 or YOLOX detector")
 
 
-def _names(graph: Graph) -> list[str] | None:
+def _read_class_names(graph: Graph) -> list[str] | None:
     """The class names that Ultralytics writes into its exports."""
     if not graph.has_rt_info(["framework", "names"]):
         return None
@@ -55,7 +55,7 @@ def _names(graph: Graph) -> list[str] | None:
     return [str(name) for name in (names.values() if isinstance(names, dict) else names)]
 
 
-def _texture(graph: Graph, height: int) -> list[Node]:
+def _find_appearance_layer(graph: Graph, height: int) -> list[Node]:
     """The backbone's feature map at stride 8, which still tells paint from paint: what its next halving takes in."""
     halvings = (node for node in graph.get_ordered_ops() if "Convolution" in node.get_type_name())
     maps = (node.input_value(0) for node in halvings if node.get_strides()[0] == 2)
@@ -77,14 +77,14 @@ def _fold_focus(graph: Graph) -> None:
             graph.validate_nodes_and_infer_types()
 
 
-def _looks(features: Floats, xyxy: Floats) -> Floats:
+def _pool_embeddings(features: Floats, xyxy: Floats) -> Floats:
     """The mean of a (channels, rows, columns) map over the middle of each box, less its mean over the picture."""
     points = centres(xyxy)[:, None] + _SAMPLES * sizes(xyxy)[:, None]
     columns, rows = (points // _STRIDES[0]).astype(int).clip(0, np.array(features.shape[:0:-1]) - 1).T
-    return unit(features[:, rows, columns].mean(axis=1).T - features[:, ::2, ::2].mean(axis=(1, 2)))
+    return normalise(features[:, rows, columns].mean(axis=1).T - features[:, ::2, ::2].mean(axis=(1, 2)))
 
 
-def _yolo(path: Path) -> Graph:
+def _build_yolo(path: Path) -> Graph:
     graph = read_graph(path)
     shape = graph.inputs[0].partial_shape
     if len(graph.inputs) != 1 or len(graph.outputs) != 1 or len(shape) != 4:
@@ -93,20 +93,22 @@ def _yolo(path: Path) -> Graph:
     any_size = shape[2].is_dynamic and shape[3].is_dynamic
     graph.reshape([1, 3, height, width])
     output = [size.get_max_length() for size in graph.output(0).partial_shape]
-    family, names = _family(path, output, len(cells(height, width))), _names(graph)
+    family, names = _identify_family(path, output, len(grid_cells(height, width))), _read_class_names(graph)
     classes = {"anchor-free": output[1] - 4, "end-to-end": 80}.get(family, output[2] - 5)
-    if not kinds_of(names, classes):
+    if not map_model_classes(names, classes):
         raise FileError(path, f"knows no road users, only: {', '.join(names or [])}")
-    texture = _texture(graph, height)
+    texture = _find_appearance_layer(graph, height)
     if family == "yolox" or any_size:
         # Exports that hold their grids as constants run only at their own size.
         with suppress(RuntimeError):
             graph.clone().reshape([1, 3, height + 32, width + 64])
-            graph.reshape([1, 3, layers.ANY, layers.ANY])
+            graph.reshape([1, 3, layers.DYNAMIC, layers.DYNAMIC])
             any_size = True
     _fold_focus(graph)
     graph.add_outputs(texture)
-    graph = layers.taking_pixels(graph, "bgr") if family == "yolox" else layers.taking_pixels(graph, "rgb", 0, 255)
+    graph = (
+        layers.add_preprocessing(graph, "bgr") if family == "yolox" else layers.add_preprocessing(graph, "rgb", 0, 255)
+    )
     # The output's name outlives compilation, so a cached model needs no second look at the file.
     graph.output(0).set_names({json.dumps([family, None if any_size else [width, height], names, classes])})
     return graph
@@ -120,39 +122,45 @@ class Yolo:
 
     # Nothing is loaded before it is needed, since a count from stored tracks needs only the model's hash.
     @cached_property
-    def _net(self) -> Net:
-        return Net(_yolo, self.models[0], device=self._device, crops=True)
+    def _net(self) -> CompiledNet:
+        return CompiledNet(_build_yolo, self.models[0], device=self._device, throughput=True)
 
     @cached_property
-    def habits(self) -> Habits:
+    def config(self) -> DetectorConfig:
         self._family, self._size, names, classes = json.loads(self._net.output_name)
-        self._columns, self._kinds = (list(column) for column in zip(*kinds_of(names, classes).items(), strict=True))
-        object_px, at_once = None if self._size else 44, min(cores(), 4)
-        return Habits(sure_score=0.2, interval_s=0.32, object_px=object_px, hurry=0.5, at_once=at_once)
+        self._columns, self._class_names = (
+            list(column) for column in zip(*map_model_classes(names, classes).items(), strict=True)
+        )
+        object_px, at_once = None if self._size else 44, min(inference_cores(), 4)
+        return DetectorConfig(
+            start_score=0.2, interval_s=0.32, object_px=object_px, hard_interval_factor=0.5, threads=at_once
+        )
 
-    def _fitted(self, frame: Frame) -> tuple[float, Pixels]:
+    def _fit_input(self, frame: Frame) -> tuple[float, Pixels]:
         """The picture at a size that the net takes, and by how much it was scaled."""
-        if self.habits.object_px is None:
+        if self.config.object_px is None:
             scale = min(self._size[0] / frame.bounds.width, self._size[1] / frame.bounds.height)
-            return scale, padded(scaled(frame.pixels, scale), *self._size, grey_level=_PADDING)
-        return 1.0, padded_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
+            return scale, pad_to_size(rescale(frame.pixels, scale), *self._size, grey_level=_PADDING)
+        return 1.0, pad_to_multiple(frame.pixels, _STRIDES[-1], _PADDING)
 
     def detect(self, frame: Frame) -> Detections:
-        scale, pixels = self._fitted(frame)
+        scale, pixels = self._fit_input(frame)
         table, *texture = self._net(pixels)
-        found = road_users(*self._decode(table[0], *pixels.shape[:2]), self._kinds)
+        found = select_road_users(*self._decode(table[0], *pixels.shape[:2]), self._class_names)
         if texture:
-            found = Described(found.xyxy, found.score, found.kind, _looks(texture[0][0], found.xyxy))
-        return found.placed(scale)
+            found = EmbeddedDetections(
+                found.xyxy, found.score, found.class_name, _pool_embeddings(texture[0][0], found.xyxy)
+            )
+        return found.to_source(scale)
 
-    def scores(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
+    def classify(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
         """For each class, the best score of the boxes that it finds in place of the given one."""
-        scale, pixels = self._fitted(Frame(pixels))
+        scale, pixels = self._fit_input(Frame(pixels))
         found, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])
         overlap, best = iou(found, scale * xyxy[None])[:, 0], dict[str, float]()
-        for kind, column in zip(self._kinds, scores.T, strict=True):
+        for kind, column in zip(self._class_names, scores.T, strict=True):
             # A rider and their two-wheeler each fill only a part of the box.
-            score = column[overlap > (0.25 if kind in SLIM else 0.5)].max(initial=0)
+            score = column[overlap > (0.25 if kind in VRU_CLASSES else 0.5)].max(initial=0)
             best[kind] = max(best.get(kind, 0), float(score))
         return best
 
@@ -162,12 +170,12 @@ class Yolo:
         if self._family == "anchor-free":
             scores = table[4:][self._columns].T
             rows = np.flatnonzero(scores.sum(axis=1) > MIN_SCORE)
-            return around(table[:2, rows].T, table[2:4, rows].T), scores[rows]
+            return to_xyxy(table[:2, rows].T, table[2:4, rows].T), scores[rows]
         # Raw YOLOX offsets stay near 0; an export that decodes them spreads its centres over the picture.
         raw = self._family == "yolox" and np.median(table[::16, 0]) < _STRIDES[0]
         rows = np.flatnonzero(table[:, 4] > MIN_SCORE)
         centre, size = table[rows, :2], table[rows, 2:4]
         if raw:
-            cell = cells(height, width)[rows]
+            cell = grid_cells(height, width)[rows]
             centre, size = (centre + cell[:, :2]) * cell[:, 2:], np.exp(size) * cell[:, 2:]
-        return around(centre, size), table[rows, 4:5] * table[rows, 5:][:, self._columns]
+        return to_xyxy(centre, size), table[rows, 4:5] * table[rows, 5:][:, self._columns]

@@ -48,15 +48,15 @@ _STYLE: Any = {
     "legend.frameon": False,
     "date.converter": "concise",
 }
-_ONE_AT_A_TIME = threading.Lock()  # Matplotlib's style belongs to the whole process.
+_STYLE_LOCK = threading.Lock()  # Matplotlib's style belongs to the whole process.
 
 
-def chart(draw: Callable[[Axes], object], about: str, *, size_in: tuple[float, float] = (9, 3.2)) -> Markup:
+def render_chart(draw: Callable[[Axes], object], caption: str, *, size_in: tuple[float, float] = (9, 3.2)) -> Markup:
     """What `draw` puts on a fresh pair of axes, as an <svg> element. `about` describes it to screen readers."""
     text = io.StringIO()
     # The salt keeps the ids of one page's charts apart, and the same from run to run.
-    style = _STYLE | {"svg.hashsalt": about}
-    with _ONE_AT_A_TIME, matplotlib.rc_context(style), warnings.catch_warnings():
+    style = _STYLE | {"svg.hashsalt": caption}
+    with _STYLE_LOCK, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = Figure(size_in, layout="constrained")
         draw(figure.add_subplot())
@@ -64,5 +64,5 @@ def chart(draw: Callable[[Axes], object], about: str, *, size_in: tuple[float, f
         figure.savefig(text, format="svg", metadata=metadata, transparent=True)
     svg = text.getvalue()
     svg = svg[svg.index("<svg") + len("<svg") :]
-    svg = re.sub(r'(?<=<g id=")', f"c{zlib.crc32(about.encode(errors='replace')):x}-", svg)
-    return Markup('<svg class="chart" role="img" aria-label="{}"').format(about) + Markup(svg)
+    svg = re.sub(r'(?<=<g id=")', f"c{zlib.crc32(caption.encode(errors='replace')):x}-", svg)
+    return Markup('<svg class="chart" role="img" aria-label="{}"').format(caption) + Markup(svg)

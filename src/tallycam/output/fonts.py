@@ -18,7 +18,7 @@ _FOLDERS = (
     "/Library/Fonts",
     os.path.expandvars("%WINDIR%/Fonts"),
 )
-_NO_SUCH_LETTER = "\U0010ffff"
+_MISSING_GLYPH = "\U0010ffff"
 
 
 @cache
@@ -29,16 +29,16 @@ def _system_fonts() -> tuple[Path, ...]:
 
 
 @lru_cache(maxsize=64)
-def _font(path: Path | None, size_px: int) -> Font:
+def _load_font(path: Path | None, size_px: int) -> Font:
     return ImageFont.load_default(size_px) if path is None else ImageFont.truetype(path, size_px)
 
 
 def _has_letters(path: Path | None, text: str) -> bool:
     try:
-        font = _font(path, 16)
+        font = _load_font(path, 16)
     except OSError:  # Bitmap fonts load at their own sizes only.
         return False
-    placeholder = bytes(font.getmask(_NO_SUCH_LETTER))
+    placeholder = bytes(font.getmask(_MISSING_GLYPH))
     return all(letter == " " or bytes(font.getmask(letter)) != placeholder for letter in set(text))
 
 
@@ -52,7 +52,7 @@ def _choose(text: str) -> tuple[str, Path | None]:
     return "".join(letter if letter.isascii() else f"U+{ord(letter):X} " for letter in text).strip(), None
 
 
-def legible(text: str, size_px: int) -> tuple[str, Font]:
+def choose_font(text: str, size_px: int) -> tuple[str, Font]:
     """The text and a font to draw it in. Letters that no font here has are spelt as code points, not empty boxes."""
     text, path = _choose(unicodedata.normalize("NFC", text))
-    return text, _font(path, size_px)
+    return text, _load_font(path, size_px)

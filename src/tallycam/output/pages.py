@@ -7,8 +7,8 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from tallycam.files import replacing
-from tallycam.output.tables import shown
+from tallycam.files import atomic_write
+from tallycam.output.tables import format_cell
 
 
 def render_page(package: str, template: str, /, **values: object) -> str:
@@ -17,11 +17,11 @@ def render_page(package: str, template: str, /, **values: object) -> str:
     A template starts with `{% extends "base.html" %}`, is given a `title` and perhaps a `subtitle`, and fills the
     blocks `content` and `style`. "parts.html" has macros for tables, key figures, charts and notices.
     """
-    return environment_for(package).get_template(template).render(values)
+    return template_environment(package).get_template(template).render(values)
 
 
 def write_page(path: Path, html: str) -> None:
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(html, "utf-8", errors="replace")
 
 
@@ -30,12 +30,12 @@ def _data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
 
 
 @cache
-def environment_for(package: str) -> Environment:
+def template_environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("tallycam.output")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"data_url": _data_url, "shown": shown}
+    environment.filters |= {"data_url": _data_url, "shown": format_cell}
     environment.tests["figure"] = lambda cell: isinstance(cell, Real) and not isinstance(cell, bool)
     environment.tests["picture"] = lambda cell: isinstance(cell, bytes)
     return environment

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tallycam.errors import FileError
-from tallycam.files import replacing
-from tallycam.output.tables import as_csv, shown
+from tallycam.files import atomic_write
+from tallycam.output.tables import format_cell, format_csv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     narrow_header: Sequence[Sequence[str]] = ()  # on several lines, for a terminal
@@ -34,7 +34,7 @@ class Chart:
 @dataclass(frozen=True)
 class Report:
     title: str
-    tables: Mapping[str, Table]  # The first is the main one, and all that a CSV file holds.
+    tables: Mapping[str, ReportTable]  # The first is the main one, and all that a CSV file holds.
     subtitle: str = ""
     figures: Mapping[str, object] = field(default_factory=dict)
     notices: Sequence[str] = ()
@@ -42,33 +42,36 @@ class Report:
     template: tuple[str, str] = ("tallycam.output", "report.html")  # a package and a name
 
     @property
-    def table(self) -> Table:
+    def table(self) -> ReportTable:
         return next(iter(self.tables.values()))
 
     def as_json(self) -> dict[str, object]:
         tables = {
-            name: [dict(zip(table.header, map(_plain, row), strict=True)) for row in table.rows]
+            name: [dict(zip(table.header, map(_to_json_value, row), strict=True)) for row in table.rows]
             for name, table in self.tables.items()
         }
-        figures = {name: _plain(value) for name, value in self.figures.items()}
+        figures = {name: _to_json_value(value) for name, value in self.figures.items()}
         return {"title": self.title, "figures": figures, "tables": tables, "notices": list(self.notices)}
 
     def as_csv(self) -> str:
-        rows = ([shown(cell) if isinstance(cell, date) else _plain(cell) for cell in row] for row in self.table.rows)
-        return as_csv([self.table.header, *rows])
+        rows = (
+            [format_cell(cell) if isinstance(cell, date) else _to_json_value(cell) for cell in row]
+            for row in self.table.rows
+        )
+        return format_csv([self.table.header, *rows])
 
     def as_html(self) -> str:
         from tallycam.output.pages import render_page
 
-        return render_page(*self.template, **vars(self) | {"charts": self.drawn_charts()})
+        return render_page(*self.template, **vars(self) | {"charts": self.render_charts()})
 
-    def drawn_charts(self) -> list[tuple[str, str]]:
+    def render_charts(self) -> list[tuple[str, str]]:
         """Each as an <svg> element, with its caption."""
         if not self.charts:
             return []
-        from tallycam.output.charts import chart
+        from tallycam.output.charts import render_chart
 
-        return [(chart(one.draw, one.about, size_in=one.size_in), one.about) for one in self.charts]
+        return [(render_chart(chart.draw, chart.about, size_in=chart.size_in), chart.about) for chart in self.charts]
 
     def write(self, out: str | PathLike[str]) -> None:
         """The name's ending chooses the format."""
@@ -78,7 +81,7 @@ class Report:
 
             about = [[self.title, self.subtitle], *self.figures.items(), *([notice] for notice in self.notices)]
             write_workbook(
-                path, {name: [one.header, *one.rows] for name, one in self.tables.items()} | {"About": about}
+                path, {name: [table.header, *table.rows] for name, table in self.tables.items()} | {"About": about}
             )
             return
         texts: dict[str, Callable[[], str]] = {
@@ -88,11 +91,11 @@ class Report:
         }
         if path.suffix.lower() not in texts:
             raise FileError(path, f"a report's name must end in .xlsx, {', '.join(texts)}")
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text(texts[path.suffix.lower()](), "utf-8", errors="replace")
 
 
-def _plain(cell: object) -> object:
+def _to_json_value(cell: object) -> object:
     if isinstance(cell, float):
         return round(cell, 4) if math.isfinite(cell) else None
     if isinstance(cell, datetime):

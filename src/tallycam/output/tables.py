@@ -15,7 +15,7 @@ class Share(float):
     """A part of a whole, from 0 to 1: a percentage on pages and in workbooks, a plain number in CSV and JSON."""
 
 
-def shown(cell: object) -> str:
+def format_cell(cell: object) -> str:
     """A cell as a person reads it."""
     match cell:
         case None | bytes():
@@ -31,12 +31,12 @@ def shown(cell: object) -> str:
     return str(cell)
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
     return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
 
 
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
+def format_csv(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue()

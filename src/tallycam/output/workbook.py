@@ -12,7 +12,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from tallycam.errors import FileError
-from tallycam.files import replacing
+from tallycam.files import atomic_write
 from tallycam.output.tables import Share
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384  # Excel's own limits
@@ -26,7 +26,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Sequence[object]]])
 
     Numbers and dates keep their types, a time with a zone is written as its wall clock, and None is an empty cell.
     """
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         book = xlsxwriter.Workbook(draft, {"in_memory": True, "remove_timezone": True})
         formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in _NUMBER_FORMATS.items()}
         header = book.add_format({"bold": True, "bg_color": "#E8EEF2", "bottom": 1})
@@ -37,7 +37,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Sequence[object]]])
                     raise FileError(path, f"{name} has more rows or columns than a spreadsheet holds; write CSV")
                 for column, cell in enumerate(cells):
                     style = next((formats[kind] for kind in formats if isinstance(cell, kind)), None)
-                    widths[column] = max(widths.get(column, 0), _write(sheet, row, column, cell, style, header))
+                    widths[column] = max(widths.get(column, 0), _write_cell(sheet, row, column, cell, style, header))
             for column, letters in widths.items():
                 sheet.set_column(column, column, min(max(letters + 2, _WIDTH_LETTERS[0]), _WIDTH_LETTERS[1]))
             sheet.freeze_panes(1, 0)
@@ -47,7 +47,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Sequence[object]]])
             raise error.args[0] from None  # the OSError, which `replacing` puts in words
 
 
-def _write(sheet: Any, row: int, column: int, cell: object, style: object, header: object) -> int:
+def _write_cell(sheet: Any, row: int, column: int, cell: object, style: object, header: object) -> int:
     """Returns about how many letters wide the cell is."""
     if cell is None or isinstance(cell, bytes) or (isinstance(cell, Real) and not math.isfinite(cell)):
         return 0

@@ -2,15 +2,15 @@
 
 from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
-from tallycam.store.tables import Moment, metadata
+from tallycam.store.tables import UtcDateTime, metadata
 
 outages = Table(
     "outages",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("camera", Text, nullable=False),
-    Column("started_at", Moment, nullable=False),
-    Column("ended_at", Moment),
+    Column("started_at", UtcDateTime, nullable=False),
+    Column("ended_at", UtcDateTime),
     Column("reason", Text, nullable=False),
     Index(None, "camera", "started_at"),
 )
@@ -20,7 +20,7 @@ heartbeats = Table(
     "heartbeats",
     metadata,
     Column("camera", Text, primary_key=True),
-    Column("at", Moment, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
 )
 
 door_failures = Table(
@@ -28,7 +28,7 @@ door_failures = Table(
     metadata,
     Column("camera", Text, primary_key=True),
     Column("in_a_row", Integer, nullable=False),
-    Column("last_at", Moment, nullable=False),
+    Column("last_at", UtcDateTime, nullable=False),
 )
 
 # An event names a person only through `person_id`, so that it goes when they are forgotten.
@@ -56,7 +56,7 @@ setups = Table(
 )
 
 
-def _counted(name: str, time: str, *columns: Column[str] | Column[float]) -> Table:
+def _count_table(name: str, time: str, *columns: Column[str] | Column[float]) -> Table:
     """These grow to millions of rows, so their times are plain Unix seconds."""
     setup = Column("setup_id", Integer, ForeignKey("setups.id", ondelete="CASCADE"), nullable=False)
     key, when = Column("id", Integer, primary_key=True), Column(time, Float, nullable=False)
@@ -64,7 +64,7 @@ def _counted(name: str, time: str, *columns: Column[str] | Column[float]) -> Tab
 
 
 # With no flag, a time that was counted. With one, a time when it held: at a line, at a leg, or else everywhere.
-spans = _counted(
+spans = _count_table(
     "spans",
     "end_s",
     Column("start_s", Float, nullable=False),
@@ -73,14 +73,14 @@ spans = _counted(
     Column("leg", Text),
 )
 
-passages = _counted(
+passages = _count_table(
     "passages",
     "time_s",
     *(Column(name, Text, nullable=False) for name in ("kind", "line", "direction", "lane", "from_leg", "to_leg")),
     Column("speed_kmh", Float),
 )
 
-zone_stays = _counted(
+zone_stays = _count_table(
     "zone_stays", "end_s", Column("start_s", Float, nullable=False), Column("zone", Text, nullable=False)
 )
 
@@ -89,7 +89,7 @@ queued_sightings = Table(
     "queued_sightings",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("at", Moment, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -99,5 +99,5 @@ receipts = Table(
     "receipts",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("at", Moment, nullable=False, index=True),
+    Column("at", UtcDateTime, nullable=False, index=True),
 )

@@ -11,7 +11,7 @@ from tallycam.store import access_changes
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import log
-from tallycam.store.tags import tag_by_id
+from tallycam.store.tags import add_id_tags
 from tallycam.store.vault import Vault
 
 
@@ -20,7 +20,7 @@ class Change:
         self.db, self.vault, self.by = db, vault, by
         self.at: datetime = now()
         self.entries: list[dict[str, object]] = []
-        self.newly_named: set[int] = set()  # people who were added, or given another id
+        self.people_with_new_ids: set[int] = set()  # people who were added, or given another id
 
     def log(
         self,
@@ -39,21 +39,21 @@ class Change:
 @contextmanager
 def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iterator[Change]:
     """`by` is who acts; without it, the user that this program runs as. A `dry_run` is rolled back."""
-    opened = Site.of(site)
+    opened = Site.open(site)
     with opened.writing() as db:
         change = Change(db, opened.vault, (by or "").strip() or login_name())
         yield change
         if dry_run:
             db.rollback()
             return
-        tag_by_id(db, opened.vault, change.newly_named)
+        add_id_tags(db, opened.vault, change.people_with_new_ids)
         if change.entries:
             db.execute(log.insert().values(at=change.at, actor=change.by), change.entries)
-        if changes_access := any(entry["action"] in access_changes.ACTIONS for entry in change.entries):
-            access_changes.note_change(db)
+        if changes_access := any(entry["action"] in access_changes.ACCESS_ACTIONS for entry in change.entries):
+            access_changes.record_access_change(db)
     if changes_access:
-        opened.update_lists()
+        opened.update_erasure_lists()
 
 
 def reading(site: SiteFolder) -> AbstractContextManager[Connection]:
-    return Site.of(site).reading()
+    return Site.open(site).reading()

@@ -13,12 +13,12 @@ from tallycam.store.tables import REVISION
 
 LOCK_WAIT_S = 60
 _REVISION = select(named_table("alembic_version", column("version_num")))
-_ONE_MIGRATION = threading.Lock()  # Alembic keeps the connection that it works on in a global.
+_MIGRATION_LOCK = threading.Lock()  # Alembic keeps the connection that it works on in a global.
 
 
 class Database(ABC):
     @abstractmethod
-    def fault(self, reason: str) -> DatabaseUnavailableError:
+    def make_error(self, reason: str) -> DatabaseUnavailableError:
         """An error that says which database is meant, and no password."""
 
     @abstractmethod
@@ -34,7 +34,7 @@ class Database(ABC):
         """Leave no copy of a deleted row in the database's files. False if another process is already at it."""
 
     @abstractmethod
-    def damage(self) -> str | None:
+    def find_damage(self) -> str | None:
         """What a search of the database's files finds wrong."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Database(ABC):
     def known_revision(self, db: Connection) -> str | None:
         revision: str | None = db.scalar(_REVISION)
         if revision and revision > REVISION:
-            raise self.fault("was written by a newer Tallycam; upgrade to open it")
+            raise self.make_error("was written by a newer Tallycam; upgrade to open it")
         return revision
 
     @contextmanager
@@ -77,5 +77,5 @@ def migrate(db: Connection, revision: str = "head") -> None:
 
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", "tallycam.store:migrations")
-    with _ONE_MIGRATION:
+    with _MIGRATION_LOCK:
         command.upgrade(config, revision)

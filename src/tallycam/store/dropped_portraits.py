@@ -14,33 +14,33 @@ from tallycam.store.vault import Vault
 _FACT = "dropped_portraits"
 
 
-class _Portrait(NamedTuple):
+class _PortraitRow(NamedTuple):
     id: int
     person_id: int
     code: str
 
 
-def dropped_portraits(db: Connection) -> set[str]:
+def read_dropped_portraits(db: Connection) -> set[str]:
     return set(read_fact(db, _FACT) or ())
 
 
 @contextmanager
-def noting_dropped(db: Connection, vault: Vault, codes: Collection[str]) -> Iterator[None]:
+def recording_dropped_portraits(db: Connection, vault: Vault, codes: Collection[str]) -> Iterator[None]:
     """Around a change to these people's portraits. One that is enrolled again no longer counts as dropped."""
-    theirs, dropped = people.c.code.in_(codes), dropped_portraits(db)
-    before = _portraits(db, vault, theirs)
+    theirs, dropped = people.c.code.in_(codes), read_dropped_portraits(db)
+    before = _digest_portraits(db, vault, theirs)
     yield
-    if (after := dropped.union(before).difference(_portraits(db, vault, theirs))) != dropped:
+    if (after := dropped.union(before).difference(_digest_portraits(db, vault, theirs))) != dropped:
         write_fact(db, _FACT, sorted(after))
 
 
-def drop_again(db: Connection, vault: Vault, dropped: set[str]) -> list[str]:
+def reapply_dropped_portraits(db: Connection, vault: Vault, dropped: set[str]) -> list[str]:
     """From a backup's register, with what was learned from them. Returns the ids of those who lose one."""
-    known = dropped_portraits(db)
+    known = read_dropped_portraits(db)
     since = dropped - known
     if dropped != known:
         write_fact(db, _FACT, sorted(dropped))
-    portraits = _portraits(db, vault, true()) if since else {}
+    portraits = _digest_portraits(db, vault, true()) if since else {}
     rows = {portraits[digest] for digest in since.intersection(portraits)}
     for row in rows:
         db.execute(delete(templates).filter_by(id=row.id))
@@ -49,7 +49,7 @@ def drop_again(db: Connection, vault: Vault, dropped: set[str]) -> list[str]:
     return sorted({row.code for row in rows})
 
 
-def _portraits(db: Connection, vault: Vault, whose: ColumnElement[bool]) -> dict[str, _Portrait]:
+def _digest_portraits(db: Connection, vault: Vault, whose: ColumnElement[bool]) -> dict[str, _PortraitRow]:
     """A digest for each of the person's tags, since a photo may move to its right owner.
 
     It is made from the crop, which stays the same when the photo is enrolled again or the recogniser changes.
@@ -59,5 +59,5 @@ def _portraits(db: Connection, vault: Vault, whose: ColumnElement[bool]) -> dict
     for row in db.execute(query.select_from(people.join(consents).join(templates)).where(whose)):
         crop = hashlib.sha256(vault.open(row.sealed_crop, "crop")).hexdigest()
         for tag in row.tags.split():
-            portraits[vault.digest(f"portrait {tag} {crop}")] = _Portrait(row.id, row.person_id, row.code)
+            portraits[vault.digest(f"portrait {tag} {crop}")] = _PortraitRow(row.id, row.person_id, row.code)
     return portraits

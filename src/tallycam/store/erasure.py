@@ -26,7 +26,7 @@ TO_SCRUB = "to_scrub"  # The fact that stands from an erasure until the database
 _EXPIRIES = (crops.c.expires_at, photos.c.expires_at, lesson_templates.c.waits_until)
 
 
-def in_force() -> ColumnElement[bool]:
+def consent_in_force() -> ColumnElement[bool]:
     # Written so that the database starts from the people asked about, not from every active consent.
     return _unended() & (consents.c.expires_at > now())
 
@@ -94,7 +94,7 @@ def _erase_faces(db: Connection, person_ids: Collection[int], why: str, at: date
     write_fact(db, TO_SCRUB, secrets.token_hex(8))
 
 
-def scrubbed(db: Connection, token: str) -> None:
+def clear_scrub_flag(db: Connection, token: str) -> None:
     if read_fact(db, TO_SCRUB) == token:  # Otherwise more has been erased meanwhile.
         db.execute(delete(facts).filter_by(name=TO_SCRUB))
 
@@ -103,12 +103,12 @@ def count_tombstones(db: Connection) -> int:
     return db.execute(select(func.count()).select_from(tombstones)).scalar_one()
 
 
-def is_due(db: Connection) -> bool:
+def is_erasure_due(db: Connection) -> bool:
     reasons = (_lapsed(), *(column <= now() for column in _EXPIRIES), facts.c.name == TO_SCRUB)
     return bool(db.scalar(select(or_(*(exists().where(reason) for reason in reasons)))))
 
 
-def expire(db: Connection) -> None:
+def erase_expired(db: Connection) -> None:
     for column in _EXPIRIES:
         db.execute(delete(column.table).where(column <= now()))
     ending = update(consents).where(_lapsed()).values(state="expired", ended_at=consents.c.expires_at)

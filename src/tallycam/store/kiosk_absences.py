@@ -16,7 +16,7 @@ def are_due(db: Connection) -> bool:
     return db.scalar(select(marks.c.lesson_id).where(_due()).limit(1)) is not None
 
 
-def record(db: Connection) -> None:
+def record_due(db: Connection) -> None:
     absent = update(marks).where(_due()).values(status="absent", absent_at_end=False)
     entry = {"at": now(), "actor": "tallycam", "action": "mark", "detail": "by hand -> absent (did not check in)"}
     rows = db.execute(absent.returning(marks.c.lesson_id, marks.c.person_id)).all()

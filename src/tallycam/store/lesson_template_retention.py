@@ -9,7 +9,7 @@ from tallycam.store.tables import findings, lesson_templates, marks, roll_calls
 IN_USE = lesson_templates.c.waits_until.is_(None)
 
 
-def follow_marks(db: Connection, lesson_id: int, attended: Collection[str]) -> list[int]:
+def sync_templates_with_marks(db: Connection, lesson_id: int, attended: Collection[str]) -> list[int]:
     """Keep a lesson's templates only while their marks support them. Returns whose were just confirmed."""
     its_calls = lesson_templates.c.roll_call_id.in_(select(roll_calls.c.id).filter_by(lesson_id=lesson_id))
     mark = exists().where(marks.c.lesson_id == lesson_id, marks.c.person_id == lesson_templates.c.person_id)

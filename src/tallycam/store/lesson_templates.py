@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, select
 
 from tallycam.boxes import Floats
-from tallycam.store.erasure import in_force
+from tallycam.store.erasure import consent_in_force
 from tallycam.store.lesson_template_retention import IN_USE
 from tallycam.store.rows import add_rows
 from tallycam.store.tables import consents, lesson_templates, memberships, people
@@ -19,7 +19,7 @@ from tallycam.store.vault import Vault
 def load_lesson_templates(db: Connection, vault: Vault, course_id: int | None) -> dict[str, Floats]:
     """By person's id, for everyone or for those who have ever been on a course."""
     query = select(people.c.code, lesson_templates.c.sealed).join_from(people, lesson_templates).join(consents)
-    query = query.where(IN_USE, in_force(), consents.c.learning, people.c.twins.is_(None))
+    query = query.where(IN_USE, consent_in_force(), consents.c.learning, people.c.twins.is_(None))
     if course_id is not None:
         query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=course_id)))
     return {
@@ -38,7 +38,7 @@ def add_lesson_templates(
     db: Connection, vault: Vault, roll_call_id: int, new: Mapping[int, Floats], waits_until: datetime | None
 ) -> None:
     """Of those people whose consent allows it. With `waits_until`, a template is unused until a review confirms it."""
-    agreed = select(consents.c.person_id).where(consents.c.person_id.in_(new), in_force(), consents.c.learning)
+    agreed = select(consents.c.person_id).where(consents.c.person_id.in_(new), consent_in_force(), consents.c.learning)
     person_ids = db.scalars(agreed).all()
     its_rows = delete(lesson_templates).filter_by(roll_call_id=roll_call_id)
     db.execute(its_rows.where(lesson_templates.c.person_id.in_(person_ids)))

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallycam import settings
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError, file_errors
 from tallycam.files import write_private
 from tallycam.store import sqlite
 from tallycam.store.database import Database
@@ -12,32 +12,32 @@ from tallycam.store.database import Database
 URL_FILE = "database-url"
 
 
-class Location:
+class DatabaseLocation:
     """The URL that is given, else that of the environment, else the one remembered; with none, a file in the folder."""
 
     def __init__(self, folder: Path, url: str | None) -> None:
         self._folder, self.file = folder, folder / sqlite.FILE
-        with blaming(folder, "used as a site"):
+        with file_errors(folder, "used as a site"):
             folder.mkdir(0o700, parents=True, exist_ok=True)
             kept = folder / URL_FILE
-            self.remembered = kept.read_text("utf-8", "replace").strip() if kept.exists() else ""
-        self.url = (settings.database_url() if url is None else url) or self.remembered
+            self.saved_url = kept.read_text("utf-8", "replace").strip() if kept.exists() else ""
+        self.url = (settings.database_url() if url is None else url) or self.saved_url
 
     def has_file(self) -> bool:
         return self.file.exists() and self.file.stat().st_size > 0
 
-    def database(self) -> Database:
+    def open_database(self) -> Database:
         if self.url:
             from tallycam.store.postgresql import PostgreSQL
 
             return PostgreSQL(self.url, self._folder)
         if not self.file.exists():
-            with blaming(self._folder, "used as a site"):
+            with file_errors(self._folder, "used as a site"):
                 self.file.touch(0o600)
         return sqlite.SQLite(self.file)
 
-    def remember(self) -> None:
-        if self.url != self.remembered:
+    def save_url(self) -> None:
+        if self.url != self.saved_url:
             with suppress(FileError):  # A folder that cannot be written cannot start a second register either.
                 write_private(self._folder / URL_FILE, f"{self.url}\n".encode())
-                self.remembered = self.url
+                self.saved_url = self.url

@@ -36,14 +36,14 @@ from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.store.database import LOCK_WAIT_S, Database
 from tallycam.store.erasure import TO_SCRUB
 from tallycam.store.schema import all_tables, personal_tables
-from tallycam.store.tables import Moment
+from tallycam.store.tables import UtcDateTime
 
-_WRITERS_TURN, _SCRUBBERS_TURN = 0x7A11CA01, 0x7A11CA02  # advisory locks
+_WRITE_LOCK, _SCRUB_LOCK = 0x7A11CA01, 0x7A11CA02  # advisory locks
 _SCRUB_WAIT_S = 3
 
 # Either end notices within half a minute that the other has vanished. The URL may say otherwise.
-_LINK = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
-_DEFAULTS = {"connect_timeout": 10, "application_name": "tallycam", **_LINK}
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
+_DEFAULTS = {"connect_timeout": 10, "application_name": "tallycam", **_KEEPALIVES}
 _SESSION = f"""
     SET lock_timeout = '{LOCK_WAIT_S}s'; SET jit = off; SET default_transaction_isolation = 'read committed';
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
@@ -63,12 +63,12 @@ _SORTED_BY_LOCALE = text("""
 
 class PostgreSQL(Database):
     def __init__(self, url: str, folder: Path) -> None:
-        given = _parameters(url)
+        given = _parse_url(url)
         self._folder, self._engine = folder, _engine(url)
         place = ":".join(given[part] for part in ("host", "port") if part in given) or "this machine"
         self._name = f"the PostgreSQL database {given.get('dbname', 'of this user')} on {place}"
 
-    def fault(self, reason: str) -> DatabaseUnavailableError:
+    def make_error(self, reason: str) -> DatabaseUnavailableError:
         return DatabaseUnavailableError(self._folder, f"{self._name} {reason}")
 
     @contextmanager
@@ -79,32 +79,34 @@ class PostgreSQL(Database):
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self._connected("written") as db:
-            db.execute(select(func.pg_advisory_xact_lock(_WRITERS_TURN)))
+            db.execute(select(func.pg_advisory_xact_lock(_WRITE_LOCK)))
             yield db
             try:
                 db.commit()
             except exc.OperationalError as error:
                 if not error.connection_invalidated:
                     raise
-                raise self.fault("was lost while saving. When it is back, see whether the change was made") from error
+                raise self.make_error(
+                    "was lost while saving. When it is back, see whether the change was made"
+                ) from error
 
     def scrub(self) -> bool:
         with self._connected("rewritten") as db:
             db.execution_options(isolation_level="AUTOCOMMIT").detach()  # Its lock and its setting end with it.
             # Everyone else queues behind a rewrite that waits for a table, so it must not wait long.
             db.exec_driver_sql(f"SET lock_timeout = '{_SCRUB_WAIT_S}s'")
-            if not db.scalar(select(func.pg_try_advisory_lock(_SCRUBBERS_TURN))):
+            if not db.scalar(select(func.pg_try_advisory_lock(_SCRUB_LOCK))):
                 return False
             deadline_s = time.monotonic() + _SCRUB_WAIT_S
             while db.scalar(_OLDER_THAN_THE_ERASURE):  # For their sake, the deleted rows would be copied too.
                 if time.monotonic() > deadline_s:
-                    raise self.fault("cannot be rewritten while an older transaction is open")
+                    raise self.make_error("cannot be rewritten while an older transaction is open")
                 time.sleep(0.02)
             db.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in personal_tables())}")
-            db.execute(select(func.pg_advisory_unlock(_SCRUBBERS_TURN)))  # Closing would free it a moment too late.
+            db.execute(select(func.pg_advisory_unlock(_SCRUB_LOCK)))  # Closing would free it a moment too late.
             return True
 
-    def damage(self) -> None:
+    def find_damage(self) -> None:
         """The server looks after its own files."""
 
     def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
@@ -127,7 +129,7 @@ class PostgreSQL(Database):
 
     def _upgrade(self, db: Connection) -> None:
         if (encoding := db.scalar(text("SHOW server_encoding"))) != "UTF8":
-            raise self.fault(f"cannot hold all names in {encoding}. Make it with `createdb -E UTF8 -T template0`")
+            raise self.make_error(f"cannot hold all names in {encoding}. Make it with `createdb -E UTF8 -T template0`")
         super()._upgrade(db)
         # Text sorts and folds case as in SQLite, whatever the server's locale.
         for table, column in db.execute(_SORTED_BY_LOCALE).all():
@@ -147,7 +149,7 @@ class PostgreSQL(Database):
         except exc.IntegrityError:
             raise
         except exc.TimeoutError as error:
-            raise self.fault(f"cannot be {action}: it is too busy. Nothing was changed") from error
+            raise self.make_error(f"cannot be {action}: it is too busy. Nothing was changed") from error
         except (exc.DBAPIError, psycopg.Error) as error:
             cause = error.orig if isinstance(error, exc.DBAPIError) else error
             if not isinstance(cause, psycopg.Error):  # It is another database's.
@@ -157,7 +159,7 @@ class PostgreSQL(Database):
                 said = "its disk is full"
             if isinstance(cause, psycopg.DataError):
                 raise TallycamError(f"A value cannot be used: {said}. Nothing was changed.") from error
-            raise self.fault(f"cannot be {action}: {said}. Nothing was changed") from error
+            raise self.make_error(f"cannot be {action}: {said}. Nothing was changed") from error
 
 
 def _driver(db: Connection) -> Any:
@@ -166,7 +168,7 @@ def _driver(db: Connection) -> Any:
 
 def _as_in_sqlite(column: Column[Any]) -> str:
     forms = {
-        Moment: "to_char({}, 'YYYY-MM-DD HH24:MI:SS.US')",
+        UtcDateTime: "to_char({}, 'YYYY-MM-DD HH24:MI:SS.US')",
         Date: "to_char({}, 'YYYY-MM-DD')",
         JSON: "{}::text",
         Boolean: "{}::int",
@@ -174,7 +176,7 @@ def _as_in_sqlite(column: Column[Any]) -> str:
     return forms.get(type(column.type), "{}").format(f'"{column.name}"')
 
 
-def _parameters(url: str) -> dict[str, Any]:
+def _parse_url(url: str) -> dict[str, Any]:
     """A mistyped URL puts pieces of its password into its other parts, so none of such a URL is ever repeated."""
     url, known = re.subn(r"^postgres(ql)?(\+psycopg2?)?://", "postgresql://", url)
     with suppress(psycopg.Error, ValueError):
@@ -201,7 +203,7 @@ def _engine(url: str) -> Engine:
     engine = create_engine(
         "postgresql+psycopg://",
         # A prepared statement would come to be planned without regard to its values.
-        connect_args=_DEFAULTS | _parameters(url) | {"client_encoding": "utf8", "prepare_threshold": None},
+        connect_args=_DEFAULTS | _parse_url(url) | {"client_encoding": "utf8", "prepare_threshold": None},
         pool_pre_ping=True,
         pool_size=5,
         max_overflow=25,

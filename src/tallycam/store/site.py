@@ -16,14 +16,14 @@ from sqlalchemy import Connection
 from tallycam import settings
 from tallycam.errors import FileError
 from tallycam.store import erasure, kiosk_absences, tables
-from tallycam.store.backups.erasure_lists import state_of, update_lists
+from tallycam.store.backups.erasure_lists import read_list_state, update_erasure_lists
 from tallycam.store.backups.site_files import clear_staging
-from tallycam.store.location import Location
+from tallycam.store.location import DatabaseLocation
 from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.vault import KEY_FILE, Vault
 
 SiteFolder: TypeAlias = "str | PathLike[str] | Site | None"  # A server opens its site once, and passes that.
-_TIDY_AGAIN_S = 60
+_PURGE_RETRY_S = 60
 
 
 class Site:
@@ -33,35 +33,35 @@ class Site:
     """
 
     def __init__(self, folder: str | PathLike[str] | None = None, database_url: str | None = None) -> None:
-        self.folder = folder_of(folder)
+        self.folder = resolve_site_folder(folder)
         self._untidy_until_s, self._unreached = 0.0, list[Path]()
         self._tidying = threading.Lock()  # A server's threads would each rewrite the database in turn.
-        location = Location(self.folder, database_url)
-        if location.url and not location.remembered and location.has_file():
+        location = DatabaseLocation(self.folder, database_url)
+        if location.url and not location.saved_url and location.has_file():
             raise FileError(
                 location.file,
                 "holds this site's register, but TALLYCAM_DATABASE_URL names another database. To move there, run "
                 "`tallycam backup` without that variable, then `tallycam restore` with it",
             )
-        self.database, self.url = location.database(), location.url
+        self.database, self.url = location.open_database(), location.url
         with self.reading() as db:
             revision = self.database.revision(db)
-        if not location.remembered:
-            location.remember()
+        if not location.saved_url:
+            location.save_url()
         if revision != tables.REVISION:
             with self.database.migrating() as (db, is_new):
                 if is_new:
-                    self._begin_register(db)
-        self.tidy()  # Erasing needs no key, so a lost one does not hold it up.
+                    self._create_register(db)
+        self.purge_expired()  # Erasing needs no key, so a lost one does not hold it up.
         with self.reading() as db:
-            self.vault = Vault.of_site(self.folder, read_fact(db, "key_check"))
-        location.remember()  # Only now is a changed URL known to lead to the same register.
+            self.vault = Vault.load_for_site(self.folder, read_fact(db, "key_check"))
+        location.save_url()  # Only now is a changed URL known to lead to the same register.
 
     @staticmethod
-    def of(site: SiteFolder) -> "Site":
+    def open(site: SiteFolder) -> "Site":
         if not isinstance(site, Site):
             return Site(site)
-        site.tidy()
+        site.purge_expired()
         return site
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -75,14 +75,14 @@ class Site:
             self.database.known_revision(db)  # A newer version may have upgraded it since it was opened.
             yield db
 
-    def tidy(self) -> None:
+    def purge_expired(self) -> None:
         """Erase what has expired, and finish each erasure: list it beside the backups, and leave no copy.
 
         Also record the absences that were waiting for the end of their lesson.
         """
         with self.reading() as db:
-            is_due, state = erasure.is_due(db) or kiosk_absences.are_due(db), state_of(db, self.folder)
-        self._update_lists(state)
+            is_due, state = erasure.is_erasure_due(db) or kiosk_absences.are_due(db), read_list_state(db, self.folder)
+        self._update_erasure_lists(state)
         clear_staging(self.folder)
         if not is_due or time.monotonic() < self._untidy_until_s:
             return
@@ -90,26 +90,26 @@ class Site:
             with self._tidying:
                 self._erase_what_is_due()
         except FileError:  # A read-only or full site stays readable, without what has expired.
-            self._untidy_until_s = time.monotonic() + _TIDY_AGAIN_S
+            self._untidy_until_s = time.monotonic() + _PURGE_RETRY_S
 
     def _erase_what_is_due(self) -> None:
         with self.writing() as db:
-            erasure.expire(db)
-            kiosk_absences.record(db)
+            erasure.erase_expired(db)
+            kiosk_absences.record_due(db)
             erased = read_fact(db, erasure.TO_SCRUB)
-        self.update_lists()
+        self.update_erasure_lists()
         if erased and self.database.scrub():
             with self.writing() as db:
-                erasure.scrubbed(db, erased)
+                erasure.clear_scrub_flag(db, erased)
 
-    def update_lists(self) -> None:
+    def update_erasure_lists(self) -> None:
         """Tell the lists beside the backups of the latest erasures and changes of access."""
         with self.reading() as db:
-            state = state_of(db, self.folder)
-        self._update_lists(state)
+            state = read_list_state(db, self.folder)
+        self._update_erasure_lists(state)
 
-    def _update_lists(self, state: list[object]) -> None:
-        unreached = update_lists(self.database, self.folder, state)
+    def _update_erasure_lists(self, state: list[object]) -> None:
+        unreached = update_erasure_lists(self.database, self.folder, state)
         for place in set(unreached).difference(self._unreached):
             message = (
                 "The backups in %s cannot be told what was erased or taken away. Bring them back, or back up anew."
@@ -117,18 +117,18 @@ class Site:
             logging.getLogger("tallycam").warning(message, place)
         self._unreached = unreached
 
-    def _begin_register(self, db: Connection) -> None:
+    def _create_register(self, db: Connection) -> None:
         if (self.folder / KEY_FILE).exists():
-            raise self.database.fault(
+            raise self.database.make_error(
                 "is missing or empty, but the site has a key, so it had a register. Bring that back with "
                 "`tallycam restore`. To start afresh, use another folder"
             )
-        write_fact(db, "key_check", Vault.create(self.folder).new_check())
+        write_fact(db, "key_check", Vault.create(self.folder).make_key_check())
         write_fact(db, "policy", {"time_zone": _machine_zone()})
 
 
-def folder_of(site: SiteFolder) -> Path:
-    return site.folder if isinstance(site, Site) else settings.site_folder() if site is None else Path(site)
+def resolve_site_folder(site: SiteFolder) -> Path:
+    return site.folder if isinstance(site, Site) else settings.default_site_folder() if site is None else Path(site)
 
 
 def _machine_zone() -> str:

@@ -27,7 +27,7 @@ class SQLite(Database):
         connection.execute("PRAGMA secure_delete = ON")
         return connection
 
-    def fault(self, reason: str) -> DatabaseUnavailableError:
+    def make_error(self, reason: str) -> DatabaseUnavailableError:
         return DatabaseUnavailableError(self.path, reason)
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -46,7 +46,7 @@ class SQLite(Database):
         with self._transaction("written", "VACUUM"):
             return True
 
-    def damage(self) -> str | None:
+    def find_damage(self) -> str | None:
         with self.reading() as db:
             try:
                 found = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
@@ -87,7 +87,7 @@ class SQLite(Database):
             cause = error.orig if isinstance(error, exc.DatabaseError) else error
             if not isinstance(cause, sqlite3.Error):  # It is another database's.
                 raise
-            raise self.fault(f"cannot be {action}: {cause}. Nothing was changed") from error
+            raise self.make_error(f"cannot be {action}: {cause}. Nothing was changed") from error
 
 
 def _driver(db: Connection) -> sqlite3.Connection:

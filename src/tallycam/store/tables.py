@@ -27,7 +27,7 @@ from sqlalchemy import (
 REVISION = "0011"  # The newest migration: knowing it spares every start the cost of loading Alembic.
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """A time with a zone, kept as UTC."""
 
     impl = DateTime
@@ -115,11 +115,11 @@ consents = Table(
     Column("given_on", Date, nullable=False),
     Column("purpose", Text, nullable=False),
     Column("last_day", Date, nullable=False),
-    Column("expires_at", Moment, nullable=False),  # the end of that day
+    Column("expires_at", UtcDateTime, nullable=False),  # the end of that day
     Column("recorded_by", Text, nullable=False),
-    Column("recorded_at", Moment, nullable=False),
+    Column("recorded_at", UtcDateTime, nullable=False),
     Column("state", Text, nullable=False),  # active, renewed, withdrawn or expired
-    Column("ended_at", Moment),
+    Column("ended_at", UtcDateTime),
     Column("learning", Boolean),  # whether lessons may add templates; null if the person was not asked
     Index(None, "state", "expires_at"),
 )
@@ -149,7 +149,7 @@ tombstones = Table(
     Column("id", Text, primary_key=True, default=new_tag),
     Column("tag", Text, nullable=False),
     Column("why", Text, nullable=False),  # forgotten, withdrawn or expired
-    Column("at", Moment, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
 )
 
 courses = Table(
@@ -182,8 +182,8 @@ lessons = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     _owner("course_id", "courses", index=False),
-    Column("starts_at", Moment, nullable=False),
-    Column("ends_at", Moment, nullable=False),
+    Column("starts_at", UtcDateTime, nullable=False),
+    Column("ends_at", UtcDateTime, nullable=False),
     Column("zone", Text, nullable=False),
     Column("day", Date, nullable=False, index=True),  # in that zone
     _link("room_id", "rooms"),
@@ -206,7 +206,7 @@ deleted_lessons = Table(  # by hand, so that their calendar does not bring them 
     _owner("course_id", "courses"),
     Column("series", Text, nullable=False),
     Column("occurrence", Text, nullable=False),
-    Column("starts_at", Moment, nullable=False),
+    Column("starts_at", UtcDateTime, nullable=False),
     Column("title", Text),
 )
 
@@ -216,8 +216,8 @@ roll_calls = Table(
     Column("id", Integer, primary_key=True),
     _owner("lesson_id", "lessons"),
     Column("kind", Text, nullable=False),  # "roll"; or "door" or "kiosk", of which one holds all a lesson's check-ins
-    Column("taken_at", Moment, nullable=False),
-    Column("late_after", Moment, nullable=False),
+    Column("taken_at", UtcDateTime, nullable=False),
+    Column("late_after", UtcDateTime, nullable=False),
     Column("taken_by", Text, nullable=False),
     Column("models", JSON, nullable=False),
     Column("liveness", Text, nullable=False),
@@ -241,7 +241,7 @@ findings = Table(
     # present, review, rejected (in review), turned_away (perhaps, by a kiosk), absent (not found) or by_hand
     Column("outcome", Text, nullable=False),
     Column("score", Float),  # of someone who was not found: the nearest face's
-    Column("seen_at", Moment),
+    Column("seen_at", UtcDateTime),
     Column("face", Integer),  # its number in the roll call's photos
     sqlite_with_rowid=False,
 )
@@ -271,7 +271,7 @@ crops = Table(
     metadata,
     _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
     _owner("person_id", "people", primary_key=True),
-    Column("expires_at", Moment, nullable=False, index=True),
+    Column("expires_at", UtcDateTime, nullable=False, index=True),
     Column("sealed", LargeBinary, nullable=False),
 )
 
@@ -281,7 +281,7 @@ lesson_templates = Table(
     metadata,
     _owner("roll_call_id", "roll_calls", primary_key=True, index=False),
     _owner("person_id", "people", primary_key=True),
-    Column("waits_until", Moment, index=True),  # While this is set, the face is in review and is not used.
+    Column("waits_until", UtcDateTime, index=True),  # While this is set, the face is in review and is not used.
     Column("sealed", LargeBinary, nullable=False),
 )
 
@@ -290,7 +290,7 @@ photos = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     _owner("roll_call_id", "roll_calls"),
-    Column("expires_at", Moment, nullable=False, index=True),
+    Column("expires_at", UtcDateTime, nullable=False, index=True),
     Column("boxes", JSON, nullable=False),  # by face number
     Column("sealed", LargeBinary, nullable=False),
 )
@@ -321,7 +321,7 @@ log = Table(
     "log",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("at", Moment, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
     Column("actor", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("detail", Text, nullable=False),

@@ -10,7 +10,7 @@ from tallycam.store.tables import people
 from tallycam.store.vault import Vault
 
 
-def tag_by_id(db: Connection, vault: Vault, person_ids: Collection[int]) -> None:
+def add_id_tags(db: Connection, vault: Vault, person_ids: Collection[int]) -> None:
     """For people who have just got their ids. An id's earlier holder keeps its tag, and the next gets another."""
     if not person_ids:
         return

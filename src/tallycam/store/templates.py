@@ -9,8 +9,8 @@ import numpy as np
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from tallycam.boxes import Floats, Pixels
-from tallycam.progress import Progress, reporting
-from tallycam.store.erasure import in_force
+from tallycam.progress import Progress, with_progress
+from tallycam.store.erasure import consent_in_force
 from tallycam.store.tables import consents, learned, lesson_templates, memberships, people, templates
 from tallycam.store.vault import Vault
 
@@ -27,7 +27,7 @@ class Gallery:
     twins: list[str | None]
     lesson_templates: Mapping[str, Floats] = field(default_factory=dict)  # by id; only roll calls load them
 
-    def only(self, wanted: Container[str]) -> "Gallery":
+    def subset(self, wanted: Container[str]) -> "Gallery":
         rows = [row for row, person in enumerate(self.people) if person in wanted]
         people, own = [self.people[row] for row in rows], [self.templates[row] for row in rows]
         return Gallery(people, own, [self.twins[row] for row in rows], self.lesson_templates)
@@ -37,7 +37,7 @@ def load_gallery(
     db: Connection, vault: Vault, course_id: int | None = None, *, codes: Collection[str] | None = None
 ) -> Gallery:
     """Everyone whose consent is in force, or those of them who have ever been on a course or have these ids."""
-    query = select(people.c.code, people.c.twins, templates.c.sealed_template).where(in_force())
+    query = select(people.c.code, people.c.twins, templates.c.sealed_template).where(consent_in_force())
     query = query.select_from(people.join(consents).join(templates))
     if course_id is not None:
         query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=course_id)))
@@ -56,13 +56,13 @@ def read_portrait_crops(db: Connection, vault: Vault, person_ids: Collection[int
     """As JPEGs, by person. A campus box holds none."""
     query = select(consents.c.person_id, templates.c.sealed_crop).join(templates)
     crops: dict[int, list[bytes]] = {}
-    for person_id, sealed in db.execute(query.where(consents.c.person_id.in_(person_ids), in_force())):
+    for person_id, sealed in db.execute(query.where(consents.c.person_id.in_(person_ids), consent_in_force())):
         if sealed:
             crops.setdefault(person_id, []).append(vault.open(sealed, "crop"))
     return crops
 
 
-def gallery_stamp(db: Connection) -> object:
+def read_gallery_stamp(db: Connection) -> object:
     """It changes whenever a face is enrolled or erased."""
     newest = select(templates.c.sealed_template).order_by(templates.c.id.desc()).limit(1)
     return db.scalar(select(func.count()).select_from(templates)), db.scalar(newest)
@@ -72,16 +72,16 @@ def add_templates(db: Connection, vault: Vault, consent_id: int, crops: Pixels, 
     for crop, template in zip(crops, rows, strict=True):
         sealed = {
             "sealed_template": seal_template(vault, template),
-            "sealed_crop": vault.seal(as_jpeg(crop, _CROP_QUALITY), "crop"),
+            "sealed_crop": vault.seal(encode_jpeg(crop, _CROP_QUALITY), "crop"),
         }
         db.execute(insert(templates), {"consent_id": consent_id, **sealed})
 
 
-def as_jpeg(pixels: Pixels, quality: int) -> bytes:
+def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
     return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
-def from_jpeg(jpeg: bytes) -> Pixels:
+def decode_jpeg(jpeg: bytes) -> Pixels:
     return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR))
 
 
@@ -95,14 +95,14 @@ def write_learned(db: Connection, vault: Vault, recogniser: str, plain: bytes) -
     db.execute(insert(learned).values(recogniser=recogniser, sealed=vault.seal(plain, "learned")))
 
 
-def remake_templates(db: Connection, vault: Vault, make: Callable[[Pixels], Floats], progress: Progress) -> int:
+def recompute_templates(db: Connection, vault: Vault, make: Callable[[Pixels], Floats], progress: Progress) -> int:
     """Replace every template with a new one from its stored crop. Returns how many there are."""
     db.execute(delete(lesson_templates))  # They have no crops, and later lessons add new ones.
     ids = db.scalars(select(templates.c.id)).all()
-    for start in reporting(range(0, len(ids), _BATCH), "Re-embedding", progress):
+    for start in with_progress(range(0, len(ids), _BATCH), "Re-embedding", progress):
         batch = templates.c.id.in_(ids[start : start + _BATCH])
         rows = db.execute(select(templates.c.id, templates.c.sealed_crop).where(batch)).all()
-        made = make(np.array([from_jpeg(vault.open(row.sealed_crop, "crop")) for row in rows]))
+        made = make(np.array([decode_jpeg(vault.open(row.sealed_crop, "crop")) for row in rows]))
         for row, template in zip(rows, made, strict=True):
             db.execute(update(templates).filter_by(id=row.id).values(sealed_template=seal_template(vault, template)))
     return len(ids)

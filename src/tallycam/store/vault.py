@@ -10,15 +10,15 @@ from typing import Self
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError, file_errors
 from tallycam.files import write_private
 
 KEY_FILE = "key"
 # A key waits under this name until its register has been saved, so `key` without a register always means a loss.
-_WAITING_KEY_FILE = ".key-waiting"
+_PENDING_KEY_FILE = ".key-waiting"
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
-_CURE = "Copy the right one from its backup, or from another server of this site: the enrolled faces need it"
+_KEY_ADVICE = "Copy the right one from its backup, or from another server of this site: the enrolled faces need it"
 
 
 class Vault:
@@ -28,11 +28,11 @@ class Vault:
         self.path = path
         if key is None:
             if not path.exists():
-                raise FileError(path, f"the site's key is missing. {_CURE}")
-            with blaming(path, "read"), path.open("rb") as file:
+                raise FileError(path, f"the site's key is missing. {_KEY_ADVICE}")
+            with file_errors(path, "read"), path.open("rb") as file:
                 key = file.read(_KEY_BYTES + 1)
         if len(key) != _KEY_BYTES:
-            raise FileError(path, f"is not a site's key. {_CURE}")
+            raise FileError(path, f"is not a site's key. {_KEY_ADVICE}")
         self._key, self._cipher = key, AESGCM(key)
         self._digest_key = hmac.digest(key, b"digests", "sha256")
 
@@ -40,16 +40,16 @@ class Vault:
     def create(cls, folder: Path) -> Self:
         """A key for a register that is about to be saved."""
         vault = cls(folder / KEY_FILE, secrets.token_bytes(_KEY_BYTES))
-        vault.copy_to(folder / _WAITING_KEY_FILE)
+        vault.copy_to(folder / _PENDING_KEY_FILE)
         return vault
 
     @classmethod
-    def of_site(cls, folder: Path, key_check: str) -> Self:
+    def load_for_site(cls, folder: Path, key_check: str) -> Self:
         path = folder / KEY_FILE
         if not path.exists():
             with suppress(FileError, OSError):  # There is none, or it is another register's, or it has just been moved.
-                if cls(folder / _WAITING_KEY_FILE).passes(key_check):
-                    (folder / _WAITING_KEY_FILE).rename(path)
+                if cls(folder / _PENDING_KEY_FILE).matches_key_check(key_check):
+                    (folder / _PENDING_KEY_FILE).rename(path)
         vault = cls(path)
         vault.open(bytes.fromhex(key_check), "key check")
         with suppress(OSError):
@@ -60,11 +60,11 @@ class Vault:
     def copy_to(self, path: Path) -> None:
         write_private(path, self._key)
 
-    def new_check(self) -> str:
+    def make_key_check(self) -> str:
         """By this, a register or a backup knows its key."""
         return self.seal(b"", "key check").hex()
 
-    def passes(self, key_check: str) -> bool:
+    def matches_key_check(self, key_check: str) -> bool:
         with suppress(FileError, ValueError):
             return self.open(bytes.fromhex(key_check), "key check") == b""
         return False
@@ -81,4 +81,4 @@ class Vault:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose.encode())
         except InvalidTag:
-            raise FileError(self.path, f"is not the key that this site's data was sealed with. {_CURE}") from None
+            raise FileError(self.path, f"is not the key that this site's data was sealed with. {_KEY_ADVICE}") from None

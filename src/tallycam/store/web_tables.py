@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Column, ForeignKey, Integer, Table, Text
 
-from tallycam.store.tables import Moment, metadata
+from tallycam.store.tables import UtcDateTime, metadata
 
 accounts = Table(
     "accounts",
@@ -31,8 +31,8 @@ tokens = Table(
     Column("account_id", Integer, ForeignKey("accounts.id", ondelete="CASCADE"), index=True),
     Column("label", Text, nullable=False),
     Column("options", JSON, nullable=False),  # a kiosk's place
-    Column("made_at", Moment, nullable=False),
-    Column("expires_at", Moment, index=True),
+    Column("made_at", UtcDateTime, nullable=False),
+    Column("expires_at", UtcDateTime, index=True),
     sqlite_autoincrement=True,
 )
 
@@ -42,12 +42,12 @@ studies = Table(
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False),
     Column("made_by", Text, nullable=False),
-    Column("made_at", Moment, nullable=False),
+    Column("made_at", UtcDateTime, nullable=False),
     Column("videos", JSON, nullable=False),
     Column("scene", JSON, nullable=False),  # as a scene file has it
     Column("options", JSON, nullable=False),
     Column("state", Text, nullable=False),  # draft, queued, running, done or failed
-    Column("changed_at", Moment, nullable=False),  # A job that began before this is out of date.
+    Column("changed_at", UtcDateTime, nullable=False),  # A job that began before this is out of date.
     Column("error", Text),
     sqlite_autoincrement=True,
 )

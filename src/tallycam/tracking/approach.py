@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.boxes import Floats, Mask, areas, around, centres, iou, sizes
+from tallycam.boxes import Floats, Mask, areas, centres, iou, sizes, to_xyxy
 
-DETECTION = np.dtype([("time_s", float), ("xyxy", float, 4)])
+TIMED_BOX_DTYPE = np.dtype([("time_s", float), ("xyxy", float, 4)])
 LONG_STEP_S = 0.22  # From 5 frames a second up, the usual prediction is near enough.
-_GROWTH = (1.1, 1.4)  # in one step. Less may be noise, and more is taken for this much.
+_GROWTH_RANGE = (1.1, 1.4)  # in one step. Less may be noise, and more is taken for this much.
 _MAX_IOU = 0.5
 _MAX_ASPECT = 1.6  # A taller box is mostly a walker's, which grows only as they step out from behind something.
 
 
-def approaching(latest: NDArray[Any], among: Mask, time_s: float) -> tuple[Mask, Floats]:
+def predict_approaching(latest: NDArray[Any], eligible: Mask, time_s: float) -> tuple[Mask, Floats]:
     """From each track's last two detections: which `among` them do, and their boxes at `time_s`, one step later."""
     (earlier_s, last_s), (earlier, last) = latest["time_s"].T, latest["xyxy"].swapaxes(0, 1)
     growth = np.sqrt(areas(last) / areas(earlier).clip(1))
-    rows = among & np.isclose(time_s - last_s, last_s - earlier_s, rtol=0.2)
-    rows &= (growth > _GROWTH[0]) & (areas(earlier) > 0) & (sizes(last)[:, 1] < _MAX_ASPECT * sizes(last)[:, 0])
+    rows = eligible & np.isclose(time_s - last_s, last_s - earlier_s, rtol=0.2)
+    rows &= (growth > _GROWTH_RANGE[0]) & (areas(earlier) > 0) & (sizes(last)[:, 1] < _MAX_ASPECT * sizes(last)[:, 0])
     rows[rows] = iou(earlier[rows], last[rows]).diagonal() < _MAX_IOU
-    growth = growth[:, None].clip(*_GROWTH)
+    growth = growth[:, None].clip(*_GROWTH_RANGE)
     moved = (centres(last) - centres(earlier)) * growth / (2 - growth)
-    return rows, around(centres(last) + moved, sizes(last) / (2 - growth))[rows]
+    return rows, to_xyxy(centres(last) + moved, sizes(last) / (2 - growth))[rows]

@@ -10,49 +10,49 @@ from tallycam.boxes import Floats, Ints, centres, iou, sizes
 Association = Callable[[Floats, float], tuple[Ints, Ints]]
 """From a (tracks, boxes) table of likeness, and the least that counts, to the rows and columns of the pairs."""
 
-_NEAR = 0.7  # Being within reach counts for this much of a full overlap.
+_PROXIMITY_WEIGHT = 0.7  # Being within reach counts for this much of a full overlap.
 _FUZZINESS = 1.5
 _CLEAR_MEMBERSHIP = 0.6
 _SUPPRESSION = 0.3  # The share of their memberships that the losers keep.
-_JOLT_SLACK = 0.25  # in box sizes
-_JOLT_PAIRS = 300
+_SHIFT_TOLERANCE = 0.25  # in box sizes
+_MAX_SHIFT_PAIRS = 300
 
 
-def likeness(predicted: Floats, doubt: Floats, found: Floats) -> Floats:
+def box_similarity(predicted: Floats, uncertainty: Floats, detected: Floats) -> Floats:
     """The (tracks, boxes) overlap that would remain if each prediction were off by no more than its `doubt`.
 
     A sure track is judged by plain overlap. One that is new, or long unseen, can reach a box of its own size
     that it does not touch, which is what fast traffic and low frame rates need. Heights must agree too, since they
     tell near from far.
     """
-    (width, height), (other_width, other_height) = sizes(predicted).T[..., None], sizes(found).T
-    across, down = centres(predicted).T[..., None] - centres(found).T[:, None]
+    (width, height), (other_width, other_height) = sizes(predicted).T[..., None], sizes(detected).T
+    across, down = centres(predicted).T[..., None] - centres(detected).T[:, None]
     squared_distance = across**2 / np.maximum(width * other_width, 1) + down**2 / np.maximum(height * other_height, 1)
     same_height = np.minimum(height, other_height) / np.maximum(np.maximum(height, other_height), 1e-9)
     same_width = np.minimum(width, other_width) / np.maximum(np.maximum(width, other_width), 1e-9)
-    spread = doubt[:, None]
+    spread = uncertainty[:, None]
     near = np.exp(-0.5 * squared_distance / (spread + 0.05) ** 2) * (same_width * same_height) ** 2 / (1 + spread)
-    best: Floats = np.maximum(iou(predicted, found), _NEAR * near) * same_height
+    best: Floats = np.maximum(iou(predicted, detected), _PROXIMITY_WEIGHT * near) * same_height
     return best
 
 
-def assign(likeness: Floats, least: float) -> tuple[Ints, Ints]:
+def assign(similarity: Floats, min_similarity: float) -> tuple[Ints, Ints]:
     """Optimal assignment: the one-to-one pairing with the most likeness in all."""
-    if not likeness.size:
+    if not similarity.size:
         return np.empty(0, np.intp), np.empty(0, np.intp)
-    columns = lap.lapjv(1 - likeness, extend_cost=True, cost_limit=1 - least)[1]
+    columns = lap.lapjv(1 - similarity, extend_cost=True, cost_limit=1 - min_similarity)[1]
     rows = np.flatnonzero(columns >= 0)
     return rows, columns[rows]
 
 
-def assign_fuzzily(likeness: Floats, least: float) -> tuple[Ints, Ints]:
+def assign_fuzzy(similarity: Floats, min_similarity: float) -> tuple[Ints, Ints]:
     """Semi-suppressed fuzzy clustering, with the tracks as centres. Pairs are taken in order of membership."""
-    closeness = np.where(likeness >= least, (1.001 - likeness) ** (-2 / (_FUZZINESS - 1)), 0)
+    closeness = np.where(similarity >= min_similarity, (1.001 - similarity) ** (-2 / (_FUZZINESS - 1)), 0)
     membership = closeness / np.maximum(closeness.sum(axis=0), 1e-9)
     # Only where a box has a clear winner do its other memberships give way to it.
     top = membership.max(axis=0, initial=0)
     suppressed = np.where(membership == top, 1 - _SUPPRESSION * (1 - membership), _SUPPRESSION * membership)
-    strength = np.where(top >= _CLEAR_MEMBERSHIP, suppressed, membership) * likeness
+    strength = np.where(top >= _CLEAR_MEMBERSHIP, suppressed, membership) * similarity
     rows, columns = np.nonzero(closeness)
     pairs: dict[int, int] = {}
     order, taken = np.argsort(-strength[rows, columns], kind="stable"), set()
@@ -63,21 +63,21 @@ def assign_fuzzily(likeness: Floats, least: float) -> tuple[Ints, Ints]:
     return np.array(list(pairs), np.intp), np.array(list(pairs.values()), np.intp)
 
 
-ASSOCIATIONS: dict[str, Association] = {"optimal": assign, "fuzzy": assign_fuzzily}
+ASSOCIATIONS: dict[str, Association] = {"optimal": assign, "fuzzy": assign_fuzzy}
 
 
-def common_shift(predicted: Floats, found: Floats) -> Floats:
+def estimate_common_shift(predicted: Floats, detected: Floats) -> Floats:
     """How far all boxes have moved together, as they do when the camera turns. Zero unless they clearly agree."""
-    own, other = sizes(predicted)[:, None], sizes(found)
-    shifts = centres(found) - centres(predicted)[:, None]
+    own, other = sizes(predicted)[:, None], sizes(detected)
+    shifts = centres(detected) - centres(predicted)[:, None]
     weight = (np.minimum(own, other) / np.maximum(own, other).clip(1e-9)).prod(axis=-1)
     weight *= np.abs(shifts).max(axis=-1) < 3 * own.max(axis=-1)
-    pairs = np.argsort(-weight, axis=None)[: min(_JOLT_PAIRS, np.count_nonzero(weight > 0.6))]
+    pairs = np.argsort(-weight, axis=None)[: min(_MAX_SHIFT_PAIRS, np.count_nonzero(weight > 0.6))]
     rows, columns = np.unravel_index(np.sort(pairs), weight.shape)
     if len(rows) < 3:
         return np.zeros(2)
     candidates = np.vstack([(0, 0), shifts[rows, columns]])
-    misses = (candidates[:, None] - candidates[1:]) / (_JOLT_SLACK * own[rows, 0].min(axis=1, keepdims=True))
+    misses = (candidates[:, None] - candidates[1:]) / (_SHIFT_TOLERANCE * own[rows, 0].min(axis=1, keepdims=True))
     support = weight[rows, columns] * np.exp(-0.5 * (misses**2).sum(axis=-1))
     votes = np.maximum.reduceat(support, np.unique(rows, return_index=True)[1], axis=1).sum(axis=1)
     best = votes.argmax()

@@ -9,16 +9,16 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels, Region, centres, sizes
 from tallycam.media.frame import Frame
-from tallycam.tracking.lighting import lifted, shadow_lift
+from tallycam.tracking.lighting import apply_gamma, make_gamma_table
 
-CROPS_A_TRACK = 3
+CROPS_PER_TRACK = 3
 _CONTEXT = 2.2  # A crop's side, in lengths of the box's longer side.
 _MAX_SIDE_PX = 256
-_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 92)
+_JPEG_OPTIONS = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
-class Classifier(Protocol):
-    def scores(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
+class CropClassifier(Protocol):
+    def classify(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
         """A score for each class of what is in the box."""
 
 
@@ -26,13 +26,13 @@ class Classifier(Protocol):
 class Crop:
     """A box with its surroundings."""
 
-    classifier: Classifier
+    classifier: CropClassifier
     picture: Pixels  # or, once packed, a JPEG file's bytes
     xyxy: Floats  # within the picture
     quality: float
 
     @classmethod
-    def cut(cls, frame: Frame, xyxy: Floats, quality: float, classifier: Classifier) -> Self:
+    def from_frame(cls, frame: Frame, xyxy: Floats, quality: float, classifier: CropClassifier) -> Self:
         aspect = np.array([frame.pixel_aspect, 1])
         reach = max(_CONTEXT * float((sizes(xyxy) * aspect).max()) / 2, 4) / aspect
         corners = np.concatenate([centres(xyxy) - reach, centres(xyxy) + reach])
@@ -42,22 +42,22 @@ class Crop:
         scale = min(2 * reach.min(), _MAX_SIDE_PX) / (2 * reach)
         width, height = (2 * (scale * (region.width, region.height) / 2).round().clip(1).astype(int)).tolist()
         within = (xyxy - region[:2] * 2) * np.tile(scale, 2)
-        return cls(classifier, frame.view(region, (width, height)).copy(), within, quality)
+        return cls(classifier, frame.crop_and_resize(region, (width, height)).copy(), within, quality)
 
-    def packed(self) -> Self:
+    def compress(self) -> Self:
         """A busy minute's crops would otherwise take 100 MB."""
-        return replace(self, picture=cv2.imencode(".jpg", self.picture, _JPEG)[1])
+        return replace(self, picture=cv2.imencode(".jpg", self.picture, _JPEG_OPTIONS)[1])
 
-    def scores(self, side_px: int, mirrored: bool, context: float = _CONTEXT) -> dict[str, float]:
+    def classify(self, side_px: int, mirrored: bool, context: float = _CONTEXT) -> dict[str, float]:
         pixels = np.asarray(cv2.imdecode(self.picture, cv2.IMREAD_COLOR))
-        pixels = lifted(pixels, shadow_lift(pixels))
+        pixels = apply_gamma(pixels, make_gamma_table(pixels))
         scale = side_px / (context * max(float(sizes(self.xyxy).max()), 1))
         scales = np.array([-scale if mirrored else scale, scale])
         matrix = np.column_stack([np.diag(scales), side_px / 2 - scales * centres(self.xyxy)])
         square = cv2.warpAffine(pixels, matrix, (side_px, side_px), borderValue=(114,) * 3)
         reach = scale * sizes(self.xyxy) / 2
-        return self.classifier.scores(square, side_px / 2 + np.concatenate([-reach, reach]))
+        return self.classifier.classify(square, side_px / 2 + np.concatenate([-reach, reach]))
 
 
-def best_crops(crops: Iterable[Crop]) -> tuple[Crop, ...]:
-    return tuple(sorted(crops, key=lambda crop: -crop.quality)[:CROPS_A_TRACK])
+def select_best_crops(crops: Iterable[Crop]) -> tuple[Crop, ...]:
+    return tuple(sorted(crops, key=lambda crop: -crop.quality)[:CROPS_PER_TRACK])

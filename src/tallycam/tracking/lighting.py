@@ -7,18 +7,18 @@ import numpy as np
 
 from tallycam.boxes import Pixels
 
-_DARK, _LIFTED = 64, 90  # mean grey levels
+_DARK_LEVEL, _TARGET_LEVEL = 64, 90  # mean grey levels
 _MIN_GAMMA = 0.45  # More only brings out noise.
 
 
-def shadow_lift(pixels: Pixels) -> Pixels | None:
+def make_gamma_table(pixels: Pixels) -> Pixels | None:
     """A table for `lifted`, or None for a picture that is bright enough."""
     mean = max(float(pixels[::8, ::8].mean()), 1)
-    if mean >= _DARK:
+    if mean >= _DARK_LEVEL:
         return None
-    gamma = max(math.log(_LIFTED / 255) / math.log(mean / 255), _MIN_GAMMA)
+    gamma = max(math.log(_TARGET_LEVEL / 255) / math.log(mean / 255), _MIN_GAMMA)
     return (255 * (np.arange(256) / 255) ** gamma).round().astype(np.uint8)
 
 
-def lifted(pixels: Pixels, table: Pixels | None) -> Pixels:
+def apply_gamma(pixels: Pixels, table: Pixels | None) -> Pixels:
     return pixels if table is None else cv2.LUT(pixels, table)

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from tallycam.boxes import Detections, Floats, sizes
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError, file_errors
 from tallycam.tracking.track import Track
 
 MAX_BYTES = 2**30
-MAX_BOXES_A_FRAME = 2000
+MAX_BOXES_PER_FRAME = 2000
 _SMOOTHING_S = 0.1
 
 
@@ -22,7 +22,7 @@ def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_b
 
     Commas, semicolons or spaces part them.
     """
-    with blaming(path, "read"):
+    with file_errors(path, "read"):
         if path.stat().st_size > MAX_BYTES:
             raise FileError(path, f"is larger than {MAX_BYTES // 2**30} GiB; split it")
         text = path.read_text("utf-8-sig", errors="replace")
@@ -46,7 +46,7 @@ def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_b
     return table[table[:, 0].argsort(kind="stable")]
 
 
-def boxes_of(table: Floats) -> Floats:
+def rows_to_xyxy(table: Floats) -> Floats:
     return np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
 
 
@@ -55,27 +55,27 @@ def read_detections(path: Path) -> dict[int, Detections]:
     table = read_rows(path, 7)
     table = table[(table[:, 4:6] > 0).all(axis=1)]
     frames, starts, counts = np.unique(table[:, 0], return_index=True, return_counts=True)
-    if counts.max(initial=0) > MAX_BOXES_A_FRAME:
-        raise FileError(path, f"has more than {MAX_BOXES_A_FRAME} boxes in frame {frames[counts.argmax()]:.0f}")
+    if counts.max(initial=0) > MAX_BOXES_PER_FRAME:
+        raise FileError(path, f"has more than {MAX_BOXES_PER_FRAME} boxes in frame {frames[counts.argmax()]:.0f}")
     score = table[:, 6]
     if (score == -1).all():  # The format's mark for an unused column.
         score = np.ones_like(score)
     elif score.max() > 1:  # Percentages, or an SVM's margins.
         score = score / score.max()
-    every = Detections(boxes_of(table), score.clip(1e-3), np.full(len(table), "object"))
+    every = Detections(rows_to_xyxy(table), score.clip(1e-3), np.full(len(table), "object"))
     return {
         int(frame): every[start : start + count] for frame, start, count in zip(frames, starts, counts, strict=True)
     }
 
 
-def track_rows(track: Track, frames: Floats, time_s: Floats) -> Floats:
+def track_to_rows(track: Track, frames: Floats, time_s: Floats) -> Floats:
     """A track's rows for the given frame numbers, which fall at `time_s`."""
-    xyxy, detected = smoothed(track.at(time_s), time_s), track.score > 0
+    xyxy, detected = smooth_boxes(track.box_at(time_s), time_s), track.score > 0
     score = np.interp(time_s, track.time_s[detected], track.score[detected])
     return np.column_stack([frames, np.full(len(frames), track.id), xyxy[:, :2], sizes(xyxy), score])
 
 
-def smoothed(xyxy: Floats, time_s: Floats) -> Floats:
+def smooth_boxes(xyxy: Floats, time_s: Floats) -> Floats:
     """Without the detector's wobble. Mirroring through the ends keeps a steady motion as it is."""
     if len(xyxy) < 3:
         return xyxy

@@ -5,37 +5,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallycam.boxes import Floats, areas, feet, sizes
+from tallycam.boxes import Floats, areas, bottom_centres, sizes
 from tallycam.tracking.track import Track
 
-_PLACES_A_TRACK = 10
+_SAMPLES_PER_TRACK = 10
 _MAX_TRACKS = 120
-_TREND_S = 0.4
-_SPREAD = 0.15  # of cars' sizes about the fitted size
-_NEAR, _SAME_LANE = 1.5, 0.8  # in car sizes
+_VELOCITY_WINDOW_S = 0.4
+_SIZE_SPREAD = 0.15  # of cars' sizes about the fitted size
+_NEAR_DISTANCE, _SAME_LANE_DISTANCE = 1.5, 0.8  # in car sizes
 _FORESHORTENING = 0.5  # of the ground, seen from a usual pole
 _LANE_SHARE = 0.1  # of the moving vehicles
-_BUSY = 8  # moving vehicles
-_STANDING = 0.1  # in box sizes a second
+_MIN_MOVING_VEHICLES = 8  # moving vehicles
+_STATIONARY_SPEED = 0.1  # in box sizes a second
 
 
 @dataclass(frozen=True)
-class Places:
+class TrackSamples:
     """Some boxes of a track, evenly spread along its way."""
 
     xyxy: Floats
     velocity: Floats  # of the feet, as complex numbers, in pixels a second
 
     @classmethod
-    def of(cls, track: Track) -> "Places":
+    def from_track(cls, track: Track) -> "TrackSamples":
         whole = (track.score > 0) & ~track.clipped
         rows = np.flatnonzero(whole if whole.any() else track.score > 0)
         xyxy = track.xyxy[rows]
-        steps = np.hypot(*np.diff(feet(xyxy), axis=0).T) / np.sqrt(areas(xyxy[1:])).clip(1)
+        steps = np.hypot(*np.diff(bottom_centres(xyxy), axis=0).T) / np.sqrt(areas(xyxy[1:])).clip(1)
         way = np.append(0, steps.cumsum())
-        rows = rows[np.unique(way.searchsorted(np.linspace(0, way[-1], _PLACES_A_TRACK)).clip(max=len(way) - 1))]
-        times_s = (track.time_s[rows] + [[-_TREND_S], [_TREND_S]]).clip(track.start_s, track.end_s)
-        before, after = feet(track.at(times_s.ravel())).reshape(2, -1, 2) @ (1, 1j)
+        rows = rows[np.unique(way.searchsorted(np.linspace(0, way[-1], _SAMPLES_PER_TRACK)).clip(max=len(way) - 1))]
+        times_s = (track.time_s[rows] + [[-_VELOCITY_WINDOW_S], [_VELOCITY_WINDOW_S]]).clip(track.start_s, track.end_s)
+        before, after = bottom_centres(track.box_at(times_s.ravel())).reshape(2, -1, 2) @ (1, 1j)
         return cls(track.xyxy[rows], (after - before) / (times_s[1] - times_s[0]).clip(1e-3))
 
     @property
@@ -52,25 +52,27 @@ class Places:
     @property
     def heading(self) -> Floats:
         """Of length 1, or 0 where it stands."""
-        return np.where(self.speed > _STANDING, self.velocity / np.abs(self.velocity).clip(1e-6), 0)
+        return np.where(self.speed > _STATIONARY_SPEED, self.velocity / np.abs(self.velocity).clip(1e-6), 0)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TrafficComparison:
     """A track against the other vehicles that passed the same places."""
 
     width: float = 1.0  # in cars' widths
     height: float = 1.0
     support: float = 0.0  # about how many cars that rests on
-    pace: float = 0.0  # its speed, in that of the vehicles that went its way there
-    company: float = 0.0  # the share of its way on which there were such vehicles
+    speed_ratio: float = 0.0  # its speed, in that of the vehicles that went its way there
+    on_road_share: float = 0.0  # the share of its way on which there were such vehicles
     is_off_road: bool = False  # There is traffic enough to tell, and it goes elsewhere.
 
 
-class Perspective:
+class PerspectiveModel:
     """On a flat road a car's size grows evenly down the picture. The cars that passed nearest correct that."""
 
-    def __init__(self, vehicles: Sequence[Places], car_shares: Sequence[float], motorcycles: Sequence[Places]) -> None:
+    def __init__(
+        self, vehicles: Sequence[TrackSamples], car_shares: Sequence[float], motorcycles: Sequence[TrackSamples]
+    ) -> None:
         """A share says how likely a vehicle is a car. Motorcycles only show where the traffic goes."""
         first_motorcycle = len(vehicles)
         vehicles, car_shares = [*vehicles, *motorcycles], [*car_shares, *[0.0] * len(motorcycles)]
@@ -80,22 +82,22 @@ class Perspective:
             return
         lengths = [len(places.xyxy) for places in self._vehicles]
         self._owner = np.repeat([id(places) for places in self._vehicles], lengths)
-        self._firsts = np.cumsum([0, *lengths[:-1]])
-        self._moving = sum(bool(places.heading.any()) for places in self._vehicles)
+        self._first_rows = np.cumsum([0, *lengths[:-1]])
+        self._moving_count = sum(bool(places.heading.any()) for places in self._vehicles)
         self._is_motorcycle = np.array(chosen) >= first_motorcycle
         xyxy = np.vstack([places.xyxy for places in self._vehicles])
         self._velocity = np.concatenate([places.velocity for places in self._vehicles])
         self._heading = np.concatenate([places.heading for places in self._vehicles])
-        self._feet, size = feet(xyxy) @ (1, 1j), np.sqrt(areas(xyxy)).clip(1)
+        self._ground_points, size = bottom_centres(xyxy) @ (1, 1j), np.sqrt(areas(xyxy)).clip(1)
         trust = weight = np.repeat([car_shares[row] ** 2 for row in chosen], lengths) + 1e-6
-        self._least_px = 0.7 * size.min()
+        self._min_size_px = 0.7 * size.min()
         for _ in range(6):
             self._fit(xyxy[:, 3], size, weight / size)
             excess = np.log(size / self._size_px(xyxy))
-            weight = trust / (1 + (excess / _SPREAD) ** 2)
+            weight = trust / (1 + (excess / _SIZE_SPREAD) ** 2)
         self._shapes = np.log(sizes(xyxy).clip(1) / self._size_px(xyxy)[:, None])
         # A lane that only lorries use must not make them the measure.
-        self._weight = trust / (1 + (excess.clip(0) / (2 * _SPREAD)) ** 4)
+        self._weight = trust / (1 + (excess.clip(0) / (2 * _SIZE_SPREAD)) ** 4)
 
     def _fit(self, y: Floats, size: Floats, weight: Floats) -> None:
         mean_y, mean_size = np.average(y, weights=weight), np.average(size, weights=weight)
@@ -104,38 +106,47 @@ class Perspective:
         self._line = slope, mean_size - slope * mean_y
 
     def _size_px(self, xyxy: Floats) -> Floats:
-        size: Floats = (self._line[0] * xyxy[:, 3] + self._line[1]).clip(self._least_px)
+        size: Floats = (self._line[0] * xyxy[:, 3] + self._line[1]).clip(self._min_size_px)
         return size
 
-    def compare(self, places: Places) -> Comparison:
+    def compare(self, places: TrackSamples) -> TrafficComparison:
         if not self._vehicles or (self._owner == id(places)).all():
-            return Comparison()
+            return TrafficComparison()
         size_px, heading = self._size_px(places.xyxy), places.heading[:, None]
-        offset = ((feet(places.xyxy) @ (1, 1j))[:, None] - self._feet) / size_px[:, None]
-        distance, sideways = np.abs(offset), _sideways(offset, heading)
-        near = (self._owner != id(places)) / (1 + (distance / _NEAR) ** 2) ** 2
+        offset = ((bottom_centres(places.xyxy) @ (1, 1j))[:, None] - self._ground_points) / size_px[:, None]
+        distance, sideways = np.abs(offset), _lateral_distance(offset, heading)
+        near = (self._owner != id(places)) / (1 + (distance / _NEAR_DISTANCE) ** 2) ** 2
         turn = heading * self._heading.conj()
         # A box has the same shape both ways along a road, and is measured better where it is larger.
         weight = near * self._weight * np.exp(1.5 * ((turn**2).real - 1)) * (size_px / size_px.sum())[:, None]
         shapes = np.log(sizes(places.xyxy).clip(1) / size_px[:, None])
-        width, height = (np.exp(_median(shapes[:, None, axis] - self._shapes[:, axis], weight)) for axis in (0, 1))
-        alongside = near * (turn.real > 0.85) * (distance < _NEAR) * (sideways < _SAME_LANE)
-        pace = _median(np.abs(places.velocity)[:, None] / np.abs(self._velocity).clip(1e-6), alongside)
+        width, height = (
+            np.exp(_weighted_median(shapes[:, None, axis] - self._shapes[:, axis], weight)) for axis in (0, 1)
+        )
+        alongside = near * (turn.real > 0.85) * (distance < _NEAR_DISTANCE) * (sideways < _SAME_LANE_DISTANCE)
+        pace = _weighted_median(np.abs(places.velocity)[:, None] / np.abs(self._velocity).clip(1e-6), alongside)
         # A place that hardly any of the traffic passed is off the carriageway, unless motorcycles keep to it.
-        passers = np.logical_or.reduceat(alongside > 0, self._firsts, axis=1)
-        on_road = (passers.sum(axis=1) > _LANE_SHARE * self._moving) | passers[:, self._is_motorcycle].any(axis=1)
+        passers = np.logical_or.reduceat(alongside > 0, self._first_rows, axis=1)
+        on_road = (passers.sum(axis=1) > _LANE_SHARE * self._moving_count) | passers[:, self._is_motorcycle].any(axis=1)
         clarity = size_px**2 * (places.heading != 0)  # Far away, all lanes lie close together.
         company = float(clarity @ on_road / max(clarity.sum(), 1))
-        return Comparison(width, height, float(weight.sum()), pace, company, self._moving >= _BUSY and company < 0.5)
+        return TrafficComparison(
+            width,
+            height,
+            float(weight.sum()),
+            pace,
+            company,
+            self._moving_count >= _MIN_MOVING_VEHICLES and company < 0.5,
+        )
 
 
-def _sideways(offset: Floats, heading: Floats) -> Floats:
+def _lateral_distance(offset: Floats, heading: Floats) -> Floats:
     """How far each offset reaches across the heading, on the ground."""
     offset, heading = (z.real + 1j * z.imag / _FORESHORTENING for z in (offset, heading))
     return np.asarray(np.abs((offset * heading.conj()).imag) / np.abs(heading).clip(1e-6))
 
 
-def _median(values: Floats, weights: Floats) -> float:
+def _weighted_median(values: Floats, weights: Floats) -> float:
     order = values.argsort(axis=None)
     running = weights.ravel()[order].cumsum()
     return float(values.ravel()[order[running.searchsorted(running[-1] / 2)]])

@@ -6,29 +6,29 @@ import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.tracking.association import assign
-from tallycam.tracking.track import SLIM, Track
+from tallycam.tracking.track import VRU_CLASSES, Track
 
 MAX_GAP_S = 3.0
 _MAX_OVERLAP_S = 1.0
-_TREND_S = 0.6  # A track's velocity at either end is taken over this long.
+_VELOCITY_WINDOW_S = 0.6  # A track's velocity at either end is taken over this long.
 # How far a prediction may be off, in box sizes: at once, for each second unseen, and for each size travelled unseen.
-_SLACK, _SLACK_A_SECOND, _SLACK_A_SIZE = 0.3, 0.25, 0.2
-_LEAST_FIT = 0.4
-_BLOCK = 400
+_TOLERANCE, _TOLERANCE_PER_SECOND, _TOLERANCE_PER_SIZE = 0.3, 0.25, 0.2
+_MIN_CONTINUITY = 0.4
+_TRACKS_PER_BLOCK = 400
 
 
-def stitch(tracks: Sequence[Track]) -> list[Track]:
+def stitch_tracks(tracks: Sequence[Track]) -> list[Track]:
     """Join each track to the one that goes on where it ended."""
     if len(tracks) < 2:
         return list(tracks)
     tracks = sorted(tracks, key=lambda track: track.start_s)
-    heads, tails = (np.array([_end(track, last) for track in tracks]) for last in (False, True))
+    heads, tails = (np.array([_describe_end(track, last) for track in tracks]) for last in (False, True))
     by_end, taken, following = tails[:, 0].argsort(kind="stable"), np.zeros(len(tracks), bool), dict[int, int]()
-    for rows in np.array_split(by_end, len(tracks) // _BLOCK + 1):
+    for rows in np.array_split(by_end, len(tracks) // _TRACKS_PER_BLOCK + 1):
         first, last = heads[:, 0].searchsorted((tails[rows[0], 0] - _MAX_OVERLAP_S, tails[rows[-1], 0] + MAX_GAP_S))
         columns = first + np.flatnonzero(~taken[first:last])
         onward = (heads[columns, 0] > heads[rows, :1]) & (tails[columns, 0] > tails[rows, :1])
-        earlier, later = assign(_continuity(tails[rows], heads[columns]) * onward, _LEAST_FIT)
+        earlier, later = assign(_score_continuity(tails[rows], heads[columns]) * onward, _MIN_CONTINUITY)
         taken[columns[later]] = True
         following |= dict(zip(rows[earlier].tolist(), columns[later].tolist(), strict=True))
     joined = []
@@ -40,21 +40,28 @@ def stitch(tracks: Sequence[Track]) -> list[Track]:
     return joined
 
 
-def _end(track: Track, last: bool) -> tuple[float, ...]:
+def _describe_end(track: Track, last: bool) -> tuple[float, ...]:
     """One end's time, centre, size, velocity, whether that velocity is known, and whether the object is slim."""
     time_s, rows = track.time_s, len(track.time_s)
     end = rows - 1 if last else 0
-    inner = min(int(time_s.searchsorted(time_s[end] + (-_TREND_S if last else _TREND_S))), rows - 1)
+    inner = min(int(time_s.searchsorted(time_s[end] + (-_VELOCITY_WINDOW_S if last else _VELOCITY_WINDOW_S))), rows - 1)
     inner = max(end - 1, 0) if last and inner == end else inner
     span_s = float(time_s[end] - time_s[inner])
     (left, top, right, bottom), (left2, top2, right2, bottom2) = track.xyxy[[end, inner]].tolist()
     centre = (left + right) / 2, (top + bottom) / 2
     size = (right - left + right2 - left2) / 2, (bottom - top + bottom2 - top2) / 2
     velocity = (centre[0] - (left2 + right2) / 2) / (span_s or 1), (centre[1] - (top2 + bottom2) / 2) / (span_s or 1)
-    return (time_s[end], *centre, *size, *velocity, min(abs(span_s) / _TREND_S, 1), track.kind in SLIM)
+    return (
+        time_s[end],
+        *centre,
+        *size,
+        *velocity,
+        min(abs(span_s) / _VELOCITY_WINDOW_S, 1),
+        track.class_name in VRU_CLASSES,
+    )
 
 
-def _continuity(tails: Floats, heads: Floats) -> Floats:
+def _score_continuity(tails: Floats, heads: Floats) -> Floats:
     """From 0 to 1 for each pair: how well the head goes on from the tail."""
     tails, heads = tails[:, None], heads[None]
     gap_s = heads[..., :1] - tails[..., :1]
@@ -64,10 +71,12 @@ def _continuity(tails: Floats, heads: Floats) -> Floats:
     miss = np.linalg.norm((heads[..., 1:3] - tails[..., 1:3] - velocity * gap_s) / size, axis=-1)
     swerve = np.linalg.norm((heads[..., 5:7] - tails[..., 5:7]) / size, axis=-1) * np.minimum(tails, heads)[..., 7]
     gap_s, speed = gap_s[..., 0], np.linalg.norm(velocity / size, axis=-1)
-    slack = _SLACK + np.abs(gap_s) * (_SLACK_A_SECOND + _SLACK_A_SIZE * speed)
+    slack = _TOLERANCE + np.abs(gap_s) * (_TOLERANCE_PER_SECOND + _TOLERANCE_PER_SIZE * speed)
     shape = (np.minimum(tails, heads)[..., 3:5] / size).prod(axis=-1).clip(0) ** 2
     fit = (
-        np.exp(-0.5 * (miss / slack) ** 2 - 0.5 * (swerve / (0.7 + 0.7 * speed)) ** 2) * shape * (_SLACK / slack) ** 0.3
+        np.exp(-0.5 * (miss / slack) ** 2 - 0.5 * (swerve / (0.7 + 0.7 * speed)) ** 2)
+        * shape
+        * (_TOLERANCE / slack) ** 0.3
     )
     possible = (gap_s > -_MAX_OVERLAP_S) & (gap_s < MAX_GAP_S) & (tails[..., 8] == heads[..., 8])
     return np.where(possible, fit, 0)

@@ -9,19 +9,19 @@ from typing import Self
 
 import numpy as np
 
-from tallycam.boxes import Floats, Mask, Region, in_any, sizes
-from tallycam.tracking.crops import Crop, best_crops
+from tallycam.boxes import Floats, Mask, Region, any_per_row, sizes
+from tallycam.tracking.crops import Crop, select_best_crops
 
-SLIM = ("person", "bicycle", "motorcycle")
-HEAVY = ("truck", "bus")
-COLUMNS = ("time_s", "xyxy", "score", "clipped")
+VRU_CLASSES = ("person", "bicycle", "motorcycle")
+HEAVY_CLASSES = ("truck", "bus")
+TRACK_COLUMNS = ("time_s", "xyxy", "score", "clipped")
 
-_CARRY_ON_S = 1.0  # How long a box that the detector has lost is trusted to optical flow.
+_MAX_FLOW_ONLY_S = 1.0  # How long a box that the detector has lost is trusted to optical flow.
 _RIDER_SHARE = 0.25  # The two-wheeler under a rider is often missed, while a walker seldom gains one.
-_EDGE = 0.06  # in box sizes
-_STANDING = 0.08  # in box sizes: less than this is a detector's wobble
-_STANDING_AFTER_ROWS = 100
-_STANDING_STEP_S = 5.0
+_EDGE_MARGIN = 0.06  # in box sizes
+_STATIONARY_TOLERANCE = 0.08  # in box sizes: less than this is a detector's wobble
+_THIN_AFTER_ROWS = 100
+_STATIONARY_STEP_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Track:
     """Timed boxes and one class. Index it with a mask or a slice for some of its rows."""
 
     id: int
-    kind: str
+    class_name: str
     time_s: Floats  # (n,), rising
     xyxy: Floats  # (n, 4)
     score: Floats  # (n,): the detector's score, or 0 where the box was carried between detections
@@ -39,7 +39,7 @@ class Track:
     crops: tuple[Crop, ...] = ()
 
     def __getitem__(self, rows: Mask | slice) -> Self:
-        return replace(self, **{column: getattr(self, column)[rows] for column in COLUMNS})
+        return replace(self, **{column: getattr(self, column)[rows] for column in TRACK_COLUMNS})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -47,11 +47,11 @@ class Track:
         if len(parts) == 1:
             return parts[0]
         kept = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
-        columns = {column: np.concatenate([getattr(part, column) for part in kept]) for column in COLUMNS}
+        columns = {column: np.concatenate([getattr(part, column) for part in kept]) for column in TRACK_COLUMNS}
         # The nearer a piece is, the surer its class.
-        kind = elected((part.kind, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
+        kind = vote_class((part.class_name, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
         votes = sum((Counter(part.votes) for part in parts), Counter[str]())
-        crops = best_crops(crop for part in parts for crop in part.crops)
+        crops = select_best_crops(crop for part in parts for crop in part.crops)
         return cls(parts[0].id, kind, **columns, votes=votes, crops=crops)
 
     @property
@@ -63,7 +63,7 @@ class Track:
         return float(self.time_s[-1])
 
     @property
-    def times_detected(self) -> int:
+    def detection_count(self) -> int:
         return int(np.count_nonzero(self.score))
 
     @cached_property
@@ -72,58 +72,58 @@ class Track:
         best = np.sort(self.score)[-3:].tolist()
         return float(sum(best)) / 3 if len(best) == 3 and best[0] > 0 else 0.0
 
-    def at(self, time_s: Floats | float) -> Floats:
+    def box_at(self, time_s: Floats | float) -> Floats:
         """The box at any time, or the (n, 4) boxes at n times."""
         return np.array([np.interp(time_s, self.time_s, edge) for edge in self.xyxy.T]).T
 
 
 @dataclass
-class Trail:
+class TrackBuilder:
     """A track while it grows."""
 
     id: int
-    look: Floats = field(default_factory=lambda: np.zeros(1))
+    embedding: Floats = field(default_factory=lambda: np.zeros(1))
     _rows: list[tuple[float, ...]] = field(default_factory=list)  # time, box, score
     _votes: Counter[str] = field(default_factory=Counter)
 
-    def vote(self, kind: str, score: float) -> None:
-        self._votes[kind] += score  # type: ignore[assignment]
+    def vote(self, class_name: str, score: float) -> None:
+        self._votes[class_name] += score  # type: ignore[assignment]
 
     def add(self, time_s: float, box: list[float], score: float) -> None:
         rows = self._rows
-        if len(rows) > _STANDING_AFTER_ROWS and time_s - rows[-2][0] < _STANDING_STEP_S:
+        if len(rows) > _THIN_AFTER_ROWS and time_s - rows[-2][0] < _STATIONARY_STEP_S:
             # A parked car must not fill the memory: of a run of equal boxes, the ends are enough.
-            slack = _STANDING * (box[3] - box[1])
+            slack = _STATIONARY_TOLERANCE * (box[3] - box[1])
             if all(abs(now - then) < slack for now, then in zip(box, rows[-2][1:5], strict=True)):
                 score = max(score, rows.pop()[5])
         rows.append((time_s, *box, score))
 
-    def track(self, region: Region | None, lost: bool) -> Track:
+    def build(self, region: Region | None, lost: bool) -> Track:
         table = np.array(self._rows)
         if lost:
-            table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _CARRY_ON_S]
-        xyxy, kind = table[:, 1:5], elected(self._votes.items())
-        return Track(self.id, kind, table[:, 0], xyxy, table[:, 5], touching(xyxy, region), self._votes)
+            table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _MAX_FLOW_ONLY_S]
+        xyxy, kind = table[:, 1:5], vote_class(self._votes.items())
+        return Track(self.id, kind, table[:, 0], xyxy, table[:, 5], touches_edge(xyxy, region), self._votes)
 
 
-def touching(xyxy: Floats, region: Region | None) -> Mask:
+def touches_edge(xyxy: Floats, region: Region | None) -> Mask:
     """Which boxes reach the edge of the region."""
-    return in_any(cut_sides(xyxy, region))
+    return any_per_row(find_clipped_sides(xyxy, region))
 
 
-def cut_sides(xyxy: Floats, region: Region | None) -> Mask:
+def find_clipped_sides(xyxy: Floats, region: Region | None) -> Mask:
     """Which of each box's four sides lie on the edge of the region."""
     if region is None:
         return np.zeros(xyxy.shape, bool)
-    return np.asarray((xyxy - region) * (1, 1, -1, -1) < 1 + _EDGE * np.tile(sizes(xyxy), 2))
+    return np.asarray((xyxy - region) * (1, 1, -1, -1) < 1 + _EDGE_MARGIN * np.tile(sizes(xyxy), 2))
 
 
-def elected(ballots: Iterable[tuple[str, float]]) -> str:
+def vote_class(weighted_classes: Iterable[tuple[str, float]]) -> str:
     """One class for a whole track. Any real class beats `vehicle`, which only says that the detector knew none."""
     votes: Counter[str] = Counter()
-    for kind, weight in ballots:
+    for kind, weight in weighted_classes:
         votes[kind] += weight  # type: ignore[assignment]
     kind = max(votes, key=lambda name: (name != "vehicle" and votes[name] > 0.1 * votes.total(), votes[name]))
     if kind == "person" and votes["bicycle"] + votes["motorcycle"] >= _RIDER_SHARE * votes.total():
-        return max(SLIM[1:], key=votes.__getitem__)
+        return max(VRU_CLASSES[1:], key=votes.__getitem__)
     return kind

@@ -9,13 +9,13 @@ from fastapi.routing import APIRoute
 from sqlalchemy import Connection, select
 from starlette.types import Message
 
-from tallycam.attendance.codes import clean_code
-from tallycam.attendance.lessons import Lesson, read_lessons
-from tallycam.attendance.lookup import Course, find_course, row_id
+from tallycam.admin.accounts import ROLES, User
+from tallycam.attendance.people.lookup import Course, find_course, find_row_id
+from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.store.site import Site
 from tallycam.store.tables import courses, lessons, roll_calls
-from tallycam.web.accounts import ROLES, User
-from tallycam.web.turns import choose_queue, in_turn
+from tallycam.text import clean_code
+from tallycam.web.upload_queue import choose_queue, with_upload_queue
 
 ANYONE = ("anyone",)
 ADMINS = ("admin",)
@@ -27,7 +27,7 @@ KIOSKS = ("kiosk",)
 MEGABYTE = 2**20
 
 
-class Area(APIRouter):
+class RoleRouter(APIRouter):
     """Routes for some `roles`. The role and the size are checked before any of the body is read.
 
     Where more than a megabyte may be sent, requests with files are worked on in turn.
@@ -37,15 +37,15 @@ class Area(APIRouter):
         class Guarded(APIRoute):
             def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
                 takes_turns = max_bytes > MEGABYTE and not iscoroutinefunction(endpoint)
-                super().__init__(path, in_turn(endpoint) if takes_turns else endpoint, **options)
+                super().__init__(path, with_upload_queue(endpoint) if takes_turns else endpoint, **options)
 
             def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
                 handle = super().get_route_handler()
 
                 async def guarded(request: Request) -> Response:
-                    _admit(request.state.user, roles)
+                    _check_role(request.state.user, roles)
                     choose_queue(request)
-                    return await handle(_limited(request, max_bytes))
+                    return await handle(_limit_body_size(request, max_bytes))
 
                 return guarded
 
@@ -54,7 +54,7 @@ class Area(APIRouter):
         self.roles = roles
 
 
-def _admit(user: User | None, roles: tuple[str, ...]) -> None:
+def _check_role(user: User | None, roles: tuple[str, ...]) -> None:
     if roles != ANYONE:
         if user is None:
             raise HTTPException(401, "Sign in first.")
@@ -62,7 +62,7 @@ def _admit(user: User | None, roles: tuple[str, ...]) -> None:
             raise HTTPException(403, f"It needs another role than yours, which is {user.role}.")
 
 
-def _limited(request: Request, max_bytes: int) -> Request:
+def _limit_body_size(request: Request, max_bytes: int) -> Request:
     too_large = HTTPException(413, f"This is more than the limit of {max_bytes // MEGABYTE:,} MB.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
@@ -89,42 +89,42 @@ async def _user(request: Request) -> User:
     return user
 
 
-TheSite = Annotated[Site, Depends(_site)]
-Me = Annotated[User, Depends(_user)]
-Number = Annotated[int, Path(ge=0, lt=2**31)]
+CurrentSite = Annotated[Site, Depends(_site)]
+CurrentUser = Annotated[User, Depends(_user)]
+PathNumber = Annotated[int, Path(ge=0, lt=2**31)]
 
 
-def not_theirs() -> HTTPException:
+def course_forbidden() -> HTTPException:
     """The same whether it exists or not."""
     return HTTPException(403, "This belongs to none of your courses.")
 
 
-def own_course(db: Connection, user: User, code: str) -> Course:
-    if not user.may_see(row_id(db, courses, clean_code(code, "course"))):
-        raise not_theirs()
+def find_own_course(db: Connection, user: User, code: str) -> Course:
+    if not user.may_see(find_row_id(db, courses, clean_code(code, "course"))):
+        raise course_forbidden()
     return find_course(db, code)
 
 
-def _own_lesson(lesson_id: Number, site: TheSite, user: Me) -> Lesson:
+def _own_lesson(lesson_id: PathNumber, site: CurrentSite, user: CurrentUser) -> Lesson:
     with site.reading() as db:
         found = read_lessons(db, lessons.c.id == lesson_id)
     if not user.may_see(found[0].course_id if found else None):
-        raise not_theirs()
+        raise course_forbidden()
     if not found:
         raise HTTPException(404, "There is no such lesson.")
     return found[0]
 
 
-def _own_course(course: str, site: TheSite, user: Me) -> Course:
+def _own_course(course: str, site: CurrentSite, user: CurrentUser) -> Course:
     with site.reading() as db:
-        return own_course(db, user, course)
+        return find_own_course(db, user, course)
 
 
 OwnLesson = Annotated[Lesson, Depends(_own_lesson)]
 OwnCourse = Annotated[Course, Depends(_own_course)]
 
 
-def _own_roll_call(lesson: OwnLesson, number: Number, site: TheSite) -> int:
+def _own_roll_call(lesson: OwnLesson, number: PathNumber, site: CurrentSite) -> int:
     with site.reading() as db:
         if not db.scalar(select(roll_calls.c.id).filter_by(id=number, lesson_id=lesson.id)):
             raise HTTPException(404, "This lesson has no such roll call.")

@@ -16,24 +16,24 @@ from starlette.datastructures import State
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.web import routes
-from tallycam.web.access import Area
+from tallycam.web.access import RoleRouter
+from tallycam.web.error_responses import HANDLED_ERRORS, error_response
 from tallycam.web.face_models import ModelPool
-from tallycam.web.faults import FAULTS, explain
-from tallycam.web.guard import COOKIE, Guard
-from tallycam.web.kiosks import Kiosks
+from tallycam.web.kiosks import KioskAttempts
+from tallycam.web.middleware import SESSION_COOKIE, SecurityMiddleware
 from tallycam.web.rendering import compile_templates
-from tallycam.web.studies.jobs import Jobs
+from tallycam.web.studies.jobs import StudyJobs
 from tallycam.web.throttle import Throttle
 from tallycam.web.transfers import clear_scratch
 
-AREAS = [
+ROUTERS = [
     area
     for module in iter_modules(routes.__path__, f"{routes.__name__}.")
     for area in vars(import_module(module.name)).values()
-    if isinstance(area, Area)
+    if isinstance(area, RoleRouter)
 ]
-_TIDY_EVERY_S = 600
-_ABOUT = "Send `Authorization: Bearer TOKEN`, with a token from your account's page. It can do what you can."
+_PURGE_INTERVAL_S = 600
+_API_DESCRIPTION = "Send `Authorization: Bearer TOKEN`, with a token from your account's page. It can do what you can."
 
 
 class _App(FastAPI):
@@ -41,48 +41,50 @@ class _App(FastAPI):
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {
             "token": {"type": "http", "scheme": "bearer"},
-            "session": {"type": "apiKey", "in": "cookie", "name": COOKIE},
+            "session": {"type": "apiKey", "in": "cookie", "name": SESSION_COOKIE},
         }
         return schema | {"security": [{"token": []}, {"session": []}]}
 
 
-def create_app(site: Site, names: Collection[str] = ()) -> FastAPI:
+def create_app(site: Site, host_names: Collection[str] = ()) -> FastAPI:
     """`names` are those that the server answers to, beside its own address and localhost."""
     # FastAPI's own pages of documentation load their scripts from elsewhere.
     app = _App(
         title="Tallycam",
         version=version("tallycam"),
-        description=_ABOUT,
+        description=_API_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        lifespan=_running,
+        lifespan=_lifespan,
     )
-    app.state = new_state(site)
-    for area in AREAS:
+    app.state = create_state(site)
+    for area in ROUTERS:
         app.include_router(area)
     app.mount("/static", StaticFiles(packages=[("tallycam.web", "static")]))
-    app.add_middleware(Guard, site=site, names=names)
-    for fault in FAULTS:
-        app.add_exception_handler(fault, explain)
+    app.add_middleware(SecurityMiddleware, site=site, names=host_names)
+    for fault in HANDLED_ERRORS:
+        app.add_exception_handler(fault, error_response)
     return app
 
 
-def new_state(site: Site) -> State:
+def create_state(site: Site) -> State:
     """All that the server holds in memory."""
     models = ModelPool(site)
     guesses = {"guesses_by_name": Throttle(5), "guesses_by_address": Throttle(20)}
-    return State({"site": site, "jobs": Jobs(site), "models": models, "kiosks": Kiosks(site, models), **guesses})
+    return State(
+        {"site": site, "jobs": StudyJobs(site), "models": models, "kiosks": KioskAttempts(site, models), **guesses}
+    )
 
 
 @asynccontextmanager
-async def _running(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async def keep_tidy() -> None:
         """Consents and pictures expire even while nobody visits."""
         while True:
-            await asyncio.sleep(_TIDY_EVERY_S)
+            await asyncio.sleep(_PURGE_INTERVAL_S)
             with suppress(TallycamError):
-                await run_in_threadpool(app.state.site.tidy)
+                await run_in_threadpool(app.state.site.purge_expired)
 
     clear_scratch(app.state.site)
     compile_templates()

@@ -11,23 +11,23 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from tallycam.errors import TallycamError
-from tallycam.files import replacing
+from tallycam.files import atomic_write
 from tallycam.store.rows import now
 
-_LIFE = timedelta(days=800)  # Apple's devices refuse more than 825.
+_LIFETIME = timedelta(days=800)  # Apple's devices refuse more than 825.
 _RENEW_BEFORE = timedelta(days=30)
 
 
-def own_certificate(folder: Path, names: Collection[str]) -> tuple[Path, str]:
+def ensure_certificate(folder: Path, names: Collection[str]) -> tuple[Path, str]:
     """The file with the key and the certificate, and the SHA-256 fingerprint that browsers will show."""
     path, wanted = folder / "tls.pem", {_general_name(name) for name in names}
     try:
         certificate = x509.load_pem_x509_certificate(path.read_bytes())
         named = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         if not wanted <= set(named) or certificate.not_valid_after_utc < now() + _RENEW_BEFORE:
-            certificate = _make(path, wanted)
+            certificate = _create_certificate(path, wanted)
     except (OSError, ValueError, x509.ExtensionNotFound):
-        certificate = _make(path, wanted)
+        certificate = _create_certificate(path, wanted)
     return path, certificate.fingerprint(hashes.SHA256()).hex(":").upper()
 
 
@@ -40,21 +40,21 @@ def _general_name(name: str) -> x509.GeneralName:
         return x509.DNSName(name)
 
 
-def _make(path: Path, names: Collection[x509.GeneralName]) -> x509.Certificate:
+def _create_certificate(path: Path, names: Collection[x509.GeneralName]) -> x509.Certificate:
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Tallycam")])
     since = now() - timedelta(days=1)
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
         .not_valid_before(since)
-        .not_valid_after(since + _LIFE)
+        .not_valid_after(since + _LIFETIME)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.touch(0o600)
         draft.write_bytes(private + certificate.public_bytes(pem))
     return certificate

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from sqlalchemy import func, select
 
-from tallycam.attendance.site_methods import SiteMethods
+from tallycam.attendance.face_models import FaceModels
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
 from tallycam.faces.liveness.mesh import FaceMesh
@@ -26,7 +26,7 @@ _MAX_SETS = 2  # One already uses every core. A second lets frames be answered w
 
 @dataclass
 class Models:
-    methods: SiteMethods
+    methods: FaceModels
     borrowers: int = 0
     turn: threading.Lock = field(default_factory=threading.Lock)
 
@@ -60,7 +60,7 @@ class ModelPool:
             if self._made_for != wanted:
                 self._sets, self._made_for = [], wanted
             if len(self._sets) < _MAX_SETS and all(models.borrowers for models in self._sets):
-                self._sets.append(Models(SiteMethods.of(self._site, None, None, DEFAULT_DEVICE)))
+                self._sets.append(Models(FaceModels.load(self._site, None, None, DEFAULT_DEVICE)))
             models = min(self._sets, key=lambda models: models.borrowers)
             models.borrowers += 1
         try:
@@ -71,7 +71,7 @@ class ModelPool:
                 models.borrowers -= 1
 
 
-def camera_pixels(jpeg: bytes) -> Pixels:
+def decode_webcam_frame(jpeg: bytes) -> Pixels:
     with (
         suppress(OSError, ValueError, Image.DecompressionBombError),
         Image.open(io.BytesIO(jpeg), "r", ["JPEG"]) as image,

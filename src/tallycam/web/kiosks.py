@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Literal
 
-from tallycam.attendance.kiosk import Place, check_in_face, turn_away
-from tallycam.attendance.marks import ATTENDED
+from tallycam.admin.accounts import User
+from tallycam.attendance.marks.rules import ATTENDED
+from tallycam.attendance.roll.kiosk import KioskPlace, check_in_face, record_failed_attempt
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
-from tallycam.faces.liveness.challenge import Challenge, Examiner
+from tallycam.faces.liveness.challenge import Challenge, ChallengeRunner
 from tallycam.media.frame import Frame
 from tallycam.store.rows import now
 from tallycam.store.site import Site
-from tallycam.web.accounts import User
 from tallycam.web.face_models import ModelPool, Models
 from tallycam.web.wording import for_browser
 
-_SILENCE_S = 10  # An attempt whose frames stop is given up.
-_ANSWER_WITHIN_S = 90
+_FRAME_TIMEOUT_S = 10  # An attempt whose frames stop is given up.
+_ANSWER_TIMEOUT_S = 90
 _NOT_RECOGNISED = "You were not recognised for a lesson here. Try again, or ask your teacher to mark you."
 
 
 @dataclass(frozen=True)
-class Screen:
+class KioskScreen:
     """What the kiosk shows. In a `challenge`, the text is its prompt."""
 
     state: Literal["challenge", "welcome", "refused"]
@@ -36,29 +36,29 @@ class Screen:
     steps: int = 0
 
 
-def place_of(kiosk: User) -> Place:
-    return Place(kiosk.place["room"], kiosk.place["campus"], kiosk.place["course"])
+def kiosk_place(kiosk: User) -> KioskPlace:
+    return KioskPlace(kiosk.place["room"], kiosk.place["campus"], kiosk.place["course"])
 
 
-class Attempt:
+class KioskAttempt:
     """One person's try, on its own thread, since the examiner pulls its frames. Each frame gets one answer."""
 
     def __init__(self, site: Site, pool: ModelPool, kiosk: User, claimed: str | None) -> None:
         self._site, self._pool, self._kiosk, self._claimed = site, pool, kiosk, claimed
-        self._frames, self._answers = queue.SimpleQueue[Frame | None](), queue.SimpleQueue[Screen]()
+        self._frames, self._answers = queue.SimpleQueue[Frame | None](), queue.SimpleQueue[KioskScreen]()
         self._challenge, self._prompt = Challenge.random(), "Look at the camera"
-        self._turn, self._first_s, self._shape = threading.Lock(), 0.0, tuple[int, ...]()
+        self._lock, self._first_s, self._shape = threading.Lock(), 0.0, tuple[int, ...]()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
         self.screen = self._answers.get()
 
-    def see(self, pixels: Pixels) -> Screen:
-        with self._turn:
+    def process_frame(self, pixels: Pixels) -> KioskScreen:
+        with self._lock:
             if self.screen.state == "challenge":
                 now_s = monotonic()
                 self._first_s, self._shape = self._first_s or now_s, self._shape or pixels.shape
                 self._frames.put(Frame(pixels, now_s - self._first_s) if pixels.shape == self._shape else None)
-                self.screen = self._answers.get(timeout=_ANSWER_WITHIN_S)
+                self.screen = self._answers.get(timeout=_ANSWER_TIMEOUT_S)
             return self.screen
 
     def end(self) -> None:
@@ -66,50 +66,54 @@ class Attempt:
         self._thread.join()
 
     def _run(self) -> None:
-        verdict = Screen("refused", "Something went wrong", "Try again, or ask your teacher to mark you.")
+        verdict = KioskScreen("refused", "Something went wrong", "Try again, or ask your teacher to mark you.")
         try:
-            verdict = self._judge()
+            verdict = self._run_challenge()
         except TallycamError as error:
-            verdict = Screen("refused", "You were not marked", for_browser(error, self._site))
+            verdict = KioskScreen("refused", "You were not marked", for_browser(error, self._site))
         except Exception:
             logging.getLogger(__name__).exception("A kiosk's attempt failed")
         self._answers.put(verdict)
 
-    def _judge(self) -> Screen:
+    def _run_challenge(self) -> KioskScreen:
         with self._pool.borrowed() as models:
             methods = models.methods
-            examiner = Examiner(self._challenge, methods.finder, models.mesh, methods.recogniser)
-            examiner.watch(self._feed(models), self._ask)
-            when, place, by, mark = now(), place_of(self._kiosk), f"kiosk {self._kiosk.name}", None
+            examiner = ChallengeRunner(self._challenge, methods.detector, models.mesh, methods.recogniser)
+            examiner.run(self._receive_frames(models), self._set_prompt)
+            when, place, by, mark = now(), kiosk_place(self._kiosk), f"kiosk {self._kiosk.name}", None
             if self._challenge.passed and examiner.crop is not None:
                 mark = check_in_face(examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site)
             if mark is None:
-                turn_away(examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site)
+                record_failed_attempt(
+                    examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site
+                )
         if not self._challenge.passed:
-            return Screen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
+            return KioskScreen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
         if mark is None:
-            return Screen("refused", "Not recognised", _NOT_RECOGNISED)
+            return KioskScreen("refused", "Not recognised", _NOT_RECOGNISED)
         lesson = f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
         if mark.status not in ATTENDED:
             asked = "Your teacher has been asked to look at it." if mark.queued else "If that is wrong, tell them."
             detail = f"Your teacher has marked you {mark.status} for {lesson}. {asked}"
-            return Screen("refused", f"{mark.person.name or mark.person.code}, you are marked {mark.status}", detail)
+            return KioskScreen(
+                "refused", f"{mark.person.name or mark.person.code}, you are marked {mark.status}", detail
+            )
         if mark.decided_by:
             detail = f"Your teacher has already marked you {mark.status} for {lesson}."
         else:
             detail = f"You are marked {mark.status} for {lesson}."
-        return Screen("welcome", f"Welcome, {mark.person.name or mark.person.code}", detail)
+        return KioskScreen("welcome", f"Welcome, {mark.person.name or mark.person.code}", detail)
 
-    def _ask(self, prompt: str) -> None:
+    def _set_prompt(self, prompt: str) -> None:
         self._prompt = prompt
 
-    def _feed(self, models: Models) -> Iterator[Frame]:
+    def _receive_frames(self, models: Models) -> Iterator[Frame]:
         challenge = self._challenge
         while challenge.passed is None:
-            self._answers.put(Screen("challenge", self._prompt, "", challenge.done + 1, len(challenge.actions)))
+            self._answers.put(KioskScreen("challenge", self._prompt, "", challenge.done + 1, len(challenge.actions)))
             try:
                 with models.released():
-                    frame = self._frames.get(timeout=_SILENCE_S)
+                    frame = self._frames.get(timeout=_FRAME_TIMEOUT_S)
             except queue.Empty:
                 frame = None
             if frame is None:
@@ -117,12 +121,12 @@ class Attempt:
             yield frame
 
 
-class Kiosks:
+class KioskAttempts:
     """Each kiosk has one attempt at a time."""
 
     def __init__(self, site: Site, pool: ModelPool) -> None:
-        self._site, self._pool, self._attempts = site, pool, dict[int, Attempt]()
-        self._starting = threading.Lock()
+        self._site, self._pool, self._attempts = site, pool, dict[int, KioskAttempt]()
+        self._start_lock = threading.Lock()
 
     def __enter__(self) -> None:
         pass
@@ -131,17 +135,17 @@ class Kiosks:
         for attempt in self._attempts.values():
             attempt.end()
 
-    def start(self, kiosk: User, claimed: str | None) -> Screen:
-        with self._starting:
+    def start(self, kiosk: User, claimed: str | None) -> KioskScreen:
+        with self._start_lock:
             if earlier := self._attempts.pop(kiosk.id, None):
                 earlier.end()
-            self._attempts[kiosk.id] = Attempt(self._site, self._pool, kiosk, claimed)
+            self._attempts[kiosk.id] = KioskAttempt(self._site, self._pool, kiosk, claimed)
             return self._attempts[kiosk.id].screen
 
-    def see(self, kiosk: User, pixels: Pixels) -> Screen:
+    def process_frame(self, kiosk: User, pixels: Pixels) -> KioskScreen:
         if (attempt := self._attempts.get(kiosk.id)) is None:
             raise TallycamError("Start an attempt first.")
-        screen = attempt.see(pixels)
+        screen = attempt.process_frame(pixels)
         if screen.state != "challenge" and self._attempts.get(kiosk.id) is attempt:
             self._attempts.pop(kiosk.id, None)  # A name is said once.
         return screen

@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment
 
-from tallycam.output.pages import environment_for
+from tallycam.output.pages import template_environment
 from tallycam.web.access import ADMINS, ANALYSTS, REGISTRARS, TEACHERS
 
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T([\d:]{8})[-+][\d:]{5}")
@@ -25,7 +25,7 @@ _MENU = (
 
 
 @dataclass(frozen=True)
-class Undo:
+class UndoRequest:
     """The call that takes a change back. A page offers it as a button."""
 
     method: str
@@ -34,17 +34,17 @@ class Undo:
 
 
 @dataclass
-class Done:
+class ActionResult:
     """What a change answers. A page shows the message and the notices, and goes to the `location`."""
 
     message: str
     notices: list[str] = field(default_factory=list)
     location: str | None = None
-    undo: Undo | None = None
+    undo: UndoRequest | None = None
 
 
 @dataclass
-class Question:
+class ConfirmationPrompt:
     """What a change would do, for a page to show before it makes the change. Warnings must be ticked off."""
 
     question: str
@@ -53,7 +53,7 @@ class Question:
 
 
 @dataclass
-class Secret:
+class IssuedSecret:
     """Shown once, and never again."""
 
     message: str
@@ -64,17 +64,17 @@ def menu_for(role: str) -> list[tuple[str, str]]:
     return [(name, path) for name, path, roles in _MENU if role in roles]
 
 
-def address(path: str, /, **query: object) -> str:
+def build_url(path: str, /, **query: object) -> str:
     """Ids and codes may hold any character, so they travel in the query."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
     return f"{path}?{given}" if given else path
 
 
-def full_address(request: Request, path: str) -> str:
+def absolute_url(request: Request, path: str) -> str:
     return f"{str(request.base_url).rstrip('/')}{path}"
 
 
-def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+def render_page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     user = getattr(request.state, "user", None)
     shared = {"user": user, "menu": menu_for(user.role) if user else [], "query": request.query_params}
     html = _environment().get_template(f"{template}.html").render(shared | values)
@@ -89,8 +89,8 @@ def compile_templates() -> None:
 
 @cache
 def _environment() -> Environment:
-    environment = environment_for("tallycam.web")
+    environment = template_environment("tallycam.web")
     environment.auto_reload = False
-    environment.globals["address"] = address
+    environment.globals["address"] = build_url
     environment.filters["plain_times"] = lambda text: _ISO_TIME.sub(r"\1 \2", text)
     return environment

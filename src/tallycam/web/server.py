@@ -9,14 +9,14 @@ from pathlib import Path
 
 import uvicorn
 
+from tallycam.admin.accounts import issue_first_admin_link
 from tallycam.errors import FileError, TallycamError
 from tallycam.store.site import Site, SiteFolder
-from tallycam.web.accounts import first_link
 from tallycam.web.app import create_app
-from tallycam.web.certificate import own_certificate
-from tallycam.web.guard import LOOPBACK_NAMES
+from tallycam.web.certificate import ensure_certificate
+from tallycam.web.middleware import LOOPBACK_NAMES
 
-_STOP_WITHIN_S = 3
+_SHUTDOWN_TIMEOUT_S = 3
 
 
 def serve(
@@ -28,20 +28,22 @@ def serve(
     certificate: Path | None = None,
     key: Path | None = None,
     site: SiteFolder = None,
-    tell: Callable[[str], None] = print,
+    notify: Callable[[str], None] = print,
 ) -> None:
     """Run the web app until it is interrupted. Port 0 takes any free one."""
     if (key and not certificate) or (certificate and tls is False):
         raise TallycamError("--key goes with --cert, and --cert cannot go with --no-tls.")
-    opened = Site(Site.of(site).folder.absolute())
-    with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+    opened = Site(Site.open(site).folder.absolute())
+    with _open_listener(host, port) as listener, suppress(KeyboardInterrupt):
         bound, port = listener.getsockname()[:2]
         where = ipaddress.ip_address(bound)
         machine = socket.gethostname().lower()
         own = [machine, f"{machine}.local"] if where.is_unspecified else [host]
         if not certificate and (tls or (tls is None and not where.is_loopback)):
-            certificate, fingerprint = own_certificate(opened.folder, [*LOOPBACK_NAMES, *own, *names])
-            tell(f"Browsers will ask once whether to trust this site's own certificate. Its SHA-256 is {fingerprint}.")
+            certificate, fingerprint = ensure_certificate(opened.folder, [*LOOPBACK_NAMES, *own, *names])
+            notify(
+                f"Browsers will ask once whether to trust this site's own certificate. Its SHA-256 is {fingerprint}."
+            )
         config = uvicorn.Config(
             create_app(opened, [*own, *names]),
             ssl_certfile=certificate,
@@ -50,7 +52,7 @@ def serve(
             log_level="warning",
             server_header=False,
             proxy_headers=bool(names),  # and then only from a proxy on this machine
-            timeout_graceful_shutdown=_STOP_WITHIN_S,
+            timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT_S,
         )
         try:
             config.load()
@@ -58,15 +60,15 @@ def serve(
             raise FileError(Path(str(certificate)), f"is no PEM certificate with its key: {error.strerror}") from None
         shown = "localhost" if where.is_unspecified else f"[{host}]" if ":" in host else host
         scheme = "https" if certificate else "http"
-        tell(f"Tallycam is at {scheme}://{shown}:{port}/")
+        notify(f"Tallycam is at {scheme}://{shown}:{port}/")
         if where.is_unspecified:
-            tell(f"From other devices: {scheme}://{(names or own[1:])[0]}:{port}/, or this machine's IP address.")
-        if link := first_link(opened):
-            tell(f"To make the first admin, open this link. It works once: {scheme}://{shown}:{port}{link}")
+            notify(f"From other devices: {scheme}://{(names or own[1:])[0]}:{port}/, or this machine's IP address.")
+        if link := issue_first_admin_link(opened):
+            notify(f"To make the first admin, open this link. It works once: {scheme}://{shown}:{port}{link}")
         uvicorn.Server(config).run([listener])
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def _open_listener(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -13,16 +13,16 @@ from urllib.parse import quote
 
 from fastapi import HTTPException, Response, UploadFile
 
-from tallycam.errors import TallycamError, blaming
+from tallycam.errors import TallycamError, file_errors
 from tallycam.store.site import Site
 
-SCRATCH = ".scratch"  # The dot keeps uploads out of backups.
+SCRATCH_FOLDER = ".scratch"  # The dot keeps uploads out of backups.
 _MAX_NAME_BYTES = 200
 _PLAYLISTS = (".m3u", ".m3u8", ".mpd", ".ffconcat")  # These would have the server read other files of its own.
 _MAX_NOTICE_BYTES = 2500  # They travel in a header, and a proxy may allow only 4 kB for all headers.
 
 
-def checked_name(name: str) -> str:
+def check_upload_name(name: str) -> str:
     """One part of a path, which leads nowhere else."""
     if not re.fullmatch(r"[^./\\\x00-\x1f\ud800-\udfff][^/\\\x00-\x1f\ud800-\udfff]*", name) or Path(name).name != name:
         raise TallycamError(f"{name[:80]!a} cannot be used as a file's name. Rename it.")
@@ -35,27 +35,27 @@ def checked_name(name: str) -> str:
 
 def clear_scratch(site: Site) -> None:
     """A crash may have left someone's photo there."""
-    shutil.rmtree(site.folder / SCRATCH, ignore_errors=True)
+    shutil.rmtree(site.folder / SCRATCH_FOLDER, ignore_errors=True)
 
 
 @contextmanager
-def scratch(site: Site) -> Iterator[Path]:
-    with blaming(site.folder, "written"):
-        (site.folder / SCRATCH).mkdir(0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=site.folder / SCRATCH) as folder:
+def scratch_folder(site: Site) -> Iterator[Path]:
+    with file_errors(site.folder, "written"):
+        (site.folder / SCRATCH_FOLDER).mkdir(0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=site.folder / SCRATCH_FOLDER) as folder:
         yield Path(folder)
 
 
 @contextmanager
-def received(site: Site, files: Sequence[UploadFile]) -> Iterator[tuple[Path, list[Path]]]:
+def saved_uploads(site: Site, files: Sequence[UploadFile]) -> Iterator[tuple[Path, list[Path]]]:
     """A folder with the files, under their own names and in their last subfolder, until the request ends."""
-    with scratch(site) as folder:
+    with scratch_folder(site) as folder:
         paths = []
         for number, file in enumerate(files):
-            path = folder.joinpath(*map(checked_name, (file.filename or "upload").split("/")[-2:]))
+            path = folder.joinpath(*map(check_upload_name, (file.filename or "upload").split("/")[-2:]))
             if path.exists():  # A phone calls every photo image.jpg. A portrait's stem is an id, and must stay.
                 path = folder / (path.stem if path.parent == folder else path.parent.name) / f"{number}-{path.name}"
-            with blaming(path, "stored"):
+            with file_errors(path, "stored"):
                 path.parent.mkdir(exist_ok=True)
                 with path.open("wb") as copy:
                     shutil.copyfileobj(file.file, copy)
@@ -63,23 +63,23 @@ def received(site: Site, files: Sequence[UploadFile]) -> Iterator[tuple[Path, li
         yield folder, paths
 
 
-def download(path: Path, name: str | None = None, notices: Sequence[str] = ()) -> Response:
+def file_download(path: Path, name: str | None = None, notices: Sequence[str] = ()) -> Response:
     """The file is read at once, so its folder may go."""
-    return attachment(path.read_bytes(), name or path.name, notices)
+    return attachment_response(path.read_bytes(), name or path.name, notices)
 
 
-def attachment(content: bytes, name: str, notices: Sequence[str] = ()) -> Response:
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(safe_name(name))}"}
+def attachment_response(content: bytes, name: str, notices: Sequence[str] = ()) -> Response:
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(safe_file_name(name))}"}
     if notices:
-        headers["Tallycam-Notices"] = json.dumps(_fitting_a_header(notices))
+        headers["Tallycam-Notices"] = json.dumps(_truncate_for_header(notices))
     return Response(content, 200, headers, mimetypes.guess_type(name)[0] or "application/octet-stream")
 
 
-def safe_name(name: str) -> str:
+def safe_file_name(name: str) -> str:
     return re.sub(r'[\\/:*?"<>|\x00-\x1f]', "-", name)
 
 
-def _fitting_a_header(notices: Sequence[str]) -> list[str]:
+def _truncate_for_header(notices: Sequence[str]) -> list[str]:
     sizes = accumulate(len(json.dumps(notice)) + len(", ") for notice in notices)
     fitting = [notice for notice, size in zip(notices, sizes, strict=True) if size <= _MAX_NOTICE_BYTES]
     if more := len(notices) - len(fitting):
@@ -87,7 +87,7 @@ def _fitting_a_header(notices: Sequence[str]) -> list[str]:
     return fitting
 
 
-def picture(jpeg: bytes | None) -> Response:
+def jpeg_response(jpeg: bytes | None) -> Response:
     if jpeg is None:
         raise HTTPException(404, "No such picture is kept.")
     return Response(jpeg, media_type="image/jpeg")

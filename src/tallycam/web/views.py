@@ -8,13 +8,13 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select, true
 
-from tallycam.attendance.lessons import Lesson, read_lessons
-from tallycam.attendance.roll_pictures import Bearer
-from tallycam.attendance.sheets import Mark, Sheet
-from tallycam.attendance.unfinished import read_unfinished
+from tallycam.admin.accounts import User
+from tallycam.attendance.marks.sheet import LessonSheet, Mark
+from tallycam.attendance.marks.unfinished import read_unfinished
+from tallycam.attendance.roll.annotate import FaceLabel
+from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.store.evidence import ClassPhoto
 from tallycam.store.tables import courses, lessons, marks
-from tallycam.web.accounts import User
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,18 @@ def lesson_views(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesso
     titles = {row.id: row.title for row in named}
     return [
         LessonView(
-            *(one.id, one.course, titles[one.course_id], one.title, one.room, one.starts_at, one.ends_at),
-            *(one.cancelled, dict(counts[one.id]), reviews[one.id], one.id in unfinished),
+            *(
+                lesson.id,
+                lesson.course,
+                titles[lesson.course_id],
+                lesson.title,
+                lesson.room,
+                lesson.starts_at,
+                lesson.ends_at,
+            ),
+            *(lesson.cancelled, dict(counts[lesson.id]), reviews[lesson.id], lesson.id in unfinished),
         )
-        for one in read_lessons(db, *conditions)
+        for lesson in read_lessons(db, *conditions)
     ]
 
 
@@ -111,11 +119,13 @@ def lesson_view(db: Connection, lesson: Lesson) -> LessonView:
     return lesson_views(db, lessons.c.id == lesson.id)[0]
 
 
-def sheet_view(db: Connection, sheet: Sheet) -> SheetView:
+def sheet_view(db: Connection, sheet: LessonSheet) -> SheetView:
     return SheetView(lesson_view(db, sheet.lesson), [MarkView.of(mark) for mark in sheet.marks.values()], sheet.advice)
 
 
-def photo_views(photos: Iterable[ClassPhoto], bearers: Sequence[Bearer], roll_call: int | None) -> list[PhotoView]:
+def build_photo_views(
+    photos: Iterable[ClassPhoto], bearers: Sequence[FaceLabel], roll_call: int | None
+) -> list[PhotoView]:
     def face(number: int, box: list[float]) -> FaceView:
         its = [(person.code, sure) for face, person, sure in bearers if face == number]
         return FaceView(number, box, [code for code, _ in its], any(sure for _, sure in its))

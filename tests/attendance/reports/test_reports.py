@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam import FileError, Period
-from tallycam.attendance.courses import leave_course
-from tallycam.attendance.lessons import add_lesson
+from tallycam.attendance.people.courses import leave_course
 from tallycam.attendance.reports.campuses import campus_comparison
 from tallycam.attendance.reports.grades import correlation, grades_report
+from tallycam.attendance.reports.mark_arrays import ABSENT, MarkArrays
 from tallycam.attendance.reports.student import student_history
-from tallycam.attendance.reports.tallies import ABSENT, Tallies
+from tallycam.attendance.schedule.lessons import add_lesson
 
 TERM = {
     "a": "PPPPPPPPPP",
@@ -38,7 +38,7 @@ def term(register):
 def test_the_grid_and_a_history(term):
     assert term.grid() == TERM
     assert [row[-1] for row in tallycam.term_grid("C").table.rows] == [1, 0.6, 0.7, 0.8, 1, 0.9]
-    assert tallycam.term_grid("C", Period.of("2021-03-08", "2021-03-15")).table.header[2:4] == (
+    assert tallycam.term_grid("C", Period.parse("2021-03-08", "2021-03-15")).table.header[2:4] == (
         "2021-03-08",
         "2021-03-15",
     )
@@ -113,10 +113,10 @@ def test_the_interval_holds_the_true_correlation_nineteen_times_in_twenty():
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), max_size=5))
 def test_tallies_agree_with_counting_one_by_one(seats):
-    people = np.repeat(np.arange(len(seats)), [len(one) for one in seats]).astype(np.int64)
-    tallies = Tallies(
-        np.ones_like(people), people, people, np.array([status for one in seats for status in one], np.int64)
+    people = np.repeat(np.arange(len(seats)), [len(seat) for seat in seats]).astype(np.int64)
+    tallies = MarkArrays(
+        np.ones_like(people), people, people, np.array([status for seat in seats for status in seat], np.int64)
     )
-    assert tallies.attended(tallies.starts, tallies.ends).tolist() == [len(one) - one.count(ABSENT) for one in seats]
-    last_runs = [next((len(list(run)) * (status == ABSENT) for status, run in groupby(one[::-1]))) for one in seats]
-    assert tallies.closing_absences().tolist() == last_runs
+    assert tallies.attended(tallies.starts, tallies.ends).tolist() == [len(seat) - seat.count(ABSENT) for seat in seats]
+    last_runs = [next((len(list(run)) * (status == ABSENT) for status, run in groupby(seat[::-1]))) for seat in seats]
+    assert tallies.trailing_absences().tolist() == last_runs

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam import FileError, Period, Reading, TallycamError
-from tallycam.attendance.courses import join_course, leave_course
-from tallycam.attendance.lessons import add_lesson
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people.courses import join_course, leave_course
+from tallycam.attendance.people.details import set_person
 from tallycam.attendance.reports.grades import grades_report
 from tallycam.attendance.reports.lists import roster_list
-from tallycam.attendance.rosters.listing import read_listing
+from tallycam.attendance.rosters.spreadsheet import read_roster_table
+from tallycam.attendance.schedule.lessons import add_lesson
 from tests.attendance.rosters.test_importing import one_roster
-from tests.databases import only_sqlite
+from tests.support.databases import only_sqlite
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def load(register):
 @pytest.fixture
 def read(tmp_path):
     def reader(content, course="C", **reading):
-        return read_listing(
+        return read_roster_table(
             tmp_path, course, Reading(**reading), content if isinstance(content, bytes) else content.encode()
         )
 
@@ -115,8 +115,8 @@ def test_every_row_is_either_seated_or_skipped(tmp_path_factory, rows):
     rows = [("Zed", True, "C", ""), *rows]
     table = {line: (name, f"s{line}" * has_id, *rest) for line, (name, has_id, *rest) in enumerate(rows, start=2)}
     csv.writer(text := io.StringIO()).writerows([["Name", "ID number", "Course", "Status"], *table.values()])
-    roster = read_listing(tmp_path_factory.getbasetemp(), "C", Reading(), text.getvalue().encode())
-    accounted = [row.line for row in roster.skipped] + [int(person[1:]) for _, person in roster.seats]
+    roster = read_roster_table(tmp_path_factory.getbasetemp(), "C", Reading(), text.getvalue().encode())
+    accounted = [row.line for row in roster.skipped] + [int(person[1:]) for _, person in roster.memberships]
     assert sorted(accounted) == [line for line, row in table.items() if any(row)]
 
 
@@ -149,8 +149,8 @@ def test_an_unknown_status_is_asked_about(register, command, stored):
 
 @only_sqlite
 def test_a_terminal_asks_about_each_status(register, command, monkeypatch):
-    monkeypatch.setattr("tallycam.cli.rosters.at_terminal", lambda: True)
-    monkeypatch.setattr("tallycam.cli.rosters.agrees", lambda question: "waiting" in question)
+    monkeypatch.setattr("tallycam.cli.rosters.is_interactive", lambda: True)
+    monkeypatch.setattr("tallycam.cli.rosters.confirm", lambda question: "waiting" in question)
     command("roster", "import", register.file(STATUSES), "--course", "C")
     assert list(dates()) == ["1", "3"]
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallycam.faces.liveness.actions import ActionReader
-from tallycam.faces.liveness.mesh import Pose
+from tallycam.faces.liveness.actions import ActionDetector
+from tallycam.faces.liveness.mesh import FacePose
 
 AT_REST = np.array([0.3, 0.02, 0.0, 0.6])
 
@@ -30,7 +30,7 @@ MOVES = {
 @pytest.mark.parametrize("name", MOVES)
 @given(rate=st.sampled_from([10, 15, 30]), seed=st.integers(0, 1))
 def test_movements_are_read_at_any_frame_rate(name, rate, seed):
-    (move, expected), reader, random = MOVES[name], ActionReader(), np.random.default_rng(seed)
+    (move, expected), reader, random = MOVES[name], ActionDetector(), np.random.default_rng(seed)
     times_s = np.arange(4 * rate) / rate
-    actions = [reader.read(t, Pose(*AT_REST + move(t) + random.normal(0, 0.005, 4))) for t in times_s]
+    actions = [reader.read(t, FacePose(*AT_REST + move(t) + random.normal(0, 0.005, 4))) for t in times_s]
     assert sorted(set(actions) - {None}) == expected

@@ -11,7 +11,7 @@ from tallycam.faces.liveness.actions import PROMPTS
 from tallycam.faces.liveness.challenge import STEP_LIMIT_S, STEPS, Challenge
 from tallycam.media.frame import Frame
 from tallycam.media.photo import read_photo
-from tests import people
+from tests.support import people
 
 ALL_SEQUENCES = [
     actions
@@ -24,9 +24,9 @@ in_time = st.lists(st.floats(0.1, STEP_LIMIT_S - 0.1), min_size=STEPS, max_size=
 
 def played(asked, done, waits_s):
     challenge = Challenge(asked)
-    challenge.see(0, None)
+    challenge.observe(0, None)
     for time_s, action in zip(itertools.accumulate(waits_s), done, strict=False):
-        challenge.see(time_s, action)
+        challenge.observe(time_s, action)
     return challenge
 
 

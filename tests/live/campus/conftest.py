@@ -4,20 +4,20 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from tallycam.attendance.absence import PhotoQuality
-from tallycam.attendance.clock import ALWAYS
-from tallycam.attendance.consent import Consent, consent_for
-from tallycam.attendance.courses import add_members, ensure_course
-from tallycam.attendance.lessons import add_lesson
-from tallycam.attendance.lookup import find_person
-from tallycam.attendance.people import add_person
-from tallycam.attendance.places import find_room
+from tallycam.attendance.enrolment.consent import Consent, ensure_consent
+from tallycam.attendance.marks.absence import PhotoQuality
+from tallycam.attendance.marks.record import PersonFinding
+from tallycam.attendance.people.courses import add_members, ensure_course
+from tallycam.attendance.people.details import add_person
+from tallycam.attendance.people.lookup import find_person
+from tallycam.attendance.people.places import find_room
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.register import Finding
-from tallycam.live.campus.copy import Copy
-from tallycam.live.campus.lease import Grant, lease_for
-from tallycam.live.campus.receiving import receive
-from tallycam.live.sightings import Look, seen_and_missed
+from tallycam.attendance.schedule.lessons import add_lesson
+from tallycam.clock import ALWAYS
+from tallycam.live.campus.lease import LeaseScope, build_lease
+from tallycam.live.campus.receive import receive_sighting
+from tallycam.live.campus.replica import RegisterReplica
+from tallycam.live.sightings import RoomSighting, split_findings
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
@@ -36,26 +36,26 @@ def _made(_empty_site, tmp_path_factory):
             ids = [add_person(change, code) for code in codes]
             add_members(change, ensure_course(change, course).id, set(ids), ALWAYS)
             for person_id in ids:
-                consent_id = consent_for(change, person_id, Consent("signed"), read_policy(change.db))
+                consent_id = ensure_consent(change, person_id, Consent("signed"), read_policy(change.db))
                 add_templates(
                     change.db, site.vault, consent_id, np.zeros((1, 8, 8, 3), np.uint8), random.random((1, 8))
                 )
         lessons[course] = add_lesson(course, now() - timedelta(minutes=2), minutes=600, room=room, site=site)
-    return folder, Copy(folder.with_name("box")).site.folder.parent, lessons["C"]
+    return folder, RegisterReplica(folder.with_name("box")).site.folder.parent, lessons["C"]
 
 
 class Campus:
     """A register, and a copy that is granted the room A1, with no network between them."""
 
     def __init__(self, folder, lesson):
-        self.site, self.copy, self.folder, self.lesson = Site(), Copy(folder), folder, lesson
+        self.site, self.copy, self.folder, self.lesson = Site(), RegisterReplica(folder), folder, lesson
         with self.site.reading() as db:
-            self.grant = Grant(room_ids=[find_room(db, "A1")], person_ids=[])
+            self.grant = LeaseScope(room_ids=[find_room(db, "A1")], person_ids=[])
         self.renew()
 
     def lease(self, held_digest):
         with self.site.reading() as db:
-            return lease_for(db, self.site.vault, self.grant, held_digest)
+            return build_lease(db, self.site.vault, self.grant, held_digest)
 
     def renew(self):
         self.copy.renew(self)
@@ -65,14 +65,14 @@ class Campus:
         at = self.lesson.starts_at + timedelta(minutes=1)
         with changing(self.copy.site, "camera hall") as change:
             findings = {
-                find_person(change.db, code).id: Finding(outcome)
+                find_person(change.db, code).id: PersonFinding(outcome)
                 if outcome == "absent"
-                else Finding(outcome, 5.0, at, 99 if outcome == "review" else face, b"\xff" + code.encode())
+                else PersonFinding(outcome, 5.0, at, 99 if outcome == "review" else face, b"\xff" + code.encode())
                 for face, (code, outcome) in enumerate(outcomes.items())
             }
-            seen, missed = seen_and_missed(change.db, findings)
+            seen, missed = split_findings(change.db, findings)
             place = {"room_id": self.grant.room_ids[0], "course_id": self.lesson.course_id}
-            look = Look(
+            look = RoomSighting(
                 camera="hall",
                 at=at,
                 models={},
@@ -87,7 +87,7 @@ class Campus:
 
     def deliver(self):
         while first := self.copy.queue.first():
-            receive(self.site, first[1], self.grant, "north")
+            receive_sighting(self.site, first[1], self.grant, "north")
             self.copy.queue.remove(first[0])
 
 

@@ -6,24 +6,24 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import tallycam
-from tallycam.live.campus import keeper, link
-from tallycam.live.campus.keeper import Keeper
-from tallycam.live.campus.link import DatabaseLink, RefusedError, ServerLink
-from tallycam.live.campus.receiving import receive
+from tallycam.live.campus import link, sync
+from tallycam.live.campus.link import DatabaseLink, ServerLink, SightingRefusedError
+from tallycam.live.campus.receive import receive_sighting
+from tallycam.live.campus.sync import CampusSync
 from tallycam.live.config import parse_camera
-from tests.cameras import until
-from tests.databases import only_sqlite
+from tests.support.cameras import until
+from tests.support.databases import only_sqlite
 
 HALL = parse_camera({"name": "hall", "role": "room", "source": "0", "room": "A1"})
 
 
 def keep(campus, monkeypatch, done):
     """Runs the link until `done` holds for its status. Returns what it reported."""
-    monkeypatch.setattr(keeper, "_QUEUE_EVERY_S", 0.01)
-    monkeypatch.setattr(Keeper, "_link", lambda _: DatabaseLink(campus.site, [HALL]))
+    monkeypatch.setattr(sync, "_QUEUE_EVERY_S", 0.01)
+    monkeypatch.setattr(CampusSync, "_link", lambda _: DatabaseLink(campus.site, [HALL]))
     told = []
-    running = Keeper(campus.site, campus.copy, told.append)
-    running.follow([HALL])
+    running = CampusSync(campus.site, campus.copy, told.append)
+    running.set_cameras([HALL])
     try:
         until(lambda: done(campus.copy.status()))
     finally:
@@ -37,7 +37,11 @@ def test_one_that_is_always_refused_is_set_aside_reported_and_offered_again(camp
     refused = campus.see(ada="present")
     campus.see(bo="present")
     with monkeypatch.context() as patch:
-        patch.setattr(link, "receive", lambda site, sighting: 1 / 0 if sighting == refused else receive(site, sighting))
+        patch.setattr(
+            link,
+            "receive_sighting",
+            lambda site, sighting: 1 / 0 if sighting == refused else receive_sighting(site, sighting),
+        )
         assert "is set aside" in keep(campus, monkeypatch, lambda status: not status.queued)
     assert tallycam.sheet("C", campus.lesson.starts_at).having("present") == ["bo"]
     assert "Set aside: 1 that the register refuses" in command("box", "status", "--site", campus.folder).out
@@ -71,4 +75,4 @@ def test_only_an_answer_about_the_sighting_is_a_refusal(campus):
             threading.Thread(target=server.handle_request).start()
             with pytest.raises(tallycam.TallycamError) as failure:
                 ServerLink(f"http://127.0.0.1:{server.server_port}", "token").send(look)
-            assert isinstance(failure.value, RefusedError) == is_refusal
+            assert isinstance(failure.value, SightingRefusedError) == is_refusal

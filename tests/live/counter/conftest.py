@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from tallycam.live.counter.ledger import Ledger
-from tallycam.live.counter.setups import Drawing, find_setup
+from tallycam.live.counter.setups import CounterDefinition, find_or_add_setup
+from tallycam.live.counter.writer import CountWriter
 from tallycam.media.frame import Frame
 from tallycam.tracking.track import Track
-from tallycam.traffic.footage.conditions import SAMPLE
-from tallycam.traffic.footage.stretch import Stretch
+from tallycam.traffic.tracks.quality import SAMPLE
+from tallycam.traffic.tracks.segment import Segment
 
 ROAD = np.random.default_rng(0).integers(60, 180, (400, 640, 1), np.uint8).repeat(3, axis=2)
 
@@ -17,9 +17,9 @@ class Road:
     """A camera's ledger, fed with made-up tracks. Its line runs across the picture at y = 200."""
 
     def __init__(self, site, start="2026-03-02T08:00", lines=("main=0,200,640,200",), scene=None):
-        drawing = Drawing("usb:0", 0, list(lines), scene and "scene.toml", scene)
-        self.setup = find_setup(site, "road", drawing, Frame(ROAD))
-        self.ledger = Ledger(site, self.setup, datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp())
+        drawing = CounterDefinition("usb:0", 0, list(lines), scene and "scene.toml", scene)
+        self.setup = find_or_add_setup(site, "road", drawing, Frame(ROAD))
+        self.ledger = CountWriter(site, self.setup, datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp())
 
     @staticmethod
     def car(*way, x=300.0):
@@ -42,7 +42,7 @@ class Road:
         view = self.setup.thumbnail if view is None else view
         seen = [part for part in parts if len(part.time_s)]
         return self.ledger.add(
-            Stretch(start_s, end_s, False, more.pop("gaps", []), [], seen, samples, view, view), **more
+            Segment(start_s, end_s, False, more.pop("gaps", []), [], seen, samples, view, view), **more
         )
 
 

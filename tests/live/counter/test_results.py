@@ -5,7 +5,7 @@ import pytest
 
 from tallycam import TallycamError
 from tallycam.attendance.policy import change_setting
-from tallycam.live.counter.report import count_report
+from tallycam.live.counter.report import build_count_report
 from tallycam.live.counter.results import camera_count
 
 JUNCTION = """
@@ -21,7 +21,7 @@ points = [[0, 280], [640, 280]]
 
 
 def totals(*period, **options):
-    table = count_report(camera_count("road", *period, **options)).table
+    table = build_count_report(camera_count("road", *period, **options)).table
     return [row[table.header.index("total")] for row in table.rows if row[3] == "forward"]
 
 
@@ -41,13 +41,13 @@ def test_an_outage_is_missing_and_a_quiet_road_is_zero(counted):
 
 
 def test_a_period_with_no_count_has_no_totals(counted):
-    report = count_report(camera_count("road", "2026-04-01", "2026-04-01"))
+    report = build_count_report(camera_count("road", "2026-04-01", "2026-04-01"))
     assert "Totals" not in report.tables and report.figures == {"crossings": None, "time counted": 0}
 
 
 def test_days_follow_the_local_clock_across_a_change_to_summer_time(counted):
     change_setting("time-zone", "Europe/Warsaw")
-    days = count_report(camera_count("road", "2026-03-28", "2026-03-30", interval="1d")).table.rows[::2]
+    days = build_count_report(camera_count("road", "2026-03-28", "2026-03-30", interval="1d")).table.rows[::2]
     assert [row[0][8:] for row in days] == ["28T00:00:00+01:00", "29T00:00:00+01:00", "30T00:00:00+02:00"]
 
 
@@ -105,7 +105,7 @@ def test_the_command_exports(counted, command, tmp_path):
     rows = list(csv.DictReader((tmp_path / "hours.csv").read_text("utf-8-sig").splitlines()))
     assert [(row["total"], row["flags"]) for row in rows[14:18:2]] == [("", "missing"), ("3", "partial")]
     events = json.loads(command("camera", "counts", "road", "--table", "events", "--json").out)["tables"]["Events"]
-    assert [one["time"][11:19] for one in events] == ["08:00:10", "08:00:20", "08:03:30"]
+    assert [event["time"][11:19] for event in events] == ["08:00:10", "08:00:20", "08:03:30"]
 
 
 @pytest.mark.slow

@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 
 import tallycam
-from tallycam.attendance.lessons import add_lesson
-from tallycam.attendance.merging import merge_people
+from tallycam.attendance.people.merge import merge_people
+from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.live.config import add_camera, parse_camera
 from tallycam.live.door import door
-from tallycam.live.door.admission import admission
-from tallycam.live.door.approval import left_out, note_list, trusted_faces
-from tallycam.live.status import door_screen
+from tallycam.live.door.admission import identify_at_door
+from tallycam.live.door.approval import describe_exclusions, load_approved_gallery, update_approvals
+from tallycam.live.status import fetch_door_screen
 from tallycam.media.photo import read_photo
 from tallycam.store.rows import now
 from tallycam.store.tables import people as people_table
-from tests import people
-from tests.cameras import status, until, watching
+from tests.support import people
+from tests.support.cameras import status, until, watching
 
 AGREED = tallycam.Consent("Public sample", purpose="both")
 WALL = people.scene(320, 243)
@@ -39,8 +39,8 @@ class Visitor:
         self.screens = []
 
     def __call__(self):
-        self.screens.append(screen := door_screen("lab"))
-        if screen.state == "admitted" or any(one.state == "admitted" for one in self.screens):
+        self.screens.append(screen := fetch_door_screen("lab"))
+        if screen.state == "admitted" or any(screen.state == "admitted" for screen in self.screens):
             return WALL
         return self._looks[next(self._doing[screen.text]) if screen.text in self._doing else "normal"]
 
@@ -61,21 +61,24 @@ def lab(need, data, opened, webcam, monkeypatch, tmp_path):
 
 
 def unlocked(pins):
-    return sum(one.state for one in pins.pin(17).states)
+    return sum(state.state for state in pins.pin(17).states)
 
 
 @pytest.mark.slow
 def test_motion_wakes_it_and_whoever_is_allowed_comes_in_and_is_marked(lab, data, webcam, hook, pins, command):
     lesson = add_lesson("C", now() - timedelta(minutes=1), room="A1")
     with watching({"lab": lab | {"room": "A1"}}, webhook=hook.settings, events={"names": True}):
-        until(lambda: door_screen("lab").state == "asleep")
+        until(lambda: fetch_door_screen("lab").state == "asleep")
         time.sleep(0.5)
         assert status("lab").state == "asleep"
         webcam.show = visitor = Visitor(data)
         until(lambda: any(body["outcome"] == "admitted" for body in hook.of("door")))
         until(lambda: unlocked(pins) == 1 and not pins.pin(17).state)
     assert hook.of("door")[-1]["person"]["id"] == "ada"
-    assert {(one.text, one.step) for one in visitor.screens} >= {("Blink twice", 1), ("Open your mouth wide", 2)}
+    assert {(screen.text, screen.step) for screen in visitor.screens} >= {
+        ("Blink twice", 1),
+        ("Open your mouth wide", 2),
+    }
     assert tallycam.sheet("C", lesson.starts_at).having("present") == ["ada"]
     assert "lab: admitted" in command("log", "--id", "ada").out
     tallycam.forget("ada")
@@ -85,10 +88,10 @@ def test_motion_wakes_it_and_whoever_is_allowed_comes_in_and_is_marked(lab, data
 @pytest.mark.slow
 def test_someone_who_is_enrolled_but_not_allowed_stays_out(lab, data, webcam, hook, pins):
     with watching({"lab": lab | {"allow": ["bo"], "sensor_pin": 4}}, webhook=hook.settings) as log:
-        until(lambda: door_screen("lab").state == "asleep")
+        until(lambda: fetch_door_screen("lab").state == "asleep")
         webcam.show = Visitor(data)
         time.sleep(1)
-        assert door_screen("lab").state == "asleep"  # With a sensor, movement alone does not wake it.
+        assert fetch_door_screen("lab").state == "asleep"  # With a sensor, movement alone does not wake it.
         pins.pin(4).drive_high()
         until(lambda: any("not recognised as anyone allowed" in line for line in log))
     assert not unlocked(pins) and hook.of("door")[0]["outcome"] == "refused"
@@ -99,13 +102,13 @@ def test_a_photo_ends_in_a_lockout_that_a_restart_does_not_lift(lab, data, webca
     monkeypatch.setattr("tallycam.faces.liveness.challenge.STEP_LIMIT_S", 0.5)
     cameras = {"lab": lab | {"max_failures": 2}}
     with watching(cameras, webhook=hook.settings):
-        until(lambda: door_screen("lab").state == "asleep")
+        until(lambda: fetch_door_screen("lab").state == "asleep")
         time.sleep(0.5)
         webcam.show = Visitor(data, obeys=False)
-        until(lambda: door_screen("lab").state == "locked out")
+        until(lambda: fetch_door_screen("lab").state == "locked out")
     assert [body["outcome"] for body in hook.of("door")] == ["refused", "locked_out"]
     with watching(cameras):
-        assert until(lambda: door_screen("lab").state == "locked out") and not unlocked(pins)
+        assert until(lambda: fetch_door_screen("lab").state == "locked out") and not unlocked(pins)
 
 
 @pytest.mark.slow
@@ -117,10 +120,10 @@ def test_only_a_sure_face_of_an_allowed_person_with_consent_is_admitted(opened, 
 
     def admitted(person):
         with opened.writing() as db:
-            note_list(db, opened.vault, lab)
-            gallery = trusted_faces(db, opened.vault, lab)[0]
+            update_approvals(db, opened.vault, lab)
+            gallery = load_approved_gallery(db, opened.vault, lab)[0]
             templates = people.recogniser().templates(np.array([people.crop(person)]))
-            found = admission(db, gallery, people.recogniser(), templates)
+            found = identify_at_door(db, gallery, people.recogniser(), templates)
         return found and found.person.code
 
     assert list(map(admitted, range(6))) == ["ada", None, "cy", "di", "ed", None]
@@ -140,10 +143,10 @@ def test_a_face_enrolled_under_an_allowed_id_opens_nothing_until_it_is_approved(
 
     def admitted():
         with opened.writing() as db:
-            note_list(db, opened.vault, lab)
-            gallery, waiting = trusted_faces(db, opened.vault, lab)
+            update_approvals(db, opened.vault, lab)
+            gallery, waiting = load_approved_gallery(db, opened.vault, lab)
             faces = (people.recogniser().templates(np.array([people.crop(person)])) for person in range(4))
-            return [bool(admission(db, gallery, people.recogniser(), face)) for face in faces], waiting
+            return [bool(identify_at_door(db, gallery, people.recogniser(), face)) for face in faces], waiting
 
     assert admitted() == ([True, False, False, False], [])
     people.enroll_named(tmp_path, {"bo": 1}, consent=AGREED)
@@ -164,8 +167,8 @@ def test_it_recognises_only_those_who_agreed_to_doors_and_names_the_rest(opened,
 
     def review():
         with opened.writing() as db:
-            note_list(db, opened.vault, lab)
-            return trusted_faces(db, opened.vault, lab)[0].people, left_out(db, opened.vault, lab)
+            update_approvals(db, opened.vault, lab)
+            return load_approved_gallery(db, opened.vault, lab)[0].people, describe_exclusions(db, opened.vault, lab)
 
     trusted, notice = review()
     assert trusted == ["bo", "cy"] and "cover doors: ada, di." in notice and "consent give ID --purpose both" in notice

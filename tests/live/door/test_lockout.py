@@ -5,7 +5,7 @@ import pytest
 from tallycam.live.config import find_camera
 from tallycam.live.door import lockout
 from tallycam.store.rows import now
-from tests.cameras import configure
+from tests.support.cameras import configure
 
 
 @pytest.fixture

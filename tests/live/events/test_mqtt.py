@@ -6,14 +6,14 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from benchmarks.servers import free_port, mosquitto
 from tallycam.live.config import parse_camera
-from tallycam.live.config_schema import Mqtt
-from tallycam.live.events.event import UndeliveredError, event
+from tallycam.live.config_schema import MqttConfig
+from tallycam.live.events.event import UndeliveredError, make_event
 from tallycam.live.events.mqtt import MqttReceiver
 from tallycam.live.events.outbox import Outbox
-from tests.cameras import needs, until
-from tests.live.wire import Wire
+from tests.support.cameras import needs, until
+from tests.support.servers import free_port, mosquitto
+from tests.support.wire import Wire
 
 pytestmark = [pytest.mark.slow, needs("mosquitto")]
 DOOR = parse_camera({"name": "lab", "role": "door", "allow": ["a"], "source": "0"})
@@ -42,18 +42,18 @@ def port():
 
 @pytest.fixture
 def broker(opened, port, tmp_path):
-    receiver, log = MqttReceiver(Mqtt(host="127.0.0.1", port=port), tmp_path), []
+    receiver, log = MqttReceiver(MqttConfig(host="127.0.0.1", port=port), tmp_path), []
     receiver.announce([DOOR, HALL])
     outbox = Outbox(opened, log.append)
-    outbox.deliver_to([receiver])
+    outbox.set_receivers([receiver])
     yield receiver, outbox, log
-    outbox.deliver_to([])
+    outbox.set_receivers([])
 
 
 def test_events_outlast_a_broker_that_is_down_but_a_doors_do_not(broker, port, tmp_path):
     _, outbox, log = broker
-    outbox.flash(event(DOOR, "door", outcome="admitted"))
-    outbox.send(lesson := event(HALL, "lesson", None, running=True))
+    outbox.send_now(make_event(DOOR, "door", outcome="admitted"))
+    outbox.send(lesson := make_event(HALL, "lesson", None, running=True))
     until(lambda: any("door event was dropped" in line for line in log))
     with mosquitto(tmp_path, port), listening(port) as heard:
         assert json.loads(until(lambda: heard.get(f"tallycam/{HALL.slug}/lesson"))) == lesson.body
@@ -67,9 +67,9 @@ def test_no_door_event_reaches_whoever_connects_later(broker, port, tmp_path):
         with listening(port, **session) as heard:
             until(lambda: heard.get("tallycam/status") == "online")
         with listening(port) as heard:
-            outbox.flash(event(DOOR, "door", outcome="admitted"))
+            outbox.send_now(make_event(DOOR, "door", outcome="admitted"))
             until(lambda: "tallycam/lab/door" in heard)
-        outbox.deliver_to([])
+        outbox.set_receivers([])
         with listening(port, **session) as heard:
             until(lambda: heard.get("tallycam/status") == "offline")
             assert "tallycam/lab/door" not in heard
@@ -87,10 +87,10 @@ def test_home_assistant_can_read_each_entity_and_is_told_of_removals(broker, por
         return templates.from_string(entity["value_template"]).render(value_json=body)
 
     with mosquitto(tmp_path, port), listening(port) as heard:
-        outbox.send(event(HALL, "lesson", None, running=True), event(HALL, "attendance", None, present=12))
+        outbox.send(make_event(HALL, "lesson", None, running=True), make_event(HALL, "attendance", None, present=12))
         assert state(f"homeassistant/binary_sensor/tallycam_{HALL.slug}/lesson/config") == "ON"
         assert state(f"homeassistant/sensor/tallycam_{HALL.slug}/attendance/config") == "12"
-        outbox.flash(event(DOOR, "door", outcome="refused"))
+        outbox.send_now(make_event(DOOR, "door", outcome="refused"))
         door = "homeassistant/event/tallycam_lab/door/config"
         assert json.loads(state(door))["event_type"] == "refused"
         receiver.announce([HALL])
@@ -99,7 +99,7 @@ def test_home_assistant_can_read_each_entity_and_is_told_of_removals(broker, por
 
 def test_a_dead_connections_offline_does_not_come_after_the_new_ones_online(port, tmp_path):
     with mosquitto(tmp_path, port), listening(port) as heard, Wire(port) as wire:
-        dead, new = (MqttReceiver(Mqtt(host="127.0.0.1", port=one), tmp_path) for one in (wire.port, port))
+        dead, new = (MqttReceiver(MqttConfig(host="127.0.0.1", port=one), tmp_path) for one in (wire.port, port))
         dead.open()
         until(lambda: heard.pop("tallycam/status", None) == "online")
         wire.answers = False
@@ -107,7 +107,7 @@ def test_a_dead_connections_offline_does_not_come_after_the_new_ones_online(port
         until(lambda: heard.get("tallycam/status") == "online")
         wire.cut()
         until(lambda: not wire.connections)
-        new.deliver("hall/lesson", event(HALL, "lesson").body)
+        new.deliver("hall/lesson", make_event(HALL, "lesson").body)
         until(lambda: "tallycam/hall/lesson" in heard)
         assert heard["tallycam/status"] == "online"
         dead.close()
@@ -117,7 +117,10 @@ def test_a_dead_connections_offline_does_not_come_after_the_new_ones_online(port
 def test_an_event_that_is_not_acknowledged_is_not_published_again(port, tmp_path, monkeypatch):
     monkeypatch.setattr("tallycam.live.events.mqtt._TIMEOUT_S", 0.2)
     with mosquitto(tmp_path, port), Wire(port) as wire:
-        receiver, body = MqttReceiver(Mqtt(host="127.0.0.1", port=wire.port), tmp_path), event(HALL, "lesson").body
+        receiver, body = (
+            MqttReceiver(MqttConfig(host="127.0.0.1", port=wire.port), tmp_path),
+            make_event(HALL, "lesson").body,
+        )
         receiver.open()
         until(receiver._connected.is_set)
         wire.answers = False
@@ -130,5 +133,5 @@ def test_an_event_that_is_not_acknowledged_is_not_published_again(port, tmp_path
 
 def test_the_log_says_why_the_broker_cannot_be_reached(broker):
     _, outbox, log = broker
-    outbox.send(event(HALL, "lesson"))
+    outbox.send(make_event(HALL, "lesson"))
     assert "Connection refused" in until(lambda: "".join(log))

@@ -6,34 +6,34 @@ from contextlib import contextmanager
 import pytest
 
 import tallycam
-from tallycam.attendance.people import set_person
+from tallycam.attendance.people.details import set_person
 from tallycam.live.config import parse_camera
-from tallycam.live.config_schema import Webhook
-from tallycam.live.events.event import event
+from tallycam.live.config_schema import WebhookConfig
+from tallycam.live.events.event import make_event
 from tallycam.live.events.outbox import Outbox
 from tallycam.live.events.webhook import WebhookReceiver
-from tests.cameras import SECRET, until
+from tests.support.cameras import SECRET, until
 
 HALL = parse_camera({"name": "hall", "role": "room", "room": "A", "source": "0"})
 
 
 @pytest.fixture
 def running(opened, hook, monkeypatch):
-    monkeypatch.setattr("tallycam.live.events.outbox.back_off", lambda *_: itertools.repeat(0.02))
+    monkeypatch.setattr("tallycam.live.events.outbox.backoff_delays", lambda *_: itertools.repeat(0.02))
 
     @contextmanager
     def run(names=False):
         outbox = Outbox(opened, print)
-        outbox.names = names
-        outbox.deliver_to([WebhookReceiver(Webhook(**hook.settings))])
+        outbox.includes_names = names
+        outbox.set_receivers([WebhookReceiver(WebhookConfig(**hook.settings))])
         yield outbox
-        outbox.deliver_to([])
+        outbox.set_receivers([])
 
     return run
 
 
 def numbered(count):
-    return [event(HALL, "attendance", None, present=number) for number in range(count)]
+    return [make_event(HALL, "attendance", None, present=number) for number in range(count)]
 
 
 def test_each_event_is_signed_and_has_its_own_id(running, hook):
@@ -69,7 +69,7 @@ def test_an_event_that_is_refused_holds_up_no_other(running, hook):
 def test_a_door_event_is_tried_once_and_never_stored(running, hook, site):
     hook.status = 503
     with running() as outbox:
-        outbox.flash(knock := event(HALL, "door", outcome="admitted"))
+        outbox.send_now(knock := make_event(HALL, "door", outcome="admitted"))
         until(lambda: hook.requests)
         hook.status = 200
         outbox.send(*numbered(1))
@@ -78,9 +78,9 @@ def test_a_door_event_is_tried_once_and_never_stored(running, hook, site):
 
 
 def test_a_door_event_that_was_held_up_expires(running, hook, monkeypatch, capsys):
-    monkeypatch.setattr("tallycam.live.events.outbox.DOOR_LIFE_S", -1)
+    monkeypatch.setattr("tallycam.live.events.outbox.DOOR_EVENT_TTL_S", -1)
     with running() as outbox:
-        outbox.flash(event(HALL, "door", outcome="admitted"))
+        outbox.send_now(make_event(HALL, "door", outcome="admitted"))
         until(lambda: "expired" in capsys.readouterr().out)
     assert not hook.requests
 
@@ -90,7 +90,7 @@ def test_names_leave_only_while_that_is_on(running, hook, queued_with, sent_with
     set_person("s1", name="Ada", add=True)
     hook.status = 503
     with running(queued_with) as outbox:
-        outbox.send(event(HALL, "arrival", 1))
+        outbox.send(make_event(HALL, "arrival", 1))
     hook.status = 200
     with running(sent_with):
         (body,) = until(lambda: hook.taken)
@@ -101,6 +101,6 @@ def test_waiting_events_go_with_whoever_is_forgotten(running, hook):
     set_person("s1", name="Ada", add=True)
     hook.status = 503
     with running(names=True) as outbox:
-        outbox.send(event(HALL, "arrival", 1), *numbered(1))
+        outbox.send(make_event(HALL, "arrival", 1), *numbered(1))
         tallycam.forget("s1")
         assert outbox.queued() == {"webhook": 1}

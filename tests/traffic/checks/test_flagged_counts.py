@@ -12,7 +12,7 @@ import tallycam
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
-from tests.roads import STREET, STREET_LINE, around_minutes, street_clip, totals
+from tests.support.roads import STREET, STREET_LINE, around_minutes, street_clip, totals
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +63,7 @@ def test_a_covered_line_is_flagged_in_every_output_and_the_other_line_is_not(com
 def test_the_first_minute_is_reported_before_the_rest_is_tracked(count, tmp_path):
     clip, told = street_clip(tmp_path / "a.mp4", rate=1, retime=around_minutes(2)), []
     sample = count(clip, check=True, site=tmp_path / "other")
-    assert sample.survey.timeline.end_s < 61 and len(list((tmp_path / "other").rglob("[0-9].npz"))) == 1
+    assert sample.footage.timeline.end_s < 61 and len(list((tmp_path / "other").rglob("[0-9].npz"))) == 1
     count(
         clip,
         lines=["180,358,460,358"],

@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tallycam.boxes import Region
-from tallycam.traffic.checks.flags import Place
-from tallycam.traffic.checks.inspection import Inspection
-from tallycam.traffic.checks.rules import Limit, frequent
-from tallycam.traffic.events import Event
-from tallycam.traffic.footage.bearings import AT_REST, Poses
-from tallycam.traffic.footage.blobs import BLOB
-from tallycam.traffic.footage.survey import Pictures
-from tallycam.traffic.ground import Ground
-from tallycam.traffic.scene import Leg, Line, Scene
-from tests.roads import drive
+from tallycam.traffic.checks.checker import CountChecker
+from tallycam.traffic.checks.rules import FaultThreshold, is_frequent
+from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.flags import FlagPlace
+from tallycam.traffic.scene.homography import Homography
+from tallycam.traffic.scene.scene import Leg, Line, Scene
+from tallycam.traffic.tracks.blobs import BLOB
+from tallycam.traffic.tracks.merge import SegmentImages
+from tallycam.traffic.tracks.stabilise import FIXED_CAMERA, CameraPath
+from tests.support.roads import drive
 
 BOUNDS, HOUR = Region(0, 0, 640, 400), [(0.0, 3600.0)]
 MAIN = Scene(lines=(Line(100, 200, 540, 200, "main"),))
@@ -33,11 +33,11 @@ def blobs(number=12, box=(280, 180, 320, 210), overlap=0.9, step_s=0.04, glare=0
     return np.array([(11 + 4 * row, box, overlap, step_s, glare, tracked) for row in range(number)], BLOB)
 
 
-def doubts(tracks=(), seen=None, thumbnails=(), scene=MAIN, events=(), poses=AT_REST):
-    inspection = Inspection(scene, BOUNDS)
-    inspection.see_tracks(list(tracks), HOUR)
-    inspection.see_pictures(Pictures(blobs(0) if seen is None else seen, list(thumbnails)), poses)
-    return inspection.doubts(list(events), HOUR)
+def doubts(tracks=(), seen=None, thumbnails=(), scene=MAIN, events=(), poses=FIXED_CAMERA):
+    inspection = CountChecker(scene, BOUNDS)
+    inspection.add_tracks(list(tracks), HOUR)
+    inspection.add_images(SegmentImages(blobs(0) if seen is None else seen, list(thumbnails)), poses)
+    return inspection.find_flags(list(events), HOUR)
 
 
 def flags(*given, **named):
@@ -80,21 +80,21 @@ def test_a_vehicle_that_is_found_again_and_counted_is_not_lost():
 def test_only_the_time_of_the_fault_is_flagged():
     (doubt,) = doubts(cars(number=100) + cars(to_y=170, from_s=1800, number=20) + cars(from_s=2500, number=100))
     ((start_s, end_s),) = doubt.spans_s
-    assert doubt.place == Place("main") and 1790 < start_s < 1805 and 1895 < end_s < 1910
+    assert doubt.place == FlagPlace("main") and 1790 < start_s < 1805 and 1895 < end_s < 1910
 
 
 def test_a_line_at_the_edge_and_one_that_has_left_the_picture():
     assert flags(scene=Scene(lines=(Line(0, 398, 640, 398),))) == {"near the edge"}
-    turned_away = Poses(np.zeros(1), np.ones(1, complex), np.array([300 + 0j]))
+    turned_away = CameraPath(np.zeros(1), np.ones(1, complex), np.array([300 + 0j]))
     assert flags([], None, [(5, ROAD)], poses=turned_away) == {"out of view"}
 
 
 @pytest.mark.parametrize(("shift", "expected"), [(40j, []), (40, []), (-40, ["out of registration"])])
 def test_a_drift_is_flagged_only_if_it_takes_traffic_past_the_end_of_a_fixed_line(shift, expected):
-    drift = Poses(np.zeros(1), np.ones(1, complex), np.array([shift], complex))
-    inspection = Inspection(Scene(lines=(Line(280, 200, 400, 200),)), BOUNDS, drift)
-    inspection.see_tracks(cars(), HOUR)
-    assert [doubt.flag for doubt in inspection.doubts([], HOUR)] == expected
+    drift = CameraPath(np.zeros(1), np.ones(1, complex), np.array([shift], complex))
+    inspection = CountChecker(Scene(lines=(Line(280, 200, 400, 200),)), BOUNDS, drift)
+    inspection.add_tracks(cars(), HOUR)
+    assert [doubt.flag for doubt in inspection.find_flags([], HOUR)] == expected
 
 
 def test_a_line_that_turns_blank_is_covered_but_smooth_asphalt_is_not():
@@ -117,7 +117,9 @@ def test_neither_a_queue_nor_sunshine_covers_a_line():
 def test_unmatched_movements_flag_every_leg_but_not_at_the_videos_ends():
     def entering(first_s, unmatched):
         exits = ["south"] * (12 - unmatched) + [""] * unmatched
-        return [Event(first_s + row / 2, "car", (0, 0), from_leg="north", to_leg=to) for row, to in enumerate(exits)]
+        return [
+            TrafficEvent(first_s + row / 2, "car", (0, 0), from_leg="north", to_leg=to) for row, to in enumerate(exits)
+        ]
 
     found = doubts(scene=JUNCTION, events=entering(100, 5))
     assert [(doubt.flag, doubt.place.leg) for doubt in found] == [
@@ -129,7 +131,7 @@ def test_unmatched_movements_flag_every_leg_but_not_at_the_videos_ends():
 def test_ground_points_that_give_cars_the_wrong_size_or_a_changing_one():
     def with_ground(scale, tracks):
         pixels = np.array([(100.0, 50), (540, 50), (540, 350), (100, 350)])
-        return flags(tracks, scene=replace(MAIN, ground=Ground.fit(pixels, scale * pixels)))
+        return flags(tracks, scene=replace(MAIN, homography=Homography.fit(pixels, scale * pixels)))
 
     assert not with_ground(0.07, cars())
     assert (
@@ -144,6 +146,7 @@ def test_ground_points_that_give_cars_the_wrong_size_or_a_changing_one():
 def test_one_more_fault_never_takes_a_flag_away(observations, row):
     time_s, faulty = np.reshape(sorted(observations), (-1, 2)).T
     before, after = (
-        frequent(time_s, marks, Limit(0.3, 3)) for marks in (faulty > 0, (faulty > 0) | (np.arange(len(time_s)) == row))
+        is_frequent(time_s, marks, FaultThreshold(0.3, 3))
+        for marks in (faulty > 0, (faulty > 0) | (np.arange(len(time_s)) == row))
     )
     assert (after >= before).all() and (before <= faulty).all()

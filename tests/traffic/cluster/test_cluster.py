@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 import tallycam
-from tallycam.traffic.footage.track_store import Shelf
-from tests.cameras import until
-from tests.roads import STREET_LINE, around_minutes, street_clip
+from tallycam.traffic.tracks.cache import TrackCache
+from tests.support.cameras import until
+from tests.support.roads import STREET_LINE, around_minutes, street_clip
 
 ray = pytest.importorskip("ray", reason="needs the `cluster` extra")
 psutil = pytest.importorskip("psutil")  # Ray brings it.
@@ -31,7 +31,7 @@ def minutes(tmp_path_factory):
 
 
 def stored(count):
-    files = [path for one in count.survey.tracked.values() for path in one.ends_s]
+    files = [path for one in count.footage.tracked.values() for path in one.ends_s]
     return [{name: array.tobytes() for name, array in dict(np.load(path)).items()} for path in files]
 
 
@@ -81,7 +81,7 @@ def cluster(minutes, tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_killed_worker_costs_nothing_that_had_arrived(cluster, count, minutes, monkeypatch):
-    (address, workers), arrived, keep = cluster, [], Shelf.keep
+    (address, workers), arrived, keep = cluster, [], TrackCache.store
     alone = stored(one_pass := count(minutes))
 
     def kill_at_the_first(shelf, number, packed):
@@ -91,7 +91,7 @@ def test_a_killed_worker_costs_nothing_that_had_arrived(cluster, count, minutes,
         keep(shelf, number, packed)
 
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
-    monkeypatch.setattr(Shelf, "keep", kill_at_the_first)
+    monkeypatch.setattr(TrackCache, "keep", kill_at_the_first)
     spread = count(minutes, cluster=address, chunk="2m", fresh=True)
     assert sorted(arrived) == [0, 1, 2, 3, 4]
     assert spread.events and spread.events == one_pass.events and stored(spread) == alone
@@ -126,10 +126,10 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_nothing_when_killed(count,
         until(lambda: list(site.rglob("[0-9].npz")), timeout_s=120)
         first.send_signal(signal.SIGSTOP)
         processes = psutil.Process(first.pid).children(recursive=True)
-        commands, hosts = " ".join(word for one in processes for word in one.cmdline()), set()
-        for one in processes:
+        commands, hosts = " ".join(word for process in processes for word in process.cmdline()), set()
+        for process in processes:
             with suppress(psutil.NoSuchProcess):
-                hosts |= {end.ip for link in one.net_connections() for end in (link.laddr, link.raddr) if end}
+                hosts |= {end.ip for link in process.net_connections() for end in (link.laddr, link.raddr) if end}
     assert hosts and hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert "raylet" in commands and "dashboard.py" not in commands
     folder = Path(commands.partition("--temp_dir=")[2].split()[0])

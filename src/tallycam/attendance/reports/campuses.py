@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlalchemy import Connection, Table, select
 
-from tallycam.attendance.clock import ALWAYS, Period
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.reports.rates import MOST_LINES, percent_axis, plot_by_day, rate
+from tallycam.attendance.reports.mark_arrays import ABSENT, IntArray, read_mark_arrays
+from tallycam.attendance.reports.rates import MAX_CHART_LINES, attendance_rate, format_percent_axis, plot_by_day
 from tallycam.attendance.reports.risk import find_risks, finished_courses
-from tallycam.attendance.reports.tallies import ABSENT, Numbers, read_tallies
-from tallycam.attendance.rosters.known import rows_with
+from tallycam.attendance.rosters.stored_rows import select_by_values
+from tallycam.clock import ALWAYS, Period
 from tallycam.output import report
 from tallycam.output.report import Chart, Report
 from tallycam.store.changes import reading
@@ -25,23 +25,23 @@ if TYPE_CHECKING:
 def campus_comparison(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     """Students count for their own campus or, if they have none, for their course's."""
     with reading(site) as db:
-        tallies = read_tallies(db, course, period)
+        tallies = read_mark_arrays(db, course, period)
         finished = set(db.scalars(finished_courses(db, course, period)))
-        risks = [one for one in find_risks(db, tallies, read_policy(db)) if one.course_id not in finished]
+        risks = [risk for risk in find_risks(db, tallies, read_policy(db)) if risk.course_id not in finished]
         names = {0: "No campus"} | {row.id: row.code for row in db.execute(select(campuses))}
         own = _campus_ids(db, people, tallies.person[tallies.starts])
         of_course = _campus_ids(db, courses, tallies.course[tallies.starts])
     campus = np.where(own[tallies.person], own[tallies.person], of_course[tallies.course])
-    endangered = {(int(own[one.person_id] or of_course[one.course_id]), one.person_id) for one in risks}
+    endangered = {(int(own[risk.person_id] or of_course[risk.course_id]), risk.person_id) for risk in risks}
     first_week = (int(tallies.day.min(initial=date.max.toordinal())) - 1) // 7  # Day 1 was a Monday.
     rows, rates, weekly = [], {}, {}
     for campus_id in sorted(np.unique(campus[tallies.starts]).tolist(), key=names.__getitem__):
         theirs, name = campus == campus_id, names[campus_id]
         present, late, absent = np.bincount(tallies.status[theirs], minlength=3).tolist()
         students = int(np.count_nonzero(np.bincount(tallies.person[theirs])))
-        rates[name] = rate(present + late, absent) or 0.0
+        rates[name] = attendance_rate(present + late, absent) or 0.0
         at_risk = sum(its == campus_id for its, _ in endangered)
-        rows.append([name, students, present, late, absent, rate(present + late, absent), at_risk])
+        rows.append([name, students, present, late, absent, attendance_rate(present + late, absent), at_risk])
         week = (tallies.day[theirs] - 1) // 7 - first_week
         marked, missed = np.bincount(week), np.bincount(week, tallies.status[theirs] == ABSENT)
         weekly[name] = [
@@ -53,24 +53,28 @@ def campus_comparison(course: str | None = None, period: Period = ALWAYS, *, sit
         axes.bar_label(axes.barh(list(rates), list(rates.values()), height=0.6), fmt="{:.1%}", padding=4)
         axes.invert_yaxis()
         axes.grid(False)
-        percent_axis(axes, "x")
+        format_percent_axis(axes, "x")
 
     charts = [Chart("Attendance at each campus", bars, (9, 0.7 + 0.35 * len(rates)))] if rates else []
-    if 0 < len(weekly) <= MOST_LINES:
+    if 0 < len(weekly) <= MAX_CHART_LINES:
         charts.append(Chart("Attendance week by week", lambda axes: plot_by_day(axes, weekly)))
     absences = int((tallies.status == ABSENT).sum())
     return Report(
         "Attendance across campuses",
-        {"Campuses": report.Table(("Campus", "Students", "Present", "Late", "Absent", "Rate", "At risk"), rows)},
+        {"Campuses": report.ReportTable(("Campus", "Students", "Present", "Late", "Absent", "Rate", "At risk"), rows)},
         f"{course or 'All courses'} {period}".strip(),
-        {"Campuses": len(rows), "Marks": len(tallies.status), "Rate": rate(len(tallies.status) - absences, absences)},
+        {
+            "Campuses": len(rows),
+            "Marks": len(tallies.status),
+            "Rate": attendance_rate(len(tallies.status) - absences, absences),
+        },
         charts=charts,
     )
 
 
-def _campus_ids(db: Connection, table: Table, wanted: Numbers) -> Numbers:
+def _campus_ids(db: Connection, table: Table, wanted: IntArray) -> IntArray:
     """Indexed by the row's id; 0 for none."""
-    rows = rows_with(db, table, ("id", "campus_id"), "id", np.unique(wanted).tolist())
+    rows = select_by_values(db, table, ("id", "campus_id"), "id", np.unique(wanted).tolist())
     ids = np.zeros(int(wanted.max(initial=0)) + 1, np.int32)
     ids[[row["id"] for row in rows]] = [row["campus_id"] or 0 for row in rows]
     return ids

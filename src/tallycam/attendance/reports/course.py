@@ -4,21 +4,28 @@ from collections import Counter, defaultdict
 
 from sqlalchemy import select
 
-from tallycam.attendance.clock import ALWAYS, Period, When
-from tallycam.attendance.codes import some
-from tallycam.attendance.lessons import lessons_of, read_lessons
-from tallycam.attendance.lookup import find_course
-from tallycam.attendance.reports.rates import COUNT_HEADER, PAGE, Status, counts, plot_by_day, undecided
-from tallycam.attendance.sheets import Mark, sheet
-from tallycam.attendance.unfinished import Unfinished, read_unfinished
-from tallycam.output.report import Chart, Report, Table
+from tallycam.attendance.marks.sheet import Mark, sheet
+from tallycam.attendance.marks.unfinished import UnfinishedRegister, read_unfinished
+from tallycam.attendance.people.lookup import find_course
+from tallycam.attendance.reports.rates import (
+    COUNT_HEADER,
+    MARKS_TEMPLATE,
+    MarkCell,
+    count_statuses,
+    plot_by_day,
+    undecided_notices,
+)
+from tallycam.attendance.schedule.lessons import lesson_filters, read_lessons
+from tallycam.clock import ALWAYS, Period, When
+from tallycam.output.report import Chart, Report, ReportTable
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import lessons, marks, memberships, people
+from tallycam.text import short_list
 
 MARK_HEADER = ("Mark", "Seen at", "Score", "Decided by", "Note")
 _LETTERS = {"present": "P", "late": "L", "absent": "A", "excused": "E", "review": "R", "by_hand": "?"}
-_KEY = (
+_LEGEND = (
     "P present, L late, A absent, E excused, R in review, ? to be marked by hand. Blank: not on the course, or no mark."
 )
 
@@ -28,7 +35,7 @@ def mark_cells(mark: Mark) -> list[object]:
     doubt = "perhaps seen later" if mark.queued and mark.status == "absent" else None
     seen = mark.seen_at and f"{mark.seen_at:%H:%M}"
     return [
-        Status.of(mark.status),
+        MarkCell.of(mark.status),
         seen,
         mark.score,
         mark.decided_by or camera,
@@ -41,22 +48,24 @@ def lesson_sheet(course: str, at: When, *, site: SiteFolder = None) -> Report:
     lesson, statuses = found.lesson, [mark.status for mark in found.marks.values()]
     rows = [[code, mark.person.name, *mark_cells(mark)] for code, mark in found.marks.items()]
     about = (f"{lesson.starts_at:%A %H:%M} to {lesson.ends_at:%H:%M %Z}", lesson.room, lesson.title)
-    unfinished = Unfinished(len(found.unmarked), sum(mark.queued for mark in found.marks.values()))
+    unfinished = UnfinishedRegister(len(found.unmarked), sum(mark.queued for mark in found.marks.values()))
     notes = [f"This register is unfinished: {unfinished}.", *found.advice] if str(unfinished) else []
     return Report(
         str(lesson),
-        {"Sheet": Table(("Id", "Name", *MARK_HEADER), rows)},
+        {"Sheet": ReportTable(("Id", "Name", *MARK_HEADER), rows)},
         " · ".join(filter(None, about)),
-        dict(zip(COUNT_HEADER, counts(statuses), strict=True)),
-        ["This lesson was cancelled, and counts against nobody."] if lesson.cancelled else notes + undecided(statuses),
-        template=PAGE,
+        dict(zip(COUNT_HEADER, count_statuses(statuses), strict=True)),
+        ["This lesson was cancelled, and counts against nobody."]
+        if lesson.cancelled
+        else notes + undecided_notices(statuses),
+        template=MARKS_TEMPLATE,
     )
 
 
 def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     """A row for each person, and a column for each lesson that has marks and was not cancelled."""
     with reading(site) as db:
-        found, chosen = find_course(db, course), [*lessons_of(db, course, period), lessons.c.cancelled.is_(None)]
+        found, chosen = find_course(db, course), [*lesson_filters(db, course, period), lessons.c.cancelled.is_(None)]
         query = select(*marks.c["lesson_id", "person_id", "status"]).join(lessons).where(*chosen, marks.c.counts)
         by_lesson: dict[int, dict[int, str]] = defaultdict(dict)
         for lesson_id, person_id, status in db.execute(query):
@@ -69,11 +78,11 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
         roster = db.execute(
             select(*people.c["id", "code", "name"]).where(people.c.id.in_(on_it)).order_by(people.c.code)
         ).all()
-    cells = {status: Status.of(status, letter) for status, letter in _LETTERS.items()}
+    cells = {status: MarkCell.of(status, letter) for status, letter in _LETTERS.items()}
     columns, rows = [by_lesson[lesson.id] for lesson in held], []
     for person_id, code, name in roster:
         theirs = [column.get(person_id, "") for column in columns]
-        rows.append([code, name, *map(cells.get, theirs), *counts(theirs)])
+        rows.append([code, name, *map(cells.get, theirs), *count_statuses(theirs)])
     per_day = Counter(lesson.day for lesson in held)
     titles = [lesson.label if per_day[lesson.day] > 1 else str(lesson.day) for lesson in held]
     narrow = [
@@ -82,15 +91,15 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
     ]
     waiting = [f"{lesson.label} ({unfinished[lesson.id]})" for lesson in held if lesson.id in unfinished]
     everything = [status for column in columns for status in column.values()]
-    rates = [(lesson.day, counts(column.values())[-1]) for lesson, column in zip(held, columns, strict=True)]
+    rates = [(lesson.day, count_statuses(column.values())[-1]) for lesson, column in zip(held, columns, strict=True)]
     return Report(
         str(found),
-        {"Grid": Table(("Id", "Name", *titles, *COUNT_HEADER), rows, narrow)},
-        f"Attendance from {held[0].day} to {held[-1].day}. {_KEY}"
+        {"Grid": ReportTable(("Id", "Name", *titles, *COUNT_HEADER), rows, narrow)},
+        f"Attendance from {held[0].day} to {held[-1].day}. {_LEGEND}"
         if held
         else f"No roll has been taken {period}".strip() + ".",
-        {"Students": len(rows), "Lessons": len(held), "Rate": counts(everything)[-1]},
-        [f"Unfinished registers: {some(waiting, 10)}."] * bool(waiting) + undecided(everything),
+        {"Students": len(rows), "Lessons": len(held), "Rate": count_statuses(everything)[-1]},
+        [f"Unfinished registers: {short_list(waiting, 10)}."] * bool(waiting) + undecided_notices(everything),
         [Chart("Attendance at each lesson", lambda axes: plot_by_day(axes, {"": rates}), (9, 2.2))] if held else [],
-        PAGE,
+        MARKS_TEMPLATE,
     )

@@ -10,36 +10,36 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from tallycam.attendance.clock import ALWAYS, Period
-from tallycam.attendance.codes import by_loose_code, clean_code, code_key, loosely, some, with_name
-from tallycam.attendance.lookup import row_id
-from tallycam.attendance.reports.grades_file import Grades, read_grades
-from tallycam.attendance.reports.rates import percent_axis
-from tallycam.attendance.reports.tallies import read_tallies
-from tallycam.attendance.rosters.identities import canvas_aliases, named_apart
-from tallycam.attendance.rosters.known import Row, rows_like, rows_with
-from tallycam.attendance.skipped import by_reason
-from tallycam.attendance.spreadsheets import ABOVE_HEADER, HEADER_AGAIN, Reading
+from tallycam.attendance.people.lookup import find_row_id
+from tallycam.attendance.reports.grades_file import GradesFile, read_grades
+from tallycam.attendance.reports.mark_arrays import read_mark_arrays
+from tallycam.attendance.reports.rates import format_percent_axis
+from tallycam.attendance.rosters.identities import have_different_names, match_canvas_ids
+from tallycam.attendance.rosters.stored_rows import StoredRow, select_by_loose_code, select_by_values
+from tallycam.clock import ALWAYS, Period
 from tallycam.errors import FileError
-from tallycam.output.report import Chart, Report, Table
+from tallycam.output.report import Chart, Report, ReportTable
 from tallycam.output.tables import Share
 from tallycam.store.changes import reading as reading_site
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import courses, people
+from tallycam.tabular.skipped import group_by_reason
+from tallycam.tabular.table import ABOVE_HEADER, REPEATED_HEADER, Reading
+from tallycam.text import clean_code, code_key, format_with_name, index_by_loose_code, loose_id, short_list
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FEWEST = 4  # Fisher's interval needs them.
-_FEW_STUDENTS = 2000  # The marks of more are read faster with everyone's than one student at a time.
-_MOST_NAMED = 100  # in one notice
+_MIN_STUDENTS = 4  # Fisher's interval needs them.
+_MAX_STUDENTS_TO_FILTER = 2000  # The marks of more are read faster with everyone's than one student at a time.
+_MAX_NAMES_IN_NOTICE = 100  # in one notice
 _Z_95 = statistics.NormalDist().inv_cdf(0.975)
-_MOST_DOTS = 3000  # More would make the page heavy, and the chart no clearer.
+_MAX_CHART_POINTS = 3000  # More would make the page heavy, and the chart no clearer.
 
 
 def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float] | None:
     """Pearson's r and its 95% interval, or None where the sample is too small or does not vary."""
-    if len(xs) < _FEWEST or len(set(xs)) == 1 or len(set(ys)) == 1:
+    if len(xs) < _MIN_STUDENTS or len(set(xs)) == 1 or len(set(ys)) == 1:
         return None
     r = max(-1.0, min(1.0, statistics.correlation(xs, ys)))
     if abs(r) == 1:
@@ -48,32 +48,36 @@ def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float,
     return r, math.tanh(math.atanh(r) - reach), math.tanh(math.atanh(r) + reach)
 
 
-def _left_out(file: Grades) -> list[str]:
-    reasons = by_reason(row for row in file.skipped if row.reason not in {ABOVE_HEADER, HEADER_AGAIN})
-    notices = [f"Left out, because {reason}: {some(rows, _MOST_NAMED)}" for reason, rows in reasons.items()]
-    ungraded = [with_name(person, file.people[person]["name"]) for person in file.ungraded]
-    return [f"Left out, with no number for a grade: {some(ungraded, _MOST_NAMED)}"] * bool(ungraded) + notices
+def _skipped_notices(file: GradesFile) -> list[str]:
+    reasons = group_by_reason(row for row in file.skipped if row.reason not in {ABOVE_HEADER, REPEATED_HEADER})
+    notices = [
+        f"Left out, because {reason}: {short_list(rows, _MAX_NAMES_IN_NOTICE)}" for reason, rows in reasons.items()
+    ]
+    ungraded = [format_with_name(person, file.people[person]["name"]) for person in file.ungraded]
+    return [f"Left out, with no number for a grade: {short_list(ungraded, _MAX_NAMES_IN_NOTICE)}"] * bool(
+        ungraded
+    ) + notices
 
 
-def _taken_for(db: Connection, path: Path, named: str, course: str) -> str:
-    if row_id(db, courses, clean_code(named, "course")) not in {None, row_id(db, courses, course)}:
+def _check_course_name(db: Connection, path: Path, named: str, course: str) -> str:
+    if find_row_id(db, courses, clean_code(named, "course")) not in {None, find_row_id(db, courses, course)}:
         raise FileError(
             path, f"holds the grades of {named}, not of {course}. To use them all the same, add --column course="
         )
     return f"The file calls its course {named!r}; its grades were taken for {course}."
 
 
-def _students(db: Connection, file: Grades) -> dict[str, Row]:
+def _match_students(db: Connection, file: GradesFile) -> dict[str, StoredRow]:
     """The site's people, by the file's ids. None is taken twice: 7 and 007 are not both 007."""
     unofficial = {code: details for code, details in file.people.items() if details["canvas_id"] == code}
-    aliases = canvas_aliases(db, unofficial)
+    aliases = match_canvas_ids(db, unofficial)
     codes = {person: aliases.get(person, person) for person in file.values}
-    known = rows_like(db, people, ("id", "code", "name"), set(codes.values()))
-    loose, found = by_loose_code(known.keys() - set(codes.values())), {}
+    known = select_by_loose_code(db, people, ("id", "code", "name"), set(codes.values()))
+    loose, found = index_by_loose_code(known.keys() - set(codes.values())), {}
     for person, code in codes.items():
         is_sure = code in known and (person in aliases or person not in unofficial)
-        row = known.get(code) or known.get(loose.pop(loosely(code), ""))
-        if row and (is_sure or not named_apart(row, file.people[person])):
+        row = known.get(code) or known.get(loose.pop(loose_id(code), ""))
+        if row and (is_sure or not have_different_names(row, file.people[person])):
             found[person] = row
     return found
 
@@ -88,14 +92,14 @@ def grades_report(
 ) -> Report:
     """Each student's grade against their attendance: on `course`, on the row's course, or on all of theirs."""
     file = read_grades(Path(path), course, reading or Reading())
-    grades, notices = file.values, _left_out(file)
+    grades, notices = file.values, _skipped_notices(file)
     with reading_site(site) as db:
         if course and file.other_course:
-            notices.append(_taken_for(db, Path(path), file.other_course, course))
-        who = _students(db, file)
-        few = [row["id"] for row in who.values()] if not course and len(who) <= _FEW_STUDENTS else None
-        tallies = read_tallies(db, course, period, few)
-        taken = rows_with(db, courses, ("id", "code"), "id", set(tallies.course[tallies.starts].tolist()))
+            notices.append(_check_course_name(db, Path(path), file.other_course, course))
+        who = _match_students(db, file)
+        few = [row["id"] for row in who.values()] if not course and len(who) <= _MAX_STUDENTS_TO_FILTER else None
+        tallies = read_mark_arrays(db, course, period, few)
+        taken = select_by_values(db, courses, ("id", "code"), "id", set(tallies.course[tallies.starts].tolist()))
     codes = {row["id"]: code_key(row["code"]) for row in taken}
     starts, ends = tallies.starts, tallies.ends
     seats: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
@@ -111,35 +115,37 @@ def grades_report(
             its: grade for its, grade in by_course.items() if its in seats[person_id] or (not its and seats[person_id])
         }
         if not graded:
-            unmatched.append(with_name(person, file.people[person]["name"]))
+            unmatched.append(format_with_name(person, file.people[person]["name"]))
             continue
         counted = [counts for its, counts in seats[person_id].items() if its in graded or "" in graded]
         rates.append(Share(sum(came for came, _ in counted) / sum(of for _, of in counted)))
         results.append(round(statistics.fmean(graded.values()), 4))
         rows.append([who[person]["code"], who[person]["name"], rates[-1], results[-1]])
     if not rows:
-        raise FileError(Path(path), f"has no student with both a grade and marks; its ids are {some(grades, 5)}")
+        raise FileError(Path(path), f"has no student with both a grade and marks; its ids are {short_list(grades, 5)}")
     if unmatched:
-        notices.append(f"Left out, with a grade but no attendance: {some(unmatched, _MOST_NAMED)}")
+        notices.append(f"Left out, with a grade but no attendance: {short_list(unmatched, _MAX_NAMES_IN_NOTICE)}")
     found = correlation(rates, results)
     if found is None:
-        notices.append(f"A correlation needs at least {_FEWEST} students, who differ in both attendance and grade.")
+        notices.append(
+            f"A correlation needs at least {_MIN_STUDENTS} students, who differ in both attendance and grade."
+        )
     r, low, high = (round(value, 3) for value in found) if found else (None, None, None)
 
     def scatter(axes: "Axes") -> None:
-        step = -(-len(rates) // _MOST_DOTS)
+        step = -(-len(rates) // _MAX_CHART_POINTS)
         axes.scatter(rates[::step], results[::step], s=28 if len(rates) < 300 else 8, alpha=0.55, linewidths=0)
         if found:
             slope, intercept = statistics.linear_regression(rates, results)
             ends = (min(rates), max(rates))
             axes.plot(ends, [intercept + slope * x for x in ends], color="C1")
         axes.set(xlabel="Attendance", ylabel="Grade")
-        percent_axis(axes, "x")
+        format_percent_axis(axes, "x")
 
-    sample = "Each student's" if len(rates) <= _MOST_DOTS else "An even sample of the students:"
+    sample = "Each student's" if len(rates) <= _MAX_CHART_POINTS else "An even sample of the students:"
     return Report(
         "Attendance and results",
-        {"Students": Table(("Id", "Name", "Rate", "Grade"), sorted(rows, key=lambda row: str(row[0])))},
+        {"Students": ReportTable(("Id", "Name", "Rate", "Grade"), sorted(rows, key=lambda row: str(row[0])))},
         f"{course or 'All courses'} {period}".strip() + ". A correlation does not show that attending causes results.",
         {"Students": len(rows), "Correlation": r, "95% interval from": low, "95% interval to": high},
         notices,

@@ -6,27 +6,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from tallycam.attendance.codes import code_key, loosely, some
 from tallycam.attendance.rosters.roster import Details
 from tallycam.attendance.rosters.rows import (
     NO_COURSE,
     NO_ID,
     OTHER_COURSE,
-    PERSON,
+    PERSON_COLUMNS,
     CourseColumn,
-    Row,
+    RowCells,
+    describe_row,
+    iter_person_rows,
     may_lack_id,
-    name_in,
-    people_rows,
-    student_id,
-    who_in,
+    parse_student_id,
+    row_name,
 )
-from tallycam.attendance.skipped import Skipped
-from tallycam.attendance.spreadsheets import Meanings, Reading, Table, read_table
 from tallycam.errors import FileError, TallycamError
+from tallycam.tabular.skipped import SkippedRow
+from tallycam.tabular.table import ColumnAliases, InputTable, Reading, read_table
+from tallycam.text import code_key, loose_id, short_list
 
-_MEANINGS: Meanings = {
-    **PERSON,
+_COLUMN_ALIASES: ColumnAliases = {
+    **PERSON_COLUMNS,
     "grade": (
         "finalscore finalmark finalresult coursetotal",
         "finalgrade final",
@@ -36,27 +36,27 @@ _MEANINGS: Meanings = {
 
 
 @dataclass
-class Grades:
+class GradesFile:
     # By person, then by the course's `code_key`; "" where the row's course does not matter.
     values: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     people: dict[str, Details] = field(default_factory=dict)
     ungraded: dict[str, str] = field(default_factory=dict)  # by person: what stands in place of a number
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: list[SkippedRow] = field(default_factory=list)
     other_course: str | None = None  # the file's only course, if it is not the one asked for
 
 
-def read_grades(path: Path, course: str | None, reading: Reading) -> Grades:
-    table = read_table(path, _MEANINGS, reading)
+def read_grades(path: Path, course: str | None, reading: Reading) -> GradesFile:
+    table = read_table(path, _COLUMN_ALIASES, reading)
     if "grade" not in table.columns:
         raise FileError(
             path,
-            f"has no column of grades; it has {some(filter(None, table.header))}. Name one with --column grade=HEADER",
+            f"has no column of grades; it has {short_list(filter(None, table.header))}. Name one with --column grade=HEADER",
         )
     column = CourseColumn(table, course)
-    grades = Grades(other_course=column.other_name)
+    grades = GradesFile(other_course=column.other_name)
     spellings: dict[tuple[str, str], str] = {}
 
-    def read_row(row: Row) -> str | None:
+    def read_row(row: RowCells) -> str | None:
         cell = row.get("course", "")
         if course and cell and not column.courses_in(cell):
             return OTHER_COURSE
@@ -64,9 +64,9 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> Grades:
             return NO_COURSE
         if not row["id"] and may_lack_id(table, row):
             return NO_ID
-        person, grade = student_id(row["id"], name_in(row)), _number(row["grade"])
-        if name := name_in(row):  # 417 and 00417 are one person if they have one name.
-            person = spellings.setdefault((loosely(person), name.casefold()), person)
+        person, grade = parse_student_id(row["id"], row_name(row)), _parse_grade(row["grade"])
+        if name := row_name(row):  # 417 and 00417 are one person if they have one name.
+            person = spellings.setdefault((loose_id(person), name.casefold()), person)
         grades.people[person] = {"name": name, **{key: row.get(key, "") for key in ("username", "canvas_id")}}
         if grade is None:
             grades.ungraded[person] = row["grade"]
@@ -74,25 +74,25 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> Grades:
             raise TallycamError(f"{person} has a second, different grade; keep one row for each student and course")
         return None
 
-    for line, row in people_rows(table, grades.skipped, fill_down=reading.fill_down):
+    for line, row in iter_person_rows(table, grades.skipped, fill_down=reading.fill_down):
         try:
             if reason := read_row(row):
-                grades.skipped.append(Skipped(who_in(row), reason, line))
+                grades.skipped.append(SkippedRow(describe_row(row), reason, line))
         except TallycamError as error:
             raise table.error(line, error) from error
     if not grades.values:
-        raise FileError(path, _no_numbers(table, set(grades.ungraded.values()) - {""}))
+        raise FileError(path, _no_numbers_message(table, set(grades.ungraded.values()) - {""}))
     return grades
 
 
-def _no_numbers(table: Table, found: set[str]) -> str:
+def _no_numbers_message(table: InputTable, found: set[str]) -> str:
     header = table.header[table.columns["grade"]]
     return f"has no numbers under {header!r} for this course" + (
-        f", only {some(sorted(found), 5)}; give grades as points" if found else ""
+        f", only {short_list(sorted(found), 5)}; give grades as points" if found else ""
     )
 
 
-def _number(text: str) -> float | None:
+def _parse_grade(text: str) -> float | None:
     """A decimal comma will do, and so will a percentage or "17/20"."""
     found = re.fullmatch(
         r"([-+]?\d{0,9}[.,]?\d{1,17}(?:[eE][-+]?0?\d)?) ?(?:%|/ ?([1-9]\d{0,8}))?",

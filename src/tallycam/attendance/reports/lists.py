@@ -7,18 +7,18 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, case, exists, func, select
 
-from tallycam.attendance.clock import ALWAYS, Period, When
-from tallycam.attendance.lessons import lessons_of, read_lessons
-from tallycam.attendance.lookup import find_course, find_person, has_face, why_by_hand
-from tallycam.attendance.marks import ATTENDED
-from tallycam.attendance.policy import MEANINGS, read_policy, spelt
-from tallycam.attendance.reports.rates import PAGE, Status
-from tallycam.attendance.review import evidence, review_queue
-from tallycam.attendance.stays import read_memberships, united
-from tallycam.output.report import Report, Table
+from tallycam.attendance.marks.review import read_evidence, read_review_queue
+from tallycam.attendance.marks.rules import ATTENDED
+from tallycam.attendance.people.lookup import by_hand_reason, find_course, find_person, has_face
+from tallycam.attendance.people.membership import merge_periods, read_memberships
+from tallycam.attendance.policy import SETTING_DESCRIPTIONS, read_policy, setting_label
+from tallycam.attendance.reports.rates import MARKS_TEMPLATE, MarkCell
+from tallycam.attendance.schedule.lessons import lesson_filters, read_lessons
+from tallycam.clock import ALWAYS, Period, When
+from tallycam.output.report import Report, ReportTable
 from tallycam.store import tables
 from tallycam.store.changes import reading
-from tallycam.store.erasure import in_force
+from tallycam.store.erasure import consent_in_force
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import (
     campuses,
@@ -37,11 +37,11 @@ from tallycam.store.tables import (
 _ROSTER_HEADER = ("Id", "Name", "Campus", "From", "Until", "Marked by", "Consent until", "Away")
 
 
-def _listed(title: str, header: tuple[str, ...], rows: list[Any], subtitle: str = "") -> Report:
-    return Report(title, {title: Table(header, rows)}, subtitle)
+def _list_report(title: str, header: tuple[str, ...], rows: list[Any], subtitle: str = "") -> Report:
+    return Report(title, {title: ReportTable(header, rows)}, subtitle)
 
 
-def _all(db: Connection, query: Executable) -> list[Any]:
+def _fetch_all(db: Connection, query: Executable) -> list[Any]:
     return list(db.execute(query))
 
 
@@ -53,15 +53,15 @@ def campus_list(*, site: SiteFolder = None) -> Report:
     with reading(site) as db:
         zone = func.coalesce(campuses.c.zone, f"{read_policy(db).time_zone} (the site's)")
         sizes = (_count(table.c.campus_id == campuses.c.id) for table in (people, courses, rooms))
-        rows = _all(db, select(campuses.c.code, zone, *sizes).order_by(campuses.c.code))
-    return _listed("Campuses", ("Campus", "Time zone", "People", "Courses", "Rooms"), rows)
+        rows = _fetch_all(db, select(campuses.c.code, zone, *sizes).order_by(campuses.c.code))
+    return _list_report("Campuses", ("Campus", "Time zone", "People", "Courses", "Rooms"), rows)
 
 
 def room_list(*, site: SiteFolder = None) -> Report:
     with reading(site) as db:
         query = select(rooms.c.code, campuses.c.code, _count(lessons.c.room_id == rooms.c.id)).outerjoin(campuses)
-        rows = _all(db, query.order_by(campuses.c.code.nulls_first(), rooms.c.code))
-    return _listed("Rooms", ("Room", "Campus", "Lessons"), rows)
+        rows = _fetch_all(db, query.order_by(campuses.c.code.nulls_first(), rooms.c.code))
+    return _list_report("Rooms", ("Room", "Campus", "Lessons"), rows)
 
 
 def student_count() -> ColumnElement[int]:
@@ -74,8 +74,10 @@ def course_list(*, site: SiteFolder = None) -> Report:
     with reading(site) as db:
         sizes = (student_count(), _count(lessons.c.course_id == courses.c.id))
         query = select(courses.c.code, courses.c.title, campuses.c.code, *sizes).outerjoin(campuses)
-        return _listed(
-            "Courses", ("Course", "Title", "Campus", "Students", "Lessons"), _all(db, query.order_by(courses.c.code))
+        return _list_report(
+            "Courses",
+            ("Course", "Title", "Campus", "Students", "Lessons"),
+            _fetch_all(db, query.order_by(courses.c.code)),
         )
 
 
@@ -86,28 +88,30 @@ def roster_list(course: str | None = None, *, reasons: bool = True, site: SiteFo
     consent is shown, since showing only the harmless reasons would point to the others.
     """
     with reading(site) as db:
-        until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, in_force())
-        how_marked = (why_by_hand(), has_face(), until.scalar_subquery())
+        until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, consent_in_force())
+        how_marked = (by_hand_reason(), has_face(), until.scalar_subquery())
         query = select(people.c.id, people.c.code, people.c.name, campuses.c.code, *how_marked)
         query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
         stays = {}
         if found := course and find_course(db, course):
             query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=found.id)))
-            stays = {person: united(its.stays) for (_, person), its in read_memberships(db, [found.id]).items()}
+            stays = {
+                person: merge_periods(its.periods) for (_, person), its in read_memberships(db, [found.id]).items()
+            }
         rows = []
         for person_id, code, name, campus, by_hand, enrolled, consent_until in db.execute(query):
             why = by_hand or (None if enrolled else "no photo" if consent_until else "no consent")
             how = "camera" if not why else f"hand: {why}" if reasons else "hand"
             row = {"Id": code, "Name": name, "Campus": campus, "Marked by": how, "Consent until": consent_until}
             if theirs := stays.get(person_id):
-                row |= {"From": theirs[0].first_day, "Until": theirs[-1].last_day, "Away": _away(theirs)}
+                row |= {"From": theirs[0].first_day, "Until": theirs[-1].last_day, "Away": _describe_gaps(theirs)}
             rows.append(row)
     hidden = {*(() if course else ("From", "Until", "Away")), *(() if reasons else ("Consent until",))}
     header = tuple(title for title in _ROSTER_HEADER if title not in hidden)
-    return _listed("Roster", header, [[row[title] for title in header] for row in rows], str(found or "Everyone"))
+    return _list_report("Roster", header, [[row[title] for title in header] for row in rows], str(found or "Everyone"))
 
 
-def _away(stays: list[Period]) -> str | None:
+def _describe_gaps(stays: list[Period]) -> str | None:
     """The days between leaving a course and coming back."""
     day = timedelta(days=1)
     gaps = [(left.last_day, back.first_day) for left, back in pairwise(stays)]
@@ -116,28 +120,28 @@ def _away(stays: list[Period]) -> str | None:
 
 def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     with reading(site) as db:
-        chosen = lessons_of(db, course, period)
+        chosen = lesson_filters(db, course, period)
         query = select(lessons.c.id, func.count(), func.count().filter(marks.c.status.in_(ATTENDED))).join(marks)
         counted = db.execute(query.where(*chosen, marks.c.counts).group_by(lessons.c.id))
         taken = {lesson_id: f"{came} of {marked} attended" for lesson_id, marked, came in counted}
         rows = [
             [
-                one.course,
-                f"{one.starts_at:%a}",
-                one.starts_at,
-                f"{one.ends_at:%H:%M %Z}",
-                one.room,
-                one.title,
-                "cancelled" if one.cancelled else taken.get(one.id),
+                lesson.course,
+                f"{lesson.starts_at:%a}",
+                lesson.starts_at,
+                f"{lesson.ends_at:%H:%M %Z}",
+                lesson.room,
+                lesson.title,
+                "cancelled" if lesson.cancelled else taken.get(lesson.id),
             ]
-            for one in read_lessons(db, *chosen)
+            for lesson in read_lessons(db, *chosen)
         ]
-    return _listed("Lessons", ("Course", "Day", "Starts", "Ends", "Room", "Title", "Roll"), rows)
+    return _list_report("Lessons", ("Course", "Day", "Starts", "Ends", "Room", "Title", "Roll"), rows)
 
 
 def roll_call_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     with reading(site) as db:
-        chosen = lessons_of(db, course, period)
+        chosen = lesson_filters(db, course, period)
         by_id = {lesson.id: lesson for lesson in read_lessons(db, *chosen)}
         seen = _count(findings.c.roll_call_id == roll_calls.c.id, findings.c.outcome == "present").label("seen")
         kept = exists().where(photos.c.roll_call_id == roll_calls.c.id).label("kept")
@@ -146,7 +150,7 @@ def roll_call_list(course: str | None = None, period: Period = ALWAYS, *, site: 
             lesson = by_id[one.lesson_id]
             how = [f"{one.taken_at.astimezone(lesson.zone):%H:%M}", one.kind, one.taken_by, one.seen, one.liveness]
             rows.append([one.id, lesson.course, lesson.starts_at, *how, "kept" if one.kept else None])
-    return _listed(
+    return _list_report(
         "Roll calls", ("Number", "Course", "Lesson", "Taken", "Kind", "By", "Seen", "Liveness", "Photo"), rows
     )
 
@@ -159,8 +163,8 @@ def consent_list(person: str | None = None, *, site: SiteFolder = None) -> Repor
             *people.c["code", "name"], func.coalesce(consents.c.given_by, "themselves"), *terms, learning
         ).join(consents)
         query = query.where(people.c.id == find_person(db, person).id) if person else query
-        rows = _all(db, query.order_by(people.c.code, consents.c.id))
-    return _listed(
+        rows = _fetch_all(db, query.order_by(people.c.code, consents.c.id))
+    return _list_report(
         "Consents",
         ("Id", "Name", "Given by", "State", "Given on", "Until", "For", "Note", "Recorded by", "Learns from lessons"),
         rows,
@@ -171,26 +175,32 @@ def review_list(
     course: str | None = None, at: When | None = None, *, pictures: bool = False, site: SiteFolder = None
 ) -> Report:
     """With `pictures`, a page shows each face beside the portrait that it was taken for."""
-    opened = Site.of(site)
-    queue = review_queue(course, at, site=opened)
+    opened = Site.open(site)
+    queue = read_review_queue(course, at, site=opened)
     header = ["Id", "Name", "Course", "Lesson", "Mark", "Score", "Roll call"]
     rows: list[list[object]] = [
         [
-            one.person.code,
-            one.person.name,
-            one.lesson.course,
-            one.lesson.starts_at,
-            Status.of(one.status),
-            one.score,
-            one.roll_call,
+            mark.person.code,
+            mark.person.name,
+            mark.lesson.course,
+            mark.lesson.starts_at,
+            MarkCell.of(mark.status),
+            mark.score,
+            mark.roll_call,
         ]
-        for one in queue
+        for mark in queue
     ]
     if pictures:
         header = ["Seen", "Portrait", *header]
-        rows = [[one.crop, one.portrait, *row] for one, row in zip(evidence(queue, site=opened), rows, strict=True)]
+        rows = [
+            [evidence.crop, evidence.portrait, *row]
+            for evidence, row in zip(read_evidence(queue, site=opened), rows, strict=True)
+        ]
     return Report(
-        "Reviews", {"Reviews": Table(header, rows)}, "Is the face that was seen this person's?", template=PAGE
+        "Reviews",
+        {"Reviews": ReportTable(header, rows)},
+        "Is the face that was seen this person's?",
+        template=MARKS_TEMPLATE,
     )
 
 
@@ -206,10 +216,13 @@ def change_log(
         query = query.where(log.c.person_id == find_person(db, person).id) if person else query
         zone = read_policy(db).zone
         rows = [[at.astimezone(zone), *rest] for at, *rest in db.execute(query.order_by(log.c.id.desc()).limit(last))]
-    return _listed("Log", ("When", "Who", "What", "Person", "Course", "Lesson", "Detail"), rows[::-1])
+    return _list_report("Log", ("When", "Who", "What", "Person", "Course", "Lesson", "Detail"), rows[::-1])
 
 
 def setting_list(*, site: SiteFolder = None) -> Report:
     with reading(site) as db:
-        rows = [[spelt(name), str(value), MEANINGS[name]] for name, value in asdict(read_policy(db)).items()]
-    return _listed("Settings", ("Setting", "Value", "Meaning"), rows)
+        rows = [
+            [setting_label(name), str(value), SETTING_DESCRIPTIONS[name]]
+            for name, value in asdict(read_policy(db)).items()
+        ]
+    return _list_report("Settings", ("Setting", "Value", "Meaning"), rows)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sqlalchemy import Connection, Select, exists, false, func, or_, select, union
 
-from tallycam.attendance.clock import ALWAYS, Period
-from tallycam.attendance.lessons import lessons_of
+from tallycam.attendance.marks.unfinished import possible_absence_conditions, read_unfinished
 from tallycam.attendance.policy import Policy, read_policy
-from tallycam.attendance.reports.tallies import Tallies, read_tallies
-from tallycam.attendance.rosters.known import rows_with
-from tallycam.attendance.unfinished import may_be_absence, read_unfinished
-from tallycam.output.report import Chart, Report, Table
+from tallycam.attendance.reports.mark_arrays import MarkArrays, read_mark_arrays
+from tallycam.attendance.rosters.stored_rows import select_by_values
+from tallycam.attendance.schedule.lessons import lesson_filters
+from tallycam.clock import ALWAYS, Period
+from tallycam.output.report import Chart, Report, ReportTable
 from tallycam.output.tables import Share
 from tallycam.store.changes import reading
 from tallycam.store.rows import in_chunks, now
@@ -24,14 +24,14 @@ from tallycam.store.tables import campuses, courses, lessons, marks, memberships
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FEWEST_LESSONS = 3  # With fewer, one absence is a low rate.
-_RECENT = 4  # lessons, set against at least as many before them
-_FALL = 0.4  # Two absences in the last four, after a nearly full record.
-_LONGEST_BREAK = timedelta(weeks=6)  # A course without a timetable shows no lesson to come.
+_MIN_LESSONS = 3  # With fewer, one absence is a low rate.
+_RECENT_LESSONS = 4  # lessons, set against at least as many before them
+_MIN_RATE_FALL = 0.4  # Two absences in the last four, after a nearly full record.
+_MAX_BREAK = timedelta(weeks=6)  # A course without a timetable shows no lesson to come.
 
 
 @dataclass(frozen=True)
-class Risk:
+class StudentRisk:
     course_id: int
     person_id: int
     attended: int
@@ -48,22 +48,22 @@ def finished_courses(db: Connection, course: str | None, period: Period) -> Sele
     if latest is None:
         return select(lessons.c.course_id).where(false())
     by_course = select(lessons.c.course_id).where(held).group_by(lessons.c.course_id)
-    return by_course.having(func.max(lessons.c.day) < latest - _LONGEST_BREAK)
+    return by_course.having(func.max(lessons.c.day) < latest - _MAX_BREAK)
 
 
-def find_risks(db: Connection, tallies: Tallies, policy: Policy) -> list[Risk]:
+def find_risks(db: Connection, tallies: MarkArrays, policy: Policy) -> list[StudentRisk]:
     """Whoever has left a course is no longer at risk on it."""
     starts, ends = tallies.starts, tallies.ends
-    total, attended, run = ends - starts, tallies.attended(starts, ends), tallies.closing_absences()
-    recent = tallies.attended(np.maximum(ends - _RECENT, starts), ends)
-    before = (attended - recent) / np.maximum(total - _RECENT, 1)
-    low = (total >= _FEWEST_LESSONS) & (100 * attended < policy.risk_percent * total)
-    falling = (total >= 2 * _RECENT) & (before - recent / _RECENT >= _FALL - 1e-9)
+    total, attended, run = ends - starts, tallies.attended(starts, ends), tallies.trailing_absences()
+    recent = tallies.attended(np.maximum(ends - _RECENT_LESSONS, starts), ends)
+    before = (attended - recent) / np.maximum(total - _RECENT_LESSONS, 1)
+    low = (total >= _MIN_LESSONS) & (100 * attended < policy.risk_percent * total)
+    falling = (total >= 2 * _RECENT_LESSONS) & (before - recent / _RECENT_LESSONS >= _MIN_RATE_FALL - 1e-9)
     flagged = low | falling | (run >= policy.risk_run)
-    gone, risks = _gone(db, tallies, policy.today), []
+    gone, risks = _find_leavers(db, tallies, policy.today), []
     columns = (tallies.course[starts], tallies.person[starts], attended, total, run, recent, before, low, falling)
     for course, person, came, of, missed, lately, earlier, is_low, falls in zip(
-        *(one[flagged].tolist() for one in columns), strict=True
+        *(column[flagged].tolist() for column in columns), strict=True
     ):
         reasons = {}
         if is_low:
@@ -72,24 +72,24 @@ def find_risks(db: Connection, tallies: Tallies, policy: Policy) -> list[Risk]:
             reasons["Run of absences"] = f"absent from the last {missed} lessons"
         if falls:
             reasons["Falling trend"] = (
-                f"down from {earlier:.0%} to {lately / _RECENT:.0%} in the last {_RECENT} lessons"
+                f"down from {earlier:.0%} to {lately / _RECENT_LESSONS:.0%} in the last {_RECENT_LESSONS} lessons"
             )
         if (course, person) not in gone:
-            risks.append(Risk(course, person, came, of, reasons))
+            risks.append(StudentRisk(course, person, came, of, reasons))
     return risks
 
 
 def _unconfirmed_risks(
-    db: Connection, course: str | None, period: Period, finished: Select[Any], known: list[Risk]
-) -> list[Risk]:
+    db: Connection, course: str | None, period: Period, finished: Select[Any], known: list[StudentRisk]
+) -> list[StudentRisk]:
     """Those who are at risk if their unanswered reviews and unconfirmed absences turn out to be absences."""
-    undecided = may_be_absence(now())
+    undecided = possible_absence_conditions(now())
     theirs = select(marks.c.person_id).join(lessons).correlate(None)
-    theirs = theirs.where(*lessons_of(db, course, period), lessons.c.course_id.not_in(finished))
+    theirs = theirs.where(*lesson_filters(db, course, period), lessons.c.course_id.not_in(finished))
     whose = union(*(theirs.where(condition) for condition in undecided))
     if db.scalar(whose.limit(1)) is None:
         return []
-    tallies = read_tallies(db, course, period, whose, without=finished, as_absent=or_(*undecided))
+    tallies = read_mark_arrays(db, course, period, whose, without=finished, as_absent=or_(*undecided))
     listed = {(risk.course_id, risk.person_id) for risk in known}
     warning = "unconfirmed: if absent from the lessons that are still unmarked or in review"
     return [
@@ -99,7 +99,7 @@ def _unconfirmed_risks(
     ]
 
 
-def _gone(db: Connection, tallies: Tallies, today: date) -> set[tuple[int, int]]:
+def _find_leavers(db: Connection, tallies: MarkArrays, today: date) -> set[tuple[int, int]]:
     """Those who left before their course's latest lesson, or were dropped after it while others stay."""
     latest = np.zeros(int(tallies.course.max(initial=0)) + 1, np.int64)
     np.maximum.at(latest, tallies.course[tallies.starts], tallies.day[tallies.ends - 1])
@@ -121,22 +121,27 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
     """A row for each student and course with a low rate, a run of absences or a falling trend, worst first."""
     with reading(site) as db:
         finished = finished_courses(db, course, period)
-        tallies, left_out = read_tallies(db, course, period, without=finished), len(db.scalars(finished).all())
+        tallies, left_out = read_mark_arrays(db, course, period, without=finished), len(db.scalars(finished).all())
         risks = find_risks(db, tallies, read_policy(db))
         risks += _unconfirmed_risks(db, course, period, finished, risks)
-        unfinished = read_unfinished(db, *lessons_of(db, course, period), lessons.c.course_id.not_in(finished))
+        unfinished = read_unfinished(db, *lesson_filters(db, course, period), lessons.c.course_id.not_in(finished))
         named = select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses)
-        chunks = in_chunks({one.person_id for one in risks})
+        chunks = in_chunks({risk.person_id for risk in risks})
         who = {row[0]: row[1:] for chunk in chunks for row in db.execute(named.where(people.c.id.in_(chunk)))}
-        of_risks = rows_with(db, courses, ("id", "code"), "id", {one.course_id for one in risks})
+        of_risks = select_by_values(db, courses, ("id", "code"), "id", {risk.course_id for risk in risks})
         codes = {row["id"]: row["code"] for row in of_risks}
-    risks.sort(key=lambda one: (one.attended / one.lessons, who[one.person_id][0], codes[one.course_id]))
+    risks.sort(key=lambda risk: (risk.attended / risk.lessons, who[risk.person_id][0], codes[risk.course_id]))
     rows = [
-        [*who[one.person_id], codes[one.course_id], Share(one.attended / one.lessons), "; ".join(one.reasons.values())]
-        for one in risks
+        [
+            *who[risk.person_id],
+            codes[risk.course_id],
+            Share(risk.attended / risk.lessons),
+            "; ".join(risk.reasons.values()),
+        ]
+        for risk in risks
     ]
     scope = f"Current courses ({left_out:,} finished left out)" if left_out else course or "All courses"
-    kinds = Counter(kind for one in risks for kind in one.reasons)
+    kinds = Counter(kind for risk in risks for kind in risk.reasons)
 
     def spread(axes: "Axes") -> None:
         tenths = np.minimum(10 * tallies.attended(tallies.starts, tallies.ends) // (tallies.ends - tallies.starts), 9)
@@ -146,11 +151,11 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
 
     return Report(
         "Students at risk",
-        {"At risk": Table(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
+        {"At risk": ReportTable(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
         f"{scope} {period}".strip(),
         {
             "Students": len(np.unique(tallies.person[tallies.starts])),
-            "At risk": len({one.person_id for one in risks}),
+            "At risk": len({risk.person_id for risk in risks}),
             **kinds,
         },
         [f"Unfinished registers: {len(unfinished):,}. Their undecided marks may hide absences."] * bool(unfinished),

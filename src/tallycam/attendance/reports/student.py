@@ -4,14 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
-from tallycam.attendance.clock import ALWAYS, Period
-from tallycam.attendance.lessons import lessons_of
-from tallycam.attendance.lookup import find_person
-from tallycam.attendance.marks import ATTENDED
+from tallycam.attendance.marks.rules import ATTENDED
+from tallycam.attendance.marks.sheet import Mark, read_marks
+from tallycam.attendance.people.lookup import find_person
 from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
-from tallycam.attendance.reports.rates import COUNT_HEADER, MOST_LINES, PAGE, counts, plot_by_day, rate, undecided
-from tallycam.attendance.sheets import Mark, read_marks
-from tallycam.output.report import Chart, Report, Table
+from tallycam.attendance.reports.rates import (
+    COUNT_HEADER,
+    MARKS_TEMPLATE,
+    MAX_CHART_LINES,
+    attendance_rate,
+    count_statuses,
+    plot_by_day,
+    undecided_notices,
+)
+from tallycam.attendance.schedule.lessons import lesson_filters
+from tallycam.clock import ALWAYS, Period
+from tallycam.output.report import Chart, Report, ReportTable
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import lessons, marks
@@ -23,32 +31,32 @@ def student_history(
     with reading(site) as db:
         who = find_person(db, person)
         counted = (marks.c.person_id == who.id, marks.c.counts, lessons.c.cancelled.is_(None))
-        history = read_marks(db, *counted, *lessons_of(db, course, period))
+        history = read_marks(db, *counted, *lesson_filters(db, course, period))
     by_course = defaultdict(list)
     for mark in history:
         by_course[mark.lesson.course].append(mark)
     statuses = [mark.status for mark in history]
-    charted = by_course if len(by_course) <= MOST_LINES else {"": history}
+    charted = by_course if len(by_course) <= MAX_CHART_LINES else {"": history}
     lines = {code: _running_rate(its) for code, its in sorted(charted.items())}
     return Report(
         str(who),
         {
-            "Lessons": Table(
+            "Lessons": ReportTable(
                 ("Lesson", "Course", *MARK_HEADER),
-                [[one.lesson.starts_at, one.lesson.course, *mark_cells(one)] for one in history],
+                [[mark.lesson.starts_at, mark.lesson.course, *mark_cells(mark)] for mark in history],
             ),
-            "Courses": Table(
+            "Courses": ReportTable(
                 ("Course", *COUNT_HEADER),
-                [[code, *counts(one.status for one in by_course[code])] for code in sorted(by_course)],
+                [[code, *count_statuses(mark.status for mark in by_course[code])] for code in sorted(by_course)],
             ),
         },
         f"Attendance {period}".strip(),
-        dict(zip(COUNT_HEADER, counts(statuses), strict=True)),
-        undecided(statuses),
+        dict(zip(COUNT_HEADER, count_statuses(statuses), strict=True)),
+        undecided_notices(statuses),
         [Chart("Attendance so far, after each lesson", lambda axes: plot_by_day(axes, lines), (9, 2.4))]
         if history
         else [],
-        PAGE,
+        MARKS_TEMPLATE,
     )
 
 
@@ -57,5 +65,5 @@ def _running_rate(history: Sequence[Mark]) -> Sequence[tuple[date, float | None]
     points = []
     for mark in history:
         attended, absent = attended + (mark.status in ATTENDED), absent + (mark.status == "absent")
-        points.append((mark.lesson.day, rate(attended, absent)))
+        points.append((mark.lesson.day, attendance_rate(attended, absent)))
     return points

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tallycam.attendance.codes import some, with_name
-from tallycam.attendance.previews import preview_digest
-from tallycam.attendance.rosters.standing import Question
-from tallycam.attendance.skipped import Skipped
+from tallycam.attendance.import_preview import preview_digest
+from tallycam.attendance.rosters.student_status import StatusQuestion
 from tallycam.errors import TallycamError
+from tallycam.tabular.skipped import SkippedRow
+from tallycam.text import format_with_name, short_list
 
 
 @dataclass
@@ -22,12 +22,12 @@ class RosterChanges:
     freed_ids: list[str] = field(default_factory=list)  # the former ones of people who get another
     notices: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict, compare=False)  # of the people above, by id
-    skipped: list[Skipped] = field(default_factory=list, compare=False)
-    questions: list[Question] = field(default_factory=list)  # Only a dry run leaves any unanswered.
+    skipped: list[SkippedRow] = field(default_factory=list, compare=False)
+    questions: list[StatusQuestion] = field(default_factory=list)  # Only a dry run leaves any unanswered.
     preview: str = field(default="", compare=False)  # Give a dry run's as `expect`, to apply just what it showed.
 
     def person(self, code: str) -> str:
-        return with_name(code, self.names.get(code))
+        return format_with_name(code, self.names.get(code))
 
     def seats(self, seats: Iterable[tuple[str, str]], word: str) -> list[str]:
         return [f"{self.person(person)} {word} {course}" for course, person in seats]
@@ -38,7 +38,7 @@ class RosterChanges:
         return preview_digest(changes, contents)
 
 
-class UnansweredError(TallycamError):
+class RosterNeedsAnswerError(TallycamError):
     """The import needs an answer first. `changes` is what it would have done."""
 
     def __init__(self, changes: RosterChanges) -> None:
@@ -46,26 +46,26 @@ class UnansweredError(TallycamError):
         self.changes = changes
 
 
-class WouldDropError(UnansweredError):
+class WouldDropError(RosterNeedsAnswerError):
     """The import would take people off their courses, and nobody has said that it may."""
 
     def __str__(self) -> str:
         return (
-            f"Nothing was imported, because this would drop {some(self.changes.seats(self.changes.dropped, 'from'))}. "
+            f"Nothing was imported, because this would drop {short_list(self.changes.seats(self.changes.dropped, 'from'))}. "
             "Add --yes to drop them (their marks stay), or --keep to leave them on."
         )
 
 
-class UnknownStatusError(UnansweredError):
+class UnknownStatusError(RosterNeedsAnswerError):
     """Some rows have a role or a status that may or may not be a current student's."""
 
     def __str__(self) -> str:
-        return f"Nothing was imported. {questions_in_words(self.changes.questions)}"
+        return f"Nothing was imported. {describe_questions(self.changes.questions)}"
 
 
-def questions_in_words(questions: Iterable[Question]) -> str:
-    words = (f"the {asked.column} {asked.value[:80]!r} ({some(asked.people, 3)})" for asked in questions)
+def describe_questions(questions: Iterable[StatusQuestion]) -> str:
+    words = (f"the {asked.column} {asked.value[:80]!r} ({short_list(asked.people, 3)})" for asked in questions)
     return (
-        f"It is not known whether these are current students: {some(words, 20)}. "
+        f"It is not known whether these are current students: {short_list(words, 20)}. "
         "Answer for each with --include WORD or --exclude WORD."
     )

@@ -6,46 +6,48 @@ from typing import Any
 
 from sqlalchemy import Connection, Table
 
-from tallycam.attendance.codes import by_loose_code, code_key, loosely, some
-from tallycam.attendance.rosters.known import Row, rows_with
 from tallycam.attendance.rosters.roster import Details, Roster
+from tallycam.attendance.rosters.stored_rows import StoredRow, select_by_values
 from tallycam.errors import TallycamError
 from tallycam.store.tables import people
+from tallycam.text import code_key, index_by_loose_code, loose_id, short_list
 
 _CANVAS_COLUMNS = ("code", "name", "username", "canvas_id")
 
 
 def loose_key(table: Table) -> Callable[[str], str]:
-    return loosely if table is people else lambda code: loosely(code_key(code))
+    return loose_id if table is people else lambda code: loose_id(code_key(code))
 
 
-def named_apart(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+def have_different_names(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     """Both have a name, and it is not the same one in another order or case."""
     names = (first.get("name"), second.get("name"))
     return all(names) and len({"".join(sorted(filter(str.isalnum, str(name).casefold()))) for name in names}) > 1
 
 
-def _are_two(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+def _are_distinct(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     sources = {first.get("source_id"), second.get("source_id")}
-    return named_apart(first, second) or (len(sources) == 2 and all(sources))
+    return have_different_names(first, second) or (len(sources) == 2 and all(sources))
 
 
-def unite_spellings(db: Connection, roster: Roster) -> None:
+def merge_id_spellings(db: Connection, roster: Roster) -> None:
     """Make one person of ids in the file that differ only in leading zeros or case, where their name is the same."""
     groups = defaultdict(list)
     for code in roster.people:
-        groups[loosely(code)].append(code)
+        groups[loose_id(code)].append(code)
     alike = [codes for codes in groups.values() if len(codes) > 1]
-    here = {row["code"] for row in rows_with(db, people, ("code",), "code", (c for codes in alike for c in codes))}
+    here = {
+        row["code"] for row in select_by_values(db, people, ("code",), "code", (c for codes in alike for c in codes))
+    }
     aliases = {}
     for codes in alike:
         first, *others = sorted(codes, key=lambda code: (code not in here, -len(code)))
         distinct = [first]
         for code in (code for code in others if code not in here):
             details = roster.people[code]
-            if not (same := next((kept for kept in distinct if not _are_two(roster.people[kept], details)), None)):
+            if not (same := next((kept for kept in distinct if not _are_distinct(roster.people[kept], details)), None)):
                 distinct.append(code)
-            elif _agree(roster.people[same], details):
+            elif _details_agree(roster.people[same], details):
                 aliases[code] = same
             else:
                 raise TallycamError(
@@ -54,11 +56,11 @@ def unite_spellings(db: Connection, roster: Roster) -> None:
                 )
     if aliases:
         roster.rename_people(aliases)
-        pairs = some(f"{code} as {same}" for code, same in aliases.items())
+        pairs = short_list(f"{code} as {same}" for code, same in aliases.items())
         roster.notices.append(f"Read as one person, whose id is written in two ways: {pairs}")
 
 
-def _agree(first: Details, second: Details) -> bool:
+def _details_agree(first: Details, second: Details) -> bool:
     shared = [key for key in ("email", "username") if key in first and key in second]
     has_evidence = bool(shared) or ("name" in first and "name" in second)
     return has_evidence and all(first[key].casefold() == second[key].casefold() for key in shared)
@@ -69,9 +71,9 @@ def resolve_canvas_ids(db: Connection, roster: Roster) -> None:
     unofficial = {code: details for code, details in roster.people.items() if details.get("canvas_id") == code}
     if not unofficial:
         return
-    aliases = canvas_aliases(db, unofficial)
-    for row in rows_with(db, people, _CANVAS_COLUMNS, "code", unofficial.keys() - aliases.keys()):
-        if named_apart(row, unofficial[row["code"]]):
+    aliases = match_canvas_ids(db, unofficial)
+    for row in select_by_values(db, people, _CANVAS_COLUMNS, "code", unofficial.keys() - aliases.keys()):
+        if have_different_names(row, unofficial[row["code"]]):
             raise TallycamError(
                 f"Nothing was imported: Canvas's own id for {unofficial[row['code']]['name']} is {row['code']}, which "
                 f"here is the id of {row['name']}. Export the gradebook with its column SIS User ID."
@@ -81,19 +83,19 @@ def resolve_canvas_ids(db: Connection, roster: Roster) -> None:
         roster.notices.append(f"The file has no SIS ids, so Canvas's own id is used for {new} of its people.")
 
 
-def canvas_aliases(db: Connection, listed: Mapping[str, Details]) -> dict[str, str]:
+def match_canvas_ids(db: Connection, listed: Mapping[str, Details]) -> dict[str, str]:
     """The site's ids for those of Canvas's ids that it can recognise."""
     logins = {details["username"]: code for code, details in listed.items() if details.get("username")}
-    holders = rows_with(db, people, _CANVAS_COLUMNS, "username", logins)
+    holders = select_by_values(db, people, _CANVAS_COLUMNS, "username", logins)
     uses = Counter(row["username"] for row in holders)
     by_login = {logins[row["username"]]: row["code"] for row in holders if uses[row["username"]] == 1}
-    known = rows_with(db, people, _CANVAS_COLUMNS, "canvas_id", listed)
+    known = select_by_values(db, people, _CANVAS_COLUMNS, "canvas_id", listed)
     return by_login | {row["canvas_id"]: row["code"] for row in known}
 
 
-def identify(
-    table: Table, listed: Mapping[str, Details], known: Mapping[str, Row], notices: list[str]
-) -> dict[str, Row]:
+def match_stored_rows(
+    table: Table, listed: Mapping[str, Details], known: Mapping[str, StoredRow], notices: list[str]
+) -> dict[str, StoredRow]:
     """The row that each listed code means: by sourcedId, by the code, or by a code that is only spelt differently."""
     by_source = {row["source_id"]: row for row in known.values() if row["source_id"]}
     same = {code: known[code] for code in listed if code in known}
@@ -101,9 +103,9 @@ def identify(
         source = details.get("source_id", "")
         if (
             (row := same.get(code))
-            and goes_by_canvas_id(row)
+            and uses_canvas_id(row)
             and "canvas_id" not in details
-            and named_apart(row, details)
+            and have_different_names(row, details)
         ):
             raise TallycamError(
                 f"Nothing was imported: the file gives {details['name']} the id {code}, which here is Canvas's own id "
@@ -116,7 +118,7 @@ def identify(
             )
         # The site may know them by their sourcedId or by Canvas's id, for want of their own.
         stand_in = source not in listed and known.get(source)
-        if (in_canvas := known.get(details.get("canvas_id", ""))) and goes_by_canvas_id(in_canvas):
+        if (in_canvas := known.get(details.get("canvas_id", ""))) and uses_canvas_id(in_canvas):
             stand_in = in_canvas
         if found := by_source.get(source) or (code not in same and stand_in):
             same[code] = found
@@ -128,26 +130,26 @@ def identify(
             "Import the change of id first, and whoever takes the old one afterwards."
         )
     key = loose_key(table)
-    unlisted = by_loose_code(known.keys() - {row["code"] for row in same.values()}, key)
+    unlisted = index_by_loose_code(known.keys() - {row["code"] for row in same.values()}, key)
     respelt = []
-    for loose, code in by_loose_code(listed.keys() - same.keys(), key).items():
-        if loose in unlisted and not _are_two(known[unlisted[loose]], listed[code]):
+    for loose, code in index_by_loose_code(listed.keys() - same.keys(), key).items():
+        if loose in unlisted and not _are_distinct(known[unlisted[loose]], listed[code]):
             same[code] = known[unlisted[loose]]
             respelt.append(f"{code} as {unlisted[loose]}")
     if respelt:
-        notices.append(f"Read as {table.name} already here, but spelt another way: {some(sorted(respelt))}")
-    _check_new_codes(listed, same, known, loosely if table is people else code_key, notices)
+        notices.append(f"Read as {table.name} already here, but spelt another way: {short_list(sorted(respelt))}")
+    _check_new_codes(listed, same, known, loose_id if table is people else code_key, notices)
     return same
 
 
-def goes_by_canvas_id(row: Row) -> bool:
+def uses_canvas_id(row: StoredRow) -> bool:
     return bool(row["code"] == row.get("canvas_id"))
 
 
 def _check_new_codes(
     listed: Mapping[str, Details],
     same: Container[str],
-    known: Mapping[str, Row],
+    known: Mapping[str, StoredRow],
     key: Callable[[str], str],
     notices: list[str],
 ) -> None:
@@ -160,23 +162,23 @@ def _check_new_codes(
         other, its = first.setdefault(key(code), (code, details))
         if other == code:
             continue
-        if not _are_two(its, details):
+        if not _are_distinct(its, details):
             raise TallycamError(
                 f"Nothing was imported: {code} and {other} differ only in case, spacing or leading zeros. "
                 "If they are one, write it one way."
             )
         apart.append(f"{code} beside {other}")
     if apart:
-        notices.append(f"Taken for two, though they differ only in case, spacing or leading zeros: {some(apart)}")
+        notices.append(f"Taken for two, though they differ only in case, spacing or leading zeros: {short_list(apart)}")
 
 
-def matching_any(rows: Collection[Row], clues: Collection[Details]) -> set[int]:
+def find_possible_matches(rows: Collection[StoredRow], clues: Collection[Details]) -> set[int]:
     """The ids of the people who could be those of whom the file says only this much."""
 
     def keys(details: Mapping[str, Any]) -> set[tuple[str, str]]:
         stated = ((key, details.get(key) or "") for key in ("code", "email", "username"))
         name = " ".join(sorted((details.get("name") or "").casefold().replace(",", " ").split()))
-        return {(key, loosely(text)) for key, text in (*stated, ("name", name)) if text}
+        return {(key, loose_id(text)) for key, text in (*stated, ("name", name)) if text}
 
     wanted = {key for clue in clues for key in keys(clue)}
     return {row["id"] for row in rows if keys(row) & wanted}

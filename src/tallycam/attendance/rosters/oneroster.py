@@ -10,16 +10,16 @@ from datetime import date, timedelta
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from tallycam.attendance.clock import Period
-from tallycam.attendance.codes import clean_code, clean_text, code_key, some, with_name
-from tallycam.attendance.rosters.days import read_days
+from tallycam.attendance.rosters.dates import parse_date_columns
 from tallycam.attendance.rosters.roster import Details, Roster
-from tallycam.attendance.rosters.rows import OTHER_COURSE, Row, full_name
-from tallycam.attendance.rosters.standing import Standing
-from tallycam.attendance.skipped import Skipped
-from tallycam.attendance.spreadsheets import Reading, Table, read_table, squeezed
+from tallycam.attendance.rosters.rows import OTHER_COURSE, RowCells, full_name
+from tallycam.attendance.rosters.student_status import StudentFilter
 from tallycam.attendance.uploads import check_archive, read_bytes
-from tallycam.errors import FileError, TallycamError, blaming
+from tallycam.clock import Period
+from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.tabular.skipped import SkippedRow
+from tallycam.tabular.table import InputTable, Reading, normalise_header, read_table
+from tallycam.text import clean_code, clean_text, code_key, format_with_name, short_list
 
 _COLUMNS = {
     "manifest": "value",
@@ -30,13 +30,13 @@ _COLUMNS = {
     "roles": "userSourcedId role roleType orgSourcedId",
     "enrollments": "classSourcedId userSourcedId role beginDate endDate",
 }
-_role = lru_cache(squeezed)
+_role = lru_cache(normalise_header)
 _DELETED = {"tobedeleted", "inactive"}
 _MARKED_DELETED = "the row is marked as deleted"
 
 
 @dataclass(frozen=True)
-class Known:
+class StoredCodes:
     """The site's codes by sourcedId, for a delta that refers to what an earlier file brought."""
 
     people: Mapping[str, str]
@@ -44,11 +44,11 @@ class Known:
     campuses: Mapping[str, str]
 
 
-def oneroster_files(path: Path) -> dict[str, tuple[Path, bytes]] | None:
+def read_oneroster_files(path: Path) -> dict[str, tuple[Path, bytes]] | None:
     """The set's files by name, or None if this is no folder and no zip of CSV files."""
     wanted = {f"{name}.csv": name for name in _COLUMNS}
     if path.is_dir():
-        with blaming(path, "read"):
+        with file_errors(path, "read"):
             files = {
                 wanted[one.name.lower()]: (one, read_bytes(one))
                 for one in path.iterdir()
@@ -76,31 +76,33 @@ def oneroster_files(path: Path) -> dict[str, tuple[Path, bytes]] | None:
 
 
 def read_oneroster(
-    files: Mapping[str, tuple[Path, bytes]], known: Known, course: str | None, reading: Reading
+    files: Mapping[str, tuple[Path, bytes]], known: StoredCodes, course: str | None, reading: Reading
 ) -> Roster:
     tables = {}
     for name, (path, content) in files.items():
         meanings = {column: (column.lower(),) for column in [*_COLUMNS[name].split(), "status"]}
         meanings["id"] = ("propertyname" if name == "manifest" else "sourcedid",)
         tables[name] = read_table(path, meanings, Reading(encoding=reading.encoding), content)
-    reader = _Reader(tables, known, reading)
+    reader = _OneRosterReader(tables, known, reading)
     roster = reader.read(course)
     if course is None:
         return roster
     if reader.only is None or reader.only not in roster.courses:
-        raise FileError(next(iter(files.values()))[0].parent, f"has no class {course!r}; it has {some(roster.courses)}")
-    return _only(roster, reader.only)
+        raise FileError(
+            next(iter(files.values()))[0].parent, f"has no class {course!r}; it has {short_list(roster.courses)}"
+        )
+    return _filter_to_course(roster, reader.only)
 
 
-class _Reader:
-    def __init__(self, tables: Mapping[str, Table], known: Known, reading: Reading) -> None:
+class _OneRosterReader:
+    def __init__(self, tables: Mapping[str, InputTable], known: StoredCodes, reading: Reading) -> None:
         self._tables, self._reading, self._roster = tables, reading, Roster()
         self._people, self._courses, self._campuses = dict(known.people), dict(known.courses), dict(known.campuses)
-        self._standing = Standing(reading)
-        self._users: dict[str, tuple[Row, int]] = {}  # those not yet known to be students, each with its line
+        self._standing = StudentFilter(reading)
+        self._users: dict[str, tuple[RowCells, int]] = {}  # those not yet known to be students, each with its line
         self._labels: dict[str, str] = {}  # each user's name and id
-        self._left, self._closed = set[str](), set[str]()  # users and courses to be deleted
-        self._at: tuple[str, int] = ("", 0)
+        self._deleted_users, self._deleted_courses = set[str](), set[str]()  # users and courses to be deleted
+        self._position: tuple[str, int] = ("", 0)
         self.only: str | None = None  # the code of the one class that is wanted
 
     def read(self, course: str | None) -> Roster:
@@ -108,37 +110,41 @@ class _Reader:
             self._read_orgs()
             self._read_classes()
             if course:
-                self.only = self._class_called(course)
+                self.only = self._find_class(course)
             self._read_users()
             self._read_enrollments()
         except FileError:
             raise
         except TallycamError as error:
-            raise self._tables[self._at[0]].error(self._at[1], error) from error
+            raise self._tables[self._position[0]].error(self._position[1], error) from error
         for source, (_, line) in self._users.items():
-            self._roster.skipped.append(Skipped(self._labels[source], "the user is not a student", line, "users.csv"))
+            self._roster.skipped.append(
+                SkippedRow(self._labels[source], "the user is not a student", line, "users.csv")
+            )
         for table in self._tables.values():
             self._roster.skipped += [replace(row, file=table.path.name) for row in table.skipped]
         self._roster.questions = self._standing.questions
         return self._roster
 
-    def _class_called(self, course: str) -> str | None:
+    def _find_class(self, course: str) -> str | None:
         if course in self._roster.courses or course in self._courses:
             return course if course in self._roster.courses else self._courses[course]
         alike = [code for code in self._courses.values() if code_key(code) == code_key(course)]
         return alike[0] if len(alike) == 1 else None
 
     def _skip(self, what: str, reason: str) -> None:
-        self._roster.skipped.append(Skipped(what, reason, self._at[1], self._tables[self._at[0]].path.name))
+        self._roster.skipped.append(
+            SkippedRow(what, reason, self._position[1], self._tables[self._position[0]].path.name)
+        )
 
-    def _rows(self, name: str) -> Iterator[tuple[Row, bool]]:
+    def _rows(self, name: str) -> Iterator[tuple[RowCells, bool]]:
         """Each row, and whether it is to be deleted."""
         blank = dict.fromkeys([*_COLUMNS[name].split(), "status"], "")
         for line, row in self._tables[name].rows() if name in self._tables else ():
-            self._at = (name, line)
+            self._position = (name, line)
             yield blank | row, row.get("status", "").casefold() in _DELETED
 
-    def _records(self, name: str) -> Iterator[tuple[Row, bool]]:
+    def _records(self, name: str) -> Iterator[tuple[RowCells, bool]]:
         """As `_rows`, for a file whose rows others refer to. A row that is merely repeated comes once."""
         seen: dict[str, int] = {}
         for row, deleted in self._rows(name):
@@ -151,7 +157,7 @@ class _Reader:
 
     def _read_orgs(self) -> None:
         names = {row["id"]: row["name"] for row, deleted in self._records("orgs") if not deleted}
-        self._campuses |= _codes(names, self._campuses)
+        self._campuses |= _assign_codes(names, self._campuses)
         for row, deleted in self._rows("orgs"):
             if not deleted:
                 self._roster.campuses[clean_code(self._campuses[row["id"]], "campus")] = {"source_id": row["id"]}
@@ -160,7 +166,7 @@ class _Reader:
         """Each academic session's title and days."""
         if (table := self._tables.get("academicsessions")) is None:
             return {}
-        days = read_days(table, ("startDate", "endDate"), self._reading.day_first)
+        days = parse_date_columns(table, ("startDate", "endDate"), self._reading.day_first)
         return {
             row["id"]: (row["title"], Period(days[row["startDate"]], days[row["endDate"]]))
             for row, deleted in self._records("academicsessions")
@@ -174,22 +180,22 @@ class _Reader:
                 class_codes[row["id"]] = row["classCode"]
                 named = map(str.strip, row["termSourcedIds"].split(","))
                 terms[row["id"]] = [sessions[source] for source in named if source in sessions]
-        self._courses |= _class_codes(class_codes, terms, self._courses)
+        self._courses |= _assign_class_codes(class_codes, terms, self._courses)
         for row, deleted in self._rows("classes"):
             if not deleted:
                 code = clean_code(self._courses[row["id"]], "course")
                 details = {"title": row["title"], "campus": self._campuses.get(row["schoolSourcedId"], "")}
-                self._roster.courses[code] = _stated(details, row)
+                self._roster.courses[code] = _clean_details(details, row)
                 if spans := [span for _, span in terms[row["id"]]]:
                     first = min((span.first_day for span in spans), key=lambda day: day or date.min)
                     last = max((span.last_day for span in spans), key=lambda day: day or date.max)
                     self._roster.terms[code] = Period(first, last)
             elif row["id"] in self._courses:
                 self._roster.courses.setdefault(self._courses[row["id"]], {})
-                self._roster.whole.add(self._courses[row["id"]])
+                self._roster.complete_courses.add(self._courses[row["id"]])
             else:
                 self._skip(row["title"] or row["id"], _MARKED_DELETED)
-        self._closed = set(self._roster.whole)
+        self._deleted_courses = set(self._roster.complete_courses)
 
     def _read_users(self) -> None:
         roles = sorted(
@@ -199,20 +205,20 @@ class _Reader:
         schools = {row["userSourcedId"]: row["orgSourcedId"] for row in roles}
         for row, deleted in self._records("users"):
             source, name = row["id"], full_name(row["givenName"], row["familyName"])
-            self._labels[source] = with_name(row["identifier"] or self._people.get(source, source), name)
+            self._labels[source] = format_with_name(row["identifier"] or self._people.get(source, source), name)
             if deleted:
-                self._left.add(source)
+                self._deleted_users.add(source)
                 if source in self._people:
                     self._roster.leavers.add((None, self._people[source]))
                 else:
                     self._skip(self._labels[source], _MARKED_DELETED)
                 continue
             school = schools.get(source) or row["primaryOrgSourcedId"] or row["orgSourcedIds"].split(",")[0].strip()
-            self._users[source] = (row | {"name": name, "campus": self._campuses.get(school, "")}, self._at[1])
+            self._users[source] = (row | {"name": name, "campus": self._campuses.get(school, "")}, self._position[1])
             if _is_student(row) or source in schools or source in self._people:
-                self._student(source)
+                self._add_student(source)
 
-    def _student(self, source: str) -> str:
+    def _add_student(self, source: str) -> str:
         if source in self._users:
             row, _ = self._users.pop(source)
             code = clean_code(row["identifier"] or self._people.get(source, source))
@@ -221,7 +227,7 @@ class _Reader:
                     f"users {self._roster.people[code]['source_id']} and {source} have the same identifier, {code}"
                 )
             details = {key: row[key] for key in ("name", "email", "username", "campus")}
-            self._people[source], self._roster.people[code] = code, _stated(details, row)
+            self._people[source], self._roster.people[code] = code, _clean_details(details, row)
         if source not in self._people:
             raise TallycamError(f"the user {source!r} is neither in users.csv nor on this site")
         return self._people[source]
@@ -231,25 +237,25 @@ class _Reader:
             return
         if missing := {"classSourcedId", "userSourcedId"} - table.columns.keys():
             raise FileError(table.path, f"has no column {min(missing)}")
-        days = read_days(table, ("beginDate", "endDate"), self._reading.day_first)
+        days = parse_date_columns(table, ("beginDate", "endDate"), self._reading.day_first)
         deletions = False
         for row, deleted in self._rows("enrollments"):
             deletions |= deleted
             course, user = self._courses.get(row["classSourcedId"]), row["userSourcedId"]
             who = self._labels.get(user) or self._people.get(user, user)
-            if reason := self._why_skipped(row, course, who, deleted) or self._enrol(row, course, deleted, days):
+            if reason := self._skip_reason(row, course, who, deleted) or self._enrol(row, course, deleted, days):
                 self._skip(f"{who} on {course or row['classSourcedId']}", reason)
         if not self._is_delta(deletions):
-            self._roster.whole |= self._roster.courses.keys()
+            self._roster.complete_courses |= self._roster.courses.keys()
 
-    def _why_skipped(self, row: Row, course: str | None, who: str, deleted: bool) -> str | None:
+    def _skip_reason(self, row: RowCells, course: str | None, who: str, deleted: bool) -> str | None:
         if self.only and course and course != self.only:
             return OTHER_COURSE
-        if row["userSourcedId"] in self._left or course in self._closed:
+        if row["userSourcedId"] in self._deleted_users or course in self._deleted_courses:
             return "the user or the class is marked as deleted"
-        return self._standing.why_skipped(row["role"], "" if deleted else row["status"], {"id": who})
+        return self._standing.skip_reason(row["role"], "" if deleted else row["status"], {"id": who})
 
-    def _enrol(self, row: Row, course: str | None, deleted: bool, days: Mapping[str, date | None]) -> str | None:
+    def _enrol(self, row: RowCells, course: str | None, deleted: bool, days: Mapping[str, date | None]) -> str | None:
         """Returns why the row changes nothing, if it does not."""
         user = row["userSourcedId"]
         if deleted:
@@ -266,7 +272,9 @@ class _Reader:
         if first and first == end:
             return "the enrollment ends on the day when it begins"
         period = Period(first, end and end - timedelta(days=1))
-        self._roster.seat(course, self._student(user), period, never_ends=bool(row["endDate"]) and not end)
+        self._roster.add_membership(
+            course, self._add_student(user), period, never_ends=bool(row["endDate"]) and not end
+        )
         return None
 
     def _is_delta(self, deletions: bool) -> bool:
@@ -277,7 +285,7 @@ class _Reader:
         return deletions or all(row["status"] for row, _ in self._rows("enrollments"))
 
 
-def _codes(said: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
+def _assign_codes(said: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
     """A code for each sourcedId: the one that the file gives it where that is its own, else the sourcedId."""
     uses = Counter(said.values()) + Counter(code for source, code in known.items() if source not in said)
     uses.update([source for source, code in said.items() if not code or uses[code] > 1])
@@ -288,34 +296,34 @@ def _codes(said: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _class_codes(
+def _assign_class_codes(
     said: Mapping[str, str], terms: Mapping[str, Sequence[tuple[str, Period]]], known: Mapping[str, str]
 ) -> dict[str, str]:
     """Classes of several terms that share a code are told apart by the terms' titles."""
-    plain, wanted = _codes(said, known), {}
+    plain, wanted = _assign_codes(said, known), {}
     for source, code in said.items():
         with_term = " ".join([code, *(title for title, _ in terms[source] if title)])
         if code and known.get(source, "").startswith(f"{code} ") and (with_term in {code, known[source]}):
             wanted[source] = known[source]  # It stays so when the other term's class is no longer in the file.
         else:
             wanted[source] = with_term if code and plain[source] != code else code
-    return _codes(wanted, known)
+    return _assign_codes(wanted, known)
 
 
-def _is_student(row: Row) -> bool:
+def _is_student(row: RowCells) -> bool:
     return _role(row["role"]) == "student"
 
 
-def _stated(details: Details, row: Row) -> Details:
+def _clean_details(details: Details, row: RowCells) -> Details:
     cleaned = {key: clean_text(text, key) for key, text in details.items()}
     return {key: text for key, text in cleaned.items() if text} | {"source_id": row["id"]}
 
 
-def _only(roster: Roster, code: str) -> Roster:
+def _filter_to_course(roster: Roster, code: str) -> Roster:
     roster.courses = {code: roster.courses[code]}
-    roster.whole &= {code}
-    roster.seats = {seat: periods for seat, periods in roster.seats.items() if seat[0] == code}
+    roster.complete_courses &= {code}
+    roster.memberships = {seat: periods for seat, periods in roster.memberships.items() if seat[0] == code}
     roster.leavers = {(code, person) for its, person in roster.leavers if its in {code, None}}
-    named = {person for _, person in (*roster.seats, *roster.leavers)}
+    named = {person for _, person in (*roster.memberships, *roster.leavers)}
     roster.people = {person: details for person, details in roster.people.items() if person in named}
     return roster

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from tallycam.attendance.codes import clean_code, code_key, some, with_name
-from tallycam.attendance.skipped import Skipped, row_text
-from tallycam.attendance.spreadsheets import Meanings, Table, squeezed
 from tallycam.errors import FileError, TallycamError
+from tallycam.tabular.skipped import SkippedRow, row_text
+from tallycam.tabular.table import ColumnAliases, InputTable, normalise_header
+from tallycam.text import clean_code, code_key, format_with_name, short_list
 
-PERSON: Meanings = {
+PERSON_COLUMNS: ColumnAliases = {
     "id": (
         "studentid studentnumber studentno studentnr studentnum studentidnumber studentcode studentref idnumber sisid "
         "sisuserid matriculationnumber matricno matricnumber registrationnumber regno rollnumber rollno pupilid "
@@ -31,7 +31,7 @@ PERSON: Meanings = {
 OTHER_COURSE = "the row is for another course"
 NO_COURSE = "the course cell is blank"
 NO_ID = "the person has no id"
-Row = dict[str, str]
+RowCells = dict[str, str]
 _HAN_OR_HANGUL = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f\uac00-\ud7af"
 _EAST_ASIAN = re.compile(f"[{_HAN_OR_HANGUL}\u3040-\u30ff]+")
 _NO_VALUE = re.compile(r"(?i)#?N/A|#[A-Z/0]+[!?]")  # as a spreadsheet's failed formula leaves it
@@ -45,7 +45,7 @@ def full_name(given: str, family: str) -> str:
     return f"{given} {family}".strip()
 
 
-def name_in(row: Row) -> str:
+def row_name(row: RowCells) -> str:
     name, given = row.get("name", ""), row.get("given")
     if not given:
         return (row.get("family") or name) if "given" in row else (name or row.get("family", ""))
@@ -54,13 +54,15 @@ def name_in(row: Row) -> str:
     return full_name(given, row.get("family", name))  # Beside a first name alone, "Name" is the family name.
 
 
-def who_in(row: Row) -> str:
+def describe_row(row: RowCells) -> str:
     return (
-        with_name(row["id"], name_in(row)) if row["id"] else name_in(row) or row.get("email") or row_text(row.values())
+        format_with_name(row["id"], row_name(row))
+        if row["id"]
+        else row_name(row) or row.get("email") or row_text(row.values())
     )
 
 
-def student_id(text: str, name: str = "") -> str:
+def parse_student_id(text: str, name: str = "") -> str:
     if not text or _NO_VALUE.fullmatch(text):
         raise TallycamError(f"this person has no id{f': {name[:80]}' if name else ''}. Add it, or delete the row")
     if re.fullmatch(r"\d([.,]\d+)?[Ee]\+\d+", text):
@@ -68,9 +70,9 @@ def student_id(text: str, name: str = "") -> str:
     return clean_code(text.removesuffix(".0") if re.fullmatch(r"\d+\.0", text) else text)
 
 
-def canvas_id_column(table: Table) -> int | None:
+def canvas_id_column(table: InputTable) -> int | None:
     """In a Canvas gradebook, the column of Canvas's own ids, which are not the school's."""
-    headers = list(map(squeezed, table.header))
+    headers = list(map(normalise_header, table.header))
     has_assignment = any(re.search(r"\(\d+\)$", header) for header in table.header)
     has_points = any(row.what.casefold().startswith("points possible") for row in table.skipped)
     is_gradebook = "section" in headers and (has_points or (has_assignment and "student" in headers))
@@ -78,7 +80,9 @@ def canvas_id_column(table: Table) -> int | None:
     return headers.index("id") if is_canvas and "id" in headers else None
 
 
-def people_rows(table: Table, skipped: list[Skipped], *, fill_down: bool) -> Iterator[tuple[int, Row]]:
+def iter_person_rows(
+    table: InputTable, skipped: list[SkippedRow], *, fill_down: bool
+) -> Iterator[tuple[int, RowCells]]:
     """The rows that are about someone, perhaps with no id. The others are added to `skipped`."""
     canvas_column, above = canvas_id_column(table), ""
     skipped += table.skipped
@@ -88,31 +92,31 @@ def people_rows(table: Table, skipped: list[Skipped], *, fill_down: bool) -> Ite
         if canvas_column is not None:
             row["canvas_id"] = cells[canvas_column]
         if (canvas_column is not None or not row["id"]) and _is_test_student(row):
-            skipped.append(Skipped(who_in(row), "this is Canvas's test student", line))
-        elif row["id"] or name_in(row) or row.get("email") or row.get("username"):
+            skipped.append(SkippedRow(describe_row(row), "this is Canvas's test student", line))
+        elif row["id"] or row_name(row) or row.get("email") or row.get("username"):
             yield line, row
         else:
-            skipped.append(Skipped(row_text(cells), "the row names nobody", line))
+            skipped.append(SkippedRow(row_text(cells), "the row names nobody", line))
 
 
-def _is_test_student(row: Row) -> bool:
+def _is_test_student(row: RowCells) -> bool:
     """Its name is in the teacher's language, but its login is always a SHA-1 hash, and it has no SIS id."""
     has_hash = re.fullmatch(r"[0-9a-f]{40}", row.get("username", ""))
-    return row["id"] in {"", row.get("canvas_id")} and bool(name_in(row).casefold() in _TEST_STUDENT or has_hash)
+    return row["id"] in {"", row.get("canvas_id")} and bool(row_name(row).casefold() in _TEST_STUDENT or has_hash)
 
 
-def may_lack_id(table: Table, row: Row) -> bool:
+def may_lack_id(table: InputTable, row: RowCells) -> bool:
     """An LMS lists everyone who has an account, and its teachers often have no student's id."""
-    id_header = squeezed(table.header[table.columns["id"]])
+    id_header = normalise_header(table.header[table.columns["id"]])
     return id_header in {"idnumber", "sisuserid"} or bool(row.get("email") or row.get("username"))
 
 
 class CourseColumn:
     """From a cell of the course column to the courses that count: all that it names, or the one asked for."""
 
-    def __init__(self, table: Table, course: str | None) -> None:
+    def __init__(self, table: InputTable, course: str | None) -> None:
         column, self._course = table.columns.get("course"), course
-        self._plural = column is not None and squeezed(table.header[column]).endswith(("ses", "les", "codes"))
+        self._plural = column is not None and normalise_header(table.header[column]).endswith(("ses", "les", "codes"))
         self._spellings: dict[str, str] = {}
         self.courses_in: Callable[[str], tuple[str, ...]] = cache(self._courses_in)
         self.other_name: str | None = None  # The file has one course, and calls it this instead.
@@ -122,7 +126,7 @@ class CourseColumn:
             if not self._is_single:
                 raise FileError(
                     table.path,
-                    f"has no row for {course}; its courses are {some(sorted(cells))}. "
+                    f"has no row for {course}; its courses are {short_list(sorted(cells))}. "
                     f"To take every row for {course} all the same, add --column course=",
                 )
             self.other_name = min(cells)

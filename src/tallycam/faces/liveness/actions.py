@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tallycam.boxes import Floats
-from tallycam.faces.liveness.mesh import Pose
+from tallycam.faces.liveness.mesh import FacePose
 
 Action = Literal["blink", "open-mouth", "shake", "nod"]
 # Everyone blinks unasked, so only two blinks in quick succession count as the action.
@@ -25,26 +25,26 @@ _SHAKE, _NOD = 0.2, 0.16
 _STEADY = 0.12  # A head that moves more than this distorts the eyes' measure.
 
 
-def _there_and_back(values: Floats) -> float:
+def _max_excursion(values: Floats) -> float:
     """The largest excursion, either way, that was also undone."""
     signed = np.array([values, -values])
     before, after = np.minimum.accumulate(signed, axis=1), np.minimum.accumulate(signed[:, ::-1], axis=1)[:, ::-1]
     return float((signed - np.maximum(before, after)).max())
 
 
-class ActionReader:
+class ActionDetector:
     def __init__(self) -> None:
         self.blinks_s: deque[float] = deque(maxlen=2)
-        self._recent: deque[tuple[float, Pose]] = deque()
+        self._recent: deque[tuple[float, FacePose]] = deque()
         self._eyes: deque[float] = deque(maxlen=100)
         self._eyes_closed = self._mouth_was_shut = False
 
-    def read(self, time_s: float, pose: Pose) -> Action | None:
+    def read(self, time_s: float, pose: FacePose) -> Action | None:
         """The action that this pose completes, if any."""
         self._recent.append((time_s, pose))
         while self._recent[0][0] < time_s - _WINDOW_S:
             self._recent.popleft()
-        poses = np.array([one for _, one in self._recent])
+        poses = np.array([pose for _, pose in self._recent])
         if len(poses) < 3:
             return None
         # The median of three drops the single frames in which the mesh slips.
@@ -59,8 +59,8 @@ class ActionReader:
     def _head(self, yaw: Floats, pitch: Floats) -> Action | None:
         # Turning one way also shifts the other measure a little, so the larger movement decides.
         if np.ptp(yaw) >= np.ptp(pitch):
-            return "shake" if _there_and_back(yaw) >= _SHAKE else None
-        return "nod" if _there_and_back(pitch) >= _NOD else None
+            return "shake" if _max_excursion(yaw) >= _SHAKE else None
+        return "nod" if _max_excursion(pitch) >= _NOD else None
 
     def _mouth(self, opening: float) -> Action | None:
         """A photo of an open mouth never opens it."""

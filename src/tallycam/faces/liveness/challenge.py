@@ -7,16 +7,16 @@ from typing import Self
 
 from tallycam.boxes import Detections, Faces, Floats, Ints, Pixels, areas
 from tallycam.faces.align import aligned_crops
-from tallycam.faces.finder import FaceFinder
-from tallycam.faces.liveness.actions import PROMPTS, Action, ActionReader
-from tallycam.faces.liveness.mesh import FaceMesh, Pose
+from tallycam.faces.detector import FaceDetector
+from tallycam.faces.liveness.actions import PROMPTS, Action, ActionDetector
+from tallycam.faces.liveness.mesh import FaceMesh, FacePose
 from tallycam.faces.recogniser import Matcher, Recogniser
 from tallycam.media.frame import Frame
 from tallycam.tracking.follow import follow
 
 STEPS = 4  # 108 sequences, of which a recording fits at most one.
 STEP_LIMIT_S = 5.0
-_RUN_ON_S = 2.0  # People keep nodding a little after the nod has been seen.
+_REPEAT_GRACE_S = 2.0  # People keep nodding a little after the nod has been seen.
 _MAX_GAP_S = 0.5
 _IDENTITY_EVERY_S = 0.4
 _SAME_PERSON = 3.5
@@ -45,12 +45,12 @@ class Challenge:
     def prompt(self) -> str | None:
         return PROMPTS[self.actions[self.done]] if self.passed is None else None
 
-    def see(self, time_s: float, action: Action | None) -> None:
+    def observe(self, time_s: float, action: Action | None) -> None:
         if self.passed is not None:
             return
         self._asked_s = time_s if self._asked_s is None else self._asked_s
         waited_s, wanted = time_s - self._asked_s, self.actions[self.done]
-        running_on = self.done and action == self.actions[self.done - 1] and waited_s < _RUN_ON_S
+        running_on = self.done and action == self.actions[self.done - 1] and waited_s < _REPEAT_GRACE_S
         if waited_s > STEP_LIMIT_S:
             self.fail(f"no {wanted} within {STEP_LIMIT_S:g} s")
         elif action == wanted:
@@ -64,27 +64,27 @@ class Challenge:
             self.passed, self.reason = False, reason
 
 
-class Examiner:
+class ChallengeRunner:
     """Watches one attempt, and fails it unless one unbroken track of one identity does it all."""
 
-    def __init__(self, challenge: Challenge, finder: FaceFinder, mesh: FaceMesh, recogniser: Recogniser) -> None:
-        self._challenge, self._finder, self._mesh, self._recogniser = challenge, finder, mesh, recogniser
-        self._reader = ActionReader()
+    def __init__(self, challenge: Challenge, finder: FaceDetector, mesh: FaceMesh, recogniser: Recogniser) -> None:
+        self._challenge, self._detector, self._mesh, self._recogniser = challenge, finder, mesh, recogniser
+        self._reader = ActionDetector()
         self._track_id: int | None = None
         self._identity: Matcher | None = None
         self._seen_s = self._identified_s = 0.0
         self._prompt: str | None = None
         self.crop: Pixels | None = None  # Identify this face and no other: it is the one that was examined.
 
-    def watch(self, frames: Iterable[Frame], say: Callable[[str], None]) -> None:
+    def run(self, frames: Iterable[Frame], on_prompt: Callable[[str], None]) -> None:
         """Take frames until the challenge is decided. `say` is given each prompt."""
-        self._say = say
+        self._say = on_prompt
         undecided = itertools.takewhile(lambda _: self._challenge.passed is None, frames)
-        for _ in follow(lambda _: undecided, self._finder, observer=self._look, every_frame=True):
+        for _ in follow(lambda _: undecided, self._detector, observer=self._observe, every_frame=True):
             pass
         self._challenge.fail("no face was seen" if self._track_id is None else "the video ended first")
 
-    def _look(self, frame: Frame, found: Detections, ids: Ints) -> None:
+    def _observe(self, frame: Frame, found: Detections, ids: Ints) -> None:
         assert isinstance(found, Faces)
         if self._track_id is None:
             if not ids.any():
@@ -97,19 +97,19 @@ class Examiner:
             self._challenge.fail("the face left the picture")
         elif len(face):
             self._seen_s = frame.time_s
-            pose = self._mesh.pose(frame.pixels, face.xyxy[0], face.points[0, :2])
+            pose = self._mesh.pose(frame.pixels, face.xyxy[0], face.landmarks[0, :2])
             action = self._reader.read(frame.time_s, pose)
             self._check_identity(frame, face, pose, now=action is not None)
-            self._challenge.see(frame.time_s, action)
+            self._challenge.observe(frame.time_s, action)
         if self._challenge.prompt not in (None, self._prompt):
             self._prompt = self._challenge.prompt
             self._say(str(self._prompt))
 
-    def _check_identity(self, frame: Frame, face: Faces, pose: Pose, now: bool) -> None:
+    def _check_identity(self, frame: Frame, face: Faces, pose: FacePose, now: bool) -> None:
         due = abs(pose.yaw) < _FRONTAL_YAW and frame.time_s - self._identified_s >= _IDENTITY_EVERY_S
         if not (now or due or self._identity is None):
             return
-        crops = aligned_crops(frame.pixels, self._finder.refine(frame.pixels, face).points)
+        crops = aligned_crops(frame.pixels, self._detector.refine(frame.pixels, face).landmarks)
         template: Floats = self._recogniser.templates(crops)
         self._identified_s = frame.time_s
         if self._identity is None:

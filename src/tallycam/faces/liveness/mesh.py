@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, centres, sizes
-from tallycam.faces.align import warped
+from tallycam.faces.align import warp_crops
 from tallycam.nets import layers
-from tallycam.nets.assets import model_files
-from tallycam.nets.runtime import Graph, Net, read_graph
+from tallycam.nets.assets import fetch_model_files
+from tallycam.nets.runtime import CompiledNet, Graph, read_graph
 
 _SIDE_PX = 256
 _MARGIN = 1.5
@@ -20,7 +20,7 @@ _MOUTH = (78, 308, 13, 14)
 _NOSE, _BROW, _LIP, _LEFT_CHEEK, _RIGHT_CHEEK = 1, 10, 0, 234, 454
 
 
-class Pose(NamedTuple):
+class FacePose(NamedTuple):
     eyes: float  # height over width, of the wider-open eye
     mouth: float  # the same between the lips
     # Where the nose stands between the cheeks, and between brow and lip. Tilting or waving a flat
@@ -37,8 +37,8 @@ def _mesh(path: Path) -> Graph:
         except zipfile.BadZipFile as error:
             raise ValueError(error) from error
         original.reshape([1, _SIDE_PX, _SIDE_PX, 3])
-        graph = layers.graph_of([original.get_results()[0].input_value(0)], original.get_parameters()[0])
-        return layers.taking_pixels(graph, "rgb", 0, 255, layout="NHWC")
+        graph = layers.make_graph([original.get_results()[0].input_value(0)], original.get_parameters()[0])
+        return layers.add_preprocessing(graph, "rgb", 0, 255, layout="NHWC")
 
 
 def _aspect(points: Floats) -> float:
@@ -48,20 +48,20 @@ def _aspect(points: Floats) -> float:
 
 class FaceMesh:
     def __init__(self, device: str) -> None:
-        self.models = model_files("face-mesh")
-        self._net = Net(_mesh, self.models[0], device=device)
+        self.models = fetch_model_files("face-mesh")
+        self._net = CompiledNet(_mesh, self.models[0], device=device)
 
     def points(self, pixels: Pixels, xyxy: Floats, eyes: Floats) -> Floats:
         """(478, 3), in the pixels of a levelled crop."""
         tilt = complex(*(eyes[1] - eyes[0]))
         turn = _SIDE_PX / (_MARGIN * sizes(xyxy).max()) * np.exp(-1j * np.angle(tilt))
         shift = _SIDE_PX * (0.5 + 0.5j) - turn * complex(*centres(xyxy))
-        (crop,) = warped(pixels, np.array([turn]), np.array([shift]), _SIDE_PX)
+        (crop,) = warp_crops(pixels, np.array([turn]), np.array([shift]), _SIDE_PX)
         return self._net(crop)[0].reshape(-1, 3)
 
-    def pose(self, pixels: Pixels, xyxy: Floats, eyes: Floats) -> Pose:
+    def pose(self, pixels: Pixels, xyxy: Floats, eyes: Floats) -> FacePose:
         points = self.points(pixels, xyxy, eyes)[:, :2]
         axes = np.column_stack([points[_RIGHT_CHEEK] - points[_LEFT_CHEEK], points[_LIP] - points[_BROW]])
         offset = points[_NOSE] - (points[_LEFT_CHEEK] + points[_RIGHT_CHEEK]) / 2
         yaw, pitch = np.linalg.lstsq(axes, offset)[0].tolist()
-        return Pose(max(_aspect(points[list(eye)]) for eye in _EYES), _aspect(points[list(_MOUTH)]), yaw, pitch)
+        return FacePose(max(_aspect(points[list(eye)]) for eye in _EYES), _aspect(points[list(_MOUTH)]), yaw, pitch)

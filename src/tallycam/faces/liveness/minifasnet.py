@@ -7,13 +7,13 @@ import numpy as np
 
 from tallycam.boxes import Floats, Pixels, centres, sizes
 from tallycam.nets import layers
-from tallycam.nets.assets import model_files
+from tallycam.nets.assets import fetch_model_files
 from tallycam.nets.checkpoint import read_checkpoint
 from tallycam.nets.layers import Weights
-from tallycam.nets.runtime import Graph, Net, Node, ops
+from tallycam.nets.runtime import CompiledNet, Graph, Node, ops
 
 _SIDE_PX = 80
-_SURROUNDINGS = (2.7, 4.0)  # How many times the face's box each network sees.
+_CONTEXT_SCALES = (2.7, 4.0)  # How many times the face's box each network sees.
 
 
 def _unit(x: Node, weights: Weights, stride: int = 1, pad: int | None = None) -> Node:
@@ -25,7 +25,7 @@ def _bottleneck(x: Node, weights: Weights, stride: int) -> Node:
     return _unit(_unit(_unit(x, weights / "conv"), weights / "conv_dw", stride), weights / "project")
 
 
-def _gated(x: Node, weights: Weights) -> Node:
+def _squeeze_excite(x: Node, weights: Weights) -> Node:
     """Squeeze and excite, in the blocks that have it."""
     if not weights.has("fc1.weight"):
         return x
@@ -36,19 +36,19 @@ def _gated(x: Node, weights: Weights) -> Node:
 def _minifasnet(path: Path) -> Graph:
     tensors = read_checkpoint(path)
     weights = Weights({name: one[..., None, None] if one.ndim == 2 else one for name, one in tensors.items()})
-    source = layers.picture(1, _SIDE_PX, _SIDE_PX)
+    source = layers.image_input(1, _SIDE_PX, _SIDE_PX)
     x = _unit(_unit(source, weights / "conv1", stride=2), weights / "conv2_dw")
     for stage, blocks in ((3, 4), (4, 6), (5, 2)):
         x = _bottleneck(x, weights / f"conv_{stage - 1}{stage}", stride=2)
         for index in range(blocks):
             block = weights / f"conv_{stage}.model.{index}"
-            x = ops.add(x, _gated(_bottleneck(x, block, stride=1), block / "se_module"))
+            x = ops.add(x, _squeeze_excite(_bottleneck(x, block, stride=1), block / "se_module"))
     x = weights.conv_norm(_unit(_unit(x, weights / "conv_6_sep"), weights / "conv_6_dw", pad=0), "linear", "bn")
     logits = ops.reshape(layers.convolve(x, weights["prob.weight"]), [1, 3], False)
-    return layers.taking_pixels(layers.graph_of([ops.softmax(logits, 1)], source), "bgr")
+    return layers.add_preprocessing(layers.make_graph([ops.softmax(logits, 1)], source), "bgr")
 
 
-def _surroundings(pixels: Pixels, xyxy: Floats, times: float) -> Pixels:
+def _crop_context(pixels: Pixels, xyxy: Floats, times: float) -> Pixels:
     """The enlarged box, shifted and if need be shrunk to stay within the picture."""
     picture, size = np.array(pixels.shape[1::-1]), sizes(xyxy).clip(1)
     size = size * min(times, *(picture / size))
@@ -60,12 +60,12 @@ def _surroundings(pixels: Pixels, xyxy: Floats, times: float) -> Pixels:
 
 class MiniFasNets:
     def __init__(self, device: str) -> None:
-        self.models = model_files("minifasnet")
-        self._nets = [Net(_minifasnet, model, device=device, crops=True) for model in self.models]
+        self.models = fetch_model_files("minifasnet")
+        self._nets = [CompiledNet(_minifasnet, model, device=device, throughput=True) for model in self.models]
 
-    def realness(self, pixels: Pixels, xyxy: Floats) -> Floats:
+    def live_probabilities(self, pixels: Pixels, xyxy: Floats) -> Floats:
         """(faces, 2): each network's probability that each face is real."""
-        pairs = zip(self._nets, _SURROUNDINGS, strict=True)
+        pairs = zip(self._nets, _CONTEXT_SCALES, strict=True)
         return np.column_stack(
-            [net.each([_surroundings(pixels, box, times) for box in xyxy])[:, 1] for net, times in pairs]
+            [net.infer_many([_crop_context(pixels, box, times) for box in xyxy])[:, 1] for net, times in pairs]
         )

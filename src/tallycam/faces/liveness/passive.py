@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallycam.boxes import Floats, Pixels, areas, around, centres, sizes
+from tallycam.boxes import Floats, Pixels, areas, centres, sizes, to_xyxy
 from tallycam.faces.align import square_crops
 from tallycam.faces.liveness.minifasnet import MiniFasNets
 
@@ -13,7 +13,7 @@ _MIN_COLOUR = 4.0
 _MIN_SURROUNDINGS = 1.2
 
 
-class PassiveCheck:
+class PassiveLiveness:
     def __init__(self, device: str) -> None:
         self._nets = MiniFasNets(device)
         self.models = self._nets.models
@@ -21,14 +21,14 @@ class PassiveCheck:
     def __call__(self, pixels: Pixels, xyxy: Floats) -> Floats:
         """For each face, the probability that it is real; NaN where the networks cannot judge."""
         side = np.sqrt(areas(xyxy))
-        windows = around(centres(xyxy), side[:, None])
+        windows = to_xyxy(centres(xyxy), side[:, None])
         colour = np.ptp(square_crops(pixels, windows, 16), axis=3).mean(axis=(1, 2))
         fit = (sizes(xyxy)[:, 1] >= _MIN_FACE_PX) & (colour >= _MIN_COLOUR)
         fit &= min(pixels.shape[:2]) >= _MIN_SURROUNDINGS * side
         realness = np.full(len(xyxy), np.nan)
-        realness[fit] = self._nets.realness(pixels, windows[fit]).mean(axis=1)
+        realness[fit] = self._nets.live_probabilities(pixels, windows[fit]).mean(axis=1)
         return realness
 
 
-def verdict(realness: float | None) -> bool | None:
-    return None if realness is None or _FAKE <= realness < _LIVE else realness >= _LIVE
+def is_live(score: float | None) -> bool | None:
+    return None if score is None or _FAKE <= score < _LIVE else score >= _LIVE

@@ -7,31 +7,31 @@ import numpy as np
 
 from tallycam.boxes import Floats, Ints, Pixels, sizes
 
-UNSURE = -1  # In place of a class: something may be there, so neither finding nor missing it is an error.
-NOBODY = -1  # In place of an identity.
+IGNORED = -1  # In place of a class: something may be there, so neither finding nor missing it is an error.
+NO_IDENTITY = -1  # In place of an identity.
 STRIDES = (8, 16, 32)
-ANCHORS_A_LEVEL = 3
+ANCHORS_PER_LEVEL = 3
 
 
 @dataclass(frozen=True)
-class Example:
+class TrainingExample:
     """A picture, and for each of its boxes the numbers of a class and of an identity."""
 
     pixels: Pixels
     xyxy: Floats
-    kind: Ints
+    class_id: Ints
     identity: Ints
 
 
-def fitted_anchors(examples: Sequence[Example]) -> Floats:
+def fit_anchors(examples: Sequence[TrainingExample]) -> Floats:
     """(levels, anchors, 2) widths and heights, small to large: k-means on the logarithms of the boxes' sizes."""
-    count = len(STRIDES) * ANCHORS_A_LEVEL
-    logs = np.log(np.vstack([sizes(one.xyxy[one.kind != UNSURE]) for one in examples]).clip(2))
+    count = len(STRIDES) * ANCHORS_PER_LEVEL
+    logs = np.log(np.vstack([sizes(example.xyxy[example.class_id != IGNORED]) for example in examples]).clip(2))
     # Starting evenly over the range, not where boxes are many, leaves anchors for the few near vehicles.
     ends = np.quantile(logs, (0.02, 0.995), axis=0)
     means = np.linspace(ends[0], ends[1], count)
     for _ in range(8):
         nearest = np.square(logs[:, None] - means).sum(axis=2).argmin(axis=1)
         means = np.array([logs[nearest == row].mean(axis=0) if row in nearest else means[row] for row in range(count)])
-    anchors: Floats = np.exp(means[means.sum(axis=1).argsort()]).reshape(len(STRIDES), ANCHORS_A_LEVEL, 2)
+    anchors: Floats = np.exp(means[means.sum(axis=1).argsort()]).reshape(len(STRIDES), ANCHORS_PER_LEVEL, 2)
     return anchors

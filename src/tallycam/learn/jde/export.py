@@ -10,15 +10,15 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from tallycam.files import replacing
+from tallycam.files import atomic_write
 from tallycam.learn.jde.examples import STRIDES
-from tallycam.learn.jde.network import Network
+from tallycam.learn.jde.network import JdeNetwork
 
 
 class _Scoring(nn.Module):
     """The table's logits become each class's score."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: JdeNetwork) -> None:
         super().__init__()
         self.network = network
 
@@ -28,7 +28,7 @@ class _Scoring(nn.Module):
         return [table] if embeddings is None else [table, embeddings]
 
 
-def export(network: Network, path: Path, producer: str, metadata: Mapping[str, str]) -> None:
+def export_onnx(network: JdeNetwork, path: Path, producer: str, metadata: Mapping[str, str]) -> None:
     scoring, traced = _Scoring(copy.deepcopy(network).cpu()).eval(), io.BytesIO()
     example = torch.zeros(1, 3, 2 * STRIDES[-1], 2 * STRIDES[-1])
     # The tracing exporter warns that it is old. The newer one takes many times as long, out of the user's minutes.
@@ -38,5 +38,5 @@ def export(network: Network, path: Path, producer: str, metadata: Mapping[str, s
     model = onnx.load_from_string(traced.getvalue())
     model.producer_name = producer
     onnx.helper.set_model_props(model, dict(metadata))
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(model.SerializeToString())

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_BOX, _OBJECT, _CLASS, _IDENTITY = 3.0, 1.0, 0.3, 0.15
-_SHARPNESS = 12.0  # Cosines times this are the identities' logits.
+_BOX_WEIGHT, _OBJECT_WEIGHT, _CLASS_WEIGHT, _IDENTITY_WEIGHT = 3.0, 1.0, 0.3, 0.15
+_LOGIT_SCALE = 12.0  # Cosines times this are the identities' logits.
 
 
-class Loss(nn.Module):
+class JdeLoss(nn.Module):
     """As in JDE, embeddings are learned by telling the tracks apart; the classifier is thrown away afterwards."""
 
     def __init__(self, embedding: int, identities: int) -> None:
@@ -27,14 +27,16 @@ class Loss(nn.Module):
         # An object's score is taught as its box's overlap, so that the best box of each comes first.
         wanted = torch.zeros_like(table[:, 4]).index_copy_(0, rows, overlap.detach())
         weight = torch.ones_like(wanted).index_fill_(0, ignored, 0).index_fill_(0, rows, 1)
-        total = _BOX * (1 - complete).sum()
-        total += _OBJECT * functional.binary_cross_entropy_with_logits(table[:, 4], wanted, weight, reduction="sum")
-        total += _CLASS * functional.cross_entropy(answers[:, 5:], kind, reduction="sum")
+        total = _BOX_WEIGHT * (1 - complete).sum()
+        total += _OBJECT_WEIGHT * functional.binary_cross_entropy_with_logits(
+            table[:, 4], wanted, weight, reduction="sum"
+        )
+        total += _CLASS_WEIGHT * functional.cross_entropy(answers[:, 5:], kind, reduction="sum")
         total = total / max(len(rows), 32)
         if embeddings is not None and len(identity):
             looks = functional.normalize(embeddings.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, cells))
-            logits = _SHARPNESS * looks @ functional.normalize(self.identities).T
-            total = total + _IDENTITY * functional.cross_entropy(logits, identity)
+            logits = _LOGIT_SCALE * looks @ functional.normalize(self.identities).T
+            total = total + _IDENTITY_WEIGHT * functional.cross_entropy(logits, identity)
         return total
 
 

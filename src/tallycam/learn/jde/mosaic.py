@@ -7,57 +7,61 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tallycam.boxes import Floats, Mask, Pixels, areas, centres, in_any, inside, sizes
-from tallycam.learn.jde.examples import NOBODY, UNSURE, Example
+from tallycam.boxes import Floats, Mask, Pixels, any_per_row, areas, centres, containment, sizes
+from tallycam.learn.jde.examples import IGNORED, NO_IDENTITY, TrainingExample
 
 SIDE_PX = 224
 _ZOOM, _STRETCH = 0.45, 0.15  # as logarithms, either way
-_ON_A_BOX = 0.75  # The other pieces are cut anywhere, to learn the background.
-_MAX_PASTED, _CANDIDATES, _SIDEWAYS = 6, 32, 0.2
-_REPAINTED = 0.5
-_MIN_SEEN = 0.3  # A box with less of it in view is neither there nor absent.
+_BOX_CENTRED_CHANCE = 0.75  # The other pieces are cut anywhere, to learn the background.
+_MAX_PASTED, _CANDIDATES, _SIDEWAYS_CHANCE = 6, 32, 0.2
+_RECOLOUR_CHANCE = 0.5
+_MIN_VISIBLE_SHARE = 0.3  # A box with less of it in view is neither there nor absent.
 _MARGIN = 0.08  # A pasted box fades out over this share of its size.
 
 
-class Mosaics:
-    def __init__(self, examples: Sequence[Example]) -> None:
+class MosaicSampler:
+    def __init__(self, examples: Sequence[TrainingExample]) -> None:
         self._examples = examples
         self._boxes = np.array(
-            [(number, row) for number, one in enumerate(examples) for row in np.flatnonzero(one.kind != UNSURE)]
+            [
+                (number, row)
+                for number, example in enumerate(examples)
+                for row in np.flatnonzero(example.class_id != IGNORED)
+            ]
         )
         self._xyxy, identity, clear = (
-            np.concatenate([column(one)[one.kind != UNSURE] for one in examples])
-            for column in (lambda one: one.xyxy, lambda one: one.identity, _unhidden)
+            np.concatenate([column(example)[example.class_id != IGNORED] for example in examples])
+            for column in (lambda one: one.xyxy, lambda one: one.identity, _unoccluded)
         )
         # A parked car is in every picture and a distant one in many, but each teaches no more than one that passes.
         _, owner, times = np.unique(identity, return_inverse=True, return_counts=True)
-        weight = np.sqrt(areas(self._xyxy)) / np.sqrt(np.where(identity == NOBODY, 1, times[owner]))
+        weight = np.sqrt(areas(self._xyxy)) / np.sqrt(np.where(identity == NO_IDENTITY, 1, times[owner]))
         self._centred, self._pasted = weight.cumsum(), (weight * (clear + 1e-6)).cumsum()
 
-    def draw(self, random: Generator) -> Example:
+    def sample(self, random: Generator) -> TrainingExample:
         x, y = random.integers(SIDE_PX // 5, SIDE_PX - SIDE_PX // 5, 2).tolist()
         pixels, pieces = np.empty((SIDE_PX, SIDE_PX, 3), np.uint8), []
         for left, right in ((0, x), (x, SIDE_PX)):
             for top, bottom in ((0, y), (y, SIDE_PX)):
-                piece = _relit(self._piece(right - left, bottom - top, random), random)
+                piece = _jitter_light(self._sample_tile(right - left, bottom - top, random), random)
                 pixels[top:bottom, left:right] = piece.pixels
-                pieces.append((piece.xyxy + np.array([left, top] * 2), piece.kind, piece.identity))
-        return Example(pixels, *map(np.concatenate, zip(*pieces, strict=True)))
+                pieces.append((piece.xyxy + np.array([left, top] * 2), piece.class_id, piece.identity))
+        return TrainingExample(pixels, *map(np.concatenate, zip(*pieces, strict=True)))
 
-    def _piece(self, width: int, height: int, random: Generator) -> Example:
+    def _sample_tile(self, width: int, height: int, random: Generator) -> TrainingExample:
         size = np.array([width, height])
         number, row = self._boxes[self._centred.searchsorted(random.uniform(0, self._centred[-1]))]
         example = self._examples[number]
         bounds = np.array(example.pixels.shape[1::-1])
         scale = np.exp(random.uniform(-_ZOOM, _ZOOM) + random.uniform(-_STRETCH, _STRETCH, 2))
         reach = size / scale
-        if random.random() < _ON_A_BOX:
+        if random.random() < _BOX_CENTRED_CHANCE:
             corner = centres(example.xyxy[row]) - reach * random.uniform(0.25, 0.75, 2)
         else:
             example = self._examples[int(random.integers(len(self._examples)))]
             corner = random.random(2) * bounds - reach / 2
         corner = corner.clip(0, (bounds - reach).clip(0))
-        example = self._crowded(example, np.append(corner, corner + reach), random)
+        example = self._paste_objects(example, np.append(corner, corner + reach), random)
         matrix = np.column_stack([np.diag(scale), (0.5 - corner) * scale - 0.5])
         pixels = cv2.warpAffine(example.pixels, matrix, (width, height), borderValue=(114,) * 3)
         whole = (example.xyxy - np.tile(corner, 2)) * np.tile(scale, 2)
@@ -65,10 +69,10 @@ class Mosaics:
         if random.random() < 0.5:
             pixels, xyxy[:, [2, 0]] = cv2.flip(pixels, 1), width - xyxy[:, [0, 2]]
         kept = sizes(xyxy).min(axis=1) > 2
-        kind = np.where(areas(xyxy) < _MIN_SEEN * areas(whole), UNSURE, example.kind)
-        return Example(pixels, xyxy[kept], kind[kept], example.identity[kept])
+        kind = np.where(areas(xyxy) < _MIN_VISIBLE_SHARE * areas(whole), IGNORED, example.class_id)
+        return TrainingExample(pixels, xyxy[kept], kind[kept], example.identity[kept])
 
-    def _crowded(self, example: Example, window: Floats, random: Generator) -> Example:
+    def _paste_objects(self, example: TrainingExample, window: Floats, random: Generator) -> TrainingExample:
         """With road users from other moments. The camera is the same, so they fit where they were, or to one side."""
         height, width = example.pixels.shape[:2]
         wanted = random.integers(-_MAX_PASTED // 2, _MAX_PASTED + 1)
@@ -77,10 +81,10 @@ class Mosaics:
         drawn = self._pasted.searchsorted(random.uniform(0, self._pasted[-1], _CANDIDATES))
         boxes = self._xyxy[drawn]
         shifts = random.normal(0, 0.25, (_CANDIDATES, 2)) * sizes(boxes)
-        sideways = random.random(_CANDIDATES) < _SIDEWAYS
+        sideways = random.random(_CANDIDATES) < _SIDEWAYS_CHANCE
         shifts[sideways, 0] = (random.uniform(window[0], window[2], _CANDIDATES) - centres(boxes)[:, 0])[sideways]
         shifts = shifts.round().astype(int)
-        in_view = inside(boxes + np.tile(shifts, 2), window[None])[:, 0] > _MIN_SEEN
+        in_view = containment(boxes + np.tile(shifts, 2), window[None])[:, 0] > _MIN_VISIBLE_SHARE
         example = replace(example, pixels=example.pixels.copy())
         for (number, row), shift in list(zip(self._boxes[drawn[in_view]], shifts[in_view], strict=True))[:wanted]:
             donor = self._examples[number]
@@ -93,30 +97,30 @@ class Mosaics:
             if not (whole and right + shift[0] <= width and bottom + shift[1] <= height):
                 continue
             nearer = example.xyxy[:, 3] > moved[0, 3]
-            hidden, hiding = inside(moved, example.xyxy[nearer]), inside(example.xyxy[~nearer], moved)
+            hidden, hiding = containment(moved, example.xyxy[nearer]), containment(example.xyxy[~nearer], moved)
             if hidden.sum() > 0.5 or hiding.max(initial=0) > 0.6 or size.min() < 4:
                 continue
-            if random.random() < _REPAINTED:
-                patch, identity = _repainted(patch, random), NOBODY
-            cover = _cover(np.array([x, y]), patch.shape[:2], moved)
-            cover *= 1 - _cover(np.array([x, y]), patch.shape[:2], example.xyxy[nearer][hidden[0] > 0])
+            if random.random() < _RECOLOUR_CHANCE:
+                patch, identity = _recolour(patch, random), NO_IDENTITY
+            cover = _blend_mask(np.array([x, y]), patch.shape[:2], moved)
+            cover *= 1 - _blend_mask(np.array([x, y]), patch.shape[:2], example.xyxy[nearer][hidden[0] > 0])
             under = example.pixels[y : y + len(patch), x : x + patch.shape[1]]
             under[:] = cv2.blendLinear(patch, under, cover, 1 - cover)
-            columns = np.append(example.kind, donor.kind[row]), np.append(example.identity, identity)
-            example = Example(example.pixels, np.vstack([example.xyxy, moved]), *columns)
+            columns = np.append(example.class_id, donor.class_id[row]), np.append(example.identity, identity)
+            example = TrainingExample(example.pixels, np.vstack([example.xyxy, moved]), *columns)
         return example
 
 
-def _repainted(pixels: Pixels, random: Generator) -> Pixels:
+def _recolour(pixels: Pixels, random: Generator) -> Pixels:
     curve = 255 * np.linspace(0, 1, 256)[:, None] ** np.exp(random.normal(0, 0.35) + random.normal(0, 0.15, 3))
     return cv2.LUT(np.ascontiguousarray(pixels[..., random.permutation(3)]), curve.astype(np.uint8)[None])
 
 
-def _relit(piece: Example, random: Generator) -> Example:
+def _jitter_light(piece: TrainingExample, random: Generator) -> TrainingExample:
     """Another hour and another weather. A repainted vehicle is no longer the same one."""
     pixels = piece.pixels
-    if random.random() < _REPAINTED:
-        pixels, piece = _repainted(pixels, random), replace(piece, identity=np.full_like(piece.identity, NOBODY))
+    if random.random() < _RECOLOUR_CHANCE:
+        pixels, piece = _recolour(pixels, random), replace(piece, identity=np.full_like(piece.identity, NO_IDENTITY))
     colour = random.uniform(0.3, 1.7)
     mixing = colour * np.eye(3) + (1 - colour) / 3
     mixing *= np.exp(random.normal(0, 0.2) + random.normal(0, 0.04, (3, 1)))
@@ -131,12 +135,12 @@ def _relit(piece: Example, random: Generator) -> Example:
     return replace(piece, pixels=pixels)
 
 
-def _unhidden(example: Example) -> Mask:
+def _unoccluded(example: TrainingExample) -> Mask:
     xyxy = example.xyxy
-    return ~in_any((inside(xyxy, xyxy) > 0.15) & (xyxy[:, 3] > xyxy[:, 3, None]))
+    return ~any_per_row((containment(xyxy, xyxy) > 0.15) & (xyxy[:, 3] > xyxy[:, 3, None]))
 
 
-def _cover(corner: Floats, shape: tuple[int, ...], xyxy: Floats) -> Floats:
+def _blend_mask(corner: Floats, shape: tuple[int, ...], xyxy: Floats) -> Floats:
     """How far each pixel of a patch lies on any of the boxes, whose corners are rounded as a vehicle's are."""
     (x, y), (half_width, half_height) = (centres(xyxy) - corner).T[..., None], sizes(xyxy).T[..., None] / 2
     across, down = (np.arange(shape[1]) + 0.5 - x) / half_width, (np.arange(shape[0]) + 0.5 - y) / half_height

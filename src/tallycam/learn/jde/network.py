@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tallycam.boxes import Floats
-from tallycam.learn.jde.examples import ANCHORS_A_LEVEL, STRIDES
+from tallycam.learn.jde.examples import ANCHORS_PER_LEVEL, STRIDES
 
 _MEAN, _DEVIATION = 114.0, 58.0
-_RARE = -4.5  # The logit of an object at a random anchor.
+_PRIOR_LOGIT = -4.5  # The logit of an object at a random anchor.
 
 
-class Block(NamedTuple):
+class BlockConfig(NamedTuple):
     fused: bool
     hidden: int
     out: int
@@ -22,25 +22,25 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class JdeConfig:
     """`benchmarks/teaching.py` measures what each part adds."""
 
     stem: int = 16
     # Twice this size learned no more in the same steps, and nor did starting from ImageNet's EfficientNetV2-B0.
-    blocks: tuple[Block, ...] = (
-        Block(fused=True, hidden=32, out=16, stride=2),
-        Block(fused=True, hidden=64, out=32, stride=2),
-        Block(fused=True, hidden=64, out=32, stride=1),
-        Block(fused=False, hidden=128, out=64, stride=2),
-        Block(fused=False, hidden=192, out=64, stride=1),
-        Block(fused=False, hidden=128, out=64, stride=2),
+    blocks: tuple[BlockConfig, ...] = (
+        BlockConfig(fused=True, hidden=32, out=16, stride=2),
+        BlockConfig(fused=True, hidden=64, out=32, stride=2),
+        BlockConfig(fused=True, hidden=64, out=32, stride=1),
+        BlockConfig(fused=False, hidden=128, out=64, stride=2),
+        BlockConfig(fused=False, hidden=192, out=64, stride=1),
+        BlockConfig(fused=False, hidden=128, out=64, stride=2),
     )
     neck: int = 32
     embedding: int = 32  # 0 for no identity head
     fusion: bool = True
 
 
-DESIGN = Design()
+DEFAULT_CONFIG = JdeConfig()
 
 
 class Conv(nn.Sequential):
@@ -67,7 +67,7 @@ class SqueezeExcite(nn.Module):
 class MBConv(nn.Module):
     """Widen, mix, narrow. A fused block widens and mixes in one full convolution, which is faster on large maps."""
 
-    def __init__(self, into: int, block: Block) -> None:
+    def __init__(self, into: int, block: BlockConfig) -> None:
         super().__init__()
         self.residual = block.stride == 1 and into == block.out
         self.mix: nn.Module = nn.Identity()
@@ -86,15 +86,15 @@ class MBConv(nn.Module):
 
 
 class Backbone(nn.Module):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, config: JdeConfig) -> None:
         super().__init__()
-        self.stem = Conv(3, design.stem, 3, 2)
-        widths = [design.stem, *(block.out for block in design.blocks)]
-        self.blocks = nn.ModuleList(MBConv(into, block) for into, block in zip(widths, design.blocks, strict=False))
+        self.stem = Conv(3, config.stem, 3, 2)
+        widths = [config.stem, *(block.out for block in config.blocks)]
+        self.blocks = nn.ModuleList(MBConv(into, block) for into, block in zip(widths, config.blocks, strict=False))
         # Each level's map is the last before the next halving.
-        ends = [row for row, block in enumerate(design.blocks[1:]) if block.stride == 2] + [len(design.blocks) - 1]
+        ends = [row for row, block in enumerate(config.blocks[1:]) if block.stride == 2] + [len(config.blocks) - 1]
         self._taps = ends[-len(STRIDES) :]
-        self.widths = [design.blocks[row].out for row in self._taps]
+        self.widths = [config.blocks[row].out for row in self._taps]
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         x, maps = self.stem((pixels - _MEAN) / _DEVIATION), []
@@ -103,7 +103,7 @@ class Backbone(nn.Module):
         return [maps[row] for row in self._taps]
 
 
-class Pyramid(nn.Module):
+class FeaturePyramid(nn.Module):
     """Hands what the coarse maps know down to the fine ones."""
 
     def __init__(self, widths: list[int], out: int) -> None:
@@ -137,7 +137,7 @@ class Fusion(nn.Module):
         return self.for_boxes(shared) + boxes_gate * shared, own + identity_gate * shared
 
 
-class Network(nn.Module):
+class JdeNetwork(nn.Module):
     """Takes (n, 3, height, width) BGR values from 0 to 255, with sides that are multiples of 32.
 
     Gives a table with a row for each level, cell and anchor, in that order: the box's centre, from the cell's, and its
@@ -146,18 +146,18 @@ class Network(nn.Module):
 
     anchors: Tensor
 
-    def __init__(self, design: Design, anchors: Floats, classes: int) -> None:
+    def __init__(self, config: JdeConfig, anchors: Floats, classes: int) -> None:
         super().__init__()
-        self.design, self._columns = design, 5 + classes
-        self.backbone = Backbone(design)
-        self.neck = Pyramid(self.backbone.widths, design.neck)
-        self.fusion = Fusion(design.neck, self.backbone.widths[0]) if design.fusion else None
-        heads = [nn.Conv2d(design.neck, ANCHORS_A_LEVEL * self._columns, 1) for _ in STRIDES]
+        self.config, self._columns = config, 5 + classes
+        self.backbone = Backbone(config)
+        self.neck = FeaturePyramid(self.backbone.widths, config.neck)
+        self.fusion = Fusion(config.neck, self.backbone.widths[0]) if config.fusion else None
+        heads = [nn.Conv2d(config.neck, ANCHORS_PER_LEVEL * self._columns, 1) for _ in STRIDES]
         for head in heads:
             assert head.bias is not None
-            head.bias.detach().view(ANCHORS_A_LEVEL, -1)[:, 4] = _RARE
+            head.bias.detach().view(ANCHORS_PER_LEVEL, -1)[:, 4] = _PRIOR_LOGIT
         self.heads = nn.ModuleList(heads)
-        self.embed = nn.Conv2d(design.neck, design.embedding, 1) if design.embedding else None
+        self.embed = nn.Conv2d(config.neck, config.embedding, 1) if config.embedding else None
         self.register_buffer("anchors", torch.tensor(anchors, dtype=torch.float32))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -168,7 +168,7 @@ class Network(nn.Module):
             levels[0], identities = self.fusion(levels[0], maps[0])
         tables = []
         for x, head, stride, anchors in zip(levels, self.heads, STRIDES, self.anchors, strict=True):
-            raw = head(x).float().permute(0, 2, 3, 1).reshape(x.shape[0], -1, ANCHORS_A_LEVEL, self._columns)
+            raw = head(x).float().permute(0, 2, 3, 1).reshape(x.shape[0], -1, ANCHORS_PER_LEVEL, self._columns)
             offset, size, logits = raw.split([2, 2, self._columns - 4], -1)
             # YOLOv5's form: a centre within a cell of this one's, and up to four times the anchor's size.
             offset, size = (offset.sigmoid() * 2 - 1) * stride, (size.sigmoid() * 2) ** 2 * anchors

@@ -12,29 +12,31 @@ _MOMENTUM = 0.9
 _QUINTIC = (3.4445, -4.775, 2.0315)  # A few rounds of this polynomial bring all singular values near 1.
 
 
-class Optimiser:
+class MuonOptimiser:
     """PyTorch's own Muon takes no convolutions, and computes in bfloat16, which most processors only emulate."""
 
     def __init__(self, model: nn.Module) -> None:
-        normalised = (one.get_parameter("0.weight") for one in model.modules() if isinstance(one, Conv))
+        normalised = (conv.get_parameter("0.weight") for conv in model.modules() if isinstance(conv, Conv))
         self._kernels = [one for one in normalised if one.shape[1] > 1]
-        self._momenta = [torch.zeros_like(one) for one in self._kernels]
+        self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
         rest = [one for one in model.parameters() if not any(one is kernel for kernel in self._kernels)]
         self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0, foreach=True)
 
     @torch.no_grad()
-    def step(self, pace: float) -> None:
+    def step(self, rate_factor: float) -> None:
         """Use the gradients up. `pace` is the share of the full learning rate."""
-        self._adam.param_groups[0]["lr"] = _ADAM_RATE * pace
+        self._adam.param_groups[0]["lr"] = _ADAM_RATE * rate_factor
         self._adam.step()
         self._adam.zero_grad()
         for kernel, momentum in zip(self._kernels, self._momenta, strict=True):
             if kernel.grad is not None:
                 momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
-                direction = _orthogonal(kernel.grad.lerp_(momentum, _MOMENTUM).flatten(1))
+                direction = _orthogonalise(kernel.grad.lerp_(momentum, _MOMENTUM).flatten(1))
                 # Normalisation follows, so a kernel is only turned. Left to grow, it would overflow in a long run.
                 length = kernel.norm()
-                kernel.sub_(direction.view(kernel.shape) * (length * _MUON_RATE * pace / min(direction.shape) ** 0.5))
+                kernel.sub_(
+                    direction.view(kernel.shape) * (length * _MUON_RATE * rate_factor / min(direction.shape) ** 0.5)
+                )
                 kernel.mul_(length / kernel.norm())
                 kernel.grad = None
 
@@ -46,9 +48,9 @@ class Optimiser:
         self._momenta = list(state["momenta"])
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
+def _orthogonalise(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T.contiguous()
+        return _orthogonalise(matrix.T).T.contiguous()
     linear, cubic, quintic = _QUINTIC
     matrix = matrix / (matrix.norm() + 1e-9)
     for _ in range(4):

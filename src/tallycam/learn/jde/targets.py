@@ -6,30 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 from tallycam.boxes import Floats, Ints, centres, sizes
-from tallycam.learn.jde.examples import ANCHORS_A_LEVEL, NOBODY, STRIDES, UNSURE, Example
+from tallycam.learn.jde.examples import ANCHORS_PER_LEVEL, IGNORED, NO_IDENTITY, STRIDES, TrainingExample
 
 _MAX_RATIO = 2.5  # An anchor answers for boxes within this factor of its width and height.
 
 
-class Targets(NamedTuple):
+class AnchorTargets(NamedTuple):
     rows: Ints  # counted through the whole batch
     boxes: Floats  # as the table has them
-    kind: Ints
+    class_id: Ints
     ignored: Ints  # the rows of unsure boxes
     cells: Ints  # in the maps of embeddings, counted likewise
     identity: Ints
 
 
-def targets_of(batch: Sequence[Example], anchors: Floats) -> Targets:
+def assign_targets(batch: Sequence[TrainingExample], anchors: Floats) -> AnchorTargets:
     """As in YOLOv5: each anchor of a fitting shape, in the box's own cell and the two nearest."""
-    picture = np.repeat(np.arange(len(batch)), [len(one.xyxy) for one in batch])
+    picture = np.repeat(np.arange(len(batch)), [len(example.xyxy) for example in batch])
     xyxy, kind, identity = (
-        np.concatenate([getattr(one, name) for one in batch]) for name in ("xyxy", "kind", "identity")
+        np.concatenate([getattr(example, name) for example in batch]) for name in ("xyxy", "class_id", "identity")
     )
     centre, size, bounds = centres(xyxy), sizes(xyxy), np.array(batch[0].pixels.shape[1::-1])
     ratio = np.exp(np.abs(np.log(size[:, None, None] / anchors)).max(axis=3))
     fitting = ratio <= np.maximum(ratio.min(axis=(1, 2), keepdims=True), _MAX_RATIO)
-    starts = ANCHORS_A_LEVEL * np.cumsum([0, *((bounds // stride).prod() for stride in STRIDES)])
+    starts = ANCHORS_PER_LEVEL * np.cumsum([0, *((bounds // stride).prod() for stride in STRIDES)])
     parts = []
     for level, stride in enumerate(STRIDES):
         box, anchor = np.nonzero(fitting[:, level])
@@ -37,16 +37,16 @@ def targets_of(batch: Sequence[Example], anchors: Floats) -> Targets:
         for step in ((0, 0), (1, 0), (0, 1)):
             cell = (own + np.where(within < 0.5, -1, 1) * step).astype(int)
             valid = ((cell >= 0) & (cell < bounds // stride)).all(axis=1)
-            row = starts[level] + ANCHORS_A_LEVEL * (cell[:, 1] * (bounds[0] // stride) + cell[:, 0]) + anchor
+            row = starts[level] + ANCHORS_PER_LEVEL * (cell[:, 1] * (bounds[0] // stride) + cell[:, 0]) + anchor
             offset = centre[box] - (cell + 0.5) * stride
             parts.append((box[valid], (picture[box] * starts[-1] + row)[valid], offset[valid]))
     box, rows, offset = map(np.concatenate, zip(*parts, strict=True))
-    unsure = kind[box] == UNSURE
+    unsure = kind[box] == IGNORED
     # A row that two boxes want goes to the one whose centre is nearer, or it would learn their mean.
     order = np.flatnonzero(~unsure)[np.hypot(*(offset / size[box])[~unsure].T).argsort()]
     kept = order[np.unique(rows[order], return_index=True)[1]]
-    known = (identity != NOBODY) & (kind != UNSURE)
+    known = (identity != NO_IDENTITY) & (kind != IGNORED)
     column, line = (centre[known] // STRIDES[0]).astype(int).T
     cells = np.ravel_multi_index((picture[known], line, column), (len(batch), *bounds[::-1] // STRIDES[0]))
     boxes = np.hstack([offset, size[box]])[kept].astype(np.float32)
-    return Targets(rows[kept], boxes, kind[box[kept]], rows[unsure], cells, identity[known])
+    return AnchorTargets(rows[kept], boxes, kind[box[kept]], rows[unsure], cells, identity[known])

@@ -10,34 +10,44 @@ import numpy as np
 from tallycam import settings
 from tallycam.boxes import Floats, Pixels, sizes
 from tallycam.errors import MissingAssetError
-from tallycam.learn.bp import sigmoid
-from tallycam.learn.model_file import reading_model, write_model
-from tallycam.learn.rcnn.deltas import corrected
-from tallycam.learn.rcnn.regions import Arrays, Regions, SearchedRegions, SharedRegions
-from tallycam.media.frame import scaled
-from tallycam.nets.assets import ModelFile, model_files
+from tallycam.learn.bp_network import sigmoid
+from tallycam.learn.model_file import open_model, write_model
+from tallycam.learn.rcnn.deltas import apply_deltas
+from tallycam.learn.rcnn.proposers import Arrays, NetworkProposer, RegionProposer, SelectiveSearchProposer
+from tallycam.media.frame import rescale
+from tallycam.nets.assets import ModelFile, fetch_model_files
 
-METHODS: dict[str, type[SearchedRegions | SharedRegions]] = {"rcnn": SearchedRegions, "faster-rcnn": SharedRegions}
+METHODS: dict[str, type[SelectiveSearchProposer | NetworkProposer]] = {
+    "rcnn": SelectiveSearchProposer,
+    "faster-rcnn": NetworkProposer,
+}
 BACKBONE = "resnet18"
 FACE = "face"
-SURE_SCORE = 0.5
+CONFIDENT_SCORE = 0.5
 _WORKING_PX = 640
 _MIN_SCORE = 0.1
-_SURE_MARGIN, _SHARPNESS = -0.2, 4.0  # An SVM that has seen few photos is less sure of new ones than it should be.
+_CONFIDENT_MARGIN, _MARGIN_SCALE = (
+    -0.2,
+    4.0,
+)  # An SVM that has seen few photos is less sure of new ones than it should be.
 
 
-def at_working_size(pixels: Pixels) -> tuple[Pixels, float]:
+def resize_to_working_size(pixels: Pixels) -> tuple[Pixels, float]:
     scale = _WORKING_PX / max(pixels.shape[:2])
-    return np.ascontiguousarray(scaled(pixels, scale)), scale
+    return np.ascontiguousarray(rescale(pixels, scale)), scale
 
 
-def site_model(site: str | PathLike[str] | None, method: str, faces: bool) -> Path:
+def site_model_path(site: str | PathLike[str] | None, method: str, faces: bool) -> Path:
     """Where a model is kept that is to be chosen by its method's name. Without a `site`, it is in the default one."""
-    return Path(site or settings.site_folder()) / "detectors" / f"{method}-{'faces' if faces else 'road-users'}.npz"
+    return (
+        Path(site or settings.default_site_folder())
+        / "detectors"
+        / f"{method}-{'faces' if faces else 'road-users'}.npz"
+    )
 
 
 @dataclass(frozen=True)
-class Model:
+class RcnnModel:
     method: str
     kinds: list[str]
     photos: int  # that it was trained on
@@ -52,23 +62,23 @@ class Model:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with reading_model(path, "rcnn") as (facts, arrays):
+        with open_model(path, "rcnn") as (facts, arrays):
             model = cls(**facts, weights=arrays.pop("weights"), biases=arrays.pop("biases"), first_stage=arrays)
             if model.method not in METHODS or model.weights.shape[1] != len(model.kinds) + 4:
                 raise ValueError
             return model
 
 
-class TwoStage:
+class TwoStageDetector:
     def __init__(self, path: Path, device: str) -> None:
-        self.model = Model.read(path)
-        (backbone,) = model_files(BACKBONE)
-        self.models = [ModelFile.at(path, self.model.method), backbone]
-        self._regions: Regions = METHODS[self.model.method](backbone, device)
+        self.model = RcnnModel.read(path)
+        (backbone,) = fetch_model_files(BACKBONE)
+        self.models = [ModelFile.from_path(path, self.model.method), backbone]
+        self._proposer: RegionProposer = METHODS[self.model.method](backbone, device)
 
     @classmethod
-    def of_site(cls, method: str, faces: bool, device: str, site: Path | None = None) -> Self:
-        if not (path := site_model(site, method, faces)).is_file():
+    def load_from_site(cls, method: str, faces: bool, device: str, site: Path | None = None) -> Self:
+        if not (path := site_model_path(site, method, faces)).is_file():
             raise MissingAssetError(
                 f"{method} has not been trained on {'faces' if faces else 'road users'} in this site. "
                 f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a model's file."
@@ -77,12 +87,12 @@ class TwoStage:
 
     def candidates(self, pixels: Pixels) -> tuple[Floats, Floats]:
         """Corrected boxes that may still overlap, and each one's score for each of the model's kinds."""
-        picture, scale = at_working_size(pixels)
-        proposals, describe = self._regions.propose(picture, self.model.first_stage)
+        picture, scale = resize_to_working_size(pixels)
+        proposals, describe = self._proposer.propose(picture, self.model.first_stage)
         if not len(proposals):
             return np.empty((0, 4)), np.empty((0, len(self.model.kinds)))
         outputs = describe(proposals) @ self.model.weights + self.model.biases
-        xyxy = (corrected(proposals, outputs[:, -4:]) / scale).clip(0, pixels.shape[1::-1] * 2)
-        scores = sigmoid(_SHARPNESS * (outputs[:, :-4] - _SURE_MARGIN))
+        xyxy = (apply_deltas(proposals, outputs[:, -4:]) / scale).clip(0, pixels.shape[1::-1] * 2)
+        scores = sigmoid(_MARGIN_SCALE * (outputs[:, :-4] - _CONFIDENT_MARGIN))
         likely = (scores.max(axis=1) > _MIN_SCORE) & (sizes(xyxy).min(axis=1) > 1)
         return xyxy[likely], scores[likely]

@@ -6,17 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from tallycam.boxes import Floats, Ints, around, iou, sizes
+from tallycam.boxes import Floats, Ints, iou, sizes, to_xyxy
 from tallycam.learn.adam import Adam
-from tallycam.learn.bp import sigmoid
-from tallycam.learn.rcnn.deltas import corrected, deltas_between
+from tallycam.learn.bp_network import sigmoid
+from tallycam.learn.rcnn.deltas import apply_deltas, encode_deltas
 
 STRIDE = 8
 _ANCHORS = 6
 _HIDDEN = 64
-_AROUND = np.array([(0, 0), (-2, 0), (2, 0), (0, -2), (0, 2)])  # the cells that the head sees, from its own
+_NEIGHBOURS = np.array([(0, 0), (-2, 0), (2, 0), (0, -2), (0, 2)])  # the cells that the head sees, from its own
 _OBJECT_IOU, _BACKGROUND_IOU = 0.5, 0.3
-_CELLS_A_PHOTO = (48, 160)  # with an object, and of any kind
+_CELLS_PER_PHOTO = (48, 160)  # with an object, and of any kind
 _MAX_CELLS = 40_000
 _STEPS, _BATCH, _LEARNING_RATE = 400, 128, 1e-3
 
@@ -24,17 +24,19 @@ _STEPS, _BATCH, _LEARNING_RATE = 400, 128, 1e-3
 def _anchor_boxes(shape: tuple[int, ...], anchors: Floats) -> Floats:
     """(cells, anchors, 4)."""
     middles = (np.indices(shape[:2]).reshape(2, -1).T[:, ::-1] + 0.5) * STRIDE
-    return around(middles[:, None], anchors)
+    return to_xyxy(middles[:, None], anchors)
 
 
-def _seen_from(features: Floats, cells: Ints) -> Floats:
-    places = np.column_stack(np.divmod(cells, features.shape[1]))[:, None] + _AROUND
+def _gather_neighbours(features: Floats, cells: Ints) -> Floats:
+    places = np.column_stack(np.divmod(cells, features.shape[1]))[:, None] + _NEIGHBOURS
     rows, columns = places.clip(0, np.array(features.shape[:2]) - 1).transpose(2, 0, 1)
     seen: Floats = features[rows, columns].reshape(len(cells), -1)
     return seen
 
 
-def _lessons(features: Floats, true: Floats, anchors: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:
+def _sample_cells(
+    features: Floats, true: Floats, anchors: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Some cells' inputs, and for each of their anchors 1, 0 or NaN for "either", then the correction."""
     boxes = _anchor_boxes(features.shape, anchors).reshape(-1, 4)
     targets: Floats = np.zeros((len(boxes), 5), np.float32)
@@ -43,11 +45,11 @@ def _lessons(features: Floats, true: Floats, anchors: Floats, random: np.random.
         targets[overlap.max(axis=1) > _BACKGROUND_IOU, 0] = np.nan
         objects = np.union1d(np.flatnonzero(overlap.max(axis=1) > _OBJECT_IOU), overlap.argmax(axis=0))
         targets[objects, 0] = 1
-        targets[objects, 1:] = deltas_between(boxes[objects], true[overlap[objects].argmax(axis=1)]).clip(-1.5, 1.5)
+        targets[objects, 1:] = encode_deltas(boxes[objects], true[overlap[objects].argmax(axis=1)]).clip(-1.5, 1.5)
     targets = targets.reshape(-1, len(anchors), 5)
     groups = np.flatnonzero((targets[..., 0] == 1).any(axis=1)), np.arange(len(targets))
-    cells = np.concatenate([random.permutation(one)[:most] for one, most in zip(groups, _CELLS_A_PHOTO, strict=True)])
-    return _seen_from(features, cells).astype(np.float16), targets[cells]
+    cells = np.concatenate([random.permutation(one)[:most] for one, most in zip(groups, _CELLS_PER_PHOTO, strict=True)])
+    return _gather_neighbours(features, cells).astype(np.float16), targets[cells]
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,10 @@ class ProposalHead:
 
     def proposals(self, features: Floats, count: int) -> tuple[Floats, Floats]:
         """The likeliest boxes on a feature map, and their scores."""
-        outputs = self._forward(_seen_from(features, np.arange(features[..., 0].size)))[1].reshape(-1, 5)
+        outputs = self._forward(_gather_neighbours(features, np.arange(features[..., 0].size)))[1].reshape(-1, 5)
         best = np.argsort(-outputs[:, 0])[:count]
         boxes = _anchor_boxes(features.shape, self.anchors).reshape(-1, 4)[best]
-        return corrected(boxes, outputs[best, 1:]), sigmoid(outputs[best, 0].astype(float)) + 1e-9
+        return apply_deltas(boxes, outputs[best, 1:]), sigmoid(outputs[best, 0].astype(float)) + 1e-9
 
     def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
         hidden = (inputs @ self.hidden_weights + self.hidden_biases).clip(0)
@@ -80,13 +82,13 @@ class ProposalHead:
         return [inputs.T @ back + 0.02 * self.hidden_weights, back.sum(axis=0), hidden.T @ error, error.sum(axis=0)]
 
     @classmethod
-    def trained(cls, examples: Iterable[tuple[Floats, Floats]], boxes: Floats) -> Self:
+    def train(cls, examples: Iterable[tuple[Floats, Floats]], boxes: Floats) -> Self:
         """On feature maps with their true boxes. All the `boxes` together decide the anchors' shapes."""
         from sklearn.cluster import KMeans
 
         shapes, random = np.unique(np.log(sizes(boxes)).round(2), axis=0), np.random.default_rng(0)
         anchors = np.exp(KMeans(min(_ANCHORS, len(shapes)), random_state=0).fit(shapes).cluster_centers_)
-        lessons = [_lessons(*example, anchors, random) for example in examples]
+        lessons = [_sample_cells(*example, anchors, random) for example in examples]
         inputs, targets = (np.concatenate(column) for column in zip(*lessons, strict=True))
         mean, outputs = inputs.mean(axis=0, dtype=np.float32), 5 * len(anchors)
         first = random.standard_normal((len(mean), _HIDDEN), np.float32) / len(mean) ** 0.5

@@ -4,69 +4,77 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tallycam.boxes import Floats, Ints, Pixels, in_any, inside, iou, sizes
+from tallycam.boxes import Floats, Ints, Pixels, any_per_row, containment, iou, sizes
 from tallycam.errors import TallycamError
-from tallycam.learn.classifiers import linear_svm
-from tallycam.learn.labelled import LabelledPhoto
-from tallycam.learn.rcnn.deltas import corrected, deltas_between
-from tallycam.learn.rcnn.model import BACKBONE, METHODS, Model, at_working_size
+from tallycam.learn.classifiers import train_linear_svm
+from tallycam.learn.labelled_photo import LabelledPhoto
+from tallycam.learn.rcnn.deltas import apply_deltas, encode_deltas
+from tallycam.learn.rcnn.model import BACKBONE, METHODS, RcnnModel, resize_to_working_size
 from tallycam.media.photo import read_photo
-from tallycam.nets.assets import model_files
-from tallycam.progress import Progress, reporting, silent
+from tallycam.nets.assets import fetch_model_files
+from tallycam.progress import Progress, ignore_progress, with_progress
 
 MAX_PHOTOS = 400  # Linear models on frozen features gain little from more, and memory grows with them.
 MIN_BOXES = 3  # of a kind
 _MIN_SIDE_PX = 6  # at the working size
-_OBJECT_IOU, _BACKGROUND_IOU, _CORRECTED_IOU = 0.55, 0.35, 0.4
-_OBJECTS_A_PHOTO, _BACKGROUND_A_PHOTO = 40, 90
+_OBJECT_IOU, _BACKGROUND_IOU, _REGRESSION_IOU = 0.55, 0.35, 0.4
+_OBJECTS_PER_PHOTO, _BACKGROUND_PER_PHOTO = 40, 90
 _COMPONENTS = 256
 _COST, _OBJECT_WEIGHT, _RIDGE = 0.01, 2.0, 300.0
-_BACKGROUND, _NEITHER = -1, -2
+_BACKGROUND, _IGNORED = -1, -2
 
 
-def _examples(photos: Sequence[LabelledPhoto], task: str, progress: Progress) -> Iterator[tuple[Pixels, LabelledPhoto]]:
+def _read_examples(
+    photos: Sequence[LabelledPhoto], task: str, progress: Progress
+) -> Iterator[tuple[Pixels, LabelledPhoto]]:
     """At the working size, where a box of a few pixels is ignored."""
-    for photo in reporting(photos, task, progress):
-        pixels, scale = at_working_size(read_photo(photo.path).frame.pixels)
+    for photo in with_progress(photos, task, progress):
+        pixels, scale = resize_to_working_size(read_photo(photo.path).frame.pixels)
         xyxy = (photo.xyxy * scale).clip(0, pixels.shape[1::-1] * 2)
-        yield pixels, LabelledPhoto(photo.path, xyxy, photo.kind, photo.ignored | (sizes(xyxy).min(1) < _MIN_SIDE_PX))
+        yield (
+            pixels,
+            LabelledPhoto(photo.path, xyxy, photo.class_name, photo.ignored | (sizes(xyxy).min(1) < _MIN_SIDE_PX)),
+        )
 
 
-def _regions(
+def _sample_regions(
     photo: LabelledPhoto, proposals: Floats, kinds: list[str], random: np.random.Generator
 ) -> tuple[Floats, Ints, Floats]:
     """Boxes to learn from, each one's kind, and its correction or NaN."""
-    wanted = ~photo.ignored & np.isin(photo.kind, kinds)
-    true, numbers = photo.xyxy[wanted], np.searchsorted(kinds, photo.kind[wanted])
+    wanted = ~photo.ignored & np.isin(photo.class_name, kinds)
+    true, numbers = photo.xyxy[wanted], np.searchsorted(kinds, photo.class_name[wanted])
     shaken = np.tile(true, (5, 1))
-    boxes = np.vstack([true, corrected(shaken, random.normal(0, (0.12, 0.12, 0.2, 0.2), shaken.shape)), proposals])
+    boxes = np.vstack([true, apply_deltas(shaken, random.normal(0, (0.12, 0.12, 0.2, 0.2), shaken.shape)), proposals])
     overlap = iou(boxes, true).max(axis=1, initial=0)
-    labels, deltas = np.where(overlap < _BACKGROUND_IOU, _BACKGROUND, _NEITHER), np.full(boxes.shape, np.nan)
-    near = np.flatnonzero(overlap > _CORRECTED_IOU)
+    labels, deltas = np.where(overlap < _BACKGROUND_IOU, _BACKGROUND, _IGNORED), np.full(boxes.shape, np.nan)
+    near = np.flatnonzero(overlap > _REGRESSION_IOU)
     if len(near):
         nearest = iou(boxes[near], true).argmax(axis=1)
-        labels[near] = np.where(overlap[near] > _OBJECT_IOU, numbers[nearest], _NEITHER)
-        deltas[near] = deltas_between(boxes[near], true[nearest])
-    background = np.flatnonzero((labels == _BACKGROUND) & ~in_any(inside(boxes, photo.xyxy[~wanted]) > 0.5))
-    rows = np.r_[random.permutation(near)[:_OBJECTS_A_PHOTO], random.permutation(background)[:_BACKGROUND_A_PHOTO]]
+        labels[near] = np.where(overlap[near] > _OBJECT_IOU, numbers[nearest], _IGNORED)
+        deltas[near] = encode_deltas(boxes[near], true[nearest])
+    background = np.flatnonzero((labels == _BACKGROUND) & ~any_per_row(containment(boxes, photo.xyxy[~wanted]) > 0.5))
+    rows = np.r_[random.permutation(near)[:_OBJECTS_PER_PHOTO], random.permutation(background)[:_BACKGROUND_PER_PHOTO]]
     return boxes[rows], labels[rows], deltas[rows]
 
 
-def train(photos: Sequence[LabelledPhoto], method: str, device: str, progress: Progress = silent) -> Model:
+def train(photos: Sequence[LabelledPhoto], method: str, device: str, progress: Progress = ignore_progress) -> RcnnModel:
     if method not in METHODS:
         raise TallycamError(f"There is no method called {method!r}. Choose from: {', '.join(METHODS)}.")
-    random, regions = np.random.default_rng(0), METHODS[method](model_files(BACKBONE)[0], device)
+    random, regions = np.random.default_rng(0), METHODS[method](fetch_model_files(BACKBONE)[0], device)
     photos = [photos[row] for row in sorted(random.permutation(len(photos))[:MAX_PHOTOS])]
-    sized = [photo for _, photo in _examples(photos, "Reading photos", progress)]
-    boxes = np.vstack([one.xyxy[~one.ignored] for one in sized])
-    names, counts = np.unique(np.concatenate([one.kind[~one.ignored] for one in sized]), return_counts=True)
+    sized = [photo for _, photo in _read_examples(photos, "Reading photos", progress)]
+    boxes = np.vstack([photo.xyxy[~photo.ignored] for photo in sized])
+    names, counts = np.unique(np.concatenate([photo.class_name[~photo.ignored] for photo in sized]), return_counts=True)
     if not (kinds := names[counts >= MIN_BOXES].tolist()):
         raise TallycamError(f"Training needs at least {MIN_BOXES} boxes of one kind that lie within their photos.")
-    examples = ((pixels, one.xyxy[~one.ignored]) for pixels, one in _examples(photos, "Learning to propose", progress))
+    examples = (
+        (pixels, photo.xyxy[~photo.ignored])
+        for pixels, photo in _read_examples(photos, "Learning to propose", progress)
+    )
     first_stage, lessons = regions.learn(examples, boxes), []
-    for pixels, photo in _examples(photos, "Describing regions", progress):
+    for pixels, photo in _read_examples(photos, "Describing regions", progress):
         proposals, describe = regions.propose(pixels, first_stage)
-        xyxy, *answers = _regions(photo, proposals, kinds, random)
+        xyxy, *answers = _sample_regions(photo, proposals, kinds, random)
         if len(xyxy):
             lessons.append((describe(xyxy).astype(np.float16), *answers))
     features, labels, deltas = (np.concatenate(column) for column in zip(*lessons, strict=True))
@@ -74,11 +82,11 @@ def train(photos: Sequence[LabelledPhoto], method: str, device: str, progress: P
     seen = [number for number in range(len(kinds)) if (labels == number).any()]
     if not (labels == _BACKGROUND).any():
         raise TallycamError("The boxes fill their photos, so there is no background to tell them from.")
-    weights, biases = _linear_models(features, labels, deltas, seen)
-    return Model(method, [kinds[number] for number in seen], len(photos), len(boxes), first_stage, weights, biases)
+    weights, biases = _fit_linear_models(features, labels, deltas, seen)
+    return RcnnModel(method, [kinds[number] for number in seen], len(photos), len(boxes), first_stage, weights, biases)
 
 
-def _linear_models(features: Floats, labels: Ints, deltas: Floats, kinds: list[int]) -> tuple[Floats, Floats]:
+def _fit_linear_models(features: Floats, labels: Ints, deltas: Floats, kinds: list[int]) -> tuple[Floats, Floats]:
     """They are fitted on the principal components, for speed, and returned for the features themselves."""
     from sklearn.decomposition import PCA
     from sklearn.linear_model import Ridge
@@ -87,8 +95,8 @@ def _linear_models(features: Floats, labels: Ints, deltas: Floats, kinds: list[i
     pca = PCA(min(_COMPONENTS, len(some) - 1), svd_solver="randomized", iterated_power=1, random_state=0).fit(some)
     axes = pca.components_.T / np.sqrt(pca.explained_variance_ + pca.explained_variance_.mean())
     inputs = np.vstack([(part - pca.mean_) @ axes for part in np.array_split(features, 1 + len(features) // 2000)])
-    judged, near = labels != _NEITHER, np.isfinite(deltas[:, 0])
-    svms = [linear_svm(inputs[judged], labels[judged] == kind, _COST, _OBJECT_WEIGHT) for kind in kinds]
+    judged, near = labels != _IGNORED, np.isfinite(deltas[:, 0])
+    svms = [train_linear_svm(inputs[judged], labels[judged] == kind, _COST, _OBJECT_WEIGHT) for kind in kinds]
     regression = Ridge(_RIDGE).fit(inputs[near], deltas[near])
     weights = axes @ np.column_stack([*(svm[0] for svm in svms), regression.coef_.T])
     biases = np.concatenate([*(svm[1] for svm in svms), regression.intercept_]) - pca.mean_ @ weights

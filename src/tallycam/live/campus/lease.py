@@ -9,32 +9,35 @@ from pydantic import Field
 from pydantic_core import to_json, to_jsonable_python
 from sqlalchemy import Connection, Select, case, null, select, union
 
-from tallycam.attendance.codes import code_key
-from tallycam.attendance.lookup import has_face, row_id
-from tallycam.attendance.purposes import for_attendance_only, for_doors_only
-from tallycam.live.config_schema import MAX_CAMERAS, Words
-from tallycam.live.sightings import Message, Number, Time
-from tallycam.store.erasure import in_force
+from tallycam.attendance.enrolment.purposes import for_attendance_only, for_doors_only
+from tallycam.attendance.people.lookup import find_row_id, has_face
+from tallycam.live.config_schema import MAX_CAMERAS, NonEmptyText
+from tallycam.live.sightings import BoundedInt, BoundedTime, CampusMessage
+from tallycam.store.erasure import consent_in_force
 from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import campuses, consents, courses, lessons, memberships, people, rooms, templates
 from tallycam.store.vault import Vault
+from tallycam.text import code_key
 
-USUAL_HOURS, MAX_HOURS = 72.0, 30 * 24.0  # The usual lease outlasts a fault that starts on a Friday night.
-_JUST_OVER = timedelta(hours=1)
+DEFAULT_LEASE_HOURS, MAX_LEASE_HOURS = (
+    72.0,
+    30 * 24.0,
+)  # The usual lease outlasts a fault that starts on a Friday night.
+_RECENTLY_ENDED = timedelta(hours=1)
 
 
-class Grant(Message):
+class LeaseScope(CampusMessage):
     """Rows of the register: the rooms whose lessons a campus marks, and further people whom its doors admit."""
 
     room_ids: list[int]
     person_ids: list[int]
-    hours: float = USUAL_HOURS
+    hours: float = DEFAULT_LEASE_HOURS
     door_room_ids: tuple[int, ...] = ()  # those of the rooms that have only a door, which needs no roster's faces
 
-    def for_cameras(self, db: Connection, watched: Iterable["Place"]) -> Self:
+    def for_cameras(self, db: Connection, watched: Iterable["CameraRoom"]) -> Self:
         """Less the rosters' faces of each room that no room camera watches."""
         named = select(rooms.c.id, rooms.c.code, rooms.c.campus_id).where(rooms.c.id.in_(self.room_ids))
-        wanted = {(code_key(code), campus and row_id(db, campuses, campus)) for code, campus in watched}
+        wanted = {(code_key(code), campus and find_row_id(db, campuses, campus)) for code, campus in watched}
         unwatched = [
             room.id
             for room in db.execute(named)
@@ -43,30 +46,30 @@ class Grant(Message):
         return self.model_copy(update={"door_room_ids": tuple(unwatched)})
 
 
-Place = tuple[Words, Words | None]
+CameraRoom = tuple[NonEmptyText, NonEmptyText | None]
 """A room and perhaps its campus, as a camera names them."""
 
 
-class LeaseRequest(Message):
+class LeaseRequest(CampusMessage):
     digest: str = Field(max_length=64)  # of what the box holds
-    watched: list[Place] = Field(default_factory=list, max_length=MAX_CAMERAS)  # by its room cameras
-    set_aside: Number = 0  # sightings that the register has refused
+    watched: list[CameraRoom] = Field(default_factory=list, max_length=MAX_CAMERAS)  # by its room cameras
+    set_aside: BoundedInt = 0  # sightings that the register has refused
 
 
-class Contents(Message):
+class LeaseContents(CampusMessage):
     facts: dict[str, Any]
     rows: dict[str, list[dict[str, Any]]]  # by table
     templates: list[tuple[int, bytes]]  # each with its consent's id
 
 
-class Lease(Message):
-    starts_at: Time
-    ends_at: Time
+class Lease(CampusMessage):
+    starts_at: BoundedTime
+    ends_at: BoundedTime
     digest: str
-    contents: Contents | None  # None for a campus that holds just these already
+    contents: LeaseContents | None  # None for a campus that holds just these already
 
 
-def lease_for(db: Connection, vault: Vault, grant: Grant, held_digest: str) -> Lease:
+def build_lease(db: Connection, vault: Vault, grant: LeaseScope, held_digest: str) -> Lease:
     starts_at = now()
     ends_at = starts_at + timedelta(hours=grant.hours)
     timetable = select(*lessons.c["id", "course_id", "starts_at", "ends_at", "zone", "day", "room_id"]).where(
@@ -74,15 +77,15 @@ def lease_for(db: Connection, vault: Vault, grant: Grant, held_digest: str) -> L
         lessons.c.cancelled.is_(None),
         # The days only spare the database the rest of the year.
         lessons.c.day.between(starts_at.date() - timedelta(days=2), ends_at.date() + timedelta(days=1)),
-        lessons.c.ends_at > starts_at - _JUST_OVER,
+        lessons.c.ends_at > starts_at - _RECENTLY_ENDED,
         lessons.c.starts_at < ends_at,
     )
-    queries, sought = _queries(grant, timetable)
+    queries, sought = _build_queries(grant, timetable)
     faces = select(templates.c.consent_id, templates.c.sealed_template).order_by(templates.c.id)
-    faces = faces.join(consents).where(in_force(), consents.c.person_id.in_(sought))
-    contents = Contents(
+    faces = faces.join(consents).where(consent_in_force(), consents.c.person_id.in_(sought))
+    contents = LeaseContents(
         facts={name: read_fact(db, name) for name in ("policy", "detector", "recogniser")},
-        rows={name: _plain_rows(db, query) for name, query in queries.items()},
+        rows={name: _read_json_rows(db, query) for name, query in queries.items()},
         templates=[(consent_id, vault.open(sealed, "template")) for consent_id, sealed in db.execute(faces)],
     )
     digest = hashlib.sha256(to_json(contents)).hexdigest()
@@ -91,13 +94,13 @@ def lease_for(db: Connection, vault: Vault, grant: Grant, held_digest: str) -> L
     )
 
 
-def _plain_rows(db: Connection, query: Select[Any]) -> list[dict[str, Any]]:
+def _read_json_rows(db: Connection, query: Select[Any]) -> list[dict[str, Any]]:
     rows = db.execute(query.order_by("id"))
     names = list(map(str, rows.keys()))  # pydantic is many times slower on SQLAlchemy's own kind of string.
     return [dict(zip(names, to_jsonable_python(tuple(row)), strict=True)) for row in rows]
 
 
-def _queries(grant: Grant, timetable: Select[Any]) -> tuple[dict[str, Select[Any]], Select[Any]]:
+def _build_queries(grant: LeaseScope, timetable: Select[Any]) -> tuple[dict[str, Select[Any]], Select[Any]]:
     """No more than a camera needs: no photo, address or mark, nor why someone is marked by hand.
 
     With the people whose faces a camera there may use.
@@ -129,6 +132,6 @@ def _queries(grant: Grant, timetable: Select[Any]) -> tuple[dict[str, Select[Any
         "lessons": timetable,
         "people": select(*people.c["id", "code", "twins"], name).where(theirs),
         "memberships": rosters,
-        "consents": select(*agreed).where(in_force(), consents.c.person_id.in_(explained)),
+        "consents": select(*agreed).where(consent_in_force(), consents.c.person_id.in_(explained)),
     }
     return rows, select(people.c.id).where(theirs, sought)

@@ -15,32 +15,32 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from tallycam.attendance.places import find_room
-from tallycam.errors import DatabaseUnavailableError, FileError, TallycamError, blaming
+from tallycam.attendance.people.places import find_room
+from tallycam.errors import DatabaseUnavailableError, FileError, TallycamError, file_errors
 from tallycam.files import write_private
-from tallycam.live.campus.lease import Grant, Lease, LeaseRequest, lease_for
-from tallycam.live.campus.receiving import receive
+from tallycam.live.campus.lease import Lease, LeaseRequest, LeaseScope, build_lease
+from tallycam.live.campus.receive import receive_sighting
 from tallycam.live.config_schema import Camera
 from tallycam.live.sightings import Sighting
 from tallycam.store.site import Site
 from tallycam.store.tables import people
 
-FOLDER = ".campus"  # in the site. Backups pass over it, since a copy of it would outlast the lease.
-LINK_FILE = f"{FOLDER}/link.json"
+CAMPUS_FOLDER = ".campus"  # in the site. Backups pass over it, since a copy of it would outlast the lease.
+LINK_FILE = f"{CAMPUS_FOLDER}/link.json"
 _TIMEOUT_S = 20.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_REFUSALS = (400, 409, 413, 422, 500)  # Any other status says nothing of what was sent.
+_REFUSAL_STATUSES = (400, 409, 413, 422, 500)  # Any other status says nothing of what was sent.
 
 
-class RevokedError(TallycamError):
+class BoxRevokedError(TallycamError):
     """The register does not know the box's token."""
 
 
-class RefusedError(TallycamError):
+class SightingRefusedError(TallycamError):
     """The register was reached, and failed on what it was sent."""
 
 
-class Link(Protocol):
+class RegisterLink(Protocol):
     def lease(self, held_digest: str) -> Lease: ...
 
     def send(self, sighting: Sighting) -> None:
@@ -63,18 +63,20 @@ class DatabaseLink:
                     if camera.room:
                         (of_doors if camera.role == "door" else watched).add(find_room(db, camera.room, camera.campus))
             person_ids = list(db.scalars(select(people.c.id).where(people.c.code.in_(allowed))))
-            grant = Grant(room_ids=[*watched | of_doors], door_room_ids=(*of_doors - watched,), person_ids=person_ids)
-            return lease_for(db, self.site.vault, grant, held_digest)
+            grant = LeaseScope(
+                room_ids=[*watched | of_doors], door_room_ids=(*of_doors - watched,), person_ids=person_ids
+            )
+            return build_lease(db, self.site.vault, grant, held_digest)
 
     def send(self, sighting: Sighting) -> None:
         try:
-            receive(self.site, sighting)
+            receive_sighting(self.site, sighting)
         except DatabaseUnavailableError:
             raise
         except TallycamError as error:
-            raise RefusedError(str(error)) from error
+            raise SightingRefusedError(str(error)) from error
         except Exception as error:  # Its text could hold a row of the register.
-            raise RefusedError(f"A fault in Tallycam itself ({type(error).__name__}).") from error
+            raise SightingRefusedError(f"A fault in Tallycam itself ({type(error).__name__}).") from error
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class ServerLink:
 
     @classmethod
     def load(cls, folder: Path, cameras: Collection[Camera], set_aside: int) -> Self:
-        with blaming(path := folder / LINK_FILE, "read"):
+        with file_errors(path := folder / LINK_FILE, "read"):
             try:
                 return cls(**json.loads(path.read_bytes()), cameras=cameras, set_aside=set_aside)
             except (ValueError, TypeError, AttributeError):
@@ -140,10 +142,10 @@ class ServerLink:
             reason = getattr(error, "strerror", None) or "no answer"
             raise TallycamError(f"{self.url} cannot be reached: {reason}.") from None
         if answer.status == HTTPStatus.UNAUTHORIZED:
-            raise RevokedError(f"{self.url} does not know this box's token.")
+            raise BoxRevokedError(f"{self.url} does not know this box's token.")
         if answer.status != HTTPStatus.OK:
-            fault = RefusedError if answer.status in _REFUSALS else TallycamError
-            raise fault(f"{self.url} answered {answer.status}: {_detail(body) or answer.reason}")
+            fault = SightingRefusedError if answer.status in _REFUSAL_STATUSES else TallycamError
+            raise fault(f"{self.url} answered {answer.status}: {_parse_error_detail(body) or answer.reason}")
         return body
 
     def _connection(self) -> HTTPConnection:
@@ -165,7 +167,7 @@ class ServerLink:
                 raise TallycamError(f"{self.url} has a certificate with another fingerprint. {cure}")
 
 
-def _detail(body: bytes) -> str:
+def _parse_error_detail(body: bytes) -> str:
     with suppress(ValueError, KeyError, TypeError):
         return str(json.loads(body)["detail"])[:300]
     return ""

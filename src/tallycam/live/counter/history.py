@@ -1,12 +1,12 @@
 """Which of a camera's earlier lines are its present ones, so that a line keeps its history when it is changed."""
 
-from tallycam.traffic.scene import Line, Scene
-from tallycam.traffic.shapes import are_aligned, identified
+from tallycam.traffic.scene.identity import are_aligned, identify_shapes
+from tallycam.traffic.scene.scene import Line, Scene
 
 
-def successors(earlier: Scene, now: Scene) -> dict[Line, Line]:
-    before = identified(earlier, [])
-    after = {shape.id: line for shape, line in zip(identified(now, before), now.lines, strict=False)}
+def match_lines(earlier: Scene, now: Scene) -> dict[Line, Line]:
+    before = identify_shapes(earlier, [])
+    after = {shape.id: line for shape, line in zip(identify_shapes(now, before), now.lines, strict=False)}
     heirs = {line: after[shape.id] for shape, line in zip(before, earlier.lines, strict=False) if shape.id in after}
     gone, added = set(earlier.lines) - set(heirs), set(now.lines) - set(heirs.values())
     # Without a name to go by, the only line that has gone is the only one that has come, however far it was dragged.

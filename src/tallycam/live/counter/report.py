@@ -6,43 +6,45 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tallycam.errors import TallycamError
-from tallycam.files import replacing
+from tallycam.files import atomic_write
 from tallycam.live.counter.results import CameraCount
-from tallycam.live.status import gaps_table
-from tallycam.output.report import Chart, Report, Table
+from tallycam.live.status import build_outage_table
+from tallycam.output.report import Chart, Report, ReportTable
 from tallycam.output.tables import Share
-from tallycam.traffic.exports import tables
-from tallycam.traffic.exports.utdf import utdf
+from tallycam.traffic.exports.utdf import format_utdf
+from tallycam.traffic.results import tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ABOUT_VIDEO = ("raw_total", "video", "video_s", "correction")
+_VIDEO_COLUMNS = ("raw_total", "video", "video_s", "correction")
 
 
-def count_report(count: CameraCount, table: str | None = None) -> Report:
+def build_count_report(count: CameraCount, table: str | None = None) -> Report:
     """Every table but that of single events, or else the one that is named."""
-    scene, timeline = count.scene, count.survey.timeline
+    scene, timeline = count.scene, count.footage.timeline
     makers = {
-        "intervals": scene.lines and tables.intervals,
-        "lanes": scene.lines and scene.lanes and tables.lanes,
-        "movements": scene.legs and tables.movements,
-        "zones": scene.zones and tables.zones,
+        "intervals": scene.lines and tables.intervals_table,
+        "lanes": scene.lines and scene.lanes and tables.lanes_table,
+        "movements": scene.legs and tables.movements_table,
+        "zones": scene.zones and tables.zones_table,
         # Zeros for a period that nobody watched would pass for a count.
-        "totals": scene.lines and count.duration_s and tables.totals,
-        "turns": scene.legs and count.duration_s and tables.turns,
-        "outages": lambda _: gaps_table(count.gaps, timeline.zone),
-        "events": tables.events,
+        "totals": scene.lines and count.duration_s and tables.totals_table,
+        "turns": scene.legs and count.duration_s and tables.turns_table,
+        "outages": lambda _: build_outage_table(count.gaps, timeline.zone),
+        "events": tables.events_table,
     }
     usable = {name: make for name, make in makers.items() if callable(make)}
     if table and table not in usable:
         raise TallycamError(f"This count has no table called {table!r}. Choose from: {', '.join(usable)}.")
     chosen = [table] if table else [name for name in usable if name != "events"]
-    volumes = Chart("Crossings in each interval. Grey intervals were not counted.", lambda axes: _draw(axes, count))
+    volumes = Chart(
+        "Crossings in each interval. Grey intervals were not counted.", lambda axes: _draw_volumes(axes, count)
+    )
     return Report(
         count.camera,
-        {name.capitalize(): _uncorrected(usable[name](count)) for name in chosen},
-        f"{timeline.label(0)} to {timeline.label(timeline.end_s)}, in {timeline.zone}",
+        {name.capitalize(): _drop_video_columns(usable[name](count)) for name in chosen},
+        f"{timeline.format_time(0)} to {timeline.format_time(timeline.end_s)}, in {timeline.zone}",
         {
             "crossings": len(count.events) if count.duration_s else None,
             "time counted": Share(count.duration_s / timeline.end_s),
@@ -56,26 +58,26 @@ def write_utdf(count: CameraCount, out: Path) -> str:
     """Write a junction's volumes for Synchro. Returns the notes for which that format has no room."""
     if not count.scene.legs:
         raise TallycamError("A UTDF file holds turning movements, and this camera's scene has no legs.")
-    volumes, notes = utdf(count)
-    with replacing(out) as draft:
+    volumes, notes = format_utdf(count)
+    with atomic_write(out) as draft:
         draft.write_bytes(volumes.encode())
     return notes
 
 
-def _uncorrected(table: Table) -> Table:
+def _drop_video_columns(table: ReportTable) -> ReportTable:
     """With no video to correct by, a study's columns about that say nothing."""
-    kept = [index for index, name in enumerate(table.header) if name not in _ABOUT_VIDEO]
-    return Table([table.header[index] for index in kept], [[row[index] for index in kept] for row in table.rows])
+    kept = [index for index, name in enumerate(table.header) if name not in _VIDEO_COLUMNS]
+    return ReportTable([table.header[index] for index in kept], [[row[index] for index in kept] for row in table.rows])
 
 
-def _draw(axes: "Axes", count: CameraCount) -> None:
-    intervals, timeline = count.intervals, count.survey.timeline
-    volumes = np.bincount([intervals.row_at(one.time_s) for one in count.events], minlength=len(intervals))
+def _draw_volumes(axes: "Axes", count: CameraCount) -> None:
+    intervals, timeline = count.intervals, count.footage.timeline
+    volumes = np.bincount([intervals.row_at(event.time_s) for event in count.events], minlength=len(intervals))
     edges = np.arange(len(intervals) + 1)
     top = max(1, 1.05 * volumes.max())
-    axes.stairs([top * one.is_missing for one in intervals], edges, fill=True, color="0.88")
+    axes.stairs([top * interval.is_missing for interval in intervals], edges, fill=True, color="0.88")
     axes.stairs(volumes, edges, fill=True, color="C0")
     ticks = range(0, len(intervals), -(-len(intervals) // 8))
-    axes.set_xticks(ticks, [f"{timeline.clock(intervals[row].start_s):%H:%M%n%d %b}" for row in ticks])
+    axes.set_xticks(ticks, [f"{timeline.to_datetime(intervals[row].start_s):%H:%M%n%d %b}" for row in ticks])
     axes.set(xlim=(0, len(intervals)), ylim=(0, top), ylabel="crossings")
     axes.locator_params(axis="y", integer=True)

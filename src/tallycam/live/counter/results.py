@@ -12,46 +12,46 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from sqlalchemy import Connection, Row, Table, func, select
 
-from tallycam.attendance.clock import When, end_of, in_zone, parse_when
-from tallycam.attendance.codes import some
+from tallycam.clock import When, end_of_day, parse_when, to_zone
 from tallycam.errors import TallycamError
-from tallycam.live.camera_zone import camera_zone
+from tallycam.live.camera_zone import read_camera_zone
 from tallycam.live.counter import history
-from tallycam.live.counter.setups import Drawing
-from tallycam.live.status import Gap
+from tallycam.live.counter.setups import CounterDefinition
+from tallycam.live.status import Outage
 from tallycam.store.camera_tables import outages, passages, setups, spans, zone_stays
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
-from tallycam.traffic.checks.flags import EVERYWHERE, Doubt, Flag, Place, Span
-from tallycam.traffic.crossings import DIRECTIONS
-from tallycam.traffic.events import Event, Stay
-from tallycam.traffic.footage.survey import Survey
-from tallycam.traffic.footage.timeline import Recording, Timeline
-from tallycam.traffic.interval_grid import Grid
-from tallycam.traffic.intervals import QUARTER_S, Intervals, length_s, time_within
-from tallycam.traffic.results import Count
-from tallycam.traffic.scene import Line, Scene
-from tallycam.traffic.shapes import is_reversed
-from tallycam.traffic.tally import Tally
+from tallycam.text import short_list
+from tallycam.traffic.events.crossings import DIRECTIONS
+from tallycam.traffic.events.event import TrafficEvent, ZoneVisit
+from tallycam.traffic.events.extract import RawCount
+from tallycam.traffic.events.interval_grid import IntervalGrid
+from tallycam.traffic.events.intervals import QUARTER_S, Intervals, parse_length_s, time_within
+from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans, TimeSpan
+from tallycam.traffic.results.count import Count
+from tallycam.traffic.scene.identity import is_reversed
+from tallycam.traffic.scene.scene import Line, Scene
+from tallycam.traffic.tracks.merge import MergedTracks
+from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
 
-Heirs = dict[int, dict[Line, Line]]  # by setup: the present line that each of its lines has become
-Raised = tuple[str, Place]
+LineMatches = dict[int, dict[Line, Line]]  # by setup: the present line that each of its lines has become
+FlagKey = tuple[str, FlagPlace]
 
 MAX_PASSAGES = 2_000_000  # at one reading; about 1 GB
 _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their ends finds those that reach into a period.
 
 
-class _Record(Survey):
+class _Record(MergedTracks):
     """In place of video: when the camera was counting, and when its picture had each fault."""
 
-    def __init__(self, timeline: Timeline, counted_s: list[Span], faults: dict[Flag, list[Span]]) -> None:
+    def __init__(self, timeline: Timeline, counted_s: list[TimeSpan], faults: dict[Flag, list[TimeSpan]]) -> None:
         self.timeline, self.faults = timeline, faults
         # A frozen picture shows no traffic, so its time was not counted.
-        self.covered = _without(_joined(counted_s), _joined(faults.get(Flag.FROZEN, [])))
+        self.covered_s = _subtract_spans(_merge_spans(counted_s), _merge_spans(faults.get(Flag.FROZEN, [])))
 
 
-def _joined(spans_s: Iterable[Span]) -> list[Span]:
-    joined: list[Span] = []
+def _merge_spans(spans_s: Iterable[TimeSpan]) -> list[TimeSpan]:
+    joined: list[TimeSpan] = []
     for start_s, end_s in sorted(spans_s):
         if joined and start_s - joined[-1][1] < 1e-3:
             start_s, end_s = joined[-1][0], max(end_s, joined.pop()[1])
@@ -59,7 +59,7 @@ def _joined(spans_s: Iterable[Span]) -> list[Span]:
     return joined
 
 
-def _without(spans_s: list[Span], holes_s: list[Span]) -> list[Span]:
+def _subtract_spans(spans_s: list[TimeSpan], holes_s: list[TimeSpan]) -> list[TimeSpan]:
     edges_s = np.unique(np.ravel([*spans_s, *holes_s]))
     pieces_s = np.column_stack([edges_s[:-1], edges_s[1:]])
     in_span, in_hole = (np.ravel(own).searchsorted(pieces_s.mean(axis=1)) % 2 == 1 for own in (spans_s, holes_s))
@@ -69,28 +69,28 @@ def _without(spans_s: list[Span], holes_s: list[Span]) -> list[Span]:
 class _Periods(Intervals):
     """Every interval of the period that was asked for, counted or not. Days run from midnight to midnight."""
 
-    def __init__(self, record: _Record, each_s: float, doubts: Iterable[Doubt]) -> None:
-        grid = Grid(record.timeline.clock(0), each_s)
+    def __init__(self, record: _Record, each_s: float, doubts: Iterable[FlagSpans]) -> None:
+        grid = IntervalGrid(record.timeline.to_datetime(0), each_s)
         edges_s = grid.edges_s(grid.numbers(0, record.timeline.end_s))
         faulty_s = {flag: time_within(np.array(faulty), edges_s) for flag, faulty in record.faults.items()}
-        self._fill(edges_s, time_within(np.reshape(record.covered, (-1, 2)), edges_s), faulty_s, doubts)
+        self._fill(edges_s, time_within(np.reshape(record.covered_s, (-1, 2)), edges_s), faulty_s, doubts)
 
 
 @dataclass
 class CameraCount(Count):
     """A `Count` with no video behind it."""
 
-    survey: _Record
+    footage: _Record
     camera: str = ""
-    gaps: list[Gap] = field(default_factory=list)
+    gaps: list[Outage] = field(default_factory=list)
 
     @cached_property
     def intervals(self) -> Intervals:
-        return _Periods(self.survey, self.interval_s, self.doubts)
+        return _Periods(self.footage, self.interval_s, self.flag_spans)
 
     @cached_property
     def quarters(self) -> Intervals:
-        return _Periods(self.survey, QUARTER_S, self.doubts)
+        return _Periods(self.footage, QUARTER_S, self.flag_spans)
 
 
 def camera_count(
@@ -105,59 +105,65 @@ def camera_count(
 
     Times without a zone are on the clock of its scene, or else of the site.
     """
-    interval_s = length_s(interval, "interval")
-    with Site.of(site).reading() as db:
-        scenes = _scenes(db, camera)
-        zone = camera_zone(db, camera)
-        first, last = _period(db, list(scenes), start, end, zone)
+    interval_s = parse_length_s(interval, "interval")
+    with Site.open(site).reading() as db:
+        scenes = _read_scenes(db, camera)
+        zone = read_camera_zone(db, camera)
+        first, last = _resolve_period(db, list(scenes), start, end, zone)
         origin_s, end_s = first.timestamp(), last.timestamp()
-        times = _overlapping(db, spans, list(scenes), origin_s, end_s)
+        times = _read_overlapping(db, spans, list(scenes), origin_s, end_s)
         scene = scenes[max((row.setup_id for row in times), default=max(scenes))]
         alike = {setup: other for setup, other in scenes.items() if history.has_same_areas(other, scene)}
-        heirs = {setup: history.successors(other, scene) for setup, other in alike.items()}
+        heirs = {setup: history.match_lines(other, scene) for setup, other in alike.items()}
         heirs = {setup: lines for setup, lines in heirs.items() if lines or scene.legs or scene.zones}
-        events = _events(db, heirs, origin_s, end_s)
-        stays = _overlapping(db, zone_stays, list(heirs), origin_s, end_s)
+        events = _read_events(db, heirs, origin_s, end_s)
+        stays = _read_overlapping(db, zone_stays, list(heirs), origin_s, end_s)
         during = outages.c.started_at < last, outages.c.ended_at.is_(None) | (outages.c.ended_at > first)
         gaps = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera).where(*during)
-        found_gaps = [Gap(*row) for row in db.execute(gaps.order_by(outages.c.started_at))]
-    timeline = Timeline([Recording(Path(camera), 0, end_s - origin_s, "live")], first, zone)
-    flagged = _flagged((row for row in times if row.setup_id in heirs), heirs, origin_s, end_s)
-    doubts, notices = _changes(times, heirs, scene, origin_s, timeline)
-    counted_s = flagged.pop(("", EVERYWHERE), [])
-    faults = {Flag(flag): spans_s for (flag, place), spans_s in flagged.items() if place == EVERYWHERE}
-    doubts += [Doubt(Flag(flag), place, spans_s) for (flag, place), spans_s in flagged.items() if place != EVERYWHERE]
-    raw = Tally(events, [Stay(row.zone, row.start_s - origin_s, min(row.end_s, end_s) - origin_s) for row in stays])
+        found_gaps = [Outage(*row) for row in db.execute(gaps.order_by(outages.c.started_at))]
+    timeline = Timeline([TimelineVideo(Path(camera), 0, end_s - origin_s, "live")], first, zone)
+    flagged = _group_spans((row for row in times if row.setup_id in heirs), heirs, origin_s, end_s)
+    doubts, notices = _describe_setup_changes(times, heirs, scene, origin_s, timeline)
+    counted_s = flagged.pop(("", WHOLE_PICTURE), [])
+    faults = {Flag(flag): spans_s for (flag, place), spans_s in flagged.items() if place == WHOLE_PICTURE}
+    doubts += [
+        FlagSpans(Flag(flag), place, spans_s) for (flag, place), spans_s in flagged.items() if place != WHOLE_PICTURE
+    ]
+    raw = RawCount(
+        events, [ZoneVisit(row.zone, row.start_s - origin_s, min(row.end_s, end_s) - origin_s) for row in stays]
+    )
     record = _Record(timeline, counted_s, faults)
     count = CameraCount(
-        scene, record, raw, events, [], interval_s, "", {}, doubts=doubts, camera=camera, gaps=found_gaps
+        scene, record, raw, events, [], interval_s, "", {}, flag_spans=doubts, camera=camera, gaps=found_gaps
     )
     count.notices = [*notices, *map(str, count.findings)]
     return count
 
 
-def _scenes(db: Connection, camera: str) -> dict[int, Scene]:
+def _read_scenes(db: Connection, camera: str) -> dict[int, Scene]:
     rows = db.execute(select(setups.c.id, setups.c.drawing).filter_by(camera=camera)).all()
     if not rows:
-        known = some(db.scalars(select(setups.c.camera).distinct())) or "none yet; `tallycam watch` runs them"
+        known = short_list(db.scalars(select(setups.c.camera).distinct())) or "none yet; `tallycam watch` runs them"
         raise TallycamError(f"No camera called {camera!r} has counted anything. Those that have: {known}.")
-    return {row.id: Drawing(**row.drawing).scene for row in rows}
+    return {row.id: CounterDefinition(**row.drawing).scene for row in rows}
 
 
-def _flagged(times: Iterable[Row[Any]], heirs: Heirs, origin_s: float, end_s: float) -> dict[Raised, list[Span]]:
+def _group_spans(
+    times: Iterable[Row[Any]], heirs: LineMatches, origin_s: float, end_s: float
+) -> dict[FlagKey, list[TimeSpan]]:
     """The spans by flag and by present place. A line that did not exist yet is missing. No flag means counted."""
     flagged = defaultdict(list)
     for row in times:
         span = (max(row.start_s, origin_s) - origin_s, min(row.end_s, end_s) - origin_s)
         renamed = {old.name: new.name for old, new in heirs[row.setup_id].items()}
         if not row.line or row.line in renamed:
-            flagged[row.flag and Flag(row.flag), Place(renamed.get(row.line, ""), row.leg or "")].append(span)
+            flagged[row.flag and Flag(row.flag), FlagPlace(renamed.get(row.line, ""), row.leg or "")].append(span)
     return flagged
 
 
-def _changes(
-    times: Sequence[Row[Any]], heirs: Heirs, scene: Scene, origin_s: float, timeline: Timeline
-) -> tuple[list[Doubt], list[str]]:
+def _describe_setup_changes(
+    times: Sequence[Row[Any]], heirs: LineMatches, scene: Scene, origin_s: float, timeline: Timeline
+) -> tuple[list[FlagSpans], list[str]]:
     """When each line did not exist yet, and notices of when the camera counted in other ways."""
     ends_s, absent_s, moved_s = dict[int, float](), defaultdict(list), {}
     for row in sorted((row for row in times if not row.flag), key=lambda row: row.end_s):
@@ -170,38 +176,42 @@ def _changes(
                 moved_s[new.name, old.coordinates] = end_s
     notices = []
     if others_s := [end_s for setup, end_s in ends_s.items() if setup not in heirs]:
-        until = timeline.label(max(others_s))
+        until = timeline.format_time(max(others_s))
         notices.append(
             f"Until {until} it counted other lines, so that time shows as missing. Read it with --to {until}."
         )
-    notices += [f"Until {timeline.label(at_s)}, the line {name} was at {old}." for (name, old), at_s in moved_s.items()]
-    return [Doubt(Flag.MISSING, Place(name), _joined(spans_s)) for name, spans_s in absent_s.items()], notices
+    notices += [
+        f"Until {timeline.format_time(at_s)}, the line {name} was at {old}." for (name, old), at_s in moved_s.items()
+    ]
+    return [
+        FlagSpans(Flag.MISSING, FlagPlace(name), _merge_spans(spans_s)) for name, spans_s in absent_s.items()
+    ], notices
 
 
-def _period(
+def _resolve_period(
     db: Connection, ids: list[int], start: When | None, end: When | None, zone: ZoneInfo
 ) -> tuple[datetime, datetime]:
     last = now()
     if end is not None:
         until = parse_when(end)
-        last = min(last, in_zone(until, zone) if isinstance(until, datetime) else end_of(until, zone))
+        last = min(last, to_zone(until, zone) if isinstance(until, datetime) else end_of_day(until, zone))
     if start is None:
         ends_s = (db.scalar(select(func.max(spans.c.end_s)).filter_by(setup_id=one)) for one in ids)
         last_s = max(filter(None, ends_s), default=last.timestamp()) if end is None else last.timestamp()
         start = datetime.fromtimestamp(last_s - 1e-3, zone).date()
-        last = min(last, end_of(start, zone), key=datetime.timestamp)
-    first = in_zone(parse_when(start), zone)
+        last = min(last, end_of_day(start, zone), key=datetime.timestamp)
+    first = to_zone(parse_when(start), zone)
     if last.timestamp() <= first.timestamp():
         raise TallycamError(f"The period starts at {first:%Y-%m-%d %H:%M}, which is after its end or yet to come.")
     return first, last
 
 
-def _overlapping(db: Connection, table: Table, ids: list[int], start_s: float, end_s: float) -> list[Row[Any]]:
+def _read_overlapping(db: Connection, table: Table, ids: list[int], start_s: float, end_s: float) -> list[Row[Any]]:
     ends_near = (table.c.end_s > start_s) & (table.c.end_s < end_s + _LONGEST_ROW_S)
     return list(db.execute(select(table).where(table.c.setup_id.in_(ids), ends_near, table.c.start_s < end_s)))
 
 
-def _events(db: Connection, heirs: Heirs, origin_s: float, end_s: float) -> list[Event]:
+def _read_events(db: Connection, heirs: LineMatches, origin_s: float, end_s: float) -> list[TrafficEvent]:
     wanted = passages.c.setup_id.in_(heirs), passages.c.time_s >= origin_s, passages.c.time_s < end_s
     if (db.scalar(select(func.count()).where(*wanted)) or 0) > MAX_PASSAGES:
         raise TallycamError(f"More than {MAX_PASSAGES} road users passed in that period. Read it in shorter parts.")
@@ -211,10 +221,10 @@ def _events(db: Connection, heirs: Heirs, origin_s: float, end_s: float) -> list
         for old, new in lines.items():
             present = DIRECTIONS[::-1] if is_reversed(old, new) else DIRECTIONS
             ways |= {(setup, old.name, was): (new.name, now) for was, now in zip(DIRECTIONS, present, strict=True)}
-    events: list[Event] = []
+    events: list[TrafficEvent] = []
     for setup, time_s, kind, line, direction, *rest in db.execute(
         select(*columns).where(*wanted).order_by(passages.c.time_s)
     ):
         if way := ways.get((setup, line, direction)):
-            events.append(Event(time_s - origin_s, kind, (0, 0), *way, 0.5, *rest, id=str(len(events) + 1)))  # type: ignore[misc]
+            events.append(TrafficEvent(time_s - origin_s, kind, (0, 0), *way, 0.5, *rest, id=str(len(events) + 1)))  # type: ignore[misc]
     return events

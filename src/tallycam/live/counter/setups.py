@@ -12,20 +12,20 @@ from sqlalchemy import select
 from tallycam.boxes import Pixels, Region
 from tallycam.errors import TallycamError
 from tallycam.live.config_schema import Camera
-from tallycam.media.frame import Frame, resized
+from tallycam.media.frame import Frame, resize
 from tallycam.media.photo import read_photo
 from tallycam.store.camera_tables import setups
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site
-from tallycam.store.templates import as_jpeg
-from tallycam.traffic.footage.bearings import Bearings
-from tallycam.traffic.footage.registration import thumbnail
-from tallycam.traffic.scene import Line, Scene
-from tallycam.traffic.scene_file import parse_scene, read_scene_text
+from tallycam.store.templates import encode_jpeg
+from tallycam.traffic.scene.file import parse_scene, read_scene_text
+from tallycam.traffic.scene.scene import Line, Scene
+from tallycam.traffic.tracks.registration import make_thumbnail
+from tallycam.traffic.tracks.stabilise import Stabiliser
 
 
 @dataclass(frozen=True)
-class Drawing:
+class CounterDefinition:
     """In plain values."""
 
     source: str  # without its password
@@ -35,7 +35,7 @@ class Drawing:
     scene_text: str | None
 
     @classmethod
-    def of(cls, camera: Camera, folder: Path) -> Self:
+    def from_camera(cls, camera: Camera, folder: Path) -> Self:
         path = (folder / camera.scene).absolute() if camera.scene else None
         scene = (str(path), read_scene_text(path)) if path else (None, None)
         return cls(camera.shown_source, camera.rotate, list(camera.lines), *scene)
@@ -52,30 +52,30 @@ class Drawing:
 
 
 @dataclass(frozen=True)
-class Setup:
+class CounterSetup:
     id: int
     scene: Scene
     bounds: Region  # If the camera later sends another size, its frames are brought to this one.
     thumbnail: Pixels  # the view that the scene fits
 
     @cached_property
-    def bearings(self) -> Bearings:
-        return Bearings(self.thumbnail, self.bounds, search=True)
+    def bearings(self) -> Stabiliser:
+        return Stabiliser(self.thumbnail, self.bounds, search=True)
 
 
-def find_setup(site: Site, camera: str, drawing: Drawing, frame: Frame) -> Setup:
+def find_or_add_setup(site: Site, camera: str, drawing: CounterDefinition, frame: Frame) -> CounterSetup:
     """The camera's latest if that has this drawing, or else a new one."""
     scene, bounds = drawing.scene, frame.bounds
     with site.reading() as db:
         row = db.execute(select(setups).filter_by(camera=camera).order_by(setups.c.id.desc()).limit(1)).first()
     if row and row.drawing == asdict(drawing):
         view = np.asarray(cv2.imdecode(np.frombuffer(row.thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE))
-        return Setup(row.id, scene, Region(0, 0, row.width, row.height), view)
-    if shape := scene.outside(bounds):
+        return CounterSetup(row.id, scene, Region(0, 0, row.width, row.height), view)
+    if shape := scene.find_outside(bounds):
         raise TallycamError(f"The {shape} is outside the picture, which is {bounds.width} x {bounds.height} pixels.")
     if scene.reference:
-        frame = Frame(resized(read_photo(scene.reference).frame.pixels, bounds.width, bounds.height))
-    view = thumbnail(frame)
-    columns = {"width": bounds.width, "height": bounds.height, "thumbnail": as_jpeg(view, 95)}
+        frame = Frame(resize(read_photo(scene.reference).frame.pixels, bounds.width, bounds.height))
+    view = make_thumbnail(frame)
+    columns = {"width": bounds.width, "height": bounds.height, "thumbnail": encode_jpeg(view, 95)}
     with site.writing() as db:
-        return Setup(add_row(db, setups, camera=camera, drawing=asdict(drawing), **columns), scene, bounds, view)
+        return CounterSetup(add_row(db, setups, camera=camera, drawing=asdict(drawing), **columns), scene, bounds, view)

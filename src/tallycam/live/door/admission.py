@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from tallycam.attendance.lookup import Person, find_person
-from tallycam.attendance.matching import present_threshold
+from tallycam.attendance.people.lookup import Person, find_person
+from tallycam.attendance.roll.matching import present_threshold
 from tallycam.boxes import Floats
 from tallycam.faces.recogniser import Recogniser
 from tallycam.store.templates import Gallery
@@ -14,12 +14,12 @@ STRANGER_RATE = 1e-6  # Far below the rate that the manual states, which is the 
 
 
 @dataclass(frozen=True)
-class Admission:
+class DoorMatch:
     person: Person
     score: float
 
 
-def admission(db: Connection, gallery: Gallery, recogniser: Recogniser, templates: Floats) -> Admission | None:
+def identify_at_door(db: Connection, gallery: Gallery, recogniser: Recogniser, templates: Floats) -> DoorMatch | None:
     """A door can ask nobody, so it refuses a twin, and a face that fits two people."""
     if not gallery.people:
         return None
@@ -27,4 +27,4 @@ def admission(db: Connection, gallery: Gallery, recogniser: Recogniser, template
     best = int(scores.argmax())
     if (scores >= present_threshold(STRANGER_RATE, len(scores))).sum() != 1 or gallery.twins[best]:
         return None
-    return Admission(find_person(db, gallery.people[best]), round(float(scores[best]), 2))
+    return DoorMatch(find_person(db, gallery.people[best]), round(float(scores[best]), 2))

@@ -9,20 +9,20 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, select
 
-from tallycam.attendance.codes import some
-from tallycam.attendance.purposes import for_attendance_only
+from tallycam.attendance.enrolment.purposes import for_attendance_only
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
-from tallycam.live.campus.copy import register_of
-from tallycam.live.config import File, find_camera
+from tallycam.live.campus.replica import open_register
+from tallycam.live.config import ConfigFile, find_camera
 from tallycam.live.config_schema import Camera
-from tallycam.store.access_changes import note_change
+from tallycam.store.access_changes import record_access_change
 from tallycam.store.changes import changing
 from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people
 from tallycam.store.templates import Gallery, load_gallery
 from tallycam.store.vault import Vault
+from tallycam.text import short_list
 
 _NO_CONSENT = (
     "Left out, since their consent does not cover doors: {}. "
@@ -30,12 +30,15 @@ _NO_CONSENT = (
 )
 
 
-def trusted_faces(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, list[str]]:
+def load_approved_gallery(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, list[str]]:
     """With the ids that have a photo which is not among them."""
-    enrolled, approved = _enrolled(db, vault, set(door.allow) - _unwilling(db, door)), _approved(db, door)
+    enrolled, approved = (
+        _load_enrolled(db, vault, set(door.allow) - _read_ids_without_door_consent(db, door)),
+        _read_approvals(db, door),
+    )
     trusted, waiting = Gallery([], [], []), []
     for code, rows, twins in zip(enrolled.people, enrolled.templates, enrolled.twins, strict=True):
-        kept = [digest in approved.get(_key(vault, code), ()) for digest in _digests(rows)]
+        kept = [digest in approved.get(_digest_id(vault, code), ()) for digest in _digest_templates(rows)]
         if any(kept):
             trusted.people.append(code)
             trusted.templates.append(rows[kept])
@@ -45,66 +48,66 @@ def trusted_faces(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, 
     return trusted, waiting
 
 
-def left_out(db: Connection, vault: Vault, door: Camera) -> str:
+def describe_exclusions(db: Connection, vault: Vault, door: Camera) -> str:
     """Who on the list cannot come in, and what would mend that."""
-    (trusted, waiting), unwilling = trusted_faces(db, vault, door), _unwilling(db, door)
+    (trusted, waiting), unwilling = load_approved_gallery(db, vault, door), _read_ids_without_door_consent(db, door)
     faceless = set(door.allow).difference(trusted.people, waiting, unwilling)
     notices = (
         (unwilling, _NO_CONSENT),
         (waiting, "New photos of {} wait for `tallycam camera approve`."),
         (faceless, "Allowed, but with no face that it may recognise: {}."),
     )
-    return " ".join(notice.format(some(sorted(codes))) for codes, notice in notices if codes)
+    return " ".join(notice.format(short_list(sorted(codes))) for codes, notice in notices if codes)
 
 
-def note_list(db: Connection, vault: Vault, door: Camera, approving: Collection[str] = ()) -> None:
+def update_approvals(db: Connection, vault: Vault, door: Camera, approving: Collection[str] = ()) -> None:
     """Trust the present photos of those who are new on the list, and of those named."""
-    enrolled, before = _enrolled(db, vault, door.allow), _approved(db, door)
-    present = dict(zip(enrolled.people, map(_digests, enrolled.templates), strict=True))
+    enrolled, before = _load_enrolled(db, vault, door.allow), _read_approvals(db, door)
+    present = dict(zip(enrolled.people, map(_digest_templates, enrolled.templates), strict=True))
     after = {}
     for code in door.allow:
-        key = _key(vault, code)
+        key = _digest_id(vault, code)
         after[key] = before[key] if key in before and code not in approving else present.get(code, [])
     if after != before:
         write_fact(db, f"door {door.name}", after)
-        note_change(db)
+        record_access_change(db)
 
 
-def approve(
-    door: str, codes: Collection[str], file: File = None, *, by: str | None = None, site: SiteFolder = None
+def approve_photos(
+    door: str, codes: Collection[str], file: ConfigFile = None, *, by: str | None = None, site: SiteFolder = None
 ) -> None:
     """Let a door trust the photos that these people have now."""
-    opened, camera = Site.of(site), find_camera(door, file, site=site)
-    register = register_of(opened)
+    opened, camera = Site.open(site), find_camera(door, file, site=site)
+    register = open_register(opened)
     with register.site.writing() as db:
-        if unwilling := _unwilling(db, camera).intersection(codes):
-            raise TallycamError(_NO_CONSENT.format(some(sorted(unwilling))))
-        if lacking := set(codes).difference(_enrolled(db, register.site.vault, camera.allow).people):
+        if unwilling := _read_ids_without_door_consent(db, camera).intersection(codes):
+            raise TallycamError(_NO_CONSENT.format(short_list(sorted(unwilling))))
+        if lacking := set(codes).difference(_load_enrolled(db, register.site.vault, camera.allow).people):
             raise TallycamError(f"{min(lacking)} is not on the list of {door}, or has no face that it may recognise.")
-        note_list(db, register.site.vault, camera, codes)
+        update_approvals(db, register.site.vault, camera, codes)
     with changing(opened, by) as change:
         change.log("door", f"{door}: photos approved, for {len(set(codes))} on its list")
-    opened.update_lists()
+    opened.update_erasure_lists()
 
 
-def _unwilling(db: Connection, door: Camera) -> set[str]:
+def _read_ids_without_door_consent(db: Connection, door: Camera) -> set[str]:
     return set(db.scalars(select(people.c.code).where(people.c.code.in_(door.allow), for_attendance_only())))
 
 
-def _enrolled(db: Connection, vault: Vault, codes: Collection[str]) -> Gallery:
+def _load_enrolled(db: Connection, vault: Vault, codes: Collection[str]) -> Gallery:
     """Of those among them whose consent is in force, and whom a camera may recognise."""
     sought = select(people.c.code).where(people.c.code.in_(codes), people.c.by_hand.is_(None))
     return load_gallery(db, vault, codes=db.scalars(sought).all())
 
 
-def _approved(db: Connection, door: Camera) -> dict[str, list[str]]:
+def _read_approvals(db: Connection, door: Camera) -> dict[str, list[str]]:
     return dict(read_fact(db, f"door {door.name}") or {})
 
 
-def _digests(templates: Floats) -> list[str]:
+def _digest_templates(templates: Floats) -> list[str]:
     return [hashlib.sha256(row.tobytes()).hexdigest() for row in templates]
 
 
-def _key(vault: Vault, code: str) -> str:
+def _digest_id(vault: Vault, code: str) -> str:
     """Ids are few enough to guess, so a plain hash would name someone who has been forgotten."""
     return vault.digest(f"door {code}")

@@ -7,35 +7,35 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from tallycam.attendance.lookup import Person
-from tallycam.attendance.register import Finding
-from tallycam.attendance.roll_pictures import small_jpeg
-from tallycam.attendance.site_methods import SiteMethods
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.marks.record import PersonFinding
+from tallycam.attendance.people.lookup import Person
+from tallycam.attendance.roll.annotate import encode_face_crop
 from tallycam.boxes import Pixels, areas, sizes
-from tallycam.faces.finder import FaceFinder
-from tallycam.faces.liveness.challenge import Challenge, Examiner
-from tallycam.faces.view import turn_of_head
+from tallycam.faces.detector import FaceDetector
+from tallycam.faces.liveness.challenge import Challenge, ChallengeRunner
+from tallycam.faces.view import estimate_yaw
 from tallycam.live.config_schema import Camera
 from tallycam.live.door import lockout
-from tallycam.live.door.admission import Admission, admission
-from tallycam.live.door.approval import left_out, note_list, trusted_faces
-from tallycam.live.door.pins import Relay, Sensor
-from tallycam.live.events.event import event
-from tallycam.live.job import Job, Shared
-from tallycam.live.sightings import Attempt, seen_and_missed
+from tallycam.live.door.admission import DoorMatch, identify_at_door
+from tallycam.live.door.approval import describe_exclusions, load_approved_gallery, update_approvals
+from tallycam.live.door.gpio import Relay, Sensor
+from tallycam.live.events.event import make_event
+from tallycam.live.job import CameraJob, WatchContext
+from tallycam.live.sightings import DoorAttempt, split_findings
 from tallycam.live.status import DoorScreen
-from tallycam.media.frame import Frame, resized, scaled
+from tallycam.media.frame import Frame, rescale, resize
 from tallycam.media.live_feed import LiveFeed
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
 
 AWAKE_S = 10.0  # without a face
 VERDICT_S = 3.0  # on the screen
-REVIEW_EVERY_S = 30.0  # how often a sleeping door looks at the register
-_GLANCE_S = 0.2
+REFRESH_EVERY_S = 30.0  # how often a sleeping door looks at the register
+_SAMPLE_EVERY_S = 0.2
 _WORKING_SIDE_PX = 640  # A blink is brief, so every frame must be quick.
 _MIN_FACE_PX = 80  # at that size
-_FRONTAL = 0.35
+_MAX_HEAD_TURN = 0.35
 _FACING_S = 0.7  # Someone who only walks past starts no challenge, which would count as a failure.
 _PATCHES, _CHANGE, _MOVED_SHARE = (64, 48), 15, 0.01
 
@@ -43,17 +43,17 @@ _ASLEEP = DoorScreen("asleep", "Step up to the camera.")
 _READY = DoorScreen("ready", "Come close and look at the camera.")
 
 
-class Door(Job):
+class DoorJob(CameraJob):
     max_age_s = 0.15  # Prompts must keep in step with the person.
 
-    def __init__(self, camera: Camera, shared: Shared) -> None:
-        super().__init__(camera, shared)
+    def __init__(self, camera: Camera, context: WatchContext) -> None:
+        super().__init__(camera, context)
         self.screen = DoorScreen()
         self._relay: Relay | None = None
         self._sensor: Sensor | None = None
-        self._register = shared.register
+        self._register = context.register
         self._room_id: int | None = None
-        self._movement = _Movement()
+        self._movement = _MotionDetector()
         self._noted = self._closed = False
 
     def prepare(self) -> None:
@@ -62,27 +62,27 @@ class Door(Job):
             self._relay = Relay(door.relay_pin, door.relay_active_low)
         if door.sensor_pin is not None and not self._closed and self._sensor is None:
             self._sensor = Sensor(door.sensor_pin)
-        self._register.check()
+        self._register.check_usable()
         if not self._noted:
             with self._register.site.writing() as db:
-                note_list(db, self._register.site.vault, door)
+                update_approvals(db, self._register.site.vault, door)
             self._noted = True
-        self._review()
-        self.shared.models.faces("door")
-        self.shared.models.mesh()
+        self._refresh()
+        self.context.models.faces("door")
+        self.context.models.mesh()
 
     def run(self, feed: LiveFeed) -> None:
         try:
             while feed.is_up:
-                self._sit_out_lockout(feed)
-                self._review()
-                methods = self.shared.models.faces("door")
+                self._wait_for_lockout(feed)
+                self._refresh()
+                methods = self.context.models.faces("door")
                 if not self.awake:
                     self._sleep(feed)
-                elif not self._await_face(feed, methods.finder):
+                elif not self._await_face(feed, methods.detector):
                     self.awake = False
                 elif self._attempt(feed, methods):
-                    self._await_leaving(feed, methods.finder)
+                    self._await_leaving(feed, methods.detector)
         finally:
             self.screen, self.awake = DoorScreen(), False
 
@@ -93,17 +93,17 @@ class Door(Job):
         if self._sensor:
             self._sensor.close()
 
-    def _review(self) -> None:
+    def _refresh(self) -> None:
         door, site = self.camera, self._register.site
-        self._register.check()
+        self._register.check_usable()
         with site.reading() as db:
-            self._room_id = self._register.room_id(db, door.room, door.campus) if door.room else None
-            notice = left_out(db, site.vault, door)
+            self._room_id = self._register.find_room_id(db, door.room, door.campus) if door.room else None
+            notice = describe_exclusions(db, site.vault, door)
         if notice not in ("", self.notice):
-            self.tell(notice)
+            self.notify(notice)
         self.notice = notice
 
-    def _sit_out_lockout(self, feed: LiveFeed) -> None:
+    def _wait_for_lockout(self, feed: LiveFeed) -> None:
         while feed.is_up:
             with self._register.site.reading() as db:
                 until = lockout.locked_until(db, self.camera)
@@ -111,113 +111,117 @@ class Door(Job):
                 return
             minutes = math.ceil((until - now()).total_seconds() / 60)
             self.screen = DoorScreen("locked out", f"Too many failed attempts. Try again in {minutes} min.")
-            feed.rest(1, _GLANCE_S)
+            feed.idle(1, _SAMPLE_EVERY_S)
 
     def _sleep(self, feed: LiveFeed) -> None:
         self.screen = _ASLEEP
-        stirred: Callable[[Frame], bool] = self._movement if self._sensor is None else self._sensed
-        self.awake = any(map(stirred, _glances(feed, REVIEW_EVERY_S)))
+        stirred: Callable[[Frame], bool] = self._movement if self._sensor is None else self._is_sensor_triggered
+        self.awake = any(map(stirred, _sample_frames(feed, REFRESH_EVERY_S)))
 
-    def _sensed(self, _frame: Frame) -> bool:
-        return self._sensor is not None and self._sensor.has_tripped()
+    def _is_sensor_triggered(self, _frame: Frame) -> bool:
+        return self._sensor is not None and self._sensor.was_triggered()
 
-    def _await_face(self, feed: LiveFeed, finder: FaceFinder) -> bool:
+    def _await_face(self, feed: LiveFeed, finder: FaceDetector) -> bool:
         self.screen, since_s = _READY, math.inf
-        for frame in _glances(feed, AWAKE_S):
-            since_s = min(since_s, frame.time_s) if _faces_the_door(frame, finder) else math.inf
+        for frame in _sample_frames(feed, AWAKE_S):
+            since_s = min(since_s, frame.time_s) if _is_facing_door(frame, finder) else math.inf
             if frame.time_s - since_s >= _FACING_S:
                 return True
         return since_s < math.inf and feed.is_up
 
-    def _await_leaving(self, feed: LiveFeed, finder: FaceFinder) -> None:
-        all(_faces_the_door(frame, finder) for frame in _glances(feed, AWAKE_S))
+    def _await_leaving(self, feed: LiveFeed, finder: FaceDetector) -> None:
+        all(_is_facing_door(frame, finder) for frame in _sample_frames(feed, AWAKE_S))
 
-    def _attempt(self, feed: LiveFeed, methods: SiteMethods) -> bool:
+    def _attempt(self, feed: LiveFeed, methods: FaceModels) -> bool:
         # It is a failure until it succeeds: neither walking off nor cutting the power buys another draw of actions.
         with self._register.site.writing() as db:
             lockout.count_failure(db, self.camera)
         challenge = Challenge.random()
-        examiner = Examiner(challenge, methods.finder, self.shared.models.mesh(), methods.recogniser)
+        examiner = ChallengeRunner(challenge, methods.detector, self.context.models.mesh(), methods.recogniser)
 
         def prompt(text: str) -> None:
             self.screen = DoorScreen("challenge", text, challenge.done + 1, len(challenge.actions))
 
-        examiner.watch(map(_shrunk, feed.clip()), prompt)
+        examiner.run(map(_downscale, feed.clip()), prompt)
         admitted, locked_out = self._decide(challenge, examiner.crop, methods)
         if admitted:
-            self._let_in(admitted.person)
+            self._admit(admitted.person)
         else:
             # The screen does not tell a failed challenge from an unknown face, which would guide an impostor.
             self.screen = DoorScreen("refused", "Not admitted. Please try again.")
-            self.shared.outbox.flash(event(self.camera, "door", outcome="locked_out" if locked_out else "refused"))
-        feed.rest(VERDICT_S, _GLANCE_S)
+            self.context.outbox.send_now(
+                make_event(self.camera, "door", outcome="locked_out" if locked_out else "refused")
+            )
+        feed.idle(VERDICT_S, _SAMPLE_EVERY_S)
         return admitted is not None
 
-    def _decide(self, challenge: Challenge, crop: Pixels | None, methods: SiteMethods) -> tuple[Admission | None, bool]:
+    def _decide(self, challenge: Challenge, crop: Pixels | None, methods: FaceModels) -> tuple[DoorMatch | None, bool]:
         """Nobody comes in unless the log has it. Also returns whether the door is now locked out."""
         door, admitted = self.camera, None
-        if self.shared.models.faces("door") is not methods:
+        if self.context.models.faces("door") is not methods:
             challenge.passed, challenge.reason = False, "the site's face models changed"
-        self._register.check()
+        self._register.check_usable()
         with changing(self._register.site, self.author) as change:
             found = {}
             if challenge.passed and crop is not None:
-                gallery, recogniser = trusted_faces(change.db, change.vault, door)[0], methods.recogniser
-                admitted = admission(change.db, gallery, recogniser, recogniser.portrait_templates(crop[None]))
+                gallery, recogniser = load_approved_gallery(change.db, change.vault, door)[0], methods.recogniser
+                admitted = identify_at_door(change.db, gallery, recogniser, recogniser.portrait_templates(crop[None]))
                 if admitted:
                     lockout.clear_failures(change.db, door)
-                    evidence = small_jpeg(crop) if door.room else None
-                    found[admitted.person.id] = Finding("present", admitted.score, change.at, crop=evidence)
+                    evidence = encode_face_crop(crop) if door.room else None
+                    found[admitted.person.id] = PersonFinding("present", admitted.score, change.at, crop=evidence)
             locked_out = lockout.locked_until(change.db, door) is not None
             outcome = "admitted" if admitted else f"refused: {challenge.reason or 'not recognised as anyone allowed'}"
             outcome += "; locked out" * locked_out
-            seen = seen_and_missed(change.db, found)[0]
-            attempt = Attempt(
+            seen = split_findings(change.db, found)[0]
+            attempt = DoorAttempt(
                 camera=door.name, at=change.at, room_id=self._room_id, models=methods.models, seen=seen, outcome=outcome
             )
             self._register.record(change, attempt)
-        self.tell(f"{outcome}.")
+        self.notify(f"{outcome}.")
         return admitted, locked_out
 
-    def _let_in(self, who: Person) -> None:
+    def _admit(self, who: Person) -> None:
         door = self.camera
         if self._relay:
             self._relay.pulse(door.unlock_s)
         self.screen = DoorScreen("admitted", f"Welcome, {who.name or who.code}.")
-        self.shared.outbox.flash(event(door, "door", who.id, outcome="admitted"))
+        self.context.outbox.send_now(make_event(door, "door", who.id, outcome="admitted"))
 
 
-def _glances(feed: LiveFeed, seconds: float) -> Iterator[Frame]:
+def _sample_frames(feed: LiveFeed, seconds: float) -> Iterator[Frame]:
     until_s, last_s = time.monotonic() + seconds, -math.inf
-    for frame in feed.frames(lambda: _GLANCE_S):
+    for frame in feed.frames(lambda: _SAMPLE_EVERY_S):
         if time.monotonic() > until_s:
             return
-        if frame.time_s - last_s >= 0.7 * _GLANCE_S:
+        if frame.time_s - last_s >= 0.7 * _SAMPLE_EVERY_S:
             last_s = frame.time_s
             yield frame
 
 
-def _shrunk(frame: Frame) -> Frame:
-    return Frame(scaled(frame.pixels, min(1.0, _WORKING_SIDE_PX / max(frame.bounds))), frame.time_s)
+def _downscale(frame: Frame) -> Frame:
+    return Frame(rescale(frame.pixels, min(1.0, _WORKING_SIDE_PX / max(frame.bounds))), frame.time_s)
 
 
-def _faces_the_door(frame: Frame, finder: FaceFinder) -> bool:
-    faces = finder.detect(_shrunk(frame))
-    faces = faces[faces.score >= finder.habits.sure_score]
+def _is_facing_door(frame: Frame, finder: FaceDetector) -> bool:
+    faces = finder.detect(_downscale(frame))
+    faces = faces[faces.score >= finder.config.start_score]
     if not len(faces):
         return False
     nearest = areas(faces.xyxy).argmax()
-    return bool(sizes(faces.xyxy)[nearest, 1] >= _MIN_FACE_PX and turn_of_head(faces.points)[nearest] < _FRONTAL)
+    return bool(
+        sizes(faces.xyxy)[nearest, 1] >= _MIN_FACE_PX and estimate_yaw(faces.landmarks)[nearest] < _MAX_HEAD_TURN
+    )
 
 
-class _Movement:
+class _MotionDetector:
     """Whether a frame differs from the recent ones. Slow changes of light fade into those."""
 
     def __init__(self) -> None:
         self._usual: np.ndarray | None = None
 
     def __call__(self, frame: Frame) -> bool:
-        patches = resized(frame.grey, *_PATCHES).astype(np.float32)
+        patches = resize(frame.grey, *_PATCHES).astype(np.float32)
         if self._usual is None:
             self._usual = patches
         moved = (cv2.absdiff(patches, self._usual) > _CHANGE).mean() > _MOVED_SHARE

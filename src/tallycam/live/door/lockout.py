@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, insert, select
 
-from tallycam.live.campus.copy import register_of
-from tallycam.live.config import File, find_camera
+from tallycam.live.campus.replica import open_register
+from tallycam.live.config import ConfigFile, find_camera
 from tallycam.live.config_schema import Camera
 from tallycam.store.camera_tables import door_failures
 from tallycam.store.changes import changing
@@ -32,10 +32,10 @@ def clear_failures(db: Connection, door: Camera) -> None:
     db.execute(delete(door_failures).filter_by(camera=door.name))
 
 
-def lift_lockout(door: str, file: File = None, *, by: str | None = None, site: SiteFolder = None) -> None:
+def lift_lockout(door: str, file: ConfigFile = None, *, by: str | None = None, site: SiteFolder = None) -> None:
     """Let people try again. It unlocks nothing."""
     camera = find_camera(door, file, site=site)
-    with register_of(opened := Site.of(site)).site.writing() as db:
+    with open_register(opened := Site.open(site)).site.writing() as db:
         clear_failures(db, camera)
     with changing(opened, by) as change:
         change.log("door", f"{camera.name}: lock-out lifted")

@@ -8,44 +8,44 @@ from typing import Any, Literal, Protocol
 from tallycam.live.config_schema import Camera
 from tallycam.store.rows import now
 
-Kind = Literal["camera", "lesson", "attendance", "arrival", "door", "count"]
-Body = dict[str, Any]
+EventType = Literal["camera", "lesson", "attendance", "arrival", "door", "count"]
+EventBody = dict[str, Any]
 
-DOOR_LIFE_S = 5.0
+DOOR_EVENT_TTL_S = 5.0
 
 
 @dataclass(frozen=True)
-class Event:
+class CameraEvent:
     topic: str  # the camera's slug and the kind
-    body: Body  # It names nobody.
+    body: EventBody  # It names nobody.
     person_id: int | None
 
 
-def event(camera: Camera, kind: Kind, person_id: int | None = None, **facts: object) -> Event:
+def make_event(camera: Camera, kind: EventType, person_id: int | None = None, **facts: object) -> CameraEvent:
     at = now()
     body = {"id": str(uuid.uuid4()), "type": kind, "camera": camera.name, "time": at} | facts
     if kind == "door":
-        body["expires"] = at + timedelta(seconds=DOOR_LIFE_S)
+        body["expires"] = at + timedelta(seconds=DOOR_EVENT_TTL_S)
     times = {
         key: value.isoformat(timespec="milliseconds") for key, value in body.items() if isinstance(value, datetime)
     }
-    return Event(f"{camera.slug}/{kind}", body | times, person_id)
+    return CameraEvent(f"{camera.slug}/{kind}", body | times, person_id)
 
 
 class UndeliveredError(Exception):
     """`for_good` if the receiver will never take this event, though it may take others."""
 
-    def __init__(self, reason: str, for_good: bool = False) -> None:
+    def __init__(self, reason: str, is_permanent: bool = False) -> None:
         super().__init__(reason)
-        self.for_good = for_good
+        self.is_permanent = is_permanent
 
 
-class Receiver(Protocol):
+class EventReceiver(Protocol):
     name: str
 
     def open(self) -> None: ...
 
-    def deliver(self, topic: str, body: Body) -> None:
+    def deliver(self, topic: str, body: EventBody) -> None:
         """Returns once the other side has it, or raises `UndeliveredError`."""
 
     def close(self) -> None: ...

@@ -1,34 +1,34 @@
 """The messages by which Home Assistant discovers each camera's entities."""
 
-from tallycam.live.config_schema import Camera, Role
-from tallycam.live.events.event import Body, Kind
+from tallycam.live.config_schema import Camera, CameraRole
+from tallycam.live.events.event import EventBody, EventType
 
 
-def _switch(name: str, key: str, **more: object) -> Body:
+def _binary_sensor(name: str, key: str, **more: object) -> EventBody:
     return {"name": name, "value_template": f"{{{{ 'ON' if value_json.{key} else 'OFF' }}}}", **more}
 
 
-def _number(name: str, key: str, state_class: str) -> Body:
+def _numeric_sensor(name: str, key: str, state_class: str) -> EventBody:
     return {"name": name, "value_template": f"{{{{ value_json.{key} }}}}", "state_class": state_class}
 
 
-_ONLINE = _switch("Camera", "online", device_class="connectivity", entity_category="diagnostic")
+_ONLINE = _binary_sensor("Camera", "online", device_class="connectivity", entity_category="diagnostic")
 _ATTEMPT = {
     "name": "Attempt",
     "event_types": ["admitted", "refused", "locked_out"],
     "value_template": "{{ {'event_type': value_json.outcome, 'expires': value_json.expires} | to_json }}",
 }
-_ENTITIES: dict[Role, dict[Kind, tuple[str, Body]]] = {
+_ENTITIES: dict[CameraRole, dict[EventType, tuple[str, EventBody]]] = {
     "room": {
-        "lesson": ("binary_sensor", _switch("Lesson", "running", device_class="running")),
-        "attendance": ("sensor", _number("Present", "present", "measurement")),
+        "lesson": ("binary_sensor", _binary_sensor("Lesson", "running", device_class="running")),
+        "attendance": ("sensor", _numeric_sensor("Present", "present", "measurement")),
     },
     "door": {"door": ("event", _ATTEMPT)},
-    "traffic": {"count": ("sensor", _number("Counted today", "today", "total_increasing"))},
+    "traffic": {"count": ("sensor", _numeric_sensor("Counted today", "today", "total_increasing"))},
 }
 
 
-def discovery(camera: Camera, topic: str) -> dict[str, Body]:
+def build_discovery_messages(camera: Camera, topic: str) -> dict[str, EventBody]:
     """Each entity's description, by the topic that it goes to."""
     node = f"{topic.replace('/', '_')}_{camera.slug}"
     messages = {}

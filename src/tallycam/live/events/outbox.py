@@ -8,69 +8,76 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import Connection, delete, func, select
 
 from tallycam.errors import TallycamError
-from tallycam.live.events.event import DOOR_LIFE_S, Body, Event, Receiver, UndeliveredError
-from tallycam.media.live_feed import back_off
+from tallycam.live.events.event import DOOR_EVENT_TTL_S, CameraEvent, EventBody, EventReceiver, UndeliveredError
+from tallycam.media.live_feed import backoff_delays
 from tallycam.store.camera_tables import queued_events as queue
 from tallycam.store.rows import add_rows
 from tallycam.store.site import Site
 from tallycam.store.tables import people
 
 MAX_QUEUED = 10_000  # for each receiver; beyond it the oldest go
-_LAST_CALL_S = 3.0  # for what is still queued at the end
+_FINAL_DELIVERY_S = 3.0  # for what is still queued at the end
 
 
 class Outbox:
     """With `names`, an event about a person says who it is."""
 
-    def __init__(self, site: Site, tell: Callable[[str], None]) -> None:
-        self._site, self._tell = site, tell
-        self._couriers: list[_Courier] = []
-        self.names = False
+    def __init__(self, site: Site, notify: Callable[[str], None]) -> None:
+        self._site, self._tell = site, notify
+        self._couriers: list[_DeliveryWorker] = []
+        self.includes_names = False
 
     @property
-    def is_used(self) -> bool:
+    def has_receivers(self) -> bool:
         return bool(self._couriers)
 
-    def deliver_to(self, receivers: Sequence[Receiver]) -> None:
+    def set_receivers(self, receivers: Sequence[EventReceiver]) -> None:
         """In place of the earlier ones. What is queued for a kind of receiver waits until there is one again."""
         before = self._couriers
         for courier in before:
             courier.stop()
-        self._couriers = [_Courier(one, self._site, self._named, self._tell) for one in receivers]
+        self._couriers = [_DeliveryWorker(receiver, self._site, self._add_person, self._tell) for receiver in receivers]
 
-    def send(self, *events: Event) -> None:
+    def send(self, *events: CameraEvent) -> None:
         if not (couriers := self._couriers):
             return
         with self._site.writing() as db:
             for name in (courier.receiver.name for courier in couriers):
-                rows = [vars(one) | {"receiver": name} | ({} if self.names else {"person_id": None}) for one in events]
+                rows = [
+                    vars(event) | {"receiver": name} | ({} if self.includes_names else {"person_id": None})
+                    for event in events
+                ]
                 add_rows(db, queue, rows)
                 newest_first = select(queue.c.id).filter_by(receiver=name).order_by(queue.c.id.desc())
                 db.execute(delete(queue).where(queue.c.id.in_(newest_first.offset(MAX_QUEUED))))
         for courier in couriers:
             courier.work.set()
 
-    def flash(self, event: Event) -> None:
+    def send_now(self, event: CameraEvent) -> None:
         """One attempt, ahead of the queue. It touches no disk, so nothing can replay it."""
-        deadline_s = time.monotonic() + DOOR_LIFE_S / 2
+        deadline_s = time.monotonic() + DOOR_EVENT_TTL_S / 2
         for courier in self._couriers:
-            courier.rush(event, deadline_s)
+            courier.send_now(event, deadline_s)
 
-    def queued(self) -> dict[str, int]:
+    def count_queued(self) -> dict[str, int]:
         with self._site.reading() as db:
             counts = db.execute(select(queue.c.receiver, func.count()).group_by(queue.c.receiver))
-            return {one.receiver.name: 0 for one in self._couriers} | {row[0]: row[1] for row in counts}
+            return {courier.receiver.name: 0 for courier in self._couriers} | {row[0]: row[1] for row in counts}
 
-    def _named(self, db: Connection, event: Event) -> Body:
-        if not self.names or event.person_id is None:
+    def _add_person(self, db: Connection, event: CameraEvent) -> EventBody:
+        if not self.includes_names or event.person_id is None:
             return event.body
         who = db.execute(select(people.c.code, people.c.name).filter_by(id=event.person_id)).first()
         return event.body | ({"person": {"id": who.code, "name": who.name}} if who else {})
 
 
-class _Courier:
+class _DeliveryWorker:
     def __init__(
-        self, receiver: Receiver, site: Site, named: Callable[[Connection, Event], Body], tell: Callable[[str], None]
+        self,
+        receiver: EventReceiver,
+        site: Site,
+        named: Callable[[Connection, CameraEvent], EventBody],
+        tell: Callable[[str], None],
     ) -> None:
         self.receiver, self._site, self._named, self._tell = receiver, site, named, tell
         self.work, self._stopping = threading.Event(), threading.Event()
@@ -80,7 +87,7 @@ class _Courier:
         receiver.open()
         self._thread.start()
 
-    def rush(self, event: Event, deadline_s: float) -> None:
+    def send_now(self, event: CameraEvent, deadline_s: float) -> None:
         def attempt() -> None:
             try:
                 with self._site.reading() as db:
@@ -95,15 +102,15 @@ class _Courier:
             self._express.submit(attempt)
 
     def stop(self) -> None:
-        self._last_call_s = time.monotonic() + _LAST_CALL_S
+        self._last_call_s = time.monotonic() + _FINAL_DELIVERY_S
         self._stopping.set()
         self.work.set()
-        self._thread.join(2 * _LAST_CALL_S)
+        self._thread.join(2 * _FINAL_DELIVERY_S)
         self._express.shutdown(wait=False)
         self.receiver.close()
 
     def _run(self) -> None:
-        waits_s, failing = back_off(1, 60), False
+        waits_s, failing = backoff_delays(1, 60), False
         while time.monotonic() < self._last_call_s:
             is_last = self._stopping.is_set()
             self.work.clear()
@@ -115,7 +122,7 @@ class _Courier:
                         self.work.wait()
                 elif failing:
                     self._tell(f"{self.receiver.name}: events go out again.")
-                    waits_s, failing = back_off(1, 60), False
+                    waits_s, failing = backoff_delays(1, 60), False
             except (UndeliveredError, TallycamError) as error:
                 if not failing:
                     self._tell(f"{self.receiver.name}: events are waiting: {error}.")
@@ -128,11 +135,11 @@ class _Courier:
             row = db.execute(select(queue).filter_by(receiver=self.receiver.name).order_by(queue.c.id).limit(1)).first()
             if row is None:
                 return False
-            body = self._named(db, Event(row.topic, row.body, row.person_id))
+            body = self._named(db, CameraEvent(row.topic, row.body, row.person_id))
         try:
             self.receiver.deliver(row.topic, body)
         except UndeliveredError as error:
-            if not error.for_good:
+            if not error.is_permanent:
                 raise
             self._tell(f"{self.receiver.name}: an event was refused and dropped: {error}.")
         with self._site.writing() as db:

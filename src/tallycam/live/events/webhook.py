@@ -8,11 +8,11 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit, urlunsplit
 
-from tallycam.live.config_schema import Webhook
-from tallycam.live.events.event import DOOR_LIFE_S, Body, UndeliveredError
+from tallycam.live.config_schema import WebhookConfig
+from tallycam.live.events.event import DOOR_EVENT_TTL_S, EventBody, UndeliveredError
 
-_TIMEOUT_S = DOOR_LIFE_S / 2  # each, to connect and to be answered
-_ABOUT_THE_EVENT = {HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY}
+_TIMEOUT_S = DOOR_EVENT_TTL_S / 2  # each, to connect and to be answered
+_PERMANENT_FAILURES = {HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY}
 
 
 class WebhookReceiver:
@@ -20,13 +20,13 @@ class WebhookReceiver:
 
     name = "webhook"
 
-    def __init__(self, settings: Webhook) -> None:
+    def __init__(self, settings: WebhookConfig) -> None:
         self._url, self._secret = urlsplit(settings.url), settings.secret.encode()
 
     def open(self) -> None:
         """Each event makes its own connection."""
 
-    def deliver(self, topic: str, body: Body) -> None:
+    def deliver(self, topic: str, body: EventBody) -> None:
         content, sent_at = json.dumps(body).encode(), str(int(time.time()))
         signature = hmac.new(self._secret, f"{sent_at}.".encode() + content, "sha256").hexdigest()
         headers = {
@@ -44,7 +44,7 @@ class WebhookReceiver:
                 f"{url.netloc}: {getattr(error, 'strerror', None) or type(error).__name__}"
             ) from None
         if not 200 <= status < 300:
-            raise UndeliveredError(f"{url.netloc} answered {status}", for_good=status in _ABOUT_THE_EVENT)
+            raise UndeliveredError(f"{url.netloc} answered {status}", is_permanent=status in _PERMANENT_FAILURES)
 
     def close(self) -> None:
         """No connection is kept."""

@@ -10,8 +10,8 @@ from pydantic import AwareDatetime, BaseModel
 from sqlalchemy import Connection, Select, or_, select
 
 from tallycam.settings import CAMERAS_FILE
-from tallycam.store.access_changes import courses_set_at, last_change
-from tallycam.store.dropped_portraits import dropped_portraits
+from tallycam.store.access_changes import read_courses_set_at, read_last_access_change
+from tallycam.store.dropped_portraits import read_dropped_portraits
 from tallycam.store.rows import read_fact
 from tallycam.store.tables import consents, courses, facts, people
 from tallycam.store.vault import Vault
@@ -22,17 +22,17 @@ _RETENTION = ("consent_days", "crop_days", "photo_days", "lesson_templates")
 _PURPOSE = "access"
 
 
-class Account(BaseModel):
+class AccountState(BaseModel):
     role: str
     password_hash: str | None
     courses: list[str]
 
 
-class Access(BaseModel):
+class AccessState(BaseModel):
     """Rows are known by names, hashes and tags, since their numbers may differ between copies of a register."""
 
     changed_at: AwareDatetime
-    accounts: dict[str, Account]
+    accounts: dict[str, AccountState]
     courses: list[str]
     courses_set_at: dict[str, str]
     tokens: dict[str, dict[str, Any]]  # their options, by hash
@@ -51,13 +51,13 @@ class Access(BaseModel):
         for row in db.execute(_changed_consents()).mappings():
             histories[row["tags"]].append({column.name: row[column] for column in CONSENT_COLUMNS})
         return cls(
-            changed_at=last_change(db),
+            changed_at=read_last_access_change(db),
             accounts={
-                row.name: Account(role=row.role, password_hash=row.password_hash, courses=taught[row.id])
+                row.name: AccountState(role=row.role, password_hash=row.password_hash, courses=taught[row.id])
                 for row in db.execute(select(accounts))
             },
             courses=list(db.scalars(select(courses.c.code))),
-            courses_set_at=courses_set_at(db),
+            courses_set_at=read_courses_set_at(db),
             tokens={row.sha256: row.options for row in db.execute(select(tokens).where(tokens.c.kind != "session"))},
             consents=histories,
             flags={
@@ -66,7 +66,7 @@ class Access(BaseModel):
             },
             retention={name: days for name, days in read_fact(db, "policy").items() if name in _RETENTION},
             approvals={row.name: row.value for row in db.execute(select(facts).where(facts.c.name.like("door %")))},
-            dropped_portraits=dropped_portraits(db),
+            dropped_portraits=read_dropped_portraits(db),
         )
 
 
@@ -105,17 +105,17 @@ class CamerasFile(BaseModel):
 class AccessRecord(BaseModel):
     """It is kept, sealed, in each list of erasures."""
 
-    access: Access
+    access: AccessState
     cameras: CamerasFile | None
 
     @classmethod
-    def opened(cls, sealed: bytes, vault: Vault) -> Self:
+    def unseal(cls, sealed: bytes, vault: Vault) -> Self:
         return cls.model_validate_json(vault.open(sealed, _PURPOSE))
 
-    def sealed(self, vault: Vault) -> bytes:
+    def seal(self, vault: Vault) -> bytes:
         return vault.seal(self.model_dump_json().encode(), _PURPOSE)
 
-    def updated(self, access: Access, cameras: CamerasFile | None) -> "AccessRecord":
+    def merge_newer(self, access: AccessState, cameras: CamerasFile | None) -> "AccessRecord":
         """Each part stays if it is the newer, as it is after a restore."""
         files = [file for file in (cameras, self.cameras) if file]
         return AccessRecord(

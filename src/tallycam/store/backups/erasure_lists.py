@@ -14,17 +14,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from tallycam.errors import FileError, blaming
+from tallycam.errors import FileError, file_errors
 from tallycam.files import write_private
 from tallycam.settings import CAMERAS_FILE
-from tallycam.store.access_changes import noted_change
+from tallycam.store.access_changes import read_access_stamp
 from tallycam.store.database import LOCK_WAIT_S, Database
 from tallycam.store.erasure import count_tombstones
 from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import tombstones
 from tallycam.store.vault import Vault
 
-_PLACES = ".erasure-lists.json"  # This machine's backup folders, each with the state that it was last told.
+_FOLDERS_FILE = ".erasure-lists.json"  # This machine's backup folders, each with the state that it was last told.
 
 
 class Tombstone(NamedTuple):
@@ -44,13 +44,13 @@ def read_tombstones(db: Connection) -> set[Tombstone]:
     return {Tombstone(*row) for row in db.execute(select(tombstones))}
 
 
-def list_name(key_check: str) -> str:
+def erasure_list_name(key_check: str) -> str:
     """Several sites may share a folder of backups."""
     return f"tallycam-erasures-{key_check[:8]}.json"
 
 
-def read_list(path: Path, key_check: str) -> ErasureList:
-    with blaming(path, "read"), suppress(ValueError, KeyError, TypeError, RecursionError):
+def read_erasure_list(path: Path, key_check: str) -> ErasureList:
+    with file_errors(path, "read"), suppress(ValueError, KeyError, TypeError, RecursionError):
         found = json.loads(path.read_bytes())
         stones = {Tombstone(one, tag, why, datetime.fromisoformat(at)) for one, tag, why, at in found["tombstones"]}
         sealed = base64.b64decode(found.get("access", ""))
@@ -60,98 +60,98 @@ def read_list(path: Path, key_check: str) -> ErasureList:
 
 
 def _rows(stones: set[Tombstone]) -> list[list[str]]:
-    return sorted([*one[:3], one.at.isoformat()] for one in stones)
+    return sorted([*stone[:3], stone.at.isoformat()] for stone in stones)
 
 
 def _digest(stones: set[Tombstone]) -> str:
     return hashlib.sha256(json.dumps(_rows(stones)).encode()).hexdigest()
 
 
-def state_of(db: Connection, folder: Path) -> list[object]:
+def read_list_state(db: Connection, folder: Path) -> list[object]:
     """It changes whenever the lists have to."""
     cameras_ns = None
     with suppress(OSError):
         cameras_ns = (folder / CAMERAS_FILE).stat().st_mtime_ns
-    return [count_tombstones(db), noted_change(db), cameras_ns]
+    return [count_tombstones(db), read_access_stamp(db), cameras_ns]
 
 
 def has_backups(folder: Path) -> bool:
-    return bool(_read_places(folder).keys() - {"."})
+    return bool(_read_folders(folder).keys() - {"."})
 
 
-def update_lists(database: Database, folder: Path, state: list[object]) -> list[Path]:
+def update_erasure_lists(database: Database, folder: Path, state: list[object]) -> list[Path]:
     """Rewrite those that were told another `state`. Returns the backup folders that could not be reached."""
-    places = {".": [0]} | _read_places(folder)
+    places = {".": [0]} | _read_folders(folder)
     compared = len(state) if len(places) > 1 else 1  # Without a backup, no access can come back.
     behind = [place for place, told in places.items() if told[:compared] != state[:compared]]
-    unreached = keep_lists_in([folder / place for place in behind], database, folder) if behind else {}
+    unreached = write_erasure_lists([folder / place for place in behind], database, folder) if behind else {}
     return [place for place in unreached if place != folder]
 
 
-def keep_lists_in(
+def write_erasure_lists(
     places: list[Path], database: Database, folder: Path, *, is_new: bool = False
 ) -> dict[Path, FileError]:
     """From now on. Returns what went wrong, by place."""
-    from tallycam.store.backups.access import Access, AccessRecord, CamerasFile  # pydantic takes a while to load.
+    from tallycam.store.backups.access import AccessRecord, AccessState, CamerasFile  # pydantic takes a while to load.
 
     vault, record, faults = None, None, {}
     with database.reading() as db:
-        key_check, stones, state = read_fact(db, "key_check"), read_tombstones(db), state_of(db, folder)
+        key_check, stones, state = read_fact(db, "key_check"), read_tombstones(db), read_list_state(db, folder)
         if is_new or has_backups(folder):
             with suppress(FileError):  # Erasures are listed even while the key is lost.
-                vault = Vault.of_site(folder, key_check)
-                record = AccessRecord(access=Access.read(db), cameras=CamerasFile.read(folder))
+                vault = Vault.load_for_site(folder, key_check)
+                record = AccessRecord(access=AccessState.read(db), cameras=CamerasFile.read(folder))
 
     def sealed_after(earlier: bytes) -> bytes:
         if not (vault and record):
             return earlier
         with suppress(FileError, ValueError):
-            return AccessRecord.opened(earlier, vault).updated(record.access, record.cameras).sealed(vault)
-        return record.sealed(vault)
+            return AccessRecord.unseal(earlier, vault).merge_newer(record.access, record.cameras).seal(vault)
+        return record.seal(vault)
 
     for place in places:
-        path = place / list_name(key_check)
+        path = place / erasure_list_name(key_check)
         try:
-            with blaming(path, "written"):
+            with file_errors(path, "written"):
                 # A folder that has lost its list may be the mount point of a disk that has been taken away.
                 if not (is_new or place == folder or path.exists()):
                     raise FileError(path, "is missing")
             _rewrite(path, key_check, stones, sealed_after)
-            _note_place(folder, path, state if record else state[:1], prune=is_new)
+            _record_folder(folder, path, state if record else state[:1], prune=is_new)
         except FileError as error:
             faults[place] = error
     return faults
 
 
 def _rewrite(path: Path, key_check: str, stones: set[Tombstone], sealed_after: Callable[[bytes], bytes]) -> None:
-    with _turn(path):
+    with _lock_file(path):
         earlier = ErasureList(now(), set(), b"")
         with suppress(FileError):  # Another server, or the machine before this one, may know more.
-            earlier = read_list(path, key_check)
+            earlier = read_erasure_list(path, key_check)
         stones = stones | earlier.tombstones
         content = {"site": key_check, "written_at": now().isoformat(), "sha256": _digest(stones)}
         content["access"] = base64.b64encode(sealed_after(earlier.sealed_access)).decode()
         write_private(path, json.dumps(content | {"tombstones": _rows(stones)}).encode())
 
 
-def _note_place(folder: Path, path: Path, state: list[object], *, prune: bool) -> None:
-    with _turn(folder / _PLACES):
-        places = _read_places(folder) | {"." if path.parent == folder else str(path.parent.absolute()): state}
+def _record_folder(folder: Path, path: Path, state: list[object], *, prune: bool) -> None:
+    with _lock_file(folder / _FOLDERS_FILE):
+        places = _read_folders(folder) | {"." if path.parent == folder else str(path.parent.absolute()): state}
         if prune:
             places = {name: told for name, told in places.items() if (folder / name / path.name).exists()}
-        write_private(folder / _PLACES, json.dumps(places).encode())
+        write_private(folder / _FOLDERS_FILE, json.dumps(places).encode())
 
 
-def _read_places(folder: Path) -> dict[str, list[Any]]:
+def _read_folders(folder: Path) -> dict[str, list[Any]]:
     with suppress(OSError, ValueError):
-        places = dict(json.loads((folder / _PLACES).read_bytes()))
+        places = dict(json.loads((folder / _FOLDERS_FILE).read_bytes()))
         return {name: told if isinstance(told, list) else [told] for name, told in places.items()}
     return {}
 
 
 @contextmanager
-def _turn(path: Path) -> Iterator[None]:
+def _lock_file(path: Path) -> Iterator[None]:
     from filelock import FileLock
 
-    with blaming(path, "written"), FileLock(path.with_name(f".{path.name.lstrip('.')}.lock"), LOCK_WAIT_S, 0o600):
+    with file_errors(path, "written"), FileLock(path.with_name(f".{path.name.lstrip('.')}.lock"), LOCK_WAIT_S, 0o600):
         yield

@@ -7,33 +7,35 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.boxes import Floats, Mask, Region, areas, centres, feet, sizes
-from tallycam.tracking.track import Track, touching
-from tallycam.traffic.crossings import crossings_of, is_real
-from tallycam.traffic.footage.bearings import Poses
-from tallycam.traffic.footage.blobs import Blobs
-from tallycam.traffic.ground import Ground
-from tallycam.traffic.scene import Line
+from tallycam.boxes import Floats, Mask, Region, areas, bottom_centres, centres, sizes
+from tallycam.tracking.track import Track, touches_edge
+from tallycam.traffic.events.crossings import find_all_crossings, is_road_user
+from tallycam.traffic.scene.homography import Homography
+from tallycam.traffic.scene.scene import Line
+from tallycam.traffic.tracks.blobs import Blobs
+from tallycam.traffic.tracks.stabilise import CameraPath
 
 Rows = NDArray[Any]
-_SEEN = [("time_s", float), ("position", np.float32), ("size_px", np.float32), ("at_edge", bool)]
+_COMMON_FIELDS = [("time_s", float), ("position", np.float32), ("size_px", np.float32), ("at_edge", bool)]
 _MEASURES = ("overlap", "step_s", "glare")
-PASSAGE = np.dtype(
+CROSSING_ROW = np.dtype(
     [
-        *_SEEN,
+        *_COMMON_FIELDS,
         ("forward", bool),
         ("lost", bool),  # Its time, place and size are then estimates.
         ("slack_s", np.float32),  # how far off that time may be
         ("width", np.float32),  # as a share of the line
     ]
 )
-SIGHTING = np.dtype([*_SEEN, ("on_line", bool), ("tracked", bool), *((name, np.float16) for name in _MEASURES)])
+BLOB_ROW = np.dtype(
+    [*_COMMON_FIELDS, ("on_line", bool), ("tracked", bool), *((name, np.float16) for name in _MEASURES)]
+)
 
-_SIZES_A_CAR = 6
+_SIZES_PER_CAR = 6
 _TREND_S, _SLACK_S = 1.0, 0.7
 # Distances are in box sizes.
 _MIN_TRAVEL, _MIN_SPEED = 0.7, 0.3  # over a whole track, and in a second at its end
-_REACH = 6.0  # A track that ends further from a line was not on its way there.
+_MAX_SHORTFALL = 6.0  # A track that ends further from a line was not on its way there.
 _BESIDE = 2.0  # in lengths of a line
 _MAX_PAST = 0.5
 _ON_LINE, _NEAR_LINE = 0.6, 1.5
@@ -41,7 +43,7 @@ _MIN_DETECTIONS = 3
 
 
 @dataclass(frozen=True)
-class Ends:
+class TrackEnds:
     """Where the detector first and last saw each moving vehicle. Velocities lead away from the track."""
 
     owner: NDArray[np.intp]
@@ -56,7 +58,7 @@ class Ends:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
     @classmethod
-    def of(cls, tracks: Sequence[Track]) -> Self:
+    def from_tracks(cls, tracks: Sequence[Track]) -> Self:
         """`tracks` must not be empty, and each must have a detection."""
         owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])
         seen = np.concatenate([track.score for track in tracks]) > 0
@@ -89,15 +91,15 @@ class Ends:
         )
 
 
-def vehicles_among(tracks: Sequence[Track]) -> list[Track]:
-    return [track for track in tracks if track.kind != "person" and is_real(track)]
+def select_vehicles(tracks: Sequence[Track]) -> list[Track]:
+    return [track for track in tracks if track.class_name != "person" and is_road_user(track)]
 
 
-def crossed(vehicles: Sequence[Track], line: Line) -> tuple[Rows, Mask]:
+def find_counted_crossings(vehicles: Sequence[Track], line: Line) -> tuple[Rows, Mask]:
     """A passage for each crossing, and which of the vehicles made any."""
-    found = crossings_of(vehicles, line)
+    found = find_all_crossings(vehicles, line)
     pairs = [(track, crossing) for track, crossings in zip(vehicles, found, strict=True) for crossing in crossings]
-    rows = np.zeros(len(pairs), PASSAGE)
+    rows = np.zeros(len(pairs), CROSSING_ROW)
     rows["time_s"] = [crossing.time_s for _, crossing in pairs]
     rows["position"] = [crossing.position for _, crossing in pairs]
     rows["forward"] = [crossing.direction == "forward" for _, crossing in pairs]
@@ -107,58 +109,58 @@ def crossed(vehicles: Sequence[Track], line: Line) -> tuple[Rows, Mask]:
     return rows, np.array(list(map(bool, found)))
 
 
-def lost(ends: Ends, line: Line, bounds: Region) -> Rows:
+def find_lost_crossings(ends: TrackEnds, line: Line, bounds: Region) -> Rows:
     """A passage for each track that ends, or starts, as if it had gone on across the line."""
-    foot, size_px = feet(ends.xyxy), ends.size_px.clip(1)
+    foot, size_px = bottom_centres(ends.xyxy), ends.size_px.clip(1)
     speed, closing = np.hypot(*ends.velocity.T), ends.velocity @ line.forward
-    ahead_s = -line.beyond(foot) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
-    rows = np.zeros(len(foot), PASSAGE)
+    ahead_s = -line.signed_distance(foot) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
+    rows = np.zeros(len(foot), CROSSING_ROW)
     rows["time_s"], rows["slack_s"] = (
         ends.time_s + np.where(ends.is_start, -ahead_s, ahead_s),
         _SLACK_S + ahead_s.clip(0),
     )
     rows["size_px"] = (size_px + ends.growth * ahead_s).clip(1, 2 * size_px)
-    rows["position"] = line.along(foot + ahead_s[:, None] * ends.velocity)
-    rows["width"], rows["at_edge"] = size_px / line.length_px, touching(ends.xyxy, bounds)
+    rows["position"] = line.project(foot + ahead_s[:, None] * ends.velocity)
+    rows["width"], rows["at_edge"] = size_px / line.length_px, touches_edge(ends.xyxy, bounds)
     rows["forward"], rows["lost"] = (closing > 0) != ends.is_start, True
     short_by = ahead_s * speed / size_px
-    on_its_way = (speed >= _MIN_SPEED * size_px) & (short_by > -_MAX_PAST) & (short_by < _REACH)
+    on_its_way = (speed >= _MIN_SPEED * size_px) & (short_by > -_MAX_PAST) & (short_by < _MAX_SHORTFALL)
     return np.compress(on_its_way & (rows["position"] >= 0) & (rows["position"] <= 1), rows)
 
 
-def sightings(blobs: Blobs, line: Line, bounds: Region) -> Rows:
+def find_nearby_blobs(blobs: Blobs, line: Line, bounds: Region) -> Rows:
     """The blobs near the line, by their lower parts: a tall vehicle in front of it reaches it only with its top."""
     xyxy = blobs["xyxy"]
     size = sizes(xyxy)
-    lower = feet(xyxy) - size * (0, 0.25)
-    away, position = np.abs(line.beyond(lower)) / (size @ np.abs(line.forward)), line.along(lower)
+    lower = bottom_centres(xyxy) - size * (0, 0.25)
+    away, position = np.abs(line.signed_distance(lower)) / (size @ np.abs(line.forward)), line.project(lower)
     near = (away <= _NEAR_LINE) & (position >= 0) & (position <= 1)
-    rows = np.zeros(np.count_nonzero(near), SIGHTING)
+    rows = np.zeros(np.count_nonzero(near), BLOB_ROW)
     for name in ("time_s", "tracked", *_MEASURES):
         rows[name] = blobs[name][near]
-    rows["size_px"], rows["at_edge"] = np.sqrt(areas(xyxy[near])), touching(xyxy[near], bounds)
+    rows["size_px"], rows["at_edge"] = np.sqrt(areas(xyxy[near])), touches_edge(xyxy[near], bounds)
     rows["position"], rows["on_line"] = position[near], away[near] <= _ON_LINE
     return rows
 
 
-def car_sizes_m(vehicles: Sequence[Track], ends: Ends, ground: Ground) -> Floats:
+def measure_cars_m(vehicles: Sequence[Track], ends: TrackEnds, ground: Homography) -> Floats:
     """How large the ground points make moving cars, at a few places on each one's way past those points."""
-    cars = (vehicles[row] for row in ends.owner[ends.is_start] if vehicles[row].kind == "car")
-    seen = [car[(car.score > 0) & ~car.clipped & ground.is_near(feet(car.xyxy))] for car in cars]
-    seen = [car for car in seen if len(car.time_s) >= _SIZES_A_CAR]
+    cars = (vehicles[row] for row in ends.owner[ends.is_start] if vehicles[row].class_name == "car")
+    seen = [car[(car.score > 0) & ~car.clipped & ground.is_near(bottom_centres(car.xyxy))] for car in cars]
+    seen = [car for car in seen if len(car.time_s) >= _SIZES_PER_CAR]
     xyxy = np.reshape(
-        [car.xyxy[np.linspace(0, len(car.xyxy) - 1, _SIZES_A_CAR + 2)[1:-1].astype(int)] for car in seen], (-1, 4)
+        [car.xyxy[np.linspace(0, len(car.xyxy) - 1, _SIZES_PER_CAR + 2)[1:-1].astype(int)] for car in seen], (-1, 4)
     )
-    sizes_m: Floats = np.nan_to_num(np.sqrt(areas(xyxy)) * ground.metres_a_pixel(feet(xyxy)), nan=1e6)
+    sizes_m: Floats = np.nan_to_num(np.sqrt(areas(xyxy)) * ground.metres_per_pixel(bottom_centres(xyxy)), nan=1e6)
     return sizes_m
 
 
-def displaced(vehicles: Sequence[Track], line: Line, drift: Poses) -> Rows:
+def find_displaced_crossings(vehicles: Sequence[Track], line: Line, drift: CameraPath) -> Rows:
     """A passage for each crossing of a fixed line or beside it, `lost` if the drift took it past an end of the line."""
     longer = Line(*line.point_at(-_BESIDE), *line.point_at(1 + _BESIDE))
-    rows = crossed(vehicles, longer)[0]
+    rows = find_counted_crossings(vehicles, longer)[0]
     points = np.reshape([longer.point_at(position) for position in rows["position"].tolist()], (-1, 2))
-    on_the_road = feet(drift.move_boxes(np.tile(points, 2), rows["time_s"]))
-    is_counted, should_be = (np.abs(line.along(places) - 0.5) <= 0.5 for places in (points, on_the_road))
+    on_the_road = bottom_centres(drift.transform_boxes(np.tile(points, 2), rows["time_s"]))
+    is_counted, should_be = (np.abs(line.project(places) - 0.5) <= 0.5 for places in (points, on_the_road))
     rows["lost"] = is_counted != should_be
     return np.compress(is_counted | should_be, rows)

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tallycam.traffic.checks.flags import ADVICE, EVERYWHERE, Doubt, Flag, Place
-from tallycam.traffic.footage.timeline import Timeline
-from tallycam.traffic.intervals import Interval
+from tallycam.traffic.events.intervals import Interval
+from tallycam.traffic.flags import ADVICE, WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
+from tallycam.traffic.tracks.timeline import Timeline
 
 _SHOWN_PERIODS = 4
 
 
 @dataclass(frozen=True)
-class Finding:
+class FlagFinding:
     flag: Flag
-    places: tuple[Place, ...]
+    places: tuple[FlagPlace, ...]
     periods: tuple[tuple[str, str], ...]  # the start and end of each run of flagged intervals
     throughout: bool
 
@@ -40,10 +40,10 @@ class Finding:
         return shown + f" and {more} more" * (more > 0)
 
     def __str__(self) -> str:
-        return self.about(self.when)
+        return self.describe(self.when)
 
-    def about(self, when: str = "") -> str:
-        return ADVICE[self.flag].about(self.flag, "; ".join(filter(None, (self.where, when))))
+    def describe(self, when: str = "") -> str:
+        return ADVICE[self.flag].describe(self.flag, "; ".join(filter(None, (self.where, when))))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -56,26 +56,33 @@ class Finding:
         }
 
 
-def findings(intervals: Sequence[Interval], doubts: Iterable[Doubt], timeline: Timeline) -> list[Finding]:
+def group_findings(intervals: Sequence[Interval], doubts: Iterable[FlagSpans], timeline: Timeline) -> list[FlagFinding]:
     """Places that have the same flag in the same intervals share a finding."""
-    rows: dict[tuple[Flag, Place], list[int]] = defaultdict(list, {(doubt.flag, doubt.place): [] for doubt in doubts})
+    rows: dict[tuple[Flag, FlagPlace], list[int]] = defaultdict(
+        list, {(doubt.flag, doubt.place): [] for doubt in doubts}
+    )
     for row, interval in enumerate(intervals):
-        for flag, place in interval.raised:
+        for flag, place in interval.flagged_places:
             rows[flag, place].append(row)
-    places: dict[tuple[Flag, tuple[int, ...]], list[Place]] = defaultdict(list)
+    places: dict[tuple[Flag, tuple[int, ...]], list[FlagPlace]] = defaultdict(list)
     for (flag, place), own in rows.items():
-        if flag != Flag.PARTIAL and (own or place == EVERYWHERE):
+        if flag != Flag.PARTIAL and (own or place == WHOLE_PICTURE):
             places[flag, tuple(own)].append(place)
     counted = tuple(row for row, interval in enumerate(intervals) if not interval.is_missing)
     return [
-        Finding(flag, tuple(sharing), _periods([intervals[row] for row in own], timeline), bool(own) and own == counted)
+        FlagFinding(
+            flag,
+            tuple(sharing),
+            _merge_periods([intervals[row] for row in own], timeline),
+            bool(own) and own == counted,
+        )
         for (flag, own), sharing in sorted(places.items(), key=lambda item: list(Flag).index(item[0][0]))
     ]
 
 
-def _periods(flagged: Sequence[Interval], timeline: Timeline) -> tuple[tuple[str, str], ...]:
+def _merge_periods(flagged: Sequence[Interval], timeline: Timeline) -> tuple[tuple[str, str], ...]:
     runs: list[tuple[float, float]] = []
     for interval in flagged:
         goes_on = bool(runs) and interval.start_s - runs[-1][1] < 1e-3
         runs.append((runs.pop()[0] if goes_on else interval.start_s, interval.end_s))
-    return tuple((timeline.label(start_s), timeline.label(end_s)) for start_s, end_s in runs)
+    return tuple((timeline.format_time(start_s), timeline.format_time(end_s)) for start_s, end_s in runs)

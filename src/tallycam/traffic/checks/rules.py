@@ -8,68 +8,71 @@ import numpy as np
 
 from tallycam.boxes import Floats, Mask
 from tallycam.traffic.checks.evidence import Rows
-from tallycam.traffic.checks.flags import Flag, Span
+from tallycam.traffic.flags import Flag, TimeSpan
 
 CONTEXT_S = 600.0  # Each observation is judged together with those this near in time,
 _NEIGHBOURS = 25  # and no more than so many on either side.
 BRIEF_S, LASTING_S = 3.0, 30.0  # how far a flag reaches around its evidence, by whether its cause comes and goes
 
 
-class Limit(NamedTuple):
+class FaultThreshold(NamedTuple):
     """A fault must show in this share of the observations, and in at least this many."""
 
-    share: float
-    least: int
+    min_share: float
+    min_count: int
 
 
-_JUMPING = Limit(0.6, 4)
+_JUMPING = FaultThreshold(0.6, 4)
 # How much a vehicle must overlap itself in successive frames, by the time between them. With only two or three frames
 # a second, even slow ones turn or pass behind others unseen.
 _STEPS_S, _MIN_OVERLAPS = (0.22, 0.32, 0.48, 0.9), (0.4, 0.5, 0.75, 0.95)
-_SKIPPING, _FAST_OVERLAP = Limit(0.35, 4), 0.7  # A blob that overlaps itself less is across the line in a few frames.
+_SKIPPING, _FAST_OVERLAP = (
+    FaultThreshold(0.35, 4),
+    0.7,
+)  # A blob that overlaps itself less is across the line in a few frames.
 _LARGE_SHARE = 0.045  # of the picture's mean side. The overlap of smaller blobs is mostly noise.
 _POOR_OVERLAP = 0.6  # Less explains lost vehicles, though it would not be flagged alone.
-_SMALL, _SMALL_PX = Limit(0.5, 3), 14  # the side of a square as large as the box
+_SMALL, _SMALL_PX = FaultThreshold(0.5, 3), 14  # the side of a square as large as the box
 _SMALLISH_PX, _SMALLISH_SHARE = 20, 0.035  # Likewise; detectors see a shrunk picture, so its size matters too.
-_LOST = Limit(0.3, 3)
-_UNTRACKED = Limit(0.4, 6)
-_DAZZLING, _MIN_GLARE = Limit(0.3, 5), 0.03
+_LOST = FaultThreshold(0.3, 3)
+_UNTRACKED = FaultThreshold(0.4, 6)
+_GLARE, _MIN_GLARE = FaultThreshold(0.3, 5), 0.03
 # Of the size of the counted vehicles: where they drive, and beside that. Smaller blobs are leaves, walkers and parts.
 _MIN_BLOB = (0.5, 1.0)
 _CAR_M = (1.0, 4.8)  # A car's box is 1.6 m square from behind, and up to 4.5 m from straight above.
 _MAX_CAR_SPREAD, _MIN_CAR_SIZES = 2.8, 18
 
 
-def flagged(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[Flag, list[Span]]]:
+def apply_rules(passages: Rows, sightings: Rows, side_px: float) -> Iterator[tuple[Flag, list[TimeSpan]]]:
     """The rows are in order of time, and `side_px` is the picture's mean side. A flag may come more than once."""
-    passages = passages[~_found_again(passages)]
+    passages = passages[~_is_counted_by_another_track(passages)]
     counted = passages[~passages["lost"]]
     sightings = sightings[_may_be_vehicles(sightings, counted)]
     on_line = sightings[sightings["on_line"]]
 
     large = sightings[sightings["size_px"] >= _LARGE_SHARE * side_px]
     jumps = large["overlap"] < np.interp(large["step_s"], _STEPS_S, _MIN_OVERLAPS)
-    jumping = _frequent(large, jumps, _JUMPING, large["size_px"] ** 2)
+    jumping = _select_frequent(large, jumps, _JUMPING, large["size_px"] ** 2)
     yield Flag.LOW_FRAME_RATE, spans_around(jumping["time_s"], LASTING_S)
     large = large[large["on_line"]]
-    skipping = _frequent(large, _skipped(large, counted), _SKIPPING, large["size_px"])
+    skipping = _select_frequent(large, _is_skipped(large, counted), _SKIPPING, large["size_px"])
     yield Flag.LOW_FRAME_RATE, spans_around(skipping["time_s"], LASTING_S)
     yield (
         Flag.SMALL_VEHICLES,
-        spans_around(_frequent(counted, counted["size_px"] < _SMALL_PX, _SMALL)["time_s"], LASTING_S),
+        spans_around(_select_frequent(counted, counted["size_px"] < _SMALL_PX, _SMALL)["time_s"], LASTING_S),
     )
-    dazzling = _frequent(sightings, sightings["glare"] >= _MIN_GLARE, _DAZZLING, sightings["size_px"])
+    dazzling = _select_frequent(sightings, sightings["glare"] >= _MIN_GLARE, _GLARE, sightings["size_px"])
     yield Flag.GLARE, spans_around(dazzling["time_s"], LASTING_S)
 
-    lost = _frequent(passages, passages["lost"], _LOST)
-    untracked = _frequent(on_line, ~on_line["tracked"], _UNTRACKED, on_line["size_px"])
+    lost = _select_frequent(passages, passages["lost"], _LOST)
+    untracked = _select_frequent(on_line, ~on_line["tracked"], _UNTRACKED, on_line["size_px"])
     for missed, otherwise in ((lost, Flag.BROKEN_TRACKS), (untracked, Flag.UNCOUNTED_TRAFFIC)):
         for start_s, end_s in spans_around(missed["time_s"], BRIEF_S):
-            own, seen = (during(rows, start_s, end_s) for rows in (missed, sightings))
-            yield _cause(own, seen, side_px) or otherwise, [(start_s, end_s)]
+            own, seen = (select_between(rows, start_s, end_s) for rows in (missed, sightings))
+            yield _find_cause(own, seen, side_px) or otherwise, [(start_s, end_s)]
 
 
-def are_missized(cars_m: Floats) -> bool:
+def are_car_sizes_wrong(cars_m: Floats) -> bool:
     """Cars are much alike, and keep their size as they drive."""
     if len(cars_m) < _MIN_CAR_SIZES:
         return False
@@ -77,7 +80,7 @@ def are_missized(cars_m: Floats) -> bool:
     return bool(not _CAR_M[0] < usual < _CAR_M[1] or large > _MAX_CAR_SPREAD * small)
 
 
-def _cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
+def _find_cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
     """Why these vehicles were missed, if the blobs that were `seen` near the line meanwhile show it."""
     large = seen[seen["size_px"] >= _LARGE_SHARE * side_px]
     if len(large) and np.average(large["overlap"].astype(float), weights=large["size_px"]) < _POOR_OVERLAP:
@@ -92,7 +95,7 @@ def _cause(missed: Rows, seen: Rows, side_px: float) -> Flag | None:
 
 
 def _may_be_vehicles(sightings: Rows, counted: Rows) -> Mask:
-    if len(counted) < _LOST.least:
+    if len(counted) < _LOST.min_count:
         return np.ones(len(sightings), bool)
     first, last = (counted["position"] - counted["width"]).min(), (counted["position"] + counted["width"]).max()
     on_road = (sightings["position"] >= first) & (sightings["position"] <= last)
@@ -100,38 +103,38 @@ def _may_be_vehicles(sightings: Rows, counted: Rows) -> Mask:
     return large
 
 
-def _skipped(on_line: Rows, counted: Rows) -> Mask:
+def _is_skipped(on_line: Rows, counted: Rows) -> Mask:
     """The fast blobs beside which nothing was counted, within the time that they take to move two lengths."""
     skipped: Mask = on_line["overlap"] < _FAST_OVERLAP
     for row in np.flatnonzero(skipped):
         blob = on_line[row]
         slack_s = 2 * float(blob["step_s"]) / (1 - float(blob["overlap"]))
-        near = during(counted, blob["time_s"] - slack_s, blob["time_s"] + slack_s)
+        near = select_between(counted, blob["time_s"] - slack_s, blob["time_s"] + slack_s)
         skipped[row] = not (np.abs(near["position"] - blob["position"]) < near["width"]).any()
     return skipped
 
 
-def _found_again(passages: Rows) -> Mask:
+def _is_counted_by_another_track(passages: Rows) -> Mask:
     """The lost vehicles for which another track crossed at about the expected time and place."""
     counted, found = passages[~passages["lost"]], np.zeros(len(passages), bool)
     for row in np.flatnonzero(passages["lost"]):
         lost = passages[row]
-        near = during(counted, lost["time_s"] - lost["slack_s"], lost["time_s"] + lost["slack_s"])
+        near = select_between(counted, lost["time_s"] - lost["slack_s"], lost["time_s"] + lost["slack_s"])
         beside = np.abs(near["position"] - lost["position"]) < np.maximum(near["width"], lost["width"])
         found[row] = (beside & (near["forward"] == lost["forward"])).any()
     return found
 
 
-def during(rows: Rows, start_s: float, end_s: float) -> Rows:
+def select_between(rows: Rows, start_s: float, end_s: float) -> Rows:
     return rows[bisect_left(rows["time_s"], start_s) : bisect_right(rows["time_s"], end_s)]
 
 
-def _frequent(rows: Rows, faulty: Mask, limit: Limit, weights: Floats | None = None) -> Rows:
+def _select_frequent(rows: Rows, faulty: Mask, limit: FaultThreshold, weights: Floats | None = None) -> Rows:
     """The faulty rows among whose neighbours the fault is frequent."""
-    return rows[frequent(rows["time_s"], faulty, limit, weights)]
+    return rows[is_frequent(rows["time_s"], faulty, limit, weights)]
 
 
-def frequent(time_s: Floats, faulty: Mask, limit: Limit, weights: Floats | None = None) -> Mask:
+def is_frequent(time_s: Floats, faulty: Mask, limit: FaultThreshold, weights: Floats | None = None) -> Mask:
     index = np.arange(len(time_s))
     first = np.maximum(
         time_s.searchsorted(time_s - CONTEXT_S), np.minimum(index, len(index) - _NEIGHBOURS) - _NEIGHBOURS
@@ -143,10 +146,12 @@ def frequent(time_s: Floats, faulty: Mask, limit: Limit, weights: Floats | None 
         return running[stop] - running[first]  # type: ignore[no-any-return]
 
     weights = np.ones(len(time_s)) if weights is None else weights
-    return faulty & (summed(faulty) >= limit.least) & (summed(faulty * weights) >= limit.share * summed(weights))
+    return (
+        faulty & (summed(faulty) >= limit.min_count) & (summed(faulty * weights) >= limit.min_share * summed(weights))
+    )
 
 
-def spans_around(time_s: Floats, reach_s: float) -> list[Span]:
+def spans_around(time_s: Floats, reach_s: float) -> list[TimeSpan]:
     """Around these moments, and between any two that are less than a minute apart."""
     runs = np.split(time_s, np.flatnonzero(np.diff(time_s) > 2 * LASTING_S + 1) + 1) if len(time_s) else []
     return [(float(run[0] - reach_s), float(run[-1] + reach_s)) for run in runs]

@@ -14,23 +14,23 @@ from pathlib import Path
 from typing import Any
 
 from tallycam.errors import TallycamError
-from tallycam.traffic.cluster.messages import NeedsFilesError, Order
-from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, be_impatient, explained, load_ray, running
+from tallycam.traffic.cluster.messages import ClusterRequest, NeedsFilesError
+from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, load_ray, ray_errors, shorten_timeouts, start_node
 
 _ATTEMPTS = 4  # A video that crashes the decoder would otherwise go round for ever.
-_LOOK_EVERY_S = 2.0
+_POLL_EVERY_S = 2.0
 _SERVING_THREADS = 8
 
 Send = Callable[[object], None]
 
 
-def _work(code: str, packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | str]:
+def _run_on_worker(code: str, packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | str]:
     """Runs on a worker. Being in `__main__` it is sent whole, so it can say what a worker's own Tallycam lacks."""
     import socket
 
     try:
-        from tallycam.traffic.cluster.worker import work
-        from tallycam.traffic.footage.track_store import code_hash
+        from tallycam.traffic.cluster.worker import run_job
+        from tallycam.traffic.tracks.cache import code_hash
 
         fault = "has another version of Tallycam" if code_hash() != code else None
     except ImportError as error:
@@ -38,10 +38,10 @@ def _work(code: str, packed: bytes, first: int, files: Any) -> Iterator[tuple[in
     if fault:
         yield f"The worker {socket.gethostname()} {fault}. Install the same one on every machine, and restart its node."
     else:
-        yield from work(packed, first, files)
+        yield from run_job(packed, first, files)
 
 
-class _Files:
+class _FileServer:
     """Serves the order's videos and models, and no other file, to workers that lack them."""
 
     def __init__(self, paths: set[str]) -> None:
@@ -55,32 +55,32 @@ class _Files:
             return file.read(size)
 
 
-class _Dealer:
+class _JobScheduler:
     """Keeps every core busy. Ray's own retries would start a part again from its first stretch."""
 
-    def __init__(self, order: Order, send: Send) -> None:
+    def __init__(self, order: ClusterRequest, send: Send) -> None:
         self._order, self._send, self._ray = order, send, load_ray()
-        self._task = self._ray.remote(num_cpus=1, max_retries=0)(_work)
-        self._waiting = deque(range(len(order.parts)))
+        self._task = self._ray.remote(num_cpus=1, max_retries=0)(_run_on_worker)
+        self._waiting = deque(range(len(order.jobs)))
         self._running: dict[Any, int] = {}
         self._files: Any = None
 
     def run(self) -> None:
-        cores, looked_s = None, -_LOOK_EVERY_S
+        cores, looked_s = None, -_POLL_EVERY_S
         while self._waiting or self._running:
-            if time.monotonic() > looked_s + _LOOK_EVERY_S:
+            if time.monotonic() > looked_s + _POLL_EVERY_S:
                 before, cores, looked_s = cores, round(self._ray.cluster_resources().get("CPU", 0)), time.monotonic()
                 if cores != before and self._order.cluster != LOCAL:
                     self._send(f"The cluster has {cores} core(s)." + " Waiting for a worker to join." * (not cores))
             while self._waiting and len(self._running) <= 2 * (cores or 0):
-                part = self._order.parts[index := self._waiting.popleft()]
+                part = self._order.jobs[index := self._waiting.popleft()]
                 self._running[self._task.remote(self._order.code_hash, part.packed, part.first, self._files)] = index
-            for stream in self._ray.wait(list(self._running), timeout=_LOOK_EVERY_S)[0]:
-                self._take(stream)
+            for stream in self._ray.wait(list(self._running), timeout=_POLL_EVERY_S)[0]:
+                self._receive(stream)
 
-    def _take(self, stream: Any) -> None:
+    def _receive(self, stream: Any) -> None:
         errors, index = self._ray.exceptions, self._running.pop(stream)
-        part = self._order.parts[index]
+        part = self._order.jobs[index]
         try:
             news = self._ray.get(next(stream))
         except StopIteration:
@@ -111,19 +111,19 @@ class _Dealer:
             self._send("A worker lacks a video or a model, so this machine sends what is needed.")
             here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), soft=False)
             options = {"num_cpus": 0, "max_concurrency": _SERVING_THREADS, "max_restarts": -1, "max_task_retries": 3}
-            self._files = self._ray.remote(scheduling_strategy=here, **options)(_Files).remote(self._order.files)
+            self._files = self._ray.remote(scheduling_strategy=here, **options)(_FileServer).remote(self._order.files)
 
 
 def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
     if cluster == LOCAL:  # with a token that only this count knows
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     else:
-        be_impatient()
+        shorten_timeouts()
         os.environ.update(RAY_gcs_server_request_timeout_seconds="10")  # spent in seeking a node on this machine
     ray, address = load_ray(), cluster
-    with explained(cluster):
+    with ray_errors(cluster):
         if cluster == LOCAL:
-            address = stack.enter_context(running(LOOPBACK, min(parts, ray._private.utils.get_num_cpus()))).address
+            address = stack.enter_context(start_node(LOOPBACK, min(parts, ray._private.utils.get_num_cpus()))).address
         try:
             ray.init(address, log_to_driver=False)
         except ConnectionError as error:
@@ -136,7 +136,7 @@ def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
     stack.callback(ray.shutdown)
 
 
-def _leave_with_the_count(finished: threading.Event) -> None:
+def _exit_with_parent(finished: threading.Event) -> None:
     def stop(*_: object) -> None:
         if not finished.is_set():  # Cleaning up is never cut short.
             finished.set()
@@ -154,7 +154,7 @@ def main() -> None:
     order, finished = pickle.load(sys.stdin.buffer), threading.Event()
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    _leave_with_the_count(finished)
+    _exit_with_parent(finished)
 
     def send(news: object) -> None:
         pickle.dump(news, channel)
@@ -163,8 +163,8 @@ def main() -> None:
     with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
         outcome = None
         try:
-            _connect(order.cluster, len(order.parts), stack)
-            _Dealer(order, send).run()
+            _connect(order.cluster, len(order.jobs), stack)
+            _JobScheduler(order, send).run()
         except TallycamError as error:
             outcome = error
         finally:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Part:
+class PackedJob:
     """One job. The driver leaves it packed, and so needs none of the libraries that tracking does."""
 
     packed: bytes
@@ -14,10 +14,10 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Order:
+class ClusterRequest:
     cluster: str
     code_hash: str
-    parts: list[Part]
+    jobs: list[PackedJob]
     files: set[str]  # all that workers may read from the driver's machine
 
 

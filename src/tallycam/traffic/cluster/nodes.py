@@ -41,7 +41,7 @@ def host_and_port(address: str) -> tuple[str, int]:
     raise TallycamError(f"{address!r} is no address of a cluster's head. Write HOST:PORT, such as 10.0.0.5:{_PORT}.")
 
 
-def reach(address: str) -> tuple[str, str]:
+def probe_head(address: str) -> tuple[str, str]:
     """The head's address in numbers, and this machine's as the head sees it. Ray would go on trying for minutes."""
     try:
         with socket.create_connection(host_and_port(address), _CONNECT_S) as connection:
@@ -52,7 +52,7 @@ def reach(address: str) -> tuple[str, str]:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}", own
 
 
-def be_impatient() -> None:
+def shorten_timeouts() -> None:
     """Before Ray is loaded to join a head that has been reached: it would ask one that is silent for many minutes."""
     os.environ.update(
         RAY_gcs_server_port_wait_time_s="1", RAY_nums_py_gcs_reconnect_retry="0", RAY_py_gcs_connect_timeout_s="10"
@@ -70,7 +70,7 @@ def load_ray() -> Any:
 
 
 @contextmanager
-def running(ip: str, cores: int | None, *, port: int = 0, head: str | None = None) -> Iterator[Any]:
+def start_node(ip: str, cores: int | None, *, port: int = 0, head: str | None = None) -> Iterator[Any]:
     """A head at `port`, or else a node that joins `head`. On the loopback address it listens nowhere else.
 
     The calling process must have no other children.
@@ -113,7 +113,7 @@ def running(ip: str, cores: int | None, *, port: int = 0, head: str | None = Non
 
 
 @contextmanager
-def explained(address: str) -> Iterator[None]:
+def ray_errors(address: str) -> Iterator[None]:
     """Ray's errors on the way into a cluster, in a user's words."""
     ray = load_ray()
     try:
@@ -130,25 +130,25 @@ def explained(address: str) -> Iterator[None]:
         raise TallycamError(f"The cluster at {address} cannot be used. Ray says: {cause}") from None
 
 
-def run_node(address: str, *, is_head: bool, cores: int | None, tell: Callable[[str], None]) -> None:
+def run_node(address: str, *, is_head: bool, cores: int | None, notify: Callable[[str], None]) -> None:
     """Be the head at `address`, or a worker of it, until stopped."""
     check_installed()
     if is_head:
-        ip, port = _free(address)
-        node = running(ip, cores, port=port)
+        ip, port = _check_listen_address(address)
+        node = start_node(ip, cores, port=port)
     else:
-        head, ip = reach(address)
-        be_impatient()
-        node = running(ip, cores, head=head)
-    with explained(address), node as started:
+        head, ip = probe_head(address)
+        shorten_timeouts()
+        node = start_node(ip, cores, head=head)
+    with ray_errors(address), node as started:
         cores = round(started.get_resource_and_label_spec().num_cpus)
-        tell(f"Ready, with {cores} core(s) for the cluster at {started.address}. Ctrl-C stops this node.")
+        notify(f"Ready, with {cores} core(s) for the cluster at {started.address}. Ctrl-C stops this node.")
         while not started.dead_processes():
             time.sleep(1)
         raise TallycamError(f"This node has lost the cluster at {address}.")
 
 
-def _free(address: str) -> tuple[str, int]:
+def _check_listen_address(address: str) -> tuple[str, int]:
     try:
         family, *_, place = socket.getaddrinfo(*host_and_port(address), type=socket.SOCK_STREAM)[0]
         if place[0] in ("0.0.0.0", "::"):

@@ -4,10 +4,10 @@ import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tallycam.traffic.results import Movement
-from tallycam.traffic.scene import COMPASS, Leg
+from tallycam.traffic.results.count import Movement
+from tallycam.traffic.scene.scene import COMPASS, Leg
 
-_REACH = 58
+_RADIUS = 58
 _TURN_OFFSETS = {"U": 4, "L": 11, "T": 19, "R": 27}  # from the road's centre line, for traffic that keeps right
 
 
@@ -23,15 +23,15 @@ def outward(leg: Leg) -> complex:
     return cmath.exp(1j * cmath.pi * (COMPASS.index(leg.compass) / 4 - 0.5))
 
 
-def arrows(movements: Sequence[Movement]) -> list[Arrow]:
-    busiest = max((len(one.flow.events) for one in movements), default=0)
+def layout_arrows(movements: Sequence[Movement]) -> list[Arrow]:
+    busiest = max((len(movement.flow.events) for movement in movements), default=0)
     drawn = []
-    for one in movements:
-        if one.flow.events:
-            inward, onward, offset = outward(one.start), outward(one.end), _TURN_OFFSETS[one.turn]
-            start, end = inward * (_REACH - 1j * offset), onward * (_REACH + 1j * offset)
+    for movement in movements:
+        if movement.flow.events:
+            inward, onward, offset = outward(movement.start), outward(movement.end), _TURN_OFFSETS[movement.turn]
+            start, end = inward * (_RADIUS - 1j * offset), onward * (_RADIUS + 1j * offset)
             pull = min(0.45 * abs(end - start) + 8, 45)
             points = (start, start - pull * inward, end - pull * onward, end)
             path = "M{} C{} {} {}".format(*(f"{point.real:.1f},{point.imag:.1f}" for point in points))
-            drawn.append(Arrow(path, 0.6 + 5 * len(one.flow.events) / busiest, start + 6 * inward, one))
+            drawn.append(Arrow(path, 0.6 + 5 * len(movement.flow.events) / busiest, start + 6 * inward, movement))
     return drawn

@@ -12,63 +12,67 @@ from matplotlib.ticker import MaxNLocator
 
 from tallycam.output import charts
 from tallycam.output.pages import render_page
-from tallycam.output.report import Table
-from tallycam.traffic.checks.flags import Place
-from tallycam.traffic.crossings import DIRECTIONS
-from tallycam.traffic.events import Event
+from tallycam.output.report import ReportTable
+from tallycam.traffic.events.crossings import DIRECTIONS
+from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.exports import diagram
-from tallycam.traffic.exports.proof import Proof, Row
-from tallycam.traffic.exports.tables import split
-from tallycam.traffic.results import Count, Flow
+from tallycam.traffic.exports.proof import ProofImages, StripRow
+from tallycam.traffic.flags import FlagPlace
+from tallycam.traffic.results.count import Count, TrafficFlow
+from tallycam.traffic.results.tables import split_by_interval
 
 _MAX_ROWS = 400  # Longer tables are in the workbook alone.
 _MAX_TICKS = 12
 _JUNCTION = "Junction entries"
 
 
-def report_page(count: Count, tables: Mapping[str, Table], proof: Proof) -> str:
-    scene, timeline = count.scene, count.survey.timeline
-    volumes = {line.name: {line.called(way): count.flow(line, way) for way in DIRECTIONS} for line in scene.lines}
-    places = {line.name: [Place(line.name)] for line in scene.lines}
+def render_report(count: Count, tables: Mapping[str, ReportTable], proof: ProofImages) -> str:
+    scene, timeline = count.scene, count.footage.timeline
+    volumes = {
+        line.name: {line.direction_name(way): count.flow(line, way) for way in DIRECTIONS} for line in scene.lines
+    }
+    places = {line.name: [FlagPlace(line.name)] for line in scene.lines}
     if scene.legs:
-        places[_JUNCTION] = [Place(leg=leg.name) for leg in scene.legs]
+        places[_JUNCTION] = [FlagPlace(leg=leg.name) for leg in scene.legs]
         volumes[_JUNCTION] = {
-            f"from {leg.name}": Flow([e for one in count.movements if one.start is leg for e in one.flow.events])
+            f"from {leg.name}": TrafficFlow(
+                [e for movement in count.movements if movement.start is leg for e in movement.flow.events]
+            )
             for leg in scene.legs
         }
     return render_page(
         "tallycam.traffic.exports",
         "study.html",
-        title=scene.name or timeline.recordings[0].path.stem,
-        subtitle=f"Traffic count, {_short(count, 0, True)} to {_short(count, timeline.end_s, True)}"
+        title=scene.name or timeline.videos[0].path.stem,
+        subtitle=f"Traffic count, {_format_time(count, 0, True)} to {_format_time(count, timeline.end_s, True)}"
         + (f" ({timeline.zone})" if timeline.origin else " from the start"),
         count=count,
-        figures=_figures(count),
-        tables={name: _readable(table, count) for name, table in tables.items() if len(table.rows) <= _MAX_ROWS},
+        figures=_headline_figures(count),
+        tables={name: _format_table(table, count) for name, table in tables.items() if len(table.rows) <= _MAX_ROWS},
         charts=[
             (
                 name,
-                charts.chart(
+                charts.render_chart(
                     partial(_draw_volumes, count, flows, places[name]), f"Volumes at {name}", size_in=(9, 2.6)
                 ),
             )
             for name, flows in volumes.items()
         ],
         background=proof.background,
-        arrows=diagram.arrows(count.movements),
+        arrows=diagram.layout_arrows(count.movements),
         outward=diagram.outward,
         palette=charts.PALETTE,
-        strips=_strips(count, proof),
-        clock=partial(_short, count),
+        strips=_mark_strips(count, proof),
+        clock=partial(_format_time, count),
     )
 
 
-def _short(count: Count, time_s: float, dated: bool = False) -> str:
-    label = count.survey.timeline.label(time_s)
-    return (label[:19].replace("T", " ") if dated else label[11:19]) if count.survey.timeline.origin else label
+def _format_time(count: Count, time_s: float, dated: bool = False) -> str:
+    label = count.footage.timeline.format_time(time_s)
+    return (label[:19].replace("T", " ") if dated else label[11:19]) if count.footage.timeline.origin else label
 
 
-def _figures(count: Count) -> dict[str, object]:
+def _headline_figures(count: Count) -> dict[str, object]:
     figures: dict[str, object] = {"Video counted": str(timedelta(seconds=round(count.duration_s)))}
     flows = [count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS]
     if flows:
@@ -77,13 +81,13 @@ def _figures(count: Count) -> dict[str, object]:
         flows = [movement.flow for movement in count.movements]
         figures["Turning movements"] = sum(len(flow.events) for flow in flows)
         figures["Fit no movement"] = None if count.unmatched_share is None else f"{count.unmatched_share:.0%}"
-    if (count.scene.legs or len(count.scene.lines) == 1) and (peak := count.peak(flows)):
-        figures[f"Peak hour, from {_short(count, peak.start_s)[:5]}"] = peak.volume
+    if (count.scene.legs or len(count.scene.lines) == 1) and (peak := count.peak_hour(flows)):
+        figures[f"Peak hour, from {_format_time(count, peak.start_s)[:5]}"] = peak.volume
         figures["Peak-hour factor"] = f"{peak.factor:.2f}"
     return figures | {"Corrections": len(count.corrections)}
 
 
-def _readable(table: Table, count: Count) -> Table:
+def _format_table(table: ReportTable, count: Count) -> ReportTable:
     """With words for headers, shorter times, and no column that is empty throughout."""
     units = {"_kmh": " (km/h)", "_s": " (s)"}
     hidden = {"end"} | (set() if count.corrections else {"raw_total"})
@@ -100,17 +104,19 @@ def _readable(table: Table, count: Count) -> Table:
     rows = [
         [str(row[i])[:19].replace("T", " ") if i in times and row[i] else row[i] for i in columns] for row in table.rows
     ]
-    return Table([header[index] for index in columns], rows)
+    return ReportTable([header[index] for index in columns], rows)
 
 
-def _draw_volumes(count: Count, flows: Mapping[str, Flow], places: Sequence[Place], axes: Axes) -> None:
-    marked = np.array([0 if not one.flags_at(*places) else 2 if one.is_missing else 1 for one in count.intervals])
+def _draw_volumes(count: Count, flows: Mapping[str, TrafficFlow], places: Sequence[FlagPlace], axes: Axes) -> None:
+    marked = np.array(
+        [0 if not interval.flags_at(*places) else 2 if interval.is_missing else 1 for interval in count.intervals]
+    )
     rows, width = np.arange(len(count.intervals)), 0.8 / len(flows)
     bars = []
     for index, flow in enumerate(flows.values()):
-        volumes = [len(part.events) for part in split(count, flow)]
+        volumes = [len(part.events) for part in split_by_interval(count, flow)]
         if len(rows) > 100:
-            seen = np.where([one.is_missing for one in count.intervals], np.nan, volumes)
+            seen = np.where([interval.is_missing for interval in count.intervals], np.nan, volumes)
             bars.append(axes.plot(rows, seen, drawstyle="steps-mid", linewidth=1)[0])
         else:
             bars.append(axes.bar(rows - 0.4 + (index + 0.5) * width, volumes, width))  # type: ignore[arg-type]
@@ -119,7 +125,7 @@ def _draw_volumes(count: Count, flows: Mapping[str, Flow], places: Sequence[Plac
         for start, stop in np.flatnonzero(np.diff(marked == level, prepend=False, append=False)).reshape(-1, 2):
             shades[name] = axes.axvspan(start - 0.5, stop - 0.5, color=colour, linewidth=0, zorder=0)
     ticks = rows[:: math.ceil(len(rows) / _MAX_TICKS)]
-    labels = (_short(count, count.intervals[row].start_s) for row in ticks)
+    labels = (_format_time(count, count.intervals[row].start_s) for row in ticks)
     axes.set_xticks(ticks, [label if count.interval_s % 60 else label[:-3] for label in labels])
     spare = max(0, 6 - len(rows)) / 2
     axes.set(xlim=(-0.5 - spare, len(rows) - 0.5 + spare), ylim=(0, None))
@@ -128,26 +134,36 @@ def _draw_volumes(count: Count, flows: Mapping[str, Flow], places: Sequence[Plac
     axes.legend([*bars, *shades.values()], [*flows, *shades], loc="lower left", bbox_to_anchor=(0, 1), ncols=6)
 
 
-Mark = tuple[Event, float, bool]  # with its place along the line, and whether it goes forward
+StripMark = tuple[TrafficEvent, float, bool]  # with its place along the line, and whether it goes forward
 
 
-def _strips(count: Count, proof: Proof) -> list[tuple[str, Sequence[str], list[tuple[Row, list[Mark]]]]]:
+def _mark_strips(
+    count: Count, proof: ProofImages
+) -> list[tuple[str, Sequence[str], list[tuple[StripRow, list[StripMark]]]]]:
     """Each line's name, the names of its two directions, and its rows with their marks."""
     strips = []
     for line in count.scene.lines:
-        marks = [(one, one.position, one.direction == "forward") for one in count.events if one.line == line.name]
-        strips.append((line.name, line.direction_names, _in_rows(proof.strips[line.name], marks)))
+        marks = [
+            (event, event.position, event.direction == "forward") for event in count.events if event.line == line.name
+        ]
+        strips.append((line.name, line.direction_names, _assign_to_rows(proof.strips[line.name], marks)))
     for leg in count.scene.legs:
-        own = (one for one in count.events if (one.from_leg or one.to_leg) == leg.name)
-        marks = [(one, float(np.clip(leg.gate.along(one.foot), 0, 1)), one.is_movement) for one in own]
+        own = (event for event in count.events if (event.from_leg or event.to_leg) == leg.name)
+        marks = [
+            (event, float(np.clip(leg.gate.project(event.bottom_centre), 0, 1)), event.is_movement) for event in own
+        ]
         strips.append(
-            (f"Leg {leg.name}", ("entering", "fits no movement"), _in_rows(proof.strips[f"leg {leg.name}"], marks))
+            (
+                f"Leg {leg.name}",
+                ("entering", "fits no movement"),
+                _assign_to_rows(proof.strips[f"leg {leg.name}"], marks),
+            )
         )
     return strips  # type: ignore[return-value]
 
 
-def _in_rows(rows: Sequence[Row], marks: Sequence[Mark]) -> list[tuple[Row, list[Mark]]]:
-    filled: list[tuple[Row, list[Mark]]] = [(row, []) for row in rows]
+def _assign_to_rows(rows: Sequence[StripRow], marks: Sequence[StripMark]) -> list[tuple[StripRow, list[StripMark]]]:
+    filled: list[tuple[StripRow, list[StripMark]]] = [(row, []) for row in rows]
     for mark in marks if rows else ():
         filled[max(0, bisect.bisect(rows, mark[0].time_s, key=lambda row: row.start_s) - 1)][1].append(mark)
     return filled

@@ -14,14 +14,14 @@ import numpy as np
 
 from tallycam.boxes import Pixels
 from tallycam.errors import FileError
-from tallycam.files import replacing
-from tallycam.media.frame import resized
+from tallycam.files import atomic_write
+from tallycam.media.frame import resize
 from tallycam.progress import Progress
-from tallycam.traffic.footage.timeline import Recording
-from tallycam.traffic.results import Count
+from tallycam.traffic.results.count import Count
+from tallycam.traffic.tracks.timeline import TimelineVideo
 
 ROW_S = 60.0
-_COLUMNS_A_SECOND = 15
+_COLUMNS_PER_SECOND = 15
 # No road user is drawn larger than this, so a plate is about eight pixels wide and a face fewer.
 _ROAD_USER_PX = 30
 _MAX_SIDE_PX = 480
@@ -30,7 +30,7 @@ _BACKGROUND_FRAMES = 9
 
 
 @dataclass(frozen=True)
-class Row:
+class StripRow:
     """A minute of one line. Time runs to the right, and the line's first point is at the top."""
 
     start_s: float
@@ -39,35 +39,35 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Proof:
+class ProofImages:
     background: bytes  # the road with its traffic averaged away, as a JPEG
-    strips: dict[str, list[Row]]  # by line, and by leg
+    strips: dict[str, list[StripRow]]  # by line, and by leg
 
 
-def proof(count: Count, progress: Progress) -> Proof:
+def make_proof(count: Count, progress: Progress) -> ProofImages:
     """This reads the videos again. What it makes is stored beside their tracks."""
-    sizes_px = [route.size_px for route in count.tally.routes] or [count.survey.bounds.width / 4]
-    scale = min(1.0, _MAX_SIDE_PX / max(count.survey.bounds[2:]), _ROAD_USER_PX / float(np.quantile(sizes_px, 0.9)))
+    sizes_px = [route.size_px for route in count.raw.paths] or [count.footage.bounds.width / 4]
+    scale = min(1.0, _MAX_SIDE_PX / max(count.footage.bounds[2:]), _ROAD_USER_PX / float(np.quantile(sizes_px, 0.9)))
     names = [line.name for line in count.scene.lines] + [f"leg {leg.name}" for leg in count.scene.legs]
     strips, backgrounds = defaultdict(list), []
-    for recording in count.survey.timeline.recordings:
-        pictures = _pictures(count, recording, round(scale, 3), progress)
+    for recording in count.footage.timeline.videos:
+        pictures = _load_or_scan(count, recording, round(scale, 3), progress)
         backgrounds.append(pictures["background"].tobytes())
         for number, start_s in enumerate(np.arange(0, recording.duration_s, ROW_S).tolist()):
             for index, name in enumerate(names):
                 if f"{index}-{number}" in pictures and start_s + ROW_S > recording.overlap_s:
                     length_s = min(ROW_S, recording.duration_s - start_s)
                     strips[name].append(
-                        Row(recording.start_s + start_s, length_s, pictures[f"{index}-{number}"].tobytes())
+                        StripRow(recording.start_s + start_s, length_s, pictures[f"{index}-{number}"].tobytes())
                     )
-    return Proof(backgrounds[0], strips)
+    return ProofImages(backgrounds[0], strips)
 
 
-def _pictures(count: Count, recording: Recording, scale: float, progress: Progress) -> dict[str, Any]:
+def _load_or_scan(count: Count, recording: TimelineVideo, scale: float, progress: Progress) -> dict[str, Any]:
     ends = np.array([line.ends for line in (*count.scene.lines, *(leg.gate for leg in count.scene.legs))])
-    facts = (ends.tolist(), scale, count.survey.poses.at(recording.start_s))
+    facts = (ends.tolist(), scale, count.footage.camera_path.at(recording.start_s))
     path = (
-        count.survey.tracked[recording.path].folder
+        count.footage.videos[recording.path].folder
         / f"proof-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.npz"
     )
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file:
@@ -76,15 +76,15 @@ def _pictures(count: Count, recording: Recording, scale: float, progress: Progre
         name: cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 80))[1]
         for name, pixels in _scan(count, recording, ends, scale, progress)
     }
-    with suppress(FileError), replacing(path) as draft:
+    with suppress(FileError), atomic_write(path) as draft:
         np.savez(draft, **pictures)
     return pictures
 
 
 def _scan(
-    count: Count, recording: Recording, ends: Any, scale: float, progress: Progress
+    count: Count, recording: TimelineVideo, ends: Any, scale: float, progress: Progress
 ) -> Iterator[tuple[str, Pixels]]:
-    bounds, poses = count.survey.bounds, count.survey.poses
+    bounds, poses = count.footage.bounds, count.footage.camera_path
     width, height = (2 * max(1, round(side * scale / 2)) for side in bounds[2:])
     to_small = np.divide((width, height), bounds[2:])
     lengths = [max(2, round(math.dist(*line) * scale)) for line in ends]
@@ -95,26 +95,26 @@ def _scan(
 
     def rows() -> Iterator[tuple[str, Pixels]]:
         number = int(times_s[0] // ROW_S)
-        wanted_s = np.arange(number * ROW_S, min((number + 1) * ROW_S, recording.duration_s), 1 / _COLUMNS_A_SECOND)
+        wanted_s = np.arange(number * ROW_S, min((number + 1) * ROW_S, recording.duration_s), 1 / _COLUMNS_PER_SECOND)
         nearest = np.interp(wanted_s, times_s, np.arange(len(times_s))).round().astype(int)
         scan = np.hstack(columns)[:, nearest]
         scan[:, np.abs(np.take(times_s, nearest) - wanted_s) > 1] = 255  # a gap in the video
         for index, part in enumerate(np.split(scan, np.cumsum(lengths)[:-1]) if len(wanted_s) else ()):
-            yield f"{index}-{number}", resized(part, part.shape[1], min(len(part), _MAX_HEIGHT_PX))
+            yield f"{index}-{number}", resize(part, part.shape[1], min(len(part), _MAX_HEIGHT_PX))
         times_s.clear()
         columns.clear()
 
-    video = count.survey.tracked[recording.path].clip.open(progress, "Scanning")
-    for frame in video.frames(lambda: 1 / _COLUMNS_A_SECOND):
+    video = count.footage.videos[recording.path].video.open(progress, "Scanning")
+    for frame in video.frames(lambda: 1 / _COLUMNS_PER_SECOND):
         if times_s and frame.time_s // ROW_S != times_s[0] // ROW_S:
             yield from rows()
-        small, pose = frame.view(bounds, (width, height)), poses.at(recording.start_s + frame.time_s)
+        small, pose = frame.crop_and_resize(bounds, (width, height)), poses.at(recording.start_s + frame.time_s)
         if frame.time_s >= len(stills) * recording.duration_s / _BACKGROUND_FRAMES:
-            turn, shift = pose.turn, pose.shift * to_small[0]
+            turn, shift = pose.rotation, pose.shift * to_small[0]
             matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
             stills.append(cv2.warpAffine(small, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE))
         if len(points):
-            x, y = (pose.inverse().move(points) * to_small - 0.5).astype(np.float32).T[..., None]
+            x, y = (pose.inverse().transform(points) * to_small - 0.5).astype(np.float32).T[..., None]
             times_s.append(frame.time_s)
             columns.append(cv2.remap(small, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
     if times_s:

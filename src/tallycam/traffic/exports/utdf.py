@@ -3,12 +3,12 @@
 from collections import Counter
 
 from tallycam.errors import TallycamError
-from tallycam.traffic.results import Count
+from tallycam.traffic.results.count import Count
 
 _COLUMNS = [f"{heading}B{turn}" for heading in "NSEW" for turn in "LTR"]
 
 
-def utdf(count: Count) -> tuple[str, str]:
+def format_utdf(count: Count) -> tuple[str, str]:
     """The volume file, and the notes for which its format has no room. It holds motor vehicles only."""
     if any(len(leg.compass) > 1 for leg in count.scene.legs):
         raise TallycamError("its columns are for legs to the N, E, S and W")
@@ -18,7 +18,7 @@ def utdf(count: Count) -> tuple[str, str]:
     rows = ["Turning Movement Count", "15 Minute Counts", ",".join(["DATE", "TIME", "INTID", *_COLUMNS])]
     notes = ["Motor vehicles, as corrected. U-turns are in the left turns. Intervals with no video have no row."]
     for row, quarter in enumerate(quarters):
-        moment = count.survey.timeline.clock(quarter.start_s + 0.5)
+        moment = count.footage.timeline.to_datetime(quarter.start_s + 0.5)
         if moment is None:
             raise TallycamError("it needs the date and time; give them with --start")
         if not quarter.is_missing:
@@ -27,6 +27,8 @@ def utdf(count: Count) -> tuple[str, str]:
         if quarter.flags:
             notes.append(f"{moment:%m/%d/%Y %H%M}: {', '.join(quarter.flags)} ({quarter.covered_s:.0f} s of video)")
     notes += map(str, count.findings)
-    corrected, raw = (sum(len(getattr(one.flow, kind)) for one in count.movements) for kind in ("events", "raw"))
+    corrected, raw = (
+        sum(len(getattr(movement.flow, kind)) for movement in count.movements) for kind in ("events", "raw")
+    )
     notes.append(f"All road users' movements: {corrected} as corrected, {raw} raw.")
     return "\r\n".join([*rows, ""]), "\r\n".join([*notes, ""])

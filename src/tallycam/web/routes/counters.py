@@ -5,44 +5,44 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from sqlalchemy import select
 
-from tallycam.live.counter.report import count_report
+from tallycam.live.counter.report import build_count_report
 from tallycam.live.counter.results import camera_count
 from tallycam.output.report import Report
 from tallycam.store.camera_tables import setups
-from tallycam.web.access import ANALYSTS, Area, TheSite
-from tallycam.web.rendering import page
-from tallycam.web.reporting import Format, report_file, report_part
+from tallycam.web.access import ANALYSTS, CurrentSite, RoleRouter
+from tallycam.web.rendering import render_page
+from tallycam.web.report_responses import ReportFormat, render_report_part, report_download
 
-pages, api = Area(ANALYSTS), Area(ANALYSTS, "Traffic")
+pages, api = RoleRouter(ANALYSTS), RoleRouter(ANALYSTS, "Traffic")
 
 
 def _report(
-    name: str, site: TheSite, start: str = "", end: str = "", interval: str = "15m", table: str | None = None
+    name: str, site: CurrentSite, start: str = "", end: str = "", interval: str = "15m", table: str | None = None
 ) -> Report:
-    return count_report(camera_count(name, start or None, end or None, interval=interval, site=site), table)
+    return build_count_report(camera_count(name, start or None, end or None, interval=interval, site=site), table)
 
 
-TheReport = Annotated[Report, Depends(_report)]
+CounterReport = Annotated[Report, Depends(_report)]
 
 
 @pages.get("/counter")
 def counter_page(request: Request, name: str, start: str = "", end: str = "", interval: str = "15m") -> Response:
-    return page(request, "counter", choice={"name": name, "start": start, "end": end, "interval": interval})
+    return render_page(request, "counter", choice={"name": name, "start": start, "end": end, "interval": interval})
 
 
 @pages.get("/counter/rows")
-def counter_rows(request: Request, report: TheReport) -> Response:
-    return report_part(request, report, "/api/counter")
+def counter_rows(request: Request, report: CounterReport) -> Response:
+    return render_report_part(request, report, "/api/counter")
 
 
 @api.get("/api/counters")
-def list_counters(site: TheSite) -> list[str]:
+def list_counters(site: CurrentSite) -> list[str]:
     """The cameras that have counted anything."""
     with site.reading() as db:
         return list(db.scalars(select(setups.c.camera).distinct().order_by(setups.c.camera)))
 
 
 @api.get("/api/counter")
-def read_counter(report: TheReport, site: TheSite, format: Format = "json") -> Response:
+def read_counter(report: CounterReport, site: CurrentSite, format: ReportFormat = "json") -> Response:
     """By default, its last day of counting. Times that it missed are empty, never zero."""
-    return report_file(report, format, site)
+    return report_download(report, format, site)

@@ -8,12 +8,11 @@ from fastapi import Body, Form, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
-from tallycam.attendance import consent as consents
-from tallycam.attendance.class_photos import enroll_stranger
-from tallycam.attendance.codes import clean_code
-from tallycam.attendance.enrolment import Enrolment, enroll
-from tallycam.attendance.lookup import find_person, row_id
-from tallycam.attendance.reports.personal import consent_form
+from tallycam.attendance.enrolment import consent as consents
+from tallycam.attendance.enrolment.enroll import Enrolment, enroll
+from tallycam.attendance.people.lookup import find_person, find_row_id
+from tallycam.attendance.reports.personal_data import consent_form
+from tallycam.attendance.roll.class_photos import enroll_stranger
 from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import FileError
 from tallycam.faces.portrait import read_portrait
@@ -21,17 +20,22 @@ from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.site import Site
 from tallycam.store.tables import people
-from tallycam.web.access import REGISTRARS, Area, Me, OwnRollCall, TheSite
-from tallycam.web.face_models import camera_pixels
-from tallycam.web.rendering import Done, Question, page
-from tallycam.web.transfers import received
+from tallycam.text import clean_code
+from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, OwnRollCall, RoleRouter
+from tallycam.web.face_models import decode_webcam_frame
+from tallycam.web.rendering import ActionResult, ConfirmationPrompt, render_page
+from tallycam.web.transfers import saved_uploads
 from tallycam.web.wording import all_for_browser, for_browser
 
-pages, api, uploads = Area(REGISTRARS), Area(REGISTRARS, "People"), Area(REGISTRARS, "People", MAX_BYTES)
+pages, api, uploads = (
+    RoleRouter(REGISTRARS),
+    RoleRouter(REGISTRARS, "People"),
+    RoleRouter(REGISTRARS, "People", MAX_BYTES),
+)
 
 
 @dataclass(frozen=True)
-class Enrolled:
+class EnrolmentView:
     message: str
     enrolled: list[str]
     refused: list[str]  # each file with its reason
@@ -39,12 +43,12 @@ class Enrolled:
 
 
 @dataclass(frozen=True)
-class Advice:
+class PortraitAdviceView:
     usable: bool
     advice: list[str]
 
 
-class Terms(BaseModel):
+class ConsentForm(BaseModel):
     consent: str  # how it was given
     given_by: str | None = None
     given_on: str | None = None
@@ -57,7 +61,7 @@ class Terms(BaseModel):
         return consents.Consent(self.consent, self.given_by, self.given_on, self.until, self.purpose, self.learning)
 
 
-class Portraits(Terms):
+class PortraitsForm(ConsentForm):
     """A file's stem is the person's id; so is the folder in a name such as s017/1.jpg."""
 
     files: list[UploadFile]
@@ -67,70 +71,72 @@ class Portraits(Terms):
     twins: bool = False
 
 
-class Stranger(Terms):
+class UnknownFaceForm(ConsentForm):
     face: int
     person: str
 
 
 @pages.get("/enrol")
 def enrol_page(request: Request) -> Response:
-    return page(request, "enrol")
+    return render_page(request, "enrol")
 
 
 @pages.get("/consent-form")
 def consent_form_page(
-    site: TheSite, id: str = "", course: str = "", organisation: str = "", contact: str = "", purpose: str = ""
+    site: CurrentSite, id: str = "", course: str = "", organisation: str = "", contact: str = "", purpose: str = ""
 ) -> Response:
     named = {"course": course or None, "organisation": organisation or None, "contact": contact or None}
     return HTMLResponse(consent_form([id] if id else (), **named, purpose=purpose, site=site))
 
 
 @api.post("/api/person/consent")
-def give_consent(id: str, given: Terms, site: TheSite, user: Me) -> Done:
+def give_consent(id: str, given: ConsentForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
     consents.give_consent([id], given.terms, by=user.name, site=site)
-    return Done("The consent is recorded.")
+    return ActionResult("The consent is recorded.")
 
 
 @api.delete("/api/person/consent")
-def withdraw_consent(id: str, site: TheSite, user: Me) -> Done:
+def withdraw_consent(id: str, site: CurrentSite, user: CurrentUser) -> ActionResult:
     consents.withdraw_consent(id, by=user.name, site=site)
-    return Done("Their face data is erased. Their marks stay.")
+    return ActionResult("Their face data is erased. Their marks stay.")
 
 
 @uploads.post("/api/enrolments")
-def enrol(sent: Annotated[Portraits, Form()], site: TheSite, user: Me) -> Enrolled:
+def enrol(sent: Annotated[PortraitsForm, Form()], site: CurrentSite, user: CurrentUser) -> EnrolmentView:
     how = sent.model_dump(include={"course", "person", "replace", "twins"})
-    with received(site, sent.files) as (folder, _):
-        return _enrolled(enroll(folder, consent=sent.terms, **how, by=user.name, site=site), site)
+    with saved_uploads(site, sent.files) as (folder, _):
+        return _enrolment_view(enroll(folder, consent=sent.terms, **how, by=user.name, site=site), site)
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
-def ask_to_enrol_stranger(_: OwnRollCall, person: str, site: TheSite) -> Question:
+def ask_to_enrol_stranger(_: OwnRollCall, person: str, site: CurrentSite) -> ConfirmationPrompt:
     """Whose the id is, since a mistyped one would give the face to someone else."""
     with site.reading() as db:
-        is_known = row_id(db, people, clean_code(person)) is not None
+        is_known = find_row_id(db, people, clean_code(person)) is not None
         who = find_person(db, person) if is_known else f"a new person with the id {person}"
-    return Question(f"Enrol this face as {who}?")
+    return ConfirmationPrompt(f"Enrol this face as {who}?")
 
 
 @api.post("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
-def enrol_stranger(call: OwnRollCall, sent: Stranger, site: TheSite, user: Me) -> Enrolled:
+def enrol_stranger(call: OwnRollCall, sent: UnknownFaceForm, site: CurrentSite, user: CurrentUser) -> EnrolmentView:
     """Enrol an unknown face of a photo that is still kept, and mark them present."""
-    return _enrolled(enroll_stranger(call, sent.face, sent.person, consent=sent.terms, by=user.name, site=site), site)
+    return _enrolment_view(
+        enroll_stranger(call, sent.face, sent.person, consent=sent.terms, by=user.name, site=site), site
+    )
 
 
-def _enrolled(result: Enrolment, site: Site) -> Enrolled:
+def _enrolment_view(result: Enrolment, site: Site) -> EnrolmentView:
     advice = [for_browser(f"{path}: {'; '.join(its)}", site) for path, its in result.advice.items()]
     message = f"Enrolled {len(result.enrolled):,} {'person' if len(result.enrolled) == 1 else 'people'}."
-    return Enrolled(message, sorted(result.enrolled), all_for_browser(result.refused, site), advice)
+    return EnrolmentView(message, sorted(result.enrolled), all_for_browser(result.refused, site), advice)
 
 
 @api.post("/api/enrolments/advice")
-def advise(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Request) -> Advice:
+def advise(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Request) -> PortraitAdviceView:
     """How a webcam's frame would do as a portrait. Nothing is kept."""
-    photo = Photo(Path("The picture"), Frame(camera_pixels(jpeg)))
+    photo = Photo(Path("The picture"), Frame(decode_webcam_frame(jpeg)))
     with request.app.state.models.borrowed() as models:
         try:
-            return Advice(True, read_portrait(photo, models.methods.finder).advice)
+            return PortraitAdviceView(True, read_portrait(photo, models.methods.detector).advice)
         except FileError as error:
-            return Advice(False, [f"the picture {error.reason.partition(';')[0]}"])
+            return PortraitAdviceView(False, [f"the picture {error.reason.partition(';')[0]}"])

@@ -7,21 +7,21 @@ from typing import Annotated, Any, Literal
 from fastapi import Body, Response
 from fastapi.responses import JSONResponse
 
-from tallycam.attendance import lms
+from tallycam.attendance.lms import export as lms
 from tallycam.attendance.reports.course import lesson_sheet, term_grid
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
-from tallycam.web.access import TEACHERS, Area, Me, OwnCourse, TheSite
-from tallycam.web.routes.courses import Days
-from tallycam.web.transfers import download, safe_name, scratch
+from tallycam.web.access import TEACHERS, CurrentSite, CurrentUser, OwnCourse, RoleRouter
+from tallycam.web.routes.courses import PeriodForm
+from tallycam.web.transfers import file_download, safe_file_name, scratch_folder
 from tallycam.web.wording import all_for_browser
 
-api = Area(TEACHERS, "Courses")
+api = RoleRouter(TEACHERS, "Courses")
 
-Target = Literal["moodle", "canvas", "excel"]
+ExportTarget = Literal["moodle", "canvas", "excel"]
 
 
-class ExportChoice(Days):
+class ExportForm(PeriodForm):
     """One lesson `at` a time, or else the term. `total` is for Canvas alone, and Excel always has every mark.
 
     `cleared` says that the marks that the last export asked to have cleared in the LMS have been cleared.
@@ -36,27 +36,27 @@ class ExportChoice(Days):
 
 @api.post("/api/course/exports/{target}", response_class=Response)
 def export(
-    course: OwnCourse, target: Target, site: TheSite, user: Me, choice: Annotated[ExportChoice, Body()]
+    course: OwnCourse, target: ExportTarget, site: CurrentSite, user: CurrentUser, choice: Annotated[ExportForm, Body()]
 ) -> Response:
     """A CSV file, a zip for Moodle's term, or a workbook. The header `Tallycam-Notices` lists the first notices.
 
     With `as_json`, the answer has all the `notices`, and any `file` with its `name` and its `base64` content.
     """
-    with scratch(site) as folder:
-        path, notices = _write(folder, course.code, target, choice, user.name, site)
+    with scratch_folder(site) as folder:
+        path, notices = _write_export(folder, course.code, target, choice, user.name, site)
         notices = all_for_browser(notices, site)
         if choice.as_json:
             file = path and {"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()}
             return JSONResponse({"file": file, "notices": notices})
         if path is None:
             raise TallycamError("\n".join(notices))
-        return download(path, notices=notices)
+        return file_download(path, notices=notices)
 
 
-def _write(
-    folder: Path, course: str, target: Target, choice: ExportChoice, by: str, site: Site
+def _write_export(
+    folder: Path, course: str, target: ExportTarget, choice: ExportForm, by: str, site: Site
 ) -> tuple[Path | None, list[str]]:
-    stem = safe_name(course[:40])
+    stem = safe_file_name(course[:40])
     if target == "excel":
         at, period = choice.at, choice.period
         report = lesson_sheet(course, at, site=site) if at else term_grid(course, period, site=site)

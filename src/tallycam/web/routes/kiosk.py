@@ -5,52 +5,57 @@ from typing import Annotated, Any
 from fastapi import Body, Request, Response
 
 from tallycam.errors import TallycamError
-from tallycam.live.status import DoorScreen, door_screen
+from tallycam.live.status import DoorScreen, fetch_door_screen
 from tallycam.store.rows import now
-from tallycam.web.access import ANYONE, KIOSKS, Area, Me, TheSite
-from tallycam.web.face_models import camera_pixels
-from tallycam.web.kiosks import Kiosks, Screen, place_of
-from tallycam.web.rendering import page
+from tallycam.web.access import ANYONE, KIOSKS, CurrentSite, CurrentUser, RoleRouter
+from tallycam.web.face_models import decode_webcam_frame
+from tallycam.web.kiosks import KioskAttempts, KioskScreen, kiosk_place
+from tallycam.web.rendering import render_page
 
-pages, api = Area(ANYONE), Area(KIOSKS, "Kiosk")
+pages, api = RoleRouter(ANYONE), RoleRouter(KIOSKS, "Kiosk")
 
 
 @pages.get("/kiosk")
 def kiosk_page(request: Request) -> Response:
     """It holds no data: its script brings the token."""
-    return page(request, "kiosk")
+    return render_page(request, "kiosk")
 
 
 @api.get("/api/kiosk")
-def about(site: TheSite, kiosk: Me) -> dict[str, Any]:
+def about(site: CurrentSite, kiosk: CurrentUser) -> dict[str, Any]:
     """The kiosk's options, and the lessons that it can mark now."""
     with site.reading() as db:
-        near = [] if kiosk.place["door"] else place_of(kiosk).lessons_near(db, now())
-    lessons = [f"{one.course}, {one.starts_at:%H:%M} to {one.ends_at:%H:%M}" for one in near]
+        near = [] if kiosk.place["door"] else kiosk_place(kiosk).lessons_near(db, now())
+    lessons = [f"{lesson.course}, {lesson.starts_at:%H:%M} to {lesson.ends_at:%H:%M}" for lesson in near]
     return {"label": kiosk.name, "lessons": lessons, **kiosk.place}
 
 
 @api.post("/api/kiosk/attempt")
 def start_attempt(
-    request: Request, site: TheSite, kiosk: Me, id: Annotated[str | None, Body(embed=True, max_length=200)] = None
-) -> Screen:
+    request: Request,
+    site: CurrentSite,
+    kiosk: CurrentUser,
+    id: Annotated[str | None, Body(embed=True, max_length=200)] = None,
+) -> KioskScreen:
     """Begin a challenge. With an `id`, the face is compared with that person alone."""
     if kiosk.place["ask_id"] and not id:
         raise TallycamError("Give your id first.")
     if not about(site, kiosk)["lessons"]:
         raise TallycamError("There is no lesson here now.")
-    kiosks: Kiosks = request.app.state.kiosks
+    kiosks: KioskAttempts = request.app.state.kiosks
     return kiosks.start(kiosk, id if kiosk.place["ask_id"] else None)
 
 
 @api.post("/api/kiosk/frame")
-def send_frame(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Request, kiosk: Me) -> Screen:
+def send_frame(
+    jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Request, kiosk: CurrentUser
+) -> KioskScreen:
     """Send each frame as soon as the last is answered, until the state is no longer `challenge`. None is kept."""
-    kiosks: Kiosks = request.app.state.kiosks
-    return kiosks.see(kiosk, camera_pixels(jpeg))
+    kiosks: KioskAttempts = request.app.state.kiosks
+    return kiosks.process_frame(kiosk, decode_webcam_frame(jpeg))
 
 
 @api.get("/api/kiosk/door")
-def door(site: TheSite, kiosk: Me) -> DoorScreen:
+def door(site: CurrentSite, kiosk: CurrentUser) -> DoorScreen:
     """What the kiosk's door is asking for now."""
-    return door_screen(kiosk.place["door"], site=site) if kiosk.place["door"] else DoorScreen()
+    return fetch_door_screen(kiosk.place["door"], site=site) if kiosk.place["door"] else DoorScreen()

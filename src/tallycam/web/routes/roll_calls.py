@@ -7,39 +7,39 @@ from typing import Annotated
 from fastapi import Body, Form, HTTPException, UploadFile
 from sqlalchemy import select
 
-from tallycam.attendance import corrections
-from tallycam.attendance.class_photos import class_photos
-from tallycam.attendance.clock import parse_when
-from tallycam.attendance.codes import some
-from tallycam.attendance.lessons import lesson_near
-from tallycam.attendance.move_preview import preview_move
-from tallycam.attendance.roll import UNDATED, roll
+from tallycam.admin.accounts import User
+from tallycam.attendance.marks import manual
+from tallycam.attendance.marks.move_preview import preview_move
+from tallycam.attendance.roll.class_photos import read_class_photos
+from tallycam.attendance.roll.take import NO_CAPTURE_TIME_NOTICE, roll
+from tallycam.attendance.schedule.lessons import find_nearest_lesson
+from tallycam.clock import parse_when
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.store.tables import lessons
+from tallycam.text import short_list
 from tallycam.web.access import (
     MEGABYTE,
     TEACHERS,
-    Area,
-    Me,
+    CurrentSite,
+    CurrentUser,
     OwnCourse,
     OwnLesson,
     OwnRollCall,
-    TheSite,
-    own_course,
+    RoleRouter,
+    find_own_course,
 )
-from tallycam.web.accounts import User
-from tallycam.web.rendering import Done, Question
+from tallycam.web.rendering import ActionResult, ConfirmationPrompt
 from tallycam.web.routes.lessons import time_of
-from tallycam.web.transfers import received
-from tallycam.web.views import PhotoView, photo_views
+from tallycam.web.transfers import saved_uploads
+from tallycam.web.views import PhotoView, build_photo_views
 from tallycam.web.wording import all_for_browser
 
-api, uploads = Area(TEACHERS, "Lessons"), Area(TEACHERS, "Lessons", 500 * MEGABYTE)
+api, uploads = RoleRouter(TEACHERS, "Lessons"), RoleRouter(TEACHERS, "Lessons", 500 * MEGABYTE)
 
 
 @dataclass
-class RollTaken:
+class RollView:
     message: str
     notices: list[str]
     advice: str | None  # that one of the notices which says why absences are unconfirmed
@@ -52,38 +52,38 @@ class RollTaken:
 def take_roll(
     lesson: OwnLesson,
     files: list[UploadFile],
-    site: TheSite,
-    user: Me,
+    site: CurrentSite,
+    user: CurrentUser,
     at: Annotated[str | None, Form()] = None,
     liveness: Annotated[bool, Form()] = False,
-) -> RollTaken:
+) -> RollView:
     """Take the roll from photos or clips. Their own time counts, else `at`, else the lesson's start."""
     when = time_of(lesson, site)
     if at and isinstance(given := parse_when(at), datetime):
         with site.reading() as db:
-            when = given if lesson_near(db, lessons.c.course_id == lesson.course_id, given) == lesson else when
-    return _roll(files, lesson.course, when, liveness, site, user)
+            when = given if find_nearest_lesson(db, lessons.c.course_id == lesson.course_id, given) == lesson else when
+    return _take_roll(files, lesson.course, when, liveness, site, user)
 
 
 @uploads.post("/api/course/roll")
 def take_course_roll(
     course: OwnCourse,
     files: list[UploadFile],
-    site: TheSite,
-    user: Me,
+    site: CurrentSite,
+    user: CurrentUser,
     at: Annotated[str | None, Form()] = None,
     liveness: Annotated[bool, Form()] = False,
     new_lesson: Annotated[bool, Form()] = False,
-) -> RollTaken:
+) -> RollView:
     """For the lesson near `at`, or near the photos' own time. With `at=now`, photos without a time were just taken.
 
     A lesson is made if there is none. Where another lesson may be meant, the answer is 409 until `new_lesson` is set.
     """
     just_taken = at == "now"
-    return _roll(files, course.code, None if just_taken else at, liveness, site, user, new_lesson, just_taken)
+    return _take_roll(files, course.code, None if just_taken else at, liveness, site, user, new_lesson, just_taken)
 
 
-def _roll(
+def _take_roll(
     files: list[UploadFile],
     course: str,
     at: datetime | str | None,
@@ -92,8 +92,8 @@ def _roll(
     user: User,
     new_lesson: bool = False,
     just_taken: bool = False,
-) -> RollTaken:
-    with received(site, files) as (_, paths):
+) -> RollView:
+    with saved_uploads(site, files) as (_, paths):
         result = roll(
             paths,
             course=course,
@@ -107,42 +107,44 @@ def _roll(
     if result.question:
         raise HTTPException(409, result.question)
     if result.roll_call is None:
-        raise TallycamError(UNDATED)
+        raise TallycamError(NO_CAPTURE_TIME_NOTICE)
     with site.reading() as db:
-        lesson, _ = corrections.find_roll_call(db, result.roll_call)
+        lesson, _ = manual.find_roll_call(db, result.roll_call)
     unmarked = f", {len(result.by_hand)} unmarked" * bool(result.by_hand)
     strangers = f", {result.unknown_faces} unknown in the picture" * bool(result.unknown_faces)
-    return RollTaken(
+    return RollView(
         f"{len(result.present)} present, {len(result.review)} to review{unmarked}{strangers}.",
         all_for_browser(result.notices, site),
         result.advice,
         f"/lessons/{lesson.id}",
         result.roll_call,
-        photo_views(result.photos, result.bearers, result.roll_call),
+        build_photo_views(result.photos, result.bearers, result.roll_call),
     )
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/photos")
-def kept_photos(call: OwnRollCall, site: TheSite) -> list[PhotoView]:
+def kept_photos(call: OwnRollCall, site: CurrentSite) -> list[PhotoView]:
     """A roll call's photos, while one of its reviews is open."""
-    kept = class_photos(call, site=site)
-    return photo_views(kept.photos, kept.bearers, call)
+    kept = read_class_photos(call, site=site)
+    return build_photo_views(kept.photos, kept.labels, call)
 
 
 @api.delete("/api/lessons/{lesson_id}/roll-calls/{number}")
-def undo_roll_call(lesson: OwnLesson, call: OwnRollCall, site: TheSite, user: Me) -> Done:
-    corrections.undo_roll_call(call, by=user.name, site=site)
+def undo_roll_call(lesson: OwnLesson, call: OwnRollCall, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    manual.undo_roll_call(call, by=user.name, site=site)
     with site.reading() as db:
         remains = db.scalar(select(lessons.c.id).filter_by(id=lesson.id))
-    return Done("The roll call was undone.", location=f"/lessons/{lesson.id}" if remains else "/today")
+    return ActionResult("The roll call was undone.", location=f"/lessons/{lesson.id}" if remains else "/today")
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/move")
-def ask_to_move(call: OwnRollCall, course: OwnCourse, site: TheSite, at: str | None = None) -> Question:
+def ask_to_move(call: OwnRollCall, course: OwnCourse, site: CurrentSite, at: str | None = None) -> ConfirmationPrompt:
     """Where the roll call would move to, and whose marks would be lost."""
     move = preview_move(call, at, course.code, site=site)
-    lost = f"These people are not on that roster, so the record of seeing them is lost: {some(map(str, move.lost))}."
-    return Question(
+    lost = (
+        f"These people are not on that roster, so the record of seeing them is lost: {short_list(map(str, move.lost))}."
+    )
+    return ConfirmationPrompt(
         f"Move roll call {call} from {move.source} to {move.target}?",
         ["There is no lesson at that time yet."] if move.is_new_lesson else [],
         [lost] if move.lost else [],
@@ -152,12 +154,14 @@ def ask_to_move(call: OwnRollCall, course: OwnCourse, site: TheSite, at: str | N
 @api.post("/api/lessons/{lesson_id}/roll-calls/{number}/move")
 def move_roll_call(
     call: OwnRollCall,
-    site: TheSite,
-    user: Me,
+    site: CurrentSite,
+    user: CurrentUser,
     course: Annotated[str, Body()],
     at: Annotated[str | None, Body()] = None,
-) -> Done:
+) -> ActionResult:
     with site.reading() as db:
-        target = own_course(db, user, course)
-    moved = corrections.move_roll_call(call, at, course=target.code, by=user.name, site=site)
-    return Done(f"Moved to {moved}.", corrections.advice_after_move(call, site=site), location=f"/lessons/{moved.id}")
+        target = find_own_course(db, user, course)
+    moved = manual.move_roll_call(call, at, course=target.code, by=user.name, site=site)
+    return ActionResult(
+        f"Moved to {moved}.", manual.explain_unmarked_after_move(call, site=site), location=f"/lessons/{moved.id}"
+    )

@@ -5,19 +5,19 @@ from typing import Annotated, Any
 from fastapi import Form, Request, Response, UploadFile
 from pydantic import BaseModel
 
+from tallycam.admin.roster_import import import_roster
 from tallycam.attendance.rosters.changes import RosterChanges
-from tallycam.attendance.spreadsheets import Reading, named_columns
 from tallycam.attendance.uploads import MAX_BYTES
-from tallycam.live.roster_import import import_roster
-from tallycam.web.access import REGISTRARS, Area, Me, TheSite
-from tallycam.web.rendering import page
-from tallycam.web.transfers import received
+from tallycam.tabular.table import Reading, parse_column_options
+from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, RoleRouter
+from tallycam.web.rendering import render_page
+from tallycam.web.transfers import saved_uploads
 from tallycam.web.wording import all_for_browser
 
-pages, uploads = Area(REGISTRARS), Area(REGISTRARS, "People", MAX_BYTES)
+pages, uploads = RoleRouter(REGISTRARS), RoleRouter(REGISTRARS, "People", MAX_BYTES)
 
 
-class Spreadsheet(BaseModel):
+class SpreadsheetForm(BaseModel):
     file: UploadFile
     course: str | None = None
     column: list[str] = []  # each as MEANING=HEADER
@@ -31,10 +31,10 @@ class Spreadsheet(BaseModel):
     @property
     def reading(self) -> Reading:
         choices = (self.sheet, self.encoding, self.day_first, self.fill_down, self.include, self.exclude)
-        return Reading(named_columns(self.column), *choices)
+        return Reading(parse_column_options(self.column), *choices)
 
 
-class RosterFile(Spreadsheet):
+class RosterForm(SpreadsheetForm):
     drop: bool | None = None  # whether members whom the file leaves out are taken off
     dry_run: bool = False
     expect: str | None = None  # a dry run's `preview`
@@ -42,17 +42,17 @@ class RosterFile(Spreadsheet):
 
 @pages.get("/roster")
 def roster_page(request: Request) -> Response:
-    return page(request, "roster")
+    return render_page(request, "roster")
 
 
 @uploads.post("/api/roster")
-def import_roster_file(sent: Annotated[RosterFile, Form()], site: TheSite, user: Me) -> RosterChanges:
+def import_roster_file(sent: Annotated[RosterForm, Form()], site: CurrentSite, user: CurrentUser) -> RosterChanges:
     """A CSV or XLSX file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview.
 
     Send the preview's `preview` as `expect`, and nothing is imported unless the result is the same.
     """
     how: dict[str, Any] = sent.model_dump(include={"course", "drop", "dry_run", "expect"})
-    with received(site, [sent.file]) as (_, (path,)):
+    with saved_uploads(site, [sent.file]) as (_, (path,)):
         changes = import_roster(path, **how, reading=sent.reading, by=user.name, site=site)
     changes.notices = all_for_browser(changes.notices, site)
     return changes

@@ -6,43 +6,44 @@ from typing import Annotated, Any
 from fastapi import Body, HTTPException, Request, Response
 from pydantic import BaseModel
 
-from tallycam.attendance import places, policy
-from tallycam.attendance.codes import clean_code
-from tallycam.attendance.lookup import find_course
+from tallycam.admin import accounts, tokens
+from tallycam.attendance import policy
+from tallycam.attendance.people import places
+from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.reports.lists import campus_list, room_list
-from tallycam.edits import Expected
+from tallycam.edits import ExpectedFields
 from tallycam.errors import TallycamError
 from tallycam.store.changes import changing
-from tallycam.web import accounts, tokens
-from tallycam.web.access import ADMINS, Area, Me, Number, TheSite
-from tallycam.web.rendering import Done, Secret, full_address, page
+from tallycam.text import clean_code
+from tallycam.web.access import ADMINS, CurrentSite, CurrentUser, PathNumber, RoleRouter
+from tallycam.web.rendering import ActionResult, IssuedSecret, absolute_url, render_page
 
-pages, api = Area(ADMINS), Area(ADMINS, "Administration")
+pages, api = RoleRouter(ADMINS), RoleRouter(ADMINS, "Administration")
 
-_ACCOUNTS_SHOWN = 30
+_MAX_ACCOUNTS_SHOWN = 30
 
 
-class Role(BaseModel):
+class RoleForm(BaseModel):
     role: str
     courses: list[str] = []  # a teacher's
 
 
-class ChangedRole(Role):
-    expected: Expected = None
+class RoleChangeForm(RoleForm):
+    expected: ExpectedFields = None
 
 
-class ChangedSettings(BaseModel, extra="allow"):
+class SettingsForm(BaseModel, extra="allow"):
     """New values, by the settings' names."""
 
     __pydantic_extra__: dict[str, str | int]
     expected: dict[str, object] = {}
 
 
-class NewAccount(Role):
+class AccountForm(RoleForm):
     name: str
 
 
-class NewKiosk(BaseModel):
+class KioskForm(BaseModel):
     """It marks the lessons of a room or of a course. With a door, it only shows that camera's prompts."""
 
     label: str
@@ -54,63 +55,65 @@ class NewKiosk(BaseModel):
 
 
 @pages.get("/settings")
-def settings_page(request: Request, site: TheSite, q: str = "") -> Response:
-    found = accounts.list_accounts(q, _ACCOUNTS_SHOWN + 1, site=site)
-    return page(
+def settings_page(request: Request, site: CurrentSite, q: str = "") -> Response:
+    found = accounts.list_accounts(q, _MAX_ACCOUNTS_SHOWN + 1, site=site)
+    return render_page(
         request,
         "settings",
-        accounts=found[:_ACCOUNTS_SHOWN],
-        has_more=len(found) > _ACCOUNTS_SHOWN,
+        accounts=found[:_MAX_ACCOUNTS_SHOWN],
+        has_more=len(found) > _MAX_ACCOUNTS_SHOWN,
         roles=accounts.ROLES,
         kiosks=list_kiosks(site),
         rules=read_settings(site),
-        meanings=policy.MEANINGS,
+        meanings=policy.SETTING_DESCRIPTIONS,
         campuses=campus_list(site=site).table,
         rooms=room_list(site=site).table,
     )
 
 
 @api.get("/api/accounts")
-def list_accounts(site: TheSite) -> list[dict[str, Any]]:
+def list_accounts(site: CurrentSite) -> list[dict[str, Any]]:
     return accounts.list_accounts(site=site)
 
 
 @api.post("/api/accounts")
-def add_account(new: NewAccount, request: Request, site: TheSite, user: Me) -> Secret:
-    return _link(request, new.name, accounts.add_account(new.name, new.role, new.courses, by=user.name, site=site))
+def add_account(new: AccountForm, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
+    return _password_link(
+        request, new.name, accounts.add_account(new.name, new.role, new.courses, by=user.name, site=site)
+    )
 
 
 @api.put("/api/account")
-def set_role(name: str, given: ChangedRole, site: TheSite, user: Me) -> Done:
+def set_role(name: str, given: RoleChangeForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
     accounts.set_role(name, given.role, given.courses, expected=given.expected, by=user.name, site=site)
-    return Done(f"Saved {name}.")
+    return ActionResult(f"Saved {name}.")
 
 
 @api.delete("/api/account")
-def remove_account(name: str, site: TheSite, user: Me) -> Done:
+def remove_account(name: str, site: CurrentSite, user: CurrentUser) -> ActionResult:
     accounts.remove_account(name, by=user.name, site=site)
-    return Done(f"Removed {name}.")
+    return ActionResult(f"Removed {name}.")
 
 
 @api.post("/api/account/link")
-def reset_link(name: str, request: Request, site: TheSite, user: Me) -> Secret:
-    return _link(request, name, accounts.reset_link(name, by=user.name, site=site))
+def reset_link(name: str, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
+    return _password_link(request, name, accounts.issue_reset_link(name, by=user.name, site=site))
 
 
-def _link(request: Request, name: str, path: str) -> Secret:
-    return Secret(
-        f"Give {name} this link to set a password. It works once, for three days.", full_address(request, path)
+def _password_link(request: Request, name: str, path: str) -> IssuedSecret:
+    return IssuedSecret(
+        f"Give {name} this link to set a password. It works once, for three days.", absolute_url(request, path)
     )
 
 
 @api.get("/api/kiosks")
-def list_kiosks(site: TheSite) -> list[dict[str, Any]]:
+def list_kiosks(site: CurrentSite) -> list[dict[str, Any]]:
     with site.reading() as db:
-        return tokens.listed(db, "kiosk", None)
+        return tokens.list_tokens(db, "kiosk", None)
 
 
 @api.post("/api/kiosks")
-def add_kiosk(new: NewKiosk, request: Request, site: TheSite, user: Me) -> Secret:
+def add_kiosk(new: KioskForm, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
     """The link's fragment is the kiosk's token."""
     label = clean_code(new.label, "kiosk's name")
     if bool(new.door) == bool(new.room or new.course):
@@ -123,26 +126,26 @@ def add_kiosk(new: NewKiosk, request: Request, site: TheSite, user: Me) -> Secre
         secret = tokens.issue(change.db, "kiosk", None, label, new.model_dump(exclude={"label"}))
         change.log("kiosk", f"{label} added")
     message = "Open this link on the kiosk's device. It signs out whoever is signed in there."
-    return Secret(message, full_address(request, f"/kiosk#{secret}"))
+    return IssuedSecret(message, absolute_url(request, f"/kiosk#{secret}"))
 
 
 @api.delete("/api/kiosks/{kiosk_id}")
-def remove_kiosk(kiosk_id: Number, site: TheSite, user: Me) -> Done:
+def remove_kiosk(kiosk_id: PathNumber, site: CurrentSite, user: CurrentUser) -> ActionResult:
     with changing(site, user.name) as change:
         if not tokens.revoke(change.db, id=kiosk_id, kind="kiosk"):
             raise HTTPException(404, "There is no such kiosk.")
         change.log("kiosk", "a kiosk was removed")
-    return Done("The kiosk was removed.")
+    return ActionResult("The kiosk was removed.")
 
 
 @api.get("/api/settings")
-def read_settings(site: TheSite) -> dict[str, str | int]:
-    return asdict(policy.settings(site=site))
+def read_settings(site: CurrentSite) -> dict[str, str | int]:
+    return asdict(policy.read_settings(site=site))
 
 
 @api.patch("/api/settings")
-def change_settings(given: ChangedSettings, site: TheSite, user: Me) -> Done:
-    rules, values = policy.settings(site=site), given.model_extra or {}
+def change_settings(given: SettingsForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    rules, values = policy.read_settings(site=site), given.model_extra or {}
     changed = {name: str(value).strip() for name, value in values.items() if str(vars(rules).get(name)) != str(value)}
     for name, value in changed.items():  # One wrong value saves none.
         rules.with_setting(name, value)
@@ -150,19 +153,19 @@ def change_settings(given: ChangedSettings, site: TheSite, user: Me) -> Done:
     for name, value in changed.items():
         notices += policy.change_setting(name, value, expected=given.expected, by=user.name, site=site)
         given.expected.pop(name, None)
-    return Done("Saved the settings.", notices)
+    return ActionResult("Saved the settings.", notices)
 
 
 @api.post("/api/campuses")
 def set_campus(
-    campus: Annotated[str, Body()], site: TheSite, user: Me, zone: Annotated[str | None, Body()] = None
-) -> Done:
-    return Done(f"Saved {campus}.", places.set_campus(campus, zone, by=user.name, site=site))
+    campus: Annotated[str, Body()], site: CurrentSite, user: CurrentUser, zone: Annotated[str | None, Body()] = None
+) -> ActionResult:
+    return ActionResult(f"Saved {campus}.", places.set_campus(campus, zone, by=user.name, site=site))
 
 
 @api.post("/api/rooms")
 def add_room(
-    room: Annotated[str, Body()], site: TheSite, user: Me, campus: Annotated[str | None, Body()] = None
-) -> Done:
+    room: Annotated[str, Body()], site: CurrentSite, user: CurrentUser, campus: Annotated[str | None, Body()] = None
+) -> ActionResult:
     places.add_room(room, campus, by=user.name, site=site)
-    return Done(f"Saved {room}.")
+    return ActionResult(f"Saved {room}.")

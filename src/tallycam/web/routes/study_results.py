@@ -8,22 +8,22 @@ from fastapi import Depends, HTTPException, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from tallycam.traffic.study import Study
-from tallycam.web.access import ANALYSTS, Area, Me, Number, TheSite
-from tallycam.web.rendering import Done
-from tallycam.web.routes.studies import TheJobs, TheStudy
+from tallycam.admin.studies.catalogue import ACTIVE_STATES, SiteStudy
+from tallycam.traffic.study.folder import Study
+from tallycam.web.access import ANALYSTS, CurrentSite, CurrentUser, PathNumber, RoleRouter
+from tallycam.web.rendering import ActionResult
+from tallycam.web.routes.studies import RequestedStudy, ServerJobs
 from tallycam.web.studies import work
-from tallycam.web.studies.catalogue import ACTIVE, WebStudy
 from tallycam.web.studies.view import is_outdated
-from tallycam.web.transfers import attachment, download, picture, scratch
+from tallycam.web.transfers import attachment_response, file_download, jpeg_response, scratch_folder
 
-api = Area(ANALYSTS, "Traffic")
+api = RoleRouter(ANALYSTS, "Traffic")
 
 
 _EXPORT_TYPES = (".html", ".xlsx", ".csv", ".txt")
 
 
-class Correction(BaseModel):
+class CorrectionForm(BaseModel):
     """`remove` takes an event; `reclassify` also a kind, and `reroute` the legs. `add` takes a time in seconds and a
     kind, with a line and a direction or with the legs. `annotate` takes an event and a note, and
     `undo` a correction's number."""
@@ -42,7 +42,7 @@ class Correction(BaseModel):
     number: int = 0
 
 
-_FACTS = {
+_FIELDS_BY_ACTION = {
     "remove": {"event"},
     "reclassify": {"event", "kind"},
     "reroute": {"event", "from_leg", "to_leg"},
@@ -52,56 +52,58 @@ _FACTS = {
 }
 
 
-def _counted(study: TheStudy) -> WebStudy:
+def _require_results(study: RequestedStudy) -> SiteStudy:
     """The last finished count stands until another has finished."""
-    if study.state in ACTIVE:
+    if study.state in ACTIVE_STATES:
         raise HTTPException(409, "The study is being counted.")
     if not study.view_path.exists():
         raise HTTPException(409, "The study has not been counted yet.")
     return study
 
 
-Counted = Annotated[WebStudy, Depends(_counted)]
+CountedStudy = Annotated[SiteStudy, Depends(_require_results)]
 
 
 @api.get("/api/studies/{study_id}/results")
-def results(study: Counted, jobs: TheJobs) -> Response:
+def results(study: CountedStudy, jobs: ServerJobs) -> Response:
     """What `tallycam count --json` prints, with every event, the turning diagram and the rows of the proof strips."""
     if is_outdated(study):
-        jobs.quickly(work.refresh_view, study)
+        jobs.edit_worker(work.refresh_view, study)
     return Response(study.view_path.read_bytes(), media_type="application/json")
 
 
 @api.get("/api/studies/{study_id}/strips/{strip}/{row}", response_class=Response)
-def proof_strip(study: Counted, strip: Number, row: Number) -> Response:
+def proof_strip(study: CountedStudy, strip: PathNumber, row: PathNumber) -> Response:
     path = study.strip_path(strip, row)
-    return picture(path.read_bytes() if path.exists() else None)
+    return jpeg_response(path.read_bytes() if path.exists() else None)
 
 
 @api.get("/api/studies/{study_id}/events/{event}/clip", response_class=Response)
-def event_clip(study: Counted, event: str, site: TheSite, jobs: TheJobs) -> Response:
+def event_clip(study: CountedStudy, event: str, site: CurrentSite, jobs: ServerJobs) -> Response:
     """A few seconds of MP4, with the road user boxed."""
-    with scratch(site) as folder:
-        jobs.quickly(work.write_clip, study, event, folder / "clip.mp4")
-        return download(folder / "clip.mp4", f"event {event}.mp4")
+    with scratch_folder(site) as folder:
+        jobs.edit_worker(work.write_clip, study, event, folder / "clip.mp4")
+        return file_download(folder / "clip.mp4", f"event {event}.mp4")
 
 
 @api.post("/api/studies/{study_id}/corrections")
-def correct(study: Counted, wanted: Correction, user: Me, jobs: TheJobs) -> Done:
+def correct(study: CountedStudy, wanted: CorrectionForm, user: CurrentUser, jobs: ServerJobs) -> ActionResult:
     """It is logged, and survives a recount."""
-    facts = wanted.model_dump(include=_FACTS[wanted.action])
-    return Done(f"{jobs.quickly(work.correct, study, wanted.revision, user.name, wanted.note, wanted.action, facts)}.")
+    facts = wanted.model_dump(include=_FIELDS_BY_ACTION[wanted.action])
+    return ActionResult(
+        f"{jobs.edit_worker(work.correct, study, wanted.revision, user.name, wanted.note, wanted.action, facts)}."
+    )
 
 
 @api.get("/api/studies/{study_id}/files/{name}", response_class=Response)
-def download_file(study: Counted, name: str) -> Response:
+def download_file(study: CountedStudy, name: str) -> Response:
     """One of the results' `files`, or scene.toml, or all.zip."""
-    files = {path.name: path for path in sorted(study.results.iterdir()) if path.suffix in _EXPORT_TYPES}
+    files = {path.name: path for path in sorted(study.results_folder.iterdir()) if path.suffix in _EXPORT_TYPES}
     scene = (
-        Study(study.results).request.scene_text or ""
+        Study(study.results_folder).request.scene_text or ""
     ).encode()  # The file may be that of a count that was stopped.
     if name == study.scene_path.name:
-        return attachment(scene, name)
+        return attachment_response(scene, name)
     if name in files:
         return FileResponse(files[name], filename=name)
     if name != "all.zip":
@@ -111,4 +113,4 @@ def download_file(study: Counted, name: str) -> Response:
         archive.writestr(study.scene_path.name, scene)
         for path in files.values():
             archive.write(path, path.name)
-    return attachment(packed.getvalue(), f"{study.name}.zip")
+    return attachment_response(packed.getvalue(), f"{study.name}.zip")

@@ -19,24 +19,24 @@ from typing import Any, ParamSpec, TypeVar
 from filelock import FileLock, Timeout
 from sqlalchemy import update
 
+from tallycam.admin.studies.catalogue import ACTIVE_STATES, SiteStudy, StudyState, read_studies
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
 from tallycam.web.studies import work
-from tallycam.web.studies.catalogue import ACTIVE, State, WebStudy, read_studies
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_PROCESSES = multiprocessing.get_context("spawn")  # A fork would copy the locks that the server's threads hold.
-_LOOK_EVERY_S = 5.0
-_DIED = "The count stopped unexpectedly, perhaps for want of memory. Count again: it goes on from where it was."
+_SPAWN_CONTEXT = multiprocessing.get_context("spawn")  # A fork would copy the locks that the server's threads hold.
+_POLL_INTERVAL_S = 5.0
+_WORKER_DIED = "The count stopped unexpectedly, perhaps for want of memory. Count again: it goes on from where it was."
 
 
-class Worker:
+class WorkerProcess:
     """One process for short jobs, which starts when it is first needed."""
 
     def __init__(self, niceness: int) -> None:
-        self._niceness, self._turn = niceness, threading.Lock()
+        self._niceness, self._lock = niceness, threading.Lock()
         self._pool: ProcessPoolExecutor | None = None
 
     def __call__(self, job: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -47,8 +47,8 @@ class Worker:
             raise TallycamError("The worker stopped unexpectedly. Try again.") from None
 
     def submit(self, job: Callable[..., Result], *args: object, **kwargs: object) -> Future[Result]:
-        with self._turn:
-            self._pool = self._pool or ProcessPoolExecutor(1, _PROCESSES, work.become_worker, (self._niceness,))
+        with self._lock:
+            self._pool = self._pool or ProcessPoolExecutor(1, _SPAWN_CONTEXT, work.init_worker, (self._niceness,))
             return self._pool.submit(job, *args, **kwargs)
 
     def close(self) -> None:
@@ -56,13 +56,13 @@ class Worker:
             self._pool.shutdown(cancel_futures=True)
 
 
-class Jobs:
+class StudyJobs:
     def __init__(self, site: Site) -> None:
         self._site, self._changed, self._stopping = site, threading.Event(), False
         self._runner = threading.Thread(target=self._run, daemon=True)
-        self.quickly, self.checking = Worker(5), Worker(10)
-        self._counting = threading.Lock()
-        self._current: int | None = None
+        self.edit_worker, self.check_worker = WorkerProcess(5), WorkerProcess(10)
+        self._count_lock = threading.Lock()
+        self._current_study_id: int | None = None
         self.progress: dict[int, dict[str, Any]] = {}  # by study
 
     def __enter__(self) -> None:
@@ -72,24 +72,24 @@ class Jobs:
         self._stopping = True
         self._changed.set()
         self._runner.join()
-        self.quickly.close()
-        self.checking.close()
+        self.edit_worker.close()
+        self.check_worker.close()
 
-    def look(self) -> None:
+    def notify_changed(self) -> None:
         """Call this when a study has changed."""
         self._changed.set()
 
-    def wait_for_end(self, study: WebStudy) -> None:
+    def wait_for_end(self, study: SiteStudy) -> None:
         """Once it is neither queued nor running: until its worker has stopped writing."""
-        self.look()
-        if self._current == study.id:
-            with self._counting:
+        self.notify_changed()
+        if self._current_study_id == study.id:
+            with self._count_lock:
                 pass
 
-    def warm_up(self, study: WebStudy) -> None:
+    def warm_up(self, study: SiteStudy) -> None:
         """Have its tracks loaded by the time that someone moves a line."""
         with suppress(BrokenProcessPool):
-            self.quickly.submit(work.warm_up, study)
+            self.edit_worker.submit(work.warm_up, study)
 
     def _run(self) -> None:
         only_runner = FileLock(self._site.folder / ".jobs.lock", timeout=0)  # in case two servers share the site
@@ -102,17 +102,17 @@ class Jobs:
             except Exception:
                 logging.getLogger(__name__).exception("The queue of studies could not be worked on")
             if not self._stopping:
-                self._changed.wait(_LOOK_EVERY_S)
+                self._changed.wait(_POLL_INTERVAL_S)
 
-    def _waiting(self) -> list[WebStudy]:
+    def _waiting(self) -> list[SiteStudy]:
         with self._site.reading() as db:
-            return read_studies(db, self._site, studies.c.state.in_(ACTIVE))
+            return read_studies(db, self._site, studies.c.state.in_(ACTIVE_STATES))
 
-    def _count(self, study: WebStudy) -> None:
-        ours, theirs = _PROCESSES.Pipe(duplex=False)
-        worker = _PROCESSES.Process(target=work.count_study, args=(study, theirs), daemon=True)
-        with self._counting, ours:
-            self._current = study.id
+    def _count(self, study: SiteStudy) -> None:
+        ours, theirs = _SPAWN_CONTEXT.Pipe(duplex=False)
+        worker = _SPAWN_CONTEXT.Process(target=work.count_study, args=(study, theirs), daemon=True)
+        with self._count_lock, ours:
+            self._current_study_id = study.id
             with theirs:
                 worker.start()
             try:
@@ -124,23 +124,24 @@ class Jobs:
                             break
                         self.progress[study.id] = message
                     # Another server, or a restore, does not say that it has changed the study.
-                    if self._changed.is_set() or time.monotonic() > looked_s + _LOOK_EVERY_S:
+                    if self._changed.is_set() or time.monotonic() > looked_s + _POLL_INTERVAL_S:
                         self._changed.clear()
                         wanted = any(
-                            (one.id, one.changed_at) == (study.id, study.changed_at) for one in self._waiting()
+                            (site_study.id, site_study.changed_at) == (study.id, study.changed_at)
+                            for site_study in self._waiting()
                         )
                         looked_s = time.monotonic()
             except EOFError:
                 worker.join()
                 if worker.exitcode != -signal.SIGTERM:  # That is the whole service being stopped.
-                    self._set(study, "failed", _DIED)
+                    self._set(study, "failed", _WORKER_DIED)
             finally:
                 worker.terminate()
                 worker.join()
-                self._current = None
+                self._current_study_id = None
                 self.progress.pop(study.id, None)
 
-    def _set(self, study: WebStudy, state: State, error: str | None = None) -> bool:
+    def _set(self, study: SiteStudy, state: StudyState, error: str | None = None) -> bool:
         """Returns False if the study has been changed or deleted since it was read."""
         unchanged = update(studies).filter_by(id=study.id, changed_at=study.changed_at)
         with self._site.writing() as db:

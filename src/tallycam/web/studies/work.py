@@ -12,47 +12,47 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from tallycam.admin.detectors import resolve_site_detector
+from tallycam.admin.studies.catalogue import SiteStudy
 from tallycam.errors import TallycamError
-from tallycam.files import replacing
+from tallycam.files import atomic_write
 from tallycam.tracking.track import Track
-from tallycam.traffic.correcting import Corrections, as_exported
-from tallycam.traffic.counting import count, recounted
-from tallycam.traffic.event_clip import write_event_clip
-from tallycam.traffic.footage.survey import Pictures
-from tallycam.traffic.results import Count
-from tallycam.traffic.scene import Scene
-from tallycam.traffic.scene_file import parse_scene
-from tallycam.traffic.study import Study
-from tallycam.web.detectors import name_or_file
-from tallycam.web.studies.catalogue import WebStudy
-from tallycam.web.studies.view import is_outdated, read_revision, totals_of, write_view
+from tallycam.traffic.correct import Corrections, reload_count
+from tallycam.traffic.count import count, recount
+from tallycam.traffic.exports.event_clip import write_event_clip
+from tallycam.traffic.results.count import Count
+from tallycam.traffic.scene.file import parse_scene
+from tallycam.traffic.scene.scene import Scene
+from tallycam.traffic.study.folder import Study
+from tallycam.traffic.tracks.merge import SegmentImages
+from tallycam.web.studies.view import is_outdated, read_revision, summarise_count, write_view
 
-_REPORT_EVERY_S = 0.25
+_PROGRESS_INTERVAL_S = 0.25
 _NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first; any corrections are kept."
 
 
 @dataclass
-class _Held:
+class _CachedCount:
     """A count that someone is working on. With its tracks in memory, another scene takes only the tally."""
 
     count: Count
 
     @cached_property
     def tracks(self) -> list[Track]:
-        return list(self.count.survey.tracks())
+        return list(self.count.footage.tracks())
 
     @cached_property
-    def pictures(self) -> list[Pictures]:
-        return list(self.count.survey.pictures())
+    def pictures(self) -> list[SegmentImages]:
+        return list(self.count.footage.images())
 
     def with_scene(self, scene: Scene) -> Count:
-        return recounted(replace(self.count, scene=scene), self.count.corrections, self.tracks, self.pictures)
+        return recount(replace(self.count, scene=scene), self.count.corrections, self.tracks, self.pictures)
 
 
-_held: dict[str, _Held] = {}  # by revision, or by what a first minute depends on; only the latest
+_count_cache: dict[str, _CachedCount] = {}  # by revision, or by what a first minute depends on; only the latest
 
 
-def become_worker(niceness: int) -> None:
+def init_worker(niceness: int) -> None:
     """Yield the processor to the pages, leave Ctrl-C to the server, and never outlive it."""
 
     def follow_parent() -> None:
@@ -66,92 +66,96 @@ def become_worker(niceness: int) -> None:
         os.nice(niceness)
 
 
-def count_study(study: WebStudy, server: Connection) -> None:
+def count_study(study: SiteStudy, server: Connection) -> None:
     """Sends the server its progress as dictionaries, and last either None or an error's text."""
-    become_worker(15)
+    init_worker(15)
     reported_s = 0.0
 
     def report(task: str, done: float, total: float | None) -> None:
         nonlocal reported_s
-        if task != "Videos" and time.monotonic() - reported_s > _REPORT_EVERY_S:
+        if task != "Videos" and time.monotonic() - reported_s > _PROGRESS_INTERVAL_S:
             reported_s = time.monotonic()
             server.send({"task": task, "done_s": done, "total_s": total})
 
     try:
-        with replacing(study.scene_path) as draft:
-            draft.write_text(study.scene_text(study.scene), "utf-8")
-        files: dict[str, Any] = {"scene": study.scene_path, "study": study.results, "site": study.site_folder}
-        write_view(count(study.paths, **files, **_options(study), progress=report), study)
+        with atomic_write(study.scene_path) as draft:
+            draft.write_text(study.scene_to_toml(study.scene), "utf-8")
+        files: dict[str, Any] = {"scene": study.scene_path, "study": study.results_folder, "site": study.site_folder}
+        write_view(count(study.video_paths, **files, **_count_arguments(study), progress=report), study)
     except TallycamError as error:
         server.send(str(error))
     else:
         server.send(None)
 
 
-def _options(study: WebStudy) -> dict[str, Any]:
-    detector = name_or_file(study.options.detector, study.site_folder)
+def _count_arguments(study: SiteStudy) -> dict[str, Any]:
+    detector = resolve_site_detector(study.options.detector, study.site_folder)
     return study.options.model_dump() | {"zone": study.zone, "detector": detector, "whole": True}
 
 
-def check(study: WebStudy, scene_text: str) -> dict[str, Any]:
+def check_first_minute(study: SiteStudy, scene_text: str) -> dict[str, Any]:
     """The totals and flags of the first minute alone. Its tracks are stored, and the count uses them again."""
-    if (key := repr((study.folder, study.videos, study.options))) not in _held:
-        _held.clear()
+    if (key := repr((study.folder, study.videos, study.options))) not in _count_cache:
+        _count_cache.clear()
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, study.scene_path.name)).write_text(scene_text, "utf-8")
-            _held[key] = _Held(count(study.paths, scene=path, site=study.site_folder, check=True, **_options(study)))
-    return totals_of(_held[key].with_scene(parse_scene(scene_text, study.scene_path)), study)
+            _count_cache[key] = _CachedCount(
+                count(study.video_paths, scene=path, site=study.site_folder, check=True, **_count_arguments(study))
+            )
+    return summarise_count(_count_cache[key].with_scene(parse_scene(scene_text, study.scene_path)), study)
 
 
-def warm_up(study: WebStudy) -> int:
-    return len(_holding(study).tracks)
+def warm_up(study: SiteStudy) -> int:
+    return len(_load_count(study).tracks)
 
 
-def refresh_view(study: WebStudy) -> None:
-    _held.clear()
-    write_view(_holding(study).count, study)
+def refresh_view(study: SiteStudy) -> None:
+    _count_cache.clear()
+    write_view(_load_count(study).count, study)
 
 
-def preview(study: WebStudy, scene_text: str) -> dict[str, Any]:
+def preview(study: SiteStudy, scene_text: str) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
-    held, scene = _holding(study), parse_scene(scene_text, study.scene_path)
-    if set(held.count.survey.tracked) != set(study.paths):
+    held, scene = _load_count(study), parse_scene(scene_text, study.scene_path)
+    if set(held.count.footage.videos) != set(study.video_paths):
         raise TallycamError(_NOT_TRACKED)
-    return totals_of(held.with_scene(scene), study)
+    return summarise_count(held.with_scene(scene), study)
 
 
 def correct(
-    study: WebStudy, revision: str | None, by: str, note: str | None, action: str, facts: dict[str, Any]
+    study: SiteStudy, revision: str | None, by: str, note: str | None, action: str, facts: dict[str, Any]
 ) -> str:
     """Returns the correction in words."""
     _check_revision(study, revision)
-    corrections = Corrections(study.results, by=by, note=note, site=study.site_folder, progress=_only_stored)
+    corrections = Corrections(study.results_folder, by=by, note=note, site=study.site_folder, progress=_only_stored)
     result: Count = getattr(corrections, action)(**facts)
-    _held.clear()
-    _held[write_view(result, study)] = _Held(result)
+    _count_cache.clear()
+    _count_cache[write_view(result, study)] = _CachedCount(result)
     return result.corrections[-1].summary
 
 
-def write_clip(study: WebStudy, event_id: str, out: Path) -> None:
-    result = _holding(study).count
-    event = next((one for one in result.events if one.id == event_id), None)
+def write_clip(study: SiteStudy, event_id: str, out: Path) -> None:
+    result = _load_count(study).count
+    event = next((event for event in result.events if event.id == event_id), None)
     if event is None:
         raise TallycamError(f"The study has no event {event_id}.")
     write_event_clip(result, event, out)
 
 
-def _check_revision(study: WebStudy, seen: str | None) -> str:
+def _check_revision(study: SiteStudy, seen: str | None) -> str:
     revision = read_revision(study)
     if seen is not None and (seen != revision or is_outdated(study)):
         raise TallycamError("The study has changed since this page was loaded. Load it again.")
     return revision
 
 
-def _holding(study: WebStudy) -> _Held:
-    if (revision := _check_revision(study, None)) not in _held:
-        _held.clear()
-        _held[revision] = _Held(as_exported(Study(study.results), study.site_folder, _only_stored)[0])
-    return _held[revision]
+def _load_count(study: SiteStudy) -> _CachedCount:
+    if (revision := _check_revision(study, None)) not in _count_cache:
+        _count_cache.clear()
+        _count_cache[revision] = _CachedCount(
+            reload_count(Study(study.results_folder), study.site_folder, _only_stored)[0]
+        )
+    return _count_cache[revision]
 
 
 def _only_stored(task: str, done: float, total: float | None) -> None:

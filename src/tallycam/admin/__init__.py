@@ -1,0 +1,1 @@
+"""Running a site: accounts, tokens, boxes, cameras, studies, erasure and backups."""

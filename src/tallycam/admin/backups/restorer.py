@@ -1,0 +1,254 @@
+"""Putting a backup in place of a site's register and files."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from tallycam.admin.backups.archive import damaged_backup_error, read_header, unpack
+from tallycam.admin.backups.backup import record_key_copy
+from tallycam.admin.backups.reapply_access import reapply_access_changes
+from tallycam.admin.backups.reapply_erasures import reapply_erasures
+from tallycam.errors import FileError, WouldReplaceError, file_errors
+from tallycam.files import flush_to_disk
+from tallycam.progress import Progress
+from tallycam.settings import CAMERAS_FILE
+from tallycam.store import sqlite
+from tallycam.store.backups.access import AccessRecord, AccessState, CamerasFile
+from tallycam.store.backups.erasure_lists import (
+    ErasureList,
+    Tombstone,
+    erasure_list_name,
+    read_erasure_list,
+    read_tombstones,
+)
+from tallycam.store.backups.site_files import is_backed_up, list_backup_files, staging
+from tallycam.store.database import Database
+from tallycam.store.location import DatabaseLocation
+from tallycam.store.rows import add_row, now, read_fact
+from tallycam.store.site import Site
+from tallycam.store.snapshot import replace_rows
+from tallycam.store.sqlite import SQLite
+from tallycam.store.tables import log
+from tallycam.store.vault import KEY_FILE, Vault
+
+_DAMAGED = f"{sqlite.FILE}-damaged"
+_CERTIFICATE = Path("tls.pem")
+
+
+@dataclass
+class RestoreResult:
+    made_at: datetime
+    files: int = 0
+    forgotten: list[str] = field(default_factory=list)  # ids in the backup, of people who had been forgotten since
+    consents_ended: int = 0
+    later_changes: dict[str, list[str]] = field(default_factory=dict)  # what stays as it has been since, under headings
+    notices: list[str] = field(default_factory=list)
+
+
+LimitCameras = Callable[[Path, str | None, RestoreResult], None]
+"""Edits a cameras' file, given its later text if there is one."""
+
+
+class Restorer:
+    """Making one checks the backup's label and the key. Nothing changes until the whole backup has been checked."""
+
+    def __init__(self, backup: Path, key: Path | None, folder: Path) -> None:
+        self._backup, self._folder, self._label = backup, folder, read_header(backup)
+        self._result = RestoreResult(self._label.made_at)
+        self._later: list[AccessState] = []  # Of two that changed at the same time, the first counts.
+        self._later_cameras = [CamerasFile.read(folder)]
+        own_key = folder / KEY_FILE
+        if key is None and not own_key.exists():
+            raise FileError(backup, "cannot be read without its site's key. Name the key's copy with --key")
+        self._vault = Vault(key or own_key)
+        if key and not self._vault.matches_key_check(self._label.key_check):
+            raise FileError(key, f"is not the key of the site that {backup} was made from")
+        if own_key.exists() and not Vault(own_key).matches_key_check(self._label.key_check):
+            raise FileError(
+                own_key,
+                f"is not the key of the site that {backup} was made from, and a key is never replaced. "
+                "Restore into a new folder with --site and --key",
+            )
+
+    def run(
+        self,
+        *,
+        erasures: Path | None,
+        without_erasures: bool,
+        replace: bool,
+        by: str,
+        limit_cameras: LimitCameras,
+        progress: Progress,
+    ) -> RestoreResult:
+        location, result = DatabaseLocation(self._folder, None), self._result
+        file = SQLite(location.file) if location.has_file() else None
+        is_damaged = bool(file and file.find_damage())
+        registers = [
+            *([file] if file and not is_damaged else []),
+            *([location.open_database()] if location.url else []),
+        ]
+        has_register = any([self._holds_register(register) for register in registers])  # noqa: C419 - Each must be checked.
+        if not replace and (has_register or is_damaged):
+            raise self._would_replace()
+        known = self._read_listed_tombstones(
+            erasures, needed=not (has_register or without_erasures), is_latest=not has_register
+        )
+        with staging(self._folder) as stage:
+            copy, names = self._unpack(stage, progress)
+            if not replace and any((self._folder / name).exists() for name in names):
+                raise self._would_replace()
+            with ExitStack() as turns:
+                if is_damaged:
+                    turns.enter_context(_set_aside(location.file))
+                elif file and location.url:  # The site is moving from its file to a server.
+                    former = turns.enter_context(_delete_after_use(file))
+                    known |= read_tombstones(former)
+                    self._later.insert(0, AccessState.read(former))
+                database = location.open_database()
+                with database.migrating() as (db, is_new):
+                    if not (is_new or replace):
+                        raise self._would_replace()
+                    if not is_new:
+                        self._later.insert(0, AccessState.read(db))
+                    self._load(database, db, copy, known | read_tombstones(db), by)
+                    if not (self._folder / KEY_FILE).exists():
+                        self._vault.copy_to(self._folder / KEY_FILE)
+            location.save_url()
+            with file_errors(self._folder, "written"):  # Erasure would never reach one that a killed restore had left.
+                (self._folder / _DAMAGED).unlink(missing_ok=True)
+            self._limit_cameras(stage, limit_cameras)
+            self._move_in(stage, names)
+        if self._vault.path != self._folder / KEY_FILE:
+            record_key_copy(self._folder)
+        Site(self._folder)  # Opening it leaves no trace of the rows that were replaced.
+        return result
+
+    def _would_replace(self) -> WouldReplaceError:
+        made_at = f"{self._label.made_at.astimezone():%Y-%m-%d %H:%M}"
+        return WouldReplaceError(
+            f"The site in {self._folder} holds data. Whatever it has gained since {made_at} would be lost."
+        )
+
+    def _holds_register(self, database: Database) -> bool:
+        with database.reading() as db:
+            if database.revision(db) is None:
+                return False
+            if read_fact(db, "key_check") != self._label.key_check:
+                raise database.make_error("holds another site's register. Restore into an empty database")
+        return True
+
+    def _read_listed_tombstones(self, given: Path | None, *, needed: bool, is_latest: bool) -> set[Tombstone]:
+        """The tombstones of every list at hand. Unless one is `needed`, a damaged list is passed over."""
+        key_check = self._label.key_check
+        name, lists = erasure_list_name(key_check), [self._read_list(given)] if given else []
+        for path in filter(Path.exists, (self._folder / name, self._backup.parent / name)):
+            try:
+                lists.append(self._read_list(path))
+            except FileError as error:
+                if needed and not given:
+                    raise FileError(path, f"{error.reason}. Name a sound copy with --erasures") from None
+        if needed and not lists:
+            raise FileError(
+                self._backup,
+                f"has no {name} beside it, so people who were erased since would come back. Name the newest copy "
+                "of that file with --erasures. If all are lost, add --without-erasures and erase them again",
+            )
+        if is_latest:
+            newest = max((erasure_list.written_at for erasure_list in lists), default=self._label.made_at).astimezone()
+            self._result.notices.append(
+                f"Erasures are known up to {newest:%Y-%m-%d %H:%M}. If there were later ones, or if access or consent "
+                "was taken away later, repeat that now. "
+                "Then make a new backup: from then on, this site keeps the list beside it up to date."
+            )
+        return {stone for erasure_list in lists for stone in erasure_list.tombstones}
+
+    def _read_list(self, path: Path) -> ErasureList:
+        listed = read_erasure_list(path, self._label.key_check)
+        if listed.sealed_access:
+            try:
+                record = AccessRecord.unseal(listed.sealed_access, self._vault)
+            except (FileError, ValueError):
+                raise FileError(path, "is damaged") from None
+            self._later.append(record.access)
+            self._later_cameras.append(record.cameras)
+        return listed
+
+    def _unpack(self, stage: Path, progress: Progress) -> tuple[SQLite, list[Path]]:
+        names, copy = unpack(self._backup, self._vault, stage, progress), SQLite(stage / sqlite.FILE)
+        if names[:1] != [Path(sqlite.FILE)] or not all(map(is_backed_up, names[1:])) or copy.find_damage():
+            raise damaged_backup_error(self._backup)
+        with copy.migrating() as (db, _):
+            if read_fact(db, "key_check") != self._label.key_check:
+                raise damaged_backup_error(self._backup)
+        return copy, names[1:]
+
+    def _load(self, database: Database, db: Connection, copy: SQLite, known: set[Tombstone], by: str) -> None:
+        """The writer's turn is held throughout, so no erasure slips in between."""
+        with copy.writing() as staged:
+            self._limit_access(staged)
+            self._result.forgotten, self._result.consents_ended = reapply_erasures(staged, known)
+            detail = f"restored from a backup of {self._label.made_at:%Y-%m-%d %H:%M %Z}"
+            add_row(staged, log, at=now(), actor=by, action="site", detail=detail)
+        replace_rows(database, db, copy)
+
+    def _limit_access(self, staged: Connection) -> None:
+        if not self._later:
+            self._result.notices.append(
+                "No list at hand has a record of access, so accounts, tokens, doors' lists and consents are as the "
+                "backup has them. Take away again whatever was taken away since."
+            )
+            return
+        self._result.later_changes = reapply_access_changes(
+            staged, self._vault, max(self._later, key=lambda access: access.changed_at)
+        )
+
+    def _limit_cameras(self, stage: Path, limit: LimitCameras) -> None:
+        """Before it is moved in, so that no door ever has the backup's list."""
+        if own := CamerasFile.read(stage):
+            later = max([own, *filter(None, self._later_cameras)], key=lambda file: file.changed_ns)
+            limit(stage / CAMERAS_FILE, None if later is own else later.text, self._result)
+        elif CamerasFile.read(self._folder):
+            limit(self._folder / CAMERAS_FILE, None, self._result)
+
+    def _move_in(self, stage: Path, names: list[Path]) -> None:
+        # Newer studies have just lost their rows, and nothing could show or delete their videos any more.
+        for name in set(list_backup_files(self._folder, Path("studies"))).difference(names):
+            with file_errors(self._folder / name, "deleted"):
+                (self._folder / name).unlink()
+        for name in names:
+            target = (self._folder / name).resolve()
+            if name == _CERTIFICATE and target.exists():  # The backup's may have been replaced because it leaked.
+                continue
+            with file_errors(target, "written"):
+                target.parent.mkdir(0o700, parents=True, exist_ok=True)
+                flush_to_disk(stage / name)
+                shutil.move(stage / name, target)
+        self._result.files = len(names)
+
+
+@contextmanager
+def _set_aside(file: Path) -> Iterator[None]:
+    """A damaged database goes only once the backup has taken its place."""
+    aside = file.with_name(_DAMAGED)
+    with file_errors(file, "replaced"):
+        file.replace(aside)
+        try:
+            yield
+        except BaseException:
+            aside.replace(file)
+            raise
+
+
+@contextmanager
+def _delete_after_use(file: SQLite) -> Iterator[Connection]:
+    """It is deleted while writers still wait, so that none of them adds to it unseen."""
+    with file.migrating() as (db, _):
+        yield db
+        with file_errors(file.path, "deleted"):
+            file.path.unlink()
+        db.rollback()

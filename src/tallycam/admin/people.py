@@ -1,0 +1,77 @@
+"""Whatever frees an id in the register also takes it off the doors. Each returns the doors that had admitted it."""
+
+from collections.abc import Mapping
+
+from tallycam.attendance.people import details as people
+from tallycam.attendance.people import merge as merging
+from tallycam.attendance.people.lookup import find_person, find_row_id
+from tallycam.attendance.people.merge_preview import check_same_person, find_merge_pair
+from tallycam.errors import TallycamError
+from tallycam.live.config import remove_from_doors
+from tallycam.store import tables
+from tallycam.store.changes import changing
+from tallycam.store.erasure import erase_people
+from tallycam.store.evidence import delete_reviewed_photos
+from tallycam.store.site import Site, SiteFolder
+from tallycam.text import clean_code, short_list
+
+
+def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> list[str]:
+    """Erase a person with their consents, faces and marks. Returns the doors that no longer admit their id."""
+    opened = Site.open(site)
+    code = _resolve_id(opened, person)
+    try:
+        return remove_from_doors(
+            code, site=opened
+        )  # The doors come first: after the erasure, nothing says what the id was.
+    finally:  # A fault in the cameras' file must not hold up an erasure.
+        with changing(opened, by) as change:
+            erase_people(change.db, [find_person(change.db, code).id])
+            delete_reviewed_photos(change.db)
+            change.log("person", "someone was forgotten")
+        opened.purge_expired()
+
+
+def merge(
+    duplicate: str, into: str, *, anyway: bool = False, site: SiteFolder = None, by: str | None = None
+) -> list[str]:
+    """Make one person of two records, as `merging.merge_people` does."""
+    opened = Site.open(site)
+    code = _resolve_id(opened, duplicate)
+    with opened.reading() as db:  # The doors come first here too, so a merge that would be refused must stop now.
+        both = find_merge_pair(db, code, into)
+        if not anyway:
+            check_same_person(db, *both)
+    doors = remove_from_doors(code, site=opened)
+    merging.merge_people(code, into, anyway=anyway, site=opened, by=by)
+    return doors
+
+
+def change_person(
+    person: str,
+    *,
+    new_id: str | None = None,
+    expected: Mapping[str, str | None] | None = None,
+    site: SiteFolder = None,
+    by: str | None = None,
+    **details: str | None,
+) -> list[str]:
+    """Change someone's id, or the `details` that `people.set_person` takes."""
+    opened = Site.open(site)
+    code = _resolve_id(opened, person, is_freed=new_id is not None)
+    people.set_person(code, new_id=new_id, add=False, expected=expected, site=opened, by=by, **details)
+    return [] if _resolve_id(opened, new_id or code, is_freed=False) == code else remove_from_doors(code, site=opened)
+
+
+def _resolve_id(site: Site, person: str, *, is_freed: bool = True) -> str:
+    """Someone may be named by a second id, which no door knows.
+
+    An id that is to be freed, and that only a door still has, was left by a run that was interrupted.
+    """
+    with site.reading() as db:
+        if not is_freed or find_row_id(db, tables.people, clean_code(person)) is not None:
+            return find_person(db, person).code
+    doors = remove_from_doors(clean_code(person), site=site)
+    raise TallycamError(
+        f"Nobody has the id {person!r}." + f" It is now off the list of {short_list(doors)}." * bool(doors)
+    )

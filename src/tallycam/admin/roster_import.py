@@ -1,0 +1,37 @@
+"""Importing a roster, which may change people's ids. The former ones are taken off the doors, as in `forgetting`."""
+
+from functools import wraps
+from os import PathLike
+from typing import Any
+
+from tallycam.attendance.rosters import importing
+from tallycam.attendance.rosters.changes import RosterChanges
+from tallycam.errors import FileError
+from tallycam.store.site import SiteFolder
+from tallycam.text import short_list
+
+
+@wraps(importing.import_roster)
+def import_roster(
+    path: str | PathLike[str], *, dry_run: bool = False, site: SiteFolder = None, **options: Any
+) -> RosterChanges:
+    changes = importing.import_roster(path, dry_run=dry_run, site=site, **options)
+    if changes.freed_ids:
+        try:
+            changes.notices += _take_off_doors(set(changes.freed_ids), dry_run, site)
+        except FileError as error:  # The roster is in, so this must not read as a refusal.
+            changes.notices.append(f"Take the former ids {short_list(changes.freed_ids)} off any door's list: {error}")
+    return changes
+
+
+def _take_off_doors(ids: set[str], dry_run: bool, site: SiteFolder) -> list[str]:
+    from tallycam.live.config import list_cameras, remove_from_doors  # pydantic takes a while to load.
+
+    by_door = {door.name: listed for door in list_cameras(site=site) if (listed := ids.intersection(door.allow))}
+    if not dry_run:
+        for code in set().union(*by_door.values()):
+            remove_from_doors(code, site=site)
+    return [
+        f"Ids that change are taken off the door {door}: {short_list(sorted(listed))}. Put the new ones on its list."
+        for door, listed in by_door.items()
+    ]

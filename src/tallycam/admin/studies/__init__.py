@@ -1,0 +1,1 @@
+"""The traffic studies that a site stores, with their videos and scenes."""

@@ -1,0 +1,1 @@
+"""Enrolling faces, with consent."""

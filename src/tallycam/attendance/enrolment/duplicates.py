@@ -1,0 +1,102 @@
+"""Keeping a wrong face out of the gallery: one that is someone else's, or not this person's."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Floats, normalise
+from tallycam.errors import FileError
+from tallycam.faces.portrait import Portrait
+from tallycam.faces.recogniser import Recogniser, score_threshold
+from tallycam.faces.recognisers.classic import ClassicRecogniser
+from tallycam.store.templates import Gallery
+
+_DUPLICATE_SCORE = 6.1  # Far above a roll call's threshold: among hundreds of people, two always look alike.
+_LOOKALIKE_SCORE = 5.0  # Admitted, but worth a look from whoever enrols.
+_WRONG_REFUSAL_RATE = 1e-4  # Raises that further on a site of tens of thousands.
+_MIN_OWN_SCORE = 2.0  # One in forty strangers scores higher; almost no photo of the same person scores lower.
+
+
+@dataclass
+class EnrolmentCandidate:
+    person: str
+    path: Path
+    portrait: Portrait
+    templates: Floats
+    replaces: bool = False
+    is_repeat: bool = False  # This very photo is already enrolled.
+    twin: str | None = None
+    advice: list[str] = field(default_factory=list)
+
+
+class DuplicateCheck:
+    def __init__(self, recogniser: Recogniser, gallery: Gallery, *, to_replace: set[str], twins: bool) -> None:
+        self._recogniser, self._allow_twins = recogniser, twins
+        self._known = dict(zip(gallery.people, gallery.templates, strict=True))
+        self._twins = {person: group for person, group in zip(gallery.people, gallery.twins, strict=True) if group}
+        self._to_replace = to_replace
+
+    def check(self, batch: list[EnrolmentCandidate]) -> tuple[list[EnrolmentCandidate], list[FileError]]:
+        """Judge each candidate against everyone enrolled, and against those admitted before it."""
+        names = np.array([*self._known, *(candidate.person for candidate in batch)])
+        faces = [candidate.templates for candidate in batch]
+        scores = self._recogniser.fit([*self._known.values(), *faces]).scores(faces)
+        # Faces that are being replaced do not count, so that two mixed-up portraits can be swapped.
+        # If a replacement is refused, the old face stays, and the batch is judged again beside it.
+        before, leaving = (self._known, self._to_replace), self._to_replace & {candidate.person for candidate in batch}
+        while True:
+            self._known, self._to_replace = dict(before[0]), set(before[1])
+            admitted, errors = self._check_batch(
+                [replace(candidate, advice=[*candidate.advice]) for candidate in batch], names, scores, leaving
+            )
+            if not leaving & self._to_replace:
+                return admitted, errors
+            leaving -= self._to_replace
+
+    def _check_batch(
+        self, batch: list[EnrolmentCandidate], names: Floats, scores: Floats, leaving: set[str]
+    ) -> tuple[list[EnrolmentCandidate], list[FileError]]:
+        enrolled = np.array([name not in leaving for name in self._known] + [False] * len(batch))
+        admitted, refused = [], []
+        for column, (candidate, row) in enumerate(zip(batch, scores, strict=True), start=len(self._known)):
+            try:
+                self._check_others(candidate, names, np.where(enrolled & (names != candidate.person), row, 0))
+                self._add(candidate)
+            except FileError as error:
+                refused.append(error)
+            else:
+                enrolled[column] = True
+                admitted.append(candidate)
+        return admitted, refused
+
+    def _check_others(self, candidate: EnrolmentCandidate, names: Floats, scores: Floats) -> None:
+        other, by_chance = str(names[scores.argmax()]), score_threshold(_WRONG_REFUSAL_RATE, len(names))
+        if scores.max() < max(_DUPLICATE_SCORE, by_chance):
+            if scores.max() >= max(_LOOKALIKE_SCORE, by_chance):
+                candidate.advice.append(f"the face is much like {other}: check that these are two people")
+            return
+        known_twins = self._twins.get(other, other) == self._twins.get(candidate.person)
+        if not self._allow_twins and not known_twins:
+            raise FileError(candidate.path, f"this face is already enrolled as {other}. For twins, add --twins")
+        candidate.twin = other
+
+    def _is_someone_else(self, candidate: EnrolmentCandidate, earlier: Floats) -> bool:
+        """A classic recogniser scores many true photos as low as strangers', so its word is no ground to refuse."""
+        if isinstance(self._recogniser, ClassicRecogniser):
+            return False
+        return bool(self._recogniser.fit([earlier]).scores([candidate.templates]).item() < _MIN_OWN_SCORE)
+
+    def _add(self, candidate: EnrolmentCandidate) -> None:
+        earlier = self._known.get(candidate.person)
+        if earlier is None or candidate.person in self._to_replace:
+            candidate.replaces = earlier is not None
+            self._to_replace.discard(candidate.person)
+            self._known[candidate.person] = candidate.templates
+        elif (normalise(earlier) @ normalise(candidate.templates[0])).max() > 0.999:
+            candidate.is_repeat = True
+        elif self._is_someone_else(candidate, earlier):
+            reason = f"this is not the face already enrolled as {candidate.person}. To drop that one, add --replace"
+            raise FileError(candidate.path, reason)
+        else:
+            self._known[candidate.person] = np.vstack([earlier, candidate.templates])

@@ -1,0 +1,177 @@
+"""Enrolling people from their portraits."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import Connection
+
+from tallycam.attendance.enrolment.consent import Consent, ensure_consent, read_withdrawn_ids
+from tallycam.attendance.enrolment.duplicates import DuplicateCheck, EnrolmentCandidate
+from tallycam.attendance.enrolment.eligibility import Eligibility
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.people.courses import add_members, ensure_course
+from tallycam.attendance.people.details import add_person, link_twins
+from tallycam.attendance.people.lookup import find_row_id
+from tallycam.attendance.policy import read_policy
+from tallycam.clock import ALWAYS, Period
+from tallycam.errors import FileError, TallycamError
+from tallycam.faces.portrait import WORKING_PIXELS, Portrait, read_portrait
+from tallycam.media.frame import MediaSource
+from tallycam.media.opening import open_media
+from tallycam.media.sources import Paths, as_paths, list_folder
+from tallycam.progress import Progress, ignore_progress, with_progress
+from tallycam.settings import DEFAULT_DEVICE
+from tallycam.store.changes import Change, changing
+from tallycam.store.dropped_portraits import recording_dropped_portraits
+from tallycam.store.erasure import remove_templates
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import people
+from tallycam.store.templates import add_templates, load_gallery, read_gallery_stamp
+from tallycam.text import clean_code
+
+_BATCH_SIZE = 128  # Photos to a transaction: an interruption loses no more than these, and never half a person.
+
+
+@dataclass
+class Enrolment:
+    enrolled: dict[str, int] = field(default_factory=dict)  # each id, with the number of files that went in
+    refused: list[FileError] = field(default_factory=list)
+    advice: dict[Path, list[str]] = field(default_factory=dict)
+    models: dict[str, str] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "enrolled": sorted(self.enrolled),
+            "refused": [{"file": str(error.path), "reason": error.reason} for error in self.refused],
+            "advice": {str(path): advice for path, advice in self.advice.items()},
+            "models": self.models,
+        }
+
+
+def _open_portrait(path: Path) -> MediaSource:
+    return open_media(path, working_pixels=WORKING_PIXELS)
+
+
+def enroll(
+    paths: Paths,
+    *,
+    consent: Consent | str,
+    course: str | None = None,
+    period: Period = ALWAYS,
+    person: str | None = None,
+    replace: bool = False,
+    twins: bool = False,
+    by: str | None = None,
+    site: SiteFolder = None,
+    detector: str | None = None,
+    recogniser: str | None = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = ignore_progress,
+    opener: Callable[[Path], MediaSource] = _open_portrait,
+) -> Enrolment:
+    """Enrol the main face of each photo or clip, under its file's stem, its subfolder's name or `person`.
+
+    `consent` says how these people agreed. Those new to `course` join it for `period`. `replace` drops their earlier
+    photos. `twins` admits a face that is already someone else's, and sends both to review in roll calls. `opener`
+    serves pictures that are not on disk. A file that cannot be used is listed in the result; it is an error only if
+    no file could be.
+    """
+    consent = Consent(consent) if isinstance(consent, str) else consent
+    course = None if course is None else clean_code(course, "course")
+    files = list(_list_portrait_files(as_paths(paths), person))
+    opened = Site.open(site)
+    with opened.reading() as db:
+        consent.columns(read_policy(db))
+    methods = FaceModels.load(opened, detector, recogniser, device)
+    result = Enrolment(models=methods.models)
+
+    def screening_of(db: Connection) -> DuplicateCheck:
+        gallery = load_gallery(db, opened.vault)
+        to_replace = set(gallery.people).difference(result.enrolled) if replace else set()
+        return DuplicateCheck(methods.recogniser, gallery, to_replace=to_replace, twins=twins)
+
+    with opened.reading() as db:
+        screening, screened, admission = screening_of(db), read_gallery_stamp(db), Eligibility(db, course)
+
+    def read(name: str, path: Path) -> tuple[str, Path, Portrait]:
+        code, portrait = admission.resolve_id(name), read_portrait(opener(path), methods.detector)
+        if portrait.too_blurred:
+            raise FileError(path, "shows a face that is too blurred to recognise; take a sharper photo")
+        return code, path, portrait
+
+    for batch in _batches(files, read, methods, result, progress):
+        admitted, refused = screening.check(batch)
+        with changing(opened, by) as change:
+            if read_gallery_stamp(change.db) != screened:  # Someone else may have enrolled these very faces meanwhile.
+                methods.bind_to_site(change.db)
+                screening = screening_of(change.db)
+                admitted, refused = screening.check(batch)
+            with recording_dropped_portraits(change.db, change.vault, {candidate.person for candidate in admitted}):
+                person_ids = _store(change, methods, admitted, consent)
+            if course and person_ids:
+                add_members(change, ensure_course(change, course).id, person_ids, period, only_new=True)
+            screened = read_gallery_stamp(change.db)
+        result.refused += refused
+        for candidate in admitted:
+            result.enrolled[candidate.person] = result.enrolled.get(candidate.person, 0) + 1
+            if advice := candidate.advice + candidate.portrait.advice:
+                result.advice[candidate.path] = advice
+    if not result.enrolled:
+        raise TallycamError("\n".join(["Nobody was enrolled.", *map(str, result.refused)]))
+    with opened.writing() as db:
+        methods.learn(db, opened.vault, result.enrolled)
+    return result
+
+
+def _list_portrait_files(paths: list[Path], person: str | None) -> Iterator[tuple[str, Path]]:
+    for path in paths:
+        files = list_folder(path) if path.is_dir() else [path]
+        if not files:
+            raise FileError(path, "holds no files")
+        for file in files:
+            subfolders = file.relative_to(path).parts[:-1]
+            yield person or (subfolders[-1] if subfolders else file.stem), file
+
+
+def _batches(
+    files: Sequence[tuple[str, Path]],
+    reader: Callable[[str, Path], tuple[str, Path, Portrait]],
+    methods: FaceModels,
+    result: Enrolment,
+    progress: Progress,
+) -> Iterator[list[EnrolmentCandidate]]:
+    read: list[tuple[str, Path, Portrait]] = []
+    for index, (name, path) in enumerate(with_progress(files, "Enrolling", progress), start=1):
+        try:
+            read.append(reader(name, path))
+        except TallycamError as error:
+            result.refused.append(error if isinstance(error, FileError) else FileError(path, str(error)))
+        if read and (index == len(files) or (len(read) >= _BATCH_SIZE and files[index][0] != name)):
+            crops = [portrait.crops for *_, portrait in read]
+            rows = np.split(
+                methods.recogniser.portrait_templates(np.concatenate(crops)), np.cumsum(list(map(len, crops)))[:-1]
+            )
+            yield [EnrolmentCandidate(*facts, templates) for facts, templates in zip(read, rows, strict=True)]
+            read = []
+
+
+def _store(change: Change, methods: FaceModels, candidates: list[EnrolmentCandidate], consent: Consent) -> set[int]:
+    db, policy, person_ids = change.db, read_policy(change.db), set()
+    methods.bind_to_site(db)
+    refusers = read_withdrawn_ids(db)
+    for candidate in candidates:
+        if candidate.person in refusers:
+            raise TallycamError(f"{candidate.person} withdrew consent a moment ago. Run this again.")
+        person_id = find_row_id(db, people, candidate.person) or add_person(change, candidate.person)
+        person_ids.add(person_id)
+        consent_id = ensure_consent(change, person_id, consent, policy)
+        if candidate.replaces:
+            remove_templates(db, [person_id])
+        if not candidate.is_repeat:
+            add_templates(db, change.vault, consent_id, candidate.portrait.crops, candidate.templates)
+            change.log("faces", "photos replaced" if candidate.replaces else "photo enrolled", person_id=person_id)
+        if candidate.twin:
+            link_twins(db, [candidate.person, candidate.twin])
+    return person_ids

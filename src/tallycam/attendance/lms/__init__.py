@@ -1,0 +1,1 @@
+"""Exporting marks to learning management systems."""

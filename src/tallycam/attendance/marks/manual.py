@@ -1,0 +1,195 @@
+"""What people decide: marks by hand, and roll calls taken back or moved."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, delete, exists, select, update
+
+from tallycam.attendance.marks.record import grace_period_end, refresh_marks
+from tallycam.attendance.marks.rules import ATTENDED, MANUAL_STATUSES, describe_status_change
+from tallycam.attendance.marks.sheet import LessonSheet, read_sheet
+from tallycam.attendance.marks.verdicts import refresh_verdicts
+from tallycam.attendance.people.lookup import Codes, Person, find_course, find_people, read_members
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.schedule.lessons import Lesson, check_not_future, find_lesson, find_or_add_lesson, lesson_by_id
+from tallycam.clock import When, parse_when, to_zone
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing, reading
+from tallycam.store.rows import add_rows, update_rows
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import crops, exported, findings, lessons, marks, roll_calls
+from tallycam.text import clean_text
+
+CAMERA = "camera"  # Marking someone so hands them back to the roll calls.
+
+
+def mark(
+    course: str,
+    at: When,
+    status: str,
+    people: Codes = (),
+    *,
+    rest: bool = False,
+    note: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> LessonSheet:
+    """Mark people present, late, absent or excused, whatever any camera has seen or will see.
+
+    `rest` adds everyone who still waits to be marked by hand. The status "camera" takes a decision back.
+    A mark keeps its note unless `note` is given, and "" clears it.
+    """
+    with changing(site, by) as change:
+        chosen = find_people(change.db, people)
+        if not chosen and not rest:
+            raise TallycamError("Say whom to mark: give their ids, or --rest for everyone still unmarked.")
+        lesson = find_lesson(change.db, find_course(change.db, course), at)
+        if rest:
+            chosen += read_sheet(change.db, lesson).unmarked
+        set_marks(change, lesson, chosen, status, note)
+        return read_sheet(change.db, lesson)
+
+
+def set_marks(
+    change: Change, lesson: Lesson, people: Collection[Person], status: str, note: str | None, *, settles: bool = False
+) -> None:
+    """A decision that `settles` a review answers one roll call, and is undone or moved with it."""
+    db, status = change.db, status.lower()
+    new_note = {} if note is None else {"note": clean_text(note, "note")}
+    if status not in (*MANUAL_STATUSES, CAMERA):
+        raise TallycamError(
+            f"A mark is one of {', '.join(MANUAL_STATUSES)}; or {CAMERA}, to take one back. Not {status!r}."
+        )
+    if status not in {"excused", CAMERA}:
+        check_not_future(lesson, change.at)
+    roster = read_members(db, lesson.course_id, lesson.day)
+    if outsider := next((person for person in people if person.code not in roster), None):
+        cure = f"tallycam course add {outsider.code} --course {lesson.course} --from {lesson.day}"
+        raise TallycamError(f"{outsider} is not on {lesson.course} on {lesson.day}. To put them on it: `{cure}`.")
+    person_ids = {person.id for person in people}
+    theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
+    if status == CAMERA:
+        handed_back = update(marks).where(theirs, marks.c.decided_by.is_not(None)).returning(marks.c.person_id)
+        for person_id in db.scalars(handed_back.values(decided_by=None, settled=False, note=None)).all():
+            lesson.log(change, "mark", "decision taken back", person_id)
+    else:
+        old = {row.person_id: row for row in db.execute(select(marks).where(theirs))}
+        add_rows(
+            db, marks, [{"lesson_id": lesson.id, "person_id": one, "status": status} for one in person_ids - old.keys()]
+        )
+        if status in ATTENDED:
+            _keep_as_evidence(change, lesson, person_ids)
+        # An excuse is not about the photo, and outlasts it. So does a mark by hand that a check-in sent to review.
+        settled = marks.c.decided_by.is_(None) if settles and status != "excused" else False
+        decision = {"status": status, "decided_by": change.by, "settled": settled, "queued": False}
+        db.execute(update(marks).where(theirs).values(decision | new_note))
+        how = ": ".join(filter(None, ["by hand", *new_note.values()]))
+        for person_id in sorted(person_ids):
+            step = describe_status_change(old[person_id].status if person_id in old else None, status)
+            lesson.log(change, "mark", f"{step} ({how})", person_id)
+    refresh_marks(change, lesson, person_ids, "as the camera saw it")
+
+
+def _keep_as_evidence(change: Change, lesson: Lesson, person_ids: Collection[int]) -> None:
+    """A doubtful face that a person has confirmed is kept as long as a sure one."""
+    confirmed = exists().where(
+        marks.c.lesson_id == lesson.id,
+        marks.c.person_id == crops.c.person_id,
+        marks.c.roll_call_id == crops.c.roll_call_id,
+        marks.c.queued,
+    )
+    until = change.at + timedelta(days=read_policy(change.db).crop_days)
+    change.db.execute(update(crops).where(crops.c.person_id.in_(person_ids), confirmed).values(expires_at=until))
+
+
+def undo_roll_call(number: int, *, by: str | None = None, site: SiteFolder = None) -> Lesson:
+    """Take back a roll call, with its pictures and its reviews. Other roll calls and marks by hand stay."""
+    with changing(site, by) as change:
+        lesson, _ = find_roll_call(change.db, number)
+        _reopen_reviews(change, lesson, number)
+        change.db.execute(delete(roll_calls).filter_by(id=number))
+        lesson.log(change, "roll call", f"{number} undone")
+        _refresh_lesson(change, lesson, f"roll call {number} undone")
+        return lesson
+
+
+def move_roll_call(
+    number: int, at: When | None = None, *, course: str | None = None, by: str | None = None, site: SiteFolder = None
+) -> Lesson:
+    """Give a roll call another time or course. People whom it did not look for are left to be marked by hand."""
+    with changing(site, by) as change:
+        db = change.db
+        source, taken_at = find_roll_call(change.db, number)
+        target_course = find_course(db, course or source.course)
+        when = taken_at if at is None else parse_when(at)
+        target = find_or_add_lesson(change, target_course, when)
+        if target.id == source.id:
+            raise TallycamError(f"Roll call {number} already belongs to {source}. To split a lesson, see `lesson add`.")
+        moved_to = to_zone(when, target.zone) if isinstance(when, datetime) else target.starts_at
+        settled = _reopen_reviews(change, source, number)
+        roster = {member.id: member for member in read_members(db, target.course_id, target.day).values()}
+        _retime(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
+        source.log(change, "roll call", f"{number} moved to {target}")
+        target.log(change, "roll call", f"{number} moved here from {source}")
+        refresh_verdicts(db, target)
+        refresh_marks(change, target, roster.keys(), f"roll call {number} moved")
+        waiting = update(marks).filter_by(lesson_id=target.id, roll_call_id=number, queued=True)
+        for person_id, decision in settled.items():
+            if db.execute(
+                waiting.filter_by(person_id=person_id).values(settled=True, queued=False, **decision)
+            ).rowcount:
+                target.log(change, "mark", f"{decision['status']} (as settled by {decision['decided_by']})", person_id)
+        _refresh_lesson(change, source, f"roll call {number} moved")
+        refresh_marks(change, target, settled.keys() & roster.keys(), f"roll call {number} moved")
+        return target
+
+
+def explain_unmarked_after_move(number: int, *, site: SiteFolder = None) -> list[str]:
+    """Faces are not kept, so a moved roll call cannot look for those who were not on its first roster."""
+    with reading(site) as db:
+        lesson, _ = find_roll_call(db, number)
+        sought = set(db.scalars(select(findings.c.person_id).filter_by(roll_call_id=number)))
+        unsought = sum(person.id not in sought for person in read_sheet(db, lesson).unmarked)
+    return [
+        f"{unsought} of the students of {lesson.course} are unmarked, because the roll call did not look for them. "
+        "Add the photo again, to this lesson, to mark them."
+    ] * bool(unsought)
+
+
+def find_roll_call(db: Connection, number: int) -> tuple[Lesson, datetime]:
+    row = db.execute(select(roll_calls).filter_by(id=number)).first() if 0 < number < 2**31 else None
+    if row is None:
+        raise TallycamError(f"There is no roll call {number}. `tallycam roll-call list` shows their numbers.")
+    return lesson_by_id(db, row.lesson_id), row.taken_at
+
+
+def _reopen_reviews(change: Change, lesson: Lesson, number: int) -> dict[int, dict[str, str]]:
+    """Lift the decisions that only answered this roll call's reviews, and return them by person."""
+    answers = (marks.c.lesson_id == lesson.id) & (marks.c.roll_call_id == number) & marks.c.settled
+    rows = change.db.execute(select(marks).where(answers)).all()
+    change.db.execute(update(marks).where(answers).values(decided_by=None, settled=False, note=None))
+    return {row.person_id: {"status": row.status, "decided_by": row.decided_by, "note": row.note} for row in rows}
+
+
+def _retime(
+    change: Change, number: int, target: Lesson, roster: Collection[int], taken_at: datetime, shift: timedelta
+) -> None:
+    db = change.db
+    for table in (findings, crops):
+        db.execute(delete(table).filter_by(roll_call_id=number).where(table.c.person_id.not_in(roster)))
+    seen = db.execute(select(findings).filter_by(roll_call_id=number).where(findings.c.seen_at.is_not(None)))
+    update_rows(
+        db, findings, [{"roll_call_id": number, "person_id": r.person_id, "seen_at": r.seen_at + shift} for r in seen]
+    )
+    moved = {"lesson_id": target.id, "taken_at": taken_at, "late_after": grace_period_end(db, target)}
+    db.execute(update(roll_calls).filter_by(id=number).values(moved))
+
+
+def _refresh_lesson(change: Change, lesson: Lesson, cause: str) -> None:
+    """A lesson that was made on the spot goes with the last thing recorded for it."""
+    db = change.db
+    refresh_verdicts(db, lesson)
+    refresh_marks(change, lesson, db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id)).all(), cause)
+    used = [exists().where(table.c.lesson_id == lesson.id) for table in (marks, roll_calls, exported)]
+    if db.execute(delete(lessons).filter_by(id=lesson.id, series=None).where(*(~one for one in used))).rowcount:
+        lesson.log(change, "lesson", "removed")

@@ -1,0 +1,34 @@
+"""Where a roll call would move to, and whose marks would be lost on the way."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from tallycam.attendance.marks.manual import find_roll_call
+from tallycam.attendance.people.lookup import Person, find_course, read_members
+from tallycam.attendance.schedule.lessons import Lesson, find_nearest_lesson
+from tallycam.clock import When, parse_when, to_zone
+from tallycam.store.changes import reading
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import findings, lessons, people
+
+
+@dataclass(frozen=True)
+class MovePreview:
+    source: Lesson
+    target: str
+    is_new_lesson: bool
+    lost: list[Person]  # They were seen, but are not on the other roster. Moving back does not bring them back.
+
+
+def preview_move(number: int, at: When | None, course: str, *, site: SiteFolder = None) -> MovePreview:
+    with reading(site) as db:
+        source, taken_at = find_roll_call(db, number)
+        found, when = find_course(db, course), taken_at if at is None else parse_when(at)
+        target = find_nearest_lesson(db, lessons.c.course_id == found.id, when)
+        start = target.starts_at if target else to_zone(when, found.zone)
+        roster = read_members(db, found.id, start.date())
+        seen = select(*people.c["id", "code", "name"]).join(findings).order_by(people.c.code)
+        seen = seen.where(findings.c.roll_call_id == number, findings.c.outcome.in_(("present", "review")))
+        lost = [Person(*row) for row in db.execute(seen) if row.code not in roster]
+    return MovePreview(source, f"{found.code} at {start:%Y-%m-%d %H:%M}", target is None, lost)

@@ -1,0 +1,84 @@
+"""The faces that a person must decide."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection
+
+from tallycam.attendance.marks.manual import set_marks
+from tallycam.attendance.marks.sheet import Mark, read_marks
+from tallycam.attendance.people.lookup import Codes, find_course, find_people
+from tallycam.attendance.schedule.lessons import find_lesson
+from tallycam.clock import When
+from tallycam.errors import TallycamError
+from tallycam.store.changes import changing, reading
+from tallycam.store.evidence import read_crop, read_portraits
+from tallycam.store.site import Site, SiteFolder
+from tallycam.store.tables import lessons, marks
+from tallycam.text import short_list
+
+
+@dataclass(frozen=True)
+class ReviewEvidence:
+    """JPEG pictures, where they have not expired or been erased."""
+
+    crop: bytes | None
+    portrait: bytes | None
+
+
+def read_review_queue(course: str | None = None, at: When | None = None, *, site: SiteFolder = None) -> list[Mark]:
+    """The marks in review, oldest first, and absences about which a later photo has raised a doubt."""
+    with reading(site) as db:
+        return read_marks(db, *_open_review_conditions(db, course, at))
+
+
+def read_evidence(marks_to_show: Iterable[Mark], *, site: SiteFolder = None) -> list[ReviewEvidence]:
+    """For each mark, the face that the camera saw, to set beside the person's portrait."""
+    opened = Site.open(site)
+    with opened.reading() as db:
+        return [
+            ReviewEvidence(
+                read_crop(db, opened.vault, mark.roll_call, mark.person.id) if mark.roll_call else None,
+                next((jpeg for jpeg, _ in read_portraits(db, opened.vault, mark.person.id)), None),
+            )
+            for mark in marks_to_show
+        ]
+
+
+def settle_reviews(
+    people: Codes,
+    status: str,
+    *,
+    course: str | None = None,
+    at: When | None = None,
+    note: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> list[Mark]:
+    """Decide these people's reviews. The lesson need be named only for someone who has several open."""
+    with changing(site, by) as change:
+        settled = []
+        for person in find_people(change.db, people):
+            theirs = marks.c.person_id == person.id
+            waiting = read_marks(change.db, theirs, *_open_review_conditions(change.db, course, at))
+            if not waiting:
+                raise TallycamError(f"{person} has no open review there. To change a mark, use `tallycam mark`.")
+            if len(waiting) > 1:
+                places = short_list(str(mark.lesson) for mark in waiting)
+                raise TallycamError(f"{person} has several open reviews: {places}. Choose one with --course and --at.")
+            set_marks(change, waiting[0].lesson, [person], status, note, settles=True)
+            settled += read_marks(change.db, theirs, marks.c.lesson_id == waiting[0].lesson.id)
+        return settled
+
+
+def _open_review_conditions(db: Connection, course: str | None, at: When | None) -> list[ColumnElement[bool]]:
+    conditions: list[ColumnElement[bool]] = [marks.c.queued, marks.c.counts, lessons.c.cancelled.is_(None)]
+    if course is None:
+        if at is not None:
+            raise TallycamError("Name the course too, with --course.")
+        return conditions
+    found = find_course(db, course)
+    return [
+        *conditions,
+        lessons.c.course_id == found.id if at is None else lessons.c.id == find_lesson(db, found, at).id,
+    ]

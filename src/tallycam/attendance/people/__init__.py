@@ -1,0 +1,1 @@
+"""People, courses, campuses and rooms, and who is on which course."""

@@ -1,0 +1,180 @@
+"""Courses, and putting people on and off them by hand."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from tallycam.attendance.people.lookup import (
+    Codes,
+    Course,
+    course_by_id,
+    find_campus,
+    find_course,
+    find_people,
+    find_row_id,
+    insert_with_code,
+)
+from tallycam.attendance.people.membership import (
+    Membership,
+    periods_after_joining,
+    periods_after_leaving,
+    read_last_held_days,
+    read_memberships,
+    write_memberships,
+)
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.schedule.lesson_zones import update_course_zones
+from tallycam.clock import ALWAYS, Day, Period, parse_optional_day
+from tallycam.edits import ExpectedFields, check_unchanged
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import campuses, courses, lessons, marks, memberships
+from tallycam.store.web_tables import tokens
+from tallycam.text import clean_code, clean_text
+
+
+def set_course(
+    course: str,
+    *,
+    add: bool = False,
+    new_code: str | None = None,
+    title: str | None = None,
+    campus: str | None = None,
+    expected: ExpectedFields = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> tuple[Course, list[str]]:
+    """Add a course, or change its code, title or home campus. With `add`, it must be new. Returns it, and notices.
+
+    Its students may come from any campus. Its lessons follow the campus's time zone, unless held on another campus.
+    """
+    with changing(site, by) as change:
+        db, notices = change.db, []
+        if add:
+            _check_unused(db, clean_code(course, "course"))
+        found = ensure_course(change, course) if new_code is None else find_course(db, course)
+        home = db.scalar(select(campuses.c.code).filter_by(id=found.campus_id))
+        check_unchanged(found.code, expected, {"title": found.title, "campus": home})
+        this = update(courses).filter_by(id=found.id)
+        if new_code is not None and (code := clean_code(new_code, "course")) != found.code:
+            _rename(change, found, code)
+        if title is not None and clean_text(title, "title") != found.title:
+            db.execute(this.values(title=clean_text(title, "title")))
+            change.log("course", f"title: {clean_text(title, 'title')}", course_id=found.id)
+        if campus is not None:
+            db.execute(this.values(campus_id=find_campus(db, campus)))
+            change.log("course", f"campus: {campus}", course_id=found.id)
+            notices = update_course_zones(change, read_policy(db).zone, [found.id])
+        return course_by_id(db, found.id), notices
+
+
+def _check_unused(db: Connection, code: str, own_id: int | None = None) -> None:
+    if (other := find_row_id(db, courses, code)) not in {None, own_id}:
+        raise TallycamError(f"There already is a course {course_by_id(db, other or 0)}. Choose another code.")
+
+
+def _rename(change: Change, course: Course, code: str) -> None:
+    db = change.db
+    _check_unused(db, code, course.id)
+    for kiosk in db.execute(select(tokens.c.id, tokens.c.options).filter_by(kind="kiosk")).all():
+        if (named := kiosk.options.get("course")) and find_row_id(
+            db, courses, clean_code(named, "course")
+        ) == course.id:
+            db.execute(update(tokens).filter_by(id=kiosk.id).values(options=kiosk.options | {"course": code}))
+    db.execute(update(courses).filter_by(id=course.id).values(code=code))
+    change.log("course", f"code: {course.code} -> {code}", course_id=course.id)
+
+
+@dataclass(frozen=True)
+class CourseContents:
+    students: int
+    lessons: int
+    marks: int
+
+    def __str__(self) -> str:
+        counts = {"student": self.students, "lesson": self.lessons, "mark": self.marks}
+        return "{}, {} and {}".format(*(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()))
+
+
+def count_course_contents(db: Connection, course_id: int) -> CourseContents:
+    queries = (
+        select(func.count(memberships.c.person_id.distinct())).filter_by(course_id=course_id),
+        select(func.count()).select_from(lessons).filter_by(course_id=course_id),
+        select(func.count()).select_from(marks.join(lessons)).where(lessons.c.course_id == course_id),
+    )
+    return CourseContents(*(db.scalar(query) or 0 for query in queries))
+
+
+def delete_course(
+    course: str, *, with_marks: int = 0, by: str | None = None, site: SiteFolder = None
+) -> CourseContents:
+    """Delete a course, its lessons and its roster. The people stay. `with_marks` must be the number of its marks."""
+    with changing(site, by) as change:
+        found = find_course(change.db, course)
+        contents = count_course_contents(change.db, found.id)
+        if contents.marks not in {0, with_marks}:
+            raise TallycamError(
+                f"{found.code} was not deleted: it has {contents}. "
+                f"To erase those marks for good, add --with-marks {contents.marks}."
+            )
+        change.db.execute(delete(courses).filter_by(id=found.id))
+        change.log("course", f"{found.code} deleted, with {contents}")
+        return contents
+
+
+def join_course(
+    course: str, people: Codes, *, period: Period = ALWAYS, by: str | None = None, site: SiteFolder = None
+) -> None:
+    """Put known people on a course, or change their dates. Without a first day they owe nothing for past lessons."""
+    with changing(site, by) as change:
+        person_ids = {person.id for person in find_people(change.db, people)}
+        add_members(change, find_course(change.db, course).id, person_ids, period)
+
+
+def leave_course(
+    course: str, people: Codes, *, last_day: Day | None = None, by: str | None = None, site: SiteFolder = None
+) -> None:
+    """Take people off a course after `last_day`, or after its latest lesson. Their marks stay."""
+    with changing(site, by) as change:
+        course_id = find_course(change.db, course).id
+        known = read_memberships(change.db, [course_id])
+        day = parse_optional_day(last_day) or read_last_held_days(change.db, [course_id]).get(course_id)
+        changed = {}
+        for person in find_people(change.db, people):
+            if (seat := (course_id, person.id)) not in known:
+                raise TallycamError(f"{person} is not on {course}.")
+            changed[seat] = Membership(
+                periods_after_leaving(known[seat].periods, day), known[seat].listed, dropped=True
+            )
+            change.log("membership", f"dropped; member {changed[seat]}", person_id=person.id, course_id=course_id)
+        write_memberships(change, changed)
+
+
+def ensure_course(change: Change, course: str) -> Course:
+    code = clean_code(course, "course")
+    course_id = find_row_id(change.db, courses, code)
+    if course_id is None:
+        course_id = insert_with_code(change.db, courses, code)
+        change.log("course", "added", course_id=course_id)
+    return course_by_id(change.db, course_id)
+
+
+def add_members(
+    change: Change, course_id: int, person_ids: Collection[int], period: Period = ALWAYS, *, only_new: bool = False
+) -> None:
+    known = read_memberships(change.db, [course_id])
+    last_held = read_last_held_days(change.db, [course_id]).get(course_id)
+    changed = {}
+    for person_id in person_ids:
+        before = known.get((course_id, person_id), Membership())
+        after = Membership(
+            periods_after_joining(before.periods, period, last_held),
+            before.listed,
+            [period] if period.first_day else (),
+        )
+        if (after.periods != before.periods or after.backdated_periods) and not (only_new and before.periods):
+            changed[course_id, person_id] = after
+            change.log("membership", f"member {after}", person_id=person_id, course_id=course_id)
+    write_memberships(change, changed)

@@ -1,0 +1,136 @@
+"""From the ids and codes that users know to rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Connection, Row, Table, case, or_, select
+
+from tallycam.attendance.enrolment.purposes import for_doors_only
+from tallycam.attendance.policy import read_policy
+from tallycam.errors import TallycamError
+from tallycam.store.erasure import consent_in_force
+from tallycam.store.rows import add_row
+from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
+from tallycam.text import clean_code, code_key, format_with_name, short_list
+
+Codes = str | Iterable[str]  # one id, or several
+
+
+@dataclass(frozen=True)
+class Course:
+    id: int
+    code: str
+    title: str | None
+    campus_id: int | None
+    zone: ZoneInfo
+    has_roster: bool
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.title}" if self.title else self.code
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    code: str
+    name: str | None
+
+    def __str__(self) -> str:
+        return format_with_name(self.code, self.name)
+
+
+def find_row_id(db: Connection, table: Table, code: str) -> int | None:
+    """OneRoster's sourcedId serves as a second name. Any case or spacing will do, except in a person's id."""
+    query = select(table.c.id).where(or_(table.c.code == code, table.c.source_id == code))
+    found: int | None = db.scalar(query.order_by(table.c.code != code).limit(1))
+    if found is None and table is not people and len(alike := find_ignoring_case(db, table, code)) == 1:
+        return int(alike[0].id)
+    return found
+
+
+def find_ignoring_case(db: Connection, table: Table, code: str) -> list[Row[Any]]:
+    """Each with its `id` and `code`. Only in people's ids does spacing count. SQL cannot fold every script."""
+    key: Callable[[str], str] = str.casefold if table is people else code_key
+    wanted = key(code)
+    alike = [other for other in db.scalars(select(table.c.code)).all() if key(other) == wanted]
+    return list(db.execute(select(table.c.id, table.c.code).where(table.c.code.in_(alike))))
+
+
+def insert_with_code(db: Connection, table: Table, code: str) -> int:
+    """A course or a campus that `row_id` did not find."""
+    if alike := sorted(row.code for row in find_ignoring_case(db, table, code)):
+        raise TallycamError(
+            f"{code} could be {' or '.join(alike)}, which differ only in case or spacing. Write it as one of them."
+        )
+    return add_row(db, table, code=code)
+
+
+def find_person(db: Connection, code: str) -> Person:
+    person_id = find_row_id(db, people, clean_code(code))
+    if person_id is None:
+        raise TallycamError(f"Nobody has the id {code!r}.")
+    return Person(*db.execute(select(people.c.id, people.c.code, people.c.name).filter_by(id=person_id)).one())
+
+
+def find_people(db: Connection, codes: Codes) -> list[Person]:
+    """Each of them once."""
+    return list(dict.fromkeys(find_person(db, code) for code in ([codes] if isinstance(codes, str) else codes)))
+
+
+def find_course(db: Connection, code: str) -> Course:
+    course_id = find_row_id(db, courses, clean_code(code, "course"))
+    if course_id is None:
+        known = short_list(db.scalars(select(courses.c.code).order_by(courses.c.code))) or "none"
+        raise TallycamError(
+            f"There is no course {code!r}; `roster import` or `enroll --course` makes one. This site has: {known}."
+        )
+    return course_by_id(db, course_id)
+
+
+def course_by_id(db: Connection, course_id: int) -> Course:
+    row = db.execute(select(courses, campuses.c.zone).outerjoin(campuses).where(courses.c.id == course_id)).one()
+    zone = ZoneInfo(row.zone) if row.zone else read_policy(db).zone
+    return Course(row.id, row.code, row.title, row.campus_id, zone, row.has_roster)
+
+
+def find_campus(db: Connection, code: str) -> int:
+    campus_id = find_row_id(db, campuses, clean_code(code, "campus"))
+    if campus_id is None:
+        known = short_list(db.scalars(select(campuses.c.code).order_by(campuses.c.code))) or "none"
+        raise TallycamError(f"There is no campus {code!r}; `campus set` makes one. This site has: {known}.")
+    return campus_id
+
+
+def has_face() -> ColumnElement[bool]:
+    """For a query of people."""
+    return (
+        select(templates.c.id)
+        .select_from(consents.join(templates))
+        .where(consents.c.person_id == people.c.id, consent_in_force())
+        .correlate(people)
+        .exists()
+    )
+
+
+@dataclass(frozen=True)
+class Member(Person):
+    by_hand: str | None
+
+
+def by_hand_reason() -> ColumnElement[str | None]:
+    """For a query of people: why no camera may mark them, whether or not it knows their face."""
+    return case((people.c.by_hand.is_(None) & for_doors_only(), "consent for doors only"), else_=people.c.by_hand)
+
+
+def read_members(db: Connection, course_id: int, day: date | None) -> dict[str, Member]:
+    """A course's roster on one day, by id. Without a day, everyone who has not left."""
+    first, last = memberships.c.first_day, memberships.c.last_day
+    on_it = last.is_(None) | (last >= (day or read_policy(db).today))
+    if day:
+        on_it &= first.is_(None) | (first <= day)
+    query = select(people.c.id, people.c.code, people.c.name, by_hand_reason()).join(memberships)
+    rows = db.execute(query.where(memberships.c.course_id == course_id, on_it).order_by(people.c.code))
+    return {row.code: Member(*row) for row in rows}

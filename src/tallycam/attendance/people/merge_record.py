@@ -1,0 +1,92 @@
+"""Two people's records as they were before a merge. No face is in them, so erasing a face need not look here."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+from sqlalchemy import Connection, Table, func, select
+
+from tallycam.store.changes import Change
+from tallycam.store.rows import python_type
+from tallycam.store.tables import (
+    consents,
+    courses,
+    exported,
+    findings,
+    log,
+    marks,
+    memberships,
+    merges,
+    people,
+    roll_calls,
+    templates,
+)
+
+Row = dict[str, Any]
+_COPIED_TABLES = (consents, memberships, findings, marks, exported)
+REASSIGNED_TABLES = (log, merges)  # A merge changes only whose these rows are.
+
+
+class PersonRecord(BaseModel):
+    details: Row
+    rows: dict[str, list[Row]]  # by table
+    ids: dict[str, list[int]]  # by table
+    portraits: dict[str, int]  # each one's consent, by its digest
+
+    def parse_rows(self, table: Table) -> list[Row]:
+        """With dates and times read back from their JSON."""
+        readers = _column_parsers(table)
+        return [{name: readers[name].validate_python(row[name]) for name in row} for row in self.rows[table.name]]
+
+
+class MergeRecord(BaseModel):
+    at: datetime
+    last_roll_call: int
+    course_codes: dict[int, str]  # A deleted course's number may be given out again.
+    duplicate: PersonRecord
+    kept: PersonRecord
+    marks_handed_over: set[int] = set()  # by lesson
+
+
+def record_before_merge(change: Change, duplicate_id: int, kept_id: int) -> MergeRecord:
+    db = change.db
+    taken = select(*courses.c["id", "code"]).join(memberships).where(memberships.c.person_id == duplicate_id)
+    return MergeRecord(
+        at=change.at,
+        last_roll_call=db.scalar(select(func.max(roll_calls.c.id))) or 0,
+        course_codes={row.id: row.code for row in db.execute(taken)},
+        duplicate=_read_person_record(db, duplicate_id),
+        kept=_read_person_record(db, kept_id),
+    )
+
+
+def read_person_rows(db: Connection, table: Table, person_id: int) -> list[Row]:
+    query = select(table).filter_by(person_id=person_id).order_by(*table.primary_key)
+    return [dict(row) for row in db.execute(query).mappings()]
+
+
+def read_portrait_digests(db: Connection, person_id: int) -> dict[str, Mapping[Any, Any]]:
+    """By digest, since an erased portrait's number may be given out again."""
+    query = select(*templates.c["id", "consent_id", "sealed_crop"]).join(consents)
+    rows = db.execute(query.where(consents.c.person_id == person_id)).mappings()
+    return {hashlib.sha256(row["sealed_crop"]).hexdigest(): row for row in rows}
+
+
+def _read_person_record(db: Connection, person_id: int) -> PersonRecord:
+    return PersonRecord(
+        details=dict(db.execute(select(people).filter_by(id=person_id)).mappings().one()),
+        rows={table.name: read_person_rows(db, table, person_id) for table in _COPIED_TABLES},
+        ids={
+            table.name: list(db.scalars(select(table.c.id).filter_by(person_id=person_id)))
+            for table in REASSIGNED_TABLES
+        },
+        portraits={digest: row["consent_id"] for digest, row in read_portrait_digests(db, person_id).items()},
+    )
+
+
+@cache
+def _column_parsers(table: Table) -> dict[str, TypeAdapter[Any]]:
+    return {column.name: TypeAdapter(python_type(column) | None) for column in table.c}

@@ -1,0 +1,70 @@
+"""Campuses and their rooms."""
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from tallycam.attendance.people.lookup import find_campus, find_ignoring_case, find_row_id, insert_with_code
+from tallycam.attendance.policy import read_policy
+from tallycam.attendance.schedule.lesson_zones import update_lesson_zones
+from tallycam.clock import parse_zone
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing
+from tallycam.store.rows import add_row
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import campuses, rooms
+from tallycam.text import clean_code
+
+
+def set_campus(campus: str, zone: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
+    """Add a campus, or give one its time zone. Its lessons follow, and the notices that it returns say how many."""
+    code, key = clean_code(campus, "campus"), zone and parse_zone(zone).key
+    with changing(site, by) as change:
+        campus_id = ensure_campus(change, code)
+        if not key:
+            return []
+        change.db.execute(update(campuses).filter_by(id=campus_id).values(zone=key))
+        change.log("campus", f"{code} is in {key}")
+        return update_lesson_zones(change, read_policy(change.db).zone, campuses.c.id == campus_id)
+
+
+def add_room(room: str, campus: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> None:
+    with changing(site, by) as change:
+        ensure_room(change, room, find_campus(change.db, campus) if campus else None)
+
+
+def ensure_campus(change: Change, code: str) -> int:
+    campus_id = find_row_id(change.db, campuses, code)
+    if campus_id is None:
+        campus_id = insert_with_code(change.db, campuses, code)
+        change.log("campus", f"{code} added")
+    return campus_id
+
+
+def ensure_room(change: Change, room: str, campus_id: int | None) -> int:
+    """The room of this name on the campus. Where the campus is not known, the only room of this name will do."""
+    code = clean_code(room, "room")
+    namesakes = {
+        row.campus_id: int(row.id) for row in change.db.execute(select(rooms).where(_room_filter(change.db, code)))
+    }
+    if campus_id in namesakes:
+        return namesakes[campus_id]
+    if campus_id is None and len(namesakes) == 1:
+        return namesakes.popitem()[1]
+    change.log("room", f"{code} added")
+    return add_row(change.db, rooms, code=code, campus_id=campus_id)
+
+
+def find_room(db: Connection, room: str, campus: str | None = None) -> int:
+    query = select(rooms.c.id).where(_room_filter(db, clean_code(room, "room")))
+    found = db.scalars(query.filter_by(campus_id=find_campus(db, campus)) if campus else query).all()
+    if len(found) != 1:
+        raise TallycamError(
+            f"Several campuses have a room {room}; name one." if found else f"There is no room {room!r}."
+        )
+    return int(found[0])
+
+
+def _room_filter(db: Connection, code: str) -> ColumnElement[bool]:
+    """The rooms of just this name or, if there are none, of this name in another case."""
+    if db.scalar(select(rooms.c.id).filter_by(code=code).limit(1)):
+        return rooms.c.code == code
+    return rooms.c.id.in_([row.id for row in find_ignoring_case(db, rooms, code)])

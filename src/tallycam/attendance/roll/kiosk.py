@@ -1,0 +1,119 @@
+"""Naming the face that has passed a kiosk's challenge, among those who have a lesson there now."""
+
+import itertools
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from sqlalchemy import Connection
+
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.marks.record import RollCallInfo
+from tallycam.attendance.marks.sheet import Mark
+from tallycam.attendance.people.lookup import find_course, read_members
+from tallycam.attendance.people.places import find_room
+from tallycam.attendance.roll.annotate import encode_face_crop
+from tallycam.attendance.roll.check_in import check_in, record_turned_away
+from tallycam.attendance.roll.matching import KIOSK_STRANGER_RATE, present_threshold
+from tallycam.attendance.schedule.lessons import Lesson, read_lessons
+from tallycam.boxes import Floats, Pixels
+from tallycam.clock import Period
+from tallycam.faces.recogniser import SAME_PERSON_SCORE
+from tallycam.store.changes import changing
+from tallycam.store.site import Site
+from tallycam.store.tables import lessons
+from tallycam.store.templates import Gallery, load_gallery
+from tallycam.text import index_by_loose_code, loose_id, normalise_text
+
+_MIN_LEAD = 1.5  # over anyone else who also passes
+_LIKELY_RATE = 0.02  # So many strangers are as like someone as a face that is taken to be probably theirs.
+
+
+@dataclass(frozen=True)
+class KioskPlace:
+    """Where a kiosk stands: in a room, or with a course, or both."""
+
+    room: str | None = None
+    campus: str | None = None
+    course: str | None = None
+
+    def lessons_near(self, db: Connection, when: datetime) -> list[Lesson]:
+        days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
+        here = [days.holds(lessons.c.day), lessons.c.cancelled.is_(None)]
+        here += [lessons.c.room_id == find_room(db, self.room, self.campus)] if self.room else []
+        here += [lessons.c.course_id == find_course(db, self.course).id] if self.course else []
+        return [lesson for lesson in read_lessons(db, *here) if lesson.is_near(when, arriving=True)]
+
+
+def check_in_face(
+    crop: Pixels, when: datetime, place: KioskPlace, methods: FaceModels, *, claimed: str | None, by: str, site: Site
+) -> Mark | None:
+    """Mark whoever this aligned crop surely is. With a `claimed` id, it is compared with that person alone."""
+    with site.reading() as db:
+        gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
+    if claimed is not None:
+        gallery = gallery.subset(_resolve_claimed_id(gallery, claimed))
+    if not gallery.people:
+        return None
+    scores = _scores(crop, gallery, methods)
+    bar = present_threshold(KIOSK_STRANGER_RATE, len(scores)) if claimed is None else SAME_PERSON_SCORE
+    best = int(scores.argmax())
+    if np.count_nonzero(scores >= max(bar, scores[best] - _MIN_LEAD)) != 1 or gallery.twins[best]:
+        return None
+    return check_in(
+        gallery.people[best],
+        when,
+        **vars(place),
+        score=round(float(scores[best]), 2),
+        crop=encode_face_crop(crop),
+        models=methods.models,
+        liveness="challenge",
+        by=by,
+        site=site,
+    )
+
+
+def record_failed_attempt(
+    crop: Pixels | None,
+    when: datetime,
+    place: KioskPlace,
+    methods: FaceModels,
+    *,
+    claimed: str | None,
+    by: str,
+    site: Site,
+) -> None:
+    """Keep whoever failed a try from becoming absent: those whom its face or its id suggests, or else everyone."""
+    with site.reading() as db:
+        gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
+    likely = _resolve_claimed_id(gallery, claimed or "")
+    if crop is not None and gallery.people:
+        is_like = _scores(crop, gallery, methods) >= present_threshold(_LIKELY_RATE, len(gallery.people))
+        likely.update(itertools.compress(gallery.people, is_like))
+    with changing(site, by) as change:
+        for lesson in place.lessons_near(change.db, when):
+            record_turned_away(
+                change, lesson, RollCallInfo(when, "kiosk", methods.models, "challenge"), likely or gallery.people
+            )
+
+
+def _resolve_claimed_id(gallery: Gallery, claimed: str) -> set[str]:
+    """The id that was typed, if it is anyone's here."""
+    code = normalise_text(claimed)
+    meant = code if code in gallery.people else index_by_loose_code(gallery.people).get(loose_id(code))
+    return {meant} if meant else set()
+
+
+def _scores(crop: Pixels, gallery: Gallery, methods: FaceModels) -> Floats:
+    recogniser = methods.recogniser
+    scores: Floats = recogniser.fit(gallery.templates).scores([recogniser.portrait_templates(crop[None])])[0]
+    return scores
+
+
+def _load_expected_faces(db: Connection, site: Site, near: list[Lesson]) -> Gallery:
+    found: dict[str, tuple[Floats, str | None]] = {}
+    for lesson in near:
+        sought = {code for code, member in read_members(db, lesson.course_id, lesson.day).items() if not member.by_hand}
+        its = load_gallery(db, site.vault, lesson.course_id).subset(sought)
+        found |= zip(its.people, zip(its.templates, its.twins, strict=True), strict=True)
+    return Gallery(list(found), [templates for templates, _ in found.values()], [twins for _, twins in found.values()])

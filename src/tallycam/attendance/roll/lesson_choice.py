@@ -1,0 +1,91 @@
+"""Which lesson a photo belongs to, when none is close to its time."""
+
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, update
+
+from tallycam.attendance.people.lookup import Course, read_members
+from tallycam.attendance.schedule.lessons import (
+    Lesson,
+    find_nearest_lesson,
+    find_or_add_lesson,
+    lesson_by_id,
+    read_lessons,
+)
+from tallycam.clock import Period, to_date, to_zone
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change
+from tallycam.store.tables import lessons
+
+_MAX_OVERRUN = timedelta(minutes=75)  # Nobody has said how long a lesson made on the spot is: two hours may be one.
+_TIMETABLE_WINDOW = timedelta(days=7)
+_MAX_LATECOMER_SHARE = 0.2  # of the roster. More faces may be the class at its next lesson.
+
+
+class AmbiguousLessonError(TallycamError):
+    """The time may mean a lesson that exists or a new one, and only a person knows which."""
+
+
+def find_zone(db: Connection, course: Course, when: date | None) -> ZoneInfo:
+    """That of the course's lessons on that day, which may be held on another campus than its own."""
+    held = read_lessons(db, lessons.c.course_id == course.id, lessons.c.day == to_date(when)) if when else []
+    return held[0].zone if held else course.zone
+
+
+def check_not_future(change: Change, course: Course, taken_at: date) -> None:
+    """A photo that dates itself to a later day comes from a camera whose clock is wrong."""
+    day, today = to_zone(taken_at, course.zone).date(), to_zone(change.at, course.zone).date()
+    lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, taken_at)
+    if lesson.is_in_future(change.at) if lesson else day > today:
+        raise AmbiguousLessonError(
+            f"Nothing was recorded: the photo is dated {day}, which has not taken place yet. "
+            "Check the camera's clock. Which lesson does it show?"
+        )
+
+
+def choose_lesson(
+    change: Change, course: Course, when: date, faces: int, *, new_lesson: bool, off_timetable_on: date | None
+) -> Lesson:
+    """The lesson near a time. A new one is made only where that is surely meant, or `new_lesson` says so."""
+    db, its_lessons = change.db, lessons.c.course_id == course.id
+    moment = to_zone(when, course.zone)
+    lies_ahead = moment.date() > to_zone(change.at, course.zone).date()  # That is refused, and needs no question.
+    if new_lesson or lies_ahead or find_nearest_lesson(db, its_lessons, when):
+        return find_or_add_lesson(change, course, when)
+    days = Period(moment.date() - _TIMETABLE_WINDOW, moment.date() + _TIMETABLE_WINDOW)
+    around = (its_lessons, days.holds(lessons.c.day), lessons.c.cancelled.is_(None))
+    nearest = sorted(read_lessons(db, *around), key=lambda lesson: _distance(lesson, moment))
+    is_close = bool(nearest) and isinstance(when, datetime) and _distance(nearest[0], moment) <= _MAX_OVERRUN
+    if is_close and faces <= max(1, _MAX_LATECOMER_SHARE * len(read_members(db, course.id, nearest[0].day))):
+        lesson = extend_lesson(change, nearest[0], moment)
+        if lesson.is_near(moment):
+            return lesson
+    if is_close or (moment.date() != off_timetable_on and read_lessons(db, *around, lessons.c.series != "")):
+        shown = f"{moment:%A %Y-%m-%d %H:%M}" if isinstance(when, datetime) else f"{moment:%A %Y-%m-%d}"
+        raise AmbiguousLessonError(
+            f"Nothing was recorded: {course.code} has no lesson on {shown}. "
+            f"Is this the lesson of {nearest[0].starts_at:%A} {nearest[0].label}, or an extra lesson?"
+        )
+    return find_or_add_lesson(change, course, when)
+
+
+def extend_lesson(change: Change, lesson: Lesson, when: datetime) -> Lesson:
+    """A lesson that was made on the spot grows to hold a photo taken somewhat after its end."""
+    moment = to_zone(when, lesson.zone)
+    if lesson.is_near(moment) or not timedelta() < moment - lesson.ends_at <= _MAX_OVERRUN:
+        return lesson
+    if _is_unscheduled(change.db, lesson) and not find_nearest_lesson(
+        change.db, lessons.c.course_id == lesson.course_id, when
+    ):
+        change.db.execute(update(lessons).filter_by(id=lesson.id).values(ends_at=moment))
+        lesson.log(change, "lesson", f"extended to {moment:%H:%M}")
+    return lesson_by_id(change.db, lesson.id)
+
+
+def _is_unscheduled(db: Connection, lesson: Lesson) -> bool:
+    return bool(read_lessons(db, lessons.c.id == lesson.id, lessons.c.series.is_(None)))
+
+
+def _distance(lesson: Lesson, moment: datetime) -> timedelta:
+    return max(lesson.starts_at - moment, moment - lesson.ends_at)

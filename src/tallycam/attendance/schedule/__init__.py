@@ -1,0 +1,1 @@
+"""Lessons, and the calendars and weekly rules that they come from."""

@@ -1,0 +1,219 @@
+"""Lessons, and finding the one that a time belongs to."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from tallycam.attendance.people.lookup import Course, find_campus, find_course
+from tallycam.attendance.people.places import ensure_room
+from tallycam.clock import ALWAYS, Period, When, parse_when, to_zone
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change, changing, reading
+from tallycam.store.rows import add_row
+from tallycam.store.site import SiteFolder
+from tallycam.store.tables import campuses, courses, lessons, rooms
+from tallycam.text import clean_text, short_list
+
+MAX_LESSON_MINUTES = 24 * 60
+DEFAULT_LESSON_MINUTES = 45
+_EARLY = timedelta(minutes=30)
+_OVERRUN = timedelta(minutes=15)
+_CHANGEOVER = timedelta(minutes=15)  # Whoever comes to the door this near the next lesson has come for that one.
+
+
+@dataclass(frozen=True)
+class Lesson:
+    id: int
+    course_id: int
+    course: str
+    starts_at: datetime  # in the lesson's own zone, as is the end
+    ends_at: datetime
+    zone: ZoneInfo
+    room: str | None
+    title: str | None
+    cancelled: bool
+
+    @property
+    def day(self) -> date:
+        return self.starts_at.date()
+
+    @property
+    def label(self) -> str:
+        return f"{self.starts_at:%Y-%m-%d %H:%M}"
+
+    def __str__(self) -> str:
+        return f"{self.course} at {self.label}"
+
+    def is_near(self, when: datetime, *, arriving: bool = False) -> bool:
+        """A photo may be taken a little after the end. Someone who is `arriving` by then has missed the lesson."""
+        return self.starts_at - _EARLY <= to_zone(when, self.zone) < self.ends_at + (not arriving) * _OVERRUN
+
+    def is_in_future(self, now: datetime) -> bool:
+        """It goes by the day, so that a site whose time zone is a few hours off can still mark today's lessons."""
+        return self.day > now.astimezone(self.zone).date() and not self.is_near(now)
+
+    def log(self, change: Change, action: str, detail: str, person_id: int | None = None) -> None:
+        change.log(action, detail, person_id=person_id, course_id=self.course_id, lesson=self.label)
+
+
+def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson]:
+    query = lessons.select().add_columns(courses.c.code.label("course"), rooms.c.code.label("room"))
+    query = query.select_from(lessons.join(courses).outerjoin(rooms)).where(*conditions)
+    found = []
+    for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
+        zone = ZoneInfo(row.zone)
+        times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
+        found.append(Lesson(row.id, row.course_id, row.course, *times, zone, row.room, row.title, bool(row.cancelled)))
+    return found
+
+
+def lesson_by_id(db: Connection, lesson_id: int) -> Lesson:
+    return read_lessons(db, lessons.c.id == lesson_id)[0]
+
+
+def find_nearest_lesson(
+    db: Connection, among: ColumnElement[bool], when: date, *, arriving: bool = False
+) -> Lesson | None:
+    """The lesson going on at a time, else the nearest one close to it. A day alone finds that day's only lesson."""
+    if not isinstance(when, datetime):
+        that_day = read_lessons(db, among, lessons.c.day == when)
+        that_day = [lesson for lesson in that_day if not lesson.cancelled] or that_day
+        if len(that_day) > 1:
+            times = short_list(f"{lesson.starts_at:%H:%M}" for lesson in that_day)
+            raise TallycamError(f"There are several lessons on {when}: {times}. Give the time too.")
+        return that_day[0] if that_day else None
+
+    def remoteness(lesson: Lesson) -> tuple[timedelta, bool, timedelta]:
+        moment = to_zone(when, lesson.zone)
+        opens = lesson.starts_at - arriving * _CHANGEOVER
+        outside = max(opens - moment, moment - lesson.ends_at + timedelta(seconds=1), timedelta())
+        return outside, lesson.cancelled, abs(moment - opens)
+
+    days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
+    near = [
+        lesson
+        for lesson in read_lessons(db, among, days.holds(lessons.c.day))
+        if lesson.is_near(when, arriving=arriving)
+    ]
+    return min(near, key=remoteness, default=None)
+
+
+def find_lesson(db: Connection, course: Course, at: When) -> Lesson:
+    when = parse_when(at)
+    if lesson := find_nearest_lesson(db, lessons.c.course_id == course.id, when):
+        return lesson
+    others = read_lessons(db, lessons.c.course_id == course.id)
+    nearest = sorted(others, key=lambda lesson: abs(lesson.starts_at - to_zone(when, lesson.zone)))[:3]
+    hint = f"The nearest: {', '.join(sorted(f'{lesson.label} {lesson.starts_at:%Z}' for lesson in nearest))}."
+    shown = when.isoformat(" ", "minutes") if isinstance(when, datetime) else when
+    raise TallycamError(f"{course.code} has no lesson near {shown}. {hint if others else 'It has none at all yet.'}")
+
+
+def find_or_add_lesson(change: Change, course: Course, when: date) -> Lesson:
+    """The lesson near a time, or one made on the spot."""
+    lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, when)
+    if lesson and lesson.cancelled:
+        cure = f"tallycam lesson restore --course {course.code} --at {lesson.starts_at:%Y-%m-%dT%H:%M}"
+        raise TallycamError(f"{lesson} was cancelled, so nobody was marked. If it took place, first run `{cure}`.")
+    lesson = lesson or _insert_lesson(change, course, to_zone(when, course.zone), course.zone, DEFAULT_LESSON_MINUTES)
+    check_not_future(lesson, change.at)
+    return lesson
+
+
+def check_not_future(lesson: Lesson, now: datetime) -> None:
+    if lesson.is_in_future(now):
+        today = now.astimezone(lesson.zone).date()
+        raise TallycamError(
+            f"{lesson} has not taken place yet: today is {today} in {lesson.zone.key}. Only an excuse can be entered "
+            "in advance. If this is from an earlier lesson, check its date and the camera's clock."
+        )
+
+
+def time_columns(starts_at: datetime, length: timedelta, zone: ZoneInfo) -> dict[str, object]:
+    """A lesson's columns of time."""
+    start = to_zone(starts_at, zone)
+    utc = start.astimezone(UTC)
+    return {"starts_at": utc, "ends_at": utc + length, "zone": zone.key, "day": start.date()}
+
+
+def lesson_duration(minutes: int) -> timedelta:
+    if not 0 < minutes <= MAX_LESSON_MINUTES:
+        raise TallycamError(f"A lesson lasts from 1 to {MAX_LESSON_MINUTES} minutes, not {minutes}.")
+    return timedelta(minutes=minutes)
+
+
+def resolve_room_and_zone(
+    change: Change, course: Course, room: str | None, campus: str | None
+) -> tuple[int | None, ZoneInfo | None]:
+    """The room's row, and the zone of its campus, of the one named or of the course's, if any has one."""
+    campus_id = find_campus(change.db, campus) if campus else course.campus_id
+    room_id = ensure_room(change, room, campus_id) if room else None
+    campus_id = campus_id or change.db.scalar(select(rooms.c.campus_id).filter_by(id=room_id))
+    zone = change.db.scalar(select(campuses.c.zone).filter_by(id=campus_id))
+    return room_id, ZoneInfo(zone) if zone else None
+
+
+def _insert_lesson(
+    change: Change, course: Course, start: datetime, zone: ZoneInfo, minutes: int, **more: object
+) -> Lesson:
+    columns = time_columns(start.replace(microsecond=0), lesson_duration(minutes), zone)
+    lesson = lesson_by_id(change.db, add_row(change.db, lessons, course_id=course.id, **columns, **more))
+    lesson.log(change, "lesson", "added")
+    return lesson
+
+
+def add_lesson(
+    course: str,
+    at: When,
+    *,
+    minutes: int = 90,
+    room: str | None = None,
+    campus: str | None = None,
+    title: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
+) -> Lesson:
+    """One extra lesson, even close to another."""
+    with changing(site, by) as change:
+        found = find_course(change.db, course)
+        room_id, zone = resolve_room_and_zone(change, found, room, campus)
+        zone = zone or found.zone
+        start = to_zone(when := parse_when(at), zone)
+        if same := read_lessons(change.db, lessons.c.course_id == found.id, lessons.c.starts_at == start):
+            raise TallycamError(f"There already is a lesson of {same[0]}.")
+        more = {
+            "room_id": room_id,
+            "campus_id": find_campus(change.db, campus) if campus else None,
+            "local_time": not (isinstance(when, datetime) and when.tzinfo),
+            "title": clean_text(title, "title"),
+            "series": "",
+        }
+        return _insert_lesson(change, found, start, zone, minutes, **more)
+
+
+def cancel_lesson(
+    course: str, at: When, *, cancelled: bool = True, by: str | None = None, site: SiteFolder = None
+) -> Lesson:
+    """A cancelled lesson keeps its marks, and counts against nobody until it is restored with `cancelled=False`."""
+    with changing(site, by) as change:
+        found, when = find_course(change.db, course), parse_when(at)
+        lesson = find_lesson(change.db, found, when)
+        if not cancelled:  # Its replacement may lie close by.
+            off = (lessons.c.course_id == found.id) & lessons.c.cancelled.is_not(None)
+            lesson = find_nearest_lesson(change.db, off, when) or lesson
+        if lesson.cancelled != cancelled:
+            change.db.execute(update(lessons).filter_by(id=lesson.id).values(cancelled="hand" if cancelled else None))
+            lesson.log(change, "lesson", "cancelled" if cancelled else "restored")
+        return lesson_by_id(change.db, lesson.id)
+
+
+def list_lessons(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> list[Lesson]:
+    with reading(site) as db:
+        return read_lessons(db, *lesson_filters(db, course, period))
+
+
+def lesson_filters(db: Connection, course: str | None, period: Period) -> list[ColumnElement[bool]]:
+    """Conditions for one course's lessons in a period, or every course's."""
+    return [period.holds(lessons.c.day), *([lessons.c.course_id == find_course(db, course).id] if course else [])]

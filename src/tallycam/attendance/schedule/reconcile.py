@@ -1,0 +1,312 @@
+"""Bringing a course's lessons into line with a calendar or a weekly rule. No lesson that has marks is removed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cache
+from operator import itemgetter
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, select
+
+from tallycam.attendance.marks.rules import TAKEN
+from tallycam.attendance.people.lookup import Course, find_campus
+from tallycam.attendance.schedule.ical import CalendarEvent, named_zone
+from tallycam.attendance.schedule.lessons import resolve_room_and_zone, time_columns
+from tallycam.attendance.schedule.weekly_rules import weekly_start_time
+from tallycam.clock import Period
+from tallycam.errors import TallycamError
+from tallycam.store.changes import Change
+from tallycam.store.rows import add_rows, in_chunks, update_rows
+from tallycam.store.tables import deleted_lessons, exported, lessons, marks, roll_calls
+from tallycam.tabular.skipped import SkippedRow
+from tallycam.text import short_list
+
+_EARLY_ARRIVAL = timedelta(minutes=15)
+_VISIBLE_COLUMNS = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled")
+_COLUMNS = (*_VISIBLE_COLUMNS, "series", "occurrence", "campus_id", "local_time")
+_column_values = itemgetter(*_COLUMNS)
+LessonRow = Any  # a lesson's columns by name, as stored or as wanted
+
+
+@dataclass
+class TimetableChanges:
+    """Lessons, each as its course and its start."""
+
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    cancelled: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    notices: list[str] = field(default_factory=list)
+    earlier: list[str] = field(default_factory=list)  # They stay, though the new ones may be meant to correct them.
+    needs_answer: bool = False  # That is likely, so more than a dry run is refused until `correct` is given.
+    skipped: list[SkippedRow] = field(default_factory=list)  # events
+    preview: str = field(default="", compare=False)  # Give a dry run's as `expect`, to apply just what it showed.
+
+
+class WouldDuplicateError(TallycamError):
+    """The new lessons look like a correction of earlier ones, and nobody has said whether they are."""
+
+    def __init__(self, earlier: list[str]) -> None:
+        super().__init__(earlier)
+        self.earlier = earlier
+
+    def __str__(self) -> str:
+        return (
+            f"Nothing was changed, because the new lessons overlap or repeat earlier ones: {short_list(self.earlier, 5)}. "
+            "Add --correct to replace them, or --keep to have both."
+        )
+
+
+@dataclass(frozen=True)
+class ReplacementScope:
+    """What becomes of the course's lessons that are not among the new ones."""
+
+    period: Period  # that the new lessons cover
+    replaces: Callable[[LessonRow], bool]  # These go, with no question.
+    correct: bool | None = None  # whether those go that the new ones seem to correct; None refuses where it is likely
+
+
+def has_marks() -> ColumnElement[bool]:
+    """For a query of lessons: whether deleting one would lose anything that was recorded."""
+    tables = (marks, roll_calls, exported)
+    has_mark, has_roll_call, was_exported = (exists().where(table.c.lesson_id == lessons.c.id) for table in tables)
+    return has_mark | has_roll_call | was_exported
+
+
+@cache
+def _lessons_query() -> Select[Any]:
+    """A lesson was `held` if attendance was taken. An excuse alone may have come in advance."""
+    taken = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
+    held = taken | exists().where(roll_calls.c.lesson_id == lessons.c.id)
+    query = select(lessons, has_marks().label("marked"), held.label("held"))
+    return query.where(lessons.c.course_id == bindparam("course")).order_by(lessons.c.starts_at, lessons.c.id)
+
+
+def _label(row: LessonRow) -> str:
+    return f"{row['starts_at'].astimezone(ZoneInfo(row['zone'])):%Y-%m-%d %H:%M}"
+
+
+def _planned_day(row: LessonRow) -> date:
+    """A weekly rule's lesson may since have been moved by hand."""
+    return date.fromisoformat(row["occurrence"]) if weekly_start_time(row["series"]) else row["day"]
+
+
+def _monday(row: LessonRow) -> date:
+    day: date = row["day"]
+    return day - timedelta(days=day.weekday())
+
+
+class TimetableReconciler:
+    def __init__(self, change: Change, course: Course, scope: ReplacementScope, result: TimetableChanges) -> None:
+        self._change, self._course, self._scope, self._result = change, course, scope, result
+        self._unpaired = {
+            row["id"]: row for row in change.db.execute(_lessons_query(), {"course": course.id}).mappings()
+        }
+        self._known_series = {row["series"] for row in self._unpaired.values()}
+        self._pairs: list[tuple[LessonRow, LessonRow]] = []  # the stored lesson and the wanted one
+        self._refused_days: dict[str, list[str]] = defaultdict(list)  # by what was not done to them, and why
+
+    def apply(self, events: Sequence[CalendarEvent], campus: str | None) -> None:
+        new = self._drop_deleted(self._pair_same(wanted := self._event_rows(events, campus)))
+        others = [row for row in self._unpaired.values() if row["series"]]
+        replaced = [row for row in others if self._scope.replaces(row)]
+        others = [row for row in others if row["day"] in self._scope.period and not self._scope.replaces(row)]
+        corrected = self._find_corrected(others, wanted, new)
+        new = self._pair_moved(new, replaced, corrected)
+        self._remove(row for row in replaced + corrected if row["id"] in self._unpaired)
+        updated = (self._changed_columns(*pair) for pair in self._pairs)
+        update_rows(self._change.db, lessons, list(filter(None, updated)))
+        for row in new:
+            self._record_change(self._result.cancelled if row["cancelled"] else self._result.added, "added", row)
+        add_rows(self._change.db, lessons, [row | {"course_id": self._course.id} for row in new])
+        self._result.notices += [
+            f"{self._course.code} on {short_list(days)} {why}." for why, days in self._refused_days.items()
+        ]
+
+    def _event_rows(self, events: Sequence[CalendarEvent], campus: str | None) -> list[LessonRow]:
+        """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
+        where = cache(lambda room: resolve_room_and_zone(self._change, self._course, room, campus))
+        campus_id = find_campus(self._change.db, campus) if campus else None
+        rows: dict[object, LessonRow] = {}
+        for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
+            room_id, zone = where(event.room)
+            row = time_columns(
+                event.starts_at, event.length, zone or named_zone(event.starts_at) or self._course.zone
+            ) | {
+                "series": event.series,
+                "occurrence": event.occurrence,
+                "room_id": room_id,
+                "campus_id": campus_id,
+                "local_time": event.starts_at.tzinfo is None,
+                "title": event.title,
+                "cancelled": "timetable" if event.cancelled else None,
+            }
+            if rows.setdefault(row["starts_at"], row) is not row:  # One roster cannot be at two lessons at once.
+                self._result.skipped.append(SkippedRow(str(event), "the course has another lesson at that time"))
+        return sorted(rows.values(), key=lambda row: row["starts_at"])
+
+    def _pair_same(self, wanted: list[LessonRow]) -> list[LessonRow]:
+        """Find the stored lessons that these are, by the surest sign first. Returns the others."""
+        signs: list[Callable[[LessonRow], object]] = [
+            lambda row: (row["series"], row["occurrence"]),
+            lambda row: row["starts_at"],
+            lambda row: (weekly_start_time(row["series"]) or row["series"], row["occurrence"]),
+        ]
+        for sign in signs:
+            if not (wanted and self._unpaired):
+                return wanted
+            stored = {sign(row): [row] for row in self._unpaired.values()}
+            wanted = self._pair(wanted, lambda row: stored.get(sign(row), []))  # noqa: B023 - It is called at once.
+        spot = [row for row in self._unpaired.values() if row["series"] is None]
+
+        def made_on_the_spot(new: LessonRow) -> list[LessonRow]:
+            """A roll call taken before the timetable came belongs to the lesson that was going on."""
+            during = (row for row in spot if new["starts_at"] - _EARLY_ARRIVAL <= row["starts_at"] < new["ends_at"])
+            return [] if new["cancelled"] else list(during)
+
+        return self._pair(wanted, made_on_the_spot)
+
+    def _drop_deleted(self, new: list[LessonRow]) -> list[LessonRow]:
+        """A calendar does not bring back what was deleted by hand. A weekly rule states its holidays itself."""
+        if not new or weekly_start_time(new[0]["series"]):
+            return new
+        deleted = self._change.db.execute(select(deleted_lessons).filter_by(course_id=self._course.id)).all()
+        by_uid = {(row.series, row.occurrence) for row in deleted}
+        by_time = {(row.starts_at, row.title) for row in deleted}
+        left = []
+        for row in new:
+            if (row["series"], row["occurrence"]) in by_uid or (row["starts_at"], row["title"]) in by_time:
+                self._result.skipped.append(SkippedRow(self._describe(row), "the lesson was deleted by hand"))
+            else:
+                left.append(row)
+        return left
+
+    def _pair_moved(
+        self, new: list[LessonRow], replaced: list[LessonRow], corrected: list[LessonRow]
+    ) -> list[LessonRow]:
+        """A lesson that would go is moved to a new one's time on its day, so that it keeps its excuses."""
+        by_day, is_corrected = defaultdict(list), {row["id"] for row in corrected}
+        for row in replaced + corrected:
+            by_day[_planned_day(row)].append(row)
+
+        def same_lesson(row: LessonRow) -> list[LessonRow]:
+            """A calendar's exam is not the lecture that it drops on that day."""
+            return [
+                old
+                for old in by_day[row["day"]]
+                if weekly_start_time(row["series"])
+                or old["id"] in is_corrected
+                or any(old[name] == row[name] for name in ("series", "title"))
+            ]
+
+        return self._pair(new, same_lesson)
+
+    def _pair(self, wanted: list[LessonRow], candidates: Callable[[LessonRow], list[LessonRow]]) -> list[LessonRow]:
+        left = []
+        for new in wanted:
+            if old := next((row for row in candidates(new) if row["id"] in self._unpaired), None):
+                self._pairs.append((self._unpaired.pop(old["id"]), new))
+            else:
+                left.append(new)
+        return left
+
+    def _find_corrected(
+        self, others: list[LessonRow], wanted: list[LessonRow], new: list[LessonRow]
+    ) -> list[LessonRow]:
+        """Those of the other lessons that are to go, because the new ones correct them."""
+        live = [row for row in new if not row["cancelled"]]
+        likely, possible = self._find_conflicts(others, wanted, live)
+        # A cancelled lesson is corrected along with the rest of its series, but is no reason to ask.
+        likely, possible = (rows * any(not row["cancelled"] for row in rows) for rows in (likely, possible))
+        if self._scope.correct:
+            return likely or possible
+        earlier = list(map(self._describe, likely or possible))
+        if likely and self._scope.correct is None:
+            self._result.needs_answer = True
+        elif possible and self._scope.correct is None:
+            self._result.notices.append(
+                f"The new lessons stand beside earlier ones, which stay: {short_list(earlier, 5)}."
+            )
+        self._result.earlier += earlier
+        return []
+
+    def _find_conflicts(
+        self, others: list[LessonRow], wanted: list[LessonRow], new: list[LessonRow]
+    ) -> tuple[list[LessonRow], list[LessonRow]]:
+        """The lessons that the new ones are likely to correct, and those that they possibly do."""
+        if not others or not wanted:
+            return [], []
+        new_by_day = defaultdict(list)
+        for row in new:
+            new_by_day[row["day"]].append(row)
+
+        def overlaps(old: LessonRow) -> bool:
+            same_day = new_by_day.get(old["day"], ())
+            return any(row["starts_at"] < old["ends_at"] and old["starts_at"] < row["ends_at"] for row in same_day)
+
+        def slot(row: LessonRow) -> tuple[str, int | None]:
+            """One weekday of a rule may be corrected alone."""
+            return row["series"], _planned_day(row).weekday() if weekly_start_time(row["series"]) else None
+
+        slots = {slot(row) for row in others if overlaps(row) and not row["cancelled"]}
+        if weekly_start_time(wanted[0]["series"]):
+            slots |= {slot(old) for old, _ in self._pairs if weekly_start_time(old["series"])}
+            possible = [row for row in others if row["day"] in new_by_day]
+        else:
+            # A calendar that was exported again may have new UIDs, and its lessons may have moved within their weeks.
+            # One that keeps its UIDs may be a feed that leaves out the past.
+            is_known = any(row["series"] in self._known_series for row in wanted)
+            others = [row for row in others if row["day"] >= (wanted[0]["day"] if is_known else _monday(wanted[0]))]
+            slots |= {slot(old) for old, row in self._pairs if old["series"] and old["series"] != row["series"]}
+            near = [row for row in others if _monday(row) <= wanted[-1]["day"] and not weekly_start_time(row["series"])]
+            weeks = {(row["title"], _monday(row)) for row in new if row["series"] not in self._known_series}
+            namesakes = [row for row in near if (row["title"], _monday(row)) in weeks]
+            shared = Counter(title for title, _ in {(row["title"], _monday(row)) for row in namesakes})
+            slots |= {slot(row) for row in near if shared[row["title"]] > 1}  # In one week, it may be an extra lesson.
+            possible = namesakes or (near if weeks and not is_known else [])
+        return [row for row in others if slot(row) in slots], possible
+
+    def _changed_columns(self, old: LessonRow, new: LessonRow) -> LessonRow | None:
+        """The columns to store for a lesson that stays, if any differ."""
+        new = new | {"cancelled": "hand"} if old["cancelled"] == "hand" else new
+        if _column_values(old) == _column_values(new):
+            self._result.unchanged += 1
+            return None
+        as_it_is = {name: old[name] for name in _COLUMNS} | {name: new[name] for name in ("series", "occurrence")}
+        is_moved = old["series"] is not None and new["starts_at"] != old["starts_at"]
+        is_off = new["cancelled"] and not old["cancelled"]
+        if all(old[name] == new[name] for name in _VISIBLE_COLUMNS):
+            self._result.unchanged += 1
+        elif (old["held"] and (is_moved or is_off)) or (old["marked"] and is_moved and new["day"] != old["day"]):
+            self._refused_days["has marks, so it was neither moved nor cancelled"].append(str(old["day"]))
+            new = as_it_is
+        elif old["edited"] and new["cancelled"] == old["cancelled"]:
+            self._refused_days["was changed by hand, and stays so"].append(str(old["day"]))
+            new = as_it_is
+        else:
+            new = as_it_is | {"cancelled": new["cancelled"]} if old["edited"] else new
+            changes, what = (self._result.cancelled, "cancelled") if is_off else (self._result.changed, "changed")
+            self._record_change(changes, what, new)
+        return new | {"id": old["id"]} if _column_values(old) != _column_values(new) else None
+
+    def _remove(self, rows: Iterable[LessonRow]) -> None:
+        gone = []
+        for row in rows:
+            if row["marked"]:
+                self._refused_days["has marks, so it was not removed"].append(str(row["day"]))
+            else:
+                gone.append(row["id"])
+                self._record_change(self._result.removed, "removed", row)
+        for chunk in in_chunks(gone):
+            self._change.db.execute(delete(lessons).where(lessons.c.id.in_(chunk)))
+
+    def _record_change(self, changes: list[str], what: str, row: LessonRow) -> None:
+        changes.append(self._describe(row))
+        self._change.log("lesson", f"{what} by the timetable", course_id=self._course.id, lesson=_label(row))
+
+    def _describe(self, row: LessonRow) -> str:
+        return f"{self._course.code} at {_label(row)}"

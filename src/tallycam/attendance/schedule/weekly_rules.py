@@ -1,0 +1,156 @@
+"""A weekly rule: the lessons that it gives, and the rule that a course's lessons came from."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from tallycam.attendance.schedule.ical import CalendarEvent
+from tallycam.attendance.schedule.lessons import lesson_duration
+from tallycam.clock import Period
+from tallycam.errors import TallycamError
+from tallycam.store.tables import campuses, courses, lessons, rooms
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_THURSDAY, _SUNDAY = 3, 6
+_MAX_RULE_DAYS = 2 * 366
+# A rule is stored as its lessons' series: "weekly DAYS HH:MM EVERY FIRST LAST". Early sites have "weekly DAY HH:MM".
+# A lesson's occurrence is its day by the rule. A calendar's series is its UID.
+_SERIES = re.compile(
+    r"weekly (?:(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?,?){1,7} (\d\d:\d\d)(?: \d+ [\d-]{10} [\d-]{10})?"
+)
+
+
+@dataclass(frozen=True)
+class WeeklyRule:
+    weekdays: frozenset[int]
+    starts: time
+    first_day: date
+    last_day: date
+    minutes: int = 90
+    every: int = 1
+    skip: frozenset[date] = frozenset()
+    room: str | None = None
+    campus: str | None = None
+    title: str | None = None
+
+    def __post_init__(self) -> None:
+        Period(self.first_day, self.last_day)
+        if (self.last_day - self.first_day).days > _MAX_RULE_DAYS or not 1 <= self.every <= _MAX_RULE_DAYS // 7:
+            raise TallycamError("A weekly rule runs for two years at most, and repeats every 1 or more weeks.")
+
+    def __str__(self) -> str:
+        weeks = f" every {self.every} weeks" if self.every > 1 else ""
+        return f"{', '.join(day.capitalize() for day in self.days)} at {self.starts:%H:%M}{weeks}"
+
+    @property
+    def days(self) -> list[str]:
+        return [WEEKDAYS[weekday][:3] for weekday in sorted(self.weekdays)]
+
+    @property
+    def period(self) -> Period:
+        return Period(self.first_day, self.last_day)
+
+    @property
+    def series(self) -> str:
+        return f"weekly {','.join(self.days)} {self.starts:%H:%M} {self.every} {self.first_day} {self.last_day}"
+
+    def dates(self) -> list[date]:
+        """Holidays included. The weeks are the calendar's, counted from that of the first lesson."""
+        span = (self.first_day + timedelta(days=offset) for offset in range((self.last_day - self.first_day).days + 1))
+        days = [day for day in span if day.weekday() in self.weekdays]
+        return [day for day in days if (self._week(day) - self._week(days[0])) % self.every == 0]
+
+    def _week(self, day: date) -> int:
+        """Where Sunday is taught along with Monday to Thursday, it is the week's first day."""
+        begins_on_sunday = _SUNDAY in self.weekdays and min(self.weekdays) <= _THURSDAY
+        return (day.toordinal() - (not begins_on_sunday)) // 7
+
+    def events(self) -> list[CalendarEvent]:
+        length, days = lesson_duration(self.minutes), [day for day in self.dates() if day not in self.skip]
+        if not days:
+            raise TallycamError(f"That rule gives no lesson {self.period}.")
+        starts = (datetime.combine(day, self.starts) for day in days)
+        return [
+            CalendarEvent(self.series, start.date().isoformat(), start, length, self.title, self.room)
+            for start in starts
+        ]
+
+
+@dataclass(frozen=True)
+class LessonSeries:
+    """The lessons that one weekly rule gave a course, or with no `rule`, all those that came from calendars."""
+
+    number: int  # its first lesson's id
+    course: str
+    rule: WeeklyRule | None
+    period: Period
+    lesson_ids: frozenset[int]
+
+    def __str__(self) -> str:
+        return str(self.rule or "From calendars")
+
+
+def weekly_start_time(series: str | None) -> str | None:
+    """A weekly rule's HH:MM, or None for any other series."""
+    found = _SERIES.fullmatch(series or "")
+    return found[1] if found else None
+
+
+def parse_time_of_day(starts: time | str) -> time:
+    try:
+        return starts if isinstance(starts, time) else datetime.strptime(starts.strip(), "%H:%M").time()
+    except ValueError:
+        raise TallycamError(f"{starts!r} is not a time of day. Write it as 09:00 or 14:30.") from None
+
+
+def parse_weekdays(names: Iterable[str]) -> frozenset[int]:
+    def weekday(name: str) -> int:
+        found = [number for number, day in enumerate(WEEKDAYS) if day.startswith(name.strip().lower())]
+        if len(found) != 1:
+            raise TallycamError(f"{name!r} is not a day of the week. Write mon, tue, wed, thu, fri, sat or sun.")
+        return found[0]
+
+    return frozenset(map(weekday, names))
+
+
+def read_series(db: Connection, *conditions: ColumnElement[bool]) -> list[LessonSeries]:
+    campus = func.coalesce(lessons.c.campus_id, rooms.c.campus_id)
+    names = (courses.c.code.label("course"), rooms.c.code.label("room"), campuses.c.code.label("campus"))
+    query = select(lessons, *names).select_from(
+        lessons.join(courses).outerjoin(rooms).outerjoin(campuses, campuses.c.id == campus)
+    )
+
+    def group(row: Any) -> tuple[str, str]:
+        return row.course, row.series if weekly_start_time(row.series) else ""
+
+    rows = sorted(db.execute(query.where(lessons.c.series != "", *conditions).order_by(lessons.c.day)), key=group)
+    found = []
+    for (course, name), grouped in groupby(rows, group):
+        its = list(grouped)
+        ids = frozenset(row.id for row in its)
+        found.append(
+            LessonSeries(min(ids), course, _rebuild_rule(its) if name else None, Period(its[0].day, its[-1].day), ids)
+        )
+    return sorted(found, key=lambda series: (series.course, series.period.first_day, series.number))
+
+
+def _rebuild_rule(rows: Sequence[Any]) -> WeeklyRule:
+    """The days on which it now has no lesson are its holidays."""
+    _, days, starts, *rest = rows[0].series.split()
+    dates = sorted(date.fromisoformat(row.occurrence) for row in rows)
+    if rest:
+        every, first, last = int(rest[0]), date.fromisoformat(rest[1]), date.fromisoformat(rest[2])
+    else:
+        every, first, last = math.gcd(*((day - dates[0]).days // 7 for day in dates)) or 1, dates[0], dates[-1]
+        last = min(last, first + timedelta(days=_MAX_RULE_DAYS))
+    usual = max(rows, key=lambda row: (not row.edited, row.day))
+    minutes = (usual.ends_at - usual.starts_at) // timedelta(minutes=1)
+    rule = WeeklyRule(parse_weekdays(days.split(",")), parse_time_of_day(starts), first, last, minutes, min(every, 52))
+    holidays = frozenset(rule.dates()).difference(dates)
+    return replace(rule, skip=holidays, room=usual.room, campus=usual.campus, title=usual.title)

@@ -1,0 +1,1 @@
+"""Scoring detectors, trackers and counts against labels, and comparing methods."""

@@ -1,0 +1,189 @@
+"""The tasks of verification, identification and the roll call: drawing their samples."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.attendance.uploads import read_bytes
+from tallycam.boxes import Pixels
+from tallycam.errors import FileError
+from tallycam.evaluation.compare.context import SKIPPED_REASON, CompareContext, SampleSizes, sample_items
+from tallycam.evaluation.compare.datasets import Datasets, PhotosByPerson, hash_file
+from tallycam.evaluation.compare.isolated_process import measure_in_subprocess
+from tallycam.evaluation.compare.measure_recogniser import (
+    STRANGER,
+    IdentificationSample,
+    ProbeFaces,
+    RollCallSample,
+    VerificationSample,
+    measure_recogniser,
+)
+from tallycam.evaluation.compare.results import IDENTIFICATION, ROLL_CALL, VERIFICATION, Measurement
+from tallycam.evaluation.labels.files import default_image_folder
+from tallycam.faces.methods import RECOGNISERS
+from tallycam.media.sources import list_folder
+from tallycam.tabular.table import Reading, read_table
+from tallycam.tools.find_faces import read_photo_faces
+
+PersonPhoto = tuple[str, Path]  # the person and the photo
+Folds = list[list[tuple[PersonPhoto, PersonPhoto]]]
+
+_PORTRAITS = 3
+_SIDE_LIGHTS = ("leftlight", "rightlight")
+
+
+def compare_recognisers(bench: CompareContext, layouts: Datasets) -> None:
+    if not bench.select_methods(RECOGNISERS.factories):
+        return
+    folds = _read_pairs(layouts.pairs) if layouts.pairs else _make_pairs(layouts.people)
+    rooms = _sample_roll_calls(bench, layouts.classes)
+    samples = (
+        _sample_pairs(bench, folds, bench.sizes),
+        _sample_identification(bench, layouts.people, bench.sizes),
+        rooms,
+    )
+    tasks = [task for task, sample in zip((VERIFICATION, IDENTIFICATION, ROLL_CALL), samples, strict=True) if sample]
+
+    def measure(method: str) -> list[Measurement]:
+        if not bench.is_skipped(method) or tasks == [ROLL_CALL]:
+            return measure_in_subprocess(measure_recogniser, method, *samples, bench.device)
+        few = replace(bench.sizes, training_people=10, pairs=20, people=6, probes=2, faces_in_conditions=4)
+        smaller = _sample_pairs(bench, folds, few), _sample_identification(bench, layouts.people, few)
+        skipped = [Measurement(ROLL_CALL, method, reason=SKIPPED_REASON)]
+        return measure_in_subprocess(measure_recogniser, method, *smaller, [], bench.device) + skipped * bool(rooms)
+
+    if tasks:
+        bench.measure_methods(tasks, RECOGNISERS.factories, measure)
+
+
+def _read_pairs(path: Path) -> Folds:
+    """LFW's format: the number of folds and of each kind of pair in one, then a pair on each line."""
+    header, *rows = [
+        line.split() for line in read_bytes(path).decode("utf-8-sig", "replace").splitlines() if line.strip()
+    ] or [[]]
+
+    def shot(name: str, number: str) -> PersonPhoto:
+        return name, default_image_folder(path) / name / f"{name}_{int(number):04}.jpg"
+
+    try:
+        count, each = map(int, header)
+        pairs = [(shot(*row[:2]), shot(row[0] if len(row) == 3 else row[2], row[-1])) for row in rows]
+        if count < 2 or not pairs or len(pairs) != 2 * count * each:
+            raise ValueError
+    except (ValueError, TypeError, IndexError):
+        raise FileError(path, "is not in LFW's format, with two or more folds") from None
+    return [pairs[2 * each * fold : 2 * each * (fold + 1)] for fold in range(count)]
+
+
+def _make_pairs(people: PhotosByPerson) -> Folds:
+    """Each person's photos against each other, and as often against another person's of the same fold."""
+    names, folds = sample_items(list(people)), list[list[tuple[PersonPhoto, PersonPhoto]]]()
+    count = 3 if len(names) >= 6 else 2
+    for members in (names[fold::count] for fold in range(count) if names):
+        folds.append([])
+        for row, name in enumerate(members):
+            others = itertools.cycle(members[row + 1 :] + members[:row])
+            for turn, (first, second) in enumerate(itertools.pairwise(sample_items(people[name], 12))):
+                other = next(others)
+                stranger = other, people[other][turn % len(people[other])]
+                folds[-1] += [((name, first), (name, second)), ((name, first), stranger)]
+    return folds
+
+
+def _sample_pairs(bench: CompareContext, folds: Folds, sizes: SampleSizes) -> VerificationSample | None:
+    """Of three or more folds, the first is for training. Each of the others is judged at the rest's best threshold."""
+    lessons, tests = (folds[0], folds[1:]) if len(folds) > 2 else ([], folds)
+    tested = {name for fold in tests for pair in fold for name, _ in pair}
+    training = defaultdict(list)
+    for name, path in dict.fromkeys(shot for pair in lessons for shot in pair if shot[0] not in tested):
+        training[name].append(path)
+    most_photos = sorted(sample_items(list(training.values())), key=lambda paths: -len(paths))[: sizes.training_people]
+    people = [crops for paths in most_photos if len(crops := bench.crops(paths[:_PORTRAITS]))]
+    rows = [row for row in _interleave_pairs(tests, sizes.pairs) if len(bench.crops(path for _, path in row[1:])) == 2]
+    if len({fold for fold, _, _ in rows}) < 2:
+        return None
+    return VerificationSample(
+        people,
+        bench.crops(first[1] for _, first, _ in rows),
+        bench.crops(second[1] for _, _, second in rows),
+        np.array([first[0] == second[0] for _, first, second in rows]),
+        np.array([fold for fold, _, _ in rows]),
+        np.unique([first[0] for _, first, _ in rows], return_inverse=True)[1],
+        sizes.faces_in_conditions,
+    )
+
+
+def _interleave_pairs(folds: Folds, most: int) -> Iterator[tuple[int, PersonPhoto, PersonPhoto]]:
+    """From each fold and each kind of pair in turn, so that any first part of the sample is balanced."""
+    piles = [
+        [(number, first, second) for first, second in sample_items(fold) if (first[0] == second[0]) == same]
+        for number, fold in enumerate(folds)
+        for same in (True, False)
+    ]
+    return itertools.islice((row for rows in itertools.zip_longest(*piles) for row in rows if row), most)
+
+
+def _sample_identification(
+    bench: CompareContext, people: PhotosByPerson, sizes: SampleSizes
+) -> IdentificationSample | None:
+    """Two people in three are enrolled, from up to half their photos. The third plays the stranger."""
+    gallery, probes, side_lit = list[Pixels](), list[tuple[int, int, Path]](), list[tuple[int, int, Path]]()
+    for number, name in enumerate(sample_items(list(people), sizes.people)):
+        lit = [path for path in people[name] if any(light in path.name for light in _SIDE_LIGHTS)]
+        plain, owner = sample_items([path for path in people[name] if path not in lit]), STRANGER
+        if number % 3 != 2:
+            portraits = min(_PORTRAITS, len(plain) // 2)
+            if not len(crops := bench.crops(plain[:portraits])):
+                continue
+            owner, plain = len(gallery), plain[portraits:]
+            gallery.append(crops)
+            side_lit += [(turn, owner, path) for turn, path in enumerate(lit[: sizes.probes // 2])]
+        probes += [(turn, owner, path) for turn, path in enumerate(plain[: sizes.probes * (1 + (owner == STRANGER))])]
+
+    def read(rows: list[tuple[int, int, Path]]) -> ProbeFaces | None:
+        rows = [row for row in sorted(rows) if bench.crop(row[2]) is not None]
+        return ProbeFaces(bench.crops(row[2] for row in rows), np.array([row[1] for row in rows])) if rows else None
+
+    found = read(probes)
+    if not found or not found.person.min() == STRANGER < found.person.max():
+        return None
+    return IdentificationSample(gallery, found, read(side_lit), sizes.faces_in_conditions)
+
+
+def _sample_roll_calls(bench: CompareContext, truths: list[Path]) -> list[RollCallSample]:
+    rooms, seen = list[RollCallSample](), set[bytes]()
+    for truth in truths:
+        if len(rooms) < bench.sizes.classes:
+            with bench.skip_bad_files():
+                rooms.append(_read_roll_call(bench, truth, seen))
+    if len(rooms) == 1 and rooms[0].present.all():
+        bench.notices.append("One class with nobody absent has no strangers to set a threshold by.")
+        return []
+    return rooms
+
+
+def _read_roll_call(bench: CompareContext, truth: Path, seen: set[bytes]) -> RollCallSample:
+    """`seen` holds the earlier rooms' portraits. Each room's people play the strangers in the others."""
+    table = read_table(truth, {"id": ["id"], "status": ["status"]}, Reading())
+    photo = next(truth.parent.glob("room.*"), None)
+    if "status" not in table.columns or not photo:
+        raise FileError(truth, "needs the columns id and status, and a photo called room beside it")
+    status = {row["id"]: row["status"].lower() for _, row in table.rows()}
+    portraits = [
+        path
+        for path in list_folder(truth.with_name("photos"))
+        if status.get(path.stem) in ("present", "absent") and bench.crop(path) is not None
+    ]
+    contents = set(map(hash_file, portraits))
+    if not seen.isdisjoint(contents):
+        raise FileError(truth.parent, "shares people with another class, in which they would be taken for strangers")
+    present = np.array([status[path.stem] == "present" for path in portraits], bool)
+    faces = np.array([view.crop for view in read_photo_faces(photo, bench.face_detector).views])
+    if not (present.any() and len(faces)):
+        raise FileError(truth.parent, "has no face in the room, or no portrait of anyone there")
+    seen |= contents
+    return RollCallSample([bench.crops([path]) for path in portraits], present, faces)

@@ -1,0 +1,174 @@
+"""A finished comparison, as JSON, as tables and as a page."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from tallycam.evaluation.compare import results
+from tallycam.evaluation.compare.budget import Pipeline, Prices
+from tallycam.evaluation.compare.confidence import Estimate
+from tallycam.evaluation.compare.plots import plot_cost, plot_precision
+from tallycam.evaluation.compare.results import Measurement
+from tallycam.output.report import Chart, ReportTable
+
+_HEADINGS = {
+    results.FACE_DETECTION: ("Finding faces", "AP", "photo"),
+    results.VERIFICATION: ("Verification", "accuracy", "face"),
+    results.IDENTIFICATION: ("Identification", "share found", "face"),
+    results.ROLL_CALL: ("Roll call", "share found", "face"),
+    results.GENDER: ("Gender", "balanced accuracy", "face"),
+    results.ROAD_DETECTION: ("Finding road users", "AP", "photo"),
+    results.COUNTING: ("Counting", "100% less the count error", "frame"),
+}
+LEGEND = (
+    "Scores are percentages, with 95% intervals in brackets: where two overlap, the sample cannot rank the methods. "
+    "CPU-hours, kWh and cost are for 1,000 hours of video, with detectors at their usual pace and one face a second."
+)
+
+
+@dataclass(frozen=True)
+class TaskSection:
+    """One task's part of the report."""
+
+    title: str
+    notes: list[str]
+    scores: ReportTable
+    conditions_title: str
+    conditions: ReportTable
+    charts: list[Chart]
+
+
+@dataclass(frozen=True)
+class MethodComparison:
+    measurements: Sequence[Measurement]  # by task, the most accurate first
+    machine: str
+    quick: bool
+    prices: Prices
+    budget: float | None
+    pipelines: Sequence[Pipeline]
+    notices: Sequence[str]
+
+    def as_json(self) -> list[dict[str, object]]:
+        return [self._row(measurement) for measurement in self.measurements]
+
+    def _row(self, one: Measurement) -> dict[str, object]:
+        names = {"task": one.task, "method": one.method}
+        if not one.accuracy:
+            return {**names, "accuracy": None, "ms": None, "reason": one.reason}
+        chosen = any(one is stage for pipeline in self.pipelines if pipeline.meets_budget for stage in pipeline.stages)
+        return {
+            **names,
+            "accuracy": round(one.accuracy.value, 4),
+            "ms": _round_figure(one.timing.ms),
+            "interval": _estimate_json(one.accuracy)["interval"],
+            "sample": one.sample,
+            "scores": {name: _estimate_json(score) for name, score in one.scores.items()},
+            "conditions": {
+                name: _estimate_json(score)
+                | {key: _estimate_json(its) for key, its in one.condition_scores.get(name, {}).items()}
+                for name, score in one.conditions.items()
+            },
+            "trained_on": one.trained_on or None,
+            **{key: value for (key, _), value in self._costs(one).items()},
+            **({"chosen": chosen} if self.budget else {}),
+        }
+
+    def _costs(self, one: Measurement) -> dict[tuple[str, str], float | None]:
+        """By JSON key and heading."""
+        costs = {
+            ("training_s", "Training s"): one.training_s,
+            ("peak_mb", "Peak MB"): one.peak_mb,
+            ("model_mb", "Model MB"): one.model_mb,
+            ("cpu_hours", "CPU-hours"): one.timing.cpu_hours,
+            ("kwh", "kWh"): self.prices.kwh(one.timing),
+            ("cost", "Cost"): self.prices.cost(one.timing),
+        }
+        return {names: value and _round_figure(value) for names, value in costs.items()}
+
+    @property
+    def advice(self) -> list[str]:
+        return (
+            [f"The most accurate at {self.budget:g} frames a second:", *map(str, self.pipelines)] if self.budget else []
+        )
+
+    @property
+    def not_measured(self) -> ReportTable:
+        tasks: dict[tuple[str, str], list[str]] = {}
+        for measurement in self.measurements:
+            if not measurement.accuracy:
+                tasks.setdefault((measurement.method, measurement.reason), []).append(measurement.task)
+        rows = [[method, ", ".join(its), reason] for (method, reason), its in tasks.items()]
+        return ReportTable(["Method", "Task", "Why it was not measured"], rows)
+
+    @property
+    def sections(self) -> list[TaskSection]:
+        by_task = {
+            task: [
+                measurement for measurement in self.measurements if measurement.task == task and measurement.accuracy
+            ]
+            for task in _HEADINGS
+        }
+        return [self._section(rows, *_HEADINGS[task]) for task, rows in by_task.items() if rows]
+
+    def _section(self, rows: list[Measurement], title: str, score: str, unit: str) -> TaskSection:
+        ((usual, _),) = Counter(row.sample for row in rows).most_common(1)
+        about = [f"Sample: {usual}.", *(f"For {row.method}: {row.sample}." for row in rows if row.sample != usual)]
+        for lessons in dict.fromkeys(row.trained_on for row in rows if row.trained_on):
+            about.append(f"Trained on {lessons}: {', '.join(row.method for row in rows if row.trained_on == lessons)}.")
+        costs = [self._costs(row) for row in rows]
+        known = [names for names in costs[0] if any(own[names] is not None for own in costs)]
+        scores = ReportTable(
+            ["Method", *map(_capitalise, rows[0].scores), f"ms a {unit}", *(heading for _, heading in known)],
+            [
+                [
+                    measurement.method,
+                    *map(_format_estimate, measurement.scores.values()),
+                    _round_figure(measurement.timing.ms),
+                    *(own[name] for name in known),
+                ]
+                for measurement, own in zip(rows, costs, strict=True)
+            ],
+        )
+        conditions = ReportTable(
+            ["Method", *map(_capitalise, rows[0].conditions)],
+            [[row.method, *map(_format_estimate, row.conditions.values())] for row in rows if row.conditions],
+        )
+        charts = [Chart(f"{title}: {score} against time", partial(plot_cost, rows, score, unit), (5.2, 3.6))]
+        if rows[0].precisions is not None:
+            charts.append(Chart(f"{title}: precision against recall", partial(plot_precision, rows), (5.2, 3.6)))
+        return TaskSection(
+            title, about, scores, f"{_capitalise(score)} in poor light and at a distance", conditions, charts
+        )
+
+    def as_html(self) -> str:
+        from tallycam.output.charts import render_chart
+        from tallycam.output.pages import render_page
+
+        return render_page(
+            __package__,
+            "comparison.html",
+            title="Methods compared",
+            subtitle=self.machine + (" · a quick run, on small samples" if self.quick else ""),
+            comparison=self,
+            legend=LEGEND,
+            drawn=lambda one: render_chart(one.draw, one.about, size_in=one.size_in),
+        )
+
+
+def _capitalise(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _round_figure(value: float) -> float:
+    """Three significant digits."""
+    rounded = float(f"{value:.3g}")
+    return round(rounded) if rounded >= 100 else round(rounded, 4)
+
+
+def _format_estimate(score: Estimate) -> str:
+    return f"{100 * score.value:.1f} ({100 * score.low:.0f}-{100 * score.high:.0f})"
+
+
+def _estimate_json(score: Estimate) -> dict[str, object]:
+    return {"value": round(score.value, 4), "interval": [round(score.low, 4), round(score.high, 4)]}

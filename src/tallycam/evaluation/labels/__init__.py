@@ -1,0 +1,1 @@
+"""Reading the label files that evaluation and training use."""

@@ -1,0 +1,122 @@
+"""A door's wires: the relay that unlocks it, and the sensor that wakes it."""
+
+import importlib.util
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tallycam.errors import TallycamError
+from tallycam.live.config import ConfigFile, list_cameras
+from tallycam.live.config_schema import Camera
+from tallycam.store.site import SiteFolder
+
+_LOCKING_TRIES = 3
+_driver_errors: list[str] = []  # gpiozero says once, as a warning, why it passed over each driver.
+
+
+@contextmanager
+def _gpio(pin: int) -> Iterator[Any]:
+    import gpiozero
+
+    try:
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            try:
+                yield gpiozero
+            finally:
+                if passed_over := [str(row.message) for row in warned if row.category is gpiozero.PinFactoryFallback]:
+                    _driver_errors[:] = passed_over
+    except gpiozero.BadPinFactory:
+        raise TallycamError(f"This machine has no GPIO pins that can be used.{_explain_lgpio()}") from None
+    except Exception as error:  # Each driver has errors of its own.
+        raise TallycamError(f"GPIO pin {pin} cannot be used: {error}.{_explain_lgpio()}") from error
+
+
+def _explain_lgpio() -> str:
+    """Why the one driver that works on every Raspberry Pi is not in use, and the cure."""
+    reasons = [fault.partition(": ")[2] for fault in _driver_errors if "lgpio" in fault.partition(":")[0]]
+    if not reasons:
+        return ""
+    if "lgpio" not in sys.modules and importlib.util.find_spec("lgpio") is None:
+        return (
+            " On a Raspberry Pi, run `sudo apt install python3-lgpio`, and make Tallycam's virtual environment "
+            "with --system-site-packages."
+        )
+    return (
+        f" The driver lgpio failed: {reasons[0]}. It needs a user in the group gpio, and a working directory that "
+        "can be written; a unit from `tallycam camera service` has one."
+    )
+
+
+class Relay:
+    """Locked from the start. A pulse has a thread of its own, so a job that hangs or fails cannot prolong it."""
+
+    def __init__(self, pin: int, active_low: bool) -> None:
+        with _gpio(pin) as gpiozero:
+            self._device = gpiozero.OutputDevice(pin, active_high=not active_low, initial_value=False)
+        self._pin, self._turn = pin, threading.RLock()
+        self._timer: threading.Timer | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self._device.closed)
+
+    def pulse(self, seconds: float) -> None:
+        with self._turn, _gpio(self._pin):
+            if self._timer:
+                self._timer.cancel()
+            self._timer = threading.Timer(seconds, self._lock)
+            self._timer.start()  # First, so that it never unlocks without the means to lock.
+            try:
+                self._device.on()
+            except BaseException:
+                self._timer.cancel()
+                self._lock()
+                raise
+
+    def close(self) -> None:
+        with self._turn:
+            if self._timer:
+                self._timer.cancel()
+            self._lock()
+            self._device.close()
+
+    def _lock(self) -> None:
+        with self._turn:
+            for _ in range(_LOCKING_TRIES):
+                with suppress(Exception):
+                    self._device.off()
+                    return
+            self._device.close()  # A pin that is let go drives no relay.
+
+
+class Sensor:
+    def __init__(self, pin: int) -> None:
+        self._tripped = threading.Event()
+        with _gpio(pin) as gpiozero:
+            self._device = gpiozero.DigitalInputDevice(pin)
+            self._device.when_activated = self._tripped.set
+
+    def was_triggered(self) -> bool:
+        """Now, or however briefly since it was last asked."""
+        tripped = self._tripped.is_set() or bool(self._device.is_active)
+        self._tripped.clear()
+        return tripped
+
+    def close(self) -> None:
+        self._device.close()
+
+
+def lock_doors(file: ConfigFile = None, *, site: SiteFolder = None) -> list[Camera]:
+    """Switch every door's relay off, as after `watch` was killed in the middle of a pulse. Returns those doors."""
+    doors, faults = [camera for camera in list_cameras(file, site=site) if camera.relay_pin is not None], []
+    for door in doors:
+        try:
+            Relay(door.relay_pin or 0, door.relay_active_low).close()
+        except TallycamError as error:
+            faults.append(f"{door.name}: {error}")
+    if faults:
+        raise TallycamError("\n".join(faults))
+    return doors

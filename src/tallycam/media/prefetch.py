@@ -1,0 +1,30 @@
+"""Decoding and detecting on other threads while the caller works on earlier frames."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+def prefetch_map(
+    work: Callable[[_Job], _Result], jobs: Iterable[_Job], depth: int, threads: int = 1
+) -> Generator[_Result, None, None]:
+    """`map(work, jobs)`, kept `depth` jobs ahead by other threads.
+
+    Jobs are drawn on the caller's thread, one for each result taken, so that feedback through
+    them arrives with a fixed lag and results never depend on timing.
+    """
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[_Result]] = deque()
+    try:
+        for job in jobs:
+            pending.append(pool.submit(work, job))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,78 @@
+"""Checking a camera's TLS certificate, which FFmpeg does only when told to, and never explains."""
+
+import socket
+import ssl
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from tallycam.errors import file_errors
+from tallycam.media.addresses import CameraAddress
+
+_TLS_PORTS = {"https": 443, "rtsps": 322}
+
+
+def tls_options(address: CameraAddress, timeout_s: float) -> dict[str, str]:
+    """For plain addresses too, since one may redirect."""
+    # FFmpeg's own idea of where the system keeps its authorities is that of the machine that built it.
+    authorities = address.certificate or ssl.get_default_verify_paths().cafile
+    options = {"tls_verify": "1"} | ({"ca_file": str(authorities)} if authorities else {})
+    if name := _name_in_own_certificate(address, timeout_s):
+        options["verifyhost"] = name
+    return options
+
+
+def explain_certificate_error(address: CameraAddress, timeout_s: float) -> str | None:
+    """What is wrong with the camera's certificate, if that is why it could not be opened."""
+    if not _uses_tls(address):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=address.certificate)
+        context.check_hostname = not _name_in_own_certificate(address, timeout_s)
+        _fetch_certificate(address, context, timeout_s)
+    except ssl.SSLCertVerificationError as error:
+        return (
+            f"has a certificate that is not trusted ({error.verify_message.rstrip('.')}). "
+            "Save the camera's own, or its authority's, as a PEM file and give that as its `certificate`"
+        )
+    except OSError:
+        pass
+    return None
+
+
+def _name_in_own_certificate(address: CameraAddress, timeout_s: float) -> str | None:
+    """The very certificate that the user saved is trusted whatever it calls the camera, which is seldom its address."""
+    if address.certificate is None or not _uses_tls(address):
+        return None
+    from cryptography import x509
+
+    with file_errors(address.certificate, "read"):
+        saved = address.certificate.read_bytes()
+    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+    with suppress(OSError, ValueError):
+        own = x509.load_der_x509_certificate(_fetch_certificate(address, unchecked, timeout_s))
+        if own in x509.load_pem_x509_certificates(saved):
+            names = [one.value for one in own.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+            with suppress(x509.ExtensionNotFound):
+                listed = own.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+                names = [
+                    *listed.get_values_for_type(x509.DNSName),
+                    *map(str, listed.get_values_for_type(x509.IPAddress)),
+                    *names,
+                ]
+            return next(map(str, names), None)
+    return None
+
+
+def _uses_tls(address: CameraAddress) -> bool:
+    return urlsplit(address.redacted).scheme in _TLS_PORTS
+
+
+def _fetch_certificate(address: CameraAddress, context: ssl.SSLContext, timeout_s: float) -> bytes:
+    """Only shakes hands, so no password is sent."""
+    parts = urlsplit(address.redacted)
+    with (
+        socket.create_connection((parts.hostname, parts.port or _TLS_PORTS[parts.scheme]), timeout_s) as plain,
+        context.wrap_socket(plain, server_hostname=parts.hostname) as secured,
+    ):
+        return secured.getpeercert(binary_form=True) or b""

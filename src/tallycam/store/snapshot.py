@@ -1,0 +1,34 @@
+"""Copying a whole register between a site's database and a file in SQLite's format."""
+
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import Connection, delete
+
+from tallycam.errors import file_errors
+from tallycam.store.database import Database
+from tallycam.store.schema import all_tables
+from tallycam.store.sqlite import SQLite
+
+
+def take_snapshot(database: Database, path: Path) -> SQLite:
+    """The register as it is at one moment, in a new file."""
+    with file_errors(path, "written"):
+        path.touch(0o600, exist_ok=False)
+    copy = SQLite(path)
+    if isinstance(database, SQLite):
+        database.copy_to(path)
+    else:
+        with copy.migrating() as (db, _):
+            replace_rows(copy, db, database)
+    return copy
+
+
+def replace_rows(database: Database, db: Connection, source: Database) -> None:
+    """In the transaction `db`, put the source's rows in place of all the database's."""
+    for table in reversed(all_tables()):
+        db.execute(delete(table))
+    with source.reading() as reader:
+        for table in all_tables():
+            with closing(source.dump(reader, table)) as rows:
+                database.load(db, table, rows)

@@ -1,0 +1,85 @@
+"""Having a cluster do tracking jobs.
+
+Ray runs in a process of its own, the driver. It ends any process that loses its head, takes over signals and prints
+to standard output, none of which a caller should meet.
+"""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+from tallycam.errors import TallycamError
+from tallycam.progress import Progress
+from tallycam.traffic.cluster.messages import ClusterRequest, PackedJob
+from tallycam.traffic.cluster.nodes import LOCAL, check_installed, probe_head
+from tallycam.traffic.cluster.worker import WorkerDetector
+from tallycam.traffic.tracks.cache import code_hash
+from tallycam.traffic.tracks.jobs import SEGMENT_S, Keep, TrackingJob
+
+_EXIT_TIMEOUT_S = 20
+
+
+def resolve_cluster(cluster: str) -> str:
+    """Refuse, before any long work, a cluster that is not there."""
+    check_installed()
+    return cluster if cluster == LOCAL else probe_head(cluster)[0]
+
+
+def run_on_cluster(
+    cluster: str,
+    jobs: Sequence[TrackingJob],
+    detector: WorkerDetector,
+    keep: Keep,
+    progress: Progress,
+    notify: Callable[[str], None],
+) -> None:
+    parts = [PackedJob(pickle.dumps((job, detector)), job.video.path.name, job.first) for job in jobs]
+    files = {str(job.video.path) for job in jobs} | {str(model.path) for model in detector.models}
+    done_s, total_s = 0.0, sum(job.length_s for job in jobs)
+    progress("Tracking", done_s, total_s or None)
+    with closing(_run_driver(ClusterRequest(cluster, code_hash(), parts, files))) as news:
+        for new in news:
+            if isinstance(new, str):
+                notify(new)
+                continue
+            index, number, packed = new
+            keep(jobs[index], number, packed)
+            done_s += min(SEGMENT_S, max(0.0, jobs[index].length_s - (number - jobs[index].first) * SEGMENT_S))
+            progress("Tracking", done_s, total_s or None)
+    progress("Tracking", total_s, total_s)
+
+
+def _run_driver(order: ClusterRequest) -> Generator[Any, None, None]:
+    """What the driver sends until it is done. It cleans up and leaves when its input closes, even if this is killed."""
+    command = [sys.executable, "-P", "-m", "tallycam.traffic.cluster.driver"]
+    with tempfile.TemporaryFile() as log:
+        pipe = subprocess.PIPE
+        driver = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True)
+        assert driver.stdin and driver.stdout
+        try:
+            pickle.dump(order, driver.stdin)
+            driver.stdin.flush()
+            while (error := pickle.load(driver.stdout)) is not None:
+                if isinstance(error, TallycamError):
+                    raise error
+                yield error
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            log.seek(0)
+            said = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+            said = "its head no longer answers" if "connect to GCS" in said else said
+            raise TallycamError(
+                f"The cluster was lost ({said or 'Ray gave no reason'}). "
+                "What was tracked is stored, and the same command goes on from there."
+            ) from None
+        finally:
+            driver.stdout.close()
+            with suppress(BrokenPipeError):
+                driver.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                driver.wait(_EXIT_TIMEOUT_S)
+            driver.kill()
+            driver.wait()

@@ -1,0 +1,1 @@
+"""From tracks and a scene to crossings, turning movements and zone visits."""

@@ -1,0 +1,106 @@
+"""The counting rule: a pure function of a track and a line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tallycam.boxes import bottom_centres, centres, sizes
+from tallycam.tracking.track import VRU_CLASSES, Track
+from tallycam.traffic.scene.scene import Line
+
+Direction = Literal["forward", "backward"]
+DIRECTIONS: tuple[Direction, ...] = ("forward", "backward")
+
+_MIN_SCORE = 0.23  # A track whose `best_score` is lower is no road user.
+# Distances are in box sizes, measured across the line.
+_MIN_TRAVEL = 0.35  # Less is a box that wobbles on a standing vehicle.
+_MIN_DEPTH = 0.4  # How far past the line one must go before coming back counts as two crossings.
+_MIN_STAY_S = 0.5  # And how long one must stay there.
+_MIN_SPACING = 0.4  # Two boxes that cross nearer each other than this are on one vehicle.
+_MAX_CLEARING_S = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Crossing:
+    time_s: float
+    direction: Direction
+    class_name: str
+    position: float  # along the line, from 0 at its first point to 1 at its second
+    width: float  # in the same measure
+    score: float  # of its track's best detections
+    detections: int
+    cleared_s: float  # From then on there is room for the next vehicle.
+
+    def is_repeated_by(self, later: "Crossing") -> bool:
+        return (
+            later.time_s < self.cleared_s
+            and later.direction == self.direction
+            and (later.class_name in VRU_CLASSES) == (self.class_name in VRU_CLASSES)
+            and abs(later.position - self.position) < _MIN_SPACING * min(self.width, later.width)
+        )
+
+
+def is_road_user(track: Track) -> bool:
+    return track.best_score >= _MIN_SCORE
+
+
+def find_crossings(track: Track, line: Line) -> list[Crossing]:
+    """Each time the bottom centre of the box passes the segment for good."""
+    return find_all_crossings([track], line)[0]
+
+
+def find_all_crossings(tracks: Sequence[Track], line: Line) -> list[list[Crossing]]:
+    """The same for many tracks, all in one go. A stay is a run of one track's boxes on one side of the line."""
+    found: list[list[Crossing]] = [[] for _ in tracks]
+    if not tracks:
+        return found
+    time_s, xyxy = np.concatenate([track.time_s for track in tracks]), np.concatenate([track.xyxy for track in tracks])
+    owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])
+    points = bottom_centres(xyxy)
+    distance = line.signed_distance(points)
+    side = distance > 0
+    length, width = (sizes(xyxy) @ np.abs([line.forward, line.forward[::-1]]).T).clip(1).T
+    depth = np.abs(distance) / length
+
+    begins = np.append(True, (np.diff(owner) > 0) | np.diff(side))
+    first = np.flatnonzero(begins)
+    last = np.append(first[1:], len(side)) - 1
+    at_an_end = (np.diff(owner[first], prepend=-1) > 0) | (np.diff(owner[first], append=len(tracks)) > 0)
+    settled = (np.maximum.reduceat(depth, first) >= _MIN_DEPTH) & (time_s[last] - time_s[first] >= _MIN_STAY_S)
+    stays = np.flatnonzero(at_an_end | settled)  # The others are wobbles and glitches.
+    before, after = stays[:-1], stays[1:]
+    at = first[after]
+
+    # How far each stay gets, but for a twentieth of its boxes: passing traffic drags a parked car's box along.
+    outward = np.where(side, 1, -1) * line.signed_distance(centres(xyxy))
+    ranked = np.argsort(outward + begins.cumsum() * (np.ptp(outward) + 1))
+    farthest = outward[ranked[last - (last + 1 - first) // 20]]
+    crossed = (owner[first[before]] == owner[at]) & (side[first[before]] != side[at])
+    crossed &= farthest[before] + farthest[after] >= _MIN_TRAVEL * length[at]
+    after, at = after[crossed], at[crossed]
+
+    share = distance[at - 1] / (distance[at - 1] - distance[at])
+    position = line.project(points[at - 1] + share[:, None] * (points[at] - points[at - 1]))
+    crossed_s = time_s[at - 1] + share * (time_s[at] - time_s[at - 1])
+    clear = np.minimum(
+        np.minimum.reduceat(np.where(depth >= _MIN_SPACING, np.arange(len(side)), len(side)), first), last
+    )[after]
+    clearing_s = (time_s[clear] - crossed_s) * _MIN_SPACING / np.maximum(depth[clear], _MIN_SPACING)
+    columns = (
+        owner[at],
+        side[at],
+        crossed_s,
+        position,
+        width[at] / line.length_px,
+        crossed_s + clearing_s.clip(max=_MAX_CLEARING_S),
+    )
+    for row, forward, moment_s, place, across, cleared_s in zip(*(column.tolist() for column in columns), strict=True):
+        track = tracks[row]
+        if 0 <= place <= 1 and is_road_user(track):
+            evidence = track.best_score, track.detection_count
+            found[row].append(
+                Crossing(moment_s, DIRECTIONS[not forward], track.class_name, place, across, *evidence, cleared_s)
+            )
+    return found

@@ -1,0 +1,147 @@
+"""Dividing a study's time, and saying how far each part can be trusted."""
+
+import bisect
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.errors import TallycamError
+from tallycam.traffic.events.interval_grid import IntervalGrid
+from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
+from tallycam.traffic.tracks.merge import MergedTracks
+from tallycam.traffic.tracks.quality import find_picture_faults
+
+QUARTER_S = 900.0
+_UNITS_S = {"s": 1, "sec": 1, "": 60, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_LISTED_GAP_S = 86_400  # A longer gap gets no rows of its own.
+_MAX_MISSING_S = 1.0  # Files start on whole seconds, so an interval that lacks no more than this is whole.
+_FAULTY_S, _FAULTY_SHARE = 2.0, 0.01  # A fault is flagged once it has lasted both.
+
+
+@dataclass(frozen=True)
+class Interval:
+    start_s: float
+    end_s: float
+    covered_s: float
+    flagged_places: tuple[tuple[Flag, FlagPlace], ...]
+
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        """Wherever they hold."""
+        return tuple(dict.fromkeys(flag for flag, _ in self.flagged_places))
+
+    def flags_at(self, *places: FlagPlace) -> tuple[Flag, ...]:
+        """Those of these lines or legs, and of the whole picture."""
+        return tuple(
+            dict.fromkeys(flag for flag, place in self.flagged_places if place == WHOLE_PICTURE or place in places)
+        )
+
+    @property
+    def is_missing(self) -> bool:
+        return not self.covered_s
+
+    @property
+    def is_whole(self) -> bool:
+        return Flag.PARTIAL not in self.flags and not self.is_missing
+
+
+@dataclass(frozen=True)
+class PeakHour:
+    start_s: float
+    volume: int
+    factor: float
+
+
+def parse_length_s(length: str | float | timedelta, option: str) -> float:
+    """From `15m`, `30s` or `1h`. A plain number is minutes."""
+    if isinstance(length, timedelta):
+        length = f"{length.total_seconds()}s"
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d*)?) ?([a-z]*)", str(length).strip().lower())
+    seconds = float(found[1]) * _UNITS_S.get(found[2], 0) if found else 0
+    if seconds < 1:
+        raise TallycamError(f"{length!r} cannot be the {option}. Write a length from 1s up, such as 30s, 15m or 1h.")
+    return seconds
+
+
+class Intervals(Sequence[Interval]):
+    """Those that hold any video, and those of the shorter gaps."""
+
+    def __init__(self, survey: MergedTracks, length_s: float, doubts: Iterable[FlagSpans] = ()) -> None:
+        grid, covered, numbers = (
+            IntervalGrid(survey.timeline.to_datetime(0), length_s),
+            np.array(survey.covered_s),
+            set[int](),
+        )
+        for (start_s, end_s), next_s in zip(covered.tolist(), [*covered[1:, 0], math.inf], strict=True):
+            span = grid.numbers(start_s, next_s if next_s - end_s <= _LISTED_GAP_S else end_s, len(numbers))
+            numbers.update(span)
+        edges_s = grid.edges_s(sorted(numbers))
+        rows = survey.samples["time_s"].searchsorted(edges_s)
+        weights_s = np.diff(survey.samples["time_s"], append=math.inf).clip(max=0.5)
+        faulty_s = {
+            name: np.diff(np.append(0, np.cumsum(faulty * weights_s))[rows])[:, 0]
+            for name, faulty in find_picture_faults(survey.samples).items()
+        }
+        self._fill(edges_s, time_within(covered, edges_s), faulty_s, doubts)
+
+    def _fill(
+        self, edges_s: Floats, covered_s: Floats, faulty_s: Mapping[Flag, Floats], doubts: Iterable[FlagSpans]
+    ) -> None:
+        """From each interval's start and end, its seconds of video, and its seconds with each fault."""
+        covered_s, lengths_s = covered_s.round(3), np.diff(edges_s)[:, 0]
+        flagged = {
+            (Flag.MISSING, WHOLE_PICTURE): covered_s == 0,
+            (Flag.PARTIAL, WHOLE_PICTURE): (covered_s > 0)
+            & (covered_s < lengths_s - np.minimum(_MAX_MISSING_S, lengths_s / 20)),
+        }
+        least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
+        flagged |= {(flag, WHOLE_PICTURE): seconds >= least_s.clip(1e-3) for flag, seconds in faulty_s.items()}
+        for doubt in doubts:
+            during_s = time_within(np.reshape(doubt.spans_s, (-1, 2)), edges_s)
+            flagged[doubt.flag, doubt.place] = (covered_s > 0) & (during_s > 1e-3)
+        self._starts_s: list[float] = edges_s[:, 0].tolist()
+        flags = (tuple(itertools.compress(flagged, row)) for row in zip(*flagged.values(), strict=True))
+        self._intervals = list(map(Interval, self._starts_s, edges_s[:, 1].tolist(), covered_s.tolist(), flags))
+
+    def __len__(self) -> int:
+        return len(self._intervals)
+
+    def __getitem__(self, row: int) -> Interval:  # type: ignore[override]
+        return self._intervals[row]
+
+    def row_at(self, time_s: float) -> int:
+        return max(0, bisect.bisect(self._starts_s, time_s) - 1)
+
+
+def time_within(spans_s: Floats, edges_s: Floats) -> Floats:
+    """For each (start, end) row of `edges_s`, the summed time that the spans lie in it. Spans may overlap."""
+
+    def since(moments_s: Floats) -> Floats:
+        ordered = np.sort(moments_s)
+        passed = ordered.searchsorted(edges_s)
+        elapsed_s: Floats = passed * edges_s - np.append(0, ordered.cumsum())[passed]
+        return elapsed_s
+
+    within_s: Floats = np.diff(since(spans_s[:, 0]) - since(spans_s[:, 1]))[:, 0]
+    return within_s
+
+
+def find_peak_hour(quarters: Intervals, times_s: Iterable[float]) -> PeakHour | None:
+    """The busiest four whole quarters of an hour in a row, if there are any and they saw traffic."""
+    volumes = np.bincount(np.array([quarters.row_at(time_s) for time_s in times_s], int), minlength=len(quarters))
+    hours = [
+        row
+        for row in range(len(quarters) - 3)
+        if all(quarters[row + step].is_whole for step in range(4))
+        and quarters[row + 3].start_s - quarters[row].start_s < 3.5 * QUARTER_S
+    ]
+    best = max(hours, key=lambda row: volumes[row : row + 4].sum(), default=None)
+    if best is None or not (hour := volumes[best : best + 4]).any():
+        return None
+    return PeakHour(quarters[best].start_s, int(hour.sum()), round(float(hour.sum() / (4 * hour.max())), 2))

@@ -1,0 +1,102 @@
+"""The annotated video: a second pass that draws the finished tracks, so it shows exactly what was counted."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from tallycam.boxes import Floats, Pixels, Region, bottom_centres, sizes
+from tallycam.errors import FileError
+from tallycam.files import check_output, numbered_paths
+from tallycam.media.frame import Frame, rescale
+from tallycam.media.video import Video
+from tallycam.output import pictures
+from tallycam.output.pictures import AMBER, BLUE, GREEN, WHITE, BoxLabel
+from tallycam.output.video import check_video_format, write_video
+from tallycam.progress import Progress
+from tallycam.tracking.track import Track
+from tallycam.traffic.events.crossings import is_road_user
+from tallycam.traffic.results.count import Count
+from tallycam.traffic.scene.scene import Line
+from tallycam.traffic.tracks.registration import CameraPose
+from tallycam.traffic.tracks.timeline import TimelineVideo
+
+_MIN_WIDTH_PX = 700  # CCTV clips are enlarged, or the text would hide the road.
+
+
+def check_video_output(out: Path, inputs: Sequence[Path]) -> None:
+    check_video_format(out)
+    check_output(out, inputs)
+
+
+def write_annotated_videos(count: Count, out: Path, progress: Progress) -> list[Path]:
+    """One video goes to `out`; several are numbered after it."""
+    recordings = count.footage.timeline.videos
+    paths = numbered_paths(out, len(recordings))
+    for recording, path in zip(recordings, paths, strict=True):
+        check_output(path, [recording.path for recording in recordings])
+        video = count.footage.videos[recording.path].video.open(progress, "Drawing")
+        write_video(_draw_frames(count, recording, video), path, video.rate)
+    return paths
+
+
+def save_frame(path: Path, at_s: float, out: Path) -> Region:
+    pictures.check_picture_format(out)
+    check_output(out, [path])
+    frame = next(Video(path).frames(start_s=at_s), None) if 0 <= at_s < 1e7 else None
+    if frame is None:
+        raise FileError(path, f"has no frame at {at_s:g} s")
+    pictures.save_picture(frame.pixels, out)
+    return frame.bounds
+
+
+def _draw_frames(count: Count, recording: TimelineVideo, video: Video) -> Iterator[Frame]:
+    scale, scene = max(1, round(_MIN_WIDTH_PX / video.bounds.width)), count.scene
+    shown = (t for t in count.footage.tracks() if t.end_s >= recording.start_s and t.start_s <= recording.end_s)
+    waiting = deque(sorted(filter(is_road_user, shown), key=lambda track: track.start_s))
+    coming = deque(event for event in count.events if event.correction != "removed")
+    totals: Counter[tuple[str, str]] = Counter()
+    in_view: list[Track] = []
+    counted: dict[int, str] = {}
+    for frame in video.frames():
+        time_s = recording.start_s + frame.time_s
+        while waiting and waiting[0].start_s <= time_s:
+            in_view.append(waiting.popleft())
+        while coming and coming[0].time_s <= time_s:
+            event = coming.popleft()
+            totals[event.line, event.direction] += 1
+            for track in in_view:
+                box = track.box_at(event.time_s)
+                if (np.abs(bottom_centres(box) - event.bottom_centre) < 0.1 * sizes(box)).all():
+                    counted[track.id] = event.class_name
+        in_view = [track for track in in_view if track.end_s >= time_s]
+        placed = count.footage.camera_path.at(time_s).inverse().then(CameraPose(scale)).transform
+        labels = [
+            BoxLabel(
+                placed(t.box_at(time_s).reshape(2, 2)).ravel(),
+                counted.get(t.id, ""),
+                GREEN if t.id in counted else BLUE,
+            )
+            for t in in_view
+        ]
+        pixels = pictures.draw_labels(rescale(frame.pixels, scale), labels)
+        for outline in [*(area.points for area in scene.lanes + scene.zones), *(leg.gate.ends for leg in scene.legs)]:
+            cv2.polylines(pixels, [placed(outline).round().astype(np.int32)], True, WHITE, 1, cv2.LINE_AA)
+        for row, line in enumerate(scene.lines, start=1):
+            _draw_line(pixels, line, placed(line.ends))
+            sums = (f"{totals[line.name, way]} {line.direction_name(way)}" for way in ("forward", "backward"))
+            pictures.draw_tag(
+                pixels, f"{line.name}: {', '.join(sums)}", WHITE, 0, row * round(1.35 * pictures.text_size_px(pixels))
+            )
+        yield Frame(pixels, frame.time_s)
+
+
+def _draw_line(pixels: Pixels, line: Line, ends: Floats) -> None:
+    """With an arrow that points forward."""
+    middle = ends.mean(axis=0)
+    points = np.vstack([ends, middle, middle + line.forward * 2 * pictures.text_size_px(pixels)])
+    start, end, tail, tip = points.round().astype(int).tolist()
+    cv2.line(pixels, start, end, AMBER, 2, cv2.LINE_AA)
+    cv2.arrowedLine(pixels, tail, tip, AMBER, 2, cv2.LINE_AA, tipLength=0.35)

@@ -1,0 +1,34 @@
+"""Writing all of a count's files into its study's folder."""
+
+from pathlib import Path
+
+from tallycam.errors import TallycamError
+from tallycam.files import atomic_write
+from tallycam.output.pages import write_page
+from tallycam.output.report import Report
+from tallycam.progress import Progress
+from tallycam.traffic.exports.page import render_report
+from tallycam.traffic.exports.proof import make_proof
+from tallycam.traffic.exports.utdf import format_utdf
+from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.tables import all_tables
+
+
+def write_exports(count: Count, folder: Path, progress: Progress) -> list[Path]:
+    pictures, tables, texts = make_proof(count, progress), all_tables(count), {}
+    if count.scene.legs:
+        try:
+            texts["utdf.csv"], texts["utdf-notes.txt"] = format_utdf(count)
+        except TallycamError as error:
+            count.notices.append(f"No UTDF file was written: {error}.")
+    page, workbook = folder / "report.html", folder / "study.xlsx"
+    write_page(page, render_report(count, tables, pictures))
+    facts = {"detector": count.detector, **count.models, "share that fits no movement": count.unmatched_share}
+    sheets = {name.capitalize(): table for name, table in tables.items()}
+    Report(count.scene.name or "Traffic count", sheets, figures=facts, notices=count.notices).write(workbook)
+    for name, table in tables.items():
+        Report(name, {name: table}).write(folder / f"{name}.csv")
+    for name, text in texts.items():
+        with atomic_write(folder / name) as draft:
+            draft.write_bytes(text.encode())
+    return [page, workbook, *(folder / f"{name}.csv" for name in tables), *(folder / name for name in texts)]

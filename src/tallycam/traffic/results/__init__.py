@@ -1,0 +1,1 @@
+"""A finished count, and its tables."""

@@ -1,0 +1,71 @@
+"""A count as one JSON value."""
+
+from collections import Counter
+from typing import Any
+
+from tallycam.output.report import Report
+from tallycam.traffic.events.crossings import DIRECTIONS
+from tallycam.traffic.flags import FlagPlace
+from tallycam.traffic.results import tables
+from tallycam.traffic.results.count import Count, TrafficFlow
+from tallycam.traffic.scene.scene import Line
+
+
+def summarise(count: Count) -> dict[str, Any]:
+    listed = {
+        "intervals": tables.intervals_table(count),
+        "zones": tables.zones_table(count),
+        "timeline": tables.timeline_table(count),
+    }
+    movements = [
+        {
+            "from": movement.start.name,
+            "to": movement.end.name,
+            "movement": movement.code,
+            "classes": movement.flow.class_counts,
+        }
+        | {
+            "total": len(movement.flow.events),
+            "raw_total": len(movement.flow.raw),
+            "flags": count.flags_at(*movement.places),
+        }
+        for movement in count.movements
+    ]
+    return {
+        "lines": [_summarise_line(count, line) for line in count.scene.lines],
+        "movements": movements,
+        "unmatched_share": count.unmatched_share,
+        "junction_peak_hour": _summarise_peak_hour(count, [movement.flow for movement in count.movements]),
+        **Report("", listed).as_json()["tables"],  # type: ignore[dict-item]
+        "flags": count.flags,
+        "findings": [finding.as_json() for finding in count.findings],
+        "duration_s": round(count.duration_s, 2),
+        "detector": count.detector,
+        "models": count.models,
+        "notices": count.notices,
+        "videos": list(map(str, count.videos)),
+        "files": list(map(str, count.files)),
+    }
+
+
+def _summarise_line(count: Count, line: Line) -> dict[str, Any]:
+    flows: dict[str, TrafficFlow] = {direction: count.flow(line, direction) for direction in DIRECTIONS}
+    return {
+        "name": line.name,
+        "line": line.ends.ravel().tolist(),
+        **{way: flow.class_counts for way, flow in flows.items()},
+        "raw": {way: Counter(event.class_name for event in flow.raw) for way, flow in flows.items()},
+        "groups": {
+            way: dict(zip(count.classes, count.count_by_class(flow.events), strict=True)) for way, flow in flows.items()
+        },
+        "speed_kmh": count.scene.homography
+        and {way: dict(zip(("mean", "p85"), flow.speeds_kmh, strict=True)) for way, flow in flows.items()},
+        "peak_hour": _summarise_peak_hour(count, list(flows.values())),
+        "flags": count.flags_at(FlagPlace(line.name)),
+    }
+
+
+def _summarise_peak_hour(count: Count, flows: list[TrafficFlow]) -> dict[str, Any] | None:
+    if (peak := count.peak_hour(flows)) is None:
+        return None
+    return {"start": count.footage.timeline.format_time(peak.start_s), "volume": peak.volume, "factor": peak.factor}

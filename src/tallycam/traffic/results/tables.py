@@ -1,0 +1,276 @@
+"""A count's tables. Where there was no video a cell is empty, never zero."""
+
+import statistics
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from tallycam.output.report import ReportTable
+from tallycam.output.tables import Share
+from tallycam.traffic.events.crossings import DIRECTIONS
+from tallycam.traffic.events.intervals import Interval, time_within
+from tallycam.traffic.events.movements import TURNS
+from tallycam.traffic.flags import Flag, FlagPlace
+from tallycam.traffic.results.count import Count, TrafficFlow
+
+_TIME_COLUMNS = ("start", "end")
+_QUALITY_COLUMNS = ("coverage", "flags")
+_PEAK_COLUMNS = ("peak_hour", "peak_volume", "peak_hour_factor")
+_SPEED_COLUMNS = ("mean_speed_kmh", "p85_speed_kmh")
+_FLOW_COLUMNS = ("line", "direction", "lane", "from", "to", "turn", "movement")
+_RESERVED_COLUMNS = {
+    *_TIME_COLUMNS,
+    *_QUALITY_COLUMNS,
+    *_PEAK_COLUMNS,
+    *_SPEED_COLUMNS,
+    *_FLOW_COLUMNS,
+    "total",
+    "raw_total",
+    "mean_headway_s",
+}
+
+
+def all_tables(count: Count) -> dict[str, ReportTable]:
+    """Those that the scene gives a reason for."""
+    scene = count.scene
+    makers = {
+        "totals": totals_table if scene.lines else None,
+        "intervals": intervals_table if scene.lines else None,
+        "lanes": lanes_table if scene.lines and scene.lanes else None,
+        "turns": turns_table if scene.legs else None,
+        "movements": movements_table if scene.legs else None,
+        "zones": zones_table if scene.zones else None,
+        "flags": flags_table if count.findings else None,
+        "events": events_table,
+        "timeline": timeline_table,
+        "corrections": corrections_table if count.corrections else None,
+    }
+    return {name: make(count) for name, make in makers.items() if make}
+
+
+def totals_table(count: Count) -> ReportTable:
+    rows = [
+        [
+            line.name,
+            line.direction_name(way),
+            *_measure_cells(count, flow),
+            *_peak_cells(count, flow),
+            "; ".join(count.flags_at(FlagPlace(line.name))),
+        ]
+        for line in count.scene.lines
+        for way in DIRECTIONS
+        for flow in [count.flow(line, way)]
+    ]
+    return ReportTable(["line", "direction", *_measure_columns(count), *_PEAK_COLUMNS, "flags"], rows)
+
+
+def intervals_table(count: Count) -> ReportTable:
+    flows = {
+        (line.name, line.direction_name(way)): count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS
+    }
+    return ReportTable(
+        [*_TIME_COLUMNS, "line", "direction", *_measure_columns(count), *_QUALITY_COLUMNS],
+        list(_interval_rows(count, flows)),
+    )
+
+
+def lanes_table(count: Count) -> ReportTable:
+    flows: dict[tuple[str, ...], TrafficFlow] = {}
+    for line in count.scene.lines:
+        for way in DIRECTIONS:
+            whole = count.flow(line, way)
+            for lane in [*(lane.name for lane in count.scene.lanes), ""]:
+                flow = TrafficFlow(
+                    *([event for event in events if event.lane == lane] for events in (whole.events, whole.raw))
+                )
+                if flow.events or flow.raw:
+                    flows[line.name, line.direction_name(way), lane or "no lane"] = flow
+    header = [*_TIME_COLUMNS, "line", "direction", "lane", *_measure_columns(count), *_QUALITY_COLUMNS]
+    return ReportTable(header, list(_interval_rows(count, flows)))
+
+
+def turns_table(count: Count) -> ReportTable:
+    rows = [
+        [
+            movement.start.name,
+            movement.end.name,
+            TURNS[movement.turn],
+            movement.code,
+            *_volume_cells(count, movement.flow),
+            "; ".join(count.flags_at(*movement.places)),
+        ]
+        for movement in count.movements
+    ]
+    return ReportTable(["from", "to", "turn", "movement", *_class_columns(count), "total", "raw_total", "flags"], rows)
+
+
+def movements_table(count: Count) -> ReportTable:
+    flows = {
+        (movement.start.name, movement.end.name, TURNS[movement.turn], movement.code): movement.flow
+        for movement in count.movements
+    }
+    header = [
+        *_TIME_COLUMNS,
+        "from",
+        "to",
+        "turn",
+        "movement",
+        *_class_columns(count),
+        "total",
+        "raw_total",
+        *_QUALITY_COLUMNS,
+    ]
+    return ReportTable(header, list(_interval_rows(count, flows, of_legs=True)))
+
+
+def zones_table(count: Count) -> ReportTable:
+    edges_s, rows = np.array([(interval.start_s, interval.end_s) for interval in count.intervals]), []
+    for zone in count.scene.zones:
+        stays = np.array(
+            sorted((visit.start_s, visit.end_s) for visit in count.raw.zone_visits if visit.zone == zone.name)
+        )
+        stays = stays.reshape(-1, 2)
+        reached_s = np.maximum.accumulate(np.append(-np.inf, stays[:, 1]))
+        unshared = np.column_stack([np.maximum(stays[:, 0], reached_s[:-1]), reached_s[1:]])
+        entries = np.diff(stays[:, 0].searchsorted(edges_s))[:, 0].tolist()
+        columns = (entries, time_within(unshared, edges_s).tolist(), time_within(stays, edges_s).tolist())
+        for interval, entered, occupied_s, summed_s in zip(count.intervals, *columns, strict=True):
+            cells: list[object] = [None] * 3
+            if not interval.is_missing:
+                cells = [
+                    entered,
+                    Share(min(1, occupied_s / interval.covered_s)),
+                    round(summed_s / interval.covered_s, 2),
+                ]
+            rows.append([*_time_cells(count, interval), zone.name, *cells, *_quality_cells(interval)])
+    return ReportTable([*_TIME_COLUMNS, "zone", "entries", "occupancy", "mean_present", *_QUALITY_COLUMNS], rows)
+
+
+def flags_table(count: Count) -> ReportTable:
+    rows = [
+        [finding.flag, place.line, place.leg, start, end, finding.cause, finding.remedy]
+        for finding in count.findings
+        for place in finding.places
+        for start, end in finding.periods or [("", "")]
+    ]
+    return ReportTable(["flag", "line", "leg", *_TIME_COLUMNS, "cause", "remedy"], rows)
+
+
+def events_table(count: Count) -> ReportTable:
+    clock, scene, rows = count.footage.timeline, count.scene, []
+    codes = {(movement.start.name, movement.end.name): movement.code for movement in count.movements}
+    raw = {event.id: event for event in count.raw.events}
+    for event in count.events:
+        recording, line, before = clock.video_at(event.time_s), scene.find_line(event.line), raw.get(event.id)
+        was = before and " ".join(
+            filter(None, (before.class_name, before.from_leg, before.to_leg and f"to {before.to_leg}"))
+        )
+        rows.append(
+            [
+                *(event.id, clock.format_time(event.time_s, "milliseconds")),
+                *(clock.video_name(recording), round(event.time_s - recording.start_s, 2)),
+                *(event.line, line and line.direction_name(event.direction), event.lane, event.from_leg, event.to_leg),
+                None if line else codes.get((event.from_leg, event.to_leg), "unmatched"),
+                *(event.class_name, scene.group(event.class_name), event.speed_kmh and round(event.speed_kmh, 1)),
+                count.headways_s.get(event.id),
+                f"changed from {was}" if event.correction == "changed" else event.correction,
+                "; ".join(
+                    count.intervals[count.intervals.row_at(event.time_s)].flags_at(
+                        FlagPlace(event.line), *_leg_places(event.from_leg, event.to_leg)
+                    )
+                ),
+            ]
+        )
+    header = (
+        "id time video video_s line direction lane from to movement class group speed_kmh headway_s correction flags"
+    )
+    return ReportTable(header.split(), rows)
+
+
+def timeline_table(count: Count) -> ReportTable:
+    clock = count.footage.timeline
+    rows: list[list[object]] = [
+        [
+            clock.video_name(video),
+            clock.format_time(video.start_s),
+            *(round(s, 2) for s in (video.duration_s, video.gap_s, video.overlap_s)),
+            video.source,
+        ]
+        for video in clock.videos
+    ]
+    rows += [[error.path.name, None, None, None, None, f"unreadable: {error.reason}"] for error in clock.unreadable]
+    return ReportTable(["video", "start", "duration_s", "gap_before_s", "overlap_s", "source"], rows)
+
+
+def corrections_table(count: Count) -> ReportTable:
+    rows = [
+        [
+            correction.number,
+            correction.made_at,
+            correction.by,
+            correction.summary,
+            correction.note,
+            count.correction_statuses.get(correction.number),
+        ]
+        for correction in count.corrections
+    ]
+    return ReportTable(["number", "made_at", "by", "correction", "note", "status"], rows)
+
+
+def _interval_rows(count: Count, flows: Mapping[Any, TrafficFlow], of_legs: bool = False) -> Iterator[list[object]]:
+    """Each flow's key starts with the name of its line, or with those of its two legs."""
+    parts = {names: split_by_interval(count, flow) for names, flow in flows.items()}
+    for row, interval in enumerate(count.intervals):
+        when = _time_cells(count, interval)
+        for names, part in parts.items():
+            cells = (_volume_cells if of_legs else _measure_cells)(count, part[row])
+            places = _leg_places(*names[:2]) if of_legs else [FlagPlace(names[0])]
+            missing, trust = Flag.MISSING in interval.flags_at(*places), _quality_cells(interval, *places)
+            yield [*when, *names, *([None] * len(cells) if missing else cells), *trust]
+
+
+def split_by_interval(count: Count, flow: TrafficFlow) -> list[TrafficFlow]:
+    """A flow for each interval."""
+    parts = [TrafficFlow() for _ in count.intervals]
+    for event in flow.events:
+        parts[count.intervals.row_at(event.time_s)].events.append(event)
+    for event in flow.raw:
+        parts[count.intervals.row_at(event.time_s)].raw.append(event)
+    return parts
+
+
+def _volume_cells(count: Count, flow: TrafficFlow) -> list[object]:
+    return [*count.count_by_class(flow.events), len(flow.events), len(flow.raw)]
+
+
+def _class_columns(count: Count) -> list[str]:
+    return [f"{name} (class)" if name in _RESERVED_COLUMNS else name for name in count.classes]
+
+
+def _measure_columns(count: Count) -> list[str]:
+    speeds = _SPEED_COLUMNS if count.scene.homography else ()
+    return [*_class_columns(count), "total", "raw_total", *speeds, "mean_headway_s"]
+
+
+def _measure_cells(count: Count, flow: TrafficFlow) -> list[object]:
+    headways_s = [count.headways_s[event.id] for event in flow.events if event.id in count.headways_s]
+    speeds = flow.speeds_kmh if count.scene.homography else ()
+    return [*_volume_cells(count, flow), *speeds, round(statistics.fmean(headways_s), 1) if headways_s else None]
+
+
+def _peak_cells(count: Count, flow: TrafficFlow) -> tuple[object, ...]:
+    peak = count.peak_hour([flow])
+    return (count.footage.timeline.format_time(peak.start_s), peak.volume, peak.factor) if peak else (None,) * 3
+
+
+def _time_cells(count: Count, interval: Interval) -> list[str]:
+    return [count.footage.timeline.format_time(time_s) for time_s in (interval.start_s, interval.end_s)]
+
+
+def _leg_places(*names: str) -> list[FlagPlace]:
+    return [FlagPlace(leg=name) for name in names]
+
+
+def _quality_cells(interval: Interval, *places: FlagPlace) -> list[object]:
+    return [Share(interval.covered_s / (interval.end_s - interval.start_s)), "; ".join(interval.flags_at(*places))]

@@ -1,0 +1,91 @@
+"""Identities for a study's lines and legs, which outlast a new name, a move and being drawn the other way round."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallycam.traffic.scene.scene import Line, Scene
+
+# How far one may move between two counts and still be the same, in its own lengths. One that keeps a name that the
+# user gave it may move anywhere.
+MAX_RENAMED_SHIFT, MAX_UNNAMED_SHIFT = 0.15, 0.5
+_SAME_PLACE_PX = 0.5
+_MIN_COSINE = 0.7  # Lines that differ by more than 45 degrees lie across different traffic.
+
+
+@dataclass(frozen=True)
+class SceneShape:
+    """A line, or with a `compass` a leg, as it was last drawn."""
+
+    id: int
+    name: str
+    ends: Sequence[float]  # x1, y1, x2, y2
+    compass: str = ""
+    is_drawn: bool = True  # One that was deleted is remembered, in case it is drawn again.
+
+    @property
+    def line(self) -> Line:
+        x1, y1, x2, y2 = self.ends
+        return Line(x1, y1, x2, y2, self.name)
+
+    @property
+    def is_leg(self) -> bool:
+        return bool(self.compass)
+
+    @property
+    def is_unnamed(self) -> bool:
+        return self.name == self.line.coordinates
+
+
+def identify_shapes(scene: Scene, known: Sequence[SceneShape]) -> list[SceneShape]:
+    """The scene's lines and legs, each with the id of the known one that it continues; then the other known ones."""
+    drawn = [SceneShape(0, line.name, line.ends.ravel().tolist()) for line in scene.lines]
+    drawn += [SceneShape(0, leg.name, leg.gate.ends.ravel().tolist(), leg.compass) for leg in scene.legs]
+    pairs = ((_match_cost(old, new), old.id, row) for old in known for row, new in enumerate(drawn))
+    left = {shape.id: shape for shape in known}
+    for _, old_id, row in sorted(pair for pair in pairs if pair[0]):
+        if old_id in left and not drawn[row].id:
+            drawn[row] = replace(drawn[row], id=left.pop(old_id).id)
+    last_id = max((shape.id for shape in known), default=0)
+    drawn = [replace(shape, id=shape.id or last_id + 1 + row) for row, shape in enumerate(drawn)]
+    return [*drawn, *(replace(shape, is_drawn=False) for shape in left.values())]
+
+
+def _match_cost(old: SceneShape, new: SceneShape) -> tuple[float, ...]:
+    """The smaller the better. It is empty where the two cannot be the same."""
+    if old.is_leg != new.is_leg:
+        return ()
+    before, after = old.line, new.line
+    is_renamed, apart = old.name != new.name, distance_between(before, after)
+    if min(np.abs(before.ends - ends).max() for ends in (after.ends, after.ends[::-1])) < _SAME_PLACE_PX:
+        return 0, is_renamed, not old.is_drawn
+    if not is_renamed and (old.is_drawn or apart <= MAX_UNNAMED_SHIFT):
+        return 1, not old.is_drawn, apart
+    keeps_role = old.compass == new.compass if old.is_leg else old.is_unnamed and new.is_unnamed
+    reach = MAX_UNNAMED_SHIFT if keeps_role and old.is_drawn else MAX_RENAMED_SHIFT
+    return (2, apart, not old.is_drawn) if apart <= reach else ()
+
+
+def distance_between(first: Line, second: Line) -> float:
+    """In lengths of the longer. It is infinite unless they lie across the same traffic: aligned and side by side."""
+    short, long = sorted((first, second), key=lambda line: line.length_px)
+    middle = short.ends.mean(axis=0)
+    if not are_aligned(short, long) or not 0 <= long.project(middle) <= 1:
+        return math.inf
+    return float(abs(long.signed_distance(middle))) / long.length_px
+
+
+def are_aligned(first: Line, second: Line) -> bool:
+    return bool(abs(first.forward @ second.forward) >= _MIN_COSINE)
+
+
+def is_reversed(old: Line, new: Line) -> bool:
+    """A line that is drawn again from its other end has the opposite `forward`."""
+    return bool(old.forward @ new.forward < 0)
+
+
+def find_shape_id(shapes: Sequence[SceneShape], name: str, *, is_leg: bool) -> int:
+    """Of the one that is drawn under this name, or 0."""
+    return next((shape.id for shape in shapes if shape.is_drawn and (shape.name, shape.is_leg) == (name, is_leg)), 0)

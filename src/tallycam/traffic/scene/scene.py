@@ -1,0 +1,202 @@
+"""What to count: lines, lanes, zones and junction legs, drawn on the picture."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tallycam.boxes import Floats, Mask, Region
+from tallycam.errors import TallycamError
+from tallycam.traffic.scene.homography import Homography
+
+CLASS_NAMES = ("car", "van", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
+UNMOTORISED = ("bicycle", "person")  # Any other class, a detector's or a user's own included, is a motor vehicle.
+MAX_CLASS_NAME_LENGTH = 24
+COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
+
+# How far from what is drawn the detector looks, in shares of the picture's size. Boxes reach upwards from their feet.
+_ABOVE, _BESIDE, _BELOW = 0.4, 0.2, 0.25
+_GRID = 8  # Its edges lie on eighths of the picture, so that a line can move a little without new tracking.
+_LARGE_PIXELS = 1280 * 720
+
+
+def parse_class_name(text: str) -> str:
+    """One of our classes, or any other name for a class of the user's own."""
+    kind = text.strip().lower()
+    if not (0 < len(kind) <= MAX_CLASS_NAME_LENGTH and kind.isprintable()):
+        raise TallycamError(
+            f"{text[:40]!r} is no class. Write 1 to {MAX_CLASS_NAME_LENGTH} characters, such as car or tram."
+        )
+    if meant := next((ours for ours in CLASS_NAMES if kind in (f"{ours}s", f"{ours}es")), None):
+        raise TallycamError(f"There is no class {text!r}. Write {meant}.")
+    return kind
+
+
+@dataclass(frozen=True)
+class Line:
+    """A segment in pixels of the upright picture.
+
+    Walking from the first point to the second, `forward` is from your left to your right:
+    for a line drawn left to right, down the picture.
+    """
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    name: str = ""
+    direction_names: tuple[str, str] = ("forward", "backward")
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.x1 + self.y1 + self.x2 + self.y2) or self.length_px < 1:
+            raise TallycamError(f"The line {self.coordinates} needs two different points.")
+        if not self.name:
+            object.__setattr__(self, "name", self.coordinates)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `X1,Y1,X2,Y2` or `NAME=X1,Y1,X2,Y2`."""
+        name, _, numbers = text.rpartition("=")
+        try:
+            x1, y1, x2, y2 = map(float, numbers.split(","))
+        except ValueError:
+            raise TallycamError(f"{text!r} is not a line. Write four pixel values: X1,Y1,X2,Y2.") from None
+        return cls(x1, y1, x2, y2, name.strip())
+
+    @property
+    def coordinates(self) -> str:
+        return ",".join(f"{value:g}" for value in (self.x1, self.y1, self.x2, self.y2))
+
+    @cached_property
+    def ends(self) -> Floats:
+        return np.array([(self.x1, self.y1), (self.x2, self.y2)], float)
+
+    @property
+    def length_px(self) -> float:
+        return math.hypot(self.x2 - self.x1, self.y2 - self.y1)
+
+    @cached_property
+    def forward(self) -> Floats:
+        """The unit vector across the line."""
+        return np.divide([self.y1 - self.y2, self.x2 - self.x1], self.length_px)
+
+    def signed_distance(self, points: Floats) -> Floats:
+        """Distances from the line, positive on the side that `forward` leads to."""
+        distance: Floats = (points - self.ends[0]) @ self.forward
+        return distance
+
+    def project(self, points: ArrayLike) -> Floats:
+        """Positions along the line: 0 at its first point and 1 at its second."""
+        start, end = self.ends
+        position: Floats = np.subtract(points, start) @ (end - start) / self.length_px**2
+        return position
+
+    def point_at(self, position: float) -> tuple[float, float]:
+        return self.x1 + position * (self.x2 - self.x1), self.y1 + position * (self.y2 - self.y1)
+
+    def direction_name(self, direction: str) -> str:
+        return self.direction_names[direction == "backward"]
+
+
+LineLike = Line | str | Sequence[float]
+
+
+def format_line(line: LineLike) -> str:
+    """As `Line.parse` reads it."""
+    if isinstance(line, Line):
+        return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
+    return line if isinstance(line, str) else ",".join(map(str, line))
+
+
+@dataclass(frozen=True, eq=False)
+class SceneArea:
+    """A lane or a zone."""
+
+    name: str
+    points: Floats
+    class_names: tuple[str, ...] = ()  # all but `person`, unless given
+
+    def counts_class(self, class_name: str) -> bool:
+        if not self.class_names:
+            return class_name != "person"
+        return class_name.lower() in self.class_names or (class_name == "van" and "car" in self.class_names)
+
+    def contains(self, points: Floats) -> Mask:
+        """By the number of edges that lie to the right of each point."""
+        (x1, y1), (x2, y2) = self.points.T, np.roll(self.points, 1, axis=0).T
+        x, y = points.T[..., None]
+        level = (y1 > y) != (y2 > y)
+        inside: Mask = (level & (((x1 - x) * (y2 - y1) + (y - y1) * (x2 - x1) > 0) == (y2 > y1))).sum(axis=1) % 2 == 1
+        return inside
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One arm of a junction, with a gate drawn across both its directions."""
+
+    gate: Line
+    compass: str  # the side of the junction that it is on
+
+    @property
+    def name(self) -> str:
+        return self.gate.name
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    name: str = ""
+    lines: tuple[Line, ...] = ()
+    lanes: tuple[SceneArea, ...] = ()
+    zones: tuple[SceneArea, ...] = ()
+    legs: tuple[Leg, ...] = ()
+    homography: Homography | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)  # the user's own class for each of ours
+    reference: Path | None = None  # the picture that it was drawn on
+    time_zone: str | None = None  # the time zone
+    intersection: int = 1  # its number in Synchro
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.lines or self.zones or self.legs)
+
+    @property
+    def custom_classes(self) -> set[str]:
+        return {*self.groups, *(kind for zone in self.zones for kind in zone.class_names)} - set(CLASS_NAMES)
+
+    def find_line(self, name: str) -> Line | None:
+        return next((line for line in self.lines if line.name == name), None)
+
+    def lane_at(self, point: tuple[float, float]) -> str:
+        return next((lane.name for lane in self.lanes if lane.contains(np.array([point]))[0]), "")
+
+    def group(self, class_name: str) -> str:
+        """Vans go where cars do, unless they are given a group."""
+        return self.groups.get(
+            class_name.lower(), self.groups.get("car", class_name) if class_name == "van" else class_name
+        )
+
+    def find_outside(self, bounds: Region) -> str | None:
+        """The first thing drawn that does not lie within the picture."""
+        shapes = [*self._counted_shapes(), *((f"lane {lane.name}", lane.points) for lane in self.lanes)]
+        return next((name for name, points in shapes if (points < 0).any() or (points > bounds[2:]).any()), None)
+
+    def tracking_region(self, bounds: Region) -> Region:
+        """Where road users are followed: everywhere, unless all that is drawn is in a small part of a large picture."""
+        if self.is_empty or bounds.width * bounds.height <= _LARGE_PIXELS:
+            return bounds
+        points, size = np.vstack([points for _, points in self._counted_shapes()]), np.array(bounds[2:])
+        low, high = points.min(axis=0) - size * (_BESIDE, _ABOVE), points.max(axis=0) + size * (_BESIDE, _BELOW)
+        eighths = np.array([np.floor(_GRID * low / size), np.ceil(_GRID * high / size)]).clip(0, _GRID)
+        part = Region(*(eighths * size // _GRID).astype(int).ravel().tolist())
+        return part if 2 * part.width * part.height <= bounds.width * bounds.height else bounds
+
+    def _counted_shapes(self) -> Iterator[tuple[str, Floats]]:
+        for line in self.lines:
+            yield f"line {line.name}" + f" ({line.coordinates})" * (line.name != line.coordinates), line.ends
+        yield from ((f"leg {leg.name}", leg.gate.ends) for leg in self.legs)
+        yield from ((f"zone {zone.name}", zone.points) for zone in self.zones)

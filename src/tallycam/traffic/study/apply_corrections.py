@@ -1,0 +1,233 @@
+"""Finding each correction's road user in a count that may have other tracks, lines and names."""
+
+import bisect
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tallycam.boxes import bottom_centres, sizes
+from tallycam.tracking.track import VRU_CLASSES, Track
+from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.scene.identity import SceneShape, distance_between, find_shape_id, is_reversed
+from tallycam.traffic.scene.scene import Line, Scene
+from tallycam.traffic.study.correction_log import (
+    NEIGHBOURS_WITHIN_S,
+    Correction,
+    CorrectionStatus,
+    NeighbourPosition,
+    active_corrections,
+)
+from tallycam.traffic.study.video_times import VideoIndex
+
+_NEAR_BOX_SIZES = 0.4  # in box sizes: a track that stood this near the spot at that moment is the same vehicle
+_NEAR_S = 0.5  # the same, for a spot of which only the time is known
+_TYPED_TIME_ERROR_S = 1.0  # how well a person can say when a missed vehicle crossed
+_MAX_LINE_SHIFT = 1.0  # in line lengths: a line that has moved further may be on another road
+_TREND_S = 1.0
+_REVERSED = {"forward": "backward", "backward": "forward"}
+
+EventMatch = tuple[float, TrafficEvent]  # with its distance, which is under 1
+
+
+@dataclass
+class _CorrectionSearch:
+    """A correction in this count's terms, and the events that may be its own or its neighbours'."""
+
+    correction: Correction
+    time_s: float
+    time_scale: float
+    line: Line | None
+    direction: str
+    gate: Line | None
+    candidates: list[EventMatch] = field(default_factory=list)
+    neighbours: dict[int, list[EventMatch]] = field(default_factory=lambda: defaultdict(list))
+    others: list[TrafficEvent] = field(default_factory=list)  # that passed with an added one, but are plainly not it
+
+
+class CorrectionMatcher:
+    """Let it `witness` the tracks as they are counted, and then `apply` it. That also fills in `statuses`."""
+
+    def __init__(
+        self, log: Sequence[Correction], scene: Scene, shapes: Sequence[SceneShape], videos: VideoIndex
+    ) -> None:
+        self._log, self._scene, self._shapes = active_corrections(log), scene, shapes
+        self._drawn = {shape.id: shape for shape in shapes if shape.is_drawn}
+        searches = (self._start_search(entry, videos) for entry in self._log if entry.of is None)
+        self._searches = sorted(filter(None, searches), key=lambda search: search.time_s)
+        self._times_s = [search.time_s for search in self._searches]
+        self.statuses = {entry.number: CorrectionStatus.UNDONE for entry in log if entry.action != "undo"}
+
+    def add_track(self, track: Track, events: Sequence[TrafficEvent]) -> None:
+        reach_s = NEIGHBOURS_WITHIN_S + _TREND_S
+        first, stop = (bisect.bisect(self._times_s, at_s) for at_s in (track.start_s - reach_s, track.end_s + reach_s))
+        for search in self._searches[first:stop]:
+            correction, way = search.correction, (search.line.name if search.line else "", search.direction)
+            same_way = (event for event in events if (event.line, event.direction) == way)
+            if (event := min(same_way, key=lambda event: abs(event.time_s - search.time_s), default=None)) is None:
+                continue
+            for number, spot in enumerate(correction.neighbours):
+                if (distance := _distance(track, event, search, spot)) < 1:
+                    search.neighbours[number].append((distance, event))
+            if correction.action == "add":
+                _compare_with_added(track, event, search)
+            elif (distance := _distance(track, event, search, (0, correction.x, correction.y))) < 1:
+                search.candidates.append((distance, event))
+
+    def apply(self, raw: Sequence[TrafficEvent]) -> list[TrafficEvent]:
+        """All events as corrected. Those that were removed stay in the list, marked so."""
+        events = {event.id: event for event in raw}
+        searches = {search.correction.number: search for search in self._searches}
+        added_as: dict[int, str] = {}
+        # One that was added by mistake and removed again must not take a real vehicle with it.
+        withdrawn = {correction.of for correction in self._log if correction.action == "remove"}
+        for correction in self._log:
+            search, legs, status = (
+                searches.get(correction.number),
+                self._current_legs(correction),
+                CorrectionStatus.APPLIED,
+            )
+            if legs is None:
+                target = None
+            elif correction.of:
+                target = events.get(added_as.get(correction.of, ""))
+            elif search is None:
+                target = None
+            elif correction.action != "add":
+                target = events.get(_find_target_id(search))
+            elif correction.number not in withdrawn and (found := _find_counted_id(search, legs, {*added_as.values()})):
+                target, status = events[found], CorrectionStatus.FOUND
+            else:
+                target = self._make_added_event(search, legs)
+            if target and legs:
+                events[target.id] = _correct_event(target, correction, legs)
+                added_as |= {correction.number: target.id} if correction.action == "add" else {}
+            self.statuses[correction.number] = status if target else CorrectionStatus.UNMATCHED
+        return sorted(events.values(), key=lambda event: event.time_s)
+
+    def _start_search(self, correction: Correction, videos: VideoIndex) -> _CorrectionSearch | None:
+        time_s, shape = (
+            videos.to_timeline_s(correction.video_time),
+            self._find_shape(correction.line_id, correction.line, is_leg=False),
+        )
+        if time_s is None or (correction.line and shape is None):
+            return None
+        line, direction = shape.line if shape else None, correction.direction
+        gate = SceneShape(0, "", correction.gate).line if correction.gate else line
+        if line and gate and is_reversed(gate, line):
+            direction = _REVERSED[direction]
+        return _CorrectionSearch(correction, time_s, videos.time_scale_at(time_s), line, direction, gate)
+
+    def _find_shape(self, shape_id: int, name: str, *, is_leg: bool) -> SceneShape | None:
+        return self._drawn.get(shape_id or find_shape_id(self._shapes, name, is_leg=is_leg))
+
+    def _current_legs(self, correction: Correction) -> tuple[str, str] | None:
+        """Today's names of the two legs that it gives, if any. None if either is no longer drawn."""
+        if not correction.from_leg:
+            return "", ""
+        start = self._find_shape(correction.from_id, correction.from_leg, is_leg=True)
+        end = self._find_shape(correction.to_id, correction.to_leg, is_leg=True)
+        return (start.name, end.name) if start and end else None
+
+    def _make_added_event(self, search: _CorrectionSearch, legs: tuple[str, str]) -> TrafficEvent | None:
+        correction, line = search.correction, search.line
+        event = TrafficEvent(
+            search.time_s, correction.kind, (correction.x, correction.y), from_leg=legs[0], to_leg=legs[1]
+        )
+        if line and search.gate:
+            position = float(line.project(event.bottom_centre))
+            is_beside = _has_position(search) and not -0.1 <= position <= 1.1
+            if is_beside or distance_between(search.gate, line) > _MAX_LINE_SHIFT:
+                return None
+            event.line, event.direction, event.position = line.name, search.direction, min(max(position, 0), 1)
+            event.lane = self._scene.lane_at(line.point_at(event.position))
+        return replace(event, id=f"A{correction.number}", correction="added")
+
+
+def _correct_event(event: TrafficEvent, correction: Correction, legs: tuple[str, str]) -> TrafficEvent:
+    kind, from_leg, to_leg = correction.kind or event.class_name, legs[0] or event.from_leg, legs[1] or event.to_leg
+    is_changed = (kind, from_leg, to_leg) != (event.class_name, event.from_leg, event.to_leg)
+    state = "removed" if correction.action == "remove" else event.correction or "changed" * is_changed
+    notes = (*event.notes, correction.note) if correction.note and correction.note not in event.notes else event.notes
+    return replace(event, class_name=kind, from_leg=from_leg, to_leg=to_leg, correction=state, notes=notes)
+
+
+def _find_target_id(search: _CorrectionSearch) -> str:
+    """Of the nearest event, unless that is all that is left of a neighbour: a double count that this count no longer
+    makes must not take the real vehicle with it."""
+    own = sorted((distance, event.id) for distance, event in search.candidates if event.id)
+    if not own:
+        return ""
+    own_distance, own_id = own[0]
+    for matches in search.neighbours.values():
+        left = {event.id: distance for distance, event in matches if event.id}
+        if left.keys() == {own_id} and (search.correction.action == "remove" or left[own_id] < own_distance):
+            return ""
+    return own_id
+
+
+def _find_counted_id(search: _CorrectionSearch, legs: tuple[str, str], taken: set[str]) -> str:
+    """Of an event that fits an added one, and that was not yet counted when it was added."""
+    known, unexplained = set(taken), set(search.neighbours)
+    pairs = ((far, number, event.id) for number, matches in search.neighbours.items() for far, event in matches)
+    for _, number, event_id in sorted(pairs):
+        if event_id and number in unexplained and event_id not in known:
+            unexplained.remove(number)
+            known.add(event_id)
+
+    def is_new(event: TrafficEvent) -> bool:
+        return bool(event.id) and event.id not in known and (event.from_leg, event.to_leg) == legs
+
+    fitting = sorted((distance, event.id) for distance, event in search.candidates if is_new(event))
+    passed = len(fitting) + sum(map(is_new, search.others))
+    return fitting[0][1] if fitting and passed > search.correction.unknown_neighbours else ""
+
+
+def _compare_with_added(track: Track, event: TrafficEvent, search: _CorrectionSearch) -> None:
+    """At the line where it was added, since on one that has moved every vehicle comes at another time."""
+    correction, passed_s = search.correction, _estimate_crossing_s(track, event, search.gate)
+    if (distance := abs(passed_s - search.time_s) / _TYPED_TIME_ERROR_S) >= 1:
+        return
+    box = track.box_at(passed_s)
+    is_unlike = "vehicle" not in (event.class_name, correction.kind) and (event.class_name in VRU_CLASSES) != (
+        correction.kind in VRU_CLASSES
+    )
+    gate, offset = search.gate, bottom_centres(box) - (correction.x, correction.y)
+    is_elsewhere = gate and _has_position(search) and abs(offset @ (gate.forward[::-1] * (1, -1))) > sizes(box).max()
+    if is_unlike or is_elsewhere:
+        search.others.append(event)
+    else:
+        search.candidates.append((distance, event))
+
+
+def _has_position(search: _CorrectionSearch) -> bool:
+    """The middle of the line is what an added road user gets when nobody says where it was."""
+    spot = search.correction.x, search.correction.y
+    return search.gate is not None and math.dist(search.gate.point_at(0.5), spot) > 0.2
+
+
+def _distance(track: Track, event: TrafficEvent, search: _CorrectionSearch, spot: NeighbourPosition) -> float:
+    time_s, point = search.time_s + spot[0] * search.time_scale, spot[1:]
+    if not point:
+        return abs(_estimate_crossing_s(track, event, search.gate) - time_s) / _NEAR_S
+    if not track.start_s - _TREND_S <= time_s <= track.end_s + _TREND_S:
+        return math.inf
+    box = track.box_at(time_s)
+    return math.hypot(*(bottom_centres(box) - point) / sizes(box).clip(1)) / _NEAR_BOX_SIZES
+
+
+def _estimate_crossing_s(track: Track, event: TrafficEvent, gate: Line | None) -> float:
+    """When it passed the gate or, going on as it did, would have: a track that starts late is why many are missed."""
+    if gate is None:
+        return event.time_s
+    beyond = gate.signed_distance(bottom_centres(track.xyxy))
+    if len(rows := np.flatnonzero(np.diff(beyond > 0))):
+        row = rows[np.abs(track.time_s[rows] - event.time_s).argmin()]
+        near_s, far_s = track.time_s[row : row + 2].tolist()
+    else:
+        near_s = float(track.time_s[np.abs(beyond).argmin()])
+        far_s = near_s + math.copysign(_TREND_S, (track.start_s + track.end_s) / 2 - near_s)
+    near, far = np.interp([near_s, far_s], track.time_s, beyond).tolist()
+    return near_s + (far_s - near_s) * near / (near - far) if near != far else math.inf

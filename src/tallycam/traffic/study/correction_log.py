@@ -1,0 +1,71 @@
+"""A person's corrections to a count: a log that is applied afresh to every recount."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+
+from tallycam.traffic.study.video_times import VideoTime
+
+NEIGHBOURS_WITHIN_S = 2.0
+
+NeighbourPosition = Sequence[float]
+"""Where a road user stood: the seconds after the correction on its video's clock, and x and y if they are known."""
+
+
+class CorrectionStatus(StrEnum):
+    """What became of a correction in one count."""
+
+    APPLIED = "applied"
+    UNDONE = "undone"
+    UNMATCHED = "fits nothing"
+    FOUND = "found by the count"  # An added road user is now counted without help.
+
+
+@dataclass(frozen=True)
+class Correction:
+    """It names a vehicle by where it stood in which video and when, since events' numbers change with a recount.
+
+    Lines and legs are named as they were then. Their ids, of the study's `Shape`s, say which they are now.
+    """
+
+    number: int
+    made_at: str
+    by: str
+    action: str  # "add", "remove", "change", "note" or "undo"
+    summary: str
+    note: str = ""
+    of: int | None = None  # the correction that this one undoes, or whose added event it is about
+    video: str = ""
+    video_id: str = ""
+    video_s: float = 0.0
+    label: str = ""
+    x: float = 0.0
+    y: float = 0.0
+    line: str = ""  # empty for a movement
+    line_id: int = 0
+    gate: Sequence[float] = ()  # the ends of that line, or of the leg where it was timed, as they were then
+    direction: str = ""
+    kind: str = ""
+    from_leg: str = ""
+    from_id: int = 0
+    to_leg: str = ""
+    to_id: int = 0
+    neighbours: Sequence[
+        NeighbourPosition
+    ] = ()  # the other road users that were counted then, which must not be taken for it
+    unknown_neighbours: int = 0  # Format 1 kept only how many there were, within a second of an added one.
+
+    @property
+    def video_time(self) -> VideoTime:
+        return VideoTime(self.video, self.video_id, self.video_s, self.label)
+
+
+def format_log(log: Sequence[Correction]) -> str:
+    return "".join(json.dumps(asdict(correction)) + "\n" for correction in log)
+
+
+def active_corrections(log: Sequence[Correction]) -> list[Correction]:
+    """Those that were not undone, and are not about an added event that was."""
+    undone = {correction.of for correction in log if correction.action == "undo"}
+    return [entry for entry in log if entry.action != "undo" and entry.number not in undone and entry.of not in undone]

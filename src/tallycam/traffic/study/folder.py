@@ -1,0 +1,214 @@
+"""A study's folder: what was asked for, the corrections, and the exports."""
+
+import json
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.files import DRAFT_PATTERN, atomic_write, check_output
+from tallycam.traffic.scene.file import parse_scene
+from tallycam.traffic.scene.identity import SceneShape, identify_shapes
+from tallycam.traffic.scene.scene import Line, Scene
+from tallycam.traffic.study import format_1
+from tallycam.traffic.study.correction_log import Correction, format_log
+from tallycam.traffic.study.exported_events import ExportedEvent
+from tallycam.traffic.study.moved_files import find_moved_file
+from tallycam.traffic.study.video_times import VideoTime
+
+_FORMAT = 2
+_DRAFTS = ".drafts"
+_TABLES = (
+    "flags",
+    "totals",
+    "intervals",
+    "lanes",
+    "turns",
+    "movements",
+    "zones",
+    "events",
+    "timeline",
+    "corrections",
+    "utdf",
+)
+_EXPORTS = ("report.html", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
+
+
+@dataclass(frozen=True)
+class CountRequest:
+    """All that a count depends on, in plain values."""
+
+    videos: list[str]
+    lines: list[str]  # beside the scene's
+    scene_path: str | None
+    scene_text: str | None  # as it was, so that event numbers stay those of the exports
+    start: str | None
+    zone: str | None
+    interval_s: float
+    chunk_s: float
+    whole: bool
+    detector: str | None
+    association: str | None
+    appearance: bool | None
+    device: str
+    fps: float | None = None
+    follow: bool | None = None  # whether the lines follow a camera that moves; by default only a scene's do
+    start_video: str | None = None
+
+    @property
+    def scene(self) -> Scene:
+        """With the `lines` in it."""
+        scene = Scene() if self.scene_text is None else parse_scene(self.scene_text, Path(str(self.scene_path)))
+        lines = list(scene.lines)
+        for line in map(Line.parse, self.lines):
+            taken = any(other.name == line.name for other in lines)
+            lines.append(replace(line, name=f"{line.name} ({len(lines) + 1})") if taken else line)
+        return replace(scene, lines=tuple(lines))
+
+    def relocate(self, was_in: Path, is_in: Path) -> "CountRequest":
+        """For a study whose folder has been moved, perhaps with its files."""
+        if was_in == is_in:
+            return self
+        scene_path, detector = (
+            path and find_moved_file(path, was_in, is_in) for path in (self.scene_path, self.detector)
+        )
+        videos = [find_moved_file(path, was_in, is_in) for path in self.videos]
+        return replace(self, videos=videos, scene_path=scene_path, detector=detector)
+
+
+class Study:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file, self._log = folder / "study.json", folder / "corrections.jsonl"
+        self._events = folder / "events.json"
+
+    def check_usable(self) -> None:
+        """Before any long work: the folder must be new, empty of our files' names, or a study already."""
+        check_output(self._file)
+        taken = [name for name in (*_EXPORTS, self._events.name) if (self.folder / name).exists()]
+        if taken and not self._file.exists() and not self._log.exists():
+            raise FileError(self.folder, f"is no study, and its {taken[0]} would be replaced; choose another folder")
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Hold this while changing the study, so that two people's corrections never lose each other."""
+        from filelock import FileLock
+
+        if not self.folder.is_dir():
+            raise self._not_a_study_error()
+        check_output(self._file)
+        with ExitStack() as held:
+            with file_errors(self.folder, "written"):
+                held.enter_context(FileLock(self.folder / ".lock"))
+            yield
+
+    @property
+    def request(self) -> CountRequest:
+        facts = self._read_manifest()
+        if not facts:
+            raise self._not_a_study_error()
+        try:
+            request, folder = CountRequest(**facts["request"]), self.folder.absolute()
+            if facts.get("format") != 1:
+                return request.relocate(Path(facts["folder"]), folder)
+        except (KeyError, TypeError):
+            raise FileError(self._file, "is damaged; count again with --study") from None
+        if request.scene.is_empty:
+            request = replace(request, lines=format_1.read_proposed_lines(self.folder))
+        return request.relocate(format_1.guess_former_folder(request.scene_path, folder), folder)
+
+    @property
+    def revision(self) -> str:
+        """It changes whenever the exports do. It is empty at format 1."""
+        return str(self._read_manifest().get("revision", ""))
+
+    @property
+    def shapes(self) -> list[SceneShape]:
+        """There are none before the first count. Without them, corrections know lines and legs by their names."""
+        facts = self._read_manifest()
+        with suppress(TallycamError, KeyError, TypeError):
+            if facts.get("format") == 1:
+                return identify_shapes(self.request.scene, [])
+            return [SceneShape(**shape) for shape in facts["shapes"]]
+        return []
+
+    @property
+    def events(self) -> list[ExportedEvent]:
+        """Those of its exports, or none if they are lost."""
+        with suppress(TallycamError, OSError, ValueError, TypeError):
+            if self._read_manifest().get("format") == 1:
+                return format_1.read_events(self.folder, self.request.scene)
+            rows = json.loads(self._events.read_bytes())
+            return [ExportedEvent(event_id, VideoTime(*moment), *rest) for event_id, moment, *rest in rows]
+        return []
+
+    @property
+    def corrections(self) -> list[Correction]:
+        with file_errors(self._log, "read"):
+            lines = self._log.read_bytes().splitlines() if self._log.exists() else []
+        last_count = cache(lambda: (self.shapes, self.events))
+        log = []
+        for number, line in enumerate(lines, start=1):
+            try:
+                if line.strip():
+                    entry = dict(json.loads(line))
+                    is_old = format_1.is_format_1(entry)
+                    log.append(format_1.upgrade_correction(entry, *last_count()) if is_old else Correction(**entry))
+            except (ValueError, TypeError):
+                raise FileError(self._log, f"line {number} is damaged; mend it or take it out") from None
+        return log
+
+    def save(
+        self,
+        request: CountRequest,
+        log: Sequence[Correction],
+        shapes: Sequence[SceneShape],
+        events: Sequence[ExportedEvent],
+        export: Callable[[Path], list[Path]],
+    ) -> list[Path]:
+        """In its `turn`. The study changes only once `export` has filled a folder, so a full disk changes nothing."""
+        self._read_manifest()  # A newer version's study is not written over.
+        drafts = self.folder / _DRAFTS
+        shutil.rmtree(drafts, ignore_errors=True)  # left by a count that was killed
+        try:
+            exports = [path.name for path in export(drafts)]
+            with file_errors(self.folder, "written"):
+                facts = {"format": _FORMAT, "revision": secrets.token_hex(6), "folder": str(self.folder.absolute())}
+                facts |= {"request": asdict(request), "shapes": list(map(asdict, shapes))}
+                (drafts / self._file.name).write_text(json.dumps(facts, indent=1))
+                (drafts / self._events.name).write_text(json.dumps(events))
+                (drafts / self._log.name).write_text(format_log(log))
+                # The log comes last: a correction that failed may be made again, and must not then stand twice.
+                for name in [self._file.name, self._events.name, *exports, *[self._log.name] * bool(log)]:
+                    with atomic_write(self.folder / name) as draft:
+                        shutil.move(drafts / name, draft)
+                # An earlier scene's files must not be taken for this count's.
+                for stale in [
+                    *(self.folder / name for name in {*_EXPORTS} - {*exports}),
+                    *self.folder.glob(DRAFT_PATTERN),
+                ]:
+                    stale.unlink(missing_ok=True)
+        except FileError as error:
+            path = self.folder / error.path.name if error.path.parent == drafts else error.path
+            raise FileError(path, error.reason) from error
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+        return [self.folder / name for name in exports]
+
+    def _not_a_study_error(self) -> FileError:
+        return FileError(self.folder, "is no study; `tallycam count --study FOLDER` makes one")
+
+    def _read_manifest(self) -> dict[str, Any]:
+        with file_errors(self._file, "read"):
+            try:
+                facts = dict(json.loads(self._file.read_bytes())) if self._file.exists() else {}
+            except (ValueError, TypeError):
+                return {}
+        if facts.get("format", _FORMAT) not in (1, _FORMAT):
+            raise FileError(self._file, "was written by a newer Tallycam; upgrade to open it")
+        return facts

@@ -1,0 +1,168 @@
+"""Stored tracks, so that a moved line or a killed job costs no second detection."""
+
+import hashlib
+import itertools
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+from tallycam import settings
+from tallycam.boxes import Pixels
+from tallycam.errors import FileError, file_errors
+from tallycam.files import atomic_write, check_output
+from tallycam.media.sources import check_file
+from tallycam.traffic.tracks.jobs import SEGMENT_S, TrackingJob
+from tallycam.traffic.tracks.road_video import RoadVideo, read_metadata
+from tallycam.traffic.tracks.segment import Segment, SegmentHeader, segment_number_at
+
+_MAX_UNUSED_S = 90 * 24 * 3600  # since they were last used
+_SAMPLED_BYTES = 2**16
+_TRACKING_SOURCES = (
+    "boxes.py",
+    "media/*.py",
+    "objects/*.py",
+    "tracking/*.py",
+    "traffic/tracks/*.py",
+    "traffic/cluster/*.py",
+)
+
+
+class TrackCache:
+    """The stretches of one `job`, which is a whole video. Any may be missing, since they are made in any order."""
+
+    def __init__(self, job: TrackingJob, folder: Path) -> None:
+        self.job, self.folder = job, folder
+        self._headers: dict[int, SegmentHeader] = {}
+        for path in folder.glob("[0-9]*.npz"):
+            with suppress(FileError, ValueError):  # What is damaged is made again.
+                self._headers[int(path.stem)] = SegmentHeader.read(path)
+
+    @property
+    def stored_s(self) -> float:
+        return sum(header.end_s - header.start_s for header in self._headers.values())
+
+    def missing_jobs(self) -> list[TrackingJob]:
+        return [replace(self.job, first=a, stop=b) for a, b in self._walk() if a not in self._headers]
+
+    def store(self, number: int, packed: bytes) -> None:
+        with atomic_write(path := self._path(number)) as draft:
+            draft.write_bytes(packed)
+        self._headers[number] = SegmentHeader.read(path)
+
+    def whole_video(self) -> "TrackedVideo":
+        if missing := self.missing_jobs():
+            at_s = missing[0].first * SEGMENT_S
+            raise FileError(self.job.video.path, f"gave no picture from {at_s:g} s on; was it changed meanwhile?")
+        endings = {self._path(number): self._headers[number] for number, _ in self._walk()}
+        notices = dict.fromkeys(notice for ending in endings.values() for notice in ending.notices)
+        return TrackedVideo(
+            self.job.video, self.folder, {path: header.end_s for path, header in endings.items()}, list(notices)
+        )
+
+    def first_segment(self) -> "TrackedVideo | None":
+        """The first stretch as if it were the whole video, once it is stored."""
+        ending = self._headers.get(0)
+        return TrackedVideo(self.job.video, self.folder, {self._path(0): ending.end_s}, []) if ending else None
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"{number}.npz"
+
+    def _walk(self) -> Iterator[tuple[int, int | None]]:
+        """The number of each stretch or missing run, and of the next. A gap in the video leaves numbers out."""
+        number: int | None = 0
+        stored = iter(sorted(self._headers))
+        while number is not None:
+            if ending := self._headers.get(number):
+                following = None if ending.is_last else segment_number_at(ending.end_s, SEGMENT_S)
+            else:
+                following = next((one for one in stored if one > number), None)
+            yield number, following
+            number = following
+
+
+@dataclass(frozen=True)
+class TrackedVideo:
+    """All the stretches of one video."""
+
+    video: RoadVideo
+    folder: Path
+    ends_s: dict[Path, float]  # of each stretch's file, in order
+    notices: list[str]
+
+    @property
+    def duration_s(self) -> float:
+        return max(self.ends_s.values())
+
+    def thumbnails(self) -> Iterator[Pixels]:
+        """Of its first few minutes."""
+        return (segment.last for segment in itertools.islice(self.segments(with_tracks=False), 3))
+
+    def segments(self, with_tracks: bool, after_s: float = 0.0) -> Iterator[Segment]:
+        return (Segment.load(path, with_tracks=with_tracks) for path, end_s in self.ends_s.items() if end_s > after_s)
+
+
+class TrackCacheFolder:
+    """Holds tracks by video, by all settings and models that shape them, and by the area searched."""
+
+    def __init__(self, site: str | PathLike[str] | None) -> None:
+        self._folder = (settings.default_site_folder() if site is None else Path(site)) / "tracks"
+        self._video_folders: dict[Path, Path] = {}
+        with file_errors(self._folder.parent, "used as a site"):
+            self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._folder.mkdir(0o700, exist_ok=True)
+        check_output(self._folder / "tracks")
+        for entry in self._folder.iterdir():
+            with suppress(OSError):
+                if entry.stat().st_mtime < time.time() - _MAX_UNUSED_S:
+                    shutil.rmtree(entry)
+
+    def read_video(self, path: Path, fps: float | None = None) -> RoadVideo:
+        """A video that has been seen before is not opened."""
+        check_file(path)
+        size, changed_ns, digest = read_fingerprint(path)
+        home = self._video_folders[path] = self._folder / _hash_values(size, changed_ns, digest, fps, code_hash())
+        with suppress(OSError, ValueError, TypeError):
+            os.utime(home)
+            return RoadVideo.from_metadata(path, (size, digest), json.loads((home / "video.json").read_bytes()))
+        facts = read_metadata(path, fps)
+        with suppress(FileError), atomic_write(home / "video.json") as draft:  # A full disk is no fault of the video's.
+            draft.write_text(json.dumps(facts))
+        return RoadVideo.from_metadata(path, (size, digest), facts)
+
+    def open_cache(self, job: TrackingJob, detector: object, fresh: bool) -> TrackCache:
+        """Only tracks of the very same job serve, or a count would depend on what was counted before."""
+        folder = self._video_folders[job.video.path] / _hash_values(
+            detector, job.region, job.pairing, job.stabilise, SEGMENT_S
+        )
+        if fresh:
+            shutil.rmtree(folder, ignore_errors=True)
+        return TrackCache(job, folder)
+
+
+def _hash_values(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+
+
+def read_fingerprint(path: Path) -> tuple[int, int, str]:
+    """Reading all of a long video would take longer than the recount."""
+    with file_errors(path, "read"), path.open("rb") as file:
+        facts, digest = path.stat(), hashlib.sha256()
+        for part in range(9):
+            file.seek(max(0, facts.st_size - _SAMPLED_BYTES) * part // 8)
+            digest.update(file.read(_SAMPLED_BYTES))
+    return facts.st_size, facts.st_mtime_ns, digest.hexdigest()
+
+
+@cache
+def code_hash() -> str:
+    """Tracks made by another version of the tracker are not this version's answer."""
+    package = Path(settings.__file__).parent
+    sources = sorted(path for pattern in _TRACKING_SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

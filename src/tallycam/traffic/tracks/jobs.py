@@ -1,0 +1,85 @@
+"""Tracking some minutes of one video, which comes out the same wherever and in whatever order it is done."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from tallycam.boxes import Pixels, Region
+from tallycam.media.frame import Frame, FrameReader
+from tallycam.media.video import Video
+from tallycam.objects.motion import MotionDetector
+from tallycam.progress import Progress, ignore_progress, with_progress
+from tallycam.tracking.detector import Detector
+from tallycam.tracking.follow import follow
+from tallycam.tracking.track import Track
+from tallycam.tracking.tracker import AssociationOptions
+from tallycam.traffic.tracks.background import estimate_backgrounds
+from tallycam.traffic.tracks.road_video import RoadVideo
+from tallycam.traffic.tracks.segment import segment_number_at, track_segments
+
+# The tracker adapts to what it has seen, so counts depend a little on where it starts. It therefore starts afresh at
+# the same moments however the work is divided.
+SEGMENT_S = 60.0
+
+Keep = Callable[["TrackingJob", int, bytes], None]
+"""Is given each of a job's stretches as soon as it is done: its number, and its file."""
+
+
+@dataclass(frozen=True)
+class TrackingJob:
+    """The stretches of a clip from number `first` up to `stop`, or with None to the video's end."""
+
+    video: RoadVideo
+    region: Region
+    pairing: AssociationOptions
+    stabilise: bool
+    first: int = 0
+    stop: int | None = None
+
+    @property
+    def length_s(self) -> float:
+        """As far as it is known."""
+        end_s = (self.video.duration_s or 0) if self.stop is None else self.stop * SEGMENT_S
+        return max(0.0, end_s - self.first * SEGMENT_S)
+
+    def split(self, chunk_s: float) -> list[Self]:
+        """A video that must be read from its start stays whole. The last part ends where this does, come what may."""
+        starts = range(self.first, self.first + math.ceil(self.length_s / SEGMENT_S), math.ceil(chunk_s / SEGMENT_S))
+        if not (starts and self.video.can_seek):
+            return [self]
+        return [replace(self, first=a, stop=b) for a, b in zip(starts, [*starts[1:], self.stop], strict=True)]
+
+    def run(
+        self, open_video: Callable[[Progress], Video], detector: Detector, progress: Progress = ignore_progress
+    ) -> Iterator[tuple[int, bytes]]:
+        """`opened` gives the clip's video, anew each time."""
+        start_s, until_s = self.first * SEGMENT_S, math.inf if self.stop is None else self.stop * SEGMENT_S
+        detectors: Iterator[Detector] = itertools.repeat(detector)
+        if isinstance(detector, MotionDetector):  # the only one that remembers what it has seen
+            detectors = map(
+                _make_motion_detector,
+                estimate_backgrounds(open_video(ignore_progress).frames(start_s=start_s), SEGMENT_S, self.region),
+            )
+
+        def tracks(feed: FrameReader) -> Iterable[Track]:
+            return follow(feed, next(detectors), self.region, pairing=self.pairing)
+
+        video = open_video(progress)
+        video.segment_s = SEGMENT_S
+        for finish in track_segments(video, start_s, SEGMENT_S, tracks, self.stabilise, until_s):
+            stretch = finish()
+            yield segment_number_at(stretch.start_s, SEGMENT_S), stretch.to_bytes()
+
+
+def _make_motion_detector(road: Pixels) -> MotionDetector:
+    detector = MotionDetector()
+    detector.detect(Frame(road, math.inf))
+    return detector
+
+
+def run_locally(jobs: Sequence[TrackingJob], detector: Detector, keep: Keep, progress: Progress) -> None:
+    for job in with_progress(jobs, "Videos", progress if len(jobs) > 1 else ignore_progress):
+        for number, packed in job.run(job.video.open, detector, progress):
+            keep(job, number, packed)

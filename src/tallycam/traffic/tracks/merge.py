@@ -1,0 +1,116 @@
+"""All of a study's stretches as one: on one timeline, in one view, with tracks joined across the edges."""
+
+import bisect
+import itertools
+import mimetypes
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tallycam.boxes import Pixels, Region
+from tallycam.tracking.track import Track
+from tallycam.traffic.tracks.blobs import Blobs
+from tallycam.traffic.tracks.cache import TrackedVideo
+from tallycam.traffic.tracks.join import join_across_boundary, may_continue
+from tallycam.traffic.tracks.quality import Samples
+from tallycam.traffic.tracks.segment import Segment
+from tallycam.traffic.tracks.stabilise import (
+    DRIFT_WIDTHS,
+    FIXED_CAMERA,
+    CameraPath,
+    Stabiliser,
+    are_fixed_lines_valid,
+    camera_displacement,
+)
+from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
+
+
+class SegmentImages(NamedTuple):
+    """What one stretch showed, apart from its tracks: on the timeline, and in its frames' own pixels."""
+
+    blobs: Blobs
+    thumbnails: list[tuple[float, Pixels]]  # of its ends, unless the view was then lost
+
+
+class MergedTracks:
+    """With `register`, all is seen as in the `reference` thumbnail, or else as in the first frame."""
+
+    def __init__(
+        self, tracked: Mapping[Path, TrackedVideo], timeline: Timeline, stabilise: bool, reference: Pixels | None = None
+    ) -> None:
+        self.timeline, self.videos, self.is_stabilised = timeline, tracked, stabilise
+        self.bounds: Region = next(iter(tracked.values())).video.bounds
+        self.covered_s: list[tuple[float, float]] = []  # the times for which there is video
+        bearings, parts = Stabiliser(reference, self.bounds, search=stabilise), []
+        for recording, stretch in self._segments(with_tracks=False):
+            samples = bearings.register(stretch)
+            samples["time_s"] += recording.start_s
+            parts.append(samples[samples["time_s"] >= recording.start_s + recording.overlap_s])
+            edges = np.array([stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s])
+            for start_s, end_s in (edges.clip(recording.overlap_s) + recording.start_s).reshape(-1, 2).tolist():
+                if self.covered_s and start_s - self.covered_s[-1][1] < 1e-3:
+                    start_s = self.covered_s.pop()[0]
+                self.covered_s += [(start_s, end_s)] * (end_s > start_s)
+        self.samples: Samples = np.concatenate(parts)
+        self.camera_path = (CameraPath.from_samples(self.samples, self.bounds) if stabilise else None) or FIXED_CAMERA
+        self.drift: CameraPath | None = None  # of a camera that has moved under lines that stay fixed in the picture
+        if not stabilise and camera_displacement(self.samples, self.bounds).max() >= DRIFT_WIDTHS:
+            self.drift = CameraPath.from_samples(self.samples, self.bounds)
+            self.samples["registered"] &= are_fixed_lines_valid(self.samples, self.bounds)
+
+    @property
+    def gaps_s(self) -> list[tuple[float, float]]:
+        """The times within its videos for which there is no picture."""
+        between = ((before[1], after[0]) for before, after in itertools.pairwise(self.covered_s))
+        at = self.timeline.video_at
+        return [(start_s, end_s) for start_s, end_s in between if at(start_s - 1e-3) is at(end_s + 1e-3)]
+
+    @property
+    def lacks_video(self) -> bool:
+        """Whether a video could not be read in full. A camera's card also holds photos and notes, which are no loss."""
+        suffixes = {"", *(path.suffix.lower() for path in self.videos)}  # A folder has none.
+        return any(tracked.notices for tracked in self.videos.values()) or any(
+            error.path.suffix.lower() in suffixes or str(mimetypes.guess_type(error.path)[0]).startswith("video/")
+            for error in self.timeline.unreadable
+        )
+
+    def tracks(self) -> Iterator[Track]:
+        """Every track once, on the timeline and in the reference's pixels."""
+        ids, held = itertools.count(1), list[Track]()
+        for recording, stretch in self._segments(with_tracks=True):
+            start_s = recording.start_s + max(stretch.start_s, recording.overlap_s)
+            placed = (self._place_track(track, recording, next(ids)) for track in stretch.tracks)
+            tracks, held = join_across_boundary(held, [track for track in placed if track], start_s), []
+            for track in tracks:
+                if may_continue(track, recording.start_s + stretch.end_s):
+                    held.append(track)
+                else:
+                    yield track
+        yield from held
+
+    def images(self) -> Iterator[SegmentImages]:
+        for recording, stretch in self._segments(with_tracks=False):
+            blobs = stretch.blobs[stretch.blobs["time_s"] >= recording.overlap_s]
+            blobs["time_s"] += recording.start_s
+            times_s = recording.start_s + stretch.samples["time_s"][[0, -1]]
+            rows = (bisect.bisect_left(self.samples["time_s"], time_s) for time_s in times_s)
+            usable = self.samples["registered"][[min(row, len(self.samples) - 1) for row in rows]]
+            usable &= times_s >= recording.start_s + recording.overlap_s
+            yield SegmentImages(
+                blobs, list(itertools.compress(zip(times_s, (stretch.first, stretch.last), strict=True), usable))
+            )
+
+    def _place_track(self, track: Track, recording: TimelineVideo, track_id: int) -> Track | None:
+        if recording.overlap_s and not (track := track[track.time_s >= recording.overlap_s]).detection_count:
+            return None
+        track = Track(
+            track_id, track.class_name, track.time_s + recording.start_s, track.xyxy, track.score, track.clipped
+        )
+        return track if self.camera_path is FIXED_CAMERA else self.camera_path.transform_track(track)
+
+    def _segments(self, with_tracks: bool) -> Iterator[tuple[TimelineVideo, Segment]]:
+        for recording in self.timeline.videos:
+            for stretch in self.videos[recording.path].segments(with_tracks, recording.overlap_s):
+                yield recording, stretch

@@ -1,0 +1,153 @@
+"""A minute or so of one video, tracked: the piece in which work is stored and taken up again."""
+
+import io
+import itertools
+import json
+import math
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tallycam.boxes import Pixels
+from tallycam.errors import FileError, file_errors
+from tallycam.media.frame import Frame, FrameReader, skip_nothing
+from tallycam.media.video import SAME_MOMENT_S, Video
+from tallycam.tracking.postprocess import postprocess_tracks
+from tallycam.tracking.track import TRACK_COLUMNS, Track
+from tallycam.traffic.tracks.blobs import BLOB, Blobs
+from tallycam.traffic.tracks.quality import CameraMonitor, Samples
+
+_NO_TRACK = Track(0, "", np.empty(0), np.empty((0, 4)), np.empty(0), np.empty(0, bool))
+_TYPES = (np.float64, np.float32, np.float32, bool)  # of `COLUMNS`
+_FACTS = ("start_s", "end_s", "is_last", "gaps", "notices")
+_PICTURES = ("samples", "first", "last", "blobs")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Times are the video's own and boxes are in its frames' own pixels. Poses lead to the stretch's first frame."""
+
+    start_s: float
+    end_s: float
+    is_last: bool
+    gaps: list[tuple[float, float]]
+    notices: list[str]
+    tracks: list[Track]
+    samples: Samples
+    first: Pixels  # thumbnails, by which stretches are registered to each other
+    last: Pixels
+    blobs: Blobs = field(default_factory=lambda: np.empty(0, BLOB))
+
+    def to_bytes(self) -> bytes:
+        facts = {name: getattr(self, name) for name in _FACTS}
+        facts["tracks"] = [(track.class_name, len(track.time_s)) for track in self.tracks]
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=kind)
+            for name, kind in zip(TRACK_COLUMNS, _TYPES, strict=True)
+        }
+        file = io.BytesIO()
+        arrays |= {name: getattr(self, name) for name in _PICTURES}
+        np.savez(file, facts=json.dumps(facts).encode(), **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def load(cls, path: Path, *, with_tracks: bool) -> Self:
+        """With the tracks, or else with the samples, thumbnails and blobs."""
+        with _open_segment(path) as (file, facts):
+            tracks, pictures = [], [np.empty(0)] * len(_PICTURES)
+            if with_tracks:
+                columns, lengths = [file[name] for name in TRACK_COLUMNS], [length for _, length in facts["tracks"]]
+                spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+                for (kind, _), (start, stop) in zip(facts["tracks"], spans, strict=True):
+                    tracks.append(Track(start, kind, *(column[start:stop] for column in columns)))
+            else:
+                pictures = [file[name] for name in _PICTURES]
+            return cls(*(facts[name] for name in _FACTS), tracks, *pictures)  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True)
+class SegmentHeader:
+    """What a stored stretch covers, and so which comes next."""
+
+    start_s: float
+    end_s: float
+    is_last: bool
+    notices: list[str]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Damage anywhere in the file shows here."""
+        with _open_segment(path) as (file, facts):
+            if file.zip.testzip():
+                raise ValueError
+            return cls(facts["start_s"], facts["end_s"], facts["is_last"], facts["notices"])
+
+
+@contextmanager
+def _open_segment(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    with file_errors(path, "read"), path.open("rb") as opened:
+        try:
+            with np.lib.npyio.NpzFile(opened) as file:
+                yield file, json.loads(file["facts"].item())
+        except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
+            raise FileError(path, "is damaged; count again") from error
+
+
+def segment_number_at(time_s: float, length_s: float) -> int:
+    """Of the stretch in which a moment lies."""
+    return math.floor((time_s + SAME_MOMENT_S) / length_s)
+
+
+def track_segments(
+    video: Video,
+    start_s: float,
+    length_s: float,
+    follow: Callable[[FrameReader], Iterable[Track]],
+    stabilise: bool,
+    until_s: float = math.inf,
+) -> Iterator[Callable[[], Segment]]:
+    """Track a video from `start_s` on. Each stretch starts afresh, so that it comes out the same after a restart.
+
+    What is yielded finishes a stretch. That takes a second on a busy road, so a live camera calls it on another thread.
+    """
+    may_skip_s: Callable[[], float] = skip_nothing
+    stream = video.frames(lambda: may_skip_s(), start_s)
+    frame = next(stream, None)
+
+    def feed(wanted_step_s: Callable[[], float]) -> Iterator[Frame]:
+        nonlocal frame, may_skip_s
+        may_skip_s, last = wanted_step_s, None
+        while frame and frame.time_s < end_s - SAME_MOMENT_S:
+            watch.add_frame(frame)
+            yield frame
+            last, frame = frame, next(stream, None)
+        if last:
+            watch.sample(last, locate=True)
+
+    while frame and frame.time_s < until_s - SAME_MOMENT_S:
+        start_s, end_s = frame.time_s, (segment_number_at(frame.time_s, length_s) + 1) * length_s
+        watch = CameraMonitor(frame, video.rate, stabilise)
+        mend = partial(postprocess_tracks, list(follow(feed)), start_s, watch.last_frame_s)
+        if frame:
+            watch.advance_to(frame.time_s)
+        end_s = frame.time_s if frame else video.read_s
+        yield partial(_finish_segment, start_s, end_s, not frame, list(video.notices), watch, mend)
+
+
+def _finish_segment(
+    start_s: float,
+    end_s: float,
+    is_last: bool,
+    notices: list[str],
+    watch: CameraMonitor,
+    mend: Callable[[], list[Track]],
+) -> Segment:
+    tracks = mend()
+    pictures = watch.samples, watch.first, watch.last, watch.blob_finder.finish(tracks)
+    return Segment(start_s, end_s, is_last, watch.gaps, notices, tracks, *pictures)

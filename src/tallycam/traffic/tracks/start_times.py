@@ -1,0 +1,80 @@
+"""When each of a study's files says that it starts."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
+from typing import Protocol
+
+from tallycam.media.capture_time import FilenameTime, parse_filename_time
+from tallycam.traffic.tracks.clock_change import TimedFile, resolve_start_times_s
+
+_EARLIEST = datetime(2005, 1, 1, tzinfo=UTC)  # Cameras whose clock was never set write 1970, 1904 or 2000.
+_SLACK_S, _MINUTE_SLACK_S = 2.0, 60.0  # Files whose times are this near to following on do follow on.
+
+
+class DatedVideo(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def taken_at(self) -> datetime | None: ...
+
+
+@dataclass(frozen=True)
+class StartTime:
+    time_s: float  # Unix time
+    source: str
+    slack_s: float = _SLACK_S
+
+
+def read_start_times(
+    videos: Sequence[DatedVideo], durations_s: Sequence[float], zone: tzinfo
+) -> list[StartTime | None]:
+    """From the files' names if any holds a time, else from plausible metadata. `zone` is that of the camera's clock."""
+    if any(named := [parse_filename_time(video.path) for video in videos]):
+        return _resolve_times(videos, durations_s, named, zone, "time from its name")
+    latest = datetime.now(UTC) + timedelta(days=1)
+    stamps = [
+        FilenameTime(stamp, True) if stamp and _EARLIEST < stamp.replace(tzinfo=stamp.tzinfo or UTC) < latest else None
+        for stamp in (video.taken_at for video in videos)
+    ]
+    claims = _resolve_times(videos, durations_s, stamps, zone, "time from its metadata")
+    spans = sorted((claim.time_s, length_s) for claim, length_s in zip(claims, durations_s, strict=True) if claim)
+    if _are_end_times(spans):
+        return [
+            claim and StartTime(claim.time_s - length_s, "time from its metadata, which gives its end")
+            for claim, length_s in zip(claims, durations_s, strict=True)
+        ]
+    # Files that were converted one after another bear the times of that, which come faster than they play.
+    converted = any(0 < after - start < length_s / 2 for (start, length_s), (after, _) in itertools.pairwise(spans))
+    return [None] * len(claims) if converted else claims
+
+
+def _resolve_times(
+    videos: Sequence[DatedVideo],
+    durations_s: Sequence[float],
+    times: Sequence[FilenameTime | None],
+    zone: tzinfo,
+    source: str,
+) -> list[StartTime | None]:
+    files = {
+        row: TimedFile(
+            video.path, time.moment, length_s, _SLACK_S if time.has_seconds else _MINUTE_SLACK_S, video.taken_at
+        )
+        for row, (video, length_s, time) in enumerate(zip(videos, durations_s, times, strict=True))
+        if time
+    }
+    starts_s = dict(zip(files, resolve_start_times_s(list(files.values()), zone), strict=True))
+    return [
+        StartTime(starts_s[row], source, files[row].slack_s) if row in files else None for row in range(len(videos))
+    ]
+
+
+def _are_end_times(spans: Sequence[tuple[float, float]]) -> bool:
+    """Files of unequal lengths show it: each stamp is its own file's length after the stamp before."""
+    steps = [(after_s - at_s, first_s, second_s) for (at_s, first_s), (after_s, second_s) in itertools.pairwise(spans)]
+    as_starts = sum(abs(step_s - first_s) <= _SLACK_S for step_s, first_s, _ in steps)
+    as_ends = sum(step_s > 0 and abs(step_s - second_s) <= _SLACK_S for step_s, _, second_s in steps)
+    return as_ends > max(as_starts, len(steps) / 2)

@@ -1,0 +1,174 @@
+"""Placing a study's files on one clock."""
+
+import bisect
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from tallycam.errors import FileError, TallycamError
+from tallycam.traffic.tracks.start_times import DatedVideo, read_start_times
+
+
+@dataclass(frozen=True)
+class TimelineVideo:
+    path: Path
+    start_s: float  # on the study's timeline
+    duration_s: float
+    source: str  # of its time
+    gap_s: float = 0.0  # since the file before
+    overlap_s: float = 0.0  # This much of its start is in an earlier file too, and is counted there.
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.duration_s
+
+
+@dataclass(frozen=True)
+class Timeline:
+    videos: list[TimelineVideo]
+    origin: datetime | None  # the time at 0 s, if any is known
+    zone: tzinfo
+    unreadable: Sequence[FileError] = ()
+
+    @property
+    def end_s(self) -> float:
+        return self._reached_s[-1]
+
+    @cached_property
+    def _reached_s(self) -> list[float]:
+        return list(itertools.accumulate((recording.end_s for recording in self.videos), max))
+
+    def to_datetime(self, time_s: float) -> datetime | None:
+        return self.origin and (self.origin.astimezone(UTC) + timedelta(seconds=time_s)).astimezone(self.zone)
+
+    def format_time(self, time_s: float, timespec: str = "seconds") -> str:
+        """ISO 8601 on the recording's clock, or else the time from the start."""
+        if moment := self.to_datetime(time_s + (5e-4 if timespec == "seconds" else 0)):
+            return moment.isoformat(timespec=timespec)
+        minutes, seconds = divmod(round(time_s, 3), 60)
+        shown = f"{int(seconds):02}" if timespec == "seconds" else f"{seconds:06.3f}"
+        return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{shown}"
+
+    def parse_time_s(self, text: str) -> float:
+        """The reverse of `label`. Plain seconds will do, and with a clock so will the next such time of day."""
+        with suppress(ValueError):
+            if not (parts := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)", text.strip())):
+                if self.origin:
+                    return self._seconds_since(self.origin, moment_of(text, self.zone))
+            elif self.origin and parts[2]:
+                moment = moment_of(
+                    f"{self.to_datetime(0):%Y-%m-%d}T{':'.join(p.zfill(2) for p in parts.groups() if p)}", self.zone
+                )
+                time_s = self._seconds_since(self.origin, moment)
+                return time_s if time_s > -1 else self._seconds_since(self.origin, moment + timedelta(days=1))
+            else:
+                return sum(float(part or 0) * unit for part, unit in zip(parts.groups(), (3600, 60, 1), strict=True))
+        raise TallycamError(f"{text!r} is not a time in this study. Write seconds, or as in {self.format_time(0)}.")
+
+    def _seconds_since(self, origin: datetime, moment: datetime) -> float:
+        """When the clocks go back, a local time can mean two moments, and only the videos can say which."""
+        first_s, second_s = (moment.replace(fold=fold).timestamp() - origin.timestamp() for fold in (0, 1))
+        if first_s >= second_s or second_s > self.end_s:
+            return first_s
+        if first_s >= 0:
+            raise TallycamError(
+                f"That time comes twice. Write {self.format_time(first_s)} or {self.format_time(second_s)}."
+            )
+        return second_s
+
+    def video_at(self, time_s: float) -> TimelineVideo:
+        return self.videos[min(bisect.bisect(self._reached_s, time_s), len(self.videos) - 1)]
+
+    def video_name(self, recording: TimelineVideo) -> str:
+        """With its folder, if another file has the same name."""
+        path = recording.path
+        return f"{path.parent.name}/{path.name}" if self._name_counts[path.name] > 1 else path.name
+
+    @cached_property
+    def _name_counts(self) -> Counter[str]:
+        return Counter(recording.path.name for recording in self.videos)
+
+    def describe(self) -> list[str]:
+        lines = [f"Timeline, in the time zone {self.zone}:" if self.origin else "Timeline, in time from the start:"]
+        for video in self.videos:
+            if video.gap_s:
+                lines.append(f"  gap of {timedelta(seconds=round(video.gap_s))}, which is missing from the results")
+            length = timedelta(seconds=round(video.duration_s)) if video.duration_s else "unknown length"
+            lines.append(f"  {self.format_time(video.start_s)}  {length}  {self.video_name(video)}  ({video.source})")
+            if video.overlap_s:
+                lines.append(f"    its first {timedelta(seconds=round(video.overlap_s))} overlap, and are counted once")
+        return lines + [f"  unreadable: {error}" for error in self.unreadable]
+
+
+def zone_named(name: str | None) -> tzinfo:
+    if name is None:
+        import tzlocal
+
+        return tzlocal.get_localzone()
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise TallycamError(f"There is no time zone called {name!r}. Write one such as Europe/London.") from None
+
+
+def moment_of(time: datetime | str, zone: tzinfo) -> datetime:
+    try:
+        moment = datetime.fromisoformat(time.strip()) if isinstance(time, str) else time
+    except ValueError:
+        raise TallycamError(f"{time!r} is not a time. Write it as 2027-03-01T07:00.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+def build_timeline(
+    videos: Sequence[DatedVideo],
+    durations_s: Sequence[float],
+    start: datetime | None,
+    zone: tzinfo,
+    unreadable: Sequence[FileError] = (),
+    start_video: str | None = None,
+) -> Timeline:
+    """`start` is the time of the file called `start_video`, or else of the first. Otherwise the files' own times count.
+
+    A file with no time of its own follows the one before.
+    """
+    claims = read_start_times(videos, durations_s, zone)
+    files = list(zip(videos, durations_s, claims, strict=True))
+    if all(claims):
+        files.sort(key=lambda file: file[2].time_s if file[2] else 0)
+    recordings: list[TimelineVideo] = []
+    origin_s, end_s, earlier = None, 0.0, None
+    for video, duration_s, claim in files:
+        start_s, source = end_s, "follows the file before" if recordings else "no time is known; give one with --start"
+        # The parts of one recording often all bear its start.
+        if claim and not (
+            earlier and claim.time_s == earlier.time_s and not _same_size(video.path, recordings[-1].path)
+        ):
+            origin_s = claim.time_s - end_s if origin_s is None else origin_s
+            unsure = bool(recordings) and not recordings[-1].duration_s
+            off_s = claim.time_s - origin_s - end_s
+            start_s += off_s if unsure or abs(off_s) > min(claim.slack_s, duration_s / 2) else 0
+            source, earlier = claim.source, claim
+        gap_s = max(start_s - end_s, 0) if recordings and recordings[-1].duration_s else 0
+        overlap_s = min(max(end_s - start_s, 0), duration_s)
+        recordings.append(TimelineVideo(video.path, start_s, duration_s, source, gap_s, overlap_s))
+        end_s = max(end_s, start_s + duration_s)
+    if start:
+        row = next((row for row, recording in enumerate(recordings) if recording.path.name == start_video), 0)
+        recordings[0] = replace(
+            recordings[0], source=recordings[0].source if any(claims) else "leads into the next file"
+        )
+        recordings[row] = replace(recordings[row], source="time from --start")
+        origin_s = start.timestamp() - recordings[row].start_s
+    origin = None if origin_s is None else datetime.fromtimestamp(origin_s, zone)
+    return Timeline(recordings, origin, zone, unreadable)
+
+
+def _same_size(first: Path, second: Path) -> bool:
+    return first.stat().st_size == second.stat().st_size

@@ -1,0 +1,128 @@
+"""The gender tool. It stands alone: it opens no site, and no guess is kept."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from tallycam.boxes import Pixels
+from tallycam.errors import FileError, TallycamError
+from tallycam.evaluation.labels.files import IMAGE_COLUMN, default_image_folder, image_path
+from tallycam.faces.gender import FEATURES, GenderModel, extract_training_features
+from tallycam.faces.methods import FACE_DETECTORS
+from tallycam.files import check_output
+from tallycam.learn.classifiers import Recipe
+from tallycam.media.sources import Paths, open_each
+from tallycam.output import pictures
+from tallycam.output.face_labels import draw_names
+from tallycam.progress import Progress, ignore_progress, with_progress
+from tallycam.settings import DEFAULT_DEVICE
+from tallycam.tabular.table import Reading, read_table
+from tallycam.text import short_list
+from tallycam.tools.find_faces import batch_crops, crop_main_face, plan_annotated_copies, read_photo_faces
+
+MIN_PHOTOS_PER_LABEL = 5  # of each label
+
+
+@dataclass(frozen=True)
+class GenderTrainingResult:
+    photos: dict[str, int]  # of each label
+    passed_over: list[FileError]
+
+
+@dataclass(frozen=True)
+class GenderPrediction:
+    file: str
+    label: str | None  # None where no face could be read
+    reason: str = ""
+
+
+def read_gender_labels(path: Path, images: Path | None = None, encoding: str | None = None) -> dict[Path, str]:
+    """Each photo's label, in lower case. There must be two."""
+    table = read_table(path, IMAGE_COLUMN | {"label": ["label gender sex class"]}, Reading(encoding=encoding))
+    if "label" not in table.columns:
+        raise FileError(path, "needs the columns image and label")
+    folder, labels = images or default_image_folder(path), dict[Path, str]()
+    for number, row in table.rows():
+        if not (row["id"] and row["label"]):
+            raise table.error(number, "needs an image and a label")
+        if labels.setdefault(image_path(folder, row["id"]), row["label"].lower()) != row["label"].lower():
+            raise table.error(number, f"gives {row['id']} another label than an earlier line")
+    if len(found := sorted(set(labels.values()))) != 2:
+        raise FileError(path, f"must use exactly two labels, but has: {short_list(found) or 'none'}")
+    return labels
+
+
+def train_gender(
+    labels: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    images: str | PathLike[str] | None = None,
+    features: str | None = None,
+    recipe: Recipe | None = None,
+    per_label: int | None = None,
+    encoding: str | None = None,
+    detector: str | None = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = ignore_progress,
+) -> GenderTrainingResult:
+    """Train on the main face of each photo in a table of image and label, or on `per_label` drawn from each label."""
+    photos = list(read_gender_labels(Path(labels), Path(images) if images else None, encoding).items())
+    check_output(Path(out), [Path(labels), *(path for path, _ in photos)])
+    finder, describe = FACE_DETECTORS.make(detector, device), FEATURES.make(features, device)
+    if per_label:
+        photos = [photos[row] for row in np.random.default_rng(0).permutation(len(photos))]
+    used, failures, counts = list[str](), [], Counter({label: 0 for _, label in photos})
+
+    def crops() -> Iterator[Pixels]:
+        for path, label in with_progress(photos, "Reading faces", progress):
+            if counts[label] == per_label:
+                continue
+            try:
+                yield crop_main_face(path, finder)
+            except FileError as error:
+                failures.append(error)
+            else:
+                used.append(label)
+                counts[label] += 1
+
+    rows = [extract_training_features(describe, batch) for batch in batch_crops(crops())]
+    if min(counts.values()) < MIN_PHOTOS_PER_LABEL:
+        found = " and ".join(f"{count} of {label}" for label, count in counts.items())
+        cause = f"Training needs {MIN_PHOTOS_PER_LABEL} faces of each label, but found {found}."
+        raise TallycamError("\n".join([cause, *map(str, failures[:3])]))
+    GenderModel.train(features or FEATURES.default, np.vstack(rows), used, recipe or Recipe()).write(Path(out))
+    return GenderTrainingResult(dict(sorted(counts.items())), failures)
+
+
+def predict_gender(
+    model: str | PathLike[str],
+    images: Paths,
+    *,
+    out: str | PathLike[str] | None = None,
+    detector: str | None = None,
+    device: str = DEFAULT_DEVICE,
+    progress: Progress = ignore_progress,
+) -> list[GenderPrediction]:
+    """A guess for each photo's main face. `out` is a picture with a box and a label on every face."""
+    trained, drawn = GenderModel.read(Path(model)), plan_annotated_copies(out, images)
+    finder, describe = FACE_DETECTORS.make(detector, device), FEATURES.make(trained.features, device)
+    guesses, failures = [], list[FileError]()
+    for photo in open_each(images, lambda path: read_photo_faces(path, finder, bool(drawn)), failures, progress):
+        views = photo.views
+        labels = trained.predict(describe(np.array([view.crop for view in views]))) if views else []
+        guesses.append(
+            GenderPrediction(str(photo.path), labels[0])
+            if views
+            else GenderPrediction(str(photo.path), None, "shows no face")
+        )
+        if drawn:
+            tags = [
+                pictures.BoxLabel(sample.xyxy, label, pictures.BLUE)
+                for sample, label in zip(views, labels, strict=True)
+            ]
+            pictures.save_picture(draw_names(photo.pixels, tags), drawn[photo.path])
+    return guesses + [GenderPrediction(str(failure.path), None, failure.reason) for failure in failures]

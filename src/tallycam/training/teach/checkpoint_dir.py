@@ -1,0 +1,86 @@
+"""Where unfinished teaching is kept, so that the same command takes it up again after a kill."""
+
+import hashlib
+import json
+import shutil
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.files import atomic_write
+from tallycam.training.teach.clips import TrainingClip
+
+_STATE_FILE = "teaching.json"
+
+
+@dataclass
+class TeachingState:
+    job: str  # a hash of all that the work depends on
+    prepared_s: float  # spent before the labelling began
+    spent_s: float = 0.0
+    labelled: bool = False
+    trained: float = 0.0  # the share of the training that the checkpoint holds
+
+
+class CheckpointDir:
+    def __init__(self, folder: Path, job: str, started: float) -> None:
+        self._folder, self.checkpoint = folder, folder / "training.pt"
+        self.state = afresh = TeachingState(job, time.monotonic() - started)
+        with suppress(OSError, ValueError, TypeError):
+            self.state = TeachingState(**json.loads((folder / _STATE_FILE).read_bytes()))
+        if self.state.job != job or not self.state.spent_s:
+            self.state = afresh
+            for path in (folder / _STATE_FILE, *folder.glob("*.npz"), self.checkpoint):
+                path.unlink(missing_ok=True)
+        self._started = started - self.state.spent_s
+
+    @property
+    def spent_s(self) -> float:
+        """In this run and in those that it takes up."""
+        return time.monotonic() - self._started
+
+    def save_state(self) -> None:
+        self.state.spent_s = self.spent_s
+        with atomic_write(self._folder / _STATE_FILE) as draft:
+            draft.write_text(json.dumps(asdict(self.state)))
+
+    def load_clip(self, name: str) -> TrainingClip | None:
+        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            return TrainingClip.load(self._folder / f"{name}.npz")
+        return None
+
+    def save_clip(self, name: str, passage: TrainingClip) -> None:
+        passage.save(self._folder / f"{name}.npz")
+        self.save_state()
+
+
+@contextmanager
+def open_checkpoint_dir(model: Path, job: object, started: float) -> Iterator[CheckpointDir]:
+    """A folder beside the model, which goes when the model is made."""
+    folder = model.with_name(f"{model.name}.teaching")
+    lock = FileLock(folder / f"{_STATE_FILE}.lock", blocking=False)
+    with file_errors(folder, "used for unfinished work"):
+        folder.mkdir(0o700, exist_ok=True)
+        if any(folder.iterdir()) and not any(folder.glob(f"{_STATE_FILE}*")):
+            raise FileError(folder, "is needed for unfinished work, and holds other files; choose another --out")
+        try:
+            lock.acquire()
+        except Timeout:
+            raise FileError(model, "is being taught by another run") from None
+    finished = False
+    try:
+        yield CheckpointDir(folder, hashlib.sha256(repr(job).encode()).hexdigest(), started)
+        finished = True
+    except TallycamError as error:
+        finished = not isinstance(error, FileError)  # A full disk can be mended, but these videos will never serve.
+        raise
+    finally:
+        lock.release()
+        if finished:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,140 @@
+"""Trying detectors on the footage that was held back."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tallycam.boxes import Detections, Floats, sizes
+from tallycam.evaluation.box_scores import index_coco, score_results
+from tallycam.media.frame import Frame
+from tallycam.media.video import Video
+from tallycam.tracking.detector import Detector
+from tallycam.tracking.follow import follow
+from tallycam.tracking.postprocess import postprocess_tracks
+from tallycam.tracking.scaling import ScalePolicy
+from tallycam.tracking.single_image import detect_in_image
+from tallycam.tracking.track import Track
+from tallycam.traffic.events.crossings import DIRECTIONS
+from tallycam.traffic.events.extract import extract_events
+from tallycam.traffic.scene.scene import Scene
+from tallycam.training.teach.clips import VideoSpan
+from tallycam.training.teach.pseudo_labels import LabelledClip, boxes_at
+
+_SCORED_FRAMES, _TIMED_FRAMES = 60, 24
+
+
+@dataclass(frozen=True)
+class ValidationScores:
+    detector: str
+    map50: float
+    map: float
+    any_class_ap50: float
+    counted: int  # motor vehicles, over all lines
+    miscounted: int  # by line and direction, so that nothing cancels
+    ms: float = 0.0  # for a frame that it is shown while counting, on one core
+
+
+@dataclass
+class _RecordingDetector:
+    """Keeps the last pictures that a detector is shown, by when the frame loop has settled on their scale."""
+
+    detector: Detector
+    recent_frames: list[Frame] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.name, self.models, self.config = self.detector.name, self.detector.models, self.detector.config
+
+    def detect(self, frame: Frame) -> Detections:
+        self.recent_frames = [*self.recent_frames[1 - _TIMED_FRAMES :], frame]
+        return self.detector.detect(frame)
+
+
+class DetectorValidation:
+    def __init__(self, videos: Sequence[Video], held: Sequence[LabelledClip], scene: Scene) -> None:
+        self._videos, self._clips, self._scene = videos, held, scene
+        self._true_counts = np.array([self._count(clip.tracks) for clip in held])
+        self.vehicles = int(self._true_counts.sum())
+        self._results: list[tuple[ValidationScores, _RecordingDetector]] = []
+
+    def run(self, detector: Detector) -> None:
+        watched = _RecordingDetector(detector)
+        counts = np.array([self._count(self._track(watched, clip.clip.span)) for clip in self._clips])
+        miscounted = int(np.abs((counts - self._true_counts).sum(axis=0)).sum())
+        self._results.append(
+            (ValidationScores(detector.name, *self._score_boxes(detector), int(counts.sum()), miscounted), watched)
+        )
+
+    def scores(self) -> list[ValidationScores]:
+        """The detectors are timed by turns, so that whatever else the machine does slows all alike."""
+        rounds = [[_time_ms(watched) for _, watched in self._results] for _ in range(3)]
+        return [
+            replace(scores, ms=ms)
+            for (scores, _), ms in zip(self._results, np.min(rounds, axis=0).tolist(), strict=True)
+        ]
+
+    def _track(self, detector: Detector, span: VideoSpan) -> list[Track]:
+        video = self._videos[span.video]
+        followed = follow(partial(_read_frames, video, span), detector, self._scene.tracking_region(video.bounds))
+        return postprocess_tracks(list(followed), span.start_s, span.end_s)
+
+    def _count(self, tracks: Sequence[Track]) -> list[int]:
+        events = extract_events(tracks, self._scene, lambda track, events: None).events
+        ways = [(event.line, event.direction) for event in events if event.is_motorised]
+        return [ways.count((line.name, way)) for line in self._scene.lines for way in DIRECTIONS]
+
+    def _score_boxes(self, detector: Detector) -> tuple[float, float, float]:
+        places = [(clip, row) for clip in self._clips for row in range(len(clip.clip.time_s))]
+        pictures, zoom = [], None
+        for clip, row in places[:: -(-len(places) // _SCORED_FRAMES)]:
+            frame = clip.clip.frame(row)
+            zoom = zoom or ScalePolicy(detector.config, frame.bounds, frame.bounds)
+            zoom.update(found := detect_in_image(detector, frame, zoom.next_input(difficulty=1)))
+            true, unsure = clip.at(frame.time_s)
+            labels = Detections(
+                boxes_at(true, frame.time_s), np.ones(len(true)), np.array([t.class_name for t in true], str)
+            )
+            placed = found.to_source(frame.bounds.width / clip.clip.width_px)
+            pictures.append((placed, labels, boxes_at(unsure, frame.time_s)))
+        by_class, blind = average_precision(pictures), average_precision(pictures, lambda kind: "any")
+        return by_class["map50"], by_class["map"], blind["map50"]
+
+
+def average_precision(
+    pictures: Sequence[tuple[Detections, Detections, Floats]], class_of: Callable[[str], str] = str
+) -> dict[str, Any]:
+    """COCO's scores, from each picture's detections, its labels, and the boxes in which nothing counts."""
+    numbers = {
+        name: row for row, name in enumerate({class_of(kind) for _, true, _ in pictures for kind in true.class_name})
+    }
+
+    def rows(image: int, boxes: Detections, **more: int) -> Iterator[dict[str, Any]]:
+        xywh = np.hstack([boxes.xyxy[:, :2], sizes(boxes.xyxy)]).tolist()
+        for box, score, name in zip(xywh, boxes.score.tolist(), map(class_of, boxes.class_name), strict=True):
+            if name in numbers:
+                yield {"image_id": image, "category_id": numbers[name], "bbox": box, "score": score, **more}
+
+    results, labels = list[dict[str, Any]](), list[dict[str, Any]]()
+    for image, (found, true, unsure) in enumerate(pictures):
+        results += rows(image, found)
+        labels += rows(image, true)
+        for name in numbers:
+            labels += rows(image, Detections(unsure, np.ones(len(unsure)), np.full(len(unsure), name)), iscrowd=1)
+    images, classes = [{"id": n} for n in range(len(pictures))], [{"id": n, "name": k} for k, n in numbers.items()]
+    truth = index_coco({"images": images, "categories": classes, "annotations": labels})
+    return score_results(truth, results, list(numbers.values()), 0.3)
+
+
+def _read_frames(video: Video, span: VideoSpan, may_skip_s: Callable[[], float]) -> Iterator[Frame]:
+    return itertools.takewhile(lambda frame: frame.time_s <= span.end_s, video.frames(may_skip_s, span.start_s))
+
+
+def _time_ms(watched: _RecordingDetector) -> float:
+    started = time.perf_counter()
+    for frame in watched.recent_frames:
+        watched.detector.detect(frame)
+    return 1000 * (time.perf_counter() - started) / len(watched.recent_frames)

@@ -1,0 +1,45 @@
+"""What went wrong, as JSON for a program and as a page for a person."""
+
+import logging
+from collections.abc import Mapping
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from tallycam.attendance.import_preview import OutdatedPreviewError
+from tallycam.attendance.people.merge_preview import LikelyTwoPeopleError
+from tallycam.edits import EditConflictError
+from tallycam.errors import DatabaseUnavailableError, TallycamError
+from tallycam.web.rendering import build_url, render_page
+from tallycam.web.wording import for_browser
+
+HANDLED_ERRORS = (TallycamError, HTTPException, RequestValidationError, ClientDisconnect, UnicodeError)
+_NO_DATABASE = "The register's database cannot be used just now. Try again soon; the server's log says why."
+
+
+async def error_response(request: Request, error: Exception) -> Response:
+    headers: Mapping[str, str] | None = None
+    match error:
+        case HTTPException():
+            status, message, headers = error.status_code, error.detail, error.headers
+        case RequestValidationError():  # What was sent is not repeated: it may be a password.
+            faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'body'}: {one['msg']}" for one in error.errors()[:5])
+            status, message = 422, "; ".join(faults)
+        case DatabaseUnavailableError():  # Its cause names the database's host.
+            logging.getLogger(__name__).warning("%s", error)
+            status, message, headers = 503, _NO_DATABASE, {"Retry-After": "10"}
+        case OutdatedPreviewError() | EditConflictError() | LikelyTwoPeopleError():
+            status, message = 409, for_browser(error, request.app.state.site)
+        case TallycamError():
+            status, message = 400, for_browser(error, request.app.state.site)
+        case _:
+            status, message = 400, "The request was cut short, or holds something that is not text."
+    if request.url.path.startswith("/api/") or request.method != "GET":
+        return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
+    if status == 401:
+        wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
+        return RedirectResponse(build_url("/sign-in", next=None if wanted == "/" else wanted), 303)
+    return render_page(request, "error", status, message=message, code=status)
