@@ -15,12 +15,13 @@ from scipy.special import expit
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
-from benchmarks.classic import CLASSICS, classic_calibration, people_sets
+from benchmarks.classic import classic_calibration, people_sets
 from tallycam import faces
 from tallycam.boxes import normalise
 from tallycam.faces.calibration import Calibration, CosineMatcher
 from tallycam.faces.recogniser import score_threshold
 from tests.support import face_sets
+from tests.support.accuracy.recognisers import CLASSICS
 from tests.support.face_sets import People
 
 HANDICAPS = {"sface": 0.07, "mobilefacenet": 0.0, "dlib-resnet": 0.0}  # Only SFace's length tells a view's quality.

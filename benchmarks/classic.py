@@ -19,9 +19,9 @@ from tallycam.faces.recognisers.classic import SITE_SIZES
 from tallycam.settings import STRANGER_RATE
 from tallycam.tools.find_faces import crop_main_face
 from tallycam.tools.sample_class import list_orl_people
+from tests.support.accuracy.recognisers import CLASSICS
 from tests.support.datasets import classes, data_folder
 
-CLASSICS = ("lbph", "eigenfaces", "fisherfaces", "sift")
 TAIL_RATES = np.geomspace(5e-3, 3e-4, 6)
 DRAWS = 6
 

@@ -24,6 +24,7 @@ from tallycam.media.video import Video
 from tallycam.output.video import write_video
 from tallycam.traffic.flags import Flag
 from tallycam.traffic.scene.scene import Line
+from tests.support.accuracy.road_clips import MODEL_LABELLED_COUNTS
 from tests.support.datasets import data_folder
 
 WRONG, RIGHT = 0.2, 0.1  # A count is off by more than the first share, or by no more than the second or one vehicle.
@@ -87,7 +88,7 @@ class Outcome:
 def labelled() -> dict[Path, list[TrueCount]]:
     traffic = data_folder() / "traffic"
     clips = read_counts(traffic / "counts.csv") | read_counts(data_folder().parent / "varied/roads/counts.csv")
-    clips |= read_counts(Path(__file__).with_name("model_labelled_counts.csv"), traffic)
+    clips |= read_counts(MODEL_LABELLED_COUNTS, traffic)
     return {clip: [truth for truth in truths if truth.group == MOTOR] for clip, truths in clips.items()}
 
 

@@ -16,12 +16,12 @@ import cv2
 import numpy as np
 
 import tallycam
-from benchmarks.faces import FACES_IN_A_ROOM, Product
 from benchmarks.timing import print_rows, run_command
 from tallycam.attendance.roll.identify import FaceIdentifier
 from tallycam.faces.methods import RECOGNISERS
 from tallycam.media.frame import Frame
 from tallycam.store.templates import Gallery
+from tests.support.accuracy.roll_calls import FACES_IN_A_ROOM, Product
 from tests.support.datasets import Class, classes
 
 PHONE_RATE, PHONE_BITS_S = 30, 15_000_000

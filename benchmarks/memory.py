@@ -11,7 +11,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import av
 import httpx
 import numpy as np
 from PIL import Image
@@ -25,6 +24,7 @@ from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tests.support.datasets import Class, classes
+from tests.support.videos import mjpeg
 
 TEACHERS = 30
 _PICTURES = (
@@ -83,17 +83,6 @@ def uploads(site: Site, group: Class, folder: Path) -> None:
             ["Marked", "All done after", "Peak memory", "A page: median, longest", "A kiosk's frame"],
             [f"{marked} of {TEACHERS}", f"{time.perf_counter() - started_s:.0f} s", f"{peak_kb // 1024} MB", *waits],
         )
-
-
-def mjpeg(path: Path, picture: Image.Image, stated_size: tuple[int, int]) -> Path:
-    picture.save(path.with_suffix(".jpg"), quality=30)
-    with av.open(path, "w") as container:
-        stream = container.add_stream("mjpeg", 5, width=stated_size[0], height=stated_size[1], pix_fmt="yuvj420p")
-        for number in range(15):
-            packet = av.Packet(path.with_suffix(".jpg").read_bytes())
-            packet.stream, packet.pts, packet.dts, packet.time_base = stream, number, number, 1 / stream.average_rate
-            container.mux(packet)
-    return path
 
 
 def pictures(site: Site, group: Class, folder: Path) -> None:

@@ -18,7 +18,7 @@ import numpy as np
 
 import tallycam
 from benchmarks.timing import print_rows, run_command, run_once
-from benchmarks.traffic import AVENUE_LINE, avenue, labelled
+from benchmarks.traffic import AVENUE_LINE
 from tallycam.boxes import Detections
 from tallycam.evaluation.count_scores import score_clip
 from tallycam.evaluation.track_scores import score_tracks
@@ -35,6 +35,7 @@ from tallycam.traffic.scene.scene import UNMOTORISED, Line, Scene
 from tallycam.training.teach import clips, pseudo_labels, teachers
 from tallycam.training.teach.dataset import build_dataset
 from tallycam.training.teach.validation import average_precision
+from tests.support.accuracy.road_clips import avenue, labelled
 from tests.support.datasets import data_folder
 
 CLASSES = np.array(["car", "car", "bus", "truck", "motorcycle"])  # No stock detector knows a van.

@@ -19,28 +19,15 @@ import numpy as np
 
 import tallycam
 from benchmarks.timing import print_rows, run_command, run_once
-from tallycam.evaluation.count_scores import ClipScore, TrueCount, count_error, read_counts, score_clip
+from tallycam.evaluation.count_scores import ClipScore, count_error, score_clip
 from tallycam.tracking.track import Track
 from tallycam.traffic.events.crossings import find_crossings
 from tests.support import crossroads
+from tests.support.accuracy.road_clips import Clips, avenue, junction_misses, labelled, other_roads
 from tests.support.datasets import data_folder
 from tests.support.video_variations import VARIATIONS, varied
 
 AVENUE_LINE = "280,300,900,300"
-JUNCTION = {("near", "far"): (4, 4), ("far", "right"): (6, 7)}
-Clips = dict[Path, list[TrueCount]]
-
-
-def avenue() -> Path:
-    return data_folder() / "traffic" / "avenue.mp4"
-
-
-def labelled() -> Clips:
-    return read_counts(data_folder() / "traffic" / "counts.csv")
-
-
-def other_roads() -> Clips:
-    return read_counts(Path(__file__).with_name("model_labelled_counts.csv"), data_folder() / "traffic")
 
 
 def error(scores: list[ClipScore]) -> str:
@@ -110,16 +97,6 @@ def cameras(scratch: Path) -> None:
         scores = [score_clip(*varied(clip, truths, name, scratch)) for clip, truths in labelled().items()]
         rows.append([name, error(scores), " and ".join(map(str, scores[-1].counts))])
     print_rows(["The same clips", "Error", "The avenue"], *rows)
-
-
-def junction_misses(site: Path) -> int:
-    clip, scene = data_folder() / "traffic" / "unlabelled" / "junction.mp4", Path(__file__).with_name("junction.toml")
-    return sum(
-        TrueCount("", "", *JUNCTION.get((movement.start.name, movement.end.name), (0, 0))).error(
-            len(movement.flow.motor_times_s)
-        )
-        for movement in tallycam.count(clip, scene=scene, site=site).movements
-    )
 
 
 def junctions(scratch: Path) -> None:

@@ -1,13 +1,19 @@
 import os
+import shutil
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import tallycam
+from tallycam.attendance.policy import change_setting
 from tallycam.errors import MissingAssetError
 from tallycam.nets import assets
+from tallycam.store.site import Site
 from tests.support.databases import BOTH, Database
 from tests.support.postgresql import Server
+from tests.support.registers import Register, Studio
 
 settings.register_profile(
     "seeded",
@@ -111,3 +117,57 @@ def command(capsys, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _blank_site(tmp_path_factory):
+    folder = Site(tmp_path_factory.mktemp("blank") / "site").folder
+    change_setting("time-zone", "UTC", site=folder)
+    return folder
+
+
+@pytest.fixture
+def register(_blank_site, database, tmp_path):
+    """A site on UTC, with shortcuts that need no camera."""
+    database.copy_site(_blank_site)
+    return Register(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def studio(need):
+    need("yunet", "sface")
+    return Studio(need("orl-faces")[0])
+
+
+@pytest.fixture(scope="session")
+def _enrolled_site(_blank_site, studio, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("enrolled")
+    shutil.copytree(_blank_site, folder / "site")
+    tallycam.enroll(studio.portraits(folder / "portraits", "abcd"), consent="Form", course="C", site=folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture
+def enrolled(_enrolled_site, database, tmp_path):
+    """Like `register`, with a, b, c and d enrolled on course C."""
+    database.copy_site(_enrolled_site)
+    return Register(tmp_path)
+
+
+@pytest.fixture
+def stored(database):
+    """`stored("crops")` gives a table's rows, without opening the site."""
+    return lambda table, columns="*": database.run(f"SELECT {columns} FROM {table}")
+
+
+@pytest.fixture
+def days_pass(monkeypatch):
+    def skip(days):
+        class Later(datetime):
+            @classmethod
+            def now(cls, tz=None):
+                return datetime.now(tz) + timedelta(days=days)
+
+        monkeypatch.setattr("tallycam.store.rows.datetime", Later)
+
+    return skip

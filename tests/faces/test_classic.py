@@ -5,13 +5,13 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.classic import CLASSICS
 from tallycam.faces.detectors.haar import Haar
 from tallycam.faces.detectors.skin import skin_regions
 from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
 from tallycam.faces.recogniser import score_threshold
 from tallycam.media.frame import Frame
 from tests.support import people
+from tests.support.accuracy.recognisers import CLASSICS
 
 ENROLLED = 9
 

@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.classic import CLASSICS
 from tallycam.boxes import normalise
 from tallycam.errors import FileError
 from tallycam.faces.align import without_margin
 from tallycam.faces.methods import RECOGNISERS
 from tallycam.faces.recogniser import score_threshold
+from tests.support.accuracy.recognisers import CLASSICS
 from tests.support.people import crop
 
 PEOPLE = (0, 1, 5, 9)
@@ -75,7 +75,7 @@ def test_a_trained_head_is_recalled_exactly(need, crops, name):
 
 @pytest.mark.slow
 def test_mobilefacenet_on_lfw(data, need):
-    from benchmarks.recognisers import lfw_accuracy, lfw_crops
+    from tests.support.accuracy.recognisers import lfw_accuracy, lfw_crops
 
     need("yunet", "mobilefacenet")
     assert lfw_accuracy("mobilefacenet", lfw_crops()) >= 0.992

@@ -11,14 +11,13 @@ from tallycam.attendance.people.merge import merge_people
 from tallycam.live import config
 from tallycam.live.config import find_camera
 from tallycam.store.site import Site
-from tests.attendance.conftest import _blank_site, register  # noqa: F401
 from tests.support.databases import only_sqlite
 
 pytestmark = only_sqlite
 
 
 @pytest.fixture(autouse=True)
-def _door(register, site):  # noqa: F811
+def _door(register, site):
     register.course("abc")
     (site / "cameras.toml").write_text('[cameras.lab]\nsource = "usb:0"\nrole = "door"\nallow = ["a", "b"]\n')
 

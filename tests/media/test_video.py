@@ -5,42 +5,16 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from benchmarks.memory import mjpeg
 from tallycam import FileError
 from tallycam.boxes import Region
 from tallycam.media import video
 from tallycam.media.opening import open_media
 from tallycam.media.video import Video
-
-EVEN_S = [step / 25 for step in range(50)]
-
-
-def picture(index):
-    """A white bar tells its number, and a red corner its way up."""
-    pixels = np.full((96, 128, 3), 40, np.uint8)
-    pixels[:24, :24], pixels[64:80, 2 * index : 2 * index + 8] = (0, 0, 255), 255
-    return pixels
+from tests.support.videos import EVEN_S, mjpeg, picture, record
 
 
 def number(frame):
     return round((np.flatnonzero(frame.grey[72] > 150).mean() - 3.5) / 2)
-
-
-def record(path, times_s=EVEN_S, codec="libx264", rotation=None, rate=25, aspect=None, **options):
-    with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate, {"g": "12"})
-        stream.width, stream.height = 128, 96
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        if aspect:
-            stream.codec_context.sample_aspect_ratio = aspect
-        if rotation:
-            stream.set_display_rotation(*rotation)
-        for index, time_s in enumerate(times_s):
-            frame = av.VideoFrame.from_ndarray(picture(index), "bgr24")
-            frame.pts, frame.time_base = round(time_s * rate), 1 / Fraction(rate)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    return path
 
 
 FORMATS = [("mp4", "libx264"), ("mkv", "libx264"), ("ts", "libx264"), ("avi", "libx264"), ("avi", "mjpeg")]

@@ -1,5 +1,6 @@
 """Cameras and receivers on loopback, and a `watch` to point at them."""
 
+import base64
 import json
 import threading
 import time
@@ -17,6 +18,7 @@ from tallycam.live.config import config_path
 from tallycam.live.status import read_camera_statuses
 from tallycam.live.watch import watch
 from tests.support.servers import program
+from tests.support.web import jpeg
 
 SECRET = "a secret of some length"
 GREY = np.full((96, 128, 3), 120, np.uint8)
@@ -149,3 +151,35 @@ def watching(cameras, **tables):
 
 def status(name):
     return next(status for status in read_camera_statuses() if status.name == name)
+
+
+SECRET = "camera-secret"
+
+
+@contextmanager
+def mjpeg_camera(pixels):
+    """Yields the address of a camera on loopback, which wants the login `viewer` and `SECRET`."""
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            known = self.headers["Authorization"] == f"Basic {base64.b64encode(f'viewer:{SECRET}'.encode()).decode()}"
+            self.send_response(200 if known else 401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            frame = jpeg(pixels)
+            part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(frame), frame)
+            with suppress(OSError):
+                while known:
+                    self.wfile.write(part)
+                    time.sleep(0.04)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}/video"
+        finally:
+            server.shutdown()

@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 import tallycam
-from benchmarks import roads, tracking, traffic
 from tallycam.evaluation.count_scores import count_error, relative_error, score_clip
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
+from tests.support.accuracy.held_out_roads import GROUPS, held_out, roads_folder, sweep, tracked_clips
+from tests.support.accuracy.road_clips import avenue, junction_misses, labelled, other_roads
+from tests.support.accuracy.tracks import mean_hota
 from tests.support.video_variations import varied
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data")]
@@ -20,19 +22,19 @@ def _detector(need):
     need("intel-2004", "yolox-nano")
 
 
-@pytest.mark.parametrize(("clips", "limit"), [(traffic.labelled, 0.075), (traffic.other_roads, 0.06)])
+@pytest.mark.parametrize(("clips", "limit"), [(labelled, 0.075), (other_roads, 0.06)])
 def test_count_error(clips, limit):
     assert count_error([score_clip(*clip) for clip in clips().items()]) <= limit
 
 
 @pytest.mark.parametrize("variation", ["5 frames a second", "40% of frames dropped", "Sped up four times"])
 def test_the_avenue_from_other_cameras(variation, tmp_path):
-    score = score_clip(*varied(traffic.avenue(), traffic.labelled()[traffic.avenue()], variation, tmp_path))
+    score = score_clip(*varied(avenue(), labelled()[avenue()], variation, tmp_path))
     assert max(score.errors) <= 1
 
 
 def test_turning_movements(site):
-    assert traffic.junction_misses(site) <= 1
+    assert junction_misses(site) <= 1
 
 
 def test_a_scenes_line_stays_on_the_road_when_the_camera_is_bumped(data, tmp_path):
@@ -53,14 +55,14 @@ def test_a_scenes_line_stays_on_the_road_when_the_camera_is_bumped(data, tmp_pat
 
 @pytest.mark.parametrize(("step", "least"), [(1, 63), (6, 61)])
 def test_hota(step, least):
-    assert tracking.mean_hota("MOT17-*", step) >= least
+    assert mean_hota("MOT17-*", step) >= least
 
 
 @pytest.fixture
 def varied_roads(data):
-    if not roads.roads_folder().is_dir():
+    if not roads_folder().is_dir():
         pytest.skip("needs varied/roads beside the test data")
-    return roads.roads_folder()
+    return roads_folder()
 
 
 @pytest.fixture
@@ -71,14 +73,12 @@ def cases(data):
 
 
 def test_held_out_cameras_by_class(varied_roads):
-    scores = [score_clip(*clip) for clip in roads.held_out().items()]
-    assert all(
-        count_error(scores, group) <= limit for group, limit in zip(roads.GROUPS, (0.04, 0.2, 0.15), strict=True)
-    )
+    scores = [score_clip(*clip) for clip in held_out().items()]
+    assert all(count_error(scores, group) <= limit for group, limit in zip(GROUPS, (0.04, 0.2, 0.15), strict=True))
 
 
 def test_a_sweep_of_lines_agrees_with_the_labelled_tracks(varied_roads, site):
-    assert relative_error([miss for clip in roads.tracked_clips() for miss in roads.sweep(clip, site)]) <= 0.04
+    assert relative_error([miss for clip in tracked_clips() for miss in sweep(clip, site)]) <= 0.04
 
 
 def test_near_cars_are_counted_at_any_line_whatever_is_stored(varied_roads):

@@ -2,16 +2,11 @@ import re
 import shutil
 import socket
 import threading
-import time
 from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
 
-import cv2
-import numpy as np
 import pytest
 import uvicorn
 from argon2 import PasswordHasher
-from fastapi.testclient import TestClient
 from playwright.sync_api import sync_playwright
 from sqlalchemy import select
 
@@ -22,20 +17,12 @@ from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.store.site import Site
 from tallycam.store.web_tables import accounts as account_table
 from tallycam.web.app import create_app, create_state
-from tests.attendance.conftest import Register
 from tests.support import people
 from tests.support.browser import DESKTOP, QUIET, as_y4m, look_at
 from tests.support.crossroads import Crossroads
-
-PASSWORD = "a few plain words"
-STAFF = {
-    "admin": ("admin", []),
-    "registrar": ("registrar", []),
-    "teacher": ("teacher", ["C"]),
-    "other": ("teacher", ["D"]),
-    "analyst": ("analyst", []),
-}
-MOVEMENTS = [("N", "S"), ("W", "N"), ("S", "E")]
+from tests.support.registers import Register
+from tests.support.studies import MOVEMENTS
+from tests.support.web import PASSWORD, STAFF, School
 
 
 @pytest.fixture(scope="session")
@@ -85,41 +72,6 @@ def either_school(_school, database):
     database.copy_site(_school[0])
     with ExitStack() as running:
         yield School(create_app(Site()), _school[1], running)
-
-
-class School:
-    """`school("teacher")` is a client with that account's token, and `school()` a stranger's."""
-
-    def __init__(self, app, secrets, running):
-        self.app, self.site, self.secrets, self._running = app, app.state.site, secrets, running
-
-    def __call__(self, who=None):
-        headers = {"Authorization": f"Bearer {self.secrets.get(who, who)}"} if who else {}
-        return TestClient(self.app, "http://localhost", headers=headers, follow_redirects=False)
-
-    def start_workers(self):
-        self._running.enter_context(self())
-
-
-def lesson_now(course="C", room="A1", minutes_ago=1):
-    return add_lesson(course, datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=minutes_ago), room=room)
-
-
-def jpeg(pixels):
-    return cv2.imencode(".jpg", np.ascontiguousarray(pixels))[1].tobytes()
-
-
-def ok(response):
-    assert response.status_code == 200, response.text
-    return response.json() if response.headers["content-type"] == "application/json" else response
-
-
-def eventually(check, within_s=90):
-    deadline = time.monotonic() + within_s
-    while not (found := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 @pytest.fixture

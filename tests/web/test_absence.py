@@ -9,7 +9,7 @@ from tallycam.attendance.schedule.lessons import list_lessons
 from tallycam.attendance.schedule.timetable import add_weekly
 from tests.support import people
 from tests.support.browser import choose_files, look_at, press
-from tests.web.conftest import lesson_now
+from tests.support.web import lesson_now
 
 pytestmark = pytest.mark.slow
 

@@ -8,20 +8,12 @@ import pytest
 import tallycam.web
 from tallycam.attendance.reports.lists import change_log
 from tallycam.web.access import ANYONE
-from tallycam.web.app import ROUTERS
-from tests.web.conftest import PASSWORD, ok
+from tests.support.routes import ROUTES, visit
+from tests.support.web import PASSWORD, ok
 
-ROUTES = [(method, route.path, area.roles) for area in ROUTERS for route in area.routes for method in route.methods]
 OPEN = {"/healthz", "/sign-in", "/sign-out", "/welcome", "/kiosk"}
-ABOUT_C = {"course": "C", "person": "b", "id": "b", "at": "2026-03-02T09:00", "name": "admin", "day": "2026-03-02"}
 # All that a teacher of another course may call. Each shows their own things only.
 THEIR_OWN = {"/", "/today", "/courses", "/reports", "/account", "/api/lessons", "/api/courses"}
-
-
-def visit(client, method, path):
-    values = {"which": "seen", "target": "moodle", "name": "grid"}
-    url = re.sub(r"{(\w+)}", lambda part: values.get(part[1], "1"), path)
-    return client.request(method, url, params=ABOUT_C, json=None if method == "GET" else {})
 
 
 def test_no_route_lies_outside_an_area(school):

@@ -9,7 +9,7 @@ from tallycam.admin import accounts
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.web.throttle import Throttle
-from tests.web.conftest import PASSWORD, ok
+from tests.support.web import PASSWORD, ok
 
 
 def signed_in(school, name, password=PASSWORD):

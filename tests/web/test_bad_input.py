@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.web.conftest import ok
-from tests.web.test_access import ROUTES
+from tests.support.routes import ROUTES
+from tests.support.web import ok
 
 RIGHT = {"course": "C", "id": "a", "person": "b", "which": "seen", "target": "canvas", "name": "log"}
 MISTAKES = ["", "é\0'", "x" * 3000, "9999-12-31", 10**30, ["a"]]

@@ -5,8 +5,8 @@ import pytest
 from tallycam.attendance.policy import change_setting
 from tallycam.live import outages
 from tallycam.live.status import build_outage_report
-from tests.live.counter.conftest import Road
-from tests.web.conftest import ok
+from tests.support.live_road import Road
+from tests.support.web import ok
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,3 @@
-import base64
-import threading
-import time
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 from playwright.sync_api import expect
 
@@ -13,38 +7,8 @@ from tallycam.live.config import find_camera
 from tallycam.traffic.scene.scene import Line
 from tests.support import people
 from tests.support.browser import look_at, press
-from tests.web.conftest import jpeg, ok
-
-SECRET = "camera-secret"
-
-
-@contextmanager
-def mjpeg_camera(pixels):
-    """Yields the address of a camera on loopback, which wants the login `viewer` and `SECRET`."""
-
-    class Camera(BaseHTTPRequestHandler):
-        def do_GET(self):
-            known = self.headers["Authorization"] == f"Basic {base64.b64encode(f'viewer:{SECRET}'.encode()).decode()}"
-            self.send_response(200 if known else 401)
-            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-            self.end_headers()
-            frame = jpeg(pixels)
-            part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(frame), frame)
-            with suppress(OSError):
-                while known:
-                    self.wfile.write(part)
-                    time.sleep(0.04)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}/video"
-        finally:
-            server.shutdown()
+from tests.support.cameras import SECRET, mjpeg_camera
+from tests.support.web import ok
 
 
 def test_a_camera_is_tested_added_and_removed_without_its_password_showing(school, caplog):

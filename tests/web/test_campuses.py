@@ -3,8 +3,8 @@ import pytest
 from tallycam.admin.campus_boxes import set_box
 from tallycam.store.rows import now
 from tallycam.web.access import ANYONE
-from tests.web.conftest import lesson_now, ok
-from tests.web.test_access import ROUTES, visit
+from tests.support.routes import ROUTES, visit
+from tests.support.web import lesson_now, ok
 
 pytestmark = pytest.mark.slow
 

@@ -9,9 +9,9 @@ from tallycam.store.site import Site
 from tallycam.web.app import create_app
 from tallycam.web.routes.reports import REPORT_KINDS
 from tallycam.web.studies.jobs import StudyJobs
-from tests.web.conftest import School, ok
-from tests.web.test_access import ABOUT_C, ROUTES, visit
-from tests.web.test_studies import SCENE, uploaded
+from tests.support.routes import ABOUT_C, ROUTES, visit
+from tests.support.studies import SCENE, uploaded
+from tests.support.web import School, ok
 
 pytestmark = pytest.mark.slow
 on_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)

@@ -14,9 +14,9 @@ from tallycam.live.status import DoorScreen
 from tallycam.media.photo import read_photo
 from tests.support import cameras, people
 from tests.support.browser import PHONE, choose_files, look_at, press
+from tests.support.cameras import SECRET, mjpeg_camera
 from tests.support.crossroads import scene_text
-from tests.web.conftest import eventually, jpeg, lesson_now, ok
-from tests.web.test_cameras import SECRET, mjpeg_camera
+from tests.support.web import eventually, jpeg, lesson_now, ok
 
 pytestmark = pytest.mark.slow
 

@@ -9,9 +9,8 @@ import tallycam
 from tallycam.attendance.people.courses import join_course
 from tallycam.attendance.reports.lists import course_list, roster_list
 from tallycam.attendance.schedule.lessons import list_lessons
-from tests.attendance.schedule.test_ical import text_of
-from tests.attendance.schedule.test_timetable_corrections import event
 from tests.support.browser import look_at, press
+from tests.support.calendars import event, text_of
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from tallycam.attendance.people.details import link_twins, set_person
 from tallycam.faces.liveness.challenge import Challenge
 from tallycam.media.photo import read_photo
 from tests.support import people
-from tests.web.conftest import jpeg, lesson_now, ok
+from tests.support.web import jpeg, lesson_now, ok
 
 pytestmark = pytest.mark.slow
 JPEG = {"Content-Type": "image/jpeg"}

@@ -1,8 +1,8 @@
 import pytest
 
 from tallycam.admin.campus_boxes import list_boxes, set_box
-from tests.store.conftest import Faces
-from tests.web.conftest import lesson_now, ok
+from tests.support.registers import Faces
+from tests.support.web import lesson_now, ok
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from tallycam.errors import TallycamError
 from tallycam.web.routes.reports import REPORT_KINDS
 from tallycam.web.transfers import check_upload_name
 from tests.support import people
-from tests.web.conftest import jpeg, lesson_now, ok
+from tests.support.web import jpeg, lesson_now, ok
 
 
 def statuses(sheet):

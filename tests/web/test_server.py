@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from tests.web.conftest import MOVEMENTS, PASSWORD, eventually, ok
-from tests.web.test_studies import SCENE, finished, movements, uploaded
+from tests.support.studies import MOVEMENTS, SCENE, finished, movements, uploaded
+from tests.support.web import PASSWORD, eventually, ok
 
 pytestmark = pytest.mark.slow
 

@@ -1,6 +1,5 @@
 import io
 import shutil
-import tomllib
 import zipfile
 from collections import Counter
 
@@ -8,25 +7,8 @@ import av
 import pytest
 
 from tests.support.crossroads import scene_text
-from tests.web.conftest import MOVEMENTS, eventually, ok
-
-SCENE = tomllib.loads(scene_text())
-
-
-def uploaded(client, video):
-    api = "/api" + ok(client.post("/api/studies", json={"name": "Crossroads"}))["location"]
-    ok(client.put(f"{api}/videos/{video.name}", content=video.read_bytes()))
-    return api
-
-
-def finished(client, api):
-    study = eventually(lambda: (now := ok(client.get(api)))["state"] in ("done", "failed") and now)
-    assert study["error"] is None
-    return ok(client.get(f"{api}/results"))
-
-
-def movements(results):
-    return +Counter({(one["from"], one["to"]): one["total"] for one in results["movements"]})
+from tests.support.studies import MOVEMENTS, SCENE, finished, movements, uploaded
+from tests.support.web import ok
 
 
 def test_an_upload_that_broke_off_goes_on(school, crossroads):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import choose_files, look_at, press
 from tests.support.roads import street_clip
-from tests.web.test_studies import uploaded
+from tests.support.studies import uploaded
 
 pytestmark = pytest.mark.slow
 

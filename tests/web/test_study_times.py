@@ -9,8 +9,8 @@ import tallycam
 from tallycam.attendance.policy import change_setting
 from tallycam.store.vault import KEY_FILE
 from tallycam.store.web_tables import studies
-from tests.media.test_video import record
-from tests.web.conftest import ok
+from tests.support.videos import record
+from tests.support.web import ok
 
 SCENE = {"lines": [{"name": "A", "points": [[0, 9], [99, 9]]}]}
 

@@ -15,10 +15,10 @@ from tallycam.attendance.policy import change_setting, read_settings
 from tallycam.attendance.schedule.lessons import add_lesson, list_lessons
 from tallycam.live.config import change_camera, find_camera
 from tallycam.store.site import Site
-from tests.attendance.conftest import Register
 from tests.support import people
 from tests.support.browser import PHONE, choose_files, look_at, press
-from tests.web.conftest import lesson_now, ok
+from tests.support.registers import Register
+from tests.support.web import lesson_now, ok
 
 pytestmark = pytest.mark.slow
 AT, LATER = "2026-03-02T09:00", "2026-03-09T09:00"

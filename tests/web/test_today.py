@@ -7,7 +7,7 @@ import pytest
 from tallycam.attendance.people.courses import set_course
 from tallycam.attendance.people.places import set_campus
 from tallycam.attendance.schedule.timetable import add_weekly
-from tests.web.conftest import ok
+from tests.support.web import ok
 
 
 @pytest.fixture

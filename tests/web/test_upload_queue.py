@@ -6,7 +6,7 @@ import pytest
 from tallycam import TallycamError
 from tallycam.web import upload_queue
 from tests.support.cameras import until
-from tests.web.conftest import ok
+from tests.support.web import ok
 
 
 @pytest.mark.slow

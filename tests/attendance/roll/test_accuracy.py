@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.faces import Product, score
-from benchmarks.term import terms
+from tests.support.accuracy.roll_calls import Product, score
+from tests.support.accuracy.terms import terms
 from tests.support.datasets import classes
 
 

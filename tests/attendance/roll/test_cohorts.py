@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import tallycam
-from benchmarks import cohorts
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.roll.identify import FaceIdentifier
 from tallycam.faces.grouping import group_faces
@@ -16,6 +15,7 @@ from tallycam.media.photo import read_photo
 from tallycam.store.site import Site
 from tallycam.store.templates import load_gallery
 from tests.support import face_sets
+from tests.support.accuracy.cohorts import USES, Cohort, counts, fairface_cohorts, measure
 from tests.support.datasets import classes
 from tests.support.people import enroll, saved
 
@@ -42,12 +42,12 @@ def children():
 
 def test_strangers_of_one_cohort_pass_no_more_often_than_is_stated(recogniser):
     totals = {use: Counter() for use in STATED}
-    for cohort in cohorts.fairface_cohorts("sface"):
+    for cohort in fairface_cohorts("sface"):
         people = len(cohort.portraits)
-        for use, tally in cohorts.measure(recogniser, cohort).items():
+        for use, tally in measure(recogniser, cohort).items():
             totals[use] += tally
             # In so small a cohort, one pair of lookalikes is already above the stated rate.
-            one_pair = 2 * (cohorts.USES[use].people if use in cohorts.USES else 1) / (people * (people - 1))
+            one_pair = 2 * (USES[use].people if use in USES else 1) / (people * (people - 1))
             assert tally["named"] / tally["strangers"] <= 3 * STATED[use] + one_pair, (cohort.name, use)
             assert tally["missed"] <= 0.04 * tally["members"], (cohort.name, use)
     for use, tally in totals.items():
@@ -55,8 +55,8 @@ def test_strangers_of_one_cohort_pass_no_more_often_than_is_stated(recogniser):
 
 
 def test_studio_photos_at_40_pixels(recogniser):
-    london = cohorts.Cohort("", *(face_sets.templates(f"london-{face}", "sface") for face in ("neutral", "smiling")))
-    tally = cohorts.counts(recogniser, london, cohorts.USES["Roll call"])
+    london = Cohort("", *(face_sets.templates(f"london-{face}", "sface") for face in ("neutral", "smiling")))
+    tally = counts(recogniser, london, USES["Roll call"])
     assert tally["named"] <= 0.005 * tally["strangers"] and tally["missed"] <= 0.02 * tally["members"]
 
 

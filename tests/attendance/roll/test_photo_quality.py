@@ -5,12 +5,19 @@ import numpy as np
 import pytest
 
 import tallycam
-from benchmarks import absence
-from benchmarks.faces import Product
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.marks.absence import AbsenceDoubt
 from tallycam.store.site import Site
 from tests.support import bad_photos, people
+from tests.support.accuracy.absences import (
+    TUNING_CLASSES,
+    Looks,
+    fairface_rooms,
+    quality_if_recognised,
+    seated,
+    tally_photos,
+)
+from tests.support.accuracy.roll_calls import Product
 from tests.support.datasets import classes
 
 pytestmark = pytest.mark.slow
@@ -19,10 +26,10 @@ pytestmark = pytest.mark.slow
 def test_bad_photos_make_almost_nobody_absent_and_good_ones_settle_most_absences(data, need, site):
     """On classes that no limit was set on."""
     need("yunet", "sface")
-    rooms = classes()[absence.TUNING_CLASSES :][:3]
+    rooms = classes()[TUNING_CLASSES:][:3]
     product = Product(rooms, site)
     mildest = {kind: ways[:1] for kind, ways in bad_photos.KINDS.items()}
-    tallies = absence.tally_photos(product, absence.Looks(product.methods), rooms, mildest)
+    tallies = tally_photos(product, Looks(product.methods), rooms, mildest)
     good = tallies.pop("good")["30 of 40, first lesson"]
     assert good.settled >= 0.7 * good.absent
     for kind, by_roster in tallies.items():
@@ -34,10 +41,10 @@ def test_dark_skin_is_not_taken_for_poor_light(data, need, wall):
     need("yunet", "sface")
     if not (data.parent / "varied/fairface").is_dir():
         pytest.skip("needs FairFace: see docs/benchmarks.md")
-    methods, files = FaceModels.load(Site(), None, None, "CPU"), dict(absence.fairface_rooms(1))["Black"]
-    room = absence.seated(files, wall)
-    assert absence.quality_if_recognised(methods, room)[0].faults == ()
-    assert absence.quality_if_recognised(methods, room // 4)[0].faults == (AbsenceDoubt.DIM,)
+    methods, files = FaceModels.load(Site(), None, None, "CPU"), dict(fairface_rooms(1))["Black"]
+    room = seated(files, wall)
+    assert quality_if_recognised(methods, room)[0].faults == ()
+    assert quality_if_recognised(methods, room // 4)[0].faults == (AbsenceDoubt.DIM,)
 
 
 def test_the_command_says_what_is_wrong_and_a_retake_finishes_the_register(need, command, tmp_path):

@@ -17,8 +17,8 @@ from tallycam.attendance.reports.grades import grades_report
 from tallycam.attendance.reports.lists import roster_list
 from tallycam.attendance.rosters.spreadsheet import read_roster_table
 from tallycam.attendance.schedule.lessons import add_lesson
-from tests.attendance.rosters.test_importing import one_roster
 from tests.support.databases import only_sqlite
+from tests.support.rosters import one_roster
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import tallycam
 from tallycam import FileError
 from tallycam.attendance.reports.lists import course_list, roster_list
 from tallycam.attendance.rosters.changes import RosterChanges, WouldDropError
+from tests.support.rosters import one_roster
 
 NOTHING = RosterChanges({"campuses": [], "courses": [], "people": []})
 TABLES = ("people", "courses", "campuses", "memberships", "log", "facts")
@@ -75,12 +76,6 @@ def test_a_oneroster_set_that_bends_the_spec(register, data, tmp_path):
     assert (
         tallycam.import_roster(shutil.make_archive(tmp_path / "set", "zip", data / "formats", "oneroster")) == NOTHING
     )
-
-
-def one_roster(register, name, **files):
-    for file, text in files.items():
-        register.file(text, f"{name}/{file}.csv")
-    return register.folder / name
 
 
 @pytest.fixture

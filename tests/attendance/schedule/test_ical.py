@@ -6,14 +6,10 @@ import pytest
 
 from tallycam import FileError, Period
 from tallycam.attendance.schedule.ical import read_calendar
+from tests.support.calendars import text_of
 
 START = "DTSTART;TZID=Europe/Oslo:20210301T090000\nDURATION:PT1H"
 WEEKLY = f"UID:x\nSUMMARY:Økonomi og miljø\n{START}\nRRULE:FREQ=WEEKLY;COUNT=3"
-
-
-def text_of(*events, top=""):
-    body = "".join(f"BEGIN:VEVENT\n{event}\nEND:VEVENT\n" for event in events)
-    return f"BEGIN:VCALENDAR\nVERSION:2.0\n{top}{body}END:VCALENDAR\n".encode()
 
 
 @pytest.fixture

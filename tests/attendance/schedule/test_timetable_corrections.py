@@ -18,7 +18,7 @@ from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson, list
 from tallycam.attendance.schedule.reconcile import WouldDuplicateError
 from tallycam.attendance.schedule.timetable import add_weekly, change_weekly, delete_series, list_series
 from tallycam.attendance.schedule.weekly_rules import WeeklyRule
-from tests.attendance.schedule.test_ical import text_of
+from tests.support.calendars import event, text_of
 from tests.support.databases import only_sqlite
 
 pytestmark = pytest.mark.slow
@@ -35,10 +35,6 @@ def starts():
 
 def import_events(register, *events, top="", **options):
     return tallycam.import_timetable(register.file(text_of(*events, top=top), "term.ics"), course="C", **options)
-
-
-def event(uid, start, title="Lecture", count=3):
-    return f"UID:{uid}\nSUMMARY:{title}\nDTSTART:202103{start}00\nDURATION:PT1H\nRRULE:FREQ=WEEKLY;COUNT={count}"
 
 
 @only_sqlite

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.liveness import Attempts, held_up, looped
 from tallycam.faces.liveness.actions import PROMPTS
 from tallycam.faces.liveness.challenge import STEP_LIMIT_S, STEPS, Challenge
 from tallycam.media.frame import Frame
 from tallycam.media.photo import read_photo
 from tests.support import people
+from tests.support.spoofs import Attempts, held_up, looped
 
 ALL_SEQUENCES = [
     actions

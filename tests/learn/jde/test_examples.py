@@ -9,19 +9,9 @@ from tallycam.learn.jde.examples import ANCHORS_PER_LEVEL, IGNORED, NO_IDENTITY,
 from tallycam.learn.jde.mosaic import SIDE_PX, MosaicSampler
 from tallycam.learn.jde.targets import assign_targets
 from tallycam.objects.yolo import grid_cells
+from tests.support.training_examples import scattered
 
 seeds = st.integers(0, 10**6)
-
-
-def scattered(seed, size=(160, 96), boxes=4):
-    """Bright boxes on black."""
-    random = np.random.default_rng(seed)
-    corner = random.uniform(0, np.subtract(size, 42), (boxes, 2)).round()
-    xyxy = np.hstack([corner, corner + random.integers(10, 40, (boxes, 2))])
-    pixels = np.zeros((*size[::-1], 3), np.uint8)
-    for left, top, right, bottom in xyxy.astype(int):
-        pixels[top:bottom, left:right] = 255
-    return TrainingExample(pixels, xyxy, np.arange(boxes) % 2, np.arange(boxes))
 
 
 @given(seeds)

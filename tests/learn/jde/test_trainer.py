@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.learn.jde.test_examples import scattered
+from tests.support.training_examples import scattered
 
 pytestmark = pytest.mark.slow
 
