@@ -28,7 +28,7 @@ def corrected(count):
     return [
         (
             event.correction,
-            event.kind,
+            event.class_name,
             round(event.time_s),
             round(event.bottom_centre[0], -1),
             event.from_leg,

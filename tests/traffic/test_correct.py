@@ -45,7 +45,7 @@ def study(street, tracked_site, tmp_path, monkeypatch):
 
 
 def kept(count):
-    return [(event.kind, round(event.time_s)) for event in count.events if event.correction != "removed"]
+    return [(event.class_name, round(event.time_s)) for event in count.events if event.correction != "removed"]
 
 
 def told(count):
@@ -71,7 +71,7 @@ def test_an_added_vehicle_that_a_later_count_finds_is_counted_once(study, found,
     study.correct.add(5, "bus", direction="forward", position=0.2)
     study.tracks = [*study.tracks, found]
     count = study.count(LINE)
-    assert sorted(kind for kind, _ in kept(count)) == sorted(["bus", "car", *[found.kind] * (not is_same)])
+    assert sorted(kind for kind, _ in kept(count)) == sorted(["bus", "car", *[found.class_name] * (not is_same)])
     assert told(count) == ["Correction 1 was found by this count, and is counted once"] * is_same
 
 
@@ -86,7 +86,7 @@ def test_a_deleted_lines_corrections_go_nowhere_else_and_come_back_with_it(study
     study.count(LINE, "180,200,460,200")
     study.correct.add(5, line=LINE, direction="forward")
     without = study.count("180,200,460,200")
-    assert not without.events and without.statuses == {1: "fits nothing"} and told(without)
+    assert not without.events and without.correction_statuses == {1: "fits nothing"} and told(without)
     assert [event.line for event in study.count("180,200,460,200", f"again={LINE}").events] == ["again"]
     assert told(study.count("180,200,460,200", "again=20,10,20,300"))
 

@@ -43,7 +43,7 @@ def test_a_gopro_card(street, count, tmp_path):
     for given in (card, sorted(card.iterdir())):
         result = count(given, zone="America/New_York", fps=12.5)
         assert totals(result) == [STREET] and not result.footage.timeline.unreadable
-        assert result.footage.timeline.label(0) == "2026-07-06T07:00:00-04:00"
+        assert result.footage.timeline.format_time(0) == "2026-07-06T07:00:00-04:00"
     (card / "leinfo.sav").write_text("settings")
     assert "damaged video" not in count(card, fps=12.5).flags
     (card / "GH010043.MP4").write_text("cut short")

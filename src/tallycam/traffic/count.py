@@ -288,7 +288,7 @@ def recount(
     withhold_speeds([*raw.events, *events], doubts)
     if survey.lacks_video:
         doubts.append(FlagSpans(Flag.DAMAGED_VIDEO, WHOLE_PICTURE, ()))
-    corrected: dict[str, Any] = {"corrections": log, "statuses": corrector.statuses, "shapes": shapes}
+    corrected: dict[str, Any] = {"corrections": log, "correction_statuses": corrector.statuses, "shapes": shapes}
     result = replace(count, raw=raw, events=events, flag_spans=doubts, files=[], **corrected)
     result.notices = [*count.source_notices, *_cautions(result), *map(str, result.findings), *_misfits(result)]
     return result

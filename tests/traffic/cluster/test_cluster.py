@@ -91,7 +91,7 @@ def test_a_killed_worker_costs_nothing_that_had_arrived(cluster, count, minutes,
         keep(shelf, number, packed)
 
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
-    monkeypatch.setattr(TrackCache, "keep", kill_at_the_first)
+    monkeypatch.setattr(TrackCache, "store", kill_at_the_first)
     spread = count(minutes, cluster=address, chunk="2m", fresh=True)
     assert sorted(arrived) == [0, 1, 2, 3, 4]
     assert spread.events and spread.events == one_pass.events and stored(spread) == alone

@@ -17,7 +17,7 @@ from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
 def intervals(covered, origin=None, length_s=900):
     samples = np.array([(0, 120, 0.5, 50, False, True, 1, 0)], SAMPLE)
     timeline = Timeline([TimelineVideo(Path("a"), 0, covered[-1][1], "")], origin, origin.tzinfo if origin else UTC)
-    return Intervals(SimpleNamespace(timeline=timeline, covered=covered, samples=samples), length_s)
+    return Intervals(SimpleNamespace(timeline=timeline, covered_s=covered, samples=samples), length_s)
 
 
 def test_intervals_start_at_round_times_and_say_what_they_lack():

@@ -78,7 +78,7 @@ def test_corrections_are_logged_and_survive_a_moved_line(recount, command, track
     moved = recount(["180,230,460,220"], study=study)
     assert moved.lines[0].forward == {"vehicle": STREET[0] - 2, "bus": 1}
     assert moved.lines[0].backward == {"vehicle": STREET[1], "truck": 1}
-    bus = next(event for event in moved.events if event.kind == "bus")
+    bus = next(event for event in moved.events if event.class_name == "bus")
     assert (
         bus.bottom_centre[0] == pytest.approx(down[1].bottom_centre[0], abs=3) and 0 < bus.time_s - down[1].time_s < 0.6
     )

@@ -38,19 +38,23 @@ def planned(tmp_path):
     ],
 )
 def test_a_time_in_the_name(planned, name):
-    assert planned(name).label(0) == "2026-06-29T13:01:00+02:00"
+    assert planned(name).format_time(0) == "2026-06-29T13:01:00+02:00"
 
 
 @pytest.mark.parametrize("name", ["GH010042", "VID_20260629_0001", "20261399_256199", "road"])
 def test_other_numbers_are_no_time(planned, name):
-    assert planned(name).label(75) == "00:01:15"
+    assert planned(name).format_time(75) == "00:01:15"
 
 
 def test_start_beats_the_name_which_beats_metadata(planned):
     stamp = ["2026-07-06T10:00:00Z"]
-    assert planned("a", metadata=stamp).label(0) == "2026-07-06T12:00:00+02:00"
-    assert planned("20260629_130100", metadata=stamp).label(0).startswith("2026-06-29T13:01")
-    assert planned("20260629_130100", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW)).label(0).startswith("2026-01-05T07")
+    assert planned("a", metadata=stamp).format_time(0) == "2026-07-06T12:00:00+02:00"
+    assert planned("20260629_130100", metadata=stamp).format_time(0).startswith("2026-06-29T13:01")
+    assert (
+        planned("20260629_130100", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW))
+        .format_time(0)
+        .startswith("2026-01-05T07")
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +83,7 @@ def test_parts_that_bear_one_start_follow_each_other(planned):
 
 def test_the_clock_goes_forward_in_march(planned):
     timeline = planned("20270328_015000", "20270328_030000")
-    assert timeline.videos[1].gap_s == 0 and timeline.label(600) == "2027-03-28T03:00:00+02:00"
+    assert timeline.videos[1].gap_s == 0 and timeline.format_time(600) == "2027-03-28T03:00:00+02:00"
 
 
 def minutes(first, stop, second=0, suffix=""):
@@ -105,7 +109,7 @@ def test_the_hour_that_comes_twice_in_october_is_counted_twice(planned, names):
 
 
 def test_metadata_says_which_of_the_two_hours_a_name_means(planned):
-    assert planned("20261025_023000", metadata=["2026-10-25T01:30:00Z"]).label(0) == "2026-10-25T02:30:00+01:00"
+    assert planned("20261025_023000", metadata=["2026-10-25T01:30:00Z"]).format_time(0) == "2026-10-25T02:30:00+01:00"
 
 
 def test_local_time_that_is_stamped_as_utc_does_not_say_which_hour(planned):
@@ -118,18 +122,18 @@ def test_local_time_that_is_stamped_as_utc_does_not_say_which_hour(planned):
 
 
 def test_metadata_without_a_zone_is_on_the_cameras_clock(planned):
-    assert planned("GH010042", metadata=["2026-07-06T10:00:00"]).label(0) == "2026-07-06T10:00:00+02:00"
+    assert planned("GH010042", metadata=["2026-07-06T10:00:00"]).format_time(0) == "2026-07-06T10:00:00+02:00"
 
 
 def test_files_whose_stamps_are_their_ends_show_it_by_following_on(planned):
     stamps = ["2026-07-06T10:10:00Z", "2026-07-06T10:12:00Z", "2026-07-06T10:17:00Z"]
     timeline = planned("a", "b", "c", metadata=stamps, lengths_s=[600, 120, 300])
-    assert timeline.label(0) == "2026-07-06T12:00:00+02:00" and timeline.end_s == 1020
+    assert timeline.format_time(0) == "2026-07-06T12:00:00+02:00" and timeline.end_s == 1020
 
 
 def test_a_start_may_be_that_of_a_later_file(planned):
     timeline = planned("a", "b", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW), start_video="b.mp4")
-    assert timeline.label(0).startswith("2026-01-05T06:50") and "--start" in timeline.videos[1].source
+    assert timeline.format_time(0).startswith("2026-01-05T06:50") and "--start" in timeline.videos[1].source
 
 
 @given(st.integers(0, 10**8), st.booleans())
@@ -144,7 +148,7 @@ def test_a_label_reads_back(milliseconds, dated):
 
 def test_a_time_of_day_may_be_after_midnight_and_must_not_be_in_doubt(planned):
     night = planned("20261024_220000", lengths_s=[9 * 3600])
-    assert (night.seconds("23:00"), night.seconds("1:15:30"), night.seconds("3:00")) == (3600, 11730, 6 * 3600)
+    assert (night.parse_time_s("23:00"), night.seconds("1:15:30"), night.seconds("3:00")) == (3600, 11730, 6 * 3600)
     with pytest.raises(TallycamError, match=r"02:30:00\+02:00 or .*02:30:00\+01:00"):
-        night.seconds("02:30")
-    assert planned("a", metadata=["2026-10-25T01:30:00Z"]).seconds("02:35") == 300
+        night.parse_time_s("02:30")
+    assert planned("a", metadata=["2026-10-25T01:30:00Z"]).parse_time_s("02:35") == 300

@@ -26,7 +26,7 @@ from tallycam.traffic.tracks.stabilise import CameraPath
 Row = dict[str, object]
 
 _CONTEXT_S = 60.0  # Whether a crossing counts depends on those around it.
-_PASSAGE_COLUMNS = ("kind", "line", "direction", "lane", "from_leg", "to_leg", "speed_kmh")
+_PASSAGE_COLUMNS = ("line", "direction", "lane", "from_leg", "to_leg", "speed_kmh")
 
 
 class CountWriter:
@@ -93,7 +93,7 @@ class CountWriter:
             raise TallycamError("The clock has been set back to a time that is already counted.")
 
     def _passage(self, event: TrafficEvent) -> Row:
-        row: Row = {"setup_id": self._setup.id, "time_s": self._origin_s + event.time_s}
+        row: Row = {"setup_id": self._setup.id, "time_s": self._origin_s + event.time_s, "kind": event.class_name}
         return row | {name: getattr(event, name) for name in _PASSAGE_COLUMNS}
 
     def _span(self, start_s: float, end_s: float, **more: object) -> Row:
