@@ -3,17 +3,16 @@
 import logging
 import threading
 import time
-import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
 from tallycam import settings
+from tallycam.clock import local_zone_name
 from tallycam.errors import FileError
 from tallycam.store import erasure, kiosk_absences, tables
 from tallycam.store.backups.erasure_lists import read_list_state, update_erasure_lists
@@ -124,17 +123,8 @@ class Site:
                 "`tallycam restore`. To start afresh, use another folder"
             )
         write_fact(db, "key_check", Vault.create(self.folder).make_key_check())
-        write_fact(db, "policy", {"time_zone": _machine_zone()})
+        write_fact(db, "policy", {"time_zone": local_zone_name()})
 
 
 def resolve_site_folder(site: SiteFolder) -> Path:
     return site.folder if isinstance(site, Site) else settings.default_site_folder() if site is None else Path(site)
-
-
-def _machine_zone() -> str:
-    import tzlocal
-
-    # A container often names no zone, and then runs on UTC.
-    with warnings.catch_warnings(action="ignore"), suppress(LookupError, ValueError):
-        return ZoneInfo(tzlocal.get_localzone_name() or "UTC").key
-    return "UTC"

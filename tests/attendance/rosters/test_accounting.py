@@ -55,7 +55,7 @@ def test_cells_that_are_merged_down_count_in_every_row(read):
         book.active.merge_cells(cells)
     book.save(saved := io.BytesIO())
     roster = read(saved.getvalue(), None)
-    assert list(roster.seats) == [("ART", "1"), ("ART", "2"), ("LAW", "2"), ("LAW", "3")]
+    assert list(roster.memberships) == [("ART", "1"), ("ART", "2"), ("LAW", "2"), ("LAW", "3")]
     assert list(map(str, roster.skipped)) == ["line 6: Di (4)"]
 
 

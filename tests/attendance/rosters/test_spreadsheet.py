@@ -42,7 +42,7 @@ def test_files_as_registrars_save_them(read, text):
     roster = read(text)
     canvas_ids = [details.pop("canvas_id", None) for details in roster.people.values()]
     assert roster.people == CLEAN and canvas_ids == (["1", "2"] if "SIS" in text else [None, None])
-    assert dict(roster.seats) == {("C", "007"): [Period()], ("C", "012"): [Period()]}
+    assert dict(roster.memberships) == {("C", "007"): [Period()], ("C", "012"): [Period()]}
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_files_as_registrars_save_them(read, text):
         ("id,start,end\n1,2027-03-02,2027-03-01", "line 2: The last day"),
         ("id,course\n1,D\n2,E", "no row for C"),
         ("id,name\n1,Zoë".encode("cp1252"), "not UTF-8"),
-        (b"PK\x03\x04 cut short", "not an XLSX workbook"),
-        (b"\xd0\xcf\x11\xe0", "old Excel file"),
+        (b"PK\x03\x04 cut short", "not a workbook"),
+        (b"\xd0\xcf\x11\xe0", "not a workbook.*without a password"),
     ],
 )
 def test_the_message_names_the_cause(read, text, cause):
@@ -83,7 +83,7 @@ def test_letter_case_makes_no_second_course_or_campus(read):
 def test_what_a_user_can_say_about_a_file(read):
     text = "Kod,id,Name,start\n007,1,Zoë Abara,01/02/2027".encode("cp1252")
     roster = read(text, columns={"id": "kod"}, encoding="cp1252", day_first=False)
-    assert dict(roster.seats) == {("C", "007"): [Period(date(2027, 1, 2))]}
+    assert dict(roster.memberships) == {("C", "007"): [Period(date(2027, 1, 2))]}
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_what_a_user_can_say_about_a_file(read):
     ],
 )
 def test_days(read, day):
-    assert read(f"id,start,end\n1,{day},9999-12-31").seats["C", "1"] == [Period(date(2027, 3, 14))]
+    assert read(f"id,start,end\n1,{day},9999-12-31").memberships["C", "1"] == [Period(date(2027, 3, 14))]
 
 
 def test_a_workbook(read):
@@ -123,7 +123,7 @@ def test_a_workbook(read):
         book.save(content := io.BytesIO())
         return content.getvalue()
 
-    assert read(saved()).people == CLEAN and read(saved()).seats["C", "012"] == [Period(date(2027, 3, 1))]
+    assert read(saved()).people == CLEAN and read(saved()).memberships["C", "012"] == [Period(date(2027, 3, 1))]
     book.copy_worksheet(sheet)
     with pytest.raises(FileError, match="several sheets: List, List Copy"):
         read(saved())
@@ -153,7 +153,7 @@ def test_any_names_survive_any_delimiter(tmp_path_factory, people, delimiter, ti
 
 
 def test_a_small_file_cannot_stand_for_a_huge_table(read, monkeypatch):
-    monkeypatch.setattr("tallycam.tabular.table.MAX_CELLS", 5000)
+    monkeypatch.setattr("tallycam.tabular.limits.MAX_CELLS", 5000)
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD2"] = "id", "far away"
     book.save(saved := io.BytesIO())

@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, delete, select, update
 from tallycam.admin.detectors import check_site_detector
 from tallycam.attendance.policy import read_policy
 from tallycam.boxes import Region
+from tallycam.clock import parse_datetime, parse_zone_or_local
 from tallycam.errors import TallycamError, file_errors
 from tallycam.store.changes import changing
 from tallycam.store.rows import add_row, now
@@ -23,7 +24,7 @@ from tallycam.text import clean_code
 from tallycam.traffic.events.intervals import parse_length_s
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.tracks.road_video import check_fps
-from tallycam.traffic.tracks.timeline import Timeline, build_timeline, moment_of, zone_named
+from tallycam.traffic.tracks.timeline import Timeline, build_timeline
 
 StudyState = Literal["draft", "queued", "running", "done", "failed"]
 ACTIVE_STATES = ("queued", "running")
@@ -39,11 +40,11 @@ class StudyOptions(BaseModel):
     follow: bool = True  # whether the lines follow the road if the camera moves
 
     def check(self, site_folder: Path) -> None:
-        zone = zone_named(self.zone)
+        zone = parse_zone_or_local(self.zone)
         parse_length_s(self.interval, "interval")
         check_fps(self.fps)
         if self.start:
-            moment_of(self.start, zone)
+            parse_datetime(self.start, zone)
         check_site_detector(self.detector, site_folder)
 
 
@@ -124,8 +125,8 @@ class SiteStudy:
         return self.folder / "strips" / f"{strip}-{row}.jpg"
 
     def timeline(self) -> Timeline:
-        zone = zone_named(self.zone)
-        start = moment_of(self.options.start, zone) if self.options.start and self.videos else None
+        zone = parse_zone_or_local(self.zone)
+        start = parse_datetime(self.options.start, zone) if self.options.start and self.videos else None
         dated = [_DatedVideo(path, video.taken_at) for path, video in zip(self.video_paths, self.videos, strict=True)]
         lengths_s = [video.length_s(self.options.fps) for video in self.videos]
         return build_timeline(dated, lengths_s, start, zone, start_video=self.options.start_video)
@@ -164,7 +165,7 @@ class SiteStudy:
         except (TypeError, RecursionError):
             raise TallycamError("A scene holds only text, numbers, lists and tables.") from None
         parsed = parse_scene(text, self.scene_path)
-        zone_named(parsed.time_zone)
+        parse_zone_or_local(parsed.time_zone)
         if parsed.is_empty:
             raise TallycamError("Draw a line, a zone or two legs to count.")
         if shape := parsed.find_outside(Region(0, 0, self.videos[0].width, self.videos[0].height)):

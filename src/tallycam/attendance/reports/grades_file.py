@@ -21,8 +21,9 @@ from tallycam.attendance.rosters.rows import (
     row_name,
 )
 from tallycam.errors import FileError, TallycamError
+from tallycam.tabular.header import ColumnAliases
 from tallycam.tabular.skipped import SkippedRow
-from tallycam.tabular.table import ColumnAliases, InputTable, Reading, read_table
+from tallycam.tabular.table import InputTable, Reading, read_table
 from tallycam.text import code_key, loose_id, short_list
 
 _COLUMN_ALIASES: ColumnAliases = {
@@ -50,7 +51,8 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> GradesFile:
     if "grade" not in table.columns:
         raise FileError(
             path,
-            f"has no column of grades; it has {short_list(filter(None, table.header))}. Name one with --column grade=HEADER",
+            f"has no column of grades; it has {short_list(filter(None, table.header))}. "
+            "Name one with --column grade=HEADER",
         )
     column = CourseColumn(table, course)
     grades = GradesFile(other_course=column.other_name)

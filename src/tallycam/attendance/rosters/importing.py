@@ -25,8 +25,8 @@ from tallycam.attendance.rosters.roster import Details, Roster
 from tallycam.attendance.rosters.spreadsheet import read_roster_table
 from tallycam.attendance.rosters.stored_rows import select_by_loose_code, select_by_values
 from tallycam.attendance.schedule.lesson_zones import update_course_zones
-from tallycam.attendance.uploads import read_bytes
 from tallycam.edits import describe_change
+from tallycam.input_files import read_bytes
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_rows, in_chunks, read_fact, update_rows, write_fact
 from tallycam.store.site import Site, SiteFolder

@@ -14,11 +14,12 @@ from tallycam.attendance.rosters.dates import parse_date_columns
 from tallycam.attendance.rosters.roster import Details, Roster
 from tallycam.attendance.rosters.rows import OTHER_COURSE, RowCells, full_name
 from tallycam.attendance.rosters.student_status import StudentFilter
-from tallycam.attendance.uploads import check_archive, read_bytes
 from tallycam.clock import Period
 from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.input_files import check_archive, read_bytes
+from tallycam.tabular.header import normalise_header
 from tallycam.tabular.skipped import SkippedRow
-from tallycam.tabular.table import InputTable, Reading, normalise_header, read_table
+from tallycam.tabular.table import InputTable, Reading, read_table
 from tallycam.text import clean_code, clean_text, code_key, format_with_name, short_list
 
 _COLUMNS = {

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from tallycam.errors import FileError, TallycamError
+from tallycam.tabular.header import ColumnAliases, normalise_header
 from tallycam.tabular.skipped import SkippedRow, row_text
-from tallycam.tabular.table import ColumnAliases, InputTable, normalise_header
+from tallycam.tabular.table import InputTable
 from tallycam.text import clean_code, code_key, format_with_name, short_list
 
 PERSON_COLUMNS: ColumnAliases = {

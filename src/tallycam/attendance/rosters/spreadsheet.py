@@ -21,8 +21,9 @@ from tallycam.attendance.rosters.rows import (
 from tallycam.attendance.rosters.student_status import StudentFilter
 from tallycam.clock import Period
 from tallycam.errors import FileError, TallycamError
+from tallycam.tabular.header import ColumnAliases
 from tallycam.tabular.skipped import SkippedRow, group_by_reason
-from tallycam.tabular.table import ColumnAliases, InputTable, Reading, read_table
+from tallycam.tabular.table import InputTable, Reading, read_table
 from tallycam.text import clean_code, clean_text, code_key, short_list
 
 _COLUMN_ALIASES: ColumnAliases = {

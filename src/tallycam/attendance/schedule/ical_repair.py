@@ -6,14 +6,14 @@ from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Any
 
-from tallycam.attendance.uploads import decoded, read_bytes
 from tallycam.errors import FileError
+from tallycam.input_files import decode_text, read_bytes
 
 
 def read_calendar_text(path: Path) -> str:
     """Lines are joined before the bytes are decoded, since a fold may lie inside a character."""
     lines = re.sub(rb"(?<!\n)\n++[ \t]", b"", re.sub(rb"\r\n?", b"\n", read_bytes(path)))
-    text = "\r\n".join(map(str.rstrip, decoded(path, lines, None, "save it as UTF-8").strip().split("\n")))
+    text = "\r\n".join(map(str.rstrip, decode_text(path, lines, None, "save it as UTF-8").strip().split("\n")))
     if not text[:20].upper().startswith("BEGIN:VCALENDAR"):
         raise FileError(path, "is not an iCalendar file; export the timetable as .ics")
     if "END:VCALENDAR" not in text[-1000:].upper():

@@ -29,14 +29,13 @@ from tallycam.attendance.schedule.reconcile import (
 from tallycam.attendance.schedule.weekly_rules import (
     LessonSeries,
     WeeklyRule,
-    parse_time_of_day,
     parse_weekdays,
     read_series,
     weekly_start_time,
 )
-from tallycam.attendance.uploads import read_bytes
-from tallycam.clock import ALWAYS, Day, Period, parse_day
+from tallycam.clock import ALWAYS, Day, Period, parse_day, parse_time_of_day
 from tallycam.errors import FileError, TallycamError
+from tallycam.input_files import read_bytes
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses, deleted_lessons, lessons

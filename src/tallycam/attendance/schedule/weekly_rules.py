@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from tallycam.attendance.schedule.ical import CalendarEvent
 from tallycam.attendance.schedule.lessons import lesson_duration
-from tallycam.clock import Period
+from tallycam.clock import Period, parse_time_of_day
 from tallycam.errors import TallycamError
 from tallycam.store.tables import campuses, courses, lessons, rooms
 
@@ -100,13 +100,6 @@ def weekly_start_time(series: str | None) -> str | None:
     """A weekly rule's HH:MM, or None for any other series."""
     found = _SERIES.fullmatch(series or "")
     return found[1] if found else None
-
-
-def parse_time_of_day(starts: time | str) -> time:
-    try:
-        return starts if isinstance(starts, time) else datetime.strptime(starts.strip(), "%H:%M").time()
-    except ValueError:
-        raise TallycamError(f"{starts!r} is not a time of day. Write it as 09:00 or 14:30.") from None
 
 
 def parse_weekdays(names: Iterable[str]) -> frozenset[int]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tallycam.attendance.uploads import read_bytes
 from tallycam.boxes import Pixels
 from tallycam.errors import FileError
 from tallycam.evaluation.compare.context import SKIPPED_REASON, CompareContext, SampleSizes, sample_items
@@ -25,6 +24,7 @@ from tallycam.evaluation.compare.measure_recogniser import (
 from tallycam.evaluation.compare.results import IDENTIFICATION, ROLL_CALL, VERIFICATION, Measurement
 from tallycam.evaluation.labels.files import default_image_folder
 from tallycam.faces.methods import RECOGNISERS
+from tallycam.input_files import read_bytes
 from tallycam.media.sources import list_folder
 from tallycam.tabular.table import Reading, read_table
 from tallycam.tools.find_faces import read_photo_faces

@@ -13,9 +13,9 @@ from tallycam.attendance.enrolment.enroll import Enrolment, enroll
 from tallycam.attendance.people.lookup import find_person, find_row_id
 from tallycam.attendance.reports.personal_data import consent_form
 from tallycam.attendance.roll.class_photos import enroll_stranger
-from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import FileError
 from tallycam.faces.portrait import read_portrait
+from tallycam.input_files import MAX_BYTES
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.site import Site

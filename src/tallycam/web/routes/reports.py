@@ -16,8 +16,8 @@ from tallycam.attendance.reports.course import lesson_sheet, term_grid
 from tallycam.attendance.reports.grades import grades_report
 from tallycam.attendance.reports.risk import at_risk
 from tallycam.attendance.reports.student import student_history
-from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.errors import TallycamError
+from tallycam.input_files import MAX_BYTES
 from tallycam.output.report import Report, ReportTable
 from tallycam.store.site import Site
 from tallycam.store.tables import people

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tallycam.admin.roster_import import import_roster
 from tallycam.attendance.rosters.changes import RosterChanges
-from tallycam.attendance.uploads import MAX_BYTES
+from tallycam.input_files import MAX_BYTES
 from tallycam.tabular.table import Reading, parse_column_options
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, RoleRouter
 from tallycam.web.rendering import render_page

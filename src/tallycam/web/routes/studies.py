@@ -11,13 +11,13 @@ from pydantic import BaseModel
 from tallycam.admin.detectors import list_site_detectors
 from tallycam.admin.studies import catalogue, drafts, videos
 from tallycam.admin.studies.catalogue import ACTIVE_STATES, SiteStudy, StudyOptions, StudyState, StudyVideo
+from tallycam.clock import parse_datetime
 from tallycam.errors import TallycamError
 from tallycam.live.probe import encode_preview
 from tallycam.media.video import Video
 from tallycam.store.web_tables import studies
 from tallycam.traffic.scene.file import parse_scene, read_scene_text
 from tallycam.traffic.scene.scene import CLASS_NAMES, COMPASS
-from tallycam.traffic.tracks.timeline import moment_of
 from tallycam.web.access import ANALYSTS, CurrentSite, CurrentUser, PathNumber, RoleRouter
 from tallycam.web.rendering import ActionResult, render_page
 from tallycam.web.routes.counters import list_counters
@@ -99,7 +99,11 @@ def study_page(request: Request, study: RequestedStudy, site: CurrentSite, jobs:
     if study.state == "done":
         jobs.warm_up(study)
     timeline = study.timeline() if study.videos else None
-    start = timeline and study.options.start and moment_of(study.options.start, timeline.zone).astimezone(timeline.zone)
+    start = (
+        timeline
+        and study.options.start
+        and parse_datetime(study.options.start, timeline.zone).astimezone(timeline.zone)
+    )
     times = {"zone": study.zone, "start": start and f"{start:%Y-%m-%dT%H:%M:%S}", "lacks_rate": study.lacks_rate}
     choices = {"detectors": list_site_detectors(site.folder), "kinds": CLASS_NAMES, "compass": COMPASS}
     return render_page(request, "study", study=read_study(study, site, jobs), timeline=timeline, **times, **choices)

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from tallycam.attendance.schedule import lesson_edits, timetable
 from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.attendance.schedule.reconcile import TimetableChanges
-from tallycam.attendance.uploads import MAX_BYTES
 from tallycam.clock import Period
+from tallycam.input_files import MAX_BYTES
 from tallycam.text import short_list
 from tallycam.web.access import (
     REGISTRARS,
