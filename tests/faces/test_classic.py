@@ -25,7 +25,7 @@ def crops():
 def test_a_trained_method_names_its_people_and_no_stranger(crops, name):
     trained, recalled = RECOGNISERS.make(name, "CPU"), RECOGNISERS.make(name, "CPU")
     known = [trained.portrait_templates(own[:4]) for own in crops[:ENROLLED]]
-    recalled.recall(trained.learn(known, ENROLLED))
+    recalled.load_state(trained.learn(known, ENROLLED))
     faces = list(trained.templates(crops[:, 4])[:, None])
     scores = recalled.fit(known).scores(faces)
     assert np.allclose(scores, trained.fit(known).scores(faces), atol=1e-3)
@@ -59,7 +59,7 @@ def test_capture_train_and_recognise(command, tmp_path, name):
 def test_haar_finds_eyes_where_the_networks_do():
     pixels, haar = people.row(0, 2, 9), Haar()
     faces = people.finder().refine(pixels, people.finder().detect(Frame(pixels)))
-    off_px = np.linalg.norm(haar.eyes(pixels, faces.xyxy) - faces.points[:, :2], axis=2)
+    off_px = np.linalg.norm(haar.eyes(pixels, faces.xyxy) - faces.landmarks[:, :2], axis=2)
     assert np.isfinite(off_px).sum() >= 4 and np.nanmax(off_px) < 6
     assert np.isnan(haar.eyes(0 * pixels, faces.xyxy)).all()
 

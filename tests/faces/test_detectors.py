@@ -20,10 +20,10 @@ def test_each_face_is_found_once_with_its_points_in_order(finder):
     pixels = row(0, 1, 2, 5, 7)
     faces = finder.refine(pixels, finder.detect(Frame(pixels)))
     assert np.abs(np.sort(centres(faces.xyxy)[:, 0]) - [100, 300, 500, 700, 900]).max() < 12
-    x, y = faces.points.T
+    x, y = faces.landmarks.T
     assert (x[0] < x[2]).all() and (x[2] < x[1]).all() and (x[3] < x[4]).all()
     assert (y[:2] < y[2]).all() and (y[2] < y[3:]).all()
-    assert ((faces.xyxy[:, :2] < faces.points.swapaxes(0, 1)) & (faces.points.swapaxes(0, 1) < faces.xyxy[:, 2:])).all()
+    assert ((faces.xyxy[:, :2] < faces.landmarks.swapaxes(0, 1)) & (faces.landmarks.swapaxes(0, 1) < faces.xyxy[:, 2:])).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (300, 300)])
@@ -57,7 +57,7 @@ def test_yunet_agrees_with_opencvs(need):
     same = ours[overlap.argmax(axis=1)]
     assert len(reference) == (ours.score > 0.8).sum() == 7 and overlap.max(axis=1).min() > 0.9
     assert np.abs(same.score - reference[:, 14]).max() < 0.02
-    assert np.abs(same.points.reshape(-1, 10) - reference[:, 4:14]).max() < 2
+    assert np.abs(same.landmarks.reshape(-1, 10) - reference[:, 4:14]).max() < 2
 
 
 @pytest.mark.slow

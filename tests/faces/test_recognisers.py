@@ -67,7 +67,7 @@ def test_a_trained_head_is_recalled_exactly(need, crops, name):
     first, second = (RECOGNISERS.make(name, "CPU") for _ in range(2))
     people, faces = list(first.portrait_templates(crops[0])[:, None]), list(first.templates(crops[1])[:, None])
     untrained = second.fit(people).scores(faces)
-    second.recall(first.learn(people, len(people)))
+    second.load_state(first.learn(people, len(people)))
     scores = second.fit(people).scores(faces)
     assert np.array_equal(scores, first.fit(people).scores(faces)) and not np.allclose(scores, untrained)
     assert scores.argmax(axis=1).tolist() == [0, 1, 2, 3]

@@ -47,7 +47,7 @@ def test_twins_are_admitted_on_request_and_linked():
 
 def test_further_photos_must_be_of_the_same_person_and_a_repeat_is_noticed():
     admitted, (reason,) = screen({"ada": A}, ("ada", like(A, 0.5)), ("ada", A), ("ada", B))
-    assert [one.repeated for one in admitted] == [False, True] and "--replace" in reason
+    assert [one.is_repeat for one in admitted] == [False, True] and "--replace" in reason
 
 
 def test_replacing_drops_earlier_photos_once():
