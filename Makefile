@@ -8,10 +8,15 @@ READY := .venv/ready
 # A file's tests stay together, since they share costly fixtures.
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: demo test test-fast lint docs picture pins
+.PHONY: demo models test test-fast lint docs picture pins
 
 demo: $(PLAIN)
 	$(BIN)/tallycam demo
+
+# The default models and samples, and then the others that tests use.
+models: $(PLAIN)
+	$(BIN)/tallycam models pull
+	$(BIN)/tallycam models pull mobilefacenet minifasnet face-mesh
 
 test: $(READY)
 	$(PYTEST)

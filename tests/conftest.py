@@ -14,6 +14,7 @@ from tallycam.store.site import Site
 from tests.support.databases import BOTH, Database
 from tests.support.postgresql import Server
 from tests.support.registers import Register, Studio
+from tests.support.skips import skip_without_data
 
 settings.register_profile(
     "seeded",
@@ -98,7 +99,7 @@ def need():
 def data():
     """The third-party test data."""
     if not os.environ.get("TALLYCAM_TEST_DATA"):
-        pytest.skip("needs TALLYCAM_TEST_DATA: see docs/benchmarks.md")
+        skip_without_data("TALLYCAM_TEST_DATA")
     return Path(os.environ["TALLYCAM_TEST_DATA"])
 
 

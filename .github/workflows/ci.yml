@@ -23,4 +23,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: make models
       - run: .ci/run
+        env:
+          PYTEST_ADDOPTS: --fail-on-skip

@@ -12,6 +12,7 @@ from tallycam.output.video import write_video
 from tests.support.accuracy.held_out_roads import GROUPS, held_out, roads_folder, sweep, tracked_clips
 from tests.support.accuracy.road_clips import avenue, junction_misses, labelled, other_roads
 from tests.support.accuracy.tracks import mean_hota
+from tests.support.skips import skip_without_data
 from tests.support.video_variations import varied
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data")]
@@ -61,14 +62,14 @@ def test_hota(step, least):
 @pytest.fixture
 def varied_roads(data):
     if not roads_folder().is_dir():
-        pytest.skip("needs varied/roads beside the test data")
+        skip_without_data("varied/roads beside the test data")
     return roads_folder()
 
 
 @pytest.fixture
 def cases(data):
     if not (data.parent / "cases" / "video").is_dir():
-        pytest.skip("needs cases/video beside the test data")
+        skip_without_data("cases/video beside the test data")
     return data.parent / "cases" / "video"
 
 

@@ -18,6 +18,7 @@ from tests.support import face_sets
 from tests.support.accuracy.cohorts import USES, Cohort, counts, fairface_cohorts, measure
 from tests.support.datasets import classes
 from tests.support.people import enroll, saved
+from tests.support.skips import skip_without_data
 
 pytestmark = pytest.mark.slow
 STATED = {"Roll call": 0.0025, "Roster of 3": 0.0025, "Kiosk": 1e-3, "Door": 1e-3, "One pair": 1e-4}
@@ -28,7 +29,7 @@ CHILDREN = "Children, 3 to 9"
 def varied(data, need):
     need("yunet", "sface")
     if not face_sets.varied_folder().is_dir():
-        pytest.skip("needs the folder `varied` beside TALLYCAM_TEST_DATA")
+        skip_without_data("the folder `varied` beside TALLYCAM_TEST_DATA")
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from tests.support.accuracy.absences import (
 )
 from tests.support.accuracy.roll_calls import Product
 from tests.support.datasets import classes
+from tests.support.skips import skip_without_data
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +41,7 @@ def test_bad_photos_make_almost_nobody_absent_and_good_ones_settle_most_absences
 def test_dark_skin_is_not_taken_for_poor_light(data, need, wall):
     need("yunet", "sface")
     if not (data.parent / "varied/fairface").is_dir():
-        pytest.skip("needs FairFace: see docs/benchmarks.md")
+        skip_without_data("FairFace")
     methods, files = FaceModels.load(Site(), None, None, "CPU"), dict(fairface_rooms(1))["Black"]
     room = seated(files, wall)
     assert quality_if_recognised(methods, room)[0].faults == ()

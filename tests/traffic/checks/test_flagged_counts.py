@@ -13,6 +13,7 @@ from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.output.video import write_video
 from tests.support.roads import STREET, STREET_LINE, around_minutes, street_clip, totals
+from tests.support.skips import skip_without_data
 
 pytestmark = pytest.mark.slow
 
@@ -113,7 +114,7 @@ def test_a_file_that_cannot_be_read_casts_doubt(count, street, tracked_site, tmp
 def test_a_covered_leg_of_a_real_junction(data):
     scene = data.parent / "cases/video/junction.toml"
     if not scene.exists():
-        pytest.skip("needs cases/ and varied/ beside the test data")
+        skip_without_data("cases/ and varied/ beside the test data")
     assert not tallycam.count(data.parent / "varied/roads/zebra-junction.mp4", scene=scene).flags
     findings = tallycam.count(scene.with_name("leg-obstructed.mp4"), scene=scene).findings
     assert "Park Street east" in {place.leg for found in findings if found.flag == "covered" for place in found.places}
