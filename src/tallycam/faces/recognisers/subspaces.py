@@ -8,8 +8,9 @@ import numpy as np
 from tallycam.boxes import Floats, Pixels, normalise
 from tallycam.faces.calibration import sample_indices
 from tallycam.faces.recognisers.classic import ClassicRecogniser, SimilarityFunction, TrainedArrays
+from tallycam.learn.projections import fit_lda, fit_pca
 
-_COMPONENTS = 80
+_COMPONENTS, _POWER_ITERATIONS = 80, 2
 _MIN_DIMENSIONS = 40  # In fewer, some stranger points nearly any way.
 _MAX_SAMPLES = 900
 _SHRINKAGE = 0.3  # of the scatter within people, of which a site has seen little
@@ -52,15 +53,6 @@ def _augment(picture: Pixels) -> list[Pixels]:
     return [picture, picture[:, ::-1], cv2.GaussianBlur(picture, (0, 0), 1.5), *moved, *lit]
 
 
-def _principal_axes(samples: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean, the (pixels, components) axes and the variance along each."""
-    from sklearn.decomposition import PCA
-
-    pca = PCA(min(_COMPONENTS, len(samples) - 1), svd_solver="randomized", iterated_power=2, random_state=0)
-    pca.fit(samples)
-    return pca.mean_, pca.components_.T, pca.explained_variance_
-
-
 def _whiten(axes: Floats, variances: Floats) -> Floats:
     """Unweighted, the first few axes would decide alone, and along so few many strangers look the same."""
     weighted: Floats = axes / np.sqrt(variances + variances.mean())
@@ -90,7 +82,7 @@ class Eigenfaces(_Subspace):
     side_px = 48
 
     def train(self, people: Sequence[Floats]) -> TrainedArrays:
-        mean, axes, variances = _principal_axes(self._samples(people)[0])
+        mean, axes, variances = fit_pca(self._samples(people)[0], _COMPONENTS, _POWER_ITERATIONS)
         return {"mean": mean, "axes": _whiten(axes, variances)}
 
 
@@ -99,11 +91,9 @@ class Fisherfaces(_Subspace):
     side_px = 48
 
     def train(self, people: Sequence[Floats]) -> TrainedArrays:
-        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
         samples, labels = self._samples(people)
-        mean, axes, _ = _principal_axes(samples)
+        mean, axes, _ = fit_pca(samples, _COMPONENTS, _POWER_ITERATIONS)
         points = (samples - mean) @ axes
-        lda = LinearDiscriminantAnalysis("eigen", _SHRINKAGE).fit(points.astype(float), labels)
-        discriminants = lda.scalings_[:, : max(len(people) - 1, _MIN_DIMENSIONS)].astype(np.float32)
+        lda_axes = fit_lda(points.astype(float), labels, _SHRINKAGE)
+        discriminants = lda_axes[:, : max(len(people) - 1, _MIN_DIMENSIONS)].astype(np.float32)
         return {"mean": mean, "axes": _whiten(axes @ discriminants, (points @ discriminants).var(axis=0))}

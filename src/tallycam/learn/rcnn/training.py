@@ -8,6 +8,7 @@ from tallycam.boxes import Floats, Ints, Pixels, any_per_row, containment, iou, 
 from tallycam.errors import TallycamError
 from tallycam.learn.classifiers import train_linear_svm
 from tallycam.learn.labelled_photo import LabelledPhoto
+from tallycam.learn.projections import fit_pca
 from tallycam.learn.rcnn.deltas import apply_deltas, encode_deltas
 from tallycam.learn.rcnn.model import BACKBONE, METHODS, RcnnModel, resize_to_working_size
 from tallycam.media.photo import read_photo
@@ -88,16 +89,14 @@ def train(photos: Sequence[LabelledPhoto], method: str, device: str, progress: P
 
 def _fit_linear_models(features: Floats, labels: Ints, deltas: Floats, kinds: list[int]) -> tuple[Floats, Floats]:
     """They are fitted on the principal components, for speed, and returned for the features themselves."""
-    from sklearn.decomposition import PCA
     from sklearn.linear_model import Ridge
 
-    some = features[:: 1 + len(features) // 3000].astype(np.float32)
-    pca = PCA(min(_COMPONENTS, len(some) - 1), svd_solver="randomized", iterated_power=1, random_state=0).fit(some)
-    axes = pca.components_.T / np.sqrt(pca.explained_variance_ + pca.explained_variance_.mean())
-    inputs = np.vstack([(part - pca.mean_) @ axes for part in np.array_split(features, 1 + len(features) // 2000)])
+    pca = fit_pca(features[:: 1 + len(features) // 3000].astype(np.float32), _COMPONENTS, power_iterations=1)
+    axes = pca.axes / np.sqrt(pca.variances + pca.variances.mean())
+    inputs = np.vstack([(part - pca.mean) @ axes for part in np.array_split(features, 1 + len(features) // 2000)])
     judged, near = labels != _IGNORED, np.isfinite(deltas[:, 0])
     svms = [train_linear_svm(inputs[judged], labels[judged] == kind, _COST, _OBJECT_WEIGHT) for kind in kinds]
     regression = Ridge(_RIDGE).fit(inputs[near], deltas[near])
     weights = axes @ np.column_stack([*(svm[0] for svm in svms), regression.coef_.T])
-    biases = np.concatenate([*(svm[1] for svm in svms), regression.intercept_]) - pca.mean_ @ weights
+    biases = np.concatenate([*(svm[1] for svm in svms), regression.intercept_]) - pca.mean @ weights
     return weights.astype(np.float32), biases.astype(np.float32)
