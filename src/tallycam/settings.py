@@ -33,6 +33,16 @@ def cache_folder() -> Path:
     return _read_folder("TALLYCAM_CACHE") or platformdirs.user_cache_path("tallycam")
 
 
+def hub_address() -> str:
+    return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+
+
+def hub_cache_folder() -> Path:
+    """The folder that Hugging Face's own tools use, so that a model that they have is not downloaded again."""
+    home = _read_folder("HF_HOME") or (_read_folder("XDG_CACHE_HOME") or Path.home() / ".cache") / "huggingface"
+    return _read_folder("HF_HUB_CACHE") or home / "hub"
+
+
 def is_offline() -> bool:
     return os.environ.get("TALLYCAM_OFFLINE", "").lower() not in {"", "0", "false", "no", "off"}
 

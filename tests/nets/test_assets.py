@@ -1,9 +1,6 @@
 import hashlib
 import json
-import os
 import re
-import subprocess
-import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
@@ -124,30 +121,35 @@ def test_the_users_own_file_is_used_and_its_hash_recorded(online, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("body", "outcome", "is_mirror"),
-    [(WEIGHTS, "1500", True), (b"other", "wrong SHA-256", False), (None, "HTTP 404", False)],
+    ("body", "failure", "is_mirror"),
+    [(WEIGHTS, None, True), (b"other", "wrong SHA-256", False), (None, "HTTP 404", False)],
     ids=["good", "wrong", "missing"],
 )
-def test_a_download_from_the_model_hub(tmp_path, body, outcome, is_mirror):
-    """In a process of its own, since the hub's client reads its address when it is imported."""
-    script = f"""
-from tallycam.nets import assets, catalogue
-import os
-hub = catalogue.Hub("makers/toy", "a" * 40)
-origins = (os.environ["HF_ENDPOINT"] + "/not-", hub) if {is_mirror} else (hub,)
-asset = catalogue.Asset("toy", "toy.onnx", "MIT", None, "{SHA256}", *origins)
-try:
-    print(assets.fetch(asset).stat().st_size)
-except assets.MissingAssetError as error:
-    print(error)
-print(assets.locate(asset) is not None)
-"""
-    with serving({"toy.onnx": body}, {"ETag": '"1"', "X-Repo-Commit": "a" * 40}) as (address, requests):
-        changes = {"HF_ENDPOINT": address[:-1], "HF_HUB_CACHE": str(tmp_path), "HF_HOME": str(tmp_path)}
-        environment = os.environ | changes | {"TALLYCAM_OFFLINE": "0", "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
-        said, kept = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).splitlines()
-    assert outcome in said and kept == str(body == WEIGHTS)
-    assert all(path.endswith("/toy.onnx") for path in requests[is_mirror:])
+def test_a_download_from_the_model_hub(online, tmp_path, monkeypatch, body, failure, is_mirror):
+    hub = catalogue.HubOrigin("makers/toy", "a" * 40)
+    with serving({"toy.onnx": body}) as (address, requests):
+        online(address)
+        monkeypatch.setenv("HF_ENDPOINT", address)
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+        asset = Asset("toy", "toy.onnx", "MIT", None, SHA256, *((f"{address}not-", hub) if is_mirror else (hub,)))
+        with pytest.raises(MissingAssetError, match=failure) if failure else nullcontext():
+            assert assets.fetch(asset).read_bytes() == WEIGHTS
+    assert bool(assets.locate(asset)) == bool(files_below(tmp_path)) == (not failure)
+    assert requests[is_mirror:] == [f"/makers/toy/resolve/{'a' * 40}/toy.onnx"]
+
+
+def test_a_file_that_the_hubs_own_client_cached_is_found_offline(tmp_path, monkeypatch):
+    repository = tmp_path / "hub/models--makers--toy"
+    blob, link = repository / "blobs" / SHA256, repository / "snapshots" / ("a" * 40) / "toy.onnx"
+    for path in (blob, link):
+        path.parent.mkdir(parents=True)
+    blob.write_bytes(WEIGHTS)
+    link.symlink_to(blob)
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    monkeypatch.setenv("TALLYCAM_OFFLINE", "1")
+    asset = Asset("toy", "toy.onnx", "MIT", None, SHA256, catalogue.HubOrigin("makers/toy", "a" * 40))
+    assert assets.fetch(asset) == link
 
 
 def test_an_unknown_name_lists_the_known_ones(command):

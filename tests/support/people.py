@@ -115,5 +115,4 @@ def hide_assets(folder, monkeypatch):
     """Leave this process and its children with only what packages bring."""
     monkeypatch.delenv("TALLYCAM_ASSETS", raising=False)
     monkeypatch.setenv("TALLYCAM_CACHE", str(folder / "cache"))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
     monkeypatch.setenv("HF_HUB_CACHE", str(folder / "hub"))

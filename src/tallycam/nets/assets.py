@@ -72,12 +72,7 @@ def locate(asset: Asset) -> Path | None:
     if (folder := settings.assets_folder()) and (folder / asset.file).is_file():
         return folder / asset.file
     for copy in _list_mirrors(asset):
-        cached = (
-            _find_in_hub_cache(copy, copy.origin)
-            if isinstance(copy.origin, HubOrigin)
-            else _download_folder() / copy.file
-        )
-        if cached and cached.is_file() and _sha256(cached) == asset.sha256:
+        if (cached := _cache_path(copy)).is_file() and _sha256(cached) == asset.sha256:
             return cached
     return None
 
@@ -109,11 +104,7 @@ def _download(asset: Asset) -> Path:
     for wait_s in (*_RETRY_WAITS_S, None):
         for copy in copies:
             try:
-                return (
-                    _download_from_hub(copy, copy.origin)
-                    if isinstance(copy.origin, HubOrigin)
-                    else _download_from_url(copy)
-                )
+                return _download_from_url(copy)
             except MissingAssetError as error:
                 failures[copy] = error
         asked_s = {copy: error.wait_s for copy, error in failures.items() if isinstance(error, _TransientDownloadError)}
@@ -159,8 +150,11 @@ def list_assets() -> list[dict[str, Any]]:
     ]
 
 
-def _download_folder() -> Path:
-    return settings.cache_folder() / "downloads"
+def _cache_path(asset: Asset) -> Path:
+    if isinstance(hub := asset.origin, HubOrigin):
+        repository = settings.hub_cache_folder() / f"models--{hub.repository.replace('/', '--')}"
+        return repository / "snapshots" / hub.revision / Path(asset.file).name
+    return settings.cache_folder() / "downloads" / asset.file
 
 
 def _sha256(path: Path) -> str:
@@ -175,17 +169,12 @@ def _unavailable_error(asset: Asset, cause: str) -> MissingAssetError:
     )
 
 
-def _wrong_hash_error(asset: Asset) -> MissingAssetError:
-    return MissingAssetError(f"came from {asset.address} with the wrong SHA-256 hash and was refused")
-
-
-def _download_error(asset: Asset, error: Exception) -> MissingAssetError:
-    # The hub's client wraps the server's answer in an error of its own.
-    response = getattr(error, "response", getattr(error.__cause__, "response", None))
+def _download_error(asset: Asset, error: OSError) -> MissingAssetError:
+    response = getattr(error, "response", None)
     status = getattr(response, "status_code", None)
-    cause = f"HTTP {status}" if status else getattr(error, "strerror", None) or "the connection failed"
+    cause = f"HTTP {status}" if status else error.strerror or "the connection failed"
     reason = f"could not be downloaded from {asset.address} ({cause})"
-    if status not in (None, *_TRANSIENT_STATUSES) or getattr(error, "errno", None) in _DISK_ERRORS:
+    if status not in (None, *_TRANSIENT_STATUSES) or error.errno in _DISK_ERRORS:
         return MissingAssetError(reason)
     passing = _TransientDownloadError(reason)
     if (asked := getattr(response, "headers", {}).get("Retry-After", "")).isdecimal():
@@ -198,39 +187,10 @@ def _download_from_url(asset: Asset) -> Path:
 
     pooch.get_logger().setLevel("WARNING")
     download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_S)
+    path = _cache_path(asset)
     try:
-        return Path(pooch.retrieve(asset.address, asset.sha256, asset.file, _download_folder(), downloader=download))
+        return Path(pooch.retrieve(asset.address, asset.sha256, path.name, path.parent, downloader=download))
     except OSError as error:
         raise _download_error(asset, error) from error
     except ValueError as error:
-        raise _wrong_hash_error(asset) from error
-
-
-def _import_hub() -> Any:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    import huggingface_hub
-
-    return huggingface_hub
-
-
-def _find_in_hub_cache(asset: Asset, hub: HubOrigin) -> Path | None:
-    found = _import_hub().try_to_load_from_cache(hub.repository, Path(asset.file).name, revision=hub.revision)
-    return Path(found) if isinstance(found, str) else None
-
-
-def _download_from_hub(asset: Asset, hub: HubOrigin) -> Path:
-    spoiled = _find_in_hub_cache(asset, hub) is not None
-    try:
-        name = Path(asset.file).name
-        path = Path(
-            _import_hub().hf_hub_download(
-                hub.repository, name, revision=hub.revision, token=False, force_download=spoiled
-            )
-        )
-    except Exception as error:  # The hub's client lets its HTTP library's own errors through.
-        raise _download_error(asset, error) from error
-    if _sha256(path) != asset.sha256:
-        path.resolve().unlink()
-        raise _wrong_hash_error(asset)
-    return path
+        raise MissingAssetError(f"came from {asset.address} with the wrong SHA-256 hash and was refused") from error

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from tallycam import settings
+
 
 @dataclass(frozen=True)
 class HubOrigin:
@@ -32,7 +34,7 @@ class Asset:
     def address(self) -> str:
         match self.origin:
             case HubOrigin(repository, revision):
-                return f"https://huggingface.co/{repository}/resolve/{revision}/{self.file.rpartition('/')[2]}"
+                return f"{settings.hub_address()}/{repository}/resolve/{revision}/{self.file.rpartition('/')[2]}"
             case PackageOrigin(distribution, _):
                 return f"the {distribution} package"
             case folder:
