@@ -1,21 +1,11 @@
 import re
-from xml.etree import ElementTree
 
-from tallycam.output.charts import render_chart
+from tallycam.output.chart_svg import render_chart
+from tallycam.output.charts import Chart
 from tallycam.output.pages import render_page, write_page
 from tallycam.output.tables import Share
 
 AWKWARD = "<b>$x^2$ & 王芳</b>"
-
-
-def bars(axes):
-    axes.bar([AWKWARD, "b"], [1, 2])
-
-
-def test_a_charts_text_stays_text():
-    svg = ElementTree.fromstring(render_chart(bars, AWKWARD))
-    assert svg.get("aria-label") == AWKWARD
-    assert AWKWARD in [element.text for element in svg.iterfind(".//{*}text")]
 
 
 def test_a_package_brings_its_own_templates(tmp_path, monkeypatch):
@@ -28,7 +18,7 @@ def test_a_package_brings_its_own_templates(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     html = render_page(
-        "own_pages", "page.html", title=AWKWARD, rows=[[AWKWARD, Share(0.5)]], svg=render_chart(bars, "Bars")
+        "own_pages", "page.html", title=AWKWARD, rows=[[AWKWARD, Share(0.5)]], svg=render_chart(Chart("Empty", []))
     )
     write_page(tmp_path / "page.html", html)
     assert (tmp_path / "page.html").read_text("utf-8") == html

@@ -1,68 +1,75 @@
-"""Charts for pages: Matplotlib figures in one style, as inline SVG."""
+"""Charts as data. `chart_svg` draws them."""
 
-import io
-import re
-import threading
-import warnings
-import zlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
 
-import matplotlib
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
-
-INK, MUTED, RULE = "#1c2733", "#5b6875", "#dde3e9"
 # These stay apart for readers with any of the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = PALETTE = (
     "#1668a8", "#e08a00", "#0b8a66", "#c8442b", "#a8609a", "#56b4e9", "#c9b800", "#8794a1",
 )  # fmt: skip
-
-_STYLE: Any = {
-    "svg.fonttype": "none",  # The browser draws the text, so names in any script show and can be searched.
-    "text.parse_math": False,
-    "text.usetex": False,
-    "text.color": INK,
-    "font.family": "sans-serif",
-    "font.size": 9.5,
-    "axes.formatter.use_mathtext": False,
-    "axes.formatter.useoffset": False,
-    "axes.prop_cycle": cycler(color=PALETTE),
-    "axes.edgecolor": RULE,
-    "axes.labelcolor": MUTED,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.titlelocation": "left",
-    "axes.titleweight": "bold",
-    "axes.titlesize": 10.5,
-    "grid.color": RULE,
-    "xtick.color": RULE,
-    "ytick.color": RULE,
-    "xtick.labelcolor": MUTED,
-    "ytick.labelcolor": MUTED,
-    "legend.frameon": False,
-    "date.converter": "concise",
-}
-_STYLE_LOCK = threading.Lock()  # Matplotlib's style belongs to the whole process.
+LIGHT_GREY, LIGHT_ORANGE = "#dde3e9", "#fdf0d5"
 
 
-def render_chart(draw: Callable[[Axes], object], caption: str, *, size_in: tuple[float, float] = (9, 3.2)) -> Markup:
-    """What `draw` puts on a fresh pair of axes, as an <svg> element. `about` describes it to screen readers."""
-    text = io.StringIO()
-    # The salt keeps the ids of one page's charts apart, and the same from run to run.
-    style = _STYLE | {"svg.hashsalt": caption}
-    with _STYLE_LOCK, matplotlib.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = Figure(size_in, layout="constrained")
-        draw(figure.add_subplot())
-        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", metadata=metadata, transparent=True)
-    svg = text.getvalue()
-    svg = svg[svg.index("<svg") + len("<svg") :]
-    svg = re.sub(r'(?<=<g id=")', f"c{zlib.crc32(caption.encode(errors='replace')):x}-", svg)
-    return Markup('<svg class="chart" role="img" aria-label="{}"').format(caption) + Markup(svg)
+class SeriesStyle(Enum):
+    LINE = auto()
+    LINE_WITH_MARKERS = auto()
+    MARKERS = auto()
+    SCATTER = auto()  # translucent dots, for many points
+    # Steps and columns take x values that are 1 apart, and rows take such y values.
+    STEPS = auto()
+    FILLED_STEPS = auto()
+    COLUMNS = auto()  # Several series of columns stand side by side.
+    ROWS = auto()
+
+
+@dataclass(frozen=True)
+class ChartSeries:
+    style: SeriesStyle
+    x: Sequence[float]
+    y: Sequence[float]  # NaN leaves a gap.
+    name: str = ""  # Only a series with a name is in the legend.
+    labels: Sequence[str] = ()  # the text at the end of each column or row
+    y_intervals: Sequence[tuple[float, float]] = ()  # an error bar for each marker
+
+
+@dataclass(frozen=True)
+class ChartBand:
+    """Shading behind some ranges of x."""
+
+    ranges: Sequence[tuple[float, float]]
+    colour: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class ChartAxis:
+    title: str = ""
+    limits: tuple[float, float] | None = None  # By default, the axis fits the data.
+    ticks: Mapping[float, str] | None = None  # The default is round numbers. A label may have several lines.
+    is_count: bool = False  # The axis starts at 0, and its ticks are whole numbers.
+    is_log: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The series take the colours of `PALETTE` in order."""
+
+    description: str  # the caption, and the text for screen readers
+    series: Sequence[ChartSeries]
+    x_axis: ChartAxis = ChartAxis()
+    y_axis: ChartAxis = ChartAxis()
+    bands: Sequence[ChartBand] = ()
+    size_pt: tuple[float, float] = (648, 216)  # The legend adds to the height.
+
+
+def percent_axis(title: str = "") -> ChartAxis:
+    """An axis for shares from 0 to 1."""
+    return ChartAxis(title, (-0.02, 1.04), {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
+
+
+def find_index_ranges(selected: Sequence[bool]) -> list[tuple[float, float]]:
+    """The x range that each run of true values covers, where the value with index i is drawn at x = i."""
+    edges = [row - 0.5 for row, pair in enumerate(pairwise([False, *selected, False])) if pair[0] != pair[1]]
+    return list(zip(edges[::2], edges[1::2], strict=True))

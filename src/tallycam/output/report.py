@@ -7,14 +7,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tallycam.errors import FileError
 from tallycam.files import atomic_write
+from tallycam.output.charts import Chart
 from tallycam.output.tables import format_cell, format_csv
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -22,13 +19,6 @@ class ReportTable:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     narrow_header: Sequence[Sequence[str]] = ()  # on several lines, for a terminal
-
-
-@dataclass(frozen=True)
-class Chart:
-    about: str
-    draw: Callable[["Axes"], object]
-    size_in: tuple[float, float] = (9, 3)
 
 
 @dataclass(frozen=True)
@@ -67,11 +57,9 @@ class Report:
 
     def render_charts(self) -> list[tuple[str, str]]:
         """Each as an <svg> element, with its caption."""
-        if not self.charts:
-            return []
-        from tallycam.output.charts import render_chart
+        from tallycam.output.chart_svg import render_chart
 
-        return [(render_chart(chart.draw, chart.about, size_in=chart.size_in), chart.about) for chart in self.charts]
+        return [(render_chart(chart), chart.description) for chart in self.charts]
 
     def write(self, out: str | PathLike[str]) -> None:
         """The name's ending chooses the format."""

@@ -1,25 +1,28 @@
 """Attendance across campuses."""
 
 from datetime import date
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlalchemy import Connection, Table, select
 
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.reports.mark_arrays import ABSENT, IntArray, read_mark_arrays
-from tallycam.attendance.reports.rates import MAX_CHART_LINES, attendance_rate, format_percent_axis, plot_by_day
+from tallycam.attendance.reports.rates import MAX_CHART_LINES, attendance_rate, chart_rates_by_day
 from tallycam.attendance.reports.risk import find_risks, finished_courses
 from tallycam.attendance.rosters.stored_rows import select_by_values
 from tallycam.clock import ALWAYS, Period
 from tallycam.output import report
-from tallycam.output.report import Chart, Report
+from tallycam.output.charts import (
+    Chart,
+    ChartAxis,
+    ChartSeries,
+    SeriesStyle,
+    percent_axis,
+)
+from tallycam.output.report import Report
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, people
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def campus_comparison(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
@@ -49,15 +52,9 @@ def campus_comparison(course: str | None = None, period: Period = ALWAYS, *, sit
             for one in np.flatnonzero(marked).tolist()
         ]
 
-    def bars(axes: "Axes") -> None:
-        axes.bar_label(axes.barh(list(rates), list(rates.values()), height=0.6), fmt="{:.1%}", padding=4)
-        axes.invert_yaxis()
-        axes.grid(False)
-        format_percent_axis(axes, "x")
-
-    charts = [Chart("Attendance at each campus", bars, (9, 0.7 + 0.35 * len(rates)))] if rates else []
+    charts = [_chart_campus_rates(rates)] if rates else []
     if 0 < len(weekly) <= MAX_CHART_LINES:
-        charts.append(Chart("Attendance week by week", lambda axes: plot_by_day(axes, weekly)))
+        charts.append(chart_rates_by_day("Attendance week by week", weekly))
     absences = int((tallies.status == ABSENT).sum())
     return Report(
         "Attendance across campuses",
@@ -78,3 +75,10 @@ def _campus_ids(db: Connection, table: Table, wanted: IntArray) -> IntArray:
     ids = np.zeros(int(wanted.max(initial=0)) + 1, np.int32)
     ids[[row["id"] for row in rows]] = [row["campus_id"] or 0 for row in rows]
     return ids
+
+
+def _chart_campus_rates(rates: dict[str, float]) -> Chart:
+    labels = [f"{rate:.1%}" for rate in rates.values()]
+    bars = ChartSeries(SeriesStyle.ROWS, list(rates.values()), range(len(rates)), labels=labels)
+    campus_axis = ChartAxis(limits=(len(rates) - 0.5, -0.5), ticks=dict(enumerate(rates)))
+    return Chart("Attendance at each campus", [bars], percent_axis(), campus_axis, size_pt=(648, 40 + 25 * len(rates)))

@@ -11,13 +11,13 @@ from tallycam.attendance.reports.rates import (
     COUNT_HEADER,
     MARKS_TEMPLATE,
     MarkCell,
+    chart_rates_by_day,
     count_statuses,
-    plot_by_day,
     undecided_notices,
 )
 from tallycam.attendance.schedule.lessons import lesson_filters, read_lessons
 from tallycam.clock import ALWAYS, Period, When
-from tallycam.output.report import Chart, Report, ReportTable
+from tallycam.output.report import Report, ReportTable
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import lessons, marks, memberships, people
@@ -100,6 +100,6 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
         else f"No roll has been taken {period}".strip() + ".",
         {"Students": len(rows), "Lessons": len(held), "Rate": count_statuses(everything)[-1]},
         [f"Unfinished registers: {short_list(waiting, 10)}."] * bool(waiting) + undecided_notices(everything),
-        [Chart("Attendance at each lesson", lambda axes: plot_by_day(axes, {"": rates}), (9, 2.2))] if held else [],
+        [chart_rates_by_day("Attendance at each lesson", {"": rates}, height_pt=160)] if held else [],
         MARKS_TEMPLATE,
     )

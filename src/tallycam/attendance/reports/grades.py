@@ -6,19 +6,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from tallycam.attendance.people.lookup import find_row_id
 from tallycam.attendance.reports.grades_file import GradesFile, read_grades
 from tallycam.attendance.reports.mark_arrays import read_mark_arrays
-from tallycam.attendance.reports.rates import format_percent_axis
 from tallycam.attendance.rosters.identities import have_different_names, match_canvas_ids
 from tallycam.attendance.rosters.stored_rows import StoredRow, select_by_loose_code, select_by_values
 from tallycam.clock import ALWAYS, Period
 from tallycam.errors import FileError
-from tallycam.output.report import Chart, Report, ReportTable
+from tallycam.output.charts import (
+    Chart,
+    ChartAxis,
+    ChartSeries,
+    SeriesStyle,
+    percent_axis,
+)
+from tallycam.output.report import Report, ReportTable
 from tallycam.output.tables import Share
 from tallycam.store.changes import reading as reading_site
 from tallycam.store.site import SiteFolder
@@ -26,9 +31,6 @@ from tallycam.store.tables import courses, people
 from tallycam.tabular.skipped import group_by_reason
 from tallycam.tabular.table import ABOVE_HEADER, REPEATED_HEADER, Reading
 from tallycam.text import clean_code, code_key, format_with_name, index_by_loose_code, loose_id, short_list
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MIN_STUDENTS = 4  # Fisher's interval needs them.
 _MAX_STUDENTS_TO_FILTER = 2000  # The marks of more are read faster with everyone's than one student at a time.
@@ -132,22 +134,23 @@ def grades_report(
         )
     r, low, high = (round(value, 3) for value in found) if found else (None, None, None)
 
-    def scatter(axes: "Axes") -> None:
-        step = -(-len(rates) // _MAX_CHART_POINTS)
-        axes.scatter(rates[::step], results[::step], s=28 if len(rates) < 300 else 8, alpha=0.55, linewidths=0)
-        if found:
-            slope, intercept = statistics.linear_regression(rates, results)
-            ends = (min(rates), max(rates))
-            axes.plot(ends, [intercept + slope * x for x in ends], color="C1")
-        axes.set(xlabel="Attendance", ylabel="Grade")
-        format_percent_axis(axes, "x")
-
-    sample = "Each student's" if len(rates) <= _MAX_CHART_POINTS else "An even sample of the students:"
     return Report(
         "Attendance and results",
         {"Students": ReportTable(("Id", "Name", "Rate", "Grade"), sorted(rows, key=lambda row: str(row[0])))},
         f"{course or 'All courses'} {period}".strip() + ". A correlation does not show that attending causes results.",
         {"Students": len(rows), "Correlation": r, "95% interval from": low, "95% interval to": high},
         notices,
-        [Chart(f"{sample} grade against attendance, with the line of best fit", scatter, (9, 4))],
+        [_chart_grades(rates, results, with_fit=found is not None)],
     )
+
+
+def _chart_grades(rates: Sequence[float], grades: Sequence[float], with_fit: bool) -> Chart:
+    step = max(-(-len(rates) // _MAX_CHART_POINTS), 1)
+    series = [ChartSeries(SeriesStyle.SCATTER, rates[::step], grades[::step])]
+    if with_fit:
+        slope, intercept = statistics.linear_regression(rates, grades)
+        ends = (min(rates), max(rates))
+        series.append(ChartSeries(SeriesStyle.LINE, ends, [intercept + slope * rate for rate in ends]))
+    sample = "Each student's" if step == 1 else "An even sample of the students:"
+    description = f"{sample} grade against attendance, with the line of best fit"
+    return Chart(description, series, percent_axis("Attendance"), ChartAxis("Grade"), size_pt=(648, 288))

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING
 
 from tallycam.attendance.marks.rules import describe_status
+from tallycam.output.charts import (
+    Chart,
+    ChartAxis,
+    ChartSeries,
+    SeriesStyle,
+    percent_axis,
+)
 from tallycam.output.tables import Share
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MARKS_TEMPLATE = (__package__, "marks.html")
 MAX_CHART_LINES = 8  # in one chart; it has as many colours
@@ -51,23 +54,25 @@ def undecided_notices(statuses: Iterable[str]) -> list[str]:
     return [f"{what}: {count}. These count neither way." for what, count in waiting.items() if count]
 
 
-def format_percent_axis(axes: "Axes", which: str = "y") -> None:
-    axes.set(**{f"{which}lim": (-0.02, 1.04), f"{which}ticks": [0, 0.25, 0.5, 0.75, 1]})
-    getattr(axes, f"{which}axis").set_major_formatter(lambda value, _: f"{value:.0%}")
-
-
-def plot_by_day(axes: "Axes", series: Mapping[str, Sequence[tuple[date, float | None]]]) -> None:
-    """A line of rates for each name."""
-    days = sorted({day for points in series.values() for day, _ in points})
-    lines = []
-    for points in series.values():
-        known = [(day.toordinal(), value) for day, value in points if value is not None]
-        lines += axes.plot([day for day, _ in known], [value for _, value in known], marker="o", markersize=4)
+def chart_rates_by_day(
+    description: str, rates: Mapping[str, Sequence[tuple[date, float | None]]], height_pt: float = 216
+) -> Chart:
+    """A chart with a line of rates for each name."""
+    series = [
+        ChartSeries(
+            SeriesStyle.LINE_WITH_MARKERS,
+            [day.toordinal() for day, rate in points if rate is not None],
+            [rate for _, rate in points if rate is not None],
+            name if len(rates) > 1 else "",
+        )
+        for name, points in rates.items()
+    ]
+    days = sorted({day for points in rates.values() for day, _ in points})
     ticks = days[:1]
-    for day in days[1:]:  # By distance, not by count: terms lie far apart.
+    for day in days[1:]:  # Ticks are spaced by distance and not by count, because terms lie far apart.
         ticks += [day] if 10 * (day - ticks[-1]) >= days[-1] - days[0] else []
     year = "\n%Y" if days and days[0].year != days[-1].year else ""
-    axes.set_xticks([day.toordinal() for day in ticks], [f"{day.day} {day:%b{year}}" for day in ticks])
-    format_percent_axis(axes)
-    if len(series) > 1:
-        axes.legend(lines, list(series), loc="center left", bbox_to_anchor=(1, 0.5))
+    margin = max((days[-1] - days[0]).days / 20, 0.5) if days else 0
+    limits = (days[0].toordinal() - margin, days[-1].toordinal() + margin) if days else None
+    day_axis = ChartAxis(limits=limits, ticks={day.toordinal(): f"{day.day} {day:%b{year}}" for day in ticks})
+    return Chart(description, series, day_axis, percent_axis(), size_pt=(648, height_pt))

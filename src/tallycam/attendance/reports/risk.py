@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Select, exists, false, func, or_, select, union
@@ -14,15 +14,18 @@ from tallycam.attendance.reports.mark_arrays import MarkArrays, read_mark_arrays
 from tallycam.attendance.rosters.stored_rows import select_by_values
 from tallycam.attendance.schedule.lessons import lesson_filters
 from tallycam.clock import ALWAYS, Period
-from tallycam.output.report import Chart, Report, ReportTable
+from tallycam.output.charts import (
+    Chart,
+    ChartAxis,
+    ChartSeries,
+    SeriesStyle,
+)
+from tallycam.output.report import Report, ReportTable
 from tallycam.output.tables import Share
 from tallycam.store.changes import reading
 from tallycam.store.rows import in_chunks, now
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, marks, memberships, people
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MIN_LESSONS = 3  # With fewer, one absence is a low rate.
 _RECENT_LESSONS = 4  # lessons, set against at least as many before them
@@ -143,12 +146,6 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
     scope = f"Current courses ({left_out:,} finished left out)" if left_out else course or "All courses"
     kinds = Counter(kind for risk in risks for kind in risk.reasons)
 
-    def spread(axes: "Axes") -> None:
-        tenths = np.minimum(10 * tallies.attended(tallies.starts, tallies.ends) // (tallies.ends - tallies.starts), 9)
-        labels = [f"{tenth}-{tenth + 9 + (tenth == 90)}%" for tenth in range(0, 100, 10)]
-        axes.bar_label(axes.bar(labels, np.bincount(tenths, minlength=10)), fmt="{:,.0f}", padding=2)
-        axes.set_yticks([])
-
     return Report(
         "Students at risk",
         {"At risk": ReportTable(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
@@ -159,7 +156,18 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
             **kinds,
         },
         [f"Unfinished registers: {len(unfinished):,}. Their undecided marks may hide absences."] * bool(unfinished),
-        [Chart("Students by their attendance, counted once for each course", spread, (9, 2.2))]
-        if len(tallies.starts)
-        else [],
+        [_chart_rate_histogram(tallies)] if len(tallies.starts) else [],
+    )
+
+
+def _chart_rate_histogram(tallies: MarkArrays) -> Chart:
+    tenths = np.minimum(10 * tallies.attended(tallies.starts, tallies.ends) // (tallies.ends - tallies.starts), 9)
+    students = np.bincount(tenths, minlength=10).tolist()
+    ticks = {float(tenth): f"{10 * tenth}-{10 * tenth + 9 + (tenth == 9)}%" for tenth in range(10)}
+    return Chart(
+        "Students by their attendance, counted once for each course",
+        [ChartSeries(SeriesStyle.COLUMNS, range(10), students, labels=[f"{count:,}" for count in students])],
+        ChartAxis(limits=(-0.6, 9.6), ticks=ticks),
+        ChartAxis(ticks={}, is_count=True),
+        size_pt=(648, 160),
     )

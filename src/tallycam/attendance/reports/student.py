@@ -13,13 +13,13 @@ from tallycam.attendance.reports.rates import (
     MARKS_TEMPLATE,
     MAX_CHART_LINES,
     attendance_rate,
+    chart_rates_by_day,
     count_statuses,
-    plot_by_day,
     undecided_notices,
 )
 from tallycam.attendance.schedule.lessons import lesson_filters
 from tallycam.clock import ALWAYS, Period
-from tallycam.output.report import Chart, Report, ReportTable
+from tallycam.output.report import Report, ReportTable
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import lessons, marks
@@ -53,9 +53,7 @@ def student_history(
         f"Attendance {period}".strip(),
         dict(zip(COUNT_HEADER, count_statuses(statuses), strict=True)),
         undecided_notices(statuses),
-        [Chart("Attendance so far, after each lesson", lambda axes: plot_by_day(axes, lines), (9, 2.4))]
-        if history
-        else [],
+        [chart_rates_by_day("Attendance so far, after each lesson", lines, height_pt=170)] if history else [],
         MARKS_TEMPLATE,
     )
 

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from tallycam.evaluation.compare import results
 from tallycam.evaluation.compare.budget import Pipeline, Prices
 from tallycam.evaluation.compare.confidence import Estimate
-from tallycam.evaluation.compare.plots import plot_cost, plot_precision
+from tallycam.evaluation.compare.plots import chart_accuracy_against_time, chart_precision_against_recall
 from tallycam.evaluation.compare.results import Measurement
-from tallycam.output.report import Chart, ReportTable
+from tallycam.output.charts import Chart
+from tallycam.output.report import ReportTable
 
 _HEADINGS = {
     results.FACE_DETECTION: ("Finding faces", "AP", "photo"),
@@ -134,15 +134,15 @@ class MethodComparison:
             ["Method", *map(_capitalise, rows[0].conditions)],
             [[row.method, *map(_format_estimate, row.conditions.values())] for row in rows if row.conditions],
         )
-        charts = [Chart(f"{title}: {score} against time", partial(plot_cost, rows, score, unit), (5.2, 3.6))]
+        charts = [chart_accuracy_against_time(rows, title, score, unit)]
         if rows[0].precisions is not None:
-            charts.append(Chart(f"{title}: precision against recall", partial(plot_precision, rows), (5.2, 3.6)))
+            charts.append(chart_precision_against_recall(rows, title))
         return TaskSection(
             title, about, scores, f"{_capitalise(score)} in poor light and at a distance", conditions, charts
         )
 
     def as_html(self) -> str:
-        from tallycam.output.charts import render_chart
+        from tallycam.output.chart_svg import render_chart
         from tallycam.output.pages import render_page
 
         return render_page(
@@ -152,7 +152,7 @@ class MethodComparison:
             subtitle=self.machine + (" · a quick run, on small samples" if self.quick else ""),
             comparison=self,
             legend=LEGEND,
-            drawn=lambda one: render_chart(one.draw, one.about, size_in=one.size_in),
+            render_chart=render_chart,
         )
 
 

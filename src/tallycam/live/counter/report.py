@@ -1,7 +1,6 @@
 """A permanent counter's results, to print or to write."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,13 +8,19 @@ from tallycam.errors import TallycamError
 from tallycam.files import atomic_write
 from tallycam.live.counter.results import CameraCount
 from tallycam.live.status import build_outage_table
-from tallycam.output.report import Chart, Report, ReportTable
+from tallycam.output.charts import (
+    LIGHT_GREY,
+    Chart,
+    ChartAxis,
+    ChartBand,
+    ChartSeries,
+    SeriesStyle,
+    find_index_ranges,
+)
+from tallycam.output.report import Report, ReportTable
 from tallycam.output.tables import Share
 from tallycam.traffic.exports.utdf import format_utdf
 from tallycam.traffic.results import tables
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _VIDEO_COLUMNS = ("raw_total", "video", "video_s", "correction")
 
@@ -38,9 +43,6 @@ def build_count_report(count: CameraCount, table: str | None = None) -> Report:
     if table and table not in usable:
         raise TallycamError(f"This count has no table called {table!r}. Choose from: {', '.join(usable)}.")
     chosen = [table] if table else [name for name in usable if name != "events"]
-    volumes = Chart(
-        "Crossings in each interval. Grey intervals were not counted.", lambda axes: _draw_volumes(axes, count)
-    )
     return Report(
         count.camera,
         {name.capitalize(): _drop_video_columns(usable[name](count)) for name in chosen},
@@ -50,7 +52,7 @@ def build_count_report(count: CameraCount, table: str | None = None) -> Report:
             "time counted": Share(count.duration_s / timeline.end_s),
         },
         count.notices,
-        [volumes],
+        [_chart_volumes(count)],
     )
 
 
@@ -70,14 +72,17 @@ def _drop_video_columns(table: ReportTable) -> ReportTable:
     return ReportTable([table.header[index] for index in kept], [[row[index] for index in kept] for row in table.rows])
 
 
-def _draw_volumes(axes: "Axes", count: CameraCount) -> None:
+def _chart_volumes(count: CameraCount) -> Chart:
     intervals, timeline = count.intervals, count.footage.timeline
     volumes = np.bincount([intervals.row_at(event.time_s) for event in count.events], minlength=len(intervals))
-    edges = np.arange(len(intervals) + 1)
-    top = max(1, 1.05 * volumes.max())
-    axes.stairs([top * interval.is_missing for interval in intervals], edges, fill=True, color="0.88")
-    axes.stairs(volumes, edges, fill=True, color="C0")
-    ticks = range(0, len(intervals), -(-len(intervals) // 8))
-    axes.set_xticks(ticks, [f"{timeline.to_datetime(intervals[row].start_s):%H:%M%n%d %b}" for row in ticks])
-    axes.set(xlim=(0, len(intervals)), ylim=(0, top), ylabel="crossings")
-    axes.locator_params(axis="y", integer=True)
+    ticks = {
+        row - 0.5: f"{timeline.to_datetime(intervals[row].start_s):%H:%M%n%d %b}"
+        for row in range(0, len(intervals), -(-len(intervals) // 8))
+    }
+    return Chart(
+        "Crossings in each interval. Grey intervals were not counted.",
+        [ChartSeries(SeriesStyle.FILLED_STEPS, range(len(volumes)), volumes.tolist())],
+        ChartAxis(limits=(-0.5, len(intervals) - 0.5), ticks=ticks),
+        ChartAxis("crossings", is_count=True),
+        [ChartBand(find_index_ranges([interval.is_missing for interval in intervals]), LIGHT_GREY)],
+    )

@@ -7,10 +7,19 @@ from datetime import timedelta
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from tallycam.output import charts
+from tallycam.output.chart_svg import render_chart
+from tallycam.output.charts import (
+    LIGHT_GREY,
+    LIGHT_ORANGE,
+    PALETTE,
+    Chart,
+    ChartAxis,
+    ChartBand,
+    ChartSeries,
+    SeriesStyle,
+    find_index_ranges,
+)
 from tallycam.output.pages import render_page
 from tallycam.output.report import ReportTable
 from tallycam.traffic.events.crossings import DIRECTIONS
@@ -23,6 +32,7 @@ from tallycam.traffic.results.tables import split_by_interval
 
 _MAX_ROWS = 400  # Longer tables are in the workbook alone.
 _MAX_TICKS = 12
+_MAX_COLUMNS = 100  # More intervals than this are drawn as lines.
 _JUNCTION = "Junction entries"
 
 
@@ -50,18 +60,12 @@ def render_report(count: Count, tables: Mapping[str, ReportTable], proof: ProofI
         figures=_headline_figures(count),
         tables={name: _format_table(table, count) for name, table in tables.items() if len(table.rows) <= _MAX_ROWS},
         charts=[
-            (
-                name,
-                charts.render_chart(
-                    partial(_draw_volumes, count, flows, places[name]), f"Volumes at {name}", size_in=(9, 2.6)
-                ),
-            )
-            for name, flows in volumes.items()
+            (name, render_chart(_chart_volumes(count, name, flows, places[name]))) for name, flows in volumes.items()
         ],
         background=proof.background,
         arrows=diagram.layout_arrows(count.movements),
         outward=diagram.outward,
-        palette=charts.PALETTE,
+        palette=PALETTE,
         strips=_mark_strips(count, proof),
         clock=partial(_format_time, count),
     )
@@ -107,31 +111,28 @@ def _format_table(table: ReportTable, count: Count) -> ReportTable:
     return ReportTable([header[index] for index in columns], rows)
 
 
-def _draw_volumes(count: Count, flows: Mapping[str, TrafficFlow], places: Sequence[FlagPlace], axes: Axes) -> None:
-    marked = np.array(
-        [0 if not interval.flags_at(*places) else 2 if interval.is_missing else 1 for interval in count.intervals]
-    )
-    rows, width = np.arange(len(count.intervals)), 0.8 / len(flows)
-    bars = []
-    for index, flow in enumerate(flows.values()):
-        volumes = [len(part.events) for part in split_by_interval(count, flow)]
-        if len(rows) > 100:
-            seen = np.where([interval.is_missing for interval in count.intervals], np.nan, volumes)
-            bars.append(axes.plot(rows, seen, drawstyle="steps-mid", linewidth=1)[0])
-        else:
-            bars.append(axes.bar(rows - 0.4 + (index + 0.5) * width, volumes, width))  # type: ignore[arg-type]
-    shades = {}
-    for level, (name, colour) in enumerate((("partial or flagged", "#fdf0d5"), ("no video", charts.RULE)), start=1):
-        for start, stop in np.flatnonzero(np.diff(marked == level, prepend=False, append=False)).reshape(-1, 2):
-            shades[name] = axes.axvspan(start - 0.5, stop - 0.5, color=colour, linewidth=0, zorder=0)
-    ticks = rows[:: math.ceil(len(rows) / _MAX_TICKS)]
-    labels = (_format_time(count, count.intervals[row].start_s) for row in ticks)
-    axes.set_xticks(ticks, [label if count.interval_s % 60 else label[:-3] for label in labels])
-    spare = max(0, 6 - len(rows)) / 2
-    axes.set(xlim=(-0.5 - spare, len(rows) - 0.5 + spare), ylim=(0, None))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set_ylabel(f"per {count.interval_s:g} s" if count.interval_s % 60 else f"per {count.interval_s / 60:g} min")
-    axes.legend([*bars, *shades.values()], [*flows, *shades], loc="lower left", bbox_to_anchor=(0, 1), ncols=6)
+def _chart_volumes(count: Count, name: str, flows: Mapping[str, TrafficFlow], places: Sequence[FlagPlace]) -> Chart:
+    rows = range(len(count.intervals))
+    missing = np.array([interval.is_missing for interval in count.intervals], bool)
+    flagged = np.array([bool(interval.flags_at(*places)) for interval in count.intervals], bool)
+    style = SeriesStyle.STEPS if len(rows) > _MAX_COLUMNS else SeriesStyle.COLUMNS
+    series = []
+    for flow_name, flow in flows.items():
+        volumes = np.array([len(part.events) for part in split_by_interval(count, flow)], float)
+        volumes[missing & (volumes == 0)] = np.nan
+        series.append(ChartSeries(style, rows, volumes.tolist(), flow_name))
+    bands = [
+        ChartBand(find_index_ranges((flagged & ~missing).tolist()), LIGHT_ORANGE, "partial or flagged"),
+        ChartBand(find_index_ranges((flagged & missing).tolist()), LIGHT_GREY, "no video"),
+    ]
+    ticks = {
+        float(row): _format_time(count, count.intervals[row].start_s)[: None if count.interval_s % 60 else -3]
+        for row in rows[:: math.ceil(len(rows) / _MAX_TICKS)]
+    }
+    margin = 0.5 + max(0, 6 - len(rows)) / 2  # A few columns would otherwise be very wide.
+    time_axis = ChartAxis(limits=(-margin, len(rows) - 1 + margin), ticks=ticks)
+    unit = f"per {count.interval_s:g} s" if count.interval_s % 60 else f"per {count.interval_s / 60:g} min"
+    return Chart(f"Volumes at {name}", series, time_axis, ChartAxis(unit, is_count=True), bands, (648, 175))
 
 
 StripMark = tuple[TrafficEvent, float, bool]  # with its place along the line, and whether it goes forward
