@@ -59,14 +59,14 @@ class Detections:
         return cls(*(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls)))
 
     def to_source(self, scale: float, left: float = 0, top: float = 0) -> Self:
-        """Undo a cut at (`left`, `top`) followed by a resize by `scale`."""
+        """Map the boxes back to a picture that was cropped at (`left`, `top`) and then resized by `scale`."""
         return replace(self, xyxy=self.xyxy / scale + (left, top, left, top))
 
     def nms(self, max_iou: float) -> Self:
-        """Keep the best of each group of overlapping boxes, whatever their kinds, best first."""
+        """Non-maximum suppression: keep the best of each group of overlapping boxes, of any class, best first."""
         xywh = np.column_stack([self.xyxy[:, :2], sizes(self.xyxy)])
-        kept = cv2.dnn.NMSBoxes(xywh, self.score, 0.0, max_iou)  # type: ignore[arg-type]
-        return self[np.asarray(kept, dtype=np.intp)]
+        rows = cv2.dnn.NMSBoxes(xywh, self.score, 0.0, max_iou)  # type: ignore[arg-type]
+        return self[np.asarray(rows, dtype=np.intp)]
 
 
 @dataclass(frozen=True)
@@ -86,17 +86,18 @@ class Faces(Detections):
         return replace(super().to_source(scale, left, top), landmarks=self.landmarks / scale + (left, top))
 
     def drop_nested(self) -> Self:
-        """Drop each face that lies within a better one: a part of it, taken for a face. Rows must be best first."""
+        """Drop each box that lies within a better one, since it is a part of that face. Rows must be best first."""
         return self[~any_per_row(np.tril(containment(self.xyxy, self.xyxy) > 0.8, -1))]
 
 
 def normalise(vectors: Floats) -> Floats:
+    """Scale each vector to length 1."""
     scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
     return scaled
 
 
 def any_per_row(pairs: Mask) -> Mask:
-    """The rows of an (n, m) table of pairs that hold at least one."""
+    """Return which rows of an (n, m) table hold at least one True."""
     return np.asarray(pairs.any(axis=1))
 
 
@@ -114,11 +115,12 @@ def centres(xyxy: Floats) -> Floats:
 
 
 def bottom_centres(xyxy: Floats) -> Floats:
-    """Bottom centres: where a road user touches the road."""
+    """Return the points where road users touch the road."""
     return np.stack([(xyxy[..., 0] + xyxy[..., 2]) / 2, xyxy[..., 3]], axis=-1)
 
 
 def to_xyxy(centre: Floats, size: Floats) -> Floats:
+    """Make boxes from their centres and sizes."""
     return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
 

@@ -1,4 +1,4 @@
-"""How many cores this process may use, which in a container or a service are not all that it can see."""
+"""How many cores this process may use. In a container or a service, that can be fewer than it can see."""
 
 import math
 import os
@@ -11,25 +11,25 @@ _MEMBERSHIPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def visible_cores() -> int:
-    """Libraries start this many threads unless they are told otherwise."""
+    """Return the number of cores that it can see. Libraries start this many threads by default."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache
 def usable_cores() -> int:
-    """Threads beyond a CPU quota use it up early in each period, and then all of them are paused."""
+    """Respect any CPU quota. More threads would use it up early in each period, and then all be paused."""
     return min([visible_cores(), *_read_quotas()])
 
 
 def limit_library_threads() -> None:
-    """Call this before NumPy and OpenCV are loaded. What the user has set stays."""
+    """Call this before NumPy and OpenCV are loaded. It keeps any limits that the user has set."""
     if usable_cores() < visible_cores():
         for variable in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
             os.environ.setdefault(variable, str(usable_cores()))
 
 
 def _read_quotas() -> list[int]:
-    """Those of this process's control groups and of the groups above them, in either version of Linux's layout."""
+    """Return the quotas, in cores, of this process's control groups and their parents, under cgroups v1 or v2."""
     groups, quotas = {Path()}, []
     with suppress(OSError):
         for line in _MEMBERSHIPS.read_text().splitlines():

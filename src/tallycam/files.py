@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Atomic writes: a file is written completely or not at all."""
 
 import errno
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tallycam.errors import FileError, file_errors
 
-_DRAFT_PREFIX = ".draft-tallycam-"  # Such files are deleted unasked, so no user's file may be named like one.
+_DRAFT_PREFIX = ".draft-tallycam-"  # Such files are deleted without asking, so the prefix must match no user's file.
 DRAFT_PATTERN = f"{_DRAFT_PREFIX}*"
 _ABANDONED_AFTER_S = 24 * 3600
 
@@ -40,7 +40,7 @@ def numbered_paths(path: Path, count: int) -> list[Path]:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a draft path that becomes `path` on success and vanishes otherwise.
+    """Yield a draft path that replaces `path` on success and is deleted otherwise.
 
     As with any other way of writing, a link stays a link and a private file stays private.
     """
@@ -54,7 +54,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
             yield draft
             if target.exists():
                 shutil.copymode(target, draft)
-            flush_to_disk(draft)  # Or a power cut could leave the new name on an empty file.
+            flush_to_disk(draft)  # Otherwise a power cut could leave an empty file under the new name.
             draft.replace(target)
             flush_to_disk(target.parent)
         finally:
@@ -63,7 +63,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 @lru_cache(maxsize=256)
 def _delete_abandoned_drafts(folder: Path, _hour: int) -> None:
-    """A program that was killed has left them, hidden, and they may hold faces. A folder is searched once an hour."""
+    """Delete drafts that a killed process left, since they may hold faces. A folder is searched once an hour."""
     with suppress(OSError):
         for draft in folder.glob(DRAFT_PATTERN):
             if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:
@@ -71,7 +71,7 @@ def _delete_abandoned_drafts(folder: Path, _hour: int) -> None:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """A new file is for its owner alone."""
+    """Write atomically. If the file is new, only its owner can read it."""
     with atomic_write(path) as draft:
         draft.touch(0o600)
         draft.write_bytes(content)
@@ -85,5 +85,5 @@ def flush_to_disk(path: Path) -> None:
         finally:
             os.close(handle)
     except OSError as error:
-        if error.errno not in {errno.EINVAL, errno.EACCES, errno.EBADF}:  # Not every file system can.
+        if error.errno not in {errno.EINVAL, errno.EACCES, errno.EBADF}:  # Not every file system supports it.
             raise

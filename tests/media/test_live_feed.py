@@ -80,7 +80,7 @@ def ages_for_a_slow_reader(feed):
     for frame in itertools.islice(feed.frames(), 12):
         ages_s.append(time.monotonic() - frame.time_s)
         time.sleep(0.3)
-    assert feed.dropped > 30
+    assert feed.dropped_frames > 30
     return ages_s
 
 
@@ -98,5 +98,5 @@ def test_a_slow_reader_of_h264_is_given_fresh_whole_frames(tmp_path):
     whole = {frame.grey.tobytes() for frame in Video(clip).frames()}
     with mediamtx(tmp_path) as server, publishing(clip, f"{server}/a"), feed_of(f"{server}/a") as feed:
         assert np.median(ages_for_a_slow_reader(feed)[6:]) < 1
-        feed.rest(1.2)  # Only key frames are decoded, so those that follow have nothing to build on.
+        feed.idle(1.2)  # Only key frames are decoded, so those that follow have nothing to build on.
         assert len(whole & {frame.grey.tobytes() for frame in itertools.islice(feed.frames(), 9)}) == 9

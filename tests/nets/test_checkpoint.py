@@ -39,7 +39,9 @@ def write(tmp_path, monkeypatch):
 
     def save(**entries):
         file = io.BytesIO()
-        state = {name: one if isinstance(one, Call) else Call(rebuild, VALUES, *one) for name, one in entries.items()}
+        state = {
+            name: entry if isinstance(entry, Call) else Call(rebuild, VALUES, *entry) for name, entry in entries.items()
+        }
         for part in (0x1950A86A20F9469CFC6C, 1001, {}, OrderedDict(state), ["0"]):
             Writer(file, 2).dump(part)
         (tmp_path / "net.pth").write_bytes(file.getvalue() + len(VALUES).to_bytes(8, "little") + VALUES.tobytes())

@@ -65,7 +65,7 @@ def test_each_family_of_yolo_is_read_by_its_shape(family, tmp_path):
 def test_an_export_of_one_fixed_size_classifies_crops_of_any(tmp_path):
     detector = load_road_detector(constant_model(tmp_path / "model.onnx", *FAMILIES["yolov8"]), "CPU")
     crop = np.zeros((256, 256, 3), np.uint8)
-    assert detector.scores(crop, np.array([40.0, 24, 72, 56]))["bus"] == pytest.approx(0.9, abs=0.01)
+    assert detector.classify(crop, np.array([40.0, 24, 72, 56]))["bus"] == pytest.approx(0.9, abs=0.01)
 
 
 def test_other_models_are_refused(tmp_path):

@@ -19,7 +19,7 @@ CAR, HEAVY = {"car": 0.6, "truck": 0.15}, {"car": 0.1, "truck": 0.5, "bus": 0.2}
 class Saying:
     answer: dict
 
-    def scores(self, pixels, xyxy):
+    def classify(self, pixels, xyxy):
         return dict.fromkeys(("car", "truck", "bus"), 0) | self.answer
 
 
@@ -99,7 +99,7 @@ def test_a_faint_box_with_nothing_in_it_is_dropped_unless_all_are_so():
 @given(corner=st.tuples(st.floats(-30, 125), st.floats(-30, 95)), side=st.floats(0.5, 400), mirrored=st.booleans())
 def test_any_box_can_be_cropped_and_is_shown_in_the_middle(corner, side, mirrored):
     class Centred:
-        def scores(self, pixels, xyxy):
+        def classify(self, pixels, xyxy):
             assert pixels.shape == (32, 32, 3) and np.allclose(xyxy[:2] + xyxy[2:], 32)
             return {"car": 1}
 

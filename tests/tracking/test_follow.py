@@ -13,8 +13,8 @@ CAR = np.kron(np.random.default_rng(1).integers(150, 255, (8, 12, 1)), np.ones((
 class Bright:
     """Finds the one bright thing, at whatever scale and mirroring it is shown."""
 
-    def __init__(self, **habits):
-        self.habits, self.runs = DetectorConfig(start_score=0.5, interval_s=0.4, **habits), 0
+    def __init__(self, **config):
+        self.config, self.runs = DetectorConfig(start_score=0.5, interval_s=0.4, **config), 0
 
     def detect(self, frame):
         self.runs += 1
@@ -33,15 +33,15 @@ def feed(lefts):
     return frames
 
 
-@pytest.mark.parametrize("habits", [{}, {"object_px": 30, "at_once": 2}], ids=["plain", "zoomed"])
-def test_flow_carries_the_box_between_detections(habits):
-    detector = Bright(**habits)
+@pytest.mark.parametrize("config", [{}, {"object_px": 30, "threads": 2}], ids=["plain", "rescaled"])
+def test_optical_flow_moves_the_box_between_detections(config):
+    detector = Bright(**config)
     (track,) = follow(feed(range(120, 420, 2)), detector, Region(100, 40, 600, 200))
     assert detector.runs < 25 and (track.score == 0).any()
     assert np.abs(centres(track.xyxy) - np.column_stack([144 + 50 * track.time_s, [116] * len(track.score)])).max() < 3
 
 
-def test_the_detector_rests_while_nothing_moves_and_hurries_when_things_are_fast():
+def test_the_detector_is_idle_while_nothing_moves_and_runs_more_often_when_things_are_fast():
     still, slow, fast = Bright(), Bright(), Bright()
     (track,) = follow(feed([100] * 50), still)
     assert still.runs == 1 and track.end_s > 1.8
@@ -58,14 +58,14 @@ def test_a_faint_box_starts_a_track_only_where_something_moves():
 
     lefts = range(120, 300, 4)
     assert len(list(follow(feed(lefts), AlsoASign()))) == 2
-    (track,) = follow(feed(lefts), AlsoASign(still_score=0.8))
+    (track,) = follow(feed(lefts), AlsoASign(static_start_score=0.8))
     assert np.ptp(track.xyxy[:, 0]) > 100
 
 
-def test_a_partner_finds_what_the_detector_misses():
+def test_a_secondary_detector_finds_what_the_main_one_misses():
     class Blind(Bright):
         def detect(self, frame):
             return super().detect(frame)[:0]
 
-    (track,) = follow(feed(range(120, 420, 2)), Blind(object_px=30, partner=Bright()))
+    (track,) = follow(feed(range(120, 420, 2)), Blind(object_px=30, secondary=Bright()))
     assert track.best_score > 0.5

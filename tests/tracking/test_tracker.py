@@ -62,12 +62,12 @@ def test_pairs_are_one_to_one_alike_enough_and_leave_none_over(associate, seed, 
 
 def test_a_label_that_flips_gives_one_track_of_one_class():
     (track,) = tracked([found((4 * step, 0), kind="truck" if step % 3 else "car") for step in range(30)])
-    assert track.kind == "truck"
+    assert track.class_name == "truck"
 
 
 def test_a_rider_whose_bicycle_is_often_missed_is_a_cyclist():
     (track,) = tracked([found((2 * step, 0), kind="person" if step % 3 else "bicycle") for step in range(30)])
-    assert track.kind == "bicycle"
+    assert track.class_name == "bicycle"
 
 
 def test_weak_boxes_keep_a_track_alive_but_start_none():
@@ -76,7 +76,7 @@ def test_weak_boxes_keep_a_track_alive_but_start_none():
     assert track.detection_count == 100
 
 
-def test_looks_tell_two_vehicles_apart_where_places_cannot():
+def test_embeddings_tell_two_vehicles_apart_where_places_cannot():
     def frame(heights, looks):
         return EmbeddedDetections(*vars(found([(0, y) for y in heights])).values(), np.eye(2)[looks])
 
@@ -133,8 +133,8 @@ def test_a_long_vehicle_coming_into_view_stays_one_track():
     assert track.xyxy[:, 0].max() < 5
 
 
-def test_looks_are_compared_where_only_some_boxes_have_them():
+def test_embeddings_are_compared_where_only_some_boxes_have_them():
     both = found([(0, 0), (0, 100)])
-    described = EmbeddedDetections(both.xyxy[:1], both.score[:1], both.kind[:1], np.eye(3)[:1])
+    described = EmbeddedDetections(both.xyxy[:1], both.score[:1], both.class_name[:1], np.eye(3)[:1])
     tracks = tracked([both, described, both, described, described[:0]], pairing=AssociationOptions(appearance=True))
     assert [track.detection_count for track in tracks] == [4, 2]

@@ -1,4 +1,4 @@
-"""Where a live camera is, and how to say so without its password."""
+"""Parsing a live camera's address, and showing it without its password."""
 
 import re
 import ssl
@@ -24,10 +24,10 @@ class FrameSize(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        found = re.fullmatch(r"\s*([1-9][0-9]{1,3})\s*[x\N{MULTIPLICATION SIGN}]\s*([1-9][0-9]{1,3})\s*", text.lower())
-        if not found:
+        match = re.fullmatch(r"\s*([1-9][0-9]{1,3})\s*[x\N{MULTIPLICATION SIGN}]\s*([1-9][0-9]{1,3})\s*", text.lower())
+        if not match:
             raise TallycamError("Write a size as WIDTHxHEIGHT in pixels, such as 1280x720.")
-        return cls(int(found[1]), int(found[2]))
+        return cls(int(match[1]), int(match[2]))
 
 
 HD, FULL_HD, ULTRA_HD = FrameSize(1280, 720), FrameSize(1920, 1080), FrameSize(3840, 2160)
@@ -36,13 +36,14 @@ DRIVER_DEFAULT_SIZE = None  # what OpenCV asks for by itself: 640 x 480 on Linux
 
 @dataclass(frozen=True)
 class CameraAddress:
-    """Printing one, or a message about one, never shows a password."""
+    """Printing an address, or a message about one, never shows a password."""
 
     kind: ConnectionKind
     target: str = field(repr=False)  # what the reader opens
     redacted: str
     certificate: Path | None = None  # the camera's own or its authority's, in place of the system's authorities
-    sizes: tuple[FrameSize | None, ...] = ()  # to ask a camera on this machine for, in turn
+    # The sizes to request from a camera on this machine, in order of preference.
+    sizes: tuple[FrameSize | None, ...] = ()
 
     def __str__(self) -> str:
         return self.redacted
@@ -52,10 +53,10 @@ class CameraAddress:
         cls, text: str, username: str | None = None, password: str | None = None, certificate: Path | None = None
     ) -> Self:
         text = text.strip()
-        if found := re.fullmatch(r"picamera(?::([0-9]))?", text, re.IGNORECASE):
-            return cls("picamera", found[1] or "0", text)
-        if found := re.fullmatch(r"(?:usb:)?([0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/by-[a-z]+/[^/]+)", text):
-            return cls("usb", found[1], text)
+        if match := re.fullmatch(r"picamera(?::([0-9]))?", text, re.IGNORECASE):
+            return cls("picamera", match[1] or "0", text)
+        if match := re.fullmatch(r"(?:usb:)?([0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/by-[a-z]+/[^/]+)", text):
+            return cls("usb", match[1], text)
         scheme, _, rest = text.partition("://")
         if (scheme := scheme.lower()) not in _SCHEMES or not rest.isprintable():
             raise TallycamError(f"That is no camera address. {_ADDRESS_HINT}")

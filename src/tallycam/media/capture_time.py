@@ -27,26 +27,26 @@ class FilenameTime:
 
 
 def parse_filename_time(path: Path) -> FilenameTime | None:
-    for found in _FILENAME_TIME.finditer(path.stem):
-        year, month, day, hour = map(int, found.groups()[:4])
-        is_utc = found[8] or path.stem[: found.start()].upper().endswith("PXL_")  # as a Pixel names its files
+    for match in _FILENAME_TIME.finditer(path.stem):
+        year, month, day, hour = map(int, match.groups()[:4])
+        is_utc = match[8] or path.stem[: match.start()].upper().endswith("PXL_")  # as a Pixel names its files
         with suppress(ValueError):
-            minute, second = int(found[5] or found[7]), int(found[6] or 0)
+            minute, second = int(match[5] or match[7]), int(match[6] or 0)
             moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC if is_utc else None)
-            return FilenameTime(moment, bool(found[6]))
+            return FilenameTime(moment, bool(match[6]))
     return None
 
 
 def read_video_start(path: Path, tags: Mapping[str, str], duration_s: float | None) -> datetime | None:
-    """`tags` are those of the container and its streams. A name in local time only confirms them, since chat apps
-    name a video after the time of its download."""
-    named = parse_filename_time(path)
-    if named and named.moment.tzinfo:
-        return named.moment
-    if started := _parse_iso_time(
-        tags.get("com.apple.quicktime.creationdate")
-    ):  # This one outlives sharing and export.
-        return started
+    """Return when the video starts. `tags` are those of the container and its streams.
+
+    A file name in local time only confirms the tags, since chat apps name a video after the time of its download.
+    """
+    name_time = parse_filename_time(path)
+    if name_time and name_time.moment.tzinfo:
+        return name_time.moment
+    if start := _parse_iso_time(tags.get("com.apple.quicktime.creationdate")):  # This tag survives sharing and export.
+        return start
     if (stamp := _parse_iso_time(tags.get("creation_time"))) is None:
         return None
     if _GOPRO_NAME.fullmatch(path.stem) or any("GoPro" in tags.get(key, "") for key in ("handler_name", "encoder")):
@@ -54,11 +54,11 @@ def read_video_start(path: Path, tags: Mapping[str, str], duration_s: float | No
     with suppress(OverflowError):
         earlier = stamp - timedelta(seconds=duration_s or 0)
         if (
-            named
-            and named.has_seconds
-            and _is_same_moment(named.moment, stamp) != _is_same_moment(named.moment, earlier)
+            name_time
+            and name_time.has_seconds
+            and _is_same_moment(name_time.moment, stamp) != _is_same_moment(name_time.moment, earlier)
         ):
-            return stamp if _is_same_moment(named.moment, stamp) else earlier
+            return stamp if _is_same_moment(name_time.moment, stamp) else earlier
         if any(key.startswith("com.android.") for key in tags):  # Android writes the time when it closes the file.
             return earlier
     return stamp
@@ -73,5 +73,5 @@ def _parse_iso_time(text: str | None) -> datetime | None:
 
 def _is_same_moment(local: datetime, stamp: datetime) -> bool:
     """Whether the two are the same moment in some time zone."""
-    apart_s = (local - stamp.replace(tzinfo=None)).total_seconds()
-    return abs(apart_s) < 15 * 3600 and (apart_s + _CLOSING_S) % _ZONE_STEP_S <= 2 * _CLOSING_S
+    difference_s = (local - stamp.replace(tzinfo=None)).total_seconds()
+    return abs(difference_s) < 15 * 3600 and (difference_s + _CLOSING_S) % _ZONE_STEP_S <= 2 * _CLOSING_S

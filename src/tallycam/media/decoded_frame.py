@@ -19,9 +19,9 @@ _MAX_PIXEL_ASPECT = 4  # No recorder goes further, so a larger ratio is damage.
 
 
 class FrameConverter:
-    """Brings a video's pictures upright, at the size of its first.
+    """Turns a video's pictures upright, at the size of the first one.
 
-    `aspect` is a stored pixel's width over its height. With `square`, the picture is reshaped to undo it.
+    `aspect` is a stored pixel's width over its height. With `square`, the picture is resized to square pixels.
     """
 
     def __init__(self, first: av.VideoFrame, codec: str, aspect: Fraction | None, square: bool = False) -> None:
@@ -46,10 +46,10 @@ class FrameConverter:
             return self._orient(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
 
     def to_scaled_bgr(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
-        """Cut and shrink each plane first, so that only the pixels that are used are converted."""
-        plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
+        """Crop and shrink each plane before converting it, which is faster. Return None if that cannot be done."""
+        is_plain_yuv = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
         if (
-            not plain
+            not is_plain_yuv
             or (picture.width, picture.height) != self._size
             or size[0] > region.width
             or size == self.bounds[2:]
@@ -58,8 +58,8 @@ class FrameConverter:
             return None
         luma, *chroma = (self._plane(picture, index) for index in range(3))
         half = Region(*(edge // 2 for edge in region))
-        both = cv2.merge([resize(half.crop(plane), size[0] // 2, size[1] // 2) for plane in chroma])
-        return cv2.cvtColorTwoPlane(resize(region.crop(luma), *size), both, cv2.COLOR_YUV2BGR_NV12)
+        chroma_pair = cv2.merge([resize(half.crop(plane), size[0] // 2, size[1] // 2) for plane in chroma])
+        return cv2.cvtColorTwoPlane(resize(region.crop(luma), *size), chroma_pair, cv2.COLOR_YUV2BGR_NV12)
 
     def luma(self, picture: av.VideoFrame) -> Pixels | None:
         """The brightness plane as it is stored, where that needs no conversion."""

@@ -1,4 +1,4 @@
-"""A picture at a moment."""
+"""A video frame, the sources that give frames, and resizing."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -26,12 +26,12 @@ class Frame:
         return cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY)
 
     def crop_and_resize(self, region: Region, size: tuple[int, int]) -> Pixels:
-        """A part of the picture, at the given width and height."""
+        """Return a region of the picture at the given width and height."""
         return resize(region.crop(self.pixels), *size)
 
 
 FrameReader = Callable[[Callable[[], float]], Iterable[Frame]]
-"""Anything like `Source.frames`."""
+"""A function like `MediaSource.frames`."""
 
 
 class MediaSource(Protocol):

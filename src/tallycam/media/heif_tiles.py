@@ -50,7 +50,7 @@ def _call(name: str, *arguments: object) -> None:
 
 
 def read_tile_rows(path: Path, multiple: int) -> Iterator[Pixels]:
-    """Upright RGB, from the top. Each but the last has a height that is a `multiple`."""
+    """Yield upright RGB bands from the top. The height of each but the last is divisible by `multiple`."""
     library, image, tiling = _libheif(), c_void_p(), _HeifTiling(version=1)
     library.heif_context_alloc.restype = c_void_p
     library.heif_image_get_plane_readonly.restype = POINTER(c_uint8)
@@ -63,21 +63,25 @@ def read_tile_rows(path: Path, multiple: int) -> Iterator[Pixels]:
         _call("heif_image_handle_get_image_tiling", image, True, byref(tiling))
         left = _padding(path, tiling.left, tiling.width, tiling.tile_width)
         above = _padding(path, tiling.top, tiling.height, tiling.tile_height)
-        rest = np.empty((0, tiling.width, 3), np.uint8)
+        remainder = np.empty((0, tiling.width, 3), np.uint8)
         for row in range(tiling.rows):
             tiles = np.hstack([_decode_tile(image, column, row) for column in range(tiling.columns)])
             top = row * tiling.tile_height - above
-            inside = tiles[max(0, -top) : max(0, tiling.height - top), left : left + tiling.width]
-            rows = np.vstack([rest, inside])
-            whole, rest = np.split(rows, [len(rows) - len(rows) % multiple])
-            if len(whole):
-                yield whole
-        if len(rest):
-            yield rest
+            visible = tiles[max(0, -top) : max(0, tiling.height - top), left : left + tiling.width]
+            rows = np.vstack([remainder, visible])
+            band, remainder = np.split(rows, [len(rows) - len(rows) % multiple])
+            if len(band):
+                yield band
+        if len(remainder):
+            yield remainder
 
 
 def _padding(path: Path, offset: int, length: int, tile: int) -> int:
-    """Tiles reach past the picture's end, which turning can bring to its start. libheif then gives the part inside."""
+    """Return the padding at the start of an axis.
+
+    Tiles extend past the picture's end, which a rotation can bring to its start. libheif's offset is then the part that
+    lies inside.
+    """
     if offset not in (0, length % tile, -length % tile):
         raise FileError(path, "is a cropped HEIF that is too large to read; save it smaller, or as a plain JPEG")
     return -length % tile if offset else 0

@@ -14,27 +14,29 @@ from tallycam.media.frame import Frame, skip_nothing
 from tallycam.media.streams import CameraPacket, receive_packets, rotate_frame
 
 TIMEOUT_S = 5.0
-_GARBLED_S = 30.0  # Cameras that save bandwidth send key frames up to about 20 s apart.
-_KEY_FRAMES_FROM_S = 1.0
+_GARBLED_S = 30.0  # Reconnect after this long without a decodable frame. Some cameras send key frames about 20 s apart.
+_KEY_FRAMES_FROM_S = 1.0  # A caller that may skip this long is given key frames only.
 _MAX_QUEUE_LENGTH = 1000
-_RECENT_S = 5.0
-_STABLE_CONNECTION_S = 10.0  # A connection that lasted this long was no part of a run of failures.
+_RECENT_S = 5.0  # The frame rate and the lag are measured over this long.
+_STABLE_CONNECTION_S = 10.0  # A connection that lasted this long resets the backoff.
 
 StatusCallback = Callable[[str | None, float], None]
-"""Told why the pictures have stopped, or None when they are back, and since when on the monotonic clock."""
+"""Is called with the reason why frames have stopped, or None when they are back, and the monotonic time of the change.
+"""
 
 
 def backoff_delays(first_s: float = 0.5, longest_s: float = 30.0) -> Iterator[float]:
-    """Waits that double, each a little short by chance so that many cameras do not knock at once."""
+    """Yield delays that double. Each is shortened at random, so that many cameras do not reconnect at once."""
     while True:
         yield first_s * random.uniform(0.8, 1)
         first_s = min(2 * first_s, longest_s)
 
 
 class LiveFeed:
-    """One thread receives, and whoever asks for frames decodes. Frames bear the times of `time.monotonic`.
+    """One thread receives packets, and the thread that asks for frames decodes them.
 
-    A frame that has waited for more than `max_age_s` is dropped if a newer one is there.
+    Frames have the times of `time.monotonic`. A frame that has waited for more than `max_age_s` is dropped if a newer
+    one is there.
     """
 
     def __init__(self, address: CameraAddress, rotate: int, max_age_s: float, on_change: StatusCallback) -> None:
@@ -42,9 +44,10 @@ class LiveFeed:
         self.latest: Frame | None = None  # None while the camera is down
         self.fault = ""
         self.dropped_frames = 0
-        self.last_request_s = time.monotonic()  # A job that hangs stops asking.
+        self.last_request_s = time.monotonic()  # This shows when the caller has hung.
         self.closed = threading.Event()
-        self._queue: deque[CameraPacket | str] = deque()  # A text ends a connection, and says why.
+        # A string marks the end of a connection, and gives the reason.
+        self._queue: deque[CameraPacket | str] = deque()
         self._queue_changed = threading.Condition()
         self._is_undecodable, self._needs_key = False, True
         self._arrivals_s: deque[float] = deque(maxlen=300)
@@ -60,27 +63,27 @@ class LiveFeed:
     @property
     def fps(self) -> float:
         now_s = time.monotonic()
-        recent = [one for one in self._arrivals_s.copy() if one > now_s - _RECENT_S]
+        recent = [arrival_s for arrival_s in self._arrivals_s.copy() if arrival_s > now_s - _RECENT_S]
         return (len(recent) - 1) / max(recent[-1] - recent[0], now_s - recent[0] - 1) if len(set(recent)) > 1 else 0.0
 
     @property
     def lag_s(self) -> float:
-        """Lately, the longest from a frame's arrival until the work on it was done."""
+        """The longest recent time from a frame's arrival until the work on it was done."""
         return max((lag_s for at_s, lag_s in self._lags_s.copy() if at_s > time.monotonic() - _RECENT_S), default=0.0)
 
     def wait_until_up(self) -> bool:
-        """False after each failed attempt to connect."""
+        """Wait for a frame. Return False after each failed attempt to connect."""
         return self.is_up or self._next_frame(0.0) is not None
 
     def frames(self, may_skip_s: Callable[[], float] = skip_nothing) -> Iterator[Frame]:
-        """Until the camera goes down or the feed is closed."""
+        """Yield frames until the camera goes down or the feed is closed."""
         while self.is_up and (frame := self._next_frame(may_skip_s())):
             yield frame
             done_s = time.monotonic()
             self._lags_s.append((done_s, done_s - self._last_output_s))
 
     def clip(self, may_skip_s: Callable[[], float] = skip_nothing) -> Iterator[Frame]:
-        """The same, with times that start at 0."""
+        """Like `frames`, with times that start at 0."""
         origin_s = None
         for frame in self.frames(may_skip_s):
             origin_s = frame.time_s if origin_s is None else origin_s
@@ -88,7 +91,7 @@ class LiveFeed:
             yield frame
 
     def idle(self, seconds: float, step_s: float = _KEY_FRAMES_FROM_S) -> None:
-        """Let time pass at the least cost. With the default step, only key frames are decoded."""
+        """Discard frames for so many seconds, at the least cost. With the default step, only key frames are decoded."""
         until_s = time.monotonic() + seconds
         for _ in self.frames(lambda: step_s):
             if time.monotonic() >= until_s:
@@ -99,7 +102,7 @@ class LiveFeed:
         self._put("")
 
     def join(self, timeout_s: float) -> None:
-        """Wait until the camera has been let go."""
+        """Wait until the camera has been released."""
         self._receiver.join(timeout_s)
 
     def _receive(self) -> None:
@@ -108,12 +111,12 @@ class LiveFeed:
             started_s, self._is_undecodable = time.monotonic(), False
             reason = f"{self._address} sends pictures that cannot be decoded."
             try:
-                with closing(receive_packets(self._address, TIMEOUT_S)) as arriving:
-                    for parcel in arriving:
+                with closing(receive_packets(self._address, TIMEOUT_S)) as packets:
+                    for packet in packets:
                         if self.closed.is_set() or self._is_undecodable:
                             break
-                        self._arrivals_s.append(parcel.arrived_s)
-                        self._put(parcel)
+                        self._arrivals_s.append(packet.arrived_s)
+                        self._put(packet)
             except TallycamError as error:
                 reason = str(error)
             except Exception as error:  # A driver's own error must not end the retries. Its text may hold a password.
@@ -123,20 +126,18 @@ class LiveFeed:
                 waits_s = backoff_delays()
             self.closed.wait(next(waits_s))
 
-    def _put(self, news: CameraPacket | str) -> None:
+    def _put(self, item: CameraPacket | str) -> None:
         with self._queue_changed:
-            waiting = self._queue
-            if len(waiting) > _MAX_QUEUE_LENGTH or (
-                isinstance(news, CameraPacket) and news.is_key and self._is_behind()
-            ):
-                ends = [one for one in waiting if isinstance(one, str)]
-                self.dropped_frames += len(waiting) - len(ends)
-                self._queue, self._needs_key = deque(ends[-1:]), True
-            self._queue.append(news)
+            queue = self._queue
+            if len(queue) > _MAX_QUEUE_LENGTH or (isinstance(item, CameraPacket) and item.is_key and self._is_behind()):
+                reasons = [entry for entry in queue if isinstance(entry, str)]
+                self.dropped_frames += len(queue) - len(reasons)
+                self._queue, self._needs_key = deque(reasons[-1:]), True
+            self._queue.append(item)
             self._queue_changed.notify()
 
     def _is_behind(self) -> bool:
-        """So far that decoding its way to the present would be a waste."""
+        """Whether the queue is so old that decoding up to the present would waste time."""
         oldest = self._queue[0] if self._queue else None
         return isinstance(oldest, CameraPacket) and time.monotonic() - oldest.arrived_s > max(1.0, self._max_age_s)
 
@@ -148,33 +149,33 @@ class LiveFeed:
         return self.fault or f"{self._address} sent no picture within {TIMEOUT_S:g} s."
 
     def _next_frame(self, skip_s: float) -> Frame | None:
-        asked_s = time.monotonic()
-        while isinstance(parcel := self._next_packet(), CameraPacket):
+        request_s = time.monotonic()
+        while isinstance(packet := self._next_packet(), CameraPacket):
             if self.latest:
-                self._last_arrival_s = parcel.arrived_s
-            if parcel.arrived_s - asked_s > _GARBLED_S:
+                self._last_arrival_s = packet.arrived_s
+            if packet.arrived_s - request_s > _GARBLED_S:
                 self._is_undecodable = True
-            if not parcel.is_key and (self._needs_key or (self.latest and skip_s >= _KEY_FRAMES_FROM_S)):
+            if not packet.is_key and (self._needs_key or (self.latest and skip_s >= _KEY_FRAMES_FROM_S)):
                 self._needs_key = True
-                # Whoever rests is shown the last key frame again, and so can look at the clock.
-                if self.latest and skip_s >= _KEY_FRAMES_FROM_S and parcel.arrived_s - self._last_output_s > skip_s:
-                    self._last_output_s = parcel.arrived_s
+                # An idle caller gets the last key frame again, so that it can check the time.
+                if self.latest and skip_s >= _KEY_FRAMES_FROM_S and packet.arrived_s - self._last_output_s > skip_s:
+                    self._last_output_s = packet.arrived_s
                     return self.latest
                 continue
-            late = time.monotonic() - parcel.arrived_s > self._max_age_s and bool(self._queue)
-            self._needs_key, self.dropped_frames = False, self.dropped_frames + late
-            if parcel.is_independent and (late or parcel.arrived_s - self._last_output_s < 0.75 * skip_s):
+            is_late = time.monotonic() - packet.arrived_s > self._max_age_s and bool(self._queue)
+            self._needs_key, self.dropped_frames = False, self.dropped_frames + is_late
+            if packet.is_independent and (is_late or packet.arrived_s - self._last_output_s < 0.75 * skip_s):
                 continue
-            frames = parcel.decode(math.inf if late else skip_s * (skip_s < _KEY_FRAMES_FROM_S))
-            if frames and not late:
+            frames = packet.decode(math.inf if is_late else skip_s * (skip_s < _KEY_FRAMES_FROM_S))
+            if frames and not is_late:
                 was_down, self.fault = self.latest is None, ""
-                self.latest, self._last_output_s = rotate_frame(frames[-1], self._rotate), parcel.arrived_s
+                self.latest, self._last_output_s = rotate_frame(frames[-1], self._rotate), packet.arrived_s
                 if was_down:
-                    self._last_arrival_s = parcel.arrived_s
-                    self._on_change(None, parcel.arrived_s)
+                    self._last_arrival_s = packet.arrived_s
+                    self._on_change(None, packet.arrived_s)
                 return self.latest
         if not self.closed.is_set():
-            is_news, self.fault, self.latest, self._needs_key = parcel != self.fault, parcel, None, True
-            if is_news:
-                self._on_change(parcel, self._last_arrival_s)
+            is_new_fault, self.fault, self.latest, self._needs_key = packet != self.fault, packet, None, True
+            if is_new_fault:
+                self._on_change(packet, self._last_arrival_s)
         return None

@@ -19,9 +19,9 @@ def list_local_cameras() -> list[str]:
 
 
 def read_camera_frames(camera: str, sizes: Sequence[FrameSize | None] = ()) -> Generator[Frame, None, None]:
-    """Pictures from a camera, given by its number or its device file, for as long as they are taken.
+    """Yield frames from a camera, given by its number or its device file, for as long as the caller takes them.
 
-    It is asked for the first of the `sizes` that gives a picture, and answers with the nearest that it has.
+    Each of `sizes` is requested in turn until one gives a picture. The camera uses the nearest size that it has.
     """
     if not camera.isdecimal() and not Path(camera).exists():
         raise TallycamError(f"{camera}: there is no such camera")

@@ -1,4 +1,4 @@
-"""Telling photos from videos, by their content."""
+"""Opening a file as a photo or a video, according to its content."""
 
 from pathlib import Path
 

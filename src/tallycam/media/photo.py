@@ -82,18 +82,18 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
                 raise too_many_pixels
             if image.format == "GIF" and getattr(image, "is_animated", False):
                 raise NotAPhotoError(path, "is an animation, not a photo")
-            if image.width * image.height > (most := _max_pixels(image)) and not _needs_tiled_decoding(image):
-                kind = f"{'progressive ' * ('progressive' in image.info)}{image.format}"
-                cure = "save it smaller, or as a plain JPEG"
-                raise FileError(path, f"is a {kind} of more than {most // 10**6:.0f} megapixels; {cure}")
-            shrunk = image.width * image.height > working_pixels
+            if image.width * image.height > (max_pixels := _max_pixels(image)) and not _needs_tiled_decoding(image):
+                format_name = f"{'progressive ' * ('progressive' in image.info)}{image.format}"
+                advice = "save it smaller, or as a plain JPEG"
+                raise FileError(path, f"is a {format_name} of more than {max_pixels // 10**6:.0f} megapixels; {advice}")
+            is_downscaled = image.width * image.height > working_pixels
             pixels, orientation, taken_at = (
                 _decode(image, path, working_pixels),
                 _read_orientation(image),
                 _read_taken_at(image),
             )
             image.close()  # This frees its pixels before ours are turned.
-            return Photo(path, Frame(_apply_orientation(pixels, orientation)), taken_at, is_downscaled=shrunk)
+            return Photo(path, Frame(_apply_orientation(pixels, orientation)), taken_at, is_downscaled=is_downscaled)
     except Image.DecompressionBombError as error:
         raise too_many_pixels from error
     except UnidentifiedImageError as error:
@@ -118,7 +118,7 @@ def _max_pixels(image: Image.Image) -> float:
 
 
 def _needs_tiled_decoding(image: Image.Image) -> bool:
-    """Only if it is too large to decode whole, which uses more cores."""
+    """Tiles are used only if the photo is too large to decode at once, since that way uses more cores."""
     tiling = _is_plain_heif(image) and image.width * image.height > _max_pixels(image) and image.info.get("tiling")
     return bool(tiling and tiling["tile_width"] * tiling["tile_height"] <= _MAX_TILE_PIXELS and can_read_tiles())
 

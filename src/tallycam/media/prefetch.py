@@ -12,10 +12,10 @@ _Result = TypeVar("_Result")
 def prefetch_map(
     work: Callable[[_Job], _Result], jobs: Iterable[_Job], depth: int, threads: int = 1
 ) -> Generator[_Result, None, None]:
-    """`map(work, jobs)`, kept `depth` jobs ahead by other threads.
+    """Like `map(work, jobs)`, but other threads keep `depth` jobs ahead.
 
-    Jobs are drawn on the caller's thread, one for each result taken, so that feedback through
-    them arrives with a fixed lag and results never depend on timing.
+    Jobs are taken on the caller's thread, one for each result, so feedback through them arrives with a fixed lag and
+    results never depend on timing.
     """
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[_Result]] = deque()

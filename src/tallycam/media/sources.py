@@ -20,10 +20,10 @@ _PREVIEW_SUFFIXES = {".lrv", ".lrf", ".thm"}
 
 def as_paths(paths: Paths) -> list[Path]:
     """One path or many, each once."""
-    given = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    if not given:
+    named_paths = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    if not named_paths:
         raise TallycamError("No file was given.")
-    return list({path.absolute(): path for path in given}.values())
+    return list({path.absolute(): path for path in named_paths}.values())
 
 
 def list_folder(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Path]:
@@ -31,7 +31,7 @@ def list_folder(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Pat
 
     A subfolder that cannot be read is listed as a file, so that it is reported and stops nothing else.
     """
-    above = _above | {folder.resolve(), *folder.resolve().parents}
+    ancestors = _above | {folder.resolve(), *folder.resolve().parents}
     with file_errors(folder, "read"):
         entries = sorted(folder.iterdir(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(24), entry.name))
     files = []
@@ -40,15 +40,15 @@ def list_folder(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Pat
             continue
         if not os.access(entry, os.R_OK | os.X_OK) or not entry.is_dir():
             files.append(entry)
-        elif entry.resolve() not in above:  # A link back to where the walk has been would never end.
-            files += list_folder(entry, above)
+        elif entry.resolve() not in ancestors:  # A link back to a parent folder would make the walk endless.
+            files += list_folder(entry, ancestors)
     return files
 
 
 def list_files(paths: Paths) -> list[Path]:
     """The files that are named, and those below the folders that are, each once."""
-    found = [file for path in as_paths(paths) for file in (list_folder(path) if path.is_dir() else [path])]
-    return _drop_previews(as_paths(found)) if found else []
+    files = [file for path in as_paths(paths) for file in (list_folder(path) if path.is_dir() else [path])]
+    return _drop_previews(as_paths(files)) if files else []
 
 
 def is_preview(path: Path) -> bool:
@@ -66,21 +66,21 @@ def _drop_previews(files: list[Path]) -> list[Path]:
 
 def check_file(path: Path) -> None:
     with file_errors(path, "read"):
-        facts = path.stat()
-        if not stat.S_ISREG(facts.st_mode) and not stat.S_ISDIR(facts.st_mode):
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
             raise FileError(path, "is not an ordinary file")
         path.open("rb").close()
-        if not facts.st_size:
+        if not status.st_size:
             raise FileError(path, "is empty")
 
 
 def open_each(
     paths: Paths, opener: Callable[[Path], Opened], failures: list[FileError], progress: Progress = ignore_progress
 ) -> Iterator[Opened]:
-    """Open each file. One that was named must work; one found in a folder is only added to `failures`."""
-    given = as_paths(paths)
-    files = list_files(given)
-    named, used = {path.absolute() for path in given}, set[Path]()
+    """Open each file. A named file that fails raises its error, while one found in a folder is added to `failures`."""
+    named_paths = as_paths(paths)
+    files = list_files(named_paths)
+    named, used = {path.absolute() for path in named_paths}, set[Path]()
     for file in with_progress(files, "Files", progress if len(files) > 1 else ignore_progress):
         try:
             opened = opener(file)
@@ -91,7 +91,7 @@ def open_each(
         else:
             used.update((file.absolute(), *file.absolute().parents))
             yield opened
-    for path in given:
+    for path in named_paths:
         if path.absolute() not in used and not is_preview(path):
             causes = [str(failure) for failure in failures if failure.path.is_relative_to(path)]
             raise FileError(path, "; ".join(["holds nothing that can be used", *causes[:3]]))

@@ -1,4 +1,4 @@
-"""One connection to a live camera of any kind. Receiving is apart from decoding, so that it never falls behind."""
+"""One connection to a live camera. Receiving is separate from decoding, so that it never falls behind."""
 
 import math
 import time
@@ -21,7 +21,7 @@ from tallycam.media.tls import explain_certificate_error, tls_options
 from tallycam.media.video import MAX_FRAME_PIXELS
 
 _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
-# Studying the stream first would only make its first frames late. A proxy would be shown the camera's password.
+# Probing the stream would only delay its first frames. A proxy would see the camera's password.
 _OPTIONS = {"probesize": "32", "analyzeduration": "1", "fpsprobesize": "0", "http_proxy": "none"}
 _KIND_OPTIONS = {
     "rtsp": {
@@ -34,6 +34,7 @@ _KIND_OPTIONS = {
     "http": {"protocol_whitelist": "tcp,tls,http,https", "format_whitelist": "mpjpeg,mjpeg"},
 }
 _SKIPS_FROM_S = 0.06  # Frames that no other depends on usually come singly, so leaving them out makes gaps this long.
+# Frames may arrive late by the first value before the clock drifts to follow. Beyond the second, it is reset.
 _JITTER_S, _JUMP_S = 0.5, 6.0
 
 
@@ -44,11 +45,11 @@ class CameraPacket:
     arrived_s: float
     is_key: bool  # Decoding can start here.
     is_independent: bool  # No later frame needs it.
-    decode: Callable[[float], list[Frame]]  # given the gap that may be left between frames
+    decode: Callable[[float], list[Frame]]  # It takes the gap in seconds that may be left between frames.
 
 
 def receive_packets(address: CameraAddress, timeout_s: float) -> Generator[CameraPacket, None, None]:
-    """Ends only with a `TallycamError`, which holds no password."""
+    """Yield packets until the connection fails with a `TallycamError`, whose text holds no password."""
     if address.kind in _KIND_OPTIONS:
         yield from _receive_from_network(address, timeout_s)
     read = read_camera_frames if address.kind == "usb" else read_picamera_frames
@@ -63,33 +64,36 @@ def rotate_frame(frame: Frame, rotate: int) -> Frame:
 
 
 def _receive_from_network(address: CameraAddress, timeout_s: float) -> Generator[CameraPacket, None, None]:
-    options, heard_s = _OPTIONS | _KIND_OPTIONS[address.kind] | tls_options(address, timeout_s), time.monotonic()
-    opened = False
+    options, last_packet_s = _OPTIONS | _KIND_OPTIONS[address.kind] | tls_options(address, timeout_s), time.monotonic()
+    is_open = False
     try:
         with av.open(address.target, container_options=options, timeout=timeout_s, metadata_errors="ignore") as source:
-            stream, opened = next(iter(source.streams.video), None), True
+            stream, is_open = next(iter(source.streams.video), None), True
             if stream is None or stream.codec_context is None:
                 raise TallycamError(f"{address} sends no video that can be decoded.")
             decoder = _StreamDecoder(stream, has_times=address.kind == "rtsp")
-            alone = stream.codec_context.name == "mjpeg"
+            is_independent = stream.codec_context.name == "mjpeg"
             for packet in source.demux(stream):
                 if packet.size:
-                    heard_s = time.monotonic()
+                    last_packet_s = time.monotonic()
                     yield CameraPacket(
-                        heard_s, alone or packet.is_keyframe, alone, partial(decoder.decode, packet, heard_s)
+                        last_packet_s,
+                        is_independent or packet.is_keyframe,
+                        is_independent,
+                        partial(decoder.decode, packet, last_packet_s),
                     )
-        complaint = "ended its stream"
+        reason = "ended its stream"
     except (av.FFmpegError, OSError) as error:
-        complaint = _describe_error(error, address)
-    if time.monotonic() - heard_s >= timeout_s:  # FFmpeg reports that as any of several errors.
-        complaint = f"sent no picture within {timeout_s:g} s"
-    elif not opened:
-        complaint = explain_certificate_error(address, timeout_s) or complaint
-    raise TallycamError(f"{address} {complaint}.")
+        reason = _describe_error(error, address)
+    if time.monotonic() - last_packet_s >= timeout_s:  # FFmpeg reports that as any of several errors.
+        reason = f"sent no picture within {timeout_s:g} s"
+    elif not is_open:
+        reason = explain_certificate_error(address, timeout_s) or reason
+    raise TallycamError(f"{address} {reason}.")
 
 
 def _describe_error(error: av.FFmpegError | OSError, address: CameraAddress) -> str:
-    """FFmpeg's own text of an error holds the whole address."""
+    """Describe the error in our own words, since FFmpeg's text holds the whole address with its password."""
     match error:
         case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
             return "refused the username or password"
@@ -130,7 +134,7 @@ class _StreamDecoder:
 
 
 class ArrivalClock:
-    """Puts a camera's stamps on our clock. They space frames truly, but may start anywhere, drift or jump."""
+    """Maps a camera's timestamps to our clock. They space frames correctly, but may start anywhere, drift or jump."""
 
     def __init__(self) -> None:
         self._offset_s = 0.0
@@ -143,7 +147,8 @@ class ArrivalClock:
             late_s, step_s = arrived_s - stamp_s - self._offset_s, stamp_s - self._stamp_s
             if step_s <= 0 or not 0 <= late_s < _JUMP_S:
                 self._offset_s += late_s
-            elif late_s > _JITTER_S:  # Slowly, since frames that a network held up come in a rush and catch up.
+            # The offset moves slowly, since frames that a network delayed come in a burst and catch up.
+            elif late_s > _JITTER_S:
                 self._offset_s += min(late_s - _JITTER_S, step_s / 4)
             self._stamp_s, time_s = stamp_s, stamp_s + self._offset_s
         self._time_s = max(time_s, self._time_s + 1e-4)
@@ -151,7 +156,7 @@ class ArrivalClock:
 
 
 class _RotatedFrame(Frame):
-    """Turns its pixels only when asked."""
+    """Rotates its pixels only when they are needed."""
 
     def __init__(self, frame: Frame, rotate: int) -> None:
         self._frame, self._rotation, self.time_s = frame, _ROTATIONS[rotate], frame.time_s

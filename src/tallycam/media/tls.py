@@ -1,4 +1,4 @@
-"""Checking a camera's TLS certificate, which FFmpeg does only when told to, and never explains."""
+"""Checking a camera's TLS certificate. FFmpeg does so only on request, and gives no reason when the check fails."""
 
 import socket
 import ssl
@@ -12,8 +12,8 @@ _TLS_PORTS = {"https": 443, "rtsps": 322}
 
 
 def tls_options(address: CameraAddress, timeout_s: float) -> dict[str, str]:
-    """For plain addresses too, since one may redirect."""
-    # FFmpeg's own idea of where the system keeps its authorities is that of the machine that built it.
+    """Return FFmpeg's options. Plain addresses need them too, since one may redirect."""
+    # FFmpeg's default path to the certificate authorities is that of the machine that built it.
     authorities = address.certificate or ssl.get_default_verify_paths().cafile
     options = {"tls_verify": "1"} | ({"ca_file": str(authorities)} if authorities else {})
     if name := _name_in_own_certificate(address, timeout_s):
@@ -40,24 +40,29 @@ def explain_certificate_error(address: CameraAddress, timeout_s: float) -> str |
 
 
 def _name_in_own_certificate(address: CameraAddress, timeout_s: float) -> str | None:
-    """The very certificate that the user saved is trusted whatever it calls the camera, which is seldom its address."""
+    """Return the host name in the camera's certificate, if that is the certificate that the user saved.
+
+    Such a certificate is trusted whatever name it holds, which is seldom the camera's address.
+    """
     if address.certificate is None or not _uses_tls(address):
         return None
     from cryptography import x509
 
     with file_errors(address.certificate, "read"):
-        saved = address.certificate.read_bytes()
+        saved_pem = address.certificate.read_bytes()
     unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
     with suppress(OSError, ValueError):
-        own = x509.load_der_x509_certificate(_fetch_certificate(address, unchecked, timeout_s))
-        if own in x509.load_pem_x509_certificates(saved):
-            names = [one.value for one in own.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+        certificate = x509.load_der_x509_certificate(_fetch_certificate(address, unchecked, timeout_s))
+        if certificate in x509.load_pem_x509_certificates(saved_pem):
+            names = [
+                attribute.value for attribute in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+            ]
             with suppress(x509.ExtensionNotFound):
-                listed = own.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+                alternatives = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
                 names = [
-                    *listed.get_values_for_type(x509.DNSName),
-                    *map(str, listed.get_values_for_type(x509.IPAddress)),
+                    *alternatives.get_values_for_type(x509.DNSName),
+                    *map(str, alternatives.get_values_for_type(x509.IPAddress)),
                     *names,
                 ]
             return next(map(str, names), None)
@@ -69,7 +74,7 @@ def _uses_tls(address: CameraAddress) -> bool:
 
 
 def _fetch_certificate(address: CameraAddress, context: ssl.SSLContext, timeout_s: float) -> bytes:
-    """Only shakes hands, so no password is sent."""
+    """Only the TLS handshake is made, so no password is sent."""
     parts = urlsplit(address.redacted)
     with (
         socket.create_connection((parts.hostname, parts.port or _TLS_PORTS[parts.scheme]), timeout_s) as plain,

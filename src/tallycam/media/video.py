@@ -21,24 +21,24 @@ from tallycam.progress import Progress, ignore_progress
 
 MAX_FRAME_PIXELS = 8192 * 4608  # 8K, the most that a level of H.264, HEVC or AV1 allows. More would take over 1 GB.
 SAME_MOMENT_S = 1e-6
-# Each thread delays a wish to skip frames by one frame, so results would differ between machines if their number did.
+# Each thread delays a request to skip frames by one frame. Their number is fixed, so results match between machines.
 _THREADS, _LARGE_THREADS, _LARGE_PIXELS = 3, 8, 2_500_000
 _HUGE_THREADS, _HUGE_PIXELS = 2, 13_000_000  # Each thread holds frames, and above 5K eight would take a gigabyte.
-_BOUNDARY_FRAMES = 32  # more than a decoder and the reading ahead hold
+_BOUNDARY_FRAMES = 32  # This is more than the decoder and the prefetch queue hold together.
 _SEEK_EARLY_S = 0.5  # An index is in decoding order, so a key frame may be shown later than it says.
 _READ_AHEAD_PIXELS = 16_000_000
-_TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would draw these files' characters as a film.
+_TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}  # FFmpeg would render these files' characters as a video.
 _INDEXED_FORMATS = ("mov", "matroska")  # Seeking in other formats may land anywhere, so they are read from the start.
 _RESYNC_BYTES = 2**16  # FFmpeg searches this far for the next packet before it gives up.
-_MAX_LOST_FRAMES = 8  # Once more than these are lost, what is built on them shows vehicles that are not there.
-_MAX_CORRUPT_S = 20.0  # Some streams have no key frames, and mend their picture bit by bit.
+_MAX_LOST_FRAMES = 8  # Once more are lost, the frames that depend on them show vehicles that are not there.
+_MAX_CORRUPT_S = 20.0  # Some streams have no key frames, and refresh their picture gradually.
 _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast the picture.
 
 
 class Video:
     """A video file, which is read through `file` if that is given. `notices` says what went wrong in the latest pass.
 
-    From each multiple of `seam_s` on, the same frames come whether the pass started there or earlier.
+    From each multiple of `segment_s` on, the same frames come whether the pass started there or earlier.
     `fps` is the true frame rate, in place of the file's. Frames keep their stored size, in which scenes are drawn,
     unless `square` pixels are asked for.
     """
@@ -97,16 +97,13 @@ class Video:
                 clock.origin_s = float(self._first_pts * stream.time_base) * self.time_scale
                 with suppress(av.FFmpegError):  # With a damaged index it is read from the start.
                     container.seek(self._first_pts + int((start_s - _SEEK_EARLY_S) / tick_s), stream=stream)
-            seams, since_seam = 0.0, 0
+            boundaries = _SegmentBoundaries(self.segment_s, self.rate, depth)
 
             def next_frame(skip_s: float) -> Frame | None:
-                nonlocal seams, since_seam
-                passed, into_s = divmod(max(clock.time_s, 0) + SAME_MOMENT_S, self.segment_s)
-                seams, since_seam = passed, since_seam + 1 if passed == seams else 0
-                at_seam = (seams and since_seam < depth) or (self.segment_s - into_s) * self.rate < _BOUNDARY_FRAMES
+                near_boundary = boundaries.advance(clock.time_s)
                 # Frames that no other depends on need not be decoded. They usually come singly.
                 skip = self._has_pts and skip_s * self.rate >= 1.5
-                skip = skip and not at_seam and not self._near_end(clock.time_s)
+                skip = skip and not near_boundary and not self._near_end(clock.time_s)
                 stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"
                 picture = next(pictures, None)
                 return None if picture is None else DecodedFrame(picture, clock.read(picture), self._converter)
@@ -160,9 +157,9 @@ class Video:
         return stream
 
     def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-        """After a hole, pictures are left out until the next key frame, so that their time counts as missing."""
-        hole_s = _MAX_LOST_FRAMES / float(stream.guessed_rate or 25)
-        is_damaged, last_s, smeared_until_s = False, math.inf, -math.inf
+        """After lost frames, pictures are left out until the next key frame, so that their time counts as missing."""
+        max_gap_s = _MAX_LOST_FRAMES / float(stream.guessed_rate or 25)
+        is_damaged, last_s, corrupt_until_s = False, math.inf, -math.inf
         for packet in _read_packets(container, stream):
             try:
                 pictures = [] if packet is None else stream.decode(packet)
@@ -175,11 +172,11 @@ class Video:
             for picture in pictures:
                 time_s = picture.time or 0.0
                 if picture.key_frame and not picture.is_corrupt:
-                    is_damaged, smeared_until_s = damaged, -math.inf
-                elif is_damaged and time_s - last_s > hole_s:
-                    smeared_until_s = time_s + _MAX_CORRUPT_S
+                    is_damaged, corrupt_until_s = damaged, -math.inf
+                elif is_damaged and time_s - last_s > max_gap_s:
+                    corrupt_until_s = time_s + _MAX_CORRUPT_S
                 last_s = time_s
-                if time_s >= smeared_until_s:
+                if time_s >= corrupt_until_s:
                     yield picture
 
 
@@ -205,13 +202,13 @@ def _read_packets(container: InputContainer, stream: av.VideoStream) -> Iterator
 
 
 def _read_rates(container: InputContainer, stream: av.VideoStream, fps: float | None) -> tuple[bool, float, float]:
-    """Whether the file states its frame rate; the rate to use; and the true length of a second on FFmpeg's clock."""
-    guessed, name = float(stream.guessed_rate or stream.average_rate or 25), container.format.name
+    """Return whether the file states its frame rate, the rate to use, and the true length of a second in FFmpeg."""
+    guessed_rate, name = float(stream.guessed_rate or stream.average_rate or 25), container.format.name
     if Flags.no_timestamps in Flags(container.format.flags) or name.endswith(("_pipe", "mpjpeg")):
-        own = stream.codec_context.framerate  # A raw stream has no container, and FFmpeg assumes 25.
-        rate = fps or float(own or guessed)
-        return bool(own), rate, guessed / rate
-    return True, fps or guessed, float(stream.average_rate or guessed) / fps if fps else 1.0
+        codec_rate = stream.codec_context.framerate  # A raw stream has no container, and FFmpeg assumes 25.
+        rate = fps or float(codec_rate or guessed_rate)
+        return bool(codec_rate), rate, guessed_rate / rate
+    return True, fps or guessed_rate, float(stream.average_rate or guessed_rate) / fps if fps else 1.0
 
 
 def _declared_duration_s(container: InputContainer, stream: av.VideoStream) -> float | None:
@@ -224,9 +221,25 @@ def _declared_duration_s(container: InputContainer, stream: av.VideoStream) -> f
     try:
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
     except (KeyError, ValueError):
-        alone = len(container.streams) == 1
-        return container.duration / av.time_base - start_s if container.duration and alone else None
+        is_only_stream = len(container.streams) == 1
+        return container.duration / av.time_base - start_s if container.duration and is_only_stream else None
     return hours * 3600 + minutes * 60 + seconds - start_s
+
+
+class _SegmentBoundaries:
+    """Finds the frames near a segment's start. None is skipped there, since a pass that starts there skips none."""
+
+    def __init__(self, segment_s: float, rate: float, frames_after: int) -> None:
+        self._segment_s, self._rate, self._frames_after = segment_s, rate, frames_after
+        self._segment, self._frames_in_segment = 0.0, 0
+
+    def advance(self, time_s: float) -> bool:
+        """Count one more frame, and return whether it is near a boundary."""
+        segment, offset_s = divmod(max(time_s, 0) + SAME_MOMENT_S, self._segment_s)
+        self._frames_in_segment = self._frames_in_segment + 1 if segment == self._segment else 0
+        self._segment = segment
+        is_just_after = segment > 0 and self._frames_in_segment < self._frames_after
+        return is_just_after or (self._segment_s - offset_s) * self._rate < _BOUNDARY_FRAMES
 
 
 class _TimestampClock:
@@ -240,14 +253,14 @@ class _TimestampClock:
 
     def read(self, picture: av.VideoFrame) -> float:
         stamp = picture.pts if self._use_pts else picture.dts
-        expected_s, shown_s = self.time_s + self._step_s, 0.0
+        expected_s, frame_duration_s = self.time_s + self._step_s, 0.0
         if stamp is None or picture.time_base is None:
             self.time_s = expected_s
         else:
             stamp_s = float(stamp * picture.time_base) * self._time_scale
-            shown_s = float((picture.duration or 0) * picture.time_base) * self._time_scale
+            frame_duration_s = float((picture.duration or 0) * picture.time_base) * self._time_scale
             if self.origin_s is None or stamp_s - self.origin_s < self.time_s - 1:
                 self.origin_s = stamp_s - expected_s
             self.time_s = max(stamp_s - self.origin_s, self.time_s + self._step_s / 100)
-        self.end_s = self.time_s + max(shown_s, self._step_s)
+        self.end_s = self.time_s + max(frame_duration_s, self._step_s)
         return self.time_s

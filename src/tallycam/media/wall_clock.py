@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from tallycam.errors import TallycamError
 
-_EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)  # Tallycam is no older.
+# Tallycam is newer than this, so an earlier time means that the clock is not set.
+_EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def check_clock() -> None:

@@ -49,8 +49,8 @@ class _StoredTensor:
 
     def __post_init__(self) -> None:
         numbers = (self.offset, *self.shape[:_MAX_AXES], *self.strides[:_MAX_AXES])
-        sound = type(self.storage) is str and len(self.shape) == len(self.strides) <= _MAX_AXES
-        if not (sound and all(type(number) is int and number >= 0 for number in numbers)):
+        is_valid = type(self.storage) is str and len(self.shape) == len(self.strides) <= _MAX_AXES
+        if not (is_valid and all(type(number) is int and number >= 0 for number in numbers)):
             raise ValueError("a tensor has no proper shape")
 
     def to_array(self, values: Floats) -> Floats:
@@ -74,7 +74,10 @@ def read_checkpoint(path: Path) -> dict[str, Floats]:
                 storages[key] = np.frombuffer(file.read(length * dtype.itemsize), dtype, length)
             if sum(math.prod(tensor.shape) for tensor in tensors.values()) > _MAX_SHARING * len(content) // 2:
                 raise ValueError("its tensors are larger than the file")
-            return {name.removeprefix("module."): one.to_array(storages[one.storage]) for name, one in tensors.items()}
+            return {
+                name.removeprefix("module."): tensor.to_array(storages[tensor.storage])
+                for name, tensor in tensors.items()
+            }
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, DeprecationWarning) as error:
         raise FileError(path, f"is not a checkpoint of plain tensors: {str(error)[:200]}") from error
 

@@ -1,4 +1,4 @@
-"""Building blocks for networks that stand in the source as short functions."""
+"""Building blocks for the networks that are defined in our source as short functions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -11,12 +11,12 @@ Method = TypeVar("Method")
 
 @dataclass(frozen=True)
 class MethodRegistry(Generic[Method]):
-    """The methods for one role. A weaker one is offered, never taken, when a model is missing."""
+    """The methods for one role. When a model is missing, the error offers weaker methods, but none is used unasked."""
 
     option: str
     factories: Mapping[str, Callable[[str], Method]]  # each takes a device
     preference: tuple[str, ...]
-    # Given any other name and a device, a method that it stands for, such as a model in a file.
+    # It takes any other name and a device, and returns the method for it, such as a model in a file, or None.
     fallback_factory: Callable[[str, str], Method | None] = lambda name, device: None
 
     @property

@@ -50,12 +50,12 @@ _core_limit: int | None = None
 
 
 def inference_cores() -> int:
-    """Those that this process may use, which in a container or on a cluster are not all that the machine has."""
+    """Return how many cores the networks may use. In a container or on a cluster, the machine may have more."""
     return _core_limit or usable_cores()
 
 
 def limit_inference_cores(number: int) -> None:
-    """For the nets that are made from now on."""
+    """Limit the cores of the networks that are compiled from now on."""
     global _core_limit
     _core_limit = number
 
@@ -66,7 +66,7 @@ def _core() -> Any:
 
 
 def read_graph(path: Path, weights: Path | None = None, *, fold: bool = True) -> Graph:
-    """To `fold` its constants turns quantised weights into floats, and may fix the size of its input."""
+    """Read a model file. Folding its constants turns quantised weights into floats, and may fix the input's size."""
     try:
         graph = _core().read_model(path, weights) if weights else _core().read_model(path)
     except RuntimeError as error:
@@ -97,9 +97,9 @@ def describe_devices() -> dict[str, str]:
 class CompiledNet:
     """A compiled network that takes batches of 8-bit BGR pictures, shaped (n, height, width, 3).
 
-    `build(weights.path, *arguments)` makes the graph, and runs only when no compiled copy is cached.
-    A net for `crops` gives each core its own pictures; any other puts all cores on one picture.
-    An `exact` one computes its floats in 32 bits on every processor.
+    `build(weights.path, *arguments)` makes the graph, and runs only when no compiled copy is cached. With `throughput`,
+    each core works on its own pictures; otherwise all cores work on one picture. With `float32`, floats are computed in
+    32 bits on every processor.
     """
 
     def __init__(
@@ -192,7 +192,7 @@ def _compile(
 
 
 def _checksum(blob: memoryview) -> bytes:
-    """OpenVINO would run a compiled model with spoiled weights, and give wrong answers."""
+    """OpenVINO would run a compiled model with corrupt weights, and give wrong answers."""
     return zlib.crc32(blob).to_bytes(_CHECKSUM_BYTES)
 
 
@@ -206,9 +206,9 @@ def _build_graph(build: Callable[..., Graph], weights: ModelFile, arguments: tup
 def _cache_path(
     build: Callable[..., Graph], weights: ModelFile, arguments: object, device: str, config: object
 ) -> Path:
-    """Named after all that the compiled model depends on, down to the code that builds the graph."""
+    """The name hashes all that the compiled model depends on, including the code that builds the graph."""
     hardware = describe_devices() if device != "CPU" else _core().get_property(device, "OPTIMIZATION_CAPABILITIES")
-    facts = (
+    dependencies = (
         build.__name__,
         weights.sha256,
         arguments,
@@ -218,7 +218,7 @@ def _cache_path(
         config,
         ov.__version__,
     )
-    digest = hashlib.sha256(repr(facts).encode())
+    digest = hashlib.sha256(repr(dependencies).encode())
     for module in (build.__module__, __name__, "tallycam.nets.layers"):
         digest.update(Path(str(sys.modules[module].__file__)).read_bytes())
     return settings.cache_folder() / "compiled" / f"{weights.path.stem}-{digest.hexdigest()[:20]}.blob"

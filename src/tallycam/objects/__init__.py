@@ -1,1 +1,1 @@
-"""Finding road users."""
+"""The detectors of road users."""

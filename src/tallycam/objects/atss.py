@@ -18,9 +18,9 @@ from tallycam.tracking.detector import DetectorConfig
 
 _STRIDES = (8, 16, 32, 64, 128)
 _ANCHORS = 8 * np.sqrt([(2, 0.5), (1, 1), (0.5, 2)])  # width and height, in strides
-_DEVIATIONS = (0.1, 0.2)  # of the shifts and the log sizes that it puts out
-_CLASS_NAMES = ("car", "person", "motorcycle")  # the likeliest of its own "vehicle", "person" and "bike"
-_MIN_SCORE = 0.12
+_DEVIATIONS = (0.1, 0.2)  # The scales of the centre offsets and of the log sizes in its output.
+_CLASS_NAMES = ("car", "person", "motorcycle")  # The likeliest meanings of its own "vehicle", "person" and "bike".
+_MIN_SCORE = 0.12  # Lower continues more tracks of faint vehicles, but gives more false boxes.
 
 
 @cache
@@ -42,7 +42,7 @@ def _find_heads(graph: Graph, values: int) -> list[Node]:
 
 
 def _build_atss(path: Path, weights: ModelFile, integers: bool) -> Graph:
-    """Cut off before its own decoding, which holds it to one size of picture."""
+    """Cut the graph off before its own decoding, which would fix the size of its input."""
     graph = read_graph(path, weights.path, fold=False)
     for node in graph.get_ordered_ops():
         if not integers and node.get_type_name() == "FakeQuantize":
@@ -58,13 +58,14 @@ def _sigmoid(logits: Floats) -> Floats:
 
 
 class Atss:
-    """It knows no finer classes, so a YOLO classifies each track's crops. The YOLO also takes some of the looks."""
+    """It knows no finer classes, so a YOLO classifies each track's crops. The YOLO is also its secondary detector."""
 
     name = "intel-2004"
 
     def __init__(self, files: Sequence[ModelFile], yolo: Yolo, device: str) -> None:
         self.models = [*files, *yolo.models]
         self._device = device
+        # `benchmarks/roads.py --tuning` and `benchmarks/traffic.py` set these, for count error against time.
         self.config = DetectorConfig(
             start_score=0.22,
             static_start_score=0.42,
@@ -81,7 +82,7 @@ class Atss:
 
     @cached_property
     def _net(self) -> CompiledNet:
-        # Only x86 processors run its 8-bit layers. Others would imitate them, more slowly than in plain floats.
+        # Only x86 processors run its 8-bit layers. Others would emulate them, more slowly than in floats.
         integers = self._device.upper() == "CPU" and platform.machine().lower() in ("x86_64", "amd64")
         return CompiledNet(
             _build_atss, *self.models[:2], integers, device=self._device, throughput=True, float32=integers
@@ -94,8 +95,8 @@ class Atss:
         scores, anchor = _sigmoid(classes[rows]) * _sigmoid(centredness[rows]), _make_anchors(*pixels.shape[:2])[rows]
         centre = anchor[:, :2] + _DEVIATIONS[0] * boxes[rows, :2] * anchor[:, 2:]
         xyxy = to_xyxy(centre, anchor[:, 2:] * np.exp(_DEVIATIONS[1] * boxes[rows, 2:]))
-        # Doubt between a walker and a rider is no doubt that someone is there.
+        # The scores of a walker and a rider are added, since either means that someone is there.
         scores[np.arange(len(rows)), 1 + scores[:, 1:].argmax(axis=1)] = scores[:, 1:].sum(axis=1).clip(max=1)
-        likely = scores.max(axis=1) > _MIN_SCORE
-        xyxy, scores = xyxy[likely], scores[likely]
+        is_likely = scores.max(axis=1) > _MIN_SCORE
+        xyxy, scores = xyxy[is_likely], scores[is_likely]
         return apply_box_voting(select_road_users(xyxy, scores, _CLASS_NAMES), xyxy, scores.max(axis=1) ** 2)

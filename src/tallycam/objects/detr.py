@@ -38,12 +38,12 @@ def _layer_norm(x: Node, weights: Weights) -> Node:
     return ops.add(ops.multiply(x, layers.constant(weights["weight"])), layers.constant(weights["bias"]))
 
 
-def _attend(x: Node, x_at: Node, memory: Node, memory_at: Node, layer: Weights, name: str) -> Node:
+def _attend(x: Node, x_positions: Node, memory: Node, memory_positions: Node, layer: Weights, name: str) -> Node:
     def heads(source: Node, projection: str) -> Node:
         split = ops.reshape(layer.dense(source, f"{name}.{projection}"), [1, -1, _HEADS, _WIDTH // _HEADS], False)
         return ops.transpose(split, [0, 2, 1, 3])
 
-    query, key = heads(ops.add(x, x_at), "q_proj"), heads(ops.add(memory, memory_at), "k_proj")
+    query, key = heads(ops.add(x, x_positions), "q_proj"), heads(ops.add(memory, memory_positions), "k_proj")
     mixed = ops.scaled_dot_product_attention(query, key, heads(memory, "v_proj"))
     joined = ops.reshape(ops.transpose(mixed, [0, 2, 1, 3]), [1, -1, _WIDTH], False)
     return _layer_norm(ops.add(x, layer.dense(joined, f"{name}.out_proj")), layer / f"{name}_layer_norm")
@@ -86,8 +86,9 @@ class Detr:
     def detect(self, frame: Frame) -> Detections:
         width, height = frame.bounds.width, frame.bounds.height
         scale = (_WORKING_PIXELS / (width * height)) ** 0.5
-        # Stretched, not padded: its boxes are shares of the picture, and it takes a plain border for no part of that.
+        # The picture is stretched and not padded, since DETR's boxes are shares of the picture without any plain
+        # border.
         (boxes,), (scores,) = self._net(resize(frame.pixels, *round_to_grid(width * scale, height * scale)))
         xyxy = to_xyxy(boxes[:, :2], boxes[:, 2:]) * ((width, height) * 2)
-        found = select_road_users(xyxy, scores[:, list(_CLASS_NAMES)], list(_CLASS_NAMES.values()))
-        return found[found.score > 0.4]
+        detections = select_road_users(xyxy, scores[:, list(_CLASS_NAMES)], list(_CLASS_NAMES.values()))
+        return detections[detections.score > 0.4]

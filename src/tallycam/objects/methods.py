@@ -62,7 +62,7 @@ def load_road_detector(name_or_file: str | PathLike[str] | None, device: str, si
 
 
 def resolve_detector_path(name_or_file: str | PathLike[str] | None, folder: Path) -> str | None:
-    """A method's name as it is, and a file's whole path from `folder`. A taught model's name need have no ending."""
+    """Return a method's name unchanged, or a file's path joined to `folder`. A taught model may have no suffix."""
     if not name_or_file:
         return None
     path = folder / name_or_file

@@ -10,13 +10,14 @@ from tallycam.media.frame import Frame, rescale
 from tallycam.nets.assets import ModelFile
 from tallycam.tracking.detector import DetectorConfig
 
-_WORKING_PIXELS = 120_000
-_MIN_AREA_PX = 40  # at the working size
-_FULL_CONTRAST = 64  # Greater differences count as this, or one white van would set a threshold that hides grey cars.
+_WORKING_PIXELS = 120_000  # Larger pictures are shrunk to this. More pixels find smaller vehicles, and take longer.
+_MIN_AREA_PX = 40  # At the working size. Lower finds distant vehicles, and more noise.
+_FULL_CONTRAST = 64  # Differences are clipped to this, or one white van would set a threshold that hides grey cars.
 _MIN_CONTRAST = 14  # On an empty road the two clusters would be two halves of the noise.
 _HESITANCY = 2.0  # Sugeno's lambda
-_ROAD_TIME_CONSTANT_S, _VEHICLE_TIME_CONSTANT_S = 3.0, 600.0  # A vehicle stays one through a red light.
-_GHOST_EDGE_RATIO = 0.6
+# How fast the background adapts. Under a vehicle it is slow, so that one at a red light stays in the foreground.
+_ROAD_TIME_CONSTANT_S, _VEHICLE_TIME_CONSTANT_S = 3.0, 600.0
+_GHOST_EDGE_RATIO = 0.6  # Higher clears more ghosts, but may take a faint vehicle for one.
 _CLOSING = np.ones((5, 5), np.uint8)
 _OPENING = np.ones((3, 3), np.uint8)
 
@@ -56,7 +57,7 @@ class MotionDetector:
         scale = min(1.0, math.sqrt(_WORKING_PIXELS / (frame.bounds.width * frame.bounds.height)))
         pixels = rescale(frame.pixels, scale)
         step_s, self._time_s = frame.time_s - self._time_s, frame.time_s
-        # The road is remembered from one file to the next, unless it is another road.
+        # The background is kept from one file to the next, unless the view has changed.
         moving = self._find_foreground(pixels) if pixels.shape == self._background.shape else None
         if moving is None or moving.mean() > 0.6:
             self._background, moving = pixels.astype(np.float32), np.zeros(pixels.shape[:2], np.uint8)
@@ -90,9 +91,9 @@ class MotionDetector:
 
 
 def _is_ghost(blob: Pixels, pixels: Pixels, background: Floats) -> bool:
-    """Where a vehicle that was taken for background has left, the outline is in the background and not the picture."""
+    """Whether the blob marks where a vehicle left the background, so its outline is there and not in the picture."""
     outline = cv2.morphologyEx(blob, cv2.MORPH_GRADIENT, _OPENING)
-    now, then = (
-        sum(cv2.mean(cv2.morphologyEx(one, cv2.MORPH_GRADIENT, _OPENING), outline)) for one in (pixels, background)
+    picture_edges, background_edges = (
+        sum(cv2.mean(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _OPENING), outline)) for image in (pixels, background)
     )
-    return bool(now < _GHOST_EDGE_RATIO * then)
+    return bool(picture_edges < _GHOST_EDGE_RATIO * background_edges)

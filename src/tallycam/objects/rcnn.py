@@ -9,7 +9,7 @@ from tallycam.media.frame import Frame
 from tallycam.objects.road_users import map_model_classes, select_road_users
 from tallycam.tracking.detector import DetectorConfig
 
-_NESTED_SHARE = 0.8
+_NESTED_SHARE = 0.8  # Lower drops more parts of vehicles, and more half-hidden vehicles.
 
 
 class RcnnRoadDetector:
@@ -23,7 +23,12 @@ class RcnnRoadDetector:
 
     def detect(self, frame: Frame) -> Detections:
         xyxy, scores = self._stages.candidates(frame.pixels)
-        found = select_road_users(xyxy, scores[:, list(self._class_names)], list(self._class_names.values())).nms(0.3)
+        detections = select_road_users(xyxy, scores[:, list(self._class_names)], list(self._class_names.values())).nms(
+            0.3
+        )
         # A part of a vehicle often passes for a whole one, and would be counted too.
-        nested = np.maximum(containment(found.xyxy, found.xyxy), containment(found.xyxy, found.xyxy).T) > _NESTED_SHARE
-        return found[~any_per_row(np.tril(nested & (found.class_name[:, None] == found.class_name), -1))]
+        nested = (
+            np.maximum(containment(detections.xyxy, detections.xyxy), containment(detections.xyxy, detections.xyxy).T)
+            > _NESTED_SHARE
+        )
+        return detections[~any_per_row(np.tril(nested & (detections.class_name[:, None] == detections.class_name), -1))]

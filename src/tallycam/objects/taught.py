@@ -26,7 +26,8 @@ from tallycam.tracking.detector import Detector, DetectorConfig
 
 PRODUCER = "tallycam teach"
 _FORMAT = 1
-_SOFT_NMS_SIGMA = 0.12  # Less drops more false boxes in dense traffic, and more half-hidden vehicles.
+# Lower drops more false boxes in dense traffic, and more half-hidden vehicles. `benchmarks/teaching.py` checks it.
+_SOFT_NMS_SIGMA = 0.12
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class TaughtMetadata:
 
     kinds: list[str]
     picture_px: float
-    outlines: list[Pixels]  # of the camera's view
+    outlines: list[Pixels]  # Signatures of the camera's view. The fields' names are keys in the file.
 
     def as_metadata(self) -> dict[str, str]:
         outlines = [base64.b64encode(outline.tobytes()).decode() for outline in self.outlines]
@@ -44,13 +45,13 @@ class TaughtMetadata:
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            facts = json.loads(read_graph(path).get_rt_info(["framework", "tallycam"]).astype(str))
-            if facts["format"] != _FORMAT:
+            metadata = json.loads(read_graph(path).get_rt_info(["framework", "tallycam"]).astype(str))
+            if metadata["format"] != _FORMAT:
                 raise FileError(path, "was taught by a newer Tallycam; upgrade to use it")
-            pixels = (np.frombuffer(base64.b64decode(one), np.uint8) for one in facts["outlines"])
+            pixels = (np.frombuffer(base64.b64decode(outline), np.uint8) for outline in metadata["outlines"])
             return cls(
-                facts["kinds"],
-                facts["picture_px"],
+                metadata["kinds"],
+                metadata["picture_px"],
                 [pixel.reshape(view_matching.SIGNATURE_SIZE_PX[::-1]) for pixel in pixels],
             )
         except (RuntimeError, ValueError, KeyError, TypeError) as error:
@@ -109,37 +110,44 @@ class TaughtDetector:
         # Cells are added here, not in the network: bfloat16 would round a whole position by pixels.
         table, cell = table[rows], grid_cells(*size)[rows // ANCHORS_PER_LEVEL]
         xyxy = to_xyxy(table[:, :2] + (cell[:, :2] + 0.5) * cell[:, 2:], table[:, 2:4])
-        # Having seen little but this road, it doubts less than a stock detector. Squaring evens that out.
+        # It was trained on little but this road, so it scores higher than a stock detector. Squaring corrects that.
         score = table[:, 4] ** 2
-        found = _soft_nms(
+        detections = _soft_nms(
             apply_box_voting(select_road_users(xyxy, score[:, None] * table[:, 5:], self._metadata.kinds), xyxy, score)
         )
         if not embeddings:
-            return found
-        columns, lines = (centres(found.xyxy).clip(0, np.subtract(size[::-1], 1)) // STRIDES[0]).astype(int).T
+            return detections
+        cell_columns, cell_rows = (
+            (centres(detections.xyxy).clip(0, np.subtract(size[::-1], 1)) // STRIDES[0]).astype(int).T
+        )
         return EmbeddedDetections(
-            found.xyxy, found.score, found.class_name, normalise(embeddings[0][0][:, lines, columns].T)
+            detections.xyxy,
+            detections.score,
+            detections.class_name,
+            normalise(embeddings[0][0][:, cell_rows, cell_columns].T),
         )
 
 
-def _soft_nms(found: Detections) -> Detections:
-    """Soft suppression: a box loses score as better ones overlap it, as they do one that spans two vehicles."""
-    overlap = np.where(found.score > found.score[:, None], iou(found.xyxy, found.xyxy), 0)
-    score = found.score * np.exp(-np.square(overlap).sum(axis=1) / _SOFT_NMS_SIGMA)
-    return replace(found, score=score)[score > MIN_SCORE / 2]
+def _soft_nms(detections: Detections) -> Detections:
+    """Lower a box's score as better boxes overlap it, as they do a box that spans two vehicles."""
+    overlap = np.where(detections.score > detections.score[:, None], iou(detections.xyxy, detections.xyxy), 0)
+    score = detections.score * np.exp(-np.square(overlap).sum(axis=1) / _SOFT_NMS_SIGMA)
+    return replace(detections, score=score)[score > MIN_SCORE / 2]
 
 
 def check_taught_view(detector: Detector, greys: Mapping[str, Iterable[Pixels]]) -> list[str]:
-    """A warning if the detector was taught, and on another view than the pictures of some video or camera show."""
+    """Return a warning if the detector was taught on a view that some video's or camera's pictures do not show."""
     if not (detector.models and is_taught(detector.models[0].path)):
         return []
-    known = TaughtMetadata.read(detector.models[0].path).outlines
-    strange = [
-        name for name, some in greys.items() if not any(view_matching.matches_view(grey, known) for grey in some)
+    signatures = TaughtMetadata.read(detector.models[0].path).outlines
+    unfamiliar = [
+        name
+        for name, pictures in greys.items()
+        if not any(view_matching.matches_view(grey, signatures) for grey in pictures)
     ]
-    more = f" and {len(strange) - 1} more" if strange[1:] else ""
+    more = f" and {len(unfamiliar) - 1} more" if unfamiliar[1:] else ""
     return [
         f"Warning: {detector.name} was taught on another camera's view, or in very different light, and may miss much "
         f"of the traffic in {name}{more}. Teach a model on this footage, or use a stock detector."
-        for name in strange[:1]
+        for name in unfamiliar[:1]
     ]

@@ -1,4 +1,4 @@
-"""YOLOX, YOLOv5 and YOLOv8/11/26 from ONNX files, told apart by the shape of what they put out."""
+"""YOLOX, YOLOv5 and YOLOv8/11/26 from ONNX files. The shape of a model's output identifies its family."""
 
 import ast
 import json
@@ -23,7 +23,8 @@ YoloFamily = Literal["yolox", "anchors", "anchor-free", "end-to-end"]
 
 _STRIDES = (8, 16, 32)
 _PADDING = 114
-_SAMPLES = np.stack(np.meshgrid(*[(-0.25, 0, 0.25)] * 2), axis=-1).reshape(-1, 2)  # in box sizes
+# The points at which a box's appearance is sampled, in box sizes.
+_SAMPLES = np.stack(np.meshgrid(*[(-0.25, 0, 0.25)] * 2), axis=-1).reshape(-1, 2)
 _DEFAULT_SIDE_PX = 640
 
 
@@ -56,21 +57,21 @@ def _read_class_names(graph: Graph) -> list[str] | None:
 
 
 def _find_appearance_layer(graph: Graph, height: int) -> list[Node]:
-    """The backbone's feature map at stride 8, which still tells paint from paint: what its next halving takes in."""
-    halvings = (node for node in graph.get_ordered_ops() if "Convolution" in node.get_type_name())
-    maps = (node.input_value(0) for node in halvings if node.get_strides()[0] == 2)
-    return [one for one in maps if one.shape[2] == height // _STRIDES[0]][:1]
+    """Find the backbone's last feature map at stride 8, which still separates colours and textures."""
+    convolutions = (node for node in graph.get_ordered_ops() if "Convolution" in node.get_type_name())
+    maps = (node.input_value(0) for node in convolutions if node.get_strides()[0] == 2)
+    return [feature_map for feature_map in maps if feature_map.shape[2] == height // _STRIDES[0]][:1]
 
 
 def _fold_focus(graph: Graph) -> None:
-    """YOLOX deals each 2 x 2 pixels into channels and then convolves. One wider convolution does both, faster."""
+    """YOLOX moves each 2 x 2 pixels into channels and then convolves. One wider convolution does both, faster."""
     first = next((node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution"), None)
     source = graph.get_parameters()[0]
     if first is None or list(first.get_input_partial_shape(1).get_max_shape())[1:] != [12, 3, 3]:
         return
-    dealt, kernel = (first.input_value(port).get_node() for port in (0, 1))
+    rearranged, kernel = (first.input_value(port).get_node() for port in (0, 1))
     sliced = all("Slice" in user.get_node().get_type_name() for user in source.output(0).get_target_inputs())
-    if sliced and (dealt.get_type_name(), kernel.get_type_name()) == ("Concat", "Constant"):
+    if sliced and (rearranged.get_type_name(), kernel.get_type_name()) == ("Concat", "Constant"):
         wide = kernel.data.reshape(-1, 2, 2, 3, 3, 3).transpose(0, 3, 4, 2, 5, 1).reshape(-1, 3, 6, 6)
         if wide.dtype == np.float32:
             first.output(0).replace(layers.convolve(source, wide, stride=2, pad=2).output(0))
@@ -97,7 +98,7 @@ def _build_yolo(path: Path) -> Graph:
     classes = {"anchor-free": output[1] - 4, "end-to-end": 80}.get(family, output[2] - 5)
     if not map_model_classes(names, classes):
         raise FileError(path, f"knows no road users, only: {', '.join(names or [])}")
-    texture = _find_appearance_layer(graph, height)
+    appearance = _find_appearance_layer(graph, height)
     if family == "yolox" or any_size:
         # Exports that hold their grids as constants run only at their own size.
         with suppress(RuntimeError):
@@ -105,11 +106,11 @@ def _build_yolo(path: Path) -> Graph:
             graph.reshape([1, 3, layers.DYNAMIC, layers.DYNAMIC])
             any_size = True
     _fold_focus(graph)
-    graph.add_outputs(texture)
+    graph.add_outputs(appearance)
     graph = (
         layers.add_preprocessing(graph, "bgr") if family == "yolox" else layers.add_preprocessing(graph, "rgb", 0, 255)
     )
-    # The output's name outlives compilation, so a cached model needs no second look at the file.
+    # The output's name survives compilation, so a cached model does not need the file to be read again.
     graph.output(0).set_names({json.dumps([family, None if any_size else [width, height], names, classes])})
     return graph
 
@@ -131,13 +132,13 @@ class Yolo:
         self._columns, self._class_names = (
             list(column) for column in zip(*map_model_classes(names, classes).items(), strict=True)
         )
-        object_px, at_once = None if self._size else 44, min(inference_cores(), 4)
+        object_px, threads = None if self._size else 44, min(inference_cores(), 4)
         return DetectorConfig(
-            start_score=0.2, interval_s=0.32, object_px=object_px, hard_interval_factor=0.5, threads=at_once
+            start_score=0.2, interval_s=0.32, object_px=object_px, hard_interval_factor=0.5, threads=threads
         )
 
     def _fit_input(self, frame: Frame) -> tuple[float, Pixels]:
-        """The picture at a size that the net takes, and by how much it was scaled."""
+        """Return the factor by which the picture was scaled, and the picture at a size that the network takes."""
         if self.config.object_px is None:
             scale = min(self._size[0] / frame.bounds.width, self._size[1] / frame.bounds.height)
             return scale, pad_to_size(rescale(frame.pixels, scale), *self._size, grey_level=_PADDING)
@@ -145,23 +146,26 @@ class Yolo:
 
     def detect(self, frame: Frame) -> Detections:
         scale, pixels = self._fit_input(frame)
-        table, *texture = self._net(pixels)
-        found = select_road_users(*self._decode(table[0], *pixels.shape[:2]), self._class_names)
-        if texture:
-            found = EmbeddedDetections(
-                found.xyxy, found.score, found.class_name, _pool_embeddings(texture[0][0], found.xyxy)
+        table, *appearance = self._net(pixels)
+        detections = select_road_users(*self._decode(table[0], *pixels.shape[:2]), self._class_names)
+        if appearance:
+            detections = EmbeddedDetections(
+                detections.xyxy,
+                detections.score,
+                detections.class_name,
+                _pool_embeddings(appearance[0][0], detections.xyxy),
             )
-        return found.to_source(scale)
+        return detections.to_source(scale)
 
     def classify(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:
-        """For each class, the best score of the boxes that it finds in place of the given one."""
+        """Return for each class the best score among the detected boxes that overlap the given one."""
         scale, pixels = self._fit_input(Frame(pixels))
-        found, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])
-        overlap, best = iou(found, scale * xyxy[None])[:, 0], dict[str, float]()
-        for kind, column in zip(self._class_names, scores.T, strict=True):
+        boxes, scores = self._decode(self._net(pixels)[0][0], *pixels.shape[:2])
+        overlap, best = iou(boxes, scale * xyxy[None])[:, 0], dict[str, float]()
+        for class_name, column in zip(self._class_names, scores.T, strict=True):
             # A rider and their two-wheeler each fill only a part of the box.
-            score = column[overlap > (0.25 if kind in VRU_CLASSES else 0.5)].max(initial=0)
-            best[kind] = max(best.get(kind, 0), float(score))
+            score = column[overlap > (0.25 if class_name in VRU_CLASSES else 0.5)].max(initial=0)
+            best[class_name] = max(best.get(class_name, 0), float(score))
         return best
 
     def _decode(self, table: Floats, height: int, width: int) -> tuple[Floats, Floats]:

@@ -11,19 +11,19 @@ from tallycam.media.frame import rescale
 from tallycam.output.pictures import MIN_TEXT_PX, BoxLabel, draw_labels, render_tag, text_size_px
 
 _ENLARGEMENTS, _MAX_SIDE_PX = (1.5, 2, 3), 4096
-_MAX_DISTANCE = 5  # in heights of a name: how far it may be from its face
+_MAX_DISTANCE = 5  # How far a name may be from its face, in heights of the name.
 _GAP_PX = 2
 
 
 def draw_names(pixels: Pixels, labels: Sequence[BoxLabel]) -> Pixels:
-    """Where the names do not fit, they shrink, then the picture grows, and at last some go into a strip below it."""
-    named = [label for label in labels if label.text]
+    """If the names do not fit, they shrink, then the picture is enlarged, and last some go into a strip below it."""
+    named_labels = [label for label in labels if label.text]
     boxes = np.array([label.xyxy for label in labels], float).reshape(-1, 4)
     usual_px, smaller_px = text_size_px(pixels), max(MIN_TEXT_PX, round(0.7 * text_size_px(pixels)))
     larger = [scale for scale in _ENLARGEMENTS if scale * max(pixels.shape) <= _MAX_SIDE_PX]
     for scale, size_px in [(1, usual_px), (1, smaller_px), *((scale, smaller_px) for scale in larger)]:
-        tags = [render_tag(label.text, label.colour, size_px) for label in named]
-        faces = [label.xyxy * scale for label in named]
+        tags = [render_tag(label.text, label.colour, size_px) for label in named_labels]
+        faces = [label.xyxy * scale for label in named_labels]
         places = place_tags(
             faces, [tag.shape[1::-1] for tag in tags], boxes * scale, np.array(pixels.shape[1::-1]) * scale
         )
@@ -33,7 +33,7 @@ def draw_names(pixels: Pixels, labels: Sequence[BoxLabel]) -> Pixels:
         rescale(pixels, scale), [replace(label, xyxy=label.xyxy * scale, text="") for label in labels]
     )
     picture, corners = _add_overflow_strip(picture, places, tags)
-    for label, face, corner, tag in zip(named, faces, corners, tags, strict=True):
+    for label, face, corner, tag in zip(named_labels, faces, corners, tags, strict=True):
         middle = corner + np.array(tag.shape[1::-1]) // 2
         edge = middle.clip(face[:2], face[2:]).round().astype(int).tolist()
         cv2.line(picture, middle.tolist(), edge, label.colour, max(1, size_px // 10), cv2.LINE_AA)
@@ -47,15 +47,17 @@ def place_tags(
     faces: Sequence[Floats], tag_sizes: Sequence[Sequence[int]], boxes: Floats, picture_size: Floats
 ) -> list[Floats | None]:
     """For each face, the nearest box for its tag that is clear of all `boxes` and of the other tags, if any."""
-    taken, places = boxes, list[Floats | None]([None] * len(faces))
+    occupied, places = boxes, list[Floats | None]([None] * len(faces))
     for index in sorted(range(len(faces)), key=lambda index: (faces[index][1], faces[index][0])):
         size = np.array(tag_sizes[index])
         corners = _candidate_corners(faces[index], size).clip(0, np.floor(picture_size) - size - 1).round()
         options = np.hstack([corners, corners + size])[(corners >= 0).all(axis=1)]
-        apart = (options[:, None, :2] >= taken[:, 2:] + _GAP_PX) | (options[:, None, 2:] <= taken[:, :2] - _GAP_PX)
-        if (free := np.flatnonzero(np.all(apart.any(axis=2), axis=1))).size:
+        is_clear = (options[:, None, :2] >= occupied[:, 2:] + _GAP_PX) | (
+            options[:, None, 2:] <= occupied[:, :2] - _GAP_PX
+        )
+        if (free := np.flatnonzero(np.all(is_clear.any(axis=2), axis=1))).size:
             places[index] = options[free[0]]
-            taken = np.vstack([taken, options[free[0]]])
+            occupied = np.vstack([occupied, options[free[0]]])
     return places
 
 
@@ -63,10 +65,10 @@ def _candidate_corners(face: Floats, size: Floats) -> Floats:
     """Top left corners for a tag, best first: above the face, below it, beside it, and then further off."""
     (middle_x, middle_y), slide = centres(face) - size / 2, (size[0] + sizes(face)[0]) / 4
     corners = []
-    for away in _GAP_PX + 1 + np.arange(2 * _MAX_DISTANCE) * (size[1] + _GAP_PX + 1) / 2:
-        for y in (face[1] - size[1] - away, face[3] + away):
+    for distance in _GAP_PX + 1 + np.arange(2 * _MAX_DISTANCE) * (size[1] + _GAP_PX + 1) / 2:
+        for y in (face[1] - size[1] - distance, face[3] + distance):
             corners += [(middle_x + step * slide, y) for step in (0, -0.5, 0.5, -1, 1, -1.5, 1.5)]
-        corners += [(face[2] + away, middle_y), (face[0] - size[0] - away, middle_y)]
+        corners += [(face[2] + distance, middle_y), (face[0] - size[0] - distance, middle_y)]
     return np.array(corners)
 
 

@@ -24,8 +24,10 @@ _MISSING_GLYPH = "\U0010ffff"
 @cache
 def _system_fonts() -> tuple[Path, ...]:
     files = (file for folder in _FOLDERS for file in Path(folder).expanduser().rglob("*.[ot]t[fc]"))
-    odd_styles = ("italic", "oblique", "mono", "serif", "bold", "light", "thin")
-    return tuple(sorted(files, key=lambda file: (sum(style in file.name.lower() for style in odd_styles), file.name)))
+    avoided_styles = ("italic", "oblique", "mono", "serif", "bold", "light", "thin")
+    return tuple(
+        sorted(files, key=lambda file: (sum(style in file.name.lower() for style in avoided_styles), file.name))
+    )
 
 
 @lru_cache(maxsize=64)

@@ -44,7 +44,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Sequence[object]]])
         try:
             book.close()
         except FileCreateError as error:
-            raise error.args[0] from None  # the OSError, which `replacing` puts in words
+            raise error.args[0] from None  # This is the OSError, which `atomic_write` turns into a message.
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: object, style: object, header: object) -> int:
@@ -65,10 +65,10 @@ def _write_cell(sheet: Any, row: int, column: int, cell: object, style: object, 
     return len(text)
 
 
-def _sheet_names(wanted: Iterable[str]) -> list[str]:
+def _sheet_names(titles: Iterable[str]) -> list[str]:
     """The nearest names that Excel accepts, all different."""
     names: dict[str, str] = {}
-    for text in wanted:
+    for text in titles:
         name = base = re.sub(r"[\[\]:*?/\\\x00-\x1f]", " ", text)[:_MAX_NAME_LENGTH].strip(" '") or "Sheet"
         number = 1
         while name.lower() in names:

@@ -1,4 +1,4 @@
-"""Choosing which views of each track to keep while it is followed."""
+"""Choosing which crops of each track to keep while it is tracked. `benchmarks/roads.py --tuning` sets the constants."""
 
 from dataclasses import dataclass, replace
 
@@ -9,11 +9,12 @@ from tallycam.media.frame import Frame
 from tallycam.tracking.crops import CROPS_PER_TRACK, Crop, CropClassifier, select_best_crops
 from tallycam.tracking.track import Track, touches_edge
 
-_SIZE_RANGE_PX = (10, 100)  # A smaller box shows no class, and a larger one shows it no better.
-_CLIPPED_WEIGHT = 0.3  # the worth of a view that the picture's edge cuts
-_MIN_QUALITY_GAIN = 1.4  # than the worst view kept, for a new one to be worth cutting
-_MIN_INTERVAL_S = 0.3
-_MIN_TRAVEL = 0.35  # in box sizes. What never moves is never counted at a line.
+_SIZE_RANGE_PX = (10, 100)  # A smaller box cannot be classified, and a larger one is classified no better.
+_CLIPPED_WEIGHT = 0.3  # The factor on the quality of a box that the picture's edge cuts.
+# A new crop must beat the worst kept one by this factor. Lower keeps slightly better crops, but cuts more of them.
+_MIN_QUALITY_GAIN = 1.4
+_MIN_INTERVAL_S = 0.3  # Between crops. Higher makes them differ more, but leaves a short track fewer.
+_MIN_TRAVEL = 0.35  # In box sizes. An object that never moves is never counted at a line, so it needs no crops.
 
 
 @dataclass
@@ -30,22 +31,29 @@ class _TrackCrops:
 
 
 class CropSelector:
-    def __init__(self, classifier: CropClassifier, region: Region) -> None:
+    """Without a classifier, it keeps no crops."""
+
+    def __init__(self, classifier: CropClassifier | None, region: Region) -> None:
         self._classifier, self._region = classifier, region
         self._selections: dict[int, _TrackCrops] = {}
 
     def update(self, frame: Frame, detections: Detections, ids: Ints) -> None:
+        if self._classifier is None:
+            return
         detections, ids = detections[ids > 0], ids[ids > 0]
         xyxy, size_px = detections.xyxy, np.sqrt(areas(detections.xyxy))
-        hidden = (containment(xyxy, xyxy) * (xyxy[:, 3] > xyxy[:, 3, None])).max(axis=1, initial=0)
-        quality = size_px.clip(max=_SIZE_RANGE_PX[1]) * detections.score * (1 - hidden / 2)
+        occlusion = (containment(xyxy, xyxy) * (xyxy[:, 3] > xyxy[:, 3, None])).max(axis=1, initial=0)
+        quality = size_px.clip(max=_SIZE_RANGE_PX[1]) * detections.score * (1 - occlusion / 2)
         quality[touches_edge(xyxy, self._region)] *= _CLIPPED_WEIGHT
-        for number, box, size, worth in zip(ids.tolist(), xyxy, size_px.tolist(), quality.tolist(), strict=True):
-            kept = self._selections.setdefault(number, _TrackCrops(box))
-            if size >= _SIZE_RANGE_PX[0] and kept.should_add(box, size, worth, frame.time_s):
-                kept.crops = select_best_crops([*kept.crops, Crop.from_frame(frame, box, worth, self._classifier)])
-                kept.last_crop_s = frame.time_s
+        for track_id, box, size, rating in zip(ids.tolist(), xyxy, size_px.tolist(), quality.tolist(), strict=True):
+            selection = self._selections.setdefault(track_id, _TrackCrops(box))
+            if size >= _SIZE_RANGE_PX[0] and selection.should_add(box, size, rating, frame.time_s):
+                crop = Crop.from_frame(frame, box, rating, self._classifier)
+                selection.crops = select_best_crops([*selection.crops, crop])
+                selection.last_crop_s = frame.time_s
 
     def attach_crops(self, track: Track) -> Track:
+        if self._classifier is None:
+            return track
         crops = self._selections.pop(track.id).crops
         return replace(track, crops=tuple(crop.compress() for crop in crops)) if track.best_score else track

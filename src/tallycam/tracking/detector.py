@@ -12,24 +12,25 @@ from tallycam.tracking.crops import CropClassifier
 
 @dataclass(frozen=True)
 class DetectorConfig:
-    """How a detector is best used."""
+    """How the frame loop runs a detector and treats its boxes."""
 
-    start_score: float  # A box this good may start a track; weaker ones only keep tracks alive.
-    interval_s: float  # The longest wait between runs while anything moves; 0 for a detector that needs every frame.
-    static_start_score: float = 0.0  # Where the picture has not changed, it takes a box this good to start one.
-    object_px: float | None = None  # It sees best at this size of object; None when it picks its own scale.
-    min_pixels: int = 30_000  # However large the objects, it is shown a picture of no fewer.
+    start_score: float  # A box with this score may start a track. Weaker ones only extend tracks.
+    interval_s: float  # The longest time between runs while anything moves, or 0 to run on every frame.
+    static_start_score: float = 0.0  # The score needed to start a track where the picture has not changed.
+    object_px: float | None = None  # The object size that it detects best, or None if it picks its own scale.
+    min_pixels: int = 30_000  # The smallest input, however large the objects are.
     min_object_px: float | None = None  # In a video, the picture is shrunk until its small objects are this size.
-    training_side_px: float | None = None  # It was taught on whole pictures whose mean side was this long.
+    training_side_px: float | None = None  # The mean side of the whole pictures that it was trained on.
     max_lengths_per_run: float = 0.6  # How far the faster objects may move between runs, in their own lengths.
-    hard_interval_factor: float = 1.0  # The share of `interval_s` to wait while it is unsure of what it sees.
-    easy_interval_factor: float = 1.0  # How many times as long it may wait while it sees the road plainly.
-    threads: int = 0  # How many frames it can work on in the background, on as many threads.
-    association: str | None = None  # The tracker's `Pairing` that suits it, unless the user chooses.
-    appearance: bool | None = None
-    secondary: "Detector | None" = None  # Takes every third look in its place, since they miss different things.
-    brighten: bool = False  # Dark pictures are brightened for it.
-    classifier: CropClassifier | None = None  # Is shown the best crops of each track, whose class it helps to decide.
+    hard_interval_factor: float = 1.0  # The factor on `interval_s` while the traffic is hard to detect.
+    easy_interval_factor: float = 1.0  # The factor on the interval while the traffic is easy to detect.
+    threads: int = 0  # How many frames it can work on at once in the background.
+    association: str | None = None  # The association method that suits it, unless the user chooses one.
+    appearance: bool | None = None  # Whether to compare appearance embeddings, unless the user chooses.
+    secondary: "Detector | None" = None  # It takes every third run, since the two miss different objects.
+    brighten: bool = False  # Whether dark pictures are brightened for it.
+    # It scores the best crops of each track, to help decide the track's class.
+    classifier: CropClassifier | None = None
 
 
 class Detector(Protocol):

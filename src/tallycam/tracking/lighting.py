@@ -1,4 +1,4 @@
-"""Brightening dark pictures, in which detectors and optical flow see far less than is there."""
+"""Brightening dark pictures, in which detectors and optical flow miss many objects."""
 
 import math
 
@@ -7,12 +7,14 @@ import numpy as np
 
 from tallycam.boxes import Pixels
 
-_DARK_LEVEL, _TARGET_LEVEL = 64, 90  # mean grey levels
-_MIN_GAMMA = 0.45  # More only brings out noise.
+# A picture whose mean grey level is below the first is raised to the second. `benchmarks/roads.py --tuning` checks
+# them.
+_DARK_LEVEL, _TARGET_LEVEL = 64, 90
+_MIN_GAMMA = 0.45  # Stronger brightening only amplifies noise.
 
 
 def make_gamma_table(pixels: Pixels) -> Pixels | None:
-    """A table for `lifted`, or None for a picture that is bright enough."""
+    """Return a lookup table for `apply_gamma`, or None for a picture that is bright enough."""
     mean = max(float(pixels[::8, ::8].mean()), 1)
     if mean >= _DARK_LEVEL:
         return None

@@ -14,20 +14,21 @@ from tallycam.tracking.track import Track
 
 MAX_BYTES = 2**30
 MAX_BOXES_PER_FRAME = 2000
+# The Gaussian's deviation. Longer removes more jitter, but cuts corners. `benchmarks/tracking.py` checks it.
 _SMOOTHING_S = 0.1
 
 
 def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_be_empty: bool = False) -> Floats:
-    """Each line's first `columns` numbers, then as many more as there are `optional` defaults, in order of frame.
+    """Read each line's first `columns` numbers, then one more for each `optional` default, in order of frame.
 
-    Commas, semicolons or spaces part them.
+    Commas, semicolons or spaces separate the numbers.
     """
     with file_errors(path, "read"):
         if path.stat().st_size > MAX_BYTES:
             raise FileError(path, f"is larger than {MAX_BYTES // 2**30} GiB; split it")
         text = path.read_text("utf-8-sig", errors="replace")
     rows: list[list[float]] = []
-    for number, line in enumerate(text.splitlines(), start=1):
+    for line_number, line in enumerate(text.splitlines(), start=1):
         if not line.strip(',;" \t') or (not rows and re.match(r'[\s"]*[#A-Za-z]', line)):
             continue  # an empty row, or a title or header above the data
         delimiter = next((mark for mark in ";\t," if mark in line), " ")
@@ -38,7 +39,7 @@ def read_rows(path: Path, columns: int, optional: Sequence[float] = (), *, may_b
         except (ValueError, csv.Error):
             row = []
         if len(row) < columns or not math.isfinite(sum(row)) or row[0] < 0 or row[0] % 1:
-            raise FileError(path, f"line {number} is not frame,id,left,top,width,height,score: {line[:60]!a}")
+            raise FileError(path, f"line {line_number} is not frame,id,left,top,width,height,score: {line[:60]!a}")
         rows.append([*row, *optional[len(row) - columns :]])
     if not rows and not may_be_empty:
         raise FileError(path, "holds no boxes")
@@ -62,9 +63,10 @@ def read_detections(path: Path) -> dict[int, Detections]:
         score = np.ones_like(score)
     elif score.max() > 1:  # Percentages, or an SVM's margins.
         score = score / score.max()
-    every = Detections(rows_to_xyxy(table), score.clip(1e-3), np.full(len(table), "object"))
+    detections = Detections(rows_to_xyxy(table), score.clip(1e-3), np.full(len(table), "object"))
     return {
-        int(frame): every[start : start + count] for frame, start, count in zip(frames, starts, counts, strict=True)
+        int(frame): detections[start : start + count]
+        for frame, start, count in zip(frames, starts, counts, strict=True)
     }
 
 
@@ -76,11 +78,11 @@ def track_to_rows(track: Track, frames: Floats, time_s: Floats) -> Floats:
 
 
 def smooth_boxes(xyxy: Floats, time_s: Floats) -> Floats:
-    """Without the detector's wobble. Mirroring through the ends keeps a steady motion as it is."""
+    """Remove the detector's jitter. Mirroring through the ends keeps a steady motion as it is."""
     if len(xyxy) < 3:
         return xyxy
     deviation = _SMOOTHING_S * (len(time_s) - 1) / (time_s[-1] - time_s[0])
-    reach = min(math.ceil(3 * deviation), len(xyxy) - 1)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
-    padded = np.pad(xyxy, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    radius = min(math.ceil(3 * deviation), len(xyxy) - 1)
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / deviation) ** 2)
+    padded = np.pad(xyxy, ((radius, radius), (0, 0)), "reflect", reflect_type="odd")
     return np.column_stack([np.convolve(edge, kernel / kernel.sum(), "valid") for edge in padded.T])

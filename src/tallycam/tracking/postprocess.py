@@ -1,4 +1,4 @@
-"""What can be put right in tracks only once they have ended."""
+"""Corrections that can be made only once tracks have ended. `benchmarks/traffic.py` sets the constants."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,29 +12,33 @@ from tallycam.tracking.stitch import stitch_tracks
 from tallycam.tracking.track import VRU_CLASSES, Track
 from tallycam.tracking.vehicle_parts import remove_vehicle_parts
 
-_BACKWARD_EXTENSION_S = 0.6  # Detectors find a vehicle a little after it has come into view. Longer invents crossings.
-_VELOCITY_WINDOW_S = 0.5
+# Detectors find a vehicle a little after it has come into view. Shorter misses crossings, and longer invents them.
+_BACKWARD_EXTENSION_S = 0.6
+_VELOCITY_WINDOW_S = 0.5  # The extension uses the velocity over this long. Longer is steadier, but lags on a bend.
+# Of the usual car's width over height. Higher finds more motorcycles, but relabels narrow cars.
 _MOTORCYCLE_ASPECT = 0.58
 
 
 def postprocess_tracks(tracks: Iterable[Track], start_s: float, end_s: float) -> list[Track]:
-    """The tracks of one stretch of video, with doubles dropped, breaks joined and late starts made up for."""
-    # One detection is mostly noise, but at the stretch's edges it may be the end of a longer track.
-    likely = [
+    """Remove duplicates from one segment's tracks, join broken tracks, classify them and extend them backwards."""
+    # A single detection is usually noise, but at the segment's edges it may be the end of a longer track.
+    plausible = [
         track
         for track in tracks
         if track.detection_count > 1 or min(track.start_s - start_s, end_s - track.end_s) < 0.2
     ]
-    whole = stitch_tracks(remove_duplicates(likely))
-    named = _classify_by_crops(whole) if any(track.crops for track in whole) else _relabel_motorcycles(whole)
-    return [_extend_backwards(track, start_s) for track in named]
+    stitched = stitch_tracks(remove_duplicates(plausible))
+    classified = (
+        _classify_by_crops(stitched) if any(track.crops for track in stitched) else _relabel_motorcycles(stitched)
+    )
+    return [_extend_backwards(track, start_s) for track in classified]
 
 
 def _classify_by_crops(tracks: list[Track]) -> list[Track]:
-    """The classes show further doubles: the parts of a lorry, and a rider who was also followed as a car."""
+    """The final classes reveal more duplicates: the parts of a lorry, and a rider who was also tracked as a car."""
     tracks = remove_vehicle_parts(classify_tracks(tracks))
-    slim = remove_duplicates([track for track in tracks if track.class_name in VRU_CLASSES])
-    return [track for track in tracks if track.class_name not in VRU_CLASSES] + slim
+    vru_tracks = remove_duplicates([track for track in tracks if track.class_name in VRU_CLASSES])
+    return [track for track in tracks if track.class_name not in VRU_CLASSES] + vru_tracks
 
 
 def _relabel_motorcycles(tracks: list[Track]) -> list[Track]:
@@ -42,22 +46,25 @@ def _relabel_motorcycles(tracks: list[Track]) -> list[Track]:
     cars = {
         track.id: track[~track.clipped] for track in tracks if track.class_name == "car" and not track.clipped.all()
     }
-    shapes = {number: float(np.divide(*np.median(sizes(car.xyxy), axis=0))) for number, car in cars.items()}
-    limit = _MOTORCYCLE_ASPECT * min(1, float(np.median(list(shapes.values())))) if len(shapes) >= 5 else 0
-    return [replace(track, class_name="motorcycle") if shapes.get(track.id, 1) < limit else track for track in tracks]
+    aspects = {track_id: float(np.divide(*np.median(sizes(car.xyxy), axis=0))) for track_id, car in cars.items()}
+    limit = _MOTORCYCLE_ASPECT * min(1, float(np.median(list(aspects.values())))) if len(aspects) >= 5 else 0
+    return [replace(track, class_name="motorcycle") if aspects.get(track.id, 1) < limit else track for track in tracks]
 
 
 def _extend_backwards(track: Track, start_s: float) -> Track:
-    known_s = track.end_s - track.start_s
-    lead_s, trend_s = min(_BACKWARD_EXTENSION_S, track.start_s - start_s, known_s), min(_VELOCITY_WINDOW_S, known_s)
-    if lead_s <= 0 or known_s < 0.3:
+    duration_s = track.end_s - track.start_s
+    extension_s, window_s = (
+        min(_BACKWARD_EXTENSION_S, track.start_s - start_s, duration_s),
+        min(_VELOCITY_WINDOW_S, duration_s),
+    )
+    if extension_s <= 0 or duration_s < 0.3:
         return track
-    velocity = centres(track.box_at(track.start_s + trend_s) - track.xyxy[0]) / trend_s
+    velocity = centres(track.box_at(track.start_s + window_s) - track.xyxy[0]) / window_s
     return Track(
         track.id,
         track.class_name,
-        np.append(track.start_s - lead_s, track.time_s),
-        np.vstack([track.xyxy[0] - lead_s * np.tile(velocity, 2), track.xyxy]),
+        np.append(track.start_s - extension_s, track.time_s),
+        np.vstack([track.xyxy[0] - extension_s * np.tile(velocity, 2), track.xyxy]),
         np.append(0.0, track.score),
         np.append(True, track.clipped),
     )

@@ -1,4 +1,4 @@
-"""Detecting in one picture, where there is no track to gather several looks."""
+"""Detecting in a single picture, where no track combines several runs of the detector."""
 
 from dataclasses import replace
 
@@ -11,21 +11,26 @@ from tallycam.tracking.detector import Detector
 from tallycam.tracking.scaling import DetectorInput, ScalePolicy
 from tallycam.tracking.track import VRU_CLASSES
 
-_SAME_IOU = 0.5
+_SAME_IOU = 0.5  # The two detectors' boxes show one object if they overlap this much.
 
 
 def detect_in_image(detector: Detector, frame: Frame, detector_input: DetectorInput | None = None) -> Detections:
-    """A detector and its partner both look. A box has the mean of their scores, and the partner's finer class."""
+    """Run a detector and its secondary. A box gets the mean of their scores, and the secondary's finer class."""
     detector_input = detector_input or ScalePolicy(detector.config, frame.bounds, frame.bounds).single_image_input()
-    own = replace(detector_input, secondary=None).detect(detector, frame)
-    if not (partner := detector.config.secondary):
-        return own
-    other = detector_input.detect(partner, frame)
-    alike = np.equal.outer(np.isin(own.class_name, VRU_CLASSES), np.isin(other.class_name, VRU_CLASSES))
-    rows, columns = assign(iou(own.xyxy, other.xyxy) * alike, _SAME_IOU)
-    score = other.score.copy()
-    score[columns] += own.score[rows]
-    alone = own[np.setdiff1d(np.arange(len(own)), rows)]
+    primary_boxes = replace(detector_input, secondary=None).detect(detector, frame)
+    if not (secondary := detector.config.secondary):
+        return primary_boxes
+    secondary_boxes = detector_input.detect(secondary, frame)
+    same_group = np.equal.outer(
+        np.isin(primary_boxes.class_name, VRU_CLASSES), np.isin(secondary_boxes.class_name, VRU_CLASSES)
+    )
+    rows, columns = assign(iou(primary_boxes.xyxy, secondary_boxes.xyxy) * same_group, _SAME_IOU)
+    score = secondary_boxes.score.copy()
+    score[columns] += primary_boxes.score[rows]
+    unmatched = primary_boxes[np.setdiff1d(np.arange(len(primary_boxes)), rows)]
     return Detections.concatenate(
-        [Detections(other.xyxy, score / 2, other.class_name), replace(alone, score=alone.score / 2)]
+        [
+            Detections(secondary_boxes.xyxy, score / 2, secondary_boxes.class_name),
+            replace(unmatched, score=unmatched.score / 2),
+        ]
     )

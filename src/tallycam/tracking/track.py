@@ -1,4 +1,4 @@
-"""One object's way through a video."""
+"""One object's path through a video."""
 
 import itertools
 from collections import Counter
@@ -12,15 +12,18 @@ import numpy as np
 from tallycam.boxes import Floats, Mask, Region, any_per_row, sizes
 from tallycam.tracking.crops import Crop, select_best_crops
 
-VRU_CLASSES = ("person", "bicycle", "motorcycle")
+VRU_CLASSES = ("person", "bicycle", "motorcycle")  # Vulnerable road users, whose boxes are narrow and often confused.
 HEAVY_CLASSES = ("truck", "bus")
 TRACK_COLUMNS = ("time_s", "xyxy", "score", "clipped")
 
-_MAX_FLOW_ONLY_S = 1.0  # How long a box that the detector has lost is trusted to optical flow.
-_RIDER_SHARE = 0.25  # The two-wheeler under a rider is often missed, while a walker seldom gains one.
-_EDGE_MARGIN = 0.06  # in box sizes
-_STATIONARY_TOLERANCE = 0.08  # in box sizes: less than this is a detector's wobble
-_THIN_AFTER_ROWS = 100
+# How long a track continues on optical flow after its last detection. Longer finds late crossings, and invents some.
+_MAX_FLOW_ONLY_S = 1.0
+# A person with this share of two-wheeler votes is a rider. It is low, since the two-wheeler under a rider is often
+# missed, while a walker seldom gains one.
+_RIDER_SHARE = 0.25
+_EDGE_MARGIN = 0.06  # In box sizes. A side this near the region's edge counts as clipped.
+_STATIONARY_TOLERANCE = 0.08  # In box sizes. Less movement than this is the detector's jitter.
+_THIN_AFTER_ROWS = 100  # After this many rows, a stationary object adds one only every `_STATIONARY_STEP_S`.
 _STATIONARY_STEP_S = 5.0
 
 
@@ -32,7 +35,7 @@ class Track:
     class_name: str
     time_s: Floats  # (n,), rising
     xyxy: Floats  # (n, 4)
-    score: Floats  # (n,): the detector's score, or 0 where the box was carried between detections
+    score: Floats  # (n,): the detector's score, or 0 where the box was predicted between detections
     clipped: Mask  # (n,): the box touches the edge of what was searched, so the object may reach beyond it
     # What its class is decided from. Neither is stored.
     votes: Mapping[str, float] = field(default_factory=dict)  # the detector's scores for each class, summed
@@ -46,13 +49,13 @@ class Track:
         """One track from pieces in order of time. Where two overlap, the later one counts."""
         if len(parts) == 1:
             return parts[0]
-        kept = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
-        columns = {column: np.concatenate([getattr(part, column) for part in kept]) for column in TRACK_COLUMNS}
-        # The nearer a piece is, the surer its class.
-        kind = vote_class((part.class_name, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
+        pieces = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
+        columns = {column: np.concatenate([getattr(part, column) for part in pieces]) for column in TRACK_COLUMNS}
+        # The nearer a piece is to the camera, the more its class counts.
+        class_name = vote_class((part.class_name, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
         votes = sum((Counter(part.votes) for part in parts), Counter[str]())
         crops = select_best_crops(crop for part in parts for crop in part.crops)
-        return cls(parts[0].id, kind, **columns, votes=votes, crops=crops)
+        return cls(parts[0].id, class_name, **columns, votes=votes, crops=crops)
 
     @property
     def start_s(self) -> float:
@@ -79,7 +82,7 @@ class Track:
 
 @dataclass
 class TrackBuilder:
-    """A track while it grows."""
+    """The rows and class votes of a track that has not ended yet."""
 
     id: int
     embedding: Floats = field(default_factory=lambda: np.zeros(1))
@@ -92,9 +95,9 @@ class TrackBuilder:
     def add(self, time_s: float, box: list[float], score: float) -> None:
         rows = self._rows
         if len(rows) > _THIN_AFTER_ROWS and time_s - rows[-2][0] < _STATIONARY_STEP_S:
-            # A parked car must not fill the memory: of a run of equal boxes, the ends are enough.
-            slack = _STATIONARY_TOLERANCE * (box[3] - box[1])
-            if all(abs(now - then) < slack for now, then in zip(box, rows[-2][1:5], strict=True)):
+            # A parked car must not fill the memory, so only the ends of a run of equal boxes are kept.
+            tolerance = _STATIONARY_TOLERANCE * (box[3] - box[1])
+            if all(abs(now - then) < tolerance for now, then in zip(box, rows[-2][1:5], strict=True)):
                 score = max(score, rows.pop()[5])
         rows.append((time_s, *box, score))
 
@@ -102,8 +105,8 @@ class TrackBuilder:
         table = np.array(self._rows)
         if lost:
             table = table[table[:, 0] <= table[table[:, 5] > 0, 0][-1] + _MAX_FLOW_ONLY_S]
-        xyxy, kind = table[:, 1:5], vote_class(self._votes.items())
-        return Track(self.id, kind, table[:, 0], xyxy, table[:, 5], touches_edge(xyxy, region), self._votes)
+        xyxy, class_name = table[:, 1:5], vote_class(self._votes.items())
+        return Track(self.id, class_name, table[:, 0], xyxy, table[:, 5], touches_edge(xyxy, region), self._votes)
 
 
 def touches_edge(xyxy: Floats, region: Region | None) -> Mask:
@@ -119,11 +122,11 @@ def find_clipped_sides(xyxy: Floats, region: Region | None) -> Mask:
 
 
 def vote_class(weighted_classes: Iterable[tuple[str, float]]) -> str:
-    """One class for a whole track. Any real class beats `vehicle`, which only says that the detector knew none."""
+    """Choose one class for a whole track. Any other class beats `vehicle`, which says that the detector knew none."""
     votes: Counter[str] = Counter()
-    for kind, weight in weighted_classes:
-        votes[kind] += weight  # type: ignore[assignment]
-    kind = max(votes, key=lambda name: (name != "vehicle" and votes[name] > 0.1 * votes.total(), votes[name]))
-    if kind == "person" and votes["bicycle"] + votes["motorcycle"] >= _RIDER_SHARE * votes.total():
+    for class_name, weight in weighted_classes:
+        votes[class_name] += weight  # type: ignore[assignment]
+    class_name = max(votes, key=lambda name: (name != "vehicle" and votes[name] > 0.1 * votes.total(), votes[name]))
+    if class_name == "person" and votes["bicycle"] + votes["motorcycle"] >= _RIDER_SHARE * votes.total():
         return max(VRU_CLASSES[1:], key=votes.__getitem__)
-    return kind
+    return class_name
