@@ -1,12 +1,22 @@
-"""Faults that a user can mend."""
+"""Errors that a user can fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tallycam.messages import Hint, Interface, Message, render
+
 
 class TallycamError(Exception):
-    """The message names the cause and the cure; interfaces print it without a traceback."""
+    """Interfaces show its `message` without a traceback. `str(error)` is that message as worded for Python."""
+
+    @property
+    def message(self) -> str:
+        """The cause, and any hints. Use it to put this error into another message."""
+        return self.args[0] if self.args and isinstance(self.args[0], str) else super().__str__()
+
+    def __str__(self) -> str:
+        return render(self.message, Interface.PYTHON)
 
 
 class FileError(TallycamError):
@@ -17,8 +27,9 @@ class FileError(TallycamError):
         self.path = path
         self.reason = reason
 
-    def __str__(self) -> str:
-        return f"{self.path}: {self.reason}"
+    @property
+    def message(self) -> str:
+        return Message(f"{self.path}: ", self.reason)
 
 
 class DatabaseUnavailableError(FileError):
@@ -26,7 +37,7 @@ class DatabaseUnavailableError(FileError):
 
 
 class WouldReplaceError(TallycamError):
-    """Data would be replaced, and the caller has not said that it may be."""
+    """Data would be replaced, and the caller has not allowed that."""
 
 
 class MissingAssetError(TallycamError):
@@ -34,7 +45,7 @@ class MissingAssetError(TallycamError):
 
 
 class MissingMethodError(MissingAssetError):
-    """A method's model cannot be had; `alternatives` are other values for `option`, best first."""
+    """A method's model is not available. `alternatives` are other values for `option`, best first."""
 
     def __init__(self, cause: str, option: str, alternatives: tuple[str, ...]) -> None:
         super().__init__(cause, option, alternatives)
@@ -42,9 +53,18 @@ class MissingMethodError(MissingAssetError):
         self.option = option
         self.alternatives = alternatives
 
-    def __str__(self) -> str:
-        choices = " or ".join(f"--{self.option} {name}" for name in self.alternatives)
-        return f"{self.cause} Or accept a weaker method: {choices}." if choices else self.cause
+    @property
+    def message(self) -> str:
+        if not self.alternatives:
+            return self.cause
+        options = " or ".join(f"--{self.option} {name}" for name in self.alternatives)
+        keywords = " or ".join(f"{self.option}={name!r}" for name in self.alternatives)
+        hint = Hint(
+            cli=f"Or accept a weaker method: {options}.",
+            web=f"Or choose the weaker {self.option} {self.alternatives[0]}.",
+            python=f"Or accept a weaker method: {keywords}.",
+        )
+        return Message(self.cause, hint)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.messages import Message
 
 MAX_BYTES = 200 * 2**20  # also for what a zip or a workbook unpacks to
 
@@ -35,4 +36,4 @@ def decode_text(path: Path, content: bytes, encoding: str | None, advice: str) -
     except LookupError:
         raise TallycamError(f"There is no encoding called {encoding!r}. Try cp1252, cp1250 or utf-16.") from None
     except UnicodeError:
-        raise FileError(path, f"is not {encoding or 'UTF-8'} text; {advice}") from None
+        raise FileError(path, Message(f"is not {encoding or 'UTF-8'} text; ", advice)) from None

@@ -19,6 +19,7 @@ from tallycam.live.campus.lease import (
     LeaseScope,
     build_lease,
 )
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import changing, reading
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people, rooms
@@ -59,14 +60,21 @@ def set_box(
             room_ids = list(db.scalars(select(rooms.c.id).filter_by(campus_id=find_campus(db, campus))))
         person_ids = sorted({find_person(db, code).id for code in door_people})
         if not (room_ids or person_ids):
-            raise TallycamError("Give the box a --room, a --campus that has rooms, or a --person for its doors.")
+            raise TallycamError(
+                Message(
+                    "A box needs a room, a campus that has rooms, or a person for its doors.",
+                    Hint(cli="Give it a --room, a --campus or a --person."),
+                )
+            )
         grant = LeaseScope(room_ids=room_ids, person_ids=person_ids, hours=lease_hours).model_dump()
         change.log("box", f"{name}: {len(room_ids)} rooms, {len(person_ids)} more people, a lease of {lease_hours:g} h")
         if not add:
             _update_options(db, _find_box(db, name), **grant)
             return None
         if any(one["label"] == name for one in tokens.list_tokens(db, "box", None)):
-            raise TallycamError(f"There already is a box called {name}. `tallycam box set` changes it.")
+            raise TallycamError(
+                Message(f"There already is a box called {name}.", Hint(cli="`tallycam box set` changes it."))
+            )
         return tokens.issue(db, "box", None, name, grant)
 
 
@@ -112,7 +120,7 @@ def renew_box_lease(site: Site, name: str, request: LeaseRequest) -> Lease:
 def _find_box(db: Connection, name: str) -> Row[Any]:
     if box := db.execute(select(token_rows).filter_by(kind="box", label=clean_code(name, "box's name"))).first():
         return box
-    raise TallycamError(f"There is no box called {name!r}. `tallycam box list` shows them.")
+    raise TallycamError(Message(f"There is no box called {name!r}.", Hint(cli="`tallycam box list` shows them.")))
 
 
 def _update_options(db: Connection, box: Row[Any], **options: object) -> None:

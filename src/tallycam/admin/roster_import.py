@@ -7,6 +7,7 @@ from typing import Any
 from tallycam.attendance.rosters import importing
 from tallycam.attendance.rosters.changes import RosterChanges
 from tallycam.errors import FileError
+from tallycam.messages import Message
 from tallycam.store.site import SiteFolder
 from tallycam.text import short_list
 
@@ -20,7 +21,9 @@ def import_roster(
         try:
             changes.notices += _take_off_doors(set(changes.freed_ids), dry_run, site)
         except FileError as error:  # The roster is in, so this must not read as a refusal.
-            changes.notices.append(f"Take the former ids {short_list(changes.freed_ids)} off any door's list: {error}")
+            changes.notices.append(
+                Message(f"Take the former ids {short_list(changes.freed_ids)} off any door's list: ", error.message)
+            )
     return changes
 
 

@@ -11,6 +11,7 @@ from tallycam.errors import MissingMethodError, TallycamError
 from tallycam.faces.detector import FaceDetector
 from tallycam.faces.methods import RECOGNISERS, face_detectors
 from tallycam.faces.recogniser import Recogniser, TrainableRecogniser
+from tallycam.messages import Hint, Message
 from tallycam.nets.assets import model_hashes
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import DEFAULT_DEVICE
@@ -71,8 +72,14 @@ class FaceModels:
         if tied and tied != _fingerprint(self.recogniser):
             made_by = "another copy of the model for " * (tied["name"] == self.recogniser.name) + tied["name"]
             raise TallycamError(
-                f"This site's faces were enrolled with {made_by}. "
-                f"To switch, run `tallycam reembed {self.recogniser.name}` first."
+                Message(
+                    f"This site's faces were enrolled with {made_by}.",
+                    Hint(
+                        cli=f"To switch, run `tallycam reembed {self.recogniser.name}` first.",
+                        web=f"Ask whoever runs the server to switch the site to {self.recogniser.name}.",
+                        python=f"To switch, call `reembed` with {self.recogniser.name} first.",
+                    ),
+                )
             )
 
 

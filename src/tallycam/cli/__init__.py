@@ -106,5 +106,5 @@ def main() -> None:
     try:
         _trimmed(app, set(sys.argv[1:]))(prog_name="tallycam")
     except TallycamError as error:
-        print_notice(f"Error: {error}")
+        print_notice(f"Error: {error.message}")
         sys.exit(1)

@@ -71,7 +71,7 @@ def enroll(
 
 def print_enrolment(result: "Enrolment", json: bool) -> None:
     print_notice(*(f"Advice for {path}: {'; '.join(advice)}" for path, advice in result.advice.items()))
-    print_notice(*(f"Refused {error}" for error in result.refused))
+    print_notice(*(f"Refused {error.message}" for error in result.refused))
     if json:
         print_json(result.as_json())
     else:

@@ -98,7 +98,7 @@ def demo(
     try:
         called = run_job(partial(run_roll_demo, out, device, print_notice))
     except MissingAssetError as error:  # The count needs no download and no extra.
-        print_notice(f"The roll call cannot be shown: {error}")
+        print_notice(f"The roll call cannot be shown: {error.message}")
     counted = run_job(partial(run_count_demo, out, device, print_notice))
     if json:
         print_json({"roll": called and called.result.as_json(), "count": counted.result.as_json()})

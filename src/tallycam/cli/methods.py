@@ -90,7 +90,7 @@ def cluster(
     """Group unsorted photos by person."""
     job = partial(tallycam.cluster, photos, out=out, everyone=everyone, device=device)
     result = run_job(job, detector=detector, recogniser=recogniser)
-    print_notice(*(f"Passed over {error}" for error in result.unreadable))
+    print_notice(*(f"Passed over {error.message}" for error in result.unreadable))
     if json:
         print_json(result.as_json())
         return
@@ -131,7 +131,7 @@ def find_faces(
 ) -> None:
     """List the faces and eyes that a detector finds."""
     faces, failures = run_job(partial(tallycam.find_faces, photos, out=out, device=device), detector=detector)
-    print_notice(*(f"Passed over {error}" for error in failures))
+    print_notice(*(f"Passed over {error.message}" for error in failures))
     if json:
         print_json([asdict(face) for face in faces])
     else:
@@ -161,7 +161,7 @@ def train_gender(
     recipe = tallycam.Recipe(classifier, iterations, learning_rate, hidden, kernel)
     job = partial(tallycam.train_gender, labels, out, images=images, recipe=recipe, per_label=per_label)
     result = run_job(partial(job, encoding=encoding, device=device), detector=detector, features=features)
-    print_notice(*(f"Passed over {error}" for error in result.passed_over))
+    print_notice(*(f"Passed over {error.message}" for error in result.passed_over))
     if json:
         print_json({"out": str(out), "photos": result.photos})
     else:

@@ -53,8 +53,8 @@ def restore(
     try:
         restored = run_job(partial(job, replace=yes))
     except WouldReplaceError as error:
-        if not confirm(f"{error} Go on?"):
-            raise TallycamError(f"{error} Nothing was changed. To replace it, add --yes.") from None
+        if not confirm(f"{error.message} Go on?"):
+            raise TallycamError(f"{error.message} Nothing was changed. To replace it, add --yes.") from None
         restored = run_job(partial(job, replace=True))
     print_line(f"Restored the site as it was at {restored.made_at.astimezone():%Y-%m-%d %H:%M}.")
     if restored.forgotten or restored.consents_ended:

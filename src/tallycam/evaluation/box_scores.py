@@ -53,7 +53,9 @@ def score_boxes(
     try:
         return score_results(truth, found, classes, min_score)
     except _MALFORMED as error:
-        reason = "is no list of image_id, category_id, bbox and score for these labels' images"
+        reason = (
+            "is no list of COCO results, each with an image, a category, a box and a score, for these labels' images"
+        )
         raise FileError(Path(results or labels), reason if results else "holds a box that cannot be read") from error
 
 

@@ -90,7 +90,7 @@ def read_counts(path: Path, folder: Path | None = None) -> dict[Path, list[TrueC
         if group not in _GROUPS:
             raise table.error(number, f"the class must be one of {', '.join(_GROUPS)}, not {group[:40]!r}")
         if (key := (row["id"], truth.line, truth.direction, group)) in seen:
-            raise table.error(number, "repeats a clip, line, direction and class; give classes in a column `class`")
+            raise table.error(number, "repeats a clip, line, direction and class; give classes in a column “class”")
         seen.add(key)
         clips.setdefault((folder or path.parent) / row["id"], []).append(truth)
     return clips

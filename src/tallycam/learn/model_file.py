@@ -48,4 +48,4 @@ def open_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str
             raise ValueError
         yield facts, arrays
     except _DAMAGED + _MALFORMED as error:
-        raise FileError(path, f"is damaged, or is no model that `tallycam {kind} train` wrote") from error
+        raise FileError(path, f"is damaged, or is no {kind} model that Tallycam trained") from error

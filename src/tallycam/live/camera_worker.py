@@ -17,6 +17,7 @@ from tallycam.live.status import CameraState, CameraStatus
 from tallycam.media.addresses import CameraAddress
 from tallycam.media.live_feed import LiveFeed, backoff_delays
 from tallycam.media.wall_clock import check_clock, monotonic_to_datetime
+from tallycam.messages import Interface, render
 from tallycam.store.rows import now
 
 _RECOVERED_S = 2.0  # A job that has been running again for this long is past its fault.
@@ -94,7 +95,11 @@ class CameraWorker:
 
     def _fail(self, error: Exception) -> None:
         expected = isinstance(error, TallycamError)
-        fault = str(error) if expected else f"A fault in Tallycam itself ({type(error).__name__}); its log has more."
+        fault = (
+            error.message
+            if isinstance(error, TallycamError)
+            else f"A fault in Tallycam itself ({type(error).__name__}); its log has more."
+        )
         if fault != self._current_error():
             self.job.notify(fault if expected else "".join(traceback.format_exception(error)))
         self._fault, self._running_s = fault, math.inf
@@ -106,7 +111,11 @@ class CameraWorker:
             return
         self._online, self._outages = online, self._outages + (not online)
         self._record(
-            lambda db: outages.begin_outage(db, name, at, reason) if reason else outages.end_outage(db, name, at)
+            lambda db: (
+                outages.begin_outage(db, name, at, render(reason, Interface.FILE))
+                if reason
+                else outages.end_outage(db, name, at)
+            )
         )
         news = make_event(self.camera, "camera", online=online, since=at)
         self._shared.write_later(lambda: self._shared.outbox.send(news))

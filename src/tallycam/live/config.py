@@ -18,6 +18,7 @@ from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import write_private
 from tallycam.live.config_schema import Camera, WatchConfig, validate_section
 from tallycam.media.addresses import FULL_HD, CameraAddress, FrameSize
+from tallycam.messages import Hint, Message
 
 if TYPE_CHECKING:
     from tallycam.store.site import SiteFolder
@@ -177,7 +178,12 @@ def _trailing_comments(section: str) -> str:
 
 def _get_camera(config: WatchConfig, name: str) -> Camera:
     if name not in config.cameras:
-        raise TallycamError(f"There is no camera called {name!r}. `tallycam camera list` shows them.")
+        raise TallycamError(
+            Message(
+                f"There is no camera called {name!r}.",
+                Hint(cli="`tallycam camera list` shows them.", web="Reload the page."),
+            )
+        )
     return config.cameras[name]
 
 
@@ -239,7 +245,13 @@ def _parse_config(text: str, path: Path) -> WatchConfig:
         raise FileError(path, f"is not valid TOML: {error}") from None
     cameras = values.get("cameras", {})
     if not isinstance(cameras, dict) or not all(isinstance(camera, dict) for camera in cameras.values()):
-        raise FileError(path, "cameras: put each under a heading with its name, such as [cameras.gate]")
+        raise FileError(
+            path,
+            Message(
+                "holds a camera with no name",
+                Hint(cli="Under cameras, put each under a heading with its name, such as [cameras.gate]"),
+            ),
+        )
     for camera in cameras.values():
         if isinstance(camera.get("certificate"), str):
             camera["certificate"] = str(path.parent / camera["certificate"])
@@ -248,4 +260,4 @@ def _parse_config(text: str, path: Path) -> WatchConfig:
             WatchConfig, values | {"cameras": {name: one | {"name": name} for name, one in cameras.items()}}
         )
     except TallycamError as error:
-        raise FileError(path, str(error)) from None
+        raise FileError(path, error.message) from None

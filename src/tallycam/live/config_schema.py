@@ -14,6 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from tallycam.errors import TallycamError
 from tallycam.media.addresses import DRIVER_DEFAULT_SIZE, FULL_HD, HD, ULTRA_HD, CameraAddress, FrameSize
+from tallycam.messages import Message, Term
 
 CameraRole = Literal["room", "door", "traffic"]
 Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]  # BCM numbering. As text, `true` is no pin 1.
@@ -22,6 +23,17 @@ SecretText = Annotated[str | None, Field(repr=False, max_length=2000)]
 
 MAX_CAMERAS = 200
 MAX_ALLOWED = 20_000
+# What the web app's form calls each key, where that is not simply the key's name.
+_FORM_LABELS = {
+    "role": "Job",
+    "source": "Address",
+    "rotate": "Turn the picture",
+    "allow": "Who may enter",
+    "relay_pin": "Relay's GPIO pin",
+    "relay_active_low": "The relay switches on a low level",
+    "sensor_pin": "Infrared sensor's pin",
+    "unlock_s": "Seconds unlocked",
+}
 ROLE_KEYS: dict[CameraRole, tuple[str, ...]] = {
     "room": ("room", "campus"),
     "door": (
@@ -98,25 +110,25 @@ class Camera(_ConfigSection):
         if not (0 < len(self.name) <= 60 and self.name.isprintable() and self.name == self.name.strip()):
             raise ValueError("a name has 1 to 60 characters, and no space at either end")
         if self.rotate not in (0, 90, 180, 270):
-            raise ValueError("rotate must be 0, 90, 180 or 270")
+            raise ValueError(Message(_term("rotate"), " must be 0, 90, 180 or 270"))
         foreign = {key for keys in ROLE_KEYS.values() for key in keys}.difference(ROLE_KEYS[self.role])
         if misplaced := sorted(foreign & self.model_dump(exclude_defaults=True).keys()):
-            raise ValueError(f"{misplaced[0]} means nothing to a {self.role} camera")
+            raise ValueError(Message(_term(misplaced[0]), f" means nothing to a {self.role} camera"))
         if self.role == "room" and not self.room:
             raise ValueError("a room camera needs a room")
         if self.role == "door" and "allow" not in self.model_fields_set:
-            raise ValueError("a door needs allow, the ids of those whom it admits")
+            raise ValueError(Message("a door needs ", _term("allow"), ", the ids of those whom it admits"))
         if self.role == "traffic" and not (self.lines or self.scene):
             raise ValueError("a traffic camera needs lines or a scene")
         if self.relay_pin is not None and self.relay_pin == self.sensor_pin:
-            raise ValueError("relay_pin and sensor_pin must differ")
+            raise ValueError(Message(_term("relay_pin"), " and ", _term("sensor_pin"), " must differ"))
         try:
             kind = CameraAddress.parse(self.source).kind
             if self.size and FrameSize.parse(self.size) and kind not in ("usb", "picamera"):
                 raise ValueError("size is for a USB or Pi camera; set a network camera's on its own page")
             list(map(Line.parse, self.lines))
         except TallycamError as error:
-            raise ValueError(str(error)) from None
+            raise ValueError(error.message) from None
         return self
 
 
@@ -189,12 +201,21 @@ def validate_section(model: type[SectionT], values: Mapping[str, Any]) -> Sectio
         return model.model_validate(values)
     except ValidationError as error:
         fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
-    place, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    cause = fault.get("ctx", {}).get("error")
+    reason = cause.args[0] if isinstance(cause, ValueError) else fault["msg"]
     if fault["type"] == "extra_forbidden":
         keys = [
             key for table in _ConfigSection.__subclasses__() for key in table.model_fields if key != fault["loc"][-1]
         ]
         near = get_close_matches(str(fault["loc"][-1]).lower(), keys, 1)
-        reason = "unknown key" + (f"; is it {near[0]}?" if near else "")
+        reason = Message("unknown key; is it ", _term(near[0]), "?") if near else "unknown key"
     reason = {"missing": "is missing", "tuple_type": "must be a list, in square brackets"}.get(fault["type"], reason)
-    raise TallycamError(f"{place}: {reason}" if place else reason)
+    if not fault["loc"]:
+        raise TallycamError(reason)
+    names = [str(name) for name in fault["loc"] if isinstance(name, str)]
+    place = Term(".".join(map(str, fault["loc"])), " of ".join(_term(name).web for name in reversed(names)))
+    raise TallycamError(Message(place, ": ", reason))
+
+
+def _term(key: str) -> Term:
+    return Term(key, f"“{_FORM_LABELS.get(key, key.replace('_', ' ').capitalize())}”")

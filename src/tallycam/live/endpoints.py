@@ -24,6 +24,7 @@ from tallycam.live.door.door import DoorJob
 from tallycam.live.job import WatchContext
 from tallycam.live.probe import encode_preview
 from tallycam.live.status import ENDPOINT_FILE
+from tallycam.messages import Hint, Interface, Message, render
 
 GetWorkers = Callable[[], Mapping[str, CameraWorker]]
 HttpResponse = tuple[int, str, bytes]  # the status, the content's type and the content
@@ -57,8 +58,10 @@ def serve_health(health: HealthConfig, stations: GetWorkers, shared: WatchContex
     try:
         server = _EndpointServer(health.host, health.port, answer)
     except (OSError, UnicodeError) as error:
-        cure = "Choose another host or port under [health] in the cameras' file."
-        raise TallycamError(f"Health cannot be served at {health.host}:{health.port}: {error}. {cure}") from None
+        hint = Hint(cli="Choose another host or port under [health] in the cameras' file.")
+        raise TallycamError(
+            Message(f"Health cannot be served at {health.host}:{health.port}: {error}.", hint)
+        ) from None
     with server.running():
         yield f"http://{f'[{health.host}]' if ':' in health.host else health.host}:{server.server_address[1]}"
 
@@ -72,7 +75,11 @@ def serve_status(stations: GetWorkers, shared: WatchContext) -> Iterator[None]:
         if not secrets.compare_digest(shown.encode(), token.encode()):
             return 401, "text/plain", b"Unauthorized\n"
         if path == "/status":
-            return _json_response([asdict(station.status) for station in stations().values()])
+            interface = Interface(query.get("interface", Interface.CLI))
+            statuses = (station.status for station in stations().values())
+            return _json_response(
+                [asdict(status) | {"detail": render(status.detail, interface)} for status in statuses]
+            )
         station, width = stations().get(query.get("camera", "")), query.get("width_px", "")
         if path == "/preview" and station and (frame := station.feed.latest) and width.isdecimal():
             return 200, "image/jpeg", encode_preview(frame, int(width[:6]))

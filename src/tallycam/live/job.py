@@ -29,7 +29,7 @@ class WatchContext:
 
         def report(done: Future[object]) -> None:
             if error := done.exception():
-                self.notify(f"Not recorded: {error}")
+                self.notify(f"Not recorded: {error.message}")
 
         future = self.db_writer.submit(chore)
         future.add_done_callback(report)

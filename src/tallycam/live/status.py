@@ -19,6 +19,7 @@ from tallycam.errors import TallycamError
 from tallycam.live.camera_zone import read_camera_zone
 from tallycam.live.config import ConfigFile, config_path, list_cameras
 from tallycam.live.config_schema import CameraRole
+from tallycam.messages import Interface
 from tallycam.output.report import Report, ReportTable
 from tallycam.store.camera_tables import heartbeats, outages
 from tallycam.store.site import Site, SiteFolder
@@ -68,13 +69,18 @@ class Outage:
     reason: str
 
 
-def read_camera_statuses(file: ConfigFile = None, *, site: SiteFolder = None) -> list[CameraStatus]:
+def read_camera_statuses(
+    file: ConfigFile = None, *, interface: Interface = Interface.CLI, site: SiteFolder = None
+) -> list[CameraStatus]:
     """Every camera in the file or being watched, whether or not `watch` is running."""
     known = {
         camera.name: CameraStatus(camera.name, camera.role, camera.shown_source)
         for camera in list_cameras(file, site=site)
     }
-    watched = {one["name"]: CameraStatus(**one) for one in json.loads(_query_watch(site, "status") or "[]")}
+    watched = {
+        one["name"]: CameraStatus(**one)
+        for one in json.loads(_query_watch(site, "status", interface=interface) or "[]")
+    }
     return list((known | watched).values())
 
 

@@ -23,6 +23,7 @@ from tallycam.live.job import CameraJob, WatchContext
 from tallycam.live.models import CameraModels
 from tallycam.live.room import RoomJob
 from tallycam.live.watch_lock import watch_lock
+from tallycam.messages import Hint, Message
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.site import Site, SiteFolder
 from tallycam.traffic.count import Notify, ignore_notice
@@ -47,7 +48,12 @@ def watch(
     """Run the cameras in `file`, by default the site's cameras.toml, until `stop` is set or it is interrupted."""
     path, config = config_path(file, site), read_config(file, site=site)
     if not config.cameras:
-        raise FileError(path, "lists no camera. Add one with `tallycam camera add`, or on the web app's Cameras page")
+        raise FileError(
+            path,
+            Message(
+                "lists no camera.", Hint(cli="Add one with `tallycam camera add`, or on the web app's Cameras page")
+            ),
+        )
     opened, stop = Site.open(site), stop or threading.Event()
     with ExitStack() as stack:
         stack.enter_context(watch_lock(opened.folder))
@@ -118,7 +124,7 @@ class _WorkerPool:
             try:
                 self.apply(read_config(self._path))
             except TallycamError as error:
-                self._shared.notify(f"The change was not taken up: {error}")
+                self._shared.notify(Message("The change was not taken up: ", error.message))
         if self._keeper:
             self._keeper.check_lease()
         if time.monotonic() - self._beat_s >= _HEARTBEAT_S:

@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tallycam.errors import TallycamError, file_errors
+from tallycam.messages import Hint, Message
 
 
 @contextmanager
@@ -15,6 +16,11 @@ def watch_lock(folder: Path) -> Iterator[None]:
         try:
             held = FileLock(folder / "watch.lock", timeout=0).acquire()
         except Timeout:
-            raise TallycamError(f"`tallycam watch` is already running on {folder}. Stop it first.") from None
+            raise TallycamError(
+                Message(
+                    f"The cameras of {folder} are already being watched.",
+                    Hint(cli="`tallycam watch` is already running. Stop it first."),
+                )
+            ) from None
     with held:
         yield

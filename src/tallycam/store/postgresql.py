@@ -33,6 +33,7 @@ from sqlalchemy import (
 )
 
 from tallycam.errors import DatabaseUnavailableError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.database import LOCK_WAIT_S, Database
 from tallycam.store.erasure import TO_SCRUB
 from tallycam.store.schema import all_tables, personal_tables
@@ -129,7 +130,15 @@ class PostgreSQL(Database):
 
     def _upgrade(self, db: Connection) -> None:
         if (encoding := db.scalar(text("SHOW server_encoding"))) != "UTF8":
-            raise self.make_error(f"cannot hold all names in {encoding}. Make it with `createdb -E UTF8 -T template0`")
+            raise self.make_error(
+                Message(
+                    f"cannot hold all names in {encoding}.",
+                    Hint(
+                        cli="Make it with `createdb -E UTF8 -T template0`",
+                        python="Make it with `createdb -E UTF8 -T template0`",
+                    ),
+                )
+            )
         super()._upgrade(db)
         # Text sorts and folds case as in SQLite, whatever the server's locale.
         for table, column in db.execute(_SORTED_BY_LOCALE).all():

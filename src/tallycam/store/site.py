@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from tallycam import settings
 from tallycam.clock import local_zone_name
 from tallycam.errors import FileError
+from tallycam.messages import Hint, Message
 from tallycam.store import erasure, kiosk_absences, tables
 from tallycam.store.backups.erasure_lists import read_list_state, update_erasure_lists
 from tallycam.store.backups.site_files import clear_staging
@@ -39,8 +40,14 @@ class Site:
         if location.url and not location.saved_url and location.has_file():
             raise FileError(
                 location.file,
-                "holds this site's register, but TALLYCAM_DATABASE_URL names another database. To move there, run "
-                "`tallycam backup` without that variable, then `tallycam restore` with it",
+                Message(
+                    "holds this site's register, but TALLYCAM_DATABASE_URL names another database.",
+                    Hint(
+                        cli="To move there, run `tallycam backup` without that variable, then `tallycam restore` "
+                        "with it",
+                        python="To move there, call `backup` without that variable, then `restore` with it",
+                    ),
+                ),
             )
         self.database, self.url = location.open_database(), location.url
         with self.reading() as db:
@@ -119,8 +126,13 @@ class Site:
     def _create_register(self, db: Connection) -> None:
         if (self.folder / KEY_FILE).exists():
             raise self.database.make_error(
-                "is missing or empty, but the site has a key, so it had a register. Bring that back with "
-                "`tallycam restore`. To start afresh, use another folder"
+                Message(
+                    "is missing or empty, but the site has a key, so it had a register.",
+                    Hint(
+                        cli="Bring that back with `tallycam restore`. To start afresh, use another folder",
+                        python="Bring that back with `restore`. To start afresh, use another folder",
+                    ),
+                )
             )
         write_fact(db, "key_check", Vault.create(self.folder).make_key_check())
         write_fact(db, "policy", {"time_zone": local_zone_name()})

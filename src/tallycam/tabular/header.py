@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tallycam.errors import FileError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.tabular.cells import NumberedRow
 from tallycam.tabular.limits import MAX_COLUMNS
 from tallycam.text import short_list
@@ -53,8 +54,14 @@ def no_header_error(path: Path, top: Sequence[NumberedRow]) -> FileError:
     sample = short_list((repr(cell[:40]) for cell in widest if cell), 8) or "nothing"
     return FileError(
         path,
-        f"has no column of ids, such as 'Student ID'; it begins with {sample}. "
-        "Add a header, or name the column with --column id=HEADER",
+        Message(
+            f"has no column of ids, such as 'Student ID'; it begins with {sample}.",
+            Hint(
+                cli="Add a header, or name the column with --column id=HEADER",
+                web="Add a header, or write “id=HEADER” in the field “Column” under Options",
+                python="Add a header, or name the column `id` in the `columns` of `reading`",
+            ),
+        ),
     )
 
 
@@ -68,7 +75,17 @@ def match_columns(path: Path, header: list[str], body: list[NumberedRow], ranks:
         best = next(filter(None, itertools.chain(non_empty, candidates)), [])
         if conflicts := [other for other in best[1:] if any(cells[other] != cells[best[0]] for cells in rows)]:
             pair = f"{header[best[0]]!r} and {header[conflicts[0]]!r}"
-            raise FileError(path, f"both {pair} could be the {meaning}. Choose one with --column {meaning}=HEADER")
+            raise FileError(
+                path,
+                Message(
+                    f"both {pair} could be the {meaning}.",
+                    Hint(
+                        cli=f"Choose one with --column {meaning}=HEADER",
+                        web=f"To choose one, write “{meaning}=HEADER” in the field “Column” under Options",
+                        python="Choose one in the `columns` of `reading`",
+                    ),
+                ),
+            )
         if best:
             columns[meaning] = best[0]
     return columns

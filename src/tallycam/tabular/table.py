@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tallycam.errors import FileError, TallycamError
 from tallycam.input_files import decode_text, read_bytes
+from tallycam.messages import Hint, Message
 from tallycam.tabular.cells import NumberedRow, clean_cell
 from tallycam.tabular.footers import make_footer_test
 from tallycam.tabular.header import (
@@ -47,7 +48,12 @@ class Reading:
 
 def parse_column_options(options: list[str] | None) -> dict[str, str]:
     if any("=" not in option for option in options or ()):
-        raise TallycamError("Write --column as MEANING=HEADER, such as --column id=Matrikel.")
+        raise TallycamError(
+            Message(
+                "Write a column as MEANING=HEADER.",
+                Hint(cli="For example: --column id=Matrikel.", web="For example: id=Matrikel."),
+            )
+        )
     pairs = (option.split("=", 1) for option in options or ())
     return {meaning.strip().lower(): header for meaning, header in pairs}
 
@@ -64,8 +70,8 @@ class InputTable:
         for number, cells in self.lines:
             yield number, {meaning: cells[column] for meaning, column in self.columns.items()}
 
-    def error(self, line: int, reason: object) -> FileError:
-        return FileError(self.path, f"line {line}: {reason}".rstrip("."))
+    def error(self, line: int, reason: str) -> FileError:
+        return FileError(self.path, Message(f"line {line}: ", reason))
 
 
 def read_table(path: Path, aliases: ColumnAliases, reading: Reading, content: bytes | None = None) -> InputTable:
@@ -76,7 +82,14 @@ def read_table(path: Path, aliases: ColumnAliases, reading: Reading, content: by
         if is_workbook(content):
             top, rows = _split_workbook(path, content, ranks, reading.sheet)
         else:
-            advice = "save it as CSV UTF-8 or XLSX, or name its encoding, such as --encoding cp1252"
+            advice = Message(
+                "save it as CSV UTF-8 or XLSX",
+                Hint(
+                    cli="Or name its encoding, such as --encoding cp1252",
+                    web="Or write its encoding, such as cp1252, in the field “Encoding” under Options",
+                    python="Or name its `encoding`, such as cp1252",
+                ),
+            )
             top, rows = _split_csv(path, decode_text(path, content, reading.encoding, advice), ranks)
         *titles, (_, header) = top
         body = _read_body(path, len(header), rows)
@@ -124,7 +137,17 @@ def _split_workbook(path: Path, content: bytes, ranks: RankedHeaders, sheet_name
         raise no_header_error(path, max(tops, key=len))
     if len(table_sheets) > 1:
         names = short_list(table_sheets)
-        raise FileError(path, f"has such a table on several sheets: {names}. Choose one with --sheet")
+        raise FileError(
+            path,
+            Message(
+                f"has such a table on several sheets: {names}.",
+                Hint(
+                    cli="Choose one with --sheet",
+                    web="Write one in the field “Sheet” under Options",
+                    python="Choose one as the `sheet` of `reading`",
+                ),
+            ),
+        )
     sheet, top, body = table
     # A cell beyond the header is a remark beside the table. Unlike in a CSV file, it has not shifted other cells.
     width = len(top[-1][1])

@@ -45,7 +45,7 @@ def run_roll_demo(out: Path, device: str, notify: Tell, progress: Progress) -> D
         site = Site(Path(scratch) / "site", database_url="")
         job = partial(enroll, portraits, consent="Public sample", site=site, device=device, progress=progress)
         for refusal in _run_with_best_methods(job, notify).refused:
-            notify(f"Refused {refusal}")
+            notify(f"Refused {refusal.message}")
         return DemoResult(about, roll(photo, out=out / "roll.jpg", site=site, device=device, progress=progress))
 
 
@@ -73,7 +73,7 @@ def _fetch_samples(names: list[str], fallback: str, notify: Tell) -> list[Path]:
     try:
         return [assets.fetch(asset) for name in names for asset in assets.find_assets(name)]
     except MissingAssetError as error:
-        notify(f"{error}\n  Going on with {fallback}.")
+        notify(f"{error.message}\n  Going on with {fallback}.")
         return []
 
 

@@ -21,6 +21,7 @@ from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
 from tallycam.media.frame import Frame
 from tallycam.media.local_camera import list_local_cameras, read_camera_frames, read_picamera_frames
 from tallycam.media.wall_clock import check_clock, monotonic_to_datetime
+from tallycam.messages import Hint, Message
 from tallycam.nets import assets
 from tallycam.nets.runtime import describe_devices
 from tallycam.objects.methods import DEFAULT_MODELS, DETECTORS
@@ -63,7 +64,7 @@ def _run_check(check: Callable[[], CheckOutcome]) -> CheckOutcome:
     try:
         return check()
     except TallycamError as error:
-        return "fault", str(error)
+        return "fault", error.message
 
 
 def _check_processor() -> CheckOutcome:
@@ -84,7 +85,9 @@ def _check_system_clock() -> CheckOutcome:
     if _is_synchronised() is False:
         # A board with no clock of its own starts from the time at which it was last switched off.
         state: CheckState = "note" if _BATTERY_CLOCK.exists() else "fault"
-        return state, f"it says {now}, but no time server has set it; run `sudo timedatectl set-ntp true`"
+        return state, Message(
+            f"it says {now}, but no time server has set it", Hint(cli="Run `sudo timedatectl set-ntp true`")
+        )
     return "ok", now
 
 
@@ -107,7 +110,7 @@ def _check_assets() -> CheckOutcome:
 
 def _check_model(name: str, load: Callable[[str], Callable[[], object]]) -> CheckOutcome:
     if not all(map(assets.locate, assets.find_assets(name))):
-        return "note", f"not here yet; `tallycam models pull {name}` fetches it or says how"
+        return "note", Message("not here yet", Hint(cli=f"`tallycam models pull {name}` fetches it or says how"))
     run = load(name)
     run()
     started = time.perf_counter()
@@ -127,7 +130,7 @@ def _check_site() -> CheckOutcome:
 def _check_camera(camera: str | None) -> CheckOutcome:
     camera = camera or next(iter(list_local_cameras()), None)
     if camera is None:
-        return "note", "none found; photos and video files need none. Name one with --camera"
+        return "note", Message("none found; photos and video files need none.", Hint(cli="Name one with --camera"))
     with closing(read_picamera_frames("0") if camera == "picamera" else read_camera_frames(camera)) as frames:
         frame = next(frames)
     size = f"{camera}: {frame.bounds.width} x {frame.bounds.height}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import login_name
 from tallycam.traffic.count import PathLikeOrNone, count_request, ignore_notice, recount, save_study
@@ -155,7 +156,7 @@ def _describe_event(
 ) -> CorrectionFields:
     event = next((event for event in seen if event.id == str(event_id).strip().upper()), None)
     if event is None:
-        cure = "Look in its present events.csv" if seen else "If its list of events is lost, count again with --study"
+        cure = "Look in its present events.csv" if seen else "If its list of events is lost, count this study again"
         raise TallycamError(f"The study has no event {event_id}. {cure}.")
     if event.correction == "removed" and not may_be_removed:
         raise TallycamError(f"Event {event_id} has been removed already.")
@@ -212,7 +213,12 @@ def _find_line(count: Count, name: str | None) -> Line:
     lines = count.scene.lines
     line = lines[0] if name is None and len(lines) == 1 else count.scene.find_line(name or "")
     if line is None:
-        raise TallycamError(f"Name one of the study's lines with --line: {'; '.join(line.name for line in lines)}.")
+        raise TallycamError(
+            Message(
+                f"Name one of the study's lines: {'; '.join(line.name for line in lines)}.",
+                Hint(cli="Add --line.", python="Pass it as `line`."),
+            )
+        )
     return line
 
 
@@ -220,7 +226,12 @@ def _find_direction(line: Line, name: str | None) -> str:
     for direction in DIRECTIONS:
         if name == line.direction_name(direction) or (name == direction and name not in line.direction_names):
             return direction
-    raise TallycamError(f"Give the direction with --direction: {' or '.join(line.direction_names)}.")
+    raise TallycamError(
+        Message(
+            f"Give the direction: {' or '.join(line.direction_names)}.",
+            Hint(cli="Add --direction.", python="Pass it as `direction`."),
+        )
+    )
 
 
 def _find_leg(count: Count, name: str | None) -> Leg:

@@ -11,6 +11,7 @@ from tallycam.boxes import Pixels, Region
 from tallycam.errors import FileError, TallycamError
 from tallycam.media.frame import Frame, MediaSource, resize
 from tallycam.media.sources import Paths, as_paths, open_each
+from tallycam.messages import Hint, Message
 from tallycam.nets.assets import model_hashes
 from tallycam.objects.methods import load_road_detector, resolve_detector_path
 from tallycam.objects.taught import check_taught_view
@@ -109,7 +110,12 @@ def count(
         device=device,
     )
     if check and (study or out):
-        raise TallycamError("--check counts only the first minute, and writes nothing. Leave out --study and --out.")
+        raise TallycamError(
+            Message(
+                "A check counts only the first minute, and writes nothing.",
+                Hint(cli="Leave out --study and --out.", python="Leave out `study` and `out`."),
+            )
+        )
     if cluster is not None:
         from tallycam.traffic.cluster.client import resolve_cluster
 
@@ -181,7 +187,7 @@ def count_request(
             clips, [tracked[clip.path].duration_s for clip in clips], own_start, zone, failures, request.start_video
         )
         survey = MergedTracks(tracked, timeline, register, reference)
-        notices = [f"Passed over {failure}" for failure in failures]
+        notices = [Message("Passed over ", failure.message) for failure in failures]
         notices += [notice for video in tracked.values() for notice in video.notices]
         notices += check_taught_view(detector, {path.name: video.thumbnails() for path, video in tracked.items()})
         blank = Count(
@@ -194,7 +200,12 @@ def count_request(
         return result_of({first.path: opening}, []) if opening else None
 
     if reused_s := sum(shelve.stored_s for shelve in shelves.values()):
-        notify(f"Used stored tracks for {timedelta(seconds=round(reused_s))} of video; --fresh detects again.")
+        notify(
+            Message(
+                f"Used stored tracks for {timedelta(seconds=round(reused_s))} of video.",
+                Hint(cli="--fresh detects again.", python="`fresh=True` detects again."),
+            )
+        )
     jobs = [job for shelf in shelves.values() for job in shelf.missing_jobs()]
     if check:
         jobs = [replace(job, stop=1) for job in jobs if job.first == 0]
@@ -205,7 +216,13 @@ def count_request(
     )
     if scene.is_empty:
         line = _proposed(result.footage)
-        remark = f"No line was given, so the main flow was counted at --line {line.coordinates}"
+        remark = Message(
+            f"No line was given, so the main flow was counted at {line.coordinates}.",
+            Hint(
+                cli=f"To count there again, add --line {line.coordinates}",
+                python="To count there again, give these numbers as a line.",
+            ),
+        )
         result = replace(
             result, scene=replace(scene, lines=(line,)), shapes=shapes, source_notices=[*result.source_notices, remark]
         )
@@ -251,7 +268,7 @@ def _fill(
         from tallycam.traffic.cluster.worker import WorkerDetector
 
         if request.chunk_s % SEGMENT_S:
-            tell("--chunk is rounded up to whole minutes, at which the tracker always starts afresh.")
+            tell("The length of a chunk is rounded up to whole minutes, at which the tracker always starts afresh.")
         chunks = [chunk for job in jobs for chunk in job.split(request.chunk_s)]
         run_on_cluster(
             cluster,
@@ -317,11 +334,25 @@ def _cautions(count: Count) -> Iterator[str]:
         and (widths := camera_displacement(survey.samples, survey.bounds).max()) > _NOTED_MOVEMENT
     ):
         yield (
-            f"The camera moved by up to {widths * survey.bounds.width:.0f} pixels, and the lines followed the road. "
-            "Lines that stay fixed in the picture may count differently; for those, count with --no-follow."
+            Message(
+                f"The camera moved by up to {widths * survey.bounds.width:.0f} pixels, and the lines followed "
+                "the road. Lines that stay fixed in the picture may count differently.",
+                Hint(
+                    cli="For those, count with --no-follow.",
+                    web="For those, untick “Lines follow the road” and count again.",
+                    python="For those, count with `follow=False`.",
+                ),
+            )
         )
     elif not survey.is_stabilised and (survey.drift or Flag.OUT_OF_REGISTRATION in count.flags):
-        yield "The camera moved, and the lines stayed fixed. To keep them on the road, count with --follow."
+        yield Message(
+            "The camera moved, and the lines stayed fixed.",
+            Hint(
+                cli="To keep them on the road, count with --follow.",
+                web="To keep them on the road, tick “Lines follow the road” and count again.",
+                python="To keep them on the road, count with `follow=True`.",
+            ),
+        )
 
 
 def save_study(result: Count, request: CountRequest, study: Study, progress: Progress) -> None:
@@ -366,5 +397,10 @@ def _reference(path: Path, bounds: Region) -> Pixels:
 def _proposed(survey: MergedTracks) -> Line:
     line = propose_counting_line(survey.tracks(), survey.bounds)
     if line is None:
-        raise TallycamError("Nothing was seen to travel, so no line can be proposed. Give one with --line.")
+        raise TallycamError(
+            Message(
+                "Nothing was seen to travel, so no line can be proposed.",
+                Hint(cli="Give one with --line.", web="Draw one.", python="Give one in `lines`."),
+            )
+        )
     return line

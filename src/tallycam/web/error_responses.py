@@ -13,8 +13,8 @@ from tallycam.attendance.import_preview import OutdatedPreviewError
 from tallycam.attendance.people.merge_preview import LikelyTwoPeopleError
 from tallycam.edits import EditConflictError
 from tallycam.errors import DatabaseUnavailableError, TallycamError
+from tallycam.web.messages import page_text
 from tallycam.web.rendering import build_url, render_page
-from tallycam.web.wording import for_browser
 
 HANDLED_ERRORS = (TallycamError, HTTPException, RequestValidationError, ClientDisconnect, UnicodeError)
 _NO_DATABASE = "The register's database cannot be used just now. Try again soon; the server's log says why."
@@ -32,9 +32,9 @@ async def error_response(request: Request, error: Exception) -> Response:
             logging.getLogger(__name__).warning("%s", error)
             status, message, headers = 503, _NO_DATABASE, {"Retry-After": "10"}
         case OutdatedPreviewError() | EditConflictError() | LikelyTwoPeopleError():
-            status, message = 409, for_browser(error, request.app.state.site)
+            status, message = 409, page_text(error.message, request.app.state.site.folder)
         case TallycamError():
-            status, message = 400, for_browser(error, request.app.state.site)
+            status, message = 400, page_text(error.message, request.app.state.site.folder)
         case _:
             status, message = 400, "The request was cut short, or holds something that is not text."
     if request.url.path.startswith("/api/") or request.method != "GET":

@@ -18,7 +18,7 @@ from tallycam.media.frame import Frame
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.web.face_models import ModelPool, Models
-from tallycam.web.wording import for_browser
+from tallycam.web.messages import page_text
 
 _FRAME_TIMEOUT_S = 10  # An attempt whose frames stop is given up.
 _ANSWER_TIMEOUT_S = 90
@@ -70,7 +70,7 @@ class KioskAttempt:
         try:
             verdict = self._run_challenge()
         except TallycamError as error:
-            verdict = KioskScreen("refused", "You were not marked", for_browser(error, self._site))
+            verdict = KioskScreen("refused", "You were not marked", page_text(error.message, self._site.folder))
         except Exception:
             logging.getLogger(__name__).exception("A kiosk's attempt failed")
         self._answers.put(verdict)

@@ -50,7 +50,9 @@ class SecurityMiddleware:
     async def _check_request(self, request: Request, is_static: bool) -> Response | None:
         is_api = f"{request.scope['path']}/".startswith("/api/")
         if not self._is_known_host(request):
-            return JSONResponse({"detail": "This server has no such name. Start it with --name to give it one."}, 400)
+            return JSONResponse(
+                {"detail": "This server has no such name. Whoever starts it must give it that name."}, 400
+            )
         if _is_cross_site(request, is_api):
             return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
         try:

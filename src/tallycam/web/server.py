@@ -11,6 +11,7 @@ import uvicorn
 
 from tallycam.admin.accounts import issue_first_admin_link
 from tallycam.errors import FileError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.site import Site, SiteFolder
 from tallycam.web.app import create_app
 from tallycam.web.certificate import ensure_certificate
@@ -32,7 +33,12 @@ def serve(
 ) -> None:
     """Run the web app until it is interrupted. Port 0 takes any free one."""
     if (key and not certificate) or (certificate and tls is False):
-        raise TallycamError("--key goes with --cert, and --cert cannot go with --no-tls.")
+        raise TallycamError(
+            Message(
+                "A key goes with a certificate, and a certificate needs TLS.",
+                Hint(cli="--key goes with --cert, and --cert cannot go with --no-tls."),
+            )
+        )
     opened = Site(Site.open(site).folder.absolute())
     with _open_listener(host, port) as listener, suppress(KeyboardInterrupt):
         bound, port = listener.getsockname()[:2]
@@ -73,7 +79,9 @@ def _open_listener(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise TallycamError(
-            f"Cannot listen at {host}, port {port}: {error.strerror}. Choose another --port or --host."
+            Message(
+                f"Cannot listen at {host}, port {port}: {error.strerror}.", Hint(cli="Choose another --port or --host.")
+            )
         ) from None
     # Otherwise an answer's body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

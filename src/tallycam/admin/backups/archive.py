@@ -79,7 +79,7 @@ def read_header(path: Path) -> BackupHeader:
 
 def _parse_header(path: Path, archive: BinaryIO) -> tuple[BackupHeader, bytes]:
     if archive.read(len(MAGIC)) != MAGIC:
-        raise FileError(path, "is not a backup that `tallycam backup` made")
+        raise FileError(path, "is not a backup that Tallycam made")
     line = archive.readline(_MAX_HEADER_BYTES)
     try:
         label = BackupHeader.model_validate_json(line)

@@ -9,6 +9,7 @@ from sqlalchemy import delete
 from tallycam.admin.backups.archive import MAGIC, BackupHeader, pack
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import atomic_write, check_output
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.store import sqlite
 from tallycam.store.backups.erasure_lists import erasure_list_name, write_erasure_lists
@@ -44,7 +45,13 @@ def backup(
     """
     folder = resolve_site_folder(site)
     if not any((folder / name).exists() for name in (KEY_FILE, sqlite.FILE, URL_FILE)):
-        raise FileError(folder, "holds no site to back up. Name the site's folder with --site")
+        raise FileError(
+            folder,
+            Message(
+                "holds no site to back up.",
+                Hint(cli="Name the site's folder with --site", python="Name the site's folder as `site`"),
+            ),
+        )
     opened, made_at = Site.open(site), now()
     path = _resolve_outside_site(folder, to, f"tallycam-{made_at:%Y-%m-%dT%H%M%SZ}.backup")
     with file_errors(path, "read"):
@@ -91,8 +98,13 @@ def _copy_key(site: Site, path: Path | None, key_check: str) -> None:
     if path is None:
         if not (site.folder / _KEY_COPIED).exists():
             raise TallycamError(
-                "A backup cannot be read without the site's key, which has not been backed up yet. "
-                "Add --key with a place for its copy, apart from the backups."
+                Message(
+                    "A backup cannot be read without the site's key, which has not been backed up yet.",
+                    Hint(
+                        cli="Add --key with a place for its copy, apart from the backups.",
+                        python="Give `key` a place for its copy, apart from the backups.",
+                    ),
+                )
             )
         return
     if not path.exists():

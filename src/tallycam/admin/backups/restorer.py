@@ -15,6 +15,7 @@ from tallycam.admin.backups.reapply_access import reapply_access_changes
 from tallycam.admin.backups.reapply_erasures import reapply_erasures
 from tallycam.errors import FileError, WouldReplaceError, file_errors
 from tallycam.files import flush_to_disk
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress
 from tallycam.settings import CAMERAS_FILE
 from tallycam.store import sqlite
@@ -64,15 +65,26 @@ class Restorer:
         self._later_cameras = [CamerasFile.read(folder)]
         own_key = folder / KEY_FILE
         if key is None and not own_key.exists():
-            raise FileError(backup, "cannot be read without its site's key. Name the key's copy with --key")
+            raise FileError(
+                backup,
+                Message(
+                    "cannot be read without its site's key.",
+                    Hint(cli="Name the key's copy with --key", python="Name the key's copy as `key`"),
+                ),
+            )
         self._vault = Vault(key or own_key)
         if key and not self._vault.matches_key_check(self._label.key_check):
             raise FileError(key, f"is not the key of the site that {backup} was made from")
         if own_key.exists() and not Vault(own_key).matches_key_check(self._label.key_check):
             raise FileError(
                 own_key,
-                f"is not the key of the site that {backup} was made from, and a key is never replaced. "
-                "Restore into a new folder with --site and --key",
+                Message(
+                    f"is not the key of the site that {backup} was made from, and a key is never replaced.",
+                    Hint(
+                        cli="Restore into a new folder with --site and --key",
+                        python="Restore into a new folder, given as `site`, with `key`",
+                    ),
+                ),
             )
 
     def run(
@@ -151,12 +163,25 @@ class Restorer:
                 lists.append(self._read_list(path))
             except FileError as error:
                 if needed and not given:
-                    raise FileError(path, f"{error.reason}. Name a sound copy with --erasures") from None
+                    raise FileError(
+                        path,
+                        Message(
+                            error.reason,
+                            Hint(cli="Name a sound copy with --erasures", python="Name a sound copy as `erasures`"),
+                        ),
+                    ) from None
         if needed and not lists:
             raise FileError(
                 self._backup,
-                f"has no {name} beside it, so people who were erased since would come back. Name the newest copy "
-                "of that file with --erasures. If all are lost, add --without-erasures and erase them again",
+                Message(
+                    f"has no {name} beside it, so people who were erased since would come back.",
+                    Hint(
+                        cli="Name the newest copy of that file with --erasures. If all are lost, add "
+                        "--without-erasures and erase them again",
+                        python="Name the newest copy of that file as `erasures`. If all are lost, pass "
+                        "`without_erasures=True` and erase them again",
+                    ),
+                ),
             )
         if is_latest:
             newest = max((erasure_list.written_at for erasure_list in lists), default=self._label.made_at).astimezone()

@@ -14,6 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from tallycam.admin.studies.catalogue import SiteStudy, StudyVideo, change_inputs, read_studies
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.media.sources import is_preview, list_folder
+from tallycam.messages import Message
 from tallycam.progress import ignore_progress
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
@@ -112,7 +113,7 @@ def add_uploaded_video(site: Site, study: SiteStudy, part: Path) -> None:
 
         _change_videos(site, study, add)
     except FileError as error:
-        raise TallycamError(f"{part.name}: {error.reason}") from error
+        raise TallycamError(Message(f"{part.name}: ", error.reason)) from error
     finally:
         part.unlink(missing_ok=True)
 

@@ -10,6 +10,7 @@ from tallycam.attendance.people.lookup import Codes, find_people, find_person
 from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
 from tallycam.clock import Day, end_of_day, parse_optional_day
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import consent_in_force, end_consent, supersede_consents
 from tallycam.store.rows import add_row
@@ -66,7 +67,15 @@ def withdraw_consent(person: str, *, note: str | None = None, by: str | None = N
     with changing(opened, by) as change:
         who = find_person(change.db, person)
         if change.db.scalar(select(consents.c.id).filter_by(person_id=who.id).limit(1)) is None:
-            raise TallycamError(f"{who} has given no consent. To keep it so, run `tallycam person by-hand {who.code}`.")
+            raise TallycamError(
+                Message(
+                    f"{who} has given no consent.",
+                    Hint(
+                        cli=f"To keep it so, run `tallycam person by-hand {who.code}`.",
+                        web="To keep it so, give a reason to mark them by hand.",
+                    ),
+                )
+            )
         end_consent(change.db, who.id, "withdrawn", change.at)
         reason = clean_text(note, "note")
         change.log("consent", f"withdrawn{f' ({reason})' if reason else ''}; face data erased", person_id=who.id)

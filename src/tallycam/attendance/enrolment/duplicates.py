@@ -10,6 +10,7 @@ from tallycam.errors import FileError
 from tallycam.faces.portrait import Portrait
 from tallycam.faces.recogniser import Recogniser, score_threshold
 from tallycam.faces.recognisers.classic import ClassicRecogniser
+from tallycam.messages import Hint, Message
 from tallycam.store.templates import Gallery
 
 _DUPLICATE_SCORE = 6.1  # Far above a roll call's threshold: among hundreds of people, two always look alike.
@@ -78,7 +79,17 @@ class DuplicateCheck:
             return
         known_twins = self._twins.get(other, other) == self._twins.get(candidate.person)
         if not self._allow_twins and not known_twins:
-            raise FileError(candidate.path, f"this face is already enrolled as {other}. For twins, add --twins")
+            raise FileError(
+                candidate.path,
+                Message(
+                    f"this face is already enrolled as {other}.",
+                    Hint(
+                        cli="For twins, add --twins",
+                        web="For twins, tick “Twins”",
+                        python="For twins, pass `twins=True`",
+                    ),
+                ),
+            )
         candidate.twin = other
 
     def _is_someone_else(self, candidate: EnrolmentCandidate, earlier: Floats) -> bool:
@@ -96,7 +107,14 @@ class DuplicateCheck:
         elif (normalise(earlier) @ normalise(candidate.templates[0])).max() > 0.999:
             candidate.is_repeat = True
         elif self._is_someone_else(candidate, earlier):
-            reason = f"this is not the face already enrolled as {candidate.person}. To drop that one, add --replace"
+            reason = Message(
+                f"this is not the face already enrolled as {candidate.person}.",
+                Hint(
+                    cli="To drop that one, add --replace",
+                    web="To drop that one, tick “Replace earlier photos”",
+                    python="To drop that one, pass `replace=True`",
+                ),
+            )
             raise FileError(candidate.path, reason)
         else:
             self._known[candidate.person] = np.vstack([earlier, candidate.templates])

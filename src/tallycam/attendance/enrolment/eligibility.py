@@ -5,6 +5,7 @@ from sqlalchemy import Connection, select
 from tallycam.attendance.enrolment.consent import read_withdrawn_ids
 from tallycam.attendance.people.lookup import course_by_id, find_row_id
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.rows import read_fact
 from tallycam.store.tables import courses, memberships, people
 from tallycam.text import clean_code, index_by_loose_code, loose_id
@@ -45,6 +46,13 @@ class Eligibility:
             )
         if known in self._withdrawn:
             raise TallycamError(
-                f"{known} withdrew consent. If they have given it again, record that with `consent give`"
+                Message(
+                    f"{known} withdrew consent.",
+                    Hint(
+                        cli="If they have given it again, record that with `consent give`",
+                        web="If they have given it again, record that on their page",
+                        python="If they have given it again, record that with the command `tallycam consent give`",
+                    ),
+                )
             )
         return known or code

@@ -21,6 +21,7 @@ from tallycam.faces.portrait import WORKING_PIXELS, Portrait, read_portrait
 from tallycam.media.frame import MediaSource
 from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, as_paths, list_folder
+from tallycam.messages import join_messages
 from tallycam.progress import Progress, ignore_progress, with_progress
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.changes import Change, changing
@@ -119,7 +120,7 @@ def enroll(
             if advice := candidate.advice + candidate.portrait.advice:
                 result.advice[candidate.path] = advice
     if not result.enrolled:
-        raise TallycamError("\n".join(["Nobody was enrolled.", *map(str, result.refused)]))
+        raise TallycamError(join_messages("\n", ["Nobody was enrolled.", *(error.message for error in result.refused)]))
     with opened.writing() as db:
         methods.learn(db, opened.vault, result.enrolled)
     return result
@@ -147,7 +148,7 @@ def _batches(
         try:
             read.append(reader(name, path))
         except TallycamError as error:
-            result.refused.append(error if isinstance(error, FileError) else FileError(path, str(error)))
+            result.refused.append(error if isinstance(error, FileError) else FileError(path, error.message))
         if read and (index == len(files) or (len(read) >= _BATCH_SIZE and files[index][0] != name)):
             crops = [portrait.crops for *_, portrait in read]
             rows = np.split(

@@ -17,6 +17,7 @@ from tallycam.attendance.schedule.lessons import Lesson, find_lesson, lesson_fil
 from tallycam.clock import ALWAYS, Period, When
 from tallycam.errors import FileError, TallycamError
 from tallycam.files import atomic_write
+from tallycam.messages import Hint, Message
 from tallycam.output.tables import format_csv
 from tallycam.store.changes import changing
 from tallycam.store.site import Site, SiteFolder
@@ -177,15 +178,23 @@ def _export(
         result.written = _write_files(Path(out), result.files, folder=target == "moodle" and at is None)
     elif len(result.files) > 1:
         raise TallycamError(
-            f"Moodle takes one file for each lesson, and there are {len(result.files)}. "
-            "Give --out with a folder or a .zip file, or choose one lesson with --at."
+            Message(
+                f"Moodle takes one file for each lesson, and there are {len(result.files)}.",
+                Hint(
+                    cli="Give --out with a folder or a .zip file, or choose one lesson with --at.",
+                    web="Export the term, or choose one lesson.",
+                    python="Give `out` a folder or a .zip file, or choose one lesson with `at`.",
+                ),
+            )
         )
     try:
         with changing(opened, by) as change:
             for batch in batches:
                 record_export(change, target, batch)
     except FileError as error:
-        result.notices.append(f"This export is not remembered, so --changed will repeat it: {error}")
+        result.notices.append(
+            Message("This export is not remembered, so the next export of changes will repeat it: ", error.message)
+        )
     return result
 
 
@@ -211,14 +220,24 @@ def _export_notices(batches: list[ExportBatch]) -> Iterator[str]:
         for batch in stale:
             whose = ", ".join(sorted(batch.stale.values()))
             yield f"Exported for {batch.lesson.label} before, but no longer marked; clear them in the LMS: {whose}"
-        yield "Every export repeats this until they are marked again. Once you have cleared them, add --cleared."
+        yield Message(
+            "Every export repeats this until they are marked again.",
+            Hint(
+                cli="Once you have cleared them, add --cleared.",
+                web="Once you have cleared them, tick “I have cleared them” when you export the term.",
+                python="Once you have cleared them, pass `cleared=True`.",
+            ),
+        )
     for batch in batches:
         label, sheet = batch.lesson.label, batch.sheet
         for status, reason in _UNDECIDED_REASONS.items():
             if waiting := sheet.having(status):
                 yield f"The register of {label} is unfinished. Left out, {reason}: {short_list(waiting, 50)}"
         if doubted := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
-            yield f"Absent on {label}, but perhaps seen later (see `review list`): {short_list(doubted, 50)}"
+            yield Message(
+                f"Absent on {label}, but perhaps seen later: {short_list(doubted, 50)}",
+                Hint(cli="See `tallycam review list`."),
+            )
 
 
 def _moodle_keys(db: Connection, batches: list[ExportBatch], identity: str, notices: list[str]) -> dict[int, str]:

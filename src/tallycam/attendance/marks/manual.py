@@ -14,6 +14,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lessons import Lesson, check_not_future, find_lesson, find_or_add_lesson, lesson_by_id
 from tallycam.clock import When, parse_when, to_zone
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.rows import add_rows, update_rows
 from tallycam.store.site import SiteFolder
@@ -42,7 +43,16 @@ def mark(
     with changing(site, by) as change:
         chosen = find_people(change.db, people)
         if not chosen and not rest:
-            raise TallycamError("Say whom to mark: give their ids, or --rest for everyone still unmarked.")
+            raise TallycamError(
+                Message(
+                    "Say whom to mark.",
+                    Hint(
+                        cli="Give their ids, or --rest for everyone still unmarked.",
+                        web="Choose them, or everyone still unmarked.",
+                        python="Give their ids, or `rest=True` for everyone still unmarked.",
+                    ),
+                )
+            )
         lesson = find_lesson(change.db, find_course(change.db, course), at)
         if rest:
             chosen += read_sheet(change.db, lesson).unmarked
@@ -64,8 +74,17 @@ def set_marks(
         check_not_future(lesson, change.at)
     roster = read_members(db, lesson.course_id, lesson.day)
     if outsider := next((person for person in people if person.code not in roster), None):
-        cure = f"tallycam course add {outsider.code} --course {lesson.course} --from {lesson.day}"
-        raise TallycamError(f"{outsider} is not on {lesson.course} on {lesson.day}. To put them on it: `{cure}`.")
+        raise TallycamError(
+            Message(
+                f"{outsider} is not on {lesson.course} on {lesson.day}.",
+                Hint(
+                    cli="To put them on it: "
+                    f"`tallycam course add {outsider.code} --course {lesson.course} --from {lesson.day}`.",
+                    web="Add them on the course's page first.",
+                    python="Put them on it first, with `import_roster`.",
+                ),
+            )
+        )
     person_ids = {person.id for person in people}
     theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
     if status == CAMERA:
@@ -124,7 +143,15 @@ def move_roll_call(
         when = taken_at if at is None else parse_when(at)
         target = find_or_add_lesson(change, target_course, when)
         if target.id == source.id:
-            raise TallycamError(f"Roll call {number} already belongs to {source}. To split a lesson, see `lesson add`.")
+            raise TallycamError(
+                Message(
+                    f"Roll call {number} already belongs to {source}.",
+                    Hint(
+                        cli="To split a lesson, see `lesson add`.",
+                        web="To split a lesson, add another on the course's page.",
+                    ),
+                )
+            )
         moved_to = to_zone(when, target.zone) if isinstance(when, datetime) else target.starts_at
         settled = _reopen_reviews(change, source, number)
         roster = {member.id: member for member in read_members(db, target.course_id, target.day).values()}
@@ -159,7 +186,9 @@ def explain_unmarked_after_move(number: int, *, site: SiteFolder = None) -> list
 def find_roll_call(db: Connection, number: int) -> tuple[Lesson, datetime]:
     row = db.execute(select(roll_calls).filter_by(id=number)).first() if 0 < number < 2**31 else None
     if row is None:
-        raise TallycamError(f"There is no roll call {number}. `tallycam roll-call list` shows their numbers.")
+        raise TallycamError(
+            Message(f"There is no roll call {number}.", Hint(cli="`tallycam roll-call list` shows their numbers."))
+        )
     return lesson_by_id(db, row.lesson_id), row.taken_at
 
 

@@ -11,6 +11,7 @@ from tallycam.attendance.people.lookup import Codes, find_course, find_people
 from tallycam.attendance.schedule.lessons import find_lesson
 from tallycam.clock import When
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import changing, reading
 from tallycam.store.evidence import read_crop, read_portraits
 from tallycam.store.site import Site, SiteFolder
@@ -62,10 +63,24 @@ def settle_reviews(
             theirs = marks.c.person_id == person.id
             waiting = read_marks(change.db, theirs, *_open_review_conditions(change.db, course, at))
             if not waiting:
-                raise TallycamError(f"{person} has no open review there. To change a mark, use `tallycam mark`.")
+                raise TallycamError(
+                    Message(
+                        f"{person} has no open review there.",
+                        Hint(
+                            cli="To change a mark, use `tallycam mark`.",
+                            web="To change a mark, open the lesson's page.",
+                            python="To change a mark, use `mark`.",
+                        ),
+                    )
+                )
             if len(waiting) > 1:
                 places = short_list(str(mark.lesson) for mark in waiting)
-                raise TallycamError(f"{person} has several open reviews: {places}. Choose one with --course and --at.")
+                raise TallycamError(
+                    Message(
+                        f"{person} has several open reviews: {places}.",
+                        Hint(cli="Choose one with --course and --at.", web="Decide each on its lesson's page."),
+                    )
+                )
             set_marks(change, waiting[0].lesson, [person], status, note, settles=True)
             settled += read_marks(change.db, theirs, marks.c.lesson_id == waiting[0].lesson.id)
         return settled
@@ -75,7 +90,7 @@ def _open_review_conditions(db: Connection, course: str | None, at: When | None)
     conditions: list[ColumnElement[bool]] = [marks.c.queued, marks.c.counts, lessons.c.cancelled.is_(None)]
     if course is None:
         if at is not None:
-            raise TallycamError("Name the course too, with --course.")
+            raise TallycamError(Message("Name the course too.", Hint(cli="Add --course.")))
         return conditions
     found = find_course(db, course)
     return [

@@ -28,6 +28,7 @@ from tallycam.attendance.schedule.lesson_zones import update_course_zones
 from tallycam.clock import ALWAYS, Day, Period, parse_optional_day
 from tallycam.edits import ExpectedFields, check_unchanged
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, marks, memberships
@@ -116,8 +117,13 @@ def delete_course(
         contents = count_course_contents(change.db, found.id)
         if contents.marks not in {0, with_marks}:
             raise TallycamError(
-                f"{found.code} was not deleted: it has {contents}. "
-                f"To erase those marks for good, add --with-marks {contents.marks}."
+                Message(
+                    f"{found.code} was not deleted: it has {contents}.",
+                    Hint(
+                        cli=f"To erase those marks for good, add --with-marks {contents.marks}.",
+                        web="That has changed since this page was shown. Reload it.",
+                    ),
+                )
             )
         change.db.execute(delete(courses).filter_by(id=found.id))
         change.log("course", f"{found.code} deleted, with {contents}")

@@ -9,6 +9,7 @@ from tallycam.attendance.lms.history import changes_lms_identity, mark_for_resen
 from tallycam.attendance.people.lookup import Person, find_campus, find_ignoring_case, find_person
 from tallycam.edits import check_unchanged, describe_change
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
@@ -73,7 +74,14 @@ def _check_unchanged(db: Connection, who: Person, expected: Mapping[str, str | N
 def _check_id_unused(db: Connection, code: str, own_id: int | None = None) -> None:
     if taken := [row.code for row in find_ignoring_case(db, people, code) if row.id != own_id]:
         held = repr(code) if code in taken else f"{taken[0]!r}, which differs from {code!r} only in case"
-        raise TallycamError(f"Someone already has the id {held}. If it is the same person, use `person merge`.")
+        raise TallycamError(
+            Message(
+                f"Someone already has the id {held}.",
+                Hint(
+                    cli="If it is the same person, use `person merge`.", web="If it is the same person, merge the two."
+                ),
+            )
+        )
 
 
 def add_person(change: Change, code: str) -> int:

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, case, or_, select
 from tallycam.attendance.enrolment.purposes import for_doors_only
 from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.erasure import consent_in_force
 from tallycam.store.rows import add_row
 from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
@@ -85,7 +86,13 @@ def find_course(db: Connection, code: str) -> Course:
     if course_id is None:
         known = short_list(db.scalars(select(courses.c.code).order_by(courses.c.code))) or "none"
         raise TallycamError(
-            f"There is no course {code!r}; `roster import` or `enroll --course` makes one. This site has: {known}."
+            Message(
+                f"There is no course {code!r}. This site has: {known}.",
+                Hint(
+                    cli="`roster import` or `enroll --course` makes one.",
+                    python="`import_roster` or `enroll` makes one.",
+                ),
+            )
         )
     return course_by_id(db, course_id)
 
@@ -100,7 +107,9 @@ def find_campus(db: Connection, code: str) -> int:
     campus_id = find_row_id(db, campuses, clean_code(code, "campus"))
     if campus_id is None:
         known = short_list(db.scalars(select(campuses.c.code).order_by(campuses.c.code))) or "none"
-        raise TallycamError(f"There is no campus {code!r}; `campus set` makes one. This site has: {known}.")
+        raise TallycamError(
+            Message(f"There is no campus {code!r}. This site has: {known}.", Hint(cli="`campus set` makes one."))
+        )
     return campus_id
 
 

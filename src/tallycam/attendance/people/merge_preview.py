@@ -6,6 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from tallycam.attendance.people.lookup import Person, find_person
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import reading
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import courses, findings, marks, memberships, people
@@ -41,8 +42,13 @@ def preview_merge(duplicate: str, into: str, *, site: SiteFolder = None) -> Merg
 def check_same_person(db: Connection, other: Person, kept: Person) -> None:
     if warnings := _warnings(db, other, kept):
         raise LikelyTwoPeopleError(
-            f"Nothing was merged, because {other} and {kept} seem to be two people. {' '.join(warnings)} "
-            "If they are one, add --anyway."
+            Message(
+                f"Nothing was merged, because {other} and {kept} seem to be two people. {' '.join(warnings)}",
+                Hint(
+                    cli="If they are one, add --anyway.",
+                    web="If they are one, confirm that you want to merge them anyway.",
+                ),
+            )
         )
 
 

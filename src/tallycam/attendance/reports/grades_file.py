@@ -21,6 +21,7 @@ from tallycam.attendance.rosters.rows import (
     row_name,
 )
 from tallycam.errors import FileError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.tabular.header import ColumnAliases
 from tallycam.tabular.skipped import SkippedRow
 from tallycam.tabular.table import InputTable, Reading, read_table
@@ -51,8 +52,13 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> GradesFile:
     if "grade" not in table.columns:
         raise FileError(
             path,
-            f"has no column of grades; it has {short_list(filter(None, table.header))}. "
-            "Name one with --column grade=HEADER",
+            Message(
+                f"has no column of grades; it has {short_list(filter(None, table.header))}.",
+                Hint(
+                    cli="Name one with --column grade=HEADER",
+                    web="To name one, write “grade=HEADER” in the field “Column” under Options",
+                ),
+            ),
         )
     column = CourseColumn(table, course)
     grades = GradesFile(other_course=column.other_name)
@@ -81,7 +87,7 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> GradesFile:
             if reason := read_row(row):
                 grades.skipped.append(SkippedRow(describe_row(row), reason, line))
         except TallycamError as error:
-            raise table.error(line, error) from error
+            raise table.error(line, error.message) from error
     if not grades.values:
         raise FileError(path, _no_numbers_message(table, set(grades.ungraded.values()) - {""}))
     return grades

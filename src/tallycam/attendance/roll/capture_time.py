@@ -11,6 +11,7 @@ from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.clock import to_zone
 from tallycam.errors import TallycamError, file_errors
 from tallycam.media.frame import MediaSource
+from tallycam.messages import Hint, Message
 
 _MAX_LESSON_LENGTH = timedelta(hours=4)
 _PLAUSIBLE_YEARS = range(2001, 2200)  # A camera whose clock was never set starts in 1970, 1980 or 2000.
@@ -41,8 +42,15 @@ def choose_lookup_time(requested: date | None, files: Sequence[MediaFile], zone:
     (first, first_path, as_written), (last, last_path, _) = dated[0], dated[-1]
     if last - first > _MAX_LESSON_LENGTH:
         raise TallycamError(
-            f"{first_path} is from {first:%Y-%m-%d %H:%M} and {last_path} from {last:%Y-%m-%d %H:%M}, so nobody was "
-            "marked. Take one lesson's roll at a time or, if a camera's clock is wrong, give the time with --at."
+            Message(
+                f"{first_path} is from {first:%Y-%m-%d %H:%M} and {last_path} from {last:%Y-%m-%d %H:%M}, so "
+                "nobody was marked. Take one lesson's roll at a time.",
+                Hint(
+                    cli="If a camera's clock is wrong, give the time with --at.",
+                    web="If a camera's clock is wrong, fill in the time field.",
+                    python="If a camera's clock is wrong, give the time as `at`.",
+                ),
+            )
         )
     return as_written
 

@@ -18,6 +18,7 @@ from tallycam.clock import Period
 from tallycam.errors import TallycamError
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
+from tallycam.messages import Hint, Message
 from tallycam.output.pictures import GREY, check_picture_format
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import DEFAULT_DEVICE
@@ -89,7 +90,11 @@ def enroll_stranger(
     kept = read_class_photos(roll_call, site=opened)
     photo = next((photo for photo in kept.photos if face in photo.boxes), None)
     if photo is None:
-        raise TallycamError(f"The photo of roll call {roll_call} has no face {face}. `review photo` shows the numbers.")
+        raise TallycamError(
+            Message(
+                f"The photo of roll call {roll_call} has no face {face}.", Hint(cli="`review photo` shows the numbers.")
+            )
+        )
     if owner := next((person for number, person, sure in kept.labels if number == face and sure), None):
         raise TallycamError(f"Face {face} is already marked as {owner}.")
     box = np.array(photo.boxes[face])

@@ -41,6 +41,7 @@ from tallycam.errors import FileError, TallycamError
 from tallycam.faces.liveness.passive import PassiveLiveness
 from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, as_paths, open_each
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 from tallycam.store.changes import Change, changing
@@ -53,8 +54,13 @@ from tallycam.store.templates import Gallery, load_gallery
 from tallycam.store.vault import Vault
 from tallycam.text import short_list
 
-NO_CAPTURE_TIME_NOTICE = (
-    "Nothing was recorded: the media do not say when they were taken. Add --at with that time, or --at now."
+NO_CAPTURE_TIME_NOTICE = Message(
+    "Nothing was recorded: the media do not say when they were taken.",
+    Hint(
+        cli="Add --at with that time, or --at now.",
+        web="Give the time, or take the roll from the lesson's page.",
+        python="Pass that time as `at`, or `at='now'`.",
+    ),
 )
 _ABSENCES_UNCONFIRMED = "This does not show who is absent, so those who were not recognised are left unmarked."
 
@@ -94,7 +100,16 @@ def roll(
         found = None if course is None else find_course(db, course)
         anyone = select(memberships).filter_by(course_id=found.id) if found else select(people).where(has_face())
         if not db.scalar(select(anyone.exists())):
-            raise TallycamError(f"Nobody is enrolled in {course or opened.folder}. Run `tallycam enroll` first.")
+            raise TallycamError(
+                Message(
+                    f"Nobody is enrolled in {course or opened.folder}.",
+                    Hint(
+                        cli="Run `tallycam enroll` first.",
+                        web="Import a roster and enrol some portraits first.",
+                        python="Call `enroll` first.",
+                    ),
+                )
+            )
         zone = found and find_zone(db, found, asked)
     methods = FaceModels.load(opened, detector, None, device)
     call = FaceIdentifier(methods, PassiveLiveness(device) if liveness else None)
@@ -106,7 +121,7 @@ def roll(
         pictures.add(source.path, still)
         notices += source.notices if still.boxes else [f"{source.path}: shows no face"]
         recordings += [describe_media(source)] if found else []
-    notices += [f"Passed over {failure}" for failure in failures]
+    notices += [Message("Passed over ", failure.message) for failure in failures]
 
     def decide(db: Connection, day: date | None) -> tuple[Identification, dict[str, Member], Gallery]:
         roster, gallery = load_roster_and_gallery(db, opened.vault, found, day)
@@ -189,7 +204,10 @@ def load_roster_and_gallery(
         roster = read_members(db, course.id, day)
         if not roster:
             raise TallycamError(
-                f"Nobody is on {course.code} on {day or 'any day from now'}. `roster show` gives their dates."
+                Message(
+                    f"Nobody is on {course.code} on {day or 'any day from now'}.",
+                    Hint(cli="`roster show` gives their dates.", web="The course's page gives their dates."),
+                )
             )
     return roster, gallery.subset({code for code, member in roster.items() if not member.by_hand})
 
@@ -204,7 +222,10 @@ def _number(change: Change, lesson: Lesson, call: RollCallInfo, notices: list[st
             same = same or number
     if elsewhere:
         notices.append(
-            f"Warning: this media was already used for {short_list(elsewhere, 3)}. `roll-call undo` takes one back."
+            Message(
+                f"Warning: this media was already used for {short_list(elsewhere, 3)}.",
+                Hint(cli="`roll-call undo` takes one back.", web="It can be undone under Roll calls."),
+            )
         )
     if same is None:
         return open_roll_call(change, lesson, call), timedelta()
@@ -267,7 +288,10 @@ def _as_it_stands(result: Roll, sheet: LessonSheet) -> Roll:
         code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent" and not mark.decided_by
     ]:
         result.notices.append(
-            f"Marked absent, but perhaps in a later photo; see `tallycam review list`: {short_list(maybe)}."
+            Message(
+                f"Marked absent, but perhaps in a later photo: {short_list(maybe)}.",
+                Hint(cli="See `tallycam review list`."),
+            )
         )
     if sheet.advice:
         _advise(result, sheet.advice)

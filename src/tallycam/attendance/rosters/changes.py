@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tallycam.attendance.import_preview import preview_digest
 from tallycam.attendance.rosters.student_status import StatusQuestion
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.tabular.skipped import SkippedRow
 from tallycam.text import format_with_name, short_list
 
@@ -49,23 +50,34 @@ class RosterNeedsAnswerError(TallycamError):
 class WouldDropError(RosterNeedsAnswerError):
     """The import would take people off their courses, and nobody has said that it may."""
 
-    def __str__(self) -> str:
-        return (
-            f"Nothing was imported, because this would drop {short_list(self.changes.seats(self.changes.dropped, 'from'))}. "
-            "Add --yes to drop them (their marks stay), or --keep to leave them on."
+    @property
+    def message(self) -> str:
+        return Message(
+            "Nothing was imported, because this would drop "
+            f"{short_list(self.changes.seats(self.changes.dropped, 'from'))}.",
+            Hint(
+                cli="Add --yes to drop them (their marks stay), or --keep to leave them on.",
+                web="Say whether to drop them.",
+                python="Pass `drop=True` to drop them (their marks stay), or `drop=False` to leave them on.",
+            ),
         )
 
 
 class UnknownStatusError(RosterNeedsAnswerError):
     """Some rows have a role or a status that may or may not be a current student's."""
 
-    def __str__(self) -> str:
-        return f"Nothing was imported. {describe_questions(self.changes.questions)}"
+    @property
+    def message(self) -> str:
+        return Message("Nothing was imported. ", describe_questions(self.changes.questions))
 
 
 def describe_questions(questions: Iterable[StatusQuestion]) -> str:
     words = (f"the {asked.column} {asked.value[:80]!r} ({short_list(asked.people, 3)})" for asked in questions)
-    return (
-        f"It is not known whether these are current students: {short_list(words, 20)}. "
-        "Answer for each with --include WORD or --exclude WORD."
+    return Message(
+        f"It is not known whether these are current students: {short_list(words, 20)}.",
+        Hint(
+            cli="Answer for each with --include WORD or --exclude WORD.",
+            web="Say for each whether to include it.",
+            python="Answer for each with `include` or `exclude` in `reading`.",
+        ),
     )

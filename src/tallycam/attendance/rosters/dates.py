@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import cache
 
 from tallycam.clock import VALID_YEARS
+from tallycam.messages import Hint, Message
 from tallycam.tabular.table import InputTable
 
 _TIME_OF_DAY = re.compile(r"[T ]\d{1,2}:\d\d.*")
@@ -38,7 +39,17 @@ def parse_date_columns(
         raise table.error(lines[odd], f"{odd!r} has its day and month in another order than the rest; write 2027-03-01")
     if len(possible) > 1 and (odd := next((text for text, both in readings.items() if both[0] != both[1]), "")):
         either = " or ".join(f"{day:%d %B}" for day in readings[odd])
-        raise table.error(lines[odd], f"{odd!r} could be {either}. Add --day-first or --month-first")
+        raise table.error(
+            lines[odd],
+            Message(
+                f"{odd!r} could be {either}.",
+                Hint(
+                    cli="Add --day-first or --month-first",
+                    web="Choose the order in “Dates” under Options",
+                    python="Set `day_first` in `reading`",
+                ),
+            ),
+        )
     days = {text: both[possible[0]] for text, both in readings.items()}
     return {"": None} | {text: day if day and day.year in VALID_YEARS else None for text, day in days.items()}
 

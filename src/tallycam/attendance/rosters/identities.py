@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Table
 from tallycam.attendance.rosters.roster import Details, Roster
 from tallycam.attendance.rosters.stored_rows import StoredRow, select_by_values
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.tables import people
 from tallycam.text import code_key, index_by_loose_code, loose_id, short_list
 
@@ -113,8 +114,15 @@ def match_stored_rows(
             )
         if source in by_source and same.get(code, by_source[source]) is not by_source[source]:
             raise TallycamError(
-                f"Nothing was imported: the file gives {by_source[source]['code']} the id {code}, which is already "
-                "another's. If they are one person, run `tallycam person merge` first."
+                Message(
+                    f"Nothing was imported: the file gives {by_source[source]['code']} the id {code}, which is "
+                    "already another's.",
+                    Hint(
+                        cli="If they are one person, run `tallycam person merge` first.",
+                        web="If they are one person, merge the two first.",
+                        python="If they are one person, run `tallycam person merge` first.",
+                    ),
+                )
             )
         # The site may know them by their sourcedId or by Canvas's id, for want of their own.
         stand_in = source not in listed and known.get(source)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from tallycam.errors import FileError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.tabular.header import ColumnAliases, normalise_header
 from tallycam.tabular.skipped import SkippedRow, row_text
 from tallycam.tabular.table import InputTable
@@ -127,8 +128,16 @@ class CourseColumn:
             if not self._is_single:
                 raise FileError(
                     table.path,
-                    f"has no row for {course}; its courses are {short_list(sorted(cells))}. "
-                    f"To take every row for {course} all the same, add --column course=",
+                    Message(
+                        f"has no row for {course}; its courses are {short_list(sorted(cells))}.",
+                        Hint(
+                            cli=f"To take every row for {course} all the same, add --column course=",
+                            web=f"To take every row for {course} all the same, write “course=” in the field “Column” "
+                            "under Options",
+                            python=f"To take every row for {course} all the same, give `reading` an empty name for the "
+                            "column `course`",
+                        ),
+                    ),
                 )
             self.other_name = min(cells)
 

@@ -21,6 +21,7 @@ from tallycam.attendance.rosters.rows import (
 from tallycam.attendance.rosters.student_status import StudentFilter
 from tallycam.clock import Period
 from tallycam.errors import FileError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.tabular.header import ColumnAliases
 from tallycam.tabular.skipped import SkippedRow, group_by_reason
 from tallycam.tabular.table import InputTable, Reading, read_table
@@ -40,11 +41,6 @@ _COLUMN_ALIASES: ColumnAliases = {
     ),
 }
 _DETAILS = ("id", "name", "given", "family", "email", "username", "campus")
-_WARNINGS = {
-    NO_ID: "Not imported, because they have no id: {}. That is usual for teachers; give a student's row its id.",
-    NO_COURSE: "Put on no course and dropped from none, because the course cell is blank: {}. "
-    "If a blank means the course above it, add --fill-down.",
-}
 
 
 def read_roster_table(path: Path, course: str | None, reading: Reading, content: bytes | None = None) -> Roster:
@@ -61,9 +57,20 @@ def read_roster_table(path: Path, course: str | None, reading: Reading, content:
         if campus := stated.get("campus"):
             stated["campus"] = spellings.setdefault(code_key(campus), campus)
     roster.campuses = {campus: {} for campus in spellings.values()}
-    roster.notices += [
-        text.format(short_list(reasons[reason])) for reason, text in _WARNINGS.items() if reason in reasons
-    ]
+    if NO_ID in reasons:
+        roster.notices.append(
+            f"Not imported, because they have no id: {short_list(reasons[NO_ID])}. "
+            "That is usual for teachers; give a student's row its id."
+        )
+    if NO_COURSE in reasons:
+        rows = short_list(reasons[NO_COURSE])
+        cause = f"Put on no course and dropped from none, because the course cell is blank: {rows}."
+        hint = Hint(
+            cli="If a blank means the course above it, add --fill-down.",
+            web="If a blank means the course above it, tick that under Options.",
+            python="If a blank means the course above it, set `fill_down` in `reading`.",
+        )
+        roster.notices.append(Message(cause, hint))
     return roster
 
 
@@ -85,7 +92,7 @@ class _RosterTableReader:
                 if reason := self._read_row(line, row):
                     roster.skipped.append(SkippedRow(describe_row(row), reason, line))
             except TallycamError as error:
-                raise self._table.error(line, error) from error
+                raise self._table.error(line, error.message) from error
         roster.skipped.sort(key=lambda row: row.line or 0)
         roster.questions = self._standing.questions
         return roster

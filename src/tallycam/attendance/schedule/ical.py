@@ -15,6 +15,7 @@ from tallycam.attendance.schedule.ical_repair import as_list, localise_until, re
 from tallycam.attendance.schedule.lessons import DEFAULT_LESSON_MINUTES, MAX_LESSON_MINUTES
 from tallycam.clock import VALID_YEARS, Period, to_date
 from tallycam.errors import FileError
+from tallycam.messages import Hint, Message
 from tallycam.tabular.skipped import SkippedRow
 from tallycam.text import MAX_CODE_LENGTH, clean_text
 
@@ -68,7 +69,14 @@ def read_calendar(path: Path, period: Period, today: date) -> ParsedCalendar:
             _skip_unused_events(sources, result)
             if period.last_day is None and any(_has_events_after(calendar, last_day) for calendar in calendars):
                 result.notices.append(
-                    f"Its lessons go on after {last_day}, and were read up to there. For more, give --to."
+                    Message(
+                        f"Its lessons go on after {last_day}, and were read up to there.",
+                        Hint(
+                            cli="For more, give --to.",
+                            web="For more, give a later last day.",
+                            python="For more, give a `period` that ends later.",
+                        ),
+                    )
                 )
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise FileError(path, f"is not a calendar that can be read ({error})") from error
@@ -125,7 +133,17 @@ def _add_occurrences(path: Path, calendar: Any, first_day: date, last_day: date,
                 )
             )
         if len(result.events) + passed_over > MAX_LESSONS:
-            raise FileError(path, f"holds more than {MAX_LESSONS:,} lessons; choose a term with --from and --to")
+            raise FileError(
+                path,
+                Message(
+                    f"holds more than {MAX_LESSONS:,} lessons",
+                    Hint(
+                        cli="Choose a term with --from and --to",
+                        web="Give the term's first and last days",
+                        python="Choose a term with `period`",
+                    ),
+                ),
+            )
     if passed_over:
         result.notices.append(f"Passed over {passed_over} events that last all day or longer.")
 

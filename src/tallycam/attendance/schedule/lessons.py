@@ -10,6 +10,7 @@ from tallycam.attendance.people.lookup import Course, find_campus, find_course
 from tallycam.attendance.people.places import ensure_room
 from tallycam.clock import ALWAYS, Period, When, parse_when, to_zone
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
@@ -115,8 +116,16 @@ def find_or_add_lesson(change: Change, course: Course, when: date) -> Lesson:
     """The lesson near a time, or one made on the spot."""
     lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, when)
     if lesson and lesson.cancelled:
-        cure = f"tallycam lesson restore --course {course.code} --at {lesson.starts_at:%Y-%m-%dT%H:%M}"
-        raise TallycamError(f"{lesson} was cancelled, so nobody was marked. If it took place, first run `{cure}`.")
+        raise TallycamError(
+            Message(
+                f"{lesson} was cancelled, so nobody was marked.",
+                Hint(
+                    cli=f"If it took place, first run "
+                    f"`tallycam lesson restore --course {course.code} --at {lesson.starts_at:%Y-%m-%dT%H:%M}`.",
+                    web="If it took place, restore it first.",
+                ),
+            )
+        )
     lesson = lesson or _insert_lesson(change, course, to_zone(when, course.zone), course.zone, DEFAULT_LESSON_MINUTES)
     check_not_future(lesson, change.at)
     return lesson

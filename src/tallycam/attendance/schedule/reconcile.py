@@ -18,6 +18,7 @@ from tallycam.attendance.schedule.lessons import resolve_room_and_zone, time_col
 from tallycam.attendance.schedule.weekly_rules import weekly_start_time
 from tallycam.clock import Period
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change
 from tallycam.store.rows import add_rows, in_chunks, update_rows
 from tallycam.store.tables import deleted_lessons, exported, lessons, marks, roll_calls
@@ -55,9 +56,14 @@ class WouldDuplicateError(TallycamError):
         self.earlier = earlier
 
     def __str__(self) -> str:
-        return (
-            f"Nothing was changed, because the new lessons overlap or repeat earlier ones: {short_list(self.earlier, 5)}. "
-            "Add --correct to replace them, or --keep to have both."
+        return Message(
+            "Nothing was changed, because the new lessons overlap or repeat earlier ones: "
+            f"{short_list(self.earlier, 5)}.",
+            Hint(
+                cli="Add --correct to replace them, or --keep to have both.",
+                web="Say whether to replace them.",
+                python="Pass `correct=True` to replace them, or `correct=False` to have both.",
+            ),
         )
 
 

@@ -36,6 +36,7 @@ from tallycam.attendance.schedule.weekly_rules import (
 from tallycam.clock import ALWAYS, Day, Period, parse_day, parse_time_of_day
 from tallycam.errors import FileError, TallycamError
 from tallycam.input_files import read_bytes
+from tallycam.messages import Hint, Message, join_messages
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses, deleted_lessons, lessons
@@ -73,7 +74,9 @@ def import_timetable(
         (events if not match or match.casefold() in (event.title or "").casefold() else unmatched).append(event)
     if not events:
         wanted = f" with {match!r} in its title" if match else ""
-        raise FileError(Path(path), f"holds no lesson{wanted} {calendar.period}. {' '.join(calendar.notices)}".strip())
+        raise FileError(
+            Path(path), join_messages(" ", [f"holds no lesson{wanted} {calendar.period}.", *calendar.notices])
+        )
     result.skipped += _skip_events(unmatched, f"the title does not hold {match!r}")
     series = calendar.series - {event.series for event in unmatched}.difference(event.series for event in events)
 
@@ -88,7 +91,13 @@ def import_timetable(
             {ensure_course(change, course).id: events} if course else _group_by_course(change.db, events, result)
         )
         if not by_course:
-            raise FileError(Path(path), "names none of this site's courses in its events' titles; give --course")
+            raise FileError(
+                Path(path),
+                Message(
+                    "names none of this site's courses in its events' titles",
+                    Hint(cli="Give --course", web="Import it from a course's page", python="Give `course`"),
+                ),
+            )
         for course_id, its_events in by_course.items():
             TimetableReconciler(change, course_by_id(change.db, course_id), scope, result).apply(its_events, campus)
     return result
@@ -184,7 +193,12 @@ def _find_series(db: Connection, course: Course, number: int) -> LessonSeries:
     for series in read_series(db, lessons.c.course_id == course.id):
         if number in series.lesson_ids:
             return series
-    raise TallycamError(f"{course.code} has no rule {number}; `tallycam timetable list` gives their numbers.")
+    raise TallycamError(
+        Message(
+            f"{course.code} has no rule {number}.",
+            Hint(cli="`tallycam timetable list` gives their numbers.", web="Reload the page."),
+        )
+    )
 
 
 def _parse_rule_details(**details: Any) -> dict[str, Any]:

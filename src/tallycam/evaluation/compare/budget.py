@@ -9,6 +9,7 @@ from tallycam.errors import TallycamError
 from tallycam.evaluation.compare import results
 from tallycam.evaluation.compare.results import Measurement, Timing
 from tallycam.faces.detectors.skin import SkinPrefilter
+from tallycam.messages import Hint, Message
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,12 @@ class Prices:
         if any(not 0 <= value < math.inf for value in vars(self).values() if value is not None):
             raise TallycamError("Watts and prices must be numbers from 0 up.")
         if self.per_kwh is not None and self.watts is None:
-            raise TallycamError("A price for a kWh needs the machine's watts too: add --watts.")
+            raise TallycamError(
+                Message(
+                    "A price for a kWh needs the machine's watts too.",
+                    Hint(cli="Add --watts.", python="Give `Prices` the `watts`."),
+                )
+            )
 
     def kwh(self, timing: Timing) -> float | None:
         """For 1,000 hours of video, as is the cost."""

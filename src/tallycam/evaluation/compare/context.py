@@ -14,6 +14,7 @@ from tallycam.errors import FileError, MissingAssetError, TallycamError
 from tallycam.evaluation.compare.results import Measurement
 from tallycam.faces.detector import FaceDetector
 from tallycam.faces.methods import FACE_DETECTORS
+from tallycam.messages import Hint, Message
 from tallycam.nets import assets, catalogue
 from tallycam.progress import Progress
 from tallycam.tools.find_faces import crop_main_face
@@ -22,7 +23,7 @@ Item = TypeVar("Item")
 
 # --quick leaves these out of the roll call and of counting, and gives the recognisers among them fewer faces.
 SLOW_METHODS = ("dlib-resnet", "siamese-triplet", "siamese-arcface", "detr", "rcnn", "faster-rcnn")
-SKIPPED_REASON = "--quick leaves it out of this task, unless --method names it."
+SKIPPED_REASON = "A quick comparison leaves it out of this task, unless it is named."
 _MODELS = {"siamese": "sface", "rcnn": "resnet18", "faster": "resnet18"}
 
 
@@ -87,7 +88,7 @@ class CompareContext:
         try:
             yield
         except FileError as error:
-            self.notices.append(f"Passed over {error}")
+            self.notices.append(Message("Passed over ", error.message))
 
     def measure_methods(
         self, tasks: Sequence[str], methods: Iterable[str], measure: Callable[[str], list[Measurement]]
@@ -99,7 +100,7 @@ class CompareContext:
                 self._fetch_model(method)
                 self.measurements += measure(method)
             except TallycamError as error:
-                self.measurements += [Measurement(task, method, reason=str(error)) for task in tasks]
+                self.measurements += [Measurement(task, method, reason=error.message) for task in tasks]
         self.progress(f"Measuring {tasks[0]}", len(methods), len(methods))
 
     def _fetch_model(self, method: str) -> None:
@@ -111,11 +112,14 @@ class CompareContext:
                 try:
                     if "GPL" in asset.licence and asset.sha256 and name not in self.chosen_methods:
                         raise MissingAssetError(
-                            f"Its licence is {asset.licence}, so only `--method {name}` fetches it."
+                            Message(
+                                f"Its licence is {asset.licence}, so it is fetched only if it is named.",
+                                Hint(cli=f"Add --method {name}.", python=f"Add {name} to `methods`."),
+                            )
                         )
                     assets.fetch(asset)
                 except MissingAssetError as error:
-                    self._fetch_errors[name] = str(error)
+                    self._fetch_errors[name] = error.message
         if name in self._fetch_errors:
             raise MissingAssetError(self._fetch_errors[name])
 

@@ -52,7 +52,7 @@ def _run_job() -> None:
         try:
             answer = job(*arguments, **options)
         except TallycamError as error:
-            answer = str(error)
+            answer = error.message
         pickle.dump((answer, _peak_mb()), answers)
     gc.freeze()
 

@@ -77,7 +77,7 @@ def _read_coco_boxes(path: Path) -> dict[str, list[_LabelledBox]]:
             for number, image in truth.imgs.items()
         }
     except (KeyError, TypeError, ValueError) as error:
-        raise FileError(path, "has an image with no file_name, or a box that cannot be read") from error
+        raise FileError(path, "has an image with no file name, or a box that cannot be read") from error
 
 
 def train_rcnn(

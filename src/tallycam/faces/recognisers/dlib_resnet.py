@@ -43,7 +43,7 @@ class DlibResnet(Embedder):
         try:
             import dlib
         except ImportError as error:
-            raise MissingAssetError(f"{self.name} needs dlib: install Tallycam with its `offline` extra.") from error
+            raise MissingAssetError(f"{self.name} needs dlib. Install Tallycam with its “offline” extra.") from error
         self._dlib = dlib
         self._network = dlib.face_recognition_model_v1(str(network.path))
         self._predictor = dlib.shape_predictor(str(predictor.path))

@@ -15,6 +15,7 @@ from tallycam.learn.model_file import open_model, write_model
 from tallycam.learn.rcnn.deltas import apply_deltas
 from tallycam.learn.rcnn.proposers import Arrays, NetworkProposer, RegionProposer, SelectiveSearchProposer
 from tallycam.media.frame import rescale
+from tallycam.messages import Hint, Message
 from tallycam.nets.assets import ModelFile, fetch_model_files
 
 METHODS: dict[str, type[SelectiveSearchProposer | NetworkProposer]] = {
@@ -80,8 +81,15 @@ class TwoStageDetector:
     def load_from_site(cls, method: str, faces: bool, device: str, site: Path | None = None) -> Self:
         if not (path := site_model_path(site, method, faces)).is_file():
             raise MissingAssetError(
-                f"{method} has not been trained on {'faces' if faces else 'road users'} in this site. "
-                f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a model's file."
+                Message(
+                    f"{method} has not been trained on {'faces' if faces else 'road users'} in this site.",
+                    Hint(
+                        cli=f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a "
+                        "model's file.",
+                        web="Choose another detector.",
+                        python=f"Call `train_rcnn` with the method {method} on labelled boxes, or give a model's file.",
+                    ),
+                )
             )
         return cls(path, device)
 

@@ -11,6 +11,7 @@ from tallycam.live.campus.link import CAMPUS_FOLDER, LINK_FILE, ServerLink
 from tallycam.live.campus.replica import LinkStatus, RegisterReplica
 from tallycam.live.config import config_path, list_cameras
 from tallycam.live.watch_lock import watch_lock
+from tallycam.messages import Hint, Message
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import people
 
@@ -21,7 +22,9 @@ def join(url: str, token: str, *, fingerprint: str | None = None, site: SiteFold
     with _open_stopped_site(site) as opened:
         with opened.reading() as db:
             if opened.url or db.scalar(select(people.c.id).limit(1)):
-                raise TallycamError(f"{opened.folder} has a register of its own. Give the box another --site.")
+                raise TallycamError(
+                    Message(f"{opened.folder} has a register of its own.", Hint(cli="Give the box another --site."))
+                )
         link.lease("")  # A mistake in the address or the token leaves the site as it was.
         copy = RegisterReplica(opened.folder)
         link.save(opened.folder)
@@ -43,11 +46,18 @@ def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
             raise TallycamError(f"{opened.folder} is no campus box.")
         copy = RegisterReplica(opened.folder)
         if copy.queue.first():
-            raise TallycamError("Marks are still queued. Run `tallycam watch` with the link up until they have gone.")
+            raise TallycamError(
+                Message(
+                    "Marks are still queued.", Hint(cli="Run `tallycam watch` with the link up until they have gone.")
+                )
+            )
         if not discard and (status := copy.status()).set_aside:
             raise TallycamError(
-                f"Sightings that never reached the register would be lost: {status.set_aside} set aside. "
-                f"{status.refusal}\n`tallycam watch` offers them again. To leave without them, add --discard."
+                Message(
+                    f"Sightings that never reached the register would be lost: {status.set_aside} set aside. "
+                    f"{status.refusal}",
+                    Hint(cli="`tallycam watch` offers them again. To leave without them, add --discard."),
+                )
             )
         copy.end_lease("It has left.")
         with file_errors(opened.folder, "written"):

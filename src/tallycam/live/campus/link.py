@@ -22,6 +22,7 @@ from tallycam.live.campus.lease import Lease, LeaseRequest, LeaseScope, build_le
 from tallycam.live.campus.receive import receive_sighting
 from tallycam.live.config_schema import Camera
 from tallycam.live.sightings import Sighting
+from tallycam.messages import Hint, Message
 from tallycam.store.site import Site
 from tallycam.store.tables import people
 
@@ -74,7 +75,7 @@ class DatabaseLink:
         except DatabaseUnavailableError:
             raise
         except TallycamError as error:
-            raise SightingRefusedError(str(error)) from error
+            raise SightingRefusedError(error.message) from error
         except Exception as error:  # Its text could hold a row of the register.
             raise SightingRefusedError(f"A fault in Tallycam itself ({type(error).__name__}).") from error
 
@@ -91,13 +92,21 @@ class ServerLink:
 
     def __post_init__(self) -> None:
         if not (self.token.isascii() and self.token.isprintable() and self.token):
-            raise TallycamError("That is no box's token. Copy the one that `tallycam box add` printed on the server.")
+            raise TallycamError(
+                Message(
+                    "That is no box's token.", Hint(cli="Copy the one that `tallycam box add` printed on the server.")
+                )
+            )
         with suppress(ValueError):
             url = urlsplit(self.url)
             is_private = url.scheme == "https" or (url.scheme == "http" and url.hostname in _LOOPBACK)
             if is_private and url.hostname and url.port != 0 and not url.username and url.path in ("", "/"):
                 return
-        raise TallycamError("Give the server's address as `tallycam serve` prints it, such as https://register:8000.")
+        raise TallycamError(
+            Message(
+                "Give the server's address, such as https://register:8000.", Hint(cli="`tallycam serve` prints it.")
+            )
+        )
 
     @classmethod
     def load(cls, folder: Path, cameras: Collection[Camera], set_aside: int) -> Self:
@@ -105,7 +114,7 @@ class ServerLink:
             try:
                 return cls(**json.loads(path.read_bytes()), cameras=cameras, set_aside=set_aside)
             except (ValueError, TypeError, AttributeError):
-                raise FileError(path, "is damaged. Run `tallycam box join` again") from None
+                raise FileError(path, Message("is damaged.", Hint(cli="Run `tallycam box join` again"))) from None
 
     def save(self, folder: Path) -> None:
         kept = {"url": self.url, "token": self.token, "fingerprint": self.fingerprint}
@@ -134,7 +143,9 @@ class ServerLink:
                 answer = connection.getresponse()
                 body = answer.read()
         except ssl.SSLCertVerificationError as error:
-            cure = "If it is the site's own, join with --fingerprint and the SHA-256 that `tallycam serve` prints."
+            cure = Hint(
+                cli="If it is the site's own, join with --fingerprint and the SHA-256 that `tallycam serve` prints."
+            )
             raise TallycamError(
                 f"{self.url} has a certificate that is not trusted: {error.verify_message}. {cure}"
             ) from None
@@ -163,8 +174,8 @@ class ServerLink:
         if self.fingerprint and isinstance(connection.sock, ssl.SSLSocket):
             shown = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
             if shown != self.fingerprint.strip(" .").replace(":", "").lower():
-                cure = "If `tallycam serve` now prints another, join again with that."
-                raise TallycamError(f"{self.url} has a certificate with another fingerprint. {cure}")
+                hint = Hint(cli="If `tallycam serve` now prints another, join again with that.")
+                raise TallycamError(Message(f"{self.url} has a certificate with another fingerprint.", hint))
 
 
 def _parse_error_detail(body: bytes) -> str:

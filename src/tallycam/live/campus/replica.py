@@ -15,6 +15,7 @@ from tallycam.live.campus.queue import SightingQueue
 from tallycam.live.campus.receive import CLOCK_TOLERANCE
 from tallycam.live.register import CameraRegister
 from tallycam.live.sightings import Sighting
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.site import Site
@@ -68,11 +69,10 @@ class RegisterReplica(CameraRegister):
         try:
             return super().find_room_id(db, room, campus)
         except TallycamError as error:
-            cure = (
-                " A box knows only the rooms that `tallycam box set` gives it."
-                * (self.site.folder.parent / LINK_FILE).exists()
-            )
-            raise TallycamError(f"{error}{cure}") from None
+            if not (self.site.folder.parent / LINK_FILE).exists():
+                raise
+            hint = Hint(cli="A box knows only the rooms that `tallycam box set` gives it.")
+            raise TallycamError(Message(error.message, hint)) from None
 
     def record(self, change: Change, sighting: Sighting) -> bool:
         if is_news := super().record(change, sighting):

@@ -53,7 +53,7 @@ class CampusSync:
             self._thread.join(_FINAL_DELIVERY_S)
         if self._site.url:  # It cannot start without the database, so the copy would only outlive an erasure.
             with self._renewing:
-                self._copy.end_lease("`watch` is not running.")
+                self._copy.end_lease("No camera is being watched.")
 
     def _link(self) -> RegisterLink:
         if self._site.url:
@@ -122,7 +122,7 @@ class CampusSync:
         try:
             work()
         except TallycamError as error:
-            fault = str(error)
+            fault = error.message
         except Exception as error:  # Nothing may end the retries. Its text could hold a row of the register.
             fault = f"A fault in Tallycam itself ({type(error).__name__})."
         if fault != self._fault:

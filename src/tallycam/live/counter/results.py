@@ -18,6 +18,7 @@ from tallycam.live.camera_zone import read_camera_zone
 from tallycam.live.counter import history
 from tallycam.live.counter.setups import CounterDefinition
 from tallycam.live.status import Outage
+from tallycam.messages import Hint, Message
 from tallycam.store.camera_tables import outages, passages, setups, spans, zone_stays
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
@@ -143,7 +144,7 @@ def camera_count(
 def _read_scenes(db: Connection, camera: str) -> dict[int, Scene]:
     rows = db.execute(select(setups.c.id, setups.c.drawing).filter_by(camera=camera)).all()
     if not rows:
-        known = short_list(db.scalars(select(setups.c.camera).distinct())) or "none yet; `tallycam watch` runs them"
+        known = short_list(db.scalars(select(setups.c.camera).distinct())) or "none yet"
         raise TallycamError(f"No camera called {camera!r} has counted anything. Those that have: {known}.")
     return {row.id: CounterDefinition(**row.drawing).scene for row in rows}
 
@@ -178,7 +179,10 @@ def _describe_setup_changes(
     if others_s := [end_s for setup, end_s in ends_s.items() if setup not in heirs]:
         until = timeline.format_time(max(others_s))
         notices.append(
-            f"Until {until} it counted other lines, so that time shows as missing. Read it with --to {until}."
+            Message(
+                f"Until {until} it counted other lines, so that time shows as missing.",
+                Hint(cli=f"Read it with --to {until}.", web=f"To read that time, end the period at {until}."),
+            )
         )
     notices += [
         f"Until {timeline.format_time(at_s)}, the line {name} was at {old}." for (name, old), at_s in moved_s.items()

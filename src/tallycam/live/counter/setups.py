@@ -14,6 +14,7 @@ from tallycam.errors import TallycamError
 from tallycam.live.config_schema import Camera
 from tallycam.media.frame import Frame, resize
 from tallycam.media.photo import read_photo
+from tallycam.messages import Hint, Message
 from tallycam.store.camera_tables import setups
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site
@@ -47,7 +48,16 @@ class CounterDefinition:
         if len({line.name for line in scene.lines}) < len(scene.lines):
             raise TallycamError("Two of its lines have the same name.")
         if scene.is_empty:
-            raise TallycamError("Its scene has nothing to count; add [[lines]], [[legs]] or [[zones]].")
+            raise TallycamError(
+                Message(
+                    "Its scene has nothing to count.",
+                    Hint(
+                        cli="Add [[lines]], [[legs]] or [[zones]].",
+                        web="Draw a line.",
+                        python="Add [[lines]], [[legs]] or [[zones]].",
+                    ),
+                )
+            )
         return scene
 
 

@@ -15,6 +15,7 @@ from tallycam.errors import TallycamError
 from tallycam.live.campus.replica import open_register
 from tallycam.live.config import ConfigFile, find_camera
 from tallycam.live.config_schema import Camera
+from tallycam.messages import Hint, Message, join_messages
 from tallycam.store.access_changes import record_access_change
 from tallycam.store.changes import changing
 from tallycam.store.rows import read_fact, write_fact
@@ -24,9 +25,10 @@ from tallycam.store.templates import Gallery, load_gallery
 from tallycam.store.vault import Vault
 from tallycam.text import short_list
 
-_NO_CONSENT = (
-    "Left out, since their consent does not cover doors: {}. "
-    "If they agree, record that with `tallycam consent give ID --purpose both --note NOTE`."
+_NO_CONSENT = "Left out, since their consent does not cover doors: {}."
+_CONSENT_HINT = Hint(
+    cli="If they agree, record that with `tallycam consent give ID --purpose both --note NOTE`.",
+    web="If they agree, record that on their page.",
 )
 
 
@@ -53,11 +55,13 @@ def describe_exclusions(db: Connection, vault: Vault, door: Camera) -> str:
     (trusted, waiting), unwilling = load_approved_gallery(db, vault, door), _read_ids_without_door_consent(db, door)
     faceless = set(door.allow).difference(trusted.people, waiting, unwilling)
     notices = (
-        (unwilling, _NO_CONSENT),
-        (waiting, "New photos of {} wait for `tallycam camera approve`."),
-        (faceless, "Allowed, but with no face that it may recognise: {}."),
+        (unwilling, _NO_CONSENT, _CONSENT_HINT),
+        (waiting, "New photos of {} wait for approval.", Hint(cli="`tallycam camera approve` gives it.")),
+        (faceless, "Allowed, but with no face that it may recognise: {}.", Hint()),
     )
-    return " ".join(notice.format(short_list(sorted(codes))) for codes, notice in notices if codes)
+    return join_messages(
+        " ", (Message(text.format(short_list(sorted(codes))), hint) for codes, text, hint in notices if codes)
+    )
 
 
 def update_approvals(db: Connection, vault: Vault, door: Camera, approving: Collection[str] = ()) -> None:
@@ -81,7 +85,7 @@ def approve_photos(
     register = open_register(opened)
     with register.site.writing() as db:
         if unwilling := _read_ids_without_door_consent(db, camera).intersection(codes):
-            raise TallycamError(_NO_CONSENT.format(short_list(sorted(unwilling))))
+            raise TallycamError(Message(_NO_CONSENT.format(short_list(sorted(unwilling))), _CONSENT_HINT))
         if lacking := set(codes).difference(_load_enrolled(db, register.site.vault, camera.allow).people):
             raise TallycamError(f"{min(lacking)} is not on the list of {door}, or has no face that it may recognise.")
         update_approvals(db, register.site.vault, camera, codes)

@@ -11,6 +11,7 @@ from typing import Any
 from tallycam.errors import TallycamError
 from tallycam.live.config import ConfigFile, list_cameras
 from tallycam.live.config_schema import Camera
+from tallycam.messages import Hint, Message
 from tallycam.store.site import SiteFolder
 
 _LOCKING_TRIES = 3
@@ -29,24 +30,26 @@ def _gpio(pin: int) -> Iterator[Any]:
                 if passed_over := [str(row.message) for row in warned if row.category is gpiozero.PinFactoryFallback]:
                     _driver_errors[:] = passed_over
     except gpiozero.BadPinFactory:
-        raise TallycamError(f"This machine has no GPIO pins that can be used.{_explain_lgpio()}") from None
+        raise TallycamError(Message("This machine has no GPIO pins that can be used.", _explain_lgpio())) from None
     except Exception as error:  # Each driver has errors of its own.
-        raise TallycamError(f"GPIO pin {pin} cannot be used: {error}.{_explain_lgpio()}") from error
+        raise TallycamError(Message(f"GPIO pin {pin} cannot be used: {error}.", _explain_lgpio())) from error
 
 
-def _explain_lgpio() -> str:
+def _explain_lgpio() -> Hint:
     """Why the one driver that works on every Raspberry Pi is not in use, and the cure."""
     reasons = [fault.partition(": ")[2] for fault in _driver_errors if "lgpio" in fault.partition(":")[0]]
     if not reasons:
-        return ""
+        return Hint()
     if "lgpio" not in sys.modules and importlib.util.find_spec("lgpio") is None:
-        return (
-            " On a Raspberry Pi, run `sudo apt install python3-lgpio`, and make Tallycam's virtual environment "
-            "with --system-site-packages."
+        return Hint(
+            cli="On a Raspberry Pi, run `sudo apt install python3-lgpio`, and make Tallycam's virtual environment "
+            "with --system-site-packages.",
+            web="On a Raspberry Pi, whoever runs the server must install the driver lgpio.",
         )
-    return (
-        f" The driver lgpio failed: {reasons[0]}. It needs a user in the group gpio, and a working directory that "
-        "can be written; a unit from `tallycam camera service` has one."
+    return Hint(
+        cli=f"The driver lgpio failed: {reasons[0]}. It needs a user in the group gpio, and a working directory that "
+        "can be written; a unit from `tallycam camera service` has one.",
+        web=f"The driver lgpio failed: {reasons[0]}. Ask whoever runs the server to check its permissions.",
     )
 
 
@@ -116,7 +119,7 @@ def lock_doors(file: ConfigFile = None, *, site: SiteFolder = None) -> list[Came
         try:
             Relay(door.relay_pin or 0, door.relay_active_low).close()
         except TallycamError as error:
-            faults.append(f"{door.name}: {error}")
+            faults.append(Message(f"{door.name}: ", error.message))
     if faults:
         raise TallycamError("\n".join(faults))
     return doors

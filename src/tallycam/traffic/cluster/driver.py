@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.traffic.cluster.messages import ClusterRequest, NeedsFilesError
 from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, load_ray, ray_errors, shorten_timeouts, start_node
 
@@ -130,8 +131,13 @@ def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
             if "No node info" not in str(error.__cause__):
                 raise
             raise TallycamError(
-                f"This machine is no node of the cluster at {cluster}. Count on one that is, "
-                f"or first run `tallycam node join {cluster} --cores 0` here."
+                Message(
+                    f"This machine is no node of the cluster at {cluster}.",
+                    Hint(
+                        cli=f"Count on one that is, or first run `tallycam node join {cluster} --cores 0` here.",
+                        python=f"Count on one that is, or first run `tallycam node join {cluster} --cores 0` here.",
+                    ),
+                )
             ) from None
     stack.callback(ray.shutdown)
 

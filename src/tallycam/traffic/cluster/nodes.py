@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 
 LOCAL = "local"
 LOOPBACK = "127.0.0.1"
@@ -28,7 +29,7 @@ _SETTINGS = {
 
 def check_installed() -> None:
     if importlib.util.find_spec("ray") is None:
-        raise TallycamError("A cluster needs Ray: install Tallycam with its `cluster` extra.")
+        raise TallycamError("A cluster needs Ray: install Tallycam with its “cluster” extra.")
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -48,7 +49,12 @@ def probe_head(address: str) -> tuple[str, str]:
             (host, port, *_), (own, *_) = connection.getpeername(), connection.getsockname()
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise TallycamError(f"No cluster answers at {address} ({cause}). `tallycam node head` starts one.") from None
+        raise TallycamError(
+            Message(
+                f"No cluster answers at {address} ({cause}).",
+                Hint(cli="`tallycam node head` starts one.", python="`tallycam node head` starts one."),
+            )
+        ) from None
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}", own
 
 
@@ -120,8 +126,14 @@ def ray_errors(address: str) -> Iterator[None]:
         yield
     except ray.exceptions.AuthenticationError:
         raise TallycamError(
-            f"This machine lacks the token of the cluster at {address}, or that cluster was started without one. "
-            "Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what it holds."
+            Message(
+                f"This machine lacks the token of the cluster at {address}, or that cluster was started without one.",
+                Hint(
+                    cli="Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what it holds.",
+                    python="Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what "
+                    "it holds.",
+                ),
+            )
         ) from None
     except (ConnectionError, RuntimeError) as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]

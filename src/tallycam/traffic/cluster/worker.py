@@ -73,7 +73,7 @@ def run_job(packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes]
             yield stretch
     except TallycamError as error:
         if not faults:
-            yield f"On the worker {socket.gethostname()}: {error}"
+            yield f"On the worker {socket.gethostname()}: {error.message}"
     if faults:
         raise faults[0]
 

@@ -32,7 +32,7 @@ class IntervalGrid:
         first = self._number_at(start_s + _SAME_MOMENT_S)
         numbers = range(first, max(first, self._number_at(end_s - _SAME_MOMENT_S)) + 1)
         if already_listed + len(numbers) > MAX_INTERVALS:
-            raise TallycamError(f"That makes more than {MAX_INTERVALS} intervals. Choose a longer --interval.")
+            raise TallycamError(f"That makes more than {MAX_INTERVALS} intervals. Choose a longer interval.")
         return numbers
 
     def edges_s(self, numbers: Sequence[int]) -> Floats:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.traffic.results.count import Count
 
 _COLUMNS = [f"{heading}B{turn}" for heading in "NSEW" for turn in "LTR"]
@@ -20,7 +21,16 @@ def format_utdf(count: Count) -> tuple[str, str]:
     for row, quarter in enumerate(quarters):
         moment = count.footage.timeline.to_datetime(quarter.start_s + 0.5)
         if moment is None:
-            raise TallycamError("it needs the date and time; give them with --start")
+            raise TallycamError(
+                Message(
+                    "it needs the date and time.",
+                    Hint(
+                        cli="Give them with --start.",
+                        web="Give them under “Videos”, in “Times”.",
+                        python="Give them as `start`.",
+                    ),
+                )
+            )
         if not quarter.is_missing:
             cells = [count.scene.intersection, *(volumes[row, column] for column in _COLUMNS)]
             rows.append(",".join([f"{moment:%m/%d/%Y,%H%M}", *map(str, cells)]))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tallycam.errors import TallycamError
 from tallycam.files import atomic_write
+from tallycam.messages import Message
 from tallycam.output.pages import write_page
 from tallycam.output.report import Report
 from tallycam.progress import Progress
@@ -20,7 +21,7 @@ def write_exports(count: Count, folder: Path, progress: Progress) -> list[Path]:
         try:
             texts["utdf.csv"], texts["utdf-notes.txt"] = format_utdf(count)
         except TallycamError as error:
-            count.notices.append(f"No UTDF file was written: {error}.")
+            count.notices.append(Message("No UTDF file was written: ", error.message))
     page, workbook = folder / "report.html", folder / "study.xlsx"
     write_page(page, render_report(count, tables, pictures))
     facts = {"detector": count.detector, **count.models, "share that fits no movement": count.unmatched_share}

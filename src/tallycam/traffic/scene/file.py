@@ -11,6 +11,7 @@ import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.messages import Hint, Message, Term
 from tallycam.traffic.scene.homography import Homography
 from tallycam.traffic.scene.scene import CLASS_NAMES, COMPASS, Leg, Line, Scene, SceneArea, parse_class_name
 
@@ -21,6 +22,7 @@ _MAX_TEXT, _MAX_NUMBER = 1000, 10**9
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _COMPASS_WORDS = {"NORTH": "N", "SOUTH": "S", "EAST": "E", "WEST": "W", "-": "", " ": ""}
 _KEYS = ("name", "intersection", "zone", "reference", "lines", "lanes", "zones", "legs", "ground", "classes")
+_ITEM_NAMES = {"lines": "Line", "lanes": "Lane", "zones": "Zone", "legs": "Leg", "ground": "Ground point"}
 
 
 def read_scene_text(path: Path) -> str:
@@ -56,7 +58,17 @@ def parse_scene(text: str, path: Path) -> Scene:
         intersection=intersection,
     )
     if not (scene.lines or scene.zones or scene.legs or scene.homography or scene.groups or scene.lanes):
-        raise FileError(path, "describes nothing to count; add [[lines]], [[legs]] or [[zones]]")
+        raise FileError(
+            path,
+            Message(
+                "describes nothing to count",
+                Hint(
+                    cli="Add [[lines]], [[legs]] or [[zones]]",
+                    web="Draw a line, a zone or a junction's legs",
+                    python="Add [[lines]], [[legs]] or [[zones]]",
+                ),
+            ),
+        )
     return scene
 
 
@@ -64,7 +76,7 @@ class _SceneTable:
     def __init__(self, path: Path, place: str, values: Any, keys: Sequence[str] | None) -> None:
         self._path, self._place = path, place
         if not isinstance(values, dict):
-            raise FileError(path, f"{place.rstrip('.')}: must be a table")
+            raise FileError(path, Message(_term(place.rstrip(".")), ": must be a table"))
         self.values: dict[str, Any] = values
         for key in values:
             if keys is not None and key not in keys:
@@ -72,7 +84,7 @@ class _SceneTable:
                 raise self.error(key, f"unknown key; {f'is it {near[0]}?' if near else 'use ' + ', '.join(keys)}")
 
     def error(self, key: str, reason: str) -> FileError:
-        return FileError(self._path, f"{self._place}{key[:80]}: {reason}")
+        return FileError(self._path, Message(_term(f"{self._place}{key[:80]}"), ": ", reason))
 
     def get(self, key: str) -> Any:
         if key not in self.values:
@@ -94,7 +106,12 @@ class _SceneTable:
     def tables(self, key: str, *keys: str) -> list["_SceneTable"]:
         items = self.values.get(key, [])
         if not isinstance(items, list) or len(items) > MAX_ITEMS:
-            raise self.error(key, f"must be up to {MAX_ITEMS} tables, each under [[{key}]] with double brackets")
+            raise self.error(
+                key,
+                Message(
+                    f"must be up to {MAX_ITEMS} ", Term(f"tables, each under [[{key}]] with double brackets", "entries")
+                ),
+            )
         return [_SceneTable(self._path, f"{key}[{number}].", item, keys) for number, item in enumerate(items, start=1)]
 
     def named_tables(self, key: str, *keys: str) -> Iterator["_SceneTable"]:
@@ -113,7 +130,10 @@ class _SceneTable:
     def points(self, least: int, most: int) -> Floats:
         value = self.get("points")
         if not (isinstance(value, list) and least <= len(value) <= most and all(map(_is_pair, value))):
-            raise self.error("points", f"must be {least}{' or more' * (most > least)} points, as in [[x, y], [x, y]]")
+            raise self.error(
+                "points",
+                Message(f"must be {least}{' or more' * (most > least)} points", Term(", as in [[x, y], [x, y]]", "")),
+            )
         return np.array(value, float)
 
     def class_names(self, key: str) -> tuple[str, ...]:
@@ -123,7 +143,7 @@ class _SceneTable:
         try:
             return tuple(map(parse_class_name, value))
         except TallycamError as error:
-            raise self.error(key, str(error)) from None
+            raise self.error(key, error.message) from None
 
     def line(self) -> Line:
         ends, names = self.points(2, 2), (self.text("forward", "forward"), self.text("backward", "backward"))
@@ -141,6 +161,15 @@ class _SceneTable:
         if np.linalg.matrix_rank(points - points[0]) < 2:
             raise self.error("points", "must enclose an area")
         return SceneArea(self.text("name"), points, self.class_names("classes") if "classes" in self.values else ())
+
+
+def _term(key_path: str) -> Term:
+    """A page says "Line 2, points" for the key `lines[2].points`."""
+    table, _, rest = key_path.partition("[")
+    number, _, key = rest.partition("]")
+    if table in _ITEM_NAMES and number:
+        return Term(key_path, ", ".join(filter(None, [f"{_ITEM_NAMES[table]} {number}", key.lstrip(".")])))
+    return Term(key_path, key_path.replace(".", ", ").capitalize())
 
 
 def _is_pair(value: Any) -> bool:

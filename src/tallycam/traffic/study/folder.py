@@ -12,6 +12,7 @@ from typing import Any
 
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import DRAFT_PATTERN, atomic_write, check_output
+from tallycam.messages import Hint, Message
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.identity import SceneShape, identify_shapes
 from tallycam.traffic.scene.scene import Line, Scene
@@ -117,7 +118,15 @@ class Study:
             if facts.get("format") != 1:
                 return request.relocate(Path(facts["folder"]), folder)
         except (KeyError, TypeError):
-            raise FileError(self._file, "is damaged; count again with --study") from None
+            raise FileError(
+                self._file,
+                Message(
+                    "is damaged",
+                    Hint(
+                        cli="Count again with --study", web="Choose “Save and count”", python="Count again with `study`"
+                    ),
+                ),
+            ) from None
         if request.scene.is_empty:
             request = replace(request, lines=format_1.read_proposed_lines(self.folder))
         return request.relocate(format_1.guess_former_folder(request.scene_path, folder), folder)
@@ -201,7 +210,17 @@ class Study:
         return [self.folder / name for name in exports]
 
     def _not_a_study_error(self) -> FileError:
-        return FileError(self.folder, "is no study; `tallycam count --study FOLDER` makes one")
+        return FileError(
+            self.folder,
+            Message(
+                "is no study",
+                Hint(
+                    cli="`tallycam count --study FOLDER` makes one",
+                    web="Choose “Save and count”",
+                    python="`count` makes one, in the folder given as `study`",
+                ),
+            ),
+        )
 
     def _read_manifest(self) -> dict[str, Any]:
         with file_errors(self._file, "read"):

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Self
 from tallycam.boxes import Region
 from tallycam.errors import FileError, TallycamError
 from tallycam.media.video import Video
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 
 _MIN_FPS, _MAX_FPS = 0.01, 1000.0
@@ -55,7 +56,15 @@ class RoadVideo:
     def check_rate(self) -> None:
         if not (self.states_rate or self.fps):
             raise FileError(
-                self.path, "states no frame rate, so its times are unknown; give it to `count` with --fps RATE"
+                self.path,
+                Message(
+                    "states no frame rate, so its times are unknown",
+                    Hint(
+                        cli="Give it to `count` with --fps RATE",
+                        web="Give it under “Videos”, in “Times”",
+                        python="Give it to `count` as `fps`",
+                    ),
+                ),
             )
 
 

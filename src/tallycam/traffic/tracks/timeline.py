@@ -104,7 +104,7 @@ class Timeline:
             lines.append(f"  {self.format_time(video.start_s)}  {length}  {self.video_name(video)}  ({video.source})")
             if video.overlap_s:
                 lines.append(f"    its first {timedelta(seconds=round(video.overlap_s))} overlap, and are counted once")
-        return lines + [f"  unreadable: {error}" for error in self.unreadable]
+        return lines + [f"  unreadable: {error.message}" for error in self.unreadable]
 
 
 def zone_named(name: str | None) -> tzinfo:
@@ -145,7 +145,7 @@ def build_timeline(
     recordings: list[TimelineVideo] = []
     origin_s, end_s, earlier = None, 0.0, None
     for video, duration_s, claim in files:
-        start_s, source = end_s, "follows the file before" if recordings else "no time is known; give one with --start"
+        start_s, source = end_s, "follows the file before" if recordings else "no time is known"
         # The parts of one recording often all bear its start.
         if claim and not (
             earlier and claim.time_s == earlier.time_s and not _same_size(video.path, recordings[-1].path)
@@ -164,7 +164,7 @@ def build_timeline(
         recordings[0] = replace(
             recordings[0], source=recordings[0].source if any(claims) else "leads into the next file"
         )
-        recordings[row] = replace(recordings[row], source="time from --start")
+        recordings[row] = replace(recordings[row], source="start time as given")
         origin_s = start.timestamp() - recordings[row].start_s
     origin = None if origin_s is None else datetime.fromtimestamp(origin_s, zone)
     return Timeline(recordings, origin, zone, unreadable)

@@ -14,6 +14,7 @@ from tallycam.learn.labelled_photo import LabelledPhoto
 from tallycam.media.frame import Frame, resize
 from tallycam.media.photo import read_photo
 from tallycam.media.video import Video
+from tallycam.messages import Hint, Message
 from tallycam.objects.road_users import canonical_class_name
 from tallycam.tracking import mot
 from tallycam.tracking.track import Track
@@ -96,9 +97,21 @@ def _read_mot(path: Path, number: int, video: Video, names: Sequence[str]) -> La
         raise FileError(path, "needs boxes with a track id in the second column")
     frames, classes = (table[:, 0] - min(table[0, 0], 1)).astype(int), table[:, 7].astype(int)
     if names and not (classes.min() >= 1 and classes.max() <= len(names)):
-        raise FileError(path, f"has classes from {classes.min()} to {classes.max()}; --classes names 1 to {len(names)}")
+        raise FileError(
+            path,
+            (f"has classes from {classes.min()} to {classes.max()}, but the list of classes names 1 to {len(names)}"),
+        )
     if not names and np.ptp(classes):
-        raise FileError(path, "numbers its classes; name them in order, such as --classes car,van,bus")
+        raise FileError(
+            path,
+            Message(
+                "numbers its classes",
+                Hint(
+                    cli="Name them in order, such as --classes car,van,bus",
+                    python="Name them in order in `classes`, such as car, van and bus",
+                ),
+            ),
+        )
     # Frames need not be evenly spaced, so only the video can say when each was.
     time_s = np.array([frame.time_s for frame in itertools.islice(video.frames(), frames[-1] + 1)])
     if len(time_s) <= frames[-1]:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import atomic_write
+from tallycam.messages import Hint, Message
 from tallycam.training.teach.clips import TrainingClip
 
 _STATE_FILE = "teaching.json"
@@ -68,7 +69,13 @@ def open_checkpoint_dir(model: Path, job: object, started: float) -> Iterator[Ch
     with file_errors(folder, "used for unfinished work"):
         folder.mkdir(0o700, exist_ok=True)
         if any(folder.iterdir()) and not any(folder.glob(f"{_STATE_FILE}*")):
-            raise FileError(folder, "is needed for unfinished work, and holds other files; choose another --out")
+            raise FileError(
+                folder,
+                Message(
+                    "is needed for unfinished work, and holds other files",
+                    Hint(cli="Choose another --out", python="Choose another `out`"),
+                ),
+            )
         try:
             lock.acquire()
         except Timeout:

@@ -13,6 +13,7 @@ from tallycam.learn.jde.examples import IGNORED, NO_IDENTITY, TrainingExample
 from tallycam.learn.labelled_photo import LabelledPhoto
 from tallycam.media.frame import Frame, rescale
 from tallycam.media.photo import read_photo
+from tallycam.messages import Hint, Message
 from tallycam.training.teach.pseudo_labels import LabelledClip, boxes_at
 
 MAX_CLASSES = 50
@@ -64,5 +65,10 @@ def build_dataset(passages: Sequence[LabelledClip], photos: Sequence[LabelledPho
         ]
         examples.append(example(frame, frame.bounds.width, photo.xyxy, kind, np.full(len(kind), NO_IDENTITY)))
     if not any((example.class_id != IGNORED).any() for example in examples):
-        raise TallycamError("No road user was found to learn from. Give footage with traffic in it, or --labels.")
+        raise TallycamError(
+            Message(
+                "No road user was found to learn from. Give footage with traffic in it.",
+                Hint(cli="Or give --labels.", python="Or give `labels`."),
+            )
+        )
     return TrainingDataset(examples, kinds, picture_px)

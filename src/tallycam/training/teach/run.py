@@ -11,6 +11,7 @@ from tallycam.errors import FileError, TallycamError
 from tallycam.files import check_output
 from tallycam.media.sources import Paths, as_paths, open_each
 from tallycam.media.video import Video
+from tallycam.messages import Hint, Message
 from tallycam.nets.runtime import inference_cores
 from tallycam.objects.methods import load_road_detector
 from tallycam.objects.taught import PRODUCER, TaughtMetadata
@@ -64,7 +65,15 @@ def teach(
     The trial counts the `lines`, or else one across the main flow. A run that is killed goes on where it was.
     """
     if not (find_spec("torch") and find_spec("onnx")):
-        raise TallycamError("Teaching needs PyTorch. Install Tallycam with its `train` extra: pip install '.[train]'")
+        raise TallycamError(
+            Message(
+                "Teaching needs PyTorch.",
+                Hint(
+                    cli="Install Tallycam with its `train` extra: pip install '.[train]'",
+                    python="Install Tallycam with its `train` extra: pip install '.[train]'",
+                ),
+            )
+        )
     if not MINUTES_RANGE[0] <= minutes <= MINUTES_RANGE[1]:
         raise TallycamError(f"The minutes must be from {MINUTES_RANGE[0]} to {MINUTES_RANGE[1]}, not {minutes:g}.")
     budget_s = 60 * minutes
@@ -82,7 +91,7 @@ def teach(
     if sum(lengths_s) < MIN_FOOTAGE_S:
         raise TallycamError(f"Teaching needs at least {MIN_FOOTAGE_S:g} s of video, and does better on minutes.")
     given = read_annotations(footage, files, classes, None if study is None else Path(study))
-    notices += [f"Passed over {failure}" for failure in failures]
+    notices += [Message("Passed over ", failure.message) for failure in failures]
 
     job = [read_fingerprint(path) for path in (*(video.path for video in footage), *files)]
     with open_checkpoint_dir(model, (job, classes, given.corrections, list(teachers)), started) as desk:

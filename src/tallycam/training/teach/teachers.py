@@ -13,6 +13,7 @@ import numpy as np
 from tallycam.boxes import Detections, Floats, areas, iou
 from tallycam.errors import MissingAssetError
 from tallycam.media.frame import Frame
+from tallycam.messages import Message
 from tallycam.nets.assets import fetch_model_files, find_assets, locate
 from tallycam.objects.methods import DEFAULT_MODELS, DETECTORS, load_road_detector
 from tallycam.objects.road_users import MIN_SCORE
@@ -48,7 +49,7 @@ def choose_teachers(names: Sequence[str], include_slow: bool) -> tuple[list[str]
             fetch_model_files(name)
             found.append(name)
         except MissingAssetError as error:
-            notices.append(f"Labelling goes on without {name}: {error}")
+            notices.append(Message(f"Labelling goes on without {name}: ", error.message))
     if not found:
         raise MissingAssetError(f"Teaching needs a stock detector to make the labels. {notices[0].partition(': ')[2]}")
     return found + [name for name in _OPTIONAL if include_slow and locate(find_assets(name)[0])], notices

@@ -14,6 +14,7 @@ from tallycam.live.door.approval import approve_photos as approve
 from tallycam.live.door.lockout import lift_lockout
 from tallycam.live.probe import probe_by_name, probe_camera
 from tallycam.media.addresses import FrameSize
+from tallycam.messages import Interface
 from tallycam.store.changes import changing
 from tallycam.text import short_list
 from tallycam.web.access import ADMINS, CurrentSite, CurrentUser, RoleRouter
@@ -55,7 +56,7 @@ def list_cameras(site: CurrentSite) -> list[dict[str, Any]]:
         asdict(camera_status)
         | {"healthy": camera_status.healthy, "allow": allowed.get(camera_status.name, ())}
         | {"gaps": status.read_outages(camera_status.name, limit=_MAX_GAPS_SHOWN, site=site)}
-        for camera_status in status.read_camera_statuses(site=site)
+        for camera_status in status.read_camera_statuses(interface=Interface.WEB, site=site)
     ]
 
 
@@ -84,7 +85,7 @@ def change_camera(name: str, keys: CameraKeys, site: CurrentSite, user: CurrentU
 def _check_names_no_file(keys: dict[str, Any], site: CurrentSite) -> None:
     names_file = any(keys.get(key) not in (None, "") for key in ("scene", "certificate"))
     if names_file or keys.get("detector") not in (None, "", *list_site_detectors(site.folder)):
-        raise TallycamError("Files on the server can be named only in cameras.toml itself.")
+        raise TallycamError("Files on the server can be named only by whoever runs it, in the cameras' file.")
 
 
 @api.post("/api/cameras/test")

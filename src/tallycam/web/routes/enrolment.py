@@ -23,9 +23,9 @@ from tallycam.store.tables import people
 from tallycam.text import clean_code
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, OwnRollCall, RoleRouter
 from tallycam.web.face_models import decode_webcam_frame
+from tallycam.web.messages import page_text, page_texts
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt, render_page
 from tallycam.web.transfers import saved_uploads
-from tallycam.web.wording import all_for_browser, for_browser
 
 pages, api, uploads = (
     RoleRouter(REGISTRARS),
@@ -126,9 +126,11 @@ def enrol_stranger(call: OwnRollCall, sent: UnknownFaceForm, site: CurrentSite, 
 
 
 def _enrolment_view(result: Enrolment, site: Site) -> EnrolmentView:
-    advice = [for_browser(f"{path}: {'; '.join(its)}", site) for path, its in result.advice.items()]
+    advice = [page_text(f"{path}: {'; '.join(its)}", site.folder) for path, its in result.advice.items()]
     message = f"Enrolled {len(result.enrolled):,} {'person' if len(result.enrolled) == 1 else 'people'}."
-    return EnrolmentView(message, sorted(result.enrolled), all_for_browser(result.refused, site), advice)
+    return EnrolmentView(
+        message, sorted(result.enrolled), page_texts((error.message for error in result.refused), site.folder), advice
+    )
 
 
 @api.post("/api/enrolments/advice")

@@ -12,9 +12,9 @@ from tallycam.attendance.reports.course import lesson_sheet, term_grid
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.web.access import TEACHERS, CurrentSite, CurrentUser, OwnCourse, RoleRouter
+from tallycam.web.messages import page_texts
 from tallycam.web.routes.courses import PeriodForm
 from tallycam.web.transfers import file_download, safe_file_name, scratch_folder
-from tallycam.web.wording import all_for_browser
 
 api = RoleRouter(TEACHERS, "Courses")
 
@@ -44,7 +44,7 @@ def export(
     """
     with scratch_folder(site) as folder:
         path, notices = _write_export(folder, course.code, target, choice, user.name, site)
-        notices = all_for_browser(notices, site)
+        notices = page_texts(notices, site.folder)
         if choice.as_json:
             file = path and {"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()}
             return JSONResponse({"file": file, "notices": notices})

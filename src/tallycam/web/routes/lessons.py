@@ -126,7 +126,7 @@ def start_roll_by_hand(course: OwnCourse, site: CurrentSite, user: CurrentUser) 
 def set_marks(lesson: OwnLesson, marking: MarksForm, site: CurrentSite, user: CurrentUser) -> ChangedSheetView:
     """Mark people by hand. No camera changes that."""
     if not (marking.people or marking.rest):
-        raise TallycamError("Say whom to mark: give their ids, or `rest` for everyone still unmarked.")
+        raise TallycamError("Say whom to mark: choose them, or everyone still unmarked.")
     with undoable(site, user.name, lesson) as (change, token):
         sheet = read_sheet(change.db, lesson)
         chosen = [mark.person for mark in _marks_of(sheet, *marking.people)]

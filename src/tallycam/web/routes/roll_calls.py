@@ -29,11 +29,11 @@ from tallycam.web.access import (
     RoleRouter,
     find_own_course,
 )
+from tallycam.web.messages import page_texts
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt
 from tallycam.web.routes.lessons import time_of
 from tallycam.web.transfers import saved_uploads
 from tallycam.web.views import PhotoView, build_photo_views
-from tallycam.web.wording import all_for_browser
 
 api, uploads = RoleRouter(TEACHERS, "Lessons"), RoleRouter(TEACHERS, "Lessons", 500 * MEGABYTE)
 
@@ -114,7 +114,7 @@ def _take_roll(
     strangers = f", {result.unknown_faces} unknown in the picture" * bool(result.unknown_faces)
     return RollView(
         f"{len(result.present)} present, {len(result.review)} to review{unmarked}{strangers}.",
-        all_for_browser(result.notices, site),
+        page_texts(result.notices, site.folder),
         result.advice,
         f"/lessons/{lesson.id}",
         result.roll_call,

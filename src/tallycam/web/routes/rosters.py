@@ -10,9 +10,9 @@ from tallycam.attendance.rosters.changes import RosterChanges
 from tallycam.input_files import MAX_BYTES
 from tallycam.tabular.table import Reading, parse_column_options
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, RoleRouter
+from tallycam.web.messages import page_texts
 from tallycam.web.rendering import render_page
 from tallycam.web.transfers import saved_uploads
-from tallycam.web.wording import all_for_browser
 
 pages, uploads = RoleRouter(REGISTRARS), RoleRouter(REGISTRARS, "People", MAX_BYTES)
 
@@ -54,5 +54,5 @@ def import_roster_file(sent: Annotated[RosterForm, Form()], site: CurrentSite, u
     how: dict[str, Any] = sent.model_dump(include={"course", "drop", "dry_run", "expect"})
     with saved_uploads(site, [sent.file]) as (_, (path,)):
         changes = import_roster(path, **how, reading=sent.reading, by=user.name, site=site)
-    changes.notices = all_for_browser(changes.notices, site)
+    changes.notices = page_texts(changes.notices, site.folder)
     return changes

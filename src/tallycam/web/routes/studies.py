@@ -19,12 +19,12 @@ from tallycam.store.web_tables import studies
 from tallycam.traffic.scene.file import parse_scene, read_scene_text
 from tallycam.traffic.scene.scene import CLASS_NAMES, COMPASS
 from tallycam.web.access import ANALYSTS, CurrentSite, CurrentUser, PathNumber, RoleRouter
+from tallycam.web.messages import page_text
 from tallycam.web.rendering import ActionResult, render_page
 from tallycam.web.routes.counters import list_counters
 from tallycam.web.studies import work
 from tallycam.web.studies.jobs import StudyJobs
 from tallycam.web.transfers import jpeg_response, saved_uploads
-from tallycam.web.wording import for_browser
 
 pages, api = RoleRouter(ANALYSTS), RoleRouter(ANALYSTS, "Traffic")
 uploads = RoleRouter(ANALYSTS, "Traffic", videos.MAX_VIDEO_BYTES)
@@ -124,7 +124,7 @@ def add_study(name: Annotated[str, Body(embed=True)], site: CurrentSite, user: C
 @api.get("/api/studies/{study_id}")
 def read_study(study: RequestedStudy, site: CurrentSite, jobs: ServerJobs) -> StudyView:
     more = {
-        "error": study.error and for_browser(study.error, site),
+        "error": study.error and page_text(study.error, site.folder),
         "progress": _progress(study, jobs.progress.get(study.id)),
         "partial_uploads": videos.list_partial_uploads(study),
         "draft": drafts.read_draft(study),

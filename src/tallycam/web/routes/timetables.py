@@ -22,9 +22,9 @@ from tallycam.web.access import (
     PathNumber,
     RoleRouter,
 )
+from tallycam.web.messages import page_texts
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt
 from tallycam.web.transfers import saved_uploads
-from tallycam.web.wording import all_for_browser
 
 api, uploads = RoleRouter(TEACHERS, "Courses"), RoleRouter(REGISTRARS, "Courses", MAX_BYTES)
 
@@ -140,5 +140,5 @@ def import_timetable(sent: Annotated[CalendarForm, Form()], site: CurrentSite, u
 def _timetable_result(changes: TimetableChanges, site: CurrentSite, dry_run: bool) -> TimetableResult:
     kinds = {kind: getattr(changes, kind) for kind in ("added", "changed", "cancelled", "removed")}
     summary = ", ".join(f"{len(its):,} {kind}" for kind, its in kinds.items() if its) or "nothing to change"
-    changes.notices = all_for_browser(changes.notices, site)
+    changes.notices = page_texts(changes.notices, site.folder)
     return TimetableResult(f"{'Preview only. ' * dry_run}Lessons: {summary}.", changes.notices, changes=changes)

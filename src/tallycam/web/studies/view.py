@@ -18,13 +18,13 @@ from tallycam.traffic.exports.proof import make_proof
 from tallycam.traffic.results import tables
 from tallycam.traffic.results.count import Count
 from tallycam.traffic.study.folder import Study
-from tallycam.web.wording import all_for_browser
+from tallycam.web.messages import page_texts
 
 
 def summarise_count(count: Count, study: SiteStudy) -> dict[str, Any]:
     """What `tallycam count --json` prints, and the paths of some of the counted tracks."""
     routes = [route.points.round().astype(int).tolist() for route in count.raw.paths]
-    notices = all_for_browser(count.notices, study.site_folder)
+    notices = page_texts(count.notices, study.site_folder)
     return count.as_json() | {"files": [path.name for path in count.files], "routes": routes, "notices": notices}
 
 

@@ -16,6 +16,7 @@ from tallycam.admin.detectors import resolve_site_detector
 from tallycam.admin.studies.catalogue import SiteStudy
 from tallycam.errors import TallycamError
 from tallycam.files import atomic_write
+from tallycam.messages import Interface, render
 from tallycam.tracking.track import Track
 from tallycam.traffic.correct import Corrections, reload_count
 from tallycam.traffic.count import count, recount
@@ -83,7 +84,7 @@ def count_study(study: SiteStudy, server: Connection) -> None:
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results_folder, "site": study.site_folder}
         write_view(count(study.video_paths, **files, **_count_arguments(study), progress=report), study)
     except TallycamError as error:
-        server.send(str(error))
+        server.send(render(error.message, Interface.WEB))
     else:
         server.send(None)
 
