@@ -118,7 +118,7 @@ class LiveFeed:
                         self._arrivals_s.append(packet.arrived_s)
                         self._put(packet)
             except TallycamError as error:
-                reason = str(error)
+                reason = error.message
             except Exception as error:  # A driver's own error must not end the retries. Its text may hold a password.
                 reason = f"{self._address} failed with {type(error).__name__}."
             self._put(reason)

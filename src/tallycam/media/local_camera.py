@@ -9,6 +9,7 @@ import cv2
 from tallycam.errors import TallycamError
 from tallycam.media.addresses import DRIVER_DEFAULT_SIZE, FULL_HD, HD, FrameSize
 from tallycam.media.frame import Frame
+from tallycam.messages import Hint, Message
 
 _PI_TIMEOUT_S = 5.0
 
@@ -57,8 +58,16 @@ def read_picamera_frames(number: str, sizes: Sequence[FrameSize | None] = ()) ->
         from picamera2 import Picamera2
     except (ImportError, ValueError) as error:  # The second is from a library that was built for an older NumPy.
         raise TallycamError(
-            f"The Raspberry Pi camera needs the system's picamera2 ({error}). Run `sudo apt install "
-            "python3-picamera2`, and make Tallycam's virtual environment with --system-site-packages."
+            Message(
+                f"The Raspberry Pi camera needs the system's picamera2 ({error}).",
+                Hint(
+                    cli="Run `sudo apt install python3-picamera2`, and make Tallycam's virtual environment "
+                    "with --system-site-packages.",
+                    web="Ask whoever runs the server to install it.",
+                    python="Run `sudo apt install python3-picamera2`, and make Tallycam's virtual environment "
+                    "with --system-site-packages.",
+                ),
+            )
         ) from None
     try:
         with Picamera2(int(number)) as camera:
@@ -71,5 +80,11 @@ def read_picamera_frames(number: str, sizes: Sequence[FrameSize | None] = ()) ->
                 yield Frame(camera.capture_array(wait=_PI_TIMEOUT_S), time.monotonic() - started_s)
     except (RuntimeError, IndexError, OSError) as error:
         raise TallycamError(
-            f"The Raspberry Pi camera gives no picture ({error}). Check its cable with `rpicam-hello --list-cameras`."
+            Message(
+                f"The Raspberry Pi camera gives no picture ({error}). Check its cable.",
+                Hint(
+                    cli="`rpicam-hello --list-cameras` lists the cameras that are connected.",
+                    python="`rpicam-hello --list-cameras` lists the cameras that are connected.",
+                ),
+            )
         ) from None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.messages import join_messages
 from tallycam.progress import Progress, ignore_progress, with_progress
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
@@ -93,5 +94,5 @@ def open_each(
             yield opened
     for path in named_paths:
         if path.absolute() not in used and not is_preview(path):
-            causes = [str(failure) for failure in failures if failure.path.is_relative_to(path)]
-            raise FileError(path, "; ".join(["holds nothing that can be used", *causes[:3]]))
+            causes = [failure.message for failure in failures if failure.path.is_relative_to(path)]
+            raise FileError(path, join_messages("; ", ["holds nothing that can be used", *causes[:3]]))

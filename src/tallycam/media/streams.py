@@ -19,6 +19,7 @@ from tallycam.media.frame import Frame
 from tallycam.media.local_camera import read_camera_frames, read_picamera_frames
 from tallycam.media.tls import explain_certificate_error, tls_options
 from tallycam.media.video import MAX_FRAME_PIXELS
+from tallycam.messages import Message
 
 _ROTATIONS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 # Probing the stream would only delay its first frames. A proxy would see the camera's password.
@@ -89,7 +90,7 @@ def _receive_from_network(address: CameraAddress, timeout_s: float) -> Generator
         reason = f"sent no picture within {timeout_s:g} s"
     elif not is_open:
         reason = explain_certificate_error(address, timeout_s) or reason
-    raise TallycamError(f"{address} {reason}.")
+    raise TallycamError(Message(f"{address} ", reason, "."))
 
 
 def _describe_error(error: av.FFmpegError | OSError, address: CameraAddress) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from tallycam.errors import file_errors
 from tallycam.media.addresses import CameraAddress
+from tallycam.messages import Hint, Message
 
 _TLS_PORTS = {"https": 443, "rtsps": 322}
 
@@ -30,9 +31,13 @@ def explain_certificate_error(address: CameraAddress, timeout_s: float) -> str |
         context.check_hostname = not _name_in_own_certificate(address, timeout_s)
         _fetch_certificate(address, context, timeout_s)
     except ssl.SSLCertVerificationError as error:
-        return (
-            f"has a certificate that is not trusted ({error.verify_message.rstrip('.')}). "
-            "Save the camera's own, or its authority's, as a PEM file and give that as its `certificate`"
+        return Message(
+            f"has a certificate that is not trusted ({error.verify_message.rstrip('.')}).",
+            Hint(
+                cli="Save the camera's own, or its authority's, as a PEM file and give that as its `certificate`",
+                web="Ask whoever runs the server to add the camera's certificate",
+                python="Save the camera's own, or its authority's, as a PEM file and give that as its `certificate`",
+            ),
         )
     except OSError:
         pass

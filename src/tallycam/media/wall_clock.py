@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 
 # Tallycam is newer than this, so an earlier time means that the clock is not set.
 _EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
@@ -12,8 +13,13 @@ _EARLIEST = datetime(2026, 1, 1, tzinfo=UTC)
 def check_clock() -> None:
     if (now := monotonic_to_datetime(time.monotonic())) < _EARLIEST:
         raise TallycamError(
-            f"The clock is not set: it says {now:%Y-%m-%d}. Connect to a network with a time server, or set it with "
-            "`sudo timedatectl set-time`."
+            Message(
+                f"The clock is not set: it says {now:%Y-%m-%d}. Connect to a network with a time server.",
+                Hint(
+                    cli="Or set it with `sudo timedatectl set-time`.",
+                    python="Or set it with `sudo timedatectl set-time`.",
+                ),
+            )
         )
 
 

@@ -15,6 +15,7 @@ from typing import Any, Self
 from tallycam import settings
 from tallycam.errors import MissingAssetError, TallycamError, file_errors
 from tallycam.files import atomic_write
+from tallycam.messages import Hint, Message, join_messages
 from tallycam.nets import catalogue
 from tallycam.nets.catalogue import Asset, HubOrigin, PackageOrigin
 
@@ -90,11 +91,17 @@ def fetch(asset: Asset) -> Path:
         raise MissingAssetError(f"{asset.name} needs {asset.address}: {asset.origin.install_hint}.")
     if asset.sha256 is None:
         raise MissingAssetError(
-            f"{asset.file} has no known hash, so it is never downloaded. "
-            f"Save it from {asset.address} into the folder that TALLYCAM_ASSETS names."
+            Message(
+                f"{asset.file} has no known hash, so it is never downloaded.",
+                Hint(
+                    cli=f"Save it from {asset.address} into the folder that TALLYCAM_ASSETS names.",
+                    web="Ask whoever runs the server to fetch it.",
+                    python=f"Save it from {asset.address} into the folder that TALLYCAM_ASSETS names.",
+                ),
+            )
         )
     if settings.is_offline():
-        raise _unavailable_error(asset, "is not on this machine, and TALLYCAM_OFFLINE forbids downloads")
+        raise _unavailable_error(asset, "is not on this machine, and downloads are switched off")
     return _download(asset)
 
 
@@ -122,7 +129,7 @@ def pull(names: Iterable[str] | None = None, folder: str | os.PathLike[str] | No
         try:
             path = fetch(asset)
         except MissingAssetError as error:
-            failures.append(str(error))
+            failures.append(error.message)
             continue
         if folder and not isinstance(asset.origin, PackageOrigin):
             with atomic_write(Path(folder, asset.file)) as draft:
@@ -130,7 +137,7 @@ def pull(names: Iterable[str] | None = None, folder: str | os.PathLike[str] | No
             path = Path(folder, asset.file)
         paths.append(path)
     if failures:
-        raise MissingAssetError("\n".join(failures))
+        raise MissingAssetError(join_messages("\n", failures))
     return paths
 
 
@@ -164,8 +171,16 @@ def _sha256(path: Path) -> str:
 
 def _unavailable_error(asset: Asset, cause: str) -> MissingAssetError:
     return MissingAssetError(
-        f"{asset.file} {cause}. On a machine with a network, run `tallycam models pull {asset.name} --to FOLDER`; "
-        "then copy the folder here and set TALLYCAM_ASSETS to it."
+        Message(
+            f"{asset.file} {cause}.",
+            Hint(
+                cli=f"On a machine with a network, run `tallycam models pull {asset.name} --to FOLDER`; "
+                "then copy the folder here and set TALLYCAM_ASSETS to it.",
+                web="Ask whoever runs the server to fetch it.",
+                python=f"On a machine with a network, call `pull` with {asset.name} and a folder; then copy "
+                "the folder here and set TALLYCAM_ASSETS to it.",
+            ),
+        )
     )
 
 

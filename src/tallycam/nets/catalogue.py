@@ -54,7 +54,7 @@ _SPOOF = (
 )
 _ISS = f"{_RAW}/kling109/ISS-Archaeology/3e2dd59a10d171ff669a56e0a9a7aa2fd128b416/Data/"
 _NASA = "NASA, collected by the ISS Archaeology project"
-_OFFLINE_HINT = "install Tallycam with its `offline` extra"
+_OFFLINE_HINT = "install Tallycam with its “offline” extra"
 _OPENCV = PackageOrigin("opencv-contrib-python-headless", "reinstall Tallycam")
 _PORTRAITS = {
     "boris_morukov&russia.jpg": (797_667, "38071f445b9472999b00b86613f599afc860df11b7f262375710be3777015c93"),

@@ -33,4 +33,4 @@ class MethodRegistry(Generic[Method]):
             return self.factories[name](device)
         except MissingAssetError as error:
             weaker = self.preference[self.preference.index(name) + 1 :] if name in self.preference else ()
-            raise MissingMethodError(str(error), self.option, weaker) from error
+            raise MissingMethodError(error.message, self.option, weaker) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from tallycam.files import atomic_write
+from tallycam.messages import Interface, Message, render
 from tallycam.output.tables import format_cell
 
 
@@ -30,11 +31,12 @@ def _data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
 
 
 @cache
-def template_environment(package: str) -> Environment:
+def template_environment(package: str, interface: Interface = Interface.FILE) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("tallycam.output")])
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.finalize = lambda value: render(value, interface) if isinstance(value, Message) else value
     environment.filters |= {"data_url": _data_url, "shown": format_cell}
     environment.tests["figure"] = lambda cell: isinstance(cell, Real) and not isinstance(cell, bool)
     environment.tests["picture"] = lambda cell: isinstance(cell, bytes)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tallycam.errors import FileError
 from tallycam.files import atomic_write
+from tallycam.messages import Interface, render
 from tallycam.output.charts import Chart
 from tallycam.output.tables import format_cell, format_csv
 
@@ -67,7 +68,8 @@ class Report:
         if path.suffix.lower() == ".xlsx":
             from tallycam.output.workbook import write_workbook
 
-            about = [[self.title, self.subtitle], *self.figures.items(), *([notice] for notice in self.notices)]
+            notices = ([render(notice, Interface.FILE)] for notice in self.notices)
+            about = [[self.title, self.subtitle], *self.figures.items(), *notices]
             write_workbook(
                 path, {name: [table.header, *table.rows] for name, table in self.tables.items()} | {"About": about}
             )

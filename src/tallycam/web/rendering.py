@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment
 
+from tallycam.messages import Interface, render
 from tallycam.output.pages import template_environment
 from tallycam.web.access import ADMINS, ANALYSTS, REGISTRARS, TEACHERS
 
@@ -42,6 +43,9 @@ class ActionResult:
     location: str | None = None
     undo: UndoRequest | None = None
 
+    def __post_init__(self) -> None:
+        self.notices = [render(notice, Interface.WEB) for notice in self.notices]
+
 
 @dataclass
 class ConfirmationPrompt:
@@ -50,6 +54,9 @@ class ConfirmationPrompt:
     question: str
     details: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.details = [render(detail, Interface.WEB) for detail in self.details]
 
 
 @dataclass
@@ -89,7 +96,7 @@ def compile_templates() -> None:
 
 @cache
 def _environment() -> Environment:
-    environment = template_environment("tallycam.web")
+    environment = template_environment("tallycam.web", Interface.WEB)
     environment.auto_reload = False
     environment.globals["address"] = build_url
     environment.filters["plain_times"] = lambda text: _ISO_TIME.sub(r"\1 \2", text)

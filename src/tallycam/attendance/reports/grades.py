@@ -16,6 +16,7 @@ from tallycam.attendance.rosters.identities import have_different_names, match_c
 from tallycam.attendance.rosters.stored_rows import StoredRow, select_by_loose_code, select_by_values
 from tallycam.clock import ALWAYS, Period
 from tallycam.errors import FileError
+from tallycam.messages import Hint, Message
 from tallycam.output.charts import (
     Chart,
     ChartAxis,
@@ -64,7 +65,14 @@ def _skipped_notices(file: GradesFile) -> list[str]:
 def _check_course_name(db: Connection, path: Path, named: str, course: str) -> str:
     if find_row_id(db, courses, clean_code(named, "course")) not in {None, find_row_id(db, courses, course)}:
         raise FileError(
-            path, f"holds the grades of {named}, not of {course}. To use them all the same, add --column course="
+            path,
+            Message(
+                f"holds the grades of {named}, not of {course}.",
+                Hint(
+                    cli="To use them all the same, add --column course=",
+                    web="To use them all the same, write “course=” in the field “Column” under Options",
+                ),
+            ),
         )
     return f"The file calls its course {named!r}; its grades were taken for {course}."
 
