@@ -13,7 +13,7 @@ from tallycam.nets import assets
 from tallycam.store.site import Site
 from tests.support.databases import BOTH, Database
 from tests.support.postgresql import Server
-from tests.support.registers import Register, Studio
+from tests.support.registers import Faces, Register, Studio
 from tests.support.skips import skip_without_data
 
 settings.register_profile(
@@ -172,3 +172,8 @@ def days_pass(monkeypatch):
         monkeypatch.setattr("tallycam.store.rows.datetime", Later)
 
     return skip
+
+
+@pytest.fixture
+def faces():
+    return Faces()

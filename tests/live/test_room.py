@@ -19,7 +19,7 @@ def hall(opened, webcam, tmp_path, monkeypatch):
     people.enroll_named(tmp_path, {"ada": 0, "bo": 1, "cy": 2, "di": 3}, course="C")
     ahead = [timedelta()]
     monkeypatch.setattr(room, "now", lambda: now() + sum(ahead, timedelta()))
-    for name, value in {"LOOK_S": 0.5, "TIMETABLE_EVERY_S": 0.1, "PAUSES": (timedelta(),) * 2}.items():
+    for name, value in {"SCAN_S": 0.5, "TIMETABLE_EVERY_S": 0.1, "PAUSES": (timedelta(),) * 2}.items():
         monkeypatch.setattr(room, name, value)
     webcam.rate = 10
     return {"role": "room", "source": webcam.address, "room": "A1"}, lambda minutes: ahead.append(
@@ -56,7 +56,7 @@ def test_it_wakes_for_the_lesson_and_finds_who_is_late(hall, webcam, hook, opene
 
 def test_a_room_of_strangers_makes_nobody_absent_and_a_cancelled_lesson_wakes_nothing(hall, webcam, monkeypatch):
     lesson, looks, look = add_lesson("C", now(), room="A1"), [], room.RoomJob._scan
-    monkeypatch.setattr(room.RoomJob, "_look", lambda *arguments: looks.append(look(*arguments)))
+    monkeypatch.setattr(room.RoomJob, "_scan", lambda *arguments: looks.append(look(*arguments)))
     webcam.show = people.row(7, 8).copy
     with watching({"hall": hall[0]}):
         until(lambda: looks)

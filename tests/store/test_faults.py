@@ -17,16 +17,16 @@ from tallycam.store.vault import Vault
 from tests.support.databases import only_sqlite
 
 AT = "2021-03-01T09:00"
-VICTIM = [sys.executable, Path(__file__).with_name("victims.py")]
+PROGRAMS = [sys.executable, Path(__file__).with_name("fault_programs.py")]
 pytestmark = pytest.mark.slow
 
 
 def run(*arguments):
-    return subprocess.run([*VICTIM, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+    return subprocess.run([*PROGRAMS, *map(str, arguments)], capture_output=True, text=True, timeout=300)
 
 
 def kill(after, *command):
-    ended = run("killed", after, *command)
+    ended = run("kill_after", after, *command)
     assert ended.returncode == -signal.SIGKILL, ended.stderr
 
 
@@ -101,7 +101,9 @@ def test_killed_while_the_site_is_made_backed_up_and_restored(database, faces, s
 def test_a_full_disk_changes_nothing(register, database, site):
     register.course("abc")
     before, roster = database.rows(), register.file("\n".join(["id", *map(str, range(3000))]))
-    ended = run("cramped", (site / "tallycam.db").stat().st_size + 50_000, "roster", "import", roster, "--course", "D")
+    ended = run(
+        "limit_file_size", (site / "tallycam.db").stat().st_size + 50_000, "roster", "import", roster, "--course", "D"
+    )
     assert "cannot be written" in ended.stderr and "Traceback" not in ended.stderr
     assert database.rows() == before
     tallycam.import_roster(roster, course="D")
@@ -143,7 +145,7 @@ def test_a_writer_outlives_a_crash_of_the_database(database, faces):
                 ended, person = writer.stdout.readline().split()
                 outcomes[person] = ended
 
-    with subprocess.Popen([*VICTIM, "adding"], stdout=subprocess.PIPE, text=True) as writer:
+    with subprocess.Popen([*PROGRAMS, "add_people"], stdout=subprocess.PIPE, text=True) as writer:
         try:
             wait_for("added")
             database.server.stop()
@@ -162,7 +164,7 @@ def test_a_writer_outlives_a_crash_of_the_database(database, faces):
 
 def test_eight_processes_write_at_once(database, tmp_path):
     (tmp_path / "roster.csv").write_text("id\na\nb\nc\n")
-    ended = run("crowd", tmp_path / "roster.csv", AT)
+    ended = run("write_concurrently", tmp_path / "roster.csv", AT)
     assert ended.returncode == 0, ended.stderr
     assert counts(database, "people", "memberships", "roll_calls", "marks") == [3 + 24 - 2 + 1, 3, 1, 3]
     assert database.run("SELECT value FROM facts WHERE name = 'turns'") == [(24,)]

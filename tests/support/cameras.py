@@ -20,7 +20,7 @@ from tallycam.live.watch import watch
 from tests.support.servers import program
 from tests.support.web import jpeg
 
-SECRET = "a secret of some length"
+WEBHOOK_SECRET = "a secret of some length"
 GREY = np.full((96, 128, 3), 120, np.uint8)
 
 
@@ -114,7 +114,7 @@ def hook():
             self.end_headers()
 
     with _serving(Handler) as address:
-        receiver.settings = {"url": f"{address}/events", "secret": SECRET}
+        receiver.settings = {"url": f"{address}/events", "secret": WEBHOOK_SECRET}
         yield receiver
 
 
@@ -138,7 +138,7 @@ def watching(cameras, **tables):
     """Yields the lines of its log."""
     configure(cameras, **tables)
     stop, log = threading.Event(), []
-    watcher = threading.Thread(target=watch, kwargs={"stop": stop, "tell": log.append})
+    watcher = threading.Thread(target=watch, kwargs={"stop": stop, "notify": log.append})
     watcher.start()
     try:
         until(lambda: any(line.startswith("Watching") for line in log) or not watcher.is_alive())

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from tallycam.attendance.people import details as people
-from tallycam.attendance.people import merge as merging
+from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.lookup import find_person, find_row_id
+from tallycam.attendance.people.merge import merge_people
 from tallycam.attendance.people.merge_preview import check_same_person, find_merge_pair
 from tallycam.errors import TallycamError
 from tallycam.live.config import remove_from_doors
@@ -21,9 +21,8 @@ def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> li
     opened = Site.open(site)
     code = _resolve_id(opened, person)
     try:
-        return remove_from_doors(
-            code, site=opened
-        )  # The doors come first: after the erasure, nothing says what the id was.
+        # The doors come first, because the id is unknown after the erasure.
+        return remove_from_doors(code, site=opened)
     finally:  # A fault in the cameras' file must not hold up an erasure.
         with changing(opened, by) as change:
             erase_people(change.db, [find_person(change.db, code).id])
@@ -35,15 +34,15 @@ def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> li
 def merge(
     duplicate: str, into: str, *, anyway: bool = False, site: SiteFolder = None, by: str | None = None
 ) -> list[str]:
-    """Make one person of two records, as `merging.merge_people` does."""
+    """Make one person of two records, as `merge_people` does."""
     opened = Site.open(site)
     code = _resolve_id(opened, duplicate)
     with opened.reading() as db:  # The doors come first here too, so a merge that would be refused must stop now.
-        both = find_merge_pair(db, code, into)
+        pair = find_merge_pair(db, code, into)
         if not anyway:
-            check_same_person(db, *both)
+            check_same_person(db, *pair)
     doors = remove_from_doors(code, site=opened)
-    merging.merge_people(code, into, anyway=anyway, site=opened, by=by)
+    merge_people(code, into, anyway=anyway, site=opened, by=by)
     return doors
 
 
@@ -56,10 +55,10 @@ def change_person(
     by: str | None = None,
     **details: str | None,
 ) -> list[str]:
-    """Change someone's id, or the `details` that `people.set_person` takes."""
+    """Change someone's id, or the `details` that `set_person` takes."""
     opened = Site.open(site)
     code = _resolve_id(opened, person, is_freed=new_id is not None)
-    people.set_person(code, new_id=new_id, add=False, expected=expected, site=opened, by=by, **details)
+    set_person(code, new_id=new_id, add=False, expected=expected, site=opened, by=by, **details)
     return [] if _resolve_id(opened, new_id or code, is_freed=False) == code else remove_from_doors(code, site=opened)
 
 
@@ -72,6 +71,5 @@ def _resolve_id(site: Site, person: str, *, is_freed: bool = True) -> str:
         if not is_freed or find_row_id(db, tables.people, clean_code(person)) is not None:
             return find_person(db, person).code
     doors = remove_from_doors(clean_code(person), site=site)
-    raise TallycamError(
-        f"Nobody has the id {person!r}." + f" It is now off the list of {short_list(doors)}." * bool(doors)
-    )
+    removal = f" It is now off the list of {short_list(doors)}." if doors else ""
+    raise TallycamError(f"Nobody has the id {person!r}.{removal}")

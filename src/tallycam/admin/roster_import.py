@@ -19,7 +19,7 @@ def import_roster(
     changes = importing.import_roster(path, dry_run=dry_run, site=site, **options)
     if changes.freed_ids:
         try:
-            changes.notices += _take_off_doors(set(changes.freed_ids), dry_run, site)
+            changes.notices += _remove_freed_ids(set(changes.freed_ids), dry_run, site)
         except FileError as error:  # The roster is in, so this must not read as a refusal.
             changes.notices.append(
                 Message(f"Take the former ids {short_list(changes.freed_ids)} off any door's list: ", error.message)
@@ -27,14 +27,14 @@ def import_roster(
     return changes
 
 
-def _take_off_doors(ids: set[str], dry_run: bool, site: SiteFolder) -> list[str]:
+def _remove_freed_ids(ids: set[str], dry_run: bool, site: SiteFolder) -> list[str]:
     from tallycam.live.config import list_cameras, remove_from_doors  # pydantic takes a while to load.
 
-    by_door = {door.name: listed for door in list_cameras(site=site) if (listed := ids.intersection(door.allow))}
+    by_door = {door.name: door_ids for door in list_cameras(site=site) if (door_ids := ids.intersection(door.allow))}
     if not dry_run:
         for code in set().union(*by_door.values()):
             remove_from_doors(code, site=site)
     return [
-        f"Ids that change are taken off the door {door}: {short_list(sorted(listed))}. Put the new ones on its list."
-        for door, listed in by_door.items()
+        f"Ids that change are taken off the door {door}: {short_list(sorted(door_ids))}. Put the new ones on its list."
+        for door, door_ids in by_door.items()
     ]

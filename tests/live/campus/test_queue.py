@@ -55,7 +55,7 @@ def test_a_damaged_one_holds_up_neither_the_queue_nor_the_end_of_the_lease(campu
     campus.see(bo="present")
     with campus.copy.site.writing() as db:
         db.exec_driver_sql("UPDATE queued_sightings SET sealed = zeroblob(99) WHERE id = 1")
-    campus.copy.end("It has left.")
+    campus.copy.end_lease("It has left.")
     campus.deliver()
     status = campus.copy.status()
     assert (status.people, status.queued, status.set_aside) == (0, 0, 1) and "damaged" in status.refusal

@@ -41,7 +41,7 @@ def clocks(monkeypatch):
 def test_it_holds_its_own_courses_under_its_own_key_and_drops_people_at_the_next_renewal(campus):
     everyone = faces(campus.site)
     assert faces(campus.copy.site) == {code: everyone[code] for code in ("ada", "bo", "cy", "di")}
-    assert campus.lease(campus.copy.review().digest).contents is None
+    assert campus.lease(campus.copy.refresh_lease_state().digest).contents is None
     set_person("ada", name="Ada Unusual", email="ada@example.org")
     set_person("bo", name="Bo Particular", by_hand="a private reason")
     campus.renew()
@@ -99,14 +99,14 @@ def test_no_setting_of_the_clock_and_no_restart_makes_a_lease_much_longer(campus
     clocks.clock_s = clocks.steady_s = 0
     campus.grant = campus.grant.model_copy(update={"hours": 0.1})
     campus.renew()
-    campus.copy.review()
+    campus.copy.refresh_lease_state()
     for run_s, set_back_s, restarts in steps:
         clocks.steady_s += run_s
         clocks.clock_s += run_s - set_back_s
-        campus.copy.review()
+        campus.copy.refresh_lease_state()
         if restarts:
             campus.copy = replica.RegisterReplica(campus.folder)
-        if not campus.copy.review().ended:
+        if not campus.copy.refresh_lease_state().ended:
             assert clocks.steady_s < 360 + 60
         elif clocks.clock_s == clocks.steady_s:
             assert clocks.steady_s >= 360 and not faces(campus.copy.site)

@@ -28,8 +28,8 @@ _BRISK = """
 from datetime import timedelta
 from tallycam.cli import main
 from tallycam.live import room
-from tallycam.live.campus import keeper
-room.LOOK_S, room.TIMETABLE_EVERY_S, room.PAUSES, keeper.RENEW_EVERY_S = 0.3, 0.3, (timedelta(),) * 2, 1
+from tallycam.live.campus import sync
+room.SCAN_S, room.TIMETABLE_EVERY_S, room.PAUSES, sync.RENEW_EVERY_S = 0.3, 0.3, (timedelta(),) * 2, 1
 main()
 """
 
@@ -142,7 +142,7 @@ def test_a_box_tells_its_token_only_to_the_right_server_over_tls(campus, join, c
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_straight_on_a_database_that_stops_it_loses_no_mark(lesson, database, webcam, monkeypatch):
     monkeypatch.setattr("tallycam.live.campus.sync.RENEW_EVERY_S", 1)
-    for name, value in {"LOOK_S": 0.3, "TIMETABLE_EVERY_S": 0.3, "PAUSES": (room.timedelta(),) * 2}.items():
+    for name, value in {"SCAN_S": 0.3, "TIMETABLE_EVERY_S": 0.3, "PAUSES": (room.timedelta(),) * 2}.items():
         monkeypatch.setattr(room, name, value)
     webcam.show = (people.row(0, 1) * 0 + 128).copy  # A stream keeps its first frame's size.
     with watching({"hall": {"role": "room", "source": webcam.address, "room": "A1"}}):

@@ -153,6 +153,6 @@ def test_memory_and_work_stay_flat_over_100_000_tracks(road, opened, monkeypatch
 
 def test_a_detectors_own_class_reaches_the_tables(road):
     camera = road()
-    camera.minute(0, [camera.passing(10), replace(camera.passing(20), kind="van")])
+    camera.minute(0, [camera.passing(10), replace(camera.passing(20), class_name="van")])
     totals = build_count_report(camera_count("road"), "totals").table
     assert [sum(row[totals.header.index(name)] for row in totals.rows) for name in ("car", "van", "total")] == [1, 1, 2]

@@ -57,7 +57,7 @@ def test_events_outlast_a_broker_that_is_down_but_a_doors_do_not(broker, port, t
     until(lambda: any("door event was dropped" in line for line in log))
     with mosquitto(tmp_path, port), listening(port) as heard:
         assert json.loads(until(lambda: heard.get(f"tallycam/{HALL.slug}/lesson"))) == lesson.body
-        assert "tallycam/lab/door" not in heard and until(lambda: outbox.queued() == {"mqtt": 0})
+        assert "tallycam/lab/door" not in heard and until(lambda: outbox.count_queued() == {"mqtt": 0})
 
 
 def test_no_door_event_reaches_whoever_connects_later(broker, port, tmp_path):

@@ -12,7 +12,7 @@ from tallycam.live.config_schema import WebhookConfig
 from tallycam.live.events.event import make_event
 from tallycam.live.events.outbox import Outbox
 from tallycam.live.events.webhook import WebhookReceiver
-from tests.support.cameras import SECRET, until
+from tests.support.cameras import WEBHOOK_SECRET, until
 
 HALL = parse_camera({"name": "hall", "role": "room", "room": "A", "source": "0"})
 
@@ -42,7 +42,9 @@ def test_each_event_is_signed_and_has_its_own_id(running, hook):
     assert len({body["id"] for body in hook.taken}) == 3
     for headers, content in hook.requests:
         signed = f"{headers['Tallycam-Timestamp']}.".encode() + content
-        assert headers["Tallycam-Signature"] == f"sha256={hmac.new(SECRET.encode(), signed, 'sha256').hexdigest()}"
+        assert (
+            headers["Tallycam-Signature"] == f"sha256={hmac.new(WEBHOOK_SECRET.encode(), signed, 'sha256').hexdigest()}"
+        )
 
 
 @pytest.mark.parametrize("status", [503, 307])
@@ -52,10 +54,10 @@ def test_the_newest_wait_through_a_restart_and_keep_their_order_and_ids(running,
     with running() as outbox:
         outbox.send(*numbered(5))
         until(lambda: len(hook.requests) > 1)
-        assert outbox.queued() == {"webhook": 3}
+        assert outbox.count_queued() == {"webhook": 3}
     hook.status = 200
     with running() as outbox:
-        until(lambda: outbox.queued() == {"webhook": 0})
+        until(lambda: outbox.count_queued() == {"webhook": 0})
     assert [body["present"] for body in hook.taken] == [2, 3, 4] and json.loads(hook.requests[0][1]) == hook.taken[0]
 
 
@@ -63,7 +65,7 @@ def test_an_event_that_is_refused_holds_up_no_other(running, hook):
     hook.status = 422
     with running() as outbox:
         outbox.send(*numbered(2))
-    assert len(hook.requests) == 2 and not outbox.queued()
+    assert len(hook.requests) == 2 and not outbox.count_queued()
 
 
 def test_a_door_event_is_tried_once_and_never_stored(running, hook, site):
@@ -103,4 +105,4 @@ def test_waiting_events_go_with_whoever_is_forgotten(running, hook):
     with running(names=True) as outbox:
         outbox.send(make_event(HALL, "arrival", 1), *numbered(1))
         tallycam.forget("s1")
-        assert outbox.queued() == {"webhook": 1}
+        assert outbox.count_queued() == {"webhook": 1}

@@ -1,4 +1,4 @@
-"""Programs that the fault tests run as processes of their own: `python victims.py NAME ARGUMENT...`."""
+"""Programs that the fault tests run as processes of their own: `python fault_programs.py NAME ARGUMENT...`."""
 
 import itertools
 import os
@@ -16,7 +16,7 @@ from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.site import Site
 
 
-def killed(statement, *command):
+def kill_after(statement, *command):
     """Runs a command, and is killed just after the first SQL statement that holds these words."""
 
     @event.listens_for(Engine, "after_cursor_execute")
@@ -30,7 +30,7 @@ def killed(statement, *command):
     main()
 
 
-def cramped(limit_bytes, *command):
+def limit_file_size(limit_bytes, *command):
     """Runs a command, for which no file can grow past a limit."""
     sys.dont_write_bytecode = True
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(limit_bytes),) * 2)
@@ -38,7 +38,7 @@ def cramped(limit_bytes, *command):
     main()
 
 
-def adding():
+def add_people():
     """Adds people, and prints how each attempt ended, until it is stopped."""
     site = Site()
     for number in itertools.count():
@@ -49,7 +49,7 @@ def adding():
             print("failed", f"p{number}", flush=True)
 
 
-def _eight(work):
+def _run_in_eight_processes(work):
     gate, opener = os.pipe()
     for number in range(8):
         if not os.fork():
@@ -65,7 +65,7 @@ def _eight(work):
     assert not any([os.wait()[1] for _ in range(8)])  # noqa: C419 - All are waited for.
 
 
-def crowd(roster, at):
+def write_concurrently(roster, at):
     """Eight processes make the site at once. Eight more, forked while it is open, all make the same changes."""
     import alembic.command  # noqa: F401 - Once, not eight times.
 
@@ -73,7 +73,7 @@ def crowd(roster, at):
     from tallycam.store import postgresql  # noqa: F401
 
     import_roster, check_in = tallycam.import_roster, tallycam.check_in
-    _eight(lambda _: import_roster(roster, course="C"))
+    _run_in_eight_processes(lambda _: import_roster(roster, course="C"))
     site = Site()
     add_lesson("C", at, site=site)
 
@@ -86,7 +86,7 @@ def crowd(roster, at):
         if number < 2:
             tallycam.forget(f"c{number}", site=site)
 
-    _eight(work)
+    _run_in_eight_processes(work)
     set_person("last", add=True, site=site)
 
 

@@ -30,7 +30,7 @@ def test_the_id_is_off_the_doors_before_the_person_is_erased(monkeypatch):
 
 def test_the_id_is_off_the_doors_before_a_merge_and_stays_if_that_is_refused(monkeypatch):
     lists = []
-    monkeypatch.setattr(people.merge, "merge_people", lambda *_, **__: lists.append(find_camera("lab").allow))
+    monkeypatch.setattr(people, "merge_people", lambda *_, **__: lists.append(find_camera("lab").allow))
     with pytest.raises(TallycamError, match="Nobody"):
         people.merge("b", "mistyped")
     assert people.merge("a", "c") == ["lab"] and lists == [("b",)]
