@@ -30,7 +30,9 @@ def persons(*sightings):
 def test_people_who_come_and_go_are_each_one_face(visits):
     sightings = [sighting([(at, at + 0.5)], (person, 1)) for at, person in enumerate(visits)]
     assert persons(*sightings) == [[person] for person in dict.fromkeys(visits)]
-    assert len({(one.face_index, person) for one, person in zip(sightings, visits, strict=True)}) == len(set(visits))
+    assert len({(track.face_index, person) for track, person in zip(sightings, visits, strict=True)}) == len(
+        set(visits)
+    )
 
 
 def test_equal_faces_are_two_people_only_if_found_in_the_same_frame():

@@ -36,7 +36,7 @@ def test_sface_agrees_with_opencvs(need, crops, monkeypatch, integers):
     if not integers:
         monkeypatch.setattr(cv2, "checkHardwareSupport", lambda feature: False)
     both, reference = np.concatenate(crops), cv2.FaceRecognizerSF.create(str(model), "")
-    expected = np.vstack([reference.feature(one.copy()) for one in without_margin(both)])
+    expected = np.vstack([reference.feature(crop.copy()) for crop in without_margin(both)])
     ours = RECOGNISERS.make("sface", "CPU").templates(both)
     assert (normalise(ours) * normalise(expected)).sum(axis=1).min() > 0.98
     assert np.allclose(*(np.linalg.norm(rows, axis=1) for rows in (ours, expected)), rtol=0.05)

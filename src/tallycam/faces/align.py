@@ -1,4 +1,4 @@
-"""Cutting faces out of pictures."""
+"""Cropping and aligning faces."""
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ from tallycam.media.frame import rescale
 FACE_PX = 112
 MARGIN_PX = 24
 CROP_PX = FACE_PX + 2 * MARGIN_PX
-"""An aligned crop is ArcFace's square with a margin, so that any recogniser can take its own cut from it."""
+"""An aligned crop is ArcFace's square with a margin, so that each recogniser can take the part that it needs."""
 
 # Where ArcFace's alignment puts the five points.
 REFERENCE_LANDMARKS = MARGIN_PX + np.array(
@@ -18,12 +18,12 @@ REFERENCE_LANDMARKS = MARGIN_PX + np.array(
 
 
 def aligned_crops(pixels: Pixels, points: Floats) -> Pixels:
-    """(n, CROP_PX, CROP_PX, 3): each face turned, scaled and moved so that its five points best fit `POINTS`."""
+    """Return (n, CROP_PX, CROP_PX, 3): each face rotated, scaled and moved to fit `REFERENCE_LANDMARKS`."""
     # As complex numbers, a similarity is one multiplication and one addition.
     source, target = points @ (1, 1j), REFERENCE_LANDMARKS @ (1, 1j)
-    spread = source - source.mean(axis=1, keepdims=True)
-    turns = spread.conj() @ (target - target.mean()) / np.maximum((abs(spread) ** 2).sum(axis=1), 1e-6)
-    return warp_crops(pixels, turns, target.mean() - turns * source.mean(axis=1), CROP_PX)
+    centred = source - source.mean(axis=1, keepdims=True)
+    rotations = centred.conj() @ (target - target.mean()) / np.maximum((abs(centred) ** 2).sum(axis=1), 1e-6)
+    return warp_crops(pixels, rotations, target.mean() - rotations * source.mean(axis=1), CROP_PX)
 
 
 def square_boxes(xyxy: Floats) -> Floats:
@@ -40,20 +40,20 @@ def without_margin(crops: Pixels) -> Pixels:
 
 
 def warp_crops(pixels: Pixels, rotations: Pixels, shifts: Pixels, side_px: int) -> Pixels:
-    """Square crops, in each of which the point z of the picture, as a complex number, lands on turn * z + shift."""
+    """Return square crops. The picture's point z, as a complex number, lands on rotation * z + shift in each."""
     crops = np.zeros((len(rotations), side_px, side_px, 3), np.uint8)
-    for crop, turn, shift in zip(crops, rotations.tolist(), shifts.tolist(), strict=True):
+    for crop, rotation, shift in zip(crops, rotations.tolist(), shifts.tolist(), strict=True):
         source = pixels
-        if 0 < abs(turn) < 0.5:
+        if 0 < abs(rotation) < 0.5:
             # Warping alone would alias a large face, so shrink its surroundings first.
-            centre, reach = (side_px * (0.5 + 0.5j) - shift) / turn, 0.75 * side_px / abs(turn)
-            left, top = max(0, int(centre.real - reach)), max(0, int(centre.imag - reach))
-            patch = pixels[top : max(0, int(centre.imag + reach)), left : max(0, int(centre.real + reach))]
+            centre, radius = (side_px * (0.5 + 0.5j) - shift) / rotation, 0.75 * side_px / abs(rotation)
+            left, top = max(0, int(centre.real - radius)), max(0, int(centre.imag - radius))
+            patch = pixels[top : max(0, int(centre.imag + radius)), left : max(0, int(centre.real + radius))]
             if not patch.size:
                 continue
-            source = rescale(patch, 1.5 * abs(turn))
+            source = rescale(patch, 1.5 * abs(rotation))
             step = patch.shape[1] / source.shape[1]
-            turn, shift = turn * step, shift + turn * (complex(left, top) + (step - 1) * (0.5 + 0.5j))
-        matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+            rotation, shift = rotation * step, shift + rotation * (complex(left, top) + (step - 1) * (0.5 + 0.5j))
+        matrix = np.array([[rotation.real, -rotation.imag, shift.real], [rotation.imag, rotation.real, shift.imag]])
         cv2.warpAffine(source, matrix, (side_px, side_px), crop)
     return crops

@@ -16,9 +16,9 @@ import numpy as np
 from tallycam.boxes import Floats, normalise
 
 # `benchmarks/cohorts.py` shows what these constants do.
-_TAIL = 3.0  # The score near which decisions fall. Strangers who reach it come from the most similar references.
+_TAIL = 3.0  # The score near which decisions fall. Strangers who reach it resemble the most similar references.
 _PRIOR_PEOPLE = 10  # The stored references count as this many people beside those being compared.
-_SAMPLE_SIZE = 128  # people, who are enough to show what a larger group has in common
+_SAMPLE_SIZE = 128  # This many people are enough to show what a larger group has in common.
 _SAME_PERSON = 5.0  # Faces this similar may be one person's, and so say nothing about strangers.
 _BEYOND_CHANCE = 1.15  # What a group has in common must exceed chance by this factor, or it only adds noise.
 _MAX_BASELINE = 2.8  # As a score. Higher misses more children, and lower names more strangers among them.
@@ -26,7 +26,7 @@ _UNFAMILIAR = 0.4  # The most that a score is lowered for a group that is unlike
 _REACH_NOISE = 3.0  # Divided by the number of people, it is how far their reach varies by chance.
 _REACH_WEIGHT = 2.0  # The scores at which names are given rise this much faster than the reach.
 _MAX_COSINE = 0.99
-_POOR_PORTRAIT = 1.0  # The score that is taken off a match with a portrait that shows almost nothing.
+_POOR_PORTRAIT = 1.0  # The score that is subtracted from a match with a portrait that shows almost nothing.
 _BLOCK_ROWS = 4096
 
 
@@ -35,20 +35,20 @@ def read_calibration(name: str) -> Any:
 
 
 def sample_indices(count: int, limit: int) -> list[int]:
-    """At most so many row numbers, spread over all of them."""
+    """Return at most `limit` row numbers, spread evenly over `count` rows."""
     return [row * count // min(count, limit) for row in range(min(count, limit))]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """What strangers look like to one network. `benchmarks/calibrate.py` fits it."""
+    """How strangers' embeddings are distributed for one network. `benchmarks/calibrate.py` fits it."""
 
     mean: Floats  # The average embedding, which is subtracted from all.
     references: Floats  # Unlabelled cluster centres of many people's centred embeddings. None is a person or a group.
     # A short embedding marks a poor view, whose true matches score low while its false ones score no higher.
     # Favouring such views, and asking more of the good ones, misses fewer people at the same stranger rate.
     lengths: tuple[float, float, float]  # of a useless view, a poor one and a good one
-    handicap: float  # the similarity that a good view gives up to a poor one
+    handicap: float  # How much more similarity is required of a good view than of a poor one.
     # Each pair is the value for a large group, and what is added to it for a single person.
     baseline_weight: tuple[float, float] = (0.0, 0.0)
     offset: tuple[float, float] = (0.0, 0.0)
@@ -57,8 +57,8 @@ class Calibration:
 
     @classmethod
     def load(cls, name: str) -> Self:
-        facts = read_calibration(name)
-        return cls(**facts | {key: np.array(facts[key], np.float32) for key in ("mean", "references")})
+        fitted = read_calibration(name)
+        return cls(**fitted | {key: np.array(fitted[key], np.float32) for key in ("mean", "references")})
 
     def centre(self, templates: Floats) -> Floats:
         return normalise(normalise(templates) - self.mean)
@@ -85,24 +85,25 @@ class CosineMatcher:
     def __init__(self, calibration: Calibration, people: Sequence[Floats]) -> None:
         self._calibration = calibration
         directions, lengths = calibration.pool(people)
-        nearness = calibration.reference_weights(directions)
-        residuals = directions - nearness @ calibration.references
-        common, distinct = _common_to_others(residuals, _SAME_PERSON * calibration.spread)
+        reference_weights = calibration.reference_weights(directions)
+        residuals = directions - reference_weights @ calibration.references
+        common, distinct_people = _common_to_others(residuals, _SAME_PERSON * calibration.spread)
         self._directions = directions - common
-        # Centring both sides gives this square back. A little is withheld: an unfamiliar group has more lookalikes.
-        given_back = ((common**2).sum(axis=1) - _UNFAMILIAR * calibration.spread).clip(0)
-        self._shared = (residuals * common).sum(axis=1) - given_back
-        self._mixture = nearness.mean(axis=0)
+        # Centring both sides adds this square back. A little is withheld, since an unfamiliar group has more
+        # lookalikes.
+        correction = ((common**2).sum(axis=1) - _UNFAMILIAR * calibration.spread).clip(0)
+        self._shared = (residuals * common).sum(axis=1) - correction
+        self._mixture = reference_weights.mean(axis=0)
         # The fewer the people, the less they show of their own group, and the more a score must allow for.
-        few = np.array([1, _PRIOR_PEOPLE / (_PRIOR_PEOPLE + distinct - 1)])
-        self._baseline_weight = float(few @ calibration.baseline_weight)
-        distrust = _POOR_PORTRAIT * calibration.spread * bool(calibration.handicap)
-        handicaps = np.interp(lengths, calibration.lengths, (distrust, 0, calibration.handicap / 2))
-        self._offsets = (few @ calibration.offset + handicaps + self._baselines(directions)).astype(np.float32)
-        if distinct >= _PRIOR_PEOPLE:
+        size_weights = np.array([1, _PRIOR_PEOPLE / (_PRIOR_PEOPLE + distinct_people - 1)])
+        self._baseline_weight = float(size_weights @ calibration.baseline_weight)
+        poor_penalty = _POOR_PORTRAIT * calibration.spread * bool(calibration.handicap)
+        handicaps = np.interp(lengths, calibration.lengths, (poor_penalty, 0, calibration.handicap / 2))
+        self._offsets = (size_weights @ calibration.offset + handicaps + self._baselines(directions)).astype(np.float32)
+        if distinct_people >= _PRIOR_PEOPLE:
             rows = sample_indices(len(people), _SAMPLE_SIZE)
-            mutual = self._scores(directions[rows], lengths[rows], rows)
-            self._offsets += calibration.spread * _excess_reach(mutual, calibration.usual_reach, distinct)
+            mutual_scores = self._scores(directions[rows], lengths[rows], rows)
+            self._offsets += calibration.spread * _excess_reach(mutual_scores, calibration.usual_reach, distinct_people)
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
         return self._scores(*self._calibration.pool(faces), slice(None))
@@ -120,7 +121,7 @@ class CosineMatcher:
         return scores
 
     def _baselines(self, directions: Floats) -> Floats:
-        """How similar each face is to strangers like these people: a soft maximum over the references."""
+        """Return how similar each face is to strangers like these people, as a soft maximum over the references."""
         references, spread = self._calibration.references, self._calibration.spread
         usual = np.log(np.exp(_TAIL / spread * directions @ references.T) @ self._mixture) / _TAIL
         # The more alike a group is, the less its members can differ, so the allowance levels off.
@@ -128,9 +129,9 @@ class CosineMatcher:
         return baselines
 
 
-def _excess_reach(mutual: Floats, usual: float, people: float) -> float:
+def _excess_reach(mutual_scores: Floats, usual: float, people: float) -> float:
     """What to take off every score where the people score unusually high against each other, as in dim light."""
-    strangers = mutual[mutual < _SAME_PERSON]
+    strangers = mutual_scores[mutual_scores < _SAME_PERSON]
     if not strangers.size:
         return 0.0
     reach = strangers.mean() + _TAIL * strangers.std()

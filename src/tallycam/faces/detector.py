@@ -15,4 +15,4 @@ class FaceDetector(Detector, Protocol):
     def detect(self, frame: Frame) -> Faces: ...
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
-        """A second look at the few faces that will be recognised: better points, and a score of 0 for a non-face."""
+        """Examine again the faces that will be recognised, for better landmarks and a score of 0 for a non-face."""

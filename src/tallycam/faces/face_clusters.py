@@ -1,4 +1,4 @@
-"""Pooling sightings of one face, so that someone seen a hundred times is still judged once."""
+"""Merging the tracks of one face, so that someone who is seen a hundred times is still matched once."""
 
 import itertools
 from collections import defaultdict
@@ -15,8 +15,10 @@ from tallycam.faces.view import FaceSample
 MIN_FACE_PX = 20
 _CLEAR_SCORE = 0.75  # Below this, a face is mostly covered or turned away.
 _MERGE_SCORE = 5.0  # On the recognisers' scale. Higher splits a face in two; lower may merge lookalikes.
-_SAME_TRACK_SCORE = 2.5  # A view in a track needs only not to contradict the track's best one.
-_MIN_QUALITY_SHARE = 0.6  # of the best view's quality. One this good that contradicts it is of someone else.
+# This is lower, since a view in a track needs only to be consistent with the track's best view.
+_SAME_TRACK_SCORE = 2.5
+# Of the best view's quality. A view this good that does not match the best shows someone else.
+_MIN_QUALITY_SHARE = 0.6
 _MAX_VIEWS = 8
 _BATCH = 64
 
@@ -27,7 +29,7 @@ class FaceCluster:
 
     views: list[FaceSample]  # best first
     templates: Floats  # a row for each view
-    liveness_score: float | None  # of its most convincing sighting
+    liveness_score: float | None  # The highest among its tracks.
     spans: dict[int, list[tuple[float, float]]] = field(default_factory=lambda: defaultdict(list))  # by source
 
     @property
@@ -59,46 +61,48 @@ class FaceClusters:
         self._recogniser = recogniser
 
     def add(self, tracks: Iterable[FaceTrack], source: int) -> None:
-        """Take in one source's sightings. Each is told which face it became."""
+        """Add one source's tracks, and set each track's `face_index` to its cluster."""
         tracks = iter(tracks)
         while batch := list(itertools.islice(tracks, _BATCH)):
-            crops = np.array([view.crop for sighting in batch for view in sighting.views])
-            ends = np.cumsum([len(sighting.views) for sighting in batch])
+            crops = np.array([view.crop for track in batch for view in track.views])
+            ends = np.cumsum([len(track.views) for track in batch])
             templates = np.split(self._recogniser.templates(crops), ends[:-1])
-            found = [self._split_track(*pair, source) for pair in zip(batch, templates, strict=True)]
-            places = self._merge_clusters(
-                [faces[0] for faces in found] + [other for faces in found for other in faces[1:]]
+            clusters = [self._split_track(*pair, source) for pair in zip(batch, templates, strict=True)]
+            indices = self._merge_clusters(
+                [faces[0] for faces in clusters] + [other for faces in clusters for other in faces[1:]]
             )
-            for sighting, index in zip(batch, places, strict=False):
-                sighting.face_index = index
+            for track, index in zip(batch, indices, strict=False):
+                track.face_index = index
 
-    def _split_track(self, sighting: FaceTrack, templates: Floats, source: int) -> list[FaceCluster]:
-        """The face of the best view, then anyone else whom the track passed over."""
-        views, agrees = sighting.views, np.ones(len(templates), bool)
+    def _split_track(self, track: FaceTrack, templates: Floats, source: int) -> list[FaceCluster]:
+        """Return a cluster for the track's best view, then one for each other person whom the track covered."""
+        views, is_consistent = track.views, np.ones(len(templates), bool)
         if len(views) > 1:
-            agrees[1:] = (
+            is_consistent[1:] = (
                 self._recogniser.fit([templates[:1]]).scores(list(templates[1:, None]))[:, 0] >= _SAME_TRACK_SCORE
             )
-        faces = [FaceCluster(list(itertools.compress(views, agrees)), templates[agrees], sighting.liveness_score)]
-        faces[0].spans[source] += sighting.spans
-        for view, template, same in zip(views, templates, agrees, strict=True):
+        faces = [
+            FaceCluster(list(itertools.compress(views, is_consistent)), templates[is_consistent], track.liveness_score)
+        ]
+        faces[0].spans[source] += track.spans
+        for view, template, same in zip(views, templates, is_consistent, strict=True):
             if not same and view.quality >= _MIN_QUALITY_SHARE * views[0].quality:
-                faces.append(FaceCluster([view], template[None], sighting.liveness_score))
+                faces.append(FaceCluster([view], template[None], track.liveness_score))
                 faces[-1].spans[source].append((view.time_s, view.time_s))
         return faces
 
     def _merge_clusters(self, new: list[FaceCluster]) -> list[int]:
-        """Merge each new face into the likest one before it, or add it. Returns where each went."""
-        known = len(self.faces)
+        """Merge each new cluster into the most similar earlier one, or append it. Return the index of each."""
+        known_count = len(self.faces)
         scores = self._recogniser.fit([face.templates for face in self.faces + new]).scores([f.templates for f in new])
-        places = list(range(known))
+        indices = list(range(known_count))
         for face, row in zip(new, scores, strict=True):
-            alike = np.flatnonzero(row[: len(places)] >= _MERGE_SCORE)
-            ranked = (places[column] for column in alike[np.argsort(-row[alike])])
-            place = next((place for place in ranked if not self.faces[place].overlaps_in_time(face)), len(self.faces))
-            if place == len(self.faces):
+            similar = np.flatnonzero(row[: len(indices)] >= _MERGE_SCORE)
+            ranked = (indices[column] for column in similar[np.argsort(-row[similar])])
+            index = next((index for index in ranked if not self.faces[index].overlaps_in_time(face)), len(self.faces))
+            if index == len(self.faces):
                 self.faces.append(face)
             else:
-                self.faces[place].merge(face)
-            places.append(place)
-        return places[known:]
+                self.faces[index].merge(face)
+            indices.append(index)
+        return indices[known_count:]

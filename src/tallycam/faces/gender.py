@@ -21,7 +21,7 @@ from tallycam.nets.runtime import CompiledNet, Graph, ops, ov, read_graph
 Features = Callable[[Pixels], Floats]
 """From aligned crops to a row each."""
 
-# SFace's embedding has learned to drop all but identity. Its 23rd layer of 27 still shows what a face looks like.
+# SFace's final embedding keeps little but identity. Its 23rd layer of 27 still describes appearance.
 _LAYER = 22
 _HOG_PX = 64
 _FAR_SCALES = (0.2, 0.55)
@@ -49,8 +49,8 @@ def _pixels(crops: Pixels) -> Floats:
 
 
 def _hog(crops: Pixels) -> Floats:
-    describer = cv2.HOGDescriptor((_HOG_PX, _HOG_PX), (16, 16), (8, 8), (8, 8), 9)
-    return np.array([describer.compute(_grey(crop, _HOG_PX)) for crop in crops], np.float32)
+    descriptor = cv2.HOGDescriptor((_HOG_PX, _HOG_PX), (16, 16), (8, 8), (8, 8), 9)
+    return np.array([descriptor.compute(_grey(crop, _HOG_PX)) for crop in crops], np.float32)
 
 
 FEATURES = MethodRegistry[Features](
@@ -60,12 +60,12 @@ _WIDTHS = {"sface": 2048, "hog": 1764, "pixels": 100}
 
 
 def extract_training_features(describe: Features, crops: Pixels) -> Floats:
-    """(crops, 2, features): each face, and the same from afar. Without that, blur is taken for smooth skin."""
+    """Return (crops, 2, features): each face, and a low-resolution copy, so that blur is not taken for smooth skin."""
     scales = np.random.default_rng(len(crops)).uniform(*_FAR_SCALES, len(crops))
-    far = np.array(
+    blurred = np.array(
         [cv2.resize(rescale(crop, scale), crop.shape[:2]) for crop, scale in zip(crops, scales, strict=True)]
     )
-    return np.stack([describe(crops), describe(far)], axis=1)
+    return np.stack([describe(crops), describe(blurred)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ class GenderModel:
 
     @classmethod
     def train(cls, features: str, rows: Floats, labels: Sequence[str], recipe: Recipe) -> Self:
-        """On `training_rows`, with a label for each face."""
-        both = sorted(set(labels))
-        targets = np.repeat(np.array(labels) == both[1], rows.shape[1])
-        return cls(features, both, BinaryClassifier.train(rows.reshape(len(targets), -1), targets, recipe))
+        """Train on rows from `extract_training_features`, with a label for each face."""
+        label_pair = sorted(set(labels))
+        targets = np.repeat(np.array(labels) == label_pair[1], rows.shape[1])
+        return cls(features, label_pair, BinaryClassifier.train(rows.reshape(len(targets), -1), targets, recipe))
 
     def predict(self, rows: Floats) -> list[str]:
         return [self.labels[int(margin > 0)] for margin in self.classifier.margins(rows)]
@@ -89,8 +89,8 @@ class GenderModel:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with open_model(path, "gender") as (facts, arrays):
-            first, second = map(str, facts["labels"])
-            model = cls(facts["features"], (first, second), BinaryClassifier(arrays))
+        with open_model(path, "gender") as (metadata, arrays):
+            first, second = map(str, metadata["labels"])
+            model = cls(metadata["features"], (first, second), BinaryClassifier(arrays))
             model.predict(np.zeros((1, _WIDTHS[model.features])))
             return model

@@ -23,10 +23,10 @@ from tallycam.nets.methods import MethodRegistry
 def face_detectors(site: Path | None) -> MethodRegistry[FaceDetector]:
     """The detectors, among which `rcnn` and `faster-rcnn` are those that were trained in this site's folder."""
 
-    def trained(name: str, device: str) -> FaceDetector:
+    def load_trained(name: str, device: str) -> FaceDetector:
         return RcnnFaces(rcnn.TwoStageDetector.load_from_site(name, True, device, site), name, device)
 
-    def other(name: str, device: str) -> FaceDetector | None:
+    def load_other(name: str, device: str) -> FaceDetector | None:
         """Any detector behind the skin prefilter, or a trained model's file."""
         if name.startswith(SkinPrefilter.PREFIX):
             return SkinPrefilter(face_detectors(site).make(name.removeprefix(SkinPrefilter.PREFIX), device))
@@ -34,9 +34,9 @@ def face_detectors(site: Path | None) -> MethodRegistry[FaceDetector]:
             return RcnnFaces(rcnn.TwoStageDetector(Path(name), device), str(Path(name).absolute()), device)
         return None
 
-    rcnns = {name: partial(trained, name) for name in rcnn.METHODS}
+    rcnns = {name: partial(load_trained, name) for name in rcnn.METHODS}
     return MethodRegistry(
-        "detector", {"yunet": YuNet, "mtcnn": Mtcnn, "haar": Haar, **rcnns}, ("yunet", "mtcnn"), other
+        "detector", {"yunet": YuNet, "mtcnn": Mtcnn, "haar": Haar, **rcnns}, ("yunet", "mtcnn"), load_other
     )
 
 

@@ -1,4 +1,4 @@
-"""Picking the one face that a portrait or a short clip is of, and judging it."""
+"""Choosing the main face of a portrait or a short clip, and checking its quality."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ WORKING_PIXELS = 3_200_000  # A portrait is first read at this size, which a 12-
 _MIN_FACE_PX = 28
 # Sharp portraits of any skin tone reach 0.5. Below the lower value, true matches fail and strangers' rise.
 _TOO_BLURRED, _BLURRED = 0.32, 0.45
-_SECOND_FACE_SHARE = 0.75  # A second face this prominent leaves it open whose portrait this is.
+_SECOND_FACE_SHARE = 0.75  # A second face this prominent makes it unclear whose portrait this is.
 
 
 @dataclass(frozen=True)
@@ -72,19 +72,19 @@ def _sharpness(grey: Floats) -> float:
 
 def rank_by_prominence(tracker: FaceTracker) -> list[tuple[float, FaceTrack]]:
     """The main face first: the largest and most central one, and in a clip the one that stays longest."""
-    sightings = list(tracker)
+    tracks = list(tracker)
     picture = np.array(tracker.key_frame.pixels.shape[1::-1])
 
-    def prominence(sighting: FaceTrack) -> float:
-        view = sighting.views[0]
+    def prominence(track: FaceTrack) -> float:
+        view = track.views[0]
         off_centre = np.linalg.norm((centres(view.xyxy) / picture - 0.5) * (1, 0.7))
-        return float(view.height_px * view.score * np.exp(-((off_centre / 0.3) ** 2)) * (1 + sighting.duration_s))
+        return float(view.height_px * view.score * np.exp(-((off_centre / 0.3) ** 2)) * (1 + track.duration_s))
 
-    return sorted(((prominence(sighting), sighting) for sighting in sightings), key=lambda pair: -pair[0])
+    return sorted(((prominence(track), track) for track in tracks), key=lambda pair: -pair[0])
 
 
 def rank_with_full_size_retry(tracker: FaceTracker) -> list[tuple[float, FaceTrack]]:
-    """The same for a source that was opened at `WORKING_PIXELS`. A distant face needs all its photo's pixels."""
+    """Rank the faces of a source opened at `WORKING_PIXELS`, and read it again at full size if the face is small."""
     ranked, source = rank_by_prominence(tracker), tracker.source
     if (
         isinstance(source, Photo)
@@ -100,10 +100,12 @@ def read_portrait(source: MediaSource, detector: FaceDetector) -> Portrait:
     ranked = rank_with_full_size_retry(FaceTracker(source, detector))
     if not ranked:
         raise FileError(source.path, "shows no face")
-    (most, main), *others = ranked
+    (main_prominence, main), *others = ranked
     if any(
-        its > _SECOND_FACE_SHARE * most and other.start_s <= main.end_s and main.start_s <= other.end_s
-        for its, other in others
+        prominence > _SECOND_FACE_SHARE * main_prominence
+        and other.start_s <= main.end_s
+        and main.start_s <= other.end_s
+        for prominence, other in others
     ):
         raise FileError(source.path, "shows two faces that are equally large and central; crop it to one")
     if main.views[0].height_px < _MIN_FACE_PX:

@@ -10,10 +10,10 @@ from tallycam.nets.assets import ModelFile
 
 class Matcher(Protocol):
     def scores(self, faces: Sequence[Floats]) -> Floats:
-        """(faces, people): how alike they are. Each face is one or more templates, whose evidence is pooled.
+        """Return (faces, people) similarity scores. Each face is one or more templates, whose evidence is pooled.
 
-        Every method scores on one scale, on which two different people score like a standard normal variable.
-        `threshold` therefore serves them all.
+        Every method uses one scale, on which two different people score like a standard normal variable, so
+        `score_threshold` serves them all.
         """
 
 
@@ -36,7 +36,7 @@ class Recogniser(Protocol):
 
 @runtime_checkable
 class TrainableRecogniser(Protocol):
-    """A recogniser that also learns from a whole site. What it learns is kept, sealed, beside the templates."""
+    """A recogniser that also learns from a whole site. What it learns is stored, encrypted, beside the templates."""
 
     def learn(self, people: Sequence[Floats], newest: int) -> bytes:
         """Adapt to everyone enrolled, of whom the last `newest` have just joined."""

@@ -1,4 +1,4 @@
-"""Following faces through a photo or video, and keeping the best few views of each."""
+"""Tracking faces through a photo or video, and keeping the best few views of each."""
 
 import statistics
 from collections import deque
@@ -19,21 +19,21 @@ from tallycam.tracking.follow import follow
 MAX_VIEWS = 3
 _MIN_QUALITY_GAIN = 1.08  # A view replaces a kept one only if it is this much better, which spares most of the work.
 _THUMBNAIL_PX = 12
-# A thumbnail's change, 1 less its correlation with the last, shows a cut or someone else stepping into the track.
-# Two people in the same light may differ by only 0.1, so a steady face is allowed less change than a restless one.
+# A thumbnail's change is 1 minus its correlation with the last. A large one shows a cut, or someone else entering the
+# track. Two people in the same light may differ by only 0.1, so a still face is allowed less change than a moving one.
 _CUT_CHANGE = (0.1, 0.5)
 _TIMES_USUAL_CHANGE = 6
 
 
 @dataclass(eq=False)
 class FaceTrack:
-    """One face for as long as it could be followed."""
+    """One face for as long as it could be tracked."""
 
-    spans: list[tuple[float, float]]  # in which every run of the detector found it
+    spans: list[tuple[float, float]]  # The times during which every run of the detector found it.
     thumbnail: Floats
     usual_change: float = 0.0
     views: list[FaceSample] = field(default_factory=list)  # best first
-    face_index: int | None = None  # in the crowd, once it has joined one
+    face_index: int | None = None  # Its cluster in `FaceClusters`, once it has been added.
     liveness_scores: deque[float] = field(default_factory=lambda: deque(maxlen=100))
 
     @property
@@ -65,19 +65,19 @@ class FaceTrack:
         return len(self.views) < MAX_VIEWS or quality > _MIN_QUALITY_GAIN * self.views[-1].quality
 
     def add_view(self, view: FaceSample) -> None:
-        self.views = sorted([*self.views, view], key=lambda kept: -kept.quality)[:MAX_VIEWS]
+        self.views = sorted([*self.views, view], key=lambda candidate: -candidate.quality)[:MAX_VIEWS]
 
 
 @dataclass(frozen=True)
 class KeyFrame:
-    """The frame that shows the most faces, with a box for each of its sightings."""
+    """The frame that shows the most faces, with a box for each of its tracks."""
 
     pixels: Pixels
     boxes: dict[FaceTrack, Floats]
 
 
 class FaceTracker:
-    """Iterate over it for one source's sightings, each as it ends; `still` is then set."""
+    """Iterate over it for one source's face tracks, each as it ends. `key_frame` is set afterwards."""
 
     def __init__(
         self, source: MediaSource, detector: FaceDetector, liveness: Callable[[Pixels, Floats], Floats] | None = None
@@ -97,57 +97,61 @@ class FaceTracker:
         self.key_frame = replace(self.key_frame, boxes={})
         for track in follow(source.frames, self._detector, observer=self._observe):
             ended, self._cut_off = [*self._cut_off, self._open.pop(track.id)], []
-            yield from (sighting for sighting in ended if sighting.views)
+            yield from (face_track for face_track in ended if face_track.views)
 
     def _track_photo(self, photo: Photo) -> list[FaceTrack]:
-        """A photo with no clear face may lie on its side with no tag to say so: try it turned."""
-        best, best_still = list(self._track_faces(photo)), self.key_frame
+        """A photo with no clear face may be sideways without an orientation tag, so try it rotated too."""
+        best, best_key_frame = list(self._track_faces(photo)), self.key_frame
         if _scores(best).max(initial=0) < self._detector.clear_score:
-            for turn in (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180):
-                found = list(self._track_faces(replace(photo, frame=Frame(cv2.rotate(photo.frame.pixels, turn)))))
-                if self._upright_score(found) > 1.15 * self._upright_score(best):
-                    best, best_still = found, self.key_frame
-        self.key_frame = best_still
+            for rotation in (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180):
+                rotated_tracks = list(
+                    self._track_faces(replace(photo, frame=Frame(cv2.rotate(photo.frame.pixels, rotation))))
+                )
+                if self._upright_score(rotated_tracks) > 1.15 * self._upright_score(best):
+                    best, best_key_frame = rotated_tracks, self.key_frame
+        self.key_frame = best_key_frame
         return best
 
-    def _upright_score(self, sightings: list[FaceTrack]) -> float:
-        sure = self._detector.config.start_score
-        return float((((_scores(sightings) - sure) / (1 - sure)).clip(0) ** 4).sum())
+    def _upright_score(self, face_tracks: list[FaceTrack]) -> float:
+        start_score = self._detector.config.start_score
+        return float((((_scores(face_tracks) - start_score) / (1 - start_score)).clip(0) ** 4).sum())
 
-    def _observe(self, frame: Frame, found: Detections, ids: Ints) -> None:
-        assert isinstance(found, Faces)
-        faces = found[ids > 0]
+    def _observe(self, frame: Frame, detections: Detections, ids: Ints) -> None:
+        assert isinstance(detections, Faces)
+        faces = detections[ids > 0]
         thumbnails = _thumbnails(frame, faces)
-        sightings = [self._extend_track(*pair, frame.time_s) for pair in zip(ids[ids > 0], thumbnails, strict=True)]
+        face_tracks = [self._extend_track(*pair, frame.time_s) for pair in zip(ids[ids > 0], thumbnails, strict=True)]
         self._last_detection_s = frame.time_s
         if self._liveness:
-            for sighting, score in zip(sightings, self._liveness(frame.pixels, faces.xyxy).tolist(), strict=True):
-                sighting.liveness_scores.extend([] if np.isnan(score) else [score])
+            for face_track, score in zip(face_tracks, self._liveness(frame.pixels, faces.xyxy).tolist(), strict=True):
+                face_track.liveness_scores.extend([] if np.isnan(score) else [score])
         quality = score_quality(faces, frame.pixels)
-        rows = np.flatnonzero([sighting.needs_view(one) for sighting, one in zip(sightings, quality, strict=True)])
+        rows = np.flatnonzero(
+            [face_track.needs_view(face_quality) for face_track, face_quality in zip(face_tracks, quality, strict=True)]
+        )
         for row, view in zip(rows, extract_views(frame, faces[rows], quality[rows], self._detector), strict=True):
             if view.score:
-                sightings[row].add_view(view)
-        boxes = {sighting: box for sighting, box in zip(sightings, faces.xyxy, strict=True) if sighting.views}
+                face_tracks[row].add_view(view)
+        boxes = {face_track: box for face_track, box in zip(face_tracks, faces.xyxy, strict=True) if face_track.views}
         if len(boxes) > len(self.key_frame.boxes):
             self.key_frame = KeyFrame(frame.pixels, boxes)
 
     def _extend_track(self, track_id: int, thumbnail: Floats, time_s: float) -> FaceTrack:
-        sighting = self._open.get(track_id)
-        if sighting is None or not sighting.accept_thumbnail(thumbnail):
-            if sighting is not None:
-                self._cut_off.append(sighting)
-            # A restless face is allowed a little more each time, or it would be cut at every look.
-            usual = sighting.usual_change + _CUT_CHANGE[0] / _TIMES_USUAL_CHANGE if sighting else 0.0
-            sighting = self._open[track_id] = FaceTrack([(time_s, time_s)], thumbnail, usual)
+        face_track = self._open.get(track_id)
+        if face_track is None or not face_track.accept_thumbnail(thumbnail):
+            if face_track is not None:
+                self._cut_off.append(face_track)
+            # The allowed change grows after each split, or a moving face would be split at every detection.
+            usual = face_track.usual_change + _CUT_CHANGE[0] / _TIMES_USUAL_CHANGE if face_track else 0.0
+            face_track = self._open[track_id] = FaceTrack([(time_s, time_s)], thumbnail, usual)
         else:
-            since_s = sighting.spans.pop()[0] if sighting.end_s == self._last_detection_s else time_s
-            sighting.spans.append((since_s, time_s))
-        return sighting
+            since_s = face_track.spans.pop()[0] if face_track.end_s == self._last_detection_s else time_s
+            face_track.spans.append((since_s, time_s))
+        return face_track
 
 
-def _scores(sightings: list[FaceTrack]) -> Floats:
-    return np.array([sighting.views[0].score for sighting in sightings])
+def _scores(face_tracks: list[FaceTrack]) -> Floats:
+    return np.array([face_track.views[0].score for face_track in face_tracks])
 
 
 def _thumbnails(frame: Frame, faces: Faces) -> Floats:

@@ -21,14 +21,14 @@ class FaceSample:
     score: float
     quality: float
     time_s: float
-    context: Pixels | None  # of a small face: the picture's own pixels, centred on it
+    context: Pixels | None  # The original pixels around a small face, centred on it.
 
     @property
     def height_px(self) -> float:
         return float(self.xyxy[3] - self.xyxy[1])
 
     def mirror_crop(self, detector: FaceDetector) -> Pixels:
-        """A second aligned crop. A small face's points are found afresh, so that the two crops' errors differ."""
+        """Return a mirrored aligned crop. A small face's landmarks are found again, so the two crops' errors differ."""
         if self.context is None:
             return self.crop[:, ::-1]
         shift = (len(self.context) - 1) / 2 - centres(self.xyxy)
@@ -65,17 +65,17 @@ def _crop_context(pixels: Pixels, xyxy: Floats) -> Pixels | None:
 
 def estimate_yaw(points: Floats) -> Floats:
     """From 0 for a face seen from the front, to about 1 for a profile: how far the nose is off centre."""
-    across = points[..., 1, :] - points[..., 0, :]
+    eye_axis = points[..., 1, :] - points[..., 0, :]
     nose = points[..., 2, :] - points[..., [0, 1, 3, 4], :].mean(axis=-2)
-    turn: Floats = np.abs((nose * across).sum(axis=-1)) / np.maximum((across**2).sum(axis=-1), 1e-6)
-    return turn.clip(max=1)
+    yaw: Floats = np.abs((nose * eye_axis).sum(axis=-1)) / np.maximum((eye_axis**2).sum(axis=-1), 1e-6)
+    return yaw.clip(max=1)
 
 
 def score_quality(faces: Faces, pixels: Pixels) -> Floats:
     """For ranking one face's views: large, sharp, clear and seen from the front."""
-    middles = square_crops(pixels, to_xyxy(centres(faces.xyxy), 0.7 * sizes(faces.xyxy)[:, :1]), _DETAIL_PX)
-    green = middles[..., 1].astype(np.float32)
-    # Motion smears one way only, so the direction with less detail tells.
+    centre_crops = square_crops(pixels, to_xyxy(centres(faces.xyxy), 0.7 * sizes(faces.xyxy)[:, :1]), _DETAIL_PX)
+    green = centre_crops[..., 1].astype(np.float32)
+    # Motion blurs in one direction only, so the direction with less detail shows it.
     detail = np.minimum(*(np.abs(np.diff(green, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2)))
     size = np.sqrt(sizes(faces.xyxy)[:, 1].clip(1, FACE_PX) / FACE_PX)
     quality: Floats = size * np.sqrt(detail) * faces.score**6 * (1 - 0.6 * estimate_yaw(faces.landmarks))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
-# These stay apart for readers with any of the common kinds of colour blindness.
+# Readers with any of the common kinds of colour blindness can tell these apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = PALETTE = (
     "#1668a8", "#e08a00", "#0b8a66", "#c8442b", "#a8609a", "#56b4e9", "#c9b800", "#8794a1",
 )  # fmt: skip

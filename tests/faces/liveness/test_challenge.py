@@ -16,7 +16,7 @@ from tests.support.spoofs import Attempts, held_up, looped
 ALL_SEQUENCES = [
     actions
     for actions in itertools.product(PROMPTS, repeat=STEPS)
-    if all(one != other for one, other in itertools.pairwise(actions))
+    if all(action != other for action, other in itertools.pairwise(actions))
 ]
 sequences, actions = st.sampled_from(ALL_SEQUENCES), st.sampled_from(list(PROMPTS))
 in_time = st.lists(st.floats(0.1, STEP_LIMIT_S - 0.1), min_size=STEPS, max_size=STEPS)

@@ -17,7 +17,7 @@ _MAX_PIXELS = 2_200_000  # Larger pictures are searched at this size.
 _SCALE_STEP = 1.15
 _FACE_IN_WINDOW = (0.8, 1.04)  # The cascade's window is square; other detectors' boxes, and labels, are not.
 _EYE_SEARCH_PX = 144
-_MAX_EYE_OFFSET = 0.13  # of a face's height, from an eye's usual place
+_MAX_EYE_OFFSET = 0.13  # From an eye's usual position, as a share of the face's height.
 
 
 class Haar:
@@ -35,20 +35,20 @@ class Haar:
 
     def detect(self, frame: Frame) -> Faces:
         scale = min(1.0, (_MAX_PIXELS / (frame.bounds.width * frame.bounds.height)) ** 0.5)
-        # OpenCV passes over windows of low contrast, and so over most dark faces in dim light, unless it is raised.
-        # That is done locally, since one plain wall would take over the whole picture's histogram.
+        # OpenCV skips windows of low contrast, and so most dark faces in dim light, unless the contrast is raised. That
+        # is done locally, since one plain wall would dominate the whole picture's histogram.
         grey = cv2.createCLAHE(4, (4, 4)).apply(rescale(frame.grey, scale))
         with self._lock:
-            found, neighbours = self._faces.detectMultiScale2(grey, _SCALE_STEP, 1)
-        xywh, votes = np.reshape(found, (-1, 4)) / scale, np.ravel(neighbours)
+            boxes, neighbours = self._faces.detectMultiScale2(grey, _SCALE_STEP, 1)
+        xywh, votes = np.reshape(boxes, (-1, 4)) / scale, np.ravel(neighbours)
         xyxy = to_xyxy(xywh[:, :2] + xywh[:, 2:] / 2, xywh[:, 2:] * _FACE_IN_WINDOW)
         return Faces.create(xyxy, votes / (votes + 1), landmarks_from_boxes(xyxy)).nms(0.3).drop_nested()
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
-        """Where both eyes are found, they place the points. Elsewhere the box does."""
+        """Place the landmarks by the eyes where both are found, and otherwise by the box."""
         eyes = self.eyes(pixels, faces.xyxy)
-        both = np.isfinite(eyes).all(axis=(1, 2), keepdims=True)
-        return replace(faces, landmarks=np.where(both, landmarks_from_eyes(eyes), landmarks_from_boxes(faces.xyxy)))
+        has_both = np.isfinite(eyes).all(axis=(1, 2), keepdims=True)
+        return replace(faces, landmarks=np.where(has_both, landmarks_from_eyes(eyes), landmarks_from_boxes(faces.xyxy)))
 
     def eyes(self, pixels: Pixels, xyxy: Floats) -> Floats:
         """(n, 2, 2): the centres of each face's eyes from the picture's left; NaN for one that is not found."""
@@ -57,11 +57,11 @@ class Haar:
             upper = cv2.cvtColor(crop[_EYE_SEARCH_PX // 8 : _EYE_SEARCH_PX * 5 // 8], cv2.COLOR_BGR2GRAY)
             with self._lock:
                 xywh = np.reshape(self._eyes.detectMultiScale(upper, 1.1, 1, maxSize=(54, 54)), (-1, 4))
-            places = (xywh[:, :2] + xywh[:, 2:] / 2 + (0, _EYE_SEARCH_PX // 8)) / _EYE_SEARCH_PX
-            for eye, usual in zip(pair, MEAN_EYE_POSITIONS, strict=True):
-                off = np.linalg.norm(places - usual, axis=1)
-                if off.min(initial=1) < _MAX_EYE_OFFSET:
-                    eye[:] = places[off.argmin()]
+            positions = (xywh[:, :2] + xywh[:, 2:] / 2 + (0, _EYE_SEARCH_PX // 8)) / _EYE_SEARCH_PX
+            for eye, mean_position in zip(pair, MEAN_EYE_POSITIONS, strict=True):
+                distances = np.linalg.norm(positions - mean_position, axis=1)
+                if distances.min(initial=1) < _MAX_EYE_OFFSET:
+                    eye[:] = positions[distances.argmin()]
         return np.asarray(windows[:, None, :2] + eyes * sizes(windows)[:, None])
 
 

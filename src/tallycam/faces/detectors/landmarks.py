@@ -1,4 +1,4 @@
-"""The five points, for detectors that find only a box, or a box and the eyes."""
+"""Estimating the five landmarks, for detectors that find only a box, or a box and the eyes."""
 
 import numpy as np
 
@@ -6,13 +6,15 @@ from tallycam.boxes import Floats, centres, sizes
 from tallycam.faces.align import REFERENCE_LANDMARKS, square_boxes
 
 MEAN_EYE_POSITIONS = np.array([(0.315, 0.39), (0.685, 0.39)])
-"""Their usual places in the square around a face."""
+"""The eyes' usual positions in the square around a face."""
 
 
 def landmarks_from_eyes(eyes: Floats) -> Floats:
     """An average face's points, given its eyes."""
-    usual, seen = REFERENCE_LANDMARKS @ (1, 1j), eyes @ (1, 1j)
-    points = seen[:, :1] + (usual - usual[0]) * (seen[:, 1:] - seen[:, :1]) / (usual[1] - usual[0])
+    reference, eye_points = REFERENCE_LANDMARKS @ (1, 1j), eyes @ (1, 1j)
+    points = eye_points[:, :1] + (reference - reference[0]) * (eye_points[:, 1:] - eye_points[:, :1]) / (
+        reference[1] - reference[0]
+    )
     return np.stack([points.real, points.imag], axis=-1)
 
 

@@ -1,4 +1,4 @@
-"""MTCNN: a cascade of three small networks. Its last, O-Net, also sharpens other detectors' five points."""
+"""MTCNN: a cascade of three small networks. The last, O-Net, also refines other detectors' landmarks."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +21,7 @@ _MIN_SCORES = (0.6, 0.7, 0.8)
 
 
 class _Stage:
-    """Hands out a stage's Keras-ordered arrays, layer by layer."""
+    """Builds a network from its arrays, which are stored layer by layer in Keras's order."""
 
     def __init__(self, path: Path) -> None:
         import joblib
@@ -77,7 +77,7 @@ def _decode(windows: Floats, output: Floats) -> Faces:
 
 
 class ONet:
-    """Looks at each box again, for a score, a closer box and the five points."""
+    """Examines each box again, for a score, a tighter box and the five landmarks."""
 
     def __init__(self, device: str) -> None:
         self.model = fetch_model_files("mtcnn")[2]
@@ -102,8 +102,8 @@ class Mtcnn:
     def detect(self, frame: Frame) -> Faces:
         pixels = frame.pixels
         windows = square_boxes(self._proposals(pixels).nms(0.7).xyxy)
-        sifted = _decode(windows, self._refine_net.infer_many(square_crops(pixels, windows, 24), batch=64))
-        faces = self._output.refine(pixels, sifted[sifted.score > _MIN_SCORES[1]].nms(0.7).xyxy)
+        refined = _decode(windows, self._refine_net.infer_many(square_crops(pixels, windows, 24), batch=64))
+        faces = self._output.refine(pixels, refined[refined.score > _MIN_SCORES[1]].nms(0.7).xyxy)
         return faces[faces.score > _MIN_SCORES[2]].nms(0.4).drop_nested()
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
@@ -111,13 +111,13 @@ class Mtcnn:
 
     def _proposals(self, pixels: Pixels) -> Faces:
         scale = _WINDOW_PX / _MIN_FACE_PX * min(1, _MAX_SIDE_PX / max(pixels.shape))
-        found = [_decode(np.empty((0, 4)), np.empty((0, 6)))]
+        proposals = [_decode(np.empty((0, 4)), np.empty((0, 6)))]
         level = rescale(pixels, scale)
         while min(level.shape[:2]) >= _WINDOW_PX:
             grid = self._proposal_net(level)[0][0]
             rows, columns = np.nonzero(grid[-1] > _MIN_SCORES[0])
             corners = 2.0 * np.column_stack([columns, rows])
             windows = _decode(np.hstack([corners, corners + _WINDOW_PX]), grid[:, rows, columns].T)
-            found.append(windows.nms(0.5).to_source(level.shape[1] / pixels.shape[1]))
+            proposals.append(windows.nms(0.5).to_source(level.shape[1] / pixels.shape[1]))
             level = rescale(level, _PYRAMID_STEP)
-        return Faces.concatenate(found)
+        return Faces.concatenate(proposals)

@@ -29,6 +29,6 @@ class RcnnFaces:
         return Faces.create(xyxy, scores, landmarks_from_boxes(xyxy)).nms(0.3).drop_nested()
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
-        """O-Net places the points, and has the last word on what is a face."""
-        second = self._points.refine(pixels, faces.xyxy)
-        return replace(faces, landmarks=second.landmarks, score=np.where(second.score > 0.5, second.score, 0))
+        """O-Net places the landmarks, and decides whether each box is a face."""
+        refined = self._points.refine(pixels, faces.xyxy)
+        return replace(faces, landmarks=refined.landmarks, score=np.where(refined.score > 0.5, refined.score, 0))

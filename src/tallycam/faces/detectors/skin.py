@@ -1,4 +1,4 @@
-"""A skin-colour prefilter, which narrows where any face detector looks."""
+"""A skin-colour prefilter, which limits the area that any face detector searches."""
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ _SATURATIONS = (18, 235)
 _DARKEST = 16
 _MIN_COLOUR_SHARE = 0.02  # A picture with less colour than this share says nothing of where skin is.
 _MARGIN = 0.3  # of a patch's shorter side: a detector needs to see a face's outline too
-_MAX_SEARCH_SHARE = 0.8  # of the picture's area
+_MAX_SEARCH_SHARE = 0.8  # If the regions cover more of the picture than this, searching all of it is as quick.
 
 
 def skin_regions(pixels: Pixels) -> list[Region]:
@@ -26,12 +26,12 @@ def skin_regions(pixels: Pixels) -> list[Region]:
     coloured = (saturation >= _SATURATIONS[0]) & (value >= _DARKEST)
     skin = coloured & (saturation <= _SATURATIONS[1]) & ((hue >= 180 + _HUES[0]) | (hue <= _HUES[1]))
     patches = _rectangles(cv2.morphologyEx(skin.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)))
-    searched = np.zeros(skin.shape, np.uint8)
+    search_mask = np.zeros(skin.shape, np.uint8)
     for patch in patches:
         margin = 3 + int(_MARGIN * min(patch.width, patch.height))
         left, top = max(0, patch.left - margin), max(0, patch.top - margin)
-        searched[top : patch.bottom + margin, left : patch.right + margin] = 1
-    regions = _rectangles(searched)
+        search_mask[top : patch.bottom + margin, left : patch.right + margin] = 1
+    regions = _rectangles(search_mask)
     if (
         coloured.mean() < _MIN_COLOUR_SHARE
         or sum(region.width * region.height for region in regions) > _MAX_SEARCH_SHARE * skin.size
@@ -47,20 +47,20 @@ def _rectangles(mask: Pixels) -> list[Region]:
 
 
 class SkinPrefilter:
-    """Another detector, shown only the parts of the picture around skin."""
+    """Runs another detector on only the parts of the picture around skin."""
 
     PREFIX = "skin+"
 
-    def __init__(self, finder: FaceDetector) -> None:
-        self._finder, self.name = finder, self.PREFIX + finder.name
-        self.models, self.config, self.clear_score = finder.models, finder.config, finder.clear_score
+    def __init__(self, detector: FaceDetector) -> None:
+        self._detector, self.name = detector, self.PREFIX + detector.name
+        self.models, self.config, self.clear_score = detector.models, detector.config, detector.clear_score
 
     def detect(self, frame: Frame) -> Faces:
-        found = [Faces.create(np.empty((0, 4)), np.empty(0), np.empty((0, 5, 2)))]
+        faces = [Faces.create(np.empty((0, 4)), np.empty(0), np.empty((0, 5, 2)))]
         for region in skin_regions(frame.pixels):
             part = Frame(np.ascontiguousarray(region.crop(frame.pixels)), frame.time_s)
-            found.append(self._finder.detect(part).to_source(1, region.left, region.top))
-        return Faces.concatenate(found).nms(0.3)
+            faces.append(self._detector.detect(part).to_source(1, region.left, region.top))
+        return Faces.concatenate(faces).nms(0.3)
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
-        return self._finder.refine(pixels, faces)
+        return self._detector.refine(pixels, faces)

@@ -19,7 +19,7 @@ _STRIDES = (8, 16, 32)
 _MIN_SCORE = 0.5
 _FULL_SCALE_PIXELS = 2_200_000  # Larger pictures are searched at down to half size: a 20 px face is still found.
 _SMALL_FACE_PX = 18  # A box this small is too rough to align by, so the search is repeated at full size.
-_MAX_FACE_PX = 240  # Each scale answers for faces up to this; the next, a quarter the size, for larger ones.
+_MAX_FACE_PX = 240  # Each scale finds faces up to this size. The next, at a quarter of the size, finds larger ones.
 _TILE_PX = 2048  # Bounds the memory that a large photo takes.
 
 
@@ -39,12 +39,12 @@ def _yunet(path: Path) -> Graph:
 
 
 def _tiles(length: int) -> list[tuple[int, int, float, float]]:
-    """Overlapping stretches of equal length, each with the part of it whose faces it answers for."""
+    """Return overlapping tiles of equal length, each with the range of face centres that it reports."""
     count = max(1, math.ceil((length - _MAX_FACE_PX) / (_TILE_PX - _MAX_FACE_PX)))
     step = math.ceil((length - _MAX_FACE_PX) / count)
-    joins = [-math.inf, *(index * step + _MAX_FACE_PX / 2 for index in range(1, count)), math.inf]
+    borders = [-math.inf, *(index * step + _MAX_FACE_PX / 2 for index in range(1, count)), math.inf]
     slack = _MAX_FACE_PX / 16  # Two tiles may disagree about where a centre is.
-    return [(i * step, (i + 1) * step + _MAX_FACE_PX, joins[i] - slack, joins[i + 1] + slack) for i in range(count)]
+    return [(i * step, (i + 1) * step + _MAX_FACE_PX, borders[i] - slack, borders[i + 1] + slack) for i in range(count)]
 
 
 class YuNet:
@@ -69,39 +69,39 @@ class YuNet:
         return faces
 
     def _scan_pyramid(self, pixels: Pixels, scale: float) -> Faces:
-        level, found = rescale(pixels, scale), []
+        level, parts = rescale(pixels, scale), []
         while True:
-            faces, last = self._scan_in_tiles(level), min(level.shape[:2]) <= 1.25 * _MAX_FACE_PX
-            faces = faces[last | (sizes(faces.xyxy)[:, 1] < 1.25 * _MAX_FACE_PX)]
-            found.append(faces.to_source(level.shape[1] / pixels.shape[1]))
-            if last:
-                return Faces.concatenate(found).nms(0.3).drop_nested()
+            faces, is_last = self._scan_in_tiles(level), min(level.shape[:2]) <= 1.25 * _MAX_FACE_PX
+            faces = faces[is_last | (sizes(faces.xyxy)[:, 1] < 1.25 * _MAX_FACE_PX)]
+            parts.append(faces.to_source(level.shape[1] / pixels.shape[1]))
+            if is_last:
+                return Faces.concatenate(parts).nms(0.3).drop_nested()
             level = rescale(level, 0.25)
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
-        second = self._points.refine(pixels, faces.xyxy)
-        agrees = second.score > 0.5
-        points = np.where(agrees[:, None, None], second.landmarks, faces.landmarks)
+        refined = self._points.refine(pixels, faces.xyxy)
+        agrees = refined.score > 0.5
+        points = np.where(agrees[:, None, None], refined.landmarks, faces.landmarks)
         return replace(faces, landmarks=points, score=np.where(agrees | (faces.score > 0.8), faces.score, 0))
 
     def _scan_in_tiles(self, pixels: Pixels) -> Faces:
-        found = []
+        parts = []
         for (top, bottom, *rows), (left, right, *columns) in itertools.product(*map(_tiles, pixels.shape[:2])):
             faces = self.scan(pixels[top:bottom, left:right]).to_source(1, left, top)
             x, y = centres(faces.xyxy).T
-            found.append(faces[(columns[0] <= x) & (x < columns[1]) & (rows[0] <= y) & (y < rows[1])])
-        return Faces.concatenate(found)
+            parts.append(faces[(columns[0] <= x) & (x < columns[1]) & (rows[0] <= y) & (y < rows[1])])
+        return Faces.concatenate(parts)
 
     def scan(self, pixels: Pixels) -> Faces:
         """One pass at the picture's own scale, with YuNet's own points."""
         pixels = pad_to_multiple(pixels, _STRIDES[-1])
         outputs = iter(self._net(pixels))
-        found = []
+        parts = []
         for stride in _STRIDES:
             squared_scores, boxes, points = next(outputs).ravel(), next(outputs)[0], next(outputs)[0]
             cells = np.flatnonzero(squared_scores > _MIN_SCORE**2)
             grid = np.column_stack(np.divmod(cells, pixels.shape[1] // stride)[::-1])
             xyxy = to_xyxy(grid + boxes[cells, :2], np.exp(boxes[cells, 2:])) * stride
-            five = (grid[:, None] + points[cells].reshape(-1, 5, 2)) * stride
-            found.append(Faces.create(xyxy, np.sqrt(squared_scores[cells]), five))
-        return Faces.concatenate(found).nms(0.3)
+            landmarks = (grid[:, None] + points[cells].reshape(-1, 5, 2)) * stride
+            parts.append(Faces.create(xyxy, np.sqrt(squared_scores[cells]), landmarks))
+        return Faces.concatenate(parts).nms(0.3)

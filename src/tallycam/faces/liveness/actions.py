@@ -9,7 +9,7 @@ from tallycam.boxes import Floats
 from tallycam.faces.liveness.mesh import FacePose
 
 Action = Literal["blink", "open-mouth", "shake", "nod"]
-# Everyone blinks unasked, so only two blinks in quick succession count as the action.
+# Everyone blinks naturally, so only two blinks in quick succession count as the action.
 PROMPTS: dict[Action, str] = {
     "blink": "Blink twice",
     "open-mouth": "Open your mouth wide",
@@ -20,13 +20,14 @@ PROMPTS: dict[Action, str] = {
 _WINDOW_S = 2.0
 _CLOSED, _OPEN = 0.6, 0.8  # of the person's own eye opening
 _DOUBLE_BLINK_S = 1.2
-_MOUTH_SHUT, _MOUTH_WIDE = 0.25, 0.45  # Speech stays under the second.
+_MOUTH_SHUT, _MOUTH_WIDE = 0.25, 0.45  # Speech stays under the second value.
+# The least excursions of the yaw and the pitch. Lower accepts smaller movements, and more accidental ones.
 _SHAKE, _NOD = 0.2, 0.16
 _STEADY = 0.12  # A head that moves more than this distorts the eyes' measure.
 
 
 def _max_excursion(values: Floats) -> float:
-    """The largest excursion, either way, that was also undone."""
+    """Return the largest movement, in either direction, that was also reversed."""
     signed = np.array([values, -values])
     before, after = np.minimum.accumulate(signed, axis=1), np.minimum.accumulate(signed[:, ::-1], axis=1)[:, ::-1]
     return float((signed - np.maximum(before, after)).max())
@@ -47,7 +48,7 @@ class ActionDetector:
         poses = np.array([pose for _, pose in self._recent])
         if len(poses) < 3:
             return None
-        # The median of three drops the single frames in which the mesh slips.
+        # The median of three drops the single frames in which the mesh is wrong.
         _, mouth, yaw, pitch = np.median([poses[:-2], poses[1:-1], poses[2:]], axis=0).T
         steady = np.ptp(poses[-5:, 2:], axis=0).max() < _STEADY
         action = self._head(yaw, pitch) or self._mouth(mouth[-1]) or self._blink(time_s, pose.eyes, steady)
@@ -63,7 +64,7 @@ class ActionDetector:
         return "nod" if _max_excursion(pitch) >= _NOD else None
 
     def _mouth(self, opening: float) -> Action | None:
-        """A photo of an open mouth never opens it."""
+        """The mouth must be seen shut first, so that a photo of an open mouth does not pass."""
         opened = self._mouth_was_shut and opening >= _MOUTH_WIDE
         self._mouth_was_shut = opening < _MOUTH_SHUT or (self._mouth_was_shut and not opened)
         return "open-mouth" if opened else None
@@ -73,10 +74,10 @@ class ActionDetector:
             self._eyes_closed = False
             return None
         self._eyes.append(opening)
-        usual = np.quantile(self._eyes, 0.7)
-        if opening < _CLOSED * usual:
+        usual_opening = np.quantile(self._eyes, 0.7)
+        if opening < _CLOSED * usual_opening:
             self._eyes_closed = True
-        elif self._eyes_closed and opening > _OPEN * usual:
+        elif self._eyes_closed and opening > _OPEN * usual_opening:
             self._eyes_closed = False
             self.blinks_s.append(time_s)
             if len(self.blinks_s) == 2 and time_s - self.blinks_s[0] <= _DOUBLE_BLINK_S:

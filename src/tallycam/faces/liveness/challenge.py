@@ -24,14 +24,14 @@ _FRONTAL_YAW = 0.3
 
 
 class Challenge:
-    """The rules, apart from any camera. `passed` is None until it is decided."""
+    """The rules of a challenge, independent of any camera. `passed` is None until it is decided."""
 
     def __init__(self, actions: Sequence[Action]) -> None:
         self.actions = tuple(actions)
         self.passed: bool | None = None
         self.reason = ""
         self.done = 0
-        self._asked_s: float | None = None
+        self._prompted_s: float | None = None
 
     @classmethod
     def random(cls, source: random.Random | None = None) -> Self:
@@ -48,16 +48,16 @@ class Challenge:
     def observe(self, time_s: float, action: Action | None) -> None:
         if self.passed is not None:
             return
-        self._asked_s = time_s if self._asked_s is None else self._asked_s
-        waited_s, wanted = time_s - self._asked_s, self.actions[self.done]
-        running_on = self.done and action == self.actions[self.done - 1] and waited_s < _REPEAT_GRACE_S
+        self._prompted_s = time_s if self._prompted_s is None else self._prompted_s
+        waited_s, expected = time_s - self._prompted_s, self.actions[self.done]
+        is_repeat = self.done and action == self.actions[self.done - 1] and waited_s < _REPEAT_GRACE_S
         if waited_s > STEP_LIMIT_S:
-            self.fail(f"no {wanted} within {STEP_LIMIT_S:g} s")
-        elif action == wanted:
-            self.done, self._asked_s = self.done + 1, time_s
+            self.fail(f"no {expected} within {STEP_LIMIT_S:g} s")
+        elif action == expected:
+            self.done, self._prompted_s = self.done + 1, time_s
             self.passed = True if self.done == len(self.actions) else None
-        elif action and not running_on:
-            self.fail(f"{action} instead of {wanted}")
+        elif action and not is_repeat:
+            self.fail(f"{action} instead of {expected}")
 
     def fail(self, reason: str) -> None:
         if self.passed is None:
@@ -65,49 +65,49 @@ class Challenge:
 
 
 class ChallengeRunner:
-    """Watches one attempt, and fails it unless one unbroken track of one identity does it all."""
+    """Runs one attempt, and fails it unless one unbroken track of one identity performs every action."""
 
     def __init__(self, challenge: Challenge, finder: FaceDetector, mesh: FaceMesh, recogniser: Recogniser) -> None:
         self._challenge, self._detector, self._mesh, self._recogniser = challenge, finder, mesh, recogniser
         self._reader = ActionDetector()
         self._track_id: int | None = None
         self._identity: Matcher | None = None
-        self._seen_s = self._identified_s = 0.0
+        self._last_seen_s = self._identified_s = 0.0
         self._prompt: str | None = None
         self.crop: Pixels | None = None  # Identify this face and no other: it is the one that was examined.
 
     def run(self, frames: Iterable[Frame], on_prompt: Callable[[str], None]) -> None:
-        """Take frames until the challenge is decided. `say` is given each prompt."""
-        self._say = on_prompt
+        """Read frames until the challenge is decided. `on_prompt` is called with each prompt."""
+        self._on_prompt = on_prompt
         undecided = itertools.takewhile(lambda _: self._challenge.passed is None, frames)
         for _ in follow(lambda _: undecided, self._detector, observer=self._observe, every_frame=True):
             pass
         self._challenge.fail("no face was seen" if self._track_id is None else "the video ended first")
 
-    def _observe(self, frame: Frame, found: Detections, ids: Ints) -> None:
-        assert isinstance(found, Faces)
+    def _observe(self, frame: Frame, detections: Detections, ids: Ints) -> None:
+        assert isinstance(detections, Faces)
         if self._track_id is None:
             if not ids.any():
                 if frame.time_s > 2 * STEP_LIMIT_S:
                     self._challenge.fail("no face was seen")
                 return
-            self._track_id, self._seen_s = ids[(areas(found.xyxy) * (ids > 0)).argmax()], frame.time_s
-        face = found[ids == self._track_id]
-        if frame.time_s - self._seen_s > _MAX_GAP_S:
+            self._track_id, self._last_seen_s = ids[(areas(detections.xyxy) * (ids > 0)).argmax()], frame.time_s
+        face = detections[ids == self._track_id]
+        if frame.time_s - self._last_seen_s > _MAX_GAP_S:
             self._challenge.fail("the face left the picture")
         elif len(face):
-            self._seen_s = frame.time_s
+            self._last_seen_s = frame.time_s
             pose = self._mesh.pose(frame.pixels, face.xyxy[0], face.landmarks[0, :2])
             action = self._reader.read(frame.time_s, pose)
             self._check_identity(frame, face, pose, now=action is not None)
             self._challenge.observe(frame.time_s, action)
         if self._challenge.prompt not in (None, self._prompt):
             self._prompt = self._challenge.prompt
-            self._say(str(self._prompt))
+            self._on_prompt(str(self._prompt))
 
     def _check_identity(self, frame: Frame, face: Faces, pose: FacePose, now: bool) -> None:
-        due = abs(pose.yaw) < _FRONTAL_YAW and frame.time_s - self._identified_s >= _IDENTITY_EVERY_S
-        if not (now or due or self._identity is None):
+        is_due = abs(pose.yaw) < _FRONTAL_YAW and frame.time_s - self._identified_s >= _IDENTITY_EVERY_S
+        if not (now or is_due or self._identity is None):
             return
         crops = aligned_crops(frame.pixels, self._detector.refine(frame.pixels, face).landmarks)
         template: Floats = self._recogniser.templates(crops)

@@ -54,9 +54,9 @@ class FaceMesh:
     def points(self, pixels: Pixels, xyxy: Floats, eyes: Floats) -> Floats:
         """(478, 3), in the pixels of a levelled crop."""
         tilt = complex(*(eyes[1] - eyes[0]))
-        turn = _SIDE_PX / (_MARGIN * sizes(xyxy).max()) * np.exp(-1j * np.angle(tilt))
-        shift = _SIDE_PX * (0.5 + 0.5j) - turn * complex(*centres(xyxy))
-        (crop,) = warp_crops(pixels, np.array([turn]), np.array([shift]), _SIDE_PX)
+        rotation = _SIDE_PX / (_MARGIN * sizes(xyxy).max()) * np.exp(-1j * np.angle(tilt))
+        shift = _SIDE_PX * (0.5 + 0.5j) - rotation * complex(*centres(xyxy))
+        (crop,) = warp_crops(pixels, np.array([rotation]), np.array([shift]), _SIDE_PX)
         return self._net(crop)[0].reshape(-1, 3)
 
     def pose(self, pixels: Pixels, xyxy: Floats, eyes: Floats) -> FacePose:

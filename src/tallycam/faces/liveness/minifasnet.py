@@ -13,7 +13,7 @@ from tallycam.nets.layers import Weights
 from tallycam.nets.runtime import CompiledNet, Graph, Node, ops
 
 _SIDE_PX = 80
-_CONTEXT_SCALES = (2.7, 4.0)  # How many times the face's box each network sees.
+_CONTEXT_SCALES = (2.7, 4.0)  # The side of each network's crop, in sizes of the face's box.
 
 
 def _unit(x: Node, weights: Weights, stride: int = 1, pad: int | None = None) -> Node:
@@ -35,7 +35,9 @@ def _squeeze_excite(x: Node, weights: Weights) -> Node:
 
 def _minifasnet(path: Path) -> Graph:
     tensors = read_checkpoint(path)
-    weights = Weights({name: one[..., None, None] if one.ndim == 2 else one for name, one in tensors.items()})
+    weights = Weights(
+        {name: tensor[..., None, None] if tensor.ndim == 2 else tensor for name, tensor in tensors.items()}
+    )
     source = layers.image_input(1, _SIDE_PX, _SIDE_PX)
     x = _unit(_unit(source, weights / "conv1", stride=2), weights / "conv2_dw")
     for stage, blocks in ((3, 4), (4, 6), (5, 2)):
@@ -48,10 +50,10 @@ def _minifasnet(path: Path) -> Graph:
     return layers.add_preprocessing(layers.make_graph([ops.softmax(logits, 1)], source), "bgr")
 
 
-def _crop_context(pixels: Pixels, xyxy: Floats, times: float) -> Pixels:
+def _crop_context(pixels: Pixels, xyxy: Floats, context_scale: float) -> Pixels:
     """The enlarged box, shifted and if need be shrunk to stay within the picture."""
     picture, size = np.array(pixels.shape[1::-1]), sizes(xyxy).clip(1)
-    size = size * min(times, *(picture / size))
+    size = size * min(context_scale, *(picture / size))
     left, top = (centres(xyxy) - size / 2).clip(0, picture - size).astype(int)
     width, height = size.astype(int).clip(1)
     # The networks were trained on plain, aliasing resizes, which keep the fine texture that they look for.
@@ -67,5 +69,8 @@ class MiniFasNets:
         """(faces, 2): each network's probability that each face is real."""
         pairs = zip(self._nets, _CONTEXT_SCALES, strict=True)
         return np.column_stack(
-            [net.infer_many([_crop_context(pixels, box, times) for box in xyxy])[:, 1] for net, times in pairs]
+            [
+                net.infer_many([_crop_context(pixels, box, context_scale) for box in xyxy])[:, 1]
+                for net, context_scale in pairs
+            ]
         )

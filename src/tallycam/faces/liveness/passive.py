@@ -1,4 +1,4 @@
-"""The passive verdict: does this face look like a print or a screen? A hint, never a gate."""
+"""Passive liveness: whether a face looks like a print or a screen. The result is advice, and blocks nothing."""
 
 import numpy as np
 
@@ -23,11 +23,11 @@ class PassiveLiveness:
         side = np.sqrt(areas(xyxy))
         windows = to_xyxy(centres(xyxy), side[:, None])
         colour = np.ptp(square_crops(pixels, windows, 16), axis=3).mean(axis=(1, 2))
-        fit = (sizes(xyxy)[:, 1] >= _MIN_FACE_PX) & (colour >= _MIN_COLOUR)
-        fit &= min(pixels.shape[:2]) >= _MIN_SURROUNDINGS * side
-        realness = np.full(len(xyxy), np.nan)
-        realness[fit] = self._nets.live_probabilities(pixels, windows[fit]).mean(axis=1)
-        return realness
+        is_usable = (sizes(xyxy)[:, 1] >= _MIN_FACE_PX) & (colour >= _MIN_COLOUR)
+        is_usable &= min(pixels.shape[:2]) >= _MIN_SURROUNDINGS * side
+        probabilities = np.full(len(xyxy), np.nan)
+        probabilities[is_usable] = self._nets.live_probabilities(pixels, windows[is_usable]).mean(axis=1)
+        return probabilities
 
 
 def is_live(score: float | None) -> bool | None:

@@ -1,4 +1,4 @@
-"""What the recognisers without a network share: grey faces, training on the site, and a calibrated scale."""
+"""What the recognisers without a network share: grey faces, training on the site's people, and a calibrated scale."""
 
 import io
 from abc import ABC, abstractmethod
@@ -14,14 +14,14 @@ from tallycam.faces.recogniser import Matcher
 from tallycam.nets.assets import ModelFile
 
 TrainedArrays = dict[str, Floats]
-"""Whatever a method learns; empty before it has."""
+"""The arrays that a method learns. It is empty before training."""
 SimilarityFunction = Callable[[Sequence[Floats]], Floats]
-"""From faces to (faces, people) in the method's own units."""
+"""Takes faces, and returns their (faces, people) similarities in the method's own units."""
 
-MIN_PEOPLE = 4  # With fewer, nobody can be spared to play the stranger.
-SITE_SIZES = (4, 6, 10)  # at which it was measured how much further strangers reach than a normal variable would
+MIN_PEOPLE = 4  # With fewer, nobody can be held out as a stranger.
+SITE_SIZES = (4, 6, 10)  # The numbers of people at which strangers' scores were compared with a normal distribution.
 _FOLDS = 4
-_USUAL_WEIGHT = 10  # A few people tell little of strangers, so the usual figures count as this many more.
+_USUAL_WEIGHT = 10  # A few people say little about strangers, so the stored figures count as this many more people.
 _MAX_PHOTOS = 8
 _FACE = np.s_[36:132, 32:128]  # of an aligned crop: from the forehead to the chin, with little background
 _GREY = 127.5
@@ -44,15 +44,15 @@ class _ScaledMatcher:
 
 
 class ClassicRecogniser(ABC):
-    """A template is the prepared picture itself. These methods run on the processor whatever the device.
+    """A template is the preprocessed picture itself. These methods run on the processor whatever the device.
 
-    They take faces from one camera in one light for far more alike than faces off the web, so no one threshold fits
-    all sites. Training therefore also measures how near the site's own people come to each other as strangers.
+    Faces from one camera in one light score as far more similar than faces from the web, so no one threshold fits all
+    sites. Training therefore also measures how the site's own people score against each other as strangers.
     """
 
     name: str
     side_px = 64
-    max_people = 160  # that it trains on, which bounds the time that each enrolment takes
+    max_people = 160  # It trains on no more, which bounds the time that each enrolment takes.
     models: tuple[ModelFile, ...] = ()
 
     def __init__(self, device: str = "") -> None:
@@ -82,8 +82,8 @@ class ClassicRecogniser(ABC):
     def learn(self, people: Sequence[Floats], newest: int) -> bytes:
         self._trained, self._scale = {}, self.calibration["untrained"]
         if len(people) >= MIN_PEOPLE:
-            chosen = (people[row] for row in sample_indices(len(people), self.max_people))
-            people = [own[sample_indices(len(own), _MAX_PHOTOS)] for own in chosen]
+            sample = (people[row] for row in sample_indices(len(people), self.max_people))
+            people = [templates[sample_indices(len(templates), _MAX_PHOTOS)] for templates in sample]
             self._trained, self._scale = self.train(people), self._site_scale(people)
         file = io.BytesIO()
         np.savez(file, allow_pickle=False, scale=self._scale, **self._trained)
@@ -102,10 +102,12 @@ class ClassicRecogniser(ABC):
         return np.average([strangers.mean(), usual_mean], weights=weights), widening * deviation
 
     def held_out_strangers(self, people: Sequence[Floats]) -> Floats:
-        """Each person's likeness to the others, as judged by a model that was trained without them."""
-        found = []
+        """Return each person's similarity to the others, from a model that was trained without that person."""
+        similarities = []
         for fold in range(_FOLDS):
-            known = [own for row, own in enumerate(people) if row % _FOLDS != fold]
-            faces = [own[row, None] for own in people[fold::_FOLDS] for row in sample_indices(len(own), 3)]
-            found.append(self.fit_similarity(known, self.train(known))(faces).ravel())
-        return np.concatenate(found)
+            training_people = [templates for row, templates in enumerate(people) if row % _FOLDS != fold]
+            faces = [
+                templates[row, None] for templates in people[fold::_FOLDS] for row in sample_indices(len(templates), 3)
+            ]
+            similarities.append(self.fit_similarity(training_people, self.train(training_people))(faces).ravel())
+        return np.concatenate(similarities)

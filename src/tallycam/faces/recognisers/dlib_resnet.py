@@ -1,4 +1,4 @@
-"""dlib's ResNet, whose weights arrive as a package: the choice where no model host answers."""
+"""dlib's ResNet. Its weights come in a Python package, so it works where no model host can be reached."""
 
 from collections.abc import Sequence
 
@@ -22,10 +22,12 @@ class _LimitedMatcher(CosineMatcher):
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
         scores = super().scores(faces)
-        # Beyond the network's own limit, a likeness is at most a matter for review.
-        seen, known = _centres(faces), self._centres
-        far = (seen**2).sum(axis=1)[:, None] - 2 * seen @ known.T + (known**2).sum(axis=1) >= SAME_DISTANCE**2
-        scores[far] = scores[far].clip(max=score_threshold(0.01))
+        # Beyond the network's own limit, a match can at most go to review.
+        face_centres, person_centres = _centres(faces), self._centres
+        is_far = (face_centres**2).sum(axis=1)[:, None] - 2 * face_centres @ person_centres.T + (person_centres**2).sum(
+            axis=1
+        ) >= SAME_DISTANCE**2
+        scores[is_far] = scores[is_far].clip(max=score_threshold(0.01))
         return scores
 
 

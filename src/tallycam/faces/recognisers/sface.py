@@ -12,7 +12,7 @@ from tallycam.nets import layers
 from tallycam.nets.assets import fetch_model_files
 from tallycam.nets.runtime import CompiledNet, Graph, Node, ops, read_graph
 
-_DEVIATIONS = 7.5  # A channel is kept to this many of its standard deviations: more is coarser, fewer clips.
+_DEVIATIONS = 7.5  # A channel's range in standard deviations. More makes the 8-bit steps coarser, and fewer clips.
 _AVX2 = 11  # OpenCV's number for it
 _BATCH = 4  # The dense layer's weights outgrow the cache, so they are read once for several faces.
 
@@ -23,11 +23,11 @@ def _sface(path: Path) -> Graph:
 
 def _values(node: Node) -> list[Floats]:
     inputs = (value.get_node() for value in node.input_values())
-    return [one.data.copy() for one in inputs if one.get_type_name() == "Constant"]
+    return [constant.data.copy() for constant in inputs if constant.get_type_name() == "Constant"]
 
 
 def _normalisation(node: Node) -> tuple[Floats, Floats, Floats]:
-    """A batch normalisation's gain and offset, and how far each channel reaches after it."""
+    """Return a batch normalisation's gain and offset, and each channel's range after it."""
     deviation, mean, mean_before, variance_before = _values(node)
     gain = deviation / np.sqrt(variance_before + node.get_attributes()["epsilon"])
     return gain, mean - mean_before * gain, mean + np.outer((-_DEVIATIONS, _DEVIATIONS), np.abs(deviation))
@@ -43,12 +43,12 @@ def _sface_in_integers(path: Path) -> Graph:
     *norms, before_dense, after_dense = map(_normalisation, nodes("BatchNormInference"))
     x = source = layers.image_input(layers.DYNAMIC, FACE_PX, FACE_PX)
     scale = np.ones(3)  # What each channel of `x` has been divided by, to lie between -1 and 1.
-    for conv, (gain, offset, reach), prelu in zip(
+    for conv, (gain, offset, value_range), prelu in zip(
         nodes("Convolution", "GroupConvolution"), norms, nodes("PRelu"), strict=True
     ):
         (kernel,), slope = _values(conv), _values(prelu)[0].ravel()
         kernel = kernel[:, 0] * scale[:, None, None, None] if kernel.ndim == 5 else kernel * scale[:, None, None]
-        scale = np.abs(np.where(reach > 0, reach, reach * slope)).max(axis=0).clip(1e-3)
+        scale = np.abs(np.where(value_range > 0, value_range, value_range * slope)).max(axis=0).clip(1e-3)
         kernel = kernel * (gain / scale)[:, None, None, None]
         x = layers.convolve(x, kernel, offset / scale, conv.get_strides()[0], kernel.shape[2] // 2, integers=True)
         x = ops.prelu(x, layers.constant(slope))

@@ -15,7 +15,7 @@ from tallycam.media.frame import rescale
 
 LOSSES = {"siamese": contrastive, "siamese-triplet": triplet, "siamese-arcface": arcface}
 _EMBEDDING_SIZE = 128
-_AUGMENTATION_SCALES = (0.28, 0.5, 0.36)  # A face as it looks from further back in the room. The last copy is held out.
+_AUGMENTATION_SCALES = (0.28, 0.5, 0.36)  # These imitate a face at the back of the room. The last copy is held out.
 _STRANGERS = 1024
 _REAL_SPREAD_RATIO = 1.15  # Real strangers scatter this much more than random directions do.
 
@@ -56,20 +56,20 @@ def _embeddings(faces: Sequence[Floats]) -> list[Floats]:
 
 
 class _DistanceMatcher:
-    """Training changes how near strangers come, so that is measured for each person, on random directions."""
+    """Training changes how strangers score, so that is measured for each person, with random directions."""
 
     def __init__(self, method: Siamese, people: Floats, base: Matcher) -> None:
         self._method, self._people, self._base = method, people, base
         strangers = normalise(np.random.default_rng(0).standard_normal((_STRANGERS, _EMBEDDING_SIZE), np.float32))
-        outputs, known = method.head(strangers), method.head(people)
-        self._variance = ((known @ np.cov(outputs.T)) * known).sum(axis=1)
-        self._known = known / (_REAL_SPREAD_RATIO * np.sqrt(self._variance))[:, None]
+        outputs, person_outputs = method.head(strangers), method.head(people)
+        self._variance = ((person_outputs @ np.cov(outputs.T)) * person_outputs).sum(axis=1)
+        self._known = person_outputs / (_REAL_SPREAD_RATIO * np.sqrt(self._variance))[:, None]
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
         directions, head = self._method.directions(faces), self._method.head
         # Only the embedder's score allows for people who resemble each other, so the head may not exceed it.
         scores: Floats = np.minimum(head(directions) @ self._known.T, self._base.scores(_embeddings(faces)))
-        # Beyond the head's own limit, a likeness is at most a matter for review.
-        far = head.distances(directions, self._people) >= SAME_DISTANCE
-        scores[far] = scores[far].clip(max=score_threshold(0.01))
+        # Beyond the head's own limit, a match can at most go to review.
+        is_far = head.distances(directions, self._people) >= SAME_DISTANCE
+        scores[is_far] = scores[is_far].clip(max=score_threshold(0.01))
         return scores

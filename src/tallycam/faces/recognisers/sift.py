@@ -24,19 +24,22 @@ class Sift(ClassicRecogniser):
         return {}
 
     def fit_similarity(self, people: Sequence[Floats], trained: TrainedArrays) -> SimilarityFunction:
-        described = [self._describe(own) for own in people]
-        known, counts = np.concatenate(described), np.array([len(own) for own in described])
+        keypoints = [self._describe(templates) for templates in people]
+        gallery, counts = np.concatenate(keypoints), np.array([len(templates) for templates in keypoints])
 
-        def likeness(faces: Sequence[Floats]) -> Floats:
-            rows = [np.mean([_matches(one, known) for one in self._describe(face)], axis=0) for face in faces]
+        def similarity(faces: Sequence[Floats]) -> Floats:
+            rows = [
+                np.mean([_matches(face_keypoints, gallery) for face_keypoints in self._describe(face)], axis=0)
+                for face in faces
+            ]
             shares: Floats = np.add.reduceat(np.array(rows), counts.cumsum() - counts, axis=1) / counts
             return np.sqrt(shares)
 
-        return likeness
+        return similarity
 
     def _describe(self, templates: Floats) -> Floats:
         return np.array(
-            [_keypoints(one) for one in self.pictures(templates[sample_indices(len(templates), _MAX_PHOTOS)])]
+            [_keypoints(picture) for picture in self.pictures(templates[sample_indices(len(templates), _MAX_PHOTOS)])]
         )
 
 
@@ -53,11 +56,11 @@ def _keypoints(picture: Pixels) -> Floats:
     return rows
 
 
-def _matches(face: Floats, known: Floats) -> Floats:
+def _matches(face: Floats, gallery: Floats) -> Floats:
     """For each known picture, the share of keypoints that are each other's best match, weighed by how good it is."""
-    cosines = (known[..., 2:].reshape(-1, 128) @ face[:, 2:].T).reshape(len(known), _KEYPOINTS, _KEYPOINTS)
+    cosines = (gallery[..., 2:].reshape(-1, 128) @ face[:, 2:].T).reshape(len(gallery), _KEYPOINTS, _KEYPOINTS)
     for axis in (0, 1):
-        cosines *= np.abs(known[..., axis, None] - face[:, axis]) < _MAX_SHIFT_PX
+        cosines *= np.abs(gallery[..., axis, None] - face[:, axis]) < _MAX_SHIFT_PX
     best = cosines.max(axis=2)
     mutual = best >= np.take_along_axis(cosines.max(axis=1), cosines.argmax(axis=2), axis=1)
     weights = ((best - _MIN_COSINE).clip(0) / (1 - _MIN_COSINE)) ** 2

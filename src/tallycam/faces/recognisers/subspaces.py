@@ -11,13 +11,13 @@ from tallycam.faces.recognisers.classic import ClassicRecogniser, SimilarityFunc
 from tallycam.learn.projections import fit_lda, fit_pca
 
 _COMPONENTS, _POWER_ITERATIONS = 80, 2
-_MIN_DIMENSIONS = 40  # In fewer, some stranger points nearly any way.
+_MIN_DIMENSIONS = 40  # In fewer dimensions, some stranger is close to nearly every direction.
 _MAX_SAMPLES = 900
-_SHRINKAGE = 0.3  # of the scatter within people, of which a site has seen little
+_SHRINKAGE = 0.3  # Of the within-person scatter, for which a site has few samples.
 
 
 class _Subspace(ClassicRecogniser):
-    """Likeness is the angle between two faces as seen from the site's mean face."""
+    """Similarity is the angle between two faces, measured from the site's mean face."""
 
     def features(self, templates: Floats) -> Floats:
         return templates
@@ -29,15 +29,22 @@ class _Subspace(ClassicRecogniser):
             points = points @ trained["axes"] if "axes" in trained else points
             return normalise(np.add.reduceat(normalise(points), counts.cumsum() - counts))
 
-        known = directions(people)
+        gallery = directions(people)
         # Fisher's transform makes the strangers' cosines nearly normal.
-        return lambda faces: np.arctanh((directions(faces) @ known.T).clip(-0.999, 0.999))
+        return lambda faces: np.arctanh((directions(faces) @ gallery.T).clip(-0.999, 0.999))
 
     def _samples(self, people: Sequence[Floats]) -> tuple[Floats, list[int]]:
-        """Each photo, and copies as another day might show it, so that one photo of a person is enough."""
-        most = max(1, _MAX_SAMPLES // (7 * len(people)))
-        photos = [self.pictures(own[sample_indices(len(own), most)]) for own in people]
-        pairs = [(copy, person) for person, own in enumerate(photos) for one in own for copy in _augment(one)]
+        """Return each photo with augmented copies, so that one photo of a person is enough."""
+        max_photos = max(1, _MAX_SAMPLES // (7 * len(people)))
+        photos = [
+            self.pictures(person_photos[sample_indices(len(person_photos), max_photos)]) for person_photos in people
+        ]
+        pairs = [
+            (copy, person)
+            for person, person_photos in enumerate(photos)
+            for photo in person_photos
+            for copy in _augment(photo)
+        ]
         rows = np.array([copy.ravel() for copy, _ in pairs], np.float32)
         return rows - rows.mean(axis=1, keepdims=True), [person for _, person in pairs]
 
@@ -46,7 +53,7 @@ def _augment(picture: Pixels) -> list[Pixels]:
     side = len(picture)
     ramp = np.linspace(0.45, 1, side)
     moves = (
-        cv2.getRotationMatrix2D((side / 2, side * y), turn, zoom) for y, turn, zoom in ((0, 3, 1.04), (1, 4, 0.96))
+        cv2.getRotationMatrix2D((side / 2, side * y), angle, zoom) for y, angle, zoom in ((0, 3, 1.04), (1, 4, 0.96))
     )
     moved = [cv2.warpAffine(picture, move, (side, side), borderMode=cv2.BORDER_REPLICATE) for move in moves]
     lit = [cv2.equalizeHist((picture * light).astype(np.uint8)) for light in (ramp, ramp[::-1])]
@@ -54,7 +61,7 @@ def _augment(picture: Pixels) -> list[Pixels]:
 
 
 def _whiten(axes: Floats, variances: Floats) -> Floats:
-    """Unweighted, the first few axes would decide alone, and along so few many strangers look the same."""
+    """Weight the axes by their variance. Otherwise the first few would decide alone, and confuse many strangers."""
     weighted: Floats = axes / np.sqrt(variances + variances.mean())
     return weighted
 
@@ -66,15 +73,15 @@ class Lbph(_Subspace):
     _CELLS = 6
 
     def features(self, templates: Floats) -> Floats:
-        describer = cv2.face.LBPHFaceRecognizer.create(2, 8, self._CELLS, self._CELLS)
-        describer.train(list(self.pictures(templates)), np.zeros(len(templates), np.int32))
+        descriptor = cv2.face.LBPHFaceRecognizer.create(2, 8, self._CELLS, self._CELLS)
+        descriptor.train(list(self.pictures(templates)), np.zeros(len(templates), np.int32))
         # Between square roots, plain distance is close to chi-squared, and a whole roster is one matrix product.
-        cells = np.sqrt(np.array(describer.getHistograms())).reshape(len(templates), self._CELLS**2, -1)
+        cells = np.sqrt(np.array(descriptor.getHistograms())).reshape(len(templates), self._CELLS**2, -1)
         # What all of a face's cells share is the camera's blur and noise.
         return np.asarray(cells - cells.mean(axis=1, keepdims=True)).reshape(len(templates), -1)
 
     def train(self, people: Sequence[Floats]) -> TrainedArrays:
-        return {"mean": np.mean([self.features(own[:2]).mean(axis=0) for own in people], axis=0)}
+        return {"mean": np.mean([self.features(person_photos[:2]).mean(axis=0) for person_photos in people], axis=0)}
 
 
 class Eigenfaces(_Subspace):
