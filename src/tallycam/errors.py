@@ -36,6 +36,18 @@ class DatabaseUnavailableError(FileError):
     """The register's database cannot be used now: it is down, out of reach, full, read-only or damaged."""
 
 
+class NotFoundError(TallycamError):
+    """The record that was asked for does not exist."""
+
+
+class ForbiddenError(TallycamError):
+    """The user's account does not give access to the record."""
+
+
+class ConflictError(TallycamError):
+    """The change cannot be made in the record's present state."""
+
+
 class WouldReplaceError(TallycamError):
     """Data would be replaced, and the caller has not allowed that."""
 

@@ -1,7 +1,8 @@
-"""What went wrong, as JSON for a program and as a page for a person."""
+"""Turning an error into JSON for the API, or into a page for a browser."""
 
 import logging
 from collections.abc import Mapping
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from tallycam.attendance.import_preview import OutdatedPreviewError
 from tallycam.attendance.people.merge_preview import LikelyTwoPeopleError
 from tallycam.edits import EditConflictError
-from tallycam.errors import DatabaseUnavailableError, TallycamError
+from tallycam.errors import ConflictError, DatabaseUnavailableError, ForbiddenError, NotFoundError, TallycamError
 from tallycam.web.messages import page_text
 from tallycam.web.rendering import build_url, render_page
 
@@ -26,8 +27,7 @@ async def error_response(request: Request, error: Exception) -> Response:
         case HTTPException():
             status, message, headers = error.status_code, error.detail, error.headers
         case RequestValidationError():  # What was sent is not repeated: it may be a password.
-            faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'body'}: {one['msg']}" for one in error.errors()[:5])
-            status, message = 422, "; ".join(faults)
+            status, message = 422, "; ".join(map(_describe_invalid_field, error.errors()[:5]))
         case DatabaseUnavailableError():  # Its cause names the database's host.
             logging.getLogger(__name__).warning("%s", error)
             status, message, headers = 503, _NO_DATABASE, {"Retry-After": "10"}
@@ -40,6 +40,21 @@ async def error_response(request: Request, error: Exception) -> Response:
     if request.url.path.startswith("/api/") or request.method != "GET":
         return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
     if status == 401:
-        wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
-        return RedirectResponse(build_url("/sign-in", next=None if wanted == "/" else wanted), 303)
+        target = f"{request.url.path}?{request.url.query}".rstrip("?")
+        return RedirectResponse(build_url("/sign-in", next=None if target == "/" else target), 303)
     return render_page(request, "error", status, message=message, code=status)
+
+
+def _status_code(error: TallycamError) -> int:
+    match error:
+        case ForbiddenError():
+            return 403
+        case NotFoundError():
+            return 404
+        case ConflictError() | OutdatedPreviewError() | EditConflictError() | LikelyTwoPeopleError():
+            return 409
+    return 400
+
+
+def _describe_invalid_field(detail: Mapping[str, Any]) -> str:
+    return f"{'.'.join(map(str, detail['loc'][1:])) or 'body'}: {detail['msg']}"
