@@ -46,7 +46,9 @@ def loose_id(code: str) -> str:
 @lru_cache(4096)
 def code_key(code: str) -> str:
     """The same for all spellings of a course, a campus or a room: BIO101, bio 101, BIO-101. But 1.11 is not 11.1."""
-    return _SEPARATORS.sub(lambda found: "-" if found[1] else "", code.casefold()) or code
+    return (
+        _SEPARATORS.sub(lambda found: "-" if found[1] else "", unicodedata.normalize("NFKC", code).casefold()) or code
+    )
 
 
 def format_with_name(code: str, name: str | None) -> str:

@@ -67,6 +67,14 @@ def test_a_distant_cell_is_refused_only_if_it_holds_something():
         read_lines("a.xlsx", to_bytes(book))
 
 
+def test_a_duration_that_is_out_of_range_is_an_error_about_the_file():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "id", 1e12
+    book.active["A2"].number_format = "[h]:mm"
+    with pytest.raises(FileError, match="not a workbook that can be read"):
+        read_lines("a.xlsx", to_bytes(book))
+
+
 @settings(max_examples=20)
 @given(st.integers(0, 10**14), st.integers(1, 12))
 def test_a_number_format_pads_numbers_and_formulas_but_not_text(number, digits):

@@ -127,7 +127,7 @@ def _split_workbook(path: Path, content: bytes, ranks: RankedHeaders, sheet_name
     """Exactly one sheet must have a header."""
     tops, table_sheets, table = [], [], None
     for sheet in read_sheets(path, content, sheet_name):
-        rows = iter_rows(sheet)
+        rows = iter_rows(path, sheet)
         tops.append(top := list(islice(rows, HEADER_SEARCH_ROWS)))
         meaning_count, header_index = find_header(top, ranks)
         if meaning_count:

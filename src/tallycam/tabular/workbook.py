@@ -62,20 +62,21 @@ def read_sheets(path: Path, content: bytes, name: str | None) -> Iterator[Calami
         yield sheet
 
 
-def iter_rows(sheet: CalamineSheet) -> Iterator[NumberedRow]:
+def iter_rows(path: Path, sheet: CalamineSheet) -> Iterator[NumberedRow]:
     """The rows that hold anything, each up to its last value."""
     if sheet.start is None:
         return
     margin = [""] * sheet.start[1]  # calamine leaves out the empty columns on the left, but not the rows above.
     format_value = lru_cache(None, typed=True)(format_cell)  # Names and codes are repeated on many rows.
-    for number, values in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
-        if values.count("") < len(values):
-            texts = [value.value if type(value) is CellError else format_value(value) for value in values]
-            cells = (margin + texts)[:MAX_COLUMNS]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield number, cells
+    with _workbook_errors(path):  # A date that is far out of range fails only here.
+        for number, values in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+            if values.count("") < len(values):
+                texts = [value.value if type(value) is CellError else format_value(value) for value in values]
+                cells = (margin + texts)[:MAX_COLUMNS]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield number, cells
 
 
 def fill_merged_cells(sheet: CalamineSheet, rows: Iterable[NumberedRow]) -> Iterator[NumberedRow]:
@@ -132,7 +133,7 @@ def _check_xlsx_extent(path: Path, sheet_xml: bytes) -> None:
 def _workbook_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (TallycamError, KeyboardInterrupt, SystemExit):
+    except (TallycamError, GeneratorExit, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A damaged file can make calamine panic, and that is not an `Exception`.
         advice = "save it again as XLSX or CSV, without a password"

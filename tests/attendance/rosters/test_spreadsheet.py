@@ -75,8 +75,8 @@ def test_the_message_names_the_cause(read, text, cause):
         read(text)
 
 
-def test_letter_case_makes_no_second_course_or_campus(read):
-    roster = read("id,campus,course\n1,North,CS101\n2,NORTH,cs101", course=None)
+def test_letter_case_or_width_makes_no_second_course_or_campus(read):
+    roster = read("id,campus,course\n1,North,CS101\n2,NORTH,cs101\n3,North,\uff23\uff33101", course=None)
     assert (list(roster.campuses), list(roster.courses)) == (["North"], ["CS101"])
 
 

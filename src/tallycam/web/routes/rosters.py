@@ -47,7 +47,7 @@ def roster_page(request: Request) -> Response:
 
 @uploads.post("/api/roster")
 def import_roster_file(sent: Annotated[RosterForm, Form()], site: CurrentSite, user: CurrentUser) -> RosterChanges:
-    """A CSV or XLSX file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview.
+    """A CSV, XLSX, XLS or ODS file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview.
 
     Send the preview's `preview` as `expect`, and nothing is imported unless the result is the same.
     """
