@@ -49,8 +49,10 @@ class User:
     def sees_all_courses(self) -> bool:
         return self.role in ("admin", "registrar")
 
-    def may_see(self, course_id: int | None) -> bool:
-        return self.sees_all_courses or course_id in self.course_ids
+    @property
+    def visible_course_ids(self) -> frozenset[int] | None:
+        """None means every course."""
+        return None if self.sees_all_courses else self.course_ids
 
 
 def authenticate(site: Site, secret: str, *kinds: tokens.TokenKind) -> User | None:

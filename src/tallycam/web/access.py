@@ -1,4 +1,4 @@
-"""Who may call what. Every route belongs to an `Area`, so none can be added without saying who it is for."""
+"""Who may call what. Every route belongs to a `RoleRouter`, so none can be added without its roles."""
 
 from collections.abc import Callable, Coroutine
 from inspect import iscoroutinefunction
@@ -6,15 +6,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.routing import APIRoute
-from sqlalchemy import Connection, select
 from starlette.types import Message
 
 from tallycam.admin.accounts import ROLES, User
-from tallycam.attendance.people.lookup import Course, find_course, find_row_id
-from tallycam.attendance.schedule.lessons import Lesson, read_lessons
+from tallycam.admin.permissions import find_own_course, find_own_lesson
+from tallycam.attendance.marks.overview import check_roll_call
+from tallycam.attendance.people.lookup import Course
+from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.store.site import Site
-from tallycam.store.tables import courses, lessons, roll_calls
-from tallycam.text import clean_code
 from tallycam.web.upload_queue import choose_queue, with_upload_queue
 
 ANYONE = ("anyone",)
@@ -30,27 +29,27 @@ MEGABYTE = 2**20
 class RoleRouter(APIRouter):
     """Routes for some `roles`. The role and the size are checked before any of the body is read.
 
-    Where more than a megabyte may be sent, requests with files are worked on in turn.
+    Where more than a megabyte may be sent, requests with files are queued and handled one at a time.
     """
 
     def __init__(self, roles: tuple[str, ...], tag: str | None = None, max_bytes: int = MEGABYTE) -> None:
-        class Guarded(APIRoute):
+        class CheckedRoute(APIRoute):
             def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-                takes_turns = max_bytes > MEGABYTE and not iscoroutinefunction(endpoint)
-                super().__init__(path, with_upload_queue(endpoint) if takes_turns else endpoint, **options)
+                is_queued = max_bytes > MEGABYTE and not iscoroutinefunction(endpoint)
+                super().__init__(path, with_upload_queue(endpoint) if is_queued else endpoint, **options)
 
             def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
                 handle = super().get_route_handler()
 
-                async def guarded(request: Request) -> Response:
+                async def check_and_handle(request: Request) -> Response:
                     _check_role(request.state.user, roles)
                     choose_queue(request)
                     return await handle(_limit_body_size(request, max_bytes))
 
-                return guarded
+                return check_and_handle
 
-        # An area without a tag holds pages, which are no part of the API.
-        super().__init__(route_class=Guarded, tags=[tag] if tag else None, include_in_schema=bool(tag))
+        # A router without a tag holds pages, which are no part of the API.
+        super().__init__(route_class=CheckedRoute, tags=[tag] if tag else None, include_in_schema=bool(tag))
         self.roles = roles
 
 
@@ -66,13 +65,13 @@ def _limit_body_size(request: Request, max_bytes: int) -> Request:
     too_large = HTTPException(413, f"This is more than the limit of {max_bytes // MEGABYTE:,} MB.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
-    received = 0
+    received_bytes = 0
 
     async def receive() -> Message:
-        nonlocal received
+        nonlocal received_bytes
         message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > max_bytes:
+        received_bytes += len(message.get("body", b""))
+        if received_bytes > max_bytes:
             raise too_large
         return message
 
@@ -94,30 +93,12 @@ CurrentUser = Annotated[User, Depends(_user)]
 PathNumber = Annotated[int, Path(ge=0, lt=2**31)]
 
 
-def course_forbidden() -> HTTPException:
-    """The same whether it exists or not."""
-    return HTTPException(403, "This belongs to none of your courses.")
-
-
-def find_own_course(db: Connection, user: User, code: str) -> Course:
-    if not user.may_see(find_row_id(db, courses, clean_code(code, "course"))):
-        raise course_forbidden()
-    return find_course(db, code)
-
-
 def _own_lesson(lesson_id: PathNumber, site: CurrentSite, user: CurrentUser) -> Lesson:
-    with site.reading() as db:
-        found = read_lessons(db, lessons.c.id == lesson_id)
-    if not user.may_see(found[0].course_id if found else None):
-        raise course_forbidden()
-    if not found:
-        raise HTTPException(404, "There is no such lesson.")
-    return found[0]
+    return find_own_lesson(site, user, lesson_id)
 
 
 def _own_course(course: str, site: CurrentSite, user: CurrentUser) -> Course:
-    with site.reading() as db:
-        return find_own_course(db, user, course)
+    return find_own_course(site, user, course)
 
 
 OwnLesson = Annotated[Lesson, Depends(_own_lesson)]
@@ -125,9 +106,7 @@ OwnCourse = Annotated[Course, Depends(_own_course)]
 
 
 def _own_roll_call(lesson: OwnLesson, number: PathNumber, site: CurrentSite) -> int:
-    with site.reading() as db:
-        if not db.scalar(select(roll_calls.c.id).filter_by(id=number, lesson_id=lesson.id)):
-            raise HTTPException(404, "This lesson has no such roll call.")
+    check_roll_call(site, lesson, number)
     return number
 
 

@@ -31,10 +31,8 @@ async def error_response(request: Request, error: Exception) -> Response:
         case DatabaseUnavailableError():  # Its cause names the database's host.
             logging.getLogger(__name__).warning("%s", error)
             status, message, headers = 503, _NO_DATABASE, {"Retry-After": "10"}
-        case OutdatedPreviewError() | EditConflictError() | LikelyTwoPeopleError():
-            status, message = 409, page_text(error.message, request.app.state.site.folder)
         case TallycamError():
-            status, message = 400, page_text(error.message, request.app.state.site.folder)
+            status, message = _status_code(error), page_text(error.message, request.app.state.site.folder)
         case _:
             status, message = 400, "The request was cut short, or holds something that is not text."
     if request.url.path.startswith("/api/") or request.method != "GET":

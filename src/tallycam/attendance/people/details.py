@@ -60,7 +60,8 @@ def set_person(
             mark_for_resend(change.db, [who.id])
         if campus is not None:
             values["campus_id"] = find_campus(change.db, campus) if campus else None
-            change.log("person", f"campus: {campus or 'none'}", person_id=who.id)
+            if values["campus_id"] != old["campus_id"]:
+                change.log("person", f"campus: {campus or 'none'}", person_id=who.id)
         if values:
             change.db.execute(update(people).filter_by(id=who.id).values(values))
 

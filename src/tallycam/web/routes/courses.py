@@ -1,34 +1,23 @@
 """Courses: their details and their members."""
 
-from dataclasses import dataclass
-
 from fastapi import Request, Response
 from pydantic import BaseModel
-from sqlalchemy import select
 
-from tallycam.attendance.people import courses as course_changes
-from tallycam.attendance.reports.lists import roster_list, student_count
+from tallycam.attendance.marks.overview import LessonSummary, list_course_lessons
+from tallycam.attendance.people import courses, directory
+from tallycam.attendance.people.directory import CourseSummary
+from tallycam.attendance.reports.lists import roster_list
 from tallycam.attendance.schedule.timetable import list_series
-from tallycam.attendance.search import clamp_limit, search_condition
 from tallycam.clock import Period
 from tallycam.edits import ExpectedFields
-from tallycam.store.tables import courses, lessons
 from tallycam.text import short_list
 from tallycam.web.access import REGISTRARS, TEACHERS, CurrentSite, CurrentUser, OwnCourse, RoleRouter
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt, build_url, render_page
-from tallycam.web.views import LessonView, lesson_views, of_user
 
 pages, api = RoleRouter(TEACHERS), RoleRouter(TEACHERS, "Courses")
 registrar_api = RoleRouter(REGISTRARS, "Courses")
 
 _MAX_COURSES_SHOWN = 120
-
-
-@dataclass(frozen=True)
-class CourseView:
-    code: str
-    title: str | None
-    students: int
 
 
 class CourseForm(BaseModel):
@@ -55,42 +44,37 @@ class MembersForm(PeriodForm):
 
 @pages.get("/courses")
 def courses_page(request: Request, site: CurrentSite, user: CurrentUser, q: str = "") -> Response:
-    found = list_courses(site, user, q, _MAX_COURSES_SHOWN + 1)
-    return render_page(request, "courses", courses=found[:_MAX_COURSES_SHOWN], has_more=len(found) > _MAX_COURSES_SHOWN)
+    matches = list_courses(site, user, q, _MAX_COURSES_SHOWN + 1)
+    return render_page(
+        request, "courses", courses=matches[:_MAX_COURSES_SHOWN], has_more=len(matches) > _MAX_COURSES_SHOWN
+    )
 
 
 @pages.get("/course")
 def course_page(request: Request, course: OwnCourse, site: CurrentSite, user: CurrentUser) -> Response:
     table = roster_list(course.code, reasons=user.sees_all_courses, site=site).table
     roster = [dict(zip(table.header, row, strict=True)) for row in table.rows]
-    with site.reading() as db:
-        contents = course_changes.count_course_contents(db, course.id)
+    contents = directory.read_course_contents(site, course)
     timetable = {"lessons": course_lessons(course, site), "rules": list_series(course.code, site=site)}
     return render_page(request, "course", course=course, roster=roster, contents=contents, **timetable)
 
 
 @api.get("/api/courses")
-def list_courses(site: CurrentSite, user: CurrentUser, q: str = "", limit: int = 10_000) -> list[CourseView]:
+def list_courses(site: CurrentSite, user: CurrentUser, q: str = "", limit: int = 10_000) -> list[CourseSummary]:
     """Your courses. `q` is a part of a code or a title."""
-    chosen = (of_user(user, courses.c.id), search_condition(q, *courses.c["code", "title"]))
-    query = select(*courses.c["code", "title"], student_count()).where(*chosen).order_by(courses.c.code)
-    with site.reading() as db:
-        return [CourseView(row[0], row[1], row[2]) for row in db.execute(query.limit(clamp_limit(limit)))]
+    return directory.search_courses(site, user.visible_course_ids, q, limit)
 
 
 @registrar_api.post("/api/courses")
-def set_course(details: CourseForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+def set_course(form: CourseForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
     """Add a course, or change its code, title or campus. With `add`, a course that exists is refused."""
-    saved, notices = course_changes.set_course(
-        details.code, **details.model_dump(exclude={"code"}), by=user.name, site=site
-    )
-    return ActionResult(f"Saved {saved.code}.", notices, build_url("/course", course=saved.code))
+    course, notices = courses.set_course(form.code, **form.model_dump(exclude={"code"}), by=user.name, site=site)
+    return ActionResult(f"Saved {course.code}.", notices, build_url("/course", course=course.code))
 
 
 @registrar_api.get("/api/course/deletion")
 def ask_before_deleting(course: OwnCourse, site: CurrentSite) -> ConfirmationPrompt:
-    with site.reading() as db:
-        contents = course_changes.count_course_contents(db, course.id)
+    contents = directory.read_course_contents(site, course)
     warning = f"Its marks ({contents.marks:,}) will be erased for good. Export the term first if you need them."
     details = [f"It has {contents}. The students stay on the site, with their portraits and other courses."]
     return ConfirmationPrompt(f"Delete {course}?", details, [warning] * bool(contents.marks))
@@ -99,21 +83,20 @@ def ask_before_deleting(course: OwnCourse, site: CurrentSite) -> ConfirmationPro
 @registrar_api.delete("/api/course")
 def delete_course(course: OwnCourse, site: CurrentSite, user: CurrentUser, with_marks: int = 0) -> ActionResult:
     """Its lessons and roster go too. If it has marks, `with_marks` must be their number."""
-    course_changes.delete_course(course.code, with_marks=with_marks, by=user.name, site=site)
+    courses.delete_course(course.code, with_marks=with_marks, by=user.name, site=site)
     return ActionResult(f"Deleted {course.code}.", location="/courses")
 
 
 @api.get("/api/course/lessons")
-def course_lessons(course: OwnCourse, site: CurrentSite) -> list[LessonView]:
-    with site.reading() as db:
-        return lesson_views(db, lessons.c.course_id == course.id)
+def course_lessons(course: OwnCourse, site: CurrentSite) -> list[LessonSummary]:
+    return list_course_lessons(site, course)
 
 
 @registrar_api.post("/api/course/members")
-def join_course(course: OwnCourse, joining: MembersForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+def join_course(course: OwnCourse, form: MembersForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
     """Put known people on the course, or change their dates."""
-    course_changes.join_course(course.code, joining.people, period=joining.period, by=user.name, site=site)
-    return ActionResult(f"On {course.code}: {short_list(joining.people)}.")
+    courses.join_course(course.code, form.people, period=form.period, by=user.name, site=site)
+    return ActionResult(f"On {course.code}: {short_list(form.people)}.")
 
 
 @registrar_api.delete("/api/course/members")
@@ -121,5 +104,5 @@ def leave_course(
     course: OwnCourse, person: str, site: CurrentSite, user: CurrentUser, last_day: str | None = None
 ) -> ActionResult:
     """Their marks stay."""
-    course_changes.leave_course(course.code, [person], last_day=last_day, by=user.name, site=site)
+    courses.leave_course(course.code, [person], last_day=last_day, by=user.name, site=site)
     return ActionResult(f"Dropped {person} from {course.code}.")

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from tallycam.attendance.enrolment import consent as consents
 from tallycam.attendance.enrolment.enroll import Enrolment, enroll
-from tallycam.attendance.people.lookup import find_person, find_row_id
+from tallycam.attendance.people.directory import read_person_if_known
 from tallycam.attendance.reports.personal_data import consent_form
 from tallycam.attendance.roll.class_photos import enroll_stranger
 from tallycam.errors import FileError
@@ -19,8 +19,6 @@ from tallycam.input_files import MAX_BYTES
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.site import Site
-from tallycam.store.tables import people
-from tallycam.text import clean_code
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, OwnRollCall, RoleRouter
 from tallycam.web.face_models import decode_webcam_frame
 from tallycam.web.messages import page_text, page_texts
@@ -85,13 +83,13 @@ def enrol_page(request: Request) -> Response:
 def consent_form_page(
     site: CurrentSite, id: str = "", course: str = "", organisation: str = "", contact: str = "", purpose: str = ""
 ) -> Response:
-    named = {"course": course or None, "organisation": organisation or None, "contact": contact or None}
-    return HTMLResponse(consent_form([id] if id else (), **named, purpose=purpose, site=site))
+    options = {"course": course or None, "organisation": organisation or None, "contact": contact or None}
+    return HTMLResponse(consent_form([id] if id else (), **options, purpose=purpose, site=site))
 
 
 @api.post("/api/person/consent")
-def give_consent(id: str, given: ConsentForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    consents.give_consent([id], given.terms, by=user.name, site=site)
+def give_consent(id: str, form: ConsentForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    consents.give_consent([id], form.terms, by=user.name, site=site)
     return ActionResult("The consent is recorded.")
 
 
@@ -102,26 +100,24 @@ def withdraw_consent(id: str, site: CurrentSite, user: CurrentUser) -> ActionRes
 
 
 @uploads.post("/api/enrolments")
-def enrol(sent: Annotated[PortraitsForm, Form()], site: CurrentSite, user: CurrentUser) -> EnrolmentView:
-    how = sent.model_dump(include={"course", "person", "replace", "twins"})
-    with saved_uploads(site, sent.files) as (folder, _):
-        return _enrolment_view(enroll(folder, consent=sent.terms, **how, by=user.name, site=site), site)
+def enrol(form: Annotated[PortraitsForm, Form()], site: CurrentSite, user: CurrentUser) -> EnrolmentView:
+    options = form.model_dump(include={"course", "person", "replace", "twins"})
+    with saved_uploads(site, form.files) as (folder, _):
+        return _enrolment_view(enroll(folder, consent=form.terms, **options, by=user.name, site=site), site)
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
 def ask_to_enrol_stranger(_: OwnRollCall, person: str, site: CurrentSite) -> ConfirmationPrompt:
-    """Whose the id is, since a mistyped one would give the face to someone else."""
-    with site.reading() as db:
-        is_known = find_row_id(db, people, clean_code(person)) is not None
-        who = find_person(db, person) if is_known else f"a new person with the id {person}"
-    return ConfirmationPrompt(f"Enrol this face as {who}?")
+    """Says who has the id, since a mistyped id would give the face to someone else."""
+    description = read_person_if_known(site, person) or f"a new person with the id {person}"
+    return ConfirmationPrompt(f"Enrol this face as {description}?")
 
 
 @api.post("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
-def enrol_stranger(call: OwnRollCall, sent: UnknownFaceForm, site: CurrentSite, user: CurrentUser) -> EnrolmentView:
+def enrol_stranger(call: OwnRollCall, form: UnknownFaceForm, site: CurrentSite, user: CurrentUser) -> EnrolmentView:
     """Enrol an unknown face of a photo that is still kept, and mark them present."""
     return _enrolment_view(
-        enroll_stranger(call, sent.face, sent.person, consent=sent.terms, by=user.name, site=site), site
+        enroll_stranger(call, form.face, form.person, consent=form.terms, by=user.name, site=site), site
     )
 
 

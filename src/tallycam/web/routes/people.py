@@ -1,22 +1,18 @@
 """People: finding, changing, merging, exporting and erasing them."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Body, Request, Response
 from pydantic import BaseModel
-from sqlalchemy import Select, select
 
-from tallycam.admin import people as forgetting
-from tallycam.attendance.people import details as records
-from tallycam.attendance.people.lookup import find_person, has_face
+from tallycam.admin import people
+from tallycam.attendance.people import directory
+from tallycam.attendance.people.details import set_person
+from tallycam.attendance.people.directory import PersonSummary
 from tallycam.attendance.people.merge_preview import preview_merge
-from tallycam.attendance.people.merge_undo import last_merged_into, unmerge_person
+from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.reports.lists import consent_list
 from tallycam.attendance.reports.personal_data import export_person
-from tallycam.attendance.search import clamp_limit, search_condition
-from tallycam.store.evidence import read_portraits
-from tallycam.store.tables import campuses, courses, memberships, people
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, RoleRouter
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt, UndoRequest, build_url, render_page
 from tallycam.web.transfers import file_download, jpeg_response, scratch_folder
@@ -24,17 +20,6 @@ from tallycam.web.transfers import file_download, jpeg_response, scratch_folder
 pages, api = RoleRouter(REGISTRARS), RoleRouter(REGISTRARS, "People")
 
 _MAX_PEOPLE_SHOWN = 100
-
-
-@dataclass(frozen=True)
-class PersonView:
-    id: str
-    name: str | None
-    email: str | None
-    username: str | None
-    campus: str | None
-    by_hand: str | None
-    enrolled: bool
 
 
 class PersonForm(BaseModel):
@@ -52,58 +37,42 @@ class PersonForm(BaseModel):
     expected: dict[Literal["name", "email", "username", "campus", "by_hand", "new_id"], str | None] = {}
 
 
-_PEOPLE: Select[*tuple[Any, ...]] = select(
-    *people.c["code", "name", "email", "username"], campuses.c.code, people.c.by_hand, has_face()
-).outerjoin_from(people, campuses)
-
-
 @pages.get("/people")
 def people_page(request: Request, site: CurrentSite, q: str = "") -> Response:
-    found = list_people(site, q, _MAX_PEOPLE_SHOWN + 1)
-    return render_page(request, "people", people=found[:_MAX_PEOPLE_SHOWN], has_more=len(found) > _MAX_PEOPLE_SHOWN)
+    matches = list_people(site, q, _MAX_PEOPLE_SHOWN + 1)
+    return render_page(request, "people", people=matches[:_MAX_PEOPLE_SHOWN], has_more=len(matches) > _MAX_PEOPLE_SHOWN)
 
 
 @pages.get("/person")
 def person_page(request: Request, id: str, site: CurrentSite) -> Response:
-    stays = select(*courses.c["code", "title"], *memberships.c["first_day", "last_day"]).join(memberships)
-    stays = stays.order_by(courses.c.code, memberships.c.id)
-    with site.reading() as db:
-        who = find_person(db, id)
-        taken, merged = db.execute(stays.where(memberships.c.person_id == who.id)).all(), last_merged_into(db, who.id)
-    consents = consent_list(id, site=site).table
-    return render_page(request, "person", person=read_person(id, site), stays=taken, consents=consents, merged=merged)
+    profile = directory.read_person_profile(site, id)
+    return render_page(request, "person", **vars(profile), consents=consent_list(id, site=site).table)
 
 
 @api.get("/api/people")
-def list_people(site: CurrentSite, q: str = "", limit: int = 100_000) -> list[PersonView]:
+def list_people(site: CurrentSite, q: str = "", limit: int = 100_000) -> list[PersonSummary]:
     """`q` is a part of an id or a name."""
-    named = search_condition(q, *people.c["code", "name"])
-    with site.reading() as db:
-        rows = db.execute(_PEOPLE.where(named).order_by(people.c.code).limit(clamp_limit(limit)))
-        return [PersonView(*row) for row in rows]
+    return directory.search_people(site, q, limit)
 
 
 @api.get("/api/person")
-def read_person(id: str, site: CurrentSite) -> PersonView:
-    with site.reading() as db:
-        return PersonView(*db.execute(_PEOPLE.where(people.c.id == find_person(db, id).id)).one())
+def read_person(id: str, site: CurrentSite) -> PersonSummary:
+    return directory.read_person_summary(site, id)
 
 
 @api.post("/api/people")
 def add_person(
     id: Annotated[str, Body()], site: CurrentSite, user: CurrentUser, name: Annotated[str | None, Body()] = None
 ) -> ActionResult:
-    records.set_person(id, add=True, name=name, by=user.name, site=site)
+    set_person(id, add=True, name=name, by=user.name, site=site)
     return ActionResult(f"Added {id}.", location=build_url("/person", id=id))
 
 
 @api.patch("/api/person")
-def change_person(id: str, details: PersonForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    before = read_person(id, site)
-    if details.campus == (before.campus or ""):
-        details.campus = None
-    doors = forgetting.change_person(id, **details.model_dump(), by=user.name, site=site)
-    return ActionResult("Saved.", _door_notices(doors, id), build_url("/person", id=details.new_id or before.id))
+def change_person(id: str, form: PersonForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    old_id = read_person(id, site).id
+    doors = people.change_person(id, **form.model_dump(), by=user.name, site=site)
+    return ActionResult("Saved.", _door_notices(doors, id), build_url("/person", id=form.new_id or old_id))
 
 
 def _door_notices(doors: list[str], person: str) -> list[str]:
@@ -113,7 +82,7 @@ def _door_notices(doors: list[str], person: str) -> list[str]:
 @api.delete("/api/person")
 def forget(id: str, site: CurrentSite, user: CurrentUser) -> ActionResult:
     """Erase their face, their consent and their marks for good."""
-    return ActionResult(f"Erased {id}.", _door_notices(forgetting.forget(id, by=user.name, site=site), id), "/people")
+    return ActionResult(f"Erased {id}.", _door_notices(people.forget(id, by=user.name, site=site), id), "/people")
 
 
 @api.get("/api/person/merge")
@@ -130,10 +99,10 @@ def merge(
 ) -> ActionResult:
     """If they seem to be two people, the answer is 409 unless you say `anyway`."""
     preview = preview_merge(id, into, site=site)
-    doors = forgetting.merge(id, into, anyway=anyway, by=user.name, site=site)
-    back = UndoRequest("POST", build_url("/api/person/unmerge", id=preview.duplicate.code), {})
+    doors = people.merge(id, into, anyway=anyway, by=user.name, site=site)
+    undo_request = UndoRequest("POST", build_url("/api/person/unmerge", id=preview.duplicate.code), {})
     message = f"Merged {preview.duplicate} into {preview.kept}."
-    return ActionResult(message, _door_notices(doors, id), build_url("/person", id=into), back)
+    return ActionResult(message, _door_notices(doors, id), build_url("/person", id=into), undo_request)
 
 
 @api.post("/api/person/unmerge")
@@ -153,5 +122,4 @@ def export(id: str, site: CurrentSite, user: CurrentUser) -> Response:
 
 @api.get("/api/person/portrait", response_class=Response)
 def portrait(id: str, site: CurrentSite) -> Response:
-    with site.reading() as db:
-        return jpeg_response(next((jpeg for jpeg, _ in read_portraits(db, site.vault, find_person(db, id).id)), None))
+    return jpeg_response(directory.read_first_portrait(site, id))

@@ -8,8 +8,7 @@ from fastapi import Depends, Form, HTTPException, Query, Request, Response
 from pydantic import Field
 
 from tallycam.admin.accounts import User
-from tallycam.attendance.people.lookup import find_row_id
-from tallycam.attendance.people.membership import read_memberships
+from tallycam.admin.permissions import check_all_courses_access, check_student_access, find_own_course
 from tallycam.attendance.reports import lists
 from tallycam.attendance.reports.campuses import campus_comparison
 from tallycam.attendance.reports.course import lesson_sheet, term_grid
@@ -20,16 +19,12 @@ from tallycam.errors import TallycamError
 from tallycam.input_files import MAX_BYTES
 from tallycam.output.report import Report, ReportTable
 from tallycam.store.site import Site
-from tallycam.store.tables import people
-from tallycam.text import clean_code
 from tallycam.web.access import (
     REGISTRARS,
     TEACHERS,
     CurrentSite,
     CurrentUser,
     RoleRouter,
-    course_forbidden,
-    find_own_course,
 )
 from tallycam.web.rendering import render_page
 from tallycam.web.report_responses import ReportFormat, render_report_part, report_download
@@ -56,18 +51,18 @@ class ReportFilters(PeriodForm):
 @dataclass(frozen=True)
 class ReportKind:
     title: str
-    about: str
-    make: Callable[[ReportFilters, User, Site], Report]
-    takes: tuple[str, ...] = ("course", "first_day", "last_day")
-    needs: tuple[str, ...] = ()
+    description: str
+    build: Callable[[ReportFilters, User, Site], Report]
+    accepted_filters: tuple[str, ...] = ("course", "first_day", "last_day")
+    required_filters: tuple[str, ...] = ()
 
     @property
     def is_for_teachers(self) -> bool:
-        return "course" in self.takes
+        return "course" in self.accepted_filters
 
 
-def _log_report(choice: ReportFilters, _: User, site: Site) -> Report:
-    report = lists.change_log(choice.course, choice.person, last=choice.last or _DEFAULT_LOG_ENTRIES, site=site)
+def _log_report(filters: ReportFilters, _: User, site: Site) -> Report:
+    report = lists.change_log(filters.course, filters.person, last=filters.last or _DEFAULT_LOG_ENTRIES, site=site)
     newest_first = ReportTable(report.table.header, report.table.rows[::-1])
     return replace(report, tables={"Log": newest_first}, subtitle=f"The latest {len(newest_first.rows):,} changes")
 
@@ -76,48 +71,48 @@ REPORT_KINDS = {
     "risk": ReportKind(
         "Students at risk",
         "A low rate, a run of absences or a falling trend, each with its reason.",
-        lambda c, _, site: at_risk(c.course, c.period, site=site),
+        lambda filters, _, site: at_risk(filters.course, filters.period, site=site),
     ),
     "grid": ReportKind(
         "Term grid",
         "Every student of a course at every lesson.",
-        lambda c, _, site: term_grid(str(c.course), c.period, site=site),
-        needs=("course",),
+        lambda filters, _, site: term_grid(str(filters.course), filters.period, site=site),
+        required_filters=("course",),
     ),
     "student": ReportKind(
         "One student",
         "A student's history, lesson by lesson.",
-        lambda c, _, site: student_history(str(c.person), c.course, c.period, site=site),
+        lambda filters, _, site: student_history(str(filters.person), filters.course, filters.period, site=site),
         ("person", "course", "first_day", "last_day"),
         ("person",),
     ),
     "sheet": ReportKind(
         "One lesson",
         "Each mark with its time, score and author.",
-        lambda c, _, site: lesson_sheet(str(c.course), str(c.at), site=site),
+        lambda filters, _, site: lesson_sheet(str(filters.course), str(filters.at), site=site),
         ("course", "at"),
         ("course", "at"),
     ),
     "campuses": ReportKind(
         "Campuses",
         "Rates side by side, overall and week by week.",
-        lambda c, _, site: campus_comparison(c.course, c.period, site=site),
+        lambda filters, _, site: campus_comparison(filters.course, filters.period, site=site),
     ),
     "roster": ReportKind(
         "Roster",
         "Who takes part, and whether the camera can mark them.",
-        lambda c, user, site: lists.roster_list(c.course, reasons=user.sees_all_courses, site=site),
+        lambda filters, user, site: lists.roster_list(filters.course, reasons=user.sees_all_courses, site=site),
         ("course",),
     ),
     "roll-calls": ReportKind(
         "Roll calls",
         "Each photo and kiosk session, and who took it.",
-        lambda c, _, site: lists.roll_call_list(c.course, c.period, site=site),
+        lambda filters, _, site: lists.roll_call_list(filters.course, filters.period, site=site),
     ),
     "consents": ReportKind(
         "Consents",
         "Who agreed, when, to what and until when.",
-        lambda c, _, site: lists.consent_list(c.person, site=site),
+        lambda filters, _, site: lists.consent_list(filters.person, site=site),
         ("person",),
     ),
     "log": ReportKind(
@@ -129,39 +124,36 @@ REPORT_KINDS = {
 def _find_kind(name: str, user: CurrentUser) -> ReportKind:
     if name not in REPORT_KINDS:
         raise HTTPException(404, f"There is no such report. Choose from: {', '.join(REPORT_KINDS)}.")
-    if not (user.sees_all_courses or REPORT_KINDS[name].is_for_teachers):
-        raise course_forbidden()
+    if not REPORT_KINDS[name].is_for_teachers:
+        check_all_courses_access(user)
     return REPORT_KINDS[name]
 
 
-def _check_filters(given: Annotated[ReportFilters, Query()], site: CurrentSite, user: CurrentUser) -> ReportFilters:
+def _check_filters(query: Annotated[ReportFilters, Query()], site: CurrentSite, user: CurrentUser) -> ReportFilters:
     """A teacher may name only a course of theirs, and a person on it."""
-    choice = ReportFilters(**{name: value or None for name, value in given})
-    if choice.course:
-        with site.reading() as db:
-            course = find_own_course(db, user, choice.course)
-            if choice.person and not user.sees_all_courses:
-                person_id = find_row_id(db, people, clean_code(choice.person))
-                if person_id is None or not read_memberships(db, [course.id], person_id):
-                    raise course_forbidden()
-    return choice
+    filters = ReportFilters(**{name: value or None for name, value in query})
+    if filters.course:
+        course = find_own_course(site, user, filters.course)
+        if filters.person:
+            check_student_access(site, user, course, filters.person)
+    return filters
 
 
 RequestedKind = Annotated[ReportKind, Depends(_find_kind)]
 RequestedFilters = Annotated[ReportFilters, Depends(_check_filters)]
 
 
-def _missing_filters(kind: ReportKind, choice: ReportFilters, user: User) -> list[str]:
-    needs = {*kind.needs, *(() if user.sees_all_courses else ("course",))}
-    return [name for name in kind.takes if name in needs and not getattr(choice, name)]
+def _missing_filters(kind: ReportKind, filters: ReportFilters, user: User) -> list[str]:
+    required_filters = {*kind.required_filters, *(() if user.sees_all_courses else ("course",))}
+    return [name for name in kind.accepted_filters if name in required_filters and not getattr(filters, name)]
 
 
-def _build_report(kind: RequestedKind, choice: RequestedFilters, site: CurrentSite, user: CurrentUser) -> Report:
-    if not (choice.course or user.sees_all_courses):
-        raise course_forbidden()
-    if missing := _missing_filters(kind, choice, user):
+def _build_report(kind: RequestedKind, filters: RequestedFilters, site: CurrentSite, user: CurrentUser) -> Report:
+    if not filters.course:
+        check_all_courses_access(user)
+    if missing := _missing_filters(kind, filters, user):
         raise TallycamError(f"This report needs: {', '.join(missing)}.")
-    return kind.make(choice, user, site)
+    return kind.build(filters, user, site)
 
 
 RequestedReport = Annotated[Report, Depends(_build_report)]
@@ -175,13 +167,19 @@ def reports_page(request: Request, user: CurrentUser) -> Response:
 
 @pages.get("/reports/{name}")
 def report_page(
-    request: Request, name: str, kind: RequestedKind, choice: RequestedFilters, site: CurrentSite, user: CurrentUser
+    request: Request, name: str, kind: RequestedKind, filters: RequestedFilters, site: CurrentSite, user: CurrentUser
 ) -> Response:
     """The form alone. Its script fetches the report, which for a whole university takes a second or two."""
-    own = [] if user.sees_all_courses else [course.code for course in list_courses(site, user)]
-    choice.course = choice.course or next(iter(own), None)
+    own_courses = [] if user.sees_all_courses else [course.code for course in list_courses(site, user)]
+    filters.course = filters.course or next(iter(own_courses), None)
     return render_page(
-        request, "report", name=name, kind=kind, choice=choice, own=own, missing=_missing_filters(kind, choice, user)
+        request,
+        "report",
+        name=name,
+        kind=kind,
+        filters=filters,
+        own_courses=own_courses,
+        missing=_missing_filters(kind, filters, user),
     )
 
 
@@ -198,7 +196,7 @@ def read_report(report: RequestedReport, site: CurrentSite, format: ReportFormat
 
 
 @uploads.post("/api/grades")
-def grades(sent: Annotated[SpreadsheetForm, Form()], site: CurrentSite, format: ReportFormat = "json") -> Response:
+def grades(form: Annotated[SpreadsheetForm, Form()], site: CurrentSite, format: ReportFormat = "json") -> Response:
     """How attendance relates to the grades in a file, which is not kept."""
-    with saved_uploads(site, [sent.file]) as (_, (path,)):
-        return report_download(grades_report(path, sent.course, reading=sent.reading, site=site), format, site)
+    with saved_uploads(site, [form.file]) as (_, (path,)):
+        return report_download(grades_report(path, form.course, reading=form.reading, site=site), format, site)

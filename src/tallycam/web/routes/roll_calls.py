@@ -5,18 +5,16 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Body, Form, HTTPException, UploadFile
-from sqlalchemy import select
 
 from tallycam.admin.accounts import User
-from tallycam.attendance.marks import manual
+from tallycam.admin.permissions import find_own_course
+from tallycam.attendance.marks import manual, overview
 from tallycam.attendance.marks.move_preview import preview_move
+from tallycam.attendance.marks.sheet_edits import resolve_lesson_time
 from tallycam.attendance.roll.class_photos import read_class_photos
 from tallycam.attendance.roll.take import NO_CAPTURE_TIME_NOTICE, roll
-from tallycam.attendance.schedule.lessons import find_nearest_lesson
-from tallycam.clock import parse_when
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
-from tallycam.store.tables import lessons
 from tallycam.text import short_list
 from tallycam.web.access import (
     MEGABYTE,
@@ -27,11 +25,9 @@ from tallycam.web.access import (
     OwnLesson,
     OwnRollCall,
     RoleRouter,
-    find_own_course,
 )
 from tallycam.web.messages import page_texts
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt
-from tallycam.web.routes.lessons import time_of
 from tallycam.web.transfers import saved_uploads
 from tallycam.web.views import PhotoView, build_photo_views
 
@@ -42,7 +38,7 @@ api, uploads = RoleRouter(TEACHERS, "Lessons"), RoleRouter(TEACHERS, "Lessons", 
 class RollView:
     message: str
     notices: list[str]
-    advice: str | None  # that one of the notices which says why absences are unconfirmed
+    advice: str | None  # the notice that says why absences are unconfirmed
     location: str | None  # the lesson's page; none if nothing was recorded
     roll_call: int | None
     photos: list[PhotoView]  # They are kept only while a review is open, so this may be the only chance to see them.
@@ -58,11 +54,7 @@ def take_roll(
     liveness: Annotated[bool, Form()] = False,
 ) -> RollView:
     """Take the roll from photos or clips. Their own time counts, else `at`, else the lesson's start."""
-    when = time_of(lesson, site)
-    if at and isinstance(given := parse_when(at), datetime):
-        with site.reading() as db:
-            when = given if find_nearest_lesson(db, lessons.c.course_id == lesson.course_id, given) == lesson else when
-    return _take_roll(files, lesson.course, when, liveness, site, user)
+    return _take_roll(files, lesson.course, resolve_lesson_time(site, lesson, at), liveness, site, user)
 
 
 @uploads.post("/api/course/roll")
@@ -108,8 +100,7 @@ def _take_roll(
         raise HTTPException(409, result.question)
     if result.roll_call is None:
         raise TallycamError(NO_CAPTURE_TIME_NOTICE)
-    with site.reading() as db:
-        lesson, _ = manual.find_roll_call(db, result.roll_call)
+    lesson = overview.read_roll_call_lesson(site, result.roll_call)
     unmarked = f", {len(result.by_hand)} unmarked" * bool(result.by_hand)
     strangers = f", {result.unknown_faces} unknown in the picture" * bool(result.unknown_faces)
     return RollView(
@@ -123,18 +114,17 @@ def _take_roll(
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/photos")
-def kept_photos(call: OwnRollCall, site: CurrentSite) -> list[PhotoView]:
+def list_photos(call: OwnRollCall, site: CurrentSite) -> list[PhotoView]:
     """A roll call's photos, while one of its reviews is open."""
-    kept = read_class_photos(call, site=site)
-    return build_photo_views(kept.photos, kept.labels, call)
+    stored = read_class_photos(call, site=site)
+    return build_photo_views(stored.photos, stored.labels, call)
 
 
 @api.delete("/api/lessons/{lesson_id}/roll-calls/{number}")
 def undo_roll_call(lesson: OwnLesson, call: OwnRollCall, site: CurrentSite, user: CurrentUser) -> ActionResult:
     manual.undo_roll_call(call, by=user.name, site=site)
-    with site.reading() as db:
-        remains = db.scalar(select(lessons.c.id).filter_by(id=lesson.id))
-    return ActionResult("The roll call was undone.", location=f"/lessons/{lesson.id}" if remains else "/today")
+    location = f"/lessons/{lesson.id}" if overview.lesson_exists(site, lesson) else "/today"
+    return ActionResult("The roll call was undone.", location=location)
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/move")
@@ -159,9 +149,10 @@ def move_roll_call(
     course: Annotated[str, Body()],
     at: Annotated[str | None, Body()] = None,
 ) -> ActionResult:
-    with site.reading() as db:
-        target = find_own_course(db, user, course)
-    moved = manual.move_roll_call(call, at, course=target.code, by=user.name, site=site)
+    target = find_own_course(site, user, course)
+    new_lesson = manual.move_roll_call(call, at, course=target.code, by=user.name, site=site)
     return ActionResult(
-        f"Moved to {moved}.", manual.explain_unmarked_after_move(call, site=site), location=f"/lessons/{moved.id}"
+        f"Moved to {new_lesson}.",
+        manual.explain_unmarked_after_move(call, site=site),
+        location=f"/lessons/{new_lesson.id}",
     )
