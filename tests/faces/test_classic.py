@@ -70,9 +70,9 @@ def test_the_skin_prefilter_narrows_the_search_and_keeps_every_tone(tone):
     pixels[150:262, 600:692] = (people.face(2) / 190 * tone).clip(0, 255)
     (region,) = skin_regions(pixels)
     assert region.width * region.height < 0.15 * 400 * 900
-    finder = FACE_DETECTORS.make("skin+haar", "CPU")
-    assert len(found := finder.detect(Frame(pixels))) == 1 and 590 < found.xyxy[0, 0] < 620
-    assert finder.name == "skin+haar" and not len(finder.detect(Frame(pixels[:, :500].copy())))
+    detector = FACE_DETECTORS.make("skin+haar", "CPU")
+    assert len(detections := detector.detect(Frame(pixels))) == 1 and 590 < detections.xyxy[0, 0] < 620
+    assert detector.name == "skin+haar" and not len(detector.detect(Frame(pixels[:, :500].copy())))
 
 
 def test_the_skin_prefilter_hides_nothing_in_a_grey_picture():
@@ -81,7 +81,7 @@ def test_the_skin_prefilter_hides_nothing_in_a_grey_picture():
 
 
 def test_threads_can_share_one_haar():
-    finder = FACE_DETECTORS.make("haar", "CPU")
+    detector = FACE_DETECTORS.make("haar", "CPU")
     frames = [Frame(people.row(*range(count))) for count in (1, 2, 3)] * 2
     with ThreadPoolExecutor(3) as pool:
-        assert list(map(len, pool.map(finder.detect, frames))) == [len(finder.detect(frame)) for frame in frames]
+        assert list(map(len, pool.map(detector.detect, frames))) == [len(detector.detect(frame)) for frame in frames]

@@ -11,14 +11,14 @@ from tests.support.people import face, row, scene
 
 
 @pytest.fixture(scope="module", params=[*FACE_DETECTORS.preference, "haar"])
-def finder(request, need):
+def detector(request, need):
     need(request.param)
     return FACE_DETECTORS.make(request.param, "CPU")
 
 
-def test_each_face_is_found_once_with_its_points_in_order(finder):
+def test_each_face_is_found_once_with_its_points_in_order(detector):
     pixels = row(0, 1, 2, 5, 7)
-    faces = finder.refine(pixels, finder.detect(Frame(pixels)))
+    faces = detector.refine(pixels, detector.detect(Frame(pixels)))
     assert np.abs(np.sort(centres(faces.xyxy)[:, 0]) - [100, 300, 500, 700, 900]).max() < 12
     x, y = faces.landmarks.T
     assert (x[0] < x[2]).all() and (x[2] < x[1]).all() and (x[3] < x[4]).all()
@@ -27,15 +27,15 @@ def test_each_face_is_found_once_with_its_points_in_order(finder):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (300, 300)])
-def test_a_picture_of_any_shape_without_a_face(finder, shape):
-    assert not len(finder.detect(Frame(np.random.default_rng(0).integers(0, 255, (*shape, 3), np.uint8))))
+def test_a_picture_of_any_shape_without_a_face(detector, shape):
+    assert not len(detector.detect(Frame(np.random.default_rng(0).integers(0, 255, (*shape, 3), np.uint8))))
 
 
 @pytest.mark.parametrize("scale", [0.35, 3, 11])
-def test_a_face_of_any_size_is_one_face(finder, scale):
+def test_a_face_of_any_size_is_one_face(detector, scale):
     """At the largest scale it fills a 1,200 px photo."""
     pixels = face(2, scale=scale)
-    (box,) = finder.detect(Frame(pixels)).xyxy
+    (box,) = detector.detect(Frame(pixels)).xyxy
     assert box[3] - box[1] > 0.55 * len(pixels)
 
 
@@ -61,12 +61,12 @@ def test_yunet_agrees_with_opencvs(need):
 
 
 @pytest.mark.slow
-def test_most_faces_in_real_crowds_are_found(data, finder):
+def test_most_faces_in_real_crowds_are_found(data, detector):
     labels, found = read_csv(data / "wider/boxes.csv"), []
-    for path in sorted((data / "wider/images").iterdir())[:: 5 if finder.name == "haar" else 1]:
+    for path in sorted((data / "wider/images").iterdir())[:: 5 if detector.name == "haar" else 1]:
         columns = ("left", "top", "width", "height")
         boxes = np.array([[float(label[key]) for key in columns] for label in labels if label["image"] == path.name])
         boxes = boxes[boxes[:, 3] >= 20]
         boxes[:, 2:] += boxes[:, :2]
-        found += list(iou(boxes, finder.detect(read_photo(path).frame).xyxy).max(axis=1, initial=0) > 0.4)
-    assert np.mean(found) > {"yunet": 0.88, "mtcnn": 0.75, "haar": 0.3}[finder.name]
+        found += list(iou(boxes, detector.detect(read_photo(path).frame).xyxy).max(axis=1, initial=0) > 0.4)
+    assert np.mean(found) > {"yunet": 0.88, "mtcnn": 0.75, "haar": 0.3}[detector.name]

@@ -20,19 +20,17 @@ def sighting(spans, *views):
     return FaceTrack(spans, np.empty(0), views=made)
 
 
-def persons(*sightings):
-    crowd = FaceClusters(RECOGNISER)
-    crowd.add(sightings, source=0)
-    return [sorted(set(face.templates.argmax(axis=1).tolist())) for face in crowd.faces]
+def persons(*tracks):
+    clusters = FaceClusters(RECOGNISER)
+    clusters.add(tracks, source=0)
+    return [sorted(set(face.templates.argmax(axis=1).tolist())) for face in clusters.faces]
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=150))
 def test_people_who_come_and_go_are_each_one_face(visits):
-    sightings = [sighting([(at, at + 0.5)], (person, 1)) for at, person in enumerate(visits)]
-    assert persons(*sightings) == [[person] for person in dict.fromkeys(visits)]
-    assert len({(track.face_index, person) for track, person in zip(sightings, visits, strict=True)}) == len(
-        set(visits)
-    )
+    tracks = [sighting([(at, at + 0.5)], (person, 1)) for at, person in enumerate(visits)]
+    assert persons(*tracks) == [[person] for person in dict.fromkeys(visits)]
+    assert len({(track.face_index, person) for track, person in zip(tracks, visits, strict=True)}) == len(set(visits))
 
 
 def test_equal_faces_are_two_people_only_if_found_in_the_same_frame():

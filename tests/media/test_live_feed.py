@@ -20,8 +20,8 @@ def webcam():
 
 
 def feed_of(address, changes=None):
-    told = [] if changes is None else changes
-    return closing(LiveFeed(CameraAddress.parse(address), 0, 0.2, lambda reason, _: told.append(reason)))
+    reasons = [] if changes is None else changes
+    return closing(LiveFeed(CameraAddress.parse(address), 0, 0.2, lambda reason, _: reasons.append(reason)))
 
 
 def test_waits_double_up_to_a_limit():

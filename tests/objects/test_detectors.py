@@ -57,9 +57,9 @@ FAMILIES = {
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_of_yolo_is_read_by_its_shape(family, tmp_path):
     detector = load_road_detector(constant_model(tmp_path / "model.onnx", *FAMILIES[family]), "CPU")
-    found = detector.detect(Frame(np.zeros((96, 128, 3), np.uint8)))
-    assert found.class_name.tolist() == ["bus"]
-    assert found.xyxy[0] == pytest.approx((20, 12, 36, 28), abs=0.5)
+    detections = detector.detect(Frame(np.zeros((96, 128, 3), np.uint8)))
+    assert detections.class_name.tolist() == ["bus"]
+    assert detections.xyxy[0] == pytest.approx((20, 12, 36, 28), abs=0.5)
 
 
 def test_an_export_of_one_fixed_size_classifies_crops_of_any(tmp_path):
@@ -77,24 +77,26 @@ def test_other_models_are_refused(tmp_path):
 
 def test_a_rider_and_a_driver_are_no_people_but_a_walker_is():
     boxes = np.array([(0, 30, 30, 70), (5, 0, 25, 55), (100, 0, 200, 70), (120, 10, 135, 30), (300, 0, 320, 60)], float)
-    found = select_road_users(boxes, 0.9 * np.eye(3)[[1, 0, 2, 0, 0]], ["person", "bicycle", "car"])
-    assert dict(zip(found.class_name, found.xyxy[:, [0, 1]].tolist(), strict=True)) == {
+    detections = select_road_users(boxes, 0.9 * np.eye(3)[[1, 0, 2, 0, 0]], ["person", "bicycle", "car"])
+    assert dict(zip(detections.class_name, detections.xyxy[:, [0, 1]].tolist(), strict=True)) == {
         "car": [100, 0],
         "bicycle": [0, 0],
         "person": [300, 0],
     }
-    assert len(found) == 3
+    assert len(detections) == 3
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["intel-2004", "yolox-nano", "yolov5n", "detr"])
 def test_stock_models_find_labelled_vehicles(name, need, data):
     need(*DEFAULT_MODELS if name in DEFAULT_MODELS else [name])
-    found = load_road_detector(name, "CPU").detect(next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames()))
+    detections = load_road_detector(name, "CPU").detect(
+        next(Video(data / "traffic" / "blackfriars-flowing.mp4").frames())
+    )
     truth = np.loadtxt(data / "traffic" / "blackfriars-flowing.gt.txt", delimiter=",")
     truth = truth[truth[:, 0] == 1, 2:6]
     truth[:, 2:] += truth[:, :2]
-    assert (iou(truth, found.xyxy).max(axis=1) > 0.5).sum() >= 4
+    assert (iou(truth, detections.xyxy).max(axis=1) > 0.5).sum() >= 4
 
 
 def test_the_threshold_parts_vehicles_from_noise_and_finds_nothing_in_noise_alone():
@@ -109,8 +111,8 @@ def test_a_vehicle_in_the_first_frame_leaves_no_ghost():
     for step in range(30):
         pixels = np.full((120, 320, 3), 100, np.uint8)
         pixels[50:80, 8 * step : 8 * step + 40] = 220
-        found = detector.detect(Frame(pixels, step / 10))
-    assert found.xyxy.tolist() == [[232, 50, 272, 80]]
+        detections = detector.detect(Frame(pixels, step / 10))
+    assert detections.xyxy.tolist() == [[232, 50, 272, 80]]
 
 
 @pytest.mark.slow

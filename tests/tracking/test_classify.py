@@ -36,9 +36,9 @@ def passing(number, size=(1, 1), seen=CAR, kind="car", lane=0.0, seconds=4.0, sc
 
 def kinds(*tracks, cars=9, horizon=-40):
     traffic = [passing(20 + number, horizon=horizon) for number in range(cars)]
-    named = {track.id: track.class_name for track in postprocess_tracks([*tracks, *traffic], 0, 200)}
-    assert all(named[car.id] == "car" for car in traffic)
-    return [named.get(track.id) for track in tracks]
+    classified = {track.id: track.class_name for track in postprocess_tracks([*tracks, *traffic], 0, 200)}
+    assert all(classified[car.id] == "car" for car in traffic)
+    return [classified.get(track.id) for track in tracks]
 
 
 @settings(max_examples=8)

@@ -77,8 +77,8 @@ def test_weak_boxes_keep_a_track_alive_but_start_none():
 
 
 def test_embeddings_tell_two_vehicles_apart_where_places_cannot():
-    def frame(heights, looks):
-        return EmbeddedDetections(*vars(found([(0, y) for y in heights])).values(), np.eye(2)[looks])
+    def frame(heights, embeddings):
+        return EmbeddedDetections(*vars(found([(0, y) for y in heights])).values(), np.eye(2)[embeddings])
 
     frames = [frame((0, 20), [0, 1])] * 3 + [frame((9, 11), [1, 0])]
     for appearance, expected in ((False, 9), (True, 11)):

@@ -1,4 +1,4 @@
-"""Questions about faces that need no site: is it the same person, and are they really there?"""
+"""Face checks that need no site: verifying that two photos show one person, and liveness."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -48,10 +48,10 @@ def verify(
 ) -> Verification:
     """Compare the main faces of two photos or clips."""
     sources = [open_media(Path(path), progress, WORKING_PIXELS) for path in (first, second)]
-    finder, method = FACE_DETECTORS.make(detector, device), RECOGNISERS.make(recogniser, device)
-    portraits = [read_portrait(source, finder) for source in sources]
+    face_detector, method = FACE_DETECTORS.make(detector, device), RECOGNISERS.make(recogniser, device)
+    portraits = [read_portrait(source, face_detector) for source in sources]
     faces = [method.portrait_templates(portrait.crops) for portrait in portraits]
-    score = sum(method.fit([known]).scores([seen]).item() for known, seen in (faces, faces[::-1])) / 2
+    score = sum(method.fit([enrolled]).scores([probe]).item() for enrolled, probe in (faces, faces[::-1])) / 2
     if score >= SAME_PERSON_SCORE:
         return Verification(True, round(score, 2))
     # A low score from a blurred face does not show that the people differ.
@@ -63,10 +63,10 @@ def liveness(
     media: Paths, *, detector: str | None = None, device: str = DEFAULT_DEVICE, progress: Progress = ignore_progress
 ) -> list[Liveness]:
     """The passive verdict on each file's main face, pooled over its track in a video."""
-    finder, check = FACE_DETECTORS.make(detector, device), PassiveLiveness(device)
+    face_detector, check = FACE_DETECTORS.make(detector, device), PassiveLiveness(device)
     results, failures = [], list[FileError]()
     for source in open_each(media, lambda path: open_media(path, progress, WORKING_PIXELS), failures, progress):
-        ranked = rank_with_full_size_retry(FaceTracker(source, finder, check))
+        ranked = rank_with_full_size_retry(FaceTracker(source, face_detector, check))
         score = ranked[0][1].liveness_score if ranked else None
         reason = "the score is in between" if is_live(score) is None else ""
         if score is None:
@@ -89,12 +89,12 @@ def challenge(
     if unknown := set(actions) - PROMPTS.keys():
         raise TallycamError(f"There is no action called {min(unknown)!r}. Choose from: {', '.join(PROMPTS)}.")
     attempt = (
-        Challenge([known for action in actions for known in PROMPTS if known == action])
+        Challenge([name for action in actions for name in PROMPTS if name == action])
         if actions
         else Challenge.random()
     )
-    examiner = ChallengeRunner(
+    runner = ChallengeRunner(
         attempt, FACE_DETECTORS.make(detector, device), FaceMesh(device), RECOGNISERS.make(recogniser, device)
     )
-    examiner.run(read_camera_frames(camera) if clip is None else open_media(Path(clip)).frames(), say)
+    runner.run(read_camera_frames(camera) if clip is None else open_media(Path(clip)).frames(), say)
     return attempt

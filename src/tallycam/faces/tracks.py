@@ -104,9 +104,8 @@ class FaceTracker:
         best, best_key_frame = list(self._track_faces(photo)), self.key_frame
         if _scores(best).max(initial=0) < self._detector.clear_score:
             for rotation in (cv2.ROTATE_90_CLOCKWISE, cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180):
-                rotated_tracks = list(
-                    self._track_faces(replace(photo, frame=Frame(cv2.rotate(photo.frame.pixels, rotation))))
-                )
+                rotated_photo = replace(photo, frame=Frame(cv2.rotate(photo.frame.pixels, rotation)))
+                rotated_tracks = list(self._track_faces(rotated_photo))
                 if self._upright_score(rotated_tracks) > 1.15 * self._upright_score(best):
                     best, best_key_frame = rotated_tracks, self.key_frame
         self.key_frame = best_key_frame

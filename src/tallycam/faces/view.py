@@ -32,8 +32,8 @@ class FaceSample:
         if self.context is None:
             return self.crop[:, ::-1]
         shift = (len(self.context) - 1) / 2 - centres(self.xyxy)
-        points = ((self.points - centres(self.xyxy)) * (-1, 1) + centres(self.xyxy) + shift)[[1, 0, 2, 4, 3]]
-        face = Faces.create(self.xyxy[None] + np.tile(shift, 2), np.array([self.score]), points[None])
+        landmarks = ((self.points - centres(self.xyxy)) * (-1, 1) + centres(self.xyxy) + shift)[[1, 0, 2, 4, 3]]
+        face = Faces.create(self.xyxy[None] + np.tile(shift, 2), np.array([self.score]), landmarks[None])
         mirror = cv2.flip(self.context, 1)
         crop: Pixels = aligned_crops(mirror, detector.refine(mirror, face).landmarks)[0]
         return crop
@@ -50,9 +50,9 @@ def extract_views(frame: Frame, faces: Faces, qualities: Floats, detector: FaceD
     )
     return [
         FaceSample(
-            crop.copy(), xyxy, points, float(score), float(quality), frame.time_s, _crop_context(frame.pixels, xyxy)
+            crop.copy(), xyxy, landmarks, float(score), float(quality), frame.time_s, _crop_context(frame.pixels, xyxy)
         )
-        for crop, xyxy, points, score, quality in zip(*columns, strict=True)
+        for crop, xyxy, landmarks, score, quality in zip(*columns, strict=True)
     ]
 
 
@@ -63,10 +63,10 @@ def _crop_context(pixels: Pixels, xyxy: Floats) -> Pixels | None:
     return cv2.getRectSubPix(pixels, (2 * side + 1,) * 2, centres(xyxy).round().tolist())
 
 
-def estimate_yaw(points: Floats) -> Floats:
+def estimate_yaw(landmarks: Floats) -> Floats:
     """From 0 for a face seen from the front, to about 1 for a profile: how far the nose is off centre."""
-    eye_axis = points[..., 1, :] - points[..., 0, :]
-    nose = points[..., 2, :] - points[..., [0, 1, 3, 4], :].mean(axis=-2)
+    eye_axis = landmarks[..., 1, :] - landmarks[..., 0, :]
+    nose = landmarks[..., 2, :] - landmarks[..., [0, 1, 3, 4], :].mean(axis=-2)
     yaw: Floats = np.abs((nose * eye_axis).sum(axis=-1)) / np.maximum((eye_axis**2).sum(axis=-1), 1e-6)
     return yaw.clip(max=1)
 

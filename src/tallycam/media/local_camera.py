@@ -27,10 +27,8 @@ def read_camera_frames(camera: str, sizes: Sequence[FrameSize | None] = ()) -> G
     if not camera.isdecimal() and not Path(camera).exists():
         raise TallycamError(f"{camera}: there is no such camera")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    for size in sizes or (
-        FULL_HD,
-        DRIVER_DEFAULT_SIZE,
-    ):  # Cameras that share a USB bus may have room for small pictures only.
+    # Cameras that share a USB bus may have room for small pictures only.
+    for size in sizes or (FULL_HD, DRIVER_DEFAULT_SIZE):
         capture = cv2.VideoCapture(int(camera) if camera.isdecimal() else str(Path(camera).absolute()))
         started_s, has_worked = time.monotonic(), False
         try:

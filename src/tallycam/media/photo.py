@@ -87,11 +87,8 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
                 advice = "save it smaller, or as a plain JPEG"
                 raise FileError(path, f"is a {format_name} of more than {max_pixels // 10**6:.0f} megapixels; {advice}")
             is_downscaled = image.width * image.height > working_pixels
-            pixels, orientation, taken_at = (
-                _decode(image, path, working_pixels),
-                _read_orientation(image),
-                _read_taken_at(image),
-            )
+            pixels = _decode(image, path, working_pixels)
+            orientation, taken_at = _read_orientation(image), _read_taken_at(image)
             image.close()  # This frees its pixels before ours are turned.
             return Photo(path, Frame(_apply_orientation(pixels, orientation)), taken_at, is_downscaled=is_downscaled)
     except Image.DecompressionBombError as error:

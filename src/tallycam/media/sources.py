@@ -81,12 +81,12 @@ def open_each(
     """Open each file. A named file that fails raises its error, while one found in a folder is added to `failures`."""
     named_paths = as_paths(paths)
     files = list_files(named_paths)
-    named, used = {path.absolute() for path in named_paths}, set[Path]()
+    absolute_paths, used = {path.absolute() for path in named_paths}, set[Path]()
     for file in with_progress(files, "Files", progress if len(files) > 1 else ignore_progress):
         try:
             opened = opener(file)
         except FileError as error:
-            if file.absolute() in named:
+            if file.absolute() in absolute_paths:
                 raise
             failures.append(error)
         else:

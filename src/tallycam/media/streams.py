@@ -77,12 +77,8 @@ def _receive_from_network(address: CameraAddress, timeout_s: float) -> Generator
             for packet in source.demux(stream):
                 if packet.size:
                     last_packet_s = time.monotonic()
-                    yield CameraPacket(
-                        last_packet_s,
-                        is_independent or packet.is_keyframe,
-                        is_independent,
-                        partial(decoder.decode, packet, last_packet_s),
-                    )
+                    decode = partial(decoder.decode, packet, last_packet_s)
+                    yield CameraPacket(last_packet_s, is_independent or packet.is_keyframe, is_independent, decode)
         reason = "ended its stream"
     except (av.FFmpegError, OSError) as error:
         reason = _describe_error(error, address)

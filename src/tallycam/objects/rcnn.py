@@ -23,12 +23,9 @@ class RcnnRoadDetector:
 
     def detect(self, frame: Frame) -> Detections:
         xyxy, scores = self._stages.candidates(frame.pixels)
-        detections = select_road_users(xyxy, scores[:, list(self._class_names)], list(self._class_names.values())).nms(
-            0.3
-        )
+        columns, class_names = list(self._class_names), list(self._class_names.values())
+        detections = select_road_users(xyxy, scores[:, columns], class_names).nms(0.3)
         # A part of a vehicle often passes for a whole one, and would be counted too.
-        nested = (
-            np.maximum(containment(detections.xyxy, detections.xyxy), containment(detections.xyxy, detections.xyxy).T)
-            > _NESTED_SHARE
-        )
+        shares = containment(detections.xyxy, detections.xyxy)
+        nested = np.maximum(shares, shares.T) > _NESTED_SHARE
         return detections[~any_per_row(np.tril(nested & (detections.class_name[:, None] == detections.class_name), -1))]

@@ -49,11 +49,8 @@ class TaughtMetadata:
             if metadata["format"] != _FORMAT:
                 raise FileError(path, "was taught by a newer Tallycam; upgrade to use it")
             pixels = (np.frombuffer(base64.b64decode(outline), np.uint8) for outline in metadata["outlines"])
-            return cls(
-                metadata["kinds"],
-                metadata["picture_px"],
-                [pixel.reshape(view_matching.SIGNATURE_SIZE_PX[::-1]) for pixel in pixels],
-            )
+            outlines = [values.reshape(view_matching.SIGNATURE_SIZE_PX[::-1]) for values in pixels]
+            return cls(metadata["kinds"], metadata["picture_px"], outlines)
         except (RuntimeError, ValueError, KeyError, TypeError) as error:
             raise FileError(path, "is damaged; teach it again") from error
 
@@ -112,20 +109,14 @@ class TaughtDetector:
         xyxy = to_xyxy(table[:, :2] + (cell[:, :2] + 0.5) * cell[:, 2:], table[:, 2:4])
         # It was trained on little but this road, so it scores higher than a stock detector. Squaring corrects that.
         score = table[:, 4] ** 2
-        detections = _soft_nms(
-            apply_box_voting(select_road_users(xyxy, score[:, None] * table[:, 5:], self._metadata.kinds), xyxy, score)
-        )
+        detections = select_road_users(xyxy, score[:, None] * table[:, 5:], self._metadata.kinds)
+        detections = _soft_nms(apply_box_voting(detections, xyxy, score))
         if not embeddings:
             return detections
-        cell_columns, cell_rows = (
-            (centres(detections.xyxy).clip(0, np.subtract(size[::-1], 1)) // STRIDES[0]).astype(int).T
-        )
-        return EmbeddedDetections(
-            detections.xyxy,
-            detections.score,
-            detections.class_name,
-            normalise(embeddings[0][0][:, cell_rows, cell_columns].T),
-        )
+        positions = centres(detections.xyxy).clip(0, np.subtract(size[::-1], 1))
+        cell_columns, cell_rows = (positions // STRIDES[0]).astype(int).T
+        embedding = normalise(embeddings[0][0][:, cell_rows, cell_columns].T)
+        return EmbeddedDetections(detections.xyxy, detections.score, detections.class_name, embedding)
 
 
 def _soft_nms(detections: Detections) -> Detections:

@@ -129,9 +129,8 @@ class Yolo:
     @cached_property
     def config(self) -> DetectorConfig:
         self._family, self._size, names, classes = json.loads(self._net.output_name)
-        self._columns, self._class_names = (
-            list(column) for column in zip(*map_model_classes(names, classes).items(), strict=True)
-        )
+        classes_by_column = map_model_classes(names, classes)
+        self._columns, self._class_names = list(classes_by_column), list(classes_by_column.values())
         object_px, threads = None if self._size else 44, min(inference_cores(), 4)
         return DetectorConfig(
             start_score=0.2, interval_s=0.32, object_px=object_px, hard_interval_factor=0.5, threads=threads
@@ -149,12 +148,8 @@ class Yolo:
         table, *appearance = self._net(pixels)
         detections = select_road_users(*self._decode(table[0], *pixels.shape[:2]), self._class_names)
         if appearance:
-            detections = EmbeddedDetections(
-                detections.xyxy,
-                detections.score,
-                detections.class_name,
-                _pool_embeddings(appearance[0][0], detections.xyxy),
-            )
+            embedding = _pool_embeddings(appearance[0][0], detections.xyxy)
+            detections = EmbeddedDetections(detections.xyxy, detections.score, detections.class_name, embedding)
         return detections.to_source(scale)
 
     def classify(self, pixels: Pixels, xyxy: Floats) -> dict[str, float]:

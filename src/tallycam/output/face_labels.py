@@ -52,9 +52,8 @@ def place_tags(
         size = np.array(tag_sizes[index])
         corners = _candidate_corners(faces[index], size).clip(0, np.floor(picture_size) - size - 1).round()
         options = np.hstack([corners, corners + size])[(corners >= 0).all(axis=1)]
-        is_clear = (options[:, None, :2] >= occupied[:, 2:] + _GAP_PX) | (
-            options[:, None, 2:] <= occupied[:, :2] - _GAP_PX
-        )
+        is_clear = options[:, None, :2] >= occupied[:, 2:] + _GAP_PX
+        is_clear |= options[:, None, 2:] <= occupied[:, :2] - _GAP_PX
         if (free := np.flatnonzero(np.all(is_clear.any(axis=2), axis=1))).size:
             places[index] = options[free[0]]
             occupied = np.vstack([occupied, options[free[0]]])

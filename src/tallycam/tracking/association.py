@@ -72,18 +72,16 @@ def estimate_common_shift(predicted: Floats, detected: Floats) -> Floats:
     """Return how far all boxes moved together, as when the camera turns, or zero unless they clearly agree."""
     predicted_sizes, detected_sizes = sizes(predicted)[:, None], sizes(detected)
     shifts = centres(detected) - centres(predicted)[:, None]
-    weight = (
-        np.minimum(predicted_sizes, detected_sizes) / np.maximum(predicted_sizes, detected_sizes).clip(1e-9)
-    ).prod(axis=-1)
+    size_ratios = np.minimum(predicted_sizes, detected_sizes) / np.maximum(predicted_sizes, detected_sizes).clip(1e-9)
+    weight = size_ratios.prod(axis=-1)
     weight *= np.abs(shifts).max(axis=-1) < 3 * predicted_sizes.max(axis=-1)
     pairs = np.argsort(-weight, axis=None)[: min(_MAX_SHIFT_PAIRS, np.count_nonzero(weight > 0.6))]
     rows, columns = np.unravel_index(np.sort(pairs), weight.shape)
     if len(rows) < 3:
         return np.zeros(2)
     candidates = np.vstack([(0, 0), shifts[rows, columns]])
-    residuals = (candidates[:, None] - candidates[1:]) / (
-        _SHIFT_TOLERANCE * predicted_sizes[rows, 0].min(axis=1, keepdims=True)
-    )
+    tolerances = _SHIFT_TOLERANCE * predicted_sizes[rows, 0].min(axis=1, keepdims=True)
+    residuals = (candidates[:, None] - candidates[1:]) / tolerances
     support = weight[rows, columns] * np.exp(-0.5 * (residuals**2).sum(axis=-1))
     votes = np.maximum.reduceat(support, np.unique(rows, return_index=True)[1], axis=1).sum(axis=1)
     best = votes.argmax()

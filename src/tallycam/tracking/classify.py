@@ -59,12 +59,19 @@ class _ClassEvidence:
             self._score_sums.update(crop.classify(side_px, mirrored=self._crop_count % 2 == 1))
             self._crop_count += 1
 
+    def score_first_crops(self) -> None:
+        self.score_crops(_SMALL_CROP_PX, np.s_[: 2 if self.is_vru else 1])
+
     def score(self, *class_names: str) -> float:
         return sum(self._score_sums[class_name] for class_name in class_names) / max(self._crop_count, 1)
 
     @cached_property
     def samples(self) -> TrackSamples:
         return TrackSamples.from_track(self.track)
+
+    @property
+    def is_vru(self) -> bool:
+        return self.track.class_name in VRU_CLASSES
 
     @property
     def vehicle_score(self) -> float:
@@ -77,11 +84,11 @@ class _ClassEvidence:
     @property
     def is_clear_vehicle(self) -> bool:
         min_score = _CONFIRMED_SCORE if self.vehicle_score >= _MIN_CLASSIFIER_SCORE else _UNCONFIRMED_SCORE
-        return self.track.class_name not in VRU_CLASSES and self.track.best_score >= min_score
+        return not self.is_vru and self.track.best_score >= min_score
 
     @property
     def is_clear_motorcycle(self) -> bool:
-        return self.track.class_name in VRU_CLASSES and self.score("motorcycle") >= 0.15 + 2 * self.score("bicycle")
+        return self.is_vru and self.score("motorcycle") >= 0.15 + 2 * self.score("bicycle")
 
     @property
     def is_detailed(self) -> bool:
@@ -91,14 +98,11 @@ class _ClassEvidence:
 def classify_tracks(tracks: Sequence[Track]) -> list[Track]:
     """Return the tracks with their final classes and without their crops. Only uncertain ones cost large crops."""
     users = [_ClassEvidence(track, Counter()) for track in tracks]
-    _map_in_parallel(
-        lambda user: user.score_crops(_SMALL_CROP_PX, np.s_[: 2 if user.track.class_name in VRU_CLASSES else 1]), users
-    )
+    _map_in_parallel(_ClassEvidence.score_first_crops, users)
     vehicles = [user for user in users if user.is_clear_vehicle]
     motorcycles = [user.samples for user in users if user.is_clear_motorcycle]
-    perspective = PerspectiveModel(
-        [user.samples for user in vehicles], _estimate_car_probabilities(vehicles), motorcycles
-    )
+    car_probabilities = _estimate_car_probabilities(vehicles)
+    perspective = PerspectiveModel([user.samples for user in vehicles], car_probabilities, motorcycles)
     comparisons = [(user, perspective.compare(user.samples)) for user in users]
     false_ids = {id(user) for user, comparison in comparisons if _is_false_positive(user, comparison)}
     # So many rejections mean that the classifier is failing, as it may in glare.
@@ -129,14 +133,8 @@ def _estimate_car_probabilities(vehicles: Sequence[_ClassEvidence]) -> list[floa
 
 def _is_false_positive(user: _ClassEvidence, comparison: TrafficComparison) -> bool:
     """Whether it is a large, low-scoring box away from the traffic, in which the classifier sees no road user."""
-    track = user.track
-    if (
-        track.class_name in VRU_CLASSES
-        or not track.crops
-        or not user.is_detailed
-        or user.is_clear_vehicle
-        or comparison.on_road_share >= 0.5
-    ):
+    is_checkable = not user.is_vru and user.track.crops and user.is_detailed
+    if not is_checkable or user.is_clear_vehicle or comparison.on_road_share >= 0.5:
         return False
     user.score_crops(_LARGE_CROP_PX, np.s_[:2])
     return user.vehicle_score + user.score("motorcycle") < _MIN_CLASSIFIER_SCORE
@@ -149,7 +147,7 @@ def _choose_class(user: _ClassEvidence, comparison: TrafficComparison, motorcycl
         and comparison.width < min(_MAX_VRU_WIDTH, comparison.height / 1.5)
         and track.clipped.mean() < 0.5
     )
-    if track.class_name in VRU_CLASSES or (is_narrow and user.score("car") < 0.3):
+    if user.is_vru or (is_narrow and user.score("car") < 0.3):
         return _choose_vru_class(user, comparison, motorcycles)
     if _estimate_size_classes(user, comparison)[2] > 0.1:
         user.score_crops(_LARGE_CROP_PX, np.s_[:])
@@ -166,9 +164,8 @@ def _choose_heavy_class(track: Track) -> str:
 
 def _estimate_size_classes(user: _ClassEvidence, comparison: TrafficComparison) -> Floats:
     """Return the probabilities of a car, a van and a heavy vehicle."""
-    size_error = (math.log(comparison.height * comparison.width) / 2 - _LOG_SIZES).clip(
-        (0, -np.inf, -np.inf), (np.inf, np.inf, 0)
-    )
+    log_size = math.log(comparison.height * comparison.width) / 2
+    size_error = (log_size - _LOG_SIZES).clip((0, -np.inf, -np.inf), (np.inf, np.inf, 0))
     variance = _SIZE_SPREADS**2 + _ONE_CAR_SPREAD**2 / (comparison.support + 1e-3)
     # Student's distribution, since a box is now and then far too large or small.
     likelihood = _PRIORS * (1 + size_error**2 / variance / 6) ** -3.5 / np.sqrt(variance)
@@ -187,14 +184,10 @@ def _choose_vru_class(user: _ClassEvidence, comparison: TrafficComparison, motor
         comparison.on_road_share >= 0.5 and comparison.speed_ratio >= _MIN_SPEED_RATIO and speed >= _WALKING_SPEED
     )
     cycle_votes = votes["bicycle"] + votes["motorcycle"]
-    cycle_vote_share = (
-        cycle_votes / (cycle_votes + votes["person"])
-        if user.track.class_name in VRU_CLASSES
-        else _TWO_WHEELER_VOTE_SHARES[1]
-    )
+    vote_share = cycle_votes / (cycle_votes + votes["person"]) if user.is_vru else _TWO_WHEELER_VOTE_SHARES[1]
     may_ride = (
         moves_with_traffic
-        or cycle_vote_share >= _TWO_WHEELER_VOTE_SHARES[0]
+        or vote_share >= _TWO_WHEELER_VOTE_SHARES[0]
         or user.score("motorcycle", "bicycle") >= _TWO_WHEELER_SCORES[0] / 2
     )
     is_settled = user.score("motorcycle") >= 0.3 and user.score("bicycle") < 0.1
@@ -203,29 +196,22 @@ def _choose_vru_class(user: _ClassEvidence, comparison: TrafficComparison, motor
     two_wheeler_score = user.score("motorcycle", "bicycle")
     signs = (
         (speed >= _RUNNING_SPEED)
-        + sum(cycle_vote_share >= min_score for min_score in _TWO_WHEELER_VOTE_SHARES)
+        + sum(vote_share >= min_share for min_share in _TWO_WHEELER_VOTE_SHARES)
         + sum(two_wheeler_score >= min_score for min_score in _TWO_WHEELER_SCORES)
     )
     signs -= user.is_detailed and two_wheeler_score < _TWO_WHEELER_SCORES[0]
     if not moves_with_traffic and signs < 2:
         return "person"
-    # The classifier confuses bicycles and motorcycles, most of all small ones. What is common on this road breaks the
-    # tie.
-    bicycle_factor = (
-        2
-        if moves_with_traffic and motorcycles >= _MIN_SAMPLE
-        else 0.5
-        if user.samples.height_px >= 2 * _DETAILED_PX
-        else 1
-    )
+    # The classifier confuses bicycles and motorcycles, above all small ones. The road's usual traffic breaks the tie.
+    if moves_with_traffic and motorcycles >= _MIN_SAMPLE:
+        bicycle_factor = 2.0
+    else:
+        bicycle_factor = 0.5 if user.samples.height_px >= 2 * _DETAILED_PX else 1.0
     if user.score("bicycle") > max(0.2, bicycle_factor * user.score("motorcycle")):
         return "bicycle"
     # The detector's "bike" is seldom a pedal cycle. Beside the carriageway, most two-wheelers are.
     min_vote_share, min_motorcycle_score = (
         (0.7, 0.15) if comparison.is_off_road else (_TWO_WHEELER_VOTE_SHARES[1], _TWO_WHEELER_SCORES[0])
     )
-    return (
-        "motorcycle"
-        if moves_with_traffic or cycle_vote_share >= min_vote_share or user.score("motorcycle") >= min_motorcycle_score
-        else "bicycle"
-    )
+    looks_motorised = vote_share >= min_vote_share or user.score("motorcycle") >= min_motorcycle_score
+    return "motorcycle" if moves_with_traffic or looks_motorised else "bicycle"

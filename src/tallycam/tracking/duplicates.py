@@ -15,9 +15,7 @@ _STEP_S = 0.2  # Tracks are compared at this interval.
 _SAME_IOU = 0.4  # Boxes that overlap this much, and move together, show one object.
 _NESTED_SHARE = 0.65  # A box with this share inside another is nested in it.
 # As a share of the stronger track's speed plus its size a second. Boxes that differ by more are two objects.
-_MAX_VELOCITY_DIFFERENCE = (
-    0.3  # Velocities that differ by more, in the surer track's speed plus its size a second, are two objects.
-)
+_MAX_VELOCITY_DIFFERENCE = 0.3
 _DISTINCT_SCORE = 0.7  # A nested box with this score is a separate vehicle in front of the other.
 _MIN_UNIQUE_SHARE = 0.3  # This share of a track's evidence must lie on no stronger track.
 
@@ -42,9 +40,9 @@ def remove_duplicates(tracks: Sequence[Track]) -> list[Track]:
         if is_unique.all():
             is_kept[starts[index] : starts[index + 1]] = True
             unique_tracks.append(track)
-        elif _sum_evidence(
-            track.score[np.interp(track.time_s, time_s, is_unique) > 0.5]
-        ) >= _MIN_UNIQUE_SHARE * _sum_evidence(track.score):
+            continue
+        unique_scores = track.score[np.interp(track.time_s, time_s, is_unique) > 0.5]
+        if _sum_evidence(unique_scores) >= _MIN_UNIQUE_SHARE * _sum_evidence(track.score):
             first, last = np.flatnonzero(is_unique)[[0, -1]]
             is_kept[starts[index] + first : starts[index] + last + 1] = True
             trimmed = track[(track.time_s > time_s[first] - _STEP_S) & (track.time_s < time_s[last] + _STEP_S)]
@@ -83,15 +81,12 @@ def _find_coinciding(samples: Floats, time_s: Floats) -> tuple[Ints, Ints]:
 
 def _is_same_object(weaker: Floats, stronger: Floats, shared: Floats) -> Mask:
     weaker_area, stronger_area = areas(weaker[:, :4]), areas(stronger[:, :4])
-    nested = (shared > _NESTED_SHARE * weaker_area) & (weaker_area > 0.1 * stronger_area) | (
-        shared > _NESTED_SHARE * stronger_area
-    ) & (stronger_area > 0.3 * weaker_area)
+    nested = (shared > _NESTED_SHARE * weaker_area) & (weaker_area > 0.1 * stronger_area)
+    nested |= (shared > _NESTED_SHARE * stronger_area) & (stronger_area > 0.3 * weaker_area)
     speed = np.hypot(*stronger[:, 4:6].T)
-    same_velocity = np.hypot(*(weaker[:, 4:6] - stronger[:, 4:6]).T) < _MAX_VELOCITY_DIFFERENCE * (
-        speed + np.sqrt(stronger_area)
-    )
+    velocity_difference = np.hypot(*(weaker[:, 4:6] - stronger[:, 4:6]).T)
+    same_velocity = velocity_difference < _MAX_VELOCITY_DIFFERENCE * (speed + np.sqrt(stronger_area))
     overlapping = shared > _SAME_IOU * (weaker_area + stronger_area - shared)
-    same: Mask = (
-        overlapping | nested & (weaker[:, 6] < _DISTINCT_SCORE) & (weaker[:, 7] == stronger[:, 7])
-    ) & same_velocity
+    is_part = nested & (weaker[:, 6] < _DISTINCT_SCORE) & (weaker[:, 7] == stronger[:, 7])
+    same: Mask = (overlapping | is_part) & same_velocity
     return same

@@ -84,11 +84,8 @@ class KalmanFilter:
         innovation = np.abs(_centre_and_size(xyxy) - self._state[rows]) / np.tile(self._state[rows, 2:], 2)
         centre_error = innovation[:, :2].max(axis=1)
         is_stuck = (centre_error > _STUCK_FLOW_ERROR) & (centre_error > 1.5 * innovation[:, 2:].max(axis=1))
-        self._covariance[rows[is_stuck]] = centre_error[is_stuck, None] ** 2 / since_s[is_stuck, None].clip(0.01) ** (
-            0,
-            1,
-            2,
-        )
+        elapsed_s = since_s[is_stuck, None].clip(0.01)
+        self._covariance[rows[is_stuck]] = centre_error[is_stuck, None] ** 2 / elapsed_s ** (0, 1, 2)
 
     def set_boxes(self, rows: Mask, xyxy: Floats) -> None:
         self._state[rows] = _centre_and_size(xyxy)

@@ -15,18 +15,8 @@ _MIN_POINTS = 3  # With fewer valid points, the Kalman filter predicts the box i
 
 
 def _track_points(before: Pixels, after: Pixels, points: Floats, guess: Floats) -> tuple[Floats, Mask]:
-    moved, status, _ = cv2.calcOpticalFlowPyrLK(
-        before,
-        after,
-        points,
-        guess,
-        None,
-        None,
-        (_WINDOW_PX,) * 2,
-        _PYRAMID_LEVELS,
-        _STOP_CRITERIA,
-        cv2.OPTFLOW_USE_INITIAL_FLOW,
-    )
+    settings = (_WINDOW_PX,) * 2, _PYRAMID_LEVELS, _STOP_CRITERIA, cv2.OPTFLOW_USE_INITIAL_FLOW
+    moved, status, _ = cv2.calcOpticalFlowPyrLK(before, after, points, guess, None, None, *settings)
     return np.asarray(moved, np.float32), status.ravel() == 1
 
 
@@ -48,9 +38,8 @@ def propagate_boxes(before: Pixels, after: Pixels, xyxy: Floats, expected_shift:
     initial_shift = np.repeat(expected_shift, len(_GRID), axis=0).astype(np.float32)
     end, forward_ok = _track_points(before, after, start, start + initial_shift)
     round_trip, backward_ok = _track_points(after, before, end, end - initial_shift)
-    valid = (forward_ok & backward_ok & (np.abs(round_trip - start).max(axis=1) < _MAX_ROUND_TRIP_ERROR_PX)).reshape(
-        len(xyxy), -1
-    )
+    is_consistent = np.abs(round_trip - start).max(axis=1) < _MAX_ROUND_TRIP_ERROR_PX
+    valid = (forward_ok & backward_ok & is_consistent).reshape(len(xyxy), -1)
     shifts = (end - start).reshape(offsets.shape)
     shift = _masked_median(shifts, valid[..., None])
     residuals = shifts - shift[:, None]

@@ -37,11 +37,8 @@ class TrackSamples:
         xyxy = track.xyxy[rows]
         steps = np.hypot(*np.diff(bottom_centres(xyxy), axis=0).T) / np.sqrt(areas(xyxy[1:])).clip(1)
         distances = np.append(0, steps.cumsum())
-        rows = rows[
-            np.unique(
-                distances.searchsorted(np.linspace(0, distances[-1], _SAMPLES_PER_TRACK)).clip(max=len(distances) - 1)
-            )
-        ]
+        evenly_spaced = distances.searchsorted(np.linspace(0, distances[-1], _SAMPLES_PER_TRACK))
+        rows = rows[np.unique(evenly_spaced.clip(max=len(distances) - 1))]
         times_s = (track.time_s[rows] + [[-_VELOCITY_WINDOW_S], [_VELOCITY_WINDOW_S]]).clip(track.start_s, track.end_s)
         before, after = bottom_centres(track.box_at(times_s.ravel())).reshape(2, -1, 2) @ (1, 1j)
         return cls(track.xyxy[rows], (after - before) / (times_s[1] - times_s[0]).clip(1e-3))
@@ -138,14 +135,8 @@ class PerspectiveModel:
         on_road = (passes.sum(axis=1) > _LANE_SHARE * self._moving_count) | passes[:, self._is_motorcycle].any(axis=1)
         clarity = size_px**2 * (samples.heading != 0)  # Far away, all lanes lie close together.
         on_road_share = float(clarity @ on_road / max(clarity.sum(), 1))
-        return TrafficComparison(
-            width,
-            height,
-            float(weight.sum()),
-            speed_ratio,
-            on_road_share,
-            self._moving_count >= _MIN_MOVING_VEHICLES and on_road_share < 0.5,
-        )
+        is_off_road = self._moving_count >= _MIN_MOVING_VEHICLES and on_road_share < 0.5
+        return TrafficComparison(width, height, float(weight.sum()), speed_ratio, on_road_share, is_off_road)
 
 
 def _lateral_distance(offset: Floats, heading: Floats) -> Floats:

@@ -28,9 +28,8 @@ def postprocess_tracks(tracks: Iterable[Track], start_s: float, end_s: float) ->
         if track.detection_count > 1 or min(track.start_s - start_s, end_s - track.end_s) < 0.2
     ]
     stitched = stitch_tracks(remove_duplicates(plausible))
-    classified = (
-        _classify_by_crops(stitched) if any(track.crops for track in stitched) else _relabel_motorcycles(stitched)
-    )
+    has_crops = any(track.crops for track in stitched)
+    classified = _classify_by_crops(stitched) if has_crops else _relabel_motorcycles(stitched)
     return [_extend_backwards(track, start_s) for track in classified]
 
 
@@ -53,10 +52,8 @@ def _relabel_motorcycles(tracks: list[Track]) -> list[Track]:
 
 def _extend_backwards(track: Track, start_s: float) -> Track:
     duration_s = track.end_s - track.start_s
-    extension_s, window_s = (
-        min(_BACKWARD_EXTENSION_S, track.start_s - start_s, duration_s),
-        min(_VELOCITY_WINDOW_S, duration_s),
-    )
+    extension_s = min(_BACKWARD_EXTENSION_S, track.start_s - start_s, duration_s)
+    window_s = min(_VELOCITY_WINDOW_S, duration_s)
     if extension_s <= 0 or duration_s < 0.3:
         return track
     velocity = centres(track.box_at(track.start_s + window_s) - track.xyxy[0]) / window_s

@@ -23,12 +23,8 @@ _MIN_SIZING_SCORE = 0.3  # Weaker boxes are too often false to set the scale.
 _FULL_SIZE_EVERY, _MIN_SCALE = 8, 0.35  # Lower values find small faces sooner, and take longer.
 # Successive inputs differ, so that one may find what another misses. Seen from a pole, vehicles are taller than in the
 # street-level photos that detectors learn from, and flattening the picture undoes some of that.
-_AUGMENTATIONS = (  # x, y, mirror
-    (1.15, 0.85, False),
-    (0.9, 0.9, True),
-    (1.15, 0.85, True),
-    (0.9, 0.9, False),
-)  # across, down, mirrored
+# Each holds the factors on the width and the height, and whether to mirror.
+_AUGMENTATIONS = ((1.15, 0.85, False), (0.9, 0.9, True), (1.15, 0.85, True), (0.9, 0.9, False))
 SECONDARY_EVERY, _RESCALE_EVERY = 3, 12  # In runs of the detector.
 _SCALE_STEP = 2**0.25  # Scales change in steps, since the runtime is slower on the first input of each size.
 _GRID_PX = 32  # Rounding to the networks' own grid spends no work on padding.
@@ -56,9 +52,8 @@ class DetectorInput:
         pixels, region = frame.crop_and_resize(self.region, self.size), self.region
         if detector.config.brighten:
             pixels = apply_gamma(pixels, make_gamma_table(pixels))
-        detections = (self.secondary or detector).detect(
-            Frame(cv2.flip(pixels, 1) if self.mirrored else pixels, frame.time_s)
-        )
+        pixels = cv2.flip(pixels, 1) if self.mirrored else pixels
+        detections = (self.secondary or detector).detect(Frame(pixels, frame.time_s))
         if self.scale:
             return detections.to_source(self.scale, region.left, region.top)
         xyxy = detections.xyxy.clip(0, self.size * 2) / (self.size * 2)
@@ -106,12 +101,10 @@ class ScalePolicy:
         """Weight each box by its speed, since a counting line may be drawn anywhere on a vehicle's path."""
         usual_px = np.quantile(self._sizes_px, 0.4, weights=self._speeds_px, method="inverted_cdf")
         area = self._region.width * self._region.height
-        wanted_pixels = max(
-            area * (object_px / max(float(usual_px), 1)) ** 2, self._config.min_pixels * (1 + difficulty / 2)
-        )
-        best_scale = math.sqrt(
-            min(wanted_pixels, float(np.interp(difficulty, (0, 1), _MAX_PIXELS)), max(area, _INITIAL_SIDE_PX**2)) / area
-        )
+        min_pixels = self._config.min_pixels * (1 + difficulty / 2)
+        max_pixels = min(float(np.interp(difficulty, (0, 1), _MAX_PIXELS)), max(area, _INITIAL_SIDE_PX**2))
+        ideal_pixels = area * (object_px / max(float(usual_px), 1)) ** 2
+        best_scale = math.sqrt(min(max(ideal_pixels, min_pixels), max_pixels) / area)
         # This is over half a step, so that the scale does not oscillate.
         if abs(steps := math.log(best_scale / self._scale, _SCALE_STEP)) > 0.75:
             self._scale *= _SCALE_STEP ** round(steps)
@@ -129,9 +122,8 @@ class ScalePolicy:
         if not (self._config.min_object_px and self._sizes_px) or self._runs % _FULL_SIZE_EVERY == 0:
             return DetectorInput.at_scale(self._region, 1)
         best_scale = self._config.min_object_px / max(float(np.quantile(self._sizes_px, 0.03)), 1)
-        return DetectorInput.at_scale(
-            self._region, _SCALE_STEP ** math.ceil(math.log(min(max(best_scale, _MIN_SCALE), 1), _SCALE_STEP))
-        )
+        steps = math.ceil(math.log(min(max(best_scale, _MIN_SCALE), 1), _SCALE_STEP))
+        return DetectorInput.at_scale(self._region, _SCALE_STEP**steps)
 
     def update(self, detections: Detections, speeds_px: Floats | float = 0.0) -> None:
         is_strong = detections.score >= max(_MIN_SIZING_SCORE, self._config.start_score)

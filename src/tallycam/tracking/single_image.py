@@ -17,20 +17,14 @@ _SAME_IOU = 0.5  # The two detectors' boxes show one object if they overlap this
 def detect_in_image(detector: Detector, frame: Frame, detector_input: DetectorInput | None = None) -> Detections:
     """Run a detector and its secondary. A box gets the mean of their scores, and the secondary's finer class."""
     detector_input = detector_input or ScalePolicy(detector.config, frame.bounds, frame.bounds).single_image_input()
-    primary_boxes = replace(detector_input, secondary=None).detect(detector, frame)
+    first = replace(detector_input, secondary=None).detect(detector, frame)
     if not (secondary := detector.config.secondary):
-        return primary_boxes
-    secondary_boxes = detector_input.detect(secondary, frame)
-    same_group = np.equal.outer(
-        np.isin(primary_boxes.class_name, VRU_CLASSES), np.isin(secondary_boxes.class_name, VRU_CLASSES)
-    )
-    rows, columns = assign(iou(primary_boxes.xyxy, secondary_boxes.xyxy) * same_group, _SAME_IOU)
-    score = secondary_boxes.score.copy()
-    score[columns] += primary_boxes.score[rows]
-    unmatched = primary_boxes[np.setdiff1d(np.arange(len(primary_boxes)), rows)]
-    return Detections.concatenate(
-        [
-            Detections(secondary_boxes.xyxy, score / 2, secondary_boxes.class_name),
-            replace(unmatched, score=unmatched.score / 2),
-        ]
-    )
+        return first
+    second = detector_input.detect(secondary, frame)
+    same_group = np.equal.outer(np.isin(first.class_name, VRU_CLASSES), np.isin(second.class_name, VRU_CLASSES))
+    rows, columns = assign(iou(first.xyxy, second.xyxy) * same_group, _SAME_IOU)
+    score = second.score.copy()
+    score[columns] += first.score[rows]
+    unmatched = first[np.setdiff1d(np.arange(len(first)), rows)]
+    merged = Detections(second.xyxy, score / 2, second.class_name)
+    return Detections.concatenate([merged, replace(unmatched, score=unmatched.score / 2)])

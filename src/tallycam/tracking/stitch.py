@@ -27,11 +27,8 @@ def stitch_tracks(tracks: Sequence[Track]) -> list[Track]:
         return list(tracks)
     tracks = sorted(tracks, key=lambda track: track.start_s)
     heads, tails = (np.array([_describe_end(track, last) for track in tracks]) for last in (False, True))
-    by_end, has_predecessor, successors = (
-        tails[:, 0].argsort(kind="stable"),
-        np.zeros(len(tracks), bool),
-        dict[int, int](),
-    )
+    by_end, has_predecessor = tails[:, 0].argsort(kind="stable"), np.zeros(len(tracks), bool)
+    successors: dict[int, int] = {}
     for rows in np.array_split(by_end, len(tracks) // _TRACKS_PER_BLOCK + 1):
         first, last = heads[:, 0].searchsorted((tails[rows[0], 0] - _MAX_OVERLAP_S, tails[rows[-1], 0] + MAX_GAP_S))
         columns = first + np.flatnonzero(~has_predecessor[first:last])
@@ -59,14 +56,8 @@ def _describe_end(track: Track, last: bool) -> tuple[float, ...]:
     centre = (left + right) / 2, (top + bottom) / 2
     size = (right - left + right2 - left2) / 2, (bottom - top + bottom2 - top2) / 2
     velocity = (centre[0] - (left2 + right2) / 2) / (span_s or 1), (centre[1] - (top2 + bottom2) / 2) / (span_s or 1)
-    return (
-        time_s[end],
-        *centre,
-        *size,
-        *velocity,
-        min(abs(span_s) / _VELOCITY_WINDOW_S, 1),
-        track.class_name in VRU_CLASSES,
-    )
+    velocity_weight = min(abs(span_s) / _VELOCITY_WINDOW_S, 1)
+    return (time_s[end], *centre, *size, *velocity, velocity_weight, track.class_name in VRU_CLASSES)
 
 
 def _score_continuity(tails: Floats, heads: Floats) -> Floats:
@@ -83,10 +74,7 @@ def _score_continuity(tails: Floats, heads: Floats) -> Floats:
     gap_s, speed = gap_s[..., 0], np.linalg.norm(velocity / size, axis=-1)
     tolerance = _TOLERANCE + np.abs(gap_s) * (_TOLERANCE_PER_SECOND + _TOLERANCE_PER_SIZE * speed)
     shape = (np.minimum(tails, heads)[..., 3:5] / size).prod(axis=-1).clip(0) ** 2
-    fit = (
-        np.exp(-0.5 * (position_error / tolerance) ** 2 - 0.5 * (velocity_error / (0.7 + 0.7 * speed)) ** 2)
-        * shape
-        * (_TOLERANCE / tolerance) ** 0.3
-    )
+    motion_fit = np.exp(-0.5 * (position_error / tolerance) ** 2 - 0.5 * (velocity_error / (0.7 + 0.7 * speed)) ** 2)
+    fit = motion_fit * shape * (_TOLERANCE / tolerance) ** 0.3
     possible = (gap_s > -_MAX_OVERLAP_S) & (gap_s < MAX_GAP_S) & (tails[..., 8] == heads[..., 8])
     return np.where(possible, fit, 0)

@@ -97,7 +97,7 @@ class TrackBuilder:
         if len(rows) > _THIN_AFTER_ROWS and time_s - rows[-2][0] < _STATIONARY_STEP_S:
             # A parked car must not fill the memory, so only the ends of a run of equal boxes are kept.
             tolerance = _STATIONARY_TOLERANCE * (box[3] - box[1])
-            if all(abs(now - then) < tolerance for now, then in zip(box, rows[-2][1:5], strict=True)):
+            if all(abs(edge - earlier_edge) < tolerance for edge, earlier_edge in zip(box, rows[-2][1:5], strict=True)):
                 score = max(score, rows.pop()[5])
         rows.append((time_s, *box, score))
 

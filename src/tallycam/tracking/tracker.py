@@ -33,8 +33,7 @@ _WEAK_GAP_S = 0.3  # After this, only a strong box can continue a track that opt
 # For boxes above and below the start score. Lower values break fewer tracks, but switch more ids.
 _MIN_STRONG_SIMILARITY, _MIN_WEAK_SIMILARITY = 0.2, 0.45
 _MISS_PENALTY = 0.075  # The share of similarity that a track loses for each of its last two misses.
-# The weight of a change in score. A half-hidden object scores low in every run, which separates it from the one in
-# front.
+# The weight of a change in score. A half-hidden object keeps scoring low, unlike the one in front of it.
 _SCORE_WEIGHT = 0.5
 _APPEARANCE_WEIGHT = 0.5  # Higher separates neighbours better, but breaks tracks whose appearance changes.
 _YOUNG_HITS = 5  # Until a track has this many detections, its speed may be far off.
@@ -94,8 +93,7 @@ class Tracker:
         self.status["has_flow"] = flow_boxes is not None and ~np.isnan(flow_boxes[:, 0])
         if time_s - self._time_s > LONG_STEP_S:
             self.kalman.set_boxes(*predict_approaching(self.status["latest"], ~self.status["has_flow"], time_s))
-        # While a vehicle comes into view, its box grows from the edge. If the whole box moved, it would cover only the
-        # front.
+        # The box of an entering vehicle grows from the edge. If the whole box moved, it would cover only the front.
         if (pinned_sides := self.status["clipped"] & (self.status["missed"] < 2)[:, None]).any():
             rows, after = any_per_row(pinned_sides), self.kalman.xyxy
             inwards = (after - before) * (1, 1, -1, -1) > 0
@@ -114,17 +112,14 @@ class Tracker:
         if self._compensate_camera_motion(detections.xyxy[is_strong], rows, detections.xyxy[columns]):
             rows, columns = self._associate(detections, is_vru, is_strong)
         young = (self.status["has_flow"] & (self.status["hits"] < _YOUNG_HITS))[rows]
-        self.kalman.distrust_stuck_flow(
-            rows[young], detections.xyxy[columns[young]], self.status["unseen_s"][rows[young]]
-        )
+        young_rows, young_xyxy = rows[young], detections.xyxy[columns[young]]
+        self.kalman.distrust_stuck_flow(young_rows, young_xyxy, self.status["unseen_s"][young_rows])
         self.kalman.correct(rows, detections.xyxy[columns], detections.score[columns], self.status["has_flow"][rows])
 
         is_strong[columns] = False
         new_columns = _drop_duplicate_boxes(detections.xyxy, is_vru, np.flatnonzero(is_strong & may_start), columns)
-        rows, columns = (
-            np.append(rows, len(self._builders) + np.arange(len(new_columns))),
-            np.append(columns, new_columns),
-        )
+        rows = np.append(rows, len(self._builders) + np.arange(len(new_columns)))
+        columns = np.append(columns, new_columns)
         self._start_tracks(detections.xyxy[new_columns])
 
         status = self.status
@@ -151,9 +146,8 @@ class Tracker:
         """Return which boxes overlap no track of their own group, which is either vehicles or VRUs."""
         tracked, is_vru = self.kalman.xyxy, self.status["vru_hits"] > self.status["hits"] / 2
         shared = np.maximum(containment(detections.xyxy, tracked), containment(tracked, detections.xyxy).T)
-        return ~any_per_row(
-            (shared > _MAX_UNTRACKED_OVERLAP) & (np.isin(detections.class_name, VRU_CLASSES)[:, None] == is_vru)
-        )
+        same_group = np.isin(detections.class_name, VRU_CLASSES)[:, None] == is_vru
+        return ~any_per_row((shared > _MAX_UNTRACKED_OVERLAP) & same_group)
 
     def record(self, scores: Floats | None = None) -> None:
         """Add each track's present box to its history."""
@@ -197,13 +191,10 @@ class Tracker:
         similarity *= 1 - _MISS_PENALTY * np.minimum(status["missed"], 2)[:, None]
         similarity *= 1 - _SCORE_WEIGHT * np.abs(status["score"][:, None] - detections.score)
         if self._pairing.appearance and isinstance(detections, EmbeddedDetections) and self._builders:
-            embedded_rows = [
-                row for row, builder in enumerate(self._builders) if builder.embedding.any()
-            ]  # Not every box has an embedding.
-            embeddings = np.reshape(
-                [self._builders[row].embedding for row in embedded_rows],
-                (len(embedded_rows), detections.embedding.shape[1]),
-            )
+            # Not every box has an embedding.
+            embedded_rows = [row for row, builder in enumerate(self._builders) if builder.embedding.any()]
+            shape = len(embedded_rows), detections.embedding.shape[1]
+            embeddings = np.reshape([self._builders[row].embedding for row in embedded_rows], shape)
             similarity[embedded_rows] *= 1 + _APPEARANCE_WEIGHT * (embeddings @ detections.embedding.T - 0.8)
         rows, columns = associate(similarity * is_strong, _MIN_STRONG_SIMILARITY)
         similarity[rows] = 0
@@ -218,9 +209,8 @@ class Tracker:
             return False
         predicted, fit = self.kalman.xyxy, np.zeros(len(steady))
         fit[rows] = iou(predicted[rows], paired).diagonal()
-        shift = (
-            estimate_common_shift(predicted[steady], boxes) if fit[steady].mean() < _CAMERA_MOTION_IOU else np.zeros(2)
-        )
+        fits_poorly = fit[steady].mean() < _CAMERA_MOTION_IOU
+        shift = estimate_common_shift(predicted[steady], boxes) if fits_poorly else np.zeros(2)
         self.kalman.shift(shift)
         return bool(shift.any())
 

@@ -31,15 +31,11 @@ def remove_vehicle_parts(tracks: Sequence[Track]) -> list[Track]:
 def _is_part(track: Track, heavy: Track) -> bool:
     detected = track[track.score > 0]
     part_xyxy, heavy_xyxy = detected.xyxy, heavy.box_at(detected.time_s)
-    shared = (
-        (np.minimum(part_xyxy[:, 2:], heavy_xyxy[:, 2:]) - np.maximum(part_xyxy[:, :2], heavy_xyxy[:, :2]))
-        .clip(0)
-        .prod(axis=1)
-    )
+    overlap = np.minimum(part_xyxy[:, 2:], heavy_xyxy[:, 2:]) - np.maximum(part_xyxy[:, :2], heavy_xyxy[:, :2])
+    shared = overlap.clip(0).prod(axis=1)
     is_distinct = track.class_name in HEAVY_CLASSES or detected.score.mean() >= _DISTINCT_SCORE
-    is_on = (shared > (_WITHIN_SHARE if is_distinct else _TOUCHING_SHARE) * areas(part_xyxy)) & (
-        areas(part_xyxy) < areas(heavy_xyxy) * 1.2
-    )
+    is_on = shared > (_WITHIN_SHARE if is_distinct else _TOUCHING_SHARE) * areas(part_xyxy)
+    is_on &= areas(part_xyxy) < areas(heavy_xyxy) * 1.2
     is_on &= (heavy.start_s - 0.5 <= detected.time_s) & (detected.time_s <= heavy.end_s + 0.5)
     # A box that ends lower in the picture is in front of the heavy vehicle.
     is_on &= part_xyxy[:, 3] < heavy_xyxy[:, 3] + 0.05 * sizes(heavy_xyxy)[:, 1]
@@ -47,7 +43,6 @@ def _is_part(track: Track, heavy: Track) -> bool:
         return False
     first, last = np.flatnonzero(is_on)[[0, -1]]
     offset = (centres(part_xyxy) - centres(heavy_xyxy)) / sizes(heavy_xyxy).clip(1)
-    travel = np.linalg.norm(
-        (centres(heavy_xyxy[last]) - centres(heavy_xyxy[first])) / sizes(heavy_xyxy[is_on]).mean(axis=0)
-    )
+    displacement = centres(heavy_xyxy[last]) - centres(heavy_xyxy[first])
+    travel = np.linalg.norm(displacement / sizes(heavy_xyxy[is_on]).mean(axis=0))
     return bool(travel > 0.3 and np.linalg.norm(offset[last] - offset[first]) < 0.25 + _MAX_DRIFT * travel)

@@ -12,9 +12,8 @@ MEAN_EYE_POSITIONS = np.array([(0.315, 0.39), (0.685, 0.39)])
 def landmarks_from_eyes(eyes: Floats) -> Floats:
     """An average face's points, given its eyes."""
     reference, eye_points = REFERENCE_LANDMARKS @ (1, 1j), eyes @ (1, 1j)
-    points = eye_points[:, :1] + (reference - reference[0]) * (eye_points[:, 1:] - eye_points[:, :1]) / (
-        reference[1] - reference[0]
-    )
+    left_eye, right_eye = eye_points[:, :1], eye_points[:, 1:]
+    points = left_eye + (reference - reference[0]) * (right_eye - left_eye) / (reference[1] - reference[0])
     return np.stack([points.real, points.imag], axis=-1)
 
 

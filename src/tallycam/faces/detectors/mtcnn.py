@@ -70,10 +70,10 @@ def _o_net(path: Path) -> Graph:
 
 def _decode(windows: Floats, output: Floats) -> Faces:
     side = sizes(windows)[:, :1]
-    points = np.zeros((len(windows), 5, 2))
+    landmarks = np.zeros((len(windows), 5, 2))
     if output.shape[1] > 6:
-        points = windows[:, None, :2] + output[:, 4:14].reshape(-1, 2, 5).transpose(0, 2, 1) * side[:, None]
-    return Faces.create(windows + output[:, :4] * side, output[:, -1], points)
+        landmarks = windows[:, None, :2] + output[:, 4:14].reshape(-1, 2, 5).transpose(0, 2, 1) * side[:, None]
+    return Faces.create(windows + output[:, :4] * side, output[:, -1], landmarks)
 
 
 class ONet:

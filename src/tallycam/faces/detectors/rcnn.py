@@ -20,8 +20,8 @@ class RcnnFaces:
     def __init__(self, stages: TwoStageDetector, name: str, device: str) -> None:
         if FACE not in stages.model.kinds:
             raise FileError(stages.models[0].path, f"knows no faces, only: {', '.join(stages.model.kinds)}")
-        self.name, self._stages, self._points = name, stages, ONet(device)
-        self.models = [*stages.models, self._points.model]
+        self.name, self._stages, self._onet = name, stages, ONet(device)
+        self.models = [*stages.models, self._onet.model]
 
     def detect(self, frame: Frame) -> Faces:
         xyxy, scores = self._stages.candidates(frame.pixels)
@@ -30,5 +30,5 @@ class RcnnFaces:
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
         """O-Net places the landmarks, and decides whether each box is a face."""
-        refined = self._points.refine(pixels, faces.xyxy)
+        refined = self._onet.refine(pixels, faces.xyxy)
         return replace(faces, landmarks=refined.landmarks, score=np.where(refined.score > 0.5, refined.score, 0))

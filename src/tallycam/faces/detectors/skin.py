@@ -32,10 +32,8 @@ def skin_regions(pixels: Pixels) -> list[Region]:
         left, top = max(0, patch.left - margin), max(0, patch.top - margin)
         search_mask[top : patch.bottom + margin, left : patch.right + margin] = 1
     regions = _rectangles(search_mask)
-    if (
-        coloured.mean() < _MIN_COLOUR_SHARE
-        or sum(region.width * region.height for region in regions) > _MAX_SEARCH_SHARE * skin.size
-    ):
+    search_area = sum(region.width * region.height for region in regions)
+    if coloured.mean() < _MIN_COLOUR_SHARE or search_area > _MAX_SEARCH_SHARE * skin.size:
         return [Region(0, 0, width, height)]
     steps = (width / skin.shape[1], height / skin.shape[0]) * 2
     return [Region(*(round(edge * step) for edge, step in zip(region, steps, strict=True))) for region in regions]

@@ -57,8 +57,8 @@ class YuNet:
     def __init__(self, device: str) -> None:
         (model,) = fetch_model_files(self.name)
         self._net = CompiledNet(_yunet, model, device=device)
-        self._points = ONet(device)
-        self.models = [model, self._points.model]
+        self._onet = ONet(device)
+        self.models = [model, self._onet.model]
 
     def detect(self, frame: Frame) -> Faces:
         scale = min(1.0, max(0.5, math.sqrt(_FULL_SCALE_PIXELS / (frame.bounds.width * frame.bounds.height))))
@@ -79,10 +79,10 @@ class YuNet:
             level = rescale(level, 0.25)
 
     def refine(self, pixels: Pixels, faces: Faces) -> Faces:
-        refined = self._points.refine(pixels, faces.xyxy)
+        refined = self._onet.refine(pixels, faces.xyxy)
         agrees = refined.score > 0.5
-        points = np.where(agrees[:, None, None], refined.landmarks, faces.landmarks)
-        return replace(faces, landmarks=points, score=np.where(agrees | (faces.score > 0.8), faces.score, 0))
+        landmarks = np.where(agrees[:, None, None], refined.landmarks, faces.landmarks)
+        return replace(faces, landmarks=landmarks, score=np.where(agrees | (faces.score > 0.8), faces.score, 0))
 
     def _scan_in_tiles(self, pixels: Pixels) -> Faces:
         parts = []

@@ -67,8 +67,8 @@ class Challenge:
 class ChallengeRunner:
     """Runs one attempt, and fails it unless one unbroken track of one identity performs every action."""
 
-    def __init__(self, challenge: Challenge, finder: FaceDetector, mesh: FaceMesh, recogniser: Recogniser) -> None:
-        self._challenge, self._detector, self._mesh, self._recogniser = challenge, finder, mesh, recogniser
+    def __init__(self, challenge: Challenge, detector: FaceDetector, mesh: FaceMesh, recogniser: Recogniser) -> None:
+        self._challenge, self._detector, self._mesh, self._recogniser = challenge, detector, mesh, recogniser
         self._reader = ActionDetector()
         self._track_id: int | None = None
         self._identity: Matcher | None = None
@@ -99,15 +99,15 @@ class ChallengeRunner:
             self._last_seen_s = frame.time_s
             pose = self._mesh.pose(frame.pixels, face.xyxy[0], face.landmarks[0, :2])
             action = self._reader.read(frame.time_s, pose)
-            self._check_identity(frame, face, pose, now=action is not None)
+            self._check_identity(frame, face, pose, force=action is not None)
             self._challenge.observe(frame.time_s, action)
         if self._challenge.prompt not in (None, self._prompt):
             self._prompt = self._challenge.prompt
             self._on_prompt(str(self._prompt))
 
-    def _check_identity(self, frame: Frame, face: Faces, pose: FacePose, now: bool) -> None:
+    def _check_identity(self, frame: Frame, face: Faces, pose: FacePose, force: bool) -> None:
         is_due = abs(pose.yaw) < _FRONTAL_YAW and frame.time_s - self._identified_s >= _IDENTITY_EVERY_S
-        if not (now or is_due or self._identity is None):
+        if not (force or is_due or self._identity is None):
             return
         crops = aligned_crops(frame.pixels, self._detector.refine(frame.pixels, face).landmarks)
         template: Floats = self._recogniser.templates(crops)

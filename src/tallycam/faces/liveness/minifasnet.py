@@ -50,10 +50,10 @@ def _minifasnet(path: Path) -> Graph:
     return layers.add_preprocessing(layers.make_graph([ops.softmax(logits, 1)], source), "bgr")
 
 
-def _crop_context(pixels: Pixels, xyxy: Floats, context_scale: float) -> Pixels:
+def _crop_context(pixels: Pixels, xyxy: Floats, scale: float) -> Pixels:
     """The enlarged box, shifted and if need be shrunk to stay within the picture."""
     picture, size = np.array(pixels.shape[1::-1]), sizes(xyxy).clip(1)
-    size = size * min(context_scale, *(picture / size))
+    size = size * min(scale, *(picture / size))
     left, top = (centres(xyxy) - size / 2).clip(0, picture - size).astype(int)
     width, height = size.astype(int).clip(1)
     # The networks were trained on plain, aliasing resizes, which keep the fine texture that they look for.
@@ -69,8 +69,5 @@ class MiniFasNets:
         """(faces, 2): each network's probability that each face is real."""
         pairs = zip(self._nets, _CONTEXT_SCALES, strict=True)
         return np.column_stack(
-            [
-                net.infer_many([_crop_context(pixels, box, context_scale) for box in xyxy])[:, 1]
-                for net, context_scale in pairs
-            ]
+            [net.infer_many([_crop_context(pixels, box, scale) for box in xyxy])[:, 1] for net, scale in pairs]
         )

@@ -23,10 +23,9 @@ class _LimitedMatcher(CosineMatcher):
     def scores(self, faces: Sequence[Floats]) -> Floats:
         scores = super().scores(faces)
         # Beyond the network's own limit, a match can at most go to review.
-        face_centres, person_centres = _centres(faces), self._centres
-        is_far = (face_centres**2).sum(axis=1)[:, None] - 2 * face_centres @ person_centres.T + (person_centres**2).sum(
-            axis=1
-        ) >= SAME_DISTANCE**2
+        probes, gallery = _centres(faces), self._centres
+        squared_distances = (probes**2).sum(axis=1)[:, None] - 2 * probes @ gallery.T + (gallery**2).sum(axis=1)
+        is_far = squared_distances >= SAME_DISTANCE**2
         scores[is_far] = scores[is_far].clip(max=score_threshold(0.01))
         return scores
 

@@ -63,12 +63,12 @@ class _DistanceMatcher:
         strangers = normalise(np.random.default_rng(0).standard_normal((_STRANGERS, _EMBEDDING_SIZE), np.float32))
         outputs, person_outputs = method.head(strangers), method.head(people)
         self._variance = ((person_outputs @ np.cov(outputs.T)) * person_outputs).sum(axis=1)
-        self._known = person_outputs / (_REAL_SPREAD_RATIO * np.sqrt(self._variance))[:, None]
+        self._scaled_outputs = person_outputs / (_REAL_SPREAD_RATIO * np.sqrt(self._variance))[:, None]
 
     def scores(self, faces: Sequence[Floats]) -> Floats:
         directions, head = self._method.directions(faces), self._method.head
         # Only the embedder's score allows for people who resemble each other, so the head may not exceed it.
-        scores: Floats = np.minimum(head(directions) @ self._known.T, self._base.scores(_embeddings(faces)))
+        scores: Floats = np.minimum(head(directions) @ self._scaled_outputs.T, self._base.scores(_embeddings(faces)))
         # Beyond the head's own limit, a match can at most go to review.
         is_far = head.distances(directions, self._people) >= SAME_DISTANCE
         scores[is_far] = scores[is_far].clip(max=score_threshold(0.01))

@@ -38,9 +38,8 @@ class Sift(ClassicRecogniser):
         return similarity
 
     def _describe(self, templates: Floats) -> Floats:
-        return np.array(
-            [_keypoints(picture) for picture in self.pictures(templates[sample_indices(len(templates), _MAX_PHOTOS)])]
-        )
+        pictures = self.pictures(templates[sample_indices(len(templates), _MAX_PHOTOS)])
+        return np.array([_keypoints(picture) for picture in pictures])
 
 
 def _keypoints(picture: Pixels) -> Floats:
