@@ -23,7 +23,9 @@ def test_each_face_is_found_once_with_its_points_in_order(detector):
     x, y = faces.landmarks.T
     assert (x[0] < x[2]).all() and (x[2] < x[1]).all() and (x[3] < x[4]).all()
     assert (y[:2] < y[2]).all() and (y[2] < y[3:]).all()
-    assert ((faces.xyxy[:, :2] < faces.landmarks.swapaxes(0, 1)) & (faces.landmarks.swapaxes(0, 1) < faces.xyxy[:, 2:])).all()
+    assert (
+        (faces.xyxy[:, :2] < faces.landmarks.swapaxes(0, 1)) & (faces.landmarks.swapaxes(0, 1) < faces.xyxy[:, 2:])
+    ).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (300, 300)])

@@ -89,9 +89,7 @@ def challenge(
     if unknown := set(actions) - PROMPTS.keys():
         raise TallycamError(f"There is no action called {min(unknown)!r}. Choose from: {', '.join(PROMPTS)}.")
     attempt = (
-        Challenge([name for action in actions for name in PROMPTS if name == action])
-        if actions
-        else Challenge.random()
+        Challenge([name for action in actions for name in PROMPTS if name == action]) if actions else Challenge.random()
     )
     runner = ChallengeRunner(
         attempt, FACE_DETECTORS.make(detector, device), FaceMesh(device), RECOGNISERS.make(recogniser, device)

@@ -1,4 +1,4 @@
-"""Finding models and samples: in the user's folder, in the cache, or at their makers'."""
+"""Finding models and samples in the user's folder or the cache, or downloading them from their makers."""
 
 import errno
 import hashlib
@@ -27,7 +27,7 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EFBIG)
 
 
 class _TransientDownloadError(MissingAssetError):
-    """A download failed in a way that may not last. The server may have said how long to wait."""
+    """A download failed for a reason that may be temporary. The server may have said how long to wait."""
 
     wait_s = 0.0
 
@@ -46,7 +46,7 @@ class ModelFile:
 
 
 def model_hashes(models: Iterable[ModelFile]) -> dict[str, str]:
-    """What results say of the models that made them: each file's name and SHA-256."""
+    """Return each model file's name and SHA-256, which results record."""
     return {model.path.name: model.sha256 for model in models}
 
 
@@ -72,8 +72,8 @@ def locate(asset: Asset) -> Path | None:
     # A file in the user's own folder is their choice, whatever its hash.
     if (folder := settings.assets_folder()) and (folder / asset.file).is_file():
         return folder / asset.file
-    for copy in _list_mirrors(asset):
-        if (cached := _cache_path(copy)).is_file() and _sha256(cached) == asset.sha256:
+    for mirror in _list_mirrors(asset):
+        if (cached := _cache_path(mirror)).is_file() and _sha256(cached) == asset.sha256:
             return cached
     return None
 
@@ -106,19 +106,21 @@ def fetch(asset: Asset) -> Path:
 
 
 def _download(asset: Asset) -> Path:
-    """Tries each address in turn, and then again those whose failure may not last."""
-    copies, failures = _list_mirrors(asset), dict[Asset, MissingAssetError]()
+    """Try each address in turn, and then retry those whose failure may be temporary."""
+    mirrors, failures = _list_mirrors(asset), dict[Asset, MissingAssetError]()
     for wait_s in (*_RETRY_WAITS_S, None):
-        for copy in copies:
+        for mirror in mirrors:
             try:
-                return _download_from_url(copy)
+                return _download_from_url(mirror)
             except MissingAssetError as error:
-                failures[copy] = error
-        asked_s = {copy: error.wait_s for copy, error in failures.items() if isinstance(error, _TransientDownloadError)}
-        if wait_s is None or not asked_s:
+                failures[mirror] = error
+        retry_after_s = {
+            mirror: error.wait_s for mirror, error in failures.items() if isinstance(error, _TransientDownloadError)
+        }
+        if wait_s is None or not retry_after_s:
             break
-        copies = list(asked_s)
-        time.sleep(min(max(wait_s, *asked_s.values()), _MAX_WAIT_S))
+        mirrors = list(retry_after_s)
+        time.sleep(min(max(wait_s, *retry_after_s.values()), _MAX_WAIT_S))
     raise _unavailable_error(asset, ", and ".join(map(str, failures.values()))) from failures[asset]
 
 
@@ -191,10 +193,10 @@ def _download_error(asset: Asset, error: OSError) -> MissingAssetError:
     reason = f"could not be downloaded from {asset.address} ({cause})"
     if status not in (None, *_TRANSIENT_STATUSES) or error.errno in _DISK_ERRORS:
         return MissingAssetError(reason)
-    passing = _TransientDownloadError(reason)
-    if (asked := getattr(response, "headers", {}).get("Retry-After", "")).isdecimal():
-        passing.wait_s = float(asked)
-    return passing
+    transient = _TransientDownloadError(reason)
+    if (retry_after := getattr(response, "headers", {}).get("Retry-After", "")).isdecimal():
+        transient.wait_s = float(retry_after)
+    return transient
 
 
 def _download_from_url(asset: Asset) -> Path:
