@@ -7,7 +7,7 @@ from typing import Any
 
 from typer.main import get_command
 
-from tallycam.cli import app
+from tallycam.cli.root import COMMANDS, app
 
 PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 _COMMON = ("--site", "--json", "--by", "--device")
@@ -33,14 +33,13 @@ def page() -> str:
     common = {
         param.opts[0]: param for _, command in every[::-1] for param in command.params if param.opts[0] in _COMMON
     }
-    index = [
-        (f"[`{name.split()[1]}`](#{name.replace(' ', '-')})", _help(command).split(". ")[0].rstrip("."))
-        for name, command in every
-        if name.count(" ") == 1
+    indexes = [
+        _table((heading, "Job"), [(f"[`{name}`](#tallycam-{name})", job.rstrip(".")) for name, job in jobs.items()])
+        for heading, jobs in COMMANDS.items()
     ]
     parts = [
         _INTRODUCTION,
-        _table(("Command", "Job"), index),
+        *indexes,
         _table(("Common option", "Meaning"), [_row(common[option]) for option in _COMMON]),
         *(part for name, command in every for part in _section(name, command)),
     ]

@@ -45,9 +45,9 @@ def test_at_a_terminal_the_next_best_is_offered(need, enrolling, typed, status):
 def test_long_work_gets_a_bar_with_the_time_left_at_a_terminal_only():
     script = """
 import time
-from tallycam.cli.terminal import run
-from tallycam.progress import reporting
-run(lambda progress: [time.sleep(0.05) for _ in reporting(range(20), "Enrolling", progress)])
+from tallycam.cli.terminal import run_job
+from tallycam.progress import with_progress
+run_job(lambda progress: [time.sleep(0.05) for _ in with_progress(range(20), "Enrolling", progress)])
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as piped:
         status, shown = at_terminal("-c", script)

@@ -1,25 +1,44 @@
 """Options that several commands share."""
 
-import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
-from typer import Argument, Option
+from typer import Argument, Context, Option, Typer
+from typer.core import TyperCommand
+from typer.main import get_command
 
-
-def _use_site(folder: Path | None) -> None:
-    """Through the environment, the option works both before and after the command's name."""
-    if folder:
-        os.environ["TALLYCAM_SITE"] = str(folder)
+_SITE_HELP = "The site's folder, in place of TALLYCAM_SITE."
 
 
-Site = Annotated[
-    Path | None,
-    Option("--site", metavar="FOLDER", callback=_use_site, help="The site's folder, in place of TALLYCAM_SITE."),
-]
+def _resolve_site(context: Context, folder: Path | None) -> Path | None:
+    """The option may also come before the command's name, and the root command then keeps it in the context."""
+    return folder.expanduser() if folder else cast(Path | None, context.obj)
+
+
+class CommandWithoutSite(TyperCommand):
+    """A command that uses no site. It accepts --site all the same, so that a script can give it to every command."""
+
+    def __init__(self, *, params: list[Any], **settings: Any) -> None:
+        super().__init__(params=[*params, _build_ignored_site_option()], **settings)
+
+
+def _build_ignored_site_option() -> Any:
+    """Typer builds an option only from a function's signature."""
+    template = Typer(add_completion=False)
+
+    @template.command()
+    def accept(
+        site: Annotated[Path | None, Option(metavar="FOLDER", expose_value=False, help=_SITE_HELP)] = None,
+    ) -> None:
+        pass
+
+    return get_command(template).params[0]
+
+
+SiteOption = Annotated[Path | None, Option("--site", metavar="FOLDER", callback=_resolve_site, help=_SITE_HELP)]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Device = Annotated[str, Option(metavar="NAME", help="The OpenVINO device, such as CPU, GPU or NPU.")]
-FaceDetector = Annotated[
+FaceDetectorOption = Annotated[
     str | None,
     Option(
         "--detector",
@@ -27,7 +46,7 @@ FaceDetector = Annotated[
         help="yunet (first choice), mtcnn, haar, or a trained rcnn or faster-rcnn. skin+NAME looks only near skin.",
     ),
 ]
-Recogniser = Annotated[
+RecogniserOption = Annotated[
     str | None,
     Option(
         metavar="NAME",
@@ -35,7 +54,7 @@ Recogniser = Annotated[
         "eigenfaces, fisherfaces or sift.",
     ),
 ]
-RoadDetector = Annotated[
+RoadDetectorOption = Annotated[
     str | None,
     Option(
         "--detector",
@@ -77,3 +96,18 @@ Columns = Annotated[
 ]
 SheetName = Annotated[str | None, Option("--sheet", metavar="NAME", help="The workbook's sheet.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="A CSV file's encoding if not UTF-8, such as cp1252.")]
+RollCallNumber = Annotated[int, Argument(metavar="ROLL_CALL", help="The roll call's number.")]
+Room = Annotated[str | None, Option(metavar="NAME", help="The room.")]
+RoomCampus = Annotated[str | None, Option("--campus", metavar="NAME", help="The campus, if not the course's.")]
+Title = Annotated[str | None, Option(metavar="TEXT", help="Such as Lecture or Lab.")]
+Minutes = Annotated[int, Option(metavar="N", help="How long it lasts.")]
+NewMinutes = Annotated[int | None, Option("--minutes", metavar="N", help="How long it lasts.")]
+Photos = Annotated[list[Path], Argument(help="Photos, or folders of them.")]
+AnnotatedCopy = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Draw on a copy of each photo, numbered if several.")
+]
+Association = Annotated[
+    str | None,
+    Option(metavar="NAME", help="How boxes are given to tracks: optimal or fuzzy. By default as suits the detector."),
+]
+CAMERAS_FILE_HELP = "The cameras' file; by default cameras.toml in the site."

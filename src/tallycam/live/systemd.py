@@ -13,14 +13,14 @@ from tallycam.live.config import ConfigFile, config_path
 _FOLDERS = ("TALLYCAM_ASSETS", "TALLYCAM_CACHE")
 
 
-def render_unit(file: ConfigFile = None) -> str:
+def render_unit(file: ConfigFile = None, *, site: Path | None = None) -> str:
     """The unit that runs this installation's `watch`, as this user and on this site."""
     # The service has a working directory of its own.
     variables = {name: str(Path(given).expanduser().absolute()) for name in _FOLDERS if (given := os.environ.get(name))}
     variables |= {"TALLYCAM_OFFLINE": "1"} if settings.is_offline() else {}
-    variables["TALLYCAM_SITE"] = str(settings.default_site_folder().absolute())
+    variables["TALLYCAM_SITE"] = str((site or settings.default_site_folder()).absolute())
     program, cameras = (
-        _quote(str(Path(path).absolute())).replace("$", "$$") for path in (sys.executable, config_path(file))
+        _quote(str(Path(path).absolute())).replace("$", "$$") for path in (sys.executable, config_path(file, site))
     )
     return (
         resources.files(__package__)

@@ -1,6 +1,7 @@
 """OpenVINO, the one inference runtime. No other module imports it."""
 
 import hashlib
+import importlib
 import io
 import os
 import sys
@@ -26,9 +27,16 @@ from tallycam.nets.assets import ModelFile
 # Importing OpenVINO reports to its makers unless this is set first.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 
-import openvino as ov
-import openvino.opset13 as ops
-from openvino import passes
+# OpenVINO goes without its model converter if that cannot be imported, which halves the time of its own import.
+sys.modules.setdefault(_CONVERTER := "openvino.tools.ovc", None)  # type: ignore[arg-type]
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+from openvino import passes  # noqa: E402
+
+if sys.modules[_CONVERTER] is None:
+    del sys.modules[_CONVERTER]
+    # Tallycam converts no models, but a program that imports it may.
+    ov.convert_model = lambda *args, **kwargs: importlib.import_module(_CONVERTER).convert_model(*args, **kwargs)
 
 __all__ = [
     "CompiledNet",

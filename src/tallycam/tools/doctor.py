@@ -40,7 +40,7 @@ class DoctorCheck:
     detail: str
 
 
-def run_checks(device: str, camera: str | None) -> list[DoctorCheck]:
+def run_checks(device: str, camera: str | None, *, site: Path | None = None) -> list[DoctorCheck]:
     picture, crop = Frame(np.zeros((256, 416, 3), np.uint8)), np.zeros((1, CROP_PX, CROP_PX, 3), np.uint8)
     checks: dict[str, Callable[[], CheckOutcome]] = {
         "processor": _check_processor,
@@ -56,7 +56,10 @@ def run_checks(device: str, camera: str | None) -> list[DoctorCheck]:
         checks[name] = partial(_check_model, name, lambda name: partial(RECOGNISERS.make(name, device).templates, crop))
     for name in DEFAULT_MODELS:
         checks[name] = partial(_check_model, name, lambda name: partial(DETECTORS.make(name, device).detect, picture))
-    checks |= {"site": _check_site, "camera": partial(_check_camera, camera)}
+    checks |= {
+        "site": partial(_check_site, site or settings.default_site_folder()),
+        "camera": partial(_check_camera, camera),
+    }
     return [DoctorCheck(name, *_run_check(check)) for name, check in checks.items()]
 
 
@@ -118,8 +121,7 @@ def _check_model(name: str, load: Callable[[str], Callable[[], object]]) -> Chec
     return "ok", f"runs in {(time.perf_counter() - started) * 1000:.0f} ms"
 
 
-def _check_site() -> CheckOutcome:
-    folder = settings.default_site_folder()
+def _check_site(folder: Path) -> CheckOutcome:
     if not folder.exists():
         return "note", f"{folder} will be made on first use"
     if damage := Site(folder).database.find_damage():

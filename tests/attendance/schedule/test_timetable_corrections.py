@@ -169,8 +169,8 @@ def test_the_command_applies_what_it_showed(register, command, monkeypatch):
     def meanwhile(question):
         return add_weekly("C", ["mon"], "09:00", "2021-03-15", "2021-03-15")
 
-    monkeypatch.setattr("tallycam.cli.lessons.is_interactive", lambda: True)
-    monkeypatch.setattr("tallycam.cli.lessons.confirm", meanwhile)
+    monkeypatch.setattr("tallycam.cli.commands.timetable.is_interactive", lambda: True)
+    monkeypatch.setattr("tallycam.cli.commands.timetable.confirm", meanwhile)
     assert "no longer" in command(*run, fails=True).err
     assert labels() == ["01 09:00", "08 09:00", "15 09:00"]
     command(*run, "--correct", "--expect", command(*run, "--correct", "--dry-run").out.split()[-1].rstrip("."))

@@ -45,7 +45,6 @@ def _peak_mb() -> float | None:
 def _run_job() -> None:
     # As the command line does, to start sooner.
     gc.set_threshold(50_000)
-    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # Whatever a library prints must stay out of the answer.
         job, arguments, options = pickle.load(sys.stdin.buffer)

@@ -47,6 +47,23 @@ def site_model_path(site: str | PathLike[str] | None, method: str, faces: bool) 
     )
 
 
+def find_site_model(site: Path | None, method: str, faces: bool) -> Path:
+    """The file of a model that has been trained in this site."""
+    if not (path := site_model_path(site, method, faces)).is_file():
+        raise MissingAssetError(
+            Message(
+                f"{method} has not been trained on {'faces' if faces else 'road users'} in this site.",
+                Hint(
+                    cli=f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a "
+                    "model's file.",
+                    web="Choose another detector.",
+                    python=f"Call `train_rcnn` with the method {method} on labelled boxes, or give a model's file.",
+                ),
+            )
+        )
+    return path
+
+
 @dataclass(frozen=True)
 class RcnnModel:
     method: str
@@ -79,19 +96,7 @@ class TwoStageDetector:
 
     @classmethod
     def load_from_site(cls, method: str, faces: bool, device: str, site: Path | None = None) -> Self:
-        if not (path := site_model_path(site, method, faces)).is_file():
-            raise MissingAssetError(
-                Message(
-                    f"{method} has not been trained on {'faces' if faces else 'road users'} in this site.",
-                    Hint(
-                        cli=f"Run `tallycam rcnn train FOLDER --method {method}` on labelled boxes, or give a "
-                        "model's file.",
-                        web="Choose another detector.",
-                        python=f"Call `train_rcnn` with the method {method} on labelled boxes, or give a model's file.",
-                    ),
-                )
-            )
-        return cls(path, device)
+        return cls(find_site_model(site, method, faces), device)
 
     def candidates(self, pixels: Pixels) -> tuple[Floats, Floats]:
         """Corrected boxes that may still overlap, and each one's score for each of the model's kinds."""

@@ -1,4 +1,4 @@
-"""Commands for campus boxes: some for the register's machine, and some for the box."""
+"""The commands under `tallycam box`."""
 
 import sys
 from dataclasses import asdict
@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from tallycam.cli.options import By, Json, Site
+from tallycam.cli.options import By, Json, SiteOption
 from tallycam.cli.terminal import print_json, print_line, print_notice, print_table
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
     from tallycam.live.campus.replica import LinkStatus
 
-app = Typer(no_args_is_help=True, help="Run cameras on another machine, which keeps marking when its link is down.")
+app = Typer(
+    name="box", no_args_is_help=True, help="Run cameras on another machine, which keeps marking when its link is down."
+)
 
 Name = Annotated[str, Argument(metavar="NAME", help="The box's name.")]
 Rooms = Annotated[list[str] | None, Option(metavar="NAME", help="A room that it marks; repeat for more.")]
@@ -31,12 +33,14 @@ def add(
     person: People = None,
     lease_hours: Hours = 72,
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """On the register's machine: add a box, and print its token."""
     from tallycam.admin.campus_boxes import set_box
 
-    token = set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, add=True, by=by)
+    token = set_box(
+        name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, add=True, by=by, site=site
+    )
     print_notice(
         f"Added {name}. On the box, run `tallycam box join URL` and give it this token, which is shown only now:"
     )
@@ -51,30 +55,30 @@ def change(
     person: People = None,
     lease_hours: Hours = 72,
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """On the register's machine: replace a box's rooms, people and lease. Its token stays."""
     from tallycam.admin.campus_boxes import set_box
 
-    set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, by=by)
+    set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, by=by, site=site)
     print_line(f"Saved {name}. It takes this up at its next renewal.")
 
 
 @app.command()
-def remove(name: Name, by: By = None, site: Site = None) -> None:
+def remove(name: Name, by: By = None, site: SiteOption = None) -> None:
     """On the register's machine: stop trusting a box, as when it is stolen."""
     from tallycam.admin.campus_boxes import remove_box
 
-    remove_box(name, by=by)
+    remove_box(name, by=by, site=site)
     print_line(f"Removed {name}. It erases its faces when it next asks, or else when its lease runs out.")
 
 
 @app.command("list")
-def list_all(site: Site = None, json: Json = False) -> None:
+def list_all(site: SiteOption = None, json: Json = False) -> None:
     """On the register's machine: each box, and when it was last heard from."""
     from tallycam.admin.campus_boxes import list_boxes
 
-    boxes = list_boxes()
+    boxes = list_boxes(site=site)
     if json:
         print_json(_plain(list(map(asdict, boxes))))
     else:
@@ -95,7 +99,7 @@ def join(
     fingerprint: Annotated[
         str | None, Option(metavar="SHA256", help="Trust the server's own certificate, as `serve` prints it.")
     ] = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """On the box: take a first lease. The token is asked for, or read from a pipe."""
     from typer import prompt
@@ -103,16 +107,16 @@ def join(
     from tallycam.live.campus import box
 
     token = prompt("Token", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
-    print_link_status(box.join(url, token, fingerprint=fingerprint))
+    print_link_status(box.join(url, token, fingerprint=fingerprint, site=site))
     print_line("Joined. Add its cameras with `tallycam camera add`, and run `tallycam watch`.")
 
 
 @app.command()
-def status(site: Site = None, json: Json = False) -> None:
+def status(site: SiteOption = None, json: Json = False) -> None:
     """On the box: its link, its lease and its queue."""
     from tallycam.live.campus.box import read_link_status
 
-    if (found := read_link_status()) is None:
+    if (found := read_link_status(site=site)) is None:
         raise TallycamError("This site is no campus box. `tallycam box join` makes it one.")
     if json:
         print_json(_plain(asdict(found)))
@@ -123,12 +127,12 @@ def status(site: Site = None, json: Json = False) -> None:
 @app.command()
 def leave(
     discard: Annotated[bool, Option("--discard", help="Give up the sightings that were set aside.")] = False,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """On the box: erase its token and all that it was lent."""
     from tallycam.live.campus import box
 
-    box.leave(discard=discard)
+    box.leave(discard=discard, site=site)
     print_line("It holds nothing of the register now. There, run `tallycam box remove`.")
 
 

@@ -1,4 +1,4 @@
-"""Commands for scoring against labels."""
+"""The commands under `tallycam evaluate`."""
 
 from functools import partial
 from pathlib import Path
@@ -6,12 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from tallycam.cli.options import Device, Json, RoadDetector, Site
+from tallycam.cli.detectors import locate_road_detector
+from tallycam.cli.options import CommandWithoutSite, Device, Json, RoadDetectorOption, SiteOption
 from tallycam.cli.terminal import print_json, print_line, print_table, run_job
 from tallycam.settings import DEFAULT_DEVICE
 
 app = Typer(
-    no_args_is_help=True, help="Score a detector against COCO labels or true counts, or tracks against MOT labels."
+    name="evaluate",
+    no_args_is_help=True,
+    help="Score a detector against COCO labels or true counts, or tracks against MOT labels.",
 )
 
 
@@ -23,16 +26,16 @@ def boxes(
         Path | None, Option(metavar="FILE", help="COCO results to score, in place of a detector.")
     ] = None,
     score: Annotated[float, Option(metavar="SHARE", help="The least score of a box, for precision and recall.")] = 0.3,
-    detector: RoadDetector = None,
+    detector: RoadDetectorOption = None,
     device: Device = DEFAULT_DEVICE,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Precision, recall and AP for each class, and their means, by pycocotools."""
     from tallycam.evaluation.box_scores import score_boxes
 
     job = partial(score_boxes, labels, images=images, results=results, min_score=score, device=device)
-    scores = run_job(job, detector=detector)
+    scores = run_job(job, detector=locate_road_detector(detector, site))
     if json:
         print_json(scores)
     else:
@@ -41,12 +44,11 @@ def boxes(
         print_table(["class", "labels", "precision", "recall", "AP50", "AP"], [*rows, means])
 
 
-@app.command()
+@app.command(cls=CommandWithoutSite)
 def counts(
     labels: Annotated[Path, Argument(help="A table of clip, line, direction, class, low and high, beside the clips.")],
-    detector: RoadDetector = None,
+    detector: RoadDetectorOption = None,
     device: Device = DEFAULT_DEVICE,
-    site: Site = None,
     json: Json = False,
 ) -> None:
     """The count error for each labelled class. Errors on different lines and directions never cancel."""
@@ -66,11 +68,10 @@ def counts(
         print_table(["class", "labelled", "miscounted", "error"], rows)
 
 
-@app.command()
+@app.command(cls=CommandWithoutSite)
 def tracks(
     labels: Annotated[Path, Argument(help="The true tracks, as MOTChallenge text.")],
     tracks: Annotated[Path, Argument(help="The tracks to score, such as `tallycam track` writes.")],
-    site: Site = None,
     json: Json = False,
 ) -> None:
     """HOTA, IDF1 and MOTA, by motrics and py-motmetrics."""

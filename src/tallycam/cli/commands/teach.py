@@ -1,4 +1,4 @@
-"""Teaching a detector one camera."""
+"""The command `tallycam teach`."""
 
 from functools import partial
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import tallycam
-from tallycam.cli.options import Json, Site
+from tallycam.cli.detectors import locate_road_detector
+from tallycam.cli.options import Json, SiteOption
 from tallycam.cli.terminal import print_json, print_line, print_notice, print_table, run_job
 
 app = Typer()
@@ -30,13 +31,23 @@ def teach(
         list[str] | None,
         Option(metavar="NAME_OR_FILE", help="A detector that labels; repeat, quickest first."),
     ] = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Teach a small, fast detector your own camera, without labelling a box."""
-    given = {"labels": labels or (), "classes": classes.split(",") if classes else (), "study": study}
-    job = partial(tallycam.teach, videos, out, minutes=minutes, lines=line or (), teachers=teacher or (), **given)  # type: ignore[arg-type]
-    result = run_job(partial(job, tell=print_notice))
+    job = partial(
+        tallycam.teach,
+        videos,
+        out,
+        minutes=minutes,
+        lines=line or (),
+        labels=labels or (),
+        classes=classes.split(",") if classes else (),
+        study=study,
+        teachers=[locate_road_detector(name, site) or name for name in teacher or ()],
+        notify=print_notice,
+    )
+    result = run_job(job)
     print_notice(*result.notices)
     if json:
         print_json(result.as_json())

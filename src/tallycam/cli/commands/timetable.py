@@ -1,4 +1,4 @@
-"""Commands for timetables and single lessons."""
+"""The commands under `tallycam timetable`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,33 +9,41 @@ from typer import Argument, Option, Typer
 
 import tallycam
 from tallycam.cli.imports import Expect, print_changes_as_json, print_lists
-from tallycam.cli.options import AnyCourse, At, By, Course, DryRun, From, Json, ReportFile, Site, To
+from tallycam.cli.options import (
+    AnyCourse,
+    By,
+    Course,
+    DryRun,
+    From,
+    Json,
+    Minutes,
+    NewMinutes,
+    ReportFile,
+    Room,
+    RoomCampus,
+    SiteOption,
+    Title,
+    To,
+)
 from tallycam.cli.terminal import confirm, is_interactive, print_line, print_notice, print_report
 from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
     from tallycam.attendance.schedule.reconcile import TimetableChanges
 
-app = Typer()
-timetable = Typer(no_args_is_help=True, help="Make lessons from a calendar or a weekly rule, and correct them.")
-lesson = Typer(no_args_is_help=True, help="List, add, change, cancel and delete lessons.")
-app.add_typer(timetable, name="timetable")
-app.add_typer(lesson, name="lesson")
+app = Typer(
+    name="timetable", no_args_is_help=True, help="Make lessons from a calendar or a weekly rule, and correct them."
+)
 
-Room = Annotated[str | None, Option(metavar="NAME", help="The room.")]
-RoomCampus = Annotated[str | None, Option("--campus", metavar="NAME", help="The campus, if not the course's.")]
-Title = Annotated[str | None, Option(metavar="TEXT", help="Such as Lecture or Lab.")]
-Minutes = Annotated[int, Option(metavar="N", help="How long it lasts.")]
 Replace = Annotated[bool, Option("--replace", help="Also remove unmarked lessons from earlier ones of this kind.")]
 Correct = Annotated[
     bool | None,
     Option("--correct/--keep", help="Replace, or keep, earlier lessons that the new ones overlap or repeat."),
 ]
-NewMinutes = Annotated[int | None, Option("--minutes", metavar="N", help="How long it lasts.")]
 RuleNumber = Annotated[int, Argument(metavar="NUMBER", help="As `timetable list` gives it.")]
 
 
-@timetable.command("import")
+@app.command("import")
 def import_timetable(
     file: Annotated[Path, Argument(help="An iCalendar (.ics) file.")],
     course: Annotated[str | None, Option(metavar="CODE", help="Its course; else each event must name its own.")] = None,
@@ -48,21 +56,21 @@ def import_timetable(
     dry_run: DryRun = False,
     expect: Expect = None,
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Read lessons from a calendar. Read it again when it changes."""
     period = tallycam.Period.parse(first_day, last_day)
     job = partial(
         tallycam.import_timetable, file, course=course, match=match, campus=campus, period=period, replace=replace,
-        expect=expect, by=by,
+        expect=expect, by=by, site=site,
     )  # fmt: skip
     changes = _apply(job, correct, dry_run, json)
     if dry_run and not json:
         print_line(f"To import exactly this, add --expect {changes.preview}.")
 
 
-@timetable.command()
+@app.command()
 def weekly(
     days: Annotated[str, Argument(help="Such as mon or mon,thu.")],
     starts: Annotated[str, Argument(metavar="HH:MM", help="The local time.")],
@@ -79,7 +87,7 @@ def weekly(
     correct: Correct = None,
     dry_run: DryRun = False,
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Make lessons at the same local time every week."""
@@ -87,20 +95,20 @@ def weekly(
 
     job = partial(
         add_weekly, course, days.split(","), starts, first_day, last_day, minutes=minutes, every=every, skip=skip or (),
-        room=room, campus=campus, title=title, replace=replace, by=by,
+        room=room, campus=campus, title=title, replace=replace, by=by, site=site,
     )  # fmt: skip
     _apply(job, correct, dry_run, json)
 
 
-@timetable.command("list")
-def list_rules(course: AnyCourse = None, out: ReportFile = None, site: Site = None, json: Json = False) -> None:
+@app.command("list")
+def list_rules(course: AnyCourse = None, out: ReportFile = None, site: SiteOption = None, json: Json = False) -> None:
     """The weekly rules and imported calendars, with their numbers."""
     from tallycam.attendance.schedule.timetable import list_series
     from tallycam.output.report import Report, ReportTable
 
     rows = [
         [series.number, series.course, str(series), *vars(series.period).values(), len(series.lesson_ids)]
-        for series in list_series(course)
+        for series in list_series(course, site=site)
     ]
     print_report(
         Report("Rules", {"Rules": ReportTable(("Number", "Course", "Rule", "First", "Last", "Lessons"), rows)}),
@@ -109,7 +117,7 @@ def list_rules(course: AnyCourse = None, out: ReportFile = None, site: Site = No
     )
 
 
-@timetable.command("change")
+@app.command("change")
 def change_rule(
     number: RuleNumber,
     course: Course,
@@ -126,7 +134,7 @@ def change_rule(
     correct: Correct = None,
     dry_run: DryRun = False,
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Correct a weekly rule. Lessons whose roll was taken stay as they are."""
@@ -135,19 +143,24 @@ def change_rule(
     job = partial(
         change_weekly, course, number, days=days.split(",") if days else None, starts=starts, first_day=first_day,
         last_day=last_day, minutes=minutes, every=every, skip=skip or None, room=room, campus=campus, title=title,
-        by=by,
+        by=by, site=site,
     )  # fmt: skip
     _apply(job, correct, dry_run, json)
 
 
-@timetable.command("delete")
+@app.command("delete")
 def delete_rule(
-    number: RuleNumber, course: Course, dry_run: DryRun = False, by: By = None, site: Site = None, json: Json = False
+    number: RuleNumber,
+    course: Course,
+    dry_run: DryRun = False,
+    by: By = None,
+    site: SiteOption = None,
+    json: Json = False,
 ) -> None:
     """Remove the lessons of a weekly rule, or those from calendars. Lessons with marks stay."""
     from tallycam.attendance.schedule.timetable import delete_series
 
-    _print_changes(delete_series(course, number, dry_run=dry_run, by=by), dry_run, json)
+    _print_changes(delete_series(course, number, dry_run=dry_run, by=by, site=site), dry_run, json)
 
 
 def _apply(
@@ -181,76 +194,3 @@ def _print_changes(changes: "TimetableChanges", dry_run: bool, json: bool) -> No
         print_line(f"Lessons unchanged: {changes.unchanged:,}")
     if dry_run:
         print_line("This was a dry run: nothing was changed.")
-
-
-@lesson.command("list")
-def list_lessons(
-    course: AnyCourse = None,
-    first_day: From = None,
-    last_day: To = None,
-    out: ReportFile = None,
-    site: Site = None,
-    json: Json = False,
-) -> None:
-    """Lessons in their local time."""
-    from tallycam.attendance.reports.lists import lesson_list
-
-    print_report(lesson_list(course, tallycam.Period.parse(first_day, last_day)), out, json)
-
-
-@lesson.command()
-def add(
-    course: Course,
-    at: Annotated[str, Option(metavar="ISO_TIME", help="When it starts.")],
-    minutes: Minutes = 90,
-    room: Room = None,
-    campus: RoomCampus = None,
-    title: Title = None,
-    by: By = None,
-    site: Site = None,
-) -> None:
-    """Add one lesson."""
-    from tallycam.attendance.schedule.lessons import add_lesson
-
-    print_line(f"Added {add_lesson(course, at, minutes=minutes, room=room, campus=campus, title=title, by=by)}.")
-
-
-@lesson.command()
-def cancel(course: Course, at: At, by: By = None, site: Site = None) -> None:
-    """Cancel a lesson, so that it counts against nobody."""
-    from tallycam.attendance.schedule.lessons import cancel_lesson
-
-    print_line(f"Cancelled {cancel_lesson(course, at, by=by)}.")
-
-
-@lesson.command()
-def restore(course: Course, at: At, by: By = None, site: Site = None) -> None:
-    """Bring a cancelled lesson back, with its marks."""
-    from tallycam.attendance.schedule.lessons import cancel_lesson
-
-    print_line(f"Restored {cancel_lesson(course, at, cancelled=False, by=by)}.")
-
-
-@lesson.command()
-def change(
-    course: Course,
-    at: At,
-    starts: Annotated[str | None, Option(metavar="ISO_TIME", help="Its new start.")] = None,
-    minutes: NewMinutes = None,
-    room: Room = None,
-    title: Title = None,
-    by: By = None,
-    site: Site = None,
-) -> None:
-    """Correct one lesson. Its marks stay, and no timetable changes it back."""
-    from tallycam.attendance.schedule.lesson_edits import change_lesson
-
-    print_line(f"Saved {change_lesson(course, at, starts=starts, minutes=minutes, room=room, title=title, by=by)}.")
-
-
-@lesson.command()
-def delete(course: Course, at: At, by: By = None, site: Site = None) -> None:
-    """Delete a lesson that has no marks."""
-    from tallycam.attendance.schedule.lesson_edits import delete_lesson
-
-    print_line(f"Deleted {delete_lesson(course, at, by=by)}.")

@@ -1,4 +1,4 @@
-"""Commands for correcting a traffic study."""
+"""The commands under `tallycam correct`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,27 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from tallycam.cli.counts import print_count_result
-from tallycam.cli.options import By, Json, Note, Site
+from tallycam.cli.options import By, Json, Note, SiteOption
 from tallycam.cli.terminal import print_notice, run_job
 
 if TYPE_CHECKING:
     from tallycam.traffic.correct import Corrections
     from tallycam.traffic.results.count import Count
 
-app = Typer(no_args_is_help=True, help="Correct a traffic study. Each change is logged, and survives a recount.")
+app = Typer(
+    name="correct", no_args_is_help=True, help="Correct a traffic study. Each change is logged, and survives a recount."
+)
 
 Study = Annotated[Path, Argument(help="The folder that `count --study` wrote.")]
 Event = Annotated[str, Argument(help="The event's number, from the report or events.csv.")]
-
-
-def _correct(
-    study: Path, by: str | None, note: str | None, json: bool, change: "Callable[[Corrections], Count]"
-) -> None:
-    from tallycam.traffic.correct import Corrections
-
-    result = run_job(lambda progress: change(Corrections(study, by=by, note=note, progress=progress)))
-    print_notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
-    print_count_result(result, json)
 
 
 @app.command()
@@ -42,18 +34,20 @@ def add(
     to_leg: Annotated[str | None, Option("--to", metavar="LEG", help="And where it left.")] = None,
     by: By = None,
     note: Note = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Add a crossing or a movement that was missed."""
     where = {"line": line, "direction": direction, "from_leg": from_leg, "to_leg": to_leg}
-    _correct(study, by, note, json, lambda corrections: corrections.add(at, kind, position=position, **where))
+    _correct(study, by, note, site, json, lambda corrections: corrections.add(at, kind, position=position, **where))
 
 
 @app.command()
-def remove(study: Study, event: Event, by: By = None, note: Note = None, site: Site = None, json: Json = False) -> None:
+def remove(
+    study: Study, event: Event, by: By = None, note: Note = None, site: SiteOption = None, json: Json = False
+) -> None:
     """Take out something that was counted wrongly."""
-    _correct(study, by, note, json, lambda corrections: corrections.remove(event))
+    _correct(study, by, note, site, json, lambda corrections: corrections.remove(event))
 
 
 @app.command()
@@ -63,11 +57,11 @@ def reclassify(
     kind: Annotated[str, Argument(metavar="CLASS", help="Its true class.")],
     by: By = None,
     note: Note = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Give an event another class."""
-    _correct(study, by, note, json, lambda corrections: corrections.reclassify(event, kind))
+    _correct(study, by, note, site, json, lambda corrections: corrections.reclassify(event, kind))
 
 
 @app.command()
@@ -78,11 +72,11 @@ def movement(
     to_leg: Annotated[str, Option("--to", metavar="LEG", help="The same, for where it left.")],
     by: By = None,
     note: Note = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Give a track another turning movement, or one where it fits none."""
-    _correct(study, by, note, json, lambda corrections: corrections.reroute(event, from_leg, to_leg))
+    _correct(study, by, note, site, json, lambda corrections: corrections.reroute(event, from_leg, to_leg))
 
 
 @app.command("note")
@@ -91,11 +85,11 @@ def annotate(
     event: Event,
     text: Annotated[str, Argument(help="The note.")],
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Keep a note with an event, and change nothing else."""
-    _correct(study, by, text, json, lambda corrections: corrections.annotate(event))
+    _correct(study, by, text, site, json, lambda corrections: corrections.annotate(event))
 
 
 @app.command()
@@ -104,8 +98,23 @@ def undo(
     number: Annotated[int, Argument(help="The correction's number, from corrections.csv.")],
     by: By = None,
     note: Note = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """Take a correction back. The log keeps both."""
-    _correct(study, by, note, json, lambda corrections: corrections.undo(number))
+    _correct(study, by, note, site, json, lambda corrections: corrections.undo(number))
+
+
+def _correct(
+    study: Path,
+    by: str | None,
+    note: str | None,
+    site: Path | None,
+    json: bool,
+    change: "Callable[[Corrections], Count]",
+) -> None:
+    from tallycam.traffic.correct import Corrections
+
+    result = run_job(lambda progress: change(Corrections(study, by=by, note=note, progress=progress, site=site)))
+    print_notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
+    print_count_result(result, json)

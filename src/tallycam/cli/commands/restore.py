@@ -1,4 +1,4 @@
-"""Backing up and restoring a site."""
+"""The command `tallycam restore`."""
 
 from functools import partial
 from pathlib import Path
@@ -7,31 +7,11 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import tallycam
-from tallycam.cli.options import By, Site
+from tallycam.cli.options import By, SiteOption
 from tallycam.cli.terminal import confirm, print_line, print_notice, run_job
 from tallycam.errors import TallycamError, WouldReplaceError
 
 app = Typer()
-
-
-@app.command()
-def backup(
-    to: Annotated[
-        str, Argument(metavar="FILE_OR_FOLDER", help="Where to write it. In a folder it is named by the time.")
-    ],
-    key: Annotated[
-        str | None,
-        Option(metavar="FILE_OR_FOLDER", help="Also copy the key here, apart from the backups. Needed the first time."),
-    ] = None,
-    site: Site = None,
-) -> None:
-    """Write the register and the site's files to one encrypted file, while the site runs."""
-    made = run_job(partial(tallycam.backup, to, key=key))
-    print_line(f"Wrote {made.file} ({made.file.stat().st_size / 1e6:,.1f} MB). Keep {made.erasures.name} beside it.")
-    if made.key:
-        print_line(f"The key is in {made.key}. Without it, no backup can be read.")
-        if made.key.parent.samefile(made.file.parent):
-            print_notice("Move the key elsewhere: whoever has both can read the faces.")
 
 
 @app.command()
@@ -46,10 +26,12 @@ def restore(
     ] = False,
     yes: Annotated[bool, Option("--yes", help="Replace a site that holds data without asking.")] = False,
     by: By = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """Bring back a backup, less whatever has been erased or taken away since."""
-    job = partial(tallycam.restore, file, key=key, erasures=erasures, without_erasures=without_erasures, by=by)
+    job = partial(
+        tallycam.restore, file, key=key, erasures=erasures, without_erasures=without_erasures, by=by, site=site
+    )
     try:
         restored = run_job(partial(job, replace=yes))
     except WouldReplaceError as error:

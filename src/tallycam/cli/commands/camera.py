@@ -1,42 +1,33 @@
-"""Commands for cameras that run all day."""
+"""The commands under `tallycam camera`."""
 
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from tallycam.cli import campus as boxes
-from tallycam.cli.options import By, Campus, Device, Json, People, Person, ReportFile, RoadDetector, Site
+from tallycam.cli.commands.box import print_link_status
+from tallycam.cli.options import (
+    CAMERAS_FILE_HELP,
+    By,
+    Campus,
+    Json,
+    People,
+    Person,
+    ReportFile,
+    RoadDetectorOption,
+    SiteOption,
+)
 from tallycam.cli.terminal import print_json, print_line, print_notice, print_report, print_table
 from tallycam.errors import TallycamError
-from tallycam.settings import DEFAULT_DEVICE
 
-app = Typer()
-camera = Typer(no_args_is_help=True, help="Add, test and read the cameras that `watch` runs.")
-app.add_typer(camera, name="camera")
-app.add_typer(boxes.app, name="box")
+app = Typer(name="camera", no_args_is_help=True, help="Add, test and read the cameras that `watch` runs.")
 
-_FILE_HELP = "The cameras' file; by default cameras.toml in the site."
 Name = Annotated[str, Argument(metavar="NAME", help="The camera's name.")]
-File = Annotated[Path | None, Option("--file", metavar="FILE", help=_FILE_HELP)]
+File = Annotated[Path | None, Option("--file", metavar="FILE", help=CAMERAS_FILE_HELP)]
 
 
 @app.command()
-def watch(
-    file: Annotated[Path | None, Argument(help=_FILE_HELP)] = None,
-    device: Device = DEFAULT_DEVICE,
-    site: Site = None,
-) -> None:
-    """Run room, door and traffic cameras until stopped."""
-    from tallycam.live import watch
-
-    with suppress(KeyboardInterrupt):
-        watch.watch(file, device=device, notify=print_notice)
-
-
-@camera.command()
 def add(
     name: Name,
     source: Annotated[str, Argument(help="rtsp://HOST/PATH, http://HOST/PATH, usb:0, /dev/video0 or picamera.")],
@@ -59,9 +50,9 @@ def add(
     sensor_pin: Annotated[int | None, Option(metavar="BCM", help="The pin of a door's infrared sensor.")] = None,
     line: Annotated[list[str] | None, Option(metavar="[NAME=]X1,Y1,X2,Y2", help="A line to count.")] = None,
     scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
-    detector: RoadDetector = None,
+    detector: RoadDetectorOption = None,
     file: File = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """Add a camera to the file. A running `watch` takes it up."""
     from typer import prompt
@@ -74,11 +65,11 @@ def add(
     door = {"allow": allow, "relay_pin": relay_pin, "relay_active_low": relay_active_low, "sensor_pin": sensor_pin}
     model = str(Path(detector).absolute()) if detector and Path(detector).suffix else detector
     traffic = {"lines": line, "scene": scene and str(scene.absolute()), "detector": model}
-    add_camera(parse_camera({**place, **login, **door, **traffic, "size": size}), file)
+    add_camera(parse_camera({**place, **login, **door, **traffic, "size": size}), file, site=site)
     print_line(f"Added {name}. `tallycam camera test` tries it, and `tallycam watch` runs it.")
 
 
-@camera.command()
+@app.command()
 def edit(
     name: Name,
     source: Annotated[str | None, Option(metavar="ADDRESS", help="A new address, which needs its login again.")] = None,
@@ -89,7 +80,7 @@ def edit(
     line: Annotated[list[str] | None, Option(metavar="[NAME=]X1,Y1,X2,Y2", help="All the lines to count.")] = None,
     scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
     file: File = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """Change a camera. What it has counted and marked stays, and a line that is moved keeps its history."""
     from typer import prompt
@@ -99,26 +90,26 @@ def edit(
     login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
     given = {"source": source, "rotate": rotate, "room": room, "allow": allow, "lines": line, **login}
     given["scene"] = scene and str(scene.absolute())
-    changed = change_camera(name, {key: value for key, value in given.items() if value is not None}, file)
+    changed = change_camera(name, {key: value for key, value in given.items() if value is not None}, file, site=site)
     print_line(f"Changed {name}: {', '.join(changed)}." if changed else f"Nothing about {name} was changed.")
 
 
-@camera.command()
-def remove(name: Name, file: File = None, site: Site = None) -> None:
+@app.command()
+def remove(name: Name, file: File = None, site: SiteOption = None) -> None:
     """Take a camera out of the file. What it has counted and marked stays."""
     from tallycam.live.config import remove_camera
 
-    remove_camera(name, file)
+    remove_camera(name, file, site=site)
     print_line(f"Removed {name}.")
 
 
-@camera.command("list")
-def list_cameras(file: File = None, site: Site = None, json: Json = False) -> None:
+@app.command("list")
+def list_cameras(file: File = None, site: SiteOption = None, json: Json = False) -> None:
     """Each camera's health, frame rate and lag."""
     from tallycam.live.campus.box import read_link_status
     from tallycam.live.status import read_camera_statuses
 
-    statuses = read_camera_statuses(file)
+    statuses = read_camera_statuses(file, site=site)
     if json:
         print_json([asdict(status) for status in statuses])
     else:
@@ -126,39 +117,39 @@ def list_cameras(file: File = None, site: Site = None, json: Json = False) -> No
             ["Camera", "Role", "Source", "State", "Frames/s", "Lag s", "Outages", "Detail"],
             [(s.name, s.role, s.source, s.state, s.fps, round(s.lag_s, 2), s.outages, s.detail) for s in statuses],
         )
-        if link := read_link_status():
-            boxes.print_link_status(link)
+        if link := read_link_status(site=site):
+            print_link_status(link)
 
 
-@camera.command("test")
+@app.command("test")
 def try_camera(
     name: Annotated[str, Argument(metavar="NAME_OR_ADDRESS", help="A camera in the file, or any camera's address.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Save a frame, to read pixel positions from.")] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", min=0.1, max=600, help="How long to wait.")] = 10,
     file: File = None,
-    site: Site = None,
+    site: SiteOption = None,
 ) -> None:
     """Connect to a camera and take one frame."""
     from tallycam.live.probe import probe_by_name
 
-    found = probe_by_name(name, timeout, out, file)
+    found = probe_by_name(name, timeout, out, file, site=site)
     print_line(f"It sends pictures of {found.width} x {found.height} pixels." + (f" Wrote {out}." if out else ""))
 
 
-@camera.command()
+@app.command()
 def gaps(
     name: Name,
     limit: Annotated[int, Option(metavar="NUMBER", min=1, max=1_000_000, help="How many to show.")] = 20,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """When a camera gave no pictures, newest first."""
     from tallycam.live.status import build_outage_report
 
-    print_report(build_outage_report(name, limit=limit), None, json)
+    print_report(build_outage_report(name, limit=limit, site=site), None, json)
 
 
-@camera.command()
+@app.command()
 def counts(
     name: Name,
     start: Annotated[
@@ -169,60 +160,60 @@ def counts(
     table: Annotated[str | None, Option(metavar="NAME", help="Only this table, such as totals or events.")] = None,
     out: ReportFile = None,
     utdf: Annotated[Path | None, Option(metavar="FILE", help="Write a junction's volumes for Synchro.")] = None,
-    site: Site = None,
+    site: SiteOption = None,
     json: Json = False,
 ) -> None:
     """What a traffic camera has counted, by interval. Times that it missed are empty, never zero."""
     from tallycam.live.counter.report import build_count_report, write_utdf
     from tallycam.live.counter.results import camera_count
 
-    count = camera_count(name, start, end, interval=interval)
+    count = camera_count(name, start, end, interval=interval, site=site)
     if utdf:
         print_notice(*write_utdf(count, utdf).splitlines())
     print_report(build_count_report(count, table), out, json)
 
 
-@camera.command()
-def lock(file: File = None, site: Site = None) -> None:
+@app.command()
+def lock(file: File = None, site: SiteOption = None) -> None:
     """Switch every door's relay off, as the service does after `watch` has ended."""
     from tallycam.live.door.gpio import lock_doors
 
-    for door in lock_doors(file):
+    for door in lock_doors(file, site=site):
         print_line(f"{door.name} is locked.")
 
 
-@camera.command()
-def disallow(person: Person, file: File = None, site: Site = None) -> None:
+@app.command()
+def disallow(person: Person, file: File = None, site: SiteOption = None) -> None:
     """Take someone off every door's allow-list."""
     from tallycam.live import config
 
-    doors = config.remove_from_doors(person, file)
+    doors = config.remove_from_doors(person, file, site=site)
     if not doors:
         raise TallycamError(f"No door allows {person!r}.")
     print_line(f"{person} is no longer allowed at {', '.join(doors)}.")
 
 
-@camera.command()
-def approve(name: Name, people: People, file: File = None, by: By = None, site: Site = None) -> None:
+@app.command()
+def approve(name: Name, people: People, file: File = None, by: By = None, site: SiteOption = None) -> None:
     """Let a door trust the photos that people on its list have been given since they were put there."""
     from tallycam.live.door import approval
 
-    approval.approve_photos(name, people, file, by=by)
+    approval.approve_photos(name, people, file, by=by, site=site)
     print_line(f"{name} now trusts every photo of {', '.join(people)}.")
 
 
-@camera.command()
-def pardon(name: Name, file: File = None, by: By = None, site: Site = None) -> None:
+@app.command()
+def pardon(name: Name, file: File = None, by: By = None, site: SiteOption = None) -> None:
     """End a door's lock-out, so that people may try again."""
     from tallycam.live.door.lockout import lift_lockout
 
-    lift_lockout(name, file, by=by)
+    lift_lockout(name, file, by=by, site=site)
     print_line(f"{name} takes attempts again.")
 
 
-@camera.command()
-def service(file: File = None, site: Site = None) -> None:
+@app.command()
+def service(file: File = None, site: SiteOption = None) -> None:
     """Print a systemd unit that runs `watch` as this user, on this site."""
     from tallycam.live.systemd import render_unit
 
-    print_line(render_unit(file).rstrip())
+    print_line(render_unit(file, site=site).rstrip())

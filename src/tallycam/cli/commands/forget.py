@@ -1,0 +1,35 @@
+"""The command `tallycam forget`."""
+
+from typer import Typer
+
+import tallycam
+from tallycam.cli.commands.person import print_revoked_doors
+from tallycam.cli.options import (
+    By,
+    Person,
+    SiteOption,
+    Yes,
+)
+from tallycam.cli.terminal import confirm, print_line
+from tallycam.errors import TallycamError
+
+app = Typer()
+
+
+@app.command()
+def forget(person: Person, yes: Yes = False, by: By = None, site: SiteOption = None) -> None:
+    """Erase a person: their face, their consent and their marks."""
+    from tallycam.attendance.people.lookup import find_person
+    from tallycam.store.changes import reading
+
+    if not yes:
+        with reading(site) as db:
+            who = find_person(db, person)
+        _make_sure(f"erase {who} for good", yes)
+    print_revoked_doors(tallycam.forget(person, by=by, site=site), person)
+    print_line(f"Erased {person}.")
+
+
+def _make_sure(what: str, yes: bool) -> None:
+    if not (yes or confirm(f"This will {what}. Go on?")):
+        raise TallycamError(f"Nothing was changed. To {what}, add --yes.")

@@ -1,0 +1,98 @@
+"""The command `tallycam roll`."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import tallycam
+from tallycam.cli.options import (
+    By,
+    Device,
+    FaceDetectorOption,
+    Json,
+    SiteOption,
+)
+from tallycam.cli.terminal import print_json, print_line, print_notice, run_job
+from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
+
+if TYPE_CHECKING:
+    from tallycam import Roll
+
+app = Typer()
+
+
+@app.command()
+def roll(
+    media: Annotated[list[Path], Argument(help="Photos, videos or folders, all of one lesson.")],
+    course: Annotated[str | None, Option(metavar="CODE", help="Match this course alone, and record the marks.")] = None,
+    at: Annotated[
+        str | None, Option(metavar="ISO_TIME", help="The lesson's time if not the photo's, or `now`.")
+    ] = None,
+    new_lesson: Annotated[
+        bool, Option("--new-lesson", help="If the course has no lesson at that time, add one without asking.")
+    ] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write a picture with names on the faces.")] = None,
+    liveness: Annotated[
+        bool, Option("--liveness", help="Send faces that look like prints or screens to review.")
+    ] = False,
+    stranger_rate: Annotated[
+        float, Option(metavar="SHARE", help="The share of strangers who may get a name.")
+    ] = STRANGER_RATE,
+    by: By = None,
+    detector: FaceDetectorOption = None,
+    device: Device = DEFAULT_DEVICE,
+    site: SiteOption = None,
+    json: Json = False,
+) -> None:
+    """Take the roll: who is present, who is absent, and who needs a look from you."""
+    job = partial(
+        tallycam.roll,
+        media,
+        course=course,
+        at=at,
+        new_lesson=new_lesson,
+        out=out,
+        liveness=liveness,
+        stranger_rate=stranger_rate,
+        by=by,
+        device=device,
+        site=site,
+    )
+    result = run_job(job, detector=detector)
+    print_notice(*result.notices)
+    if result.question:
+        print_notice("Run it again with --at and that lesson's time, or with --new-lesson.")
+    if json:
+        print_json(result.as_json())
+    else:
+        print_roll(result)
+        if result.question:
+            raise Exit(1)
+        if course and result.lesson and result.advice:
+            lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
+            print_notice(
+                f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`."
+            )
+        if result.lesson and result.review:
+            print_notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
+
+
+def print_roll(result: "Roll") -> None:
+    always = {"Present": result.present, "Review": result.review, "Absent": result.absent}
+    others = {"Of those present, late": result.late, "Excused": result.excused, "By hand": result.by_hand}
+    for group, people in (always | others).items():
+        if people or group in always:
+            named = (f"{result.names[person]} ({person})" if person in result.names else person for person in people)
+            print_line(f"{group} ({len(people)}): {', '.join(named)}".rstrip(": "))
+    if result.suspects:
+        print_line(f"May be a print or a screen: {', '.join(result.suspects)}")
+    print_line(f"Unknown faces: {result.unknown_faces}")
+    if result.unreadable_faces:
+        print_line(f"Faces too small or covered to read: {result.unreadable_faces}")
+    if result.lesson:
+        print_line(f"Recorded as roll call {result.roll_call}, for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
+    for path in result.pictures:
+        print_line(f"Picture: {path}")
