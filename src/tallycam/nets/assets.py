@@ -15,7 +15,7 @@ from typing import Any, Self
 from tallycam import settings
 from tallycam.errors import MissingAssetError, TallycamError, file_errors
 from tallycam.files import atomic_write
-from tallycam.messages import Hint, Message, join_messages
+from tallycam.messages import Hint, Message, Term, join_messages
 from tallycam.nets import catalogue
 from tallycam.nets.catalogue import Asset, HubOrigin, PackageOrigin
 
@@ -101,7 +101,9 @@ def fetch(asset: Asset) -> Path:
             )
         )
     if settings.is_offline():
-        raise _unavailable_error(asset, "is not on this machine, and downloads are switched off")
+        raise _unavailable_error(
+            asset, Message("is not on this machine, and ", Term("TALLYCAM_OFFLINE", "the server"), " forbids downloads")
+        )
     return _download(asset)
 
 
@@ -174,7 +176,9 @@ def _sha256(path: Path) -> str:
 def _unavailable_error(asset: Asset, cause: str) -> MissingAssetError:
     return MissingAssetError(
         Message(
-            f"{asset.file} {cause}.",
+            f"{asset.file} ",
+            cause,
+            ".",
             Hint(
                 cli=f"On a machine with a network, run `tallycam models pull {asset.name} --to FOLDER`; "
                 "then copy the folder here and set TALLYCAM_ASSETS to it.",
