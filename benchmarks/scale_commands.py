@@ -116,8 +116,10 @@ _JOBS = [(line[2:], line.startswith("*")) for line in _LINES.strip("\n").splitli
 def roll_in_review(site: Site) -> tuple[int, int, str]:
     """A roll call of SMALL's first lesson whose photo is kept: its number, an unknown face, and who is in review."""
     roll = tallycam.roll(classes()[0].room, course="SMALL", at=FIRST_LESSON, site=site)
-    boxes, (_, doubted, _) = roll.photos[0].boxes, roll.bearers[0]
-    stranger = max(boxes.keys() - {face for face, *_ in roll.bearers}, key=lambda face: boxes[face][2] - boxes[face][0])
+    boxes, (_, doubted, _) = roll.photos[0].boxes, roll.face_labels[0]
+    stranger = max(
+        boxes.keys() - {face for face, *_ in roll.face_labels}, key=lambda face: boxes[face][2] - boxes[face][0]
+    )
     with site.writing() as db:
         queued = update(marks).filter_by(lesson_id=1, person_id=doubted.id)
         db.execute(queued.values(status="review", queued=True, roll_call_id=roll.roll_call))

@@ -17,7 +17,7 @@ from tallycam.attendance.marks.sheet import sheet as sheet
 from tallycam.attendance.reports.course import term_grid as term_grid
 from tallycam.attendance.reports.risk import at_risk as at_risk
 from tallycam.attendance.roll.check_in import check_in as check_in
-from tallycam.attendance.roll.identify import Roll as Roll
+from tallycam.attendance.roll.result import Roll as Roll
 from tallycam.attendance.roll.take import roll as roll
 from tallycam.attendance.rosters.changes import UnknownStatusError as UnknownStatusError
 from tallycam.attendance.rosters.changes import WouldDropError as WouldDropError

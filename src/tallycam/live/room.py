@@ -10,7 +10,8 @@ from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.marks.sheet import read_sheet
 from tallycam.attendance.people.lookup import course_by_id, read_members
 from tallycam.attendance.roll.identify import FaceIdentifier
-from tallycam.attendance.roll.take import build_findings, load_roster_and_gallery
+from tallycam.attendance.roll.record import build_findings
+from tallycam.attendance.roll.roster import load_roster_and_gallery
 from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.boxes import Region
 from tallycam.errors import TallycamError

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from tallycam.attendance.enrolment.enroll import enroll
-from tallycam.attendance.roll.identify import Roll
+from tallycam.attendance.roll.result import Roll
 from tallycam.attendance.roll.take import roll
 from tallycam.errors import MissingAssetError, MissingMethodError
 from tallycam.files import check_output

@@ -13,8 +13,8 @@ from tallycam.attendance.marks.review import settle_reviews
 from tallycam.attendance.policy import change_setting
 from tallycam.attendance.reports.personal_data import consent_form, export_person
 from tallycam.attendance.roll import identify, lesson_templates
-from tallycam.attendance.roll.matching import FaceMatch, assign_faces
-from tallycam.attendance.roll.take import load_roster_and_gallery
+from tallycam.attendance.roll.matching import FaceMatch, GalleryMatcher, assign_faces
+from tallycam.attendance.roll.roster import load_roster_and_gallery
 from tallycam.boxes import normalise
 from tallycam.faces.calibration import CosineMatcher
 from tallycam.faces.face_clusters import FaceCluster
@@ -135,17 +135,18 @@ def test_a_lookalike_who_attends_every_lesson_is_never_learned(seed):
 
     for mistaken in ({}, {"0": lookalike().templates}):
         gallery = Gallery(list(map(str, range(40))), list(axes[:40, None]), [None] * 40, mistaken)
+        matcher = GalleryMatcher(recogniser, gallery)
         for _ in range(20):
             faces = [lookalike()]
             found = assign_faces(
-                lesson_templates.GalleryMatcher(recogniser, gallery).scores([faces[0].templates]),
+                matcher.scores([faces[0].templates]),
                 faces,
                 gallery.twins,
                 3.84,
             )
             assert found[0].person == 0
             assert all(
-                pair.outcome == "review" for pair in lesson_templates._select_matches(recogniser, gallery, faces, found)
+                pair.outcome == "review" for pair in lesson_templates._select_matches(matcher, gallery, faces, found)
             )
 
 
@@ -153,6 +154,6 @@ def test_a_stranger_who_was_once_confirmed_by_mistake_is_not_marked_again():
     axes = np.eye(128, dtype=np.float32)
     stranger = normalise(0.22 * axes[:1] + axes[-1:])
     recogniser = SimpleNamespace(fit=lambda people: CosineMatcher(PLAIN_CALIBRATION, people))
-    matcher = lesson_templates.GalleryMatcher(recogniser, Gallery(["a"], [axes[:1]], [None], {"a": stranger}))
+    matcher = GalleryMatcher(recogniser, Gallery(["a"], [axes[:1]], [None], {"a": stranger}))
     as_stranger, as_themselves = matcher.scores([stranger, axes[:1]]).ravel()
     assert as_stranger < 3.6 and as_themselves > 6

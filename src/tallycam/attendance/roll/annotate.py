@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +25,14 @@ _MAX_SIDE_PX = 4096
 _PHOTO_QUALITY, _CROP_QUALITY = 90, 80
 _MAX_NAME_LENGTH = 32
 Caption = tuple[str, Colour]
-FaceLabel = tuple[int, Person, bool]  # a face's number, whose it may be, and whether that is sure
+
+
+class FaceLabel(NamedTuple):
+    """A name for a face. A face that is in review may have several."""
+
+    face: int  # its number, from 1
+    person: Person
+    is_confident: bool
 
 
 class AnnotatedPhotos:

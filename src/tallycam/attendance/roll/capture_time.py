@@ -7,11 +7,13 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from tallycam.attendance.roll.request import RollRequest
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.clock import to_zone
 from tallycam.errors import TallycamError, file_errors
 from tallycam.media.frame import MediaSource
 from tallycam.messages import Hint, Message
+from tallycam.store.rows import now
 
 _MAX_LESSON_LENGTH = timedelta(hours=4)
 _PLAUSIBLE_YEARS = range(2001, 2200)  # A camera whose clock was never set starts in 1970, 1980 or 2000.
@@ -31,12 +33,20 @@ def describe_media(source: MediaSource) -> MediaFile:
     return MediaFile(source.path, digest, taken_at if taken_at and taken_at.year in _PLAUSIBLE_YEARS else None)
 
 
-def choose_lookup_time(requested: date | None, files: Sequence[MediaFile], zone: ZoneInfo) -> date | None:
-    """The time given, else the media's earliest. Given only a day, the media may still tell the hour."""
+def choose_lookup_time(request: RollRequest, files: Sequence[MediaFile]) -> date | None:
+    """The time by which to find the lesson, or None if neither the request nor the files give one."""
+    when = _find_earliest_time(request.at, files, request.zone) if request.zone else None
+    return when or (now() if request.just_taken else None)
+
+
+def _find_earliest_time(requested: date | None, files: Sequence[MediaFile], zone: ZoneInfo) -> date | None:
+    """The requested time, or else the earliest file's. If only a day is requested, the files may give the hour."""
     if isinstance(requested, datetime):
         return requested
     dated = sorted((to_zone(file.taken_at, zone), file.path, file.taken_at) for file in files if file.taken_at)
-    dated = [one for one in dated if requested in {None, one[0].date()}]
+    dated = [
+        (local_time, path, taken_at) for local_time, path, taken_at in dated if requested in {None, local_time.date()}
+    ]
     if not dated:
         return requested
     (first, first_path, as_written), (last, last_path, _) = dated[0], dated[-1]
@@ -55,13 +65,13 @@ def choose_lookup_time(requested: date | None, files: Sequence[MediaFile], zone:
     return as_written
 
 
-def choose_start_times(when: date, files: Sequence[MediaFile], lesson: Lesson, notices: list[str]) -> list[datetime]:
-    """Each recording's own time, if that fits the lesson; else the time that found the lesson."""
-    given = to_zone(when, lesson.zone) if isinstance(when, datetime) else lesson.starts_at
-    starts = []
+def choose_start_times(when: date, files: Sequence[MediaFile], lesson: Lesson) -> tuple[list[datetime], list[str]]:
+    """Each file's own time if that fits the lesson, or else `when`. Also returns warnings about those that do not."""
+    fallback = to_zone(when, lesson.zone) if isinstance(when, datetime) else lesson.starts_at
+    starts, warnings = [], []
     for file in files:
-        own = file.taken_at and to_zone(file.taken_at, lesson.zone)
-        if own and not lesson.is_near(own):
-            notices.append(f"Warning: {file.path} says it was taken at {own:%Y-%m-%d %H:%M}, outside this lesson.")
-        starts.append(own if own and lesson.is_near(own) else given)
-    return starts
+        local = file.taken_at and to_zone(file.taken_at, lesson.zone)
+        if local and not lesson.is_near(local):
+            warnings.append(f"Warning: {file.path} says it was taken at {local:%Y-%m-%d %H:%M}, outside this lesson.")
+        starts.append(local if local and lesson.is_near(local) else fallback)
+    return starts, warnings

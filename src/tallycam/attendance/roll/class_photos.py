@@ -58,7 +58,7 @@ def read_class_photos(roll_call: int, *, site: SiteFolder = None) -> ReviewPhoto
         for row in db.execute(query.where(findings.c.roll_call_id == roll_call, findings.c.face.is_not(None))):
             sure = row.outcome == "present" or (row.roll_call_id == roll_call and row.status in ATTENDED)
             if sure or (row.queued and row.roll_call_id == roll_call):
-                bearers.append((row.face, Person(row.id, row.code, row.name), sure))
+                bearers.append(FaceLabel(row.face, Person(row.id, row.code, row.name), sure))
         return ReviewPhotos(lesson, photos, bearers)
 
 

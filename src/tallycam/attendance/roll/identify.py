@@ -1,19 +1,15 @@
-"""The roll call itself: who on the roster appears in the media."""
+"""Finding the faces in photos and videos, and deciding which people they show. This needs no database."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.marks.absence import AbsenceVerdict, PhotoQuality, judge_photos
-from tallycam.attendance.roll.annotate import FaceLabel
-from tallycam.attendance.roll.lesson_templates import GalleryMatcher
-from tallycam.attendance.roll.matching import FaceMatch, assign_faces, present_threshold
+from tallycam.attendance.roll.matching import FaceMatch, GalleryMatcher, assign_faces, present_threshold
 from tallycam.attendance.roll.photo_quality import Framing, assess_photos
+from tallycam.attendance.roll.result import Roll
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
 from tallycam.faces.face_clusters import FaceCluster, FaceClusters
@@ -24,62 +20,28 @@ from tallycam.media.frame import MediaSource
 from tallycam.media.photo import Photo
 from tallycam.nets.assets import model_hashes
 from tallycam.settings import STRANGER_RATE
-from tallycam.store.evidence import ClassPhoto
 from tallycam.store.templates import Gallery
 
-_MIRROR_MARGINS = (-0.9, 0.5)  # Around the threshold, a face is worth a second look in the mirror.
-
-
-@dataclass
-class Roll:
-    """Lists of ids, sorted. Once recorded, they show the lesson as it now stands, earlier roll calls included."""
-
-    present: list[str]  # on time or late
-    review: list[str]
-    absent: list[str]
-    by_hand: list[str]  # Unmarked: the photos say too little, or the camera may not or cannot look for them.
-    unknown_faces: int  # readable faces that were not marked as anyone
-    unreadable_faces: int  # too small or too covered to tell
-    scores: dict[str, float]  # of those present or in review: standard deviations above a stranger's
-    models: dict[str, str]
-    liveness: str  # "passive" or "not checked"
-    suspects: list[str]  # in review because the face looks like a print or a screen
-    evidence: AbsenceVerdict  # whether the photos show who is absent
-    late: list[str] = field(default_factory=list)
-    excused: list[str] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)
-    lesson: datetime | None = None  # when the marks were recorded, their lesson's start
-    roll_call: int | None = None  # and the number by which they can be undone or moved
-    advice: str | None = None  # the notice that says why absences are unconfirmed, and what to do
-    question: str | None = None  # why nothing was recorded, if it is unclear which lesson is meant
-    pictures: list[Path] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    photos: list[ClassPhoto] = field(default_factory=list, repr=False)  # with a course: to show, and not kept
-    bearers: list[FaceLabel] = field(default_factory=list, repr=False)  # of their faces
-
-    def as_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("photos", "bearers")} | {
-            "lesson": self.lesson and self.lesson.isoformat(),
-            "evidence": self.evidence.as_json(),
-            "pictures": list(map(str, self.pictures)),
-        }
+# If a match is this close to the threshold (below it, above it), the face is also compared as a mirror image.
+_MIRROR_MARGINS = (-0.9, 0.5)
 
 
 @dataclass(frozen=True)
 class Identification:
     faces: Sequence[FaceCluster]
     matches: Sequence[FaceMatch]
-    roll: Roll
+    roll: Roll  # what these faces alone show, without the lesson's earlier marks
     quality: PhotoQuality
-    nearest_scores: Sequence[float]  # for each person in the gallery, of the face most like theirs
+    nearest_scores: Sequence[float]  # for each person in the gallery, the score of the most similar face
+    matcher: GalleryMatcher | None  # None if the gallery is empty
 
 
 class FaceIdentifier:
-    """Show it each photo or video of one lesson, then ask for its decision."""
+    """Collects the faces from each photo or video of one lesson, and then matches them against a gallery."""
 
-    def __init__(self, methods: FaceModels, liveness: PassiveLiveness | None = None) -> None:
-        self._methods, self._liveness = methods, liveness
-        self._clusters = FaceClusters(methods.recogniser)
+    def __init__(self, models: FaceModels, liveness: PassiveLiveness | None = None) -> None:
+        self._models, self._liveness = models, liveness
+        self._clusters = FaceClusters(models.recogniser)
         self._framings: list[Framing] = []
 
     @property
@@ -87,10 +49,11 @@ class FaceIdentifier:
         return len(self._clusters.faces)
 
     def add_source(self, source: MediaSource) -> KeyFrame:
-        watch = FaceTracker(source, self._methods.detector, self._liveness)
-        self._clusters.add(watch, len(self._framings))
-        self._framings.append(Framing.measure(watch.key_frame, is_photo=isinstance(source, Photo)))
-        return watch.key_frame
+        """Detect, track and embed the source's faces, and merge them with the same faces from earlier sources."""
+        tracker = FaceTracker(source, self._models.detector, self._liveness)
+        self._clusters.add(tracker, len(self._framings))
+        self._framings.append(Framing.measure(tracker.key_frame, is_photo=isinstance(source, Photo)))
+        return tracker.key_frame
 
     def identify(
         self, gallery: Gallery, members: Iterable[str] = (), stranger_rate: float = STRANGER_RATE
@@ -102,50 +65,56 @@ class FaceIdentifier:
                 "No face was found, so nobody was marked. Check that this is the right file, "
                 "and if it is a video that lies on its side, turn it upright."
             )
-        bar = present_threshold(stranger_rate, len(people))
-        matches: list[FaceMatch] = []
-        all_scores: Floats = np.zeros((len(faces), 0))
-        if people:
-            matcher = GalleryMatcher(self._methods.recogniser, gallery)
-            all_scores = self._scores(matcher, bar)
-            matches = assign_faces(all_scores, faces, gallery.twins, bar)
-        suspect = [match for match in matches if is_live(faces[match.face].liveness_score) is False]
-        matches = [replace(match, outcome="review") if match in suspect else match for match in matches]
-        present = {people[match.person] for match in matches if match.outcome == "present"}
-        scores = {
-            people[match.person]: round(match.score, 2) for match in sorted(matches, key=lambda match: match.score)
+        min_score = present_threshold(stranger_rate, len(people))
+        matcher = GalleryMatcher(self._models.recogniser, gallery) if people else None
+        scores = self._score_faces(matcher, min_score) if matcher else np.zeros((len(faces), 0))
+        matches = assign_faces(scores, faces, gallery.twins, min_score) if matcher else []
+        matches = [replace(match, outcome="review") if self._is_spoof(match) else match for match in matches]
+        confident = {
+            match.face: (match.person, match.score - min_score) for match in matches if match.outcome == "present"
         }
-        named = {match.face for match in matches}
-        readable = [face.readable for index, face in enumerate(faces) if index not in named]
-        sure = {pair.face: (pair.person, pair.score - bar) for pair in matches if pair.outcome == "present"}
-        shot = assess_photos(faces, self._framings, sure)
+        evidence = assess_photos(faces, self._framings, confident)
         roster = {*members, *people}
-        evidence = judge_photos(shot, len(people), by_hand=len(roster) - len(people))
-        absent = set() if evidence.doubts else people - scores.keys()
-        roll = Roll(
-            present=sorted(present),
-            review=sorted(scores.keys() - present),
-            absent=sorted(absent),
-            by_hand=sorted(roster - scores.keys() - absent),
-            unknown_faces=sum(readable),
-            unreadable_faces=len(readable) - sum(readable),
-            scores=dict(sorted(scores.items())),
-            models=self._methods.models | model_hashes(self._liveness.models if self._liveness else ()),
-            liveness="passive" if self._liveness else "not checked",
-            suspects=sorted({people[match.person] for match in suspect} - present),
-            evidence=evidence,
-        )
-        return Identification(faces, matches, roll, shot.quality, all_scores.max(axis=0).tolist())
+        verdict = judge_photos(evidence, len(people), by_hand=len(roster) - len(people))
+        roll = self._summarise(matches, people, roster, verdict)
+        return Identification(faces, matches, roll, evidence.quality, scores.max(axis=0).tolist(), matcher)
 
-    def _scores(self, matcher: Matcher, bar: float) -> Floats:
+    def _score_faces(self, matcher: Matcher, min_score: float) -> Floats:
+        """The scores, in the shape (faces, people)."""
         faces = self._clusters.faces
         scores = matcher.scores([face.templates for face in faces])
-        margin = scores.max(axis=1) - bar
-        seen_once = np.array([len(face.views) == 1 for face in faces])
-        doubtful = np.flatnonzero(seen_once & (margin > _MIRROR_MARGINS[0]) & (margin < _MIRROR_MARGINS[1]))
-        if len(doubtful):
-            plain = np.array([faces[row].templates for row in doubtful])
-            crops = np.array([faces[row].views[0].mirror_crop(self._methods.detector) for row in doubtful])
-            mirrored = self._methods.recogniser.templates(crops)
-            scores[doubtful] = matcher.scores(list((plain + mirrored[:, None]) / 2))
+        margin = scores.max(axis=1) - min_score
+        has_one_view = np.array([len(face.views) == 1 for face in faces])
+        borderline = np.flatnonzero(has_one_view & (margin > _MIRROR_MARGINS[0]) & (margin < _MIRROR_MARGINS[1]))
+        if len(borderline):
+            originals = np.array([faces[row].templates for row in borderline])
+            crops = np.array([faces[row].views[0].mirror_crop(self._models.detector) for row in borderline])
+            mirror_images = self._models.recogniser.templates(crops)
+            scores[borderline] = matcher.scores(list((originals + mirror_images[:, None]) / 2))
         return scores
+
+    def _is_spoof(self, match: FaceMatch) -> bool:
+        return is_live(self._clusters.faces[match.face].liveness_score) is False
+
+    def _summarise(
+        self, matches: Sequence[FaceMatch], people: list[str], roster: set[str], verdict: AbsenceVerdict
+    ) -> Roll:
+        present = {people[match.person] for match in matches if match.outcome == "present"}
+        worst_first = sorted(matches, key=lambda match: match.score)
+        best_scores = {people[match.person]: round(match.score, 2) for match in worst_first}
+        absent = set() if verdict.doubts else people - best_scores.keys()
+        matched_faces = {match.face for match in matches}
+        is_readable = [face.readable for row, face in enumerate(self._clusters.faces) if row not in matched_faces]
+        return Roll(
+            present=sorted(present),
+            review=sorted(best_scores.keys() - present),
+            absent=sorted(absent),
+            by_hand=sorted(roster - best_scores.keys() - absent),
+            unknown_faces=sum(is_readable),
+            unreadable_faces=len(is_readable) - sum(is_readable),
+            scores=dict(sorted(best_scores.items())),
+            models=self._models.models | model_hashes(self._liveness.models if self._liveness else ()),
+            liveness="passive" if self._liveness else "not checked",
+            suspects=sorted({people[match.person] for match in matches if self._is_spoof(match)} - present),
+            evidence=verdict,
+        )

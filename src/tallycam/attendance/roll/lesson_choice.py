@@ -1,11 +1,12 @@
-"""Which lesson a photo belongs to, when none is close to its time."""
+"""Choosing the lesson that a roll call belongs to."""
 
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, update
 
 from tallycam.attendance.people.lookup import Course, read_members
+from tallycam.attendance.roll.media import RollMedia
+from tallycam.attendance.roll.request import RollRequest
 from tallycam.attendance.schedule.lessons import (
     Lesson,
     find_nearest_lesson,
@@ -13,7 +14,7 @@ from tallycam.attendance.schedule.lessons import (
     lesson_by_id,
     read_lessons,
 )
-from tallycam.clock import Period, to_date, to_zone
+from tallycam.clock import Period, to_zone
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change
 from tallycam.store.tables import lessons
@@ -27,13 +28,20 @@ class AmbiguousLessonError(TallycamError):
     """The time may mean a lesson that exists or a new one, and only a person knows which."""
 
 
-def find_zone(db: Connection, course: Course, when: date | None) -> ZoneInfo:
-    """That of the course's lessons on that day, which may be held on another campus than its own."""
-    held = read_lessons(db, lessons.c.course_id == course.id, lessons.c.day == to_date(when)) if when else []
-    return held[0].zone if held else course.zone
+def choose_lesson(change: Change, course: Course, when: date, request: RollRequest, media: RollMedia) -> Lesson:
+    """Find or add the lesson. Raises `AmbiguousLessonError` if the user must say which lesson is meant."""
+    if request.at is None:
+        _check_not_future(change, course, when)
+    today = to_zone(change.at, course.zone).date() if request.just_taken else None
+    face_count = media.identifier.face_count
+    lesson = _choose_by_time(change, course, when, face_count, new_lesson=request.new_lesson, off_timetable_on=today)
+    for file in media.files:
+        if file.taken_at:
+            lesson = _extend_lesson(change, lesson, file.taken_at)
+    return lesson
 
 
-def check_not_future(change: Change, course: Course, taken_at: date) -> None:
+def _check_not_future(change: Change, course: Course, taken_at: date) -> None:
     """A photo that dates itself to a later day comes from a camera whose clock is wrong."""
     day, today = to_zone(taken_at, course.zone).date(), to_zone(change.at, course.zone).date()
     lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, taken_at)
@@ -44,7 +52,7 @@ def check_not_future(change: Change, course: Course, taken_at: date) -> None:
         )
 
 
-def choose_lesson(
+def _choose_by_time(
     change: Change, course: Course, when: date, faces: int, *, new_lesson: bool, off_timetable_on: date | None
 ) -> Lesson:
     """The lesson near a time. A new one is made only where that is surely meant, or `new_lesson` says so."""
@@ -58,7 +66,7 @@ def choose_lesson(
     nearest = sorted(read_lessons(db, *around), key=lambda lesson: _distance(lesson, moment))
     is_close = bool(nearest) and isinstance(when, datetime) and _distance(nearest[0], moment) <= _MAX_OVERRUN
     if is_close and faces <= max(1, _MAX_LATECOMER_SHARE * len(read_members(db, course.id, nearest[0].day))):
-        lesson = extend_lesson(change, nearest[0], moment)
+        lesson = _extend_lesson(change, nearest[0], moment)
         if lesson.is_near(moment):
             return lesson
     if is_close or (moment.date() != off_timetable_on and read_lessons(db, *around, lessons.c.series != "")):
@@ -70,7 +78,7 @@ def choose_lesson(
     return find_or_add_lesson(change, course, when)
 
 
-def extend_lesson(change: Change, lesson: Lesson, when: datetime) -> Lesson:
+def _extend_lesson(change: Change, lesson: Lesson, when: datetime) -> Lesson:
     """A lesson that was made on the spot grows to hold a photo taken somewhat after its end."""
     moment = to_zone(when, lesson.zone)
     if lesson.is_near(moment) or not timedelta() < moment - lesson.ends_at <= _MAX_OVERRUN:

@@ -10,7 +10,8 @@ import numpy as np
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
 from tallycam.faces.face_clusters import MIN_FACE_PX, FaceCluster
-from tallycam.faces.recogniser import score_threshold
+from tallycam.faces.recogniser import Recogniser, score_threshold
+from tallycam.store.templates import Gallery
 
 # Nobody looks over a kiosk's marks, and a stranger may try again, so this is a quarter of the rate in the manual.
 KIOSK_STRANGER_RATE = 2.5e-4
@@ -20,6 +21,10 @@ _STRANGERS_IN_REVIEW = (0.02, 0.3)  # The least and the greatest share of strang
 _REVIEWS_BY_CHANCE = 3  # How many strangers a roll call may send to review, if everyone else in it was recognised.
 _OTHER_FACE_LEAD = 1.5  # Someone who matches another face by this much more is no rival for this one.
 _AMBIGUITY_MARGIN = 0.8  # A rival who also passes, and comes this near in score, makes it a person's call.
+# True matches score higher against several templates, so the threshold can be higher. That halves the reviews, at the
+# cost of a few misses. `benchmarks/term.py` measures both.
+_SCORE_PENALTY = 0.45
+_MAX_GAIN = 1.5  # over the score against the portraits alone, in case a wrong face was once confirmed
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,25 @@ class FaceMatch:
     person: int
     score: float
     outcome: Literal["present", "review"]
+
+
+class GalleryMatcher:
+    """Scores faces against people's portraits together with their templates from lessons."""
+
+    def __init__(self, recogniser: Recogniser, gallery: Gallery) -> None:
+        from_lessons = [gallery.lesson_templates.get(person, ()) for person in gallery.people]
+        counts = np.array([len(templates) for templates in from_lessons], np.float32)
+        pooled = (np.vstack([own, *added]) for own, added in zip(gallery.templates, from_lessons, strict=True))
+        self.recogniser = recogniser
+        self.portraits = recogniser.fit(gallery.templates)
+        self._pooled = recogniser.fit(list(pooled)) if counts.any() else None
+        self._penalties = _SCORE_PENALTY * counts / (counts + 1)
+
+    def scores(self, faces: Sequence[Floats]) -> Floats:
+        scores = self.portraits.scores(faces)
+        if self._pooled:
+            scores = np.minimum(self._pooled.scores(faces) - self._penalties, scores + _MAX_GAIN)
+        return scores
 
 
 def present_threshold(stranger_rate: float, people: int) -> float:
