@@ -4,7 +4,7 @@ import tallycam
 from tallycam import FileError, TallycamError
 from tallycam.admin import people
 from tallycam.attendance.enrolment.consent import give_consent
-from tallycam.attendance.enrolment.purposes import purpose_in_words
+from tallycam.attendance.enrolment.purposes import parse_purpose_wording
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.lookup import find_course, read_members
 from tallycam.attendance.people.merge import merge_people
@@ -77,7 +77,7 @@ def test_words_about_doors_are_no_consent_to_attendance(command, database):
 
 def test_a_forms_own_words_are_taken_only_if_they_plainly_mean_attendance():
     for words in ("Recording attendance at outdoor lessons", "Attendance: Anwesenheit im Unterricht"):
-        assert purpose_in_words(words) == words
+        assert parse_purpose_wording(words) == words
     for words in ("Attendance and doors", "Library loans, not attendance", "Don't take attendance", "Zutritt"):
         with pytest.raises(TallycamError, match="not understood"):
-            purpose_in_words(words)
+            parse_purpose_wording(words)

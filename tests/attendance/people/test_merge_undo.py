@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 import tallycam
 from tallycam.attendance.enrolment.consent import give_consent, read_withdrawn_ids
-from tallycam.attendance.enrolment.purposes import DOORS
+from tallycam.attendance.enrolment.purposes import ConsentPurpose
 from tallycam.attendance.marks.manual import undo_roll_call
 from tallycam.attendance.people.courses import join_course, leave_course
 from tallycam.attendance.people.details import set_person
@@ -141,5 +141,5 @@ def test_undoing_a_merge_revives_nothing_that_a_later_consent_took_away(enrolled
         merge_people(duplicate, kept)
         give_consent(kept, tallycam.Consent("No more roll calls", purpose="doors", learning=False))
         unmerge_person(duplicate)
-    assert terms("a") == terms("b") == (DOORS, False)
+    assert terms("a") == terms("b") == (ConsentPurpose.DOORS.wording, False)
     assert terms("d") is None and sorted(faces()) == ["a", "b", "c"]

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
-from tallycam.attendance.enrolment.purposes import DOORS, purpose_in_words
+from tallycam.attendance.enrolment.purposes import ConsentPurpose, parse_purpose_wording
 from tallycam.attendance.people.lookup import Codes, find_people, find_person
 from tallycam.attendance.policy import MAX_CONSENT_DAYS, Policy, read_policy
 from tallycam.clock import Day, end_of_day, parse_optional_day
@@ -46,7 +46,7 @@ class Consent:
             "note": note,
             "given_by": clean_text(self.given_by, "name"),
             "given_on": given_on,
-            "purpose": purpose_in_words(self.purpose),
+            "purpose": parse_purpose_wording(self.purpose),
             "learning": self.learning,
             "last_day": last_day,
             "expires_at": end_of_day(last_day, policy.zone),
@@ -97,9 +97,10 @@ def _record_consent(change: Change, person_id: int, consent: Consent, columns: d
     earlier, columns = change.db.execute(latest).first(), dict(columns)
     if earlier and not consent.purpose:
         columns["purpose"] = earlier.purpose
+    covers_lessons = ConsentPurpose.ATTENDANCE in ConsentPurpose.from_wording(str(columns["purpose"]))
     if consent.learning is None and earlier and earlier.learning is False:
         columns["learning"] = False
-    elif columns["purpose"] == DOORS or not read_policy(change.db).lesson_templates:  # The form did not ask.
+    elif not covers_lessons or not read_policy(change.db).lesson_templates:  # The form did not ask.
         columns["learning"] = False if consent.learning is False else None
     elif consent.learning is None:
         columns["learning"] = True

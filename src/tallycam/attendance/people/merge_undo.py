@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sqlalchemy import Connection, delete, select, update
 
-from tallycam.attendance.enrolment.purposes import uses
+from tallycam.attendance.enrolment.purposes import ConsentPurpose
 from tallycam.attendance.marks.record import refresh_marks
 from tallycam.attendance.people.lookup import Person, find_ignoring_case, find_person
 from tallycam.attendance.people.membership import (
@@ -160,10 +160,11 @@ def _apply_later_restrictions(db: Connection, other: Person, history: list[Row],
             db.execute(theirs.values(learning=False))
         if later["expires_at"] < min(earlier["expires_at"], own.expires_at):
             db.execute(theirs.values(expires_at=later["expires_at"], last_day=later["last_day"]))
-        left = uses(own.purpose) - (uses(earlier["purpose"]) - uses(later["purpose"]))
+        purpose, before, after = map(ConsentPurpose.from_wording, (own.purpose, earlier["purpose"], later["purpose"]))
+        left = purpose & ~(before & ~after)
         if not left:
             end_consent(db, other.id, "withdrawn", later["recorded_at"])
-        elif left != uses(own.purpose):
+        elif left != purpose:
             db.execute(theirs.values(purpose=later["purpose"]))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from tallycam.attendance.enrolment.purposes import BOTH, DOORS, purpose_in_words
+from tallycam.attendance.enrolment.purposes import ConsentPurpose, parse_purpose_wording
 from tallycam.attendance.marks.sheet import read_marks
 from tallycam.attendance.people.lookup import find_course, find_person, read_members
 from tallycam.attendance.policy import read_policy
@@ -27,7 +27,11 @@ from tallycam.store.lesson_templates import read_lesson_templates
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import campuses, courses, exported, findings, lessons, marks, memberships, people, roll_calls
 
-_TITLES = {DOORS: "opening doors", BOTH: "attendance and opening doors"}
+_TITLES = {
+    ConsentPurpose.ATTENDANCE: "attendance",
+    ConsentPurpose.DOORS: "opening doors",
+    ConsentPurpose.BOTH: "attendance and opening doors",
+}
 
 
 def consent_form(
@@ -46,18 +50,19 @@ def consent_form(
         signers = [find_person(db, code) for code in people] or list(
             read_members(db, found.id, None).values() if found else ()
         )
-    purpose = purpose_in_words(purpose)
+    wording = parse_purpose_wording(purpose)
+    covers = ConsentPurpose.from_wording(wording)
     return render_page(
         MARKS_TEMPLATE[0],
         "consent.html",
-        title=f"Consent to {_TITLES.get(purpose, 'attendance')} by face recognition",
+        title=f"Consent to {_TITLES[covers]} by face recognition",
         signers=signers or [None],
         course=found,
         organisation=organisation,
         contact=contact,
-        purpose=purpose,
-        for_lessons=purpose != DOORS,
-        for_doors=purpose in (DOORS, BOTH),
+        purpose=wording,
+        for_lessons=ConsentPurpose.ATTENDANCE in covers,
+        for_doors=ConsentPurpose.DOORS in covers,
         until=parse_optional_day(until),
         policy=policy,
     )
