@@ -4,7 +4,6 @@ import itertools
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import numpy as np
 from sqlalchemy import Connection
 
 from tallycam.attendance.face_models import FaceModels
@@ -15,6 +14,7 @@ from tallycam.attendance.people.places import find_room
 from tallycam.attendance.roll.annotate import encode_face_crop
 from tallycam.attendance.roll.check_in import check_in, record_turned_away
 from tallycam.attendance.roll.matching import KIOSK_STRANGER_RATE, present_threshold
+from tallycam.attendance.roll.single_face import identify_face, score_face
 from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.boxes import Floats, Pixels
 from tallycam.clock import Period
@@ -46,27 +46,25 @@ class KioskPlace:
 
 
 def check_in_face(
-    crop: Pixels, when: datetime, place: KioskPlace, methods: FaceModels, *, claimed: str | None, by: str, site: Site
+    crop: Pixels, when: datetime, place: KioskPlace, models: FaceModels, *, claimed: str | None, by: str, site: Site
 ) -> Mark | None:
     """Mark whoever this aligned crop surely is. With a `claimed` id, it is compared with that person alone."""
     with site.reading() as db:
         gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
     if claimed is not None:
         gallery = gallery.subset(_resolve_claimed_id(gallery, claimed))
-    if not gallery.people:
-        return None
-    scores = _scores(crop, gallery, methods)
-    bar = present_threshold(KIOSK_STRANGER_RATE, len(scores)) if claimed is None else SAME_PERSON_SCORE
-    best = int(scores.argmax())
-    if np.count_nonzero(scores >= max(bar, scores[best] - _MIN_LEAD)) != 1 or gallery.twins[best]:
+    min_score = present_threshold(KIOSK_STRANGER_RATE, len(gallery.people)) if claimed is None else SAME_PERSON_SCORE
+    templates = models.recogniser.portrait_templates(crop[None])
+    match = identify_face(templates, gallery, models.recogniser, min_score, _MIN_LEAD)
+    if match is None:
         return None
     return check_in(
-        gallery.people[best],
+        match.code,
         when,
         **vars(place),
-        score=round(float(scores[best]), 2),
+        score=match.score,
         crop=encode_face_crop(crop),
-        models=methods.models,
+        models=models.models,
         liveness="challenge",
         by=by,
         site=site,
@@ -77,7 +75,7 @@ def record_failed_attempt(
     crop: Pixels | None,
     when: datetime,
     place: KioskPlace,
-    methods: FaceModels,
+    models: FaceModels,
     *,
     claimed: str | None,
     by: str,
@@ -88,12 +86,13 @@ def record_failed_attempt(
         gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
     likely = _resolve_claimed_id(gallery, claimed or "")
     if crop is not None and gallery.people:
-        is_like = _scores(crop, gallery, methods) >= present_threshold(_LIKELY_RATE, len(gallery.people))
-        likely.update(itertools.compress(gallery.people, is_like))
+        scores = score_face(models.recogniser.portrait_templates(crop[None]), gallery, models.recogniser)
+        is_similar = scores >= present_threshold(_LIKELY_RATE, len(gallery.people))
+        likely.update(itertools.compress(gallery.people, is_similar))
     with changing(site, by) as change:
         for lesson in place.lessons_near(change.db, when):
             record_turned_away(
-                change, lesson, RollCallInfo(when, "kiosk", methods.models, "challenge"), likely or gallery.people
+                change, lesson, RollCallInfo(when, "kiosk", models.models, "challenge"), likely or gallery.people
             )
 
 
@@ -102,12 +101,6 @@ def _resolve_claimed_id(gallery: Gallery, claimed: str) -> set[str]:
     code = normalise_text(claimed)
     meant = code if code in gallery.people else index_by_loose_code(gallery.people).get(loose_id(code))
     return {meant} if meant else set()
-
-
-def _scores(crop: Pixels, gallery: Gallery, methods: FaceModels) -> Floats:
-    recogniser = methods.recogniser
-    scores: Floats = recogniser.fit(gallery.templates).scores([recogniser.portrait_templates(crop[None])])[0]
-    return scores
 
 
 def _load_expected_faces(db: Connection, site: Site, near: list[Lesson]) -> Gallery:

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from tallycam.attendance.people.lookup import Person, find_person
 from tallycam.attendance.roll.matching import present_threshold
+from tallycam.attendance.roll.single_face import identify_face
 from tallycam.boxes import Floats
 from tallycam.faces.recogniser import Recogniser
 from tallycam.store.templates import Gallery
@@ -21,10 +22,5 @@ class DoorMatch:
 
 def identify_at_door(db: Connection, gallery: Gallery, recogniser: Recogniser, templates: Floats) -> DoorMatch | None:
     """A door can ask nobody, so it refuses a twin, and a face that fits two people."""
-    if not gallery.people:
-        return None
-    scores = recogniser.fit(gallery.templates).scores([templates])[0]
-    best = int(scores.argmax())
-    if (scores >= present_threshold(STRANGER_RATE, len(scores))).sum() != 1 or gallery.twins[best]:
-        return None
-    return DoorMatch(find_person(db, gallery.people[best]), round(float(scores[best]), 2))
+    match = identify_face(templates, gallery, recogniser, present_threshold(STRANGER_RATE, len(gallery.people)))
+    return DoorMatch(find_person(db, match.code), match.score) if match else None
