@@ -55,7 +55,7 @@ def test_each_action_is_asked_in_turn_and_then_the_lesson_is_marked(lesson, atte
 
 def test_many_kiosks_at_once_share_two_sets_of_models(school, lesson, attempt, monkeypatch):
     made, make = [], FaceModels.load
-    monkeypatch.setattr(FaceModels, "of", lambda *how: made.append(how) or make(*how))
+    monkeypatch.setattr(FaceModels, "load", lambda *how: made.append(how) or make(*how))
     for _ in range(4):
         link = ok(school("admin").post("/api/kiosks", json={"label": "Waiting", "room": "A1"}))["secret"]
         assert ok(school(link.partition("#")[2]).post("/api/kiosk/attempt", json={}))["state"] == "challenge"

@@ -1,70 +1,55 @@
-"""Face models that stay loaded between a camera's frames, and the frames that browsers send."""
+"""Sharing face models between kiosks, and decoding the frames that browsers send."""
 
 import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from PIL import Image
-from sqlalchemy import func, select
 
-from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.face_model_cache import FaceModelCache
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
-from tallycam.faces.liveness.mesh import FaceMesh
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.store.rows import read_fact
 from tallycam.store.site import Site
-from tallycam.store.tables import learned
 
 _FRAME_SIDES_PX = range(64, 2049)
-_MAX_SETS = 2  # One already uses every core. A second lets frames be answered while the first saves a mark.
+_POOL_SIZE = 2  # One copy already uses every core. A second lets frames be answered while the first saves a mark.
 
 
 @dataclass
-class Models:
-    methods: FaceModels
+class PooledModels:
+    cache: FaceModelCache
     borrowers: int = 0
-    turn: threading.Lock = field(default_factory=threading.Lock)
-
-    @cached_property
-    def mesh(self) -> FaceMesh:
-        return FaceMesh(DEFAULT_DEVICE)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
     @contextmanager
     def released(self) -> Iterator[None]:
-        """Others may use them while their borrower waits."""
-        self.turn.release()
+        """Let other threads use the models while this one waits."""
+        self.lock.release()
         try:
             yield
         finally:
-            self.turn.acquire()
+            self.lock.acquire()
 
 
 class ModelPool:
-    """A set of models serves one thread at a time, and further borrowers take turns with it, frame by frame."""
+    """Each copy of the models serves one thread at a time. Further borrowers share it, frame by frame."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._sets, self._lock = site, list[Models](), threading.Lock()
-        self._made_for: object = None
+        self._copies = [PooledModels(FaceModelCache(site, DEFAULT_DEVICE)) for _ in range(_POOL_SIZE)]
+        self._lock = threading.Lock()
 
     @contextmanager
-    def borrowed(self) -> Iterator[Models]:
-        with self._site.reading() as db:
-            lesson_learned = db.scalar(select(func.substr(learned.c.sealed, 1, 16)))
-            wanted = (read_fact(db, "detector"), read_fact(db, "recogniser"), lesson_learned)
+    def borrowed(self) -> Iterator[PooledModels]:
+        """The first copy wins a tie, so the second is loaded only when two kiosks are in use at once."""
         with self._lock:
-            if self._made_for != wanted:
-                self._sets, self._made_for = [], wanted
-            if len(self._sets) < _MAX_SETS and all(models.borrowers for models in self._sets):
-                self._sets.append(Models(FaceModels.load(self._site, None, None, DEFAULT_DEVICE)))
-            models = min(self._sets, key=lambda models: models.borrowers)
+            models = min(self._copies, key=lambda copy: copy.borrowers)
             models.borrowers += 1
         try:
-            with models.turn:
+            with models.lock:
                 yield models
         finally:
             with self._lock:

@@ -17,7 +17,7 @@ from tallycam.faces.liveness.challenge import Challenge, ChallengeRunner
 from tallycam.media.frame import Frame
 from tallycam.store.rows import now
 from tallycam.store.site import Site
-from tallycam.web.face_models import ModelPool, Models
+from tallycam.web.face_models import ModelPool, PooledModels
 from tallycam.web.messages import page_text
 
 _FRAME_TIMEOUT_S = 10  # An attempt whose frames stop is given up.
@@ -77,8 +77,8 @@ class KioskAttempt:
 
     def _run_challenge(self) -> KioskScreen:
         with self._pool.borrowed() as models:
-            methods = models.methods
-            examiner = ChallengeRunner(self._challenge, methods.detector, models.mesh, methods.recogniser)
+            methods = models.cache.get_models()
+            examiner = ChallengeRunner(self._challenge, methods.detector, models.cache.get_mesh(), methods.recogniser)
             examiner.run(self._receive_frames(models), self._set_prompt)
             when, place, by, mark = now(), kiosk_place(self._kiosk), f"kiosk {self._kiosk.name}", None
             if self._challenge.passed and examiner.crop is not None:
@@ -107,7 +107,7 @@ class KioskAttempt:
     def _set_prompt(self, prompt: str) -> None:
         self._prompt = prompt
 
-    def _receive_frames(self, models: Models) -> Iterator[Frame]:
+    def _receive_frames(self, models: PooledModels) -> Iterator[Frame]:
         challenge = self._challenge
         while challenge.passed is None:
             self._answers.put(KioskScreen("challenge", self._prompt, "", challenge.done + 1, len(challenge.actions)))

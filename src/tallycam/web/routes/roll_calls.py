@@ -12,7 +12,8 @@ from tallycam.attendance.marks import manual, overview
 from tallycam.attendance.marks.move_preview import preview_move
 from tallycam.attendance.marks.sheet_edits import resolve_lesson_time
 from tallycam.attendance.roll.class_photos import read_class_photos
-from tallycam.attendance.roll.take import NO_CAPTURE_TIME_NOTICE, roll
+from tallycam.attendance.roll.report import NO_CAPTURE_TIME_NOTICE
+from tallycam.attendance.roll.take import roll
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.text import short_list
@@ -109,7 +110,7 @@ def _take_roll(
         result.advice,
         f"/lessons/{lesson.id}",
         result.roll_call,
-        build_photo_views(result.photos, result.bearers, result.roll_call),
+        build_photo_views(result.photos, result.face_labels, result.roll_call),
     )
 
 
