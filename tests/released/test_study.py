@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tallycam
+from tallycam.boxes import sizes
 from tallycam.traffic.tracks.merge import MergedTracks
 
 pytestmark = pytest.mark.slow
@@ -63,7 +64,9 @@ def test_a_study_is_corrected_further_by_the_numbers_of_its_events_file(survey):
 def test_corrections_survive_other_tracks_new_names_and_a_reversed_line(survey, monkeypatch):
     def as_another_detector_sees(self):
         for track in list(tracks(self))[1:]:
-            yield replace(track, xyxy=np.add(track.xyxy, (3, 8, -3, -7)))
+            # A box at the picture's edge may be too small to lose that much, and must not be turned inside out.
+            share = (sizes(track.xyxy) / (12, 30)).clip(max=1)
+            yield replace(track, xyxy=track.xyxy + np.tile(share, 2) * (3, 8, -3, -7))
 
     tracks, scene = MergedTracks.tracks, survey / "scene.toml"
     monkeypatch.setattr(MergedTracks, "tracks", as_another_detector_sees)
@@ -77,7 +80,9 @@ def test_corrections_survive_other_tracks_new_names_and_a_reversed_line(survey, 
 
 
 def test_a_proposed_line_stays_the_studys_line(survey, monkeypatch):
-    monkeypatch.setattr("tallycam.traffic.count.propose_counting_line", lambda *_: tallycam.Line(0, 300, 640, 300))
+    monkeypatch.setattr(
+        "tallycam.traffic.steps.count_tracks.propose_counting_line", lambda *_: tallycam.Line(0, 300, 640, 300)
+    )
     count = tallycam.Corrections(survey / "proposed").remove(5)
     assert count.lines[0].line.name == "640,39,0,39" and set(count.correction_statuses.values()) == {"applied"}
 

@@ -11,12 +11,16 @@ from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import login_name
-from tallycam.traffic.count import PathLikeOrNone, count_request, ignore_notice, recount, save_study
 from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.events.event import TrafficEvent
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.identity import find_shape_id
 from tallycam.traffic.scene.scene import Leg, Line, parse_class_name
+from tallycam.traffic.steps.count_tracks import count_tracks, recount
+from tallycam.traffic.steps.export import save_study
+from tallycam.traffic.steps.merge import merge_tracks
+from tallycam.traffic.steps.plan import plan_count
+from tallycam.traffic.steps.track import track_videos
 from tallycam.traffic.study.correction_log import NEIGHBOURS_WITHIN_S, Correction, NeighbourPosition
 from tallycam.traffic.study.event_ids import keep_event_ids
 from tallycam.traffic.study.exported_events import has_position, to_timeline_events
@@ -24,7 +28,7 @@ from tallycam.traffic.study.folder import Study
 from tallycam.traffic.study.video_times import VideoIndex
 
 CorrectionFields = dict[str, Any]
-Describe = Callable[[Count, Sequence[TrafficEvent]], CorrectionFields]
+Describe = Callable[[VideoCount, Sequence[TrafficEvent]], CorrectionFields]
 """From the count, and the events that the user saw in the exports, to the facts of a correction."""
 
 _RETRACKED_NOTICE = (
@@ -34,7 +38,10 @@ _RETRACKED_NOTICE = (
 
 
 class Corrections:
-    """The corrections of the study in `folder`. An `event` is an id from its report or its events.csv."""
+    """The corrections of the study in `folder`. An `event` is an id from its report or its events.csv.
+
+    If the study's tracks are no longer stored, its videos are tracked again, or with `stored_only` an error is raised.
+    """
 
     def __init__(
         self,
@@ -42,22 +49,24 @@ class Corrections:
         *,
         by: str | None = None,
         note: str | None = None,
-        site: PathLikeOrNone = None,
+        site: str | PathLike[str] | None = None,
         progress: Progress = ignore_progress,
+        stored_only: bool = False,
     ) -> None:
         self._study, self._site, self._progress = Study(Path(folder)), site, progress
         self._by, self._note = by or login_name(), note or ""
+        self._stored_only = stored_only
 
-    def remove(self, event: str | int) -> Count:
+    def remove(self, event: str | int) -> VideoCount:
         return self._log("remove", lambda count, seen: _describe_event(count, seen, event, "Removed"))
 
-    def reclassify(self, event: str | int, kind: str) -> Count:
+    def reclassify(self, event: str | int, kind: str) -> VideoCount:
         own = {"kind": parse_class_name(kind)}
         return self._log(
             "change", lambda count, seen: _describe_event(count, seen, event, f"Made a {own['kind']} of") | own
         )
 
-    def annotate(self, event: str | int) -> Count:
+    def annotate(self, event: str | int) -> VideoCount:
         """Keep the note with an event, and change nothing else."""
         if not self._note.strip():
             raise TallycamError("Write the note.")
@@ -65,8 +74,8 @@ class Corrections:
             "note", lambda count, seen: _describe_event(count, seen, event, "Noted on", may_be_removed=True)
         )
 
-    def reroute(self, event: str | int, from_leg: str, to_leg: str) -> Count:
-        def facts(count: Count, seen: Sequence[TrafficEvent]) -> CorrectionFields:
+    def reroute(self, event: str | int, from_leg: str, to_leg: str) -> VideoCount:
+        def facts(count: VideoCount, seen: Sequence[TrafficEvent]) -> CorrectionFields:
             start, end = _find_leg(count, from_leg), _find_leg(count, to_leg)
             about = _describe_event(count, seen, event, f"Gave the movement from {start.name} to {end.name} to")
             if about["line"]:
@@ -85,10 +94,10 @@ class Corrections:
         position: float = 0.5,
         from_leg: str | None = None,
         to_leg: str | None = None,
-    ) -> Count:
+    ) -> VideoCount:
         """A missed crossing, at `position` from 0 to 1 along its line, or with the two legs a missed movement."""
 
-        def facts(count: Count, seen: Sequence[TrafficEvent]) -> CorrectionFields:
+        def facts(count: VideoCount, seen: Sequence[TrafficEvent]) -> CorrectionFields:
             time_s = count.footage.timeline.parse_time_s(str(at))
             if not any(start_s <= time_s <= end_s for start_s, end_s in count.footage.covered_s):
                 raise TallycamError(f"The study has no video at {at}.")
@@ -117,8 +126,8 @@ class Corrections:
 
         return self._log("add", facts)
 
-    def undo(self, number: int) -> Count:
-        def facts(count: Count, seen: Sequence[TrafficEvent]) -> CorrectionFields:
+    def undo(self, number: int) -> VideoCount:
+        def facts(count: VideoCount, seen: Sequence[TrafficEvent]) -> CorrectionFields:
             undone = {correction.of for correction in count.corrections if correction.action == "undo"}
             if (
                 not any(correction.number == number and correction.action != "undo" for correction in count.corrections)
@@ -129,30 +138,39 @@ class Corrections:
 
         return self._log("undo", facts)
 
-    def _log(self, action: str, describe: Describe) -> Count:
+    def _log(self, action: str, describe: Describe) -> VideoCount:
         with self._study.lock():
-            before, seen = reload_count(self._study, self._site, self._progress)
+            before, seen = reload_count(self._study, self._site, self._progress, stored_only=self._stored_only)
             about = describe(before, seen)
             now = datetime.now().astimezone(before.footage.timeline.zone).isoformat(timespec="seconds")
             number = max((correction.number for correction in before.corrections), default=0) + 1
             made = replace(Correction(number, now, self._by, action, "", self._note), **about)
-            result = recount(before, [*before.corrections, made])
-            if not keep_event_ids(result, seen):
+            result = recount(replace(before, corrections=[*before.corrections, made]))
+            if not _keep_ids(result, seen):
                 result.notices.append(_RETRACKED_NOTICE)
             save_study(result, self._study.request, self._study, self._progress)
         return result
 
 
-def reload_count(study: Study, site: PathLikeOrNone, progress: Progress) -> tuple[Count, list[TrafficEvent]]:
-    """The study's last count once more, under the numbers of its exports; and the events that those exports hold."""
-    count = count_request(study.request, study.corrections, site, progress, ignore_notice, shapes=study.shapes)
-    seen = to_timeline_events(study.events, VideoIndex(count.footage))
-    keep_event_ids(count, seen)
-    return count, seen
+def reload_count(
+    study: Study, site: str | PathLike[str] | None, progress: Progress = ignore_progress, *, stored_only: bool = False
+) -> tuple[VideoCount, list[TrafficEvent]]:
+    """Repeat the study's last count, under the ids of its exports. Also return the events that those exports hold."""
+    request, history = study.request, study.history
+    plan = plan_count(request, site)
+    footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
+    count = count_tracks(plan, footage, history)
+    exported = to_timeline_events(study.events, VideoIndex(footage))
+    _keep_ids(count, exported)
+    return count, exported
+
+
+def _keep_ids(count: VideoCount, exported: Sequence[TrafficEvent]) -> bool:
+    return keep_event_ids(count.raw.events, count.events, exported, count.footage.bounds.width)
 
 
 def _describe_event(
-    count: Count, seen: Sequence[TrafficEvent], event_id: str | int, verb: str, may_be_removed: bool = False
+    count: VideoCount, seen: Sequence[TrafficEvent], event_id: str | int, verb: str, may_be_removed: bool = False
 ) -> CorrectionFields:
     event = next((event for event in seen if event.id == str(event_id).strip().upper()), None)
     if event is None:
@@ -172,7 +190,7 @@ def _describe_event(
     return _locate_event(count, event, [other for other in latest.values() if other.correction != "removed"], verb)
 
 
-def _leg_fields(count: Count, start: str, end: str) -> CorrectionFields:
+def _leg_fields(count: VideoCount, start: str, end: str) -> CorrectionFields:
     start_id, end_id = (find_shape_id(count.shapes, name, is_leg=True) for name in (start, end))
     return {"from_leg": start, "from_id": start_id, "to_leg": end, "to_id": end_id}
 
@@ -187,7 +205,9 @@ def _find_neighbours(event: TrafficEvent, others: Sequence[TrafficEvent], time_s
     ]
 
 
-def _locate_event(count: Count, event: TrafficEvent, others: Sequence[TrafficEvent], verb: str) -> CorrectionFields:
+def _locate_event(
+    count: VideoCount, event: TrafficEvent, others: Sequence[TrafficEvent], verb: str
+) -> CorrectionFields:
     line, videos = count.scene.find_line(event.line), VideoIndex(count.footage)
     moment = videos.to_video_time(event.time_s)
     gate = line or next((leg.gate for leg in count.scene.legs if leg.name == (event.from_leg or event.to_leg)), None)
@@ -209,7 +229,7 @@ def _locate_event(count: Count, event: TrafficEvent, others: Sequence[TrafficEve
     }
 
 
-def _find_line(count: Count, name: str | None) -> Line:
+def _find_line(count: VideoCount, name: str | None) -> Line:
     lines = count.scene.lines
     line = lines[0] if name is None and len(lines) == 1 else count.scene.find_line(name or "")
     if line is None:
@@ -234,7 +254,7 @@ def _find_direction(line: Line, name: str | None) -> str:
     )
 
 
-def _find_leg(count: Count, name: str | None) -> Leg:
+def _find_leg(count: VideoCount, name: str | None) -> Leg:
     legs = count.scene.legs
     named = [leg for leg in legs if name == leg.name] or [leg for leg in legs if str(name).upper() == leg.compass]
     if not named:

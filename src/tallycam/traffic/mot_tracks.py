@@ -24,7 +24,7 @@ from tallycam.tracking.postprocess import postprocess_tracks
 from tallycam.tracking.stitch import stitch_tracks
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import AssociationOptions, Tracker
-from tallycam.traffic.events.crossings import is_road_user
+from tallycam.traffic.tracks.confidence import is_road_user
 from tallycam.traffic.tracks.join import join_across_boundary, may_continue
 
 RowBatch = tuple[list[Floats], float]

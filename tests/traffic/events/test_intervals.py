@@ -9,15 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallycam import TallycamError
+from tallycam.boxes import Region
 from tallycam.traffic.events.intervals import Intervals, find_peak_hour, parse_length_s, time_within
+from tallycam.traffic.tracks.merge import MergedTracks
 from tallycam.traffic.tracks.quality import SAMPLE
+from tallycam.traffic.tracks.segment import Segment
 from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
 
 
-def intervals(covered, origin=None, length_s=900):
-    samples = np.array([(0, 120, 0.5, 50, False, True, 1, 0)], SAMPLE)
-    timeline = Timeline([TimelineVideo(Path("a"), 0, covered[-1][1], "")], origin, origin.tzinfo if origin else UTC)
-    return Intervals(SimpleNamespace(timeline=timeline, covered_s=covered, samples=samples), length_s)
+def intervals(covered_s, origin=None, length_s=900):
+    samples, thumbnail = np.array([(0, 120, 0.5, 50, False, True, 1, 0)], SAMPLE), np.zeros((9, 9), np.uint8)
+    segments = [Segment(*span_s, False, [], [], [], samples, thumbnail, thumbnail) for span_s in covered_s]
+    video = SimpleNamespace(video=SimpleNamespace(bounds=Region(0, 0, 9, 9)), segments=lambda *_: segments)
+    timeline = Timeline([TimelineVideo(Path("a"), 0, covered_s[-1][1], "")], origin, origin.tzinfo if origin else UTC)
+    return Intervals(MergedTracks({Path("a"): video}, timeline, stabilise=False), length_s)
 
 
 def test_intervals_start_at_round_times_and_say_what_they_lack():

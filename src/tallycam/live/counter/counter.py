@@ -16,16 +16,15 @@ from tallycam.live.counter.setups import CounterDefinition, CounterSetup, find_o
 from tallycam.live.counter.writer import CountWriter
 from tallycam.live.events.event import make_event
 from tallycam.live.job import CameraJob
-from tallycam.media.frame import Frame, resize, skip_nothing
+from tallycam.media.frame import Frame, resize
 from tallycam.media.live_feed import LiveFeed
-from tallycam.media.video import Video
 from tallycam.media.wall_clock import unix_offset_s
 from tallycam.objects.methods import resolve_detector_path
 from tallycam.objects.taught import check_taught_view
 from tallycam.store.camera_tables import passages, setups
 from tallycam.tracking.follow import follow
 from tallycam.traffic.events.crossings import DIRECTIONS
-from tallycam.traffic.flags import ADVICE, Flag, FlagSpans, TimeSpan
+from tallycam.traffic.flags import ADVICE, Flag, FlagPlace, FlagSpans, TimeSpan
 from tallycam.traffic.tracks.segment import Segment, track_segments
 
 SEGMENT_S = 60.0  # Counts are stored and sent this often. Tracking starts afresh each time, which costs a little.
@@ -52,11 +51,14 @@ class TrafficCounter(CameraJob):
         self.notice = self._view_notice = " ".join(
             check_taught_view(self._detector, {self.camera.name: [feed.latest.grey]})
         )
+        self._announced: set[tuple[Flag, FlagPlace]] = set()
         if self.notice:
             self.context.notify(self.notice)
         region = self._scene.tracking_region(setup.bounds)
         # Cameras end their stretches at different moments, so that the work this brings is spread.
-        video = _LiveVideo(feed, setup.bounds, phase_s=SEGMENT_S * (zlib.crc32(self.camera.name.encode()) % 100) / 100)
+        video = _CameraStream(
+            feed, setup.bounds, phase_s=SEGMENT_S * (zlib.crc32(self.camera.name.encode()) % 100) / 100
+        )
         ledger = CountWriter(self.context.site, setup, video.origin_s)
         stored: Future[object] | None = None
         for finish in track_segments(video, 0, SEGMENT_S, lambda frames: follow(frames, self._detector, region), False):
@@ -97,13 +99,16 @@ class TrafficCounter(CameraJob):
             flags = sorted({doubt.flag.value for doubt in recent})
             self.context.outbox.send(make_event(self.camera, "count", None, **facts, flags=flags))
 
-    def _announce(self, doubts: Sequence[FlagSpans]) -> None:
-        """On the camera's page while they last, and in the log when they start."""
-        texts = [ADVICE[doubt.flag].describe(doubt.flag, str(doubt.place)) for doubt in doubts]
-        for text in texts:
-            if text not in self.notice:
+    def _announce(self, flag_spans: Sequence[FlagSpans]) -> None:
+        """Show flags on the camera's page while they last, and log them when they start."""
+        texts = {
+            (spans.flag, spans.place): ADVICE[spans.flag].describe(spans.flag, str(spans.place)) for spans in flag_spans
+        }
+        for key, text in texts.items():
+            if key not in self._announced:
                 self.notify(text)
-        self.notice = " ".join(filter(None, [self._view_notice, *texts]))
+        self._announced = set(texts)
+        self.notice = " ".join(filter(None, [self._view_notice, *texts.values()]))
 
     def _count_today(self) -> int:
         its_setups = select(setups.c.id).filter_by(camera=self.camera.name)
@@ -117,18 +122,18 @@ def _duration_s(doubt: FlagSpans) -> float:
     return sum(end_s - start_s for start_s, end_s in doubt.spans_s)
 
 
-class _LiveVideo(Video):
-    """A camera's frames until it goes down or the clock is set. Its 0 s is the Unix time `origin_s`."""
+class _CameraStream:
+    """A camera's `FrameStream`. It ends when the camera goes down or the clock is set, and 0 s is Unix `origin_s`."""
 
     def __init__(self, feed: LiveFeed, bounds: Region, phase_s: float) -> None:
         assert feed.latest
-        self._feed, self.bounds, self.notices = feed, bounds, []
+        self._feed, self.bounds, self.notices = feed, bounds, list[str]()
         self.rate, self.read_s = 25.0, 0.0
         self._zero_s, self._offset_s = feed.last_request_s - phase_s, unix_offset_s()
         self.origin_s = self._zero_s + self._offset_s
         self.overloaded: list[TimeSpan] = []
 
-    def frames(self, may_skip_s: Callable[[], float] = skip_nothing, start_s: float = 0.0) -> Iterator[Frame]:
+    def frames(self, may_skip_s: Callable[[], float], start_s: float) -> Iterator[Frame]:
         feed, dropped, last_s = self._feed, self._feed.dropped_frames, None
         for frame in feed.frames(may_skip_s):
             if abs(unix_offset_s() - self._offset_s) > _CLOCK_STEP_S:

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,6 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from sqlalchemy import Connection, Row, Table, func, select
 
+from tallycam.boxes import Floats
 from tallycam.clock import When, end_of_day, parse_when, to_zone
 from tallycam.errors import TallycamError
 from tallycam.live.camera_zone import read_camera_zone
@@ -26,13 +26,11 @@ from tallycam.text import short_list
 from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.events.event import TrafficEvent, ZoneVisit
 from tallycam.traffic.events.extract import RawCount
-from tallycam.traffic.events.interval_grid import IntervalGrid
-from tallycam.traffic.events.intervals import QUARTER_S, Intervals, parse_length_s, time_within
+from tallycam.traffic.events.intervals import parse_length_s, time_within
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans, TimeSpan
 from tallycam.traffic.results.count import Count
 from tallycam.traffic.scene.identity import is_reversed
 from tallycam.traffic.scene.scene import Line, Scene
-from tallycam.traffic.tracks.merge import MergedTracks
 from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
 
 LineMatches = dict[int, dict[Line, Line]]  # by setup: the present line that each of its lines has become
@@ -42,13 +40,17 @@ MAX_PASSAGES = 2_000_000  # at one reading; about 1 GB
 _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their ends finds those that reach into a period.
 
 
-class _Record(MergedTracks):
-    """In place of video: when the camera was counting, and when its picture had each fault."""
+class _CameraCoverage:
+    """A live camera's `Coverage`: when it was counting, and when its picture had each fault."""
 
-    def __init__(self, timeline: Timeline, counted_s: list[TimeSpan], faults: dict[Flag, list[TimeSpan]]) -> None:
-        self.timeline, self.faults = timeline, faults
+    def __init__(self, timeline: Timeline, counted_s: list[TimeSpan], faults_s: dict[Flag, list[TimeSpan]]) -> None:
+        self.timeline, self._faults_s = timeline, faults_s
         # A frozen picture shows no traffic, so its time was not counted.
-        self.covered_s = _subtract_spans(_merge_spans(counted_s), _merge_spans(faults.get(Flag.FROZEN, [])))
+        self.covered_s = _subtract_spans(_merge_spans(counted_s), _merge_spans(faults_s.get(Flag.FROZEN, [])))
+        self.reported_s = [(0.0, timeline.end_s)]  # the whole period that was asked for
+
+    def measure_faults_s(self, edges_s: Floats) -> dict[Flag, Floats]:
+        return {flag: time_within(np.array(spans_s), edges_s) for flag, spans_s in self._faults_s.items()}
 
 
 def _merge_spans(spans_s: Iterable[TimeSpan]) -> list[TimeSpan]:
@@ -67,31 +69,12 @@ def _subtract_spans(spans_s: list[TimeSpan], holes_s: list[TimeSpan]) -> list[Ti
     return [(start_s, end_s) for start_s, end_s in pieces_s[in_span & ~in_hole].tolist()]
 
 
-class _Periods(Intervals):
-    """Every interval of the period that was asked for, counted or not. Days run from midnight to midnight."""
-
-    def __init__(self, record: _Record, each_s: float, doubts: Iterable[FlagSpans]) -> None:
-        grid = IntervalGrid(record.timeline.to_datetime(0), each_s)
-        edges_s = grid.edges_s(grid.numbers(0, record.timeline.end_s))
-        faulty_s = {flag: time_within(np.array(faulty), edges_s) for flag, faulty in record.faults.items()}
-        self._fill(edges_s, time_within(np.reshape(record.covered_s, (-1, 2)), edges_s), faulty_s, doubts)
-
-
-@dataclass
+@dataclass(kw_only=True)
 class CameraCount(Count):
-    """A `Count` with no video behind it."""
+    """A count that is read from a live camera's stored rows."""
 
-    footage: _Record
-    camera: str = ""
-    gaps: list[Outage] = field(default_factory=list)
-
-    @cached_property
-    def intervals(self) -> Intervals:
-        return _Periods(self.footage, self.interval_s, self.flag_spans)
-
-    @cached_property
-    def quarters(self) -> Intervals:
-        return _Periods(self.footage, QUARTER_S, self.flag_spans)
+    camera: str
+    gaps: list[Outage]
 
 
 def camera_count(
@@ -133,9 +116,15 @@ def camera_count(
     raw = RawCount(
         events, [ZoneVisit(row.zone, row.start_s - origin_s, min(row.end_s, end_s) - origin_s) for row in stays]
     )
-    record = _Record(timeline, counted_s, faults)
     count = CameraCount(
-        scene, record, raw, events, [], interval_s, "", {}, flag_spans=doubts, camera=camera, gaps=found_gaps
+        scene=scene,
+        footage=_CameraCoverage(timeline, counted_s, faults),
+        raw=raw,
+        events=events,
+        interval_s=interval_s,
+        flag_spans=doubts,
+        camera=camera,
+        gaps=found_gaps,
     )
     count.notices = [*notices, *map(str, count.findings)]
     return count

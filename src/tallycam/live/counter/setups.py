@@ -1,6 +1,6 @@
 """What a traffic camera counts by. It is stored beside the counts, which outlive any change to it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -19,8 +19,8 @@ from tallycam.store.camera_tables import setups
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site
 from tallycam.store.templates import encode_jpeg
-from tallycam.traffic.scene.file import parse_scene, read_scene_text
-from tallycam.traffic.scene.scene import Line, Scene
+from tallycam.traffic.scene.file import build_scene, read_scene_text
+from tallycam.traffic.scene.scene import Scene
 from tallycam.traffic.tracks.registration import make_thumbnail
 from tallycam.traffic.tracks.stabilise import Stabiliser
 
@@ -43,8 +43,7 @@ class CounterDefinition:
 
     @cached_property
     def scene(self) -> Scene:
-        scene = Scene() if self.scene_text is None else parse_scene(self.scene_text, Path(str(self.scene_path)))
-        scene = replace(scene, lines=(*scene.lines, *map(Line.parse, self.lines)))
+        scene = build_scene(self.scene_text, self.scene_path, self.lines)
         if len({line.name for line in scene.lines}) < len(scene.lines):
             raise TallycamError("Two of its lines have the same name.")
         if scene.is_empty:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from tallycam.boxes import Floats, Mask, Region, areas, bottom_centres, centres, sizes
 from tallycam.tracking.track import Track, touches_edge
-from tallycam.traffic.events.crossings import find_all_crossings, is_road_user
+from tallycam.traffic.events.crossings import find_all_crossings
 from tallycam.traffic.scene.homography import Homography
 from tallycam.traffic.scene.scene import Line
 from tallycam.traffic.tracks.blobs import Blobs
+from tallycam.traffic.tracks.confidence import is_road_user
 from tallycam.traffic.tracks.stabilise import CameraPath
 
 Rows = NDArray[Any]

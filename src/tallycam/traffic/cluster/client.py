@@ -8,17 +8,17 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
 from tallycam.errors import TallycamError
-from tallycam.progress import Progress
+from tallycam.progress import Notify, Progress
 from tallycam.traffic.cluster.messages import ClusterRequest, PackedJob
 from tallycam.traffic.cluster.nodes import LOCAL, check_installed, probe_head
 from tallycam.traffic.cluster.worker import WorkerDetector
 from tallycam.traffic.tracks.cache import code_hash
-from tallycam.traffic.tracks.jobs import SEGMENT_S, Keep, TrackingJob
+from tallycam.traffic.tracks.jobs import SEGMENT_S, FinishedSegment, TrackingJob
 
 _EXIT_TIMEOUT_S = 20
 
@@ -33,21 +33,20 @@ def run_on_cluster(
     cluster: str,
     jobs: Sequence[TrackingJob],
     detector: WorkerDetector,
-    keep: Keep,
     progress: Progress,
-    notify: Callable[[str], None],
-) -> None:
+    notify: Notify,
+) -> Generator[FinishedSegment, None, None]:
     parts = [PackedJob(pickle.dumps((job, detector)), job.video.path.name, job.first) for job in jobs]
     files = {str(job.video.path) for job in jobs} | {str(model.path) for model in detector.models}
     done_s, total_s = 0.0, sum(job.length_s for job in jobs)
     progress("Tracking", done_s, total_s or None)
-    with closing(_run_driver(ClusterRequest(cluster, code_hash(), parts, files))) as news:
-        for new in news:
-            if isinstance(new, str):
-                notify(new)
+    with closing(_run_driver(ClusterRequest(cluster, code_hash(), parts, files))) as messages:
+        for message in messages:
+            if isinstance(message, str):
+                notify(message)
                 continue
-            index, number, packed = new
-            keep(jobs[index], number, packed)
+            index, number, content = message
+            yield FinishedSegment(jobs[index].video.path, number, content)
             done_s += min(SEGMENT_S, max(0.0, jobs[index].length_s - (number - jobs[index].first) * SEGMENT_S))
             progress("Tracking", done_s, total_s or None)
     progress("Tracking", total_s, total_s)
@@ -63,10 +62,10 @@ def _run_driver(order: ClusterRequest) -> Generator[Any, None, None]:
         try:
             pickle.dump(order, driver.stdin)
             driver.stdin.flush()
-            while (error := pickle.load(driver.stdout)) is not None:
-                if isinstance(error, TallycamError):
-                    raise error
-                yield error
+            while (message := pickle.load(driver.stdout)) is not None:
+                if isinstance(message, TallycamError):
+                    raise message
+                yield message
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             log.seek(0)
             said = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]

@@ -7,8 +7,9 @@ import numpy as np
 
 from tallycam.boxes import Floats, Region, areas, bottom_centres
 from tallycam.tracking.track import Track
-from tallycam.traffic.events.crossings import find_crossings, is_road_user
+from tallycam.traffic.events.crossings import find_crossings
 from tallycam.traffic.scene.scene import Line
+from tallycam.traffic.tracks.confidence import is_road_user
 
 _MAX_TRACKS = 200
 _OFFSETS = 24

@@ -9,11 +9,11 @@ import numpy as np
 from tallycam.boxes import bottom_centres, centres, sizes
 from tallycam.tracking.track import VRU_CLASSES, Track
 from tallycam.traffic.scene.scene import Line
+from tallycam.traffic.tracks.confidence import is_road_user
 
 Direction = Literal["forward", "backward"]
 DIRECTIONS: tuple[Direction, ...] = ("forward", "backward")
 
-_MIN_SCORE = 0.23  # A track whose `best_score` is lower is no road user.
 # Distances are in box sizes, measured across the line.
 _MIN_TRAVEL = 0.35  # Less is a box that wobbles on a standing vehicle.
 _MIN_DEPTH = 0.4  # How far past the line one must go before coming back counts as two crossings.
@@ -40,10 +40,6 @@ class Crossing:
             and (later.class_name in VRU_CLASSES) == (self.class_name in VRU_CLASSES)
             and abs(later.position - self.position) < _MIN_SPACING * min(self.width, later.width)
         )
-
-
-def is_road_user(track: Track) -> bool:
-    return track.best_score >= _MIN_SCORE
 
 
 def find_crossings(track: Track, line: Line) -> list[Crossing]:

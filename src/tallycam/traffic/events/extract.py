@@ -9,10 +9,11 @@ import numpy as np
 
 from tallycam.boxes import Floats, areas, bottom_centres
 from tallycam.tracking.track import VRU_CLASSES, Track
-from tallycam.traffic.events.crossings import Crossing, find_all_crossings, is_road_user
+from tallycam.traffic.events.crossings import Crossing, find_all_crossings
 from tallycam.traffic.events.event import TrafficEvent, ZoneVisit
 from tallycam.traffic.events.movements import Junction
 from tallycam.traffic.scene.scene import Line, Scene, SceneArea
+from tallycam.traffic.tracks.confidence import is_road_user
 
 _BATCH = 500
 _DRAWN_PATHS = 400

@@ -2,24 +2,22 @@
 
 import bisect
 import itertools
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Protocol
 
 import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
 from tallycam.traffic.events.interval_grid import IntervalGrid
-from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
-from tallycam.traffic.tracks.merge import MergedTracks
-from tallycam.traffic.tracks.quality import find_picture_faults
+from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans, TimeSpan
+from tallycam.traffic.tracks.timeline import Timeline
 
 QUARTER_S = 900.0
 _UNITS_S = {"s": 1, "sec": 1, "": 60, "m": 60, "min": 60, "h": 3600, "d": 86_400}
-_LISTED_GAP_S = 86_400  # A longer gap gets no rows of its own.
 _MAX_MISSING_S = 1.0  # Files start on whole seconds, so an interval that lacks no more than this is whole.
 _FAULTY_S, _FAULTY_SHARE = 2.0, 0.01  # A fault is flagged once it has lasted both.
 
@@ -69,32 +67,34 @@ def parse_length_s(length: str | float | timedelta, option: str) -> float:
     return seconds
 
 
+class Coverage(Protocol):
+    """When a count had a picture, and how good it was. Video files and a live camera's stored rows both provide it."""
+
+    @property
+    def timeline(self) -> Timeline: ...
+
+    @property
+    def covered_s(self) -> Sequence[TimeSpan]:
+        """The times for which there is a picture, in order."""
+
+    @property
+    def reported_s(self) -> Sequence[TimeSpan]:
+        """The times that get rows in the tables, with or without a picture."""
+
+    def measure_faults_s(self, edges_s: Floats) -> Mapping[Flag, Floats]:
+        """For each fault of the picture, the seconds that it lasted in each (start, end) row of `edges_s`."""
+
+
 class Intervals(Sequence[Interval]):
-    """Those that hold any video, and those of the shorter gaps."""
+    """A count's intervals, each with its seconds of video and its flags."""
 
-    def __init__(self, survey: MergedTracks, length_s: float, doubts: Iterable[FlagSpans] = ()) -> None:
-        grid, covered, numbers = (
-            IntervalGrid(survey.timeline.to_datetime(0), length_s),
-            np.array(survey.covered_s),
-            set[int](),
-        )
-        for (start_s, end_s), next_s in zip(covered.tolist(), [*covered[1:, 0], math.inf], strict=True):
-            span = grid.numbers(start_s, next_s if next_s - end_s <= _LISTED_GAP_S else end_s, len(numbers))
-            numbers.update(span)
+    def __init__(self, coverage: Coverage, length_s: float, flag_spans: Iterable[FlagSpans] = ()) -> None:
+        grid, numbers = IntervalGrid(coverage.timeline.to_datetime(0), length_s), set[int]()
+        for start_s, end_s in coverage.reported_s:
+            numbers.update(grid.numbers(start_s, end_s, len(numbers)))
         edges_s = grid.edges_s(sorted(numbers))
-        rows = survey.samples["time_s"].searchsorted(edges_s)
-        weights_s = np.diff(survey.samples["time_s"], append=math.inf).clip(max=0.5)
-        faulty_s = {
-            name: np.diff(np.append(0, np.cumsum(faulty * weights_s))[rows])[:, 0]
-            for name, faulty in find_picture_faults(survey.samples).items()
-        }
-        self._fill(edges_s, time_within(covered, edges_s), faulty_s, doubts)
-
-    def _fill(
-        self, edges_s: Floats, covered_s: Floats, faulty_s: Mapping[Flag, Floats], doubts: Iterable[FlagSpans]
-    ) -> None:
-        """From each interval's start and end, its seconds of video, and its seconds with each fault."""
-        covered_s, lengths_s = covered_s.round(3), np.diff(edges_s)[:, 0]
+        covered_s = time_within(np.reshape(coverage.covered_s, (-1, 2)), edges_s).round(3)
+        lengths_s, faulty_s = np.diff(edges_s)[:, 0], coverage.measure_faults_s(edges_s)
         flagged = {
             (Flag.MISSING, WHOLE_PICTURE): covered_s == 0,
             (Flag.PARTIAL, WHOLE_PICTURE): (covered_s > 0)
@@ -102,7 +102,7 @@ class Intervals(Sequence[Interval]):
         }
         least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
         flagged |= {(flag, WHOLE_PICTURE): seconds >= least_s.clip(1e-3) for flag, seconds in faulty_s.items()}
-        for doubt in doubts:
+        for doubt in flag_spans:
             during_s = time_within(np.reshape(doubt.spans_s, (-1, 2)), edges_s)
             flagged[doubt.flag, doubt.place] = (covered_s > 0) & (during_s > 1e-3)
         self._starts_s: list[float] = edges_s[:, 0].tolist()

@@ -17,9 +17,9 @@ from tallycam.output.pictures import AMBER, BLUE, GREEN, WHITE, BoxLabel
 from tallycam.output.video import check_video_format, write_video
 from tallycam.progress import Progress
 from tallycam.tracking.track import Track
-from tallycam.traffic.events.crossings import is_road_user
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.scene import Line
+from tallycam.traffic.tracks.confidence import is_road_user
 from tallycam.traffic.tracks.registration import CameraPose
 from tallycam.traffic.tracks.timeline import TimelineVideo
 
@@ -31,7 +31,7 @@ def check_video_output(out: Path, inputs: Sequence[Path]) -> None:
     check_output(out, inputs)
 
 
-def write_annotated_videos(count: Count, out: Path, progress: Progress) -> list[Path]:
+def write_annotated_videos(count: VideoCount, out: Path, progress: Progress) -> list[Path]:
     """One video goes to `out`; several are numbered after it."""
     recordings = count.footage.timeline.videos
     paths = numbered_paths(out, len(recordings))
@@ -52,7 +52,7 @@ def save_frame(path: Path, at_s: float, out: Path) -> Region:
     return frame.bounds
 
 
-def _draw_frames(count: Count, recording: TimelineVideo, video: Video) -> Iterator[Frame]:
+def _draw_frames(count: VideoCount, recording: TimelineVideo, video: Video) -> Iterator[Frame]:
     scale, scene = max(1, round(_MIN_WIDTH_PX / video.bounds.width)), count.scene
     shown = (t for t in count.footage.tracks() if t.end_s >= recording.start_s and t.start_s <= recording.end_s)
     waiting = deque(sorted(filter(is_road_user, shown), key=lambda track: track.start_s))

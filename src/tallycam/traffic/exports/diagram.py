@@ -4,7 +4,7 @@ import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tallycam.traffic.results.count import Movement
+from tallycam.traffic.results.volumes import Movement
 from tallycam.traffic.scene.scene import COMPASS, Leg
 
 _RADIUS = 58

@@ -14,7 +14,7 @@ from tallycam.output.pictures import AMBER, GREEN, BoxLabel
 from tallycam.output.video import write_video
 from tallycam.tracking.track import Track
 from tallycam.traffic.events.event import TrafficEvent
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.tracks.registration import CameraPose
 from tallycam.traffic.tracks.timeline import TimelineVideo
 
@@ -25,7 +25,7 @@ _STEP_S = 1 / 15
 _NEAR_BOX_SIZES = 0.5  # in box sizes
 
 
-def write_event_clip(count: Count, event: TrafficEvent, out: Path) -> None:
+def write_event_clip(count: VideoCount, event: TrafficEvent, out: Path) -> None:
     recording = count.footage.timeline.video_at(event.time_s)
     at_s, track = event.time_s - recording.start_s, find_event_track(count, event)
     start_s, end_s = max(0.0, at_s - _MARGIN_S), at_s + _MARGIN_S
@@ -37,7 +37,7 @@ def write_event_clip(count: Count, event: TrafficEvent, out: Path) -> None:
     write_video(_draw_frames(count, recording, event, track, wanted), out, 1 / _STEP_S)
 
 
-def find_event_track(count: Count, event: TrafficEvent) -> Track | None:
+def find_event_track(count: VideoCount, event: TrafficEvent) -> Track | None:
     """The track that stood on the event's spot at its moment, in its own video's times and pixels."""
     if event.correction == "added":
         return None
@@ -57,7 +57,7 @@ def find_event_track(count: Count, event: TrafficEvent) -> Track | None:
 
 
 def _draw_frames(
-    count: Count, recording: TimelineVideo, event: TrafficEvent, track: Track | None, frames: Iterator[Frame]
+    count: VideoCount, recording: TimelineVideo, event: TrafficEvent, track: Track | None, frames: Iterator[Frame]
 ) -> Iterator[Frame]:
     scene, scale = count.scene, _WIDTH_PX / max(count.footage.bounds[2:])
     lines = [line for line in scene.lines if line.name == event.line] or [leg.gate for leg in scene.legs]

@@ -17,7 +17,7 @@ from tallycam.errors import FileError
 from tallycam.files import atomic_write
 from tallycam.media.frame import resize
 from tallycam.progress import Progress
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.tracks.timeline import TimelineVideo
 
 ROW_S = 60.0
@@ -44,7 +44,7 @@ class ProofImages:
     strips: dict[str, list[StripRow]]  # by line, and by leg
 
 
-def make_proof(count: Count, progress: Progress) -> ProofImages:
+def make_proof(count: VideoCount, progress: Progress) -> ProofImages:
     """This reads the videos again. What it makes is stored beside their tracks."""
     sizes_px = [route.size_px for route in count.raw.paths] or [count.footage.bounds.width / 4]
     scale = min(1.0, _MAX_SIDE_PX / max(count.footage.bounds[2:]), _ROAD_USER_PX / float(np.quantile(sizes_px, 0.9)))
@@ -63,7 +63,7 @@ def make_proof(count: Count, progress: Progress) -> ProofImages:
     return ProofImages(backgrounds[0], strips)
 
 
-def _load_or_scan(count: Count, recording: TimelineVideo, scale: float, progress: Progress) -> dict[str, Any]:
+def _load_or_scan(count: VideoCount, recording: TimelineVideo, scale: float, progress: Progress) -> dict[str, Any]:
     ends = np.array([line.ends for line in (*count.scene.lines, *(leg.gate for leg in count.scene.legs))])
     facts = (ends.tolist(), scale, count.footage.camera_path.at(recording.start_s))
     path = (
@@ -82,7 +82,7 @@ def _load_or_scan(count: Count, recording: TimelineVideo, scale: float, progress
 
 
 def _scan(
-    count: Count, recording: TimelineVideo, ends: Any, scale: float, progress: Progress
+    count: VideoCount, recording: TimelineVideo, ends: Any, scale: float, progress: Progress
 ) -> Iterator[tuple[str, Pixels]]:
     bounds, poses = count.footage.bounds, count.footage.camera_path
     width, height = (2 * max(1, round(side * scale / 2)) for side in bounds[2:])

@@ -4,12 +4,12 @@ from collections import Counter
 
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.volumes import Volumes
 
 _COLUMNS = [f"{heading}B{turn}" for heading in "NSEW" for turn in "LTR"]
 
 
-def format_utdf(count: Count) -> tuple[str, str]:
+def format_utdf(count: Volumes) -> tuple[str, str]:
     """The volume file, and the notes for which its format has no room. It holds motor vehicles only."""
     if any(len(leg.compass) > 1 for leg in count.scene.legs):
         raise TallycamError("its columns are for legs to the N, E, S and W")

@@ -11,11 +11,11 @@ from tallycam.progress import Progress
 from tallycam.traffic.exports.page import render_report
 from tallycam.traffic.exports.proof import make_proof
 from tallycam.traffic.exports.utdf import format_utdf
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.results.tables import all_tables
 
 
-def write_exports(count: Count, folder: Path, progress: Progress) -> list[Path]:
+def write_exports(count: VideoCount, folder: Path, progress: Progress) -> list[Path]:
     pictures, tables, texts = make_proof(count, progress), all_tables(count), {}
     if count.scene.legs:
         try:

@@ -1,189 +1,40 @@
-"""A finished count."""
+"""A finished count: its volumes, how it was made, and the files that it wrote."""
 
-import bisect
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tallycam.traffic.checks.findings import FlagFinding, group_findings
-from tallycam.traffic.events.event import TrafficEvent
-from tallycam.traffic.events.extract import RawCount
-from tallycam.traffic.events.intervals import QUARTER_S, Intervals, PeakHour, find_peak_hour
-from tallycam.traffic.events.movements import heading_from, turn_between
-from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
+from tallycam.traffic.results.summary import summarise
+from tallycam.traffic.results.volumes import Volumes
 from tallycam.traffic.scene.identity import SceneShape
-from tallycam.traffic.scene.scene import CLASS_NAMES, Leg, Line, Scene
-from tallycam.traffic.study.correction_log import Correction, CorrectionStatus
 from tallycam.traffic.tracks.merge import MergedTracks
 
 
-@dataclass(frozen=True)
-class TrafficFlow:
-    """Some events, as corrected and as first counted."""
+@dataclass(kw_only=True)
+class Count(Volumes):
+    """The result of counting videos or of reading a live camera's counts."""
 
-    events: list[TrafficEvent] = field(default_factory=list)
-    raw: list[TrafficEvent] = field(default_factory=list)
-
-    @property
-    def class_counts(self) -> Counter[str]:
-        return Counter(event.class_name for event in self.events)
-
-    @property
-    def motor_times_s(self) -> list[float]:
-        return [event.time_s for event in self.events if event.is_motorised]
-
-    @property
-    def speeds_kmh(self) -> tuple[float | None, float | None]:
-        """The mean and the 85th percentile, of motor vehicles."""
-        speeds = [event.speed_kmh for event in self.events if event.is_motorised and event.speed_kmh is not None]
-        return (
-            (round(float(np.mean(speeds)), 1), round(float(np.quantile(speeds, 0.85)), 1)) if speeds else (None, None)
-        )
-
-
-@dataclass(frozen=True)
-class LineCount:
-    line: Line
-    forward: Counter[str]
-    backward: Counter[str]
-    flags: list[Flag]
-
-
-@dataclass(frozen=True)
-class Movement:
-    start: Leg
-    end: Leg
-    turn: str  # "L", "T", "R" or "U"
-    flow: TrafficFlow
-
-    @property
-    def code(self) -> str:
-        return heading_from(self.start) + self.turn
-
-    @property
-    def places(self) -> tuple[FlagPlace, FlagPlace]:
-        return FlagPlace(leg=self.start.name), FlagPlace(leg=self.end.name)
-
-
-@dataclass
-class Count:
-    scene: Scene
-    footage: MergedTracks
-    raw: RawCount
-    events: list[TrafficEvent]  # as corrected, with the removed ones marked
-    corrections: Sequence[Correction]
-    interval_s: float
-    detector: str
-    models: dict[str, str]
+    detector: str = ""
+    models: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each of the detector's models
     notices: list[str] = field(default_factory=list)
     videos: list[Path] = field(default_factory=list)  # the annotated ones
     files: list[Path] = field(default_factory=list)  # in the study's folder
-    source_notices: Sequence[str] = ()  # those of the notices that hold under any corrections
-    flag_spans: Sequence[FlagSpans] = ()  # beyond the faults of the picture, which the survey holds
-    shapes: Sequence[SceneShape] = ()  # the identities of its lines and legs
-    correction_statuses: dict[int, CorrectionStatus] = field(
-        default_factory=dict
-    )  # by the number of each correction that is no undo
-
-    @property
-    def duration_s(self) -> float:
-        return sum(end_s - start_s for start_s, end_s in self.footage.covered_s)
-
-    @property
-    def lines(self) -> list[LineCount]:
-        return [
-            LineCount(
-                line,
-                self.flow(line, "forward").class_counts,
-                self.flow(line, "backward").class_counts,
-                self.flags_at(FlagPlace(line.name)),
-            )
-            for line in self.scene.lines
-        ]
-
-    def flow(self, line: Line, direction: str) -> TrafficFlow:
-        return self._flows[line.name, direction, "", ""]
-
-    @cached_property
-    def movements(self) -> list[Movement]:
-        legs = self.scene.legs
-        return [
-            Movement(start, end, turn_between(start, end, legs), self._flows["", "", start.name, end.name])
-            for start in legs
-            for end in sorted(legs, key=lambda end: "LTRU".index(turn_between(start, end, legs)))
-        ]
-
-    @property
-    def unmatched_share(self) -> float | None:
-        """Of the motor vehicles that crossed any leg, those that were not seen both to enter and to leave."""
-        passed = [
-            event for event in self.events if not event.line and event.is_motorised and event.correction != "removed"
-        ]
-        return round(sum(not event.is_movement for event in passed) / len(passed), 3) if passed else None
-
-    @cached_property
-    def intervals(self) -> Intervals:
-        return Intervals(self.footage, self.interval_s, self.flag_spans)
-
-    @cached_property
-    def quarters(self) -> Intervals:
-        return self.intervals if self.interval_s == QUARTER_S else Intervals(self.footage, QUARTER_S, self.flag_spans)
-
-    @cached_property
-    def findings(self) -> list[FlagFinding]:
-        return group_findings(self.intervals, self.flag_spans, self.footage.timeline)
-
-    @property
-    def flags(self) -> list[Flag]:
-        """Empty only if nothing casts doubt on the count."""
-        return sorted({finding.flag for finding in self.findings})
-
-    def flags_at(self, *places: FlagPlace) -> list[Flag]:
-        """Those of these lines or legs, and of the whole picture."""
-        return sorted({finding.flag for finding in self.findings if {WHOLE_PICTURE, *places} & {*finding.places}})
-
-    def peak_hour(self, flows: Iterable[TrafficFlow]) -> PeakHour | None:
-        return find_peak_hour(self.quarters, (time_s for flow in flows for time_s in flow.motor_times_s))
-
-    @cached_property
-    def headways_s(self) -> dict[str, float]:
-        """By event: the time since the last motor vehicle in its lane and direction, but never across a gap."""
-        starts_s, last_s, headways_s = [start_s for start_s, _ in self.footage.covered_s], dict[object, float](), {}
-        for event in self.events:
-            if event.line and event.is_motorised and event.correction != "removed":
-                queue = (event.line, event.direction, event.lane, bisect.bisect(starts_s, event.time_s))
-                if queue in last_s:
-                    headways_s[event.id] = round(event.time_s - last_s[queue], 2)
-                last_s[queue] = event.time_s
-        return headways_s
-
-    @cached_property
-    def classes(self) -> list[str]:
-        """The scene's groups, and the classes that were seen and belong to none of them: ours, then any others."""
-        seen = {event.class_name for event in self.events}
-        kinds = [*(kind for kind in CLASS_NAMES if kind in seen), *sorted(seen - set(CLASS_NAMES))]
-        return list(dict.fromkeys([*self.scene.groups.values(), *map(self.scene.group, kinds)]))
-
-    def count_by_class(self, events: Iterable[TrafficEvent]) -> list[int]:
-        counts = Counter(self.scene.group(event.class_name) for event in events)
-        return [counts[name] for name in self.classes]
-
-    @cached_property
-    def _flows(self) -> dict[tuple[str, ...], TrafficFlow]:
-        flows: dict[tuple[str, ...], TrafficFlow] = defaultdict(TrafficFlow)
-        for event in self.raw.events:
-            flows[event.line, event.direction, event.from_leg, event.to_leg].raw.append(event)
-        for event in self.events:
-            if event.correction != "removed":
-                flows[event.line, event.direction, event.from_leg, event.to_leg].events.append(event)
-        return flows
 
     def as_json(self) -> dict[str, Any]:
-        from tallycam.traffic.results.summary import summarise
+        return summarise(self) | {
+            "detector": self.detector,
+            "models": self.models,
+            "notices": self.notices,
+            "videos": list(map(str, self.videos)),
+            "files": list(map(str, self.files)),
+        }
 
-        return summarise(self)
+
+@dataclass(kw_only=True)
+class VideoCount(Count):
+    """A count of video files. It has their tracks, so it can be corrected, drawn and counted again."""
+
+    footage: MergedTracks
+    shapes: Sequence[SceneShape] = ()  # the identities of its lines and legs
+    source_notices: Sequence[str] = ()  # the notices that hold for any scene and any corrections

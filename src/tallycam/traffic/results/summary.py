@@ -7,11 +7,11 @@ from tallycam.output.report import Report
 from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results import tables
-from tallycam.traffic.results.count import Count, TrafficFlow
+from tallycam.traffic.results.volumes import TrafficFlow, Volumes
 from tallycam.traffic.scene.scene import Line
 
 
-def summarise(count: Count) -> dict[str, Any]:
+def summarise(count: Volumes) -> dict[str, Any]:
     listed = {
         "intervals": tables.intervals_table(count),
         "zones": tables.zones_table(count),
@@ -40,15 +40,10 @@ def summarise(count: Count) -> dict[str, Any]:
         "flags": count.flags,
         "findings": [finding.as_json() for finding in count.findings],
         "duration_s": round(count.duration_s, 2),
-        "detector": count.detector,
-        "models": count.models,
-        "notices": count.notices,
-        "videos": list(map(str, count.videos)),
-        "files": list(map(str, count.files)),
     }
 
 
-def _summarise_line(count: Count, line: Line) -> dict[str, Any]:
+def _summarise_line(count: Volumes, line: Line) -> dict[str, Any]:
     flows: dict[str, TrafficFlow] = {direction: count.flow(line, direction) for direction in DIRECTIONS}
     return {
         "name": line.name,
@@ -65,7 +60,7 @@ def _summarise_line(count: Count, line: Line) -> dict[str, Any]:
     }
 
 
-def _summarise_peak_hour(count: Count, flows: list[TrafficFlow]) -> dict[str, Any] | None:
+def _summarise_peak_hour(count: Volumes, flows: list[TrafficFlow]) -> dict[str, Any] | None:
     if (peak := count.peak_hour(flows)) is None:
         return None
     return {"start": count.footage.timeline.format_time(peak.start_s), "volume": peak.volume, "factor": peak.factor}

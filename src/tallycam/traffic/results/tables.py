@@ -12,7 +12,7 @@ from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.events.intervals import Interval, time_within
 from tallycam.traffic.events.movements import TURNS
 from tallycam.traffic.flags import Flag, FlagPlace
-from tallycam.traffic.results.count import Count, TrafficFlow
+from tallycam.traffic.results.volumes import TrafficFlow, Volumes
 
 _TIME_COLUMNS = ("start", "end")
 _QUALITY_COLUMNS = ("coverage", "flags")
@@ -31,7 +31,7 @@ _RESERVED_COLUMNS = {
 }
 
 
-def all_tables(count: Count) -> dict[str, ReportTable]:
+def all_tables(count: Volumes) -> dict[str, ReportTable]:
     """Those that the scene gives a reason for."""
     scene = count.scene
     makers = {
@@ -49,7 +49,7 @@ def all_tables(count: Count) -> dict[str, ReportTable]:
     return {name: make(count) for name, make in makers.items() if make}
 
 
-def totals_table(count: Count) -> ReportTable:
+def totals_table(count: Volumes) -> ReportTable:
     rows = [
         [
             line.name,
@@ -65,7 +65,7 @@ def totals_table(count: Count) -> ReportTable:
     return ReportTable(["line", "direction", *_measure_columns(count), *_PEAK_COLUMNS, "flags"], rows)
 
 
-def intervals_table(count: Count) -> ReportTable:
+def intervals_table(count: Volumes) -> ReportTable:
     flows = {
         (line.name, line.direction_name(way)): count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS
     }
@@ -75,7 +75,7 @@ def intervals_table(count: Count) -> ReportTable:
     )
 
 
-def lanes_table(count: Count) -> ReportTable:
+def lanes_table(count: Volumes) -> ReportTable:
     flows: dict[tuple[str, ...], TrafficFlow] = {}
     for line in count.scene.lines:
         for way in DIRECTIONS:
@@ -90,7 +90,7 @@ def lanes_table(count: Count) -> ReportTable:
     return ReportTable(header, list(_interval_rows(count, flows)))
 
 
-def turns_table(count: Count) -> ReportTable:
+def turns_table(count: Volumes) -> ReportTable:
     rows = [
         [
             movement.start.name,
@@ -105,7 +105,7 @@ def turns_table(count: Count) -> ReportTable:
     return ReportTable(["from", "to", "turn", "movement", *_class_columns(count), "total", "raw_total", "flags"], rows)
 
 
-def movements_table(count: Count) -> ReportTable:
+def movements_table(count: Volumes) -> ReportTable:
     flows = {
         (movement.start.name, movement.end.name, TURNS[movement.turn], movement.code): movement.flow
         for movement in count.movements
@@ -124,7 +124,7 @@ def movements_table(count: Count) -> ReportTable:
     return ReportTable(header, list(_interval_rows(count, flows, of_legs=True)))
 
 
-def zones_table(count: Count) -> ReportTable:
+def zones_table(count: Volumes) -> ReportTable:
     edges_s, rows = np.array([(interval.start_s, interval.end_s) for interval in count.intervals]), []
     for zone in count.scene.zones:
         stays = np.array(
@@ -147,7 +147,7 @@ def zones_table(count: Count) -> ReportTable:
     return ReportTable([*_TIME_COLUMNS, "zone", "entries", "occupancy", "mean_present", *_QUALITY_COLUMNS], rows)
 
 
-def flags_table(count: Count) -> ReportTable:
+def flags_table(count: Volumes) -> ReportTable:
     rows = [
         [finding.flag, place.line, place.leg, start, end, finding.cause, finding.remedy]
         for finding in count.findings
@@ -157,7 +157,7 @@ def flags_table(count: Count) -> ReportTable:
     return ReportTable(["flag", "line", "leg", *_TIME_COLUMNS, "cause", "remedy"], rows)
 
 
-def events_table(count: Count) -> ReportTable:
+def events_table(count: Volumes) -> ReportTable:
     clock, scene, rows = count.footage.timeline, count.scene, []
     codes = {(movement.start.name, movement.end.name): movement.code for movement in count.movements}
     raw = {event.id: event for event in count.raw.events}
@@ -188,7 +188,7 @@ def events_table(count: Count) -> ReportTable:
     return ReportTable(header.split(), rows)
 
 
-def timeline_table(count: Count) -> ReportTable:
+def timeline_table(count: Volumes) -> ReportTable:
     clock = count.footage.timeline
     rows: list[list[object]] = [
         [
@@ -203,7 +203,7 @@ def timeline_table(count: Count) -> ReportTable:
     return ReportTable(["video", "start", "duration_s", "gap_before_s", "overlap_s", "source"], rows)
 
 
-def corrections_table(count: Count) -> ReportTable:
+def corrections_table(count: Volumes) -> ReportTable:
     rows = [
         [
             correction.number,
@@ -218,7 +218,7 @@ def corrections_table(count: Count) -> ReportTable:
     return ReportTable(["number", "made_at", "by", "correction", "note", "status"], rows)
 
 
-def _interval_rows(count: Count, flows: Mapping[Any, TrafficFlow], of_legs: bool = False) -> Iterator[list[object]]:
+def _interval_rows(count: Volumes, flows: Mapping[Any, TrafficFlow], of_legs: bool = False) -> Iterator[list[object]]:
     """Each flow's key starts with the name of its line, or with those of its two legs."""
     parts = {names: split_by_interval(count, flow) for names, flow in flows.items()}
     for row, interval in enumerate(count.intervals):
@@ -230,7 +230,7 @@ def _interval_rows(count: Count, flows: Mapping[Any, TrafficFlow], of_legs: bool
             yield [*when, *names, *([None] * len(cells) if missing else cells), *trust]
 
 
-def split_by_interval(count: Count, flow: TrafficFlow) -> list[TrafficFlow]:
+def split_by_interval(count: Volumes, flow: TrafficFlow) -> list[TrafficFlow]:
     """A flow for each interval."""
     parts = [TrafficFlow() for _ in count.intervals]
     for event in flow.events:
@@ -240,31 +240,31 @@ def split_by_interval(count: Count, flow: TrafficFlow) -> list[TrafficFlow]:
     return parts
 
 
-def _volume_cells(count: Count, flow: TrafficFlow) -> list[object]:
+def _volume_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
     return [*count.count_by_class(flow.events), len(flow.events), len(flow.raw)]
 
 
-def _class_columns(count: Count) -> list[str]:
+def _class_columns(count: Volumes) -> list[str]:
     return [f"{name} (class)" if name in _RESERVED_COLUMNS else name for name in count.classes]
 
 
-def _measure_columns(count: Count) -> list[str]:
+def _measure_columns(count: Volumes) -> list[str]:
     speeds = _SPEED_COLUMNS if count.scene.homography else ()
     return [*_class_columns(count), "total", "raw_total", *speeds, "mean_headway_s"]
 
 
-def _measure_cells(count: Count, flow: TrafficFlow) -> list[object]:
+def _measure_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
     headways_s = [count.headways_s[event.id] for event in flow.events if event.id in count.headways_s]
     speeds = flow.speeds_kmh if count.scene.homography else ()
     return [*_volume_cells(count, flow), *speeds, round(statistics.fmean(headways_s), 1) if headways_s else None]
 
 
-def _peak_cells(count: Count, flow: TrafficFlow) -> tuple[object, ...]:
+def _peak_cells(count: Volumes, flow: TrafficFlow) -> tuple[object, ...]:
     peak = count.peak_hour([flow])
     return (count.footage.timeline.format_time(peak.start_s), peak.volume, peak.factor) if peak else (None,) * 3
 
 
-def _time_cells(count: Count, interval: Interval) -> list[str]:
+def _time_cells(count: Volumes, interval: Interval) -> list[str]:
     return [count.footage.timeline.format_time(time_s) for time_s in (interval.start_s, interval.end_s)]
 
 

@@ -2,7 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,12 @@ def read_scene_text(path: Path) -> str:
             return path.read_text("utf-8-sig")
         except UnicodeDecodeError:
             raise FileError(path, "is not UTF-8 text; save it as UTF-8") from None
+
+
+def build_scene(text: str | None, path: str | None, lines: Iterable[str]) -> Scene:
+    """Join the scene in a file's `text`, if there is one, and further `lines` as `Line.parse` reads them."""
+    scene = Scene() if text is None else parse_scene(text, Path(str(path)))
+    return replace(scene, lines=(*scene.lines, *map(Line.parse, lines)))
 
 
 def parse_scene(text: str, path: Path) -> Scene:

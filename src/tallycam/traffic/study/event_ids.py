@@ -10,30 +10,31 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tallycam.traffic.events.event import TrafficEvent
-from tallycam.traffic.results.count import Count
 from tallycam.traffic.study.exported_events import has_position
 
 _SAME_S, _NEAR_S = 0.015, 0.5  # events.csv has hundredths of a second
 _SAME_PX, _NEAR_WIDTHS = 0.5, 0.05
 
 
-def keep_event_ids(count: Count, exported: Sequence[TrafficEvent]) -> bool:
+def keep_event_ids(
+    raw: Sequence[TrafficEvent], corrected: Sequence[TrafficEvent], exported: Sequence[TrafficEvent], width_px: int
+) -> bool:
     """Give the count's events the numbers that they have in `seen`. Any in doubt get numbers that are not there.
 
     Returns whether both hold the same events.
     """
-    old, new = {event.id: event for event in exported if event.correction != "added"}, count.raw.events
+    old, new = {event.id: event for event in exported if event.correction != "added"}, raw
     if len(old) == len(new) and all(event.id in old and _is_same_event(old[event.id], event) for event in new):
         return True
     numbers, unused = dict[str, str](), itertools.count(max(map(int, filter(str.isdecimal, old)), default=0) + 1)
     # Without positions, an equal time may be chance.
     exact = [(_SAME_S, _SAME_PX)] if all(map(has_position, old.values())) else []
-    for reach in (*exact, (_NEAR_S, _NEAR_WIDTHS * count.footage.bounds.width)):
+    for reach in (*exact, (_NEAR_S, _NEAR_WIDTHS * width_px)):
         for old_id, new_id in _find_unique_pairs(list(old.values()), new, *reach):
             numbers[new_id] = old.pop(old_id).id
         new = [event for event in new if event.id not in numbers]
     numbers |= {event.id: str(next(unused)) for event in new}
-    for event in {id(event): event for event in (*count.raw.events, *count.events)}.values():
+    for event in {id(event): event for event in (*raw, *corrected)}.values():
         event.id = numbers.get(event.id, event.id)
     return not (old or new)
 

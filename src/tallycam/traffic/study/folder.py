@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import DRAFT_PATTERN, atomic_write, check_output
 from tallycam.messages import Hint, Message
-from tallycam.traffic.scene.file import parse_scene
+from tallycam.traffic.scene.file import build_scene
 from tallycam.traffic.scene.identity import SceneShape, identify_shapes
 from tallycam.traffic.scene.scene import Line, Scene
 from tallycam.traffic.study import format_1
@@ -63,12 +63,11 @@ class CountRequest:
 
     @property
     def scene(self) -> Scene:
-        """With the `lines` in it."""
-        scene = Scene() if self.scene_text is None else parse_scene(self.scene_text, Path(str(self.scene_path)))
-        lines = list(scene.lines)
-        for line in map(Line.parse, self.lines):
-            taken = any(other.name == line.name for other in lines)
-            lines.append(replace(line, name=f"{line.name} ({len(lines) + 1})") if taken else line)
+        """The scene with the `lines` in it. A line whose name is taken gets its number after the name."""
+        scene, lines = build_scene(self.scene_text, self.scene_path, self.lines), list[Line]()
+        for number, line in enumerate(scene.lines, start=1):
+            is_taken = any(other.name == line.name for other in lines)
+            lines.append(replace(line, name=f"{line.name} ({number})") if is_taken else line)
         return replace(scene, lines=tuple(lines))
 
     def relocate(self, was_in: Path, is_in: Path) -> "CountRequest":
@@ -80,6 +79,16 @@ class CountRequest:
         )
         videos = [find_moved_file(path, was_in, is_in) for path in self.videos]
         return replace(self, videos=videos, scene_path=scene_path, detector=detector)
+
+
+class StudyHistory(NamedTuple):
+    """What a new count takes over from the study's earlier ones."""
+
+    corrections: Sequence[Correction]
+    shapes: Sequence[SceneShape]  # the lines and legs that the study has had, by which corrections name them
+
+
+NO_HISTORY = StudyHistory((), ())
 
 
 class Study:
@@ -130,6 +139,10 @@ class Study:
         if request.scene.is_empty:
             request = replace(request, lines=format_1.read_proposed_lines(self.folder))
         return request.relocate(format_1.guess_former_folder(request.scene_path, folder), folder)
+
+    @property
+    def history(self) -> StudyHistory:
+        return StudyHistory(self.corrections, self.shapes)
 
     @property
     def revision(self) -> str:

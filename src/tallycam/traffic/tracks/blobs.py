@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tallycam.boxes import Floats, Pixels, Region, areas
 from tallycam.media.frame import rescale
 from tallycam.tracking.track import Track
-from tallycam.traffic.events.crossings import is_road_user
+from tallycam.traffic.tracks.confidence import is_road_user
 
 Blobs = NDArray[Any]
 BLOB = np.dtype(

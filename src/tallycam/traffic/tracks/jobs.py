@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from tallycam.boxes import Pixels, Region
 from tallycam.media.frame import Frame, FrameReader
@@ -23,8 +24,13 @@ from tallycam.traffic.tracks.segment import segment_number_at, track_segments
 # the same moments however the work is divided.
 SEGMENT_S = 60.0
 
-Keep = Callable[["TrackingJob", int, bytes], None]
-"""Is given each of a job's stretches as soon as it is done: its number, and its file."""
+ALL_VIDEOS_TASK = "Videos"  # The progress of this task is in videos, and that of each video's own task in seconds.
+
+
+class FinishedSegment(NamedTuple):
+    path: Path  # of its video
+    number: int
+    content: bytes  # of its file in the cache
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,9 @@ def _make_motion_detector(road: Pixels) -> MotionDetector:
     return detector
 
 
-def run_locally(jobs: Sequence[TrackingJob], detector: Detector, keep: Keep, progress: Progress) -> None:
-    for job in with_progress(jobs, "Videos", progress if len(jobs) > 1 else ignore_progress):
-        for number, packed in job.run(job.video.open, detector, progress):
-            keep(job, number, packed)
+def run_locally(
+    jobs: Sequence[TrackingJob], detector: Detector, progress: Progress
+) -> Generator[FinishedSegment, None, None]:
+    for job in with_progress(jobs, ALL_VIDEOS_TASK, progress if len(jobs) > 1 else ignore_progress):
+        for number, content in job.run(job.video.open, detector, progress):
+            yield FinishedSegment(job.video.path, number, content)

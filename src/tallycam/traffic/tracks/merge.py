@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 import mimetypes
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallycam.boxes import Pixels, Region
+from tallycam.boxes import Floats, Pixels, Region
 from tallycam.tracking.track import Track
+from tallycam.traffic.flags import Flag, TimeSpan
 from tallycam.traffic.tracks.blobs import Blobs
 from tallycam.traffic.tracks.cache import TrackedVideo
 from tallycam.traffic.tracks.join import join_across_boundary, may_continue
-from tallycam.traffic.tracks.quality import Samples
+from tallycam.traffic.tracks.quality import Samples, find_picture_faults
 from tallycam.traffic.tracks.segment import Segment
 from tallycam.traffic.tracks.stabilise import (
     DRIFT_WIDTHS,
@@ -25,6 +27,9 @@ from tallycam.traffic.tracks.stabilise import (
     camera_displacement,
 )
 from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
+
+_MAX_REPORTED_GAP_S = 86_400  # A longer gap between two videos gets no rows in the tables.
+_MAX_SAMPLE_S = 0.5  # the longest time for which one sample of the picture stands
 
 
 class SegmentImages(NamedTuple):
@@ -42,7 +47,7 @@ class MergedTracks:
     ) -> None:
         self.timeline, self.videos, self.is_stabilised = timeline, tracked, stabilise
         self.bounds: Region = next(iter(tracked.values())).video.bounds
-        self.covered_s: list[tuple[float, float]] = []  # the times for which there is video
+        self.covered_s: list[TimeSpan] = []  # the times for which there is video
         bearings, parts = Stabiliser(reference, self.bounds, search=stabilise), []
         for recording, stretch in self._segments(with_tracks=False):
             samples = bearings.register(stretch)
@@ -61,7 +66,24 @@ class MergedTracks:
             self.samples["registered"] &= are_fixed_lines_valid(self.samples, self.bounds)
 
     @property
-    def gaps_s(self) -> list[tuple[float, float]]:
+    def reported_s(self) -> list[TimeSpan]:
+        """The times for which there is video, each with the gap that follows it unless that is very long."""
+        next_starts_s = [*(start_s for start_s, _ in self.covered_s[1:]), math.inf]
+        return [
+            (start_s, next_s if next_s - end_s <= _MAX_REPORTED_GAP_S else end_s)
+            for (start_s, end_s), next_s in zip(self.covered_s, next_starts_s, strict=True)
+        ]
+
+    def measure_faults_s(self, edges_s: Floats) -> dict[Flag, Floats]:
+        rows = self.samples["time_s"].searchsorted(edges_s)
+        weights_s = np.diff(self.samples["time_s"], append=math.inf).clip(max=_MAX_SAMPLE_S)
+        return {
+            flag: np.diff(np.append(0, np.cumsum(is_faulty * weights_s))[rows])[:, 0]
+            for flag, is_faulty in find_picture_faults(self.samples).items()
+        }
+
+    @property
+    def gaps_s(self) -> list[TimeSpan]:
         """The times within its videos for which there is no picture."""
         between = ((before[1], after[0]) for before, after in itertools.pairwise(self.covered_s))
         at = self.timeline.video_at

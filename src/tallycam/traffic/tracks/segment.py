@@ -5,19 +5,19 @@ import itertools
 import json
 import math
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from tallycam.boxes import Pixels
 from tallycam.errors import FileError, file_errors
 from tallycam.media.frame import Frame, FrameReader, skip_nothing
-from tallycam.media.video import SAME_MOMENT_S, Video
+from tallycam.media.video import SAME_MOMENT_S
 from tallycam.tracking.postprocess import postprocess_tracks
 from tallycam.tracking.track import TRACK_COLUMNS, Track
 from tallycam.traffic.tracks.blobs import BLOB, Blobs
@@ -104,40 +104,65 @@ def segment_number_at(time_s: float, length_s: float) -> int:
     return math.floor((time_s + SAME_MOMENT_S) / length_s)
 
 
+class FrameStream(Protocol):
+    """What tracking needs of a video file or a live camera."""
+
+    @property
+    def rate(self) -> float:
+        """The usual number of frames a second."""
+
+    @property
+    def read_s(self) -> float:
+        """The time at which the frames ended, once they have."""
+
+    @property
+    def notices(self) -> Sequence[str]: ...
+
+    def frames(self, may_skip_s: Callable[[], float], start_s: float) -> Iterator[Frame]: ...
+
+
+class _SegmentReader:
+    """Divides one pass over a stream into segments, and holds the frame that starts the next one."""
+
+    def __init__(self, stream: FrameStream, start_s: float) -> None:
+        self._may_skip_s: Callable[[], float] = skip_nothing  # Each segment's tracker brings its own.
+        self._frames = stream.frames(lambda: self._may_skip_s(), start_s)
+        self.next_frame = next(self._frames, None)
+
+    def read_until(self, end_s: float, monitor: CameraMonitor, may_skip_s: Callable[[], float]) -> Iterator[Frame]:
+        self._may_skip_s, last_frame = may_skip_s, None
+        while (frame := self.next_frame) and frame.time_s < end_s - SAME_MOMENT_S:
+            monitor.add_frame(frame)
+            yield frame
+            last_frame, self.next_frame = frame, next(self._frames, None)
+        if last_frame:
+            monitor.sample(last_frame, locate=True)
+
+
 def track_segments(
-    video: Video,
+    stream: FrameStream,
     start_s: float,
     length_s: float,
     follow: Callable[[FrameReader], Iterable[Track]],
     stabilise: bool,
     until_s: float = math.inf,
 ) -> Iterator[Callable[[], Segment]]:
-    """Track a video from `start_s` on. Each stretch starts afresh, so that it comes out the same after a restart.
+    """Track a stream from `start_s` on. Each segment starts afresh, so that it comes out the same after a restart.
 
-    What is yielded finishes a stretch. That takes a second on a busy road, so a live camera calls it on another thread.
+    Each yielded function finishes one segment. That takes a second on a busy road, so a live camera calls it on
+    another thread.
     """
-    may_skip_s: Callable[[], float] = skip_nothing
-    stream = video.frames(lambda: may_skip_s(), start_s)
-    frame = next(stream, None)
-
-    def feed(wanted_step_s: Callable[[], float]) -> Iterator[Frame]:
-        nonlocal frame, may_skip_s
-        may_skip_s, last = wanted_step_s, None
-        while frame and frame.time_s < end_s - SAME_MOMENT_S:
-            watch.add_frame(frame)
-            yield frame
-            last, frame = frame, next(stream, None)
-        if last:
-            watch.sample(last, locate=True)
-
-    while frame and frame.time_s < until_s - SAME_MOMENT_S:
-        start_s, end_s = frame.time_s, (segment_number_at(frame.time_s, length_s) + 1) * length_s
-        watch = CameraMonitor(frame, video.rate, stabilise)
-        mend = partial(postprocess_tracks, list(follow(feed)), start_s, watch.last_frame_s)
-        if frame:
-            watch.advance_to(frame.time_s)
-        end_s = frame.time_s if frame else video.read_s
-        yield partial(_finish_segment, start_s, end_s, not frame, list(video.notices), watch, mend)
+    reader = _SegmentReader(stream, start_s)
+    while (first_frame := reader.next_frame) and first_frame.time_s < until_s - SAME_MOMENT_S:
+        start_s = first_frame.time_s
+        boundary_s = (segment_number_at(start_s, length_s) + 1) * length_s
+        monitor = CameraMonitor(first_frame, stream.rate, stabilise)
+        tracks = list(follow(partial(reader.read_until, boundary_s, monitor)))
+        postprocess = partial(postprocess_tracks, tracks, start_s, monitor.last_frame_s)
+        if next_frame := reader.next_frame:
+            monitor.advance_to(next_frame.time_s)
+        end_s = next_frame.time_s if next_frame else stream.read_s
+        yield partial(_finish_segment, start_s, end_s, not next_frame, list(stream.notices), monitor, postprocess)
 
 
 def _finish_segment(

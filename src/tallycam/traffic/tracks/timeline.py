@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from tallycam.clock import parse_datetime
 from tallycam.errors import FileError, TallycamError
 from tallycam.traffic.tracks.start_times import DatedVideo, read_start_times
 
@@ -61,9 +61,9 @@ class Timeline:
         with suppress(ValueError):
             if not (parts := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)", text.strip())):
                 if self.origin:
-                    return self._seconds_since(self.origin, moment_of(text, self.zone))
+                    return self._seconds_since(self.origin, parse_datetime(text, self.zone))
             elif self.origin and parts[2]:
-                moment = moment_of(
+                moment = parse_datetime(
                     f"{self.to_datetime(0):%Y-%m-%d}T{':'.join(p.zfill(2) for p in parts.groups() if p)}", self.zone
                 )
                 time_s = self._seconds_since(self.origin, moment)
@@ -105,25 +105,6 @@ class Timeline:
             if video.overlap_s:
                 lines.append(f"    its first {timedelta(seconds=round(video.overlap_s))} overlap, and are counted once")
         return lines + [f"  unreadable: {error.message}" for error in self.unreadable]
-
-
-def zone_named(name: str | None) -> tzinfo:
-    if name is None:
-        import tzlocal
-
-        return tzlocal.get_localzone()
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise TallycamError(f"There is no time zone called {name!r}. Write one such as Europe/London.") from None
-
-
-def moment_of(time: datetime | str, zone: tzinfo) -> datetime:
-    try:
-        moment = datetime.fromisoformat(time.strip()) if isinstance(time, str) else time
-    except ValueError:
-        raise TallycamError(f"{time!r} is not a time. Write it as 2027-03-01T07:00.") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
 def build_timeline(
