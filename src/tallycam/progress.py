@@ -6,11 +6,18 @@ from typing import TypeVar
 Progress = Callable[[str, float, float | None], None]
 """Called with the task's name, the work done and the total, which is None when unknown."""
 
+Notify = Callable[[str], None]
+"""Called with each notice that should be read before the job ends."""
+
 Item = TypeVar("Item")
 
 
 def ignore_progress(task: str, done: float, total: float | None) -> None:
     """The default `Progress`: tell nobody."""
+
+
+def ignore_notice(text: str) -> None:
+    """The default `Notify`, which does nothing."""
 
 
 def with_progress(items: Sequence[Item], task: str, progress: Progress) -> Iterator[Item]:

@@ -24,9 +24,9 @@ from tallycam.live.models import CameraModels
 from tallycam.live.room import RoomJob
 from tallycam.live.watch_lock import watch_lock
 from tallycam.messages import Hint, Message
+from tallycam.progress import Notify, ignore_notice
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.site import Site, SiteFolder
-from tallycam.traffic.count import Notify, ignore_notice
 
 TICK_S = 1.0
 _HEARTBEAT_S = 60.0

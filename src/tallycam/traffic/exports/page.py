@@ -27,8 +27,9 @@ from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.exports import diagram
 from tallycam.traffic.exports.proof import ProofImages, StripRow
 from tallycam.traffic.flags import FlagPlace
-from tallycam.traffic.results.count import Count, TrafficFlow
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.results.tables import split_by_interval
+from tallycam.traffic.results.volumes import TrafficFlow
 
 _MAX_ROWS = 400  # Longer tables are in the workbook alone.
 _MAX_TICKS = 12
@@ -36,7 +37,7 @@ _MAX_COLUMNS = 100  # More intervals than this are drawn as lines.
 _JUNCTION = "Junction entries"
 
 
-def render_report(count: Count, tables: Mapping[str, ReportTable], proof: ProofImages) -> str:
+def render_report(count: VideoCount, tables: Mapping[str, ReportTable], proof: ProofImages) -> str:
     scene, timeline = count.scene, count.footage.timeline
     volumes = {
         line.name: {line.direction_name(way): count.flow(line, way) for way in DIRECTIONS} for line in scene.lines
@@ -71,12 +72,12 @@ def render_report(count: Count, tables: Mapping[str, ReportTable], proof: ProofI
     )
 
 
-def _format_time(count: Count, time_s: float, dated: bool = False) -> str:
+def _format_time(count: VideoCount, time_s: float, dated: bool = False) -> str:
     label = count.footage.timeline.format_time(time_s)
     return (label[:19].replace("T", " ") if dated else label[11:19]) if count.footage.timeline.origin else label
 
 
-def _headline_figures(count: Count) -> dict[str, object]:
+def _headline_figures(count: VideoCount) -> dict[str, object]:
     figures: dict[str, object] = {"Video counted": str(timedelta(seconds=round(count.duration_s)))}
     flows = [count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS]
     if flows:
@@ -91,7 +92,7 @@ def _headline_figures(count: Count) -> dict[str, object]:
     return figures | {"Corrections": len(count.corrections)}
 
 
-def _format_table(table: ReportTable, count: Count) -> ReportTable:
+def _format_table(table: ReportTable, count: VideoCount) -> ReportTable:
     """With words for headers, shorter times, and no column that is empty throughout."""
     units = {"_kmh": " (km/h)", "_s": " (s)"}
     hidden = {"end"} | (set() if count.corrections else {"raw_total"})
@@ -111,7 +112,9 @@ def _format_table(table: ReportTable, count: Count) -> ReportTable:
     return ReportTable([header[index] for index in columns], rows)
 
 
-def _chart_volumes(count: Count, name: str, flows: Mapping[str, TrafficFlow], places: Sequence[FlagPlace]) -> Chart:
+def _chart_volumes(
+    count: VideoCount, name: str, flows: Mapping[str, TrafficFlow], places: Sequence[FlagPlace]
+) -> Chart:
     rows = range(len(count.intervals))
     missing = np.array([interval.is_missing for interval in count.intervals], bool)
     flagged = np.array([bool(interval.flags_at(*places)) for interval in count.intervals], bool)
@@ -139,7 +142,7 @@ StripMark = tuple[TrafficEvent, float, bool]  # with its place along the line, a
 
 
 def _mark_strips(
-    count: Count, proof: ProofImages
+    count: VideoCount, proof: ProofImages
 ) -> list[tuple[str, Sequence[str], list[tuple[StripRow, list[StripMark]]]]]:
     """Each line's name, the names of its two directions, and its rows with their marks."""
     strips = []

@@ -16,19 +16,19 @@ from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.exports import diagram
 from tallycam.traffic.exports.proof import make_proof
 from tallycam.traffic.results import tables
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.study.folder import Study
 from tallycam.web.messages import page_texts
 
 
-def summarise_count(count: Count, study: SiteStudy) -> dict[str, Any]:
+def summarise_count(count: VideoCount, study: SiteStudy) -> dict[str, Any]:
     """What `tallycam count --json` prints, and the paths of some of the counted tracks."""
     routes = [route.points.round().astype(int).tolist() for route in count.raw.paths]
     notices = page_texts(count.notices, study.site_folder)
     return count.as_json() | {"files": [path.name for path in count.files], "routes": routes, "notices": notices}
 
 
-def write_view(count: Count, study: SiteStudy) -> str:
+def write_view(count: VideoCount, study: SiteStudy) -> str:
     """Returns its revision, which changes whenever events may have been numbered anew."""
     stored = Study(study.results_folder)
     with stored.lock():
@@ -46,7 +46,7 @@ def read_revision(study: SiteStudy) -> str:
         return first[1] if first else str(json.loads(study.view_path.read_bytes())["revision"])
 
 
-def _write_view_file(count: Count, study: SiteStudy, revision: str) -> str:
+def _write_view_file(count: VideoCount, study: SiteStudy, revision: str) -> str:
     scene, timeline = count.scene, count.footage.timeline
     listed = {
         "totals": tables.totals_table(count),
@@ -92,7 +92,7 @@ def _xy(point: complex) -> tuple[float, float]:
     return round(point.real, 2), round(point.imag, 2)
 
 
-def _event_json(count: Count, event: TrafficEvent) -> dict[str, Any]:
+def _event_json(count: VideoCount, event: TrafficEvent) -> dict[str, Any]:
     gate = next((leg.gate for leg in count.scene.legs if leg.name == (event.from_leg or event.to_leg)), None)
     return {
         "id": event.id,
@@ -111,7 +111,7 @@ def _event_json(count: Count, event: TrafficEvent) -> dict[str, Any]:
     }
 
 
-def _write_strips(count: Count, study: SiteStudy) -> list[dict[str, Any]]:
+def _write_strips(count: VideoCount, study: SiteStudy) -> list[dict[str, Any]]:
     scanned, timeline, strips = make_proof(count, ignore_progress).strips, count.footage.timeline, []
     named = [("line", line.name, line.name) for line in count.scene.lines]
     named += [("leg", leg.name, f"leg {leg.name}") for leg in count.scene.legs]

@@ -19,24 +19,26 @@ from tallycam.files import atomic_write
 from tallycam.messages import Interface, render
 from tallycam.tracking.track import Track
 from tallycam.traffic.correct import Corrections, reload_count
-from tallycam.traffic.count import count, recount
+from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
-from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.scene import Scene
+from tallycam.traffic.steps.count_tracks import recount
+from tallycam.traffic.steps.track import TRACKS_NOT_STORED
 from tallycam.traffic.study.folder import Study
+from tallycam.traffic.tracks.jobs import ALL_VIDEOS_TASK
 from tallycam.traffic.tracks.merge import SegmentImages
 from tallycam.web.studies.view import is_outdated, read_revision, summarise_count, write_view
 
 _PROGRESS_INTERVAL_S = 0.25
-_NOT_TRACKED = "These videos' tracks are not stored. Choose “Save and count” first; any corrections are kept."
 
 
 @dataclass
 class _CachedCount:
     """A count that someone is working on. With its tracks in memory, another scene takes only the tally."""
 
-    count: Count
+    count: VideoCount
 
     @cached_property
     def tracks(self) -> list[Track]:
@@ -46,8 +48,8 @@ class _CachedCount:
     def pictures(self) -> list[SegmentImages]:
         return list(self.count.footage.images())
 
-    def with_scene(self, scene: Scene) -> Count:
-        return recount(replace(self.count, scene=scene), self.count.corrections, self.tracks, self.pictures)
+    def with_scene(self, scene: Scene) -> VideoCount:
+        return recount(replace(self.count, scene=scene), self.tracks, self.pictures)
 
 
 _count_cache: dict[str, _CachedCount] = {}  # by revision, or by what a first minute depends on; only the latest
@@ -74,7 +76,7 @@ def count_study(study: SiteStudy, server: Connection) -> None:
 
     def report(task: str, done: float, total: float | None) -> None:
         nonlocal reported_s
-        if task != "Videos" and time.monotonic() - reported_s > _PROGRESS_INTERVAL_S:
+        if task != ALL_VIDEOS_TASK and time.monotonic() - reported_s > _PROGRESS_INTERVAL_S:
             reported_s = time.monotonic()
             server.send({"task": task, "done_s": done, "total_s": total})
 
@@ -119,7 +121,7 @@ def preview(study: SiteStudy, scene_text: str) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
     held, scene = _load_count(study), parse_scene(scene_text, study.scene_path)
     if set(held.count.footage.videos) != set(study.video_paths):
-        raise TallycamError(_NOT_TRACKED)
+        raise TallycamError(TRACKS_NOT_STORED)
     return summarise_count(held.with_scene(scene), study)
 
 
@@ -128,8 +130,8 @@ def correct(
 ) -> str:
     """Returns the correction in words."""
     _check_revision(study, revision)
-    corrections = Corrections(study.results_folder, by=by, note=note, site=study.site_folder, progress=_only_stored)
-    result: Count = getattr(corrections, action)(**facts)
+    corrections = Corrections(study.results_folder, by=by, note=note, site=study.site_folder, stored_only=True)
+    result: VideoCount = getattr(corrections, action)(**facts)
     _count_cache.clear()
     _count_cache[write_view(result, study)] = _CachedCount(result)
     return result.corrections[-1].summary
@@ -151,15 +153,10 @@ def _check_revision(study: SiteStudy, seen: str | None) -> str:
 
 
 def _load_count(study: SiteStudy) -> _CachedCount:
+    """Use only stored tracks. This worker must answer quickly, and the detector could run for hours."""
     if (revision := _check_revision(study, None)) not in _count_cache:
         _count_cache.clear()
         _count_cache[revision] = _CachedCount(
-            reload_count(Study(study.results_folder), study.site_folder, _only_stored)[0]
+            reload_count(Study(study.results_folder), study.site_folder, stored_only=True)[0]
         )
     return _count_cache[revision]
-
-
-def _only_stored(task: str, done: float, total: float | None) -> None:
-    """The quick worker never runs the detector: that could take hours."""
-    if task.startswith("Tracking"):
-        raise TallycamError(_NOT_TRACKED)
