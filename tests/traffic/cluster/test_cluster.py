@@ -149,4 +149,4 @@ def test_mistakes_get_one_message(command, street, monkeypatch):
         assert "cannot listen" in command("node", "head", address, fails=True).err
     assert "HOST:PORT" in command("count", street, "--cluster", "ray://127.0.0.1:1", fails=True).err
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "`cluster` extra" in command("count", street, "--cluster", "local", fails=True).err
+    assert "“cluster” extra" in command("count", street, "--cluster", "local", fails=True).err

@@ -133,7 +133,7 @@ def test_files_whose_stamps_are_their_ends_show_it_by_following_on(planned):
 
 def test_a_start_may_be_that_of_a_later_file(planned):
     timeline = planned("a", "b", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW), start_video="b.mp4")
-    assert timeline.format_time(0).startswith("2026-01-05T06:50") and "--start" in timeline.videos[1].source
+    assert timeline.format_time(0).startswith("2026-01-05T06:50") and timeline.videos[1].source == "start time as given"
 
 
 @given(st.integers(0, 10**8), st.booleans())
@@ -148,7 +148,11 @@ def test_a_label_reads_back(milliseconds, dated):
 
 def test_a_time_of_day_may_be_after_midnight_and_must_not_be_in_doubt(planned):
     night = planned("20261024_220000", lengths_s=[9 * 3600])
-    assert (night.parse_time_s("23:00"), night.seconds("1:15:30"), night.seconds("3:00")) == (3600, 11730, 6 * 3600)
+    assert (night.parse_time_s("23:00"), night.parse_time_s("1:15:30"), night.parse_time_s("3:00")) == (
+        3600,
+        11730,
+        6 * 3600,
+    )
     with pytest.raises(TallycamError, match=r"02:30:00\+02:00 or .*02:30:00\+01:00"):
         night.parse_time_s("02:30")
     assert planned("a", metadata=["2026-10-25T01:30:00Z"]).parse_time_s("02:35") == 300
