@@ -12,10 +12,10 @@ class EditConflictError(TallycamError):
     """Someone else has changed a field since the caller read it."""
 
 
-def check_unchanged(subject: object, expected: ExpectedFields, now: Mapping[str, object]) -> None:
-    """Call it under the lock of the save. Only the fields in `now` are compared, and as a form would show them."""
-    unequal = {name: old for name, old in (expected or {}).items() if now.get(name, old) != old}
-    pairs = {name: (_as_form_text(old), _as_form_text(now[name])) for name, old in unequal.items()}
+def check_unchanged(subject: object, expected: ExpectedFields, current: Mapping[str, object]) -> None:
+    """Call it under the lock of the save. Only the fields in `current` are compared, as a form shows them."""
+    unequal = {name: old for name, old in (expected or {}).items() if current.get(name, old) != old}
+    pairs = {name: (_as_form_text(old), _as_form_text(current[name])) for name, old in unequal.items()}
     if steps := [describe_change(name, old, new) for name, (old, new) in pairs.items() if old != new]:
         raise EditConflictError(
             f"Nothing was saved, because someone else has just changed {subject}: {'; '.join(steps)}."

@@ -79,7 +79,7 @@ def test_a_term(register, studio, command, tmp_path):
     }
 
     risk = json.loads(command("report", "risk", "--json").out)["tables"]["At risk"]
-    assert [(one["Id"], one["Reason"]) for one in risk] == [
+    assert [(row["Id"], row["Reason"]) for row in risk] == [
         ("004", "attended 0 of 3, under 75%; absent from the last 3 lessons")
     ]
     assert "Lisbon" in command("report", "campuses").out
@@ -112,6 +112,6 @@ def test_a_term(register, studio, command, tmp_path):
     assert len(zipfile.ZipFile(tmp_path / "term.zip").namelist()) == 4
 
     log = json.loads(command("log", "--id", "004", "--json").out)["tables"]["Log"]
-    assert ("Registrar", "absent -> excused (by hand: Doctor)") in [(one["Who"], one["Detail"]) for one in log]
+    assert ("Registrar", "absent -> excused (by hand: Doctor)") in [(row["Who"], row["Detail"]) for row in log]
     command("forget", "004", "--yes")
     assert "004" not in register.grid("CS101")

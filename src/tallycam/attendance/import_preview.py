@@ -1,4 +1,4 @@
-"""What is applied is exactly what was previewed."""
+"""Checking that an import does exactly what its preview showed."""
 
 import hashlib
 import json
@@ -12,16 +12,16 @@ class OutdatedPreviewError(TallycamError):
 
 
 def preview_digest(changes: object, contents: Iterable[bytes] = ()) -> str:
-    """Of what an import changes, and of its files."""
+    """A digest of an import's changes and files."""
     digest = hashlib.sha256(json.dumps(changes).encode())
     for content in contents:
         digest.update(content)
     return digest.hexdigest()[:16]
 
 
-def check_preview(expected: str | None, found: str) -> None:
+def check_preview(expected: str | None, actual: str) -> None:
     """Call this before the import's transaction ends."""
-    if expected is not None and expected != found:
+    if expected is not None and expected != actual:
         raise OutdatedPreviewError(
             "Nothing was changed, because the result would no longer be what the preview showed. Preview it again."
         )

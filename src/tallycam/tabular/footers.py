@@ -1,4 +1,4 @@
-"""Telling a table's headings, totals and footers from its records. A row that could be a person is never one."""
+"""Detecting a table's headings, totals and footers. A row that could be a person is always kept as a record."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -8,28 +8,28 @@ _STAMPS = r"(?:printed|generated|exported|created|prepared|updated|signed|end of
 _FOOTER_LABEL = re.compile(
     rf"(?i){_TOTALS}[\s\d.,:=%/()-]*|\(?\d+ (?:students?|rows?|records?)\b.*|{_STAMPS}(?: .*|:.*)?"
 )
-_LABEL_OR_NAME = re.compile(r"(?i)(?:page|count|mean|sum|source|notes?|date)(?::.*| \d.*)?")  # Someone is called Page.
+_LABEL_OR_NAME = re.compile(r"(?i)(?:page|count|mean|sum|source|notes?|date)(?::.*| \d.*)?")  # Page is also a name.
 _FIGURES = re.compile(r"(?i)(?:page |of |students?|rows?|records?|[\d\s.,:%/-])*")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}$")
 _NAME_COLUMNS = ("name", "given", "family")
 
 
 def make_footer_test(rows: Sequence[list[str]], columns: Mapping[str, int]) -> Callable[[list[str]], bool]:
-    """For these rows, none of them empty. The ids of the rows that are clearly records show what an id looks like."""
+    """A test for these non-empty rows. It learns what an id looks like from the rows that are clearly records."""
     id_column = columns["id"]
     name_columns = {columns[meaning] for meaning in _NAME_COLUMNS if meaning in columns}
-    firsts = {next(filter(None, cells)) for cells in rows}
-    labels = {first for first in firsts if _FOOTER_LABEL.fullmatch(first) or _LABEL_OR_NAME.fullmatch(first)}
-    clear = {
+    first_cells = {next(filter(None, cells)) for cells in rows}
+    labels = {first for first in first_cells if _FOOTER_LABEL.fullmatch(first) or _LABEL_OR_NAME.fullmatch(first)}
+    record_ids = {
         cells[id_column]
         for cells in rows
         if cells.count("") < len(cells) - 1 and next(filter(None, cells)) not in labels
     } - {""}
-    lengths = set(map(len, clear))
-    most_spaces = max((code.count(" ") for code in clear), default=None)
+    lengths = set(map(len, record_ids))
+    max_id_spaces = max((code.count(" ") for code in record_ids), default=None)
 
     def is_footer(cells: list[str]) -> bool:
-        if (code := cells[id_column]) in clear and next(filter(None, cells)) not in labels:
+        if (code := cells[id_column]) in record_ids and next(filter(None, cells)) not in labels:
             return False
         first, *others = filter(None, cells)
         if _FILE_NAME.search(code) or (
@@ -40,13 +40,17 @@ def make_footer_test(rows: Sequence[list[str]], columns: Mapping[str, int]) -> C
             figures_only = all(map(_FIGURES.fullmatch, others))
             if _FOOTER_LABEL.fullmatch(first) or not first.isalpha():
                 return figures_only or not code or (code == first and not first.isalnum())
-            return figures_only and bool(others) and (code in {"", first} or (bool(clear) and len(code) not in lengths))
+            return (
+                figures_only
+                and bool(others)
+                and (code in {"", first} or (bool(record_ids) and len(code) not in lengths))
+            )
         if others:
             return False
         if not any(map(str.isalnum, first)) or first.startswith("# "):
             return True
         if code:
-            return len(cells) > 1 and code.count(" ") > (2 if most_spaces is None else most_spaces)
+            return len(cells) > 1 and code.count(" ") > (2 if max_id_spaces is None else max_id_spaces)
         if cells.index(first) in name_columns:  # A name has no figures, and does not end as a sentence does.
             words = first.split()
             return bool(re.search(r"[\d:]", first)) or (len(words) > 3 and words[-1].islower() and not first.islower())

@@ -28,8 +28,9 @@ def test_renaming_keeps_the_marks(register):
     register.call(AT, "a")
     set_person("a", new_id="z", name="Zoë")
     assert register.grid() == {"b": "A", "z": "P"}
-    with pytest.raises(TallycamError, match="person merge"):
+    with pytest.raises(TallycamError, match="already has the id") as refusal:
         set_person("b", new_id="z")
+    assert "person merge" in refusal.value.message
 
 
 def test_merging_keeps_the_better_of_each_mark(register):

@@ -159,7 +159,8 @@ def test_cancelled_and_untaken_lessons_count_against_nobody(register):
     register.call("2021-03-08T09:00")
     cancel_lesson("C", "2021-03-08")
     assert register.grid() == {"a": "P"}
-    with pytest.raises(TallycamError, match="lesson restore"):
+    with pytest.raises(TallycamError, match="was cancelled") as refusal:
         register.call("2021-03-08T09:00")
+    assert "lesson restore" in refusal.value.message
     cancel_lesson("C", "2021-03-08", cancelled=False)
     assert register.grid() == {"a": "PA"}

@@ -27,7 +27,7 @@ from tallycam.text import short_list
 _CANVAS_POINTS = {"present": 1, "late": 0.8, "absent": 0, "excused": "EX"}  # as Canvas's own roll call counts
 _UNDECIDED_REASONS = {"review": "still in review", "by_hand": "still to be marked by hand"}
 OutputPath = str | PathLike[str] | None
-_Columns = dict[str, dict[int, object]]  # by title, then by the person's row
+_Columns = dict[str, dict[int, object]]  # by title, then by the person's row id
 
 
 @dataclass
@@ -53,7 +53,7 @@ def export_moodle(
     """A CSV file for Moodle's attendance plugin: for the lesson near `at`, or for each lesson held in `period`.
 
     With `changed`, only marks that differ from the last export. Several lessons need `out`, a folder or a .zip.
-    `acronyms` and `identity` stand in for the site's settings. A notice lists the exported marks that have been taken
+    `acronyms` and `identity` override the site's settings. A notice lists the exported marks that have been taken
     back, until `cleared` says that they have been cleared in the LMS.
     """
 
@@ -95,64 +95,64 @@ def export_canvas(
 
     def build(db: Connection, batches: list[ExportBatch], result: LmsExport) -> None:
         columns = _canvas_total(batches, changed) if total else _canvas_lessons(db, batches, changed, result.notices)
-        wanted = {person for cells in columns.values() for person in cells}
-        if wanted or at is not None:
+        person_ids = {person for cells in columns.values() for person in cells}
+        if person_ids or at is not None:
             rows: list[Sequence[object]] = [
                 ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *columns],
                 ["Points Possible", "", "", "", "", *[100 if total else 1] * len(columns)],
             ]
-            for person in db.execute(select(people).where(people.c.id.in_(wanted)).order_by(people.c.code)):
+            for person in db.execute(select(people).where(people.c.id.in_(person_ids)).order_by(people.c.code)):
                 sis_id = "" if person.code == person.canvas_id else person.code
-                who = [person.name or person.code, person.canvas_id or "", sis_id, person.username or "", ""]
-                rows.append([*who, *(cells[person.id] for cells in columns.values())])
+                identity_cells = [person.name or person.code, person.canvas_id or "", sis_id, person.username or "", ""]
+                rows.append([*identity_cells, *(cells[person.id] for cells in columns.values())])
             result.files[_file_name(f"{batches[0].lesson.course} canvas", {})] = format_csv(rows)
 
     return _export("canvas total" if total else "canvas", build, course, at, period, cleared, out, by, site)
 
 
 def _canvas_lessons(db: Connection, batches: list[ExportBatch], changed: bool, notices: list[str]) -> _Columns:
-    """Canvas takes a blank cell as clearing the grade, so no cell is blank."""
-    shown = [batch for batch in batches if batch.statuses_to_send(changed)]
-    # One lesson that is hardly marked, as with an excuse in advance, would otherwise keep the whole class out.
-    hardly_marked = [batch for batch in shown if len(batch.undecided) > len(batch.statuses)]
-    if hardly_marked and len(shown) > 1:
-        labels = short_list((batch.lesson.label for batch in hardly_marked), 50)
+    """A blank cell clears the grade in Canvas, so no cell is left blank."""
+    included_batches = [batch for batch in batches if batch.statuses_to_send(changed)]
+    # Otherwise one lesson with few marks, such as an excuse in advance, would exclude the whole class.
+    mostly_undecided = [batch for batch in included_batches if len(batch.undecided) > len(batch.statuses)]
+    if mostly_undecided and len(included_batches) > 1:
+        labels = short_list((batch.lesson.label for batch in mostly_undecided), 50)
         notices.append(f"These lessons are left out, because most of their marks are undecided: {labels}.")
-        shown = [batch for batch in shown if batch not in hardly_marked]
-    due = {person for batch in shown for person in batch.statuses_to_send(changed)}
-    held_back = due & {person for batch in shown for person in batch.undecided}
-    if held_back:
-        codes = db.scalars(select(people.c.code).where(people.c.id.in_(held_back)).order_by(people.c.code))
+        included_batches = [batch for batch in included_batches if batch not in mostly_undecided]
+    due = {person for batch in included_batches for person in batch.statuses_to_send(changed)}
+    excluded_ids = due & {person for batch in included_batches for person in batch.undecided}
+    if excluded_ids:
+        codes = db.scalars(select(people.c.code).where(people.c.id.in_(excluded_ids)).order_by(people.c.code))
         notices.append(
             f"Left out of the whole file, because a blank would clear a grade in Canvas: {short_list(codes, 50)}. "
             "Decide their open marks and export again, or export one lesson at a time."
         )
-    wanted, columns = due - held_back, _Columns()
-    for batch in shown:
-        batch.written = wanted & batch.statuses.keys()
+    person_ids, columns = due - excluded_ids, _Columns()
+    for batch in included_batches:
+        batch.written = person_ids & batch.statuses.keys()
         title = f"Attendance {batch.lesson.label}"
-        # Someone who was not on the course that day owes nothing for it.
-        cells = {person: _CANVAS_POINTS[batch.statuses.get(person, "excused")] for person in wanted}
+        # A student who was not on the course that day is excused.
+        cells = {person: _CANVAS_POINTS[batch.statuses.get(person, "excused")] for person in person_ids}
         columns[f"{title} ({batch.lesson.id})" if title in columns else title] = cells
     return columns
 
 
 def _canvas_total(batches: list[ExportBatch], changed: bool) -> _Columns:
-    """A mark that was taken back changes the total, so the new total is sent and nothing needs clearing."""
-    marked = {person for batch in batches for person in batch.statuses}
-    wanted = marked & {person for batch in batches for person in batch.statuses_to_send(changed) | batch.stale}
+    """A mark that was removed changes the total, so the new total is sent and nothing needs clearing."""
+    marked_ids = {person for batch in batches for person in batch.statuses}
+    person_ids = marked_ids & {person for batch in batches for person in batch.statuses_to_send(changed) | batch.stale}
     points = defaultdict(list)
     for batch in batches:
-        batch.written = wanted & batch.statuses.keys()
-        batch.stale = {person: code for person, code in batch.stale.items() if person not in wanted}
+        batch.written = person_ids & batch.statuses.keys()
+        batch.stale = {person: code for person, code in batch.stale.items() if person not in person_ids}
         for person in batch.written:
             points[person].append(_CANVAS_POINTS[batch.statuses[person]])
-    return {"Attendance": {person: _percent(theirs) for person, theirs in points.items()}}
+    return {"Attendance": {person: _percent(person_points) for person, person_points in points.items()}}
 
 
 def _percent(points: Sequence[object]) -> object:
-    counted = [value for value in points if isinstance(value, int | float)]
-    return round(100 * sum(counted) / len(counted), 1) if counted else "EX"
+    scores = [value for value in points if isinstance(value, int | float)]
+    return round(100 * sum(scores) / len(scores), 1) if scores else "EX"
 
 
 def _export(
@@ -166,10 +166,10 @@ def _export(
     by: str | None,
     site: SiteFolder,
 ) -> LmsExport:
-    opened, result = Site.open(site), LmsExport()
-    with opened.reading() as db:
-        chosen = _lessons_to_export(db, course, at, period, target)
-        batches = [read_batch(db, lesson, target, cleared=cleared) for lesson in chosen]
+    open_site, result = Site.open(site), LmsExport()
+    with open_site.reading() as db:
+        selected_lessons = _lessons_to_export(db, course, at, period, target)
+        batches = [read_batch(db, lesson, target, cleared=cleared) for lesson in selected_lessons]
         build(db, batches, result)
     result.notices[:0] = _export_notices(batches)
     if not result.files:
@@ -188,7 +188,7 @@ def _export(
             )
         )
     try:
-        with changing(opened, by) as change:
+        with changing(open_site, by) as change:
             for batch in batches:
                 record_export(change, target, batch)
     except FileError as error:
@@ -199,27 +199,29 @@ def _export(
 
 
 def _lessons_to_export(db: Connection, course: str, at: When | None, period: Period, target: str) -> list[Lesson]:
-    """Those that have marks, here or in the LMS."""
+    """The lessons that have marks, here or in the LMS."""
     has_marks = exists().where(marks.c.lesson_id == lessons.c.id)
     was_sent = exists().where(exported.c.lesson_id == lessons.c.id, exported.c.target == target)
     if at is None:
-        if found := read_lessons(db, *lesson_filters(db, course, period), has_marks | was_sent):
-            return found
+        if exportable := read_lessons(db, *lesson_filters(db, course, period), has_marks | was_sent):
+            return exportable
         raise TallycamError(f"No roll has been taken for {f'{course} {period}'.strip()}.")
     lesson = find_lesson(db, find_course(db, course), at)
-    if found := read_lessons(db, lessons.c.id == lesson.id, was_sent if lesson.cancelled else has_marks | was_sent):
-        return found
+    if exportable := read_lessons(
+        db, lessons.c.id == lesson.id, was_sent if lesson.cancelled else has_marks | was_sent
+    ):
+        return exportable
     if lesson.cancelled:
         raise TallycamError(f"{lesson} was cancelled, so it has no marks to export.")
     raise TallycamError(f"No roll has been taken for {lesson}.")
 
 
 def _export_notices(batches: list[ExportBatch]) -> Iterator[str]:
-    """What the user must do in the LMS comes first, and names everyone."""
+    """The notices about marks to clear in the LMS come first, and name every student."""
     if stale := [batch for batch in batches if batch.stale]:
         for batch in stale:
-            whose = ", ".join(sorted(batch.stale.values()))
-            yield f"Exported for {batch.lesson.label} before, but no longer marked; clear them in the LMS: {whose}"
+            codes = ", ".join(sorted(batch.stale.values()))
+            yield f"Exported for {batch.lesson.label} before, but no longer marked; clear them in the LMS: {codes}"
         yield Message(
             "Every export repeats this until they are marked again.",
             Hint(
@@ -231,31 +233,31 @@ def _export_notices(batches: list[ExportBatch]) -> Iterator[str]:
     for batch in batches:
         label, sheet = batch.lesson.label, batch.sheet
         for status, reason in _UNDECIDED_REASONS.items():
-            if waiting := sheet.having(status):
-                yield f"The register of {label} is unfinished. Left out, {reason}: {short_list(waiting, 50)}"
-        if doubted := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
+            if undecided_codes := sheet.having(status):
+                yield f"The register of {label} is unfinished. Left out, {reason}: {short_list(undecided_codes, 50)}"
+        if queued_absences := [code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent"]:
             yield Message(
-                f"Absent on {label}, but perhaps seen later: {short_list(doubted, 50)}",
+                f"Absent on {label}, but perhaps seen later: {short_list(queued_absences, 50)}",
                 Hint(cli="See `tallycam review list`."),
             )
 
 
 def _moodle_keys(db: Connection, batches: list[ExportBatch], identity: str, notices: list[str]) -> dict[int, str]:
-    wanted = {person for batch in batches for person in batch.statuses}
+    person_ids = {person for batch in batches for person in batch.statuses}
     key = people.c["code" if identity == "idnumber" else identity].label("key")
-    rows = db.execute(select(people.c.id, people.c.code, key).where(people.c.id.in_(wanted))).all()
-    uses = Counter(row.key for row in rows)
-    keys = {row.id: row.key for row in rows if row.key and uses[row.key] == 1}
+    rows = db.execute(select(people.c.id, people.c.code, key).where(people.c.id.in_(person_ids))).all()
+    key_counts = Counter(row.key for row in rows)
+    keys = {row.id: row.key for row in rows if row.key and key_counts[row.key] == 1}
     if rows and not keys:
         raise TallycamError(f"Nobody here has a known {identity} of their own. Import a roster with that column.")
-    if lacking := sorted(row.code for row in rows if row.id not in keys):
-        notices.append(f"Left out, with no {identity} of their own: {short_list(lacking, 50)}")
+    if codes_without_key := sorted(row.code for row in rows if row.id not in keys):
+        notices.append(f"Left out, with no {identity} of their own: {short_list(codes_without_key, 50)}")
     return keys
 
 
-def _file_name(stem: str, taken: Mapping[str, str]) -> str:
-    safe = re.sub(r"[^\w-]+", "_", stem).strip("_-")[-60:]
-    return f"{safe}_{len(taken)}.csv" if f"{safe}.csv" in taken else f"{safe}.csv"
+def _file_name(stem: str, existing_files: Mapping[str, str]) -> str:
+    safe_stem = re.sub(r"[^\w-]+", "_", stem).strip("_-")[-60:]
+    return f"{safe_stem}_{len(existing_files)}.csv" if f"{safe_stem}.csv" in existing_files else f"{safe_stem}.csv"
 
 
 def _write_files(out: Path, files: Mapping[str, str], *, folder: bool) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Which marks each LMS has received, and which of those must be cleared there because they were taken back."""
+"""Which marks each LMS has received, and which of those must be cleared there because they were removed here."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,20 +13,20 @@ from tallycam.store.changes import Change
 from tallycam.store.rows import add_rows, in_chunks
 from tallycam.store.tables import exported, lessons, people
 
-# These stand in place of a status when we cannot know what the LMS holds. Any mark differs from them, and so is sent.
+# These replace the status when the mark in the LMS is not known. Any mark differs from them, so it is sent.
 _TO_CLEAR = "to clear"  # The user has been asked to clear it there.
 _UNKNOWN = "unknown"
 
 
 @dataclass
 class ExportBatch:
-    """One lesson's marks for one LMS, by the person's row."""
+    """One lesson's marks for one LMS, by the person's row id."""
 
     sheet: LessonSheet
     statuses: dict[int, str]  # the marks that are decided
-    sent: dict[int, str]  # by earlier exports
-    stale: dict[int, str]  # the ids of those whose mark was sent, and has been taken back
-    written: set[int] = field(default_factory=set)  # whose marks this export holds
+    sent: dict[int, str]  # the statuses that earlier exports sent
+    stale: dict[int, str]  # the ids of people whose mark was sent and later removed
+    written: set[int] = field(default_factory=set)  # the people whose marks this export holds
 
     @property
     def lesson(self) -> Lesson:
@@ -57,19 +57,24 @@ def read_batch(db: Connection, lesson: Lesson, target: str, *, cleared: bool) ->
 
 
 def record_export(change: Change, target: str, batch: ExportBatch) -> None:
-    held = {person: status for person, status in batch.sent.items() if person in batch.statuses}
-    held |= {person: batch.statuses[person] for person in batch.written} | dict.fromkeys(batch.stale, _TO_CLEAR)
+    lms_statuses = {person: status for person, status in batch.sent.items() if person in batch.statuses}
+    lms_statuses |= {person: batch.statuses[person] for person in batch.written} | dict.fromkeys(batch.stale, _TO_CLEAR)
     # The lesson may have been removed, or someone forgotten, since the marks were read.
-    if held == batch.sent or not change.db.scalar(select(exists().where(lessons.c.id == batch.lesson.id))):
+    if lms_statuses == batch.sent or not change.db.scalar(select(exists().where(lessons.c.id == batch.lesson.id))):
         return
     key = {"lesson_id": batch.lesson.id, "target": target}
     change.db.execute(delete(exported).filter_by(**key))
-    known = change.db.scalars(select(people.c.id).where(people.c.id.in_(held))).all()
-    add_rows(change.db, exported, [key | {"person_id": person, "status": held[person]} for person in known])
-    news = batch.written & batch.statuses_to_send(only_changed=True).keys()
-    dropped = len(batch.sent.keys() - held.keys())
+    existing_ids = change.db.scalars(select(people.c.id).where(people.c.id.in_(lms_statuses))).all()
+    add_rows(
+        change.db, exported, [key | {"person_id": person, "status": lms_statuses[person]} for person in existing_ids]
+    )
+    changed_ids = batch.written & batch.statuses_to_send(only_changed=True).keys()
+    cleared_count = len(batch.sent.keys() - lms_statuses.keys())
     batch.lesson.log(
-        change, "export", f"{len(news)} new or changed marks to {target}" + f"; {dropped} cleared there" * bool(dropped)
+        change,
+        "export",
+        f"{len(changed_ids)} new or changed marks to {target}"
+        + f"; {cleared_count} cleared there" * bool(cleared_count),
     )
 
 
@@ -79,7 +84,7 @@ def changes_lms_identity(old: Mapping[Any, Any], new: Mapping[str, object]) -> b
 
 
 def mark_for_resend(db: Connection, person_ids: Iterable[int]) -> None:
-    """An LMS cannot have taken marks that came under a wrong id, email or username."""
+    """An LMS cannot have accepted marks that were sent under a wrong id, email or username."""
     for chunk in in_chunks(person_ids):
-        theirs = update(exported).where(exported.c.person_id.in_(chunk), exported.c.status != _TO_CLEAR)
-        db.execute(theirs.values(status=_UNKNOWN))
+        statement = update(exported).where(exported.c.person_id.in_(chunk), exported.c.status != _TO_CLEAR)
+        db.execute(statement.values(status=_UNKNOWN))

@@ -1,4 +1,4 @@
-"""Where a roll call would move to, and whose marks would be lost on the way."""
+"""Where a roll call would move to, and whose marks would be lost by the move."""
 
 from dataclasses import dataclass
 
@@ -24,11 +24,11 @@ class MovePreview:
 def preview_move(number: int, at: When | None, course: str, *, site: SiteFolder = None) -> MovePreview:
     with reading(site) as db:
         source, taken_at = find_roll_call(db, number)
-        found, when = find_course(db, course), taken_at if at is None else parse_when(at)
-        target = find_nearest_lesson(db, lessons.c.course_id == found.id, when)
-        start = target.starts_at if target else to_zone(when, found.zone)
-        roster = read_members(db, found.id, start.date())
-        seen = select(*people.c["id", "code", "name"]).join(findings).order_by(people.c.code)
-        seen = seen.where(findings.c.roll_call_id == number, findings.c.outcome.in_(("present", "review")))
-        lost = [Person(*row) for row in db.execute(seen) if row.code not in roster]
-    return MovePreview(source, f"{found.code} at {start:%Y-%m-%d %H:%M}", target is None, lost)
+        target_course, when = find_course(db, course), taken_at if at is None else parse_when(at)
+        target = find_nearest_lesson(db, lessons.c.course_id == target_course.id, when)
+        start = target.starts_at if target else to_zone(when, target_course.zone)
+        roster = read_members(db, target_course.id, start.date())
+        query = select(*people.c["id", "code", "name"]).join(findings).order_by(people.c.code)
+        query = query.where(findings.c.roll_call_id == number, findings.c.outcome.in_(("present", "review")))
+        lost = [Person(*row) for row in db.execute(query) if row.code not in roster]
+    return MovePreview(source, f"{target_course.code} at {start:%Y-%m-%d %H:%M}", target is None, lost)

@@ -1,4 +1,4 @@
-"""Reading marks back, with their evidence."""
+"""Reading a lesson's marks, with their evidence."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,7 +26,7 @@ class Mark:
     roll_call: int | None = None
     score: float | None = None  # standard deviations above a stranger's; if they were not found, the nearest face's
     seen_at: datetime | None = None
-    decided_by: str | None = None  # a person; otherwise the camera decided
+    decided_by: str | None = None  # None if the camera decided
     note: str | None = None
     verdict: AbsenceVerdict | None = None  # on the roll call that looked for them and did not find them
     turned_away: bool = False  # They may have tried the kiosk and failed.
@@ -72,23 +72,23 @@ def sheet(course: str, at: When, *, site: SiteFolder = None) -> LessonSheet:
 
 
 def read_sheet(db: Connection, lesson: Lesson) -> LessonSheet:
-    found = {mark.person.code: mark for mark in read_marks(db, marks.c.lesson_id == lesson.id, marks.c.counts)}
+    by_code = {mark.person.code: mark for mark in read_marks(db, marks.c.lesson_id == lesson.id, marks.c.counts)}
     if not db.scalar(select(exists().where(roll_calls.c.lesson_id == lesson.id))):
         roster = read_members(db, lesson.course_id, lesson.day)
-        found = {code: found.get(code) or Mark(lesson, member, "by_hand") for code, member in roster.items()}
-    return LessonSheet(lesson, found)
+        by_code = {code: by_code.get(code) or Mark(lesson, member, "by_hand") for code, member in roster.items()}
+    return LessonSheet(lesson, by_code)
 
 
 def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
-    """In order of time, then of id. The conditions may speak of marks, lessons and people."""
+    """In order of time, then of id. The conditions may refer to marks, lessons and people."""
     evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
     query = select(marks, people.c.code, people.c.name, *findings.c["outcome", "score", "seen_at"]).where(*conditions)
     rows = db.execute(query.select_from(marks.join(lessons).join(people).outerjoin(findings, evidence))).all()
-    wanted = in_chunks({row.lesson_id for row in rows})
-    by_id = {lesson.id: lesson for chunk in wanted for lesson in read_lessons(db, lessons.c.id.in_(chunk))}
-    missed = {*NOT_FOUND, "rejected"}
-    verdicts = _read_verdicts(db, {row.roll_call_id for row in rows if row.outcome in missed})
-    found = [
+    chunks = in_chunks({row.lesson_id for row in rows})
+    by_id = {lesson.id: lesson for chunk in chunks for lesson in read_lessons(db, lessons.c.id.in_(chunk))}
+    not_found_outcomes = {*NOT_FOUND, "rejected"}
+    verdicts = _read_verdicts(db, {row.roll_call_id for row in rows if row.outcome in not_found_outcomes})
+    result = [
         Mark(
             by_id[row.lesson_id],
             Person(row.person_id, row.code, row.name),
@@ -99,15 +99,15 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
             row.seen_at and row.seen_at.astimezone(by_id[row.lesson_id].zone),
             row.decided_by,
             row.note,
-            verdicts.get(row.roll_call_id) if row.outcome in missed else None,
+            verdicts.get(row.roll_call_id) if row.outcome in not_found_outcomes else None,
             row.outcome == "turned_away",
         )
         for row in rows
     ]
-    return sorted(found, key=lambda mark: (mark.lesson.starts_at, mark.lesson.id, mark.person.code))
+    return sorted(result, key=lambda mark: (mark.lesson.starts_at, mark.lesson.id, mark.person.code))
 
 
-def _read_verdicts(db: Connection, numbers: set[int]) -> dict[int, AbsenceVerdict]:
+def _read_verdicts(db: Connection, roll_call_ids: set[int]) -> dict[int, AbsenceVerdict]:
     query = select(*roll_calls.c["id", "verdict"])
-    rows = (row for chunk in in_chunks(numbers) for row in db.execute(query.where(roll_calls.c.id.in_(chunk))))
+    rows = (row for chunk in in_chunks(roll_call_ids) for row in db.execute(query.where(roll_calls.c.id.in_(chunk))))
     return {row.id: AbsenceVerdict.from_json(row.verdict) for row in rows if row.verdict}

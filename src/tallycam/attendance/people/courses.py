@@ -1,4 +1,4 @@
-"""Courses, and putting people on and off them by hand."""
+"""Courses, and adding and removing their members by hand."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -49,39 +49,39 @@ def set_course(
 ) -> tuple[Course, list[str]]:
     """Add a course, or change its code, title or home campus. With `add`, it must be new. Returns it, and notices.
 
-    Its students may come from any campus. Its lessons follow the campus's time zone, unless held on another campus.
+    Its students may come from any campus. Its lessons use the campus's time zone, unless held on another campus.
     """
     with changing(site, by) as change:
         db, notices = change.db, []
         if add:
             _check_unused(db, clean_code(course, "course"))
-        found = ensure_course(change, course) if new_code is None else find_course(db, course)
-        home = db.scalar(select(campuses.c.code).filter_by(id=found.campus_id))
-        check_unchanged(found.code, expected, {"title": found.title, "campus": home})
-        this = update(courses).filter_by(id=found.id)
-        if new_code is not None and (code := clean_code(new_code, "course")) != found.code:
-            _rename(change, found, code)
-        if title is not None and clean_text(title, "title") != found.title:
-            db.execute(this.values(title=clean_text(title, "title")))
-            change.log("course", f"title: {clean_text(title, 'title')}", course_id=found.id)
+        stored_course = ensure_course(change, course) if new_code is None else find_course(db, course)
+        home_campus = db.scalar(select(campuses.c.code).filter_by(id=stored_course.campus_id))
+        check_unchanged(stored_course.code, expected, {"title": stored_course.title, "campus": home_campus})
+        statement = update(courses).filter_by(id=stored_course.id)
+        if new_code is not None and (code := clean_code(new_code, "course")) != stored_course.code:
+            _rename(change, stored_course, code)
+        if title is not None and clean_text(title, "title") != stored_course.title:
+            db.execute(statement.values(title=clean_text(title, "title")))
+            change.log("course", f"title: {clean_text(title, 'title')}", course_id=stored_course.id)
         if campus is not None:
-            db.execute(this.values(campus_id=find_campus(db, campus)))
-            change.log("course", f"campus: {campus}", course_id=found.id)
-            notices = update_course_zones(change, read_policy(db).zone, [found.id])
-        return course_by_id(db, found.id), notices
+            db.execute(statement.values(campus_id=find_campus(db, campus)))
+            change.log("course", f"campus: {campus}", course_id=stored_course.id)
+            notices = update_course_zones(change, read_policy(db).zone, [stored_course.id])
+        return course_by_id(db, stored_course.id), notices
 
 
 def _check_unused(db: Connection, code: str, own_id: int | None = None) -> None:
-    if (other := find_row_id(db, courses, code)) not in {None, own_id}:
-        raise TallycamError(f"There already is a course {course_by_id(db, other or 0)}. Choose another code.")
+    if (other_id := find_row_id(db, courses, code)) not in {None, own_id}:
+        raise TallycamError(f"There already is a course {course_by_id(db, other_id or 0)}. Choose another code.")
 
 
 def _rename(change: Change, course: Course, code: str) -> None:
     db = change.db
     _check_unused(db, code, course.id)
     for kiosk in db.execute(select(tokens.c.id, tokens.c.options).filter_by(kind="kiosk")).all():
-        if (named := kiosk.options.get("course")) and find_row_id(
-            db, courses, clean_code(named, "course")
+        if (kiosk_course := kiosk.options.get("course")) and find_row_id(
+            db, courses, clean_code(kiosk_course, "course")
         ) == course.id:
             db.execute(update(tokens).filter_by(id=kiosk.id).values(options=kiosk.options | {"course": code}))
     db.execute(update(courses).filter_by(id=course.id).values(code=code))
@@ -113,27 +113,27 @@ def delete_course(
 ) -> CourseContents:
     """Delete a course, its lessons and its roster. The people stay. `with_marks` must be the number of its marks."""
     with changing(site, by) as change:
-        found = find_course(change.db, course)
-        contents = count_course_contents(change.db, found.id)
+        stored_course = find_course(change.db, course)
+        contents = count_course_contents(change.db, stored_course.id)
         if contents.marks not in {0, with_marks}:
             raise TallycamError(
                 Message(
-                    f"{found.code} was not deleted: it has {contents}.",
+                    f"{stored_course.code} was not deleted: it has {contents}.",
                     Hint(
                         cli=f"To erase those marks for good, add --with-marks {contents.marks}.",
                         web="That has changed since this page was shown. Reload it.",
                     ),
                 )
             )
-        change.db.execute(delete(courses).filter_by(id=found.id))
-        change.log("course", f"{found.code} deleted, with {contents}")
+        change.db.execute(delete(courses).filter_by(id=stored_course.id))
+        change.log("course", f"{stored_course.code} deleted, with {contents}")
         return contents
 
 
 def join_course(
     course: str, people: Codes, *, period: Period = ALWAYS, by: str | None = None, site: SiteFolder = None
 ) -> None:
-    """Put known people on a course, or change their dates. Without a first day they owe nothing for past lessons."""
+    """Add known people to a course, or change their dates. Without a first day, past lessons do not count."""
     with changing(site, by) as change:
         person_ids = {person.id for person in find_people(change.db, people)}
         add_members(change, find_course(change.db, course).id, person_ids, period)
@@ -145,17 +145,19 @@ def leave_course(
     """Take people off a course after `last_day`, or after its latest lesson. Their marks stay."""
     with changing(site, by) as change:
         course_id = find_course(change.db, course).id
-        known = read_memberships(change.db, [course_id])
+        stored_memberships = read_memberships(change.db, [course_id])
         day = parse_optional_day(last_day) or read_last_held_days(change.db, [course_id]).get(course_id)
-        changed = {}
+        updates = {}
         for person in find_people(change.db, people):
-            if (seat := (course_id, person.id)) not in known:
+            if (key := (course_id, person.id)) not in stored_memberships:
                 raise TallycamError(f"{person} is not on {course}.")
-            changed[seat] = Membership(
-                periods_after_leaving(known[seat].periods, day), known[seat].listed, dropped=True
+            updates[key] = Membership(
+                periods_after_leaving(stored_memberships[key].periods, day),
+                stored_memberships[key].listed,
+                dropped=True,
             )
-            change.log("membership", f"dropped; member {changed[seat]}", person_id=person.id, course_id=course_id)
-        write_memberships(change, changed)
+            change.log("membership", f"dropped; member {updates[key]}", person_id=person.id, course_id=course_id)
+        write_memberships(change, updates)
 
 
 def ensure_course(change: Change, course: str) -> Course:
@@ -170,17 +172,17 @@ def ensure_course(change: Change, course: str) -> Course:
 def add_members(
     change: Change, course_id: int, person_ids: Collection[int], period: Period = ALWAYS, *, only_new: bool = False
 ) -> None:
-    known = read_memberships(change.db, [course_id])
+    stored_memberships = read_memberships(change.db, [course_id])
     last_held = read_last_held_days(change.db, [course_id]).get(course_id)
-    changed = {}
+    updates = {}
     for person_id in person_ids:
-        before = known.get((course_id, person_id), Membership())
+        before = stored_memberships.get((course_id, person_id), Membership())
         after = Membership(
             periods_after_joining(before.periods, period, last_held),
             before.listed,
             [period] if period.first_day else (),
         )
         if (after.periods != before.periods or after.backdated_periods) and not (only_new and before.periods):
-            changed[course_id, person_id] = after
+            updates[course_id, person_id] = after
             change.log("membership", f"member {after}", person_id=person_id, course_id=course_id)
-    write_memberships(change, changed)
+    write_memberships(change, updates)

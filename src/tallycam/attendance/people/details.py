@@ -45,39 +45,43 @@ def set_person(
         if add:
             _check_id_unused(change.db, clean_code(person))
             add_person(change, clean_code(person))
-        who = find_person(change.db, person)
+        stored_person = find_person(change.db, person)
         if expected:
-            _check_unchanged(change.db, who, expected)
-        if new_id is not None and (code := clean_code(new_id)) != who.code:
-            _check_id_unused(change.db, code, who.id)
+            _check_unchanged(change.db, stored_person, expected)
+        if new_id is not None and (code := clean_code(new_id)) != stored_person.code:
+            _check_id_unused(change.db, code, stored_person.id)
             values["code"] = code
-            change.people_with_new_ids.add(who.id)
-        old = change.db.execute(select(people).filter_by(id=who.id)).mappings().one()
+            change.people_with_new_ids.add(stored_person.id)
+        old = change.db.execute(select(people).filter_by(id=stored_person.id)).mappings().one()
         for key, value in values.items():
             if value != old[key]:
-                change.log("person", describe_change(key, old[key], value), person_id=who.id)
+                change.log("person", describe_change(key, old[key], value), person_id=stored_person.id)
         if changes_lms_identity(old, values):
-            mark_for_resend(change.db, [who.id])
+            mark_for_resend(change.db, [stored_person.id])
         if campus is not None:
             values["campus_id"] = find_campus(change.db, campus) if campus else None
             if values["campus_id"] != old["campus_id"]:
-                change.log("person", f"campus: {campus or 'none'}", person_id=who.id)
+                change.log("person", f"campus: {campus or 'none'}", person_id=stored_person.id)
         if values:
-            change.db.execute(update(people).filter_by(id=who.id).values(values))
+            change.db.execute(update(people).filter_by(id=stored_person.id).values(values))
 
 
-def _check_unchanged(db: Connection, who: Person, expected: Mapping[str, str | None]) -> None:
+def _check_unchanged(db: Connection, stored_person: Person, expected: Mapping[str, str | None]) -> None:
     details = (*people.c["name", "email", "username", "by_hand"], campuses.c.code.label("campus"))
     query = select(*details, people.c.code.label("new_id")).outerjoin_from(people, campuses)
-    check_unchanged(who, expected, dict(db.execute(query.where(people.c.id == who.id)).mappings().one()))
+    check_unchanged(
+        stored_person, expected, dict(db.execute(query.where(people.c.id == stored_person.id)).mappings().one())
+    )
 
 
 def _check_id_unused(db: Connection, code: str, own_id: int | None = None) -> None:
-    if taken := [row.code for row in find_ignoring_case(db, people, code) if row.id != own_id]:
-        held = repr(code) if code in taken else f"{taken[0]!r}, which differs from {code!r} only in case"
+    if other_codes := [row.code for row in find_ignoring_case(db, people, code) if row.id != own_id]:
+        description = (
+            repr(code) if code in other_codes else f"{other_codes[0]!r}, which differs from {code!r} only in case"
+        )
         raise TallycamError(
             Message(
-                f"Someone already has the id {held}.",
+                f"Someone already has the id {description}.",
                 Hint(
                     cli="If it is the same person, use `person merge`.", web="If it is the same person, merge the two."
                 ),
@@ -94,5 +98,5 @@ def add_person(change: Change, code: str) -> int:
 
 def link_twins(db: Connection, codes: list[str]) -> None:
     groups = select(people.c.twins).where(people.c.code.in_(codes))
-    linked = people.c.code.in_(codes) | people.c.twins.in_(db.scalars(groups).all())
-    db.execute(update(people).where(linked).values(twins=secrets.token_hex(8)))
+    in_group = people.c.code.in_(codes) | people.c.twins.in_(db.scalars(groups).all())
+    db.execute(update(people).where(in_group).values(twins=secrets.token_hex(8)))

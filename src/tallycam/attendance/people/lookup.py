@@ -1,4 +1,4 @@
-"""From the ids and codes that users know to rows."""
+"""Finding people, courses and campuses by the ids and codes that users know."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -44,27 +44,27 @@ class Person:
 
 
 def find_row_id(db: Connection, table: Table, code: str) -> int | None:
-    """OneRoster's sourcedId serves as a second name. Any case or spacing will do, except in a person's id."""
+    """Match the code or the OneRoster sourcedId. Case and spacing are ignored, except in a person's id."""
     query = select(table.c.id).where(or_(table.c.code == code, table.c.source_id == code))
-    found: int | None = db.scalar(query.order_by(table.c.code != code).limit(1))
-    if found is None and table is not people and len(alike := find_ignoring_case(db, table, code)) == 1:
-        return int(alike[0].id)
-    return found
+    row_id: int | None = db.scalar(query.order_by(table.c.code != code).limit(1))
+    if row_id is None and table is not people and len(matches := find_ignoring_case(db, table, code)) == 1:
+        return int(matches[0].id)
+    return row_id
 
 
 def find_ignoring_case(db: Connection, table: Table, code: str) -> list[Row[Any]]:
-    """Each with its `id` and `code`. Only in people's ids does spacing count. SQL cannot fold every script."""
+    """Rows of `id` and `code`. Spacing counts only in people's ids. Python folds the case, which SQL does badly."""
     key: Callable[[str], str] = str.casefold if table is people else code_key
-    wanted = key(code)
-    alike = [other for other in db.scalars(select(table.c.code)).all() if key(other) == wanted]
-    return list(db.execute(select(table.c.id, table.c.code).where(table.c.code.in_(alike))))
+    search_key = key(code)
+    matches = [stored_code for stored_code in db.scalars(select(table.c.code)).all() if key(stored_code) == search_key]
+    return list(db.execute(select(table.c.id, table.c.code).where(table.c.code.in_(matches))))
 
 
 def insert_with_code(db: Connection, table: Table, code: str) -> int:
-    """A course or a campus that `row_id` did not find."""
-    if alike := sorted(row.code for row in find_ignoring_case(db, table, code)):
+    """Add a course or a campus that `find_row_id` did not find."""
+    if matches := sorted(row.code for row in find_ignoring_case(db, table, code)):
         raise TallycamError(
-            f"{code} could be {' or '.join(alike)}, which differ only in case or spacing. Write it as one of them."
+            f"{code} could be {' or '.join(matches)}, which differ only in case or spacing. Write it as one of them."
         )
     return add_row(db, table, code=code)
 
@@ -77,17 +77,17 @@ def find_person(db: Connection, code: str) -> Person:
 
 
 def find_people(db: Connection, codes: Codes) -> list[Person]:
-    """Each of them once."""
+    """A person who is named twice is returned once."""
     return list(dict.fromkeys(find_person(db, code) for code in ([codes] if isinstance(codes, str) else codes)))
 
 
 def find_course(db: Connection, code: str) -> Course:
     course_id = find_row_id(db, courses, clean_code(code, "course"))
     if course_id is None:
-        known = short_list(db.scalars(select(courses.c.code).order_by(courses.c.code))) or "none"
+        known_codes = short_list(db.scalars(select(courses.c.code).order_by(courses.c.code))) or "none"
         raise TallycamError(
             Message(
-                f"There is no course {code!r}. This site has: {known}.",
+                f"There is no course {code!r}. This site has: {known_codes}.",
                 Hint(
                     cli="`roster import` or `enroll --course` makes one.",
                     python="`import_roster` or `enroll` makes one.",
@@ -106,15 +106,15 @@ def course_by_id(db: Connection, course_id: int) -> Course:
 def find_campus(db: Connection, code: str) -> int:
     campus_id = find_row_id(db, campuses, clean_code(code, "campus"))
     if campus_id is None:
-        known = short_list(db.scalars(select(campuses.c.code).order_by(campuses.c.code))) or "none"
+        known_codes = short_list(db.scalars(select(campuses.c.code).order_by(campuses.c.code))) or "none"
         raise TallycamError(
-            Message(f"There is no campus {code!r}. This site has: {known}.", Hint(cli="`campus set` makes one."))
+            Message(f"There is no campus {code!r}. This site has: {known_codes}.", Hint(cli="`campus set` makes one."))
         )
     return campus_id
 
 
 def has_face() -> ColumnElement[bool]:
-    """For a query of people."""
+    """For a query of people: whether they have a face template under a consent that is in force."""
     return (
         select(templates.c.id)
         .select_from(consents.join(templates))
@@ -137,9 +137,9 @@ def by_hand_reason() -> ColumnElement[str | None]:
 def read_members(db: Connection, course_id: int, day: date | None) -> dict[str, Member]:
     """A course's roster on one day, by id. Without a day, everyone who has not left."""
     first, last = memberships.c.first_day, memberships.c.last_day
-    on_it = last.is_(None) | (last >= (day or read_policy(db).today))
+    is_member = last.is_(None) | (last >= (day or read_policy(db).today))
     if day:
-        on_it &= first.is_(None) | (first <= day)
+        is_member &= first.is_(None) | (first <= day)
     query = select(people.c.id, people.c.code, people.c.name, by_hand_reason()).join(memberships)
-    rows = db.execute(query.where(memberships.c.course_id == course_id, on_it).order_by(people.c.code))
+    rows = db.execute(query.where(memberships.c.course_id == course_id, is_member).order_by(people.c.code))
     return {row.code: Member(*row) for row in rows}

@@ -26,24 +26,24 @@ class MergePreview:
 
 
 def find_merge_pair(db: Connection, duplicate: str, into: str) -> tuple[Person, Person]:
-    other, kept = find_person(db, duplicate), find_person(db, into)
-    if other == kept:
+    source, target = find_person(db, duplicate), find_person(db, into)
+    if source == target:
         raise TallycamError(f"{duplicate} and {into} are already one person.")
-    return other, kept
+    return source, target
 
 
 def preview_merge(duplicate: str, into: str, *, site: SiteFolder = None) -> MergePreview:
     with reading(site) as db:
-        other, kept = find_merge_pair(db, duplicate, into)
-        details = [f"Goes: {_describe_person(db, other)}.", f"Stays: {_describe_person(db, kept)}."]
-        return MergePreview(other, kept, details, _warnings(db, other, kept))
+        source, target = find_merge_pair(db, duplicate, into)
+        details = [f"Goes: {_describe_person(db, source)}.", f"Stays: {_describe_person(db, target)}."]
+        return MergePreview(source, target, details, _warnings(db, source, target))
 
 
-def check_same_person(db: Connection, other: Person, kept: Person) -> None:
-    if warnings := _warnings(db, other, kept):
+def check_same_person(db: Connection, source: Person, target: Person) -> None:
+    if warnings := _warnings(db, source, target):
         raise LikelyTwoPeopleError(
             Message(
-                f"Nothing was merged, because {other} and {kept} seem to be two people. {' '.join(warnings)}",
+                f"Nothing was merged, because {source} and {target} seem to be two people. {' '.join(warnings)}",
                 Hint(
                     cli="If they are one, add --anyway.",
                     web="If they are one, confirm that you want to merge them anyway.",
@@ -52,30 +52,32 @@ def check_same_person(db: Connection, other: Person, kept: Person) -> None:
         )
 
 
-def _warnings(db: Connection, other: Person, kept: Person) -> list[str]:
+def _warnings(db: Connection, source: Person, target: Person) -> list[str]:
     warnings = []
-    if other.name and kept.name and _name_words(other.name) != _name_words(kept.name):
-        warnings.append(f"Their names differ: {other.name} and {kept.name}.")
-    if _appear_in_one_roll_call(db, other, kept):
+    if source.name and target.name and _name_words(source.name) != _name_words(target.name):
+        warnings.append(f"Their names differ: {source.name} and {target.name}.")
+    if _appear_in_one_roll_call(db, source, target):
         warnings.append("One roll call has seen them both, as two different faces.")
     return warnings
 
 
 def _describe_person(db: Connection, person: Person) -> str:
     email = db.scalar(select(people.c.email).filter_by(id=person.id))
-    taken = select(courses.c.code).join(memberships).where(memberships.c.person_id == person.id).distinct()
-    marked = db.scalar(select(func.count()).where(marks.c.person_id == person.id, marks.c.status != "by_hand"))
-    on = short_list(db.scalars(taken.order_by(courses.c.code))) or "no course"
-    return ", ".join(filter(None, [str(person), email, f"on {on}", f"with {marked:,} mark{'s' * (marked != 1)}"]))
+    course_query = select(courses.c.code).join(memberships).where(memberships.c.person_id == person.id).distinct()
+    mark_count = db.scalar(select(func.count()).where(marks.c.person_id == person.id, marks.c.status != "by_hand"))
+    course_codes = short_list(db.scalars(course_query.order_by(courses.c.code))) or "no course"
+    return ", ".join(
+        filter(None, [str(person), email, f"on {course_codes}", f"with {mark_count:,} mark{'s' * (mark_count != 1)}"])
+    )
 
 
 def _name_words(name: str) -> list[str]:
-    """In any order and case, since one list has "Abara, Ada" where another has "Ada Abara"."""
+    """Order and case are ignored, since one list has "Abara, Ada" where another has "Ada Abara"."""
     return sorted(name.casefold().replace(",", " ").split())
 
 
-def _appear_in_one_roll_call(db: Connection, other: Person, kept: Person) -> bool:
+def _appear_in_one_roll_call(db: Connection, source: Person, target: Person) -> bool:
     first, second = findings.alias(), findings.alias()
-    both = select(first.c.roll_call_id).join_from(first, second, first.c.roll_call_id == second.c.roll_call_id)
-    both = both.where(first.c.person_id == other.id, second.c.person_id == kept.id, first.c.face != second.c.face)
-    return db.scalar(both.where(first.c.outcome == "present", second.c.outcome == "present").limit(1)) is not None
+    query = select(first.c.roll_call_id).join_from(first, second, first.c.roll_call_id == second.c.roll_call_id)
+    query = query.where(first.c.person_id == source.id, second.c.person_id == target.id, first.c.face != second.c.face)
+    return db.scalar(query.where(first.c.outcome == "present", second.c.outcome == "present").limit(1)) is not None

@@ -1,4 +1,4 @@
-"""Two people's records as they were before a merge. No face is in them, so erasing a face need not look here."""
+"""Two people's records as they were before a merge. They hold no face data, so erasure can skip them."""
 
 import hashlib
 from collections.abc import Mapping
@@ -27,39 +27,39 @@ from tallycam.store.tables import (
 
 Row = dict[str, Any]
 _COPIED_TABLES = (consents, memberships, findings, marks, exported)
-REASSIGNED_TABLES = (log, merges)  # A merge changes only whose these rows are.
+REASSIGNED_TABLES = (log, merges)  # A merge changes only the `person_id` of these rows.
 
 
 class PersonRecord(BaseModel):
     details: Row
     rows: dict[str, list[Row]]  # by table
     ids: dict[str, list[int]]  # by table
-    portraits: dict[str, int]  # each one's consent, by its digest
+    portraits: dict[str, int]  # each portrait's consent id, by the portrait's digest
 
     def parse_rows(self, table: Table) -> list[Row]:
-        """With dates and times read back from their JSON."""
-        readers = _column_parsers(table)
-        return [{name: readers[name].validate_python(row[name]) for name in row} for row in self.rows[table.name]]
+        """The table's rows, with their dates and times parsed from JSON."""
+        parsers = _column_parsers(table)
+        return [{name: parsers[name].validate_python(row[name]) for name in row} for row in self.rows[table.name]]
 
 
 class MergeRecord(BaseModel):
     at: datetime
     last_roll_call: int
-    course_codes: dict[int, str]  # A deleted course's number may be given out again.
+    course_codes: dict[int, str]  # A deleted course's row id may be reused.
     duplicate: PersonRecord
     kept: PersonRecord
     marks_handed_over: set[int] = set()  # by lesson
 
 
-def record_before_merge(change: Change, duplicate_id: int, kept_id: int) -> MergeRecord:
+def record_before_merge(change: Change, duplicate_id: int, target_id: int) -> MergeRecord:
     db = change.db
-    taken = select(*courses.c["id", "code"]).join(memberships).where(memberships.c.person_id == duplicate_id)
+    course_query = select(*courses.c["id", "code"]).join(memberships).where(memberships.c.person_id == duplicate_id)
     return MergeRecord(
         at=change.at,
         last_roll_call=db.scalar(select(func.max(roll_calls.c.id))) or 0,
-        course_codes={row.id: row.code for row in db.execute(taken)},
+        course_codes={row.id: row.code for row in db.execute(course_query)},
         duplicate=_read_person_record(db, duplicate_id),
-        kept=_read_person_record(db, kept_id),
+        kept=_read_person_record(db, target_id),
     )
 
 
@@ -69,7 +69,7 @@ def read_person_rows(db: Connection, table: Table, person_id: int) -> list[Row]:
 
 
 def read_portrait_digests(db: Connection, person_id: int) -> dict[str, Mapping[Any, Any]]:
-    """By digest, since an erased portrait's number may be given out again."""
+    """The portraits by their digest, because an erased portrait's row id may be reused."""
     query = select(*templates.c["id", "consent_id", "sealed_crop"]).join(consents)
     rows = db.execute(query.where(consents.c.person_id == person_id)).mappings()
     return {hashlib.sha256(row["sealed_crop"]).hexdigest(): row for row in rows}

@@ -15,7 +15,7 @@ from tallycam.text import clean_code
 
 
 def set_campus(campus: str, zone: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
-    """Add a campus, or give one its time zone. Its lessons follow, and the notices that it returns say how many."""
+    """Add a campus, or give one its time zone. Its lessons move to that zone. Returns notices."""
     code, key = clean_code(campus, "campus"), zone and parse_zone(zone).key
     with changing(site, by) as change:
         campus_id = ensure_campus(change, code)
@@ -40,31 +40,31 @@ def ensure_campus(change: Change, code: str) -> int:
 
 
 def ensure_room(change: Change, room: str, campus_id: int | None) -> int:
-    """The room of this name on the campus. Where the campus is not known, the only room of this name will do."""
+    """The room of this name on the campus. Where the campus is not known, the only room of this name is used."""
     code = clean_code(room, "room")
-    namesakes = {
+    id_by_campus = {
         row.campus_id: int(row.id) for row in change.db.execute(select(rooms).where(_room_filter(change.db, code)))
     }
-    if campus_id in namesakes:
-        return namesakes[campus_id]
-    if campus_id is None and len(namesakes) == 1:
-        return namesakes.popitem()[1]
+    if campus_id in id_by_campus:
+        return id_by_campus[campus_id]
+    if campus_id is None and len(id_by_campus) == 1:
+        return id_by_campus.popitem()[1]
     change.log("room", f"{code} added")
     return add_row(change.db, rooms, code=code, campus_id=campus_id)
 
 
 def find_room(db: Connection, room: str, campus: str | None = None) -> int:
     query = select(rooms.c.id).where(_room_filter(db, clean_code(room, "room")))
-    found = db.scalars(query.filter_by(campus_id=find_campus(db, campus)) if campus else query).all()
-    if len(found) != 1:
+    room_ids = db.scalars(query.filter_by(campus_id=find_campus(db, campus)) if campus else query).all()
+    if len(room_ids) != 1:
         raise TallycamError(
-            f"Several campuses have a room {room}; name one." if found else f"There is no room {room!r}."
+            f"Several campuses have a room {room}; name one." if room_ids else f"There is no room {room!r}."
         )
-    return int(found[0])
+    return int(room_ids[0])
 
 
 def _room_filter(db: Connection, code: str) -> ColumnElement[bool]:
-    """The rooms of just this name or, if there are none, of this name in another case."""
+    """The rooms of exactly this name or, if there are none, of this name in another case."""
     if db.scalar(select(rooms.c.id).filter_by(code=code).limit(1)):
         return rooms.c.code == code
     return rooms.c.id.in_([row.id for row in find_ignoring_case(db, rooms, code)])

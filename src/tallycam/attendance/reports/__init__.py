@@ -1,1 +1,1 @@
-"""What the register can tell, each as a `Report`."""
+"""Attendance reports and lists, each returned as a `Report`."""

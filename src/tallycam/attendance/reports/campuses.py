@@ -28,51 +28,53 @@ from tallycam.store.tables import campuses, courses, people
 def campus_comparison(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     """Students count for their own campus or, if they have none, for their course's."""
     with reading(site) as db:
-        tallies = read_mark_arrays(db, course, period)
-        finished = set(db.scalars(finished_courses(db, course, period)))
-        risks = [risk for risk in find_risks(db, tallies, read_policy(db)) if risk.course_id not in finished]
+        arrays = read_mark_arrays(db, course, period)
+        finished_ids = set(db.scalars(finished_courses(db, course, period)))
+        risks = [risk for risk in find_risks(db, arrays, read_policy(db)) if risk.course_id not in finished_ids]
         names = {0: "No campus"} | {row.id: row.code for row in db.execute(select(campuses))}
-        own = _campus_ids(db, people, tallies.person[tallies.starts])
-        of_course = _campus_ids(db, courses, tallies.course[tallies.starts])
-    campus = np.where(own[tallies.person], own[tallies.person], of_course[tallies.course])
-    endangered = {(int(own[risk.person_id] or of_course[risk.course_id]), risk.person_id) for risk in risks}
-    first_week = (int(tallies.day.min(initial=date.max.toordinal())) - 1) // 7  # Day 1 was a Monday.
+        person_campus = _campus_ids(db, people, arrays.person[arrays.starts])
+        course_campus = _campus_ids(db, courses, arrays.course[arrays.starts])
+    campus = np.where(person_campus[arrays.person], person_campus[arrays.person], course_campus[arrays.course])
+    at_risk_keys = {
+        (int(person_campus[risk.person_id] or course_campus[risk.course_id]), risk.person_id) for risk in risks
+    }
+    first_week = (int(arrays.day.min(initial=date.max.toordinal())) - 1) // 7  # Day 1 was a Monday.
     rows, rates, weekly = [], {}, {}
-    for campus_id in sorted(np.unique(campus[tallies.starts]).tolist(), key=names.__getitem__):
-        theirs, name = campus == campus_id, names[campus_id]
-        present, late, absent = np.bincount(tallies.status[theirs], minlength=3).tolist()
-        students = int(np.count_nonzero(np.bincount(tallies.person[theirs])))
+    for campus_id in sorted(np.unique(campus[arrays.starts]).tolist(), key=names.__getitem__):
+        in_campus, name = campus == campus_id, names[campus_id]
+        present, late, absent = np.bincount(arrays.status[in_campus], minlength=3).tolist()
+        students = int(np.count_nonzero(np.bincount(arrays.person[in_campus])))
         rates[name] = attendance_rate(present + late, absent) or 0.0
-        at_risk = sum(its == campus_id for its, _ in endangered)
+        at_risk = sum(risk_campus_id == campus_id for risk_campus_id, _ in at_risk_keys)
         rows.append([name, students, present, late, absent, attendance_rate(present + late, absent), at_risk])
-        week = (tallies.day[theirs] - 1) // 7 - first_week
-        marked, missed = np.bincount(week), np.bincount(week, tallies.status[theirs] == ABSENT)
+        week = (arrays.day[in_campus] - 1) // 7 - first_week
+        mark_counts, absence_counts = np.bincount(week), np.bincount(week, arrays.status[in_campus] == ABSENT)
         weekly[name] = [
-            (date.fromordinal(7 * (first_week + one) + 1), 1 - missed[one] / marked[one])
-            for one in np.flatnonzero(marked).tolist()
+            (date.fromordinal(7 * (first_week + offset) + 1), 1 - absence_counts[offset] / mark_counts[offset])
+            for offset in np.flatnonzero(mark_counts).tolist()
         ]
 
     charts = [_chart_campus_rates(rates)] if rates else []
     if 0 < len(weekly) <= MAX_CHART_LINES:
         charts.append(chart_rates_by_day("Attendance week by week", weekly))
-    absences = int((tallies.status == ABSENT).sum())
+    absences = int((arrays.status == ABSENT).sum())
     return Report(
         "Attendance across campuses",
         {"Campuses": report.ReportTable(("Campus", "Students", "Present", "Late", "Absent", "Rate", "At risk"), rows)},
         f"{course or 'All courses'} {period}".strip(),
         {
             "Campuses": len(rows),
-            "Marks": len(tallies.status),
-            "Rate": attendance_rate(len(tallies.status) - absences, absences),
+            "Marks": len(arrays.status),
+            "Rate": attendance_rate(len(arrays.status) - absences, absences),
         },
         charts=charts,
     )
 
 
-def _campus_ids(db: Connection, table: Table, wanted: IntArray) -> IntArray:
+def _campus_ids(db: Connection, table: Table, row_ids: IntArray) -> IntArray:
     """Indexed by the row's id; 0 for none."""
-    rows = select_by_values(db, table, ("id", "campus_id"), "id", np.unique(wanted).tolist())
-    ids = np.zeros(int(wanted.max(initial=0)) + 1, np.int32)
+    rows = select_by_values(db, table, ("id", "campus_id"), "id", np.unique(row_ids).tolist())
+    ids = np.zeros(int(row_ids.max(initial=0)) + 1, np.int32)
     ids[[row["id"] for row in rows]] = [row["campus_id"] or 0 for row in rows]
     return ids
 

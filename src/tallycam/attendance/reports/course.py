@@ -32,28 +32,28 @@ _LEGEND = (
 
 def mark_cells(mark: Mark) -> list[object]:
     camera = None if mark.status == "by_hand" else f"camera, roll call {mark.roll_call}"
-    doubt = "perhaps seen later" if mark.queued and mark.status == "absent" else None
-    seen = mark.seen_at and f"{mark.seen_at:%H:%M}"
+    review_note = "perhaps seen later" if mark.queued and mark.status == "absent" else None
+    seen_time = mark.seen_at and f"{mark.seen_at:%H:%M}"
     return [
         MarkCell.of(mark.status),
-        seen,
+        seen_time,
         mark.score,
         mark.decided_by or camera,
-        "; ".join(filter(None, [mark.note, doubt, mark.evidence])) or None,
+        "; ".join(filter(None, [mark.note, review_note, mark.evidence])) or None,
     ]
 
 
 def lesson_sheet(course: str, at: When, *, site: SiteFolder = None) -> Report:
-    found = sheet(course, at, site=site)
-    lesson, statuses = found.lesson, [mark.status for mark in found.marks.values()]
-    rows = [[code, mark.person.name, *mark_cells(mark)] for code, mark in found.marks.items()]
-    about = (f"{lesson.starts_at:%A %H:%M} to {lesson.ends_at:%H:%M %Z}", lesson.room, lesson.title)
-    unfinished = UnfinishedRegister(len(found.unmarked), sum(mark.queued for mark in found.marks.values()))
-    notes = [f"This register is unfinished: {unfinished}.", *found.advice] if str(unfinished) else []
+    register = sheet(course, at, site=site)
+    lesson, statuses = register.lesson, [mark.status for mark in register.marks.values()]
+    rows = [[code, mark.person.name, *mark_cells(mark)] for code, mark in register.marks.items()]
+    subtitle_parts = (f"{lesson.starts_at:%A %H:%M} to {lesson.ends_at:%H:%M %Z}", lesson.room, lesson.title)
+    unfinished = UnfinishedRegister(len(register.unmarked), sum(mark.queued for mark in register.marks.values()))
+    notes = [f"This register is unfinished: {unfinished}.", *register.advice] if str(unfinished) else []
     return Report(
         str(lesson),
         {"Sheet": ReportTable(("Id", "Name", *MARK_HEADER), rows)},
-        " · ".join(filter(None, about)),
+        " · ".join(filter(None, subtitle_parts)),
         dict(zip(COUNT_HEADER, count_statuses(statuses), strict=True)),
         ["This lesson was cancelled, and counts against nobody."]
         if lesson.cancelled
@@ -65,41 +65,56 @@ def lesson_sheet(course: str, at: When, *, site: SiteFolder = None) -> Report:
 def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     """A row for each person, and a column for each lesson that has marks and was not cancelled."""
     with reading(site) as db:
-        found, chosen = find_course(db, course), [*lesson_filters(db, course, period), lessons.c.cancelled.is_(None)]
-        query = select(*marks.c["lesson_id", "person_id", "status"]).join(lessons).where(*chosen, marks.c.counts)
+        stored_course, filters = (
+            find_course(db, course),
+            [*lesson_filters(db, course, period), lessons.c.cancelled.is_(None)],
+        )
+        query = select(*marks.c["lesson_id", "person_id", "status"]).join(lessons).where(*filters, marks.c.counts)
         by_lesson: dict[int, dict[int, str]] = defaultdict(dict)
         for lesson_id, person_id, status in db.execute(query):
             by_lesson[lesson_id][person_id] = status
-        held = [lesson for lesson in read_lessons(db, *chosen) if lesson.id in by_lesson]
-        unfinished = read_unfinished(db, *chosen)
-        stayed = memberships.c.last_day.is_(None) | Period(period.first_day).holds(memberships.c.last_day)
-        came = memberships.c.first_day.is_(None) | Period(None, period.last_day).holds(memberships.c.first_day)
-        on_it = select(memberships.c.person_id).filter_by(course_id=found.id).where(stayed, came)
+        marked_lessons = [lesson for lesson in read_lessons(db, *filters) if lesson.id in by_lesson]
+        unfinished = read_unfinished(db, *filters)
+        ends_after_start = memberships.c.last_day.is_(None) | Period(period.first_day).holds(memberships.c.last_day)
+        starts_before_end = memberships.c.first_day.is_(None) | Period(None, period.last_day).holds(
+            memberships.c.first_day
+        )
+        member_ids = (
+            select(memberships.c.person_id)
+            .filter_by(course_id=stored_course.id)
+            .where(ends_after_start, starts_before_end)
+        )
         roster = db.execute(
-            select(*people.c["id", "code", "name"]).where(people.c.id.in_(on_it)).order_by(people.c.code)
+            select(*people.c["id", "code", "name"]).where(people.c.id.in_(member_ids)).order_by(people.c.code)
         ).all()
     cells = {status: MarkCell.of(status, letter) for status, letter in _LETTERS.items()}
-    columns, rows = [by_lesson[lesson.id] for lesson in held], []
+    columns, rows = [by_lesson[lesson.id] for lesson in marked_lessons], []
     for person_id, code, name in roster:
-        theirs = [column.get(person_id, "") for column in columns]
-        rows.append([code, name, *map(cells.get, theirs), *count_statuses(theirs)])
-    per_day = Counter(lesson.day for lesson in held)
-    titles = [lesson.label if per_day[lesson.day] > 1 else str(lesson.day) for lesson in held]
-    narrow = [
-        ["", "", *(f"{lesson.day:%m}" for lesson in held), *[""] * len(COUNT_HEADER)],
-        ["Id", "Name", *(f"{lesson.day:%d}" for lesson in held), *COUNT_HEADER],
+        statuses = [column.get(person_id, "") for column in columns]
+        rows.append([code, name, *map(cells.get, statuses), *count_statuses(statuses)])
+    per_day = Counter(lesson.day for lesson in marked_lessons)
+    titles = [lesson.label if per_day[lesson.day] > 1 else str(lesson.day) for lesson in marked_lessons]
+    narrow_header = [
+        ["", "", *(f"{lesson.day:%m}" for lesson in marked_lessons), *[""] * len(COUNT_HEADER)],
+        ["Id", "Name", *(f"{lesson.day:%d}" for lesson in marked_lessons), *COUNT_HEADER],
     ]
-    waiting = [f"{lesson.label} ({unfinished[lesson.id]})" for lesson in held if lesson.id in unfinished]
-    everything = [status for column in columns for status in column.values()]
-    rates = [(lesson.day, count_statuses(column.values())[-1]) for lesson, column in zip(held, columns, strict=True)]
+    unfinished_labels = [
+        f"{lesson.label} ({unfinished[lesson.id]})" for lesson in marked_lessons if lesson.id in unfinished
+    ]
+    all_statuses = [status for column in columns for status in column.values()]
+    rates = [
+        (lesson.day, count_statuses(column.values())[-1])
+        for lesson, column in zip(marked_lessons, columns, strict=True)
+    ]
     return Report(
-        str(found),
-        {"Grid": ReportTable(("Id", "Name", *titles, *COUNT_HEADER), rows, narrow)},
-        f"Attendance from {held[0].day} to {held[-1].day}. {_LEGEND}"
-        if held
+        str(stored_course),
+        {"Grid": ReportTable(("Id", "Name", *titles, *COUNT_HEADER), rows, narrow_header)},
+        f"Attendance from {marked_lessons[0].day} to {marked_lessons[-1].day}. {_LEGEND}"
+        if marked_lessons
         else f"No roll has been taken {period}".strip() + ".",
-        {"Students": len(rows), "Lessons": len(held), "Rate": count_statuses(everything)[-1]},
-        [f"Unfinished registers: {short_list(waiting, 10)}."] * bool(waiting) + undecided_notices(everything),
-        [chart_rates_by_day("Attendance at each lesson", {"": rates}, height_pt=160)] if held else [],
+        {"Students": len(rows), "Lessons": len(marked_lessons), "Rate": count_statuses(all_statuses)[-1]},
+        [f"Unfinished registers: {short_list(unfinished_labels, 10)}."] * bool(unfinished_labels)
+        + undecided_notices(all_statuses),
+        [chart_rates_by_day("Attendance at each lesson", {"": rates}, height_pt=160)] if marked_lessons else [],
         MARKS_TEMPLATE,
     )

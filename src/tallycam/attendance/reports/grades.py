@@ -33,8 +33,8 @@ from tallycam.tabular.skipped import group_by_reason
 from tallycam.tabular.table import ABOVE_HEADER, REPEATED_HEADER, Reading
 from tallycam.text import clean_code, code_key, format_with_name, index_by_loose_code, loose_id, short_list
 
-_MIN_STUDENTS = 4  # Fisher's interval needs them.
-_MAX_STUDENTS_TO_FILTER = 2000  # The marks of more are read faster with everyone's than one student at a time.
+_MIN_STUDENTS = 4  # Fisher's interval needs at least four.
+_MAX_STUDENTS_TO_FILTER = 2000  # For more students, it is faster to read everyone's marks.
 _MAX_NAMES_IN_NOTICE = 100  # in one notice
 _Z_95 = statistics.NormalDist().inv_cdf(0.975)
 _MAX_CHART_POINTS = 3000  # More would make the page heavy, and the chart no clearer.
@@ -47,8 +47,8 @@ def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float,
     r = max(-1.0, min(1.0, statistics.correlation(xs, ys)))
     if abs(r) == 1:
         return r, r, r
-    reach = _Z_95 / math.sqrt(len(xs) - 3)
-    return r, math.tanh(math.atanh(r) - reach), math.tanh(math.atanh(r) + reach)
+    half_width = _Z_95 / math.sqrt(len(xs) - 3)
+    return r, math.tanh(math.atanh(r) - half_width), math.tanh(math.atanh(r) + half_width)
 
 
 def _skipped_notices(file: GradesFile) -> list[str]:
@@ -62,34 +62,34 @@ def _skipped_notices(file: GradesFile) -> list[str]:
     ) + notices
 
 
-def _check_course_name(db: Connection, path: Path, named: str, course: str) -> str:
-    if find_row_id(db, courses, clean_code(named, "course")) not in {None, find_row_id(db, courses, course)}:
+def _check_course_name(db: Connection, path: Path, file_course: str, course: str) -> str:
+    if find_row_id(db, courses, clean_code(file_course, "course")) not in {None, find_row_id(db, courses, course)}:
         raise FileError(
             path,
             Message(
-                f"holds the grades of {named}, not of {course}.",
+                f"holds the grades of {file_course}, not of {course}.",
                 Hint(
                     cli="To use them all the same, add --column course=",
                     web="To use them all the same, write “course=” in the field “Column” under Options",
                 ),
             ),
         )
-    return f"The file calls its course {named!r}; its grades were taken for {course}."
+    return f"The file calls its course {file_course!r}; its grades were taken for {course}."
 
 
 def _match_students(db: Connection, file: GradesFile) -> dict[str, StoredRow]:
-    """The site's people, by the file's ids. None is taken twice: 7 and 007 are not both 007."""
-    unofficial = {code: details for code, details in file.people.items() if details["canvas_id"] == code}
-    aliases = match_canvas_ids(db, unofficial)
+    """The site's people, by the file's ids. Nobody is matched twice: 7 and 007 are not both 007."""
+    canvas_only = {code: details for code, details in file.people.items() if details["canvas_id"] == code}
+    aliases = match_canvas_ids(db, canvas_only)
     codes = {person: aliases.get(person, person) for person in file.values}
-    known = select_by_loose_code(db, people, ("id", "code", "name"), set(codes.values()))
-    loose, found = index_by_loose_code(known.keys() - set(codes.values())), {}
+    stored_people = select_by_loose_code(db, people, ("id", "code", "name"), set(codes.values()))
+    by_loose_id, students = index_by_loose_code(stored_people.keys() - set(codes.values())), {}
     for person, code in codes.items():
-        is_sure = code in known and (person in aliases or person not in unofficial)
-        row = known.get(code) or known.get(loose.pop(loose_id(code), ""))
-        if row and (is_sure or not have_different_names(row, file.people[person])):
-            found[person] = row
-    return found
+        is_exact = code in stored_people and (person in aliases or person not in canvas_only)
+        row = stored_people.get(code) or stored_people.get(by_loose_id.pop(loose_id(code), ""))
+        if row and (is_exact or not have_different_names(row, file.people[person])):
+            students[person] = row
+    return students
 
 
 def grades_report(
@@ -106,41 +106,56 @@ def grades_report(
     with reading_site(site) as db:
         if course and file.other_course:
             notices.append(_check_course_name(db, Path(path), file.other_course, course))
-        who = _match_students(db, file)
-        few = [row["id"] for row in who.values()] if not course and len(who) <= _MAX_STUDENTS_TO_FILTER else None
-        tallies = read_mark_arrays(db, course, period, few)
-        taken = select_by_values(db, courses, ("id", "code"), "id", set(tallies.course[tallies.starts].tolist()))
-    codes = {row["id"]: code_key(row["code"]) for row in taken}
-    starts, ends = tallies.starts, tallies.ends
-    seats: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
-    columns = (tallies.person[starts], tallies.course[starts], tallies.attended(starts, ends), ends - starts)
+        students = _match_students(db, file)
+        person_filter = (
+            [row["id"] for row in students.values()]
+            if not course and len(students) <= _MAX_STUDENTS_TO_FILTER
+            else None
+        )
+        arrays = read_mark_arrays(db, course, period, person_filter)
+        course_rows = select_by_values(db, courses, ("id", "code"), "id", set(arrays.course[arrays.starts].tolist()))
+    codes = {row["id"]: code_key(row["code"]) for row in course_rows}
+    starts, ends = arrays.starts, arrays.ends
+    attendance: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
+    columns = (arrays.person[starts], arrays.course[starts], arrays.attended(starts, ends), ends - starts)
     for person_id, course_id, attended, total in zip(*(column.tolist() for column in columns), strict=True):
-        seats[person_id][codes[course_id]] = (attended, total)
+        attendance[person_id][codes[course_id]] = (attended, total)
     rows, unmatched = [], []
     rates, results = list[float](), list[float]()
     for person, by_course in grades.items():
-        person_id = who[person]["id"] if person in who else 0
+        person_id = students[person]["id"] if person in students else 0
         # Someone with several grades is still one student, or the interval would be too narrow.
-        graded = {
-            its: grade for its, grade in by_course.items() if its in seats[person_id] or (not its and seats[person_id])
+        course_grades = {
+            course_key: grade
+            for course_key, grade in by_course.items()
+            if course_key in attendance[person_id] or (not course_key and attendance[person_id])
         }
-        if not graded:
+        if not course_grades:
             unmatched.append(format_with_name(person, file.people[person]["name"]))
             continue
-        counted = [counts for its, counts in seats[person_id].items() if its in graded or "" in graded]
-        rates.append(Share(sum(came for came, _ in counted) / sum(of for _, of in counted)))
-        results.append(round(statistics.fmean(graded.values()), 4))
-        rows.append([who[person]["code"], who[person]["name"], rates[-1], results[-1]])
+        course_counts = [
+            counts
+            for course_key, counts in attendance[person_id].items()
+            if course_key in course_grades or "" in course_grades
+        ]
+        rates.append(
+            Share(
+                sum(attended_count for attended_count, _ in course_counts)
+                / sum(lesson_count for _, lesson_count in course_counts)
+            )
+        )
+        results.append(round(statistics.fmean(course_grades.values()), 4))
+        rows.append([students[person]["code"], students[person]["name"], rates[-1], results[-1]])
     if not rows:
         raise FileError(Path(path), f"has no student with both a grade and marks; its ids are {short_list(grades, 5)}")
     if unmatched:
         notices.append(f"Left out, with a grade but no attendance: {short_list(unmatched, _MAX_NAMES_IN_NOTICE)}")
-    found = correlation(rates, results)
-    if found is None:
+    fit = correlation(rates, results)
+    if fit is None:
         notices.append(
             f"A correlation needs at least {_MIN_STUDENTS} students, who differ in both attendance and grade."
         )
-    r, low, high = (round(value, 3) for value in found) if found else (None, None, None)
+    r, low, high = (round(value, 3) for value in fit) if fit else (None, None, None)
 
     return Report(
         "Attendance and results",
@@ -148,7 +163,7 @@ def grades_report(
         f"{course or 'All courses'} {period}".strip() + ". A correlation does not show that attending causes results.",
         {"Students": len(rows), "Correlation": r, "95% interval from": low, "95% interval to": high},
         notices,
-        [_chart_grades(rates, results, with_fit=found is not None)],
+        [_chart_grades(rates, results, with_fit=fit is not None)],
     )
 
 

@@ -1,4 +1,4 @@
-"""Grades as teachers and gradebooks write them."""
+"""Reading a file of grades from a teacher or a gradebook."""
 
 import re
 from collections import defaultdict
@@ -42,7 +42,7 @@ class GradesFile:
     # By person, then by the course's `code_key`; "" where the row's course does not matter.
     values: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     people: dict[str, Details] = field(default_factory=dict)
-    ungraded: dict[str, str] = field(default_factory=dict)  # by person: what stands in place of a number
+    ungraded: dict[str, str] = field(default_factory=dict)  # by person: the text that is in place of a number
     skipped: list[SkippedRow] = field(default_factory=list)
     other_course: str | None = None  # the file's only course, if it is not the one asked for
 
@@ -93,21 +93,21 @@ def read_grades(path: Path, course: str | None, reading: Reading) -> GradesFile:
     return grades
 
 
-def _no_numbers_message(table: InputTable, found: set[str]) -> str:
+def _no_numbers_message(table: InputTable, texts: set[str]) -> str:
     header = table.header[table.columns["grade"]]
     return f"has no numbers under {header!r} for this course" + (
-        f", only {short_list(sorted(found), 5)}; give grades as points" if found else ""
+        f", only {short_list(sorted(texts), 5)}; give grades as points" if texts else ""
     )
 
 
 def _parse_grade(text: str) -> float | None:
-    """A decimal comma will do, and so will a percentage or "17/20"."""
-    found = re.fullmatch(
+    """Accepts a decimal comma, a percentage, and a fraction such as "17/20"."""
+    match = re.fullmatch(
         r"([-+]?\d{0,9}[.,]?\d{1,17}(?:[eE][-+]?0?\d)?) ?(?:%|/ ?([1-9]\d{0,8}))?",
         normalize("NFKC", text).replace("\u2212", "-"),
     )
-    if not found:
+    if not match:
         if re.fullmatch(r"\d{1,3}([., ']\d{3})+[.,]\d+", text):
             raise TallycamError(f"write the grade {text} without a thousands separator")
         return None
-    return float(found[1].replace(",", ".")) * (100 / int(found[2]) if found[2] else 1)
+    return float(match[1].replace(",", ".")) * (100 / int(match[2]) if match[2] else 1)

@@ -88,42 +88,60 @@ def roster_list(course: str | None = None, *, reasons: bool = True, site: SiteFo
     consent is shown, since showing only the harmless reasons would point to the others.
     """
     with reading(site) as db:
-        until = select(func.max(consents.c.last_day)).where(consents.c.person_id == people.c.id, consent_in_force())
-        how_marked = (by_hand_reason(), has_face(), until.scalar_subquery())
+        consent_end = select(func.max(consents.c.last_day)).where(
+            consents.c.person_id == people.c.id, consent_in_force()
+        )
+        how_marked = (by_hand_reason(), has_face(), consent_end.scalar_subquery())
         query = select(people.c.id, people.c.code, people.c.name, campuses.c.code, *how_marked)
         query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
-        stays = {}
-        if found := course and find_course(db, course):
-            query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=found.id)))
-            stays = {
-                person: merge_periods(its.periods) for (_, person), its in read_memberships(db, [found.id]).items()
+        periods = {}
+        if stored_course := course and find_course(db, course):
+            query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=stored_course.id)))
+            periods = {
+                person: merge_periods(membership.periods)
+                for (_, person), membership in read_memberships(db, [stored_course.id]).items()
             }
         rows = []
         for person_id, code, name, campus, by_hand, enrolled, consent_until in db.execute(query):
-            why = by_hand or (None if enrolled else "no photo" if consent_until else "no consent")
-            how = "camera" if not why else f"hand: {why}" if reasons else "hand"
-            row = {"Id": code, "Name": name, "Campus": campus, "Marked by": how, "Consent until": consent_until}
-            if theirs := stays.get(person_id):
-                row |= {"From": theirs[0].first_day, "Until": theirs[-1].last_day, "Away": _describe_gaps(theirs)}
+            reason = by_hand or (None if enrolled else "no photo" if consent_until else "no consent")
+            marked_by = "camera" if not reason else f"hand: {reason}" if reasons else "hand"
+            row = {"Id": code, "Name": name, "Campus": campus, "Marked by": marked_by, "Consent until": consent_until}
+            if member_periods := periods.get(person_id):
+                row |= {
+                    "From": member_periods[0].first_day,
+                    "Until": member_periods[-1].last_day,
+                    "Away": _describe_gaps(member_periods),
+                }
             rows.append(row)
     hidden = {*(() if course else ("From", "Until", "Away")), *(() if reasons else ("Consent until",))}
     header = tuple(title for title in _ROSTER_HEADER if title not in hidden)
-    return _list_report("Roster", header, [[row[title] for title in header] for row in rows], str(found or "Everyone"))
+    return _list_report(
+        "Roster", header, [[row[title] for title in header] for row in rows], str(stored_course or "Everyone")
+    )
 
 
-def _describe_gaps(stays: list[Period]) -> str | None:
+def _describe_gaps(periods: list[Period]) -> str | None:
     """The days between leaving a course and coming back."""
     day = timedelta(days=1)
-    gaps = [(left.last_day, back.first_day) for left, back in pairwise(stays)]
-    return ", ".join(f"{a + day} to {b - day}" for a, b in gaps if a and b and b - a > day) or None
+    gaps = [(earlier.last_day, later.first_day) for earlier, later in pairwise(periods)]
+    return (
+        ", ".join(
+            f"{last_day + day} to {first_day - day}"
+            for last_day, first_day in gaps
+            if last_day and first_day and first_day - last_day > day
+        )
+        or None
+    )
 
 
 def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     with reading(site) as db:
-        chosen = lesson_filters(db, course, period)
+        filters = lesson_filters(db, course, period)
         query = select(lessons.c.id, func.count(), func.count().filter(marks.c.status.in_(ATTENDED))).join(marks)
-        counted = db.execute(query.where(*chosen, marks.c.counts).group_by(lessons.c.id))
-        taken = {lesson_id: f"{came} of {marked} attended" for lesson_id, marked, came in counted}
+        count_rows = db.execute(query.where(*filters, marks.c.counts).group_by(lessons.c.id))
+        summaries = {
+            lesson_id: f"{attended} of {mark_count} attended" for lesson_id, mark_count, attended in count_rows
+        }
         rows = [
             [
                 lesson.course,
@@ -132,24 +150,34 @@ def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: Sit
                 f"{lesson.ends_at:%H:%M %Z}",
                 lesson.room,
                 lesson.title,
-                "cancelled" if lesson.cancelled else taken.get(lesson.id),
+                "cancelled" if lesson.cancelled else summaries.get(lesson.id),
             ]
-            for lesson in read_lessons(db, *chosen)
+            for lesson in read_lessons(db, *filters)
         ]
     return _list_report("Lessons", ("Course", "Day", "Starts", "Ends", "Room", "Title", "Roll"), rows)
 
 
 def roll_call_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     with reading(site) as db:
-        chosen = lesson_filters(db, course, period)
-        by_id = {lesson.id: lesson for lesson in read_lessons(db, *chosen)}
-        seen = _count(findings.c.roll_call_id == roll_calls.c.id, findings.c.outcome == "present").label("seen")
-        kept = exists().where(photos.c.roll_call_id == roll_calls.c.id).label("kept")
+        filters = lesson_filters(db, course, period)
+        by_id = {lesson.id: lesson for lesson in read_lessons(db, *filters)}
+        present_count = _count(findings.c.roll_call_id == roll_calls.c.id, findings.c.outcome == "present").label(
+            "seen"
+        )
+        has_photo = exists().where(photos.c.roll_call_id == roll_calls.c.id).label("kept")
         rows = []
-        for one in db.execute(select(roll_calls, seen, kept).join(lessons).where(*chosen).order_by(roll_calls.c.id)):
-            lesson = by_id[one.lesson_id]
-            how = [f"{one.taken_at.astimezone(lesson.zone):%H:%M}", one.kind, one.taken_by, one.seen, one.liveness]
-            rows.append([one.id, lesson.course, lesson.starts_at, *how, "kept" if one.kept else None])
+        for call in db.execute(
+            select(roll_calls, present_count, has_photo).join(lessons).where(*filters).order_by(roll_calls.c.id)
+        ):
+            lesson = by_id[call.lesson_id]
+            details = [
+                f"{call.taken_at.astimezone(lesson.zone):%H:%M}",
+                call.kind,
+                call.taken_by,
+                call.seen,
+                call.liveness,
+            ]
+            rows.append([call.id, lesson.course, lesson.starts_at, *details, "kept" if call.kept else None])
     return _list_report(
         "Roll calls", ("Number", "Course", "Lesson", "Taken", "Kind", "By", "Seen", "Liveness", "Photo"), rows
     )
@@ -174,9 +202,9 @@ def consent_list(person: str | None = None, *, site: SiteFolder = None) -> Repor
 def review_list(
     course: str | None = None, at: When | None = None, *, pictures: bool = False, site: SiteFolder = None
 ) -> Report:
-    """With `pictures`, a page shows each face beside the portrait that it was taken for."""
-    opened = Site.open(site)
-    queue = read_review_queue(course, at, site=opened)
+    """With `pictures`, a page shows each face beside the portrait that it was matched to."""
+    open_site = Site.open(site)
+    queue = read_review_queue(course, at, site=open_site)
     header = ["Id", "Name", "Course", "Lesson", "Mark", "Score", "Roll call"]
     rows: list[list[object]] = [
         [
@@ -194,7 +222,7 @@ def review_list(
         header = ["Seen", "Portrait", *header]
         rows = [
             [evidence.crop, evidence.portrait, *row]
-            for evidence, row in zip(read_evidence(queue, site=opened), rows, strict=True)
+            for evidence, row in zip(read_evidence(queue, site=open_site), rows, strict=True)
         ]
     return Report(
         "Reviews",

@@ -21,7 +21,7 @@ _CODES = {"present": PRESENT, "late": LATE, "absent": ABSENT}
 
 @dataclass(frozen=True)
 class MarkArrays:
-    """The marks that count towards a rate, by course, then person, then time. A seat is a person on a course."""
+    """The marks that count towards a rate, sorted by course, then person, then time."""
 
     course: IntArray
     person: IntArray
@@ -30,7 +30,7 @@ class MarkArrays:
 
     @cached_property
     def starts(self) -> IntArray:
-        """Where each seat's marks begin."""
+        """The index at which each student's marks on each course begin."""
         begins = np.ones(len(self.status), bool)
         begins[1:] = (self.course[1:] != self.course[:-1]) | (self.person[1:] != self.person[:-1])
         return np.flatnonzero(begins)
@@ -47,7 +47,7 @@ class MarkArrays:
         return self._attended_before[ends] - self._attended_before[starts]
 
     def trailing_absences(self) -> IntArray:
-        """For each seat, how many of its latest marks in a row are absences."""
+        """For each student and course, how many of its latest marks in a row are absences."""
         after_last_attended = np.searchsorted(self._attended_before, self._attended_before[self.ends])
         return self.ends - np.maximum(after_last_attended, self.starts)
 
@@ -63,7 +63,7 @@ def read_mark_arrays(
 ) -> MarkArrays:
     """`without` selects the ids of courses to leave out, and `as_absent` undecided marks to count as absences."""
     code = case(_CODES, value=marks.c.status, else_=None if as_absent is None else case((as_absent, ABSENT)))
-    # One string of numbers a lesson crosses into Python many times faster than one row a mark.
+    # Fetching one string of numbers for each lesson is many times faster than one row for each mark.
     packed = cast(marks.c.person_id * len(_CODES) + code, Text)
     query = select(lessons.c.course_id, lessons.c.starts_at, lessons.c.day, func.aggregate_strings(packed, " "))
     query = query.join_from(lessons, marks).group_by(lessons.c.id)
@@ -76,8 +76,11 @@ def read_mark_arrays(
     ):
         if text:
             by_course[course_id].append((starts_at, day.toordinal(), np.fromstring(text, np.int32, sep=" ")))
-    size, stop = sum(len(its) for held in by_course.values() for *_, its in held), 0
-    tallies = MarkArrays(
+    size, stop = (
+        sum(len(packed_marks) for course_lessons in by_course.values() for *_, packed_marks in course_lessons),
+        0,
+    )
+    arrays = MarkArrays(
         np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int8)
     )
     for course_id in sorted(by_course):
@@ -85,6 +88,6 @@ def read_mark_arrays(
         person, status = np.divmod(np.concatenate(numbers), len(_CODES))
         order = np.argsort(person, kind="stable")
         part = slice(stop, stop := stop + len(order))
-        tallies.course[part], tallies.person[part], tallies.status[part] = course_id, person[order], status[order]
-        tallies.day[part] = np.repeat(days, list(map(len, numbers)))[order]
-    return tallies
+        arrays.course[part], arrays.person[part], arrays.status[part] = course_id, person[order], status[order]
+        arrays.day[part] = np.repeat(days, list(map(len, numbers)))[order]
+    return arrays

@@ -26,13 +26,13 @@ def attendance_rate(attended: int, absent: int) -> Share | None:
 
 def count_statuses(statuses: Iterable[str]) -> tuple[int, int, int, int, Share | None]:
     """The cells under `COUNT_HEADER`."""
-    of = Counter(statuses)
+    counts = Counter(statuses)
     return (
-        of["present"],
-        of["late"],
-        of["absent"],
-        of["excused"],
-        attendance_rate(of["present"] + of["late"], of["absent"]),
+        counts["present"],
+        counts["late"],
+        counts["absent"],
+        counts["excused"],
+        attendance_rate(counts["present"] + counts["late"], counts["absent"]),
     )
 
 
@@ -49,9 +49,9 @@ class MarkCell(str):
 
 
 def undecided_notices(statuses: Iterable[str]) -> list[str]:
-    of = Counter(statuses)
-    waiting = {"In review": of["review"], "Still to be marked by hand": of["by_hand"]}
-    return [f"{what}: {count}. These count neither way." for what, count in waiting.items() if count]
+    counts = Counter(statuses)
+    undecided_counts = {"In review": counts["review"], "Still to be marked by hand": counts["by_hand"]}
+    return [f"{label}: {count}. These count neither way." for label, count in undecided_counts.items() if count]
 
 
 def chart_rates_by_day(

@@ -28,9 +28,9 @@ from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, marks, memberships, people
 
 _MIN_LESSONS = 3  # With fewer, one absence is a low rate.
-_RECENT_LESSONS = 4  # lessons, set against at least as many before them
-_MIN_RATE_FALL = 0.4  # Two absences in the last four, after a nearly full record.
-_MAX_BREAK = timedelta(weeks=6)  # A course without a timetable shows no lesson to come.
+_RECENT_LESSONS = 4  # They are compared with at least as many earlier lessons.
+_MIN_RATE_FALL = 0.4  # This is two absences in the last four, after nearly full attendance.
+_MAX_BREAK = timedelta(weeks=6)  # A course with no lesson for this long counts as finished.
 
 
 @dataclass(frozen=True)
@@ -43,107 +43,118 @@ class StudentRisk:
 
 
 def finished_courses(db: Connection, course: str | None, period: Period) -> Select[Any]:
-    """Nobody is at risk on a course that is long over, unless it or its days are asked for."""
-    held = lessons.c.cancelled.is_(None)
-    marked = select(lessons.c.day).where(held, exists().where(marks.c.lesson_id == lessons.c.id))
-    marked = marked.where(period.holds(lessons.c.day), lessons.c.day <= read_policy(db).today)
-    latest = None if course or period.first_day else db.scalar(marked.order_by(lessons.c.day.desc()).limit(1))
+    """A query of the courses that ended long ago. It is empty if a course or a first day is asked for."""
+    not_cancelled = lessons.c.cancelled.is_(None)
+    marked_days = select(lessons.c.day).where(not_cancelled, exists().where(marks.c.lesson_id == lessons.c.id))
+    marked_days = marked_days.where(period.holds(lessons.c.day), lessons.c.day <= read_policy(db).today)
+    latest = None if course or period.first_day else db.scalar(marked_days.order_by(lessons.c.day.desc()).limit(1))
     if latest is None:
         return select(lessons.c.course_id).where(false())
-    by_course = select(lessons.c.course_id).where(held).group_by(lessons.c.course_id)
+    by_course = select(lessons.c.course_id).where(not_cancelled).group_by(lessons.c.course_id)
     return by_course.having(func.max(lessons.c.day) < latest - _MAX_BREAK)
 
 
-def find_risks(db: Connection, tallies: MarkArrays, policy: Policy) -> list[StudentRisk]:
+def find_risks(db: Connection, arrays: MarkArrays, policy: Policy) -> list[StudentRisk]:
     """Whoever has left a course is no longer at risk on it."""
-    starts, ends = tallies.starts, tallies.ends
-    total, attended, run = ends - starts, tallies.attended(starts, ends), tallies.trailing_absences()
-    recent = tallies.attended(np.maximum(ends - _RECENT_LESSONS, starts), ends)
+    starts, ends = arrays.starts, arrays.ends
+    total, attended, run = ends - starts, arrays.attended(starts, ends), arrays.trailing_absences()
+    recent = arrays.attended(np.maximum(ends - _RECENT_LESSONS, starts), ends)
     before = (attended - recent) / np.maximum(total - _RECENT_LESSONS, 1)
     low = (total >= _MIN_LESSONS) & (100 * attended < policy.risk_percent * total)
     falling = (total >= 2 * _RECENT_LESSONS) & (before - recent / _RECENT_LESSONS >= _MIN_RATE_FALL - 1e-9)
     flagged = low | falling | (run >= policy.risk_run)
-    gone, risks = _find_leavers(db, tallies, policy.today), []
-    columns = (tallies.course[starts], tallies.person[starts], attended, total, run, recent, before, low, falling)
-    for course, person, came, of, missed, lately, earlier, is_low, falls in zip(
-        *(column[flagged].tolist() for column in columns), strict=True
-    ):
+    leavers, risks = _find_leavers(db, arrays, policy.today), []
+    columns = (arrays.course[starts], arrays.person[starts], attended, total, run, recent, before, low, falling)
+    for (
+        course,
+        person,
+        attended_count,
+        lesson_count,
+        absence_run,
+        recent_count,
+        earlier_rate,
+        is_low,
+        is_falling,
+    ) in zip(*(column[flagged].tolist() for column in columns), strict=True):
         reasons = {}
         if is_low:
-            reasons["Low rate"] = f"attended {came} of {of}, under {policy.risk_percent}%"
-        if missed >= policy.risk_run:
-            reasons["Run of absences"] = f"absent from the last {missed} lessons"
-        if falls:
-            reasons["Falling trend"] = (
-                f"down from {earlier:.0%} to {lately / _RECENT_LESSONS:.0%} in the last {_RECENT_LESSONS} lessons"
-            )
-        if (course, person) not in gone:
-            risks.append(StudentRisk(course, person, came, of, reasons))
+            reasons["Low rate"] = f"attended {attended_count} of {lesson_count}, under {policy.risk_percent}%"
+        if absence_run >= policy.risk_run:
+            reasons["Run of absences"] = f"absent from the last {absence_run} lessons"
+        if is_falling:
+            fall = f"down from {earlier_rate:.0%} to {recent_count / _RECENT_LESSONS:.0%}"
+            reasons["Falling trend"] = f"{fall} in the last {_RECENT_LESSONS} lessons"
+        if (course, person) not in leavers:
+            risks.append(StudentRisk(course, person, attended_count, lesson_count, reasons))
     return risks
 
 
 def _unconfirmed_risks(
-    db: Connection, course: str | None, period: Period, finished: Select[Any], known: list[StudentRisk]
+    db: Connection, course: str | None, period: Period, finished: Select[Any], confirmed_risks: list[StudentRisk]
 ) -> list[StudentRisk]:
-    """Those who are at risk if their unanswered reviews and unconfirmed absences turn out to be absences."""
+    """The students who are at risk if their unanswered reviews and unconfirmed absences turn out to be absences."""
     undecided = possible_absence_conditions(now())
-    theirs = select(marks.c.person_id).join(lessons).correlate(None)
-    theirs = theirs.where(*lesson_filters(db, course, period), lessons.c.course_id.not_in(finished))
-    whose = union(*(theirs.where(condition) for condition in undecided))
-    if db.scalar(whose.limit(1)) is None:
+    person_query = select(marks.c.person_id).join(lessons).correlate(None)
+    person_query = person_query.where(*lesson_filters(db, course, period), lessons.c.course_id.not_in(finished))
+    person_ids = union(*(person_query.where(condition) for condition in undecided))
+    if db.scalar(person_ids.limit(1)) is None:
         return []
-    tallies = read_mark_arrays(db, course, period, whose, without=finished, as_absent=or_(*undecided))
-    listed = {(risk.course_id, risk.person_id) for risk in known}
+    arrays = read_mark_arrays(db, course, period, person_ids, without=finished, as_absent=or_(*undecided))
+    confirmed_keys = {(risk.course_id, risk.person_id) for risk in confirmed_risks}
     warning = "unconfirmed: if absent from the lessons that are still unmarked or in review"
     return [
         replace(risk, reasons={"Unconfirmed": f"{warning}, {'; '.join(risk.reasons.values())}"})
-        for risk in find_risks(db, tallies, read_policy(db))
-        if (risk.course_id, risk.person_id) not in listed
+        for risk in find_risks(db, arrays, read_policy(db))
+        if (risk.course_id, risk.person_id) not in confirmed_keys
     ]
 
 
-def _find_leavers(db: Connection, tallies: MarkArrays, today: date) -> set[tuple[int, int]]:
-    """Those who left before their course's latest lesson, or were dropped after it while others stay."""
-    latest = np.zeros(int(tallies.course.max(initial=0)) + 1, np.int64)
-    np.maximum.at(latest, tallies.course[tallies.starts], tallies.day[tallies.ends - 1])
+def _find_leavers(db: Connection, arrays: MarkArrays, today: date) -> set[tuple[int, int]]:
+    """The students who left before their course's latest lesson, or were dropped after it while others stay."""
+    latest = np.zeros(int(arrays.course.max(initial=0)) + 1, np.int64)
+    np.maximum.at(latest, arrays.course[arrays.starts], arrays.day[arrays.ends - 1])
     course_id, last_day = memberships.c["course_id", "last_day"]
     last_lesson = select(func.max(lessons.c.day)).where(lessons.c.course_id == course_id).scalar_subquery()
-    ended = select(course_id, memberships.c.person_id, func.max(last_day)).group_by(course_id, memberships.c.person_id)
-    ended = ended.having(func.count() == func.count(last_day), func.max(last_day) <= last_lesson)
-    staying = select(course_id).where(last_day.is_(None) | (last_day > today)).distinct()
-    gone = set()
+    ended_query = select(course_id, memberships.c.person_id, func.max(last_day)).group_by(
+        course_id, memberships.c.person_id
+    )
+    ended_query = ended_query.having(func.count() == func.count(last_day), func.max(last_day) <= last_lesson)
+    running_query = select(course_id).where(last_day.is_(None) | (last_day > today)).distinct()
+    leavers = set()
     for chunk in in_chunks(np.flatnonzero(latest).tolist()):
-        running = set(db.scalars(staying.where(course_id.in_(chunk))))
-        for course, person, left_on in db.execute(ended.where(course_id.in_(chunk))):
-            if left_on.toordinal() < latest[course] + (course in running):
-                gone.add((course, person))
-    return gone
+        running_ids = set(db.scalars(running_query.where(course_id.in_(chunk))))
+        for course, person, left_on in db.execute(ended_query.where(course_id.in_(chunk))):
+            if left_on.toordinal() < latest[course] + (course in running_ids):
+                leavers.add((course, person))
+    return leavers
 
 
 def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:
     """A row for each student and course with a low rate, a run of absences or a falling trend, worst first."""
     with reading(site) as db:
         finished = finished_courses(db, course, period)
-        tallies, left_out = read_mark_arrays(db, course, period, without=finished), len(db.scalars(finished).all())
-        risks = find_risks(db, tallies, read_policy(db))
+        arrays, finished_count = read_mark_arrays(db, course, period, without=finished), len(db.scalars(finished).all())
+        risks = find_risks(db, arrays, read_policy(db))
         risks += _unconfirmed_risks(db, course, period, finished, risks)
         unfinished = read_unfinished(db, *lesson_filters(db, course, period), lessons.c.course_id.not_in(finished))
-        named = select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses)
+        person_query = select(*people.c["id", "code", "name"], campuses.c.code).outerjoin(campuses)
         chunks = in_chunks({risk.person_id for risk in risks})
-        who = {row[0]: row[1:] for chunk in chunks for row in db.execute(named.where(people.c.id.in_(chunk)))}
-        of_risks = select_by_values(db, courses, ("id", "code"), "id", {risk.course_id for risk in risks})
-        codes = {row["id"]: row["code"] for row in of_risks}
-    risks.sort(key=lambda risk: (risk.attended / risk.lessons, who[risk.person_id][0], codes[risk.course_id]))
+        person_cells = {
+            row[0]: row[1:] for chunk in chunks for row in db.execute(person_query.where(people.c.id.in_(chunk)))
+        }
+        course_rows = select_by_values(db, courses, ("id", "code"), "id", {risk.course_id for risk in risks})
+        codes = {row["id"]: row["code"] for row in course_rows}
+    risks.sort(key=lambda risk: (risk.attended / risk.lessons, person_cells[risk.person_id][0], codes[risk.course_id]))
     rows = [
         [
-            *who[risk.person_id],
+            *person_cells[risk.person_id],
             codes[risk.course_id],
             Share(risk.attended / risk.lessons),
             "; ".join(risk.reasons.values()),
         ]
         for risk in risks
     ]
-    scope = f"Current courses ({left_out:,} finished left out)" if left_out else course or "All courses"
+    scope = f"Current courses ({finished_count:,} finished left out)" if finished_count else course or "All courses"
     kinds = Counter(kind for risk in risks for kind in risk.reasons)
 
     return Report(
@@ -151,17 +162,17 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
         {"At risk": ReportTable(("Id", "Name", "Campus", "Course", "Rate", "Reason"), rows)},
         f"{scope} {period}".strip(),
         {
-            "Students": len(np.unique(tallies.person[tallies.starts])),
+            "Students": len(np.unique(arrays.person[arrays.starts])),
             "At risk": len({risk.person_id for risk in risks}),
             **kinds,
         },
         [f"Unfinished registers: {len(unfinished):,}. Their undecided marks may hide absences."] * bool(unfinished),
-        [_chart_rate_histogram(tallies)] if len(tallies.starts) else [],
+        [_chart_rate_histogram(arrays)] if len(arrays.starts) else [],
     )
 
 
-def _chart_rate_histogram(tallies: MarkArrays) -> Chart:
-    tenths = np.minimum(10 * tallies.attended(tallies.starts, tallies.ends) // (tallies.ends - tallies.starts), 9)
+def _chart_rate_histogram(arrays: MarkArrays) -> Chart:
+    tenths = np.minimum(10 * arrays.attended(arrays.starts, arrays.ends) // (arrays.ends - arrays.starts), 9)
     students = np.bincount(tenths, minlength=10).tolist()
     ticks = {float(tenth): f"{10 * tenth}-{10 * tenth + 9 + (tenth == 9)}%" for tenth in range(10)}
     return Chart(

@@ -29,17 +29,17 @@ def student_history(
     person: str, course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None
 ) -> Report:
     with reading(site) as db:
-        who = find_person(db, person)
-        counted = (marks.c.person_id == who.id, marks.c.counts, lessons.c.cancelled.is_(None))
-        history = read_marks(db, *counted, *lesson_filters(db, course, period))
+        student = find_person(db, person)
+        filters = (marks.c.person_id == student.id, marks.c.counts, lessons.c.cancelled.is_(None))
+        history = read_marks(db, *filters, *lesson_filters(db, course, period))
     by_course = defaultdict(list)
     for mark in history:
         by_course[mark.lesson.course].append(mark)
     statuses = [mark.status for mark in history]
-    charted = by_course if len(by_course) <= MAX_CHART_LINES else {"": history}
-    lines = {code: _running_rate(its) for code, its in sorted(charted.items())}
+    chart_marks = by_course if len(by_course) <= MAX_CHART_LINES else {"": history}
+    lines = {code: _running_rate(course_marks) for code, course_marks in sorted(chart_marks.items())}
     return Report(
-        str(who),
+        str(student),
         {
             "Lessons": ReportTable(
                 ("Lesson", "Course", *MARK_HEADER),

@@ -13,14 +13,14 @@ from tallycam.text import format_with_name, short_list
 
 @dataclass
 class RosterChanges:
-    """A seat is a course's code and a person's id."""
+    """Each membership is a course's code and a person's id."""
 
     added: dict[str, list[str]] = field(default_factory=dict)  # "people", "courses" and "campuses"
     changed: list[tuple[str, str]] = field(default_factory=list)  # an id or a code, and how
     joined: list[tuple[str, str]] = field(default_factory=list)
     dropped: list[tuple[str, str]] = field(default_factory=list)
     kept: list[tuple[str, str]] = field(default_factory=list)  # on the course, though not in the file
-    freed_ids: list[str] = field(default_factory=list)  # the former ones of people who get another
+    freed_ids: list[str] = field(default_factory=list)  # the former ids of people whose id changes
     notices: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict, compare=False)  # of the people above, by id
     skipped: list[SkippedRow] = field(default_factory=list, compare=False)
@@ -30,11 +30,11 @@ class RosterChanges:
     def person(self, code: str) -> str:
         return format_with_name(code, self.names.get(code))
 
-    def seats(self, seats: Iterable[tuple[str, str]], word: str) -> list[str]:
-        return [f"{self.person(person)} {word} {course}" for course, person in seats]
+    def seats(self, memberships: Iterable[tuple[str, str]], preposition: str) -> list[str]:
+        return [f"{self.person(person)} {preposition} {course}" for course, person in memberships]
 
     def digest(self, contents: Iterable[bytes]) -> str:
-        """Of the files and of what they change. It is the same whether those left out are dropped or kept."""
+        """A digest of the files and their changes. Dropping or keeping unlisted members gives the same one."""
         changes = [self.added, sorted(self.changed), self.joined, sorted(self.dropped + self.kept)]
         return preview_digest(changes, contents)
 
@@ -72,7 +72,9 @@ class UnknownStatusError(RosterNeedsAnswerError):
 
 
 def describe_questions(questions: Iterable[StatusQuestion]) -> str:
-    words = (f"the {asked.column} {asked.value[:80]!r} ({short_list(asked.people, 3)})" for asked in questions)
+    words = (
+        f"the {question.column} {question.value[:80]!r} ({short_list(question.people, 3)})" for question in questions
+    )
     return Message(
         f"It is not known whether these are current students: {short_list(words, 20)}.",
         Hint(

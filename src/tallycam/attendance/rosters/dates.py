@@ -1,4 +1,4 @@
-"""Days as rosters write them. 01/02/2027 is never guessed at."""
+"""Parsing the dates in a roster. An ambiguous date such as 01/02/2027 is an error."""
 
 import re
 from collections.abc import Mapping
@@ -25,24 +25,28 @@ def parse_date_columns(
     lines: dict[str, int] = {}
     for column in (table.columns[meaning] for meaning in meanings if meaning in table.columns):
         lines |= {cells[column]: number for number, cells in reversed(table.lines) if cells[column]}
-    read = cache(_parse_both_orders)  # With its time of day, each row's text may be another.
-    readings = {}
+    parse = cache(_parse_both_orders)  # Many texts differ only in their time of day.
+    candidates = {}
     for text in sorted(lines, key=lines.__getitem__):
-        readings[text] = read(_TIME_OF_DAY.sub("", text))
-        if not any(readings[text]):
-            cure = "format its column as dates" if _SERIAL.fullmatch(text) else "write it as 2027-03-01"
-            raise table.error(lines[text], f"{text[:80]!r} is not a day; {cure}")
+        candidates[text] = parse(_TIME_OF_DAY.sub("", text))
+        if not any(candidates[text]):
+            advice = "format its column as dates" if _SERIAL.fullmatch(text) else "write it as 2027-03-01"
+            raise table.error(lines[text], f"{text[:80]!r} is not a day; {advice}")
     orders = [0, 1] if day_first is None else [0 if day_first else 1]
-    possible = [order for order in orders if all(both[order] for both in readings.values())]
-    if not possible:
-        odd = next(text for text, both in readings.items() if not both[orders[0]])
-        raise table.error(lines[odd], f"{odd!r} has its day and month in another order than the rest; write 2027-03-01")
-    if len(possible) > 1 and (odd := next((text for text, both in readings.items() if both[0] != both[1]), "")):
-        either = " or ".join(f"{day:%d %B}" for day in readings[odd])
+    valid_orders = [order for order in orders if all(pair[order] for pair in candidates.values())]
+    if not valid_orders:
+        bad_text = next(text for text, pair in candidates.items() if not pair[orders[0]])
         raise table.error(
-            lines[odd],
+            lines[bad_text], f"{bad_text!r} has its day and month in another order than the rest; write 2027-03-01"
+        )
+    if len(valid_orders) > 1 and (
+        bad_text := next((text for text, pair in candidates.items() if pair[0] != pair[1]), "")
+    ):
+        choices = " or ".join(f"{day:%d %B}" for day in candidates[bad_text])
+        raise table.error(
+            lines[bad_text],
             Message(
-                f"{odd!r} could be {either}.",
+                f"{bad_text!r} could be {choices}.",
                 Hint(
                     cli="Add --day-first or --month-first",
                     web="Choose the order in “Dates” under Options",
@@ -50,17 +54,17 @@ def parse_date_columns(
                 ),
             ),
         )
-    days = {text: both[possible[0]] for text, both in readings.items()}
+    days = {text: pair[valid_orders[0]] for text, pair in candidates.items()}
     return {"": None} | {text: day if day and day.year in VALID_YEARS else None for text, day in days.items()}
 
 
 def _parse_both_orders(text: str) -> tuple[date | None, date | None]:
-    """With the day first, and with the month first."""
+    """The date if the day comes first, and the date if the month comes first."""
     if serial := _SERIAL.fullmatch(text):
         return (day := _serial_day(serial[1])), day
     words = " ".join(re.findall(r"[^\W_]+", text))
-    if clear := _parse_first_match(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _UNAMBIGUOUS):
-        return clear, clear
+    if unambiguous_day := _parse_first_match(words, ("%Y%m%d",) if re.fullmatch(r"\d{8}", words) else _UNAMBIGUOUS):
+        return unambiguous_day, unambiguous_day
     day_first = _parse_first_match(words, _DAY_FIRST)
     return day_first, day_first if "." in text[:3] and day_first else _parse_first_match(words, _MONTH_FIRST)
 

@@ -1,4 +1,4 @@
-"""Which of the site's people, courses and campuses a roster's ids and codes mean."""
+"""Matching a roster's ids and codes to the site's people, courses and campuses."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Mapping
@@ -32,32 +32,37 @@ def _are_distinct(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
 
 
 def merge_id_spellings(db: Connection, roster: Roster) -> None:
-    """Make one person of ids in the file that differ only in leading zeros or case, where their name is the same."""
+    """Merge the ids in the file that differ only in leading zeros or case, where their name is the same."""
     groups = defaultdict(list)
     for code in roster.people:
         groups[loose_id(code)].append(code)
-    alike = [codes for codes in groups.values() if len(codes) > 1]
-    here = {
-        row["code"] for row in select_by_values(db, people, ("code",), "code", (c for codes in alike for c in codes))
+    similar_groups = [codes for codes in groups.values() if len(codes) > 1]
+    stored_codes = {
+        row["code"]
+        for row in select_by_values(db, people, ("code",), "code", (code for codes in similar_groups for code in codes))
     }
     aliases = {}
-    for codes in alike:
-        first, *others = sorted(codes, key=lambda code: (code not in here, -len(code)))
+    for codes in similar_groups:
+        first, *others = sorted(codes, key=lambda code: (code not in stored_codes, -len(code)))
         distinct = [first]
-        for code in (code for code in others if code not in here):
+        for code in (code for code in others if code not in stored_codes):
             details = roster.people[code]
-            if not (same := next((kept for kept in distinct if not _are_distinct(roster.people[kept], details)), None)):
+            if not (
+                canonical := next(
+                    (other for other in distinct if not _are_distinct(roster.people[other], details)), None
+                )
+            ):
                 distinct.append(code)
-            elif _details_agree(roster.people[same], details):
-                aliases[code] = same
+            elif _details_agree(roster.people[canonical], details):
+                aliases[code] = canonical
             else:
                 raise TallycamError(
-                    f"Nothing was imported: {code} and {same} differ only in case or leading zeros. If they are one "
-                    "person, write the id one way; if they are two, give their names."
+                    f"Nothing was imported: {code} and {canonical} differ only in case or leading zeros. "
+                    "If they are one person, write the id one way; if they are two, give their names."
                 )
     if aliases:
         roster.rename_people(aliases)
-        pairs = short_list(f"{code} as {same}" for code, same in aliases.items())
+        pairs = short_list(f"{code} as {canonical}" for code, canonical in aliases.items())
         roster.notices.append(f"Read as one person, whose id is written in two ways: {pairs}")
 
 
@@ -69,41 +74,43 @@ def _details_agree(first: Details, second: Details) -> bool:
 
 def resolve_canvas_ids(db: Connection, roster: Roster) -> None:
     """A gradebook without SIS ids gives only Canvas's own. Those are matched by that id or by the login."""
-    unofficial = {code: details for code, details in roster.people.items() if details.get("canvas_id") == code}
-    if not unofficial:
+    canvas_only = {code: details for code, details in roster.people.items() if details.get("canvas_id") == code}
+    if not canvas_only:
         return
-    aliases = match_canvas_ids(db, unofficial)
-    for row in select_by_values(db, people, _CANVAS_COLUMNS, "code", unofficial.keys() - aliases.keys()):
-        if have_different_names(row, unofficial[row["code"]]):
+    aliases = match_canvas_ids(db, canvas_only)
+    for row in select_by_values(db, people, _CANVAS_COLUMNS, "code", canvas_only.keys() - aliases.keys()):
+        if have_different_names(row, canvas_only[row["code"]]):
             raise TallycamError(
-                f"Nothing was imported: Canvas's own id for {unofficial[row['code']]['name']} is {row['code']}, which "
+                f"Nothing was imported: Canvas's own id for {canvas_only[row['code']]['name']} is {row['code']}, which "
                 f"here is the id of {row['name']}. Export the gradebook with its column SIS User ID."
             )
-    roster.rename_people({code: same for code, same in aliases.items() if code != same})
-    if new := len(unofficial) - len(aliases):
-        roster.notices.append(f"The file has no SIS ids, so Canvas's own id is used for {new} of its people.")
+    roster.rename_people({code: site_code for code, site_code in aliases.items() if code != site_code})
+    if unmatched_count := len(canvas_only) - len(aliases):
+        roster.notices.append(
+            f"The file has no SIS ids, so Canvas's own id is used for {unmatched_count} of its people."
+        )
 
 
-def match_canvas_ids(db: Connection, listed: Mapping[str, Details]) -> dict[str, str]:
+def match_canvas_ids(db: Connection, file_rows: Mapping[str, Details]) -> dict[str, str]:
     """The site's ids for those of Canvas's ids that it can recognise."""
-    logins = {details["username"]: code for code, details in listed.items() if details.get("username")}
-    holders = select_by_values(db, people, _CANVAS_COLUMNS, "username", logins)
-    uses = Counter(row["username"] for row in holders)
-    by_login = {logins[row["username"]]: row["code"] for row in holders if uses[row["username"]] == 1}
-    known = select_by_values(db, people, _CANVAS_COLUMNS, "canvas_id", listed)
-    return by_login | {row["canvas_id"]: row["code"] for row in known}
+    logins = {details["username"]: code for code, details in file_rows.items() if details.get("username")}
+    login_rows = select_by_values(db, people, _CANVAS_COLUMNS, "username", logins)
+    login_counts = Counter(row["username"] for row in login_rows)
+    by_login = {logins[row["username"]]: row["code"] for row in login_rows if login_counts[row["username"]] == 1}
+    canvas_rows = select_by_values(db, people, _CANVAS_COLUMNS, "canvas_id", file_rows)
+    return by_login | {row["canvas_id"]: row["code"] for row in canvas_rows}
 
 
 def match_stored_rows(
-    table: Table, listed: Mapping[str, Details], known: Mapping[str, StoredRow], notices: list[str]
+    table: Table, file_rows: Mapping[str, Details], stored_rows: Mapping[str, StoredRow], notices: list[str]
 ) -> dict[str, StoredRow]:
     """The row that each listed code means: by sourcedId, by the code, or by a code that is only spelt differently."""
-    by_source = {row["source_id"]: row for row in known.values() if row["source_id"]}
-    same = {code: known[code] for code in listed if code in known}
-    for code, details in listed.items():
+    by_source = {row["source_id"]: row for row in stored_rows.values() if row["source_id"]}
+    matches = {code: stored_rows[code] for code in file_rows if code in stored_rows}
+    for code, details in file_rows.items():
         source = details.get("source_id", "")
         if (
-            (row := same.get(code))
+            (row := matches.get(code))
             and uses_canvas_id(row)
             and "canvas_id" not in details
             and have_different_names(row, details)
@@ -112,7 +119,7 @@ def match_stored_rows(
                 f"Nothing was imported: the file gives {details['name']} the id {code}, which here is Canvas's own id "
                 f"for {row['name']}. Change that person's id to their student id first."
             )
-        if source in by_source and same.get(code, by_source[source]) is not by_source[source]:
+        if source in by_source and matches.get(code, by_source[source]) is not by_source[source]:
             raise TallycamError(
                 Message(
                     f"Nothing was imported: the file gives {by_source[source]['code']} the id {code}, which is "
@@ -124,30 +131,30 @@ def match_stored_rows(
                     ),
                 )
             )
-        # The site may know them by their sourcedId or by Canvas's id, for want of their own.
-        stand_in = source not in listed and known.get(source)
-        if (in_canvas := known.get(details.get("canvas_id", ""))) and uses_canvas_id(in_canvas):
-            stand_in = in_canvas
-        if found := by_source.get(source) or (code not in same and stand_in):
-            same[code] = found
-    if len({row["id"] for row in same.values()}) < len(same):
-        (twice, _), *_ = Counter(row["code"] for row in same.values()).most_common(1)
-        both = " and ".join(code for code, row in same.items() if row["code"] == twice)
+        # The site may know them by their sourcedId or by Canvas's id, if their own id was missing.
+        fallback_row = source not in file_rows and stored_rows.get(source)
+        if (canvas_row := stored_rows.get(details.get("canvas_id", ""))) and uses_canvas_id(canvas_row):
+            fallback_row = canvas_row
+        if source_row := by_source.get(source) or (code not in matches and fallback_row):
+            matches[code] = source_row
+    if len({row["id"] for row in matches.values()}) < len(matches):
+        (stored_code, _), *_ = Counter(row["code"] for row in matches.values()).most_common(1)
+        file_codes = " and ".join(code for code, row in matches.items() if row["code"] == stored_code)
         raise TallycamError(
-            f"Nothing was imported: the file has {both}, and each could be this site's {twice}. "
+            f"Nothing was imported: the file has {file_codes}, and each could be this site's {stored_code}. "
             "Import the change of id first, and whoever takes the old one afterwards."
         )
     key = loose_key(table)
-    unlisted = index_by_loose_code(known.keys() - {row["code"] for row in same.values()}, key)
-    respelt = []
-    for loose, code in index_by_loose_code(listed.keys() - same.keys(), key).items():
-        if loose in unlisted and not _are_distinct(known[unlisted[loose]], listed[code]):
-            same[code] = known[unlisted[loose]]
-            respelt.append(f"{code} as {unlisted[loose]}")
-    if respelt:
-        notices.append(f"Read as {table.name} already here, but spelt another way: {short_list(sorted(respelt))}")
-    _check_new_codes(listed, same, known, loose_id if table is people else code_key, notices)
-    return same
+    unmatched = index_by_loose_code(stored_rows.keys() - {row["code"] for row in matches.values()}, key)
+    respellings = []
+    for loose, code in index_by_loose_code(file_rows.keys() - matches.keys(), key).items():
+        if loose in unmatched and not _are_distinct(stored_rows[unmatched[loose]], file_rows[code]):
+            matches[code] = stored_rows[unmatched[loose]]
+            respellings.append(f"{code} as {unmatched[loose]}")
+    if respellings:
+        notices.append(f"Read as {table.name} already here, but spelt another way: {short_list(sorted(respellings))}")
+    _check_new_codes(file_rows, matches, stored_rows, loose_id if table is people else code_key, notices)
+    return matches
 
 
 def uses_canvas_id(row: StoredRow) -> bool:
@@ -155,38 +162,40 @@ def uses_canvas_id(row: StoredRow) -> bool:
 
 
 def _check_new_codes(
-    listed: Mapping[str, Details],
-    same: Container[str],
-    known: Mapping[str, StoredRow],
+    file_rows: Mapping[str, Details],
+    matches: Container[str],
+    stored_rows: Mapping[str, StoredRow],
     key: Callable[[str], str],
     notices: list[str],
 ) -> None:
     """A new code may look like another only where names or sourcedIds show that there are two."""
-    first: dict[str, tuple[str, Mapping[str, Any]]] = {key(code): (code, row) for code, row in known.items()}
-    apart = []
-    for code, details in listed.items():
-        if code in same:
+    first: dict[str, tuple[str, Mapping[str, Any]]] = {key(code): (code, row) for code, row in stored_rows.items()}
+    distinct_pairs = []
+    for code, details in file_rows.items():
+        if code in matches:
             continue
-        other, its = first.setdefault(key(code), (code, details))
+        other, other_details = first.setdefault(key(code), (code, details))
         if other == code:
             continue
-        if not _are_distinct(its, details):
+        if not _are_distinct(other_details, details):
             raise TallycamError(
                 f"Nothing was imported: {code} and {other} differ only in case, spacing or leading zeros. "
                 "If they are one, write it one way."
             )
-        apart.append(f"{code} beside {other}")
-    if apart:
-        notices.append(f"Taken for two, though they differ only in case, spacing or leading zeros: {short_list(apart)}")
+        distinct_pairs.append(f"{code} beside {other}")
+    if distinct_pairs:
+        notices.append(
+            f"Taken for two, though they differ only in case, spacing or leading zeros: {short_list(distinct_pairs)}"
+        )
 
 
-def find_possible_matches(rows: Collection[StoredRow], clues: Collection[Details]) -> set[int]:
-    """The ids of the people who could be those of whom the file says only this much."""
+def find_possible_matches(rows: Collection[StoredRow], partial_rows: Collection[Details]) -> set[int]:
+    """The row ids of the people who share an id, an email, a username or a name with one of these rows."""
 
     def keys(details: Mapping[str, Any]) -> set[tuple[str, str]]:
-        stated = ((key, details.get(key) or "") for key in ("code", "email", "username"))
+        fields = ((key, details.get(key) or "") for key in ("code", "email", "username"))
         name = " ".join(sorted((details.get("name") or "").casefold().replace(",", " ").split()))
-        return {(key, loose_id(text)) for key, text in (*stated, ("name", name)) if text}
+        return {(key, loose_id(text)) for key, text in (*fields, ("name", name)) if text}
 
-    wanted = {key for clue in clues for key in keys(clue)}
-    return {row["id"] for row in rows if keys(row) & wanted}
+    search_keys = {key for partial_row in partial_rows for key in keys(partial_row)}
+    return {row["id"] for row in rows if keys(row) & search_keys}

@@ -1,4 +1,4 @@
-"""Importing a roster: whole or not at all, and the same if done twice."""
+"""Importing a roster in one transaction. Importing it again changes nothing."""
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -52,27 +52,27 @@ def import_roster(
     by: str | None = None,
     site: SiteFolder = None,
 ) -> RosterChanges:
-    """Import a CSV or XLSX file, or a OneRoster folder or zip, for one `course` or for all that it names.
+    """Import a CSV file, a workbook, or a OneRoster folder or zip, for one `course` or for all that it names.
 
-    `drop` says whether members whom the file leaves out are taken off. Left unsaid, those who were added by hand
+    `drop` says whether members whom the file leaves out are taken off. If it is None, those who were added by hand
     stay, and if there are others it raises `WouldDropError`. A role or a status that is not known raises
     `UnknownStatusError`, until `reading` includes or excludes it. A `dry_run` changes nothing, and lists those
     `questions`. With its `preview` as `expect`, the import is refused unless it does exactly the same.
     """
-    path, reading, opened = Path(path), reading or Reading(), Site.open(site)
+    path, reading, open_site = Path(path), reading or Reading(), Site.open(site)
     course = None if course is None else clean_code(course, "course")
     if (files := read_oneroster_files(path)) is None:
         contents = [read_bytes(path)]
         roster = read_roster_table(path, course, reading, contents[0])
     else:
-        with opened.reading() as db:
-            known = StoredCodes(*(_codes_by_source_id(db, table) for table in (people, courses, campuses)))
+        with open_site.reading() as db:
+            stored_codes = StoredCodes(*(_codes_by_source_id(db, table) for table in (people, courses, campuses)))
         contents = [content for _, (_, content) in sorted(files.items())]
-        roster = read_oneroster(files, known, course, reading)
+        roster = read_oneroster(files, stored_codes, course, reading)
     result = RosterChanges(notices=roster.notices, skipped=roster.skipped, questions=roster.questions)
     if result.questions and not dry_run:
         raise UnknownStatusError(result)
-    with changing(opened, by, dry_run=dry_run) as change:
+    with changing(open_site, by, dry_run=dry_run) as change:
         _store_roster(change, roster, drop, result)
         result.preview = result.digest(contents)
         check_preview(expect, result.preview)
@@ -99,11 +99,15 @@ def _store_roster(change: Change, roster: Roster, drop: bool | None, result: Ros
     MembershipSync(change, roster, course_ids, person_ids).store(drop, result)
     for chunk in in_chunks(course_ids[code] for code in roster.courses):
         db.execute(update(courses).where(courses.c.id.in_(chunk)).values(has_roster=True))
-    shown = {*result.added["people"], *(code for code, _ in result.changed), *(code for _, code in result.joined)}
-    result.names |= {code: name for code in shown if (name := roster.people.get(code, {}).get("name"))}
-    nameless = {person_ids[code]: code for code in shown - result.names.keys() if code in person_ids}
-    stored = select_by_values(db, people, ("id", "name"), "id", nameless)
-    result.names |= {nameless[row["id"]]: row["name"] for row in stored if row["name"]}
+    reported_codes = {
+        *result.added["people"],
+        *(code for code, _ in result.changed),
+        *(code for _, code in result.joined),
+    }
+    result.names |= {code: name for code in reported_codes if (name := roster.people.get(code, {}).get("name"))}
+    nameless = {person_ids[code]: code for code in reported_codes - result.names.keys() if code in person_ids}
+    name_rows = select_by_values(db, people, ("id", "name"), "id", nameless)
+    result.names |= {nameless[row["id"]]: row["name"] for row in name_rows if row["name"]}
 
 
 def _codes_by_source_id(db: Connection, table: Table) -> dict[str, str]:
@@ -113,53 +117,55 @@ def _codes_by_source_id(db: Connection, table: Table) -> dict[str, str]:
 
 
 def _upsert_rows(
-    change: Change, table: Table, listed: Mapping[str, Details], campus_ids: Mapping[str, int], result: RosterChanges
+    change: Change, table: Table, file_rows: Mapping[str, Details], campus_ids: Mapping[str, int], result: RosterChanges
 ) -> dict[str, int]:
     """Add and update campuses, courses or people. Returns their rows' ids, by the file's codes."""
     columns = ("id", "code", *_DETAIL_COLUMNS[table])
-    sources = {details["source_id"] for details in listed.values() if details.get("source_id")}
-    known = select_by_loose_code(change.db, table, columns, listed.keys() | sources, loose_key(table))
-    known |= {row["code"]: row for row in select_by_values(change.db, table, columns, "source_id", sources)}
-    canvas_ids = {details["canvas_id"] for details in listed.values() if "canvas_id" in details}
-    known |= {row["code"]: row for row in select_by_values(change.db, table, columns, "code", canvas_ids)}
-    same = match_stored_rows(table, listed, known, result.notices)
+    sources = {details["source_id"] for details in file_rows.values() if details.get("source_id")}
+    stored_rows = select_by_loose_code(change.db, table, columns, file_rows.keys() | sources, loose_key(table))
+    stored_rows |= {row["code"]: row for row in select_by_values(change.db, table, columns, "source_id", sources)}
+    canvas_ids = {details["canvas_id"] for details in file_rows.values() if "canvas_id" in details}
+    stored_rows |= {row["code"]: row for row in select_by_values(change.db, table, columns, "code", canvas_ids)}
+    matches = match_stored_rows(table, file_rows, stored_rows, result.notices)
     campus_codes = {campus_id: code for code, campus_id in campus_ids.items()}
-    new, updated, said = [], [], []
-    for code, details in listed.items():
+    new_rows, updated_rows, descriptions = [], [], []
+    for code, details in file_rows.items():
         values: dict[str, Any] = dict(details)
         if campus := values.pop("campus", None):
             values["campus_id"] = campus_ids[campus]
-        if (old := same.get(code)) is None:
-            new.append(dict.fromkeys(columns[1:]) | values | {"code": code})
+        if (old := matches.get(code)) is None:
+            new_rows.append(dict.fromkeys(columns[1:]) | values | {"code": code})
             continue
         has_sis_id_now = uses_canvas_id(old) and old["code"] == values.get("canvas_id")
         if has_sis_id_now or (old["source_id"] and old["source_id"] == values.get("source_id")):
             values["code"] = code
-        if differing := [key for key, value in values.items() if value != old[key]]:
-            updated.append(old | values)
+        if changed_keys := [key for key, value in values.items() if value != old[key]]:
+            updated_rows.append(old | values)
             steps = (
                 describe_change("campus", campus_codes.get(old[key]), campus)
                 if key == "campus_id"
                 else describe_change(key, old[key], values[key])
-                for key in differing
+                for key in changed_keys
             )
-            said.append((code, "; ".join(steps)))
-    update_rows(change.db, table, updated)
-    add_rows(change.db, table, new)
-    result.added[table.name] = [code for code in listed if code not in same]
-    ids = _read_ids(change.db, table, result.added[table.name]) | {code: old["id"] for code, old in same.items()}
-    result.changed += said
+            descriptions.append((code, "; ".join(steps)))
+    update_rows(change.db, table, updated_rows)
+    add_rows(change.db, table, new_rows)
+    result.added[table.name] = [code for code in file_rows if code not in matches]
+    ids = _read_ids(change.db, table, result.added[table.name]) | {code: old["id"] for code, old in matches.items()}
+    result.changed += descriptions
     if table is courses:
-        was_on = {old["id"]: old["campus_id"] for old in same.values()}
-        moved = [row["id"] for row in updated if row["campus_id"] != was_on[row["id"]]]
-        result.notices += update_course_zones(change, read_policy(change.db).zone, moved)
+        old_campus_ids = {old["id"]: old["campus_id"] for old in matches.values()}
+        moved_ids = [row["id"] for row in updated_rows if row["campus_id"] != old_campus_ids[row["id"]]]
+        result.notices += update_course_zones(change, read_policy(change.db).zone, moved_ids)
     if table is people:
-        before = {old["id"]: old for old in same.values()}
-        mark_for_resend(change.db, (row["id"] for row in updated if changes_lms_identity(before[row["id"]], row)))
-        result.freed_ids = [before[row["id"]]["code"] for row in updated if row["code"] != before[row["id"]]["code"]]
-        renamed = (row["id"] for row in updated if row["id"] != known.get(row["code"], {}).get("id"))
-        change.people_with_new_ids.update(renamed, (ids[code] for code in result.added[table.name]))
-    for code, detail in [*((code, "added") for code in result.added[table.name]), *said]:
+        before = {old["id"]: old for old in matches.values()}
+        mark_for_resend(change.db, (row["id"] for row in updated_rows if changes_lms_identity(before[row["id"]], row)))
+        result.freed_ids = [
+            before[row["id"]]["code"] for row in updated_rows if row["code"] != before[row["id"]]["code"]
+        ]
+        renamed_ids = (row["id"] for row in updated_rows if row["id"] != stored_rows.get(row["code"], {}).get("id"))
+        change.people_with_new_ids.update(renamed_ids, (ids[code] for code in result.added[table.name]))
+    for code, detail in [*((code, "added") for code in result.added[table.name]), *descriptions]:
         if table is campuses:
             change.log("campus", f"{code} {detail} (roster)")
         elif table is courses:

@@ -1,4 +1,4 @@
-"""Bringing the courses' members into line with a roster."""
+"""Updating the courses' memberships to match a roster."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -36,72 +36,85 @@ class MembershipSync:
     ) -> None:
         self._change, self._roster, self._course_ids, self._person_ids = change, roster, course_ids, person_ids
         self._leavers = self._read_leavers()
-        touched = {course_ids[code] for code in roster.courses} | {course for course, _ in self._leavers}
-        self._known, self._last_held = read_memberships(change.db, touched), read_last_held_days(change.db, touched)
+        affected_ids = {course_ids[code] for code in roster.courses} | {course for course, _ in self._leavers}
+        self._stored, self._last_held = (
+            read_memberships(change.db, affected_ids),
+            read_last_held_days(change.db, affected_ids),
+        )
         self._today = read_policy(change.db).today
-        self._changed: dict[MembershipKey, Membership] = {}
+        self._updates: dict[MembershipKey, Membership] = {}
 
     def store(self, drop: bool | None, result: RosterChanges) -> None:
         self._drop(self._find_unlisted(self._join(result)), drop, result)
-        write_memberships(self._change, self._changed)
+        write_memberships(self._change, self._updates)
 
     def _read_leavers(self) -> set[MembershipKey]:
         leavers = self._roster.leavers
-        seats = {(self._course_ids[course], self._person_ids[person]) for course, person in leavers if course}
-        everywhere = (self._person_ids[person] for course, person in leavers if course is None)
-        theirs = select_by_values(self._change.db, memberships, ("course_id", "person_id"), "person_id", everywhere)
-        return seats | {(row["course_id"], row["person_id"]) for row in theirs}
+        keys = {(self._course_ids[course], self._person_ids[person]) for course, person in leavers if course}
+        site_leaver_ids = (self._person_ids[person] for course, person in leavers if course is None)
+        rows = select_by_values(self._change.db, memberships, ("course_id", "person_id"), "person_id", site_leaver_ids)
+        return keys | {(row["course_id"], row["person_id"]) for row in rows}
 
     def _join(self, result: RosterChanges) -> set[MembershipKey]:
-        """Returns the seats that the file lists."""
-        roster, listed, founders, ended, nothing = self._roster, set(), Counter[int](), [], Membership()
-        begun = {course for course, _ in self._known}
+        """Add or update the members. Returns the memberships that the file lists."""
+        roster, listed_keys, first_member_counts, expired_labels, empty = (
+            self._roster,
+            set(),
+            Counter[int](),
+            [],
+            Membership(),
+        )
+        courses_with_members = {course for course, _ in self._stored}
         usual_ends = self._usual_ends() if roster.terms else {}
         for (course, person), periods in roster.memberships.items():
-            seat = (self._course_ids[course], self._person_ids[person])
-            listed.add(seat)
-            before, last_held = self._known.get(seat, nothing), self._last_held.get(seat[0])
-            wanted = merge_periods(periods) if len(periods) > 1 else periods
+            key = (self._course_ids[course], self._person_ids[person])
+            listed_keys.add(key)
+            before, last_held = self._stored.get(key, empty), self._last_held.get(key[0])
+            requested = merge_periods(periods) if len(periods) > 1 else periods
             term = roster.terms.get(course, ALWAYS)
             may_inherit_end = term.last_day or (before.periods and before.periods[-1].last_day)
-            if may_inherit_end and not wanted[-1].last_day and (course, person) not in roster.never_ending:
+            if may_inherit_end and not requested[-1].last_day and (course, person) not in roster.never_ending:
                 end = self._retained_end(before, last_held)
-                if term.last_day and (not end or end > term.last_day or end == usual_ends[seat[0]]):
+                if term.last_day and (not end or end > term.last_day or end == usual_ends[key[0]]):
                     end = term.last_day
-                if end and (wanted[-1].first_day or date.min) <= end:
-                    wanted = [*wanted[:-1], Period(wanted[-1].first_day, end)]
+                if end and (requested[-1].first_day or date.min) <= end:
+                    requested = [*requested[:-1], Period(requested[-1].first_day, end)]
                     if end != term.last_day and end < self._today:
-                        ended.append(
+                        expired_labels.append(
                             f"{format_with_name(person, roster.people.get(person, {}).get('name'))} on {course}"
                         )
-            stays = wanted if len(periods) > 1 else periods_after_joining(before.periods, wanted[0], last_held)
-            stays = _start_no_earlier(stays, term.first_day) if term.first_day else stays
-            if stays != before.periods or not before.listed:
+            new_periods = (
+                requested if len(periods) > 1 else periods_after_joining(before.periods, requested[0], last_held)
+            )
+            new_periods = _start_no_earlier(new_periods, term.first_day) if term.first_day else new_periods
+            if new_periods != before.periods or not before.listed:
                 owes_back = [period for period in periods if period.first_day]
-                self._changed[seat] = Membership(stays, True, owes_back, before.dropped and stays == before.periods)
-            if stays == before.periods:
+                self._updates[key] = Membership(
+                    new_periods, True, owes_back, before.dropped and new_periods == before.periods
+                )
+            if new_periods == before.periods:
                 continue
             if before.periods:
-                result.changed.append((person, f"on {course} {self._changed[seat]}, was {before}"))
+                result.changed.append((person, f"on {course} {self._updates[key]}, was {before}"))
             else:
                 result.joined.append((course, person))
-            if seat[0] in begun:
-                self._log(seat, "member")
+            if key[0] in courses_with_members:
+                self._log(key, "member")
             else:
-                founders[seat[0]] += 1
-        for course_id, count in founders.items():
+                first_member_counts[key[0]] += 1
+        for course_id, count in first_member_counts.items():
             self._change.log("membership", f"its first {count} members (roster)", course_id=course_id)
-        if ended:
+        if expired_labels:
             result.notices.append(
-                f"Listed with no end date, but their earlier end date has passed and is kept: {short_list(ended)}. "
-                "If they are back, give a start date."
+                "Listed with no end date, but their earlier end date has passed and is kept: "
+                f"{short_list(expired_labels)}. If they are back, give a start date."
             )
-        return listed
+        return listed_keys
 
     def _usual_ends(self) -> dict[int, date | None]:
         """The last day that most of each course's members have. That one is the term's, and changes with it."""
         ends: dict[int, list[date | None]] = defaultdict(list)
-        for (course, _), member in self._known.items():
+        for (course, _), member in self._stored.items():
             ends[course].append(member.periods[-1].last_day)
         return {course: max(multimode(days), key=lambda day: day or date.max) for course, days in ends.items()}
 
@@ -110,55 +123,58 @@ class MembershipSync:
         end = member.periods[-1].last_day if member.periods else None
         return end if end and (not member.dropped or end > max(self._today, last_held or date.min)) else None
 
-    def _find_unlisted(self, listed: Collection[MembershipKey]) -> list[MembershipKey]:
-        """Current members whom the file leaves out, but for those who may be in a row that could not be placed."""
-        whole = {self._course_ids[code] for code in self._roster.complete_courses}
-        seats = [
-            seat
-            for seat, old in self._known.items()
-            if seat not in listed
-            and (seat[0] in whole or seat in self._leavers)
+    def _find_unlisted(self, listed_keys: Collection[MembershipKey]) -> list[MembershipKey]:
+        """Current members whom the file leaves out, except those who may be in a row with no id or no course."""
+        complete_ids = {self._course_ids[code] for code in self._roster.complete_courses}
+        keys = [
+            key
+            for key, old in self._stored.items()
+            if key not in listed_keys
+            and (key[0] in complete_ids or key in self._leavers)
             and (old.periods[-1].last_day or date.max) >= self._today
         ]
         if not self._roster.unidentified:
-            return seats
+            return keys
         columns = ("id", "code", "name", "email", "username")
-        rows = select_by_values(self._change.db, people, columns, "id", {person for _, person in seats})
-        spared = find_possible_matches(rows, self._roster.unidentified)
-        return [seat for seat in seats if seat[1] not in spared]
+        rows = select_by_values(self._change.db, people, columns, "id", {person for _, person in keys})
+        possible_ids = find_possible_matches(rows, self._roster.unidentified)
+        return [key for key in keys if key[1] not in possible_ids]
 
-    def _drop(self, seats: Sequence[MembershipKey], drop: bool | None, result: RosterChanges) -> None:
-        kept, dropped = list[MembershipKey](), list[MembershipKey]()
-        for seat in seats:
-            old = self._known[seat]
-            if (stays := periods_after_leaving(old.periods, self._last_held.get(seat[0]))) == old.periods:
+    def _drop(self, keys: Sequence[MembershipKey], drop: bool | None, result: RosterChanges) -> None:
+        kept_keys, dropped_keys = list[MembershipKey](), list[MembershipKey]()
+        for key in keys:
+            old = self._stored[key]
+            if (remaining := periods_after_leaving(old.periods, self._last_held.get(key[0]))) == old.periods:
                 continue
             if drop is False or (drop is None and not old.listed):
-                kept.append(seat)
+                kept_keys.append(key)
             else:
-                dropped.append(seat)
-                self._changed[seat] = Membership(stays, old.listed, dropped=True)
-                self._log(seat, "dropped; member")
-        result.kept, result.dropped = (_keys_to_codes(self._change.db, its, result.names) for its in (kept, dropped))
+                dropped_keys.append(key)
+                self._updates[key] = Membership(remaining, old.listed, dropped=True)
+                self._log(key, "dropped; member")
+        result.kept, result.dropped = (
+            _keys_to_codes(self._change.db, group, result.names) for group in (kept_keys, dropped_keys)
+        )
 
-    def _log(self, seat: MembershipKey, words: str) -> None:
-        self._change.log("membership", f"{words} {self._changed[seat]} (roster)", course_id=seat[0], person_id=seat[1])
+    def _log(self, key: MembershipKey, action: str) -> None:
+        self._change.log("membership", f"{action} {self._updates[key]} (roster)", course_id=key[0], person_id=key[1])
 
 
-def _start_no_earlier(stays: Sequence[Period], first_day: date) -> list[Period]:
+def _start_no_earlier(periods: Sequence[Period], first_day: date) -> list[Period]:
     """An open start becomes the term's first day."""
-    return [stay if stay.first_day or first_day not in stay else Period(first_day, stay.last_day) for stay in stays]
+    return [
+        period if period.first_day or first_day not in period else Period(first_day, period.last_day)
+        for period in periods
+    ]
 
 
-def _keys_to_codes(db: Connection, seats: list[MembershipKey], names: dict[str, str]) -> list[tuple[str, str]]:
+def _keys_to_codes(db: Connection, keys: list[MembershipKey], names: dict[str, str]) -> list[tuple[str, str]]:
     """Their names are added to `names`."""
     codes = {
-        row["id"]: row["code"]
-        for row in select_by_values(db, courses, ("id", "code"), "id", {seat[0] for seat in seats})
+        row["id"]: row["code"] for row in select_by_values(db, courses, ("id", "code"), "id", {key[0] for key in keys})
     }
-    who = {
-        row["id"]: row
-        for row in select_by_values(db, people, ("id", "code", "name"), "id", {seat[1] for seat in seats})
+    person_rows = {
+        row["id"]: row for row in select_by_values(db, people, ("id", "code", "name"), "id", {key[1] for key in keys})
     }
-    names.update({row["code"]: row["name"] for row in who.values() if row["name"]})
-    return [(codes[course], who[person]["code"]) for course, person in seats]
+    names.update({row["code"]: row["name"] for row in person_rows.values() if row["name"]})
+    return [(codes[course], person_rows[person]["code"]) for course, person in keys]

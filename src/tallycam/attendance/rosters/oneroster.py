@@ -47,22 +47,22 @@ class StoredCodes:
 
 def read_oneroster_files(path: Path) -> dict[str, tuple[Path, bytes]] | None:
     """The set's files by name, or None if this is no folder and no zip of CSV files."""
-    wanted = {f"{name}.csv": name for name in _COLUMNS}
+    names_by_file = {f"{name}.csv": name for name in _COLUMNS}
     if path.is_dir():
         with file_errors(path, "read"):
             files = {
-                wanted[one.name.lower()]: (one, read_bytes(one))
-                for one in path.iterdir()
-                if one.name.lower() in wanted and one.stat().st_size
+                names_by_file[file.name.lower()]: (file, read_bytes(file))
+                for file in path.iterdir()
+                if file.name.lower() in names_by_file and file.stat().st_size
             }
     elif path.suffix.lower() == ".zip":
         try:
             archive = zipfile.ZipFile(io.BytesIO(read_bytes(path)))
             check_archive(path, archive)
             members = [
-                (wanted[key], name)
+                (names_by_file[key], name)
                 for name in archive.namelist()
-                if (key := PurePosixPath(name).name.lower()) in wanted
+                if (key := PurePosixPath(name).name.lower()) in names_by_file
             ]
             if len(members) > len(dict(members)):
                 raise FileError(path, "holds several OneRoster sets; import one at a time")
@@ -77,61 +77,61 @@ def read_oneroster_files(path: Path) -> dict[str, tuple[Path, bytes]] | None:
 
 
 def read_oneroster(
-    files: Mapping[str, tuple[Path, bytes]], known: StoredCodes, course: str | None, reading: Reading
+    files: Mapping[str, tuple[Path, bytes]], stored: StoredCodes, course: str | None, reading: Reading
 ) -> Roster:
     tables = {}
     for name, (path, content) in files.items():
-        meanings = {column: (column.lower(),) for column in [*_COLUMNS[name].split(), "status"]}
-        meanings["id"] = ("propertyname" if name == "manifest" else "sourcedid",)
-        tables[name] = read_table(path, meanings, Reading(encoding=reading.encoding), content)
-    reader = _OneRosterReader(tables, known, reading)
+        aliases = {column: (column.lower(),) for column in [*_COLUMNS[name].split(), "status"]}
+        aliases["id"] = ("propertyname" if name == "manifest" else "sourcedid",)
+        tables[name] = read_table(path, aliases, Reading(encoding=reading.encoding), content)
+    reader = _OneRosterReader(tables, stored, reading)
     roster = reader.read(course)
     if course is None:
         return roster
-    if reader.only is None or reader.only not in roster.courses:
+    if reader.selected_course is None or reader.selected_course not in roster.courses:
         raise FileError(
             next(iter(files.values()))[0].parent, f"has no class {course!r}; it has {short_list(roster.courses)}"
         )
-    return _filter_to_course(roster, reader.only)
+    return _filter_to_course(roster, reader.selected_course)
 
 
 class _OneRosterReader:
-    def __init__(self, tables: Mapping[str, InputTable], known: StoredCodes, reading: Reading) -> None:
+    def __init__(self, tables: Mapping[str, InputTable], stored: StoredCodes, reading: Reading) -> None:
         self._tables, self._reading, self._roster = tables, reading, Roster()
-        self._people, self._courses, self._campuses = dict(known.people), dict(known.courses), dict(known.campuses)
-        self._standing = StudentFilter(reading)
-        self._users: dict[str, tuple[RowCells, int]] = {}  # those not yet known to be students, each with its line
+        self._people, self._courses, self._campuses = dict(stored.people), dict(stored.courses), dict(stored.campuses)
+        self._student_filter = StudentFilter(reading)
+        self._users: dict[str, tuple[RowCells, int]] = {}  # users not yet known to be students, each with its line
         self._labels: dict[str, str] = {}  # each user's name and id
         self._deleted_users, self._deleted_courses = set[str](), set[str]()  # users and courses to be deleted
         self._position: tuple[str, int] = ("", 0)
-        self.only: str | None = None  # the code of the one class that is wanted
+        self.selected_course: str | None = None  # the code of the one class that is wanted
 
     def read(self, course: str | None) -> Roster:
         try:
             self._read_orgs()
             self._read_classes()
             if course:
-                self.only = self._find_class(course)
+                self.selected_course = self._find_class(course)
             self._read_users()
             self._read_enrollments()
         except FileError:
             raise
         except TallycamError as error:
-            raise self._tables[self._position[0]].error(self._position[1], error) from error
+            raise self._tables[self._position[0]].error(self._position[1], error.message) from error
         for source, (_, line) in self._users.items():
             self._roster.skipped.append(
                 SkippedRow(self._labels[source], "the user is not a student", line, "users.csv")
             )
         for table in self._tables.values():
             self._roster.skipped += [replace(row, file=table.path.name) for row in table.skipped]
-        self._roster.questions = self._standing.questions
+        self._roster.questions = self._student_filter.questions
         return self._roster
 
     def _find_class(self, course: str) -> str | None:
         if course in self._roster.courses or course in self._courses:
             return course if course in self._roster.courses else self._courses[course]
-        alike = [code for code in self._courses.values() if code_key(code) == code_key(course)]
-        return alike[0] if len(alike) == 1 else None
+        matches = [code for code in self._courses.values() if code_key(code) == code_key(course)]
+        return matches[0] if len(matches) == 1 else None
 
     def _skip(self, what: str, reason: str) -> None:
         self._roster.skipped.append(
@@ -146,14 +146,14 @@ class _OneRosterReader:
             yield blank | row, row.get("status", "").casefold() in _DELETED
 
     def _records(self, name: str) -> Iterator[tuple[RowCells, bool]]:
-        """As `_rows`, for a file whose rows others refer to. A row that is merely repeated comes once."""
-        seen: dict[str, int] = {}
+        """Like `_rows`, for a file whose rows others refer to. An exact duplicate is yielded once."""
+        row_hashes: dict[str, int] = {}
         for row, deleted in self._rows(name):
             source, content = clean_code(row["id"], "sourcedId"), hash(tuple(row.values()))
-            if source not in seen:
-                seen[source] = content
+            if source not in row_hashes:
+                row_hashes[source] = content
                 yield row, deleted
-            elif seen[source] != content:
+            elif row_hashes[source] != content:
                 raise TallycamError(f"an earlier line has the sourcedId {source} too, and says something else")
 
     def _read_orgs(self) -> None:
@@ -179,8 +179,8 @@ class _OneRosterReader:
         for row, deleted in self._records("classes"):
             if not deleted:
                 class_codes[row["id"]] = row["classCode"]
-                named = map(str.strip, row["termSourcedIds"].split(","))
-                terms[row["id"]] = [sessions[source] for source in named if source in sessions]
+                term_ids = map(str.strip, row["termSourcedIds"].split(","))
+                terms[row["id"]] = [sessions[source] for source in term_ids if source in sessions]
         self._courses |= _assign_class_codes(class_codes, terms, self._courses)
         for row, deleted in self._rows("classes"):
             if not deleted:
@@ -239,22 +239,22 @@ class _OneRosterReader:
         if missing := {"classSourcedId", "userSourcedId"} - table.columns.keys():
             raise FileError(table.path, f"has no column {min(missing)}")
         days = parse_date_columns(table, ("beginDate", "endDate"), self._reading.day_first)
-        deletions = False
+        has_deletions = False
         for row, deleted in self._rows("enrollments"):
-            deletions |= deleted
+            has_deletions |= deleted
             course, user = self._courses.get(row["classSourcedId"]), row["userSourcedId"]
-            who = self._labels.get(user) or self._people.get(user, user)
-            if reason := self._skip_reason(row, course, who, deleted) or self._enrol(row, course, deleted, days):
-                self._skip(f"{who} on {course or row['classSourcedId']}", reason)
-        if not self._is_delta(deletions):
+            label = self._labels.get(user) or self._people.get(user, user)
+            if reason := self._skip_reason(row, course, label, deleted) or self._enrol(row, course, deleted, days):
+                self._skip(f"{label} on {course or row['classSourcedId']}", reason)
+        if not self._is_delta(has_deletions):
             self._roster.complete_courses |= self._roster.courses.keys()
 
-    def _skip_reason(self, row: RowCells, course: str | None, who: str, deleted: bool) -> str | None:
-        if self.only and course and course != self.only:
+    def _skip_reason(self, row: RowCells, course: str | None, label: str, deleted: bool) -> str | None:
+        if self.selected_course and course and course != self.selected_course:
             return OTHER_COURSE
         if row["userSourcedId"] in self._deleted_users or course in self._deleted_courses:
             return "the user or the class is marked as deleted"
-        return self._standing.skip_reason(row["role"], "" if deleted else row["status"], {"id": who})
+        return self._student_filter.skip_reason(row["role"], "" if deleted else row["status"], {"id": label})
 
     def _enrol(self, row: RowCells, course: str | None, deleted: bool, days: Mapping[str, date | None]) -> str | None:
         """Returns why the row changes nothing, if it does not."""
@@ -278,37 +278,39 @@ class _OneRosterReader:
         )
         return None
 
-    def _is_delta(self, deletions: bool) -> bool:
+    def _is_delta(self, has_deletions: bool) -> bool:
         modes = {row["id"].casefold(): row["value"].casefold() for row, _ in self._rows("manifest")}
         if mode := modes.get("file.enrollments"):
             return mode != "bulk"
         # A bulk file leaves every status blank, and a delta none.
-        return deletions or all(row["status"] for row, _ in self._rows("enrollments"))
+        return has_deletions or all(row["status"] for row, _ in self._rows("enrollments"))
 
 
-def _assign_codes(said: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
+def _assign_codes(file_codes: Mapping[str, str], stored: Mapping[str, str]) -> dict[str, str]:
     """A code for each sourcedId: the one that the file gives it where that is its own, else the sourcedId."""
-    uses = Counter(said.values()) + Counter(code for source, code in known.items() if source not in said)
-    uses.update([source for source, code in said.items() if not code or uses[code] > 1])
+    code_counts = Counter(file_codes.values()) + Counter(
+        code for source, code in stored.items() if source not in file_codes
+    )
+    code_counts.update([source for source, code in file_codes.items() if not code or code_counts[code] > 1])
     # A course keeps its code when a later term's class comes with the same one.
     return {
-        source: code if code and (uses[code] == 1 or known.get(source) == code) else known.get(source, source)
-        for source, code in said.items()
+        source: code if code and (code_counts[code] == 1 or stored.get(source) == code) else stored.get(source, source)
+        for source, code in file_codes.items()
     }
 
 
 def _assign_class_codes(
-    said: Mapping[str, str], terms: Mapping[str, Sequence[tuple[str, Period]]], known: Mapping[str, str]
+    file_codes: Mapping[str, str], terms: Mapping[str, Sequence[tuple[str, Period]]], stored: Mapping[str, str]
 ) -> dict[str, str]:
-    """Classes of several terms that share a code are told apart by the terms' titles."""
-    plain, wanted = _assign_codes(said, known), {}
-    for source, code in said.items():
+    """Classes of several terms that share a code are distinguished by the terms' titles."""
+    plain_codes, preferred = _assign_codes(file_codes, stored), {}
+    for source, code in file_codes.items():
         with_term = " ".join([code, *(title for title, _ in terms[source] if title)])
-        if code and known.get(source, "").startswith(f"{code} ") and (with_term in {code, known[source]}):
-            wanted[source] = known[source]  # It stays so when the other term's class is no longer in the file.
+        if code and stored.get(source, "").startswith(f"{code} ") and (with_term in {code, stored[source]}):
+            preferred[source] = stored[source]  # The code is kept when the other term's class is no longer in the file.
         else:
-            wanted[source] = with_term if code and plain[source] != code else code
-    return _assign_codes(wanted, known)
+            preferred[source] = with_term if code and plain_codes[source] != code else code
+    return _assign_codes(preferred, stored)
 
 
 def _is_student(row: RowCells) -> bool:
@@ -323,8 +325,8 @@ def _clean_details(details: Details, row: RowCells) -> Details:
 def _filter_to_course(roster: Roster, code: str) -> Roster:
     roster.courses = {code: roster.courses[code]}
     roster.complete_courses &= {code}
-    roster.memberships = {seat: periods for seat, periods in roster.memberships.items() if seat[0] == code}
-    roster.leavers = {(code, person) for its, person in roster.leavers if its in {code, None}}
-    named = {person for _, person in (*roster.memberships, *roster.leavers)}
-    roster.people = {person: details for person, details in roster.people.items() if person in named}
+    roster.memberships = {key: periods for key, periods in roster.memberships.items() if key[0] == code}
+    roster.leavers = {(code, person) for course, person in roster.leavers if course in {code, None}}
+    member_codes = {person for _, person in (*roster.memberships, *roster.leavers)}
+    roster.people = {person: details for person, details in roster.people.items() if person in member_codes}
     return roster

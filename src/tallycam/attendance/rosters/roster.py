@@ -1,4 +1,4 @@
-"""What a roster file says, whatever its format."""
+"""The contents of a roster file, whatever its format."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class Roster:
     )  # course, person
     complete_courses: set[str] = field(default_factory=set)  # the courses whose every member it lists
     leavers: set[tuple[str | None, str]] = field(default_factory=set)  # A course of None stands for all of theirs.
-    never_ending: set[tuple[str, str]] = field(default_factory=set)  # seats whose end is stated, as 9999-12-31
+    never_ending: set[tuple[str, str]] = field(default_factory=set)  # memberships whose end is stated, as 9999-12-31
     terms: dict[str, Period] = field(default_factory=dict)  # by course: its members' dates where they have none
     unidentified: list[Details] = field(default_factory=list)  # people with no id or no course, who must not be dropped
     skipped: list[SkippedRow] = field(default_factory=list)
@@ -42,14 +42,14 @@ class Roster:
 
     def rename_people(self, new_ids: Mapping[str, str]) -> None:
         """People who end up with the same id become one."""
-        people, seats, never_ending = self.people, self.memberships, self.never_ending
+        people, memberships, never_ending = self.people, self.memberships, self.never_ending
         self.people, self.memberships, self.never_ending = {}, defaultdict(list), set()
         for code, details in people.items():
-            new = new_ids.get(code, code)
-            self.people[new] = details | self.people.get(new, {})
-        for (course, code), periods in seats.items():
+            new_code = new_ids.get(code, code)
+            self.people[new_code] = details | self.people.get(new_code, {})
+        for (course, code), periods in memberships.items():
             for period in periods:
                 self.add_membership(course, new_ids.get(code, code), period, never_ends=(course, code) in never_ending)
-        for clue in self.unidentified:
-            if clue.get("code") in new_ids:
-                clue["code"] = new_ids[clue["code"]]
+        for partial_row in self.unidentified:
+            if partial_row.get("code") in new_ids:
+                partial_row["code"] = new_ids[partial_row["code"]]

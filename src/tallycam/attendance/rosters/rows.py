@@ -1,4 +1,4 @@
-"""Whom and which course a row is about, in a roster or a file of grades."""
+"""Reading the person and the course from a row of a roster or a file of grades."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -86,11 +86,11 @@ def iter_person_rows(
     table: InputTable, skipped: list[SkippedRow], *, fill_down: bool
 ) -> Iterator[tuple[int, RowCells]]:
     """The rows that are about someone, perhaps with no id. The others are added to `skipped`."""
-    canvas_column, above = canvas_id_column(table), ""
+    canvas_column, course_above = canvas_id_column(table), ""
     skipped += table.skipped
     for (line, row), (_, cells) in zip(table.rows(), table.lines, strict=True):
         if fill_down:
-            row["course"] = above = row.get("course") or above
+            row["course"] = course_above = row.get("course") or course_above
         if canvas_column is not None:
             row["canvas_id"] = cells[canvas_column]
         if (canvas_column is not None or not row["id"]) and _is_test_student(row):
@@ -114,7 +114,7 @@ def may_lack_id(table: InputTable, row: RowCells) -> bool:
 
 
 class CourseColumn:
-    """From a cell of the course column to the courses that count: all that it names, or the one asked for."""
+    """Reads a cell of the course column as all the courses that it names, or as the one that was asked for."""
 
     def __init__(self, table: InputTable, course: str | None) -> None:
         column, self._course = table.columns.get("course"), course
@@ -124,7 +124,7 @@ class CourseColumn:
         self.other_name: str | None = None  # The file has one course, and calls it this instead.
         cells = set() if column is None else {cells[column] for _, cells in table.lines} - {""}
         self.is_used, self._is_single = bool(cells), len(set(map(code_key, cells))) <= 1
-        if course and cells and not any(self._names(cell, course) for cell in cells):
+        if course and cells and not any(self._names_course(cell, course) for cell in cells):
             if not self._is_single:
                 raise FileError(
                     table.path,
@@ -145,9 +145,9 @@ class CourseColumn:
         if self._course is None:
             return tuple(self._spellings.setdefault(code_key(code), code) for code in self._split(cell))
         # Where the file has one course, a blank cell is that one too.
-        return (self._course,) if self._is_single or self._names(cell, self._course) else ()
+        return (self._course,) if self._is_single or self._names_course(cell, self._course) else ()
 
-    def _names(self, cell: str, course: str) -> bool:
+    def _names_course(self, cell: str, course: str) -> bool:
         return code_key(course) in map(code_key, self._split(cell))
 
     def _split(self, cell: str) -> list[str]:

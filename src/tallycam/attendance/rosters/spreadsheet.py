@@ -1,4 +1,4 @@
-"""A roster in one CSV or XLSX table."""
+"""Reading a roster from one table in a CSV file or a workbook."""
 
 from functools import cache
 from pathlib import Path
@@ -49,13 +49,13 @@ def read_roster_table(path: Path, course: str | None, reading: Reading, content:
     roster = _RosterTableReader(table, course, reading).read()
     reasons = group_by_reason(row for row in roster.skipped if row.reason != OTHER_COURSE)
     if not roster.people and not roster.questions:
-        why = short_list((f"{short_list(rows, 2)} ({reason})" for reason, rows in reasons.items()), 3)
-        raise FileError(path, "lists no student" + (f"; it skips {why}" if why else ""))
+        summary = short_list((f"{short_list(rows, 2)} ({reason})" for reason, rows in reasons.items()), 3)
+        raise FileError(path, "lists no student" + (f"; it skips {summary}" if summary else ""))
     roster.complete_courses = set(roster.courses)
     spellings: dict[str, str] = {}
-    for stated in (*roster.people.values(), *roster.courses.values()):
-        if campus := stated.get("campus"):
-            stated["campus"] = spellings.setdefault(code_key(campus), campus)
+    for fields in (*roster.people.values(), *roster.courses.values()):
+        if campus := fields.get("campus"):
+            fields["campus"] = spellings.setdefault(code_key(campus), campus)
     roster.campuses = {campus: {} for campus in spellings.values()}
     if NO_ID in reasons:
         roster.notices.append(
@@ -77,16 +77,18 @@ def read_roster_table(path: Path, course: str | None, reading: Reading, content:
 class _RosterTableReader:
     def __init__(self, table: InputTable, course: str | None, reading: Reading) -> None:
         self._table, self._course, self._reading = table, course, reading
-        self._roster, self._standing, self._column = Roster(), StudentFilter(reading), CourseColumn(table, course)
+        self._roster, self._student_filter, self._column = Roster(), StudentFilter(reading), CourseColumn(table, course)
         self._days = days = parse_date_columns(table, ("start", "end"), reading.day_first)
         self._period = cache(lambda start, end: Period(days[start], days[end]))
         self._first_lines: dict[str, int] = {}
-        self._ids: dict[tuple[str | None, ...], str] = {}  # A student's details come again for each of their courses.
+        self._ids: dict[tuple[str | None, ...], str] = {}  # A student's details are repeated for each of their courses.
 
     def read(self) -> Roster:
         roster = self._roster
-        if other := self._column.other_name:
-            roster.notices.append(f"The file calls its course {other!r}; everyone in it was taken for {self._course}.")
+        if other_name := self._column.other_name:
+            roster.notices.append(
+                f"The file calls its course {other_name!r}; everyone in it was taken for {self._course}."
+            )
         for line, row in iter_person_rows(self._table, roster.skipped, fill_down=self._reading.fill_down):
             try:
                 if reason := self._read_row(line, row):
@@ -94,7 +96,7 @@ class _RosterTableReader:
             except TallycamError as error:
                 raise self._table.error(line, error.message) from error
         roster.skipped.sort(key=lambda row: row.line or 0)
-        roster.questions = self._standing.questions
+        roster.questions = self._student_filter.questions
         return roster
 
     def _read_row(self, line: int, row: RowCells) -> str | None:
@@ -105,8 +107,10 @@ class _RosterTableReader:
             return OTHER_COURSE
         for code in codes:
             roster.courses[code] = roster.courses.get(code) or _course_details(row, codes)
-        has_standing = "role" in row or "status" in row
-        if has_standing and (reason := self._standing.skip_reason(row.get("role", ""), row.get("status", ""), row)):
+        has_role_or_status = "role" in row or "status" in row
+        if has_role_or_status and (
+            reason := self._student_filter.skip_reason(row.get("role", ""), row.get("status", ""), row)
+        ):
             return reason
         if not row["id"] and may_lack_id(self._table, row):
             roster.unidentified.append(
@@ -126,12 +130,12 @@ class _RosterTableReader:
         return None
 
     def _read_person(self, line: int, row: RowCells) -> str:
-        if (written := tuple(map(row.get, _DETAILS))) in self._ids:
-            return self._ids[written]
-        person = self._ids[written] = parse_student_id(row["id"], row_name(row))
+        if (cells := tuple(map(row.get, _DETAILS))) in self._ids:
+            return self._ids[cells]
+        person = self._ids[cells] = parse_student_id(row["id"], row_name(row))
         details, first_line = self._roster.people.setdefault(person, {}), self._first_lines.setdefault(person, line)
-        stated = {"name": row_name(row), **{key: row.get(key) for key in ("email", "username", "campus", "canvas_id")}}
-        for key, text in stated.items():
+        fields = {"name": row_name(row), **{key: row.get(key) for key in ("email", "username", "campus", "canvas_id")}}
+        for key, text in fields.items():
             if text and text != details.get(key):
                 text = clean_code(text, key) if key == "campus" else clean_text(text, key) or ""
                 text = parse_student_id(text) if key == "canvas_id" else text

@@ -50,8 +50,8 @@ def _keys(words: Iterable[str]) -> set[str]:
 class StudentFilter:
     def __init__(self, reading: Reading) -> None:
         self._included, self._excluded = _keys(reading.include), _keys(reading.exclude)
-        if both := self._included & self._excluded:
-            raise TallycamError(f"{min(both)!r} is both included and excluded. Choose one.")
+        if conflicts := self._included & self._excluded:
+            raise TallycamError(f"{min(conflicts)!r} is both included and excluded. Choose one.")
         self._spellings: dict[str, str] = {}
         self._people_by_unknown_word: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         self._cached_classify = cache(self._classify)
@@ -70,10 +70,10 @@ class StudentFilter:
     def _classify(self, role: str, status: str) -> tuple[str | None, list[tuple[str, str]]]:
         unknown = []
         for column, word in (("role", role), ("status", status)):
-            belongs = self._is_student(column, _key(word))
-            if belongs is False:
+            is_student = self._is_student(column, _key(word))
+            if is_student is False:
                 return f"the {column} is {word[:80]!r}", []
-            if belongs is None:
+            if is_student is None:
                 unknown.append((column, self._spellings.setdefault(_key(word), word)))
         return (f"the {unknown[0][0]} {unknown[0][1][:80]!r} is not known" if unknown else None), unknown
 
@@ -82,5 +82,5 @@ class StudentFilter:
             return key in self._included
         if key in (_STUDENT if column == "role" else _CURRENT):
             return True
-        is_out = _STAFF.search(key) and "student" not in key if column == "role" else key in _FORMER
-        return False if is_out else None
+        is_excluded = _STAFF.search(key) and "student" not in key if column == "role" else key in _FORMER
+        return False if is_excluded else None

@@ -20,7 +20,7 @@ from tallycam.tabular.skipped import SkippedRow
 from tallycam.text import MAX_CODE_LENGTH, clean_text
 
 MAX_LESSONS = 200_000
-_HORIZON = timedelta(days=366)  # How far a rule with no end is followed.
+_HORIZON = timedelta(days=366)  # A rule with no end is expanded this far.
 _CANCELLED_PREFIXES = ("Canceled:", "Cancelled:", "CANCELED:", "CANCELLED:")
 _SUB_DAILY_FREQUENCIES = {"SECONDLY", "MINUTELY", "HOURLY"}
 
@@ -29,7 +29,7 @@ _SUB_DAILY_FREQUENCIES = {"SECONDLY", "MINUTELY", "HOURLY"}
 class CalendarEvent:
     series: str
     occurrence: str  # its original start
-    starts_at: datetime  # perhaps with no zone
+    starts_at: datetime  # It may have no zone.
     length: timedelta
     title: str | None = None
     room: str | None = None
@@ -44,7 +44,7 @@ class CalendarEvent:
 class ParsedCalendar:
     period: Period
     events: list[CalendarEvent] = field(default_factory=list)
-    series: set[str] = field(default_factory=set)  # those that it gives in full, even if no lesson of theirs is left
+    series: set[str] = field(default_factory=set)  # the UIDs that it defines in full, even with no lesson left
     skipped: list[SkippedRow] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
@@ -54,19 +54,19 @@ def read_calendar(path: Path, period: Period, today: date) -> ParsedCalendar:
     try:
         with warnings.catch_warnings(action="ignore"):
             calendars = icalendar.Calendar.from_ical(text, multiple=True)
-            sources = [event for calendar in calendars for event in calendar.walk("VEVENT")]
-            if not sources:
+            raw_events = [event for calendar in calendars for event in calendar.walk("VEVENT")]
+            if not raw_events:
                 raise FileError(path, "holds no events")
-            starts = [_check_event(path, event) for event in sources]
-            separate_shared_uids(sources)
+            starts = [_check_event(path, event) for event in raw_events]
+            separate_shared_uids(raw_events)
             last_day = period.last_day or max(today, *starts, period.first_day or today) + _HORIZON
             # A message about one lesson of a series says nothing of the others.
-            whole = {str(event["UID"]) for event in sources if "RECURRENCE-ID" not in event}
-            result = ParsedCalendar(Period(period.first_day, last_day), series=whole)
+            complete_series = {str(event["UID"]) for event in raw_events if "RECURRENCE-ID" not in event}
+            result = ParsedCalendar(Period(period.first_day, last_day), series=complete_series)
             first_day = period.first_day or min(starts) - timedelta(days=1)
             for calendar in calendars:
                 _add_occurrences(path, calendar, first_day, last_day, result)
-            _skip_unused_events(sources, result)
+            _skip_unused_events(raw_events, result)
             if period.last_day is None and any(_has_events_after(calendar, last_day) for calendar in calendars):
                 result.notices.append(
                     Message(
@@ -86,10 +86,10 @@ def read_calendar(path: Path, period: Period, today: date) -> ParsedCalendar:
 def _check_event(path: Path, event: Any) -> date:
     """Refuse an event that would give wrong lessons or endless ones. Returns the day on which it starts."""
     name = f"the event {str(event.get('SUMMARY', event.get('UID', '')))[:80]!r}"
-    if broken := [
+    if bad_keys := [
         key for key, _ in event.errors if key in {"DTSTART", "DTEND", "RRULE", "EXDATE", "RDATE", "RECURRENCE-ID"}
     ]:
-        raise FileError(path, f"{name} has a {broken[0]} that cannot be read")
+        raise FileError(path, f"{name} has a {bad_keys[0]} that cannot be read")
     if "DTSTART" not in event or event["DTSTART"].dt.year not in VALID_YEARS:
         raise FileError(path, f"{name} has no usable start")
     start, zone_name = event["DTSTART"].dt, event["DTSTART"].params.get("TZID")
@@ -106,33 +106,39 @@ def _check_event(path: Path, event: Any) -> date:
 
 
 def _add_occurrences(path: Path, calendar: Any, first_day: date, last_day: date, result: ParsedCalendar) -> None:
-    repeating = {
-        str(one["UID"]) for one in calendar.walk("VEVENT") if any(k in one for k in ("RRULE", "RDATE", "RECURRENCE-ID"))
+    repeating_series = {
+        str(event["UID"])
+        for event in calendar.walk("VEVENT")
+        if any(key in event for key in ("RRULE", "RDATE", "RECURRENCE-ID"))
     }
-    passed_over, is_cancellation = 0, str(calendar.get("METHOD", "")).upper() == "CANCEL"
-    for one in _iter_occurrences(calendar, first_day, last_day):
-        start, length = one["DTSTART"].dt, one["DTEND"].dt - one["DTSTART"].dt
+    long_event_count, is_cancellation = 0, str(calendar.get("METHOD", "")).upper() == "CANCEL"
+    for event in _iter_occurrences(calendar, first_day, last_day):
+        start, length = event["DTSTART"].dt, event["DTEND"].dt - event["DTSTART"].dt
         if not isinstance(start, datetime) or length > timedelta(minutes=MAX_LESSON_MINUTES):
-            passed_over += 1
-            result.skipped.append(SkippedRow(f"{_title(one)} on {to_date(start)}", "the event lasts all day or longer"))
+            long_event_count += 1
+            result.skipped.append(
+                SkippedRow(f"{_title(event)} on {to_date(start)}", "the event lasts all day or longer")
+            )
         elif start.date() in result.period:
-            series = str(one["UID"])
+            series = str(event["UID"])
             # A single event that is moved is still the same lesson.
-            original = _occurrence_key(one.get("RECURRENCE-ID", one["DTSTART"]).dt) if series in repeating else ""
-            categories = " ".join(str(name) for group in as_list(one.get("CATEGORIES")) for name in group.cats)
+            original = (
+                _occurrence_key(event.get("RECURRENCE-ID", event["DTSTART"]).dt) if series in repeating_series else ""
+            )
+            categories = " ".join(str(name) for group in as_list(event.get("CATEGORIES")) for name in group.cats)
             result.events.append(
                 CalendarEvent(
                     series,
                     original,
                     start,
                     length if length > timedelta() else timedelta(minutes=DEFAULT_LESSON_MINUTES),
-                    _clean_field(one.get("SUMMARY")),
-                    _clean_field(one.get("LOCATION")),
-                    is_cancellation or _is_cancelled(one),
+                    _clean_field(event.get("SUMMARY")),
+                    _clean_field(event.get("LOCATION")),
+                    is_cancellation or _is_cancelled(event),
                     categories,
                 )
             )
-        if len(result.events) + passed_over > MAX_LESSONS:
+        if len(result.events) + long_event_count > MAX_LESSONS:
             raise FileError(
                 path,
                 Message(
@@ -144,12 +150,12 @@ def _add_occurrences(path: Path, calendar: Any, first_day: date, last_day: date,
                     ),
                 ),
             )
-    if passed_over:
-        result.notices.append(f"Passed over {passed_over} events that last all day or longer.")
+    if long_event_count:
+        result.notices.append(f"Passed over {long_event_count} events that last all day or longer.")
 
 
 def _is_cancelled(event: Any) -> bool:
-    """Outlook says so in the title."""
+    """Outlook marks a cancellation in the title."""
     return str(event.get("STATUS", "")).upper() == "CANCELLED" or str(event.get("SUMMARY", "")).startswith(
         _CANCELLED_PREFIXES
     )
@@ -159,27 +165,27 @@ def _title(event: Any) -> str:
     return _clean_field(event.get("SUMMARY")) or "(no title)"
 
 
-def _skip_unused_events(sources: list[Any], result: ParsedCalendar) -> None:
-    used = {event.series for event in result.events}
-    listed = {row.what for row in result.skipped}
-    for event in sources:
-        what = f"{_title(event)} on {to_date(event['DTSTART'].dt)}"
-        if str(event["UID"]) not in used and what not in listed:
-            result.skipped.append(SkippedRow(what, f"the event gives no lesson {result.period}"))
+def _skip_unused_events(raw_events: list[Any], result: ParsedCalendar) -> None:
+    used_series = {event.series for event in result.events}
+    skipped_labels = {row.what for row in result.skipped}
+    for event in raw_events:
+        label = f"{_title(event)} on {to_date(event['DTSTART'].dt)}"
+        if str(event["UID"]) not in used_series and label not in skipped_labels:
+            result.skipped.append(SkippedRow(label, f"the event gives no lesson {result.period}"))
 
 
 def _iter_occurrences(calendar: Any, first_day: date, last_day: date) -> Iterator[Any]:
-    """A stretch at a time, so that a calendar past the limit is refused before all of it is worked out."""
-    query, seen = recurring_ical_events.of(calendar), set()
-    day, stretch = first_day, timedelta(days=7)
+    """Expands a window of days at a time, so that a calendar past the limit is refused early."""
+    query, seen_keys = recurring_ical_events.of(calendar), set()
+    day, window = first_day, timedelta(days=7)
     while day <= last_day:
-        until = min(day + stretch, last_day + timedelta(days=1))
-        found = query.between(day, until)
-        for one in found:
-            if (key := (one["UID"], one["DTSTART"].dt)) not in seen:  # One that spans midnight is in two stretches.
-                seen.add(key)
-                yield one
-        day, stretch = until, stretch * (4 if len(found) < MAX_LESSONS // 16 else 1)
+        until = min(day + window, last_day + timedelta(days=1))
+        events = query.between(day, until)
+        for event in events:
+            if (key := (event["UID"], event["DTSTART"].dt)) not in seen_keys:  # An event can span two windows.
+                seen_keys.add(key)
+                yield event
+        day, window = until, window * (4 if len(events) < MAX_LESSONS // 16 else 1)
 
 
 def _has_events_after(calendar: Any, last_day: date) -> bool:
@@ -199,6 +205,6 @@ def _clean_field(text: object) -> str | None:
 
 
 def named_zone(moment: datetime) -> ZoneInfo | None:
-    """The place that a time names. UTC names none: calendars use it wherever they are."""
+    """The time zone that a time names. UTC does not count, because calendars use it wherever they are."""
     zone = moment.tzinfo
     return zone if isinstance(zone, ZoneInfo) and zone.key and not zone.key.endswith("UTC") else None

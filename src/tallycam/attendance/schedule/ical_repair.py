@@ -1,4 +1,4 @@
-"""An iCalendar file's text, and the events in it, put right where exporters and editors bend the format."""
+"""Repairing the common ways in which exported iCalendar files depart from the format."""
 
 import re
 from collections import Counter
@@ -38,11 +38,11 @@ def localise_until(event: Any) -> None:
 
 
 def separate_shared_uids(events: list[Any]) -> None:
-    """Some exporters give different lessons one UID. All but one would be lost as its old versions."""
+    """Some exporters give different lessons one UID. All but one would be dropped as older versions."""
     masters = [event for event in events if "RECURRENCE-ID" not in event]
-    uses = Counter((str(event["UID"]), str(event.get("SEQUENCE", 0))) for event in masters)
+    uid_counts = Counter((str(event["UID"]), str(event.get("SEQUENCE", 0))) for event in masters)
     first_starts: dict[str, object] = {}
     for event in masters:
         uid, start = str(event["UID"]), event["DTSTART"].dt
-        if uses[uid, str(event.get("SEQUENCE", 0))] > 1 and first_starts.setdefault(uid, start) != start:
+        if uid_counts[uid, str(event.get("SEQUENCE", 0))] > 1 and first_starts.setdefault(uid, start) != start:
             event["UID"] = f"{uid} {start.isoformat()}"

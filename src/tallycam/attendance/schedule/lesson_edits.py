@@ -41,26 +41,30 @@ def change_lesson(
     """Change what is given; an empty `room` or `title` removes it. Its marks stay, and no timetable changes it back."""
     with changing(site, by) as change:
         db, old = change.db, _resolve_lesson(change.db, course, at)
-        this = lessons.c.id == old.id
+        is_this_lesson = lessons.c.id == old.id
         when = old.starts_at if starts is None else parse_when(starts)
         start = to_zone(when if isinstance(when, datetime) else datetime.combine(when, old.starts_at.time()), old.zone)
-        if start.date() != old.day and read_lessons(db, this, has_marks()):
+        if start.date() != old.day and read_lessons(db, is_this_lesson, has_marks()):
             raise TallycamError(
                 f"{old} has marks, so it can be moved only within its day. Add a lesson on the other day, move any "
                 "roll call to it, and cancel this one."
             )
-        if same := read_lessons(db, lessons.c.course_id == old.course_id, lessons.c.starts_at == start, ~this):
-            raise TallycamError(f"There already is a lesson of {same[0]}.")
+        if clashes := read_lessons(
+            db, lessons.c.course_id == old.course_id, lessons.c.starts_at == start, ~is_this_lesson
+        ):
+            raise TallycamError(f"There already is a lesson of {clashes[0]}.")
         length = old.ends_at - old.starts_at if minutes is None else lesson_duration(minutes)
         values = time_columns(start, length, old.zone)
         if room is not None and (room or None) != old.room:
-            campus = db.scalar(select(campuses.c.code).join(lessons, lessons.c.campus_id == campuses.c.id).where(this))
+            campus = db.scalar(
+                select(campuses.c.code).join(lessons, lessons.c.campus_id == campuses.c.id).where(is_this_lesson)
+            )
             values["room_id"], _ = resolve_room_and_zone(change, course_by_id(db, old.course_id), room, campus)
         if title is not None:
             values["title"] = clean_text(title, "title")
-        db.execute(update(lessons).where(this).values(values))
+        db.execute(update(lessons).where(is_this_lesson).values(values))
         if (new := lesson_by_id(db, old.id)) != old:
-            db.execute(update(lessons).where(this).values(edited=True))
+            db.execute(update(lessons).where(is_this_lesson).values(edited=True))
             new.log(change, "lesson", f"changed by hand; it was {old.label} to {old.ends_at:%H:%M}")
         return new
 
@@ -69,9 +73,9 @@ def delete_lesson(course: str, at: When | Lesson, *, by: str | None = None, site
     """Only a lesson with no marks can be deleted. Its calendar does not bring it back."""
     with changing(site, by) as change:
         lesson = _resolve_lesson(change.db, course, at)
-        this = lessons.c.id == lesson.id
-        origin = change.db.execute(select(*lessons.c[_ORIGIN_COLUMNS]).where(this)).one()
-        if not change.db.execute(delete(lessons).where(this, ~has_marks())).rowcount:
+        is_this_lesson = lessons.c.id == lesson.id
+        origin = change.db.execute(select(*lessons.c[_ORIGIN_COLUMNS]).where(is_this_lesson)).one()
+        if not change.db.execute(delete(lessons).where(is_this_lesson, ~has_marks())).rowcount:
             raise TallycamError(
                 f"{lesson} has marks, so it was not deleted. Cancel it instead: it then counts against nobody, and "
                 "keeps its marks."
@@ -85,6 +89,6 @@ def delete_lesson(course: str, at: When | Lesson, *, by: str | None = None, site
 def _resolve_lesson(db: Connection, course: str, at: When | Lesson) -> Lesson:
     if not isinstance(at, Lesson):
         return find_lesson(db, find_course(db, course), at)
-    if not (found := read_lessons(db, lessons.c.id == at.id)):
+    if not (matches := read_lessons(db, lessons.c.id == at.id)):
         raise TallycamError(f"{at} has been deleted.")
-    return found[0]
+    return matches[0]

@@ -21,7 +21,7 @@ MAX_LESSON_MINUTES = 24 * 60
 DEFAULT_LESSON_MINUTES = 45
 _EARLY = timedelta(minutes=30)
 _OVERRUN = timedelta(minutes=15)
-_CHANGEOVER = timedelta(minutes=15)  # Whoever comes to the door this near the next lesson has come for that one.
+_CHANGEOVER = timedelta(minutes=15)  # An arrival this soon before the next lesson counts for that lesson.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Lesson:
         return self.starts_at - _EARLY <= to_zone(when, self.zone) < self.ends_at + (not arriving) * _OVERRUN
 
     def is_in_future(self, now: datetime) -> bool:
-        """It goes by the day, so that a site whose time zone is a few hours off can still mark today's lessons."""
+        """Only days are compared, so that a site whose time zone is a few hours off can still mark today's lessons."""
         return self.day > now.astimezone(self.zone).date() and not self.is_near(now)
 
     def log(self, change: Change, action: str, detail: str, person_id: int | None = None) -> None:
@@ -62,12 +62,12 @@ class Lesson:
 def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson]:
     query = lessons.select().add_columns(courses.c.code.label("course"), rooms.c.code.label("room"))
     query = query.select_from(lessons.join(courses).outerjoin(rooms)).where(*conditions)
-    found = []
+    result = []
     for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
         zone = ZoneInfo(row.zone)
         times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
-        found.append(Lesson(row.id, row.course_id, row.course, *times, zone, row.room, row.title, bool(row.cancelled)))
-    return found
+        result.append(Lesson(row.id, row.course_id, row.course, *times, zone, row.room, row.title, bool(row.cancelled)))
+    return result
 
 
 def lesson_by_id(db: Connection, lesson_id: int) -> Lesson:
@@ -75,45 +75,47 @@ def lesson_by_id(db: Connection, lesson_id: int) -> Lesson:
 
 
 def find_nearest_lesson(
-    db: Connection, among: ColumnElement[bool], when: date, *, arriving: bool = False
+    db: Connection, condition: ColumnElement[bool], when: date, *, arriving: bool = False
 ) -> Lesson | None:
     """The lesson going on at a time, else the nearest one close to it. A day alone finds that day's only lesson."""
     if not isinstance(when, datetime):
-        that_day = read_lessons(db, among, lessons.c.day == when)
-        that_day = [lesson for lesson in that_day if not lesson.cancelled] or that_day
-        if len(that_day) > 1:
-            times = short_list(f"{lesson.starts_at:%H:%M}" for lesson in that_day)
+        day_lessons = read_lessons(db, condition, lessons.c.day == when)
+        day_lessons = [lesson for lesson in day_lessons if not lesson.cancelled] or day_lessons
+        if len(day_lessons) > 1:
+            times = short_list(f"{lesson.starts_at:%H:%M}" for lesson in day_lessons)
             raise TallycamError(f"There are several lessons on {when}: {times}. Give the time too.")
-        return that_day[0] if that_day else None
+        return day_lessons[0] if day_lessons else None
 
-    def remoteness(lesson: Lesson) -> tuple[timedelta, bool, timedelta]:
+    def distance(lesson: Lesson) -> tuple[timedelta, bool, timedelta]:
         moment = to_zone(when, lesson.zone)
         opens = lesson.starts_at - arriving * _CHANGEOVER
         outside = max(opens - moment, moment - lesson.ends_at + timedelta(seconds=1), timedelta())
         return outside, lesson.cancelled, abs(moment - opens)
 
     days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
-    near = [
+    candidates = [
         lesson
-        for lesson in read_lessons(db, among, days.holds(lessons.c.day))
+        for lesson in read_lessons(db, condition, days.holds(lessons.c.day))
         if lesson.is_near(when, arriving=arriving)
     ]
-    return min(near, key=remoteness, default=None)
+    return min(candidates, key=distance, default=None)
 
 
 def find_lesson(db: Connection, course: Course, at: When) -> Lesson:
     when = parse_when(at)
     if lesson := find_nearest_lesson(db, lessons.c.course_id == course.id, when):
         return lesson
-    others = read_lessons(db, lessons.c.course_id == course.id)
-    nearest = sorted(others, key=lambda lesson: abs(lesson.starts_at - to_zone(when, lesson.zone)))[:3]
+    course_lessons = read_lessons(db, lessons.c.course_id == course.id)
+    nearest = sorted(course_lessons, key=lambda lesson: abs(lesson.starts_at - to_zone(when, lesson.zone)))[:3]
     hint = f"The nearest: {', '.join(sorted(f'{lesson.label} {lesson.starts_at:%Z}' for lesson in nearest))}."
-    shown = when.isoformat(" ", "minutes") if isinstance(when, datetime) else when
-    raise TallycamError(f"{course.code} has no lesson near {shown}. {hint if others else 'It has none at all yet.'}")
+    time_text = when.isoformat(" ", "minutes") if isinstance(when, datetime) else when
+    raise TallycamError(
+        f"{course.code} has no lesson near {time_text}. {hint if course_lessons else 'It has none at all yet.'}"
+    )
 
 
 def find_or_add_lesson(change: Change, course: Course, when: date) -> Lesson:
-    """The lesson near a time, or one made on the spot."""
+    """The lesson near a time. If there is none, a lesson is added that starts then."""
     lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, when)
     if lesson and lesson.cancelled:
         raise TallycamError(
@@ -141,7 +143,7 @@ def check_not_future(lesson: Lesson, now: datetime) -> None:
 
 
 def time_columns(starts_at: datetime, length: timedelta, zone: ZoneInfo) -> dict[str, object]:
-    """A lesson's columns of time."""
+    """The values of a lesson's time columns."""
     start = to_zone(starts_at, zone)
     utc = start.astimezone(UTC)
     return {"starts_at": utc, "ends_at": utc + length, "zone": zone.key, "day": start.date()}
@@ -156,7 +158,7 @@ def lesson_duration(minutes: int) -> timedelta:
 def resolve_room_and_zone(
     change: Change, course: Course, room: str | None, campus: str | None
 ) -> tuple[int | None, ZoneInfo | None]:
-    """The room's row, and the zone of its campus, of the one named or of the course's, if any has one."""
+    """The room's row id, and the zone of the named campus, or else of the course's or the room's campus."""
     campus_id = find_campus(change.db, campus) if campus else course.campus_id
     room_id = ensure_room(change, room, campus_id) if room else None
     campus_id = campus_id or change.db.scalar(select(rooms.c.campus_id).filter_by(id=room_id))
@@ -165,10 +167,10 @@ def resolve_room_and_zone(
 
 
 def _insert_lesson(
-    change: Change, course: Course, start: datetime, zone: ZoneInfo, minutes: int, **more: object
+    change: Change, course: Course, start: datetime, zone: ZoneInfo, minutes: int, **extra_columns: object
 ) -> Lesson:
     columns = time_columns(start.replace(microsecond=0), lesson_duration(minutes), zone)
-    lesson = lesson_by_id(change.db, add_row(change.db, lessons, course_id=course.id, **columns, **more))
+    lesson = lesson_by_id(change.db, add_row(change.db, lessons, course_id=course.id, **columns, **extra_columns))
     lesson.log(change, "lesson", "added")
     return lesson
 
@@ -184,22 +186,22 @@ def add_lesson(
     by: str | None = None,
     site: SiteFolder = None,
 ) -> Lesson:
-    """One extra lesson, even close to another."""
+    """Add a single lesson, even if it is close to another."""
     with changing(site, by) as change:
-        found = find_course(change.db, course)
-        room_id, zone = resolve_room_and_zone(change, found, room, campus)
-        zone = zone or found.zone
+        stored_course = find_course(change.db, course)
+        room_id, zone = resolve_room_and_zone(change, stored_course, room, campus)
+        zone = zone or stored_course.zone
         start = to_zone(when := parse_when(at), zone)
-        if same := read_lessons(change.db, lessons.c.course_id == found.id, lessons.c.starts_at == start):
-            raise TallycamError(f"There already is a lesson of {same[0]}.")
-        more = {
+        if clashes := read_lessons(change.db, lessons.c.course_id == stored_course.id, lessons.c.starts_at == start):
+            raise TallycamError(f"There already is a lesson of {clashes[0]}.")
+        extra_columns = {
             "room_id": room_id,
             "campus_id": find_campus(change.db, campus) if campus else None,
             "local_time": not (isinstance(when, datetime) and when.tzinfo),
             "title": clean_text(title, "title"),
             "series": "",
         }
-        return _insert_lesson(change, found, start, zone, minutes, **more)
+        return _insert_lesson(change, stored_course, start, zone, minutes, **extra_columns)
 
 
 def cancel_lesson(
@@ -207,11 +209,11 @@ def cancel_lesson(
 ) -> Lesson:
     """A cancelled lesson keeps its marks, and counts against nobody until it is restored with `cancelled=False`."""
     with changing(site, by) as change:
-        found, when = find_course(change.db, course), parse_when(at)
-        lesson = find_lesson(change.db, found, when)
+        stored_course, when = find_course(change.db, course), parse_when(at)
+        lesson = find_lesson(change.db, stored_course, when)
         if not cancelled:  # Its replacement may lie close by.
-            off = (lessons.c.course_id == found.id) & lessons.c.cancelled.is_not(None)
-            lesson = find_nearest_lesson(change.db, off, when) or lesson
+            is_cancelled = (lessons.c.course_id == stored_course.id) & lessons.c.cancelled.is_not(None)
+            lesson = find_nearest_lesson(change.db, is_cancelled, when) or lesson
         if lesson.cancelled != cancelled:
             change.db.execute(update(lessons).filter_by(id=lesson.id).values(cancelled="hand" if cancelled else None))
             lesson.log(change, "lesson", "cancelled" if cancelled else "restored")

@@ -1,4 +1,4 @@
-"""Bringing a course's lessons into line with a calendar or a weekly rule. No lesson that has marks is removed."""
+"""Updating a course's lessons to match a calendar or a weekly rule. No lesson that has marks is removed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -29,7 +29,7 @@ _EARLY_ARRIVAL = timedelta(minutes=15)
 _VISIBLE_COLUMNS = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled")
 _COLUMNS = (*_VISIBLE_COLUMNS, "series", "occurrence", "campus_id", "local_time")
 _column_values = itemgetter(*_COLUMNS)
-LessonRow = Any  # a lesson's columns by name, as stored or as wanted
+LessonRow = Any  # a lesson's columns by name, as stored or as requested
 
 
 @dataclass
@@ -43,7 +43,7 @@ class TimetableChanges:
     unchanged: int = 0
     notices: list[str] = field(default_factory=list)
     earlier: list[str] = field(default_factory=list)  # They stay, though the new ones may be meant to correct them.
-    needs_answer: bool = False  # That is likely, so more than a dry run is refused until `correct` is given.
+    needs_answer: bool = False  # A correction is likely, so only a dry run works without `correct`.
     skipped: list[SkippedRow] = field(default_factory=list)  # events
     preview: str = field(default="", compare=False)  # Give a dry run's as `expect`, to apply just what it showed.
 
@@ -72,8 +72,8 @@ class ReplacementScope:
     """What becomes of the course's lessons that are not among the new ones."""
 
     period: Period  # that the new lessons cover
-    replaces: Callable[[LessonRow], bool]  # These go, with no question.
-    correct: bool | None = None  # whether those go that the new ones seem to correct; None refuses where it is likely
+    replaces: Callable[[LessonRow], bool]  # These lessons are removed without asking.
+    correct: bool | None = None  # whether to remove lessons that seem corrected; None refuses if likely
 
 
 def has_marks() -> ColumnElement[bool]:
@@ -86,9 +86,9 @@ def has_marks() -> ColumnElement[bool]:
 @cache
 def _lessons_query() -> Select[Any]:
     """A lesson was `held` if attendance was taken. An excuse alone may have come in advance."""
-    taken = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
-    held = taken | exists().where(roll_calls.c.lesson_id == lessons.c.id)
-    query = select(lessons, has_marks().label("marked"), held.label("held"))
+    has_attendance = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
+    was_held = has_attendance | exists().where(roll_calls.c.lesson_id == lessons.c.id)
+    query = select(lessons, has_marks().label("marked"), was_held.label("held"))
     return query.where(lessons.c.course_id == bindparam("course")).order_by(lessons.c.starts_at, lessons.c.id)
 
 
@@ -113,15 +113,15 @@ class TimetableReconciler:
             row["id"]: row for row in change.db.execute(_lessons_query(), {"course": course.id}).mappings()
         }
         self._known_series = {row["series"] for row in self._unpaired.values()}
-        self._pairs: list[tuple[LessonRow, LessonRow]] = []  # the stored lesson and the wanted one
+        self._pairs: list[tuple[LessonRow, LessonRow]] = []  # the stored lesson and the requested one
         self._refused_days: dict[str, list[str]] = defaultdict(list)  # by what was not done to them, and why
 
     def apply(self, events: Sequence[CalendarEvent], campus: str | None) -> None:
-        new = self._drop_deleted(self._pair_same(wanted := self._event_rows(events, campus)))
+        new = self._drop_deleted(self._pair_same(requested := self._event_rows(events, campus)))
         others = [row for row in self._unpaired.values() if row["series"]]
         replaced = [row for row in others if self._scope.replaces(row)]
         others = [row for row in others if row["day"] in self._scope.period and not self._scope.replaces(row)]
-        corrected = self._find_corrected(others, wanted, new)
+        corrected = self._find_corrected(others, requested, new)
         new = self._pair_moved(new, replaced, corrected)
         self._remove(row for row in replaced + corrected if row["id"] in self._unpaired)
         updated = (self._changed_columns(*pair) for pair in self._pairs)
@@ -130,16 +130,16 @@ class TimetableReconciler:
             self._record_change(self._result.cancelled if row["cancelled"] else self._result.added, "added", row)
         add_rows(self._change.db, lessons, [row | {"course_id": self._course.id} for row in new])
         self._result.notices += [
-            f"{self._course.code} on {short_list(days)} {why}." for why, days in self._refused_days.items()
+            f"{self._course.code} on {short_list(days)} {reason}." for reason, days in self._refused_days.items()
         ]
 
     def _event_rows(self, events: Sequence[CalendarEvent], campus: str | None) -> list[LessonRow]:
         """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
-        where = cache(lambda room: resolve_room_and_zone(self._change, self._course, room, campus))
+        resolve_room = cache(lambda room: resolve_room_and_zone(self._change, self._course, room, campus))
         campus_id = find_campus(self._change.db, campus) if campus else None
         rows: dict[object, LessonRow] = {}
         for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
-            room_id, zone = where(event.room)
+            room_id, zone = resolve_room(event.room)
             row = time_columns(
                 event.starts_at, event.length, zone or named_zone(event.starts_at) or self._course.zone
             ) | {
@@ -151,30 +151,32 @@ class TimetableReconciler:
                 "title": event.title,
                 "cancelled": "timetable" if event.cancelled else None,
             }
-            if rows.setdefault(row["starts_at"], row) is not row:  # One roster cannot be at two lessons at once.
+            if rows.setdefault(row["starts_at"], row) is not row:  # A course cannot have two lessons at once.
                 self._result.skipped.append(SkippedRow(str(event), "the course has another lesson at that time"))
         return sorted(rows.values(), key=lambda row: row["starts_at"])
 
-    def _pair_same(self, wanted: list[LessonRow]) -> list[LessonRow]:
-        """Find the stored lessons that these are, by the surest sign first. Returns the others."""
-        signs: list[Callable[[LessonRow], object]] = [
+    def _pair_same(self, requested: list[LessonRow]) -> list[LessonRow]:
+        """Pair these with stored lessons, trying the most reliable key first. Returns the others."""
+        match_keys: list[Callable[[LessonRow], object]] = [
             lambda row: (row["series"], row["occurrence"]),
             lambda row: row["starts_at"],
             lambda row: (weekly_start_time(row["series"]) or row["series"], row["occurrence"]),
         ]
-        for sign in signs:
-            if not (wanted and self._unpaired):
-                return wanted
-            stored = {sign(row): [row] for row in self._unpaired.values()}
-            wanted = self._pair(wanted, lambda row: stored.get(sign(row), []))  # noqa: B023 - It is called at once.
-        spot = [row for row in self._unpaired.values() if row["series"] is None]
+        for match_key in match_keys:
+            if not (requested and self._unpaired):
+                return requested
+            stored = {match_key(row): [row] for row in self._unpaired.values()}
+            requested = self._pair(requested, lambda row: stored.get(match_key(row), []))  # noqa: B023 - It is called at once.
+        ad_hoc_rows = [row for row in self._unpaired.values() if row["series"] is None]
 
-        def made_on_the_spot(new: LessonRow) -> list[LessonRow]:
-            """A roll call taken before the timetable came belongs to the lesson that was going on."""
-            during = (row for row in spot if new["starts_at"] - _EARLY_ARRIVAL <= row["starts_at"] < new["ends_at"])
+        def find_ad_hoc_lessons(new: LessonRow) -> list[LessonRow]:
+            """A roll call taken before the timetable was imported belongs to the lesson that was going on."""
+            during = (
+                row for row in ad_hoc_rows if new["starts_at"] - _EARLY_ARRIVAL <= row["starts_at"] < new["ends_at"]
+            )
             return [] if new["cancelled"] else list(during)
 
-        return self._pair(wanted, made_on_the_spot)
+        return self._pair(requested, find_ad_hoc_lessons)
 
     def _drop_deleted(self, new: list[LessonRow]) -> list[LessonRow]:
         """A calendar does not bring back what was deleted by hand. A weekly rule states its holidays itself."""
@@ -183,24 +185,24 @@ class TimetableReconciler:
         deleted = self._change.db.execute(select(deleted_lessons).filter_by(course_id=self._course.id)).all()
         by_uid = {(row.series, row.occurrence) for row in deleted}
         by_time = {(row.starts_at, row.title) for row in deleted}
-        left = []
+        remaining = []
         for row in new:
             if (row["series"], row["occurrence"]) in by_uid or (row["starts_at"], row["title"]) in by_time:
                 self._result.skipped.append(SkippedRow(self._describe(row), "the lesson was deleted by hand"))
             else:
-                left.append(row)
-        return left
+                remaining.append(row)
+        return remaining
 
     def _pair_moved(
         self, new: list[LessonRow], replaced: list[LessonRow], corrected: list[LessonRow]
     ) -> list[LessonRow]:
-        """A lesson that would go is moved to a new one's time on its day, so that it keeps its excuses."""
+        """A lesson that would be removed is moved to a new lesson's time on its day, so that it keeps its excuses."""
         by_day, is_corrected = defaultdict(list), {row["id"] for row in corrected}
         for row in replaced + corrected:
             by_day[_planned_day(row)].append(row)
 
         def same_lesson(row: LessonRow) -> list[LessonRow]:
-            """A calendar's exam is not the lecture that it drops on that day."""
+            """A different event on the same day, such as an exam in place of a lecture, is a new lesson."""
             return [
                 old
                 for old in by_day[row["day"]]
@@ -211,21 +213,21 @@ class TimetableReconciler:
 
         return self._pair(new, same_lesson)
 
-    def _pair(self, wanted: list[LessonRow], candidates: Callable[[LessonRow], list[LessonRow]]) -> list[LessonRow]:
-        left = []
-        for new in wanted:
+    def _pair(self, requested: list[LessonRow], candidates: Callable[[LessonRow], list[LessonRow]]) -> list[LessonRow]:
+        remaining = []
+        for new in requested:
             if old := next((row for row in candidates(new) if row["id"] in self._unpaired), None):
                 self._pairs.append((self._unpaired.pop(old["id"]), new))
             else:
-                left.append(new)
-        return left
+                remaining.append(new)
+        return remaining
 
     def _find_corrected(
-        self, others: list[LessonRow], wanted: list[LessonRow], new: list[LessonRow]
+        self, others: list[LessonRow], requested: list[LessonRow], new: list[LessonRow]
     ) -> list[LessonRow]:
-        """Those of the other lessons that are to go, because the new ones correct them."""
-        live = [row for row in new if not row["cancelled"]]
-        likely, possible = self._find_conflicts(others, wanted, live)
+        """The other lessons that are to be removed, because the new ones correct them."""
+        active = [row for row in new if not row["cancelled"]]
+        likely, possible = self._find_conflicts(others, requested, active)
         # A cancelled lesson is corrected along with the rest of its series, but is no reason to ask.
         likely, possible = (rows * any(not row["cancelled"] for row in rows) for rows in (likely, possible))
         if self._scope.correct:
@@ -241,10 +243,10 @@ class TimetableReconciler:
         return []
 
     def _find_conflicts(
-        self, others: list[LessonRow], wanted: list[LessonRow], new: list[LessonRow]
+        self, others: list[LessonRow], requested: list[LessonRow], new: list[LessonRow]
     ) -> tuple[list[LessonRow], list[LessonRow]]:
         """The lessons that the new ones are likely to correct, and those that they possibly do."""
-        if not others or not wanted:
+        if not others or not requested:
             return [], []
         new_by_day = defaultdict(list)
         for row in new:
@@ -259,21 +261,25 @@ class TimetableReconciler:
             return row["series"], _planned_day(row).weekday() if weekly_start_time(row["series"]) else None
 
         slots = {slot(row) for row in others if overlaps(row) and not row["cancelled"]}
-        if weekly_start_time(wanted[0]["series"]):
+        if weekly_start_time(requested[0]["series"]):
             slots |= {slot(old) for old, _ in self._pairs if weekly_start_time(old["series"])}
             possible = [row for row in others if row["day"] in new_by_day]
         else:
             # A calendar that was exported again may have new UIDs, and its lessons may have moved within their weeks.
             # One that keeps its UIDs may be a feed that leaves out the past.
-            is_known = any(row["series"] in self._known_series for row in wanted)
-            others = [row for row in others if row["day"] >= (wanted[0]["day"] if is_known else _monday(wanted[0]))]
+            is_known = any(row["series"] in self._known_series for row in requested)
+            others = [
+                row for row in others if row["day"] >= (requested[0]["day"] if is_known else _monday(requested[0]))
+            ]
             slots |= {slot(old) for old, row in self._pairs if old["series"] and old["series"] != row["series"]}
-            near = [row for row in others if _monday(row) <= wanted[-1]["day"] and not weekly_start_time(row["series"])]
+            near = [
+                row for row in others if _monday(row) <= requested[-1]["day"] and not weekly_start_time(row["series"])
+            ]
             weeks = {(row["title"], _monday(row)) for row in new if row["series"] not in self._known_series}
-            namesakes = [row for row in near if (row["title"], _monday(row)) in weeks]
-            shared = Counter(title for title, _ in {(row["title"], _monday(row)) for row in namesakes})
+            same_title = [row for row in near if (row["title"], _monday(row)) in weeks]
+            shared = Counter(title for title, _ in {(row["title"], _monday(row)) for row in same_title})
             slots |= {slot(row) for row in near if shared[row["title"]] > 1}  # In one week, it may be an extra lesson.
-            possible = namesakes or (near if weeks and not is_known else [])
+            possible = same_title or (near if weeks and not is_known else [])
         return [row for row in others if slot(row) in slots], possible
 
     def _changed_columns(self, old: LessonRow, new: LessonRow) -> LessonRow | None:
@@ -282,37 +288,39 @@ class TimetableReconciler:
         if _column_values(old) == _column_values(new):
             self._result.unchanged += 1
             return None
-        as_it_is = {name: old[name] for name in _COLUMNS} | {name: new[name] for name in ("series", "occurrence")}
+        unchanged = {name: old[name] for name in _COLUMNS} | {name: new[name] for name in ("series", "occurrence")}
         is_moved = old["series"] is not None and new["starts_at"] != old["starts_at"]
-        is_off = new["cancelled"] and not old["cancelled"]
+        is_cancelled = new["cancelled"] and not old["cancelled"]
         if all(old[name] == new[name] for name in _VISIBLE_COLUMNS):
             self._result.unchanged += 1
-        elif (old["held"] and (is_moved or is_off)) or (old["marked"] and is_moved and new["day"] != old["day"]):
+        elif (old["held"] and (is_moved or is_cancelled)) or (old["marked"] and is_moved and new["day"] != old["day"]):
             self._refused_days["has marks, so it was neither moved nor cancelled"].append(str(old["day"]))
-            new = as_it_is
+            new = unchanged
         elif old["edited"] and new["cancelled"] == old["cancelled"]:
             self._refused_days["was changed by hand, and stays so"].append(str(old["day"]))
-            new = as_it_is
+            new = unchanged
         else:
-            new = as_it_is | {"cancelled": new["cancelled"]} if old["edited"] else new
-            changes, what = (self._result.cancelled, "cancelled") if is_off else (self._result.changed, "changed")
-            self._record_change(changes, what, new)
+            new = unchanged | {"cancelled": new["cancelled"]} if old["edited"] else new
+            changes, action = (
+                (self._result.cancelled, "cancelled") if is_cancelled else (self._result.changed, "changed")
+            )
+            self._record_change(changes, action, new)
         return new | {"id": old["id"]} if _column_values(old) != _column_values(new) else None
 
     def _remove(self, rows: Iterable[LessonRow]) -> None:
-        gone = []
+        removed_ids = []
         for row in rows:
             if row["marked"]:
                 self._refused_days["has marks, so it was not removed"].append(str(row["day"]))
             else:
-                gone.append(row["id"])
+                removed_ids.append(row["id"])
                 self._record_change(self._result.removed, "removed", row)
-        for chunk in in_chunks(gone):
+        for chunk in in_chunks(removed_ids):
             self._change.db.execute(delete(lessons).where(lessons.c.id.in_(chunk)))
 
-    def _record_change(self, changes: list[str], what: str, row: LessonRow) -> None:
+    def _record_change(self, changes: list[str], action: str, row: LessonRow) -> None:
         changes.append(self._describe(row))
-        self._change.log("lesson", f"{what} by the timetable", course_id=self._course.id, lesson=_label(row))
+        self._change.log("lesson", f"{action} by the timetable", course_id=self._course.id, lesson=_label(row))
 
     def _describe(self, row: LessonRow) -> str:
         return f"{self._course.code} at {_label(row)}"

@@ -58,7 +58,7 @@ def import_timetable(
     by: str | None = None,
     site: SiteFolder = None,
 ) -> TimetableChanges:
-    """Read lessons from an iCalendar file, whole or not at all.
+    """Import the lessons of an iCalendar file in one transaction.
 
     With a `course`, every event is its lesson, or every one whose title holds `match`. Without, each event goes to
     the courses that it names. They are held on `campus`, else on the course's. `replace` also removes the unmarked
@@ -66,16 +66,16 @@ def import_timetable(
     are such lessons and `correct` is None, it raises `WouldDuplicateError`. A lesson with marks is never removed.
     With a dry run's `preview` as `expect`, the import is refused unless it does exactly the same.
     """
-    opened = Site.open(site)
-    calendar = read_calendar(Path(path), period, read_settings(site=opened).today)
+    open_site = Site.open(site)
+    calendar = read_calendar(Path(path), period, read_settings(site=open_site).today)
     result = TimetableChanges(notices=calendar.notices, skipped=calendar.skipped)
     events, unmatched = list[CalendarEvent](), list[CalendarEvent]()
     for event in calendar.events:
         (events if not match or match.casefold() in (event.title or "").casefold() else unmatched).append(event)
     if not events:
-        wanted = f" with {match!r} in its title" if match else ""
+        title_filter = f" with {match!r} in its title" if match else ""
         raise FileError(
-            Path(path), join_messages(" ", [f"holds no lesson{wanted} {calendar.period}.", *calendar.notices])
+            Path(path), join_messages(" ", [f"holds no lesson{title_filter} {calendar.period}.", *calendar.notices])
         )
     result.skipped += _skip_events(unmatched, f"the title does not hold {match!r}")
     series = calendar.series - {event.series for event in unmatched}.difference(event.series for event in events)
@@ -86,7 +86,7 @@ def import_timetable(
         )
 
     scope = ReplacementScope(calendar.period, replaces, correct)
-    with _timetable_change(opened, by, dry_run, expect, result, read_bytes(Path(path))) as change:
+    with _timetable_change(open_site, by, dry_run, expect, result, read_bytes(Path(path))) as change:
         by_course = (
             {ensure_course(change, course).id: events} if course else _group_by_course(change.db, events, result)
         )
@@ -98,8 +98,8 @@ def import_timetable(
                     Hint(cli="Give --course", web="Import it from a course's page", python="Give `course`"),
                 ),
             )
-        for course_id, its_events in by_course.items():
-            TimetableReconciler(change, course_by_id(change.db, course_id), scope, result).apply(its_events, campus)
+        for course_id, course_events in by_course.items():
+            TimetableReconciler(change, course_by_id(change.db, course_id), scope, result).apply(course_events, campus)
     return result
 
 
@@ -128,14 +128,19 @@ def add_weekly(
     `replace` also removes the unmarked lessons that other weekly rules gave the course between these days.
     `correct` and `expect` are as for `import_timetable`.
     """
-    when = _parse_rule_details(days=days, starts=starts, first_day=first_day, last_day=last_day, skip=skip, title=title)
-    rule, result = WeeklyRule(**when, minutes=minutes, every=every, room=room, campus=campus), TimetableChanges()
+    rule_details = _parse_rule_details(
+        days=days, starts=starts, first_day=first_day, last_day=last_day, skip=skip, title=title
+    )
+    rule, result = (
+        WeeklyRule(**rule_details, minutes=minutes, every=every, room=room, campus=campus),
+        TimetableChanges(),
+    )
     events, holidays = rule.events(), {day.isoformat() for day in rule.skip.intersection(rule.dates())}
 
     def replaces(row: LessonRow) -> bool:
-        clock = weekly_start_time(row["series"])
-        is_holiday = clock == f"{rule.starts:%H:%M}" and row["occurrence"] in holidays
-        return is_holiday or (replace and clock is not None and row["day"] in rule.period)
+        start_time = weekly_start_time(row["series"])
+        is_holiday = start_time == f"{rule.starts:%H:%M}" and row["occurrence"] in holidays
+        return is_holiday or (replace and start_time is not None and row["day"] in rule.period)
 
     with _timetable_change(site, by, dry_run, expect, result) as change:
         TimetableReconciler(
@@ -158,13 +163,13 @@ def change_weekly(
     """Correct the rule that `list_series` gives this `number`. `details` are those of `add_weekly`; None keeps one."""
     result = TimetableChanges()
     with _timetable_change(site, by, dry_run, expect, result) as change:
-        found = find_course(change.db, course)
-        series = _find_series(change.db, found, number)
+        stored_course = find_course(change.db, course)
+        series = _find_series(change.db, stored_course, number)
         if series.rule is None:
             raise TallycamError("These lessons came from a calendar. Correct the calendar, and import it again.")
         rule = with_values(series.rule, **_parse_rule_details(**details))
         scope = ReplacementScope(rule.period, lambda row: row["id"] in series.lesson_ids, correct)
-        TimetableReconciler(change, found, scope, result).apply(rule.events(), rule.campus)
+        TimetableReconciler(change, stored_course, scope, result).apply(rule.events(), rule.campus)
     return result
 
 
@@ -174,13 +179,13 @@ def delete_series(
     """Remove the unmarked lessons of a weekly rule, or all those from calendars, which can then be read afresh."""
     result = TimetableChanges()
     with _timetable_change(site, by, dry_run, None, result) as change:
-        found = find_course(change.db, course)
-        series = _find_series(change.db, found, number)
+        stored_course = find_course(change.db, course)
+        series = _find_series(change.db, stored_course, number)
         TimetableReconciler(
-            change, found, ReplacementScope(ALWAYS, lambda row: row["id"] in series.lesson_ids), result
+            change, stored_course, ReplacementScope(ALWAYS, lambda row: row["id"] in series.lesson_ids), result
         ).apply([], None)
         if series.rule is None:
-            change.db.execute(delete(deleted_lessons).filter_by(course_id=found.id))
+            change.db.execute(delete(deleted_lessons).filter_by(course_id=stored_course.id))
     return result
 
 
@@ -202,8 +207,8 @@ def _find_series(db: Connection, course: Course, number: int) -> LessonSeries:
 
 
 def _parse_rule_details(**details: Any) -> dict[str, Any]:
-    """A rule's details as users write them, without those that are None."""
-    readers: dict[str, Any] = {
+    """Parse a rule's details as users write them, and leave out those that are None."""
+    parsers: dict[str, Any] = {
         "days": parse_weekdays,
         "starts": parse_time_of_day,
         "first_day": parse_day,
@@ -212,7 +217,7 @@ def _parse_rule_details(**details: Any) -> dict[str, Any]:
         "title": lambda text: clean_text(text, "title"),
     }
     parsed = {
-        name: readers[name](value) if name in readers else value for name, value in details.items() if value is not None
+        name: parsers[name](value) if name in parsers else value for name, value in details.items() if value is not None
     }
     return {"weekdays" if name == "days" else name: value for name, value in parsed.items()}
 
@@ -233,16 +238,16 @@ def _timetable_change(
 
 def _skip_events(events: Iterable[CalendarEvent], reason: str) -> list[SkippedRow]:
     """One entry for each event of the file, however often it repeats."""
-    firsts: dict[str, CalendarEvent] = {}
+    first_events: dict[str, CalendarEvent] = {}
     for event in events:
-        firsts.setdefault(event.series, event)
-    return [SkippedRow(str(event), reason) for event in firsts.values()]
+        first_events.setdefault(event.series, event)
+    return [SkippedRow(str(event), reason) for event in first_events.values()]
 
 
 def _group_by_course(
     db: Connection, events: Sequence[CalendarEvent], result: TimetableChanges
 ) -> dict[int, list[CalendarEvent]]:
-    """An event belongs to each course whose code is among its words, or to the one whose title it bears."""
+    """An event belongs to each course whose code is among its words, or to the only course with the same title."""
 
     def words(text: str | None) -> tuple[str, ...]:
         return tuple(re.findall(r"\w+", (text or "").casefold()))
@@ -253,23 +258,23 @@ def _group_by_course(
         titles[words(row.title)].append(row.id)
 
     @cache
-    def owners(title: str | None, categories: str) -> set[int]:
-        found, said, start = set(), words(f"{title or ''} {categories}"), 0
-        while start < len(said):  # The longest code wins, so that "CS101-B" is not also CS101.
-            end = next((end for end in range(start + 5, start, -1) if "".join(said[start:end]) in codes), None)
-            found |= set(codes["".join(said[start:end])]) if end else set()
+    def find_courses(title: str | None, categories: str) -> set[int]:
+        course_ids, event_words, start = set(), words(f"{title or ''} {categories}"), 0
+        while start < len(event_words):  # The longest code wins, so that "CS101-B" is not also CS101.
+            end = next((end for end in range(start + 5, start, -1) if "".join(event_words[start:end]) in codes), None)
+            course_ids |= set(codes["".join(event_words[start:end])]) if end else set()
             start = end or start + 1
-        namesakes = titles[words(title)] if title else []
-        return found or set(namesakes if len(namesakes) == 1 else ())
+        title_matches = titles[words(title)] if title else []
+        return course_ids or set(title_matches if len(title_matches) == 1 else ())
 
-    by_course, unclaimed = defaultdict(list), []
+    by_course, unmatched_events = defaultdict(list), []
     for event in events:
-        for course_id in owners(event.title, event.categories):
+        for course_id in find_courses(event.title, event.categories):
             by_course[course_id].append(event)
-        if not owners(event.title, event.categories):
-            unclaimed.append(event)
-    if unclaimed:
-        result.skipped += _skip_events(unclaimed, "the event names no course")
-        names = sorted({event.title or "(no title)" for event in unclaimed})
+        if not find_courses(event.title, event.categories):
+            unmatched_events.append(event)
+    if unmatched_events:
+        result.skipped += _skip_events(unmatched_events, "the event names no course")
+        names = sorted({event.title or "(no title)" for event in unmatched_events})
         result.notices.append(f"Passed over events that name no course: {short_list(names)}")
     return by_course

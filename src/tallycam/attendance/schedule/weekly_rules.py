@@ -98,16 +98,16 @@ class LessonSeries:
 
 def weekly_start_time(series: str | None) -> str | None:
     """A weekly rule's HH:MM, or None for any other series."""
-    found = _SERIES.fullmatch(series or "")
-    return found[1] if found else None
+    match = _SERIES.fullmatch(series or "")
+    return match[1] if match else None
 
 
 def parse_weekdays(names: Iterable[str]) -> frozenset[int]:
     def weekday(name: str) -> int:
-        found = [number for number, day in enumerate(WEEKDAYS) if day.startswith(name.strip().lower())]
-        if len(found) != 1:
+        matches = [number for number, day in enumerate(WEEKDAYS) if day.startswith(name.strip().lower())]
+        if len(matches) != 1:
             raise TallycamError(f"{name!r} is not a day of the week. Write mon, tue, wed, thu, fri, sat or sun.")
-        return found[0]
+        return matches[0]
 
     return frozenset(map(weekday, names))
 
@@ -123,14 +123,20 @@ def read_series(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson
         return row.course, row.series if weekly_start_time(row.series) else ""
 
     rows = sorted(db.execute(query.where(lessons.c.series != "", *conditions).order_by(lessons.c.day)), key=group)
-    found = []
+    all_series = []
     for (course, name), grouped in groupby(rows, group):
-        its = list(grouped)
-        ids = frozenset(row.id for row in its)
-        found.append(
-            LessonSeries(min(ids), course, _rebuild_rule(its) if name else None, Period(its[0].day, its[-1].day), ids)
+        series_rows = list(grouped)
+        ids = frozenset(row.id for row in series_rows)
+        all_series.append(
+            LessonSeries(
+                min(ids),
+                course,
+                _rebuild_rule(series_rows) if name else None,
+                Period(series_rows[0].day, series_rows[-1].day),
+                ids,
+            )
         )
-    return sorted(found, key=lambda series: (series.course, series.period.first_day, series.number))
+    return sorted(all_series, key=lambda series: (series.course, series.period.first_day, series.number))
 
 
 def _rebuild_rule(rows: Sequence[Any]) -> WeeklyRule:
@@ -142,8 +148,8 @@ def _rebuild_rule(rows: Sequence[Any]) -> WeeklyRule:
     else:
         every, first, last = math.gcd(*((day - dates[0]).days // 7 for day in dates)) or 1, dates[0], dates[-1]
         last = min(last, first + timedelta(days=_MAX_RULE_DAYS))
-    usual = max(rows, key=lambda row: (not row.edited, row.day))
-    minutes = (usual.ends_at - usual.starts_at) // timedelta(minutes=1)
+    typical = max(rows, key=lambda row: (not row.edited, row.day))
+    minutes = (typical.ends_at - typical.starts_at) // timedelta(minutes=1)
     rule = WeeklyRule(parse_weekdays(days.split(",")), parse_time_of_day(starts), first, last, minutes, min(every, 52))
     holidays = frozenset(rule.dates()).difference(dates)
-    return replace(rule, skip=holidays, room=usual.room, campus=usual.campus, title=usual.title)
+    return replace(rule, skip=holidays, room=typical.room, campus=typical.campus, title=typical.title)
