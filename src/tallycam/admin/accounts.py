@@ -15,7 +15,7 @@ from tallycam.admin import tokens
 from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.search import search_condition
 from tallycam.edits import ExpectedFields, check_unchanged
-from tallycam.errors import TallycamError
+from tallycam.errors import NotFoundError, TallycamError
 from tallycam.store.access_changes import record_courses_set
 from tallycam.store.changes import Change, changing, reading
 from tallycam.store.rows import add_row, add_rows
@@ -155,6 +155,30 @@ def sign_in(site: Site, name: str, password: str) -> str | None:
         return None
     with site.writing() as db:
         return tokens.issue(db, "session", account_id)
+
+
+def sign_out(site: Site, session_secret: str) -> None:
+    with site.writing() as db:
+        tokens.revoke(db, tokens.has_secret(session_secret), kind="session")
+
+
+def list_api_tokens(site: Site, user: User) -> list[dict[str, Any]]:
+    with site.reading() as db:
+        return tokens.list_tokens(db, "api", user.id)
+
+
+def add_api_token(site: Site, user: User, label: str) -> str:
+    label = clean_code(label, "token's name")
+    with changing(site, user.name) as change:
+        change.log("account", f"API token {label} made")
+        return tokens.issue(change.db, "api", user.id, label)
+
+
+def revoke_api_token(site: Site, user: User, token_id: int) -> None:
+    with changing(site, user.name) as change:
+        if not tokens.revoke(change.db, id=token_id, kind="api", account_id=user.id):
+            raise NotFoundError("You have no such token.")
+        change.log("account", "an API token was revoked")
 
 
 def change_password(site: Site, name: str, old: str, new: str) -> str | None:

@@ -1,5 +1,6 @@
 """A site's rules for its register."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -101,22 +102,30 @@ def read_settings(*, site: SiteFolder = None) -> Policy:
         return read_policy(db)
 
 
-def change_setting(
-    name: str, value: str, *, expected: ExpectedFields = None, by: str | None = None, site: SiteFolder = None
-) -> list[str]:
-    """It applies from now on: marks keep their lateness, and pictures their dates of expiry.
+def change_setting(name: str, value: str, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
+    return change_settings({name: value}, by=by, site=site)
 
-    Lessons in the site's time zone follow a new one, and the notices that it returns say how many.
+
+def change_settings(
+    values: Mapping[str, object], *, expected: ExpectedFields = None, by: str | None = None, site: SiteFolder = None
+) -> list[str]:
+    """Save all the values or none. Only those that differ are logged.
+
+    They apply from now on: marks keep their lateness, and pictures their dates of expiry.
+    Lessons in the site's time zone follow a new one, and the returned notices say how many.
     """
-    name = name.replace("-", "_")
     with changing(site, by) as change:
-        old = read_policy(change.db)
+        old = new = read_policy(change.db)
+        for name, value in values.items():
+            new = new.with_setting(name.replace("-", "_"), str(value).strip())
+        changed_values = {name: value for name, value in asdict(new).items() if value != getattr(old, name)}
+        if not changed_values:
+            return []
         check_unchanged("the settings", expected, asdict(old))
-        new = old.with_setting(name, value.strip())
-        cleaned = asdict(new)[name]
-        write_fact(change.db, "policy", read_fact(change.db, "policy") | {name: cleaned})
-        if name == "lesson_templates":
-            trim_lesson_templates(change.db, cleaned)
-        change.log("setting", f"{setting_label(name)} = {cleaned}")
+        write_fact(change.db, "policy", read_fact(change.db, "policy") | changed_values)
+        if "lesson_templates" in changed_values:
+            trim_lesson_templates(change.db, new.lesson_templates)
+        for name, value in changed_values.items():
+            change.log("setting", f"{setting_label(name)} = {value}")
         in_old_zone = (campuses.c.zone.is_(None), lessons.c.zone == old.time_zone)
         return update_lesson_zones(change, new.zone, *in_old_zone) if new.time_zone != old.time_zone else []

@@ -9,8 +9,9 @@ from time import monotonic
 from typing import Literal
 
 from tallycam.admin.accounts import User
+from tallycam.admin.kiosks import kiosk_place
 from tallycam.attendance.marks.rules import ATTENDED
-from tallycam.attendance.roll.kiosk import KioskPlace, check_in_face, record_failed_attempt
+from tallycam.attendance.roll.kiosk import check_in_face, record_failed_attempt
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
 from tallycam.faces.liveness.challenge import Challenge, ChallengeRunner
@@ -34,10 +35,6 @@ class KioskScreen:
     detail: str = ""
     step: int = 0  # from 1
     steps: int = 0
-
-
-def kiosk_place(kiosk: User) -> KioskPlace:
-    return KioskPlace(kiosk.place["room"], kiosk.place["campus"], kiosk.place["course"])
 
 
 class KioskAttempt:

@@ -15,7 +15,7 @@ from tallycam.admin.detectors import check_site_detector
 from tallycam.attendance.policy import read_policy
 from tallycam.boxes import Region
 from tallycam.clock import parse_datetime, parse_zone_or_local
-from tallycam.errors import TallycamError, file_errors
+from tallycam.errors import NotFoundError, TallycamError, file_errors
 from tallycam.store.changes import changing
 from tallycam.store.rows import add_row, now
 from tallycam.store.site import Site
@@ -175,12 +175,27 @@ class SiteStudy:
 
 def read_studies(db: Connection, site: Site, *conditions: ColumnElement[bool]) -> list[SiteStudy]:
     """Where servers share a database, a study is its server's own from its first video on."""
-    found, zone = [], read_policy(db).time_zone
+    site_studies, zone = [], read_policy(db).time_zone
     for row in db.execute(select(studies).where(*conditions).order_by(studies.c.changed_at)).mappings():
-        parsed = {"videos": [StudyVideo(**one) for one in row["videos"]], "options": StudyOptions(**row["options"])}
+        parsed = {"videos": [StudyVideo(**video) for video in row["videos"]], "options": StudyOptions(**row["options"])}
         values: dict[str, Any] = {**row, **parsed}
-        found.append(SiteStudy(**values, site_folder=site.folder, site_zone=zone))
-    return [study for study in found if not (site.url and study.videos) or any(map(Path.exists, study.video_paths))]
+        site_studies.append(SiteStudy(**values, site_folder=site.folder, site_zone=zone))
+    return [
+        study for study in site_studies if not (site.url and study.videos) or any(map(Path.exists, study.video_paths))
+    ]
+
+
+def list_studies(site: Site) -> list[SiteStudy]:
+    """The most recently changed comes first."""
+    with site.reading() as db:
+        return read_studies(db, site)[::-1]
+
+
+def find_study(site: Site, study_id: int) -> SiteStudy:
+    with site.reading() as db:
+        for study in read_studies(db, site, studies.c.id == study_id):
+            return study
+    raise NotFoundError("There is no such study.")
 
 
 def add_study(site: Site, name: str, by: str) -> int:

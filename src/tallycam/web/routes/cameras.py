@@ -6,16 +6,15 @@ from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
 
+from tallycam.admin import cameras
 from tallycam.admin.detectors import list_site_detectors
 from tallycam.errors import TallycamError
 from tallycam.live import config, status
-from tallycam.live.camera_zone import read_camera_zone
-from tallycam.live.door.approval import approve_photos as approve
+from tallycam.live.door import approval
 from tallycam.live.door.lockout import lift_lockout
 from tallycam.live.probe import probe_by_name, probe_camera
 from tallycam.media.addresses import FrameSize
 from tallycam.messages import Interface
-from tallycam.store.changes import changing
 from tallycam.text import short_list
 from tallycam.web.access import ADMINS, CurrentSite, CurrentUser, RoleRouter
 from tallycam.web.rendering import ActionResult, render_page
@@ -25,14 +24,14 @@ pages, api = RoleRouter(ADMINS), RoleRouter(ADMINS, "Cameras")
 
 CameraKeys = Annotated[dict[str, Any], Body(description="The keys of a camera in cameras.toml, and its name.")]
 _MAX_GAPS_SHOWN = 5
+_DRIVER_DEFAULT_SIZE = FrameSize(640, 480)  # what a USB camera sends when it is asked for no size
 
 
 @pages.get("/cameras")
 def cameras_page(request: Request, site: CurrentSite) -> Response:
-    cameras = list_cameras(site)
-    with site.reading() as db:
-        zones = {camera["name"]: read_camera_zone(db, camera["name"]) for camera in cameras if camera["gaps"]}
-    return render_page(request, "cameras", cameras=cameras, zones=zones)
+    statuses = list_cameras(site)
+    zones = cameras.read_camera_zones(site, [camera["name"] for camera in statuses if camera["gaps"]])
+    return render_page(request, "cameras", cameras=statuses, zones=zones)
 
 
 @pages.get("/cameras/new")
@@ -42,9 +41,7 @@ def new_camera_page(request: Request, site: CurrentSite) -> Response:
 
 @pages.get("/cameras/edit")
 def edit_camera_page(request: Request, name: str, site: CurrentSite) -> Response:
-    camera = config.with_default_size(
-        config.find_camera(name, site=site), FrameSize(640, 480)
-    )  # what it gives without a size
+    camera = config.with_default_size(config.find_camera(name, site=site), _DRIVER_DEFAULT_SIZE)
     return render_page(request, "camera_form", camera=camera, detectors=list_site_detectors(site.folder))
 
 
@@ -62,11 +59,8 @@ def list_cameras(site: CurrentSite) -> list[dict[str, Any]]:
 
 @api.post("/api/cameras")
 def add_camera(keys: CameraKeys, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    camera = config.parse_camera(keys)
-    _check_names_no_file(keys, site)
-    config.add_camera(camera, site=site)
-    with changing(site, user.name) as change:
-        change.log("camera", f"{camera.name} added, at {camera.shown_source}")
+    cameras.refuse_server_files(keys, site.folder)
+    camera = cameras.add_camera(keys, by=user.name, site=site)
     return ActionResult(f"Added {camera.name}.", location="/cameras")
 
 
@@ -75,17 +69,9 @@ def change_camera(name: str, keys: CameraKeys, site: CurrentSite, user: CurrentU
     """Keys that are left out stay, and empty ones go back to their defaults. What it has counted and marked stays."""
     if not isinstance(expected := keys.pop("expected", {}), dict):
         raise TallycamError("expected must hold keys with the values that you read.")
-    _check_names_no_file(keys, site)
-    if changed := config.change_camera(name, keys, expected=expected, site=site):
-        with changing(site, user.name) as change:
-            change.log("camera", f"{name} changed: {', '.join(changed)}")
+    cameras.refuse_server_files(keys, site.folder)
+    cameras.change_camera(name, keys, expected=expected, by=user.name, site=site)
     return ActionResult(f"Saved {name}.", location="/cameras")
-
-
-def _check_names_no_file(keys: dict[str, Any], site: CurrentSite) -> None:
-    names_file = any(keys.get(key) not in (None, "") for key in ("scene", "certificate"))
-    if names_file or keys.get("detector") not in (None, "", *list_site_detectors(site.folder)):
-        raise TallycamError("Files on the server can be named only by whoever runs it, in the cameras' file.")
 
 
 @api.post("/api/cameras/test")
@@ -93,8 +79,8 @@ def test_camera(keys: CameraKeys) -> dict[str, Any]:
     """One frame from a camera that has not been added yet, as a JPEG in base 64."""
     address = {key: keys.get(key) for key in ("source", "username", "password", "rotate", "size")}
     # As a traffic camera, so that lines drawn on this frame have the pixels that the camera will be asked for.
-    found = probe_camera(config.parse_camera({"name": "test", "role": "traffic", "scene": "any", **address}))
-    return {"width": found.width, "height": found.height, "jpeg": base64.b64encode(found.jpeg).decode()}
+    frame = probe_camera(config.parse_camera({"name": "test", "role": "traffic", "scene": "any", **address}))
+    return {"width": frame.width, "height": frame.height, "jpeg": base64.b64encode(frame.jpeg).decode()}
 
 
 @api.get("/api/camera/preview", response_class=Response)
@@ -121,13 +107,11 @@ def approve_photos(
     name: str, people: Annotated[list[str], Body(embed=True)], site: CurrentSite, user: CurrentUser
 ) -> ActionResult:
     """Let a door trust the photos that these people on its list have now."""
-    approve(name, people, by=user.name, site=site)
+    approval.approve_photos(name, people, by=user.name, site=site)
     return ActionResult(f"{name} trusts the photos of {short_list(people)}.")
 
 
 @api.delete("/api/camera")
 def remove_camera(name: str, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    config.remove_camera(name, site=site)
-    with changing(site, user.name) as change:
-        change.log("camera", f"{name} removed")
+    cameras.remove_camera(name, by=user.name, site=site)
     return ActionResult(f"Removed {name}.")

@@ -3,12 +3,11 @@
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
-from sqlalchemy import select
 
+from tallycam.admin.cameras import list_counting_cameras
 from tallycam.live.counter.report import build_count_report
 from tallycam.live.counter.results import camera_count
 from tallycam.output.report import Report
-from tallycam.store.camera_tables import setups
 from tallycam.web.access import ANALYSTS, CurrentSite, RoleRouter
 from tallycam.web.rendering import render_page
 from tallycam.web.report_responses import ReportFormat, render_report_part, report_download
@@ -16,13 +15,13 @@ from tallycam.web.report_responses import ReportFormat, render_report_part, repo
 pages, api = RoleRouter(ANALYSTS), RoleRouter(ANALYSTS, "Traffic")
 
 
-def _report(
+def _build_report(
     name: str, site: CurrentSite, start: str = "", end: str = "", interval: str = "15m", table: str | None = None
 ) -> Report:
     return build_count_report(camera_count(name, start or None, end or None, interval=interval, site=site), table)
 
 
-CounterReport = Annotated[Report, Depends(_report)]
+CounterReport = Annotated[Report, Depends(_build_report)]
 
 
 @pages.get("/counter")
@@ -38,8 +37,7 @@ def counter_rows(request: Request, report: CounterReport) -> Response:
 @api.get("/api/counters")
 def list_counters(site: CurrentSite) -> list[str]:
     """The cameras that have counted anything."""
-    with site.reading() as db:
-        return list(db.scalars(select(setups.c.camera).distinct().order_by(setups.c.camera)))
+    return list_counting_cameras(site)
 
 
 @api.get("/api/counter")

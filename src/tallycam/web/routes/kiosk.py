@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
 
-from tallycam.errors import TallycamError
+from tallycam.admin.kiosks import check_attempt, read_current_lessons
 from tallycam.live.status import DoorScreen, fetch_door_screen
-from tallycam.store.rows import now
 from tallycam.web.access import ANYONE, KIOSKS, CurrentSite, CurrentUser, RoleRouter
 from tallycam.web.face_models import decode_webcam_frame
-from tallycam.web.kiosks import KioskAttempts, KioskScreen, kiosk_place
+from tallycam.web.kiosks import KioskAttempts, KioskScreen
 from tallycam.web.rendering import render_page
 
 pages, api = RoleRouter(ANYONE), RoleRouter(KIOSKS, "Kiosk")
@@ -22,11 +21,12 @@ def kiosk_page(request: Request) -> Response:
 
 
 @api.get("/api/kiosk")
-def about(site: CurrentSite, kiosk: CurrentUser) -> dict[str, Any]:
+def describe_kiosk(site: CurrentSite, kiosk: CurrentUser) -> dict[str, Any]:
     """The kiosk's options, and the lessons that it can mark now."""
-    with site.reading() as db:
-        near = [] if kiosk.place["door"] else kiosk_place(kiosk).lessons_near(db, now())
-    lessons = [f"{lesson.course}, {lesson.starts_at:%H:%M} to {lesson.ends_at:%H:%M}" for lesson in near]
+    lessons = [
+        f"{lesson.course}, {lesson.starts_at:%H:%M} to {lesson.ends_at:%H:%M}"
+        for lesson in read_current_lessons(site, kiosk)
+    ]
     return {"label": kiosk.name, "lessons": lessons, **kiosk.place}
 
 
@@ -38,12 +38,8 @@ def start_attempt(
     id: Annotated[str | None, Body(embed=True, max_length=200)] = None,
 ) -> KioskScreen:
     """Begin a challenge. With an `id`, the face is compared with that person alone."""
-    if kiosk.place["ask_id"] and not id:
-        raise TallycamError("Give your id first.")
-    if not about(site, kiosk)["lessons"]:
-        raise TallycamError("There is no lesson here now.")
     kiosks: KioskAttempts = request.app.state.kiosks
-    return kiosks.start(kiosk, id if kiosk.place["ask_id"] else None)
+    return kiosks.start(kiosk, check_attempt(site, kiosk, id))
 
 
 @api.post("/api/kiosk/frame")

@@ -3,18 +3,14 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import Body, HTTPException, Request, Response
+from fastapi import Body, Request, Response
 from pydantic import BaseModel
 
-from tallycam.admin import accounts, tokens
+from tallycam.admin import accounts, kiosks
 from tallycam.attendance import policy
 from tallycam.attendance.people import places
-from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.reports.lists import campus_list, room_list
 from tallycam.edits import ExpectedFields
-from tallycam.errors import TallycamError
-from tallycam.store.changes import changing
-from tallycam.text import clean_code
 from tallycam.web.access import ADMINS, CurrentSite, CurrentUser, PathNumber, RoleRouter
 from tallycam.web.rendering import ActionResult, IssuedSecret, absolute_url, render_page
 
@@ -56,12 +52,12 @@ class KioskForm(BaseModel):
 
 @pages.get("/settings")
 def settings_page(request: Request, site: CurrentSite, q: str = "") -> Response:
-    found = accounts.list_accounts(q, _MAX_ACCOUNTS_SHOWN + 1, site=site)
+    matches = accounts.list_accounts(q, _MAX_ACCOUNTS_SHOWN + 1, site=site)
     return render_page(
         request,
         "settings",
-        accounts=found[:_MAX_ACCOUNTS_SHOWN],
-        has_more=len(found) > _MAX_ACCOUNTS_SHOWN,
+        accounts=matches[:_MAX_ACCOUNTS_SHOWN],
+        has_more=len(matches) > _MAX_ACCOUNTS_SHOWN,
         roles=accounts.ROLES,
         kiosks=list_kiosks(site),
         rules=read_settings(site),
@@ -77,15 +73,14 @@ def list_accounts(site: CurrentSite) -> list[dict[str, Any]]:
 
 
 @api.post("/api/accounts")
-def add_account(new: AccountForm, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
-    return _password_link(
-        request, new.name, accounts.add_account(new.name, new.role, new.courses, by=user.name, site=site)
-    )
+def add_account(form: AccountForm, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
+    path = accounts.add_account(form.name, form.role, form.courses, by=user.name, site=site)
+    return _password_link(request, form.name, path)
 
 
 @api.put("/api/account")
-def set_role(name: str, given: RoleChangeForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    accounts.set_role(name, given.role, given.courses, expected=given.expected, by=user.name, site=site)
+def set_role(name: str, form: RoleChangeForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    accounts.set_role(name, form.role, form.courses, expected=form.expected, by=user.name, site=site)
     return ActionResult(f"Saved {name}.")
 
 
@@ -108,33 +103,20 @@ def _password_link(request: Request, name: str, path: str) -> IssuedSecret:
 
 @api.get("/api/kiosks")
 def list_kiosks(site: CurrentSite) -> list[dict[str, Any]]:
-    with site.reading() as db:
-        return tokens.list_tokens(db, "kiosk", None)
+    return kiosks.list_kiosks(site)
 
 
 @api.post("/api/kiosks")
-def add_kiosk(new: KioskForm, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
+def add_kiosk(form: KioskForm, request: Request, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
     """The link's fragment is the kiosk's token."""
-    label = clean_code(new.label, "kiosk's name")
-    if bool(new.door) == bool(new.room or new.course):
-        raise TallycamError("Give the kiosk a room or a course, or else a door.")
-    with changing(site, user.name) as change:
-        if new.room:
-            places.find_room(change.db, new.room, new.campus)
-        if new.course:
-            find_course(change.db, new.course)
-        secret = tokens.issue(change.db, "kiosk", None, label, new.model_dump(exclude={"label"}))
-        change.log("kiosk", f"{label} added")
+    secret = kiosks.add_kiosk(site, **form.model_dump(), by=user.name)
     message = "Open this link on the kiosk's device. It signs out whoever is signed in there."
     return IssuedSecret(message, absolute_url(request, f"/kiosk#{secret}"))
 
 
 @api.delete("/api/kiosks/{kiosk_id}")
 def remove_kiosk(kiosk_id: PathNumber, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    with changing(site, user.name) as change:
-        if not tokens.revoke(change.db, id=kiosk_id, kind="kiosk"):
-            raise HTTPException(404, "There is no such kiosk.")
-        change.log("kiosk", "a kiosk was removed")
+    kiosks.remove_kiosk(site, kiosk_id, by=user.name)
     return ActionResult("The kiosk was removed.")
 
 
@@ -144,15 +126,8 @@ def read_settings(site: CurrentSite) -> dict[str, str | int]:
 
 
 @api.patch("/api/settings")
-def change_settings(given: SettingsForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    rules, values = policy.read_settings(site=site), given.model_extra or {}
-    changed = {name: str(value).strip() for name, value in values.items() if str(vars(rules).get(name)) != str(value)}
-    for name, value in changed.items():  # One wrong value saves none.
-        rules.with_setting(name, value)
-    notices = []
-    for name, value in changed.items():
-        notices += policy.change_setting(name, value, expected=given.expected, by=user.name, site=site)
-        given.expected.pop(name, None)
+def change_settings(form: SettingsForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    notices = policy.change_settings(form.model_extra or {}, expected=form.expected, by=user.name, site=site)
     return ActionResult("Saved the settings.", notices)
 
 

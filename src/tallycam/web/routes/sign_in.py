@@ -8,8 +8,6 @@ from fastapi import Body, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from tallycam.admin import accounts, tokens
-from tallycam.store.changes import changing
-from tallycam.text import clean_code
 from tallycam.web.access import ANYONE, STAFF, CurrentSite, CurrentUser, PathNumber, RoleRouter
 from tallycam.web.middleware import SESSION_COOKIE
 from tallycam.web.rendering import ActionResult, IssuedSecret, menu_for, render_page
@@ -36,17 +34,15 @@ def sign_in(
     name: BodyText, password: BodyText, request: Request, response: Response, site: CurrentSite, next: str = "/"
 ) -> ActionResult:
     """Sets the session's cookie."""
-    _set_session_cookie(
-        request, response, _throttle_password_check(request, name, lambda: accounts.sign_in(site, name, password))
-    )
+    secret = _throttle_password_check(request, name, lambda: accounts.sign_in(site, name, password))
+    _set_session_cookie(request, response, secret)
     return ActionResult("", location=next if re.fullmatch(r"/\w[!-\[\]-~]*", next) else "/")
 
 
 @public_api.post("/sign-out", openapi_extra=_NO_TOKEN)
 def sign_out(request: Request, response: Response, site: CurrentSite) -> ActionResult:
     if request.state.user:
-        with site.writing() as db:
-            tokens.revoke(db, tokens.has_secret(request.cookies.get(SESSION_COOKIE, "")), kind="session")
+        accounts.sign_out(site, request.cookies.get(SESSION_COOKIE, ""))
     response.delete_cookie(SESSION_COOKIE)
     return ActionResult("", location="/sign-in")
 
@@ -96,43 +92,34 @@ def change_password(
 
 @api.get("/api/me/tokens")
 def list_tokens(site: CurrentSite, user: CurrentUser) -> list[dict[str, Any]]:
-    with site.reading() as db:
-        return tokens.list_tokens(db, "api", user.id)
+    return accounts.list_api_tokens(site, user)
 
 
 @api.post("/api/me/tokens")
 def add_token(label: BodyText, site: CurrentSite, user: CurrentUser) -> IssuedSecret:
-    label = clean_code(label, "token's name")
-    with changing(site, user.name) as change:
-        change.log("account", f"API token {label} made")
-        return IssuedSecret(
-            "Your token. Copy it now: it is not shown again.", tokens.issue(change.db, "api", user.id, label)
-        )
+    return IssuedSecret("Your token. Copy it now: it is not shown again.", accounts.add_api_token(site, user, label))
 
 
 @api.delete("/api/me/tokens/{token_id}")
 def revoke_token(token_id: PathNumber, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    with changing(site, user.name) as change:
-        if not tokens.revoke(change.db, id=token_id, kind="api", account_id=user.id):
-            raise HTTPException(404, "You have no such token.")
-        change.log("account", "an API token was revoked")
+    accounts.revoke_api_token(site, user, token_id)
     return ActionResult("The token was revoked.")
 
 
 def _throttle_password_check(request: Request, name: str, attempt: Callable[[], str | None]) -> str:
     by_name, by_address = request.app.state.guesses_by_name, request.app.state.guesses_by_address
-    account, address = clean_code(name, "account's name").casefold(), request.client and request.client.host
+    account, address = accounts.normalise_account_name(name), request.client and request.client.host
     by_address.record_attempt(address)
     by_name.record_attempt(account)
     if (secret := attempt()) is None:
         raise HTTPException(400, "The name or the password is wrong.")
     by_name.reset(account)
-    by_address.reset(address, only_last=True)  # One's own password must not buy guesses at others'.
+    by_address.reset(address, only_last=True)  # Signing in must not clear failed guesses at other accounts.
     return secret
 
 
 def _set_session_cookie(request: Request, response: Response, secret: str) -> None:
-    life_s = int(tokens.SESSION_LIFETIME.total_seconds())
+    lifetime_s = int(tokens.SESSION_LIFETIME.total_seconds())
     response.set_cookie(
-        SESSION_COOKIE, secret, life_s, httponly=True, samesite="lax", secure=request.url.scheme == "https"
+        SESSION_COOKIE, secret, lifetime_s, httponly=True, samesite="lax", secure=request.url.scheme == "https"
     )

@@ -9,13 +9,11 @@ from fastapi import Body, Depends, HTTPException, Query, Request, Response, Uplo
 from pydantic import BaseModel
 
 from tallycam.admin.detectors import list_site_detectors
-from tallycam.admin.studies import catalogue, drafts, videos
-from tallycam.admin.studies.catalogue import ACTIVE_STATES, SiteStudy, StudyOptions, StudyState, StudyVideo
+from tallycam.admin.studies import catalogue, drafts, queue, videos
+from tallycam.admin.studies.catalogue import SiteStudy, StudyOptions, StudyState, StudyVideo
 from tallycam.clock import parse_datetime
-from tallycam.errors import TallycamError
 from tallycam.live.probe import encode_preview
 from tallycam.media.video import Video
-from tallycam.store.web_tables import studies
 from tallycam.traffic.scene.file import parse_scene, read_scene_text
 from tallycam.traffic.scene.scene import CLASS_NAMES, COMPASS
 from tallycam.web.access import ANALYSTS, CurrentSite, CurrentUser, PathNumber, RoleRouter
@@ -24,6 +22,7 @@ from tallycam.web.rendering import ActionResult, render_page
 from tallycam.web.routes.counters import list_counters
 from tallycam.web.studies import work
 from tallycam.web.studies.jobs import StudyJobs
+from tallycam.web.studies.upload import receive_video
 from tallycam.web.transfers import jpeg_response, saved_uploads
 
 pages, api = RoleRouter(ANALYSTS), RoleRouter(ANALYSTS, "Traffic")
@@ -71,10 +70,7 @@ class TimesForm(BaseModel):
 
 
 def _study(study_id: PathNumber, site: CurrentSite) -> SiteStudy:
-    with site.reading() as db:
-        for study in catalogue.read_studies(db, site, studies.c.id == study_id):
-            return study
-    raise HTTPException(404, "There is no such study.")
+    return catalogue.find_study(site, study_id)
 
 
 RequestedStudy = Annotated[SiteStudy, Depends(_study)]
@@ -111,9 +107,7 @@ def study_page(request: Request, study: RequestedStudy, site: CurrentSite, jobs:
 
 @api.get("/api/studies")
 def list_studies(site: CurrentSite, jobs: ServerJobs) -> list[StudyView]:
-    with site.reading() as db:
-        found = catalogue.read_studies(db, site)
-    return [read_study(study, site, jobs) for study in reversed(found)]
+    return [read_study(study, site, jobs) for study in catalogue.list_studies(site)]
 
 
 @api.post("/api/studies")
@@ -167,11 +161,9 @@ async def upload_video(
 ) -> dict[str, int]:
     """The body is the file, or its piece from `offset` on. With pieces, `size` is the whole file's."""
     size = int(request.headers.get("content-length", 0)) if size is None else size
-    if size > videos.MAX_VIDEO_BYTES:
-        raise HTTPException(413, f"A video may have {videos.MAX_VIDEO_BYTES // 2**30} GB at most. Split it.")
-    arrived = await videos.receive(site, study, name, size, offset, request.stream())
+    received_bytes = await receive_video(site, study, name, size, offset, request.stream())
     jobs.notify_changed()
-    return {"received": arrived}
+    return {"received": received_bytes}
 
 
 @api.delete("/api/studies/{study_id}/videos/{name}")
@@ -228,34 +220,24 @@ def preview(study: RequestedStudy, scene: SceneBody, jobs: ServerJobs) -> dict[s
 
 
 @api.post("/api/studies/{study_id}/check")
-def check_first_minute(study: RequestedStudy, wanted: CountForm, jobs: ServerJobs) -> dict[str, Any]:
+def check_first_minute(study: RequestedStudy, form: CountForm, jobs: ServerJobs) -> dict[str, Any]:
     """The totals and flags of the first minute, to see before the count whether it can be trusted. Nothing is saved."""
-    text = study.scene_to_toml(study.scene if wanted.scene is None else wanted.scene)
+    text = study.scene_to_toml(study.scene if form.scene is None else form.scene)
     return jobs.check_worker(
-        work.check_first_minute, replace(study, options=study.validate_options(wanted.options or study.options)), text
+        work.check_first_minute, replace(study, options=study.validate_options(form.options or study.options)), text
     )
 
 
 @api.post("/api/studies/{study_id}/count")
-def start_counting(study: RequestedStudy, wanted: CountForm, site: CurrentSite, jobs: ServerJobs) -> ActionResult:
+def start_counting(study: RequestedStudy, form: CountForm, site: CurrentSite, jobs: ServerJobs) -> ActionResult:
     """Save the scene and the options, and queue the count. It tracks the whole picture, and survives a restart."""
-    scene, options = study.scene if wanted.scene is None else wanted.scene, wanted.options or study.options
-    study.scene_to_toml(scene)
-    options = study.validate_options(options)
-    if replace(study, options=options).lacks_rate:
-        raise TallycamError("A video states no frame rate. Give it under “Videos”, in “Times”.")
-    with site.writing() as db:
-        catalogue.change_study(db, study, "queued", scene=scene, options=options.model_dump())
-    if wanted.scene is not None:
-        drafts.discard_draft(study)
+    queue.queue_count(site, study, form.scene, form.options)
     jobs.notify_changed()
     return ActionResult("")
 
 
 @api.delete("/api/studies/{study_id}/count")
 def stop_counting(study: RequestedStudy, site: CurrentSite, jobs: ServerJobs) -> ActionResult:
-    if study.state in ACTIVE_STATES:
-        with site.writing() as db:
-            catalogue.change_study(db, study, "draft")
+    queue.cancel_count(site, study)
     jobs.wait_for_end(study)
     return ActionResult("Stopped. What has been tracked so far is kept, and so are any earlier results.")

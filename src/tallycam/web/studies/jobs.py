@@ -1,8 +1,8 @@
 """Counting in other processes, so that pages stay quick.
 
-The queue is the studies' table and finished stretches are in the track store, so a restart loses a minute of video
-at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count. So has the
-check of a first minute, which runs the detector.
+The queue is the studies' table and finished segments are in the track cache, so a restart loses a minute of video
+at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count. The check of
+a first minute, which runs the detector, has another.
 """
 
 import logging
@@ -17,19 +17,20 @@ from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 from filelock import FileLock, Timeout
-from sqlalchemy import update
 
-from tallycam.admin.studies.catalogue import ACTIVE_STATES, SiteStudy, StudyState, read_studies
+from tallycam.admin.studies.catalogue import SiteStudy
+from tallycam.admin.studies.queue import is_still_queued, read_queue, record_state
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
-from tallycam.store.web_tables import studies
 from tallycam.web.studies import work
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 _SPAWN_CONTEXT = multiprocessing.get_context("spawn")  # A fork would copy the locks that the server's threads hold.
 _POLL_INTERVAL_S = 5.0
-_WORKER_DIED = "The count stopped unexpectedly, perhaps for want of memory. Count again: it goes on from where it was."
+_WORKER_DIED = (
+    "The count stopped unexpectedly, perhaps because memory ran out. Count again: it goes on from where it was."
+)
 
 
 class WorkerProcess:
@@ -80,7 +81,7 @@ class StudyJobs:
         self._changed.set()
 
     def wait_for_end(self, study: SiteStudy) -> None:
-        """Once it is neither queued nor running: until its worker has stopped writing."""
+        """Wait until the study's worker has stopped writing. Call it after the count has been cancelled."""
         self.notify_changed()
         if self._current_study_id == study.id:
             with self._count_lock:
@@ -92,57 +93,44 @@ class StudyJobs:
             self.edit_worker.submit(work.warm_up, study)
 
     def _run(self) -> None:
-        only_runner = FileLock(self._site.folder / ".jobs.lock", timeout=0)  # in case two servers share the site
+        runner_lock = FileLock(self._site.folder / ".jobs.lock", timeout=0)  # in case two servers share the site
         while not self._stopping:
             self._changed.clear()
             try:
-                with suppress(Timeout), only_runner:
-                    while not self._stopping and (waiting := self._waiting()):
-                        self._count(waiting[0])
+                with suppress(Timeout), runner_lock:
+                    while not self._stopping and (queue := read_queue(self._site)):
+                        self._count(queue[0])
             except Exception:
                 logging.getLogger(__name__).exception("The queue of studies could not be worked on")
             if not self._stopping:
                 self._changed.wait(_POLL_INTERVAL_S)
 
-    def _waiting(self) -> list[SiteStudy]:
-        with self._site.reading() as db:
-            return read_studies(db, self._site, studies.c.state.in_(ACTIVE_STATES))
-
     def _count(self, study: SiteStudy) -> None:
-        ours, theirs = _SPAWN_CONTEXT.Pipe(duplex=False)
-        worker = _SPAWN_CONTEXT.Process(target=work.count_study, args=(study, theirs), daemon=True)
-        with self._count_lock, ours:
+        receiver, sender = _SPAWN_CONTEXT.Pipe(duplex=False)
+        worker = _SPAWN_CONTEXT.Process(target=work.count_study, args=(study, sender), daemon=True)
+        with self._count_lock, receiver:
             self._current_study_id = study.id
-            with theirs:
+            with sender:
                 worker.start()
             try:
-                wanted, looked_s = self._set(study, "running"), time.monotonic()
-                while wanted and not self._stopping:
-                    if ours.poll(0.1):
-                        if not isinstance(message := ours.recv(), dict):
-                            self._set(study, "failed" if message else "done", message)
+                is_current, polled_s = record_state(self._site, study, "running"), time.monotonic()
+                while is_current and not self._stopping:
+                    if receiver.poll(0.1):
+                        if not isinstance(message := receiver.recv(), dict):
+                            record_state(self._site, study, "failed" if message else "done", message)
                             break
                         self.progress[study.id] = message
                     # Another server, or a restore, does not say that it has changed the study.
-                    if self._changed.is_set() or time.monotonic() > looked_s + _POLL_INTERVAL_S:
+                    if self._changed.is_set() or time.monotonic() > polled_s + _POLL_INTERVAL_S:
                         self._changed.clear()
-                        wanted = any(
-                            (site_study.id, site_study.changed_at) == (study.id, study.changed_at)
-                            for site_study in self._waiting()
-                        )
-                        looked_s = time.monotonic()
+                        is_current = is_still_queued(self._site, study)
+                        polled_s = time.monotonic()
             except EOFError:
                 worker.join()
                 if worker.exitcode != -signal.SIGTERM:  # That is the whole service being stopped.
-                    self._set(study, "failed", _WORKER_DIED)
+                    record_state(self._site, study, "failed", _WORKER_DIED)
             finally:
                 worker.terminate()
                 worker.join()
                 self._current_study_id = None
                 self.progress.pop(study.id, None)
-
-    def _set(self, study: SiteStudy, state: StudyState, error: str | None = None) -> bool:
-        """Returns False if the study has been changed or deleted since it was read."""
-        unchanged = update(studies).filter_by(id=study.id, changed_at=study.changed_at)
-        with self._site.writing() as db:
-            return bool(db.execute(unchanged.values(state=state, error=error)).rowcount)
