@@ -19,7 +19,7 @@ import numpy as np
 import tallycam
 from benchmarks.timing import print_rows, run_command, run_once
 from benchmarks.traffic import AVENUE_LINE
-from tallycam.boxes import Detections
+from tallycam.evaluation.average_precision import TrueBoxes, mean_scores, merge_classes, score_classes
 from tallycam.evaluation.count_scores import score_clip
 from tallycam.evaluation.track_scores import score_tracks
 from tallycam.learn.jde.export import export_onnx
@@ -34,7 +34,6 @@ from tallycam.tracking.scaling import ScalePolicy
 from tallycam.traffic.scene.scene import UNMOTORISED, Line, Scene
 from tallycam.training.teach import clips, pseudo_labels, teachers
 from tallycam.training.teach.dataset import build_dataset
-from tallycam.training.teach.validation import average_precision
 from tests.support.accuracy.road_clips import avenue, labelled
 from tests.support.datasets import data_folder
 
@@ -77,7 +76,7 @@ def on_avenue(folder: Path) -> None:
 def detector_ms(clip: Path, name: Path | str) -> float:
     """On one core, over every picture that it is shown during a count."""
     detector, video, shown = load_road_detector(name, "CPU"), Video(clip), []
-    noting = SimpleNamespace(habits=detector.config, detect=lambda frame: shown.append(frame) or detector.detect(frame))
+    noting = SimpleNamespace(config=detector.config, detect=lambda frame: shown.append(frame) or detector.detect(frame))
     list(follow(video.frames, noting, Scene(lines=(Line.parse(AVENUE_LINE),)).tracking_region(video.bounds)))
     return 1000 * timeit.timeit(lambda: list(map(detector.detect, shown)), number=1) / len(shown)
 
@@ -91,9 +90,9 @@ def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
         if number % 2:
             zoom.update(found := zoom.next_input(difficulty=1).detect(method, frame))
             rows = truth[truth[:, 0] == number]
-            true = Detections(rows_to_xyxy(rows), np.ones(len(rows)), CLASSES[rows[:, 7].astype(int) - 1])
-            pictures.append((found[~np.isin(found.class_name, UNMOTORISED)], true, np.empty((0, 4))))
-    blind, by_class = average_precision(pictures, lambda kind: "any"), average_precision(pictures)
+            true = TrueBoxes(rows_to_xyxy(rows), CLASSES[rows[:, 7].astype(int) - 1], np.zeros(len(rows), bool))
+            pictures.append((found[~np.isin(found.class_name, UNMOTORISED)], true))
+    blind, by_class = (mean_scores(score_classes(images).values()) for images in (merge_classes(pictures), pictures))
     miscounted = sum(score_clip(clip, labelled()[clip], detector).errors)
     tracks = tallycam.track(clip, folder / "tracks.txt", detector=detector).path
     identity = score_tracks(clip.with_suffix(".gt.txt"), tracks)

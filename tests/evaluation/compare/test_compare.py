@@ -82,7 +82,7 @@ def test_a_two_stage_detector_is_trained_on_other_photos_of_the_same_folder(need
     [
         (["--method=sfaec"], "Choose from: yunet"),
         (["--budget=0"], "frame rate above 0"),
-        (["--kwh-price=1"], "add --watts"),
+        (["--kwh-price=1"], "Add --watts"),
         ([], "a subfolder for each of 4 or more people"),
     ],
 )

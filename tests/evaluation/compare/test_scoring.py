@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -6,39 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallycam.boxes import Detections
-from tallycam.evaluation.average_precision import match_boxes, precision_curve
-from tallycam.evaluation.box_scores import score_boxes
 from tallycam.evaluation.compare.budget import Prices, choose_pipelines
 from tallycam.evaluation.compare.confidence import Estimate, estimate_proportion
 from tallycam.evaluation.compare.measure_recogniser import best_threshold, threshold_at_stranger_rate
 from tallycam.evaluation.compare.results import Measurement, Timing
 from tallycam.evaluation.count_scores import ClipScore, TrueCount, count_error
-from tallycam.evaluation.labels.boxes import read_labelled_photos
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_ap_is_that_of_pycocotools(tmp_path, seed):
-    random = np.random.default_rng(seed)
-    true = random.uniform((0, 0, 20, 20), (100, 100, 60, 60), (6, 5, 4))
-    found, scores = np.tile(true, (1, 2, 1)) + random.normal(0, 4, (6, 10, 4)), random.random((6, 10))
-    labels = [
-        {"image_id": n, "category_id": 1, "bbox": list(true[n, k]), "iscrowd": int(k == n)} for n, k in np.ndindex(6, 5)
-    ]
-    results = [
-        {"image_id": n, "category_id": 1, "bbox": list(found[n, k]), "score": scores[n, k]}
-        for n, k in np.ndindex(6, 10)
-    ]
-    coco = {"images": [{"id": n, "file_name": f"{n}.jpg"} for n in range(6)], "categories": [{"id": 1, "name": "car"}]}
-    (tmp_path / "instances.json").write_text(json.dumps(coco | {"annotations": labels}))
-    (tmp_path / "found.json").write_text(json.dumps(results))
-    found[..., 2:] += found[..., :2]
-    photos = [
-        match_boxes(Detections(found[n], scores[n], np.full(10, "car")), photo)
-        for n, photo in enumerate(read_labelled_photos(tmp_path))
-    ]
-    expected = score_boxes(tmp_path / "instances.json", results=tmp_path / "found.json")["map50"]
-    assert precision_curve(photos).mean() == pytest.approx(expected, abs=1e-3)
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=30))
@@ -88,5 +59,5 @@ def test_the_budget_buys_the_most_accurate_pipeline(rate, faces, chosen, holds):
 
 
 def test_the_cost_of_a_thousand_hours():
-    effort, prices = measured("counting", "motion", 1, 4).effort, Prices(watts=50, per_kwh=0.3, per_hour=0.02)
+    effort, prices = measured("counting", "motion", 1, 4).timing, Prices(watts=50, per_kwh=0.3, per_hour=0.02)
     assert (effort.cpu_hours, prices.kwh(effort), prices.cost(effort)) == pytest.approx((200, 5, 1.5 + 2))

@@ -6,7 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.evaluation.average_precision import BoxMatches, match_boxes, precision_and_recall, precision_curve
+from tallycam.evaluation.average_precision import (
+    BoxMatches,
+    TrueBoxes,
+    average_precision,
+    match_boxes,
+    precision_and_recall,
+    precision_curve,
+)
 from tallycam.evaluation.compare.conditions import CONDITIONS, NORMAL, SMALL, SMALL_PHOTO_SCALE, simulate_light
 from tallycam.evaluation.compare.confidence import Estimate, bootstrap
 from tallycam.evaluation.compare.results import FACE_DETECTION, Measurement, Timing, model_size_mb
@@ -40,7 +47,8 @@ def measure_detector(
             task,
             method,
             scores["AP"],
-            sample=f"{len(photos)} photos with {boxes} boxes; {len(photos[:condition_sample_size])} photos in each condition",
+            sample=f"{len(photos)} photos with {boxes} boxes; "
+            f"{len(photos[:condition_sample_size])} photos in each condition",
             scores=scores,
             conditions={one: its.pop("AP") for one, its in under.items()},
             condition_scores=under,
@@ -56,11 +64,8 @@ def _detect_and_match(detector: Detector, photo: LabelledPhoto, condition: str, 
     frame = Frame(rescale(pixels, scale) if condition in (NORMAL, SMALL) else simulate_light(pixels, condition))
     with effort.measure(1):
         found = detect_in_image(detector, frame).to_source(scale)
-    found, truth = (
-        replace(found, class_name=_merge_vehicle_classes(found.class_name)),
-        replace(photo, class_name=_merge_vehicle_classes(photo.class_name)),
-    )
-    return match_boxes(found, truth)
+    truth = TrueBoxes(photo.xyxy, _merge_vehicle_classes(photo.class_name), photo.ignored)
+    return match_boxes(replace(found, class_name=_merge_vehicle_classes(found.class_name)), truth)[0]
 
 
 def _merge_vehicle_classes(kinds: Iterable[str]) -> NDArray[np.str_]:
@@ -70,7 +75,7 @@ def _merge_vehicle_classes(kinds: Iterable[str]) -> NDArray[np.str_]:
 
 def _estimate_scores(photos: Sequence[BoxMatches], sure_score: float) -> dict[str, Estimate]:
     return {
-        "AP": bootstrap(photos, lambda drawn: float(precision_curve(drawn).mean())),
+        "AP": bootstrap(photos, average_precision),
         "precision": bootstrap(photos, lambda drawn: precision_and_recall(drawn, sure_score)[0]),
         "recall": bootstrap(photos, lambda drawn: precision_and_recall(drawn, sure_score)[1]),
     }

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from tallycam.boxes import Detections, Floats, sizes
-from tallycam.evaluation.box_scores import index_coco, score_results
+from tallycam.boxes import Detections
+from tallycam.evaluation.average_precision import TrueBoxes, mean_scores, merge_classes, score_classes
 from tallycam.media.frame import Frame
 from tallycam.media.video import Video
 from tallycam.tracking.detector import Detector
@@ -88,45 +87,28 @@ class DetectorValidation:
         return [ways.count((line.name, way)) for line in self._scene.lines for way in DIRECTIONS]
 
     def _score_boxes(self, detector: Detector) -> tuple[float, float, float]:
-        places = [(clip, row) for clip in self._clips for row in range(len(clip.clip.time_s))]
-        pictures, zoom = [], None
-        for clip, row in places[:: -(-len(places) // _SCORED_FRAMES)]:
-            frame = clip.clip.frame(row)
-            zoom = zoom or ScalePolicy(detector.config, frame.bounds, frame.bounds)
-            zoom.update(found := detect_in_image(detector, frame, zoom.next_input(difficulty=1)))
-            true, unsure = clip.at(frame.time_s)
-            labels = Detections(
-                boxes_at(true, frame.time_s), np.ones(len(true)), np.array([t.class_name for t in true], str)
-            )
-            placed = found.to_source(frame.bounds.width / clip.clip.width_px)
-            pictures.append((placed, labels, boxes_at(unsure, frame.time_s)))
-        by_class, blind = average_precision(pictures), average_precision(pictures, lambda kind: "any")
-        return by_class["map50"], by_class["map"], blind["map50"]
+        """The mAP50 and the mAP by class, and the AP50 with all classes taken as one."""
+        positions = [(labelled, row) for labelled in self._clips for row in range(len(labelled.clip.time_s))]
+        class_names = sorted({track.class_name for labelled in self._clips for track in labelled.tracks})
+        images, scale_policy = [], None
+        for labelled, row in positions[:: -(-len(positions) // _SCORED_FRAMES)]:
+            frame = labelled.clip.frame(row)
+            scale_policy = scale_policy or ScalePolicy(detector.config, frame.bounds, frame.bounds)
+            detections = detect_in_image(detector, frame, scale_policy.next_input(difficulty=1))
+            scale_policy.update(detections)
+            detections = detections.to_source(frame.bounds.width / labelled.clip.width_px)
+            images.append((detections, _true_boxes_at(labelled, frame.time_s, class_names)))
+        by_class = mean_scores(score_classes(images).values())
+        any_class = mean_scores(score_classes(merge_classes(images)).values())
+        return by_class["map50"], by_class["map"], any_class["map50"]
 
 
-def average_precision(
-    pictures: Sequence[tuple[Detections, Detections, Floats]], class_of: Callable[[str], str] = str
-) -> dict[str, Any]:
-    """COCO's scores, from each picture's detections, its labels, and the boxes in which nothing counts."""
-    numbers = {
-        name: row for row, name in enumerate({class_of(kind) for _, true, _ in pictures for kind in true.class_name})
-    }
-
-    def rows(image: int, boxes: Detections, **more: int) -> Iterator[dict[str, Any]]:
-        xywh = np.hstack([boxes.xyxy[:, :2], sizes(boxes.xyxy)]).tolist()
-        for box, score, name in zip(xywh, boxes.score.tolist(), map(class_of, boxes.class_name), strict=True):
-            if name in numbers:
-                yield {"image_id": image, "category_id": numbers[name], "bbox": box, "score": score, **more}
-
-    results, labels = list[dict[str, Any]](), list[dict[str, Any]]()
-    for image, (found, true, unsure) in enumerate(pictures):
-        results += rows(image, found)
-        labels += rows(image, true)
-        for name in numbers:
-            labels += rows(image, Detections(unsure, np.ones(len(unsure)), np.full(len(unsure), name)), iscrowd=1)
-    images, classes = [{"id": n} for n in range(len(pictures))], [{"id": n, "name": k} for k, n in numbers.items()]
-    truth = index_coco({"images": images, "categories": classes, "annotations": labels})
-    return score_results(truth, results, list(numbers.values()), 0.3)
+def _true_boxes_at(labelled: LabelledClip, time_s: float, class_names: Sequence[str]) -> TrueBoxes:
+    """An ignored track's class is not known, so its box is repeated for every class."""
+    tracks, ignored = labelled.at(time_s)
+    names = [track.class_name for track in tracks] + [name for name in class_names for _ in ignored]
+    xyxy = boxes_at(tracks + ignored * len(class_names), time_s)
+    return TrueBoxes(xyxy, np.array(names, str), np.arange(len(names)) >= len(tracks))
 
 
 def _read_frames(video: Video, span: VideoSpan, may_skip_s: Callable[[], float]) -> Iterator[Frame]:
