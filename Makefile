@@ -1,4 +1,4 @@
-# The versions in constraints.txt have wheels for these Pythons only. On a newer one, pip would try to compile SciPy.
+# The versions in constraints.txt have wheels for these Pythons only. On a newer one, pip would try to compile NumPy.
 SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && exit; done; echo python3)
@@ -43,11 +43,11 @@ pins:
 
 $(PLAIN): pyproject.toml constraints.txt
 	@$(PYTHON) -c '$(SUPPORTED)' || { echo "Tallycam needs Python 3.11 to 3.14. Install one, or name it: make PYTHON=..." >&2; exit 1; }
-	@echo "Installing about 1.3 GB into .venv, which takes a minute or two."
+	@echo "Installing about 950 MB into .venv, which takes a minute or two."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline]"
 	touch $@
 
 $(READY): $(PLAIN)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline,train,cluster,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[offline,research,train,cluster,dev]"
 	touch $@

@@ -14,10 +14,10 @@ from benchmarks.timing import print_rows
 from tallycam.attendance.roll.matching import present_threshold
 from tallycam.evaluation.compare.datasets import find_datasets
 from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
+from tallycam.faces.photo_faces import crop_main_face
 from tallycam.faces.recogniser import score_threshold
 from tallycam.faces.recognisers.classic import SITE_SIZES
 from tallycam.settings import STRANGER_RATE
-from tallycam.tools.find_faces import crop_main_face
 from tallycam.tools.sample_class import list_orl_people
 from tests.support.accuracy.recognisers import CLASSICS
 from tests.support.datasets import classes, data_folder

@@ -88,7 +88,7 @@ def test_a_model_serves_by_its_file_and_by_name_in_its_own_site(need, labelled, 
 def test_an_untrained_or_damaged_model_is_explained(command, tmp_path):
     photo = people.saved(people.portrait(0), tmp_path / "a.png")
     assert "tallycam rcnn train FOLDER" in command("faces", photo, "--detector", "rcnn", fails=True).err
-    assert "is damaged, or is no model" in command("faces", photo, "--detector", photo, fails=True).err
+    assert "is damaged, or is no rcnn model" in command("faces", photo, "--detector", photo, fails=True).err
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_each_model_that_is_here_is_run(doctor, site):
 
 
 def test_a_missing_model_is_a_note_with_its_cure(doctor, no_models):
-    assert "note: not here yet; `tallycam models pull sface`" in doctor()["sface"]
+    assert "note: not here yet. `tallycam models pull sface`" in doctor()["sface"]
 
 
 def test_a_wrong_device_is_a_fault(doctor):

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam.evaluation.compare.gender_task import split_by_person
+from tallycam.evaluation.labels.gender import read_gender_labels
 from tallycam.faces.detectors.haar import Haar
 from tallycam.faces.grouping import group_faces
+from tallycam.faces.photo_faces import read_photo_faces
 from tallycam.media.frame import Frame
 from tallycam.media.photo import read_photo
 from tallycam.tools import capture
-from tallycam.tools.find_faces import read_photo_faces
-from tallycam.training.gender import read_gender_labels
 from tests.support import people
 
 
@@ -114,7 +114,7 @@ def test_bad_labels_are_explained(command, tmp_path, text, message):
 def test_a_file_that_is_no_model_is_refused(command, labels, tmp_path):
     np.savez(tmp_path / "other.npz", facts=np.array([{"kind": "gender"}]))
     for path in (shutil.copy(labels, tmp_path), tmp_path / "other.npz"):
-        assert "is no model" in command("gender", "predict", path, labels.with_name("0-0.png"), fails=True).err
+        assert "is no gender model" in command("gender", "predict", path, labels.with_name("0-0.png"), fails=True).err
 
 
 @pytest.mark.slow
@@ -140,6 +140,6 @@ def test_a_large_photo_is_read_whole_only_for_a_distant_main_face(tmp_path, scal
 
 def test_capture_looks_only_now_and_then_while_there_is_no_face():
     looks, haar = [], Haar()
-    finder = SimpleNamespace(habits=haar.config, detect=lambda frame: looks.append(frame) or haar.detect(frame))
+    finder = SimpleNamespace(config=haar.config, detect=lambda frame: looks.append(frame) or haar.detect(frame))
     frames = (Frame(people.scene(64, 64), index / 30) for index in itertools.count())
     assert not list(capture._take_samples(frames, finder, gap_s=0.4, timeout_s=3)) and 5 < len(looks) <= 11

@@ -4,12 +4,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import motmetrics
-import motrics
 import numpy as np
 
 from tallycam.boxes import Floats, iou
 from tallycam.errors import FileError
+from tallycam.extras import Extra, require_extra
 from tallycam.tracking.mot import read_rows, rows_to_xyxy
 
 _PEDESTRIAN = 1
@@ -17,6 +16,10 @@ _PEDESTRIAN = 1
 
 def score_tracks(labels: str | PathLike[str], tracks: str | PathLike[str]) -> dict[str, float]:
     """Scores from 0 to 1. A label flagged 0 is ignored, and so is a box on one of MOT17's distractors."""
+    require_extra(Extra.RESEARCH, "Scoring tracks", "motmetrics", "motrics")
+    import motmetrics
+    import motrics
+
     truth, found = read_rows(Path(labels), 6, (1, _PEDESTRIAN)), read_rows(Path(tracks), 6, may_be_empty=True)
     for path, table in ((labels, truth), (tracks, found)):
         if len(np.unique(table[:, :2], axis=0)) < len(table):

@@ -7,6 +7,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, Mask
 from tallycam.errors import TallycamError
+from tallycam.extras import Extra, require_extra
 from tallycam.learn.bp_network import BpNetwork
 
 CLASSIFIERS = ("bp", "perceptron", "svm")
@@ -30,6 +31,10 @@ class Recipe:
             if not 0 < number <= most:
                 raise TallycamError(f"The {what} must be above 0 and at most {most}, not {number}.")
 
+    def check_installed(self) -> None:
+        if self.classifier != "bp":
+            require_extra(Extra.RESEARCH, f"Training the {self.classifier} classifier", "sklearn")
+
 
 @dataclass(frozen=True)
 class BinaryClassifier:
@@ -38,6 +43,7 @@ class BinaryClassifier:
     @classmethod
     def train(cls, features: Floats, targets: Mask, recipe: Recipe) -> Self:
         """Both classes weigh the same, however many samples each has."""
+        recipe.check_installed()
         mean, deviation = features.mean(axis=0), features.std(axis=0)
         deviation = deviation + 0.01 * deviation.mean() + 1e-9
         train = {"bp": _train_bp, "perceptron": _train_perceptron, "svm": _train_svm}[recipe.classifier]

@@ -11,12 +11,13 @@ import numpy as np
 
 from tallycam.boxes import Pixels
 from tallycam.errors import FileError, TallycamError, file_errors
+from tallycam.extras import Extra, require_extra
 from tallycam.faces.grouping import group_faces
 from tallycam.faces.methods import FACE_DETECTORS, RECOGNISERS
+from tallycam.faces.photo_faces import batch_crops, read_photo_faces
 from tallycam.media.sources import Paths, list_files, open_each
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.tools.find_faces import batch_crops, read_photo_faces
 
 MAX_FACES = 10_000  # Every pair is compared, which then takes 1.3 GB.
 _MIN_FACE_PX = 28
@@ -51,6 +52,7 @@ def cluster(
 
     `out` is a new or empty folder, which gets a subfolder of copies for each person.
     """
+    require_extra(Extra.RESEARCH, "Grouping photos", "scipy")
     if out is not None:
         with file_errors(Path(out), "used as a folder"):
             if Path(out).exists() and any(Path(out).iterdir()):

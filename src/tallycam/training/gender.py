@@ -10,21 +10,18 @@ import numpy as np
 
 from tallycam.boxes import Pixels
 from tallycam.errors import FileError, TallycamError
-from tallycam.evaluation.labels.files import IMAGE_COLUMN, default_image_folder, image_path
+from tallycam.evaluation.labels.gender import MIN_PHOTOS_PER_LABEL, read_gender_labels
 from tallycam.faces.gender import FEATURES, GenderModel, extract_training_features
 from tallycam.faces.methods import FACE_DETECTORS
+from tallycam.faces.photo_faces import batch_crops, crop_main_face, read_photo_faces
 from tallycam.files import check_output
 from tallycam.learn.classifiers import Recipe
 from tallycam.media.sources import Paths, open_each
 from tallycam.output import pictures
+from tallycam.output.annotated_copies import plan_annotated_copies
 from tallycam.output.face_labels import draw_names
 from tallycam.progress import Progress, ignore_progress, with_progress
 from tallycam.settings import DEFAULT_DEVICE
-from tallycam.tabular.table import Reading, read_table
-from tallycam.text import short_list
-from tallycam.tools.find_faces import batch_crops, crop_main_face, plan_annotated_copies, read_photo_faces
-
-MIN_PHOTOS_PER_LABEL = 5  # of each label
 
 
 @dataclass(frozen=True)
@@ -38,22 +35,6 @@ class GenderPrediction:
     file: str
     label: str | None  # None where no face could be read
     reason: str = ""
-
-
-def read_gender_labels(path: Path, images: Path | None = None, encoding: str | None = None) -> dict[Path, str]:
-    """Each photo's label, in lower case. There must be two."""
-    table = read_table(path, IMAGE_COLUMN | {"label": ["label gender sex class"]}, Reading(encoding=encoding))
-    if "label" not in table.columns:
-        raise FileError(path, "needs the columns image and label")
-    folder, labels = images or default_image_folder(path), dict[Path, str]()
-    for number, row in table.rows():
-        if not (row["id"] and row["label"]):
-            raise table.error(number, "needs an image and a label")
-        if labels.setdefault(image_path(folder, row["id"]), row["label"].lower()) != row["label"].lower():
-            raise table.error(number, f"gives {row['id']} another label than an earlier line")
-    if len(found := sorted(set(labels.values()))) != 2:
-        raise FileError(path, f"must use exactly two labels, but has: {short_list(found) or 'none'}")
-    return labels
 
 
 def train_gender(
@@ -70,6 +51,8 @@ def train_gender(
     progress: Progress = ignore_progress,
 ) -> GenderTrainingResult:
     """Train on the main face of each photo in a table of image and label, or on `per_label` drawn from each label."""
+    recipe = recipe or Recipe()
+    recipe.check_installed()
     photos = list(read_gender_labels(Path(labels), Path(images) if images else None, encoding).items())
     check_output(Path(out), [Path(labels), *(path for path, _ in photos)])
     finder, describe = FACE_DETECTORS.make(detector, device), FEATURES.make(features, device)
@@ -94,7 +77,7 @@ def train_gender(
         found = " and ".join(f"{count} of {label}" for label, count in counts.items())
         cause = f"Training needs {MIN_PHOTOS_PER_LABEL} faces of each label, but found {found}."
         raise TallycamError("\n".join([cause, *map(str, failures[:3])]))
-    GenderModel.train(features or FEATURES.default, np.vstack(rows), used, recipe or Recipe()).write(Path(out))
+    GenderModel.train(features or FEATURES.default, np.vstack(rows), used, recipe).write(Path(out))
     return GenderTrainingResult(dict(sorted(counts.items())), failures)
 
 

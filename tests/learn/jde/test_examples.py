@@ -24,7 +24,7 @@ def test_each_target_decodes_to_its_own_box_as_the_detector_decodes(seed):
     assert len(set(targets.rows)) == len(targets.rows) >= 4
     assert (np.abs(targets.boxes[:, :2]) <= cell[:, 2:]).all()
     for number, box, kind in zip(picture, decoded, targets.class_id, strict=True):
-        assert kind in batch[number].kind[np.abs(batch[number].xyxy - box).max(axis=1) < 1e-3]
+        assert kind in batch[number].class_id[np.abs(batch[number].xyxy - box).max(axis=1) < 1e-3]
 
 
 def test_an_unsure_box_is_neither_taught_nor_background():

@@ -85,7 +85,7 @@ def video(tmp_path_factory):
 @pytest.mark.parametrize(
     ("text", "classes", "cause"),
     [
-        ("1,1,0,0,9,9,1,1\n2,2,0,0,9,9,1,2", [], "--classes"),
+        ("1,1,0,0,9,9,1,1\n2,2,0,0,9,9,1,2", [], "in `classes`"),
         ("1,1,0,0,9,9,1,3", ["car"], "names 1 to 1"),
         ("900,1,0,0,9,9", [], "has only 25"),
         ("1,-1,0,0,9,9", [], "track id"),

@@ -14,10 +14,10 @@ from tallycam.errors import FileError, MissingAssetError, TallycamError
 from tallycam.evaluation.compare.results import Measurement
 from tallycam.faces.detector import FaceDetector
 from tallycam.faces.methods import FACE_DETECTORS
+from tallycam.faces.photo_faces import crop_main_face
 from tallycam.messages import Hint, Message
 from tallycam.nets import assets, catalogue
 from tallycam.progress import Progress
-from tallycam.tools.find_faces import crop_main_face
 
 Item = TypeVar("Item")
 

@@ -15,10 +15,10 @@ from tallycam.evaluation.compare.context import CompareContext, sample_items
 from tallycam.evaluation.compare.datasets import drop_duplicates
 from tallycam.evaluation.compare.isolated_process import measure_in_subprocess
 from tallycam.evaluation.compare.results import GENDER, Measurement, model_size_mb
+from tallycam.evaluation.labels.gender import MIN_PHOTOS_PER_LABEL, read_gender_labels
 from tallycam.faces.gender import FEATURES, GenderModel, extract_training_features
 from tallycam.learn.classifiers import Recipe
 from tallycam.nets.assets import fetch_model_files
-from tallycam.training.gender import MIN_PHOTOS_PER_LABEL, read_gender_labels
 
 RECIPES = {
     "bp": Recipe(),

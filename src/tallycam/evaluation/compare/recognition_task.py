@@ -24,10 +24,10 @@ from tallycam.evaluation.compare.measure_recogniser import (
 from tallycam.evaluation.compare.results import IDENTIFICATION, ROLL_CALL, VERIFICATION, Measurement
 from tallycam.evaluation.labels.files import default_image_folder
 from tallycam.faces.methods import RECOGNISERS
+from tallycam.faces.photo_faces import read_photo_faces
 from tallycam.input_files import read_bytes
 from tallycam.media.sources import list_folder
 from tallycam.tabular.table import Reading, read_table
-from tallycam.tools.find_faces import read_photo_faces
 
 PersonPhoto = tuple[str, Path]  # the person and the photo
 Folds = list[list[tuple[PersonPhoto, PersonPhoto]]]

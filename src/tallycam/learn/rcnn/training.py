@@ -6,6 +6,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, Ints, Pixels, any_per_row, containment, iou, sizes
 from tallycam.errors import TallycamError
+from tallycam.extras import Extra, require_extra
 from tallycam.learn.classifiers import train_linear_svm
 from tallycam.learn.labelled_photo import LabelledPhoto
 from tallycam.learn.projections import fit_pca
@@ -61,6 +62,7 @@ def _sample_regions(
 def train(photos: Sequence[LabelledPhoto], method: str, device: str, progress: Progress = ignore_progress) -> RcnnModel:
     if method not in METHODS:
         raise TallycamError(f"There is no method called {method!r}. Choose from: {', '.join(METHODS)}.")
+    require_extra(Extra.RESEARCH, f"Training {method}", "sklearn")
     random, regions = np.random.default_rng(0), METHODS[method](fetch_model_files(BACKBONE)[0], device)
     photos = [photos[row] for row in sorted(random.permutation(len(photos))[:MAX_PHOTOS])]
     sized = [photo for _, photo in _read_examples(photos, "Reading photos", progress)]

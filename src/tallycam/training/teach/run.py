@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tallycam.errors import FileError, TallycamError
+from tallycam.extras import Extra, require_extra
 from tallycam.files import check_output
 from tallycam.media.sources import Paths, as_paths, open_each
 from tallycam.media.video import Video
-from tallycam.messages import Hint, Message
+from tallycam.messages import Message
 from tallycam.nets.runtime import inference_cores
 from tallycam.objects.methods import load_road_detector
 from tallycam.objects.taught import PRODUCER, TaughtMetadata
@@ -64,16 +64,7 @@ def teach(
     `labels` are MOT or COCO files, `classes` names MOT's class numbers, and `study` is a folder with corrections.
     The trial counts the `lines`, or else one across the main flow. A run that is killed goes on where it was.
     """
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise TallycamError(
-            Message(
-                "Teaching needs PyTorch.",
-                Hint(
-                    cli="Install Tallycam with its `train` extra: pip install '.[train]'",
-                    python="Install Tallycam with its `train` extra: pip install '.[train]'",
-                ),
-            )
-        )
+    require_extra(Extra.TRAIN, "Teaching", "torch", "onnx")
     if not MINUTES_RANGE[0] <= minutes <= MINUTES_RANGE[1]:
         raise TallycamError(f"The minutes must be from {MINUTES_RANGE[0]} to {MINUTES_RANGE[1]}, not {minutes:g}.")
     budget_s = 60 * minutes
