@@ -42,7 +42,7 @@ def on_backdrop(photo: FacesInPhoto, light: str) -> np.ndarray:
 
 def found(finder, pixels: np.ndarray, photo: FacesInPhoto) -> bool:
     faces = finder.detect(Frame(pixels))
-    return iou(photo.views[0].xyxy[None], faces.xyxy[faces.score >= finder.habits.sure_score]).max(initial=0) >= 0.5
+    return iou(photo.views[0].xyxy[None], faces.xyxy[faces.score >= finder.config.start_score]).max(initial=0) >= 0.5
 
 
 def skin_row(photos: list[FacesInPhoto], light: str, finders: list) -> list[str]:

@@ -7,9 +7,7 @@ import numpy as np
 from tallycam.boxes import Floats, Ints
 from tallycam.faces.recogniser import Recogniser, score_threshold
 
-_FALSE_MERGE_RATE = (  # The chance that, among all the other faces, a stranger's is taken for the same person.
-    0.05  # The chance that a face, among all the others, meets a stranger who passes for the same person.
-)
+_FALSE_MERGE_RATE = 0.05  # The chance that, among all the other faces, a stranger's is taken for the same person.
 _MIN_FACES = 200  # A smaller folder gets no looser threshold.
 _TOP_SCORE = 100.0
 _SAME_PHOTO_DISTANCE = 1e12

@@ -11,9 +11,7 @@ from tallycam.media.frame import resize
 SIGNATURE_SIZE_PX = (256, 192)
 _CAPTION_PX = 24  # Cameras of one network write the same captions at the top and the bottom.
 _MAX_SHIFT_PX = (32, 16)  # How far the camera may have turned.
-_MIN_CORRELATION = (  # In 13 clips from 12 cameras, other views gave up to 0.06, and the same view on another day 0.15.
-    0.1  # Thirteen clips of twelve cameras: other views gave up to 0.06, and the same on another day 0.15.
-)
+_MIN_CORRELATION = 0.1  # In 13 clips from 12 cameras, other views gave up to 0.06, and the same on another day 0.15.
 
 
 def make_view_signature(greys: Iterable[Pixels]) -> Pixels:
