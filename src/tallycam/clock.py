@@ -7,8 +7,6 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from sqlalchemy import ColumnElement, and_, true
-
 from tallycam.errors import TallycamError
 
 When = datetime | date | str  # A time without a zone is local to the place where the lesson is held.
@@ -129,11 +127,6 @@ class Period:
     def __str__(self) -> str:
         since = f"from {self.first_day}" if self.first_day else ""
         return f"{since} until {self.last_day}".strip() if self.last_day else since
-
-    def holds(self, day: ColumnElement[date]) -> ColumnElement[bool]:
-        return and_(
-            day >= self.first_day if self.first_day else true(), day <= self.last_day if self.last_day else true()
-        )
 
 
 ALWAYS = Period()

@@ -25,18 +25,18 @@ from tallycam.store.tables import (
     templates,
 )
 
-Row = dict[str, Any]
+RecordRow = dict[str, Any]
 _COPIED_TABLES = (consents, memberships, findings, marks, exported)
 REASSIGNED_TABLES = (log, merges)  # A merge changes only the `person_id` of these rows.
 
 
 class PersonRecord(BaseModel):
-    details: Row
-    rows: dict[str, list[Row]]  # by table
+    details: RecordRow
+    rows: dict[str, list[RecordRow]]  # by table
     ids: dict[str, list[int]]  # by table
     portraits: dict[str, int]  # each portrait's consent id, by the portrait's digest
 
-    def parse_rows(self, table: Table) -> list[Row]:
+    def parse_rows(self, table: Table) -> list[RecordRow]:
         """The table's rows, with their dates and times parsed from JSON."""
         parsers = _column_parsers(table)
         return [{name: parsers[name].validate_python(row[name]) for name in row} for row in self.rows[table.name]]
@@ -63,7 +63,7 @@ def record_before_merge(change: Change, duplicate_id: int, target_id: int) -> Me
     )
 
 
-def read_person_rows(db: Connection, table: Table, person_id: int) -> list[Row]:
+def read_person_rows(db: Connection, table: Table, person_id: int) -> list[RecordRow]:
     query = select(table).filter_by(person_id=person_id).order_by(*table.primary_key)
     return [dict(row) for row in db.execute(query).mappings()]
 

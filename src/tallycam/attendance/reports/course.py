@@ -15,7 +15,7 @@ from tallycam.attendance.reports.rates import (
     count_statuses,
     undecided_notices,
 )
-from tallycam.attendance.schedule.lessons import lesson_filters, read_lessons
+from tallycam.attendance.schedule.lessons import in_period, lesson_filters, read_lessons
 from tallycam.clock import ALWAYS, Period, When
 from tallycam.output.report import Report, ReportTable
 from tallycam.store.changes import reading
@@ -75,9 +75,11 @@ def term_grid(course: str, period: Period = ALWAYS, *, site: SiteFolder = None) 
             by_lesson[lesson_id][person_id] = status
         marked_lessons = [lesson for lesson in read_lessons(db, *filters) if lesson.id in by_lesson]
         unfinished = read_unfinished(db, *filters)
-        ends_after_start = memberships.c.last_day.is_(None) | Period(period.first_day).holds(memberships.c.last_day)
-        starts_before_end = memberships.c.first_day.is_(None) | Period(None, period.last_day).holds(
-            memberships.c.first_day
+        ends_after_start = memberships.c.last_day.is_(None) | in_period(
+            memberships.c.last_day, Period(period.first_day)
+        )
+        starts_before_end = memberships.c.first_day.is_(None) | in_period(
+            memberships.c.first_day, Period(None, period.last_day)
         )
         member_ids = (
             select(memberships.c.person_id)

@@ -1,4 +1,4 @@
-"""Papers for one person: the consent form, and a copy of everything held about them."""
+"""Documents for one person: the consent form, and a copy of everything held about them."""
 
 import json
 import zipfile
@@ -46,9 +46,9 @@ def consent_form(
 ) -> str:
     """A page to print and sign for each of these people, or for each member of a course, or one left blank."""
     with reading(site) as db:
-        policy, found = read_policy(db), find_course(db, course) if course else None
+        policy, stored_course = read_policy(db), find_course(db, course) if course else None
         signers = [find_person(db, code) for code in people] or list(
-            read_members(db, found.id, None).values() if found else ()
+            read_members(db, stored_course.id, None).values() if stored_course else ()
         )
     wording = parse_purpose_wording(purpose)
     covers = ConsentPurpose.from_wording(wording)
@@ -57,7 +57,7 @@ def consent_form(
         "consent.html",
         title=f"Consent to {_TITLES[covers]} by face recognition",
         signers=signers or [None],
-        course=found,
+        course=stored_course,
         organisation=organisation,
         contact=contact,
         purpose=wording,
@@ -70,57 +70,69 @@ def consent_form(
 
 def export_person(person: str, out: str | PathLike[str], *, by: str | None = None, site: SiteFolder = None) -> None:
     """Write a zip, for its owner alone: a page, the same as JSON, and their portraits, templates and crops."""
-    path, opened = Path(out), Site.open(site)
+    path, open_site = Path(out), Site.open(site)
     if path.suffix.lower() != ".zip":
         raise FileError(path, "must end in .zip")
-    with opened.reading() as db:
-        who = find_person(db, person)
+    with open_site.reading() as db:
+        subject = find_person(db, person)
         details = select(
             *people.c["code", "name", "email", "username"],
             campuses.c.code,
             *people.c["source_id", "canvas_id", "by_hand"],
             people.c.twins.is_not(None),
         )
-        stays = select(courses.c.code, *memberships.c["first_day", "last_day"]).join(memberships)
-        stays = stays.where(memberships.c.person_id == who.id).order_by(courses.c.code, memberships.c.id)
-        sent = select(courses.c.code, lessons.c.day, *exported.c["target", "status"]).join_from(exported, lessons)
-        sent = sent.join(courses).where(exported.c.person_id == who.id).order_by(lessons.c.starts_at, exported.c.target)
-        looks = select(roll_calls.c.id, courses.c.code, lessons.c.day, *findings.c["outcome", "score", "seen_at"])
-        looks = looks.select_from(findings.join(roll_calls).join(lessons).join(courses))
-        seen = db.execute(looks.where(findings.c.person_id == who.id).order_by(roll_calls.c.id)).all()
+        membership_query = select(courses.c.code, *memberships.c["first_day", "last_day"]).join(memberships)
+        membership_query = membership_query.where(memberships.c.person_id == subject.id).order_by(
+            courses.c.code, memberships.c.id
+        )
+        export_query = select(courses.c.code, lessons.c.day, *exported.c["target", "status"]).join_from(
+            exported, lessons
+        )
+        export_query = (
+            export_query.join(courses)
+            .where(exported.c.person_id == subject.id)
+            .order_by(lessons.c.starts_at, exported.c.target)
+        )
+        finding_query = select(
+            roll_calls.c.id, courses.c.code, lessons.c.day, *findings.c["outcome", "score", "seen_at"]
+        )
+        finding_query = finding_query.select_from(findings.join(roll_calls).join(lessons).join(courses))
+        finding_rows = db.execute(
+            finding_query.where(findings.c.person_id == subject.id).order_by(roll_calls.c.id)
+        ).all()
         tables = {
             "Person": ReportTable(
                 ("Id", "Name", "Email", "Username", "Campus", "OneRoster id", "Canvas id", "Marked by hand", "Twin"),
-                db.execute(details.outerjoin(campuses).where(people.c.id == who.id)).all(),
+                db.execute(details.outerjoin(campuses).where(people.c.id == subject.id)).all(),
             ),
-            "Courses": ReportTable(("Course", "From", "Until"), db.execute(stays).all()),
+            "Courses": ReportTable(("Course", "From", "Until"), db.execute(membership_query).all()),
             "Marks": ReportTable(
                 ("Lesson", "Course", *MARK_HEADER),
                 [
                     [mark.lesson.starts_at, mark.lesson.course, *mark_cells(mark)]
-                    for mark in read_marks(db, marks.c.person_id == who.id)
+                    for mark in read_marks(db, marks.c.person_id == subject.id)
                 ],
             ),
             "What the camera found": ReportTable(
-                ("Roll call", "Course", "Day", "Outcome", "Score", "Seen at (UTC)"), seen
+                ("Roll call", "Course", "Day", "Outcome", "Score", "Seen at (UTC)"), finding_rows
             ),
-            "Exported marks": ReportTable(("Course", "Day", "To", "Mark"), db.execute(sent).all()),
+            "Exported marks": ReportTable(("Course", "Day", "To", "Mark"), db.execute(export_query).all()),
         }
         pictures: dict[str, bytes] = {}
-        for number, (jpeg, template) in enumerate(read_portraits(db, opened.vault, who.id), start=1):
+        for number, (jpeg, template) in enumerate(read_portraits(db, open_site.vault, subject.id), start=1):
             pictures |= {f"portraits/{number}.jpg": jpeg, f"portraits/{number}.float32": template}
-        for number, template in read_lesson_templates(db, opened.vault, who.id).items():
+        for number, template in read_lesson_templates(db, open_site.vault, subject.id).items():
             pictures[f"lesson-templates/roll-call-{number}.float32"] = template
         # A face that is still in review may be someone else's.
-        confirmed = set(db.scalars(select(marks.c.roll_call_id).filter_by(person_id=who.id, queued=False)))
-        for one in seen:
-            if (one.outcome == "present" or one.id in confirmed) and (
-                crop := read_crop(db, opened.vault, one.id, who.id)
+        confirmed_ids = set(db.scalars(select(marks.c.roll_call_id).filter_by(person_id=subject.id, queued=False)))
+        for finding in finding_rows:
+            if (finding.outcome == "present" or finding.id in confirmed_ids) and (
+                crop := read_crop(db, open_site.vault, finding.id, subject.id)
             ):
-                pictures[f"crops/roll-call-{one.id}.jpg"] = crop
-    tables["Consents"] = consent_list(person, site=opened).table
-    tables["Log"] = change_log(person=person, last=None, site=opened).table
-    report = Report(str(who), tables, "Everything that this register holds about you", template=MARKS_TEMPLATE)
+                pictures[f"crops/roll-call-{finding.id}.jpg"] = crop
+    tables["Consents"] = consent_list(person, site=open_site).table
+    tables["Log"] = change_log(person=person, last=None, site=open_site).table
+    report = Report(str(subject), tables, "Everything that this register holds about you", template=MARKS_TEMPLATE)
     with atomic_write(path) as draft:
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -130,5 +142,8 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
             }
             for name, content in ({name: text.encode() for name, text in files.items()} | pictures).items():
                 archive.writestr(name, content)
-    with suppress(FileError), changing(opened, by) as change:  # A read-only copy of a site can still answer a request.
-        change.log("person", "data exported", person_id=who.id)
+    with (
+        suppress(FileError),
+        changing(open_site, by) as change,
+    ):  # A read-only copy of a site can still answer a request.
+        change.log("person", "data exported", person_id=subject.id)

@@ -12,7 +12,7 @@ from tallycam.attendance.marks.unfinished import possible_absence_conditions, re
 from tallycam.attendance.policy import Policy, read_policy
 from tallycam.attendance.reports.mark_arrays import MarkArrays, read_mark_arrays
 from tallycam.attendance.rosters.stored_rows import select_by_values
-from tallycam.attendance.schedule.lessons import lesson_filters
+from tallycam.attendance.schedule.lessons import in_period, lesson_filters
 from tallycam.clock import ALWAYS, Period
 from tallycam.output.charts import (
     Chart,
@@ -46,7 +46,7 @@ def finished_courses(db: Connection, course: str | None, period: Period) -> Sele
     """A query of the courses that ended long ago. It is empty if a course or a first day is asked for."""
     not_cancelled = lessons.c.cancelled.is_(None)
     marked_days = select(lessons.c.day).where(not_cancelled, exists().where(marks.c.lesson_id == lessons.c.id))
-    marked_days = marked_days.where(period.holds(lessons.c.day), lessons.c.day <= read_policy(db).today)
+    marked_days = marked_days.where(in_period(lessons.c.day, period), lessons.c.day <= read_policy(db).today)
     latest = None if course or period.first_day else db.scalar(marked_days.order_by(lessons.c.day.desc()).limit(1))
     if latest is None:
         return select(lessons.c.course_id).where(false())

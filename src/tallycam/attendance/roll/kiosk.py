@@ -15,7 +15,7 @@ from tallycam.attendance.roll.annotate import encode_face_crop
 from tallycam.attendance.roll.check_in import check_in, record_turned_away
 from tallycam.attendance.roll.matching import KIOSK_STRANGER_RATE, present_threshold
 from tallycam.attendance.roll.single_face import identify_face, score_face
-from tallycam.attendance.schedule.lessons import Lesson, read_lessons
+from tallycam.attendance.schedule.lessons import Lesson, in_period, read_lessons
 from tallycam.boxes import Floats, Pixels
 from tallycam.clock import Period
 from tallycam.faces.recogniser import SAME_PERSON_SCORE
@@ -39,7 +39,7 @@ class KioskPlace:
 
     def lessons_near(self, db: Connection, when: datetime) -> list[Lesson]:
         days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
-        here = [days.holds(lessons.c.day), lessons.c.cancelled.is_(None)]
+        here = [in_period(lessons.c.day, days), lessons.c.cancelled.is_(None)]
         here += [lessons.c.room_id == find_room(db, self.room, self.campus)] if self.room else []
         here += [lessons.c.course_id == find_course(db, self.course).id] if self.course else []
         return [lesson for lesson in read_lessons(db, *here) if lesson.is_near(when, arriving=True)]

@@ -11,6 +11,7 @@ from tallycam.attendance.schedule.lessons import (
     Lesson,
     find_nearest_lesson,
     find_or_add_lesson,
+    in_period,
     lesson_by_id,
     read_lessons,
 )
@@ -62,7 +63,7 @@ def _choose_by_time(
     if new_lesson or lies_ahead or find_nearest_lesson(db, its_lessons, when):
         return find_or_add_lesson(change, course, when)
     days = Period(moment.date() - _TIMETABLE_WINDOW, moment.date() + _TIMETABLE_WINDOW)
-    around = (its_lessons, days.holds(lessons.c.day), lessons.c.cancelled.is_(None))
+    around = (its_lessons, in_period(lessons.c.day, days), lessons.c.cancelled.is_(None))
     nearest = sorted(read_lessons(db, *around), key=lambda lesson: _distance(lesson, moment))
     is_close = bool(nearest) and isinstance(when, datetime) and _distance(nearest[0], moment) <= _MAX_OVERRUN
     if is_close and faces <= max(1, _MAX_LATECOMER_SHARE * len(read_members(db, course.id, nearest[0].day))):

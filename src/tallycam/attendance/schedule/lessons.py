@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, and_, select, true, update
 
 from tallycam.attendance.people.lookup import Course, find_campus, find_course
 from tallycam.attendance.people.places import ensure_room
@@ -95,7 +95,7 @@ def find_nearest_lesson(
     days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
     candidates = [
         lesson
-        for lesson in read_lessons(db, condition, days.holds(lessons.c.day))
+        for lesson in read_lessons(db, condition, in_period(lessons.c.day, days))
         if lesson.is_near(when, arriving=arriving)
     ]
     return min(candidates, key=distance, default=None)
@@ -225,6 +225,11 @@ def list_lessons(course: str | None = None, period: Period = ALWAYS, *, site: Si
         return read_lessons(db, *lesson_filters(db, course, period))
 
 
+def in_period(day: ColumnElement[date], period: Period) -> ColumnElement[bool]:
+    first, last = period.first_day, period.last_day
+    return and_(day >= first if first else true(), day <= last if last else true())
+
+
 def lesson_filters(db: Connection, course: str | None, period: Period) -> list[ColumnElement[bool]]:
     """Conditions for one course's lessons in a period, or every course's."""
-    return [period.holds(lessons.c.day), *([lessons.c.course_id == find_course(db, course).id] if course else [])]
+    return [in_period(lessons.c.day, period), *([lessons.c.course_id == find_course(db, course).id] if course else [])]
