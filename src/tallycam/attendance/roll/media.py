@@ -9,6 +9,7 @@ from tallycam.attendance.roll.request import RollRequest
 from tallycam.errors import FileError
 from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, open_each
+from tallycam.messages import Message
 from tallycam.progress import Progress
 
 
@@ -33,5 +34,5 @@ def read_media(
         notices += source.notices if key_frame.boxes else [f"{source.path}: shows no face"]
         if request.course:
             files.append(describe_media(source))
-    notices += [f"Passed over {failure}" for failure in failures]
+    notices += [Message("Passed over ", failure.message) for failure in failures]
     return RollMedia(identifier, photos, files, notices)

@@ -17,6 +17,7 @@ from tallycam.attendance.roll.identify import Identification
 from tallycam.attendance.roll.lesson_templates import learn_from_lesson
 from tallycam.attendance.roll.roster import RollCall
 from tallycam.attendance.schedule.lessons import Lesson
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change
 from tallycam.store.evidence import ClassPhoto, delete_reviewed_photos, save_photos
 from tallycam.store.tables import roll_calls
@@ -70,7 +71,7 @@ def build_findings(
 
 def _open_or_reuse_roll_call(change: Change, lesson: Lesson, info: RollCallInfo) -> tuple[int, timedelta, list[str]]:
     """The same files again are the same roll call. Returns its id, its time less the time in `info`, and notices."""
-    earlier_id, other_uses, notices = None, [], []
+    earlier_id, other_uses, notices = None, [], list[str]()
     for roll_call_id, used_for, digests in find_roll_calls_by_media(change.db, info.media):
         if used_for.id != lesson.id:
             other_uses.append(f"{used_for} (roll call {roll_call_id})")
@@ -78,7 +79,10 @@ def _open_or_reuse_roll_call(change: Change, lesson: Lesson, info: RollCallInfo)
             earlier_id = earlier_id or roll_call_id
     if other_uses:
         notices.append(
-            f"Warning: this media was already used for {short_list(other_uses, 3)}. `roll-call undo` takes one back."
+            Message(
+                f"Warning: this media was already used for {short_list(other_uses, 3)}.",
+                Hint(cli="`roll-call undo` takes one back.", web="It can be undone under Roll calls."),
+            )
         )
     if earlier_id is None:
         return open_roll_call(change, lesson, info), timedelta(), notices

@@ -106,14 +106,17 @@ def _explain_blurred(codes: list[str]) -> list[str]:
 
 def _explain_differences(recognised: list[str], sheet: LessonSheet) -> list[str]:
     """Notices for people whose mark is not what these photos suggest."""
-    notices = []
+    notices: list[str] = []
     if overruled := [code for code in recognised if sheet.marks[code].status not in ATTENDED]:
         notices.append(f"Seen, but left as they were marked by hand: {short_list(overruled)}.")
     if disputed := [
         code for code, mark in sheet.marks.items() if mark.queued and mark.status == "absent" and not mark.decided_by
     ]:
         notices.append(
-            f"Marked absent, but perhaps in a later photo; see `tallycam review list`: {short_list(disputed)}."
+            Message(
+                f"Marked absent, but perhaps in a later photo: {short_list(disputed)}.",
+                Hint(cli="See `tallycam review list`."),
+            )
         )
     return notices
 

@@ -14,6 +14,7 @@ from tallycam.attendance.people.lookup import (
 from tallycam.attendance.schedule.lessons import read_lessons
 from tallycam.clock import When, parse_when, to_date
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.site import Site
 from tallycam.store.tables import lessons, memberships, people
 
@@ -38,7 +39,16 @@ def check_request(
         course = None if course_code is None else find_course(db, course_code)
         anyone = select(memberships).filter_by(course_id=course.id) if course else select(people).where(has_face())
         if not db.scalar(select(anyone.exists())):
-            raise TallycamError(f"Nobody is enrolled in {course_code or site.folder}. Run `tallycam enroll` first.")
+            raise TallycamError(
+                Message(
+                    f"Nobody is enrolled in {course_code or site.folder}.",
+                    Hint(
+                        cli="Run `tallycam enroll` first.",
+                        web="Import a roster and enrol some portraits first.",
+                        python="Call `enroll` first.",
+                    ),
+                )
+            )
         zone = _find_zone(db, course, when) if course else None
     return RollRequest(course, zone, when, new_lesson, just_taken, stranger_rate)
 
