@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from tallycam.edits import ExpectedFields
-from tallycam.errors import FileError, TallycamError
+from tallycam.errors import TallycamError
 from tallycam.live import config
 from tallycam.live.camera_zone import read_camera_zone
 from tallycam.live.config import ConfigFile
@@ -86,7 +86,7 @@ def _log_changes(details: Collection[str], by: str | None, site: SiteFolder) -> 
         with changing(site, by) as change:
             for detail in details:
                 change.log("camera", detail)
-    except FileError as error:
+    except TallycamError as error:
         logging.getLogger("tallycam").warning(
             "The cameras' file was changed, but the log could not be written. %s", error
         )

@@ -4,10 +4,13 @@ from typing import Any
 
 from tallycam.admin import tokens
 from tallycam.admin.accounts import User
+from tallycam.attendance.face_models import FaceModels
+from tallycam.attendance.marks.sheet import Mark
 from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.people.places import find_room
-from tallycam.attendance.roll.kiosk import KioskPlace
+from tallycam.attendance.roll.kiosk import KioskPlace, check_in_face, record_failed_attempt
 from tallycam.attendance.schedule.lessons import Lesson
+from tallycam.boxes import Pixels
 from tallycam.errors import NotFoundError, TallycamError
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
@@ -52,14 +55,14 @@ def remove_kiosk(site: Site, kiosk_id: int, *, by: str) -> None:
         change.log("kiosk", "a kiosk was removed")
 
 
-def kiosk_place(kiosk: User) -> KioskPlace:
+def _kiosk_place(kiosk: User) -> KioskPlace:
     return KioskPlace(kiosk.place["room"], kiosk.place["campus"], kiosk.place["course"])
 
 
 def read_current_lessons(site: Site, kiosk: User) -> list[Lesson]:
     """The lessons that the kiosk can mark now. A door's screen marks none."""
     with site.reading() as db:
-        return [] if kiosk.place["door"] else kiosk_place(kiosk).lessons_near(db, now())
+        return [] if kiosk.place["door"] else _kiosk_place(kiosk).lessons_near(db, now())
 
 
 def check_attempt(site: Site, kiosk: User, typed_id: str | None) -> str | None:
@@ -69,3 +72,18 @@ def check_attempt(site: Site, kiosk: User, typed_id: str | None) -> str | None:
     if not read_current_lessons(site, kiosk):
         raise TallycamError("There is no lesson here now.")
     return typed_id if kiosk.place["ask_id"] else None
+
+
+def finish_attempt(
+    site: Site, kiosk: User, crop: Pixels | None, models: FaceModels, *, passed: bool, claimed: str | None
+) -> Mark | None:
+    """Mark the person if they `passed` the challenge and are recognised. Otherwise record a failed attempt."""
+    when, place, by = now(), _kiosk_place(kiosk), f"kiosk {kiosk.name}"
+    if (
+        passed
+        and crop is not None
+        and (mark := check_in_face(crop, when, place, models, claimed=claimed, by=by, site=site))
+    ):
+        return mark
+    record_failed_attempt(crop, when, place, models, claimed=claimed, by=by, site=site)
+    return None

@@ -9,14 +9,13 @@ from time import monotonic
 from typing import Literal
 
 from tallycam.admin.accounts import User
-from tallycam.admin.kiosks import kiosk_place
+from tallycam.admin.kiosks import finish_attempt
 from tallycam.attendance.marks.rules import ATTENDED
-from tallycam.attendance.roll.kiosk import check_in_face, record_failed_attempt
+from tallycam.attendance.marks.sheet import Mark
 from tallycam.boxes import Pixels
 from tallycam.errors import TallycamError
 from tallycam.faces.liveness.challenge import Challenge, ChallengeRunner
 from tallycam.media.frame import Frame
-from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.web.face_models import ModelPool, PooledModels
 from tallycam.web.messages import page_text
@@ -38,7 +37,7 @@ class KioskScreen:
 
 
 class KioskAttempt:
-    """One person's try, on its own thread, since the examiner pulls its frames. Each frame gets one answer."""
+    """One person's attempt. It has its own thread, since the runner pulls frames. Each frame gets one answer."""
 
     def __init__(self, site: Site, pool: ModelPool, kiosk: User, claimed: str | None) -> None:
         self._site, self._pool, self._kiosk, self._claimed = site, pool, kiosk, claimed
@@ -73,33 +72,16 @@ class KioskAttempt:
         self._answers.put(verdict)
 
     def _run_challenge(self) -> KioskScreen:
-        with self._pool.borrowed() as models:
-            methods = models.cache.get_models()
-            examiner = ChallengeRunner(self._challenge, methods.detector, models.cache.get_mesh(), methods.recogniser)
-            examiner.run(self._receive_frames(models), self._set_prompt)
-            when, place, by, mark = now(), kiosk_place(self._kiosk), f"kiosk {self._kiosk.name}", None
-            if self._challenge.passed and examiner.crop is not None:
-                mark = check_in_face(examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site)
-            if mark is None:
-                record_failed_attempt(
-                    examiner.crop, when, place, methods, claimed=self._claimed, by=by, site=self._site
-                )
-        if not self._challenge.passed:
-            return KioskScreen("refused", "Please try again", f"{self._challenge.reason.capitalize()}.")
-        if mark is None:
-            return KioskScreen("refused", "Not recognised", _NOT_RECOGNISED)
-        lesson = f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
-        if mark.status not in ATTENDED:
-            asked = "Your teacher has been asked to look at it." if mark.queued else "If that is wrong, tell them."
-            detail = f"Your teacher has marked you {mark.status} for {lesson}. {asked}"
-            return KioskScreen(
-                "refused", f"{mark.person.name or mark.person.code}, you are marked {mark.status}", detail
-            )
-        if mark.decided_by:
-            detail = f"Your teacher has already marked you {mark.status} for {lesson}."
-        else:
-            detail = f"You are marked {mark.status} for {lesson}."
-        return KioskScreen("welcome", f"Welcome, {mark.person.name or mark.person.code}", detail)
+        challenge = self._challenge
+        with self._pool.borrowed() as pooled:
+            models = pooled.cache.get_models()
+            runner = ChallengeRunner(challenge, models.detector, pooled.cache.get_mesh(), models.recogniser)
+            runner.run(self._receive_frames(pooled), self._set_prompt)
+            passed = bool(challenge.passed)
+            mark = finish_attempt(self._site, self._kiosk, runner.crop, models, passed=passed, claimed=self._claimed)
+        if not passed:
+            return KioskScreen("refused", "Please try again", f"{challenge.reason.capitalize()}.")
+        return _mark_screen(mark) if mark else KioskScreen("refused", "Not recognised", _NOT_RECOGNISED)
 
     def _set_prompt(self, prompt: str) -> None:
         self._prompt = prompt
@@ -118,6 +100,19 @@ class KioskAttempt:
             yield frame
 
 
+def _mark_screen(mark: Mark) -> KioskScreen:
+    name, lesson = mark.person.name or mark.person.code, f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
+    if mark.status not in ATTENDED:
+        advice = "Your teacher has been asked to look at it." if mark.queued else "If that is wrong, tell them."
+        detail = f"Your teacher has marked you {mark.status} for {lesson}. {advice}"
+        return KioskScreen("refused", f"{name}, you are marked {mark.status}", detail)
+    if mark.decided_by:
+        detail = f"Your teacher has already marked you {mark.status} for {lesson}."
+    else:
+        detail = f"You are marked {mark.status} for {lesson}."
+    return KioskScreen("welcome", f"Welcome, {name}", detail)
+
+
 class KioskAttempts:
     """Each kiosk has one attempt at a time."""
 
@@ -134,8 +129,8 @@ class KioskAttempts:
 
     def start(self, kiosk: User, claimed: str | None) -> KioskScreen:
         with self._start_lock:
-            if earlier := self._attempts.pop(kiosk.id, None):
-                earlier.end()
+            if previous := self._attempts.pop(kiosk.id, None):
+                previous.end()
             self._attempts[kiosk.id] = KioskAttempt(self._site, self._pool, kiosk, claimed)
             return self._attempts[kiosk.id].screen
 
@@ -144,5 +139,5 @@ class KioskAttempts:
             raise TallycamError("Start an attempt first.")
         screen = attempt.process_frame(pixels)
         if screen.state != "challenge" and self._attempts.get(kiosk.id) is attempt:
-            self._attempts.pop(kiosk.id, None)  # A name is said once.
+            self._attempts.pop(kiosk.id, None)  # The result names a person, so it is sent only once.
         return screen

@@ -19,7 +19,6 @@ from tallycam.cli.options import (
     SiteOption,
 )
 from tallycam.cli.terminal import print_json, print_line, print_notice, print_report, print_table
-from tallycam.errors import TallycamError
 
 app = Typer(name="camera", no_args_is_help=True, help="Add, test and read the cameras that `watch` runs.")
 
@@ -52,12 +51,13 @@ def add(
     scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
     detector: RoadDetectorOption = None,
     file: File = None,
+    by: By = None,
     site: SiteOption = None,
 ) -> None:
     """Add a camera to the file. A running `watch` takes it up."""
     from typer import prompt
 
-    from tallycam.live.config import add_camera, parse_camera
+    from tallycam.admin.cameras import add_camera
 
     login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
     login["certificate"] = certificate and str(certificate.absolute())
@@ -65,7 +65,7 @@ def add(
     door = {"allow": allow, "relay_pin": relay_pin, "relay_active_low": relay_active_low, "sensor_pin": sensor_pin}
     model = str(Path(detector).absolute()) if detector and Path(detector).suffix else detector
     traffic = {"lines": line, "scene": scene and str(scene.absolute()), "detector": model}
-    add_camera(parse_camera({**place, **login, **door, **traffic, "size": size}), file, site=site)
+    add_camera({**place, **login, **door, **traffic, "size": size}, file, by=by, site=site)
     print_line(f"Added {name}. `tallycam camera test` tries it, and `tallycam watch` runs it.")
 
 
@@ -80,26 +80,29 @@ def edit(
     line: Annotated[list[str] | None, Option(metavar="[NAME=]X1,Y1,X2,Y2", help="All the lines to count.")] = None,
     scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
     file: File = None,
+    by: By = None,
     site: SiteOption = None,
 ) -> None:
     """Change a camera. What it has counted and marked stays, and a line that is moved keeps its history."""
     from typer import prompt
 
-    from tallycam.live.config import change_camera
+    from tallycam.admin.cameras import change_camera
 
     login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
     given = {"source": source, "rotate": rotate, "room": room, "allow": allow, "lines": line, **login}
     given["scene"] = scene and str(scene.absolute())
-    changed = change_camera(name, {key: value for key, value in given.items() if value is not None}, file, site=site)
+    changed = change_camera(
+        name, {key: value for key, value in given.items() if value is not None}, file, by=by, site=site
+    )
     print_line(f"Changed {name}: {', '.join(changed)}." if changed else f"Nothing about {name} was changed.")
 
 
 @app.command()
-def remove(name: Name, file: File = None, site: SiteOption = None) -> None:
+def remove(name: Name, file: File = None, by: By = None, site: SiteOption = None) -> None:
     """Take a camera out of the file. What it has counted and marked stays."""
-    from tallycam.live.config import remove_camera
+    from tallycam.admin.cameras import remove_camera
 
-    remove_camera(name, file, site=site)
+    remove_camera(name, file, by=by, site=site)
     print_line(f"Removed {name}.")
 
 
@@ -183,13 +186,11 @@ def lock(file: File = None, site: SiteOption = None) -> None:
 
 
 @app.command()
-def disallow(person: Person, file: File = None, site: SiteOption = None) -> None:
+def disallow(person: Person, file: File = None, by: By = None, site: SiteOption = None) -> None:
     """Take someone off every door's allow-list."""
-    from tallycam.live import config
+    from tallycam.admin.cameras import disallow_person
 
-    doors = config.remove_from_doors(person, file, site=site)
-    if not doors:
-        raise TallycamError(f"No door allows {person!r}.")
+    doors = disallow_person(person, file, by=by, site=site)
     print_line(f"{person} is no longer allowed at {', '.join(doors)}.")
 
 

@@ -19,12 +19,10 @@ app = Typer()
 @app.command()
 def forget(person: Person, yes: Yes = False, by: By = None, site: SiteOption = None) -> None:
     """Erase a person: their face, their consent and their marks."""
-    from tallycam.attendance.people.lookup import find_person
-    from tallycam.store.changes import reading
+    from tallycam.attendance.people.directory import read_person
 
     if not yes:
-        with reading(site) as db:
-            who = find_person(db, person)
+        who = read_person(person, site=site)
         _make_sure(f"erase {who} for good", yes)
     print_revoked_doors(tallycam.forget(person, by=by, site=site), person)
     print_line(f"Erased {person}.")
