@@ -1,5 +1,5 @@
 // What every page does: forms that call the API, dialogs, searching and dropping files.
-import { call, refresh, trying } from "./api.js";
+import { callApi, refresh, withErrorDisplay } from "./api.js";
 import { $, el, fill, on } from "./dom.js";
 import "./double-tap.js";
 import "./forms.js";
@@ -12,28 +12,28 @@ on("keydown", "svg [role=button]", (shape, event) => {
   shape.dispatchEvent(new MouseEvent("click", { bubbles: true }));
 });
 
-let typing;
-function soon(work) {
-  clearTimeout(typing);
-  typing = setTimeout(work, 200);
+let debounceTimer;
+function debounce(work) {
+  clearTimeout(debounceTimer);
+  debounceTimer = setTimeout(work, 200);
 }
 
 on("input", "form[data-filter]", (form) => {
   const url = `${location.pathname}?${new URLSearchParams(new FormData(form))}`;
-  soon(() => trying(() => refresh(url).then(() => history.replaceState(null, "", url))));
+  debounce(() => withErrorDisplay(() => refresh(url).then(() => history.replaceState(null, "", url))));
 });
 
 function suggest(input, options) {
   const list = $("#suggestions") ?? document.body.appendChild(el("datalist", { id: "suggestions" }));
-  fill(list, options.map(([value, words]) => el("option", { value }, words)));
+  fill(list, options.map(([value, label]) => el("option", { value }, label)));
   input.setAttribute("list", list.id);
 }
 
 for (const type of ["focusin", "input"]) {
   on(type, "[data-suggest]", (input) =>
-    soon(async () => {
-      const found = await call("GET", `${input.dataset.suggest}?limit=20&q=${encodeURIComponent(input.value)}`).catch(() => []);
-      suggest(input, found.map((one) => [one.code ?? one.id, one.title ?? one.name]));
+    debounce(async () => {
+      const matches = await callApi("GET", `${input.dataset.suggest}?limit=20&q=${encodeURIComponent(input.value)}`).catch(() => []);
+      suggest(input, matches.map((match) => [match.code ?? match.id, match.title ?? match.name]));
     }),
   );
 }
@@ -53,10 +53,10 @@ for (const type of ["dragover", "drop"]) {
   document.addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
 
-let shownAt = Date.now();
+let refreshedAt = Date.now();
 setInterval(() => {
-  const everyS = $("[data-refresh-s]")?.dataset.refreshS;
-  if (!everyS || document.hidden || $("dialog[open]") || Date.now() - shownAt < 1000 * everyS) return;
-  shownAt = Date.now();
+  const intervalS = $("[data-refresh-s]")?.dataset.refreshS;
+  if (!intervalS || document.hidden || $("dialog[open]") || Date.now() - refreshedAt < 1000 * intervalS) return;
+  refreshedAt = Date.now();
   refresh().catch(() => {});
 }, 500);

@@ -1,16 +1,16 @@
 // The second half of a double tap neither repeats the first, nor hits whatever has just come to lie under it.
 
 const CONTROLS = "button, a, label.button";
-const ONCE = "form[data-api] button, .primary, .danger";
+const SINGLE_USE_CONTROLS = "form[data-api] button, .primary, .danger";
 const DOUBLE_TAP_MS = 350; // Safari on a phone does not count a double tap's clicks.
-let first = null;
+let firstTap = null;
 
-function isEcho(control, { detail, timeStamp, clientX: x, clientY: y }) {
-  const isQuick = detail > 1 || (matchMedia("(pointer: coarse)").matches && timeStamp - first.at < DOUBLE_TAP_MS);
-  const { left, right, top, bottom } = first.box;
-  if (!isQuick || scrollY !== first.scrollY || x < left || x > right || y < top || y > bottom) return false;
-  const isSame = control === first.control || (control.id && control.id === first.control.id);
-  return !isSame || control.matches(ONCE);
+function isSecondTap(control, { detail, timeStamp, clientX: x, clientY: y }) {
+  const isQuick = detail > 1 || (matchMedia("(pointer: coarse)").matches && timeStamp - firstTap.at < DOUBLE_TAP_MS);
+  const { left, right, top, bottom } = firstTap.box;
+  if (!isQuick || scrollY !== firstTap.scrollY || x < left || x > right || y < top || y > bottom) return false;
+  const isSame = control === firstTap.control || (control.id && control.id === firstTap.control.id);
+  return !isSame || control.matches(SINGLE_USE_CONTROLS);
 }
 
 document.addEventListener(
@@ -19,10 +19,10 @@ document.addEventListener(
     const control = event.target.closest?.(CONTROLS);
     // A label passes its click on to its input, as a second event.
     if (!control || !event.isTrusted || event.target.matches("input")) return;
-    if (control.matches("[aria-busy=true] button:not([data-close])") || (first && isEcho(control, event))) {
+    if (control.matches("[aria-busy=true] button:not([data-close])") || (firstTap && isSecondTap(control, event))) {
       event.preventDefault();
       event.stopImmediatePropagation();
-    } else first = { control, scrollY, at: event.timeStamp, box: control.getBoundingClientRect() };
+    } else firstTap = { control, scrollY, at: event.timeStamp, box: control.getBoundingClientRect() };
   },
   { capture: true },
 );

@@ -1,23 +1,23 @@
 // Enrolling from files, a few at a time, or from the webcam with advice as it runs.
-import { call, inTurn, multipart, trying, valuesOf } from "./api.js";
-import { $, el, fill, notices, on, pause, sentence } from "./dom.js";
-import { grab, startCamera } from "./webcam.js";
+import { callApi, enqueueChange, multipart, withErrorDisplay, formValues } from "./api.js";
+import { $, el, fill, notices, on, pause, capitalise } from "./dom.js";
+import { captureFrame, startCamera } from "./webcam.js";
 
 const BATCH_FILES = 60;
 const BATCH_BYTES = 60e6;
-const [terms, outcome, video] = [$("#terms"), $("#outcome"), $("video")];
+const [consentForm, outcome, video] = [$("#terms"), $("#outcome"), $("video")];
 
 /** Under its name, or its subfolder's and its own. The folder that was chosen is nobody's id. */
-const named = (file) => new File([file], file.webkitRelativePath.split("/").slice(1).slice(-2).join("/") || file.name);
+const withUploadName = (file) => new File([file], file.webkitRelativePath.split("/").slice(1).slice(-2).join("/") || file.name);
 
 /** One person's photos stay together, or replacing would keep only the last of them. */
-function batchesOf(files, person) {
+function splitIntoBatches(files, person) {
   const owner = (file) => person ?? file.name.replace(/\/.*|\.[^./]*$/, "");
   const batches = [[]];
   for (const file of files.sort((a, b) => owner(a).localeCompare(owner(b)))) {
     const last = batches.at(-1);
-    const full = last.length >= BATCH_FILES || last.reduce((sum, one) => sum + one.size, 0) > BATCH_BYTES;
-    if (full && owner(file) !== owner(last.at(-1))) batches.push([file]);
+    const isFull = last.length >= BATCH_FILES || last.reduce((sum, photo) => sum + photo.size, 0) > BATCH_BYTES;
+    if (isFull && owner(file) !== owner(last.at(-1))) batches.push([file]);
     else last.push(file);
   }
   return batches;
@@ -25,8 +25,8 @@ function batchesOf(files, person) {
 
 /** With the consent and the id as they stand now, even if earlier files are still on their way. */
 function enrol(files) {
-  const values = valuesOf(terms);
-  return inTurn(() => send(files, values));
+  const values = formValues(consentForm);
+  return enqueueChange(() => send(files, values));
 }
 
 async function send(files, values) {
@@ -34,9 +34,9 @@ async function send(files, values) {
   const bar = el("progress", { max: files.length, value: 0 });
   fill(outcome, el("h2", {}, "Enrolling…"), bar).hidden = false;
   outcome.scrollIntoView({ block: "nearest" });
-  for (const batch of batchesOf(files, values.person)) {
+  for (const batch of splitIntoBatches(files, values.person)) {
     try {
-      const result = await call("POST", "/api/enrolments", multipart({ ...values, files: batch }));
+      const result = await callApi("POST", "/api/enrolments", multipart({ ...values, files: batch }));
       result.enrolled.forEach((id) => enrolled.add(id));
       refused.push(...result.refused);
       advice.push(...result.advice);
@@ -52,38 +52,38 @@ async function send(files, values) {
 }
 
 on("submit", "#terms", (_, event) => event.preventDefault());
-on("click", "[type=file]", (_, event) => terms.reportValidity() || event.preventDefault());
+on("click", "[type=file]", (_, event) => consentForm.reportValidity() || event.preventDefault());
 on("change", "[type=file]", (input) => {
   const files = [...input.files].filter((file) => !/(^|\/)(\.|thumbs\.db|desktop\.ini)/i.test(file.webkitRelativePath || file.name));
-  const portraits = files.map(named);
+  const portraits = files.map(withUploadName);
   input.value = "";
-  if (portraits.length && terms.reportValidity()) enrol(portraits);
+  if (portraits.length && consentForm.reportValidity()) enrol(portraits);
 });
 
 on("click", "#start-camera", (button) =>
-  trying(async () => {
+  withErrorDisplay(async () => {
     await startCamera(video);
     button.hidden = true;
     $("#viewfinder").hidden = $("#shoot").hidden = false;
     for (; ; await pause(300)) {
       if (document.hidden) continue;
-      const failed = (error) => ({ usable: false, advice: [error.message] });
-      const { usable, advice } = await call("POST", "/api/enrolments/advice", grab(video, 640)).catch(failed);
-      fill($("#advice"), advice.map(sentence).join(". ") || "This will do well").className = advice.length ? "" : "good";
+      const errorAsAdvice = (error) => ({ usable: false, advice: [error.message] });
+      const { usable, advice } = await callApi("POST", "/api/enrolments/advice", captureFrame(video, 640)).catch(errorAsAdvice);
+      fill($("#advice"), advice.map(capitalise).join(". ") || "This will do well").className = advice.length ? "" : "good";
       $("#shoot").disabled = !usable;
     }
   }, button.closest(".stack")),
 );
 
 on("click", "#shoot", async (button) => {
-  const person = terms.elements.person;
+  const person = consentForm.elements.person;
   person.required = true;
-  const isComplete = terms.reportValidity();
+  const isComplete = consentForm.reportValidity();
   person.required = false;
   if (!isComplete) return;
   const id = person.value;
   button.parentNode.ariaBusy = "true";
   // The next person's id may have been typed meanwhile.
-  if ((await enrol([new File([grab(video)], "webcam.jpg")])) && person.value === id) person.value = "";
+  if ((await enrol([new File([captureFrame(video)], "webcam.jpg")])) && person.value === id) person.value = "";
   button.parentNode.ariaBusy = "false";
 });

@@ -1,18 +1,18 @@
 // Previews of a roster or a timetable.
-import { closer, el, fill, modal, notices } from "./dom.js";
+import { closeButton, el, fill, modal, notices } from "./dom.js";
 
-const [MOST_OPEN, MOST_AT_ONCE] = [12, 300];
+const [MAX_ITEMS_EXPANDED, FIRST_PAGE_ITEMS] = [12, 300];
 
 /** A count and a title that open into the whole list. */
-export function group(title, items, tone, open = items.length <= MOST_OPEN) {
+export function group(title, items, tone, open = items.length <= MAX_ITEMS_EXPANDED) {
   if (!items.length) return null;
   const summary = el("summary", {}, el("span", { class: `badge ${tone}` }, items.length.toLocaleString()), ` ${title}`);
-  const list = el("div", { class: "muted tall", tabindex: items.length > MOST_OPEN && 0 });
+  const list = el("div", { class: "muted tall", tabindex: items.length > MAX_ITEMS_EXPANDED && 0 });
   function showFirst(count) {
     const more = el("button", { type: "button", class: "small", onclick: () => showFirst(10 * count) }, "Show more");
     fill(list, items.slice(0, count).map((item) => el("p", {}, item)), items.length > count && more);
   }
-  showFirst(MOST_AT_ONCE);
+  showFirst(FIRST_PAGE_ITEMS);
   return el("details", { open }, summary, list);
 }
 
@@ -28,10 +28,10 @@ export function skippedGroups(skipped) {
 
 /** Resolves to the value of the button that is pressed, or to nothing. Each choice is its words, value and class. */
 function choose(title, content, choices) {
-  let chosen;
-  const button = ([words, value, kind]) => el("button", { class: kind, onclick: () => ((chosen = value), dialog.close()) }, words);
-  const dialog = modal(title, [content, el("div", { class: "buttons" }, closer("Go back"), choices.map(button))]);
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(chosen)));
+  let chosenValue;
+  const button = ([label, value, kind]) => el("button", { class: kind, onclick: () => ((chosenValue = value), dialog.close()) }, label);
+  const dialog = modal(title, [content, el("div", { class: "buttons" }, closeButton("Go back"), choices.map(button))]);
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(chosenValue)));
 }
 
 /** Shows what a change of timetable would do. Resolves to the values that apply just that, or to nothing. */

@@ -6,10 +6,10 @@ const report = $("#report");
 async function show(part) {
   const url = new URL(report.dataset.source, location.href);
   url.searchParams.set("part", part);
-  const answer = await fetch(url).catch(() => null);
-  if (answer?.redirected) return location.reload();
-  const page = new DOMParser().parseFromString((await answer?.text()) ?? "", "text/html");
-  if (answer?.ok) fill(report, [...page.body.childNodes]);
+  const response = await fetch(url).catch(() => null);
+  if (response?.redirected) return location.reload();
+  const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+  if (response?.ok) fill(report, [...page.body.childNodes]);
   else fill(report, notices([$("#fault", page)?.textContent ?? "The report could not be fetched."], "bad"));
 }
 

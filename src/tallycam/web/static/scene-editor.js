@@ -1,7 +1,7 @@
 // Drawing a scene on a frame, by pointer or by keyboard. Once tracks are stored, each change is counted at once.
-import { call, multipart, refresh, trying, valuesOf } from "./api.js";
-import { $, $$, el, field, fill, notices, pointIn, select, svg, table } from "./dom.js";
-import { draftIsKept, keepDraft } from "./study-draft.js";
+import { callApi, multipart, refresh, withErrorDisplay, formValues } from "./api.js";
+import { $, $$, el, field, fill, notices, pointerPosition, select, svg, table } from "./dom.js";
+import { whenDraftSaved, saveDraft } from "./study-draft.js";
 
 const KINDS = {
   lines: { word: "Line", hint: "Drag across the road. Its arrow points forward." },
@@ -10,10 +10,10 @@ const KINDS = {
   lanes: { word: "Lane", hint: "Click each corner, and then the first one again.", isArea: true },
   zones: { word: "Zone", hint: "Click each corner, and then the first one again.", isArea: true },
 };
-const RESTING_HINT = "Drag a line or its ends to move it. With the keyboard, tab to an end and use the arrow keys.";
+const IDLE_HINT = "Drag a line or its ends to move it. With the keyboard, tab to an end and use the arrow keys.";
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-const pointsOf = (shape) => shape.points ?? [shape.pixel];
+const shapePoints = (shape) => shape.points ?? [shape.pixel];
 const mean = (points) => [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
 const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
 
@@ -23,23 +23,23 @@ export function startEditor(api, study, editor) {
   const compass = JSON.parse($("#study").dataset.compass);
   const [image, routes, layer] = [svg("image", { width, height }), svg("g"), svg("g")];
   const withAllKinds = (scene) => ({ ...Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, []])), ...scene });
-  const drawn = () => Object.fromEntries(Object.entries(scene).filter(([, value]) => value.length !== 0));
-  const options = () => ({ ...study().options, detector: null, ...valuesOf($("#options", editor)) });
-  const unit = () => 1 / (canvas.getScreenCTM()?.a || 1); // one pixel of the screen, in the picture's
+  const currentScene = () => Object.fromEntries(Object.entries(scene).filter(([, value]) => value.length !== 0));
+  const options = () => ({ ...study().options, detector: null, ...formValues($("#options", editor)) });
+  const screenPixel = () => 1 / (canvas.getScreenCTM()?.a || 1); // one pixel of the screen, in the picture's
   let scene = withAllKinds(study().draft ?? study().scene);
-  let kept = JSON.stringify(drawn());
+  let savedJson = JSON.stringify(currentScene());
   let [tool, corners] = [null, []];
 
-  function choose(kind) {
+  function selectTool(kind) {
     [tool, corners] = [kind, []];
     for (const button of $$("[data-tool]")) button.ariaPressed = String(button.dataset.tool === kind);
     canvas.classList.toggle("drawing", Boolean(kind));
-    fill($("#hint"), KINDS[kind]?.hint ?? RESTING_HINT);
+    fill($("#hint"), KINDS[kind]?.hint ?? IDLE_HINT);
     draw();
   }
 
   /** A leg's first compass point is the side of the picture that it is on. */
-  function sideOf(points) {
+  function guessCompassPoint(points) {
     const [x, y] = mean(points);
     const quarter = Math.round(Math.atan2(x / width - 0.5, 0.5 - y / height) / (Math.PI / 2));
     const around = [0, 1, -1, 2, -2, 3, -3, 4].map((step) => compass[(2 * quarter + step + 16) % 8]);
@@ -49,14 +49,14 @@ export function startEditor(api, study, editor) {
   function add(kind, points) {
     let number = 1;
     while (scene[kind].some((shape) => shape.name === `${KINDS[kind].word} ${number}`)) number++;
-    const shape = { name: `${KINDS[kind].word} ${number}`, points, ...(kind === "legs" && { compass: sideOf(points) }) };
+    const shape = { name: `${KINDS[kind].word} ${number}`, points, ...(kind === "legs" && { compass: guessCompassPoint(points) }) };
     scene[kind].push(kind === "ground" ? { pixel: points[0], metres: [0, 0] } : shape);
-    choose(null);
-    changed();
+    selectTool(null);
+    onSceneChanged();
   }
 
   function outline(kind, shape, index) {
-    const [points, px, grip] = [pointsOf(shape), unit(), `${kind}-${index}`];
+    const [points, px, grip] = [shapePoints(shape), screenPixel(), `${kind}-${index}`];
     const [x, y] = mean(points);
     const tag = KINDS[kind].isArea ? "polygon" : "polyline";
     const name = shape.name ?? `${KINDS[kind].word} ${index + 1}`;
@@ -78,7 +78,7 @@ export function startEditor(api, study, editor) {
     const focused = layer.contains(document.activeElement) && document.activeElement.id;
     const sketch = [...corners, ...(pointer && corners.length ? [pointer] : [])];
     const shapes = Object.keys(KINDS).reverse().map((kind) => scene[kind].map((shape, index) => outline(kind, shape, index)));
-    const dots = corners.map(([cx, cy]) => svg("circle", { cx, cy, r: 6 * unit() }));
+    const dots = corners.map(([cx, cy]) => svg("circle", { cx, cy, r: 6 * screenPixel() }));
     fill(layer, shapes, svg("g", { class: tool }, svg("polyline", { class: "outline", points: sketch.join(" ") }), dots));
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   }
@@ -89,49 +89,49 @@ export function startEditor(api, study, editor) {
     const metres = (label, axis) =>
       field(label, el("input", { type: "number", step: "any", value: shape.metres[axis], onchange: (event) => edit("metres", shape.metres.with(axis, Number(event.target.value))) }));
     const edit = (key, value) => ((shape[key] = value), draw(), recount());
-    const remove = () => (scene[kind].splice(index, 1), changed());
-    const cross = el("button", { class: "small danger", "aria-label": `Remove ${shape.name ?? "the point"}`, onclick: remove }, "✕");
+    const remove = () => (scene[kind].splice(index, 1), onSceneChanged());
+    const removeButton = el("button", { class: "small danger", "aria-label": `Remove ${shape.name ?? "the point"}`, onclick: remove }, "✕");
     const name = (wide) => text(KINDS[kind].word, "name", shape.name, wide);
     const rows = {
-      lines: () => [name("whole"), cross, text("With the arrow", "forward", "forward"), text("Against it", "backward", "backward")],
-      legs: () => [name(), field("Its side", select(compass, shape.compass, { onchange: (event) => edit("compass", event.target.value) })), cross],
-      ground: () => [metres(`Point ${index + 1}: x (m)`, 0), metres("y (m)", 1), cross],
+      lines: () => [name("whole"), removeButton, text("With the arrow", "forward", "forward"), text("Against it", "backward", "backward")],
+      legs: () => [name(), field("Its side", select(compass, shape.compass, { onchange: (event) => edit("compass", event.target.value) })), removeButton],
+      ground: () => [metres(`Point ${index + 1}: x (m)`, 0), metres("y (m)", 1), removeButton],
     };
-    return el("div", { class: `shape ${kind}` }, rows[kind]?.() ?? [name("whole"), cross]);
+    return el("div", { class: `shape ${kind}` }, rows[kind]?.() ?? [name("whole"), removeButton]);
   }
 
-  function changed() {
+  function onSceneChanged() {
     const rows = Object.keys(KINDS).flatMap((kind) => scene[kind].map((shape, index) => controls(kind, shape, index)));
     fill($("#shapes"), rows.length ? rows : el("p", { class: "muted" }, "Nothing yet. A line counts what crosses it; legs count turns."));
     draw();
     recount();
   }
 
-  let [counting, stale] = [false, false];
+  let [isCounting, isStale] = [false, false];
   async function recount() {
     const panel = $("#live-counts");
-    stale = true;
-    if (kept !== (kept = JSON.stringify(drawn()))) keepDraft(api, drawn());
-    if (counting) return;
-    panel.hidden = !study().was_counted && !Object.keys(drawn()).some((kind) => KINDS[kind]);
+    isStale = true;
+    if (savedJson !== (savedJson = JSON.stringify(currentScene()))) saveDraft(api, currentScene());
+    if (isCounting) return;
+    panel.hidden = !study().was_counted && !Object.keys(currentScene()).some((kind) => KINDS[kind]);
     if (panel.hidden) return;
     if (!panel.firstChild) fill(panel, el("p", { class: "working" }, study().was_counted ? "Counting…" : "Checking the first minute…"));
-    panel.ariaBusy = counting = true;
-    while (stale) {
-      stale = false;
+    panel.ariaBusy = isCounting = true;
+    while (isStale) {
+      isStale = false;
       // Stored tracks answer for the whole study, but only with the options that they were made with.
       const isWhole = study().was_counted && ["detector", "follow"].every((name) => options()[name] === study().options[name]);
-      const answer = isWhole ? call("POST", `${api}/preview`, drawn()) : call("POST", `${api}/check`, { scene: drawn(), options: options() });
-      const shown = await answer.then(liveCounts, (error) => notices([error.message.replace("scene.toml: ", "")]));
-      fill(panel, el("h2", {}, isWhole ? "With this drawing" : "In the first minute"), shown);
+      const answer = isWhole ? callApi("POST", `${api}/preview`, currentScene()) : callApi("POST", `${api}/check`, { scene: currentScene(), options: options() });
+      const content = await answer.then(liveCounts, (error) => notices([error.message.replace("scene.toml: ", "")]));
+      fill(panel, el("h2", {}, isWhole ? "With this drawing" : "In the first minute"), content);
     }
-    panel.ariaBusy = counting = false;
+    panel.ariaBusy = isCounting = false;
   }
 
   function liveCounts(totals) {
     fill(routes, totals.routes.map((points) => svg("polyline", { class: "route", points: points.join(" ") })));
     const lines = totals.lines.map((line) => [line.name, sum(line.forward), sum(line.backward)]);
-    const turns = totals.movements.filter((one) => one.total).map((one) => [one.from, one.to, one.total]);
+    const turns = totals.movements.filter((movement) => movement.total).map((movement) => [movement.from, movement.to, movement.total]);
     return [
       lines.length > 0 && table(["Line", "With the arrow", "Against it"], lines),
       turns.length > 0 && table(["From", "To", "Count"], turns),
@@ -141,9 +141,9 @@ export function startEditor(api, study, editor) {
   }
 
   /** The points that a grip holds: one end, or the whole shape. */
-  function held(grip) {
+  function handlePoints(grip) {
     const [kind, index, at] = grip.split("-");
-    const points = pointsOf(scene[kind][index]);
+    const points = shapePoints(scene[kind][index]);
     return at === undefined ? points : [points[at]];
   }
 
@@ -157,22 +157,22 @@ export function startEditor(api, study, editor) {
   }
 
   let drag = null;
-  const isNear = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]) < 12 * unit();
+  const isNear = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]) < 12 * screenPixel();
   canvas.onpointerdown = (event) => {
-    const [at, grip] = [pointIn(canvas, event), event.target.dataset.grip];
+    const [at, grip] = [pointerPosition(canvas, event), event.target.dataset.grip];
     canvas.setPointerCapture(event.pointerId);
-    if (!tool) drag = grip && { points: held(grip), at };
+    if (!tool) drag = grip && { points: handlePoints(grip), at };
     else if (!KINDS[tool].isArea && tool !== "ground" && !corners.length) corners = [at];
   };
   canvas.onpointermove = (event) => {
-    const at = pointIn(canvas, event);
+    const at = pointerPosition(canvas, event);
     if (drag) {
       shift(drag.points, [at[0] - drag.at[0], at[1] - drag.at[1]]);
       drag.at = at;
     } else if (corners.length) draw(at);
   };
   canvas.onpointerup = (event) => {
-    const at = pointIn(canvas, event);
+    const at = pointerPosition(canvas, event);
     if (drag) recount();
     else if (tool === "ground") add(tool, [at]);
     else if (KINDS[tool]?.isArea) corners.length > 2 && isNear(at, corners[0]) ? add(tool, corners) : (corners.push(at), draw());
@@ -180,17 +180,17 @@ export function startEditor(api, study, editor) {
     drag = null;
   };
   editor.onkeydown = (event) => {
-    if (event.key === "Escape") choose(null);
+    if (event.key === "Escape") selectTool(null);
     if (!ARROWS[event.key] || !event.target.dataset.grip) return;
     event.preventDefault();
-    shift(held(event.target.dataset.grip), ARROWS[event.key].map((step) => step * (event.shiftKey ? 20 : 2)));
+    shift(handlePoints(event.target.dataset.grip), ARROWS[event.key].map((step) => step * (event.shiftKey ? 20 : 2)));
     recount();
   };
 
   for (const button of $$("[data-tool]")) {
     button.onclick = (event) => {
       const kind = button.dataset.tool;
-      if (event.detail) return choose(kind === tool && (corners.length || scene[kind].length) ? null : kind);
+      if (event.detail) return selectTool(kind === tool && (corners.length || scene[kind].length) ? null : kind);
       // By keyboard, the shape appears in the middle, to be moved from there.
       const shares = kind === "ground" ? [[0.5, 0.5]] : KINDS[kind].isArea ? [[0.4, 0.4], [0.6, 0.4], [0.6, 0.6], [0.4, 0.6]] : [[0.2, 0.6], [0.8, 0.6]];
       add(kind, shares.map(([x, y]) => [Math.round(x * width), Math.round(y * height)]));
@@ -206,18 +206,18 @@ export function startEditor(api, study, editor) {
   $("#moment").onchange = showFrame;
   document.addEventListener("refreshed", showFrame);
   $("#scene-file").onchange = (event) =>
-    trying(async () => {
-      scene = withAllKinds(await call("POST", `${api}/scene-file`, multipart({ file: event.target.files[0] })));
-      choose(null);
-      changed();
+    withErrorDisplay(async () => {
+      scene = withAllKinds(await callApi("POST", `${api}/scene-file`, multipart({ file: event.target.files[0] })));
+      selectTool(null);
+      onSceneChanged();
     }, $("#options")).then(() => (event.target.value = ""));
-  $("#discard-draft").onclick = () => ((scene = withAllKinds(study().scene)), changed());
+  $("#discard-draft").onclick = () => ((scene = withAllKinds(study().scene)), onSceneChanged());
   $("#options").onchange = (event) => event.target.name && recount();
   $("#options").onsubmit = (event) => {
     event.preventDefault();
-    trying(async () => {
-      await draftIsKept();
-      await call("POST", `${api}/count`, { scene: drawn(), options: options() });
+    withErrorDisplay(async () => {
+      await whenDraftSaved();
+      await callApi("POST", `${api}/count`, { scene: currentScene(), options: options() });
       $("#draft").hidden = true;
       $("#explorer")?.remove();
       await refresh();
@@ -230,6 +230,6 @@ export function startEditor(api, study, editor) {
   new ResizeObserver(() => draw()).observe(canvas);
   addEventListener("hashchange", () => canvas.isConnected && location.hash === "#scene" && recount());
   showFrame();
-  choose(Object.keys(drawn()).length ? null : "lines");
-  changed();
+  selectTool(Object.keys(currentScene()).length ? null : "lines");
+  onSceneChanged();
 }

@@ -1,11 +1,11 @@
 // A lesson's sheet and reviews: every tap is saved, and nothing moves under the finger.
-import { call, inTurn, refresh, toast } from "./api.js";
+import { callApi, enqueueChange, refresh, toast } from "./api.js";
 import { $, $$, el, fill, on } from "./dom.js";
 import { offerUndo } from "./forms.js";
 
-export const rowOf = (id, page = document) => $(`[data-person="${CSS.escape(id)}"]`, page);
+export const findRow = (id, page = document) => $(`[data-person="${CSS.escape(id)}"]`, page);
 
-function press(row, status) {
+function showStatus(row, status) {
   for (const button of $$("[data-mark]", row)) button.ariaPressed = button.dataset.mark === status;
 }
 
@@ -13,8 +13,8 @@ function press(row, status) {
 on("click", "[data-mark]", async (button) => {
   const [row, status] = [button.closest("[data-person]"), button.dataset.mark];
   const url = `${$("#lesson").dataset.apiRoot}/marks`;
-  const saving = (row.saving = inTurn(() => call("POST", url, { people: [row.dataset.person], status })));
-  press(row, status);
+  const saving = (row.saving = enqueueChange(() => callApi("POST", url, { people: [row.dataset.person], status })));
+  showStatus(row, status);
   row.classList.add("saving");
   try {
     const result = await saving;
@@ -24,7 +24,7 @@ on("click", "[data-mark]", async (button) => {
     toast(`${row.dataset.name} was not marked ${status}. ${error.message}`, "warning");
   }
   if (row.saving !== saving) return;
-  press(row, row.dataset.saved);
+  showStatus(row, row.dataset.saved);
   row.classList.remove("saving");
   refresh().catch(() => {}); // The row is right already, and the next refresh brings the totals.
 });
@@ -39,10 +39,10 @@ export function showMark(row) {
   form.elements.status.value = $("[aria-pressed=true]", row)?.dataset.mark ?? "";
   fill($("h2", dialog), name);
   fill($("#evidence"), evidence && `Evidence for the absence: ${evidence}.`);
-  const figures = Object.entries({ seen: "In the room", portrait: "Portrait" }).map(([which, words]) => {
+  const figures = Object.entries({ seen: "In the room", portrait: "Portrait" }).map(([which, caption]) => {
     const src = `${$("#lesson").dataset.apiRoot}/faces/${which}?person=${encodeURIComponent(person)}`;
     const image = el("img", { src, alt: "", onerror: () => image.parentNode.remove() });
-    return el("figure", {}, image, el("figcaption", {}, words));
+    return el("figure", {}, image, el("figcaption", {}, caption));
   });
   fill($(".faces", dialog), figures);
   dialog.showModal();
@@ -53,12 +53,12 @@ on("click", "[data-more]", (button) => showMark(button.closest("[data-person]"))
 on("change", "#one-mark select", (select) => (select.form.elements.note.disabled = select.value === "camera"));
 
 /** An answered review keeps its place until the page is loaded again, or else the next would move under the finger. */
-function keepAnswered(fresh) {
+function preserveAnsweredReviews(fresh) {
   if ($("#lesson", fresh)?.dataset.apiRoot !== $("#lesson")?.dataset.apiRoot) return;
   const reviews = $(".reviews", fresh);
   for (const [place, card] of $$("[data-review]").entries()) {
     const { review } = card.dataset;
-    const row = rowOf(review, fresh);
+    const row = findRow(review, fresh);
     if (!row?.matches("[data-decided]:not([data-status=review])") || !$("[data-mark]", row)) continue;
     const { name, saved } = row.dataset;
     const faces = el("div", { class: "faces", id: $(".faces", card).id, "data-keep": true });
@@ -73,7 +73,7 @@ let [anchor, anchorTop] = [null, 0];
 document.addEventListener("click", (event) => (anchor = event.target.closest?.("[data-person], .reviews")));
 
 document.addEventListener("refreshing", ({ detail: fresh }) => {
-  keepAnswered(fresh);
+  preserveAnsweredReviews(fresh);
   anchorTop = anchor?.getBoundingClientRect().top;
 });
 

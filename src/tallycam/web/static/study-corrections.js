@@ -1,12 +1,12 @@
 // The dialogs in which an event is watched and corrected, or a missed one is added.
-import { request, valuesOf } from "./api.js";
-import { $, closer, el, field, fill, modal, notices, select } from "./dom.js";
-import { clock } from "./study-figures.js";
+import { request, formValues } from "./api.js";
+import { $, closeButton, el, field, fill, modal, notices, select } from "./dom.js";
+import { timeOfDay } from "./study-figures.js";
 
 const noteField = () => field("Note", el("input", { name: "note" }));
 
 /** Our classes, those that the study holds, and any other that is typed in. */
-function kindField(view, chosen) {
+function classField(view, selectedClass) {
   const kinds = new Set([...JSON.parse($("#study").dataset.kinds), ...view.events.map((event) => event.class)]);
   function onchange({ target }) {
     if (target.value) return;
@@ -14,7 +14,7 @@ function kindField(view, chosen) {
     target.replaceWith(typed);
     typed.focus();
   }
-  return field("Class", select([...kinds, ["", "Another…"]], chosen, { name: "kind", onchange }));
+  return field("Class", select([...kinds, ["", "Another…"]], selectedClass, { name: "kind", onchange }));
 }
 
 const legFields = (view, from, to) => {
@@ -22,31 +22,31 @@ const legFields = (view, from, to) => {
   return [field("From", select(names, from, { name: "from_leg" })), field("To", select(names, to, { name: "to_leg" }))];
 };
 
-export const wayOf = (view, event) =>
+export const describeDirection = (view, event) =>
   event.line ? `${event.line}, ${view.directions[event.line][Number(event.direction === "backward")]}` : `${event.from || "?"} to ${event.to || "?"}`;
 
-function asked(title, above, fields, buttons, submit) {
-  const onsubmit = (event) => (event.preventDefault(), submit(valuesOf(form), event.submitter.value));
-  const form = el("form", { class: "stack", onsubmit }, el("div", { class: "line" }, fields, noteField()), el("div", { class: "buttons" }, closer(), buttons));
+function openFormDialog(title, above, fields, buttons, submit) {
+  const onsubmit = (event) => (event.preventDefault(), submit(formValues(form), event.submitter.value));
+  const form = el("form", { class: "stack", onsubmit }, el("div", { class: "line" }, fields, noteField()), el("div", { class: "buttons" }, closeButton(), buttons));
   return modal(title, [above, form], above ? "wide" : "");
 }
 
 /** `correct` takes a list of corrections. */
-export async function watchEvent(api, view, event, correct) {
+export async function showEventDialog(api, view, event, correct) {
   const screen = el("div", {}, el("p", { class: "working" }, "Cutting the clip…"));
   const isRemoved = event.correction === "removed";
-  const fields = !isRemoved && [kindField(view, event.class), !event.line && legFields(view, event.from, event.to)];
+  const fields = !isRemoved && [classField(view, event.class), !event.line && legFields(view, event.from, event.to)];
   const buttons = [el("button", { class: "primary", value: "save" }, "Save"), !isRemoved && el("button", { class: "danger", value: "remove" }, "Remove from the count")];
   const notes = (event.notes ?? []).map((note) => el("p", { class: "muted" }, `Note: ${note}`));
-  const title = `${event.id}: ${event.class} at ${clock(event.time)} (${wayOf(view, event)})${isRemoved ? ", removed" : ""}`;
-  const dialog = asked(title, [screen, notes], fields, buttons, ({ note, kind = event.class, from_leg = "", to_leg = "" }, choice) => {
-    const about = { event: event.id, note };
+  const title = `${event.id}: ${event.class} at ${timeOfDay(event.time)} (${describeDirection(view, event)})${isRemoved ? ", removed" : ""}`;
+  const dialog = openFormDialog(title, [screen, notes], fields, buttons, ({ note, kind = event.class, from_leg = "", to_leg = "" }, choice) => {
+    const common = { event: event.id, note };
     const changes = [
-      kind !== event.class && { ...about, action: "reclassify", kind },
-      !event.line && !isRemoved && (from_leg !== event.from || to_leg !== event.to) && { ...about, action: "reroute", from_leg, to_leg },
+      kind !== event.class && { ...common, action: "reclassify", kind },
+      !event.line && !isRemoved && (from_leg !== event.from || to_leg !== event.to) && { ...common, action: "reroute", from_leg, to_leg },
     ].filter(Boolean);
-    if (!changes.length && note?.trim()) changes.push({ ...about, action: "annotate" });
-    correct(choice === "remove" ? [{ ...about, action: "remove" }] : changes);
+    if (!changes.length && note?.trim()) changes.push({ ...common, action: "annotate" });
+    correct(choice === "remove" ? [{ ...common, action: "remove" }] : changes);
   });
   try {
     const src = URL.createObjectURL(await (await request("GET", `${api}/events/${event.id}/clip`)).blob());
@@ -59,11 +59,11 @@ export async function watchEvent(api, view, event, correct) {
   }
 }
 
-export function addEvent(view, strip, timeS, position, correct) {
-  const ways = strip.kind === "line" ? field("Direction", select(view.directions[strip.name], null, { name: "direction" })) : legFields(view, strip.name, "");
+export function showAddEventDialog(view, strip, timeS, position, correct) {
+  const directionFields = strip.kind === "line" ? field("Direction", select(view.directions[strip.name], null, { name: "direction" })) : legFields(view, strip.name, "");
   const when = field("Seconds from the start", el("input", { name: "at", type: "number", step: "any", min: 0, required: true, value: timeS.toFixed(2) }));
-  const fields = [when, kindField(view, "car"), ways];
-  asked(`Add one that was missed at ${strip.name}`, null, fields, el("button", { class: "primary" }, "Add"), (values) =>
+  const fields = [when, classField(view, "car"), directionFields];
+  openFormDialog(`Add one that was missed at ${strip.name}`, null, fields, el("button", { class: "primary" }, "Add"), (values) =>
     correct([{ ...values, action: "add", position: Math.min(Math.max(position, 0), 1), line: strip.kind === "line" ? strip.name : null }]),
   );
 }

@@ -1,21 +1,21 @@
 // Keeping a drawing on the server as it changes, so that leaving the page without counting loses nothing.
-import { call, toast } from "./api.js";
+import { callApi, toast } from "./api.js";
 import { $ } from "./dom.js";
 
-let [waiting, sending] = [null, null];
+let [pendingScene, activeRequest] = [null, null];
 
 /** Drawings go one at a time, so that a slow older one never replaces a newer. */
-export function keepDraft(api, scene) {
-  waiting = structuredClone(scene);
-  sending ??= send(api).finally(() => (sending = null));
+export function saveDraft(api, scene) {
+  pendingScene = structuredClone(scene);
+  activeRequest ??= send(api).finally(() => (activeRequest = null));
 }
 
 async function send(api) {
-  while (waiting) {
-    const scene = waiting;
-    waiting = null;
+  while (pendingScene) {
+    const scene = pendingScene;
+    pendingScene = null;
     try {
-      $("#draft").hidden = !(await call("PUT", `${api}/draft`, scene)).is_draft;
+      $("#draft").hidden = !(await callApi("PUT", `${api}/draft`, scene)).is_draft;
     } catch (error) {
       $(".toast.bad")?.remove();
       toast(`The drawing was not saved. ${error.message}`, "bad");
@@ -23,6 +23,6 @@ async function send(api) {
   }
 }
 
-export const draftIsKept = () => sending;
+export const whenDraftSaved = () => activeRequest;
 
-addEventListener("beforeunload", (event) => sending && event.preventDefault());
+addEventListener("beforeunload", (event) => activeRequest && event.preventDefault());

@@ -1,95 +1,95 @@
 // Exploring a count. The choice of place, class and interval narrows the chart, the strips and the list alike.
-import { call, toast, trying } from "./api.js";
-import { $, el, field, fill, notices, select, sentence, table } from "./dom.js";
-import { addEvent, watchEvent, wayOf } from "./study-corrections.js";
-import { clock, stripKeys, stripRow, turning, volumes } from "./study-figures.js";
+import { callApi, toast, withErrorDisplay } from "./api.js";
+import { $, el, field, fill, notices, select, capitalise, table } from "./dom.js";
+import { showAddEventDialog, showEventDialog, describeDirection } from "./study-corrections.js";
+import { timeOfDay, stripLegend, stripRow, turningDiagram, volumeChart } from "./study-figures.js";
 
-const EVENTS_A_PAGE = 25;
-const STRIP_ROWS_A_PAGE = 4;
+const EVENTS_PER_PAGE = 25;
+const STRIP_ROWS_PER_PAGE = 4;
 const HEADERS = { occupancy: "Occupied (%)", mean_speed_kmh: "Mean km/h", p85_speed_kmh: "85% km/h", mean_headway_s: "Headway (s)", raw_total: "Uncorrected" };
 
 const card = (title, tools, ...content) =>
   el("section", { class: "card stack" }, el("div", { class: "head" }, el("h2", {}, title), el("div", { class: "actions" }, tools)), content);
 const plainTimes = (text) => text.replace(/(\d{4}-\d\d-\d\d)T([\d:]{8})[-+][\d:]{5}/g, "$1 $2");
-const cellOf = (name, value) => (typeof value === "string" ? plainTimes(value) : name === "occupancy" && value != null ? Math.round(100 * value) : value);
+const formatCell = (name, value) => (typeof value === "string" ? plainTimes(value) : name === "occupancy" && value != null ? Math.round(100 * value) : value);
 const isUnmatched = (event) => !event.line && !(event.from && event.to);
 
 export async function startExplorer(api, _study, explorer) {
-  let view = await trying(() => call("GET", `${api}/results`));
+  let view = await withErrorDisplay(() => callApi("GET", `${api}/results`));
   if (!view) return;
   // `place` is a strip's number, or "junction", or "unmatched"; `movement` narrows the junction to one arrow.
   let choice = { place: view.legs.length ? "junction" : "0", movement: null, kind: "", period: null, eventPage: 0, stripPage: 0 };
 
   function choose(changes) {
     choice = { ...choice, eventPage: 0, stripPage: 0, ...changes };
-    show();
+    render();
   }
 
   function correct(corrections) {
-    const waiting = toast("Counting again…", "working");
-    trying(async () => {
+    const progressToast = toast("Counting again…", "working");
+    withErrorDisplay(async () => {
       const form = $("dialog[open] form");
       if (form) form.inert = true;
       try {
         for (const correction of corrections) {
-          const { message } = await call("POST", `${api}/corrections`, { ...correction, revision: view.revision });
-          view = await call("GET", `${api}/results`);
+          const { message } = await callApi("POST", `${api}/corrections`, { ...correction, revision: view.revision });
+          view = await callApi("GET", `${api}/results`);
           toast(plainTimes(message));
         }
       } finally {
         if (form) form.inert = false;
-        show();
+        render();
       }
       $("dialog[open]")?.close();
-    }).then(() => waiting.remove());
+    }).then(() => progressToast.remove());
   }
 
-  const watch = (event) => watchEvent(api, view, event, correct);
-  const isOn = (strip, event) => (strip.kind === "line" ? event.line === strip.name : !event.line && (event.from || event.to) === strip.name);
+  const watch = (event) => showEventDialog(api, view, event, correct);
+  const isOnStrip = (strip, event) => (strip.kind === "line" ? event.line === strip.name : !event.line && (event.from || event.to) === strip.name);
 
-  function isChosen(event) {
+  function matchesFilters(event) {
     const { place, movement, kind } = choice;
     if (kind && event.class !== kind) return false;
     if (place === "unmatched") return isUnmatched(event);
     if (place === "junction") return !event.line && !isUnmatched(event) && (!movement || (event.from === movement.from && event.to === movement.to));
-    return isOn(view.strips[place], event);
+    return isOnStrip(view.strips[place], event);
   }
 
   function pager(name, total, size) {
     const page = choice[name];
-    const turn = (words, to, disabled) =>
-      el("button", { class: "small", id: `${name}-${words}`, disabled, onclick: () => ((choice[name] = to), show()) }, words);
+    const pageButton = (words, to, disabled) =>
+      el("button", { class: "small", id: `${name}-${words}`, disabled, onclick: () => ((choice[name] = to), render()) }, words);
     const where = el("span", { class: "muted" }, `${page * size + 1} to ${Math.min(total, (page + 1) * size)} of ${total}`);
-    return total > size && [turn("Earlier", page - 1, !page), where, turn("Later", page + 1, (page + 1) * size >= total)];
+    return total > size && [pageButton("Earlier", page - 1, !page), where, pageButton("Later", page + 1, (page + 1) * size >= total)];
   }
 
   function figures() {
-    const counted = view.events.filter((event) => event.correction !== "removed");
+    const countedEvents = view.events.filter((event) => event.correction !== "removed");
     const peak = view.junction_peak_hour ?? (view.lines.length === 1 ? view.lines[0].peak_hour : null);
     const seconds = Math.round(view.duration_s);
     const values = {
       "Video counted": [Math.floor(seconds / 3600), ...[(seconds / 60) % 60, seconds % 60].map((part) => String(Math.floor(part)).padStart(2, "0"))].join(":"),
-      Crossings: view.lines.length ? counted.filter((event) => event.line).length : null,
-      "Turning movements": view.legs.length ? view.movements.reduce((total, one) => total + one.total, 0) : null,
+      Crossings: view.lines.length ? countedEvents.filter((event) => event.line).length : null,
+      "Turning movements": view.legs.length ? view.movements.reduce((total, movement) => total + movement.total, 0) : null,
       "Fit no movement": view.unmatched_share == null ? null : `${Math.round(100 * view.unmatched_share)}%`,
-      ...(peak && { [`Peak hour, from ${clock(peak.start).slice(0, 5)}`]: peak.volume }),
+      ...(peak && { [`Peak hour, from ${timeOfDay(peak.start).slice(0, 5)}`]: peak.volume }),
       Corrections: view.undoable.length,
     };
-    const shown = Object.entries(values).filter(([, value]) => value != null);
-    return el("dl", { class: "figures" }, shown.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value.toLocaleString()))));
+    const presentValues = Object.entries(values).filter(([, value]) => value != null);
+    return el("dl", { class: "figures" }, presentValues.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value.toLocaleString()))));
   }
 
-  function listed(rows, ...unwanted) {
-    const hidden = [...unwanted, "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
+  function recordsTable(rows, ...excludedColumns) {
+    const hidden = [...excludedColumns, "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
     const columns = Object.keys(rows[0]).filter((name) => !hidden.includes(name) && rows.some((row) => row[name] != null && row[name] !== ""));
-    return table(columns.map((name) => HEADERS[name] ?? sentence(name.replaceAll("_", " "))), rows.map((row) => columns.map((name) => cellOf(name, row[name]))));
+    return table(columns.map((name) => HEADERS[name] ?? capitalise(name.replaceAll("_", " "))), rows.map((row) => columns.map((name) => formatCell(name, row[name]))));
   }
 
   function filters() {
     const places = view.strips.map((strip, index) => [String(index), strip.kind === "leg" ? `Junction: at ${strip.name}` : strip.name]);
     const junction = view.legs.length ? [["junction", "Junction: all movements"], ["unmatched", "Junction: unmatched tracks"]] : [];
     const kinds = [["", "All"], ...new Set(view.events.map((event) => event.class))];
-    const periods = [["", "All"], ...view.periods.map((period, index) => [String(index), clock(period.label)])];
+    const periods = [["", "All"], ...view.periods.map((period, index) => [String(index), timeOfDay(period.label)])];
     const control = (label, options, value, change) => field(label, select(options, value, { id: `choose-${label}`, onchange: (event) => choose(change(event.target.value)) }));
     return el("div", { class: "card line" }, [
       control("Place", [...junction, ...places], choice.place, (place) => ({ place, movement: null })),
@@ -101,60 +101,60 @@ export async function startExplorer(api, _study, explorer) {
 
   function chart(events) {
     const series = new Map();
-    for (const event of events.filter((one) => one.correction !== "removed")) {
-      const name = event.line ? wayOf(view, event) : choice.place === "junction" ? `from ${event.from || "?"}` : wayOf(view, event);
+    for (const event of events.filter((event) => event.correction !== "removed")) {
+      const name = event.line ? describeDirection(view, event) : choice.place === "junction" ? `from ${event.from || "?"}` : describeDirection(view, event);
       if (!series.has(name)) series.set(name, view.periods.map(() => 0));
       series.get(name)[event.period]++;
     }
     const strip = view.strips[choice.place];
-    const holdsHere = ([, [line, leg]]) => !(line || leg) || (strip ? strip.name === (strip.kind === "line" ? line : leg) : leg);
+    const appliesHere = ([, [line, leg]]) => !(line || leg) || (strip ? strip.name === (strip.kind === "line" ? line : leg) : leg);
     // A page that an earlier version wrote has only `flags`.
-    const periods = view.periods.map((period) => ({ ...period, flags: period.raised?.filter(holdsHere).map(([flag]) => flag) ?? period.flags }));
+    const periods = view.periods.map((period) => ({ ...period, flags: period.raised?.filter(appliesHere).map(([flag]) => flag) ?? period.flags }));
     const pick = (period) => choose({ period: period === choice.period ? null : period });
-    return card("Volumes", null, volumes(periods, [...series].sort(), choice.period, pick, Math.max(300, explorer.clientWidth - 42)));
+    return card("Volumes", null, volumeChart(periods, [...series].sort(), choice.period, pick, Math.max(300, explorer.clientWidth - 42)));
   }
 
   function junction() {
     const isPicked = (arrow) => arrow.from === choice.movement?.from && arrow.to === choice.movement?.to;
-    const diagram = turning(view, isPicked, (arrow) => choose({ place: "junction", movement: isPicked(arrow) ? null : arrow }));
+    const diagram = turningDiagram(view, isPicked, (arrow) => choose({ place: "junction", movement: isPicked(arrow) ? null : arrow }));
     const turns = view.turns.filter((row) => row.total || row.raw_total);
     const unmatched = view.events.filter((event) => isUnmatched(event) && event.correction !== "removed").length;
     const onclick = () => (choose({ place: "unmatched", movement: null }), $("#events").scrollIntoView());
     const check = unmatched > 0 && el("button", { class: "small", onclick }, `Check ${unmatched} unmatched`);
-    return el("div", { class: "columns" }, card("Turning diagram", null, diagram), card("Turning movements", check, turns.length ? listed(turns, "movement", "raw_total") : "None."));
+    return el("div", { class: "columns" }, card("Turning diagram", null, diagram), card("Turning movements", check, turns.length ? recordsTable(turns, "movement", "raw_total") : "None."));
   }
 
-  function proof() {
+  function proofStrip() {
     const leg = choice.movement?.from ?? view.legs[0]?.name;
-    const index = view.strips[choice.place] ? Number(choice.place) : view.strips.findIndex((one) => one.kind === "leg" && one.name === leg);
+    const index = view.strips[choice.place] ? Number(choice.place) : view.strips.findIndex((candidate) => candidate.kind === "leg" && candidate.name === leg);
     const [strip, period] = [view.strips[index], view.periods[choice.period]];
     const rows = [...strip.rows.entries()].filter(([, row]) => !period || (row.start_s < period.end_s && row.start_s + row.length_s > period.start_s));
-    const [longestS, its] = [Math.max(...strip.rows.map((row) => row.length_s)), view.events.filter((event) => isOn(strip, event))];
-    const add = (timeS, position) => addEvent(view, strip, timeS, position, correct);
-    const page = rows.slice(choice.stripPage * STRIP_ROWS_A_PAGE).slice(0, STRIP_ROWS_A_PAGE);
-    const drawn = page.map(([number, row]) => {
-      const during = its.filter((event) => event.time_s >= row.start_s && event.time_s <= row.start_s + row.length_s);
-      return stripRow(`${api}/strips/${index}/${number}?v=${view.revision}`, row, longestS, during, watch, add);
+    const [longestS, stripEvents] = [Math.max(...strip.rows.map((row) => row.length_s)), view.events.filter((event) => isOnStrip(strip, event))];
+    const add = (timeS, position) => showAddEventDialog(view, strip, timeS, position, correct);
+    const page = rows.slice(choice.stripPage * STRIP_ROWS_PER_PAGE).slice(0, STRIP_ROWS_PER_PAGE);
+    const stripRows = page.map(([number, row]) => {
+      const rowEvents = stripEvents.filter((event) => event.time_s >= row.start_s && event.time_s <= row.start_s + row.length_s);
+      return stripRow(`${api}/strips/${index}/${number}?v=${view.revision}`, row, longestS, rowEvents, watch, add);
     });
     const [one, other] = strip.kind === "line" ? view.directions[strip.name] : ["entering", "fits no movement"];
-    const keys = stripKeys({ one, other, ...(view.undoable.length && { added: "added or changed", removed: "removed" }) });
-    const missed = el("button", { class: "small", onclick: () => add(page[0]?.[1].start_s ?? 0, 0.5) }, "Add a missed one");
-    const about = "What passed over the line, with time running to the right. Each road user should carry one dot. Click a dot to watch it, or a blob without one to add it.";
-    return card(`Proof strip: ${strip.name}`, [pager("stripPage", rows.length, STRIP_ROWS_A_PAGE), missed], el("p", { class: "muted" }, about), el("div", { class: "actions" }, keys), drawn);
+    const keys = stripLegend({ one, other, ...(view.undoable.length && { added: "added or changed", removed: "removed" }) });
+    const addButton = el("button", { class: "small", onclick: () => add(page[0]?.[1].start_s ?? 0, 0.5) }, "Add a missed one");
+    const explanation = "What passed over the line, with time running to the right. Each road user should carry one dot. Click a dot to watch it, or a blob without one to add it.";
+    return card(`Proof strip: ${strip.name}`, [pager("stripPage", rows.length, STRIP_ROWS_PER_PAGE), addButton], el("p", { class: "muted" }, explanation), el("div", { class: "actions" }, keys), stripRows);
   }
 
-  function list(events) {
-    const page = events.slice(choice.eventPage * EVENTS_A_PAGE).slice(0, EVENTS_A_PAGE);
+  function eventList(events) {
+    const page = events.slice(choice.eventPage * EVENTS_PER_PAGE).slice(0, EVENTS_PER_PAGE);
     const hasSpeeds = events.some((event) => event.speed_kmh != null);
-    const watcher = (event) => el("button", { class: "small", id: `watch-${event.id}`, "aria-label": `Watch ${event.id}`, onclick: () => watch(event) }, `▶ ${event.id}`);
-    const rows = page.map((one) => [watcher(one), clock(one.time), one.class, wayOf(view, one), ...(hasSpeeds ? [one.speed_kmh] : []), one.correction]);
-    const shown = table(["Watch", "Time", "Class", "Way", ...(hasSpeeds ? ["km/h"] : []), "Correction"], rows);
-    page.forEach((event, row) => ($("tbody", shown).rows[row].className = event.correction));
+    const watchButton = (event) => el("button", { class: "small", id: `watch-${event.id}`, "aria-label": `Watch ${event.id}`, onclick: () => watch(event) }, `▶ ${event.id}`);
+    const rows = page.map((event) => [watchButton(event), timeOfDay(event.time), event.class, describeDirection(view, event), ...(hasSpeeds ? [event.speed_kmh] : []), event.correction]);
+    const eventTable = table(["Watch", "Time", "Class", "Way", ...(hasSpeeds ? ["km/h"] : []), "Correction"], rows);
+    page.forEach((event, row) => ($("tbody", eventTable).rows[row].className = event.correction));
     const title = `${choice.place === "unmatched" ? "Unmatched tracks" : "Events"} (${events.length})`;
-    return el("div", { id: "events" }, card(title, pager("eventPage", events.length, EVENTS_A_PAGE), events.length ? shown : el("p", { class: "muted" }, "None.")));
+    return el("div", { id: "events" }, card(title, pager("eventPage", events.length, EVENTS_PER_PAGE), events.length ? eventTable : el("p", { class: "muted" }, "None.")));
   }
 
-  function log() {
+  function correctionLog() {
     const undo = (number) => el("button", { class: "small", onclick: () => correct([{ action: "undo", number }]) }, "Undo");
     const row = ({ number, made_at, by, correction, note, status }) =>
       el("li", {}, el("div", { class: "grow" }, plainTimes(correction), " ", status && status !== "applied" && el("span", { class: "badge review" }, status), el("small", {}, [by, made_at.slice(0, 16).replace("T", " "), note].filter(Boolean).join(" · "))), view.undoable.includes(number) && undo(number));
@@ -166,18 +166,18 @@ export async function startExplorer(api, _study, explorer) {
     return card("Download", link("all.zip", "Everything as a zip", "primary"), el("div", { class: "actions" }, [...view.files, "scene.toml"].map((name) => link(name))));
   }
 
-  function show() {
+  function render() {
     const focused = explorer.contains(document.activeElement) && document.activeElement.id;
-    const events = view.events.filter(isChosen);
+    const events = view.events.filter(matchesFilters);
     const inPeriod = choice.period == null ? events : events.filter((event) => event.period === choice.period);
     fill(explorer, [
       figures(),
       notices(view.notices),
-      view.totals.length > 0 && card("Totals", null, listed(view.totals)),
+      view.totals.length > 0 && card("Totals", null, recordsTable(view.totals)),
       view.legs.length > 0 && junction(),
-      view.strips.length > 0 && [filters(), chart(events), proof(), list(inPeriod)],
-      view.zones.length > 0 && card("Zones", null, el("div", { class: "tall" }, listed(view.zones))),
-      view.corrections.length > 0 && log(),
+      view.strips.length > 0 && [filters(), chart(events), proofStrip(), eventList(inPeriod)],
+      view.zones.length > 0 && card("Zones", null, el("div", { class: "tall" }, recordsTable(view.zones))),
+      view.corrections.length > 0 && correctionLog(),
       downloads(),
     ]);
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -187,6 +187,6 @@ export async function startExplorer(api, _study, explorer) {
   new ResizeObserver(() => {
     if (!explorer.clientWidth || explorer.clientWidth === drawnWidth) return;
     drawnWidth = explorer.clientWidth;
-    requestAnimationFrame(show);
+    requestAnimationFrame(render);
   }).observe(explorer);
 }
