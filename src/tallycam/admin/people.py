@@ -1,4 +1,4 @@
-"""Whatever frees an id in the register also takes it off the doors. Each returns the doors that had admitted it."""
+"""Erasing, merging and renaming people. Each frees an id, so each also removes it from the doors and returns them."""
 
 from collections.abc import Mapping
 
@@ -23,7 +23,7 @@ def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> li
     try:
         # The doors come first, because the id is unknown after the erasure.
         return remove_from_doors(code, site=opened)
-    finally:  # A fault in the cameras' file must not hold up an erasure.
+    finally:  # An error in the cameras' file must not prevent an erasure.
         with changing(opened, by) as change:
             erase_people(change.db, [find_person(change.db, code).id])
             delete_reviewed_photos(change.db)
@@ -63,9 +63,9 @@ def change_person(
 
 
 def _resolve_id(site: Site, person: str, *, is_freed: bool = True) -> str:
-    """Someone may be named by a second id, which no door knows.
+    """Return the person's main id, because doors do not know their other ids.
 
-    An id that is to be freed, and that only a door still has, was left by a run that was interrupted.
+    If an id that is to be freed is only on a door's list, an interrupted run left it there, and it is removed now.
     """
     with site.reading() as db:
         if not is_freed or find_row_id(db, tables.people, clean_code(person)) is not None:

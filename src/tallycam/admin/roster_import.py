@@ -1,4 +1,4 @@
-"""Importing a roster, which may change people's ids. The former ones are taken off the doors, as in `forgetting`."""
+"""Importing a roster, and removing from the doors any ids that it changes."""
 
 from functools import wraps
 from os import PathLike
@@ -20,7 +20,7 @@ def import_roster(
     if changes.freed_ids:
         try:
             changes.notices += _remove_freed_ids(set(changes.freed_ids), dry_run, site)
-        except FileError as error:  # The roster is in, so this must not read as a refusal.
+        except FileError as error:  # The roster has been imported, so this is a notice and not an error.
             changes.notices.append(
                 Message(f"Take the former ids {short_list(changes.freed_ids)} off any door's list: ", error.message)
             )
@@ -28,7 +28,7 @@ def import_roster(
 
 
 def _remove_freed_ids(ids: set[str], dry_run: bool, site: SiteFolder) -> list[str]:
-    from tallycam.live.config import list_cameras, remove_from_doors  # pydantic takes a while to load.
+    from tallycam.live.config import list_cameras, remove_from_doors  # pydantic is slow to import.
 
     by_door = {door.name: door_ids for door in list_cameras(site=site) if (door_ids := ids.intersection(door.allow))}
     if not dry_run:

@@ -1,4 +1,4 @@
-"""One camera at work: its feed, its job and its record of outages. Nothing that goes wrong here stops another."""
+"""The thread that runs one camera's feed and job and records its outages. Its errors do not affect other cameras."""
 
 import math
 import threading
@@ -20,18 +20,18 @@ from tallycam.media.wall_clock import check_clock, monotonic_to_datetime
 from tallycam.messages import Interface, render
 from tallycam.store.rows import now
 
-_RECOVERED_S = 2.0  # A job that has been running again for this long is past its fault.
+_RECOVERED_S = 2.0  # A job that has been running again for this long has recovered from its error.
 _HUNG_S = 180.0
 _CLOSING_S = 20.0
 
 
 class CameraWorker:
     def __init__(self, job: CameraJob, address: CameraAddress) -> None:
-        self.job, self.camera, self._shared = job, job.camera, job.context
-        self._fault, self._running_s = "", math.inf
+        self.job, self.camera, self._context = job, job.camera, job.context
+        self._error, self._running_s = "", math.inf
         self._outages = 0
         self._online: bool | None = None
-        self._unrecorded: deque[Callable[[Connection], None]] = deque()
+        self._pending_writes: deque[Callable[[Connection], None]] = deque()
         self._record(lambda db: outages.resume_watching(db, self.camera.name))
         self.feed = LiveFeed(address, self.camera.rotate, job.max_age_s, self._on_feed_change)
         self._thread = threading.Thread(target=self._work, name=f"camera {self.camera.name}", daemon=True)
@@ -44,11 +44,11 @@ class CameraWorker:
     @property
     def status(self) -> CameraStatus:
         feed, camera, frame = self.feed, self.camera, self.feed.latest
-        fault = "Its work has hung." if self.is_hung else self._current_error()
+        error = "Its work has hung." if self.is_hung else self._current_error()
         state: CameraState = "watching" if self.job.awake else "asleep"
-        if feed.fault or fault or frame is None:
-            state = "down" if feed.fault else "failed" if fault else "connecting"
-        detail = feed.fault or fault or self.job.notice
+        if feed.fault or error or frame is None:
+            state = "down" if feed.fault else "failed" if error else "connecting"
+        detail = feed.fault or error or self.job.notice
         figures = round(feed.fps, 1), round(feed.lag_s, 3), feed.dropped_frames, self._outages
         size = (frame.bounds.width, frame.bounds.height) if frame else (0, 0)
         return CameraStatus(camera.name, camera.role, camera.shown_source, state, detail, *figures, *size)
@@ -57,7 +57,7 @@ class CameraWorker:
         self.feed.close()
 
     def join(self) -> None:
-        """After `stop`: wait until what the job had in hand is recorded."""
+        """After `stop`, wait until the job has recorded its remaining work."""
         try:
             self._thread.join(_CLOSING_S)
         finally:
@@ -67,14 +67,14 @@ class CameraWorker:
         self._record(lambda db: outages.begin_outage(db, self.camera.name, stopped_at, outages.NOT_WATCHED))
 
     def flush_outages(self) -> None:
-        """On the clerk's thread. What the database could not take waits, or an outage would never end."""
-        while self._unrecorded:
-            with self._shared.site.writing() as db:
-                self._unrecorded[0](db)
-            self._unrecorded.popleft()
+        """Write the pending outages, on the database thread. A failed write is kept, or an outage would never end."""
+        while self._pending_writes:
+            with self._context.site.writing() as db:
+                self._pending_writes[0](db)
+            self._pending_writes.popleft()
 
     def _current_error(self) -> str:
-        return self._fault if time.monotonic() - self._running_s < _RECOVERED_S else ""
+        return self._error if time.monotonic() - self._running_s < _RECOVERED_S else ""
 
     def _work(self) -> None:
         feed, waits_s = self.feed, backoff_delays(2)
@@ -85,7 +85,7 @@ class CameraWorker:
                 if feed.wait_until_up():
                     self._running_s = time.monotonic()
                     self.job.run(feed)
-                    self._fault, waits_s = "", backoff_delays(2)
+                    self._error, waits_s = "", backoff_delays(2)
             except Exception as error:
                 self._fail(error)
                 until_s = time.monotonic() + next(waits_s)
@@ -94,15 +94,14 @@ class CameraWorker:
                         feed.idle(until_s - time.monotonic())
 
     def _fail(self, error: Exception) -> None:
-        expected = isinstance(error, TallycamError)
-        fault = (
-            error.message
-            if isinstance(error, TallycamError)
-            else f"A fault in Tallycam itself ({type(error).__name__}); its log has more."
-        )
-        if fault != self._current_error():
-            self.job.notify(fault if expected else "".join(traceback.format_exception(error)))
-        self._fault, self._running_s = fault, math.inf
+        if isinstance(error, TallycamError):
+            message = log_text = error.message
+        else:
+            message = f"A fault in Tallycam itself ({type(error).__name__}); its log has more."
+            log_text = "".join(traceback.format_exception(error))
+        if message != self._current_error():
+            self.job.notify(log_text)
+        self._error, self._running_s = message, math.inf
 
     def _on_feed_change(self, reason: str | None, since_s: float) -> None:
         name, at, online = self.camera.name, monotonic_to_datetime(since_s), reason is None
@@ -110,16 +109,13 @@ class CameraWorker:
         if online == self._online:
             return
         self._online, self._outages = online, self._outages + (not online)
-        self._record(
-            lambda db: (
-                outages.begin_outage(db, name, at, render(reason, Interface.FILE))
-                if reason
-                else outages.end_outage(db, name, at)
-            )
-        )
-        news = make_event(self.camera, "camera", online=online, since=at)
-        self._shared.write_later(lambda: self._shared.outbox.send(news))
+        if reason:
+            self._record(lambda db: outages.begin_outage(db, name, at, render(reason, Interface.FILE)))
+        else:
+            self._record(lambda db: outages.end_outage(db, name, at))
+        event = make_event(self.camera, "camera", online=online, since=at)
+        self._context.write_later(lambda: self._context.outbox.send(event))
 
     def _record(self, write: Callable[[Connection], None]) -> None:
-        self._unrecorded.append(write)
-        self._shared.write_later(self.flush_outages)
+        self._pending_writes.append(write)
+        self._context.write_later(self.flush_outages)

@@ -1,4 +1,4 @@
-"""The clock on which a camera's counts and outages are shown, wherever they are shown."""
+"""The time zone in which a camera's counts and outages are shown."""
 
 from zoneinfo import ZoneInfo
 
@@ -10,11 +10,11 @@ from tallycam.store.camera_tables import setups
 
 
 def read_camera_zone(db: Connection, camera: str) -> ZoneInfo:
-    """That of the scene by which it last counted, or else the site's."""
+    """Return the zone of the scene that the camera last counted with, or else the site's zone."""
     drawing = db.scalar(select(setups.c.drawing).filter_by(camera=camera).order_by(setups.c.id.desc()).limit(1))
     if drawing:
         from tallycam.live.counter.setups import (
-            CounterDefinition,  # It loads OpenCV, which other cameras' reports do without.
+            CounterDefinition,  # This import loads OpenCV, which reports on other kinds of camera do not need.
         )
 
         if name := CounterDefinition(**drawing).scene.time_zone:

@@ -1,4 +1,4 @@
-"""The cameras and where their events go: one TOML file, which holds passwords and so is its owner's alone."""
+"""The TOML file that lists the cameras and where their events go. It holds passwords, so only its owner may read it."""
 
 import os
 import re
@@ -29,20 +29,20 @@ MAX_BYTES = 2**20
 
 
 def parse_camera(values: Mapping[str, Any]) -> Camera:
-    """From the keys of `Camera`, as a form or a file gives them. An empty value counts as not given."""
+    """Build a camera from the values in a form or a file. An empty value counts as missing."""
     camera = validate_section(Camera, {key: value for key, value in values.items() if value not in (None, "", [], ())})
     return with_default_size(camera, FULL_HD)  # as `camera test` shows it
 
 
 def with_default_size(camera: Camera, size: FrameSize) -> Camera:
-    """Lines are in pixels, so a USB traffic camera without a size is given that of the picture they are drawn on."""
+    """Give a USB traffic camera that has no size the size of the picture on which its lines were drawn."""
     if camera.role == "traffic" and not camera.size and CameraAddress.parse(camera.source).kind == "usb":
         return camera.model_copy(update={"size": str(size)})
     return camera
 
 
 def config_path(file: ConfigFile = None, site: "SiteFolder" = None) -> Path:
-    """`file`, or else the site's cameras.toml."""
+    """Return `file`, or else the site's cameras.toml."""
     if file is not None:
         return Path(file)
     folder = (
@@ -70,7 +70,7 @@ def find_camera(name: str, file: ConfigFile = None, *, site: "SiteFolder" = None
 
 
 def add_camera(camera: Camera, file: ConfigFile = None, *, site: "SiteFolder" = None) -> None:
-    """Append it to the file, whose comments stay. A running `watch` takes it up within seconds."""
+    """Append the camera to the file and keep the file's comments. A running `watch` starts it within seconds."""
     camera.address()
     path = config_path(file, site)
     with _editing(path) as (text, config):
@@ -91,36 +91,41 @@ def change_camera(
     site: "SiteFolder" = None,
 ) -> list[str]:
     """An empty value puts a key back to its default. Returns the keys that now differ."""
-    if fixed := sorted({"name", "role"} & changes.keys()):
-        raise TallycamError(f"A camera's {fixed[0]} cannot be changed, since its records go by it. Add another camera.")
+    if fixed_keys := sorted({"name", "role"} & changes.keys()):
+        raise TallycamError(
+            f"A camera's {fixed_keys[0]} cannot be changed, since its records go by it. Add another camera."
+        )
     path = config_path(file, site)
     with _editing(path) as (text, config):
-        shown = _get_camera(config, name).model_dump(exclude={"source", "username", "password"})
-        check_unchanged(name, expected, shown)
+        public_values = _get_camera(config, name).model_dump(exclude={"source", "username", "password"})
+        check_unchanged(name, expected, public_values)
         old_source = _get_camera(config, name).source
         values = tomllib.loads(text)
         before = values["cameras"][name]
         # A stored login is never shown, so it must not be sent to another address either.
-        moves = changes.get("source", before["source"]) != before["source"]
-        kept = {key: value for key, value in before.items() if not (moves and key in ("username", "password"))}
-        given = {key: value for key, value in {**kept, **changes}.items() if value not in (None, "")}
-        camera = validate_section(Camera, given | {"name": name})
+        has_new_source = changes.get("source", before["source"]) != before["source"]
+        old_values = {
+            key: value for key, value in before.items() if not (has_new_source and key in ("username", "password"))
+        }
+        new_values = {key: value for key, value in {**old_values, **changes}.items() if value not in (None, "")}
+        camera = validate_section(Camera, new_values | {"name": name})
         if "size" in before or CameraAddress.parse(old_source).kind != "usb":
             camera = with_default_size(camera, FULL_HD)
         after = camera.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
         if camera.role == "door":
             after["allow"] = list(camera.allow)  # A door must have this key, even for nobody.
-        values["cameras"][name], old = after, {"cameras": {name: before}}
-        new = f"{tomli_w.dumps({'cameras': {name: after}})}\n"
-        parts = (
-            new + _trailing_comments(part) if _try_parse_toml(part) == old else part for part in _split_sections(text)
+        values["cameras"][name], old_table = after, {"cameras": {name: before}}
+        new_section = f"{tomli_w.dumps({'cameras': {name: after}})}\n"
+        sections = (
+            new_section + _trailing_comments(section) if _try_parse_toml(section) == old_table else section
+            for section in _split_sections(text)
         )
-        _write(path, "".join(parts), values)
+        _write(path, "".join(sections), values)
     return [key for key in before | after if before.get(key) != after.get(key)]
 
 
 def remove_camera(name: str, file: ConfigFile = None, *, site: "SiteFolder" = None) -> None:
-    """What it has counted and marked stays."""
+    """Remove the camera from the file. Its counts and marks are kept."""
     path = config_path(file, site)
     with _editing(path) as (text, config):
         _get_camera(config, name)
@@ -128,13 +133,19 @@ def remove_camera(name: str, file: ConfigFile = None, *, site: "SiteFolder" = No
         table = {"cameras": {name: values["cameras"].pop(name)}}
         _write(
             path,
-            "".join(_trailing_comments(one) if _try_parse_toml(one) == table else one for one in _split_sections(text)),
+            "".join(
+                _trailing_comments(section) if _try_parse_toml(section) == table else section
+                for section in _split_sections(text)
+            ),
             values,
         )
 
 
 def remove_from_doors(person: str, file: ConfigFile = None, *, site: "SiteFolder" = None) -> list[str]:
-    """Take an id off every door's list, so that nobody who is given it later inherits that. Returns those doors."""
+    """Remove an id from every door's list, so that its next holder is not admitted.
+
+    Returns the names of those doors.
+    """
     path = config_path(file, site)
     if not path.exists():
         return []
@@ -148,22 +159,23 @@ def remove_from_doors(person: str, file: ConfigFile = None, *, site: "SiteFolder
 
 
 def restrict_to_later_config(path: Path, later_text: str) -> dict[str, list[str]]:
-    """Leave on each door only those whom a later version of the file also has there. Returns the rest, by door.
+    """Leave on each door only the ids that a later version of the file also has. Returns the removed ids by door.
 
-    All but the cameras, such as where events go and whether they name people, becomes as in the later version.
+    Every section other than the cameras, such as where events go and whether they name people, is taken from the later
+    version.
     """
     later, later_values = _parse_config(later_text, path), tomllib.loads(later_text)
     with _editing(path) as (text, config):
-        before, taken_off = tomllib.loads(text), {}
+        before, removed_ids = tomllib.loads(text), {}
         values = later_values | {"cameras": tomllib.loads(text).get("cameras", {})}
         for name, door in config.cameras.items():
             allowed = set(later.cameras[name].allow if name in later.cameras else ())
             if codes := [code for code in door.allow if code not in allowed]:
                 values["cameras"][name]["allow"] = [code for code in door.allow if code in allowed]
-                taken_off[name] = codes
+                removed_ids[name] = codes
         if values != {"cameras": {}} | before:
             _write(path, later_text, values)
-    return taken_off
+    return removed_ids
 
 
 def _split_sections(text: str) -> list[str]:
@@ -171,7 +183,7 @@ def _split_sections(text: str) -> list[str]:
 
 
 def _trailing_comments(section: str) -> str:
-    """These are about the next section."""
+    """Return the comments at the end of a section, which describe the next one."""
     lines = takewhile(lambda line: line.lstrip().startswith("#"), reversed(section.splitlines(keepends=True)))
     return "".join(reversed(list(lines)))
 
@@ -198,7 +210,7 @@ def _editing(path: Path) -> Iterator[tuple[str, WatchConfig]]:
 
 
 def _update_erasure_lists(folder: Path) -> None:
-    """Opening a site brings the lists beside its backups up to date. Otherwise its next use does."""
+    """Open the site, which updates the erasure lists beside its backups. If that fails, its next use updates them."""
     from tallycam.store.backups.erasure_lists import has_backups
     from tallycam.store.site import Site
 
@@ -214,9 +226,9 @@ def _try_parse_toml(text: str) -> dict[str, Any] | None:
 
 
 def _write(path: Path, edited: str, values: dict[str, Any]) -> None:
-    """The `edited` text if it means just these `values`; a file laid out in some rarer way is written afresh."""
-    meant = _try_parse_toml(edited)
-    text = edited if meant is not None and {"cameras": {}} | meant == values else tomli_w.dumps(values)
+    """Write the `edited` text if it parses to exactly these `values`. Otherwise generate the file from the values."""
+    parsed = _try_parse_toml(edited)
+    text = edited if parsed is not None and {"cameras": {}} | parsed == values else tomli_w.dumps(values)
     _parse_config(text, path)
     _make_private(path)
     write_private(path, text.encode())
@@ -257,7 +269,7 @@ def _parse_config(text: str, path: Path) -> WatchConfig:
             camera["certificate"] = str(path.parent / camera["certificate"])
     try:
         return validate_section(
-            WatchConfig, values | {"cameras": {name: one | {"name": name} for name, one in cameras.items()}}
+            WatchConfig, values | {"cameras": {name: table | {"name": name} for name, table in cameras.items()}}
         )
     except TallycamError as error:
         raise FileError(path, error.message) from None

@@ -1,4 +1,4 @@
-"""What the cameras' file may say."""
+"""The schema of the cameras' file."""
 
 import hashlib
 import re
@@ -17,7 +17,8 @@ from tallycam.media.addresses import DRIVER_DEFAULT_SIZE, FULL_HD, HD, ULTRA_HD,
 from tallycam.messages import Message, Term
 
 CameraRole = Literal["room", "door", "traffic"]
-Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]  # BCM numbering. As text, `true` is no pin 1.
+# Pins use BCM numbering. Converting to text first stops `true` from being read as pin 1.
+Pin = Annotated[int, BeforeValidator(str), Field(ge=0, le=53)]
 NonEmptyText = Annotated[str, Field(min_length=1, max_length=2000)]
 SecretText = Annotated[str | None, Field(repr=False, max_length=2000)]
 
@@ -57,7 +58,7 @@ class _ConfigSection(BaseModel):
 
 
 class Camera(_ConfigSection):
-    """Make one with `parse_camera`. Show `shown_source`; never `source` or `password`."""
+    """A camera's settings, built by `parse_camera`. Display `shown_source`, never `source` or `password`."""
 
     name: str
     role: CameraRole
@@ -68,7 +69,7 @@ class Camera(_ConfigSection):
     rotate: int = 0  # degrees clockwise, to bring the picture upright
     size: NonEmptyText | None = None  # WIDTHxHEIGHT, for a USB or Pi camera
 
-    room: NonEmptyText | None = None  # whose lessons it marks
+    room: NonEmptyText | None = None  # the room whose lessons it marks
     campus: NonEmptyText | None = None
 
     allow: tuple[NonEmptyText, ...] = Field(default=(), max_length=MAX_ALLOWED)  # the only ids that a door admits
@@ -84,7 +85,7 @@ class Camera(_ConfigSection):
     detector: NonEmptyText | None = None
 
     def address(self) -> CameraAddress:
-        """Raises if its certificate cannot be used."""
+        """Return the address to connect to. Raises if the certificate cannot be used."""
         address = CameraAddress.parse(
             self.source, self.username, self.password, Path(self.certificate) if self.certificate else None
         )
@@ -99,7 +100,7 @@ class Camera(_ConfigSection):
 
     @property
     def slug(self) -> str:
-        """The name as it is safe in a topic or a file's name."""
+        """The name in a form that is safe in an MQTT topic or a file name."""
         plain = re.sub(r"[^a-z0-9_-]+", "-", self.name.lower()).strip("-")
         return plain if plain == self.name else f"{plain}-{hashlib.sha256(self.name.encode()).hexdigest()[:6]}"
 
@@ -111,8 +112,8 @@ class Camera(_ConfigSection):
             raise ValueError("a name has 1 to 60 characters, and no space at either end")
         if self.rotate not in (0, 90, 180, 270):
             raise ValueError(Message(_term("rotate"), " must be 0, 90, 180 or 270"))
-        foreign = {key for keys in ROLE_KEYS.values() for key in keys}.difference(ROLE_KEYS[self.role])
-        if misplaced := sorted(foreign & self.model_dump(exclude_defaults=True).keys()):
+        other_roles_keys = {key for keys in ROLE_KEYS.values() for key in keys}.difference(ROLE_KEYS[self.role])
+        if misplaced := sorted(other_roles_keys & self.model_dump(exclude_defaults=True).keys()):
             raise ValueError(Message(_term(misplaced[0]), f" means nothing to a {self.role} camera"))
         if self.role == "room" and not self.room:
             raise ValueError("a room camera needs a room")
@@ -160,19 +161,19 @@ class MqttConfig(_ConfigSection):
         if self.password and not self.username:
             raise ValueError("a password needs a username")
         try:
-            self.host.encode("idna")  # The client's thread would end on this error.
+            self.host.encode("idna")  # This error would otherwise end the MQTT client's thread.
         except UnicodeError:
             raise ValueError("host is no name or address of a machine") from None
         return self
 
 
 class EventsConfig(_ConfigSection):
-    names: bool = False  # whether events may say who
+    names: bool = False  # whether events may name people
 
 
 class HealthConfig(_ConfigSection):
     host: NonEmptyText = "127.0.0.1"
-    port: int = Field(default=9310, ge=0, le=65_535)  # 0 for any that is free
+    port: int = Field(default=9310, ge=0, le=65_535)  # 0 picks any free port
 
 
 class WatchConfig(_ConfigSection):
@@ -187,8 +188,8 @@ class WatchConfig(_ConfigSection):
         pins = [
             pin for camera in self.cameras.values() for pin in (camera.relay_pin, camera.sensor_pin) if pin is not None
         ]
-        if twice := [pin for pin in pins if pins.count(pin) > 1]:
-            raise ValueError(f"two cameras use pin {twice[0]}")
+        if repeated_pins := [pin for pin in pins if pins.count(pin) > 1]:
+            raise ValueError(f"two cameras use pin {repeated_pins[0]}")
         return self
 
 
@@ -196,24 +197,29 @@ SectionT = TypeVar("SectionT", bound=_ConfigSection)
 
 
 def validate_section(model: type[SectionT], values: Mapping[str, Any]) -> SectionT:
-    """Each complaint names its key and never its value, which may be a password."""
+    """Validate a section. An error names the key but never its value, which may be a password."""
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        fault = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
-    cause = fault.get("ctx", {}).get("error")
-    reason = cause.args[0] if isinstance(cause, ValueError) else fault["msg"]
-    if fault["type"] == "extra_forbidden":
+        first_problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    cause = first_problem.get("ctx", {}).get("error")
+    reason = cause.args[0] if isinstance(cause, ValueError) else first_problem["msg"]
+    if first_problem["type"] == "extra_forbidden":
         keys = [
-            key for table in _ConfigSection.__subclasses__() for key in table.model_fields if key != fault["loc"][-1]
+            key
+            for table in _ConfigSection.__subclasses__()
+            for key in table.model_fields
+            if key != first_problem["loc"][-1]
         ]
-        near = get_close_matches(str(fault["loc"][-1]).lower(), keys, 1)
-        reason = Message("unknown key; is it ", _term(near[0]), "?") if near else "unknown key"
-    reason = {"missing": "is missing", "tuple_type": "must be a list, in square brackets"}.get(fault["type"], reason)
-    if not fault["loc"]:
+        similar_keys = get_close_matches(str(first_problem["loc"][-1]).lower(), keys, 1)
+        reason = Message("unknown key; is it ", _term(similar_keys[0]), "?") if similar_keys else "unknown key"
+    reason = {"missing": "is missing", "tuple_type": "must be a list, in square brackets"}.get(
+        first_problem["type"], reason
+    )
+    if not first_problem["loc"]:
         raise TallycamError(reason)
-    names = [str(name) for name in fault["loc"] if isinstance(name, str)]
-    place = Term(".".join(map(str, fault["loc"])), " of ".join(_term(name).web for name in reversed(names)))
+    names = [str(name) for name in first_problem["loc"] if isinstance(name, str)]
+    place = Term(".".join(map(str, first_problem["loc"])), " of ".join(_term(name).web for name in reversed(names)))
     raise TallycamError(Message(place, ": ", reason))
 
 

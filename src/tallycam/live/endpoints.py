@@ -1,4 +1,4 @@
-"""A running watch's two small servers: health and metrics for monitors, and pictures for the site's owner alone."""
+"""The two HTTP servers of a running `watch`: health and metrics for monitoring, and status for the site's owner."""
 
 import json
 import secrets
@@ -28,7 +28,7 @@ from tallycam.messages import Hint, Interface, Message, render
 
 GetWorkers = Callable[[], Mapping[str, CameraWorker]]
 HttpResponse = tuple[int, str, bytes]  # the status, the content's type and the content
-RequestHandler = Callable[[str, Mapping[str, str], str], HttpResponse]  # given the path, the query and the token
+RequestHandler = Callable[[str, Mapping[str, str], str], HttpResponse]  # It takes the path, the query and the token.
 
 _NOT_FOUND: HttpResponse = 404, "text/plain", b"Not found\n"
 _CAMERA_METRICS = (
@@ -41,15 +41,15 @@ _CAMERA_METRICS = (
 
 
 @contextmanager
-def serve_health(health: HealthConfig, stations: GetWorkers, shared: WatchContext) -> Iterator[str]:
-    """Yields its address. It asks for no sign-in, so it tells nothing but the cameras' names and figures."""
+def serve_health(health: HealthConfig, get_workers: GetWorkers, context: WatchContext) -> Iterator[str]:
+    """Serve health and metrics, and yield the address. No sign-in is needed, so only names and figures are shown."""
     registry = CollectorRegistry()
-    registry.register(_MetricsCollector(stations, shared))
+    registry.register(_MetricsCollector(get_workers, context))
     ProcessCollector(registry=registry)
 
     def answer(path: str, _query: Mapping[str, str], _token: str) -> HttpResponse:
         if path == "/healthz":
-            statuses = [station.status for station in stations().values()]
+            statuses = [worker.status for worker in get_workers().values()]
             healthy = all(status.healthy for status in statuses)
             cameras = {status.name: status.state for status in statuses}
             return _json_response({"healthy": healthy, "cameras": cameras}, 200 if healthy else 503)
@@ -67,33 +67,33 @@ def serve_health(health: HealthConfig, stations: GetWorkers, shared: WatchContex
 
 
 @contextmanager
-def serve_status(stations: GetWorkers, shared: WatchContext) -> Iterator[None]:
-    """What `live.status` asks for."""
-    token, contact = secrets.token_urlsafe(32), shared.site.folder / ENDPOINT_FILE
+def serve_status(get_workers: GetWorkers, context: WatchContext) -> Iterator[None]:
+    """Serve the requests of `live.status` on loopback, to callers that have the token."""
+    token, endpoint_file = secrets.token_urlsafe(32), context.site.folder / ENDPOINT_FILE
 
-    def answer(path: str, query: Mapping[str, str], shown: str) -> HttpResponse:
-        if not secrets.compare_digest(shown.encode(), token.encode()):
+    def answer(path: str, query: Mapping[str, str], sent_token: str) -> HttpResponse:
+        if not secrets.compare_digest(sent_token.encode(), token.encode()):
             return 401, "text/plain", b"Unauthorized\n"
         if path == "/status":
             interface = Interface(query.get("interface", Interface.CLI))
-            statuses = (station.status for station in stations().values())
+            statuses = (worker.status for worker in get_workers().values())
             return _json_response(
                 [asdict(status) | {"detail": render(status.detail, interface)} for status in statuses]
             )
-        station, width = stations().get(query.get("camera", "")), query.get("width_px", "")
-        if path == "/preview" and station and (frame := station.feed.latest) and width.isdecimal():
+        worker, width = get_workers().get(query.get("camera", "")), query.get("width_px", "")
+        if path == "/preview" and worker and (frame := worker.feed.latest) and width.isdecimal():
             return 200, "image/jpeg", encode_preview(frame, int(width[:6]))
-        if path == "/door" and station and isinstance(station.job, DoorJob):
-            return _json_response(asdict(station.job.screen))
+        if path == "/door" and worker and isinstance(worker.job, DoorJob):
+            return _json_response(asdict(worker.job.screen))
         return _NOT_FOUND
 
     server = _EndpointServer("127.0.0.1", 0, answer)
     with server.running():
-        write_private(contact, json.dumps({"port": server.server_address[1], "token": token}).encode())
+        write_private(endpoint_file, json.dumps({"port": server.server_address[1], "token": token}).encode())
         try:
             yield
         finally:
-            contact.unlink(missing_ok=True)
+            endpoint_file.unlink(missing_ok=True)
 
 
 def _json_response(value: object, status: int = 200) -> HttpResponse:
@@ -101,21 +101,23 @@ def _json_response(value: object, status: int = 200) -> HttpResponse:
 
 
 class _MetricsCollector(Collector):
-    def __init__(self, stations: GetWorkers, shared: WatchContext) -> None:
-        self._stations, self._outbox, self._register = stations, shared.outbox, shared.register
+    def __init__(self, get_workers: GetWorkers, context: WatchContext) -> None:
+        self._get_workers, self._outbox, self._register = get_workers, context.outbox, context.register
 
     def collect(self) -> Iterator[Metric]:
-        statuses = [station.status for station in self._stations().values()]
-        for family, name, figure, about in _CAMERA_METRICS:
-            metric = family(f"tallycam_camera_{name}", about, labels=("camera", "role"))
+        statuses = [worker.status for worker in self._get_workers().values()]
+        for family, name, attribute, description in _CAMERA_METRICS:
+            metric = family(f"tallycam_camera_{name}", description, labels=("camera", "role"))
             for status in statuses:
-                metric.add_metric((status.name, status.role), float(getattr(status, figure)))
+                metric.add_metric((status.name, status.role), float(getattr(status, attribute)))
             yield metric
-        waiting = GaugeMetricFamily("tallycam_events_queued", "Events that wait to be delivered", labels=("receiver",))
+        queued_metric = GaugeMetricFamily(
+            "tallycam_events_queued", "Events that wait to be delivered", labels=("receiver",)
+        )
         with suppress(TallycamError):
             for receiver, count in self._outbox.count_queued().items():
-                waiting.add_metric((receiver,), count)
-        yield waiting
+                queued_metric.add_metric((receiver,), count)
+        yield queued_metric
         if isinstance(self._register, RegisterReplica):
             with suppress(TallycamError):
                 link = self._register.status()
@@ -152,15 +154,15 @@ class _EndpointHandler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         url = urlsplit(self.path)
-        status, kind, content = self.server.routes(
+        status, content_type, content = self.server.routes(
             url.path, dict(parse_qsl(url.query)), self.headers["Authorization"] or ""
         )
-        with suppress(OSError):  # Whoever asked has gone.
+        with suppress(OSError):  # The client has disconnected.
             self.send_response(status)
-            self.send_header("Content-Type", kind)
+            self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write(content)
 
     def log_message(self, format: str, *arguments: object) -> None:
-        """A monitor's visits would fill the log."""
+        """Log nothing, because a monitor's requests would fill the log."""

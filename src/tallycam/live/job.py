@@ -1,4 +1,4 @@
-"""What a camera is there for, and what all the cameras' jobs share."""
+"""The base class of a camera's job, and the context that all jobs share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,32 +18,32 @@ from tallycam.store.site import Site
 class WatchContext:
     site: Site  # for the cameras' own records: counts and outages
     register: CameraRegister
-    folder: Path  # of the cameras' file
+    folder: Path  # the folder of the cameras' file
     models: CameraModels
     outbox: Outbox
     notify: Callable[[str], None]
     db_writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "clerk"))
 
-    def write_later(self, chore: Callable[[], object]) -> Future[object]:
-        """In order, on another thread: a camera must not wait for a database that someone else is writing to."""
+    def write_later(self, write: Callable[[], object]) -> Future[object]:
+        """Run writes in order on another thread, so that a camera never waits for a locked database."""
 
-        def report(done: Future[object]) -> None:
-            if error := done.exception():
+        def report(finished: Future[object]) -> None:
+            if error := finished.exception():
                 self.notify(f"Not recorded: {error.message}")
 
-        future = self.db_writer.submit(chore)
+        future = self.db_writer.submit(write)
         future.add_done_callback(report)
         return future
 
 
 class CameraJob(ABC):
-    max_age_s = 0.3  # A frame that has waited longer is dropped. With the work on it, that keeps the lag under 1 s.
+    max_age_s = 0.3  # A frame that has waited longer is dropped, which keeps the total lag under 1 s.
 
     def __init__(self, camera: Camera, context: WatchContext) -> None:
         self.camera, self.context = camera, context
         self.awake = False
-        self.notice = ""  # what someone should see to, though the job goes on
-        self.author = f"camera {camera.name}"  # in the log
+        self.notice = ""  # a problem that needs attention but does not stop the job
+        self.author = f"camera {camera.name}"  # the actor in the audit log
 
     @abstractmethod
     def prepare(self) -> None:
@@ -54,7 +54,7 @@ class CameraJob(ABC):
         """Work until the camera goes down."""
 
     def close(self) -> None:  # noqa: B027 - Most jobs hold nothing.
-        """Leave the world outside in a safe state."""
+        """Leave any hardware in a safe state."""
 
     def notify(self, text: str) -> None:
         self.context.notify(f"{self.camera.name}: {text}")

@@ -1,4 +1,4 @@
-"""The models, which the cameras share."""
+"""The models that the cameras share."""
 
 import threading
 from dataclasses import replace
@@ -19,7 +19,7 @@ from tallycam.tracking.single_image import detect_in_image
 
 
 class CameraModels:
-    """`register` has the faces, and `folder` is the site's, which has any detectors that were trained in it."""
+    """`register` holds the faces. `folder` is the site's folder, which holds any detectors that were trained there."""
 
     def __init__(self, register: Site, folder: Path, device: str) -> None:
         self._folder, self._device = folder, device
@@ -31,28 +31,28 @@ class CameraModels:
             "room": FaceModelCache(register, device, folder),
         }
 
-    def road_detector(self, name: str | None) -> Detector:
+    def get_road_detector(self, name: str | None) -> Detector:
         name = name or DETECTORS.default
         with self._loading:
             detector = self._detectors.get(name) or _LiveDetector(load_road_detector(name, self._device, self._folder))
-            if detector.models:  # One that needs no model learns its own camera's road.
+            if detector.models:  # A detector without a model learns one camera's background, so it is not shared.
                 self._detectors[name] = detector
             return detector
 
-    def faces(self, role: CameraRole) -> FaceModels:
+    def get_face_models(self, role: CameraRole) -> FaceModels:
         return self._faces[role].get_models()
 
-    def mesh(self) -> FaceMesh:
+    def get_mesh(self) -> FaceMesh:
         return self._faces["door"].get_mesh()
 
 
 class _LiveDetector:
-    """A detector that has `follow` read no frames ahead: on a live camera, those have not happened yet."""
+    """A detector that stops `follow` from reading ahead, which on a live camera would mean waiting for frames."""
 
     def __init__(self, detector: Detector) -> None:
         self._detector, self.name, self.models = detector, detector.name, detector.models
         self.config = replace(detector.config, threads=0)
-        if detector.models:  # Nets load at their first use, and a camera would drop its frames meanwhile.
+        if detector.models:  # Load the network now, or the camera would drop frames during its first use.
             detect_in_image(detector, Frame(np.zeros((288, 512, 3), np.uint8)))
 
     def detect(self, frame: Frame) -> Detections:

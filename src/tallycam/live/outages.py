@@ -1,4 +1,4 @@
-"""Keeping the record of when each camera gave no pictures."""
+"""Recording the periods in which a camera gave no pictures."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -12,7 +12,7 @@ NOT_WATCHED = "It was not being watched."
 
 
 def begin_outage(db: Connection, camera: str, at: datetime, reason: str) -> None:
-    """One that is going on keeps its start and its first reason, unless watching starts or stops during it."""
+    """Start an outage. An open one keeps its start and its reason, unless `watch` starts or stops during it."""
     current = db.scalar(select(outages.c.reason).filter_by(camera=camera, ended_at=None))
     if current is None or (current == NOT_WATCHED) != (reason == NOT_WATCHED):
         end_outage(db, camera, at)
@@ -29,7 +29,7 @@ def write_heartbeats(db: Connection, cameras: Collection[str]) -> None:
 
 
 def resume_watching(db: Connection, camera: str) -> None:
-    """A watch that was killed could not say so: its outage runs from the last that is known of it."""
+    """Record an outage from the camera's last known activity, because a `watch` that was killed could not."""
     if last_at := db.scalar(select(heartbeats.c.at).filter_by(camera=camera)):
         newest = select(outages.c.started_at, outages.c.ended_at).filter_by(camera=camera).order_by(outages.c.id.desc())
         begin_outage(db, camera, max([last_at, *filter(None, db.execute(newest).first() or ())]), NOT_WATCHED)

@@ -31,53 +31,53 @@ class CameraSnapshot:
 
 
 def probe_camera(camera: Camera | str, timeout_s: float = 10.0) -> CameraSnapshot:
-    """One frame from a camera or a bare address, or within `timeout_s` a `TallycamError` that holds no password.
+    """Fetch one frame from a camera or an address, or raise within `timeout_s` an error that holds no password.
 
-    A USB or Pi camera serves one program at a time: while it is watched, ask `status.preview_jpeg` instead.
+    A USB or Pi camera serves one program at a time, so use `status.fetch_preview` while it is being watched.
     """
     address, rotate = (CameraAddress.parse(camera), 0) if isinstance(camera, str) else (camera.address(), camera.rotate)
-    answers: queue.SimpleQueue[CameraSnapshot | Exception] = queue.SimpleQueue()
+    results: queue.SimpleQueue[CameraSnapshot | Exception] = queue.SimpleQueue()
     deadline_s = time.monotonic() + timeout_s
 
     def look() -> None:
         try:
-            with closing(receive_packets(address, timeout_s)) as arriving:
-                timely = takewhile(lambda parcel: parcel.arrived_s < deadline_s + 1, arriving)
-                from_key = dropwhile(lambda parcel: not parcel.is_key, timely)
-                frame = rotate_frame(next(frame for parcel in from_key for frame in parcel.decode(0)), rotate)
-                found = CameraSnapshot(
+            with closing(receive_packets(address, timeout_s)) as packets:
+                before_deadline = takewhile(lambda packet: packet.arrived_s < deadline_s + 1, packets)
+                from_keyframe = dropwhile(lambda packet: not packet.is_key, before_deadline)
+                frame = rotate_frame(next(frame for packet in from_keyframe for frame in packet.decode(0)), rotate)
+                snapshot = CameraSnapshot(
                     frame.bounds.width, frame.bounds.height, encode_preview(frame, frame.bounds.width)
                 )
-            answers.put(found)
+            results.put(snapshot)
         except Exception as error:
-            answers.put(error)
+            results.put(error)
 
     # A name lookup or a driver can hang past any timeout of its own.
     threading.Thread(target=look, daemon=True).start()
     try:
-        answer = answers.get(timeout=timeout_s)
+        result = results.get(timeout=timeout_s)
     except queue.Empty:
         raise TallycamError(f"{address} sent no picture within {timeout_s:g} s.") from None
-    if isinstance(answer, Exception):
-        raise answer
-    return answer
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
 def probe_by_name(
     name: str, timeout_s: float = 10.0, out: Path | None = None, file: ConfigFile = None, *, site: SiteFolder = None
 ) -> CameraSnapshot:
-    """A camera by its name or address. One that is being watched is not connected to again. `out` gets the frame."""
+    """Fetch a frame by a camera's name or address, and save it to `out`. A watched camera is not connected to again."""
     if out:
         pictures.check_picture_format(out)
     camera = read_config(file, site=site).cameras.get(name)
     if camera and (jpeg := fetch_preview(name, width_px=_ANY_WIDTH_PX, site=site)):
         height, width = decode_jpeg(jpeg).shape[:2]
-        found = CameraSnapshot(width, height, jpeg)
+        snapshot = CameraSnapshot(width, height, jpeg)
     else:
-        found = probe_camera(camera or name, timeout_s)
+        snapshot = probe_camera(camera or name, timeout_s)
     if out:
-        pictures.save_picture(decode_jpeg(found.jpeg), out)
-    return found
+        pictures.save_picture(decode_jpeg(snapshot.jpeg), out)
+    return snapshot
 
 
 def encode_preview(frame: Frame, width_px: int) -> bytes:

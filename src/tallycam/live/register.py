@@ -1,4 +1,4 @@
-"""The register as the cameras have it."""
+"""The cameras' interface to the register."""
 
 from sqlalchemy import Connection
 
@@ -9,17 +9,17 @@ from tallycam.store.site import Site
 
 
 class CameraRegister:
-    """The site's own. One that is on another machine is a `campus.copy.Copy`."""
+    """The site's own register. For a register on another machine, see `campus.replica.RegisterReplica`."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
 
     def check_usable(self) -> None:
-        """Raises if faces may not be matched against it now."""
+        """Raise if faces may not be matched against this register now."""
 
     def find_room_id(self, db: Connection, room: str, campus: str | None) -> int:
         return find_room(db, room, campus)
 
     def record(self, change: Change, sighting: sightings.Sighting) -> bool:
-        """In a change of `site`. Returns whether it was news."""
+        """Record a sighting within a change of `site`. Returns whether it changed anything."""
         return sightings.record_sighting(change, sighting)

@@ -27,7 +27,7 @@ from tallycam.store.tables import lessons
 
 SCAN_S = 5.0
 TIMETABLE_EVERY_S = 10.0
-PAUSES = timedelta(minutes=1), timedelta(minutes=3)  # between looks: while people arrive, and after that
+PAUSES = timedelta(minutes=1), timedelta(minutes=3)  # between scans: while people arrive, and after that
 _ARRIVAL_PERIOD = timedelta(minutes=15)
 _MAX_FACES = 1000  # A busy corridor behind a window must not fill the memory.
 
@@ -36,17 +36,17 @@ class RoomJob(CameraJob):
     def __init__(self, camera: Camera, context: WatchContext) -> None:
         super().__init__(camera, context)
         self._lessons: list[Lesson] | None = None
-        self._sitting: _LessonScans | None = None
+        self._scans: _LessonScans | None = None
         self._room_id = 0
 
     def prepare(self) -> None:
-        self._refresh_lessons()  # Lights that follow the lessons do so while the camera is down too.
-        self.context.models.faces("room")
+        self._refresh_lessons()  # Lesson events, which may switch lights, are sent even while the camera is down.
+        self.context.models.get_face_models("room")
 
     def run(self, feed: LiveFeed) -> None:
         while feed.is_up:
             current = self._refresh_lessons()
-            if current and (self._sitting is None or now() >= self._sitting.due_at):
+            if current and (self._scans is None or now() >= self._scans.due_at):
                 self._scan(feed, current)
             feed.idle(TIMETABLE_EVERY_S)
 
@@ -55,72 +55,72 @@ class RoomJob(CameraJob):
         try:
             register.check_usable()
         except TallycamError:
-            self._sitting = None  # The faces in memory go with those on the disk.
+            self._scans = None  # Faces in memory are dropped when the lease ends, like those on disk.
             raise
         with register.site.reading() as db:
             self._room_id = register.find_room_id(db, self.camera.room or "", self.camera.campus)
-            here = lessons.c.room_id == self._room_id, lessons.c.cancelled.is_(None)
-            current = read_lessons(db, *here, lessons.c.starts_at <= at, lessons.c.ends_at > at)
+            in_room = lessons.c.room_id == self._room_id, lessons.c.cancelled.is_(None)
+            current = read_lessons(db, *in_room, lessons.c.starts_at <= at, lessons.c.ends_at > at)
         if current != self._lessons:
-            self._lessons, self._sitting, self.awake = current, None, bool(current)
+            self._lessons, self._scans, self.awake = current, None, bool(current)
             self.notify(f"awake for {' and '.join(map(str, current))}." if current else "asleep until the next lesson.")
-            facts = _lesson_fields(current[0]) if current else {}
-            self._send([make_event(self.camera, "lesson", None, running=self.awake, **facts)])
+            fields = _lesson_fields(current[0]) if current else {}
+            self._send([make_event(self.camera, "lesson", None, running=self.awake, **fields)])
         return current
 
     def _scan(self, feed: LiveFeed, current: Sequence[Lesson]) -> None:
-        methods = self.context.models.faces("room")
-        if self._sitting is None or self._sitting.methods is not methods or self._sitting.face_count > _MAX_FACES:
-            self._sitting = _LessonScans(methods, FaceIdentifier(methods), [], now())
-        sitting, at = self._sitting, now()
-        sitting.due_at = at + PAUSES[at > current[-1].starts_at + _ARRIVAL_PERIOD]
+        models = self.context.models.get_face_models("room")
+        if self._scans is None or self._scans.models is not models or self._scans.face_count > _MAX_FACES:
+            self._scans = _LessonScans(models, FaceIdentifier(models), [], now())
+        scans, at = self._scans, now()
+        scans.due_at = at + PAUSES[at > current[-1].starts_at + _ARRIVAL_PERIOD]
         clip = _LiveClip(feed)
-        sitting.has_faces |= bool(sitting.call.add_source(clip).boxes)
-        sitting.starts.append(clip.taken_at or at)
-        if sitting.has_faces:
+        scans.has_faces |= bool(scans.identifier.add_source(clip).boxes)
+        scans.starts.append(clip.taken_at or at)
+        if scans.has_faces:
             for lesson in current:
                 with changing(self.context.register.site, self.author) as change:
-                    news = self._record(change, lesson, sitting)
-                self._send(news)
+                    events = self._record(change, lesson, scans)
+                self._send(events)
 
-    def _record(self, change: Change, lesson: Lesson, sitting: "_LessonScans") -> list[CameraEvent]:
+    def _record(self, change: Change, lesson: Lesson, scans: "_LessonScans") -> list[CameraEvent]:
         db = change.db
         if not read_lessons(db, lessons.c.id == lesson.id) or not read_members(db, lesson.course_id, lesson.day):
-            return []  # Either may have gone during the look.
+            return []  # The lesson or its roster was removed during the scan.
         roster, gallery = load_roster_and_gallery(db, change.vault, course_by_id(db, lesson.course_id), lesson.day)
-        decision = sitting.call.identify(gallery, roster)
-        sitting.face_count = len(decision.faces)
-        before = set(read_sheet(db, lesson).having(*ATTENDED))
-        seen, missed = split_findings(db, build_findings(decision, roster, gallery, sitting.starts))
-        look = RoomSighting(
+        identification = scans.identifier.identify(gallery, roster)
+        scans.face_count = len(identification.faces)
+        attending_before = set(read_sheet(db, lesson).having(*ATTENDED))
+        seen, missed = split_findings(db, build_findings(identification, roster, gallery, scans.starts))
+        sighting = RoomSighting(
             camera=self.camera.name,
-            at=sitting.starts[-1],
+            at=scans.starts[-1],
             room_id=self._room_id,
-            models=decision.roll.models,
+            models=identification.roll.models,
             seen=seen,
             missed=list(missed),
             nearest_scores=list(missed.values()),
-            quality=decision.quality,
+            quality=identification.quality,
             course_id=lesson.course_id,
             lesson_at=lesson.starts_at,
         )
-        if not self.context.register.record(change, look):
+        if not self.context.register.record(change, sighting):
             return []
-        sheet, about = read_sheet(db, lesson), _lesson_fields(lesson)
-        here = sheet.having(*ATTENDED)
+        sheet, lesson_fields = read_sheet(db, lesson), _lesson_fields(lesson)
+        attending = sheet.having(*ATTENDED)
         arrivals = [
-            make_event(self.camera, "arrival", roster[code].id, status=sheet.marks[code].status, **about)
-            for code in here
-            if code in roster and code not in before
+            make_event(self.camera, "arrival", roster[code].id, status=sheet.marks[code].status, **lesson_fields)
+            for code in attending
+            if code in roster and code not in attending_before
         ]
         return [
             *arrivals,
-            make_event(self.camera, "attendance", None, present=len(here), expected=len(roster), **about),
+            make_event(self.camera, "attendance", None, present=len(attending), expected=len(roster), **lesson_fields),
         ]
 
-    def _send(self, news: list[CameraEvent]) -> None:
-        if news:
-            self.context.write_later(lambda: self.context.outbox.send(*news))
+    def _send(self, events: list[CameraEvent]) -> None:
+        if events:
+            self.context.write_later(lambda: self.context.outbox.send(*events))
 
 
 def _lesson_fields(lesson: Lesson) -> dict[str, object]:
@@ -129,10 +129,10 @@ def _lesson_fields(lesson: Lesson) -> dict[str, object]:
 
 @dataclass
 class _LessonScans:
-    """All the looks at one lesson are pooled, so that a stranger who sits through it is judged as one face."""
+    """All scans of one lesson. They are pooled, so that a stranger who stays throughout counts as one face."""
 
-    methods: FaceModels
-    call: FaceIdentifier
+    models: FaceModels
+    identifier: FaceIdentifier
     starts: list[datetime]
     due_at: datetime
     has_faces: bool = False

@@ -1,4 +1,7 @@
-"""What a camera saw, and recording it: at once, or days later in a register that has changed meanwhile."""
+"""What a camera saw, and how it is recorded: at once, or days later in a register that has changed meanwhile.
+
+Campus boxes send these models as JSON, so the names of their fields must not change.
+"""
 
 import uuid
 from collections.abc import Iterable, Mapping
@@ -21,7 +24,7 @@ BoundedInt = Annotated[int, Field(ge=0, lt=2**31)]
 BoundedText = Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")]
 BoundedTime = Annotated[AwareDatetime, Field(gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(2200, 1, 1, tzinfo=UTC))]
 ConsentRef = tuple[BoundedInt, BoundedTime]
-"""A person, as the id and the time of their consent: it follows a merge or a new id, and can be nobody else's."""
+"""A person, identified by the id and time of their consent. This survives a merge or a new id, and is never reused."""
 
 _MIN_FIRST_ROLL_CALL = timedelta(minutes=3)  # A camera that joins a lesson midway gets this long before anyone is late.
 _MAX_PEOPLE = 10_000
@@ -53,18 +56,18 @@ class _Sighting(CampusMessage):
 
 
 class RoomSighting(_Sighting):
-    """All that a room's camera has made of a lesson so far."""
+    """Everything that a room camera has found in a lesson so far."""
 
     room_id: BoundedInt
     course_id: BoundedInt
     lesson_at: BoundedTime
     missed: list[ConsentRef] = Field(max_length=_MAX_PEOPLE)
-    nearest_scores: list[float | None] = Field(default=[], max_length=_MAX_PEOPLE)  # of the missed, in order
+    nearest_scores: list[float | None] = Field(default=[], max_length=_MAX_PEOPLE)  # in the order of `missed`
     quality: PhotoQuality = UNMEASURED
 
 
 class DoorAttempt(_Sighting):
-    """At a door. Whoever was admitted is `seen`."""
+    """An attempt at a door. `seen` holds the person who was admitted, if anyone was."""
 
     outcome: BoundedText
 
@@ -75,50 +78,64 @@ Sighting = RoomSighting | DoorAttempt
 def split_findings(
     db: Connection, findings: Mapping[int, PersonFinding]
 ) -> tuple[list[SeenPerson], dict[ConsentRef, float | None]]:
-    """From findings by person. Those who were missed come with their nearest scores."""
-    theirs = select(consents).where(consents.c.person_id.in_(findings), consents.c.ended_at.is_(None))
-    sought = [((row.id, row.recorded_at), findings[row.person_id]) for row in db.execute(theirs)]
-    seen = [SeenPerson(ticket=ticket, **vars(finding)) for ticket, finding in sought if finding.seen_at]
-    return seen, {ticket: finding.score for ticket, finding in sought if finding.outcome == "absent"}
+    """Split findings, keyed by person, into the people who were seen and the nearest scores of those who were not."""
+    active_consents = select(consents).where(consents.c.person_id.in_(findings), consents.c.ended_at.is_(None))
+    findings_by_ref = [((row.id, row.recorded_at), findings[row.person_id]) for row in db.execute(active_consents)]
+    seen = [
+        SeenPerson(ticket=consent_ref, **vars(finding)) for consent_ref, finding in findings_by_ref if finding.seen_at
+    ]
+    return seen, {consent_ref: finding.score for consent_ref, finding in findings_by_ref if finding.outcome == "absent"}
 
 
 def record_sighting(change: Change, sighting: Sighting) -> bool:
-    """Returns whether it was news. A mark by hand stands, as it does against any roll call."""
+    """Return whether the sighting changed anything. Like any roll call, it never overrides a manual mark."""
     if isinstance(sighting, RoomSighting):
         return _record_room_sighting(change, sighting)
     _record_attempt(change, sighting)
     return True
 
 
-def _record_room_sighting(change: Change, look: RoomSighting) -> bool:
+def _record_room_sighting(change: Change, sighting: RoomSighting) -> bool:
     db = change.db
-    here = (lessons.c.course_id == look.course_id) & (lessons.c.room_id == look.room_id)
-    lesson = find_nearest_lesson(db, here, look.lesson_at)
-    if lesson is None or not lesson.is_near(look.at):
+    in_room = (lessons.c.course_id == sighting.course_id) & (lessons.c.room_id == sighting.room_id)
+    lesson = find_nearest_lesson(db, in_room, sighting.lesson_at)
+    if lesson is None or not lesson.is_near(sighting.at):
         change.log("camera", "its marks were not taken: their lesson has since been moved or removed")
         return False
     roster = {member.id: member for member in read_members(db, lesson.course_id, lesson.day).values()}
-    new = dict.fromkeys(roster, PersonFinding("by_hand"))
-    holders = _find_people(db, [*look.missed, *(person.ticket for person in look.seen)], _still_enrolled())
-    ids = {ticket: who.id for ticket, who in holders.items() if who.id in roster and not roster[who.id].by_hand}
-    nearest = dict(zip(look.missed, look.nearest_scores, strict=False))
-    new |= {ids[ticket]: PersonFinding("absent", nearest.get(ticket)) for ticket in look.missed if ticket in ids}
-    # A doubtful face is shown under everyone whose it might be, and so may be that of someone erased since.
-    erased_faces = {person.face for person in look.seen if person.ticket not in holders}
-    for person in sorted(look.seen, key=lambda person: (person.outcome == "present", person.score)):
-        if person.ticket in ids:
+    findings = dict.fromkeys(roster, PersonFinding("by_hand"))
+    people_by_ref = _find_people(
+        db, [*sighting.missed, *(person.ticket for person in sighting.seen)], _still_enrolled()
+    )
+    person_ids = {
+        consent_ref: holder.id
+        for consent_ref, holder in people_by_ref.items()
+        if holder.id in roster and not roster[holder.id].by_hand
+    }
+    nearest = dict(zip(sighting.missed, sighting.nearest_scores, strict=False))
+    findings |= {
+        person_ids[consent_ref]: PersonFinding("absent", nearest.get(consent_ref))
+        for consent_ref in sighting.missed
+        if consent_ref in person_ids
+    }
+    # An uncertain face is stored under every candidate, so it may belong to someone who has since been erased.
+    erased_faces = {person.face for person in sighting.seen if person.ticket not in people_by_ref}
+    for person in sorted(sighting.seen, key=lambda person: (person.outcome == "present", person.score)):
+        if person.ticket in person_ids:
             crop = None if person.face in erased_faces else person.crop
-            new[ids[person.ticket]] = PersonFinding(person.outcome, person.score, person.seen_at, person.face, crop)
-    if not any(finding.seen_at for finding in new.values()):
+            findings[person_ids[person.ticket]] = PersonFinding(
+                person.outcome, person.score, person.seen_at, person.face, crop
+            )
+    if not any(finding.seen_at for finding in findings.values()):
         return False  # The class may have gone elsewhere, and there is nothing to ask the teacher.
-    roll_call_id = _find_or_open_roll_call(change, lesson, RollCallInfo(look.at, "roll", look.models))
-    return record_findings(change, lesson, roll_call_id, new, look.quality)
+    roll_call_id = _find_or_open_roll_call(change, lesson, RollCallInfo(sighting.at, "roll", sighting.models))
+    return record_findings(change, lesson, roll_call_id, findings, sighting.quality)
 
 
 def _find_or_open_roll_call(change: Change, lesson: Lesson, call: RollCallInfo) -> int:
-    """A lesson's looks make two roll calls: those in the grace period, and the rest, which find who was late."""
-    ours = select(roll_calls).filter_by(lesson_id=lesson.id, kind="roll", taken_by=change.by)
-    calls = change.db.execute(ours.order_by(roll_calls.c.id)).all()
+    """A lesson's scans make two roll calls: one for the grace period, and one after it that finds who was late."""
+    camera_calls = select(roll_calls).filter_by(lesson_id=lesson.id, kind="roll", taken_by=change.by)
+    calls = change.db.execute(camera_calls.order_by(roll_calls.c.id)).all()
     if len(calls) > 1 or (
         calls and call.taken_at <= max(grace_period_end(change.db, lesson), calls[0].taken_at + _MIN_FIRST_ROLL_CALL)
     ):
@@ -128,13 +145,13 @@ def _find_or_open_roll_call(change: Change, lesson: Lesson, call: RollCallInfo) 
 
 def _record_attempt(change: Change, attempt: DoorAttempt) -> None:
     db, seen = change.db, attempt.seen[0] if attempt.seen else None
-    who = _find_people(db, [seen.ticket]).get(seen.ticket) if seen else None
-    change.log("door", f"{attempt.camera}: {attempt.outcome}", person_id=who.id if who else None)
-    if seen and who and attempt.room_id is not None and _find_people(db, [seen.ticket], _still_enrolled()):
+    person = _find_people(db, [seen.ticket]).get(seen.ticket) if seen else None
+    change.log("door", f"{attempt.camera}: {attempt.outcome}", person_id=person.id if person else None)
+    if seen and person and attempt.room_id is not None and _find_people(db, [seen.ticket], _still_enrolled()):
         call = RollCallInfo(seen.seen_at, "door", attempt.models, "challenge")
         record_check_in(
             change,
-            who,
+            person,
             seen.seen_at,
             room_id=attempt.room_id,
             course_id=None,
@@ -145,11 +162,11 @@ def _record_attempt(change: Change, attempt: DoorAttempt) -> None:
 
 
 def _find_people(
-    db: Connection, wanted: Iterable[ConsentRef], *conditions: ColumnElement[bool]
+    db: Connection, consent_refs: Iterable[ConsentRef], *conditions: ColumnElement[bool]
 ) -> dict[ConsentRef, Person]:
     query = select(consents.c.id, consents.c.recorded_at, *people.c["id", "code", "name"]).join(people)
-    rows = db.execute(query.where(consents.c.id.in_({number for number, _ in wanted}), *conditions))
-    return {(number, at): Person(*person) for number, at, *person in rows}
+    rows = db.execute(query.where(consents.c.id.in_({consent_id for consent_id, _ in consent_refs}), *conditions))
+    return {(consent_id, at): Person(*person) for consent_id, at, *person in rows}
 
 
 def _still_enrolled() -> ColumnElement[bool]:

@@ -1,7 +1,7 @@
-"""How the cameras are doing, for any process of the site's owner.
+"""The cameras' status, for any process that the site's owner runs.
 
-A running `watch` answers on a loopback port, which it leaves in the site beside a token. So no picture is ever written
-to the disk, and none is encoded unless someone asks for it.
+A running `watch` listens on a loopback port, and writes that port and a token to a file in the site. No picture is
+written to disk, and none is encoded unless it is requested.
 """
 
 import json
@@ -39,10 +39,10 @@ class CameraStatus:
     role: CameraRole
     source: str  # without its password
     state: CameraState = "stopped"
-    detail: str = ""  # why it is down or has failed, or else what needs seeing to
-    fps: float = 0.0  # frames received a second, lately
-    lag_s: float = 0.0  # lately, the longest from a frame's arrival until the work on it was done
-    dropped: int = 0  # frames passed over to keep up, since `watch` started
+    detail: str = ""  # why it is down or has failed, or else what needs attention
+    fps: float = 0.0  # recent frames received per second
+    lag_s: float = 0.0  # the longest recent time from a frame's arrival to the end of its processing
+    dropped: int = 0  # frames skipped to keep up, since `watch` started
     outages: int = 0  # since `watch` started
     width: int = 0
     height: int = 0
@@ -73,29 +73,29 @@ def read_camera_statuses(
     file: ConfigFile = None, *, interface: Interface = Interface.CLI, site: SiteFolder = None
 ) -> list[CameraStatus]:
     """Every camera in the file or being watched, whether or not `watch` is running."""
-    known = {
+    configured = {
         camera.name: CameraStatus(camera.name, camera.role, camera.shown_source)
         for camera in list_cameras(file, site=site)
     }
     watched = {
-        one["name"]: CameraStatus(**one)
-        for one in json.loads(_query_watch(site, "status", interface=interface) or "[]")
+        fields["name"]: CameraStatus(**fields)
+        for fields in json.loads(_query_watch(site, "status", interface=interface) or "[]")
     }
-    return list((known | watched).values())
+    return list((configured | watched).values())
 
 
 def fetch_preview(camera: str, *, width_px: int = 640, site: SiteFolder = None) -> bytes | None:
-    """The latest frame, at most that wide. None unless the camera is being watched and is up."""
+    """Return the latest frame as a JPEG of at most that width, or None unless the camera is watched and up."""
     return _query_watch(site, "preview", camera=camera, width_px=width_px)
 
 
 def fetch_door_screen(camera: str, *, site: SiteFolder = None) -> DoorScreen:
-    """Cheap enough to ask for ten times a second."""
+    """Return what the door's display should show. This is fast enough to call ten times a second."""
     return DoorScreen(**json.loads(_query_watch(site, "door", camera=camera) or "{}"))
 
 
 def read_outages(camera: str, *, limit: int = 20, site: SiteFolder = None) -> list[Outage]:
-    """The times without pictures, newest first. Those while `watch` was not running are among them."""
+    """Return the periods without pictures, newest first, including those when `watch` was not running."""
     query = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera)
     with Site.open(site).reading() as db:
         return [Outage(*row) for row in db.execute(query.order_by(outages.c.started_at.desc()).limit(limit))]
@@ -110,20 +110,23 @@ def build_outage_report(camera: str, *, limit: int = 20, site: SiteFolder = None
     return Report(camera, {"Outages": build_outage_table(read_outages(camera, limit=limit, site=opened), zone)})
 
 
-def build_outage_table(gaps: Iterable[Outage], zone: tzinfo) -> ReportTable:
+def build_outage_table(periods: Iterable[Outage], zone: tzinfo) -> ReportTable:
     def label(moment: datetime | None) -> str | None:
         return moment.astimezone(zone).isoformat(timespec="seconds") if moment else None
 
     return ReportTable(
-        ["start", "end", "reason"], [(label(gap.started_at), label(gap.ended_at), gap.reason) for gap in gaps]
+        ["start", "end", "reason"],
+        [(label(outage.started_at), label(outage.ended_at), outage.reason) for outage in periods],
     )
 
 
-def _query_watch(site: SiteFolder, question: str, **about: object) -> bytes | None:
+def _query_watch(site: SiteFolder, endpoint: str, **parameters: object) -> bytes | None:
     with suppress(OSError, ValueError, KeyError, HTTPException):
-        contact = json.loads(config_path(site=site).with_name(ENDPOINT_FILE).read_bytes())
-        with closing(HTTPConnection("127.0.0.1", contact["port"], timeout=_TIMEOUT_S)) as connection:
-            connection.request("GET", f"/{question}?{urlencode(about)}", headers={"Authorization": contact["token"]})
-            answer = connection.getresponse()
-            return answer.read() if answer.status == 200 else None
+        endpoint_info = json.loads(config_path(site=site).with_name(ENDPOINT_FILE).read_bytes())
+        with closing(HTTPConnection("127.0.0.1", endpoint_info["port"], timeout=_TIMEOUT_S)) as connection:
+            connection.request(
+                "GET", f"/{endpoint}?{urlencode(parameters)}", headers={"Authorization": endpoint_info["token"]}
+            )
+            response = connection.getresponse()
+            return response.read() if response.status == 200 else None
     return None

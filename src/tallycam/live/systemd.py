@@ -14,9 +14,11 @@ _FOLDERS = ("TALLYCAM_ASSETS", "TALLYCAM_CACHE")
 
 
 def render_unit(file: ConfigFile = None, *, site: Path | None = None) -> str:
-    """The unit that runs this installation's `watch`, as this user and on this site."""
+    """Return a systemd unit that runs this installation's `watch`, as this user and on this site."""
     # The service has a working directory of its own.
-    variables = {name: str(Path(given).expanduser().absolute()) for name in _FOLDERS if (given := os.environ.get(name))}
+    variables = {
+        name: str(Path(folder).expanduser().absolute()) for name in _FOLDERS if (folder := os.environ.get(name))
+    }
     variables |= {"TALLYCAM_OFFLINE": "1"} if settings.is_offline() else {}
     variables["TALLYCAM_SITE"] = str((site or settings.default_site_folder()).absolute())
     program, cameras = (
@@ -40,7 +42,7 @@ def _quote(text: str) -> str:
 
 
 def notify(state: str) -> None:
-    """Tell systemd, if it started this process."""
+    """Send a state to systemd, if it started this process."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.sendto(state.encode(), f"\0{address[1:]}" if address.startswith("@") else address)

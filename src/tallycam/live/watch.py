@@ -1,4 +1,4 @@
-"""Running every camera in the file, and following the file as it changes."""
+"""Running every camera in the cameras' file, and reloading the file when it changes."""
 
 import threading
 import time
@@ -58,7 +58,7 @@ def watch(
     with ExitStack() as stack:
         stack.enter_context(watch_lock(opened.folder))
         register = open_register(opened)
-        shared = WatchContext(
+        context = WatchContext(
             opened,
             register,
             path.parent,
@@ -66,56 +66,61 @@ def watch(
             Outbox(register.site, notify),
             notify,
         )
-        fleet = _WorkerPool(shared, path)
-        address = stack.enter_context(serve_health(config.health, lambda: fleet.workers, shared))
-        stack.enter_context(serve_status(lambda: fleet.workers, shared))
-        stack.callback(fleet.close)
-        fleet.apply(config)
+        pool = _WorkerPool(context, path)
+        address = stack.enter_context(serve_health(config.health, lambda: pool.workers, context))
+        stack.enter_context(serve_status(lambda: pool.workers, context))
+        stack.callback(pool.close)
+        pool.apply(config)
         notify(
             f"Watching {', '.join(config.cameras)}. Health is at {address}/healthz, and metrics at {address}/metrics."
         )
         systemd.notify("READY=1")
         stack.callback(systemd.notify, "STOPPING=1")
         while not stop.wait(TICK_S):
-            fleet.poll()
+            pool.poll()
 
 
 class _WorkerPool:
-    def __init__(self, shared: WatchContext, path: Path) -> None:
-        self._shared, self._path = shared, path
-        self.workers: dict[str, CameraWorker] = {}  # It is replaced and never changed, since other threads read it.
+    def __init__(self, context: WatchContext, path: Path) -> None:
+        self._context, self._path = context, path
+        self.workers: dict[str, CameraWorker] = {}  # Other threads read this, so it is replaced and never edited.
         self._config = WatchConfig()
         self._mqtt: MqttReceiver | None = None
         self._scene_stamps: dict[str, object] = {}
         self._stamp: object = None
-        self._beat_s = time.monotonic()
-        register = shared.register
-        self._keeper = (
-            CampusSync(shared.site, register, shared.notify) if isinstance(register, RegisterReplica) else None
+        self._heartbeat_s = time.monotonic()
+        register = context.register
+        self._sync = (
+            CampusSync(context.site, register, context.notify) if isinstance(register, RegisterReplica) else None
         )
 
     def apply(self, config: WatchConfig) -> None:
-        """Cameras that have not changed are not disturbed."""
-        shared, before = self._shared, self._config
-        addresses = {
-            name: camera.address() for name, camera in config.cameras.items()
-        }  # First, since it may be refused.
-        shared.outbox.includes_names = config.events.names
+        """Start, stop and restart workers to match `config`. Unchanged cameras keep running."""
+        context, before = self._context, self._config
+        # An address may be refused, so this comes before anything is changed.
+        addresses = {name: camera.address() for name, camera in config.cameras.items()}
+        context.outbox.includes_names = config.events.names
         if (config.webhook, config.mqtt) != (before.webhook, before.mqtt):
-            self._mqtt = MqttReceiver(config.mqtt, shared.folder) if config.mqtt else None
+            self._mqtt = MqttReceiver(config.mqtt, context.folder) if config.mqtt else None
             webhook = WebhookReceiver(config.webhook) if config.webhook else None
-            shared.outbox.set_receivers([receiver for receiver in (webhook, self._mqtt) if receiver])
+            context.outbox.set_receivers([receiver for receiver in (webhook, self._mqtt) if receiver])
         if self._mqtt:
             self._mqtt.announce(config.cameras.values())
-        if self._keeper:
-            self._keeper.set_cameras(list(config.cameras.values()))
+        if self._sync:
+            self._sync.set_cameras(list(config.cameras.values()))
         stamps = {name: self._scene_stamp(camera) for name, camera in config.cameras.items()}
-        same = {name for name, stamp in stamps.items() if stamp == self._scene_stamps.get(name)}
-        self._stop([n for n, worker in self.workers.items() if n not in same or worker.camera != config.cameras[n]])
+        unchanged_scenes = {name for name, stamp in stamps.items() if stamp == self._scene_stamps.get(name)}
+        self._stop(
+            [
+                name
+                for name, worker in self.workers.items()
+                if name not in unchanged_scenes or worker.camera != config.cameras[name]
+            ]
+        )
         self._config, self._scene_stamps = config, stamps
         for name, camera in config.cameras.items():
             if name not in self.workers:
-                self.workers = self.workers | {name: CameraWorker(_JOBS[camera.role](camera, shared), addresses[name])}
+                self.workers = self.workers | {name: CameraWorker(_JOBS[camera.role](camera, context), addresses[name])}
 
     def poll(self) -> None:
         stamp = _file_stamp(self._path), [self._scene_stamp(camera) for camera in self._config.cameras.values()]
@@ -124,44 +129,44 @@ class _WorkerPool:
             try:
                 self.apply(read_config(self._path))
             except TallycamError as error:
-                self._shared.notify(Message("The change was not taken up: ", error.message))
-        if self._keeper:
-            self._keeper.check_lease()
-        if time.monotonic() - self._beat_s >= _HEARTBEAT_S:
-            self._beat_s = time.monotonic()
-            self._shared.write_later(self._write_heartbeats)
-        if not any(station.is_hung for station in self.workers.values()):
+                self._context.notify(Message("The change was not taken up: ", error.message))
+        if self._sync:
+            self._sync.check_lease()
+        if time.monotonic() - self._heartbeat_s >= _HEARTBEAT_S:
+            self._heartbeat_s = time.monotonic()
+            self._context.write_later(self._write_heartbeats)
+        if not any(worker.is_hung for worker in self.workers.values()):
             systemd.notify("WATCHDOG=1")
 
     def close(self) -> None:
-        with ExitStack() as stack:  # Last first, and each whatever befalls another.
-            if self._keeper:
-                stack.callback(self._keeper.close)
-            stack.callback(self._shared.outbox.set_receivers, [])
-            stack.callback(self._shared.db_writer.shutdown)
+        with ExitStack() as stack:  # The callbacks run in reverse order, and each runs even if another fails.
+            if self._sync:
+                stack.callback(self._sync.close)
+            stack.callback(self._context.outbox.set_receivers, [])
+            stack.callback(self._context.db_writer.shutdown)
             self._stop(list(self.workers))
 
     def _stop(self, names: list[str]) -> None:
-        leaving = [self.workers[name] for name in names]
+        workers = [self.workers[name] for name in names]
         self.workers = {name: worker for name, worker in self.workers.items() if name not in names}
-        with ExitStack() as stack:  # Each is seen to, whatever befalls another.
-            for station in leaving:
-                station.stop()
-                stack.callback(station.join)
+        with ExitStack() as stack:  # Every worker is joined, even if another fails.
+            for worker in workers:
+                worker.stop()
+                stack.callback(worker.join)
 
     def _write_heartbeats(self) -> None:
-        self._shared.register.site.purge_expired()  # On a board that runs nothing else, expired faces must still be erased.
-        for station in self.workers.values():
-            station.flush_outages()
-        with self._shared.site.writing() as db:
+        self._context.register.site.purge_expired()  # Expired faces must be erased even if nothing else opens the site.
+        for worker in self.workers.values():
+            worker.flush_outages()
+        with self._context.site.writing() as db:
             outages.write_heartbeats(db, self.workers.keys())
 
     def _scene_stamp(self, camera: Camera) -> object:
-        return camera.scene and _file_stamp(self._shared.folder / camera.scene)
+        return camera.scene and _file_stamp(self._context.folder / camera.scene)
 
 
 def _file_stamp(path: Path) -> object:
     with suppress(OSError, ValueError):
-        facts = path.stat()
-        return facts.st_mtime_ns, facts.st_size, facts.st_ino
+        stat = path.stat()
+        return stat.st_mtime_ns, stat.st_size, stat.st_ino
     return None

@@ -1,4 +1,4 @@
-"""A site has one `watch` at a time."""
+"""The lock that allows only one `watch` on a site at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from tallycam.messages import Hint, Message
 def watch_lock(folder: Path) -> Iterator[None]:
     with file_errors(folder, "written"):
         try:
-            held = FileLock(folder / "watch.lock", timeout=0).acquire()
+            lock = FileLock(folder / "watch.lock", timeout=0).acquire()
         except Timeout:
             raise TallycamError(
                 Message(
@@ -22,5 +22,5 @@ def watch_lock(folder: Path) -> Iterator[None]:
                     Hint(cli="`tallycam watch` is already running. Stop it first."),
                 )
             ) from None
-    with held:
+    with lock:
         yield

@@ -1,4 +1,4 @@
-"""When access or consent last changed. By this a restore tells which copy of a register has the last word on them."""
+"""When access or consent last changed. A restore uses this to tell which copy of a register is more recent."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -7,39 +7,39 @@ from sqlalchemy import Connection, func, select
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.tables import log
 
-# Those of the log that may take something away.
+# These actions in the log may revoke access or consent.
 ACCESS_ACTIONS = frozenset({"account", "box", "consent", "faces", "kiosk", "person", "setting"})
 TICK = timedelta(microseconds=1)
 _FACT, _COURSES_FACT = "access_changed_at", "courses_set_at"
 
 
 def read_access_stamp(db: Connection) -> str | None:
-    """Quick enough for every request. None in a register that has had no change since an earlier version wrote it."""
-    noted: str | None = read_fact(db, _FACT)
-    return noted
+    """Return the stored time of the last change, or None if none is stored. This is fast enough for every request."""
+    stamp: str | None = read_fact(db, _FACT)
+    return stamp
 
 
 def read_last_access_change(db: Connection) -> datetime:
-    if noted := read_access_stamp(db):
-        return datetime.fromisoformat(noted)
+    if stamp := read_access_stamp(db):
+        return datetime.fromisoformat(stamp)
     return db.scalar(select(func.max(log.c.at)).where(log.c.action.in_(ACCESS_ACTIONS))) or datetime.fromtimestamp(
         0, UTC
     )
 
 
 def record_access_change(db: Connection, at: datetime | None = None) -> None:
-    """By default now, but always later than the one before, even if the clock has been set back."""
+    """Record the time of a change. The default is now, but later than the last change even if the clock went back."""
     if at is None:
-        noted = read_access_stamp(db)
-        at = max(now(), datetime.fromisoformat(noted) + 2 * TICK) if noted else now()
+        stamp = read_access_stamp(db)
+        at = max(now(), datetime.fromisoformat(stamp) + 2 * TICK) if stamp else now()
     write_fact(db, _FACT, at.isoformat())
 
 
 def read_courses_set_at(db: Connection) -> dict[str, str]:
-    """When each account was last given its role and courses, by its name."""
+    """Return when each account was last given its role and courses, keyed by its name."""
     return dict(read_fact(db, _COURSES_FACT) or {})
 
 
 def record_courses_set(db: Connection, name: str) -> None:
-    """By this a restore tells a course that was taken from a teacher from one that was renamed or deleted."""
+    """A restore uses this time to tell a course that was taken from a teacher from one that was renamed or deleted."""
     write_fact(db, _COURSES_FACT, read_courses_set_at(db) | {name: now().isoformat()})

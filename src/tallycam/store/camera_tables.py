@@ -1,4 +1,4 @@
-"""The tables for what live cameras record. A camera is known by its name in the cameras' file."""
+"""The tables for what live cameras record. A camera is identified by its name in the cameras' file."""
 
 from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
@@ -31,7 +31,7 @@ door_failures = Table(
     Column("last_at", UtcDateTime, nullable=False),
 )
 
-# An event names a person only through `person_id`, so that it goes when they are forgotten.
+# An event names a person only through `person_id`, so that it is deleted when they are erased.
 queued_events = Table(
     "queued_events",
     metadata,
@@ -43,7 +43,7 @@ queued_events = Table(
     sqlite_autoincrement=True,
 )
 
-# What a traffic camera counted by, and the view that it then had. A change of lines or source starts a new one.
+# A traffic camera's lines, scene and view. A change of lines or source starts a new setup.
 setups = Table(
     "setups",
     metadata,
@@ -57,13 +57,13 @@ setups = Table(
 
 
 def _count_table(name: str, time: str, *columns: Column[str] | Column[float]) -> Table:
-    """These grow to millions of rows, so their times are plain Unix seconds."""
+    """These tables grow to millions of rows, so their times are plain Unix seconds."""
     setup = Column("setup_id", Integer, ForeignKey("setups.id", ondelete="CASCADE"), nullable=False)
     key, when = Column("id", Integer, primary_key=True), Column(time, Float, nullable=False)
     return Table(name, metadata, key, setup, when, *columns, Index(None, "setup_id", time))
 
 
-# With no flag, a time that was counted. With one, a time when it held: at a line, at a leg, or else everywhere.
+# A row without a flag is a counted period. A row with one is a flagged period at a line, at a leg or everywhere.
 spans = _count_table(
     "spans",
     "end_s",
@@ -84,7 +84,7 @@ zone_stays = _count_table(
     "zone_stays", "end_s", Column("start_s", Float, nullable=False), Column("zone", Text, nullable=False)
 )
 
-# In a campus's copy of the register: what its cameras saw, until the register has it.
+# In a campus's replica: the sightings that have not yet reached the register.
 queued_sightings = Table(
     "queued_sightings",
     metadata,
@@ -94,7 +94,7 @@ queued_sightings = Table(
     sqlite_autoincrement=True,
 )
 
-# In the register: the sightings that it has had, so that one which is sent again changes nothing.
+# In the register: the sightings that it has received, so that a repeat changes nothing.
 receipts = Table(
     "receipts",
     metadata,

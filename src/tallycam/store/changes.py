@@ -1,4 +1,4 @@
-"""Changing the register: all or nothing, and logged under the name of whoever did it."""
+"""Changing the register in one transaction, with entries in the audit log."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -31,14 +31,17 @@ class Change:
         course_id: int | None = None,
         lesson: str | None = None,
     ) -> None:
-        """Keep other people's names and ids out of `detail`: it outlives them."""
+        """Add a log entry.
+
+        Keep other people's names and ids out of `detail`, because it remains after their erasure.
+        """
         about = {"person_id": person_id, "course_id": course_id, "lesson": lesson}
         self.entries.append({"action": action, "detail": detail, **about})
 
 
 @contextmanager
 def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iterator[Change]:
-    """`by` is who acts; without it, the user that this program runs as. A `dry_run` is rolled back."""
+    """Open a logged transaction. `by` defaults to the user who runs this program. A `dry_run` is rolled back."""
     opened = Site.open(site)
     with opened.writing() as db:
         change = Change(db, opened.vault, (by or "").strip() or login_name())

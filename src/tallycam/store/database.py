@@ -1,4 +1,4 @@
-"""What a site needs of its database, whichever kind that is."""
+"""The interface that SQLite and PostgreSQL both implement."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -19,27 +19,27 @@ _MIGRATION_LOCK = threading.Lock()  # Alembic keeps the connection that it works
 class Database(ABC):
     @abstractmethod
     def make_error(self, reason: str) -> DatabaseUnavailableError:
-        """An error that says which database is meant, and no password."""
+        """Return an error that names the database without its password."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Connection]:
-        """Sees the database as it was at one moment."""
+        """Open a read-only transaction, which sees a consistent snapshot."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Connection]:
-        """All or nothing. Writers take turns from the start, so what one has read stays true until it ends."""
+        """Open a transaction that takes the write lock at once, so that what it reads stays true until it ends."""
 
     @abstractmethod
     def scrub(self) -> bool:
-        """Leave no copy of a deleted row in the database's files. False if another process is already at it."""
+        """Remove all trace of deleted rows from the database's files. Returns False if another process is doing so."""
 
     @abstractmethod
     def find_damage(self) -> str | None:
-        """What a search of the database's files finds wrong."""
+        """Run an integrity check, and return the problem that it finds."""
 
     @abstractmethod
     def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
-        """Every row, with its values as SQLite keeps them, and few in memory at a time."""
+        """Stream every row, with its values in the form that SQLite stores."""
 
     @abstractmethod
     def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
@@ -49,7 +49,7 @@ class Database(ABC):
         return self.writing()
 
     def revision(self, db: Connection) -> str | None:
-        """None if the database is empty. A newer one is refused."""
+        """Return the schema's revision, or None if the database is empty. A newer revision is refused."""
         return self.known_revision(db) if inspect(db).has_table("alembic_version") else None
 
     def known_revision(self, db: Connection) -> str | None:
@@ -60,7 +60,7 @@ class Database(ABC):
 
     @contextmanager
     def migrating(self) -> Iterator[tuple[Connection, bool]]:
-        """A writer's turn in which the tables have just been brought up to date, and whether they are new."""
+        """Open a write transaction and migrate the tables. Yields the connection, and whether the tables are new."""
         with self._changing_tables() as db:
             revision = self.revision(db)
             if revision != REVISION:

@@ -26,22 +26,25 @@ def read_dropped_portraits(db: Connection) -> set[str]:
 
 @contextmanager
 def recording_dropped_portraits(db: Connection, vault: Vault, codes: Collection[str]) -> Iterator[None]:
-    """Around a change to these people's portraits. One that is enrolled again no longer counts as dropped."""
-    theirs, dropped = people.c.code.in_(codes), read_dropped_portraits(db)
-    before = _digest_portraits(db, vault, theirs)
+    """Record the portraits that the enclosed change drops.
+
+    A portrait that is enrolled again is taken off the record.
+    """
+    is_selected, dropped = people.c.code.in_(codes), read_dropped_portraits(db)
+    before = _digest_portraits(db, vault, is_selected)
     yield
-    if (after := dropped.union(before).difference(_digest_portraits(db, vault, theirs))) != dropped:
+    if (after := dropped.union(before).difference(_digest_portraits(db, vault, is_selected))) != dropped:
         write_fact(db, _FACT, sorted(after))
 
 
 def reapply_dropped_portraits(db: Connection, vault: Vault, dropped: set[str]) -> list[str]:
-    """From a backup's register, with what was learned from them. Returns the ids of those who lose one."""
-    known = read_dropped_portraits(db)
-    since = dropped - known
-    if dropped != known:
+    """Delete dropped portraits, and what was learned from them, from a backup's register. Returns their owners' ids."""
+    backup_digests = read_dropped_portraits(db)
+    later_digests = dropped - backup_digests
+    if dropped != backup_digests:
         write_fact(db, _FACT, sorted(dropped))
-    portraits = _digest_portraits(db, vault, true()) if since else {}
-    rows = {portraits[digest] for digest in since.intersection(portraits)}
+    portraits = _digest_portraits(db, vault, true()) if later_digests else {}
+    rows = {portraits[digest] for digest in later_digests.intersection(portraits)}
     for row in rows:
         db.execute(delete(templates).filter_by(id=row.id))
         db.execute(delete(lesson_templates).filter_by(person_id=row.person_id))
@@ -49,14 +52,14 @@ def reapply_dropped_portraits(db: Connection, vault: Vault, dropped: set[str]) -
     return sorted({row.code for row in rows})
 
 
-def _digest_portraits(db: Connection, vault: Vault, whose: ColumnElement[bool]) -> dict[str, _PortraitRow]:
-    """A digest for each of the person's tags, since a photo may move to its right owner.
+def _digest_portraits(db: Connection, vault: Vault, condition: ColumnElement[bool]) -> dict[str, _PortraitRow]:
+    """Return a digest of each portrait for each of its owner's tags, because a photo may move to another person.
 
-    It is made from the crop, which stays the same when the photo is enrolled again or the recogniser changes.
+    The digest is made from the crop, which stays the same when the photo is enrolled again or the recogniser changes.
     """
     query = select(*templates.c["id", "sealed_crop"], consents.c.person_id, *people.c["code", "tags"])
     portraits = {}
-    for row in db.execute(query.select_from(people.join(consents).join(templates)).where(whose)):
+    for row in db.execute(query.select_from(people.join(consents).join(templates)).where(condition)):
         crop = hashlib.sha256(vault.open(row.sealed_crop, "crop")).hexdigest()
         for tag in row.tags.split():
             portraits[vault.digest(f"portrait {tag} {crop}")] = _PortraitRow(row.id, row.person_id, row.code)

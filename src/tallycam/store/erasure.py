@@ -1,4 +1,4 @@
-"""Erasing faces: on request, and when their time is up."""
+"""Erasing faces, on request and on expiry."""
 
 import secrets
 from collections.abc import Collection
@@ -22,7 +22,7 @@ from tallycam.store.tables import (
     tombstones,
 )
 
-TO_SCRUB = "to_scrub"  # The fact that stands from an erasure until the database has been rewritten.
+TO_SCRUB = "to_scrub"  # This fact is set from an erasure until the database has been rewritten.
 _EXPIRIES = (crops.c.expires_at, photos.c.expires_at, lesson_templates.c.waits_until)
 
 
@@ -37,29 +37,29 @@ def _lapsed() -> ColumnElement[bool]:
 
 def remove_templates(db: Connection, person_ids: Collection[int]) -> None:
     db.execute(delete(lesson_templates).where(lesson_templates.c.person_id.in_(person_ids)))
-    theirs = select(consents.c.id).where(consents.c.person_id.in_(person_ids))
-    if db.execute(delete(templates).where(templates.c.consent_id.in_(theirs))).rowcount:
+    consent_ids = select(consents.c.id).where(consents.c.person_id.in_(person_ids))
+    if db.execute(delete(templates).where(templates.c.consent_id.in_(consent_ids))).rowcount:
         db.execute(delete(learned))
 
 
 def erase_people(db: Connection, person_ids: Collection[int]) -> None:
-    """With everything that refers to them."""
+    """Erase these people and every row that refers to them."""
     _erase_faces(db, person_ids, "forgotten", now())
     for chunk in in_chunks(person_ids):
         db.execute(delete(people).where(people.c.id.in_(chunk)))
 
 
 def end_consent(db: Connection, person_id: int, why: Literal["withdrawn", "expired"], at: datetime) -> None:
-    """Make this the person's last word, and erase their face."""
+    """End the person's consent and erase their face."""
     latest = select(func.max(consents.c.id)).filter_by(person_id=person_id).scalar_subquery()
     ending = update(consents).filter_by(person_id=person_id).where((consents.c.id == latest) | _unended())
-    # What has run out is no reason to overlook a withdrawal.
+    # A withdrawal is recorded even if the consent has already expired.
     db.execute((ending.where(_unended()) if why == "expired" else ending).values(state=why, ended_at=at))
     _erase_faces(db, [person_id], why, at)
 
 
 def supersede_consents(db: Connection, person_id: int, consent_id: int, at: datetime) -> None:
-    """A person has one consent in force, and all their templates hang on it."""
+    """End the person's other consents and move their templates to this one, so that only one is in force."""
     older = (consents.c.person_id == person_id) & (consents.c.id != consent_id) & _unended()
     renewing = update(consents).where(older).values(state="renewed", ended_at=at).returning(consents.c.id)
     if renewed := db.scalars(renewing).all():
@@ -74,23 +74,27 @@ def _unended() -> ColumnElement[bool]:
 
 
 def _erase_faces(db: Connection, person_ids: Collection[int], why: str, at: datetime) -> None:
-    """Their templates and crops, what was learned from them, and class photos that they may be in.
+    """Erase these people's templates and crops, what was learned from them, and class photos that may show them.
 
-    `Site.tidy` finishes the work, once this has been committed.
+    After the commit, `Site.purge_expired` removes the remaining traces from the database's files.
     """
     for chunk in in_chunks(person_ids):
         tags = " ".join(db.scalars(select(people.c.tags).where(people.c.id.in_(chunk)))).split()
         add_rows(db, tombstones, [{"tag": tag, "why": why, "at": at} for tag in tags])
         remove_templates(db, chunk)
-        # A face in review is also kept under everyone else whose it might be.
-        theirs, rivals = findings.alias(), findings.alias()
-        same_face = (rivals.c.roll_call_id == theirs.c.roll_call_id) & (rivals.c.face == theirs.c.face)
-        shared = select(rivals.c.roll_call_id, rivals.c.person_id).join_from(theirs, rivals, same_face)
-        shared = shared.where(theirs.c.person_id.in_(chunk), theirs.c.outcome == "review")
+        # A face in review is also stored under every other candidate.
+        own_findings, other_findings = findings.alias(), findings.alias()
+        same_face = (other_findings.c.roll_call_id == own_findings.c.roll_call_id) & (
+            other_findings.c.face == own_findings.c.face
+        )
+        shared = select(other_findings.c.roll_call_id, other_findings.c.person_id).join_from(
+            own_findings, other_findings, same_face
+        )
+        shared = shared.where(own_findings.c.person_id.in_(chunk), own_findings.c.outcome == "review")
         db.execute(delete(crops).where(tuple_(crops.c.roll_call_id, crops.c.person_id).in_(shared)))
         db.execute(delete(crops).where(crops.c.person_id.in_(chunk)))
-        called = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
-        db.execute(delete(photos).where(called))
+        has_finding = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
+        db.execute(delete(photos).where(has_finding))
     write_fact(db, TO_SCRUB, secrets.token_hex(8))
 
 

@@ -1,4 +1,4 @@
-"""The pictures behind marks: sealed, and readable only until they expire."""
+"""The pictures that are evidence for marks. They are encrypted, and readable only until they expire."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ class ClassPhoto:
 
 
 def save_crops(db: Connection, vault: Vault, roll_call_id: int, jpegs: Mapping[int, bytes], until: datetime) -> None:
-    shared = {"roll_call_id": roll_call_id, "expires_at": until}
-    rows = [shared | {"person_id": person, "sealed": vault.seal(jpeg, "evidence")} for person, jpeg in jpegs.items()]
+    columns = {"roll_call_id": roll_call_id, "expires_at": until}
+    rows = [columns | {"person_id": person, "sealed": vault.seal(jpeg, "evidence")} for person, jpeg in jpegs.items()]
     add_rows(db, crops, rows)
 
 
@@ -30,11 +30,17 @@ def read_crop(db: Connection, vault: Vault, roll_call_id: int, person_id: int) -
     return sealed and vault.open(sealed, "evidence")
 
 
-def save_photos(db: Connection, vault: Vault, roll_call_id: int, kept: Sequence[ClassPhoto], until: datetime) -> None:
+def save_photos(
+    db: Connection, vault: Vault, roll_call_id: int, class_photos: Sequence[ClassPhoto], until: datetime
+) -> None:
     if db.scalar(select(photos.c.id).filter_by(roll_call_id=roll_call_id).limit(1)):
-        return  # The same media again neither doubles them nor prolongs their stay.
-    shared = {"roll_call_id": roll_call_id, "expires_at": until}
-    add_rows(db, photos, [shared | {"boxes": photo.boxes, "sealed": vault.seal(photo.jpeg, "photo")} for photo in kept])
+        return  # Sending the same media again neither duplicates the photos nor extends their retention.
+    columns = {"roll_call_id": roll_call_id, "expires_at": until}
+    add_rows(
+        db,
+        photos,
+        [columns | {"boxes": photo.boxes, "sealed": vault.seal(photo.jpeg, "photo")} for photo in class_photos],
+    )
 
 
 def read_photos(db: Connection, vault: Vault, roll_call_id: int) -> list[ClassPhoto]:
@@ -46,15 +52,15 @@ def read_photos(db: Connection, vault: Vault, roll_call_id: int) -> list[ClassPh
 
 
 def read_portraits(db: Connection, vault: Vault, person_id: int) -> list[tuple[bytes, bytes]]:
-    """Each enrolled crop as a JPEG, with its template as little-endian 32-bit floats."""
+    """Return each enrolled crop as a JPEG, with its template as little-endian 32-bit floats."""
     query = select(templates).join(consents).where(consents.c.person_id == person_id, consent_in_force())
     rows = db.execute(query.order_by(templates.c.id))
     return [(vault.open(row.sealed_crop, "crop"), vault.open(row.sealed_template, "template")) for row in rows]
 
 
 def delete_reviewed_photos(db: Connection, lesson_id: int | None = None) -> None:
-    """A class photo is kept only while a review of its roll call is open. Looks at one lesson's, or at all."""
-    waiting = exists().where(marks.c.roll_call_id == photos.c.roll_call_id, marks.c.queued, marks.c.counts)
-    settled = delete(photos).where(~waiting)
-    its_calls = select(roll_calls.c.id).filter_by(lesson_id=lesson_id)
-    db.execute(settled if lesson_id is None else settled.where(photos.c.roll_call_id.in_(its_calls)))
+    """Delete the class photos of one lesson, or of all, whose roll call has no open review."""
+    has_open_review = exists().where(marks.c.roll_call_id == photos.c.roll_call_id, marks.c.queued, marks.c.counts)
+    statement = delete(photos).where(~has_open_review)
+    roll_call_ids = select(roll_calls.c.id).filter_by(lesson_id=lesson_id)
+    db.execute(statement if lesson_id is None else statement.where(photos.c.roll_call_id.in_(roll_call_ids)))

@@ -1,4 +1,4 @@
-"""Those who have not checked in at a kiosk become absent when their lesson ends, not before."""
+"""People who have not checked in at a kiosk are marked absent when their lesson ends, not before."""
 
 from zoneinfo import ZoneInfo
 

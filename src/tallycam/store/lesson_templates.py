@@ -17,7 +17,7 @@ from tallycam.store.vault import Vault
 
 
 def load_lesson_templates(db: Connection, vault: Vault, course_id: int | None) -> dict[str, Floats]:
-    """By person's id, for everyone or for those who have ever been on a course."""
+    """Return templates by person's id, for everyone or for those who have ever been on a course."""
     query = select(people.c.code, lesson_templates.c.sealed).join_from(people, lesson_templates).join(consents)
     query = query.where(IN_USE, consent_in_force(), consents.c.learning, people.c.twins.is_(None))
     if course_id is not None:
@@ -29,19 +29,26 @@ def load_lesson_templates(db: Connection, vault: Vault, course_id: int | None) -
 
 
 def read_lesson_templates(db: Connection, vault: Vault, person_id: int) -> dict[int, bytes]:
-    """By roll call, as little-endian 32-bit floats. One in review may be someone else's, and is left out."""
+    """Return templates by roll call, as little-endian 32-bit floats.
+
+    Those in review may be someone else's, so are omitted.
+    """
     query = select(lesson_templates).filter_by(person_id=person_id).where(IN_USE)
     return {row.roll_call_id: vault.open(row.sealed, "template") for row in db.execute(query)}
 
 
 def add_lesson_templates(
-    db: Connection, vault: Vault, roll_call_id: int, new: Mapping[int, Floats], waits_until: datetime | None
+    db: Connection, vault: Vault, roll_call_id: int, new_templates: Mapping[int, Floats], waits_until: datetime | None
 ) -> None:
-    """Of those people whose consent allows it. With `waits_until`, a template is unused until a review confirms it."""
-    agreed = select(consents.c.person_id).where(consents.c.person_id.in_(new), consent_in_force(), consents.c.learning)
-    person_ids = db.scalars(agreed).all()
-    its_rows = delete(lesson_templates).filter_by(roll_call_id=roll_call_id)
-    db.execute(its_rows.where(lesson_templates.c.person_id.in_(person_ids)))
-    shared = {"roll_call_id": roll_call_id, "waits_until": waits_until}
-    rows = [shared | {"person_id": person, "sealed": seal_template(vault, new[person])} for person in person_ids]
+    """Add templates for the people whose consent allows it. With `waits_until`, they are unused until a review."""
+    consenting = select(consents.c.person_id).where(
+        consents.c.person_id.in_(new_templates), consent_in_force(), consents.c.learning
+    )
+    person_ids = db.scalars(consenting).all()
+    statement = delete(lesson_templates).filter_by(roll_call_id=roll_call_id)
+    db.execute(statement.where(lesson_templates.c.person_id.in_(person_ids)))
+    columns = {"roll_call_id": roll_call_id, "waits_until": waits_until}
+    rows = [
+        columns | {"person_id": person, "sealed": seal_template(vault, new_templates[person])} for person in person_ids
+    ]
     add_rows(db, lesson_templates, rows)

@@ -13,14 +13,14 @@ URL_FILE = "database-url"
 
 
 class DatabaseLocation:
-    """The URL that is given, else that of the environment, else the one remembered; with none, a file in the folder."""
+    """The URL comes from the argument, the environment or the saved file, in that order. Without one, it is SQLite."""
 
     def __init__(self, folder: Path, url: str | None) -> None:
         self._folder, self.file = folder, folder / sqlite.FILE
         with file_errors(folder, "used as a site"):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            kept = folder / URL_FILE
-            self.saved_url = kept.read_text("utf-8", "replace").strip() if kept.exists() else ""
+            url_file = folder / URL_FILE
+            self.saved_url = url_file.read_text("utf-8", "replace").strip() if url_file.exists() else ""
         self.url = (settings.database_url() if url is None else url) or self.saved_url
 
     def has_file(self) -> bool:

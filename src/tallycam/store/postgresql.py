@@ -42,7 +42,7 @@ from tallycam.store.tables import UtcDateTime
 _WRITE_LOCK, _SCRUB_LOCK = 0x7A11CA01, 0x7A11CA02  # advisory locks
 _SCRUB_WAIT_S = 3
 
-# Either end notices within half a minute that the other has vanished. The URL may say otherwise.
+# Each end notices within half a minute that the other has gone. The URL can override these settings.
 _KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4, "tcp_user_timeout": 30_000}
 _DEFAULTS = {"connect_timeout": 10, "application_name": "tallycam", **_KEEPALIVES}
 _SESSION = f"""
@@ -64,10 +64,10 @@ _SORTED_BY_LOCALE = text("""
 
 class PostgreSQL(Database):
     def __init__(self, url: str, folder: Path) -> None:
-        given = _parse_url(url)
+        parameters = _parse_url(url)
         self._folder, self._engine = folder, _engine(url)
-        place = ":".join(given[part] for part in ("host", "port") if part in given) or "this machine"
-        self._name = f"the PostgreSQL database {given.get('dbname', 'of this user')} on {place}"
+        place = ":".join(parameters[part] for part in ("host", "port") if part in parameters) or "this machine"
+        self._name = f"the PostgreSQL database {parameters.get('dbname', 'of this user')} on {place}"
 
     def make_error(self, reason: str) -> DatabaseUnavailableError:
         return DatabaseUnavailableError(self._folder, f"{self._name} {reason}")
@@ -93,13 +93,15 @@ class PostgreSQL(Database):
 
     def scrub(self) -> bool:
         with self._connected("rewritten") as db:
-            db.execution_options(isolation_level="AUTOCOMMIT").detach()  # Its lock and its setting end with it.
-            # Everyone else queues behind a rewrite that waits for a table, so it must not wait long.
+            # The lock and the timeout end when this connection closes.
+            db.execution_options(isolation_level="AUTOCOMMIT").detach()
+            # Other sessions queue behind a rewrite that waits for a table, so it must not wait long.
             db.exec_driver_sql(f"SET lock_timeout = '{_SCRUB_WAIT_S}s'")
             if not db.scalar(select(func.pg_try_advisory_lock(_SCRUB_LOCK))):
                 return False
             deadline_s = time.monotonic() + _SCRUB_WAIT_S
-            while db.scalar(_OLDER_THAN_THE_ERASURE):  # For their sake, the deleted rows would be copied too.
+            # The rewrite would keep deleted rows that older transactions can still see.
+            while db.scalar(_OLDER_THAN_THE_ERASURE):
                 if time.monotonic() > deadline_s:
                     raise self.make_error("cannot be rewritten while an older transaction is open")
                 time.sleep(0.02)
@@ -108,13 +110,13 @@ class PostgreSQL(Database):
             return True
 
     def find_damage(self) -> None:
-        """The server looks after its own files."""
+        """The server checks its own files."""
 
     def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
-        at_once = 20 if any(isinstance(column.type, LargeBinary) for column in table.c) else 5000
+        batch_rows = 20 if any(isinstance(column.type, LargeBinary) for column in table.c) else 5000
         with _driver(db).cursor(f"dump of {table.name}") as cursor:
             cursor.execute(f'SELECT {", ".join(map(_as_in_sqlite, table.c))} FROM "{table.name}"')
-            while rows := cursor.fetchmany(at_once):
+            while rows := cursor.fetchmany(batch_rows):
                 yield from rows
 
     def load(self, db: Connection, into: Table, rows: Iterable[Sequence[object]]) -> None:
@@ -123,7 +125,7 @@ class PostgreSQL(Database):
             for row in rows:
                 copy.write_row(row)
         if (key := into.autoincrement_column) is not None:
-            # No id is given out twice, neither one of these nor one that the table had before.
+            # The sequence skips both the loaded ids and those that the table had before.
             counter = db.scalar(select(func.pg_get_serial_sequence(into.name, key.name)))
             highest = func.greatest(func.max(key), text(f"(SELECT last_value FROM {counter} WHERE is_called)"))
             db.execute(select(func.setval(text(f"'{counter}'"), highest)))
@@ -141,14 +143,14 @@ class PostgreSQL(Database):
             )
         super()._upgrade(db)
         # Text sorts and folds case as in SQLite, whatever the server's locale.
-        for table, column in db.execute(_SORTED_BY_LOCALE).all():
-            if table in {one.name for one in all_tables()}:
-                db.exec_driver_sql(f'ALTER TABLE "{table}" ALTER "{column}" TYPE text COLLATE "C"')
+        for table_name, column in db.execute(_SORTED_BY_LOCALE).all():
+            if table_name in {table.name for table in all_tables()}:
+                db.exec_driver_sql(f'ALTER TABLE "{table_name}" ALTER "{column}" TYPE text COLLATE "C"')
         # The planner's statistics quote values, and are beyond the reach of erasure.
-        for one in personal_tables():
-            if quoted := [column.name for column in one.c if isinstance(column.type, Text | LargeBinary)]:
+        for table in personal_tables():
+            if quoted := [column.name for column in table.c if isinstance(column.type, Text | LargeBinary)]:
                 changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in quoted)
-                db.exec_driver_sql(f'ALTER TABLE "{one.name}" {changes}')
+                db.exec_driver_sql(f'ALTER TABLE "{table.name}" {changes}')
 
     @contextmanager
     def _connected(self, action: str) -> Iterator[Connection]:
@@ -161,14 +163,14 @@ class PostgreSQL(Database):
             raise self.make_error(f"cannot be {action}: it is too busy. Nothing was changed") from error
         except (exc.DBAPIError, psycopg.Error) as error:
             cause = error.orig if isinstance(error, exc.DBAPIError) else error
-            if not isinstance(cause, psycopg.Error):  # It is another database's.
+            if not isinstance(cause, psycopg.Error):  # The error comes from another database.
                 raise
-            said = str(cause).partition("\n")[0].rstrip(".")  # The later lines may quote a row.
+            reason = str(cause).partition("\n")[0].rstrip(".")  # The later lines may quote a row.
             if isinstance(cause, psycopg.errors.DiskFull):  # The server may say no more than how little it wrote.
-                said = "its disk is full"
+                reason = "its disk is full"
             if isinstance(cause, psycopg.DataError):
-                raise TallycamError(f"A value cannot be used: {said}. Nothing was changed.") from error
-            raise self.make_error(f"cannot be {action}: {said}. Nothing was changed") from error
+                raise TallycamError(f"A value cannot be used: {reason}. Nothing was changed.") from error
+            raise self.make_error(f"cannot be {action}: {reason}. Nothing was changed") from error
 
 
 def _driver(db: Connection) -> Any:
@@ -186,13 +188,13 @@ def _as_in_sqlite(column: Column[Any]) -> str:
 
 
 def _parse_url(url: str) -> dict[str, Any]:
-    """A mistyped URL puts pieces of its password into its other parts, so none of such a URL is ever repeated."""
-    url, known = re.subn(r"^postgres(ql)?(\+psycopg2?)?://", "postgresql://", url)
+    """A mistyped URL can put parts of its password in other fields, so the error never quotes it."""
+    url, has_scheme = re.subn(r"^postgres(ql)?(\+psycopg2?)?://", "postgresql://", url)
     with suppress(psycopg.Error, ValueError):
-        given: dict[str, Any] = conninfo_to_dict(url) if known else {"port": "none"}
-        host, name, port = (given.get(part, "") for part in ("host", "dbname", "port"))
+        parameters: dict[str, Any] = conninfo_to_dict(url) if has_scheme else {"port": "none"}
+        host, name, port = (parameters.get(part, "") for part in ("host", "dbname", "port"))
         if "@" not in host + name and re.fullmatch("[0-9,]*", port):
-            return given
+            return parameters
     raise TallycamError(
         "The database's URL must look like postgresql://USER:PASSWORD@HOST:5432/NAME. "
         "In a password, write @ as %40, / as %2F and % as %25."
@@ -208,10 +210,10 @@ class _WithoutNul(StrDumperUnknown):
 
 @cache
 def _engine(url: str) -> Engine:
-    """One pool for each process, however often it opens the site."""
+    """Return one connection pool per process, however often the site is opened."""
     engine = create_engine(
         "postgresql+psycopg://",
-        # A prepared statement would come to be planned without regard to its values.
+        # A prepared statement would eventually get a generic plan, which ignores its values.
         connect_args=_DEFAULTS | _parse_url(url) | {"client_encoding": "utf8", "prepare_threshold": None},
         pool_pre_ping=True,
         pool_size=5,

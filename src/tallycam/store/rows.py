@@ -1,4 +1,4 @@
-"""Small things that every part of the register does with rows."""
+"""Helpers for reading and writing rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -39,7 +39,9 @@ def update_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, object
     if rows:
         keys = {column.name for column in table.primary_key}
         statement = update(table).where(*(table.c[key] == bindparam(f"key_{key}") for key in sorted(keys)))
-        db.execute(statement, [{f"key_{k}" if k in keys else k: v for k, v in row.items()} for row in rows])
+        db.execute(
+            statement, [{f"key_{name}" if name in keys else name: value for name, value in row.items()} for row in rows]
+        )
 
 
 def python_type(column: Any) -> Any:
@@ -47,7 +49,7 @@ def python_type(column: Any) -> Any:
 
 
 def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
-    """Pieces short enough for `in_`."""
+    """Yield lists that are short enough for `in_`."""
     everything = list(items)
     for start in range(0, len(everything), _MAX_PARAMETERS):
         yield everything[start : start + _MAX_PARAMETERS]

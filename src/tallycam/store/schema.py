@@ -6,14 +6,14 @@ from tallycam.store import camera_tables, tables, web_tables  # noqa: F401 - The
 
 
 def all_tables() -> list[Table]:
-    """Each comes after those that it refers to."""
+    """Return the tables, each after those that it refers to."""
     return tables.metadata.sorted_tables
 
 
 def personal_tables() -> list[Table]:
-    """Those that erasing a person may delete from."""
-    found = [tables.people, tables.photos, tables.learned]
+    """Return the tables from which erasing a person may delete rows."""
+    personal = [tables.people, tables.photos, tables.learned]
     for table in all_tables():
-        if any(key.column.table in found for key in table.foreign_keys):
-            found.append(table)
-    return found
+        if any(key.column.table in personal for key in table.foreign_keys):
+            personal.append(table)
+    return personal

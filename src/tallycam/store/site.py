@@ -27,15 +27,15 @@ _PURGE_RETRY_S = 60
 
 
 class Site:
-    """Opening one makes it if it is new, migrates it if it is old, and erases whatever has expired.
+    """Opening a site creates it if it is new, migrates it if it is old, and erases whatever has expired.
 
-    `database_url` stands in for TALLYCAM_DATABASE_URL; with "", that variable is ignored.
+    `database_url` overrides TALLYCAM_DATABASE_URL. If it is "", that variable is ignored.
     """
 
     def __init__(self, folder: str | PathLike[str] | None = None, database_url: str | None = None) -> None:
         self.folder = resolve_site_folder(folder)
-        self._untidy_until_s, self._unreached = 0.0, list[Path]()
-        self._tidying = threading.Lock()  # A server's threads would each rewrite the database in turn.
+        self._next_purge_s, self._unreachable = 0.0, list[Path]()
+        self._purge_lock = threading.Lock()  # Without this, each of a server's threads would rewrite the database.
         location = DatabaseLocation(self.folder, database_url)
         if location.url and not location.saved_url and location.has_file():
             raise FileError(
@@ -58,7 +58,7 @@ class Site:
             with self.database.migrating() as (db, is_new):
                 if is_new:
                     self._create_register(db)
-        self.purge_expired()  # Erasing needs no key, so a lost one does not hold it up.
+        self.purge_expired()  # Erasing needs no key, so it happens even if the key is lost.
         with self.reading() as db:
             self.vault = Vault.load_for_site(self.folder, read_fact(db, "key_check"))
         location.save_url()  # Only now is a changed URL known to lead to the same register.
@@ -71,57 +71,57 @@ class Site:
         return site
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """Sees the register as it was at one moment."""
+        """Open a read-only transaction, which sees a consistent snapshot."""
         return self.database.reading()
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """All or nothing. Writers take turns, on all of the site's servers."""
+        """Open a transaction that holds the write lock for all of the site's servers."""
         with self.database.writing() as db:
             self.database.known_revision(db)  # A newer version may have upgraded it since it was opened.
             yield db
 
     def purge_expired(self) -> None:
-        """Erase what has expired, and finish each erasure: list it beside the backups, and leave no copy.
+        """Erase what has expired, update the erasure lists, and scrub deleted rows from the database's files.
 
-        Also record the absences that were waiting for the end of their lesson.
+        This also records the absences that were waiting for the end of their lesson.
         """
         with self.reading() as db:
             is_due, state = erasure.is_erasure_due(db) or kiosk_absences.are_due(db), read_list_state(db, self.folder)
         self._update_erasure_lists(state)
         clear_staging(self.folder)
-        if not is_due or time.monotonic() < self._untidy_until_s:
+        if not is_due or time.monotonic() < self._next_purge_s:
             return
         try:
-            with self._tidying:
-                self._erase_what_is_due()
+            with self._purge_lock:
+                self._erase_and_scrub()
         except FileError:  # A read-only or full site stays readable, without what has expired.
-            self._untidy_until_s = time.monotonic() + _PURGE_RETRY_S
+            self._next_purge_s = time.monotonic() + _PURGE_RETRY_S
 
-    def _erase_what_is_due(self) -> None:
+    def _erase_and_scrub(self) -> None:
         with self.writing() as db:
             erasure.erase_expired(db)
             kiosk_absences.record_due(db)
-            erased = read_fact(db, erasure.TO_SCRUB)
+            scrub_token = read_fact(db, erasure.TO_SCRUB)
         self.update_erasure_lists()
-        if erased and self.database.scrub():
+        if scrub_token and self.database.scrub():
             with self.writing() as db:
-                erasure.clear_scrub_flag(db, erased)
+                erasure.clear_scrub_flag(db, scrub_token)
 
     def update_erasure_lists(self) -> None:
-        """Tell the lists beside the backups of the latest erasures and changes of access."""
+        """Write the latest erasures and changes of access to the lists beside the backups."""
         with self.reading() as db:
             state = read_list_state(db, self.folder)
         self._update_erasure_lists(state)
 
     def _update_erasure_lists(self, state: list[object]) -> None:
-        unreached = update_erasure_lists(self.database, self.folder, state)
-        for place in set(unreached).difference(self._unreached):
+        unreachable = update_erasure_lists(self.database, self.folder, state)
+        for place in set(unreachable).difference(self._unreachable):
             message = (
                 "The backups in %s cannot be told what was erased or taken away. Bring them back, or back up anew."
             )
             logging.getLogger("tallycam").warning(message, place)
-        self._unreached = unreached
+        self._unreachable = unreachable
 
     def _create_register(self, db: Connection) -> None:
         if (self.folder / KEY_FILE).exists():

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from tallycam import settings
 
-_REGISTER_FILES = ("tallycam.db", "database-url")  # The store takes long to load, so it is not asked.
+_REGISTER_FILES = ("tallycam.db", "database-url")  # These names are repeated here because the store is slow to import.
 
 
 def read_site_zone(site: str | PathLike[str] | None) -> str | None:
-    """None for a site that has no register; this never starts one. It needs no key, and upgrades nothing."""
+    """Return None for a site without a register. This needs no key, and creates and upgrades nothing."""
     folder = settings.default_site_folder() if site is None else Path(site)
     if not any((folder / name).exists() for name in _REGISTER_FILES):
         return None

@@ -12,7 +12,7 @@ from tallycam.store.sqlite import SQLite
 
 
 def take_snapshot(database: Database, path: Path) -> SQLite:
-    """The register as it is at one moment, in a new file."""
+    """Copy the register, as it is at one moment, into a new SQLite file."""
     with file_errors(path, "written"):
         path.touch(0o600, exist_ok=False)
     copy = SQLite(path)
@@ -25,7 +25,7 @@ def take_snapshot(database: Database, path: Path) -> SQLite:
 
 
 def replace_rows(database: Database, db: Connection, source: Database) -> None:
-    """In the transaction `db`, put the source's rows in place of all the database's."""
+    """Within the transaction `db`, replace all of the database's rows with those of the source."""
     for table in reversed(all_tables()):
         db.execute(delete(table))
     with source.reading() as reader:

@@ -22,7 +22,7 @@ class SQLite(Database):
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
 
     def _connect(self) -> sqlite3.Connection:
-        # Left to begin transactions itself, the driver keeps schema changes out of them.
+        # If the driver begins transactions itself, it leaves schema changes out of them.
         connection = sqlite3.connect(self._uri, LOCK_WAIT_S, isolation_level=None, check_same_thread=False, uri=True)
         connection.execute("PRAGMA secure_delete = ON")
         return connection
@@ -34,7 +34,7 @@ class SQLite(Database):
         return self._transaction("read", "PRAGMA query_only = ON", "BEGIN")
 
     def writing(self) -> AbstractContextManager[Connection]:
-        # A commit is the journal's removal, which only EXTRA makes proof against a power cut.
+        # A commit deletes the journal, and only EXTRA makes that deletion survive a power cut.
         return self._transaction("written", "PRAGMA foreign_keys = ON", "PRAGMA synchronous = EXTRA", "BEGIN IMMEDIATE")
 
     def _changing_tables(self) -> AbstractContextManager[Connection]:
@@ -49,13 +49,13 @@ class SQLite(Database):
     def find_damage(self) -> str | None:
         with self.reading() as db:
             try:
-                found = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
-            except exc.OperationalError:  # It is locked, say, or may not be read.
+                result = str(db.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+            except exc.OperationalError:  # The file is locked or unreadable, which is not damage.
                 raise
             except exc.DatabaseError as error:
-                found = str(error.orig)
+                result = str(error.orig)
                 db.rollback()
-        return None if found == "ok" else found
+        return None if result == "ok" else result
 
     def dump(self, db: Connection, table: Table) -> Generator[Sequence[object]]:
         yield from _driver(db).execute(str(select(table).compile(db)))
@@ -67,25 +67,25 @@ class SQLite(Database):
         for name, _ in indexes:
             db.exec_driver_sql(f'DROP INDEX "{name}"')
         _driver(db).executemany(str(insert(into).compile(db)), rows)
-        for _, making in indexes:
-            db.exec_driver_sql(making)
+        for _, definition in indexes:
+            db.exec_driver_sql(definition)
 
     def copy_to(self, path: Path) -> None:
         with self._transaction("copied") as db:
             db.exec_driver_sql("VACUUM INTO ?", (str(path.absolute()),))
 
     @contextmanager
-    def _transaction(self, action: str, *first: str) -> Iterator[Connection]:
+    def _transaction(self, action: str, *statements: str) -> Iterator[Connection]:
         try:
             with self._engine.begin() as db:
-                for statement in first:
+                for statement in statements:
                     db.exec_driver_sql(statement)
                 yield db
         except exc.IntegrityError:
             raise
         except (exc.DatabaseError, sqlite3.DatabaseError) as error:
             cause = error.orig if isinstance(error, exc.DatabaseError) else error
-            if not isinstance(cause, sqlite3.Error):  # It is another database's.
+            if not isinstance(cause, sqlite3.Error):  # The error comes from another database.
                 raise
             raise self.make_error(f"cannot be {action}: {cause}. Nothing was changed") from error
 

@@ -24,11 +24,11 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0011"  # The newest migration: knowing it spares every start the cost of loading Alembic.
+REVISION = "0011"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """A time with a zone, kept as UTC."""
+    """A datetime with a zone, stored as UTC."""
 
     impl = DateTime
     cache_ok = True
@@ -134,7 +134,7 @@ templates = Table(
     Column("sealed_crop", LargeBinary, nullable=False),
 )
 
-# What a recogniser has learned from the templates. It goes whenever any of them is erased.
+# What a recogniser has learned from the templates. It is deleted whenever any of them is erased.
 learned = Table(
     "learned",
     metadata,
@@ -142,7 +142,7 @@ learned = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 
-# What a restore must erase again. Without the key, a tag says nothing of whose it was.
+# What a restore must erase again. Without the key, a tag does not identify its person.
 tombstones = Table(
     "tombstones",
     metadata,
@@ -163,7 +163,7 @@ courses = Table(
     Column("has_roster", Boolean, nullable=False, default=False),
 )
 
-# Someone who left and came back has a row for each stay. Both days are included, and either may be open.
+# Someone who left and came back has a row for each period. Both days are included, and either may be null.
 memberships = Table(
     "memberships",
     metadata,
@@ -232,7 +232,7 @@ media = Table(
     Column("sha256", Text, primary_key=True, index=True),
 )
 
-# What one roll call made of one person. Marks follow from these, so a roll call can be taken back.
+# One roll call's result for one person. Marks are derived from findings, so a roll call can be undone.
 findings = Table(
     "findings",
     metadata,
@@ -275,7 +275,7 @@ crops = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 
-# How someone looked at a roll call. It goes with their portraits, and when the mark no longer supports it.
+# A template from a roll call. It is deleted with the portraits, or when the mark no longer supports it.
 lesson_templates = Table(
     "lesson_templates",
     metadata,
@@ -306,7 +306,7 @@ exported = Table(
     sqlite_with_rowid=False,
 )
 
-# What undoing a merge needs. It goes when the person who stayed is forgotten.
+# What undoing a merge needs. It is deleted when the remaining person is erased.
 merges = Table(
     "merges",
     metadata,
@@ -316,7 +316,7 @@ merges = Table(
     Column("record", JSON, nullable=False),
 )
 
-# An entry names a person only through `person_id`, so that it goes when they are forgotten.
+# An entry names a person only through `person_id`, so that it is deleted when they are erased.
 log = Table(
     "log",
     metadata,

@@ -1,4 +1,4 @@
-"""Keeping and loading enrolled faces, always sealed."""
+"""Storing and loading enrolled faces, which are always encrypted."""
 
 import itertools
 from collections.abc import Callable, Collection, Container, Mapping
@@ -27,16 +27,16 @@ class Gallery:
     twins: list[str | None]
     lesson_templates: Mapping[str, Floats] = field(default_factory=dict)  # by id; only roll calls load them
 
-    def subset(self, wanted: Container[str]) -> "Gallery":
-        rows = [row for row, person in enumerate(self.people) if person in wanted]
-        people, own = [self.people[row] for row in rows], [self.templates[row] for row in rows]
-        return Gallery(people, own, [self.twins[row] for row in rows], self.lesson_templates)
+    def subset(self, codes: Container[str]) -> "Gallery":
+        rows = [row for row, person in enumerate(self.people) if person in codes]
+        people, own_templates = [self.people[row] for row in rows], [self.templates[row] for row in rows]
+        return Gallery(people, own_templates, [self.twins[row] for row in rows], self.lesson_templates)
 
 
 def load_gallery(
     db: Connection, vault: Vault, course_id: int | None = None, *, codes: Collection[str] | None = None
 ) -> Gallery:
-    """Everyone whose consent is in force, or those of them who have ever been on a course or have these ids."""
+    """Load everyone whose consent is in force, or only those who have ever been on a course or have these ids."""
     query = select(people.c.code, people.c.twins, templates.c.sealed_template).where(consent_in_force())
     query = query.select_from(people.join(consents).join(templates))
     if course_id is not None:
@@ -53,7 +53,7 @@ def load_gallery(
 
 
 def read_portrait_crops(db: Connection, vault: Vault, person_ids: Collection[int]) -> dict[int, list[bytes]]:
-    """As JPEGs, by person. A campus box holds none."""
+    """Return the enrolled crops as JPEGs, by person. A campus box holds none."""
     query = select(consents.c.person_id, templates.c.sealed_crop).join(templates)
     crops: dict[int, list[bytes]] = {}
     for person_id, sealed in db.execute(query.where(consents.c.person_id.in_(person_ids), consent_in_force())):
@@ -63,7 +63,7 @@ def read_portrait_crops(db: Connection, vault: Vault, person_ids: Collection[int
 
 
 def read_gallery_stamp(db: Connection) -> object:
-    """It changes whenever a face is enrolled or erased."""
+    """Return a value that changes whenever a face is enrolled or erased."""
     newest = select(templates.c.sealed_template).order_by(templates.c.id.desc()).limit(1)
     return db.scalar(select(func.count()).select_from(templates)), db.scalar(newest)
 
@@ -95,15 +95,15 @@ def write_learned(db: Connection, vault: Vault, recogniser: str, plain: bytes) -
     db.execute(insert(learned).values(recogniser=recogniser, sealed=vault.seal(plain, "learned")))
 
 
-def recompute_templates(db: Connection, vault: Vault, make: Callable[[Pixels], Floats], progress: Progress) -> int:
+def recompute_templates(db: Connection, vault: Vault, embed: Callable[[Pixels], Floats], progress: Progress) -> int:
     """Replace every template with a new one from its stored crop. Returns how many there are."""
     db.execute(delete(lesson_templates))  # They have no crops, and later lessons add new ones.
     ids = db.scalars(select(templates.c.id)).all()
     for start in with_progress(range(0, len(ids), _BATCH), "Re-embedding", progress):
         batch = templates.c.id.in_(ids[start : start + _BATCH])
         rows = db.execute(select(templates.c.id, templates.c.sealed_crop).where(batch)).all()
-        made = make(np.array([decode_jpeg(vault.open(row.sealed_crop, "crop")) for row in rows]))
-        for row, template in zip(rows, made, strict=True):
+        new_templates = embed(np.array([decode_jpeg(vault.open(row.sealed_crop, "crop")) for row in rows]))
+        for row, template in zip(rows, new_templates, strict=True):
             db.execute(update(templates).filter_by(id=row.id).values(sealed_template=seal_template(vault, template)))
     return len(ids)
 

@@ -1,4 +1,4 @@
-"""The site's key, and sealing with it."""
+"""The site's key, and encryption with it."""
 
 import hmac
 import os
@@ -22,7 +22,7 @@ _KEY_ADVICE = "Copy the right one from its backup, or from another server of thi
 
 
 class Vault:
-    """AES-256-GCM. A sealed value opens only for the `purpose` that it was sealed for."""
+    """AES-256-GCM. `seal` encrypts a value, and `open` decrypts it only if it is given the same `purpose`."""
 
     def __init__(self, path: Path, key: bytes | None = None) -> None:
         self.path = path
@@ -38,7 +38,7 @@ class Vault:
 
     @classmethod
     def create(cls, folder: Path) -> Self:
-        """A key for a register that is about to be saved."""
+        """Create the key for a register that is about to be saved."""
         vault = cls(folder / KEY_FILE, secrets.token_bytes(_KEY_BYTES))
         vault.copy_to(folder / _PENDING_KEY_FILE)
         return vault
@@ -54,14 +54,14 @@ class Vault:
         vault.open(bytes.fromhex(key_check), "key check")
         with suppress(OSError):
             if path.stat().st_mode & 0o077 and os.access(path, os.W_OK):
-                path.chmod(0o600)  # Copying a site often loosens it.
+                path.chmod(0o600)  # Copying a site often loosens its permissions.
         return vault
 
     def copy_to(self, path: Path) -> None:
         write_private(path, self._key)
 
     def make_key_check(self) -> str:
-        """By this, a register or a backup knows its key."""
+        """Return a value by which a register or a backup can verify its key."""
         return self.seal(b"", "key check").hex()
 
     def matches_key_check(self, key_check: str) -> bool:
@@ -70,7 +70,7 @@ class Vault:
         return False
 
     def digest(self, text: str) -> str:
-        """Without the key, no guess at the text can be checked."""
+        """Return a keyed digest, against which no guess can be checked without the key."""
         return hmac.digest(self._digest_key, text.encode(), "sha256")[:12].hex()
 
     def seal(self, plain: bytes, purpose: str) -> bytes:

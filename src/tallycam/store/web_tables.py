@@ -21,7 +21,7 @@ teaching = Table(
     Column("course_id", Integer, ForeignKey("courses.id", ondelete="CASCADE"), primary_key=True),
 )
 
-# Only a token's hash is kept, so a copy of the database signs nobody in.
+# Only a token's hash is stored, so a copy of the database cannot be used to sign in.
 tokens = Table(
     "tokens",
     metadata,

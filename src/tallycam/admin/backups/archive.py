@@ -1,4 +1,4 @@
-"""A backup's file: a line that says what it is, then the files in sealed and numbered pieces."""
+"""The format of a backup file: a header line, then the files in encrypted and numbered chunks."""
 
 import hashlib
 import itertools
@@ -24,7 +24,7 @@ _MAX_HEADER_BYTES = 1000
 
 
 class BackupHeader(BaseModel):
-    """Anyone can read it, but no piece opens if it has been changed."""
+    """The header is not encrypted, but no chunk can be decrypted if it has been changed."""
 
     format: int = _FORMAT
     revision: str = REVISION
@@ -33,25 +33,25 @@ class BackupHeader(BaseModel):
 
 
 class _Entry(BaseModel):
-    """It is followed by the file's pieces and then an empty one. An empty piece in its place ends the backup."""
+    """An entry is followed by its file's chunks and an empty chunk. An empty chunk in its place ends the backup."""
 
     name: str
-    changed_ns: int = Field(ge=0, lt=2**63)  # Stored tracks know their video by it.
+    changed_ns: int = Field(ge=0, lt=2**63)  # Cached tracks identify their video by this time.
     deflated: bool
 
 
-def pack(path: Path, label: BackupHeader, vault: Vault, files: Iterable[tuple[str, Path]], progress: Progress) -> None:
-    """A file that has vanished since it was listed is left out."""
-    line, done = label.model_dump_json().encode() + b"\n", 0
+def pack(path: Path, header: BackupHeader, vault: Vault, files: Iterable[tuple[str, Path]], progress: Progress) -> None:
+    """Write a backup file. A file that was deleted after it was listed is skipped."""
+    line, written_bytes = header.model_dump_json().encode() + b"\n", 0
     purposes = _purposes(line)
     path.touch(0o600)
     with path.open("wb") as archive:
         archive.write(MAGIC + line)
-        for piece in itertools.chain(*(_read_chunks(*file) for file in files), [b""]):
-            sealed = vault.seal(piece, next(purposes))
-            done += archive.write(len(sealed).to_bytes(4) + sealed)
-            progress("Backing up", done, None)
-    progress("Backing up", done, done)
+        for chunk in itertools.chain(*(_read_chunks(*file) for file in files), [b""]):
+            sealed = vault.seal(chunk, next(purposes))
+            written_bytes += archive.write(len(sealed).to_bytes(4) + sealed)
+            progress("Backing up", written_bytes, None)
+    progress("Backing up", written_bytes, written_bytes)
 
 
 def _read_chunks(name: str, path: Path) -> Iterator[bytes]:
@@ -62,13 +62,13 @@ def _read_chunks(name: str, path: Path) -> Iterator[bytes]:
             return
         with file:
             entry = _Entry(
-                name=os.fsencode(name).decode("latin-1"),  # A name need not be text.
+                name=os.fsencode(name).decode("latin-1"),  # A file name need not be valid UTF-8.
                 changed_ns=max(0, os.fstat(file.fileno()).st_mtime_ns),
                 deflated=path.suffix == ".db",  # Videos, tracks and models would not shrink.
             )
             yield entry.model_dump_json().encode()
-            while piece := file.read(_CHUNK_BYTES):
-                yield zlib.compress(piece, 1) if entry.deflated else piece
+            while chunk := file.read(_CHUNK_BYTES):
+                yield zlib.compress(chunk, 1) if entry.deflated else chunk
     yield b""
 
 
@@ -82,21 +82,21 @@ def _parse_header(path: Path, archive: BinaryIO) -> tuple[BackupHeader, bytes]:
         raise FileError(path, "is not a backup that Tallycam made")
     line = archive.readline(_MAX_HEADER_BYTES)
     try:
-        label = BackupHeader.model_validate_json(line)
+        header = BackupHeader.model_validate_json(line)
     except ValidationError:
         raise damaged_backup_error(path) from None
-    if label.format > _FORMAT or label.revision > REVISION:
+    if header.format > _FORMAT or header.revision > REVISION:
         raise FileError(path, "was made by a newer Tallycam; upgrade to restore it")
-    return label, line
+    return header, line
 
 
 def unpack(path: Path, vault: Vault, folder: Path, progress: Progress) -> list[Path]:
-    """Into an empty folder. Returns the files' names within it."""
+    """Unpack a backup into an empty folder. Returns the files' paths within it."""
     names = []
     with file_errors(path, "read"), path.open("rb") as archive, suppress(ValueError, zlib.error):
-        pieces = _unseal_chunks(path, archive, vault, progress)
-        while head := next(pieces):
-            entry = _Entry.model_validate_json(head)
+        chunks = _unseal_chunks(path, archive, vault, progress)
+        while entry_json := next(chunks):
+            entry = _Entry.model_validate_json(entry_json)
             name = Path(os.fsdecode(entry.name.encode("latin-1")))
             if name.anchor or ".." in name.parts:
                 break
@@ -104,8 +104,8 @@ def unpack(path: Path, vault: Vault, folder: Path, progress: Progress) -> list[P
                 (folder / name).parent.mkdir(0o700, parents=True, exist_ok=True)
                 (folder / name).touch(0o600, exist_ok=False)
                 with (folder / name).open("wb") as file:
-                    while piece := next(pieces):
-                        file.write(zlib.decompressobj().decompress(piece, _CHUNK_BYTES) if entry.deflated else piece)
+                    while chunk := next(chunks):
+                        file.write(zlib.decompressobj().decompress(chunk, _CHUNK_BYTES) if entry.deflated else chunk)
                 os.utime(folder / name, ns=(entry.changed_ns, entry.changed_ns))
             names.append(name)
         else:
@@ -120,15 +120,15 @@ def _unseal_chunks(path: Path, archive: BinaryIO, vault: Vault, progress: Progre
             sealed = archive.read(min(int.from_bytes(archive.read(4)), _MAX_SEALED_BYTES))
         progress("Reading the backup", archive.tell(), size)
         try:
-            piece = vault.open(sealed, purpose)
+            chunk = vault.open(sealed, purpose)
         except (FileError, ValueError):
             raise damaged_backup_error(path) from None
-        yield piece
+        yield chunk
 
 
-def _purposes(label_line: bytes) -> Iterator[str]:
-    """A piece opens only in its own place in its own backup."""
-    backup = hashlib.sha256(label_line).hexdigest()
+def _purposes(header_line: bytes) -> Iterator[str]:
+    """Yield the associated data of each chunk, which binds it to its position in this backup."""
+    backup = hashlib.sha256(header_line).hexdigest()
     return (f"backup {backup} {number}" for number in itertools.count())
 
 

@@ -64,25 +64,28 @@ def backup(
         raise FileError(path, "cannot be both the backup and the key. Keep the key somewhere else")
     _copy_key(opened, key_copy, key_check)
     with staging(folder) as stage:
-        copy = take_snapshot(opened.database, stage / sqlite.FILE)
+        snapshot = take_snapshot(opened.database, stage / sqlite.FILE)
         # A register that is damaged must not take the place of the last good backup.
-        if damage := copy.find_damage():
+        if damage := snapshot.find_damage():
             raise opened.database.make_error(f"is damaged ({damage}), and was not backed up")
-        with copy.writing() as db:
+        with snapshot.writing() as db:
             db.execute(delete(queued_events))  # By the time of a restore they will have been sent.
             db.execute(delete(tokens).where(tokens.c.kind.in_(["session", "link"])))
-        files = [(sqlite.FILE, copy.path), *((name.as_posix(), folder / name) for name in list_backup_files(folder))]
-        for fault in write_erasure_lists([folder, path.parent], opened.database, folder, is_new=True).values():
-            raise fault
+        files = [
+            (sqlite.FILE, snapshot.path),
+            *((name.as_posix(), folder / name) for name in list_backup_files(folder)),
+        ]
+        for error in write_erasure_lists([folder, path.parent], opened.database, folder, is_new=True).values():
+            raise error
         with atomic_write(path) as draft:
             record_draft(stage, draft)
             pack(draft, BackupHeader(key_check=key_check, made_at=made_at), opened.vault, files, progress)
     return BackupResult(path, path.parent / erasure_list_name(key_check), key_copy)
 
 
-def _resolve_outside_site(folder: Path, given: str | PathLike[str], name: str) -> Path:
-    path = Path(given)
-    path = path / name if path.is_dir() or str(given).endswith("/") else path
+def _resolve_outside_site(folder: Path, target: str | PathLike[str], name: str) -> Path:
+    path = Path(target)
+    path = path / name if path.is_dir() or str(target).endswith("/") else path
     if path.resolve().is_relative_to(folder.resolve()):
         raise FileError(path, "lies in the site's folder, and would be lost with it. Choose another disk")
     check_output(path)

@@ -1,4 +1,4 @@
-"""Taking from a backup's register the access and the consent that have been taken away since."""
+"""Removing from a backup's register the access and consent that were revoked after the backup."""
 
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
@@ -21,20 +21,21 @@ _FLAG_HEADINGS = {"by_hand": "People who stay marked by hand", "twins": "People 
 
 
 def reapply_access_changes(db: Connection, vault: Vault, latest: AccessState) -> dict[str, list[str]]:
-    """Returns the names of what differs from the backup, under a heading for each kind."""
-    own_change = read_last_access_change(db)
-    if latest.changed_at < own_change:  # The backup is the newer, as when it is restored over last month's trial.
+    """Return the names of whatever now differs from the backup, under a heading for each type."""
+    backup_changed_at = read_last_access_change(db)
+    if latest.changed_at < backup_changed_at:  # The backup is newer, as when it is restored over an old trial site.
         return {}
     differences: dict[str, list[str]] = {}
-    for step in (_limit_accounts, _keep_an_admin, _limit_tokens, _carry_consents, _carry_flags, _carry_retention):
+    for step in (_limit_accounts, _ensure_admin, _limit_tokens, _carry_consents, _carry_flags, _carry_retention):
         for heading, name in step(db, latest):
             differences.setdefault(heading, []).append(name)
     if codes := reapply_dropped_portraits(db, vault, latest.dropped_portraits):
         differences["People whose replaced photos stay dropped, and who must be enrolled again"] = codes
-    for fact, approved in latest.approvals.items():
-        write_fact(db, fact, (read_fact(db, fact) or {}) | approved)
-    if latest.changed_at > own_change:
-        # Just before `latest`, which also knows what this backup lacks, and so stays in force for a later one.
+    for fact, approvals in latest.approvals.items():
+        write_fact(db, fact, (read_fact(db, fact) or {}) | approvals)
+    if latest.changed_at > backup_changed_at:
+        # The time is just before `latest`, which also covers rows that this backup lacks and so must still apply to a
+        # later restore.
         record_access_change(db, latest.changed_at - TICK)
     return differences
 
@@ -59,8 +60,8 @@ def _limit_accounts(db: Connection, latest: AccessState) -> Iterator[tuple[str, 
             yield "Accounts that keep their later password, role or courses", row.name
 
 
-def _keep_an_admin(db: Connection, latest: AccessState) -> Iterator[tuple[str, str]]:
-    """If those of the backup have all gone, their successors stay."""
+def _ensure_admin(db: Connection, latest: AccessState) -> Iterator[tuple[str, str]]:
+    """If all of the backup's admins have since been removed, add the later admins."""
     if db.scalar(select(accounts.c.id).filter_by(role="admin").where(accounts.c.password_hash.is_not(None)).limit(1)):
         return
     for name, account in sorted(latest.accounts.items()):
@@ -75,11 +76,11 @@ def _limit_tokens(db: Connection, latest: AccessState) -> Iterator[tuple[str, st
             db.execute(delete(tokens).filter_by(id=row.id))
             yield "Tokens, kiosks and boxes that stay removed", row.label
             continue
-        if row.kind != "box":  # A kiosk's options change only with its course's code, which goes back too.
+        if row.kind != "box":  # A kiosk's options change only with its course's code, which is restored too.
             continue
-        # A box keeps the rooms and people that it had both then and since. Newer numbers could be given out again.
+        # A box keeps only the rooms and people that it has in both states, because newer row ids could be reused.
         lists = {
-            key: [number for number in value if number in row.options.get(key, ())]
+            key: [row_id for row_id in value if row_id in row.options.get(key, ())]
             for key, value in options.items()
             if isinstance(value, list)
         }
@@ -90,14 +91,15 @@ def _limit_tokens(db: Connection, latest: AccessState) -> Iterator[tuple[str, st
 
 
 def _carry_consents(db: Connection, latest: AccessState) -> Iterator[tuple[str, str]]:
-    """Later consents on other terms replace the backup's. One that has ended for good is the tombstones' matter."""
+    """Replace the backup's consents with later ones on other terms. Tombstones handle consents that have ended."""
     types = {column.name: TypeAdapter(python_type(column) | None) for column in CONSENT_COLUMNS}
     by_tag = _index_by_tag(latest.consents)
     query = select(*people.c["id", "code", "tags"], consents.c.recorded_at).join_from(people, consents)
     for person in db.execute(query.where(consents.c.ended_at.is_(None)).order_by(people.c.code)).all():
         history = next(iter(_find_by_tags(person.tags, by_tag)), [])
         rows = [
-            {name: kind.validate_python(row[name]) for name, kind in types.items() if name in row} for row in history
+            {name: adapter.validate_python(row[name]) for name, adapter in types.items() if name in row}
+            for row in history
         ]
         later = [row for row in rows if row["recorded_at"] > person.recorded_at]
         for row in later:
@@ -113,9 +115,9 @@ def _carry_flags(db: Connection, latest: AccessState) -> Iterator[tuple[str, str
     for flag, values in latest.flags.items():
         by_tag = _index_by_tag(values)
         for person in db.execute(select(*people.c["id", "code", "tags"], people.c[flag].label("value"))).all():
-            # Twins who are joined by a third all get a new value, so one that is set is replaced too.
-            if (found := _find_by_tags(person.tags, by_tag)) and found[0] != person.value:
-                db.execute(update(people).filter_by(id=person.id).values({flag: found[0]}))
+            # Linking a third twin gives them all a new value, so a value that is already set is replaced too.
+            if (later_values := _find_by_tags(person.tags, by_tag)) and later_values[0] != person.value:
+                db.execute(update(people).filter_by(id=person.id).values({flag: later_values[0]}))
                 yield _FLAG_HEADINGS[flag], person.code
 
 

@@ -1,4 +1,4 @@
-"""Doing to a backup's register what has been erased since."""
+"""Repeating in a backup's register the erasures that were made after the backup."""
 
 from collections import defaultdict
 
@@ -11,29 +11,30 @@ from tallycam.store.rows import add_rows, now
 from tallycam.store.tables import log, people, tombstones
 
 
-def reapply_erasures(db: Connection, known: set[Tombstone]) -> tuple[list[str], int]:
-    """Returns the ids of the people who were forgotten again, and the number whose consent was ended again.
+def reapply_erasures(db: Connection, listed_tombstones: set[Tombstone]) -> tuple[list[str], int]:
+    """Return the ids of the people who were erased again, and the number whose consent was ended again.
 
-    What happened since is what the backup has no tombstone for, so no two clocks need to agree.
+    An erasure is later than the backup if the backup lacks its tombstone, so no two clocks need to agree.
     """
-    own = read_tombstones(db)
-    since = defaultdict(list)
-    for stone in known - own:
-        since[stone.tag].append(stone)
+    backup_tombstones = read_tombstones(db)
+    later_by_tag = defaultdict(list)
+    for tombstone in listed_tombstones - backup_tombstones:
+        later_by_tag[tombstone.tag].append(tombstone)
     forgotten, entries = {}, []
     for person in db.execute(select(*people.c["id", "code", "tags"])).all():
-        theirs = [stone for tag in person.tags.split() for stone in since.get(tag, ())]
-        if any(stone.why == "forgotten" for stone in theirs):
+        person_tombstones = [tombstone for tag in person.tags.split() for tombstone in later_by_tag.get(tag, ())]
+        if any(tombstone.why == "forgotten" for tombstone in person_tombstones):
             forgotten[person.id] = person.code
-        elif theirs:
-            last = max(theirs, key=lambda stone: (stone.why == "withdrawn", stone.at))
+        elif person_tombstones:
+            last = max(person_tombstones, key=lambda tombstone: (tombstone.why == "withdrawn", tombstone.at))
             erasure.end_consent(db, person.id, "expired" if last.why == "expired" else "withdrawn", last.at)
             entries.append({"person_id": person.id, "detail": f"{last.why} since the backup; face data erased"})
-    erasure.erase_people(db, forgotten)  # Even with nobody, it has the rows that the backup replaces scrubbed.
+    # Even with nobody to erase, this schedules a scrub of the rows that the backup replaces.
+    erasure.erase_people(db, forgotten)
     erasure.erase_expired(db)
     delete_reviewed_photos(db)
     add_rows(db, log, [{"at": now(), "actor": "tallycam", "action": "consent", **entry} for entry in entries])
     # New tombstones would count against a later backup, made after that person had consented again.
     db.execute(delete(tombstones))
-    add_rows(db, tombstones, [stone._asdict() for stone in own | known])
+    add_rows(db, tombstones, [tombstone._asdict() for tombstone in backup_tombstones | listed_tombstones])
     return list(forgotten.values()), len(entries)

@@ -1,4 +1,4 @@
-"""Putting a backup in place of a site's register and files."""
+"""Replacing a site's register and files with those of a backup."""
 
 import os
 import shutil
@@ -51,7 +51,8 @@ class RestoreResult:
     files: int = 0
     forgotten: list[str] = field(default_factory=list)  # ids in the backup, of people who had been forgotten since
     consents_ended: int = 0
-    later_changes: dict[str, list[str]] = field(default_factory=dict)  # what stays as it has been since, under headings
+    # changes made after the backup that are kept, by heading
+    later_changes: dict[str, list[str]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
 
@@ -82,12 +83,12 @@ def restore(
 
 
 class _Restorer:
-    """Making one checks the backup's label and the key. Nothing changes until the whole backup has been checked."""
+    """The constructor checks the backup's header and the key. Nothing changes until the whole backup is checked."""
 
     def __init__(self, backup: Path, key: Path | None, folder: Path) -> None:
         self._backup, self._folder, self._header = backup, folder, read_header(backup)
         self._result = RestoreResult(self._header.made_at)
-        self._later_access: list[AccessState] = []  # Of two that changed at the same time, the first counts.
+        self._later_access: list[AccessState] = []  # If two have the same time, the first is used.
         self._later_cameras = [CamerasFile.read(folder)]
         own_key = folder / KEY_FILE
         if key is None and not own_key.exists():
@@ -126,37 +127,38 @@ class _Restorer:
         has_register = any([self._holds_register(database) for database in databases])  # noqa: C419 - Check them all.
         if not replace and (has_register or is_damaged):
             raise self._would_replace_error()
-        known = self._read_listed_tombstones(
+        tombstones = self._read_listed_tombstones(
             erasures, needed=not (has_register or without_erasures), is_latest=not has_register
         )
         with staging(self._folder) as stage:
-            copy, names = self._unpack(stage, progress)
+            snapshot, names = self._unpack(stage, progress)
             if not replace and any((self._folder / name).exists() for name in names):
                 raise self._would_replace_error()
             with ExitStack() as stack:
                 if is_damaged:
                     stack.enter_context(_set_aside(location.file))
                 elif file and location.url:  # The site is moving from its file to a server.
-                    former = stack.enter_context(_delete_after_use(file))
-                    known |= read_tombstones(former)
-                    self._later_access.insert(0, AccessState.read(former))
+                    former_db = stack.enter_context(_delete_after_use(file))
+                    tombstones |= read_tombstones(former_db)
+                    self._later_access.insert(0, AccessState.read(former_db))
                 database = location.open_database()
                 with database.migrating() as (db, is_new):
                     if not (is_new or replace):
                         raise self._would_replace_error()
                     if not is_new:
                         self._later_access.insert(0, AccessState.read(db))
-                    self._load(database, db, copy, known | read_tombstones(db), by)
+                    self._load(database, db, snapshot, tombstones | read_tombstones(db), by)
                     if not (self._folder / KEY_FILE).exists():
                         self._vault.copy_to(self._folder / KEY_FILE)
             location.save_url()
-            with file_errors(self._folder, "written"):  # Erasure would never reach one that a killed restore had left.
+            # Erasure would never reach a damaged database that a killed restore left behind.
+            with file_errors(self._folder, "written"):
                 (self._folder / _DAMAGED_FILE).unlink(missing_ok=True)
             self._reapply_door_changes(stage)
             self._move_files_in(stage, names)
         if self._vault.path != self._folder / KEY_FILE:
             record_key_copy(self._folder)
-        Site(self._folder)  # Opening it leaves no trace of the rows that were replaced.
+        Site(self._folder)  # Opening the site scrubs the rows that were replaced.
         later_changes = self._result.later_changes.items()
         self._result.notices[:0] = [f"{heading}: {short_list(names)}." for heading, names in later_changes]
         return self._result
@@ -175,15 +177,15 @@ class _Restorer:
                 raise database.make_error("holds another site's register. Restore into an empty database")
         return True
 
-    def _read_listed_tombstones(self, given: Path | None, *, needed: bool, is_latest: bool) -> set[Tombstone]:
-        """The tombstones of every list at hand. Unless one is `needed`, a damaged list is passed over."""
+    def _read_listed_tombstones(self, named_list: Path | None, *, needed: bool, is_latest: bool) -> set[Tombstone]:
+        """Return the tombstones of every available list. A damaged list is skipped unless a list is `needed`."""
         key_check = self._header.key_check
-        name, lists = erasure_list_name(key_check), [self._read_list(given)] if given else []
+        name, lists = erasure_list_name(key_check), [self._read_list(named_list)] if named_list else []
         for path in filter(Path.exists, (self._folder / name, self._backup.parent / name)):
             try:
                 lists.append(self._read_list(path))
             except FileError as error:
-                if needed and not given:
+                if needed and not named_list:
                     raise FileError(
                         path,
                         Message(
@@ -211,38 +213,38 @@ class _Restorer:
                 "was taken away later, repeat that now. "
                 "Then make a new backup: from then on, this site keeps the list beside it up to date."
             )
-        return {stone for erasure_list in lists for stone in erasure_list.tombstones}
+        return {tombstone for erasure_list in lists for tombstone in erasure_list.tombstones}
 
     def _read_list(self, path: Path) -> ErasureList:
-        listed = read_erasure_list(path, self._header.key_check)
-        if listed.sealed_access:
+        erasure_list = read_erasure_list(path, self._header.key_check)
+        if erasure_list.sealed_access:
             try:
-                record = AccessRecord.unseal(listed.sealed_access, self._vault)
+                record = AccessRecord.unseal(erasure_list.sealed_access, self._vault)
             except (FileError, ValueError):
                 raise FileError(path, "is damaged") from None
             self._later_access.append(record.access)
             self._later_cameras.append(record.cameras)
-        return listed
+        return erasure_list
 
     def _unpack(self, stage: Path, progress: Progress) -> tuple[SQLite, list[Path]]:
-        names, copy = unpack(self._backup, self._vault, stage, progress), SQLite(stage / sqlite.FILE)
-        if names[:1] != [Path(sqlite.FILE)] or not all(map(is_backed_up, names[1:])) or copy.find_damage():
+        names, snapshot = unpack(self._backup, self._vault, stage, progress), SQLite(stage / sqlite.FILE)
+        if names[:1] != [Path(sqlite.FILE)] or not all(map(is_backed_up, names[1:])) or snapshot.find_damage():
             raise damaged_backup_error(self._backup)
-        with copy.migrating() as (db, _):
+        with snapshot.migrating() as (db, _):
             if read_fact(db, "key_check") != self._header.key_check:
                 raise damaged_backup_error(self._backup)
-        return copy, names[1:]
+        return snapshot, names[1:]
 
-    def _load(self, database: Database, db: Connection, copy: SQLite, known: set[Tombstone], by: str) -> None:
-        """The writer's turn is held throughout, so no erasure slips in between."""
-        with copy.writing() as staged:
-            self._reapply_access_changes(staged)
-            self._result.forgotten, self._result.consents_ended = reapply_erasures(staged, known)
+    def _load(self, database: Database, db: Connection, snapshot: SQLite, tombstones: set[Tombstone], by: str) -> None:
+        """Load the backup's rows. The write lock is held throughout, so no erasure can be missed."""
+        with snapshot.writing() as staged_db:
+            self._reapply_access_changes(staged_db)
+            self._result.forgotten, self._result.consents_ended = reapply_erasures(staged_db, tombstones)
             detail = f"restored from a backup of {self._header.made_at:%Y-%m-%d %H:%M %Z}"
-            add_row(staged, log, at=now(), actor=by, action="site", detail=detail)
-        replace_rows(database, db, copy)
+            add_row(staged_db, log, at=now(), actor=by, action="site", detail=detail)
+        replace_rows(database, db, snapshot)
 
-    def _reapply_access_changes(self, staged: Connection) -> None:
+    def _reapply_access_changes(self, staged_db: Connection) -> None:
         if not self._later_access:
             self._result.notices.append(
                 "No list at hand has a record of access, so accounts, tokens, doors' lists and consents are as the "
@@ -250,14 +252,14 @@ class _Restorer:
             )
             return
         self._result.later_changes = reapply_access_changes(
-            staged, self._vault, max(self._later_access, key=lambda access: access.changed_at)
+            staged_db, self._vault, max(self._later_access, key=lambda access: access.changed_at)
         )
 
     def _reapply_door_changes(self, stage: Path) -> None:
-        """Before it is moved in, so that no door ever has the backup's list."""
-        if own := CamerasFile.read(stage):
-            later = max([own, *filter(None, self._later_cameras)], key=lambda file: file.changed_ns)
-            self._edit_cameras_file(stage / CAMERAS_FILE, None if later is own else later.text)
+        """Edit the cameras' file before it is moved into the site, so that no door ever uses the backup's list."""
+        if backup_file := CamerasFile.read(stage):
+            later = max([backup_file, *filter(None, self._later_cameras)], key=lambda file: file.changed_ns)
+            self._edit_cameras_file(stage / CAMERAS_FILE, None if later is backup_file else later.text)
         elif CamerasFile.read(self._folder):
             self._edit_cameras_file(self._folder / CAMERAS_FILE, None)
 
@@ -271,8 +273,10 @@ class _Restorer:
                 for door, codes in ({} if later_text is None else restrict_to_later_config(path, later_text)).items():
                     self._result.later_changes[f"Ids that stay off the door {door}"] = codes
             except FileError as error:
-                self._result.notices.append(f"Check the doors' lists: {path.name}, then or since, {error.reason}")
-            os.utime(path, ns=(changed_ns, changed_ns))  # It is no newer word on the doors than the backup's was.
+                self._result.notices.append(
+                    Message(f"Check the doors' lists: {path.name}, then or since, ", error.reason)
+                )
+            os.utime(path, ns=(changed_ns, changed_ns))  # The edited file must not count as newer than the backup's.
 
     def _move_files_in(self, stage: Path, names: list[Path]) -> None:
         # Newer studies have just lost their rows, and nothing could show or delete their videos any more.
@@ -292,7 +296,7 @@ class _Restorer:
 
 @contextmanager
 def _set_aside(file: Path) -> Iterator[None]:
-    """A damaged database goes only once the backup has taken its place."""
+    """Move a damaged database aside, and put it back if the restore fails."""
     aside = file.with_name(_DAMAGED_FILE)
     with file_errors(file, "replaced"):
         file.replace(aside)
@@ -305,7 +309,7 @@ def _set_aside(file: Path) -> Iterator[None]:
 
 @contextmanager
 def _delete_after_use(file: SQLite) -> Iterator[Connection]:
-    """It is deleted while writers still wait, so that none of them adds to it unseen."""
+    """Yield a connection, then delete the file while the write lock is still held, so that no write is lost."""
     with file.migrating() as (db, _):
         yield db
         with file_errors(file.path, "deleted"):

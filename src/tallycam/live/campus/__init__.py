@@ -1,1 +1,1 @@
-"""Cameras that are far from the register: they work from a leased copy of their part of it, and queue their marks."""
+"""Cameras at a remote campus, which use a leased replica of their part of the register and queue their marks."""

@@ -1,4 +1,4 @@
-"""Making a site's rows those of a lease, under the register's own numbers."""
+"""Replacing a replica's rows with those of a lease, under the register's own row ids."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -15,14 +15,15 @@ from tallycam.store.tables import campuses, consents, courses, lessons, log, mem
 from tallycam.store.vault import Vault
 
 EMPTY_CONTENTS = LeaseContents(facts={}, rows={}, templates=[])
-_TABLES = (campuses, rooms, courses, lessons, people, memberships, consents)  # each after those that it refers to
+# Each table comes after those that it refers to.
+_TABLES = (campuses, rooms, courses, lessons, people, memberships, consents)
 _PLACEHOLDERS = {consents: {"note": "", "recorded_by": "", "state": "active"}}
 
 
 def apply_lease(db: Connection, vault: Vault, contents: LeaseContents) -> None:
-    """`Site.tidy` then clears the file of all that has gone."""
-    for renewed in (templates, log):
-        db.execute(delete(renewed))
+    """Call `Site.purge_expired` afterwards, to remove all trace of the deleted rows from the file."""
+    for table_to_empty in (templates, log):
+        db.execute(delete(table_to_empty))
     write_fact(db, TO_SCRUB, secrets.token_hex(8))
     for table in _TABLES:
         _replace_rows(db, table, contents.rows.get(table.name, []))
@@ -33,23 +34,29 @@ def apply_lease(db: Connection, vault: Vault, contents: LeaseContents) -> None:
     add_rows(db, templates, faces)
     for name, value in contents.facts.items():
         write_fact(db, name, value)
-    write_fact(db, "policy", read_fact(db, "policy") | {"crop_days": 0})  # Evidence is the register's to keep.
+    write_fact(db, "policy", read_fact(db, "policy") | {"crop_days": 0})  # Only the register keeps evidence.
 
 
-def _replace_rows(db: Connection, table: Table, plain: Sequence[Mapping[str, Any]]) -> None:
-    """Rows that have not changed stay, and with them what the cameras have made of a lesson so far."""
+def _replace_rows(db: Connection, table: Table, json_rows: Sequence[Mapping[str, Any]]) -> None:
+    """Unchanged rows are left in place, so that the findings and marks that refer to them are kept."""
     types = {
-        column.name: TypeAdapter(python_type(column) | None) for column in table.c if plain and column.name in plain[0]
+        column.name: TypeAdapter(python_type(column) | None)
+        for column in table.c
+        if json_rows and column.name in json_rows[0]
     }
-    wanted = {
-        row["id"]: {name: kind.validate_python(row[name]) for name, kind in types.items()}
+    leased_rows = {
+        row["id"]: {name: adapter.validate_python(row[name]) for name, adapter in types.items()}
         | _PLACEHOLDERS.get(table, {})
-        for row in plain
+        for row in json_rows
     }
-    held = {row["id"]: row for row in db.execute(select(table)).mappings()}
-    same = {key for key in held.keys() & wanted if all(held[key][name] == new for name, new in wanted[key].items())}
-    for chunk in in_chunks(held.keys() - same):
-        if table is people:  # Events about them still go out, without a name.
+    stored_rows = {row["id"]: row for row in db.execute(select(table)).mappings()}
+    unchanged_ids = {
+        key
+        for key in stored_rows.keys() & leased_rows
+        if all(stored_rows[key][name] == value for name, value in leased_rows[key].items())
+    }
+    for chunk in in_chunks(stored_rows.keys() - unchanged_ids):
+        if table is people:  # Events about these people are still sent, without a name.
             db.execute(update(queued_events).where(queued_events.c.person_id.in_(chunk)).values(person_id=None))
         db.execute(delete(table).where(table.c.id.in_(chunk)))
-    add_rows(db, table, [row for key, row in wanted.items() if key not in same])
+    add_rows(db, table, [row for key, row in leased_rows.items() if key not in unchanged_ids])

@@ -1,4 +1,4 @@
-"""Making a machine a campus box, asking how its link is, and ending that."""
+"""Joining a register as a campus box, reading the status of the link, and leaving."""
 
 import shutil
 from collections.abc import Iterator
@@ -26,32 +26,35 @@ def join(url: str, token: str, *, fingerprint: str | None = None, site: SiteFold
                     Message(f"{opened.folder} has a register of its own.", Hint(cli="Give the box another --site."))
                 )
         link.lease("")  # A mistake in the address or the token leaves the site as it was.
-        copy = RegisterReplica(opened.folder)
+        replica = RegisterReplica(opened.folder)
         link.save(opened.folder)
-        copy.renew(link)
-        copy.save_link_error("")
-        return copy.status()
+        replica.renew(link)
+        replica.save_link_error("")
+        return replica.status()
 
 
 def read_link_status(*, site: SiteFolder = None) -> LinkStatus | None:
-    """None if the cameras work on the site's own register."""
-    folder = config_path(site=site).parent  # The site itself is not opened, since its database may be out of reach.
+    """Return None if the cameras use the site's own register."""
+    folder = config_path(site=site).parent  # The site itself is not opened, because its database may be unreachable.
     return RegisterReplica(folder).status() if (folder / CAMPUS_FOLDER).is_dir() else None
 
 
 def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
-    """Erase the token and all that was lent. It is refused while marks are queued. Those set aside need `discard`."""
+    """Erase the token and the leased data.
+
+    This is refused while marks are queued. If any sightings have been set aside, it needs `discard`.
+    """
     with _open_stopped_site(site) as opened:
         if not (opened.folder / LINK_FILE).exists():
             raise TallycamError(f"{opened.folder} is no campus box.")
-        copy = RegisterReplica(opened.folder)
-        if copy.queue.first():
+        replica = RegisterReplica(opened.folder)
+        if replica.queue.first():
             raise TallycamError(
                 Message(
                     "Marks are still queued.", Hint(cli="Run `tallycam watch` with the link up until they have gone.")
                 )
             )
-        if not discard and (status := copy.status()).set_aside:
+        if not discard and (status := replica.status()).set_aside:
             raise TallycamError(
                 Message(
                     f"Sightings that never reached the register would be lost: {status.set_aside} set aside. "
@@ -59,7 +62,7 @@ def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
                     Hint(cli="`tallycam watch` offers them again. To leave without them, add --discard."),
                 )
             )
-        copy.end_lease("It has left.")
+        replica.end_lease("It has left.")
         with file_errors(opened.folder, "written"):
             shutil.rmtree(opened.folder / CAMPUS_FOLDER)
 

@@ -1,4 +1,4 @@
-"""The part of the register that a campus is lent, and for how long."""
+"""The part of the register that a campus may hold, and for how long."""
 
 import hashlib
 from collections.abc import Iterable
@@ -19,40 +19,38 @@ from tallycam.store.tables import campuses, consents, courses, lessons, membersh
 from tallycam.store.vault import Vault
 from tallycam.text import code_key
 
-DEFAULT_LEASE_HOURS, MAX_LEASE_HOURS = (
-    72.0,
-    30 * 24.0,
-)  # The usual lease outlasts a fault that starts on a Friday night.
+DEFAULT_LEASE_HOURS = 72.0  # This outlasts an outage that starts on a Friday night.
+MAX_LEASE_HOURS = 30 * 24.0
 _RECENTLY_ENDED = timedelta(hours=1)
 
 
 class LeaseScope(CampusMessage):
-    """Rows of the register: the rooms whose lessons a campus marks, and further people whom its doors admit."""
+    """The rooms whose lessons a campus marks, and the other people whom its doors admit."""
 
     room_ids: list[int]
     person_ids: list[int]
     hours: float = DEFAULT_LEASE_HOURS
-    door_room_ids: tuple[int, ...] = ()  # those of the rooms that have only a door, which needs no roster's faces
+    door_room_ids: tuple[int, ...] = ()  # These rooms have only a door, which does not need the faces of a roster.
 
     def for_cameras(self, db: Connection, watched: Iterable["CameraRoom"]) -> Self:
-        """Less the rosters' faces of each room that no room camera watches."""
-        named = select(rooms.c.id, rooms.c.code, rooms.c.campus_id).where(rooms.c.id.in_(self.room_ids))
-        wanted = {(code_key(code), campus and find_row_id(db, campuses, campus)) for code, campus in watched}
-        unwatched = [
+        """Return a scope that leaves out the rosters' faces for each room that has no room camera."""
+        scope_rooms = select(rooms.c.id, rooms.c.code, rooms.c.campus_id).where(rooms.c.id.in_(self.room_ids))
+        watched_keys = {(code_key(code), campus and find_row_id(db, campuses, campus)) for code, campus in watched}
+        unwatched_ids = [
             room.id
-            for room in db.execute(named)
-            if not wanted & {(code_key(room.code), None), (code_key(room.code), room.campus_id)}
+            for room in db.execute(scope_rooms)
+            if not watched_keys & {(code_key(room.code), None), (code_key(room.code), room.campus_id)}
         ]
-        return self.model_copy(update={"door_room_ids": tuple(unwatched)})
+        return self.model_copy(update={"door_room_ids": tuple(unwatched_ids)})
 
 
 CameraRoom = tuple[NonEmptyText, NonEmptyText | None]
-"""A room and perhaps its campus, as a camera names them."""
+"""A room and optionally its campus, as a camera's settings name them."""
 
 
 class LeaseRequest(CampusMessage):
     digest: str = Field(max_length=64)  # of what the box holds
-    watched: list[CameraRoom] = Field(default_factory=list, max_length=MAX_CAMERAS)  # by its room cameras
+    watched: list[CameraRoom] = Field(default_factory=list, max_length=MAX_CAMERAS)  # the rooms that have a room camera
     set_aside: BoundedInt = 0  # sightings that the register has refused
 
 
@@ -66,23 +64,23 @@ class Lease(CampusMessage):
     starts_at: BoundedTime
     ends_at: BoundedTime
     digest: str
-    contents: LeaseContents | None  # None for a campus that holds just these already
+    contents: LeaseContents | None  # None if the campus already holds these contents
 
 
-def build_lease(db: Connection, vault: Vault, grant: LeaseScope, held_digest: str) -> Lease:
+def build_lease(db: Connection, vault: Vault, scope: LeaseScope, held_digest: str) -> Lease:
     starts_at = now()
-    ends_at = starts_at + timedelta(hours=grant.hours)
+    ends_at = starts_at + timedelta(hours=scope.hours)
     timetable = select(*lessons.c["id", "course_id", "starts_at", "ends_at", "zone", "day", "room_id"]).where(
-        lessons.c.room_id.in_(grant.room_ids),
+        lessons.c.room_id.in_(scope.room_ids),
         lessons.c.cancelled.is_(None),
-        # The days only spare the database the rest of the year.
+        # The filter on days only saves the database from scanning the whole year.
         lessons.c.day.between(starts_at.date() - timedelta(days=2), ends_at.date() + timedelta(days=1)),
         lessons.c.ends_at > starts_at - _RECENTLY_ENDED,
         lessons.c.starts_at < ends_at,
     )
-    queries, sought = _build_queries(grant, timetable)
+    queries, recognisable = _build_queries(scope, timetable)
     faces = select(templates.c.consent_id, templates.c.sealed_template).order_by(templates.c.id)
-    faces = faces.join(consents).where(consent_in_force(), consents.c.person_id.in_(sought))
+    faces = faces.join(consents).where(consent_in_force(), consents.c.person_id.in_(recognisable))
     contents = LeaseContents(
         facts={name: read_fact(db, name) for name in ("policy", "detector", "recogniser")},
         rows={name: _read_json_rows(db, query) for name, query in queries.items()},
@@ -96,42 +94,45 @@ def build_lease(db: Connection, vault: Vault, grant: LeaseScope, held_digest: st
 
 def _read_json_rows(db: Connection, query: Select[Any]) -> list[dict[str, Any]]:
     rows = db.execute(query.order_by("id"))
-    names = list(map(str, rows.keys()))  # pydantic is many times slower on SQLAlchemy's own kind of string.
+    names = list(map(str, rows.keys()))  # pydantic is many times slower on SQLAlchemy's subclass of str.
     return [dict(zip(names, to_jsonable_python(tuple(row)), strict=True)) for row in rows]
 
 
-def _build_queries(grant: LeaseScope, timetable: Select[Any]) -> tuple[dict[str, Select[Any]], Select[Any]]:
-    """No more than a camera needs: no photo, address or mark, nor why someone is marked by hand.
+def _build_queries(scope: LeaseScope, timetable: Select[Any]) -> tuple[dict[str, Select[Any]], Select[Any]]:
+    """Return a query for each leased table, and one for the people whose faces the cameras may use.
 
-    With the people whose faces a camera there may use.
+    They select only what a camera needs: no photo, address or mark, and no reason why someone is marked by hand.
     """
-    held = timetable.subquery()
-    at_a_lesson = select(held.c.id).where(
-        held.c.course_id == memberships.c.course_id,
-        memberships.c.first_day.is_(None) | (memberships.c.first_day <= held.c.day),
-        memberships.c.last_day.is_(None) | (memberships.c.last_day >= held.c.day),
+    leased_lessons = timetable.subquery()
+    at_a_lesson = select(leased_lessons.c.id).where(
+        leased_lessons.c.course_id == memberships.c.course_id,
+        memberships.c.first_day.is_(None) | (memberships.c.first_day <= leased_lessons.c.day),
+        memberships.c.last_day.is_(None) | (memberships.c.last_day >= leased_lessons.c.day),
     )
-    its_courses = select(held.c.course_id)
-    watched = at_a_lesson.where(held.c.room_id.not_in(grant.door_room_ids))
-    needed = watched.exists() | (memberships.c.person_id.in_(grant.person_ids) & at_a_lesson.exists())
+    course_ids = select(leased_lessons.c.course_id)
+    at_a_watched_lesson = at_a_lesson.where(leased_lessons.c.room_id.not_in(scope.door_room_ids))
+    is_needed = at_a_watched_lesson.exists() | (memberships.c.person_id.in_(scope.person_ids) & at_a_lesson.exists())
     rosters = select(*memberships.c["id", "course_id", "person_id", "first_day", "last_day", "listed"])
-    rosters = rosters.where(memberships.c.course_id.in_(its_courses), needed)
-    named = select(people.c.id).where(people.c.id.in_(grant.person_ids))
-    theirs = people.c.id.in_(union(rosters.with_only_columns(memberships.c.person_id), named))
-    in_view = select(memberships.c.person_id).where(memberships.c.course_id.in_(its_courses), watched.exists())
-    at_a_door = people.c.id.in_(grant.person_ids)
-    usable = (people.c.id.in_(in_view) & ~for_doors_only()) | (at_a_door & ~for_attendance_only())
-    sought = has_face() & people.c.by_hand.is_(None) & usable
-    name = case((sought, people.c.name), else_=null()).label("name")
-    agreed = consents.c["id", "person_id", "purpose", "given_on", "last_day", "expires_at", "recorded_at"]
-    explained = select(people.c.id).where(theirs, sought | at_a_door)  # A door says whose consent leaves it out.
+    rosters = rosters.where(memberships.c.course_id.in_(course_ids), is_needed)
+    door_people = select(people.c.id).where(people.c.id.in_(scope.person_ids))
+    is_leased = people.c.id.in_(union(rosters.with_only_columns(memberships.c.person_id), door_people))
+    in_view = select(memberships.c.person_id).where(
+        memberships.c.course_id.in_(course_ids), at_a_watched_lesson.exists()
+    )
+    at_a_door = people.c.id.in_(scope.person_ids)
+    has_usable_consent = (people.c.id.in_(in_view) & ~for_doors_only()) | (at_a_door & ~for_attendance_only())
+    recognisable = has_face() & people.c.by_hand.is_(None) & has_usable_consent
+    name = case((recognisable, people.c.name), else_=null()).label("name")
+    consent_columns = consents.c["id", "person_id", "purpose", "given_on", "last_day", "expires_at", "recorded_at"]
+    # A door reports the people whose consent does not cover doors.
+    needs_consent_row = select(people.c.id).where(is_leased, recognisable | at_a_door)
     rows: dict[str, Select[Any]] = {
         "campuses": select(*campuses.c["id", "code", "zone", "source_id"]),
-        "rooms": select(*rooms.c["id", "code", "campus_id"]).where(rooms.c.id.in_(grant.room_ids)),
-        "courses": select(*courses.c["id", "code", "campus_id"]).where(courses.c.id.in_(its_courses)),
+        "rooms": select(*rooms.c["id", "code", "campus_id"]).where(rooms.c.id.in_(scope.room_ids)),
+        "courses": select(*courses.c["id", "code", "campus_id"]).where(courses.c.id.in_(course_ids)),
         "lessons": timetable,
-        "people": select(*people.c["id", "code", "twins"], name).where(theirs),
+        "people": select(*people.c["id", "code", "twins"], name).where(is_leased),
         "memberships": rosters,
-        "consents": select(*agreed).where(consent_in_force(), consents.c.person_id.in_(explained)),
+        "consents": select(*consent_columns).where(consent_in_force(), consents.c.person_id.in_(needs_consent_row)),
     }
-    return rows, select(people.c.id).where(theirs, sought)
+    return rows, select(people.c.id).where(is_leased, recognisable)

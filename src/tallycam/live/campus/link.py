@@ -1,4 +1,4 @@
-"""The two ways to a register on another machine: a campus box's, through `tallycam serve`, and the database's own."""
+"""The two links to a register on another machine: through `tallycam serve`, or directly to its database."""
 
 import hashlib
 import json
@@ -26,11 +26,11 @@ from tallycam.messages import Hint, Message
 from tallycam.store.site import Site
 from tallycam.store.tables import people
 
-CAMPUS_FOLDER = ".campus"  # in the site. Backups pass over it, since a copy of it would outlast the lease.
+CAMPUS_FOLDER = ".campus"  # This folder is in the site. Backups skip it, because a copy would outlast the lease.
 LINK_FILE = f"{CAMPUS_FOLDER}/link.json"
 _TIMEOUT_S = 20.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_REFUSAL_STATUSES = (400, 409, 413, 422, 500)  # Any other status says nothing of what was sent.
+_REFUSAL_STATUSES = (400, 409, 413, 422, 500)  # Any other status is not caused by the content of the request.
 
 
 class BoxRevokedError(TallycamError):
@@ -38,36 +38,38 @@ class BoxRevokedError(TallycamError):
 
 
 class SightingRefusedError(TallycamError):
-    """The register was reached, and failed on what it was sent."""
+    """The register was reached, but it refused the request or failed to process it."""
 
 
 class RegisterLink(Protocol):
     def lease(self, held_digest: str) -> Lease: ...
 
     def send(self, sighting: Sighting) -> None:
-        """Returns once the register has it."""
+        """Return once the register has stored the sighting."""
 
 
 @dataclass(frozen=True)
 class DatabaseLink:
-    """It leases what these cameras need."""
+    """A direct link to the site's database, which leases what these cameras need."""
 
     site: Site
     cameras: Collection[Camera]
 
     def lease(self, held_digest: str) -> Lease:
-        allowed = {code for camera in self.cameras for code in camera.allow}
-        of_doors, watched = set[int](), set[int]()
+        allowed_codes = {code for camera in self.cameras for code in camera.allow}
+        door_room_ids, watched = set[int](), set[int]()
         with self.site.reading() as db:
             for camera in self.cameras:
                 with suppress(TallycamError):  # The camera itself says that its room is unknown.
                     if camera.room:
-                        (of_doors if camera.role == "door" else watched).add(find_room(db, camera.room, camera.campus))
-            person_ids = list(db.scalars(select(people.c.id).where(people.c.code.in_(allowed))))
-            grant = LeaseScope(
-                room_ids=[*watched | of_doors], door_room_ids=(*of_doors - watched,), person_ids=person_ids
+                        (door_room_ids if camera.role == "door" else watched).add(
+                            find_room(db, camera.room, camera.campus)
+                        )
+            person_ids = list(db.scalars(select(people.c.id).where(people.c.code.in_(allowed_codes))))
+            scope = LeaseScope(
+                room_ids=[*watched | door_room_ids], door_room_ids=(*door_room_ids - watched,), person_ids=person_ids
             )
-            return build_lease(db, self.site.vault, grant, held_digest)
+            return build_lease(db, self.site.vault, scope, held_digest)
 
     def send(self, sighting: Sighting) -> None:
         try:
@@ -76,19 +78,22 @@ class DatabaseLink:
             raise
         except TallycamError as error:
             raise SightingRefusedError(error.message) from error
-        except Exception as error:  # Its text could hold a row of the register.
+        except Exception as error:  # Its text could contain a row of the register.
             raise SightingRefusedError(f"A fault in Tallycam itself ({type(error).__name__}).") from error
 
 
 @dataclass(frozen=True)
 class ServerLink:
-    """With a `fingerprint`, it trusts the one certificate of that SHA-256. It follows no redirect."""
+    """A link through `tallycam serve`, which follows no redirect.
+
+    With a `fingerprint`, it trusts only the certificate that has that SHA-256 digest.
+    """
 
     url: str
     token: str = field(repr=False)
     fingerprint: str | None = None
-    cameras: Collection[Camera] = ()  # The box's own. Only a room camera needs a roster's faces.
-    set_aside: int = 0  # how many of its sightings are, for `box list`
+    cameras: Collection[Camera] = ()  # Only the box's room cameras need the faces of a roster.
+    set_aside: int = 0  # the number of sightings set aside, which `box list` shows
 
     def __post_init__(self) -> None:
         if not (self.token.isascii() and self.token.isprintable() and self.token):
@@ -117,8 +122,8 @@ class ServerLink:
                 raise FileError(path, Message("is damaged.", Hint(cli="Run `tallycam box join` again"))) from None
 
     def save(self, folder: Path) -> None:
-        kept = {"url": self.url, "token": self.token, "fingerprint": self.fingerprint}
-        write_private(folder / LINK_FILE, json.dumps(kept).encode())
+        settings = {"url": self.url, "token": self.token, "fingerprint": self.fingerprint}
+        write_private(folder / LINK_FILE, json.dumps(settings).encode())
 
     def lease(self, held_digest: str) -> Lease:
         watched = [(camera.room, camera.campus) for camera in self.cameras if camera.room and camera.role == "room"]
@@ -129,34 +134,34 @@ class ServerLink:
             raise TallycamError(f"{self.url} sent no lease that this version of Tallycam can read.") from None
 
     def send(self, sighting: Sighting) -> None:
-        # Some other server's "200 OK" must not pass for a receipt.
+        # A "200 OK" from some other server must not count as a receipt.
         if str(sighting.id).encode() not in self._post("sightings", sighting.model_dump_json()):
             raise TallycamError(f"{self.url} gave no receipt.")
 
-    def _post(self, what: str, content: str) -> bytes:
+    def _post(self, endpoint: str, content: str) -> bytes:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         try:
             with closing(self._connection()) as connection:
                 connection.connect()
                 self._check_fingerprint(connection)
-                connection.request("POST", f"/api/box/{what}", content.encode(), headers)
-                answer = connection.getresponse()
-                body = answer.read()
+                connection.request("POST", f"/api/box/{endpoint}", content.encode(), headers)
+                response = connection.getresponse()
+                body = response.read()
         except ssl.SSLCertVerificationError as error:
-            cure = Hint(
+            hint = Hint(
                 cli="If it is the site's own, join with --fingerprint and the SHA-256 that `tallycam serve` prints."
             )
             raise TallycamError(
-                f"{self.url} has a certificate that is not trusted: {error.verify_message}. {cure}"
+                f"{self.url} has a certificate that is not trusted: {error.verify_message}. {hint}"
             ) from None
         except (OSError, HTTPException, UnicodeError) as error:
             reason = getattr(error, "strerror", None) or "no answer"
             raise TallycamError(f"{self.url} cannot be reached: {reason}.") from None
-        if answer.status == HTTPStatus.UNAUTHORIZED:
+        if response.status == HTTPStatus.UNAUTHORIZED:
             raise BoxRevokedError(f"{self.url} does not know this box's token.")
-        if answer.status != HTTPStatus.OK:
-            fault = SightingRefusedError if answer.status in _REFUSAL_STATUSES else TallycamError
-            raise fault(f"{self.url} answered {answer.status}: {_parse_error_detail(body) or answer.reason}")
+        if response.status != HTTPStatus.OK:
+            error_class = SightingRefusedError if response.status in _REFUSAL_STATUSES else TallycamError
+            raise error_class(f"{self.url} answered {response.status}: {_parse_error_detail(body) or response.reason}")
         return body
 
     def _connection(self) -> HTTPConnection:
@@ -172,8 +177,8 @@ class ServerLink:
 
     def _check_fingerprint(self, connection: HTTPConnection) -> None:
         if self.fingerprint and isinstance(connection.sock, ssl.SSLSocket):
-            shown = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
-            if shown != self.fingerprint.strip(" .").replace(":", "").lower():
+            fingerprint = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
+            if fingerprint != self.fingerprint.strip(" .").replace(":", "").lower():
                 hint = Hint(cli="If `tallycam serve` now prints another, join again with that.")
                 raise TallycamError(Message(f"{self.url} has a certificate with another fingerprint.", hint))
 

@@ -28,9 +28,9 @@ from tallycam.traffic.flags import ADVICE, Flag, FlagPlace, FlagSpans, TimeSpan
 from tallycam.traffic.tracks.segment import Segment, track_segments
 
 SEGMENT_S = 60.0  # Counts are stored and sent this often. Tracking starts afresh each time, which costs a little.
-_OVERLOAD_S = 0.5  # Across a longer run of dropped frames, tracks break.
+_OVERLOAD_S = 0.5  # Tracks break across a longer run of dropped frames.
 _CLOCK_STEP_S = 1.0
-_MIN_ANNOUNCED_S = 2.0  # A flag that held for less of a stretch is stored, but not announced.
+_MIN_ANNOUNCED_S = 2.0  # A flag that lasted less than this in a segment is stored, but not announced.
 
 
 class TrafficCounter(CameraJob):
@@ -38,15 +38,15 @@ class TrafficCounter(CameraJob):
 
     def prepare(self) -> None:
         name, folder = self.camera.detector, self.context.folder
-        self._drawing = CounterDefinition.from_camera(self.camera, folder)
-        self._scene = self._drawing.scene
-        self._detector = self.context.models.road_detector(resolve_detector_path(name, folder))
+        self._definition = CounterDefinition.from_camera(self.camera, folder)
+        self._scene = self._definition.scene
+        self._detector = self.context.models.get_road_detector(resolve_detector_path(name, folder))
         self.awake = True
 
     def run(self, feed: LiveFeed) -> None:
         assert feed.latest
-        setup = find_or_add_setup(self.context.site, self.camera.name, self._drawing, feed.latest)
-        # Its bearings outlast an outage: by night the first view cannot be found again, but the last one can.
+        setup = find_or_add_setup(self.context.site, self.camera.name, self._definition, feed.latest)
+        # The stabiliser is kept across an outage: at night it can match the last view, but not the first.
         self._setup = setup = self._setup if self._setup and self._setup.id == setup.id else setup
         self.notice = self._view_notice = " ".join(
             check_taught_view(self._detector, {self.camera.name: [feed.latest.grey]})
@@ -55,49 +55,55 @@ class TrafficCounter(CameraJob):
         if self.notice:
             self.context.notify(self.notice)
         region = self._scene.tracking_region(setup.bounds)
-        # Cameras end their stretches at different moments, so that the work this brings is spread.
-        video = _CameraStream(
+        # Cameras end their segments at different moments, to spread the work of storing them.
+        stream = _CameraStream(
             feed, setup.bounds, phase_s=SEGMENT_S * (zlib.crc32(self.camera.name.encode()) % 100) / 100
         )
-        ledger = CountWriter(self.context.site, setup, video.origin_s)
-        stored: Future[object] | None = None
-        for finish in track_segments(video, 0, SEGMENT_S, lambda frames: follow(frames, self._detector, region), False):
-            if stored:
-                stored.result()
-            overloaded, video.overloaded = video.overloaded, []
-            stored = self.context.write_later(partial(self._store, ledger, setup, finish, overloaded, video.origin_s))
-        if stored:
-            stored.result()
+        writer = CountWriter(self.context.site, setup, stream.origin_s)
+        pending_write: Future[object] | None = None
+        for finish_segment in track_segments(
+            stream, 0, SEGMENT_S, lambda frames: follow(frames, self._detector, region), False
+        ):
+            if pending_write:
+                pending_write.result()
+            overloaded, stream.overloaded = stream.overloaded, []
+            pending_write = self.context.write_later(
+                partial(self._store, writer, setup, finish_segment, overloaded, stream.origin_s)
+            )
+        if pending_write:
+            pending_write.result()
 
     def _store(
         self,
-        ledger: CountWriter,
+        writer: CountWriter,
         setup: CounterSetup,
-        finish: Callable[[], Segment],
+        finish_segment: Callable[[], Segment],
         overloaded: Sequence[TimeSpan],
         origin_s: float,
     ) -> None:
-        stretch = finish()
-        crossed = ledger.add(stretch, overloaded)
-        recent = [doubt for doubt in ledger.doubts if _duration_s(doubt) >= _MIN_ANNOUNCED_S]
-        self._announce(recent)
-        frozen_s = sum(_duration_s(doubt) for doubt in recent if doubt.flag == Flag.FROZEN)
-        # A picture that stood still all the time gave no count, and a zero must not be sent for it.
-        was_frozen = frozen_s > max(0, stretch.end_s - stretch.start_s - _MIN_ANNOUNCED_S)
-        if self.context.outbox.has_receivers and (crossed or not was_frozen):
-            start, end = (datetime.fromtimestamp(origin_s + s, UTC) for s in (stretch.start_s, stretch.end_s))
+        segment = finish_segment()
+        crossings = writer.add(segment, overloaded)
+        long_flags = [flag_spans for flag_spans in writer.flag_spans if _duration_s(flag_spans) >= _MIN_ANNOUNCED_S]
+        self._announce(long_flags)
+        frozen_s = sum(_duration_s(flag_spans) for flag_spans in long_flags if flag_spans.flag == Flag.FROZEN)
+        # A picture that was frozen for the whole segment gave no count, so no zero is sent.
+        was_frozen = frozen_s > max(0, segment.end_s - segment.start_s - _MIN_ANNOUNCED_S)
+        if self.context.outbox.has_receivers and (crossings or not was_frozen):
+            start, end = (datetime.fromtimestamp(origin_s + time_s, UTC) for time_s in (segment.start_s, segment.end_s))
             lines = {
                 line.name: {
-                    line.direction_name(way): Counter(
-                        event.class_name for event in crossed if (event.line, event.direction) == (line.name, way)
+                    line.direction_name(direction): Counter(
+                        event.class_name
+                        for event in crossings
+                        if (event.line, event.direction) == (line.name, direction)
                     )
-                    for way in DIRECTIONS
+                    for direction in DIRECTIONS
                 }
                 for line in setup.scene.lines
             }
-            facts = {"start": start, "end": end, "total": len(crossed), "lines": lines, "today": self._count_today()}
-            flags = sorted({doubt.flag.value for doubt in recent})
-            self.context.outbox.send(make_event(self.camera, "count", None, **facts, flags=flags))
+            fields = {"start": start, "end": end, "total": len(crossings), "lines": lines, "today": self._count_today()}
+            flags = sorted({flag_spans.flag.value for flag_spans in long_flags})
+            self.context.outbox.send(make_event(self.camera, "count", None, **fields, flags=flags))
 
     def _announce(self, flag_spans: Sequence[FlagSpans]) -> None:
         """Show flags on the camera's page while they last, and log them when they start."""
@@ -111,15 +117,15 @@ class TrafficCounter(CameraJob):
         self.notice = " ".join(filter(None, [self._view_notice, *texts.values()]))
 
     def _count_today(self) -> int:
-        its_setups = select(setups.c.id).filter_by(camera=self.camera.name)
+        setup_ids = select(setups.c.id).filter_by(camera=self.camera.name)
         with self.context.site.reading() as db:
             policy = read_policy(db)
             today = passages.c.time_s >= to_zone(policy.today, policy.zone).timestamp()
-            return db.scalar(select(func.count()).where(passages.c.setup_id.in_(its_setups), today)) or 0
+            return db.scalar(select(func.count()).where(passages.c.setup_id.in_(setup_ids), today)) or 0
 
 
-def _duration_s(doubt: FlagSpans) -> float:
-    return sum(end_s - start_s for start_s, end_s in doubt.spans_s)
+def _duration_s(flag_spans: FlagSpans) -> float:
+    return sum(end_s - start_s for start_s, end_s in flag_spans.spans_s)
 
 
 class _CameraStream:

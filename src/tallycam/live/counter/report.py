@@ -26,26 +26,26 @@ _VIDEO_COLUMNS = ("raw_total", "video", "video_s", "correction")
 
 
 def build_count_report(count: CameraCount, table: str | None = None) -> Report:
-    """Every table but that of single events, or else the one that is named."""
+    """Build a report with the named table, or else with every table except that of single events."""
     scene, timeline = count.scene, count.footage.timeline
-    makers = {
+    builders = {
         "intervals": scene.lines and tables.intervals_table,
         "lanes": scene.lines and scene.lanes and tables.lanes_table,
         "movements": scene.legs and tables.movements_table,
         "zones": scene.zones and tables.zones_table,
-        # Zeros for a period that nobody watched would pass for a count.
+        # Zeros for a period that was not watched would be mistaken for a count.
         "totals": scene.lines and count.duration_s and tables.totals_table,
         "turns": scene.legs and count.duration_s and tables.turns_table,
-        "outages": lambda _: build_outage_table(count.gaps, timeline.zone),
+        "outages": lambda _: build_outage_table(count.outages, timeline.zone),
         "events": tables.events_table,
     }
-    usable = {name: make for name, make in makers.items() if callable(make)}
-    if table and table not in usable:
-        raise TallycamError(f"This count has no table called {table!r}. Choose from: {', '.join(usable)}.")
-    chosen = [table] if table else [name for name in usable if name != "events"]
+    available = {name: build for name, build in builders.items() if callable(build)}
+    if table and table not in available:
+        raise TallycamError(f"This count has no table called {table!r}. Choose from: {', '.join(available)}.")
+    names = [table] if table else [name for name in available if name != "events"]
     return Report(
         count.camera,
-        {name.capitalize(): _drop_video_columns(usable[name](count)) for name in chosen},
+        {name.capitalize(): _drop_video_columns(available[name](count)) for name in names},
         f"{timeline.format_time(0)} to {timeline.format_time(timeline.end_s)}, in {timeline.zone}",
         {
             "crossings": len(count.events) if count.duration_s else None,
@@ -67,9 +67,11 @@ def write_utdf(count: CameraCount, out: Path) -> str:
 
 
 def _drop_video_columns(table: ReportTable) -> ReportTable:
-    """With no video to correct by, a study's columns about that say nothing."""
-    kept = [index for index, name in enumerate(table.header) if name not in _VIDEO_COLUMNS]
-    return ReportTable([table.header[index] for index in kept], [[row[index] for index in kept] for row in table.rows])
+    """Drop a study's columns about video and corrections, which a live camera does not have."""
+    columns = [index for index, name in enumerate(table.header) if name not in _VIDEO_COLUMNS]
+    return ReportTable(
+        [table.header[index] for index in columns], [[row[index] for index in columns] for row in table.rows]
+    )
 
 
 def _chart_volumes(count: CameraCount) -> Chart:

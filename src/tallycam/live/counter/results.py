@@ -33,10 +33,10 @@ from tallycam.traffic.scene.identity import is_reversed
 from tallycam.traffic.scene.scene import Line, Scene
 from tallycam.traffic.tracks.timeline import Timeline, TimelineVideo
 
-LineMatches = dict[int, dict[Line, Line]]  # by setup: the present line that each of its lines has become
+LineMatches = dict[int, dict[Line, Line]]  # For each setup, this maps its lines to the current ones.
 FlagKey = tuple[str, FlagPlace]
 
-MAX_PASSAGES = 2_000_000  # at one reading; about 1 GB
+MAX_PASSAGES = 2_000_000  # in one query; about 1 GB
 _LONGEST_ROW_S = 7200.0  # No span or stay lasts longer, so an index on their ends finds those that reach into a period.
 
 
@@ -74,7 +74,7 @@ class CameraCount(Count):
     """A count that is read from a live camera's stored rows."""
 
     camera: str
-    gaps: list[Outage]
+    outages: list[Outage]
 
 
 def camera_count(
@@ -85,9 +85,9 @@ def camera_count(
     interval: timedelta | str = "15m",
     site: SiteFolder = None,
 ) -> CameraCount:
-    """What a camera counted from `start` to `end`, each a time or a whole day. By default, its last day of counting.
+    """Read what a camera counted from `start` to `end`, each a time or a whole day. The default is its last day.
 
-    Times without a zone are on the clock of its scene, or else of the site.
+    Times without a zone are in the zone of the camera's scene, or else of the site.
     """
     interval_s = parse_length_s(interval, "interval")
     with Site.open(site).reading() as db:
@@ -95,26 +95,30 @@ def camera_count(
         zone = read_camera_zone(db, camera)
         first, last = _resolve_period(db, list(scenes), start, end, zone)
         origin_s, end_s = first.timestamp(), last.timestamp()
-        times = _read_overlapping(db, spans, list(scenes), origin_s, end_s)
-        scene = scenes[max((row.setup_id for row in times), default=max(scenes))]
-        alike = {setup: other for setup, other in scenes.items() if history.has_same_areas(other, scene)}
-        heirs = {setup: history.match_lines(other, scene) for setup, other in alike.items()}
-        heirs = {setup: lines for setup, lines in heirs.items() if lines or scene.legs or scene.zones}
-        events = _read_events(db, heirs, origin_s, end_s)
-        stays = _read_overlapping(db, zone_stays, list(heirs), origin_s, end_s)
+        span_rows = _read_overlapping(db, spans, list(scenes), origin_s, end_s)
+        scene = scenes[max((row.setup_id for row in span_rows), default=max(scenes))]
+        comparable_scenes = {setup: other for setup, other in scenes.items() if history.has_same_areas(other, scene)}
+        line_matches = {setup: history.match_lines(other, scene) for setup, other in comparable_scenes.items()}
+        line_matches = {setup: lines for setup, lines in line_matches.items() if lines or scene.legs or scene.zones}
+        events = _read_events(db, line_matches, origin_s, end_s)
+        visits = _read_overlapping(db, zone_stays, list(line_matches), origin_s, end_s)
         during = outages.c.started_at < last, outages.c.ended_at.is_(None) | (outages.c.ended_at > first)
-        gaps = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera).where(*during)
-        found_gaps = [Outage(*row) for row in db.execute(gaps.order_by(outages.c.started_at))]
+        outage_query = select(*outages.c["started_at", "ended_at", "reason"]).filter_by(camera=camera).where(*during)
+        period_outages = [Outage(*row) for row in db.execute(outage_query.order_by(outages.c.started_at))]
     timeline = Timeline([TimelineVideo(Path(camera), 0, end_s - origin_s, "live")], first, zone)
-    flagged = _group_spans((row for row in times if row.setup_id in heirs), heirs, origin_s, end_s)
-    doubts, notices = _describe_setup_changes(times, heirs, scene, origin_s, timeline)
-    counted_s = flagged.pop(("", WHOLE_PICTURE), [])
-    faults = {Flag(flag): spans_s for (flag, place), spans_s in flagged.items() if place == WHOLE_PICTURE}
-    doubts += [
-        FlagSpans(Flag(flag), place, spans_s) for (flag, place), spans_s in flagged.items() if place != WHOLE_PICTURE
+    spans_by_flag = _group_spans(
+        (row for row in span_rows if row.setup_id in line_matches), line_matches, origin_s, end_s
+    )
+    flag_spans, notices = _describe_setup_changes(span_rows, line_matches, scene, origin_s, timeline)
+    counted_s = spans_by_flag.pop(("", WHOLE_PICTURE), [])
+    faults = {Flag(flag): spans_s for (flag, place), spans_s in spans_by_flag.items() if place == WHOLE_PICTURE}
+    flag_spans += [
+        FlagSpans(Flag(flag), place, spans_s)
+        for (flag, place), spans_s in spans_by_flag.items()
+        if place != WHOLE_PICTURE
     ]
     raw = RawCount(
-        events, [ZoneVisit(row.zone, row.start_s - origin_s, min(row.end_s, end_s) - origin_s) for row in stays]
+        events, [ZoneVisit(row.zone, row.start_s - origin_s, min(row.end_s, end_s) - origin_s) for row in visits]
     )
     count = CameraCount(
         scene=scene,
@@ -122,9 +126,9 @@ def camera_count(
         raw=raw,
         events=events,
         interval_s=interval_s,
-        flag_spans=doubts,
+        flag_spans=flag_spans,
         camera=camera,
-        gaps=found_gaps,
+        outages=period_outages,
     )
     count.notices = [*notices, *map(str, count.findings)]
     return count
@@ -133,39 +137,39 @@ def camera_count(
 def _read_scenes(db: Connection, camera: str) -> dict[int, Scene]:
     rows = db.execute(select(setups.c.id, setups.c.drawing).filter_by(camera=camera)).all()
     if not rows:
-        known = short_list(db.scalars(select(setups.c.camera).distinct())) or "none yet"
-        raise TallycamError(f"No camera called {camera!r} has counted anything. Those that have: {known}.")
+        camera_names = short_list(db.scalars(select(setups.c.camera).distinct())) or "none yet"
+        raise TallycamError(f"No camera called {camera!r} has counted anything. Those that have: {camera_names}.")
     return {row.id: CounterDefinition(**row.drawing).scene for row in rows}
 
 
 def _group_spans(
-    times: Iterable[Row[Any]], heirs: LineMatches, origin_s: float, end_s: float
+    span_rows: Iterable[Row[Any]], line_matches: LineMatches, origin_s: float, end_s: float
 ) -> dict[FlagKey, list[TimeSpan]]:
-    """The spans by flag and by present place. A line that did not exist yet is missing. No flag means counted."""
-    flagged = defaultdict(list)
-    for row in times:
+    """Group the spans by flag and current place. Spans without a flag are the times that were counted."""
+    spans_by_flag = defaultdict(list)
+    for row in span_rows:
         span = (max(row.start_s, origin_s) - origin_s, min(row.end_s, end_s) - origin_s)
-        renamed = {old.name: new.name for old, new in heirs[row.setup_id].items()}
+        renamed = {old.name: new.name for old, new in line_matches[row.setup_id].items()}
         if not row.line or row.line in renamed:
-            flagged[row.flag and Flag(row.flag), FlagPlace(renamed.get(row.line, ""), row.leg or "")].append(span)
-    return flagged
+            spans_by_flag[row.flag and Flag(row.flag), FlagPlace(renamed.get(row.line, ""), row.leg or "")].append(span)
+    return spans_by_flag
 
 
 def _describe_setup_changes(
-    times: Sequence[Row[Any]], heirs: LineMatches, scene: Scene, origin_s: float, timeline: Timeline
+    span_rows: Sequence[Row[Any]], line_matches: LineMatches, scene: Scene, origin_s: float, timeline: Timeline
 ) -> tuple[list[FlagSpans], list[str]]:
-    """When each line did not exist yet, and notices of when the camera counted in other ways."""
+    """Return the periods before each line existed, and notices about earlier setups."""
     ends_s, absent_s, moved_s = dict[int, float](), defaultdict(list), {}
-    for row in sorted((row for row in times if not row.flag), key=lambda row: row.end_s):
+    for row in sorted((row for row in span_rows if not row.flag), key=lambda row: row.end_s):
         ends_s[row.setup_id] = row.end_s - origin_s
-        for line in set(scene.lines) - set(heirs[row.setup_id].values()) if row.setup_id in heirs else ():
+        for line in set(scene.lines) - set(line_matches[row.setup_id].values()) if row.setup_id in line_matches else ():
             absent_s[line.name].append((row.start_s - origin_s, row.end_s - origin_s))
     for setup, end_s in ends_s.items():
-        for old, new in heirs.get(setup, {}).items():
+        for old, new in line_matches.get(setup, {}).items():
             if history.has_moved(old, new):
                 moved_s[new.name, old.coordinates] = end_s
     notices = []
-    if others_s := [end_s for setup, end_s in ends_s.items() if setup not in heirs]:
+    if others_s := [end_s for setup, end_s in ends_s.items() if setup not in line_matches]:
         until = timeline.format_time(max(others_s))
         notices.append(
             Message(
@@ -189,7 +193,7 @@ def _resolve_period(
         until = parse_when(end)
         last = min(last, to_zone(until, zone) if isinstance(until, datetime) else end_of_day(until, zone))
     if start is None:
-        ends_s = (db.scalar(select(func.max(spans.c.end_s)).filter_by(setup_id=one)) for one in ids)
+        ends_s = (db.scalar(select(func.max(spans.c.end_s)).filter_by(setup_id=setup_id)) for setup_id in ids)
         last_s = max(filter(None, ends_s), default=last.timestamp()) if end is None else last.timestamp()
         start = datetime.fromtimestamp(last_s - 1e-3, zone).date()
         last = min(last, end_of_day(start, zone), key=datetime.timestamp)
@@ -204,20 +208,25 @@ def _read_overlapping(db: Connection, table: Table, ids: list[int], start_s: flo
     return list(db.execute(select(table).where(table.c.setup_id.in_(ids), ends_near, table.c.start_s < end_s)))
 
 
-def _read_events(db: Connection, heirs: LineMatches, origin_s: float, end_s: float) -> list[TrafficEvent]:
-    wanted = passages.c.setup_id.in_(heirs), passages.c.time_s >= origin_s, passages.c.time_s < end_s
-    if (db.scalar(select(func.count()).where(*wanted)) or 0) > MAX_PASSAGES:
+def _read_events(db: Connection, line_matches: LineMatches, origin_s: float, end_s: float) -> list[TrafficEvent]:
+    conditions = passages.c.setup_id.in_(line_matches), passages.c.time_s >= origin_s, passages.c.time_s < end_s
+    if (db.scalar(select(func.count()).where(*conditions)) or 0) > MAX_PASSAGES:
         raise TallycamError(f"More than {MAX_PASSAGES} road users passed in that period. Read it in shorter parts.")
     columns = passages.c["setup_id", "time_s", "kind", "line", "direction", "lane", "speed_kmh", "from_leg", "to_leg"]
-    ways = {(setup, "", ""): ("", "") for setup in heirs}  # by setup, line and direction
-    for setup, lines in heirs.items():
+    renames = {(setup, "", ""): ("", "") for setup in line_matches}  # by setup, line and direction
+    for setup, lines in line_matches.items():
         for old, new in lines.items():
-            present = DIRECTIONS[::-1] if is_reversed(old, new) else DIRECTIONS
-            ways |= {(setup, old.name, was): (new.name, now) for was, now in zip(DIRECTIONS, present, strict=True)}
+            new_directions = DIRECTIONS[::-1] if is_reversed(old, new) else DIRECTIONS
+            renames |= {
+                (setup, old.name, old_direction): (new.name, new_direction)
+                for old_direction, new_direction in zip(DIRECTIONS, new_directions, strict=True)
+            }
     events: list[TrafficEvent] = []
-    for setup, time_s, kind, line, direction, *rest in db.execute(
-        select(*columns).where(*wanted).order_by(passages.c.time_s)
+    for setup, time_s, class_name, line, direction, *rest in db.execute(
+        select(*columns).where(*conditions).order_by(passages.c.time_s)
     ):
-        if way := ways.get((setup, line, direction)):
-            events.append(TrafficEvent(time_s - origin_s, kind, (0, 0), *way, 0.5, *rest, id=str(len(events) + 1)))  # type: ignore[misc]
+        if current_way := renames.get((setup, line, direction)):
+            events.append(
+                TrafficEvent(time_s - origin_s, class_name, (0, 0), *current_way, 0.5, *rest, id=str(len(events) + 1))
+            )  # type: ignore[misc]
     return events

@@ -1,4 +1,4 @@
-"""What a traffic camera counts by. It is stored beside the counts, which outlive any change to it."""
+"""A traffic camera's lines, scene and view. They are stored with the counts, which stay readable after a change."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ from tallycam.traffic.tracks.stabilise import Stabiliser
 
 @dataclass(frozen=True)
 class CounterDefinition:
-    """In plain values."""
+    """A camera's source, lines and scene, as stored in the `drawing` column."""
 
     source: str  # without its password
     rotate: int
@@ -64,20 +64,20 @@ class CounterDefinition:
 class CounterSetup:
     id: int
     scene: Scene
-    bounds: Region  # If the camera later sends another size, its frames are brought to this one.
+    bounds: Region  # If the camera later sends another size, its frames are resized to this one.
     thumbnail: Pixels  # the view that the scene fits
 
     @cached_property
-    def bearings(self) -> Stabiliser:
+    def stabiliser(self) -> Stabiliser:
         return Stabiliser(self.thumbnail, self.bounds, search=True)
 
 
-def find_or_add_setup(site: Site, camera: str, drawing: CounterDefinition, frame: Frame) -> CounterSetup:
-    """The camera's latest if that has this drawing, or else a new one."""
-    scene, bounds = drawing.scene, frame.bounds
+def find_or_add_setup(site: Site, camera: str, definition: CounterDefinition, frame: Frame) -> CounterSetup:
+    """Return the camera's latest setup if it has this definition, or else add a new one."""
+    scene, bounds = definition.scene, frame.bounds
     with site.reading() as db:
         row = db.execute(select(setups).filter_by(camera=camera).order_by(setups.c.id.desc()).limit(1)).first()
-    if row and row.drawing == asdict(drawing):
+    if row and row.drawing == asdict(definition):
         view = np.asarray(cv2.imdecode(np.frombuffer(row.thumbnail, np.uint8), cv2.IMREAD_GRAYSCALE))
         return CounterSetup(row.id, scene, Region(0, 0, row.width, row.height), view)
     if shape := scene.find_outside(bounds):
@@ -87,4 +87,6 @@ def find_or_add_setup(site: Site, camera: str, drawing: CounterDefinition, frame
     view = make_thumbnail(frame)
     columns = {"width": bounds.width, "height": bounds.height, "thumbnail": encode_jpeg(view, 95)}
     with site.writing() as db:
-        return CounterSetup(add_row(db, setups, camera=camera, drawing=asdict(drawing), **columns), scene, bounds, view)
+        return CounterSetup(
+            add_row(db, setups, camera=camera, drawing=asdict(definition), **columns), scene, bounds, view
+        )

@@ -1,1 +1,1 @@
-"""A camera that decides who may come in."""
+"""A camera that decides who may enter."""

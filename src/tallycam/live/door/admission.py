@@ -11,7 +11,7 @@ from tallycam.boxes import Floats
 from tallycam.faces.recogniser import Recogniser
 from tallycam.store.templates import Gallery
 
-STRANGER_RATE = 1e-6  # Far below the rate that the manual states, which is the lowest that the data can confirm.
+STRANGER_RATE = 1e-6  # The manual states a higher rate, because that is the lowest that the data can confirm.
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,6 @@ class DoorMatch:
 
 
 def identify_at_door(db: Connection, gallery: Gallery, recogniser: Recogniser, templates: Floats) -> DoorMatch | None:
-    """A door can ask nobody, so it refuses a twin, and a face that fits two people."""
+    """A door has no review, so it refuses a twin and any face that matches two people."""
     match = identify_face(templates, gallery, recogniser, present_threshold(STRANGER_RATE, len(gallery.people)))
     return DoorMatch(find_person(db, match.code), match.score) if match else None

@@ -1,7 +1,7 @@
-"""Which faces a door trusts. Whoever may enrol must not thereby get to say who comes in.
+"""Which photos a door accepts, so that the right to enrol people is not also the right to admit them.
 
-A door takes the photos that an id has when it first finds that id on its list. Any later one waits for approval.
-It keeps digests only, so nothing of an erased person stays behind.
+A door approves the photos that an id has when that id first appears on its list. Later photos wait for approval. Only
+digests are stored, so nothing of an erased person remains.
 """
 
 import hashlib
@@ -33,31 +33,34 @@ _CONSENT_HINT = Hint(
 
 
 def load_approved_gallery(db: Connection, vault: Vault, door: Camera) -> tuple[Gallery, list[str]]:
-    """With the ids that have a photo which is not among them."""
-    enrolled, approved = (
+    """Return the door's approved faces, and the ids that have a photo waiting for approval."""
+    enrolled, approvals = (
         _load_enrolled(db, vault, set(door.allow) - _read_ids_without_door_consent(db, door)),
         _read_approvals(db, door),
     )
-    trusted, waiting = Gallery([], [], []), []
+    gallery, waiting = Gallery([], [], []), []
     for code, rows, twins in zip(enrolled.people, enrolled.templates, enrolled.twins, strict=True):
-        kept = [digest in approved.get(_digest_id(vault, code), ()) for digest in _digest_templates(rows)]
-        if any(kept):
-            trusted.people.append(code)
-            trusted.templates.append(rows[kept])
-            trusted.twins.append(twins)
-        if not all(kept):
+        is_approved = [digest in approvals.get(_digest_id(vault, code), ()) for digest in _digest_templates(rows)]
+        if any(is_approved):
+            gallery.people.append(code)
+            gallery.templates.append(rows[is_approved])
+            gallery.twins.append(twins)
+        if not all(is_approved):
             waiting.append(code)
-    return trusted, waiting
+    return gallery, waiting
 
 
 def describe_exclusions(db: Connection, vault: Vault, door: Camera) -> str:
-    """Who on the list cannot come in, and what would mend that."""
-    (trusted, waiting), unwilling = load_approved_gallery(db, vault, door), _read_ids_without_door_consent(db, door)
-    faceless = set(door.allow).difference(trusted.people, waiting, unwilling)
+    """Say who on the door's list cannot be admitted, and how to fix that."""
+    (gallery, waiting), without_consent = (
+        load_approved_gallery(db, vault, door),
+        _read_ids_without_door_consent(db, door),
+    )
+    without_face = set(door.allow).difference(gallery.people, waiting, without_consent)
     notices = (
-        (unwilling, _NO_CONSENT, _CONSENT_HINT),
+        (without_consent, _NO_CONSENT, _CONSENT_HINT),
         (waiting, "New photos of {} wait for approval.", Hint(cli="`tallycam camera approve` gives it.")),
-        (faceless, "Allowed, but with no face that it may recognise: {}.", Hint()),
+        (without_face, "Allowed, but with no face that it may recognise: {}.", Hint()),
     )
     return join_messages(
         " ", (Message(text.format(short_list(sorted(codes))), hint) for codes, text, hint in notices if codes)
@@ -65,13 +68,13 @@ def describe_exclusions(db: Connection, vault: Vault, door: Camera) -> str:
 
 
 def update_approvals(db: Connection, vault: Vault, door: Camera, approving: Collection[str] = ()) -> None:
-    """Trust the present photos of those who are new on the list, and of those named."""
+    """Approve the current photos of people who are new on the list, and of those in `approving`."""
     enrolled, before = _load_enrolled(db, vault, door.allow), _read_approvals(db, door)
-    present = dict(zip(enrolled.people, map(_digest_templates, enrolled.templates), strict=True))
+    current_digests = dict(zip(enrolled.people, map(_digest_templates, enrolled.templates), strict=True))
     after = {}
     for code in door.allow:
         key = _digest_id(vault, code)
-        after[key] = before[key] if key in before and code not in approving else present.get(code, [])
+        after[key] = before[key] if key in before and code not in approving else current_digests.get(code, [])
     if after != before:
         write_fact(db, f"door {door.name}", after)
         record_access_change(db)
@@ -80,14 +83,16 @@ def update_approvals(db: Connection, vault: Vault, door: Camera, approving: Coll
 def approve_photos(
     door: str, codes: Collection[str], file: ConfigFile = None, *, by: str | None = None, site: SiteFolder = None
 ) -> None:
-    """Let a door trust the photos that these people have now."""
+    """Approve these people's current photos for a door."""
     opened, camera = Site.open(site), find_camera(door, file, site=site)
     register = open_register(opened)
     with register.site.writing() as db:
-        if unwilling := _read_ids_without_door_consent(db, camera).intersection(codes):
-            raise TallycamError(Message(_NO_CONSENT.format(short_list(sorted(unwilling))), _CONSENT_HINT))
-        if lacking := set(codes).difference(_load_enrolled(db, register.site.vault, camera.allow).people):
-            raise TallycamError(f"{min(lacking)} is not on the list of {door}, or has no face that it may recognise.")
+        if without_consent := _read_ids_without_door_consent(db, camera).intersection(codes):
+            raise TallycamError(Message(_NO_CONSENT.format(short_list(sorted(without_consent))), _CONSENT_HINT))
+        if missing_codes := set(codes).difference(_load_enrolled(db, register.site.vault, camera.allow).people):
+            raise TallycamError(
+                f"{min(missing_codes)} is not on the list of {door}, or has no face that it may recognise."
+            )
         update_approvals(db, register.site.vault, camera, codes)
     with changing(opened, by) as change:
         change.log("door", f"{door}: photos approved, for {len(set(codes))} on its list")
@@ -99,9 +104,9 @@ def _read_ids_without_door_consent(db: Connection, door: Camera) -> set[str]:
 
 
 def _load_enrolled(db: Connection, vault: Vault, codes: Collection[str]) -> Gallery:
-    """Of those among them whose consent is in force, and whom a camera may recognise."""
-    sought = select(people.c.code).where(people.c.code.in_(codes), people.c.by_hand.is_(None))
-    return load_gallery(db, vault, codes=db.scalars(sought).all())
+    """Load the faces of those among these people whose consent is in force and whom a camera may recognise."""
+    recognisable = select(people.c.code).where(people.c.code.in_(codes), people.c.by_hand.is_(None))
+    return load_gallery(db, vault, codes=db.scalars(recognisable).all())
 
 
 def _read_approvals(db: Connection, door: Camera) -> dict[str, list[str]]:
@@ -113,5 +118,5 @@ def _digest_templates(templates: Floats) -> list[str]:
 
 
 def _digest_id(vault: Vault, code: str) -> str:
-    """Ids are few enough to guess, so a plain hash would name someone who has been forgotten."""
+    """Use a keyed digest: ids can be guessed, so a plain hash would identify someone who has been erased."""
     return vault.digest(f"door {code}")

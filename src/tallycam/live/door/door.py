@@ -1,4 +1,4 @@
-"""A door's round: sleep, wait for a face, put the challenge, decide."""
+"""A door's loop: sleep, wait for a face, run the liveness challenge and decide."""
 
 import math
 import time
@@ -29,15 +29,17 @@ from tallycam.media.live_feed import LiveFeed
 from tallycam.store.changes import changing
 from tallycam.store.rows import now
 
-AWAKE_S = 10.0  # without a face
-VERDICT_S = 3.0  # on the screen
-REFRESH_EVERY_S = 30.0  # how often a sleeping door looks at the register
+AWAKE_S = 10.0  # how long a door stays awake without seeing a face
+VERDICT_S = 3.0  # how long the decision stays on the screen
+REFRESH_EVERY_S = 30.0  # how often a sleeping door rereads the register
 _SAMPLE_EVERY_S = 0.2
-_WORKING_SIDE_PX = 640  # A blink is brief, so every frame must be quick.
+_WORKING_SIDE_PX = 640  # A blink is brief, so every frame must be processed quickly.
 _MIN_FACE_PX = 80  # at that size
 _MAX_HEAD_TURN = 0.35
 _FACING_S = 0.7  # Someone who only walks past starts no challenge, which would count as a failure.
-_PATCHES, _CHANGE, _MOVED_SHARE = (64, 48), 15, 0.01
+_MOTION_GRID = 64, 48
+_MIN_GREY_CHANGE = 15  # for a cell of the grid to count as changed
+_MIN_CHANGED_SHARE = 0.01  # of the cells, to wake the door
 
 _ASLEEP = DoorScreen("asleep", "Step up to the camera.")
 _READY = DoorScreen("ready", "Come close and look at the camera.")
@@ -53,8 +55,8 @@ class DoorJob(CameraJob):
         self._sensor: Sensor | None = None
         self._register = context.register
         self._room_id: int | None = None
-        self._movement = _MotionDetector()
-        self._noted = self._closed = False
+        self._motion = _MotionDetector()
+        self._has_updated_approvals = self._closed = False
 
     def prepare(self) -> None:
         door = self.camera
@@ -63,26 +65,26 @@ class DoorJob(CameraJob):
         if door.sensor_pin is not None and not self._closed and self._sensor is None:
             self._sensor = Sensor(door.sensor_pin)
         self._register.check_usable()
-        if not self._noted:
+        if not self._has_updated_approvals:
             with self._register.site.writing() as db:
                 update_approvals(db, self._register.site.vault, door)
-            self._noted = True
+            self._has_updated_approvals = True
         self._refresh()
-        self.context.models.faces("door")
-        self.context.models.mesh()
+        self.context.models.get_face_models("door")
+        self.context.models.get_mesh()
 
     def run(self, feed: LiveFeed) -> None:
         try:
             while feed.is_up:
                 self._wait_for_lockout(feed)
                 self._refresh()
-                methods = self.context.models.faces("door")
+                models = self.context.models.get_face_models("door")
                 if not self.awake:
                     self._sleep(feed)
-                elif not self._await_face(feed, methods.detector):
+                elif not self._await_face(feed, models.detector):
                     self.awake = False
-                elif self._attempt(feed, methods):
-                    self._await_leaving(feed, methods.detector)
+                elif self._attempt(feed, models):
+                    self._await_leaving(feed, models.detector)
         finally:
             self.screen, self.awake = DoorScreen(), False
 
@@ -115,78 +117,83 @@ class DoorJob(CameraJob):
 
     def _sleep(self, feed: LiveFeed) -> None:
         self.screen = _ASLEEP
-        stirred: Callable[[Frame], bool] = self._movement if self._sensor is None else self._is_sensor_triggered
-        self.awake = any(map(stirred, _sample_frames(feed, REFRESH_EVERY_S)))
+        should_wake: Callable[[Frame], bool] = self._motion if self._sensor is None else self._is_sensor_triggered
+        self.awake = any(map(should_wake, _sample_frames(feed, REFRESH_EVERY_S)))
 
     def _is_sensor_triggered(self, _frame: Frame) -> bool:
         return self._sensor is not None and self._sensor.was_triggered()
 
-    def _await_face(self, feed: LiveFeed, finder: FaceDetector) -> bool:
+    def _await_face(self, feed: LiveFeed, detector: FaceDetector) -> bool:
         self.screen, since_s = _READY, math.inf
         for frame in _sample_frames(feed, AWAKE_S):
-            since_s = min(since_s, frame.time_s) if _is_facing_door(frame, finder) else math.inf
+            since_s = min(since_s, frame.time_s) if _is_facing_door(frame, detector) else math.inf
             if frame.time_s - since_s >= _FACING_S:
                 return True
         return since_s < math.inf and feed.is_up
 
-    def _await_leaving(self, feed: LiveFeed, finder: FaceDetector) -> None:
-        all(_is_facing_door(frame, finder) for frame in _sample_frames(feed, AWAKE_S))
+    def _await_leaving(self, feed: LiveFeed, detector: FaceDetector) -> None:
+        all(_is_facing_door(frame, detector) for frame in _sample_frames(feed, AWAKE_S))
 
-    def _attempt(self, feed: LiveFeed, methods: FaceModels) -> bool:
-        # It is a failure until it succeeds: neither walking off nor cutting the power buys another draw of actions.
+    def _attempt(self, feed: LiveFeed, models: FaceModels) -> bool:
+        # An attempt counts as a failure until it succeeds. Otherwise, walking away or cutting the power would give an
+        # impostor a new random challenge at no cost.
         with self._register.site.writing() as db:
             lockout.count_failure(db, self.camera)
         challenge = Challenge.random()
-        examiner = ChallengeRunner(challenge, methods.detector, self.context.models.mesh(), methods.recogniser)
+        runner = ChallengeRunner(challenge, models.detector, self.context.models.get_mesh(), models.recogniser)
 
         def prompt(text: str) -> None:
             self.screen = DoorScreen("challenge", text, challenge.done + 1, len(challenge.actions))
 
-        examiner.run(map(_downscale, feed.clip()), prompt)
-        admitted, locked_out = self._decide(challenge, examiner.crop, methods)
-        if admitted:
-            self._admit(admitted.person)
+        runner.run(map(_downscale, feed.clip()), prompt)
+        match, locked_out = self._decide(challenge, runner.crop, models)
+        if match:
+            self._admit(match.person)
         else:
-            # The screen does not tell a failed challenge from an unknown face, which would guide an impostor.
+            # A failed challenge and an unknown face show the same text, so that an impostor learns nothing.
             self.screen = DoorScreen("refused", "Not admitted. Please try again.")
             self.context.outbox.send_now(
                 make_event(self.camera, "door", outcome="locked_out" if locked_out else "refused")
             )
         feed.idle(VERDICT_S, _SAMPLE_EVERY_S)
-        return admitted is not None
+        return match is not None
 
-    def _decide(self, challenge: Challenge, crop: Pixels | None, methods: FaceModels) -> tuple[DoorMatch | None, bool]:
-        """Nobody comes in unless the log has it. Also returns whether the door is now locked out."""
-        door, admitted = self.camera, None
-        if self.context.models.faces("door") is not methods:
+    def _decide(self, challenge: Challenge, crop: Pixels | None, models: FaceModels) -> tuple[DoorMatch | None, bool]:
+        """Decide and log the attempt before the door opens.
+
+        Returns the match, and whether the door is now locked out.
+        """
+        door, match = self.camera, None
+        if self.context.models.get_face_models("door") is not models:
             challenge.passed, challenge.reason = False, "the site's face models changed"
         self._register.check_usable()
         with changing(self._register.site, self.author) as change:
-            found = {}
+            findings = {}
             if challenge.passed and crop is not None:
-                gallery, recogniser = load_approved_gallery(change.db, change.vault, door)[0], methods.recogniser
-                admitted = identify_at_door(change.db, gallery, recogniser, recogniser.portrait_templates(crop[None]))
-                if admitted:
+                gallery, recogniser = load_approved_gallery(change.db, change.vault, door)[0], models.recogniser
+                match = identify_at_door(change.db, gallery, recogniser, recogniser.portrait_templates(crop[None]))
+                if match:
                     lockout.clear_failures(change.db, door)
                     evidence = encode_face_crop(crop) if door.room else None
-                    found[admitted.person.id] = PersonFinding("present", admitted.score, change.at, crop=evidence)
+                    findings[match.person.id] = PersonFinding("present", match.score, change.at, crop=evidence)
             locked_out = lockout.locked_until(change.db, door) is not None
-            outcome = "admitted" if admitted else f"refused: {challenge.reason or 'not recognised as anyone allowed'}"
-            outcome += "; locked out" * locked_out
-            seen = split_findings(change.db, found)[0]
+            outcome = "admitted" if match else f"refused: {challenge.reason or 'not recognised as anyone allowed'}"
+            if locked_out:
+                outcome += "; locked out"
+            seen = split_findings(change.db, findings)[0]
             attempt = DoorAttempt(
-                camera=door.name, at=change.at, room_id=self._room_id, models=methods.models, seen=seen, outcome=outcome
+                camera=door.name, at=change.at, room_id=self._room_id, models=models.models, seen=seen, outcome=outcome
             )
             self._register.record(change, attempt)
         self.notify(f"{outcome}.")
-        return admitted, locked_out
+        return match, locked_out
 
-    def _admit(self, who: Person) -> None:
+    def _admit(self, person: Person) -> None:
         door = self.camera
         if self._relay:
             self._relay.pulse(door.unlock_s)
-        self.screen = DoorScreen("admitted", f"Welcome, {who.name or who.code}.")
-        self.context.outbox.send_now(make_event(door, "door", who.id, outcome="admitted"))
+        self.screen = DoorScreen("admitted", f"Welcome, {person.name or person.code}.")
+        self.context.outbox.send_now(make_event(door, "door", person.id, outcome="admitted"))
 
 
 def _sample_frames(feed: LiveFeed, seconds: float) -> Iterator[Frame]:
@@ -203,9 +210,9 @@ def _downscale(frame: Frame) -> Frame:
     return Frame(rescale(frame.pixels, min(1.0, _WORKING_SIDE_PX / max(frame.bounds))), frame.time_s)
 
 
-def _is_facing_door(frame: Frame, finder: FaceDetector) -> bool:
-    faces = finder.detect(_downscale(frame))
-    faces = faces[faces.score >= finder.config.start_score]
+def _is_facing_door(frame: Frame, detector: FaceDetector) -> bool:
+    faces = detector.detect(_downscale(frame))
+    faces = faces[faces.score >= detector.config.start_score]
     if not len(faces):
         return False
     nearest = areas(faces.xyxy).argmax()
@@ -215,15 +222,15 @@ def _is_facing_door(frame: Frame, finder: FaceDetector) -> bool:
 
 
 class _MotionDetector:
-    """Whether a frame differs from the recent ones. Slow changes of light fade into those."""
+    """Detects whether a frame differs from a running average, which absorbs slow changes of light."""
 
     def __init__(self) -> None:
-        self._usual: np.ndarray | None = None
+        self._background: np.ndarray | None = None
 
     def __call__(self, frame: Frame) -> bool:
-        patches = resize(frame.grey, *_PATCHES).astype(np.float32)
-        if self._usual is None:
-            self._usual = patches
-        moved = (cv2.absdiff(patches, self._usual) > _CHANGE).mean() > _MOVED_SHARE
-        cv2.accumulateWeighted(patches, self._usual, 0.1)
+        patches = resize(frame.grey, *_MOTION_GRID).astype(np.float32)
+        if self._background is None:
+            self._background = patches
+        moved = (cv2.absdiff(patches, self._background) > _MIN_GREY_CHANGE).mean() > _MIN_CHANGED_SHARE
+        cv2.accumulateWeighted(patches, self._background, 0.1)
         return bool(moved)

@@ -1,4 +1,4 @@
-"""A door's wires: the relay that unlocks it, and the sensor that wakes it."""
+"""A door's GPIO devices: the relay that unlocks it and the sensor that wakes it."""
 
 import importlib.util
 import sys
@@ -15,7 +15,7 @@ from tallycam.messages import Hint, Message
 from tallycam.store.site import SiteFolder
 
 _LOCKING_TRIES = 3
-_driver_errors: list[str] = []  # gpiozero says once, as a warning, why it passed over each driver.
+_driver_errors: list[str] = []  # gpiozero warns only once about why it skipped each driver.
 
 
 @contextmanager
@@ -23,12 +23,16 @@ def _gpio(pin: int) -> Iterator[Any]:
     import gpiozero
 
     try:
-        with warnings.catch_warnings(record=True, action="always") as warned:
+        with warnings.catch_warnings(record=True, action="always") as caught_warnings:
             try:
                 yield gpiozero
             finally:
-                if passed_over := [str(row.message) for row in warned if row.category is gpiozero.PinFactoryFallback]:
-                    _driver_errors[:] = passed_over
+                if skipped_drivers := [
+                    str(warning.message)
+                    for warning in caught_warnings
+                    if warning.category is gpiozero.PinFactoryFallback
+                ]:
+                    _driver_errors[:] = skipped_drivers
     except gpiozero.BadPinFactory:
         raise TallycamError(Message("This machine has no GPIO pins that can be used.", _explain_lgpio())) from None
     except Exception as error:  # Each driver has errors of its own.
@@ -36,8 +40,10 @@ def _gpio(pin: int) -> Iterator[Any]:
 
 
 def _explain_lgpio() -> Hint:
-    """Why the one driver that works on every Raspberry Pi is not in use, and the cure."""
-    reasons = [fault.partition(": ")[2] for fault in _driver_errors if "lgpio" in fault.partition(":")[0]]
+    """Explain why lgpio, the only driver that works on every Raspberry Pi, is not in use, and how to fix that."""
+    reasons = [
+        driver_error.partition(": ")[2] for driver_error in _driver_errors if "lgpio" in driver_error.partition(":")[0]
+    ]
     if not reasons:
         return Hint()
     if "lgpio" not in sys.modules and importlib.util.find_spec("lgpio") is None:
@@ -54,12 +60,12 @@ def _explain_lgpio() -> Hint:
 
 
 class Relay:
-    """Locked from the start. A pulse has a thread of its own, so a job that hangs or fails cannot prolong it."""
+    """A relay that starts locked. A timer thread ends each pulse, so a job that hangs or fails cannot prolong it."""
 
     def __init__(self, pin: int, active_low: bool) -> None:
         with _gpio(pin) as gpiozero:
             self._device = gpiozero.OutputDevice(pin, active_high=not active_low, initial_value=False)
-        self._pin, self._turn = pin, threading.RLock()
+        self._pin, self._mutex = pin, threading.RLock()
         self._timer: threading.Timer | None = None
 
     @property
@@ -67,11 +73,11 @@ class Relay:
         return bool(self._device.closed)
 
     def pulse(self, seconds: float) -> None:
-        with self._turn, _gpio(self._pin):
+        with self._mutex, _gpio(self._pin):
             if self._timer:
                 self._timer.cancel()
             self._timer = threading.Timer(seconds, self._lock)
-            self._timer.start()  # First, so that it never unlocks without the means to lock.
+            self._timer.start()  # The timer starts first, so that the door never unlocks without a way to lock again.
             try:
                 self._device.on()
             except BaseException:
@@ -80,33 +86,33 @@ class Relay:
                 raise
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             if self._timer:
                 self._timer.cancel()
             self._lock()
             self._device.close()
 
     def _lock(self) -> None:
-        with self._turn:
+        with self._mutex:
             for _ in range(_LOCKING_TRIES):
                 with suppress(Exception):
                     self._device.off()
                     return
-            self._device.close()  # A pin that is let go drives no relay.
+            self._device.close()  # A released pin does not drive the relay.
 
 
 class Sensor:
     def __init__(self, pin: int) -> None:
-        self._tripped = threading.Event()
+        self._triggered = threading.Event()
         with _gpio(pin) as gpiozero:
             self._device = gpiozero.DigitalInputDevice(pin)
-            self._device.when_activated = self._tripped.set
+            self._device.when_activated = self._triggered.set
 
     def was_triggered(self) -> bool:
-        """Now, or however briefly since it was last asked."""
-        tripped = self._tripped.is_set() or bool(self._device.is_active)
-        self._tripped.clear()
-        return tripped
+        """Return whether the sensor is active now, or has been at any time since the last call."""
+        is_triggered = self._triggered.is_set() or bool(self._device.is_active)
+        self._triggered.clear()
+        return is_triggered
 
     def close(self) -> None:
         self._device.close()
@@ -114,12 +120,12 @@ class Sensor:
 
 def lock_doors(file: ConfigFile = None, *, site: SiteFolder = None) -> list[Camera]:
     """Switch every door's relay off, as after `watch` was killed in the middle of a pulse. Returns those doors."""
-    doors, faults = [camera for camera in list_cameras(file, site=site) if camera.relay_pin is not None], []
+    doors, errors = [camera for camera in list_cameras(file, site=site) if camera.relay_pin is not None], []
     for door in doors:
         try:
             Relay(door.relay_pin or 0, door.relay_active_low).close()
         except TallycamError as error:
-            faults.append(Message(f"{door.name}: ", error.message))
-    if faults:
-        raise TallycamError("\n".join(faults))
+            errors.append(Message(f"{door.name}: ", error.message))
+    if errors:
+        raise TallycamError("\n".join(errors))
     return doors

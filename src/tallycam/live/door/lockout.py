@@ -1,4 +1,4 @@
-"""Shutting a door's camera off after repeated failures. The count is on disk, so a restart does not lift it."""
+"""Locking a door out after repeated failures. The count is on disk, so a restart does not reset it."""
 
 from datetime import datetime, timedelta
 
@@ -13,7 +13,7 @@ from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 
 _MAX_DOUBLINGS = 3
-_FORGIVEN_AFTER = timedelta(hours=1)  # of quiet, beyond any lock-out
+_FORGIVEN_AFTER = timedelta(hours=1)  # without an attempt, after the end of any lock-out
 
 
 def locked_until(db: Connection, door: Camera) -> datetime | None:
@@ -33,7 +33,7 @@ def clear_failures(db: Connection, door: Camera) -> None:
 
 
 def lift_lockout(door: str, file: ConfigFile = None, *, by: str | None = None, site: SiteFolder = None) -> None:
-    """Let people try again. It unlocks nothing."""
+    """Let people try again. This does not unlock the door."""
     camera = find_camera(door, file, site=site)
     with open_register(opened := Site.open(site)).site.writing() as db:
         clear_failures(db, camera)
@@ -50,5 +50,9 @@ def _failures(db: Connection, door: Camera) -> tuple[int, datetime]:
 
 def _penalty(door: Camera, failures: int) -> timedelta:
     """Each lock-out in a row lasts twice as long as the one before."""
-    lockouts, since = divmod(failures, door.max_failures)
-    return timedelta(seconds=door.lockout_s * 2 ** min(lockouts - 1, _MAX_DOUBLINGS) if lockouts and not since else 0)
+    lockouts, failures_since_lockout = divmod(failures, door.max_failures)
+    return timedelta(
+        seconds=door.lockout_s * 2 ** min(lockouts - 1, _MAX_DOUBLINGS)
+        if lockouts and not failures_since_lockout
+        else 0
+    )

@@ -1,1 +1,1 @@
-"""Telling other systems what the cameras see."""
+"""Sending the cameras' events to other systems."""

@@ -4,8 +4,8 @@ from tallycam.live.config_schema import Camera, CameraRole
 from tallycam.live.events.event import EventBody, EventType
 
 
-def _binary_sensor(name: str, key: str, **more: object) -> EventBody:
-    return {"name": name, "value_template": f"{{{{ 'ON' if value_json.{key} else 'OFF' }}}}", **more}
+def _binary_sensor(name: str, key: str, **options: object) -> EventBody:
+    return {"name": name, "value_template": f"{{{{ 'ON' if value_json.{key} else 'OFF' }}}}", **options}
 
 
 def _numeric_sensor(name: str, key: str, state_class: str) -> EventBody:
@@ -29,14 +29,14 @@ _ENTITIES: dict[CameraRole, dict[EventType, tuple[str, EventBody]]] = {
 
 
 def build_discovery_messages(camera: Camera, topic: str) -> dict[str, EventBody]:
-    """Each entity's description, by the topic that it goes to."""
+    """Return the description of each entity, keyed by its discovery topic."""
     node = f"{topic.replace('/', '_')}_{camera.slug}"
     messages = {}
-    for kind, (component, entity) in ({"camera": ("binary_sensor", _ONLINE)} | _ENTITIES[camera.role]).items():
-        state_topic = f"{topic}/{camera.slug}/{kind}"
-        messages[f"homeassistant/{component}/{node}/{kind}/config"] = {
+    for event_type, (component, entity) in ({"camera": ("binary_sensor", _ONLINE)} | _ENTITIES[camera.role]).items():
+        state_topic = f"{topic}/{camera.slug}/{event_type}"
+        messages[f"homeassistant/{component}/{node}/{event_type}/config"] = {
             **entity,
-            "unique_id": f"{node}_{kind}",
+            "unique_id": f"{node}_{event_type}",
             "state_topic": state_topic,
             "availability_topic": f"{topic}/status",
             "device": {"identifiers": [node], "name": camera.name, "manufacturer": "Tallycam", "model": camera.role},

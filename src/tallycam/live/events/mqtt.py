@@ -1,4 +1,4 @@
-"""Events by MQTT."""
+"""Delivering events by MQTT."""
 
 import hashlib
 import json
@@ -18,7 +18,8 @@ from tallycam.live.config_schema import Camera, MqttConfig
 from tallycam.live.events.event import EventBody, UndeliveredError
 from tallycam.live.events.home_assistant import build_discovery_messages
 
-_RETAINED_TYPES = {"camera", "lesson", "attendance", "count"}  # The broker keeps the last of each. None names a person.
+# The broker retains the last event of each of these types. None of them names a person.
+_RETAINED_TYPES = {"camera", "lesson", "attendance", "count"}
 _TIMEOUT_S = 3.0
 _NO_ANSWER = "does not answer"
 
@@ -29,9 +30,10 @@ class MqttReceiver:
     def __init__(self, settings: MqttConfig, folder: Path) -> None:
         self._settings, self._status_topic = settings, f"{settings.topic}/status"
         self._entities: dict[str, str] = {}
-        self._connected, self._fault = threading.Event(), _NO_ANSWER
-        self._unanswered: tuple[str, MQTTMessageInfo] | None = None  # by its event's id
-        # Under one name, a new connection ends a dead one first. Otherwise that one's "offline" would come last.
+        self._connected, self._error = threading.Event(), _NO_ANSWER
+        self._unacknowledged: tuple[str, MQTTMessageInfo] | None = None  # the event's id and its unacknowledged message
+        # With a stable client id, the broker closes a dead connection before it accepts a new one. Otherwise the dead
+        # connection's "offline" message would arrive last.
         origin = hashlib.sha256(repr((socket.gethostname(), folder.absolute(), settings.topic)).encode()).hexdigest()
         self._client = client = Client(CallbackAPIVersion.VERSION2, f"tallycam{origin[:15]}")
         if settings.username:
@@ -49,49 +51,49 @@ class MqttReceiver:
         self._client.loop_start()
 
     def announce(self, cameras: Iterable[Camera]) -> None:
-        """An empty message takes away the entity of a camera that has been removed."""
+        """Publish the cameras' entities. An empty message removes the entity of a camera that is gone."""
         if self._settings.home_assistant:
-            described = (build_discovery_messages(camera, self._settings.topic).items() for camera in cameras)
-            current = {topic: json.dumps(entity) for entities in described for topic, entity in entities}
+            descriptions = (build_discovery_messages(camera, self._settings.topic).items() for camera in cameras)
+            current = {topic: json.dumps(entity) for entities in descriptions for topic, entity in entities}
             self._entities = dict.fromkeys(self._entities, "") | current
             if self._connected.is_set():
                 self._publish_discovery()
 
     def deliver(self, topic: str, body: EventBody) -> None:
-        topic, fleeting = f"{self._settings.topic}/{topic}", body["type"] == "door"
-        if self._connected.wait(0 if fleeting else 1):
-            if fleeting:  # Neither this client nor a broker stores a message of quality 0 for later.
-                sent = self._client.publish(topic, json.dumps(body), qos=0)
-            elif self._unanswered and self._unanswered[0] == body["id"]:  # The client sends that again by itself.
-                sent = self._unanswered[1]
+        topic, is_door_event = f"{self._settings.topic}/{topic}", body["type"] == "door"
+        if self._connected.wait(0 if is_door_event else 1):
+            if is_door_event:  # Neither this client nor a broker stores a QoS 0 message for later.
+                message = self._client.publish(topic, json.dumps(body), qos=0)
+            elif self._unacknowledged and self._unacknowledged[0] == body["id"]:  # The client resends it by itself.
+                message = self._unacknowledged[1]
             else:
-                sent = self._client.publish(topic, json.dumps(body), qos=1, retain=body["type"] in _RETAINED_TYPES)
-                self._unanswered = None if sent.rc else (body["id"], sent)
-            if _wait_until_published(sent):
+                message = self._client.publish(topic, json.dumps(body), qos=1, retain=body["type"] in _RETAINED_TYPES)
+                self._unacknowledged = None if message.rc else (body["id"], message)
+            if _wait_until_published(message):
                 return
-        raise UndeliveredError(f"the broker {self._settings.host} {self._fault}")
+        raise UndeliveredError(f"the broker {self._settings.host} {self._error}")
 
     def close(self) -> None:
         if self._connected.is_set():
             _wait_until_published(self._client.publish(self._status_topic, "offline", qos=1, retain=True))
         self._client.disconnect()
-        # It waits for the client's thread, which a name lookup or a full socket can hold for a long time.
-        stopping = threading.Thread(target=self._stop_loop, daemon=True)
-        stopping.start()
-        stopping.join(_TIMEOUT_S)
+        # Stopping waits for the client's thread, which a name lookup or a full socket can block for a long time.
+        thread = threading.Thread(target=self._stop_loop, daemon=True)
+        thread.start()
+        thread.join(_TIMEOUT_S)
 
     def _stop_loop(self) -> None:
-        with suppress(AttributeError):  # The client forgets a thread that ends just as it is joined.
+        with suppress(AttributeError):  # The client raises this if its thread ends just as it is joined.
             self._client.loop_stop()
 
     def _on_connect_fail(self, _client: Client, _data: Any) -> None:
-        """The client passes no cause, but calls this while it handles one."""
+        """Record the cause. The client does not pass it, but calls this while it handles the exception."""
         error = sys.exception()
         cause = getattr(error, "verify_message", None) or getattr(error, "strerror", None)
-        self._fault = f"cannot be reached: {cause}" if cause else _NO_ANSWER
+        self._error = f"cannot be reached: {cause}" if cause else _NO_ANSWER
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, outcome: Any, _properties: Any) -> None:
-        self._fault = f"refused the connection: {outcome}" if outcome.is_failure else _NO_ANSWER
+        self._error = f"refused the connection: {outcome}" if outcome.is_failure else _NO_ANSWER
         if not outcome.is_failure:
             client.publish(self._status_topic, "online", qos=1, retain=True)
             self._connected.set()
@@ -102,8 +104,8 @@ class MqttReceiver:
             self._client.publish(topic, entity, qos=1, retain=True)
 
 
-def _wait_until_published(sent: MQTTMessageInfo) -> bool:
+def _wait_until_published(message: MQTTMessageInfo) -> bool:
     with suppress(RuntimeError, ValueError):
-        sent.wait_for_publish(_TIMEOUT_S)
-        return sent.is_published()
+        message.wait_for_publish(_TIMEOUT_S)
+        return message.is_published()
     return False

@@ -1,4 +1,4 @@
-"""Events by HTTP, signed."""
+"""Delivering signed events by HTTP."""
 
 import hmac
 import json
@@ -11,12 +11,12 @@ from urllib.parse import urlsplit, urlunsplit
 from tallycam.live.config_schema import WebhookConfig
 from tallycam.live.events.event import DOOR_EVENT_TTL_S, EventBody, UndeliveredError
 
-_TIMEOUT_S = DOOR_EVENT_TTL_S / 2  # each, to connect and to be answered
+_TIMEOUT_S = DOOR_EVENT_TTL_S / 2  # once for connecting and once for the response
 _PERMANENT_FAILURES = {HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY}
 
 
 class WebhookReceiver:
-    """It follows no redirect: events go to the address that was given, and nowhere else."""
+    """Follows no redirect, so that events go only to the configured address."""
 
     name = "webhook"
 

@@ -1,4 +1,4 @@
-"""Who has access and what people have agreed to, as a site last knew it: what a restore must not go back on."""
+"""The latest state of access and consent, which a restore must not undo."""
 
 import tomllib
 from collections import defaultdict
@@ -29,31 +29,34 @@ class AccountState(BaseModel):
 
 
 class AccessState(BaseModel):
-    """Rows are known by names, hashes and tags, since their numbers may differ between copies of a register."""
+    """Rows are identified by names, hashes and tags, because their ids may differ between copies of a register."""
 
     changed_at: AwareDatetime
     accounts: dict[str, AccountState]
     courses: list[str]
     courses_set_at: dict[str, str]
     tokens: dict[str, dict[str, Any]]  # their options, by hash
-    consents: dict[str, list[dict[str, Any]]]  # all of anyone whose terms have changed; here and below, by their tags
+    # This holds every consent of anyone whose terms have changed. It and `flags` are keyed by people's tags.
+    consents: dict[str, list[dict[str, Any]]]
     flags: dict[str, dict[str, str]]  # by column of `people`
     retention: dict[str, int]  # the settings for what is kept of faces, and for how long
-    approvals: dict[str, dict[str, list[str]]]  # the photos that each door trusts, by the name of its fact
+    approvals: dict[str, dict[str, list[str]]]  # each door's approved photos, by the name of its fact
     dropped_portraits: set[str] = set()
 
     @classmethod
     def read(cls, db: Connection) -> Self:
-        taught = defaultdict(list)
+        courses_by_account = defaultdict(list)
         for account_id, code in db.execute(select(teaching.c.account_id, courses.c.code).join(courses)):
-            taught[account_id].append(code)
+            courses_by_account[account_id].append(code)
         histories = defaultdict(list)
         for row in db.execute(_changed_consents()).mappings():
             histories[row["tags"]].append({column.name: row[column] for column in CONSENT_COLUMNS})
         return cls(
             changed_at=read_last_access_change(db),
             accounts={
-                row.name: AccountState(role=row.role, password_hash=row.password_hash, courses=taught[row.id])
+                row.name: AccountState(
+                    role=row.role, password_hash=row.password_hash, courses=courses_by_account[row.id]
+                )
                 for row in db.execute(select(accounts))
             },
             courses=list(db.scalars(select(courses.c.code))),
@@ -71,29 +74,29 @@ class AccessState(BaseModel):
 
 
 def _changed_consents() -> Select[Any]:
-    """Most people only ever renew on the same terms, and then no backup holds a wider consent of theirs."""
+    """Select the consents of people whose terms have changed. For anyone else, no backup holds a wider consent."""
     last, earlier = consents.alias(), consents.alias()
     differs = or_(
         last.c.expires_at < earlier.c.expires_at,
         last.c.purpose != earlier.c.purpose,
         last.c.learning.is_not(True) & last.c.learning.is_distinct_from(earlier.c.learning),
-        earlier.c.learning.is_(False),  # What was learned before they said no stays erased.
+        earlier.c.learning.is_(False),  # Templates learned before they refused stay erased.
     )
     changed = select(last.c.person_id).join(earlier, earlier.c.person_id == last.c.person_id)
     changed = changed.where(earlier.c.ended_at.is_not(None), last.c.ended_at.is_(None), differs)
-    theirs = select(people.c.tags, *CONSENT_COLUMNS).join_from(people, consents).where(people.c.id.in_(changed))
-    return theirs.order_by(consents.c.id)
+    query = select(people.c.tags, *CONSENT_COLUMNS).join_from(people, consents).where(people.c.id.in_(changed))
+    return query.order_by(consents.c.id)
 
 
 class CamerasFile(BaseModel):
-    """It holds the doors' lists, and says where events go."""
+    """The text of the cameras' file, which holds the doors' lists and says where events go."""
 
     changed_ns: int
     text: str
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        """None if it is missing or damaged: then it says nothing of who was taken off a door."""
+        """Return None if the file is missing or damaged, since it then cannot show who was removed from a door."""
         with suppress(OSError, ValueError, RecursionError):
             path = folder / CAMERAS_FILE
             changed_ns, text = path.stat().st_mtime_ns, path.read_text("utf-8-sig")
@@ -103,7 +106,7 @@ class CamerasFile(BaseModel):
 
 
 class AccessRecord(BaseModel):
-    """It is kept, sealed, in each list of erasures."""
+    """The record of access that is stored, encrypted, in each erasure list."""
 
     access: AccessState
     cameras: CamerasFile | None
@@ -116,9 +119,9 @@ class AccessRecord(BaseModel):
         return vault.seal(self.model_dump_json().encode(), _PURPOSE)
 
     def merge_newer(self, access: AccessState, cameras: CamerasFile | None) -> "AccessRecord":
-        """Each part stays if it is the newer, as it is after a restore."""
+        """Return the newer version of each part. After a restore, the stored version is the newer."""
         files = [file for file in (cameras, self.cameras) if file]
         return AccessRecord(
-            access=max(access, self.access, key=lambda known: known.changed_at),
+            access=max(access, self.access, key=lambda state: state.changed_at),
             cameras=max(files, key=lambda file: file.changed_ns, default=None),
         )

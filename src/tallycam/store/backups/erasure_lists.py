@@ -1,6 +1,6 @@
-"""What a restore must not go back on: the tombstones, and a sealed record of access and consent.
+"""Erasure lists, which hold what a restore must not undo: tombstones and an encrypted record of access and consent.
 
-Copies are kept in the site's folder and beside its backups, so that they outlast the machine.
+Copies are kept in the site's folder and beside its backups, so that they survive the loss of the machine.
 """
 
 import base64
@@ -24,7 +24,8 @@ from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import tombstones
 from tallycam.store.vault import Vault
 
-_FOLDERS_FILE = ".erasure-lists.json"  # This machine's backup folders, each with the state that it was last told.
+# This file lists the machine's backup folders, each with the state last written to it.
+_FOLDERS_FILE = ".erasure-lists.json"
 
 
 class Tombstone(NamedTuple):
@@ -51,24 +52,26 @@ def erasure_list_name(key_check: str) -> str:
 
 def read_erasure_list(path: Path, key_check: str) -> ErasureList:
     with file_errors(path, "read"), suppress(ValueError, KeyError, TypeError, RecursionError):
-        found = json.loads(path.read_bytes())
-        stones = {Tombstone(one, tag, why, datetime.fromisoformat(at)) for one, tag, why, at in found["tombstones"]}
-        sealed = base64.b64decode(found.get("access", ""))
-        if found["site"] == key_check and found["sha256"] == _digest(stones):
-            return ErasureList(datetime.fromisoformat(found["written_at"]), stones, sealed)
+        content = json.loads(path.read_bytes())
+        tombstone_set = {
+            Tombstone(row_id, tag, why, datetime.fromisoformat(at)) for row_id, tag, why, at in content["tombstones"]
+        }
+        sealed = base64.b64decode(content.get("access", ""))
+        if content["site"] == key_check and content["sha256"] == _digest(tombstone_set):
+            return ErasureList(datetime.fromisoformat(content["written_at"]), tombstone_set, sealed)
     raise FileError(path, "is damaged, or is not this site's list of erasures")
 
 
-def _rows(stones: set[Tombstone]) -> list[list[str]]:
-    return sorted([*stone[:3], stone.at.isoformat()] for stone in stones)
+def _rows(tombstone_set: set[Tombstone]) -> list[list[str]]:
+    return sorted([*tombstone[:3], tombstone.at.isoformat()] for tombstone in tombstone_set)
 
 
-def _digest(stones: set[Tombstone]) -> str:
-    return hashlib.sha256(json.dumps(_rows(stones)).encode()).hexdigest()
+def _digest(tombstone_set: set[Tombstone]) -> str:
+    return hashlib.sha256(json.dumps(_rows(tombstone_set)).encode()).hexdigest()
 
 
 def read_list_state(db: Connection, folder: Path) -> list[object]:
-    """It changes whenever the lists have to."""
+    """Return a value that changes whenever the erasure lists must be rewritten."""
     cameras_ns = None
     with suppress(OSError):
         cameras_ns = (folder / CAMERAS_FILE).stat().st_mtime_ns
@@ -80,29 +83,31 @@ def has_backups(folder: Path) -> bool:
 
 
 def update_erasure_lists(database: Database, folder: Path, state: list[object]) -> list[Path]:
-    """Rewrite those that were told another `state`. Returns the backup folders that could not be reached."""
+    """Rewrite the lists that were written for another `state`. Returns the backup folders that could not be reached."""
     places = {".": [0]} | _read_folders(folder)
-    compared = len(state) if len(places) > 1 else 1  # Without a backup, no access can come back.
-    behind = [place for place, told in places.items() if told[:compared] != state[:compared]]
-    unreached = write_erasure_lists([folder / place for place in behind], database, folder) if behind else {}
-    return [place for place in unreached if place != folder]
+    compared_length = len(state) if len(places) > 1 else 1  # Without a backup, no access can come back.
+    outdated = [
+        place for place, written_state in places.items() if written_state[:compared_length] != state[:compared_length]
+    ]
+    unreachable = write_erasure_lists([folder / place for place in outdated], database, folder) if outdated else {}
+    return [place for place in unreachable if place != folder]
 
 
 def write_erasure_lists(
     places: list[Path], database: Database, folder: Path, *, is_new: bool = False
 ) -> dict[Path, FileError]:
-    """From now on. Returns what went wrong, by place."""
-    from tallycam.store.backups.access import AccessRecord, AccessState, CamerasFile  # pydantic takes a while to load.
+    """Write a list in each folder and register the folder for later updates. Returns the errors by folder."""
+    from tallycam.store.backups.access import AccessRecord, AccessState, CamerasFile  # pydantic is slow to import.
 
-    vault, record, faults = None, None, {}
+    vault, record, errors = None, None, {}
     with database.reading() as db:
-        key_check, stones, state = read_fact(db, "key_check"), read_tombstones(db), read_list_state(db, folder)
+        key_check, tombstone_set, state = read_fact(db, "key_check"), read_tombstones(db), read_list_state(db, folder)
         if is_new or has_backups(folder):
             with suppress(FileError):  # Erasures are listed even while the key is lost.
                 vault = Vault.load_for_site(folder, key_check)
                 record = AccessRecord(access=AccessState.read(db), cameras=CamerasFile.read(folder))
 
-    def sealed_after(earlier: bytes) -> bytes:
+    def merge_access(earlier: bytes) -> bytes:
         if not (vault and record):
             return earlier
         with suppress(FileError, ValueError):
@@ -116,36 +121,41 @@ def write_erasure_lists(
                 # A folder that has lost its list may be the mount point of a disk that has been taken away.
                 if not (is_new or place == folder or path.exists()):
                     raise FileError(path, "is missing")
-            _rewrite(path, key_check, stones, sealed_after)
+            _rewrite(path, key_check, tombstone_set, merge_access)
             _record_folder(folder, path, state if record else state[:1], prune=is_new)
         except FileError as error:
-            faults[place] = error
-    return faults
+            errors[place] = error
+    return errors
 
 
-def _rewrite(path: Path, key_check: str, stones: set[Tombstone], sealed_after: Callable[[bytes], bytes]) -> None:
+def _rewrite(path: Path, key_check: str, tombstone_set: set[Tombstone], merge_access: Callable[[bytes], bytes]) -> None:
     with _lock_file(path):
         earlier = ErasureList(now(), set(), b"")
-        with suppress(FileError):  # Another server, or the machine before this one, may know more.
+        with suppress(FileError):  # Another server, or an earlier machine, may have listed more erasures.
             earlier = read_erasure_list(path, key_check)
-        stones = stones | earlier.tombstones
-        content = {"site": key_check, "written_at": now().isoformat(), "sha256": _digest(stones)}
-        content["access"] = base64.b64encode(sealed_after(earlier.sealed_access)).decode()
-        write_private(path, json.dumps(content | {"tombstones": _rows(stones)}).encode())
+        tombstone_set = tombstone_set | earlier.tombstones
+        content = {"site": key_check, "written_at": now().isoformat(), "sha256": _digest(tombstone_set)}
+        content["access"] = base64.b64encode(merge_access(earlier.sealed_access)).decode()
+        write_private(path, json.dumps(content | {"tombstones": _rows(tombstone_set)}).encode())
 
 
 def _record_folder(folder: Path, path: Path, state: list[object], *, prune: bool) -> None:
     with _lock_file(folder / _FOLDERS_FILE):
         places = _read_folders(folder) | {"." if path.parent == folder else str(path.parent.absolute()): state}
         if prune:
-            places = {name: told for name, told in places.items() if (folder / name / path.name).exists()}
+            places = {
+                name: written_state for name, written_state in places.items() if (folder / name / path.name).exists()
+            }
         write_private(folder / _FOLDERS_FILE, json.dumps(places).encode())
 
 
 def _read_folders(folder: Path) -> dict[str, list[Any]]:
     with suppress(OSError, ValueError):
         places = dict(json.loads((folder / _FOLDERS_FILE).read_bytes()))
-        return {name: told if isinstance(told, list) else [told] for name, told in places.items()}
+        return {
+            name: written_state if isinstance(written_state, list) else [written_state]
+            for name, written_state in places.items()
+        }
     return {}
 
 

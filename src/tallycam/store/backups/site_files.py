@@ -1,4 +1,4 @@
-"""Which files of a site's folder belong in a backup, and the place where one is put together or taken apart."""
+"""Which of a site's files belong in a backup, and the staging folder in which a backup is packed or unpacked."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from tallycam.files import DRAFT_PATTERN, write_private
 
 _STAGING = ".staging"
 _DRAFT_NOTE = ".draft"
-# The key and the database's whereabouts; what belongs to a running program; and half-finished uploads.
+# A backup excludes the key, the database and its URL, the files of running programs, and unfinished uploads.
 _EXCLUDED = re.compile(
     r"key|database-url|tallycam\.db.*|tallycam-erasures-\w+\.json|watch\.(json|lock)|(scratch|studies/\d+/partial)(/.*)?"
 )
@@ -22,23 +22,23 @@ def is_backed_up(name: Path) -> bool:
     return not _EXCLUDED.fullmatch(name.as_posix()) and not any(part.startswith(".") for part in name.parts)
 
 
-def list_backup_files(folder: Path, within: Path = Path(), above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Their names in the folder. Links are followed: the studies may well lie on a larger disk."""
-    here = (folder / within).resolve()
-    if not here.is_dir() or any(passed.is_relative_to(here) for passed in above):
+def list_backup_files(folder: Path, within: Path = Path(), ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield paths relative to the folder. Symbolic links are followed, because studies may be on a larger disk."""
+    resolved = (folder / within).resolve()
+    if not resolved.is_dir() or any(ancestor.is_relative_to(resolved) for ancestor in ancestors):
         return
-    with file_errors(here, "read"):
-        names = sorted(within / path.name for path in here.iterdir())
+    with file_errors(resolved, "read"):
+        names = sorted(within / path.name for path in resolved.iterdir())
     for name in filter(is_backed_up, names):
         if (folder / name).is_file():
             yield name
         else:
-            yield from list_backup_files(folder, name, (*above, here))
+            yield from list_backup_files(folder, name, (*ancestors, resolved))
 
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """An empty folder inside the site's own, since what is put there is not encrypted."""
+    """Yield an empty folder. It is inside the site's folder, because its contents are not encrypted."""
     from filelock import FileLock, Timeout
 
     with ExitStack() as stack:
@@ -63,7 +63,7 @@ def record_draft(stage: Path, draft: Path) -> None:
 
 
 def clear_staging(folder: Path) -> None:
-    """A backup that was killed has left copies of the register, which erasure would not reach."""
+    """Delete the copies of the register that a killed backup left behind, which erasure would not reach."""
     if (folder / _STAGING).exists():
         with suppress(TallycamError), staging(folder):
             pass
