@@ -115,7 +115,7 @@ def test_each_complaint_names_its_cause_and_no_password(written, old, new, compl
     written(WRITTEN.replace(old, new))
     with pytest.raises(TallycamError) as raised:
         add_camera(parse_camera(ROAD))
-    assert complaint in str(raised.value) and "SECRET" not in str(raised.value)
+    assert complaint in raised.value.message and "SECRET" not in raised.value.message + str(raised.value)
     assert config_path().read_text() == WRITTEN.replace(old, new)
 
 

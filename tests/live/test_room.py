@@ -55,11 +55,11 @@ def test_it_wakes_for_the_lesson_and_finds_who_is_late(hall, webcam, hook, opene
 
 
 def test_a_room_of_strangers_makes_nobody_absent_and_a_cancelled_lesson_wakes_nothing(hall, webcam, monkeypatch):
-    lesson, looks, look = add_lesson("C", now(), room="A1"), [], room.RoomJob._scan
-    monkeypatch.setattr(room.RoomJob, "_scan", lambda *arguments: looks.append(look(*arguments)))
+    lesson, scans, scan = add_lesson("C", now(), room="A1"), [], room.RoomJob._scan
+    monkeypatch.setattr(room.RoomJob, "_scan", lambda *arguments: scans.append(scan(*arguments)))
     webcam.show = people.row(7, 8).copy
     with watching({"hall": hall[0]}):
-        until(lambda: looks)
+        until(lambda: scans)
         assert tallycam.sheet("C", lesson.starts_at).having("by_hand") == ["ada", "bo", "cy", "di"]
         cancel_lesson("C", lesson.starts_at)
         until(lambda: status("hall").state == "asleep")

@@ -45,13 +45,13 @@ def test_health_metrics_and_previews(road, site):
         until(lambda: status("road").healthy and status("road").fps)
         port = health_port(log)
         assert get(port, "/healthz") == (200, json.dumps({"healthy": True, "cameras": {"road": "watching"}}))
-        families = {one.name: one.samples for one in text_string_to_metric_families(get(port, "/metrics")[1])}
-        assert [(one.labels["camera"], one.value) for one in families["tallycam_camera_up"]] == [("road", 1)]
+        families = {family.name: family.samples for family in text_string_to_metric_families(get(port, "/metrics")[1])}
+        assert [(sample.labels["camera"], sample.value) for sample in families["tallycam_camera_up"]] == [("road", 1)]
         assert decode_jpeg(fetch_preview("road", width_px=64)).shape == (48, 64, 3) and fetch_preview("other") is None
         contact = site / ENDPOINT_FILE
         assert get(port, "/preview?camera=road&width_px=64")[0] == 404 and contact.stat().st_mode & 0o777 == 0o600
         assert get(json.loads(contact.read_text())["port"], "/preview?camera=road&width_px=64")[0] == 401
-        with pytest.raises(TallycamError, match="already running"):
+        with pytest.raises(TallycamError, match="already being watched"):
             watch()
     assert status("road").state == "stopped" and fetch_door_screen("road").state == "off" and not contact.exists()
 
@@ -95,10 +95,10 @@ def test_cameras_share_models_but_not_a_learned_road(opened, need):
     need("intel-2004", "yolox-nano")
     models = CameraModels(opened, opened.folder, "CPU")
     assert (
-        models.road_detector(None) is models.road_detector("intel-2004")
-        and not models.road_detector(None).config.threads
+        models.get_road_detector(None) is models.get_road_detector("intel-2004")
+        and not models.get_road_detector(None).config.threads
     )
-    assert models.road_detector("motion") is not models.road_detector("motion")
+    assert models.get_road_detector("motion") is not models.get_road_detector("motion")
 
 
 @pytest.mark.slow
@@ -112,9 +112,9 @@ def test_face_models_follow_the_site(opened, need, tmp_path):
     need("yunet", "sface", "mobilefacenet")
     people.enroll_named(tmp_path, {"ada": 0})
     models = CameraModels(opened, opened.folder, "CPU")
-    assert models.faces("door") is models.faces("door")
+    assert models.get_face_models("door") is models.get_face_models("door")
     reembed("mobilefacenet")
-    assert models.faces("door").recogniser.name == "mobilefacenet"
+    assert models.get_face_models("door").recogniser.name == "mobilefacenet"
 
 
 _NOTING_CONNECTIONS = """

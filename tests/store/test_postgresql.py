@@ -52,8 +52,8 @@ def test_a_second_server_needs_the_key_and_then_sees_the_firsts_changes(postgres
 )
 def test_no_message_shows_a_password(postgresql, command, monkeypatch, site, url):
     monkeypatch.setenv("TALLYCAM_DATABASE_URL", url.format(socket=str(postgresql.folder).replace("/", "%2F")))
-    said = command("settings", fails=True).err
-    assert "SECRET" not in said and ("must look like" in said or "authentication failed" in said)
+    message = command("settings", fails=True).err
+    assert "SECRET" not in message and ("must look like" in message or "authentication failed" in message)
     assert not list(site.iterdir())
 
 

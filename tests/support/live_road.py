@@ -15,16 +15,16 @@ ROAD = np.random.default_rng(0).integers(60, 180, (400, 640, 1), np.uint8).repea
 
 
 class Road:
-    """A camera's ledger, fed with made-up tracks. Its line runs across the picture at y = 200."""
+    """A camera's writer, fed with made-up tracks. Its line runs across the picture at y = 200."""
 
     def __init__(self, site, start="2026-03-02T08:00", lines=("main=0,200,640,200",), scene=None):
-        drawing = CounterDefinition("usb:0", 0, list(lines), scene and "scene.toml", scene)
-        self.setup = find_or_add_setup(site, "road", drawing, Frame(ROAD))
-        self.ledger = CountWriter(site, self.setup, datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp())
+        definition = CounterDefinition("usb:0", 0, list(lines), scene and "scene.toml", scene)
+        self.setup = find_or_add_setup(site, "road", definition, Frame(ROAD))
+        self.writer = CountWriter(site, self.setup, datetime.fromisoformat(start).replace(tzinfo=UTC).timestamp())
 
     @staticmethod
     def car(*way, x=300.0):
-        """From (time, y of its feet) pairs."""
+        """From (time, y of its bottom edge) pairs."""
         times_s, feet = zip(*way, strict=True)
         time_s = np.arange(times_s[0], times_s[-1], 0.2)
         y = np.interp(time_s, times_s, feet)
@@ -42,6 +42,6 @@ class Road:
         samples = np.array([(t, brightness, 1, change(t), t == halted_s, True, 1, 0) for t in times_s], SAMPLE)
         view = self.setup.thumbnail if view is None else view
         seen = [part for part in parts if len(part.time_s)]
-        return self.ledger.add(
+        return self.writer.add(
             Segment(start_s, end_s, False, more.pop("gaps", []), [], seen, samples, view, view), **more
         )

@@ -28,9 +28,9 @@ class Wire:
 
     def cut(self):
         self.is_up = False
-        for one in self.connections.copy():
+        for connection in self.connections.copy():
             with suppress(OSError):
-                one.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(socket.SHUT_RDWR)
 
     def mend(self):
         self.is_up, self.answers, self.loses_answer_to = True, True, None

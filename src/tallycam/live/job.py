@@ -22,7 +22,7 @@ class WatchContext:
     models: CameraModels
     outbox: Outbox
     notify: Callable[[str], None]
-    db_writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "clerk"))
+    db_writer: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "database writer"))
 
     def write_later(self, write: Callable[[], object]) -> Future[object]:
         """Run writes in order on another thread, so that a camera never waits for a locked database."""

@@ -39,7 +39,7 @@ def probe_camera(camera: Camera | str, timeout_s: float = 10.0) -> CameraSnapsho
     results: queue.SimpleQueue[CameraSnapshot | Exception] = queue.SimpleQueue()
     deadline_s = time.monotonic() + timeout_s
 
-    def look() -> None:
+    def fetch_frame() -> None:
         try:
             with closing(receive_packets(address, timeout_s)) as packets:
                 before_deadline = takewhile(lambda packet: packet.arrived_s < deadline_s + 1, packets)
@@ -53,7 +53,7 @@ def probe_camera(camera: Camera | str, timeout_s: float = 10.0) -> CameraSnapsho
             results.put(error)
 
     # A name lookup or a driver can hang past any timeout of its own.
-    threading.Thread(target=look, daemon=True).start()
+    threading.Thread(target=fetch_frame, daemon=True).start()
     try:
         result = results.get(timeout=timeout_s)
     except queue.Empty:

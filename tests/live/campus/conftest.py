@@ -28,7 +28,7 @@ COURSES = {"C": ("A1", ["ada", "bo", "cy", "di"]), "D": ("B2", ["zed"])}
 
 @pytest.fixture(scope="session")
 def _made(_empty_site, tmp_path_factory):
-    """A register with made-up templates, and an empty copy."""
+    """A register with made-up templates, and an empty replica."""
     folder = shutil.copytree(_empty_site, tmp_path_factory.mktemp("campus") / "site")
     random, site, lessons = np.random.default_rng(0), Site(folder, ""), {}
     for course, (room, codes) in COURSES.items():
@@ -45,25 +45,25 @@ def _made(_empty_site, tmp_path_factory):
 
 
 class Campus:
-    """A register, and a copy that is granted the room A1, with no network between them."""
+    """A register, and a replica that leases the room A1, with no network between them."""
 
     def __init__(self, folder, lesson):
-        self.site, self.copy, self.folder, self.lesson = Site(), RegisterReplica(folder), folder, lesson
+        self.site, self.replica, self.folder, self.lesson = Site(), RegisterReplica(folder), folder, lesson
         with self.site.reading() as db:
-            self.grant = LeaseScope(room_ids=[find_room(db, "A1")], person_ids=[])
+            self.scope = LeaseScope(room_ids=[find_room(db, "A1")], person_ids=[])
         self.renew()
 
     def lease(self, held_digest):
         with self.site.reading() as db:
-            return build_lease(db, self.site.vault, self.grant, held_digest)
+            return build_lease(db, self.site.vault, self.scope, held_digest)
 
     def renew(self):
-        self.copy.renew(self)
+        self.replica.renew(self)
 
     def see(self, **outcomes):
         """Each doubtful person is shown the same face."""
         at = self.lesson.starts_at + timedelta(minutes=1)
-        with changing(self.copy.site, "camera hall") as change:
+        with changing(self.replica.site, "camera hall") as change:
             findings = {
                 find_person(change.db, code).id: PersonFinding(outcome)
                 if outcome == "absent"
@@ -71,8 +71,8 @@ class Campus:
                 for face, (code, outcome) in enumerate(outcomes.items())
             }
             seen, missed = split_findings(change.db, findings)
-            place = {"room_id": self.grant.room_ids[0], "course_id": self.lesson.course_id}
-            look = RoomSighting(
+            place = {"room_id": self.scope.room_ids[0], "course_id": self.lesson.course_id}
+            sighting = RoomSighting(
                 camera="hall",
                 at=at,
                 models={},
@@ -82,13 +82,13 @@ class Campus:
                 lesson_at=self.lesson.starts_at,
                 **place,
             )
-            self.copy.record(change, look)
-        return look
+            self.replica.record(change, sighting)
+        return sighting
 
     def deliver(self):
-        while first := self.copy.queue.first():
-            receive_sighting(self.site, first[1], self.grant, "north")
-            self.copy.queue.remove(first[0])
+        while first := self.replica.queue.first():
+            receive_sighting(self.site, first[1], self.scope, "north")
+            self.replica.queue.remove(first[0])
 
 
 @pytest.fixture

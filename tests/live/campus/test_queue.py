@@ -21,14 +21,14 @@ def keep(campus, monkeypatch, done):
     """Runs the link until `done` holds for its status. Returns what it reported."""
     monkeypatch.setattr(sync, "_QUEUE_EVERY_S", 0.01)
     monkeypatch.setattr(CampusSync, "_link", lambda _: DatabaseLink(campus.site, [HALL]))
-    told = []
-    running = CampusSync(campus.site, campus.copy, told.append)
+    notices = []
+    running = CampusSync(campus.site, campus.replica, notices.append)
     running.set_cameras([HALL])
     try:
-        until(lambda: done(campus.copy.status()))
+        until(lambda: done(campus.replica.status()))
     finally:
         running.close()
-    return " ".join(told)
+    return " ".join(notices)
 
 
 @only_sqlite
@@ -53,17 +53,17 @@ def test_one_that_is_always_refused_is_set_aside_reported_and_offered_again(camp
 def test_a_damaged_one_holds_up_neither_the_queue_nor_the_end_of_the_lease(campus):
     campus.see(ada="present")
     campus.see(bo="present")
-    with campus.copy.site.writing() as db:
+    with campus.replica.site.writing() as db:
         db.exec_driver_sql("UPDATE queued_sightings SET sealed = zeroblob(99) WHERE id = 1")
-    campus.copy.end_lease("It has left.")
+    campus.replica.end_lease("It has left.")
     campus.deliver()
-    status = campus.copy.status()
+    status = campus.replica.status()
     assert (status.people, status.queued, status.set_aside) == (0, 0, 1) and "damaged" in status.refusal
 
 
 @only_sqlite
 def test_only_an_answer_about_the_sighting_is_a_refusal(campus):
-    statuses, look = [422, 500, 503, 429, 404], campus.see(ada="present")
+    statuses, sighting = [422, 500, 503, 429, 404], campus.see(ada="present")
 
     class Answer(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -74,5 +74,5 @@ def test_only_an_answer_about_the_sighting_is_a_refusal(campus):
         for is_refusal in (True, True, False, False, False):
             threading.Thread(target=server.handle_request).start()
             with pytest.raises(tallycam.TallycamError) as failure:
-                ServerLink(f"http://127.0.0.1:{server.server_port}", "token").send(look)
+                ServerLink(f"http://127.0.0.1:{server.server_port}", "token").send(sighting)
             assert isinstance(failure.value, SightingRefusedError) == is_refusal

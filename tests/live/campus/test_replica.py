@@ -31,17 +31,17 @@ def on_disk(campus):
 
 @pytest.fixture
 def clocks(monkeypatch):
-    """How far the copy's clock and its steady time have run on."""
-    ahead, start = SimpleNamespace(clock_s=0, steady_s=0), now()
+    """How far the replica's wall clock and monotonic clock have advanced."""
+    ahead, start = SimpleNamespace(clock_s=0, monotonic_s=0), now()
     monkeypatch.setattr(replica, "now", lambda: start + timedelta(seconds=ahead.clock_s))
-    monkeypatch.setattr(replica, "time", SimpleNamespace(monotonic=lambda: ahead.steady_s))
+    monkeypatch.setattr(replica, "time", SimpleNamespace(monotonic=lambda: ahead.monotonic_s))
     return ahead
 
 
 def test_it_holds_its_own_courses_under_its_own_key_and_drops_people_at_the_next_renewal(campus):
     everyone = faces(campus.site)
-    assert faces(campus.copy.site) == {code: everyone[code] for code in ("ada", "bo", "cy", "di")}
-    assert campus.lease(campus.copy.refresh_lease_state().digest).contents is None
+    assert faces(campus.replica.site) == {code: everyone[code] for code in ("ada", "bo", "cy", "di")}
+    assert campus.lease(campus.replica.refresh_lease_state().digest).contents is None
     set_person("ada", name="Ada Unusual", email="ada@example.org")
     set_person("bo", name="Bo Particular", by_hand="a private reason")
     campus.renew()
@@ -51,10 +51,10 @@ def test_it_holds_its_own_courses_under_its_own_key_and_drops_people_at_the_next
     tallycam.forget("ada")
     tallycam.withdraw_consent("cy")
     campus.renew()
-    assert list(faces(campus.copy.site)) == ["di"] and b"Ada Unusual" not in on_disk(campus)
+    assert list(faces(campus.replica.site)) == ["di"] and b"Ada Unusual" not in on_disk(campus)
     give_consent(["di"], Consent("signed", purpose="doors"))
     campus.renew()
-    assert not faces(campus.copy.site)
+    assert not faces(campus.replica.site)
 
 
 def test_a_door_is_lent_only_the_faces_that_it_may_use(campus):
@@ -62,29 +62,29 @@ def test_a_door_is_lent_only_the_faces_that_it_may_use(campus):
     door = parse_camera({"name": "lab", "role": "door", "source": "0", "allow": ["ada", "bo", "zed"], "room": "A1"})
     hall = parse_camera({"name": "hall", "role": "room", "source": "1", "room": "A1"})
     for cameras, held in (([door], ["bo"]), ([door, hall], ["ada", "bo", "cy", "di"])):
-        campus.copy.renew(DatabaseLink(campus.site, cameras))
-        assert list(faces(campus.copy.site)) == held and campus.copy.status().people == len(held)
-        with campus.copy.site.reading() as db:
-            assert "does not cover doors: ada, zed." in describe_exclusions(db, campus.copy.site.vault, door)
+        campus.replica.renew(DatabaseLink(campus.site, cameras))
+        assert list(faces(campus.replica.site)) == held and campus.replica.status().people == len(held)
+        with campus.replica.site.reading() as db:
+            assert "does not cover doors: ada, zed." in describe_exclusions(db, campus.replica.site.vault, door)
 
 
 @on_sqlite
 def test_at_the_end_of_the_lease_the_faces_go_and_the_marks_stay(campus, clocks):
     campus.see(ada="present")
-    with campus.copy.site.reading() as db:
+    with campus.replica.site.reading() as db:
         sealed = db.exec_driver_sql("SELECT sealed_template FROM templates").scalars().all()
     clocks.clock_s = 73 * 3600
     with pytest.raises(TallycamError, match="lease has run out"):
         replica.RegisterReplica(campus.folder).check_usable()
-    assert len(sealed) == 4 and not any(one in on_disk(campus) for one in sealed)
-    assert [one.crop for one in campus.copy.queue.first()[1].seen] == [None]
+    assert len(sealed) == 4 and not any(template in on_disk(campus) for template in sealed)
+    assert [person.crop for person in campus.replica.queue.first()[1].seen] == [None]
     campus.deliver()
     assert tallycam.sheet("C", campus.lesson.starts_at).having("present") == ["ada"]
     campus.renew()
-    assert "minutes off the register's" in campus.copy.status().lease_fault and not faces(campus.copy.site)
+    assert "minutes off the register's" in campus.replica.status().lease_fault and not faces(campus.replica.site)
     clocks.clock_s = 0
     campus.renew()
-    assert campus.copy.status().people == 4
+    assert campus.replica.status().people == 4
 
 
 @on_sqlite
@@ -96,17 +96,17 @@ def test_at_the_end_of_the_lease_the_faces_go_and_the_marks_stay(campus, clocks)
     )
 )
 def test_no_setting_of_the_clock_and_no_restart_makes_a_lease_much_longer(campus, clocks, steps):
-    clocks.clock_s = clocks.steady_s = 0
-    campus.grant = campus.grant.model_copy(update={"hours": 0.1})
+    clocks.clock_s = clocks.monotonic_s = 0
+    campus.scope = campus.scope.model_copy(update={"hours": 0.1})
     campus.renew()
-    campus.copy.refresh_lease_state()
+    campus.replica.refresh_lease_state()
     for run_s, set_back_s, restarts in steps:
-        clocks.steady_s += run_s
+        clocks.monotonic_s += run_s
         clocks.clock_s += run_s - set_back_s
-        campus.copy.refresh_lease_state()
+        campus.replica.refresh_lease_state()
         if restarts:
-            campus.copy = replica.RegisterReplica(campus.folder)
-        if not campus.copy.refresh_lease_state().ended:
-            assert clocks.steady_s < 360 + 60
-        elif clocks.clock_s == clocks.steady_s:
-            assert clocks.steady_s >= 360 and not faces(campus.copy.site)
+            campus.replica = replica.RegisterReplica(campus.folder)
+        if not campus.replica.refresh_lease_state().ended:
+            assert clocks.monotonic_s < 360 + 60
+        elif clocks.clock_s == clocks.monotonic_s:
+            assert clocks.monotonic_s >= 360 and not faces(campus.replica.site)

@@ -128,13 +128,13 @@ def test_a_box_tells_its_token_only_to_the_right_server_over_tls(campus, join, c
     assert "still queued" in command("box", "leave", "--site", campus.folder, fails=True).err
     campus.deliver()
     campus.see(bo="present")
-    campus.copy.queue.set_aside(number := campus.copy.queue.first()[0], "It is refused.")
+    campus.replica.queue.set_aside(number := campus.replica.queue.first()[0], "It is refused.")
     assert "1 set aside. It is refused." in command("box", "leave", "--site", campus.folder, fails=True).err
     assert read_link_status(site=campus.folder).people == 4
     shutil.copytree(campus.folder, other := campus.folder.with_name("other"))
     command("box", "leave", "--site", other, "--discard")
     assert read_link_status(site=other) is None
-    campus.copy.queue.remove(number)
+    campus.replica.queue.remove(number)
     command("box", "leave", "--site", campus.folder)
     assert read_link_status() is None
 

@@ -21,7 +21,7 @@ ROAD = {"role": "traffic", "lines": [f"main={LINE.coordinates}"], "detector": "m
 
 
 @pytest.fixture(autouse=True)
-def _short_stretches(monkeypatch, opened):
+def _short_segments(monkeypatch, opened):
     monkeypatch.setattr(counter, "SEGMENT_S", 4.0)
 
 

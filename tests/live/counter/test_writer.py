@@ -58,7 +58,7 @@ def test_faults_are_flagged(road):
     view = cv2.GaussianBlur(
         np.random.default_rng(0).integers(0, 255, camera.setup.thumbnail.shape, np.uint8), (5, 5), 0
     )
-    camera.ledger._setup = replace(camera.setup, thumbnail=view)
+    camera.writer._setup = replace(camera.setup, thumbnail=view)
     camera.minute(0, view=view)
     camera.minute(1, view=view, brightness=10)
     camera.minute(2, view=view, overloaded=[(130, 140)], gaps=[(150, 160)])
@@ -117,7 +117,7 @@ def test_the_lines_follow_a_camera_that_is_bumped(road):
     camera = road(lines=["main=280,200,320,200"])
     noise = np.random.default_rng(0).integers(0, 255, camera.setup.thumbnail.shape, np.uint8)
     view = cv2.normalize(cv2.GaussianBlur(noise, (0, 0), 2), None, 0, 255, cv2.NORM_MINMAX)
-    camera.ledger._setup = replace(camera.setup, thumbnail=view)
+    camera.writer._setup = replace(camera.setup, thumbnail=view)
     camera.minute(0, [camera.passing(10)], view=view)
     aside_px = 25 * 640 / view.shape[1]
     camera.minute(1, [camera.passing(70, x=300 + aside_px), camera.passing(90)], view=np.roll(view, 25, axis=1))

@@ -1,4 +1,5 @@
 import importlib.util
+import re
 import sys
 from importlib.machinery import PathFinder
 
@@ -61,8 +62,9 @@ def test_the_reason_why_lgpio_is_not_used_is_named(monkeypatch, tmp_path, instal
         monkeypatch.setitem(sys.modules, f"gpiozero.pins.{driver}", None)
     monkeypatch.setattr(Device, "pin_factory", None)
     monkeypatch.setattr("tallycam.live.door.gpio._driver_errors", [])
-    with pytest.raises(TallycamError, match=cause):
+    with pytest.raises(TallycamError) as raised:
         Relay(17, False)
+    assert re.search(cause, raised.value.message)
 
 
 def test_the_sensor_remembers_a_brief_signal(pins):

@@ -99,7 +99,9 @@ def test_home_assistant_can_read_each_entity_and_is_told_of_removals(broker, por
 
 def test_a_dead_connections_offline_does_not_come_after_the_new_ones_online(port, tmp_path):
     with mosquitto(tmp_path, port), listening(port) as heard, Wire(port) as wire:
-        dead, new = (MqttReceiver(MqttConfig(host="127.0.0.1", port=one), tmp_path) for one in (wire.port, port))
+        dead, new = (
+            MqttReceiver(MqttConfig(host="127.0.0.1", port=broker_port), tmp_path) for broker_port in (wire.port, port)
+        )
         dead.open()
         until(lambda: heard.pop("tallycam/status", None) == "online")
         wire.answers = False

@@ -152,7 +152,7 @@ class ServerLink:
                 cli="If it is the site's own, join with --fingerprint and the SHA-256 that `tallycam serve` prints."
             )
             raise TallycamError(
-                f"{self.url} has a certificate that is not trusted: {error.verify_message}. {hint}"
+                Message(f"{self.url} has a certificate that is not trusted: {error.verify_message}.", hint)
             ) from None
         except (OSError, HTTPException, UnicodeError) as error:
             reason = getattr(error, "strerror", None) or "no answer"

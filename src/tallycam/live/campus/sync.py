@@ -96,9 +96,8 @@ class CampusSync:
                 if self._refusals < _MAX_REFUSALS:
                     raise  # The next try renews the lease first, which shows that the register works otherwise.
                 self._replica.queue.set_aside(row_id, error.message)
-                self._notify(
-                    f"link: what {sighting.camera} saw at {sighting.at.astimezone():%H:%M} is set aside. {error.message}"
-                )
+                seen_at = f"{sighting.at.astimezone():%H:%M}"
+                self._notify(f"link: what {sighting.camera} saw at {seen_at} is set aside. {error.message}")
             else:
                 self._replica.queue.remove(row_id)
             self._refusals = 0

@@ -168,7 +168,7 @@ def _describe_setup_changes(
         for old, new in line_matches.get(setup, {}).items():
             if history.has_moved(old, new):
                 moved_s[new.name, old.coordinates] = end_s
-    notices = []
+    notices: list[str] = []
     if others_s := [end_s for setup, end_s in ends_s.items() if setup not in line_matches]:
         until = timeline.format_time(max(others_s))
         notices.append(
@@ -222,11 +222,10 @@ def _read_events(db: Connection, line_matches: LineMatches, origin_s: float, end
                 for old_direction, new_direction in zip(DIRECTIONS, new_directions, strict=True)
             }
     events: list[TrafficEvent] = []
-    for setup, time_s, class_name, line, direction, *rest in db.execute(
-        select(*columns).where(*conditions).order_by(passages.c.time_s)
-    ):
+    rows = db.execute(select(*columns).where(*conditions).order_by(passages.c.time_s))
+    for setup, time_s, class_name, line, direction, *rest in rows:
         if current_way := renames.get((setup, line, direction)):
-            events.append(
-                TrafficEvent(time_s - origin_s, class_name, (0, 0), *current_way, 0.5, *rest, id=str(len(events) + 1))
-            )  # type: ignore[misc]
+            at_s, event_id = time_s - origin_s, str(len(events) + 1)
+            event = TrafficEvent(at_s, class_name, (0, 0), *current_way, 0.5, *rest, id=event_id)  # type: ignore[misc]
+            events.append(event)
     return events
