@@ -1,7 +1,8 @@
-"""Correcting a study. Each function logs the change, and writes the exports again."""
+"""Correcting a study. Each method logs the change and writes the exports again."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -21,20 +22,24 @@ from tallycam.traffic.steps.export import save_study
 from tallycam.traffic.steps.merge import merge_tracks
 from tallycam.traffic.steps.plan import plan_count
 from tallycam.traffic.steps.track import track_videos
-from tallycam.traffic.study.correction_log import NEIGHBOURS_WITHIN_S, Correction, NeighbourPosition
+from tallycam.traffic.study.correction_log import NEIGHBOURS_WITHIN_S, Correction, CorrectionAction, NeighbourPosition
 from tallycam.traffic.study.event_ids import keep_event_ids
 from tallycam.traffic.study.exported_events import has_position, to_timeline_events
 from tallycam.traffic.study.folder import Study
 from tallycam.traffic.study.video_times import VideoIndex
 
 CorrectionFields = dict[str, Any]
-Describe = Callable[[VideoCount, Sequence[TrafficEvent]], CorrectionFields]
-"""From the count, and the events that the user saw in the exports, to the facts of a correction."""
 
 _RETRACKED_NOTICE = (
     "The tracks had to be made again, and the count differs from the one before. "
     "Events that are plainly the same have kept their numbers, and any others have new numbers."
 )
+
+
+@dataclass(frozen=True)
+class LoadedStudy:
+    count: VideoCount  # its last count once more, with the event ids of its exports
+    exported_events: list[TrafficEvent]  # what the user saw in those exports
 
 
 class Corrections:
@@ -58,31 +63,30 @@ class Corrections:
         self._stored_only = stored_only
 
     def remove(self, event: str | int) -> VideoCount:
-        return self._log("remove", lambda count, seen: _describe_event(count, seen, event, "Removed"))
+        with self._open() as study:
+            return self._log(study, CorrectionAction.REMOVE, _describe_event(study, event, "Removed"))
 
     def reclassify(self, event: str | int, kind: str) -> VideoCount:
-        own = {"kind": parse_class_name(kind)}
-        return self._log(
-            "change", lambda count, seen: _describe_event(count, seen, event, f"Made a {own['kind']} of") | own
-        )
+        class_name = parse_class_name(kind)
+        with self._open() as study:
+            fields = _describe_event(study, event, f"Made a {class_name} of") | {"kind": class_name}
+            return self._log(study, CorrectionAction.CHANGE, fields)
 
     def annotate(self, event: str | int) -> VideoCount:
         """Keep the note with an event, and change nothing else."""
         if not self._note.strip():
             raise TallycamError("Write the note.")
-        return self._log(
-            "note", lambda count, seen: _describe_event(count, seen, event, "Noted on", may_be_removed=True)
-        )
+        with self._open() as study:
+            fields = _describe_event(study, event, "Noted on", may_be_removed=True)
+            return self._log(study, CorrectionAction.NOTE, fields)
 
     def reroute(self, event: str | int, from_leg: str, to_leg: str) -> VideoCount:
-        def facts(count: VideoCount, seen: Sequence[TrafficEvent]) -> CorrectionFields:
-            start, end = _find_leg(count, from_leg), _find_leg(count, to_leg)
-            about = _describe_event(count, seen, event, f"Gave the movement from {start.name} to {end.name} to")
-            if about["line"]:
-                raise TallycamError(f"Event {event} is a crossing of the line {about['line']}, not a movement.")
-            return about | _leg_fields(count, start.name, end.name)
-
-        return self._log("change", facts)
+        with self._open() as study:
+            start, end = _find_leg(study.count, from_leg), _find_leg(study.count, to_leg)
+            fields = _describe_event(study, event, f"Gave the movement from {start.name} to {end.name} to")
+            if fields["line"]:
+                raise TallycamError(f"Event {event} is a crossing of the line {fields['line']}, not a movement.")
+            return self._log(study, CorrectionAction.CHANGE, fields | _leg_fields(study.count, start.name, end.name))
 
     def add(
         self,
@@ -95,9 +99,9 @@ class Corrections:
         from_leg: str | None = None,
         to_leg: str | None = None,
     ) -> VideoCount:
-        """A missed crossing, at `position` from 0 to 1 along its line, or with the two legs a missed movement."""
-
-        def facts(count: VideoCount, seen: Sequence[TrafficEvent]) -> CorrectionFields:
+        """Add a missed crossing at `position` from 0 to 1 along its line or, with the two legs, a missed movement."""
+        with self._open() as study:
+            count = study.count
             time_s = count.footage.timeline.parse_time_s(str(at))
             if not any(start_s <= time_s <= end_s for start_s, end_s in count.footage.covered_s):
                 raise TallycamError(f"The study has no video at {at}.")
@@ -105,64 +109,53 @@ class Corrections:
                 raise TallycamError(f"The position must be from 0 to 1, not {position}.")
             if from_leg or to_leg:
                 start, end = _find_leg(count, from_leg), _find_leg(count, to_leg)
-                event = TrafficEvent(
-                    time_s, parse_class_name(kind), start.gate.point_at(position), from_leg=start.name, to_leg=end.name
-                )
+                event = TrafficEvent(time_s, parse_class_name(kind), start.gate.point_at(position))
+                event.from_leg, event.to_leg = start.name, end.name
             else:
-                drawn = _find_line(count, line)
-                event = TrafficEvent(
-                    time_s,
-                    parse_class_name(kind),
-                    drawn.point_at(position),
-                    drawn.name,
-                    _find_direction(drawn, direction),
-                )
-            # A track that was seen to make another movement may be this one's, once it is followed better.
-            way = (event.from_leg, event.to_leg)
-            others = [
-                other for other in seen or count.events if other.correction or (other.from_leg, other.to_leg) == way
-            ]
-            return _locate_event(count, event, others, "Added") | {"kind": event.class_name} | _leg_fields(count, *way)
-
-        return self._log("add", facts)
+                scene_line = _find_line(count, line)
+                event = TrafficEvent(time_s, parse_class_name(kind), scene_line.point_at(position))
+                event.line, event.direction = scene_line.name, _find_direction(scene_line, direction)
+            return self._log(study, CorrectionAction.ADD, _describe_added_event(study, event))
 
     def undo(self, number: int) -> VideoCount:
-        def facts(count: VideoCount, seen: Sequence[TrafficEvent]) -> CorrectionFields:
-            undone = {correction.of for correction in count.corrections if correction.action == "undo"}
+        with self._open() as study:
+            log = study.count.corrections
+            undone = {correction.of for correction in log if correction.action == CorrectionAction.UNDO}
             if (
-                not any(correction.number == number and correction.action != "undo" for correction in count.corrections)
-                or number in undone
+                number
+                not in {correction.number for correction in log if correction.action != CorrectionAction.UNDO} - undone
             ):
                 raise TallycamError(f"There is no correction {number} to undo.")
-            return {"summary": f"Undid correction {number}", "of": number}
+            return self._log(study, CorrectionAction.UNDO, {"summary": f"Undid correction {number}", "of": number})
 
-        return self._log("undo", facts)
-
-    def _log(self, action: str, describe: Describe) -> VideoCount:
+    @contextmanager
+    def _open(self) -> Iterator[LoadedStudy]:
         with self._study.lock():
-            before, seen = reload_count(self._study, self._site, self._progress, stored_only=self._stored_only)
-            about = describe(before, seen)
-            now = datetime.now().astimezone(before.footage.timeline.zone).isoformat(timespec="seconds")
-            number = max((correction.number for correction in before.corrections), default=0) + 1
-            made = replace(Correction(number, now, self._by, action, "", self._note), **about)
-            result = recount(replace(before, corrections=[*before.corrections, made]))
-            if not _keep_ids(result, seen):
-                result.notices.append(_RETRACKED_NOTICE)
-            save_study(result, self._study.request, self._study, self._progress)
+            yield load_study(self._study, self._site, self._progress, stored_only=self._stored_only)
+
+    def _log(self, study: LoadedStudy, action: CorrectionAction, fields: CorrectionFields) -> VideoCount:
+        """Add a correction to the log, count again, and save the study."""
+        log = study.count.corrections
+        now = datetime.now().astimezone(study.count.footage.timeline.zone).isoformat(timespec="seconds")
+        number = max((correction.number for correction in log), default=0) + 1
+        correction = Correction(number, now, self._by, action, note=self._note, **fields)
+        result = recount(replace(study.count, corrections=[*log, correction]))
+        if not _keep_ids(result, study.exported_events):
+            result.notices.append(_RETRACKED_NOTICE)
+        save_study(result, self._study.request, self._study, self._progress)
         return result
 
 
-def reload_count(
+def load_study(
     study: Study, site: str | PathLike[str] | None, progress: Progress = ignore_progress, *, stored_only: bool = False
-) -> tuple[VideoCount, list[TrafficEvent]]:
-    """Repeat the study's last count, under the ids of its exports. Also return the events that those exports hold."""
+) -> LoadedStudy:
     request, history = study.request, study.history
     plan = plan_count(request, site)
     footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
     count = count_tracks(plan, footage, history)
     exported = to_timeline_events(study.events, VideoIndex(footage))
     _keep_ids(count, exported)
-    return count, exported
+    return LoadedStudy(count, exported)
 
 
 def _keep_ids(count: VideoCount, exported: Sequence[TrafficEvent]) -> bool:
@@ -170,24 +163,35 @@ def _keep_ids(count: VideoCount, exported: Sequence[TrafficEvent]) -> bool:
 
 
 def _describe_event(
-    count: VideoCount, seen: Sequence[TrafficEvent], event_id: str | int, verb: str, may_be_removed: bool = False
+    study: LoadedStudy, event_id: str | int, verb: str, may_be_removed: bool = False
 ) -> CorrectionFields:
-    event = next((event for event in seen if event.id == str(event_id).strip().upper()), None)
+    count, exported = study.count, study.exported_events
+    event = next((event for event in exported if event.id == str(event_id).strip().upper()), None)
     if event is None:
-        cure = "Look in its present events.csv" if seen else "If its list of events is lost, count this study again"
-        raise TallycamError(f"The study has no event {event_id}. {cure}.")
-    if event.correction == "removed" and not may_be_removed:
+        remedy = (
+            "Look in its present events.csv" if exported else "If its list of events is lost, count this study again"
+        )
+        raise TallycamError(f"The study has no event {event_id}. {remedy}.")
+    if event.is_removed and not may_be_removed:
         raise TallycamError(f"Event {event_id} has been removed already.")
-    if event.id.startswith("A"):  # It is known by the correction that added it.
+    if event.id.startswith("A"):  # An added event is identified by the correction that added it.
         return _locate_event(count, replace(event, bottom_centre=(0, 0)), [], verb) | {"of": int(event.id[1:])}
     # An event that has kept its number is taken as this count has it.
-    latest = {other.id: other for other in seen} | {other.id: other for other in count.events}
-    if not has_position(event := latest.pop(event.id)):
+    events_by_id = {other.id: other for other in exported} | {other.id: other for other in count.events}
+    if not has_position(event := events_by_id.pop(event.id)):
         raise TallycamError(
             f"Event {event.id} comes from an older version's count, and cannot be told apart in this version's. "
             "Nothing was changed. Count again into this study, and take the number from the new events.csv."
         )
-    return _locate_event(count, event, [other for other in latest.values() if other.correction != "removed"], verb)
+    return _locate_event(count, event, [other for other in events_by_id.values() if not other.is_removed], verb)
+
+
+def _describe_added_event(study: LoadedStudy, event: TrafficEvent) -> CorrectionFields:
+    count, legs = study.count, (event.from_leg, event.to_leg)
+    # A track that was seen to make another movement may turn out to be this road user's, once it is tracked better.
+    events = study.exported_events or count.events
+    others = [other for other in events if other.correction or (other.from_leg, other.to_leg) == legs]
+    return _locate_event(count, event, others, "Added") | {"kind": event.class_name} | _leg_fields(count, *legs)
 
 
 def _leg_fields(count: VideoCount, start: str, end: str) -> CorrectionFields:
@@ -209,16 +213,16 @@ def _locate_event(
     count: VideoCount, event: TrafficEvent, others: Sequence[TrafficEvent], verb: str
 ) -> CorrectionFields:
     line, videos = count.scene.find_line(event.line), VideoIndex(count.footage)
-    moment = videos.to_video_time(event.time_s)
+    video_time = videos.to_video_time(event.time_s)
     gate = line or next((leg.gate for leg in count.scene.legs if leg.name == (event.from_leg or event.to_leg)), None)
-    way = (
+    route = (
         f"{line.direction_name(event.direction)} at {line.name}"
         if line
         else f"{event.from_leg or '?'} to {event.to_leg or '?'}"
     )
     return {
-        "summary": f"{verb} the {event.class_name} at {moment.label} ({way})",
-        **moment._asdict(),
+        "summary": f"{verb} the {event.class_name} at {video_time.label} ({route})",
+        **video_time._asdict(),
         "x": round(event.bottom_centre[0], 1),
         "y": round(event.bottom_centre[1], 1),
         "line": event.line,
@@ -256,9 +260,9 @@ def _find_direction(line: Line, name: str | None) -> str:
 
 def _find_leg(count: VideoCount, name: str | None) -> Leg:
     legs = count.scene.legs
-    named = [leg for leg in legs if name == leg.name] or [leg for leg in legs if str(name).upper() == leg.compass]
-    if not named:
+    matches = [leg for leg in legs if name == leg.name] or [leg for leg in legs if str(name).upper() == leg.compass]
+    if not matches:
         raise TallycamError(
             f"There is no leg {name!r}. The study has: {', '.join(leg.name for leg in legs) or 'none'}."
         )
-    return named[0]
+    return matches[0]

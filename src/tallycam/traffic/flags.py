@@ -30,7 +30,7 @@ class Flag(StrEnum):
 
 
 class FlagPlace(NamedTuple):
-    """A line or a leg, by name. With neither, the whole picture."""
+    """A line or a leg, by name. If both are empty, it stands for the whole picture."""
 
     line: str = ""
     leg: str = ""

@@ -28,10 +28,10 @@ from tallycam.traffic.tracks.confidence import is_road_user
 from tallycam.traffic.tracks.join import join_across_boundary, may_continue
 
 RowBatch = tuple[list[Floats], float]
-"""Some tracks' rows, and the frame up to which no later batch has any."""
+"""The rows of some tracks, and the frame number up to which no later batch has any rows."""
 
 _HIGH_SCORE = 0.6  # for other tools' detectors, which are mostly larger and surer than ours
-_MIN_SCORE_SUM = 1.4  # in summed scores
+_MIN_SCORE_SUM = 1.4  # A track whose scores add up to less is left out.
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,17 @@ def track_detections(
         list(_track_boxes(mot.read_detections(Path(detections)), fps, AssociationOptions(association), progress))
     ):
         if track.score.sum() >= _MIN_SCORE_SUM:
-            seen = track[track.score > 0]
-            frames = np.arange(round(seen.start_s * fps), round(seen.end_s * fps) + 1.0)
-            rows.append(mot.track_to_rows(seen, frames, frames / fps))
+            detected_rows = track[track.score > 0]
+            frames = np.arange(round(detected_rows.start_s * fps), round(detected_rows.end_s * fps) + 1.0)
+            rows.append(mot.track_to_rows(detected_rows, frames, frames / fps))
     return TrackFile(Path(out), _write([(rows, math.inf)], Path(out)))
 
 
 def _track_boxes(
-    frames: dict[int, Detections], fps: float, pairing: AssociationOptions, progress: Progress
+    frames: dict[int, Detections], fps: float, association: AssociationOptions, progress: Progress
 ) -> Iterator[Track]:
-    best = max((float(found.score.max()) for found in frames.values()), default=1)
-    tracker = Tracker(min(_HIGH_SCORE, 0.65 * best), pairing)
+    best = max((float(detections.score.max()) for detections in frames.values()), default=1)
+    tracker = Tracker(min(_HIGH_SCORE, 0.65 * best), association)
     for number in with_progress(list(frames), "Tracking", progress):
         if number - 1 not in frames:  # The frames in between were empty.
             tracker.predict((number - 1) / fps)
@@ -95,9 +95,9 @@ def track(
 
     source = open_road_video(Path(video), progress)
     check_output(Path(out), [source.path])
-    method = load_road_detector(detector, device)
-    notices = check_taught_view(method, {source.path.name: _sample_grey_frames(source.frames)})
-    tracks = _write(_track_frames(source.frames(), method, AssociationOptions(association)), Path(out))
+    road_detector = load_road_detector(detector, device)
+    notices = check_taught_view(road_detector, {source.path.name: _sample_grey_frames(source.frames)})
+    tracks = _write(_track_frames(source.frames(), road_detector, AssociationOptions(association)), Path(out))
     return TrackFile(Path(out), tracks, source.notices + notices)
 
 
@@ -105,42 +105,44 @@ def _sample_grey_frames(frames: Callable[[], Iterable[Frame]]) -> Iterator[Pixel
     yield from (frame.grey for frame in itertools.islice(frames(), 0, 100, 40))
 
 
-def _track_frames(frames: Iterable[Frame], detector: Detector, pairing: AssociationOptions) -> Iterator[RowBatch]:
-    """Minute by minute, as a count tracks. The format counts in frames, so none is skipped, and each time is noted."""
+def _track_frames(frames: Iterable[Frame], detector: Detector, association: AssociationOptions) -> Iterator[RowBatch]:
+    """Track in segments, as a count does. The format numbers frames, so none is skipped and each time is recorded."""
     from tallycam.tracking.follow import follow
     from tallycam.traffic.tracks.jobs import SEGMENT_S
     from tallycam.traffic.tracks.segment import segment_number_at
 
-    times_s, held = array("d"), list[Track]()
+    times_s, open_tracks = array("d"), list[Track]()
 
-    def noted(frame: Frame) -> Frame:
+    def record_time(frame: Frame) -> Frame:
         times_s.append(frame.time_s)
         return frame
 
-    def rows(tracks: Iterable[Track]) -> Iterator[Floats]:
+    def to_rows(tracks: Iterable[Track]) -> Iterator[Floats]:
         time_s = np.frombuffer(times_s)
         for track in filter(is_road_user, tracks):
             span = np.arange(*time_s.searchsorted(track.time_s[track.score > 0][[0, -1]] + (0, 1e-9)))
             yield mot.track_to_rows(track, span + 1.0, time_s[span])
 
-    for _, minute in itertools.groupby(frames, lambda frame: segment_number_at(frame.time_s, SEGMENT_S)):
-        first, feed = len(times_s), partial(lambda these, _: map(noted, these), minute)
-        found = list(follow(feed, detector, pairing=pairing))
-        tracks = join_across_boundary(held, postprocess_tracks(found, times_s[first], times_s[-1]), times_s[first])
-        held = [track for track in tracks if may_continue(track, times_s[-1])]
-        settled = bisect.bisect_left(times_s, min((track.start_s for track in held), default=math.inf))
-        yield list(rows(track for track in tracks if not may_continue(track, times_s[-1]))), settled
-    yield list(rows(held)), math.inf
+    for _, segment in itertools.groupby(frames, lambda frame: segment_number_at(frame.time_s, SEGMENT_S)):
+        first, feed = len(times_s), partial(lambda segment_frames, _: map(record_time, segment_frames), segment)
+        segment_tracks = list(follow(feed, detector, pairing=association))
+        tracks = join_across_boundary(
+            open_tracks, postprocess_tracks(segment_tracks, times_s[first], times_s[-1]), times_s[first]
+        )
+        open_tracks = [track for track in tracks if may_continue(track, times_s[-1])]
+        complete_until = bisect.bisect_left(times_s, min((track.start_s for track in open_tracks), default=math.inf))
+        yield list(to_rows(track for track in tracks if not may_continue(track, times_s[-1]))), complete_until
+    yield list(to_rows(open_tracks)), math.inf
 
 
 def _write(batches: Iterable[RowBatch], path: Path) -> int:
-    """In order of frame, with the ids numbered from 1. Returns the number of tracks."""
+    """Write the rows in order of frame, with ids numbered from 1. Return the number of tracks."""
     waiting, tracks = np.empty((0, 7)), 0
     with atomic_write(path) as draft, draft.open("w") as file:
-        for each, settled in batches:
-            for rows in each:
+        for track_rows, complete_until in batches:
+            for rows in track_rows:
                 rows[:, 1] = tracks = tracks + 1
-            table = np.vstack([waiting, *each])
-            ready, waiting = table[table[:, 0] <= settled], table[table[:, 0] > settled]
+            table = np.vstack([waiting, *track_rows])
+            ready, waiting = table[table[:, 0] <= complete_until], table[table[:, 0] > complete_until]
             np.savetxt(file, ready[np.lexsort(ready.T[1::-1])], "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1")
     return tracks

@@ -22,10 +22,8 @@ from tallycam.traffic.tracks.stabilise import FIXED_CAMERA, CameraPath
 _BATCH = 500
 _CUT_S = 0.7  # A track that ends this near the end of the video was not lost.
 _IN_JUNCTION_S = 10.0  # A vehicle may well be inside the junction for this long when the video starts or ends.
-_UNMATCHED, _MOSTLY_UNMATCHED = (
-    rules.FaultThreshold(0.3, 4),
-    rules.FaultThreshold(0.45, 4),
-)  # without those vehicles, and with them
+_UNMATCHED = rules.FaultThreshold(0.3, 4)  # without those vehicles
+_MOSTLY_UNMATCHED = rules.FaultThreshold(0.45, 4)  # with them
 _DISPLACED = rules.FaultThreshold(0.1, 2)
 _AT_EDGE = 0.015  # of the picture's mean side
 _REMEMBERED_S, _REMEMBERED_SIZES = 120.0, 1000
@@ -48,10 +46,10 @@ class _LineEvidence:
 
 
 class CountChecker:
-    """Is shown tracks and pictures, in any order, and then gives its `doubts`."""
+    """Takes tracks and images in any order, and then works out the flags in `find_flags`."""
 
     def __init__(self, scene: Scene, bounds: Region, drift: CameraPath | None = None) -> None:
-        """`drift` is the camera's, where the lines do not follow it."""
+        """`drift` is the camera's movement, if the lines do not follow it."""
         self._scene, self._bounds, self._drift = scene, bounds, drift
         self._side_px = math.sqrt(bounds.width * bounds.height)
         self._evidence = {FlagPlace(line=line.name): _LineEvidence(line) for line in scene.lines}
@@ -59,14 +57,14 @@ class CountChecker:
         self._car_sizes_m: list[Floats] = [np.empty(0)]
 
     def pass_through(self, tracks: Iterable[Track], covered_s: Sequence[TimeSpan]) -> Iterator[Track]:
-        """Hands on the tracks that it is shown, so that a long study's are read only once."""
+        """Add the tracks and yield them again, so that a long study's tracks are read only once."""
         stream = iter(tracks)
         while batch := list(itertools.islice(stream, _BATCH)):
             self.add_tracks(batch, covered_s)
             yield from batch
 
     def add_tracks(self, tracks: Sequence[Track], covered_s: Sequence[TimeSpan]) -> None:
-        """In the reference's pixels. `covered_s` are the times for which there is video."""
+        """The tracks are in the reference's pixels. `covered_s` holds the times for which there is video."""
         if not (vehicles := evidence.select_vehicles(tracks)):
             return
         self.add_unfinished_tracks(vehicles)
@@ -74,85 +72,99 @@ class CountChecker:
         if self._scene.homography:
             self._car_sizes_m.append(evidence.measure_cars_m(vehicles, ends, self._scene.homography))
         ends = ends[_is_well_within(ends.time_s, covered_s, _CUT_S)]
-        for gate in self._evidence.values():
-            crossings, has_crossed = evidence.find_counted_crossings(vehicles, gate.line)
-            lost = evidence.find_lost_crossings(ends[~has_crossed[ends.owner]], gate.line, self._bounds)
+        for line_evidence in self._evidence.values():
+            crossings, has_crossed = evidence.find_counted_crossings(vehicles, line_evidence.line)
+            lost = evidence.find_lost_crossings(ends[~has_crossed[ends.owner]], line_evidence.line, self._bounds)
             if self._drift:
-                gate.displaced.append(evidence.find_displaced_crossings(vehicles, gate.line, self._drift))
-            gate.crossings += [crossings, lost[_is_well_within(lost["time_s"], covered_s, 0)]]
+                line_evidence.displaced.append(
+                    evidence.find_displaced_crossings(vehicles, line_evidence.line, self._drift)
+                )
+            line_evidence.crossings += [crossings, lost[_is_well_within(lost["time_s"], covered_s, 0)]]
 
     def add_unfinished_tracks(self, tracks: Sequence[Track]) -> None:
-        """Of tracks that may yet go on, only where they have been is noted."""
-        for gate in self._evidence.values() if tracks else ():
-            gate.occupancy.append(occlusion.find_occupancy(tracks, gate.line, self._bounds))
+        """For tracks that may continue, record only when they stood on a line."""
+        for line_evidence in self._evidence.values() if tracks else ():
+            line_evidence.occupancy.append(occlusion.find_occupancy(tracks, line_evidence.line, self._bounds))
 
-    def add_images(self, images: SegmentImages, poses: CameraPath) -> None:
+    def add_images(self, images: SegmentImages, camera_path: CameraPath) -> None:
         for time_s, grey in images.thumbnails:
-            self._add_thumbnail(grey, time_s, poses)
+            self._add_thumbnail(grey, time_s, camera_path)
         blobs = images.blobs
-        if poses is not FIXED_CAMERA:
+        if camera_path is not FIXED_CAMERA:
             blobs = blobs.copy()
-            blobs["xyxy"] = poses.transform_boxes(blobs["xyxy"], blobs["time_s"])
-        for gate in self._evidence.values():
-            gate.blobs.append(evidence.find_nearby_blobs(blobs, gate.line, self._bounds))
+            blobs["xyxy"] = camera_path.transform_boxes(blobs["xyxy"], blobs["time_s"])
+        for line_evidence in self._evidence.values():
+            line_evidence.blobs.append(evidence.find_nearby_blobs(blobs, line_evidence.line, self._bounds))
 
-    def _add_thumbnail(self, grey: Pixels, time_s: float, poses: CameraPath) -> None:
-        size, back = np.array(self._bounds[2:]), poses.at(time_s).inverse()
-        for gate in self._evidence.values():
-            points = back.transform(gate.points)
-            gate.appearances.append(occlusion.sample_appearance(grey, time_s, points * grey.shape[::-1] / size))
+    def _add_thumbnail(self, grey: Pixels, time_s: float, camera_path: CameraPath) -> None:
+        size, to_frame = np.array(self._bounds[2:]), camera_path.at(time_s).inverse()
+        for line_evidence in self._evidence.values():
+            points = to_frame.transform(line_evidence.points)
+            line_evidence.appearances.append(
+                occlusion.sample_appearance(grey, time_s, points * grey.shape[::-1] / size)
+            )
             if ((points >= -1) & (points <= size + 1)).all(axis=1).mean() < _MIN_IN_VIEW:
-                gate.out_of_view_s.append(time_s)
+                line_evidence.out_of_view_s.append(time_s)
 
     def discard_before(self, before_s: float) -> None:
-        """But not how a line looked when traffic last passed it, which shows whether it has since been covered."""
+        """Discard old evidence, except how each line looked when traffic last passed it, which shows occlusion."""
         self._car_sizes_m = [np.concatenate(self._car_sizes_m)[-_REMEMBERED_SIZES:]]
-        for gate in self._evidence.values():
-            seen = _concatenate_by_time(gate.blobs)
-            last_s = seen["time_s"][seen["on_line"]][-2:].min(initial=before_s + rules.CONTEXT_S)
-            for parts in (gate.crossings, gate.blobs, gate.appearances, gate.occupancy):
+        for line_evidence in self._evidence.values():
+            blobs = _concatenate_by_time(line_evidence.blobs)
+            last_s = blobs["time_s"][blobs["on_line"]][-2:].min(initial=before_s + rules.CONTEXT_S)
+            for parts in (
+                line_evidence.crossings,
+                line_evidence.blobs,
+                line_evidence.appearances,
+                line_evidence.occupancy,
+            ):
                 rows = np.concatenate(parts)
-                kept = rows["end_s" if parts is gate.occupancy else "time_s"] >= before_s
-                parts[:] = [rows[kept | (np.abs(rows["time_s"] - last_s) < _REMEMBERED_S)]]
-            gate.out_of_view_s = [time_s for time_s in gate.out_of_view_s if time_s >= before_s]
+                is_recent = rows["end_s" if parts is line_evidence.occupancy else "time_s"] >= before_s
+                parts[:] = [rows[is_recent | (np.abs(rows["time_s"] - last_s) < _REMEMBERED_S)]]
+            line_evidence.out_of_view_s = [time_s for time_s in line_evidence.out_of_view_s if time_s >= before_s]
 
     def find_flags(self, events: Sequence[TrafficEvent], covered_s: Sequence[TimeSpan]) -> list[FlagSpans]:
         """`events` are in order of time."""
-        found: dict[tuple[Flag, FlagPlace], list[TimeSpan]] = defaultdict(list)
-        always = [(covered_s[0][0], covered_s[-1][1])] if covered_s else []
+        spans_by_flag: dict[tuple[Flag, FlagPlace], list[TimeSpan]] = defaultdict(list)
+        whole_count_s = [(covered_s[0][0], covered_s[-1][1])] if covered_s else []
         unmatched, ground_is_wrong = _find_unmatched_spans(events, covered_s), self._ground_is_wrong()
-        for place, gate in self._evidence.items():
-            passages, sightings, looks, stays = map(
-                _concatenate_by_time, (gate.crossings, gate.blobs, gate.appearances, gate.occupancy)
+        for place, line_evidence in self._evidence.items():
+            crossings, blobs, appearances, occupancy = map(
+                _concatenate_by_time,
+                (line_evidence.crossings, line_evidence.blobs, line_evidence.appearances, line_evidence.occupancy),
             )
-            for flag, spans_s in rules.apply_rules(passages, sightings, self._side_px):
-                found[flag, place] += spans_s
-            traffic = [passages[~passages["lost"]], sightings[sightings["on_line"]]]
-            moments = _concatenate_by_time([repack_fields(rows[["time_s", "position"]]) for rows in traffic])
-            found[Flag.COVERED, place] += rules.spans_around(
-                occlusion.find_covered_times_s(looks, stays, moments), rules.LASTING_S
+            for flag, spans_s in rules.apply_rules(crossings, blobs, self._side_px):
+                spans_by_flag[flag, place] += spans_s
+            traffic = [crossings[~crossings["lost"]], blobs[blobs["on_line"]]]
+            traffic_rows = _concatenate_by_time([repack_fields(rows[["time_s", "position"]]) for rows in traffic])
+            spans_by_flag[Flag.COVERED, place] += rules.spans_around(
+                occlusion.find_covered_times_s(appearances, occupancy, traffic_rows), rules.LASTING_S
             )
-            displaced = _concatenate_by_time(gate.displaced)
+            displaced = _concatenate_by_time(line_evidence.displaced)
             displaced = displaced[rules.is_frequent(displaced["time_s"], displaced["lost"], _DISPLACED)]
-            found[Flag.OUT_OF_REGISTRATION, place] += rules.spans_around(displaced["time_s"], rules.LASTING_S)
-            found[Flag.OUT_OF_VIEW, place] += rules.spans_around(np.sort(gate.out_of_view_s), rules.LASTING_S)
-            found[Flag.NEAR_EDGE, place] += always * self._runs_along_edge(gate)
-            found[Flag.UNMATCHED_MOVEMENTS, place] += unmatched * bool(place.leg)
-            found[Flag.GROUND_POINTS, place] += always * bool(place.line and ground_is_wrong)
-        return [FlagSpans(flag, place, spans_s) for (flag, place), spans_s in found.items() if spans_s]
+            spans_by_flag[Flag.OUT_OF_REGISTRATION, place] += rules.spans_around(displaced["time_s"], rules.LASTING_S)
+            spans_by_flag[Flag.OUT_OF_VIEW, place] += rules.spans_around(
+                np.sort(line_evidence.out_of_view_s), rules.LASTING_S
+            )
+            spans_by_flag[Flag.NEAR_EDGE, place] += whole_count_s * self._runs_along_edge(line_evidence)
+            spans_by_flag[Flag.UNMATCHED_MOVEMENTS, place] += unmatched * bool(place.leg)
+            spans_by_flag[Flag.GROUND_POINTS, place] += whole_count_s * bool(place.line and ground_is_wrong)
+        return [FlagSpans(flag, place, spans_s) for (flag, place), spans_s in spans_by_flag.items() if spans_s]
 
-    def _runs_along_edge(self, gate: _LineEvidence) -> bool:
-        inside_px = np.minimum(gate.points, self._bounds[2:] - gate.points).min(axis=1)
+    def _runs_along_edge(self, line_evidence: _LineEvidence) -> bool:
+        inside_px = np.minimum(line_evidence.points, self._bounds[2:] - line_evidence.points).min(axis=1)
         return bool(np.median(inside_px) < _AT_EDGE * self._side_px)
 
     def _ground_is_wrong(self) -> bool:
-        ground, cars_m = self._scene.homography, np.concatenate(self._car_sizes_m)
-        return ground is not None and (rules.are_car_sizes_wrong(cars_m) or not ground.fits_a_camera(self._bounds))
+        homography, cars_m = self._scene.homography, np.concatenate(self._car_sizes_m)
+        return homography is not None and (
+            rules.are_car_sizes_wrong(cars_m) or not homography.fits_a_camera(self._bounds)
+        )
 
 
 def withhold_speeds(events: Iterable[TrafficEvent], flag_spans: Iterable[FlagSpans]) -> None:
-    """From ground points that are wrong, no speed is better than any."""
-    if any(doubt.flag == Flag.GROUND_POINTS for doubt in flag_spans):
+    """Remove the speeds if the ground points are wrong."""
+    if any(spans.flag == Flag.GROUND_POINTS for spans in flag_spans):
         for event in events:
             event.speed_kmh = None
 
@@ -170,11 +182,11 @@ def _is_well_within(time_s: Floats, covered_s: Sequence[TimeSpan], margin_s: flo
 
 
 def _find_unmatched_spans(events: Sequence[TrafficEvent], covered_s: Sequence[TimeSpan]) -> list[TimeSpan]:
-    passed = [event for event in events if not event.line and event.is_motorised and event.correction != "removed"]
-    time_s = np.array([event.time_s for event in passed])
-    unmatched = np.array([not event.is_movement for event in passed], bool)
+    movements = [event for event in events if not event.line and event.is_motorised and not event.is_removed]
+    time_s = np.array([event.time_s for event in movements])
+    unmatched = np.array([not event.is_movement for event in movements], bool)
     # An entry with no exit is excused by an end of the video soon after it, and an exit by a start just before.
-    middle_s = time_s + _IN_JUNCTION_S / 2 * np.array([1 if event.from_leg else -1 for event in passed])
+    middle_s = time_s + _IN_JUNCTION_S / 2 * np.array([1 if event.from_leg else -1 for event in movements])
     unexcused = unmatched & _is_well_within(middle_s, covered_s, _IN_JUNCTION_S / 2)
     frequent = rules.is_frequent(time_s, unexcused, _UNMATCHED) | rules.is_frequent(
         time_s, unmatched, _MOSTLY_UNMATCHED

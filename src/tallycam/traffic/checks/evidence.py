@@ -1,4 +1,4 @@
-"""What happened at one line or gate: which tracks crossed it, which were lost on their way, and what moved over it."""
+"""The evidence at one line or gate: tracks that crossed it, tracks lost on their way to it, and blobs near it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,9 +62,9 @@ class TrackEnds:
     def from_tracks(cls, tracks: Sequence[Track]) -> Self:
         """`tracks` must not be empty, and each must have a detection."""
         owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])
-        seen = np.concatenate([track.score for track in tracks]) > 0
-        time_s = np.concatenate([track.time_s for track in tracks])[seen]
-        owner, xyxy = owner[seen], np.concatenate([track.xyxy for track in tracks])[seen].astype(float)
+        is_detected = np.concatenate([track.score for track in tracks]) > 0
+        time_s = np.concatenate([track.time_s for track in tracks])[is_detected]
+        owner, xyxy = owner[is_detected], np.concatenate([track.xyxy for track in tracks])[is_detected].astype(float)
         first = np.flatnonzero(np.diff(owner, prepend=-1))
         last = np.append(first[1:], len(owner)) - 1
         size_px = np.sqrt(np.add.reduceat(areas(xyxy), first) / (last + 1 - first))
@@ -79,8 +79,8 @@ class TrackEnds:
         velocity = (centres(xyxy[end]) - centres(xyxy[inner])) / span_s[:, None]
         # Distance shrinks both sides of a box. Slipping behind something shrinks only one, which is ignored.
         inner_px = np.sqrt(areas(xyxy[inner]))
-        kept = (sizes(xyxy[end]) / sizes(xyxy[inner]).clip(1)).max(axis=1).clip(max=1)
-        end_px = np.maximum(kept * inner_px, np.sqrt(areas(xyxy[end])))
+        size_ratio = (sizes(xyxy[end]) / sizes(xyxy[inner]).clip(1)).max(axis=1).clip(max=1)
+        end_px = np.maximum(size_ratio * inner_px, np.sqrt(areas(xyxy[end])))
         return cls(
             owner[end],
             time_s[end],
@@ -97,9 +97,11 @@ def select_vehicles(tracks: Sequence[Track]) -> list[Track]:
 
 
 def find_counted_crossings(vehicles: Sequence[Track], line: Line) -> tuple[Rows, Mask]:
-    """A passage for each crossing, and which of the vehicles made any."""
-    found = find_all_crossings(vehicles, line)
-    pairs = [(track, crossing) for track, crossings in zip(vehicles, found, strict=True) for crossing in crossings]
+    """Return a row for each crossing, and a mask of the vehicles that crossed."""
+    track_crossings = find_all_crossings(vehicles, line)
+    pairs = [
+        (track, crossing) for track, crossings in zip(vehicles, track_crossings, strict=True) for crossing in crossings
+    ]
     rows = np.zeros(len(pairs), CROSSING_ROW)
     rows["time_s"] = [crossing.time_s for _, crossing in pairs]
     rows["position"] = [crossing.position for _, crossing in pairs]
@@ -107,57 +109,58 @@ def find_counted_crossings(vehicles: Sequence[Track], line: Line) -> tuple[Rows,
     nearest = [(track, track.time_s[:-1].searchsorted(crossing.time_s)) for track, crossing in pairs]
     xyxy = np.reshape([track.xyxy[row] for track, row in nearest], (-1, 4))
     rows["size_px"], rows["width"] = np.sqrt(areas(xyxy)), np.sqrt(areas(xyxy)) / line.length_px
-    return rows, np.array(list(map(bool, found)))
+    return rows, np.array(list(map(bool, track_crossings)))
 
 
 def find_lost_crossings(ends: TrackEnds, line: Line, bounds: Region) -> Rows:
-    """A passage for each track that ends, or starts, as if it had gone on across the line."""
-    foot, size_px = bottom_centres(ends.xyxy), ends.size_px.clip(1)
+    """Return a row for each track that ends or starts as if its vehicle had crossed the line."""
+    points, size_px = bottom_centres(ends.xyxy), ends.size_px.clip(1)
     speed, closing = np.hypot(*ends.velocity.T), ends.velocity @ line.forward
-    ahead_s = -line.signed_distance(foot) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
-    rows = np.zeros(len(foot), CROSSING_ROW)
+    ahead_s = -line.signed_distance(points) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
+    rows = np.zeros(len(points), CROSSING_ROW)
     rows["time_s"], rows["slack_s"] = (
         ends.time_s + np.where(ends.is_start, -ahead_s, ahead_s),
         _SLACK_S + ahead_s.clip(0),
     )
     rows["size_px"] = (size_px + ends.growth * ahead_s).clip(1, 2 * size_px)
-    rows["position"] = line.project(foot + ahead_s[:, None] * ends.velocity)
+    rows["position"] = line.project(points + ahead_s[:, None] * ends.velocity)
     rows["width"], rows["at_edge"] = size_px / line.length_px, touches_edge(ends.xyxy, bounds)
     rows["forward"], rows["lost"] = (closing > 0) != ends.is_start, True
-    short_by = ahead_s * speed / size_px
-    on_its_way = (speed >= _MIN_SPEED * size_px) & (short_by > -_MAX_PAST) & (short_by < _MAX_SHORTFALL)
-    return np.compress(on_its_way & (rows["position"] >= 0) & (rows["position"] <= 1), rows)
+    shortfall = ahead_s * speed / size_px
+    was_approaching = (speed >= _MIN_SPEED * size_px) & (shortfall > -_MAX_PAST) & (shortfall < _MAX_SHORTFALL)
+    return np.compress(was_approaching & (rows["position"] >= 0) & (rows["position"] <= 1), rows)
 
 
 def find_nearby_blobs(blobs: Blobs, line: Line, bounds: Region) -> Rows:
-    """The blobs near the line, by their lower parts: a tall vehicle in front of it reaches it only with its top."""
+    """Find the blobs whose lower part is near the line. A tall vehicle in front of it reaches it only with its top."""
     xyxy = blobs["xyxy"]
     size = sizes(xyxy)
     lower = bottom_centres(xyxy) - size * (0, 0.25)
-    away, position = np.abs(line.signed_distance(lower)) / (size @ np.abs(line.forward)), line.project(lower)
-    near = (away <= _NEAR_LINE) & (position >= 0) & (position <= 1)
+    distance, position = np.abs(line.signed_distance(lower)) / (size @ np.abs(line.forward)), line.project(lower)
+    near = (distance <= _NEAR_LINE) & (position >= 0) & (position <= 1)
     rows = np.zeros(np.count_nonzero(near), BLOB_ROW)
     for name in ("time_s", "tracked", *_MEASURES):
         rows[name] = blobs[name][near]
     rows["size_px"], rows["at_edge"] = np.sqrt(areas(xyxy[near])), touches_edge(xyxy[near], bounds)
-    rows["position"], rows["on_line"] = position[near], away[near] <= _ON_LINE
+    rows["position"], rows["on_line"] = position[near], distance[near] <= _ON_LINE
     return rows
 
 
-def measure_cars_m(vehicles: Sequence[Track], ends: TrackEnds, ground: Homography) -> Floats:
-    """How large the ground points make moving cars, at a few places on each one's way past those points."""
+def measure_cars_m(vehicles: Sequence[Track], ends: TrackEnds, homography: Homography) -> Floats:
+    """Measure moving cars in metres, at a few places on each car's way past the ground points."""
     cars = (vehicles[row] for row in ends.owner[ends.is_start] if vehicles[row].class_name == "car")
-    seen = [car[(car.score > 0) & ~car.clipped & ground.is_near(bottom_centres(car.xyxy))] for car in cars]
-    seen = [car for car in seen if len(car.time_s) >= _SIZES_PER_CAR]
+    near_cars = [car[(car.score > 0) & ~car.clipped & homography.is_near(bottom_centres(car.xyxy))] for car in cars]
+    near_cars = [car for car in near_cars if len(car.time_s) >= _SIZES_PER_CAR]
     xyxy = np.reshape(
-        [car.xyxy[np.linspace(0, len(car.xyxy) - 1, _SIZES_PER_CAR + 2)[1:-1].astype(int)] for car in seen], (-1, 4)
+        [car.xyxy[np.linspace(0, len(car.xyxy) - 1, _SIZES_PER_CAR + 2)[1:-1].astype(int)] for car in near_cars],
+        (-1, 4),
     )
-    sizes_m: Floats = np.nan_to_num(np.sqrt(areas(xyxy)) * ground.metres_per_pixel(bottom_centres(xyxy)), nan=1e6)
+    sizes_m: Floats = np.nan_to_num(np.sqrt(areas(xyxy)) * homography.metres_per_pixel(bottom_centres(xyxy)), nan=1e6)
     return sizes_m
 
 
 def find_displaced_crossings(vehicles: Sequence[Track], line: Line, drift: CameraPath) -> Rows:
-    """A passage for each crossing of a fixed line or beside it, `lost` if the drift took it past an end of the line."""
+    """Return a row for each crossing on or beside a fixed line. It is `lost` if the drift changed whether it counts."""
     longer = Line(*line.point_at(-_BESIDE), *line.point_at(1 + _BESIDE))
     rows = find_counted_crossings(vehicles, longer)[0]
     points = np.reshape([longer.point_at(position) for position in rows["position"].tolist()], (-1, 2))

@@ -1,4 +1,4 @@
-"""A count's flags as its reader meets them: what is wrong, where, when, and what to do."""
+"""A count's flags as they are reported: what is wrong, where, when, and what to do."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -36,8 +36,8 @@ class FlagFinding:
         if self.throughout or not self.periods:
             return "throughout" * self.throughout
         more = len(self.periods) - _SHOWN_PERIODS
-        shown = ", ".join(f"{start} to {end}" for start, end in self.periods[:_SHOWN_PERIODS])
-        return shown + f" and {more} more" * (more > 0)
+        text = ", ".join(f"{start} to {end}" for start, end in self.periods[:_SHOWN_PERIODS])
+        return text + f" and {more} more" * (more > 0)
 
     def __str__(self) -> str:
         return self.describe(self.when)
@@ -56,33 +56,35 @@ class FlagFinding:
         }
 
 
-def group_findings(intervals: Sequence[Interval], doubts: Iterable[FlagSpans], timeline: Timeline) -> list[FlagFinding]:
+def group_findings(
+    intervals: Sequence[Interval], flag_spans: Iterable[FlagSpans], timeline: Timeline
+) -> list[FlagFinding]:
     """Places that have the same flag in the same intervals share a finding."""
     rows: dict[tuple[Flag, FlagPlace], list[int]] = defaultdict(
-        list, {(doubt.flag, doubt.place): [] for doubt in doubts}
+        list, {(spans.flag, spans.place): [] for spans in flag_spans}
     )
     for row, interval in enumerate(intervals):
         for flag, place in interval.flagged_places:
             rows[flag, place].append(row)
     places: dict[tuple[Flag, tuple[int, ...]], list[FlagPlace]] = defaultdict(list)
-    for (flag, place), own in rows.items():
-        if flag != Flag.PARTIAL and (own or place == WHOLE_PICTURE):
-            places[flag, tuple(own)].append(place)
-    counted = tuple(row for row, interval in enumerate(intervals) if not interval.is_missing)
+    for (flag, place), flagged_rows in rows.items():
+        if flag != Flag.PARTIAL and (flagged_rows or place == WHOLE_PICTURE):
+            places[flag, tuple(flagged_rows)].append(place)
+    counted_rows = tuple(row for row, interval in enumerate(intervals) if not interval.is_missing)
     return [
         FlagFinding(
             flag,
-            tuple(sharing),
-            _merge_periods([intervals[row] for row in own], timeline),
-            bool(own) and own == counted,
+            tuple(shared_places),
+            _merge_periods([intervals[row] for row in flagged_rows], timeline),
+            bool(flagged_rows) and flagged_rows == counted_rows,
         )
-        for (flag, own), sharing in sorted(places.items(), key=lambda item: list(Flag).index(item[0][0]))
+        for (flag, flagged_rows), shared_places in sorted(places.items(), key=lambda item: list(Flag).index(item[0][0]))
     ]
 
 
-def _merge_periods(flagged: Sequence[Interval], timeline: Timeline) -> tuple[tuple[str, str], ...]:
+def _merge_periods(intervals: Sequence[Interval], timeline: Timeline) -> tuple[tuple[str, str], ...]:
     runs: list[tuple[float, float]] = []
-    for interval in flagged:
-        goes_on = bool(runs) and interval.start_s - runs[-1][1] < 1e-3
-        runs.append((runs.pop()[0] if goes_on else interval.start_s, interval.end_s))
+    for interval in intervals:
+        continues = bool(runs) and interval.start_s - runs[-1][1] < 1e-3
+        runs.append((runs.pop()[0] if continues else interval.start_s, interval.end_s))
     return tuple((timeline.format_time(start_s), timeline.format_time(end_s)) for start_s, end_s in runs)

@@ -36,11 +36,11 @@ def run_on_cluster(
     progress: Progress,
     notify: Notify,
 ) -> Generator[FinishedSegment, None, None]:
-    parts = [PackedJob(pickle.dumps((job, detector)), job.video.path.name, job.first) for job in jobs]
+    packed_jobs = [PackedJob(pickle.dumps((job, detector)), job.video.path.name, job.first) for job in jobs]
     files = {str(job.video.path) for job in jobs} | {str(model.path) for model in detector.models}
     done_s, total_s = 0.0, sum(job.length_s for job in jobs)
     progress("Tracking", done_s, total_s or None)
-    with closing(_run_driver(ClusterRequest(cluster, code_hash(), parts, files))) as messages:
+    with closing(_run_driver(ClusterRequest(cluster, code_hash(), packed_jobs, files))) as messages:
         for message in messages:
             if isinstance(message, str):
                 notify(message)
@@ -52,15 +52,15 @@ def run_on_cluster(
     progress("Tracking", total_s, total_s)
 
 
-def _run_driver(order: ClusterRequest) -> Generator[Any, None, None]:
-    """What the driver sends until it is done. It cleans up and leaves when its input closes, even if this is killed."""
+def _run_driver(request: ClusterRequest) -> Generator[Any, None, None]:
+    """Yield the driver's messages. It cleans up and exits when its input closes, even if this process is killed."""
     command = [sys.executable, "-P", "-m", "tallycam.traffic.cluster.driver"]
     with tempfile.TemporaryFile() as log:
         pipe = subprocess.PIPE
         driver = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True)
         assert driver.stdin and driver.stdout
         try:
-            pickle.dump(order, driver.stdin)
+            pickle.dump(request, driver.stdin)
             driver.stdin.flush()
             while (message := pickle.load(driver.stdout)) is not None:
                 if isinstance(message, TallycamError):
@@ -68,10 +68,10 @@ def _run_driver(order: ClusterRequest) -> Generator[Any, None, None]:
                 yield message
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             log.seek(0)
-            said = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
-            said = "its head no longer answers" if "connect to GCS" in said else said
+            reason = log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+            reason = "its head no longer answers" if "connect to GCS" in reason else reason
             raise TallycamError(
-                f"The cluster was lost ({said or 'Ray gave no reason'}). "
+                f"The cluster was lost ({reason or 'Ray gave no reason'}). "
                 "What was tracked is stored, and the same command goes on from there."
             ) from None
         finally:

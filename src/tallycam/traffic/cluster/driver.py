@@ -1,4 +1,4 @@
-"""The process that talks to Ray. It reads an `Order`, and writes notices, stretches, and at last None or an error."""
+"""The process that talks to Ray. It reads a `ClusterRequest`, and writes notices, segments, and None or an error."""
 
 import os
 import pickle
@@ -18,7 +18,7 @@ from tallycam.messages import Hint, Message
 from tallycam.traffic.cluster.messages import ClusterRequest, NeedsFilesError
 from tallycam.traffic.cluster.nodes import LOCAL, LOOPBACK, load_ray, ray_errors, shorten_timeouts, start_node
 
-_ATTEMPTS = 4  # A video that crashes the decoder would otherwise go round for ever.
+_ATTEMPTS = 4  # A video that crashes the decoder would otherwise be retried for ever.
 _POLL_EVERY_S = 2.0
 _SERVING_THREADS = 8
 
@@ -26,7 +26,7 @@ Send = Callable[[object], None]
 
 
 def _run_on_worker(code: str, packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | str]:
-    """Runs on a worker. Being in `__main__` it is sent whole, so it can say what a worker's own Tallycam lacks."""
+    """This runs on a worker. Ray sends its code, as it is in `__main__`, so it works where Tallycam is missing."""
     import socket
 
     try:
@@ -43,7 +43,7 @@ def _run_on_worker(code: str, packed: bytes, first: int, files: Any) -> Iterator
 
 
 class _FileServer:
-    """Serves the order's videos and models, and no other file, to workers that lack them."""
+    """Serves the count's videos and models, and no other file, to workers that lack them."""
 
     def __init__(self, paths: set[str]) -> None:
         self._paths = paths
@@ -57,33 +57,33 @@ class _FileServer:
 
 
 class _JobScheduler:
-    """Keeps every core busy. Ray's own retries would start a part again from its first stretch."""
+    """Keeps every core busy, and retries failed jobs. Ray's own retries would start again at the first segment."""
 
-    def __init__(self, order: ClusterRequest, send: Send) -> None:
-        self._order, self._send, self._ray = order, send, load_ray()
+    def __init__(self, request: ClusterRequest, send: Send) -> None:
+        self._request, self._send, self._ray = request, send, load_ray()
         self._task = self._ray.remote(num_cpus=1, max_retries=0)(_run_on_worker)
-        self._waiting = deque(range(len(order.jobs)))
+        self._waiting = deque(range(len(request.jobs)))
         self._running: dict[Any, int] = {}
         self._files: Any = None
 
     def run(self) -> None:
-        cores, looked_s = None, -_POLL_EVERY_S
+        cores, polled_s = None, -_POLL_EVERY_S
         while self._waiting or self._running:
-            if time.monotonic() > looked_s + _POLL_EVERY_S:
-                before, cores, looked_s = cores, round(self._ray.cluster_resources().get("CPU", 0)), time.monotonic()
-                if cores != before and self._order.cluster != LOCAL:
+            if time.monotonic() > polled_s + _POLL_EVERY_S:
+                before, cores, polled_s = cores, round(self._ray.cluster_resources().get("CPU", 0)), time.monotonic()
+                if cores != before and self._request.cluster != LOCAL:
                     self._send(f"The cluster has {cores} core(s)." + " Waiting for a worker to join." * (not cores))
             while self._waiting and len(self._running) <= 2 * (cores or 0):
-                part = self._order.jobs[index := self._waiting.popleft()]
-                self._running[self._task.remote(self._order.code_hash, part.packed, part.first, self._files)] = index
+                job = self._request.jobs[index := self._waiting.popleft()]
+                self._running[self._task.remote(self._request.code_hash, job.packed, job.first, self._files)] = index
             for stream in self._ray.wait(list(self._running), timeout=_POLL_EVERY_S)[0]:
                 self._receive(stream)
 
     def _receive(self, stream: Any) -> None:
         errors, index = self._ray.exceptions, self._running.pop(stream)
-        part = self._order.jobs[index]
+        job = self._request.jobs[index]
         try:
-            news = self._ray.get(next(stream))
+            message = self._ray.get(next(stream))
         except StopIteration:
             return
         except errors.RayError as error:
@@ -91,19 +91,19 @@ class _JobScheduler:
             if isinstance(cause, NeedsFilesError):
                 self._serve_files()
             else:
-                part.failures += 1
-                said = (repr(cause) if cause else str(error)).strip().partition("\n")[0][:300]
-                if part.failures == _ATTEMPTS:
+                job.failures += 1
+                reason = (repr(cause) if cause else str(error)).strip().partition("\n")[0][:300]
+                if job.failures == _ATTEMPTS:
                     raise TallycamError(
-                        f"{_ATTEMPTS} workers in a row failed on {part.name}. The last: {said}"
+                        f"{_ATTEMPTS} workers in a row failed on {job.name}. The last: {reason}"
                     ) from None
-                self._send(f"A worker was lost on {part.name}; another takes over.")
+                self._send(f"A worker was lost on {job.name}; another takes over.")
             self._waiting.appendleft(index)
             return
-        if isinstance(news, str):
-            raise TallycamError(news)
-        self._send((index, *news))
-        self._running[stream], part.first, part.failures = index, news[0] + 1, 0
+        if isinstance(message, str):
+            raise TallycamError(message)
+        self._send((index, *message))
+        self._running[stream], job.first, job.failures = index, message[0] + 1, 0
 
     def _serve_files(self) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -112,10 +112,10 @@ class _JobScheduler:
             self._send("A worker lacks a video or a model, so this machine sends what is needed.")
             here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), soft=False)
             options = {"num_cpus": 0, "max_concurrency": _SERVING_THREADS, "max_restarts": -1, "max_task_retries": 3}
-            self._files = self._ray.remote(scheduling_strategy=here, **options)(_FileServer).remote(self._order.files)
+            self._files = self._ray.remote(scheduling_strategy=here, **options)(_FileServer).remote(self._request.files)
 
 
-def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
+def _connect(cluster: str, job_count: int, stack: ExitStack) -> None:
     if cluster == LOCAL:  # with a token that only this count knows
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     else:
@@ -124,7 +124,9 @@ def _connect(cluster: str, parts: int, stack: ExitStack) -> None:
     ray, address = load_ray(), cluster
     with ray_errors(cluster):
         if cluster == LOCAL:
-            address = stack.enter_context(start_node(LOOPBACK, min(parts, ray._private.utils.get_num_cpus()))).address
+            address = stack.enter_context(
+                start_node(LOOPBACK, min(job_count, ray._private.utils.get_num_cpus()))
+            ).address
         try:
             ray.init(address, log_to_driver=False)
         except ConnectionError as error:
@@ -157,20 +159,20 @@ def _exit_with_parent(finished: threading.Event) -> None:
 
 
 def main() -> None:
-    order, finished = pickle.load(sys.stdin.buffer), threading.Event()
+    request, finished = pickle.load(sys.stdin.buffer), threading.Event()
     channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     _exit_with_parent(finished)
 
-    def send(news: object) -> None:
-        pickle.dump(news, channel)
+    def send(message: object) -> None:
+        pickle.dump(message, channel)
         channel.flush()
 
     with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
         outcome = None
         try:
-            _connect(order.cluster, len(order.jobs), stack)
-            _JobScheduler(order, send).run()
+            _connect(request.cluster, len(request.jobs), stack)
+            _JobScheduler(request, send).run()
         except TallycamError as error:
             outcome = error
         finally:

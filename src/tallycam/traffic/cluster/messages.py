@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 @dataclass
 class PackedJob:
-    """One job. The driver leaves it packed, and so needs none of the libraries that tracking does."""
+    """A pickled job. The driver never unpickles it, and so needs none of the libraries that tracking does."""
 
     packed: bytes
     name: str
-    first: int  # the number of the first stretch that is still wanted
+    first: int  # the number of the first segment that is still wanted
     failures: int = 0  # since one last arrived
 
 

@@ -43,10 +43,10 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 def probe_head(address: str) -> tuple[str, str]:
-    """The head's address in numbers, and this machine's as the head sees it. Ray would go on trying for minutes."""
+    """Return the head's IP address and port, and this machine's address. Unlike Ray, this fails within seconds."""
     try:
         with socket.create_connection(host_and_port(address), _CONNECT_S) as connection:
-            (host, port, *_), (own, *_) = connection.getpeername(), connection.getsockname()
+            (host, port, *_), (own_address, *_) = connection.getpeername(), connection.getsockname()
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise TallycamError(
@@ -55,11 +55,11 @@ def probe_head(address: str) -> tuple[str, str]:
                 Hint(cli="`tallycam node head` starts one.", python="`tallycam node head` starts one."),
             )
         ) from None
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}", own
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}", own_address
 
 
 def shorten_timeouts() -> None:
-    """Before Ray is loaded to join a head that has been reached: it would ask one that is silent for many minutes."""
+    """Call this before Ray is loaded to join a head. Otherwise Ray waits many minutes for a silent one."""
     os.environ.update(
         RAY_gcs_server_port_wait_time_s="1", RAY_nums_py_gcs_reconnect_retry="0", RAY_py_gcs_connect_timeout_s="10"
     )
@@ -120,7 +120,7 @@ def start_node(ip: str, cores: int | None, *, port: int = 0, head: str | None = 
 
 @contextmanager
 def ray_errors(address: str) -> Iterator[None]:
-    """Ray's errors on the way into a cluster, in a user's words."""
+    """Turn Ray's errors while connecting to a cluster into messages for the user."""
     ray = load_ray()
     try:
         yield
@@ -162,10 +162,10 @@ def run_node(address: str, *, is_head: bool, cores: int | None, notify: Callable
 
 def _check_listen_address(address: str) -> tuple[str, int]:
     try:
-        family, *_, place = socket.getaddrinfo(*host_and_port(address), type=socket.SOCK_STREAM)[0]
-        if place[0] in ("0.0.0.0", "::"):
+        family, *_, socket_address = socket.getaddrinfo(*host_and_port(address), type=socket.SOCK_STREAM)[0]
+        if socket_address[0] in ("0.0.0.0", "::"):
             raise OSError("give the address by which the other machines reach this one")
-        with socket.create_server(place, family=family) as server:
+        with socket.create_server(socket_address, family=family) as server:
             ip, port, *_ = server.getsockname()
     except (OSError, UnicodeError) as error:
         raise TallycamError(f"A head cannot listen at {address}: {getattr(error, 'strerror', None) or error}") from None

@@ -48,76 +48,78 @@ _detectors: dict[WorkerDetector, Detector] = {}  # A worker's process serves one
 
 
 def run_job(packed: bytes, first: int, files: Any) -> Iterator[tuple[int, bytes] | str]:
-    """Each stretch, or as text a fault that no other attempt would mend."""
-    job, recipe = pickle.loads(packed)
+    """Yield each segment, or the text of an error that a retry would not fix."""
+    job, worker_detector = pickle.loads(packed)
     os.environ["TALLYCAM_OFFLINE"] = "1"
     runtime.limit_inference_cores(1)  # Ray runs a worker for each.
     cv2.setNumThreads(1)
-    clip: RoadVideo = job.clip
-    faults = list[Exception]()
-    is_here = _has_local_copy(clip.path, clip.fingerprint)
+    video: RoadVideo = job.video
+    errors = list[Exception]()
+    is_local = _has_local_copy(video.path, video.fingerprint)
 
-    def opened(_: Progress) -> Video:
-        if is_here:
-            return clip.open()
-        return clip.open(
-            file=io.BufferedReader(_RemoteFile(files, clip.path, clip.fingerprint[0], faults), _BLOCK_BYTES)
+    def open_video(_: Progress) -> Video:
+        if is_local:
+            return video.open()
+        return video.open(
+            file=io.BufferedReader(_RemoteFile(files, video.path, video.fingerprint[0], errors), _BLOCK_BYTES)
         )
 
     try:
-        if recipe not in _detectors:
-            _detectors[recipe] = _load_local_detector(recipe) or _fetch_detector(recipe, files, faults)
-        for stretch in replace(job, first=first).run(opened, _detectors[recipe]):
-            if faults:  # To FFmpeg, a failed read looked like the video's end.
+        if worker_detector not in _detectors:
+            _detectors[worker_detector] = _load_local_detector(worker_detector) or _fetch_detector(
+                worker_detector, files, errors
+            )
+        for segment in replace(job, first=first).run(open_video, _detectors[worker_detector]):
+            if errors:  # To FFmpeg, a failed read looked like the video's end.
                 break
-            yield stretch
+            yield segment
     except TallycamError as error:
-        if not faults:
+        if not errors:
             yield f"On the worker {socket.gethostname()}: {error.message}"
-    if faults:
-        raise faults[0]
+    if errors:
+        raise errors[0]
 
 
-def _has_local_copy(path: Path, content: tuple[int, str]) -> bool:
+def _has_local_copy(path: Path, fingerprint: tuple[int, str]) -> bool:
     with suppress(FileError, OSError):
-        return path.is_file() and read_fingerprint(path)[::2] == content
+        return path.is_file() and read_fingerprint(path)[::2] == fingerprint
     return False
 
 
-def _load_local_detector(recipe: WorkerDetector) -> Detector | None:
+def _load_local_detector(worker_detector: WorkerDetector) -> Detector | None:
     with suppress(TallycamError):
-        detector = load_road_detector(recipe.detector, recipe.device)
-        return detector if model_hashes(detector.models) == model_hashes(recipe.models) else None
+        detector = load_road_detector(worker_detector.detector, worker_detector.device)
+        return detector if model_hashes(detector.models) == model_hashes(worker_detector.models) else None
     return None
 
 
-def _fetch_detector(recipe: WorkerDetector, files: Any, faults: list[Exception]) -> Detector:
-    folder = settings.cache_folder() / "received" / "-".join(model.sha256[:16] for model in recipe.models)
+def _fetch_detector(worker_detector: WorkerDetector, files: Any, errors: list[Exception]) -> Detector:
+    folder = settings.cache_folder() / "received" / "-".join(model.sha256[:16] for model in worker_detector.models)
     stock = {(asset.name, Path(asset.file).name): asset.file for asset in catalogue.MODELS}
-    detector: str | Path | None = recipe.detector
-    for model, size_bytes in zip(recipe.models, recipe.sizes_bytes, strict=True):
+    detector: str | Path | None = worker_detector.detector
+    for model, size_bytes in zip(worker_detector.models, worker_detector.sizes_bytes, strict=True):
         path = folder / stock.get((model.name, model.path.name), model.path.name)
         if not (path.is_file() and ModelFile.from_path(path).sha256 == model.sha256):
-            remote = _RemoteFile(files, model.path, size_bytes, faults)
+            remote = _RemoteFile(files, model.path, size_bytes, errors)
             with atomic_write(path) as draft, draft.open("wb") as file:
                 shutil.copyfileobj(remote, file, _BLOCK_BYTES)
             if ModelFile.from_path(path).sha256 != model.sha256:
                 raise FileError(model.path, "was changed while the count ran")
-        if model is recipe.models[0] and (model.name, model.path.name) not in stock:
+        if model is worker_detector.models[0] and (model.name, model.path.name) not in stock:
             detector = path
     os.environ["TALLYCAM_ASSETS"] = str(folder)
-    return load_road_detector(detector, recipe.device)
+    return load_road_detector(detector, worker_detector.device)
 
 
 class _RemoteFile(io.RawIOBase):
-    """A file on the driver's machine. A failure is added to `faults`, since FFmpeg would swallow it."""
+    """A file on the driver's machine. A failure is added to `errors`, since FFmpeg would swallow it."""
 
-    def __init__(self, files: Any, path: Path, size_bytes: int, faults: list[Exception]) -> None:
+    def __init__(self, files: Any, path: Path, size_bytes: int, errors: list[Exception]) -> None:
         if files is None:
             raise NeedsFilesError
         self._files, self._size_bytes, self._offset = files, size_bytes, 0
         self.name = str(path)
-        self._faults = faults
+        self._errors = errors
 
     def readable(self) -> bool:
         return True
@@ -135,7 +137,7 @@ class _RemoteFile(io.RawIOBase):
         try:
             block = ray.get(self._files.read.remote(self.name, self._offset, len(buffer)))
         except ray.exceptions.RayError as error:
-            self._faults.append(error)
+            self._errors.append(error)
             return 0
         buffer[: len(block)] = block
         self._offset += len(block)

@@ -31,14 +31,14 @@ def is_moving(track: Track) -> bool:
 
 
 def propose_counting_line(tracks: Iterable[Track], bounds: Region) -> Line | None:
-    """Proposed from the first of the tracks that travel, if any do."""
-    moving = list(itertools.islice(filter(is_moving, tracks), _MAX_TRACKS))
-    return _fit_line(moving, bounds) if moving else None
+    """Propose a line from the first moving tracks, or return None if nothing moves."""
+    moving_tracks = list(itertools.islice(filter(is_moving, tracks), _MAX_TRACKS))
+    return _fit_line(moving_tracks, bounds) if moving_tracks else None
 
 
-def _fit_line(moving: Sequence[Track], bounds: Region) -> Line:
-    """The line that most vehicles cross: level, upright or square to the main flow. `forward` is the busier way."""
-    tracks = [track for track in moving if track.class_name != "person"] or moving
+def _fit_line(moving_tracks: Sequence[Track], bounds: Region) -> Line:
+    """Find the line that most vehicles cross: level, upright or across the flow. `forward` is the busier direction."""
+    tracks = [track for track in moving_tracks if track.class_name != "person"] or moving_tracks
     headings = np.array([_travel(track) for track in tracks]) @ (1, 1j)
     # Doubling the angles lets the two directions of one road agree.
     angle = np.angle((headings**2 / abs(headings)).sum()) / 2
@@ -53,20 +53,22 @@ def _fit_line(moving: Sequence[Track], bounds: Region) -> Line:
 
 
 def _find_best_offset(tracks: Sequence[Track], flow: Floats) -> tuple[float, float]:
-    """The merit of the best line square to `flow`, and how far along `flow` it lies."""
-    reach = np.array([(offsets.min(), offsets.max()) for offsets in (bottom_centres(t.xyxy) @ flow for t in tracks)])
+    """Return the score of the best line at a right angle to `flow`, and its offset along `flow`."""
+    extents = np.array(
+        [(offsets.min(), offsets.max()) for offsets in (bottom_centres(track.xyxy) @ flow for track in tracks)]
+    )
     sizes, onward = np.array([(_size_px(track), _travel(track) @ flow > 0) for track in tracks]).T
-    first, last = np.quantile(reach, (_EDGE_SHARE, 1 - _EDGE_SHARE))
+    first, last = np.quantile(extents, (_EDGE_SHARE, 1 - _EDGE_SHARE))
     offsets = np.linspace(first, last, _OFFSETS)
-    # Half a vehicle's length on either side makes a crossing plain; near vehicles are the surer ones.
-    room = (np.minimum(offsets[:, None] - reach[:, 0], reach[:, 1] - offsets[:, None]) / sizes).clip(0, 0.5)
+    # A crossing is clear with half a vehicle's length on either side. Nearer vehicles count for more.
+    clearance = (np.minimum(offsets[:, None] - extents[:, 0], extents[:, 1] - offsets[:, None]) / sizes).clip(0, 0.5)
     # The roots keep the quieter direction from being left out.
-    merit = np.sqrt(room @ (np.sqrt(sizes) * onward)) + np.sqrt(room @ (np.sqrt(sizes) * (1 - onward)))
-    return float(merit.max()), float(offsets[merit.argmax()])
+    scores = np.sqrt(clearance @ (np.sqrt(sizes) * onward)) + np.sqrt(clearance @ (np.sqrt(sizes) * (1 - onward)))
+    return float(scores.max()), float(offsets[scores.argmax()])
 
 
 def _line_across(point: Floats, flow: Floats, bounds: Region) -> Line:
-    """The line through `point`, square to `flow`, from edge to edge of the picture."""
+    """Return the line through `point` at a right angle to `flow`, from edge to edge of the picture."""
     along = np.array([flow[1], -flow[0]]) + 1e-9
     limits = np.sort((np.array([(0, 0), bounds[2:]]) - point) / along, axis=0)
     ends = point + np.outer((limits[0].max(), limits[1].min()), along)

@@ -16,8 +16,8 @@ DIRECTIONS: tuple[Direction, ...] = ("forward", "backward")
 
 # Distances are in box sizes, measured across the line.
 _MIN_TRAVEL = 0.35  # Less is a box that wobbles on a standing vehicle.
-_MIN_DEPTH = 0.4  # How far past the line one must go before coming back counts as two crossings.
-_MIN_STAY_S = 0.5  # And how long one must stay there.
+_MIN_DEPTH = 0.4  # How far past the line a box must go before coming back counts as two crossings.
+_MIN_STAY_S = 0.5  # How long a box must stay past the line for the same.
 _MIN_SPACING = 0.4  # Two boxes that cross nearer each other than this are on one vehicle.
 _MAX_CLEARING_S = 1.5
 
@@ -43,15 +43,15 @@ class Crossing:
 
 
 def find_crossings(track: Track, line: Line) -> list[Crossing]:
-    """Each time the bottom centre of the box passes the segment for good."""
+    """Find each time that the bottom centre of the box crosses the line and stays on the other side."""
     return find_all_crossings([track], line)[0]
 
 
 def find_all_crossings(tracks: Sequence[Track], line: Line) -> list[list[Crossing]]:
-    """The same for many tracks, all in one go. A stay is a run of one track's boxes on one side of the line."""
-    found: list[list[Crossing]] = [[] for _ in tracks]
+    """Find the crossings of many tracks at once. A stay is a run of one track's boxes on one side of the line."""
+    crossings: list[list[Crossing]] = [[] for _ in tracks]
     if not tracks:
-        return found
+        return crossings
     time_s, xyxy = np.concatenate([track.time_s for track in tracks]), np.concatenate([track.xyxy for track in tracks])
     owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])
     points = bottom_centres(xyxy)
@@ -64,39 +64,43 @@ def find_all_crossings(tracks: Sequence[Track], line: Line) -> list[list[Crossin
     first = np.flatnonzero(begins)
     last = np.append(first[1:], len(side)) - 1
     at_an_end = (np.diff(owner[first], prepend=-1) > 0) | (np.diff(owner[first], append=len(tracks)) > 0)
-    settled = (np.maximum.reduceat(depth, first) >= _MIN_DEPTH) & (time_s[last] - time_s[first] >= _MIN_STAY_S)
-    stays = np.flatnonzero(at_an_end | settled)  # The others are wobbles and glitches.
+    is_settled = (np.maximum.reduceat(depth, first) >= _MIN_DEPTH) & (time_s[last] - time_s[first] >= _MIN_STAY_S)
+    stays = np.flatnonzero(at_an_end | is_settled)  # The others are wobbles and glitches.
     before, after = stays[:-1], stays[1:]
-    at = first[after]
+    crossing_rows = first[after]
 
     # How far each stay gets, but for a twentieth of its boxes: passing traffic drags a parked car's box along.
     outward = np.where(side, 1, -1) * line.signed_distance(centres(xyxy))
     ranked = np.argsort(outward + begins.cumsum() * (np.ptp(outward) + 1))
     farthest = outward[ranked[last - (last + 1 - first) // 20]]
-    crossed = (owner[first[before]] == owner[at]) & (side[first[before]] != side[at])
-    crossed &= farthest[before] + farthest[after] >= _MIN_TRAVEL * length[at]
-    after, at = after[crossed], at[crossed]
+    is_crossing = (owner[first[before]] == owner[crossing_rows]) & (side[first[before]] != side[crossing_rows])
+    is_crossing &= farthest[before] + farthest[after] >= _MIN_TRAVEL * length[crossing_rows]
+    after, crossing_rows = after[is_crossing], crossing_rows[is_crossing]
 
-    share = distance[at - 1] / (distance[at - 1] - distance[at])
-    position = line.project(points[at - 1] + share[:, None] * (points[at] - points[at - 1]))
-    crossed_s = time_s[at - 1] + share * (time_s[at] - time_s[at - 1])
+    share = distance[crossing_rows - 1] / (distance[crossing_rows - 1] - distance[crossing_rows])
+    position = line.project(
+        points[crossing_rows - 1] + share[:, None] * (points[crossing_rows] - points[crossing_rows - 1])
+    )
+    crossed_s = time_s[crossing_rows - 1] + share * (time_s[crossing_rows] - time_s[crossing_rows - 1])
     clear = np.minimum(
         np.minimum.reduceat(np.where(depth >= _MIN_SPACING, np.arange(len(side)), len(side)), first), last
     )[after]
     clearing_s = (time_s[clear] - crossed_s) * _MIN_SPACING / np.maximum(depth[clear], _MIN_SPACING)
     columns = (
-        owner[at],
-        side[at],
+        owner[crossing_rows],
+        side[crossing_rows],
         crossed_s,
         position,
-        width[at] / line.length_px,
+        width[crossing_rows] / line.length_px,
         crossed_s + clearing_s.clip(max=_MAX_CLEARING_S),
     )
-    for row, forward, moment_s, place, across, cleared_s in zip(*(column.tolist() for column in columns), strict=True):
+    for row, forward, crossing_s, along, across, cleared_s in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
         track = tracks[row]
-        if 0 <= place <= 1 and is_road_user(track):
+        if 0 <= along <= 1 and is_road_user(track):
             evidence = track.best_score, track.detection_count
-            found[row].append(
-                Crossing(moment_s, DIRECTIONS[not forward], track.class_name, place, across, *evidence, cleared_s)
+            crossings[row].append(
+                Crossing(crossing_s, DIRECTIONS[not forward], track.class_name, along, across, *evidence, cleared_s)
             )
-    return found
+    return crossings

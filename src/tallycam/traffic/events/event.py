@@ -1,8 +1,17 @@
-"""What is counted."""
+"""The things that are counted: crossings, turning movements and zone visits."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from tallycam.traffic.scene.scene import UNMOTORISED
+
+
+class EventChange(StrEnum):
+    """What a correction did to an event."""
+
+    ADDED = "added"
+    REMOVED = "removed"
+    CHANGED = "changed"
 
 
 @dataclass(slots=True)
@@ -20,12 +29,16 @@ class TrafficEvent:
     from_leg: str = ""  # Either leg is empty for a track that was not seen to use one.
     to_leg: str = ""
     id: str = ""
-    correction: str = ""  # "added", "removed" or "changed"
+    correction: str = ""  # an `EventChange`, or empty
     notes: tuple[str, ...] = ()  # of its corrections
 
     @property
     def is_movement(self) -> bool:
         return bool(self.from_leg and self.to_leg)
+
+    @property
+    def is_removed(self) -> bool:
+        return self.correction == EventChange.REMOVED
 
     @property
     def is_motorised(self) -> bool:

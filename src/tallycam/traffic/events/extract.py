@@ -21,7 +21,7 @@ _PATH_POINTS = 24
 _NEIGHBOURS = 8  # on either side in time
 _WEAK_SHARES = np.array([0.5, 0.17])  # shares of their median score and number of detections
 _MIN_VISIT_S = 0.3
-_MIN_STANDING_SCORE = 0.45  # Signs and road markings are taken for vehicles too, but faintly. They never cross a line.
+_MIN_STANDING_SCORE = 0.45  # Signs and road markings are detected as standing vehicles, but with low scores.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class TrackPath:
 
     @property
     def size_px(self) -> float:
-        """At its largest."""
+        """The side of a square with the area of its largest box."""
         return float(np.sqrt(areas(self.xyxy).max()))
 
 
@@ -45,41 +45,50 @@ class TrackPath:
 class RawCount:
     events: list[TrafficEvent] = field(default_factory=list)  # in order of time, numbered from 1
     zone_visits: list[ZoneVisit] = field(default_factory=list)
-    paths: list[TrackPath] = field(default_factory=list)  # a fair sample
+    paths: list[TrackPath] = field(default_factory=list)  # a random sample
 
 
 def extract_events(
     tracks: Iterable[Track], scene: Scene, on_track: Callable[[Track, Sequence[TrafficEvent]], None]
 ) -> RawCount:
-    """`witness` is shown each track that gave any events, with them."""
+    """Find the crossings, movements and zone visits. `on_track` gets each track that has events, with them."""
     result, junction = RawCount(), Junction(scene.legs) if scene.legs else None
-    passages: dict[Line, list[tuple[Crossing, TrafficEvent]]] = {line: [] for line in scene.lines}
-    chance, counted = random.Random(0), 0
-    real = filter(is_road_user, tracks)
-    while batch := list(itertools.islice(real, _BATCH)):
-        found: list[list[TrafficEvent]] = [[] for _ in batch]
-        for line, passed in passages.items():
-            for track, events, crossings in zip(batch, found, find_all_crossings(batch, line), strict=True):
+    line_crossings: dict[Line, list[tuple[Crossing, TrafficEvent]]] = {line: [] for line in scene.lines}
+    generator, track_count = random.Random(0), 0
+    road_users = filter(is_road_user, tracks)
+    while batch := list(itertools.islice(road_users, _BATCH)):
+        batch_events: list[list[TrafficEvent]] = [[] for _ in batch]
+        for line, crossings_and_events in line_crossings.items():
+            for track, events, crossings in zip(batch, batch_events, find_all_crossings(batch, line), strict=True):
                 for crossing in crossings:
                     events.append(_make_event(track, crossing, line, scene))
-                    passed.append((crossing, events[-1]))
-        for events, movement in zip(found, junction.find_movements(batch) if junction else (), strict=False):
+                    crossings_and_events.append((crossing, events[-1]))
+        for events, movement in zip(batch_events, junction.find_movements(batch) if junction else (), strict=False):
             events += [movement] if movement else []
         result.zone_visits += [
-            stay for zone in scene.zones for track in batch for stay in _find_zone_visits(track, zone)
+            visit for zone in scene.zones for track in batch for visit in _find_zone_visits(track, zone)
         ]
-        for track, events in zip(batch, found, strict=True):
+        for track, events in zip(batch, batch_events, strict=True):
             if events:
                 on_track(track, events)
                 result.events += events
-                counted += 1
-                if (place := counted - 1 if counted <= _DRAWN_PATHS else chance.randrange(counted)) < _DRAWN_PATHS:
-                    result.paths[place : place + 1] = [_make_path(track, events[-1])]
-    in_order = (sorted(passed, key=lambda pair: pair[0].time_s) for passed in passages.values())
-    doubles = [event for passed in in_order for event in (*_find_duplicates(passed), *_find_weak_crossings(passed))]
-    dropped = set(map(id, doubles + (junction.join_broken_movements() if junction else [])))
+                track_count += 1
+                if (
+                    slot := track_count - 1 if track_count <= _DRAWN_PATHS else generator.randrange(track_count)
+                ) < _DRAWN_PATHS:
+                    result.paths[slot : slot + 1] = [_make_path(track, events[-1])]
+    in_order = (
+        sorted(crossings_and_events, key=lambda pair: pair[0].time_s)
+        for crossings_and_events in line_crossings.values()
+    )
+    false_events = [
+        event
+        for crossings_and_events in in_order
+        for event in (*_find_duplicates(crossings_and_events), *_find_weak_crossings(crossings_and_events))
+    ]
+    dropped_ids = set(map(id, false_events + (junction.join_broken_movements() if junction else [])))
     result.events = sorted(
-        (event for event in result.events if id(event) not in dropped), key=lambda event: event.time_s
+        (event for event in result.events if id(event) not in dropped_ids), key=lambda event: event.time_s
     )
     for number, event in enumerate(result.events, start=1):
         event.id = str(number)
@@ -87,26 +96,26 @@ def extract_events(
 
 
 def _make_event(track: Track, crossing: Crossing, line: Line, scene: Scene) -> TrafficEvent:
-    foot = line.point_at(crossing.position)
+    point = line.point_at(crossing.position)
     speed_kmh = scene.homography.speed_kmh(track, crossing.time_s) if scene.homography else None
-    facts = (line.name, crossing.direction, crossing.position, scene.lane_at(foot), speed_kmh)
-    return TrafficEvent(crossing.time_s, track.class_name, foot, *facts)
+    fields = (line.name, crossing.direction, crossing.position, scene.lane_at(point), speed_kmh)
+    return TrafficEvent(crossing.time_s, track.class_name, point, *fields)
 
 
-def _find_duplicates(passed: list[tuple[Crossing, TrafficEvent]]) -> Iterable[TrafficEvent]:
-    """Two long tracks can share one vehicle for just the moment that it crosses."""
+def _find_duplicates(crossings_and_events: list[tuple[Crossing, TrafficEvent]]) -> Iterable[TrafficEvent]:
+    """Find double counts. Two long tracks can be on one vehicle for just the moment in which it crosses."""
     recent: list[Crossing] = []
-    for crossing, event in passed:
-        recent = [one for one in recent if one.cleared_s > crossing.time_s]
-        if any(one.is_repeated_by(crossing) for one in recent):
+    for crossing, event in crossings_and_events:
+        recent = [earlier for earlier in recent if earlier.cleared_s > crossing.time_s]
+        if any(earlier.is_repeated_by(crossing) for earlier in recent):
             yield event
         else:
             recent.append(crossing)
 
 
-def _find_weak_crossings(passed: list[tuple[Crossing, TrafficEvent]]) -> Iterable[TrafficEvent]:
-    """Among vehicles that the detector sees plainly, a box that it hardly and briefly sees is something else."""
-    vehicles = [pair for pair in passed if pair[0].class_name not in VRU_CLASSES]
+def _find_weak_crossings(crossings_and_events: list[tuple[Crossing, TrafficEvent]]) -> Iterable[TrafficEvent]:
+    """Find false detections: tracks with a far lower score and far fewer detections than the vehicles around them."""
+    vehicles = [pair for pair in crossings_and_events if pair[0].class_name not in VRU_CLASSES]
     evidence = np.array([(crossing.score, crossing.detections) for crossing, _ in vehicles])
     for row, (crossing, event) in enumerate(vehicles):
         nearby = evidence[max(0, row - _NEIGHBOURS) : row + _NEIGHBOURS + 1]
@@ -125,8 +134,8 @@ def _find_zone_visits(track: Track, zone: SceneArea) -> list[ZoneVisit]:
     inside = zone.contains(points)
     if not inside.any():
         return []
-    standing = np.hypot(*np.ptp(points, axis=0)) < np.sqrt(areas(track.xyxy).max())
-    if standing and np.median(track.score[track.score > 0]) < _MIN_STANDING_SCORE:
+    is_standing = np.hypot(*np.ptp(points, axis=0)) < np.sqrt(areas(track.xyxy).max())
+    if is_standing and np.median(track.score[track.score > 0]) < _MIN_STANDING_SCORE:
         return []
     edges_s = np.concatenate([track.time_s[:1], (track.time_s[1:] + track.time_s[:-1]) / 2, track.time_s[-1:]])
     spans: list[list[float]] = []

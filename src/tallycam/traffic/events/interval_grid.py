@@ -28,7 +28,7 @@ class IntervalGrid:
         self._wall_midnight = midnight if length_s > _HOUR_S else None
 
     def numbers(self, start_s: float, end_s: float, already_listed: int = 0) -> range:
-        """Of the intervals that hold this time. `listed` is how many the caller has already."""
+        """Return the numbers of the intervals in this time. `already_listed` counts towards the limit."""
         first = self._number_at(start_s + _SAME_MOMENT_S)
         numbers = range(first, max(first, self._number_at(end_s - _SAME_MOMENT_S)) + 1)
         if already_listed + len(numbers) > MAX_INTERVALS:
@@ -36,7 +36,7 @@ class IntervalGrid:
         return numbers
 
     def edges_s(self, numbers: Sequence[int]) -> Floats:
-        """A row of start and end for each."""
+        """Return a (start, end) row for each interval."""
         return np.array([(self._start_s(number), self._start_s(number + 1)) for number in numbers], float)
 
     def _start_s(self, number: int) -> float:

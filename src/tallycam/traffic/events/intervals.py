@@ -1,4 +1,4 @@
-"""Dividing a study's time, and saying how far each part can be trusted."""
+"""Dividing a count's time into intervals, each with its coverage and flags."""
 
 import bisect
 import itertools
@@ -31,11 +31,11 @@ class Interval:
 
     @property
     def flags(self) -> tuple[Flag, ...]:
-        """Wherever they hold."""
+        """The flags of all places."""
         return tuple(dict.fromkeys(flag for flag, _ in self.flagged_places))
 
     def flags_at(self, *places: FlagPlace) -> tuple[Flag, ...]:
-        """Those of these lines or legs, and of the whole picture."""
+        """Return the flags of these lines or legs, and of the whole picture."""
         return tuple(
             dict.fromkeys(flag for flag, place in self.flagged_places if place == WHOLE_PICTURE or place in places)
         )
@@ -57,11 +57,11 @@ class PeakHour:
 
 
 def parse_length_s(length: str | float | timedelta, option: str) -> float:
-    """From `15m`, `30s` or `1h`. A plain number is minutes."""
+    """Read a length such as `15m`, `30s` or `1h`. A plain number means minutes."""
     if isinstance(length, timedelta):
         length = f"{length.total_seconds()}s"
-    found = re.fullmatch(r"(\d{1,6}(?:\.\d*)?) ?([a-z]*)", str(length).strip().lower())
-    seconds = float(found[1]) * _UNITS_S.get(found[2], 0) if found else 0
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d*)?) ?([a-z]*)", str(length).strip().lower())
+    seconds = float(match[1]) * _UNITS_S.get(match[2], 0) if match else 0
     if seconds < 1:
         raise TallycamError(f"{length!r} cannot be the {option}. Write a length from 1s up, such as 30s, 15m or 1h.")
     return seconds
@@ -95,18 +95,18 @@ class Intervals(Sequence[Interval]):
         edges_s = grid.edges_s(sorted(numbers))
         covered_s = time_within(np.reshape(coverage.covered_s, (-1, 2)), edges_s).round(3)
         lengths_s, faulty_s = np.diff(edges_s)[:, 0], coverage.measure_faults_s(edges_s)
-        flagged = {
+        masks = {
             (Flag.MISSING, WHOLE_PICTURE): covered_s == 0,
             (Flag.PARTIAL, WHOLE_PICTURE): (covered_s > 0)
             & (covered_s < lengths_s - np.minimum(_MAX_MISSING_S, lengths_s / 20)),
         }
-        least_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
-        flagged |= {(flag, WHOLE_PICTURE): seconds >= least_s.clip(1e-3) for flag, seconds in faulty_s.items()}
-        for doubt in flag_spans:
-            during_s = time_within(np.reshape(doubt.spans_s, (-1, 2)), edges_s)
-            flagged[doubt.flag, doubt.place] = (covered_s > 0) & (during_s > 1e-3)
+        min_faulty_s = np.maximum(np.minimum(_FAULTY_S, covered_s / 2), _FAULTY_SHARE * covered_s)
+        masks |= {(flag, WHOLE_PICTURE): seconds >= min_faulty_s.clip(1e-3) for flag, seconds in faulty_s.items()}
+        for spans in flag_spans:
+            during_s = time_within(np.reshape(spans.spans_s, (-1, 2)), edges_s)
+            masks[spans.flag, spans.place] = (covered_s > 0) & (during_s > 1e-3)
         self._starts_s: list[float] = edges_s[:, 0].tolist()
-        flags = (tuple(itertools.compress(flagged, row)) for row in zip(*flagged.values(), strict=True))
+        flags = (tuple(itertools.compress(masks, row)) for row in zip(*masks.values(), strict=True))
         self._intervals = list(map(Interval, self._starts_s, edges_s[:, 1].tolist(), covered_s.tolist(), flags))
 
     def __len__(self) -> int:
@@ -120,12 +120,12 @@ class Intervals(Sequence[Interval]):
 
 
 def time_within(spans_s: Floats, edges_s: Floats) -> Floats:
-    """For each (start, end) row of `edges_s`, the summed time that the spans lie in it. Spans may overlap."""
+    """Sum the time that the spans lie in each (start, end) row of `edges_s`. Spans may overlap."""
 
     def since(moments_s: Floats) -> Floats:
         ordered = np.sort(moments_s)
-        passed = ordered.searchsorted(edges_s)
-        elapsed_s: Floats = passed * edges_s - np.append(0, ordered.cumsum())[passed]
+        counts = ordered.searchsorted(edges_s)
+        elapsed_s: Floats = counts * edges_s - np.append(0, ordered.cumsum())[counts]
         return elapsed_s
 
     within_s: Floats = np.diff(since(spans_s[:, 0]) - since(spans_s[:, 1]))[:, 0]
@@ -133,7 +133,7 @@ def time_within(spans_s: Floats, edges_s: Floats) -> Floats:
 
 
 def find_peak_hour(quarters: Intervals, times_s: Iterable[float]) -> PeakHour | None:
-    """The busiest four whole quarters of an hour in a row, if there are any and they saw traffic."""
+    """Find the busiest four consecutive whole quarters of an hour, if there are any with traffic."""
     volumes = np.bincount(np.array([quarters.row_at(time_s) for time_s in times_s], int), minlength=len(quarters))
     hours = [
         row

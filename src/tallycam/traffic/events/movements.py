@@ -18,7 +18,7 @@ _MIN_AREA_SHARE = 0.75
 
 
 def turn_between(start: Leg, end: Leg, legs: Sequence[Leg]) -> str:
-    """A key of `TURNS`. Half a right angle off straight ahead is `T` only where no leg lies nearer to straight."""
+    """Return a key of `TURNS`. A bend of 45 degrees is `T` only if no other leg is nearer to straight ahead."""
 
     def bend(leg: Leg) -> int:
         return (COMPASS.index(leg.compass) - COMPASS.index(start.compass)) % 8 - 4
@@ -48,24 +48,27 @@ class _UnmatchedEnd:
 
 class Junction:
     def __init__(self, legs: Sequence[Leg]) -> None:
-        middle = np.mean([leg.gate.ends for leg in legs], axis=(0, 1))
-        self._inward = {leg: "forward" if leg.gate.signed_distance(middle) > 0 else "backward" for leg in legs}
+        centre = np.mean([leg.gate.ends for leg in legs], axis=(0, 1))
+        self._inward = {leg: "forward" if leg.gate.signed_distance(centre) > 0 else "backward" for leg in legs}
         self._entries: list[_UnmatchedEnd] = []
         self._exits: list[_UnmatchedEnd] = []
 
     def find_movements(self, tracks: Sequence[Track]) -> list[TrafficEvent | None]:
-        """At the time of entry. None for a track that crosses no leg."""
-        passed: list[list[tuple[float, bool, str]]] = [[] for _ in tracks]
+        """Return each track's movement, timed at its entry, or None if the track crosses no leg."""
+        gate_crossings: list[list[tuple[float, bool, str]]] = [[] for _ in tracks]
         for leg, inward in self._inward.items():
-            for own, crossings in zip(passed, find_all_crossings(tracks, leg.gate), strict=True):
-                own += [(crossing.time_s, crossing.direction == inward, leg.name) for crossing in crossings]
-        return [self._find_movement(track, sorted(own)) for track, own in zip(tracks, passed, strict=True)]
+            for track_crossings, crossings in zip(gate_crossings, find_all_crossings(tracks, leg.gate), strict=True):
+                track_crossings += [(crossing.time_s, crossing.direction == inward, leg.name) for crossing in crossings]
+        return [
+            self._find_movement(track, sorted(track_crossings))
+            for track, track_crossings in zip(tracks, gate_crossings, strict=True)
+        ]
 
-    def _find_movement(self, track: Track, passed: list[tuple[float, bool, str]]) -> TrafficEvent | None:
-        if not passed:
+    def _find_movement(self, track: Track, gate_crossings: list[tuple[float, bool, str]]) -> TrafficEvent | None:
+        if not gate_crossings:
             return None
-        time_s, entered, first = next((one for one in passed if one[1]), passed[0])
-        exits = [name for at_s, entering, name in passed if not entering and at_s >= time_s]
+        time_s, entered, first = next((crossing for crossing in gate_crossings if crossing[1]), gate_crossings[0])
+        exits = [name for at_s, entering, name in gate_crossings if not entering and at_s >= time_s]
         x, y = bottom_centres(track.box_at(time_s)).tolist()
         event = TrafficEvent(
             time_s, track.class_name, (x, y), from_leg=first * entered, to_leg=exits[0] if exits else ""
@@ -75,47 +78,55 @@ class Junction:
         return event
 
     def join_broken_movements(self) -> list[TrafficEvent]:
-        """Nothing vanishes inside a junction: give lost entries the exits found soon after, and nearby.
+        """Give each entry without an exit the exit without an entry that was found soon after it and nearby.
 
-        Returns the exits' own events, which are then no longer needed.
+        Return the events of those exits, which are no longer needed.
         """
-        found = sorted(self._exits, key=lambda end: end.time_s)
-        times_s = np.array([end.time_s for end in found])
+        exits = sorted(self._exits, key=lambda end: end.time_s)
+        times_s = np.array([end.time_s for end in exits])
         pairs = [
-            (misfit, lost, found[row])
-            for lost in self._entries
-            for row in range(*times_s.searchsorted((lost.time_s - _MAX_OVERLAP_S, lost.time_s + _MAX_HIDDEN_S)))
-            if (misfit := _join_cost(lost, found[row])) < 1
+            (cost, entry_end, exits[row])
+            for entry_end in self._entries
+            for row in range(
+                *times_s.searchsorted((entry_end.time_s - _MAX_OVERLAP_S, entry_end.time_s + _MAX_HIDDEN_S))
+            )
+            if (cost := _join_cost(entry_end, exits[row])) < 1
         ]
-        absorbed: dict[int, TrafficEvent] = {}
-        for _, lost, again in sorted(pairs, key=lambda pair: pair[0]):
-            if not lost.event.to_leg and id(again) not in absorbed:
-                lost.event.to_leg, absorbed[id(again)] = again.event.to_leg, again.event
-        return list(absorbed.values())
+        joined_exits: dict[int, TrafficEvent] = {}
+        for _, entry_end, exit_end in sorted(pairs, key=lambda pair: pair[0]):
+            if not entry_end.event.to_leg and id(exit_end) not in joined_exits:
+                entry_end.event.to_leg, joined_exits[id(exit_end)] = exit_end.event.to_leg, exit_end.event
+        return list(joined_exits.values())
 
 
 def _make_unmatched_end(event: TrafficEvent, track: Track, last: bool) -> _UnmatchedEnd:
-    seen = track[track.score > 0]
+    rows = track[track.score > 0]
     # A box shrinks and slows as its vehicle slips behind something, so the last whole one counts.
-    area, near = areas(seen.xyxy), np.abs(seen.time_s - (seen.end_s if last else seen.start_s)) <= _TREND_S
-    seen = seen[~near | (area >= _MIN_AREA_SHARE * area[near].max())]
-    time_s = seen.end_s if last else seen.start_s
-    inner_s = max(seen.start_s, time_s - _TREND_S) if last else min(seen.end_s, time_s + _TREND_S)
-    place, inner = centres(seen.box_at(np.array([time_s, inner_s]))) @ (1, 1j)
-    size_px = float(np.sqrt(areas(seen.box_at(inner_s))))
-    return _UnmatchedEnd(event, time_s, place, (place - inner) / (time_s - inner_s or 1), size_px)
+    area, near = areas(rows.xyxy), np.abs(rows.time_s - (rows.end_s if last else rows.start_s)) <= _TREND_S
+    rows = rows[~near | (area >= _MIN_AREA_SHARE * area[near].max())]
+    time_s = rows.end_s if last else rows.start_s
+    inner_s = max(rows.start_s, time_s - _TREND_S) if last else min(rows.end_s, time_s + _TREND_S)
+    centre, inner = centres(rows.box_at(np.array([time_s, inner_s]))) @ (1, 1j)
+    size_px = float(np.sqrt(areas(rows.box_at(inner_s))))
+    return _UnmatchedEnd(event, time_s, centre, (centre - inner) / (time_s - inner_s or 1), size_px)
 
 
-def _join_cost(lost: _UnmatchedEnd, found: _UnmatchedEnd) -> float:
-    """Under 1 if a vehicle could have gone from the one to the other, turning as it went."""
-    gap_s, size_px = found.time_s - lost.time_s, max(lost.size_px, found.size_px)
-    reversing = (lost.velocity * found.velocity.conjugate()).real < -0.5 * abs(lost.velocity * found.velocity)
-    unlike = (lost.event.class_name in VRU_CLASSES) != (found.event.class_name in VRU_CLASSES) or size_px > 2 * min(
-        lost.size_px, found.size_px
+def _join_cost(entry_end: _UnmatchedEnd, exit_end: _UnmatchedEnd) -> float:
+    """Return a cost that is under 1 if one vehicle could have gone from the entry to the exit, turning on the way."""
+    gap_s, size_px = exit_end.time_s - entry_end.time_s, max(entry_end.size_px, exit_end.size_px)
+    is_reversing = (entry_end.velocity * exit_end.velocity.conjugate()).real < -0.5 * abs(
+        entry_end.velocity * exit_end.velocity
     )
-    if unlike or found.event.time_s < lost.event.time_s or (reversing and lost.event.from_leg != found.event.to_leg):
+    is_unlike = (entry_end.event.class_name in VRU_CLASSES) != (
+        exit_end.event.class_name in VRU_CLASSES
+    ) or size_px > 2 * min(entry_end.size_px, exit_end.size_px)
+    if (
+        is_unlike
+        or exit_end.event.time_s < entry_end.event.time_s
+        or (is_reversing and entry_end.event.from_leg != exit_end.event.to_leg)
+    ):
         return np.inf
-    expected = (lost.velocity + found.velocity) / 2 * gap_s
-    return abs(found.centre - lost.centre - expected) / (
-        size_px + 0.2 * (abs(lost.velocity) + abs(found.velocity)) * abs(gap_s)
+    expected = (entry_end.velocity + exit_end.velocity) / 2 * gap_s
+    return abs(exit_end.centre - entry_end.centre - expected) / (
+        size_px + 0.2 * (abs(entry_end.velocity) + abs(exit_end.velocity)) * abs(gap_s)
     )

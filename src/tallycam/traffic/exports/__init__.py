@@ -1,1 +1,1 @@
-"""What a count is handed over as."""
+"""The files that a count writes: the report, the workbook, CSV and UTDF files, and annotated videos."""

@@ -33,12 +33,12 @@ def check_video_output(out: Path, inputs: Sequence[Path]) -> None:
 
 def write_annotated_videos(count: VideoCount, out: Path, progress: Progress) -> list[Path]:
     """One video goes to `out`; several are numbered after it."""
-    recordings = count.footage.timeline.videos
-    paths = numbered_paths(out, len(recordings))
-    for recording, path in zip(recordings, paths, strict=True):
-        check_output(path, [recording.path for recording in recordings])
-        video = count.footage.videos[recording.path].video.open(progress, "Drawing")
-        write_video(_draw_frames(count, recording, video), path, video.rate)
+    timeline_videos = count.footage.timeline.videos
+    paths = numbered_paths(out, len(timeline_videos))
+    for timeline_video, path in zip(timeline_videos, paths, strict=True):
+        check_output(path, [timeline_video.path for timeline_video in timeline_videos])
+        video = count.footage.videos[timeline_video.path].video.open(progress, "Drawing")
+        write_video(_draw_frames(count, timeline_video, video), path, video.rate)
     return paths
 
 
@@ -52,41 +52,48 @@ def save_frame(path: Path, at_s: float, out: Path) -> Region:
     return frame.bounds
 
 
-def _draw_frames(count: VideoCount, recording: TimelineVideo, video: Video) -> Iterator[Frame]:
+def _draw_frames(count: VideoCount, timeline_video: TimelineVideo, video: Video) -> Iterator[Frame]:
     scale, scene = max(1, round(_MIN_WIDTH_PX / video.bounds.width)), count.scene
-    shown = (t for t in count.footage.tracks() if t.end_s >= recording.start_s and t.start_s <= recording.end_s)
-    waiting = deque(sorted(filter(is_road_user, shown), key=lambda track: track.start_s))
-    coming = deque(event for event in count.events if event.correction != "removed")
+    tracks = (
+        track
+        for track in count.footage.tracks()
+        if track.end_s >= timeline_video.start_s and track.start_s <= timeline_video.end_s
+    )
+    later_tracks = deque(sorted(filter(is_road_user, tracks), key=lambda track: track.start_s))
+    later_events = deque(event for event in count.events if not event.is_removed)
     totals: Counter[tuple[str, str]] = Counter()
     in_view: list[Track] = []
-    counted: dict[int, str] = {}
+    counted_classes: dict[int, str] = {}
     for frame in video.frames():
-        time_s = recording.start_s + frame.time_s
-        while waiting and waiting[0].start_s <= time_s:
-            in_view.append(waiting.popleft())
-        while coming and coming[0].time_s <= time_s:
-            event = coming.popleft()
+        time_s = timeline_video.start_s + frame.time_s
+        while later_tracks and later_tracks[0].start_s <= time_s:
+            in_view.append(later_tracks.popleft())
+        while later_events and later_events[0].time_s <= time_s:
+            event = later_events.popleft()
             totals[event.line, event.direction] += 1
             for track in in_view:
                 box = track.box_at(event.time_s)
                 if (np.abs(bottom_centres(box) - event.bottom_centre) < 0.1 * sizes(box)).all():
-                    counted[track.id] = event.class_name
+                    counted_classes[track.id] = event.class_name
         in_view = [track for track in in_view if track.end_s >= time_s]
-        placed = count.footage.camera_path.at(time_s).inverse().then(CameraPose(scale)).transform
+        to_frame = count.footage.camera_path.at(time_s).inverse().then(CameraPose(scale)).transform
         labels = [
             BoxLabel(
-                placed(t.box_at(time_s).reshape(2, 2)).ravel(),
-                counted.get(t.id, ""),
-                GREEN if t.id in counted else BLUE,
+                to_frame(track.box_at(time_s).reshape(2, 2)).ravel(),
+                counted_classes.get(track.id, ""),
+                GREEN if track.id in counted_classes else BLUE,
             )
-            for t in in_view
+            for track in in_view
         ]
         pixels = pictures.draw_labels(rescale(frame.pixels, scale), labels)
         for outline in [*(area.points for area in scene.lanes + scene.zones), *(leg.gate.ends for leg in scene.legs)]:
-            cv2.polylines(pixels, [placed(outline).round().astype(np.int32)], True, WHITE, 1, cv2.LINE_AA)
+            cv2.polylines(pixels, [to_frame(outline).round().astype(np.int32)], True, WHITE, 1, cv2.LINE_AA)
         for row, line in enumerate(scene.lines, start=1):
-            _draw_line(pixels, line, placed(line.ends))
-            sums = (f"{totals[line.name, way]} {line.direction_name(way)}" for way in ("forward", "backward"))
+            _draw_line(pixels, line, to_frame(line.ends))
+            sums = (
+                f"{totals[line.name, direction]} {line.direction_name(direction)}"
+                for direction in ("forward", "backward")
+            )
             pictures.draw_tag(
                 pixels, f"{line.name}: {', '.join(sums)}", WHITE, 0, row * round(1.35 * pictures.text_size_px(pixels))
             )
@@ -94,7 +101,7 @@ def _draw_frames(count: VideoCount, recording: TimelineVideo, video: Video) -> I
 
 
 def _draw_line(pixels: Pixels, line: Line, ends: Floats) -> None:
-    """With an arrow that points forward."""
+    """Draw the line with an arrow that points forward."""
     middle = ends.mean(axis=0)
     points = np.vstack([ends, middle, middle + line.forward * 2 * pictures.text_size_px(pixels)])
     start, end, tail, tip = points.round().astype(int).tolist()

@@ -25,7 +25,7 @@ def outward(leg: Leg) -> complex:
 
 def layout_arrows(movements: Sequence[Movement]) -> list[Arrow]:
     busiest = max((len(movement.flow.events) for movement in movements), default=0)
-    drawn = []
+    arrows = []
     for movement in movements:
         if movement.flow.events:
             inward, onward, offset = outward(movement.start), outward(movement.end), _TURN_OFFSETS[movement.turn]
@@ -33,5 +33,5 @@ def layout_arrows(movements: Sequence[Movement]) -> list[Arrow]:
             pull = min(0.45 * abs(end - start) + 8, 45)
             points = (start, start - pull * inward, end - pull * onward, end)
             path = "M{} C{} {} {}".format(*(f"{point.real:.1f},{point.imag:.1f}" for point in points))
-            drawn.append(Arrow(path, 0.6 + 5 * len(movement.flow.events) / busiest, start + 6 * inward, movement))
-    return drawn
+            arrows.append(Arrow(path, 0.6 + 5 * len(movement.flow.events) / busiest, start + 6 * inward, movement))
+    return arrows

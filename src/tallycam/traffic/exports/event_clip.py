@@ -13,7 +13,7 @@ from tallycam.output import pictures
 from tallycam.output.pictures import AMBER, GREEN, BoxLabel
 from tallycam.output.video import write_video
 from tallycam.tracking.track import Track
-from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.tracks.registration import CameraPose
 from tallycam.traffic.tracks.timeline import TimelineVideo
@@ -22,42 +22,42 @@ _MARGIN_S = 2.0
 _MAX_MOVEMENT_S = 20.0  # A movement is shown until its track ends, but not through a whole red light.
 _WIDTH_PX = 704
 _STEP_S = 1 / 15
-_NEAR_BOX_SIZES = 0.5  # in box sizes
+_NEAR_BOX_SIZES = 0.5
 
 
 def write_event_clip(count: VideoCount, event: TrafficEvent, out: Path) -> None:
-    recording = count.footage.timeline.video_at(event.time_s)
-    at_s, track = event.time_s - recording.start_s, find_event_track(count, event)
+    timeline_video = count.footage.timeline.video_at(event.time_s)
+    at_s, track = event.time_s - timeline_video.start_s, find_event_track(count, event)
     start_s, end_s = max(0.0, at_s - _MARGIN_S), at_s + _MARGIN_S
     if track and not event.line:
         start_s = min(start_s, max(track.start_s, at_s - _MAX_MOVEMENT_S / 4))
         end_s = max(end_s, min(track.end_s, at_s + _MAX_MOVEMENT_S))
-    frames = count.footage.videos[recording.path].video.open().frames(lambda: _STEP_S, start_s)
-    wanted = itertools.takewhile(lambda frame: frame.time_s <= end_s, frames)
-    write_video(_draw_frames(count, recording, event, track, wanted), out, 1 / _STEP_S)
+    frames = count.footage.videos[timeline_video.path].video.open().frames(lambda: _STEP_S, start_s)
+    clip_frames = itertools.takewhile(lambda frame: frame.time_s <= end_s, frames)
+    write_video(_draw_frames(count, timeline_video, event, track, clip_frames), out, 1 / _STEP_S)
 
 
 def find_event_track(count: VideoCount, event: TrafficEvent) -> Track | None:
-    """The track that stood on the event's spot at its moment, in its own video's times and pixels."""
-    if event.correction == "added":
+    """Find the track at the event's position and time. It is in its own video's times and pixels."""
+    if event.correction == EventChange.ADDED:
         return None
-    recording = count.footage.timeline.video_at(event.time_s)
-    at_s, spot = (
-        event.time_s - recording.start_s,
-        count.footage.camera_path.at(event.time_s).inverse().transform(np.array([event.bottom_centre])),
-    )
+    timeline_video = count.footage.timeline.video_at(event.time_s)
+    at_s = event.time_s - timeline_video.start_s
+    point = count.footage.camera_path.at(event.time_s).inverse().transform(np.array([event.bottom_centre]))
 
     def distance(track: Track) -> float:
         box = track.box_at(at_s)
-        return float(np.hypot(*((bottom_centres(box) - spot[0]) / sizes(box).clip(1))))
+        return float(np.hypot(*((bottom_centres(box) - point[0]) / sizes(box).clip(1))))
 
-    stretch = next(count.footage.videos[recording.path].segments(with_tracks=True, after_s=at_s), None)
-    there = [track for track in (stretch.tracks if stretch else ()) if track.start_s - 1 <= at_s <= track.end_s + 1]
-    return min((track for track in there if distance(track) < _NEAR_BOX_SIZES), key=distance, default=None)
+    segment = next(count.footage.videos[timeline_video.path].segments(with_tracks=True, after_s=at_s), None)
+    candidates = [
+        track for track in (segment.tracks if segment else ()) if track.start_s - 1 <= at_s <= track.end_s + 1
+    ]
+    return min((track for track in candidates if distance(track) < _NEAR_BOX_SIZES), key=distance, default=None)
 
 
 def _draw_frames(
-    count: VideoCount, recording: TimelineVideo, event: TrafficEvent, track: Track | None, frames: Iterator[Frame]
+    count: VideoCount, timeline_video: TimelineVideo, event: TrafficEvent, track: Track | None, frames: Iterator[Frame]
 ) -> Iterator[Frame]:
     scene, scale = count.scene, _WIDTH_PX / max(count.footage.bounds[2:])
     lines = [line for line in scene.lines if line.name == event.line] or [leg.gate for leg in scene.legs]
@@ -69,16 +69,19 @@ def _draw_frames(
         in_view = track is not None and track.start_s <= frame.time_s <= track.end_s
         labels = [BoxLabel(track.box_at(frame.time_s) * scale, event.class_name, GREEN)] if track and in_view else []
         pixels = pictures.draw_labels(rescale(frame.pixels, scale), labels)
-        placed = (
-            count.footage.camera_path.at(recording.start_s + frame.time_s).inverse().then(CameraPose(scale)).transform
+        to_frame = (
+            count.footage.camera_path.at(timeline_video.start_s + frame.time_s)
+            .inverse()
+            .then(CameraPose(scale))
+            .transform
         )
         cv2.polylines(
-            pixels, [placed(line.ends).round().astype(np.int32) for line in lines], False, AMBER, 2, cv2.LINE_AA
+            pixels, [to_frame(line.ends).round().astype(np.int32) for line in lines], False, AMBER, 2, cv2.LINE_AA
         )
         if track is None:
             cv2.circle(
                 pixels,
-                placed(np.array([event.bottom_centre]))[0].round().astype(int).tolist(),
+                to_frame(np.array([event.bottom_centre]))[0].round().astype(int).tolist(),
                 9,
                 GREEN,
                 2,

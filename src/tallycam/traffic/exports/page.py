@@ -40,14 +40,15 @@ _JUNCTION = "Junction entries"
 def render_report(count: VideoCount, tables: Mapping[str, ReportTable], proof: ProofImages) -> str:
     scene, timeline = count.scene, count.footage.timeline
     volumes = {
-        line.name: {line.direction_name(way): count.flow(line, way) for way in DIRECTIONS} for line in scene.lines
+        line.name: {line.direction_name(direction): count.flow(line, direction) for direction in DIRECTIONS}
+        for line in scene.lines
     }
     places = {line.name: [FlagPlace(line.name)] for line in scene.lines}
     if scene.legs:
         places[_JUNCTION] = [FlagPlace(leg=leg.name) for leg in scene.legs]
         volumes[_JUNCTION] = {
             f"from {leg.name}": TrafficFlow(
-                [e for movement in count.movements if movement.start is leg for e in movement.flow.events]
+                [event for movement in count.movements if movement.start is leg for event in movement.flow.events]
             )
             for leg in scene.legs
         }
@@ -79,7 +80,7 @@ def _format_time(count: VideoCount, time_s: float, dated: bool = False) -> str:
 
 def _headline_figures(count: VideoCount) -> dict[str, object]:
     figures: dict[str, object] = {"Video counted": str(timedelta(seconds=round(count.duration_s)))}
-    flows = [count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS]
+    flows = [count.flow(line, direction) for line in count.scene.lines for direction in DIRECTIONS]
     if flows:
         figures["Crossings"] = sum(len(flow.events) for flow in flows)
     if count.scene.legs:
@@ -93,7 +94,7 @@ def _headline_figures(count: VideoCount) -> dict[str, object]:
 
 
 def _format_table(table: ReportTable, count: VideoCount) -> ReportTable:
-    """With words for headers, shorter times, and no column that is empty throughout."""
+    """Return the table with words for headers, shorter times, and no column that is empty throughout."""
     units = {"_kmh": " (km/h)", "_s": " (s)"}
     hidden = {"end"} | (set() if count.corrections else {"raw_total"})
     filled = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in table.rows))
@@ -144,7 +145,7 @@ StripMark = tuple[TrafficEvent, float, bool]  # with its place along the line, a
 def _mark_strips(
     count: VideoCount, proof: ProofImages
 ) -> list[tuple[str, Sequence[str], list[tuple[StripRow, list[StripMark]]]]]:
-    """Each line's name, the names of its two directions, and its rows with their marks."""
+    """Return each line's name, the names of its two directions, and its rows with their marks."""
     strips = []
     for line in count.scene.lines:
         marks = [
@@ -152,9 +153,10 @@ def _mark_strips(
         ]
         strips.append((line.name, line.direction_names, _assign_to_rows(proof.strips[line.name], marks)))
     for leg in count.scene.legs:
-        own = (event for event in count.events if (event.from_leg or event.to_leg) == leg.name)
+        leg_events = (event for event in count.events if (event.from_leg or event.to_leg) == leg.name)
         marks = [
-            (event, float(np.clip(leg.gate.project(event.bottom_centre), 0, 1)), event.is_movement) for event in own
+            (event, float(np.clip(leg.gate.project(event.bottom_centre), 0, 1)), event.is_movement)
+            for event in leg_events
         ]
         strips.append(
             (

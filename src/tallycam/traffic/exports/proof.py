@@ -45,36 +45,36 @@ class ProofImages:
 
 
 def make_proof(count: VideoCount, progress: Progress) -> ProofImages:
-    """This reads the videos again. What it makes is stored beside their tracks."""
-    sizes_px = [route.size_px for route in count.raw.paths] or [count.footage.bounds.width / 4]
+    """Make the images by reading the videos again. They are cached beside the tracks."""
+    sizes_px = [track_path.size_px for track_path in count.raw.paths] or [count.footage.bounds.width / 4]
     scale = min(1.0, _MAX_SIDE_PX / max(count.footage.bounds[2:]), _ROAD_USER_PX / float(np.quantile(sizes_px, 0.9)))
     names = [line.name for line in count.scene.lines] + [f"leg {leg.name}" for leg in count.scene.legs]
     strips, backgrounds = defaultdict(list), []
-    for recording in count.footage.timeline.videos:
-        pictures = _load_or_scan(count, recording, round(scale, 3), progress)
+    for timeline_video in count.footage.timeline.videos:
+        pictures = _load_or_scan(count, timeline_video, round(scale, 3), progress)
         backgrounds.append(pictures["background"].tobytes())
-        for number, start_s in enumerate(np.arange(0, recording.duration_s, ROW_S).tolist()):
+        for number, start_s in enumerate(np.arange(0, timeline_video.duration_s, ROW_S).tolist()):
             for index, name in enumerate(names):
-                if f"{index}-{number}" in pictures and start_s + ROW_S > recording.overlap_s:
-                    length_s = min(ROW_S, recording.duration_s - start_s)
+                if f"{index}-{number}" in pictures and start_s + ROW_S > timeline_video.overlap_s:
+                    length_s = min(ROW_S, timeline_video.duration_s - start_s)
                     strips[name].append(
-                        StripRow(recording.start_s + start_s, length_s, pictures[f"{index}-{number}"].tobytes())
+                        StripRow(timeline_video.start_s + start_s, length_s, pictures[f"{index}-{number}"].tobytes())
                     )
     return ProofImages(backgrounds[0], strips)
 
 
-def _load_or_scan(count: VideoCount, recording: TimelineVideo, scale: float, progress: Progress) -> dict[str, Any]:
+def _load_or_scan(count: VideoCount, timeline_video: TimelineVideo, scale: float, progress: Progress) -> dict[str, Any]:
     ends = np.array([line.ends for line in (*count.scene.lines, *(leg.gate for leg in count.scene.legs))])
-    facts = (ends.tolist(), scale, count.footage.camera_path.at(recording.start_s))
+    cache_key = (ends.tolist(), scale, count.footage.camera_path.at(timeline_video.start_s))
     path = (
-        count.footage.videos[recording.path].folder
-        / f"proof-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}.npz"
+        count.footage.videos[timeline_video.path].folder
+        / f"proof-{hashlib.sha256(repr(cache_key).encode()).hexdigest()[:16]}.npz"
     )
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file:
         return dict(np.load(file))
     pictures: dict[str, Any] = {
         name: cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 80))[1]
-        for name, pixels in _scan(count, recording, ends, scale, progress)
+        for name, pixels in _scan(count, timeline_video, ends, scale, progress)
     }
     with suppress(FileError), atomic_write(path) as draft:
         np.savez(draft, **pictures)
@@ -82,9 +82,9 @@ def _load_or_scan(count: VideoCount, recording: TimelineVideo, scale: float, pro
 
 
 def _scan(
-    count: VideoCount, recording: TimelineVideo, ends: Any, scale: float, progress: Progress
+    count: VideoCount, timeline_video: TimelineVideo, ends: Any, scale: float, progress: Progress
 ) -> Iterator[tuple[str, Pixels]]:
-    bounds, poses = count.footage.bounds, count.footage.camera_path
+    bounds, camera_path = count.footage.bounds, count.footage.camera_path
     width, height = (2 * max(1, round(side * scale / 2)) for side in bounds[2:])
     to_small = np.divide((width, height), bounds[2:])
     lengths = [max(2, round(math.dist(*line) * scale)) for line in ends]
@@ -95,23 +95,28 @@ def _scan(
 
     def rows() -> Iterator[tuple[str, Pixels]]:
         number = int(times_s[0] // ROW_S)
-        wanted_s = np.arange(number * ROW_S, min((number + 1) * ROW_S, recording.duration_s), 1 / _COLUMNS_PER_SECOND)
-        nearest = np.interp(wanted_s, times_s, np.arange(len(times_s))).round().astype(int)
+        column_times_s = np.arange(
+            number * ROW_S, min((number + 1) * ROW_S, timeline_video.duration_s), 1 / _COLUMNS_PER_SECOND
+        )
+        nearest = np.interp(column_times_s, times_s, np.arange(len(times_s))).round().astype(int)
         scan = np.hstack(columns)[:, nearest]
-        scan[:, np.abs(np.take(times_s, nearest) - wanted_s) > 1] = 255  # a gap in the video
-        for index, part in enumerate(np.split(scan, np.cumsum(lengths)[:-1]) if len(wanted_s) else ()):
+        scan[:, np.abs(np.take(times_s, nearest) - column_times_s) > 1] = 255  # a gap in the video
+        for index, part in enumerate(np.split(scan, np.cumsum(lengths)[:-1]) if len(column_times_s) else ()):
             yield f"{index}-{number}", resize(part, part.shape[1], min(len(part), _MAX_HEIGHT_PX))
         times_s.clear()
         columns.clear()
 
-    video = count.footage.videos[recording.path].video.open(progress, "Scanning")
+    video = count.footage.videos[timeline_video.path].video.open(progress, "Scanning")
     for frame in video.frames(lambda: 1 / _COLUMNS_PER_SECOND):
         if times_s and frame.time_s // ROW_S != times_s[0] // ROW_S:
             yield from rows()
-        small, pose = frame.crop_and_resize(bounds, (width, height)), poses.at(recording.start_s + frame.time_s)
-        if frame.time_s >= len(stills) * recording.duration_s / _BACKGROUND_FRAMES:
-            turn, shift = pose.rotation, pose.shift * to_small[0]
-            matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+        small, pose = (
+            frame.crop_and_resize(bounds, (width, height)),
+            camera_path.at(timeline_video.start_s + frame.time_s),
+        )
+        if frame.time_s >= len(stills) * timeline_video.duration_s / _BACKGROUND_FRAMES:
+            rotation, shift = pose.rotation, pose.shift * to_small[0]
+            matrix = np.array([[rotation.real, -rotation.imag, shift.real], [rotation.imag, rotation.real, shift.imag]])
             stills.append(cv2.warpAffine(small, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE))
         if len(points):
             x, y = (pose.inverse().transform(points) * to_small - 0.5).astype(np.float32).T[..., None]

@@ -10,12 +10,14 @@ _COLUMNS = [f"{heading}B{turn}" for heading in "NSEW" for turn in "LTR"]
 
 
 def format_utdf(count: Volumes) -> tuple[str, str]:
-    """The volume file, and the notes for which its format has no room. It holds motor vehicles only."""
+    """Return the volume file, which holds only motor vehicles, and notes that its format cannot hold."""
     if any(len(leg.compass) > 1 for leg in count.scene.legs):
         raise TallycamError("its columns are for legs to the N, E, S and W")
     volumes, quarters = Counter[tuple[int, str]](), count.quarters
     for movement in count.movements:
-        volumes.update((quarters.row_at(s), movement.code.replace("U", "L")) for s in movement.flow.motor_times_s)
+        volumes.update(
+            (quarters.row_at(time_s), movement.code.replace("U", "L")) for time_s in movement.flow.motor_times_s
+        )
     rows = ["Turning Movement Count", "15 Minute Counts", ",".join(["DATE", "TIME", "INTID", *_COLUMNS])]
     notes = ["Motor vehicles, as corrected. U-turns are in the left turns. Intervals with no video have no row."]
     for row, quarter in enumerate(quarters):
@@ -37,8 +39,7 @@ def format_utdf(count: Volumes) -> tuple[str, str]:
         if quarter.flags:
             notes.append(f"{moment:%m/%d/%Y %H%M}: {', '.join(quarter.flags)} ({quarter.covered_s:.0f} s of video)")
     notes += map(str, count.findings)
-    corrected, raw = (
-        sum(len(getattr(movement.flow, kind)) for movement in count.movements) for kind in ("events", "raw")
-    )
+    corrected = sum(len(movement.flow.events) for movement in count.movements)
+    raw = sum(len(movement.flow.raw) for movement in count.movements)
     notes.append(f"All road users' movements: {corrected} as corrected, {raw} raw.")
     return "\r\n".join([*rows, ""]), "\r\n".join([*notes, ""])

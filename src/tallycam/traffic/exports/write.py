@@ -16,17 +16,17 @@ from tallycam.traffic.results.tables import all_tables
 
 
 def write_exports(count: VideoCount, folder: Path, progress: Progress) -> list[Path]:
-    pictures, tables, texts = make_proof(count, progress), all_tables(count), {}
+    proof, tables, texts = make_proof(count, progress), all_tables(count), {}
     if count.scene.legs:
         try:
             texts["utdf.csv"], texts["utdf-notes.txt"] = format_utdf(count)
         except TallycamError as error:
             count.notices.append(Message("No UTDF file was written: ", error.message))
     page, workbook = folder / "report.html", folder / "study.xlsx"
-    write_page(page, render_report(count, tables, pictures))
-    facts = {"detector": count.detector, **count.models, "share that fits no movement": count.unmatched_share}
+    write_page(page, render_report(count, tables, proof))
+    figures = {"detector": count.detector, **count.models, "share that fits no movement": count.unmatched_share}
     sheets = {name.capitalize(): table for name, table in tables.items()}
-    Report(count.scene.name or "Traffic count", sheets, figures=facts, notices=count.notices).write(workbook)
+    Report(count.scene.name or "Traffic count", sheets, figures=figures, notices=count.notices).write(workbook)
     for name, table in tables.items():
         Report(name, {name: table}).write(folder / f"{name}.csv")
     for name, text in texts.items():

@@ -12,7 +12,7 @@ from tallycam.traffic.scene.scene import Line
 
 
 def summarise(count: Volumes) -> dict[str, Any]:
-    listed = {
+    json_tables = {
         "intervals": tables.intervals_table(count),
         "zones": tables.zones_table(count),
         "timeline": tables.timeline_table(count),
@@ -23,8 +23,6 @@ def summarise(count: Volumes) -> dict[str, Any]:
             "to": movement.end.name,
             "movement": movement.code,
             "classes": movement.flow.class_counts,
-        }
-        | {
             "total": len(movement.flow.events),
             "raw_total": len(movement.flow.raw),
             "flags": count.flags_at(*movement.places),
@@ -36,7 +34,7 @@ def summarise(count: Volumes) -> dict[str, Any]:
         "movements": movements,
         "unmatched_share": count.unmatched_share,
         "junction_peak_hour": _summarise_peak_hour(count, [movement.flow for movement in count.movements]),
-        **Report("", listed).as_json()["tables"],  # type: ignore[dict-item]
+        **Report("", json_tables).as_json()["tables"],  # type: ignore[dict-item]
         "flags": count.flags,
         "findings": [finding.as_json() for finding in count.findings],
         "duration_s": round(count.duration_s, 2),
@@ -48,13 +46,14 @@ def _summarise_line(count: Volumes, line: Line) -> dict[str, Any]:
     return {
         "name": line.name,
         "line": line.ends.ravel().tolist(),
-        **{way: flow.class_counts for way, flow in flows.items()},
-        "raw": {way: Counter(event.class_name for event in flow.raw) for way, flow in flows.items()},
+        **{direction: flow.class_counts for direction, flow in flows.items()},
+        "raw": {direction: Counter(event.class_name for event in flow.raw) for direction, flow in flows.items()},
         "groups": {
-            way: dict(zip(count.classes, count.count_by_class(flow.events), strict=True)) for way, flow in flows.items()
+            direction: dict(zip(count.classes, count.count_by_class(flow.events), strict=True))
+            for direction, flow in flows.items()
         },
         "speed_kmh": count.scene.homography
-        and {way: dict(zip(("mean", "p85"), flow.speeds_kmh, strict=True)) for way, flow in flows.items()},
+        and {direction: dict(zip(("mean", "p85"), flow.speeds_kmh, strict=True)) for direction, flow in flows.items()},
         "peak_hour": _summarise_peak_hour(count, list(flows.values())),
         "flags": count.flags_at(FlagPlace(line.name)),
     }

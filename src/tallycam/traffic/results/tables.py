@@ -9,6 +9,7 @@ import numpy as np
 from tallycam.output.report import ReportTable
 from tallycam.output.tables import Share
 from tallycam.traffic.events.crossings import DIRECTIONS
+from tallycam.traffic.events.event import EventChange
 from tallycam.traffic.events.intervals import Interval, time_within
 from tallycam.traffic.events.movements import TURNS
 from tallycam.traffic.flags import Flag, FlagPlace
@@ -32,7 +33,7 @@ _RESERVED_COLUMNS = {
 
 
 def all_tables(count: Volumes) -> dict[str, ReportTable]:
-    """Those that the scene gives a reason for."""
+    """Make the tables that apply to the count's scene."""
     scene = count.scene
     makers = {
         "totals": totals_table if scene.lines else None,
@@ -53,21 +54,23 @@ def totals_table(count: Volumes) -> ReportTable:
     rows = [
         [
             line.name,
-            line.direction_name(way),
+            line.direction_name(direction),
             *_measure_cells(count, flow),
             *_peak_cells(count, flow),
             "; ".join(count.flags_at(FlagPlace(line.name))),
         ]
         for line in count.scene.lines
-        for way in DIRECTIONS
-        for flow in [count.flow(line, way)]
+        for direction in DIRECTIONS
+        for flow in [count.flow(line, direction)]
     ]
     return ReportTable(["line", "direction", *_measure_columns(count), *_PEAK_COLUMNS, "flags"], rows)
 
 
 def intervals_table(count: Volumes) -> ReportTable:
     flows = {
-        (line.name, line.direction_name(way)): count.flow(line, way) for line in count.scene.lines for way in DIRECTIONS
+        (line.name, line.direction_name(direction)): count.flow(line, direction)
+        for line in count.scene.lines
+        for direction in DIRECTIONS
     }
     return ReportTable(
         [*_TIME_COLUMNS, "line", "direction", *_measure_columns(count), *_QUALITY_COLUMNS],
@@ -78,14 +81,14 @@ def intervals_table(count: Volumes) -> ReportTable:
 def lanes_table(count: Volumes) -> ReportTable:
     flows: dict[tuple[str, ...], TrafficFlow] = {}
     for line in count.scene.lines:
-        for way in DIRECTIONS:
-            whole = count.flow(line, way)
+        for direction in DIRECTIONS:
+            whole = count.flow(line, direction)
             for lane in [*(lane.name for lane in count.scene.lanes), ""]:
                 flow = TrafficFlow(
                     *([event for event in events if event.lane == lane] for events in (whole.events, whole.raw))
                 )
                 if flow.events or flow.raw:
-                    flows[line.name, line.direction_name(way), lane or "no lane"] = flow
+                    flows[line.name, line.direction_name(direction), lane or "no lane"] = flow
     header = [*_TIME_COLUMNS, "line", "direction", "lane", *_measure_columns(count), *_QUALITY_COLUMNS]
     return ReportTable(header, list(_interval_rows(count, flows)))
 
@@ -127,19 +130,19 @@ def movements_table(count: Volumes) -> ReportTable:
 def zones_table(count: Volumes) -> ReportTable:
     edges_s, rows = np.array([(interval.start_s, interval.end_s) for interval in count.intervals]), []
     for zone in count.scene.zones:
-        stays = np.array(
+        visits_s = np.array(
             sorted((visit.start_s, visit.end_s) for visit in count.raw.zone_visits if visit.zone == zone.name)
         )
-        stays = stays.reshape(-1, 2)
-        reached_s = np.maximum.accumulate(np.append(-np.inf, stays[:, 1]))
-        unshared = np.column_stack([np.maximum(stays[:, 0], reached_s[:-1]), reached_s[1:]])
-        entries = np.diff(stays[:, 0].searchsorted(edges_s))[:, 0].tolist()
-        columns = (entries, time_within(unshared, edges_s).tolist(), time_within(stays, edges_s).tolist())
-        for interval, entered, occupied_s, summed_s in zip(count.intervals, *columns, strict=True):
+        visits_s = visits_s.reshape(-1, 2)
+        reached_s = np.maximum.accumulate(np.append(-np.inf, visits_s[:, 1]))
+        unshared = np.column_stack([np.maximum(visits_s[:, 0], reached_s[:-1]), reached_s[1:]])
+        entries = np.diff(visits_s[:, 0].searchsorted(edges_s))[:, 0].tolist()
+        columns = (entries, time_within(unshared, edges_s).tolist(), time_within(visits_s, edges_s).tolist())
+        for interval, entry_count, occupied_s, summed_s in zip(count.intervals, *columns, strict=True):
             cells: list[object] = [None] * 3
             if not interval.is_missing:
                 cells = [
-                    entered,
+                    entry_count,
                     Share(min(1, occupied_s / interval.covered_s)),
                     round(summed_s / interval.covered_s, 2),
                 ]
@@ -158,23 +161,23 @@ def flags_table(count: Volumes) -> ReportTable:
 
 
 def events_table(count: Volumes) -> ReportTable:
-    clock, scene, rows = count.footage.timeline, count.scene, []
+    timeline, scene, rows = count.footage.timeline, count.scene, []
     codes = {(movement.start.name, movement.end.name): movement.code for movement in count.movements}
     raw = {event.id: event for event in count.raw.events}
     for event in count.events:
-        recording, line, before = clock.video_at(event.time_s), scene.find_line(event.line), raw.get(event.id)
-        was = before and " ".join(
-            filter(None, (before.class_name, before.from_leg, before.to_leg and f"to {before.to_leg}"))
+        video, line, raw_event = timeline.video_at(event.time_s), scene.find_line(event.line), raw.get(event.id)
+        original = raw_event and " ".join(
+            filter(None, (raw_event.class_name, raw_event.from_leg, raw_event.to_leg and f"to {raw_event.to_leg}"))
         )
         rows.append(
             [
-                *(event.id, clock.format_time(event.time_s, "milliseconds")),
-                *(clock.video_name(recording), round(event.time_s - recording.start_s, 2)),
+                *(event.id, timeline.format_time(event.time_s, "milliseconds")),
+                *(timeline.video_name(video), round(event.time_s - video.start_s, 2)),
                 *(event.line, line and line.direction_name(event.direction), event.lane, event.from_leg, event.to_leg),
                 None if line else codes.get((event.from_leg, event.to_leg), "unmatched"),
                 *(event.class_name, scene.group(event.class_name), event.speed_kmh and round(event.speed_kmh, 1)),
                 count.headways_s.get(event.id),
-                f"changed from {was}" if event.correction == "changed" else event.correction,
+                f"changed from {original}" if event.correction == EventChange.CHANGED else event.correction,
                 "; ".join(
                     count.intervals[count.intervals.row_at(event.time_s)].flags_at(
                         FlagPlace(event.line), *_leg_places(event.from_leg, event.to_leg)
@@ -189,17 +192,17 @@ def events_table(count: Volumes) -> ReportTable:
 
 
 def timeline_table(count: Volumes) -> ReportTable:
-    clock = count.footage.timeline
+    timeline = count.footage.timeline
     rows: list[list[object]] = [
         [
-            clock.video_name(video),
-            clock.format_time(video.start_s),
-            *(round(s, 2) for s in (video.duration_s, video.gap_s, video.overlap_s)),
+            timeline.video_name(video),
+            timeline.format_time(video.start_s),
+            *(round(seconds, 2) for seconds in (video.duration_s, video.gap_s, video.overlap_s)),
             video.source,
         ]
-        for video in clock.videos
+        for video in timeline.videos
     ]
-    rows += [[error.path.name, None, None, None, None, f"unreadable: {error.reason}"] for error in clock.unreadable]
+    rows += [[error.path.name, None, None, None, None, f"unreadable: {error.reason}"] for error in timeline.unreadable]
     return ReportTable(["video", "start", "duration_s", "gap_before_s", "overlap_s", "source"], rows)
 
 
@@ -222,16 +225,16 @@ def _interval_rows(count: Volumes, flows: Mapping[Any, TrafficFlow], of_legs: bo
     """Each flow's key starts with the name of its line, or with those of its two legs."""
     parts = {names: split_by_interval(count, flow) for names, flow in flows.items()}
     for row, interval in enumerate(count.intervals):
-        when = _time_cells(count, interval)
+        time_cells = _time_cells(count, interval)
         for names, part in parts.items():
             cells = (_volume_cells if of_legs else _measure_cells)(count, part[row])
             places = _leg_places(*names[:2]) if of_legs else [FlagPlace(names[0])]
-            missing, trust = Flag.MISSING in interval.flags_at(*places), _quality_cells(interval, *places)
-            yield [*when, *names, *([None] * len(cells) if missing else cells), *trust]
+            missing, quality = Flag.MISSING in interval.flags_at(*places), _quality_cells(interval, *places)
+            yield [*time_cells, *names, *([None] * len(cells) if missing else cells), *quality]
 
 
 def split_by_interval(count: Volumes, flow: TrafficFlow) -> list[TrafficFlow]:
-    """A flow for each interval."""
+    """Return a flow for each interval."""
     parts = [TrafficFlow() for _ in count.intervals]
     for event in flow.events:
         parts[count.intervals.row_at(event.time_s)].events.append(event)

@@ -109,11 +109,9 @@ class Volumes:
 
     @property
     def unmatched_share(self) -> float | None:
-        """Of the motor vehicles that crossed any leg, those that were not seen both to enter and to leave."""
-        passed = [
-            event for event in self.events if not event.line and event.is_motorised and event.correction != "removed"
-        ]
-        return round(sum(not event.is_movement for event in passed) / len(passed), 3) if passed else None
+        """The share of motor vehicles at any leg that were not seen both to enter and to leave."""
+        movements = [event for event in self.events if not event.line and event.is_motorised and not event.is_removed]
+        return round(sum(not event.is_movement for event in movements) / len(movements), 3) if movements else None
 
     @cached_property
     def intervals(self) -> Intervals:
@@ -129,11 +127,11 @@ class Volumes:
 
     @property
     def flags(self) -> list[Flag]:
-        """Empty only if nothing casts doubt on the count."""
+        """All flags. The list is empty only if nothing casts doubt on the count."""
         return sorted({finding.flag for finding in self.findings})
 
     def flags_at(self, *places: FlagPlace) -> list[Flag]:
-        """Those of these lines or legs, and of the whole picture."""
+        """Return the flags of these lines or legs, and of the whole picture."""
         return sorted({finding.flag for finding in self.findings if {WHOLE_PICTURE, *places} & {*finding.places}})
 
     def peak_hour(self, flows: Iterable[TrafficFlow]) -> PeakHour | None:
@@ -141,10 +139,10 @@ class Volumes:
 
     @cached_property
     def headways_s(self) -> dict[str, float]:
-        """By event: the time since the last motor vehicle in its lane and direction, but never across a gap."""
+        """By event id, the time since the last motor vehicle in its lane and direction, but never across a gap."""
         starts_s, last_s, headways_s = [start_s for start_s, _ in self.footage.covered_s], dict[object, float](), {}
         for event in self.events:
-            if event.line and event.is_motorised and event.correction != "removed":
+            if event.line and event.is_motorised and not event.is_removed:
                 queue = (event.line, event.direction, event.lane, bisect.bisect(starts_s, event.time_s))
                 if queue in last_s:
                     headways_s[event.id] = round(event.time_s - last_s[queue], 2)
@@ -153,10 +151,13 @@ class Volumes:
 
     @cached_property
     def classes(self) -> list[str]:
-        """The scene's groups, and the classes that were seen and belong to none of them: ours, then any others."""
-        seen = {event.class_name for event in self.events}
-        kinds = [*(kind for kind in CLASS_NAMES if kind in seen), *sorted(seen - set(CLASS_NAMES))]
-        return list(dict.fromkeys([*self.scene.groups.values(), *map(self.scene.group, kinds)]))
+        """The scene's groups, and then the counted classes that belong to no group, with built-in ones first."""
+        counted_classes = {event.class_name for event in self.events}
+        class_names = [
+            *(class_name for class_name in CLASS_NAMES if class_name in counted_classes),
+            *sorted(counted_classes - set(CLASS_NAMES)),
+        ]
+        return list(dict.fromkeys([*self.scene.groups.values(), *map(self.scene.group, class_names)]))
 
     def count_by_class(self, events: Iterable[TrafficEvent]) -> list[int]:
         counts = Counter(self.scene.group(event.class_name) for event in events)
@@ -168,6 +169,6 @@ class Volumes:
         for event in self.raw.events:
             flows[event.line, event.direction, event.from_leg, event.to_leg].raw.append(event)
         for event in self.events:
-            if event.correction != "removed":
+            if not event.is_removed:
                 flows[event.line, event.direction, event.from_leg, event.to_leg].events.append(event)
         return flows

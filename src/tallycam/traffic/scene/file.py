@@ -1,4 +1,4 @@
-"""Reading a scene from TOML. Each complaint names its key."""
+"""Reading a scene from TOML. Each error names the key that is wrong."""
 
 import re
 import tomllib
@@ -87,8 +87,10 @@ class _SceneTable:
         self.values: dict[str, Any] = values
         for key in values:
             if keys is not None and key not in keys:
-                near = get_close_matches(key[:40].lower(), keys, 1)
-                raise self.error(key, f"unknown key; {f'is it {near[0]}?' if near else 'use ' + ', '.join(keys)}")
+                similar_keys = get_close_matches(key[:40].lower(), keys, 1)
+                raise self.error(
+                    key, f"unknown key; {f'is it {similar_keys[0]}?' if similar_keys else 'use ' + ', '.join(keys)}"
+                )
 
     def error(self, key: str, reason: str) -> FileError:
         return FileError(self._path, Message(_term(f"{self._place}{key[:80]}"), ": ", reason))
@@ -134,18 +136,21 @@ class _SceneTable:
             raise self.error(key, "must be two numbers, as in [120, 45.5]")
         return np.array(self.get(key), float)
 
-    def points(self, least: int, most: int) -> Floats:
+    def points(self, min_points: int, max_points: int) -> Floats:
         value = self.get("points")
-        if not (isinstance(value, list) and least <= len(value) <= most and all(map(_is_pair, value))):
+        if not (isinstance(value, list) and min_points <= len(value) <= max_points and all(map(_is_pair, value))):
             raise self.error(
                 "points",
-                Message(f"must be {least}{' or more' * (most > least)} points", Term(", as in [[x, y], [x, y]]", "")),
+                Message(
+                    f"must be {min_points}{' or more' * (max_points > min_points)} points",
+                    Term(", as in [[x, y], [x, y]]", ""),
+                ),
             )
         return np.array(value, float)
 
     def class_names(self, key: str) -> tuple[str, ...]:
         value = self.get(key)
-        if not (isinstance(value, list) and value and all(isinstance(kind, str) for kind in value)):
+        if not (isinstance(value, list) and value and all(isinstance(class_name, str) for class_name in value)):
             raise self.error(key, f"must be a list of classes, each in quotes, such as: {', '.join(CLASS_NAMES)}")
         try:
             return tuple(map(parse_class_name, value))
@@ -180,7 +185,9 @@ def _term(key_path: str) -> Term:
 
 
 def _is_pair(value: Any) -> bool:
-    numbers = isinstance(value, list) and all(type(one) in (int, float) and abs(one) < _MAX_NUMBER for one in value)
+    numbers = isinstance(value, list) and all(
+        type(number) in (int, float) and abs(number) < _MAX_NUMBER for number in value
+    )
     return numbers and len(value) == 2
 
 
@@ -213,7 +220,7 @@ def _parse_ground(top: _SceneTable) -> Homography | None:
 def _parse_groups(top: _SceneTable) -> dict[str, str]:
     classes, groups = top.table("classes"), dict[str, str]()
     for group in classes.values:
-        for kind in classes.class_names(group):
-            if groups.setdefault(kind, group) != group:
-                raise classes.error(group, f"{kind} is already in {groups[kind]}")
+        for class_name in classes.class_names(group):
+            if groups.setdefault(class_name, group) != group:
+                raise classes.error(group, f"{class_name} is already in {groups[class_name]}")
     return groups

@@ -1,4 +1,4 @@
-"""From pixels to metres on the road, and so to speeds."""
+"""The homography from pixels to metres on the road, from which speeds are measured."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,46 +27,48 @@ class Homography:
 
     @classmethod
     def fit(cls, pixels: Floats, metres: Floats) -> Self:
-        """Raises a ValueError that says what is wrong with the points."""
+        """Fit it to pairs of points, or raise a ValueError that says what is wrong with them."""
         if len(pixels) < 4:
             raise ValueError("speeds need four points or more")
         matrix: Any = cv2.findHomography(pixels, metres - metres.mean(axis=0))[0]
-        corners = (len(cv2.convexHull(np.asarray(one - one[0], np.float32))) for one in (pixels, metres))
+        corners = (len(cv2.convexHull(np.asarray(points - points[0], np.float32))) for points in (pixels, metres))
         if matrix is None or min(corners) < (4 if len(pixels) == 4 else 3):
             raise ValueError("the points must span an area of road, with no three of four in a row")
-        middle = pixels.mean(axis=0)
-        ground = cls(matrix * np.sign(matrix[2] @ (*middle, 1)), middle, float(np.hypot(*(pixels - middle).T).max()))
-        misfit = np.hypot(*(ground.to_metres(pixels) - metres + metres.mean(axis=0)).T)
-        if not misfit.max() <= _MAX_RESIDUAL * np.ptp(metres, axis=0).max():
+        centre = pixels.mean(axis=0)
+        homography = cls(
+            matrix * np.sign(matrix[2] @ (*centre, 1)), centre, float(np.hypot(*(pixels - centre).T).max())
+        )
+        residuals = np.hypot(*(homography.to_metres(pixels) - metres + metres.mean(axis=0)).T)
+        if not residuals.max() <= _MAX_RESIDUAL * np.ptp(metres, axis=0).max():
             raise ValueError("the pixels and the metres fit no flat road; check each pair, and their order")
-        return ground
+        return homography
 
     def to_metres(self, pixels: Floats) -> Floats:
-        """NaN above the horizon."""
+        """Map (n, 2) pixels to the road. Points above the horizon become NaN."""
         points = pixels @ self.matrix[:, :2].T + self.matrix[:, 2]
         return points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
 
     def is_near(self, pixels: Floats) -> Mask:
-        """Far from its points, small errors in them grow large."""
+        """Tell which pixels are near the ground points. Further away, small errors in those points grow large."""
         near: Mask = np.hypot(*(pixels - self.centre).T) <= _MAX_RADII * self.radius_px
         return near
 
     def metres_per_pixel(self, pixels: Floats) -> Floats:
-        """Across the line of sight, where nothing is foreshortened. NaN above the horizon."""
-        here = self.to_metres(pixels)
-        steps = np.stack([self.to_metres(pixels + step) - here for step in np.eye(2)], axis=-1)
-        least: Floats = np.linalg.svd(np.nan_to_num(steps), compute_uv=False)[:, -1]
-        return np.where(least > 0, least, np.nan)
+        """Measure the scale across the line of sight, where nothing is foreshortened. It is NaN above the horizon."""
+        points_m = self.to_metres(pixels)
+        steps = np.stack([self.to_metres(pixels + step) - points_m for step in np.eye(2)], axis=-1)
+        smallest: Floats = np.linalg.svd(np.nan_to_num(steps), compute_uv=False)[:, -1]
+        return np.where(smallest > 0, smallest, np.nan)
 
     def fits_a_camera(self, bounds: Region) -> bool:
-        """Any four pairs of points fit some mapping, but one in another unit, or mistyped, is no camera's view."""
+        """Tell whether a real camera could give this view. A wrong unit or a mistyped point usually rules that out."""
         low, high = _METRES_PER_PIXEL
         return (
             bool(low < self.metres_per_pixel(self.centre[None])[0] < high) and self.anisotropy(bounds) < _MAX_ANISOTROPY
         )
 
     def anisotropy(self, bounds: Region) -> float:
-        """How much longer a metre is in one direction than in another, for the lens that fits best."""
+        """Measure how much longer a metre is in one direction than in another, for the lens that fits best."""
         centred = np.array([(1, 0, -bounds.width / 2), (0, 1, -bounds.height / 2), (0, 0, 1)])
         axes = (centred @ np.linalg.inv(self.matrix))[:, :2]
         lenses = np.column_stack([np.ones((len(_FOCAL_LENGTHS), 2)), bounds.width * _FOCAL_LENGTHS])
@@ -74,12 +76,12 @@ class Homography:
         return float((lengths[:, 0] / lengths[:, 1]).min())
 
     def speed_kmh(self, track: Track, time_s: float) -> float | None:
-        """Around that moment, from whole boxes alone: the foot of a clipped one stands on the picture's edge."""
+        """Measure the speed around `time_s`. Clipped boxes are left out, because they end at the picture's edge."""
         rows = np.flatnonzero(~track.clipped & (np.abs(track.time_s - time_s) <= _WINDOW_S))
         if len(rows) < _MIN_ROWS or np.ptp(track.time_s[rows]) < _MIN_SPAN_S or not track.score[rows].any():
             return None
         # The median over pairs of rows half the window apart is not misled by a box that jumps.
-        times_s, places, half = track.time_s[rows], self.to_metres(bottom_centres(track.xyxy[rows])), len(rows) // 2
-        speeds = np.hypot(*(places[half:] - places[:-half]).T) / (times_s[half:] - times_s[:-half])
+        times_s, points_m, half = track.time_s[rows], self.to_metres(bottom_centres(track.xyxy[rows])), len(rows) // 2
+        speeds = np.hypot(*(points_m[half:] - points_m[:-half]).T) / (times_s[half:] - times_s[:-half])
         speed_kmh = 3.6 * float(np.median(speeds))
         return speed_kmh if speed_kmh < _MAX_KMH else None

@@ -1,4 +1,4 @@
-"""Identities for a study's lines and legs, which outlast a new name, a move and being drawn the other way round."""
+"""Stable ids for a study's lines and legs, which may be renamed, moved or drawn in the other direction."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _MIN_COSINE = 0.7  # Lines that differ by more than 45 degrees lie across differ
 
 @dataclass(frozen=True)
 class SceneShape:
-    """A line, or with a `compass` a leg, as it was last drawn."""
+    """A line as it was last drawn, or a leg if it has a `compass`."""
 
     id: int
     name: str
@@ -39,37 +39,37 @@ class SceneShape:
         return self.name == self.line.coordinates
 
 
-def identify_shapes(scene: Scene, known: Sequence[SceneShape]) -> list[SceneShape]:
-    """The scene's lines and legs, each with the id of the known one that it continues; then the other known ones."""
-    drawn = [SceneShape(0, line.name, line.ends.ravel().tolist()) for line in scene.lines]
-    drawn += [SceneShape(0, leg.name, leg.gate.ends.ravel().tolist(), leg.compass) for leg in scene.legs]
-    pairs = ((_match_cost(old, new), old.id, row) for old in known for row, new in enumerate(drawn))
-    left = {shape.id: shape for shape in known}
+def identify_shapes(scene: Scene, known_shapes: Sequence[SceneShape]) -> list[SceneShape]:
+    """Give each of the scene's lines and legs the id of the known one that it matches, and append the unmatched."""
+    shapes = [SceneShape(0, line.name, line.ends.ravel().tolist()) for line in scene.lines]
+    shapes += [SceneShape(0, leg.name, leg.gate.ends.ravel().tolist(), leg.compass) for leg in scene.legs]
+    pairs = ((_match_cost(old, new), old.id, row) for old in known_shapes for row, new in enumerate(shapes))
+    unmatched = {shape.id: shape for shape in known_shapes}
     for _, old_id, row in sorted(pair for pair in pairs if pair[0]):
-        if old_id in left and not drawn[row].id:
-            drawn[row] = replace(drawn[row], id=left.pop(old_id).id)
-    last_id = max((shape.id for shape in known), default=0)
-    drawn = [replace(shape, id=shape.id or last_id + 1 + row) for row, shape in enumerate(drawn)]
-    return [*drawn, *(replace(shape, is_drawn=False) for shape in left.values())]
+        if old_id in unmatched and not shapes[row].id:
+            shapes[row] = replace(shapes[row], id=unmatched.pop(old_id).id)
+    last_id = max((shape.id for shape in known_shapes), default=0)
+    shapes = [replace(shape, id=shape.id or last_id + 1 + row) for row, shape in enumerate(shapes)]
+    return [*shapes, *(replace(shape, is_drawn=False) for shape in unmatched.values())]
 
 
 def _match_cost(old: SceneShape, new: SceneShape) -> tuple[float, ...]:
-    """The smaller the better. It is empty where the two cannot be the same."""
+    """Return a sort key that is smaller for a better match, and empty if the two cannot be the same shape."""
     if old.is_leg != new.is_leg:
         return ()
     before, after = old.line, new.line
-    is_renamed, apart = old.name != new.name, distance_between(before, after)
+    is_renamed, distance = old.name != new.name, distance_between(before, after)
     if min(np.abs(before.ends - ends).max() for ends in (after.ends, after.ends[::-1])) < _SAME_PLACE_PX:
         return 0, is_renamed, not old.is_drawn
-    if not is_renamed and (old.is_drawn or apart <= MAX_UNNAMED_SHIFT):
-        return 1, not old.is_drawn, apart
+    if not is_renamed and (old.is_drawn or distance <= MAX_UNNAMED_SHIFT):
+        return 1, not old.is_drawn, distance
     keeps_role = old.compass == new.compass if old.is_leg else old.is_unnamed and new.is_unnamed
-    reach = MAX_UNNAMED_SHIFT if keeps_role and old.is_drawn else MAX_RENAMED_SHIFT
-    return (2, apart, not old.is_drawn) if apart <= reach else ()
+    max_shift = MAX_UNNAMED_SHIFT if keeps_role and old.is_drawn else MAX_RENAMED_SHIFT
+    return (2, distance, not old.is_drawn) if distance <= max_shift else ()
 
 
 def distance_between(first: Line, second: Line) -> float:
-    """In lengths of the longer. It is infinite unless they lie across the same traffic: aligned and side by side."""
+    """Measure in lengths of the longer line. The distance is infinite unless they are aligned and side by side."""
     short, long = sorted((first, second), key=lambda line: line.length_px)
     middle = short.ends.mean(axis=0)
     if not are_aligned(short, long) or not 0 <= long.project(middle) <= 1:
@@ -87,5 +87,5 @@ def is_reversed(old: Line, new: Line) -> bool:
 
 
 def find_shape_id(shapes: Sequence[SceneShape], name: str, *, is_leg: bool) -> int:
-    """Of the one that is drawn under this name, or 0."""
+    """Return the id of the shape that is drawn under this name, or 0 if there is none."""
     return next((shape.id for shape in shapes if shape.is_drawn and (shape.name, shape.is_leg) == (name, is_leg)), 0)

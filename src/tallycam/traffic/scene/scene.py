@@ -19,22 +19,24 @@ UNMOTORISED = ("bicycle", "person")  # Any other class, a detector's or a user's
 MAX_CLASS_NAME_LENGTH = 24
 COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
-# How far from what is drawn the detector looks, in shares of the picture's size. Boxes reach upwards from their feet.
+# How far beyond the scene the detector looks, as shares of the picture. Boxes reach upwards from the road.
 _ABOVE, _BESIDE, _BELOW = 0.4, 0.2, 0.25
-_GRID = 8  # Its edges lie on eighths of the picture, so that a line can move a little without new tracking.
+_GRID = 8  # The region's edges lie on eighths of the picture, so a line can move a little without new tracking.
 _LARGE_PIXELS = 1280 * 720
 
 
 def parse_class_name(text: str) -> str:
-    """One of our classes, or any other name for a class of the user's own."""
-    kind = text.strip().lower()
-    if not (0 < len(kind) <= MAX_CLASS_NAME_LENGTH and kind.isprintable()):
+    """Read a built-in class name, or any other name as a class of the user's own."""
+    class_name = text.strip().lower()
+    if not (0 < len(class_name) <= MAX_CLASS_NAME_LENGTH and class_name.isprintable()):
         raise TallycamError(
             f"{text[:40]!r} is no class. Write 1 to {MAX_CLASS_NAME_LENGTH} characters, such as car or tram."
         )
-    if meant := next((ours for ours in CLASS_NAMES if kind in (f"{ours}s", f"{ours}es")), None):
-        raise TallycamError(f"There is no class {text!r}. Write {meant}.")
-    return kind
+    if singular := next(
+        (built_in for built_in in CLASS_NAMES if class_name in (f"{built_in}s", f"{built_in}es")), None
+    ):
+        raise TallycamError(f"There is no class {text!r}. Write {singular}.")
+    return class_name
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,12 @@ class Line:
         return np.divide([self.y1 - self.y2, self.x2 - self.x1], self.length_px)
 
     def signed_distance(self, points: Floats) -> Floats:
-        """Distances from the line, positive on the side that `forward` leads to."""
+        """Return each point's distance from the line, which is positive on the side that `forward` leads to."""
         distance: Floats = (points - self.ends[0]) @ self.forward
         return distance
 
     def project(self, points: ArrayLike) -> Floats:
-        """Positions along the line: 0 at its first point and 1 at its second."""
+        """Return each point's position along the line, from 0 at its first point to 1 at its second."""
         start, end = self.ends
         position: Floats = np.subtract(points, start) @ (end - start) / self.length_px**2
         return position
@@ -107,7 +109,7 @@ LineLike = Line | str | Sequence[float]
 
 
 def format_line(line: LineLike) -> str:
-    """As `Line.parse` reads it."""
+    """Write a line in the form that `Line.parse` reads."""
     if isinstance(line, Line):
         return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
     return line if isinstance(line, str) else ",".join(map(str, line))
@@ -127,11 +129,11 @@ class SceneArea:
         return class_name.lower() in self.class_names or (class_name == "van" and "car" in self.class_names)
 
     def contains(self, points: Floats) -> Mask:
-        """By the number of edges that lie to the right of each point."""
+        """Tell which points are inside, by counting the edges that lie to the right of each."""
         (x1, y1), (x2, y2) = self.points.T, np.roll(self.points, 1, axis=0).T
         x, y = points.T[..., None]
-        level = (y1 > y) != (y2 > y)
-        inside: Mask = (level & (((x1 - x) * (y2 - y1) + (y - y1) * (x2 - x1) > 0) == (y2 > y1))).sum(axis=1) % 2 == 1
+        spans_y = (y1 > y) != (y2 > y)
+        inside: Mask = (spans_y & (((x1 - x) * (y2 - y1) + (y - y1) * (x2 - x1) > 0) == (y2 > y1))).sum(axis=1) % 2 == 1
         return inside
 
 
@@ -157,7 +159,7 @@ class Scene:
     homography: Homography | None = None
     groups: Mapping[str, str] = field(default_factory=dict)  # the user's own class for each of ours
     reference: Path | None = None  # the picture that it was drawn on
-    time_zone: str | None = None  # the time zone
+    time_zone: str | None = None
     intersection: int = 1  # its number in Synchro
 
     @property
@@ -166,7 +168,9 @@ class Scene:
 
     @property
     def custom_classes(self) -> set[str]:
-        return {*self.groups, *(kind for zone in self.zones for kind in zone.class_names)} - set(CLASS_NAMES)
+        return {*self.groups, *(class_name for zone in self.zones for class_name in zone.class_names)} - set(
+            CLASS_NAMES
+        )
 
     def find_line(self, name: str) -> Line | None:
         return next((line for line in self.lines if line.name == name), None)
@@ -175,18 +179,18 @@ class Scene:
         return next((lane.name for lane in self.lanes if lane.contains(np.array([point]))[0]), "")
 
     def group(self, class_name: str) -> str:
-        """Vans go where cars do, unless they are given a group."""
+        """Return the user's group for a class. Vans belong to the group of cars unless they have their own."""
         return self.groups.get(
             class_name.lower(), self.groups.get("car", class_name) if class_name == "van" else class_name
         )
 
     def find_outside(self, bounds: Region) -> str | None:
-        """The first thing drawn that does not lie within the picture."""
+        """Return the name of the first shape that does not lie within the picture."""
         shapes = [*self._counted_shapes(), *((f"lane {lane.name}", lane.points) for lane in self.lanes)]
         return next((name for name, points in shapes if (points < 0).any() or (points > bounds[2:]).any()), None)
 
     def tracking_region(self, bounds: Region) -> Region:
-        """Where road users are followed: everywhere, unless all that is drawn is in a small part of a large picture."""
+        """Choose where to detect: the whole picture, unless the scene fills only a small part of a large one."""
         if self.is_empty or bounds.width * bounds.height <= _LARGE_PIXELS:
             return bounds
         points, size = np.vstack([points for _, points in self._counted_shapes()]), np.array(bounds[2:])

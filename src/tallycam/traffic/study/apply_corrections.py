@@ -10,20 +10,21 @@ import numpy as np
 
 from tallycam.boxes import bottom_centres, sizes
 from tallycam.tracking.track import VRU_CLASSES, Track
-from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.scene.identity import SceneShape, distance_between, find_shape_id, is_reversed
 from tallycam.traffic.scene.scene import Line, Scene
 from tallycam.traffic.study.correction_log import (
     NEIGHBOURS_WITHIN_S,
     Correction,
+    CorrectionAction,
     CorrectionStatus,
     NeighbourPosition,
     active_corrections,
 )
 from tallycam.traffic.study.video_times import VideoIndex
 
-_NEAR_BOX_SIZES = 0.4  # in box sizes: a track that stood this near the spot at that moment is the same vehicle
-_NEAR_S = 0.5  # the same, for a spot of which only the time is known
+_NEAR_BOX_SIZES = 0.4  # A track that stood this near the position at that time is the same vehicle.
+_NEAR_S = 0.5  # the same, if only the time is known
 _TYPED_TIME_ERROR_S = 1.0  # how well a person can say when a missed vehicle crossed
 _MAX_LINE_SHIFT = 1.0  # in line lengths: a line that has moved further may be on another road
 _TREND_S = 1.0
@@ -34,7 +35,7 @@ EventMatch = tuple[float, TrafficEvent]  # with its distance, which is under 1
 
 @dataclass
 class _CorrectionSearch:
-    """A correction in this count's terms, and the events that may be its own or its neighbours'."""
+    """A correction on this count's timeline and lines, with the events that may be its target or its neighbours."""
 
     correction: Correction
     time_s: float
@@ -48,7 +49,7 @@ class _CorrectionSearch:
 
 
 class CorrectionMatcher:
-    """Let it `witness` the tracks as they are counted, and then `apply` it. That also fills in `statuses`."""
+    """Call `add_track` for each counted track, and then `apply`, which also sets `statuses`."""
 
     def __init__(
         self, log: Sequence[Correction], scene: Scene, shapes: Sequence[SceneShape], videos: VideoIndex
@@ -58,60 +59,61 @@ class CorrectionMatcher:
         searches = (self._start_search(entry, videos) for entry in self._log if entry.of is None)
         self._searches = sorted(filter(None, searches), key=lambda search: search.time_s)
         self._times_s = [search.time_s for search in self._searches]
-        self.statuses = {entry.number: CorrectionStatus.UNDONE for entry in log if entry.action != "undo"}
+        self.statuses = {
+            entry.number: CorrectionStatus.UNDONE for entry in log if entry.action != CorrectionAction.UNDO
+        }
 
     def add_track(self, track: Track, events: Sequence[TrafficEvent]) -> None:
-        reach_s = NEIGHBOURS_WITHIN_S + _TREND_S
-        first, stop = (bisect.bisect(self._times_s, at_s) for at_s in (track.start_s - reach_s, track.end_s + reach_s))
+        margin_s = NEIGHBOURS_WITHIN_S + _TREND_S
+        first, stop = (
+            bisect.bisect(self._times_s, at_s) for at_s in (track.start_s - margin_s, track.end_s + margin_s)
+        )
         for search in self._searches[first:stop]:
             correction, way = search.correction, (search.line.name if search.line else "", search.direction)
             same_way = (event for event in events if (event.line, event.direction) == way)
             if (event := min(same_way, key=lambda event: abs(event.time_s - search.time_s), default=None)) is None:
                 continue
-            for number, spot in enumerate(correction.neighbours):
-                if (distance := _distance(track, event, search, spot)) < 1:
+            for number, position_record in enumerate(correction.neighbours):
+                if (distance := _distance(track, event, search, position_record)) < 1:
                     search.neighbours[number].append((distance, event))
-            if correction.action == "add":
+            if correction.action == CorrectionAction.ADD:
                 _compare_with_added(track, event, search)
             elif (distance := _distance(track, event, search, (0, correction.x, correction.y))) < 1:
                 search.candidates.append((distance, event))
 
     def apply(self, raw: Sequence[TrafficEvent]) -> list[TrafficEvent]:
-        """All events as corrected. Those that were removed stay in the list, marked so."""
+        """Return all events as corrected. Removed events stay in the list and are marked."""
         events = {event.id: event for event in raw}
         searches = {search.correction.number: search for search in self._searches}
         added_as: dict[int, str] = {}
         # One that was added by mistake and removed again must not take a real vehicle with it.
-        withdrawn = {correction.of for correction in self._log if correction.action == "remove"}
+        removed_additions = {correction.of for correction in self._log if correction.action == CorrectionAction.REMOVE}
         for correction in self._log:
-            search, legs, status = (
-                searches.get(correction.number),
-                self._current_legs(correction),
-                CorrectionStatus.APPLIED,
-            )
+            search, legs = searches.get(correction.number), self._current_legs(correction)
+            status = CorrectionStatus.APPLIED
             if legs is None:
                 target = None
             elif correction.of:
                 target = events.get(added_as.get(correction.of, ""))
             elif search is None:
                 target = None
-            elif correction.action != "add":
+            elif correction.action != CorrectionAction.ADD:
                 target = events.get(_find_target_id(search))
-            elif correction.number not in withdrawn and (found := _find_counted_id(search, legs, {*added_as.values()})):
-                target, status = events[found], CorrectionStatus.FOUND
+            elif correction.number not in removed_additions and (
+                counted_id := _find_counted_id(search, legs, {*added_as.values()})
+            ):
+                target, status = events[counted_id], CorrectionStatus.FOUND
             else:
                 target = self._make_added_event(search, legs)
             if target and legs:
                 events[target.id] = _correct_event(target, correction, legs)
-                added_as |= {correction.number: target.id} if correction.action == "add" else {}
+                added_as |= {correction.number: target.id} if correction.action == CorrectionAction.ADD else {}
             self.statuses[correction.number] = status if target else CorrectionStatus.UNMATCHED
         return sorted(events.values(), key=lambda event: event.time_s)
 
     def _start_search(self, correction: Correction, videos: VideoIndex) -> _CorrectionSearch | None:
-        time_s, shape = (
-            videos.to_timeline_s(correction.video_time),
-            self._find_shape(correction.line_id, correction.line, is_leg=False),
-        )
+        time_s = videos.to_timeline_s(correction.video_time)
+        shape = self._find_shape(correction.line_id, correction.line, is_leg=False)
         if time_s is None or (correction.line and shape is None):
             return None
         line, direction = shape.line if shape else None, correction.direction
@@ -124,7 +126,7 @@ class CorrectionMatcher:
         return self._drawn.get(shape_id or find_shape_id(self._shapes, name, is_leg=is_leg))
 
     def _current_legs(self, correction: Correction) -> tuple[str, str] | None:
-        """Today's names of the two legs that it gives, if any. None if either is no longer drawn."""
+        """Return the current names of the correction's two legs, if it has any, or None if one is no longer drawn."""
         if not correction.from_leg:
             return "", ""
         start = self._find_shape(correction.from_id, correction.from_leg, is_leg=True)
@@ -143,54 +145,63 @@ class CorrectionMatcher:
                 return None
             event.line, event.direction, event.position = line.name, search.direction, min(max(position, 0), 1)
             event.lane = self._scene.lane_at(line.point_at(event.position))
-        return replace(event, id=f"A{correction.number}", correction="added")
+        return replace(event, id=f"A{correction.number}", correction=EventChange.ADDED)
 
 
 def _correct_event(event: TrafficEvent, correction: Correction, legs: tuple[str, str]) -> TrafficEvent:
-    kind, from_leg, to_leg = correction.kind or event.class_name, legs[0] or event.from_leg, legs[1] or event.to_leg
-    is_changed = (kind, from_leg, to_leg) != (event.class_name, event.from_leg, event.to_leg)
-    state = "removed" if correction.action == "remove" else event.correction or "changed" * is_changed
+    class_name, from_leg, to_leg = (
+        correction.kind or event.class_name,
+        legs[0] or event.from_leg,
+        legs[1] or event.to_leg,
+    )
+    is_changed = (class_name, from_leg, to_leg) != (event.class_name, event.from_leg, event.to_leg)
+    is_removed = correction.action == CorrectionAction.REMOVE
+    state = EventChange.REMOVED if is_removed else event.correction or (EventChange.CHANGED if is_changed else "")
     notes = (*event.notes, correction.note) if correction.note and correction.note not in event.notes else event.notes
-    return replace(event, class_name=kind, from_leg=from_leg, to_leg=to_leg, correction=state, notes=notes)
+    return replace(event, class_name=class_name, from_leg=from_leg, to_leg=to_leg, correction=state, notes=notes)
 
 
 def _find_target_id(search: _CorrectionSearch) -> str:
-    """Of the nearest event, unless that is all that is left of a neighbour: a double count that this count no longer
-    makes must not take the real vehicle with it."""
-    own = sorted((distance, event.id) for distance, event in search.candidates if event.id)
-    if not own:
+    """Return the id of the nearest event, unless that is also the only match for one of the neighbours.
+
+    Removing a double count must not remove the real vehicle when this count no longer makes the double.
+    """
+    candidates = sorted((distance, event.id) for distance, event in search.candidates if event.id)
+    if not candidates:
         return ""
-    own_distance, own_id = own[0]
+    nearest_distance, nearest_id = candidates[0]
     for matches in search.neighbours.values():
-        left = {event.id: distance for distance, event in matches if event.id}
-        if left.keys() == {own_id} and (search.correction.action == "remove" or left[own_id] < own_distance):
+        distances = {event.id: distance for distance, event in matches if event.id}
+        if distances.keys() == {nearest_id} and (
+            search.correction.action == CorrectionAction.REMOVE or distances[nearest_id] < nearest_distance
+        ):
             return ""
-    return own_id
+    return nearest_id
 
 
-def _find_counted_id(search: _CorrectionSearch, legs: tuple[str, str], taken: set[str]) -> str:
-    """Of an event that fits an added one, and that was not yet counted when it was added."""
-    known, unexplained = set(taken), set(search.neighbours)
+def _find_counted_id(search: _CorrectionSearch, legs: tuple[str, str], used_ids: set[str]) -> str:
+    """Return the id of an event that matches an added one and was not yet counted when that was added."""
+    explained_ids, unexplained = set(used_ids), set(search.neighbours)
     pairs = ((far, number, event.id) for number, matches in search.neighbours.items() for far, event in matches)
     for _, number, event_id in sorted(pairs):
-        if event_id and number in unexplained and event_id not in known:
+        if event_id and number in unexplained and event_id not in explained_ids:
             unexplained.remove(number)
-            known.add(event_id)
+            explained_ids.add(event_id)
 
     def is_new(event: TrafficEvent) -> bool:
-        return bool(event.id) and event.id not in known and (event.from_leg, event.to_leg) == legs
+        return bool(event.id) and event.id not in explained_ids and (event.from_leg, event.to_leg) == legs
 
-    fitting = sorted((distance, event.id) for distance, event in search.candidates if is_new(event))
-    passed = len(fitting) + sum(map(is_new, search.others))
-    return fitting[0][1] if fitting and passed > search.correction.unknown_neighbours else ""
+    matches_of_added = sorted((distance, event.id) for distance, event in search.candidates if is_new(event))
+    new_count = len(matches_of_added) + sum(map(is_new, search.others))
+    return matches_of_added[0][1] if matches_of_added and new_count > search.correction.unknown_neighbours else ""
 
 
 def _compare_with_added(track: Track, event: TrafficEvent, search: _CorrectionSearch) -> None:
-    """At the line where it was added, since on one that has moved every vehicle comes at another time."""
-    correction, passed_s = search.correction, _estimate_crossing_s(track, event, search.gate)
-    if (distance := abs(passed_s - search.time_s) / _TYPED_TIME_ERROR_S) >= 1:
+    """Compare at the line as it was then, because every vehicle crosses a moved line at another time."""
+    correction, crossing_s = search.correction, _estimate_crossing_s(track, event, search.gate)
+    if (distance := abs(crossing_s - search.time_s) / _TYPED_TIME_ERROR_S) >= 1:
         return
-    box = track.box_at(passed_s)
+    box = track.box_at(crossing_s)
     is_unlike = "vehicle" not in (event.class_name, correction.kind) and (event.class_name in VRU_CLASSES) != (
         correction.kind in VRU_CLASSES
     )
@@ -204,12 +215,14 @@ def _compare_with_added(track: Track, event: TrafficEvent, search: _CorrectionSe
 
 def _has_position(search: _CorrectionSearch) -> bool:
     """The middle of the line is what an added road user gets when nobody says where it was."""
-    spot = search.correction.x, search.correction.y
-    return search.gate is not None and math.dist(search.gate.point_at(0.5), spot) > 0.2
+    position_record = search.correction.x, search.correction.y
+    return search.gate is not None and math.dist(search.gate.point_at(0.5), position_record) > 0.2
 
 
-def _distance(track: Track, event: TrafficEvent, search: _CorrectionSearch, spot: NeighbourPosition) -> float:
-    time_s, point = search.time_s + spot[0] * search.time_scale, spot[1:]
+def _distance(
+    track: Track, event: TrafficEvent, search: _CorrectionSearch, position_record: NeighbourPosition
+) -> float:
+    time_s, point = search.time_s + position_record[0] * search.time_scale, position_record[1:]
     if not point:
         return abs(_estimate_crossing_s(track, event, search.gate) - time_s) / _NEAR_S
     if not track.start_s - _TREND_S <= time_s <= track.end_s + _TREND_S:
@@ -219,15 +232,15 @@ def _distance(track: Track, event: TrafficEvent, search: _CorrectionSearch, spot
 
 
 def _estimate_crossing_s(track: Track, event: TrafficEvent, gate: Line | None) -> float:
-    """When it passed the gate or, going on as it did, would have: a track that starts late is why many are missed."""
+    """Estimate when the track crossed the gate. A track that starts or ends short of it is extrapolated."""
     if gate is None:
         return event.time_s
-    beyond = gate.signed_distance(bottom_centres(track.xyxy))
-    if len(rows := np.flatnonzero(np.diff(beyond > 0))):
+    distances = gate.signed_distance(bottom_centres(track.xyxy))
+    if len(rows := np.flatnonzero(np.diff(distances > 0))):
         row = rows[np.abs(track.time_s[rows] - event.time_s).argmin()]
         near_s, far_s = track.time_s[row : row + 2].tolist()
     else:
-        near_s = float(track.time_s[np.abs(beyond).argmin()])
+        near_s = float(track.time_s[np.abs(distances).argmin()])
         far_s = near_s + math.copysign(_TREND_S, (track.start_s + track.end_s) / 2 - near_s)
-    near, far = np.interp([near_s, far_s], track.time_s, beyond).tolist()
+    near, far = np.interp([near_s, far_s], track.time_s, distances).tolist()
     return near_s + (far_s - near_s) * near / (near - far) if near != far else math.inf

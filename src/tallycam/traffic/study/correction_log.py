@@ -13,6 +13,14 @@ NeighbourPosition = Sequence[float]
 """Where a road user stood: the seconds after the correction on its video's clock, and x and y if they are known."""
 
 
+class CorrectionAction(StrEnum):
+    ADD = "add"
+    REMOVE = "remove"
+    CHANGE = "change"
+    NOTE = "note"
+    UNDO = "undo"
+
+
 class CorrectionStatus(StrEnum):
     """What became of a correction in one count."""
 
@@ -26,13 +34,13 @@ class CorrectionStatus(StrEnum):
 class Correction:
     """It names a vehicle by where it stood in which video and when, since events' numbers change with a recount.
 
-    Lines and legs are named as they were then. Their ids, of the study's `Shape`s, say which they are now.
+    Lines and legs are named as they were then. Their ids, of the study's `SceneShape`s, say which they are now.
     """
 
     number: int
     made_at: str
     by: str
-    action: str  # "add", "remove", "change", "note" or "undo"
+    action: str  # a `CorrectionAction`
     summary: str
     note: str = ""
     of: int | None = None  # the correction that this one undoes, or whose added event it is about
@@ -46,14 +54,12 @@ class Correction:
     line_id: int = 0
     gate: Sequence[float] = ()  # the ends of that line, or of the leg where it was timed, as they were then
     direction: str = ""
-    kind: str = ""
+    kind: str = ""  # the class that it gives
     from_leg: str = ""
     from_id: int = 0
     to_leg: str = ""
     to_id: int = 0
-    neighbours: Sequence[
-        NeighbourPosition
-    ] = ()  # the other road users that were counted then, which must not be taken for it
+    neighbours: Sequence[NeighbourPosition] = ()  # other road users counted then, which must not be taken for it
     unknown_neighbours: int = 0  # Format 1 kept only how many there were, within a second of an added one.
 
     @property
@@ -66,6 +72,10 @@ def format_log(log: Sequence[Correction]) -> str:
 
 
 def active_corrections(log: Sequence[Correction]) -> list[Correction]:
-    """Those that were not undone, and are not about an added event that was."""
-    undone = {correction.of for correction in log if correction.action == "undo"}
-    return [entry for entry in log if entry.action != "undo" and entry.number not in undone and entry.of not in undone]
+    """Return the corrections that were not undone and are not about an added event that was undone."""
+    undone = {correction.of for correction in log if correction.action == CorrectionAction.UNDO}
+    return [
+        entry
+        for entry in log
+        if entry.action != CorrectionAction.UNDO and entry.number not in undone and entry.of not in undone
+    ]

@@ -33,7 +33,7 @@ def to_exported_events(events: Iterable[TrafficEvent], videos: VideoIndex) -> li
 
 
 def to_timeline_events(rows: Iterable[ExportedEvent], videos: VideoIndex) -> list[TrafficEvent]:
-    """Those whose videos are still there. A foot that is not known is not a number."""
+    """Convert the events whose videos are still in the study. An unknown position becomes NaN."""
     events = []
     for row in rows:
         if (time_s := videos.to_timeline_s(row.video_time)) is not None:

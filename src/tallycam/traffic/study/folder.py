@@ -70,14 +70,14 @@ class CountRequest:
             lines.append(replace(line, name=f"{line.name} ({number})") if is_taken else line)
         return replace(scene, lines=tuple(lines))
 
-    def relocate(self, was_in: Path, is_in: Path) -> "CountRequest":
-        """For a study whose folder has been moved, perhaps with its files."""
-        if was_in == is_in:
+    def relocate(self, old_folder: Path, new_folder: Path) -> "CountRequest":
+        """Return the request with its paths updated, for a study folder that was moved, perhaps with its files."""
+        if old_folder == new_folder:
             return self
         scene_path, detector = (
-            path and find_moved_file(path, was_in, is_in) for path in (self.scene_path, self.detector)
+            path and find_moved_file(path, old_folder, new_folder) for path in (self.scene_path, self.detector)
         )
-        videos = [find_moved_file(path, was_in, is_in) for path in self.videos]
+        videos = [find_moved_file(path, old_folder, new_folder) for path in self.videos]
         return replace(self, videos=videos, scene_path=scene_path, detector=detector)
 
 
@@ -98,34 +98,34 @@ class Study:
         self._events = folder / "events.json"
 
     def check_usable(self) -> None:
-        """Before any long work: the folder must be new, empty of our files' names, or a study already."""
+        """Refuse a folder that is not a study and holds a file that an export would replace."""
         check_output(self._file)
-        taken = [name for name in (*_EXPORTS, self._events.name) if (self.folder / name).exists()]
-        if taken and not self._file.exists() and not self._log.exists():
-            raise FileError(self.folder, f"is no study, and its {taken[0]} would be replaced; choose another folder")
+        existing = [name for name in (*_EXPORTS, self._events.name) if (self.folder / name).exists()]
+        if existing and not self._file.exists() and not self._log.exists():
+            raise FileError(self.folder, f"is no study, and its {existing[0]} would be replaced; choose another folder")
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Hold this while changing the study, so that two people's corrections never lose each other."""
+        """Hold this while changing the study, so that one person's correction never overwrites another's."""
         from filelock import FileLock
 
         if not self.folder.is_dir():
             raise self._not_a_study_error()
         check_output(self._file)
-        with ExitStack() as held:
+        with ExitStack() as stack:
             with file_errors(self.folder, "written"):
-                held.enter_context(FileLock(self.folder / ".lock"))
+                stack.enter_context(FileLock(self.folder / ".lock"))
             yield
 
     @property
     def request(self) -> CountRequest:
-        facts = self._read_manifest()
-        if not facts:
+        manifest = self._read_manifest()
+        if not manifest:
             raise self._not_a_study_error()
         try:
-            request, folder = CountRequest(**facts["request"]), self.folder.absolute()
-            if facts.get("format") != 1:
-                return request.relocate(Path(facts["folder"]), folder)
+            request, folder = CountRequest(**manifest["request"]), self.folder.absolute()
+            if manifest.get("format") != 1:
+                return request.relocate(Path(manifest["folder"]), folder)
         except (KeyError, TypeError):
             raise FileError(
                 self._file,
@@ -152,21 +152,21 @@ class Study:
     @property
     def shapes(self) -> list[SceneShape]:
         """There are none before the first count. Without them, corrections know lines and legs by their names."""
-        facts = self._read_manifest()
+        manifest = self._read_manifest()
         with suppress(TallycamError, KeyError, TypeError):
-            if facts.get("format") == 1:
+            if manifest.get("format") == 1:
                 return identify_shapes(self.request.scene, [])
-            return [SceneShape(**shape) for shape in facts["shapes"]]
+            return [SceneShape(**shape) for shape in manifest["shapes"]]
         return []
 
     @property
     def events(self) -> list[ExportedEvent]:
-        """Those of its exports, or none if they are lost."""
+        """The events in its exports, or none if that file is lost."""
         with suppress(TallycamError, OSError, ValueError, TypeError):
             if self._read_manifest().get("format") == 1:
                 return format_1.read_events(self.folder, self.request.scene)
             rows = json.loads(self._events.read_bytes())
-            return [ExportedEvent(event_id, VideoTime(*moment), *rest) for event_id, moment, *rest in rows]
+            return [ExportedEvent(event_id, VideoTime(*video_time), *rest) for event_id, video_time, *rest in rows]
         return []
 
     @property
@@ -182,7 +182,7 @@ class Study:
                     is_old = format_1.is_format_1(entry)
                     log.append(format_1.upgrade_correction(entry, *last_count()) if is_old else Correction(**entry))
             except (ValueError, TypeError):
-                raise FileError(self._log, f"line {number} is damaged; mend it or take it out") from None
+                raise FileError(self._log, f"line {number} is damaged; repair it or remove it") from None
         return log
 
     def save(
@@ -193,19 +193,19 @@ class Study:
         events: Sequence[ExportedEvent],
         export: Callable[[Path], list[Path]],
     ) -> list[Path]:
-        """In its `turn`. The study changes only once `export` has filled a folder, so a full disk changes nothing."""
+        """Call this inside `lock`. Nothing changes until `export` has filled a folder, so a full disk loses nothing."""
         self._read_manifest()  # A newer version's study is not written over.
         drafts = self.folder / _DRAFTS
         shutil.rmtree(drafts, ignore_errors=True)  # left by a count that was killed
         try:
             exports = [path.name for path in export(drafts)]
             with file_errors(self.folder, "written"):
-                facts = {"format": _FORMAT, "revision": secrets.token_hex(6), "folder": str(self.folder.absolute())}
-                facts |= {"request": asdict(request), "shapes": list(map(asdict, shapes))}
-                (drafts / self._file.name).write_text(json.dumps(facts, indent=1))
+                manifest = {"format": _FORMAT, "revision": secrets.token_hex(6), "folder": str(self.folder.absolute())}
+                manifest |= {"request": asdict(request), "shapes": list(map(asdict, shapes))}
+                (drafts / self._file.name).write_text(json.dumps(manifest, indent=1))
                 (drafts / self._events.name).write_text(json.dumps(events))
                 (drafts / self._log.name).write_text(format_log(log))
-                # The log comes last: a correction that failed may be made again, and must not then stand twice.
+                # The log is moved last, so that a correction which failed and is made again is not logged twice.
                 for name in [self._file.name, self._events.name, *exports, *[self._log.name] * bool(log)]:
                     with atomic_write(self.folder / name) as draft:
                         shutil.move(drafts / name, draft)
@@ -238,9 +238,9 @@ class Study:
     def _read_manifest(self) -> dict[str, Any]:
         with file_errors(self._file, "read"):
             try:
-                facts = dict(json.loads(self._file.read_bytes())) if self._file.exists() else {}
+                manifest = dict(json.loads(self._file.read_bytes())) if self._file.exists() else {}
             except (ValueError, TypeError):
                 return {}
-        if facts.get("format", _FORMAT) not in (1, _FORMAT):
+        if manifest.get("format", _FORMAT) not in (1, _FORMAT):
             raise FileError(self._file, "was written by a newer Tallycam; upgrade to open it")
-        return facts
+        return manifest

@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def find_moved_file(path: str, was_in: Path, is_in: Path) -> str:
-    """The file that lies beside the study's folder as `path` did before. While the old file is still there, the new
-    one must be of its size, since another survey's folder may hold another video of the same name."""
+def find_moved_file(path: str, old_folder: Path, new_folder: Path) -> str:
+    """Return the file that lies relative to the study's folder as `path` did before the folder was moved.
+
+    While the old file exists, the new one must have its size: another survey may have a video of the same name.
+    """
     with suppress(OSError, ValueError):
-        old, new = Path(path), Path(os.path.normpath(is_in / os.path.relpath(path, was_in)))
+        old, new = Path(path), Path(os.path.normpath(new_folder / os.path.relpath(path, old_folder)))
         if old.is_absolute() and new.exists() and (not old.exists() or _is_copy(new, old)):
             return str(new)
     return path

@@ -1,4 +1,4 @@
-"""Moments of a study, named by their video's content so that they outlast renamed files and another timeline."""
+"""Times that refer to a video by its content, so that they stay valid when files are renamed or reordered."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -19,38 +19,41 @@ class VideoTime(NamedTuple):
 
 
 class VideoIndex:
-    def __init__(self, survey: MergedTracks) -> None:
-        self._timeline, self._clips = survey.timeline, {path: tracked.video for path, tracked in survey.videos.items()}
+    def __init__(self, footage: MergedTracks) -> None:
+        self._timeline, self._videos = (
+            footage.timeline,
+            {path: tracked_video.video for path, tracked_video in footage.videos.items()},
+        )
         self._by_id: dict[str, list[TimelineVideo]] = defaultdict(list)
         self._by_name: dict[str, list[TimelineVideo]] = defaultdict(list)
-        for recording in self._timeline.videos:
-            self._by_id[self._clips[recording.path].id].append(recording)
-            self._by_name[recording.path.name].append(recording)
+        for video in self._timeline.videos:
+            self._by_id[self._videos[video.path].id].append(video)
+            self._by_name[video.path.name].append(video)
 
     def to_video_time(self, time_s: float) -> VideoTime:
-        recording = self._timeline.video_at(time_s)
-        clip = self._clips[recording.path]
-        video_s = round((time_s - recording.start_s) / clip.time_scale, 3)
-        return VideoTime(self._timeline.video_name(recording), clip.id, video_s, self._timeline.format_time(time_s))
+        video = self._timeline.video_at(time_s)
+        road_video = self._videos[video.path]
+        video_s = round((time_s - video.start_s) / road_video.time_scale, 3)
+        return VideoTime(self._timeline.video_name(video), road_video.id, video_s, self._timeline.format_time(time_s))
 
     def time_scale_at(self, time_s: float) -> float:
         """The true length of a second on the clock of the video that is then playing."""
-        return self._clips[self._timeline.video_at(time_s).path].time_scale
+        return self._videos[self._timeline.video_at(time_s).path].time_scale
 
-    def add_video_id(self, moment: VideoTime) -> VideoTime:
-        """With its video's id, if it has none and the video can be found by its name."""
-        time_s = self.to_timeline_s(moment) if moment.video and not moment.video_id else None
-        return moment if time_s is None else self.to_video_time(time_s)
+    def add_video_id(self, video_time: VideoTime) -> VideoTime:
+        """Fill in the video's id, if it is missing and the video can be found by its name."""
+        time_s = self.to_timeline_s(video_time) if video_time.video and not video_time.video_id else None
+        return video_time if time_s is None else self.to_video_time(time_s)
 
-    def to_timeline_s(self, moment: VideoTime) -> float | None:
-        """On today's timeline, or None if its video is no longer in the study."""
-        found = self._by_id[moment.video_id] if moment.video_id else self._by_name[moment.video]
-        if not (found or moment.video_id) and len(self._clips) == 1:
-            found = self._timeline.videos  # The study's only file may have been renamed.
-        found = [copy for copy in found if self._timeline.video_name(copy) == moment.video] or found
-        times_s = [copy.start_s + moment.video_s * self._clips[copy.path].time_scale for copy in found]
+    def to_timeline_s(self, video_time: VideoTime) -> float | None:
+        """Return the time on the current timeline, or None if its video is no longer in the study."""
+        candidates = self._by_id[video_time.video_id] if video_time.video_id else self._by_name[video_time.video]
+        if not (candidates or video_time.video_id) and len(self._videos) == 1:
+            candidates = self._timeline.videos  # The study's only file may have been renamed.
+        candidates = [copy for copy in candidates if self._timeline.video_name(copy) == video_time.video] or candidates
+        times_s = [copy.start_s + video_time.video_s * self._videos[copy.path].time_scale for copy in candidates]
         if len(times_s) > 1:
             with suppress(TallycamError):
-                labelled_s = self._timeline.parse_time_s(moment.label)
+                labelled_s = self._timeline.parse_time_s(video_time.label)
                 times_s = [time_s for time_s in times_s if abs(time_s - labelled_s) < _LABEL_SLACK_S]
         return times_s[0] if len(times_s) == 1 else None

@@ -1,4 +1,4 @@
-"""The road without its traffic, from which the motion detector starts each stretch."""
+"""The road without its traffic, from which the motion detector starts each segment."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -14,12 +14,12 @@ _SAMPLES = 9
 
 
 def estimate_backgrounds(frames: Iterable[Frame], length_s: float, region: Region) -> Iterator[Pixels]:
-    """For each stretch, the median of some frames from all over it."""
-    for _, stretch in itertools.groupby(frames, lambda frame: segment_number_at(frame.time_s, length_s)):
-        kept, step = list[Frame](), 1
-        for index, frame in enumerate(stretch):
-            kept += [frame] * (index % step == 0)
-            if len(kept) == 2 * _SAMPLES:
-                kept, step = kept[::2], 2 * step
-        rows = np.linspace(0, len(kept) - 1, _SAMPLES).round().astype(int)
-        yield median_image([kept[row].crop_and_resize(region, (region.width, region.height)) for row in rows])
+    """Yield, for each segment, the median of a few frames that are spread over it."""
+    for _, segment in itertools.groupby(frames, lambda frame: segment_number_at(frame.time_s, length_s)):
+        samples, step = list[Frame](), 1
+        for index, frame in enumerate(segment):
+            samples += [frame] * (index % step == 0)
+            if len(samples) == 2 * _SAMPLES:
+                samples, step = samples[::2], 2 * step
+        rows = np.linspace(0, len(samples) - 1, _SAMPLES).round().astype(int)
+        yield median_image([samples[row].crop_and_resize(region, (region.width, region.height)) for row in rows])

@@ -1,4 +1,4 @@
-"""What moved in the picture, found without a detector. It is the evidence against which tracks are checked."""
+"""Moving blobs, found by background subtraction without a detector. Tracks are checked against them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -39,11 +39,11 @@ _MAX_FOREGROUND = 0.4  # More of the picture than this is a change of view or of
 _MIN_TRACKED = 0.2  # of its box. Shadows and headlight beams make a blob larger than its vehicle.
 _SATURATED = 215
 _NIGHT = (90, 135, 60)  # The background's median, its 80th percentile and the median of its top sixth are all lower.
-# Every frame is sampled while one changes this share of what half a second does, by the seconds between frames.
+# In a time-lapse, one frame changes this share of what half a second does, by the seconds between frames.
 _UNRELATED = ((0.05, 0.08), (0.4, 0.6))
 _OPENING_S = 2.5  # Every frame is sampled, in case the video is no longer than this.
 _MIN_CHANGED = 0.002  # of the picture
-_MAX_SAMPLES = 400  # in a stretch, beyond which no more are asked for
+_MAX_SAMPLES = 400  # in a segment, beyond which no more are asked for
 _KERNEL = np.ones((3, 3), np.uint8)
 
 
@@ -56,12 +56,12 @@ class _BlobSample(NamedTuple):
 
 
 class BlobFinder:
-    """Is given samples of one stretch of video in order, as thumbnails, each with that of the frame before it."""
+    """Finds the blobs in one segment. It takes thumbnails in order, each with that of the frame before it."""
 
     def __init__(self, bounds: Region) -> None:
         self._bounds = bounds
         self._samples: list[_BlobSample] = []
-        self._done = 0  # So many of them are kept only for the background of a short last block.
+        self._done = 0  # This many samples are kept only for the background of a short last block.
         self._blobs: list[Blobs] = [np.empty(0, BLOB)]
         self._regular: Pixels | None = None
         self._is_fast = False
@@ -82,31 +82,31 @@ class BlobFinder:
             time_s, rescale(grey, scale), rescale(frame_before, scale), step_s, regular or self._is_fast
         )
         if regular and self._regular is not None:
-            in_a_frame, in_a_step = (
+            frame_change, step_change = (
                 _changed_share(sample.grey, other) for other in (sample.frame_before, self._regular)
             )
-            least = max(_MIN_CHANGED, float(np.interp(step_s, *_UNRELATED)) * in_a_step)
-            self._is_fast = in_a_frame > least and len(self._blobs) < _MAX_SAMPLES
+            min_change = max(_MIN_CHANGED, float(np.interp(step_s, *_UNRELATED)) * step_change)
+            self._is_fast = frame_change > min_change and len(self._blobs) < _MAX_SAMPLES
         if regular:
             self._regular = sample.grey
         if self._is_opening and time_s >= _OPENING_S:
-            self._samples = [kept for kept in self._samples if kept.is_needed]
+            self._samples = [earlier for earlier in self._samples if earlier.is_needed]
         self._samples.append(sample)
         if len(self._samples) - self._done >= _BLOCK and not self._is_opening:
             self._search()
 
     def finish(self, tracks: Iterable[Track]) -> Blobs:
-        """All of the stretch's, compared with its `tracks`."""
+        """Return all of the segment's blobs, and mark those that one of its `tracks` covers."""
         if len(self._samples) > self._done and len(self._samples) >= _MIN_BLOCK:
             self._search()
         blobs = np.concatenate(self._blobs)
-        time_s, xyxy, shared = blobs["time_s"].copy(), blobs["xyxy"], np.zeros(len(blobs))
+        time_s, xyxy, tracked_area = blobs["time_s"].copy(), blobs["xyxy"], np.zeros(len(blobs))
         for track in filter(is_road_user, tracks):
             rows = slice(time_s.searchsorted(track.start_s), time_s.searchsorted(track.end_s, "right"))
             boxes = track.box_at(time_s[rows])
-            common = np.minimum(boxes[:, 2:], xyxy[rows, 2:]) - np.maximum(boxes[:, :2], xyxy[rows, :2])
-            shared[rows] += common.clip(0).prod(axis=1)
-        blobs["tracked"] = shared >= _MIN_TRACKED * areas(xyxy)
+            overlap = np.minimum(boxes[:, 2:], xyxy[rows, 2:]) - np.maximum(boxes[:, :2], xyxy[rows, :2])
+            tracked_area[rows] += overlap.clip(0).prod(axis=1)
+        blobs["tracked"] = tracked_area >= _MIN_TRACKED * areas(xyxy)
         return blobs
 
     def _search(self) -> None:
@@ -122,9 +122,9 @@ class BlobFinder:
 
 class _Background:
     def __init__(self, pictures: Sequence[Pixels]) -> None:
-        chosen = [pictures[row] for row in np.linspace(0, len(pictures) - 1, _BACKGROUND_SAMPLES).round().astype(int)]
-        road = median_image(chosen)
-        noise = cv2.blur(median_image([cv2.absdiff(picture, road) for picture in chosen]), (3, 3))
+        samples = [pictures[row] for row in np.linspace(0, len(pictures) - 1, _BACKGROUND_SAMPLES).round().astype(int)]
+        road = median_image(samples)
+        noise = cv2.blur(median_image([cv2.absdiff(picture, road) for picture in samples]), (3, 3))
         margin = np.maximum(cv2.convertScaleAbs(noise, alpha=_NOISE_FACTOR), _CONTRAST)
         # A pixel may take any value of its neighbours, so that a slight sway moves nothing.
         darkest, brightest = cv2.erode(road, _KERNEL), cv2.dilate(road, _KERNEL)
@@ -147,8 +147,8 @@ class _Background:
         pixels = np.flatnonzero(mask > 0)
         owners, area = labels.ravel()[pixels], stats[:, cv2.CC_STAT_AREA].clip(1)
 
-        def share(marked: Pixels) -> Floats:
-            shares: Floats = np.bincount(owners[marked.ravel()[pixels]], minlength=count) / area
+        def share(mask_of_pixels: Pixels) -> Floats:
+            shares: Floats = np.bincount(owners[mask_of_pixels.ravel()[pixels]], minlength=count) / area
             return shares
 
         blobs = np.zeros(count, BLOB)
@@ -162,8 +162,8 @@ class _Background:
         return np.compress(solid & ~leaves & (share(moving) >= _MIN_MOVING), blobs)
 
     def _foreground(self, grey: Pixels, gain: float) -> Pixels:
-        usual = cv2.inRange(cv2.convertScaleAbs(grey, alpha=gain), self._low, self._high)
-        return cv2.morphologyEx(cv2.bitwise_not(usual), cv2.MORPH_CLOSE, _KERNEL)
+        is_background = cv2.inRange(cv2.convertScaleAbs(grey, alpha=gain), self._low, self._high)
+        return cv2.morphologyEx(cv2.bitwise_not(is_background), cv2.MORPH_CLOSE, _KERNEL)
 
 
 def _changed_share(grey: Pixels, other: Pixels) -> float:
@@ -171,7 +171,7 @@ def _changed_share(grey: Pixels, other: Pixels) -> float:
 
 
 def median_image(pictures: Sequence[Pixels]) -> Pixels:
-    """By a sorting network, which is many times faster than NumPy's median."""
+    """Take the median of each pixel with a sorting network, which is many times faster than NumPy's median."""
     rest = list(pictures)
     for _ in range(len(pictures) // 2):
         largest = rest.pop()

@@ -1,4 +1,4 @@
-"""Stored tracks, so that a moved line or a killed job costs no second detection."""
+"""The cache of tracks, so that moving a line or resuming a count does not run the detector again."""
 
 import hashlib
 import itertools
@@ -35,7 +35,7 @@ _TRACKING_SOURCES = (
 
 
 class TrackCache:
-    """The stretches of one `job`, which is a whole video. Any may be missing, since they are made in any order."""
+    """The stored segments of one video. Any of them may be missing, because they can be tracked in any order."""
 
     def __init__(self, job: TrackingJob, folder: Path) -> None:
         self.job, self.folder = job, folder
@@ -49,51 +49,51 @@ class TrackCache:
         return sum(header.end_s - header.start_s for header in self._headers.values())
 
     def missing_jobs(self) -> list[TrackingJob]:
-        return [replace(self.job, first=a, stop=b) for a, b in self._walk() if a not in self._headers]
+        return [replace(self.job, first=first, stop=stop) for first, stop in self._walk() if first not in self._headers]
 
-    def store(self, number: int, packed: bytes) -> None:
+    def store(self, number: int, content: bytes) -> None:
         with atomic_write(path := self._path(number)) as draft:
-            draft.write_bytes(packed)
+            draft.write_bytes(content)
         self._headers[number] = SegmentHeader.read(path)
 
     def whole_video(self) -> "TrackedVideo":
         if missing := self.missing_jobs():
             at_s = missing[0].first * SEGMENT_S
             raise FileError(self.job.video.path, f"gave no picture from {at_s:g} s on; was it changed meanwhile?")
-        endings = {self._path(number): self._headers[number] for number, _ in self._walk()}
-        notices = dict.fromkeys(notice for ending in endings.values() for notice in ending.notices)
+        headers = {self._path(number): self._headers[number] for number, _ in self._walk()}
+        notices = dict.fromkeys(notice for header in headers.values() for notice in header.notices)
         return TrackedVideo(
-            self.job.video, self.folder, {path: header.end_s for path, header in endings.items()}, list(notices)
+            self.job.video, self.folder, {path: header.end_s for path, header in headers.items()}, list(notices)
         )
 
     def first_segment(self) -> "TrackedVideo | None":
-        """The first stretch as if it were the whole video, once it is stored."""
-        ending = self._headers.get(0)
-        return TrackedVideo(self.job.video, self.folder, {self._path(0): ending.end_s}, []) if ending else None
+        """Return the first segment as if it were the whole video, or None if it is not stored yet."""
+        header = self._headers.get(0)
+        return TrackedVideo(self.job.video, self.folder, {self._path(0): header.end_s}, []) if header else None
 
     def _path(self, number: int) -> Path:
         return self.folder / f"{number}.npz"
 
     def _walk(self) -> Iterator[tuple[int, int | None]]:
-        """The number of each stretch or missing run, and of the next. A gap in the video leaves numbers out."""
+        """Yield the number of each segment or run of missing ones, and the next number. Gaps in the video have none."""
         number: int | None = 0
-        stored = iter(sorted(self._headers))
+        stored_numbers = iter(sorted(self._headers))
         while number is not None:
-            if ending := self._headers.get(number):
-                following = None if ending.is_last else segment_number_at(ending.end_s, SEGMENT_S)
+            if header := self._headers.get(number):
+                next_number = None if header.is_last else segment_number_at(header.end_s, SEGMENT_S)
             else:
-                following = next((one for one in stored if one > number), None)
-            yield number, following
-            number = following
+                next_number = next((stored_number for stored_number in stored_numbers if stored_number > number), None)
+            yield number, next_number
+            number = next_number
 
 
 @dataclass(frozen=True)
 class TrackedVideo:
-    """All the stretches of one video."""
+    """All the segments of one video."""
 
     video: RoadVideo
     folder: Path
-    ends_s: dict[Path, float]  # of each stretch's file, in order
+    ends_s: dict[Path, float]  # of each segment's file, in order
     notices: list[str]
 
     @property
@@ -101,7 +101,7 @@ class TrackedVideo:
         return max(self.ends_s.values())
 
     def thumbnails(self) -> Iterator[Pixels]:
-        """Of its first few minutes."""
+        """Yield thumbnails of the first few minutes."""
         return (segment.last for segment in itertools.islice(self.segments(with_tracks=False), 3))
 
     def segments(self, with_tracks: bool, after_s: float = 0.0) -> Iterator[Segment]:
@@ -109,7 +109,7 @@ class TrackedVideo:
 
 
 class TrackCacheFolder:
-    """Holds tracks by video, by all settings and models that shape them, and by the area searched."""
+    """A site's caches, keyed by video, by the region searched and by every setting and model that affects tracks."""
 
     def __init__(self, site: str | PathLike[str] | None) -> None:
         self._folder = (settings.default_site_folder() if site is None else Path(site)) / "tracks"
@@ -124,45 +124,50 @@ class TrackCacheFolder:
                     shutil.rmtree(entry)
 
     def read_video(self, path: Path, fps: float | None = None) -> RoadVideo:
-        """A video that has been seen before is not opened."""
+        """Read a video's metadata, from the cache if the video has been opened before."""
         check_file(path)
         size, changed_ns, digest = read_fingerprint(path)
-        home = self._video_folders[path] = self._folder / _hash_values(size, changed_ns, digest, fps, code_hash())
+        video_folder = self._video_folders[path] = self._folder / _hash_values(
+            size, changed_ns, digest, fps, code_hash()
+        )
         with suppress(OSError, ValueError, TypeError):
-            os.utime(home)
-            return RoadVideo.from_metadata(path, (size, digest), json.loads((home / "video.json").read_bytes()))
-        facts = read_metadata(path, fps)
-        with suppress(FileError), atomic_write(home / "video.json") as draft:  # A full disk is no fault of the video's.
-            draft.write_text(json.dumps(facts))
-        return RoadVideo.from_metadata(path, (size, digest), facts)
+            os.utime(video_folder)
+            return RoadVideo.from_metadata(path, (size, digest), json.loads((video_folder / "video.json").read_bytes()))
+        metadata = read_metadata(path, fps)
+        with (
+            suppress(FileError),
+            atomic_write(video_folder / "video.json") as draft,
+        ):  # A full disk must not make the video unreadable.
+            draft.write_text(json.dumps(metadata))
+        return RoadVideo.from_metadata(path, (size, digest), metadata)
 
     def open_cache(self, job: TrackingJob, detector: object, fresh: bool) -> TrackCache:
-        """Only tracks of the very same job serve, or a count would depend on what was counted before."""
+        """Open the cache of exactly this job. Using another job's tracks would make a count depend on earlier ones."""
         folder = self._video_folders[job.video.path] / _hash_values(
-            detector, job.region, job.pairing, job.stabilise, SEGMENT_S
+            detector, job.region, job.association, job.stabilise, SEGMENT_S
         )
         if fresh:
             shutil.rmtree(folder, ignore_errors=True)
         return TrackCache(job, folder)
 
 
-def _hash_values(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+def _hash_values(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]
 
 
 def read_fingerprint(path: Path) -> tuple[int, int, str]:
-    """Reading all of a long video would take longer than the recount."""
+    """Return the size, modification time and a hash of samples. Hashing it all would be slower than a recount."""
     with file_errors(path, "read"), path.open("rb") as file:
-        facts, digest = path.stat(), hashlib.sha256()
+        status, digest = path.stat(), hashlib.sha256()
         for part in range(9):
-            file.seek(max(0, facts.st_size - _SAMPLED_BYTES) * part // 8)
+            file.seek(max(0, status.st_size - _SAMPLED_BYTES) * part // 8)
             digest.update(file.read(_SAMPLED_BYTES))
-    return facts.st_size, facts.st_mtime_ns, digest.hexdigest()
+    return status.st_size, status.st_mtime_ns, digest.hexdigest()
 
 
 @cache
 def code_hash() -> str:
-    """Tracks made by another version of the tracker are not this version's answer."""
+    """Hash the tracking code, so that tracks from another version are never used."""
     package = Path(settings.__file__).parent
     sources = sorted(path for pattern in _TRACKING_SOURCES for path in package.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -16,78 +16,87 @@ class TimedFile:
     path: Path
     start: datetime  # without a zone if it is local
     duration_s: float
-    slack_s: float  # Within this, it follows on from another.
+    slack_s: float  # A smaller gap or overlap with another file is ignored.
     taken_at: datetime | None  # from its metadata
 
 
 def resolve_start_times_s(files: Sequence[TimedFile], zone: tzinfo) -> list[float]:
-    """Unix times. Metadata decides first, then the order of two files with one time, then which files follow on."""
-    choices_s = [_candidate_times_s(file.start, zone) for file in files]
-    stamped = {row: _confirmed_time_s(file.taken_at, choices_s[row]) for row, file in enumerate(files) if file.taken_at}
+    """Return Unix times. Metadata decides first, then the order of two files with one time, then continuity."""
+    candidates_s = [_candidate_times_s(file.start, zone) for file in files]
+    confirmed_s = {
+        row: _confirmed_time_s(file.taken_at, candidates_s[row]) for row, file in enumerate(files) if file.taken_at
+    }
     # A recorder that stamps its local time as UTC would put every file of a British night into the second hour.
-    if len({*stamped.values()} - {None}) == len(stamped):
-        choices_s = [(at_s, at_s) if (at_s := stamped.get(row)) else pair for row, pair in enumerate(choices_s)]
-    twins = defaultdict(list)
-    for row, (first_s, second_s) in enumerate(choices_s):
+    if len({*confirmed_s.values()} - {None}) == len(confirmed_s):
+        candidates_s = [
+            (at_s, at_s) if (at_s := confirmed_s.get(row)) else pair for row, pair in enumerate(candidates_s)
+        ]
+    rows_by_time = defaultdict(list)
+    for row, (first_s, second_s) in enumerate(candidates_s):
         if first_s < second_s:
-            twins[first_s].append(row)
+            rows_by_time[first_s].append(row)
     for (earlier, later), (first_s, second_s) in [
-        (rows, choices_s[rows[0]]) for rows in twins.values() if len(rows) == 2
+        (rows, candidates_s[rows[0]]) for rows in rows_by_time.values() if len(rows) == 2
     ]:
         if _was_made_before(files[later].path, files[earlier].path, second_s - first_s):
             earlier, later = later, earlier
-        choices_s[earlier], choices_s[later] = (first_s, first_s), (second_s, second_s)
-    starts_s = [first_s for first_s, _ in choices_s]
-    runs = _group_consecutive(files, choices_s)
+        candidates_s[earlier], candidates_s[later] = (first_s, first_s), (second_s, second_s)
+    starts_s = [first_s for first_s, _ in candidates_s]
+    runs = _group_consecutive(files, candidates_s)
     nearby = [row for row, at_s in enumerate(starts_s) if any(abs(at_s - starts_s[run[0]]) < _NEARBY_S for run in runs)]
 
-    def misfit(moved: Sequence[int]) -> tuple[int, int]:
+    def cost(later_rows: Sequence[int]) -> tuple[int, int]:
         return _count_overlaps_and_gaps(
-            [(choices_s[row][1] if row in moved else starts_s[row], files[row]) for row in nearby]
+            [(candidates_s[row][1] if row in later_rows else starts_s[row], files[row]) for row in nearby]
         )
 
-    while runs and misfit(best := min(reversed(runs), key=misfit)) < misfit([]):
+    while runs and cost(best := min(reversed(runs), key=cost)) < cost([]):
         runs.remove(best)
         for row in best:
-            starts_s[row] = choices_s[row][1]
+            starts_s[row] = candidates_s[row][1]
     return starts_s
 
 
 def _candidate_times_s(start: datetime, zone: tzinfo) -> tuple[float, float]:
-    """The earlier and the later moment that it can mean. They are equal where there is no doubt."""
+    """Return the earlier and the later time that a local time can mean. They are equal if it is unambiguous."""
     first_s, second_s = (start.replace(tzinfo=start.tzinfo or zone, fold=fold).timestamp() for fold in (0, 1))
     return first_s, max(first_s, second_s)
 
 
-def _confirmed_time_s(stamp: datetime, choices_s: tuple[float, float]) -> float | None:
-    """The one of them that the metadata confirms."""
-    return next((at_s for at_s in choices_s if stamp.tzinfo and abs(stamp.timestamp() - at_s) < _STAMP_SLACK_S), None)
+def _confirmed_time_s(stamp: datetime, candidates_s: tuple[float, float]) -> float | None:
+    """Return the candidate time that the metadata confirms, if any."""
+    return next(
+        (at_s for at_s in candidates_s if stamp.tzinfo and abs(stamp.timestamp() - at_s) < _STAMP_SLACK_S), None
+    )
 
 
 def _was_made_before(path: Path, other: Path, change_s: float) -> bool:
-    """Copying loses files' own times. A recorder adds to a name that is taken, so the shorter name came first."""
-    apart_s = other.stat().st_mtime - path.stat().st_mtime
-    return apart_s > 0 if abs(abs(apart_s) - change_s) < _STAMP_SLACK_S else len(path.name) < len(other.name)
+    """Compare modification times or, if copying has lost them, names: a recorder adds to a name that is taken."""
+    difference_s = other.stat().st_mtime - path.stat().st_mtime
+    return difference_s > 0 if abs(abs(difference_s) - change_s) < _STAMP_SLACK_S else len(path.name) < len(other.name)
 
 
-def _group_consecutive(files: Sequence[TimedFile], choices_s: Sequence[tuple[float, float]]) -> list[list[int]]:
-    """The files that are still in doubt, in groups that follow on from each other."""
+def _group_consecutive(files: Sequence[TimedFile], candidates_s: Sequence[tuple[float, float]]) -> list[list[int]]:
+    """Group the files whose time is still ambiguous into runs that follow each other without a gap."""
     runs: list[list[int]] = []
     for start_s, row in sorted(
-        (first_s, row) for row, (first_s, second_s) in enumerate(choices_s) if first_s < second_s
+        (first_s, row) for row, (first_s, second_s) in enumerate(candidates_s) if first_s < second_s
     ):
-        off_s = [abs(choices_s[run[-1]][0] + files[run[-1]].duration_s - start_s) for run in runs]
-        if off_s and min(off_s) <= files[row].slack_s:
-            runs[off_s.index(min(off_s))].append(row)
+        offset_s = [abs(candidates_s[run[-1]][0] + files[run[-1]].duration_s - start_s) for run in runs]
+        if offset_s and min(offset_s) <= files[row].slack_s:
+            runs[offset_s.index(min(offset_s))].append(row)
         else:
             runs.append([row])
     return runs
 
 
-def _count_overlaps_and_gaps(placed: list[tuple[float, TimedFile]]) -> tuple[int, int]:
-    """How many files overlap the one before, and how many leave a gap after it."""
-    placed.sort(key=lambda pair: pair[0])
+def _count_overlaps_and_gaps(timed_files: list[tuple[float, TimedFile]]) -> tuple[int, int]:
+    """Count the files that overlap the one before, and those that leave a gap after it."""
+    timed_files.sort(key=lambda pair: pair[0])
     joins = [
-        (at_s - before_s - before.duration_s, file) for (before_s, before), (at_s, file) in itertools.pairwise(placed)
+        (at_s - before_s - before.duration_s, file)
+        for (before_s, before), (at_s, file) in itertools.pairwise(timed_files)
     ]
-    return sum(off_s < -file.slack_s for off_s, file in joins), sum(off_s > file.slack_s for off_s, file in joins)
+    return sum(offset_s < -file.slack_s for offset_s, file in joins), sum(
+        offset_s > file.slack_s for offset_s, file in joins
+    )

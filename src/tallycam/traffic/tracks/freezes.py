@@ -21,14 +21,14 @@ _KERNEL = np.ones((3, 3), np.uint8)  # A vehicle that brakes to a stop moves by 
 
 
 class HaltDetector:
-    """Is shown the thumbnail of each sample."""
+    """Notices when moving traffic stops from one thumbnail to the next, as it does when the picture freezes."""
 
     def __init__(self) -> None:
         self._pictures: deque[Pixels] = deque(maxlen=_EARLIER + 1)
         self._was_moving = False
 
     def has_halted(self, grey: Pixels, change: float) -> bool:
-        """Whether all has stopped dead, with something that had just come to a new place still there."""
+        """Tell whether all movement has just stopped, while something that was moving is still in view."""
         stopped = self._was_moving and change <= _FLICKER_LEVELS and len(self._pictures) > _EARLIER // 2
         halted = stopped and self._new_px() >= _MIN_NEW_PX
         self._pictures.append(grey)
@@ -37,22 +37,22 @@ class HaltDetector:
 
     def _new_px(self) -> int:
         *earlier, last = self._pictures
-        least = reduce(cv2.min, (cv2.absdiff(last, picture) for picture in earlier))
-        return int(np.count_nonzero(cv2.erode(least, _KERNEL) > _FLICKER_LEVELS))
+        min_difference = reduce(cv2.min, (cv2.absdiff(last, picture) for picture in earlier))
+        return int(np.count_nonzero(cv2.erode(min_difference, _KERNEL) > _FLICKER_LEVELS))
 
 
 def is_frozen(time_s: Floats, change: Floats, halted: Mask) -> Mask:
     still = change <= _STILL_LEVELS
-    found = np.zeros_like(still)
+    frozen_mask = np.zeros_like(still)
     for start, stop in find_runs(still):
-        found[start:stop] = time_s[stop - 1] - time_s[start] >= (
+        frozen_mask[start:stop] = time_s[stop - 1] - time_s[start] >= (
             _BRIEF_FREEZE_S if stop - start == len(still) else LONG_FREEZE_S
         )
     for start, stop in find_runs(change <= _FLICKER_LEVELS):
-        found[start:stop] |= time_s[stop - 1] - time_s[start] >= _BRIEF_FREEZE_S and halted[start:stop].any()
-    return found
+        frozen_mask[start:stop] |= time_s[stop - 1] - time_s[start] >= _BRIEF_FREEZE_S and halted[start:stop].any()
+    return frozen_mask
 
 
-def find_runs(holds: Mask) -> Ints:
-    """The start and the stop of each."""
-    return np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
+def find_runs(mask: Mask) -> Ints:
+    """Return the start and stop index of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

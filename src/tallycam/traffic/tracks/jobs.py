@@ -1,4 +1,4 @@
-"""Tracking some minutes of one video, which comes out the same wherever and in whatever order it is done."""
+"""A job tracks some segments of one video. Its result does not depend on the machine or the order of jobs."""
 
 import itertools
 import math
@@ -35,32 +35,34 @@ class FinishedSegment(NamedTuple):
 
 @dataclass(frozen=True)
 class TrackingJob:
-    """The stretches of a clip from number `first` up to `stop`, or with None to the video's end."""
+    """The segments of a video from number `first` up to `stop`, or to the end if `stop` is None."""
 
     video: RoadVideo
     region: Region
-    pairing: AssociationOptions
+    association: AssociationOptions
     stabilise: bool
     first: int = 0
     stop: int | None = None
 
     @property
     def length_s(self) -> float:
-        """As far as it is known."""
+        """The length of video to track, as far as the file declares it."""
         end_s = (self.video.duration_s or 0) if self.stop is None else self.stop * SEGMENT_S
         return max(0.0, end_s - self.first * SEGMENT_S)
 
     def split(self, chunk_s: float) -> list[Self]:
-        """A video that must be read from its start stays whole. The last part ends where this does, come what may."""
+        """Divide the job into chunks, unless the video cannot be seeked. The last chunk keeps this job's `stop`."""
         starts = range(self.first, self.first + math.ceil(self.length_s / SEGMENT_S), math.ceil(chunk_s / SEGMENT_S))
         if not (starts and self.video.can_seek):
             return [self]
-        return [replace(self, first=a, stop=b) for a, b in zip(starts, [*starts[1:], self.stop], strict=True)]
+        return [
+            replace(self, first=first, stop=stop) for first, stop in zip(starts, [*starts[1:], self.stop], strict=True)
+        ]
 
     def run(
         self, open_video: Callable[[Progress], Video], detector: Detector, progress: Progress = ignore_progress
     ) -> Iterator[tuple[int, bytes]]:
-        """`opened` gives the clip's video, anew each time."""
+        """Yield each segment's number and file content. Each call of `open_video` must open the video again."""
         start_s, until_s = self.first * SEGMENT_S, math.inf if self.stop is None else self.stop * SEGMENT_S
         detectors: Iterator[Detector] = itertools.repeat(detector)
         if isinstance(detector, MotionDetector):  # the only one that remembers what it has seen
@@ -69,14 +71,14 @@ class TrackingJob:
                 estimate_backgrounds(open_video(ignore_progress).frames(start_s=start_s), SEGMENT_S, self.region),
             )
 
-        def tracks(feed: FrameReader) -> Iterable[Track]:
-            return follow(feed, next(detectors), self.region, pairing=self.pairing)
+        def tracks(read_frames: FrameReader) -> Iterable[Track]:
+            return follow(read_frames, next(detectors), self.region, pairing=self.association)
 
         video = open_video(progress)
         video.segment_s = SEGMENT_S
         for finish in track_segments(video, start_s, SEGMENT_S, tracks, self.stabilise, until_s):
-            stretch = finish()
-            yield segment_number_at(stretch.start_s, SEGMENT_S), stretch.to_bytes()
+            segment = finish()
+            yield segment_number_at(segment.start_s, SEGMENT_S), segment.to_bytes()
 
 
 def _make_motion_detector(road: Pixels) -> MotionDetector:

@@ -1,4 +1,4 @@
-"""All of a study's stretches as one: on one timeline, in one view, with tracks joined across the edges."""
+"""Merging a study's segments onto one timeline and one view, with tracks joined across their boundaries."""
 
 import bisect
 import itertools
@@ -33,28 +33,28 @@ _MAX_SAMPLE_S = 0.5  # the longest time for which one sample of the picture stan
 
 
 class SegmentImages(NamedTuple):
-    """What one stretch showed, apart from its tracks: on the timeline, and in its frames' own pixels."""
+    """A segment's blobs and thumbnails. Times are on the timeline, and positions are in the frames' own pixels."""
 
     blobs: Blobs
     thumbnails: list[tuple[float, Pixels]]  # of its ends, unless the view was then lost
 
 
 class MergedTracks:
-    """With `register`, all is seen as in the `reference` thumbnail, or else as in the first frame."""
+    """All videos' tracks. With `stabilise` they are in the view of the `reference`, or else of the first frame."""
 
     def __init__(
-        self, tracked: Mapping[Path, TrackedVideo], timeline: Timeline, stabilise: bool, reference: Pixels | None = None
+        self, videos: Mapping[Path, TrackedVideo], timeline: Timeline, stabilise: bool, reference: Pixels | None = None
     ) -> None:
-        self.timeline, self.videos, self.is_stabilised = timeline, tracked, stabilise
-        self.bounds: Region = next(iter(tracked.values())).video.bounds
+        self.timeline, self.videos, self.is_stabilised = timeline, videos, stabilise
+        self.bounds: Region = next(iter(videos.values())).video.bounds
         self.covered_s: list[TimeSpan] = []  # the times for which there is video
-        bearings, parts = Stabiliser(reference, self.bounds, search=stabilise), []
-        for recording, stretch in self._segments(with_tracks=False):
-            samples = bearings.register(stretch)
-            samples["time_s"] += recording.start_s
-            parts.append(samples[samples["time_s"] >= recording.start_s + recording.overlap_s])
-            edges = np.array([stretch.start_s, *itertools.chain(*stretch.gaps), stretch.end_s])
-            for start_s, end_s in (edges.clip(recording.overlap_s) + recording.start_s).reshape(-1, 2).tolist():
+        stabiliser, parts = Stabiliser(reference, self.bounds, search=stabilise), []
+        for video, segment in self._segments(with_tracks=False):
+            samples = stabiliser.register(segment)
+            samples["time_s"] += video.start_s
+            parts.append(samples[samples["time_s"] >= video.start_s + video.overlap_s])
+            edges = np.array([segment.start_s, *itertools.chain(*segment.gaps), segment.end_s])
+            for start_s, end_s in (edges.clip(video.overlap_s) + video.start_s).reshape(-1, 2).tolist():
                 if self.covered_s and start_s - self.covered_s[-1][1] < 1e-3:
                     start_s = self.covered_s.pop()[0]
                 self.covered_s += [(start_s, end_s)] * (end_s > start_s)
@@ -85,54 +85,55 @@ class MergedTracks:
     @property
     def gaps_s(self) -> list[TimeSpan]:
         """The times within its videos for which there is no picture."""
-        between = ((before[1], after[0]) for before, after in itertools.pairwise(self.covered_s))
-        at = self.timeline.video_at
-        return [(start_s, end_s) for start_s, end_s in between if at(start_s - 1e-3) is at(end_s + 1e-3)]
+        gaps_s = ((before[1], after[0]) for before, after in itertools.pairwise(self.covered_s))
+        video_at = self.timeline.video_at
+        return [(start_s, end_s) for start_s, end_s in gaps_s if video_at(start_s - 1e-3) is video_at(end_s + 1e-3)]
 
     @property
     def lacks_video(self) -> bool:
         """Whether a video could not be read in full. A camera's card also holds photos and notes, which are no loss."""
         suffixes = {"", *(path.suffix.lower() for path in self.videos)}  # A folder has none.
-        return any(tracked.notices for tracked in self.videos.values()) or any(
+        return any(video.notices for video in self.videos.values()) or any(
             error.path.suffix.lower() in suffixes or str(mimetypes.guess_type(error.path)[0]).startswith("video/")
             for error in self.timeline.unreadable
         )
 
     def tracks(self) -> Iterator[Track]:
-        """Every track once, on the timeline and in the reference's pixels."""
-        ids, held = itertools.count(1), list[Track]()
-        for recording, stretch in self._segments(with_tracks=True):
-            start_s = recording.start_s + max(stretch.start_s, recording.overlap_s)
-            placed = (self._place_track(track, recording, next(ids)) for track in stretch.tracks)
-            tracks, held = join_across_boundary(held, [track for track in placed if track], start_s), []
+        """Yield every track once, on the timeline and in the reference's pixels."""
+        ids, open_tracks = itertools.count(1), list[Track]()
+        for video, segment in self._segments(with_tracks=True):
+            start_s = video.start_s + max(segment.start_s, video.overlap_s)
+            segment_tracks = (self._place_track(track, video, next(ids)) for track in segment.tracks)
+            tracks, open_tracks = (
+                join_across_boundary(open_tracks, [track for track in segment_tracks if track], start_s),
+                [],
+            )
             for track in tracks:
-                if may_continue(track, recording.start_s + stretch.end_s):
-                    held.append(track)
+                if may_continue(track, video.start_s + segment.end_s):
+                    open_tracks.append(track)
                 else:
                     yield track
-        yield from held
+        yield from open_tracks
 
     def images(self) -> Iterator[SegmentImages]:
-        for recording, stretch in self._segments(with_tracks=False):
-            blobs = stretch.blobs[stretch.blobs["time_s"] >= recording.overlap_s]
-            blobs["time_s"] += recording.start_s
-            times_s = recording.start_s + stretch.samples["time_s"][[0, -1]]
+        for video, segment in self._segments(with_tracks=False):
+            blobs = segment.blobs[segment.blobs["time_s"] >= video.overlap_s]
+            blobs["time_s"] += video.start_s
+            times_s = video.start_s + segment.samples["time_s"][[0, -1]]
             rows = (bisect.bisect_left(self.samples["time_s"], time_s) for time_s in times_s)
             usable = self.samples["registered"][[min(row, len(self.samples) - 1) for row in rows]]
-            usable &= times_s >= recording.start_s + recording.overlap_s
+            usable &= times_s >= video.start_s + video.overlap_s
             yield SegmentImages(
-                blobs, list(itertools.compress(zip(times_s, (stretch.first, stretch.last), strict=True), usable))
+                blobs, list(itertools.compress(zip(times_s, (segment.first, segment.last), strict=True), usable))
             )
 
-    def _place_track(self, track: Track, recording: TimelineVideo, track_id: int) -> Track | None:
-        if recording.overlap_s and not (track := track[track.time_s >= recording.overlap_s]).detection_count:
+    def _place_track(self, track: Track, video: TimelineVideo, track_id: int) -> Track | None:
+        if video.overlap_s and not (track := track[track.time_s >= video.overlap_s]).detection_count:
             return None
-        track = Track(
-            track_id, track.class_name, track.time_s + recording.start_s, track.xyxy, track.score, track.clipped
-        )
+        track = Track(track_id, track.class_name, track.time_s + video.start_s, track.xyxy, track.score, track.clipped)
         return track if self.camera_path is FIXED_CAMERA else self.camera_path.transform_track(track)
 
     def _segments(self, with_tracks: bool) -> Iterator[tuple[TimelineVideo, Segment]]:
-        for recording in self.timeline.videos:
-            for stretch in self.videos[recording.path].segments(with_tracks, recording.overlap_s):
-                yield recording, stretch
+        for video in self.timeline.videos:
+            for segment in self.videos[video.path].segments(with_tracks, video.overlap_s):
+                yield video, segment

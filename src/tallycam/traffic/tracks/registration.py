@@ -1,4 +1,4 @@
-"""Keeping the lines on the road when the camera sways or is bumped."""
+"""Image registration, which keeps the lines on the road when the camera sways or is bumped."""
 
 import math
 from functools import cached_property
@@ -12,14 +12,14 @@ from tallycam.media.frame import Frame, rescale
 
 _SIDE_PX = 260
 _MIN_POINTS, _MIN_RESTING = 12, 7
-_MIN_SHARE = 0.15  # of the landmarks, to show that the camera has moved. Fewer may be one large vehicle.
+_MIN_SHARE = 0.15  # of the corners, to show that the camera has moved. Fewer may be one large vehicle.
 _CAPTION_BAND = 0.12  # at the top and the bottom, where cameras write what never moves with the view
 _REST_PX, _SLACK_PX = 0.3, 0.8
 _SEARCH_EVERY_S = 1.0  # SIFT costs as much as a detector run, so a lost view is not sought in every frame.
 
 
 class CameraPose(NamedTuple):
-    """Takes a point of one picture, as a complex number z, to turn * z + shift in another."""
+    """A similarity transform. It maps a point, as a complex number z, to rotation * z + shift."""
 
     rotation: complex = 1
     shift: complex = 0
@@ -31,8 +31,8 @@ class CameraPose(NamedTuple):
         return CameraPose(1 / self.rotation, -self.shift / self.rotation)
 
     def transform(self, points: Floats) -> Floats:
-        moved = points @ (1, 1j) * self.rotation + self.shift
-        return np.stack([moved.real, moved.imag], axis=-1)
+        result = points @ (1, 1j) * self.rotation + self.shift
+        return np.stack([result.real, result.imag], axis=-1)
 
 
 def thumbnail_scale(bounds: Region) -> float:
@@ -51,12 +51,12 @@ class CameraView:
 
     @cached_property
     def local_contrast(self) -> Pixels:
-        """Each pixel against its surroundings, which a change of light leaves much as it is."""
+        """Each pixel divided by the mean of its surroundings, which hardly changes with the light."""
         return cv2.divide(self.grey, np.maximum(cv2.blur(self.grey, (11, 11)), 16), scale=128)
 
     @cached_property
     def corners(self) -> Floats:
-        """Far apart, so that most lie on the background however much detail the vehicles have."""
+        """Corners that are far apart, so that most lie on the background however detailed the vehicles are."""
         band, allowed = round(_CAPTION_BAND * len(self.grey)), np.zeros_like(self.grey)
         allowed[band : len(allowed) - band] = 1
         corners: Any = cv2.goodFeaturesToTrack(self.local_contrast, 140, 0.01, _SIDE_PX / 20, mask=allowed)
@@ -71,7 +71,7 @@ class CameraView:
 class PoseTracker:
     """Finds each thumbnail's pose in a reference.
 
-    Optical flow follows the landmarks of a key picture through small movements. SIFT finds the view again after a
+    Optical flow follows the corners of a key picture through small movements. SIFT finds the view again after a
     large one, and ties each new key picture back to the reference, so that errors do not add up.
     """
 
@@ -81,40 +81,40 @@ class PoseTracker:
         self._searched_s = -math.inf
 
     def locate(self, grey: Pixels, time_s: float = math.inf) -> bool:
-        """Bring `pose` up to date. False if the view was not found, and the last known pose stands."""
+        """Update `pose`. If the view is not found, return False and keep the last known pose."""
         view = CameraView(grey)
-        if len(self._key.corners) < _MIN_POINTS:  # Nothing to hold on to, as in a black first frame.
+        if len(self._key.corners) < _MIN_POINTS:  # There is nothing to match, as in a black first frame.
             self._reference = self._key = view
             return True
-        to_key, agreeing = _estimate_by_flow(self._key, view, self.pose.then(self._key_pose.inverse()))
+        to_key, inliers = _estimate_by_flow(self._key, view, self.pose.then(self._key_pose.inverse()))
         if to_key:
             self.pose = to_key.then(self._key_pose)
-        # When few landmarks are left, the light has changed and newer ones will serve better.
-        plenty = agreeing >= 1.5 * max(_MIN_POINTS, _MIN_SHARE * len(self._key.corners))
-        if plenty or time_s < self._searched_s + _SEARCH_EVERY_S:
+        # When few corners are left, the light has changed and newer ones will serve better.
+        has_plenty = inliers >= 1.5 * max(_MIN_POINTS, _MIN_SHARE * len(self._key.corners))
+        if has_plenty or time_s < self._searched_s + _SEARCH_EVERY_S:
             return to_key is not None
         self._searched_s = time_s
         if to_reference := _estimate_by_sift(self._reference, view):
             self.pose = _estimate_by_flow(self._reference, view, to_reference)[0] or to_reference
         elif not to_key and self._key is not self._reference and (to_key := _estimate_by_sift(self._key, view)):
             self.pose = to_key.then(self._key_pose)
-        found = bool(to_key or to_reference)
-        if found and len(view.corners) >= 2 * _MIN_POINTS:
+        is_found = bool(to_key or to_reference)
+        if is_found and len(view.corners) >= 2 * _MIN_POINTS:
             self._key, self._key_pose = view, self.pose
-        return found
+        return is_found
 
 
 def estimate_pose(reference: CameraView, view: CameraView, guess: CameraPose, search: bool) -> CameraPose | None:
-    """One view's pose in another: near the `guess`, or with `search` anywhere."""
+    """Estimate one view's pose in another, near the `guess` or, with `search`, anywhere."""
     if len(reference.corners) < _MIN_POINTS:
         return guess
     return _estimate_by_flow(reference, view, guess)[0] or (_estimate_by_sift(reference, view) if search else None)
 
 
 def _estimate_by_flow(key: CameraView, view: CameraView, guess: CameraPose) -> tuple[CameraPose | None, int]:
-    """The view's pose in the key, and how many of the key's landmarks agree with it."""
+    """Return the view's pose in the key frame, and how many of the key frame's corners agree with it."""
     expected = guess.inverse().transform(key.corners).astype(np.float32)
-    seen, found, error = cv2.calcOpticalFlowPyrLK(
+    positions, status, error = cv2.calcOpticalFlowPyrLK(
         key.local_contrast,
         view.local_contrast,
         key.corners,
@@ -123,14 +123,14 @@ def _estimate_by_flow(key: CameraView, view: CameraView, guess: CameraPose) -> t
         maxLevel=2,
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
-    good = (found.ravel() == 1) & (error.ravel() < 22)
-    # Trees and queues move together too, so landmarks at rest all over the picture outweigh any number that moved.
-    resting = key.corners[good & (np.abs(seen - key.corners).max(axis=1) < _REST_PX)]
+    good = (status.ravel() == 1) & (error.ravel() < 22)
+    # Trees and queues move together too, so corners at rest all over the picture outweigh any number that moved.
+    resting = key.corners[good & (np.abs(positions - key.corners).max(axis=1) < _REST_PX)]
     if len(resting) >= max(_MIN_RESTING, 0.08 * len(good)) and _is_spread(resting, key):
         return CameraPose(), len(resting)
-    pose, agreeing = _fit_similarity(np.asarray(seen[good], np.float32), key.corners[good], _SLACK_PX)
-    enough = len(agreeing) >= max(_MIN_POINTS, _MIN_SHARE * len(good)) and _is_spread(agreeing, key)
-    return (pose, len(agreeing)) if enough else (None, 0)
+    pose, inliers = _fit_similarity(np.asarray(positions[good], np.float32), key.corners[good], _SLACK_PX)
+    enough = len(inliers) >= max(_MIN_POINTS, _MIN_SHARE * len(good)) and _is_spread(inliers, key)
+    return (pose, len(inliers)) if enough else (None, 0)
 
 
 def _is_spread(points: Floats, key: CameraView) -> bool:
@@ -138,22 +138,24 @@ def _is_spread(points: Floats, key: CameraView) -> bool:
 
 
 def _estimate_by_sift(key: CameraView, view: CameraView) -> CameraPose | None:
-    (there, known), (here, seen) = key.features, view.features
-    if min(len(there), len(here)) < _MIN_POINTS:
+    (key_points, key_descriptors), (view_points, view_descriptors) = key.features, view.features
+    if min(len(key_points), len(view_points)) < _MIN_POINTS:
         return None
-    pairs = cv2.BFMatcher().knnMatch(seen, known, 2)
-    clear = [best for best, second in pairs if best.distance < 0.8 * second.distance]
-    pose, agreeing = _fit_similarity(
-        here[[one.queryIdx for one in clear]], there[[one.trainIdx for one in clear]], 2 * _SLACK_PX
+    pairs = cv2.BFMatcher().knnMatch(view_descriptors, key_descriptors, 2)
+    matches = [best for best, second in pairs if best.distance < 0.8 * second.distance]
+    pose, inliers = _fit_similarity(
+        view_points[[match.queryIdx for match in matches]],
+        key_points[[match.trainIdx for match in matches]],
+        2 * _SLACK_PX,
     )
-    return pose if len(agreeing) >= max(_MIN_POINTS, 0.2 * len(clear)) and 0.5 < abs(pose.rotation) < 2 else None
+    return pose if len(inliers) >= max(_MIN_POINTS, 0.2 * len(matches)) and 0.5 < abs(pose.rotation) < 2 else None
 
 
 def _fit_similarity(points: Floats, targets: Floats, slack_px: float) -> tuple[CameraPose, Floats]:
-    """With the targets that agree."""
+    """Fit a pose with RANSAC, and also return the targets that are inliers."""
     matrix: Any = None
     if len(points) >= _MIN_POINTS:
-        matrix, agreeing = cv2.estimateAffinePartial2D(points, targets, ransacReprojThreshold=slack_px, maxIters=300)
+        matrix, inliers = cv2.estimateAffinePartial2D(points, targets, ransacReprojThreshold=slack_px, maxIters=300)
     if matrix is None:
         return CameraPose(), targets[:0]
-    return CameraPose(complex(*matrix[:, 0]), complex(*matrix[:, 2])), targets[agreeing.ravel() == 1]
+    return CameraPose(complex(*matrix[:, 0]), complex(*matrix[:, 2])), targets[inliers.ravel() == 1]

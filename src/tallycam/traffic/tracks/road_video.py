@@ -1,4 +1,4 @@
-"""A road video, and the few facts of it that a recount needs."""
+"""A road video, and the metadata that a recount needs."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,9 +40,9 @@ class RoadVideo:
     fps: float | None = None  # the rate that the user gave
 
     @classmethod
-    def from_metadata(cls, path: Path, content: tuple[int, str], facts: list[Any]) -> Self:
-        bounds, duration_s, taken_at, *rest = facts
-        return cls(path, content, Region(*bounds), duration_s, taken_at and datetime.fromisoformat(taken_at), *rest)
+    def from_metadata(cls, path: Path, fingerprint: tuple[int, str], metadata: list[Any]) -> Self:
+        bounds, duration_s, taken_at, *rest = metadata
+        return cls(path, fingerprint, Region(*bounds), duration_s, taken_at and datetime.fromisoformat(taken_at), *rest)
 
     @property
     def id(self) -> str:
@@ -69,7 +69,7 @@ class RoadVideo:
 
 
 def read_metadata(path: Path, fps: float | None) -> list[Any]:
-    """In values that JSON can hold."""
+    """Read the metadata as values that JSON can hold."""
     video = open_road_video(path, fps=fps)
     taken_at = video.taken_at and video.taken_at.isoformat()
     return [video.bounds, video.duration_s, taken_at, video.can_seek, video.states_rate, video.time_scale, fps]

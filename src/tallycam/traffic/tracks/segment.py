@@ -1,4 +1,4 @@
-"""A minute or so of one video, tracked: the piece in which work is stored and taken up again."""
+"""Segments: about a minute of tracked video, which is the unit in which work is stored and resumed."""
 
 import io
 import itertools
@@ -24,14 +24,14 @@ from tallycam.traffic.tracks.blobs import BLOB, Blobs
 from tallycam.traffic.tracks.quality import CameraMonitor, Samples
 
 _NO_TRACK = Track(0, "", np.empty(0), np.empty((0, 4)), np.empty(0), np.empty(0, bool))
-_TYPES = (np.float64, np.float32, np.float32, bool)  # of `COLUMNS`
-_FACTS = ("start_s", "end_s", "is_last", "gaps", "notices")
-_PICTURES = ("samples", "first", "last", "blobs")
+_TYPES = (np.float64, np.float32, np.float32, bool)  # of `TRACK_COLUMNS`
+_HEADER_FIELDS = ("start_s", "end_s", "is_last", "gaps", "notices")
+_ARRAY_FIELDS = ("samples", "first", "last", "blobs")
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Times are the video's own and boxes are in its frames' own pixels. Poses lead to the stretch's first frame."""
+    """Times are the video's own, boxes are in its frames' own pixels, and poses map to the segment's first frame."""
 
     start_s: float
     end_s: float
@@ -40,40 +40,40 @@ class Segment:
     notices: list[str]
     tracks: list[Track]
     samples: Samples
-    first: Pixels  # thumbnails, by which stretches are registered to each other
+    first: Pixels  # thumbnails, by which segments are registered to each other
     last: Pixels
     blobs: Blobs = field(default_factory=lambda: np.empty(0, BLOB))
 
     def to_bytes(self) -> bytes:
-        facts = {name: getattr(self, name) for name in _FACTS}
-        facts["tracks"] = [(track.class_name, len(track.time_s)) for track in self.tracks]
+        header = {name: getattr(self, name) for name in _HEADER_FIELDS}
+        header["tracks"] = [(track.class_name, len(track.time_s)) for track in self.tracks]
         arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=kind)
-            for name, kind in zip(TRACK_COLUMNS, _TYPES, strict=True)
+            name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=dtype)
+            for name, dtype in zip(TRACK_COLUMNS, _TYPES, strict=True)
         }
         file = io.BytesIO()
-        arrays |= {name: getattr(self, name) for name in _PICTURES}
-        np.savez(file, facts=json.dumps(facts).encode(), **arrays)
+        arrays |= {name: getattr(self, name) for name in _ARRAY_FIELDS}
+        np.savez(file, facts=json.dumps(header).encode(), **arrays)
         return file.getvalue()
 
     @classmethod
     def load(cls, path: Path, *, with_tracks: bool) -> Self:
-        """With the tracks, or else with the samples, thumbnails and blobs."""
-        with _open_segment(path) as (file, facts):
-            tracks, pictures = [], [np.empty(0)] * len(_PICTURES)
+        """Load the tracks, or else the samples, thumbnails and blobs."""
+        with _open_segment(path) as (file, header):
+            tracks, arrays = [], [np.empty(0)] * len(_ARRAY_FIELDS)
             if with_tracks:
-                columns, lengths = [file[name] for name in TRACK_COLUMNS], [length for _, length in facts["tracks"]]
+                columns, lengths = [file[name] for name in TRACK_COLUMNS], [length for _, length in header["tracks"]]
                 spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-                for (kind, _), (start, stop) in zip(facts["tracks"], spans, strict=True):
-                    tracks.append(Track(start, kind, *(column[start:stop] for column in columns)))
+                for (class_name, _), (start, stop) in zip(header["tracks"], spans, strict=True):
+                    tracks.append(Track(start, class_name, *(column[start:stop] for column in columns)))
             else:
-                pictures = [file[name] for name in _PICTURES]
-            return cls(*(facts[name] for name in _FACTS), tracks, *pictures)  # type: ignore[call-arg]
+                arrays = [file[name] for name in _ARRAY_FIELDS]
+            return cls(*(header[name] for name in _HEADER_FIELDS), tracks, *arrays)  # type: ignore[call-arg]
 
 
 @dataclass(frozen=True)
 class SegmentHeader:
-    """What a stored stretch covers, and so which comes next."""
+    """The time that a stored segment covers, which shows which segment comes next."""
 
     start_s: float
     end_s: float
@@ -82,25 +82,25 @@ class SegmentHeader:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Damage anywhere in the file shows here."""
-        with _open_segment(path) as (file, facts):
+        """Read the header, and raise a FileError if any part of the file is damaged."""
+        with _open_segment(path) as (file, header):
             if file.zip.testzip():
                 raise ValueError
-            return cls(facts["start_s"], facts["end_s"], facts["is_last"], facts["notices"])
+            return cls(header["start_s"], header["end_s"], header["is_last"], header["notices"])
 
 
 @contextmanager
 def _open_segment(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
-    with file_errors(path, "read"), path.open("rb") as opened:
+    with file_errors(path, "read"), path.open("rb") as raw_file:
         try:
-            with np.lib.npyio.NpzFile(opened) as file:
+            with np.lib.npyio.NpzFile(raw_file) as file:
                 yield file, json.loads(file["facts"].item())
         except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
             raise FileError(path, "is damaged; count again") from error
 
 
 def segment_number_at(time_s: float, length_s: float) -> int:
-    """Of the stretch in which a moment lies."""
+    """Return the number of the segment that contains a time."""
     return math.floor((time_s + SAME_MOMENT_S) / length_s)
 
 
@@ -121,16 +121,26 @@ class FrameStream(Protocol):
     def frames(self, may_skip_s: Callable[[], float], start_s: float) -> Iterator[Frame]: ...
 
 
+@dataclass
+class _SkipLimit:
+    """Tells the decoder how far it may skip, as the current segment's tracker decides."""
+
+    may_skip_s: Callable[[], float] = skip_nothing
+
+    def __call__(self) -> float:
+        return self.may_skip_s()
+
+
 class _SegmentReader:
     """Divides one pass over a stream into segments, and holds the frame that starts the next one."""
 
     def __init__(self, stream: FrameStream, start_s: float) -> None:
-        self._may_skip_s: Callable[[], float] = skip_nothing  # Each segment's tracker brings its own.
-        self._frames = stream.frames(lambda: self._may_skip_s(), start_s)
+        self._skip_limit = _SkipLimit()  # A method here would make a cycle, which keeps the video open after use.
+        self._frames = stream.frames(self._skip_limit, start_s)
         self.next_frame = next(self._frames, None)
 
     def read_until(self, end_s: float, monitor: CameraMonitor, may_skip_s: Callable[[], float]) -> Iterator[Frame]:
-        self._may_skip_s, last_frame = may_skip_s, None
+        self._skip_limit.may_skip_s, last_frame = may_skip_s, None
         while (frame := self.next_frame) and frame.time_s < end_s - SAME_MOMENT_S:
             monitor.add_frame(frame)
             yield frame
@@ -170,9 +180,9 @@ def _finish_segment(
     end_s: float,
     is_last: bool,
     notices: list[str],
-    watch: CameraMonitor,
-    mend: Callable[[], list[Track]],
+    monitor: CameraMonitor,
+    postprocess: Callable[[], list[Track]],
 ) -> Segment:
-    tracks = mend()
-    pictures = watch.samples, watch.first, watch.last, watch.blob_finder.finish(tracks)
-    return Segment(start_s, end_s, is_last, watch.gaps, notices, tracks, *pictures)
+    tracks = postprocess()
+    arrays = monitor.samples, monitor.first, monitor.last, monitor.blob_finder.finish(tracks)
+    return Segment(start_s, end_s, is_last, monitor.gaps, notices, tracks, *arrays)

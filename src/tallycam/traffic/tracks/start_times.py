@@ -1,4 +1,4 @@
-"""When each of a study's files says that it starts."""
+"""Reading the start time of each of a study's files."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from tallycam.media.capture_time import FilenameTime, parse_filename_time
 from tallycam.traffic.tracks.clock_change import TimedFile, resolve_start_times_s
 
 _EARLIEST = datetime(2005, 1, 1, tzinfo=UTC)  # Cameras whose clock was never set write 1970, 1904 or 2000.
-_SLACK_S, _MINUTE_SLACK_S = 2.0, 60.0  # Files whose times are this near to following on do follow on.
+_SLACK_S, _MINUTE_SLACK_S = 2.0, 60.0  # A smaller gap or overlap between two files is ignored.
 
 
 class DatedVideo(Protocol):
@@ -32,24 +32,28 @@ class StartTime:
 def read_start_times(
     videos: Sequence[DatedVideo], durations_s: Sequence[float], zone: tzinfo
 ) -> list[StartTime | None]:
-    """From the files' names if any holds a time, else from plausible metadata. `zone` is that of the camera's clock."""
-    if any(named := [parse_filename_time(video.path) for video in videos]):
-        return _resolve_times(videos, durations_s, named, zone, "time from its name")
+    """Read times from the names if any has one, or else from plausible metadata. `zone` is the camera's."""
+    if any(name_times := [parse_filename_time(video.path) for video in videos]):
+        return _resolve_times(videos, durations_s, name_times, zone, "time from its name")
     latest = datetime.now(UTC) + timedelta(days=1)
     stamps = [
         FilenameTime(stamp, True) if stamp and _EARLIEST < stamp.replace(tzinfo=stamp.tzinfo or UTC) < latest else None
         for stamp in (video.taken_at for video in videos)
     ]
-    claims = _resolve_times(videos, durations_s, stamps, zone, "time from its metadata")
-    spans = sorted((claim.time_s, length_s) for claim, length_s in zip(claims, durations_s, strict=True) if claim)
+    starts = _resolve_times(videos, durations_s, stamps, zone, "time from its metadata")
+    spans = sorted(
+        (start_time.time_s, length_s) for start_time, length_s in zip(starts, durations_s, strict=True) if start_time
+    )
     if _are_end_times(spans):
         return [
-            claim and StartTime(claim.time_s - length_s, "time from its metadata, which gives its end")
-            for claim, length_s in zip(claims, durations_s, strict=True)
+            start_time and StartTime(start_time.time_s - length_s, "time from its metadata, which gives its end")
+            for start_time, length_s in zip(starts, durations_s, strict=True)
         ]
-    # Files that were converted one after another bear the times of that, which come faster than they play.
-    converted = any(0 < after - start < length_s / 2 for (start, length_s), (after, _) in itertools.pairwise(spans))
-    return [None] * len(claims) if converted else claims
+    # Converted files carry the times of their conversion, which are closer together than their lengths.
+    were_converted = any(
+        0 < after - start < length_s / 2 for (start, length_s), (after, _) in itertools.pairwise(spans)
+    )
+    return [None] * len(starts) if were_converted else starts
 
 
 def _resolve_times(
@@ -73,7 +77,7 @@ def _resolve_times(
 
 
 def _are_end_times(spans: Sequence[tuple[float, float]]) -> bool:
-    """Files of unequal lengths show it: each stamp is its own file's length after the stamp before."""
+    """Tell whether the stamps are end times: each is then its own file's length after the stamp before."""
     steps = [(after_s - at_s, first_s, second_s) for (at_s, first_s), (after_s, second_s) in itertools.pairwise(spans)]
     as_starts = sum(abs(step_s - first_s) <= _SLACK_S for step_s, first_s, _ in steps)
     as_ends = sum(step_s > 0 and abs(step_s - second_s) <= _SLACK_S for step_s, _, second_s in steps)

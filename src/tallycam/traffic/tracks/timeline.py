@@ -43,21 +43,21 @@ class Timeline:
 
     @cached_property
     def _reached_s(self) -> list[float]:
-        return list(itertools.accumulate((recording.end_s for recording in self.videos), max))
+        return list(itertools.accumulate((video.end_s for video in self.videos), max))
 
     def to_datetime(self, time_s: float) -> datetime | None:
         return self.origin and (self.origin.astimezone(UTC) + timedelta(seconds=time_s)).astimezone(self.zone)
 
     def format_time(self, time_s: float, timespec: str = "seconds") -> str:
-        """ISO 8601 on the recording's clock, or else the time from the start."""
+        """Write ISO 8601 in the videos' time zone or, if no date is known, the time from the start."""
         if moment := self.to_datetime(time_s + (5e-4 if timespec == "seconds" else 0)):
             return moment.isoformat(timespec=timespec)
         minutes, seconds = divmod(round(time_s, 3), 60)
-        shown = f"{int(seconds):02}" if timespec == "seconds" else f"{seconds:06.3f}"
-        return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{shown}"
+        seconds_text = f"{int(seconds):02}" if timespec == "seconds" else f"{seconds:06.3f}"
+        return f"{int(minutes // 60):02}:{int(minutes % 60):02}:{seconds_text}"
 
     def parse_time_s(self, text: str) -> float:
-        """The reverse of `label`. Plain seconds will do, and with a clock so will the next such time of day."""
+        """Read a time as `format_time` writes it, as plain seconds or, if a date is known, as a time of day."""
         with suppress(ValueError):
             if not (parts := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)", text.strip())):
                 if self.origin:
@@ -86,14 +86,14 @@ class Timeline:
     def video_at(self, time_s: float) -> TimelineVideo:
         return self.videos[min(bisect.bisect(self._reached_s, time_s), len(self.videos) - 1)]
 
-    def video_name(self, recording: TimelineVideo) -> str:
-        """With its folder, if another file has the same name."""
-        path = recording.path
+    def video_name(self, video: TimelineVideo) -> str:
+        """Return the file's name, with its folder if another file has the same name."""
+        path = video.path
         return f"{path.parent.name}/{path.name}" if self._name_counts[path.name] > 1 else path.name
 
     @cached_property
     def _name_counts(self) -> Counter[str]:
-        return Counter(recording.path.name for recording in self.videos)
+        return Counter(video.path.name for video in self.videos)
 
     def describe(self) -> list[str]:
         lines = [f"Timeline, in the time zone {self.zone}:" if self.origin else "Timeline, in time from the start:"]
@@ -119,36 +119,38 @@ def build_timeline(
 
     A file with no time of its own follows the one before.
     """
-    claims = read_start_times(videos, durations_s, zone)
-    files = list(zip(videos, durations_s, claims, strict=True))
-    if all(claims):
+    start_times = read_start_times(videos, durations_s, zone)
+    files = list(zip(videos, durations_s, start_times, strict=True))
+    if all(start_times):
         files.sort(key=lambda file: file[2].time_s if file[2] else 0)
-    recordings: list[TimelineVideo] = []
-    origin_s, end_s, earlier = None, 0.0, None
-    for video, duration_s, claim in files:
-        start_s, source = end_s, "follows the file before" if recordings else "no time is known"
-        # The parts of one recording often all bear its start.
-        if claim and not (
-            earlier and claim.time_s == earlier.time_s and not _same_size(video.path, recordings[-1].path)
+    timeline_videos: list[TimelineVideo] = []
+    origin_s, end_s, previous_time = None, 0.0, None
+    for video, duration_s, start_time in files:
+        start_s, source = end_s, "follows the file before" if timeline_videos else "no time is known"
+        # The parts of one recording often all carry its start time.
+        if start_time and not (
+            previous_time
+            and start_time.time_s == previous_time.time_s
+            and not _same_size(video.path, timeline_videos[-1].path)
         ):
-            origin_s = claim.time_s - end_s if origin_s is None else origin_s
-            unsure = bool(recordings) and not recordings[-1].duration_s
-            off_s = claim.time_s - origin_s - end_s
-            start_s += off_s if unsure or abs(off_s) > min(claim.slack_s, duration_s / 2) else 0
-            source, earlier = claim.source, claim
-        gap_s = max(start_s - end_s, 0) if recordings and recordings[-1].duration_s else 0
+            origin_s = start_time.time_s - end_s if origin_s is None else origin_s
+            is_length_unknown = bool(timeline_videos) and not timeline_videos[-1].duration_s
+            offset_s = start_time.time_s - origin_s - end_s
+            start_s += offset_s if is_length_unknown or abs(offset_s) > min(start_time.slack_s, duration_s / 2) else 0
+            source, previous_time = start_time.source, start_time
+        gap_s = max(start_s - end_s, 0) if timeline_videos and timeline_videos[-1].duration_s else 0
         overlap_s = min(max(end_s - start_s, 0), duration_s)
-        recordings.append(TimelineVideo(video.path, start_s, duration_s, source, gap_s, overlap_s))
+        timeline_videos.append(TimelineVideo(video.path, start_s, duration_s, source, gap_s, overlap_s))
         end_s = max(end_s, start_s + duration_s)
     if start:
-        row = next((row for row, recording in enumerate(recordings) if recording.path.name == start_video), 0)
-        recordings[0] = replace(
-            recordings[0], source=recordings[0].source if any(claims) else "leads into the next file"
+        row = next((row for row, video in enumerate(timeline_videos) if video.path.name == start_video), 0)
+        timeline_videos[0] = replace(
+            timeline_videos[0], source=timeline_videos[0].source if any(start_times) else "leads into the next file"
         )
-        recordings[row] = replace(recordings[row], source="start time as given")
-        origin_s = start.timestamp() - recordings[row].start_s
+        timeline_videos[row] = replace(timeline_videos[row], source="start time as given")
+        origin_s = start.timestamp() - timeline_videos[row].start_s
     origin = None if origin_s is None else datetime.fromtimestamp(origin_s, zone)
-    return Timeline(recordings, origin, zone, unreadable)
+    return Timeline(timeline_videos, origin, zone, unreadable)
 
 
 def _same_size(first: Path, second: Path) -> bool:
