@@ -44,11 +44,11 @@ def study(street, tracked_site, tmp_path, monkeypatch):
     return made
 
 
-def kept(count):
+def remaining_events(count):
     return [(event.class_name, round(event.time_s)) for event in count.events if event.correction != "removed"]
 
 
-def told(count):
+def correction_notices(count):
     return [notice.partition(":")[0] for notice in count.notices if notice.startswith("Correction")]
 
 
@@ -58,7 +58,7 @@ def test_a_neighbour_is_not_taken_for_an_added_vehicle_when_the_line_moves(study
     study.count(LINE)
     study.correct.add(5, kind, direction="forward")
     moved = study.count("180,170,460,170")
-    assert kept(moved) == [(kind, 5), ("car", 6)] and not told(moved)
+    assert remaining_events(moved) == [(kind, 5), ("car", 6)] and not correction_notices(moved)
 
 
 @pytest.mark.parametrize(
@@ -71,24 +71,26 @@ def test_an_added_vehicle_that_a_later_count_finds_is_counted_once(study, found,
     study.correct.add(5, "bus", direction="forward", position=0.2)
     study.tracks = [*study.tracks, found]
     count = study.count(LINE)
-    assert sorted(kind for kind, _ in kept(count)) == sorted(["bus", "car", *[found.class_name] * (not is_same)])
-    assert told(count) == ["Correction 1 was found by this count, and is counted once"] * is_same
+    assert sorted(kind for kind, _ in remaining_events(count)) == sorted(
+        ["bus", "car", *[found.class_name] * (not is_same)]
+    )
+    assert correction_notices(count) == ["Correction 1 was found by this count, and is counted once"] * is_same
 
 
 def test_a_track_that_starts_too_late_for_one_line_is_found_by_the_moved_one(study):
     study.tracks = [drive((240, 190), (240, 350), rows=41, start_s=5.1)]
     assert not study.count(LINE).events
     study.correct.add(5, direction="forward")
-    assert kept(study.count("180,300,460,300")) == [("car", 6)]
+    assert remaining_events(study.count("180,300,460,300")) == [("car", 6)]
 
 
 def test_a_deleted_lines_corrections_go_nowhere_else_and_come_back_with_it(study):
     study.count(LINE, "180,200,460,200")
     study.correct.add(5, line=LINE, direction="forward")
     without = study.count("180,200,460,200")
-    assert not without.events and without.correction_statuses == {1: "fits nothing"} and told(without)
+    assert not without.events and without.correction_statuses == {1: "fits nothing"} and correction_notices(without)
     assert [event.line for event in study.count("180,200,460,200", f"again={LINE}").events] == ["again"]
-    assert told(study.count("180,200,460,200", "again=20,10,20,300"))
+    assert correction_notices(study.count("180,200,460,200", "again=20,10,20,300"))
 
 
 def test_a_line_that_is_drawn_the_other_way_keeps_its_corrections(study):
@@ -114,12 +116,14 @@ def test_videos_are_known_by_their_content(study, tmp_path):
         (tmp_path / f"videos/0{hour}").mkdir(parents=True)
         street_clip(tmp_path / f"videos/0{hour}/00.mp4", hour, hour + 2)
     study.count(LINE, videos=tmp_path / "videos")
-    assert kept(study.correct.add(1, direction="forward")) == [("car", 1)]
-    assert kept(study.count(LINE, videos=tmp_path / "videos", fps=2.5)) == [("car", 5)]
+    assert remaining_events(study.correct.add(1, direction="forward")) == [("car", 1)]
+    assert remaining_events(study.count(LINE, videos=tmp_path / "videos", fps=2.5)) == [("car", 5)]
     first = (tmp_path / "videos/07/00.mp4").rename(tmp_path / "videos/late.mp4")
-    assert kept(study.count(LINE, videos=tmp_path / "videos")) == [("car", 3)]
+    assert remaining_events(study.count(LINE, videos=tmp_path / "videos")) == [("car", 3)]
     (tmp_path / "videos/08/00.mp4").replace(first)
-    assert told(study.count(LINE, videos=tmp_path / "videos")) == ["Correction 1 fits nothing in this count"]
+    assert correction_notices(study.count(LINE, videos=tmp_path / "videos")) == [
+        "Correction 1 fits nothing in this count"
+    ]
 
 
 def test_a_number_means_the_event_that_the_user_saw(study):
@@ -127,7 +131,9 @@ def test_a_number_means_the_event_that_the_user_saw(study):
     study.count(LINE)
     study.tracks = [passing(3), *study.tracks]
     count = study.correct.remove(1)
-    assert kept(count) == [("car", 3), ("car", 12)] and any("new numbers" in notice for notice in count.notices)
+    assert remaining_events(count) == [("car", 3), ("car", 12)] and any(
+        "new numbers" in notice for notice in count.notices
+    )
 
 
 def test_several_numbers_from_one_list_keep_their_meaning_after_the_tracks_were_made_again(study):
@@ -138,8 +144,8 @@ def test_several_numbers_from_one_list_keep_their_meaning_after_the_tracks_were_
     with pytest.raises(tallycam.TallycamError, match="no event 1"):
         study.correct.remove(1)
     count = study.correct.reclassify(6, "motorcycle")
-    assert kept(count) == [("motorcycle", 3), ("car", 4), ("car", 8), ("van", 12)]
-    assert [event.id for event in count.events] == list("673245") and not told(count)
+    assert remaining_events(count) == [("motorcycle", 3), ("car", 4), ("car", 8), ("van", 12)]
+    assert [event.id for event in count.events] == list("673245") and not correction_notices(count)
     assert not any("new numbers" in notice for notice in count.notices)
 
 
@@ -147,7 +153,7 @@ def test_an_added_vehicle_that_was_removed_again_takes_no_other_with_it(study):
     study.count(LINE)
     study.correct.add(5, direction="forward"), study.correct.remove("A1")
     study.tracks = [passing(5.4)]
-    assert kept(study.count(LINE)) == [("car", 5)]
+    assert remaining_events(study.count(LINE)) == [("car", 5)]
 
 
 def test_a_neighbour_is_known_at_another_frame_rate(study):
@@ -155,7 +161,7 @@ def test_a_neighbour_is_known_at_another_frame_rate(study):
     study.count(LINE)
     study.correct.add(5, "bus", direction="forward")
     study.tracks = [replace(track, time_s=track.time_s * 2) for track in study.tracks]
-    assert kept(study.count(LINE, fps=6.25)) == [("bus", 10), ("car", 11)]
+    assert remaining_events(study.count(LINE, fps=6.25)) == [("bus", 10), ("car", 11)]
 
 
 def test_a_folders_own_events_file_is_not_replaced(study):
@@ -171,7 +177,9 @@ def test_a_double_count_that_was_removed_does_not_take_the_vehicle_with_it(study
     study.correct.remove(1), study.correct.reclassify(2, "truck")
     study.tracks = [passing(5, 244)]
     count = study.count(LINE)
-    assert kept(count) == [("truck", 5)] and told(count) == ["Correction 1 fits nothing in this count"]
+    assert remaining_events(count) == [("truck", 5)] and correction_notices(count) == [
+        "Correction 1 fits nothing in this count"
+    ]
 
 
 def test_a_note_alone_is_kept(study, command, tracked_site):
@@ -188,3 +196,11 @@ def test_a_study_that_is_copied_with_its_videos_uses_the_copies(street, tracked_
     shutil.copytree(tmp_path / "old", tmp_path / "new")
     count = tallycam.Corrections(tmp_path / "new/study", site=tracked_site).remove(1)
     assert list(count.footage.videos) == [tmp_path / "new" / street.name]
+
+
+def test_stored_only_refuses_to_run_the_detector(study, tmp_path):
+    study.tracks = [passing(2)]
+    study.count(LINE)
+    with pytest.raises(tallycam.TallycamError, match="tracks are not stored"):
+        tallycam.Corrections(study.folder, site=tmp_path / "new site", stored_only=True).remove(1)
+    assert not (study.folder / "corrections.jsonl").exists()

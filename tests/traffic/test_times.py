@@ -13,7 +13,7 @@ from tests.support.roads import STREET, STREET_LINE, totals
 pytestmark = pytest.mark.slow
 
 
-def recorded(street, path, codec="libx264", rate=25, size=(640, 360), **tags):
+def record(street, path, codec="libx264", rate=25, size=(640, 360), **tags):
     """The street was filmed at 12.5 frames a second."""
     with av.open(str(path), "w", "mp4" if path.suffix == ".LRV" else None) as container:
         container.metadata.update(tags)
@@ -27,7 +27,7 @@ def recorded(street, path, codec="libx264", rate=25, size=(640, 360), **tags):
 
 
 def test_a_file_that_states_no_rate_needs_one(street, command, tmp_path):
-    words = ("count", recorded(street, tmp_path / "a.mjpeg", "mjpeg"), "--line", STREET_LINE, "--detector", "motion")
+    words = ("count", record(street, tmp_path / "a.mjpeg", "mjpeg"), "--line", STREET_LINE, "--detector", "motion")
     assert "--fps" in command(*words, fails=True).err
     assert "frame rate must be" in command(*words, "--fps", "0", fails=True).err
     result = json.loads(command(*words, "--fps", "12.5", "--json").out)
@@ -37,8 +37,8 @@ def test_a_file_that_states_no_rate_needs_one(street, command, tmp_path):
 
 def test_a_gopro_card(street, count, tmp_path):
     (card := tmp_path / "100GOPRO").mkdir()
-    recorded(street, card / "GH010042.MP4", creation_time="2026-07-06T07:00:00Z")
-    recorded(street, card / "GL010042.LRV", size=(320, 180))
+    record(street, card / "GH010042.MP4", creation_time="2026-07-06T07:00:00Z")
+    record(street, card / "GL010042.LRV", size=(320, 180))
     shutil.copy(card / "GL010042.LRV", card / "GH010042.THM")
     for given in (card, sorted(card.iterdir())):
         result = count(given, zone="America/New_York", fps=12.5)
@@ -51,7 +51,7 @@ def test_a_gopro_card(street, count, tmp_path):
 
 
 def test_a_hole_is_missing_time(street, count, tmp_path):
-    path = recorded(street, tmp_path / "a.ts")
+    path = record(street, tmp_path / "a.ts")
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
         file.write(bytes(path.stat().st_size // 10))

@@ -18,7 +18,7 @@ from tallycam.traffic.scene.scene import Line, LineLike, format_line
 from tallycam.traffic.steps.count_tracks import count_tracks
 from tallycam.traffic.steps.export import check_outputs, export_count
 from tallycam.traffic.steps.merge import merge_tracks
-from tallycam.traffic.steps.plan import common_bounds, plan_count  # noqa: F401
+from tallycam.traffic.steps.plan import plan_count
 from tallycam.traffic.steps.track import track_videos
 from tallycam.traffic.study.folder import CountRequest
 from tallycam.traffic.tracks.road_video import check_fps

@@ -33,15 +33,15 @@ def blobs(number=12, box=(280, 180, 320, 210), overlap=0.9, step_s=0.04, glare=0
     return np.array([(11 + 4 * row, box, overlap, step_s, glare, tracked) for row in range(number)], BLOB)
 
 
-def doubts(tracks=(), seen=None, thumbnails=(), scene=MAIN, events=(), poses=FIXED_CAMERA):
-    inspection = CountChecker(scene, BOUNDS)
-    inspection.add_tracks(list(tracks), HOUR)
-    inspection.add_images(SegmentImages(blobs(0) if seen is None else seen, list(thumbnails)), poses)
-    return inspection.find_flags(list(events), HOUR)
+def find_flags(tracks=(), seen=None, thumbnails=(), scene=MAIN, events=(), camera_path=FIXED_CAMERA):
+    checker = CountChecker(scene, BOUNDS)
+    checker.add_tracks(list(tracks), HOUR)
+    checker.add_images(SegmentImages(blobs(0) if seen is None else seen, list(thumbnails)), camera_path)
+    return checker.find_flags(list(events), HOUR)
 
 
 def flags(*given, **named):
-    return {doubt.flag for doubt in doubts(*given, **named)}
+    return {spans.flag for spans in find_flags(*given, **named)}
 
 
 def test_plain_traffic_and_an_empty_road_are_not_flagged():
@@ -78,31 +78,31 @@ def test_a_vehicle_that_is_found_again_and_counted_is_not_lost():
 
 
 def test_only_the_time_of_the_fault_is_flagged():
-    (doubt,) = doubts(cars(number=100) + cars(to_y=170, from_s=1800, number=20) + cars(from_s=2500, number=100))
-    ((start_s, end_s),) = doubt.spans_s
-    assert doubt.place == FlagPlace("main") and 1790 < start_s < 1805 and 1895 < end_s < 1910
+    (spans,) = find_flags(cars(number=100) + cars(to_y=170, from_s=1800, number=20) + cars(from_s=2500, number=100))
+    ((start_s, end_s),) = spans.spans_s
+    assert spans.place == FlagPlace("main") and 1790 < start_s < 1805 and 1895 < end_s < 1910
 
 
 def test_a_line_at_the_edge_and_one_that_has_left_the_picture():
     assert flags(scene=Scene(lines=(Line(0, 398, 640, 398),))) == {"near the edge"}
     turned_away = CameraPath(np.zeros(1), np.ones(1, complex), np.array([300 + 0j]))
-    assert flags([], None, [(5, ROAD)], poses=turned_away) == {"out of view"}
+    assert flags([], None, [(5, ROAD)], camera_path=turned_away) == {"out of view"}
 
 
 @pytest.mark.parametrize(("shift", "expected"), [(40j, []), (40, []), (-40, ["out of registration"])])
 def test_a_drift_is_flagged_only_if_it_takes_traffic_past_the_end_of_a_fixed_line(shift, expected):
     drift = CameraPath(np.zeros(1), np.ones(1, complex), np.array([shift], complex))
-    inspection = CountChecker(Scene(lines=(Line(280, 200, 400, 200),)), BOUNDS, drift)
-    inspection.add_tracks(cars(), HOUR)
-    assert [doubt.flag for doubt in inspection.find_flags([], HOUR)] == expected
+    checker = CountChecker(Scene(lines=(Line(280, 200, 400, 200),)), BOUNDS, drift)
+    checker.add_tracks(cars(), HOUR)
+    assert [spans.flag for spans in checker.find_flags([], HOUR)] == expected
 
 
 def test_a_line_that_turns_blank_is_covered_but_smooth_asphalt_is_not():
     smooth, covered = ROAD.copy(), ROAD.copy()
     smooth[80:120], covered[80:120] = 110, 40
     assert not flags(cars(), blobs(), [(0, smooth), (600, smooth)])
-    (doubt,) = doubts(cars(), blobs(), [(0, smooth), (540, smooth), (600, covered), (660, covered)])
-    assert (doubt.flag, doubt.spans_s) == ("covered", [(570, 690)])
+    (spans,) = find_flags(cars(), blobs(), [(0, smooth), (540, smooth), (600, covered), (660, covered)])
+    assert (spans.flag, spans.spans_s) == ("covered", [(570, 690)])
 
 
 def test_neither_a_queue_nor_sunshine_covers_a_line():
@@ -121,11 +121,13 @@ def test_unmatched_movements_flag_every_leg_but_not_at_the_videos_ends():
             TrafficEvent(first_s + row / 2, "car", (0, 0), from_leg="north", to_leg=to) for row, to in enumerate(exits)
         ]
 
-    found = doubts(scene=JUNCTION, events=entering(100, 5))
-    assert [(doubt.flag, doubt.place.leg) for doubt in found] == [
+    found = find_flags(scene=JUNCTION, events=entering(100, 5))
+    assert [(spans.flag, spans.place.leg) for spans in found] == [
         ("unmatched movements", leg) for leg in ("north", "south")
     ]
-    assert not doubts(scene=JUNCTION, events=entering(100, 2)) and not doubts(scene=JUNCTION, events=entering(3593, 5))
+    assert not find_flags(scene=JUNCTION, events=entering(100, 2)) and not find_flags(
+        scene=JUNCTION, events=entering(3593, 5)
+    )
 
 
 def test_ground_points_that_give_cars_the_wrong_size_or_a_changing_one():

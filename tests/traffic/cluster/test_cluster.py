@@ -30,8 +30,8 @@ def minutes(tmp_path_factory):
     return street_clip(tmp_path_factory.mktemp("head") / "minutes.mp4", retime=around_minutes(4))
 
 
-def stored(count):
-    files = [path for one in count.footage.tracked.values() for path in one.ends_s]
+def stored_segments(count):
+    files = [path for video in count.footage.videos.values() for path in video.ends_s]
     return [{name: array.tobytes() for name, array in dict(np.load(path)).items()} for path in files]
 
 
@@ -81,20 +81,20 @@ def cluster(minutes, tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_killed_worker_costs_nothing_that_had_arrived(cluster, count, minutes, monkeypatch):
-    (address, workers), arrived, keep = cluster, [], TrackCache.store
-    alone = stored(one_pass := count(minutes))
+    (address, workers), arrived, store = cluster, [], TrackCache.store
+    alone = stored_segments(one_pass := count(minutes))
 
-    def kill_at_the_first(shelf, number, packed):
+    def kill_at_the_first(cache, number, content):
         if not arrived:
             os.killpg(workers[0].pid, signal.SIGKILL)
         arrived.append(number)
-        keep(shelf, number, packed)
+        store(cache, number, content)
 
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
     monkeypatch.setattr(TrackCache, "store", kill_at_the_first)
     spread = count(minutes, cluster=address, chunk="2m", fresh=True)
     assert sorted(arrived) == [0, 1, 2, 3, 4]
-    assert spread.events and spread.events == one_pass.events and stored(spread) == alone
+    assert spread.events and spread.events == one_pass.events and stored_segments(spread) == alone
 
 
 @pytest.mark.slow
@@ -105,9 +105,9 @@ def test_a_worker_is_sent_the_video_and_the_model_that_it_lacks(cluster, count, 
     monkeypatch.chdir(minutes.parent)
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
     video, told = Path("/proc/self/cwd/cyclist.mp4"), []  # which only the head's machine has, as it were
-    spread = stored(count(video, detector=None, whole=True, cluster=cluster[0], tell=told.append))
+    spread = stored_segments(count(video, detector=None, whole=True, cluster=cluster[0], tell=told.append))
     assert any("lacks a video or a model" in line for line in told)
-    assert spread[0]["xyxy"] and spread == stored(count(video, detector=None, whole=True, fresh=True))
+    assert spread[0]["xyxy"] and spread == stored_segments(count(video, detector=None, whole=True, fresh=True))
 
 
 @pytest.mark.slow

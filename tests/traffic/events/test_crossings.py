@@ -76,7 +76,7 @@ def test_directions_alternate_and_flip_with_the_line(seed):
     found = directions(at_heights(heights))
     assert all(first != second for first, second in zip(found, found[1:], strict=False))  # noqa: RUF007
     flipped = directions(at_heights(heights), Line(200, 100, 0, 100))
-    assert flipped == ["backward" if one == "forward" else "forward" for one in found]
+    assert flipped == ["backward" if direction == "forward" else "forward" for direction in found]
 
 
 @given(seeds, st.floats(0.25, 8))
@@ -92,15 +92,15 @@ def test_a_parked_car_never_counts(seed, offset):
     assert directions(at_heights(100 + offset + np.random.default_rng(seed).uniform(-3, 3, 500))) == []
 
 
-def counted(*tracks):
+def count_tracks(*tracks):
     return len(extract_events(tracks, Scene(lines=(LEVEL,)), lambda *_: None).events)
 
 
 def test_two_tracks_on_one_vehicle_count_once_but_neighbours_count_apart():
     car = drive((100, 20), (100, 180))
-    assert counted(car, drive((104, 16), (104, 176))) == 1
-    assert counted(car, drive((135, 20), (135, 180))) == 2
-    assert counted(car, drive((100, -5), (100, 155))) == 2
+    assert count_tracks(car, drive((104, 16), (104, 176))) == 1
+    assert count_tracks(car, drive((135, 20), (135, 180))) == 2
+    assert count_tracks(car, drive((100, -5), (100, 155))) == 2
 
 
 def test_a_faint_and_brief_box_counts_only_where_all_are_faint():
@@ -108,5 +108,5 @@ def test_a_faint_and_brief_box_counts_only_where_all_are_faint():
         return [drive((100, 20), (100, 180), start_s=3 * turn, score=score) for turn in range(12)]
 
     glimpse = drive((30, 20), (30, 180), rows=4, step_s=0.5, start_s=10, score=0.3)
-    assert counted(*traffic(0.9), glimpse) == 12
-    assert counted(*traffic(0.4), glimpse) == 13
+    assert count_tracks(*traffic(0.9), glimpse) == 12
+    assert count_tracks(*traffic(0.4), glimpse) == 13

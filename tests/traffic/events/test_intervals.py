@@ -27,7 +27,7 @@ def intervals(covered_s, origin=None, length_s=900):
 
 def test_intervals_start_at_round_times_and_say_what_they_lack():
     found = intervals([(0, 1500), (2700, 3000)], datetime(2027, 3, 1, 7, 5, tzinfo=UTC))
-    assert [(one.start_s, one.covered_s, one.flags) for one in found] == [
+    assert [(interval.start_s, interval.covered_s, interval.flags) for interval in found] == [
         (-300, 600, ("partial",)),
         (600, 900, ()),
         (1500, 0, ("missing",)),
@@ -47,7 +47,7 @@ def test_intervals_start_at_round_times_and_say_what_they_lack():
 )
 def test_long_intervals_follow_clock_changes(day, length_h, hours):
     found = intervals([(0, 3600 * sum(hours))], datetime(*day, tzinfo=ZoneInfo("Europe/Warsaw")), 3600 * length_h)
-    assert [(one.covered_s / 3600, one.flags) for one in found] == [(length, ()) for length in hours]
+    assert [(interval.covered_s / 3600, interval.flags) for interval in found] == [(length, ()) for length in hours]
 
 
 def test_years_between_two_files_make_no_rows():

@@ -18,7 +18,7 @@ def scene(tmp_path):
     return tmp_path / "scene.toml"
 
 
-def driven(start, end, enters_s=0.0):
+def drive_through(start, end, enters_s=0.0):
     trip = crossroads.Trip(start, end, enters_s, 25, (0, 0, 0))
     return track_of(
         crossroads.pixels(trip.at(np.arange(enters_s, trip.path()[1][-1], 0.1))), 0.1, (30, 30), start_s=enters_s
@@ -33,7 +33,7 @@ def movements(scene, *tracks):
 @pytest.mark.parametrize("start", "NESW")
 @pytest.mark.parametrize("end", "NESW")
 def test_every_movement_is_found_whole_or_hidden_in_mid_turn(scene, start, end):
-    track = driven(start, end)
+    track = drive_through(start, end)
     assert movements(scene, track) == [(start, end)]
     middle_s = track.end_s / 2
     parts = track[track.time_s < middle_s - 1], track[track.time_s > middle_s + 1]
@@ -41,7 +41,7 @@ def test_every_movement_is_found_whole_or_hidden_in_mid_turn(scene, start, end):
 
 
 def test_loose_ends_that_do_not_fit_stay_unmatched(scene):
-    first, second = driven("N", "S"), driven("W", "E", enters_s=20)
+    first, second = drive_through("N", "S"), drive_through("W", "E", enters_s=20)
     assert movements(scene, first[:60], second[-60:]) == [("N", ""), ("", "E")]
 
 

@@ -14,7 +14,7 @@ def ground(seed):
     return (40 + 170 * noise.clip(0, 1)).astype(np.uint8)
 
 
-def seen(picture, x=0.0, y=0.0, degrees=0.0):
+def transform(picture, x=0.0, y=0.0, degrees=0.0):
     """The view, with a caption burnt in, and where its corners lie in the unmoved view."""
     matrix = cv2.getRotationMatrix2D((0, 0), degrees, 1) + np.array([(0, 0, 150 + x), (0, 0, 100 + y)])
     view = cv2.warpAffine(picture, matrix, (340, 200), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
@@ -24,14 +24,14 @@ def seen(picture, x=0.0, y=0.0, degrees=0.0):
 
 @pytest.mark.parametrize("move", [(0, 0, 0), (1.5, -2, 0.2), (55, -30, 4)], ids=["still", "sway", "bump"])
 def test_the_view_is_found_again(move):
-    anchor, (view, corners) = PoseTracker(seen(ground(0))[0]), seen(ground(0), *move)
+    anchor, (view, corners) = PoseTracker(transform(ground(0))[0]), transform(ground(0), *move)
     assert anchor.locate(view)
     assert np.abs(anchor.pose.transform(CORNERS) - corners).max() < 0.6
 
 
 def test_a_large_vehicle_does_not_move_the_camera():
     def with_lorry(left):
-        view = seen(ground(0))[0]
+        view = transform(ground(0))[0]
         view[30:170, left : left + 170] = ground(1)[:140, :170]
         return view
 
@@ -41,12 +41,12 @@ def test_a_large_vehicle_does_not_move_the_camera():
 
 
 def test_the_reference_is_renewed_as_day_turns_into_night():
-    anchor = PoseTracker(seen(ground(0))[0])
+    anchor = PoseTracker(transform(ground(0))[0])
     for step, night in enumerate(np.linspace(0, 1, 40)):
-        view, corners = seen(cv2.addWeighted(ground(0), 1 - night, ground(1), 0.5 * night, 0), step / 4, -step / 8)
+        view, corners = transform(cv2.addWeighted(ground(0), 1 - night, ground(1), 0.5 * night, 0), step / 4, -step / 8)
         assert anchor.locate(view, 2 * step)
     assert np.abs(anchor.pose.transform(CORNERS) - corners).max() < 3
 
 
 def test_another_view_is_not_registered():
-    assert not PoseTracker(seen(ground(0))[0]).locate(seen(ground(1))[0])
+    assert not PoseTracker(transform(ground(0))[0]).locate(transform(ground(1))[0])

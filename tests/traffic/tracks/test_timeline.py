@@ -13,7 +13,7 @@ WARSAW = ZoneInfo("Europe/Warsaw")
 
 
 @pytest.fixture
-def planned(tmp_path):
+def make_timeline(tmp_path):
     def make(*names, metadata=None, start=None, lengths_s=None, start_video=None, zone=WARSAW):
         videos = [SimpleNamespace(path=tmp_path / f"{name}.mp4", taken_at=None) for name in names]
         for index, video in enumerate(videos):
@@ -37,21 +37,21 @@ def planned(tmp_path):
         "PXL_20260629_110100123",
     ],
 )
-def test_a_time_in_the_name(planned, name):
-    assert planned(name).format_time(0) == "2026-06-29T13:01:00+02:00"
+def test_a_time_in_the_name(make_timeline, name):
+    assert make_timeline(name).format_time(0) == "2026-06-29T13:01:00+02:00"
 
 
 @pytest.mark.parametrize("name", ["GH010042", "VID_20260629_0001", "20261399_256199", "road"])
-def test_other_numbers_are_no_time(planned, name):
-    assert planned(name).format_time(75) == "00:01:15"
+def test_other_numbers_are_no_time(make_timeline, name):
+    assert make_timeline(name).format_time(75) == "00:01:15"
 
 
-def test_start_beats_the_name_which_beats_metadata(planned):
+def test_start_beats_the_name_which_beats_metadata(make_timeline):
     stamp = ["2026-07-06T10:00:00Z"]
-    assert planned("a", metadata=stamp).format_time(0) == "2026-07-06T12:00:00+02:00"
-    assert planned("20260629_130100", metadata=stamp).format_time(0).startswith("2026-06-29T13:01")
+    assert make_timeline("a", metadata=stamp).format_time(0) == "2026-07-06T12:00:00+02:00"
+    assert make_timeline("20260629_130100", metadata=stamp).format_time(0).startswith("2026-06-29T13:01")
     assert (
-        planned("20260629_130100", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW))
+        make_timeline("20260629_130100", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW))
         .format_time(0)
         .startswith("2026-01-05T07")
     )
@@ -61,13 +61,13 @@ def test_start_beats_the_name_which_beats_metadata(planned):
     "stamps",
     [["1970-01-01T00:00:00Z"] * 2, ["2999-01-01T00:00:00Z"] * 2, ["2026-07-06T10:00:00Z", "2026-07-06T10:00:40Z"]],
 )
-def test_implausible_metadata_is_not_believed(planned, stamps):
-    timeline = planned("a", "b", metadata=stamps)
+def test_implausible_metadata_is_not_believed(make_timeline, stamps):
+    timeline = make_timeline("a", "b", metadata=stamps)
     assert timeline.origin is None and timeline.videos[1].start_s == 600
 
 
-def test_gaps_overlaps_and_near_misses(planned):
-    timeline = planned("20260629_074500", "20260629_070000", "20260629_071001", "20260629_071900")
+def test_gaps_overlaps_and_near_misses(make_timeline):
+    timeline = make_timeline("20260629_074500", "20260629_070000", "20260629_071001", "20260629_071900")
     assert [(video.start_s, video.gap_s, video.overlap_s) for video in timeline.videos] == [
         (0, 0, 0),
         (600, 0, 0),
@@ -77,12 +77,12 @@ def test_gaps_overlaps_and_near_misses(planned):
     assert "gap of 0:16:00" in "\n".join(timeline.describe())
 
 
-def test_parts_that_bear_one_start_follow_each_other(planned):
-    assert [video.start_s for video in planned("20260629_070000_1", "20260629_070000_2").videos] == [0, 600]
+def test_parts_that_bear_one_start_follow_each_other(make_timeline):
+    assert [video.start_s for video in make_timeline("20260629_070000_1", "20260629_070000_2").videos] == [0, 600]
 
 
-def test_the_clock_goes_forward_in_march(planned):
-    timeline = planned("20270328_015000", "20270328_030000")
+def test_the_clock_goes_forward_in_march(make_timeline):
+    timeline = make_timeline("20270328_015000", "20270328_030000")
     assert timeline.videos[1].gap_s == 0 and timeline.format_time(600) == "2027-03-28T03:00:00+02:00"
 
 
@@ -101,38 +101,41 @@ def minutes(first, stop, second=0, suffix=""):
         minutes(115, 125),
     ],
 )
-def test_the_hour_that_comes_twice_in_october_is_counted_twice(planned, names):
-    timeline = planned(*sorted(names), lengths_s=[60.0] * len(names))
+def test_the_hour_that_comes_twice_in_october_is_counted_twice(make_timeline, names):
+    timeline = make_timeline(*sorted(names), lengths_s=[60.0] * len(names))
     assert [(video.path.stem, video.start_s) for video in timeline.videos] == [
         (n, 60 * at) for at, n in enumerate(names)
     ]
 
 
-def test_metadata_says_which_of_the_two_hours_a_name_means(planned):
-    assert planned("20261025_023000", metadata=["2026-10-25T01:30:00Z"]).format_time(0) == "2026-10-25T02:30:00+01:00"
+def test_metadata_says_which_of_the_two_hours_a_name_means(make_timeline):
+    assert (
+        make_timeline("20261025_023000", metadata=["2026-10-25T01:30:00Z"]).format_time(0)
+        == "2026-10-25T02:30:00+01:00"
+    )
 
 
-def test_local_time_that_is_stamped_as_utc_does_not_say_which_hour(planned):
+def test_local_time_that_is_stamped_as_utc_does_not_say_which_hour(make_timeline):
     names = [*minutes(58, 120), *minutes(60, 122, suffix="_1")]
     stamps = [datetime.strptime(name[:15] + "Z", "%Y%m%d_%H%M%S%z").isoformat() for name in names]
-    timeline = planned(*names, metadata=stamps, lengths_s=[60.0] * len(names), zone=ZoneInfo("Europe/London"))
+    timeline = make_timeline(*names, metadata=stamps, lengths_s=[60.0] * len(names), zone=ZoneInfo("Europe/London"))
     assert [(video.path.stem, video.start_s) for video in timeline.videos] == [
         (n, 60 * at) for at, n in enumerate(names)
     ]
 
 
-def test_metadata_without_a_zone_is_on_the_cameras_clock(planned):
-    assert planned("GH010042", metadata=["2026-07-06T10:00:00"]).format_time(0) == "2026-07-06T10:00:00+02:00"
+def test_metadata_without_a_zone_is_on_the_cameras_clock(make_timeline):
+    assert make_timeline("GH010042", metadata=["2026-07-06T10:00:00"]).format_time(0) == "2026-07-06T10:00:00+02:00"
 
 
-def test_files_whose_stamps_are_their_ends_show_it_by_following_on(planned):
+def test_files_whose_stamps_are_their_ends_show_it_by_following_on(make_timeline):
     stamps = ["2026-07-06T10:10:00Z", "2026-07-06T10:12:00Z", "2026-07-06T10:17:00Z"]
-    timeline = planned("a", "b", "c", metadata=stamps, lengths_s=[600, 120, 300])
+    timeline = make_timeline("a", "b", "c", metadata=stamps, lengths_s=[600, 120, 300])
     assert timeline.format_time(0) == "2026-07-06T12:00:00+02:00" and timeline.end_s == 1020
 
 
-def test_a_start_may_be_that_of_a_later_file(planned):
-    timeline = planned("a", "b", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW), start_video="b.mp4")
+def test_a_start_may_be_that_of_a_later_file(make_timeline):
+    timeline = make_timeline("a", "b", start=datetime(2026, 1, 5, 7, tzinfo=WARSAW), start_video="b.mp4")
     assert timeline.format_time(0).startswith("2026-01-05T06:50") and timeline.videos[1].source == "start time as given"
 
 
@@ -146,8 +149,8 @@ def test_a_label_reads_back(milliseconds, dated):
     )
 
 
-def test_a_time_of_day_may_be_after_midnight_and_must_not_be_in_doubt(planned):
-    night = planned("20261024_220000", lengths_s=[9 * 3600])
+def test_a_time_of_day_may_be_after_midnight_and_must_not_be_in_doubt(make_timeline):
+    night = make_timeline("20261024_220000", lengths_s=[9 * 3600])
     assert (night.parse_time_s("23:00"), night.parse_time_s("1:15:30"), night.parse_time_s("3:00")) == (
         3600,
         11730,
@@ -155,4 +158,4 @@ def test_a_time_of_day_may_be_after_midnight_and_must_not_be_in_doubt(planned):
     )
     with pytest.raises(TallycamError, match=r"02:30:00\+02:00 or .*02:30:00\+01:00"):
         night.parse_time_s("02:30")
-    assert planned("a", metadata=["2026-10-25T01:30:00Z"]).parse_time_s("02:35") == 300
+    assert make_timeline("a", metadata=["2026-10-25T01:30:00Z"]).parse_time_s("02:35") == 300

@@ -63,7 +63,7 @@ def plan_count(
     start = None if request.start is None else parse_datetime(request.start, zone)
     association, cache_folder = AssociationOptions(request.association, request.appearance), TrackCacheFolder(site)
     videos, unreadable = _open_videos(request, cache_folder)
-    bounds = common_bounds(videos, scene)
+    bounds = check_picture_size(videos, scene)
     reference = _read_reference(scene.reference, bounds) if scene.reference else None
     durations_s = [video.duration_s or 0 for video in videos]
     timeline = build_timeline(videos, durations_s, start, zone, unreadable, request.start_video)
@@ -86,7 +86,7 @@ def plan_count(
     )
 
 
-def common_bounds(videos: Sequence[RoadVideo | MediaSource], scene: Scene) -> Region:
+def check_picture_size(videos: Sequence[RoadVideo | MediaSource], scene: Scene) -> Region:
     """Return the picture's bounds. All videos must share them, and the scene must lie within them."""
     first = videos[0]
     size = f"{first.bounds.width} x {first.bounds.height} pixels"

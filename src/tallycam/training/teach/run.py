@@ -15,12 +15,12 @@ from tallycam.messages import Message
 from tallycam.nets.runtime import inference_cores
 from tallycam.objects.methods import load_road_detector
 from tallycam.objects.taught import PRODUCER, TaughtMetadata
-from tallycam.progress import Progress, ignore_progress, with_progress
+from tallycam.progress import Notify, Progress, ignore_notice, ignore_progress, with_progress
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.tracking.view_matching import make_view_signature
-from tallycam.traffic.count import Notify, common_bounds, ignore_notice
 from tallycam.traffic.events.auto_line import propose_counting_line
 from tallycam.traffic.scene.scene import Line, LineLike, Scene, format_line
+from tallycam.traffic.steps.plan import check_picture_size
 from tallycam.traffic.tracks.cache import read_fingerprint
 from tallycam.traffic.tracks.road_video import open_road_video
 from tallycam.training.teach.annotations import read_annotations
@@ -76,7 +76,7 @@ def teach(
         list[FileError](),
     )
     footage = list(open_each(videos, open_road_video, failures))
-    bounds, files = common_bounds(footage, scene), as_paths(labels) if labels else []
+    bounds, files = check_picture_size(footage, scene), as_paths(labels) if labels else []
     check_output(model, [*(video.path for video in footage), *files])
     lengths_s = [measure_usable_s(video, notices) for video in footage]
     if sum(lengths_s) < MIN_FOOTAGE_S:

@@ -66,7 +66,14 @@ def _write_view_file(count: VideoCount, study: SiteStudy, revision: str) -> str:
         "classes": count.classes,
         "directions": {line.name: line.direction_names for line in scene.lines},
         "periods": [
-            vars(interval) | {"flags": interval.flags, "label": timeline.format_time(interval.start_s)}
+            {
+                "start_s": interval.start_s,
+                "end_s": interval.end_s,
+                "covered_s": interval.covered_s,
+                "raised": interval.flagged_places,
+                "flags": interval.flags,
+                "label": timeline.format_time(interval.start_s),
+            }
             for interval in count.intervals
         ],
         "events": [_event_json(count, event) for event in count.events],

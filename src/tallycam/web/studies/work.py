@@ -18,7 +18,7 @@ from tallycam.errors import TallycamError
 from tallycam.files import atomic_write
 from tallycam.messages import Interface, render
 from tallycam.tracking.track import Track
-from tallycam.traffic.correct import Corrections, reload_count
+from tallycam.traffic.correct import Corrections, load_study
 from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
 from tallycam.traffic.results.count import VideoCount
@@ -157,6 +157,6 @@ def _load_count(study: SiteStudy) -> _CachedCount:
     if (revision := _check_revision(study, None)) not in _count_cache:
         _count_cache.clear()
         _count_cache[revision] = _CachedCount(
-            reload_count(Study(study.results_folder), study.site_folder, stored_only=True)[0]
+            load_study(Study(study.results_folder), study.site_folder, stored_only=True).count
         )
     return _count_cache[revision]
