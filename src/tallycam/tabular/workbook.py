@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from python_calamine import (
     CalamineSheet,
@@ -68,8 +69,9 @@ def iter_rows(path: Path, sheet: CalamineSheet) -> Iterator[NumberedRow]:
         return
     margin = [""] * sheet.start[1]  # calamine leaves out the empty columns on the left, but not the rows above.
     format_value = lru_cache(None, typed=True)(format_cell)  # Names and codes are repeated on many rows.
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     with _workbook_errors(path):  # A date that is far out of range fails only here.
-        for number, values in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+        for number, values in enumerate(rows, start=1):
             if values.count("") < len(values):
                 texts = [value.value if type(value) is CellError else format_value(value) for value in values]
                 cells = (margin + texts)[:MAX_COLUMNS]

@@ -194,7 +194,7 @@ def test_marks_are_never_deleted_unasked(register, stored):
         (lambda: change_lesson("C", "2021-03-01", starts="2021-03-02"), "only within its day"),
         (lambda: change_lesson("C", "2021-03-08", starts="2021-03-01"), "already is a lesson"),
         (lambda: delete_course("C"), "2 students, 2 lessons and 2 marks"),
-        (lambda: delete_course("C", with_marks=1), "--with-marks 2"),
+        (lambda: delete_course("C", with_marks=1), "pass with_marks=2"),
         (lambda: set_course("c", add=True, title="Other"), "already is a course C"),
     ):
         with pytest.raises(TallycamError, match=cause):

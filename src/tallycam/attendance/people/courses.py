@@ -122,6 +122,7 @@ def delete_course(
                     Hint(
                         cli=f"To erase those marks for good, add --with-marks {contents.marks}.",
                         web="That has changed since this page was shown. Reload it.",
+                        python=f"To erase those marks for good, pass with_marks={contents.marks}.",
                     ),
                 )
             )
