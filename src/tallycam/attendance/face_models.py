@@ -1,4 +1,4 @@
-"""Tying a site's templates to the methods that made them."""
+"""A site's face detector and recogniser. Its templates can be read only by the recogniser that made them."""
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -30,47 +30,49 @@ class FaceModels:
 
     @classmethod
     def load(cls, site: Site, detector: str | None, recogniser: str | None, device: str) -> Self:
-        """The methods asked for, else the site's own, else the first choices."""
+        """Load the methods that are named, or else the site's own, or else the defaults."""
         with site.reading() as db:
-            own_finder, tied = read_fact(db, "detector"), _read_site_recogniser(db)
-        with ThreadPoolExecutor(1) as pool:  # The two load side by side.
-            finder = pool.submit(face_detectors(site.folder).make, detector or own_finder, device)
+            site_detector, fingerprint = read_fact(db, "detector"), _read_site_recogniser(db)
+        with ThreadPoolExecutor(1) as pool:  # The two load in parallel.
+            detector_future = pool.submit(face_detectors(site.folder).make, detector or site_detector, device)
             try:
-                made = RECOGNISERS.make(recogniser or tied.get("name"), device)
+                loaded_recogniser = RECOGNISERS.make(recogniser or fingerprint.get("name"), device)
             except MissingMethodError as error:
-                finder.result()  # If both are missing, the detector is asked about first.
-                if tied:  # No other method can read this site's templates.
+                detector_future.result()  # If both are missing, the detector is reported first.
+                if fingerprint:  # No other method can read this site's templates.
                     raise TallycamError(error.cause) from error
                 raise
-        methods = cls(finder.result(), made)
-        methods._check(tied)
-        if isinstance(methods.recogniser, TrainableRecogniser):
+        models = cls(detector_future.result(), loaded_recogniser)
+        models._check_recogniser(fingerprint)
+        if isinstance(models.recogniser, TrainableRecogniser):
             with site.reading() as db:
-                if learned := read_learned(db, site.vault, methods.recogniser.name):
-                    methods.recogniser.load_state(learned)
+                if learned := read_learned(db, site.vault, models.recogniser.name):
+                    models.recogniser.load_state(learned)
                 else:
-                    methods.recogniser.learn(load_gallery(db, site.vault).templates, 0)
-        return methods
+                    models.recogniser.learn(load_gallery(db, site.vault).templates, 0)
+        return models
 
     @property
     def models(self) -> dict[str, str]:
         return model_hashes([*self.detector.models, *self.recogniser.models])
 
     def bind_to_site(self, db: Connection) -> None:
-        """Call this in any transaction that writes templates."""
-        tied = _read_site_recogniser(db)
-        self._check(tied)
-        if not tied:
+        """Record or check the site's methods. Call this in any transaction that writes templates."""
+        fingerprint = _read_site_recogniser(db)
+        self._check_recogniser(fingerprint)
+        if not fingerprint:
             write_fact(db, "detector", self.detector.name)
             write_fact(db, "recogniser", _fingerprint(self.recogniser))
 
-    def learn(self, db: Connection, vault: Vault, newcomers: Collection[str] = ()) -> None:
-        """Bring a recogniser that learns up to date with everyone enrolled."""
-        _learn(self.recogniser, db, vault, newcomers)
+    def retrain(self, db: Connection, vault: Vault, newcomers: Collection[str] = ()) -> None:
+        """Retrain the recogniser on everyone enrolled, if it is a trainable one."""
+        _retrain(self.recogniser, db, vault, newcomers)
 
-    def _check(self, tied: dict[str, str]) -> None:
-        if tied and tied != _fingerprint(self.recogniser):
-            made_by = "another copy of the model for " * (tied["name"] == self.recogniser.name) + tied["name"]
+    def _check_recogniser(self, fingerprint: dict[str, str]) -> None:
+        if fingerprint and fingerprint != _fingerprint(self.recogniser):
+            made_by = (
+                "another copy of the model for " * (fingerprint["name"] == self.recogniser.name) + fingerprint["name"]
+            )
             raise TallycamError(
                 Message(
                     f"This site's faces were enrolled with {made_by}.",
@@ -95,13 +97,13 @@ def reembed(
     opened, method = Site.open(site), RECOGNISERS.make(recogniser, device)
     with changing(opened, by) as change:
         write_fact(change.db, "recogniser", _fingerprint(method))
-        remade = recompute_templates(change.db, opened.vault, method.portrait_templates, progress)
-        _learn(method, change.db, opened.vault, ())
-        change.log("faces", f"{remade} templates remade with {method.name}")
-    return remade
+        template_count = recompute_templates(change.db, opened.vault, method.portrait_templates, progress)
+        _retrain(method, change.db, opened.vault, ())
+        change.log("faces", f"{template_count} templates remade with {method.name}")
+    return template_count
 
 
-def _learn(recogniser: Recogniser, db: Connection, vault: Vault, newcomers: Collection[str]) -> None:
+def _retrain(recogniser: Recogniser, db: Connection, vault: Vault, newcomers: Collection[str]) -> None:
     if isinstance(recogniser, TrainableRecogniser):
         gallery = load_gallery(db, vault)
         rows = sorted(range(len(gallery.people)), key=lambda row: gallery.people[row] in newcomers)

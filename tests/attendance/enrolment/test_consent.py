@@ -33,7 +33,9 @@ def traces(enrolled, stored, database):
 
     def left():
         content = database.content()
-        return [one for one in sealed if any(one[at : at + 16] in content for at in range(0, len(one) - 16, 200))]
+        return [
+            value for value in sealed if any(value[at : at + 16] in content for at in range(0, len(value) - 16, 200))
+        ]
 
     assert left() == sealed
     return left
@@ -114,8 +116,8 @@ def test_a_persons_data_is_theirs_alone(enrolled, tmp_path):
         "crops/roll-call-1.jpg",
     ]
     tables = json.loads(archive.read("data.json"))["tables"]
-    assert [one["Mark"] for one in tables["Marks"]] == ["present", "review"] and tables["Consents"][0]["Note"] == "Form"
-    assert {one["Person"] for one in tables["Log"]} == {"a"}
+    assert [row["Mark"] for row in tables["Marks"]] == ["present", "review"] and tables["Consents"][0]["Note"] == "Form"
+    assert {row["Person"] for row in tables["Log"]} == {"a"}
     assert (tmp_path / "a.zip").stat().st_mode & 0o077 == 0
 
 

@@ -47,17 +47,17 @@ def test_twins_are_admitted_on_request_and_linked():
 
 def test_further_photos_must_be_of_the_same_person_and_a_repeat_is_noticed():
     admitted, (reason,) = screen({"ada": A}, ("ada", like(A, 0.5)), ("ada", A), ("ada", B))
-    assert [one.is_repeat for one in admitted] == [False, True] and "--replace" in reason
+    assert [candidate.is_repeat for candidate in admitted] == [False, True] and "--replace" in reason
 
 
 def test_replacing_drops_earlier_photos_once():
     admitted, refused = screen({"ada": A}, ("ada", B), ("ada", like(B, 0.7)), replace=True)
-    assert [one.replaces for one in admitted] == [True, False] and not refused
+    assert [candidate.replaces for candidate in admitted] == [True, False] and not refused
 
 
 def test_two_mixed_up_portraits_can_be_swapped():
     admitted, refused = screen({"ada": A, "ben": B}, ("ada", B), ("ben", A), replace=True)
-    assert [one.replaces for one in admitted] == [True, True] and not refused
+    assert [candidate.replaces for candidate in admitted] == [True, True] and not refused
 
 
 def test_a_face_whose_replacement_is_refused_is_still_taken():

@@ -37,7 +37,7 @@ def look(outcome, minute, whole_room=True):
     ],
 )
 def test_looks_add_up(looks, status):
-    assert combine_observations([look(*one) for one in looks]).status == status
+    assert combine_observations([look(*fields) for fields in looks]).status == status
 
 
 def test_a_doubtful_face_leaves_an_absence_but_asks_someone():

@@ -25,16 +25,16 @@ def matches(scores, faces=None, twins=None, bar=BAR):
 
 
 def outcomes(*arguments, **options):
-    return sorted((one.face, one.person, one.outcome) for one in matches(*arguments, **options))
+    return sorted((match.face, match.person, match.outcome) for match in matches(*arguments, **options))
 
 
 @given(tables)
 def test_in_one_photo_faces_and_names_pair_one_to_one_above_the_bar(scores):
     found = matches(scores)
-    present = [one for one in found if one.outcome == "present"]
-    assert len({one.face for one in present}) == len({one.person for one in present}) == len(present)
-    on_face = Counter(one.face for one in found)
-    assert all(scores[one.face, one.person] >= BAR - 0.25 and on_face[one.face] == 1 for one in present)
+    present = [match for match in found if match.outcome == "present"]
+    assert len({match.face for match in present}) == len({match.person for match in present}) == len(present)
+    on_face = Counter(match.face for match in found)
+    assert all(scores[match.face, match.person] >= BAR - 0.25 and on_face[match.face] == 1 for match in present)
     assert not present or scores.max() >= BAR
 
 
@@ -67,7 +67,10 @@ def test_the_order_of_faces_and_people_does_not_matter(scores, random):
 @given(tables.filter(lambda scores: scores.shape[1] > 1))
 def test_declared_twins_go_to_review_together(scores):
     found = matches(scores, twins=["pair", "pair", *[None] * (scores.shape[1] - 2)])
-    assert {(one.person, one.outcome) for one in found if one.person < 2} in (set(), {(0, "review"), (1, "review")})
+    assert {(match.person, match.outcome) for match in found if match.person < 2} in (
+        set(),
+        {(0, "review"), (1, "review")},
+    )
 
 
 @pytest.mark.parametrize(

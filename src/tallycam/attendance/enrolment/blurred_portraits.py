@@ -1,4 +1,4 @@
-"""Older versions enrolled portraits that are too blurred to match. Not finding such a person shows nothing."""
+"""Older versions enrolled portraits that are too blurred to match. Such a person must not be marked absent."""
 
 from collections.abc import Collection
 

@@ -65,34 +65,38 @@ def withdraw_consent(person: str, *, note: str | None = None, by: str | None = N
     """Erase someone's face data for good. Their marks stay, and from now on they are marked by hand."""
     opened = Site.open(site)
     with changing(opened, by) as change:
-        who = find_person(change.db, person)
-        if change.db.scalar(select(consents.c.id).filter_by(person_id=who.id).limit(1)) is None:
+        person_row = find_person(change.db, person)
+        if change.db.scalar(select(consents.c.id).filter_by(person_id=person_row.id).limit(1)) is None:
             raise TallycamError(
                 Message(
-                    f"{who} has given no consent.",
+                    f"{person_row} has given no consent.",
                     Hint(
-                        cli=f"To keep it so, run `tallycam person by-hand {who.code}`.",
+                        cli=f"To keep it so, run `tallycam person by-hand {person_row.code}`.",
                         web="To keep it so, give a reason to mark them by hand.",
                     ),
                 )
             )
-        end_consent(change.db, who.id, "withdrawn", change.at)
+        end_consent(change.db, person_row.id, "withdrawn", change.at)
         reason = clean_text(note, "note")
-        change.log("consent", f"withdrawn{f' ({reason})' if reason else ''}; face data erased", person_id=who.id)
+        change.log("consent", f"withdrawn{f' ({reason})' if reason else ''}; face data erased", person_id=person_row.id)
     opened.purge_expired()
 
 
 def ensure_consent(change: Change, person_id: int, consent: Consent, policy: Policy) -> int:
     """The record to enrol a face under. Citing the same note again adds photos without prolonging it."""
     columns = consent.columns(policy)
-    named = ({"until": "last_day"}.get(name, name) for name, value in vars(consent).items() if value not in (None, ""))
-    stated = {name: columns[name] for name in named}
-    same = change.db.scalar(select(consents.c.id).filter_by(person_id=person_id, **stated).where(consent_in_force()))
-    return int(same or _record_consent(change, person_id, consent, columns))
+    column_names = (
+        {"until": "last_day"}.get(name, name) for name, value in vars(consent).items() if value not in (None, "")
+    )
+    stated_terms = {name: columns[name] for name in column_names}
+    existing_id = change.db.scalar(
+        select(consents.c.id).filter_by(person_id=person_id, **stated_terms).where(consent_in_force())
+    )
+    return int(existing_id or _record_consent(change, person_id, consent, columns))
 
 
 def _record_consent(change: Change, person_id: int, consent: Consent, columns: dict[str, object]) -> int:
-    # A renewal must not widen it unasked.
+    # A renewal keeps the earlier purpose and any refusal of learning, unless it states otherwise.
     latest = select(consents).filter_by(person_id=person_id).order_by(consents.c.id.desc()).limit(1)
     earlier, columns = change.db.execute(latest).first(), dict(columns)
     if earlier and not consent.purpose:
@@ -119,7 +123,9 @@ def _record_consent(change: Change, person_id: int, consent: Consent, columns: d
 
 
 def read_withdrawn_ids(db: Connection) -> set[str]:
-    """The ids of those whose last word was no."""
+    """The ids of those who have withdrawn consent and not given it again."""
     later = consents.alias()
-    since = select(later.c.id).where(later.c.person_id == consents.c.person_id, later.c.id > consents.c.id)
-    return set(db.scalars(select(people.c.code).join(consents).where(consents.c.state == "withdrawn", ~since.exists())))
+    later_consent = select(later.c.id).where(later.c.person_id == consents.c.person_id, later.c.id > consents.c.id)
+    return set(
+        db.scalars(select(people.c.code).join(consents).where(consents.c.state == "withdrawn", ~later_consent.exists()))
+    )

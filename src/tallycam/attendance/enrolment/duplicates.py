@@ -14,8 +14,8 @@ from tallycam.messages import Hint, Message
 from tallycam.store.templates import Gallery
 
 _DUPLICATE_SCORE = 6.1  # Far above a roll call's threshold: among hundreds of people, two always look alike.
-_LOOKALIKE_SCORE = 5.0  # Admitted, but worth a look from whoever enrols.
-_WRONG_REFUSAL_RATE = 1e-4  # Raises that further on a site of tens of thousands.
+_LOOKALIKE_SCORE = 5.0  # The face is enrolled, with advice to check it.
+_WRONG_REFUSAL_RATE = 1e-4  # This raises both scores on a site of tens of thousands.
 _MIN_OWN_SCORE = 2.0  # One in forty strangers scores higher; almost no photo of the same person scores lower.
 
 
@@ -39,27 +39,30 @@ class DuplicateCheck:
         self._to_replace = to_replace
 
     def check(self, batch: list[EnrolmentCandidate]) -> tuple[list[EnrolmentCandidate], list[FileError]]:
-        """Judge each candidate against everyone enrolled, and against those admitted before it."""
+        """Check each candidate against everyone enrolled, and against the candidates accepted before it."""
         names = np.array([*self._known, *(candidate.person for candidate in batch)])
         faces = [candidate.templates for candidate in batch]
         scores = self._recogniser.fit([*self._known.values(), *faces]).scores(faces)
         # Faces that are being replaced do not count, so that two mixed-up portraits can be swapped.
-        # If a replacement is refused, the old face stays, and the batch is judged again beside it.
-        before, leaving = (self._known, self._to_replace), self._to_replace & {candidate.person for candidate in batch}
+        # If a replacement is refused, the old face stays, and the batch is checked again with it.
+        before, being_replaced = (
+            (self._known, self._to_replace),
+            self._to_replace & {candidate.person for candidate in batch},
+        )
         while True:
             self._known, self._to_replace = dict(before[0]), set(before[1])
-            admitted, errors = self._check_batch(
-                [replace(candidate, advice=[*candidate.advice]) for candidate in batch], names, scores, leaving
+            accepted, errors = self._check_batch(
+                [replace(candidate, advice=[*candidate.advice]) for candidate in batch], names, scores, being_replaced
             )
-            if not leaving & self._to_replace:
-                return admitted, errors
-            leaving -= self._to_replace
+            if not being_replaced & self._to_replace:
+                return accepted, errors
+            being_replaced -= self._to_replace
 
     def _check_batch(
-        self, batch: list[EnrolmentCandidate], names: Floats, scores: Floats, leaving: set[str]
+        self, batch: list[EnrolmentCandidate], names: Floats, scores: Floats, being_replaced: set[str]
     ) -> tuple[list[EnrolmentCandidate], list[FileError]]:
-        enrolled = np.array([name not in leaving for name in self._known] + [False] * len(batch))
-        admitted, refused = [], []
+        enrolled = np.array([name not in being_replaced for name in self._known] + [False] * len(batch))
+        accepted, refused = [], []
         for column, (candidate, row) in enumerate(zip(batch, scores, strict=True), start=len(self._known)):
             try:
                 self._check_others(candidate, names, np.where(enrolled & (names != candidate.person), row, 0))
@@ -68,13 +71,13 @@ class DuplicateCheck:
                 refused.append(error)
             else:
                 enrolled[column] = True
-                admitted.append(candidate)
-        return admitted, refused
+                accepted.append(candidate)
+        return accepted, refused
 
     def _check_others(self, candidate: EnrolmentCandidate, names: Floats, scores: Floats) -> None:
-        other, by_chance = str(names[scores.argmax()]), score_threshold(_WRONG_REFUSAL_RATE, len(names))
-        if scores.max() < max(_DUPLICATE_SCORE, by_chance):
-            if scores.max() >= max(_LOOKALIKE_SCORE, by_chance):
+        other, chance_score = str(names[scores.argmax()]), score_threshold(_WRONG_REFUSAL_RATE, len(names))
+        if scores.max() < max(_DUPLICATE_SCORE, chance_score):
+            if scores.max() >= max(_LOOKALIKE_SCORE, chance_score):
                 candidate.advice.append(f"the face is much like {other}: check that these are two people")
             return
         known_twins = self._twins.get(other, other) == self._twins.get(candidate.person)
@@ -93,7 +96,7 @@ class DuplicateCheck:
         candidate.twin = other
 
     def _is_someone_else(self, candidate: EnrolmentCandidate, earlier: Floats) -> bool:
-        """A classic recogniser scores many true photos as low as strangers', so its word is no ground to refuse."""
+        """A classic recogniser scores many true photos as low as strangers', so it never causes a refusal."""
         if isinstance(self._recogniser, ClassicRecogniser):
             return False
         return bool(self._recogniser.fit([earlier]).scores([candidate.templates]).item() < _MIN_OWN_SCORE)

@@ -14,7 +14,7 @@ SITE_ROSTER = "has_roster"  # The fact that a roster was imported for the whole 
 
 
 class Eligibility:
-    """Once a roster exists, only its ids get in: the course's if it has one, else the site's."""
+    """Once a roster exists, only its ids can be enrolled. A course's own roster takes precedence over the site's."""
 
     def __init__(self, db: Connection, course: str | None) -> None:
         course_id = find_row_id(db, courses, course) if course else None
@@ -34,20 +34,20 @@ class Eligibility:
     def resolve_id(self, name: str) -> str:
         """The id that a file or folder of this name is enrolled under."""
         code = clean_code(name)
-        known = self._ids.get(code) or self._loose.get(loose_id(code))
-        if self._roster and not known:
+        existing_code = self._ids.get(code) or self._loose.get(loose_id(code))
+        if self._roster and not existing_code:
             raise TallycamError(
                 f"{code} is not on {self._roster}. Name the file after the person's id, or add them first"
             )
-        if not known and (other := self._spellings.setdefault(code.casefold(), code)) != code:
+        if not existing_code and (other := self._spellings.setdefault(code.casefold(), code)) != code:
             raise TallycamError(
                 f"{code} differs from the id {other} only in case. Write {other} if they are one person, "
                 "and otherwise choose another id"
             )
-        if known in self._withdrawn:
+        if existing_code in self._withdrawn:
             raise TallycamError(
                 Message(
-                    f"{known} withdrew consent.",
+                    f"{existing_code} withdrew consent.",
                     Hint(
                         cli="If they have given it again, record that with `consent give`",
                         web="If they have given it again, record that on their page",
@@ -55,4 +55,4 @@ class Eligibility:
                     ),
                 )
             )
-        return known or code
+        return existing_code or code

@@ -32,7 +32,7 @@ from tallycam.store.tables import people
 from tallycam.store.templates import add_templates, load_gallery, read_gallery_stamp
 from tallycam.text import clean_code
 
-_BATCH_SIZE = 128  # Photos to a transaction: an interruption loses no more than these, and never half a person.
+_BATCH_SIZE = 128  # Photos per transaction. An interruption loses at most one batch. No person is split.
 
 
 @dataclass
@@ -85,44 +85,50 @@ def enroll(
     opened = Site.open(site)
     with opened.reading() as db:
         consent.columns(read_policy(db))
-    methods = FaceModels.load(opened, detector, recogniser, device)
-    result = Enrolment(models=methods.models)
+    models = FaceModels.load(opened, detector, recogniser, device)
+    result = Enrolment(models=models.models)
 
-    def screening_of(db: Connection) -> DuplicateCheck:
+    def load_duplicate_check(db: Connection) -> DuplicateCheck:
         gallery = load_gallery(db, opened.vault)
         to_replace = set(gallery.people).difference(result.enrolled) if replace else set()
-        return DuplicateCheck(methods.recogniser, gallery, to_replace=to_replace, twins=twins)
+        return DuplicateCheck(models.recogniser, gallery, to_replace=to_replace, twins=twins)
 
     with opened.reading() as db:
-        screening, screened, admission = screening_of(db), read_gallery_stamp(db), Eligibility(db, course)
+        duplicates, gallery_stamp, eligibility = (
+            load_duplicate_check(db),
+            read_gallery_stamp(db),
+            Eligibility(db, course),
+        )
 
     def read(name: str, path: Path) -> tuple[str, Path, Portrait]:
-        code, portrait = admission.resolve_id(name), read_portrait(opener(path), methods.detector)
+        code, portrait = eligibility.resolve_id(name), read_portrait(opener(path), models.detector)
         if portrait.too_blurred:
             raise FileError(path, "shows a face that is too blurred to recognise; take a sharper photo")
         return code, path, portrait
 
-    for batch in _batches(files, read, methods, result, progress):
-        admitted, refused = screening.check(batch)
+    for batch in _read_batches(files, read, models, result, progress):
+        accepted, refused = duplicates.check(batch)
         with changing(opened, by) as change:
-            if read_gallery_stamp(change.db) != screened:  # Someone else may have enrolled these very faces meanwhile.
-                methods.bind_to_site(change.db)
-                screening = screening_of(change.db)
-                admitted, refused = screening.check(batch)
-            with recording_dropped_portraits(change.db, change.vault, {candidate.person for candidate in admitted}):
-                person_ids = _store(change, methods, admitted, consent)
+            if (
+                read_gallery_stamp(change.db) != gallery_stamp
+            ):  # Someone else may have enrolled these very faces meanwhile.
+                models.bind_to_site(change.db)
+                duplicates = load_duplicate_check(change.db)
+                accepted, refused = duplicates.check(batch)
+            with recording_dropped_portraits(change.db, change.vault, {candidate.person for candidate in accepted}):
+                person_ids = _store_candidates(change, models, accepted, consent)
             if course and person_ids:
                 add_members(change, ensure_course(change, course).id, person_ids, period, only_new=True)
-            screened = read_gallery_stamp(change.db)
+            gallery_stamp = read_gallery_stamp(change.db)
         result.refused += refused
-        for candidate in admitted:
+        for candidate in accepted:
             result.enrolled[candidate.person] = result.enrolled.get(candidate.person, 0) + 1
             if advice := candidate.advice + candidate.portrait.advice:
                 result.advice[candidate.path] = advice
     if not result.enrolled:
         raise TallycamError(join_messages("\n", ["Nobody was enrolled.", *(error.message for error in result.refused)]))
     with opened.writing() as db:
-        methods.learn(db, opened.vault, result.enrolled)
+        models.retrain(db, opened.vault, result.enrolled)
     return result
 
 
@@ -136,34 +142,36 @@ def _list_portrait_files(paths: list[Path], person: str | None) -> Iterator[tupl
             yield person or (subfolders[-1] if subfolders else file.stem), file
 
 
-def _batches(
+def _read_batches(
     files: Sequence[tuple[str, Path]],
     reader: Callable[[str, Path], tuple[str, Path, Portrait]],
-    methods: FaceModels,
+    models: FaceModels,
     result: Enrolment,
     progress: Progress,
 ) -> Iterator[list[EnrolmentCandidate]]:
-    read: list[tuple[str, Path, Portrait]] = []
+    batch: list[tuple[str, Path, Portrait]] = []
     for index, (name, path) in enumerate(with_progress(files, "Enrolling", progress), start=1):
         try:
-            read.append(reader(name, path))
+            batch.append(reader(name, path))
         except TallycamError as error:
             result.refused.append(error if isinstance(error, FileError) else FileError(path, error.message))
-        if read and (index == len(files) or (len(read) >= _BATCH_SIZE and files[index][0] != name)):
-            crops = [portrait.crops for *_, portrait in read]
+        if batch and (index == len(files) or (len(batch) >= _BATCH_SIZE and files[index][0] != name)):
+            crops = [portrait.crops for *_, portrait in batch]
             rows = np.split(
-                methods.recogniser.portrait_templates(np.concatenate(crops)), np.cumsum(list(map(len, crops)))[:-1]
+                models.recogniser.portrait_templates(np.concatenate(crops)), np.cumsum(list(map(len, crops)))[:-1]
             )
-            yield [EnrolmentCandidate(*facts, templates) for facts, templates in zip(read, rows, strict=True)]
-            read = []
+            yield [EnrolmentCandidate(*fields, templates) for fields, templates in zip(batch, rows, strict=True)]
+            batch = []
 
 
-def _store(change: Change, methods: FaceModels, candidates: list[EnrolmentCandidate], consent: Consent) -> set[int]:
+def _store_candidates(
+    change: Change, models: FaceModels, candidates: list[EnrolmentCandidate], consent: Consent
+) -> set[int]:
     db, policy, person_ids = change.db, read_policy(change.db), set()
-    methods.bind_to_site(db)
-    refusers = read_withdrawn_ids(db)
+    models.bind_to_site(db)
+    withdrawn_ids = read_withdrawn_ids(db)
     for candidate in candidates:
-        if candidate.person in refusers:
+        if candidate.person in withdrawn_ids:
             raise TallycamError(f"{candidate.person} withdrew consent a moment ago. Run this again.")
         person_id = find_row_id(db, people, candidate.person) or add_person(change, candidate.person)
         person_ids.add(person_id)

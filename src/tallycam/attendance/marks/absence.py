@@ -11,9 +11,9 @@ from enum import StrEnum
 from typing import Any, Self
 
 ASSUMED_TURNOUT = 0.775  # of a course with no finished lessons yet
-# Less lets more photos of a part of the room pass; more asks the teacher on more quiet days (benchmarks/absence.py).
+# Lower accepts more photos of only a part of the room; higher asks the teacher more often (benchmarks/absence.py).
 _SHARE_OF_USUAL = 0.9
-_MIN_PEOPLE = 2  # One face is a portrait, and says nothing of the room.
+_MIN_PEOPLE = 2  # A photo of one face is a portrait, and does not show the room.
 _CLOSE_UP_SHARE = 0.25  # A photo with this share of the fullest one's faces is a close-up, not a part of the room.
 
 
@@ -45,7 +45,7 @@ class PhotoSide(StrEnum):
 
 @dataclass(frozen=True)
 class PhotoQuality:
-    """Of a photo, a video or several of them. It says nothing of who is in them."""
+    """The quality of a photo, a video or several of them, regardless of who is in them."""
 
     faces: int = 0
     unclear_faces: int = 0  # not recognised, and too poor to be sure that they are strangers
@@ -69,7 +69,7 @@ UNMEASURED = PhotoQuality(faults=(AbsenceDoubt.UNMEASURED,))
 
 @dataclass(frozen=True)
 class PhotoEvidence:
-    """A photo or a video, and whom it surely shows."""
+    """The quality of a photo or a video, and who was confidently recognised in it."""
 
     quality: PhotoQuality
     recognised: AbstractSet[Hashable]
@@ -100,29 +100,29 @@ class AbsenceVerdict:
 
 
 def min_head_count(expected: int, usual_turnout: float) -> int:
-    """The head count that passes for the whole class. One less is allowed, since small classes vary more."""
+    """The head count that is accepted as the whole class. One less is allowed, since small classes vary more."""
     return max(math.ceil(_SHARE_OF_USUAL * usual_turnout * expected - 1), _MIN_PEOPLE)
 
 
 def select_room_photos(photos: Sequence[PhotoEvidence]) -> list[PhotoEvidence]:
-    """The clear shots, without close-ups."""
-    clear = [shot for shot in photos if not shot.quality.faults]
-    most = max((shot.quality.faces for shot in clear), default=0)
-    return [shot for shot in clear if shot.quality.faces > _CLOSE_UP_SHARE * most]
+    """The clear photos, without close-ups."""
+    clear = [photo for photo in photos if not photo.quality.faults]
+    max_faces = max((photo.quality.faces for photo in clear), default=0)
+    return [photo for photo in clear if photo.quality.faces > _CLOSE_UP_SHARE * max_faces]
 
 
 def combine_photos(photos: Sequence[PhotoEvidence]) -> PhotoEvidence:
-    """Shots of one lesson as one. A clear shot replaces a poor one, unless that shows people whom it does not."""
-    anyone = frozenset().union(*(shot.recognised for shot in photos))
-    in_clear = frozenset().union(*(shot.recognised for shot in photos if not shot.quality.faults))
+    """Combine one lesson's photos. Poor photos are ignored, unless they show people whom the clear ones do not."""
+    recognised = frozenset().union(*(photo.recognised for photo in photos))
+    recognised_in_clear = frozenset().union(*(photo.recognised for photo in photos if not photo.quality.faults))
     parts = select_room_photos(photos)
-    if not parts or len(anyone - in_clear) >= _MIN_PEOPLE:
-        poor = (shot.quality for shot in photos if shot.quality.faults)
-        return PhotoEvidence(max(poor, key=lambda quality: quality.faces, default=UNMEASURED), anyone)
-    fullest = max((shot.quality for shot in parts), key=lambda quality: quality.faces)
-    sides = tuple(side for side in PhotoSide if all(side in shot.quality.crowded_sides for shot in parts))
-    unnamed = max(shot.quality.faces - len(shot.recognised) for shot in parts)
-    return PhotoEvidence(replace(fullest, faces=len(anyone) + unnamed, crowded_sides=sides), anyone)
+    if not parts or len(recognised - recognised_in_clear) >= _MIN_PEOPLE:
+        poor_qualities = (photo.quality for photo in photos if photo.quality.faults)
+        return PhotoEvidence(max(poor_qualities, key=lambda quality: quality.faces, default=UNMEASURED), recognised)
+    best = max((photo.quality for photo in parts), key=lambda quality: quality.faces)
+    sides = tuple(side for side in PhotoSide if all(side in photo.quality.crowded_sides for photo in parts))
+    unidentified = max(photo.quality.faces - len(photo.recognised) for photo in parts)
+    return PhotoEvidence(replace(best, faces=len(recognised) + unidentified, crowded_sides=sides), recognised)
 
 
 def judge_photos(
@@ -149,6 +149,6 @@ def _shows_strangers(quality: PhotoQuality, explained: int) -> bool:
 
 
 def judge_check_ins(checked_in: int, expected: int, usual_turnout: float) -> AbsenceVerdict:
-    """At a kiosk. A door never shows an absence: it may be held open, and not everyone is allowed through it."""
+    """The verdict for a kiosk. A door never shows an absence: it may be held open, and not everyone is allowed through it."""
     needed = min_head_count(expected, usual_turnout)
     return AbsenceVerdict(None, checked_in, expected, needed, (AbsenceDoubt.FEW_CHECKED_IN,) * (checked_in < needed))

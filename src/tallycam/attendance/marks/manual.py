@@ -1,4 +1,4 @@
-"""What people decide: marks by hand, and roll calls taken back or moved."""
+"""Changes that people make: marks by hand, and undoing or moving a roll call."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ from tallycam.store.site import SiteFolder
 from tallycam.store.tables import crops, exported, findings, lessons, marks, roll_calls
 from tallycam.text import clean_text
 
-CAMERA = "camera"  # Marking someone so hands them back to the roll calls.
+CAMERA = "camera"  # This status removes a mark by hand, so that the roll calls decide again.
 
 
 def mark(
@@ -41,8 +41,8 @@ def mark(
     A mark keeps its note unless `note` is given, and "" clears it.
     """
     with changing(site, by) as change:
-        chosen = find_people(change.db, people)
-        if not chosen and not rest:
+        selected = find_people(change.db, people)
+        if not selected and not rest:
             raise TallycamError(
                 Message(
                     "Say whom to mark.",
@@ -55,8 +55,8 @@ def mark(
             )
         lesson = find_lesson(change.db, find_course(change.db, course), at)
         if rest:
-            chosen += read_sheet(change.db, lesson).unmarked
-        set_marks(change, lesson, chosen, status, note)
+            selected += read_sheet(change.db, lesson).unmarked
+        set_marks(change, lesson, selected, status, note)
         return read_sheet(change.db, lesson)
 
 
@@ -86,31 +86,36 @@ def set_marks(
             )
         )
     person_ids = {person.id for person in people}
-    theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
+    their_marks = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
     if status == CAMERA:
-        handed_back = update(marks).where(theirs, marks.c.decided_by.is_not(None)).returning(marks.c.person_id)
+        handed_back = update(marks).where(their_marks, marks.c.decided_by.is_not(None)).returning(marks.c.person_id)
         for person_id in db.scalars(handed_back.values(decided_by=None, settled=False, note=None)).all():
             lesson.log(change, "mark", "decision taken back", person_id)
     else:
-        old = {row.person_id: row for row in db.execute(select(marks).where(theirs))}
+        old = {row.person_id: row for row in db.execute(select(marks).where(their_marks))}
         add_rows(
-            db, marks, [{"lesson_id": lesson.id, "person_id": one, "status": status} for one in person_ids - old.keys()]
+            db,
+            marks,
+            [
+                {"lesson_id": lesson.id, "person_id": person_id, "status": status}
+                for person_id in person_ids - old.keys()
+            ],
         )
         if status in ATTENDED:
-            _keep_as_evidence(change, lesson, person_ids)
-        # An excuse is not about the photo, and outlasts it. So does a mark by hand that a check-in sent to review.
+            _extend_crop_retention(change, lesson, person_ids)
+        # An excuse stays if the roll call is undone. So does a mark by hand that a check-in sent to review.
         settled = marks.c.decided_by.is_(None) if settles and status != "excused" else False
         decision = {"status": status, "decided_by": change.by, "settled": settled, "queued": False}
-        db.execute(update(marks).where(theirs).values(decision | new_note))
-        how = ": ".join(filter(None, ["by hand", *new_note.values()]))
+        db.execute(update(marks).where(their_marks).values(decision | new_note))
+        cause = ": ".join(filter(None, ["by hand", *new_note.values()]))
         for person_id in sorted(person_ids):
-            step = describe_status_change(old[person_id].status if person_id in old else None, status)
-            lesson.log(change, "mark", f"{step} ({how})", person_id)
+            transition = describe_status_change(old[person_id].status if person_id in old else None, status)
+            lesson.log(change, "mark", f"{transition} ({cause})", person_id)
     refresh_marks(change, lesson, person_ids, "as the camera saw it")
 
 
-def _keep_as_evidence(change: Change, lesson: Lesson, person_ids: Collection[int]) -> None:
-    """A doubtful face that a person has confirmed is kept as long as a sure one."""
+def _extend_crop_retention(change: Change, lesson: Lesson, person_ids: Collection[int]) -> None:
+    """The crop of a confirmed review is kept as long as that of a confident match."""
     confirmed = exists().where(
         marks.c.lesson_id == lesson.id,
         marks.c.person_id == crops.c.person_id,
@@ -155,15 +160,15 @@ def move_roll_call(
         moved_to = to_zone(when, target.zone) if isinstance(when, datetime) else target.starts_at
         settled = _reopen_reviews(change, source, number)
         roster = {member.id: member for member in read_members(db, target.course_id, target.day).values()}
-        _retime(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
+        _reassign_roll_call(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
         source.log(change, "roll call", f"{number} moved to {target}")
         target.log(change, "roll call", f"{number} moved here from {source}")
         refresh_verdicts(db, target)
         refresh_marks(change, target, roster.keys(), f"roll call {number} moved")
-        waiting = update(marks).filter_by(lesson_id=target.id, roll_call_id=number, queued=True)
+        open_reviews = update(marks).filter_by(lesson_id=target.id, roll_call_id=number, queued=True)
         for person_id, decision in settled.items():
             if db.execute(
-                waiting.filter_by(person_id=person_id).values(settled=True, queued=False, **decision)
+                open_reviews.filter_by(person_id=person_id).values(settled=True, queued=False, **decision)
             ).rowcount:
                 target.log(change, "mark", f"{decision['status']} (as settled by {decision['decided_by']})", person_id)
         _refresh_lesson(change, source, f"roll call {number} moved")
@@ -175,12 +180,12 @@ def explain_unmarked_after_move(number: int, *, site: SiteFolder = None) -> list
     """Faces are not kept, so a moved roll call cannot look for those who were not on its first roster."""
     with reading(site) as db:
         lesson, _ = find_roll_call(db, number)
-        sought = set(db.scalars(select(findings.c.person_id).filter_by(roll_call_id=number)))
-        unsought = sum(person.id not in sought for person in read_sheet(db, lesson).unmarked)
+        searched_ids = set(db.scalars(select(findings.c.person_id).filter_by(roll_call_id=number)))
+        not_searched = sum(person.id not in searched_ids for person in read_sheet(db, lesson).unmarked)
     return [
-        f"{unsought} of the students of {lesson.course} are unmarked, because the roll call did not look for them. "
+        f"{not_searched} of the students of {lesson.course} are unmarked, because the roll call did not look for them. "
         "Add the photo again, to this lesson, to mark them."
-    ] * bool(unsought)
+    ] * bool(not_searched)
 
 
 def find_roll_call(db: Connection, number: int) -> tuple[Lesson, datetime]:
@@ -193,32 +198,36 @@ def find_roll_call(db: Connection, number: int) -> tuple[Lesson, datetime]:
 
 
 def _reopen_reviews(change: Change, lesson: Lesson, number: int) -> dict[int, dict[str, str]]:
-    """Lift the decisions that only answered this roll call's reviews, and return them by person."""
+    """Remove the decisions that only answered this roll call's reviews, and return them by person."""
     answers = (marks.c.lesson_id == lesson.id) & (marks.c.roll_call_id == number) & marks.c.settled
     rows = change.db.execute(select(marks).where(answers)).all()
     change.db.execute(update(marks).where(answers).values(decided_by=None, settled=False, note=None))
     return {row.person_id: {"status": row.status, "decided_by": row.decided_by, "note": row.note} for row in rows}
 
 
-def _retime(
+def _reassign_roll_call(
     change: Change, number: int, target: Lesson, roster: Collection[int], taken_at: datetime, shift: timedelta
 ) -> None:
     db = change.db
     for table in (findings, crops):
         db.execute(delete(table).filter_by(roll_call_id=number).where(table.c.person_id.not_in(roster)))
-    seen = db.execute(select(findings).filter_by(roll_call_id=number).where(findings.c.seen_at.is_not(None)))
+    rows = db.execute(select(findings).filter_by(roll_call_id=number).where(findings.c.seen_at.is_not(None)))
     update_rows(
-        db, findings, [{"roll_call_id": number, "person_id": r.person_id, "seen_at": r.seen_at + shift} for r in seen]
+        db,
+        findings,
+        [{"roll_call_id": number, "person_id": row.person_id, "seen_at": row.seen_at + shift} for row in rows],
     )
     moved = {"lesson_id": target.id, "taken_at": taken_at, "late_after": grace_period_end(db, target)}
     db.execute(update(roll_calls).filter_by(id=number).values(moved))
 
 
 def _refresh_lesson(change: Change, lesson: Lesson, cause: str) -> None:
-    """A lesson that was made on the spot goes with the last thing recorded for it."""
+    """Recompute the lesson's marks. An unscheduled lesson is deleted once nothing is recorded for it."""
     db = change.db
     refresh_verdicts(db, lesson)
     refresh_marks(change, lesson, db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id)).all(), cause)
-    used = [exists().where(table.c.lesson_id == lesson.id) for table in (marks, roll_calls, exported)]
-    if db.execute(delete(lessons).filter_by(id=lesson.id, series=None).where(*(~one for one in used))).rowcount:
+    references = [exists().where(table.c.lesson_id == lesson.id) for table in (marks, roll_calls, exported)]
+    if db.execute(
+        delete(lessons).filter_by(id=lesson.id, series=None).where(*(~reference for reference in references))
+    ).rowcount:
         lesson.log(change, "lesson", "removed")

@@ -1,4 +1,4 @@
-"""Recording roll calls, and keeping each lesson's marks in step with them."""
+"""Recording roll calls, and updating each lesson's marks from them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -76,34 +76,39 @@ def open_roll_call(change: Change, lesson: Lesson, call: RollCallInfo) -> int:
 
 def find_roll_calls_by_media(db: Connection, digests: Collection[str]) -> list[tuple[int, Lesson, set[str]]]:
     """Each roll call that used any of these files, with its lesson and all its files."""
-    using = select(media.c.roll_call_id).where(media.c.sha256.in_(digests))
+    roll_call_ids = select(media.c.roll_call_id).where(media.c.sha256.in_(digests))
     query = (
-        select(roll_calls.c.id, roll_calls.c.lesson_id, media.c.sha256).join(media).where(roll_calls.c.id.in_(using))
+        select(roll_calls.c.id, roll_calls.c.lesson_id, media.c.sha256)
+        .join(media)
+        .where(roll_calls.c.id.in_(roll_call_ids))
     )
     files: dict[tuple[int, int], set[str]] = defaultdict(set)
     for row in db.execute(query.order_by(roll_calls.c.id)):
         files[row.id, row.lesson_id].add(row.sha256)
-    return [(roll_call_id, lesson_by_id(db, lesson_id), its) for (roll_call_id, lesson_id), its in files.items()]
+    return [
+        (roll_call_id, lesson_by_id(db, lesson_id), file_digests)
+        for (roll_call_id, lesson_id), file_digests in files.items()
+    ]
 
 
 def add_findings(change: Change, lesson: Lesson, roll_call_id: int, new: Mapping[int, PersonFinding]) -> bool:
-    """Add findings by person, or improve on the roll call's own. Returns whether any was news."""
+    """Add findings by person, or improve on the roll call's own. Returns whether anything changed."""
     db, policy = change.db, read_policy(change.db)
-    known = {row.person_id: row for row in db.execute(select(findings).filter_by(roll_call_id=roll_call_id))}
+    stored = {row.person_id: row for row in db.execute(select(findings).filter_by(roll_call_id=roll_call_id))}
 
-    def is_news(person_id: int, finding: PersonFinding) -> bool:
-        if (old := known.get(person_id)) is None:
+    def is_improvement(person_id: int, finding: PersonFinding) -> bool:
+        if (old := stored.get(person_id)) is None:
             return True
         if is_better(finding.outcome, old.outcome):
             return not (old.outcome == "rejected" and finding.outcome == "review" and finding.seen_at == old.seen_at)
         return bool(finding.outcome == old.outcome and finding.seen_at and finding.seen_at < old.seen_at)
 
-    new = {person_id: finding for person_id, finding in new.items() if is_news(person_id, finding)}
+    new = {person_id: finding for person_id, finding in new.items() if is_improvement(person_id, finding)}
     if not new:
         return False
     _reopen_rejections(change, lesson, new)
     for table in (findings, crops):
-        db.execute(delete(table).filter_by(roll_call_id=roll_call_id).where(table.c.person_id.in_(new.keys() & known)))
+        db.execute(delete(table).filter_by(roll_call_id=roll_call_id).where(table.c.person_id.in_(new.keys() & stored)))
     rows = [
         {"roll_call_id": roll_call_id, "person_id": person_id} | vars(finding) for person_id, finding in new.items()
     ]
@@ -122,7 +127,7 @@ def add_findings(change: Change, lesson: Lesson, roll_call_id: int, new: Mapping
 
 
 def dispute_absences(change: Change, lesson: Lesson, seen_ids: Collection[int]) -> None:
-    """An absence that a person entered stands when the student is then seen, but goes to review."""
+    """If a student who was marked absent by hand is then seen, the mark stays but goes to review."""
     absent = update(marks).filter_by(lesson_id=lesson.id, status="absent", queued=False)
     disputed = absent.where(marks.c.person_id.in_(seen_ids)).values(queued=True)
     for person_id in change.db.scalars(disputed.returning(marks.c.person_id)).all():
@@ -131,41 +136,44 @@ def dispute_absences(change: Change, lesson: Lesson, seen_ids: Collection[int]) 
 
 def _reopen_rejections(change: Change, lesson: Lesson, new: Mapping[int, PersonFinding]) -> None:
     """Settling a review as absent says that one face was not theirs. It does not decide about a later face."""
-    db, its_calls = change.db, select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
+    db, lesson_calls = change.db, select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
     answered = select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="absent", settled=True)
     for person_id in db.scalars(answered.where(marks.c.person_id.in_(new))).all():
-        theirs = (findings.c.person_id == person_id) & findings.c.roll_call_id.in_(its_calls)
-        doubtful = theirs & findings.c.outcome.in_(("review", "rejected"))
-        finding, rejected_at = new[person_id], db.scalars(select(findings.c.seen_at).where(doubtful)).all()
+        their_rows = (findings.c.person_id == person_id) & findings.c.roll_call_id.in_(lesson_calls)
+        is_uncertain = their_rows & findings.c.outcome.in_(("review", "rejected"))
+        finding, rejected_at = new[person_id], db.scalars(select(findings.c.seen_at).where(is_uncertain)).all()
         if finding.outcome == "present" or (finding.outcome == "review" and finding.seen_at not in rejected_at):
-            db.execute(update(findings).where(doubtful).values(outcome="rejected"))
+            db.execute(update(findings).where(is_uncertain).values(outcome="rejected"))
             mark = update(marks).filter_by(lesson_id=lesson.id, person_id=person_id)
             db.execute(mark.values(decided_by=None, settled=False))
 
 
 def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], cause: str) -> None:
-    """Work out these people's marks afresh from the lesson's roll calls. A person's decision stands."""
+    """Recompute these people's marks from the lesson's roll calls. A mark by hand is not changed."""
     db = change.db
-    looks = _read_observations(change, lesson, person_ids)
-    theirs = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
-    old = {row.person_id: row for row in db.execute(select(marks).where(theirs))}
+    observations = _read_observations(change, lesson, person_ids)
+    their_rows = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
+    old = {row.person_id: row for row in db.execute(select(marks).where(their_rows))}
     roster = {member.id for member in read_members(db, lesson.course_id, lesson.day).values()}
-    was_called = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id).limit(1)) is not None
-    added, updated, gone = list[dict[str, Any]](), list[dict[str, Any]](), list[int]()
+    has_roll_call = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id).limit(1)) is not None
+    added, updated, deleted_ids = list[dict[str, Any]](), list[dict[str, Any]](), list[int]()
     for person_id in person_ids:
-        before, camera = old.get(person_id), combine_observations(looks[person_id]) if looks[person_id] else None
-        decided = before is not None and before.decided_by is not None
-        if camera is None and not decided and not (was_called and person_id in roster):
+        before, camera = (
+            old.get(person_id),
+            combine_observations(observations[person_id]) if observations[person_id] else None,
+        )
+        is_manual = before is not None and before.decided_by is not None
+        if camera is None and not is_manual and not (has_roll_call and person_id in roster):
             after = None
-            gone.append(person_id)
+            deleted_ids.append(person_id)
         else:
-            row = _mark_columns(before if decided else None, camera)
+            row = _mark_columns(before if is_manual else None, camera)
             row |= {"lesson_id": lesson.id, "person_id": person_id, "counts": person_id in roster}
             (added if before is None else updated).append(row)
             after = row["status"]
         if after != (status := None if before is None else before.status):
             lesson.log(change, "mark", f"{describe_status_change(status, after)} ({cause})", person_id)
-    db.execute(delete(marks).filter_by(lesson_id=lesson.id).where(marks.c.person_id.in_(gone)))
+    db.execute(delete(marks).filter_by(lesson_id=lesson.id).where(marks.c.person_id.in_(deleted_ids)))
     add_rows(db, marks, added)
     update_rows(db, marks, updated)
     delete_reviewed_photos(db, lesson.id)
@@ -175,15 +183,17 @@ def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], c
 
 
 def _drop_stranger_crops(db: Connection, lesson: Lesson) -> None:
-    """A doubtful face may be a stranger's. Its crop stays only while it is in review, or if it was taken as theirs."""
+    """A doubtful face may be a stranger's. Its crop stays only while it is in review, or if it was confirmed."""
 
-    def of_crop(table: Table) -> Exists:
+    def has_row_for_crop(table: Table) -> Exists:
         return exists().where(table.c.roll_call_id == crops.c.roll_call_id, table.c.person_id == crops.c.person_id)
 
-    doubtful = of_crop(findings).where(findings.c.outcome == "review")
-    wanted = of_crop(marks).where(marks.c.lesson_id == lesson.id, marks.c.queued | marks.c.status.in_(ATTENDED))
-    its_calls = select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
-    db.execute(delete(crops).where(crops.c.roll_call_id.in_(its_calls), doubtful, ~wanted))
+    is_uncertain = has_row_for_crop(findings).where(findings.c.outcome == "review")
+    is_needed = has_row_for_crop(marks).where(
+        marks.c.lesson_id == lesson.id, marks.c.queued | marks.c.status.in_(ATTENDED)
+    )
+    lesson_calls = select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
+    db.execute(delete(crops).where(crops.c.roll_call_id.in_(lesson_calls), is_uncertain, ~is_needed))
 
 
 def _mark_columns(decision: Row[Any] | None, camera: CameraMark | None) -> dict[str, Any]:
@@ -208,23 +218,25 @@ def _read_observations(change: Change, lesson: Lesson, person_ids: Collection[in
     verdicts = {number: AbsenceVerdict.from_json(call.verdict) for number, call in calls.items() if call.verdict}
     query = select(findings).where(findings.c.roll_call_id.in_(calls), findings.c.person_id.in_(person_ids))
     rows = change.db.execute(query.order_by(findings.c.roll_call_id)).all()
-    sought = {(row.roll_call_id, row.person_id) for row in rows if row.outcome != "by_hand"}
+    searched = {(row.roll_call_id, row.person_id) for row in rows if row.outcome != "by_hand"}
     rejected = {(row.person_id, row.seen_at) for row in rows if row.outcome == "rejected"}
-    looks = defaultdict(list)
+    observations = defaultdict(list)
     for row in rows:
         call, verdict, outcome = calls[row.roll_call_id], verdicts.get(row.roll_call_id), row.outcome
-        is_poor = outcome == "turned_away" or (
+        is_inconclusive = outcome == "turned_away" or (
             verdict is not None
             and outcome != "by_hand"
-            and (bool(verdict.doubts) or any((other, row.person_id) not in sought for other in verdict.together_with))
+            and (bool(verdict.doubts) or any((other, row.person_id) not in searched for other in verdict.together_with))
         )
-        waits = outcome == "absent" and not is_poor and call.kind != "roll" and change.at < lesson.ends_at
-        if outcome in NOT_FOUND and (is_poor or waits):
+        absent_at_end = (
+            outcome == "absent" and not is_inconclusive and call.kind != "roll" and change.at < lesson.ends_at
+        )
+        if outcome in NOT_FOUND and (is_inconclusive or absent_at_end):
             outcome = "by_hand"
         elif outcome in {"review", "rejected"} and (row.person_id, row.seen_at) in rejected:
             outcome = "absent"
         times = (row.seen_at or call.taken_at, call.late_after)
-        looks[row.person_id].append(
-            Observation(call.id, outcome, *times, call.kind == "roll", row.score or 0, is_poor, waits)
+        observations[row.person_id].append(
+            Observation(call.id, outcome, *times, call.kind == "roll", row.score or 0, is_inconclusive, absent_at_end)
         )
-    return looks
+    return observations

@@ -1,4 +1,4 @@
-"""The faces that a person must decide."""
+"""The review queue: uncertain matches that a teacher must confirm or reject."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -60,9 +60,9 @@ def settle_reviews(
     with changing(site, by) as change:
         settled = []
         for person in find_people(change.db, people):
-            theirs = marks.c.person_id == person.id
-            waiting = read_marks(change.db, theirs, *_open_review_conditions(change.db, course, at))
-            if not waiting:
+            their_marks = marks.c.person_id == person.id
+            open_reviews = read_marks(change.db, their_marks, *_open_review_conditions(change.db, course, at))
+            if not open_reviews:
                 raise TallycamError(
                     Message(
                         f"{person} has no open review there.",
@@ -73,16 +73,16 @@ def settle_reviews(
                         ),
                     )
                 )
-            if len(waiting) > 1:
-                places = short_list(str(mark.lesson) for mark in waiting)
+            if len(open_reviews) > 1:
+                lesson_names = short_list(str(mark.lesson) for mark in open_reviews)
                 raise TallycamError(
                     Message(
-                        f"{person} has several open reviews: {places}.",
+                        f"{person} has several open reviews: {lesson_names}.",
                         Hint(cli="Choose one with --course and --at.", web="Decide each on its lesson's page."),
                     )
                 )
-            set_marks(change, waiting[0].lesson, [person], status, note, settles=True)
-            settled += read_marks(change.db, theirs, marks.c.lesson_id == waiting[0].lesson.id)
+            set_marks(change, open_reviews[0].lesson, [person], status, note, settles=True)
+            settled += read_marks(change.db, their_marks, marks.c.lesson_id == open_reviews[0].lesson.id)
         return settled
 
 
@@ -92,8 +92,8 @@ def _open_review_conditions(db: Connection, course: str | None, at: When | None)
         if at is not None:
             raise TallycamError(Message("Name the course too.", Hint(cli="Add --course.")))
         return conditions
-    found = find_course(db, course)
+    course_row = find_course(db, course)
     return [
         *conditions,
-        lessons.c.course_id == found.id if at is None else lessons.c.id == find_lesson(db, found, at).id,
+        lessons.c.course_id == course_row.id if at is None else lessons.c.id == find_lesson(db, course_row, at).id,
     ]

@@ -1,4 +1,4 @@
-"""The rules by which a lesson's roll calls add up to one mark for each person."""
+"""The rules by which a lesson's roll calls are combined into one mark for each person."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,14 @@ MANUAL_STATUSES = ("present", "late", "absent", "excused")  # What a person can 
 STATUSES = (*MANUAL_STATUSES, "review", "by_hand")  # `by_hand` is no mark yet: the camera could not tell.
 ATTENDED = ("present", "late")
 TAKEN = (*ATTENDED, "absent", "review")  # Any of these shows that attendance was taken. An excuse may come in advance.
-NOT_FOUND = ("absent", "turned_away")  # Outcomes of a search. The second may have tried a kiosk and failed.
+NOT_FOUND = ("absent", "turned_away")  # Outcomes of a roll call. The second may have tried a kiosk and failed.
 _SAME_ROUND_GAP = timedelta(minutes=3)  # Photos this close are of two parts of the room, not of a latecomer.
 _RETAKE_GAP = timedelta(minutes=10)  # The same after a poor photo, which takes time to look at and take again.
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What one roll call made of one person."""
+    """One roll call's finding about one person."""
 
     roll_call_id: int
     outcome: str  # present, review, absent or by_hand
@@ -35,43 +35,44 @@ class CameraMark:
 
 
 def combine_observations(observations: Sequence[Observation]) -> CameraMark:
-    """Add up one or more looks, in the order in which they came in. A later one never makes the mark worse."""
+    """Combine one or more observations, in the order of their recording. A later one never makes the mark worse."""
     mark = CameraMark(
-        "by_hand", max(reversed(observations), key=lambda look: (look.absent_at_end, look.is_inconclusive))
+        "by_hand",
+        max(reversed(observations), key=lambda observation: (observation.absent_at_end, observation.is_inconclusive)),
     )
-    for count, look in enumerate(observations):
+    for count, observation in enumerate(observations):
         earlier = observations[:count]
-        if look.outcome == "present":
-            status = "late" if _is_late(look, earlier) else "present"
+        if observation.outcome == "present":
+            status = "late" if _is_late(observation, earlier) else "present"
             if mark.status not in ATTENDED:
-                mark = CameraMark(status, look)
-            elif look.at < mark.evidence.at:  # The mark carries the first time seen.
-                mark = CameraMark("present" if mark.status == "present" else status, look)
-        elif look.outcome == "review" and mark.queued:
-            mark = replace(mark, evidence=max(mark.evidence, look, key=lambda observation: observation.score))
-        elif look.outcome == "review" and mark.status not in ATTENDED:
-            # A doubtful face undoes no absence by itself, but someone is asked about it.
-            missed = any(observation.outcome == "absent" and observation.whole_room for observation in earlier)
-            mark = CameraMark("absent" if missed else "review", look, queued=True)
-        elif look.outcome == "absent" and mark.status == "by_hand":
-            mark = replace(mark, status="absent", evidence=look)
+                mark = CameraMark(status, observation)
+            elif observation.at < mark.evidence.at:  # The mark carries the first time seen.
+                mark = CameraMark("present" if mark.status == "present" else status, observation)
+        elif observation.outcome == "review" and mark.queued:
+            mark = replace(mark, evidence=max(mark.evidence, observation, key=lambda candidate: candidate.score))
+        elif observation.outcome == "review" and mark.status not in ATTENDED:
+            # An uncertain match does not cancel an absence, but it goes to review.
+            was_absent = any(other.outcome == "absent" and other.whole_room for other in earlier)
+            mark = CameraMark("absent" if was_absent else "review", observation, queued=True)
+        elif observation.outcome == "absent" and mark.status == "by_hand":
+            mark = replace(mark, status="absent", evidence=observation)
     return mark
 
 
-def _is_late(look: Observation, earlier: Iterable[Observation]) -> bool:
-    if look.at <= look.late_after:
+def _is_late(observation: Observation, earlier: Iterable[Observation]) -> bool:
+    if observation.at <= observation.late_after:
         return False
-    searches = [
-        observation
-        for observation in earlier
-        if observation.whole_room and observation.outcome in {"absent", "review"} and observation.at < look.at
+    earlier_photos = [
+        other
+        for other in earlier
+        if other.whole_room and other.outcome in {"absent", "review"} and other.at < observation.at
     ]
-    if not searches:
-        return not look.whole_room
-    round_ends = min(search.at + (_RETAKE_GAP if search.is_inconclusive else _SAME_ROUND_GAP) for search in searches)
-    if any(searche.outcome == "review" and searche.at <= round_ends for searche in searches):
+    if not earlier_photos:
+        return not observation.whole_room
+    round_ends = min(photo.at + (_RETAKE_GAP if photo.is_inconclusive else _SAME_ROUND_GAP) for photo in earlier_photos)
+    if any(photo.outcome == "review" and photo.at <= round_ends for photo in earlier_photos):
         return False  # They may well have been there all along.
-    return look.at > round_ends or not look.whole_room
+    return observation.at > round_ends or not observation.whole_room
 
 
 def describe_status(status: str) -> str:

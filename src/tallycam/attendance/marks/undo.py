@@ -1,6 +1,6 @@
 """Undoing a change to a lesson's marks by hand.
 
-The change hands out a token that holds the earlier decisions. It is sealed with the site's key, so nothing is stored,
+The change returns a token that holds the earlier decisions. It is sealed with the site's key, so nothing is stored,
 any server of the site can use it, and nobody can make one that puts a decision under someone else's name.
 """
 
@@ -59,10 +59,10 @@ class UndoToken:
 
 @contextmanager
 def undoable(site: SiteFolder, by: str | None, lesson: Lesson) -> Iterator[tuple[Change, UndoToken]]:
-    """As `changing`, with a token for `undo_marks` that takes back the block's decisions in this lesson."""
+    """Like `changing`, with a token for `undo_marks` that takes back the block's decisions in this lesson."""
     with changing(site, by) as change:
         db, result = change.db, UndoToken()
-        before, in_review = _read_decisions(db, lesson), _crops_in_review(db, lesson)
+        before, in_review = _read_decisions(db, lesson), _read_review_crops(db, lesson)
         yield change, result
         after = _read_decisions(db, lesson)
         steps = {person: (before.get(person), after.get(person)) for person in before | after}
@@ -81,22 +81,23 @@ def undoable(site: SiteFolder, by: str | None, lesson: Lesson) -> Iterator[tuple
 def undo_marks(lesson: Lesson, token: str, *, by: str | None = None, site: SiteFolder = None) -> list[str]:
     """Put the earlier decisions back. Returns the ids of those who keep a mark that was changed again since."""
     with changing(site, by) as change:
-        db, opened = change.db, _open_token(change, lesson, token)
-        # Being sent to review since is no change of a person's decision.
+        db, state = change.db, _open_token(change, lesson, token)
+        # A mark that has only been sent to review since then does not count as changed.
         current = {
-            person: now.model_copy(update={"queued": False}) for person, now in _read_decisions(db, lesson).items()
+            person: decision.model_copy(update={"queued": False})
+            for person, decision in _read_decisions(db, lesson).items()
         }
-        codes = {row.id: row.code for row in db.execute(select(people).where(people.c.id.in_(opened.steps)))}
+        codes = {row.id: row.code for row in db.execute(select(people).where(people.c.id.in_(state.steps)))}
         earlier = {
             person: before
-            for person, (before, after) in opened.steps.items()
+            for person, (before, after) in state.steps.items()
             if person in codes and current.get(person) == after
         }
         _restore_decisions(change, lesson, earlier)
-        if count_tombstones(db) == opened.erasures:  # Otherwise a face may be that of someone who has withdrawn.
-            _restore_crops(db, [crop for crop in opened.crops if crop.person_id in earlier])
+        if count_tombstones(db) == state.erasures:  # Otherwise a face may be that of someone who has withdrawn.
+            _restore_crops(db, [crop for crop in state.crops if crop.person_id in earlier])
         refresh_marks(change, lesson, earlier.keys(), "undone")
-        return sorted(code for person, code in codes.items() if current.get(person) not in opened.steps[person])
+        return sorted(code for person, code in codes.items() if current.get(person) not in state.steps[person])
 
 
 def _open_token(change: Change, lesson: Lesson, text: str) -> _UndoState:
@@ -116,7 +117,7 @@ def _read_decisions(db: Connection, lesson: Lesson) -> dict[int, _Decision]:
     }
 
 
-def _crops_in_review(db: Connection, lesson: Lesson) -> list[_StoredCrop]:
+def _read_review_crops(db: Connection, lesson: Lesson) -> list[_StoredCrop]:
     evidence = (marks.c.roll_call_id == crops.c.roll_call_id) & (marks.c.person_id == crops.c.person_id)
     query = select(crops).join(marks, evidence).where(marks.c.lesson_id == lesson.id, marks.c.queued)
     return [_StoredCrop(**row) for row in db.execute(query).mappings()]
@@ -125,26 +126,28 @@ def _crops_in_review(db: Connection, lesson: Lesson) -> list[_StoredCrop]:
 def _restore_decisions(change: Change, lesson: Lesson, earlier: dict[int, _Decision | None]) -> None:
     db = change.db
     calls = {None, *db.scalars(select(roll_calls.c.id).filter_by(lesson_id=lesson.id))}
-    # The answer to a review goes with its roll call.
-    decided = {person: decision for person, decision in earlier.items() if decision and decision.settled_call in calls}
+    # The answer to a review is not restored if its roll call has been undone.
+    decisions = {
+        person: decision for person, decision in earlier.items() if decision and decision.settled_call in calls
+    }
     statuses = {row.person_id: row.status for row in db.execute(select(marks).filter_by(lesson_id=lesson.id))}
-    theirs = update(marks).filter_by(lesson_id=lesson.id).where(marks.c.person_id.in_(earlier))
-    db.execute(theirs.values(decided_by=None, settled=False, note=None))
+    their_marks = update(marks).filter_by(lesson_id=lesson.id).where(marks.c.person_id.in_(earlier))
+    db.execute(their_marks.values(decided_by=None, settled=False, note=None))
     rows = {
         person: decision.model_dump(exclude={"settled_call"})
         | {"lesson_id": lesson.id, "person_id": person}
         | {"settled": decision.settled_call is not None, "roll_call_id": decision.settled_call}
-        for person, decision in decided.items()
+        for person, decision in decisions.items()
     }
     update_rows(db, marks, [row for person, row in rows.items() if person in statuses])
     add_rows(db, marks, [row for person, row in rows.items() if person not in statuses])
     for person in sorted(earlier):
-        back = (
-            f"{describe_status_change(statuses.get(person), decided[person].status)} (undone)"
-            if person in decided
+        log_text = (
+            f"{describe_status_change(statuses.get(person), decisions[person].status)} (undone)"
+            if person in decisions
             else None
         )
-        lesson.log(change, "mark", back or "decision undone", person)
+        lesson.log(change, "mark", log_text or "decision undone", person)
 
 
 def _restore_crops(db: Connection, earlier: list[_StoredCrop]) -> None:

@@ -17,15 +17,15 @@ class UnfinishedRegister:
 
     def __str__(self) -> str:
         counts = {"unmarked": self.unmarked, "to review": self.reviews}
-        return " and ".join(f"{count} {what}" for what, count in counts.items() if count)
+        return " and ".join(f"{count} {label}" for label, count in counts.items() if count)
 
 
 def read_unfinished(db: Connection, *conditions: ColumnElement[bool]) -> dict[int, UnfinishedRegister]:
-    """By lesson, among those that fit the conditions. A cancelled lesson has nothing to finish."""
-    chosen = (*conditions, lessons.c.cancelled.is_(None), marks.c.counts)
+    """What is unfinished, by lesson, among the lessons that fit the conditions and are not cancelled."""
+    filters = (*conditions, lessons.c.cancelled.is_(None), marks.c.counts)
 
     def count(waiting: ColumnElement[bool]) -> Counter[int]:
-        query = select(marks.c.lesson_id, func.count()).join(lessons).where(waiting, *chosen)
+        query = select(marks.c.lesson_id, func.count()).join(lessons).where(waiting, *filters)
         return Counter({row[0]: row[1] for row in db.execute(query.group_by(marks.c.lesson_id))})
 
     unmarked, reviews = (
@@ -62,12 +62,12 @@ def possible_absence_conditions(now: datetime) -> tuple[ColumnElement[bool], Col
 
 def _count_missing_marks(db: Connection, *conditions: ColumnElement[bool]) -> Counter[int]:
     """A roll call gives everyone a row. A roll by hand gives one only to those who have been marked."""
-    its_marks = marks.c.lesson_id == lessons.c.id
+    lesson_marks = marks.c.lesson_id == lessons.c.id
     by_hand_alone = select(lessons.c.id).where(
         *conditions,
         lessons.c.cancelled.is_(None),
         ~exists().where(roll_calls.c.lesson_id == lessons.c.id),
-        exists().where(its_marks, marks.c.status.in_(TAKEN)),
+        exists().where(lesson_marks, marks.c.status.in_(TAKEN)),
     )
     first_day, last_day = memberships.c["first_day", "last_day"]
     query = select(lessons.c.id, func.count(memberships.c.person_id.distinct()))
@@ -75,6 +75,6 @@ def _count_missing_marks(db: Connection, *conditions: ColumnElement[bool]) -> Co
         lessons.c.id.in_(by_hand_alone.correlate(None)),
         func.coalesce(first_day, lessons.c.day) <= lessons.c.day,
         func.coalesce(last_day, lessons.c.day) >= lessons.c.day,
-        ~exists().where(its_marks, marks.c.person_id == memberships.c.person_id),
+        ~exists().where(lesson_marks, marks.c.person_id == memberships.c.person_id),
     )
     return Counter({row[0]: row[1] for row in db.execute(query.group_by(lessons.c.id))})

@@ -28,7 +28,7 @@ from tallycam.store.tables import findings, lessons, marks, roll_calls
 
 _RECENT_LESSONS, _MIN_LESSONS = 8, 3
 _RECENT_SITE_PERIOD = timedelta(days=7)
-# So many people, so soon, in a photo of their own, were in another part of the room and did not come late.
+# If a separate photo shows this many more people within this time, they sat elsewhere and were not late.
 _ANOTHER_PART = 5, timedelta(minutes=15)
 
 
@@ -43,7 +43,7 @@ class _RollCallState:
     outcomes: dict[int, str] = field(default_factory=dict)  # by person
 
     def with_outcome(self, outcome: str) -> set[int]:
-        return {person_id for person_id, found in self.outcomes.items() if found == outcome}
+        return {person_id for person_id, actual in self.outcomes.items() if actual == outcome}
 
 
 def record_findings(
@@ -53,46 +53,46 @@ def record_findings(
     new_findings: Mapping[int, PersonFinding],
     photo: PhotoQuality | None,
 ) -> bool:
-    """Record what a photo showed, or a kiosk if there is no `photo`. Returns whether any of it was news.
+    """Record what a photo showed, or a kiosk if there is no `photo`. Returns whether anything changed.
 
     The outcome `absent` in a finding means "not found". It becomes an absence only if the verdict has no doubt.
     """
-    searches = _read_roll_calls(change.db, lesson, roll_call_id)
-    search = searches[roll_call_id]
+    calls = _read_roll_calls(change.db, lesson, roll_call_id)
+    call = calls[roll_call_id]
     missed = {person_id for person_id, finding in new_findings.items() if finding.outcome == "absent"}
-    sought = search.outcomes.keys() - search.with_outcome("by_hand")
-    blurred = find_blurred_portraits(change.db, change.vault, missed - sought)
+    searched_ids = call.outcomes.keys() - call.with_outcome("by_hand")
+    blurred = find_blurred_portraits(change.db, change.vault, missed - searched_ids)
     new_findings = {**new_findings, **dict.fromkeys(blurred, PersonFinding("by_hand"))}
     for person_id, finding in new_findings.items():
-        if is_better(finding.outcome, search.outcomes.setdefault(person_id, "by_hand")):
-            search.outcomes[person_id] = finding.outcome
-    looks_different = _photo_faults(photo) != _photo_faults(search.photo)
-    # A room's camera adds to one roll call. A poor look later does not take back what a good one showed.
-    if search.verdict is None or search.verdict.doubts:
-        search.photo = photo
-    changed = _update_verdict(change.db, lesson, list(searches.values()), search)
-    is_news = add_findings(change, lesson, roll_call_id, new_findings)
+        if is_better(finding.outcome, call.outcomes.setdefault(person_id, "by_hand")):
+            call.outcomes[person_id] = finding.outcome
+    faults_changed = _photo_faults(photo) != _photo_faults(call.photo)
+    # A room's camera adds to one roll call. A later, poorer scan does not replace a good one.
+    if call.verdict is None or call.verdict.doubts:
+        call.photo = photo
+    changed = _update_verdict(change.db, lesson, list(calls.values()), call)
+    findings_changed = add_findings(change, lesson, roll_call_id, new_findings)
     if changed:
-        everyone = {person_id for other in searches.values() for person_id in other.outcomes}
+        everyone = {person_id for other in calls.values() for person_id in other.outcomes}
         refresh_marks(change, lesson, everyone, f"roll call {roll_call_id}")
-    return is_news or changed or looks_different
+    return findings_changed or changed or faults_changed
 
 
 def refresh_verdicts(db: Connection, lesson: Lesson) -> None:
-    """After a roll call has left or joined the lesson. The caller refreshes the marks."""
-    searches = list(_read_roll_calls(db, lesson).values())
-    for count, search in enumerate(searches, start=1):
-        _update_verdict(db, lesson, searches[:count], search)
+    """Call this after a roll call is moved or undone. The caller refreshes the marks."""
+    calls = list(_read_roll_calls(db, lesson).values())
+    for count, call in enumerate(calls, start=1):
+        _update_verdict(db, lesson, calls[:count], call)
 
 
 def read_verdicts(db: Connection, lesson: Lesson) -> dict[int, AbsenceVerdict]:
-    """By roll call, in order. Doors have none, and nor have roll calls from before verdicts were kept."""
+    """The verdicts by roll call, in order. Doors have none, and nor have roll calls from before verdicts were kept."""
     query = select(*roll_calls.c["id", "verdict"]).filter_by(lesson_id=lesson.id).order_by(roll_calls.c.id)
     return {row.id: AbsenceVerdict.from_json(row.verdict) for row in db.execute(query) if row.verdict}
 
 
 def estimate_turnout(db: Connection, lesson: Lesson) -> float:
-    """The median over the course's latest lessons. A new course goes by the site's, where those are fuller."""
+    """The median over the course's latest lessons. A new course uses the site's, if that is higher."""
     turnouts = _read_turnouts(db, lesson, lessons.c.course_id == lesson.course_id)
     if len(turnouts) < _MIN_LESSONS:
         at_site = _read_turnouts(db, lesson, lessons.c.day.between(lesson.day - _RECENT_SITE_PERIOD, lesson.day))
@@ -101,10 +101,10 @@ def estimate_turnout(db: Connection, lesson: Lesson) -> float:
 
 
 def _read_turnouts(db: Connection, lesson: Lesson, among: ColumnElement[bool]) -> list[float]:
-    """At the latest lessons before this one, leaving out those whose absences nobody has confirmed."""
-    held = exists().where(marks.c.lesson_id == lessons.c.id)
+    """The turnout at the latest earlier lessons, except those with unconfirmed absences."""
+    has_marks = exists().where(marks.c.lesson_id == lessons.c.id)
     earlier = select(lessons.c.id).filter_by(cancelled=None).where(among)
-    earlier = earlier.where(lessons.c.starts_at < lesson.starts_at, held).order_by(lessons.c.starts_at.desc())
+    earlier = earlier.where(lessons.c.starts_at < lesson.starts_at, has_marks).order_by(lessons.c.starts_at.desc())
     evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
     query = select(
         func.count().filter(marks.c.status.in_(ATTENDED)),
@@ -115,7 +115,7 @@ def _read_turnouts(db: Connection, lesson: Lesson, among: ColumnElement[bool]) -
     rows = db.execute(
         query.where(marks.c.lesson_id.in_(db.scalars(earlier.limit(_RECENT_LESSONS)).all()), marks.c.counts)
     )
-    return [came / (came + absent) for came, absent, unconfirmed in rows if came and not unconfirmed]
+    return [attended / (attended + absent) for attended, absent, unconfirmed in rows if attended and not unconfirmed]
 
 
 def _photo_faults(photo: PhotoQuality | None) -> object:
@@ -123,54 +123,57 @@ def _photo_faults(photo: PhotoQuality | None) -> object:
 
 
 def _read_roll_calls(db: Connection, lesson: Lesson, unjudged_id: int | None = None) -> dict[int, _RollCallState]:
-    searches = {}
+    calls = {}
     for row in db.execute(select(roll_calls).filter_by(lesson_id=lesson.id).order_by(roll_calls.c.id)):
         verdict = AbsenceVerdict.from_json(row.verdict) if row.verdict else None
         if verdict or row.id == unjudged_id:
-            searches[row.id] = _RollCallState(row.id, row.taken_at, verdict.photo if verdict else None, verdict)
-    for row in db.execute(select(findings).where(findings.c.roll_call_id.in_(searches))):
-        searches[row.roll_call_id].outcomes[row.person_id] = row.outcome
-    return searches
+            calls[row.id] = _RollCallState(row.id, row.taken_at, verdict.photo if verdict else None, verdict)
+    for row in db.execute(select(findings).where(findings.c.roll_call_id.in_(calls))):
+        calls[row.roll_call_id].outcomes[row.person_id] = row.outcome
+    return calls
 
 
-def _update_verdict(db: Connection, lesson: Lesson, searches: list[_RollCallState], search: _RollCallState) -> bool:
-    """Store the verdict on one of the `searches`. Returns whether that changes who counts as absent."""
+def _update_verdict(db: Connection, lesson: Lesson, calls: list[_RollCallState], call: _RollCallState) -> bool:
+    """Store the verdict on one of the `calls`. Returns whether that changes who counts as absent."""
     roster = {member.id for member in read_members(db, lesson.course_id, lesson.day).values()}
     excused = set(db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="excused")))
-    due = roster - (excused - search.with_outcome("present"))
-    expected, by_hand = len(due - search.with_outcome("by_hand")), len(due & search.with_outcome("by_hand"))
+    expected_ids = roster - (excused - call.with_outcome("present"))
+    expected, by_hand = (
+        len(expected_ids - call.with_outcome("by_hand")),
+        len(expected_ids & call.with_outcome("by_hand")),
+    )
     turnout = estimate_turnout(db, lesson)
-    if search.photo is None:
-        return _store_verdict(db, search, judge_check_ins(len(search.with_outcome("present")), expected, turnout))
-    shots = {other.id: PhotoEvidence(other.photo, other.with_outcome("present")) for other in searches if other.photo}
-    verdict = judge_photos(shots[search.id], expected, turnout, by_hand)
-    parts = select_room_photos(list(shots.values()))
-    in_parts = [number for number, shot in shots.items() if any(shot is part for part in parts)]
-    if search.id in in_parts and len(shots) > 1:
-        together = judge_photos(combine_photos(list(shots.values())), expected, turnout, by_hand)
+    if call.photo is None:
+        return _store_verdict(db, call, judge_check_ins(len(call.with_outcome("present")), expected, turnout))
+    photos = {other.id: PhotoEvidence(other.photo, other.with_outcome("present")) for other in calls if other.photo}
+    verdict = judge_photos(photos[call.id], expected, turnout, by_hand)
+    parts = select_room_photos(list(photos.values()))
+    in_parts = [number for number, evidence in photos.items() if any(evidence is part for part in parts)]
+    if call.id in in_parts and len(photos) > 1:
+        together = judge_photos(combine_photos(list(photos.values())), expected, turnout, by_hand)
         if verdict.doubts or together.doubts:
-            others = tuple(number for number in in_parts if number != search.id)
-            verdict = replace(together, photo=search.photo, together_with=others)
-    changes = [_store_verdict(db, search, verdict)]
-    for other in searches:
-        if other.verdict and not other.verdict.doubts and _shows_another_part(search, other):
+            others = tuple(number for number in in_parts if number != call.id)
+            verdict = replace(together, photo=call.photo, together_with=others)
+    changes = [_store_verdict(db, call, verdict)]
+    for other in calls:
+        if other.verdict and not other.verdict.doubts and _shows_another_part(call, other):
             changes.append(_store_verdict(db, other, replace(other.verdict, doubts=(AbsenceDoubt.PART_OF_ROOM,))))
     return any(changes)
 
 
 def _shows_another_part(later: _RollCallState, earlier: _RollCallState) -> bool:
-    fewest, soon = _ANOTHER_PART
-    found, found_earlier = later.with_outcome("present"), earlier.with_outcome("present")
-    fewest = min(fewest, max(len(found_earlier) // 2, 2))  # The other part of a small class is smaller.
+    min_people, max_gap = _ANOTHER_PART
+    present, present_earlier = later.with_outcome("present"), earlier.with_outcome("present")
+    min_people = min(min_people, max(len(present_earlier) // 2, 2))  # The other part of a small class is smaller.
     return (
         earlier.photo is not None
-        and later.taken_at - earlier.taken_at <= soon
-        and len(found & earlier.with_outcome("absent")) >= fewest
-        and 2 * len(found & found_earlier) < len(found_earlier)
+        and later.taken_at - earlier.taken_at <= max_gap
+        and len(present & earlier.with_outcome("absent")) >= min_people
+        and 2 * len(present & present_earlier) < len(present_earlier)
     )
 
 
-def _store_verdict(db: Connection, search: _RollCallState, verdict: AbsenceVerdict) -> bool:
-    before, search.verdict = search.verdict, verdict
-    db.execute(update(roll_calls).filter_by(id=search.id).values(verdict=verdict.as_json()))
+def _store_verdict(db: Connection, call: _RollCallState, verdict: AbsenceVerdict) -> bool:
+    before, call.verdict = call.verdict, verdict
+    db.execute(update(roll_calls).filter_by(id=call.id).values(verdict=verdict.as_json()))
     return bool(before and before.doubts) != bool(verdict.doubts)

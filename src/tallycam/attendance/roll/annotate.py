@@ -36,26 +36,26 @@ class FaceLabel(NamedTuple):
 
 
 class AnnotatedPhotos:
-    """Holds a picture of each source until the names are known, if there is an `out` or they may be `kept`."""
+    """Holds a frame of each source until the names are known, if there is an `out` or `keep_photos` is set."""
 
     def __init__(self, out: Path | None, inputs: Sequence[Path], *, keep_photos: bool = False) -> None:
-        self._out, self._wanted = out, keep_photos or out is not None
+        self._out, self._is_needed = out, keep_photos or out is not None
         self._inputs = list(inputs)
         self.photos: list[ClassPhoto] = []
         if out:
             pictures.check_picture_format(out)
             check_output(out, inputs)
 
-    def add(self, path: Path, still: KeyFrame) -> None:
+    def add(self, path: Path, key_frame: KeyFrame) -> None:
         self._inputs.append(path)
-        if self._wanted and still.boxes:
-            scale = min(1, _MAX_SIDE_PX / max(still.pixels.shape))
+        if self._is_needed and key_frame.boxes:
+            scale = min(1, _MAX_SIDE_PX / max(key_frame.pixels.shape))
             boxes = {
-                sighting.face_index + 1: np.round(box.astype(float) * scale, 1).tolist()
-                for sighting, box in still.boxes.items()
-                if sighting.face_index is not None
+                track.face_index + 1: np.round(box.astype(float) * scale, 1).tolist()
+                for track, box in key_frame.boxes.items()
+                if track.face_index is not None
             }
-            self.photos.append(ClassPhoto(encode_jpeg(rescale(still.pixels, scale), _PHOTO_QUALITY), boxes))
+            self.photos.append(ClassPhoto(encode_jpeg(rescale(key_frame.pixels, scale), _PHOTO_QUALITY), boxes))
 
     def with_faces(self, face_numbers: Collection[int]) -> list[ClassPhoto]:
         return [photo for photo in self.photos if photo.boxes.keys() & face_numbers]
@@ -64,25 +64,27 @@ class AnnotatedPhotos:
         """One picture goes to `out`; several are numbered after it."""
         if self._out is None:
             return []
-        captions = {n: ("unknown" if face.readable else "unreadable", GREY) for n, face in enumerate(faces, start=1)}
+        captions = {
+            number: ("unknown" if face.readable else "unreadable", GREY) for number, face in enumerate(faces, start=1)
+        }
         captions |= caption_faces(labels)
         return write_photos(self._out, self.photos, captions, self._inputs)
 
 
 def caption_faces(labels: Sequence[FaceLabel]) -> dict[int, Caption]:
-    """Captions by face number, from each face's number, whose it may be, and whether that is sure."""
-    names, sure = defaultdict(list), set()
-    for face, person, is_sure in labels:
-        names[face].append(_short_name(person))
-        sure |= {face} if is_sure else set()
+    """A caption for each face number: green for a confident match, and amber with a question mark otherwise."""
+    names, confident_faces = defaultdict(list), set()
+    for face, person, is_confident in labels:
+        names[face].append(_display_name(person))
+        confident_faces |= {face} if is_confident else set()
     return {
-        face: (" or ".join(its), GREEN) if face in sure else (f"{' or '.join(its)}?", AMBER)
-        for face, its in names.items()
+        face: (" or ".join(candidates), GREEN) if face in confident_faces else (f"{' or '.join(candidates)}?", AMBER)
+        for face, candidates in names.items()
     }
 
 
-def _short_name(person: Person) -> str:
-    """A very long name would crowd out the neighbours'. One that no font here can draw gives way to the id."""
+def _display_name(person: Person) -> str:
+    """A long name is cut short. The id replaces a name that no installed font can draw."""
     name = person.name or ""
     if not name or choose_font(name, 16)[0] != name:
         return person.code

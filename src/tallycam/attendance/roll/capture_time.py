@@ -1,4 +1,4 @@
-"""When a roll call's media were taken. The time of an upload never comes into it."""
+"""When a roll call's media were taken. The time of an upload is never used."""
 
 import hashlib
 from collections.abc import Sequence

@@ -44,7 +44,7 @@ def check_in(
     """Mark someone for their lesson in a `room`, or of a `course`: present, or late after the grace period.
 
     Nobody else is absent while the lesson runs. After it, those who could have used a kiosk and did not are absent, if
-    about the usual number did use it. A door makes nobody absent. Sending a sighting twice, or out of order, changes
+    about the usual number did use it. A door makes nobody absent. Sending a check-in twice, or out of order, changes
     nothing: the mark carries the first time seen. `crop` is a small JPEG.
     """
     when = parse_when(seen_at)
@@ -52,16 +52,16 @@ def check_in(
         raise TallycamError("A check-in needs a time of day, a room or a course, and the kind door or kiosk.")
     with changing(site, by) as change:
         db = change.db
-        who, room_id = find_person(db, person), find_room(db, room, campus) if room else None
+        student, room_id = find_person(db, person), find_room(db, room, campus) if room else None
         course_id, call = (
             find_course(db, course).id if course else None,
             RollCallInfo(when, kind, models or {}, liveness),
         )
         mark = record_check_in(
-            change, who, when, room_id=room_id, course_id=course_id, call=call, score=score, crop=crop
+            change, student, when, room_id=room_id, course_id=course_id, call=call, score=score, crop=crop
         )
         if mark is None:
-            raise TallycamError(f"{who} has no lesson in {room or course} near {when:%Y-%m-%d %H:%M}.")
+            raise TallycamError(f"{student} has no lesson in {room or course} near {when:%Y-%m-%d %H:%M}.")
         return mark
 
 
@@ -76,7 +76,7 @@ def record_check_in(
     score: float | None,
     crop: bytes | None,
 ) -> Mark | None:
-    """None if they have no lesson there at that time, or if a door may not mark them."""
+    """Returns None if they have no lesson there at that time, or if a door may not mark them."""
     db = change.db
     their_courses = select(memberships.c.course_id).filter_by(person_id=person.id)
     among = and_(lessons.c.cancelled.is_(None), lessons.c.course_id.in_(their_courses))
@@ -90,44 +90,46 @@ def record_check_in(
         return None
     check_not_future(lesson, change.at)
     when = to_zone(when, lesson.zone)
-    theirs = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == person.id)
-    before = read_marks(db, theirs)
+    is_their_mark = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == person.id)
+    before = read_marks(db, is_their_mark)
     if before and before[0].status == "present" and when > grace_period_end(db, lesson):
         return before[0]
     has_template = db.scalar(select(people.c.id).where(people.c.id == person.id, has_face())) is not None
-    seen = {person.id: PersonFinding("present", score, when, crop=crop if has_template else None)}
+    finding = {person.id: PersonFinding("present", score, when, crop=crop if has_template else None)}
     roll_call_id = _ensure_roll_call(change, lesson, replace(call, taken_at=when))
     if call.kind == "kiosk":
-        record_findings(change, lesson, roll_call_id, _default_kiosk_findings(db, roster, ()) | seen, None)
+        record_findings(change, lesson, roll_call_id, _default_kiosk_findings(db, roster, ()) | finding, None)
     else:
         add_findings(
-            change, lesson, roll_call_id, {member.id: PersonFinding("by_hand") for member in roster.values()} | seen
+            change, lesson, roll_call_id, {member.id: PersonFinding("by_hand") for member in roster.values()} | finding
         )
     if before and before[0].status == "absent" and before[0].seen_at != when:
         dispute_absences(change, lesson, [person.id])
-    return read_marks(db, theirs)[0]
+    return read_marks(db, is_their_mark)[0]
 
 
 def record_turned_away(change: Change, lesson: Lesson, call: RollCallInfo, codes: Collection[str]) -> None:
-    """A try at a kiosk failed, and may have been by any of these people. The kiosk makes none of them absent."""
-    new = _default_kiosk_findings(change.db, read_members(change.db, lesson.course_id, lesson.day), codes)
-    if any(finding.outcome == "turned_away" for finding in new.values()):
-        record_findings(change, lesson, _ensure_roll_call(change, lesson, call), new, None)
+    """Record a failed attempt that any of these people may have made, so that the kiosk marks none of them absent."""
+    findings = _default_kiosk_findings(change.db, read_members(change.db, lesson.course_id, lesson.day), codes)
+    if any(finding.outcome == "turned_away" for finding in findings.values()):
+        record_findings(change, lesson, _ensure_roll_call(change, lesson, call), findings, None)
 
 
 def _default_kiosk_findings(
     db: Connection, roster: Mapping[str, Member], turned_away: Collection[str]
 ) -> dict[int, PersonFinding]:
-    """Only those who could have used the kiosk are missed at it. It refuses twins."""
-    known = set(db.scalars(select(people.c.id).where(people.c.code.in_(roster), people.c.twins.is_(None), has_face())))
-    new = {member.id: PersonFinding("by_hand") for member in roster.values()}
+    """Only those who could have used the kiosk count as missing. Twins could not, since it refuses them."""
+    eligible_ids = set(
+        db.scalars(select(people.c.id).where(people.c.code.in_(roster), people.c.twins.is_(None), has_face()))
+    )
+    findings = {member.id: PersonFinding("by_hand") for member in roster.values()}
     for code, member in roster.items():
-        if member.id in known and not member.by_hand:
-            new[member.id] = PersonFinding("turned_away" if code in turned_away else "absent")
-    return new
+        if member.id in eligible_ids and not member.by_hand:
+            findings[member.id] = PersonFinding("turned_away" if code in turned_away else "absent")
+    return findings
 
 
 def _ensure_roll_call(change: Change, lesson: Lesson, call: RollCallInfo) -> int:
-    """A lesson has one for its kiosks, and one for its doors."""
+    """A lesson has one roll call for its kiosks, and one for its doors."""
     first = select(roll_calls.c.id).filter_by(lesson_id=lesson.id, kind=call.kind).order_by(roll_calls.c.id).limit(1)
     return change.db.scalar(first) or open_roll_call(change, lesson, call)

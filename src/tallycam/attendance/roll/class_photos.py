@@ -1,4 +1,4 @@
-"""A class photo while it waits for its reviews: looking at it, and enrolling a stranger from it."""
+"""Viewing a class photo while its reviews are open, and enrolling an unknown face from it."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -28,7 +28,7 @@ from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import findings, marks, people
 from tallycam.store.templates import decode_jpeg
 
-_CROP_MARGIN = 0.6  # of a face's size on each side, so that it can be found again
+_CROP_MARGIN = 0.6  # of a face's size on each side, so that the detector finds it again
 
 
 @dataclass(frozen=True)
@@ -54,24 +54,24 @@ def read_class_photos(roll_call: int, *, site: SiteFolder = None) -> ReviewPhoto
             *marks.c["status", "queued", "roll_call_id"],
         )
         query = query.select_from(findings.join(people).join(marks, their_mark))
-        bearers = []
+        labels = []
         for row in db.execute(query.where(findings.c.roll_call_id == roll_call, findings.c.face.is_not(None))):
-            sure = row.outcome == "present" or (row.roll_call_id == roll_call and row.status in ATTENDED)
-            if sure or (row.queued and row.roll_call_id == roll_call):
-                bearers.append(FaceLabel(row.face, Person(row.id, row.code, row.name), sure))
-        return ReviewPhotos(lesson, photos, bearers)
+            is_confident = row.outcome == "present" or (row.roll_call_id == roll_call and row.status in ATTENDED)
+            if is_confident or (row.queued and row.roll_call_id == roll_call):
+                labels.append(FaceLabel(row.face, Person(row.id, row.code, row.name), is_confident))
+        return ReviewPhotos(lesson, photos, labels)
 
 
 def write_class_photos(roll_call: int, out: str | PathLike[str], *, site: SiteFolder = None) -> list[Path]:
-    """With names on the faces, and numbers on those that are not surely anyone's."""
+    """Write the photos with names on the faces, and with numbers on those that have no confident match."""
     check_picture_format(Path(out))
-    kept = read_class_photos(roll_call, site=site)
-    captions = {face: (f"#{face}", GREY) for photo in kept.photos for face in photo.boxes}
-    captions |= caption_faces(kept.labels)
-    sure_faces = {face for face, _, sure in kept.labels if sure}
-    for face in {face for face, *_ in kept.labels} - sure_faces:
+    review = read_class_photos(roll_call, site=site)
+    captions = {face: (f"#{face}", GREY) for photo in review.photos for face in photo.boxes}
+    captions |= caption_faces(review.labels)
+    confident_faces = {face for face, _, is_confident in review.labels if is_confident}
+    for face in {face for face, *_ in review.labels} - confident_faces:
         captions[face] = (f"#{face} {captions[face][0]}", captions[face][1])
-    return write_photos(Path(out), kept.photos, captions)
+    return write_photos(Path(out), review.photos, captions)
 
 
 def enroll_stranger(
@@ -87,33 +87,35 @@ def enroll_stranger(
 ) -> Enrolment:
     """Enrol a numbered face of a kept photo, and mark that person present. A portrait makes a better template."""
     opened = Site.open(site)
-    kept = read_class_photos(roll_call, site=opened)
-    photo = next((photo for photo in kept.photos if face in photo.boxes), None)
+    review = read_class_photos(roll_call, site=opened)
+    photo = next((photo for photo in review.photos if face in photo.boxes), None)
     if photo is None:
         raise TallycamError(
             Message(
                 f"The photo of roll call {roll_call} has no face {face}.", Hint(cli="`review photo` shows the numbers.")
             )
         )
-    if owner := next((person for number, person, sure in kept.labels if number == face and sure), None):
+    if owner := next(
+        (person for number, person, is_confident in review.labels if number == face and is_confident), None
+    ):
         raise TallycamError(f"Face {face} is already marked as {owner}.")
     box = np.array(photo.boxes[face])
-    reach = _CROP_MARGIN * (box[2:] - box[:2]).max() * np.array([-1, -1, 1, 1])
-    left, top, right, bottom = (box + reach).clip(0).round().astype(int)
+    margin = _CROP_MARGIN * (box[2:] - box[:2]).max() * np.array([-1, -1, 1, 1])
+    left, top, right, bottom = (box + margin).clip(0).round().astype(int)
     pixels = np.ascontiguousarray(decode_jpeg(photo.jpeg)[top:bottom, left:right])
     result = enroll(
         Path(f"face {face} of roll call {roll_call}"),
         opener=lambda path: Photo(path, Frame(pixels)),
         person=person,
         consent=consent,
-        course=kept.lesson.course,
-        period=Period(kept.lesson.day),
+        course=review.lesson.course,
+        period=Period(review.lesson.day),
         by=by,
         site=opened,
         device=device,
         progress=progress,
     )
     with changing(opened, by) as change:
-        who = find_person(change.db, next(iter(result.enrolled)))
-        set_marks(change, kept.lesson, [who], "present", f"enrolled from roll call {roll_call}")
+        student = find_person(change.db, next(iter(result.enrolled)))
+        set_marks(change, review.lesson, [student], "present", f"enrolled from roll call {roll_call}")
     return result

@@ -1,4 +1,4 @@
-"""Naming the face that has passed a kiosk's challenge, among those who have a lesson there now."""
+"""Identifying the face that has passed a kiosk's challenge, among those who have a lesson there now."""
 
 import itertools
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from tallycam.store.templates import Gallery, load_gallery
 from tallycam.text import index_by_loose_code, loose_id, normalise_text
 
 _MIN_LEAD = 1.5  # over anyone else who also passes
-_LIKELY_RATE = 0.02  # So many strangers are as like someone as a face that is taken to be probably theirs.
+_LIKELY_RATE = 0.02  # The stranger rate at which a failed attempt is taken to be probably a person's own.
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,16 @@ class KioskPlace:
 
     def lessons_near(self, db: Connection, when: datetime) -> list[Lesson]:
         days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
-        here = [in_period(lessons.c.day, days), lessons.c.cancelled.is_(None)]
-        here += [lessons.c.room_id == find_room(db, self.room, self.campus)] if self.room else []
-        here += [lessons.c.course_id == find_course(db, self.course).id] if self.course else []
-        return [lesson for lesson in read_lessons(db, *here) if lesson.is_near(when, arriving=True)]
+        conditions = [in_period(lessons.c.day, days), lessons.c.cancelled.is_(None)]
+        conditions += [lessons.c.room_id == find_room(db, self.room, self.campus)] if self.room else []
+        conditions += [lessons.c.course_id == find_course(db, self.course).id] if self.course else []
+        return [lesson for lesson in read_lessons(db, *conditions) if lesson.is_near(when, arriving=True)]
 
 
 def check_in_face(
     crop: Pixels, when: datetime, place: KioskPlace, models: FaceModels, *, claimed: str | None, by: str, site: Site
 ) -> Mark | None:
-    """Mark whoever this aligned crop surely is. With a `claimed` id, it is compared with that person alone."""
+    """Mark the person whom this aligned crop matches. With a `claimed` id, it is compared with that person alone."""
     with site.reading() as db:
         gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
     if claimed is not None:
@@ -81,32 +81,32 @@ def record_failed_attempt(
     by: str,
     site: Site,
 ) -> None:
-    """Keep whoever failed a try from becoming absent: those whom its face or its id suggests, or else everyone."""
+    """Prevent an absence for those whom a failed attempt's face or id suggests, or else for everyone expected."""
     with site.reading() as db:
         gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
-    likely = _resolve_claimed_id(gallery, claimed or "")
+    likely_codes = _resolve_claimed_id(gallery, claimed or "")
     if crop is not None and gallery.people:
         scores = score_face(models.recogniser.portrait_templates(crop[None]), gallery, models.recogniser)
         is_similar = scores >= present_threshold(_LIKELY_RATE, len(gallery.people))
-        likely.update(itertools.compress(gallery.people, is_similar))
+        likely_codes.update(itertools.compress(gallery.people, is_similar))
     with changing(site, by) as change:
         for lesson in place.lessons_near(change.db, when):
             record_turned_away(
-                change, lesson, RollCallInfo(when, "kiosk", models.models, "challenge"), likely or gallery.people
+                change, lesson, RollCallInfo(when, "kiosk", models.models, "challenge"), likely_codes or gallery.people
             )
 
 
 def _resolve_claimed_id(gallery: Gallery, claimed: str) -> set[str]:
-    """The id that was typed, if it is anyone's here."""
+    """The id that was typed, if it is in the gallery."""
     code = normalise_text(claimed)
-    meant = code if code in gallery.people else index_by_loose_code(gallery.people).get(loose_id(code))
-    return {meant} if meant else set()
+    person_code = code if code in gallery.people else index_by_loose_code(gallery.people).get(loose_id(code))
+    return {person_code} if person_code else set()
 
 
-def _load_expected_faces(db: Connection, site: Site, near: list[Lesson]) -> Gallery:
-    found: dict[str, tuple[Floats, str | None]] = {}
-    for lesson in near:
-        sought = {code for code, member in read_members(db, lesson.course_id, lesson.day).items() if not member.by_hand}
-        its = load_gallery(db, site.vault, lesson.course_id).subset(sought)
-        found |= zip(its.people, zip(its.templates, its.twins, strict=True), strict=True)
-    return Gallery(list(found), [templates for templates, _ in found.values()], [twins for _, twins in found.values()])
+def _load_expected_faces(db: Connection, site: Site, nearby_lessons: list[Lesson]) -> Gallery:
+    faces: dict[str, tuple[Floats, str | None]] = {}
+    for lesson in nearby_lessons:
+        codes = {code for code, member in read_members(db, lesson.course_id, lesson.day).items() if not member.by_hand}
+        gallery = load_gallery(db, site.vault, lesson.course_id).subset(codes)
+        faces |= zip(gallery.people, zip(gallery.templates, gallery.twins, strict=True), strict=True)
+    return Gallery(list(faces), [templates for templates, _ in faces.values()], [twins for _, twins in faces.values()])

@@ -20,7 +20,7 @@ from tallycam.errors import TallycamError
 from tallycam.store.changes import Change
 from tallycam.store.tables import lessons
 
-_MAX_OVERRUN = timedelta(minutes=75)  # Nobody has said how long a lesson made on the spot is: two hours may be one.
+_MAX_OVERRUN = timedelta(minutes=75)  # An unscheduled lesson has no stated length, and may last two hours.
 _TIMETABLE_WINDOW = timedelta(days=7)
 _MAX_LATECOMER_SHARE = 0.2  # of the roster. More faces may be the class at its next lesson.
 
@@ -43,7 +43,7 @@ def choose_lesson(change: Change, course: Course, when: date, request: RollReque
 
 
 def _check_not_future(change: Change, course: Course, taken_at: date) -> None:
-    """A photo that dates itself to a later day comes from a camera whose clock is wrong."""
+    """A photo that is dated in the future comes from a camera whose clock is wrong."""
     day, today = to_zone(taken_at, course.zone).date(), to_zone(change.at, course.zone).date()
     lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, taken_at)
     if lesson.is_in_future(change.at) if lesson else day > today:
@@ -54,33 +54,33 @@ def _check_not_future(change: Change, course: Course, taken_at: date) -> None:
 
 
 def _choose_by_time(
-    change: Change, course: Course, when: date, faces: int, *, new_lesson: bool, off_timetable_on: date | None
+    change: Change, course: Course, when: date, face_count: int, *, new_lesson: bool, off_timetable_on: date | None
 ) -> Lesson:
-    """The lesson near a time. A new one is made only where that is surely meant, or `new_lesson` says so."""
-    db, its_lessons = change.db, lessons.c.course_id == course.id
+    """The lesson near a time. A new one is made only where that is clearly meant, or `new_lesson` says so."""
+    db, in_course = change.db, lessons.c.course_id == course.id
     moment = to_zone(when, course.zone)
-    lies_ahead = moment.date() > to_zone(change.at, course.zone).date()  # That is refused, and needs no question.
-    if new_lesson or lies_ahead or find_nearest_lesson(db, its_lessons, when):
+    is_future = moment.date() > to_zone(change.at, course.zone).date()  # That is refused, and needs no question.
+    if new_lesson or is_future or find_nearest_lesson(db, in_course, when):
         return find_or_add_lesson(change, course, when)
     days = Period(moment.date() - _TIMETABLE_WINDOW, moment.date() + _TIMETABLE_WINDOW)
-    around = (its_lessons, in_period(lessons.c.day, days), lessons.c.cancelled.is_(None))
-    nearest = sorted(read_lessons(db, *around), key=lambda lesson: _distance(lesson, moment))
+    in_window = (in_course, in_period(lessons.c.day, days), lessons.c.cancelled.is_(None))
+    nearest = sorted(read_lessons(db, *in_window), key=lambda lesson: _distance(lesson, moment))
     is_close = bool(nearest) and isinstance(when, datetime) and _distance(nearest[0], moment) <= _MAX_OVERRUN
-    if is_close and faces <= max(1, _MAX_LATECOMER_SHARE * len(read_members(db, course.id, nearest[0].day))):
+    if is_close and face_count <= max(1, _MAX_LATECOMER_SHARE * len(read_members(db, course.id, nearest[0].day))):
         lesson = _extend_lesson(change, nearest[0], moment)
         if lesson.is_near(moment):
             return lesson
-    if is_close or (moment.date() != off_timetable_on and read_lessons(db, *around, lessons.c.series != "")):
-        shown = f"{moment:%A %Y-%m-%d %H:%M}" if isinstance(when, datetime) else f"{moment:%A %Y-%m-%d}"
+    if is_close or (moment.date() != off_timetable_on and read_lessons(db, *in_window, lessons.c.series != "")):
+        time_text = f"{moment:%A %Y-%m-%d %H:%M}" if isinstance(when, datetime) else f"{moment:%A %Y-%m-%d}"
         raise AmbiguousLessonError(
-            f"Nothing was recorded: {course.code} has no lesson on {shown}. "
+            f"Nothing was recorded: {course.code} has no lesson on {time_text}. "
             f"Is this the lesson of {nearest[0].starts_at:%A} {nearest[0].label}, or an extra lesson?"
         )
     return find_or_add_lesson(change, course, when)
 
 
 def _extend_lesson(change: Change, lesson: Lesson, when: datetime) -> Lesson:
-    """A lesson that was made on the spot grows to hold a photo taken somewhat after its end."""
+    """An unscheduled lesson is extended to include a photo that was taken shortly after its end."""
     moment = to_zone(when, lesson.zone)
     if lesson.is_near(moment) or not timedelta() < moment - lesson.ends_at <= _MAX_OVERRUN:
         return lesson

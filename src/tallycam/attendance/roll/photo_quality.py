@@ -36,21 +36,21 @@ _FACE_CENTRE, _THUMBNAIL_PX = np.s_[48:120, 44:116], 24  # of an aligned crop: f
 
 @dataclass(frozen=True)
 class Framing:
-    """What is needed of the whole picture, which is not kept."""
+    """Measures of the whole picture, taken early because its pixels are not kept."""
 
     brightness: int
     has_glare: bool
     crowded_sides: tuple[PhotoSide, ...]
 
     @classmethod
-    def measure(cls, still: KeyFrame, *, is_photo: bool) -> Self:
-        """A video may pan, so its edges say nothing."""
-        if not still.boxes:
+    def measure(cls, key_frame: KeyFrame, *, is_photo: bool) -> Self:
+        """A video may pan, so faces at its edges are ignored."""
+        if not key_frame.boxes:
             return cls(0, False, ())
-        step = max(1, max(still.pixels.shape) // 160)
-        light = still.pixels[::step, ::step].max(axis=2)
-        boxes = np.array(list(still.boxes.values()))
-        margins = np.hstack([boxes[:, :2], np.array(still.pixels.shape[1::-1]) - boxes[:, 2:]])
+        step = max(1, max(key_frame.pixels.shape) // 160)
+        light = key_frame.pixels[::step, ::step].max(axis=2)
+        boxes = np.array(list(key_frame.boxes.values()))
+        margins = np.hstack([boxes[:, :2], np.array(key_frame.pixels.shape[1::-1]) - boxes[:, 2:]])
         at_edge = ((margins < _EDGE_MARGIN * sizes(boxes)[:, :1]).sum(axis=0) >= _FACES_AT_EDGE) & is_photo
         sides = (PhotoSide.LEFT, PhotoSide.TOP, PhotoSide.RIGHT, PhotoSide.BOTTOM)
         return cls(
@@ -63,35 +63,35 @@ class Framing:
 def assess_photos(
     faces: Sequence[FaceCluster], framings: Sequence[Framing], confident: Mapping[int, tuple[int, float]]
 ) -> PhotoEvidence:
-    """All the media of a roll call. For each face that is `sure`: whose it is, and its score above the threshold."""
-    measures, shots = _FaceMeasures(faces), []
+    """Assess all media of a roll call. `confident` gives each matched face's person and margin over the threshold."""
+    measures, photos = _FaceMeasures(faces), []
     for source, framing in enumerate(framings):
         if rows := [row for row, face in enumerate(faces) if face.spans.get(source)]:
             unclear = [faces[row].spans[source] for row in rows if row not in confident and measures.is_unclear[row]]
             margins = [confident[row][1] for row in rows if row in confident]
             quality = _summarise_quality(measures, rows, framing, _count_simultaneous(unclear), margins)
-            shots.append(PhotoEvidence(quality, {confident[row][0] for row in rows if row in confident}))
-    return combine_photos(shots)
+            photos.append(PhotoEvidence(quality, {confident[row][0] for row in rows if row in confident}))
+    return combine_photos(photos)
 
 
 class _FaceMeasures:
-    """Of each face's best view."""
+    """Size, sharpness and defects, measured on each face's best view."""
 
     def __init__(self, faces: Sequence[FaceCluster]) -> None:
         views = [face.views[0] for face in faces]
         side = (_THUMBNAIL_PX, _THUMBNAIL_PX)
-        small = np.array(
+        thumbnails = np.array(
             [cv2.resize(view.crop[_FACE_CENTRE], side, interpolation=cv2.INTER_AREA) for view in views], float
         )
         self.height_px = np.array([view.height_px for view in views])
         self.top_px = np.array([view.xyxy[1] for view in views])
-        self.sharpness = _sharpness(small.mean(axis=3))
-        self.highlights = np.percentile(small.max(axis=3), 99, axis=(1, 2))
+        self.sharpness = _sharpness(thumbnails.mean(axis=3))
+        self.highlights = np.percentile(thumbnails.max(axis=3), 99, axis=(1, 2))
         is_small = self.height_px < _MIN_HEIGHT_PX
         self.defects = {
             AbsenceDoubt.SMALL: is_small,
             AbsenceDoubt.BLURRED: ~is_small & (self.sharpness < _MIN_SHARPNESS),
-            AbsenceDoubt.COVERED: _colour_change(small) > _MAX_COLOUR_CHANGE,
+            AbsenceDoubt.COVERED: _colour_change(thumbnails) > _MAX_COLOUR_CHANGE,
         }
         is_turned = estimate_yaw(np.array([view.points for view in views])) > _MAX_YAW
         is_hidden = np.array([view.score for view in views]) < _MIN_DETECTOR_SCORE
@@ -101,27 +101,27 @@ class _FaceMeasures:
 def _sharpness(grey: Floats) -> Floats:
     """Fine detail against contrast, in the direction that has least, since a shaken camera smears only one way."""
     twice = 2 * grey[:, 1:-1, 1:-1]
-    bends = (
+    second_differences = (
         grey[:, 1:-1, 2:] + grey[:, 1:-1, :-2] - twice,
         grey[:, 2:, 1:-1] + grey[:, :-2, 1:-1] - twice,
         (grey[:, 2:, 2:] + grey[:, :-2, :-2] - twice) / 1.6,
         (grey[:, 2:, :-2] + grey[:, :-2, 2:] - twice) / 1.6,
     )
     contrast = np.abs(grey - grey.mean(axis=(1, 2), keepdims=True)).mean(axis=(1, 2))
-    sharpness: Floats = np.abs(bends).mean(axis=(2, 3)).min(axis=0) / np.maximum(contrast, 1)
+    sharpness: Floats = np.abs(second_differences).mean(axis=(2, 3)).min(axis=0) / np.maximum(contrast, 1)
     return sharpness
 
 
-def _colour_change(small: Floats) -> Floats:
+def _colour_change(thumbnails: Floats) -> Floats:
     """How much redder the brow is than the cheeks and the mouth. A face is compared only with itself."""
-    redness = np.log((small[..., 2] + 20) / (small[..., 0] + 20))
+    redness = np.log((thumbnails[..., 2] + 20) / (thumbnails[..., 0] + 20))
     change: Floats = np.median(redness[:, :8, 6:-6], axis=(1, 2)) - np.median(redness[:, 15:, 2:-2], axis=(1, 2))
     return change
 
 
 def _count_simultaneous(spans: Sequence[Sequence[tuple[float, float]]]) -> int:
     """In a video, one person who looks away ten times may be taken for ten faces."""
-    steps = sorted(step for its in spans for start, end in its for step in ((start, -1), (end, 1)))
+    steps = sorted(step for face_spans in spans for start, end in face_spans for step in ((start, -1), (end, 1)))
     return int(-np.cumsum([change for _, change in steps]).min(initial=0))
 
 
@@ -147,10 +147,10 @@ def _light_fault(measures: _FaceMeasures, rows: list[int], framing: Framing) -> 
 
 
 def _face_fault(measures: _FaceMeasures, rows: list[int], unclear: int, margins: list[float]) -> AbsenceDoubt | None:
-    counts = Counter({defect: int(has_it[rows].sum()) for defect, has_it in measures.defects.items()})
-    widespread = any(count > max(_MAX_DEFECT_SHARE[defect] * len(rows), 1) for defect, count in counts.items())
+    counts = Counter({defect: int(is_affected[rows].sum()) for defect, is_affected in measures.defects.items()})
+    is_widespread = any(count > max(_MAX_DEFECT_SHARE[defect] * len(rows), 1) for defect, count in counts.items())
     allowed = _UNCLEAR_PER_RECOGNISED * len(margins)
-    if not widespread and unclear <= allowed:
+    if not is_widespread and unclear <= allowed:
         is_narrow = len(margins) >= _MIN_MATCHES and np.median(margins) < _NARROW_MARGIN
         return AbsenceDoubt.UNCLEAR if is_narrow and len(rows) - len(margins) > allowed else None
     counts[AbsenceDoubt.COVERED] += int(measures.is_unclear[rows].sum()) - counts.total()  # the turned and the hidden
