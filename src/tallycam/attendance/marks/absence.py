@@ -136,7 +136,7 @@ def judge_photos(
     elif not doubts and recognised < needed:
         doubts = (AbsenceDoubt.FEW_SEEN,)
     elif not doubts and by_hand > expected and quality.faces < min_head_count(expected + by_hand, usual_turnout):
-        doubts = (AbsenceDoubt.FEW_FACES,)  # The few whom the camera knows may all sit on one side.
+        doubts = (AbsenceDoubt.FEW_FACES,)  # The enrolled few may all sit on one side.
     elif not doubts and quality.crowded_sides:
         doubts = (AbsenceDoubt.CUT_OFF,)
     return AbsenceVerdict(quality, recognised, expected, needed, doubts)
