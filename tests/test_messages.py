@@ -19,8 +19,15 @@ MODULES = {path: ast.parse(path.read_text("utf-8")) for path in SOURCE.rglob("*.
 OPTION = r"(?<![\w-])--[a-z]"
 NOT_FOR_A_PAGE = re.compile(rf"{OPTION}|`|\btallycam [a-z]+ |\[\[|\[[a-z.]+\]|\b[a-z]+_[a-z_]+\b")
 CODE = re.compile(r"\b(SELECT|SET|SHOW|WHERE|PRAGMA|PathLike|to_char)\b| = |\{\{ ")
-# These tell a program that uses the HTTP API about its fields, or are no sentences.
-EXEMPT = ("Send `Authorization", "`name` is one of", "Ask with `as_json`", "id time video video_s")
+# These describe the HTTP API or COCO files to their authors, or are no sentences.
+EXEMPT = (
+    "Send `Authorization",
+    "`name` is one of",
+    "Ask with `as_json`",
+    "id time video video_s",
+    "list of image_id",
+    "no file_name",
+)
 
 TWINS = Message("is enrolled", Hint(cli="Add --twins", web="Tick “Twins”", python="Pass `twins=True`"))
 
@@ -92,6 +99,11 @@ def test_hints_survive_nesting_copying_and_a_trip_between_processes(interface, t
     key = Message(Term("relay_pin", "the relay's pin"))
     message = join_messages("; ", [Message("Skipped ", error.message), key])
     assert render(copy.deepcopy(message), interface) == text
+
+
+def test_a_hint_for_the_command_line_alone_also_reaches_python_but_no_page():
+    message = Message("There is no box.", Hint(cli="`tallycam box list` shows them."))
+    assert render(message, Interface.PYTHON) == message and render(message, Interface.WEB) == "There is no box."
 
 
 def test_a_notice_is_a_string_and_an_error_speaks_python():

@@ -4,6 +4,7 @@ from enum import StrEnum
 from importlib.util import find_spec
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 
 
 class Extra(StrEnum):
@@ -14,12 +15,12 @@ class Extra(StrEnum):
     RESEARCH = "research"
     TRAIN = "train"
 
-    @property
-    def install_hint(self) -> str:
-        return f'install Tallycam with its `{self}` extra, by running pip install ".[{self}]" in its folder'
-
 
 def require_extra(extra: Extra, feature: str, *modules: str) -> None:
     """Raise an error that names the extra if any of the modules is not installed. Imports none of them."""
     if not all(map(find_spec, modules)):
-        raise TallycamError(f"{feature} needs more packages: {extra.install_hint}.")
+        hint = Hint(
+            cli=f'Install Tallycam with its `{extra}` extra, by running pip install ".[{extra}]" in its folder.',
+            web="Ask whoever runs the server to install them.",
+        )
+        raise TallycamError(Message(f"{feature} needs more packages.", hint))

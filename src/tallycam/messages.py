@@ -15,14 +15,15 @@ class Interface(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Hint:
-    """What to do next, as a sentence for each interface that has a way to do it."""
+    """What to do next, as a sentence for each interface. Python gets the command line's if it has none of its own."""
 
     cli: str = ""
     web: str = ""
     python: str = ""
 
     def render(self, interface: Interface) -> str:
-        return {Interface.CLI: self.cli, Interface.WEB: self.web, Interface.PYTHON: self.python}.get(interface, "")
+        hints = {Interface.CLI: self.cli, Interface.WEB: self.web, Interface.PYTHON: self.python or self.cli}
+        return hints.get(interface, "")
 
 
 @dataclass(frozen=True)

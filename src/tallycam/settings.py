@@ -8,7 +8,8 @@ import platformdirs
 
 CAMERAS_FILE = "cameras.toml"  # in the site's folder
 DEFAULT_DEVICE = "CPU"
-STRANGER_RATE = 0.0025  # Lower names fewer strangers and misses more people; `benchmarks/faces.py` shows both.
+# A lower rate names fewer strangers and misses more people. `benchmarks/faces.py` measures both.
+STRANGER_RATE = 0.0025
 
 
 def _read_folder(variable: str) -> Path | None:

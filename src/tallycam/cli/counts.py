@@ -24,8 +24,8 @@ def print_count_tables(result: "Count") -> None:
     hidden = {"end"} | (set() if result.corrections else {"raw_total"})
     for table in (tables.totals_table(result), tables.turns_table(result), tables.zones_table(result)):
         rows = [row for row in table.rows if table.header[0] != "from" or any(row[-3:-1])]
-        filled = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))
-        if columns := [index for index in filled if table.header[index] not in hidden]:
+        nonempty = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))
+        if columns := [index for index in nonempty if table.header[index] not in hidden]:
             header = [_HEADERS.get(table.header[index], table.header[index].replace("_", " ")) for index in columns]
             print_table(header, [[row[index] for index in columns] for row in rows])
             print_line("")

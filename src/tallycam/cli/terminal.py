@@ -1,4 +1,4 @@
-"""Talking to a person: results on standard output, everything else on standard error."""
+"""Output and questions at the terminal. Results go to standard output, and everything else to standard error."""
 
 import json
 import re
@@ -25,7 +25,7 @@ _LOG_INTERVAL_S = 30
 
 
 def _replace_control_characters(text: str) -> str:
-    """File names and ids must not steer the terminal."""
+    """A file name or an id must not send escape sequences to the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
@@ -85,7 +85,7 @@ def print_report(report: "Report", out: Path | None = None, json: bool = False) 
 
 
 def confirm(question: str) -> bool:
-    """With nobody there to ask, the answer is no."""
+    """Without a terminal, the answer is no."""
     return is_interactive() and typer.confirm(_replace_control_characters(question), err=True)
 
 
@@ -94,7 +94,7 @@ def is_interactive() -> bool:
 
 
 def run_job(job: Callable[..., Result], **methods: str | None) -> Result:
-    """Call `job(progress=..., **methods)`. At a terminal, offer the next best method when a model cannot be had."""
+    """Call `job(progress=..., **methods)`. At a terminal, offer the next best method when a model is missing."""
     while True:
         try:
             with _show_progress() as progress:
@@ -115,7 +115,7 @@ def _show_progress() -> Iterator[Progress]:
 
 
 class _ProgressLog:
-    """Where no bar can be drawn, a line now and then."""
+    """Prints a line at intervals, where no bar can be drawn."""
 
     def __init__(self) -> None:
         self._started: dict[str, float] = {}

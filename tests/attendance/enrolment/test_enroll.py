@@ -63,7 +63,7 @@ def test_a_missing_model_stops_enrolment_and_names_the_cure(register, studio, tm
 @only_sqlite
 def test_a_site_stays_tied_to_its_embedder(enrolled, studio, tmp_path, need):
     need("mobilefacenet")
-    with pytest.raises(TallycamError, match=r"enrolled with sface.*reembed mobilefacenet"):
+    with pytest.raises(TallycamError, match=r"enrolled with sface.*`reembed` with mobilefacenet"):
         tallycam.enroll(studio.portraits(tmp_path / "portraits", "e"), consent="Form", recogniser="mobilefacenet")
 
 

@@ -44,14 +44,16 @@ def remove(name: Name, by: By = None, site: SiteOption = None) -> None:
 
 
 @app.command("list")
-def list_all(site: SiteOption = None, json: Json = False) -> None:
+def list_web_accounts(site: SiteOption = None, json: Json = False) -> None:
     """Every account."""
     from tallycam.admin.accounts import list_accounts
 
     if json:
         print_json(list_accounts(site=site))
     else:
-        rows = ([one["name"], one["role"], ", ".join(one["courses"])] for one in list_accounts(site=site))
+        rows = (
+            [account["name"], account["role"], ", ".join(account["courses"])] for account in list_accounts(site=site)
+        )
         print_table(["Name", "Role", "Courses"], rows)
 
 

@@ -24,9 +24,11 @@ def backup(
     site: SiteOption = None,
 ) -> None:
     """Write the register and the site's files to one encrypted file, while the site runs."""
-    made = run_job(partial(tallycam.backup, to, key=key, site=site))
-    print_line(f"Wrote {made.file} ({made.file.stat().st_size / 1e6:,.1f} MB). Keep {made.erasures.name} beside it.")
-    if made.key:
-        print_line(f"The key is in {made.key}. Without it, no backup can be read.")
-        if made.key.parent.samefile(made.file.parent):
+    result = run_job(partial(tallycam.backup, to, key=key, site=site))
+    print_line(
+        f"Wrote {result.file} ({result.file.stat().st_size / 1e6:,.1f} MB). Keep {result.erasures.name} beside it."
+    )
+    if result.key:
+        print_line(f"The key is in {result.key}. Without it, no backup can be read.")
+        if result.key.parent.samefile(result.file.parent):
             print_notice("Move the key elsewhere: whoever has both can read the faces.")

@@ -74,17 +74,26 @@ def remove(name: Name, by: By = None, site: SiteOption = None) -> None:
 
 
 @app.command("list")
-def list_all(site: SiteOption = None, json: Json = False) -> None:
+def list_campus_boxes(site: SiteOption = None, json: Json = False) -> None:
     """On the register's machine: each box, and when it was last heard from."""
     from tallycam.admin.campus_boxes import list_boxes
 
     boxes = list_boxes(site=site)
     if json:
-        print_json(_plain(list(map(asdict, boxes))))
+        print_json(_to_json(list(map(asdict, boxes))))
     else:
         print_table(
             ["Box", "Rooms", "People for doors", "Last renewed", "Lease ends"],
-            [(b.name, ", ".join(b.rooms), len(b.people), _at(b.renewed_at), _at(b.lease_ends_at)) for b in boxes],
+            [
+                (
+                    box.name,
+                    ", ".join(box.rooms),
+                    len(box.people),
+                    _format_time(box.renewed_at),
+                    _format_time(box.lease_ends_at),
+                )
+                for box in boxes
+            ],
         )
         for box in boxes:
             if box.set_aside:
@@ -116,12 +125,12 @@ def status(site: SiteOption = None, json: Json = False) -> None:
     """On the box: its link, its lease and its queue."""
     from tallycam.live.campus.box import read_link_status
 
-    if (found := read_link_status(site=site)) is None:
+    if (link := read_link_status(site=site)) is None:
         raise TallycamError("This site is no campus box. `tallycam box join` makes it one.")
     if json:
-        print_json(_plain(asdict(found)))
+        print_json(_to_json(asdict(link)))
     else:
-        print_link_status(found)
+        print_link_status(link)
 
 
 @app.command()
@@ -129,7 +138,7 @@ def leave(
     discard: Annotated[bool, Option("--discard", help="Give up the sightings that were set aside.")] = False,
     site: SiteOption = None,
 ) -> None:
-    """On the box: erase its token and all that it was lent."""
+    """On the box: erase its token and all that it copied from the register."""
     from tallycam.live.campus import box
 
     box.leave(discard=discard, site=site)
@@ -138,10 +147,11 @@ def leave(
 
 def print_link_status(link: "LinkStatus") -> None:
     print_line(f"Link: {f'down. {link.link_fault}' if link.link_fault else 'up at the last try.'}")
-    held = f"{link.people} people's faces, for {', '.join(link.rooms) or 'doors'}, until {_at(link.lease_ends_at)}."
-    print_line(f"Lease: {link.lease_fault or held} Last renewed: {_at(link.renewed_at)}.")
+    places = ", ".join(link.rooms) or "doors"
+    lease = f"{link.people} people's faces, for {places}, until {_format_time(link.lease_ends_at)}."
+    print_line(f"Lease: {link.lease_fault or lease} Last renewed: {_format_time(link.renewed_at)}.")
     print_line(
-        f"Queue: {link.queued} waiting, the oldest from {_at(link.oldest_queued_at)}."
+        f"Queue: {link.queued} waiting, the oldest from {_format_time(link.oldest_queued_at)}."
         if link.queued
         else "Queue: empty."
     )
@@ -149,11 +159,11 @@ def print_link_status(link: "LinkStatus") -> None:
         print_line(f"Set aside: {link.set_aside} that the register refuses, and is offered each hour. {link.refusal}")
 
 
-def _at(moment: datetime | None) -> str:
+def _format_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else "never"
 
 
-def _plain(value: object) -> object:
+def _to_json(value: object) -> object:
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)

@@ -89,10 +89,10 @@ def edit(
     from tallycam.admin.cameras import change_camera
 
     login = {"username": username, "password": username and prompt("Password", hide_input=True, err=True)}
-    given = {"source": source, "rotate": rotate, "room": room, "allow": allow, "lines": line, **login}
-    given["scene"] = scene and str(scene.absolute())
+    changes = {"source": source, "rotate": rotate, "room": room, "allow": allow, "lines": line, **login}
+    changes["scene"] = scene and str(scene.absolute())
     changed = change_camera(
-        name, {key: value for key, value in given.items() if value is not None}, file, by=by, site=site
+        name, {key: value for key, value in changes.items() if value is not None}, file, by=by, site=site
     )
     print_line(f"Changed {name}: {', '.join(changed)}." if changed else f"Nothing about {name} was changed.")
 
@@ -118,7 +118,19 @@ def list_cameras(file: File = None, site: SiteOption = None, json: Json = False)
     else:
         print_table(
             ["Camera", "Role", "Source", "State", "Frames/s", "Lag s", "Outages", "Detail"],
-            [(s.name, s.role, s.source, s.state, s.fps, round(s.lag_s, 2), s.outages, s.detail) for s in statuses],
+            [
+                (
+                    status.name,
+                    status.role,
+                    status.source,
+                    status.state,
+                    status.fps,
+                    round(status.lag_s, 2),
+                    status.outages,
+                    status.detail,
+                )
+                for status in statuses
+            ],
         )
         if link := read_link_status(site=site):
             print_link_status(link)
@@ -135,8 +147,8 @@ def try_camera(
     """Connect to a camera and take one frame."""
     from tallycam.live.probe import probe_by_name
 
-    found = probe_by_name(name, timeout, out, file, site=site)
-    print_line(f"It sends pictures of {found.width} x {found.height} pixels." + (f" Wrote {out}." if out else ""))
+    frame = probe_by_name(name, timeout, out, file, site=site)
+    print_line(f"It sends pictures of {frame.width} x {frame.height} pixels." + (f" Wrote {out}." if out else ""))
 
 
 @app.command()
@@ -203,8 +215,8 @@ def approve(name: Name, people: People, file: File = None, by: By = None, site: 
     print_line(f"{name} now trusts every photo of {', '.join(people)}.")
 
 
-@app.command()
-def pardon(name: Name, file: File = None, by: By = None, site: SiteOption = None) -> None:
+@app.command("pardon")
+def end_lockout(name: Name, file: File = None, by: By = None, site: SiteOption = None) -> None:
     """End a door's lock-out, so that people may try again."""
     from tallycam.live.door.lockout import lift_lockout
 

@@ -22,22 +22,22 @@ def demo(
     device: Device = DEFAULT_DEVICE,
     json: Json = False,
 ) -> None:
-    """Run both jobs on samples, in a site of its own. Uses the best models that can be had, and says which."""
+    """Run both jobs on samples, in a site of its own. Uses the best models that are available, and says which."""
     from tallycam.tools.demo import run_count_demo, run_roll_demo
 
-    called = None
+    roll_demo = None
     try:
-        called = run_job(partial(run_roll_demo, out, device, print_notice))
+        roll_demo = run_job(partial(run_roll_demo, out, device, print_notice))
     except MissingAssetError as error:  # The count needs no download and no extra.
         print_notice(f"The roll call cannot be shown: {error.message}")
-    counted = run_job(partial(run_count_demo, out, device, print_notice))
+    count_demo = run_job(partial(run_count_demo, out, device, print_notice))
     if json:
-        print_json({"roll": called and called.result.as_json(), "count": counted.result.as_json()})
+        print_json({"roll": roll_demo and roll_demo.result.as_json(), "count": count_demo.result.as_json()})
     else:
-        if called:
-            print_line(f"Roll call: {called.description}")
-            print_roll(called.result)
+        if roll_demo:
+            print_line(f"Roll call: {roll_demo.description}")
+            print_roll(roll_demo.result)
             print_line("")
-        print_line(f"Traffic count: {counted.description}")
-        print_count_tables(counted.result)
-    raise Exit(called is None)
+        print_line(f"Traffic count: {count_demo.description}")
+        print_count_tables(count_demo.result)
+    raise Exit(roll_demo is None)

@@ -39,7 +39,7 @@ def boxes(
     if json:
         print_json(scores)
     else:
-        rows = [[name, *one.values()] for name, one in scores["classes"].items()]
+        rows = [[name, *values.values()] for name, values in scores["classes"].items()]
         means = ["mean", None, *(scores[name] for name in ("precision", "recall", "map50", "map"))]
         print_table(["class", "labels", "precision", "recall", "AP50", "AP"], [*rows, means])
 
@@ -58,12 +58,12 @@ def counts(
     if json:
         print_json(scores)
     else:
-        if wrong := [row for row in scores["counts"] if not row["low"] <= row["counted"] <= row["high"]]:
-            print_table(list(wrong[0]), [list(row.values()) for row in wrong])
+        if miscounts := [row for row in scores["counts"] if not row["low"] <= row["counted"] <= row["high"]]:
+            print_table(list(miscounts[0]), [list(row.values()) for row in miscounts])
             print_line("")
         rows = [
-            [name, f"{its['labelled']:g}", its["miscounted"], f"{its['error']:.1%}"]
-            for name, its in scores["classes"].items()
+            [name, f"{values['labelled']:g}", values["miscounted"], f"{values['error']:.1%}"]
+            for name, values in scores["classes"].items()
         ]
         print_table(["class", "labelled", "miscounted", "error"], rows)
 

@@ -22,12 +22,8 @@ def forget(person: Person, yes: Yes = False, by: By = None, site: SiteOption = N
     from tallycam.attendance.people.directory import read_person
 
     if not yes:
-        who = read_person(person, site=site)
-        _make_sure(f"erase {who} for good", yes)
+        action = f"erase {read_person(person, site=site)} for good"
+        if not confirm(f"This will {action}. Go on?"):
+            raise TallycamError(f"Nothing was changed. To {action}, add --yes.")
     print_revoked_doors(tallycam.forget(person, by=by, site=site), person)
     print_line(f"Erased {person}.")
-
-
-def _make_sure(what: str, yes: bool) -> None:
-    if not (yes or confirm(f"This will {what}. Go on?")):
-        raise TallycamError(f"Nothing was changed. To {what}, add --yes.")

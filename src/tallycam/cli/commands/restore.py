@@ -28,19 +28,17 @@ def restore(
     by: By = None,
     site: SiteOption = None,
 ) -> None:
-    """Bring back a backup, less whatever has been erased or taken away since."""
+    """Restore a backup, without whatever has been erased or revoked since."""
     job = partial(
         tallycam.restore, file, key=key, erasures=erasures, without_erasures=without_erasures, by=by, site=site
     )
     try:
-        restored = run_job(partial(job, replace=yes))
+        result = run_job(partial(job, replace=yes))
     except WouldReplaceError as error:
         if not confirm(f"{error.message} Go on?"):
             raise TallycamError(f"{error.message} Nothing was changed. To replace it, add --yes.") from None
-        restored = run_job(partial(job, replace=True))
-    print_line(f"Restored the site as it was at {restored.made_at.astimezone():%Y-%m-%d %H:%M}.")
-    if restored.forgotten or restored.consents_ended:
-        print_line(
-            f"Erased again: {len(restored.forgotten)} forgotten, {restored.consents_ended} whose consent has ended."
-        )
-    print_notice(*restored.notices)
+        result = run_job(partial(job, replace=True))
+    print_line(f"Restored the site as it was at {result.made_at.astimezone():%Y-%m-%d %H:%M}.")
+    if result.forgotten or result.consents_ended:
+        print_line(f"Erased again: {len(result.forgotten)} forgotten, {result.consents_ended} whose consent has ended.")
+    print_notice(*result.notices)

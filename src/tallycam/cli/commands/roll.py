@@ -47,7 +47,7 @@ def roll(
     site: SiteOption = None,
     json: Json = False,
 ) -> None:
-    """Take the roll: who is present, who is absent, and who needs a look from you."""
+    """Take the roll: who is present, who is absent, and whom you need to review."""
     job = partial(
         tallycam.roll,
         media,
@@ -71,22 +71,24 @@ def roll(
         print_roll(result)
         if result.question:
             raise Exit(1)
-        if course and result.lesson and result.advice:
-            lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
-            print_notice(
-                f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`."
-            )
-        if result.lesson and result.review:
-            print_notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
+        _print_next_steps(result, course)
+
+
+def _print_next_steps(result: "Roll", course: str | None) -> None:
+    if course and result.lesson and result.advice:
+        lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
+        print_notice(f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`.")
+    if result.lesson and result.review:
+        print_notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
 
 
 def print_roll(result: "Roll") -> None:
-    always = {"Present": result.present, "Review": result.review, "Absent": result.absent}
-    others = {"Of those present, late": result.late, "Excused": result.excused, "By hand": result.by_hand}
-    for group, people in (always | others).items():
-        if people or group in always:
-            named = (f"{result.names[person]} ({person})" if person in result.names else person for person in people)
-            print_line(f"{group} ({len(people)}): {', '.join(named)}".rstrip(": "))
+    main_groups = {"Present": result.present, "Review": result.review, "Absent": result.absent}
+    other_groups = {"Of those present, late": result.late, "Excused": result.excused, "By hand": result.by_hand}
+    for group, people in (main_groups | other_groups).items():
+        if people or group in main_groups:
+            names = (f"{result.names[person]} ({person})" if person in result.names else person for person in people)
+            print_line(f"{group} ({len(people)}): {', '.join(names)}".rstrip(": "))
     if result.suspects:
         print_line(f"May be a print or a screen: {', '.join(result.suspects)}")
     print_line(f"Unknown faces: {result.unknown_faces}")

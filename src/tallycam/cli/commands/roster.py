@@ -1,5 +1,7 @@
 """The commands under `tallycam roster`."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,6 +26,7 @@ from tallycam.errors import TallycamError
 
 if TYPE_CHECKING:
     from tallycam.attendance.rosters.changes import RosterChanges
+    from tallycam.tabular.table import Reading
 
 app = Typer(name="roster", no_args_is_help=True, help="Import and show who takes which course.")
 
@@ -51,28 +54,12 @@ def import_roster(
     """Import a roster, whole or not at all. It asks about unknown statuses, and before dropping anyone."""
     from tallycam.attendance.rosters.changes import describe_questions
     from tallycam.tabular.table import Reading, parse_column_options
-    from tallycam.text import short_list
 
-    answers = {True: include or [], False: exclude or []}
-    reading = Reading(
-        parse_column_options(column), sheet, encoding, day_first, fill_down, answers[True], answers[False]
-    )
-    job = partial(tallycam.import_roster, file, course=course, reading=reading, by=by, site=site)
+    reading = Reading(parse_column_options(column), sheet, encoding, day_first, fill_down, include or [], exclude or [])
+    job = partial(tallycam.import_roster, file, course=course, by=by, site=site)
     if not dry_run and is_interactive():
-        planned = job(drop=True, dry_run=True, expect=expect)
-        if planned.questions:
-            for asked in planned.questions:
-                question = (
-                    f"Are those with the {asked.column} {asked.value!r} current students? {short_list(asked.people)}"
-                )
-                answers[confirm(question)].append(asked.value)
-            planned, expect = job(drop=True, dry_run=True), None
-        if drop is None and planned.dropped:
-            leaving = "".join(f"  {seat}\n" for seat in planned.seats(planned.dropped, "from"))
-            drop, expect = confirm(f"The file leaves out:\n{leaving}Drop them? Their marks stay."), planned.preview
-            if not drop and not confirm("Import the rest, and keep them on?"):
-                raise TallycamError("Nothing was imported.")
-    changes = job(drop=drop, dry_run=dry_run, expect=expect)
+        reading, drop, expect = _ask_questions(job, reading, drop, expect)
+    changes = job(reading=reading, drop=drop, dry_run=dry_run, expect=expect)
     print_notice(*changes.notices, *[describe_questions(changes.questions)] * bool(changes.questions))
     if json:
         print_changes_as_json(changes, dry_run)
@@ -86,6 +73,28 @@ def show_roster(course: AnyCourse = None, out: ReportFile = None, site: SiteOpti
     from tallycam.attendance.reports.lists import roster_list
 
     print_report(roster_list(course, site=site), out, json)
+
+
+def _ask_questions(
+    job: Callable[..., "RosterChanges"], reading: "Reading", drop: bool | None, expect: str | None
+) -> tuple["Reading", bool | None, str | None]:
+    """Ask about unknown statuses and about dropping people. Return `reading`, `drop` and `expect` with the answers."""
+    from tallycam.text import short_list
+
+    preview = job(reading=reading, drop=True, dry_run=True, expect=expect)
+    if preview.questions:
+        include, exclude = list(reading.include), list(reading.exclude)
+        for question in preview.questions:
+            text = f"Are those with the {question.column} {question.value!r} current students?"
+            (include if confirm(f"{text} {short_list(question.people)}") else exclude).append(question.value)
+        reading, expect = replace(reading, include=include, exclude=exclude), None
+        preview = job(reading=reading, drop=True, dry_run=True)
+    if drop is None and preview.dropped:
+        leavers = "".join(f"  {member}\n" for member in preview.seats(preview.dropped, "from"))
+        drop, expect = confirm(f"The file leaves out:\n{leavers}Drop them? Their marks stay."), preview.preview
+        if not drop and not confirm("Import the rest, and keep them on?"):
+            raise TallycamError("Nothing was imported.")
+    return reading, drop, expect
 
 
 def _print_changes(changes: "RosterChanges", dry_run: bool) -> None:

@@ -25,8 +25,8 @@ def serve(
     """Start the web app. The first start prints a one-time link that makes the first admin."""
     from tallycam.web import server
 
-    def tell(line: str) -> None:
+    def print_at_once(line: str) -> None:
         print_line(line)
         sys.stdout.flush()  # A service's log must show the link at once.
 
-    server.serve(host, port, names=name or (), tls=tls, certificate=cert, key=key, notify=tell, site=site)
+    server.serve(host, port, names=name or (), tls=tls, certificate=cert, key=key, notify=print_at_once, site=site)

@@ -65,7 +65,7 @@ def import_timetable(
         tallycam.import_timetable, file, course=course, match=match, campus=campus, period=period, replace=replace,
         expect=expect, by=by, site=site,
     )  # fmt: skip
-    changes = _apply(job, correct, dry_run, json)
+    changes = _apply_changes(job, correct, dry_run, json)
     if dry_run and not json:
         print_line(f"To import exactly this, add --expect {changes.preview}.")
 
@@ -97,7 +97,7 @@ def weekly(
         add_weekly, course, days.split(","), starts, first_day, last_day, minutes=minutes, every=every, skip=skip or (),
         room=room, campus=campus, title=title, replace=replace, by=by, site=site,
     )  # fmt: skip
-    _apply(job, correct, dry_run, json)
+    _apply_changes(job, correct, dry_run, json)
 
 
 @app.command("list")
@@ -145,7 +145,7 @@ def change_rule(
         last_day=last_day, minutes=minutes, every=every, skip=skip or None, room=room, campus=campus, title=title,
         by=by, site=site,
     )  # fmt: skip
-    _apply(job, correct, dry_run, json)
+    _apply_changes(job, correct, dry_run, json)
 
 
 @app.command("delete")
@@ -163,16 +163,16 @@ def delete_rule(
     _print_changes(delete_series(course, number, dry_run=dry_run, by=by, site=site), dry_run, json)
 
 
-def _apply(
+def _apply_changes(
     job: Callable[..., "TimetableChanges"], correct: bool | None, dry_run: bool, json: bool
 ) -> "TimetableChanges":
     """At a terminal, first ask whether the new lessons correct earlier ones. The answer holds for those alone."""
     from tallycam.text import short_list
 
     if correct is None and not dry_run and is_interactive() and (earlier := job(correct=False, dry_run=True).earlier):
-        replacing = job(correct=True, dry_run=True, expect=None).preview
+        preview = job(correct=True, dry_run=True, expect=None).preview
         if correct := confirm(f"Do the new lessons replace {short_list(earlier)}? Lessons with marks stay."):
-            job = partial(job, expect=replacing)
+            job = partial(job, expect=preview)
         elif not confirm("Add them, and keep both?"):
             raise TallycamError("Nothing was changed.")
     _print_changes(changes := job(correct=correct, dry_run=dry_run), dry_run, json)
