@@ -1,7 +1,8 @@
 """How long jobs say how far they are."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from pathlib import Path
+from typing import Self, TypeVar
 
 Progress = Callable[[str, float, float | None], None]
 """Called with the task's name, the work done and the total, which is None when unknown."""
@@ -10,6 +11,21 @@ Notify = Callable[[str], None]
 """Called with each notice that should be read before the job ends."""
 
 Item = TypeVar("Item")
+
+
+class VideoTask(str):
+    """The name of a task that reads one video, such as "Tracking a.mp4". It keeps its parts for programs to read."""
+
+    action: str
+    path: Path
+
+    def __new__(cls, action: str, path: Path) -> Self:
+        task = super().__new__(cls, f"{action} {path.name}")
+        task.action, task.path = action, path
+        return task
+
+    def __getnewargs__(self) -> tuple[str, Path]:  # type: ignore[override]
+        return self.action, self.path
 
 
 def ignore_progress(task: str, done: float, total: float | None) -> None:

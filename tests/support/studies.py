@@ -23,4 +23,4 @@ def finished(client, api):
 
 
 def movements(results):
-    return +Counter({(one["from"], one["to"]): one["total"] for one in results["movements"]})
+    return +Counter({(movement["from"], movement["to"]): movement["total"] for movement in results["movements"]})

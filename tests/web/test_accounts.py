@@ -68,7 +68,7 @@ def test_a_new_password_ends_other_sessions_and_tokens(school):
     here, elsewhere = signed_in(school, "teacher"), signed_in(school, "teacher")
     assert here.put("/api/me/password", json={"old": "a wrong guess", "new": "some other words"}).status_code == 400
     ok(here.put("/api/me/password", json={"old": PASSWORD, "new": "some other words"}))
-    assert [one.get("/api/me").status_code for one in (here, elsewhere, school("teacher"))] == [200, 401, 401]
+    assert [client.get("/api/me").status_code for client in (here, elsewhere, school("teacher"))] == [200, 401, 401]
 
 
 def test_a_token_is_its_owners_until_revoked(school):

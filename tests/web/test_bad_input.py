@@ -36,12 +36,16 @@ def test_what_postgresql_cannot_hold_gets_a_message(either_school, mistake):
 def make_mistakes(admin, mistake):
     schema = ok(admin.get("/openapi.json"))
     ok(admin.post("/api/studies", json={"name": "Road"}))
-    calls = [(method, path, one) for path, its in schema["paths"].items() for method, one in its.items()]
+    calls = [
+        (method, path, operation) for path, methods in schema["paths"].items() for method, operation in methods.items()
+    ]
     for method, path, operation in sorted(calls, key=lambda call: call[0] == "delete"):
         given = {"path": {}, "query": {}}
-        for one in operation.get("parameters", ()):
-            usual = RIGHT.get(one["name"], 1) if one["required"] or one["name"] == "course" else mistake
-            given[one["in"]][one["name"]] = usual
+        for parameter in operation.get("parameters", ()):
+            usual = (
+                RIGHT.get(parameter["name"], 1) if parameter["required"] or parameter["name"] == "course" else mistake
+            )
+            given[parameter["in"]][parameter["name"]] = usual
         kind, fields = fields_of(schema, operation)
         body = {"content": json.dumps(dict.fromkeys(fields, mistake)), "headers": {"Content-Type": "application/json"}}
         if kind and "form" in kind:

@@ -30,7 +30,7 @@ def test_a_search_ignores_case_in_any_script_and_the_order_of_words(either_schoo
     set_person("a", name="Łucja Żak (Ж.)")
     admin = either_school("admin")
     for words in ("łucja", "żAK ŁUC", "(ж.)", "Żak a"):
-        assert [one["id"] for one in ok(admin.get("/api/people", params={"q": words}))] == ["a"]
+        assert [person["id"] for person in ok(admin.get("/api/people", params={"q": words}))] == ["a"]
     assert ok(admin.get("/api/people", params={"q": "ż.k"})) == ok(admin.get("/api/people", params={"q": "%"})) == []
     assert "analyst" not in ok(admin.get("/settings?q=TEACHER")).text.partition("<dialog")[0]
 

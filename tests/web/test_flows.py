@@ -81,7 +81,9 @@ def test_a_registrar_imports_enrols_and_reads_the_reports(browse, need, tmp_path
 
     page.get_by_label("How was consent given?").fill("Signed forms")
     portraits = {"p1": people.portrait(0), "p2": people.portrait(1), "p9": people.portrait(2)}
-    choose_files(page, "Choose photos", [people.saved(one, tmp_path / f"{id}.jpg") for id, one in portraits.items()])
+    choose_files(
+        page, "Choose photos", [people.saved(portrait, tmp_path / f"{id}.jpg") for id, portrait in portraits.items()]
+    )
     expect(page.locator("#outcome")).to_contain_text(re.compile("Enrolled 2 people.*p9 is not on the roster"))
     press(page, "Start the webcam")
     expect(page.locator("#advice")).to_have_text("This will do well")

@@ -24,7 +24,7 @@ def statuses(sheet):
 
 def test_a_review_is_settled_and_a_mark_fixed_under_the_teachers_name(school):
     teacher = school("teacher")
-    assert [one["reviews"] for one in ok(teacher.get("/api/lessons?day=2026-03-02"))] == [1]
+    assert [lesson["reviews"] for lesson in ok(teacher.get("/api/lessons?day=2026-03-02"))] == [1]
     export = teacher.post("/api/course/exports/moodle?course=C", json={"at": "2026-03-02T09:00"})
     assert "still in review: b" in json.loads(export.headers["Tallycam-Notices"])[0]
     ok(teacher.post("/api/lessons/1/reviews", json={"person": "b", "status": "present"}))

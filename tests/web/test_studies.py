@@ -67,7 +67,7 @@ def test_a_study_is_counted_recounted_watched_corrected_and_downloaded(school, c
     assert sum(line["forward"].values()) + sum(line["backward"].values()) == 1
     assert ok(analyst.get(f"{api}/results")) == results
 
-    event = next(one for one in results["events"] if (one["from"], one["to"]) == ("N", "S"))
+    event = next(event for event in results["events"] if (event["from"], event["to"]) == ("N", "S"))
     with av.open(io.BytesIO(ok(analyst.get(f"{api}/events/{event['id']}/clip")).content)) as clip:
         frames = [frame.to_ndarray(format="bgr24").astype(int) for frame in clip.decode(video=0)]
     assert max((abs(frame - (113, 204, 46)).max(axis=2) < 20).sum() for frame in frames) > 100  # the box's green

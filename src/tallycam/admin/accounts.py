@@ -37,7 +37,7 @@ _HASH_SLOTS = threading.Semaphore(2)  # Each hash takes 64 MB.
 
 @dataclass(frozen=True)
 class User:
-    """Whoever makes a request. A kiosk or a campus box has the role "kiosk" or "box", its token's id, and a `place`."""
+    """The sender of a request. A kiosk or a campus box has the role "kiosk" or "box", its token's id and a `place`."""
 
     id: int
     name: str
@@ -62,25 +62,32 @@ def authenticate(site: Site, secret: str, *kinds: tokens.TokenKind) -> User | No
         if token.kind in ("kiosk", "box"):
             return User(token.id, token.label, token.kind, place=token.options)
         account = db.execute(select(accounts).filter_by(id=token.account_id)).one()
-        taught = db.scalars(select(teaching.c.course_id).filter_by(account_id=account.id))
-        return User(account.id, account.name, account.role, frozenset(taught))
+        course_ids = db.scalars(select(teaching.c.course_id).filter_by(account_id=account.id))
+        return User(account.id, account.name, account.role, frozenset(course_ids))
 
 
 def list_accounts(search: str = "", limit: int | None = None, *, site: SiteFolder = None) -> list[dict[str, Any]]:
-    chosen = (
+    account_query = (
         select(accounts)
         .where(search_condition(search, *accounts.c["name", "role"]))
         .order_by(accounts.c.name)
         .limit(limit)
     )
-    theirs = select(teaching.c.account_id, courses.c.code).join(courses).order_by(courses.c.code)
+    course_query = select(teaching.c.account_id, courses.c.code).join(courses).order_by(courses.c.code)
     with reading(site) as db:
-        taught = defaultdict(list)
-        for row in db.execute(theirs.where(teaching.c.account_id.in_(chosen.with_only_columns(accounts.c.id)))):
-            taught[row.account_id].append(row.code)
+        courses_by_account = defaultdict(list)
+        for row in db.execute(
+            course_query.where(teaching.c.account_id.in_(account_query.with_only_columns(accounts.c.id)))
+        ):
+            courses_by_account[row.account_id].append(row.code)
         return [
-            {"name": row.name, "role": row.role, "courses": taught[row.id], "has_password": bool(row.password_hash)}
-            for row in db.execute(chosen)
+            {
+                "name": row.name,
+                "role": row.role,
+                "courses": courses_by_account[row.id],
+                "has_password": bool(row.password_hash),
+            }
+            for row in db.execute(account_query)
         ]
 
 
@@ -103,8 +110,10 @@ def set_role(
 ) -> None:
     with changing(site, by) as change:
         account = _find_account(change.db, name)
-        theirs = select(courses.c.code).join(teaching).filter_by(account_id=account.id).order_by(courses.c.code)
-        check_unchanged(account.name, expected, {"role": account.role, "courses": list(change.db.scalars(theirs))})
+        course_query = select(courses.c.code).join(teaching).filter_by(account_id=account.id).order_by(courses.c.code)
+        check_unchanged(
+            account.name, expected, {"role": account.role, "courses": list(change.db.scalars(course_query))}
+        )
         if role != "admin":
             _refuse_last_admin(change.db, account)
         _assign_role(change, account.id, account.name, role, course_codes)
@@ -119,7 +128,7 @@ def remove_account(name: str, *, by: str | None = None, site: SiteFolder = None)
 
 
 def issue_reset_link(name: str, *, by: str | None = None, site: SiteFolder = None) -> str:
-    """For a forgotten password. The old one works until the link is used."""
+    """Issue a link for someone who has forgotten their password. The old one works until the link is used."""
     with changing(site, by) as change:
         account = _find_account(change.db, name)
         change.log("account", f"{account.name} was given a link to set a password")
@@ -127,13 +136,13 @@ def issue_reset_link(name: str, *, by: str | None = None, site: SiteFolder = Non
 
 
 def issue_first_admin_link(site: Site) -> str | None:
-    """While no admin can sign in: the path of a link that makes one. Earlier such links stop working."""
+    """Returns the path of a link that makes an admin, unless one can sign in already. It revokes earlier ones."""
     with site.writing() as db:
         return None if _read_admin_ids(db) else _issue_link(db, None)
 
 
 def find_invited_name(site: Site, secret: str) -> str | None:
-    """The name of the account that a link is for: "" for the first admin, and None if the link is no good."""
+    """The name of the account that a link is for: "" for the first admin, and None if the link is invalid."""
     with site.reading() as db:
         return _find_invited_name(db, secret)
 
@@ -142,11 +151,13 @@ def accept_link(site: Site, secret: str, name: str, password: str) -> str:
     """Set the password and use the link up. Returns a session's secret. Only the first admin chooses a `name`."""
     password_hash = _hash_password(password)
     with changing(site, "tallycam") as change:
-        if (known := _find_invited_name(change.db, secret)) is None:
+        if (invited_name := _find_invited_name(change.db, secret)) is None:
             raise TallycamError("This link has been used or has run out. Ask an admin for a new one.")
-        account_id = _find_account(change.db, known).id if known else _insert_account(change, name, "admin", ())
+        account_id = (
+            _find_account(change.db, invited_name).id if invited_name else _insert_account(change, name, "admin", ())
+        )
         tokens.revoke(change.db, tokens.has_secret(secret))
-        return _set_password(change, account_id, known or normalise_account_name(name), password_hash)
+        return _set_password(change, account_id, invited_name or normalise_account_name(name), password_hash)
 
 
 def sign_in(site: Site, name: str, password: str) -> str | None:
@@ -200,32 +211,32 @@ def _find_account(db: Connection, name: str) -> Row[Any]:
     raise TallycamError(f"There is no account called {name!r}.")
 
 
-def _insert_account(change: Change, name: str, role: str, taught: Iterable[str]) -> int:
+def _insert_account(change: Change, name: str, role: str, course_codes: Iterable[str]) -> int:
     if change.db.scalar(select(accounts.c.id).filter_by(name=normalise_account_name(name))):
         raise TallycamError(f"There already is an account called {name!r}.")
     account_id = add_row(change.db, accounts, name=normalise_account_name(name), role=role)
-    _assign_role(change, account_id, normalise_account_name(name), role, taught)
+    _assign_role(change, account_id, normalise_account_name(name), role, course_codes)
     return account_id
 
 
-def _assign_role(change: Change, account_id: int, name: str, role: str, taught: Iterable[str]) -> None:
+def _assign_role(change: Change, account_id: int, name: str, role: str, course_codes: Iterable[str]) -> None:
     if role not in ROLES:
         raise TallycamError(f"There is no role {role!r}. Choose from: {', '.join(ROLES)}.")
-    given = {find_course(change.db, code) for code in taught} if role == "teacher" else set()
+    assigned_courses = {find_course(change.db, code) for code in course_codes} if role == "teacher" else set()
     change.db.execute(update(accounts).filter_by(id=account_id).values(role=role))
     change.db.execute(delete(teaching).filter_by(account_id=account_id))
-    add_rows(change.db, teaching, [{"account_id": account_id, "course_id": course.id} for course in given])
+    add_rows(change.db, teaching, [{"account_id": account_id, "course_id": course.id} for course in assigned_courses])
     record_courses_set(change.db, name)
-    change.log("account", f"{name}: {role} {', '.join(sorted(course.code for course in given))}".strip())
+    change.log("account", f"{name}: {role} {', '.join(sorted(course.code for course in assigned_courses))}".strip())
 
 
 def _read_admin_ids(db: Connection) -> set[int]:
     return set(db.scalars(select(accounts.c.id).filter_by(role="admin").where(accounts.c.password_hash.is_not(None))))
 
 
-def _refuse_last_admin(db: Connection, leaving: Row[Any]) -> None:
-    if _read_admin_ids(db) == {leaving.id}:
-        raise TallycamError(f"{leaving.name} is the only admin who can sign in. Add another first.")
+def _refuse_last_admin(db: Connection, account: Row[Any]) -> None:
+    if _read_admin_ids(db) == {account.id}:
+        raise TallycamError(f"{account.name} is the only admin who can sign in. Add another first.")
 
 
 def _issue_link(db: Connection, account_id: int | None) -> str:
@@ -259,16 +270,17 @@ def _hash_password(password: str) -> str:
 
 @cache
 def _dummy_hash() -> str:
-    return _hash_password("An unknown name takes as long as a known one.")
+    """An unknown name is checked against this, so that it takes as long as a known one."""
+    return _hash_password("no account has this password")
 
 
 def _verify_password(site: Site, name: str, password: str) -> int | None:
     with site.reading() as db:
         account = db.execute(select(accounts).filter_by(name=normalise_account_name(name))).first()
-    decoy, known = _dummy_hash(), account and account.password_hash
+    dummy_hash, stored_hash = _dummy_hash(), account and account.password_hash
     try:
         with _HASH_SLOTS:
-            _HASHER.verify(known or decoy, password.encode(errors="replace"))
+            _HASHER.verify(stored_hash or dummy_hash, password.encode(errors="replace"))
     except VerificationError:
         return None
-    return account.id if account and known else None
+    return account.id if account and stored_hash else None

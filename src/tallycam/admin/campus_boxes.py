@@ -1,4 +1,4 @@
-"""The campus boxes that the register knows. Each is a token, which says what it may be lent."""
+"""The campus boxes that the register knows. Each is a token, which says whose data it may hold."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ def set_box(
     by: str | None = None,
     site: SiteFolder = None,
 ) -> str | None:
-    """Say afresh what a box is lent. A `campus` alone means all its rooms. With `add`, returns a new box's token."""
+    """Set a box's rooms, people and lease. A `campus` alone means all its rooms. `add` returns a new token."""
     name = clean_code(name, "box's name")
     if not 0 < lease_hours <= MAX_LEASE_HOURS:
         raise TallycamError(f"A lease lasts for more than 0 and up to {MAX_LEASE_HOURS:g} hours, not {lease_hours:g}.")
@@ -66,20 +66,20 @@ def set_box(
                     Hint(cli="Give it a --room, a --campus or a --person."),
                 )
             )
-        grant = LeaseScope(room_ids=room_ids, person_ids=person_ids, hours=lease_hours).model_dump()
+        scope = LeaseScope(room_ids=room_ids, person_ids=person_ids, hours=lease_hours).model_dump()
         change.log("box", f"{name}: {len(room_ids)} rooms, {len(person_ids)} more people, a lease of {lease_hours:g} h")
         if not add:
-            _update_options(db, _find_box(db, name), **grant)
+            _update_options(db, _find_box(db, name), **scope)
             return None
-        if any(one["label"] == name for one in tokens.list_tokens(db, "box", None)):
+        if any(box["label"] == name for box in tokens.list_tokens(db, "box", None)):
             raise TallycamError(
                 Message(f"There already is a box called {name}.", Hint(cli="`tallycam box set` changes it."))
             )
-        return tokens.issue(db, "box", None, name, grant)
+        return tokens.issue(db, "box", None, name, scope)
 
 
 def remove_box(name: str, *, by: str | None = None, site: SiteFolder = None) -> None:
-    """It erases what it holds as soon as it next asks, and otherwise when its lease runs out."""
+    """The box erases its data at its next renewal, or else when its lease runs out."""
     with changing(site, by) as change:
         box = _find_box(change.db, name)
         tokens.revoke(change.db, id=box.id)
@@ -90,15 +90,15 @@ def list_boxes(*, site: SiteFolder = None) -> list[CampusBox]:
     with reading(site) as db:
         return [
             CampusBox(
-                one["label"],
-                sorted(db.scalars(select(rooms.c.code).where(rooms.c.id.in_(one["room_ids"])))),
-                sorted(db.scalars(select(people.c.code).where(people.c.id.in_(one["person_ids"])))),
-                one["hours"],
-                _parse_time(one.get("renewed_at")),
-                _parse_time(one.get("ends_at")),
-                one.get("set_aside", 0),
+                box["label"],
+                sorted(db.scalars(select(rooms.c.code).where(rooms.c.id.in_(box["room_ids"])))),
+                sorted(db.scalars(select(people.c.code).where(people.c.id.in_(box["person_ids"])))),
+                box["hours"],
+                _parse_time(box.get("renewed_at")),
+                _parse_time(box.get("ends_at")),
+                box.get("set_aside", 0),
             )
-            for one in tokens.list_tokens(db, "box", None)
+            for box in tokens.list_tokens(db, "box", None)
         ]
 
 
@@ -109,11 +109,11 @@ def _parse_time(text: str | None) -> datetime | None:
 def renew_box_lease(site: Site, name: str, request: LeaseRequest) -> Lease:
     with site.reading() as db:
         box = _find_box(db, name)
-        grant = LeaseScope.model_validate(box.options).for_cameras(db, request.watched)
-        lease = build_lease(db, site.vault, grant, request.digest)
+        scope = LeaseScope.model_validate(box.options).for_cameras(db, request.watched)
+        lease = build_lease(db, site.vault, scope, request.digest)
     with site.writing() as db:
-        term = {"renewed_at": lease.starts_at.isoformat(), "ends_at": lease.ends_at.isoformat()}
-        _update_options(db, _find_box(db, name), **term, set_aside=request.set_aside)
+        lease_times = {"renewed_at": lease.starts_at.isoformat(), "ends_at": lease.ends_at.isoformat()}
+        _update_options(db, _find_box(db, name), **lease_times, set_aside=request.set_aside)
     return lease
 
 

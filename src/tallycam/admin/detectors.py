@@ -9,16 +9,16 @@ from tallycam.objects.methods import DETECTORS
 
 
 def list_site_detectors(site_folder: Path) -> list[str]:
-    """Those with names, but for R-CNNs that were not trained here; and the ONNX files in the site's detectors/."""
-    named = [
+    """The built-in detectors, except R-CNNs that the site has not trained, and the ONNX files in its detectors/."""
+    built_in_names = [
         name for name in DETECTORS.factories if name not in RCNNS or site_model_path(site_folder, name, False).is_file()
     ]
-    return [*named, *sorted(f"detectors/{path.name}" for path in site_folder.glob("detectors/[!.]*.onnx"))]
+    return [*built_in_names, *sorted(f"detectors/{path.name}" for path in site_folder.glob("detectors/[!.]*.onnx"))]
 
 
 def check_site_detector(choice: str | None, site_folder: Path) -> None:
-    if choice not in (None, *(offered := list_site_detectors(site_folder))):
-        raise TallycamError(f"Choose a detector from: {', '.join(offered)}.")
+    if choice not in (None, *(detectors := list_site_detectors(site_folder))):
+        raise TallycamError(f"Choose a detector from: {', '.join(detectors)}.")
 
 
 def resolve_site_detector(choice: str | None, site_folder: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""Random secrets that stand for someone: sessions, API tokens, one-time links, kiosks and campus boxes."""
+"""Random secrets that identify a sender: sessions, API tokens, one-time links, kiosks and campus boxes."""
 
 import hashlib
 import secrets
@@ -25,14 +25,14 @@ def issue(
 ) -> str:
     db.execute(delete(tokens).where(tokens.c.expires_at <= now()))
     secret, expires_at = secrets.token_urlsafe(32), now() + _LIFETIMES[kind] if kind in _LIFETIMES else None
-    about = {"kind": kind, "account_id": account_id, "label": label, "options": dict(options or {})}
-    add_row(db, tokens, sha256=_hash_secret(secret), made_at=now(), expires_at=expires_at, **about)
+    columns = {"kind": kind, "account_id": account_id, "label": label, "options": dict(options or {})}
+    add_row(db, tokens, sha256=_hash_secret(secret), made_at=now(), expires_at=expires_at, **columns)
     return secret
 
 
 def find(db: Connection, secret: str, *kinds: TokenKind) -> Row[Any] | None:
-    valid = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > now())
-    return db.execute(select(tokens).where(has_secret(secret), tokens.c.kind.in_(kinds), valid)).first()
+    is_unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > now())
+    return db.execute(select(tokens).where(has_secret(secret), tokens.c.kind.in_(kinds), is_unexpired)).first()
 
 
 def list_tokens(db: Connection, kind: TokenKind, account_id: int | None) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ from tallycam.media.decoded_frame import DecodedFrame, FrameConverter
 from tallycam.media.frame import Frame, skip_nothing
 from tallycam.media.prefetch import prefetch_map
 from tallycam.media.sources import check_file
-from tallycam.progress import Progress, ignore_progress
+from tallycam.progress import Progress, VideoTask, ignore_progress
 
 MAX_FRAME_PIXELS = 8192 * 4608  # 8K, the most that a level of H.264, HEVC or AV1 allows. More would take over 1 GB.
 SAME_MOMENT_S = 1e-6
@@ -60,7 +60,7 @@ class Video:
         self.path, self._file = path, file
         self.notices: list[str] = []
         self.read_s = 0.0
-        self._progress, self._task = progress, f"{task} {path.name}"
+        self._progress, self._task = progress, VideoTask(task, path)
         with self._open() as container:
             stream = self._picture_stream(container)
             pictures = self._decode(container, stream)

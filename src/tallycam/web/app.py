@@ -1,4 +1,4 @@
-"""The web app, put together."""
+"""Building the web app from its routers."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection
@@ -27,10 +27,10 @@ from tallycam.web.throttle import Throttle
 from tallycam.web.transfers import clear_scratch
 
 ROUTERS = [
-    area
+    router
     for module in iter_modules(routes.__path__, f"{routes.__name__}.")
-    for area in vars(import_module(module.name)).values()
-    if isinstance(area, RoleRouter)
+    for router in vars(import_module(module.name)).values()
+    if isinstance(router, RoleRouter)
 ]
 _PURGE_INTERVAL_S = 600
 _API_DESCRIPTION = "Send `Authorization: Bearer TOKEN`, with a token from your account's page. It can do what you can."
@@ -47,7 +47,7 @@ class _App(FastAPI):
 
 
 def create_app(site: Site, host_names: Collection[str] = ()) -> FastAPI:
-    """`names` are those that the server answers to, beside its own address and localhost."""
+    """The server answers to `host_names`, besides its own address and localhost."""
     # FastAPI's own pages of documentation load their scripts from elsewhere.
     app = _App(
         title="Tallycam",
@@ -59,27 +59,27 @@ def create_app(site: Site, host_names: Collection[str] = ()) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state = create_state(site)
-    for area in ROUTERS:
-        app.include_router(area)
+    for router in ROUTERS:
+        app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("tallycam.web", "static")]))
     app.add_middleware(SecurityMiddleware, site=site, names=host_names)
-    for fault in HANDLED_ERRORS:
-        app.add_exception_handler(fault, error_response)
+    for error_type in HANDLED_ERRORS:
+        app.add_exception_handler(error_type, error_response)
     return app
 
 
 def create_state(site: Site) -> State:
-    """All that the server holds in memory."""
+    """Create everything that the server holds in memory."""
     models = ModelPool(site)
-    guesses = {"guesses_by_name": Throttle(5), "guesses_by_address": Throttle(20)}
+    throttles = {"guesses_by_name": Throttle(5), "guesses_by_address": Throttle(20)}
     return State(
-        {"site": site, "jobs": StudyJobs(site), "models": models, "kiosks": KioskAttempts(site, models), **guesses}
+        {"site": site, "jobs": StudyJobs(site), "models": models, "kiosks": KioskAttempts(site, models), **throttles}
     )
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    async def keep_tidy() -> None:
+    async def purge_periodically() -> None:
         """Consents and pictures expire even while nobody visits."""
         while True:
             await asyncio.sleep(_PURGE_INTERVAL_S)
@@ -88,7 +88,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
     clear_scratch(app.state.site)
     compile_templates()
-    tidying = asyncio.create_task(keep_tidy())
+    purge_task = asyncio.create_task(purge_periodically())
     with app.state.jobs, app.state.kiosks:
         yield
-    tidying.cancel()
+    purge_task.cancel()

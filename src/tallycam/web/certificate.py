@@ -1,4 +1,4 @@
-"""A certificate of the site's own, for a network that has no other. Browsers warn of it once."""
+"""A self-signed certificate, for a site that has no other. Browsers warn of it once."""
 
 import ipaddress
 from collections.abc import Collection
@@ -20,14 +20,14 @@ _RENEW_BEFORE = timedelta(days=30)
 
 def ensure_certificate(folder: Path, names: Collection[str]) -> tuple[Path, str]:
     """The file with the key and the certificate, and the SHA-256 fingerprint that browsers will show."""
-    path, wanted = folder / "tls.pem", {_general_name(name) for name in names}
+    path, required_names = folder / "tls.pem", {_general_name(name) for name in names}
     try:
         certificate = x509.load_pem_x509_certificate(path.read_bytes())
-        named = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        if not wanted <= set(named) or certificate.not_valid_after_utc < now() + _RENEW_BEFORE:
-            certificate = _create_certificate(path, wanted)
+        certificate_names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        if not required_names <= set(certificate_names) or certificate.not_valid_after_utc < now() + _RENEW_BEFORE:
+            certificate = _create_certificate(path, required_names)
     except (OSError, ValueError, x509.ExtensionNotFound):
-        certificate = _create_certificate(path, wanted)
+        certificate = _create_certificate(path, required_names)
     return path, certificate.fingerprint(hashes.SHA256()).hex(":").upper()
 
 
@@ -43,18 +43,18 @@ def _general_name(name: str) -> x509.GeneralName:
 def _create_certificate(path: Path, names: Collection[x509.GeneralName]) -> x509.Certificate:
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Tallycam")])
-    since = now() - timedelta(days=1)
+    valid_from = now() - timedelta(days=1)
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
-        .not_valid_before(since)
-        .not_valid_after(since + _LIFETIME)
+        .not_valid_before(valid_from)
+        .not_valid_after(valid_from + _LIFETIME)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    key_pem = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     with atomic_write(path) as draft:
         draft.touch(0o600)
-        draft.write_bytes(private + certificate.public_bytes(pem))
+        draft.write_bytes(key_pem + certificate.public_bytes(pem))
     return certificate

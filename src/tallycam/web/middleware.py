@@ -1,4 +1,4 @@
-"""What every request goes through first: its host, where it comes from, and who makes it."""
+"""The first checks on every request: its host, its origin and its user."""
 
 from collections.abc import Collection
 from urllib.parse import urlsplit
@@ -37,15 +37,15 @@ class SecurityMiddleware:
             return await self._app(scope, receive, send)
         is_static = scope["path"].startswith("/static/")
 
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 # Faces and marks must not linger in a shared computer's cache.
                 caching = {"Cache-Control": "no-cache" if is_static else "no-store"}
                 MutableHeaders(scope=message).update(_SECURITY_HEADERS | caching)
             await send(message)
 
-        answer = await self._check_request(Request(scope), is_static) or self._app
-        return await answer(scope, receive, send_guarded)
+        responder = await self._check_request(Request(scope), is_static) or self._app
+        return await responder(scope, receive, send_with_headers)
 
     async def _check_request(self, request: Request, is_static: bool) -> Response | None:
         is_api = f"{request.scope['path']}/".startswith("/api/")
@@ -64,14 +64,14 @@ class SecurityMiddleware:
         return None
 
     def _is_known_host(self, request: Request) -> bool:
-        """Another name that leads here is how a page elsewhere gets a browser to read from a private address."""
+        """Refusing other names prevents DNS rebinding, by which another site's page could read a private address."""
         host = request.headers.get("host", "")
         try:
             address = urlsplit(f"//{host}")
         except ValueError:
             return False
-        reached_at = (request.scope.get("server") or ("",))[0]
-        return address.netloc == host and "@" not in host and address.hostname in {*self._names, reached_at}
+        server_address = (request.scope.get("server") or ("",))[0]
+        return address.netloc == host and "@" not in host and address.hostname in {*self._names, server_address}
 
     async def _authenticate(self, request: Request) -> User | None:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -88,5 +88,5 @@ def _is_cross_site(request: Request, is_api: bool) -> bool:
     if request.method == "GET" and headers.get("sec-fetch-dest") == "document" and not is_api:
         return False
     origin = headers.get("origin")
-    foreign = origin is not None and origin.partition("://")[2].lower() != headers["host"].lower()
-    return foreign or headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
+    is_foreign_origin = origin is not None and origin.partition("://")[2].lower() != headers["host"].lower()
+    return is_foreign_origin or headers.get("sec-fetch-site", "none") not in ("same-origin", "none")

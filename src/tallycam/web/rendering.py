@@ -1,4 +1,4 @@
-"""Pages and answers."""
+"""Rendering pages, and the JSON responses that the pages' forms understand."""
 
 import re
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class UndoRequest:
 
 @dataclass
 class ActionResult:
-    """What a change answers. A page shows the message and the notices, and goes to the `location`."""
+    """The response to a change. A page shows the message and the notices, and goes to the `location`."""
 
     message: str
     notices: list[str] = field(default_factory=list)
@@ -61,7 +61,7 @@ class ConfirmationPrompt:
 
 @dataclass
 class IssuedSecret:
-    """Shown once, and never again."""
+    """A token or a link that is shown only once."""
 
     message: str
     secret: str
@@ -73,8 +73,8 @@ def menu_for(role: str) -> list[tuple[str, str]]:
 
 def build_url(path: str, /, **query: object) -> str:
     """Ids and codes may hold any character, so they travel in the query."""
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"{path}?{given}" if given else path
+    query_string = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"{path}?{query_string}" if query_string else path
 
 
 def absolute_url(request: Request, path: str) -> str:
@@ -83,13 +83,13 @@ def absolute_url(request: Request, path: str) -> str:
 
 def render_page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     user = getattr(request.state, "user", None)
-    shared = {"user": user, "menu": menu_for(user.role) if user else [], "query": request.query_params}
-    html = _environment().get_template(f"{template}.html").render(shared | values)
+    common_values = {"user": user, "menu": menu_for(user.role) if user else [], "query": request.query_params}
+    html = _environment().get_template(f"{template}.html").render(common_values | values)
     return HTMLResponse(html.encode(errors="replace"), status)
 
 
 def compile_templates() -> None:
-    """Ahead of the first visitor."""
+    """Compile them at start-up, so that the first visitor does not wait."""
     for name in _environment().list_templates(["html"]):
         _environment().get_template(name)
 
@@ -98,6 +98,6 @@ def compile_templates() -> None:
 def _environment() -> Environment:
     environment = template_environment("tallycam.web", Interface.WEB)
     environment.auto_reload = False
-    environment.globals["address"] = build_url
+    environment.globals["build_url"] = build_url
     environment.filters["plain_times"] = lambda text: _ISO_TIME.sub(r"\1 \2", text)
     return environment

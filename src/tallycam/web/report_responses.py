@@ -16,16 +16,18 @@ _ROWS_PER_PART = 150
 
 def render_report_part(request: Request, report: Report, api_path: str) -> Response:
     """The rows that the query's `part` asks for. `api_path` gives the same report as a file."""
-    choice = dict(request.query_params)
-    part = choice.pop("part", "")
+    query = dict(request.query_params)
+    part = query.pop("part", "")
     first = int(part) * _ROWS_PER_PART if part.isdecimal() and len(part) < 9 else 0
-    drawn = [] if first else report.render_charts()
-    shown = {
+    charts = [] if first else report.render_charts()
+    paging = {
         "first": first,
         "size": _ROWS_PER_PART,
         "longest": max(len(table.rows) for table in report.tables.values()),
     }
-    return render_page(request, "report_rows", api_path=api_path, report=report, charts=drawn, choice=choice, **shown)
+    return render_page(
+        request, "report_rows", api_path=api_path, report=report, charts=charts, report_query=query, **paging
+    )
 
 
 def report_download(report: Report, format: ReportFormat, site: Site) -> Response:

@@ -1,4 +1,4 @@
-"""Listening: on this machine alone unless told otherwise, and then over TLS unless told otherwise."""
+"""Running the server. By default it listens on loopback, and on any other address it uses TLS."""
 
 import ipaddress
 import socket
@@ -39,19 +39,19 @@ def serve(
                 Hint(cli="--key goes with --cert, and --cert cannot go with --no-tls."),
             )
         )
-    opened = Site(Site.open(site).folder.absolute())
+    open_site = Site(Site.open(site).folder.absolute())
     with _open_listener(host, port) as listener, suppress(KeyboardInterrupt):
-        bound, port = listener.getsockname()[:2]
-        where = ipaddress.ip_address(bound)
-        machine = socket.gethostname().lower()
-        own = [machine, f"{machine}.local"] if where.is_unspecified else [host]
-        if not certificate and (tls or (tls is None and not where.is_loopback)):
-            certificate, fingerprint = ensure_certificate(opened.folder, [*LOOPBACK_NAMES, *own, *names])
+        bound_host, port = listener.getsockname()[:2]
+        bound_address = ipaddress.ip_address(bound_host)
+        host_name = socket.gethostname().lower()
+        own_names = [host_name, f"{host_name}.local"] if bound_address.is_unspecified else [host]
+        if not certificate and (tls or (tls is None and not bound_address.is_loopback)):
+            certificate, fingerprint = ensure_certificate(open_site.folder, [*LOOPBACK_NAMES, *own_names, *names])
             notify(
                 f"Browsers will ask once whether to trust this site's own certificate. Its SHA-256 is {fingerprint}."
             )
         config = uvicorn.Config(
-            create_app(opened, [*own, *names]),
+            create_app(open_site, [*own_names, *names]),
             ssl_certfile=certificate,
             ssl_keyfile=key,
             access_log=False,  # Addresses hold students' ids and one-time links.
@@ -64,13 +64,15 @@ def serve(
             config.load()
         except (OSError, ssl.SSLError) as error:
             raise FileError(Path(str(certificate)), f"is no PEM certificate with its key: {error.strerror}") from None
-        shown = "localhost" if where.is_unspecified else f"[{host}]" if ":" in host else host
+        url_host = "localhost" if bound_address.is_unspecified else f"[{host}]" if ":" in host else host
         scheme = "https" if certificate else "http"
-        notify(f"Tallycam is at {scheme}://{shown}:{port}/")
-        if where.is_unspecified:
-            notify(f"From other devices: {scheme}://{(names or own[1:])[0]}:{port}/, or this machine's IP address.")
-        if link := issue_first_admin_link(opened):
-            notify(f"To make the first admin, open this link. It works once: {scheme}://{shown}:{port}{link}")
+        notify(f"Tallycam is at {scheme}://{url_host}:{port}/")
+        if bound_address.is_unspecified:
+            notify(
+                f"From other devices: {scheme}://{(names or own_names[1:])[0]}:{port}/, or this machine's IP address."
+            )
+        if link := issue_first_admin_link(open_site):
+            notify(f"To make the first admin, open this link. It works once: {scheme}://{url_host}:{port}{link}")
         uvicorn.Server(config).run([listener])
 
 

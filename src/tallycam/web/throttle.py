@@ -1,4 +1,4 @@
-"""Slowing down guesses."""
+"""Slowing down password guessing."""
 
 import math
 import threading
@@ -12,7 +12,7 @@ _EXPIRY_S = 3600
 
 
 class Throttle:
-    """After its `free` tries, a key must wait, and twice as long each time."""
+    """After its `free_attempts`, a key must wait, and twice as long each time."""
 
     def __init__(self, free_attempts: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._free_attempts, self._clock = free_attempts, clock
@@ -20,20 +20,22 @@ class Throttle:
         self._lock = threading.Lock()
 
     def record_attempt(self, key: Hashable) -> None:
-        """Call this before judging a try, so that many at once gain nothing."""
+        """Call this before checking the password, so that parallel attempts gain nothing."""
         with self._lock:
             now_s = self._clock()
             while self._attempts and self._attempts[oldest := next(iter(self._attempts))][1] < now_s - _EXPIRY_S:
                 del self._attempts[oldest]
-            tries, last_s = self._attempts.get(key, (0, now_s))
-            pause_s = min(2 ** (tries - self._free_attempts + 1), _MAX_WAIT_S) if tries >= self._free_attempts else 0
+            attempts, last_s = self._attempts.get(key, (0, now_s))
+            pause_s = (
+                min(2 ** (attempts - self._free_attempts + 1), _MAX_WAIT_S) if attempts >= self._free_attempts else 0
+            )
             if (wait_s := math.ceil(last_s + pause_s - now_s)) > 0:
                 raise HTTPException(429, f"Too many tries. Wait {wait_s} s.", {"Retry-After": str(wait_s)})
             self._attempts.pop(key, None)
-            self._attempts[key] = (tries + 1, now_s)
+            self._attempts[key] = (attempts + 1, now_s)
 
     def reset(self, key: Hashable, *, only_last: bool = False) -> None:
         with self._lock:
-            tries, last_s = self._attempts.pop(key, (0, 0))
-            if only_last and tries > 1:
-                self._attempts[key] = (tries - 1, last_s)
+            attempts, last_s = self._attempts.pop(key, (0, 0))
+            if only_last and attempts > 1:
+                self._attempts[key] = (attempts - 1, last_s)

@@ -1,4 +1,4 @@
-"""Files on their way in and out."""
+"""Saving uploaded files, and sending files as downloads."""
 
 import json
 import mimetypes
@@ -23,7 +23,7 @@ _MAX_NOTICE_BYTES = 2500  # They travel in a header, and a proxy may allow only 
 
 
 def check_upload_name(name: str) -> str:
-    """One part of a path, which leads nowhere else."""
+    """Accept only a plain file name, which cannot lead out of its folder."""
     if not re.fullmatch(r"[^./\\\x00-\x1f\ud800-\udfff][^/\\\x00-\x1f\ud800-\udfff]*", name) or Path(name).name != name:
         raise TallycamError(f"{name[:80]!a} cannot be used as a file's name. Rename it.")
     if len(name.encode()) > _MAX_NAME_BYTES:
@@ -64,7 +64,7 @@ def saved_uploads(site: Site, files: Sequence[UploadFile]) -> Iterator[tuple[Pat
 
 
 def file_download(path: Path, name: str | None = None, notices: Sequence[str] = ()) -> Response:
-    """The file is read at once, so its folder may go."""
+    """The file is read at once, so its folder may be deleted afterwards."""
     return attachment_response(path.read_bytes(), name or path.name, notices)
 
 
@@ -81,10 +81,12 @@ def safe_file_name(name: str) -> str:
 
 def _truncate_for_header(notices: Sequence[str]) -> list[str]:
     sizes = accumulate(len(json.dumps(notice)) + len(", ") for notice in notices)
-    fitting = [notice for notice, size in zip(notices, sizes, strict=True) if size <= _MAX_NOTICE_BYTES]
-    if more := len(notices) - len(fitting):
-        fitting.append(f"{more} of {len(notices)} notices do not fit here. Ask with `as_json` to get them all.")
-    return fitting
+    included = [notice for notice, size in zip(notices, sizes, strict=True) if size <= _MAX_NOTICE_BYTES]
+    if omitted_count := len(notices) - len(included):
+        included.append(
+            f"{omitted_count} of {len(notices)} notices do not fit here. Ask with `as_json` to get them all."
+        )
+    return included
 
 
 def jpeg_response(jpeg: bytes | None) -> Response:

@@ -1,4 +1,4 @@
-"""Uploads take turns: a photo needs hundreds of megabytes while it is worked on, and many arrive at once."""
+"""Uploads are queued, because a photo needs hundreds of megabytes while it is processed and many arrive at once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,7 +17,7 @@ _queue: ContextVar[ThreadPoolExecutor | None] = ContextVar("queue", default=None
 
 
 def choose_queue(request: Request) -> None:
-    """For this request, if it brings files."""
+    """Choose the queue for this request, if it has files."""
     has_files = request.headers.get("content-type", "").lower().startswith("multipart/")
     is_small = int(request.headers.get("content-length", _SMALL_BYTES)) < _SMALL_BYTES
     _queue.set((_SMALL if is_small else _LARGE) if has_files else None)
@@ -27,9 +27,9 @@ def with_upload_queue(endpoint: Callable[..., Any]) -> Callable[..., Awaitable[A
     """A request joins its queue once all its files have arrived, and while it waits it holds no thread."""
 
     @wraps(endpoint)
-    async def waiting(**arguments: Any) -> Any:
+    async def run_queued(**arguments: Any) -> Any:
         if (queue := _queue.get()) is None:
             return await run_in_threadpool(endpoint, **arguments)
         return await asyncio.get_running_loop().run_in_executor(queue, partial(endpoint, **arguments))
 
-    return waiting
+    return run_queued

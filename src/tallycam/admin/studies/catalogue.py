@@ -15,7 +15,7 @@ from tallycam.admin.detectors import check_site_detector
 from tallycam.attendance.policy import read_policy
 from tallycam.boxes import Region
 from tallycam.clock import parse_datetime, parse_zone_or_local
-from tallycam.errors import NotFoundError, TallycamError, file_errors
+from tallycam.errors import FileError, NotFoundError, TallycamError, file_errors
 from tallycam.store.changes import changing
 from tallycam.store.rows import add_row, now
 from tallycam.store.site import Site
@@ -127,35 +127,40 @@ class SiteStudy:
     def timeline(self) -> Timeline:
         zone = parse_zone_or_local(self.zone)
         start = parse_datetime(self.options.start, zone) if self.options.start and self.videos else None
-        dated = [_DatedVideo(path, video.taken_at) for path, video in zip(self.video_paths, self.videos, strict=True)]
+        dated_videos = [
+            _DatedVideo(path, video.taken_at) for path, video in zip(self.video_paths, self.videos, strict=True)
+        ]
         lengths_s = [video.length_s(self.options.fps) for video in self.videos]
-        return build_timeline(dated, lengths_s, start, zone, start_video=self.options.start_video)
+        return build_timeline(dated_videos, lengths_s, start, zone, start_video=self.options.start_video)
 
     def validate_options(self, options: StudyOptions) -> StudyOptions:
         """A start that is sent again without its video stays with the video that it was given for."""
         options.check(self.site_folder)
         if options.start_video not in (None, *(video.name for video in self.videos)):
             raise TallycamError(f"The study has no video called {options.start_video}.")
-        kept = self.options.start_video if options.start == self.options.start else None
-        return options.model_copy(update={"start_video": options.start and (options.start_video or kept)})
+        stored_start_video = self.options.start_video if options.start == self.options.start else None
+        return options.model_copy(update={"start_video": options.start and (options.start_video or stored_start_video)})
 
     def options_for_videos(self, names: Collection[str]) -> StudyOptions:
-        """For when the videos become those of these names: a typed start must not pass to another video."""
+        """The options once the study has only these videos. A typed start time must not pass to another video."""
         if not (self.options.start and self.videos):
             return self.options
         timeline = self.timeline()
-        anchor = self.options.start_video or timeline.videos[0].path.name
-        if anchor in names:
-            return self.options.model_copy(update={"start_video": anchor})
-        left = next((recording for recording in timeline.videos if recording.path.name in names), None)
-        if left is None or not all(recording.duration_s for recording in timeline.videos):
+        start_video = self.options.start_video or timeline.videos[0].path.name
+        if start_video in names:
+            return self.options.model_copy(update={"start_video": start_video})
+        first_remaining = next((recording for recording in timeline.videos if recording.path.name in names), None)
+        if first_remaining is None or not all(recording.duration_s for recording in timeline.videos):
             return self.options.model_copy(update={"start": None, "start_video": None})
         return self.options.model_copy(
-            update={"start": timeline.format_time(left.start_s, "milliseconds"), "start_video": left.path.name}
+            update={
+                "start": timeline.format_time(first_remaining.start_s, "milliseconds"),
+                "start_video": first_remaining.path.name,
+            }
         )
 
     def scene_to_toml(self, scene: dict[str, Any]) -> str:
-        """A scene as its file would have it, if it can be counted on these videos."""
+        """Check that the scene can be counted on these videos, and return the text of its file."""
         if "reference" in scene:
             raise TallycamError("A scene here is drawn on the study's first frame, and names no reference picture.")
         if not self.videos:
@@ -164,7 +169,10 @@ class SiteStudy:
             text = tomli_w.dumps(scene | {"name": self.name})
         except (TypeError, RecursionError):
             raise TallycamError("A scene holds only text, numbers, lists and tables.") from None
-        parsed = parse_scene(text, self.scene_path)
+        try:
+            parsed = parse_scene(text, self.scene_path)
+        except FileError as error:  # The user drew this scene, and knows of no file.
+            raise TallycamError(error.reason) from None
         parse_zone_or_local(parsed.time_zone)
         if parsed.is_empty:
             raise TallycamError("Draw a line, a zone or two legs to count.")
@@ -174,7 +182,7 @@ class SiteStudy:
 
 
 def read_studies(db: Connection, site: Site, *conditions: ColumnElement[bool]) -> list[SiteStudy]:
-    """Where servers share a database, a study is its server's own from its first video on."""
+    """Where servers share a database, a study that has videos is listed only on the server that holds them."""
     site_studies, zone = [], read_policy(db).time_zone
     for row in db.execute(select(studies).where(*conditions).order_by(studies.c.changed_at)).mappings():
         parsed = {"videos": [StudyVideo(**video) for video in row["videos"]], "options": StudyOptions(**row["options"])}
@@ -202,17 +210,17 @@ def add_study(site: Site, name: str, by: str) -> int:
     name = clean_code(name, "study's name")
     with changing(site, by) as change:
         change.log("study", f"{name} added")
-        blank: dict[str, object] = {"videos": [], "scene": {}, "options": {}, "state": "draft"}
-        return add_row(change.db, studies, name=name, made_by=by, made_at=now(), changed_at=now(), **blank)
+        defaults: dict[str, object] = {"videos": [], "scene": {}, "options": {}, "state": "draft"}
+        return add_row(change.db, studies, name=name, made_by=by, made_at=now(), changed_at=now(), **defaults)
 
 
 def change_study(db: Connection, study: SiteStudy, state: StudyState, **values: object) -> None:
-    """Any job that is counting it is now out of date, and will be stopped."""
+    """Save the values. A job that is counting the study becomes out of date, and will be stopped."""
     db.execute(update(studies).filter_by(id=study.id).values(state=state, changed_at=now(), error=None, **values))
 
 
 def change_inputs(db: Connection, study: SiteStudy, **values: object) -> None:
-    """Its results are now out of date. A count that is under way starts again."""
+    """Save new videos or options. The results become out of date, and a count that is under way starts again."""
     change_study(db, study, "queued" if study.state in ACTIVE_STATES else "draft", **values)
 
 

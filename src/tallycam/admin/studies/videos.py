@@ -73,39 +73,42 @@ def refresh_video_metadata(site: Site, study: SiteStudy) -> SiteStudy:
     return study
 
 
-def add_uploaded_video(site: Site, study: SiteStudy, part: Path) -> None:
+def add_uploaded_video(site: Site, study: SiteStudy, upload_path: Path) -> None:
     try:
-        metadata = _read_metadata(part)
+        metadata = _read_metadata(upload_path)
 
         def add(videos: list[StudyVideo]) -> list[StudyVideo]:
             if videos and ((first := videos[0]).width, first.height) != (metadata.width, metadata.height):
                 reason = (
                     f"is not {first.width} x {first.height} pixels as {first.name} is; each camera needs its own study"
                 )
-                raise FileError(part, reason)
+                raise FileError(upload_path, reason)
             study.video_folder.mkdir(exist_ok=True)
-            part.replace(study.video_folder / part.name)
+            upload_path.replace(study.video_folder / upload_path.name)
             return [*videos, metadata]
 
         _change_videos(site, study, add)
     except FileError as error:
-        raise TallycamError(Message(f"{part.name}: ", error.reason)) from error
+        raise TallycamError(Message(f"{upload_path.name}: ", error.reason)) from error
     finally:
-        part.unlink(missing_ok=True)
+        upload_path.unlink(missing_ok=True)
 
 
 def remove_video(site: Site, study: SiteStudy, name: str) -> list[str]:
     """Remove a video or its partial upload. Returns a notice if that changes another video's start time."""
-    for part in study.folder.glob("partial/*/*"):
-        if part.name == name:
-            part.unlink(missing_ok=True)
+    for upload_path in study.folder.glob("partial/*/*"):
+        if upload_path.name == name:
+            upload_path.unlink(missing_ok=True)
     if any(video.name == name for video in study.videos):
         times = _start_times(study)
-        after = _change_videos(site, study, lambda videos: [video for video in videos if video.name != name])
+        updated_study = _change_videos(site, study, lambda videos: [video for video in videos if video.name != name])
         (study.video_folder / name).unlink(missing_ok=True)
-        if moved := [other for other, start in _start_times(after).items() if times.get(other) not in (None, start)]:
+        if retimed_names := [
+            other for other, start in _start_times(updated_study).items() if times.get(other) not in (None, start)
+        ]:
+            first = retimed_names[0]
             return [
-                f"{moved[0]} has no time of its own, and has lost the one that it had from {name}. Check the timeline."
+                f"{first} has no time of its own, and has lost the one that it had from {name}. Check the timeline."
             ]
     return []
 
@@ -122,7 +125,9 @@ def _change_videos(site: Site, study: SiteStudy, change: Callable[[list[StudyVid
         if not (stored := read_studies(db, site, studies.c.id == study.id)):
             raise ConflictError("The study has been deleted meanwhile, or given a video on another server.")
         by_name = {video.name: video for video in change(stored[0].videos)}
-        ordered = [by_name[path.name] for path in list_folder(study.video_folder) if path.name in by_name]
+        ordered_videos = [by_name[path.name] for path in list_folder(study.video_folder) if path.name in by_name]
         options = stored[0].options_for_videos(by_name).model_dump()
-        change_inputs(db, stored[0], videos=[video.model_dump(mode="json") for video in ordered], options=options)
+        change_inputs(
+            db, stored[0], videos=[video.model_dump(mode="json") for video in ordered_videos], options=options
+        )
         return next(iter(read_studies(db, site, studies.c.id == study.id)), study)

@@ -20,6 +20,7 @@ from tallycam.progress import Progress
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.tracks.timeline import TimelineVideo
 
+PROOF_ACTION = "Making the proof strips of"  # how its progress is labelled
 ROW_S = 60.0
 _COLUMNS_PER_SECOND = 15
 # No road user is drawn larger than this, so a plate is about eight pixels wide and a face fewer.
@@ -106,7 +107,7 @@ def _scan(
         times_s.clear()
         columns.clear()
 
-    video = count.footage.videos[timeline_video.path].video.open(progress, "Scanning")
+    video = count.footage.videos[timeline_video.path].video.open(progress, PROOF_ACTION)
     for frame in video.frames(lambda: 1 / _COLUMNS_PER_SECOND):
         if times_s and frame.time_s // ROW_S != times_s[0] // ROW_S:
             yield from rows()

@@ -122,7 +122,7 @@ def enrol_stranger(call: OwnRollCall, form: UnknownFaceForm, site: CurrentSite, 
 
 
 def _enrolment_view(result: Enrolment, site: Site) -> EnrolmentView:
-    advice = [page_text(f"{path}: {'; '.join(its)}", site.folder) for path, its in result.advice.items()]
+    advice = [page_text(f"{path}: {'; '.join(tips)}", site.folder) for path, tips in result.advice.items()]
     message = f"Enrolled {len(result.enrolled):,} {'person' if len(result.enrolled) == 1 else 'people'}."
     return EnrolmentView(
         message, sorted(result.enrolled), page_texts((error.message for error in result.refused), site.folder), advice

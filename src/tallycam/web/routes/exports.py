@@ -36,16 +36,16 @@ class ExportForm(PeriodForm):
 
 @api.post("/api/course/exports/{target}", response_class=Response)
 def export(
-    course: OwnCourse, target: ExportTarget, site: CurrentSite, user: CurrentUser, choice: Annotated[ExportForm, Body()]
+    course: OwnCourse, target: ExportTarget, site: CurrentSite, user: CurrentUser, form: Annotated[ExportForm, Body()]
 ) -> Response:
     """A CSV file, a zip for Moodle's term, or a workbook. The header `Tallycam-Notices` lists the first notices.
 
     With `as_json`, the answer has all the `notices`, and any `file` with its `name` and its `base64` content.
     """
     with scratch_folder(site) as folder:
-        path, notices = _write_export(folder, course.code, target, choice, user.name, site)
+        path, notices = _write_export(folder, course.code, target, form, user.name, site)
         notices = page_texts(notices, site.folder)
-        if choice.as_json:
+        if form.as_json:
             file = path and {"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()}
             return JSONResponse({"file": file, "notices": notices})
         if path is None:
@@ -54,18 +54,18 @@ def export(
 
 
 def _write_export(
-    folder: Path, course: str, target: ExportTarget, choice: ExportForm, by: str, site: Site
+    folder: Path, course: str, target: ExportTarget, form: ExportForm, by: str, site: Site
 ) -> tuple[Path | None, list[str]]:
     stem = safe_file_name(course[:40])
     if target == "excel":
-        at, period = choice.at, choice.period
+        at, period = form.at, form.period
         report = lesson_sheet(course, at, site=site) if at else term_grid(course, period, site=site)
         report.write(path := folder / f"{stem} attendance.xlsx")
         return path, list(report.notices)
-    how: dict[str, Any] = choice.model_dump(include={"at", "changed", "cleared"}) | {"period": choice.period}
+    options: dict[str, Any] = form.model_dump(include={"at", "changed", "cleared"}) | {"period": form.period}
     if target == "moodle":
-        out = folder if choice.at else folder / f"{stem} moodle.zip"
-        result = lms.export_moodle(course, out=out, by=by, site=site, **how)
+        out = folder if form.at else folder / f"{stem} moodle.zip"
+        result = lms.export_moodle(course, out=out, by=by, site=site, **options)
     else:
-        result = lms.export_canvas(course, total=choice.total, out=folder, by=by, site=site, **how)
+        result = lms.export_canvas(course, total=form.total, out=folder, by=by, site=site, **options)
     return next(iter(result.written), None), result.notices

@@ -46,13 +46,13 @@ def roster_page(request: Request) -> Response:
 
 
 @uploads.post("/api/roster")
-def import_roster_file(sent: Annotated[RosterForm, Form()], site: CurrentSite, user: CurrentUser) -> RosterChanges:
+def import_roster_file(form: Annotated[RosterForm, Form()], site: CurrentSite, user: CurrentUser) -> RosterChanges:
     """A CSV, XLSX, XLS or ODS file, or a OneRoster zip. It goes in whole or not at all; `dry_run` is the preview.
 
     Send the preview's `preview` as `expect`, and nothing is imported unless the result is the same.
     """
-    how: dict[str, Any] = sent.model_dump(include={"course", "drop", "dry_run", "expect"})
-    with saved_uploads(site, [sent.file]) as (_, (path,)):
-        changes = import_roster(path, **how, reading=sent.reading, by=user.name, site=site)
+    options: dict[str, Any] = form.model_dump(include={"course", "drop", "dry_run", "expect"})
+    with saved_uploads(site, [form.file]) as (_, (path,)):
+        changes = import_roster(path, **options, reading=form.reading, by=user.name, site=site)
     changes.notices = page_texts(changes.notices, site.folder)
     return changes

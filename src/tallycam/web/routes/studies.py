@@ -32,11 +32,6 @@ SceneBody = Annotated[dict[str, Any], Body(description="The tables of a scene fi
 _FRAME_WIDTH_PX = 1920
 
 
-class ProgressView(BaseModel):
-    task: str
-    share: float  # of that task, over all the videos
-
-
 class StudyView(BaseModel):
     id: int
     name: str
@@ -44,7 +39,7 @@ class StudyView(BaseModel):
     made_at: datetime
     state: StudyState
     error: str | None
-    progress: ProgressView | None
+    progress: work.StudyProgress | None
     videos: list[StudyVideo]
     partial_uploads: list[dict[str, int | str]]
     scene: dict[str, Any]
@@ -117,25 +112,14 @@ def add_study(name: Annotated[str, Body(embed=True)], site: CurrentSite, user: C
 
 @api.get("/api/studies/{study_id}")
 def read_study(study: RequestedStudy, site: CurrentSite, jobs: ServerJobs) -> StudyView:
-    more = {
+    derived_fields = {
         "error": study.error and page_text(study.error, site.folder),
-        "progress": _progress(study, jobs.progress.get(study.id)),
+        "progress": jobs.progress.get(study.id),
         "partial_uploads": videos.list_partial_uploads(study),
         "draft": drafts.read_draft(study),
         "was_counted": study.view_path.exists(),
     }
-    return StudyView.model_validate(vars(study) | more)
-
-
-def _progress(study: SiteStudy, latest: dict[str, Any] | None) -> ProgressView | None:
-    if latest is None:
-        return None
-    verb, _, name = latest["task"].partition(" ")
-    lengths_s = {video.name: video.length_s(study.options.fps) for video in study.videos}
-    names = list(lengths_s) if verb == "Tracking" else [video.path.name for video in study.timeline().videos]
-    before_s = sum(lengths_s[one] for one in names[: names.index(name)]) if name in names else 0
-    task = f"Making the proof strips of {name}" if verb == "Scanning" else latest["task"]
-    return ProgressView(task=task, share=min(1, (before_s + latest["done_s"]) / max(sum(lengths_s.values()), 1e-9)))
+    return StudyView.model_validate(vars(study) | derived_fields)
 
 
 @api.delete("/api/studies/{study_id}")
@@ -182,7 +166,7 @@ def set_times(study: RequestedStudy, times: TimesForm, site: CurrentSite, jobs: 
 
 
 @api.put("/api/studies/{study_id}/draft")
-def keep_draft(study: RequestedStudy, scene: SceneBody) -> dict[str, bool]:
+def save_draft(study: RequestedStudy, scene: SceneBody) -> dict[str, bool]:
     """Keep a drawing, finished or not, until it is counted. The study's scene and results stay as they are."""
     drafts.save_draft(study, scene)
     return {"is_draft": study.draft_path.exists()}
@@ -194,8 +178,10 @@ def frame(study: RequestedStudy, at_s: Annotated[float, Query(ge=0, le=1e9)] = 0
     if not study.videos:
         return jpeg_response(None)
     recording = study.timeline().video_at(at_s)
-    found = next(Video(recording.path, fps=study.options.fps).frames(start_s=max(0, at_s - recording.start_s)), None)
-    return jpeg_response(encode_preview(found, _FRAME_WIDTH_PX) if found else None)
+    video_frame = next(
+        Video(recording.path, fps=study.options.fps).frames(start_s=max(0, at_s - recording.start_s)), None
+    )
+    return jpeg_response(encode_preview(video_frame, _FRAME_WIDTH_PX) if video_frame else None)
 
 
 @api.post("/api/studies/{study_id}/scene-file")
@@ -204,8 +190,8 @@ def read_scene_file(study: RequestedStudy, file: UploadFile, site: CurrentSite) 
     with saved_uploads(site, [file]) as (_, (path,)):
         parsed = parse_scene(text := read_scene_text(path), path)
     scene = {key: value for key, value in tomllib.loads(text).items() if key != "reference"}
-    for leg, as_read in zip(scene.get("legs", ()), parsed.legs, strict=True):
-        leg["compass"] = as_read.compass
+    for leg, parsed_leg in zip(scene.get("legs", ()), parsed.legs, strict=True):
+        leg["compass"] = parsed_leg.compass
     study.scene_to_toml(scene)
     return scene
 

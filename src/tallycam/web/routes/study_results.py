@@ -87,11 +87,11 @@ def event_clip(study: CountedStudy, event: str, site: CurrentSite, jobs: ServerJ
 
 
 @api.post("/api/studies/{study_id}/corrections")
-def correct(study: CountedStudy, wanted: CorrectionForm, user: CurrentUser, jobs: ServerJobs) -> ActionResult:
+def correct(study: CountedStudy, form: CorrectionForm, user: CurrentUser, jobs: ServerJobs) -> ActionResult:
     """It is logged, and survives a recount."""
-    facts = wanted.model_dump(include=_FIELDS_BY_ACTION[wanted.action])
+    fields = form.model_dump(include=_FIELDS_BY_ACTION[form.action])
     return ActionResult(
-        f"{jobs.edit_worker(work.correct, study, wanted.revision, user.name, wanted.note, wanted.action, facts)}."
+        f"{jobs.edit_worker(work.correct, study, form.revision, user.name, form.note, form.action, fields)}."
     )
 
 
@@ -108,9 +108,9 @@ def download_file(study: CountedStudy, name: str) -> Response:
         return FileResponse(files[name], filename=name)
     if name != "all.zip":
         raise HTTPException(404, "The study has no such file.")
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    zip_buffer = io.BytesIO()
+    with zipfile.ZipFile(zip_buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(study.scene_path.name, scene)
         for path in files.values():
             archive.write(path, path.name)
-    return attachment_response(packed.getvalue(), f"{study.name}.zip")
+    return attachment_response(zip_buffer.getvalue(), f"{study.name}.zip")

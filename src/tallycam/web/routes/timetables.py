@@ -78,16 +78,16 @@ class CalendarForm(TimetableChangeForm):
 
 
 @api.post("/api/course/lessons")
-def add_one_lesson(course: OwnCourse, new: NewLessonForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    lesson = add_lesson(course.code, **new.model_dump(), by=user.name, site=site)
+def add_single_lesson(course: OwnCourse, form: NewLessonForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+    lesson = add_lesson(course.code, **form.model_dump(), by=user.name, site=site)
     return ActionResult(f"Added {lesson}.", location=f"/lessons/{lesson.id}")
 
 
 @api.patch("/api/lessons/{lesson_id}")
-def change_lesson(lesson: OwnLesson, edit: LessonEditForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
+def change_lesson(lesson: OwnLesson, form: LessonEditForm, site: CurrentSite, user: CurrentUser) -> ActionResult:
     """Its marks stay, and no timetable changes it back."""
-    saved = lesson_edits.change_lesson(lesson.course, lesson, **edit.model_dump(), by=user.name, site=site)
-    return ActionResult(f"Saved {saved}.")
+    changed_lesson = lesson_edits.change_lesson(lesson.course, lesson, **form.model_dump(), by=user.name, site=site)
+    return ActionResult(f"Saved {changed_lesson}.")
 
 
 @api.delete("/api/lessons/{lesson_id}")
@@ -128,17 +128,20 @@ def delete_series(course: OwnCourse, number: PathNumber, site: CurrentSite, user
 
 
 @uploads.post("/api/timetable")
-def import_timetable(sent: Annotated[CalendarForm, Form()], site: CurrentSite, user: CurrentUser) -> TimetableResult:
+def import_timetable(form: Annotated[CalendarForm, Form()], site: CurrentSite, user: CurrentUser) -> TimetableResult:
     """Read lessons from an iCalendar file. Without a course, each event must name its own."""
-    how: dict[str, Any] = sent.model_dump(exclude={"file", "first_day", "last_day"})
-    with saved_uploads(site, [sent.file]) as (_, (path,)):
-        period = Period.parse(sent.first_day, sent.last_day)
-        changes = timetable.import_timetable(path, **how, period=period, by=user.name, site=site)
-    return _timetable_result(changes, site, sent.dry_run)
+    options: dict[str, Any] = form.model_dump(exclude={"file", "first_day", "last_day"})
+    with saved_uploads(site, [form.file]) as (_, (path,)):
+        period = Period.parse(form.first_day, form.last_day)
+        changes = timetable.import_timetable(path, **options, period=period, by=user.name, site=site)
+    return _timetable_result(changes, site, form.dry_run)
 
 
 def _timetable_result(changes: TimetableChanges, site: CurrentSite, dry_run: bool) -> TimetableResult:
-    kinds = {kind: getattr(changes, kind) for kind in ("added", "changed", "cancelled", "removed")}
-    summary = ", ".join(f"{len(its):,} {kind}" for kind, its in kinds.items() if its) or "nothing to change"
+    lessons_by_change = {kind: getattr(changes, kind) for kind in ("added", "changed", "cancelled", "removed")}
+    summary = (
+        ", ".join(f"{len(lessons):,} {kind}" for kind, lessons in lessons_by_change.items() if lessons)
+        or "nothing to change"
+    )
     changes.notices = page_texts(changes.notices, site.folder)
     return TimetableResult(f"{'Preview only. ' * dry_run}Lessons: {summary}.", changes.notices, changes=changes)

@@ -1,4 +1,4 @@
-// Calling the JSON API, and telling the user what came of it.
+// Calling the JSON API, and showing the user the result.
 import { $, $$, el } from "./dom.js";
 import { patch } from "./patch.js";
 
@@ -20,7 +20,7 @@ const fetchOrExplain = (url, options) =>
     throw new Error("The server cannot be reached. Check the connection, and try again.");
   });
 
-/** The server's answer, or an error with its message. */
+/** The server's response, or an error with its message. */
 export async function request(method, url, body, headers = {}) {
   if (body !== undefined && !(body instanceof FormData || body instanceof Blob)) {
     [body, headers] = [JSON.stringify(body), { ...headers, "Content-Type": "application/json" }];

@@ -32,7 +32,7 @@ function showLines() {
   if ($("#preview g")) fill($("#preview g"), ends.map(([x1, y1, x2, y2]) => svg("line", { x1, y1, x2, y2 })));
 }
 
-/** At the address that was typed, or else at the one that is saved. */
+/** Fetches a frame from the address that was typed, or else from the saved one. */
 async function fetchTestFrame() {
   if (form.elements.source.value) {
     const { jpeg, ...size } = await callApi("POST", "/api/cameras/test", { role: role(), ...formValues(form) });
@@ -55,7 +55,7 @@ async function testCamera() {
   showLines();
 }
 
-/** Which ends of a line a press at this point takes hold of: one, both or neither. */
+/** Which ends of a line a drag from this point moves: one, both or neither. */
 function grabbedEnds([x1, y1, x2, y2], [x, y], radius) {
   const nearEnd = [Math.hypot(x - x1, y - y1), Math.hypot(x - x2, y - y2)].findIndex((distance) => distance < radius);
   const along = ((x - x1) * (x2 - x1) + (y - y1) * (y2 - y1)) / ((x2 - x1) ** 2 + (y2 - y1) ** 2);

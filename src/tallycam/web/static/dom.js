@@ -32,7 +32,7 @@ export function on(type, selector, handle) {
 
 export const field = (label, control, kind = "") => el("label", { class: `field ${kind}` }, el("span", {}, label), control);
 
-/** Each option is a value, or a value and its words. */
+/** Each option is a value, or a value and its label. */
 export function select(options, selectedValue, attributes = {}) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   return el("select", attributes, pairs.map(([value, label]) => el("option", { value, selected: value === selectedValue }, label)));

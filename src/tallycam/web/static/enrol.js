@@ -7,7 +7,7 @@ const BATCH_FILES = 60;
 const BATCH_BYTES = 60e6;
 const [consentForm, outcome, video] = [$("#terms"), $("#outcome"), $("video")];
 
-/** Under its name, or its subfolder's and its own. The folder that was chosen is nobody's id. */
+/** Names the file with its subfolder, if it has one. The folder that was chosen is left out, since it is no id. */
 const withUploadName = (file) => new File([file], file.webkitRelativePath.split("/").slice(1).slice(-2).join("/") || file.name);
 
 /** One person's photos stay together, or replacing would keep only the last of them. */
@@ -23,7 +23,7 @@ function splitIntoBatches(files, person) {
   return batches;
 }
 
-/** With the consent and the id as they stand now, even if earlier files are still on their way. */
+/** Uses the consent and the id that are in the form now, even if earlier files are still on their way. */
 function enrol(files) {
   const values = formValues(consentForm);
   return enqueueChange(() => send(files, values));

@@ -33,7 +33,7 @@ async function send(form, button) {
   if (!previewChoice) return false;
   const response = await enqueueChange(() => request(method, url, body(previewChoice)));
   // The next refresh replaces a saved form, but not one in which more has been typed meanwhile.
-  if (form.dataset.unsaved && JSON.stringify(formValues(form)) === submittedJson) form.dataset.unsaved = "no longer";
+  if (form.dataset.unsaved && JSON.stringify(formValues(form)) === submittedJson) form.dataset.unsaved = "saved";
   return handleResponse(form, response);
 }
 
@@ -84,7 +84,7 @@ async function handleResponse(form, response) {
   const result = await response.json();
   if (result.file) saveFile(new Blob([Uint8Array.from(atob(result.file.base64), (byte) => byte.charCodeAt(0))]), result.file.name);
   if (result.location && result.location !== location.pathname + location.search) {
-    sessionStorage.setItem("told", JSON.stringify(result));
+    sessionStorage.setItem("pendingResult", JSON.stringify(result));
     location.assign(result.location);
     return true;
   }
@@ -137,5 +137,5 @@ function showSecret({ message, secret }) {
   modal("Shown only once", [el("p", {}, message), text, el("div", { class: "buttons" }, closeButton("Done"), copy)]);
 }
 
-showResult(JSON.parse(sessionStorage.getItem("told") ?? "{}"));
-sessionStorage.removeItem("told");
+showResult(JSON.parse(sessionStorage.getItem("pendingResult") ?? "{}"));
+sessionStorage.removeItem("pendingResult");

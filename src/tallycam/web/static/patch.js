@@ -12,7 +12,7 @@ function nodeKey(node) {
   return JSON.stringify([node.nodeName, ...KEY_ATTRIBUTES.map((name) => (isKept(name) ? null : node.getAttribute(name)))]);
 }
 
-/** Gives `shown` the children of `fresh`. An element marked `data-keep` stays as it is, wherever its id now lies. */
+/** Gives `current` the children of `fresh`. An element marked `data-keep` stays as it is, wherever its id now lies. */
 export function patch(current, fresh) {
   patchChildren(current, fresh, new Map($$("[data-keep]", current).map((element) => [element.id, element])));
 }

@@ -122,7 +122,7 @@ export function startEditor(api, study, editor) {
       // Stored tracks answer for the whole study, but only with the options that they were made with.
       const isWhole = study().was_counted && ["detector", "follow"].every((name) => options()[name] === study().options[name]);
       const answer = isWhole ? callApi("POST", `${api}/preview`, currentScene()) : callApi("POST", `${api}/check`, { scene: currentScene(), options: options() });
-      const content = await answer.then(liveCounts, (error) => notices([error.message.replace("scene.toml: ", "")]));
+      const content = await answer.then(liveCounts, (error) => notices([error.message]));
       fill(panel, el("h2", {}, isWhole ? "With this drawing" : "In the first minute"), content);
     }
     panel.ariaBusy = isCounting = false;
@@ -140,7 +140,7 @@ export function startEditor(api, study, editor) {
     ];
   }
 
-  /** The points that a grip holds: one end, or the whole shape. */
+  /** The points that a drag moves: one end, or the whole shape. */
   function handlePoints(grip) {
     const [kind, index, at] = grip.split("-");
     const points = shapePoints(scene[kind][index]);

@@ -74,7 +74,7 @@ export function stripRow(href, row, longestS, events, watch, add) {
   }
   const image = svg("image", { href, width: `${(100 * row.length_s) / longestS}%`, height: "100%", preserveAspectRatio: "none", onclick: addHere });
   const dots = events.map((event) => {
-    const tone = event.correction || ((event.line ? event.direction === "forward" : event.from && event.to) ? "one" : "other");
+    const tone = event.correction || ((event.line ? event.direction === "forward" : event.from && event.to) ? "forward" : "backward");
     const description = `${event.id}: ${event.class} at ${timeOfDay(event.time)}`;
     const place = { cx: `${(100 * (event.time_s - row.start_s)) / longestS}%`, cy: `${100 * event.position}%`, r: 6 };
     return svg("circle", { ...place, class: tone, ...button(description, () => watch(event), { tabindex: -1 }) }, svg("title", {}, description));

@@ -136,8 +136,8 @@ export async function startExplorer(api, _study, explorer) {
       const rowEvents = stripEvents.filter((event) => event.time_s >= row.start_s && event.time_s <= row.start_s + row.length_s);
       return stripRow(`${api}/strips/${index}/${number}?v=${view.revision}`, row, longestS, rowEvents, watch, add);
     });
-    const [one, other] = strip.kind === "line" ? view.directions[strip.name] : ["entering", "fits no movement"];
-    const keys = stripLegend({ one, other, ...(view.undoable.length && { added: "added or changed", removed: "removed" }) });
+    const [forward, backward] = strip.kind === "line" ? view.directions[strip.name] : ["entering", "fits no movement"];
+    const keys = stripLegend({ forward, backward, ...(view.undoable.length && { added: "added or changed", removed: "removed" }) });
     const addButton = el("button", { class: "small", onclick: () => add(page[0]?.[1].start_s ?? 0, 0.5) }, "Add a missed one");
     const explanation = "What passed over the line, with time running to the right. Each road user should carry one dot. Click a dot to watch it, or a blob without one to add it.";
     return card(`Proof strip: ${strip.name}`, [pager("stripPage", rows.length, STRIP_ROWS_PER_PAGE), addButton], el("p", { class: "muted" }, explanation), el("div", { class: "actions" }, keys), stripRows);

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -64,7 +64,7 @@ class StudyJobs:
         self.edit_worker, self.check_worker = WorkerProcess(5), WorkerProcess(10)
         self._count_lock = threading.Lock()
         self._current_study_id: int | None = None
-        self.progress: dict[int, dict[str, Any]] = {}  # by study
+        self.progress: dict[int, work.StudyProgress] = {}  # by study
 
     def __enter__(self) -> None:
         self._runner.start()
@@ -116,7 +116,7 @@ class StudyJobs:
                 is_current, polled_s = record_state(self._site, study, "running"), time.monotonic()
                 while is_current and not self._stopping:
                     if receiver.poll(0.1):
-                        if not isinstance(message := receiver.recv(), dict):
+                        if not isinstance(message := receiver.recv(), work.StudyProgress):
                             record_state(self._site, study, "failed" if message else "done", message)
                             break
                         self.progress[study.id] = message

@@ -30,9 +30,9 @@ def summarise_count(count: VideoCount, study: SiteStudy) -> dict[str, Any]:
 
 def write_view(count: VideoCount, study: SiteStudy) -> str:
     """Returns its revision, which changes whenever events may have been numbered anew."""
-    stored = Study(study.results_folder)
-    with stored.lock():
-        return _write_view_file(count, study, stored.revision)
+    stored_study = Study(study.results_folder)
+    with stored_study.lock():
+        return _write_view_file(count, study, stored_study.revision)
 
 
 def is_outdated(study: SiteStudy) -> bool:
@@ -42,26 +42,26 @@ def is_outdated(study: SiteStudy) -> bool:
 
 def read_revision(study: SiteStudy) -> str:
     with file_errors(study.view_path, "read"), study.view_path.open() as file:
-        first = re.match(r'{"revision": "(\w+)"', file.read(64))
-        return first[1] if first else str(json.loads(study.view_path.read_bytes())["revision"])
+        revision_match = re.match(r'{"revision": "(\w+)"', file.read(64))
+        return revision_match[1] if revision_match else str(json.loads(study.view_path.read_bytes())["revision"])
 
 
 def _write_view_file(count: VideoCount, study: SiteStudy, revision: str) -> str:
     scene, timeline = count.scene, count.footage.timeline
-    listed = {
+    report_tables = {
         "totals": tables.totals_table(count),
         "turns": tables.turns_table(count),
         "corrections": tables.corrections_table(count),
     }
-    undone = {correction.of for correction in count.corrections if correction.action == "undo"}
+    undone_numbers = {correction.of for correction in count.corrections if correction.action == "undo"}
     view = {
         "revision": revision,  # First, so that it is found without reading every event.
         **summarise_count(count, study),
-        **Report("", listed).as_json()["tables"],  # type: ignore[dict-item]
+        **Report("", report_tables).as_json()["tables"],  # type: ignore[dict-item]
         "undoable": [
             correction.number
             for correction in count.corrections
-            if correction.action != "undo" and correction.number not in undone
+            if correction.action != "undo" and correction.number not in undone_numbers
         ],
         "classes": count.classes,
         "directions": {line.name: line.direction_names for line in scene.lines},
@@ -119,18 +119,18 @@ def _event_json(count: VideoCount, event: TrafficEvent) -> dict[str, Any]:
 
 
 def _write_strips(count: VideoCount, study: SiteStudy) -> list[dict[str, Any]]:
-    scanned, timeline, strips = make_proof(count, ignore_progress).strips, count.footage.timeline, []
-    named = [("line", line.name, line.name) for line in count.scene.lines]
-    named += [("leg", leg.name, f"leg {leg.name}") for leg in count.scene.legs]
+    strip_rows, timeline, strips = make_proof(count, ignore_progress).strips, count.footage.timeline, []
+    gates = [("line", line.name, line.name) for line in count.scene.lines]
+    gates += [("leg", leg.name, f"leg {leg.name}") for leg in count.scene.legs]
     folder = study.strip_path(0, 0).parent
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    for strip, (kind, name, key) in enumerate(named):
-        for number, row in enumerate(scanned[key]):
+    for strip, (kind, name, key) in enumerate(gates):
+        for number, row in enumerate(strip_rows[key]):
             study.strip_path(strip, number).write_bytes(row.jpeg)
         rows = [
-            {"start_s": r.start_s, "length_s": r.length_s, "label": timeline.format_time(r.start_s)}
-            for r in scanned[key]
+            {"start_s": row.start_s, "length_s": row.length_s, "label": timeline.format_time(row.start_s)}
+            for row in strip_rows[key]
         ]
         strips.append({"kind": kind, "name": name, "rows": rows})
     return strips

@@ -8,6 +8,7 @@ import threading
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -17,26 +18,53 @@ from tallycam.admin.studies.catalogue import SiteStudy
 from tallycam.errors import TallycamError
 from tallycam.files import atomic_write
 from tallycam.messages import Interface, render
+from tallycam.progress import VideoTask
 from tallycam.tracking.track import Track
 from tallycam.traffic.correct import Corrections, load_study
 from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
+from tallycam.traffic.exports.proof import PROOF_ACTION
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.scene import Scene
 from tallycam.traffic.steps.count_tracks import recount
 from tallycam.traffic.steps.track import TRACKS_NOT_STORED
 from tallycam.traffic.study.folder import Study
-from tallycam.traffic.tracks.jobs import ALL_VIDEOS_TASK
 from tallycam.traffic.tracks.merge import SegmentImages
 from tallycam.web.studies.view import is_outdated, read_revision, summarise_count, write_view
 
 _PROGRESS_INTERVAL_S = 0.25
 
 
+@dataclass(frozen=True)
+class StudyProgress:
+    task: str
+    share: float  # of that task, over all the videos
+
+
+class _ProgressSender:
+    """A `Progress` that sends a `StudyProgress` to the server a few times a second."""
+
+    def __init__(self, study: SiteStudy, server: Connection) -> None:
+        self._server, self._sent_s = server, 0.0
+        self._lengths_s = {video.name: video.length_s(study.options.fps) for video in study.videos}
+        self._names_by_time = [video.path.name for video in study.timeline().videos]
+
+    def __call__(self, task: str, done: float, total: float | None) -> None:
+        if isinstance(task, VideoTask) and time.monotonic() - self._sent_s > _PROGRESS_INTERVAL_S:
+            self._sent_s = time.monotonic()
+            self._server.send(StudyProgress(str(task), self._share_done(task, done)))
+
+    def _share_done(self, task: VideoTask, done_s: float) -> float:
+        """Videos are tracked in the order of their names, and their proof strips are made in order of time."""
+        names = self._names_by_time if task.action == PROOF_ACTION else self._lengths_s
+        earlier_s = sum(self._lengths_s[name] for name in takewhile(lambda name: name != task.path.name, names))
+        return min(1, (earlier_s + done_s) / max(sum(self._lengths_s.values()), 1e-9))
+
+
 @dataclass
 class _CachedCount:
-    """A count that someone is working on. With its tracks in memory, another scene takes only the tally."""
+    """A count that someone is working on. With its tracks in memory, another scene is counted quickly."""
 
     count: VideoCount
 
@@ -58,33 +86,27 @@ _count_cache: dict[str, _CachedCount] = {}  # by revision, or by what a first mi
 def init_worker(niceness: int) -> None:
     """Yield the processor to the pages, leave Ctrl-C to the server, and never outlive it."""
 
-    def follow_parent() -> None:
+    def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=follow_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(niceness)
 
 
 def count_study(study: SiteStudy, server: Connection) -> None:
-    """Sends the server its progress as dictionaries, and last either None or an error's text."""
+    """Count the study. It sends the server `StudyProgress` values, and last either None or an error's text."""
     init_worker(15)
-    reported_s = 0.0
-
-    def report(task: str, done: float, total: float | None) -> None:
-        nonlocal reported_s
-        if task != ALL_VIDEOS_TASK and time.monotonic() - reported_s > _PROGRESS_INTERVAL_S:
-            reported_s = time.monotonic()
-            server.send({"task": task, "done_s": done, "total_s": total})
-
     try:
         with atomic_write(study.scene_path) as draft:
             draft.write_text(study.scene_to_toml(study.scene), "utf-8")
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results_folder, "site": study.site_folder}
-        write_view(count(study.video_paths, **files, **_count_arguments(study), progress=report), study)
+        write_view(
+            count(study.video_paths, **files, **_count_arguments(study), progress=_ProgressSender(study, server)), study
+        )
     except TallycamError as error:
         server.send(render(error.message, Interface.WEB))
     else:
@@ -119,19 +141,19 @@ def refresh_view(study: SiteStudy) -> None:
 
 def preview(study: SiteStudy, scene_text: str) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
-    held, scene = _load_count(study), parse_scene(scene_text, study.scene_path)
-    if set(held.count.footage.videos) != set(study.video_paths):
+    cached_count, scene = _load_count(study), parse_scene(scene_text, study.scene_path)
+    if set(cached_count.count.footage.videos) != set(study.video_paths):
         raise TallycamError(TRACKS_NOT_STORED)
-    return summarise_count(held.with_scene(scene), study)
+    return summarise_count(cached_count.with_scene(scene), study)
 
 
 def correct(
-    study: SiteStudy, revision: str | None, by: str, note: str | None, action: str, facts: dict[str, Any]
+    study: SiteStudy, revision: str | None, by: str, note: str | None, action: str, fields: dict[str, Any]
 ) -> str:
     """Returns the correction in words."""
     _check_revision(study, revision)
     corrections = Corrections(study.results_folder, by=by, note=note, site=study.site_folder, stored_only=True)
-    result: VideoCount = getattr(corrections, action)(**facts)
+    result: VideoCount = getattr(corrections, action)(**fields)
     _count_cache.clear()
     _count_cache[write_view(result, study)] = _CachedCount(result)
     return result.corrections[-1].summary
@@ -145,9 +167,9 @@ def write_clip(study: SiteStudy, event_id: str, out: Path) -> None:
     write_event_clip(result, event, out)
 
 
-def _check_revision(study: SiteStudy, seen: str | None) -> str:
+def _check_revision(study: SiteStudy, client_revision: str | None) -> str:
     revision = read_revision(study)
-    if seen is not None and (seen != revision or is_outdated(study)):
+    if client_revision is not None and (client_revision != revision or is_outdated(study)):
         raise TallycamError("The study has changed since this page was loaded. Load it again.")
     return revision
 
