@@ -22,8 +22,8 @@ def fit_pca(samples: Floats, max_components: int, power_iterations: int) -> Prin
     is_wide = len(samples) < samples.shape[1]
     matrix = (samples - mean).T if is_wide else samples - mean
     sketch = np.random.RandomState(0).normal(size=(matrix.shape[1], count + _OVERSAMPLING)).astype(matrix.dtype)
-    for _ in range(power_iterations):
-        sketch = matrix.T @ np.linalg.qr(matrix @ sketch).Q
+    for _ in range(power_iterations):  # More than two would need a QR step between them, to keep precision.
+        sketch = matrix.T @ (matrix @ sketch)
     basis = np.linalg.qr(matrix @ sketch).Q
     left, singular_values, right = np.linalg.svd(basis.T @ matrix, full_matrices=False)
     axes = basis @ left if is_wide else right.T
