@@ -53,7 +53,7 @@ class FaceModels:
         return models
 
     @property
-    def models(self) -> dict[str, str]:
+    def hashes(self) -> dict[str, str]:
         return model_hashes([*self.detector.models, *self.recogniser.models])
 
     def bind_to_site(self, db: Connection) -> None:

@@ -86,7 +86,7 @@ def enroll(
     with opened.reading() as db:
         consent.columns(read_policy(db))
     models = FaceModels.load(opened, detector, recogniser, device)
-    result = Enrolment(models=models.models)
+    result = Enrolment(models=models.hashes)
 
     def load_duplicate_check(db: Connection) -> DuplicateCheck:
         gallery = load_gallery(db, opened.vault)

@@ -149,6 +149,6 @@ def _shows_strangers(quality: PhotoQuality, explained: int) -> bool:
 
 
 def judge_check_ins(checked_in: int, expected: int, usual_turnout: float) -> AbsenceVerdict:
-    """The verdict for a kiosk. A door never shows an absence: it may be held open, and not everyone is allowed through it."""
+    """The verdict for a kiosk. A door never shows an absence: it may be held open, and admits only some people."""
     needed = min_head_count(expected, usual_turnout)
     return AbsenceVerdict(None, checked_in, expected, needed, (AbsenceDoubt.FEW_CHECKED_IN,) * (checked_in < needed))

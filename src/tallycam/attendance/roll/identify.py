@@ -113,7 +113,7 @@ class FaceIdentifier:
             unknown_faces=sum(is_readable),
             unreadable_faces=len(is_readable) - sum(is_readable),
             scores=dict(sorted(best_scores.items())),
-            models=self._models.models | model_hashes(self._liveness.models if self._liveness else ()),
+            models=self._models.hashes | model_hashes(self._liveness.models if self._liveness else ()),
             liveness="passive" if self._liveness else "not checked",
             suspects=sorted({people[match.person] for match in matches if self._is_spoof(match)} - present),
             evidence=verdict,

@@ -64,7 +64,7 @@ def check_in_face(
         **vars(place),
         score=match.score,
         crop=encode_face_crop(crop),
-        models=models.models,
+        models=models.hashes,
         liveness="challenge",
         by=by,
         site=site,
@@ -92,7 +92,7 @@ def record_failed_attempt(
     with changing(site, by) as change:
         for lesson in place.lessons_near(change.db, when):
             record_turned_away(
-                change, lesson, RollCallInfo(when, "kiosk", models.models, "challenge"), likely_codes or gallery.people
+                change, lesson, RollCallInfo(when, "kiosk", models.hashes, "challenge"), likely_codes or gallery.people
             )
 
 

@@ -182,7 +182,7 @@ class DoorJob(CameraJob):
                 outcome += "; locked out"
             seen = split_findings(change.db, findings)[0]
             attempt = DoorAttempt(
-                camera=door.name, at=change.at, room_id=self._room_id, models=models.models, seen=seen, outcome=outcome
+                camera=door.name, at=change.at, room_id=self._room_id, models=models.hashes, seen=seen, outcome=outcome
             )
             self._register.record(change, attempt)
         self.notify(f"{outcome}.")
