@@ -62,8 +62,6 @@ def read_picamera_frames(number: str, sizes: Sequence[FrameSize | None] = ()) ->
                     cli="Run `sudo apt install python3-picamera2`, and make Tallycam's virtual environment "
                     "with --system-site-packages.",
                     web="Ask whoever runs the server to install it.",
-                    python="Run `sudo apt install python3-picamera2`, and make Tallycam's virtual environment "
-                    "with --system-site-packages.",
                 ),
             )
         ) from None
@@ -80,9 +78,6 @@ def read_picamera_frames(number: str, sizes: Sequence[FrameSize | None] = ()) ->
         raise TallycamError(
             Message(
                 f"The Raspberry Pi camera gives no picture ({error}). Check its cable.",
-                Hint(
-                    cli="`rpicam-hello --list-cameras` lists the cameras that are connected.",
-                    python="`rpicam-hello --list-cameras` lists the cameras that are connected.",
-                ),
+                Hint(cli="`rpicam-hello --list-cameras` lists the cameras that are connected."),
             )
         ) from None

@@ -36,7 +36,6 @@ def explain_certificate_error(address: CameraAddress, timeout_s: float) -> str |
             Hint(
                 cli="Save the camera's own, or its authority's, as a PEM file and give that as its `certificate`",
                 web="Ask whoever runs the server to add the camera's certificate",
-                python="Save the camera's own, or its authority's, as a PEM file and give that as its `certificate`",
             ),
         )
     except OSError:

@@ -15,10 +15,7 @@ def check_clock() -> None:
         raise TallycamError(
             Message(
                 f"The clock is not set: it says {now:%Y-%m-%d}. Connect to a network with a time server.",
-                Hint(
-                    cli="Or set it with `sudo timedatectl set-time`.",
-                    python="Or set it with `sudo timedatectl set-time`.",
-                ),
+                Hint(cli="Or set it with `sudo timedatectl set-time`."),
             )
         )
 

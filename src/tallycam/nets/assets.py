@@ -96,7 +96,6 @@ def fetch(asset: Asset) -> Path:
                 Hint(
                     cli=f"Save it from {asset.address} into the folder that TALLYCAM_ASSETS names.",
                     web="Ask whoever runs the server to fetch it.",
-                    python=f"Save it from {asset.address} into the folder that TALLYCAM_ASSETS names.",
                 ),
             )
         )

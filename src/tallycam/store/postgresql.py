@@ -135,10 +135,7 @@ class PostgreSQL(Database):
             raise self.make_error(
                 Message(
                     f"cannot hold all names in {encoding}.",
-                    Hint(
-                        cli="Make it with `createdb -E UTF8 -T template0`",
-                        python="Make it with `createdb -E UTF8 -T template0`",
-                    ),
+                    Hint(cli="Make it with `createdb -E UTF8 -T template0`"),
                 )
             )
         super()._upgrade(db)

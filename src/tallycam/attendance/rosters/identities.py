@@ -127,7 +127,6 @@ def match_stored_rows(
                     Hint(
                         cli="If they are one person, run `tallycam person merge` first.",
                         web="If they are one person, merge the two first.",
-                        python="If they are one person, run `tallycam person merge` first.",
                     ),
                 )
             )

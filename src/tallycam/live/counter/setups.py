@@ -50,11 +50,7 @@ class CounterDefinition:
             raise TallycamError(
                 Message(
                     "Its scene has nothing to count.",
-                    Hint(
-                        cli="Add [[lines]], [[legs]] or [[zones]].",
-                        web="Draw a line.",
-                        python="Add [[lines]], [[legs]] or [[zones]].",
-                    ),
+                    Hint(cli="Add [[lines]], [[legs]] or [[zones]].", web="Draw a line."),
                 )
             )
         return scene

@@ -135,10 +135,7 @@ def _connect(cluster: str, job_count: int, stack: ExitStack) -> None:
             raise TallycamError(
                 Message(
                     f"This machine is no node of the cluster at {cluster}.",
-                    Hint(
-                        cli=f"Count on one that is, or first run `tallycam node join {cluster} --cores 0` here.",
-                        python=f"Count on one that is, or first run `tallycam node join {cluster} --cores 0` here.",
-                    ),
+                    Hint(cli=f"Count on one that is, or first run `tallycam node join {cluster} --cores 0` here."),
                 )
             ) from None
     stack.callback(ray.shutdown)

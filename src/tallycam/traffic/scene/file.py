@@ -69,11 +69,7 @@ def parse_scene(text: str, path: Path) -> Scene:
             path,
             Message(
                 "describes nothing to count",
-                Hint(
-                    cli="Add [[lines]], [[legs]] or [[zones]]",
-                    web="Draw a line, a zone or a junction's legs",
-                    python="Add [[lines]], [[legs]] or [[zones]]",
-                ),
+                Hint(cli="Add [[lines]], [[legs]] or [[zones]]", web="Draw a line, a zone or a junction's legs"),
             ),
         )
     return scene
