@@ -1,1 +1,1 @@
-"""Scripts that write parts of the manual."""
+"""Commands that stand apart from a site's records: the demo, `doctor`, `capture`, `faces` and `cluster`."""

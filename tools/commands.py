@@ -29,45 +29,54 @@ def commands(command: Any = None, name: str = "tallycam") -> Iterator[tuple[str,
 
 
 def page() -> str:
-    _, *every = commands()
+    _, *all_commands = commands()
     common = {
-        param.opts[0]: param for _, command in every[::-1] for param in command.params if param.opts[0] in _COMMON
+        param.opts[0]: param
+        for _, command in all_commands[::-1]
+        for param in command.params
+        if param.opts[0] in _COMMON
     }
     indexes = [
-        _table((heading, "Job"), [(f"[`{name}`](#tallycam-{name})", job.rstrip(".")) for name, job in jobs.items()])
+        _render_table(
+            (heading, "Job"), [(f"[`{name}`](#tallycam-{name})", job.rstrip(".")) for name, job in jobs.items()]
+        )
         for heading, jobs in COMMANDS.items()
     ]
     parts = [
         _INTRODUCTION,
         *indexes,
-        _table(("Common option", "Meaning"), [_row(common[option]) for option in _COMMON]),
-        *(part for name, command in every for part in _section(name, command)),
+        _render_table(("Common option", "Meaning"), [_describe_parameter(common[option]) for option in _COMMON]),
+        *(part for name, command in all_commands for part in _render_section(name, command)),
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def _section(name: str, command: Any) -> Iterator[str]:
+def _render_section(name: str, command: Any) -> Iterator[str]:
     yield f"{'#' * (1 + name.count(' '))} {name}"
-    yield _help(command)
+    yield _format_help(command)
     if hasattr(command, "commands"):
         return
-    shown = [param for param in command.params if not param.hidden]
-    arguments = [one for one in shown if one.param_type_name == "argument"]
+    visible = [param for param in command.params if not param.hidden]
+    arguments = [param for param in visible if param.param_type_name == "argument"]
     words = [
-        *(_spelt(argument) if argument.required else f"[{_spelt(argument)}]" for argument in arguments),
-        *(_spelt(one) for one in shown if one.required and one not in arguments),
-        *(f"[{one.opts[0]}]" if one.is_flag else f"[{_spelt(one)}]" for one in shown if one.opts[0] in _COMMON),
+        *(_format_usage(argument) if argument.required else f"[{_format_usage(argument)}]" for argument in arguments),
+        *(_format_usage(param) for param in visible if param.required and param not in arguments),
+        *(
+            f"[{param.opts[0]}]" if param.is_flag else f"[{_format_usage(param)}]"
+            for param in visible
+            if param.opts[0] in _COMMON
+        ),
     ]
     yield f"```\n{' '.join([name, *words])}\n```"
-    if own := [_row(one) for one in shown if one.opts[0] not in _COMMON]:
-        yield _table(("Argument", "Meaning"), own)
+    if rows := [_describe_parameter(param) for param in visible if param.opts[0] not in _COMMON]:
+        yield _render_table(("Argument", "Meaning"), rows)
 
 
-def _help(command: Any) -> str:
+def _format_help(command: Any) -> str:
     return " ".join(cleandoc(command.help or "").split())
 
 
-def _spelt(parameter: Any) -> str:
+def _format_usage(parameter: Any) -> str:
     value = parameter.metavar or parameter.name.upper()
     if parameter.param_type_name == "argument":
         return value.removesuffix("...") + "..." * (parameter.nargs == -1)
@@ -75,13 +84,13 @@ def _spelt(parameter: Any) -> str:
     return names if parameter.is_flag else f"{names} {value}"
 
 
-def _row(parameter: Any) -> tuple[str, str]:
+def _describe_parameter(parameter: Any) -> tuple[str, str]:
     default = parameter.default
     has_default = isinstance(default, str | int | float | Path) and not isinstance(default, bool) and default != ""
-    return f"`{_spelt(parameter)}`", f"{parameter.help}" + f" Default: `{default}`." * has_default
+    return f"`{_format_usage(parameter)}`", f"{parameter.help}" + f" Default: `{default}`." * has_default
 
 
-def _table(header: tuple[str, str], rows: list[tuple[str, str]]) -> str:
+def _render_table(header: tuple[str, str], rows: list[tuple[str, str]]) -> str:
     lines = [header, ("---", "---"), *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 

@@ -8,10 +8,9 @@ from tallycam.messages import Hint, Message
 
 
 class Extra(StrEnum):
-    """The values are the extras' names in pyproject.toml."""
+    """The extras that a command checks for, by their names in pyproject.toml."""
 
     CLUSTER = "cluster"
-    OFFLINE = "offline"
     RESEARCH = "research"
     TRAIN = "train"
 
@@ -19,8 +18,6 @@ class Extra(StrEnum):
 def require_extra(extra: Extra, feature: str, *modules: str) -> None:
     """Raise an error that names the extra if any of the modules is not installed. Imports none of them."""
     if not all(map(find_spec, modules)):
-        hint = Hint(
-            cli=f'Install Tallycam with its `{extra}` extra, by running pip install ".[{extra}]" in its folder.',
-            web="Ask whoever runs the server to install them.",
-        )
-        raise TallycamError(Message(f"{feature} needs more packages.", hint))
+        command = f'In its folder, run: pip install ".[{extra}]"'
+        hint = Hint(cli=command, python=command, web="Ask whoever runs the server to install it.")
+        raise TallycamError(Message(f"{feature} needs Tallycam's “{extra}” extra.", hint))

@@ -11,18 +11,18 @@ def labels(tmp_path):
     return tmp_path / "labels.json"
 
 
-def scored(command, labels, results, **options):
+def evaluate_results(command, labels, results, **options):
     labels.with_name("results.json").write_text(json.dumps(results))
     return command("evaluate", "boxes", labels, "--results", labels.with_name("results.json"), "--json", **options)
 
 
 def test_stored_results(command, labels):
-    found = [(0, 0.9), (100, 0.8), (900, 0.7), (200, 0.1)]
-    results = [{"image_id": 1, "category_id": 3, "bbox": [x, 0, 50, 50], "score": score} for x, score in found]
-    car = json.loads(scored(command, labels, results).out)["classes"]["car"]
+    detections = [(0, 0.9), (100, 0.8), (900, 0.7), (200, 0.1)]
+    results = [{"image_id": 1, "category_id": 3, "bbox": [x, 0, 50, 50], "score": score} for x, score in detections]
+    car = json.loads(evaluate_results(command, labels, results).out)["classes"]["car"]
     assert car == pytest.approx({"labels": 4, "precision": 2 / 3, "recall": 0.5, "ap50": 0.69, "ap": 0.69}, abs=0.01)
-    assert json.loads(scored(command, labels, []).out)["map"] == 0
-    assert "results.json: is no list" in scored(command, labels, [{"image_id": 7}], fails=True).err
+    assert json.loads(evaluate_results(command, labels, []).out)["map"] == 0
+    assert "results.json: is not a list" in evaluate_results(command, labels, [{"image_id": 7}], fails=True).err
 
 
 @pytest.mark.slow

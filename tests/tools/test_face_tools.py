@@ -32,7 +32,7 @@ def test_cluster_sorts_photos_by_person_and_keeps_files_of_one_name(command, met
     people.saved(people.scene(200, 200), tmp_path / "in/wall.png")
     (tmp_path / "in/notes.txt").write_text("no photo")
     result = json.loads(command("cluster", tmp_path / "in", "--out", tmp_path / "out", "--json", *methods).out)
-    assert [[file[-5] for file in one["files"]] for one in result["people"]] == [["0"] * 4, ["1"] * 3, ["5"]]
+    assert [[file[-5] for file in person["files"]] for person in result["people"]] == [["0"] * 4, ["1"] * 3, ["5"]]
     assert len(result["no_face"]) == len(result["unreadable"]) == 1 and not site.exists()
     assert [len(list(folder.iterdir())) for folder in sorted((tmp_path / "out").iterdir())] == [4, 3, 1]
     assert "is not empty" in command("cluster", tmp_path / "in", "--out", tmp_path / "out", fails=True).err
@@ -69,8 +69,8 @@ def labels(tmp_path_factory):
     """Two labels that the faces do show: which of two people each is."""
     folder = tmp_path_factory.mktemp("labels")
     rows = [
-        (people.saved(people.portrait(one, shot), folder / f"{one}-{shot}.png").name, label)
-        for one, label in ((0, "Left"), (1, "right"))
+        (people.saved(people.portrait(person, shot), folder / f"{person}-{shot}.png").name, label)
+        for person, label in ((0, "Left"), (1, "right"))
         for shot in range(6)
     ]
     (folder / "labels.csv").write_text("\n".join(map(";".join, [("Image", "Label"), *rows, ("lost.png", "left")])))
@@ -91,7 +91,7 @@ def test_gender_trains_predicts_draws_and_stores_nothing(need, command, labels, 
     pictures = people.portrait(0, 6), people.portrait(1, 6), people.scene(99, 99)
     photos = [people.saved(pixels, tmp_path / f"{number}.png") for number, pixels in enumerate(pictures)]
     printed = command("gender", "predict", tmp_path / "model", *photos, "--json", "--out", tmp_path / "drawn.png").out
-    assert [(one["file"], one["label"]) for one in json.loads(printed)] == list(
+    assert [(row["file"], row["label"]) for row in json.loads(printed)] == list(
         zip(map(str, photos), ("left", "right", None), strict=True)
     )
     assert np.ptp(read_photo(tmp_path / "drawn-1.png").frame.pixels, axis=2).max() > 100 and not site.exists()

@@ -33,7 +33,10 @@ _COLUMNS = _REQUIRED_COLUMNS | {"class": ["class vehicleclass kind type vehiclet
 
 @dataclass(frozen=True)
 class TrueCount:
-    """Road users over one line in one direction: a range, since one near the line at the end can go either way."""
+    """The road users that cross one line in one direction.
+
+    It is a range, because a road user near the line when the clip ends may or may not be counted.
+    """
 
     line: str
     direction: str
@@ -67,31 +70,31 @@ class ClipScore:
 
     @property
     def errors(self) -> list[int]:
-        return [truth.error(counted) for truth, counted in zip(self.truths, self.counts, strict=True)]
+        return [truth.error(count) for truth, count in zip(self.truths, self.counts, strict=True)]
 
 
 def read_counts(path: Path, folder: Path | None = None) -> dict[Path, list[TrueCount]]:
-    """A table of clip, line, direction, low, high and perhaps class. The clips are in `folder`, or else beside it."""
+    """Read a table of clip, line, direction, low, high and an optional class. Clips are in `folder` or beside it."""
     table, clips = read_table(path, _COLUMNS, Reading()), dict[Path, list[TrueCount]]()
     if _REQUIRED_COLUMNS.keys() - table.columns.keys() or not table.lines:
         raise FileError(path, "needs the columns clip, line, direction, low and high, and at least one row")
-    seen = set[tuple[str, ...]]()
+    row_keys = set[tuple[str, ...]]()
     for number, row in table.rows():
         group = row.get("class", MOTOR).lower()
         try:
             Line.parse(row["line"])
             truth = TrueCount(row["line"], row["direction"].lower(), int(row["low"]), int(row["high"]), group)
         except TallycamError as error:
-            raise table.error(number, error) from None
+            raise table.error(number, error.message) from None
         except ValueError:
             raise table.error(number, "low and high must be whole numbers") from None
         if truth.direction not in DIRECTIONS or not 0 <= truth.low <= truth.high:
             raise table.error(number, "the direction must be forward or backward, and low from 0 up to high")
         if group not in _GROUPS:
             raise table.error(number, f"the class must be one of {', '.join(_GROUPS)}, not {group[:40]!r}")
-        if (key := (row["id"], truth.line, truth.direction, group)) in seen:
+        if (key := (row["id"], truth.line, truth.direction, group)) in row_keys:
             raise table.error(number, "repeats a clip, line, direction and class; give classes in a column “class”")
-        seen.add(key)
+        row_keys.add(key)
         clips.setdefault((folder or path.parent) / row["id"], []).append(truth)
     return clips
 
@@ -105,25 +108,25 @@ def score_clip(
         wall_s, cpu_s = time.perf_counter(), time.process_time()
         result = count(clip, lines, detector=detector, device=device, site=site, fresh=True)
         wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
-        drawn = dict(zip(lines, result.scene.lines, strict=True))
-        counted = [truth.count_events(result.flow(drawn[truth.line], truth.direction).events) for truth in truths]
-        return ClipScore(clip, truths, counted, result.duration_s, wall_s, cpu_s)
+        scene_lines = dict(zip(lines, result.scene.lines, strict=True))
+        counts = [truth.count_events(result.flow(scene_lines[truth.line], truth.direction).events) for truth in truths]
+        return ClipScore(clip, truths, counts, result.duration_s, wall_s, cpu_s)
 
 
 def labelled_groups(truths: Iterable[TrueCount]) -> list[str]:
-    """Those that are labelled, the widest first."""
+    """The groups that have labels, the widest first."""
     return sorted({truth.group for truth in truths}, key=_GROUPS.index)
 
 
 def list_errors(scores: Sequence[ClipScore], group: str) -> list[tuple[int, float]]:
-    """For each label of the group: the count's distance from its range, and the range's middle."""
+    """For each label of the group, the count's distance from the label's range, and the range's midpoint."""
     pairs = (pair for score in scores for pair in zip(score.errors, score.truths, strict=True))
-    return [(miss, truth.midpoint) for miss, truth in pairs if truth.group == group]
+    return [(error, truth.midpoint) for error, truth in pairs if truth.group == group]
 
 
 def relative_error(errors: Sequence[tuple[int, float]]) -> float:
-    """Summed so that nothing cancels, over the true total."""
-    return sum(miss for miss, _ in errors) / max(sum(middle for _, middle in errors), 1)
+    """The sum of absolute errors as a share of the true total."""
+    return sum(error for error, _ in errors) / max(sum(midpoint for _, midpoint in errors), 1)
 
 
 def count_error(scores: Sequence[ClipScore], group: str = MOTOR) -> float:
@@ -139,15 +142,15 @@ def score_counts(
         check_file(clip)
     scores = [score_clip(clip, clips[clip], detector, device) for clip in with_progress(list(clips), "Clips", progress)]
     classes = {
-        group: {"labelled": sum(middle for _, middle in misses), "miscounted": sum(miss for miss, _ in misses)}
-        | {"error": round(relative_error(misses), 4)}
+        group: {"labelled": sum(midpoint for _, midpoint in errors), "miscounted": sum(error for error, _ in errors)}
+        | {"error": round(relative_error(errors), 4)}
         for group in labelled_groups(truth for truths in clips.values() for truth in truths)
-        for misses in [list_errors(scores, group)]
+        for errors in [list_errors(scores, group)]
     }
     rows = [
         {"clip": score.clip.name, "line": truth.line, "direction": truth.direction, "class": truth.group}
-        | {"low": truth.low, "high": truth.high, "counted": counted}
+        | {"low": truth.low, "high": truth.high, "counted": vehicle_count}
         for score in scores
-        for truth, counted in zip(score.truths, score.counts, strict=True)
+        for truth, vehicle_count in zip(score.truths, score.counts, strict=True)
     ]
     return {"classes": classes, "counts": rows}

@@ -20,29 +20,29 @@ def score_tracks(labels: str | PathLike[str], tracks: str | PathLike[str]) -> di
     import motmetrics
     import motrics
 
-    truth, found = read_rows(Path(labels), 6, (1, _PEDESTRIAN)), read_rows(Path(tracks), 6, may_be_empty=True)
-    for path, table in ((labels, truth), (tracks, found)):
+    truth, hypotheses = read_rows(Path(labels), 6, (1, _PEDESTRIAN)), read_rows(Path(tracks), 6, may_be_empty=True)
+    for path, table in ((labels, truth), (tracks, hypotheses)):
         if len(np.unique(table[:, :2], axis=0)) < len(table):
             raise FileError(Path(path), "has one id twice in a frame; if these are detections, track them first")
-    # MOT17 flags all but its pedestrians 0. Labels of vehicles number their classes otherwise, and all count.
-    wanted = truth[:, 6] != 0
-    if not wanted.any():
+    # MOT17 flags every class but pedestrians 0. Vehicle labels use other class numbers, and all are scored.
+    is_scored = truth[:, 6] != 0
+    if not is_scored.any():
         raise FileError(Path(labels), "has every label flagged to be ignored")
-    truth[wanted, 7] = _PEDESTRIAN
-    known = {
+    truth[is_scored, 7] = _PEDESTRIAN
+    truth_by_frame = {
         frame: (*_ids_and_boxes(rows), rows[:, 7].astype(int).tolist(), (rows[:, 6] != 0).tolist())
         for frame, rows in _group_by_frame(truth).items()
     }
-    ours = {frame: _ids_and_boxes(rows) for frame, rows in _group_by_frame(found).items()}
-    frames = motrics.preprocess_motchallenge(known, ours)
+    tracks_by_frame = {frame: _ids_and_boxes(rows) for frame, rows in _group_by_frame(hypotheses).items()}
+    frames = motrics.preprocess_motchallenge(truth_by_frame, tracks_by_frame)
     hota = motrics.compute_hota(*frames)
     scores = {"hota": hota.hota, "deta": hota.deta, "assa": hota.assa}
-    # motrics forgets a frame's pairs too readily, and so counts more switches than MOTChallenge does.
-    events = motmetrics.MOTAccumulator(auto_id=True)
+    # motrics counts more identity switches than MOTChallenge does, so py-motmetrics computes these scores.
+    accumulator = motmetrics.MOTAccumulator(auto_id=True)
     for true_ids, true_boxes, ids, boxes in zip(*frames, strict=True):
         overlap = iou(np.reshape(true_boxes, (-1, 4)), np.reshape(boxes, (-1, 4)))
-        events.update(true_ids, ids, np.where(overlap >= 0.5, 1 - overlap, np.nan))
-    summary = motmetrics.metrics.create().compute(events, metrics=["idf1", "mota", "num_switches"]).iloc[0]
+        accumulator.update(true_ids, ids, np.where(overlap >= 0.5, 1 - overlap, np.nan))
+    summary = motmetrics.metrics.create().compute(accumulator, metrics=["idf1", "mota", "num_switches"]).iloc[0]
     scores |= {"idf1": float(summary.idf1), "mota": float(summary.mota), "id_switches": int(summary.num_switches)}
     return {name: round(value, 4) for name, value in scores.items()}
 

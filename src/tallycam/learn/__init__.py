@@ -1,1 +1,1 @@
-"""The models that users train. All but `jde` do without PyTorch."""
+"""The models that users train. Only `jde` needs PyTorch."""

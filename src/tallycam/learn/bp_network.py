@@ -33,7 +33,7 @@ class BpNetwork:
         return sigmoid(inputs @ self.hidden_weights + self.hidden_biases)
 
     def margins(self, inputs: Floats) -> Floats:
-        """The output unit's sum, before its sigmoid: above 0 for the target 1."""
+        """The output unit's sum before its sigmoid. It is above 0 for the target 1."""
         return self.hidden(inputs) @ self.output_weights + self.output_bias
 
     def loss(self, inputs: Floats, targets: Floats) -> float:
@@ -43,7 +43,7 @@ class BpNetwork:
         return float((np.logaddexp(0, margins) - targets * margins).mean() + decay)
 
     def gradient(self, inputs: Floats, targets: Floats) -> list[Floats]:
-        """Of `loss`, for each field in turn."""
+        """The gradient of `loss`, for each field in order."""
         hidden = self.hidden(inputs)
         output_error = (sigmoid(hidden @ self.output_weights + self.output_bias) - targets) / len(inputs)
         hidden_error = np.outer(output_error, self.output_weights) * hidden * (1 - hidden)
@@ -61,9 +61,9 @@ class BpNetwork:
         groups = [np.flatnonzero(targets == target) for target in (0, 1)]
         for step in range(iterations):
             rows = np.concatenate([random.choice(group, _BATCH_SIZE // 2) for group in groups])
-            slopes = network.gradient(inputs[rows], targets[rows])
-            for part, velocity, slope in zip(parts, velocities, slopes, strict=True):
+            gradients = network.gradient(inputs[rows], targets[rows])
+            for part, velocity, gradient in zip(parts, velocities, gradients, strict=True):
                 velocity *= _MOMENTUM
-                velocity -= learning_rate * (1 - step / iterations) * slope
+                velocity -= learning_rate * (1 - step / iterations) * gradient
                 part += velocity
         return network

@@ -1,4 +1,4 @@
-"""Two-class classifiers by name. Each is trained into plain arrays, and decides from them in NumPy."""
+"""Binary classifiers. Each is trained into plain arrays, and predicts from them in NumPy."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,19 +17,19 @@ KERNELS = ("linear", "rbf")
 @dataclass(frozen=True)
 class Recipe:
     classifier: str = "bp"
-    iterations: int = 1000  # of bp: steps on 64 samples each. The perceptron stops after at most so many passes.
+    iterations: int = 1000  # bp's steps on 64 samples each, or the perceptron's limit on passes
     learning_rate: float = 0.05  # of bp
     hidden: int = 32  # bp's hidden units
     kernel: str = "linear"  # of svm
 
     def __post_init__(self) -> None:
-        for what, value, known in (("classifier", self.classifier, CLASSIFIERS), ("kernel", self.kernel, KERNELS)):
-            if value not in known:
-                raise TallycamError(f"There is no {what} called {value!r}. Choose from: {', '.join(known)}.")
+        for name, value, choices in (("classifier", self.classifier, CLASSIFIERS), ("kernel", self.kernel, KERNELS)):
+            if value not in choices:
+                raise TallycamError(f"There is no {name} called {value!r}. Choose from: {', '.join(choices)}.")
         limits = {"iterations": (self.iterations, 10**6), "hidden units": (self.hidden, 4096)}
-        for what, (number, most) in (limits | {"learning rate": (self.learning_rate, 10)}).items():
-            if not 0 < number <= most:
-                raise TallycamError(f"The {what} must be above 0 and at most {most}, not {number}.")
+        for name, (number, limit) in (limits | {"learning rate": (self.learning_rate, 10)}).items():
+            if not 0 < number <= limit:
+                raise TallycamError(f"The {name} must be above 0 and at most {limit}, not {number}.")
 
     def check_installed(self) -> None:
         if self.classifier != "bp":

@@ -14,4 +14,4 @@ class LabelledPhoto:
     path: Path
     xyxy: Floats  # in the upright photo
     class_name: NDArray[np.str_]
-    ignored: Mask  # a crowd, or too small: neither something to find nor background
+    ignored: Mask  # A crowd or a very small box counts as neither an object nor background.

@@ -15,7 +15,7 @@ from tallycam.errors import FileError, file_errors
 from tallycam.files import atomic_write
 
 MAX_BYTES = 2**29
-_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # The last is for flags that a stray bit has set.
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # A flipped flag bit raises the last.
 _MALFORMED = (LookupError, ValueError, TypeError, AttributeError)
 
 
@@ -36,16 +36,16 @@ def is_model(path: Path) -> bool:
 
 @contextmanager
 def open_model(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Floats]]]:
-    """Its facts and arrays. Anything that the block finds missing or misshapen is blamed on the file."""
+    """Yields the metadata and the arrays. A missing or malformed value in the block is reported as a damaged file."""
     try:
         with file_errors(path, "read"), path.open("rb") as file:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
                 raise FileError(path, f"unpacks to more than {MAX_BYTES // 2**20} MiB, which no model needs")
             file.seek(0)
             arrays = dict(np.load(file))
-        facts = json.loads(arrays.pop("facts").item())
-        if facts.pop("kind") != kind:
+        metadata = json.loads(arrays.pop("facts").item())
+        if metadata.pop("kind") != kind:
             raise ValueError
-        yield facts, arrays
+        yield metadata, arrays
     except _DAMAGED + _MALFORMED as error:
         raise FileError(path, f"is damaged, or is no {kind} model that Tallycam trained") from error

@@ -27,7 +27,7 @@ class SiameseHead:
 
     @classmethod
     def untrained(cls, inputs: int, criterion: SiameseLoss = contrastive) -> Self:
-        """A projection that keeps angles as well as any can before it has seen a face."""
+        """A random orthogonal projection, which roughly preserves angles."""
         return cls(
             np.linalg.qr(np.random.default_rng(0).normal(size=(inputs, OUTPUTS)))[0].astype(np.float32), criterion
         )
@@ -50,28 +50,34 @@ class SiameseHead:
     def loss(self, first: Floats, second: Floats) -> tuple[float, Floats]:
         """The loss over all pairs of rows, where equal row numbers are one person, and its gradient."""
         outputs = normalise(first @ self.weights), normalise(second @ self.weights)
-        loss, slope = self.criterion(outputs[0] @ outputs[1].T)
-        slope, gradient = slope.astype(self.weights.dtype), np.zeros_like(self.weights)
-        for inputs, own, toward in (
-            (first, outputs[0], slope @ outputs[1]),
-            (second, outputs[1], slope.T @ outputs[0]),
+        loss, cosine_gradient = self.criterion(outputs[0] @ outputs[1].T)
+        cosine_gradient, gradient = cosine_gradient.astype(self.weights.dtype), np.zeros_like(self.weights)
+        for inputs, unit_outputs, output_gradient in (
+            (first, outputs[0], cosine_gradient @ outputs[1]),
+            (second, outputs[1], cosine_gradient.T @ outputs[0]),
         ):
-            along_sphere = toward - own * (own * toward).sum(axis=1, keepdims=True)
+            along_sphere = output_gradient - unit_outputs * (unit_outputs * output_gradient).sum(axis=1, keepdims=True)
             gradient += inputs.T @ (along_sphere / np.linalg.norm(inputs @ self.weights, axis=1, keepdims=True))
         return loss, gradient
 
     def train(self, people: Sequence[Floats], newest: int = 0) -> Self:
-        """After `ITERATIONS` steps of Adam. Each person is some unit embeddings; the `newest` are in every step."""
+        """The head after `ITERATIONS` steps of Adam.
+
+        Each person is an array of unit embeddings. The last `newest` people are in every batch.
+        """
         random, head = np.random.default_rng(len(people)), self
         newest = min(newest, _PEOPLE_PER_STEP // 2)
         older = len(people) - newest
         adam = Adam()
         for _ in range(ITERATIONS):
-            drawn = random.choice(older, min(older, _PEOPLE_PER_STEP - newest), replace=False)
-            batch = [people[row] for row in (*drawn, *range(older, len(people)))]
+            older_rows = random.choice(older, min(older, _PEOPLE_PER_STEP - newest), replace=False)
+            batch = [people[row] for row in (*older_rows, *range(older, len(people)))]
             portraits = np.array([views[0] for views in batch])
             others = np.array(
-                [views[int(at * len(views))] for views, at in zip(batch, random.random(len(batch)), strict=True)]
+                [
+                    views[int(position * len(views))]
+                    for views, position in zip(batch, random.random(len(batch)), strict=True)
+                ]
             )
             noise = _NEW_PHOTO_NOISE * normalise(random.standard_normal(others.shape, np.float32))
             gradient = head.loss(portraits, normalise(others + noise))[1]

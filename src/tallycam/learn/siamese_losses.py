@@ -25,7 +25,7 @@ def distances(cosines: Floats) -> Floats:
 def contrastive(cosines: Floats) -> tuple[float, Floats]:
     distance, same = distances(cosines), np.eye(len(cosines), dtype=bool)
     excess = np.where(same, (distance - _MARGINS[0]).clip(min=0), (distance - _MARGINS[1]).clip(max=0))
-    # Each kind of pair weighs the same in all, and strangers more: naming one is the worse mistake.
+    # Pairs of strangers weigh more in total, because naming a stranger is the worse error.
     weight = np.where(same, 1, 8 / max(len(cosines) - 1, 1)) / len(cosines)
     return float((weight * excess**2).sum()), -2 * RADIUS**2 * weight * excess / distance.clip(1e-6)
 
@@ -43,7 +43,7 @@ def arcface(cosines: Floats) -> tuple[float, Floats]:
     count, angles = len(cosines), np.arccos(cosines.diagonal().clip(-0.9999, 0.9999))
     widened, logits = np.minimum(angles + _ARC_MARGIN, np.pi), _ARC_SCALE * cosines
     np.fill_diagonal(logits, _ARC_SCALE * np.cos(widened))
-    shares = np.exp(logits) / np.exp(logits).sum(axis=0)
-    gradient = _ARC_SCALE * (shares - np.eye(count)) / count
+    probabilities = np.exp(logits) / np.exp(logits).sum(axis=0)
+    gradient = _ARC_SCALE * (probabilities - np.eye(count)) / count
     gradient[np.diag_indices(count)] *= np.sin(widened) / np.sin(angles)
-    return float(-np.log(shares.diagonal()).mean()), gradient
+    return float(-np.log(probabilities.diagonal()).mean()), gradient

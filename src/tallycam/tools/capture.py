@@ -1,4 +1,4 @@
-"""The first step of the classic pipeline: saving samples of one person's face from a camera or a clip."""
+"""`capture`: saving samples of one person's face from a camera or a clip."""
 
 import itertools
 import math
@@ -26,8 +26,8 @@ _CAMERA_GAP_S = 0.4  # Frames nearer than this show the same thing.
 _RETRY_S = 0.3  # after a frame with no usable face
 _CAMERA_TIMEOUT_S = 15  # at a camera, with no usable face
 _MIN_FACE_PX = 48
-_SECOND_FACE_RATIO = 0.7  # With a second face this large, it is open whose sample this would be.
-_CROP_FACE_HEIGHTS = 1.8  # face heights: enough for a detector to find the face again
+_SECOND_FACE_RATIO = 0.7  # A frame is skipped if a second face has this share of the main one's height.
+_CROP_FACE_HEIGHTS = 1.8  # This leaves enough context for a detector to find the face again.
 
 
 def capture(
@@ -41,35 +41,38 @@ def capture(
     device: str = DEFAULT_DEVICE,
     progress: Progress = ignore_progress,
 ) -> list[Path]:
-    """Add up to so many photos to the folder `out`/`person`, as `enroll` reads it. A clip's are spread over it."""
+    """Add up to `samples` photos to the folder `out`/`person`, ready for `enroll`. A clip is sampled evenly."""
     person = clean_code(person)
     if person.startswith(".") or set(person) & set("/\\:"):
         raise TallycamError(f"{person!r} cannot name a folder: leave out slashes, colons and a leading dot.")
     if not 0 < samples <= MAX_SAMPLES:
         raise TallycamError(f"The number of samples must be from 1 to {MAX_SAMPLES}, not {samples}.")
-    finder, video = FACE_DETECTORS.make(detector, device), None if clip is None else Video(Path(clip), square=True)
+    face_detector, video = (
+        FACE_DETECTORS.make(detector, device),
+        None if clip is None else Video(Path(clip), square=True),
+    )
     names = (Path(out, person, f"{number:03}.jpg") for number in itertools.count(1))
     paths = list(itertools.islice((path for path in names if not path.exists()), samples))
     check_output(paths[0])
     if video:
         gap_s = 0.9 * (video.duration_s or 0) / samples
-        found = _take_samples(video.frames(lambda: gap_s / 2), finder, gap_s, math.inf)
+        face_samples = _take_samples(video.frames(lambda: gap_s / 2), face_detector, gap_s, math.inf)
     else:
-        found = _take_samples(read_camera_frames(camera), finder, _CAMERA_GAP_S, _CAMERA_TIMEOUT_S)
-    saved = []
-    for path, pixels in zip(paths, found, strict=False):
+        face_samples = _take_samples(read_camera_frames(camera), face_detector, _CAMERA_GAP_S, _CAMERA_TIMEOUT_S)
+    saved_paths = []
+    for path, pixels in zip(paths, face_samples, strict=False):
         pictures.save_picture(pixels, path)
-        saved.append(path)
-        progress("Capturing", len(saved), samples)
-    if not saved:
+        saved_paths.append(path)
+        progress("Capturing", len(saved_paths), samples)
+    if not saved_paths:
         raise TallycamError(f"No sample was taken: show one face, at least {_MIN_FACE_PX} pixels high, to the camera.")
-    return saved
+    return saved_paths
 
 
 def _take_samples(frames: Iterable[Frame], detector: FaceDetector, gap_s: float, timeout_s: float) -> Iterator[Pixels]:
-    next_s = sampled_s = 0.0
+    next_s = last_sample_s = 0.0
     for frame in frames:
-        if frame.time_s > sampled_s + timeout_s:
+        if frame.time_s > last_sample_s + timeout_s:
             return
         if frame.time_s < next_s:
             continue
@@ -79,4 +82,4 @@ def _take_samples(frames: Iterable[Frame], detector: FaceDetector, gap_s: float,
         if heights.max(initial=0) >= _MIN_FACE_PX and (heights > _SECOND_FACE_RATIO * heights.max()).sum() == 1:
             window = to_xyxy(centres(xyxy[heights.argmax()]), np.full(2, _CROP_FACE_HEIGHTS * heights.max()))
             yield Region(*window.clip(0).astype(int).tolist()).crop(frame.pixels)
-            sampled_s, next_s = frame.time_s, frame.time_s + gap_s
+            last_sample_s, next_s = frame.time_s, frame.time_s + gap_s

@@ -1,4 +1,4 @@
-"""Sorting a folder of photos by person. It opens no site, and keeps no template."""
+"""`cluster`: sorting photos by person. It opens no site and stores no template."""
 
 import shutil
 from collections import defaultdict
@@ -26,7 +26,7 @@ _BACKGROUND_FACE_RATIO = 0.35  # A face under this share of the main one's heigh
 
 @dataclass
 class PhotoClusters:
-    people: dict[str, list[Path]] = field(default_factory=dict)  # whoever has the most photos first
+    people: dict[str, list[Path]] = field(default_factory=dict)  # The person with the most photos comes first.
     no_face: list[Path] = field(default_factory=list)
     unreadable: list[FileError] = field(default_factory=list)
 
@@ -58,25 +58,25 @@ def cluster(
             if Path(out).exists() and any(Path(out).iterdir()):
                 raise FileError(Path(out), "is not empty; give a new folder, so that two sortings are not mixed")
     _check_count(len(list_files(photos)))
-    finder, method = FACE_DETECTORS.make(detector, device), RECOGNISERS.make(recogniser, device)
+    face_detector, face_recogniser = FACE_DETECTORS.make(detector, device), RECOGNISERS.make(recogniser, device)
     result, paths = PhotoClusters(), list[Path]()
 
-    def crops() -> Iterator[Pixels]:
+    def read_crops() -> Iterator[Pixels]:
         for photo in open_each(
-            photos, lambda path: read_photo_faces(path, finder, everyone), result.unreadable, progress
+            photos, lambda path: read_photo_faces(path, face_detector, everyone), result.unreadable, progress
         ):
-            least_px = max(_MIN_FACE_PX, _BACKGROUND_FACE_RATIO * photo.views[0].height_px if photo.views else 0)
-            usable = [view.crop for view in photo.views if view.height_px >= least_px]
+            min_height_px = max(_MIN_FACE_PX, _BACKGROUND_FACE_RATIO * photo.views[0].height_px if photo.views else 0)
+            usable = [sample.crop for sample in photo.views if sample.height_px >= min_height_px]
             if not usable:
                 result.no_face.append(photo.path)
             paths.extend([photo.path] * len(usable))
             _check_count(len(paths))
             yield from usable
 
-    faces = [row[None] for batch in batch_crops(crops()) for row in method.portrait_templates(batch)]
+    faces = [row[None] for batch in batch_crops(read_crops()) for row in face_recogniser.portrait_templates(batch)]
     groups = defaultdict(list)
-    numbers = np.unique(list(map(str, paths)), return_inverse=True)[1]
-    for group, path in zip(group_faces(faces, numbers, method), paths, strict=True):
+    photo_numbers = np.unique(list(map(str, paths)), return_inverse=True)[1]
+    for group, path in zip(group_faces(faces, photo_numbers, face_recogniser), paths, strict=True):
         groups[group].append(path)
     for number, files in enumerate(sorted(groups.values(), key=len, reverse=True), start=1):
         result.people[f"person-{number:0{len(str(len(groups)))}}"] = files

@@ -1,4 +1,4 @@
-"""Checking that this machine can do the work."""
+"""`doctor`: checking the processor, the clock, the models, the site and a camera."""
 
 import os
 import platform
@@ -71,7 +71,7 @@ def _run_check(check: Callable[[], CheckOutcome]) -> CheckOutcome:
 
 
 def _check_processor() -> CheckOutcome:
-    devices = "; ".join(f"{device}: {about}" for device, about in describe_devices().items())
+    devices = "; ".join(f"{device}: {description}" for device, description in describe_devices().items())
     return "ok", f"{platform.machine()}, {os.cpu_count()} cores; {devices}"
 
 
@@ -97,9 +97,9 @@ def _check_system_clock() -> CheckOutcome:
 def _is_synchronised() -> bool | None:
     """None where there is no systemd to ask."""
     with suppress(OSError, subprocess.TimeoutExpired):
-        question = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
-        answer = subprocess.run(question, capture_output=True, text=True, timeout=3).stdout
-        return {"yes": True, "no": False}.get(answer.strip())
+        command = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
+        output = subprocess.run(command, capture_output=True, text=True, timeout=3).stdout
+        return {"yes": True, "no": False}.get(output.strip())
     return None
 
 
@@ -116,9 +116,9 @@ def _check_model(name: str, load: Callable[[str], Callable[[], object]]) -> Chec
         return "note", Message("not here yet", Hint(cli=f"`tallycam models pull {name}` fetches it or says how"))
     run = load(name)
     run()
-    started = time.perf_counter()
+    start_s = time.perf_counter()
     run()
-    return "ok", f"runs in {(time.perf_counter() - started) * 1000:.0f} ms"
+    return "ok", f"runs in {(time.perf_counter() - start_s) * 1000:.0f} ms"
 
 
 def _check_site(folder: Path) -> CheckOutcome:

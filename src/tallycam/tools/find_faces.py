@@ -36,18 +36,18 @@ def find_faces(
     progress: Progress = ignore_progress,
 ) -> tuple[list[ListedFace], list[FileError]]:
     """Every face and its eyes, and the files in a folder that could not be read. `out` is a picture that shows them."""
-    drawn, finder = plan_annotated_copies(out, photos), FACE_DETECTORS.make(detector, device)
-    cascades = Haar() if finder.name.removeprefix(SkinPrefilter.PREFIX) == Haar.name else None
-    found, failures = [], list[FileError]()
-    for photo in open_each(photos, lambda path: read_photo_faces(path, finder), failures, progress):
+    out_paths, face_detector = plan_annotated_copies(out, photos), FACE_DETECTORS.make(detector, device)
+    cascades = Haar() if face_detector.name.removeprefix(SkinPrefilter.PREFIX) == Haar.name else None
+    faces, failures = [], list[FileError]()
+    for photo in open_each(photos, lambda path: read_photo_faces(path, face_detector), failures, progress):
         labels = []
-        for view in photo.views:
-            eyes = cascades.eyes(photo.pixels, view.xyxy[None])[0] if cascades else view.points[:2]
+        for sample in photo.views:
+            eyes = cascades.eyes(photo.pixels, sample.xyxy[None])[0] if cascades else sample.points[:2]
             eyes = eyes[np.isfinite(eyes[:, 0])]
-            box, places = (part.round().astype(int).tolist() for part in (view.xyxy, eyes))
-            found.append(ListedFace(str(photo.path), box, round(view.score, 3), places))
-            labels.append(pictures.BoxLabel(view.xyxy, "", pictures.GREEN))
-            labels += [pictures.BoxLabel(eye, "", pictures.BLUE) for eye in to_xyxy(eyes, sizes(view.xyxy)[:1] / 4)]
-        if drawn:
-            pictures.save_picture(draw_names(photo.pixels, labels), drawn[photo.path])
-    return found, failures
+            box, eye_points = (part.round().astype(int).tolist() for part in (sample.xyxy, eyes))
+            faces.append(ListedFace(str(photo.path), box, round(sample.score, 3), eye_points))
+            labels.append(pictures.BoxLabel(sample.xyxy, "", pictures.GREEN))
+            labels += [pictures.BoxLabel(eye, "", pictures.BLUE) for eye in to_xyxy(eyes, sizes(sample.xyxy)[:1] / 4)]
+        if out_paths:
+            pictures.save_picture(draw_names(photo.pixels, labels), out_paths[photo.path])
+    return faces, failures

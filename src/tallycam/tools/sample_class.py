@@ -38,11 +38,11 @@ def compose_class(folder: Path) -> SampleClass:
     people = list_orl_people()
     names = list(people)
     present, absent = names[:_PRESENT], names[_PRESENT : _PRESENT + _ABSENT]
-    seated = sorted(present + names[-_STRANGERS:], key=lambda name: name[::-1])
+    in_photo = sorted(present + names[-_STRANGERS:], key=lambda name: name[::-1])
     for name in present + absent:
         save_picture(read_photo(people[name][0]).frame.pixels, folder / "portraits" / f"{name}.png")
-    room = np.full((-(-len(seated) // _COLUMNS) * _SEAT_PX, _COLUMNS * _SEAT_PX, 3), 70, np.uint8)
-    for seat, name in enumerate(seated):
+    room = np.full((-(-len(in_photo) // _COLUMNS) * _SEAT_PX, _COLUMNS * _SEAT_PX, 3), 70, np.uint8)
+    for seat, name in enumerate(in_photo):
         face = read_photo(people[name][1]).frame.pixels
         top, left = seat // _COLUMNS * _SEAT_PX + 44, seat % _COLUMNS * _SEAT_PX + 54
         room[top : top + face.shape[0], left : left + face.shape[1]] = face

@@ -1,4 +1,4 @@
-"""A street that the project draws itself, so that its counts are known exactly."""
+"""A synthetic street video, whose true counts are known exactly."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,8 +41,8 @@ class SampleStreet:
         for lane_px, heading in _LANES.items():
             speed_px_s, enters_s = heading * random.uniform(100, 170), random.uniform(0.5, 3)
             while enters_s < _DURATION_S - 5:
-                paint = _COLOURS[random.integers(len(_COLOURS))]
-                self._cars.append(_Car(lane_px, enters_s, speed_px_s, int(random.integers(52, 76)), paint))
+                colour = _COLOURS[random.integers(len(_COLOURS))]
+                self._cars.append(_Car(lane_px, enters_s, speed_px_s, int(random.integers(52, 76)), colour))
                 enters_s += random.uniform(1.4, 4.5)
         self.forward = sum(car.speed_px_s > 0 for car in self._cars)
         self.backward = len(self._cars) - self.forward

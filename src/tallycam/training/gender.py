@@ -1,4 +1,4 @@
-"""The gender tool. It stands alone: it opens no site, and no guess is kept."""
+"""`gender train` and `gender predict`. They open no site and store no prediction."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -55,29 +55,29 @@ def train_gender(
     recipe.check_installed()
     photos = list(read_gender_labels(Path(labels), Path(images) if images else None, encoding).items())
     check_output(Path(out), [Path(labels), *(path for path, _ in photos)])
-    finder, describe = FACE_DETECTORS.make(detector, device), FEATURES.make(features, device)
+    face_detector, extract_features = FACE_DETECTORS.make(detector, device), FEATURES.make(features, device)
     if per_label:
         photos = [photos[row] for row in np.random.default_rng(0).permutation(len(photos))]
-    used, failures, counts = list[str](), [], Counter({label: 0 for _, label in photos})
+    row_labels, failures, counts = list[str](), [], Counter({label: 0 for _, label in photos})
 
-    def crops() -> Iterator[Pixels]:
+    def read_crops() -> Iterator[Pixels]:
         for path, label in with_progress(photos, "Reading faces", progress):
             if counts[label] == per_label:
                 continue
             try:
-                yield crop_main_face(path, finder)
+                yield crop_main_face(path, face_detector)
             except FileError as error:
                 failures.append(error)
             else:
-                used.append(label)
+                row_labels.append(label)
                 counts[label] += 1
 
-    rows = [extract_training_features(describe, batch) for batch in batch_crops(crops())]
+    rows = [extract_training_features(extract_features, batch) for batch in batch_crops(read_crops())]
     if min(counts.values()) < MIN_PHOTOS_PER_LABEL:
-        found = " and ".join(f"{count} of {label}" for label, count in counts.items())
-        cause = f"Training needs {MIN_PHOTOS_PER_LABEL} faces of each label, but found {found}."
+        summary = " and ".join(f"{count} of {label}" for label, count in counts.items())
+        cause = f"Training needs {MIN_PHOTOS_PER_LABEL} faces of each label, but found {summary}."
         raise TallycamError("\n".join([cause, *map(str, failures[:3])]))
-    GenderModel.train(features or FEATURES.default, np.vstack(rows), used, recipe).write(Path(out))
+    GenderModel.train(features or FEATURES.default, np.vstack(rows), row_labels, recipe).write(Path(out))
     return GenderTrainingResult(dict(sorted(counts.items())), failures)
 
 
@@ -90,22 +90,29 @@ def predict_gender(
     device: str = DEFAULT_DEVICE,
     progress: Progress = ignore_progress,
 ) -> list[GenderPrediction]:
-    """A guess for each photo's main face. `out` is a picture with a box and a label on every face."""
-    trained, drawn = GenderModel.read(Path(model)), plan_annotated_copies(out, images)
-    finder, describe = FACE_DETECTORS.make(detector, device), FEATURES.make(trained.features, device)
-    guesses, failures = [], list[FileError]()
-    for photo in open_each(images, lambda path: read_photo_faces(path, finder, bool(drawn)), failures, progress):
-        views = photo.views
-        labels = trained.predict(describe(np.array([view.crop for view in views]))) if views else []
-        guesses.append(
+    """Predict a label for each photo's main face. `out` is a picture with a box and a label on every face."""
+    gender_model, out_paths = GenderModel.read(Path(model)), plan_annotated_copies(out, images)
+    face_detector, extract_features = (
+        FACE_DETECTORS.make(detector, device),
+        FEATURES.make(gender_model.features, device),
+    )
+    predictions, failures = [], list[FileError]()
+    for photo in open_each(
+        images, lambda path: read_photo_faces(path, face_detector, bool(out_paths)), failures, progress
+    ):
+        samples = photo.views
+        labels = (
+            gender_model.predict(extract_features(np.array([sample.crop for sample in samples]))) if samples else []
+        )
+        predictions.append(
             GenderPrediction(str(photo.path), labels[0])
-            if views
+            if samples
             else GenderPrediction(str(photo.path), None, "shows no face")
         )
-        if drawn:
-            tags = [
+        if out_paths:
+            box_labels = [
                 pictures.BoxLabel(sample.xyxy, label, pictures.BLUE)
-                for sample, label in zip(views, labels, strict=True)
+                for sample, label in zip(samples, labels, strict=True)
             ]
-            pictures.save_picture(draw_names(photo.pixels, tags), drawn[photo.path])
-    return guesses + [GenderPrediction(str(failure.path), None, failure.reason) for failure in failures]
+            pictures.save_picture(draw_names(photo.pixels, box_labels), out_paths[photo.path])
+    return predictions + [GenderPrediction(str(failure.path), None, failure.reason) for failure in failures]

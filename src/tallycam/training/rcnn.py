@@ -22,19 +22,25 @@ def train_rcnn(
     device: str = DEFAULT_DEVICE,
     progress: Progress = ignore_progress,
 ) -> tuple[RcnnModel, list[Path]]:
-    """Train `rcnn` or `faster-rcnn`. Without `out` it is kept in the site, to be chosen by that name.
+    """Train `rcnn` or `faster-rcnn`. Without `out`, the model is stored in the site, and chosen by the method's name.
 
-    Returns the model and where it was written.
+    Returns the model and the paths to which it was written.
     """
     photos = read_labelled_photos(Path(labels))
-    kinds = sorted({kind for photo in photos for kind in photo.class_name.tolist()})
-    if FACE not in kinds and not map_model_classes(kinds, 0):
-        raise FileError(Path(labels), f"labels no face and no road user, such as car or person, only: {kinds[:8]}")
+    class_names = sorted({name for photo in photos for name in photo.class_name.tolist()})
+    if FACE not in class_names and not map_model_classes(class_names, 0):
+        raise FileError(
+            Path(labels), f"labels no face and no road user, such as car or person, only: {class_names[:8]}"
+        )
     if out:
         check_output(Path(out), [Path(labels), *(Path(labels, name) for name in LABEL_FILES)])
     model = train(photos, method, device, progress)
-    jobs = {True: FACE in model.kinds, False: bool(map_model_classes(model.kinds, 0))}
-    paths = [Path(out)] if out else [site_model_path(site, method, faces) for faces, known in jobs.items() if known]
+    can_detect = {True: FACE in model.kinds, False: bool(map_model_classes(model.kinds, 0))}
+    paths = (
+        [Path(out)]
+        if out
+        else [site_model_path(site, method, faces) for faces, is_trained in can_detect.items() if is_trained]
+    )
     for path in paths:
         model.write(path)
     return model, paths

@@ -28,9 +28,9 @@ def test_each_target_decodes_to_its_own_box_as_the_detector_decodes(seed):
 
 
 def test_an_unsure_box_is_neither_taught_nor_background():
-    one = scattered(0, boxes=1)
+    example = scattered(0, boxes=1)
     targets = assign_targets(
-        [TrainingExample(one.pixels, one.xyxy, np.array([IGNORED]), one.identity)], fit_anchors([one])
+        [TrainingExample(example.pixels, example.xyxy, np.array([IGNORED]), example.identity)], fit_anchors([example])
     )
     assert len(targets.ignored) and not len(targets.rows) and not len(targets.identity)
 

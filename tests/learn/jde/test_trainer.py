@@ -18,6 +18,6 @@ def test_a_checkpoint_restores_the_network_and_a_damaged_one_is_passed_over(tmp_
     assert second.resume(path) and second.steps == 1
     assert all(map(torch.equal, first.network.state_dict().values(), second.network.state_dict().values()))
     second.step(0.5)
-    assert all(np.isfinite(one.detach().cpu().numpy()).all() for one in second.network.parameters())
+    assert all(np.isfinite(weights.detach().cpu().numpy()).all() for weights in second.network.parameters())
     path.write_bytes(path.read_bytes()[:1000])
     assert not second.resume(path) and not second.resume(tmp_path / "missing.pt")

@@ -14,7 +14,7 @@ from tallycam.traffic.study.correction_log import Correction
 from tallycam.training.teach.annotations import UserAnnotations, read_annotations
 from tallycam.training.teach.clips import TrainingClip, VideoSpan, plan_spans, read_clip
 from tallycam.training.teach.overrides import LabelledFrames, apply_correction, apply_labels
-from tallycam.training.teach.pseudo_labels import LabelledClip, classify_track, track_both_ways
+from tallycam.training.teach.pseudo_labels import LabelledClip, TrackUse, classify_track, track_both_ways
 from tallycam.training.teach.teachers import TeacherOutput, fuse_boxes
 from tests.support.roads import drive, street_clip
 
@@ -52,8 +52,12 @@ def test_tracking_backwards_finds_a_faint_beginning_and_gaps_are_filled_and_flic
     car, sign = ([(5 * n, 50, 5 * n + 60, 90, 0.12 if n < 10 else 0.8) for n in range(30)], (300, 120, 330, 180, 0.2))
     found = [boxes(sign, *[car[n]] * (n not in (18, 19)), *[(200, 0, 240, 30, 0.9)] * (n == 5)) for n in range(30)]
     tracks = {classify_track(track): track for track in track_both_ways(frames, found)}
-    assert tracks.keys() == {"true", "false"} and tracks["false"].xyxy[0, 0] == pytest.approx(300)
-    assert tracks["true"].start_s < 0.15 and tracks["true"].box_at(1.85)[0] == pytest.approx(92.5, abs=3)
+    assert tracks.keys() == {TrackUse.LABEL, TrackUse.BACKGROUND} and tracks[TrackUse.BACKGROUND].xyxy[
+        0, 0
+    ] == pytest.approx(300)
+    assert tracks[TrackUse.LABEL].start_s < 0.15 and tracks[TrackUse.LABEL].box_at(1.85)[0] == pytest.approx(
+        92.5, abs=3
+    )
 
 
 def test_the_users_tracks_replace_the_teachers_and_lend_their_class_to_the_rest():
@@ -67,7 +71,7 @@ def test_the_users_tracks_replace_the_teachers_and_lend_their_class_to_the_rest(
 
 
 @pytest.mark.parametrize(
-    ("action", "y", "true", "unsure"),
+    ("action", "y", TrackUse.LABEL, "unsure"),
     [("change", 50, ["van"], 1), ("remove", 50, [], 1), ("add", 150, ["car", "van"], 0), ("add", 300, ["car"], 2)],
 )
 def test_corrections(action, y, true, unsure):

@@ -64,7 +64,7 @@ def test_a_killed_teaching_resumes_and_its_model_counts_other_traffic_without_py
 
 def test_without_pytorch_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(tallycam.TallycamError, match="`train` extra"):
+    with pytest.raises(tallycam.TallycamError, match="“train” extra"):
         tallycam.teach(tmp_path / "road.mp4", tmp_path / "model")
 
 

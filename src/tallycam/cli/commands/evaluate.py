@@ -31,7 +31,7 @@ def boxes(
     site: SiteOption = None,
     json: Json = False,
 ) -> None:
-    """Precision, recall and AP for each class, and their means, by pycocotools."""
+    """Precision, recall and AP for each class, and their means, by COCO's rules."""
     from tallycam.evaluation.box_scores import score_boxes
 
     job = partial(score_boxes, labels, images=images, results=results, min_score=score, device=device)

@@ -11,10 +11,12 @@ from tallycam.evaluation.compare.results import Measurement, Timing
 from tallycam.faces.detectors.skin import SkinPrefilter
 from tallycam.messages import Hint, Message
 
+_PER_FACE_TASKS = (results.ROLL_CALL, results.IDENTIFICATION, results.VERIFICATION)  # the most realistic first
+
 
 @dataclass(frozen=True)
 class Prices:
-    watts: float | None = None  # what the machine draws at work
+    watts: float | None = None  # the machine's power draw under load
     per_kwh: float | None = None
     per_hour: float | None = None  # of the machine itself
 
@@ -30,7 +32,7 @@ class Prices:
             )
 
     def kwh(self, timing: Timing) -> float | None:
-        """For 1,000 hours of video, as is the cost."""
+        """The energy for 1,000 hours of video. `cost` is for the same amount."""
         return None if self.watts is None else timing.machine_hours * self.watts / 1000
 
     def cost(self, timing: Timing) -> float | None:
@@ -44,11 +46,11 @@ class Pipeline:
     job: str
     stages: tuple[Measurement, ...]
     fps: float
-    meets_budget: bool  # the frame rate that was asked for
+    meets_budget: bool  # It reaches the frame rate that was asked for.
 
     @property
     def accuracy(self) -> float:
-        """An estimate, which takes the stages' mistakes to be independent."""
+        """An estimate that assumes that the stages' errors are independent."""
         return math.prod(stage.accuracy.value for stage in self.stages if stage.accuracy)
 
     def __str__(self) -> str:
@@ -65,45 +67,32 @@ def _without_prefilter(pipeline: Pipeline) -> tuple[str, ...] | None:
 
 
 def choose_pipelines(measurements: Sequence[Measurement], min_fps: float, faces: int) -> list[Pipeline]:
-    """For each job, the most accurate pipeline that holds the `rate`, or else the fastest.
+    """For each job, the most accurate pipeline that reaches `min_fps`, or else the fastest.
 
-    For faces, every frame is searched and so many `faces` are recognised in it.
+    A face pipeline runs the detector on every frame, and the recogniser on `faces` faces in it.
     """
-
-    def first_of(*tasks: str) -> list[Measurement]:
-        found = (
-            [measurement for measurement in measurements if measurement.task == task and measurement.accuracy]
-            for task in tasks
-        )
-        return next(filter(None, found), [])
-
-    finders = first_of(results.FACE_DETECTION)
-    recognisers = first_of(results.ROLL_CALL, results.IDENTIFICATION, results.VERIFICATION)
-    job = "faces" if finders and recognisers else "finding faces" if finders else "recognising faces already found"
-    chosen = []
-    for name, stages in {
-        job: [finders, recognisers],
-        "traffic": [first_of(results.COUNTING, results.ROAD_DETECTION)],
-    }.items():
-        options = []
+    detectors = _select_first_task(measurements, results.FACE_DETECTION)
+    recognisers = _select_first_task(measurements, *_PER_FACE_TASKS)
+    counters = _select_first_task(measurements, results.COUNTING, results.ROAD_DETECTION)
+    face_job = "recognising faces already found" if not detectors else "faces" if recognisers else "finding faces"
+    best = []
+    for job, stages in {face_job: [detectors, recognisers], "traffic": [counters]}.items():
+        pipelines = []
         for combination in filter(None, itertools.product(*filter(None, stages))):
-            ms = sum(
-                measurement.timing.ms * (faces if any(measurement is it for it in recognisers) else 1)
-                for measurement in combination
-            )
-            options.append(Pipeline(name, combination, 1000 / ms, 1000 / ms >= min_fps))
-        # The skin prefilter can only hide faces, so a better score with it is chance. It is for when time is short.
-        holding = {tuple(stage.method for stage in option.stages) for option in options if option.meets_budget}
-        options = [option for option in options if _without_prefilter(option) not in holding]
-        if options:
-            chosen.append(
-                max(
-                    options,
-                    key=lambda pipeline: (
-                        pipeline.meets_budget,
-                        pipeline.meets_budget * pipeline.accuracy,
-                        pipeline.fps,
-                    ),
-                )
-            )
-    return chosen
+            frame_ms = sum(stage.timing.ms * (faces if stage.task in _PER_FACE_TASKS else 1) for stage in combination)
+            pipelines.append(Pipeline(job, combination, 1000 / frame_ms, 1000 / frame_ms >= min_fps))
+        # The skin prefilter can only hide faces, so a better score with it is chance. It is chosen only for speed.
+        fast_enough = {tuple(stage.method for stage in other.stages) for other in pipelines if other.meets_budget}
+        if pipelines := [pipeline for pipeline in pipelines if _without_prefilter(pipeline) not in fast_enough]:
+            best.append(max(pipelines, key=_rank_pipeline))
+    return best
+
+
+def _select_first_task(measurements: Sequence[Measurement], *tasks: str) -> list[Measurement]:
+    """The successful measurements of the first of the tasks that has any."""
+    by_task = ([row for row in measurements if row.task == task and row.accuracy] for task in tasks)
+    return next(filter(None, by_task), [])
+
+
+def _rank_pipeline(pipeline: Pipeline) -> tuple[bool, float, float]:
+    return pipeline.meets_budget, pipeline.accuracy if pipeline.meets_budget else 0, pipeline.fps

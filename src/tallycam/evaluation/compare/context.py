@@ -1,4 +1,4 @@
-"""What the tasks share: sample sizes, the methods wanted, and what could not be done."""
+"""What the tasks of a comparison share: sample sizes, the chosen methods, face crops, results and notices."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -29,7 +29,7 @@ _MODELS = {"siamese": "sface", "rcnn": "resnet18", "faster": "resnet18"}
 
 @dataclass(frozen=True)
 class SampleSizes:
-    """The most that is drawn from each data set."""
+    """The largest samples that are taken from each data set."""
 
     training_photos: int
     test_photos: int
@@ -56,7 +56,7 @@ FULL = SampleSizes(
 
 
 def sample_items(items: Sequence[Item], limit: int | None = None) -> list[Item]:
-    """In a random order that is the same on every run."""
+    """Up to `limit` items, in a random order that is the same on every run."""
     return [items[row] for row in np.random.default_rng(0).permutation(len(items))[:limit]]
 
 
@@ -84,7 +84,7 @@ class CompareContext:
 
     @contextmanager
     def skip_bad_files(self) -> Iterator[None]:
-        """A file that cannot be used ends only the block."""
+        """A file that cannot be used ends the block with a notice, and the comparison continues."""
         try:
             yield
         except FileError as error:
@@ -93,9 +93,9 @@ class CompareContext:
     def measure_methods(
         self, tasks: Sequence[str], methods: Iterable[str], measure: Callable[[str], list[Measurement]]
     ) -> None:
-        """A method that cannot run is listed with the reason, and the others carry on."""
-        for done, method in enumerate(methods := self.select_methods(methods)):
-            self.progress(f"Measuring {tasks[0]}", done, len(methods))
+        """A method that cannot run is listed with the reason, and the others continue."""
+        for index, method in enumerate(methods := self.select_methods(methods)):
+            self.progress(f"Measuring {tasks[0]}", index, len(methods))
             try:
                 self._fetch_model(method)
                 self.measurements += measure(method)
@@ -104,9 +104,9 @@ class CompareContext:
         self.progress(f"Measuring {tasks[0]}", len(methods), len(methods))
 
     def _fetch_model(self, method: str) -> None:
-        """Before any timing, and with one attempt for each model."""
-        plain = method.rpartition("+")[2]
-        name = _MODELS.get(plain.partition("-")[0], plain)
+        """Download a method's model before any timing. Each model is tried only once."""
+        base_method = method.rpartition("+")[2]
+        name = _MODELS.get(base_method.partition("-")[0], base_method)
         for asset in catalogue.MODELS:
             if asset.name == name and name not in self._fetch_errors and not assets.locate(asset):
                 try:
@@ -125,11 +125,11 @@ class CompareContext:
 
     @cached_property
     def face_detector(self) -> FaceDetector:
-        """One detector cuts the faces for all recognisers and classifiers."""
+        """The one detector that crops faces for all recognisers and classifiers."""
         with suppress(MissingAssetError):
             return FACE_DETECTORS.make(None, self.device)
         self.notices.append(
-            f"{FACE_DETECTORS.default} is not at hand, so faces were cut out by {FACE_DETECTORS.preference[1]}."
+            f"{FACE_DETECTORS.default} is not available, so faces were cropped by {FACE_DETECTORS.preference[1]}."
         )
         return FACE_DETECTORS.make(FACE_DETECTORS.preference[1], self.device)
 

@@ -29,38 +29,42 @@ LabelledClips = dict[Path, list[TrueCount]]
 _MAX_RELIT_S = 30
 
 
-def compare_counters(bench: CompareContext, counts: Path, trained: dict[str, TrainedDetector]) -> None:
-    labelled, videos = read_counts(counts), []
-    for clip in labelled:
-        with bench.skip_bad_files():
+def compare_counters(context: CompareContext, counts: Path, trained_detectors: dict[str, TrainedDetector]) -> None:
+    true_counts, videos = read_counts(counts), []
+    for clip in true_counts:
+        with context.skip_bad_files():
             videos.append(Video(clip))
-    if not videos or not bench.select_methods(DETECTORS.factories):
+    if not videos or not context.select_methods(DETECTORS.factories):
         return
-    # The busiest clips tell the most for their length.
-    videos.sort(key=lambda video: -_count_crossings(labelled[video.path]) / (video.duration_s or 1))
-    clips, left_s = LabelledClips(), bench.sizes.video_s
+    # The busiest clips give the most information for their length.
+    videos.sort(key=lambda video: -_count_crossings(true_counts[video.path]) / (video.duration_s or 1))
+    clips, remaining_s = LabelledClips(), context.sizes.video_s
     for video in videos:
-        if (video.duration_s or 0) <= left_s:
-            clips[video.path], left_s = labelled[video.path], left_s - (video.duration_s or 0)
+        if (video.duration_s or 0) <= remaining_s:
+            clips[video.path], remaining_s = true_counts[video.path], remaining_s - (video.duration_s or 0)
     if not clips:
         shortest = min(videos, key=lambda video: video.duration_s or 0).path
-        clips[shortest] = labelled[shortest]
-    first = Video(next(iter(clips)))
-    relit = {} if bench.quick or (first.duration_s or 0) > _MAX_RELIT_S else _write_relit_copies(first, bench.temp_dir)
+        clips[shortest] = true_counts[shortest]
+    first_video = Video(next(iter(clips)))
+    relit_clips = (
+        {}
+        if context.quick or (first_video.duration_s or 0) > _MAX_RELIT_S
+        else _write_relit_copies(first_video, context.temp_dir)
+    )
 
     def measure(method: str) -> list[Measurement]:
-        if bench.is_skipped(method):
+        if context.is_skipped(method):
             raise TallycamError(SKIPPED_REASON)
         if method not in rcnn.METHODS:
-            return measure_in_subprocess(measure_counter, method, method, clips, relit, bench.device)
-        if method not in trained:
+            return measure_in_subprocess(measure_counter, method, method, clips, relit_clips, context.device)
+        if method not in trained_detectors:
             raise TallycamError("It must first be trained, on a folder with labelled boxes of road users.")
-        model = str(trained[method].path)
-        return trained[method].add_training_details(
-            measure_in_subprocess(measure_counter, method, model, clips, relit, bench.device)
+        model = str(trained_detectors[method].path)
+        return trained_detectors[method].add_training_details(
+            measure_in_subprocess(measure_counter, method, model, clips, relit_clips, context.device)
         )
 
-    bench.measure_methods([COUNTING], DETECTORS.factories, measure)
+    context.measure_methods([COUNTING], DETECTORS.factories, measure)
 
 
 def _write_relit_copies(video: Video, folder: Path) -> dict[str, Path]:
@@ -74,23 +78,21 @@ def _write_relit_copies(video: Video, folder: Path) -> dict[str, Path]:
 
 
 def measure_counter(
-    method: str, detector: str, clips: LabelledClips, relit: dict[str, Path], device: str
+    method: str, detector: str, clips: LabelledClips, relit_clips: dict[str, Path], device: str
 ) -> list[Measurement]:
-    """`relit` holds copies of the first clip."""
+    """`relit_clips` holds copies of the first clip in each simulated light."""
     model_mb = model_size_mb(DETECTORS.make(detector, device).models)  # This also compiles it, before the clock starts.
     loading = Timing()
     with loading.measure(1):
         DETECTORS.make(detector, device)
     scores = [score_clip(clip, truths, detector, device) for clip, truths in clips.items()]
-    under = {light: score_clip(path, scores[0].truths, detector, device) for light, path in relit.items()}
-    video_s, frames = (
-        sum(score.video_s for score in scores),
-        sum(score.video_s * Video(score.clip).rate for score in scores),
-    )
+    light_scores = {light: score_clip(path, scores[0].truths, detector, device) for light, path in relit_clips.items()}
+    video_s = sum(score.video_s for score in scores)
+    frames = sum(score.video_s * Video(score.clip).rate for score in scores)
     # Each clip loaded the detector again, which a long video does only once.
     wall_s = sum(max(score.wall_s - loading.wall_s, score.wall_s / 2) for score in scores)
     cpu_s = sum(max(score.cpu_s - loading.cpu_s, score.cpu_s / 2) for score in scores)
-    effort = Timing(frames, frames / video_s, wall_s, cpu_s)
+    timing = Timing(frames, frames / video_s, wall_s, cpu_s)
     truths = [truth for score in scores for truth in score.truths]
     widest, *others = labelled_groups(truths)
     error = _estimate_error(scores, widest)
@@ -101,21 +103,21 @@ def measure_counter(
             COUNTING,
             method,
             error.complement,
-            sample=sample + "; one clip in each condition" * bool(under),
+            sample=sample + "; one clip in each condition" * bool(light_scores),
             scores={"count error": error} | {f"{group} error": _estimate_error(scores, group) for group in others},
             conditions={
                 light: _estimate_error([score], labelled_groups(score.truths)[0]).complement
-                for light, score in ({NORMAL: scores[0]} | under).items()
-                if under
+                for light, score in ({NORMAL: scores[0]} | light_scores).items()
+                if light_scores
             },
-            timing=effort,
+            timing=timing,
             model_mb=model_mb,
         )
     ]
 
 
 def _count_crossings(truths: list[TrueCount]) -> float:
-    """Of the widest class that is labelled, since the others are part of it."""
+    """Counts only the widest labelled group, which includes the others."""
     widest = labelled_groups(truths)[0]
     return sum(truth.midpoint for truth in truths if truth.group == widest)
 

@@ -1,4 +1,4 @@
-"""The tasks of finding faces and road users: splitting the photos, and training the R-CNNs on their part."""
+"""The tasks of detecting faces and road users: splitting the photos, and training the R-CNNs."""
 
 import time
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from tallycam.objects.road_users import map_model_classes
 
 METHODS = {
     FACE_DETECTION: [*FACE_DETECTORS.factories, SkinPrefilter.PREFIX + "yunet", SkinPrefilter.PREFIX + "haar"],
-    ROAD_DETECTION: [name for name in DETECTORS.factories if name != "motion"],  # which needs a video
+    ROAD_DETECTION: [name for name in DETECTORS.factories if name != "motion"],  # `motion` needs a video.
 }
 
 
@@ -39,57 +39,59 @@ class TrainedDetector:
         ]
 
 
-def group_photos_by_task(bench: CompareContext, label_files: list[Path]) -> dict[str, list[LabelledPhoto]]:
-    """A file's photos serve each task of which it labels anything, with only that task's boxes."""
-    found: dict[str, list[LabelledPhoto]] = {FACE_DETECTION: [], ROAD_DETECTION: []}
+def group_photos_by_task(context: CompareContext, label_files: list[Path]) -> dict[str, list[LabelledPhoto]]:
+    """A file's photos go to each task for which it has labels, with only that task's boxes."""
+    photos_by_task: dict[str, list[LabelledPhoto]] = {FACE_DETECTION: [], ROAD_DETECTION: []}
     for path in label_files:
         photos = []
-        with bench.skip_bad_files():
+        with context.skip_bad_files():
             photos = read_labelled_photos(path)
-        if lost := [photo.path for photo in photos if not photo.path.is_file()]:
-            bench.notices.append(f"{path} names {len(lost)} photos that are not there, such as {lost[0]}.")
-        names = sorted({kind for photo in photos for kind in photo.class_name.tolist()})
-        ours = {
+        if missing := [photo.path for photo in photos if not photo.path.is_file()]:
+            context.notices.append(f"{path} names {len(missing)} photos that are not there, such as {missing[0]}.")
+        names = sorted({class_name for photo in photos for class_name in photo.class_name.tolist()})
+        class_maps = {
             FACE_DETECTION: {name: name for name in names if name == rcnn.FACE},
-            ROAD_DETECTION: {names[row]: kind for row, kind in map_model_classes(names, 0).items()},
+            ROAD_DETECTION: {names[row]: class_name for row, class_name in map_model_classes(names, 0).items()},
         }
-        for task, kinds in ours.items():
-            found[task] += [_keep_classes(photo, kinds) for photo in photos if kinds and photo.path.is_file()]
-    return found
+        for task, class_map in class_maps.items():
+            photos_by_task[task] += [
+                _keep_classes(photo, class_map) for photo in photos if class_map and photo.path.is_file()
+            ]
+    return photos_by_task
 
 
-def _keep_classes(photo: LabelledPhoto, kinds: dict[str, str]) -> LabelledPhoto:
-    rows = np.isin(photo.class_name, list(kinds))
-    renamed = np.array([kinds[kind] for kind in photo.class_name[rows]], str)
-    return LabelledPhoto(photo.path, photo.xyxy[rows], renamed, photo.ignored[rows])
+def _keep_classes(photo: LabelledPhoto, class_map: dict[str, str]) -> LabelledPhoto:
+    rows = np.isin(photo.class_name, list(class_map))
+    class_names = np.array([class_map[class_name] for class_name in photo.class_name[rows]], str)
+    return LabelledPhoto(photo.path, photo.xyxy[rows], class_names, photo.ignored[rows])
 
 
-def compare_detectors(bench: CompareContext, task: str, photos: list[LabelledPhoto]) -> dict[str, TrainedDetector]:
-    """Every detector is tested on one half of the photos. Returns those that were trained on the other."""
-    sizes, trained = bench.sizes, dict[str, TrainedDetector]()
+def compare_detectors(context: CompareContext, task: str, photos: list[LabelledPhoto]) -> dict[str, TrainedDetector]:
+    """Test every detector on one half of the photos. Returns the detectors that were trained on the other half."""
+    sizes, trained_detectors = context.sizes, dict[str, TrainedDetector]()
     # Photos with something to find come first, so that a small sample has some.
     photos = sorted(sample_items(photos, 8 * sizes.test_photos), key=lambda photo: bool(photo.ignored.all()))
-    firsts = set(drop_duplicates([photo.path for photo in photos]))
-    photos = [photo for photo in photos if photo.path in firsts]
-    tests, lessons = photos[::2][: sizes.test_photos], photos[1::2][: sizes.training_photos]
+    unique_paths = set(drop_duplicates([photo.path for photo in photos]))
+    photos = [photo for photo in photos if photo.path in unique_paths]
+    test_photos, training_photos = photos[::2][: sizes.test_photos], photos[1::2][: sizes.training_photos]
 
     def measure(method: str) -> list[Measurement]:
         if method not in rcnn.METHODS:
             return measure_in_subprocess(
-                measure_detector, task, method, method, tests, sizes.photos_in_conditions, bench.device
+                measure_detector, task, method, method, test_photos, sizes.photos_in_conditions, context.device
             )
-        if not lessons:
+        if not training_photos:
             raise TallycamError("It needs a second labelled photo, to be trained on.")
-        started, path = time.perf_counter(), bench.temp_dir / f"{task}-{method}.npz"
-        model = train(lessons, method, bench.device)
+        start_s, path = time.perf_counter(), context.temp_dir / f"{task}-{method}.npz"
+        model = train(training_photos, method, context.device)
         model.write(path)
-        about = f"{model.photos} other photos with {model.boxes} boxes"
-        trained[method] = TrainedDetector(path, about, time.perf_counter() - started)
-        return trained[method].add_training_details(
+        trained_on = f"{model.photos} other photos with {model.boxes} boxes"
+        trained_detectors[method] = TrainedDetector(path, trained_on, time.perf_counter() - start_s)
+        return trained_detectors[method].add_training_details(
             measure_in_subprocess(
-                measure_detector, task, method, str(path), tests, sizes.photos_in_conditions, bench.device
+                measure_detector, task, method, str(path), test_photos, sizes.photos_in_conditions, context.device
             )
         )
 
-    bench.measure_methods([task], METHODS[task], measure)
-    return trained
+    context.measure_methods([task], METHODS[task], measure)
+    return trained_detectors

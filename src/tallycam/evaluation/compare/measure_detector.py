@@ -31,17 +31,18 @@ def measure_detector(
     task: str, method: str, name_or_file: str, photos: Sequence[LabelledPhoto], condition_sample_size: int, device: str
 ) -> list[Measurement]:
     detector = (FACE_DETECTORS if task == FACE_DETECTION else DETECTORS).make(name_or_file, device)
-    effort, sure = Timing(items_per_s=1 / detector.config.interval_s), detector.config.start_score
-    _detect_and_match(detector, photos[0], NORMAL, Timing())  # The first run also sets the network up.
-    found = [_detect_and_match(detector, photo, NORMAL, effort) for photo in photos]
-    under = {NORMAL: _estimate_scores(found[:condition_sample_size], sure)} | {
+    timing, min_score = Timing(items_per_s=1 / detector.config.interval_s), detector.config.start_score
+    _detect_and_match(detector, photos[0], NORMAL, Timing())  # The first run also compiles the network.
+    matches = [_detect_and_match(detector, photo, NORMAL, timing) for photo in photos]
+    condition_scores = {NORMAL: _estimate_scores(matches[:condition_sample_size], min_score)} | {
         condition: _estimate_scores(
-            [_detect_and_match(detector, photo, condition, Timing()) for photo in photos[:condition_sample_size]], sure
+            [_detect_and_match(detector, photo, condition, Timing()) for photo in photos[:condition_sample_size]],
+            min_score,
         )
         for condition in CONDITIONS
     }
-    scores = _estimate_scores(found, sure)
-    boxes = sum(matches.label_count for matches in found)
+    scores = _estimate_scores(matches, min_score)
+    boxes = sum(photo_matches.label_count for photo_matches in matches)
     return [
         Measurement(
             task,
@@ -50,32 +51,32 @@ def measure_detector(
             sample=f"{len(photos)} photos with {boxes} boxes; "
             f"{len(photos[:condition_sample_size])} photos in each condition",
             scores=scores,
-            conditions={one: its.pop("AP") for one, its in under.items()},
-            condition_scores=under,
-            timing=effort,
+            conditions={name: estimates.pop("AP") for name, estimates in condition_scores.items()},
+            condition_scores=condition_scores,
+            timing=timing,
             model_mb=model_size_mb(detector.models),
-            precisions=precision_curve(found),
+            precisions=precision_curve(matches),
         )
     ]
 
 
-def _detect_and_match(detector: Detector, photo: LabelledPhoto, condition: str, effort: Timing) -> BoxMatches:
+def _detect_and_match(detector: Detector, photo: LabelledPhoto, condition: str, timing: Timing) -> BoxMatches:
     pixels, scale = read_photo(photo.path).frame.pixels, SMALL_PHOTO_SCALE if condition == SMALL else 1.0
     frame = Frame(rescale(pixels, scale) if condition in (NORMAL, SMALL) else simulate_light(pixels, condition))
-    with effort.measure(1):
-        found = detect_in_image(detector, frame).to_source(scale)
+    with timing.measure(1):
+        detections = detect_in_image(detector, frame).to_source(scale)
     truth = TrueBoxes(photo.xyxy, _merge_vehicle_classes(photo.class_name), photo.ignored)
-    return match_boxes(replace(found, class_name=_merge_vehicle_classes(found.class_name)), truth)[0]
+    return match_boxes(replace(detections, class_name=_merge_vehicle_classes(detections.class_name)), truth)[0]
 
 
-def _merge_vehicle_classes(kinds: Iterable[str]) -> NDArray[np.str_]:
+def _merge_vehicle_classes(class_names: Iterable[str]) -> NDArray[np.str_]:
     """A count of motor vehicles is right whether a van is called a car or a truck."""
-    return np.array(["vehicle" if kind in ENCLOSED_CLASSES else kind for kind in kinds], str)
+    return np.array(["vehicle" if name in ENCLOSED_CLASSES else name for name in class_names], str)
 
 
-def _estimate_scores(photos: Sequence[BoxMatches], sure_score: float) -> dict[str, Estimate]:
+def _estimate_scores(photos: Sequence[BoxMatches], min_score: float) -> dict[str, Estimate]:
     return {
         "AP": bootstrap(photos, average_precision),
-        "precision": bootstrap(photos, lambda drawn: precision_and_recall(drawn, sure_score)[0]),
-        "recall": bootstrap(photos, lambda drawn: precision_and_recall(drawn, sure_score)[1]),
+        "precision": bootstrap(photos, lambda resample: precision_and_recall(resample, min_score)[0]),
+        "recall": bootstrap(photos, lambda resample: precision_and_recall(resample, min_score)[1]),
     }

@@ -23,7 +23,7 @@ _HEADINGS = {
 }
 LEGEND = (
     "Scores are percentages, with 95% intervals in brackets: where two overlap, the sample cannot rank the methods. "
-    "CPU-hours, kWh and cost are for 1,000 hours of video, with detectors at their usual pace and one face a second."
+    "CPU-hours, kWh and cost are for 1,000 hours of video, with detectors at their usual rate and one face a second."
 )
 
 
@@ -50,39 +50,44 @@ class MethodComparison:
     notices: Sequence[str]
 
     def as_json(self) -> list[dict[str, object]]:
-        return [self._row(measurement) for measurement in self.measurements]
+        return [self._row_json(measurement) for measurement in self.measurements]
 
-    def _row(self, one: Measurement) -> dict[str, object]:
-        names = {"task": one.task, "method": one.method}
-        if not one.accuracy:
-            return {**names, "accuracy": None, "ms": None, "reason": one.reason}
-        chosen = any(one is stage for pipeline in self.pipelines if pipeline.meets_budget for stage in pipeline.stages)
+    def _row_json(self, measurement: Measurement) -> dict[str, object]:
+        names = {"task": measurement.task, "method": measurement.method}
+        if not measurement.accuracy:
+            return {**names, "accuracy": None, "ms": None, "reason": measurement.reason}
+        is_chosen = any(
+            measurement is stage for pipeline in self.pipelines if pipeline.meets_budget for stage in pipeline.stages
+        )
         return {
             **names,
-            "accuracy": round(one.accuracy.value, 4),
-            "ms": _round_figure(one.timing.ms),
-            "interval": _estimate_json(one.accuracy)["interval"],
-            "sample": one.sample,
-            "scores": {name: _estimate_json(score) for name, score in one.scores.items()},
+            "accuracy": round(measurement.accuracy.value, 4),
+            "ms": _round_figure(measurement.timing.ms),
+            "interval": _estimate_json(measurement.accuracy)["interval"],
+            "sample": measurement.sample,
+            "scores": {name: _estimate_json(score) for name, score in measurement.scores.items()},
             "conditions": {
                 name: _estimate_json(score)
-                | {key: _estimate_json(its) for key, its in one.condition_scores.get(name, {}).items()}
-                for name, score in one.conditions.items()
+                | {
+                    key: _estimate_json(estimate)
+                    for key, estimate in measurement.condition_scores.get(name, {}).items()
+                }
+                for name, score in measurement.conditions.items()
             },
-            "trained_on": one.trained_on or None,
-            **{key: value for (key, _), value in self._costs(one).items()},
-            **({"chosen": chosen} if self.budget else {}),
+            "trained_on": measurement.trained_on or None,
+            **{key: value for (key, _), value in self._list_costs(measurement).items()},
+            **({"chosen": is_chosen} if self.budget else {}),
         }
 
-    def _costs(self, one: Measurement) -> dict[tuple[str, str], float | None]:
-        """By JSON key and heading."""
+    def _list_costs(self, measurement: Measurement) -> dict[tuple[str, str], float | None]:
+        """The costs, keyed by their JSON key and their column heading."""
         costs = {
-            ("training_s", "Training s"): one.training_s,
-            ("peak_mb", "Peak MB"): one.peak_mb,
-            ("model_mb", "Model MB"): one.model_mb,
-            ("cpu_hours", "CPU-hours"): one.timing.cpu_hours,
-            ("kwh", "kWh"): self.prices.kwh(one.timing),
-            ("cost", "Cost"): self.prices.cost(one.timing),
+            ("training_s", "Training s"): measurement.training_s,
+            ("peak_mb", "Peak MB"): measurement.peak_mb,
+            ("model_mb", "Model MB"): measurement.model_mb,
+            ("cpu_hours", "CPU-hours"): measurement.timing.cpu_hours,
+            ("kwh", "kWh"): self.prices.kwh(measurement.timing),
+            ("cost", "Cost"): self.prices.cost(measurement.timing),
         }
         return {names: value and _round_figure(value) for names, value in costs.items()}
 
@@ -98,7 +103,7 @@ class MethodComparison:
         for measurement in self.measurements:
             if not measurement.accuracy:
                 tasks.setdefault((measurement.method, measurement.reason), []).append(measurement.task)
-        rows = [[method, ", ".join(its), reason] for (method, reason), its in tasks.items()]
+        rows = [[method, ", ".join(names), reason] for (method, reason), names in tasks.items()]
         return ReportTable(["Method", "Task", "Why it was not measured"], rows)
 
     @property
@@ -109,25 +114,30 @@ class MethodComparison:
             ]
             for task in _HEADINGS
         }
-        return [self._section(rows, *_HEADINGS[task]) for task, rows in by_task.items() if rows]
+        return [self._build_section(rows, *_HEADINGS[task]) for task, rows in by_task.items() if rows]
 
-    def _section(self, rows: list[Measurement], title: str, score: str, unit: str) -> TaskSection:
-        ((usual, _),) = Counter(row.sample for row in rows).most_common(1)
-        about = [f"Sample: {usual}.", *(f"For {row.method}: {row.sample}." for row in rows if row.sample != usual)]
-        for lessons in dict.fromkeys(row.trained_on for row in rows if row.trained_on):
-            about.append(f"Trained on {lessons}: {', '.join(row.method for row in rows if row.trained_on == lessons)}.")
-        costs = [self._costs(row) for row in rows]
-        known = [names for names in costs[0] if any(own[names] is not None for own in costs)]
+    def _build_section(self, rows: list[Measurement], title: str, score: str, unit: str) -> TaskSection:
+        ((common_sample, _),) = Counter(row.sample for row in rows).most_common(1)
+        notes = [
+            f"Sample: {common_sample}.",
+            *(f"For {row.method}: {row.sample}." for row in rows if row.sample != common_sample),
+        ]
+        for training_set in dict.fromkeys(row.trained_on for row in rows if row.trained_on):
+            notes.append(
+                f"Trained on {training_set}: {', '.join(row.method for row in rows if row.trained_on == training_set)}."
+            )
+        costs = [self._list_costs(row) for row in rows]
+        cost_columns = [names for names in costs[0] if any(row_costs[names] is not None for row_costs in costs)]
         scores = ReportTable(
-            ["Method", *map(_capitalise, rows[0].scores), f"ms a {unit}", *(heading for _, heading in known)],
+            ["Method", *map(_capitalise, rows[0].scores), f"ms a {unit}", *(heading for _, heading in cost_columns)],
             [
                 [
                     measurement.method,
                     *map(_format_estimate, measurement.scores.values()),
                     _round_figure(measurement.timing.ms),
-                    *(own[name] for name in known),
+                    *(row_costs[name] for name in cost_columns),
                 ]
-                for measurement, own in zip(rows, costs, strict=True)
+                for measurement, row_costs in zip(rows, costs, strict=True)
             ],
         )
         conditions = ReportTable(
@@ -138,7 +148,7 @@ class MethodComparison:
         if rows[0].precisions is not None:
             charts.append(chart_precision_against_recall(rows, title))
         return TaskSection(
-            title, about, scores, f"{_capitalise(score)} in poor light and at a distance", conditions, charts
+            title, notes, scores, f"{_capitalise(score)} in poor light and at a distance", conditions, charts
         )
 
     def as_html(self) -> str:

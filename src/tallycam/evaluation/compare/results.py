@@ -24,7 +24,7 @@ class Timing:
     """The time spent on some frames or faces."""
 
     items: float = 0
-    items_per_s: float = 1.0  # of video, in normal use
+    items_per_s: float = 1.0  # for each second of video, in normal use
     wall_s: float = 0.0
     cpu_s: float = 0.0  # over all cores
 
@@ -42,7 +42,7 @@ class Timing:
 
     @property
     def machine_hours(self) -> float:
-        """For 1,000 hours of video, as is the next."""
+        """The hours that 1,000 hours of video take. `cpu_hours` is for the same amount."""
         return self.ms * self.items_per_s
 
     @property
@@ -55,17 +55,17 @@ class Measurement:
     task: str
     method: str
     accuracy: Estimate | None = None  # the task's main score; None if the method could not run
-    reason: str = ""  # why not
+    reason: str = ""  # why it could not run
     sample: str = ""
-    scores: dict[str, Estimate] = field(default_factory=dict)  # the task's own, by name
+    scores: dict[str, Estimate] = field(default_factory=dict)  # all the task's scores, by name
     conditions: dict[str, Estimate] = field(default_factory=dict)  # the main score, on a part of the sample
-    condition_scores: dict[str, dict[str, Estimate]] = field(default_factory=dict)  # and any others
+    condition_scores: dict[str, dict[str, Estimate]] = field(default_factory=dict)  # the other scores
     timing: Timing = field(default_factory=Timing)
     trained_on: str = ""
     training_s: float | None = None
     peak_mb: float | None = None
     model_mb: float = 0.0
-    precisions: Floats | None = None  # at each of `matching.RECALLS`
+    precisions: Floats | None = None  # at each of `RECALLS`
 
 
 def model_size_mb(models: Iterable[ModelFile]) -> float:

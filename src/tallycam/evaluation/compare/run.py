@@ -1,4 +1,4 @@
-"""`compare`: every method on whatever data a folder holds."""
+"""`compare`: measuring every method on the data sets in a folder."""
 
 import math
 import os
@@ -42,28 +42,30 @@ def compare(
     device: str = DEFAULT_DEVICE,
     progress: Progress = ignore_progress,
 ) -> MethodComparison:
-    """Measure all methods, or those named, and write the page `out`.
+    """Measure all methods, or those that are named, and write the page `out`.
 
-    `budget` is a frame rate to hold, with so many `faces` in each frame.
+    `budget` is the frame rate that a pipeline must reach, and `faces` is the number of faces in each frame.
     """
     if unknown := set(methods).difference(METHODS):
         raise TallycamError(f"There is no method called {min(unknown)!r}. Choose from: {', '.join(METHODS)}.")
     if (budget is not None and not 0 < budget < math.inf) or faces < 1:
         raise TallycamError("The budget is a frame rate above 0, and a frame has at least one face.")
-    layouts = find_datasets(Path(folder))
+    datasets = find_datasets(Path(folder))
     if out is not None:
         if Path(out).suffix.lower() != ".html":
             raise FileError(Path(out), "the report's name must end in .html")
         check_output(Path(out))
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = CompareContext(quick, methods, device, Path(scratch), progress)
-        _measure_all(bench, layouts)
-    if faceless := bench.photos_without_face:
-        bench.notices.append(f"Left out {len(faceless)} photos with no face that can be read, such as {faceless[0]}.")
-    if not bench.measurements:
-        raise FileError(Path(folder), " ".join(["has no data on which these methods can be measured.", *bench.notices]))
+    with tempfile.TemporaryDirectory() as temp_dir:
+        context = CompareContext(quick, methods, device, Path(temp_dir), progress)
+        _measure_all(context, datasets)
+    if paths := context.photos_without_face:
+        context.notices.append(f"Left out {len(paths)} photos with no face that can be read, such as {paths[0]}.")
+    if not context.measurements:
+        raise FileError(
+            Path(folder), " ".join(["has no data on which these methods can be measured.", *context.notices])
+        )
     measurements = sorted(
-        bench.measurements,
+        context.measurements,
         key=lambda measurement: (
             TASKS.index(measurement.task),
             -measurement.accuracy.value if measurement.accuracy else 1,
@@ -71,20 +73,24 @@ def compare(
     )
     machine = f"{describe_devices().get(device.upper(), device)}, {os.cpu_count()} cores"
     pipelines = choose_pipelines(measurements, budget, faces) if budget else []
-    result = MethodComparison(measurements, machine, quick, prices or Prices(), budget, pipelines, bench.notices)
+    result = MethodComparison(measurements, machine, quick, prices or Prices(), budget, pipelines, context.notices)
     if out is not None:
         write_page(Path(out), result.as_html())
     return result
 
 
-def _measure_all(bench: CompareContext, layouts: Datasets) -> None:
-    photos = detection_task.group_photos_by_task(bench, layouts.boxes)
-    trained = {task: detection_task.compare_detectors(bench, task, own) for task, own in photos.items() if own}
-    with bench.skip_bad_files():
-        compare_recognisers(bench, layouts)
-    with bench.skip_bad_files():
-        if layouts.gender:
-            compare_classifiers(bench, layouts.gender)
-    with bench.skip_bad_files():
-        if layouts.counts:
-            compare_counters(bench, layouts.counts, trained.get(ROAD_DETECTION, {}))
+def _measure_all(context: CompareContext, datasets: Datasets) -> None:
+    photos = detection_task.group_photos_by_task(context, datasets.boxes)
+    trained_detectors = {
+        task: detection_task.compare_detectors(context, task, task_photos)
+        for task, task_photos in photos.items()
+        if task_photos
+    }
+    with context.skip_bad_files():
+        compare_recognisers(context, datasets)
+    with context.skip_bad_files():
+        if datasets.gender:
+            compare_classifiers(context, datasets.gender)
+    with context.skip_bad_files():
+        if datasets.counts:
+            compare_counters(context, datasets.counts, trained_detectors.get(ROAD_DETECTION, {}))

@@ -21,8 +21,8 @@ _Entry = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class CocoLabels:
-    class_names: dict[CocoId, str]  # by category id, in its order
-    file_names: dict[CocoId, str | None]  # by image id, in its order
+    class_names: dict[CocoId, str]  # by category id, sorted
+    file_names: dict[CocoId, str | None]  # by image id, sorted
     boxes: dict[CocoId, TrueBoxes]  # by image id
 
 
@@ -44,7 +44,7 @@ def read_coco_labels(path: Path) -> CocoLabels:
             for image_id, entries in _group_by_image(annotations, file_names, class_names).items()
         }
     except _MALFORMED as error:
-        raise FileError(path, "is no COCO file: it needs images, categories, and annotations with a bbox") from error
+        raise FileError(path, "is not a COCO file: it needs images, categories, and annotations with a bbox") from error
     return CocoLabels(class_names, file_names, boxes)
 
 
@@ -63,7 +63,7 @@ def read_coco_results(path: Path, labels: CocoLabels) -> dict[CocoId, Detections
             for image_id, entries in _group_by_image(results, labels.file_names, labels.class_names).items()
         }
     except _MALFORMED as error:
-        reason = "is no list of image_id, category_id, bbox and score for these labels' images"
+        reason = "is not a list of image_id, category_id, bbox and score for these labels' images"
         raise FileError(path, reason) from error
 
 

@@ -1,4 +1,4 @@
-"""What all files of labels share: how they name their photos, and where those lie."""
+"""How label files name their photos, and where those photos are."""
 
 from pathlib import Path
 

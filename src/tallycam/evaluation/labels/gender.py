@@ -11,7 +11,7 @@ MIN_PHOTOS_PER_LABEL = 5
 
 
 def read_gender_labels(path: Path, images: Path | None = None, encoding: str | None = None) -> dict[Path, str]:
-    """Each photo's label, in lower case. There must be two."""
+    """Read each photo's label, in lower case. The table must use exactly two labels."""
     table = read_table(path, IMAGE_COLUMN | {"label": ["label gender sex class"]}, Reading(encoding=encoding))
     if "label" not in table.columns:
         raise FileError(path, "needs the columns image and label")
@@ -21,6 +21,6 @@ def read_gender_labels(path: Path, images: Path | None = None, encoding: str | N
             raise table.error(number, "needs an image and a label")
         if labels.setdefault(image_path(folder, row["id"]), row["label"].lower()) != row["label"].lower():
             raise table.error(number, f"gives {row['id']} another label than an earlier line")
-    if len(found := sorted(set(labels.values()))) != 2:
-        raise FileError(path, f"must use exactly two labels, but has: {short_list(found) or 'none'}")
+    if len(distinct_labels := sorted(set(labels.values()))) != 2:
+        raise FileError(path, f"must use exactly two labels, but has: {short_list(distinct_labels) or 'none'}")
     return labels

@@ -1,4 +1,4 @@
-"""What the network learns from."""
+"""The network's training examples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 
 from tallycam.boxes import Floats, Ints, Pixels, sizes
 
-IGNORED = -1  # In place of a class: something may be there, so neither finding nor missing it is an error.
-NO_IDENTITY = -1  # In place of an identity.
+IGNORED = -1  # As a class id, this means that neither a detection nor a miss there is an error.
+NO_IDENTITY = -1
 STRIDES = (8, 16, 32)
 ANCHORS_PER_LEVEL = 3
 
@@ -27,7 +27,7 @@ def fit_anchors(examples: Sequence[TrainingExample]) -> Floats:
     """(levels, anchors, 2) widths and heights, small to large: k-means on the logarithms of the boxes' sizes."""
     count = len(STRIDES) * ANCHORS_PER_LEVEL
     logs = np.log(np.vstack([sizes(example.xyxy[example.class_id != IGNORED]) for example in examples]).clip(2))
-    # Starting evenly over the range, not where boxes are many, leaves anchors for the few near vehicles.
+    # Starting evenly over the range, and not where boxes are dense, leaves anchors for the few near vehicles.
     ends = np.quantile(logs, (0.02, 0.995), axis=0)
     means = np.linspace(ends[0], ends[1], count)
     for _ in range(8):

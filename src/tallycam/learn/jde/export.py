@@ -16,7 +16,7 @@ from tallycam.learn.jde.network import JdeNetwork
 
 
 class _Scoring(nn.Module):
-    """The table's logits become each class's score."""
+    """Turns the logits in the network's output into scores."""
 
     def __init__(self, network: JdeNetwork) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class _Scoring(nn.Module):
 def export_onnx(network: JdeNetwork, path: Path, producer: str, metadata: Mapping[str, str]) -> None:
     scoring, traced = _Scoring(copy.deepcopy(network).cpu()).eval(), io.BytesIO()
     example = torch.zeros(1, 3, 2 * STRIDES[-1], 2 * STRIDES[-1])
-    # The tracing exporter warns that it is old. The newer one takes many times as long, out of the user's minutes.
+    # The tracing exporter is deprecated, but the newer one takes many times as long, out of the user's time budget.
     with warnings.catch_warnings(action="ignore"):
         sides = {"pixels": {2: "height", 3: "width"}}
         torch.onnx.export(scoring, (example,), traced, dynamo=False, input_names=["pixels"], dynamic_axes=sides)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""How wrong the network is: about boxes, objects, classes and identities."""
+"""The training loss, with terms for boxes, objectness, classes and identities."""
 
 import math
 from collections.abc import Iterable
@@ -12,40 +12,40 @@ _LOGIT_SCALE = 12.0  # Cosines times this are the identities' logits.
 
 
 class JdeLoss(nn.Module):
-    """As in JDE, embeddings are learned by telling the tracks apart; the classifier is thrown away afterwards."""
+    """As in JDE, embeddings are learned by classifying tracks. The classifier is discarded after training."""
 
     def __init__(self, embedding: int, identities: int) -> None:
         super().__init__()
         self.identities = nn.Parameter(0.1 * torch.randn(identities, embedding))
 
     def forward(self, table: Tensor, embeddings: Tensor | None, targets: Iterable[Tensor]) -> Tensor:
-        """`targets` are the fields of `Targets`. Nothing here makes the processor wait for a GPU."""
-        rows, boxes, kind, ignored, cells, identity = targets
+        """`targets` are the fields of `AnchorTargets`. Nothing here makes the processor wait for a GPU."""
+        rows, boxes, class_id, ignored, cells, identity = targets
         table = table.flatten(0, 1)
-        answers = table.index_select(0, rows)
-        overlap, complete = _ious(answers[:, :4], boxes)
-        # An object's score is taught as its box's overlap, so that the best box of each comes first.
-        wanted = torch.zeros_like(table[:, 4]).index_copy_(0, rows, overlap.detach())
-        weight = torch.ones_like(wanted).index_fill_(0, ignored, 0).index_fill_(0, rows, 1)
-        total = _BOX_WEIGHT * (1 - complete).sum()
+        predictions = table.index_select(0, rows)
+        overlap, ciou = _ious(predictions[:, :4], boxes)
+        # The objectness target is the box's IoU, so that each object's best box ranks first.
+        objectness = torch.zeros_like(table[:, 4]).index_copy_(0, rows, overlap.detach())
+        weight = torch.ones_like(objectness).index_fill_(0, ignored, 0).index_fill_(0, rows, 1)
+        total = _BOX_WEIGHT * (1 - ciou).sum()
         total += _OBJECT_WEIGHT * functional.binary_cross_entropy_with_logits(
-            table[:, 4], wanted, weight, reduction="sum"
+            table[:, 4], objectness, weight, reduction="sum"
         )
-        total += _CLASS_WEIGHT * functional.cross_entropy(answers[:, 5:], kind, reduction="sum")
+        total += _CLASS_WEIGHT * functional.cross_entropy(predictions[:, 5:], class_id, reduction="sum")
         total = total / max(len(rows), 32)
         if embeddings is not None and len(identity):
-            looks = functional.normalize(embeddings.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, cells))
-            logits = _LOGIT_SCALE * looks @ functional.normalize(self.identities).T
+            unit_embeddings = functional.normalize(embeddings.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, cells))
+            logits = _LOGIT_SCALE * unit_embeddings @ functional.normalize(self.identities).T
             total = total + _IDENTITY_WEIGHT * functional.cross_entropy(logits, identity)
         return total
 
 
-def _ious(found: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
-    """Of pairs of centres and sizes: the plain IoU, and the complete one, which also minds distance and shape."""
-    apart, own, other = (found[:, :2] - true[:, :2]).abs(), found[:, 2:] + 1e-4, true[:, 2:]
-    shared = torch.mul(*torch.minimum((own + other) / 2 - apart, torch.minimum(own, other)).clamp(0).T)
-    overlap = shared / (torch.mul(*own.T) + torch.mul(*other.T) - shared)
-    hull = torch.maximum((own + other) / 2 + apart, torch.maximum(own, other))
-    shape = (2 / math.pi * (torch.atan2(*own.T) - torch.atan2(*other.T))) ** 2
-    care = (shape / (1 - overlap + shape + 1e-6)).detach()
-    return overlap, overlap - apart.square().sum(1) / hull.square().sum(1) - care * shape
+def _ious(predicted: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
+    """The IoU and the complete IoU (CIoU) of pairs of boxes, each given as a centre and a size."""
+    offset, size, true_size = (predicted[:, :2] - true[:, :2]).abs(), predicted[:, 2:] + 1e-4, true[:, 2:]
+    intersection = torch.mul(*torch.minimum((size + true_size) / 2 - offset, torch.minimum(size, true_size)).clamp(0).T)
+    overlap = intersection / (torch.mul(*size.T) + torch.mul(*true_size.T) - intersection)
+    enclosing = torch.maximum((size + true_size) / 2 + offset, torch.maximum(size, true_size))
+    shape = (2 / math.pi * (torch.atan2(*size.T) - torch.atan2(*true_size.T))) ** 2
+    alpha = (shape / (1 - overlap + shape + 1e-6)).detach()
+    return overlap, overlap - offset.square().sum(1) / enclosing.square().sum(1) - alpha * shape

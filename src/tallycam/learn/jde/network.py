@@ -11,7 +11,7 @@ from tallycam.boxes import Floats
 from tallycam.learn.jde.examples import ANCHORS_PER_LEVEL, STRIDES
 
 _MEAN, _DEVIATION = 114.0, 58.0
-_PRIOR_LOGIT = -4.5  # The logit of an object at a random anchor.
+_PRIOR_LOGIT = -4.5  # the initial logit of an object at any anchor
 
 
 class BlockConfig(NamedTuple):
@@ -45,14 +45,20 @@ DEFAULT_CONFIG = JdeConfig()
 
 class Conv(nn.Sequential):
     def __init__(
-        self, into: int, out: int, size: int = 1, stride: int = 1, groups: int = 1, act: type[nn.Module] = nn.ReLU
+        self,
+        in_channels: int,
+        out: int,
+        size: int = 1,
+        stride: int = 1,
+        groups: int = 1,
+        act: type[nn.Module] = nn.ReLU,
     ) -> None:
-        convolution = nn.Conv2d(into, out, size, stride, size // 2, groups=groups, bias=False)
+        convolution = nn.Conv2d(in_channels, out, size, stride, size // 2, groups=groups, bias=False)
         super().__init__(convolution, nn.BatchNorm2d(out, momentum=0.03), act(inplace=True))
 
 
-def _separable(into: int, out: int) -> nn.Module:
-    return nn.Sequential(Conv(into, into, 3, groups=into), Conv(into, out))
+def _separable(in_channels: int, out: int) -> nn.Module:
+    return nn.Sequential(Conv(in_channels, in_channels, 3, groups=in_channels), Conv(in_channels, out))
 
 
 class SqueezeExcite(nn.Module):
@@ -65,19 +71,19 @@ class SqueezeExcite(nn.Module):
 
 
 class MBConv(nn.Module):
-    """Widen, mix, narrow. A fused block widens and mixes in one full convolution, which is faster on large maps."""
+    """An inverted residual block. A fused one expands and mixes in one convolution, which is faster on large maps."""
 
-    def __init__(self, into: int, block: BlockConfig) -> None:
+    def __init__(self, in_channels: int, block: BlockConfig) -> None:
         super().__init__()
-        self.residual = block.stride == 1 and into == block.out
+        self.residual = block.stride == 1 and in_channels == block.out
         self.mix: nn.Module = nn.Identity()
         self.gate: nn.Module = nn.Identity()
         if block.fused:
-            self.widen = Conv(into, block.hidden, 3, block.stride)
+            self.widen = Conv(in_channels, block.hidden, 3, block.stride)
         else:
-            self.widen = Conv(into, block.hidden, act=nn.SiLU)
+            self.widen = Conv(in_channels, block.hidden, act=nn.SiLU)
             self.mix = Conv(block.hidden, block.hidden, 3, block.stride, block.hidden, nn.SiLU)
-            self.gate = SqueezeExcite(block.hidden, into // 4)
+            self.gate = SqueezeExcite(block.hidden, in_channels // 4)
         self.narrow = Conv(block.hidden, block.out, act=nn.Identity)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -90,7 +96,9 @@ class Backbone(nn.Module):
         super().__init__()
         self.stem = Conv(3, config.stem, 3, 2)
         widths = [config.stem, *(block.out for block in config.blocks)]
-        self.blocks = nn.ModuleList(MBConv(into, block) for into, block in zip(widths, config.blocks, strict=False))
+        self.blocks = nn.ModuleList(
+            MBConv(in_channels, block) for in_channels, block in zip(widths, config.blocks, strict=False)
+        )
         # Each level's map is the last before the next halving.
         ends = [row for row, block in enumerate(config.blocks[1:]) if block.stride == 2] + [len(config.blocks) - 1]
         self._taps = ends[-len(STRIDES) :]
@@ -104,7 +112,7 @@ class Backbone(nn.Module):
 
 
 class FeaturePyramid(nn.Module):
-    """Hands what the coarse maps know down to the fine ones."""
+    """Adds the coarse maps' features to the fine ones."""
 
     def __init__(self, widths: list[int], out: int) -> None:
         super().__init__()
@@ -120,10 +128,10 @@ class FeaturePyramid(nn.Module):
 
 
 class Fusion(nn.Module):
-    """Detection wants all cars alike, and identity wants each apart.
+    """Detection needs features that all cars share, and identity needs features that tell them apart.
 
-    So each task gets features of its own, identity's with the backbone's finer detail, and a gate of its own that mixes
-    them with the shared ones channel by channel.
+    Each task therefore gets its own features, and its own gate that mixes in the shared ones by channel. The identity
+    features also take the backbone's finer detail.
     """
 
     def __init__(self, shared: int, detail: int) -> None:

@@ -17,14 +17,16 @@ class MuonOptimiser:
 
     def __init__(self, model: nn.Module) -> None:
         normalised = (conv.get_parameter("0.weight") for conv in model.modules() if isinstance(conv, Conv))
-        self._kernels = [one for one in normalised if one.shape[1] > 1]
+        self._kernels = [parameter for parameter in normalised if parameter.shape[1] > 1]
         self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
-        rest = [one for one in model.parameters() if not any(one is kernel for kernel in self._kernels)]
-        self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0, foreach=True)
+        other_parameters = [
+            parameter for parameter in model.parameters() if not any(parameter is kernel for kernel in self._kernels)
+        ]
+        self._adam = torch.optim.AdamW(other_parameters, betas=(0.9, 0.98), weight_decay=0, foreach=True)
 
     @torch.no_grad()
     def step(self, rate_factor: float) -> None:
-        """Use the gradients up. `pace` is the share of the full learning rate."""
+        """Apply and clear the gradients. `rate_factor` is the share of the full learning rate."""
         self._adam.param_groups[0]["lr"] = _ADAM_RATE * rate_factor
         self._adam.step()
         self._adam.zero_grad()
@@ -32,7 +34,7 @@ class MuonOptimiser:
             if kernel.grad is not None:
                 momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
                 direction = _orthogonalise(kernel.grad.lerp_(momentum, _MOMENTUM).flatten(1))
-                # Normalisation follows, so a kernel is only turned. Left to grow, it would overflow in a long run.
+                # Batch normalisation follows, so a kernel keeps its norm. If it grew, it would overflow in a long run.
                 length = kernel.norm()
                 kernel.sub_(
                     direction.view(kernel.shape) * (length * _MUON_RATE * rate_factor / min(direction.shape) ** 0.5)

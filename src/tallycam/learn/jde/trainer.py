@@ -1,4 +1,4 @@
-"""Training, step by step, in a form that can be stored and taken up again."""
+"""Training step by step, with checkpoints."""
 
 import pickle
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from tallycam.learn.jde.targets import assign_targets
 _MOSAICS_PER_WORKER = 3
 _MAX_WORKERS = 4  # More would wait for Python's lock.
 _WARMUP_STEPS = 40
-_DECAY_START = 0.3  # The share of the training after which the learning rate falls, evenly, to nothing.
+_DECAY_START = 0.3  # After this share of the training, the learning rate falls linearly to 0.
 
 
 class JdeTrainer:
@@ -52,12 +52,12 @@ class JdeTrainer:
         self._model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._parameters, self._optimiser = list(self._model.parameters()), MuonOptimiser(self._model)
 
-    def step(self, done: float) -> None:
-        """Learn from one batch, when the share `done` of the training lies behind."""
+    def step(self, progress_share: float) -> None:
+        """Train on one batch. `progress_share` is the share of the training that is done."""
         gradients = list(self._workers.map(self._gradients, self._random))
         self.steps += 1
-        pace = min(self.steps / _WARMUP_STEPS, 1, (1 - done) / (1 - _DECAY_START))
-        self._workers.submit(self._apply_gradients, gradients, pace).result()
+        rate_factor = min(self.steps / _WARMUP_STEPS, 1, (1 - progress_share) / (1 - _DECAY_START))
+        self._workers.submit(self._apply_gradients, gradients, rate_factor).result()
 
     def _gradients(self, random: np.random.Generator) -> Sequence[Tensor]:
         batch = [self._mosaics.sample(random) for _ in range(_MOSAICS_PER_WORKER)]

@@ -1,4 +1,4 @@
-"""A box as a correction to another, which is what both stages regress."""
+"""A box encoded as offsets from another box, which both stages regress."""
 
 import numpy as np
 

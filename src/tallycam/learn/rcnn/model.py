@@ -30,7 +30,7 @@ _MIN_SCORE = 0.1
 _CONFIDENT_MARGIN, _MARGIN_SCALE = (
     -0.2,
     4.0,
-)  # An SVM that has seen few photos is less sure of new ones than it should be.
+)  # An SVM that was trained on few photos underrates new ones.
 
 
 def resize_to_working_size(pixels: Pixels) -> tuple[Pixels, float]:
@@ -39,7 +39,7 @@ def resize_to_working_size(pixels: Pixels) -> tuple[Pixels, float]:
 
 
 def site_model_path(site: str | PathLike[str] | None, method: str, faces: bool) -> Path:
-    """Where a model is kept that is to be chosen by its method's name. Without a `site`, it is in the default one."""
+    """The file of a model that is chosen by its method's name."""
     return (
         Path(site or settings.default_site_folder())
         / "detectors"
@@ -75,13 +75,13 @@ class RcnnModel:
     biases: Floats
 
     def write(self, path: Path) -> None:
-        facts = {"method": self.method, "kinds": self.kinds, "photos": self.photos, "boxes": self.boxes}
-        write_model(path, "rcnn", facts, self.first_stage | {"weights": self.weights, "biases": self.biases})
+        metadata = {"method": self.method, "kinds": self.kinds, "photos": self.photos, "boxes": self.boxes}
+        write_model(path, "rcnn", metadata, self.first_stage | {"weights": self.weights, "biases": self.biases})
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with open_model(path, "rcnn") as (facts, arrays):
-            model = cls(**facts, weights=arrays.pop("weights"), biases=arrays.pop("biases"), first_stage=arrays)
+        with open_model(path, "rcnn") as (metadata, arrays):
+            model = cls(**metadata, weights=arrays.pop("weights"), biases=arrays.pop("biases"), first_stage=arrays)
             if model.method not in METHODS or model.weights.shape[1] != len(model.kinds) + 4:
                 raise ValueError
             return model
@@ -99,12 +99,12 @@ class TwoStageDetector:
         return cls(find_site_model(site, method, faces), device)
 
     def candidates(self, pixels: Pixels) -> tuple[Floats, Floats]:
-        """Corrected boxes that may still overlap, and each one's score for each of the model's kinds."""
+        """Regressed boxes that may still overlap, and their scores for each class."""
         picture, scale = resize_to_working_size(pixels)
-        proposals, describe = self._proposer.propose(picture, self.model.first_stage)
+        proposals, extract_features = self._proposer.propose(picture, self.model.first_stage)
         if not len(proposals):
             return np.empty((0, 4)), np.empty((0, len(self.model.kinds)))
-        outputs = describe(proposals) @ self.model.weights + self.model.biases
+        outputs = extract_features(proposals) @ self.model.weights + self.model.biases
         xyxy = (apply_deltas(proposals, outputs[:, -4:]) / scale).clip(0, pixels.shape[1::-1] * 2)
         scores = sigmoid(_MARGIN_SCALE * (outputs[:, :-4] - _CONFIDENT_MARGIN))
         likely = (scores.max(axis=1) > _MIN_SCORE) & (sizes(xyxy).min(axis=1) > 1)

@@ -14,7 +14,7 @@ from tallycam.learn.rcnn.deltas import apply_deltas, encode_deltas
 STRIDE = 8
 _ANCHORS = 6
 _HIDDEN = 64
-_NEIGHBOURS = np.array([(0, 0), (-2, 0), (2, 0), (0, -2), (0, 2)])  # the cells that the head sees, from its own
+_NEIGHBOURS = np.array([(0, 0), (-2, 0), (2, 0), (0, -2), (0, 2)])  # the offsets of the cells that the head sees
 _OBJECT_IOU, _BACKGROUND_IOU = 0.5, 0.3
 _CELLS_PER_PHOTO = (48, 160)  # with an object, and of any kind
 _MAX_CELLS = 40_000
@@ -23,21 +23,21 @@ _STEPS, _BATCH, _LEARNING_RATE = 400, 128, 1e-3
 
 def _anchor_boxes(shape: tuple[int, ...], anchors: Floats) -> Floats:
     """(cells, anchors, 4)."""
-    middles = (np.indices(shape[:2]).reshape(2, -1).T[:, ::-1] + 0.5) * STRIDE
-    return to_xyxy(middles[:, None], anchors)
+    cell_centres = (np.indices(shape[:2]).reshape(2, -1).T[:, ::-1] + 0.5) * STRIDE
+    return to_xyxy(cell_centres[:, None], anchors)
 
 
 def _gather_neighbours(features: Floats, cells: Ints) -> Floats:
     places = np.column_stack(np.divmod(cells, features.shape[1]))[:, None] + _NEIGHBOURS
     rows, columns = places.clip(0, np.array(features.shape[:2]) - 1).transpose(2, 0, 1)
-    seen: Floats = features[rows, columns].reshape(len(cells), -1)
-    return seen
+    inputs: Floats = features[rows, columns].reshape(len(cells), -1)
+    return inputs
 
 
 def _sample_cells(
     features: Floats, true: Floats, anchors: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Some cells' inputs, and for each of their anchors 1, 0 or NaN for "either", then the correction."""
+    """Sampled cells' inputs, and each anchor's target: 1 for an object, 0 for background or NaN, then the deltas."""
     boxes = _anchor_boxes(features.shape, anchors).reshape(-1, 4)
     targets: Floats = np.zeros((len(boxes), 5), np.float32)
     if len(true):
@@ -48,7 +48,9 @@ def _sample_cells(
         targets[objects, 1:] = encode_deltas(boxes[objects], true[overlap[objects].argmax(axis=1)]).clip(-1.5, 1.5)
     targets = targets.reshape(-1, len(anchors), 5)
     groups = np.flatnonzero((targets[..., 0] == 1).any(axis=1)), np.arange(len(targets))
-    cells = np.concatenate([random.permutation(one)[:most] for one, most in zip(groups, _CELLS_PER_PHOTO, strict=True)])
+    cells = np.concatenate(
+        [random.permutation(group)[:limit] for group, limit in zip(groups, _CELLS_PER_PHOTO, strict=True)]
+    )
     return _gather_neighbours(features, cells).astype(np.float16), targets[cells]
 
 
@@ -78,8 +80,13 @@ class ProposalHead:
         scores = np.nan_to_num(sigmoid(outputs[..., :1]) - targets[..., :1]) * (1 + 2 * objects)
         error = np.concatenate([scores, (6 * (outputs - targets)[..., 1:]).clip(-2, 2) * objects], axis=-1)
         error = error.reshape(len(inputs), -1).astype(np.float32) / len(inputs)
-        back = error @ self.output_weights.T * (hidden > 0)
-        return [inputs.T @ back + 0.02 * self.hidden_weights, back.sum(axis=0), hidden.T @ error, error.sum(axis=0)]
+        hidden_error = error @ self.output_weights.T * (hidden > 0)
+        return [
+            inputs.T @ hidden_error + 0.02 * self.hidden_weights,
+            hidden_error.sum(axis=0),
+            hidden.T @ error,
+            error.sum(axis=0),
+        ]
 
     @classmethod
     def train(cls, examples: Iterable[tuple[Floats, Floats]], boxes: Floats) -> Self:
@@ -88,8 +95,8 @@ class ProposalHead:
 
         shapes, random = np.unique(np.log(sizes(boxes)).round(2), axis=0), np.random.default_rng(0)
         anchors = np.exp(KMeans(min(_ANCHORS, len(shapes)), random_state=0).fit(shapes).cluster_centers_)
-        lessons = [_sample_cells(*example, anchors, random) for example in examples]
-        inputs, targets = (np.concatenate(column) for column in zip(*lessons, strict=True))
+        samples = [_sample_cells(*example, anchors, random) for example in examples]
+        inputs, targets = (np.concatenate(column) for column in zip(*samples, strict=True))
         mean, outputs = inputs.mean(axis=0, dtype=np.float32), 5 * len(anchors)
         first = random.standard_normal((len(mean), _HIDDEN), np.float32) / len(mean) ** 0.5
         second = random.standard_normal((_HIDDEN, outputs), np.float32) / 100
@@ -98,8 +105,8 @@ class ProposalHead:
         steps = _STEPS + min(len(inputs), _MAX_CELLS) // 20
         for step in range(steps):
             rows = random.integers(len(inputs), size=_BATCH)
-            slopes = head._gradient(inputs[rows] - mean, targets[rows])
-            for part, optimiser, slope in zip(parts, optimisers, slopes, strict=True):
-                part -= 2 * _LEARNING_RATE * (1 - step / steps) * optimiser.direction(slope)
+            gradients = head._gradient(inputs[rows] - mean, targets[rows])
+            for part, optimiser, gradient in zip(parts, optimisers, gradients, strict=True):
+                part -= 2 * _LEARNING_RATE * (1 - step / steps) * optimiser.direction(gradient)
         parts[1] -= mean @ first
         return head

@@ -1,4 +1,4 @@
-"""The two first stages: where to look, and the features of each such region."""
+"""The two first stages, which propose regions and compute their features."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -27,7 +27,7 @@ _BINS = 3
 
 class RegionProposer(Protocol):
     def learn(self, examples: Iterable[tuple[Pixels, Floats]], boxes: Floats) -> Arrays:
-        """What it needs to propose such `boxes`, which are those of all the `examples`."""
+        """The arrays that `propose` needs. `boxes` are those of all the `examples` together."""
 
     def propose(self, pixels: Pixels, learned: Arrays) -> tuple[Floats, FeatureExtractor]: ...
 
@@ -80,14 +80,14 @@ class SelectiveSearchProposer:
         # OpenCV ranks regions at random. Here, those shaped like the labelled boxes come first.
         xywh = np.unique(np.reshape(search.process(), (-1, 4)), axis=0) * max(pixels.shape) / _SEARCH_PX
         xyxy = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
-        oddness = (((_shapes(xyxy) - learned["shape"]) / learned["shape_spread"]) ** 2).sum(axis=1)
+        shape_distance = (((_shapes(xyxy) - learned["shape"]) / learned["shape_spread"]) ** 2).sum(axis=1)
 
-        def describe(boxes: Floats) -> Floats:
+        def extract_features(boxes: Floats) -> Floats:
             windows = zip(centres(boxes).tolist(), np.ceil(_CONTEXT * sizes(boxes)).astype(int).tolist(), strict=True)
-            crops = [resize(cv2.getRectSubPix(pixels, size, at), _CROP_PX, _CROP_PX) for at, size in windows]
+            crops = [resize(cv2.getRectSubPix(pixels, size, centre), _CROP_PX, _CROP_PX) for centre, size in windows]
             return self._net.infer_many(crops, batch=8)
 
-        return _top_proposals(xyxy, 1 / (1 + oddness), self.PROPOSALS), describe
+        return _top_proposals(xyxy, 1 / (1 + shape_distance), self.PROPOSALS), extract_features
 
 
 class NetworkProposer:
@@ -105,8 +105,8 @@ class NetworkProposer:
         features = self._compute_features(pixels)
         xyxy, scores = ProposalHead(**learned).proposals(features, 10 * self.PROPOSALS)
         xyxy = xyxy.clip(0, pixels.shape[1::-1] * 2)
-        whole = sizes(xyxy).min(axis=1) >= 2
-        proposals = _top_proposals(xyxy[whole], scores[whole], self.PROPOSALS)
+        is_large_enough = sizes(xyxy).min(axis=1) >= 2
+        proposals = _top_proposals(xyxy[is_large_enough], scores[is_large_enough], self.PROPOSALS)
         return proposals, lambda boxes: roi_pool(features, to_xyxy(centres(boxes), _CONTEXT * sizes(boxes)) / STRIDE)
 
     def _compute_features(self, pixels: Pixels) -> Floats:

@@ -1,4 +1,4 @@
-"""Training the second stage: a linear SVM for each kind, and the box regression."""
+"""Training the second stage: a linear SVM for each class, and the box regression."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +17,7 @@ from tallycam.nets.assets import fetch_model_files
 from tallycam.progress import Progress, ignore_progress, with_progress
 
 MAX_PHOTOS = 400  # Linear models on frozen features gain little from more, and memory grows with them.
-MIN_BOXES = 3  # of a kind
+MIN_BOXES = 3  # of one class
 _MIN_SIDE_PX = 6  # at the working size
 _OBJECT_IOU, _BACKGROUND_IOU, _REGRESSION_IOU = 0.55, 0.35, 0.4
 _OBJECTS_PER_PHOTO, _BACKGROUND_PER_PHOTO = 40, 90
@@ -40,13 +40,15 @@ def _read_examples(
 
 
 def _sample_regions(
-    photo: LabelledPhoto, proposals: Floats, kinds: list[str], random: np.random.Generator
+    photo: LabelledPhoto, proposals: Floats, class_names: list[str], random: np.random.Generator
 ) -> tuple[Floats, Ints, Floats]:
-    """Boxes to learn from, each one's kind, and its correction or NaN."""
-    wanted = ~photo.ignored & np.isin(photo.class_name, kinds)
-    true, numbers = photo.xyxy[wanted], np.searchsorted(kinds, photo.class_name[wanted])
-    shaken = np.tile(true, (5, 1))
-    boxes = np.vstack([true, apply_deltas(shaken, random.normal(0, (0.12, 0.12, 0.2, 0.2), shaken.shape)), proposals])
+    """Training boxes, with each one's class number and its deltas or NaN."""
+    is_target = ~photo.ignored & np.isin(photo.class_name, class_names)
+    true, numbers = photo.xyxy[is_target], np.searchsorted(class_names, photo.class_name[is_target])
+    jittered = np.tile(true, (5, 1))
+    boxes = np.vstack(
+        [true, apply_deltas(jittered, random.normal(0, (0.12, 0.12, 0.2, 0.2), jittered.shape)), proposals]
+    )
     overlap = iou(boxes, true).max(axis=1, initial=0)
     labels, deltas = np.where(overlap < _BACKGROUND_IOU, _BACKGROUND, _IGNORED), np.full(boxes.shape, np.nan)
     near = np.flatnonzero(overlap > _REGRESSION_IOU)
@@ -54,7 +56,9 @@ def _sample_regions(
         nearest = iou(boxes[near], true).argmax(axis=1)
         labels[near] = np.where(overlap[near] > _OBJECT_IOU, numbers[nearest], _IGNORED)
         deltas[near] = encode_deltas(boxes[near], true[nearest])
-    background = np.flatnonzero((labels == _BACKGROUND) & ~any_per_row(containment(boxes, photo.xyxy[~wanted]) > 0.5))
+    background = np.flatnonzero(
+        (labels == _BACKGROUND) & ~any_per_row(containment(boxes, photo.xyxy[~is_target]) > 0.5)
+    )
     rows = np.r_[random.permutation(near)[:_OBJECTS_PER_PHOTO], random.permutation(background)[:_BACKGROUND_PER_PHOTO]]
     return boxes[rows], labels[rows], deltas[rows]
 
@@ -65,39 +69,54 @@ def train(photos: Sequence[LabelledPhoto], method: str, device: str, progress: P
     require_extra(Extra.RESEARCH, f"Training {method}", "sklearn")
     random, regions = np.random.default_rng(0), METHODS[method](fetch_model_files(BACKBONE)[0], device)
     photos = [photos[row] for row in sorted(random.permutation(len(photos))[:MAX_PHOTOS])]
-    sized = [photo for _, photo in _read_examples(photos, "Reading photos", progress)]
-    boxes = np.vstack([photo.xyxy[~photo.ignored] for photo in sized])
-    names, counts = np.unique(np.concatenate([photo.class_name[~photo.ignored] for photo in sized]), return_counts=True)
-    if not (kinds := names[counts >= MIN_BOXES].tolist()):
+    resized_photos = [photo for _, photo in _read_examples(photos, "Reading photos", progress)]
+    boxes = np.vstack([photo.xyxy[~photo.ignored] for photo in resized_photos])
+    names, counts = np.unique(
+        np.concatenate([photo.class_name[~photo.ignored] for photo in resized_photos]), return_counts=True
+    )
+    if not (class_names := names[counts >= MIN_BOXES].tolist()):
         raise TallycamError(f"Training needs at least {MIN_BOXES} boxes of one kind that lie within their photos.")
     examples = (
         (pixels, photo.xyxy[~photo.ignored])
         for pixels, photo in _read_examples(photos, "Learning to propose", progress)
     )
-    first_stage, lessons = regions.learn(examples, boxes), []
+    first_stage, samples = regions.learn(examples, boxes), []
     for pixels, photo in _read_examples(photos, "Describing regions", progress):
-        proposals, describe = regions.propose(pixels, first_stage)
-        xyxy, *answers = _sample_regions(photo, proposals, kinds, random)
+        proposals, extract_features = regions.propose(pixels, first_stage)
+        xyxy, *targets = _sample_regions(photo, proposals, class_names, random)
         if len(xyxy):
-            lessons.append((describe(xyxy).astype(np.float16), *answers))
-    features, labels, deltas = (np.concatenate(column) for column in zip(*lessons, strict=True))
-    # In crowded photos, a rare kind's few boxes may all have gone undrawn.
-    seen = [number for number in range(len(kinds)) if (labels == number).any()]
+            samples.append((extract_features(xyxy).astype(np.float16), *targets))
+    features, labels, deltas = (np.concatenate(column) for column in zip(*samples, strict=True))
+    # In crowded photos, none of a rare class's boxes may have been sampled.
+    sampled_classes = [number for number in range(len(class_names)) if (labels == number).any()]
     if not (labels == _BACKGROUND).any():
         raise TallycamError("The boxes fill their photos, so there is no background to tell them from.")
-    weights, biases = _fit_linear_models(features, labels, deltas, seen)
-    return RcnnModel(method, [kinds[number] for number in seen], len(photos), len(boxes), first_stage, weights, biases)
+    weights, biases = _fit_linear_models(features, labels, deltas, sampled_classes)
+    return RcnnModel(
+        method,
+        [class_names[number] for number in sampled_classes],
+        len(photos),
+        len(boxes),
+        first_stage,
+        weights,
+        biases,
+    )
 
 
-def _fit_linear_models(features: Floats, labels: Ints, deltas: Floats, kinds: list[int]) -> tuple[Floats, Floats]:
-    """They are fitted on the principal components, for speed, and returned for the features themselves."""
+def _fit_linear_models(
+    features: Floats, labels: Ints, deltas: Floats, class_numbers: list[int]
+) -> tuple[Floats, Floats]:
+    """The models are fitted on principal components for speed, and returned as weights for the features."""
     from sklearn.linear_model import Ridge
 
     pca = fit_pca(features[:: 1 + len(features) // 3000].astype(np.float32), _COMPONENTS, power_iterations=1)
     axes = pca.axes / np.sqrt(pca.variances + pca.variances.mean())
     inputs = np.vstack([(part - pca.mean) @ axes for part in np.array_split(features, 1 + len(features) // 2000)])
-    judged, near = labels != _IGNORED, np.isfinite(deltas[:, 0])
-    svms = [train_linear_svm(inputs[judged], labels[judged] == kind, _COST, _OBJECT_WEIGHT) for kind in kinds]
+    is_labelled, near = labels != _IGNORED, np.isfinite(deltas[:, 0])
+    svms = [
+        train_linear_svm(inputs[is_labelled], labels[is_labelled] == number, _COST, _OBJECT_WEIGHT)
+        for number in class_numbers
+    ]
     regression = Ridge(_RIDGE).fit(inputs[near], deltas[near])
     weights = axes @ np.column_stack([*(svm[0] for svm in svms), regression.coef_.T])
     biases = np.concatenate([*(svm[1] for svm in svms), regression.intercept_]) - pca.mean @ weights

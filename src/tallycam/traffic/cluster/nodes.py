@@ -1,6 +1,5 @@
 """Starting and finding Ray's nodes: with a token, and with nothing that reports or looks beyond the cluster."""
 
-import importlib.util
 import os
 import socket
 import tempfile
@@ -11,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tallycam.errors import TallycamError
+from tallycam.extras import Extra, require_extra
 from tallycam.messages import Hint, Message
 
 LOCAL = "local"
@@ -28,8 +28,7 @@ _SETTINGS = {
 
 
 def check_installed() -> None:
-    if importlib.util.find_spec("ray") is None:
-        raise TallycamError("A cluster needs Ray: install Tallycam with its “cluster” extra.")
+    require_extra(Extra.CLUSTER, "Counting on a cluster", "ray")
 
 
 def host_and_port(address: str) -> tuple[str, int]:

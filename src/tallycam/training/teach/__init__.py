@@ -1,1 +1,1 @@
-"""Teaching a detector one camera: labels for free, training, and a trial against the stock detector."""
+"""Teaching a detector one camera: automatic labels, training, and validation against the stock detector."""

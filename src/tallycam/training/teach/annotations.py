@@ -32,8 +32,8 @@ from tallycam.training.teach.overrides import (
 from tallycam.training.teach.pseudo_labels import LabelledClip
 
 MAX_PHOTOS = 2000
-_MAX_CHANGED_SHARE = 0.01  # A photo is a frame of the footage if no more of its pixels than this differ,
-_CHANGED_GREY_LEVELS = 24  # by this many grey levels.
+# A photo is a frame of the footage if at most this share of its pixels differ by more than so many grey levels.
+_MAX_CHANGED_SHARE, _CHANGED_GREY_LEVELS = 0.01, 24
 
 
 @dataclass
@@ -45,49 +45,56 @@ class UserAnnotations:
     @property
     def spans(self) -> list[VideoSpan]:
         moments = [VideoSpan(video, correction.video_s, correction.video_s) for video, correction in self.corrections]
-        return moments + [span for marked in self.labelled_frames for span in marked.spans]
+        return moments + [span for frame_labels in self.labelled_frames for span in frame_labels.spans]
 
     def apply(
-        self, passages: Sequence[LabelledClip], held: Sequence[VideoSpan]
+        self, clips: Sequence[LabelledClip], validation_spans: Sequence[VideoSpan]
     ) -> tuple[list[LabelledClip], list[LabelledPhoto]]:
-        """The passages as the user would have them, and the photos that are not of `held` moments."""
-        found = _match_photos_to_frames(self.photos, [passage.clip for passage in passages])
+        """The clips with the user's labels and corrections, and the photos that show no validation frame."""
+        photo_labels = _match_photos_to_frames(self.photos, [clip.clip for clip in clips])
         result = []
-        for clip in passages:
-            for marked in (*self.labelled_frames, *filter(None, found)):
-                clip = apply_labels(clip, marked)
+        for labelled_clip in clips:
+            for frame_labels in (*self.labelled_frames, *filter(None, photo_labels)):
+                labelled_clip = apply_labels(labelled_clip, frame_labels)
             for video, correction in self.corrections:
-                clip = apply_correction(clip, video, correction)
-            result.append(clip)
-        shown = (marked and any(span.overlaps(marked.spans[0]) for span in held) for marked in found)
-        return result, [photo for photo, is_held in zip(self.photos, shown, strict=True) if not is_held]
+                labelled_clip = apply_correction(labelled_clip, video, correction)
+            result.append(labelled_clip)
+        in_validation = (
+            frame_labels and any(span.overlaps(frame_labels.spans[0]) for span in validation_spans)
+            for frame_labels in photo_labels
+        )
+        return result, [
+            photo for photo, is_validation in zip(self.photos, in_validation, strict=True) if not is_validation
+        ]
 
 
 def read_annotations(
     videos: Sequence[Video], labels: Sequence[Path], classes: Sequence[str], study: Path | None
 ) -> UserAnnotations:
-    given = UserAnnotations()
-    tracks = [path for path in labels if path.suffix.lower() != ".json"]
-    if tracks and len(tracks) != len(videos):
+    annotations = UserAnnotations()
+    mot_files = [path for path in labels if path.suffix.lower() != ".json"]
+    if mot_files and len(mot_files) != len(videos):
         raise TallycamError(f"MOT labels name no video, so give a file for each of the {len(videos)}, in order.")
     names = [_check_class_name(name) for name in classes]
-    given.labelled_frames = [_read_mot(path, number, videos[number], names) for number, path in enumerate(tracks)]
-    photos = [photo for path in labels if path not in tracks for photo in read_labelled_photos(path)]
+    annotations.labelled_frames = [
+        _read_mot(path, number, videos[number], names) for number, path in enumerate(mot_files)
+    ]
+    photos = [photo for path in labels if path not in mot_files for photo in read_labelled_photos(path)]
     if len(photos) > MAX_PHOTOS:
         raise TallycamError(f"The labels have {len(photos)} photos; teaching takes {MAX_PHOTOS}.")
-    given.photos = [
+    annotations.photos = [
         replace(photo, class_name=np.array([_check_class_name(name) for name in photo.class_name], str))
         for photo in photos
     ]
     if study:
-        given.corrections = _read_corrections(Study(study), [video.path.name for video in videos])
-    return given
+        annotations.corrections = _read_corrections(Study(study), [video.path.name for video in videos])
+    return annotations
 
 
 def _check_class_name(name: str) -> str:
-    if not 0 < len(kind := canonical_class_name(name)) <= MAX_CLASS_NAME_LENGTH:
+    if not 0 < len(class_name := canonical_class_name(name)) <= MAX_CLASS_NAME_LENGTH:
         raise TallycamError(f"A class needs a name of 1 to {MAX_CLASS_NAME_LENGTH} characters, not {name[:60]!r}.")
-    return kind
+    return class_name
 
 
 def _read_mot(path: Path, number: int, video: Video, names: Sequence[str]) -> LabelledFrames:
@@ -123,52 +130,60 @@ def _read_mot(path: Path, number: int, video: Video, names: Sequence[str]) -> La
     breaks = (
         (np.diff(table[order, 1]) != 0) | np.diff(ignored[order]) | (np.diff(time_s[order]) > 2 * MAX_LABEL_DISTANCE_S)
     )
-    true, unsure = list[Track](), list[Track]()
+    label_tracks, ignored_tracks = list[Track](), list[Track]()
     for rows in np.split(order, np.flatnonzero(breaks) + 1):
-        kind = names[classes[rows[0]] - 1] if names else "vehicle"
-        (unsure if ignored[rows[0]] else true).append(make_label_track(kind, time_s[rows], xyxy[rows]))
-    return LabelledFrames(number, np.unique(time_s), true, unsure)
+        class_name = names[classes[rows[0]] - 1] if names else "vehicle"
+        (ignored_tracks if ignored[rows[0]] else label_tracks).append(
+            make_label_track(class_name, time_s[rows], xyxy[rows])
+        )
+    return LabelledFrames(number, np.unique(time_s), label_tracks, ignored_tracks)
 
 
 def _read_corrections(study: Study, names: Sequence[str]) -> list[tuple[int, Correction]]:
-    _ = study.request  # It must be a study.
+    _ = study.request  # This raises an error if the folder is not a study.
     log = active_corrections(study.corrections)
     added = {correction.number: correction for correction in log if correction.action == "add"}
-    placed = [
+    located = [
         replace(added[correction.of], action=correction.action, kind=correction.kind)
         if correction.of in added
         else correction
         for correction in log
     ]
-    found = [(names.index(correction.video), correction) for correction in placed if correction.video in names]
-    if log and not found:
+    corrections = [(names.index(correction.video), correction) for correction in located if correction.video in names]
+    if log and not corrections:
         raise FileError(study.folder, f"has corrections to {log[0].video}, and none to the videos that are taught")
-    return found
+    return corrections
 
 
 def _match_photos_to_frames(
-    photos: Sequence[LabelledPhoto], passages: Sequence[TrainingClip]
+    photos: Sequence[LabelledPhoto], clips: Sequence[TrainingClip]
 ) -> list[LabelledFrames | None]:
-    """For each photo that is a frame of the passages, its boxes there."""
+    """For each photo, its boxes as labels of the frame that it shows, or None if it shows none."""
     if not photos:
         return []
-    places = [(passage, row) for passage in passages for row in range(len(passage.time_s))]
-    known, found = np.array([_thumbnail(passage.frame(row)) for passage, row in places]), list[LabelledFrames | None]()
+    positions = [(clip, row) for clip in clips for row in range(len(clip.time_s))]
+    thumbnails, matches = (
+        np.array([_thumbnail(clip.frame(row)) for clip, row in positions]),
+        list[LabelledFrames | None](),
+    )
     for photo in photos:
         frame = read_photo(photo.path).frame
-        difference = np.abs(known - _thumbnail(frame))
+        difference = np.abs(thumbnails - _thumbnail(frame))
         nearest = int(difference.sum(axis=1).argmin())
-        (passage, row), is_frame = (
-            places[nearest],
+        (clip, row), is_frame = (
+            positions[nearest],
             (difference[nearest] > _CHANGED_GREY_LEVELS).mean() <= _MAX_CHANGED_SHARE,
         )
-        time_s, xyxy = passage.time_s[row : row + 1], photo.xyxy * passage.width_px / frame.bounds.width
+        time_s, xyxy = clip.time_s[row : row + 1], photo.xyxy * clip.width_px / frame.bounds.width
         tracks = [
-            make_label_track(kind, time_s, box[None]) for kind, box in zip(photo.class_name.tolist(), xyxy, strict=True)
+            make_label_track(class_name, time_s, box[None])
+            for class_name, box in zip(photo.class_name.tolist(), xyxy, strict=True)
         ]
-        true, unsure = (list(itertools.compress(tracks, rows)) for rows in (~photo.ignored, photo.ignored))
-        found.append(LabelledFrames(passage.video, time_s, true, unsure) if is_frame else None)
-    return found
+        label_tracks, ignored_tracks = (
+            list(itertools.compress(tracks, rows)) for rows in (~photo.ignored, photo.ignored)
+        )
+        matches.append(LabelledFrames(clip.video, time_s, label_tracks, ignored_tracks) if is_frame else None)
+    return matches
 
 
 def _thumbnail(frame: Frame) -> Floats:

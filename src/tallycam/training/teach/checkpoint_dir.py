@@ -1,4 +1,4 @@
-"""Where unfinished teaching is kept, so that the same command takes it up again after a kill."""
+"""The folder that holds unfinished teaching, so that the same command resumes after it was killed."""
 
 import hashlib
 import json
@@ -30,21 +30,21 @@ class TeachingState:
 
 
 class CheckpointDir:
-    def __init__(self, folder: Path, job: str, started: float) -> None:
+    def __init__(self, folder: Path, job: str, start_s: float) -> None:
         self._folder, self.checkpoint = folder, folder / "training.pt"
-        self.state = afresh = TeachingState(job, time.monotonic() - started)
+        self.state = new_state = TeachingState(job, time.monotonic() - start_s)
         with suppress(OSError, ValueError, TypeError):
             self.state = TeachingState(**json.loads((folder / _STATE_FILE).read_bytes()))
         if self.state.job != job or not self.state.spent_s:
-            self.state = afresh
+            self.state = new_state
             for path in (folder / _STATE_FILE, *folder.glob("*.npz"), self.checkpoint):
                 path.unlink(missing_ok=True)
-        self._started = started - self.state.spent_s
+        self._start_s = start_s - self.state.spent_s
 
     @property
     def spent_s(self) -> float:
-        """In this run and in those that it takes up."""
-        return time.monotonic() - self._started
+        """The time spent in this run and in the runs that it resumes."""
+        return time.monotonic() - self._start_s
 
     def save_state(self) -> None:
         self.state.spent_s = self.spent_s
@@ -56,14 +56,14 @@ class CheckpointDir:
             return TrainingClip.load(self._folder / f"{name}.npz")
         return None
 
-    def save_clip(self, name: str, passage: TrainingClip) -> None:
-        passage.save(self._folder / f"{name}.npz")
+    def save_clip(self, name: str, clip: TrainingClip) -> None:
+        clip.save(self._folder / f"{name}.npz")
         self.save_state()
 
 
 @contextmanager
-def open_checkpoint_dir(model: Path, job: object, started: float) -> Iterator[CheckpointDir]:
-    """A folder beside the model, which goes when the model is made."""
+def open_checkpoint_dir(model: Path, job: object, start_s: float) -> Iterator[CheckpointDir]:
+    """A locked folder beside the model. It is deleted once the model is written."""
     folder = model.with_name(f"{model.name}.teaching")
     lock = FileLock(folder / f"{_STATE_FILE}.lock", blocking=False)
     with file_errors(folder, "used for unfinished work"):
@@ -80,14 +80,15 @@ def open_checkpoint_dir(model: Path, job: object, started: float) -> Iterator[Ch
             lock.acquire()
         except Timeout:
             raise FileError(model, "is being taught by another run") from None
-    finished = False
+    can_delete = False
     try:
-        yield CheckpointDir(folder, hashlib.sha256(repr(job).encode()).hexdigest(), started)
-        finished = True
+        yield CheckpointDir(folder, hashlib.sha256(repr(job).encode()).hexdigest(), start_s)
+        can_delete = True
     except TallycamError as error:
-        finished = not isinstance(error, FileError)  # A full disk can be mended, but these videos will never serve.
+        # The work can resume after a full disk, but not if the videos are unsuitable.
+        can_delete = not isinstance(error, FileError)
         raise
     finally:
         lock.release()
-        if finished:
+        if can_delete:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""From labelled passages and photos to the network's examples, at the scale that suits this camera."""
+"""Turning labelled clips and photos into training examples, at a scale that suits the camera."""
 
 import math
 from collections import Counter
@@ -17,8 +17,8 @@ from tallycam.messages import Hint, Message
 from tallycam.training.teach.pseudo_labels import LabelledClip, boxes_at
 
 MAX_CLASSES = 50
-_NEAR_PX = 56  # The picture is scaled until road users are this large where they come nearest.
-_SIDE_PX = (220, 400)  # but its mean side stays within these
+_NEAR_PX = 56  # The picture is scaled so that road users have this size where they are nearest.
+_SIDE_PX = (220, 400)  # the limits on the scaled picture's mean side
 _SMALLEST_PX = 6
 _MAX_FRAMES = 4000  # At the largest scale, these take 2 GB.
 
@@ -26,44 +26,51 @@ _MAX_FRAMES = 4000  # At the largest scale, these take 2 GB.
 @dataclass(frozen=True)
 class TrainingDataset:
     examples: list[TrainingExample]
-    class_counts: Counter[str]  # how many of each class there are to learn from, in the order of the classes' numbers
+    class_counts: Counter[str]  # the tracks or boxes of each class, in the order of the class numbers
     picture_px: float  # the mean side of each example
 
 
-def build_dataset(passages: Sequence[LabelledClip], photos: Sequence[LabelledPhoto], bounds: Region) -> TrainingDataset:
-    tracks = [track for passage in passages for track in passage.tracks]
-    seen = Counter(track.class_name for track in tracks)
-    seen.update(kind for photo in photos for kind in photo.class_name[~photo.ignored].tolist())
-    if len(seen) > MAX_CLASSES:
-        raise TallycamError(f"The labels have {len(seen)} classes; a taught model can have {MAX_CLASSES}.")
+def build_dataset(clips: Sequence[LabelledClip], photos: Sequence[LabelledPhoto], bounds: Region) -> TrainingDataset:
+    tracks = [track for labelled_clip in clips for track in labelled_clip.tracks]
+    unsorted_counts = Counter(track.class_name for track in tracks)
+    unsorted_counts.update(name for photo in photos for name in photo.class_name[~photo.ignored].tolist())
+    if len(unsorted_counts) > MAX_CLASSES:
+        raise TallycamError(f"The labels have {len(unsorted_counts)} classes; a taught model can have {MAX_CLASSES}.")
     side_px = math.sqrt(bounds.width * bounds.height)
-    # The larger half: a distant vehicle that never comes near a line says nothing of the scale that counting needs.
+    # An upper quantile, because distant vehicles that never reach a line do not matter for counting.
     nearest_px = np.quantile([math.sqrt(areas(track.xyxy).max()) for track in tracks] or [_NEAR_PX], 0.75)
     picture_px = float(np.clip(side_px * min(1, _NEAR_PX / nearest_px), *_SIDE_PX))
-    kinds = Counter(dict(sorted(seen.items())))
-    numbers = {kind: row for row, kind in enumerate(kinds)}
+    class_counts = Counter(dict(sorted(unsorted_counts.items())))
+    class_numbers = {name: row for row, name in enumerate(class_counts)}
     identities = {id(track): row for row, track in enumerate(tracks)}
 
-    def example(frame: Frame, width_px: float, xyxy: Floats, kind: Sequence[int], identity: Ints) -> TrainingExample:
+    def make_example(
+        frame: Frame, width_px: float, xyxy: Floats, class_ids: Sequence[int], identity: Ints
+    ) -> TrainingExample:
         pixels = rescale(frame.pixels, picture_px / math.sqrt(frame.bounds.width * frame.bounds.height))
         xyxy = (xyxy * pixels.shape[1] / width_px).clip(0, pixels.shape[1::-1] * 2)
         return TrainingExample(
-            pixels, xyxy, np.where(areas(xyxy) < _SMALLEST_PX**2, IGNORED, kind).astype(int), identity
+            pixels, xyxy, np.where(areas(xyxy) < _SMALLEST_PX**2, IGNORED, class_ids).astype(int), identity
         )
 
-    examples, every = [], math.ceil(sum(len(passage.clip.time_s) for passage in passages) / _MAX_FRAMES)
-    for passage in passages:
-        for frame in map(passage.clip.frame, range(0, len(passage.clip.time_s), every)):
-            true, unsure = passage.at(frame.time_s)
-            kind = [numbers[track.class_name] for track in true] + [IGNORED] * len(unsure)
-            identity = np.array([identities[id(track)] for track in true] + [NO_IDENTITY] * len(unsure), int)
-            examples.append(example(frame, bounds.width, boxes_at(true + unsure, frame.time_s), kind, identity))
+    examples, stride = [], math.ceil(sum(len(labelled_clip.clip.time_s) for labelled_clip in clips) / _MAX_FRAMES)
+    for labelled_clip in clips:
+        for frame in map(labelled_clip.clip.frame, range(0, len(labelled_clip.clip.time_s), stride)):
+            visible, ignored_tracks = labelled_clip.at(frame.time_s)
+            class_ids = [class_numbers[track.class_name] for track in visible] + [IGNORED] * len(ignored_tracks)
+            identity = np.array([identities[id(track)] for track in visible] + [NO_IDENTITY] * len(ignored_tracks), int)
+            examples.append(
+                make_example(frame, bounds.width, boxes_at(visible + ignored_tracks, frame.time_s), class_ids, identity)
+            )
     for photo in photos:
         frame = read_photo(photo.path).frame
-        kind = [
-            IGNORED if ignored else numbers[name] for name, ignored in zip(photo.class_name, photo.ignored, strict=True)
+        class_ids = [
+            IGNORED if ignored else class_numbers[name]
+            for name, ignored in zip(photo.class_name, photo.ignored, strict=True)
         ]
-        examples.append(example(frame, frame.bounds.width, photo.xyxy, kind, np.full(len(kind), NO_IDENTITY)))
+        examples.append(
+            make_example(frame, frame.bounds.width, photo.xyxy, class_ids, np.full(len(class_ids), NO_IDENTITY))
+        )
     if not any((example.class_id != IGNORED).any() for example in examples):
         raise TallycamError(
             Message(
@@ -71,4 +78,4 @@ def build_dataset(passages: Sequence[LabelledClip], photos: Sequence[LabelledPho
                 Hint(cli="Or give --labels.", python="Or give `labels`."),
             )
         )
-    return TrainingDataset(examples, kinds, picture_px)
+    return TrainingDataset(examples, class_counts, picture_px)

@@ -1,4 +1,4 @@
-"""The user's word, which goes before the teachers': MOT and COCO labels, and a study's corrections."""
+"""Replacing the automatic labels with the user's: MOT and COCO labels, and a study's corrections."""
 
 import itertools
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _CONFIDENT_SCORE = 0.6
 
 @dataclass(frozen=True)
 class LabelledFrames:
-    """Moments at which the user has labelled the whole picture."""
+    """Frames in which the user has labelled the whole picture."""
 
     video: int
     time_s: Floats
@@ -41,50 +41,52 @@ class LabelledFrames:
         return [VideoSpan(self.video, run[0], run[-1]) for run in runs]
 
 
-def apply_labels(labelled: LabelledClip, marked: LabelledFrames) -> LabelledClip:
-    """Where the user has labelled, their boxes stand. Before and after, a track that they boxed keeps their class."""
-    passage = labelled.clip
-    times_s = passage.time_s[np.flatnonzero(marked.covers(passage.time_s))]
-    if marked.video != passage.video or not len(times_s):
+def apply_labels(labelled: LabelledClip, user_labels: LabelledFrames) -> LabelledClip:
+    """In the frames that the user labelled, their boxes are used.
+
+    In other frames, a matching track takes their class.
+    """
+    clip = labelled.clip
+    times_s = clip.time_s[np.flatnonzero(user_labels.covers(clip.time_s))]
+    if user_labels.video != clip.video or not len(times_s):
         return labelled
-    own, own_unsure = (_sample_tracks(some, times_s) for some in (marked.tracks, marked.ignored))
-    # Labellers often leave out walkers and distant vehicles. That does not make them background.
-    walkers_too = any(track.class_name in UNMOTORISED for track in marked.tracks)
-    sizes_px = np.sqrt(np.concatenate([areas(track.xyxy) for track in marked.tracks] or [np.zeros(1)]))
-    least_px = min(1.2 * sizes_px.min(), 0.7 * np.median(sizes_px))
-    true, unsure = list[Track](), own_unsure
-    for track, is_true in (
+    user_tracks, user_ignored = (_sample_tracks(group, times_s) for group in (user_labels.tracks, user_labels.ignored))
+    # Labellers often leave out pedestrians and distant vehicles, which must not become background.
+    has_unmotorised = any(track.class_name in UNMOTORISED for track in user_labels.tracks)
+    sizes_px = np.sqrt(np.concatenate([areas(track.xyxy) for track in user_labels.tracks] or [np.zeros(1)]))
+    min_size_px = min(1.2 * sizes_px.min(), 0.7 * np.median(sizes_px))
+    tracks, ignored = list[Track](), user_ignored
+    for track, is_label in (
         *zip(labelled.tracks, itertools.repeat(True)),
         *zip(labelled.ignored, itertools.repeat(False)),
     ):
         shared_s = times_s[(track.start_s <= times_s) & (times_s <= track.end_s)]
-        overlaps = [_mean_iou(track, one, shared_s) for one in own]
+        overlaps = [_mean_iou(track, other, shared_s) for other in user_tracks]
         if max(overlaps, default=0) > _SAME_IOU:
             row = int(np.argmax(overlaps))
-            kind = vote_class(
-                [(own[row].class_name, 2), (track.class_name, 1)]
-            )  # Labels without classes keep the teachers'.
-            own[row] = replace(own[row], class_name=kind)
-            true += _unlabelled_parts(replace(track, class_name=kind), marked)
-        elif not len(shared_s) or (track.class_name in UNMOTORISED and not walkers_too):
-            (true if is_true else unsure).append(track)
-        elif np.median(np.sqrt(areas(track.box_at(shared_s)))) < least_px:
-            unsure.append(track)
+            # A label without a class keeps the teachers' class.
+            class_name = vote_class([(user_tracks[row].class_name, 2), (track.class_name, 1)])
+            user_tracks[row] = replace(user_tracks[row], class_name=class_name)
+            tracks += _unlabelled_parts(replace(track, class_name=class_name), user_labels)
+        elif not len(shared_s) or (track.class_name in UNMOTORISED and not has_unmotorised):
+            (tracks if is_label else ignored).append(track)
+        elif np.median(np.sqrt(areas(track.box_at(shared_s)))) < min_size_px:
+            ignored.append(track)
         else:
-            unsure += _unlabelled_parts(track, marked)
-    return LabelledClip(passage, own + true, unsure)
+            ignored += _unlabelled_parts(track, user_labels)
+    return LabelledClip(clip, user_tracks + tracks, ignored)
 
 
 def _sample_tracks(tracks: Sequence[Track], times_s: Floats) -> list[Track]:
-    """The tracks at those of the times that they reach."""
-    reached = ((track, times_s[(track.start_s - 1e-3 < times_s) & (times_s < track.end_s + 1e-3)]) for track in tracks)
+    """Each track at those of the times that it covers."""
+    sampled = ((track, times_s[(track.start_s - 1e-3 < times_s) & (times_s < track.end_s + 1e-3)]) for track in tracks)
     return [
-        make_label_track(track.class_name, time_s, track.box_at(time_s)) for track, time_s in reached if len(time_s)
+        make_label_track(track.class_name, time_s, track.box_at(time_s)) for track, time_s in sampled if len(time_s)
     ]
 
 
-def make_label_track(kind: str, time_s: Floats, xyxy: Floats) -> Track:
-    return Track(0, kind, time_s, xyxy, np.ones(len(time_s)), np.zeros(len(time_s), bool))
+def make_label_track(class_name: str, time_s: Floats, xyxy: Floats) -> Track:
+    return Track(0, class_name, time_s, xyxy, np.ones(len(time_s)), np.zeros(len(time_s), bool))
 
 
 def _mean_iou(track: Track, other: Track, times_s: Floats) -> float:
@@ -92,34 +94,36 @@ def _mean_iou(track: Track, other: Track, times_s: Floats) -> float:
     return float(iou(track.box_at(both_s), other.box_at(both_s)).trace()) / len(times_s) if len(both_s) else 0.0
 
 
-def _unlabelled_parts(track: Track, marked: LabelledFrames) -> list[Track]:
-    edges = np.flatnonzero(np.diff(marked.covers(track.time_s), prepend=True, append=True))
+def _unlabelled_parts(track: Track, user_labels: LabelledFrames) -> list[Track]:
+    edges = np.flatnonzero(np.diff(user_labels.covers(track.time_s), prepend=True, append=True))
     return [track[start:stop] for start, stop in edges.reshape(-1, 2).tolist()]
 
 
 def apply_correction(labelled: LabelledClip, video: int, correction: Correction) -> LabelledClip:
-    """A correction gives a place and a moment, and no box. It is about the track whose feet were there then."""
-    span, time_s, place = labelled.clip.span, correction.video_s, np.array([correction.x, correction.y])
+    """A correction has a position and a time, but no box. It applies to the track whose bottom centre is nearest."""
+    span, time_s, position = labelled.clip.span, correction.video_s, np.array([correction.x, correction.y])
     if span.video != video or not span.start_s <= time_s <= span.end_s:
         return labelled
-    present = list(itertools.chain(*labelled.at(time_s)))
-    boxes = boxes_at(present, time_s)
-    distance = np.hypot(*((bottom_centres(boxes) - place) / sizes(boxes).clip(1)).T)
-    track = present[distance.argmin()] if distance.min(initial=np.inf) < _MAX_CORRECTION_DISTANCE else None
-    true, unsure = ([one for one in some if one is not track] for some in (labelled.tracks, labelled.ignored))
+    visible = list(itertools.chain(*labelled.at(time_s)))
+    boxes = boxes_at(visible, time_s)
+    distance = np.hypot(*((bottom_centres(boxes) - position) / sizes(boxes).clip(1)).T)
+    track = visible[distance.argmin()] if distance.min(initial=np.inf) < _MAX_CORRECTION_DISTANCE else None
+    tracks, ignored = (
+        [other for other in group if other is not track] for group in (labelled.tracks, labelled.ignored)
+    )
     if track and correction.action == "remove":
-        # What the teachers see plainly was more likely counted twice than not there.
-        unsure += [track] * (track.best_score > _CONFIDENT_SCORE)
+        # A confident track was more likely counted twice than falsely detected.
+        ignored += [track] * (track.best_score > _CONFIDENT_SCORE)
     elif track:
-        true.append(replace(track, class_name=correction.kind or track.class_name))
+        tracks.append(replace(track, class_name=correction.kind or track.class_name))
     elif correction.action == "add" and labelled.tracks:
-        # Nobody saw it, so there is no box to learn, but it must not be learned as road.
-        known = np.vstack([track.xyxy for track in labelled.tracks])
-        size = sizes(known[np.hypot(*(bottom_centres(known) - place).T).argmin()])
-        box = to_xyxy(place - (0, size[1] / 2), size)
-        unsure.append(
+        # No teacher detected it, so there is no box to learn. The area must not be learned as background.
+        label_boxes = np.vstack([track.xyxy for track in labelled.tracks])
+        size = sizes(label_boxes[np.hypot(*(bottom_centres(label_boxes) - position).T).argmin()])
+        box = to_xyxy(position - (0, size[1] / 2), size)
+        ignored.append(
             make_label_track(
                 "vehicle", time_s + np.array([-MAX_LABEL_DISTANCE_S, MAX_LABEL_DISTANCE_S]), np.array([box, box])
             )
         )
-    return LabelledClip(labelled.clip, true, unsure)
+    return LabelledClip(labelled.clip, tracks, ignored)

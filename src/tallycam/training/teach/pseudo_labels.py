@@ -1,8 +1,8 @@
-"""From detections to labels: track forwards and backwards, fill the gaps, and drop what does not persist."""
+"""Turning detections into labels: track forwards and backwards, fill the gaps, and drop short or weak tracks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from enum import Enum, auto
 
 import numpy as np
 
@@ -15,24 +15,28 @@ from tallycam.tracking.postprocess import postprocess_tracks
 from tallycam.tracking.track import Track
 from tallycam.training.teach.clips import TrainingClip
 
-TrackValidity = Literal["true", "unsure", "false"]
-
 _CONFIDENT_SCORE = 0.18
 _MIN_DETECTIONS = 4
 _MIN_TRAVEL, _MOVING_WITHIN_S = 0.3, 2.0  # in box sizes, and seconds
 _MOVING_SCORE, _STANDING_SCORES = 0.22, (0.28, 0.42)
 
 
+class TrackUse(Enum):
+    LABEL = auto()
+    IGNORE = auto()
+    BACKGROUND = auto()
+
+
 @dataclass(frozen=True)
 class LabelledClip:
-    """A passage with its tracks, in the video's own times and pixels."""
+    """A clip with its tracks, in the video's own times and pixels."""
 
     clip: TrainingClip
     tracks: list[Track]
-    ignored: list[Track]  # neither taught nor held against a detector
+    ignored: list[Track]  # These are left out of both training and scoring.
 
     def at(self, time_s: float) -> tuple[list[Track], list[Track]]:
-        """The true and the unsure tracks that are in view."""
+        """The labelled and the ignored tracks that are in view."""
         return _in_view(self.tracks, time_s), _in_view(self.ignored, time_s)
 
 
@@ -40,17 +44,19 @@ def _in_view(tracks: Sequence[Track], time_s: float) -> list[Track]:
     return [track for track in tracks if track.start_s <= time_s <= track.end_s]
 
 
-def label_clip(passage: TrainingClip) -> LabelledClip:
-    frames = passage.frames()
-    scale = frames[0].bounds.width / passage.width_px
-    tracks = track_both_ways(frames, [detection.to_source(1 / scale) for detection in passage.detections])
-    beliefs = [
+def label_clip(clip: TrainingClip) -> LabelledClip:
+    frames = clip.frames()
+    scale = frames[0].bounds.width / clip.width_px
+    tracks = track_both_ways(frames, [detections.to_source(1 / scale) for detections in clip.detections])
+    classified = [
         (classify_track(track), replace(track, xyxy=smooth_boxes(track.xyxy, track.time_s) / scale)) for track in tracks
     ]
-    true, unsure = ([track for belief, track in beliefs if belief == wanted] for wanted in ("true", "unsure"))
-    # A whole street is sometimes taken for a bus, and all that is on it would then go unscored.
-    largest = max((areas(track.xyxy).max() for track in true), default=np.inf)
-    return LabelledClip(passage, true, [track for track in unsure if np.median(areas(track.xyxy)) < largest])
+    labels, ignored = (
+        [track for use, track in classified if use == wanted] for wanted in (TrackUse.LABEL, TrackUse.IGNORE)
+    )
+    # A whole street is sometimes detected as a bus. Ignoring that box would ignore everything in it.
+    max_area = max((areas(track.xyxy).max() for track in labels), default=np.inf)
+    return LabelledClip(clip, labels, [track for track in ignored if np.median(areas(track.xyxy)) < max_area])
 
 
 def boxes_at(tracks: Sequence[Track], time_s: float) -> Floats:
@@ -68,17 +74,19 @@ class _ReplayDetector:
         return self.detections_by_time[abs(frame.time_s)]
 
 
-def track_both_ways(frames: Sequence[Frame], found: Sequence[Detections]) -> list[Track]:
-    """A track takes a sure box to start and only weak ones to go on, so each way finds ends that the other misses."""
-    replay = _ReplayDetector({frame.time_s: detections for frame, detections in zip(frames, found, strict=True)})
-    rewound = [Frame(frame.pixels, -frame.time_s) for frame in reversed(frames)]
+def track_both_ways(frames: Sequence[Frame], frame_detections: Sequence[Detections]) -> list[Track]:
+    """A track starts on a confident box but continues on weak ones, so each pass finds ends that the other misses."""
+    replay = _ReplayDetector(
+        {frame.time_s: detections for frame, detections in zip(frames, frame_detections, strict=True)}
+    )
+    reversed_frames = [Frame(frame.pixels, -frame.time_s) for frame in reversed(frames)]
     forwards = follow(lambda _: frames, replay, every_frame=True)
     backwards = (
         replace(track[::-1], time_s=-track.time_s[::-1])
-        for track in follow(lambda _: rewound, replay, every_frame=True)
+        for track in follow(lambda _: reversed_frames, replay, every_frame=True)
     )
-    both = [_trim_to_detections(track) for track in (*forwards, *backwards) if track.detection_count > 1]
-    numbered = [replace(track, id=number) for number, track in enumerate(both)]
+    tracks = [_trim_to_detections(track) for track in (*forwards, *backwards) if track.detection_count > 1]
+    numbered = [replace(track, id=number) for number, track in enumerate(tracks)]
     return [_trim_to_detections(track) for track in postprocess_tracks(numbered, frames[0].time_s, frames[-1].time_s)]
 
 
@@ -87,14 +95,20 @@ def _trim_to_detections(track: Track) -> Track:
     return track[first : last + 1]
 
 
-def classify_track(track: Track) -> TrackValidity:
-    """Signs and markings are taken for vehicles too, faintly, so what stands still must be seen much more plainly."""
+def classify_track(track: Track) -> TrackUse:
+    """Signs and road markings are detected as vehicles with low scores, so a still track needs a higher score."""
     if track.detection_count < _MIN_DETECTIONS:
-        return "unsure" if track.best_score >= _MOVING_SCORE else "false"
-    # Within a short time, since over a long one the camera itself may drift.
+        return TrackUse.IGNORE if track.best_score >= _MOVING_SCORE else TrackUse.BACKGROUND
+    # Movement is measured over a short time, because over a long one the camera may drift.
     shift = track.box_at(track.time_s + _MOVING_WITHIN_S) - track.xyxy
-    both_edges = np.abs(shift[:, :2] + shift[:, 2:]) - np.abs(shift[:, :2] - shift[:, 2:]) / 2
-    if (both_edges.max(axis=1) / 2 > _MIN_TRAVEL * np.sqrt(areas(track.xyxy))).mean() > 0.25:
-        return "true" if track.best_score >= _MOVING_SCORE else "unsure"
+    travel_px = np.abs(shift[:, :2] + shift[:, 2:]) - np.abs(shift[:, :2] - shift[:, 2:]) / 2
+    if (travel_px.max(axis=1) / 2 > _MIN_TRAVEL * np.sqrt(areas(track.xyxy))).mean() > 0.25:
+        return TrackUse.LABEL if track.best_score >= _MOVING_SCORE else TrackUse.IGNORE
     score = np.median(track.score[track.score > 0])
-    return "true" if score >= _STANDING_SCORES[1] else "unsure" if score >= _STANDING_SCORES[0] else "false"
+    return (
+        TrackUse.LABEL
+        if score >= _STANDING_SCORES[1]
+        else TrackUse.IGNORE
+        if score >= _STANDING_SCORES[0]
+        else TrackUse.BACKGROUND
+    )

@@ -1,4 +1,4 @@
-"""What teaching came to, said plainly."""
+"""The result of teaching, with a verdict in plain words."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass
@@ -31,7 +31,7 @@ class Teaching:
 
     @property
     def _precision_gain(self) -> int:
-        """In steps that are more than chance, by whichever measure flatters the taught model less."""
+        """The smaller of the two AP gains, in whole steps of `_MIN_AP_GAIN`."""
         taught, stock = self.taught, self.stock
         return int(min(taught.map50 - stock.map50, taught.any_class_ap50 - stock.any_class_ap50) / _MIN_AP_GAIN)
 
@@ -47,21 +47,23 @@ class Teaching:
         taught, stock = self.taught, self.stock
         speed = f"takes {taught.ms / stock.ms:.0%} of the time"
         if not (taught.any_class_ap50 or stock.any_class_ap50):
-            said = "The taught model could not be judged: no road user was found in the footage that was held back."
+            text = "The taught model could not be judged: no road user was found in the footage that was held back."
         elif self.is_better:
-            said = f"The taught model is better than {stock.detector} here: it is no less accurate, and {speed}."
+            text = f"The taught model is better than {stock.detector} here: it is no less accurate, and {speed}."
         else:
             faults = ["finds road users less well"] * (self._precision_gain < 0 or not taught.map50)
             faults += ["counts worse"] * (taught.miscounted > stock.miscounted)
-            said = (
+            text = (
                 f"The taught model is no better than {stock.detector} here: it "
-                f"{' and '.join(faults) or 'is no more accurate'}, and {speed}. More footage or minutes may mend that."
+                f"{' and '.join(faults) or 'is no more accurate'}, and {speed}. More footage or minutes may help."
             )
         if self.vehicles < _ENOUGH_VEHICLES:
-            said += f" The counts prove little: the held-back footage has only {self.vehicles} crossing(s)."
-        if unseen := [kind for kind in CLASS_NAMES if kind not in ("vehicle", "van") and kind not in self.kinds]:
-            said += f" It has seen no {', '.join(unseen)}, and will miss or misname those."
-        return said
+            text += f" The counts prove little: the held-back footage has only {self.vehicles} crossing(s)."
+        if missing_classes := [
+            name for name in CLASS_NAMES if name not in ("vehicle", "van") and name not in self.kinds
+        ]:
+            text += f" It has seen no {', '.join(missing_classes)}, and will miss or misname those."
+        return text
 
     def count_error(self, scores: ValidationScores) -> float | None:
         return round(scores.miscounted / self.vehicles, 4) if self.vehicles else None

@@ -1,4 +1,4 @@
-"""Teaching a detector one camera, within a budget of time."""
+"""`teach`: training a detector for one camera, within a budget of time."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 MINUTES_RANGE = (0.25, 24 * 60)
 MIN_FOOTAGE_S = 3.0
 _LABELLING_SHARE = 0.2  # of the time, at most
-_SLOW_TEACHERS_FROM_S = 20  # In less time than this, they would only be loaded.
-_FINISHING_S = 3.0  # to write and compile the model, beside its trial
+_SLOW_TEACHERS_FROM_S = 20  # In less time than this, the slow teachers would do little more than load.
+_FINISHING_S = 3.0  # to write and compile the model, in addition to validating it
 _MIN_STEPS = 10
 _CHECKPOINT_EVERY_S = 15
 _MAX_VIEWS = 6
@@ -59,101 +59,108 @@ def teach(
     progress: Progress = ignore_progress,
     notify: Notify = ignore_notice,
 ) -> Teaching:
-    """Teach a detector on one camera's videos, write it to `out`, and try it on their last fifth beside the stock one.
+    """Train a detector on one camera's videos, write it to `out`, and compare it with the stock one on the last fifth.
 
     `labels` are MOT or COCO files, `classes` names MOT's class numbers, and `study` is a folder with corrections.
-    The trial counts the `lines`, or else one across the main flow. A run that is killed goes on where it was.
+    Validation counts the `lines`, or else a line across the main flow. A run that was killed resumes where it stopped.
     """
     require_extra(Extra.TRAIN, "Teaching", "torch", "onnx")
     if not MINUTES_RANGE[0] <= minutes <= MINUTES_RANGE[1]:
         raise TallycamError(f"The minutes must be from {MINUTES_RANGE[0]} to {MINUTES_RANGE[1]}, not {minutes:g}.")
     budget_s = 60 * minutes
-    names, notices = choose_teachers(teachers, include_slow=_LABELLING_SHARE * budget_s >= _SLOW_TEACHERS_FROM_S)
-    started = time.monotonic()  # Downloads are not counted.
-    model, scene, failures = (
-        Path(out),
-        Scene(lines=tuple(Line.parse(format_line(line)) for line in lines)),
-        list[FileError](),
+    teacher_names, notices = choose_teachers(
+        teachers, include_slow=_LABELLING_SHARE * budget_s >= _SLOW_TEACHERS_FROM_S
     )
+    start_s = time.monotonic()  # Downloads are not counted.
+    model, failures = Path(out), list[FileError]()
+    scene = Scene(lines=tuple(Line.parse(format_line(line)) for line in lines))
     footage = list(open_each(videos, open_road_video, failures))
-    bounds, files = check_picture_size(footage, scene), as_paths(labels) if labels else []
-    check_output(model, [*(video.path for video in footage), *files])
+    bounds, label_files = check_picture_size(footage, scene), as_paths(labels) if labels else []
+    check_output(model, [*(video.path for video in footage), *label_files])
     lengths_s = [measure_usable_s(video, notices) for video in footage]
     if sum(lengths_s) < MIN_FOOTAGE_S:
         raise TallycamError(f"Teaching needs at least {MIN_FOOTAGE_S:g} s of video, and does better on minutes.")
-    given = read_annotations(footage, files, classes, None if study is None else Path(study))
+    annotations = read_annotations(footage, label_files, classes, None if study is None else Path(study))
     notices += [Message("Passed over ", failure.message) for failure in failures]
 
-    job = [read_fingerprint(path) for path in (*(video.path for video in footage), *files)]
-    with open_checkpoint_dir(model, (job, classes, given.corrections, list(teachers)), started) as desk:
-        if desk.state.spent_s:
-            notify(f"Resuming after {desk.state.spent_s:.0f} s of earlier work.")
-        spans = plan_spans(lengths_s, given.spans)
-        taught, held = detect_in_spans(footage, spans, names, desk, _LABELLING_SHARE * budget_s, progress)
-        passages = [label_clip(clip) for clip in with_progress(taught + held, "Tracking the labels", progress)]
-        passages, photos = given.apply(passages, [clip.span for clip in held])
-        syllabus = build_dataset(passages[: len(taught)], photos, bounds)
-        notify(f"Learning from {', '.join(f'{count} {kind}' for kind, count in syllabus.class_counts.items())}.")
+    job = [read_fingerprint(path) for path in (*(video.path for video in footage), *label_files)]
+    with open_checkpoint_dir(model, (job, classes, annotations.corrections, list(teachers)), start_s) as checkpoint_dir:
+        if checkpoint_dir.state.spent_s:
+            notify(f"Resuming after {checkpoint_dir.state.spent_s:.0f} s of earlier work.")
+        spans = plan_spans(lengths_s, annotations.spans)
+        training_clips, validation_clips = detect_in_spans(
+            footage, spans, teacher_names, checkpoint_dir, _LABELLING_SHARE * budget_s, progress
+        )
+        labelled_clips = [
+            label_clip(clip)
+            for clip in with_progress(training_clips + validation_clips, "Tracking the labels", progress)
+        ]
+        labelled_clips, photos = annotations.apply(labelled_clips, [clip.span for clip in validation_clips])
+        dataset = build_dataset(labelled_clips[: len(training_clips)], photos, bounds)
+        notify(f"Learning from {', '.join(f'{count} {name}' for name, count in dataset.class_counts.items())}.")
 
-        scene = _add_default_line(scene, passages, footage[0])
-        trial, started_s = DetectorValidation(footage, passages[len(taught) :], scene), desk.spent_s
-        trial.run(load_road_detector(choose_stock_detector(names), DEFAULT_DEVICE))
-        until_s = budget_s - _FINISHING_S - 1.5 * (desk.spent_s - started_s)
-        training = _train(syllabus, desk, until_s, progress)
-        _write_model(model, training, syllabus, taught)
-        trial.run(load_road_detector(model, DEFAULT_DEVICE))
-        stock, own = trial.scores()
+        scene = _add_default_line(scene, labelled_clips, footage[0])
+        validation, validation_start_s = (
+            DetectorValidation(footage, labelled_clips[len(training_clips) :], scene),
+            checkpoint_dir.spent_s,
+        )
+        validation.run(load_road_detector(choose_stock_detector(teacher_names), DEFAULT_DEVICE))
+        until_s = budget_s - _FINISHING_S - 1.5 * (checkpoint_dir.spent_s - validation_start_s)
+        trainer = _train(dataset, checkpoint_dir, until_s, progress)
+        _write_model(model, trainer, dataset, training_clips)
+        validation.run(load_road_detector(model, DEFAULT_DEVICE))
+        stock_scores, taught_scores = validation.scores()
         return Teaching(
             model=model,
-            kinds=syllabus.class_counts,
-            teachers=names,
-            taught_s=round(sum(clip.span.length_s for clip in taught), 1),
-            held_back_s=round(sum(clip.span.length_s for clip in held), 1),
-            steps=training.steps,
-            device=training.device.type,
-            minutes=round(desk.spent_s / 60, 2),
+            kinds=dataset.class_counts,
+            teachers=teacher_names,
+            taught_s=round(sum(clip.span.length_s for clip in training_clips), 1),
+            held_back_s=round(sum(clip.span.length_s for clip in validation_clips), 1),
+            steps=trainer.steps,
+            device=trainer.device.type,
+            minutes=round(checkpoint_dir.spent_s / 60, 2),
             lines=[line.name for line in scene.lines],
-            vehicles=trial.vehicles,
-            taught=own,
-            stock=stock,
+            vehicles=validation.vehicles,
+            taught=taught_scores,
+            stock=stock_scores,
             notices=notices,
         )
 
 
-def _add_default_line(scene: Scene, passages: Sequence[LabelledClip], video: Video) -> Scene:
+def _add_default_line(scene: Scene, clips: Sequence[LabelledClip], video: Video) -> Scene:
     line = (
-        propose_counting_line((track for passage in passages for track in passage.tracks), video.bounds)
+        propose_counting_line((track for clip in clips for track in clip.tracks), video.bounds)
         if scene.is_empty
         else None
     )
     return Scene(lines=(line,)) if line else scene
 
 
-def _train(syllabus: TrainingDataset, desk: CheckpointDir, until_s: float, progress: Progress) -> "JdeTrainer":
-    """The learning rate follows the clock, so that training ends well whenever the time is up."""
+def _train(dataset: TrainingDataset, checkpoint_dir: CheckpointDir, until_s: float, progress: Progress) -> "JdeTrainer":
+    """The learning rate is scheduled by time, so that it reaches zero when the time is up."""
     from tallycam.learn.jde.trainer import JdeTrainer
 
-    training, notes = JdeTrainer(syllabus.examples, len(syllabus.class_counts), inference_cores()), desk.state
-    before = notes.trained if training.resume(desk.checkpoint) else 0.0
-    started_s = saved_s = desk.spent_s
-    while (now_s := desk.spent_s) < until_s or training.steps < _MIN_STEPS:
-        by_clock = before + (1 - before) * (now_s - started_s) / max(until_s - started_s, 1)
-        notes.trained = min(by_clock, training.steps / _MIN_STEPS)
-        progress("Training", notes.trained, 1)
-        training.step(notes.trained)
+    trainer, state = JdeTrainer(dataset.examples, len(dataset.class_counts), inference_cores()), checkpoint_dir.state
+    resumed_share = state.trained if trainer.resume(checkpoint_dir.checkpoint) else 0.0
+    started_s = saved_s = checkpoint_dir.spent_s
+    while (now_s := checkpoint_dir.spent_s) < until_s or trainer.steps < _MIN_STEPS:
+        share_by_time = resumed_share + (1 - resumed_share) * (now_s - started_s) / max(until_s - started_s, 1)
+        state.trained = min(share_by_time, trainer.steps / _MIN_STEPS)
+        progress("Training", state.trained, 1)
+        trainer.step(state.trained)
         if now_s - saved_s > _CHECKPOINT_EVERY_S:
-            training.save(desk.checkpoint)
-            desk.save_state()
+            trainer.save(checkpoint_dir.checkpoint)
+            checkpoint_dir.save_state()
             saved_s = now_s
     progress("Training", 1, 1)
-    return training
+    return trainer
 
 
-def _write_model(
-    model: Path, training: "JdeTrainer", syllabus: TrainingDataset, passages: Sequence[TrainingClip]
-) -> None:
+def _write_model(model: Path, trainer: "JdeTrainer", dataset: TrainingDataset, clips: Sequence[TrainingClip]) -> None:
     from tallycam.learn.jde.export import export_onnx
 
-    greys = ([clip.frame(row).grey for row in range(0, len(clip.time_s), 4)] for clip in passages[:_MAX_VIEWS])
-    facts = TaughtMetadata(list(syllabus.class_counts), syllabus.picture_px, list(map(make_view_signature, greys)))
-    export_onnx(training.network, model, PRODUCER, facts.as_metadata())
+    grey_frames = ([clip.frame(row).grey for row in range(0, len(clip.time_s), 4)] for clip in clips[:_MAX_VIEWS])
+    metadata = TaughtMetadata(
+        list(dataset.class_counts), dataset.picture_px, list(map(make_view_signature, grey_frames))
+    )
+    export_onnx(trainer.network, model, PRODUCER, metadata.as_metadata())

@@ -1,4 +1,4 @@
-"""Trying detectors on the footage that was held back."""
+"""Validating detectors on the footage that was not trained on."""
 
 import itertools
 import time
@@ -34,13 +34,13 @@ class ValidationScores:
     map: float
     any_class_ap50: float
     counted: int  # motor vehicles, over all lines
-    miscounted: int  # by line and direction, so that nothing cancels
-    ms: float = 0.0  # for a frame that it is shown while counting, on one core
+    miscounted: int  # summed by line and direction, so that errors do not cancel
+    ms: float = 0.0  # for one detection while counting, on one core
 
 
 @dataclass
 class _RecordingDetector:
-    """Keeps the last pictures that a detector is shown, by when the frame loop has settled on their scale."""
+    """Keeps the last frames that a detector is given. By then, the frame loop has settled on their scale."""
 
     detector: Detector
     recent_frames: list[Frame] = field(default_factory=list)
@@ -54,23 +54,23 @@ class _RecordingDetector:
 
 
 class DetectorValidation:
-    def __init__(self, videos: Sequence[Video], held: Sequence[LabelledClip], scene: Scene) -> None:
-        self._videos, self._clips, self._scene = videos, held, scene
-        self._true_counts = np.array([self._count(clip.tracks) for clip in held])
+    def __init__(self, videos: Sequence[Video], clips: Sequence[LabelledClip], scene: Scene) -> None:
+        self._videos, self._clips, self._scene = videos, clips, scene
+        self._true_counts = np.array([self._count(clip.tracks) for clip in clips])
         self.vehicles = int(self._true_counts.sum())
         self._results: list[tuple[ValidationScores, _RecordingDetector]] = []
 
     def run(self, detector: Detector) -> None:
-        watched = _RecordingDetector(detector)
-        counts = np.array([self._count(self._track(watched, clip.clip.span)) for clip in self._clips])
+        recorder = _RecordingDetector(detector)
+        counts = np.array([self._count(self._track(recorder, clip.clip.span)) for clip in self._clips])
         miscounted = int(np.abs((counts - self._true_counts).sum(axis=0)).sum())
         self._results.append(
-            (ValidationScores(detector.name, *self._score_boxes(detector), int(counts.sum()), miscounted), watched)
+            (ValidationScores(detector.name, *self._score_boxes(detector), int(counts.sum()), miscounted), recorder)
         )
 
     def scores(self) -> list[ValidationScores]:
-        """The detectors are timed by turns, so that whatever else the machine does slows all alike."""
-        rounds = [[_time_ms(watched) for _, watched in self._results] for _ in range(3)]
+        """The detectors are timed in turns, so that other load on the machine slows them all equally."""
+        rounds = [[_time_ms(recorder) for _, recorder in self._results] for _ in range(3)]
         return [
             replace(scores, ms=ms)
             for (scores, _), ms in zip(self._results, np.min(rounds, axis=0).tolist(), strict=True)
@@ -78,13 +78,13 @@ class DetectorValidation:
 
     def _track(self, detector: Detector, span: VideoSpan) -> list[Track]:
         video = self._videos[span.video]
-        followed = follow(partial(_read_frames, video, span), detector, self._scene.tracking_region(video.bounds))
-        return postprocess_tracks(list(followed), span.start_s, span.end_s)
+        tracks = follow(partial(_read_frames, video, span), detector, self._scene.tracking_region(video.bounds))
+        return postprocess_tracks(list(tracks), span.start_s, span.end_s)
 
     def _count(self, tracks: Sequence[Track]) -> list[int]:
         events = extract_events(tracks, self._scene, lambda track, events: None).events
-        ways = [(event.line, event.direction) for event in events if event.is_motorised]
-        return [ways.count((line.name, way)) for line in self._scene.lines for way in DIRECTIONS]
+        crossings = [(event.line, event.direction) for event in events if event.is_motorised]
+        return [crossings.count((line.name, direction)) for line in self._scene.lines for direction in DIRECTIONS]
 
     def _score_boxes(self, detector: Detector) -> tuple[float, float, float]:
         """The mAP50 and the mAP by class, and the AP50 with all classes taken as one."""
@@ -115,8 +115,8 @@ def _read_frames(video: Video, span: VideoSpan, may_skip_s: Callable[[], float])
     return itertools.takewhile(lambda frame: frame.time_s <= span.end_s, video.frames(may_skip_s, span.start_s))
 
 
-def _time_ms(watched: _RecordingDetector) -> float:
+def _time_ms(recorder: _RecordingDetector) -> float:
     started = time.perf_counter()
-    for frame in watched.recent_frames:
-        watched.detector.detect(frame)
-    return 1000 * (time.perf_counter() - started) / len(watched.recent_frames)
+    for frame in recorder.recent_frames:
+        recorder.detector.detect(frame)
+    return 1000 * (time.perf_counter() - started) / len(recorder.recent_frames)
