@@ -71,7 +71,7 @@ def test_the_users_tracks_replace_the_teachers_and_lend_their_class_to_the_rest(
 
 
 @pytest.mark.parametrize(
-    ("action", "y", TrackUse.LABEL, "unsure"),
+    ("action", "y", "true", "unsure"),
     [("change", 50, ["van"], 1), ("remove", 50, [], 1), ("add", 150, ["car", "van"], 0), ("add", 300, ["car"], 2)],
 )
 def test_corrections(action, y, true, unsure):
