@@ -102,7 +102,7 @@ def test_a_stopped_job_resumes_where_it_was(count, detected, site, tmp_path):
 @pytest.mark.parametrize("suffix", [".mp4", ".avi"])
 def test_vehicles_are_followed_from_one_minute_into_the_next(count, tmp_path, suffix):
     result = count(street_clip(tmp_path / f"a{suffix}", retime=around_minutes(1)))
-    assert totals(result) == [STREET] and len(result.footage.tracked[tmp_path / f"a{suffix}"].ends_s) == 2
+    assert totals(result) == [STREET] and len(result.footage.videos[tmp_path / f"a{suffix}"].ends_s) == 2
 
 
 @pytest.mark.slow
@@ -117,12 +117,12 @@ def test_a_folder_of_files_is_one_study(count, recount, tmp_path, overlap_s):
         name = f"20270301_0800{start_s:02.0f}.mp4"
         street_clip(tmp_path / "day" / name, start_s - 1e-6, end_s + overlap_s - 1e-6)
     (tmp_path / "day" / "notes.txt").write_text("rain at noon")
-    told = []
-    result = count(tmp_path / "day", zone="Europe/London", tell=told.append)
+    notices = []
+    result = count(tmp_path / "day", zone="Europe/London", notify=notices.append)
     assert totals(result) == [STREET]
     assert [event.time_s for event in result.events] == pytest.approx(crossed_s, abs=0.1)
     assert result.duration_s == pytest.approx(20, abs=0.1)
-    shown = "\n".join(told)
+    shown = "\n".join(notices)
     assert "Europe/London" in shown and "time from its name" in shown and "unreadable" in shown
     assert ("overlap" in shown) == bool(overlap_s)
 

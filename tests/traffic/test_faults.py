@@ -48,9 +48,9 @@ def test_a_count_that_is_killed_twice_comes_out_whole(count, street, site, tmp_p
     for name in ("/0.npz", "/study/events.csv"):
         assert subprocess.run([sys.executable, "-c", KILLED, name, *words]).returncode == -signal.SIGKILL
         assert list(tmp_path.rglob(".draft*"))
-    told = []
-    assert totals(count(street, study=study, tell=told.append)) == [STREET]
-    assert any("Used stored tracks" in line for line in told)
+    notices = []
+    assert totals(count(street, study=study, notify=notices.append)) == [STREET]
+    assert any("Used stored tracks" in line for line in notices)
     assert len((study / "events.csv").read_text().splitlines()) == 1 + sum(STREET)
     assert not list(study.glob(".draft*"))
 

@@ -104,9 +104,9 @@ def test_a_worker_is_sent_the_video_and_the_model_that_it_lacks(cluster, count, 
     shutil.copy(data / "traffic" / "unlabelled" / "cyclist.mp4", minutes.parent)
     monkeypatch.chdir(minutes.parent)
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
-    video, told = Path("/proc/self/cwd/cyclist.mp4"), []  # which only the head's machine has, as it were
-    spread = stored_segments(count(video, detector=None, whole=True, cluster=cluster[0], tell=told.append))
-    assert any("lacks a video or a model" in line for line in told)
+    video, notices = Path("/proc/self/cwd/cyclist.mp4"), []  # which only the head's machine has, as it were
+    spread = stored_segments(count(video, detector=None, whole=True, cluster=cluster[0], notify=notices.append))
+    assert any("lacks a video or a model" in line for line in notices)
     assert spread[0]["xyxy"] and spread == stored_segments(count(video, detector=None, whole=True, fresh=True))
 
 
