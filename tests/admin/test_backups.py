@@ -242,7 +242,7 @@ def test_refusals_change_nothing(saved, database, command, site, tmp_path):
 def test_a_backup_overwrites_only_a_backup_and_wants_the_key_kept(register, site, tmp_path):
     notes, out = register.file("mine", "notes.txt"), tmp_path / "out"
     for cause, to, key in [
-        ("Add --key", out, None),
+        ("Give `key`", out, None),
         ("not a backup", notes, out),
         ("not this site's key", out, notes),
         ("lies in the site's folder", site / "out", out),

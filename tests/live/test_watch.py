@@ -105,7 +105,7 @@ def test_cameras_share_models_but_not_a_learned_road(opened, need):
 def test_a_road_detector_is_loaded_before_its_camera_starts(opened, need):
     need("intel-2004", "yolox-nano")
     with pytest.raises(TallycamError, match="cannot run on the device"):
-        CameraModels(opened, opened.folder, "NOWHERE").road_detector(None)
+        CameraModels(opened, opened.folder, "NOWHERE").get_road_detector(None)
 
 
 def test_face_models_follow_the_site(opened, need, tmp_path):

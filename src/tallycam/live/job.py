@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tallycam.errors import TallycamError
 from tallycam.live.config_schema import Camera
 from tallycam.live.events.outbox import Outbox
 from tallycam.live.models import CameraModels
@@ -29,7 +30,7 @@ class WatchContext:
 
         def report(finished: Future[object]) -> None:
             if error := finished.exception():
-                self.notify(f"Not recorded: {error.message}")
+                self.notify(f"Not recorded: {error.message if isinstance(error, TallycamError) else error}")
 
         future = self.db_writer.submit(write)
         future.add_done_callback(report)

@@ -117,7 +117,7 @@ def test_a_box_marks_without_its_link_and_each_mark_arrives_once(
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_a_box_tells_its_token_only_to_the_right_server_over_tls(campus, join, command):
-    assert "as `tallycam serve` prints it" in join("http://register.example", fails=True).err
+    assert "`tallycam serve` prints it" in join("http://register.example", fails=True).err
     with running("serve", "--port", 0, "--tls") as server:
         fingerprint, url = server.stdout.readline().split()[-1], f"https://127.0.0.1:{port_of(server)}"
         assert "not trusted" in join(url, fails=True).err
