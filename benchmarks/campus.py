@@ -34,7 +34,7 @@ from tallycam.store.templates import add_templates
 _CLASS, _TEMPLATE_SIZE, _CROP_BYTES = 40, 128, 3000
 
 
-def _register(site: Site, courses: int) -> list[Lesson]:
+def _fill_register(site: Site, courses: int) -> list[Lesson]:
     """Each course has its own people, and a lesson now in its own room."""
     random, crops = np.random.default_rng(0), np.zeros((1, 8, 8, 3), np.uint8)
     with changing(site, None) as change:
@@ -45,32 +45,35 @@ def _register(site: Site, courses: int) -> list[Lesson]:
             for person_id in ids:
                 consent_id = ensure_consent(change, person_id, Consent("made up"), policy)
                 add_templates(change.db, site.vault, consent_id, crops, random.random((1, _TEMPLATE_SIZE), np.float32))
-    return [add_lesson(f"C{one}", now() - timedelta(minutes=1), room=f"R{one}", site=site) for one in range(courses)]
+    return [
+        add_lesson(f"C{course}", now() - timedelta(minutes=1), room=f"R{course}", site=site)
+        for course in range(courses)
+    ]
 
 
-def _look(copy: RegisterReplica, lesson: Lesson) -> RoomSighting:
-    with copy.site.reading() as db:
+def _make_sighting(replica: RegisterReplica, lesson: Lesson) -> RoomSighting:
+    with replica.site.reading() as db:
         roster = read_members(db, lesson.course_id, lesson.day).values()
-        found = {
+        findings = {
             member.id: PersonFinding("present", 5.0, now(), face, bytes(_CROP_BYTES))
             for face, member in enumerate(roster)
         }
-        seen, room_id = split_findings(db, found)[0], find_room(db, lesson.room or "")
+        identified, room_id = split_findings(db, findings)[0], find_room(db, lesson.room or "")
     where = {"room_id": room_id, "course_id": lesson.course_id, "lesson_at": lesson.starts_at}
     return RoomSighting.model_validate(
-        {"camera": "hall", "at": now(), "models": {}, "seen": seen, "missed": [], **where}
+        {"camera": "hall", "at": now(), "models": {}, "seen": identified, "missed": [], **where}
     )
 
 
-def _timed_s(work: Callable[[], object]) -> float:
+def _time_s(work: Callable[[], object]) -> float:
     start_s = time.perf_counter()
     work()
     return round(time.perf_counter() - start_s, 2)
 
 
 def measure(folder: Path, courses: int) -> list[object]:
-    site, copy = Site(folder / "register"), RegisterReplica(folder / "box")
-    lessons = _register(site, courses)
+    site, replica = Site(folder / "register"), RegisterReplica(folder / "box")
+    lessons = _fill_register(site, courses)
     token = set_box("north", [lesson.room or "" for lesson in lessons], add=True, site=site) or ""
     cameras = [parse_camera({"name": "hall", "role": "room", "source": "0", "room": lesson.room}) for lesson in lessons]
     command = [sys.executable, "-m", "tallycam", "serve", "--port", "0", "--tls", "--site", str(site.folder)]
@@ -83,9 +86,15 @@ def measure(folder: Path, courses: int) -> list[object]:
             )
             link = ServerLink(url[0].rstrip("/"), token, fingerprint, cameras)
             megabytes = round(len(link.lease("").model_dump_json()) / 1e6, 1)
-            whole_s, same_s = (_timed_s(lambda: copy.renew(link)) for _ in range(2))
-            looks = [_look(copy, lesson) for lesson in lessons]
-            return [courses * _CLASS, megabytes, whole_s, same_s, _timed_s(lambda: list(map(link.send, looks)))]
+            first_lease_s, renewal_s = (_time_s(lambda: replica.renew(link)) for _ in range(2))
+            sightings = [_make_sighting(replica, lesson) for lesson in lessons]
+            return [
+                courses * _CLASS,
+                megabytes,
+                first_lease_s,
+                renewal_s,
+                _time_s(lambda: list(map(link.send, sightings))),
+            ]
         finally:
             server.terminate()
 

@@ -29,13 +29,13 @@ DRAWS = 6
 @cache
 def people_sets() -> dict[str, list[np.ndarray]]:
     """Each person's crops. Two sets are from one camera in one room, and the third is off the web."""
-    finder, scored, lfw = (
+    detector, benchmarked_names, lfw = (
         FACE_DETECTORS.make(None, "CPU"),
-        set().union(*(one.lfw_names for one in classes())),
+        set().union(*(room.lfw_names for room in classes())),
         defaultdict(list),
     )
     for path in sorted(data_folder().glob("lfw/images/*/*.jpg")):
-        if path.parent.name not in scored:
+        if path.parent.name not in benchmarked_names:
             lfw[path.parent.name].append(path)
     photos = {
         "ORL": list_orl_people().values(),
@@ -43,32 +43,35 @@ def people_sets() -> dict[str, list[np.ndarray]]:
         "LFW": [paths for paths in lfw.values() if len(paths) > 1][:60],
     }
     return {
-        name: [np.array([crop_main_face(one, finder) for one in own]) for own in its] for name, its in photos.items()
+        name: [np.array([crop_main_face(path, detector) for path in paths]) for paths in people]
+        for name, people in photos.items()
     }
 
 
-def sites(method, people: list[np.ndarray], seed: int, size: int) -> Iterator[tuple[np.ndarray, ...]]:
+def score_random_sites(method, people: list[np.ndarray], seed: int, size: int) -> Iterator[tuple[np.ndarray, ...]]:
     """For random sites: the scores of the enrolled people's other photos, and strangers' scores."""
     random, templates = np.random.default_rng(seed), [method.templates(crops) for crops in people]
     for draw in range(DRAWS):
         order = [random.permutation(templates[row]) for row in random.permutation(len(people))]
-        portraits = [min((1, 5)[draw % 2], len(own) // 2) for own in order[:size]]
-        known = [own[:count] for own, count in zip(order, portraits, strict=False)]
-        method.learn(known, size)
-        matcher = method.fit(known)
-        probes = [own[-1:] for own in order[:size]]
-        strangers = [row[None] for own in order[size : size + 20] for row in own[:3]]
+        portraits = [min((1, 5)[draw % 2], len(rows) // 2) for rows in order[:size]]
+        gallery = [rows[:count] for rows, count in zip(order, portraits, strict=False)]
+        method.learn(gallery, size)
+        matcher = method.fit(gallery)
+        probes = [rows[-1:] for rows in order[:size]]
+        strangers = [row[None] for rows in order[size : size + 20] for row in rows[:3]]
         yield matcher.scores(probes), matcher.scores(strangers)
 
 
 def classic_calibration(name: str, sets: dict[str, list[np.ndarray]]) -> dict[str, object]:
     method = RECOGNISERS.make(name, "CPU")
-    held_out = [method.held_out_strangers([method.templates(own[:2]) for own in one[:12]]) for one in sets.values()]
-    usual = np.mean([(one.mean(), one.std()) for one in held_out], axis=0)
+    held_out = [
+        method.held_out_strangers([method.templates(rows[:2]) for rows in people[:12]]) for people in sets.values()
+    ]
+    usual = np.mean([(scores.mean(), scores.std()) for scores in held_out], axis=0)
     method.facts = {"untrained": (0, 1), "usual": usual, "widening": np.ones(len(SITE_SIZES))}
 
     def strangers(people: list[np.ndarray], size: int) -> np.ndarray:
-        return np.concatenate([scores.ravel() for _, scores in sites(method, people, 0, size)])
+        return np.concatenate([scores.ravel() for _, scores in score_random_sites(method, people, 0, size)])
 
     # An untrained method knows nothing of its camera, so it gets the scale of the set where strangers come nearest.
     nearest = max((strangers(people, 3) for people in sets.values()), key=np.mean)
@@ -85,12 +88,17 @@ def main() -> None:
     for name, size in itertools.product(CLASSICS, (3, 10)):
         rows.append([name, size])
         for people in people_sets().values():
-            found, named = [], []
-            for own, strangers in sites(RECOGNISERS.make(name, "CPU"), people, 1, size):
-                bar = present_threshold(STRANGER_RATE, len(own))
-                found += list((own.diagonal() >= bar) & (own.argmax(axis=1) == np.arange(len(own))))
-                named += list(strangers.max(axis=1) >= bar)
-            rows[-1].append(f"{sum(found)} of {len(found)} found, {sum(named)} of {len(named)} strangers named")
+            is_found, is_named = [], []
+            for member_scores, strangers in score_random_sites(RECOGNISERS.make(name, "CPU"), people, 1, size):
+                threshold = present_threshold(STRANGER_RATE, len(member_scores))
+                is_found += list(
+                    (member_scores.diagonal() >= threshold)
+                    & (member_scores.argmax(axis=1) == np.arange(len(member_scores)))
+                )
+                is_named += list(strangers.max(axis=1) >= threshold)
+            rows[-1].append(
+                f"{sum(is_found)} of {len(is_found)} found, {sum(is_named)} of {len(is_named)} strangers named"
+            )
     print_rows(["Recogniser", "People", *people_sets()], *rows)
 
 

@@ -25,14 +25,14 @@ ROWS = (
 
 
 def photo_ms(pipelines: list[Peer | Product], rooms: list[Class]) -> list[float]:
-    """From the file to the names with the models loaded, taking turns so that both meet the same machine."""
+    """The time from the file to the names, with the models loaded. The pipelines take turns, to meet the same load."""
     times = [[] for _ in pipelines]
-    for one in rooms * 2:
-        for pipeline, spent in zip(pipelines, times, strict=True):
-            started = time.perf_counter()
-            pipeline.look(one.room)(one)
-            spent.append((time.perf_counter() - started) * 1000)
-    return [statistics.median(spent) for spent in times]
+    for room in rooms * 2:
+        for pipeline, times_ms in zip(pipelines, times, strict=True):
+            start_s = time.perf_counter()
+            pipeline.look(room.room)(room)
+            times_ms.append((time.perf_counter() - start_s) * 1000)
+    return [statistics.median(times_ms) for times_ms in times]
 
 
 def main() -> None:
@@ -42,17 +42,17 @@ def main() -> None:
     options, rooms = parser.parse_args(), classes()
     with tempfile.TemporaryDirectory() as site:
         product = Product(rooms, Path(site), options.recogniser, options.stranger_rate)
-        ours = [*score(product, rooms).column(len(rooms)), len(product.refused)]
+        product_column = [*score(product, rooms).column(len(rooms)), len(product.refused)]
         if options.recogniser:
-            print_rows(["", options.recogniser], *zip(ROWS, ours, strict=True))
+            print_rows(["", options.recogniser], *zip(ROWS, product_column, strict=True))
             return
         peer = Peer(rooms)
-        theirs = [*score(peer, rooms).column(len(rooms)), ""]
+        peer_column = [*score(peer, rooms).column(len(rooms)), ""]
         peer_ms, our_ms = photo_ms([peer, product], rooms)
         command = run_command("roll", rooms[0].room, "--site", site, "--course", rooms[0].folder.name, "--at", "now")
     print_rows(
         ["", "Peer", "Tallycam"],
-        *zip(ROWS, theirs, ours, strict=True),
+        *zip(ROWS, peer_column, product_column, strict=True),
         ["Time for a photo", f"{peer_ms:.0f} ms", f"{our_ms:.0f} ms ({peer_ms / our_ms:.1f} times as fast)"],
         ["A whole command", "", command],
     )

@@ -44,11 +44,11 @@ def _time_lapse(video: Video, lines: list[Line]) -> Frames:
     return (Frame(frame.pixels, frame.time_s / 12) for frame in _every(video, 12))
 
 
-def _shrunk(video: Video, lines: list[Line]) -> Frames:
+def _shrink(video: Video, lines: list[Line]) -> Frames:
     return (Frame(rescale(frame.pixels, 128 / video.bounds.width), frame.time_s) for frame in _every(video, 2))
 
 
-def _covered(video: Video, lines: list[Line]) -> Frames:
+def _cover_lines(video: Video, lines: list[Line]) -> Frames:
     """From half way on, by something pale with a texture."""
     ends = np.vstack([line.ends for line in lines])
     corners = [ends.min(axis=0) - 0.15 * video.bounds.height, ends.max(axis=0) + 0.1 * video.bounds.height]
@@ -97,34 +97,42 @@ def outcomes(clip: Path, truths: list[TrueCount], fault: str, folder: Path) -> I
     video, path = Video(clip), clip
     names = list(dict.fromkeys(truth.line for truth in truths))
     lines = list(map(Line.parse, names))
-    if spoil := FAULTS[fault]:
+    if add_fault := FAULTS[fault]:
         path = folder / f"{clip.stem}, {fault}.mp4"
         if not path.exists():
-            write_video(spoil(video, lines), path, video.rate)
+            write_video(add_fault(video, lines), path, video.rate)
     scale = Video(path).bounds.width / video.bounds.width
     count = tallycam.count(path, [(line.ends.ravel() * scale).astype(int).tolist() for line in lines], site=folder)
-    for name, counted in zip(names, count.lines, strict=True):
-        own = [truth for truth in truths if truth.line == name]
-        miss = sum(truth.error(truth.count_events(count.flow(counted.line, truth.direction).events)) for truth in own)
-        yield Outcome(sum(truth.midpoint for truth in own), miss, counted.flags)
+    for name, line_count in zip(names, count.lines, strict=True):
+        line_truths = [truth for truth in truths if truth.line == name]
+        miss = sum(
+            truth.error(truth.count_events(count.flow(line_count.line, truth.direction).events))
+            for truth in line_truths
+        )
+        yield Outcome(sum(truth.midpoint for truth in line_truths), miss, line_count.flags)
 
 
-def flagged(some: list[Outcome]) -> str:
-    return f"{sum(bool(outcome.flags) for outcome in some)} of {len(some)}"
+def format_flagged(line_outcomes: list[Outcome]) -> str:
+    return f"{sum(bool(outcome.flags) for outcome in line_outcomes)} of {len(line_outcomes)}"
 
 
 def main(folder: Path) -> None:
     rows = []
     for fault in FAULTS:
-        found = []
+        all_outcomes = []
         for clip, truths in labelled().items():
             for outcome in outcomes(clip, truths, fault, folder):
-                found.append(outcome)
-                about = f"{clip.stem}, {fault}: off by {outcome.miss} of {outcome.true:g}"
-                print(about, *outcome.flags, sep="; ", file=sys.stderr)
-        wrong, right = [each for each in found if each.is_wrong], [each for each in found if each.is_right]
-        commonest = Counter(flag for outcome in found for flag in outcome.flags).most_common(2)
-        rows.append([fault, flagged(wrong), flagged(right), ", ".join(f"`{flag}` ({n})" for flag, n in commonest)])
+                all_outcomes.append(outcome)
+                summary = f"{clip.stem}, {fault}: off by {outcome.miss} of {outcome.true:g}"
+                print(summary, *outcome.flags, sep="; ", file=sys.stderr)
+        wrong, right = (
+            [outcome for outcome in all_outcomes if outcome.is_wrong],
+            [outcome for outcome in all_outcomes if outcome.is_right],
+        )
+        commonest = Counter(flag for outcome in all_outcomes for flag in outcome.flags).most_common(2)
+        rows.append(
+            [fault, format_flagged(wrong), format_flagged(right), ", ".join(f"`{flag}` ({n})" for flag, n in commonest)]
+        )
     print_rows(["Fault", "Wrong counts flagged", "Right counts flagged", "Commonest flags"], *rows)
 
 

@@ -46,16 +46,16 @@ def use_scene(text: str) -> None:
 
 
 def scene(data: bytes) -> None:
-    chance, values = atheris.FuzzedDataProvider(data), deepcopy(VALUES)
-    while chance.remaining_bytes() > 3:
+    provider, values = atheris.FuzzedDataProvider(data), deepcopy(VALUES)
+    while provider.remaining_bytes() > 3:
         holder = values
         while holder:
-            key = chance.PickValueInList(list(holder) if isinstance(holder, dict) else list(range(len(holder))))
-            if isinstance(holder[key], list | dict) and chance.ConsumeIntInRange(0, 5):
+            key = provider.PickValueInList(list(holder) if isinstance(holder, dict) else list(range(len(holder))))
+            if isinstance(holder[key], list | dict) and provider.ConsumeIntInRange(0, 5):
                 holder = holder[key]
                 continue
-            choices = [*ODD, chance.ConsumeRegularFloat(), chance.ConsumeIntInRange(0, 640)]
-            holder[key] = deepcopy(chance.PickValueInList(choices))
+            choices = [*ODD, provider.ConsumeRegularFloat(), provider.ConsumeIntInRange(0, 640)]
+            holder[key] = deepcopy(provider.PickValueInList(choices))
             break
         else:
             break

@@ -18,9 +18,9 @@ from tallycam.evaluation.compare.conditions import simulate_light
 from tallycam.faces.detectors.haar import Haar
 from tallycam.faces.detectors.skin import skin_regions
 from tallycam.faces.methods import FACE_DETECTORS
+from tallycam.faces.photo_faces import FacesInPhoto, read_photo_faces
 from tallycam.media.frame import Frame
 from tallycam.output import pictures
-from tallycam.tools.find_faces import FacesInPhoto, read_photo_faces
 from tests.support.datasets import data_folder
 
 GROUP = 80
@@ -40,30 +40,30 @@ def on_backdrop(photo: FacesInPhoto, light: str) -> np.ndarray:
     return cv2.copyMakeBorder(pixels, 0, 230, 0, 390, cv2.BORDER_CONSTANT, value=BACKDROP)
 
 
-def found(finder, pixels: np.ndarray, photo: FacesInPhoto) -> bool:
-    faces = finder.detect(Frame(pixels))
-    return iou(photo.views[0].xyxy[None], faces.xyxy[faces.score >= finder.config.start_score]).max(initial=0) >= 0.5
+def finds_face(detector, pixels: np.ndarray, photo: FacesInPhoto) -> bool:
+    faces = detector.detect(Frame(pixels))
+    return iou(photo.views[0].xyxy[None], faces.xyxy[faces.score >= detector.config.start_score]).max(initial=0) >= 0.5
 
 
-def skin_row(photos: list[FacesInPhoto], light: str, finders: list) -> list[str]:
+def skin_row(photos: list[FacesInPhoto], light: str, detectors: list) -> list[str]:
     scenes = [on_backdrop(photo, light) for photo in photos]
     regions = (np.array(skin_regions(pixels), float).reshape(-1, 4) for pixels in scenes)
-    kept = sum(
-        containment(photo.views[0].xyxy[None], its).max(initial=0) > 0.9
-        for photo, its in zip(photos, regions, strict=True)
+    faces_kept = sum(
+        containment(photo.views[0].xyxy[None], boxes).max(initial=0) > 0.9
+        for photo, boxes in zip(photos, regions, strict=True)
     )
-    counts = [sum(found(finder, *pair) for pair in zip(scenes, photos, strict=True)) for finder in finders]
-    return [str(count) for count in (kept, *counts)]
+    counts = [sum(finds_face(detector, *pair) for pair in zip(scenes, photos, strict=True)) for detector in detectors]
+    return [str(count) for count in (faces_kept, *counts)]
 
 
 def haar_row(photos: list[FacesInPhoto]) -> list[str]:
     haar, started = Haar(), time.perf_counter()
-    faces = np.mean([found(haar, photo.pixels, photo) for photo in photos])
+    faces = np.mean([finds_face(haar, photo.pixels, photo) for photo in photos])
     face_ms, started, eyes = 1000 * (time.perf_counter() - started) / len(photos), time.perf_counter(), []
     for photo in photos:
-        true = photo.views[0].points[:2]
-        off = np.linalg.norm(haar.eyes(photo.pixels, photo.views[0].xyxy[None])[0] - true, axis=1)
-        eyes += list(off < EYE_REACH * np.linalg.norm(true[0] - true[1]))
+        true_eyes = photo.views[0].points[:2]
+        error_px = np.linalg.norm(haar.eyes(photo.pixels, photo.views[0].xyxy[None])[0] - true_eyes, axis=1)
+        eyes += list(error_px < EYE_REACH * np.linalg.norm(true_eyes[0] - true_eyes[1]))
     eye_ms = 1000 * (time.perf_counter() - started) / len(photos)
     return [str(len(photos)), f"{faces:.1%}", f"{face_ms:.0f}", f"{np.mean(eyes):.1%}", f"{eye_ms:.1f}"]
 
@@ -85,13 +85,17 @@ def main() -> None:
     print_rows(header, *([name, *haar_row(photos)] for name, photos in sets.items()))
     lfw.sort(key=skin_lightness)
     groups, names = {"Darkest": lfw[:GROUP], "Lightest": lfw[-GROUP:]}, ("yunet", "skin+yunet", "haar", "skin+haar")
-    finders = [FACE_DETECTORS.make(name, "CPU") for name in names]
+    detectors = [FACE_DETECTORS.make(name, "CPU") for name in names]
     print_rows(
         [f"Of {GROUP} people", "Light", "Faces kept", *names],
-        *([name, light, *skin_row(own, light, finders)] for light in ("normal", "dim") for name, own in groups.items()),
+        *(
+            [name, light, *skin_row(group_photos, light, detectors)]
+            for light in ("normal", "dim")
+            for name, group_photos in groups.items()
+        ),
     )
     if sheet:
-        crops = np.array([photo.views[0].crop[::2, ::2] for own in groups.values() for photo in own])
+        crops = np.array([photo.views[0].crop[::2, ::2] for group_photos in groups.values() for photo in group_photos])
         pictures.save_picture(np.vstack([np.hstack(list(row)) for row in np.split(crops, 8)]), sheet)
 
 

@@ -37,9 +37,9 @@ def handheld(pixels: np.ndarray, random: np.random.Generator, zoom: float = 1, p
     return cv2.add(smeared, cv2.cvtColor(random.integers(0, 10, (height, width), np.uint8), cv2.COLOR_GRAY2BGR))
 
 
-def sweep(one: Class, seconds: float, rate: float) -> Iterator[Frame]:
+def sweep(room: Class, seconds: float, rate: float) -> Iterator[Frame]:
     """From one side of the room to the other, with all of it in view halfway."""
-    pixels, random = cv2.imread(str(one.room)), np.random.default_rng(0)
+    pixels, random = cv2.imread(str(room.room)), np.random.default_rng(0)
     for time_s in np.arange(0, seconds, 1 / rate):
         yield Frame(handheld(pixels, random, pan=0.3 - 0.6 * time_s / seconds), time_s)
 
@@ -55,7 +55,7 @@ def record_as_phone(frames: Iterator[Frame], path: Path) -> None:
 
 
 @dataclass
-class Footage:
+class MemorySource:
     """A source made of frames in memory."""
 
     stream: Iterator[Frame]
@@ -64,16 +64,16 @@ class Footage:
         return self.stream
 
 
-def present_in(product: Product, frames: Iterator[Frame], gallery: Gallery) -> set[str]:
-    call = FaceIdentifier(product.methods)
-    call.add_source(Footage(frames))
-    return set(call.identify(gallery).roll.present)
+def identify_present(product: Product, frames: Iterator[Frame], gallery: Gallery) -> set[str]:
+    identifier = FaceIdentifier(product.methods)
+    identifier.add_source(MemorySource(frames))
+    return set(identifier.identify(gallery).roll.present)
 
 
-def outcome(present: list[str], rooms: list[Class]) -> str:
-    there = set().union(*(room.present for room in rooms))
-    missed, wrong = len(there - set(present)), len(set(present) - there)
-    return f"{missed / len(there):.1%} missed ({missed} of {len(there)}), {wrong} wrongly present"
+def describe_outcome(present: list[str], rooms: list[Class]) -> str:
+    truly_present = set().union(*(room.present for room in rooms))
+    missed, wrong = len(truly_present - set(present)), len(set(present) - truly_present)
+    return f"{missed / len(truly_present):.1%} missed ({missed} of {len(truly_present)}), {wrong} wrongly present"
 
 
 def enrol(rooms: list[Class], site: Path) -> None:
@@ -83,27 +83,29 @@ def enrol(rooms: list[Class], site: Path) -> None:
 def five_photos(rooms: list[Class], site: Path) -> str:
     """A roster of 200 across five photos"""
     enrol(rooms[:5], site)
-    return outcome(tallycam.roll([one.room for one in rooms[:5]], site=site).present, rooms[:5])
+    return describe_outcome(tallycam.roll([room.room for room in rooms[:5]], site=site).present, rooms[:5])
 
 
 def hall(rooms: list[Class], site: Path) -> str:
     """320 faces in one 17-megapixel photo, a roster of 320"""
     enrol(rooms[:8], site)
-    tiles, photo = [cv2.imread(str(one.room)) for one in rooms[:8]], site.with_name("hall.jpg")
+    tiles, photo = [cv2.imread(str(room.room)) for room in rooms[:8]], site.with_name("hall.jpg")
     cv2.imwrite(str(photo), np.vstack([np.hstack(tiles[row : row + 2]) for row in range(0, 8, 2)]))
     run = run_command("roll", photo, "--site", site, "--json", repeats=1)
-    return f"{outcome(json.loads(run.output)['present'], rooms[:8])}; {run}"
+    return f"{describe_outcome(json.loads(run.output)['present'], rooms[:8])}; {run}"
 
 
 def sweeps(rooms: list[Class], site: Path) -> str:
     """Six sweeps of a room, 180 people present"""
-    product, whole, best, wrong = Product(rooms[:6], site), 0, 0, 0
-    for one in rooms[:6]:
-        frames, gallery = list(sweep(one, 6, 5)), product.galleries[one.folder]
-        marked = present_in(product, iter(frames), gallery)
-        whole, wrong = whole + len(marked & one.present), wrong + len(marked - one.present)
-        best += max(len(present_in(product, iter([frame]), gallery) & one.present) for frame in frames[11:20])
-    return f"{whole} marked and {wrong} wrongly present, against {best} from each sweep's best frame"
+    product, sweep_hits, best_frame_hits, wrong = Product(rooms[:6], site), 0, 0, 0
+    for room in rooms[:6]:
+        frames, gallery = list(sweep(room, 6, 5)), product.galleries[room.folder]
+        marked = identify_present(product, iter(frames), gallery)
+        sweep_hits, wrong = sweep_hits + len(marked & room.present), wrong + len(marked - room.present)
+        best_frame_hits += max(
+            len(identify_present(product, iter([frame]), gallery) & room.present) for frame in frames[11:20]
+        )
+    return f"{sweep_hits} marked and {wrong} wrongly present, against {best_frame_hits} from each sweep's best frame"
 
 
 def film(rooms: list[Class], site: Path) -> str:
@@ -112,16 +114,16 @@ def film(rooms: list[Class], site: Path) -> str:
     clip = site.with_name("sweep.mp4")
     record_as_phone(sweep(rooms[0], 30, PHONE_RATE), clip)
     run = run_command("roll", clip, "--site", site, "--json", repeats=3)
-    found, megabits_s = outcome(json.loads(run.output)["present"], rooms[:1]), clip.stat().st_size * 8 / 30e6
-    return f"{30 / run.seconds:.1f} times real time at {megabits_s:.0f} Mbit/s; {run}; {found}"
+    summary, megabits_s = describe_outcome(json.loads(run.output)["present"], rooms[:1]), clip.stat().st_size * 8 / 30e6
+    return f"{30 / run.seconds:.1f} times real time at {megabits_s:.0f} Mbit/s; {run}; {summary}"
 
 
 def hour(rooms: list[Class], site: Path) -> str:
     """Strangers named in an hour, as 240 of them each come back sixty times"""
     product, random = Product(rooms[6:], site), np.random.default_rng(0)
-    pictures, call = [cv2.imread(str(one.room)) for one in rooms[:6]], FaceIdentifier(product.methods)
-    call.add_source(Footage(Frame(handheld(pictures[turn % 6], random), turn * 10.0) for turn in range(360)))
-    decisions = [call.identify(gallery) for gallery in product.galleries.values()]
+    pictures, identifier = [cv2.imread(str(room.room)) for room in rooms[:6]], FaceIdentifier(product.methods)
+    identifier.add_source(MemorySource(Frame(handheld(pictures[turn % 6], random), turn * 10.0) for turn in range(360)))
+    decisions = [identifier.identify(gallery) for gallery in product.galleries.values()]
     named, tries = sum(len(decision.roll.present) for decision in decisions), 6 * FACES_IN_A_ROOM * len(decisions)
     return f"{named / tries:.2%} ({named} of {tries}); {len(decisions[0].faces)} faces told apart"
 
@@ -129,10 +131,10 @@ def hour(rooms: list[Class], site: Path) -> str:
 def huge_roster(rooms: list[Class], site: Path) -> str:
     """One face against 100,000 people"""
     templates = np.random.default_rng(0).standard_normal((100_000, 1, 128), np.float32)
-    matcher, started = RECOGNISERS.make(None, "CPU").fit(list(templates)), time.perf_counter()
+    matcher, start_s = RECOGNISERS.make(None, "CPU").fit(list(templates)), time.perf_counter()
     for face in templates[:50]:
         matcher.scores([face])
-    return f"{(time.perf_counter() - started) * 1000 / 50:.1f} ms"
+    return f"{(time.perf_counter() - start_s) * 1000 / 50:.1f} ms"
 
 
 CASES = {case.__name__.replace("_", "-"): case for case in (five_photos, hall, sweeps, film, hour, huge_roster)}

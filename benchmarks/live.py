@@ -104,27 +104,31 @@ def streams(folder: Path, number: int, loops: int) -> None:
         ["Direction", "True, a loop", "From the file", "Each camera, a loop"],
         *(
             [
-                *(row["direction"], f"{row['low']} to {row['high']}", motor(from_file, row["direction"])),
-                " ".join(f"{motor(count, row['direction']) / loops:g}" for count in counts),
+                *(
+                    row["direction"],
+                    f"{row['low']} to {row['high']}",
+                    count_motor_vehicles(from_file, row["direction"]),
+                ),
+                " ".join(f"{count_motor_vehicles(count, row['direction']) / loops:g}" for count in counts),
             ]
             for row in truth
         ),
     )
 
 
-def motor(count: tallycam.Count, direction: str) -> int:
+def count_motor_vehicles(count: tallycam.Count, direction: str) -> int:
     return len(count.flow(count.scene.lines[0], direction).motor_times_s)
 
 
 def idle(folder: Path, seconds: float = 6) -> None:
     """Four cameras of each role on an empty road with a sensor's noise, beside a process that only decodes."""
-    road, chance, video = (
+    road, random, video = (
         next(Video(data_folder() / CLIP).frames()).pixels,
         np.random.default_rng(0),
         folder / "idle.mp4",
     )
     noisy = (
-        (road + chance.integers(-4, 5, road.shape[:2])[..., None]).clip(0, 255).astype(np.uint8) for _ in range(50)
+        (road + random.integers(-4, 5, road.shape[:2])[..., None]).clip(0, 255).astype(np.uint8) for _ in range(50)
     )
     write_video((Frame(pixels, n / 25) for n, pixels in enumerate(noisy)), video, 25)
     roles = {"room": {"room": "A1"}, "door": {"allow": ["nobody"]}, "traffic": {"lines": ["280,300,900,300"]}}
@@ -133,36 +137,36 @@ def idle(folder: Path, seconds: float = 6) -> None:
         decoding = f"import av\nfor _ in av.open('{source}', options={{'rtsp_transport': 'tcp'}}).decode(video=0): pass"
         with subprocess.Popen([sys.executable, "-c", decoding]) as child:
             time.sleep(_SETTLE_S + 1)
-            rows = [["decoding alone", f"{load(Process(child.pid), seconds):.1%}"]]
+            rows = [["decoding alone", f"{measure_load(Process(child.pid), seconds):.1%}"]]
             child.kill()
         for role, keys in roles.items():
             cameras = {f"{role}-{n}": {"role": role, "source": source, **keys} for n in range(4)}
             with watching(folder / "site", cameras) as process:
-                rows.append([role, f"{load(process, seconds) / len(cameras):.1%}"])
+                rows.append([role, f"{measure_load(process, seconds) / len(cameras):.1%}"])
     print_rows(["An idle camera", "Share of a core"], *rows)
 
 
-def load(process: Process, seconds: float) -> float:
+def measure_load(process: Process, seconds: float) -> float:
     before_s = process.cpu_s
     time.sleep(seconds)
     return (process.cpu_s - before_s) / seconds
 
 
-def month(folder: Path, days: int = 30, a_day: int = 20_000) -> None:
+def month(folder: Path, days: int = 30, per_day: int = 20_000) -> None:
     """Reading made-up counts."""
-    site, drawing = Site(folder), CounterDefinition("usb:0", 0, ["main=0,9,9,9"], None, None)
-    setup = {"setup_id": find_or_add_setup(site, "road", drawing, Frame(np.zeros((16, 16, 3), np.uint8))).id}
+    site, definition = Site(folder), CounterDefinition("usb:0", 0, ["main=0,9,9,9"], None, None)
+    setup = {"setup_id": find_or_add_setup(site, "road", definition, Frame(np.zeros((16, 16, 3), np.uint8))).id}
     start_s = time.time() - 86_400 * days
     car = setup | {"kind": "car", "line": "main", "direction": "forward", "lane": "", "from_leg": "", "to_leg": ""}
     with site.writing() as db:
         minutes_s = (start_s + 60 * minute for minute in range(1440 * days))
         add_rows(db, spans, [setup | {"start_s": s, "end_s": s + 60, "flag": ""} for s in minutes_s])
-        add_rows(db, passages, [car | {"time_s": start_s + 86_400 * n / a_day} for n in range(days * a_day)])
+        add_rows(db, passages, [car | {"time_s": start_s + 86_400 * n / per_day} for n in range(days * per_day)])
     read = ("camera", "counts", "road", "--site", folder, "--out", folder / "counts.csv")
     print_rows(
         ["Road users", "Database, MB", "The last day", "The month, by the hour"],
         [
-            *(days * a_day, round((folder / "tallycam.db").stat().st_size / 1e6), run_once(*read)),
+            *(days * per_day, round((folder / "tallycam.db").stat().st_size / 1e6), run_once(*read)),
             run_once(*read, "--interval", "1h", "--from", datetime.fromtimestamp(start_s).date()),
         ],
     )
@@ -173,11 +177,11 @@ def main() -> None:
     parser.add_argument("case", choices=("streams", "idle", "month"))
     parser.add_argument("--streams", type=int, default=10)
     parser.add_argument("--loops", type=int, default=1, help="how many times the 59 s clip is played")
-    asked = parser.parse_args()
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if asked.case == "streams":
-            streams(Path(folder), asked.streams, asked.loops)
-        elif asked.case == "idle":
+        if options.case == "streams":
+            streams(Path(folder), options.streams, options.loops)
+        elif options.case == "idle":
             idle(Path(folder))
         else:
             month(Path(folder))

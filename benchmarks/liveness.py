@@ -27,11 +27,11 @@ def main() -> None:
     rows = ([kind, *(tally[verdict] for verdict in (True, None, False))] for kind, tally in tallies.items())
     print_rows(["Passive", "Live", "Cannot tell", "Not live"], *rows)
 
-    attempt, chance, photos = Attempts(), random.Random(0), sorted(spoof.glob("real/*"))[::5]
+    attempt, generator, photos = Attempts(), random.Random(0), sorted(spoof.glob("real/*"))[::5]
     attacks = {
-        "Still photo": [attempt(Challenge.random(chance), held_up(photo, 0)) for photo in photos],
-        "Waved photo": [attempt(Challenge.random(chance), held_up(photo, 1)) for photo in photos],
-        "Looped recording": [attempt(Challenge.random(chance), looped(clip)) for clip in clips * 4],
+        "Still photo": [attempt(Challenge.random(generator), held_up(photo, 0)) for photo in photos],
+        "Waved photo": [attempt(Challenge.random(generator), held_up(photo, 1)) for photo in photos],
+        "Looped recording": [attempt(Challenge.random(generator), looped(clip)) for clip in clips * 4],
     }
     rows = (
         [kind, len(tries), sum(challenge.done > 0 for challenge in tries), sum(challenge.passed for challenge in tries)]

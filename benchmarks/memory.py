@@ -42,9 +42,9 @@ _PICTURES = (
 # A child's peak memory starts at its parent's, so a small process in between starts the command and reports.
 _MEASURE = """
 import resource, subprocess, sys
-said = subprocess.run(sys.argv[1:], capture_output=True, text=True)
+process = subprocess.run(sys.argv[1:], capture_output=True, text=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-result = "refused" if "megapixels" in said.stderr else "read"
+result = "refused" if "megapixels" in process.stderr else "read"
 print(round(usage.ru_maxrss / 1024), round(usage.ru_utime + usage.ru_stime, 1), result)
 """
 
@@ -69,16 +69,18 @@ def uploads(site: Site, group: Class, folder: Path) -> None:
     photo, frame = (folder / "class.jpg").read_bytes(), next(group.portraits.iterdir()).read_bytes()
     with serving(site) as (web, pid), ThreadPoolExecutor(TEACHERS) as teachers:
         started_s, waits_s = time.perf_counter(), {"page": [], "kiosk": []}
-        sent = [teachers.submit(web.post, f"/api/lessons/{row.id}/roll", files={"files": photo}) for row in lessons]
-        while not all(upload.done() for upload in sent):
+        upload_jobs = [
+            teachers.submit(web.post, f"/api/lessons/{row.id}/roll", files={"files": photo}) for row in lessons
+        ]
+        while not all(upload.done() for upload in upload_jobs):
             waits_s["page"].append(web.get("/courses").elapsed.total_seconds())
             web.post("/api/kiosk/attempt", json={}, headers=kiosk)
-            answer = web.post("/api/kiosk/frame", content=frame, headers=kiosk | {"Content-Type": "image/jpeg"})
-            waits_s["kiosk"].append(answer.elapsed.total_seconds())
+            response = web.post("/api/kiosk/frame", content=frame, headers=kiosk | {"Content-Type": "image/jpeg"})
+            waits_s["kiosk"].append(response.elapsed.total_seconds())
             time.sleep(0.5)
-        marked = sum(not upload.exception() and upload.result().status_code == httpx.codes.OK for upload in sent)
+        marked = sum(not upload.exception() and upload.result().status_code == httpx.codes.OK for upload in upload_jobs)
         peak_kb = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
-        waits = (f"{np.median(its):.2f} s, {max(its):.2f} s" for its in waits_s.values())
+        waits = (f"{np.median(values_s):.2f} s, {max(values_s):.2f} s" for values_s in waits_s.values())
         print_rows(
             ["Marked", "All done after", "Peak memory", "A page: median, longest", "A kiosk's frame"],
             [f"{marked} of {TEACHERS}", f"{time.perf_counter() - started_s:.0f} s", f"{peak_kb // 1024} MB", *waits],
@@ -86,21 +88,23 @@ def uploads(site: Site, group: Class, folder: Path) -> None:
 
 
 def pictures(site: Site, group: Class, folder: Path) -> None:
-    def measured(name: str, path: Path) -> list[str]:
+    def measure_roll(name: str, path: Path) -> list[str]:
         command = [sys.executable, "-m", "tallycam", "roll", str(path), "--site", str(site.folder)]
         return [name, *subprocess.check_output([sys.executable, "-c", _MEASURE, *command], text=True).split()]
 
     rows = []
     for suffix, megapixels, options in _PICTURES:
         class_photo(group, megapixels).save(path := folder / f"class.{suffix}", **options)
-        rows.append(measured(f"{'progressive ' * ('progressive' in options)}{suffix}, {megapixels} megapixels", path))
+        rows.append(
+            measure_roll(f"{'progressive ' * ('progressive' in options)}{suffix}, {megapixels} megapixels", path)
+        )
     for mode, side_px in (("RGBA", 7200), ("RGBA", 12_640), ("I;16", 12_640), ("RGBA", 17_290)):
         Image.new(mode, (side_px, side_px)).save(path := folder / "blank.png", compress_level=1)
-        rows.append(measured(f"blank {mode} png, {side_px**2 / 1e6:.0f} megapixels", path))
+        rows.append(measure_roll(f"blank {mode} png, {side_px**2 / 1e6:.0f} megapixels", path))
     for megapixels, stated in ((37, None), (256, (640, 480))):
         picture = class_photo(group, megapixels)
         name = f"MJPEG in MKV, {megapixels} megapixels{', stated as fewer' * bool(stated)}"
-        rows.append(measured(name, mjpeg(folder / "clip.mkv", picture, stated or picture.size)))
+        rows.append(measure_roll(name, mjpeg(folder / "clip.mkv", picture, stated or picture.size)))
     print_rows(["`roll` of", "Peak memory, MB", "Processor time, s", "Result"], *rows)
 
 

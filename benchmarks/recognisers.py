@@ -34,45 +34,45 @@ class Experiments:
     def draws(self) -> list[np.ndarray]:
         return [np.random.default_rng(seed).permutation(len(self.probes)) for seed in range(TRIALS)]
 
-    def alone(self, people: np.ndarray, enrolled: int, least: float) -> float:
+    def without_head(self, people: np.ndarray, enrolled: int, threshold: float) -> float:
         cosines = normalise(self.probes[people, 0]) @ normalise(self.portraits[people[:enrolled], 0, :128]).T
-        return self._accuracy(cosines, least)
+        return self._accuracy(cosines, threshold)
 
     def with_head(self, method: Siamese, people: np.ndarray, enrolled: int) -> float:
-        probes, known = method.directions(self.probes[people]), method.directions(self.portraits[people[:enrolled]])
-        return self._accuracy(-method.head.distances(probes, known), -SAME_DISTANCE)
+        probes, gallery = method.directions(self.probes[people]), method.directions(self.portraits[people[:enrolled]])
+        return self._accuracy(-method.head.distances(probes, gallery), -SAME_DISTANCE)
 
-    def trained(self, people: np.ndarray) -> Siamese:
+    def train_head(self, people: np.ndarray) -> Siamese:
         method = Siamese(self.base)
         method.learn(self.portraits[people], len(people))
         return method
 
     @staticmethod
-    def _accuracy(scores: np.ndarray, least: float) -> float:
+    def _accuracy(scores: np.ndarray, threshold: float) -> float:
         truth = np.where(np.arange(len(scores)) < scores.shape[1], np.arange(len(scores)), -1)
-        return np.mean(np.where(scores.max(axis=1) > least, scores.argmax(axis=1), -1) == truth)
+        return np.mean(np.where(scores.max(axis=1) > threshold, scores.argmax(axis=1), -1) == truth)
 
     def growth(self, order: np.ndarray) -> list[float]:
         """From 10 people to 100, with half as many strangers: the first head kept, then fine-tuned as each ten join."""
-        kept, tuned = self.trained(order[:10]), self.trained(order[:10])
+        first_head, tuned = self.train_head(order[:10]), self.train_head(order[:10])
         results = []
         for size in range(20, 101, 10):
             tuned.learn(self.portraits[order[:size]], 10)
             if size in (50, 100):
-                results += [self.with_head(method, order[: size * 3 // 2], size) for method in (kept, tuned)]
+                results += [self.with_head(method, order[: size * 3 // 2], size) for method in (first_head, tuned)]
         return results
 
     def column(self) -> list[str]:
         draws = self.draws()
-        method = self.trained(draws[0][:200])
+        method = self.train_head(draws[0][:200])
         started = time.perf_counter()
         size = len(method.learn(self.portraits[draws[0][:201]], 1))
         tuning_s = time.perf_counter() - started
         shares = [
-            np.mean([self.alone(order[:100], 100, 0.6) for order in draws]),
-            np.mean([self.alone(order[:15], 10, 0.4) for order in draws]),
-            np.mean([self.with_head(self.trained(order[:10]), order[:15], 10) for order in draws]),
-            np.mean([self.alone(order[:150], 100, 0.4) for order in draws]),
+            np.mean([self.without_head(order[:100], 100, 0.6) for order in draws]),
+            np.mean([self.without_head(order[:15], 10, 0.4) for order in draws]),
+            np.mean([self.with_head(self.train_head(order[:10]), order[:15], 10) for order in draws]),
+            np.mean([self.without_head(order[:150], 100, 0.4) for order in draws]),
             *np.mean([self.growth(order) for order in draws], axis=0),
         ]
         return [*(f"{share:.1%}" for share in shares), f"{tuning_s:.2f} s, {size / 1000:.0f} KB"]

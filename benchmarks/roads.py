@@ -20,7 +20,7 @@ def tuning() -> Clips:
     return {clip: truths for clip, truths in clips.items() if clip.stem not in HELD_OUT}
 
 
-def error(misses: Misses) -> str:
+def format_error(misses: Misses) -> str:
     return (
         f"{relative_error(misses):.1%} ({sum(miss for miss, _ in misses)} of {sum(middle for _, middle in misses):.0f})"
     )
@@ -34,10 +34,12 @@ def main() -> None:
     sets = ({} if options.tuning else {"Held-out cameras": held_out()}) | {"Cameras used for tuning": tuning()}
     for name, clips in sets.items():
         scores = [score_clip(clip, truths, options.detector) for clip, truths in clips.items()]
-        rows.append([name, *(error(list_errors(scores, group)) for group in GROUPS)])
+        rows.append([name, *(format_error(list_errors(scores, group)) for group in GROUPS)])
     with tempfile.TemporaryDirectory() as site:
-        swept = [miss for clip in tracked_clips() for miss in sweep(clip, Path(site), options.detector)]
-    print_rows(["Error", "Motor vehicles", "Heavy", "Motorcycles"], *rows, ["The sweep", error(swept), "", ""])
+        sweep_errors = [miss for clip in tracked_clips() for miss in sweep(clip, Path(site), options.detector)]
+    print_rows(
+        ["Error", "Motor vehicles", "Heavy", "Motorcycles"], *rows, ["The sweep", format_error(sweep_errors), "", ""]
+    )
 
 
 if __name__ == "__main__":

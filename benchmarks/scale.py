@@ -25,7 +25,7 @@ from benchmarks.university import university
 
 PARTS = {"routes": scale_routes.register, "studies": scale_routes.studies, "commands": scale_commands.run}
 _NOISE_MS, _NOISE_MB = 15, 10  # A job first uses up the memory that Python has to spare.
-_MOST_GROWTH = {False: 1.5, True: 14}  # by whether the job itself grows tenfold
+_MAX_GROWTH = {False: 1.5, True: 14}  # by whether the job itself grows tenfold
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ def measure(part: Callable[..., None], source: Path, times: int) -> dict[str, Co
 
 
 def _row(job: str, usual: Cost, large: Cost) -> list[str]:
-    most = _MOST_GROWTH[usual.grows]
-    gap = large.ms > most * usual.ms + _NOISE_MS or large.mb > most * (usual.mb + _NOISE_MB)
-    times, memory = ([f"{getattr(one, unit):,.0f}" for one in (usual, large)] for unit in ("ms", "mb"))
+    max_growth = _MAX_GROWTH[usual.grows]
+    gap = large.ms > max_growth * usual.ms + _NOISE_MS or large.mb > max_growth * (usual.mb + _NOISE_MB)
+    times, memory = ([f"{getattr(cost, unit):,.0f}" for cost in (usual, large)] for unit in ("ms", "mb"))
     ratios = (f"{large.ms / usual.ms:.1f}", f"{max(large.mb, 1) / max(usual.mb, 1):.1f}")
     return [job, "x10" if usual.grows else "same", *times, ratios[0], *memory, ratios[1], "GAP" * gap]
 
@@ -80,8 +80,8 @@ def main(folder: Path, parts: list[str]) -> None:
         _, usual, large = (measure(PARTS[name], sources[times], times) for times in (1, 1, 10))
         header = [name.capitalize(), "The job", "ms", "ms at x10", "Ratio", "MB", "MB at x10", "Ratio", ""]
         print_rows(header, *(_row(job, cost, large[job]) for job, cost in usual.items()))
-    if not parts and (missed := [*scale_commands.missed(), *scale_routes.missed()]):
-        sys.exit(f"Not timed: {', '.join(missed)}")
+    if not parts and (untimed := [*scale_commands.list_untimed(), *scale_routes.list_untimed()]):
+        sys.exit(f"Not timed: {', '.join(untimed)}")
 
 
 if __name__ == "__main__":

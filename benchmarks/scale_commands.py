@@ -11,7 +11,7 @@ from sqlalchemy import update
 
 import tallycam
 from benchmarks.university import FIRST_LESSON
-from tallycam import cli
+from tallycam.cli.root import COMMANDS, app
 from tallycam.store.evidence import save_photos
 from tallycam.store.rows import now
 from tallycam.store.site import Site
@@ -116,15 +116,15 @@ _JOBS = [(line[2:], line.startswith("*")) for line in _LINES.strip("\n").splitli
 def roll_in_review(site: Site) -> tuple[int, int, str]:
     """A roll call of SMALL's first lesson whose photo is kept: its number, an unknown face, and who is in review."""
     roll = tallycam.roll(classes()[0].room, course="SMALL", at=FIRST_LESSON, site=site)
-    boxes, (_, doubted, _) = roll.photos[0].boxes, roll.face_labels[0]
+    boxes, (_, person_in_review, _) = roll.photos[0].boxes, roll.face_labels[0]
     stranger = max(
         boxes.keys() - {face for face, *_ in roll.face_labels}, key=lambda face: boxes[face][2] - boxes[face][0]
     )
     with site.writing() as db:
-        queued = update(marks).filter_by(lesson_id=1, person_id=doubted.id)
+        queued = update(marks).filter_by(lesson_id=1, person_id=person_in_review.id)
         db.execute(queued.values(status="review", queued=True, roll_call_id=roll.roll_call))
         save_photos(db, site.vault, roll.roll_call, roll.photos, now().replace(year=2199, month=1))
-    return roll.roll_call, stranger, doubted.code
+    return roll.roll_call, stranger, person_in_review.code
 
 
 def run(folder: Path, times: int, timing: Timing) -> None:
@@ -134,17 +134,17 @@ def run(folder: Path, times: int, timing: Timing) -> None:
         "ROOM": classes()[0].room,
         "PORTRAIT": data_folder() / "yale/subject05.happy",
     }
-    command = typer.main.get_command(cli.app)
-    with chdir(folder), Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+    command = typer.main.get_command(app)
+    with chdir(folder), Path(os.devnull).open("w") as null_file, redirect_stdout(null_file), redirect_stderr(null_file):
         for line, grows in _JOBS:
-            os.environ["TALLYCAM_SITE"] = str(folder / "site")
             with timing(line, grows):
                 command([str(values.get(word, word)) for word in shlex.split(line)], standalone_mode=False)
 
 
-def missed() -> Iterator[str]:
-    for module in (cli.attendance, cli.lessons, cli.people, cli.reports, cli.rosters, cli.serve):
-        for name, command in typer.main.get_command(module.app).commands.items():
-            for words in [f"{name} {one}" for one in getattr(command, "commands", ())] or [name]:
-                if words != "serve" and not any(f"{line} ".startswith(f"{words} ") for line, _ in _JOBS):
-                    yield f"tallycam {words}"
+def list_untimed() -> Iterator[str]:
+    """The register's commands that no job runs."""
+    root = typer.main.get_command(app)
+    for name in (*COMMANDS["Attendance"], *COMMANDS["People, courses and lessons"], "settings", "log", "account"):
+        for words in [f"{name} {member}" for member in getattr(root.commands[name], "commands", ())] or [name]:
+            if not any(f"{line} ".startswith(f"{words} ") for line, _ in _JOBS):
+                yield f"tallycam {words}"

@@ -26,7 +26,7 @@ _DAY = FIRST_LESSON.date()
 _VIDEOS = 3
 
 # A star marks a job that is itself ten times as large on the larger site. Lesson 1 is SMALL's, and 2 is HUGE's.
-_READINGS = f"""
+_GET_URLS = f"""
   / /healthz /sign-in /kiosk /account /api/me /api/me/tokens /roster /enrol /reports /reports/risk /settings
   /today /today?day={_DAY}&q=small /api/lessons?day={_DAY}&q=small /lessons/1 /api/lessons/1
 * /today?day={_DAY} /api/lessons?day={_DAY} /lessons/2 /api/lessons/2
@@ -53,13 +53,13 @@ class _Caller:
 
     def __call__(self, request: str, json: object = None, *, grows: bool = False, note: str = "", **more: Any) -> Any:
         method, url = request.split()
-        shown = f"{method} {url.format_map(dict.fromkeys(more.get('values', ()), '…'))} {note}".strip()
+        job_name = f"{method} {url.format_map(dict.fromkeys(more.get('values', ()), '…'))} {note}".strip()
         url = url.format_map(more.pop("values", {}))
-        with self._timing(shown, grows):
-            answer = self.client.request(method, url, json=json, **more)
-        assert answer.status_code < 400, (request, answer.text)
+        with self._timing(job_name, grows):
+            response = self.client.request(method, url, json=json, **more)
+        assert response.status_code < 400, (request, response.text)
         _called.add((method, url.partition("?")[0]))
-        return answer.json() if answer.headers.get("content-type") == "application/json" else answer
+        return response.json() if response.headers.get("content-type") == "application/json" else response
 
 
 @contextmanager
@@ -74,7 +74,7 @@ def _serving(folder: Path, timing: Timing) -> Iterator[_Caller]:
 def register(folder: Path, times: int, timing: Timing) -> None:
     with _serving(folder, timing) as call:
         call("POST /api/cameras", {"name": "Lab", "role": "door", "source": "usb:0", "allow": ["s0101"]})
-        for line in _READINGS.strip("\n").splitlines():
+        for line in _GET_URLS.strip("\n").splitlines():
             for url in line[2:].split():
                 call(f"GET {url}", grows=line.startswith("*"))
         _teaching(call, Site(folder / "site"))
@@ -85,19 +85,19 @@ def register(folder: Path, times: int, timing: Timing) -> None:
 
 
 def _teaching(call: _Caller, site: Site) -> None:
-    number, face, doubted = roll_in_review(site)
-    its, room = {"values": {"call": number}}, {"files": ("room.jpg", classes()[0].room.read_bytes())}
-    call("GET /api/lessons/1/roll-calls/{call}/photos", **its)
+    number, face, person_in_review = roll_in_review(site)
+    call_id, room = {"values": {"call": number}}, {"files": ("room.jpg", classes()[0].room.read_bytes())}
+    call("GET /api/lessons/1/roll-calls/{call}/photos", **call_id)
     call(
         "POST /api/lessons/1/roll-calls/{call}/strangers",
         {"face": face, "person": "guest", "consent": "form"},
         grows=True,
-        **its,
+        **call_id,
     )
-    call("POST /api/lessons/1/reviews", {"person": doubted, "status": "absent"})
+    call("POST /api/lessons/1/reviews", {"person": person_in_review, "status": "absent"})
     call("POST /api/lessons/1/marks", {"status": "late", "people": ["s0101"]})
     call("POST /api/lessons/2/marks", {"status": "late", "people": ["0000010"]}, grows=True)
-    call("POST /api/lessons/1/roll-calls/{call}/move", {"course": "SMALL", "at": "2022-02-21T09:05"}, **its)
+    call("POST /api/lessons/1/roll-calls/{call}/move", {"course": "SMALL", "at": "2022-02-21T09:05"}, **call_id)
     call("POST /api/lessons/1/roll", files=room)
     call("POST /api/course/roll?course=SMALL", files=room, data={"at": "2022-02-14T09:05"})
     call("POST /api/course/exports/moodle?course=SMALL", {})
@@ -204,7 +204,7 @@ def studies(folder: Path, times: int, timing: Timing) -> None:
         call(f"DELETE {api}", grows=True)
 
 
-def missed() -> Iterator[str]:
+def list_untimed() -> Iterator[str]:
     """The areas hold every route of the OpenAPI schema, and the pages too."""
     for route in (route for area in ROUTERS for route in area.routes if route.path not in _WAIT_FOR_A_CAMERA):
         if not any(method in route.methods and route.path_regex.match(path) for method, path in _called):

@@ -75,36 +75,43 @@ def on_avenue(folder: Path) -> None:
 
 def detector_ms(clip: Path, name: Path | str) -> float:
     """On one core, over every picture that it is shown during a count."""
-    detector, video, shown = load_road_detector(name, "CPU"), Video(clip), []
-    noting = SimpleNamespace(config=detector.config, detect=lambda frame: shown.append(frame) or detector.detect(frame))
-    list(follow(video.frames, noting, Scene(lines=(Line.parse(AVENUE_LINE),)).tracking_region(video.bounds)))
-    return 1000 * timeit.timeit(lambda: list(map(detector.detect, shown)), number=1) / len(shown)
+    detector, video, frames = load_road_detector(name, "CPU"), Video(clip), []
+    recorder = SimpleNamespace(
+        config=detector.config, detect=lambda frame: frames.append(frame) or detector.detect(frame)
+    )
+    list(follow(video.frames, recorder, Scene(lines=(Line.parse(AVENUE_LINE),)).tracking_region(video.bounds)))
+    return 1000 * timeit.timeit(lambda: list(map(detector.detect, frames)), number=1) / len(frames)
 
 
 def scores_on_queue(detector: Path | str, folder: Path) -> list[float]:
     """Every other frame, with each detector shown the picture as it is while counting."""
     clip, method = london("queue"), load_road_detector(detector, "CPU")
-    truth, video, pictures = read_rows(clip.with_suffix(".gt.txt"), 8), Video(clip), []
-    zoom = ScalePolicy(method.config, video.bounds, video.bounds)
+    truth, video, scored_images = read_rows(clip.with_suffix(".gt.txt"), 8), Video(clip), []
+    scale_policy = ScalePolicy(method.config, video.bounds, video.bounds)
     for number, frame in enumerate(video.frames(), start=1):
         if number % 2:
-            zoom.update(found := zoom.next_input(difficulty=1).detect(method, frame))
+            scale_policy.update(detections := scale_policy.next_input(difficulty=1).detect(method, frame))
             rows = truth[truth[:, 0] == number]
-            true = TrueBoxes(rows_to_xyxy(rows), CLASSES[rows[:, 7].astype(int) - 1], np.zeros(len(rows), bool))
-            pictures.append((found[~np.isin(found.class_name, UNMOTORISED)], true))
-    blind, by_class = (mean_scores(score_classes(images).values()) for images in (merge_classes(pictures), pictures))
+            true_boxes = TrueBoxes(rows_to_xyxy(rows), CLASSES[rows[:, 7].astype(int) - 1], np.zeros(len(rows), bool))
+            scored_images.append((detections[~np.isin(detections.class_name, UNMOTORISED)], true_boxes))
+    any_class, by_class = (
+        mean_scores(score_classes(images).values()) for images in (merge_classes(scored_images), scored_images)
+    )
     miscounted = sum(score_clip(clip, labelled()[clip], detector).errors)
     tracks = tallycam.track(clip, folder / "tracks.txt", detector=detector).path
     identity = score_tracks(clip.with_suffix(".gt.txt"), tracks)
-    precision = [blind["map50"], blind["map"], by_class["map50"], by_class["map"]]
+    precision = [any_class["map50"], any_class["map"], by_class["map50"], by_class["map"]]
     return [*precision, miscounted, identity["idf1"], identity["id_switches"]]
 
 
 def on_blackfriars(folder: Path) -> None:
     teach(london("flowing"), model := folder / "blackfriars.onnx")
     public = ("--labels", str(london("flowing").with_suffix(".gt.txt")), "--classes", ",".join(CLASSES))
-    teach(london("flowing"), told := folder / "labelled.onnx", *public)
-    rows = ([Path(one).name, *scores_on_queue(one, folder)] for one in (model, told, "yolox-nano", "yolov5n"))
+    teach(london("flowing"), labelled_model := folder / "labelled.onnx", *public)
+    rows = (
+        [Path(detector).name, *scores_on_queue(detector, folder)]
+        for detector in (model, labelled_model, "yolox-nano", "yolov5n")
+    )
     print_rows(["blackfriars-queue", *COLUMNS], *rows)
 
 
@@ -112,24 +119,24 @@ def parts(folder: Path) -> None:
     """The same labels and steps for each design."""
     models = {(name, seed): folder / f"{name}-{seed}.onnx" for name in PARTS for seed in range(SEEDS)}
     if missing := {key: path for key, path in models.items() if not path.exists()}:
-        video, everyone = Video(london("flowing")), teachers.TeacherEnsemble(["yolox-nano", "detr"], 1, 1000)
+        video, ensemble = Video(london("flowing")), teachers.TeacherEnsemble(["yolox-nano", "detr"], 1, 1000)
         (span,), _ = clips.plan_spans([video.duration_s], [])
-        passage = clips.read_clip(video, span, 0.08, everyone.detect, lambda: True)
-        syllabus = build_dataset([pseudo_labels.label_clip(passage)], [], video.bounds)
+        clip = clips.read_clip(video, span, 0.08, ensemble.detect, lambda: True)
+        dataset = build_dataset([pseudo_labels.label_clip(clip)], [], video.bounds)
         for (name, seed), path in missing.items():
-            training = JdeTrainer(syllabus.examples, len(syllabus.class_counts), 2, PARTS[name], seed)
+            trainer = JdeTrainer(dataset.examples, len(dataset.class_counts), 2, PARTS[name], seed)
             for step in range(STEPS):
-                training.step(step / STEPS)
+                trainer.step(step / STEPS)
             export_onnx(
-                training.network,
+                trainer.network,
                 path,
                 PRODUCER,
-                TaughtMetadata(list(syllabus.class_counts), syllabus.picture_px, []).as_metadata(),
+                TaughtMetadata(list(dataset.class_counts), dataset.picture_px, []).as_metadata(),
             )
     rows = []
     for name in PARTS:
         runs = np.array([scores_on_queue(models[name, seed], folder) for seed in range(SEEDS)])
-        rows.append([name, *(f"{one.mean():.3g} ± {one.std(ddof=1):.2g}" for one in runs.T)])
+        rows.append([name, *(f"{column.mean():.3g} ± {column.std(ddof=1):.2g}" for column in runs.T)])
     print_rows(["Design", *COLUMNS], *rows)
 
 

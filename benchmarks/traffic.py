@@ -30,7 +30,7 @@ from tests.support.video_variations import VARIATIONS, varied
 AVENUE_LINE = "280,300,900,300"
 
 
-def error(scores: list[ClipScore]) -> str:
+def format_error(scores: list[ClipScore]) -> str:
     return f"{count_error(scores):.1%} ({sum(sum(score.errors) for score in scores)})"
 
 
@@ -42,17 +42,22 @@ def run_peer(clips: Clips, stride: int, scratch: Path) -> list[ClipScore]:
     scores = []
     for (clip, truths), result in zip(clips.items(), map(json.loads, printed), strict=True):
         rows = np.array(result["rows"]).reshape(-1, 6)
-        each = (rows[rows[:, 1] == number] for number in np.unique(rows[:, 1]))
-        tracks = [Track(0, "car", one[:, 0], one[:, 2:], np.ones(len(one)), np.zeros(len(one), bool)) for one in each]
-        counted = [
+        rows_by_track = (rows[rows[:, 1] == number] for number in np.unique(rows[:, 1]))
+        tracks = [
+            Track(
+                0, "car", track_rows[:, 0], track_rows[:, 2:], np.ones(len(track_rows)), np.zeros(len(track_rows), bool)
+            )
+            for track_rows in rows_by_track
+        ]
+        counts = [
             sum(
                 crossing.direction == truth.direction
-                for t in tracks
-                for crossing in find_crossings(t, tallycam.Line.parse(truth.line))
+                for track in tracks
+                for crossing in find_crossings(track, tallycam.Line.parse(truth.line))
             )
             for truth in truths
         ]
-        scores.append(ClipScore(clip, truths, counted, 0, result["seconds"], 0))
+        scores.append(ClipScore(clip, truths, counts, 0, result["seconds"], 0))
     return scores
 
 
@@ -68,26 +73,30 @@ def accuracy(scratch: Path) -> None:
                 count = tallycam.count(clip, dict.fromkeys(truth.line for truth in truths), site=scratch, **options)
                 flows = (count.flow(count.scene.find_line(truth.line), truth.direction) for truth in truths)
                 scores.append(ClipScore(clip, truths, [len(flow.motor_times_s) for flow in flows], 0, 0, 0))
-            rows[-1].append(error(scores))
+            rows[-1].append(format_error(scores))
     print_rows(["Tallycam", "Error on counts.csv", "On the other roads"], *rows)
 
 
 def peer(scratch: Path) -> None:
     rows = [
-        [name, *(error(run_peer(clips, stride, scratch)) for clips in (labelled(), other_roads()))]
+        [name, *(format_error(run_peer(clips, stride, scratch)) for clips in (labelled(), other_roads()))]
         for name, stride in (("Every frame", 1), ("Every third frame", 3))
     ]
     print_rows(["Peer", "Error on counts.csv", "On the other roads"], *rows)
 
 
 def speed(scratch: Path) -> None:
-    (theirs,) = run_peer({avenue(): []}, 3, scratch)
-    ours = run_command("count", avenue(), "--line", AVENUE_LINE, "--fresh", "--json", "--site", scratch, repeats=3)
-    video_s = json.loads(ours.output)["duration_s"]
+    (peer_score,) = run_peer({avenue(): []}, 3, scratch)
+    our_run = run_command("count", avenue(), "--line", AVENUE_LINE, "--fresh", "--json", "--site", scratch, repeats=3)
+    video_s = json.loads(our_run.output)["duration_s"]
     print_rows(
         ["The avenue", "Time", "Times real time"],
-        ["The tuned peer's loop", f"{theirs.wall_s:.1f} s", f"{video_s / theirs.wall_s:.1f}"],
-        ["Our whole command", ours, f"{video_s / ours.seconds:.1f}, {theirs.wall_s / ours.seconds:.1f} times the peer"],
+        ["The tuned peer's loop", f"{peer_score.wall_s:.1f} s", f"{video_s / peer_score.wall_s:.1f}"],
+        [
+            "Our whole command",
+            our_run,
+            f"{video_s / our_run.seconds:.1f}, {peer_score.wall_s / our_run.seconds:.1f} times the peer",
+        ],
     )
 
 
@@ -95,7 +104,7 @@ def cameras(scratch: Path) -> None:
     rows = []
     for name in VARIATIONS:
         scores = [score_clip(*varied(clip, truths, name, scratch)) for clip, truths in labelled().items()]
-        rows.append([name, error(scores), " and ".join(map(str, scores[-1].counts))])
+        rows.append([name, format_error(scores), " and ".join(map(str, scores[-1].counts))])
     print_rows(["The same clips", "Error", "The avenue"], *rows)
 
 
@@ -103,14 +112,14 @@ def junctions(scratch: Path) -> None:
     scene, wrong, errors = scratch / "scene.toml", 0, []
     scene.write_text(crossroads.scene_text())
     for seed in range(3):
-        drawn = crossroads.Crossroads(seed)
-        count = tallycam.count(drawn.film(scratch / f"{seed}.mp4"), scene=scene, detector="motion", site=scratch)
-        found = Counter(
+        junction = crossroads.Crossroads(seed)
+        count = tallycam.count(junction.film(scratch / f"{seed}.mp4"), scene=scene, detector="motion", site=scratch)
+        movements = Counter(
             {(movement.start.name, movement.end.name): len(movement.flow.events) for movement in count.movements}
         )
-        wrong += (found - drawn.movements).total() + (drawn.movements - found).total()
+        wrong += (movements - junction.movements).total() + (junction.movements - movements).total()
         errors += [
-            abs(event.speed_kmh / drawn.trip_at(event.time_s, event.bottom_centre).speed_kmh - 1)
+            abs(event.speed_kmh / junction.trip_at(event.time_s, event.bottom_centre).speed_kmh - 1)
             for event in count.events
             if event.line
         ]
@@ -122,7 +131,7 @@ def junctions(scratch: Path) -> None:
     )
 
 
-def looped(clip: Path, times: int, path: Path) -> Path:
+def write_looped(clip: Path, times: int, path: Path) -> Path:
     """Without encoding again."""
     with av.open(path, "w") as out:
         for turn in range(times):
@@ -139,7 +148,7 @@ def looped(clip: Path, times: int, path: Path) -> Path:
 
 def long(scratch: Path) -> None:
     """Ten hours are the same stored hour ten times over, under other names."""
-    hour, count = looped(avenue(), 61, scratch / "hour.mp4"), ("count", "--site", scratch, "--json", "--line")
+    hour, count = write_looped(avenue(), 61, scratch / "hour.mp4"), ("count", "--site", scratch, "--json", "--line")
     minute, first = run_once(*count, AVENUE_LINE, avenue()), run_once(*count, AVENUE_LINE, hour)
     moved = run_command(*count, "280,320,900,310", hour)
     (scratch / "day").mkdir()
@@ -158,13 +167,15 @@ def long(scratch: Path) -> None:
 def cluster(scratch: Path) -> None:
     """The short clip shows what starting Ray costs. The first run fills the cache of compiled models."""
     short, rows = data_folder() / "traffic" / "blackfriars-flowing.mp4", []
-    four_minutes = looped(avenue(), 4, scratch / "four.mp4")
+    four_minutes = write_looped(avenue(), 4, scratch / "four.mp4")
     for name, video, line in (("10 s", short, "0,180,352,180"), ("The avenue, 4 times", four_minutes, AVENUE_LINE)):
         count = ("count", video, "--line", line, "--fresh", "--json", "--site", scratch, "--chunk", "2m")
         run = partial(run_command, repeats=1) if video == short else run_once
-        alone, spread = run(*count), run(*count, "--cluster", "local")
-        same = json.loads(alone.output)["lines"] == json.loads(spread.output)["lines"]
-        rows.append([name, f"{alone.seconds:.1f} s", f"{spread.seconds:.1f} s", "the same" if same else "DIFFERENT"])
+        alone, on_cluster = run(*count), run(*count, "--cluster", "local")
+        same = json.loads(alone.output)["lines"] == json.loads(on_cluster.output)["lines"]
+        rows.append(
+            [name, f"{alone.seconds:.1f} s", f"{on_cluster.seconds:.1f} s", "the same" if same else "DIFFERENT"]
+        )
     print_rows(["Video", "Alone", "With --cluster local", "Counts"], *rows)
 
 

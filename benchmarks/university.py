@@ -34,12 +34,12 @@ _NAMES = ("Łukasz", "Zoë", "Amara", "王", "Søren", "Nguyễn", "O'Neil", "Pr
 
 def university(folder: Path, times: int) -> Path:
     """A folder with the files and a `site`. It is made once."""
-    if not (made := folder / f"times-{times}").exists():
+    if not (university_folder := folder / f"times-{times}").exists():
         shutil.rmtree(draft := folder / "draft", ignore_errors=True)
         _write_files(draft, times)
         _fill(Site(draft / "site"), draft, times)
-        draft.rename(made)
-    return made
+        draft.rename(university_folder)
+    return university_folder
 
 
 def _term_start(course: str) -> date:
@@ -56,13 +56,16 @@ def _write_files(folder: Path, times: int) -> None:
     random, codes = np.random.default_rng(0), [f"C{number:04}" for number in range(COURSES * times)]
     ids = [*(f"{number:07}" for number in range(STUDENTS * times)), "busy"]
     people = {
-        one: [one, _NAMES[n % 8], f"Family{n}", f"{one}@example.org", f"Campus {n % 5}"] for n, one in enumerate(ids)
+        person_id: [person_id, _NAMES[n % 8], f"Family{n}", f"{person_id}@example.org", f"Campus {n % 5}"]
+        for n, person_id in enumerate(ids)
     }
-    seats = [(one, codes[n]) for one in ids[:-1] for n in random.choice(len(codes), COURSES_EACH, replace=False)]
-    seats += [(one, "HUGE") for one in ids[:-1:10]] + [(one, "LONG") for one in ids[:30]]
-    seats += [("busy", code) for code in codes[::10]]
+    memberships = [
+        (person_id, codes[n]) for person_id in ids[:-1] for n in random.choice(len(codes), COURSES_EACH, replace=False)
+    ]
+    memberships += [(person_id, "HUGE") for person_id in ids[:-1:10]] + [(person_id, "LONG") for person_id in ids[:30]]
+    memberships += [("busy", code) for code in codes[::10]]
     days = {code: (_term_start(code), _term_start(code) + timedelta(weeks=LESSONS)) for code in codes}
-    rows = [[*people[one], code, *days.get(code, (None, None))] for one, code in seats]
+    rows = [[*people[person_id], code, *days.get(code, (None, None))] for person_id, code in memberships]
     dotted = ([*row[:6], *(day and f"{day:%d.%m.%Y}" for day in row[6:])] for row in rows)
     _write_csv(folder / "roster.csv", [["Enrolments, all faculties"], [], _HEADER, *dotted], ";")
     write_workbook(folder / "roster.xlsx", {"Seats": [_HEADER, *rows]})
@@ -71,7 +74,7 @@ def _write_files(folder: Path, times: int) -> None:
         "classes": ("sourcedId title classCode", [[code] * 3 for code in (*codes, "HUGE", "LONG")]),
         "users": (
             "sourcedId givenName familyName email orgSourcedIds role",
-            [[*people[one], "student"] for one in ids],
+            [[*people[person_id], "student"] for person_id in ids],
         ),
         "enrollments": (
             "sourcedId classSourcedId userSourcedId role beginDate endDate",
@@ -81,9 +84,11 @@ def _write_files(folder: Path, times: int) -> None:
     for name, (header, body) in files.items():
         _write_csv(folder / "oneroster" / f"{name}.csv", [header.split(), *body])
     small = [path.stem for path in sorted(classes()[0].portraits.iterdir())]
-    _write_csv(folder / "class.csv", [["id"], *([one] for one in (*small, "kiosk", "guest"))])
-    _write_csv(folder / "class-grades.csv", [["id", "grade"], *([one, random.integers(100)] for one in small)])
-    _write_csv(folder / "grades.csv", [["id", "grade"], *([one, random.integers(100)] for one in ids)])
+    _write_csv(folder / "class.csv", [["id"], *([person_id] for person_id in (*small, "kiosk", "guest"))])
+    _write_csv(
+        folder / "class-grades.csv", [["id", "grade"], *([person_id, random.integers(100)] for person_id in small)]
+    )
+    _write_csv(folder / "grades.csv", [["id", "grade"], *([person_id, random.integers(100)] for person_id in ids)])
 
     def calendar(name: str, titles: Sequence[str], rule: str) -> None:
         event = (
@@ -117,15 +122,17 @@ def _fill(site: Site, folder: Path, times: int) -> None:
 def _hold_lessons(db: Connection, times: int) -> None:
     """SMALL's first lesson and roll call are number 1, and HUGE's number 2. One mark in 2,000 waits for review."""
     add_rows(db, tables.rooms, [{"code": f"R{number}"} for number in range(30 * times)])
-    held = []
+    keyed_lessons = []
     for course_id, code in db.execute(select(tables.courses.c.id, tables.courses.c.code)):
         first = datetime.combine(_term_start(code), FIRST_LESSON.timetz())
         for number in range(100 * times if code == "LONG" else LESSONS):
             start = first + number * timedelta(days=1 if code == "LONG" else 7)
             where = {"course_id": course_id, "room_id": 1 + course_id % (30 * times), "series": "", "zone": "UTC"}
             when = {"starts_at": start, "ends_at": start + timedelta(hours=1), "day": start.date()}
-            held.append(((number, code != "SMALL", code != "HUGE"), where | when | {"occurrence": str(number)}))
-    add_rows(db, tables.lessons, [lesson for _, lesson in sorted(held, key=lambda one: one[0])])
+            keyed_lessons.append(
+                ((number, code != "SMALL", code != "HUGE"), where | when | {"occurrence": str(number)})
+            )
+    add_rows(db, tables.lessons, [lesson for _, lesson in sorted(keyed_lessons, key=lambda pair: pair[0])])
     draw = "(l.id * 7919 + m.person_id * 104729) * (l.id + m.person_id) % 1999"
     for statement in (
         "CREATE TEMP TABLE drawn AS SELECT l.id lesson, l.starts_at at, m.person_id person, m.course_id course, "
@@ -150,11 +157,14 @@ def _enrol_everyone(db: Connection, site: Site) -> None:
     consent = dict(db.execute(select(tables.consents).limit(1)).mappings().one())
     size = len(site.vault.open(db.scalar(select(tables.templates.c.sealed_template)), "template")) // 4
     ids = db.scalars(select(tables.people.c.id).where(tables.people.c.campus_id.is_not(None))).all()
-    add_rows(db, tables.consents, [consent | {"id": 1000 + one, "person_id": one} for one in ids])
+    add_rows(db, tables.consents, [consent | {"id": 1000 + person_id, "person_id": person_id} for person_id in ids])
     vectors = np.random.default_rng(1).normal(size=(len(ids), size)).astype("<f4") / np.float32(size**0.5)
     crop = {"sealed_crop": site.vault.seal(secrets.token_bytes(16), "crop")}
     sealed = (site.vault.seal(vector.tobytes(), "template") for vector in vectors)
-    rows = [crop | {"consent_id": 1000 + one, "sealed_template": its} for one, its in zip(ids, sealed, strict=True)]
+    rows = [
+        crop | {"consent_id": 1000 + person_id, "sealed_template": template}
+        for person_id, template in zip(ids, sealed, strict=True)
+    ]
     add_rows(db, tables.templates, rows)
 
 

@@ -54,9 +54,9 @@ def serving(site: Site) -> Iterator[tuple[httpx.Client, int]]:
 
 
 def ms(job: Callable[[], object]) -> float:
-    started = time.perf_counter()
+    start_s = time.perf_counter()
     job()
-    return 1000 * (time.perf_counter() - started)
+    return 1000 * (time.perf_counter() - start_s)
 
 
 def row(name: str, spent_ms: list[float]) -> list[str]:
@@ -87,32 +87,38 @@ def pages(web: httpx.Client, study: str) -> list[list[str]]:
         "A study": study.removeprefix("/api"),
     }
     others = ["/courses", "/people", "/reports/risk", "/studies", "/cameras", "/settings", "/enrol"]
-    spent = {path: list[float]() for path in [*paths.values(), *others]}
+    times_by_path = {path: list[float]() for path in [*paths.values(), *others]}
     for _ in range(ROUNDS):
-        for path, its in spent.items():
-            its.append(ms(lambda path=path: web.get(path)))
-    everything = [one for its in spent.values() for one in its]
-    slowest = max(spent, key=lambda path: np.percentile(spent[path], 95))
+        for path, times_ms in times_by_path.items():
+            times_ms.append(ms(lambda path=path: web.get(path)))
+    everything = [time_ms for times_ms in times_by_path.values() for time_ms in times_ms]
+    slowest = max(times_by_path, key=lambda path: np.percentile(times_by_path[path], 95))
     print(f"The slowest page is {slowest}.\n")
-    return [row(f"All {len(spent)} pages", everything), *(row(name, spent[path]) for name, path in paths.items())]
+    return [
+        row(f"All {len(times_by_path)} pages", everything),
+        *(row(name, times_by_path[path]) for name, path in paths.items()),
+    ]
 
 
 def kiosk(web: httpx.Client) -> list[list[str]]:
     """Frames of 640 x 486, paced as the page sends them."""
     link = web.post("/api/kiosks", json={"label": "Benchmark", "course": "SMALL"}).json()["secret"]
     token = {"Authorization": f"Bearer {link.partition('#')[2]}"}
-    looks = (read_photo(data_folder() / f"yale/subject03.{look}").frame.pixels for look in ("normal", "surprised"))
-    shut, wide = (encode_jpeg(rescale(pixels, 2), 80) for pixels in looks)
+    expressions = (
+        read_photo(data_folder() / f"yale/subject03.{expression}").frame.pixels
+        for expression in ("normal", "surprised")
+    )
+    shut, wide = (encode_jpeg(rescale(pixels, 2), 80) for pixels in expressions)
     frames_ms, greetings_ms = [], []
 
     def send(jpeg: bytes) -> str:
-        started = time.perf_counter()
+        start_s = time.perf_counter()
         state = web.post("/api/kiosk/frame", content=jpeg, headers=token | {"Content-Type": "image/jpeg"}).json()[
             "state"
         ]
         assert state != "refused"
         if state == "challenge":
-            frames_ms.append(1000 * (time.perf_counter() - started))
+            frames_ms.append(1000 * (time.perf_counter() - start_s))
             time.sleep(max(0, 0.045 - frames_ms[-1] / 1000))
         return state
 
@@ -133,14 +139,14 @@ def upload(web: httpx.Client, pid: int) -> None:
     def resident_mb() -> float:
         return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
-    started, before_mb, most_mb = time.perf_counter(), resident_mb(), 0.0
+    start_s, before_mb, peak_mb = time.perf_counter(), resident_mb(), 0.0
     for offset in range(0, UPLOAD_BYTES, PIECE_BYTES):
         web.put(
             f"{api}/videos/large.mp4?size={UPLOAD_BYTES}&offset={offset}",
             content=bytes(PIECE_BYTES) if offset else first,
         )
-        most_mb = max(most_mb, resident_mb())
-    print(f"3 GiB were uploaded in {time.perf_counter() - started:.1f} s; memory grew by {most_mb - before_mb:.0f} MB.")
+        peak_mb = max(peak_mb, resident_mb())
+    print(f"3 GiB were uploaded in {time.perf_counter() - start_s:.1f} s; memory grew by {peak_mb - before_mb:.0f} MB.")
     web.delete(api)
 
 

@@ -52,12 +52,10 @@ def test_tracking_backwards_finds_a_faint_beginning_and_gaps_are_filled_and_flic
     car, sign = ([(5 * n, 50, 5 * n + 60, 90, 0.12 if n < 10 else 0.8) for n in range(30)], (300, 120, 330, 180, 0.2))
     found = [boxes(sign, *[car[n]] * (n not in (18, 19)), *[(200, 0, 240, 30, 0.9)] * (n == 5)) for n in range(30)]
     tracks = {classify_track(track): track for track in track_both_ways(frames, found)}
-    assert tracks.keys() == {TrackUse.LABEL, TrackUse.BACKGROUND} and tracks[TrackUse.BACKGROUND].xyxy[
-        0, 0
-    ] == pytest.approx(300)
-    assert tracks[TrackUse.LABEL].start_s < 0.15 and tracks[TrackUse.LABEL].box_at(1.85)[0] == pytest.approx(
-        92.5, abs=3
-    )
+    assert tracks.keys() == {TrackUse.LABEL, TrackUse.BACKGROUND}
+    label, background = tracks[TrackUse.LABEL], tracks[TrackUse.BACKGROUND]
+    assert background.xyxy[0, 0] == pytest.approx(300)
+    assert label.start_s < 0.15 and label.box_at(1.85)[0] == pytest.approx(92.5, abs=3)
 
 
 def test_the_users_tracks_replace_the_teachers_and_lend_their_class_to_the_rest():
