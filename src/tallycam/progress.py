@@ -1,4 +1,4 @@
-"""How long jobs say how far they are."""
+"""Reporting the progress of long jobs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -29,7 +29,7 @@ class VideoTask(str):
 
 
 def ignore_progress(task: str, done: float, total: float | None) -> None:
-    """The default `Progress`: tell nobody."""
+    """The default `Progress`, which does nothing."""
 
 
 def ignore_notice(text: str) -> None:

@@ -88,7 +88,7 @@ def test_an_id_that_is_given_up_opens_no_door(school):
 def test_a_door_is_told_to_trust_photos_and_names_no_file(school, faces):
     admin, door = school("admin"), {"name": "Lab", "role": "door", "source": "usb:0", "allow": ["a"]}
     secure = {"source": "https://127.0.0.1/video", "certificate": "key"}
-    assert "only in cameras.toml" in admin.post("/api/cameras", json=door | secure).text
+    assert "only by whoever runs it" in admin.post("/api/cameras", json=door | secure).text
     ok(admin.post("/api/cameras", json=door))
     assert "not on the list" in admin.post("/api/camera/approval?name=Lab", json={"people": ["b"]}).text
     assert "record that on their page" in admin.post("/api/camera/approval?name=Lab", json={"people": ["a"]}).text

@@ -135,6 +135,6 @@ def advise(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Reque
     photo = Photo(Path("The picture"), Frame(decode_webcam_frame(jpeg)))
     with request.app.state.models.borrowed() as models:
         try:
-            return PortraitAdviceView(True, read_portrait(photo, models.methods.detector).advice)
+            return PortraitAdviceView(True, read_portrait(photo, models.cache.get_models().detector).advice)
         except FileError as error:
             return PortraitAdviceView(False, [f"the picture {error.reason.partition(';')[0]}"])
