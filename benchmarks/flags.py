@@ -65,8 +65,8 @@ FAULTS: dict[str, Callable[[Video, list[Line]], Frames] | None] = {
     "None": None,
     **{f"{rate} frames a second": partial(_at_rate, rate) for rate in (5, 2.5, 1.5)},
     "Time-lapse, 12 times": _time_lapse,
-    "128 pixels wide": _shrunk,
-    "Covered from half way": _covered,
+    "128 pixels wide": _shrink,
+    "Covered from half way": _cover_lines,
 }
 
 
