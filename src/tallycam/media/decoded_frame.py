@@ -12,9 +12,10 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from tallycam.boxes import Pixels, Region
-from tallycam.media.frame import Frame, resize
+from tallycam.media.frame import Frame, Pyramid, resize
 
-_LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_YUV_420 = {"yuv420p", "yuvj420p"}
+_LUMA_FIRST = {*_YUV_420, "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 _MAX_PIXEL_ASPECT = 4  # No recorder goes further, so a larger ratio is damage.
 
 
@@ -45,21 +46,21 @@ class FrameConverter:
         with self._lock:
             return self._orient(self._reformatter.reformat(picture, *self._size, "bgr24", threads=1).to_ndarray())
 
-    def to_scaled_bgr(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> Pixels | None:
-        """Crop and shrink each plane before converting it, which is faster. Return None if that cannot be done."""
-        is_plain_yuv = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
-        if (
-            not is_plain_yuv
-            or (picture.width, picture.height) != self._size
-            or size[0] > region.width
-            or size == self.bounds[2:]
-            or any(side % 2 for side in size)
-        ):
-            return None
-        luma, *chroma = (self._plane(picture, index) for index in range(3))
-        half = Region(*(edge // 2 for edge in region))
-        chroma_pair = cv2.merge([resize(half.crop(plane), size[0] // 2, size[1] // 2) for plane in chroma])
-        return cv2.cvtColorTwoPlane(resize(region.crop(luma), *size), chroma_pair, cv2.COLOR_YUV2BGR_NV12)
+    def to_scaled_bgr(self, picture: av.VideoFrame, luma: Pyramid, region: Region, size: tuple[int, int]) -> Pixels:
+        """Crop and shrink each plane before converting it, which is faster."""
+        half, half_size = Region(*(edge // 2 for edge in region)), (size[0] // 2, size[1] // 2)
+        small_luma = luma.crop_and_resize(region, size)
+        chroma = cv2.merge([resize(half.crop(self._plane(picture, index)), *half_size) for index in (1, 2)])
+        if picture.format.name == "yuvj420p" or picture.color_range == ColorRange.JPEG:
+            # OpenCV expects the narrower range of broadcast video.
+            small_luma = cv2.convertScaleAbs(small_luma, alpha=219 / 255, beta=16)
+            chroma = cv2.convertScaleAbs(chroma, alpha=224 / 255, beta=128 * 31 / 255)
+        return cv2.cvtColorTwoPlane(small_luma, chroma, cv2.COLOR_YUV2BGR_NV12)
+
+    def can_scale_planes(self, picture: av.VideoFrame, region: Region, size: tuple[int, int]) -> bool:
+        is_stored_plainly = picture.format.name in _YUV_420 and (picture.width, picture.height) == self._size
+        is_smaller = size[0] <= region.width and size != self.bounds[2:]
+        return is_stored_plainly and is_smaller and not any(side % 2 for side in size)
 
     def luma(self, picture: av.VideoFrame) -> Pixels | None:
         """The brightness plane as it is stored, where that needs no conversion."""
@@ -95,5 +96,6 @@ class DecodedFrame(Frame):
         return super().grey if luma is None else luma
 
     def crop_and_resize(self, region: Region, size: tuple[int, int]) -> Pixels:
-        pixels = self._converter.to_scaled_bgr(self._picture, region, size)
-        return super().crop_and_resize(region, size) if pixels is None else pixels
+        if self._converter.can_scale_planes(self._picture, region, size):
+            return self._converter.to_scaled_bgr(self._picture, self._grey_pyramid, region, size)
+        return super().crop_and_resize(region, size)

@@ -29,6 +29,33 @@ class Frame:
         """Return a region of the picture at the given width and height."""
         return resize(region.crop(self.pixels), *size)
 
+    def shrink_grey(self, region: Region, scale: float) -> Pixels:
+        """Return a region of the grey picture at a scale of at most 1."""
+        return self._grey_pyramid.crop_and_resize(region, (round(region.width * scale), round(region.height * scale)))
+
+    @cached_property
+    def _grey_pyramid(self) -> "Pyramid":
+        return Pyramid(self.grey)
+
+
+class Pyramid:
+    """A picture and its halvings, which are made once for all who shrink it."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self._levels = {0: pixels}
+
+    def crop_and_resize(self, region: Region, size: tuple[int, int]) -> Pixels:
+        """The result is exactly that of `resize`, since a halving is used only if it splits no pixel."""
+        level, pixels = 0, self._levels[0]
+        is_large = 4 * region.width * region.height >= pixels.shape[0] * pixels.shape[1]
+        while is_large and region.width >= 2 * size[0] and region.height >= 2 * size[1]:
+            if any(edge % 2 for edge in (*region, *pixels.shape[:2])):
+                break
+            if (level := level + 1) not in self._levels:
+                self._levels[level] = resize(pixels, pixels.shape[1] // 2, pixels.shape[0] // 2)
+            pixels, region = self._levels[level], Region(*(edge // 2 for edge in region))
+        return resize(region.crop(pixels), *size)
+
 
 FrameReader = Callable[[Callable[[], float]], Iterable[Frame]]
 """A function like `MediaSource.frames`."""

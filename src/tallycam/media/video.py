@@ -24,6 +24,8 @@ SAME_MOMENT_S = 1e-6
 # Each thread delays a request to skip frames by one frame. Their number is fixed, so results match between machines.
 _THREADS, _LARGE_THREADS, _LARGE_PIXELS = 3, 8, 2_500_000
 _HUGE_THREADS, _HUGE_PIXELS = 2, 13_000_000  # Each thread holds frames, and above 5K eight would take a gigabyte.
+# From this size and bit rate on, the filter that hides block edges changes little and takes an eighth of the decoding.
+_COARSE_PIXELS, _COARSE_BITS_PER_PIXEL = 1_900_000, 0.1
 _BOUNDARY_FRAMES = 32  # This is more than the decoder and the prefetch queue hold together.
 _SEEK_EARLY_S = 0.5  # An index is in decoding order, so a key frame may be shown later than it says.
 _READ_AHEAD_PIXELS = 16_000_000
@@ -44,6 +46,7 @@ class Video:
     """
 
     segment_s = math.inf
+    is_for_shrinking = False  # Its large frames will only be used shrunk, so they may be decoded less finely.
 
     def __init__(
         self,
@@ -90,6 +93,8 @@ class Video:
             stream = self._picture_stream(container, min(max(4 * pixels, _HUGE_PIXELS), MAX_FRAME_PIXELS))
             threads = _HUGE_THREADS if pixels > _HUGE_PIXELS else _LARGE_THREADS if pixels > _LARGE_PIXELS else _THREADS
             stream.thread_type, stream.thread_count = "AUTO", threads
+            if self.is_for_shrinking and pixels >= _COARSE_PIXELS and self._has_high_bit_rate(container):
+                stream.codec_context.options |= {"skip_loop_filter": "all"}
             pictures = self._decode(container, stream)
             clock = _TimestampClock(1 / self.rate, self._has_pts, self.time_scale)
             if start_s > _SEEK_EARLY_S and self._first_pts is not None and stream.time_base:
@@ -119,6 +124,9 @@ class Video:
         self._progress(self._task, self.read_s, self.read_s)
         if self.duration_s and self.read_s < self.duration_s - _DURATION_SLACK_S - 2 / self.rate:
             self.notices = [f"{self.path.name}: cut short; read {self.read_s:.1f} s of {self.duration_s:.1f} s"]
+
+    def _has_high_bit_rate(self, container: InputContainer) -> bool:
+        return (container.bit_rate or 0) >= _COARSE_BITS_PER_PIXEL * self.bounds.width * self.bounds.height * self.rate
 
     def _near_end(self, time_s: float) -> bool:
         return self.duration_s is not None and time_s > self.duration_s - _DURATION_SLACK_S

@@ -15,7 +15,7 @@ import numpy as np
 
 from tallycam.boxes import Floats, areas
 from tallycam.tracking.perspective import PerspectiveModel, TrackSamples, TrafficComparison
-from tallycam.tracking.track import VRU_CLASSES, Track
+from tallycam.tracking.track import HEAVY_CLASSES, VRU_CLASSES, Track
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -96,7 +96,7 @@ class _ClassEvidence:
 
 
 def classify_tracks(tracks: Sequence[Track]) -> list[Track]:
-    """Return the tracks with their final classes and without their crops. Only uncertain ones cost large crops."""
+    """Return the tracks with their final classes. Only uncertain ones cost large crops."""
     users = [_ClassEvidence(track, Counter()) for track in tracks]
     _map_in_parallel(_ClassEvidence.score_first_crops, users)
     vehicles = [user for user in users if user.is_clear_vehicle]
@@ -111,9 +111,22 @@ def classify_tracks(tracks: Sequence[Track]) -> list[Track]:
     true_users = [(user, comparison) for user, comparison in comparisons if id(user) not in false_ids]
     class_names = _map_in_parallel(lambda pair: _choose_class(*pair, len(motorcycles)), true_users)
     return [
-        replace(user.track, class_name=class_name, crops=())
-        for (user, _), class_name in zip(true_users, class_names, strict=True)
+        replace(user.track, class_name=class_name, certainty=_rate_certainty(user, comparison, class_name))
+        for (user, comparison), class_name in zip(true_users, class_names, strict=True)
     ]
+
+
+def _rate_certainty(user: _ClassEvidence, comparison: TrafficComparison, class_name: str) -> float:
+    """Return a score from 0 to 1 that puts the doubtful classes first for review. It is not a probability."""
+    if class_name in VRU_CLASSES:
+        rivals = ("bicycle", "motorcycle", "car")  # A rider is also a person, so that score speaks against no class.
+        agreement = (user.score(class_name) + 0.05) / (user.score(*{class_name, *rivals}) + 0.1)
+    elif class_name in HEAVY_CLASSES:
+        agreement = _estimate_size_classes(user, comparison)[2] * (user.score(class_name) + 0.05)
+        agreement /= user.score(*HEAVY_CLASSES) + 0.1
+    else:
+        agreement = _estimate_size_classes(user, comparison).max()
+    return float(agreement * min(1, user.track.best_score / _UNCONFIRMED_SCORE))
 
 
 def _map_in_parallel(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

@@ -31,14 +31,15 @@ class _TrackCrops:
 
 
 class CropSelector:
-    """Without a classifier, it keeps no crops."""
+    """It keeps crops if there is a classifier for them, or if they are wanted `for_thumbnails`."""
 
-    def __init__(self, classifier: CropClassifier | None, region: Region) -> None:
+    def __init__(self, classifier: CropClassifier | None, region: Region, for_thumbnails: bool) -> None:
         self._classifier, self._region = classifier, region
+        self._is_active = for_thumbnails or classifier is not None
         self._selections: dict[int, _TrackCrops] = {}
 
     def update(self, frame: Frame, detections: Detections, ids: Ints) -> None:
-        if self._classifier is None:
+        if not self._is_active:
             return
         detections, ids = detections[ids > 0], ids[ids > 0]
         xyxy, size_px = detections.xyxy, np.sqrt(areas(detections.xyxy))
@@ -53,7 +54,7 @@ class CropSelector:
                 selection.last_crop_s = frame.time_s
 
     def attach_crops(self, track: Track) -> Track:
-        if self._classifier is None:
+        if not self._is_active:
             return track
         crops = self._selections.pop(track.id).crops
         return replace(track, crops=tuple(crop.compress() for crop in crops)) if track.best_score else track

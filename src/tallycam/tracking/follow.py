@@ -44,10 +44,12 @@ def follow(
     *,
     pairing: AssociationOptions | None = None,
     every_frame: bool = False,
+    keep_crops: bool = False,
 ) -> Iterator[Track]:
     """Yield each track as it ends. Only `region` is searched, but boxes are in the whole picture's pixels.
 
     The detector runs on the frames that the scheduler picks, or on `every_frame`. Optical flow moves the boxes between.
+    Tracks carry their best crops if the detector classifies them, or with `keep_crops`.
     """
     config = detector.config
     scheduler = FrameScheduler(config)
@@ -59,7 +61,7 @@ def follow(
     scaling = ScalePolicy(config, region, first.bounds, first.pixel_aspect)
     motion = FrameMotion(region, first.bounds)
     tracker = _make_tracker(config, pairing or AssociationOptions(), region)
-    crops = CropSelector(config.classifier, region)
+    crops = CropSelector(config.classifier, region, keep_crops)
 
     schedule = _schedule_frames(itertools.chain([first], stream), scheduler, scaling, motion, every_frame)
     for scheduled, detections in _run_detector(detector, schedule):

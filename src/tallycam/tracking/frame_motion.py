@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tallycam.boxes import Detections, Floats, Mask, Pixels, Region
-from tallycam.media.frame import Frame, rescale
+from tallycam.media.frame import Frame
 from tallycam.tracking.camera_shake import ShakeDetector, align_frames
 from tallycam.tracking.frame_difference import has_changed
 from tallycam.tracking.optical_flow import propagate_boxes
@@ -27,7 +27,7 @@ class FrameMotion:
         self._last_detected_grey: Pixels | None = None
 
     def shrink(self, frame: Frame) -> Pixels:
-        return rescale(self._region.crop(frame.grey), self._scale)
+        return frame.shrink_grey(self._region, self._scale)
 
     def advance_tracks(self, tracker: Tracker, grey: Pixels, time_s: float, is_static: bool) -> None:
         """Move the tracks from the previous frame to this one: by any camera shake, and then by optical flow."""

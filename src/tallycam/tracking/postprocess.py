@@ -28,8 +28,8 @@ def postprocess_tracks(tracks: Iterable[Track], start_s: float, end_s: float) ->
         if track.detection_count > 1 or min(track.start_s - start_s, end_s - track.end_s) < 0.2
     ]
     stitched = stitch_tracks(remove_duplicates(plausible))
-    has_crops = any(track.crops for track in stitched)
-    classified = _classify_by_crops(stitched) if has_crops else _relabel_motorcycles(stitched)
+    has_classifier = any(crop.classifier for track in stitched for crop in track.crops)
+    classified = _classify_by_crops(stitched) if has_classifier else _relabel_motorcycles(_rate_by_votes(stitched))
     return [_extend_backwards(track, start_s) for track in classified]
 
 
@@ -38,6 +38,12 @@ def _classify_by_crops(tracks: list[Track]) -> list[Track]:
     tracks = remove_vehicle_parts(classify_tracks(tracks))
     vru_tracks = remove_duplicates([track for track in tracks if track.class_name in VRU_CLASSES])
     return [track for track in tracks if track.class_name not in VRU_CLASSES] + vru_tracks
+
+
+def _rate_by_votes(tracks: list[Track]) -> list[Track]:
+    """Without a classifier, a class is as certain as the detector was confident and consistent."""
+    shares = (track.votes.get(track.class_name, 0) / (sum(track.votes.values()) or 1) for track in tracks)
+    return [replace(track, certainty=share * track.best_score) for track, share in zip(tracks, shares, strict=True)]
 
 
 def _relabel_motorcycles(tracks: list[Track]) -> list[Track]:
@@ -57,11 +63,10 @@ def _extend_backwards(track: Track, start_s: float) -> Track:
     if extension_s <= 0 or duration_s < 0.3:
         return track
     velocity = centres(track.box_at(track.start_s + window_s) - track.xyxy[0]) / window_s
-    return Track(
-        track.id,
-        track.class_name,
-        np.append(track.start_s - extension_s, track.time_s),
-        np.vstack([track.xyxy[0] - extension_s * np.tile(velocity, 2), track.xyxy]),
-        np.append(0.0, track.score),
-        np.append(True, track.clipped),
+    return replace(
+        track,
+        time_s=np.append(track.start_s - extension_s, track.time_s),
+        xyxy=np.vstack([track.xyxy[0] - extension_s * np.tile(velocity, 2), track.xyxy]),
+        score=np.append(0.0, track.score),
+        clipped=np.append(True, track.clipped),
     )

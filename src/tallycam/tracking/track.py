@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +28,13 @@ _THIN_AFTER_ROWS = 100  # After this many rows, a stationary object adds one onl
 _STATIONARY_STEP_S = 5.0
 
 
+class ThumbnailRef(NamedTuple):
+    """Where the picture of a stored track is."""
+
+    path: Path  # of its segment
+    row: int
+
+
 @dataclass(frozen=True)
 class Track:
     """Timed boxes and one class. Index it with a mask or a slice for some of its rows."""
@@ -40,6 +48,8 @@ class Track:
     # What its class is decided from. Neither is stored.
     votes: Mapping[str, float] = field(default_factory=dict)  # the detector's scores for each class, summed
     crops: tuple[Crop, ...] = ()
+    certainty: float = 1.0  # that it is a road user of this class, from 0 to 1
+    thumbnail: ThumbnailRef | None = None  # once it is stored
 
     def __getitem__(self, rows: Mask | slice) -> Self:
         return replace(self, **{column: getattr(self, column)[rows] for column in TRACK_COLUMNS})
@@ -55,7 +65,8 @@ class Track:
         class_name = vote_class((part.class_name, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
         votes = sum((Counter(part.votes) for part in parts), Counter[str]())
         crops = select_best_crops(crop for part in parts for crop in part.crops)
-        return cls(parts[0].id, class_name, **columns, votes=votes, crops=crops)
+        best = max(parts, key=lambda part: (part.class_name == class_name, bool(part.thumbnail), part.certainty))
+        return replace(best, id=parts[0].id, class_name=class_name, **columns, votes=votes, crops=crops)
 
     @property
     def start_s(self) -> float:

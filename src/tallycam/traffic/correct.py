@@ -142,7 +142,7 @@ class Corrections:
         result = recount(replace(study.count, corrections=[*log, correction]))
         if not _keep_ids(result, study.exported_events):
             result.notices.append(_RETRACKED_NOTICE)
-        save_study(result, self._study.request, self._study, self._progress)
+        save_study(result, self._study.request, self._study)
         return result
 
 

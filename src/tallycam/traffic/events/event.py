@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tallycam.tracking.track import ThumbnailRef
 from tallycam.traffic.scene.scene import UNMOTORISED
 
 
@@ -31,6 +32,8 @@ class TrafficEvent:
     id: str = ""
     correction: str = ""  # an `EventChange`, or empty
     notes: tuple[str, ...] = ()  # of its corrections
+    certainty: float = 1.0  # of its track's class
+    thumbnail: ThumbnailRef | None = None
 
     @property
     def is_movement(self) -> bool:

@@ -70,6 +70,8 @@ def extract_events(
         ]
         for track, events in zip(batch, batch_events, strict=True):
             if events:
+                for event in events:
+                    event.certainty, event.thumbnail = track.certainty, track.thumbnail
                 on_track(track, events)
                 result.events += events
                 track_count += 1

@@ -25,19 +25,21 @@ from tallycam.output.report import ReportTable
 from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.exports import diagram
-from tallycam.traffic.exports.proof import ProofImages, StripRow
+from tallycam.traffic.exports.background import make_background
+from tallycam.traffic.exports.proof import StripRow, make_strips, sample_segments
 from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.results.tables import split_by_interval
 from tallycam.traffic.results.volumes import TrafficFlow
 
+_MAX_PROOF_MINUTES = 12
 _MAX_ROWS = 400  # Longer tables are in the workbook alone.
 _MAX_TICKS = 12
 _MAX_COLUMNS = 100  # More intervals than this are drawn as lines.
 _JUNCTION = "Junction entries"
 
 
-def render_report(count: VideoCount, tables: Mapping[str, ReportTable], proof: ProofImages) -> str:
+def render_report(count: VideoCount, tables: Mapping[str, ReportTable]) -> str:
     scene, timeline = count.scene, count.footage.timeline
     volumes = {
         line.name: {line.direction_name(direction): count.flow(line, direction) for direction in DIRECTIONS}
@@ -64,11 +66,11 @@ def render_report(count: VideoCount, tables: Mapping[str, ReportTable], proof: P
         charts=[
             (name, render_chart(_chart_volumes(count, name, flows, places[name]))) for name, flows in volumes.items()
         ],
-        background=proof.background,
+        background=make_background(count),
         arrows=diagram.layout_arrows(count.movements),
         outward=diagram.outward,
         palette=PALETTE,
-        strips=_mark_strips(count, proof),
+        strips=_mark_strips(count, make_strips(count, sample_segments(count, _MAX_PROOF_MINUTES))),
         clock=partial(_format_time, count),
     )
 
@@ -143,7 +145,7 @@ StripMark = tuple[TrafficEvent, float, bool]  # with its place along the line, a
 
 
 def _mark_strips(
-    count: VideoCount, proof: ProofImages
+    count: VideoCount, rows_by_gate: Mapping[str, Sequence[StripRow]]
 ) -> list[tuple[str, Sequence[str], list[tuple[StripRow, list[StripMark]]]]]:
     """Return each line's name, the names of its two directions, and its rows with their marks."""
     strips = []
@@ -151,7 +153,7 @@ def _mark_strips(
         marks = [
             (event, event.position, event.direction == "forward") for event in count.events if event.line == line.name
         ]
-        strips.append((line.name, line.direction_names, _assign_to_rows(proof.strips[line.name], marks)))
+        strips.append((line.name, line.direction_names, _assign_to_rows(rows_by_gate[line.name], marks)))
     for leg in count.scene.legs:
         leg_events = (event for event in count.events if (event.from_leg or event.to_leg) == leg.name)
         marks = [
@@ -162,7 +164,7 @@ def _mark_strips(
             (
                 f"Leg {leg.name}",
                 ("entering", "fits no movement"),
-                _assign_to_rows(proof.strips[f"leg {leg.name}"], marks),
+                _assign_to_rows(rows_by_gate[f"leg {leg.name}"], marks),
             )
         )
     return strips  # type: ignore[return-value]
@@ -171,5 +173,7 @@ def _mark_strips(
 def _assign_to_rows(rows: Sequence[StripRow], marks: Sequence[StripMark]) -> list[tuple[StripRow, list[StripMark]]]:
     filled: list[tuple[StripRow, list[StripMark]]] = [(row, []) for row in rows]
     for mark in marks if rows else ():
-        filled[max(0, bisect.bisect(rows, mark[0].time_s, key=lambda row: row.start_s) - 1)][1].append(mark)
+        row, row_marks = filled[max(0, bisect.bisect(rows, mark[0].time_s, key=lambda row: row.start_s) - 1)]
+        if 0 <= mark[0].time_s - row.start_s <= row.length_s:
+            row_marks.append(mark)
     return filled

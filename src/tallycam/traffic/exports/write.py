@@ -7,23 +7,21 @@ from tallycam.files import atomic_write
 from tallycam.messages import Message
 from tallycam.output.pages import write_page
 from tallycam.output.report import Report
-from tallycam.progress import Progress
 from tallycam.traffic.exports.page import render_report
-from tallycam.traffic.exports.proof import make_proof
 from tallycam.traffic.exports.utdf import format_utdf
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.results.tables import all_tables
 
 
-def write_exports(count: VideoCount, folder: Path, progress: Progress) -> list[Path]:
-    proof, tables, texts = make_proof(count, progress), all_tables(count), {}
+def write_exports(count: VideoCount, folder: Path) -> list[Path]:
+    tables, texts = all_tables(count), {}
     if count.scene.legs:
         try:
             texts["utdf.csv"], texts["utdf-notes.txt"] = format_utdf(count)
         except TallycamError as error:
             count.notices.append(Message("No UTDF file was written: ", error.message))
     page, workbook = folder / "report.html", folder / "study.xlsx"
-    write_page(page, render_report(count, tables, proof))
+    write_page(page, render_report(count, tables))
     figures = {"detector": count.detector, **count.models, "share that fits no movement": count.unmatched_share}
     sheets = {name.capitalize(): table for name, table in tables.items()}
     Report(count.scene.name or "Traffic count", sheets, figures=figures, notices=count.notices).write(workbook)

@@ -196,7 +196,8 @@ class Scene:
         points, size = np.vstack([points for _, points in self._counted_shapes()]), np.array(bounds[2:])
         low, high = points.min(axis=0) - size * (_BESIDE, _ABOVE), points.max(axis=0) + size * (_BESIDE, _BELOW)
         eighths = np.array([np.floor(_GRID * low / size), np.ceil(_GRID * high / size)]).clip(0, _GRID)
-        part = Region(*(eighths * size // _GRID).astype(int).ravel().tolist())
+        # Edges at multiples of four pixels let the region be cut from a frame's shrunken copies.
+        part = Region(*(eighths * size // (4 * _GRID) * 4).astype(int).ravel().tolist())
         return part if 2 * part.width * part.height <= bounds.width * bounds.height else bounds
 
     def _counted_shapes(self) -> Iterator[tuple[str, Floats]]:

@@ -41,11 +41,11 @@ def export_count(count: VideoCount, request: CountRequest, outputs: CountOutputs
         with study.lock():
             if (history := study.history) != outputs.history:  # Someone changed the study while this was counting.
                 count = recount(replace(count, corrections=history.corrections, shapes=history.shapes))
-            save_study(count, request, study, progress)
+            save_study(count, request, study)
     return count
 
 
-def save_study(count: VideoCount, request: CountRequest, study: Study, progress: Progress) -> None:
+def save_study(count: VideoCount, request: CountRequest, study: Study) -> None:
     """The caller must hold the study's lock."""
     from tallycam.traffic.exports.write import write_exports  # Pages and workbooks are slow to load.
 
@@ -61,5 +61,5 @@ def save_study(count: VideoCount, request: CountRequest, study: Study, progress:
         log,
         count.shapes,
         to_exported_events(count.events, videos),
-        lambda folder: write_exports(count, folder, progress),
+        lambda folder: write_exports(count, folder),
     )

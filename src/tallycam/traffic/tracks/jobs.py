@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,8 +18,10 @@ from tallycam.tracking.follow import follow
 from tallycam.tracking.track import Track
 from tallycam.tracking.tracker import AssociationOptions
 from tallycam.traffic.tracks.background import estimate_backgrounds
+from tallycam.traffic.tracks.pictures import PictureRecorder
 from tallycam.traffic.tracks.road_video import RoadVideo
 from tallycam.traffic.tracks.segment import segment_number_at, track_segments
+from tallycam.traffic.tracks.site_picture import SitePictureMaker, has_site_picture
 
 # The tracker adapts to what it has seen, so counts depend a little on where it starts. It therefore starts afresh at
 # the same moments however the work is divided.
@@ -72,13 +75,21 @@ class TrackingJob:
             )
 
         def tracks(read_frames: FrameReader) -> Iterable[Track]:
-            return follow(read_frames, next(detectors), self.region, pairing=self.association)
+            return follow(read_frames, next(detectors), self.region, pairing=self.association, keep_crops=True)
 
         video = open_video(progress)
-        video.segment_s = SEGMENT_S
-        for finish in track_segments(video, start_s, SEGMENT_S, tracks, self.stabilise, until_s):
+        video.segment_s, video.is_for_shrinking = SEGMENT_S, True
+        make_recorder = partial(self._make_recorder, detector)
+        for finish in track_segments(video, start_s, SEGMENT_S, tracks, self.stabilise, until_s, make_recorder):
             segment = finish()
             yield segment_number_at(segment.start_s, SEGMENT_S), segment.to_bytes()
+
+    def _make_recorder(self, detector: Detector, first: Frame) -> PictureRecorder:
+        # Only the default pair of detectors is trusted to find everyone who must be obscured.
+        if not (detector.config.secondary and has_site_picture(segment_number_at(first.time_s, SEGMENT_S))):
+            return PictureRecorder(first.bounds, None)
+        length_s = min(SEGMENT_S, (self.video.duration_s or math.inf) - first.time_s)
+        return PictureRecorder(first.bounds, SitePictureMaker(detector, first.time_s, length_s))
 
 
 def _make_motion_detector(road: Pixels) -> MotionDetector:

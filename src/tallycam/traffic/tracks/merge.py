@@ -5,6 +5,8 @@ import itertools
 import math
 import mimetypes
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from tallycam.tracking.track import Track
 from tallycam.traffic.flags import Flag, TimeSpan
 from tallycam.traffic.tracks.blobs import Blobs
 from tallycam.traffic.tracks.cache import TrackedVideo
+from tallycam.traffic.tracks.jobs import SEGMENT_S
 from tallycam.traffic.tracks.join import join_across_boundary, may_continue
 from tallycam.traffic.tracks.quality import Samples, find_picture_faults
 from tallycam.traffic.tracks.segment import Segment
@@ -37,6 +40,19 @@ class SegmentImages(NamedTuple):
 
     blobs: Blobs
     thumbnails: list[tuple[float, Pixels]]  # of its ends, unless the view was then lost
+
+
+class PlacedSegment(NamedTuple):
+    """A stored segment's place on the timeline."""
+
+    path: Path
+    start_s: float
+    end_s: float
+    offset_s: float  # the time at which its video starts
+
+    @property
+    def number(self) -> int:
+        return int(self.path.stem)
 
 
 class MergedTracks:
@@ -64,6 +80,18 @@ class MergedTracks:
         if not stabilise and camera_displacement(self.samples, self.bounds).max() >= DRIFT_WIDTHS:
             self.drift = CameraPath.from_samples(self.samples, self.bounds)
             self.samples["registered"] &= are_fixed_lines_valid(self.samples, self.bounds)
+
+    @cached_property
+    def segments(self) -> list[PlacedSegment]:
+        """The stored segments in order of time. None reaches beyond its own minute into a gap."""
+        placed = []
+        for video in self.timeline.videos:
+            for path, end_s in self.videos[video.path].ends_s.items():
+                minute_s = int(path.stem) * SEGMENT_S
+                start_s, end_s = max(minute_s, video.overlap_s), min(minute_s + SEGMENT_S, end_s)
+                if start_s < end_s:
+                    placed.append(PlacedSegment(path, video.start_s + start_s, video.start_s + end_s, video.start_s))
+        return placed
 
     @property
     def reported_s(self) -> list[TimeSpan]:
@@ -130,7 +158,7 @@ class MergedTracks:
     def _place_track(self, track: Track, video: TimelineVideo, track_id: int) -> Track | None:
         if video.overlap_s and not (track := track[track.time_s >= video.overlap_s]).detection_count:
             return None
-        track = Track(track_id, track.class_name, track.time_s + video.start_s, track.xyxy, track.score, track.clipped)
+        track = replace(track, id=track_id, time_s=track.time_s + video.start_s)
         return track if self.camera_path is FIXED_CAMERA else self.camera_path.transform_track(track)
 
     def _segments(self, with_tracks: bool) -> Iterator[tuple[TimelineVideo, Segment]]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from tallycam.boxes import Floats, Pixels, Region
-from tallycam.media.frame import Frame, rescale
+from tallycam.media.frame import Frame
 
 _SIDE_PX = 260
 _MIN_POINTS, _MIN_RESTING = 12, 7
@@ -40,7 +40,7 @@ def thumbnail_scale(bounds: Region) -> float:
 
 
 def make_thumbnail(frame: Frame) -> Pixels:
-    return np.array(rescale(frame.grey, thumbnail_scale(frame.bounds)))
+    return np.array(frame.shrink_grey(frame.bounds, thumbnail_scale(frame.bounds)))
 
 
 class CameraView:

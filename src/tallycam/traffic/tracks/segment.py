@@ -19,8 +19,9 @@ from tallycam.errors import FileError, file_errors
 from tallycam.media.frame import Frame, FrameReader, skip_nothing
 from tallycam.media.video import SAME_MOMENT_S
 from tallycam.tracking.postprocess import postprocess_tracks
-from tallycam.tracking.track import TRACK_COLUMNS, Track
+from tallycam.tracking.track import TRACK_COLUMNS, ThumbnailRef, Track
 from tallycam.traffic.tracks.blobs import BLOB, Blobs
+from tallycam.traffic.tracks.pictures import PictureRecorder, SegmentPictures
 from tallycam.traffic.tracks.quality import CameraMonitor, Samples
 
 _NO_TRACK = Track(0, "", np.empty(0), np.empty((0, 4)), np.empty(0), np.empty(0, bool))
@@ -43,16 +44,20 @@ class Segment:
     first: Pixels  # thumbnails, by which segments are registered to each other
     last: Pixels
     blobs: Blobs = field(default_factory=lambda: np.empty(0, BLOB))
+    pictures: SegmentPictures | None = None  # `load` leaves them to `read_pictures`, since most readers need none.
 
     def to_bytes(self) -> bytes:
         header = {name: getattr(self, name) for name in _HEADER_FIELDS}
-        header["tracks"] = [(track.class_name, len(track.time_s)) for track in self.tracks]
+        header["tracks"] = [
+            (track.class_name, len(track.time_s), round(track.certainty, 3), bool(track.crops)) for track in self.tracks
+        ]
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=dtype)
             for name, dtype in zip(TRACK_COLUMNS, _TYPES, strict=True)
         }
         file = io.BytesIO()
         arrays |= {name: getattr(self, name) for name in _ARRAY_FIELDS}
+        arrays |= self.pictures.to_arrays() if self.pictures else {}
         np.savez(file, facts=json.dumps(header).encode(), **arrays)
         return file.getvalue()
 
@@ -62,10 +67,12 @@ class Segment:
         with _open_segment(path) as (file, header):
             tracks, arrays = [], [np.empty(0)] * len(_ARRAY_FIELDS)
             if with_tracks:
-                columns, lengths = [file[name] for name in TRACK_COLUMNS], [length for _, length in header["tracks"]]
-                spans = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-                for (class_name, _), (start, stop) in zip(header["tracks"], spans, strict=True):
-                    tracks.append(Track(start, class_name, *(column[start:stop] for column in columns)))
+                columns, start = {name: file[name] for name in TRACK_COLUMNS}, 0
+                for row, (class_name, length, certainty, has_thumbnail) in enumerate(header["tracks"]):
+                    own = {name: column[start : start + length] for name, column in columns.items()}
+                    thumbnail = ThumbnailRef(path, row) if has_thumbnail else None
+                    tracks.append(Track(start, class_name, **own, certainty=certainty, thumbnail=thumbnail))
+                    start += length
             else:
                 arrays = [file[name] for name in _ARRAY_FIELDS]
             return cls(*(header[name] for name in _HEADER_FIELDS), tracks, *arrays)  # type: ignore[call-arg]
@@ -87,6 +94,20 @@ class SegmentHeader:
             if file.zip.testzip():
                 raise ValueError
             return cls(header["start_s"], header["end_s"], header["is_last"], header["notices"])
+
+
+def read_pictures(path: Path) -> SegmentPictures:
+    with _open_segment(path) as (file, _):
+        return SegmentPictures.from_arrays(file)
+
+
+def read_thumbnails(references: Sequence[ThumbnailRef | None]) -> list[bytes | None]:
+    """Return a square JPEG for each reference. Each segment's file is read once."""
+    wanted, thumbnails = sorted(filter(None, references)), {}
+    for path, in_segment in itertools.groupby(wanted, key=lambda reference: reference.path):
+        stored = read_pictures(path).thumbnails
+        thumbnails |= {reference: stored[reference.row] for reference in in_segment}
+    return [reference and thumbnails[reference] for reference in references]
 
 
 @contextmanager
@@ -139,10 +160,14 @@ class _SegmentReader:
         self._frames = stream.frames(self._skip_limit, start_s)
         self.next_frame = next(self._frames, None)
 
-    def read_until(self, end_s: float, monitor: CameraMonitor, may_skip_s: Callable[[], float]) -> Iterator[Frame]:
+    def read_until(
+        self, end_s: float, monitor: CameraMonitor, recorder: PictureRecorder | None, may_skip_s: Callable[[], float]
+    ) -> Iterator[Frame]:
         self._skip_limit.may_skip_s, last_frame = may_skip_s, None
         while (frame := self.next_frame) and frame.time_s < end_s - SAME_MOMENT_S:
             monitor.add_frame(frame)
+            if recorder:
+                recorder.add_frame(frame)
             yield frame
             last_frame, self.next_frame = frame, next(self._frames, None)
         if last_frame:
@@ -156,23 +181,27 @@ def track_segments(
     follow: Callable[[FrameReader], Iterable[Track]],
     stabilise: bool,
     until_s: float = math.inf,
+    make_recorder: Callable[[Frame], PictureRecorder] | None = None,
 ) -> Iterator[Callable[[], Segment]]:
     """Track a stream from `start_s` on. Each segment starts afresh, so that it comes out the same after a restart.
 
     Each yielded function finishes one segment. That takes a second on a busy road, so a live camera calls it on
-    another thread.
+    another thread. `make_recorder` is given each segment's first frame; without it no pictures are gathered.
     """
     reader = _SegmentReader(stream, start_s)
     while (first_frame := reader.next_frame) and first_frame.time_s < until_s - SAME_MOMENT_S:
         start_s = first_frame.time_s
         boundary_s = (segment_number_at(start_s, length_s) + 1) * length_s
         monitor = CameraMonitor(first_frame, stream.rate, stabilise)
-        tracks = list(follow(partial(reader.read_until, boundary_s, monitor)))
+        recorder = make_recorder(first_frame) if make_recorder else None
+        tracks = list(follow(partial(reader.read_until, boundary_s, monitor, recorder)))
         postprocess = partial(postprocess_tracks, tracks, start_s, monitor.last_frame_s)
         if next_frame := reader.next_frame:
             monitor.advance_to(next_frame.time_s)
         end_s = next_frame.time_s if next_frame else stream.read_s
-        yield partial(_finish_segment, start_s, end_s, not next_frame, list(stream.notices), monitor, postprocess)
+        yield partial(
+            _finish_segment, start_s, end_s, not next_frame, list(stream.notices), monitor, recorder, postprocess
+        )
 
 
 def _finish_segment(
@@ -181,8 +210,11 @@ def _finish_segment(
     is_last: bool,
     notices: list[str],
     monitor: CameraMonitor,
+    recorder: PictureRecorder | None,
     postprocess: Callable[[], list[Track]],
 ) -> Segment:
     tracks = postprocess()
     arrays = monitor.samples, monitor.first, monitor.last, monitor.blob_finder.finish(tracks)
-    return Segment(start_s, end_s, is_last, monitor.gaps, notices, tracks, *arrays)
+    return Segment(
+        start_s, end_s, is_last, monitor.gaps, notices, tracks, *arrays, recorder.finish(tracks) if recorder else None
+    )

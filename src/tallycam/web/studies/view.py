@@ -11,10 +11,9 @@ from tallycam.admin.studies.catalogue import SiteStudy
 from tallycam.errors import file_errors
 from tallycam.files import atomic_write
 from tallycam.output.report import Report
-from tallycam.progress import ignore_progress
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.exports import diagram
-from tallycam.traffic.exports.proof import make_proof
+from tallycam.traffic.exports.proof import make_strips
 from tallycam.traffic.results import tables
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.study.folder import Study
@@ -119,7 +118,7 @@ def _event_json(count: VideoCount, event: TrafficEvent) -> dict[str, Any]:
 
 
 def _write_strips(count: VideoCount, study: SiteStudy) -> list[dict[str, Any]]:
-    strip_rows, timeline, strips = make_proof(count, ignore_progress).strips, count.footage.timeline, []
+    strip_rows, timeline, strips = make_strips(count, count.footage.segments), count.footage.timeline, []
     gates = [("line", line.name, line.name) for line in count.scene.lines]
     gates += [("leg", leg.name, f"leg {leg.name}") for leg in count.scene.legs]
     folder = study.strip_path(0, 0).parent

@@ -23,7 +23,6 @@ from tallycam.tracking.track import Track
 from tallycam.traffic.correct import Corrections, load_study
 from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
-from tallycam.traffic.exports.proof import PROOF_ACTION
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.scene import Scene
@@ -48,7 +47,6 @@ class _ProgressSender:
     def __init__(self, study: SiteStudy, server: Connection) -> None:
         self._server, self._sent_s = server, 0.0
         self._lengths_s = {video.name: video.length_s(study.options.fps) for video in study.videos}
-        self._names_by_time = [video.path.name for video in study.timeline().videos]
 
     def __call__(self, task: str, done: float, total: float | None) -> None:
         if isinstance(task, VideoTask) and time.monotonic() - self._sent_s > _PROGRESS_INTERVAL_S:
@@ -56,9 +54,9 @@ class _ProgressSender:
             self._server.send(StudyProgress(str(task), self._share_done(task, done)))
 
     def _share_done(self, task: VideoTask, done_s: float) -> float:
-        """Videos are tracked in the order of their names, and their proof strips are made in order of time."""
-        names = self._names_by_time if task.action == PROOF_ACTION else self._lengths_s
-        earlier_s = sum(self._lengths_s[name] for name in takewhile(lambda name: name != task.path.name, names))
+        """Videos are tracked in the order of their names."""
+        earlier_names = takewhile(lambda name: name != task.path.name, self._lengths_s)
+        earlier_s = sum(self._lengths_s[name] for name in earlier_names)
         return min(1, (earlier_s + done_s) / max(sum(self._lengths_s.values()), 1e-9))
 
 
