@@ -68,7 +68,7 @@ def classic_calibration(name: str, sets: dict[str, list[np.ndarray]]) -> dict[st
         method.held_out_strangers([method.templates(rows[:2]) for rows in people[:12]]) for people in sets.values()
     ]
     usual = np.mean([(scores.mean(), scores.std()) for scores in held_out], axis=0)
-    method.facts = {"untrained": (0, 1), "usual": usual, "widening": np.ones(len(SITE_SIZES))}
+    method.calibration = {"untrained": (0, 1), "usual": usual, "widening": np.ones(len(SITE_SIZES))}
 
     def strangers(people: list[np.ndarray], size: int) -> np.ndarray:
         return np.concatenate([scores.ravel() for _, scores in score_random_sites(method, people, 0, size)])

@@ -142,6 +142,6 @@ def parts(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        case, kept, *_ = *sys.argv[1:], scratch
-        Path(kept).mkdir(exist_ok=True)
-        {"avenue": on_avenue, "blackfriars": on_blackfriars, "parts": parts}[case](Path(kept))
+        case, folder, *_ = *sys.argv[1:], scratch
+        Path(folder).mkdir(exist_ok=True)
+        {"avenue": on_avenue, "blackfriars": on_blackfriars, "parts": parts}[case](Path(folder))

@@ -38,6 +38,12 @@ def hub_address() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
+def download_timeout_s() -> int:
+    """How long a server may stay silent. A mirror that first fetches the file itself may need longer."""
+    text = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
+    return int(text) if text.isdecimal() and int(text) else 20
+
+
 def hub_cache_folder() -> Path:
     """The folder that Hugging Face's own tools use, so that a model that they have is not downloaded again."""
     home = _read_folder("HF_HOME") or (_read_folder("XDG_CACHE_HOME") or Path.home() / ".cache") / "huggingface"

@@ -77,7 +77,7 @@ def precision_and_recall(images: Sequence[BoxMatches], min_score: float) -> tupl
 
 
 def score_classes(images: Iterable[tuple[Detections, TrueBoxes]], min_score: float = 0) -> dict[str, ClassScores]:
-    """The scores of each class that has labels. `min_score` applies to precision and recall, and not to AP."""
+    """The rounded scores of each class that has labels. `min_score` applies only to precision and recall."""
     matches = defaultdict[str, list[list[BoxMatches]]](list)
     for detections, truth in images:
         detections = detections[np.argsort(-detections.score, kind="stable")]
@@ -90,13 +90,15 @@ def score_classes(images: Iterable[tuple[Detections, TrueBoxes]], min_score: flo
         if labels := _count_labels(by_threshold[0]):
             aps = list(map(average_precision, by_threshold))
             precision, recall = precision_and_recall(by_threshold[0], min_score)
-            scores[name] = ClassScores(labels, precision, recall, aps[0], sum(aps) / len(aps))
+            shares = precision, recall, aps[0], sum(aps) / len(aps)
+            scores[name] = ClassScores(labels, *(round(share, 4) for share in shares))
     return scores
 
 
 def mean_scores(classes: Iterable[ClassScores]) -> dict[str, float]:
     """The means over classes, rounded, under the names that the commands print."""
-    means = np.mean([scores[1:] for scores in classes] or [(0, 0, 0, 0)], axis=0).round(4).tolist()
+    rows = [scores[1:] for scores in classes] or [(0, 0, 0, 0)]
+    means = (round(sum(column) / len(rows), 4) for column in zip(*rows, strict=True))
     return dict(zip(("precision", "recall", "map50", "map"), means, strict=True))
 
 

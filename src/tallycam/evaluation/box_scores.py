@@ -50,8 +50,7 @@ def score_boxes(
         detections = read_coco_results(Path(results), truth)
     scores = score_classes(((detections[image_id], boxes) for image_id, boxes in truth.boxes.items()), min_score)
     scores = {name: scores[name] for name in names if name in scores}
-    rows = {name: {key: round(value, 4) for key, value in row._asdict().items()} for name, row in scores.items()}
-    return {**mean_scores(scores.values()), "classes": rows}
+    return {**mean_scores(scores.values()), "classes": {name: row._asdict() for name, row in scores.items()}}
 
 
 def _detect(

@@ -19,7 +19,6 @@ from tallycam.messages import Hint, Message, Term, join_messages
 from tallycam.nets import catalogue
 from tallycam.nets.catalogue import Asset, HubOrigin, PackageOrigin
 
-_TIMEOUT_S = 20
 _RETRY_WAITS_S = (1.0, 3.0, 9.0)  # between the tries at one download
 _MAX_WAIT_S = 60.0  # however long a server asks for
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -206,7 +205,7 @@ def _download_from_url(asset: Asset) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_S)
+    download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=settings.download_timeout_s())
     path = _cache_path(asset)
     try:
         return Path(pooch.retrieve(asset.address, asset.sha256, path.name, path.parent, downloader=download))
