@@ -111,3 +111,8 @@ def test_every_benchmark_is_listed_and_every_one_that_is_named_exists():
     runnable = {path.stem for path in ROOT.glob("benchmarks/*.py") if "__main__" in path.read_text("utf-8")}
     assert lacking(runnable, page("benchmarks.md")) == []
     assert set(re.findall(r"-m benchmarks\.([a-z_]+)", "".join(PAGES.values()))) <= runnable
+
+
+def test_the_architecture_names_only_files_that_exist():
+    paths = re.findall(r"`(\w+(?:/\w+)+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 30 and not [path for path in paths if not (ROOT / "src/tallycam" / path).exists()]
