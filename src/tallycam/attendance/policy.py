@@ -1,5 +1,6 @@
 """A site's rules for its register."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import date
@@ -19,6 +20,7 @@ from tallycam.store.tables import campuses, lessons
 
 MAX_CONSENT_DAYS = 1096  # three years
 MOODLE_IDENTITIES = ("idnumber", "username", "email")
+_WEB_ADDRESS = re.compile(r"https?://([\w.-]{1,253}|\[[0-9a-fA-F:]{2,45}\])(:\d{1,5})?/?")
 _RANGES = {
     "grace_minutes": (0, 120),
     "consent_days": (1, MAX_CONSENT_DAYS),
@@ -39,6 +41,7 @@ SETTING_DESCRIPTIONS = {
     "risk_run": "So do this many absences in a row, up to the latest lesson",
     "moodle_acronyms": "Moodle's statuses for present, late, excused and absent",
     "moodle_identity": "The column by which Moodle knows people: idnumber, username or email",
+    "public_address": "Where students and staff reach this site, for links in messages",
 }
 
 
@@ -54,6 +57,7 @@ class Policy:
     risk_run: int = 3
     moodle_acronyms: str = "P,L,E,A"
     moodle_identity: str = "idnumber"
+    public_address: str = ""  # without a slash at its end
 
     @property
     def zone(self) -> ZoneInfo:
@@ -84,9 +88,12 @@ class Policy:
             if text not in MOODLE_IDENTITIES:
                 raise TallycamError(f"Moodle knows people by {', '.join(MOODLE_IDENTITIES)}; not by {text!r}.")
             return replace(self, moodle_identity=text)
-        raise TallycamError(
-            f"There is no setting {setting_label(name)!r}. Choose from: {', '.join(map(setting_label, SETTING_DESCRIPTIONS))}."
-        )
+        if name == "public_address":
+            if text and not _WEB_ADDRESS.fullmatch(text):
+                raise TallycamError(f"Write the public address as https://register.example.edu, not as {text!r}.")
+            return replace(self, public_address=text.rstrip("/"))
+        labels = ", ".join(map(setting_label, SETTING_DESCRIPTIONS))
+        raise TallycamError(f"There is no setting {setting_label(name)!r}. Choose from: {labels}.")
 
 
 def setting_label(name: str) -> str:

@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0011"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
+REVISION = "0012"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -161,6 +161,8 @@ courses = Table(
     _link("campus_id", "campuses"),
     Column("source_id", Text, index=True),
     Column("has_roster", Boolean, nullable=False, default=False),
+    Column("risk_percent", Integer),  # Without these two, the site's settings apply.
+    Column("risk_run", Integer),
 )
 
 # Someone who left and came back has a row for each period. Both days are included, and either may be null.

@@ -11,6 +11,7 @@ accounts = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("role", Text, nullable=False),
     Column("password_hash", Text),  # none until its one-time link has been used
+    Column("email", Text),  # for reminders
     sqlite_autoincrement=True,
 )
 

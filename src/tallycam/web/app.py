@@ -1,8 +1,7 @@
 """Building the web app from its routers."""
 
-import asyncio
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib import import_module
 from importlib.metadata import version
 from pkgutil import iter_modules
@@ -10,10 +9,8 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import State
 
-from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 from tallycam.web import routes
 from tallycam.web.access import RoleRouter
@@ -22,6 +19,7 @@ from tallycam.web.face_models import ModelPool
 from tallycam.web.kiosks import KioskAttempts
 from tallycam.web.middleware import SESSION_COOKIE, SecurityMiddleware
 from tallycam.web.rendering import compile_templates
+from tallycam.web.scheduler import run_scheduled_jobs
 from tallycam.web.studies.jobs import StudyJobs
 from tallycam.web.throttle import Throttle
 from tallycam.web.transfers import clear_scratch
@@ -32,7 +30,6 @@ ROUTERS = [
     for router in vars(import_module(module.name)).values()
     if isinstance(router, RoleRouter)
 ]
-_PURGE_INTERVAL_S = 600
 _API_DESCRIPTION = "Send `Authorization: Bearer TOKEN`, with a token from your account's page. It can do what you can."
 
 
@@ -79,16 +76,7 @@ def create_state(site: Site) -> State:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    async def purge_periodically() -> None:
-        """Consents and pictures expire even while nobody visits."""
-        while True:
-            await asyncio.sleep(_PURGE_INTERVAL_S)
-            with suppress(TallycamError):
-                await run_in_threadpool(app.state.site.purge_expired)
-
     clear_scratch(app.state.site)
     compile_templates()
-    purge_task = asyncio.create_task(purge_periodically())
-    with app.state.jobs, app.state.kiosks:
+    with app.state.jobs, app.state.kiosks, run_scheduled_jobs(app.state.site):
         yield
-    purge_task.cancel()

@@ -1,0 +1,1 @@
+"""Messages by email: the SMTP settings, the queue, what is sent and when."""
