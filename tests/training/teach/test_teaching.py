@@ -25,14 +25,18 @@ def plainly(*arguments):
 
 @pytest.mark.slow
 def test_a_killed_teaching_resumes_and_its_model_counts_other_traffic_without_pytorch(tmp_path, monkeypatch, command):
-    clip, model, desk = street_clip(tmp_path / "street.mp4", 0, 16), tmp_path / "model", tmp_path / "model.teaching"
+    clip, model, checkpoint_dir = (
+        street_clip(tmp_path / "street.mp4", 0, 16),
+        tmp_path / "model",
+        tmp_path / "model.teaching",
+    )
     arguments = ["teach", clip, "--out", model, "--teacher", "motion", "--line", STREET_LINE, "--json", "--minutes"]
     often = (
-        "from tallycam.lab.teach import teaching as t; t._CHECKPOINT_EVERY_S = 0; from tallycam.cli import main; main()"
+        "from tallycam.training.teach import run as t; t._CHECKPOINT_EVERY_S = 0; from tallycam.cli import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", often, *map(str, arguments), "10"]) as first:
         try:
-            while not (desk / "training.pt").exists():
+            while not (checkpoint_dir / "training.pt").exists():
                 assert first.poll() is None
                 time.sleep(0.1)
             assert "another run" in command(*arguments, 1, fails=True).err
@@ -45,7 +49,7 @@ def test_a_killed_teaching_resumes_and_its_model_counts_other_traffic_without_py
     monkeypatch.setattr(labelling, "read_clip", None)
     printed = command(*arguments, 0.25)
     report = json.loads(printed.out)
-    assert "Resuming" in printed.err and not desk.exists()
+    assert "Resuming" in printed.err and not checkpoint_dir.exists()
     assert report["taught"]["map50"] > 0.5 and report["vehicles"] > 0 and report["stock"]["ms"] > 0
 
     other = street_clip(tmp_path / "other.mp4", seed=2)
