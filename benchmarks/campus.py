@@ -17,7 +17,7 @@ from tallycam.attendance.enrolment.consent import Consent, ensure_consent
 from tallycam.attendance.marks.record import PersonFinding
 from tallycam.attendance.people.courses import add_members, ensure_course
 from tallycam.attendance.people.details import add_person
-from tallycam.attendance.people.lookup import read_members
+from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.people.places import find_room
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lessons import Lesson, add_lesson
@@ -53,7 +53,7 @@ def _fill_register(site: Site, courses: int) -> list[Lesson]:
 
 def _make_sighting(replica: RegisterReplica, lesson: Lesson) -> RoomSighting:
     with replica.site.reading() as db:
-        roster = read_members(db, lesson.course_id, lesson.day).values()
+        roster = read_expected(db, lesson).values()
         findings = {
             member.id: PersonFinding("present", 5.0, now(), face, bytes(_CROP_BYTES))
             for face, member in enumerate(roster)

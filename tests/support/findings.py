@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from tallycam.attendance.marks.absence import PhotoQuality
 from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, open_roll_call
 from tallycam.attendance.marks.verdicts import record_findings
-from tallycam.attendance.people.lookup import find_course, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.schedule.lessons import find_or_add_lesson
 from tallycam.store.changes import changing
 
@@ -17,7 +18,7 @@ def photo(time, present, review="", *, day=DAY, by_hand="", course="C", **qualit
     when = datetime.fromisoformat(f"{day}T{time}").replace(tzinfo=UTC)
     with changing(None, "teacher") as change:
         lesson, found = find_or_add_lesson(change, find_course(change.db, course), when), {}
-        for code, member in read_members(change.db, lesson.course_id, lesson.day).items():
+        for code, member in read_expected(change.db, lesson).items():
             if code in present + review:
                 found[member.id] = PersonFinding("present" if code in present else "review", 5.0, when)
             else:

@@ -11,7 +11,8 @@ from tallycam import Consent
 from tallycam.attendance.enrolment.consent import give_consent
 from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, add_findings, open_roll_call
 from tallycam.attendance.people.details import set_person
-from tallycam.attendance.people.lookup import find_course, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.schedule.lessons import find_or_add_lesson
 from tallycam.clock import to_zone
 from tallycam.store.changes import changing
@@ -38,7 +39,7 @@ class Register:
             when = datetime.fromisoformat(at)
             lesson = find_or_add_lesson(change, find_course(change.db, course), when)
             when, found = to_zone(when, lesson.zone), {}
-            for code, member in read_members(change.db, lesson.course_id, lesson.day).items():
+            for code, member in read_expected(change.db, lesson).items():
                 if code in present or code in review:
                     found[member.id] = PersonFinding("present" if code in present else "review", 5.0, when, 1, b"crop")
                 else:

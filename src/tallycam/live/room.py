@@ -8,7 +8,8 @@ from pathlib import Path
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.marks.sheet import read_sheet
-from tallycam.attendance.people.lookup import course_by_id, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import course_by_id
 from tallycam.attendance.roll.identify import FaceIdentifier
 from tallycam.attendance.roll.record import build_findings
 from tallycam.attendance.roll.roster import load_roster_and_gallery
@@ -85,7 +86,7 @@ class RoomJob(CameraJob):
 
     def _record(self, change: Change, lesson: Lesson, scans: "_LessonScans") -> list[CameraEvent]:
         db = change.db
-        if not read_lessons(db, lessons.c.id == lesson.id) or not read_members(db, lesson.course_id, lesson.day):
+        if not read_lessons(db, lessons.c.id == lesson.id) or not read_expected(db, lesson):
             return []  # The lesson or its roster was removed during the scan.
         roster, gallery = load_roster_and_gallery(db, change.vault, course_by_id(db, lesson.course_id), lesson.day)
         identification = scans.identifier.identify(gallery, roster)

@@ -14,7 +14,8 @@ from sqlalchemy import ColumnElement, Connection, select
 from tallycam.attendance.marks.absence import UNMEASURED, PhotoQuality
 from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, grace_period_end, open_roll_call
 from tallycam.attendance.marks.verdicts import record_findings
-from tallycam.attendance.people.lookup import Person, has_face, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import Person, has_face
 from tallycam.attendance.roll.check_in import record_check_in
 from tallycam.attendance.schedule.lessons import Lesson, find_nearest_lesson
 from tallycam.store.changes import Change
@@ -102,7 +103,7 @@ def _record_room_sighting(change: Change, sighting: RoomSighting) -> bool:
     if lesson is None or not lesson.is_near(sighting.at):
         change.log("camera", "its marks were not taken: their lesson has since been moved or removed")
         return False
-    roster = {member.id: member for member in read_members(db, lesson.course_id, lesson.day).values()}
+    roster = {member.id: member for member in read_expected(db, lesson).values()}
     findings = dict.fromkeys(roster, PersonFinding("by_hand"))
     people_by_ref = _find_people(
         db, [*sighting.missed, *(person.ticket for person in sighting.seen)], _still_enrolled()

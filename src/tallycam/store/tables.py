@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0012"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
+REVISION = "0013"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -196,6 +196,7 @@ lessons = Table(
     Column("campus_id", Integer),  # if one was named for it; otherwise its room's or its course's
     Column("local_time", Boolean),  # Its start was given without a zone, and follows the campus's. Null if unknown.
     Column("edited", Boolean),  # by hand, so that no timetable changes it back
+    Column("group_id", Integer),  # the one group that it is for; otherwise the whole course
     Index(None, "course_id", "day"),
     UniqueConstraint("course_id", "series", "occurrence"),
     sqlite_autoincrement=True,
@@ -210,6 +211,7 @@ deleted_lessons = Table(  # by hand, so that their calendar does not bring them 
     Column("occurrence", Text, nullable=False),
     Column("starts_at", UtcDateTime, nullable=False),
     Column("title", Text),
+    Column("group_id", Integer),
 )
 
 roll_calls = Table(

@@ -9,7 +9,8 @@ from tallycam.attendance.marks.record import grace_period_end, refresh_marks
 from tallycam.attendance.marks.rules import ATTENDED, MANUAL_STATUSES, describe_status_change
 from tallycam.attendance.marks.sheet import LessonSheet, read_sheet
 from tallycam.attendance.marks.verdicts import refresh_verdicts
-from tallycam.attendance.people.lookup import Codes, Person, find_course, find_people, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import Codes, Person, find_course, find_people
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lessons import Lesson, check_not_future, find_lesson, find_or_add_lesson, lesson_by_id
 from tallycam.clock import When, parse_when, to_zone
@@ -72,7 +73,7 @@ def set_marks(
         )
     if status not in {"excused", CAMERA}:
         check_not_future(lesson, change.at)
-    roster = read_members(db, lesson.course_id, lesson.day)
+    roster = read_expected(db, lesson)
     if outsider := next((person for person in people if person.code not in roster), None):
         raise TallycamError(
             Message(
@@ -159,7 +160,7 @@ def move_roll_call(
             )
         moved_to = to_zone(when, target.zone) if isinstance(when, datetime) else target.starts_at
         settled = _reopen_reviews(change, source, number)
-        roster = {member.id: member for member in read_members(db, target.course_id, target.day).values()}
+        roster = {member.id: member for member in read_expected(db, target).values()}
         _reassign_roll_call(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
         source.log(change, "roll call", f"{number} moved to {target}")
         target.log(change, "roll call", f"{number} moved here from {source}")

@@ -17,7 +17,7 @@ from tallycam.attendance.marks.rules import (
     combine_observations,
     describe_status_change,
 )
-from tallycam.attendance.people.lookup import read_members
+from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lessons import Lesson, lesson_by_id
 from tallycam.store.changes import Change
@@ -154,7 +154,7 @@ def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], c
     observations = _read_observations(change, lesson, person_ids)
     their_rows = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
     old = {row.person_id: row for row in db.execute(select(marks).where(their_rows))}
-    roster = {member.id for member in read_members(db, lesson.course_id, lesson.day).values()}
+    roster = {member.id for member in read_expected(db, lesson).values()}
     has_roll_call = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id).limit(1)) is not None
     added, updated, deleted_ids = list[dict[str, Any]](), list[dict[str, Any]](), list[int]()
     for person_id in person_ids:

@@ -8,7 +8,8 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 from tallycam.attendance.marks.absence import AbsenceVerdict
 from tallycam.attendance.marks.absence_messages import TURNED_AWAY, describe_evidence, explain_unmarked
 from tallycam.attendance.marks.rules import NOT_FOUND
-from tallycam.attendance.people.lookup import Person, find_course, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import Person, find_course
 from tallycam.attendance.schedule.lessons import Lesson, find_lesson, read_lessons
 from tallycam.clock import When
 from tallycam.store.changes import reading
@@ -74,7 +75,7 @@ def sheet(course: str, at: When, *, site: SiteFolder = None) -> LessonSheet:
 def read_sheet(db: Connection, lesson: Lesson) -> LessonSheet:
     by_code = {mark.person.code: mark for mark in read_marks(db, marks.c.lesson_id == lesson.id, marks.c.counts)}
     if not db.scalar(select(exists().where(roll_calls.c.lesson_id == lesson.id))):
-        roster = read_members(db, lesson.course_id, lesson.day)
+        roster = read_expected(db, lesson)
         by_code = {code: by_code.get(code) or Mark(lesson, member, "by_hand") for code, member in roster.items()}
     return LessonSheet(lesson, by_code)
 

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from tallycam.attendance.marks.rules import NOT_FOUND, TAKEN
+from tallycam.attendance.people.expected import expects_member
 from tallycam.store.tables import findings, lessons, marks, memberships, roll_calls
 
 
@@ -69,12 +70,9 @@ def _count_missing_marks(db: Connection, *conditions: ColumnElement[bool]) -> Co
         ~exists().where(roll_calls.c.lesson_id == lessons.c.id),
         exists().where(lesson_marks, marks.c.status.in_(TAKEN)),
     )
-    first_day, last_day = memberships.c["first_day", "last_day"]
     query = select(lessons.c.id, func.count(memberships.c.person_id.distinct()))
-    query = query.join(memberships, memberships.c.course_id == lessons.c.course_id).where(
+    query = query.join_from(lessons, memberships, expects_member()).where(
         lessons.c.id.in_(by_hand_alone.correlate(None)),
-        func.coalesce(first_day, lessons.c.day) <= lessons.c.day,
-        func.coalesce(last_day, lessons.c.day) >= lessons.c.day,
         ~exists().where(lesson_marks, marks.c.person_id == memberships.c.person_id),
     )
     return Counter({row[0]: row[1] for row in db.execute(query.group_by(lessons.c.id))})

@@ -21,7 +21,7 @@ from tallycam.attendance.marks.absence import (
 )
 from tallycam.attendance.marks.record import PersonFinding, add_findings, is_better, refresh_marks
 from tallycam.attendance.marks.rules import ATTENDED, NOT_FOUND
-from tallycam.attendance.people.lookup import read_members
+from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.store.changes import Change
 from tallycam.store.tables import findings, lessons, marks, roll_calls
@@ -135,7 +135,7 @@ def _read_roll_calls(db: Connection, lesson: Lesson, unjudged_id: int | None = N
 
 def _update_verdict(db: Connection, lesson: Lesson, calls: list[_RollCallState], call: _RollCallState) -> bool:
     """Store the verdict on one of the `calls`. Returns whether that changes who counts as absent."""
-    roster = {member.id for member in read_members(db, lesson.course_id, lesson.day).values()}
+    roster = {member.id for member in read_expected(db, lesson).values()}
     excused = set(db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="excused")))
     expected_ids = roster - (excused - call.with_outcome("present"))
     expected, by_hand = (

@@ -13,6 +13,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.erasure import consent_in_force
+from tallycam.store.group_tables import course_groups, group_members
 from tallycam.store.rows import add_row
 from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
 from tallycam.text import clean_code, code_key, format_with_name, short_list
@@ -103,6 +104,23 @@ def course_by_id(db: Connection, course_id: int) -> Course:
     return Course(row.id, row.code, row.title, row.campus_id, zone, row.has_roster)
 
 
+def read_group_names(db: Connection, course_id: int) -> dict[int, str]:
+    """A course's groups by row id, in the order of their names."""
+    query = select(*course_groups.c["id", "name"]).filter_by(course_id=course_id).order_by(course_groups.c.name)
+    return {row.id: row.name for row in db.execute(query)}
+
+
+def find_group_id(db: Connection, course: Course, name: str | None) -> int | None:
+    """Case and spacing are ignored. No name means the whole course, which is None."""
+    if not name:
+        return None
+    names, key = read_group_names(db, course.id), code_key(clean_code(name, "group"))
+    for group_id, stored_name in names.items():
+        if code_key(stored_name) == key:
+            return group_id
+    raise TallycamError(f"{course.code} has no group {name!r}. It has: {short_list(names.values()) or 'none'}.")
+
+
 def find_campus(db: Connection, code: str) -> int:
     campus_id = find_row_id(db, campuses, clean_code(code, "campus"))
     if campus_id is None:
@@ -134,12 +152,26 @@ def by_hand_reason() -> ColumnElement[str | None]:
     return case((people.c.by_hand.is_(None) & for_doors_only(), "consent for doors only"), else_=people.c.by_hand)
 
 
-def read_members(db: Connection, course_id: int, day: date | None) -> dict[str, Member]:
-    """A course's roster on one day, by id. Without a day, everyone who has not left."""
-    first, last = memberships.c.first_day, memberships.c.last_day
-    is_member = last.is_(None) | (last >= (day or read_policy(db).today))
-    if day:
-        is_member &= first.is_(None) | (first <= day)
+def covers_day(periods: Table, day: date | ColumnElement[date]) -> ColumnElement[bool]:
+    """For a query of a course's or a group's members: the row's period includes the day."""
+    first, last = periods.c["first_day", "last_day"]
+    return (first.is_(None) | (first <= day)) & (last.is_(None) | (last >= day))
+
+
+def read_members(db: Connection, course_id: int, day: date | None, group_id: int | None = None) -> dict[str, Member]:
+    """A course's or a group's roster on one day, by id. Without a day, everyone who has not left.
+
+    For the people of a lesson, call `read_expected`.
+    """
+
+    def is_current(periods: Table) -> ColumnElement[bool]:
+        last = periods.c.last_day
+        return covers_day(periods, day) if day else last.is_(None) | (last >= read_policy(db).today)
+
+    is_member = is_current(memberships)
+    if group_id is not None:
+        in_group = select(group_members.c.person_id).filter_by(group_id=group_id).where(is_current(group_members))
+        is_member &= people.c.id.in_(in_group)
     query = select(people.c.id, people.c.code, people.c.name, by_hand_reason()).join(memberships)
     rows = db.execute(query.where(memberships.c.course_id == course_id, is_member).order_by(people.c.code))
     return {row.code: Member(*row) for row in rows}

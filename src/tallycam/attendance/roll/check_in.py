@@ -16,7 +16,8 @@ from tallycam.attendance.marks.record import (
 )
 from tallycam.attendance.marks.sheet import Mark, read_marks
 from tallycam.attendance.marks.verdicts import record_findings
-from tallycam.attendance.people.lookup import Member, Person, find_course, find_person, has_face, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import Member, Person, find_course, find_person, has_face
 from tallycam.attendance.people.places import find_room
 from tallycam.attendance.schedule.lessons import Lesson, check_not_future, find_nearest_lesson
 from tallycam.clock import When, parse_when, to_zone
@@ -85,7 +86,7 @@ def record_check_in(
     if course_id:
         among &= lessons.c.course_id == course_id
     lesson = find_nearest_lesson(db, among, when, arriving=True)
-    roster = read_members(db, lesson.course_id, lesson.day) if lesson else {}
+    roster = read_expected(db, lesson) if lesson else {}
     if lesson is None or person.code not in roster or (call.kind == "door" and roster[person.code].by_hand):
         return None
     check_not_future(lesson, change.at)
@@ -110,7 +111,7 @@ def record_check_in(
 
 def record_turned_away(change: Change, lesson: Lesson, call: RollCallInfo, codes: Collection[str]) -> None:
     """Record a failed attempt that any of these people may have made, so that the kiosk marks none of them absent."""
-    findings = _default_kiosk_findings(change.db, read_members(change.db, lesson.course_id, lesson.day), codes)
+    findings = _default_kiosk_findings(change.db, read_expected(change.db, lesson), codes)
     if any(finding.outcome == "turned_away" for finding in findings.values()):
         record_findings(change, lesson, _ensure_roll_call(change, lesson, call), findings, None)
 

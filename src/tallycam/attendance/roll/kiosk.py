@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.marks.record import RollCallInfo
 from tallycam.attendance.marks.sheet import Mark
-from tallycam.attendance.people.lookup import find_course, read_members
+from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.people.places import find_room
 from tallycam.attendance.roll.annotate import encode_face_crop
 from tallycam.attendance.roll.check_in import check_in, record_turned_away
@@ -106,7 +107,7 @@ def _resolve_claimed_id(gallery: Gallery, claimed: str) -> set[str]:
 def _load_expected_faces(db: Connection, site: Site, nearby_lessons: list[Lesson]) -> Gallery:
     faces: dict[str, tuple[Floats, str | None]] = {}
     for lesson in nearby_lessons:
-        codes = {code for code, member in read_members(db, lesson.course_id, lesson.day).items() if not member.by_hand}
+        codes = {code for code, member in read_expected(db, lesson).items() if not member.by_hand}
         gallery = load_gallery(db, site.vault, lesson.course_id).subset(codes)
         faces |= zip(gallery.people, zip(gallery.templates, gallery.twins, strict=True), strict=True)
     return Gallery(list(faces), [templates for templates, _ in faces.values()], [twins for _, twins in faces.values()])

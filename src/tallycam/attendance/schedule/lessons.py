@@ -12,6 +12,7 @@ from tallycam.clock import ALWAYS, Period, When, parse_when, to_zone
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing, reading
+from tallycam.store.group_tables import course_groups
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, rooms
@@ -35,6 +36,8 @@ class Lesson:
     room: str | None
     title: str | None
     cancelled: bool
+    group_id: int | None = None  # the one group that it is for; otherwise the whole course
+    group: str | None = None
 
     @property
     def day(self) -> date:
@@ -42,7 +45,7 @@ class Lesson:
 
     @property
     def label(self) -> str:
-        return f"{self.starts_at:%Y-%m-%d %H:%M}"
+        return lesson_label(self.starts_at, self.group)
 
     def __str__(self) -> str:
         return f"{self.course} at {self.label}"
@@ -59,14 +62,20 @@ class Lesson:
         change.log(action, detail, person_id=person_id, course_id=self.course_id, lesson=self.label)
 
 
+def lesson_label(starts_at: datetime, group: str | None) -> str:
+    return f"{starts_at:%Y-%m-%d %H:%M}" + (f" ({group})" if group else "")
+
+
 def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson]:
-    query = lessons.select().add_columns(courses.c.code.label("course"), rooms.c.code.label("room"))
-    query = query.select_from(lessons.join(courses).outerjoin(rooms)).where(*conditions)
+    names = (courses.c.code.label("course"), rooms.c.code.label("room"), course_groups.c.name.label("group"))
+    tables = lessons.join(courses).outerjoin(rooms).outerjoin(course_groups, course_groups.c.id == lessons.c.group_id)
+    query = select(lessons, *names).select_from(tables).where(*conditions)
     result = []
     for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
         zone = ZoneInfo(row.zone)
         times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
-        result.append(Lesson(row.id, row.course_id, row.course, *times, zone, row.room, row.title, bool(row.cancelled)))
+        details = (row.room, row.title, bool(row.cancelled), row.group_id, row.group)
+        result.append(Lesson(row.id, row.course_id, row.course, *times, zone, *details))
     return result
 
 
