@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
+from tallycam.admin.studies.queue import read_queue
 from tallycam.attendance.people.details import set_person
 from tallycam.store.site import Site
 from tallycam.web.app import create_app
 from tallycam.web.routes.reports import REPORT_KINDS
-from tallycam.web.studies.jobs import StudyJobs
 from tests.support.routes import ABOUT_C, ROUTES, visit
 from tests.support.studies import SCENE, uploaded
 from tests.support.web import School, ok
@@ -42,7 +42,7 @@ def test_a_study_is_its_servers_own(either_school, crossroads, tmp_path):
     api = uploaded(here, crossroads)
     ok(here.post(f"{api}/count", json={"scene": SCENE}))
     assert [len(ok(client.get("/api/studies"))) for client in (here, there)] == [1, 0]
-    assert [len(StudyJobs(site)._waiting()) for site in (either_school.site, second)] == [1, 0]
+    assert [len(read_queue(site)) for site in (either_school.site, second)] == [1, 0]
     assert there.delete(api).status_code == 404
 
 

@@ -61,6 +61,7 @@ def test_a_study_is_counted_recounted_watched_corrected_and_downloaded(school, c
     ok(analyst.post(f"{api}/count", json={"scene": scene, "options": {"detector": "motion", "zone": "UTC"}}))
     results = finished(analyst, api)
     assert movements(results) == Counter(MOVEMENTS)
+    assert results["periods"][0].keys() >= {"start_s", "end_s", "covered_s", "raised", "flags", "label"}
 
     west = {"lines": [{"name": "west road", "points": [[120, 150], [120, 300]]}]}
     (line,) = ok(analyst.post(f"{api}/preview", json=west))["lines"]

@@ -117,11 +117,11 @@ def lesson_exists(site: Site, lesson: Lesson) -> bool:
 
 
 def list_roll_calls(site: Site, lesson: Lesson) -> list[RollCallSummary]:
-    has_photos = exists().where(photos.c.roll_call_id == roll_calls.c.id)
+    has_photos = exists().where(photos.c.roll_call_id == roll_calls.c.id).label("has_photos")
     query = select(*roll_calls.c["id", "kind", "taken_at", "taken_by", "liveness"], has_photos)
     with site.reading() as db:
         rows = db.execute(query.where(roll_calls.c.lesson_id == lesson.id).order_by(roll_calls.c.id))
-        return [RollCallSummary(*row) for row in rows]
+        return [RollCallSummary(**row) for row in rows.mappings()]
 
 
 def check_roll_call(site: Site, lesson: Lesson, number: int) -> None:

@@ -20,7 +20,7 @@ from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
 from tallycam.store.site import Site
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, OwnRollCall, RoleRouter
-from tallycam.web.face_models import decode_webcam_frame
+from tallycam.web.face_models import ModelPool, decode_webcam_frame
 from tallycam.web.messages import page_text, page_texts
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt, render_page
 from tallycam.web.transfers import saved_uploads
@@ -133,7 +133,8 @@ def _enrolment_view(result: Enrolment, site: Site) -> EnrolmentView:
 def advise(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Request) -> PortraitAdviceView:
     """How a webcam's frame would do as a portrait. Nothing is kept."""
     photo = Photo(Path("The picture"), Frame(decode_webcam_frame(jpeg)))
-    with request.app.state.models.borrowed() as models:
+    pool: ModelPool = request.app.state.models
+    with pool.borrowed() as models:
         try:
             return PortraitAdviceView(True, read_portrait(photo, models.cache.get_models().detector).advice)
         except FileError as error:
