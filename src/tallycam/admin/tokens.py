@@ -1,6 +1,5 @@
 """Random secrets that identify a sender: sessions, API tokens, one-time links, kiosks and campus boxes."""
 
-import hashlib
 import secrets
 from collections.abc import Mapping
 from datetime import timedelta
@@ -9,6 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Row, delete, select
 
 from tallycam.store.rows import add_row, now
+from tallycam.store.vault import hash_secret
 from tallycam.store.web_tables import tokens
 
 TokenKind = Literal["session", "api", "link", "kiosk", "box"]
@@ -26,7 +26,7 @@ def issue(
     db.execute(delete(tokens).where(tokens.c.expires_at <= now()))
     secret, expires_at = secrets.token_urlsafe(32), now() + _LIFETIMES[kind] if kind in _LIFETIMES else None
     columns = {"kind": kind, "account_id": account_id, "label": label, "options": dict(options or {})}
-    add_row(db, tokens, sha256=_hash_secret(secret), made_at=now(), expires_at=expires_at, **columns)
+    add_row(db, tokens, sha256=hash_secret(secret), made_at=now(), expires_at=expires_at, **columns)
     return secret
 
 
@@ -45,8 +45,4 @@ def revoke(db: Connection, *conditions: ColumnElement[bool], **values: object) -
 
 
 def has_secret(secret: str) -> ColumnElement[bool]:
-    return tokens.c.sha256 == _hash_secret(secret)
-
-
-def _hash_secret(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    return tokens.c.sha256 == hash_secret(secret)

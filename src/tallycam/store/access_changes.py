@@ -7,8 +7,9 @@ from sqlalchemy import Connection, func, select
 from tallycam.store.rows import now, read_fact, write_fact
 from tallycam.store.tables import log
 
+STUDENT_ACCESS = "student access"
 # These actions in the log may revoke access or consent.
-ACCESS_ACTIONS = frozenset({"account", "box", "consent", "faces", "kiosk", "person", "setting"})
+ACCESS_ACTIONS = frozenset({"account", "box", "consent", "faces", "kiosk", "person", "setting", STUDENT_ACCESS})
 TICK = timedelta(microseconds=1)
 _FACT, _COURSES_FACT = "access_changed_at", "courses_set_at"
 

@@ -1,5 +1,6 @@
 """The site's key, and encryption with it."""
 
+import hashlib
 import hmac
 import os
 import secrets
@@ -19,6 +20,11 @@ _PENDING_KEY_FILE = ".key-waiting"
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
 _KEY_ADVICE = "Copy the right one from its backup, or from another server of this site: the enrolled faces need it"
+
+
+def hash_secret(secret: str) -> str:
+    """The form in which a random token is stored."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 class Vault:

@@ -12,6 +12,7 @@ from tallycam.store.dropped_portraits import reapply_dropped_portraits
 from tallycam.store.erasure import supersede_consents
 from tallycam.store.lesson_template_retention import trim_lesson_templates
 from tallycam.store.rows import add_row, add_rows, python_type, read_fact, write_fact
+from tallycam.store.student_tokens import reapply_student_revocations
 from tallycam.store.tables import consents, courses, lesson_templates, people
 from tallycam.store.vault import Vault
 from tallycam.store.web_tables import accounts, teaching, tokens
@@ -31,6 +32,8 @@ def reapply_access_changes(db: Connection, vault: Vault, latest: AccessState) ->
             differences.setdefault(heading, []).append(name)
     if codes := reapply_dropped_portraits(db, vault, latest.dropped_portraits):
         differences["People whose replaced photos stay dropped, and who must be enrolled again"] = codes
+    if codes := reapply_student_revocations(db, latest.revoked_student_tokens):
+        differences["Students whose revoked links and sessions stay revoked"] = codes
     for fact, approvals in latest.approvals.items():
         write_fact(db, fact, (read_fact(db, fact) or {}) | approvals)
     if latest.changed_at > backup_changed_at:

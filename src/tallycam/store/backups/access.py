@@ -13,6 +13,7 @@ from tallycam.settings import CAMERAS_FILE
 from tallycam.store.access_changes import read_courses_set_at, read_last_access_change
 from tallycam.store.dropped_portraits import read_dropped_portraits
 from tallycam.store.rows import read_fact
+from tallycam.store.student_tokens import read_revoked_student_tokens
 from tallycam.store.tables import consents, courses, facts, people
 from tallycam.store.vault import Vault
 from tallycam.store.web_tables import accounts, teaching, tokens
@@ -42,6 +43,7 @@ class AccessState(BaseModel):
     retention: dict[str, int]  # the settings for what is kept of faces, and for how long
     approvals: dict[str, dict[str, list[str]]]  # each door's approved photos, by the name of its fact
     dropped_portraits: set[str] = set()
+    revoked_student_tokens: dict[str, AwareDatetime] = {}  # when each would have expired, by its hash
 
     @classmethod
     def read(cls, db: Connection) -> Self:
@@ -70,6 +72,7 @@ class AccessState(BaseModel):
             retention={name: days for name, days in read_fact(db, "policy").items() if name in _RETENTION},
             approvals={row.name: row.value for row in db.execute(select(facts).where(facts.c.name.like("door %")))},
             dropped_portraits=read_dropped_portraits(db),
+            revoked_student_tokens=read_revoked_student_tokens(db),
         )
 
 
