@@ -2,7 +2,7 @@
 
 from sqlalchemy import Table
 
-from tallycam.store import camera_tables, group_tables, mail_tables, student_tables, tables, web_tables  # noqa: F401 - They add to the metadata.
+from tallycam.store import camera_tables, group_tables, mail_tables, moodle_tables, student_tables, tables, web_tables  # noqa: F401 - They add to the metadata.
 
 
 def all_tables() -> list[Table]:

@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0014"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
+REVISION = "0015"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
