@@ -49,7 +49,8 @@ class Segment:
     def to_bytes(self) -> bytes:
         header = {name: getattr(self, name) for name in _HEADER_FIELDS}
         header["tracks"] = [
-            (track.class_name, len(track.time_s), round(track.certainty, 3), bool(track.crops)) for track in self.tracks
+            (track.class_name, len(track.time_s), round(track.certainty, 3), bool(track.crops or track.thumbnail))
+            for track in self.tracks
         ]
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=dtype)
