@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,6 +34,7 @@ _INDEXED_FORMATS = ("mov", "matroska")  # Seeking in other formats may land anyw
 _RESYNC_BYTES = 2**16  # FFmpeg searches this far for the next packet before it gives up.
 _MAX_LOST_FRAMES = 8  # Once more are lost, the frames that depend on them show vehicles that are not there.
 _MAX_CORRUPT_S = 20.0  # Some streams have no key frames, and refresh their picture gradually.
+_MAX_HELD_PACKETS = 2000  # since the last key frame, while packets are skipped
 _DURATION_SLACK_S = 0.5  # Containers round their length, and sound may outlast the picture.
 
 
@@ -47,6 +48,7 @@ class Video:
 
     segment_s = math.inf
     is_for_shrinking = False  # Its large frames will only be used shrunk, so they may be decoded less finely.
+    is_for_viewing = False  # Without an index, it skips to a start undecoded. A damaged file's times may then differ.
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class Video:
         self._progress, self._task = progress, VideoTask(task, path)
         with self._open() as container:
             stream = self._picture_stream(container)
-            pictures = self._decode(container, stream)
+            pictures = self._decode(_read_packets(container, stream), stream)
             first, self.is_still = next(pictures, None), next(pictures, None) is None
             if first is None:
                 causes = (
@@ -79,11 +81,12 @@ class Video:
             self.taken_at = read_video_start(path, stream.metadata | container.metadata, self.duration_s)
             self._converter = FrameConverter(first, stream.codec_context.name, stream.sample_aspect_ratio, square)
             self._has_pts = first.pts is not None and container.format.name != "avi"
+            self._first_stamp = first.pts if self._has_pts else first.dts
             self._first_pts = first.pts if container.format.name.startswith(_INDEXED_FORMATS) else None
         self.bounds = self._converter.bounds
         self.can_seek = self._first_pts is not None
 
-    def frames(self, may_skip_s: Callable[[], float] = skip_nothing, start_s: float = 0.0) -> Iterator[Frame]:
+    def frames(self, may_skip_s: Callable[[], float] = skip_nothing, start_s: float = 0.0) -> Generator[Frame]:
         """Frames in order from `start_s` on, decoded on other threads. The video's first is at 0 s."""
         self.notices = []
         pixels = self.bounds.width * self.bounds.height
@@ -95,13 +98,18 @@ class Video:
             stream.thread_type, stream.thread_count = "AUTO", threads
             if self.is_for_shrinking and pixels >= _COARSE_PIXELS and self._has_high_bit_rate(container):
                 stream.codec_context.options |= {"skip_loop_filter": "all"}
-            pictures = self._decode(container, stream)
+            packets = _read_packets(container, stream)
             clock = _TimestampClock(1 / self.rate, self._has_pts, self.time_scale)
             if start_s > _SEEK_EARLY_S and self._first_pts is not None and stream.time_base:
                 tick_s = float(stream.time_base) * self.time_scale
                 clock.origin_s = float(self._first_pts * stream.time_base) * self.time_scale
                 with suppress(av.FFmpegError):  # With a damaged index it is read from the start.
                     container.seek(self._first_pts + int((start_s - _SEEK_EARLY_S) / tick_s), stream=stream)
+            elif start_s > _SEEK_EARLY_S and self.is_for_viewing:
+                if self._first_stamp is not None and stream.time_base:
+                    clock.origin_s = float(self._first_stamp * stream.time_base) * self.time_scale
+                packets = _skip_packets(packets, clock, start_s - _SEEK_EARLY_S)
+            pictures = self._decode(packets, stream)
             boundaries = _SegmentBoundaries(self.segment_s, self.rate, depth)
 
             def next_frame(skip_s: float) -> Frame | None:
@@ -164,11 +172,11 @@ class Video:
         stream.codec_context.options = {"max_pixels": str(max_pixels or MAX_FRAME_PIXELS)}
         return stream
 
-    def _decode(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    def _decode(self, packets: Iterator[Any], stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         """After lost frames, pictures are left out until the next key frame, so that their time counts as missing."""
         max_gap_s = _MAX_LOST_FRAMES / float(stream.guessed_rate or 25)
         is_damaged, last_s, corrupt_until_s = False, math.inf, -math.inf
-        for packet in _read_packets(container, stream):
+        for packet in packets:
             try:
                 pictures = [] if packet is None else stream.decode(packet)
                 damaged = packet is None or packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
@@ -207,6 +215,19 @@ def _read_packets(container: InputContainer, stream: av.VideoStream) -> Iterator
     if stream.time_base:
         end.time_base = stream.time_base
     yield end
+
+
+def _skip_packets(packets: Iterator[Any], clock: "_TimestampClock", until_s: float) -> Iterator[Any]:
+    """Skip to the last key frame before a time, and set the clock to just before that frame."""
+    held, before_key = [], vars(clock).copy()
+    for packet in packets:
+        if packet and packet.is_keyframe:
+            held, before_key = [], vars(clock).copy()
+        held.append(packet)
+        if (packet and packet.size and clock.read(packet) >= until_s) or len(held) > _MAX_HELD_PACKETS:
+            break
+    vars(clock).update(before_key)
+    return itertools.chain(held, packets)
 
 
 def _read_rates(container: InputContainer, stream: av.VideoStream, fps: float | None) -> tuple[bool, float, float]:
@@ -259,7 +280,7 @@ class _TimestampClock:
         self.time_s = -step_s
         self.end_s = 0.0
 
-    def read(self, picture: av.VideoFrame) -> float:
+    def read(self, picture: "av.VideoFrame | av.Packet[Any]") -> float:
         stamp = picture.pts if self._use_pts else picture.dts
         expected_s, frame_duration_s = self.time_s + self._step_s, 0.0
         if stamp is None or picture.time_base is None:

@@ -2,7 +2,7 @@
 
 The queue is the studies' table and finished segments are in the track cache, so a restart loses a minute of video
 at most. Recounts, corrections and clips have a worker of their own, and never wait for a long count. The check of
-a first minute, which runs the detector, has another.
+a first minute, which runs the detector, has another, and so has the video player.
 """
 
 import logging
@@ -61,7 +61,7 @@ class StudyJobs:
     def __init__(self, site: Site) -> None:
         self._site, self._changed, self._stopping = site, threading.Event(), False
         self._runner = threading.Thread(target=self._run, daemon=True)
-        self.edit_worker, self.check_worker = WorkerProcess(5), WorkerProcess(10)
+        self.edit_worker, self.video_worker, self.check_worker = WorkerProcess(5), WorkerProcess(5), WorkerProcess(10)
         self._count_lock = threading.Lock()
         self._current_study_id: int | None = None
         self.progress: dict[int, work.StudyProgress] = {}  # by study
@@ -74,6 +74,7 @@ class StudyJobs:
         self._changed.set()
         self._runner.join()
         self.edit_worker.close()
+        self.video_worker.close()
         self.check_worker.close()
 
     def notify_changed(self) -> None:

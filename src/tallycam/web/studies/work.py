@@ -23,6 +23,7 @@ from tallycam.tracking.track import Track
 from tallycam.traffic.correct import Corrections, load_study
 from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
+from tallycam.traffic.exports.playback import PIECE_S, Playback, describe_clock
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.scene import Scene
@@ -73,6 +74,10 @@ class _CachedCount:
     @cached_property
     def pictures(self) -> list[SegmentImages]:
         return list(self.count.footage.images())
+
+    @cached_property
+    def playback(self) -> Playback:
+        return Playback(self.count.footage)
 
     def with_scene(self, scene: Scene) -> VideoCount:
         return recount(replace(self.count, scene=scene), self.tracks, self.pictures)
@@ -163,6 +168,25 @@ def write_clip(study: SiteStudy, event_id: str, out: Path) -> None:
     if event is None:
         raise TallycamError(f"The study has no event {event_id}.")
     write_event_clip(result, event, out)
+
+
+def describe_playback(study: SiteStudy) -> dict[str, Any]:
+    result = _load_count(study).count
+    footage, scene = result.footage, result.scene
+    gates = [("line", line.name, line) for line in scene.lines] + [("leg", leg.name, leg.gate) for leg in scene.legs]
+    return {
+        "piece_s": PIECE_S,
+        "end_s": footage.timeline.end_s,
+        "covered_s": footage.covered_s,
+        "clock": describe_clock(footage.timeline),
+        "width": footage.bounds.width,
+        "height": footage.bounds.height,
+        "gates": [{"kind": kind, "name": name, "points": gate.ends.tolist()} for kind, name, gate in gates],
+    }
+
+
+def encode_piece(study: SiteStudy, number: int) -> bytes:
+    return _load_count(study).playback.encode_piece(number)
 
 
 def _check_revision(study: SiteStudy, client_revision: str | None) -> str:
