@@ -27,6 +27,7 @@ class Flag(StrEnum):
     UNCOUNTED_TRAFFIC = "uncounted traffic"
     UNMATCHED_MOVEMENTS = "unmatched movements"
     GROUND_POINTS = "ground points"
+    EXCLUDED = "excluded"
 
 
 class FlagPlace(NamedTuple):
@@ -61,6 +62,10 @@ ADVICE = {
     Flag.MISSING: FlagAdvice(
         "Some of the time was not counted, so the totals leave it out.",
         "Use the intervals that are whole, or add any video that is lacking.",
+    ),
+    Flag.EXCLUDED: FlagAdvice(
+        "It was marked “do not use”, so its cells are empty and the totals leave it out.",
+        "The list of corrections says who marked it, and why.",
     ),
     Flag.DARK: FlagAdvice(
         "The picture is too dark to see vehicles plainly.",

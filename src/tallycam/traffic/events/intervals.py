@@ -40,6 +40,14 @@ class Interval:
             dict.fromkeys(flag for flag, place in self.flagged_places if place == WHOLE_PICTURE or place in places)
         )
 
+    def is_excluded(self, *places: FlagPlace) -> bool:
+        """Whether a person marked it “do not use”, for any of these lines or legs or for the whole picture."""
+        return Flag.EXCLUDED in self.flags_at(*places)
+
+    def is_usable(self, *places: FlagPlace) -> bool:
+        """Whether it has a count for these lines or legs. If it has none, its cells are empty."""
+        return not {Flag.MISSING, Flag.EXCLUDED}.intersection(self.flags_at(*places))
+
     @property
     def is_missing(self) -> bool:
         return not self.covered_s
@@ -132,13 +140,13 @@ def time_within(spans_s: Floats, edges_s: Floats) -> Floats:
     return within_s
 
 
-def find_peak_hour(quarters: Intervals, times_s: Iterable[float]) -> PeakHour | None:
+def find_peak_hour(quarters: Intervals, times_s: Iterable[float], *places: FlagPlace) -> PeakHour | None:
     """Find the busiest four consecutive whole quarters of an hour, if there are any with traffic."""
     volumes = np.bincount(np.array([quarters.row_at(time_s) for time_s in times_s], int), minlength=len(quarters))
     hours = [
         row
         for row in range(len(quarters) - 3)
-        if all(quarters[row + step].is_whole for step in range(4))
+        if all(quarters[row + step].is_whole and not quarters[row + step].is_excluded(*places) for step in range(4))
         and quarters[row + 3].start_s - quarters[row].start_s < 3.5 * QUARTER_S
     ]
     best = max(hours, key=lambda row: volumes[row : row + 4].sum(), default=None)

@@ -19,7 +19,7 @@ def format_utdf(count: Volumes) -> tuple[str, str]:
             (quarters.row_at(time_s), movement.code.replace("U", "L")) for time_s in movement.flow.motor_times_s
         )
     rows = ["Turning Movement Count", "15 Minute Counts", ",".join(["DATE", "TIME", "INTID", *_COLUMNS])]
-    notes = ["Motor vehicles, as corrected. U-turns are in the left turns. Intervals with no video have no row."]
+    notes = ["Motor vehicles, as corrected. U-turns are in the left turns. Missing and excluded intervals have no row."]
     for row, quarter in enumerate(quarters):
         moment = count.footage.timeline.to_datetime(quarter.start_s + 0.5)
         if moment is None:
@@ -33,8 +33,11 @@ def format_utdf(count: Volumes) -> tuple[str, str]:
                     ),
                 )
             )
-        if not quarter.is_missing:
-            cells = [count.scene.intersection, *(volumes[row, column] for column in _COLUMNS)]
+        if quarter.is_usable():
+            excluded = {
+                movement.code.replace("U", "L") for movement in count.movements if quarter.is_excluded(*movement.places)
+            }
+            cells = [count.scene.intersection, *("" if name in excluded else volumes[row, name] for name in _COLUMNS)]
             rows.append(",".join([f"{moment:%m/%d/%Y,%H%M}", *map(str, cells)]))
         if quarter.flags:
             notes.append(f"{moment:%m/%d/%Y %H%M}: {', '.join(quarter.flags)} ({quarter.covered_s:.0f} s of video)")

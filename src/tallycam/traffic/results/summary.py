@@ -23,7 +23,7 @@ def summarise(count: Volumes) -> dict[str, Any]:
             "to": movement.end.name,
             "movement": movement.code,
             "classes": movement.flow.class_counts,
-            "total": len(movement.flow.events),
+            "total": None if movement.flow.is_excluded else len(movement.flow.events),
             "raw_total": len(movement.flow.raw),
             "flags": count.flags_at(*movement.places),
         }
@@ -46,10 +46,12 @@ def _summarise_line(count: Volumes, line: Line) -> dict[str, Any]:
     return {
         "name": line.name,
         "line": line.ends.ravel().tolist(),
-        **{direction: flow.class_counts for direction, flow in flows.items()},
+        **{direction: None if flow.is_excluded else flow.class_counts for direction, flow in flows.items()},
         "raw": {direction: Counter(event.class_name for event in flow.raw) for direction, flow in flows.items()},
         "groups": {
-            direction: dict(zip(count.classes, count.count_by_class(flow.events), strict=True))
+            direction: None
+            if flow.is_excluded
+            else dict(zip(count.classes, count.count_by_class(flow.events), strict=True))
             for direction, flow in flows.items()
         },
         "speed_kmh": count.scene.homography

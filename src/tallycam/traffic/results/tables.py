@@ -1,4 +1,4 @@
-"""A count's tables. Where there was no video a cell is empty, never zero."""
+"""A count's tables. Where there was no video, or it was excluded, a cell is empty, never zero."""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.events.event import EventChange
 from tallycam.traffic.events.intervals import Interval, time_within
 from tallycam.traffic.events.movements import TURNS
-from tallycam.traffic.flags import Flag, FlagPlace
+from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results.volumes import TrafficFlow, Volumes
 
 _TIME_COLUMNS = ("start", "end")
@@ -140,7 +140,7 @@ def zones_table(count: Volumes) -> ReportTable:
         columns = (entries, time_within(unshared, edges_s).tolist(), time_within(visits_s, edges_s).tolist())
         for interval, entry_count, occupied_s, summed_s in zip(count.intervals, *columns, strict=True):
             cells: list[object] = [None] * 3
-            if not interval.is_missing:
+            if interval.is_usable():
                 cells = [
                     entry_count,
                     Share(min(1, occupied_s / interval.covered_s)),
@@ -229,8 +229,8 @@ def _interval_rows(count: Volumes, flows: Mapping[Any, TrafficFlow], of_legs: bo
         for names, part in parts.items():
             cells = (_volume_cells if of_legs else _measure_cells)(count, part[row])
             places = _leg_places(*names[:2]) if of_legs else [FlagPlace(names[0])]
-            missing, quality = Flag.MISSING in interval.flags_at(*places), _quality_cells(interval, *places)
-            yield [*time_cells, *names, *([None] * len(cells) if missing else cells), *quality]
+            quality = _quality_cells(interval, *places)
+            yield [*time_cells, *names, *(cells if interval.is_usable(*places) else [None] * len(cells)), *quality]
 
 
 def split_by_interval(count: Volumes, flow: TrafficFlow) -> list[TrafficFlow]:
@@ -244,7 +244,8 @@ def split_by_interval(count: Volumes, flow: TrafficFlow) -> list[TrafficFlow]:
 
 
 def _volume_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
-    return [*count.count_by_class(flow.events), len(flow.events), len(flow.raw)]
+    cells: list[object] = [*count.count_by_class(flow.events), len(flow.events), len(flow.raw)]
+    return [None] * len(cells) if flow.is_excluded else cells
 
 
 def _class_columns(count: Volumes) -> list[str]:

@@ -3,13 +3,13 @@
 import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from tallycam.traffic.checks.findings import FlagFinding, group_findings
-from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.events.extract import RawCount
 from tallycam.traffic.events.intervals import QUARTER_S, Coverage, Intervals, PeakHour, find_peak_hour
 from tallycam.traffic.events.movements import heading_from, turn_between
@@ -20,10 +20,12 @@ from tallycam.traffic.study.correction_log import Correction, CorrectionStatus
 
 @dataclass(frozen=True)
 class TrafficFlow:
-    """Some events, as corrected and as first counted."""
+    """Some events, as corrected and as first counted. The corrected ones leave out any excluded intervals."""
 
     events: list[TrafficEvent] = field(default_factory=list)
     raw: list[TrafficEvent] = field(default_factory=list)
+    places: tuple[FlagPlace, ...] = ()  # its line, or its two legs
+    is_excluded: bool = False  # in every interval, so that it has no total
 
     @property
     def class_counts(self) -> Counter[str]:
@@ -96,21 +98,24 @@ class Volumes:
         ]
 
     def flow(self, line: Line, direction: str) -> TrafficFlow:
-        return self._flows[line.name, direction, "", ""]
+        return self._make_flow((line.name, direction, "", ""), FlagPlace(line.name))
 
     @cached_property
     def movements(self) -> list[Movement]:
         legs = self.scene.legs
         return [
-            Movement(start, end, turn_between(start, end, legs), self._flows["", "", start.name, end.name])
+            Movement(
+                start, end, turn_between(start, end, legs), self._make_flow(("", "", start.name, end.name), *places)
+            )
             for start in legs
             for end in sorted(legs, key=lambda end: "LTRU".index(turn_between(start, end, legs)))
+            for places in [(FlagPlace(leg=start.name), FlagPlace(leg=end.name))]
         ]
 
     @property
     def unmatched_share(self) -> float | None:
         """The share of motor vehicles at any leg that were not seen both to enter and to leave."""
-        movements = [event for event in self.events if not event.line and event.is_motorised and not event.is_removed]
+        movements = [event for event in self.counted_events if not event.line and event.is_motorised]
         return round(sum(not event.is_movement for event in movements) / len(movements), 3) if movements else None
 
     @cached_property
@@ -135,7 +140,33 @@ class Volumes:
         return sorted({finding.flag for finding in self.findings if {WHOLE_PICTURE, *places} & {*finding.places}})
 
     def peak_hour(self, flows: Iterable[TrafficFlow]) -> PeakHour | None:
-        return find_peak_hour(self.quarters, (time_s for flow in flows for time_s in flow.motor_times_s))
+        """It has no quarter in which any of the flows is excluded, apart from flows that are excluded throughout."""
+        used = [flow for flow in flows if not flow.is_excluded]
+        times_s = (time_s for flow in used for time_s in flow.motor_times_s)
+        return find_peak_hour(self.quarters, times_s, *{place for flow in used for place in flow.places})
+
+    @cached_property
+    def counted_events(self) -> list[TrafficEvent]:
+        """The events that the totals hold: those that were neither removed nor excluded."""
+        events = [event for event in self.events if event.correction != EventChange.REMOVED]
+        for spans in self._exclusions:
+            line, leg = spans.place
+            is_within = np.ravel(spans.spans_s).searchsorted([event.time_s for event in events], "right") % 2
+            events = [
+                event
+                for event, within in zip(events, is_within.tolist(), strict=True)
+                if not within or (line and line != event.line) or (leg and leg not in (event.from_leg, event.to_leg))
+            ]
+        return events
+
+    @cached_property
+    def _exclusions(self) -> list[FlagSpans]:
+        """Their spans are whole intervals, in order."""
+        return [spans for spans in self.flag_spans if spans.flag == Flag.EXCLUDED]
+
+    def _make_flow(self, key: tuple[str, ...], *places: FlagPlace) -> TrafficFlow:
+        is_excluded = bool(self._exclusions) and not any(interval.is_usable(*places) for interval in self.intervals)
+        return replace(self._flows[key], places=places, is_excluded=is_excluded)
 
     @cached_property
     def headways_s(self) -> dict[str, float]:
@@ -168,7 +199,6 @@ class Volumes:
         flows: dict[tuple[str, ...], TrafficFlow] = defaultdict(TrafficFlow)
         for event in self.raw.events:
             flows[event.line, event.direction, event.from_leg, event.to_leg].raw.append(event)
-        for event in self.events:
-            if not event.is_removed:
-                flows[event.line, event.direction, event.from_leg, event.to_leg].events.append(event)
+        for event in self.counted_events:
+            flows[event.line, event.direction, event.from_leg, event.to_leg].events.append(event)
         return flows
