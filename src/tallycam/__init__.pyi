@@ -12,8 +12,13 @@ from .attendance.face_models import reembed as reembed
 from .attendance.import_preview import OutdatedPreviewError as OutdatedPreviewError
 from .attendance.lms.export import export_canvas as export_canvas
 from .attendance.lms.export import export_moodle as export_moodle
+from .attendance.mail.delivery import send_mail as send_mail
+from .attendance.mail.setup import send_test_mail as send_test_mail
+from .attendance.mail.setup import set_up_mail as set_up_mail
+from .attendance.mail.setup import switch_off_mail as switch_off_mail
 from .attendance.marks.manual import mark as mark
 from .attendance.marks.sheet import sheet as sheet
+from .attendance.people.thresholds import set_thresholds as set_thresholds
 from .attendance.reports.course import term_grid as term_grid
 from .attendance.reports.risk import at_risk as at_risk
 from .attendance.roll.check_in import check_in as check_in
@@ -32,7 +37,6 @@ from .errors import TallycamError as TallycamError
 from .errors import WouldReplaceError as WouldReplaceError
 from .evaluation.compare.budget import Prices as Prices
 from .evaluation.compare.run import compare as compare
-from .training.rcnn import train_rcnn as train_rcnn
 from .faces.checks import challenge as challenge
 from .faces.checks import liveness as liveness
 from .faces.checks import verify as verify
@@ -50,5 +54,6 @@ from .traffic.results.count import Count as Count
 from .traffic.scene.scene import Line as Line
 from .training.gender import predict_gender as predict_gender
 from .training.gender import train_gender as train_gender
+from .training.rcnn import train_rcnn as train_rcnn
 from .training.teach.result import Teaching as Teaching
 from .training.teach.run import teach as teach

@@ -12,6 +12,7 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, Row, delete, select, update
 
 from tallycam.admin import tokens
+from tallycam.attendance.mail.smtp import parse_address
 from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.search import search_condition
 from tallycam.edits import ExpectedFields, check_unchanged
@@ -85,6 +86,7 @@ def list_accounts(search: str = "", limit: int | None = None, *, site: SiteFolde
                 "name": row.name,
                 "role": row.role,
                 "courses": courses_by_account[row.id],
+                "email": row.email,
                 "has_password": bool(row.password_hash),
             }
             for row in db.execute(account_query)
@@ -117,6 +119,14 @@ def set_role(
         if role != "admin":
             _refuse_last_admin(change.db, account)
         _assign_role(change, account.id, account.name, role, course_codes)
+
+
+def set_email(name: str, email: str | None, *, by: str | None = None, site: SiteFolder = None) -> None:
+    """Set or clear the address to which a teacher's reminders go."""
+    with changing(site, by) as change:
+        account, address = _find_account(change.db, name), parse_address(email) if email else None
+        change.db.execute(update(accounts).filter_by(id=account.id).values(email=address))
+        change.log("mail", f"{account.name}: address {'set' if address else 'cleared'}")
 
 
 def remove_account(name: str, *, by: str | None = None, site: SiteFolder = None) -> None:

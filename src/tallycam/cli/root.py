@@ -55,6 +55,7 @@ COMMANDS = {
         "settings": "Show the register's settings, or change one.",
         "log": "List every change to the register.",
         "account": "Manage the web app's accounts.",
+        "mail": "Set up and send messages to students and teachers.",
         "backup": "Write the site to one encrypted file.",
         "restore": "Bring back a backup.",
         "reembed": "Switch the site to another recogniser.",

@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0015"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
+REVISION = "0016"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -263,6 +263,7 @@ marks = Table(
     Column("settled", Boolean, nullable=False, default=False),  # The decision answered a review of that roll call.
     Column("note", Text),
     Column("absent_at_end", Boolean, nullable=False, server_default=false()),  # unless they check in at the kiosk
+    Column("imported", Boolean, nullable=False, server_default=false()),  # from a sheet of past marks
     # The conditions for PostgreSQL stand in the migrations alone: naming that dialect here would slow every start.
     Index("ix_marks_absent_at_end", "lesson_id", sqlite_where=text("absent_at_end = 1")),
     Index("ix_marks_unmarked", "lesson_id", sqlite_where=text("status = 'by_hand'")),

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tallycam.attendance.mail.automatic import queue_automatic_mail
+from tallycam.attendance.mail.delivery import send_queued_mail
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
 
@@ -23,6 +25,8 @@ class ScheduledJob:
 
 JOBS = [
     ScheduledJob("Erasing what has expired", 600, Site.purge_expired),
+    ScheduledJob("Queueing mail", 120, queue_automatic_mail),
+    ScheduledJob("Sending mail", 10, send_queued_mail),
 ]
 
 

@@ -6,10 +6,12 @@ import ssl
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import uvicorn
 
 from tallycam.admin.accounts import issue_first_admin_link
+from tallycam.attendance.policy import read_settings
 from tallycam.errors import FileError, TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.site import Site, SiteFolder
@@ -40,6 +42,8 @@ def serve(
             )
         )
     open_site = Site(Site.open(site).folder.absolute())
+    if public_name := urlsplit(read_settings(site=open_site).public_address).hostname:
+        names = list(dict.fromkeys([*names, public_name]))
     with _open_listener(host, port) as listener, suppress(KeyboardInterrupt):
         bound_host, port = listener.getsockname()[:2]
         bound_address = ipaddress.ip_address(bound_host)

@@ -24,6 +24,7 @@ class MailState(StrEnum):
     SENT = "sent"
     FAILED = "failed"
     UNCONFIRMED = "unconfirmed"  # It may have been delivered, so it is not tried again.
+    SKIPPED = "skipped"  # an absence that was only checked for a warning
 
 
 @dataclass(frozen=True)

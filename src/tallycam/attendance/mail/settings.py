@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection
 
+from tallycam.store.identity import database_identity
 from tallycam.store.rows import read_fact, write_fact
 
 MAIL_FACT = "mail"
@@ -26,6 +27,9 @@ class MailKind(StrEnum):
     REPLY = "reply"  # to a student's query
 
 
+AUTOMATIC_KINDS = (MailKind.ABSENCE, MailKind.WARNING, MailKind.REMINDER)
+
+
 @dataclass(frozen=True)
 class MailSettings:
     host: str
@@ -37,7 +41,10 @@ class MailSettings:
     certificate: str | None  # the PEM text of a private authority
     since: dict[MailKind, datetime]  # For each kind that is on: lessons that ended earlier cause no message.
     database: str  # the identity of the database that may send, which a copy does not share
-    restored_at: datetime | None = None
+    resumed_at: datetime | None = None  # after a restore or a copy, when what had been sent was no longer known
+
+    def is_paused(self, db: Connection) -> bool:
+        return self.database != database_identity(db)
 
 
 def read_mail_settings(db: Connection) -> MailSettings | None:
@@ -47,7 +54,7 @@ def read_mail_settings(db: Connection) -> MailSettings | None:
     parsed = {
         "security": Security(stored["security"]),
         "since": {MailKind(kind): datetime.fromisoformat(at) for kind, at in stored["since"].items()},
-        "restored_at": stored["restored_at"] and datetime.fromisoformat(stored["restored_at"]),
+        "resumed_at": stored["resumed_at"] and datetime.fromisoformat(stored["resumed_at"]),
     }
     return MailSettings(**stored | parsed)
 
@@ -55,10 +62,11 @@ def read_mail_settings(db: Connection) -> MailSettings | None:
 def write_mail_settings(db: Connection, settings: MailSettings) -> None:
     times = {
         "since": {kind: at.isoformat() for kind, at in settings.since.items()},
-        "restored_at": settings.restored_at and settings.restored_at.isoformat(),
+        "resumed_at": settings.resumed_at and settings.resumed_at.isoformat(),
     }
     write_fact(db, MAIL_FACT, asdict(settings) | times)
 
 
 def is_mail_set_up(db: Connection) -> bool:
-    return bool(read_fact(db, MAIL_FACT))
+    """Whether mail that is queued now will be sent."""
+    return (settings := read_mail_settings(db)) is not None and not settings.is_paused(db)

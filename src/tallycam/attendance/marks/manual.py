@@ -90,7 +90,9 @@ def set_marks(
     their_marks = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
     if status == CAMERA:
         handed_back = update(marks).where(their_marks, marks.c.decided_by.is_not(None)).returning(marks.c.person_id)
-        for person_id in db.scalars(handed_back.values(decided_by=None, settled=False, note=None)).all():
+        for person_id in db.scalars(
+            handed_back.values(decided_by=None, imported=False, settled=False, note=None)
+        ).all():
             lesson.log(change, "mark", "decision taken back", person_id)
     else:
         old = {row.person_id: row for row in db.execute(select(marks).where(their_marks))}
@@ -106,7 +108,7 @@ def set_marks(
             _extend_crop_retention(change, lesson, person_ids)
         # An excuse stays if the roll call is undone. So does a mark by hand that a check-in sent to review.
         settled = marks.c.decided_by.is_(None) if settles and status != "excused" else False
-        decision = {"status": status, "decided_by": change.by, "settled": settled, "queued": False}
+        decision = {"status": status, "decided_by": change.by, "settled": settled, "queued": False, "imported": False}
         db.execute(update(marks).where(their_marks).values(decision | new_note))
         cause = ": ".join(filter(None, ["by hand", *new_note.values()]))
         for person_id in sorted(person_ids):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import Connection, Table, func, select
 
 from tallycam.store.changes import Change
+from tallycam.store.mail_tables import mail
 from tallycam.store.rows import python_type
 from tallycam.store.tables import (
     consents,
@@ -27,7 +28,7 @@ from tallycam.store.tables import (
 
 RecordRow = dict[str, Any]
 _COPIED_TABLES = (consents, memberships, findings, marks, exported)
-REASSIGNED_TABLES = (log, merges)  # A merge changes only the `person_id` of these rows.
+REASSIGNED_TABLES = (log, merges, mail)  # A merge changes only the `person_id` of these rows.
 
 
 class PersonRecord(BaseModel):

@@ -73,7 +73,7 @@ def unmerge_person(duplicate: str, *, by: str | None = None, site: SiteFolder = 
         record, target = _pop_merge_record(db, clean_code(duplicate))
         source = _restore_details(change, record, target)
         for table in REASSIGNED_TABLES:
-            for chunk in in_chunks(record.duplicate.ids[table.name]):
+            for chunk in in_chunks(record.duplicate.ids.get(table.name, ())):
                 statement = update(table).filter_by(person_id=target.id).where(table.c.id.in_(chunk))
                 db.execute(statement.values(person_id=source.id))
         notices = _restore_consents(change, record, source, target)

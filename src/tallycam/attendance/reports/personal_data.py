@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from tallycam.attendance.enrolment.purposes import ConsentPurpose, parse_purpose_wording
+from tallycam.attendance.mail.history import list_person_mail
 from tallycam.attendance.marks.sheet import read_marks
 from tallycam.attendance.people.lookup import find_course, find_person, read_members
 from tallycam.attendance.policy import read_policy
@@ -117,6 +118,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
                 ("Roll call", "Course", "Day", "Outcome", "Score", "Seen at (UTC)"), finding_rows
             ),
             "Exported marks": ReportTable(("Course", "Day", "To", "Mark"), db.execute(export_query).all()),
+            "Messages": list_person_mail(db, subject.id),
         }
         pictures: dict[str, bytes] = {}
         for number, (jpeg, template) in enumerate(read_portraits(db, open_site.vault, subject.id), start=1):

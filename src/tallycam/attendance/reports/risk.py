@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, Select, exists, false, func, or_, select, uni
 
 from tallycam.attendance.marks.unfinished import possible_absence_conditions, read_unfinished
 from tallycam.attendance.policy import Policy, read_policy
-from tallycam.attendance.reports.mark_arrays import MarkArrays, read_mark_arrays
+from tallycam.attendance.reports.mark_arrays import IntArray, MarkArrays, read_mark_arrays
 from tallycam.attendance.rosters.stored_rows import select_by_values
 from tallycam.attendance.schedule.lessons import in_period, lesson_filters
 from tallycam.clock import ALWAYS, Period
@@ -33,13 +34,20 @@ _MIN_RATE_FALL = 0.4  # This is two absences in the last four, after nearly full
 _MAX_BREAK = timedelta(weeks=6)  # A course with no lesson for this long counts as finished.
 
 
+class RiskKind(StrEnum):
+    LOW_RATE = "Low rate"
+    RUN = "Run of absences"
+    FALLING = "Falling trend"
+    UNCONFIRMED = "Unconfirmed"
+
+
 @dataclass(frozen=True)
 class StudentRisk:
     course_id: int
     person_id: int
     attended: int
     lessons: int
-    reasons: dict[str, str]  # each kind, with what was found
+    reasons: dict[RiskKind, str]  # each kind, with what was found
 
 
 def finished_courses(db: Connection, course: str | None, period: Period) -> Select[Any]:
@@ -60,33 +68,34 @@ def find_risks(db: Connection, arrays: MarkArrays, policy: Policy) -> list[Stude
     total, attended, run = ends - starts, arrays.attended(starts, ends), arrays.trailing_absences()
     recent = arrays.attended(np.maximum(ends - _RECENT_LESSONS, starts), ends)
     before = (attended - recent) / np.maximum(total - _RECENT_LESSONS, 1)
-    low = (total >= _MIN_LESSONS) & (100 * attended < policy.risk_percent * total)
+    course_ids, person_ids = arrays.course[starts], arrays.person[starts]
+    min_percent, max_run = _read_thresholds(db, course_ids, policy)
+    low = (total >= _MIN_LESSONS) & (100 * attended < min_percent * total)
     falling = (total >= 2 * _RECENT_LESSONS) & (before - recent / _RECENT_LESSONS >= _MIN_RATE_FALL - 1e-9)
-    flagged = low | falling | (run >= policy.risk_run)
+    long_run = run >= max_run
     leavers, risks = _find_leavers(db, arrays, policy.today), []
-    columns = (arrays.course[starts], arrays.person[starts], attended, total, run, recent, before, low, falling)
-    for (
-        course,
-        person,
-        attended_count,
-        lesson_count,
-        absence_run,
-        recent_count,
-        earlier_rate,
-        is_low,
-        is_falling,
-    ) in zip(*(column[flagged].tolist() for column in columns), strict=True):
-        reasons = {}
-        if is_low:
-            reasons["Low rate"] = f"attended {attended_count} of {lesson_count}, under {policy.risk_percent}%"
-        if absence_run >= policy.risk_run:
-            reasons["Run of absences"] = f"absent from the last {absence_run} lessons"
-        if is_falling:
-            fall = f"down from {earlier_rate:.0%} to {recent_count / _RECENT_LESSONS:.0%}"
-            reasons["Falling trend"] = f"{fall} in the last {_RECENT_LESSONS} lessons"
-        if (course, person) not in leavers:
-            risks.append(StudentRisk(course, person, attended_count, lesson_count, reasons))
+    for row in np.flatnonzero(low | falling | long_run).tolist():
+        key, reasons = (int(course_ids[row]), int(person_ids[row])), {}
+        if low[row]:
+            reasons[RiskKind.LOW_RATE] = f"attended {attended[row]} of {total[row]}, under {min_percent[row]}%"
+        if long_run[row]:
+            reasons[RiskKind.RUN] = f"absent from the last {run[row]} lessons"
+        if falling[row]:
+            fall = f"down from {before[row]:.0%} to {recent[row] / _RECENT_LESSONS:.0%}"
+            reasons[RiskKind.FALLING] = f"{fall} in the last {_RECENT_LESSONS} lessons"
+        if key not in leavers:
+            risks.append(StudentRisk(*key, int(attended[row]), int(total[row]), reasons))
     return risks
+
+
+def _read_thresholds(db: Connection, course_ids: IntArray, policy: Policy) -> tuple[IntArray, IntArray]:
+    """For each of the course ids, the lowest acceptable rate and the run of absences that is too long."""
+    by_course = np.tile([policy.risk_percent, policy.risk_run], (int(course_ids.max(initial=0)) + 1, 1))
+    query = select(*courses.c["id", "risk_percent", "risk_run"])
+    query = query.where(courses.c.id.between(int(course_ids.min(initial=len(by_course))), len(by_course) - 1))
+    for row in db.execute(query.where(courses.c.risk_percent.is_not(None) | courses.c.risk_run.is_not(None))):
+        by_course[row.id] = row.risk_percent or policy.risk_percent, row.risk_run or policy.risk_run
+    return by_course[course_ids, 0], by_course[course_ids, 1]
 
 
 def _unconfirmed_risks(
@@ -103,7 +112,7 @@ def _unconfirmed_risks(
     confirmed_keys = {(risk.course_id, risk.person_id) for risk in confirmed_risks}
     warning = "unconfirmed: if absent from the lessons that are still unmarked or in review"
     return [
-        replace(risk, reasons={"Unconfirmed": f"{warning}, {'; '.join(risk.reasons.values())}"})
+        replace(risk, reasons={RiskKind.UNCONFIRMED: f"{warning}, {'; '.join(risk.reasons.values())}"})
         for risk in find_risks(db, arrays, read_policy(db))
         if (risk.course_id, risk.person_id) not in confirmed_keys
     ]
@@ -155,7 +164,7 @@ def at_risk(course: str | None = None, period: Period = ALWAYS, *, site: SiteFol
         for risk in risks
     ]
     scope = f"Current courses ({finished_count:,} finished left out)" if finished_count else course or "All courses"
-    kinds = Counter(kind for risk in risks for kind in risk.reasons)
+    kinds = Counter(kind.value for risk in risks for kind in risk.reasons)
 
     return Report(
         "Students at risk",

@@ -35,6 +35,20 @@ def link(name: Name, by: By = None, site: SiteOption = None) -> None:
 
 
 @app.command()
+def email(
+    name: Name,
+    address: Annotated[str, Argument(help='The address, or "" for none.')],
+    by: By = None,
+    site: SiteOption = None,
+) -> None:
+    """Set the address to which a teacher's reminders go."""
+    from tallycam.admin.accounts import set_email
+
+    set_email(name, address, by=by, site=site)
+    print_line(f"Saved {name}.")
+
+
+@app.command()
 def remove(name: Name, by: By = None, site: SiteOption = None) -> None:
     """Remove an account, with its sessions and tokens."""
     from tallycam.admin.accounts import remove_account

@@ -84,6 +84,15 @@ def set_role(name: str, form: RoleChangeForm, site: CurrentSite, user: CurrentUs
     return ActionResult(f"Saved {name}.")
 
 
+@api.put("/api/account/email")
+def set_email(
+    name: str, site: CurrentSite, user: CurrentUser, email: Annotated[str | None, Body(embed=True)] = None
+) -> ActionResult:
+    """The address to which a teacher's reminders go."""
+    accounts.set_email(name, email, by=user.name, site=site)
+    return ActionResult(f"Saved {name}.")
+
+
 @api.delete("/api/account")
 def remove_account(name: str, site: CurrentSite, user: CurrentUser) -> ActionResult:
     accounts.remove_account(name, by=user.name, site=site)
