@@ -74,7 +74,7 @@ def _store_tracks(folder: Path, detector: str | None, share_at: Callable[[float]
     if not plan.first_cache.missing_jobs():
         return
     job = replace(plan.first_cache.job, stop=1)
-    (path := folder / "minute.npz").write_bytes(next(job.run(job.video.open, plan.detector))[1])
+    (path := folder / "minute.segment").write_bytes(next(job.run(job.video.open, plan.detector))[1])
     tracks = Segment.load(path, with_tracks=True).tracks
     segment = replace(Segment.load(path, with_tracks=False), tracks=tracks, pictures=read_pictures(path))
     for (hour, cache), minute in itertools.product(enumerate(plan.caches.values()), range(60)):

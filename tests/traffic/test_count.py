@@ -90,7 +90,7 @@ def test_a_stopped_job_resumes_where_it_was(count, detected, site, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         count(clip, study=tmp_path / "study", progress=stop_in_the_fourth_minute)
     assert not list(tmp_path.rglob(".draft*")) and not list((tmp_path / "study").iterdir())
-    spoiled = next(site.rglob("1.npz"))
+    spoiled = next(site.rglob("1.segment"))
     spoiled.write_bytes(spoiled.read_bytes()[:9000] + b"spoiled" + spoiled.read_bytes()[9007:])
     detected.clear()
     resumed = count(clip)

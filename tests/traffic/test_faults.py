@@ -45,7 +45,7 @@ def contents(folder):
 def test_a_count_that_is_killed_twice_comes_out_whole(count, street, site, tmp_path):
     study = tmp_path / "study"
     words = ["count", street, "--line", STREET_LINE, "--detector", "motion", "--study", study]
-    for name in ("/0.npz", "/study/events.csv"):
+    for name in ("/0.segment", "/study/events.csv"):
         assert subprocess.run([sys.executable, "-c", KILLED, name, *words]).returncode == -signal.SIGKILL
         assert list(tmp_path.rglob(".draft*"))
     notices = []
@@ -56,7 +56,7 @@ def test_a_count_that_is_killed_twice_comes_out_whole(count, street, site, tmp_p
 
 
 def test_a_full_disk_stops_the_tracking_and_spoils_nothing(count, street, site, cramped):
-    with pytest.raises(tallycam.FileError, match=r"0\.npz: cannot be written"):
+    with pytest.raises(tallycam.FileError, match=r"0\.segment: cannot be written"):
         cramped(1000, count, street)
     assert [path.name for path in site.rglob("*") if path.is_file()] == ["video.json"]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -60,7 +60,9 @@ class Track:
         if len(parts) == 1:
             return parts[0]
         pieces = [part[part.time_s < after.start_s] for part, after in itertools.pairwise(parts)] + [parts[-1]]
-        columns = {column: np.concatenate([getattr(part, column) for part in pieces]) for column in TRACK_COLUMNS}
+        columns: dict[str, Any] = {
+            column: np.concatenate([getattr(part, column) for part in pieces]) for column in TRACK_COLUMNS
+        }
         # The nearer a piece is to the camera, the more its class counts.
         class_name = vote_class((part.class_name, float(part.score @ sizes(part.xyxy)[:, 1])) for part in parts)
         votes = sum((Counter(part.votes) for part in parts), Counter[str]())

@@ -64,11 +64,11 @@ def test_a_covered_line_is_flagged_in_every_output_and_the_other_line_is_not(com
 def test_the_first_minute_is_reported_before_the_rest_is_tracked(count, tmp_path):
     clip, notices = street_clip(tmp_path / "a.mp4", rate=1, retime=around_minutes(2)), []
     sample = count(clip, check=True, site=tmp_path / "other")
-    assert sample.footage.timeline.end_s < 61 and len(list((tmp_path / "other").rglob("[0-9].npz"))) == 1
+    assert sample.footage.timeline.end_s < 61 and len(list((tmp_path / "other").rglob("[0-9].segment"))) == 1
     count(
         clip,
         lines=["180,358,460,358"],
-        notify=lambda text: notices.append((text, len(list(tmp_path.glob("site/**/[0-9].npz"))))),
+        notify=lambda text: notices.append((text, len(list(tmp_path.glob("site/**/[0-9].segment"))))),
     )
     assert [stored for text, stored in notices if "near the edge" in text] == [1]
 

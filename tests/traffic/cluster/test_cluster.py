@@ -123,7 +123,7 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_nothing_when_killed(count,
     with ExitStack() as stack:
         first = stack.enter_context(subprocess.Popen([*TALLYCAM, "count", minutes, *options]))
         stack.callback(first.kill)
-        until(lambda: list(site.rglob("[0-9].npz")), timeout_s=120)
+        until(lambda: list(site.rglob("[0-9].segment")), timeout_s=120)
         first.send_signal(signal.SIGSTOP)
         processes = psutil.Process(first.pid).children(recursive=True)
         commands, hosts = " ".join(word for process in processes for word in process.cmdline()), set()

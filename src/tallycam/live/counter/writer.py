@@ -21,7 +21,7 @@ from tallycam.traffic.events.extract import extract_events
 from tallycam.traffic.flags import WHOLE_PICTURE, FlagSpans, TimeSpan
 from tallycam.traffic.tracks.join import join_across_boundary
 from tallycam.traffic.tracks.segment import Segment
-from tallycam.traffic.tracks.stabilise import CameraPath
+from tallycam.traffic.tracks.stabilise import FIXED_CAMERA, CameraPath
 
 Row = dict[str, object]
 
@@ -54,9 +54,10 @@ class CountWriter:
         self._failed = True
         samples = self._setup.stabiliser.register(segment)
         camera_path = CameraPath.from_samples(samples, self._setup.bounds)
+        boxes = (camera_path or FIXED_CAMERA).transform_tracks(segment.tracks)
         new_tracks = [
-            replace(camera_path.transform_track(track) if camera_path else track, id=next(self._ids))
-            for track in segment.tracks
+            replace(track, id=next(self._ids), xyxy=xyxy, crops=())
+            for track, xyxy in zip(segment.tracks, boxes, strict=True)
         ]
         self._tracks = join_across_boundary(self._tracks, new_tracks, segment.start_s)
         ends_s: dict[int, float] = {}

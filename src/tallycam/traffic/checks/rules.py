@@ -124,7 +124,8 @@ def _is_counted_by_another_track(crossings: Rows) -> Mask:
 
 
 def select_between(rows: Rows, start_s: float, end_s: float) -> Rows:
-    return rows[bisect_left(rows["time_s"], start_s) : bisect_right(rows["time_s"], end_s)]
+    time_s = rows["time_s"]
+    return rows[bisect_left(time_s, start_s) : bisect_right(time_s, end_s)]
 
 
 def _select_frequent(rows: Rows, faulty: Mask, threshold: FaultThreshold, weights: Floats | None = None) -> Rows:

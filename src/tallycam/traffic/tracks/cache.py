@@ -21,6 +21,7 @@ from tallycam.media.sources import check_file
 from tallycam.traffic.tracks.jobs import SEGMENT_S, TrackingJob
 from tallycam.traffic.tracks.road_video import RoadVideo, read_metadata
 from tallycam.traffic.tracks.segment import Segment, SegmentHeader, segment_number_at
+from tallycam.traffic.tracks.segment_file import SUFFIX
 
 _MAX_UNUSED_S = 90 * 24 * 3600  # since they were last used
 _SAMPLED_BYTES = 2**16
@@ -40,7 +41,7 @@ class TrackCache:
     def __init__(self, job: TrackingJob, folder: Path) -> None:
         self.job, self.folder = job, folder
         self._headers: dict[int, SegmentHeader] = {}
-        for path in folder.glob("[0-9]*.npz"):
+        for path in folder.glob(f"[0-9]*{SUFFIX}"):
             with suppress(FileError, ValueError):  # What is damaged is made again.
                 self._headers[int(path.stem)] = SegmentHeader.read(path)
 
@@ -72,7 +73,7 @@ class TrackCache:
         return TrackedVideo(self.job.video, self.folder, {self._path(0): header.end_s}, []) if header else None
 
     def _path(self, number: int) -> Path:
-        return self.folder / f"{number}.npz"
+        return self.folder / f"{number}{SUFFIX}"
 
     def _walk(self) -> Iterator[tuple[int, int | None]]:
         """Yield the number of each segment or run of missing ones, and the next number. Gaps in the video have none."""

@@ -131,11 +131,8 @@ class MergedTracks:
         ids, open_tracks = itertools.count(1), list[Track]()
         for video, segment in self._segments(with_tracks=True):
             start_s = video.start_s + max(segment.start_s, video.overlap_s)
-            segment_tracks = (self._place_track(track, video, next(ids)) for track in segment.tracks)
-            tracks, open_tracks = (
-                join_across_boundary(open_tracks, [track for track in segment_tracks if track], start_s),
-                [],
-            )
+            tracks = join_across_boundary(open_tracks, self._place_tracks(segment.tracks, video, ids), start_s)
+            open_tracks = []
             for track in tracks:
                 if may_continue(track, video.start_s + segment.end_s):
                     open_tracks.append(track)
@@ -155,11 +152,14 @@ class MergedTracks:
                 blobs, list(itertools.compress(zip(times_s, (segment.first, segment.last), strict=True), usable))
             )
 
-    def _place_track(self, track: Track, video: TimelineVideo, track_id: int) -> Track | None:
-        if video.overlap_s and not (track := track[track.time_s >= video.overlap_s]).detection_count:
-            return None
-        track = replace(track, id=track_id, time_s=track.time_s + video.start_s)
-        return track if self.camera_path is FIXED_CAMERA else self.camera_path.transform_track(track)
+    def _place_tracks(self, tracks: list[Track], video: TimelineVideo, ids: Iterator[int]) -> list[Track]:
+        if video.overlap_s:
+            trimmed = (track[track.time_s >= video.overlap_s] for track in tracks)
+            tracks = [track for track in trimmed if track.detection_count]
+        return [
+            replace(track, id=next(ids), time_s=track.time_s + video.start_s, xyxy=xyxy)
+            for track, xyxy in zip(tracks, self.camera_path.transform_tracks(tracks, video.start_s), strict=True)
+        ]
 
     def _segments(self, with_tracks: bool) -> Iterator[tuple[TimelineVideo, Segment]]:
         for video in self.timeline.videos:

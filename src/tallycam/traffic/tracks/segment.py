@@ -1,33 +1,29 @@
 """Segments: about a minute of tracked video, which is the unit in which work is stored and resumed."""
 
-import io
 import itertools
 import json
 import math
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from tallycam.boxes import Pixels
-from tallycam.errors import FileError, file_errors
 from tallycam.media.frame import Frame, FrameReader, skip_nothing
 from tallycam.media.video import SAME_MOMENT_S
 from tallycam.tracking.postprocess import postprocess_tracks
 from tallycam.tracking.track import TRACK_COLUMNS, ThumbnailRef, Track
 from tallycam.traffic.tracks.blobs import BLOB, Blobs
 from tallycam.traffic.tracks.pictures import PictureRecorder, SegmentPictures
-from tallycam.traffic.tracks.quality import CameraMonitor, Samples
+from tallycam.traffic.tracks.quality import SAMPLE, CameraMonitor, Samples
+from tallycam.traffic.tracks.segment_file import Arrays, SegmentPart, encode_json, pack_parts, read_part
 
 _NO_TRACK = Track(0, "", np.empty(0), np.empty((0, 4)), np.empty(0), np.empty(0, bool))
 _TYPES = (np.float64, np.float32, np.float32, bool)  # of `TRACK_COLUMNS`
 _HEADER_FIELDS = ("start_s", "end_s", "is_last", "gaps", "notices")
-_ARRAY_FIELDS = ("samples", "first", "last", "blobs")
 
 
 @dataclass(frozen=True)
@@ -48,35 +44,41 @@ class Segment:
 
     def to_bytes(self) -> bytes:
         header = {name: getattr(self, name) for name in _HEADER_FIELDS}
-        header["tracks"] = [
+        rows = [
             (track.class_name, len(track.time_s), round(track.certainty, 3), bool(track.crops or track.thumbnail))
             for track in self.tracks
         ]
-        arrays: dict[str, Any] = {
+        columns = {
             name: np.concatenate([getattr(track, name) for track in (_NO_TRACK, *self.tracks)], dtype=dtype)
             for name, dtype in zip(TRACK_COLUMNS, _TYPES, strict=True)
         }
-        file = io.BytesIO()
-        arrays |= {name: getattr(self, name) for name in _ARRAY_FIELDS}
-        arrays |= self.pictures.to_arrays() if self.pictures else {}
-        np.savez(file, facts=json.dumps(header).encode(), **arrays)
-        return file.getvalue()
+        camera = {"samples": self.samples.view(np.uint8), "blobs": self.blobs.view(np.uint8)}
+        return pack_parts(
+            [
+                {"header": encode_json(header), "tracks": encode_json(rows), **columns},
+                {"header": encode_json(header), "first": self.first, "last": self.last, **camera},
+                self.pictures.to_arrays() if self.pictures else {},
+            ]
+        )
 
     @classmethod
     def load(cls, path: Path, *, with_tracks: bool) -> Self:
         """Load the tracks, or else the samples, thumbnails and blobs."""
-        with _open_segment(path) as (file, header):
-            tracks, arrays = [], [np.empty(0)] * len(_ARRAY_FIELDS)
-            if with_tracks:
-                columns, start = {name: file[name] for name in TRACK_COLUMNS}, 0
-                for row, (class_name, length, certainty, has_thumbnail) in enumerate(header["tracks"]):
-                    own = {name: column[start : start + length] for name, column in columns.items()}
-                    thumbnail = ThumbnailRef(path, row) if has_thumbnail else None
-                    tracks.append(Track(start, class_name, **own, certainty=certainty, thumbnail=thumbnail))
-                    start += length
-            else:
-                arrays = [file[name] for name in _ARRAY_FIELDS]
-            return cls(*(header[name] for name in _HEADER_FIELDS), tracks, *arrays)  # type: ignore[call-arg]
+        arrays = read_part(path, SegmentPart.TRACKS if with_tracks else SegmentPart.CAMERA)
+        header, empty = json.loads(arrays["header"].tobytes()), np.empty(0, np.uint8)
+        if with_tracks:
+            return cls(**header, tracks=list(_split_tracks(arrays, path)), samples=empty, first=empty, last=empty)
+        samples, blobs = arrays["samples"].view(SAMPLE), arrays["blobs"].view(BLOB)
+        return cls(**header, tracks=[], samples=samples, first=arrays["first"], last=arrays["last"], blobs=blobs)
+
+
+def _split_tracks(arrays: Arrays, path: Path) -> Iterator[Track]:
+    (time_s, xyxy, score, clipped), start = (arrays[name] for name in TRACK_COLUMNS), 0
+    for number, (class_name, length, certainty, has_thumbnail) in enumerate(json.loads(arrays["tracks"].tobytes())):
+        rows, thumbnail = slice(start, start + length), ThumbnailRef(path, number) if has_thumbnail else None
+        columns = time_s[rows], xyxy[rows], score[rows], clipped[rows]
+        yield Track(start, class_name, *columns, certainty=certainty, thumbnail=thumbnail)
+        start += length
 
 
 @dataclass(frozen=True)
@@ -90,16 +92,14 @@ class SegmentHeader:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read the header, and raise a FileError if any part of the file is damaged."""
-        with _open_segment(path) as (file, header):
-            if file.zip.testzip():
-                raise ValueError
-            return cls(header["start_s"], header["end_s"], header["is_last"], header["notices"])
+        """Read the header, and raise a FileError if any part that a count needs is damaged."""
+        read_part(path, SegmentPart.TRACKS)
+        header = json.loads(read_part(path, SegmentPart.CAMERA)["header"].tobytes())
+        return cls(header["start_s"], header["end_s"], header["is_last"], header["notices"])
 
 
 def read_pictures(path: Path) -> SegmentPictures:
-    with _open_segment(path) as (file, _):
-        return SegmentPictures.from_arrays(file)
+    return SegmentPictures.from_arrays(read_part(path, SegmentPart.PICTURES))
 
 
 def read_thumbnails(references: Sequence[ThumbnailRef | None]) -> list[bytes | None]:
@@ -109,16 +109,6 @@ def read_thumbnails(references: Sequence[ThumbnailRef | None]) -> list[bytes | N
         stored = read_pictures(path).thumbnails
         thumbnails |= {reference: stored[reference.row] for reference in in_segment}
     return [reference and thumbnails[reference] for reference in references]
-
-
-@contextmanager
-def _open_segment(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
-    with file_errors(path, "read"), path.open("rb") as raw_file:
-        try:
-            with np.lib.npyio.NpzFile(raw_file) as file:
-                yield file, json.loads(file["facts"].item())
-        except (ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
-            raise FileError(path, "is damaged; count again") from error
 
 
 def segment_number_at(time_s: float, length_s: float) -> int:

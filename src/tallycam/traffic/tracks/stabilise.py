@@ -1,6 +1,8 @@
 """Stabilisation: the camera's pose over all segments, relative to one reference view."""
 
-from dataclasses import dataclass, replace
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import cv2
@@ -55,14 +57,20 @@ class CameraPath:
     def at(self, time_s: float) -> CameraPose:
         return CameraPose(*(complex(np.interp(time_s, self.time_s, column)) for column in (self.rotation, self.shift)))
 
-    def transform_track(self, track: Track) -> Track:
-        return replace(track, xyxy=self.transform_boxes(track.xyxy, track.time_s))
+    def transform_tracks(self, tracks: Sequence[Track], offset_s: float = 0.0) -> list[Floats]:
+        """Return each track's boxes, moved all at once. `offset_s` leads from the tracks' times to the path's."""
+        if self is FIXED_CAMERA or not tracks:
+            return [track.xyxy for track in tracks]
+        time_s = np.concatenate([track.time_s for track in tracks]) + offset_s
+        xyxy = self.transform_boxes(np.concatenate([track.xyxy for track in tracks]), time_s)
+        ends = itertools.accumulate((len(track.time_s) for track in tracks), initial=0)
+        return [xyxy[start:stop] for start, stop in itertools.pairwise(ends)]
 
     def transform_boxes(self, xyxy: Floats, time_s: Floats) -> Floats:
         """Move and scale each box about its bottom centre. Boxes stay upright."""
         rotation, shift = (np.interp(time_s, self.time_s, column) for column in (self.rotation, self.shift))
         before = bottom_centres(xyxy)
-        after = before @ (1, 1j) * rotation + shift
+        after = (before[:, 0] + 1j * before[:, 1]) * rotation + shift  # A matrix product would start threads.
         corners = (xyxy - np.tile(before, 2)) * np.abs(rotation)[:, None]
         boxes: Floats = corners + np.column_stack([after.real, after.imag] * 2)
         return boxes
