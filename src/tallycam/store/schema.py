@@ -2,7 +2,16 @@
 
 from sqlalchemy import Table
 
-from tallycam.store import camera_tables, group_tables, mail_tables, moodle_tables, student_tables, tables, web_tables  # noqa: F401 - They add to the metadata.
+from tallycam.store import (  # noqa: F401 - They add to the metadata.
+    camera_tables,
+    group_tables,
+    leave_tables,
+    mail_tables,
+    moodle_tables,
+    student_tables,
+    tables,
+    web_tables,
+)
 
 
 def all_tables() -> list[Table]:

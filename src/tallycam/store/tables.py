@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0016"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
+REVISION = "0017"  # This is the newest migration. Stating it here avoids importing Alembic at every start.
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -192,11 +192,12 @@ lessons = Table(
     Column("title", Text),
     Column("series", Text),  # a calendar's UID or a weekly rule; a lesson made on the spot has none
     Column("occurrence", Text),  # its original start in the series
-    Column("cancelled", Text),  # by "hand" or by the "timetable"
+    Column("cancelled", Text),  # by "hand", by the "timetable" or by a "closure"
     Column("campus_id", Integer),  # if one was named for it; otherwise its room's or its course's
     Column("local_time", Boolean),  # Its start was given without a zone, and follows the campus's. Null if unknown.
     Column("edited", Boolean),  # by hand, so that no timetable changes it back
     Column("group_id", Integer),  # the one group that it is for; otherwise the whole course
+    Column("despite_closure", Boolean),  # Someone added or restored it by hand while its campus was closed.
     Index(None, "course_id", "day"),
     UniqueConstraint("course_id", "series", "occurrence"),
     sqlite_autoincrement=True,
@@ -264,9 +265,11 @@ marks = Table(
     Column("note", Text),
     Column("absent_at_end", Boolean, nullable=False, server_default=false()),  # unless they check in at the kiosk
     Column("imported", Boolean, nullable=False, server_default=false()),  # from a sheet of past marks
+    Column("without_leave", Text),  # While leave makes the status "excused": what it would be otherwise.
     # The conditions for PostgreSQL stand in the migrations alone: naming that dialect here would slow every start.
     Index("ix_marks_absent_at_end", "lesson_id", sqlite_where=text("absent_at_end = 1")),
     Index("ix_marks_unmarked", "lesson_id", sqlite_where=text("status = 'by_hand'")),
+    Index("ix_marks_on_leave", "lesson_id", sqlite_where=text("without_leave IS NOT NULL")),
     Index("ix_marks_queued", "lesson_id", sqlite_where=text("queued = 1")),
     sqlite_with_rowid=False,
 )
