@@ -2,13 +2,13 @@
 
 import itertools
 import math
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from tallycam.output.charts import LIGHT_GREY, PALETTE, Chart, ChartAxis, ChartSeries, SeriesStyle
+from tallycam.output.svg import draw_svg, element, estimate_width_em
 
 _TEXT_COLOUR, _LABEL_COLOUR = "#1c2733", "#5b6875"
 _FONT_PT, _LINE_PT, _GAP_PT = 9.5, 13, 6
@@ -55,17 +55,7 @@ def render_chart(chart: Chart) -> Markup:
     parts = [*legend, *_draw_bands(chart, x, y), *_draw_axes(chart, x, x_ticks, y, y_ticks)]
     for index, series in enumerate(chart.series):
         parts += _draw_series(series, index, len(chart.series), x, y)
-    return _element(
-        "svg",
-        Markup("").join(parts),
-        xmlns="http://www.w3.org/2000/svg",
-        class_="chart",
-        role="img",
-        aria_label=chart.description,
-        viewBox=f"0 0 {width_pt:g} {height_pt:g}",
-        font_family="sans-serif",
-        font_size=_FONT_PT,
-    )
+    return draw_svg(parts, f"0 0 {width_pt:g} {height_pt:g}", chart.description, class_="chart", font_size=_FONT_PT)
 
 
 def _fit_axis(axis: ChartAxis, values: Iterable[float]) -> tuple[tuple[float, float], Mapping[float, str]]:
@@ -104,7 +94,7 @@ def _draw_legend(chart: Chart, left_pt: float, right_pt: float) -> tuple[list[Ma
         width_pt = _estimate_width_pt(name) + 4 * _GAP_PT
         if x_pt > left_pt and x_pt + width_pt > right_pt:
             x_pt, y_pt = left_pt, y_pt + _LINE_PT
-        symbol = _element("path", d=f"M{x_pt + 4:g} {y_pt:g}{marker}", fill=colour, stroke=colour, stroke_width=2)
+        symbol = element("path", d=f"M{x_pt + 4:g} {y_pt:g}{marker}", fill=colour, stroke=colour, stroke_width=2)
         parts += [symbol, _draw_text(name, x_pt + 2 * _GAP_PT, y_pt, "start", _TEXT_COLOUR)]
         x_pt += width_pt
     return parts, y_pt if parts else 0
@@ -129,7 +119,7 @@ def _draw_axes(
     rules = [f"M{left:g} {top:g}V{bottom:g}H{right:g}", *(f"M{x(tick):g} {bottom:g}v3" for tick in x_ticks)]
     if not any(series.style is SeriesStyle.ROWS for series in chart.series):
         rules += [f"M{left:g} {y(tick):g}H{right:g}" for tick in y_ticks]
-    yield _element("path", d="".join(rules), fill="none", stroke=LIGHT_GREY, stroke_width=0.8)
+    yield element("path", d="".join(rules), fill="none", stroke=LIGHT_GREY, stroke_width=0.8)
     for tick, label in y_ticks.items():
         yield _draw_text(label, left - _GAP_PT, y(tick), "end")
     title_line = 1
@@ -141,7 +131,7 @@ def _draw_axes(
         yield _draw_text(chart.x_axis.title, (left + right) / 2, bottom + (title_line + 0.85) * _LINE_PT)
     if chart.y_axis.title:
         title = _draw_text(chart.y_axis.title, -(top + bottom) / 2, _LINE_PT / 2)
-        yield _element("g", title, transform="rotate(-90)")
+        yield element("g", title, transform="rotate(-90)")
 
 
 def _draw_series(series: ChartSeries, index: int, series_count: int, x: _Scale, y: _Scale) -> Iterator[Markup]:
@@ -156,17 +146,17 @@ def _draw_series(series: ChartSeries, index: int, series_count: int, x: _Scale, 
                 yield _draw_lines([_trace([point], x, y) + "h0" for point in points], colour, 5)
         case SeriesStyle.SCATTER:
             radius_pt = 2.6 if len(points) < _SMALL_DOTS_FROM else 1.4
-            dots = (_element("circle", cx=x(at), cy=y(value), r=radius_pt) for at, value in points)
-            yield _element("g", Markup("").join(dots), fill=colour, fill_opacity=0.55)
+            dots = (element("circle", cx=x(at), cy=y(value), r=radius_pt) for at, value in points)
+            yield element("g", Markup("").join(dots), fill=colour, fill_opacity=0.55)
         case SeriesStyle.MARKERS:
             intervals = zip(series.x, series.y_intervals, strict=False)
             yield _draw_lines([_trace([(at, low), (at, high)], x, y) for at, (low, high) in intervals], colour, 1)
-            yield _element("path", d="".join(_trace([point], x, y) + marker for point in points), fill=colour)
+            yield element("path", d="".join(_trace([point], x, y) + marker for point in points), fill=colour)
         case SeriesStyle.STEPS:
             yield _draw_lines([_trace(_make_steps(run), x, y) for run in runs], colour, 1)
         case SeriesStyle.FILLED_STEPS:
             outlines = ([(run[0][0] - 0.5, 0), *_make_steps(run), (run[-1][0] + 0.5, 0)] for run in runs)
-            yield _element("path", d="".join(_trace(outline, x, y) for outline in outlines), fill=colour)
+            yield element("path", d="".join(_trace(outline, x, y) for outline in outlines), fill=colour)
         case SeriesStyle.COLUMNS:
             width = _COLUMN_WIDTH / series_count
             offset = index * width - _COLUMN_WIDTH / 2
@@ -192,28 +182,18 @@ def _trace(points: Iterable[tuple[float, float]], x: _Scale, y: _Scale) -> str:
 
 def _draw_lines(paths: Iterable[str], colour: str, width_pt: float) -> Markup:
     stroke = {"stroke": colour, "stroke_width": width_pt, "stroke_linecap": "round", "stroke_linejoin": "round"}
-    return _element("path", "", d="".join(paths), fill="none", **stroke)
+    return element("path", "", d="".join(paths), fill="none", **stroke)
 
 
 def _draw_rectangle(x_ends_pt: Iterable[float], y_ends_pt: Iterable[float], colour: str) -> Markup:
     (left, right), (top, bottom) = sorted(x_ends_pt), sorted(y_ends_pt)
-    return _element("rect", x=left, y=top, width=right - left, height=bottom - top, fill=colour)
+    return element("rect", x=left, y=top, width=right - left, height=bottom - top, fill=colour)
 
 
 def _draw_text(text: str, x_pt: float, y_pt: float, anchor: str = "middle", colour: str = _LABEL_COLOUR) -> Markup:
     """`y_pt` is the middle of the line."""
-    return _element("text", text, x=x_pt, y=y_pt + 0.35 * _FONT_PT, text_anchor=anchor, fill=colour)
+    return element("text", text, x=x_pt, y=y_pt + 0.35 * _FONT_PT, text_anchor=anchor, fill=colour)
 
 
 def _estimate_width_pt(text: str) -> float:
-    """The reader's font is not known, so this allows for a wide one."""
-    return _FONT_PT * sum(1 if unicodedata.east_asian_width(letter) in "WF" else 0.62 for letter in text)
-
-
-def _element(tag: str, content: str = "", **attributes: object) -> Markup:
-    """Escapes the values, and the content unless it is `Markup`. An underscore in a name stands for a hyphen."""
-    pairs = "".join(
-        f' {name.rstrip("_").replace("_", "-")}="{format(value, "g") if isinstance(value, float) else escape(value)}"'
-        for name, value in attributes.items()
-    )
-    return Markup(f"<{tag}{pairs}>{escape(content)}</{tag}>")
+    return _FONT_PT * estimate_width_em(text)

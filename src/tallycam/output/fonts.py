@@ -58,3 +58,7 @@ def choose_font(text: str, size_px: int) -> tuple[str, Font]:
     """The text and a font to draw it in. Letters that no font here has are spelt as code points, not empty boxes."""
     text, path = _choose(unicodedata.normalize("NFC", text))
     return text, _load_font(path, size_px)
+
+
+def has_font(letter: str) -> bool:
+    return any(_has_letters(path, letter) for path in _system_fonts())

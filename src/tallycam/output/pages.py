@@ -26,7 +26,7 @@ def write_page(path: Path, html: str) -> None:
         draft.write_text(html, "utf-8", errors="replace")
 
 
-def _data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
+def data_url(picture: bytes, media_type: str = "image/jpeg") -> str:
     return f"data:{media_type};base64,{base64.b64encode(picture).decode()}"
 
 
@@ -37,7 +37,7 @@ def template_environment(package: str, interface: Interface = Interface.FILE) ->
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.finalize = lambda value: render(value, interface) if isinstance(value, Message) else value
-    environment.filters |= {"data_url": _data_url, "shown": format_cell}
+    environment.filters |= {"data_url": data_url, "shown": format_cell}
     environment.tests["figure"] = lambda cell: isinstance(cell, Real) and not isinstance(cell, bool)
     environment.tests["picture"] = lambda cell: isinstance(cell, bytes)
     return environment

@@ -30,7 +30,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Iterable[Sequence[object]]])
         book = xlsxwriter.Workbook(draft, {"in_memory": True, "remove_timezone": True})
         formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in _NUMBER_FORMATS.items()}
         header = book.add_format({"bold": True, "bg_color": "#E8EEF2", "bottom": 1})
-        for name, rows in zip(_sheet_names(sheets), sheets.values(), strict=True):
+        for name, rows in zip(sheet_names(sheets), sheets.values(), strict=True):
             sheet, widths = book.add_worksheet(name), dict[int, int]()
             for row, cells in enumerate(rows):
                 if row >= MAX_ROWS or len(cells) > MAX_COLUMNS:
@@ -57,15 +57,18 @@ def _write_cell(sheet: Any, row: int, column: int, cell: object, style: object, 
     if isinstance(cell, Real) and not isinstance(cell, bool):
         sheet.write_number(row, column, float(cell), style if row else header)
         return len(f"{float(cell):g}")
-    text = str(cell)
+    write_text(sheet, row, column, str(cell), None if row else header)
+    return len(str(cell))
+
+
+def write_text(sheet: Any, row: int, column: int, text: str, style: object) -> None:
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup.
         sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
     else:
-        sheet.write_string(row, column, text, None if row else header)
-    return len(text)
+        sheet.write_string(row, column, text, style)
 
 
-def _sheet_names(titles: Iterable[str]) -> list[str]:
+def sheet_names(titles: Iterable[str]) -> list[str]:
     """The nearest names that Excel accepts, all different."""
     names: dict[str, str] = {}
     for text in titles:
