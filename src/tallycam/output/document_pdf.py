@@ -98,7 +98,12 @@ def _describe_table(table: Table, width_pt: float) -> Iterator[dict[str, Any]]:
             "groups": list_column_groups(columns),
             "edges": sorted(find_group_starts(columns)),
             "columns": [
-                {"title": column.title, "width": widths_em[index], "is_number": numeric[index], "is_total": column.is_total}
+                {
+                    "title": column.title,
+                    "width": widths_em[index],
+                    "is_number": numeric[index],
+                    "is_total": column.is_total,
+                }
                 for index, column in zip(indices, columns, strict=True)
             ],
             "row_kinds": [row.kind.name for row in table.rows],

@@ -242,7 +242,10 @@ class _SheetWriter:
             self._write_value(row, column, value, style)
 
     def _write_data(self, rows: Sequence[Row]) -> None:
-        styles = {kind: self._styles.get(num_format=pattern, align="left" * (kind is not Share)) for kind, pattern in _PLAIN_FORMATS.items()}
+        styles = {
+            kind: self._styles.get(num_format=pattern, align="left" * (kind is not Share))
+            for kind, pattern in _PLAIN_FORMATS.items()
+        }
         for row, table_row in enumerate(rows, start=1):
             for column, value in enumerate(table_row.cells):
                 if value is not None and value != "":
@@ -266,7 +269,11 @@ class _SheetWriter:
         for index, column in enumerate(table.chart.columns):
             colour, cells = PALETTE[index % len(PALETTE)], (row.cells[column] for row in table.rows)
             values = (cell.value if isinstance(cell, Cell) else cell for cell in cells)
-            look = {"line": {"color": colour, "width": 1.5}} if table.chart.is_line else {"fill": {"color": colour}, "gap": 60}
+            look = (
+                {"line": {"color": colour, "width": 1.5}}
+                if table.chart.is_line
+                else {"fill": {"color": colour}, "gap": 60}
+            )
             series = {
                 "name": [name, first_row - 1, column],
                 "name_data": [table.columns[column].title],

@@ -174,6 +174,8 @@ class SiteStudy:
         except FileError as error:  # The user drew this scene, and knows of no file.
             raise TallycamError(error.reason) from None
         parse_zone_or_local(parsed.time_zone)
+        if parsed.details.logo:  # It would be read from the server's disk.
+            raise TallycamError("A scene here names no logo. Upload the logo under “Report details”.")
         if parsed.is_empty:
             raise TallycamError("Draw a line, a zone or two legs to count.")
         if shape := parsed.find_outside(Region(0, 0, self.videos[0].width, self.videos[0].height)):

@@ -13,16 +13,17 @@ import numpy as np
 from tallycam.boxes import Floats
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.messages import Hint, Message, Term
+from tallycam.traffic.scene.details import DETAIL_KEYS, DetailError, SurveyDetails, parse_details
 from tallycam.traffic.scene.homography import Homography
 from tallycam.traffic.scene.scene import CLASS_NAMES, COMPASS, Leg, Line, Scene, SceneArea, parse_class_name
 
 MAX_BYTES = 2**20
 MAX_ITEMS = 200
 _MAX_TEXT, _MAX_NUMBER = 1000, 10**9
-# The time that tomllib takes grows with the square of a key's parts, and no key of ours has more than two.
+# The time that tomllib takes grows with the square of a key's parts, and no key of ours has more than three.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _COMPASS_WORDS = {"NORTH": "N", "SOUTH": "S", "EAST": "E", "WEST": "W", "-": "", " ": ""}
-_KEYS = ("name", "intersection", "zone", "reference", "lines", "lanes", "zones", "legs", "ground", "classes")
+_KEYS = ("name", "intersection", "zone", "reference", "lines", "lanes", "zones", "legs", "ground", "classes", "survey")
 _ITEM_NAMES = {"lines": "Line", "lanes": "Lane", "zones": "Zone", "legs": "Leg", "ground": "Ground point"}
 
 
@@ -63,8 +64,9 @@ def parse_scene(text: str, path: Path) -> Scene:
         reference=path.parent / reference if reference else None,
         time_zone=top.text("zone", "") or None,
         intersection=intersection,
+        details=_parse_survey(top),
     )
-    if not (scene.lines or scene.zones or scene.legs or scene.homography or scene.groups or scene.lanes):
+    if scene.is_empty and not (scene.homography or scene.groups or scene.lanes or "survey" in top.values):
         raise FileError(
             path,
             Message(
@@ -105,8 +107,8 @@ class _SceneTable:
             raise self.error(key, f"must be some text, in quotes, of up to {_MAX_TEXT} characters")
         return text.strip()
 
-    def table(self, key: str) -> "_SceneTable":
-        return _SceneTable(self._path, f"{key}.", self.values.get(key, {}), None)
+    def table(self, key: str, keys: Sequence[str] | None = None) -> "_SceneTable":
+        return _SceneTable(self._path, f"{key}.", self.values.get(key, {}), keys)
 
     def tables(self, key: str, *keys: str) -> list["_SceneTable"]:
         items = self.values.get(key, [])
@@ -211,6 +213,14 @@ def _parse_ground(top: _SceneTable) -> Homography | None:
         return Homography.fit(*np.ascontiguousarray(pairs.reshape(-1, 2, 2).swapaxes(0, 1)))
     except ValueError as error:
         raise top.error("ground", str(error)) from None
+
+
+def _parse_survey(top: _SceneTable) -> SurveyDetails:
+    survey = top.table("survey", DETAIL_KEYS)
+    try:
+        return SurveyDetails(**parse_details(survey.values))
+    except DetailError as error:
+        raise survey.error(error.key, error.reason) from None
 
 
 def _parse_groups(top: _SceneTable) -> dict[str, str]:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from tallycam.boxes import Floats, Mask, Region
 from tallycam.errors import TallycamError
+from tallycam.traffic.scene.details import SurveyDetails
 from tallycam.traffic.scene.homography import Homography
 
 CLASS_NAMES = ("car", "van", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
@@ -161,6 +162,7 @@ class Scene:
     reference: Path | None = None  # the picture that it was drawn on
     time_zone: str | None = None
     intersection: int = 1  # its number in Synchro
+    details: SurveyDetails = field(default_factory=SurveyDetails)
 
     @property
     def is_empty(self) -> bool:

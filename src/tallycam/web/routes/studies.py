@@ -190,6 +190,7 @@ def read_scene_file(study: RequestedStudy, file: UploadFile, site: CurrentSite) 
     with saved_uploads(site, [file]) as (_, (path,)):
         parsed = parse_scene(text := read_scene_text(path), path)
     scene = {key: value for key, value in tomllib.loads(text).items() if key != "reference"}
+    scene.get("survey", {}).pop("logo", None)
     for leg, parsed_leg in zip(scene.get("legs", ()), parsed.legs, strict=True):
         leg["compass"] = parsed_leg.compass
     study.scene_to_toml(scene)
