@@ -28,6 +28,10 @@ from .attendance.rosters.changes import UnknownStatusError as UnknownStatusError
 from .attendance.rosters.changes import WouldDropError as WouldDropError
 from .attendance.schedule.reconcile import WouldDuplicateError as WouldDuplicateError
 from .attendance.schedule.timetable import import_timetable as import_timetable
+from .attendance.students.access import revoke_student_access as revoke_student_access
+from .attendance.students.links import issue_student_links as issue_student_links
+from .attendance.students.queries import answer_query as answer_query
+from .attendance.students.queries import list_queries as list_queries
 from .clock import Period as Period
 from .errors import DatabaseUnavailableError as DatabaseUnavailableError
 from .errors import FileError as FileError

@@ -7,13 +7,14 @@ import pytest
 
 import tallycam.web
 from tallycam.attendance.reports.lists import change_log
-from tallycam.web.access import ANYONE
+from tallycam.web.access import ANYONE, STUDENTS
 from tests.support.routes import ROUTES, visit
+from tests.support.students import signed_in_student
 from tests.support.web import PASSWORD, ok
 
-OPEN = {"/healthz", "/sign-in", "/sign-out", "/welcome", "/kiosk"}
+OPEN = {"/healthz", "/sign-in", "/sign-out", "/welcome", "/kiosk", "/my/sign-in", "/my/link"}
 # All that a teacher of another course may call. Each shows their own things only.
-THEIR_OWN = {"/", "/today", "/courses", "/reports", "/account", "/api/lessons", "/api/courses"}
+THEIR_OWN = {"/", "/today", "/courses", "/reports", "/account", "/api/lessons", "/api/courses", "/api/queries"}
 
 
 def test_no_route_lies_outside_an_area(school):
@@ -36,6 +37,23 @@ def test_a_stranger_gets_nothing(school, token):
             else:
                 assert answer.status_code == 303 and answer.headers["location"].startswith("/sign-in"), path
     assert ok(stranger.get("/healthz")) == {"status": "ok"}
+
+
+def test_a_student_is_a_stranger_outside_their_own_pages(school):
+    student, log = signed_in_student(school, "a"), change_log(last=None).table.rows
+    for method, path, roles in ROUTES:
+        assert (roles == STUDENTS) == (path not in OPEN and bool(re.match("(/api)?/my", path))), path
+        if path not in OPEN and roles != STUDENTS:
+            assert visit(student, method, path).status_code == (401 if path.startswith("/api") else 303), path
+    assert change_log(last=None).table.rows == log
+
+
+def test_the_wrong_student_gets_nothing_of_another(school):
+    student = signed_in_student(school, "x")
+    for method, path, roles in sorted(ROUTES, key=lambda route: route[1].endswith("sign-out")):
+        if roles == STUDENTS:
+            answer = visit(student, method, path)
+            assert answer.status_code != 401 and not re.search(r'Berg|Abara|"C"|<img src="/api', answer.text), path
 
 
 def test_the_wrong_teacher_gets_nothing_and_changes_nothing(school):
@@ -79,8 +97,8 @@ def test_ones_own_course_is_no_way_to_anothers(school):
     [
         ("kiosk", r"/api/kiosk(/|$)"),
         ("analyst", r"/$|/account|/api/me|(/api)?/(studies|counter)"),
-        ("registrar", r"(?!(/api)?/(stud|counter|camera|settings|kiosk|campuses|rooms)|/api/account)"),
-        ("admin", r"(?!/api/kiosk(/|$))"),
+        ("registrar", r"(?!(/api)?/(my|stud|counter|camera|settings|kiosk|campuses|rooms)|/api/account)"),
+        ("admin", r"(?!/api/kiosk(/|$)|(/api)?/my)"),
     ],
 )
 def test_a_role_gets_only_its_own(school, who, allowed):

@@ -34,6 +34,7 @@ COMMANDS = {
         "lesson": "List, add, change, cancel and delete lessons.",
         "person": "Add, rename, merge and export people.",
         "consent": "Record, list and withdraw consent, and print its form.",
+        "student": "Give students their own page, and answer their queries.",
         "forget": "Erase a person: their face, consent and marks.",
         "campus": "List campuses, and set their time zones.",
         "room": "List and add rooms.",

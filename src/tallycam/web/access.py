@@ -13,6 +13,7 @@ from tallycam.admin.permissions import find_own_course, find_own_lesson
 from tallycam.attendance.marks.overview import check_roll_call
 from tallycam.attendance.people.lookup import Course
 from tallycam.attendance.schedule.lessons import Lesson
+from tallycam.attendance.students.access import StudentSession
 from tallycam.store.site import Site
 from tallycam.web.upload_queue import choose_queue, with_upload_queue
 
@@ -23,6 +24,7 @@ TEACHERS = (*REGISTRARS, "teacher")
 ANALYSTS = (*ADMINS, "analyst")
 STAFF = tuple(ROLES)
 KIOSKS = ("kiosk",)
+STUDENTS = ("student",)  # A student is no `User`, so their cookie opens no other route.
 MEGABYTE = 2**20
 
 
@@ -42,7 +44,7 @@ class RoleRouter(APIRouter):
                 handle = super().get_route_handler()
 
                 async def check_and_handle(request: Request) -> Response:
-                    _check_role(request.state.user, roles)
+                    _check_role(request, roles)
                     choose_queue(request)
                     return await handle(_limit_body_size(request, max_bytes))
 
@@ -53,8 +55,9 @@ class RoleRouter(APIRouter):
         self.roles = roles
 
 
-def _check_role(user: User | None, roles: tuple[str, ...]) -> None:
-    if roles != ANYONE:
+def _check_role(request: Request, roles: tuple[str, ...]) -> None:
+    user: User | None = request.state.user
+    if roles != ANYONE and not (roles == STUDENTS and request.state.student):
         if user is None:
             raise HTTPException(401, "Sign in first.")
         if user.role not in roles:
@@ -88,8 +91,14 @@ async def _user(request: Request) -> User:
     return user
 
 
+async def _student(request: Request) -> StudentSession:
+    student: StudentSession = request.state.student
+    return student
+
+
 CurrentSite = Annotated[Site, Depends(_site)]
 CurrentUser = Annotated[User, Depends(_user)]
+CurrentStudent = Annotated[StudentSession, Depends(_student)]
 PathNumber = Annotated[int, Path(ge=0, lt=2**31)]
 
 

@@ -21,7 +21,7 @@ from tallycam.web.middleware import SESSION_COOKIE, SecurityMiddleware
 from tallycam.web.rendering import compile_templates
 from tallycam.web.scheduler import run_scheduled_jobs
 from tallycam.web.studies.jobs import StudyJobs
-from tallycam.web.throttle import Throttle
+from tallycam.web.throttle import RateLimit, Throttle
 from tallycam.web.transfers import clear_scratch
 
 ROUTERS = [
@@ -69,8 +69,16 @@ def create_state(site: Site) -> State:
     """Create everything that the server holds in memory."""
     models = ModelPool(site)
     throttles = {"guesses_by_name": Throttle(5), "guesses_by_address": Throttle(20)}
+    student_limits = {"guesses_by_student": Throttle(5), "link_requests": RateLimit(600, period_s=600)}
     return State(
-        {"site": site, "jobs": StudyJobs(site), "models": models, "kiosks": KioskAttempts(site, models), **throttles}
+        {
+            "site": site,
+            "jobs": StudyJobs(site),
+            "models": models,
+            "kiosks": KioskAttempts(site, models),
+            **throttles,
+            **student_limits,
+        }
     )
 
 

@@ -15,7 +15,7 @@ from tallycam.attendance.people.merge_preview import LikelyTwoPeopleError
 from tallycam.edits import EditConflictError
 from tallycam.errors import ConflictError, DatabaseUnavailableError, ForbiddenError, NotFoundError, TallycamError
 from tallycam.web.messages import page_text
-from tallycam.web.rendering import build_url, render_page
+from tallycam.web.rendering import build_url, is_student_path, render_page
 
 HANDLED_ERRORS = (TallycamError, HTTPException, RequestValidationError, ClientDisconnect, UnicodeError)
 _NO_DATABASE = "The register's database cannot be used just now. Try again soon; the server's log says why."
@@ -40,7 +40,8 @@ async def error_response(request: Request, error: Exception) -> Response:
     if status == 401:
         target = f"{request.url.path}?{request.url.query}".rstrip("?")
         return RedirectResponse(build_url("/sign-in", next=None if target == "/" else target), 303)
-    return render_page(request, "error", status, message=message, code=status)
+    start = "/" if not is_student_path(request.url.path) else "/my/sign-in" if status == 403 else "/my"
+    return render_page(request, "error", status, message=message, code=status, start=start)
 
 
 def _status_code(error: TallycamError) -> int:

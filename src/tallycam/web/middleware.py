@@ -10,11 +10,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tallycam.admin.accounts import User, authenticate
+from tallycam.attendance.students.access import StudentSession, authenticate_student
 from tallycam.errors import DatabaseUnavailableError
+from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.web.error_responses import error_response
+from tallycam.web.rendering import is_student_path
 
-SESSION_COOKIE = "tallycam"
+SESSION_COOKIE, STUDENT_COOKIE = "tallycam", "tallycam-student"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _SECURITY_HEADERS = {
     # Charts carry their styles inline. No script runs that is not one of our files.
@@ -48,6 +51,7 @@ class SecurityMiddleware:
         return await responder(scope, receive, send_with_headers)
 
     async def _check_request(self, request: Request, is_static: bool) -> Response | None:
+        request.state.received_at = now()
         is_api = f"{request.scope['path']}/".startswith("/api/")
         if not self._is_known_host(request):
             return JSONResponse(
@@ -57,9 +61,10 @@ class SecurityMiddleware:
             return JSONResponse({"detail": "Requests from other sites are refused."}, 403)
         try:
             request.state.user = None if is_static else await self._authenticate(request)
+            request.state.student = await self._authenticate_student(request)
         except DatabaseUnavailableError as error:
             return await error_response(request, error)
-        if is_api and request.state.user is None:
+        if is_api and not (request.state.user or request.state.student):
             return JSONResponse({"detail": "Sign in, or send a token."}, 401, {"WWW-Authenticate": "Bearer"})
         return None
 
@@ -79,6 +84,11 @@ class SecurityMiddleware:
             return await run_in_threadpool(authenticate, self._site, secret.strip(), "api", "kiosk", "box")
         if secret := request.cookies.get(SESSION_COOKIE, ""):
             return await run_in_threadpool(authenticate, self._site, secret, "session")
+        return None
+
+    async def _authenticate_student(self, request: Request) -> StudentSession | None:
+        if is_student_path(request.scope["path"]) and (secret := request.cookies.get(STUDENT_COOKIE, "")):
+            return await run_in_threadpool(authenticate_student, self._site, secret)
         return None
 
 

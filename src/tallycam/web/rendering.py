@@ -71,6 +71,10 @@ def menu_for(role: str) -> list[tuple[str, str]]:
     return [(name, path) for name, path, roles in _MENU if role in roles]
 
 
+def is_student_path(path: str) -> bool:
+    return re.match(r"(/api)?/my($|[/?])", path) is not None
+
+
 def build_url(path: str, /, **query: object) -> str:
     """Ids and codes may hold any character, so they travel in the query."""
     query_string = urlencode({name: value for name, value in query.items() if value not in (None, "")})

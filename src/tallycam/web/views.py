@@ -24,6 +24,7 @@ class MarkView:
     roll_call: int | None
     evidence: str | None  # for an absence
     unconfirmed: bool  # not found, on evidence too weak to make them absent
+    by_code: bool  # They checked in from their own phone at `seen_at`.
 
     @classmethod
     def from_mark(cls, mark: Mark) -> "MarkView":
@@ -39,6 +40,7 @@ class MarkView:
             roll_call=mark.roll_call,
             evidence=mark.evidence,
             unconfirmed=mark.unconfirmed,
+            by_code=mark.is_code_check_in,
         )
 
 

@@ -9,6 +9,7 @@ STATUSES = (*MANUAL_STATUSES, "review", "by_hand")  # `by_hand` is no mark yet: 
 ATTENDED = ("present", "late")
 TAKEN = (*ATTENDED, "absent", "review")  # Any of these shows that attendance was taken. An excuse may come in advance.
 NOT_FOUND = ("absent", "turned_away")  # Outcomes of a roll call. The second may have tried a kiosk and failed.
+CODE_CHECK_IN = "code"  # the kind of roll call in which students check in from their own phones
 _SAME_ROUND_GAP = timedelta(minutes=3)  # Photos this close are of two parts of the room, not of a latecomer.
 _RETAKE_GAP = timedelta(minutes=10)  # The same after a poor photo, which takes time to look at and take again.
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from tallycam.attendance.marks.absence import AbsenceVerdict
 from tallycam.attendance.marks.absence_messages import TURNED_AWAY, describe_evidence, explain_unmarked
-from tallycam.attendance.marks.rules import NOT_FOUND
+from tallycam.attendance.marks.rules import CODE_CHECK_IN, NOT_FOUND
 from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.people.lookup import Person, find_course
 from tallycam.attendance.schedule.lessons import Lesson, find_lesson, read_lessons
@@ -31,6 +31,12 @@ class Mark:
     note: str | None = None
     verdict: AbsenceVerdict | None = None  # on the roll call that looked for them and did not find them
     turned_away: bool = False  # They may have tried the kiosk and failed.
+    roll_call_kind: str | None = None  # roll (a photo), door, kiosk or code
+
+    @property
+    def is_code_check_in(self) -> bool:
+        """`seen_at` is when they checked in from their own phone."""
+        return self.roll_call_kind == CODE_CHECK_IN and self.seen_at is not None
 
     @property
     def unconfirmed(self) -> bool:
@@ -84,6 +90,8 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
     """In order of time, then of id. The conditions may refer to marks, lessons and people."""
     evidence = (findings.c.roll_call_id == marks.c.roll_call_id) & (findings.c.person_id == marks.c.person_id)
     query = select(marks, people.c.code, people.c.name, *findings.c["outcome", "score", "seen_at"]).where(*conditions)
+    kind = select(roll_calls.c.kind).where(roll_calls.c.id == marks.c.roll_call_id).correlate(marks)
+    query = query.add_columns(kind.label("roll_call_kind"))
     rows = db.execute(query.select_from(marks.join(lessons).join(people).outerjoin(findings, evidence))).all()
     chunks = in_chunks({row.lesson_id for row in rows})
     by_id = {lesson.id: lesson for chunk in chunks for lesson in read_lessons(db, lessons.c.id.in_(chunk))}
@@ -102,6 +110,7 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
             row.note,
             verdicts.get(row.roll_call_id) if row.outcome in not_found_outcomes else None,
             row.outcome == "turned_away",
+            roll_call_kind=row.roll_call_kind,
         )
         for row in rows
     ]

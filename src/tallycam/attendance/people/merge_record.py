@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Table, func, select
 from tallycam.store.changes import Change
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import python_type
+from tallycam.store.student_tables import code_check_ins, mark_queries
 from tallycam.store.tables import (
     consents,
     courses,
@@ -28,7 +29,8 @@ from tallycam.store.tables import (
 
 RecordRow = dict[str, Any]
 _COPIED_TABLES = (consents, memberships, findings, marks, exported)
-REASSIGNED_TABLES = (log, merges, mail)  # A merge changes only the `person_id` of these rows.
+# A merge changes only the `person_id` of these rows.
+REASSIGNED_TABLES = (log, merges, mail, mark_queries, code_check_ins)
 
 
 class PersonRecord(BaseModel):

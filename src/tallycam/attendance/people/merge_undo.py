@@ -30,6 +30,8 @@ from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import end_consent
 from tallycam.store.rows import add_row, add_rows, in_chunks, update_rows
 from tallycam.store.site import Site, SiteFolder
+from tallycam.store.student_tables import student_tokens
+from tallycam.store.student_tokens import revoke_student_tokens
 from tallycam.store.tables import (
     consents,
     courses,
@@ -76,6 +78,8 @@ def unmerge_person(duplicate: str, *, by: str | None = None, site: SiteFolder = 
             for chunk in in_chunks(record.duplicate.ids.get(table.name, ())):
                 statement = update(table).filter_by(person_id=target.id).where(table.c.id.in_(chunk))
                 db.execute(statement.values(person_id=source.id))
+        # Either person may hold a link that was made while they were one.
+        revoke_student_tokens(db, student_tokens.c.person_id == target.id, student_tokens.c.made_at >= record.at)
         notices = _restore_consents(change, record, source, target)
         _restore_memberships(change, record, source, target)
         notices += _restore_marks(change, record, source, target)

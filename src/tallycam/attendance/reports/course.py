@@ -31,7 +31,8 @@ _LEGEND = (
 
 
 def mark_cells(mark: Mark) -> list[object]:
-    camera = None if mark.status == "by_hand" else f"camera, roll call {mark.roll_call}"
+    source = "check-in by code" if mark.is_code_check_in else "camera"
+    camera = None if mark.status == "by_hand" else f"{source}, roll call {mark.roll_call}"
     review_note = "perhaps seen later" if mark.queued and mark.status == "absent" else None
     seen_time = mark.seen_at and f"{mark.seen_at:%H:%M}"
     return [

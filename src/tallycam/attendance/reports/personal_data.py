@@ -17,6 +17,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
 from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.rates import MARKS_TEMPLATE
+from tallycam.attendance.students.export import read_student_tables
 from tallycam.clock import Day, parse_optional_day
 from tallycam.errors import FileError
 from tallycam.files import atomic_write
@@ -119,6 +120,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
             ),
             "Exported marks": ReportTable(("Course", "Day", "To", "Mark"), db.execute(export_query).all()),
             "Messages": list_person_mail(db, subject.id),
+            **read_student_tables(db, subject.id),
         }
         pictures: dict[str, bytes] = {}
         for number, (jpeg, template) in enumerate(read_portraits(db, open_site.vault, subject.id), start=1):

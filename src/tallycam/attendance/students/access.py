@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, select
 
-from tallycam.attendance.people.lookup import Codes, Person, find_people
+from tallycam.attendance.people.lookup import Codes, Person, find_people, find_person
 from tallycam.errors import NotFoundError
 from tallycam.store.access_changes import STUDENT_ACCESS
 from tallycam.store.changes import changing
@@ -129,6 +129,11 @@ def read_student_access(db: Connection, person_id: int) -> StudentAccess:
     query = select(student_tokens.c.kind).join(people).where(people.c.id == person_id)
     kinds = list(db.scalars(query.where(student_tokens.c.expires_at > now(), ~has_outdated_address())))
     return StudentAccess(kinds.count(TokenKind.LINK), kinds.count(TokenKind.SESSION))
+
+
+def count_student_access(site: Site, person: str) -> StudentAccess:
+    with site.reading() as db:
+        return read_student_access(db, find_person(db, person).id)
 
 
 def _find_link(db: Connection, secret: str) -> Row[Any]:

@@ -12,7 +12,10 @@ from tallycam.attendance.marks.overview import LessonSummary
 from tallycam.attendance.marks.sheet_edits import SheetEdit
 from tallycam.attendance.marks.undo import undo_marks
 from tallycam.attendance.roll.annotate import encode_face_crop
+from tallycam.attendance.roll.check_in_doubts import list_doubtful_check_ins
+from tallycam.attendance.roll.code_screen import is_open_for_check_in
 from tallycam.attendance.schedule.lessons import Lesson
+from tallycam.attendance.students.query_evidence import list_lesson_queries, list_open_queries
 from tallycam.clock import parse_day
 from tallycam.store.rows import now
 from tallycam.store.site import Site
@@ -24,6 +27,8 @@ from tallycam.web.transfers import jpeg_response
 from tallycam.web.views import SheetView, build_sheet_view
 
 pages, api = RoleRouter(TEACHERS), RoleRouter(TEACHERS, "Lessons")
+
+_MAX_QUERIES_SHOWN = 6
 
 Status = Literal["present", "late", "absent", "excused"]
 
@@ -50,13 +55,22 @@ class ChangedSheetView(SheetView):
 def today_page(request: Request, site: CurrentSite, user: CurrentUser, day: str = "", q: str = "") -> Response:
     agenda = overview.read_agenda(site, user.visible_course_ids, parse_day(day) if day else None, q)
     neighbours = {"day_before": agenda.day - timedelta(days=1), "day_after": agenda.day + timedelta(days=1)}
-    return render_page(request, "today", **vars(agenda), **neighbours, now=now())
+    queries = list_open_queries(site, user.visible_course_ids, _MAX_QUERIES_SHOWN + 1)
+    waiting = {"queries": queries[:_MAX_QUERIES_SHOWN], "has_more_queries": len(queries) > _MAX_QUERIES_SHOWN}
+    return render_page(request, "today", **vars(agenda), **neighbours, **waiting, now=now())
 
 
 @pages.get("/lessons/{lesson_id}")
 def lesson_page(request: Request, lesson: OwnLesson, site: CurrentSite) -> Response:
     calls = overview.list_roll_calls(site, lesson)
-    return render_page(request, "lesson", sheet=read_lesson(lesson, site), calls=calls, zone=lesson.zone)
+    from_students = {
+        "queries": list_lesson_queries(site, lesson),
+        "doubtful_check_ins": list_doubtful_check_ins(site, lesson),
+        "can_check_in": is_open_for_check_in(lesson, now()),
+    }
+    return render_page(
+        request, "lesson", sheet=read_lesson(lesson, site), calls=calls, zone=lesson.zone, **from_students
+    )
 
 
 @api.get("/api/lessons")

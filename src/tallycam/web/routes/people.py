@@ -13,6 +13,7 @@ from tallycam.attendance.people.merge_preview import preview_merge
 from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.reports.lists import consent_list
 from tallycam.attendance.reports.personal_data import export_person
+from tallycam.attendance.students.access import count_student_access
 from tallycam.web.access import REGISTRARS, CurrentSite, CurrentUser, RoleRouter
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt, UndoRequest, build_url, render_page
 from tallycam.web.transfers import file_download, jpeg_response, scratch_folder
@@ -46,7 +47,8 @@ def people_page(request: Request, site: CurrentSite, q: str = "") -> Response:
 @pages.get("/person")
 def person_page(request: Request, id: str, site: CurrentSite) -> Response:
     profile = directory.read_person_profile(site, id)
-    return render_page(request, "person", **vars(profile), consents=consent_list(id, site=site).table)
+    access = count_student_access(site, id)
+    return render_page(request, "person", **vars(profile), access=access, consents=consent_list(id, site=site).table)
 
 
 @api.get("/api/people")

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from tallycam.admin import accounts, tokens
 from tallycam.web.access import ANYONE, STAFF, CurrentSite, CurrentUser, PathNumber, RoleRouter
 from tallycam.web.middleware import SESSION_COOKIE
-from tallycam.web.rendering import ActionResult, IssuedSecret, menu_for, render_page
+from tallycam.web.rendering import ActionResult, IssuedSecret, is_student_path, menu_for, render_page
 
 public_pages, public_api = RoleRouter(ANYONE), RoleRouter(ANYONE, "Signing in")
 pages, api = RoleRouter(STAFF), RoleRouter(STAFF, "Your account")
@@ -25,8 +25,8 @@ async def health() -> dict[str, str]:
 
 
 @public_pages.get("/sign-in")
-def sign_in_page(request: Request) -> Response:
-    return render_page(request, "sign_in")
+def sign_in_page(request: Request, next: str = "") -> Response:
+    return RedirectResponse("/my/sign-in", 303) if is_student_path(next) else render_page(request, "sign_in")
 
 
 @public_api.post("/sign-in", openapi_extra=_NO_TOKEN)
