@@ -12,7 +12,7 @@ from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.people.lookup import course_by_id
 from tallycam.attendance.roll.identify import FaceIdentifier
 from tallycam.attendance.roll.record import build_findings
-from tallycam.attendance.roll.roster import load_roster_and_gallery
+from tallycam.attendance.roll.roster import load_roster
 from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.boxes import Region
 from tallycam.errors import TallycamError
@@ -88,11 +88,11 @@ class RoomJob(CameraJob):
         db = change.db
         if not read_lessons(db, lessons.c.id == lesson.id) or not read_expected(db, lesson):
             return []  # The lesson or its roster was removed during the scan.
-        roster, gallery = load_roster_and_gallery(db, change.vault, course_by_id(db, lesson.course_id), lesson.day)
-        identification = scans.identifier.identify(gallery, roster)
+        roster = load_roster(db, change.vault, course_by_id(db, lesson.course_id), lesson.day, lesson.group_id)
+        identification, members = roster.identify(scans.identifier), roster.members
         scans.face_count = len(identification.faces)
         attending_before = set(read_sheet(db, lesson).having(*ATTENDED))
-        seen, missed = split_findings(db, build_findings(identification, roster, gallery, scans.starts))
+        seen, missed = split_findings(db, build_findings(identification, roster, scans.starts))
         sighting = RoomSighting(
             camera=self.camera.name,
             at=scans.starts[-1],
@@ -103,6 +103,7 @@ class RoomJob(CameraJob):
             nearest_scores=list(missed.values()),
             quality=identification.quality,
             course_id=lesson.course_id,
+            group_id=lesson.group_id,
             lesson_at=lesson.starts_at,
         )
         if not self.context.register.record(change, sighting):
@@ -110,13 +111,13 @@ class RoomJob(CameraJob):
         sheet, lesson_fields = read_sheet(db, lesson), _lesson_fields(lesson)
         attending = sheet.having(*ATTENDED)
         arrivals = [
-            make_event(self.camera, "arrival", roster[code].id, status=sheet.marks[code].status, **lesson_fields)
+            make_event(self.camera, "arrival", members[code].id, status=sheet.marks[code].status, **lesson_fields)
             for code in attending
-            if code in roster and code not in attending_before
+            if code in members and code not in attending_before
         ]
         return [
             *arrivals,
-            make_event(self.camera, "attendance", None, present=len(attending), expected=len(roster), **lesson_fields),
+            make_event(self.camera, "attendance", None, present=len(attending), expected=len(members), **lesson_fields),
         ]
 
     def _send(self, events: list[CameraEvent]) -> None:
@@ -125,7 +126,8 @@ class RoomJob(CameraJob):
 
 
 def _lesson_fields(lesson: Lesson) -> dict[str, object]:
-    return {"room": lesson.room, "course": lesson.course, "starts": lesson.starts_at, "ends": lesson.ends_at}
+    fields = {"room": lesson.room, "course": lesson.course, "starts": lesson.starts_at, "ends": lesson.ends_at}
+    return {**fields, **({"group": lesson.group} if lesson.group else {})}
 
 
 @dataclass

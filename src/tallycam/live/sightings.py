@@ -15,7 +15,7 @@ from tallycam.attendance.marks.absence import UNMEASURED, PhotoQuality
 from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, grace_period_end, open_roll_call
 from tallycam.attendance.marks.verdicts import record_findings
 from tallycam.attendance.people.expected import read_expected
-from tallycam.attendance.people.lookup import Person, has_face
+from tallycam.attendance.people.lookup import Person, has_face, read_members
 from tallycam.attendance.roll.check_in import record_check_in
 from tallycam.attendance.schedule.lessons import Lesson, find_nearest_lesson
 from tallycam.store.changes import Change
@@ -61,6 +61,7 @@ class RoomSighting(_Sighting):
 
     room_id: BoundedInt
     course_id: BoundedInt
+    group_id: BoundedInt | None = None
     lesson_at: BoundedTime
     missed: list[ConsentRef] = Field(max_length=_MAX_PEOPLE)
     nearest_scores: list[float | None] = Field(default=[], max_length=_MAX_PEOPLE)  # in the order of `missed`
@@ -99,19 +100,25 @@ def record_sighting(change: Change, sighting: Sighting) -> bool:
 def _record_room_sighting(change: Change, sighting: RoomSighting) -> bool:
     db = change.db
     in_room = (lessons.c.course_id == sighting.course_id) & (lessons.c.room_id == sighting.room_id)
-    lesson = find_nearest_lesson(db, in_room, sighting.lesson_at)
+    # The lesson may have been given to another group since, and an older box names no group.
+    lesson = find_nearest_lesson(db, in_room & (lessons.c.group_id == sighting.group_id), sighting.lesson_at)
+    if lesson is None or lesson.starts_at != sighting.lesson_at:
+        lesson = find_nearest_lesson(db, in_room, sighting.lesson_at)
     if lesson is None or not lesson.is_near(sighting.at):
         change.log("camera", "its marks were not taken: their lesson has since been moved or removed")
         return False
     roster = {member.id: member for member in read_expected(db, lesson).values()}
     findings = dict.fromkeys(roster, PersonFinding("by_hand"))
+    # Of the course's other students, only a confident sighting is kept. It is a visit.
+    confident_refs = {person.ticket for person in sighting.seen if person.outcome == "present"}
+    students = {member.id: member for member in read_members(db, lesson.course_id, lesson.day).values()}
     people_by_ref = _find_people(
         db, [*sighting.missed, *(person.ticket for person in sighting.seen)], _still_enrolled()
     )
     person_ids = {
         consent_ref: holder.id
         for consent_ref, holder in people_by_ref.items()
-        if holder.id in roster and not roster[holder.id].by_hand
+        if holder.id in (students if consent_ref in confident_refs else roster) and not students[holder.id].by_hand
     }
     nearest = dict(zip(sighting.missed, sighting.nearest_scores, strict=False))
     findings |= {

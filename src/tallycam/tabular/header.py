@@ -19,6 +19,10 @@ ColumnAliases = Mapping[str, Sequence[str]]
 RankedHeaders = Mapping[str, Sequence[set[str]]]
 
 
+class NoHeaderError(FileError):
+    """No row of the file names the column that identifies its records."""
+
+
 def normalise_header(header: str) -> str:
     """A header without its case, accents, spaces, punctuation and bracketed remarks."""
     plain = re.sub(r"(?<=\w)\s*[(\[].*", "", header[:200]).replace("#", "number")
@@ -49,10 +53,10 @@ def find_header(top: Sequence[NumberedRow], ranks: RankedHeaders) -> tuple[int, 
     return max(counts), counts.index(max(counts))
 
 
-def no_header_error(path: Path, top: Sequence[NumberedRow]) -> FileError:
+def no_header_error(path: Path, top: Sequence[NumberedRow]) -> NoHeaderError:
     widest = max((cells for _, cells in top), key=lambda cells: sum(map(bool, cells)), default=[])
     sample = short_list((repr(cell[:40]) for cell in widest if cell), 8) or "nothing"
-    return FileError(
+    return NoHeaderError(
         path,
         Message(
             f"has no column of ids, such as 'Student ID'; it begins with {sample}.",

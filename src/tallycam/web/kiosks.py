@@ -102,6 +102,9 @@ class KioskAttempt:
 
 def _mark_screen(mark: Mark) -> KioskScreen:
     name, lesson = mark.person.name or mark.person.code, f"{mark.lesson.course} at {mark.lesson.starts_at:%H:%M}"
+    if mark.is_visit:
+        detail = f"This is the lesson of {mark.lesson.group}. Your teacher will be asked to count it instead of yours."
+        return KioskScreen("welcome", f"Welcome, {name}", detail)
     if mark.status not in ATTENDED:
         advice = "Your teacher has been asked to look at it." if mark.queued else "If that is wrong, tell them."
         detail = f"Your teacher has marked you {mark.status} for {lesson}. {advice}"

@@ -14,7 +14,7 @@ from tallycam.attendance.policy import change_setting
 from tallycam.attendance.reports.personal_data import consent_form, export_person
 from tallycam.attendance.roll import identify, lesson_templates
 from tallycam.attendance.roll.matching import FaceMatch, GalleryMatcher, assign_faces
-from tallycam.attendance.roll.roster import load_roster_and_gallery
+from tallycam.attendance.roll.roster import load_roster
 from tallycam.boxes import normalise
 from tallycam.faces.calibration import CosineMatcher
 from tallycam.faces.face_clusters import FaceCluster
@@ -47,8 +47,7 @@ def learned():
     site = Site.open(None)
     with site.reading() as db:
         return {
-            code: len(rows)
-            for code, rows in load_roster_and_gallery(db, site.vault, None, None)[1].lesson_templates.items()
+            code: len(rows) for code, rows in load_roster(db, site.vault, None, None).gallery.lesson_templates.items()
         }
 
 

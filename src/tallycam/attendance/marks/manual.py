@@ -3,16 +3,25 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import Connection, and_, delete, exists, select, update
 
 from tallycam.attendance.marks.record import grace_period_end, refresh_marks
 from tallycam.attendance.marks.rules import ATTENDED, MANUAL_STATUSES, describe_status_change
 from tallycam.attendance.marks.sheet import LessonSheet, read_sheet
 from tallycam.attendance.marks.verdicts import refresh_verdicts
-from tallycam.attendance.people.expected import read_expected
-from tallycam.attendance.people.lookup import Codes, Person, find_course, find_people
+from tallycam.attendance.people.expected import expects_person, read_expected
+from tallycam.attendance.people.lookup import Codes, Course, Person, find_course, find_people, read_members
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.schedule.lessons import Lesson, check_not_future, find_lesson, find_or_add_lesson, lesson_by_id
+from tallycam.attendance.schedule.lessons import (
+    Lesson,
+    SeveralLessonsError,
+    check_not_future,
+    find_lesson,
+    find_only_lesson,
+    find_or_add_lesson,
+    lesson_by_id,
+    of_course,
+)
 from tallycam.clock import When, parse_when, to_zone
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
@@ -31,6 +40,7 @@ def mark(
     status: str,
     people: Codes = (),
     *,
+    group: str | None = None,
     rest: bool = False,
     note: str | None = None,
     by: str | None = None,
@@ -54,15 +64,33 @@ def mark(
                     ),
                 )
             )
-        lesson = find_lesson(change.db, find_course(change.db, course), at)
+        lesson = _find_their_lesson(change.db, find_course(change.db, course), at, group, [] if rest else selected)
         if rest:
             selected += read_sheet(change.db, lesson).unmarked
         set_marks(change, lesson, selected, status, note)
         return read_sheet(change.db, lesson)
 
 
+def _find_their_lesson(db: Connection, course: Course, at: When, group: str | None, people: list[Person]) -> Lesson:
+    """Where several lessons fit, the one at which all these people are expected."""
+    try:
+        return find_lesson(db, course, at, group)
+    except SeveralLessonsError:
+        theirs = and_(of_course(db, course, group), *(expects_person(person.id) for person in people))
+        if people and (lesson := find_only_lesson(db, theirs, parse_when(at))):
+            return lesson
+        raise
+
+
 def set_marks(
-    change: Change, lesson: Lesson, people: Collection[Person], status: str, note: str | None, *, settles: bool = False
+    change: Change,
+    lesson: Lesson,
+    people: Collection[Person],
+    status: str,
+    note: str | None,
+    *,
+    settles: bool = False,
+    in_advance: bool = False,
 ) -> None:
     """A decision that `settles` a review answers one roll call, and is undone or moved with it."""
     db, status = change.db, status.lower()
@@ -71,10 +99,21 @@ def set_marks(
         raise TallycamError(
             f"A mark is one of {', '.join(MANUAL_STATUSES)}; or {CAMERA}, to take one back. Not {status!r}."
         )
-    if status not in {"excused", CAMERA}:
+    if status not in {"excused", CAMERA} and not in_advance:
         check_not_future(lesson, change.at)
     roster = read_expected(db, lesson)
     if outsider := next((person for person in people if person.code not in roster), None):
+        if outsider.code in read_members(db, lesson.course_id, lesson.day):
+            raise TallycamError(
+                Message(
+                    f"{outsider} is not in {lesson.group} on {lesson.day}.",
+                    Hint(
+                        cli="If they came to this lesson instead of their own, use `tallycam group credit`.",
+                        web="If they came to this lesson instead of their own, add them as a visitor.",
+                        python="If they came to this lesson instead of their own, call `credit_visit`.",
+                    ),
+                )
+            )
         raise TallycamError(
             Message(
                 f"{outsider} is not on {lesson.course} on {lesson.day}.",
@@ -141,15 +180,21 @@ def undo_roll_call(number: int, *, by: str | None = None, site: SiteFolder = Non
 
 
 def move_roll_call(
-    number: int, at: When | None = None, *, course: str | None = None, by: str | None = None, site: SiteFolder = None
+    number: int,
+    at: When | None = None,
+    *,
+    course: str | None = None,
+    group: str | None = None,
+    by: str | None = None,
+    site: SiteFolder = None,
 ) -> Lesson:
-    """Give a roll call another time or course. People whom it did not look for are left to be marked by hand."""
+    """Give a roll call another time, course or group. People whom it did not look for are left to be marked by hand."""
     with changing(site, by) as change:
         db = change.db
         source, taken_at = find_roll_call(change.db, number)
         target_course = find_course(db, course or source.course)
         when = taken_at if at is None else parse_when(at)
-        target = find_or_add_lesson(change, target_course, when)
+        target = find_or_add_lesson(change, target_course, when, group)
         if target.id == source.id:
             raise TallycamError(
                 Message(
@@ -163,6 +208,9 @@ def move_roll_call(
         moved_to = to_zone(when, target.zone) if isinstance(when, datetime) else target.starts_at
         settled = _reopen_reviews(change, source, number)
         roster = {member.id: member for member in read_expected(db, target).values()}
+        seen_ids = set(db.scalars(select(findings.c.person_id).filter_by(roll_call_id=number, outcome="present")))
+        course_members = read_members(db, target.course_id, target.day).values()
+        roster |= {member.id: member for member in course_members if member.id in seen_ids}  # Some may be visitors.
         _reassign_roll_call(change, number, target, roster.keys(), moved_to, moved_to - taken_at)
         source.log(change, "roll call", f"{number} moved to {target}")
         target.log(change, "roll call", f"{number} moved here from {source}")

@@ -30,6 +30,7 @@ class LessonSummary:
     course: str
     course_title: str | None
     title: str | None
+    group: str | None
     room: str | None
     starts_at: datetime
     ends_at: datetime
@@ -153,6 +154,7 @@ def _summarise_lessons(db: Connection, condition: ColumnElement[bool]) -> list[L
             course=lesson.course,
             course_title=course_titles[lesson.course_id],
             title=lesson.title,
+            group=lesson.group,
             room=lesson.room,
             starts_at=lesson.starts_at,
             ends_at=lesson.ends_at,

@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection
 from tallycam.attendance.marks.manual import set_marks
 from tallycam.attendance.marks.sheet import Mark, read_marks
 from tallycam.attendance.people.lookup import Codes, find_course, find_people
-from tallycam.attendance.schedule.lessons import find_lesson
-from tallycam.clock import When
+from tallycam.attendance.schedule.lessons import find_lesson, find_nearest_lesson, find_simultaneous
+from tallycam.clock import When, parse_when
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import changing, reading
@@ -92,8 +92,8 @@ def _open_review_conditions(db: Connection, course: str | None, at: When | None)
         if at is not None:
             raise TallycamError(Message("Name the course too.", Hint(cli="Add --course.")))
         return conditions
-    course_row = find_course(db, course)
-    return [
-        *conditions,
-        lessons.c.course_id == course_row.id if at is None else lessons.c.id == find_lesson(db, course_row, at).id,
-    ]
+    among = lessons.c.course_id == (course_row := find_course(db, course)).id
+    if at is not None:  # Where several groups meet at once, the reviews of all of them are meant.
+        nearest = find_nearest_lesson(db, among, when := parse_when(at)) or find_lesson(db, course_row, at)
+        among = lessons.c.id.in_([lesson.id for lesson in find_simultaneous(db, among, nearest, when)])
+    return [*conditions, among]

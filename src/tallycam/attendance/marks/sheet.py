@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from tallycam.attendance.marks.absence import AbsenceVerdict
 from tallycam.attendance.marks.absence_messages import TURNED_AWAY, describe_evidence, explain_unmarked
-from tallycam.attendance.marks.rules import CODE_CHECK_IN, NOT_FOUND
+from tallycam.attendance.marks.rules import ATTENDED, CODE_CHECK_IN, NOT_FOUND
 from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.people.lookup import Person, find_course
 from tallycam.attendance.schedule.lessons import Lesson, find_lesson, read_lessons
@@ -31,6 +31,7 @@ class Mark:
     note: str | None = None
     verdict: AbsenceVerdict | None = None  # on the roll call that looked for them and did not find them
     turned_away: bool = False  # They may have tried the kiosk and failed.
+    is_visit: bool = False  # They came to another group's lesson, so this mark does not count.
     roll_call_kind: str | None = None  # roll (a photo), door, kiosk or code
 
     @property
@@ -72,10 +73,10 @@ class LessonSheet:
         return list(dict.fromkeys(sentence for sentences in reasons for sentence in sentences))
 
 
-def sheet(course: str, at: When, *, site: SiteFolder = None) -> LessonSheet:
+def sheet(course: str, at: When, *, group: str | None = None, site: SiteFolder = None) -> LessonSheet:
     """Everyone's mark for the course's lesson near `at`."""
     with reading(site) as db:
-        return read_sheet(db, find_lesson(db, find_course(db, course), at))
+        return read_sheet(db, find_lesson(db, find_course(db, course), at, group))
 
 
 def read_sheet(db: Connection, lesson: Lesson) -> LessonSheet:
@@ -110,6 +111,7 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
             row.note,
             verdicts.get(row.roll_call_id) if row.outcome in not_found_outcomes else None,
             row.outcome == "turned_away",
+            is_visit=not row.counts and row.status in ATTENDED and by_id[row.lesson_id].group_id is not None,
             roll_call_kind=row.roll_call_kind,
         )
         for row in rows

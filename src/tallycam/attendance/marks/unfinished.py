@@ -6,8 +6,8 @@ from datetime import date, datetime
 
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
-from tallycam.attendance.marks.rules import NOT_FOUND, TAKEN
-from tallycam.attendance.people.expected import expects_member
+from tallycam.attendance.marks.rules import NOT_FOUND
+from tallycam.attendance.people.expected import expects_member, shows_roll_taken
 from tallycam.store.tables import findings, lessons, marks, memberships, roll_calls
 
 
@@ -68,7 +68,7 @@ def _count_missing_marks(db: Connection, *conditions: ColumnElement[bool]) -> Co
         *conditions,
         lessons.c.cancelled.is_(None),
         ~exists().where(roll_calls.c.lesson_id == lessons.c.id),
-        exists().where(lesson_marks, marks.c.status.in_(TAKEN)),
+        exists().where(lesson_marks, shows_roll_taken()),
     )
     query = select(lessons.c.id, func.count(memberships.c.person_id.distinct()))
     query = query.join_from(lessons, memberships, expects_member()).where(

@@ -24,6 +24,7 @@ from tallycam.attendance.marks.rules import ATTENDED, NOT_FOUND
 from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.store.changes import Change
+from tallycam.store.group_tables import visits
 from tallycam.store.tables import findings, lessons, marks, roll_calls
 
 _RECENT_LESSONS, _MIN_LESSONS = 8, 3
@@ -137,6 +138,11 @@ def _update_verdict(db: Connection, lesson: Lesson, calls: list[_RollCallState],
     """Store the verdict on one of the `calls`. Returns whether that changes who counts as absent."""
     roster = {member.id for member in read_expected(db, lesson).values()}
     excused = set(db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="excused")))
+    if lesson.group_id:  # Neither a visitor nor someone who has been to another group says how full this room is.
+        excused |= set(db.scalars(select(visits.c.person_id).filter_by(own_lesson_id=lesson.id)))
+        for other in calls:
+            for visitor_id in other.with_outcome("present") - roster:
+                del other.outcomes[visitor_id]
     expected_ids = roster - (excused - call.with_outcome("present"))
     expected, by_hand = (
         len(expected_ids - call.with_outcome("by_hand")),

@@ -1,6 +1,6 @@
 """Finding people, courses and campuses by the ids and codes that users know."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -110,14 +110,18 @@ def read_group_names(db: Connection, course_id: int) -> dict[int, str]:
     return {row.id: row.name for row in db.execute(query)}
 
 
+def match_group(names: Mapping[int, str], name: str) -> int | None:
+    """Case and spacing are ignored."""
+    key = code_key(clean_code(name, "group"))
+    return next((group_id for group_id, stored_name in names.items() if code_key(stored_name) == key), None)
+
+
 def find_group_id(db: Connection, course: Course, name: str | None) -> int | None:
-    """Case and spacing are ignored. No name means the whole course, which is None."""
+    """No name means the whole course, which is None."""
     if not name:
         return None
-    names, key = read_group_names(db, course.id), code_key(clean_code(name, "group"))
-    for group_id, stored_name in names.items():
-        if code_key(stored_name) == key:
-            return group_id
+    if group_id := match_group(names := read_group_names(db, course.id), name):
+        return group_id
     raise TallycamError(f"{course.code} has no group {name!r}. It has: {short_list(names.values()) or 'none'}.")
 
 

@@ -8,10 +8,11 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, bindparam, delete, exists, func, select
 
-from tallycam.attendance.marks.rules import TAKEN
+from tallycam.attendance.people.expected import was_held
 from tallycam.clock import ALWAYS, Period, to_zone
 from tallycam.store.changes import Change
 from tallycam.store.evidence import delete_reviewed_photos
+from tallycam.store.group_tables import course_groups, group_members
 from tallycam.store.rows import add_rows, in_chunks, update_rows
 from tallycam.store.tables import lessons, marks, memberships, roll_calls
 
@@ -88,13 +89,7 @@ def read_memberships(
 
 def read_last_held_days(db: Connection, course_ids: Collection[int]) -> dict[int, date]:
     """For each course that has begun, the day of the latest lesson at which attendance was taken."""
-    has_marks = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
-    has_roll_call = exists().where(roll_calls.c.lesson_id == lessons.c.id)
-    query = (
-        select(lessons.c.course_id, func.max(lessons.c.day))
-        .where(has_roll_call | has_marks)
-        .group_by(lessons.c.course_id)
-    )
+    query = select(lessons.c.course_id, func.max(lessons.c.day)).where(was_held()).group_by(lessons.c.course_id)
     rows = (row for chunk in in_chunks(course_ids) for row in db.execute(query.where(lessons.c.course_id.in_(chunk))))
     return {row[0]: row[1] for row in rows}
 
@@ -127,15 +122,33 @@ def write_memberships(change: Change, updates: Mapping[MembershipKey, Membership
     with_marks = select(lessons.c.course_id).where(exists().where(marks.c.lesson_id == lessons.c.id)).distinct()
     for chunk in in_chunks(course_ids):
         for course in change.db.scalars(with_marks.where(lessons.c.course_id.in_(chunk))).all():
-            _update_counted_marks(change.db, course, by_course[course], change.at)
+            update_counted_marks(change.db, course, by_course[course], change.at, {})
     delete_reviewed_photos(change.db)
 
 
-def _update_counted_marks(db: Connection, course_id: int, updates: Mapping[int, Membership], now: datetime) -> None:
-    """Someone who joins on the day of a roll call, or asks to start before it, gets an unmarked row in its lesson."""
+def _read_group_periods(db: Connection, course_id: int) -> dict[tuple[int, int], list[Period]]:
+    """By the row ids of the group and the person."""
+    periods = defaultdict(list)
+    for row in db.execute(select(group_members).join(course_groups).where(course_groups.c.course_id == course_id)):
+        periods[row.group_id, row.person_id].append(Period(row.first_day, row.last_day))
+    return periods
+
+
+def update_counted_marks(
+    db: Connection,
+    course_id: int,
+    updates: Mapping[int, Membership],
+    now: datetime,
+    backdated_in_groups: Mapping[tuple[int, int], Sequence[Period]],
+) -> None:
+    """Someone who joins on the day of a roll call, or asks to start before it, gets an unmarked row in its lesson.
+
+    `backdated_in_groups` is keyed by the row ids of a group and a person.
+    """
+    group_periods = _read_group_periods(db, course_id)
     has_roll_call = exists().where(roll_calls.c.lesson_id == lessons.c.id)
     lesson_rows = db.execute(
-        select(lessons.c.id, lessons.c.day, lessons.c.zone, has_roll_call).filter_by(course_id=course_id)
+        select(*lessons.c["id", "day", "zone", "group_id"], has_roll_call).filter_by(course_id=course_id)
     ).all()
     today = {row.zone: to_zone(now, ZoneInfo(row.zone)).date() for row in lesson_rows}
     query = select(*marks.c["lesson_id", "person_id", "counts"]).join(lessons).where(lessons.c.course_id == course_id)
@@ -146,15 +159,15 @@ def _update_counted_marks(db: Connection, course_id: int, updates: Mapping[int, 
     }
     changed_marks, new_marks = [], []
     for person, membership in updates.items():
-        for lesson, day, zone, had_roll_call in lesson_rows:
-            key, is_member = (
-                {"lesson_id": lesson, "person_id": person},
-                any(day in period for period in membership.periods),
-            )
+        for lesson, day, zone, group, had_roll_call in lesson_rows:
+            key = {"lesson_id": lesson, "person_id": person}
+            is_in_group = group is None or any(day in period for period in group_periods.get((group, person), ()))
+            is_member = is_in_group and any(day in period for period in membership.periods)
             if stored_counts.get((lesson, person), is_member) != is_member:
                 changed_marks.append(key | {"counts": is_member})
             elif had_roll_call and is_member and (lesson, person) not in stored_counts:
-                needs_mark = day >= today[zone] or any(day in period for period in membership.backdated_periods)
+                backdated = (*membership.backdated_periods, *backdated_in_groups.get((group, person), ()))
+                needs_mark = day >= today[zone] or any(day in period for period in backdated)
                 new_marks += [{**key, "status": "by_hand"}] * needs_mark
     update_rows(db, marks, changed_marks)
     add_rows(db, marks, new_marks)

@@ -16,8 +16,8 @@ from tallycam.attendance.marks.record import (
 )
 from tallycam.attendance.marks.sheet import Mark, read_marks
 from tallycam.attendance.marks.verdicts import record_findings
-from tallycam.attendance.people.expected import read_expected
-from tallycam.attendance.people.lookup import Member, Person, find_course, find_person, has_face
+from tallycam.attendance.people.expected import expects_person, read_expected
+from tallycam.attendance.people.lookup import Member, Person, find_course, find_person, has_face, read_members
 from tallycam.attendance.people.places import find_room
 from tallycam.attendance.schedule.lessons import Lesson, check_not_future, find_nearest_lesson
 from tallycam.clock import When, parse_when, to_zone
@@ -77,7 +77,10 @@ def record_check_in(
     score: float | None,
     crop: bytes | None,
 ) -> Mark | None:
-    """Returns None if they have no lesson there at that time, or if a door may not mark them."""
+    """Returns None if they have no lesson there at that time, or if a door may not mark them.
+
+    At the lesson of another group of their course, the mark `is_visit` and does not count until it is credited.
+    """
     db = change.db
     their_courses = select(memberships.c.course_id).filter_by(person_id=person.id)
     among = and_(lessons.c.cancelled.is_(None), lessons.c.course_id.in_(their_courses))
@@ -85,10 +88,12 @@ def record_check_in(
         among &= lessons.c.room_id == room_id
     if course_id:
         among &= lessons.c.course_id == course_id
-    lesson = find_nearest_lesson(db, among, when, arriving=True)
-    roster = read_expected(db, lesson) if lesson else {}
-    if lesson is None or person.code not in roster or (call.kind == "door" and roster[person.code].by_hand):
+    own_lesson = find_nearest_lesson(db, among & expects_person(person.id), when, arriving=True)
+    lesson = own_lesson or find_nearest_lesson(db, among & lessons.c.group_id.is_not(None), when, arriving=True)
+    member = read_members(db, lesson.course_id, lesson.day).get(person.code) if lesson else None
+    if lesson is None or member is None or (call.kind == "door" and member.by_hand):
         return None
+    roster = read_expected(db, lesson)
     check_not_future(lesson, change.at)
     when = to_zone(when, lesson.zone)
     is_their_mark = (marks.c.lesson_id == lesson.id) & (marks.c.person_id == person.id)

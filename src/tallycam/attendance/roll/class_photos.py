@@ -9,8 +9,9 @@ from sqlalchemy import select
 
 from tallycam.attendance.enrolment.consent import Consent
 from tallycam.attendance.enrolment.enroll import Enrolment, enroll
-from tallycam.attendance.marks.manual import find_roll_call, set_marks
+from tallycam.attendance.marks.manual import find_roll_call
 from tallycam.attendance.marks.rules import ATTENDED
+from tallycam.attendance.marks.visits import mark_newcomer
 from tallycam.attendance.people.lookup import Person, find_person
 from tallycam.attendance.roll.annotate import FaceLabel, caption_faces, write_photos
 from tallycam.attendance.schedule.lessons import Lesson
@@ -117,5 +118,5 @@ def enroll_stranger(
     )
     with changing(opened, by) as change:
         student = find_person(change.db, next(iter(result.enrolled)))
-        set_marks(change, review.lesson, [student], "present", f"enrolled from roll call {roll_call}")
+        mark_newcomer(change, review.lesson, student, f"enrolled from roll call {roll_call}")
     return result

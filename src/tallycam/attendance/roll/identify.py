@@ -7,7 +7,14 @@ import numpy as np
 
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.marks.absence import AbsenceVerdict, PhotoQuality, judge_photos
-from tallycam.attendance.roll.matching import FaceMatch, GalleryMatcher, assign_faces, present_threshold
+from tallycam.attendance.roll.matching import (
+    FaceMatch,
+    GalleryMatcher,
+    assign_faces,
+    could_be_visitor,
+    find_visitors,
+    present_threshold,
+)
 from tallycam.attendance.roll.photo_quality import Framing, assess_photos
 from tallycam.attendance.roll.result import Roll
 from tallycam.boxes import Floats
@@ -34,6 +41,7 @@ class Identification:
     quality: PhotoQuality
     nearest_scores: Sequence[float]  # for each person in the gallery, the score of the most similar face
     matcher: GalleryMatcher | None  # None if the gallery is empty
+    visitors: Sequence[FaceMatch] = ()  # These refer to the gallery of the course's other groups.
 
 
 class FaceIdentifier:
@@ -56,9 +64,16 @@ class FaceIdentifier:
         return tracker.key_frame
 
     def identify(
-        self, gallery: Gallery, members: Iterable[str] = (), stranger_rate: float = STRANGER_RATE
+        self,
+        gallery: Gallery,
+        members: Iterable[str] = (),
+        stranger_rate: float = STRANGER_RATE,
+        others: Gallery | None = None,
     ) -> Identification:
-        """`members` is the whole roster, including those who have no face in the `gallery`."""
+        """`members` is the whole roster, including those who have no face in the `gallery`.
+
+        `others` are the course's students who are not expected. They are reported as visitors, and never marked.
+        """
         faces, people = self._clusters.faces, gallery.people
         if not faces:
             raise TallycamError(
@@ -68,7 +83,11 @@ class FaceIdentifier:
         min_score = present_threshold(stranger_rate, len(people))
         matcher = GalleryMatcher(self._models.recogniser, gallery) if people else None
         scores = self._score_faces(matcher, min_score) if matcher else np.zeros((len(faces), 0))
-        matches = assign_faces(scores, faces, gallery.twins, min_score) if matcher else []
+        visitors = list[FaceMatch]()
+        if others and others.people:
+            matches, visitors = self._match_with_visitors(scores, gallery, others, stranger_rate)
+        else:
+            matches = assign_faces(scores, faces, gallery.twins, min_score) if matcher else []
         matches = [replace(match, outcome="review") if self._is_spoof(match) else match for match in matches]
         confident = {
             match.face: (match.person, match.score - min_score) for match in matches if match.outcome == "present"
@@ -76,8 +95,25 @@ class FaceIdentifier:
         evidence = assess_photos(faces, self._framings, confident)
         roster = {*members, *people}
         verdict = judge_photos(evidence, len(people), by_hand=len(roster) - len(people))
-        roll = self._summarise(matches, people, roster, verdict)
-        return Identification(faces, matches, roll, evidence.quality, scores.max(axis=0).tolist(), matcher)
+        roll = self._summarise(matches, visitors, people, roster, verdict)
+        roll.visitors = sorted({others.people[match.person] for match in visitors}) if others else []
+        return Identification(faces, matches, roll, evidence.quality, scores.max(axis=0).tolist(), matcher, visitors)
+
+    def _match_with_visitors(
+        self, scores: Floats, gallery: Gallery, others: Gallery, stranger_rate: float
+    ) -> tuple[list[FaceMatch], list[FaceMatch]]:
+        """The matches of those who are expected, and of visitors. A visitor's face is not offered as a member's."""
+        faces, min_score = self._clusters.faces, present_threshold(stranger_rate, len(gallery.people))
+        min_other_score = present_threshold(stranger_rate, len(others.people))
+        other_scores = self._score_faces(GalleryMatcher(self._models.recogniser, others), min_other_score)
+        visitors = find_visitors(scores, other_scores, faces, min_other_score)
+        remaining = scores.copy()
+        remaining[[match.face for match in visitors]] = -np.inf
+        matches = [
+            replace(match, outcome="review") if could_be_visitor(match, other_scores, min_other_score) else match
+            for match in (assign_faces(remaining, faces, gallery.twins, min_score) if gallery.people else [])
+        ]
+        return matches, [match for match in visitors if not self._is_spoof(match)]
 
     def _score_faces(self, matcher: Matcher, min_score: float) -> Floats:
         """The scores, in the shape (faces, people)."""
@@ -97,13 +133,18 @@ class FaceIdentifier:
         return is_live(self._clusters.faces[match.face].liveness_score) is False
 
     def _summarise(
-        self, matches: Sequence[FaceMatch], people: list[str], roster: set[str], verdict: AbsenceVerdict
+        self,
+        matches: Sequence[FaceMatch],
+        visitors: Sequence[FaceMatch],
+        people: list[str],
+        roster: set[str],
+        verdict: AbsenceVerdict,
     ) -> Roll:
         present = {people[match.person] for match in matches if match.outcome == "present"}
         worst_first = sorted(matches, key=lambda match: match.score)
         best_scores = {people[match.person]: round(match.score, 2) for match in worst_first}
         absent = set() if verdict.doubts else people - best_scores.keys()
-        matched_faces = {match.face for match in matches}
+        matched_faces = {match.face for match in (*matches, *visitors)}
         is_readable = [face.readable for row, face in enumerate(self._clusters.faces) if row not in matched_faces]
         return Roll(
             present=sorted(present),

@@ -10,7 +10,7 @@ from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.marks.record import RollCallInfo
 from tallycam.attendance.marks.sheet import Mark
 from tallycam.attendance.people.expected import read_expected
-from tallycam.attendance.people.lookup import find_course
+from tallycam.attendance.people.lookup import find_course, read_members
 from tallycam.attendance.people.places import find_room
 from tallycam.attendance.roll.annotate import encode_face_crop
 from tallycam.attendance.roll.check_in import check_in, record_turned_away
@@ -51,7 +51,7 @@ def check_in_face(
 ) -> Mark | None:
     """Mark the person whom this aligned crop matches. With a `claimed` id, it is compared with that person alone."""
     with site.reading() as db:
-        gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
+        gallery = _load_faces(db, site, place.lessons_near(db, when), with_visitors=True)
     if claimed is not None:
         gallery = gallery.subset(_resolve_claimed_id(gallery, claimed))
     min_score = present_threshold(KIOSK_STRANGER_RATE, len(gallery.people)) if claimed is None else SAME_PERSON_SCORE
@@ -84,7 +84,7 @@ def record_failed_attempt(
 ) -> None:
     """Prevent an absence for those whom a failed attempt's face or id suggests, or else for everyone expected."""
     with site.reading() as db:
-        gallery = _load_expected_faces(db, site, place.lessons_near(db, when))
+        gallery = _load_faces(db, site, place.lessons_near(db, when), with_visitors=False)
     likely_codes = _resolve_claimed_id(gallery, claimed or "")
     if crop is not None and gallery.people:
         scores = score_face(models.recogniser.portrait_templates(crop[None]), gallery, models.recogniser)
@@ -104,10 +104,12 @@ def _resolve_claimed_id(gallery: Gallery, claimed: str) -> set[str]:
     return {person_code} if person_code else set()
 
 
-def _load_expected_faces(db: Connection, site: Site, nearby_lessons: list[Lesson]) -> Gallery:
+def _load_faces(db: Connection, site: Site, nearby_lessons: list[Lesson], *, with_visitors: bool) -> Gallery:
+    """The faces of those who are expected and, `with_visitors`, of their courses' other groups."""
     faces: dict[str, tuple[Floats, str | None]] = {}
     for lesson in nearby_lessons:
-        codes = {code for code, member in read_expected(db, lesson).items() if not member.by_hand}
+        students = read_members(db, lesson.course_id, lesson.day) if with_visitors else read_expected(db, lesson)
+        codes = {code for code, member in students.items() if not member.by_hand}
         gallery = load_gallery(db, site.vault, lesson.course_id).subset(codes)
         faces |= zip(gallery.people, zip(gallery.templates, gallery.twins, strict=True), strict=True)
     return Gallery(list(faces), [templates for templates, _ in faces.values()], [twins for _, twins in faces.values()])

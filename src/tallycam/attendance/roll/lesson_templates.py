@@ -32,7 +32,7 @@ def learn_from_lesson(change: Change, lesson: Lesson, roll_call_id: int, roll_ca
     faces, matches, matcher = identification.faces, identification.matches, identification.matcher
     if not (matches and policy.lesson_templates and matcher and isinstance(matcher.recogniser, Embedder)):
         return
-    usable = _select_matches(matcher, roll_call.gallery, faces, matches)
+    usable = _select_matches(matcher, roll_call.roster.gallery, faces, matches)
     person_ids = [member.id for member in roll_call.gallery_members]
     # A face in review may be a stranger's, so its template is kept no longer than its crop.
     review_ends = change.at + timedelta(days=min(policy.crop_days, policy.photo_days))

@@ -127,3 +127,20 @@ def _flag_ambiguous(
         alternatives.discard(match.person)
         yield replace(match, outcome="review") if alternatives or twins[match.person] else match
         yield from (FaceMatch(match.face, other, float(row[other]), "review") for other in sorted(alternatives))
+
+
+def find_visitors(
+    scores: Floats, other_scores: Floats, faces: Sequence[FaceCluster], min_score: float
+) -> list[FaceMatch]:
+    """The faces that clearly fit someone from another group better than anyone who is expected."""
+    best_expected = scores.max(axis=1, initial=-np.inf)
+    return [
+        match
+        for match in _assign_greedily(other_scores, faces, min_score)
+        if match.outcome == "present" and match.score > best_expected[match.face] + _AMBIGUITY_MARGIN
+    ]
+
+
+def could_be_visitor(match: FaceMatch, other_scores: Floats, min_score: float) -> bool:
+    """The face that was matched to someone who is expected fits someone from another group about as well."""
+    return bool(other_scores[match.face].max() >= max(min_score, match.score - _AMBIGUITY_MARGIN))

@@ -7,21 +7,17 @@ from sqlalchemy import select
 
 from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, find_roll_calls_by_media, open_roll_call
 from tallycam.attendance.marks.verdicts import record_findings
-from tallycam.attendance.people.lookup import (
-    Member,
-)
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.roll.annotate import encode_evidence
 from tallycam.attendance.roll.capture_time import choose_start_times
 from tallycam.attendance.roll.identify import Identification
 from tallycam.attendance.roll.lesson_templates import learn_from_lesson
-from tallycam.attendance.roll.roster import RollCall
+from tallycam.attendance.roll.roster import RollCall, RollRoster
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change
 from tallycam.store.evidence import ClassPhoto, delete_reviewed_photos, save_photos
 from tallycam.store.tables import roll_calls
-from tallycam.store.templates import Gallery
 from tallycam.text import short_list
 
 
@@ -39,7 +35,7 @@ def record_roll(change: Change, lesson: Lesson, when: date, roll_call: RollCall)
     digests = frozenset(file.sha256 for file in media.files)
     info = RollCallInfo(min(starts), "roll", identification.roll.models, identification.roll.liveness, digests)
     roll_call_id, shift, reuse_notices = _open_or_reuse_roll_call(change, lesson, info)
-    findings = build_findings(identification, roll_call.roster, roll_call.gallery, [start + shift for start in starts])
+    findings = build_findings(identification, roll_call.roster, [start + shift for start in starts])
     if record_findings(change, lesson, roll_call_id, findings, identification.quality):
         faces_in_review = {finding.face or 0 for finding in findings.values() if finding.outcome == "review"}
         _save_review_photos(change, lesson, roll_call_id, media.photos.with_faces(faces_in_review))
@@ -48,20 +44,22 @@ def record_roll(change: Change, lesson: Lesson, when: date, roll_call: RollCall)
 
 
 def build_findings(
-    identification: Identification, roster: dict[str, Member], gallery: Gallery, starts: list[datetime]
+    identification: Identification, roster: RollRoster, starts: list[datetime]
 ) -> dict[int, PersonFinding]:
-    """A finding for everyone on the roster, by person id. `starts` says when each photo or video begins."""
-    findings = {member.id: PersonFinding("by_hand") for member in roster.values()}
+    """A finding for everyone on the roster and each visitor, by person id. `starts` says when each file begins."""
+    members, gallery = roster.members, roster.gallery
+    findings = {member.id: PersonFinding("by_hand") for member in members.values()}
     for code, score in zip(gallery.people, identification.nearest_scores, strict=True):
-        findings[roster[code].id] = PersonFinding("absent", round(score, 2))
+        findings[members[code].id] = PersonFinding("absent", round(score, 2))
+    matches = [(members[gallery.people[match.person]].id, match) for match in identification.matches]
+    matches += [(roster.visitor(match).id, match) for match in identification.visitors]
     # A person's best match comes last, and so replaces their others.
-    for match in sorted(identification.matches, key=lambda match: (match.outcome == "present", match.score)):
+    for person_id, match in sorted(matches, key=lambda pair: (pair[1].outcome == "present", pair[1].score)):
         face = identification.faces[match.face]
         seen_at = min(
             starts[source] + timedelta(seconds=min(spans)[0]) for source, spans in face.spans.items() if spans
         )
-        person_id = roster[gallery.people[match.person]].id
-        if (previous := findings[person_id]).outcome == match.outcome and previous.seen_at:
+        if (previous := findings.get(person_id)) and previous.outcome == match.outcome and previous.seen_at:
             seen_at = min(seen_at, previous.seen_at)
         findings[person_id] = PersonFinding(
             match.outcome, round(match.score, 2), seen_at, match.face + 1, encode_evidence(face)

@@ -9,6 +9,7 @@ from tallycam.attendance.marks.absence_messages import explain_unmarked
 from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.marks.sheet import LessonSheet, read_sheet
 from tallycam.attendance.marks.verdicts import read_verdicts
+from tallycam.attendance.marks.visits import read_open_visits
 from tallycam.attendance.people.lookup import (
     Person,
 )
@@ -16,7 +17,9 @@ from tallycam.attendance.roll.annotate import FaceLabel
 from tallycam.attendance.roll.record import RecordedRoll
 from tallycam.attendance.roll.result import Roll
 from tallycam.attendance.roll.roster import RollCall
+from tallycam.attendance.schedule.lessons import Lesson, lesson_options
 from tallycam.messages import Hint, Message
+from tallycam.store.tables import lessons
 from tallycam.store.vault import Vault
 from tallycam.text import short_list
 
@@ -50,6 +53,8 @@ def report_recorded(db: Connection, vault: Vault, roll_call: RollCall, recorded:
     not_searched = [mark.person for mark in sheet.marks.values() if mark.status == "by_hand" and not mark.unconfirmed]
     result.notices += _explain_blurred(_select_blurred(db, vault, not_searched))
     result.notices += _explain_differences(result.present, sheet)
+    if result.visitors:
+        result.notices += _explain_visitors(db, recorded.lesson, len(result.visitors) > len(result.present))
     if sheet.advice:
         _add_advice(result, sheet.advice)
     return replace(
@@ -61,6 +66,7 @@ def report_recorded(db: Connection, vault: Vault, roll_call: RollCall, recorded:
         absent=sheet.having("absent"),
         by_hand=sheet.having("by_hand"),
         lesson=sheet.lesson.starts_at,
+        group=sheet.lesson.group,
         roll_call=recorded.roll_call_id,
         evidence=read_verdicts(db, recorded.lesson)[recorded.roll_call_id],
     )
@@ -72,9 +78,11 @@ def _start_report(roll_call: RollCall, notices: list[str]) -> Roll:
     labels = [
         FaceLabel(match.face + 1, members[match.person], match.outcome == "present") for match in identification.matches
     ]
+    labels += [FaceLabel(match.face + 1, roll_call.roster.visitor(match), True) for match in identification.visitors]
+    named = [*roll_call.roster.members.values(), *map(roll_call.roster.visitor, identification.visitors)]
     return replace(
         identification.roll,
-        names={code: member.name for code, member in roll_call.roster.items() if member.name},
+        names={member.code: member.name for member in named if member.name},
         notices=roll_call.media.notices + notices,
         photos=photos.photos,
         face_labels=labels,
@@ -84,9 +92,9 @@ def _start_report(roll_call: RollCall, notices: list[str]) -> Roll:
 
 def _report_matches(db: Connection, vault: Vault, roll_call: RollCall, notices: list[str]) -> Roll:
     result = _start_report(roll_call, notices)
-    if result.evidence.doubts and set(roll_call.gallery.people).intersection(result.by_hand):
+    if result.evidence.doubts and set(roll_call.roster.gallery.people).intersection(result.by_hand):
         _add_advice(result, explain_unmarked(result.evidence))
-    blurred = _select_blurred(db, vault, [roll_call.roster[code] for code in result.absent])
+    blurred = _select_blurred(db, vault, [roll_call.roster.members[code] for code in result.absent])
     result.notices += _explain_blurred(blurred)
     _leave_unmarked(result, blurred)
     return result
@@ -119,6 +127,28 @@ def _explain_differences(recognised: list[str], sheet: LessonSheet) -> list[str]
             )
         )
     return notices
+
+
+def _explain_visitors(db: Connection, lesson: Lesson, are_majority: bool) -> list[str]:
+    if not (visitors := read_open_visits(db, lessons.c.id == lesson.id)):
+        return []
+    if are_majority:
+        return [
+            Message(
+                f"Most of those who were recognised are not in {lesson.group}. Is this another group's lesson?",
+                Hint(cli="`roll-call move --group` moves the roll call.", web="It can be moved under Roll calls."),
+            )
+        ]
+    options = lesson_options(lesson.course, lesson.starts_at, lesson.group)
+    return [
+        Message(
+            f"Seen, but not in {lesson.group} and not marked: {short_list(str(mark.person) for mark in visitors)}.",
+            Hint(
+                cli=f"To count this instead of their own lesson: `tallycam group credit ID {options}`.",
+                python="`credit_visit` counts this instead of their own lesson.",
+            ),
+        )
+    ]
 
 
 def _leave_unmarked(result: Roll, codes: list[str]) -> None:

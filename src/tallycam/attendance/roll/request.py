@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from tallycam.attendance.people.lookup import (
     Course,
     find_course,
+    find_group_id,
     has_face,
 )
 from tallycam.attendance.schedule.lessons import read_lessons
@@ -29,14 +30,23 @@ class RollRequest:
     new_lesson: bool
     just_taken: bool
     stranger_rate: float
+    group: str | None = None
 
 
 def check_request(
-    site: Site, course_code: str | None, at: When | None, new_lesson: bool, just_taken: bool, stranger_rate: float
+    site: Site,
+    course_code: str | None,
+    at: When | None,
+    new_lesson: bool,
+    just_taken: bool,
+    stranger_rate: float,
+    group: str | None = None,
 ) -> RollRequest:
     when = None if at is None else parse_when(at)
     with site.reading() as db:
         course = None if course_code is None else find_course(db, course_code)
+        if group and not (course and find_group_id(db, course, group)):
+            raise TallycamError(Message("Name the group's course too.", Hint(cli="Add --course.")))
         anyone = select(memberships).filter_by(course_id=course.id) if course else select(people).where(has_face())
         if not db.scalar(select(anyone.exists())):
             raise TallycamError(
@@ -50,7 +60,7 @@ def check_request(
                 )
             )
         zone = _find_zone(db, course, when) if course else None
-    return RollRequest(course, zone, when, new_lesson, just_taken, stranger_rate)
+    return RollRequest(course, zone, when, new_lesson, just_taken, stranger_rate, group)
 
 
 def _find_zone(db: Connection, course: Course, when: date | None) -> ZoneInfo:

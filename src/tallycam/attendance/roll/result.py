@@ -27,8 +27,10 @@ class Roll:
     evidence: AbsenceVerdict  # whether the photos show who is absent
     late: list[str] = field(default_factory=list)
     excused: list[str] = field(default_factory=list)
+    visitors: list[str] = field(default_factory=list)  # seen, but of another group; not marked until they are credited
     names: dict[str, str] = field(default_factory=dict)
     lesson: datetime | None = None  # when the marks were recorded, their lesson's start
+    group: str | None = None  # and its group, if it is for one
     roll_call: int | None = None  # and the number by which they can be undone or moved
     advice: str | None = None  # the notice that says why absences are unconfirmed, and what to do
     question: str | None = None  # why nothing was recorded, if it is unclear which lesson is meant

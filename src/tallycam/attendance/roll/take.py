@@ -28,6 +28,7 @@ def roll(
     *,
     course: str | None = None,
     at: When | None = None,
+    group: str | None = None,
     new_lesson: bool = False,
     just_taken: bool = False,
     out: str | PathLike[str] | None = None,
@@ -50,10 +51,13 @@ def roll(
     If no lesson is near, but the course has a timetable or a lesson shortly before, nothing is recorded and the result
     has a `question`; `new_lesson` answers that it is an extra lesson. With `just_taken`, media without a time of their
     own were taken now, and a lesson today need not be on the timetable.
+
+    Where several groups meet at once, `group` or else the faces say whose lesson it is. Students of other groups who
+    are seen there are `visitors`, and are not marked until `credit_visit` is called.
     """
     opened, paths = Site.open(site), as_paths(media)
     photos = AnnotatedPhotos(None if out is None else Path(out), paths, keep_photos=course is not None)
-    request = check_request(opened, course, at, new_lesson, just_taken, stranger_rate)
+    request = check_request(opened, course, at, new_lesson, just_taken, stranger_rate, group)
     models = FaceModels.load(opened, detector, None, device)
     identifier = FaceIdentifier(models, PassiveLiveness(device) if liveness else None)
     roll_media = read_media(paths, request, identifier, photos, progress)
@@ -68,6 +72,6 @@ def roll(
             lesson = choose_lesson(change, request.course, when, request, roll_media)
         except AmbiguousLessonError as question:
             return report_question(db, vault, match_roster(db, vault, request, roll_media), question.message)
-        roll_call = match_roster(db, vault, request, roll_media, lesson.day)
+        roll_call = match_roster(db, vault, request, roll_media, lesson)
         recorded = record_roll(change, lesson, when, roll_call)
         return report_recorded(db, vault, roll_call, recorded)

@@ -15,7 +15,7 @@ from tallycam.text import format_with_name, short_list
 class RosterChanges:
     """Each membership is a course's code and a person's id."""
 
-    added: dict[str, list[str]] = field(default_factory=dict)  # "people", "courses" and "campuses"
+    added: dict[str, list[str]] = field(default_factory=dict)  # "people", "courses", "campuses" and any "groups"
     changed: list[tuple[str, str]] = field(default_factory=list)  # an id or a code, and how
     joined: list[tuple[str, str]] = field(default_factory=list)
     dropped: list[tuple[str, str]] = field(default_factory=list)

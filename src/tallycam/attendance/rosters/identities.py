@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Table, select
 
 from tallycam.attendance.rosters.roster import Details, Roster
 from tallycam.attendance.rosters.stored_rows import StoredRow, select_by_values
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.tables import people
-from tallycam.text import code_key, index_by_loose_code, loose_id, short_list
+from tallycam.tabular.skipped import SkippedRow
+from tallycam.text import code_key, format_with_name, index_by_loose_code, loose_id, short_list
 
 _CANVAS_COLUMNS = ("code", "name", "username", "canvas_id")
 
@@ -70,6 +71,35 @@ def _details_agree(first: Details, second: Details) -> bool:
     shared = [key for key in ("email", "username") if key in first and key in second]
     has_evidence = bool(shared) or ("name" in first and "name" in second)
     return has_evidence and all(first[key].casefold() == second[key].casefold() for key in shared)
+
+
+def resolve_emails(db: Connection, roster: Roster) -> None:
+    """A file without ids can only list people whom the site knows by their email address."""
+    codes = defaultdict(list)
+    for code, email in db.execute(select(people.c.code, people.c.email).where(people.c.email.is_not(None))):
+        codes[email.casefold()].append(code)
+    known = {email: codes[email.casefold()][0] for email in roster.people if len(codes[email.casefold()]) == 1}
+    if not known:
+        raise TallycamError(
+            Message(
+                "Nothing was imported: the file has no column of ids, and nobody here has one of its email addresses. "
+                "Import a roster with ids and email addresses first, or have Moodle show the ID number.",
+                Hint(
+                    cli='To use the addresses as ids, add --column id="Email address".',
+                    web="To use the addresses as ids, write “id=Email address” in the field “Column” under Options.",
+                ),
+            )
+        )
+    unknown = {email: roster.people.pop(email) for email in list(roster.people) if email not in known}
+    for entries in (roster.memberships, roster.groups):
+        for key in [key for key in entries if key[1] in unknown]:
+            del entries[key]
+    roster.unidentified += unknown.values()
+    labels = [format_with_name(email, details.get("name")) for email, details in unknown.items()]
+    roster.skipped += [SkippedRow(label, "the file has no ids, and the email address is not known") for label in labels]
+    roster.notices += [f"Not imported, with no id and no known email address: {short_list(labels)}."] * bool(labels)
+    roster.people = {email: {} for email in known}
+    roster.rename_people(known)
 
 
 def resolve_canvas_ids(db: Connection, roster: Roster) -> None:

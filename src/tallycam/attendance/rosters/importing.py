@@ -12,11 +12,13 @@ from tallycam.attendance.import_preview import check_preview
 from tallycam.attendance.lms.history import changes_lms_identity, mark_for_resend
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.rosters.changes import RosterChanges, UnknownStatusError, WouldDropError
+from tallycam.attendance.rosters.group_sync import GroupSync
 from tallycam.attendance.rosters.identities import (
     loose_key,
     match_stored_rows,
     merge_id_spellings,
     resolve_canvas_ids,
+    resolve_emails,
     uses_canvas_id,
 )
 from tallycam.attendance.rosters.membership_sync import MembershipSync
@@ -85,6 +87,8 @@ def import_roster(
 
 def _store_roster(change: Change, roster: Roster, drop: bool | None, result: RosterChanges) -> None:
     db = change.db
+    if roster.ids_are_emails:
+        resolve_emails(db, roster)
     resolve_canvas_ids(db, roster)
     merge_id_spellings(db, roster)
     campus_ids = {row.code: row.id for row in db.execute(select(campuses))}
@@ -97,6 +101,7 @@ def _store_roster(change: Change, roster: Roster, drop: bool | None, result: Ros
         db, people, {code for _, code in (*roster.memberships, *roster.leavers)} - person_ids.keys()
     )
     MembershipSync(change, roster, course_ids, person_ids).store(drop, result)
+    GroupSync(change, roster, course_ids, person_ids).store(result)
     for chunk in in_chunks(course_ids[code] for code in roster.courses):
         db.execute(update(courses).where(courses.c.id.in_(chunk)).values(has_roster=True))
     reported_codes = {

@@ -1,9 +1,11 @@
 """Reading a roster from one table in a CSV file or a workbook."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from tallycam.attendance.rosters.dates import parse_date_columns
+from tallycam.attendance.rosters.group_cells import GROUP_COLUMNS, has_group_column, read_row_groups
 from tallycam.attendance.rosters.roster import Details, Roster
 from tallycam.attendance.rosters.rows import (
     NO_COURSE,
@@ -22,13 +24,14 @@ from tallycam.attendance.rosters.student_status import StudentFilter
 from tallycam.clock import Period
 from tallycam.errors import FileError, TallycamError
 from tallycam.messages import Hint, Message
-from tallycam.tabular.header import ColumnAliases
+from tallycam.tabular.header import ColumnAliases, NoHeaderError
 from tallycam.tabular.skipped import SkippedRow, group_by_reason
 from tallycam.tabular.table import InputTable, Reading, read_table
 from tallycam.text import clean_code, clean_text, code_key, short_list
 
 _COLUMN_ALIASES: ColumnAliases = {
     **PERSON_COLUMNS,
+    **GROUP_COLUMNS,
     "campus": ("campus campusname campuscode",),
     "title": ("coursetitle coursename moduletitle modulename",),
     "course-campus": ("coursecampus teachingcampus",),
@@ -45,8 +48,9 @@ _DETAILS = ("id", "name", "given", "family", "email", "username", "campus")
 
 def read_roster_table(path: Path, course: str | None, reading: Reading, content: bytes | None = None) -> Roster:
     """With a `course`, the file is its whole roster. Without, a course column says who takes what."""
-    table = read_table(path, _COLUMN_ALIASES, reading, content)
+    table = _read_table(path, reading, content)
     roster = _RosterTableReader(table, course, reading).read()
+    roster.ids_are_emails = table.columns["id"] == table.columns.get("email")
     reasons = group_by_reason(row for row in roster.skipped if row.reason != OTHER_COURSE)
     if not roster.people and not roster.questions:
         summary = short_list((f"{short_list(rows, 2)} ({reason})" for reason, rows in reasons.items()), 3)
@@ -72,6 +76,18 @@ def read_roster_table(path: Path, course: str | None, reading: Reading, content:
         )
         roster.notices.append(Message(cause, hint))
     return roster
+
+
+def _read_table(path: Path, reading: Reading, content: bytes | None) -> InputTable:
+    """Moodle's list of participants may have no ids. It still gives the groups of people who are known by email."""
+    try:
+        return read_table(path, _COLUMN_ALIASES, reading, content)
+    except NoHeaderError:
+        with suppress(NoHeaderError):
+            table = read_table(path, {**_COLUMN_ALIASES, "id": _COLUMN_ALIASES["email"]}, reading, content)
+            if "group" in table.columns:
+                return table
+        raise
 
 
 class _RosterTableReader:
@@ -124,9 +140,10 @@ class _RosterTableReader:
             return NO_COURSE
         person, end = self._read_person(line, row), row.get("end", "")
         for code in codes:
-            roster.add_membership(
-                code, person, self._period(row.get("start", ""), end), never_ends=bool(end) and not self._days[end]
-            )
+            period = self._period(row.get("start", ""), end)
+            roster.add_membership(code, person, period, never_ends=bool(end) and not self._days[end])
+            if has_group_column(row):
+                roster.add_groups(code, person, read_row_groups(row), period)
         return None
 
     def _read_person(self, line: int, row: RowCells) -> str:

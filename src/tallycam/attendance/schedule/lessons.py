@@ -1,12 +1,13 @@
 """Lessons, and finding the one that a time belongs to."""
 
+import shlex
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Connection, and_, select, true, update
 
-from tallycam.attendance.people.lookup import Course, find_campus, find_course
+from tallycam.attendance.people.lookup import Course, find_campus, find_course, find_group_id
 from tallycam.attendance.people.places import ensure_room
 from tallycam.clock import ALWAYS, Period, When, parse_when, to_zone
 from tallycam.errors import TallycamError
@@ -23,6 +24,10 @@ DEFAULT_LESSON_MINUTES = 45
 _EARLY = timedelta(minutes=30)
 _OVERRUN = timedelta(minutes=15)
 _CHANGEOVER = timedelta(minutes=15)  # An arrival this soon before the next lesson counts for that lesson.
+
+
+class SeveralLessonsError(TallycamError):
+    """A day or a time fits more than one lesson."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,12 @@ def lesson_label(starts_at: datetime, group: str | None) -> str:
     return f"{starts_at:%Y-%m-%d %H:%M}" + (f" ({group})" if group else "")
 
 
+def lesson_options(course: str, starts_at: datetime, group: str | None) -> str:
+    """The options that select a lesson on the command line."""
+    options = ["--course", course, "--at", f"{starts_at:%Y-%m-%dT%H:%M}", *(["--group", group] if group else [])]
+    return shlex.join(options)
+
+
 def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson]:
     names = (courses.c.code.label("course"), rooms.c.code.label("room"), course_groups.c.name.label("group"))
     tables = lessons.join(courses).outerjoin(rooms).outerjoin(course_groups, course_groups.c.id == lessons.c.group_id)
@@ -91,15 +102,16 @@ def find_nearest_lesson(
         day_lessons = read_lessons(db, condition, lessons.c.day == when)
         day_lessons = [lesson for lesson in day_lessons if not lesson.cancelled] or day_lessons
         if len(day_lessons) > 1:
-            times = short_list(f"{lesson.starts_at:%H:%M}" for lesson in day_lessons)
-            raise TallycamError(f"There are several lessons on {when}: {times}. Give the time too.")
+            times = short_list(lesson.label.partition(" ")[2] for lesson in day_lessons)
+            missing = "the time or the group" if any(lesson.group for lesson in day_lessons) else "the time"
+            raise SeveralLessonsError(f"There are several lessons on {when}: {times}. Give {missing} too.")
         return day_lessons[0] if day_lessons else None
 
-    def distance(lesson: Lesson) -> tuple[timedelta, bool, timedelta]:
+    def distance(lesson: Lesson) -> tuple[timedelta, bool, timedelta, bool]:
         moment = to_zone(when, lesson.zone)
         opens = lesson.starts_at - arriving * _CHANGEOVER
         outside = max(opens - moment, moment - lesson.ends_at + timedelta(seconds=1), timedelta())
-        return outside, lesson.cancelled, abs(moment - opens)
+        return outside, lesson.cancelled, abs(moment - opens), lesson.group_id is not None
 
     days = Period(when.date() - timedelta(days=2), when.date() + timedelta(days=2))
     candidates = [
@@ -110,34 +122,76 @@ def find_nearest_lesson(
     return min(candidates, key=distance, default=None)
 
 
-def find_lesson(db: Connection, course: Course, at: When) -> Lesson:
-    when = parse_when(at)
-    if lesson := find_nearest_lesson(db, lessons.c.course_id == course.id, when):
+def of_course(db: Connection, course: Course, group: str | None = None) -> ColumnElement[bool]:
+    """For a query of lessons: all of a course's, or only those of one of its groups."""
+    in_course = lessons.c.course_id == course.id
+    return in_course & (lessons.c.group_id == find_group_id(db, course, group)) if group else in_course
+
+
+def find_simultaneous(db: Connection, among: ColumnElement[bool], lesson: Lesson, when: date) -> list[Lesson]:
+    """The lesson that is nearest to a time, and those of other groups that the time fits as well."""
+    if lesson.group_id is None or not isinstance(when, datetime):
+        return [lesson]
+    moment = to_zone(when, lesson.zone)
+    others = read_lessons(db, among, lessons.c.day == lesson.day, lessons.c.group_id != lesson.group_id)
+
+    def fits(other: Lesson) -> bool:
+        has_same_end = other.ends_at == lesson.ends_at <= moment
+        is_running = other.starts_at <= moment < other.ends_at and moment != lesson.starts_at
+        is_waiting = other.starts_at == lesson.starts_at >= moment
+        return other.cancelled == lesson.cancelled and (has_same_end or is_running or is_waiting)
+
+    return [lesson, *filter(fits, others)]
+
+
+def find_only_lesson(db: Connection, among: ColumnElement[bool], when: date) -> Lesson | None:
+    """The nearest lesson of a course. Raises `SeveralLessonsError` if several groups meet at that time."""
+    lesson = find_nearest_lesson(db, among, when)
+    if lesson and len(simultaneous := find_simultaneous(db, among, lesson, when)) > 1:
+        raise SeveralLessonsError(
+            Message(
+                f"Several groups of {lesson.course} meet at that time: "
+                f"{short_list(sorted(other.group or '' for other in simultaneous))}.",
+                Hint(
+                    cli="Choose one with --group.",
+                    web="Choose the group, or open its lesson from the course's page.",
+                    python="Choose one with `group`.",
+                ),
+            )
+        )
+    return lesson
+
+
+def find_lesson(db: Connection, course: Course, at: When, group: str | None = None) -> Lesson:
+    when, among = parse_when(at), of_course(db, course, group)
+    if lesson := find_only_lesson(db, among, when):
         return lesson
-    course_lessons = read_lessons(db, lessons.c.course_id == course.id)
+    course_lessons = read_lessons(db, among)
     nearest = sorted(course_lessons, key=lambda lesson: abs(lesson.starts_at - to_zone(when, lesson.zone)))[:3]
-    hint = f"The nearest: {', '.join(sorted(f'{lesson.label} {lesson.starts_at:%Z}' for lesson in nearest))}."
+    hint = f"The nearest: {', '.join(sorted({f'{near.starts_at:%Y-%m-%d %H:%M %Z}' for near in nearest}))}."
     time_text = when.isoformat(" ", "minutes") if isinstance(when, datetime) else when
     raise TallycamError(
-        f"{course.code} has no lesson near {time_text}. {hint if course_lessons else 'It has none at all yet.'}"
+        f"{group or course.code} has no lesson near {time_text}. {hint if nearest else 'It has none at all yet.'}"
     )
 
 
-def find_or_add_lesson(change: Change, course: Course, when: date) -> Lesson:
+def find_or_add_lesson(change: Change, course: Course, when: date, group: str | None = None) -> Lesson:
     """The lesson near a time. If there is none, a lesson is added that starts then."""
-    lesson = find_nearest_lesson(change.db, lessons.c.course_id == course.id, when)
+    lesson = find_only_lesson(change.db, of_course(change.db, course, group), when)
     if lesson and lesson.cancelled:
         raise TallycamError(
             Message(
                 f"{lesson} was cancelled, so nobody was marked.",
                 Hint(
-                    cli=f"If it took place, first run "
-                    f"`tallycam lesson restore --course {course.code} --at {lesson.starts_at:%Y-%m-%dT%H:%M}`.",
+                    cli="If it took place, first run "
+                    f"`tallycam lesson restore {lesson_options(course.code, lesson.starts_at, lesson.group)}`.",
                     web="If it took place, restore it first.",
                 ),
             )
         )
-    lesson = lesson or _insert_lesson(change, course, to_zone(when, course.zone), course.zone, DEFAULT_LESSON_MINUTES)
+    if lesson is None:
+        start, group_id = to_zone(when, course.zone), find_group_id(change.db, course, group)
+        lesson = _insert_lesson(change, course, start, course.zone, DEFAULT_LESSON_MINUTES, group_id=group_id)
     check_not_future(lesson, change.at)
     return lesson
 
@@ -184,6 +238,15 @@ def _insert_lesson(
     return lesson
 
 
+def check_start_free(
+    db: Connection, course_id: int, group_id: int | None, start: datetime, own_id: int | None = None
+) -> None:
+    """Two groups may start at once, but one group, or the whole course, has one lesson at a time."""
+    for other in read_lessons(db, lessons.c.course_id == course_id, lessons.c.starts_at == start):
+        if other.id != own_id and other.group_id == group_id:
+            raise TallycamError(f"There already is a lesson of {other}.")
+
+
 def add_lesson(
     course: str,
     at: When,
@@ -192,18 +255,20 @@ def add_lesson(
     room: str | None = None,
     campus: str | None = None,
     title: str | None = None,
+    group: str | None = None,
     by: str | None = None,
     site: SiteFolder = None,
 ) -> Lesson:
-    """Add a single lesson, even if it is close to another."""
+    """Add a single lesson, for the whole course or for one `group`, even if it is close to another."""
     with changing(site, by) as change:
         stored_course = find_course(change.db, course)
         room_id, zone = resolve_room_and_zone(change, stored_course, room, campus)
         zone = zone or stored_course.zone
         start = to_zone(when := parse_when(at), zone)
-        if clashes := read_lessons(change.db, lessons.c.course_id == stored_course.id, lessons.c.starts_at == start):
-            raise TallycamError(f"There already is a lesson of {clashes[0]}.")
+        group_id = find_group_id(change.db, stored_course, group)
+        check_start_free(change.db, stored_course.id, group_id, start)
         extra_columns = {
+            "group_id": group_id,
             "room_id": room_id,
             "campus_id": find_campus(change.db, campus) if campus else None,
             "local_time": not (isinstance(when, datetime) and when.tzinfo),
@@ -214,15 +279,21 @@ def add_lesson(
 
 
 def cancel_lesson(
-    course: str, at: When, *, cancelled: bool = True, by: str | None = None, site: SiteFolder = None
+    course: str,
+    at: When,
+    *,
+    group: str | None = None,
+    cancelled: bool = True,
+    by: str | None = None,
+    site: SiteFolder = None,
 ) -> Lesson:
     """A cancelled lesson keeps its marks, and counts against nobody until it is restored with `cancelled=False`."""
     with changing(site, by) as change:
         stored_course, when = find_course(change.db, course), parse_when(at)
-        lesson = find_lesson(change.db, stored_course, when)
-        if not cancelled:  # Its replacement may lie close by.
-            is_cancelled = (lessons.c.course_id == stored_course.id) & lessons.c.cancelled.is_not(None)
-            lesson = find_nearest_lesson(change.db, is_cancelled, when) or lesson
+        is_cancelled = of_course(change.db, stored_course, group) & lessons.c.cancelled.is_not(None)
+        # The replacement of a lesson that is to be restored may lie close by.
+        to_restore = None if cancelled else find_only_lesson(change.db, is_cancelled, when)
+        lesson = to_restore or find_lesson(change.db, stored_course, when, group)
         if lesson.cancelled != cancelled:
             change.db.execute(update(lessons).filter_by(id=lesson.id).values(cancelled="hand" if cancelled else None))
             lesson.log(change, "lesson", "cancelled" if cancelled else "restored")

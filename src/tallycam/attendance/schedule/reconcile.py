@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, select
 
-from tallycam.attendance.marks.rules import TAKEN
+from tallycam.attendance.people.expected import was_held
 from tallycam.attendance.people.lookup import Course, find_campus
 from tallycam.attendance.schedule.ical import CalendarEvent, named_zone
 from tallycam.attendance.schedule.lessons import resolve_room_and_zone, time_columns
@@ -85,10 +85,7 @@ def has_marks() -> ColumnElement[bool]:
 
 @cache
 def _lessons_query() -> Select[Any]:
-    """A lesson was `held` if attendance was taken. An excuse alone may have come in advance."""
-    has_attendance = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN))
-    was_held = has_attendance | exists().where(roll_calls.c.lesson_id == lessons.c.id)
-    query = select(lessons, has_marks().label("marked"), was_held.label("held"))
+    query = select(lessons, has_marks().label("marked"), was_held().label("held"))
     return query.where(lessons.c.course_id == bindparam("course")).order_by(lessons.c.starts_at, lessons.c.id)
 
 

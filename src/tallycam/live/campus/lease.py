@@ -10,10 +10,12 @@ from pydantic_core import to_json, to_jsonable_python
 from sqlalchemy import Connection, Select, case, null, select, union
 
 from tallycam.attendance.enrolment.purposes import for_attendance_only, for_doors_only
+from tallycam.attendance.people.expected import expects_member
 from tallycam.attendance.people.lookup import find_row_id, has_face
 from tallycam.live.config_schema import MAX_CAMERAS, NonEmptyText
 from tallycam.live.sightings import BoundedInt, BoundedTime, CampusMessage
 from tallycam.store.erasure import consent_in_force
+from tallycam.store.group_tables import course_groups, group_members
 from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import campuses, consents, courses, lessons, memberships, people, rooms, templates
 from tallycam.store.vault import Vault
@@ -70,7 +72,9 @@ class Lease(CampusMessage):
 def build_lease(db: Connection, vault: Vault, scope: LeaseScope, held_digest: str) -> Lease:
     starts_at = now()
     ends_at = starts_at + timedelta(hours=scope.hours)
-    timetable = select(*lessons.c["id", "course_id", "starts_at", "ends_at", "zone", "day", "room_id"]).where(
+    timetable = select(
+        *lessons.c["id", "course_id", "starts_at", "ends_at", "zone", "day", "room_id", "group_id"]
+    ).where(
         lessons.c.room_id.in_(scope.room_ids),
         lessons.c.cancelled.is_(None),
         # The filter on days only saves the database from scanning the whole year.
@@ -104,11 +108,8 @@ def _build_queries(scope: LeaseScope, timetable: Select[Any]) -> tuple[dict[str,
     They select only what a camera needs: no photo, address or mark, and no reason why someone is marked by hand.
     """
     leased_lessons = timetable.subquery()
-    at_a_lesson = select(leased_lessons.c.id).where(
-        leased_lessons.c.course_id == memberships.c.course_id,
-        memberships.c.first_day.is_(None) | (memberships.c.first_day <= leased_lessons.c.day),
-        memberships.c.last_day.is_(None) | (memberships.c.last_day >= leased_lessons.c.day),
-    )
+    at_a_lesson = select(leased_lessons.c.id).where(expects_member(leased_lessons))
+    group_ids = select(leased_lessons.c.group_id)
     course_ids = select(leased_lessons.c.course_id)
     at_a_watched_lesson = at_a_lesson.where(leased_lessons.c.room_id.not_in(scope.door_room_ids))
     is_needed = at_a_watched_lesson.exists() | (memberships.c.person_id.in_(scope.person_ids) & at_a_lesson.exists())
@@ -130,9 +131,13 @@ def _build_queries(scope: LeaseScope, timetable: Select[Any]) -> tuple[dict[str,
         "campuses": select(*campuses.c["id", "code", "zone", "source_id"]),
         "rooms": select(*rooms.c["id", "code", "campus_id"]).where(rooms.c.id.in_(scope.room_ids)),
         "courses": select(*courses.c["id", "code", "campus_id"]).where(courses.c.id.in_(course_ids)),
+        "course_groups": select(course_groups).where(course_groups.c.id.in_(group_ids)),
         "lessons": timetable,
         "people": select(*people.c["id", "code", "twins"], name).where(is_leased),
         "memberships": rosters,
+        "group_members": select(group_members).where(
+            group_members.c.group_id.in_(group_ids), group_members.c.person_id.in_(select(people.c.id).where(is_leased))
+        ),
         "consents": select(*consent_columns).where(consent_in_force(), consents.c.person_id.in_(needs_consent_row)),
     }
     return rows, select(people.c.id).where(is_leased, recognisable)

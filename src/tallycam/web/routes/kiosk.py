@@ -24,7 +24,7 @@ def kiosk_page(request: Request) -> Response:
 def describe_kiosk(site: CurrentSite, kiosk: CurrentUser) -> dict[str, Any]:
     """The kiosk's options, and the lessons that it can mark now."""
     lessons = [
-        f"{lesson.course}, {lesson.starts_at:%H:%M} to {lesson.ends_at:%H:%M}"
+        ", ".join(filter(None, [lesson.course, lesson.group, f"{lesson.starts_at:%H:%M} to {lesson.ends_at:%H:%M}"]))
         for lesson in read_current_lessons(site, kiosk)
     ]
     return {"label": kiosk.name, "lessons": lessons, **kiosk.place}
