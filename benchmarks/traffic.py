@@ -10,12 +10,15 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+import time
+from collections import Counter, deque
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 
 import tallycam
 from benchmarks.timing import print_rows, run_command, run_once
@@ -100,6 +103,33 @@ def speed(scratch: Path) -> None:
     )
 
 
+def write_full_hd(path: Path) -> Path:
+    """The avenue enlarged to 1080p, at 8 Mbit/s."""
+    with av.open(avenue()) as source, av.open(path, "w") as out:
+        stream = out.add_stream("libx264", 25, {"preset": "veryfast"})
+        stream.width, stream.height, stream.bit_rate = 1920, 1080, 8_000_000
+        for number, frame in enumerate(source.decode(video=0)):
+            picture = frame.reformat(1920, 1080, "yuv420p", interpolation="BICUBIC")
+            picture.pts, picture.time_base, picture.pict_type = number, Fraction(1, 25), PictureType.NONE
+            out.mux(stream.encode(picture))
+        out.mux(stream.encode())
+    return path
+
+
+def full_hd(scratch: Path) -> None:
+    video, started_s = write_full_hd(scratch / "avenue.mp4"), time.perf_counter()
+    with av.open(video) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        deque(container.decode(video=0), maxlen=0)
+    decoding_s, peer_s = time.perf_counter() - started_s, run_peer({video: []}, 3, scratch)[0].wall_s
+    rows = [["FFmpeg's decoding alone", f"{decoding_s:.1f} s", "", ""], ["The peer's loop", f"{peer_s:.1f} s", "", ""]]
+    count = ("count", video, "--line", "560,600,1800,600", "--fresh", "--json", "--site", scratch / "site")
+    for name, options in (("count", ()), ("count --study", ("--study", scratch / "study"))):
+        run = run_command(*count, *options, repeats=3)
+        rows.append([name, run, f"{run.seconds / decoding_s:.2f}", f"{peer_s / run.seconds:.2f}"])
+    print_rows(["A minute of 1080p", "Time", "Times the decoding", "Times as fast as the peer"], *rows)
+
+
 def cameras(scratch: Path) -> None:
     rows = []
     for name in VARIATIONS:
@@ -179,7 +209,7 @@ def cluster(scratch: Path) -> None:
     print_rows(["Video", "Alone", "With --cluster local", "Counts"], *rows)
 
 
-CASES = {case.__name__: case for case in (accuracy, peer, speed, cameras, junctions, long, cluster)}
+CASES = {case.__name__: case for case in (accuracy, peer, speed, full_hd, cameras, junctions, long, cluster)}
 
 
 def main() -> None:

@@ -50,7 +50,7 @@ class FrameConverter:
         """Crop and shrink each plane before converting it, which is faster."""
         half, half_size = Region(*(edge // 2 for edge in region)), (size[0] // 2, size[1] // 2)
         small_luma = luma.crop_and_resize(region, size)
-        chroma = cv2.merge([resize(half.crop(self._plane(picture, index)), *half_size) for index in (1, 2)])
+        chroma = cv2.merge([_shrink_chroma(half.crop(self._plane(picture, index)), half_size) for index in (1, 2)])
         if picture.format.name == "yuvj420p" or picture.color_range == ColorRange.JPEG:
             # OpenCV expects the narrower range of broadcast video.
             small_luma = cv2.convertScaleAbs(small_luma, alpha=219 / 255, beta=16)
@@ -76,6 +76,11 @@ class FrameConverter:
         if self._transpose:
             pixels = cv2.transpose(pixels)
         return pixels if self._flip_code is None else cv2.flip(pixels, self._flip_code)
+
+
+def _shrink_chroma(plane: Pixels, size: tuple[int, int]) -> Pixels:
+    """Colour has little fine detail, so a far smaller copy needs no filtering, which would triple its cost."""
+    return cv2.resize(plane, size) if plane.shape[1] > 5 * size[0] else resize(plane, *size)
 
 
 class DecodedFrame(Frame):
