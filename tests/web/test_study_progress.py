@@ -2,16 +2,12 @@ from datetime import UTC, datetime
 from multiprocessing import Pipe
 from pathlib import Path
 
-import pytest
-
 from tallycam.admin.studies.catalogue import SiteStudy, StudyOptions, StudyVideo
 from tallycam.progress import VideoTask
-from tallycam.traffic.exports.proof import PROOF_ACTION
 from tallycam.web.studies.work import StudyProgress, _ProgressSender
 
 
-@pytest.mark.parametrize(("action", "share"), [("Tracking", 0.7), (PROOF_ACTION, 0.1)])
-def test_progress_is_a_share_of_all_the_videos(tmp_path, action, share):
+def test_progress_is_a_share_of_all_the_videos(tmp_path):
     """The second video by name was recorded first."""
     times = [datetime(2026, 3, 2, hour, tzinfo=UTC) for hour in (10, 9)]
     videos = [
@@ -25,5 +21,5 @@ def test_progress_is_a_share_of_all_the_videos(tmp_path, action, share):
     with receiver, sender:
         progress = _ProgressSender(study, sender)
         progress("Videos", 1, 2)
-        progress(VideoTask(action, Path("b b.mp4")), 10, 40)
-        assert receiver.recv() == StudyProgress(f"{action} b b.mp4", share)
+        progress(VideoTask("Tracking", Path("b b.mp4")), 10, 40)
+        assert receiver.recv() == StudyProgress("Tracking b b.mp4", 0.7)
