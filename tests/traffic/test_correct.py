@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 
 import tallycam
+from tallycam.traffic.steps.count_cache import forget_count
+from tallycam.traffic.study import folder
 from tallycam.traffic.tracks.merge import MergedTracks
 from tests.support.roads import drive, street_clip
 
@@ -32,15 +34,14 @@ def study(street, tracked_site, tmp_path, monkeypatch):
         def count(self, *lines, videos=street, **options):
             return tallycam.count(videos, lines, study=self.folder, detector="motion", site=tracked_site, **options)
 
-    def no_exports(count, folder, progress):
-        folder.mkdir()
-        return []
+        def lose_cache(self):
+            forget_count(folder.Study(self.folder), tracked_site)
 
     made = Study()
     monkeypatch.setattr(
         MergedTracks, "tracks", lambda _: (replace(t, id=number) for number, t in enumerate(made.tracks))
     )
-    monkeypatch.setattr("tallycam.traffic.exports.write.write_exports", no_exports)
+    monkeypatch.setattr("tallycam.traffic.exports.write.write_exports", lambda count, folder: [])
     return made
 
 
@@ -130,6 +131,7 @@ def test_a_number_means_the_event_that_the_user_saw(study):
     study.tracks = [passing(8, kind="bus"), passing(12)]
     study.count(LINE)
     study.tracks = [passing(3), *study.tracks]
+    study.lose_cache()
     count = study.correct.remove(1)
     assert remaining_events(count) == [("car", 3), ("car", 12)] and any(
         "new numbers" in notice for notice in count.notices
@@ -140,6 +142,7 @@ def test_several_numbers_from_one_list_keep_their_meaning_after_the_tracks_were_
     study.tracks = [passing(6), passing(8, kind="bus"), passing(8.1, 400), passing(12), passing(16, kind="truck")]
     study.count(LINE)
     study.tracks = [passing(3), passing(4), passing(8.2, 244, "bus"), passing(8, 396), *study.tracks[3:]]
+    study.lose_cache()
     study.correct.remove(2), study.correct.reclassify(4, "van"), study.correct.remove(5)
     with pytest.raises(tallycam.TallycamError, match="no event 1"):
         study.correct.remove(1)

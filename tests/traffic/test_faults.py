@@ -69,6 +69,6 @@ def test_a_full_disk_leaves_a_study_as_it_was(count, street, tracked_site, site,
     with pytest.raises(tallycam.FileError, match=r"study/report\.html: cannot be written"):
         cramped(5000, count, street, lines=["180,230,460,220"], study=study)
     with pytest.raises(tallycam.FileError, match="cannot be written"):
-        cramped(5000, corrections.add, 5, "bus", direction="forward")
+        cramped(500, corrections.add, 5, "bus", direction="forward")
     assert contents(study) == before
     assert corrections.add(5, "bus", direction="forward").lines[0].forward["bus"] == 1

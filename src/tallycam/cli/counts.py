@@ -35,4 +35,5 @@ def print_count_tables(result: "Count") -> None:
     for path in result.videos:
         print_line(f"Video: {path}")
     if result.files:
-        print_line(f"Report: {result.files[0]}, with {', '.join(path.name for path in result.files[1:])}")
+        label = "Tables" if result.files[0].suffix == ".csv" else "Report"
+        print_line(f"{label}: {result.files[0]}, with {', '.join(path.name for path in result.files[1:])}")

@@ -97,4 +97,4 @@ def count(
     tracked_videos = track_videos(plan, progress, notify, cluster=cluster)
     footage = merge_tracks(plan, tracked_videos)
     result = count_tracks(plan, footage, outputs.history)
-    return export_count(result, request, outputs, progress)
+    return export_count(result, request, outputs, progress, site)

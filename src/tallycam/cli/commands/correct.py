@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -19,7 +20,10 @@ app = Typer(
 )
 
 Study = Annotated[Path, Argument(help="The folder that `count --study` wrote.")]
-Event = Annotated[str, Argument(help="The event's number, from the report or events.csv.")]
+Events = Annotated[
+    list[str], Argument(metavar="EVENT...", help="Numbers from `correct list` or events.csv. One undo takes back all.")
+]
+Export = Annotated[bool, Option("--export", help="Write the report and all other files at once.")]
 
 
 @app.command()
@@ -35,61 +39,73 @@ def add(
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
+    export: Export = False,
     json: Json = False,
 ) -> None:
     """Add a crossing or a movement that was missed."""
     where = {"line": line, "direction": direction, "from_leg": from_leg, "to_leg": to_leg}
-    _correct(study, by, note, site, json, lambda corrections: corrections.add(at, kind, position=position, **where))
+    _correct(
+        study, by, note, site, export, json, lambda corrections: corrections.add(at, kind, position=position, **where)
+    )
 
 
 @app.command()
 def remove(
-    study: Study, event: Event, by: By = None, note: Note = None, site: SiteOption = None, json: Json = False
+    study: Study,
+    events: Events,
+    by: By = None,
+    note: Note = None,
+    site: SiteOption = None,
+    export: Export = False,
+    json: Json = False,
 ) -> None:
     """Take out something that was counted wrongly."""
-    _correct(study, by, note, site, json, lambda corrections: corrections.remove(event))
+    _correct(study, by, note, site, export, json, lambda corrections: corrections.remove(events))
 
 
 @app.command()
 def reclassify(
     study: Study,
-    event: Event,
+    events: Events,
     kind: Annotated[str, Argument(metavar="CLASS", help="Its true class.")],
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
+    export: Export = False,
     json: Json = False,
 ) -> None:
-    """Give an event another class."""
-    _correct(study, by, note, site, json, lambda corrections: corrections.reclassify(event, kind))
+    """Give events another class, which may be one of your own."""
+    _correct(study, by, note, site, export, json, lambda corrections: corrections.reclassify(events, kind))
 
 
 @app.command()
 def movement(
     study: Study,
-    event: Event,
+    events: Events,
     from_leg: Annotated[str, Option("--from", metavar="LEG", help="The leg's name or compass point.")],
     to_leg: Annotated[str, Option("--to", metavar="LEG", help="The same, for where it left.")],
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
+    export: Export = False,
     json: Json = False,
 ) -> None:
     """Give a track another turning movement, or one where it fits none."""
-    _correct(study, by, note, site, json, lambda corrections: corrections.reroute(event, from_leg, to_leg))
+    _correct(study, by, note, site, export, json, lambda corrections: corrections.reroute(events, from_leg, to_leg))
 
 
 @app.command("note")
 def annotate(
     study: Study,
-    event: Event,
+    events: Events,
     text: Annotated[str, Argument(help="The note.")],
     by: By = None,
     site: SiteOption = None,
+    export: Export = False,
     json: Json = False,
 ) -> None:
     """Keep a note with an event, and change nothing else."""
-    _correct(study, by, text, site, json, lambda corrections: corrections.annotate(event))
+    _correct(study, by, text, site, export, json, lambda corrections: corrections.annotate(events))
 
 
 @app.command()
@@ -99,10 +115,38 @@ def undo(
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
+    export: Export = False,
     json: Json = False,
 ) -> None:
     """Take a correction back. The log keeps both."""
-    _correct(study, by, note, site, json, lambda corrections: corrections.undo(number))
+    _correct(study, by, note, site, export, json, lambda corrections: corrections.undo(number))
+
+
+@app.command()
+def exclude(
+    study: Study,
+    start: Annotated[str | None, Option(metavar="TIME", help="A time in the first interval to exclude.")] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="Where to stop, if not after that interval.")] = None,
+    line: Annotated[str | None, Option(metavar="NAME", help="Only this line.")] = None,
+    leg: Annotated[str | None, Option(metavar="NAME", help="Only the movements from and to this leg.")] = None,
+    by: By = None,
+    note: Note = None,
+    site: SiteOption = None,
+    export: Export = False,
+    json: Json = False,
+) -> None:
+    """Mark intervals, a line or a leg “do not use”. Their cells are then empty, and totals leave them out."""
+    _correct(
+        study, by, note, site, export, json, lambda corrections: corrections.exclude(start, end, line=line, leg=leg)
+    )
+
+
+@app.command("export")
+def export_files(study: Study, site: SiteOption = None, json: Json = False) -> None:
+    """Write the report, the workbook and the tables again, with every correction in them."""
+    from tallycam.traffic.correct import Corrections
+
+    print_count_result(run_job(lambda progress: Corrections(study, progress=progress, site=site).export()), json)
 
 
 def _correct(
@@ -110,11 +154,18 @@ def _correct(
     by: str | None,
     note: str | None,
     site: Path | None,
+    export: bool,
     json: bool,
     change: "Callable[[Corrections], Count]",
 ) -> None:
     from tallycam.traffic.correct import Corrections
 
-    result = run_job(lambda progress: change(Corrections(study, by=by, note=note, progress=progress, site=site)))
+    result = run_job(
+        lambda progress: change(Corrections(study, by=by, note=note, progress=progress, site=site, export_each=export))
+    )
     print_notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
     print_count_result(result, json)
+    if not export:
+        print_notice(
+            f"The report was out of date, and is removed. To write it: tallycam correct export {quote(str(study))}"
+        )

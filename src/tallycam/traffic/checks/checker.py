@@ -127,7 +127,7 @@ class CountChecker:
         """`events` are in order of time."""
         spans_by_flag: dict[tuple[Flag, FlagPlace], list[TimeSpan]] = defaultdict(list)
         whole_count_s = [(covered_s[0][0], covered_s[-1][1])] if covered_s else []
-        unmatched, ground_is_wrong = _find_unmatched_spans(events, covered_s), self._ground_is_wrong()
+        ground_is_wrong = self._ground_is_wrong()
         for place, line_evidence in self._evidence.items():
             crossings, blobs, appearances, occupancy = map(
                 _concatenate_by_time,
@@ -147,9 +147,9 @@ class CountChecker:
                 np.sort(line_evidence.out_of_view_s), rules.LASTING_S
             )
             spans_by_flag[Flag.NEAR_EDGE, place] += whole_count_s * self._runs_along_edge(line_evidence)
-            spans_by_flag[Flag.UNMATCHED_MOVEMENTS, place] += unmatched * bool(place.leg)
             spans_by_flag[Flag.GROUND_POINTS, place] += whole_count_s * bool(place.line and ground_is_wrong)
-        return [FlagSpans(flag, place, spans_s) for (flag, place), spans_s in spans_by_flag.items() if spans_s]
+        flag_spans = [FlagSpans(flag, place, spans_s) for (flag, place), spans_s in spans_by_flag.items() if spans_s]
+        return flag_spans + flag_unmatched_movements(self._scene, events, covered_s)
 
     def _runs_along_edge(self, line_evidence: _LineEvidence) -> bool:
         inside_px = np.minimum(line_evidence.points, self._bounds[2:] - line_evidence.points).min(axis=1)
@@ -179,6 +179,14 @@ def _is_well_within(time_s: Floats, covered_s: Sequence[TimeSpan], margin_s: flo
     before, after = (edges_s.searchsorted(time_s + offset_s) for offset_s in (-margin_s, margin_s))
     within: Mask = (before == after) & (before % 2 == 1)
     return within
+
+
+def flag_unmatched_movements(
+    scene: Scene, events: Sequence[TrafficEvent], covered_s: Sequence[TimeSpan]
+) -> list[FlagSpans]:
+    """This is the only flag that depends on the events, and so on their corrections."""
+    spans_s = _find_unmatched_spans(events, covered_s) if scene.legs else []
+    return [FlagSpans(Flag.UNMATCHED_MOVEMENTS, FlagPlace(leg=leg.name), spans_s) for leg in scene.legs if spans_s]
 
 
 def _find_unmatched_spans(events: Sequence[TrafficEvent], covered_s: Sequence[TimeSpan]) -> list[TimeSpan]:

@@ -34,6 +34,7 @@ class TrafficEvent:
     notes: tuple[str, ...] = ()  # of its corrections
     certainty: float = 1.0  # of its track's class
     thumbnail: ThumbnailRef | None = None
+    is_reviewed: bool = False  # A person has given or confirmed its class.
 
     @property
     def is_movement(self) -> bool:

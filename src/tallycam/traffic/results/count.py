@@ -37,4 +37,5 @@ class VideoCount(Count):
 
     footage: MergedTracks
     shapes: Sequence[SceneShape] = ()  # the identities of its lines and legs
+    matches: dict[int, list[str]] = field(default_factory=dict)  # by correction, the events found for it in the tracks
     source_notices: Sequence[str] = ()  # the notices that hold for any scene and any corrections

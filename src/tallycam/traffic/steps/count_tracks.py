@@ -6,7 +6,7 @@ from dataclasses import replace
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.tracking.track import Track
-from tallycam.traffic.checks.checker import CountChecker, withhold_speeds
+from tallycam.traffic.checks.checker import CountChecker, flag_unmatched_movements, withhold_speeds
 from tallycam.traffic.events.auto_line import propose_counting_line
 from tallycam.traffic.events.extract import RawCount, extract_events
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagSpans
@@ -14,8 +14,9 @@ from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.identity import identify_shapes
 from tallycam.traffic.steps.notices import list_notices, list_source_notices
 from tallycam.traffic.steps.plan import CountPlan
-from tallycam.traffic.study.apply_corrections import CorrectionMatcher
+from tallycam.traffic.study.apply_corrections import apply_corrections
 from tallycam.traffic.study.folder import NO_HISTORY, StudyHistory
+from tallycam.traffic.study.match_corrections import CorrectionMatcher, CorrectionPlaces
 from tallycam.traffic.study.video_times import VideoIndex
 from tallycam.traffic.tracks.merge import MergedTracks, SegmentImages
 
@@ -65,24 +66,40 @@ def recount(
     """
     scene, footage = count.scene, count.footage
     shapes = identify_shapes(scene, count.shapes)
-    matcher = CorrectionMatcher(count.corrections, scene, shapes, VideoIndex(footage))
+    matcher = CorrectionMatcher(count.corrections, CorrectionPlaces(scene, shapes, VideoIndex(footage)))
     checker = CountChecker(scene, footage.bounds, footage.drift)
 
     # A long study's tracks do not fit in memory, so one pass serves the checker, the count and the matcher.
     tracks = checker.pass_through(footage.tracks() if tracks is None else tracks, footage.covered_s)
     raw = extract_events(tracks, scene, matcher.add_track)
-    events = matcher.apply(raw.events)
 
     for segment_images in footage.images() if images is None else images:
         checker.add_images(segment_images, footage.camera_path)
-    flag_spans = checker.find_flags(events, footage.covered_s)
-    withhold_speeds([*raw.events, *events], flag_spans)
+    flag_spans = checker.find_flags([], footage.covered_s)
+    withhold_speeds(raw.events, flag_spans)
     if footage.lacks_video:
         flag_spans.append(FlagSpans(Flag.DAMAGED_VIDEO, WHOLE_PICTURE, ()))
 
-    statuses = matcher.statuses
-    result = replace(
-        count, raw=raw, events=events, flag_spans=flag_spans, shapes=shapes, correction_statuses=statuses, files=[]
-    )
+    result = apply_log(replace(count, raw=raw, flag_spans=flag_spans, shapes=shapes, matches=matcher.find_matches()))
     result.notices = list_notices(result)
     return result
+
+
+def apply_log(count: VideoCount) -> VideoCount:
+    """Work out the events from the raw ones and the corrections, without the tracks. The notices are left empty."""
+    scene, footage = count.scene, count.footage
+    places = CorrectionPlaces(scene, count.shapes, VideoIndex(footage))
+    corrected = apply_corrections(count.raw.events, count.corrections, count.matches, places, count.interval_s)
+    flag_spans = [
+        *(spans for spans in count.flag_spans if spans.flag not in (Flag.UNMATCHED_MOVEMENTS, Flag.EXCLUDED)),
+        *flag_unmatched_movements(scene, corrected.events, footage.covered_s),
+        *corrected.exclusions,
+    ]
+    return replace(
+        count,
+        events=corrected.events,
+        flag_spans=flag_spans,
+        correction_statuses=corrected.statuses,
+        notices=[],
+        files=[],
+    )

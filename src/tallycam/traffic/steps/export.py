@@ -1,6 +1,7 @@
 """Step 5: write the annotated video and the study's folder, if they were asked for."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -8,10 +9,13 @@ from tallycam.progress import Progress
 from tallycam.traffic.exports.annotated_video import check_video_output, write_annotated_videos
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.scene import format_line
+from tallycam.traffic.steps.count_cache import cache_count
 from tallycam.traffic.steps.count_tracks import recount
 from tallycam.traffic.study.exported_events import to_exported_events
-from tallycam.traffic.study.folder import NO_HISTORY, CountRequest, Study, StudyHistory
+from tallycam.traffic.study.folder import NO_HISTORY, CountRequest, Export, Study, StudyHistory
 from tallycam.traffic.study.video_times import VideoIndex
+
+_MAX_QUICK_ROWS = 2000  # Their tables take about a tenth of a second.
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,13 @@ def check_outputs(
     return CountOutputs(study, None if video is None else Path(video), study.history if study else NO_HISTORY)
 
 
-def export_count(count: VideoCount, request: CountRequest, outputs: CountOutputs, progress: Progress) -> VideoCount:
+def export_count(
+    count: VideoCount,
+    request: CountRequest,
+    outputs: CountOutputs,
+    progress: Progress,
+    site: str | PathLike[str] | None,
+) -> VideoCount:
     """Return the count as it was written, with the paths of its files."""
     if outputs.video:
         count.videos = write_annotated_videos(count, outputs.video, progress)
@@ -41,14 +51,29 @@ def export_count(count: VideoCount, request: CountRequest, outputs: CountOutputs
         with study.lock():
             if (history := study.history) != outputs.history:  # Someone changed the study while this was counting.
                 count = recount(replace(count, corrections=history.corrections, shapes=history.shapes))
-            save_study(count, request, study)
+            save_study(count, request, study, site, partial(write_all_files, count))
     return count
 
 
-def save_study(count: VideoCount, request: CountRequest, study: Study) -> None:
-    """The caller must hold the study's lock."""
+def write_all_files(count: VideoCount, folder: Path) -> list[Path]:
     from tallycam.traffic.exports.write import write_exports  # Pages and workbooks are slow to load.
 
+    return write_exports(count, folder)
+
+
+def write_quick_files(count: VideoCount, folder: Path) -> list[Path]:
+    """Write the CSV files, if the study is so short that nobody waits for them."""
+    if max(len(count.events), len(count.intervals)) > _MAX_QUICK_ROWS:
+        return []
+    from tallycam.traffic.exports.write import write_tables
+
+    return write_tables(count, folder)
+
+
+def save_study(
+    count: VideoCount, request: CountRequest, study: Study, site: str | PathLike[str] | None, export: Export
+) -> None:
+    """The caller must hold the study's lock."""
     # A later correction must count what the user saw, so the time zone and any proposed line are stored.
     zone = request.zone or count.scene.time_zone or getattr(count.footage.timeline.zone, "key", None)
     lines = [format_line(line) for line in count.scene.lines] if request.scene.is_empty else request.lines
@@ -61,5 +86,6 @@ def save_study(count: VideoCount, request: CountRequest, study: Study) -> None:
         log,
         count.shapes,
         to_exported_events(count.events, videos),
-        lambda folder: write_exports(count, folder),
+        export,
     )
+    cache_count(count, study, site)

@@ -77,5 +77,7 @@ def _describe_corrections(count: VideoCount) -> Iterator[str]:
     for correction in count.corrections:
         if (status := count.correction_statuses.get(correction.number)) is CorrectionStatus.UNMATCHED:
             yield f"Correction {correction.number} fits nothing in this count: {correction.summary}"
+        elif status is CorrectionStatus.PARTLY_MATCHED:
+            yield f"Correction {correction.number} fits only some of its events in this count: {correction.summary}"
         elif status is CorrectionStatus.FOUND:
             yield f"Correction {correction.number} was found by this count, and is counted once: {correction.summary}"

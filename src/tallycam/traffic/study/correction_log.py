@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 from tallycam.traffic.study.video_times import VideoTime
 
@@ -18,6 +19,7 @@ class CorrectionAction(StrEnum):
     REMOVE = "remove"
     CHANGE = "change"
     NOTE = "note"
+    EXCLUDE = "exclude"  # of a time, a line or a leg, which is named in `from_leg`
     UNDO = "undo"
 
 
@@ -27,6 +29,7 @@ class CorrectionStatus(StrEnum):
     APPLIED = "applied"
     UNDONE = "undone"
     UNMATCHED = "fits nothing"
+    PARTLY_MATCHED = "fits in part"  # Only some of its events were found.
     FOUND = "found by the count"  # An added road user is now counted without help.
 
 
@@ -61,6 +64,18 @@ class Correction:
     to_id: int = 0
     neighbours: Sequence[NeighbourPosition] = ()  # other road users counted then, which must not be taken for it
     unknown_neighbours: int = 0  # Format 1 kept only how many there were, within a second of an added one.
+    parts: Sequence[dict[str, Any]] = ()  # For several events, the fields from `of` to `neighbours` that locate each.
+    spans: Sequence[Sequence[Sequence[Any]]] = ()  # An excluded time's first and last `VideoTime` in each video.
+    event_ids: Sequence[str] = ()  # They hold only for the count of this `count_id`.
+    count_id: str = ""
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        return self.number, self.made_at, self.summary
+
+    def split(self) -> list["Correction"]:
+        """Return a correction for each of its events."""
+        return [replace(self, parts=(), **part) for part in self.parts] or [self]
 
     @property
     def video_time(self) -> VideoTime:
@@ -68,7 +83,7 @@ class Correction:
 
 
 def format_log(log: Sequence[Correction]) -> str:
-    return "".join(json.dumps(asdict(correction)) + "\n" for correction in log)
+    return "".join(json.dumps(vars(correction)) + "\n" for correction in log)
 
 
 def active_corrections(log: Sequence[Correction]) -> list[Correction]:

@@ -38,6 +38,13 @@ _TABLES = (
     "utdf",
 )
 _EXPORTS = ("report.html", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
+_UNWRITTEN = "report-not-written.txt"
+_UNWRITTEN_TEXT = """This study has changed, so its report and the other files that were out of date have been removed.
+To write them again, run: tallycam correct export FOLDER
+"""
+
+Export = Callable[[Path], list[Path]]
+"""Writes some of a study's exports into a folder, and returns their paths."""
 
 
 @dataclass(frozen=True)
@@ -145,9 +152,20 @@ class Study:
         return StudyHistory(self.corrections, self.shapes)
 
     @property
-    def revision(self) -> str:
-        """It changes whenever the exports do. It is empty at format 1."""
+    def count_id(self) -> str:
+        """It changes whenever the events may have been numbered anew. It is empty at format 1."""
         return str(self._read_manifest().get("revision", ""))
+
+    @property
+    def revision(self) -> str:
+        """It changes with every count and every correction. It is empty at format 1."""
+        count_id = self.count_id
+        return f"{count_id}_{self._log.stat().st_size}" if count_id and self._log.exists() else count_id
+
+    @property
+    def has_exports(self) -> bool:
+        """Whether all its files are written. Those that are there are always current."""
+        return (self.folder / _EXPORTS[0]).exists() and not (self.folder / _UNWRITTEN).exists()
 
     @property
     def shapes(self) -> list[SceneShape]:
@@ -191,30 +209,51 @@ class Study:
         log: Sequence[Correction],
         shapes: Sequence[SceneShape],
         events: Sequence[ExportedEvent],
-        export: Callable[[Path], list[Path]],
+        export: Export,
     ) -> list[Path]:
-        """Call this inside `lock`. Nothing changes until `export` has filled a folder, so a full disk loses nothing."""
+        """Store a new count. Call this, like the next three methods, inside `lock`."""
+        manifest = {"format": _FORMAT, "revision": secrets.token_hex(6), "folder": str(self.folder.absolute())}
+        manifest |= {"request": asdict(request), "shapes": list(map(asdict, shapes))}
+        records = {self._file: json.dumps(manifest, indent=1), self._events: json.dumps(events)}
+        return self._replace_files(export, records | ({self._log: format_log(log)} if log else {}))
+
+    def append(self, correction: Correction, export: Export) -> list[Path]:
+        with file_errors(self._log, "read"):
+            lines = self._log.read_text("utf-8").split("\n") if self._log.exists() else []
+        earlier = "".join(f"{line}\n" for line in lines if line)
+        return self._replace_files(export, {self._log: earlier + format_log([correction])})
+
+    def write_exports(self, export: Export) -> list[Path]:
+        return self._replace_files(export, {})
+
+    def discard_exports(self) -> None:
+        """Call this before a change that the exports would not show."""
+        self._replace_files(lambda folder: [], {})
+
+    def _replace_files(self, export: Export, records: dict[Path, str]) -> list[Path]:
+        """Nothing changes until every new file is written, so a full disk loses nothing. No earlier export remains."""
         self._read_manifest()  # A newer version's study is not written over.
         drafts = self.folder / _DRAFTS
         shutil.rmtree(drafts, ignore_errors=True)  # left by a count that was killed
         try:
-            exports = [path.name for path in export(drafts)]
             with file_errors(self.folder, "written"):
-                manifest = {"format": _FORMAT, "revision": secrets.token_hex(6), "folder": str(self.folder.absolute())}
-                manifest |= {"request": asdict(request), "shapes": list(map(asdict, shapes))}
-                (drafts / self._file.name).write_text(json.dumps(manifest, indent=1))
-                (drafts / self._events.name).write_text(json.dumps(events))
-                (drafts / self._log.name).write_text(format_log(log))
+                drafts.mkdir()
+            exports = [path.name for path in export(drafts)]
+            texts = {path.name: text for path, text in records.items()}
+            texts |= {} if _EXPORTS[0] in exports else {_UNWRITTEN: _UNWRITTEN_TEXT}
+            with file_errors(self.folder, "written"):
+                for name, text in texts.items():
+                    (drafts / name).write_text(text, "utf-8")
+            for stale in [*(self.folder / name for name in {*_EXPORTS} - {*exports}), *self.folder.glob(DRAFT_PATTERN)]:
+                with file_errors(stale, "replaced"):
+                    stale.unlink(missing_ok=True)
+            with file_errors(self.folder, "written"):
                 # The log is moved last, so that a correction which failed and is made again is not logged twice.
-                for name in [self._file.name, self._events.name, *exports, *[self._log.name] * bool(log)]:
+                for name in sorted([*texts, *exports], key=lambda name: name == self._log.name):
                     with atomic_write(self.folder / name) as draft:
                         shutil.move(drafts / name, draft)
-                # An earlier scene's files must not be taken for this count's.
-                for stale in [
-                    *(self.folder / name for name in {*_EXPORTS} - {*exports}),
-                    *self.folder.glob(DRAFT_PATTERN),
-                ]:
-                    stale.unlink(missing_ok=True)
+                if _UNWRITTEN not in texts:
+                    (self.folder / _UNWRITTEN).unlink(missing_ok=True)
         except FileError as error:
             path = self.folder / error.path.name if error.path.parent == drafts else error.path
             raise FileError(path, error.reason) from error

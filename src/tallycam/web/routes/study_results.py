@@ -96,8 +96,10 @@ def correct(study: CountedStudy, form: CorrectionForm, user: CurrentUser, jobs: 
 
 
 @api.get("/api/studies/{study_id}/files/{name}", response_class=Response)
-def download_file(study: CountedStudy, name: str) -> Response:
-    """One of the results' `files`, or scene.toml, or all.zip."""
+def download_file(study: CountedStudy, name: str, jobs: ServerJobs) -> Response:
+    """One of the results' `files`, or scene.toml, or all.zip. After a correction, they are written first."""
+    if name != study.scene_path.name and not Study(study.results_folder).has_exports:
+        jobs.edit_worker(work.write_files, study)
     files = {path.name: path for path in sorted(study.results_folder.iterdir()) if path.suffix in _EXPORT_TYPES}
     scene = (
         Study(study.results_folder).request.scene_text or ""

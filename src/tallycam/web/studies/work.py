@@ -20,7 +20,7 @@ from tallycam.files import atomic_write
 from tallycam.messages import Interface, render
 from tallycam.progress import VideoTask
 from tallycam.tracking.track import Track
-from tallycam.traffic.correct import Corrections, load_study
+from tallycam.traffic.correct import Corrections
 from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
 from tallycam.traffic.exports.playback import PIECE_S, Playback, describe_clock
@@ -28,6 +28,7 @@ from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.scene import Scene
 from tallycam.traffic.steps.count_tracks import recount
+from tallycam.traffic.steps.reopen import load_study
 from tallycam.traffic.steps.track import TRACKS_NOT_STORED
 from tallycam.traffic.study.folder import Study
 from tallycam.traffic.tracks.merge import SegmentImages
@@ -160,6 +161,11 @@ def correct(
     _count_cache.clear()
     _count_cache[write_view(result, study)] = _CachedCount(result)
     return result.corrections[-1].summary
+
+
+def write_files(study: SiteStudy) -> None:
+    if not Study(study.results_folder).has_exports:  # Another request may have been first.
+        Corrections(study.results_folder, site=study.site_folder, stored_only=True).export()
 
 
 def write_clip(study: SiteStudy, event_id: str, out: Path) -> None:

@@ -1,0 +1,1 @@
+"""Reviewing a study: describing corrections, the gallery, and proposals."""

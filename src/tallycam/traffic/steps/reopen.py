@@ -1,0 +1,53 @@
+"""Opening a study's last count again, with its corrections applied."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+
+from tallycam.progress import Progress, ignore_progress
+from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.results.count import VideoCount
+from tallycam.traffic.steps.count_cache import cache_count, read_cached_count
+from tallycam.traffic.steps.count_tracks import apply_log, count_tracks
+from tallycam.traffic.steps.merge import merge_tracks
+from tallycam.traffic.steps.plan import plan_count
+from tallycam.traffic.steps.track import track_videos
+from tallycam.traffic.study.event_ids import keep_event_ids
+from tallycam.traffic.study.exported_events import to_timeline_events
+from tallycam.traffic.study.folder import Study
+from tallycam.traffic.study.video_times import VideoIndex
+
+
+@dataclass(frozen=True)
+class LoadedStudy:
+    count: VideoCount  # with the event ids of its exports, but perhaps without its notices
+    # What the user saw in those exports, if the study must be saved again: its tracks or its format have changed.
+    former_events: list[TrafficEvent] | None = None
+
+
+def load_study(
+    study: Study, site: str | PathLike[str] | None, progress: Progress = ignore_progress, *, stored_only: bool = False
+) -> LoadedStudy:
+    """Use the cached count if the log has only grown since, and otherwise count the tracks again."""
+    history, count_id = study.history, study.count_id
+    if cached := read_cached_count(study, site):
+        known, later = history.corrections[: len(cached.corrections)], history.corrections[len(cached.corrections) :]
+        is_same_log = [entry.key for entry in known] == [entry.key for entry in cached.corrections]
+        if is_same_log and all(entry.count_id == count_id for entry in later):
+            return LoadedStudy(apply_log(replace(cached, corrections=history.corrections)))
+    plan = plan_count(study.request, site)
+    footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
+    count = count_tracks(plan, footage, history)
+    exported = to_timeline_events(study.events, VideoIndex(footage))
+    if not (keep_ids(count, exported) and count_id and count_id == study.count_id):
+        return LoadedStudy(count, exported)
+    cache_count(count, study, site)
+    return LoadedStudy(count)
+
+
+def keep_ids(count: VideoCount, exported: list[TrafficEvent]) -> bool:
+    """Give the events the ids that they were exported with, and return whether they are the same events."""
+    before = [event.id for event in count.raw.events]
+    is_same = keep_event_ids(count.raw.events, count.events, exported, count.footage.bounds.width)
+    new_ids = dict(zip(before, (event.id for event in count.raw.events), strict=True))
+    count.matches = {number: [new_ids.get(old, old) for old in ids] for number, ids in count.matches.items()}
+    return is_same
