@@ -18,6 +18,7 @@ class CellFormat(Enum):
     PERCENT = ("0.0%", ".1%")
     DATE = ("ddd d mmm yyyy", "{0:%a} {0.day} {0:%b %Y}")
     TIME = ("hh:mm", "%H:%M")
+    DAY_AND_TIME = ("ddd d mmm hh:mm", "%a %d %b %H:%M")
     ELAPSED = ("[h]:mm", "")
 
 

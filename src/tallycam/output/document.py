@@ -38,7 +38,7 @@ class Row:
 
 @dataclass(frozen=True)
 class SheetChart:
-    """A spreadsheet's own chart of some of a table's columns, against its first column."""
+    """A spreadsheet's own chart of some of a table's columns, against its first column. It leaves out totals."""
 
     title: str
     columns: Sequence[int]
@@ -64,6 +64,7 @@ class Table:
 class Paragraph:
     text: str
     is_warning: bool = False
+    is_caption: bool = False  # It belongs to the drawings above it, and is left out where they are.
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,6 @@ class Document:
     is_letter_size: bool = False  # The paper is A4 otherwise.
 
     def sections_for(self, medium: Medium) -> list[Section]:
-        """Return the sections that have any content, with the appendices last."""
+        """Return the sections that have any content, with the appendices last unless they are sheets."""
         sections = (section for section in self.sections if medium in section.media and section.blocks)
-        return sorted(sections, key=lambda section: section.is_appendix)
+        return sorted(sections, key=lambda section: section.is_appendix and medium is not Medium.WORKBOOK)

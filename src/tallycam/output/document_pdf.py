@@ -70,7 +70,7 @@ def _describe_blocks(blocks: Sequence[Block], width_pt: float) -> Iterator[dict[
     for block in blocks:
         match block:
             case Paragraph():
-                yield {"kind": "warning" if block.is_warning else "paragraph", "text": block.text}
+                yield {"kind": "warning" if block.is_warning else "caption" if block.is_caption else "paragraph", "text": block.text}
             case Facts():
                 pairs = [(label, format_value(value) or "\N{EN DASH}") for label, value in block.values.items()]
                 yield {"kind": "headline" if block.is_headline else "facts", "pairs": pairs}

@@ -1,11 +1,12 @@
 """A document as a workbook, with real dates, formulas that carry their values, and the spreadsheet's own charts."""
 
 import io
+import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,9 @@ def _lay_out(name: str, section: Section, is_bare: bool, addresses: CellAddresse
         if isinstance(block, Table) and not is_bare:
             for row, table_row in enumerate(block.rows, start=top + _count_header_rows(block)):
                 addresses.place(table_row.cells, name, row)
+        elif isinstance(block, Facts):
+            for row, value in enumerate(block.values.values(), start=top):
+                addresses.place([None, value], name, row)
         top += _count_rows(block) + 1
     return _Sheet(name, section, is_bare, blocks)
 
@@ -83,7 +87,7 @@ def _flatten(blocks: Sequence[Block]) -> Iterator[Block]:
     for block in blocks:
         if isinstance(block, SideBySide):
             yield from _flatten([inner for column in block.columns for inner in column])
-        elif isinstance(block, Paragraph | Facts | Table):
+        elif isinstance(block, Facts | Table) or (isinstance(block, Paragraph) and not block.is_caption):
             yield block
 
 
@@ -254,7 +258,7 @@ class _SheetWriter:
     def _write_value(self, row: int, column: int, value: object, style: object) -> None:
         if isinstance(value, int | float) and math.isfinite(value):
             self._sheet.write_number(row, column, value, style)
-        elif isinstance(value, date | timedelta):
+        elif isinstance(value, date | time | timedelta):
             self._sheet.write_datetime(row, column, value, style)
         elif text := format_value(value):
             write_text(self._sheet, row, column, text, style)
@@ -262,12 +266,13 @@ class _SheetWriter:
             self._sheet.write_blank(row, column, None, style)
 
     def _insert_chart(self, top: int, first_row: int, table: Table) -> None:
-        if not (table.chart and table.rows):
+        rows = list(itertools.takewhile(lambda row: row.kind is RowKind.BODY, table.rows))
+        if not (table.chart and rows):
             return
-        name, last_row = self._layout.name, first_row + len(table.rows) - 1
+        name, last_row = self._layout.name, first_row + len(rows) - 1
         chart = self._book.add_chart({"type": "line" if table.chart.is_line else "column"})
         for index, column in enumerate(table.chart.columns):
-            colour, cells = PALETTE[index % len(PALETTE)], (row.cells[column] for row in table.rows)
+            colour, cells = PALETTE[index % len(PALETTE)], (row.cells[column] for row in rows)
             values = (cell.value if isinstance(cell, Cell) else cell for cell in cells)
             look = (
                 {"line": {"color": colour, "width": 1.5}}
@@ -278,14 +283,14 @@ class _SheetWriter:
                 "name": [name, first_row - 1, column],
                 "name_data": [table.columns[column].title],
                 "categories": [name, first_row, 0, last_row, 0],
-                "categories_data": [format_value(row.cells[0]) for row in table.rows],
+                "categories_data": [format_value(row.cells[0]) for row in rows],
                 "values": [name, first_row, column, last_row, column],
                 "values_data": ["" if value is None else value for value in values],
             }
             chart.add_series(series | look)
         grid = {"visible": True, "line": {"color": LIGHT_GREY}}
         chart.set_title({"name": table.chart.title, "name_font": {"size": 11}})
-        chart.set_x_axis({"text_axis": True, "interval_unit": math.ceil(len(table.rows) / 16)})
+        chart.set_x_axis({"text_axis": True, "interval_unit": math.ceil(len(rows) / 16)})
         chart.set_y_axis({"name": table.chart.y_title, "name_font": {"bold": False}, "major_gridlines": grid, "min": 0})
         chart.set_legend({"position": "bottom"})
         chart.set_size({"width": min(900, round(7 * sum(self._widths))), "height": 20 * (_CHART_ROWS - 1)})

@@ -55,6 +55,8 @@
 #let draw(item) = {
   if item.kind == "paragraph" {
     par(item.text)
+  } else if item.kind == "caption" {
+    block(above: .5em, small(item.text))
   } else if item.kind == "warning" {
     block(width: 100%, above: .6em, below: .6em, fill: amber, stroke: (left: 2pt + rgb("#e08a00")), inset: 6pt, text(8pt, item.text))
   } else if item.kind == "facts" {

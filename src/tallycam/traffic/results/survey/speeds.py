@@ -1,0 +1,53 @@
+"""The speeds of the motor vehicles at a line, in the survey's unit."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tallycam.boxes import Floats
+from tallycam.traffic.results.survey.stations import Station
+from tallycam.traffic.scene.details import SpeedUnit
+
+_BIN_WIDTHS = {SpeedUnit.KMH: 10, SpeedUnit.MPH: 5}
+_MAX_BINS = 16
+
+
+class SpeedSummary(NamedTuple):
+    mean: float | None
+    p85: float | None
+
+
+class StationSpeeds:
+    """It leaves out the vehicles whose speed was not measured, and the quarters that have no count."""
+
+    def __init__(self, station: Station, unit: SpeedUnit) -> None:
+        self.unit, self._streams = unit, list[Floats]()
+        for index, stream in enumerate(station.streams):
+            measured = (event for event in stream.events if event.is_motorised and event.speed_kmh is not None)
+            pairs = sorted((station.intervals.row_at(event.time_s), unit.from_kmh(event.speed_kmh or 0)) for event in measured)
+            rows_and_speeds = np.array(pairs, float).reshape(-1, 2)
+            self._streams.append(rows_and_speeds[station.has_count[rows_and_speeds[:, 0].astype(int), index]].T.copy())
+
+    def __bool__(self) -> bool:
+        return any(stream.size for stream in self._streams)
+
+    def select(self, rows: range, streams: Iterable[int] | None = None) -> Floats:
+        chosen = self._streams if streams is None else [self._streams[index] for index in streams]
+        return np.concatenate([speeds[slice(*at.searchsorted((rows.start, rows.stop)))] for at, speeds in chosen])
+
+    def summarise(self, rows: range, streams: Iterable[int] | None = None) -> SpeedSummary:
+        speeds = self.select(rows, streams)
+        if not len(speeds):
+            return SpeedSummary(None, None)
+        return SpeedSummary(round(float(speeds.mean()), 1), round(float(np.quantile(speeds, 0.85)), 1))
+
+    def list_bins(self) -> list[tuple[int, int | None]]:
+        """Each bin holds its lower speed and not its upper. The last has no upper speed."""
+        width, fastest = _BIN_WIDTHS[self.unit], max(speeds.max(initial=0) for _, speeds in self._streams)
+        lows = [width * number for number in range(min(int(fastest // width) + 1, _MAX_BINS))]
+        return list(zip(lows, [*lows[1:], None], strict=True))
+
+    def count_by_bin(self, rows: range, streams: Iterable[int] | None = None) -> list[int]:
+        edges = [*(low for low, _ in self.list_bins()), np.inf]
+        return list(np.histogram(self.select(rows, streams), edges)[0].tolist())
