@@ -97,6 +97,7 @@ class Section:
     sheet: str = ""  # its name in the workbook, if that is not its title
     media: Medium = Medium.ALL
     is_appendix: bool = False
+    is_cover: bool = False  # The next section starts a new page.
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ def _describe_section(section: Section) -> dict[str, Any]:
     return {
         "title": section.title,
         "is_appendix": section.is_appendix,
+        "is_cover": section.is_cover,
         "is_sideways": is_sideways,
         "blocks": list(_describe_blocks(section.blocks, _SIDEWAYS_PT if is_sideways else _UPRIGHT_PT)),
     }
@@ -70,7 +71,10 @@ def _describe_blocks(blocks: Sequence[Block], width_pt: float) -> Iterator[dict[
     for block in blocks:
         match block:
             case Paragraph():
-                yield {"kind": "warning" if block.is_warning else "caption" if block.is_caption else "paragraph", "text": block.text}
+                yield {
+                    "kind": "warning" if block.is_warning else "caption" if block.is_caption else "paragraph",
+                    "text": block.text,
+                }
             case Facts():
                 pairs = [(label, format_value(value) or "\N{EN DASH}") for label, value in block.values.items()]
                 yield {"kind": "headline" if block.is_headline else "facts", "pairs": pairs}
@@ -89,18 +93,21 @@ def _describe_table(table: Table, width_pt: float) -> Iterator[dict[str, Any]]:
     widths_em, numeric = _measure_columns_em(table), find_number_columns(table)
     parts = _split_columns(table, widths_em, width_pt / _MIN_TABLE_FONT_PT)
     for number, indices in enumerate(parts, start=1):
-        columns = [table.columns[index] for index in indices]
+        columns, needed_em = [table.columns[index] for index in indices], sum(widths_em[index] for index in indices)
+        # Columns of long texts share the room that is left.
+        prose = [index for index in indices if widths_em[index] >= _MAX_COLUMN_EM]
+        spare_em = max(0, width_pt / _MAX_TABLE_FONT_PT - needed_em) / max(1, len(prose))
         yield {
             "kind": "table",
             "title": table.title + f" (part {number} of {len(parts)})" * (len(parts) > 1),
             "note": table.note if number == len(parts) else "",
-            "font_pt": min(_MAX_TABLE_FONT_PT, width_pt / sum(widths_em[index] for index in indices)),
+            "font_pt": min(_MAX_TABLE_FONT_PT, width_pt / needed_em),
             "groups": list_column_groups(columns),
             "edges": sorted(find_group_starts(columns)),
             "columns": [
                 {
                     "title": column.title,
-                    "width": widths_em[index],
+                    "width": widths_em[index] + spare_em * (index in prose),
                     "is_number": numeric[index],
                     "is_total": column.is_total,
                 }

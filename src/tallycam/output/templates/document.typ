@@ -32,7 +32,10 @@
       set par(leading: .4em)
       table(
         columns: item.columns.map(column => column.width * 1fr),
-        inset: (x: .3em, y: if is-short { .45em } else { .33em }),
+        inset: (x, y) => (
+          left: if x > 0 and not item.columns.at(x).is_number { .7em } else { .3em },
+          right: .3em, y: if is-short { .45em } else { .33em },
+        ),
         align: (x, y) => (if item.columns.at(x).is_number { right } else { left }) + (if y < header-rows { bottom } else { top }),
         fill: (x, y) => if y < header-rows { header-fill } else { fills.at(y - header-rows) },
         stroke: (x, y) => (
@@ -98,4 +101,5 @@
   }
   let body = { heading(title); section.blocks.map(draw).join() }
   if section.is_sideways { page(flipped: true, body) } else { body }
+  if section.is_cover { pagebreak(weak: true) }
 }

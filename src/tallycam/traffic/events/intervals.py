@@ -17,6 +17,7 @@ from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans, Ti
 from tallycam.traffic.tracks.timeline import Timeline
 
 QUARTER_S = 900.0
+UNSEEN_FLAGS = (Flag.FROZEN, Flag.COVERED)  # There is video, but no traffic can be seen in it.
 _UNITS_S = {"s": 1, "sec": 1, "": 60, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _MAX_MISSING_S = 1.0  # Files start on whole seconds, so an interval that lacks no more than this is whole.
 _FAULTY_S, _FAULTY_SHARE = 2.0, 0.01  # A fault is flagged once it has lasted both.
@@ -55,6 +56,10 @@ class Interval:
     @property
     def is_whole(self) -> bool:
         return Flag.PARTIAL not in self.flags and not self.is_missing
+
+    def is_counted_in_full(self, *places: FlagPlace) -> bool:
+        """Whether it is whole, and none of these lines or legs is excluded or hidden in it."""
+        return self.is_whole and not {Flag.MISSING, Flag.EXCLUDED, *UNSEEN_FLAGS}.intersection(self.flags_at(*places))
 
 
 @dataclass(frozen=True)
@@ -146,7 +151,7 @@ def find_peak_hour(quarters: Intervals, times_s: Iterable[float], *places: FlagP
     hours = [
         row
         for row in range(len(quarters) - 3)
-        if all(quarters[row + step].is_whole and not quarters[row + step].is_excluded(*places) for step in range(4))
+        if all(quarters[row + step].is_counted_in_full(*places) for step in range(4))
         and quarters[row + 3].start_s - quarters[row].start_s < 3.5 * QUARTER_S
     ]
     best = max(hours, key=lambda row: volumes[row : row + 4].sum(), default=None)

@@ -21,25 +21,38 @@ def draw_site(count: VideoCount) -> Drawing:
     unit = max(width, 1.5 * height) / 600  # about a point, as it is printed
     legs = [leg.name for leg in sorted(scene.legs, key=lambda leg: COMPASS.index(leg.compass))]
     paths = count.raw.paths[:_MAX_TRACKS]
-    parts = [element("image", href=data_url(make_background(count)), width=width, height=height, preserveAspectRatio="none")]
+    parts = [
+        element("image", href=data_url(make_background(count)), width=width, height=height, preserveAspectRatio="none")
+    ]
     for path in paths:
         look = {"stroke": _colour_track(path.event, legs), "stroke_opacity": 0.5, "stroke_width": 0.8 * unit}
-        parts.append(element("polyline", points=_format_points(path.points.clip(0, (width, height))), fill="none", **look))
+        parts.append(
+            element("polyline", points=_format_points(path.points.clip(0, (width, height))), fill="none", **look)
+        )
     labels: list[tuple[str, Floats, float]] = []
     for area in (*scene.lanes, *scene.zones):
         look = {"stroke": "#fff", "stroke_width": unit, "stroke_dasharray": f"{4 * unit:g}"}
         parts.append(element("polygon", points=_format_points(area.points), fill="#fff", fill_opacity=0.1, **look))
         labels.append((area.name, area.points.mean(axis=0), 8 * unit))
     for gate in (*scene.lines, *(leg.gate for leg in scene.legs)):
-        parts.append(element("polyline", points=_format_points(gate.ends), fill="none", stroke=_RED, stroke_width=2.5 * unit))
+        parts.append(
+            element("polyline", points=_format_points(gate.ends), fill="none", stroke=_RED, stroke_width=2.5 * unit)
+        )
     for line in scene.lines:
         parts.append(_draw_arrow(line, unit))
-        labels.append((f"{line.name}: {line.direction_names[0]}", line.point_at(0.5) - 14 * unit * line.forward, 11 * unit))
-    labels += [(leg.name + f" ({leg.compass})" * (leg.name != leg.compass), leg.gate.ends.mean(axis=0), 11 * unit) for leg in scene.legs]
+        labels.append(
+            (f"{line.name}: {line.direction_names[0]}", line.point_at(0.5) - 14 * unit * line.forward, 11 * unit)
+        )
+    labels += [
+        (leg.name + f" ({leg.compass})" * (leg.name != leg.compass), leg.gate.ends.mean(axis=0), 11 * unit)
+        for leg in scene.legs
+    ]
     parts += [_draw_label(text, centre, size, (width, height)) for text, centre, size in labels]
     caption = f"The camera's view, with {len(paths)} of the counted tracks. Faces and number plates are obscured."
     caption += " An arrow shows the direction that is named beside its line." * bool(scene.lines)
-    return Drawing(draw_svg(parts, f"0 0 {width} {height}", "The site, with its lines and tracks", class_="road"), caption)
+    return Drawing(
+        draw_svg(parts, f"0 0 {width} {height}", "The site, with its lines and tracks", class_="road"), caption
+    )
 
 
 def _colour_track(event: TrafficEvent, legs: list[str]) -> str:
@@ -62,6 +75,11 @@ def _draw_label(name: str, centre: Floats, size: float, bounds: tuple[int, int])
     """It is moved into the picture if it would stick out."""
     text = shorten(name, _MAX_LABEL_EM)
     width, height = size * (0.9 * estimate_width_em(text) + 0.9), 1.5 * size
-    left, top = (min(max(0.0, float(at) - extent / 2), limit - extent) for at, extent, limit in zip(centre, (width, height), bounds, strict=True))
+    left, top = (
+        min(max(0.0, float(at) - extent / 2), limit - extent)
+        for at, extent, limit in zip(centre, (width, height), bounds, strict=True)
+    )
     patch = element("rect", x=left, y=top, width=width, height=height, rx=0.2 * size, fill="#000", fill_opacity=0.7)
-    return patch + element("text", text, x=left + width / 2, y=top + 1.1 * size, font_size=size, text_anchor="middle", fill="#fff")
+    return patch + element(
+        "text", text, x=left + width / 2, y=top + 1.1 * size, font_size=size, text_anchor="middle", fill="#fff"
+    )

@@ -22,7 +22,11 @@ SheetColumns = Sequence[tuple[Column, Series]]
 def build_count_sheet(calendar: Calendar, station: Station, columns: SheetColumns, note: str = "") -> Table:
     rows = [
         Row(
-            [*_label_period(period), *(series[period] for _, series in columns), describe_period(calendar, station, period)],
+            [
+                *_label_period(period),
+                *(series[period] for _, series in columns),
+                describe_period(calendar, station, period),
+            ],
             _ROW_KINDS.get(period.kind, RowKind.TOTAL),
             not station.is_complete(period),
         )
@@ -40,10 +44,14 @@ def place_count_sheet(
     quarter_count, media = len(calendar.quarters), Medium.WORKBOOK
     if quarter_count <= _MAX_PAGE_QUARTERS and station_count * len(table.rows) * len(table.columns) <= _MAX_PAGE_CELLS:
         media |= Medium.PAGE
-    sections = [Section(title, [table], sheet, media | Medium.PDF if quarter_count <= max_pdf_quarters else media, True)]
+    sections = [
+        Section(title, [table], sheet, media | Medium.PDF if quarter_count <= max_pdf_quarters else media, True)
+    ]
     if max_pdf_quarters < quarter_count <= MAX_PDF_QUARTERS:
         rows = [
-            replace(row, cells=[*_label_quarter(period), *row.cells[2:]], kind=RowKind.BODY) if period.kind is PeriodKind.HOUR else row
+            replace(row, cells=[*_label_quarter(period), *row.cells[2:]], kind=RowKind.BODY)
+            if period.kind is PeriodKind.HOUR
+            else row
             for period, row in zip(calendar.sheet_rows, table.rows, strict=True)
             if period.kind is not PeriodKind.QUARTER
         ]
@@ -64,7 +72,11 @@ def describe_period(calendar: Calendar, station: Station, period: Period) -> str
         notes += [flag for flag in station.list_doubts(period.rows) if flag not in station.lasting_doubts]
     elif station.lacks_streams:
         notes.append("Excluded in part")
-    if period.parts and not station.is_complete(period) and (whole := station.count_whole(period.rows)) < period.full_length:
+    if (
+        period.parts
+        and not station.is_complete(period)
+        and (whole := station.count_whole(period.rows)) < period.full_length
+    ):
         notes.append(f"Incomplete: {whole} of {period.full_length} intervals")
     return "; ".join(filter(None, notes))
 
@@ -93,4 +105,7 @@ def _label_quarter(period: Period) -> list[object]:
 def _label_period(period: Period) -> list[object]:
     if period.kind is PeriodKind.QUARTER:
         return _label_quarter(period)
-    return [_ROW_LABELS[period.kind], start_cell(period) if period.kind is PeriodKind.HOUR else Cell(None, CellFormat.TIME)]
+    return [
+        _ROW_LABELS[period.kind],
+        start_cell(period) if period.kind is PeriodKind.HOUR else Cell(None, CellFormat.TIME),
+    ]

@@ -10,7 +10,7 @@ from tallycam.traffic.results.survey.stations import Station
 
 _TITLE = "Pedestrians and cyclists"
 _MAX_PDF_QUARTERS = 26
-_AT_LEGS = "At the junction they are counted by the leg on which they enter. Those who only walk across a leg are not among them."
+_AT_LEGS = "They are counted by the leg on which they enter the junction. Those who only cross a leg are left out."
 
 
 def crossing_sections(cells: SurveyCells) -> list[Section]:
@@ -33,9 +33,22 @@ def crossing_sections(cells: SurveyCells) -> list[Section]:
                 for row, name in enumerate(names)
             ]
             table = build_count_sheet(cells.calendar, crossing, columns, _AT_LEGS * is_junction)
-            sheets += place_count_sheet(cells.calendar, f"{title}: pedestrians and cyclists", f"{sheet} walk and cycle", table, len(survey.stations), _MAX_PDF_QUARTERS)
+            sheets += place_count_sheet(
+                cells.calendar,
+                f"{_TITLE} at {'the junction' if is_junction else title}",
+                f"{sheet} walk and cycle",
+                table,
+                len(survey.stations),
+                _MAX_PDF_QUARTERS,
+            )
     if not tables:
-        return [Section(_TITLE, [Paragraph("None were counted.")] * (survey.has_heavy_share and bool(survey.stations)), media=Medium.READING)]
+        return [
+            Section(
+                _TITLE,
+                [Paragraph("None were counted.")] * (survey.has_heavy_share and bool(survey.stations)),
+                media=Medium.READING,
+            )
+        ]
     return [Section(_TITLE, tables), *sheets]
 
 
@@ -43,12 +56,22 @@ def _build_totals(cells: SurveyCells, station: Station, title: str, streams: lis
     """The peak hours are those of the junction's vehicles or, with no junction, of the line's own."""
     survey, crossing = cells.survey, cells.survey.crossings[station]
     peaks = select_highest(survey.peaks[survey.junction or station])
-    spans = {title_peak(survey, peak): cells.select(peak.rows) for peak in peaks if peak.rows and crossing.count_whole(peak.rows) == len(peak.rows)}
+    spans = {
+        title_peak(survey, peak): cells.select(peak.rows)
+        for peak in peaks
+        if peak.rows and crossing.count_whole(peak.rows) == len(peak.rows)
+    }
     spans["Whole survey"] = [cells.calendar.survey]
     rows = [
         Row([name, *(cells.add_over([column], periods) for periods in spans.values() for column in columns)], kind)
-        for (name, kind), columns in zip([*((stream.name, RowKind.BODY) for stream in crossing.streams), ("Total", RowKind.TOTAL)], streams, strict=True)
+        for (name, kind), columns in zip(
+            [*((stream.name, RowKind.BODY) for stream in crossing.streams), ("Total", RowKind.TOTAL)],
+            streams,
+            strict=True,
+        )
     ]
     columns = [Column("Direction"), *(Column(users.name, span) for span in spans for users in crossing.classes)]
-    notes = ["The peak hours are those of motor vehicles."] * (len(spans) > 1) + [_AT_LEGS] * (station is survey.junction)
+    notes = ["The peak hours are those of motor vehicles."] * (len(spans) > 1) + [_AT_LEGS] * (
+        station is survey.junction
+    )
     return Table(title, columns, rows, " ".join([*notes, describe_coverage(survey, crossing)]).strip())

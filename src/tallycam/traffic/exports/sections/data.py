@@ -52,7 +52,12 @@ def data_sections(count: Count, tables: Mapping[str, ReportTable]) -> list[Secti
         ("timeline", "Videos", Medium.PAGE),
     ]
     return [
-        Section(title, [_word_table(count, table)], media=media if len(table.rows) <= _MAX_PDF_ROWS else Medium.PAGE, is_appendix=True)
+        Section(
+            title,
+            [_word_table(count, table)],
+            media=media if len(table.rows) <= _MAX_PDF_ROWS else Medium.PAGE,
+            is_appendix=True,
+        )
         for name, title, media in appendices
         if (table := tables.get(name)) and 0 < len(table.rows) <= _MAX_PAGE_ROWS
     ]
@@ -69,7 +74,9 @@ def _word_table(count: Count, table: ReportTable) -> Table:
     ]
     times = {index for index in columns if table.header[index] in _TIME_COLUMNS}
     header = [title if title in count.classes else _word_title(title) for title in table.header]
-    rows = [[str(row[i])[:19].replace("T", " ") if i in times and row[i] else row[i] for i in columns] for row in table.rows]
+    rows = [
+        [str(row[i])[:19].replace("T", " ") if i in times and row[i] else row[i] for i in columns] for row in table.rows
+    ]
     return Table.from_rows("", [header[index] for index in columns], rows)
 
 

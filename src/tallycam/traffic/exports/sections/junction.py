@@ -10,7 +10,15 @@ from tallycam.traffic.exports.diagram import draw_turning_diagram
 from tallycam.traffic.exports.sections.count_sheet import MAX_PDF_QUARTERS, build_count_sheet, place_count_sheet
 from tallycam.traffic.exports.sections.days import build_days_table, build_weekday_profile, spans_days
 from tallycam.traffic.exports.sections.tally import Series, SurveyCells, Tally, add_series, fill_series
-from tallycam.traffic.exports.sections.volumes import build_class_table, build_peaks_table, build_profile_section, chart_volumes, describe_coverage, title_peak
+from tallycam.traffic.exports.sections.volumes import (
+    build_class_table,
+    build_peaks_table,
+    build_profile_section,
+    chart_volumes,
+    describe_coverage,
+    drop_empty_columns,
+    title_peak,
+)
 from tallycam.traffic.results.survey.peaks import select_highest
 from tallycam.traffic.results.survey.periods import Period
 from tallycam.traffic.results.survey.stations import Station
@@ -31,7 +39,11 @@ def junction_sections(cells: SurveyCells, junction: Station) -> list[Section]:
     spans = [_Span(title_peak(survey, peak), cells.select(peak.rows), True) for peak in peaks if peak.rows]
     spans.append(_Span("Whole survey", [calendar.survey], False))
     approaches = _list_approaches(cells)
-    movements = [build_peaks_table(cells, junction), *_draw_diagrams(cells, spans), _build_movements_table(cells, junction, spans)]
+    movements = [
+        build_peaks_table(cells, junction),
+        *_draw_diagrams(cells, spans),
+        _build_movements_table(cells, junction, spans),
+    ]
     chart = chart_volumes(survey, junction, [(f"From {leg.name}", streams) for leg, streams in approaches.items()])
     volumes: list[Block] = [chart, build_class_table(cells, junction)]
     if spans_days(calendar):
@@ -42,7 +54,12 @@ def junction_sections(cells: SurveyCells, junction: Station) -> list[Section]:
         *place_count_sheet(calendar, "Turning counts", "Turning counts", sheet, 1, MAX_PDF_QUARTERS),
         *(_build_approach_section(cells, junction, leg, streams) for leg, streams in approaches.items()),
         Section("Junction volumes", volumes),
-        Section("From leg to leg", [_build_matrix(cells, span, in_pcu) for span in spans for in_pcu in (False, True)], "Matrices", Medium.WORKBOOK),
+        Section(
+            "From leg to leg",
+            [_build_matrix(cells, span, in_pcu) for span in spans for in_pcu in (False, True)],
+            "Matrices",
+            Medium.WORKBOOK,
+        ),
         build_profile_section(cells, junction, "Junction chart"),
     ]
 
@@ -65,7 +82,7 @@ def _draw_diagrams(cells: SurveyCells, spans: Sequence[_Span]) -> list[Block]:
         volumes = [cells.volume(tally, span.periods).value for tally in cells.turns]
         svg = draw_turning_diagram(survey.movements, volumes, survey.details.driving_side, span.title)
         drawings.append(Drawing(svg))
-    side = f"Motor vehicles, with traffic keeping {survey.details.driving_side}. Each number stands where its movement enters."
+    side = f"Motor vehicles, keeping {survey.details.driving_side}. Each number stands where its movement enters."
     return [SideBySide([[drawing] for drawing in drawings]), Paragraph(side, is_caption=True)]
 
 
@@ -84,16 +101,23 @@ def _build_movements_table(cells: SurveyCells, junction: Station, spans: Sequenc
             movement, tally = cells.survey.movements[index], cells.turns[index]
             if movement.turn != "U" or tally.volume[cells.calendar.survey].value:
                 rows.append(Row([leg.name, junction.streams[index].name, movement.end.name, *list_figures(tally)]))
-        rows.append(Row([leg.name, "All", heading_from(leg), *list_figures(cells.approaches[leg.name])], RowKind.SUBTOTAL))
+        rows.append(
+            Row([leg.name, "All", heading_from(leg), *list_figures(cells.approaches[leg.name])], RowKind.SUBTOTAL)
+        )
     is_incomplete = not junction.is_complete(cells.calendar.survey)
     rows.append(Row(["Junction", "All", "", *list_figures(cells.totals[junction])], RowKind.TOTAL, is_incomplete))
     columns = [Column("From"), Column("Turn"), Column("To")]
     for span in spans:
-        columns += [Column(name, span.title, name == "Vehicles") for name in ("Vehicles", "Heavy", "PCU", "PHF")[: 3 + span.is_peak]]
+        columns += [
+            Column(name, span.title, name == "Vehicles")
+            for name in ("Vehicles", "Heavy", "PCU", "PHF")[: 3 + span.is_peak]
+        ]
     notes = [describe_coverage(cells.survey, junction)]
     if unmatched := sum(cells.survey.unmatched.totals):
-        notes.append(f"Vehicles that were not seen both to enter and to leave are in no total: {unmatched:,} in the survey.")
-    return Table("Turning volumes", columns, rows, " ".join(filter(None, notes)), 3)
+        notes.append(
+            f"Vehicles that were not seen both to enter and to leave are in no total: {unmatched:,} in the survey."
+        )
+    return drop_empty_columns(Table("Turning volumes", columns, rows, " ".join(filter(None, notes)), 3))
 
 
 def _build_turning_sheet(cells: SurveyCells, junction: Station) -> Table:
@@ -106,13 +130,17 @@ def _build_turning_sheet(cells: SurveyCells, junction: Station) -> Table:
             columns.append((Column(title, _title_approach(leg)), cells.turns[index].volume))
         columns.append((Column("Total", _title_approach(leg), True), cells.approaches[leg.name].volume))
     for leg in approaches:
-        exits = [tally.volume for movement, tally in zip(survey.movements, cells.turns, strict=True) if movement.end == leg]
+        exits = [
+            tally.volume for movement, tally in zip(survey.movements, cells.turns, strict=True) if movement.end == leg
+        ]
         columns.append((Column(leg.compass, "Exit totals"), add_series(exits)))
     columns += [(Column("Total", "Junction", True), total.volume), (Column("PCU", "Junction"), add_series(total.pcu))]
     note = "Motor vehicles. L is left, T through, R right and U a U-turn, each above the side by which it leaves."
     if any(survey.unmatched.totals):
         counts = zip(survey.unmatched.totals, survey.unmatched.has_count.any(axis=1), strict=True)
-        columns.append((Column("Not matched"), fill_series(cells.calendar, (count if known else None for count, known in counts))))
+        columns.append(
+            (Column("Not matched"), fill_series(cells.calendar, (count if known else None for count, known in counts)))
+        )
         note += " Vehicles that are not matched were not seen both to enter and to leave, and are in no total."
     return build_count_sheet(cells.calendar, junction, columns, note)
 

@@ -8,7 +8,13 @@ from tallycam.output.document import Block, Column, Medium, Row, RowKind, Sectio
 from tallycam.traffic.exports.sections.count_sheet import build_count_sheet, place_count_sheet
 from tallycam.traffic.exports.sections.days import build_days_table, build_weekday_profile, spans_days
 from tallycam.traffic.exports.sections.tally import SurveyCells, add_series, fill_columns
-from tallycam.traffic.exports.sections.volumes import build_class_table, build_peaks_table, build_profile_section, chart_volumes
+from tallycam.traffic.exports.sections.volumes import (
+    build_class_table,
+    build_peaks_table,
+    build_profile_section,
+    chart_volumes,
+    describe_coverage,
+)
 from tallycam.traffic.results.survey.speeds import StationSpeeds
 from tallycam.traffic.results.survey.stations import Station
 
@@ -26,22 +32,33 @@ def line_sections(cells: SurveyCells, line: Station, number: int) -> list[Sectio
     if spans_days(calendar):
         blocks += [build_days_table(cells, line), *build_weekday_profile(cells, line)]
     title = name_line(line)
-    sections = [Section(title, blocks, sheet)]
+    sections = [Section(f"Traffic at {title}", blocks, sheet)]
     if speeds := survey.speeds.get(line):
-        sections.append(Section(f"{title}: speeds", _build_speed_blocks(cells, line, speeds), f"{sheet} speeds"))
-        sections.append(Section(f"{title}: speeds by interval", [_build_speed_sheet(cells, line, speeds)], f"{sheet} speed counts", Medium.WORKBOOK))
+        sections.append(Section(f"Speeds at {title}", _build_speed_blocks(cells, line, speeds), f"{sheet} speeds"))
+        sections.append(
+            Section(
+                f"Speeds at {title}, by interval",
+                [_build_speed_sheet(cells, line, speeds)],
+                f"{sheet} speed counts",
+                Medium.WORKBOOK,
+            )
+        )
     table = _build_line_sheet(cells, line)
-    sections += place_count_sheet(calendar, f"{title}: counts", f"{sheet} counts", table, len(survey.lines), _MAX_PDF_QUARTERS)
+    sections += place_count_sheet(
+        calendar, f"Counts at {title}", f"{sheet} counts", table, len(survey.lines), _MAX_PDF_QUARTERS
+    )
     return [*sections, build_profile_section(cells, line, f"{sheet} chart")]
 
 
 def name_line(line: Station) -> str:
     """A line that was given no name is known by its coordinates."""
-    return line.name if any(map(str.isalpha, line.name)) else f"Line {line.name}"
+    return line.name if any(map(str.isalpha, line.name)) else f"line {line.name}"
 
 
 def _build_line_sheet(cells: SurveyCells, line: Station) -> Table:
-    columns = [column for name, tally in cells.list_parts(line).items() for column in cells.list_class_columns(tally, name)]
+    columns = [
+        column for name, tally in cells.list_parts(line).items() for column in cells.list_class_columns(tally, name)
+    ]
     total = cells.totals[line]
     columns += [(Column("Total", _BOTH, True), total.volume), (Column("PCU", _BOTH), add_series(total.pcu))]
     note = "Motor vehicles."
@@ -49,8 +66,8 @@ def _build_line_sheet(cells: SurveyCells, line: Station) -> Table:
         summaries = {period: speeds.summarise(period.rows) for period in cells.calendar.sheet_rows}
         for index, title in enumerate(("Mean", "85%")):
             series = {period: Cell(summary[index], CellFormat.TENTHS) for period, summary in summaries.items()}
-            columns.append((Column(title, f"Speed ({speeds.unit.label})"), series))
-        note += " 85% is the 85th percentile."
+            columns.append((Column(title, speeds.unit.label), series))
+        note += " 85% is the 85th percentile speed."
     return build_count_sheet(cells.calendar, line, columns, note)
 
 
@@ -64,13 +81,22 @@ def _build_speed_blocks(cells: SurveyCells, line: Station, speeds: StationSpeeds
     lines = [[Cell(count) for count in bin_counts] for bin_counts in zip(*counts, strict=True)]
     lines = [[*bin_cells, add(bin_cells)] for bin_cells in lines]
     totals, titles = [add(column) for column in zip(*lines, strict=True)], _title_bins(speeds)
-    rows = [Row([title, *bin_cells, share(bin_cells[-1:], totals[-1])]) for title, bin_cells in zip(titles, lines, strict=True)]
+    rows = [
+        Row([title, *bin_cells, share(bin_cells[-1:], totals[-1])])
+        for title, bin_cells in zip(titles, lines, strict=True)
+    ]
     rows.append(Row(["Vehicles measured", *totals, Cell(None)], RowKind.TOTAL))
     summaries = [*(speeds.summarise(whole, [index]) for index in range(len(names))), speeds.summarise(whole)]
     for title, figures in zip(("Mean", "85th percentile"), zip(*summaries, strict=True), strict=True):
-        rows.append(Row([f"{title} ({unit})", *(Cell(speed, CellFormat.TENTHS) for speed in figures), Cell(None)], RowKind.SUBTOTAL))
+        rows.append(
+            Row(
+                [f"{title} ({unit})", *(Cell(speed, CellFormat.TENTHS) for speed in figures), Cell(None)],
+                RowKind.SUBTOTAL,
+            )
+        )
     columns = [Column(f"Speed ({unit})"), *map(Column, names), Column(_BOTH, is_total=True), Column("Share")]
-    note = f"Speeds were measured for {totals[-1].value:,} of the {sum(line.totals):,} motor vehicles. A range holds its lower speed and not its upper."
+    note = f"Speeds were measured for {totals[-1].value:,} of the {sum(line.totals):,} motor vehicles. "
+    note += f"A range holds its lower speed and not its upper. {describe_coverage(cells.survey, line)}".strip()
     title, x = "Motor vehicles by speed", range(len(titles))
     series = [ChartSeries(SeriesStyle.COLUMNS, x, volumes, name) for name, volumes in zip(names, counts, strict=True)]
     x_axis = ChartAxis(unit, (-0.5, len(titles) - 0.5), {float(index): text for index, text in enumerate(titles)})

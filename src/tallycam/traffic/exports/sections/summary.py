@@ -7,7 +7,6 @@ from pathlib import Path
 from tallycam.messages import Interface, render
 from tallycam.output.document import Block, Column, Drawing, Facts, Medium, Paragraph, Row, Section, Table
 from tallycam.traffic.checks.findings import FlagFinding
-from tallycam.traffic.exports.sections.lines import name_line
 from tallycam.traffic.exports.sections.tally import SurveyCells
 from tallycam.traffic.exports.sections.volumes import describe_coverage, title_peak
 from tallycam.traffic.results.count import Count
@@ -27,7 +26,9 @@ def describe_dates(survey: Survey) -> str:
         return f"{format_length(last_s - first_s)} with no known date; times are from its start"
     clock = "%H:%M:%S" if last_s - first_s < 900 else "%H:%M"
     if start.date() == end.date() or (f"{end:%H:%M}" == "00:00" and (end.date() - start.date()).days == 1):
-        return f"{_format_day(start)}, {start:{clock}} to {end:{clock}}".replace("to 00:00", "to 24:00" if end.day != start.day else "to 00:00")
+        return f"{_format_day(start)}, {start:{clock}} to {end:{clock}}".replace(
+            "to 00:00", "to 24:00" if end.day != start.day else "to 00:00"
+        )
     return f"{_format_day(start)}, {start:{clock}} to {_format_day(end)}, {end:{clock}}"
 
 
@@ -35,27 +36,32 @@ def _format_day(moment: datetime) -> str:
     return f"{moment:%A} {moment.day} {moment:%B %Y}"
 
 
-def summary_section(count: Count, cells: SurveyCells, site_picture: Drawing) -> Section:
+def summary_section(count: Count, cells: SurveyCells, *pictures: Drawing) -> Section:
     survey = cells.survey
     facts = {key.capitalize(): getattr(survey.details, key) for key in TEXT_KEYS if getattr(survey.details, key)}
-    zone = f", in the time zone {survey.calendar.timeline.zone}" if survey.calendar.is_dated else ""
-    facts["Video counted"] = format_length(count.duration_s) + zone
+    facts["Video counted"] = format_length(count.duration_s)
+    if survey.calendar.is_dated:
+        facts["Time zone"] = str(survey.calendar.timeline.zone).removeprefix("Etc/")
     if survey.calendar.changes_clocks:
         facts["Clocks"] = "They changed during the survey. Times are local, and each hour that passed is counted once."
     if count.corrections:
         facts["Corrections"] = f"{len(count.corrections):,}, each of which is logged"
-    blocks: list[Block] = [Facts(facts), *_list_headlines(cells), site_picture]
+    blocks: list[Block] = [Facts(facts), *_list_headlines(cells), *pictures]
     if count.findings:
         header, rows = ["Flag", "Where", "When", "What it means"], map(_describe_finding, count.findings)
         blocks.append(Table.from_rows("Flags", header, rows))
     else:
-        blocks.append(Paragraph("No flag was raised: the automatic checks found nothing that casts doubt on the count."))
+        blocks.append(
+            Paragraph("No flag was raised: the automatic checks found nothing that casts doubt on the count.")
+        )
     flagged = set(map(str, count.findings))
     notices = [render(notice, Interface.FILE) for notice in count.notices if notice not in flagged]
     blocks += [Paragraph(notice, is_warning=True) for notice in notices[:_MAX_NOTICES]]
     if len(notices) > _MAX_NOTICES:
-        blocks.append(Paragraph(f"The workbook's sheet “About” has {len(notices) - _MAX_NOTICES} more notices.", is_warning=True))
-    return Section("Summary", blocks)
+        blocks.append(
+            Paragraph(f"The workbook's sheet “About” has {len(notices) - _MAX_NOTICES} more notices.", is_warning=True)
+        )
+    return Section("Summary", blocks, is_cover=True)
 
 
 def _list_headlines(cells: SurveyCells) -> list[Block]:
@@ -68,7 +74,9 @@ def _list_headlines(cells: SurveyCells) -> list[Block]:
     station = survey.stations[0]
     total, peaks = cells.totals[station], select_highest(survey.peaks[station])
     figures: dict[str, object] = {"Motor vehicles": (volume := cells.volume(total, whole))}
-    figures |= {title_peak(survey, peak): cells.volume(total, cells.select(peak.rows)) for peak in peaks[:2] if peak.rows}
+    figures |= {
+        title_peak(survey, peak): cells.volume(total, cells.select(peak.rows)) for peak in peaks[:2] if peak.rows
+    }
     if survey.has_heavy_share:
         figures["Heavy vehicles"] = cells.heavy_share(total, whole, volume)
     if speeds := survey.speeds.get(station):
@@ -76,30 +84,48 @@ def _list_headlines(cells: SurveyCells) -> list[Block]:
     if people := sum(survey.crossings[station].totals):
         figures["Pedestrians and cyclists"] = people
     warnings = [describe_coverage(survey, station)]
-    warnings += [f"{title_peak(survey, peak)}: {' '.join(peak.notes)}" for peak in peaks if not peak.is_certain]
+    warnings += [f"{title_peak(survey, peak)}. {' '.join(peak.notes)}" for peak in peaks if not peak.is_certain]
     return [Facts(figures, is_headline=True), *(Paragraph(text, is_warning=True) for text in warnings if text)]
 
 
 def _build_lines_table(cells: SurveyCells) -> Table:
     survey, whole, rows = cells.survey, cells.calendar.survey, []
     for line in survey.lines:
-        volume, people = cells.volume(cells.totals[line], [whole]), survey.crossings[line].volumes.sum(axis=(0, 1)).tolist()
+        volume, people = (
+            cells.volume(cells.totals[line], [whole]),
+            survey.crossings[line].volumes.sum(axis=(0, 1)).tolist(),
+        )
         heavy = cells.heavy_share(cells.totals[line], [whole], volume)
         people = [None, None] if volume.value is None else people
-        rows.append(Row([name_line(line), volume, heavy, *people], is_incomplete=not line.is_complete(whole)))
-    columns = [Column("Line"), Column("Motor vehicles", is_total=True), *map(Column, ("Heavy", "Pedestrians", "Cyclists"))]
+        rows.append(Row([line.name, volume, heavy, *people], is_incomplete=not line.is_complete(whole)))
+    columns = [
+        Column("Line"),
+        Column("Motor vehicles", is_total=True),
+        *map(Column, ("Heavy", "Pedestrians", "Cyclists")),
+    ]
     note = "A shaded line was not counted for all of the time." if any(row.is_incomplete for row in rows) else ""
     return Table("Totals in both directions", columns, rows, note)
 
 
 def _describe_finding(finding: FlagFinding) -> Sequence[object]:
-    def shorten(time: str) -> str:
-        return f"{(moment := datetime.fromisoformat(time)).day} {moment:%b %H:%M:%S}".removesuffix(":00") if "T" in time else time
-
-    periods = [f"{shorten(start)} to {shorten(end)}" for start, end in finding.periods[:_MAX_PERIODS]]
+    periods = [_format_period(*period) for period in finding.periods[:_MAX_PERIODS]]
     more = f" and {len(finding.periods) - _MAX_PERIODS} more" * (len(finding.periods) > _MAX_PERIODS)
     when = "Throughout" if finding.throughout else ", ".join(periods) + more
-    return [finding.flag.capitalize(), finding.where[0].upper() + finding.where[1:], when, f"{finding.cause} {finding.remedy}"]
+    return [
+        finding.flag.capitalize(),
+        finding.where[0].upper() + finding.where[1:],
+        when,
+        f"{finding.cause} {finding.remedy}",
+    ]
+
+
+def _format_period(start_text: str, end_text: str) -> str:
+    if "T" not in start_text:
+        return f"{start_text} to {end_text}"
+    start, end = datetime.fromisoformat(start_text), datetime.fromisoformat(end_text)
+    clock = "%H:%M:%S" if start.second or end.second else "%H:%M"
+    end_day = f"{end.day} {end:%b} " * (end.date() != start.date())
+    return f"{start.day} {start:%b} {start:{clock}}\N{EN DASH}{end_day}{end:{clock}}"
 
 
 def factors_section(cells: SurveyCells) -> Section:
@@ -114,19 +140,22 @@ def factors_section(cells: SurveyCells) -> Section:
 
 def method_section(count: Count, survey: Survey) -> Section:
     details = survey.details
-    heavy = ", ".join(details.heavy) or "none"
+    windows = f", within {details.morning} for the morning and {details.evening} for the evening"
     facts = {
-        "Counting": "Road users were detected and followed in the video automatically. Each is counted when the bottom of its outline passes a line"
-        + (", and a turning movement is timed as it enters the junction." if survey.junction else "."),
-        "Vehicles": "Totals, peak hours, speeds and passenger-car units (PCU) are of motor vehicles. Pedestrians and cyclists are given apart. "
-        "A truck is a goods vehicle of more than 3.5 t, as far as its size shows.",
-        "Heavy": f"The share of motor vehicles in these classes: {heavy}."
+        "Counting": "Road users were detected and followed in the video automatically. Each is counted when the "
+        "bottom of its outline passes a line."
+        + " A turning movement is timed as it enters the junction."
+        * bool(survey.junction),
+        "Vehicles": "Totals, peak hours, speeds and passenger-car units (PCU) are of motor vehicles. Pedestrians and "
+        "cyclists are given apart. A truck is a goods vehicle of more than 3.5 t, as far as its size shows.",
+        "Heavy": f"The share of motor vehicles in these classes: {', '.join(details.heavy) or 'none'}."
         if survey.has_heavy_share
         else f"No share is given, since the class of {survey.unclassified_share:.0%} of the vehicles is not known.",
         "Peak hour": "The busiest four quarters of an hour in a row that were all counted in full"
-        + (f", within {details.morning} for the morning and {details.evening} for the evening." if survey.calendar.is_dated else "."),
+        f"{windows * survey.calendar.is_dated}.",
         "PHF": "The peak-hour factor: the hour's volume, divided by four times that of its busiest quarter.",
-        "Gaps": "Time with no video, with a frozen or covered view, or that was excluded is never filled in. A total that lacks any is shaded.",
+        "Gaps": "Time that has no video or a frozen or covered view, or that was excluded, is never filled in. "
+        "A total that lacks any is shaded.",
         "Software": f"Tallycam, with the detector {Path(count.detector).name}.",
     }
     return Section("Method", [Facts(facts)])
@@ -134,8 +163,9 @@ def method_section(count: Count, survey: Survey) -> Section:
 
 def editing_section() -> Section:
     text = (
-        "The counts by movement or direction and class are plain numbers, and so are speeds. Totals, shares and PCU are formulas, "
-        "which follow if you change a count or a yellow PCU factor. The times of the peak hours and the notes do not. "
-        "The sheets with grey tabs hold the data of the CSV files, in which “total” includes pedestrians and cyclists."
+        "The counts by movement or direction and class are plain numbers, and so are speeds. Totals, shares and PCU "
+        "are formulas, which follow if you change a count or a yellow PCU factor. The times of the peak hours and the "
+        "notes do not. The sheets with grey tabs hold the data of the CSV files, in which “total” includes pedestrians "
+        "and cyclists."
     )
     return Section("Using this workbook", [Paragraph(text)], "Guide", Medium.WORKBOOK)

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tallycam.output.document import Column
 from tallycam.output.cells import Cell, CellFormat, add, add_weighted, link, share
+from tallycam.output.document import Column
 from tallycam.traffic.results.survey.periods import QUARTERS_PER_HOUR, Calendar, Period
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.results.survey.survey import Survey

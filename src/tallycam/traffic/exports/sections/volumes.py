@@ -3,11 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from tallycam.output.cells import Cell, CellFormat, add, link, share
-from tallycam.output.charts import LIGHT_GREY, LIGHT_ORANGE, Chart, ChartAxis, ChartBand, ChartSeries, SeriesStyle, find_index_ranges
+from tallycam.output.charts import (
+    LIGHT_GREY,
+    LIGHT_ORANGE,
+    Chart,
+    ChartAxis,
+    ChartBand,
+    ChartSeries,
+    SeriesStyle,
+    find_index_ranges,
+)
 from tallycam.output.document import Block, Column, Medium, Paragraph, Row, RowKind, Section, SheetChart, Table
 from tallycam.traffic.events.intervals import QUARTER_S
 from tallycam.traffic.exports.sections.count_sheet import describe_period, start_cell
@@ -26,7 +36,11 @@ _MAX_CHARTED_QUARTERS = 200  # The workbook charts a longer survey by the hour.
 def title_peak(survey: Survey, peak: Peak) -> str:
     """The date is given if the survey has several."""
     day = f"{peak.day:%a} {peak.day.day} {peak.day:%b} " if peak.day and len(survey.calendar.days) > 1 else ""
-    return f"{PEAK_TITLES[peak.kind]}, {day}{survey.calendar.format_rows(peak.rows)}" if peak.rows else PEAK_TITLES[peak.kind]
+    return (
+        f"{PEAK_TITLES[peak.kind]}, {day}{survey.calendar.format_rows(peak.rows)}"
+        if peak.rows
+        else PEAK_TITLES[peak.kind]
+    )
 
 
 def build_peaks_table(cells: SurveyCells, station: Station) -> Block:
@@ -46,15 +60,24 @@ def build_peaks_table(cells: SurveyCells, station: Station) -> Block:
                 cells.pcu(total, quarters),
             ]
         day = [Cell(peak.day, CellFormat.DATE)] if peak.day else []
-        rows.append(Row([*day, PEAK_TITLES[peak.kind], *figures, " ".join(peak.notes)], is_incomplete=not peak.is_certain))
-    columns = [*map(Column, ["Date"] * survey.calendar.is_dated + ["Peak", "Hour", *directions]), Column("Vehicles", is_total=True)]
-    return drop_empty_notes(Table("Peak hours", [*columns, *map(Column, ("PHF", "Heavy", "PCU", "Notes"))], rows))
+        rows.append(
+            Row([*day, PEAK_TITLES[peak.kind], *figures, " ".join(peak.notes)], is_incomplete=not peak.is_certain)
+        )
+    columns = [
+        *map(Column, ["Date"] * survey.calendar.is_dated + ["Peak", "Hour", *directions]),
+        Column("Vehicles", is_total=True),
+    ]
+    return drop_empty_columns(Table("Peak hours", [*columns, *map(Column, ("PHF", "Heavy", "PCU", "Notes"))], rows))
 
 
-def drop_empty_notes(table: Table) -> Table:
-    if any(row.cells[-1] for row in table.rows):
-        return table
-    return replace(table, columns=table.columns[:-1], rows=[replace(row, cells=row.cells[:-1]) for row in table.rows])
+def drop_empty_columns(table: Table) -> Table:
+    """Leave out the notes if there are none, and the heavy share if it is not known."""
+    is_kept = [
+        column.title not in ("Notes", "Heavy") or any(str(row.cells[index]) for row in table.rows)
+        for index, column in enumerate(table.columns)
+    ]
+    rows = [replace(row, cells=list(compress(row.cells, is_kept))) for row in table.rows]
+    return replace(table, columns=list(compress(table.columns, is_kept)), rows=rows)
 
 
 def build_class_table(cells: SurveyCells, station: Station) -> Table:
@@ -70,9 +93,13 @@ def build_class_table(cells: SurveyCells, station: Station) -> Table:
     shares = [share([cell], totals[len(classes)]) for cell in totals[: len(classes)]]
     rows.append(Row(["Total", *totals], RowKind.TOTAL, not station.is_complete(whole[0])))
     rows.append(Row(["Share", *shares, Cell(None), Cell(None), Cell(None)]))
-    columns = [Column("Approach" if station is cells.survey.junction else "Direction"), *(Column(vehicles.name) for vehicles in classes)]
+    columns = [
+        Column("Approach" if station is cells.survey.junction else "Direction"),
+        *(Column(vehicles.name) for vehicles in classes),
+    ]
     columns += [Column("Vehicles", is_total=True), Column("Heavy"), Column("PCU")]
-    return Table("Motor vehicles by class, whole survey", columns, rows, describe_coverage(cells.survey, station))
+    note = describe_coverage(cells.survey, station)
+    return drop_empty_columns(Table("Motor vehicles by class, whole survey", columns, rows, note))
 
 
 def describe_coverage(survey: Survey, station: Station) -> str:
@@ -80,7 +107,7 @@ def describe_coverage(survey: Survey, station: Station) -> str:
     if station.is_complete(survey.calendar.survey):
         return ""
     gaps, count = station.find_gaps(survey.calendar.survey.rows), len(station.intervals)
-    notes = [f"{len(gaps)} of the {count} intervals of 15 minutes were not counted in full."] if gaps else []
+    notes = [f"Not counted in full: {len(gaps):,} of the {count:,} intervals of 15 minutes."] if gaps else []
     notes += ["Some traffic is excluded throughout."] * station.lacks_streams
     return " ".join([*notes, "The totals hold only what was counted, and nothing is estimated."])
 
@@ -103,13 +130,17 @@ def chart_volumes(survey: Survey, station: Station, parts: Sequence[tuple[str, S
         series.append(ChartSeries(style, x, volumes.tolist(), name))
     is_blank, is_doubted = np.ones(slot_count, bool), np.zeros(slot_count, bool)
     is_blank[slots] = ~station.has_count.any(axis=1)
-    is_doubted[slots] = [not whole or bool(station.list_doubts(range(row, row + 1))) for row, whole in enumerate(station.is_whole)]
+    is_doubted[slots] = [
+        not whole or bool(station.list_doubts(range(row, row + 1))) for row, whole in enumerate(station.is_whole)
+    ]
     bands = [
         ChartBand(find_index_ranges((is_doubted & ~is_blank).tolist()), LIGHT_ORANGE, "incomplete or flagged"),
         ChartBand(find_index_ranges(is_blank.tolist()), LIGHT_GREY, "no count"),
     ]
     margin = 0.5 + max(0, 6 - slot_count) / 2  # A few columns would otherwise be very wide.
-    time_axis = ChartAxis(limits=(-margin, slot_count - 1 + margin), ticks=_place_ticks(survey, first_s, length_s, slot_count))
+    time_axis = ChartAxis(
+        limits=(-margin, slot_count - 1 + margin), ticks=_place_ticks(survey, first_s, length_s, slot_count)
+    )
     title = f"Motor vehicles in each {format_length(length_s)}"
     return Chart(title, series, time_axis, ChartAxis("vehicles", is_count=True), bands, (648, 170))
 
@@ -126,7 +157,9 @@ def _place_ticks(survey: Survey, first_s: float, length_s: float, slot_count: in
         if moment and length_s == QUARTER_S and (4 * moment.hour + moment.minute // 15) % min(step, 96):
             slot += 1
             continue
-        label = calendar.format_clock(time_s) + f":{round(moment.second if moment else time_s % 60):02}" * bool(length_s % 60)
+        label = calendar.format_clock(time_s) + f":{round(moment.second if moment else time_s % 60):02}" * bool(
+            length_s % 60
+        )
         if moment and len(calendar.days) > 1 and moment.date() != last_day:
             label, last_day = f"{label}\n{moment:%a} {moment.day} {moment:%b}", moment.date()
         ticks[slot - 0.5] = label
@@ -143,10 +176,19 @@ def build_profile_section(cells: SurveyCells, station: Station, sheet: str) -> S
     for period in periods:
         volumes = [link(tally.volume[period]) for tally in parts.values()]
         notes = describe_period(calendar, station, period)
-        rows.append(Row([_label_start(cells, period), *volumes, add(volumes), notes], is_incomplete=not station.is_complete(period)))
+        rows.append(
+            Row(
+                [_label_start(cells, period), *volumes, add(volumes), notes],
+                is_incomplete=not station.is_complete(period),
+            )
+        )
     columns = [Column("Start"), *map(Column, parts), Column("Total", is_total=True), Column("Notes")]
-    chart = SheetChart(f"Motor vehicles in each {length}", range(1, len(parts) + 1), "Vehicles", len(rows) * len(parts) > _MAX_COLUMNS)
-    return Section(f"{station.name}: volumes over time", [Table("", columns, rows, chart=chart)], sheet, Medium.WORKBOOK)
+    chart = SheetChart(
+        f"Motor vehicles in each {length}", range(1, len(parts) + 1), "Vehicles", len(rows) * len(parts) > _MAX_COLUMNS
+    )
+    return Section(
+        f"Volumes over time: {station.name}", [Table("", columns, rows, chart=chart)], sheet, Medium.WORKBOOK
+    )
 
 
 def _label_start(cells: SurveyCells, period: Period) -> Cell:

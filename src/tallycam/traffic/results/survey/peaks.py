@@ -55,7 +55,7 @@ def find_peaks(station: Station, calendar: Calendar, details: SurveyDetails) -> 
 
 
 def select_highest(peaks: Sequence[Peak]) -> list[Peak]:
-    """Return the highest peak of each kind, of all the days. The busiest hour is left out unless it beats the others."""
+    """Return the highest peak of each kind, of all the days. The busiest hour is given only if it beats the rest."""
     highest: list[Peak] = []
     for kind in PeakKind:
         peak = max((peak for peak in peaks if peak.kind is kind), key=lambda peak: peak.volume or 0, default=None)
@@ -67,7 +67,9 @@ def select_highest(peaks: Sequence[Peak]) -> list[Peak]:
 
 def _rows_within(calendar: Calendar, day: Period, window: DayWindow) -> range:
     starts = ((row, calendar.quarters[row].start) for row in day.rows)
-    rows = [row for row, start in starts if start and window.start_min <= 60 * start.hour + start.minute < window.end_min]
+    rows = [
+        row for row, start in starts if start and window.start_min <= 60 * start.hour + start.minute < window.end_min
+    ]
     return range(rows[0], rows[-1] + 1) if rows else range(0)
 
 
@@ -86,7 +88,9 @@ def _find_peak(station: Station, calendar: Calendar, kind: PeakKind, day: date |
     if not volume:
         notes.append("No whole hour had any motor vehicle." if best else "No hour was counted in full.")
     if gaps:
-        notes.append(f"Not counted in full: {_describe_rows(calendar, gaps)}." + " The true peak may lie there." * bool(volume))
+        notes.append(
+            f"Not counted in full: {_describe_rows(calendar, gaps)}." + " The true peak may lie there." * bool(volume)
+        )
     if station.lacks_streams and volume:
         notes.append("It leaves out the movements that are excluded throughout.")
     if is_beaten := volume_of(busiest) > volume:

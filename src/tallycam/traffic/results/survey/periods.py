@@ -63,7 +63,10 @@ class Calendar:
     def are_consecutive(self, first_row: int, last_row: int) -> bool:
         if first_row < 0 or last_row >= len(self.quarters):
             return False
-        return self.quarters[last_row].start_s - self.quarters[first_row].start_s < (last_row - first_row + 0.5) * QUARTER_S
+        return (
+            self.quarters[last_row].start_s - self.quarters[first_row].start_s
+            < (last_row - first_row + 0.5) * QUARTER_S
+        )
 
     def format_clock(self, time_s: float) -> str:
         """Write the time of day, or the time from the start. Around a change of the clocks it names the zone."""

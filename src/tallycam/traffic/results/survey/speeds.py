@@ -25,7 +25,9 @@ class StationSpeeds:
         self.unit, self._streams = unit, list[Floats]()
         for index, stream in enumerate(station.streams):
             measured = (event for event in stream.events if event.is_motorised and event.speed_kmh is not None)
-            pairs = sorted((station.intervals.row_at(event.time_s), unit.from_kmh(event.speed_kmh or 0)) for event in measured)
+            pairs = sorted(
+                (station.intervals.row_at(event.time_s), unit.from_kmh(event.speed_kmh or 0)) for event in measured
+            )
             rows_and_speeds = np.array(pairs, float).reshape(-1, 2)
             self._streams.append(rows_and_speeds[station.has_count[rows_and_speeds[:, 0].astype(int), index]].T.copy())
 

@@ -116,7 +116,11 @@ class Station:
     def find_gaps(self, rows: range) -> list[int]:
         """Return the rows that are not whole, apart from those in which the survey starts and ends."""
         ends, grades = (0, len(self.intervals) - 1), self.completeness
-        return [row for row in rows if not self.is_whole[row] and (row not in ends or grades[row].max() > Completeness.PARTIAL)]
+        return [
+            row
+            for row in rows
+            if not self.is_whole[row] and (row not in ends or grades[row].max() > Completeness.PARTIAL)
+        ]
 
     def list_doubts(self, rows: range) -> list[Flag]:
         """Return the flags of these rows, apart from those that only say that time is lacking."""
@@ -127,4 +131,7 @@ class Station:
 def _grade(interval: Interval, places: Sequence[FlagPlace]) -> Completeness:
     if not interval.flagged_places:
         return Completeness.WHOLE
-    return max((_COMPLETENESS[flag] for flag in interval.flags_at(*places) if flag in _COMPLETENESS), default=Completeness.WHOLE)
+    return max(
+        (_COMPLETENESS[flag] for flag in interval.flags_at(*places) if flag in _COMPLETENESS),
+        default=Completeness.WHOLE,
+    )

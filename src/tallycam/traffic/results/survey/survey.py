@@ -29,7 +29,9 @@ class Survey:
         self.unclassified_share = motor_counts["vehicle"] / max(1, motor_counts.total())
         self.lines = [self._make_station(line.name, self._list_directions(line)) for line in count.scene.lines]
         streams = [
-            Stream(f"{TURNS[movement.turn][0].upper()}{TURNS[movement.turn][1:]}", movement.flow.events, movement.places)
+            Stream(
+                f"{TURNS[movement.turn][0].upper()}{TURNS[movement.turn][1:]}", movement.flow.events, movement.places
+            )
             for movement in self.movements
         ]
         self.junction = self._make_station("Junction", streams) if streams else None
@@ -44,7 +46,7 @@ class Survey:
 
     @cached_property
     def movements(self) -> list[Movement]:
-        """The junction's streams: its approaches clockwise from the north, each from its leftmost turn to its U-turn."""
+        """The junction's streams: approaches clockwise from the north, each from its leftmost turn to its U-turn."""
 
         def order(movement: Movement) -> tuple[int, int]:
             start, end = COMPASS.index(movement.start.compass), COMPASS.index(movement.end.compass)
@@ -65,7 +67,11 @@ class Survey:
         """The motor vehicles at the junction that were not seen both to enter and to leave. They are in no total."""
         events = [event for event in self._events if not (event.line or event.is_movement)]
         streams = [
-            Stream(leg.name, [event for event in events if leg.name in (event.from_leg, event.to_leg)], [FlagPlace(leg=leg.name)])
+            Stream(
+                leg.name,
+                [event for event in events if leg.name in (event.from_leg, event.to_leg)],
+                [FlagPlace(leg=leg.name)],
+            )
             for leg in self.count.scene.legs
         ]
         return self._make_station("Not matched", streams)
@@ -76,9 +82,14 @@ class Survey:
         streams = {line: line.streams for line in self.lines}
         if self.junction:
             legs = dict.fromkeys(movement.start for movement in self.movements)
-            entries = [Stream(f"From {leg.name}", self._list_entries(leg.name), [FlagPlace(leg=leg.name)]) for leg in legs]
+            entries = [
+                Stream(f"From {leg.name}", self._list_entries(leg.name), [FlagPlace(leg=leg.name)]) for leg in legs
+            ]
             streams[self.junction] = entries
-        return {station: self._make_station(station.name, streams[station], (PEDESTRIANS, CYCLISTS)) for station in self.stations}
+        return {
+            station: self._make_station(station.name, streams[station], (PEDESTRIANS, CYCLISTS))
+            for station in self.stations
+        }
 
     def _list_entries(self, leg_name: str) -> list[TrafficEvent]:
         return [event for event in self._events if event.from_leg == leg_name and not event.is_motorised]

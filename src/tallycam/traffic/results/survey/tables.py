@@ -37,7 +37,9 @@ def days_table(survey: Survey) -> ReportTable:
                     "; ".join(station.list_doubts(day.rows)),
                 ]
             )
-    return ReportTable(["line", "date", "total", "heavy_share", "pcu", "counted", "whole_quarters", "quarters", "flags"], rows)
+    return ReportTable(
+        ["line", "date", "total", "heavy_share", "pcu", "counted", "whole_quarters", "quarters", "flags"], rows
+    )
 
 
 def _name_line(survey: Survey, station: Station) -> str | None:

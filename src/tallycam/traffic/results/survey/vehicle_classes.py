@@ -41,7 +41,7 @@ def list_vehicle_classes(scene: Scene, counted: Iterable[str]) -> list[SurveyCla
         by_weight: dict[_Weight, list[str]] = {}
         for name in members or [next(declared)]:
             by_weight.setdefault(_weigh(scene, name, group), []).append(name)
-        title = group.capitalize() if group in CLASS_NAMES else group
+        title = "Unclassified" if group == "vehicle" else group.capitalize() if group in CLASS_NAMES else group
         classes += [
             SurveyClass(title + f" ({', '.join(alike)})" * (len(by_weight) > 1), alike, *weight)
             for weight, alike in by_weight.items()
