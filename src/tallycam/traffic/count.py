@@ -1,9 +1,10 @@
 """Counting traffic in videos: plan, track, merge, count and export."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from tallycam.errors import TallycamError
 from tallycam.media.sources import Paths, as_paths
@@ -20,6 +21,7 @@ from tallycam.traffic.steps.export import check_outputs, export_count
 from tallycam.traffic.steps.merge import merge_tracks
 from tallycam.traffic.steps.plan import plan_count
 from tallycam.traffic.steps.track import track_videos
+from tallycam.traffic.study.details import prepare_details
 from tallycam.traffic.study.folder import CountRequest
 from tallycam.traffic.tracks.road_video import check_fps
 
@@ -33,6 +35,7 @@ def count(
     scene: PathLikeOrNone = None,
     study: PathLikeOrNone = None,
     out: PathLikeOrNone = None,
+    details: Mapping[str, Any] | None = None,
     start: datetime | str | None = None,
     start_video: str | None = None,
     zone: str | None = None,
@@ -60,7 +63,8 @@ def count(
     address; its workers each take a `chunk` of video at a time, and neither changes the counts. `fps` is the true frame
     rate, for files that state none or a wrong one. `follow` keeps the lines on the road if the camera moves; by default
     only with a scene. `check` counts only the first minute, which a later count uses again. `start` is the time of
-    the first video, or of the one called `start_video`.
+    the first video, or of the one called `start_video`. `details` are those of a scene's `[survey]` table, and
+    replace them.
     """
     request = CountRequest(
         videos=[str(path.absolute()) for path in as_paths(videos)],
@@ -92,6 +96,7 @@ def count(
 
         cluster = resolve_cluster(cluster)
     outputs = check_outputs(request, study, out)
+    request = prepare_details(request, outputs.study, details or {})
 
     plan = plan_count(request, site, notify, fresh=fresh, first_minute_only=check)
     tracked_videos = track_videos(plan, progress, notify, cluster=cluster)

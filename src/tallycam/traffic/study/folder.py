@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import DRAFT_PATTERN, atomic_write, check_output
 from tallycam.messages import Hint, Message
+from tallycam.traffic.scene.details import parse_details
 from tallycam.traffic.scene.file import build_scene
 from tallycam.traffic.scene.identity import SceneShape, identify_shapes
 from tallycam.traffic.scene.scene import Line, Scene
@@ -35,9 +36,11 @@ _TABLES = (
     "events",
     "timeline",
     "corrections",
+    "peaks",
+    "days",
     "utdf",
 )
-_EXPORTS = ("report.html", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
+_EXPORTS = ("report.html", "report.pdf", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
 _UNWRITTEN = "report-not-written.txt"
 _UNWRITTEN_TEXT = """This study has changed, so its report and the other files that were out of date have been removed.
 To write them again, run: tallycam correct export FOLDER
@@ -67,6 +70,8 @@ class CountRequest:
     fps: float | None = None
     follow: bool | None = None  # whether the lines follow a camera that moves; by default only a scene's do
     start_video: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # those of the survey that replace the scene file's
+    scene_logo: str = ""  # the picture that the scene file names, as a PNG in Base64
 
     @property
     def scene(self) -> Scene:
@@ -75,7 +80,9 @@ class CountRequest:
         for number, line in enumerate(scene.lines, start=1):
             is_taken = any(other.name == line.name for other in lines)
             lines.append(replace(line, name=f"{line.name} ({number})") if is_taken else line)
-        return replace(scene, lines=tuple(lines))
+        details = {"logo": self.scene_logo} | parse_details(self.details)
+        details["pcu"] = {**scene.details.pcu, **details.get("pcu", {})}
+        return replace(scene, lines=tuple(lines), details=replace(scene.details, **details))
 
     def relocate(self, old_folder: Path, new_folder: Path) -> "CountRequest":
         """Return the request with its paths updated, for a study folder that was moved, perhaps with its files."""
