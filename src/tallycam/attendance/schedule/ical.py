@@ -35,6 +35,9 @@ class CalendarEvent:
     room: str | None = None
     cancelled: bool = False
     categories: str = ""
+    group: str | None = None
+    course: str | None = None  # Only a spreadsheet states this and the campus.
+    campus: str | None = None
 
     def __str__(self) -> str:
         return f"{self.title or '(no title)'} at {self.starts_at:%Y-%m-%d %H:%M}"

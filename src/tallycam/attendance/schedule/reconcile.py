@@ -1,9 +1,9 @@
 """Updating a course's lessons to match a calendar or a weekly rule. No lesson that has marks is removed."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import cache
 from operator import itemgetter
 from typing import Any
@@ -11,11 +11,14 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, select
 
+from tallycam.attendance.marks.record import refresh_marks
 from tallycam.attendance.people.expected import was_held
-from tallycam.attendance.people.lookup import Course, find_campus
+from tallycam.attendance.people.groups import resolve_timetable_group
+from tallycam.attendance.people.lookup import Course, find_campus, read_group_names
+from tallycam.attendance.schedule.conflicts import LessonRow, find_conflicts, planned_day
 from tallycam.attendance.schedule.ical import CalendarEvent, named_zone
-from tallycam.attendance.schedule.lessons import resolve_room_and_zone, time_columns
-from tallycam.attendance.schedule.weekly_rules import weekly_start_time
+from tallycam.attendance.schedule.lessons import lesson_by_id, lesson_label, resolve_room_and_zone, time_columns
+from tallycam.attendance.schedule.weekly_rules import is_from_spreadsheet, weekly_start_time, with_group, without_group
 from tallycam.clock import Period
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
@@ -26,10 +29,9 @@ from tallycam.tabular.skipped import SkippedRow
 from tallycam.text import short_list
 
 _EARLY_ARRIVAL = timedelta(minutes=15)
-_VISIBLE_COLUMNS = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled")
+_VISIBLE_COLUMNS = ("starts_at", "ends_at", "zone", "day", "room_id", "title", "cancelled", "group_id")
 _COLUMNS = (*_VISIBLE_COLUMNS, "series", "occurrence", "campus_id", "local_time")
 _column_values = itemgetter(*_COLUMNS)
-LessonRow = Any  # a lesson's columns by name, as stored or as requested
 
 
 @dataclass
@@ -89,20 +91,6 @@ def _lessons_query() -> Select[Any]:
     return query.where(lessons.c.course_id == bindparam("course")).order_by(lessons.c.starts_at, lessons.c.id)
 
 
-def _label(row: LessonRow) -> str:
-    return f"{row['starts_at'].astimezone(ZoneInfo(row['zone'])):%Y-%m-%d %H:%M}"
-
-
-def _planned_day(row: LessonRow) -> date:
-    """A weekly rule's lesson may since have been moved by hand."""
-    return date.fromisoformat(row["occurrence"]) if weekly_start_time(row["series"]) else row["day"]
-
-
-def _monday(row: LessonRow) -> date:
-    day: date = row["day"]
-    return day - timedelta(days=day.weekday())
-
-
 class TimetableReconciler:
     def __init__(self, change: Change, course: Course, scope: ReplacementScope, result: TimetableChanges) -> None:
         self._change, self._course, self._scope, self._result = change, course, scope, result
@@ -110,6 +98,7 @@ class TimetableReconciler:
             row["id"]: row for row in change.db.execute(_lessons_query(), {"course": course.id}).mappings()
         }
         self._known_series = {row["series"] for row in self._unpaired.values()}
+        self._group_names = read_group_names(change.db, course.id)
         self._pairs: list[tuple[LessonRow, LessonRow]] = []  # the stored lesson and the requested one
         self._refused_days: dict[str, list[str]] = defaultdict(list)  # by what was not done to them, and why
 
@@ -121,8 +110,12 @@ class TimetableReconciler:
         corrected = self._find_corrected(others, requested, new)
         new = self._pair_moved(new, replaced, corrected)
         self._remove(row for row in replaced + corrected if row["id"] in self._unpaired)
-        updated = (self._changed_columns(*pair) for pair in self._pairs)
-        update_rows(self._change.db, lessons, list(filter(None, updated)))
+        updated = [(old, row) for old, wanted in self._pairs if (row := self._changed_columns(old, wanted))]
+        update_rows(self._change.db, lessons, [row for _, row in updated])
+        for old, row in updated:
+            if old["marked"] and row["group_id"] != old["group_id"]:  # Excuses of another group no longer count.
+                marked_ids = self._change.db.scalars(select(marks.c.person_id).filter_by(lesson_id=old["id"])).all()
+                refresh_marks(self._change, lesson_by_id(self._change.db, old["id"]), marked_ids, "group changed")
         for row in new:
             self._record_change(self._result.cancelled if row["cancelled"] else self._result.added, "added", row)
         add_rows(self._change.db, lessons, [row | {"course_id": self._course.id} for row in new])
@@ -132,32 +125,51 @@ class TimetableReconciler:
 
     def _event_rows(self, events: Sequence[CalendarEvent], campus: str | None) -> list[LessonRow]:
         """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
-        resolve_room = cache(lambda room: resolve_room_and_zone(self._change, self._course, room, campus))
-        campus_id = find_campus(self._change.db, campus) if campus else None
+        change, course = self._change, self._course
+        resolve_room = cache(lambda room, campus: resolve_room_and_zone(change, course, room, campus))
+        find_campus_id = cache(lambda campus: find_campus(change.db, campus) if campus else None)
+        resolve_group = cache(lambda name: resolve_timetable_group(change, course, name, self._result.notices))
+        earlier_groups = self._read_calendar_groups()
         rows: dict[object, LessonRow] = {}
         for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
-            room_id, zone = resolve_room(event.room)
+            room_id, zone = resolve_room(event.room, event.campus or campus)
+            group_id = resolve_group(event.group) or earlier_groups.get(event.series)
             row = time_columns(
                 event.starts_at, event.length, zone or named_zone(event.starts_at) or self._course.zone
             ) | {
-                "series": event.series,
+                "series": with_group(event.series, group_id),
+                "group_id": group_id,
                 "occurrence": event.occurrence,
                 "room_id": room_id,
-                "campus_id": campus_id,
+                "campus_id": find_campus_id(event.campus or campus),
                 "local_time": event.starts_at.tzinfo is None,
                 "title": event.title,
                 "cancelled": "timetable" if event.cancelled else None,
             }
-            if rows.setdefault(row["starts_at"], row) is not row:  # A course cannot have two lessons at once.
+            if rows.setdefault((row["starts_at"], group_id), row) is not row:  # Only different groups can meet at once.
                 self._result.skipped.append(SkippedRow(str(event), "the course has another lesson at that time"))
+        self._group_names = read_group_names(change.db, course.id)
         return sorted(rows.values(), key=lambda row: row["starts_at"])
+
+    def _read_calendar_groups(self) -> dict[str, int]:
+        """By UID, the group for which an event was imported. It stays when the calendar is imported without one."""
+        groups = defaultdict(set)
+        for row in self._unpaired.values():
+            if row["group_id"] and row["series"] == with_group(uid := without_group(row["series"]), row["group_id"]):
+                groups[uid].add(row["group_id"])
+        return {
+            uid: min(group_ids)
+            for uid, group_ids in groups.items()
+            if len(group_ids) == 1
+            and not (uid in self._known_series or weekly_start_time(uid) or is_from_spreadsheet(uid))
+        }
 
     def _pair_same(self, requested: list[LessonRow]) -> list[LessonRow]:
         """Pair these with stored lessons, trying the most reliable key first. Returns the others."""
         match_keys: list[Callable[[LessonRow], object]] = [
             lambda row: (row["series"], row["occurrence"]),
-            lambda row: row["starts_at"],
-            lambda row: (weekly_start_time(row["series"]) or row["series"], row["occurrence"]),
+            lambda row: (row["starts_at"], row["group_id"]),
+            lambda row: (weekly_start_time(row["series"]) or row["series"], row["occurrence"], row["group_id"]),
         ]
         for match_key in match_keys:
             if not (requested and self._unpaired):
@@ -171,7 +183,7 @@ class TimetableReconciler:
             during = (
                 row for row in ad_hoc_rows if new["starts_at"] - _EARLY_ARRIVAL <= row["starts_at"] < new["ends_at"]
             )
-            return [] if new["cancelled"] else list(during)
+            return [] if new["cancelled"] else [row for row in during if row["group_id"] == new["group_id"]]
 
         return self._pair(requested, find_ad_hoc_lessons)
 
@@ -181,10 +193,14 @@ class TimetableReconciler:
             return new
         deleted = self._change.db.execute(select(deleted_lessons).filter_by(course_id=self._course.id)).all()
         by_uid = {(row.series, row.occurrence) for row in deleted}
-        by_time = {(row.starts_at, row.title) for row in deleted}
+        by_time = {(row.starts_at, row.title, row.group_id) for row in deleted}
         remaining = []
         for row in new:
-            if (row["series"], row["occurrence"]) in by_uid or (row["starts_at"], row["title"]) in by_time:
+            if (row["series"], row["occurrence"]) in by_uid or (
+                row["starts_at"],
+                row["title"],
+                row["group_id"],
+            ) in by_time:
                 self._result.skipped.append(SkippedRow(self._describe(row), "the lesson was deleted by hand"))
             else:
                 remaining.append(row)
@@ -196,7 +212,7 @@ class TimetableReconciler:
         """A lesson that would be removed is moved to a new lesson's time on its day, so that it keeps its excuses."""
         by_day, is_corrected = defaultdict(list), {row["id"] for row in corrected}
         for row in replaced + corrected:
-            by_day[_planned_day(row)].append(row)
+            by_day[planned_day(row)].append(row)
 
         def same_lesson(row: LessonRow) -> list[LessonRow]:
             """A different event on the same day, such as an exam in place of a lecture, is a new lesson."""
@@ -208,7 +224,20 @@ class TimetableReconciler:
                 or any(old[name] == row[name] for name in ("series", "title"))
             ]
 
-        return self._pair(new, same_lesson)
+        def with_other_group(row: LessonRow) -> list[LessonRow]:
+            """One group's lesson becomes another's only if it is the same event, or its rule is being changed."""
+            return [
+                old
+                for old in by_day[row["day"]]
+                if without_group(old["series"]) == without_group(row["series"])
+                or (
+                    old in same_lesson(row)
+                    and (weekly_start_time(row["series"]) or None in (old["group_id"], row["group_id"]))
+                )
+            ]
+
+        new = self._pair(new, lambda row: [old for old in same_lesson(row) if old["group_id"] == row["group_id"]])
+        return self._pair(new, with_other_group)
 
     def _pair(self, requested: list[LessonRow], candidates: Callable[[LessonRow], list[LessonRow]]) -> list[LessonRow]:
         remaining = []
@@ -224,7 +253,7 @@ class TimetableReconciler:
     ) -> list[LessonRow]:
         """The other lessons that are to be removed, because the new ones correct them."""
         active = [row for row in new if not row["cancelled"]]
-        likely, possible = self._find_conflicts(others, requested, active)
+        likely, possible = find_conflicts(others, requested, active, self._pairs, self._known_series)
         # A cancelled lesson is corrected along with the rest of its series, but is no reason to ask.
         likely, possible = (rows * any(not row["cancelled"] for row in rows) for rows in (likely, possible))
         if self._scope.correct:
@@ -239,46 +268,6 @@ class TimetableReconciler:
         self._result.earlier += earlier
         return []
 
-    def _find_conflicts(
-        self, others: list[LessonRow], requested: list[LessonRow], new: list[LessonRow]
-    ) -> tuple[list[LessonRow], list[LessonRow]]:
-        """The lessons that the new ones are likely to correct, and those that they possibly do."""
-        if not others or not requested:
-            return [], []
-        new_by_day = defaultdict(list)
-        for row in new:
-            new_by_day[row["day"]].append(row)
-
-        def overlaps(old: LessonRow) -> bool:
-            same_day = new_by_day.get(old["day"], ())
-            return any(row["starts_at"] < old["ends_at"] and old["starts_at"] < row["ends_at"] for row in same_day)
-
-        def slot(row: LessonRow) -> tuple[str, int | None]:
-            """One weekday of a rule may be corrected alone."""
-            return row["series"], _planned_day(row).weekday() if weekly_start_time(row["series"]) else None
-
-        slots = {slot(row) for row in others if overlaps(row) and not row["cancelled"]}
-        if weekly_start_time(requested[0]["series"]):
-            slots |= {slot(old) for old, _ in self._pairs if weekly_start_time(old["series"])}
-            possible = [row for row in others if row["day"] in new_by_day]
-        else:
-            # A calendar that was exported again may have new UIDs, and its lessons may have moved within their weeks.
-            # One that keeps its UIDs may be a feed that leaves out the past.
-            is_known = any(row["series"] in self._known_series for row in requested)
-            others = [
-                row for row in others if row["day"] >= (requested[0]["day"] if is_known else _monday(requested[0]))
-            ]
-            slots |= {slot(old) for old, row in self._pairs if old["series"] and old["series"] != row["series"]}
-            near = [
-                row for row in others if _monday(row) <= requested[-1]["day"] and not weekly_start_time(row["series"])
-            ]
-            weeks = {(row["title"], _monday(row)) for row in new if row["series"] not in self._known_series}
-            same_title = [row for row in near if (row["title"], _monday(row)) in weeks]
-            shared = Counter(title for title, _ in {(row["title"], _monday(row)) for row in same_title})
-            slots |= {slot(row) for row in near if shared[row["title"]] > 1}  # In one week, it may be an extra lesson.
-            possible = same_title or (near if weeks and not is_known else [])
-        return [row for row in others if slot(row) in slots], possible
-
     def _changed_columns(self, old: LessonRow, new: LessonRow) -> LessonRow | None:
         """The columns to store for a lesson that stays, if any differ."""
         new = new | {"cancelled": "hand"} if old["cancelled"] == "hand" else new
@@ -288,10 +277,14 @@ class TimetableReconciler:
         unchanged = {name: old[name] for name in _COLUMNS} | {name: new[name] for name in ("series", "occurrence")}
         is_moved = old["series"] is not None and new["starts_at"] != old["starts_at"]
         is_cancelled = new["cancelled"] and not old["cancelled"]
+        is_regrouped = new["group_id"] != old["group_id"] and not old["edited"]
         if all(old[name] == new[name] for name in _VISIBLE_COLUMNS):
             self._result.unchanged += 1
         elif (old["held"] and (is_moved or is_cancelled)) or (old["marked"] and is_moved and new["day"] != old["day"]):
             self._refused_days["has marks, so it was neither moved nor cancelled"].append(str(old["day"]))
+            new = unchanged
+        elif old["held"] and is_regrouped:
+            self._refused_days["has marks, so its group was not changed"].append(str(old["day"]))
             new = unchanged
         elif old["edited"] and new["cancelled"] == old["cancelled"]:
             self._refused_days["was changed by hand, and stays so"].append(str(old["day"]))
@@ -317,7 +310,10 @@ class TimetableReconciler:
 
     def _record_change(self, changes: list[str], action: str, row: LessonRow) -> None:
         changes.append(self._describe(row))
-        self._change.log("lesson", f"{action} by the timetable", course_id=self._course.id, lesson=_label(row))
+        self._change.log("lesson", f"{action} by the timetable", course_id=self._course.id, lesson=self._label(row))
 
     def _describe(self, row: LessonRow) -> str:
-        return f"{self._course.code} at {_label(row)}"
+        return f"{self._course.code} at {self._label(row)}"
+
+    def _label(self, row: LessonRow) -> str:
+        return lesson_label(row["starts_at"].astimezone(ZoneInfo(row["zone"])), self._group_names.get(row["group_id"]))

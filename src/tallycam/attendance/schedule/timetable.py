@@ -1,56 +1,66 @@
-"""A course's lessons from a calendar or a weekly rule. Either can be applied again, corrected or deleted."""
+"""Lessons from a calendar, a spreadsheet or a weekly rule. Each can be applied again, corrected or deleted."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace as with_values
 from datetime import time
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete
 
 from tallycam.attendance.import_preview import check_preview, preview_digest
 from tallycam.attendance.people.courses import ensure_course
-from tallycam.attendance.people.lookup import Course, course_by_id, find_course
+from tallycam.attendance.people.lookup import (
+    Course,
+    course_by_id,
+    find_course,
+    find_row_id,
+    match_group,
+    read_group_names,
+)
 from tallycam.attendance.policy import read_settings
+from tallycam.attendance.schedule.conflicts import LessonRow
+from tallycam.attendance.schedule.event_matching import skip_events, split_by_course, split_by_group
 from tallycam.attendance.schedule.ical import CalendarEvent, read_calendar
 from tallycam.attendance.schedule.lessons import lesson_filters
 from tallycam.attendance.schedule.reconcile import (
-    LessonRow,
     ReplacementScope,
     TimetableChanges,
     TimetableReconciler,
     WouldDuplicateError,
 )
+from tallycam.attendance.schedule.spreadsheet import is_calendar, read_timetable_table
 from tallycam.attendance.schedule.weekly_rules import (
     LessonSeries,
     WeeklyRule,
     parse_weekdays,
     read_series,
     weekly_start_time,
+    without_group,
 )
 from tallycam.clock import ALWAYS, Day, Period, parse_day, parse_time_of_day
 from tallycam.errors import FileError, TallycamError
 from tallycam.input_files import read_bytes
 from tallycam.messages import Hint, Message, join_messages
-from tallycam.store.changes import Change, changing, reading
+from tallycam.store.changes import Change, changing
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses, deleted_lessons, lessons
-from tallycam.tabular.skipped import SkippedRow
-from tallycam.text import clean_text, short_list
+from tallycam.tabular.table import Reading
+from tallycam.text import clean_code, clean_text, short_list
 
 
 def import_timetable(
     path: str | PathLike[str],
     *,
     course: str | None = None,
+    group: str | None = None,
     match: str | None = None,
     campus: str | None = None,
     period: Period = ALWAYS,
+    reading: Reading | None = None,
     replace: bool = False,
     correct: bool | None = None,
     dry_run: bool = False,
@@ -58,16 +68,23 @@ def import_timetable(
     by: str | None = None,
     site: SiteFolder = None,
 ) -> TimetableChanges:
-    """Import the lessons of an iCalendar file in one transaction.
+    """Import the lessons of an iCalendar file or a spreadsheet in one transaction.
 
     With a `course`, every event is its lesson, or every one whose title holds `match`. Without, each event goes to
     the courses that it names. They are held on `campus`, else on the course's. `replace` also removes the unmarked
     lessons that came from other calendars, and `correct` only those that the new ones overlap or repeat. Where there
     are such lessons and `correct` is None, it raises `WouldDuplicateError`. A lesson with marks is never removed.
     With a dry run's `preview` as `expect`, the import is refused unless it does exactly the same.
+
+    A lesson is for the group that its row or its event's title names, or else for `group`, or else for the whole
+    course. A spreadsheet's rows that give a day of the week are repeated throughout `period`.
     """
     open_site = Site.open(site)
-    calendar = read_calendar(Path(path), period, read_settings(site=open_site).today)
+    content, course = read_bytes(Path(path)), course and clean_code(course, "course")
+    if from_calendar := is_calendar(Path(path), content):
+        calendar = read_calendar(Path(path), period, read_settings(site=open_site).today)
+    else:
+        calendar = read_timetable_table(Path(path), content, course, period, reading or Reading())
     result = TimetableChanges(notices=calendar.notices, skipped=calendar.skipped)
     events, unmatched = list[CalendarEvent](), list[CalendarEvent]()
     for event in calendar.events:
@@ -77,19 +94,20 @@ def import_timetable(
         raise FileError(
             Path(path), join_messages(" ", [f"holds no lesson{title_filter} {calendar.period}.", *calendar.notices])
         )
-    result.skipped += _skip_events(unmatched, f"the title does not hold {match!r}")
+    result.skipped += skip_events(unmatched, f"the title does not hold {match!r}")
     series = calendar.series - {event.series for event in unmatched}.difference(event.series for event in events)
 
     def replaces(row: LessonRow) -> bool:
-        return row["day"] in calendar.period and (
-            not weekly_start_time(row["series"]) if replace else row["series"] in series
-        )
+        is_replaced = not weekly_start_time(row["series"]) if replace else without_group(row["series"]) in series
+        return row["day"] in calendar.period and is_replaced
 
-    scope = ReplacementScope(calendar.period, replaces, correct)
-    with _timetable_change(open_site, by, dry_run, expect, result, read_bytes(Path(path))) as change:
-        by_course = (
-            {ensure_course(change, course).id: events} if course else _group_by_course(change.db, events, result)
-        )
+    with _timetable_change(open_site, by, dry_run, expect, result, content) as change:
+        if course:
+            by_course = {ensure_course(change, course).id: events}
+        elif from_calendar:
+            by_course = split_by_course(change.db, events, result)
+        else:
+            by_course = _split_by_stated_course(change, events, result.notices)
         if not by_course:
             raise FileError(
                 Path(path),
@@ -99,7 +117,13 @@ def import_timetable(
                 ),
             )
         for course_id, course_events in by_course.items():
-            TimetableReconciler(change, course_by_id(change.db, course_id), scope, result).apply(course_events, campus)
+            stored_course = course_by_id(change.db, course_id)
+            named = split_by_group(change.db, course_id, course_events) if from_calendar else course_events
+            scope = ReplacementScope(calendar.period, replaces, correct)
+            if group:
+                named = [event if event.group else with_values(event, group=group) for event in named]
+                scope = _limit_to_groups(change.db, stored_course, scope, {event.group for event in named})
+            TimetableReconciler(change, stored_course, scope, result).apply(named, campus)
     return result
 
 
@@ -116,6 +140,7 @@ def add_weekly(
     room: str | None = None,
     campus: str | None = None,
     title: str | None = None,
+    group: str | None = None,
     replace: bool = False,
     correct: bool | None = None,
     dry_run: bool = False,
@@ -125,6 +150,8 @@ def add_weekly(
 ) -> TimetableChanges:
     """Lessons at one local time on the named weekdays, in every week or every second, third and so on.
 
+    With a `group`, they are for that group alone, and other groups' lessons are left as they are.
+
     `replace` also removes the unmarked lessons that other weekly rules gave the course between these days.
     `correct` and `expect` are as for `import_timetable`.
     """
@@ -132,7 +159,7 @@ def add_weekly(
         days=days, starts=starts, first_day=first_day, last_day=last_day, skip=skip, title=title
     )
     rule, result = (
-        WeeklyRule(**rule_details, minutes=minutes, every=every, room=room, campus=campus),
+        WeeklyRule(**rule_details, minutes=minutes, every=every, room=room, campus=campus, group=group),
         TimetableChanges(),
     )
     events, holidays = rule.events(), {day.isoformat() for day in rule.skip.intersection(rule.dates())}
@@ -143,10 +170,19 @@ def add_weekly(
         return is_holiday or (replace and start_time is not None and row["day"] in rule.period)
 
     with _timetable_change(site, by, dry_run, expect, result) as change:
-        TimetableReconciler(
-            change, ensure_course(change, course), ReplacementScope(rule.period, replaces, correct), result
-        ).apply(events, campus)
+        stored_course = ensure_course(change, course)
+        scope = _limit_to_groups(change.db, stored_course, ReplacementScope(rule.period, replaces, correct), {group})
+        TimetableReconciler(change, stored_course, scope, result).apply(events, campus)
     return result
+
+
+def _limit_to_groups(
+    db: Connection, course: Course, scope: ReplacementScope, groups: set[str | None]
+) -> ReplacementScope:
+    """Only the lessons of these groups are replaced without asking. None stands for the whole course."""
+    names = read_group_names(db, course.id)
+    group_ids = {(match_group(names, name) or 0) if name else None for name in groups}
+    return with_values(scope, replaces=lambda row: row["group_id"] in group_ids and scope.replaces(row))
 
 
 def change_weekly(
@@ -166,7 +202,9 @@ def change_weekly(
         stored_course = find_course(change.db, course)
         series = _find_series(change.db, stored_course, number)
         if series.rule is None:
-            raise TallycamError("These lessons came from a calendar. Correct the calendar, and import it again.")
+            raise TallycamError(
+                "These lessons came from a calendar or a spreadsheet. Correct the file, and import it again."
+            )
         rule = with_values(series.rule, **_parse_rule_details(**details))
         scope = ReplacementScope(rule.period, lambda row: row["id"] in series.lesson_ids, correct)
         TimetableReconciler(change, stored_course, scope, result).apply(rule.events(), rule.campus)
@@ -176,7 +214,7 @@ def change_weekly(
 def delete_series(
     course: str, number: int, *, dry_run: bool = False, by: str | None = None, site: SiteFolder = None
 ) -> TimetableChanges:
-    """Remove the unmarked lessons of a weekly rule, or all those from calendars, which can then be read afresh."""
+    """Remove the unmarked lessons of a weekly rule, or all those from files, which can then be read afresh."""
     result = TimetableChanges()
     with _timetable_change(site, by, dry_run, None, result) as change:
         stored_course = find_course(change.db, course)
@@ -190,7 +228,7 @@ def delete_series(
 
 
 def list_series(course: str | None = None, *, site: SiteFolder = None) -> list[LessonSeries]:
-    with reading(site) as db:
+    with Site.open(site).reading() as db:
         return read_series(db, *lesson_filters(db, course, ALWAYS))
 
 
@@ -236,45 +274,14 @@ def _timetable_change(
             raise WouldDuplicateError(result.earlier)
 
 
-def _skip_events(events: Iterable[CalendarEvent], reason: str) -> list[SkippedRow]:
-    """One entry for each event of the file, however often it repeats."""
-    first_events: dict[str, CalendarEvent] = {}
-    for event in events:
-        first_events.setdefault(event.series, event)
-    return [SkippedRow(str(event), reason) for event in first_events.values()]
-
-
-def _group_by_course(
-    db: Connection, events: Sequence[CalendarEvent], result: TimetableChanges
+def _split_by_stated_course(
+    change: Change, events: list[CalendarEvent], notices: list[str]
 ) -> dict[int, list[CalendarEvent]]:
-    """An event belongs to each course whose code is among its words, or to the only course with the same title."""
-
-    def words(text: str | None) -> tuple[str, ...]:
-        return tuple(re.findall(r"\w+", (text or "").casefold()))
-
-    codes, titles = defaultdict(list), defaultdict(list)
-    for row in db.execute(select(courses)):
-        codes["".join(words(row.code))].append(row.id)
-        titles[words(row.title)].append(row.id)
-
-    @cache
-    def find_courses(title: str | None, categories: str) -> set[int]:
-        course_ids, event_words, start = set(), words(f"{title or ''} {categories}"), 0
-        while start < len(event_words):  # The longest code wins, so that "CS101-B" is not also CS101.
-            end = next((end for end in range(start + 5, start, -1) if "".join(event_words[start:end]) in codes), None)
-            course_ids |= set(codes["".join(event_words[start:end])]) if end else set()
-            start = end or start + 1
-        title_matches = titles[words(title)] if title else []
-        return course_ids or set(title_matches if len(title_matches) == 1 else ())
-
-    by_course, unmatched_events = defaultdict(list), []
+    """A spreadsheet may come before the roster, so its courses are added if they are new."""
+    codes = sorted({event.course or "" for event in events})
+    if new_codes := [code for code in codes if find_row_id(change.db, courses, code) is None]:
+        notices.append(f"New courses, which have no students yet: {short_list(new_codes)}.")
+    course_ids, by_course = {code: ensure_course(change, code).id for code in codes}, defaultdict(list)
     for event in events:
-        for course_id in find_courses(event.title, event.categories):
-            by_course[course_id].append(event)
-        if not find_courses(event.title, event.categories):
-            unmatched_events.append(event)
-    if unmatched_events:
-        result.skipped += _skip_events(unmatched_events, "the event names no course")
-        names = sorted({event.title or "(no title)" for event in unmatched_events})
-        result.notices.append(f"Passed over events that name no course: {short_list(names)}")
+        by_course[course_ids[event.course or ""]].append(event)
     return by_course

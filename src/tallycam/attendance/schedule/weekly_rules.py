@@ -14,13 +14,16 @@ from tallycam.attendance.schedule.ical import CalendarEvent
 from tallycam.attendance.schedule.lessons import lesson_duration
 from tallycam.clock import Period, parse_time_of_day
 from tallycam.errors import TallycamError
+from tallycam.store.group_tables import course_groups
 from tallycam.store.tables import campuses, courses, lessons, rooms
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _THURSDAY, _SUNDAY = 3, 6
 _MAX_RULE_DAYS = 2 * 366
 # A rule is stored as its lessons' series: "weekly DAYS HH:MM EVERY FIRST LAST". Early sites have "weekly DAY HH:MM".
-# A lesson's occurrence is its day by the rule. A calendar's series is its UID.
+# A lesson's occurrence is its day by the rule. A calendar's series is its UID, and a spreadsheet's is
+# "spreadsheet WEEKDAY HH:MM". For a group's lessons, each of these ends with " #group ID".
+_GROUP_SUFFIX, _SPREADSHEET = " #group ", re.compile(r"spreadsheet \d \d\d:\d\d")
 _SERIES = re.compile(
     r"weekly (?:(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?,?){1,7} (\d\d:\d\d)(?: \d+ [\d-]{10} [\d-]{10})?"
 )
@@ -38,6 +41,7 @@ class WeeklyRule:
     room: str | None = None
     campus: str | None = None
     title: str | None = None
+    group: str | None = None
 
     def __post_init__(self) -> None:
         Period(self.first_day, self.last_day)
@@ -45,8 +49,9 @@ class WeeklyRule:
             raise TallycamError("A weekly rule runs for two years at most, and repeats every 1 or more weeks.")
 
     def __str__(self) -> str:
+        group = f" ({self.group})" if self.group else ""
         weeks = f" every {self.every} weeks" if self.every > 1 else ""
-        return f"{', '.join(day.capitalize() for day in self.days)} at {self.starts:%H:%M}{weeks}"
+        return f"{', '.join(day.capitalize() for day in self.days)} at {self.starts:%H:%M}{weeks}{group}"
 
     @property
     def days(self) -> list[str]:
@@ -77,29 +82,47 @@ class WeeklyRule:
             raise TallycamError(f"That rule gives no lesson {self.period}.")
         starts = (datetime.combine(day, self.starts) for day in days)
         return [
-            CalendarEvent(self.series, start.date().isoformat(), start, length, self.title, self.room)
+            CalendarEvent(self.series, start.date().isoformat(), start, length, self.title, self.room, group=self.group)
             for start in starts
         ]
 
 
 @dataclass(frozen=True)
 class LessonSeries:
-    """The lessons that one weekly rule gave a course, or with no `rule`, all those that came from calendars."""
+    """The lessons that one weekly rule gave a course, or with no `rule`, all those that came from files."""
 
     number: int  # its first lesson's id
     course: str
     rule: WeeklyRule | None
     period: Period
     lesson_ids: frozenset[int]
+    has_spreadsheets: bool
 
     def __str__(self) -> str:
-        return str(self.rule or "From calendars")
+        return str(self.rule or ("From imported files" if self.has_spreadsheets else "From calendars"))
 
 
 def weekly_start_time(series: str | None) -> str | None:
     """A weekly rule's HH:MM, or None for any other series."""
-    match = _SERIES.fullmatch(series or "")
+    match = _SERIES.fullmatch(without_group(series))
     return match[1] if match else None
+
+
+def spreadsheet_series(start: datetime) -> str:
+    return f"spreadsheet {start.isoweekday()} {start:%H:%M}"
+
+
+def is_from_spreadsheet(series: str | None) -> bool:
+    return _SPREADSHEET.fullmatch(without_group(series)) is not None
+
+
+def with_group(series: str, group_id: int | None) -> str:
+    """Two groups may have the same rule or event, and each needs a series of its own."""
+    return f"{series}{_GROUP_SUFFIX}{group_id}" if group_id else series
+
+
+def without_group(series: str | None) -> str:
+    return (series or "").partition(_GROUP_SUFFIX)[0]
 
 
 def parse_weekdays(names: Iterable[str]) -> frozenset[int]:
@@ -115,16 +138,17 @@ def parse_weekdays(names: Iterable[str]) -> frozenset[int]:
 def read_series(db: Connection, *conditions: ColumnElement[bool]) -> list[LessonSeries]:
     campus = func.coalesce(lessons.c.campus_id, rooms.c.campus_id)
     names = (courses.c.code.label("course"), rooms.c.code.label("room"), campuses.c.code.label("campus"))
-    query = select(lessons, *names).select_from(
+    group_name = select(course_groups.c.name).where(course_groups.c.id == lessons.c.group_id).scalar_subquery()
+    query = select(lessons, *names, group_name.label("group")).select_from(
         lessons.join(courses).outerjoin(rooms).outerjoin(campuses, campuses.c.id == campus)
     )
 
-    def group(row: Any) -> tuple[str, str]:
+    def series_key(row: Any) -> tuple[str, str]:
         return row.course, row.series if weekly_start_time(row.series) else ""
 
-    rows = sorted(db.execute(query.where(lessons.c.series != "", *conditions).order_by(lessons.c.day)), key=group)
+    rows = sorted(db.execute(query.where(lessons.c.series != "", *conditions).order_by(lessons.c.day)), key=series_key)
     all_series = []
-    for (course, name), grouped in groupby(rows, group):
+    for (course, name), grouped in groupby(rows, series_key):
         series_rows = list(grouped)
         ids = frozenset(row.id for row in series_rows)
         all_series.append(
@@ -134,6 +158,7 @@ def read_series(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson
                 _rebuild_rule(series_rows) if name else None,
                 Period(series_rows[0].day, series_rows[-1].day),
                 ids,
+                any(is_from_spreadsheet(row.series) for row in series_rows),
             )
         )
     return sorted(all_series, key=lambda series: (series.course, series.period.first_day, series.number))
@@ -141,7 +166,7 @@ def read_series(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesson
 
 def _rebuild_rule(rows: Sequence[Any]) -> WeeklyRule:
     """The days on which it now has no lesson are its holidays."""
-    _, days, starts, *rest = rows[0].series.split()
+    _, days, starts, *rest = without_group(rows[0].series).split()
     dates = sorted(date.fromisoformat(row.occurrence) for row in rows)
     if rest:
         every, first, last = int(rest[0]), date.fromisoformat(rest[1]), date.fromisoformat(rest[2])
@@ -152,4 +177,6 @@ def _rebuild_rule(rows: Sequence[Any]) -> WeeklyRule:
     minutes = (typical.ends_at - typical.starts_at) // timedelta(minutes=1)
     rule = WeeklyRule(parse_weekdays(days.split(",")), parse_time_of_day(starts), first, last, minutes, min(every, 52))
     holidays = frozenset(rule.dates()).difference(dates)
-    return replace(rule, skip=holidays, room=typical.room, campus=typical.campus, title=typical.title)
+    return replace(
+        rule, skip=holidays, room=typical.room, campus=typical.campus, title=typical.title, group=typical.group
+    )

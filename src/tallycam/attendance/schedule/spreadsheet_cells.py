@@ -1,0 +1,73 @@
+"""Parsing the days, times and weeks in a timetable's cells. Whatever could mean two things is an error."""
+
+import re
+from collections.abc import Container
+from datetime import time, timedelta
+
+from tallycam.attendance.schedule.lessons import lesson_duration
+from tallycam.attendance.schedule.weekly_rules import parse_weekdays
+from tallycam.errors import TallycamError
+
+_RANGE = re.compile(r"\s*(?:[-\u2013\u2014]|\bto\b)\s*")
+_LIST = re.compile(r"[,;/&+\s]+|\band\b")
+_TIME = re.compile(r"(\d{1,2})(?:[:.h]?(\d\d)(?::\d\d(?:\.\d+)?)?|h)? ?(?:([ap])\.?m\.?)?")
+_DAY_FRACTION = re.compile(r"0[.,]\d+")  # A spreadsheet stores a time as a part of a day.
+_DURATION = re.compile(r"(\d{2,3}) ?(?:m|mins?|minutes)?|(\d{1,2}):(\d\d)(?::00)?")
+_EARLIEST_HOUR = 7  # "2:00" with no "pm" is not meant as two in the morning.
+_MAX_HOURS = 12  # A longer lesson is a time on the 12-hour clock that was misread.
+_ALL_WEEKS = range(1, 120)
+
+
+def parse_day_names(cell: str) -> frozenset[int]:
+    """Such as "Mon", "Tues, Thurs" or "Mon-Fri"."""
+    weekdays = set[int]()
+    for part in filter(None, _LIST.split(_RANGE.sub("-", cell.casefold()))):
+        names = (name.rstrip(".").removesuffix("s") or name for name in part.split("-"))
+        first, *others = (min(parse_weekdays([name])) for name in names)
+        weekdays |= {(first + offset) % 7 for offset in range(((others or [first])[-1] - first) % 7 + 1)}
+    if not weekdays:
+        raise TallycamError("it has no day")
+    return frozenset(weekdays)
+
+
+def parse_lesson_times(start_cell: str, end_cell: str, minutes_cell: str) -> tuple[time, timedelta]:
+    """The start and the length. The first cell may hold both times, as in "09:00-10:30"."""
+    start_text, *rest = _RANGE.split(start_cell, maxsplit=1)
+    start = _parse_minute_of_day(start_text)
+    if end_text := end_cell or "".join(rest):
+        minutes = _parse_minute_of_day(end_text) - start
+        if not 0 < minutes <= _MAX_HOURS * 60:
+            raise TallycamError(f"a lesson cannot last from {start_text} to {end_text}; write times as 14:30")
+    elif duration := _DURATION.fullmatch(minutes_cell.casefold()):
+        minutes = int(duration[1]) if duration[1] else 60 * int(duration[2]) + int(duration[3])
+    else:
+        raise TallycamError("it does not say when the lesson ends; give its End as 10:30, or its Minutes as 90")
+    return time(*divmod(start, 60)), lesson_duration(minutes)
+
+
+def _parse_minute_of_day(text: str) -> int:
+    if _DAY_FRACTION.fullmatch(text):
+        return min(round(float(text.replace(",", ".")) * 24 * 60), 24 * 60 - 1)
+    match = _TIME.fullmatch(text.casefold())
+    hour, minute, half = (int(match[1]), int(match[2] or 0), match[3]) if match else (24, 0, None)
+    if hour > (12 if half else 23) or minute > 59:
+        raise TallycamError(f"{text[:80]!r} is not a time of day; write it as 09:00 or 14:30")
+    if not half and hour < _EARLIEST_HOUR and not text.startswith("0"):
+        raise TallycamError(
+            f"{text!r} could be morning or afternoon; write {hour:02}:{minute:02} or {hour + 12}:{minute:02}"
+        )
+    return 60 * (hour % 12 + 12 * (half == "p") if half else hour) + minute
+
+
+def parse_weeks(cell: str) -> Container[int]:
+    """Such as "1-5, 7", "odd" or "even". A blank means every week."""
+    text = _RANGE.sub("-", cell.casefold())
+    patterns = {"": _ALL_WEEKS, "all": _ALL_WEEKS, "odd": _ALL_WEEKS[::2], "even": _ALL_WEEKS[1::2]}
+    if text in patterns:
+        return patterns[text]
+    weeks = set[int]()
+    for part in filter(None, _LIST.split(text)):
+        if not (match := re.fullmatch(r"(\d\d?)(?:-(\d\d?))?", part)) or int(match[2] or match[1]) < int(match[1]):
+            raise TallycamError(f"{cell[:80]!r} are not weeks; write them as 1-5, 7, or as odd or even")
+        weeks.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return weeks
