@@ -18,7 +18,7 @@ def match_lines(earlier: Scene, current: Scene) -> dict[Line, Line]:
 
 
 def has_moved(old: Line, new: Line) -> bool:
-    return sorted(old.ends.tolist()) != sorted(new.ends.tolist())
+    return sorted(old.points.tolist()) != sorted(new.points.tolist())
 
 
 def has_same_areas(earlier: Scene, current: Scene) -> bool:

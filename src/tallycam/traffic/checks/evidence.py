@@ -115,7 +115,7 @@ def find_counted_crossings(vehicles: Sequence[Track], line: Line) -> tuple[Rows,
 def find_lost_crossings(ends: TrackEnds, line: Line, bounds: Region) -> Rows:
     """Return a row for each track that ends or starts as if its vehicle had crossed the line."""
     points, size_px = bottom_centres(ends.xyxy), ends.size_px.clip(1)
-    speed, closing = np.hypot(*ends.velocity.T), ends.velocity @ line.forward
+    speed, closing = np.hypot(*ends.velocity.T), (ends.velocity * line.forward_at(points)).sum(axis=1)
     ahead_s = -line.signed_distance(points) / np.where(np.abs(closing) > 1e-6, closing, 1e-6)
     rows = np.zeros(len(points), CROSSING_ROW)
     rows["time_s"], rows["slack_s"] = (
@@ -136,7 +136,7 @@ def find_nearby_blobs(blobs: Blobs, line: Line, bounds: Region) -> Rows:
     xyxy = blobs["xyxy"]
     size = sizes(xyxy)
     lower = bottom_centres(xyxy) - size * (0, 0.25)
-    distance, position = np.abs(line.signed_distance(lower)) / (size @ np.abs(line.forward)), line.project(lower)
+    distance, position = np.abs(line.signed_distance(lower)) / line.measure_boxes(size, lower)[0], line.project(lower)
     near = (distance <= _NEAR_LINE) & (position >= 0) & (position <= 1)
     rows = np.zeros(np.count_nonzero(near), BLOB_ROW)
     for name in ("time_s", "tracked", *_MEASURES):
@@ -161,7 +161,7 @@ def measure_cars_m(vehicles: Sequence[Track], ends: TrackEnds, homography: Homog
 
 def find_displaced_crossings(vehicles: Sequence[Track], line: Line, drift: CameraPath) -> Rows:
     """Return a row for each crossing on or beside a fixed line. It is `lost` if the drift changed whether it counts."""
-    longer = Line(*line.point_at(-_BESIDE), *line.point_at(1 + _BESIDE))
+    longer = Line(*line.point_at(-_BESIDE), *line.point_at(1 + _BESIDE), bends=line.bends)
     rows = find_counted_crossings(vehicles, longer)[0]
     points = np.reshape([longer.point_at(position) for position in rows["position"].tolist()], (-1, 2))
     on_the_road = bottom_centres(drift.transform_boxes(np.tile(points, 2), rows["time_s"]))

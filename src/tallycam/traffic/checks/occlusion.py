@@ -40,12 +40,13 @@ def sample_appearance(grey: Pixels, time_s: float, points: Floats) -> Rows:
 def find_occupancy(tracks: Sequence[Track], line: Line, bounds: Region) -> Rows:
     """Find when tracks covered the line, since they change its appearance too. `tracks` must not be empty."""
     xyxy = np.concatenate([track.xyxy for track in tracks])
-    on_line = np.abs(line.signed_distance(centres(xyxy))) <= sizes(xyxy) @ np.abs(line.forward) / 2
+    on_line = np.abs(line.signed_distance(centres(xyxy))) <= line.measure_boxes(sizes(xyxy), centres(xyxy))[0] / 2
     on_line &= sizes(xyxy)[:, 0] < _MAX_WIDTH * bounds.width
     owner = np.repeat(np.arange(len(tracks)), [len(track.time_s) for track in tracks])[on_line]
     time_s, xyxy = np.concatenate([track.time_s for track in tracks])[on_line], xyxy[on_line]
     first = np.flatnonzero(np.diff(owner, prepend=-1))
-    position, half_width = line.project(centres(xyxy)), sizes(xyxy) @ np.abs(line.forward[::-1]) / line.length_px / 2
+    position = line.project(centres(xyxy))
+    half_width = line.measure_boxes(sizes(xyxy), centres(xyxy))[1] / line.length_px / 2
     rows = np.zeros(len(first), LINE_OCCUPANCY)
     rows["time_s"], rows["end_s"] = time_s[first], np.maximum.reduceat(time_s, first)
     rows["low"], rows["high"] = (

@@ -27,7 +27,7 @@ class Crossing:
     time_s: float
     direction: Direction
     class_name: str
-    position: float  # along the line, from 0 at its first point to 1 at its second
+    position: float  # along the line, from 0 at its first point to 1 at its last
     width: float  # in the same measure
     score: float  # of its track's best detections
     detections: int
@@ -57,7 +57,7 @@ def find_all_crossings(tracks: Sequence[Track], line: Line) -> list[list[Crossin
     points = bottom_centres(xyxy)
     distance = line.signed_distance(points)
     side = distance > 0
-    length, width = (sizes(xyxy) @ np.abs([line.forward, line.forward[::-1]]).T).clip(1).T
+    length, width = (extent.clip(1) for extent in line.measure_boxes(sizes(xyxy), points))
     depth = np.abs(distance) / length
 
     begins = np.append(True, (np.diff(owner) > 0) | np.diff(side))
@@ -77,7 +77,8 @@ def find_all_crossings(tracks: Sequence[Track], line: Line) -> list[list[Crossin
     is_crossing &= farthest[before] + farthest[after] >= _MIN_TRAVEL * length[crossing_rows]
     after, crossing_rows = after[is_crossing], crossing_rows[is_crossing]
 
-    share = distance[crossing_rows - 1] / (distance[crossing_rows - 1] - distance[crossing_rows])
+    share = line.intersect(points[crossing_rows - 1], points[crossing_rows])
+    after, crossing_rows, share = (column[np.isfinite(share)] for column in (after, crossing_rows, share))
     position = line.project(
         points[crossing_rows - 1] + share[:, None] * (points[crossing_rows] - points[crossing_rows - 1])
     )

@@ -12,6 +12,7 @@ from tallycam.tracking.track import VRU_CLASSES, Track
 from tallycam.traffic.events.crossings import Crossing, find_all_crossings
 from tallycam.traffic.events.event import TrafficEvent, ZoneVisit
 from tallycam.traffic.events.movements import Junction
+from tallycam.traffic.events.waits import ZoneWait, find_wait, join_broken_waits
 from tallycam.traffic.scene.scene import Line, Scene, SceneArea
 from tallycam.traffic.tracks.confidence import is_road_user
 
@@ -46,6 +47,7 @@ class RawCount:
     events: list[TrafficEvent] = field(default_factory=list)  # in order of time, numbered from 1
     zone_visits: list[ZoneVisit] = field(default_factory=list)
     paths: list[TrackPath] = field(default_factory=list)  # a random sample
+    zone_waits: list[ZoneWait] | None = None  # A live camera does not store them.
 
 
 def extract_events(
@@ -55,6 +57,7 @@ def extract_events(
     result, junction = RawCount(), Junction(scene.legs) if scene.legs else None
     line_crossings: dict[Line, list[tuple[Crossing, TrafficEvent]]] = {line: [] for line in scene.lines}
     generator, track_count = random.Random(0), 0
+    waits: list[ZoneWait | None] = []
     road_users = filter(is_road_user, tracks)
     while batch := list(itertools.islice(road_users, _BATCH)):
         batch_events: list[list[TrafficEvent]] = [[] for _ in batch]
@@ -65,9 +68,9 @@ def extract_events(
                     crossings_and_events.append((crossing, events[-1]))
         for events, movement in zip(batch_events, junction.find_movements(batch) if junction else (), strict=False):
             events += [movement] if movement else []
-        result.zone_visits += [
-            visit for zone in scene.zones for track in batch for visit in _find_zone_visits(track, zone)
-        ]
+        visits = [(track, visit) for zone in scene.zones for track in batch for visit in _find_zone_visits(track, zone)]
+        result.zone_visits += [visit for _, visit in visits]
+        waits += itertools.starmap(find_wait, visits)
         for track, events in zip(batch, batch_events, strict=True):
             if events:
                 for event in events:
@@ -94,6 +97,7 @@ def extract_events(
     )
     for number, event in enumerate(result.events, start=1):
         event.id = str(number)
+    result.zone_waits = join_broken_waits(filter(None, waits))
     return result
 
 

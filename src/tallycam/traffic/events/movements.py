@@ -9,9 +9,9 @@ from tallycam.boxes import areas, bottom_centres, centres
 from tallycam.tracking.track import VRU_CLASSES, Track
 from tallycam.traffic.events.crossings import find_all_crossings
 from tallycam.traffic.events.event import TrafficEvent
-from tallycam.traffic.scene.scene import COMPASS, Leg
+from tallycam.traffic.scene.scene import COMPASS, TURN_NAMES, Leg
 
-TURNS = {"L": "left", "T": "through", "R": "right", "U": "U-turn"}
+TURNS = dict(zip("LTRU", TURN_NAMES, strict=True))
 _MAX_HIDDEN_S, _MAX_OVERLAP_S = 5.0, 1.7
 _TREND_S = 1.0
 _MIN_AREA_SHARE = 0.75
@@ -20,14 +20,17 @@ _MIN_AREA_SHARE = 0.75
 def turn_between(start: Leg, end: Leg, legs: Sequence[Leg]) -> str:
     """Return a key of `TURNS`. A bend of 45 degrees is `T` only if no other leg is nearer to straight ahead."""
 
-    def bend(leg: Leg) -> int:
-        return (COMPASS.index(leg.compass) - COMPASS.index(start.compass)) % 8 - 4
-
     if end is start:
         return "U"
-    if abs(bend(end)) <= 1 and all(abs(bend(leg)) > abs(bend(end)) for leg in legs if leg is not end):
+    bend = bend_between(start, end)
+    if abs(bend) <= 1 and all(abs(bend_between(start, leg)) > abs(bend) for leg in legs if leg is not end):
         return "T"
-    return "R" if bend(end) > 0 else "L"
+    return "R" if bend > 0 else "L"
+
+
+def bend_between(start: Leg, end: Leg) -> int:
+    """Return how far traffic turns to the right, in steps of 45 degrees. A U-turn is -4."""
+    return (COMPASS.index(end.compass) - COMPASS.index(start.compass)) % 8 - 4
 
 
 def heading_from(leg: Leg) -> str:

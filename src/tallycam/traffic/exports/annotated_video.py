@@ -86,10 +86,11 @@ def _draw_frames(count: VideoCount, timeline_video: TimelineVideo, video: Video)
             for track in in_view
         ]
         pixels = pictures.draw_labels(rescale(frame.pixels, scale), labels)
-        for outline in [*(area.points for area in scene.lanes + scene.zones), *(leg.gate.ends for leg in scene.legs)]:
-            cv2.polylines(pixels, [to_frame(outline).round().astype(np.int32)], True, WHITE, 1, cv2.LINE_AA)
+        for shapes, is_closed in ((scene.lanes + scene.zones, True), ([leg.gate for leg in scene.legs], False)):
+            outlines = [to_frame(shape.points).round().astype(np.int32) for shape in shapes]
+            cv2.polylines(pixels, outlines, is_closed, WHITE, 1, cv2.LINE_AA)
         for row, line in enumerate(scene.lines, start=1):
-            _draw_line(pixels, line, to_frame(line.ends))
+            _draw_line(pixels, line, to_frame(np.vstack([line.points, line.point_at(0.5)])))
             sums = (
                 f"{totals[line.name, direction]} {line.direction_name(direction)}"
                 for direction in ("forward", "backward")
@@ -100,10 +101,9 @@ def _draw_frames(count: VideoCount, timeline_video: TimelineVideo, video: Video)
         yield Frame(pixels, frame.time_s)
 
 
-def _draw_line(pixels: Pixels, line: Line, ends: Floats) -> None:
-    """Draw the line with an arrow that points forward."""
-    middle = ends.mean(axis=0)
-    points = np.vstack([ends, middle, middle + line.forward * 2 * pictures.text_size_px(pixels)])
-    start, end, tail, tip = points.round().astype(int).tolist()
-    cv2.line(pixels, start, end, AMBER, 2, cv2.LINE_AA)
+def _draw_line(pixels: Pixels, line: Line, in_frame: Floats) -> None:
+    """Draw the line with an arrow that points forward. `in_frame` holds its points, and last its middle."""
+    arrow = line.forward_at(line.point_at(0.5)) * 2 * pictures.text_size_px(pixels)
+    tail, tip = np.round([in_frame[-1], in_frame[-1] + arrow]).astype(int).tolist()
+    cv2.polylines(pixels, [in_frame[:-1].round().astype(np.int32)], False, AMBER, 2, cv2.LINE_AA)
     cv2.arrowedLine(pixels, tail, tip, AMBER, 2, cv2.LINE_AA, tipLength=0.35)

@@ -76,7 +76,7 @@ def _draw_frames(
             .transform
         )
         cv2.polylines(
-            pixels, [to_frame(line.ends).round().astype(np.int32) for line in lines], False, AMBER, 2, cv2.LINE_AA
+            pixels, [to_frame(line.points).round().astype(np.int32) for line in lines], False, AMBER, 2, cv2.LINE_AA
         )
         if track is None:
             cv2.circle(

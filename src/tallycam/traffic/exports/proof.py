@@ -40,7 +40,7 @@ def make_strips(count: VideoCount, segments: Iterable[PlacedSegment]) -> dict[st
     """Return a row for each segment, by a line's name or by "leg" and a leg's name. No video is read."""
     gates = {line.name: line for line in count.scene.lines} | {f"leg {leg.name}": leg.gate for leg in count.scene.legs}
     scale, strips = coarse_scale(count), {name: list[StripRow]() for name in gates}
-    points = [np.linspace(gate.ends[0], gate.ends[1], max(2, round(gate.length_px * scale))) for gate in gates.values()]
+    points = [gate.spread_points(max(2, round(gate.length_px * scale))) for gate in gates.values()]
     for segment in segments if gates else ():
         for rows, scan in zip(strips.values(), _scan(count, segment, points, scale), strict=True):
             jpeg = cv2.imencode(".jpg", scan, (cv2.IMWRITE_JPEG_QUALITY, 80))[1].tobytes()

@@ -7,6 +7,8 @@ from tallycam.output.report import Report
 from tallycam.traffic.events.crossings import DIRECTIONS
 from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results import tables
+from tallycam.traffic.results.banned_turns import banned_turns_table
+from tallycam.traffic.results.queues import queues_table
 from tallycam.traffic.results.volumes import TrafficFlow, Volumes
 from tallycam.traffic.scene.scene import Line
 
@@ -15,6 +17,8 @@ def summarise(count: Volumes) -> dict[str, Any]:
     json_tables = {
         "intervals": tables.intervals_table(count),
         "zones": tables.zones_table(count),
+        "queues": queues_table(count),
+        "banned_turns": banned_turns_table(count),
         "timeline": tables.timeline_table(count),
     }
     movements = [
@@ -22,6 +26,7 @@ def summarise(count: Volumes) -> dict[str, Any]:
             "from": movement.start.name,
             "to": movement.end.name,
             "movement": movement.code,
+            "banned": movement.is_banned,
             "classes": movement.flow.class_counts,
             "total": None if movement.flow.is_excluded else len(movement.flow.events),
             "raw_total": len(movement.flow.raw),
@@ -45,7 +50,7 @@ def _summarise_line(count: Volumes, line: Line) -> dict[str, Any]:
     flows: dict[str, TrafficFlow] = {direction: count.flow(line, direction) for direction in DIRECTIONS}
     return {
         "name": line.name,
-        "line": line.ends.ravel().tolist(),
+        "line": line.points.ravel().tolist(),
         **{direction: None if flow.is_excluded else flow.class_counts for direction, flow in flows.items()},
         "raw": {direction: Counter(event.class_name for event in flow.raw) for direction, flow in flows.items()},
         "groups": {

@@ -13,6 +13,8 @@ from tallycam.traffic.events.event import EventChange
 from tallycam.traffic.events.intervals import Interval, time_within
 from tallycam.traffic.events.movements import TURNS
 from tallycam.traffic.flags import FlagPlace
+from tallycam.traffic.results.banned_turns import banned_turns_table
+from tallycam.traffic.results.queues import queues_table
 from tallycam.traffic.results.volumes import TrafficFlow, Volumes
 
 _TIME_COLUMNS = ("start", "end")
@@ -42,6 +44,8 @@ def all_tables(count: Volumes) -> dict[str, ReportTable]:
         "turns": turns_table if scene.legs else None,
         "movements": movements_table if scene.legs else None,
         "zones": zones_table if scene.zones else None,
+        "queues": queues_table if scene.zones and count.raw.zone_waits is not None else None,
+        "banned_turns": banned_turns_table if any(leg.banned for leg in scene.legs) else None,
         "flags": flags_table if count.findings else None,
         "events": events_table,
         "timeline": timeline_table,

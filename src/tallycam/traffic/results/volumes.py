@@ -12,7 +12,7 @@ from tallycam.traffic.checks.findings import FlagFinding, group_findings
 from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.events.extract import RawCount
 from tallycam.traffic.events.intervals import QUARTER_S, Coverage, Intervals, PeakHour, find_peak_hour
-from tallycam.traffic.events.movements import heading_from, turn_between
+from tallycam.traffic.events.movements import TURNS, heading_from, turn_between
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
 from tallycam.traffic.scene.scene import CLASS_NAMES, Leg, Line, Scene
 from tallycam.traffic.study.correction_log import Correction, CorrectionStatus
@@ -62,6 +62,10 @@ class Movement:
     @property
     def code(self) -> str:
         return heading_from(self.start) + self.turn
+
+    @property
+    def is_banned(self) -> bool:
+        return not {TURNS[self.turn], self.end.name}.isdisjoint(self.start.banned)
 
     @property
     def places(self) -> tuple[FlagPlace, FlagPlace]:

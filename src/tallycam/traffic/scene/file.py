@@ -15,7 +15,18 @@ from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.messages import Hint, Message, Term
 from tallycam.traffic.scene.details import DETAIL_KEYS, DetailError, SurveyDetails, parse_details
 from tallycam.traffic.scene.homography import Homography
-from tallycam.traffic.scene.scene import CLASS_NAMES, COMPASS, Leg, Line, Scene, SceneArea, parse_class_name
+from tallycam.traffic.scene.polyline import touches_itself
+from tallycam.traffic.scene.scene import (
+    CLASS_NAMES,
+    COMPASS,
+    MAX_LINE_POINTS,
+    TURN_NAMES,
+    Leg,
+    Line,
+    Scene,
+    SceneArea,
+    parse_class_name,
+)
 
 MAX_BYTES = 2**20
 MAX_ITEMS = 200
@@ -140,7 +151,7 @@ class _SceneTable:
             raise self.error(
                 "points",
                 Message(
-                    f"must be {min_points}{' or more' * (max_points > min_points)} points",
+                    f"must be {min_points} or more points (up to {max_points})",
                     Term(", as in [[x, y], [x, y]]", ""),
                 ),
             )
@@ -156,15 +167,28 @@ class _SceneTable:
             raise self.error(key, error.message) from None
 
     def line(self) -> Line:
-        ends, names = self.points(2, 2), (self.text("forward", "forward"), self.text("backward", "backward"))
+        points = self.points(2, MAX_LINE_POINTS)
+        names = self.text("forward", "forward"), self.text("backward", "backward")
         if names[0] == names[1]:
             raise self.error("backward", "must differ from forward")
-        x1, y1, x2, y2 = ends.ravel().tolist()
         name = self.text("name")
         try:
-            return Line(x1, y1, x2, y2, name, names)
+            line = Line.through(points, name, names)
         except TallycamError:
-            raise self.error("points", "must be two different points") from None
+            raise self.error("points", f"must be {'two ' * (len(points) == 2)}different points") from None
+        if touches_itself(points):
+            raise self.error("points", "must not cross itself or double back")
+        return line
+
+    def banned_turns(self, leg_names: Sequence[str]) -> tuple[str, ...]:
+        value = self.values.get("banned", [])
+        known = {name.lower(): name for name in (*leg_names, *TURN_NAMES)} | {name: name for name in leg_names}
+        names = (
+            [known.get(str(name), known.get(str(name).lower())) for name in value] if type(value) is list else [None]
+        )
+        if None in names:
+            raise self.error("banned", f"must be a list of turns ({', '.join(TURN_NAMES)}) or of legs' names")
+        return tuple(filter(None, names))
 
     def area(self) -> SceneArea:
         points = self.points(3, MAX_ITEMS)
@@ -191,7 +215,9 @@ def _is_pair(value: Any) -> bool:
 
 def _parse_legs(top: _SceneTable) -> tuple[Leg, ...]:
     legs: list[Leg] = []
-    for item in top.named_tables("legs", "compass"):
+    items = list(top.named_tables("legs", "compass", "banned"))
+    leg_names = [item.text("name") for item in items]
+    for item in items:
         compass = item.text("compass").upper()
         for word, letter in _COMPASS_WORDS.items():
             compass = compass.replace(word, letter)
@@ -199,7 +225,7 @@ def _parse_legs(top: _SceneTable) -> tuple[Leg, ...]:
             raise item.error("compass", f"must be the side of the junction that the leg is on: {', '.join(COMPASS)}")
         if any(leg.compass == compass for leg in legs):
             raise item.error("compass", f"{compass} is used twice")
-        legs.append(Leg(item.line(), compass))
+        legs.append(Leg(item.line(), compass, item.banned_turns(leg_names)))
     if len(legs) == 1:
         raise top.error("legs", "a junction needs two legs or more")
     return tuple(legs)

@@ -21,14 +21,13 @@ class SceneShape:
 
     id: int
     name: str
-    ends: Sequence[float]  # x1, y1, x2, y2
+    ends: Sequence[float]  # x and y of each point, with any bends between the ends
     compass: str = ""
     is_drawn: bool = True  # One that was deleted is remembered, in case it is drawn again.
 
     @property
     def line(self) -> Line:
-        x1, y1, x2, y2 = self.ends
-        return Line(x1, y1, x2, y2, self.name)
+        return Line.through(self.ends, self.name)
 
     @property
     def is_leg(self) -> bool:
@@ -41,8 +40,8 @@ class SceneShape:
 
 def identify_shapes(scene: Scene, known_shapes: Sequence[SceneShape]) -> list[SceneShape]:
     """Give each of the scene's lines and legs the id of the known one that it matches, and append the unmatched."""
-    shapes = [SceneShape(0, line.name, line.ends.ravel().tolist()) for line in scene.lines]
-    shapes += [SceneShape(0, leg.name, leg.gate.ends.ravel().tolist(), leg.compass) for leg in scene.legs]
+    shapes = [SceneShape(0, line.name, line.points.ravel().tolist()) for line in scene.lines]
+    shapes += [SceneShape(0, leg.name, leg.gate.points.ravel().tolist(), leg.compass) for leg in scene.legs]
     pairs = ((_match_cost(old, new), old.id, row) for old in known_shapes for row, new in enumerate(shapes))
     unmatched = {shape.id: shape for shape in known_shapes}
     for _, old_id, row in sorted(pair for pair in pairs if pair[0]):
@@ -59,7 +58,7 @@ def _match_cost(old: SceneShape, new: SceneShape) -> tuple[float, ...]:
         return ()
     before, after = old.line, new.line
     is_renamed, distance = old.name != new.name, distance_between(before, after)
-    if min(np.abs(before.ends - ends).max() for ends in (after.ends, after.ends[::-1])) < _SAME_PLACE_PX:
+    if is_in_same_place(before, after):
         return 0, is_renamed, not old.is_drawn
     if not is_renamed and (old.is_drawn or distance <= MAX_UNNAMED_SHIFT):
         return 1, not old.is_drawn, distance
@@ -71,7 +70,7 @@ def _match_cost(old: SceneShape, new: SceneShape) -> tuple[float, ...]:
 def distance_between(first: Line, second: Line) -> float:
     """Measure in lengths of the longer line. The distance is infinite unless they are aligned and side by side."""
     short, long = sorted((first, second), key=lambda line: line.length_px)
-    middle = short.ends.mean(axis=0)
+    middle = np.array(short.point_at(0.5))
     if not are_aligned(short, long) or not 0 <= long.project(middle) <= 1:
         return math.inf
     return float(abs(long.signed_distance(middle))) / long.length_px
@@ -79,6 +78,13 @@ def distance_between(first: Line, second: Line) -> float:
 
 def are_aligned(first: Line, second: Line) -> bool:
     return bool(abs(first.forward @ second.forward) >= _MIN_COSINE)
+
+
+def is_in_same_place(first: Line, second: Line) -> bool:
+    """Tell whether they have the same points, in either order."""
+    return len(first.points) == len(second.points) and any(
+        np.abs(first.points - points).max() < _SAME_PLACE_PX for points in (second.points, second.points[::-1])
+    )
 
 
 def is_reversed(old: Line, new: Line) -> bool:

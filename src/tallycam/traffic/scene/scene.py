@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 
 from tallycam.boxes import Floats, Mask, Region
 from tallycam.errors import TallycamError
+from tallycam.traffic.scene import polyline
 from tallycam.traffic.scene.details import SurveyDetails
 from tallycam.traffic.scene.homography import Homography
 
 CLASS_NAMES = ("car", "van", "bus", "truck", "motorcycle", "vehicle", "bicycle", "person")
 UNMOTORISED = ("bicycle", "person")  # Any other class, a detector's or a user's own included, is a motor vehicle.
 MAX_CLASS_NAME_LENGTH = 24
+MAX_LINE_POINTS = 30
+TURN_NAMES = ("left", "through", "right", "U-turn")
 COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
 # How far beyond the scene the detector looks, as shares of the picture. Boxes reach upwards from the road.
@@ -42,9 +45,9 @@ def parse_class_name(text: str) -> str:
 
 @dataclass(frozen=True)
 class Line:
-    """A segment in pixels of the upright picture.
+    """A line from one point to another, through any `bends`, in pixels of the upright picture.
 
-    Walking from the first point to the second, `forward` is from your left to your right:
+    Walking from the first point to the last, `forward` is from your left to your right:
     for a line drawn left to right, down the picture.
     """
 
@@ -54,53 +57,105 @@ class Line:
     y2: float
     name: str = ""
     direction_names: tuple[str, str] = ("forward", "backward")
+    bends: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
-        if not math.isfinite(self.x1 + self.y1 + self.x2 + self.y2) or self.length_px < 1:
-            raise TallycamError(f"The line {self.coordinates} needs two different points.")
+        steps_px = map(math.dist, self.points, np.roll(self.points, 1, axis=0))
+        if not all(1 <= step_px < math.inf for step_px in steps_px):
+            raise TallycamError(f"The line {self.coordinates} needs {'two ' * (not self.bends)}different points.")
         if not self.name:
             object.__setattr__(self, "name", self.coordinates)
 
     @classmethod
+    def through(
+        cls, points: ArrayLike, name: str = "", direction_names: tuple[str, str] = ("forward", "backward")
+    ) -> Self:
+        """Make a line from its points in order, given as pairs or as x, y, x, y and so on."""
+        (x1, y1), *bends, (x2, y2) = np.reshape(points, (-1, 2)).tolist()
+        return cls(x1, y1, x2, y2, name, direction_names, tuple(map(tuple, bends)))
+
+    @classmethod
     def parse(cls, text: str) -> Self:
-        """Read `X1,Y1,X2,Y2` or `NAME=X1,Y1,X2,Y2`."""
+        """Read `X1,Y1,X2,Y2` or `NAME=X1,Y1,X2,Y2`. More points make a line with bends."""
         name, _, numbers = text.rpartition("=")
         try:
-            x1, y1, x2, y2 = map(float, numbers.split(","))
+            line = cls.through(list(map(float, numbers.split(","))), name.strip())
         except ValueError:
             raise TallycamError(f"{text!r} is not a line. Write four pixel values: X1,Y1,X2,Y2.") from None
-        return cls(x1, y1, x2, y2, name.strip())
+        if len(line.points) > MAX_LINE_POINTS or polyline.touches_itself(line.points):
+            raise TallycamError(f"A line may have up to {MAX_LINE_POINTS} points, and must not cross itself.")
+        return line
 
     @property
     def coordinates(self) -> str:
-        return ",".join(f"{value:g}" for value in (self.x1, self.y1, self.x2, self.y2))
+        return ",".join(f"{value:g}" for value in self.points.ravel())
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.array([(self.x1, self.y1), *self.bends, (self.x2, self.y2)], float)
 
     @cached_property
     def ends(self) -> Floats:
-        return np.array([(self.x1, self.y1), (self.x2, self.y2)], float)
+        return self.points[[0, -1]]
 
-    @property
+    @cached_property
     def length_px(self) -> float:
-        return math.hypot(self.x2 - self.x1, self.y2 - self.y1)
+        return float(polyline.measure_arc_px(self.points)[-1])
 
     @cached_property
     def forward(self) -> Floats:
-        """The unit vector across the line."""
-        return np.divide([self.y1 - self.y2, self.x2 - self.x1], self.length_px)
+        """The unit vector across the line as a whole."""
+        return np.divide([self.y1 - self.y2, self.x2 - self.x1], math.dist(*self.ends))
+
+    def forward_at(self, points: ArrayLike) -> Floats:
+        """Return the unit vector across the line where it is nearest to each point. A straight line has only one."""
+        return polyline.find_feet(self.points, np.asarray(points)).normal if self.bends else self.forward
 
     def signed_distance(self, points: Floats) -> Floats:
         """Return each point's distance from the line, which is positive on the side that `forward` leads to."""
+        if self.bends:
+            return polyline.find_feet(self.points, points).distance
         distance: Floats = (points - self.ends[0]) @ self.forward
         return distance
 
+    def measure_boxes(self, box_sizes: Floats, points: Floats) -> tuple[Floats, Floats]:
+        """Return how far boxes of these widths and heights, at these points, reach across the line and along it."""
+        x, y = np.abs(self.forward_at(points)).T
+        width, height = box_sizes.T
+        return width * x + height * y, width * y + height * x
+
     def project(self, points: ArrayLike) -> Floats:
-        """Return each point's position along the line, from 0 at its first point to 1 at its second."""
+        """Return each point's position along the line, from 0 at its first point to 1 at its last."""
+        if self.bends:
+            return polyline.find_feet(self.points, np.asarray(points)).along_px / self.length_px
         start, end = self.ends
         position: Floats = np.subtract(points, start) @ (end - start) / self.length_px**2
         return position
 
+    def intersect(self, before: Floats, after: Floats) -> Floats:
+        """For steps from one side to the other, return the share of each at which it meets the line.
+
+        A straight line is continued beyond its ends. The share is NaN for a step that passes a bent line by.
+        """
+        if self.bends:
+            return polyline.intersect_steps(self.points, before, after)
+        distance = self.signed_distance(before)
+        return distance / (distance - self.signed_distance(after))
+
     def point_at(self, position: float) -> tuple[float, float]:
-        return self.x1 + position * (self.x2 - self.x1), self.y1 + position * (self.y2 - self.y1)
+        """Positions below 0 and above 1 continue the segments at the ends."""
+        if not self.bends:
+            return self.x1 + position * (self.x2 - self.x1), self.y1 + position * (self.y2 - self.y1)
+        positions = polyline.measure_arc_px(self.points) / self.length_px
+        row = int(positions[1:-1].searchsorted(position))
+        share = (position - positions[row]) / (positions[row + 1] - positions[row])
+        x, y = (self.points[row] + share * (self.points[row + 1] - self.points[row])).tolist()
+        return x, y
+
+    def spread_points(self, count: int) -> Floats:
+        """Return points at equal steps from one end to the other."""
+        arc_px = polyline.measure_arc_px(self.points)
+        return np.column_stack([np.interp(np.linspace(0, arc_px[-1], count), arc_px, axis) for axis in self.points.T])
 
     def direction_name(self, direction: str) -> str:
         return self.direction_names[direction == "backward"]
@@ -112,7 +167,7 @@ LineLike = Line | str | Sequence[float]
 def format_line(line: LineLike) -> str:
     """Write a line in the form that `Line.parse` reads."""
     if isinstance(line, Line):
-        return f"{line.name}={line.x1},{line.y1},{line.x2},{line.y2}"
+        return f"{line.name}={','.join(map(str, line.points.ravel().tolist()))}"
     return line if isinstance(line, str) else ",".join(map(str, line))
 
 
@@ -144,6 +199,7 @@ class Leg:
 
     gate: Line
     compass: str  # the side of the junction that it is on
+    banned: tuple[str, ...] = ()  # for traffic that enters by it: `TURN_NAMES`, or the names of legs
 
     @property
     def name(self) -> str:
@@ -204,6 +260,6 @@ class Scene:
 
     def _counted_shapes(self) -> Iterator[tuple[str, Floats]]:
         for line in self.lines:
-            yield f"line {line.name}" + f" ({line.coordinates})" * (line.name != line.coordinates), line.ends
-        yield from ((f"leg {leg.name}", leg.gate.ends) for leg in self.legs)
+            yield f"line {line.name}" + f" ({line.coordinates})" * (line.name != line.coordinates), line.points
+        yield from ((f"leg {leg.name}", leg.gate.points) for leg in self.legs)
         yield from ((f"zone {zone.name}", zone.points) for zone in self.zones)

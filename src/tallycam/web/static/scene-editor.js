@@ -10,7 +10,9 @@ const KINDS = {
   lanes: { word: "Lane", hint: "Click each corner, and then the first one again.", isArea: true },
   zones: { word: "Zone", hint: "Click each corner, and then the first one again.", isArea: true },
 };
-const IDLE_HINT = "Drag a line or its ends to move it. With the keyboard, tab to an end and use the arrow keys.";
+const IDLE_HINT = "Drag a line or its ends to move it, or a + to bend it. With the keyboard, tab to a point and use the arrow keys; Delete removes a bend.";
+const TURNS = ["left", "through", "right", "U-turn"];
+const canBend = (kind) => kind === "lines" || kind === "legs";
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const shapePoints = (shape) => shape.points ?? [shape.pixel];
@@ -57,13 +59,14 @@ export function startEditor(api, study, editor) {
 
   function outline(kind, shape, index) {
     const [points, px, grip] = [shapePoints(shape), screenPixel(), `${kind}-${index}`];
-    const [x, y] = mean(points);
+    const middle = canBend(kind) ? points.slice((points.length >> 1) - 1, (points.length >> 1) + 1) : points;
+    const [x, y] = mean(middle);
     const tag = KINDS[kind].isArea ? "polygon" : "polyline";
     const name = shape.name ?? `${KINDS[kind].word} ${index + 1}`;
     const parts = [svg(tag, { class: "outline", points: points.join(" ") }), svg(tag, { class: "reach", points: points.join(" "), "data-grip": grip })];
     let labelY = y - 12 * px;
     if (kind === "lines") {
-      const [[x1, y1], [x2, y2]] = points;
+      const [[x1, y1], [x2, y2]] = middle;
       const transform = `translate(${x} ${y}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI}) scale(${px})`;
       parts.push(svg("path", { class: "outline", d: "M0 0V26M-7 18 0 26 7 18", transform }));
       if (x2 < x1) labelY = y + 22 * px;
@@ -71,7 +74,14 @@ export function startEditor(api, study, editor) {
     parts.push(svg("text", { x, y: labelY, "font-size": 14 * px }, name));
     const handle = ([cx, cy], at) =>
       svg("circle", { cx, cy, r: 8 * px, tabindex: 0, id: `${grip}-${at}`, "data-grip": `${grip}-${at}`, "aria-label": `${name}, point ${at + 1}, at ${cx}, ${cy}` });
-    return svg("g", { class: kind }, parts, points.map(handle));
+    // It sits off the middle of its segment, which is where the whole line is dragged and where its arrow is.
+    const bendHandle = (point, at) => {
+      const [cx, cy] = mean([point, points[at], points[at], points[at]]);
+      const attributes = { class: "bend", transform: `translate(${cx} ${cy}) scale(${px})`, "data-bend": `${grip}-${at + 1}` };
+      const isRoomy = Math.hypot(point[0] - points[at][0], point[1] - points[at][1]) > 64 * px;
+      return isRoomy && svg("g", attributes, svg("circle", { r: 6 }), svg("path", { d: "M-4 0H4M0-4V4", stroke: "#000", "stroke-width": 1.5 }));
+    };
+    return svg("g", { class: kind }, parts, canBend(kind) ? points.slice(1).map(bendHandle).filter(Boolean) : [], points.map(handle));
   }
 
   function draw(pointer = null) {
@@ -92,12 +102,38 @@ export function startEditor(api, study, editor) {
     const remove = () => (scene[kind].splice(index, 1), onSceneChanged());
     const removeButton = el("button", { class: "small danger", "aria-label": `Remove ${shape.name ?? "the point"}`, onclick: remove }, "✕");
     const name = (wide) => text(KINDS[kind].word, "name", shape.name, wide);
+    const bends = () =>
+      el(
+        "div",
+        { class: "actions", style: "grid-column:1/-1" },
+        el("button", { class: "small", onclick: () => addBend(kind, index, 1, mean(shape.points.slice(0, 2))) }, "Add a bend"),
+        shape.points.length > 2 && el("button", { class: "small", onclick: () => (shape.points.splice(1, shape.points.length - 2), onSceneChanged()) }, "Straighten"),
+      );
+    const ban = (turn) => {
+      const others = () => (shape.banned ?? []).filter((name) => name.toLowerCase() !== turn.toLowerCase());
+      const onchange = (event) => edit("banned", event.target.checked ? [...others(), turn] : others());
+      return el("label", { class: "tick" }, el("input", { type: "checkbox", checked: others().length < (shape.banned ?? []).length, onchange }), ` ${turn}`);
+    };
+    const banned = () =>
+      el("div", { class: "actions", style: "grid-column:1/-1", role: "group", "aria-label": `Banned turns from ${shape.name}` }, "Banned:", [...new Set([...TURNS, ...(shape.banned ?? [])])].map(ban));
     const rows = {
-      lines: () => [name("whole"), removeButton, text("With the arrow", "forward", "forward"), text("Against it", "backward", "backward")],
-      legs: () => [name(), field("Its side", select(compass, shape.compass, { onchange: (event) => edit("compass", event.target.value) })), removeButton],
+      lines: () => [name("whole"), removeButton, text("With the arrow", "forward", "forward"), text("Against it", "backward", "backward"), bends()],
+      legs: () => [name(), field("Its side", select(compass, shape.compass, { onchange: (event) => edit("compass", event.target.value) })), removeButton, banned(), bends()],
       ground: () => [metres(`Point ${index + 1}: x (m)`, 0), metres("y (m)", 1), removeButton],
     };
     return el("div", { class: `shape ${kind}` }, rows[kind]?.() ?? [name("whole"), removeButton]);
+  }
+
+  function addBend(kind, index, at, point) {
+    scene[kind][index].points.splice(at, 0, point.map(Math.round));
+    onSceneChanged();
+    document.getElementById(`${kind}-${index}-${at}`).focus({ preventScroll: true });
+  }
+
+  function removeBend(grip) {
+    const [kind, index, at] = grip.split("-");
+    const { points } = scene[kind][index];
+    if (canBend(kind) && at > 0 && at < points.length - 1) (points.splice(at, 1), onSceneChanged());
   }
 
   function onSceneChanged() {
@@ -159,7 +195,9 @@ export function startEditor(api, study, editor) {
   let drag = null;
   const isNear = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]) < 12 * screenPixel();
   canvas.onpointerdown = (event) => {
-    const [at, grip] = [pointerPosition(canvas, event), event.target.dataset.grip];
+    const [at, bend] = [pointerPosition(canvas, event), !tool && event.target.closest("[data-bend]")?.dataset.bend];
+    const grip = bend || event.target.dataset.grip;
+    if (bend) addBend(...bend.split("-"), at);
     canvas.setPointerCapture(event.pointerId);
     if (!tool) drag = grip && { points: handlePoints(grip), at };
     else if (!KINDS[tool].isArea && tool !== "ground" && !corners.length) corners = [at];
@@ -181,6 +219,7 @@ export function startEditor(api, study, editor) {
   };
   editor.onkeydown = (event) => {
     if (event.key === "Escape") selectTool(null);
+    if (["Delete", "Backspace"].includes(event.key) && event.target.dataset.grip) removeBend(event.target.dataset.grip);
     if (!ARROWS[event.key] || !event.target.dataset.grip) return;
     event.preventDefault();
     shift(handlePoints(event.target.dataset.grip), ARROWS[event.key].map((step) => step * (event.shiftKey ? 20 : 2)));
