@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -10,41 +9,19 @@ import numpy as np
 
 from tallycam.media.frame import Frame
 from tallycam.output.video import write_video
+from tallycam.tools.junction_trips import LEGS, Trip, oblong
 
 SIZE_PX = (640, 480)
-LEGS = {"N": 1j, "E": 1, "S": -1j, "W": -1}  # On the ground a point is east + i north, in metres.
 CORNERS_M = np.array([(-30, 30), (30, 30), (30, -30), (-30, -30)], np.float32)
 CORNERS_PX = np.array([(95, 30), (545, 30), (680, 500), (-40, 500)], np.float32)
 TO_PIXELS = cv2.getPerspectiveTransform(CORNERS_M, CORNERS_PX)
 PAINTS = ((40, 40, 200), (200, 120, 30), (235, 235, 235), (30, 190, 230), (25, 25, 25), (40, 170, 40))
-LANE_M, GATE_M, REACH_M = 3.0, 14.0, 46.0
+GATE_M = 14.0
 
 
 def pixels(points: object) -> np.ndarray:
     points = np.atleast_1d(points)
     return cv2.perspectiveTransform(np.column_stack([points.real, points.imag])[None].astype(float), TO_PIXELS)[0]
-
-
-@dataclass(frozen=True)
-class Trip:
-    start: str
-    end: str
-    enters_s: float
-    speed_kmh: float
-    paint: tuple[int, int, int]
-
-    def path(self) -> tuple[np.ndarray, np.ndarray]:
-        """Points along the way, keeping right, and when each is reached."""
-        inward, onward = LEGS[self.start], LEGS[self.end]
-        entry, leaving, t = inward * (9 + 1j * LANE_M), onward * (9 - 1j * LANE_M), np.linspace(0, 1, 40)
-        pulls = entry - 6 * inward, leaving - 6 * onward
-        bend = entry * (1 - t) ** 3 + 3 * t * (1 - t) * (pulls[0] * (1 - t) + pulls[1] * t) + leaving * t**3
-        points = np.hstack([entry + (REACH_M - 9) * inward, bend, leaving + (REACH_M - 9) * onward])
-        return points, self.enters_s + np.append(0, np.abs(np.diff(points)).cumsum()) / (self.speed_kmh / 3.6)
-
-    def at(self, time_s: np.ndarray) -> np.ndarray:
-        points, times_s = self.path()
-        return np.interp(time_s, times_s, points, np.nan, np.nan)
 
 
 class Crossroads:
@@ -56,15 +33,11 @@ class Crossroads:
         self._random = random = np.random.default_rng(seed)
         self._canopy, self._landmarks, self.trips = canopy, landmarks, []
         every = [(start, end) for start in LEGS for end in LEGS]
-        enters_s, times_s = 0.5, np.arange(0, 200, 0.1)
+        enters_s = 0.5
         for start, end in movements or random.permutation(every).tolist():
             facts = (random.uniform(25, 55), PAINTS[random.integers(len(PAINTS))])
-            while any(
-                (np.abs(Trip(start, end, enters_s, *facts).at(times_s) - other.at(times_s)) < 9).any()
-                for other in self.trips
-            ):
-                enters_s += 0.3
-            self.trips.append(Trip(start, end, enters_s, *facts))
+            self.trips.append(Trip(start, end, enters_s, *facts).delay_until_clear(self.trips, 9))
+            enters_s = self.trips[-1].enters_s
         self.duration_s = max(trip.path()[1][-1] for trip in self.trips)
         self.movements = Counter((trip.start, trip.end) for trip in self.trips)
 
@@ -83,20 +56,20 @@ class Crossroads:
             for trip, now, soon in places:
                 if np.isfinite(heading := soon[index] - now[index]):
                     for paint, back, front, side in ((trip.paint, -2.2, 2.2, 0.9), ((70, 50, 35), 0.4, 1.1, 0.7)):
-                        _fill(picture, now[index] + heading / abs(heading) * _oblong(back, front, side), paint)
+                        _fill(picture, now[index] + heading / abs(heading) * oblong(back, front, side), paint)
             if self._canopy:
-                _fill(picture, _oblong(-10, 10, 10), (50, 90, 50))
+                _fill(picture, oblong(-10, 10, 10), (50, 90, 50))
             yield Frame(picture, time_s)
 
     def _road(self) -> np.ndarray:
         road = np.full((*SIZE_PX[::-1], 3), (84, 128, 96), np.uint8)
         for x, y in self._random.uniform(-34, 34, (self._landmarks, 2)):
-            _fill(road, complex(x, y) + _oblong(-1.2, 1.2, 1), self._random.integers(60, 200, 3).tolist())
+            _fill(road, complex(x, y) + oblong(-1.2, 1.2, 1), self._random.integers(60, 200, 3).tolist())
         for way in LEGS.values():
-            _fill(road, way * _oblong(0, 60, 7), (110, 110, 110))
+            _fill(road, way * oblong(0, 60, 7), (110, 110, 110))
         for way in LEGS.values():
             for start in range(10, 50, 5):
-                _fill(road, way * _oblong(start, start + 2.5, 0.12), (225, 225, 225))
+                _fill(road, way * oblong(start, start + 2.5, 0.12), (225, 225, 225))
         return road + cv2.blur(self._random.integers(0, 16, road.shape[:2], np.uint8), (3, 3))[..., None]
 
 
@@ -109,19 +82,15 @@ def scene_text() -> str:
     legs = [
         table("legs", name, way * (GATE_M + np.array([7j, -7j])), f'compass = "{name}"\n') for name, way in LEGS.items()
     ]
-    lanes = [table("lanes", name, 20j + x + _oblong(-3.5, 3.5, 4)) for name, x in (("west", -3.5), ("east", 3.5))]
+    lanes = [table("lanes", name, 20j + x + oblong(-3.5, 3.5, 4)) for name, x in (("west", -3.5), ("east", 3.5))]
     line = table("lines", "north road", 20j + np.array([-7, 7]), 'forward = "southbound"\nbackward = "northbound"\n')
     ground = [
         f"[[ground]]\npixel = {pixel}\nmetres = {metres}\n\n"
         for pixel, metres in zip(CORNERS_PX.tolist(), CORNERS_M.tolist(), strict=True)
     ]
     return "".join(
-        ['name = "Drawn crossroads"\n\n', *legs, line, *lanes, table("zones", "box", _oblong(-7, 7, 7)), *ground]
+        ['name = "Drawn crossroads"\n\n', *legs, line, *lanes, table("zones", "box", oblong(-7, 7, 7)), *ground]
     )
-
-
-def _oblong(back: float, front: float, side: float) -> np.ndarray:
-    return np.array([back - 1j * side, front - 1j * side, front + 1j * side, back + 1j * side])
 
 
 def _fill(picture: np.ndarray, corners: np.ndarray, paint: object) -> None:
