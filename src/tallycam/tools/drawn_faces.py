@@ -1,7 +1,7 @@
 """Drawn faces of nobody, for a sample class and the manual's pictures."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -47,7 +47,8 @@ class DrawnFace:
         lows = (17.5, 0, 72, 7.6, 3.4, 1.3, 3.2, -1.4, 0.7, 54, 2.6, 5.0, 1.0, -0.3, 25, 36)
         highs = (23.0, 1, 79, 10.2, 4.9, 2.5, 6.2, 1.4, 2.2, 59, 5.4, 9.0, 2.6, 2.2, 35, 92)
         *lengths, hair_y = random.uniform(lows, highs).tolist()
-        return cls(*colours, *lengths, hair_y, random.random() < 0.3, random.random() < 0.5 and hair_y < 55)  # type: ignore[call-arg]
+        fields: list[Any] = [*colours, *lengths, hair_y, random.random() < 0.3, random.random() < 0.5 and hair_y < 55]
+        return cls(*fields)
 
     def draw(self, side_px: int) -> Image.Image:
         """Return the head and shoulders on a transparent square."""
@@ -114,10 +115,10 @@ class _Pen:
     def oval(self, x: float, y: float, width: float, height: float, colour: Colour) -> None:
         self._draw.ellipse(self._to_pixels([(x - width, y - height), (x + width, y + height)]), colour)
 
-    def polygon(self, points: object, colour: Colour) -> None:
+    def polygon(self, points: Any, colour: Colour) -> None:
         self._draw.polygon(self._to_pixels(points), colour)
 
-    def line(self, points: object, colour: Colour, thickness: float) -> None:
+    def line(self, points: Any, colour: Colour, thickness: float) -> None:
         self._draw.line(self._to_pixels(points), colour, max(1, round(thickness * self._scale)), "curve")
 
     def shadow(self, x: float, y: float, width: float, height: float, opacity: int) -> None:
@@ -125,8 +126,8 @@ class _Pen:
         ImageDraw.Draw(mask).ellipse(self._to_pixels([(x - width, y - height), (x + width, y + height)]), opacity)
         self.image.paste((60, 30, 20, 255), mask=mask.filter(ImageFilter.GaussianBlur(self._scale)))
 
-    def _to_pixels(self, points: object) -> list[float]:
-        return list(((np.array(points) + (_SIDE / 2, 0)) * self._scale).ravel().tolist())
+    def _to_pixels(self, points: Any) -> list[float]:
+        return list((np.add(points, (_SIDE / 2, 0)) * self._scale).ravel().tolist())
 
 
 def _shade(colour: Colour, factor: float) -> Colour:

@@ -104,7 +104,7 @@ def read_pictures(path: Path) -> SegmentPictures:
 
 def read_thumbnails(references: Sequence[ThumbnailRef | None]) -> list[bytes | None]:
     """Return a square JPEG for each reference. Each segment's file is read once."""
-    wanted, thumbnails = sorted(filter(None, references)), {}
+    wanted, thumbnails = sorted(filter(None, references)), dict[ThumbnailRef, bytes]()
     for path, in_segment in itertools.groupby(wanted, key=lambda reference: reference.path):
         stored = read_pictures(path).thumbnails
         thumbnails |= {reference: stored[reference.row] for reference in in_segment}
