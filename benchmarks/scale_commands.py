@@ -11,6 +11,8 @@ from sqlalchemy import update
 
 import tallycam
 from benchmarks.university import FIRST_LESSON
+from tallycam.attendance.policy import change_setting
+from tallycam.attendance.students.queries import query_mark
 from tallycam.cli.root import COMMANDS, app
 from tallycam.store.evidence import save_photos
 from tallycam.store.rows import now
@@ -102,6 +104,11 @@ _LINES = """
 * roster import roster.csv --site new-1
 * roster import roster.xlsx --site new-2
 * roster import oneroster --site new-3
+  student links --course SMALL --out out.html
+* student links --course HUGE --out out.csv
+  student queries
+  student answer 1 --text No
+  student revoke s0101
   account add pat --role teacher --course SMALL
   account link pat
 * account list
@@ -127,6 +134,11 @@ def roll_in_review(site: Site) -> tuple[int, int, str]:
     return roll.roll_call, stranger, person_in_review.code
 
 
+def _prepare_students(site: Site) -> None:
+    change_setting("public-address", "https://register.example.edu", site=site)
+    query_mark(site, tallycam.sheet("SMALL", FIRST_LESSON, site=site).marks["s0101"].person, 1, "I was there.")
+
+
 def run(folder: Path, times: int, timing: Timing) -> None:
     values = dict(zip(("CALL", "FACE", "DOUBTED"), roll_in_review(Site(folder / "site")), strict=True))
     values |= {
@@ -134,6 +146,7 @@ def run(folder: Path, times: int, timing: Timing) -> None:
         "ROOM": classes()[0].room,
         "PORTRAIT": data_folder() / "yale/subject05.happy",
     }
+    _prepare_students(Site(folder / "site"))
     command = typer.main.get_command(app)
     with chdir(folder), Path(os.devnull).open("w") as null_file, redirect_stdout(null_file), redirect_stderr(null_file):
         for line, grows in _JOBS:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fastapi.testclient import TestClient
 from benchmarks.scale_commands import Timing, roll_in_review
 from benchmarks.university import FIRST_LESSON, PASSWORD
 from tallycam.admin.campus_boxes import set_box
+from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.live.sightings import DoorAttempt
 from tallycam.media.photo import read_photo
 from tallycam.store.rows import now
@@ -78,6 +80,7 @@ def register(folder: Path, times: int, timing: Timing) -> None:
             for url in line[2:].split():
                 call(f"GET {url}", grows=line.startswith("*"))
         _teaching(call, Site(folder / "site"))
+        _students(call, Site(folder / "site"))
         _kiosk(call)
         _box(call, Site(folder / "site"))
         _registry(call, folder)
@@ -107,6 +110,34 @@ def _teaching(call: _Caller, site: Site) -> None:
     call("POST /api/course/lessons?course=SMALL", {"at": "now"})
     weekly = {"days": ["mon"], "starts": "09:00", "first_day": "2029-02-01", "last_day": "2029-06-01"}
     call("POST /api/course/weekly?course=SMALL", weekly)
+
+
+def _students(call: _Caller, site: Site) -> None:
+    call("POST /api/course/student-links?course=SMALL", {})
+    call("POST /api/course/student-links?course=HUGE", {}, grows=True)
+    call("POST /api/person/student-slip?id=s0102", {})
+    call("POST /my/sign-in", {"who": "s0102"})
+    for person, course in (("s0102", "SMALL"), ("0000010", "HUGE"), ("busy", None)):
+        about: dict[str, Any] = {"note": f"as {person}", "grows": course != "SMALL"}
+        link = call(f"POST /api/person/student-link?id={person}", {})["secret"]
+        call("POST /my/link", {"secret": link.partition("#")[2]}, note=about["note"])
+        call("GET /my", **about)
+        latest_mark = call("GET /api/my", **about)["marks"][0]
+        call("POST /api/my/lessons/{lesson_id}/queries", {"text": "I was there."}, values=latest_mark, **about)
+        if course:
+            lesson = {"values": {"id": add_lesson(course, now() - timedelta(minutes=2), site=site).id}, **about}
+            call("POST /api/lessons/{id}/check-in", **lesson)
+            call("GET /lessons/{id}/check-in", **lesson)
+            call("POST /api/my/check-in", {"code": call("GET /api/lessons/{id}/check-in", **lesson)["code"]}, **about)
+            call("POST /api/lessons/{id}/check-in/on-time", **lesson)
+            call("GET /api/lessons/{id}/check-in/doubts", **lesson)
+    for url in ("/my/sign-in", "/my/link", "/my/check-in", "/today"):
+        call(f"GET {url}", note="with queries" * (url == "/today"))
+    call("POST /api/lessons/{lesson_id}/queries/{number}", {"status": "late"}, values=call("GET /api/queries")[0])
+    call("POST /api/person/consent?id=busy", {"consent": "form"})
+    call("DELETE /api/my/consent", grows=True)
+    call("POST /api/my/sign-out", {})
+    call("DELETE /api/person/student-access?id=s0102")
 
 
 def _kiosk(call: _Caller) -> None:

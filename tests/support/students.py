@@ -30,4 +30,18 @@ def send_code(school, api, student):
 
 
 def decode_qr(png):
-    return cv2.QRCodeDetector().detectAndDecode(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE))[0]
+    return cv2.QRCodeDetectorAruco().detectAndDecode(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE))[
+        0
+    ]
+
+
+def ask(student, text="I was at the back", lesson=1):
+    return student.post(f"/api/my/lessons/{lesson}/queries", json={"text": text})
+
+
+def signs_in(school, secret):
+    return school().post("/my/link", json={"secret": secret}).status_code == 200
+
+
+def is_signed_in(student):
+    return student.get("/api/my").status_code == 200

@@ -15,7 +15,7 @@ from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.reports.course import lesson_sheet
 from tallycam.attendance.roll.check_in_codes import code_at, is_valid_code
 from tallycam.attendance.roll.check_in_doubts import CheckInDoubt, CheckInSource, find_doubts
-from tallycam.attendance.schedule.lessons import lesson_by_id
+from tallycam.attendance.schedule.lessons import add_lesson, lesson_by_id
 from tallycam.store.changes import changing
 from tallycam.store.vault import Vault
 from tests.support.registers import Register
@@ -160,3 +160,11 @@ def test_a_lecture_behind_one_address_checks_in_at_once(either_school, tmp_path)
             "present"
         }
     assert len(tallycam.sheet("BIG", "now").having("present")) == len(ids)
+
+
+def test_a_student_of_another_group_is_recorded_as_a_visitor(school, tmp_path):
+    tallycam.import_roster(Register(tmp_path).file("id,course,group\na,C,Lab 1\nb,C,Lab 2\nc,C,Lab 2\n"))
+    api = f"/api/lessons/{add_lesson('C', 'now', group='Lab 1').id}"
+    ok(school("teacher").post(f"{api}/check-in"))
+    assert ok(send_code(school, api, signed_in_student(school, "b")))["is_visit"]
+    assert statuses(school, api) == {"a": "by_hand"}

@@ -19,22 +19,18 @@ from tallycam.attendance.students.queries import list_queries
 from tallycam.store.schema import all_tables
 from tallycam.web.throttle import RateLimit
 from tests.support.registers import Faces, Register
-from tests.support.students import link_secret, send_code, signed_in_student, start_check_in
+from tests.support.students import (
+    ask,
+    is_signed_in,
+    link_secret,
+    send_code,
+    signed_in_student,
+    signs_in,
+    start_check_in,
+)
 from tests.support.web import ok
 
 STUDENT_TABLES = ("student_tokens", "mark_queries", "code_check_ins")
-
-
-def ask(student, text="I was at the back", lesson=1):
-    return student.post(f"/api/my/lessons/{lesson}/queries", json={"text": text})
-
-
-def signs_in(school, secret):
-    return school().post("/my/link", json={"secret": secret}).status_code == 200
-
-
-def is_signed_in(student):
-    return student.get("/api/my").status_code == 200
 
 
 def read_rows(school):

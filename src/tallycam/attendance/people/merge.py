@@ -13,6 +13,8 @@ from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import end_consent, supersede_consents
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
+from tallycam.store.student_tables import student_tokens
+from tallycam.store.student_tokens import revoke_student_tokens
 from tallycam.store.tables import (
     consents,
     crops,
@@ -53,6 +55,7 @@ def merge_people(
         for table in REASSIGNED_TABLES:
             db.execute(update(table).filter_by(person_id=source.id).values(person_id=target.id))
         add_row(db, merges, person_id=target.id, code=source.code, record=record.model_dump(mode="json"))
+        revoke_student_tokens(db, student_tokens.c.person_id == source.id)
         _merge_details(db, source, target)
         change.log("person", f"{MERGED_WITH}{source}", person_id=target.id)
     open_site.purge_expired()

@@ -7,7 +7,7 @@ from sqlalchemy import exists, select
 from tallycam.attendance.marks.record import PersonFinding, add_findings
 from tallycam.attendance.marks.rules import CODE_CHECK_IN
 from tallycam.attendance.marks.sheet import Mark, read_marks
-from tallycam.attendance.people.expected import expects_person
+from tallycam.attendance.people.lookup import read_members
 from tallycam.attendance.roll.check_in_codes import is_valid_code
 from tallycam.attendance.roll.code_screen import is_open_for_check_in
 from tallycam.attendance.schedule.lessons import Lesson, read_lessons
@@ -70,8 +70,9 @@ def _match_code(site: Site, session: StudentSession, code: str, at: datetime) ->
 
 def _find_lesson(change: Change, session: StudentSession, roll_call_id: int) -> Lesson:
     lesson_id = select(roll_calls.c.lesson_id).filter_by(id=roll_call_id).scalar_subquery()
-    for lesson in read_lessons(change.db, lessons.c.id == lesson_id, expects_person(session.person.id)):
-        return lesson
+    for lesson in read_lessons(change.db, lessons.c.id == lesson_id):
+        if session.person.code in read_members(change.db, lesson.course_id, lesson.day):  # also of another group
+            return lesson
     raise ConflictError("You are not on this lesson's list. Ask the teacher to mark you.")
 
 

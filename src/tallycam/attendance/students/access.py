@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Row, select
 
 from tallycam.attendance.people.lookup import Codes, Person, find_people, find_person
 from tallycam.errors import NotFoundError
@@ -83,10 +83,11 @@ def sign_in(site: Site, link_secret: str, device_id: str, lifetime: timedelta, o
         link, old_session = _find_link(db, link_secret), _find_token(db, old_session_secret, TokenKind.SESSION)
         if old_session:
             revoke_student_tokens(db, student_tokens.c.sha256 == old_session.sha256)
-            change.log(STUDENT_ACCESS, "signed out", person_id=old_session.person_id)
+            if old_session.person_id != link.person_id:
+                change.log(STUDENT_ACCESS, "signed out", person_id=old_session.person_id)
         sessions = select(student_tokens.c.sha256).filter_by(person_id=link.person_id, kind=TokenKind.SESSION)
         oldest = sessions.order_by(student_tokens.c.made_at.desc()).offset(_MAX_SESSIONS - 1)
-        db.execute(delete(student_tokens).where(student_tokens.c.sha256.in_(oldest)))
+        revoke_student_tokens(db, student_tokens.c.sha256.in_(oldest))
         session = {
             "sha256": hash_secret(secret),
             "person_id": link.person_id,

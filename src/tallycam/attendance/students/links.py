@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from os import PathLike
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, func, select
 
@@ -58,7 +59,9 @@ class StudentLinks:
     def as_slips(self) -> str:
         """An HTML page to print and cut up, with a QR code for each student."""
         slips = [(link, qr_data_url(link.url)) for link in self.links]
-        return render_page(__package__, "slips.html", title="Students' links", slips=slips, last_day=self.last_day)
+        is_local = urlsplit(self.links[0].url).hostname in {"localhost", "127.0.0.1", "::1"}
+        values = {"title": "Students' links", "slips": slips, "last_day": self.last_day, "is_local": is_local}
+        return render_page(__package__, "slips.html", **values)
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write slips to a .html file, or the table to a .xlsx, .csv or .json file. Only its owner can read it."""

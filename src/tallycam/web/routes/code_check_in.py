@@ -1,5 +1,7 @@
 """Checking in by code: the screen in the room, and the student's phone."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -16,6 +18,10 @@ from tallycam.web.rendering import ActionResult, absolute_url, render_page
 
 teacher_pages, teacher_api = RoleRouter(TEACHERS), RoleRouter(TEACHERS, "Checking in by code")
 student_pages, student_api = RoleRouter(STUDENTS), RoleRouter(STUDENTS, "Checking in by code")
+
+# Writers take turns anyway. Without their own queue, a lecture's check-ins would occupy every thread of the server,
+# and the code on the screen would stop changing.
+_CHECK_IN_QUEUE = ThreadPoolExecutor(1, "check-in")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class CheckInResult:
     starts_at: datetime
     status: str
     decided_by_staff: bool  # A check-in does not change such a mark.
+    is_visit: bool  # It is another group's lesson, which counts only if the teacher credits it.
 
 
 @teacher_api.post("/api/lessons/{lesson_id}/check-in")
@@ -77,13 +84,16 @@ def check_in_page(request: Request, student: CurrentStudent) -> Response:
 
 
 @student_api.post("/api/my/check-in")
-def check_in(
+async def check_in(
     code: Annotated[str, Body(embed=True, max_length=40)], request: Request, site: CurrentSite, student: CurrentStudent
 ) -> CheckInResult:
     # Guesses are counted by student and not by address, which a whole lecture may share.
     guesses = request.app.state.guesses_by_student
     guesses.record_attempt(student.person.id)
     address = request.client.host if request.client else ""
-    mark = check_in_by_code(site, student, code, address, request.state.received_at)
+    queued = _CHECK_IN_QUEUE.submit(check_in_by_code, site, student, code, address, request.state.received_at)
+    mark = await asyncio.wrap_future(queued)
     guesses.reset(student.person.id, only_last=True)
-    return CheckInResult(mark.lesson.course, mark.lesson.starts_at, mark.status, mark.decided_by is not None)
+    return CheckInResult(
+        mark.lesson.course, mark.lesson.starts_at, mark.status, mark.decided_by is not None, mark.is_visit
+    )

@@ -5,14 +5,14 @@ import { $, fill, pause } from "./dom.js";
 const POLL_MS = 2000;
 
 function show({ code, url, qr_code: qrCode, changes_in_s: changesInS, checked_in: checkedIn, late_after: lateAfter, is_late: isLate }) {
-  const { host, hostname } = new URL(url);
+  const { origin, hostname } = new URL(url);
   const spacedCode = `${code.slice(0, 3)} ${code.slice(3)}`;
   if ($("#code").textContent !== spacedCode) {
     $("#qr-code").src = qrCode;
     fill($("#code"), spacedCode);
     $("#time-left").animate({ scale: ["1 1", "0 1"] }, { duration: 1000 * changesInS, fill: "forwards" });
   }
-  fill($("#address"), `${host}/my`);
+  fill($("#address"), `${origin}/my/check-in`);
   fill($("#checked-in-count"), String(checkedIn));
   fill($("#lateness"), isLate ? "Whoever checks in now is late." : `On time until ${lateAfter.slice(11, 16)}.`);
   $("#on-time").hidden = !isLate;

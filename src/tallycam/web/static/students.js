@@ -17,8 +17,9 @@ on("click", "[data-query]", (button) => {
   $("#query").showModal();
 });
 
-function describeCheckIn({ course, starts_at: startsAt, status, decided_by_staff: isDecided }) {
-  const lesson = `${course} at ${startsAt.slice(11, 16)}`;
+function describeCheckIn({ course, starts_at: startsAt, status, decided_by_staff: isDecided, is_visit: isVisit }) {
+  const lesson = `the ${startsAt.slice(11, 16)} lesson of ${course}`;
+  if (isVisit) return `You are checked in to ${lesson}, which is another group's. It counts only if the teacher credits it.`;
   if (!isDecided) return `You are checked in to ${lesson}, and marked ${status}.`;
   return `Your check-in to ${lesson} is recorded, but staff have already marked you ${status}. Tell the teacher if that is wrong.`;
 }
@@ -31,7 +32,7 @@ async function checkIn(form) {
   form.reset();
   form.hidden = Boolean(result);
   const notice = Object.assign($("#checked-in"), { hidden: !result });
-  if (result) fill(notice, describeCheckIn(result)).classList.toggle("good", ["present", "late"].includes(result.status));
+  if (result) fill(notice, describeCheckIn(result)).classList.toggle("good", !result.is_visit && ["present", "late"].includes(result.status));
 }
 
 on("submit", "#check-in", (form, event) => {
