@@ -13,7 +13,7 @@ from sqlalchemy import Connection, exists, select
 from tallycam.attendance.lms.history import ExportBatch, read_batch, record_export
 from tallycam.attendance.people.lookup import find_course
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.schedule.lessons import Lesson, find_lesson, lesson_filters, read_lessons
+from tallycam.attendance.schedule.lessons import Lesson, find_lesson, lesson_filters, of_course, read_lessons
 from tallycam.clock import ALWAYS, Period, When
 from tallycam.errors import FileError, TallycamError
 from tallycam.files import atomic_write
@@ -41,6 +41,7 @@ def export_moodle(
     course: str,
     at: When | None = None,
     *,
+    group: str | None = None,
     period: Period = ALWAYS,
     changed: bool = False,
     cleared: bool = False,
@@ -52,6 +53,7 @@ def export_moodle(
 ) -> LmsExport:
     """A CSV file for Moodle's attendance plugin: for the lesson near `at`, or for each lesson held in `period`.
 
+    With `group`, only that group's lessons.
     With `changed`, only marks that differ from the last export. Several lessons need `out`, a folder or a .zip.
     `acronyms` and `identity` override the site's settings. A notice lists the exported marks that have been taken
     back, until `cleared` says that they have been cleared in the LMS.
@@ -68,16 +70,20 @@ def export_moodle(
             batch.written = set(due)
             rows = [(keys[person], letters[status]) for person, status in due.items()]
             if rows or at is not None:
-                name = _file_name(f"{batch.lesson.course} {batch.lesson.starts_at:%Y-%m-%d %H%M}", result.files)
+                lesson = batch.lesson
+                name = _file_name(
+                    f"{lesson.course} {lesson.group or ''} {lesson.starts_at:%Y-%m-%d %H%M}", result.files
+                )
                 result.files[name] = format_csv([(policy.moodle_identity, "status"), *rows])
 
-    return _export("moodle", build, course, at, period, cleared, out, by, site)
+    return _export("moodle", build, course, at, group, period, cleared, out, by, site)
 
 
 def export_canvas(
     course: str,
     at: When | None = None,
     *,
+    group: str | None = None,
     period: Period = ALWAYS,
     changed: bool = False,
     cleared: bool = False,
@@ -92,6 +98,8 @@ def export_canvas(
     that are mostly undecided are left out, and then anyone with an undecided mark in the others. `cleared` is as for
     `export_moodle`.
     """
+    if group and total:
+        raise TallycamError("A total covers all of a student's lessons, so it cannot be exported for one group's.")
 
     def build(db: Connection, batches: list[ExportBatch], result: LmsExport) -> None:
         columns = _canvas_total(batches, changed) if total else _canvas_lessons(db, batches, changed, result.notices)
@@ -107,7 +115,7 @@ def export_canvas(
                 rows.append([*identity_cells, *(cells[person.id] for cells in columns.values())])
             result.files[_file_name(f"{batches[0].lesson.course} canvas", {})] = format_csv(rows)
 
-    return _export("canvas total" if total else "canvas", build, course, at, period, cleared, out, by, site)
+    return _export("canvas total" if total else "canvas", build, course, at, group, period, cleared, out, by, site)
 
 
 def _canvas_lessons(db: Connection, batches: list[ExportBatch], changed: bool, notices: list[str]) -> _Columns:
@@ -131,7 +139,7 @@ def _canvas_lessons(db: Connection, batches: list[ExportBatch], changed: bool, n
     for batch in included_batches:
         batch.written = person_ids & batch.statuses.keys()
         title = f"Attendance {batch.lesson.label}"
-        # A student who was not on the course that day is excused.
+        # A student who was not expected, being in another group or not on the course, is excused.
         cells = {person: _CANVAS_POINTS[batch.statuses.get(person, "excused")] for person in person_ids}
         columns[f"{title} ({batch.lesson.id})" if title in columns else title] = cells
     return columns
@@ -160,6 +168,7 @@ def _export(
     build: Callable[[Connection, list[ExportBatch], LmsExport], None],
     course: str,
     at: When | None,
+    group: str | None,
     period: Period,
     cleared: bool,
     out: OutputPath,
@@ -168,7 +177,7 @@ def _export(
 ) -> LmsExport:
     open_site, result = Site.open(site), LmsExport()
     with open_site.reading() as db:
-        selected_lessons = _lessons_to_export(db, course, at, period, target)
+        selected_lessons = _lessons_to_export(db, course, at, group, period, target)
         batches = [read_batch(db, lesson, target, cleared=cleared) for lesson in selected_lessons]
         build(db, batches, result)
     result.notices[:0] = _export_notices(batches)
@@ -198,15 +207,19 @@ def _export(
     return result
 
 
-def _lessons_to_export(db: Connection, course: str, at: When | None, period: Period, target: str) -> list[Lesson]:
+def _lessons_to_export(
+    db: Connection, course: str, at: When | None, group: str | None, period: Period, target: str
+) -> list[Lesson]:
     """The lessons that have marks, here or in the LMS."""
     has_marks = exists().where(marks.c.lesson_id == lessons.c.id)
     was_sent = exists().where(exported.c.lesson_id == lessons.c.id, exported.c.target == target)
     if at is None:
-        if exportable := read_lessons(db, *lesson_filters(db, course, period), has_marks | was_sent):
+        if exportable := read_lessons(
+            db, of_course(db, find_course(db, course), group), *lesson_filters(db, None, period), has_marks | was_sent
+        ):
             return exportable
         raise TallycamError(f"No roll has been taken for {f'{course} {period}'.strip()}.")
-    lesson = find_lesson(db, find_course(db, course), at)
+    lesson = find_lesson(db, find_course(db, course), at, group)
     if exportable := read_lessons(
         db, lessons.c.id == lesson.id, was_sent if lesson.cancelled else has_marks | was_sent
     ):

@@ -155,13 +155,28 @@ def decline_visit(
         visited.log(change, "mark", "visit not credited", student.id)
 
 
+def add_visitor(lesson: Lesson, person: str, *, by: str | None = None, site: SiteFolder = None) -> None:
+    """Record by hand what a camera would: the visit then waits to be credited."""
+    with changing(site, by) as change:
+        _, student = _find_visit(change.db, lesson.course, lesson, None, person)
+        check_not_future(lesson, change.at)
+        _open_visit(change, lesson, student)
+
+
+def _open_visit(change: Change, lesson: Lesson, student: Person) -> None:
+    db, key = change.db, {"lesson_id": lesson.id, "person_id": student.id}
+    db.execute(delete(visits).filter_by(**key, own_lesson_id=None))
+    if db.scalar(select(marks.c.status).filter_by(**key)) not in ATTENDED:
+        db.execute(delete(marks).filter_by(**key))
+        add_rows(db, marks, [key | {"status": "present", "counts": False, "decided_by": change.by}])
+        lesson.log(change, "mark", "visit from another group (by hand)", student.id)
+
+
 def mark_newcomer(change: Change, lesson: Lesson, student: Person, note: str) -> None:
     """Mark a student present. At another group's lesson that is a visit, unless they have no group."""
     if student.code not in read_expected(change.db, lesson) and lesson.group_id:
         if any(_is_parallel(lesson, option.lesson) for option in _read_own_lessons(change.db, lesson, student)):
-            key = {"lesson_id": lesson.id, "person_id": student.id}
-            change.db.execute(delete(marks).filter_by(**key))
-            add_rows(change.db, marks, [key | {"status": "present", "counts": False, "decided_by": change.by}])
+            _open_visit(change, lesson, student)
             return
         change_groups(change, course_by_id(change.db, lesson.course_id), [student], lesson.group_id, None, lesson.day)
     set_marks(change, lesson, [student], "present", note)

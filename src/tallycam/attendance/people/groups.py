@@ -73,9 +73,9 @@ def list_groups(course: str, *, site: SiteFolder = None) -> CourseGroups:
     return CourseGroups(list(groups.values()), ungrouped)
 
 
-def list_group_names(course: Course, *, site: SiteFolder = None) -> list[str]:
+def list_group_names(course: str, *, site: SiteFolder = None) -> list[str]:
     with reading(site) as db:
-        return list(read_group_names(db, course.id).values())
+        return list(read_group_names(db, find_course(db, course).id).values())
 
 
 def ensure_group(change: Change, course: Course, name: str) -> int:

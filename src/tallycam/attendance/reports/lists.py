@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, Connection, Executable, case, exists, func
 
 from tallycam.attendance.marks.review import read_evidence, read_review_queue
 from tallycam.attendance.marks.rules import ATTENDED
-from tallycam.attendance.people.lookup import by_hand_reason, find_course, find_person, has_face
+from tallycam.attendance.people.group_membership import current_groups, read_student_groups
+from tallycam.attendance.people.lookup import by_hand_reason, find_course, find_person, has_face, read_group_names
 from tallycam.attendance.people.membership import merge_periods, read_memberships
 from tallycam.attendance.policy import SETTING_DESCRIPTIONS, read_policy, setting_label
 from tallycam.attendance.reports.rates import MARKS_TEMPLATE, MarkCell
@@ -34,7 +35,7 @@ from tallycam.store.tables import (
     rooms,
 )
 
-_ROSTER_HEADER = ("Id", "Name", "Campus", "From", "Until", "Marked by", "Consent until", "Away")
+_ROSTER_HEADER = ("Id", "Name", "Campus", "From", "Until", "Marked by", "Consent until", "Away", "Groups")
 
 
 def _list_report(title: str, header: tuple[str, ...], rows: list[Any], subtitle: str = "") -> Report:
@@ -94,13 +95,16 @@ def roster_list(course: str | None = None, *, reasons: bool = True, site: SiteFo
         how_marked = (by_hand_reason(), has_face(), consent_end.scalar_subquery())
         query = select(people.c.id, people.c.code, people.c.name, campuses.c.code, *how_marked)
         query = query.select_from(people.outerjoin(campuses)).order_by(people.c.code)
-        periods = {}
+        periods, groups = {}, {}
         if stored_course := course and find_course(db, course):
             query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=stored_course.id)))
             periods = {
                 person: merge_periods(membership.periods)
                 for (_, person), membership in read_memberships(db, [stored_course.id]).items()
             }
+            names = read_group_names(db, stored_course.id)
+            for (_, person), own in read_student_groups(db, [stored_course.id]).items():
+                groups[person] = ", ".join(sorted(names[group] for group in current_groups(own))) or None
         rows = []
         for person_id, code, name, campus, by_hand, enrolled, consent_until in db.execute(query):
             reason = by_hand or (None if enrolled else "no photo" if consent_until else "no consent")
@@ -112,8 +116,9 @@ def roster_list(course: str | None = None, *, reasons: bool = True, site: SiteFo
                     "Until": member_periods[-1].last_day,
                     "Away": _describe_gaps(member_periods),
                 }
-            rows.append(row)
+            rows.append(row | {"Groups": groups.get(person_id)})
     hidden = {*(() if course else ("From", "Until", "Away")), *(() if reasons else ("Consent until",))}
+    hidden |= set() if groups else {"Groups"}
     header = tuple(title for title in _ROSTER_HEADER if title not in hidden)
     return _list_report(
         "Roster", header, [[row[title] for title in header] for row in rows], str(stored_course or "Everyone")
@@ -142,6 +147,8 @@ def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: Sit
         summaries = {
             lesson_id: f"{attended} of {mark_count} attended" for lesson_id, mark_count, attended in count_rows
         }
+        selected = read_lessons(db, *filters)
+        has_groups = any(lesson.group for lesson in selected)
         rows = [
             [
                 lesson.course,
@@ -151,10 +158,13 @@ def lesson_list(course: str | None = None, period: Period = ALWAYS, *, site: Sit
                 lesson.room,
                 lesson.title,
                 "cancelled" if lesson.cancelled else summaries.get(lesson.id),
+                *[lesson.group] * has_groups,
             ]
-            for lesson in read_lessons(db, *filters)
+            for lesson in selected
         ]
-    return _list_report("Lessons", ("Course", "Day", "Starts", "Ends", "Room", "Title", "Roll"), rows)
+    return _list_report(
+        "Lessons", ("Course", "Day", "Starts", "Ends", "Room", "Title", "Roll", *["Group"] * has_groups), rows
+    )
 
 
 def roll_call_list(course: str | None = None, period: Period = ALWAYS, *, site: SiteFolder = None) -> Report:

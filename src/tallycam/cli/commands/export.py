@@ -11,6 +11,7 @@ from tallycam.cli.options import (
     AnyAt,
     By,
     Course,
+    ForGroup,
     From,
     SiteOption,
     To,
@@ -30,6 +31,7 @@ Cleared = Annotated[bool, Option("--cleared", help="You have cleared in the LMS 
 def moodle(
     course: Course,
     at: AnyAt = None,
+    group: ForGroup = None,
     first_day: From = None,
     last_day: To = None,
     changed: Changed = False,
@@ -47,6 +49,7 @@ def moodle(
     result = tallycam.export_moodle(
         course,
         at,
+        group=group,
         period=period,
         changed=changed,
         cleared=cleared,
@@ -63,6 +66,7 @@ def moodle(
 def canvas(
     course: Course,
     at: AnyAt = None,
+    group: ForGroup = None,
     first_day: From = None,
     last_day: To = None,
     changed: Changed = False,
@@ -76,7 +80,16 @@ def canvas(
     period = tallycam.Period.parse(first_day, last_day)
     _deliver(
         tallycam.export_canvas(
-            course, at, period=period, changed=changed, cleared=cleared, total=total, out=out, by=by, site=site
+            course,
+            at,
+            group=group,
+            period=period,
+            changed=changed,
+            cleared=cleared,
+            total=total,
+            out=out,
+            by=by,
+            site=site,
         )
     )
 

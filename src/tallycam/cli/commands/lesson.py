@@ -10,7 +10,9 @@ from tallycam.cli.options import (
     At,
     By,
     Course,
+    ForGroup,
     From,
+    Group,
     Json,
     Minutes,
     NewMinutes,
@@ -48,6 +50,7 @@ def add(
     minutes: Minutes = 90,
     room: Room = None,
     campus: RoomCampus = None,
+    group: ForGroup = None,
     title: Title = None,
     by: By = None,
     site: SiteOption = None,
@@ -55,49 +58,62 @@ def add(
     """Add one lesson."""
     from tallycam.attendance.schedule.lessons import add_lesson
 
-    print_line(
-        f"Added {add_lesson(course, at, minutes=minutes, room=room, campus=campus, title=title, by=by, site=site)}."
+    lesson = add_lesson(
+        course, at, minutes=minutes, room=room, campus=campus, group=group, title=title, by=by, site=site
     )
+    print_line(f"Added {lesson}.")
 
 
 @app.command()
-def cancel(course: Course, at: At, by: By = None, site: SiteOption = None) -> None:
+def cancel(course: Course, at: At, group: Group = None, by: By = None, site: SiteOption = None) -> None:
     """Cancel a lesson, so that it counts against nobody."""
     from tallycam.attendance.schedule.lessons import cancel_lesson
 
-    print_line(f"Cancelled {cancel_lesson(course, at, by=by, site=site)}.")
+    print_line(f"Cancelled {cancel_lesson(course, at, group=group, by=by, site=site)}.")
 
 
 @app.command()
-def restore(course: Course, at: At, by: By = None, site: SiteOption = None) -> None:
+def restore(course: Course, at: At, group: Group = None, by: By = None, site: SiteOption = None) -> None:
     """Bring a cancelled lesson back, with its marks."""
     from tallycam.attendance.schedule.lessons import cancel_lesson
 
-    print_line(f"Restored {cancel_lesson(course, at, cancelled=False, by=by, site=site)}.")
+    print_line(f"Restored {cancel_lesson(course, at, group=group, cancelled=False, by=by, site=site)}.")
 
 
 @app.command()
 def change(
     course: Course,
     at: At,
+    group: Group = None,
     starts: Annotated[str | None, Option(metavar="ISO_TIME", help="Its new start.")] = None,
     minutes: NewMinutes = None,
     room: Room = None,
     title: Title = None,
+    new_group: Annotated[str | None, Option(metavar="NAME", help='The group that it is for, or "" for all.')] = None,
     by: By = None,
     site: SiteOption = None,
 ) -> None:
     """Correct one lesson. Its marks stay, and no timetable changes it back."""
     from tallycam.attendance.schedule.lesson_edits import change_lesson
 
-    print_line(
-        f"Saved {change_lesson(course, at, starts=starts, minutes=minutes, room=room, title=title, by=by, site=site)}."
+    lesson = change_lesson(
+        course,
+        at,
+        group=group,
+        starts=starts,
+        minutes=minutes,
+        room=room,
+        title=title,
+        new_group=new_group,
+        by=by,
+        site=site,
     )
+    print_line(f"Saved {lesson}.")
 
 
 @app.command()
-def delete(course: Course, at: At, by: By = None, site: SiteOption = None) -> None:
+def delete(course: Course, at: At, group: Group = None, by: By = None, site: SiteOption = None) -> None:
     """Delete a lesson that has no marks."""
     from tallycam.attendance.schedule.lesson_edits import delete_lesson
 
-    print_line(f"Deleted {delete_lesson(course, at, by=by, site=site)}.")
+    print_line(f"Deleted {delete_lesson(course, at, group=group, by=by, site=site)}.")

@@ -9,6 +9,7 @@ from tallycam.cli.options import (
     At,
     By,
     Course,
+    Group,
     Note,
     SiteOption,
 )
@@ -24,6 +25,7 @@ def mark(
     course: Course,
     at: At,
     people: Annotated[list[str] | None, Argument(metavar="[ID]...", help="The people's ids.")] = None,
+    group: Group = None,
     rest: Annotated[bool, Option("--rest", help="Also everyone who is still unmarked.")] = False,
     note: Note = None,
     by: By = None,
@@ -33,7 +35,7 @@ def mark(
     from tallycam.attendance.marks.rules import STATUSES, describe_status
 
     check_argument_order(status, people or [])
-    sheet = tallycam.mark(course, at, status, people or (), rest=rest, note=note, by=by, site=site)
+    sheet = tallycam.mark(course, at, status, people or (), group=group, rest=rest, note=note, by=by, site=site)
     counts = (f"{len(sheet.having(status))} {describe_status(status)}" for status in STATUSES if sheet.having(status))
     print_line(f"{sheet.lesson} now has {', '.join(counts) or 'nobody on its roster'}.")
 

@@ -12,8 +12,11 @@ from tallycam.cli.imports import Expect, print_changes_as_json, print_lists
 from tallycam.cli.options import (
     AnyCourse,
     By,
+    Columns,
     Course,
     DryRun,
+    Encoding,
+    ForGroup,
     From,
     Json,
     Minutes,
@@ -21,6 +24,7 @@ from tallycam.cli.options import (
     ReportFile,
     Room,
     RoomCampus,
+    SheetName,
     SiteOption,
     Title,
     To,
@@ -31,9 +35,7 @@ from tallycam.errors import TallycamError
 if TYPE_CHECKING:
     from tallycam.attendance.schedule.reconcile import TimetableChanges
 
-app = Typer(
-    name="timetable", no_args_is_help=True, help="Make lessons from a calendar or a weekly rule, and correct them."
-)
+app = Typer(name="timetable", no_args_is_help=True, help="Make lessons from a file or a weekly rule, and correct them.")
 
 Replace = Annotated[bool, Option("--replace", help="Also remove unmarked lessons from earlier ones of this kind.")]
 Correct = Annotated[
@@ -45,12 +47,18 @@ RuleNumber = Annotated[int, Argument(metavar="NUMBER", help="As `timetable list`
 
 @app.command("import")
 def import_timetable(
-    file: Annotated[Path, Argument(help="An iCalendar (.ics) file.")],
-    course: Annotated[str | None, Option(metavar="CODE", help="Its course; else each event must name its own.")] = None,
+    file: Annotated[Path, Argument(help="An iCalendar (.ics), CSV, XLSX, XLS or ODS file.")],
+    course: Annotated[str | None, Option(metavar="CODE", help="Its course; else each entry must name its own.")] = None,
     match: Annotated[str | None, Option(metavar="TEXT", help="Only events with this in their title.")] = None,
     campus: RoomCampus = None,
+    group: ForGroup = None,
     first_day: From = None,
     last_day: To = None,
+    column: Columns = None,
+    sheet: SheetName = None,
+    encoding: Encoding = None,
+    day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")] = None,
+    fill_down: Annotated[bool, Option("--fill-down", help="A blank course cell means the course above it.")] = False,
     replace: Replace = False,
     correct: Correct = None,
     dry_run: DryRun = False,
@@ -59,11 +67,14 @@ def import_timetable(
     site: SiteOption = None,
     json: Json = False,
 ) -> None:
-    """Read lessons from a calendar. Read it again when it changes."""
+    """Read lessons from a calendar or a spreadsheet. Read it again when it changes."""
+    from tallycam.tabular.table import Reading, parse_column_options
+
+    reading = Reading(parse_column_options(column), sheet, encoding, day_first, fill_down)
     period = tallycam.Period.parse(first_day, last_day)
     job = partial(
         tallycam.import_timetable, file, course=course, match=match, campus=campus, period=period, replace=replace,
-        expect=expect, by=by, site=site,
+        group=group, reading=reading, expect=expect, by=by, site=site,
     )  # fmt: skip
     changes = _apply_changes(job, correct, dry_run, json)
     if dry_run and not json:
@@ -82,6 +93,7 @@ def weekly(
     skip: Annotated[list[str] | None, Option(metavar="DAY", help="A holiday; repeat for more.")] = None,
     room: Room = None,
     campus: RoomCampus = None,
+    group: ForGroup = None,
     title: Title = None,
     replace: Replace = False,
     correct: Correct = None,
@@ -95,14 +107,14 @@ def weekly(
 
     job = partial(
         add_weekly, course, days.split(","), starts, first_day, last_day, minutes=minutes, every=every, skip=skip or (),
-        room=room, campus=campus, title=title, replace=replace, by=by, site=site,
+        room=room, campus=campus, title=title, group=group, replace=replace, by=by, site=site,
     )  # fmt: skip
     _apply_changes(job, correct, dry_run, json)
 
 
 @app.command("list")
 def list_rules(course: AnyCourse = None, out: ReportFile = None, site: SiteOption = None, json: Json = False) -> None:
-    """The weekly rules and imported calendars, with their numbers."""
+    """The weekly rules and imported files, with their numbers."""
     from tallycam.attendance.schedule.timetable import list_series
     from tallycam.output.report import Report, ReportTable
 
@@ -130,6 +142,7 @@ def change_rule(
     skip: Annotated[list[str] | None, Option(metavar="DAY", help="All its holidays; repeat for more.")] = None,
     room: Room = None,
     campus: RoomCampus = None,
+    group: ForGroup = None,
     title: Title = None,
     correct: Correct = None,
     dry_run: DryRun = False,
@@ -143,7 +156,7 @@ def change_rule(
     job = partial(
         change_weekly, course, number, days=days.split(",") if days else None, starts=starts, first_day=first_day,
         last_day=last_day, minutes=minutes, every=every, skip=skip or None, room=room, campus=campus, title=title,
-        by=by, site=site,
+        group=group, by=by, site=site,
     )  # fmt: skip
     _apply_changes(job, correct, dry_run, json)
 
@@ -157,7 +170,7 @@ def delete_rule(
     site: SiteOption = None,
     json: Json = False,
 ) -> None:
-    """Remove the lessons of a weekly rule, or those from calendars. Lessons with marks stay."""
+    """Remove the lessons of a weekly rule, or those from files. Lessons with marks stay."""
     from tallycam.attendance.schedule.timetable import delete_series
 
     _print_changes(delete_series(course, number, dry_run=dry_run, by=by, site=site), dry_run, json)

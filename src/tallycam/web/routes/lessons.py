@@ -11,6 +11,8 @@ from tallycam.attendance.marks import manual, overview, sheet_edits
 from tallycam.attendance.marks.overview import LessonSummary
 from tallycam.attendance.marks.sheet_edits import SheetEdit
 from tallycam.attendance.marks.undo import undo_marks
+from tallycam.attendance.marks.visits import list_lesson_visits
+from tallycam.attendance.people.groups import list_group_names
 from tallycam.attendance.roll.annotate import encode_face_crop
 from tallycam.attendance.roll.check_in_doubts import list_doubtful_check_ins
 from tallycam.attendance.roll.code_screen import is_open_for_check_in
@@ -63,13 +65,14 @@ def today_page(request: Request, site: CurrentSite, user: CurrentUser, day: str 
 @pages.get("/lessons/{lesson_id}")
 def lesson_page(request: Request, lesson: OwnLesson, site: CurrentSite) -> Response:
     calls = overview.list_roll_calls(site, lesson)
+    groups = {"groups": list_group_names(lesson.course, site=site), "visits": list_lesson_visits(lesson, site=site)}
     from_students = {
         "queries": list_lesson_queries(site, lesson),
         "doubtful_check_ins": list_doubtful_check_ins(site, lesson),
         "can_check_in": is_open_for_check_in(lesson, now()),
     }
     return render_page(
-        request, "lesson", sheet=read_lesson(lesson, site), calls=calls, zone=lesson.zone, **from_students
+        request, "lesson", sheet=read_lesson(lesson, site), calls=calls, zone=lesson.zone, **groups, **from_students
     )
 
 
@@ -87,9 +90,11 @@ def read_lesson(lesson: OwnLesson, site: CurrentSite) -> SheetView:
 
 
 @api.post("/api/course/roll-by-hand")
-def start_roll_by_hand(course: OwnCourse, site: CurrentSite, user: CurrentUser) -> ActionResult:
+def start_roll_by_hand(
+    course: OwnCourse, site: CurrentSite, user: CurrentUser, group: Annotated[str | None, Body(embed=True)] = None
+) -> ActionResult:
     """The `location` of the lesson that is on now. One is made if there is none."""
-    lesson = sheet_edits.start_roll_by_hand(site, course, by=user.name)
+    lesson = sheet_edits.start_roll_by_hand(site, course, group, by=user.name)
     return ActionResult(f"Mark {lesson} on its sheet.", location=f"/lessons/{lesson.id}")
 
 

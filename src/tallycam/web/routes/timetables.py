@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from fastapi import Form, UploadFile
-from pydantic import BaseModel
+from fastapi import Form
+from pydantic import BaseModel, Field
 
 from tallycam.attendance.schedule import lesson_edits, timetable
 from tallycam.attendance.schedule.lessons import add_lesson
@@ -24,6 +24,7 @@ from tallycam.web.access import (
 )
 from tallycam.web.messages import page_texts
 from tallycam.web.rendering import ActionResult, ConfirmationPrompt
+from tallycam.web.routes.rosters import SpreadsheetForm
 from tallycam.web.transfers import saved_uploads
 
 api, uploads = RoleRouter(TEACHERS, "Courses"), RoleRouter(REGISTRARS, "Courses", MAX_BYTES)
@@ -44,6 +45,7 @@ class TimetableChangeForm(BaseModel):
 
 class LessonDetailsForm(BaseModel):
     minutes: int = 90
+    group: str | None = None
     room: str | None = None
     title: str | None = None
 
@@ -53,6 +55,7 @@ class NewLessonForm(LessonDetailsForm):
 
 
 class LessonEditForm(BaseModel):
+    new_group: str | None = Field(None, alias="group")  # "" for the whole course
     starts: str | None = None
     minutes: int | None = None
     room: str | None = None
@@ -68,9 +71,8 @@ class WeeklyRuleForm(LessonDetailsForm, TimetableChangeForm):
     skip: list[str] = []
 
 
-class CalendarForm(TimetableChangeForm):
-    file: UploadFile
-    course: str | None = None
+class TimetableFileForm(SpreadsheetForm, TimetableChangeForm):
+    group: str | None = None
     match: str | None = None
     campus: str | None = None
     first_day: str | None = None
@@ -128,12 +130,18 @@ def delete_series(course: OwnCourse, number: PathNumber, site: CurrentSite, user
 
 
 @uploads.post("/api/timetable")
-def import_timetable(form: Annotated[CalendarForm, Form()], site: CurrentSite, user: CurrentUser) -> TimetableResult:
-    """Read lessons from an iCalendar file. Without a course, each event must name its own."""
-    options: dict[str, Any] = form.model_dump(exclude={"file", "first_day", "last_day"})
+def import_timetable(
+    form: Annotated[TimetableFileForm, Form()], site: CurrentSite, user: CurrentUser
+) -> TimetableResult:
+    """Read lessons from an iCalendar file or a spreadsheet. Without a course, each event or row must name its own."""
+    options: dict[str, Any] = form.model_dump(
+        include={"course", "group", "match", "campus", *TimetableChangeForm.model_fields}
+    )
     with saved_uploads(site, [form.file]) as (_, (path,)):
         period = Period.parse(form.first_day, form.last_day)
-        changes = timetable.import_timetable(path, **options, period=period, by=user.name, site=site)
+        changes = timetable.import_timetable(
+            path, **options, period=period, reading=form.reading, by=user.name, site=site
+        )
     return _timetable_result(changes, site, form.dry_run)
 
 
