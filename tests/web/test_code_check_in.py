@@ -168,3 +168,13 @@ def test_a_student_of_another_group_is_recorded_as_a_visitor(school, tmp_path):
     ok(school("teacher").post(f"{api}/check-in"))
     assert ok(send_code(school, api, signed_in_student(school, "b")))["is_visit"]
     assert statuses(school, api) == {"a": "by_hand"}
+
+
+@pytest.mark.slow
+def test_a_real_photo_after_a_check_in_keeps_its_mark(school, studio, command, tmp_path):
+    tallycam.enroll(studio.portraits(tmp_path / "portraits", "abc"), consent="Form")
+    api = start_check_in(school)
+    ok(send_code(school, api, signed_in_student(school, "c")))
+    command("roll", studio.room(tmp_path / "room.jpg", "ab"), "--course", "C", "--at", "now")
+    assert statuses(school, api) == dict.fromkeys("abc", "present")
+    assert "code at" in ok(school("teacher").get(api.removeprefix("/api"))).text

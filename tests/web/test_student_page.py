@@ -14,9 +14,11 @@ from tallycam.attendance.reports.lists import change_log
 from tallycam.attendance.reports.personal_data import export_person
 from tallycam.attendance.reports.student import student_history
 from tallycam.attendance.students import own_record
-from tallycam.attendance.students.access import revoke_student_access
+from tallycam.attendance.students.access import SESSION_LIFETIME, revoke_student_access, sign_in
 from tallycam.attendance.students.queries import list_queries
+from tallycam.errors import NotFoundError
 from tallycam.store.schema import all_tables
+from tallycam.store.site import Site
 from tallycam.web.throttle import RateLimit
 from tests.support.registers import Faces, Register
 from tests.support.students import (
@@ -192,3 +194,13 @@ def test_the_limit_on_requests_starts_afresh_each_period():
         limit.record_request("a")
     clock[0] = 60
     limit.record_request("a")
+
+
+def test_a_restore_on_a_new_machine_brings_back_no_revoked_link(school, tmp_path):
+    kept, revoked = link_secret("a"), link_secret("b")
+    backup = tallycam.backup(tmp_path / "backups" / "site.backup", key=tmp_path / "key").file
+    revoke_student_access("b")
+    tallycam.restore(backup, key=tmp_path / "key", site=tmp_path / "new")
+    assert sign_in(Site(tmp_path / "new"), kept, "phone", SESSION_LIFETIME)
+    with pytest.raises(NotFoundError):
+        sign_in(Site(tmp_path / "new"), revoked, "phone", SESSION_LIFETIME)

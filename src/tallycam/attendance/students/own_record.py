@@ -160,13 +160,12 @@ def _own_query(query: MarkQuery) -> OwnQuery:
 def _read_courses(db: Connection, *conditions: ColumnElement[bool]) -> list[OwnCourse]:
     """The course with the latest lesson comes first."""
     groups = (*courses.c["code", "title"], marks.c.status)
-    query = select(*groups, func.count()).select_from(marks.join(lessons).join(courses)).where(*conditions)
+    query = select(*groups, func.count().label("total")).select_from(marks.join(lessons).join(courses))
+    query = query.where(*conditions).group_by(*groups).order_by(func.max(lessons.c.day).desc(), *groups)
     statuses = defaultdict[tuple[str, str | None], Counter[str]](Counter)
-    for code, title, status, count in db.execute(
-        query.group_by(*groups).order_by(func.max(lessons.c.day).desc(), *groups)
-    ):
-        statuses[code, title][status] = count
-    return [OwnCourse(*course, *count_statuses(counts.elements())) for course, counts in statuses.items()]
+    for row in db.execute(query):
+        statuses[row.code, row.title][row.status] = row.total
+    return [OwnCourse(code, title, *count_statuses(counts.elements())) for (code, title), counts in statuses.items()]
 
 
 def _read_consent(db: Connection, student: Person) -> OwnConsent | None:
