@@ -12,6 +12,8 @@ from tallycam.errors import DatabaseUnavailableError
 from tallycam.store.tables import REVISION
 
 LOCK_WAIT_S = 60
+# A long job works this long under the write lock, and then pauses. A writer that waits for SQLite tries every 0.1 s.
+TURN_S, PAUSE_S = 0.1, 0.12
 _REVISION = select(named_table("alembic_version", column("version_num")))
 _MIGRATION_LOCK = threading.Lock()  # Alembic keeps the connection that it works on in a global.
 
@@ -30,8 +32,12 @@ class Database(ABC):
         """Open a transaction that takes the write lock at once, so that what it reads stays true until it ends."""
 
     @abstractmethod
-    def scrub(self) -> bool:
-        """Remove all trace of deleted rows from the database's files. Returns False if another process is doing so."""
+    def scrub_lock(self, *, wait: bool) -> AbstractContextManager[bool]:
+        """Become the only thread of any process that may scrub. Yields False if another is, and `wait` is not set."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Remove all trace of deleted rows from the database's files, while others go on writing."""
 
     @abstractmethod
     def find_damage(self) -> str | None:

@@ -22,7 +22,7 @@ from tallycam.store.tables import (
     tombstones,
 )
 
-TO_SCRUB = "to_scrub"  # This fact is set from an erasure until the database has been rewritten.
+TO_SCRUB = "to_scrub"  # This fact is set from an erasure until the database has been scrubbed.
 _EXPIRIES = (crops.c.expires_at, photos.c.expires_at, lesson_templates.c.waits_until)
 
 
@@ -66,7 +66,7 @@ def supersede_consents(db: Connection, person_id: int, consent_id: int, at: date
         db.execute(update(templates).where(templates.c.consent_id.in_(renewed)).values(consent_id=consent_id))
     may_learn = db.scalar(select(consents.c.learning).filter_by(id=consent_id))
     if not may_learn and db.execute(delete(lesson_templates).filter_by(person_id=person_id)).rowcount:
-        write_fact(db, TO_SCRUB, secrets.token_hex(8))
+        request_scrub(db)
 
 
 def _unended() -> ColumnElement[bool]:
@@ -95,6 +95,10 @@ def _erase_faces(db: Connection, person_ids: Collection[int], why: str, at: date
         db.execute(delete(crops).where(crops.c.person_id.in_(chunk)))
         has_finding = exists().where(findings.c.roll_call_id == photos.c.roll_call_id, findings.c.person_id.in_(chunk))
         db.execute(delete(photos).where(has_finding))
+    request_scrub(db)
+
+
+def request_scrub(db: Connection) -> None:
     write_fact(db, TO_SCRUB, secrets.token_hex(8))
 
 
@@ -108,7 +112,7 @@ def count_tombstones(db: Connection) -> int:
 
 
 def is_erasure_due(db: Connection) -> bool:
-    reasons = (_lapsed(), *(column <= now() for column in _EXPIRIES), facts.c.name == TO_SCRUB)
+    reasons = (_lapsed(), *(column <= now() for column in _EXPIRIES))
     return bool(db.scalar(select(or_(*(exists().where(reason) for reason in reasons)))))
 
 

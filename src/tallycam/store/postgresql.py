@@ -34,12 +34,13 @@ from sqlalchemy import (
 
 from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.messages import Hint, Message
-from tallycam.store.database import LOCK_WAIT_S, Database
+from tallycam.store.database import LOCK_WAIT_S, PAUSE_S, Database
 from tallycam.store.erasure import TO_SCRUB
+from tallycam.store.postgresql_rewrite import DROP_LEFTOVERS, WRITE_LOCK, TableInUseError, rewrite_tables
 from tallycam.store.schema import all_tables, personal_tables
 from tallycam.store.tables import UtcDateTime
 
-_WRITE_LOCK, _SCRUB_LOCK = 0x7A11CA01, 0x7A11CA02  # advisory locks
+_SCRUB_LOCK = WRITE_LOCK + 1
 _SCRUB_WAIT_S = 3
 
 # Each end notices within half a minute that the other has gone. The URL can override these settings.
@@ -80,7 +81,7 @@ class PostgreSQL(Database):
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         with self._connected("written") as db:
-            db.execute(select(func.pg_advisory_xact_lock(_WRITE_LOCK)))
+            db.execute(select(func.pg_advisory_xact_lock(WRITE_LOCK)))
             yield db
             try:
                 db.commit()
@@ -91,23 +92,32 @@ class PostgreSQL(Database):
                     "was lost while saving. When it is back, see whether the change was made"
                 ) from error
 
-    def scrub(self) -> bool:
+    @contextmanager
+    def scrub_lock(self, *, wait: bool) -> Iterator[bool]:
+        with self._connected("written") as db:
+            db.execution_options(isolation_level="AUTOCOMMIT").detach()  # The lock ends when this connection closes.
+            # A statement that waited for the lock would be an older transaction, for which its holder waits in turn.
+            while not (is_held := bool(db.scalar(select(func.pg_try_advisory_lock(_SCRUB_LOCK))))) and wait:
+                time.sleep(PAUSE_S)
+            yield is_held
+            if is_held:
+                db.execute(select(func.pg_advisory_unlock(_SCRUB_LOCK)))  # Closing would free it a moment too late.
+
+    def scrub(self) -> None:
+        blocked = self.make_error("cannot be rewritten while an older transaction is open")
         with self._connected("rewritten") as db:
-            # The lock and the timeout end when this connection closes.
-            db.execution_options(isolation_level="AUTOCOMMIT").detach()
-            # Other sessions queue behind a rewrite that waits for a table, so it must not wait long.
-            db.exec_driver_sql(f"SET lock_timeout = '{_SCRUB_WAIT_S}s'")
-            if not db.scalar(select(func.pg_try_advisory_lock(_SCRUB_LOCK))):
-                return False
+            connection = _driver(db.execution_options(isolation_level="AUTOCOMMIT"))
+            db.detach()  # The rewrite's locks and settings end when this connection closes.
             deadline_s = time.monotonic() + _SCRUB_WAIT_S
             # The rewrite would keep deleted rows that older transactions can still see.
             while db.scalar(_OLDER_THAN_THE_ERASURE):
                 if time.monotonic() > deadline_s:
-                    raise self.make_error("cannot be rewritten while an older transaction is open")
+                    raise blocked
                 time.sleep(0.02)
-            db.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in personal_tables())}")
-            db.execute(select(func.pg_advisory_unlock(_SCRUB_LOCK)))  # Closing would free it a moment too late.
-            return True
+            try:
+                rewrite_tables(connection, personal_tables())
+            except TableInUseError:
+                raise blocked from None
 
     def find_damage(self) -> None:
         """The server checks its own files."""
@@ -138,6 +148,7 @@ class PostgreSQL(Database):
                     Hint(cli="Make it with `createdb -E UTF8 -T template0`"),
                 )
             )
+        db.exec_driver_sql(DROP_LEFTOVERS)  # An interrupted rewrite's trigger would not fit the new columns.
         super()._upgrade(db)
         # Text sorts and folds case as in SQLite, whatever the server's locale.
         for table_name, column in db.execute(_SORTED_BY_LOCALE).all():

@@ -1,7 +1,6 @@
 """A site: one folder with a key, and the database that holds its register."""
 
 import logging
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -35,7 +34,6 @@ class Site:
     def __init__(self, folder: str | PathLike[str] | None = None, database_url: str | None = None) -> None:
         self.folder = resolve_site_folder(folder)
         self._next_purge_s, self._unreachable = 0.0, list[Path]()
-        self._purge_lock = threading.Lock()  # Without this, each of a server's threads would rewrite the database.
         location = DatabaseLocation(self.folder, database_url)
         if location.url and not location.saved_url and location.has_file():
             raise FileError(
@@ -67,7 +65,7 @@ class Site:
     def open(site: SiteFolder) -> "Site":
         if not isinstance(site, Site):
             return Site(site)
-        site.purge_expired()
+        site.purge_expired(finish_scrub=False)
         return site
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -81,32 +79,59 @@ class Site:
             self.database.known_revision(db)  # A newer version may have upgraded it since it was opened.
             yield db
 
-    def purge_expired(self) -> None:
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """Scrub after the erasures in the block. Until then nobody else starts to, which would hold up their work."""
+        with self.database.scrub_lock(wait=True):
+            try:
+                yield
+            finally:
+                with self._retrying_later():
+                    self.update_erasure_lists()
+            with self._retrying_later():
+                self._scrub()
+
+    def purge_expired(self, *, finish_scrub: bool = True) -> None:
         """Erase what has expired, update the erasure lists, and scrub deleted rows from the database's files.
 
-        This also records the absences that were waiting for the end of their lesson.
+        This also records the absences that were waiting for the end of their lesson. Without `finish_scrub`, the
+        scrub after an earlier erasure is left to a later call, so that a server's requests do not wait for it.
         """
         with self.reading() as db:
-            is_due, state = erasure.is_erasure_due(db) or kiosk_absences.are_due(db), read_list_state(db, self.folder)
+            has_expired, state = erasure.is_erasure_due(db), read_list_state(db, self.folder)
+            is_due = has_expired or kiosk_absences.are_due(db)
+            should_scrub = has_expired or (finish_scrub and read_fact(db, erasure.TO_SCRUB))
         self._update_erasure_lists(state)
         clear_staging(self.folder)
-        if not is_due or time.monotonic() < self._next_purge_s:
+        if time.monotonic() < self._next_purge_s:
             return
+        with self._retrying_later():
+            if is_due:
+                with self.writing() as db:
+                    erasure.erase_expired(db)
+                    kiosk_absences.record_due(db)
+                self.update_erasure_lists()
+            if should_scrub:
+                with self.database.scrub_lock(wait=False) as is_held:
+                    if is_held:
+                        self._scrub()
+
+    @contextmanager
+    def _retrying_later(self) -> Iterator[None]:
         try:
-            with self._purge_lock:
-                self._erase_and_scrub()
+            yield
         except FileError:  # A read-only or full site stays readable, without what has expired.
             self._next_purge_s = time.monotonic() + _PURGE_RETRY_S
 
-    def _erase_and_scrub(self) -> None:
-        with self.writing() as db:
-            erasure.erase_expired(db)
-            kiosk_absences.record_due(db)
-            scrub_token = read_fact(db, erasure.TO_SCRUB)
-        self.update_erasure_lists()
-        if scrub_token and self.database.scrub():
+    def _scrub(self) -> None:
+        """It starts again if more has been erased meanwhile."""
+        while True:
+            with self.reading() as db:
+                if not (token := read_fact(db, erasure.TO_SCRUB)):
+                    return
+            self.database.scrub()
             with self.writing() as db:
-                erasure.clear_scrub_flag(db, scrub_token)
+                erasure.clear_scrub_flag(db, token)
 
     def update_erasure_lists(self) -> None:
         """Write the latest erasures and changes of access to the lists beside the backups."""

@@ -1,17 +1,19 @@
 """A register in one file."""
 
 import sqlite3
+import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
 from sqlalchemy import Connection, NullPool, Table, create_engine, exc, insert, select
 
-from tallycam.errors import DatabaseUnavailableError
-from tallycam.store.database import LOCK_WAIT_S, Database
+from tallycam.errors import DatabaseUnavailableError, file_errors
+from tallycam.store.database import LOCK_WAIT_S, PAUSE_S, TURN_S, Database
 
 FILE = "tallycam.db"
+MAX_VACUUM_BYTES = 8 * 2**20  # VACUUM locks a file of this size for about 0.1 s.
 
 
 class SQLite(Database):
@@ -41,10 +43,39 @@ class SQLite(Database):
         # Rebuilding a table must not delete the rows that refer to it.
         return self._transaction("written", "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
 
-    def scrub(self) -> bool:
+    @contextmanager
+    def scrub_lock(self, *, wait: bool) -> Iterator[bool]:
+        from filelock import FileLock, Timeout
+
+        with ExitStack() as held:
+            with file_errors(self.path, "written"):
+                try:
+                    held.enter_context(FileLock(self.path.with_name(".scrub.lock"), -1 if wait else 0, 0o600))
+                    is_held = True
+                except Timeout:
+                    is_held = False
+            yield is_held
+
+    def scrub(self) -> None:
         # Deleted rows are zeroed, but a page that was once split may still hold copies of them.
-        with self._transaction("written", "VACUUM"):
-            return True
+        with file_errors(self.path, "written"):
+            is_wiped = self.path.stat().st_size > MAX_VACUUM_BYTES and self._wipe_unused_bytes()
+        if not is_wiped:
+            with self._transaction("written", "VACUUM"):
+                pass
+
+    def _wipe_unused_bytes(self) -> bool:
+        """Returns False if the file is of a kind that only VACUUM can scrub."""
+        import subprocess
+
+        from tallycam.store import sqlite_wipe
+
+        arguments = map(str, (self.path.absolute(), LOCK_WAIT_S, TURN_S, PAUSE_S))
+        command = [sys.executable, "-I", sqlite_wipe.__file__, *arguments]
+        ended = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if ended.returncode not in (0, sqlite_wipe.UNSUPPORTED):
+            raise self.make_error(f"cannot be scrubbed: {ended.stderr.decode(errors='replace').strip()}")
+        return ended.returncode == 0
 
     def find_damage(self) -> str | None:
         with self.reading() as db:
