@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import tallycam
 from tallycam.admin import accounts
-from tallycam.attendance.marks.manual import undo_roll_call
+from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.people.courses import set_course
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.policy import change_setting, read_settings

@@ -4,15 +4,21 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, true
 
 from tallycam.settings import login_name
 from tallycam.store import access_changes
+from tallycam.store.closures import apply_closures
+from tallycam.store.leave import apply_leave
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import log
+from tallycam.store.tables import lessons, log, memberships
 from tallycam.store.tags import add_id_tags
 from tallycam.store.vault import Vault
+
+# A change that logs one of these actions may have altered which lessons there are, where, or whom they expect.
+_SCHEDULING_ACTIONS = {"lesson", "course", "campus", "membership", "group", "person", "leave"}
+_MAX_SCOPE = 500  # With more courses and people than this, it is as quick to look at everything.
 
 
 class Change:
@@ -49,6 +55,7 @@ def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iter
         if dry_run:
             db.rollback()
             return
+        _apply_closures_and_leave(change)
         add_id_tags(db, opened.vault, change.people_with_new_ids)
         if change.entries:
             db.execute(log.insert().values(at=change.at, actor=change.by), change.entries)
@@ -56,6 +63,24 @@ def changing(site: SiteFolder, by: str | None, *, dry_run: bool = False) -> Iter
             access_changes.record_access_change(db)
     if changes_access:
         opened.update_erasure_lists()
+
+
+def _apply_closures_and_leave(change: Change) -> None:
+    """Doing this once, for every change, covers each way in which lessons and members can arrive."""
+    scopes = {
+        (entry["course_id"], None if entry["course_id"] else entry["person_id"])
+        for entry in change.entries
+        # An entry about a person that names nobody is that of an erasure.
+        if entry["action"] in _SCHEDULING_ACTIONS and (entry["action"] != "person" or entry["person_id"])
+    }
+    if not scopes:
+        return
+    course_ids, person_ids = (set(ids) - {None} for ids in zip(*scopes, strict=True))
+    is_everything = (None, None) in scopes or len(scopes) > _MAX_SCOPE
+    if is_everything or course_ids:
+        change.entries += apply_closures(change.db, true() if is_everything else lessons.c.course_id.in_(course_ids))
+    is_affected = memberships.c.course_id.in_(course_ids) | memberships.c.person_id.in_(person_ids)
+    change.entries += apply_leave(change.db, true() if is_everything else is_affected)
 
 
 def reading(site: SiteFolder) -> AbstractContextManager[Connection]:

@@ -2,7 +2,7 @@ import pytest
 
 import tallycam
 from tallycam import TallycamError
-from tallycam.attendance.marks.manual import undo_roll_call
+from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.people.courses import join_course
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.policy import change_setting

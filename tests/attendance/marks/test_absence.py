@@ -16,8 +16,8 @@ from tallycam.attendance.marks.absence import (
     combine_photos,
     judge_photos,
 )
-from tallycam.attendance.marks.manual import explain_unmarked_after_move, move_roll_call, undo_roll_call
 from tallycam.attendance.marks.review import read_review_queue, settle_reviews
+from tallycam.attendance.marks.roll_call_edits import explain_unmarked_after_move, move_roll_call, undo_roll_call
 from tests.support.databases import only_sqlite
 from tests.support.findings import DAY, photo
 

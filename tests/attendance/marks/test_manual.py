@@ -2,8 +2,8 @@ import pytest
 
 import tallycam
 from tallycam import TallycamError
-from tallycam.attendance.marks.manual import move_roll_call, undo_roll_call
 from tallycam.attendance.marks.review import read_evidence, read_review_queue, settle_reviews
+from tallycam.attendance.marks.roll_call_edits import move_roll_call, undo_roll_call
 from tallycam.attendance.reports.lists import change_log
 from tallycam.attendance.schedule.lessons import cancel_lesson, list_lessons
 from tallycam.attendance.schedule.timetable import add_weekly

@@ -3,8 +3,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import tallycam
-from tallycam.attendance.marks.manual import set_marks, undo_roll_call
+from tallycam.attendance.marks.manual import set_marks
 from tallycam.attendance.marks.review import read_evidence
+from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.marks.undo import undo_marks, undoable
 from tallycam.attendance.people.lookup import find_people
 

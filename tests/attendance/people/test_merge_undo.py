@@ -6,7 +6,7 @@ from sqlalchemy import select
 import tallycam
 from tallycam.attendance.enrolment.consent import give_consent, read_withdrawn_ids
 from tallycam.attendance.enrolment.purposes import ConsentPurpose
-from tallycam.attendance.marks.manual import undo_roll_call
+from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.people.courses import join_course, leave_course
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.merge import merge_people

@@ -5,7 +5,7 @@ import pytest
 
 import tallycam
 from tallycam import TallycamError
-from tallycam.attendance.marks.manual import move_roll_call
+from tallycam.attendance.marks.roll_call_edits import move_roll_call
 from tallycam.attendance.schedule.lessons import add_lesson, list_lessons
 from tallycam.attendance.schedule.timetable import add_weekly
 from tests.support.databases import only_sqlite

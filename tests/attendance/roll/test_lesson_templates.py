@@ -8,8 +8,8 @@ import pytest
 
 import tallycam
 from tallycam.attendance.enrolment.consent import give_consent
-from tallycam.attendance.marks.manual import undo_roll_call
 from tallycam.attendance.marks.review import settle_reviews
+from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.policy import change_setting
 from tallycam.attendance.reports.personal_data import consent_form, export_person
 from tallycam.attendance.roll import identify, lesson_templates

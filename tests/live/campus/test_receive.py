@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 import tallycam
-from tallycam.attendance.marks.manual import undo_roll_call
+from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.merge import merge_people
 from tallycam.live.campus.receive import receive_sighting

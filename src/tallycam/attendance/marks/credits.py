@@ -8,11 +8,12 @@ from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.people.lookup import Person
 from tallycam.attendance.schedule.lessons import Lesson, lesson_by_id
 from tallycam.store.changes import Change
+from tallycam.store.expected import OWN_STATUS
 from tallycam.store.group_tables import visits
 from tallycam.store.rows import add_rows
 from tallycam.store.tables import lessons, marks
 
-_DECISION_COLUMNS = ("status", "decided_by", "note", "settled")
+_DECISION_COLUMNS = ("status", "without_leave", "decided_by", "note", "settled")
 
 
 def write_credit(change: Change, visited: Lesson, person: Person, own: Lesson, status: str) -> None:
@@ -46,5 +47,7 @@ def withdraw_counted_credits(change: Change, course_id: int) -> None:
         visited = lesson_by_id(change.db, visit.lesson_id)
         withdraw_answer(change, visited, visit.person_id)
         if visit.own_lesson_id:  # The visit may have been entered by hand, with no mark of its own.
-            unmarked = update(marks).filter_by(lesson_id=visited.id, person_id=visit.person_id, status="by_hand")
-            change.db.execute(unmarked.values(status="present", decided_by=change.by))
+            unmarked = (
+                update(marks).filter_by(lesson_id=visited.id, person_id=visit.person_id).where(OWN_STATUS == "by_hand")
+            )
+            change.db.execute(unmarked.values(status="present", without_leave=None, decided_by=change.by))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from tallycam.attendance.marks.manual import find_roll_call
+from tallycam.attendance.marks.roll_call_edits import find_roll_call
 from tallycam.attendance.people.lookup import Person, find_course, read_members
 from tallycam.attendance.schedule.lessons import Lesson, find_only_lesson, lesson_label, of_course
 from tallycam.clock import When, parse_when, to_zone

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
-from tallycam.attendance.marks.manual import find_roll_call
+from tallycam.attendance.marks.roll_call_edits import find_roll_call
 from tallycam.attendance.marks.sheet import LessonSheet, read_sheet
 from tallycam.attendance.marks.unfinished import find_latest_unfinished, read_unfinished
 from tallycam.attendance.people.directory import CourseSummary, search_courses

@@ -22,6 +22,8 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lessons import Lesson, lesson_by_id
 from tallycam.store.changes import Change
 from tallycam.store.evidence import delete_reviewed_photos, save_crops
+from tallycam.store.expected import OWN_STATUS
+from tallycam.store.leave import EXCUSED_BY_LEAVE, read_on_leave
 from tallycam.store.lesson_template_retention import sync_templates_with_marks, trim_lesson_templates
 from tallycam.store.rows import add_row, add_rows, update_rows
 from tallycam.store.tables import crops, findings, marks, media, roll_calls
@@ -128,7 +130,7 @@ def add_findings(change: Change, lesson: Lesson, roll_call_id: int, new: Mapping
 
 def dispute_absences(change: Change, lesson: Lesson, seen_ids: Collection[int]) -> None:
     """If a student who was marked absent by hand is then seen, the mark stays but goes to review."""
-    absent = update(marks).filter_by(lesson_id=lesson.id, status="absent", queued=False)
+    absent = update(marks).filter_by(lesson_id=lesson.id, queued=False).where(OWN_STATUS == "absent")
     disputed = absent.where(marks.c.person_id.in_(seen_ids)).values(queued=True)
     for person_id in change.db.scalars(disputed.returning(marks.c.person_id)).all():
         lesson.log(change, "mark", "seen, but marked absent by hand: sent to review", person_id)
@@ -137,7 +139,7 @@ def dispute_absences(change: Change, lesson: Lesson, seen_ids: Collection[int]) 
 def _reopen_rejections(change: Change, lesson: Lesson, new: Mapping[int, PersonFinding]) -> None:
     """Settling a review as absent says that one face was not theirs. It does not decide about a later face."""
     db, lesson_calls = change.db, select(roll_calls.c.id).filter_by(lesson_id=lesson.id)
-    answered = select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="absent", settled=True)
+    answered = select(marks.c.person_id).filter_by(lesson_id=lesson.id, settled=True).where(OWN_STATUS == "absent")
     for person_id in db.scalars(answered.where(marks.c.person_id.in_(new))).all():
         their_rows = (findings.c.person_id == person_id) & findings.c.roll_call_id.in_(lesson_calls)
         is_uncertain = their_rows & findings.c.outcome.in_(("review", "rejected"))
@@ -149,13 +151,14 @@ def _reopen_rejections(change: Change, lesson: Lesson, new: Mapping[int, PersonF
 
 
 def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], cause: str) -> None:
-    """Recompute these people's marks from the lesson's roll calls. A mark by hand is not changed."""
+    """Recompute these people's marks from the lesson's roll calls and their leave. A mark by hand is kept."""
     db = change.db
     observations = _read_observations(change, lesson, person_ids)
     their_rows = (marks.c.lesson_id == lesson.id) & marks.c.person_id.in_(person_ids)
     old = {row.person_id: row for row in db.execute(select(marks).where(their_rows))}
     roster = {member.id for member in read_expected(db, lesson).values()}
     has_roll_call = db.scalar(select(roll_calls.c.id).filter_by(lesson_id=lesson.id).limit(1)) is not None
+    on_leave = read_on_leave(db, lesson.id)
     added, updated, deleted_ids = list[dict[str, Any]](), list[dict[str, Any]](), list[int]()
     for person_id in person_ids:
         before, camera = (
@@ -163,12 +166,19 @@ def refresh_marks(change: Change, lesson: Lesson, person_ids: Collection[int], c
             combine_observations(observations[person_id]) if observations[person_id] else None,
         )
         is_manual = before is not None and before.decided_by is not None
-        if camera is None and not is_manual and not (has_roll_call and person_id in roster):
+        if (
+            camera is None
+            and not is_manual
+            and not (has_roll_call and person_id in roster)
+            and person_id not in on_leave
+        ):
             after = None
             deleted_ids.append(person_id)
         else:
             row = _mark_columns(before if is_manual else None, camera)
             row |= {"lesson_id": lesson.id, "person_id": person_id, "counts": person_id in roster}
+            is_excused = person_id in on_leave and row["status"] in EXCUSED_BY_LEAVE
+            row |= {"status": "excused", "without_leave": row["status"]} if is_excused else {"without_leave": None}
             (added if before is None else updated).append(row)
             after = row["status"]
         if after != (status := None if before is None else before.status):
@@ -199,10 +209,11 @@ def _drop_stranger_crops(db: Connection, lesson: Lesson) -> None:
 def _mark_columns(decision: Row[Any] | None, camera: CameraMark | None) -> dict[str, Any]:
     evidence = camera and camera.evidence.roll_call_id
     if decision is not None:
+        status = decision.without_leave or decision.status
         return {
-            "status": decision.status,
+            "status": status,
             "roll_call_id": decision.roll_call_id if decision.settled else evidence,
-            "queued": decision.queued and decision.status == "absent" and bool(camera and camera.status in ATTENDED),
+            "queued": decision.queued and status == "absent" and bool(camera and camera.status in ATTENDED),
             "absent_at_end": False,
         }
     return {

@@ -33,6 +33,7 @@ class Mark:
     turned_away: bool = False  # They may have tried the kiosk and failed.
     is_visit: bool = False  # They came to another group's lesson, so this mark does not count.
     roll_call_kind: str | None = None  # roll (a photo), door, kiosk or code
+    on_leave: bool = False  # They are excused because of their leave.
 
     @property
     def is_code_check_in(self) -> bool:
@@ -113,6 +114,7 @@ def read_marks(db: Connection, *conditions: ColumnElement[bool]) -> list[Mark]:
             row.outcome == "turned_away",
             is_visit=not row.counts and row.status in ATTENDED and by_id[row.lesson_id].group_id is not None,
             roll_call_kind=row.roll_call_kind,
+            on_leave=row.without_leave is not None,
         )
         for row in rows
     ]

@@ -113,7 +113,11 @@ def _open_token(change: Change, lesson: Lesson, text: str) -> _UndoState:
 def _read_decisions(db: Connection, lesson: Lesson) -> dict[int, _Decision]:
     rows = db.execute(select(marks).filter_by(lesson_id=lesson.id).where(marks.c.decided_by.is_not(None)))
     return {
-        row.person_id: _Decision(**row._mapping, settled_call=row.roll_call_id if row.settled else None) for row in rows
+        row.person_id: _Decision(
+            **{**row._mapping, "status": row.without_leave or row.status},
+            settled_call=row.roll_call_id if row.settled else None,
+        )
+        for row in rows
     }
 
 
@@ -135,7 +139,7 @@ def _restore_decisions(change: Change, lesson: Lesson, earlier: dict[int, _Decis
     db.execute(their_marks.values(decided_by=None, settled=False, note=None))
     rows = {
         person: decision.model_dump(exclude={"settled_call"})
-        | {"lesson_id": lesson.id, "person_id": person}
+        | {"lesson_id": lesson.id, "person_id": person, "without_leave": None}
         | {"settled": decision.settled_call is not None, "roll_call_id": decision.settled_call}
         for person, decision in decisions.items()
     }

@@ -25,6 +25,7 @@ from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.store.changes import Change
 from tallycam.store.group_tables import visits
+from tallycam.store.leave import read_on_leave
 from tallycam.store.tables import findings, lessons, marks, roll_calls
 
 _RECENT_LESSONS, _MIN_LESSONS = 8, 3
@@ -138,6 +139,7 @@ def _update_verdict(db: Connection, lesson: Lesson, calls: list[_RollCallState],
     """Store the verdict on one of the `calls`. Returns whether that changes who counts as absent."""
     roster = {member.id for member in read_expected(db, lesson).values()}
     excused = set(db.scalars(select(marks.c.person_id).filter_by(lesson_id=lesson.id, status="excused")))
+    excused |= read_on_leave(db, lesson.id)  # A new lesson, or a campus box, has no marks for them yet.
     if lesson.group_id:  # Neither a visitor nor someone who has been to another group says how full this room is.
         excused |= set(db.scalars(select(visits.c.person_id).filter_by(own_lesson_id=lesson.id)))
         for other in calls:

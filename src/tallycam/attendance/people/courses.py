@@ -30,6 +30,7 @@ from tallycam.edits import ExpectedFields, check_unchanged
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
+from tallycam.store.expected import is_recorded
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, courses, lessons, marks, memberships
 from tallycam.store.web_tables import tokens
@@ -103,7 +104,7 @@ def count_course_contents(db: Connection, course_id: int) -> CourseContents:
     queries = (
         select(func.count(memberships.c.person_id.distinct())).filter_by(course_id=course_id),
         select(func.count()).select_from(lessons).filter_by(course_id=course_id),
-        select(func.count()).select_from(marks.join(lessons)).where(lessons.c.course_id == course_id),
+        select(func.count()).select_from(marks.join(lessons)).where(lessons.c.course_id == course_id, is_recorded()),
     )
     return CourseContents(*(db.scalar(query) or 0 for query in queries))
 

@@ -13,6 +13,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.erasure import consent_in_force
+from tallycam.store.expected import covers_day as covers_day
 from tallycam.store.group_tables import course_groups, group_members
 from tallycam.store.rows import add_row
 from tallycam.store.tables import campuses, consents, courses, memberships, people, templates
@@ -154,12 +155,6 @@ class Member(Person):
 def by_hand_reason() -> ColumnElement[str | None]:
     """For a query of people: why no camera may mark them, whether or not it knows their face."""
     return case((people.c.by_hand.is_(None) & for_doors_only(), "consent for doors only"), else_=people.c.by_hand)
-
-
-def covers_day(periods: Table, day: date | ColumnElement[date]) -> ColumnElement[bool]:
-    """For a query of a course's or a group's members: the row's period includes the day."""
-    first, last = periods.c["first_day", "last_day"]
-    return (first.is_(None) | (first <= day)) & (last.is_(None) | (last >= day))
 
 
 def read_members(db: Connection, course_id: int, day: date | None, group_id: int | None = None) -> dict[str, Member]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import Connection, Table, func, select
 
 from tallycam.store.changes import Change
+from tallycam.store.leave_tables import leaves
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import python_type
 from tallycam.store.student_tables import code_check_ins, mark_queries
@@ -30,7 +31,7 @@ from tallycam.store.tables import (
 RecordRow = dict[str, Any]
 _COPIED_TABLES = (consents, memberships, findings, marks, exported)
 # A merge changes only the `person_id` of these rows.
-REASSIGNED_TABLES = (log, merges, mail, mark_queries, code_check_ins)
+REASSIGNED_TABLES = (log, merges, leaves, mail, mark_queries, code_check_ins)
 
 
 class PersonRecord(BaseModel):

@@ -39,7 +39,7 @@ def mark_cells(mark: Mark) -> list[object]:
         MarkCell.of(mark.status),
         seen_time,
         mark.score,
-        mark.decided_by or camera,
+        "leave" if mark.on_leave else mark.decided_by or camera,
         "; ".join(filter(None, [mark.note, review_note, mark.evidence])) or None,
     ]
 

@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from tallycam.attendance.enrolment.purposes import ConsentPurpose, parse_purpose_wording
 from tallycam.attendance.mail.history import list_person_mail
+from tallycam.attendance.marks.leave import leave_report, read_leave
 from tallycam.attendance.marks.sheet import read_marks
 from tallycam.attendance.people.lookup import find_course, find_person, read_members
 from tallycam.attendance.policy import read_policy
@@ -25,6 +26,7 @@ from tallycam.output.pages import render_page
 from tallycam.output.report import Report, ReportTable
 from tallycam.store.changes import changing, reading
 from tallycam.store.evidence import read_crop, read_portraits
+from tallycam.store.leave_tables import leaves
 from tallycam.store.lesson_templates import read_lesson_templates
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import campuses, courses, exported, findings, lessons, marks, memberships, people, roll_calls
@@ -119,6 +121,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
                 ("Roll call", "Course", "Day", "Outcome", "Score", "Seen at (UTC)"), finding_rows
             ),
             "Exported marks": ReportTable(("Course", "Day", "To", "Mark"), db.execute(export_query).all()),
+            "Leave": leave_report(read_leave(db, open_site.vault, leaves.c.person_id == subject.id)).table,
             "Messages": list_person_mail(db, subject.id),
             **read_student_tables(db, subject.id),
         }

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from tallycam.attendance.enrolment.consent import Consent
 from tallycam.attendance.enrolment.enroll import Enrolment, enroll
-from tallycam.attendance.marks.manual import find_roll_call
+from tallycam.attendance.marks.roll_call_edits import find_roll_call
 from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.marks.visits import mark_newcomer
 from tallycam.attendance.people.lookup import Person, find_person

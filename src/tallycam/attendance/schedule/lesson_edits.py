@@ -19,11 +19,12 @@ from tallycam.attendance.schedule.lessons import (
     resolve_room_and_zone,
     time_columns,
 )
-from tallycam.attendance.schedule.reconcile import has_marks
 from tallycam.attendance.schedule.weekly_rules import weekly_start_time
 from tallycam.clock import When, parse_when, to_zone
 from tallycam.errors import TallycamError
 from tallycam.store.changes import Change, changing
+from tallycam.store.closures import hold_despite_closure
+from tallycam.store.expected import has_marks
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
 from tallycam.store.tables import campuses, deleted_lessons, lessons, marks
@@ -72,6 +73,8 @@ def change_lesson(
         if title is not None:
             values["title"] = clean_text(title, "title")
         db.execute(update(lessons).where(is_this_lesson).values(values))
+        if start.date() != old.day:
+            hold_despite_closure(db, old.id)
         if (new := lesson_by_id(db, old.id)) != old:
             db.execute(update(lessons).where(is_this_lesson).values(edited=True))
             new.log(change, "lesson", f"changed by hand; it was {old.label} to {old.ends_at:%H:%M}")

@@ -4,11 +4,12 @@ from collections import Counter
 from datetime import UTC, date, timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, false, func, or_, select
 
 from tallycam.store.changes import Change
+from tallycam.store.expected import has_marks, has_roll_call
 from tallycam.store.rows import now, update_rows
-from tallycam.store.tables import campuses, courses, lessons, marks, roll_calls, rooms
+from tallycam.store.tables import campuses, courses, lessons, rooms
 
 _CAMPUS = func.coalesce(lessons.c.campus_id, rooms.c.campus_id, courses.c.campus_id)
 _LESSONS_WITH_CAMPUS = lessons.join(courses).outerjoin(rooms).outerjoin(campuses, campuses.c.id == _CAMPUS)
@@ -20,10 +21,9 @@ def update_lesson_zones(change: Change, site_zone: ZoneInfo, *conditions: Column
     A start that was given as a local time stays that time of day, and one that named its zone stays that moment.
     A lesson that has a roll call is left alone, since the times of its photos were read in its old zone.
     """
-    has_roll_call, has_marks = (exists().where(table.c.lesson_id == lessons.c.id) for table in (roll_calls, marks))
     target_zone = func.coalesce(campuses.c.zone, site_zone.key)
     query = select(
-        lessons, target_zone.label("wanted"), has_roll_call.label("called"), has_marks.label("marked")
+        lessons, target_zone.label("wanted"), has_roll_call().label("called"), has_marks().label("marked")
     ).select_from(_LESSONS_WITH_CAMPUS)
     updates, unchanged_count = [], 0
     for row in change.db.execute(query.where(lessons.c.zone != target_zone, *conditions)):

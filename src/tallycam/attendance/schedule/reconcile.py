@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, select
+from sqlalchemy import Select, bindparam, delete, select
 
 from tallycam.attendance.marks.record import refresh_marks
 from tallycam.attendance.people.expected import was_held
@@ -23,8 +23,10 @@ from tallycam.clock import Period
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change
+from tallycam.store.closures import BY_CLOSURE
+from tallycam.store.expected import has_marks
 from tallycam.store.rows import add_rows, in_chunks, update_rows
-from tallycam.store.tables import deleted_lessons, exported, lessons, marks, roll_calls
+from tallycam.store.tables import deleted_lessons, lessons, marks
 from tallycam.tabular.skipped import SkippedRow
 from tallycam.text import short_list
 
@@ -76,13 +78,6 @@ class ReplacementScope:
     period: Period  # that the new lessons cover
     replaces: Callable[[LessonRow], bool]  # These lessons are removed without asking.
     correct: bool | None = None  # whether to remove lessons that seem corrected; None refuses if likely
-
-
-def has_marks() -> ColumnElement[bool]:
-    """For a query of lessons: whether deleting one would lose anything that was recorded."""
-    tables = (marks, roll_calls, exported)
-    has_mark, has_roll_call, was_exported = (exists().where(table.c.lesson_id == lessons.c.id) for table in tables)
-    return has_mark | has_roll_call | was_exported
 
 
 @cache
@@ -270,7 +265,8 @@ class TimetableReconciler:
 
     def _changed_columns(self, old: LessonRow, new: LessonRow) -> LessonRow | None:
         """The columns to store for a lesson that stays, if any differ."""
-        new = new | {"cancelled": "hand"} if old["cancelled"] == "hand" else new
+        if old["cancelled"] == "hand" or (old["cancelled"] == BY_CLOSURE and not new["cancelled"]):
+            new = new | {"cancelled": old["cancelled"]}
         if _column_values(old) == _column_values(new):
             self._result.unchanged += 1
             return None

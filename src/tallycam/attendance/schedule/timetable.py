@@ -22,6 +22,7 @@ from tallycam.attendance.people.lookup import (
     read_group_names,
 )
 from tallycam.attendance.policy import read_settings
+from tallycam.attendance.schedule.closures import cancel_closed_lessons
 from tallycam.attendance.schedule.conflicts import LessonRow
 from tallycam.attendance.schedule.event_matching import skip_events, split_by_course, split_by_group
 from tallycam.attendance.schedule.ical import CalendarEvent, read_calendar
@@ -266,6 +267,7 @@ def _timetable_change(
 ) -> Iterator[Change]:
     with changing(site, by, dry_run=dry_run) as change:
         yield change
+        result.notices += cancel_closed_lessons(change)
         result.preview = preview_digest(
             [result.added, result.changed, result.cancelled, result.removed, result.earlier], [file]
         )

@@ -38,7 +38,7 @@ def list_roll_calls(
 @app.command()
 def undo(number: RollCallNumber, by: By = None, site: SiteOption = None) -> None:
     """Take a roll call back. Other roll calls and marks by hand stay."""
-    from tallycam.attendance.marks.manual import undo_roll_call
+    from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 
     print_line(f"Took roll call {number} back from {undo_roll_call(number, by=by, site=site)}.")
 
@@ -52,7 +52,7 @@ def move(
     site: SiteOption = None,
 ) -> None:
     """Move a roll call to another lesson."""
-    from tallycam.attendance.marks.manual import explain_unmarked_after_move, move_roll_call
+    from tallycam.attendance.marks.roll_call_edits import explain_unmarked_after_move, move_roll_call
 
     print_line(f"Moved roll call {number} to {move_roll_call(number, at, course=course, by=by, site=site)}.")
     print_notice(*explain_unmarked_after_move(number, site=site))

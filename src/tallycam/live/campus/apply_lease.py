@@ -11,13 +11,14 @@ from tallycam.live.campus.lease import LeaseContents
 from tallycam.store.camera_tables import queued_events
 from tallycam.store.erasure import TO_SCRUB
 from tallycam.store.group_tables import course_groups, group_members
+from tallycam.store.leave_tables import leaves
 from tallycam.store.rows import add_rows, in_chunks, python_type, read_fact, write_fact
 from tallycam.store.tables import campuses, consents, courses, lessons, log, memberships, people, rooms, templates
 from tallycam.store.vault import Vault
 
 EMPTY_CONTENTS = LeaseContents(facts={}, rows={}, templates=[])
 # Each table comes after those that it refers to.
-_TABLES = (campuses, rooms, courses, course_groups, lessons, people, memberships, group_members, consents)
+_TABLES = (campuses, rooms, courses, course_groups, lessons, people, memberships, group_members, leaves, consents)
 _PLACEHOLDERS = {consents: {"note": "", "recorded_by": "", "state": "active"}}
 
 

@@ -16,6 +16,8 @@ from tallycam.live.config_schema import MAX_CAMERAS, NonEmptyText
 from tallycam.live.sightings import BoundedInt, BoundedTime, CampusMessage
 from tallycam.store.erasure import consent_in_force
 from tallycam.store.group_tables import course_groups, group_members
+from tallycam.store.leave import covers_lesson
+from tallycam.store.leave_tables import leaves
 from tallycam.store.rows import now, read_fact
 from tallycam.store.tables import campuses, consents, courses, lessons, memberships, people, rooms, templates
 from tallycam.store.vault import Vault
@@ -105,7 +107,7 @@ def _read_json_rows(db: Connection, query: Select[Any]) -> list[dict[str, Any]]:
 def _build_queries(scope: LeaseScope, timetable: Select[Any]) -> tuple[dict[str, Select[Any]], Select[Any]]:
     """Return a query for each leased table, and one for the people whose faces the cameras may use.
 
-    They select only what a camera needs: no photo, address or mark, and no reason why someone is marked by hand.
+    They select only what a camera needs: no photo, address or mark, and no reason for leave or for marking by hand.
     """
     leased_lessons = timetable.subquery()
     at_a_lesson = select(leased_lessons.c.id).where(expects_member(leased_lessons))
@@ -137,6 +139,10 @@ def _build_queries(scope: LeaseScope, timetable: Select[Any]) -> tuple[dict[str,
         "memberships": rosters,
         "group_members": select(group_members).where(
             group_members.c.group_id.in_(group_ids), group_members.c.person_id.in_(select(people.c.id).where(is_leased))
+        ),
+        "leaves": select(*leaves.c["id", "person_id", "course_id", "first_day", "last_day"]).where(
+            leaves.c.person_id.in_(select(people.c.id).where(is_leased)),
+            select(leased_lessons.c.id).where(covers_lesson(leased_lessons)).exists(),
         ),
         "consents": select(*consent_columns).where(consent_in_force(), consents.c.person_id.in_(needs_consent_row)),
     }

@@ -8,7 +8,7 @@ from fastapi import Body, Form, HTTPException, UploadFile
 
 from tallycam.admin.accounts import User
 from tallycam.admin.permissions import find_own_course
-from tallycam.attendance.marks import manual, overview
+from tallycam.attendance.marks import overview, roll_call_edits
 from tallycam.attendance.marks.move_preview import preview_move
 from tallycam.attendance.marks.sheet_edits import resolve_lesson_time
 from tallycam.attendance.roll.class_photos import read_class_photos
@@ -123,7 +123,7 @@ def list_photos(call: OwnRollCall, site: CurrentSite) -> list[PhotoView]:
 
 @api.delete("/api/lessons/{lesson_id}/roll-calls/{number}")
 def undo_roll_call(lesson: OwnLesson, call: OwnRollCall, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    manual.undo_roll_call(call, by=user.name, site=site)
+    roll_call_edits.undo_roll_call(call, by=user.name, site=site)
     location = f"/lessons/{lesson.id}" if overview.lesson_exists(site, lesson) else "/today"
     return ActionResult("The roll call was undone.", location=location)
 
@@ -151,9 +151,9 @@ def move_roll_call(
     at: Annotated[str | None, Body()] = None,
 ) -> ActionResult:
     target = find_own_course(site, user, course)
-    new_lesson = manual.move_roll_call(call, at, course=target.code, by=user.name, site=site)
+    new_lesson = roll_call_edits.move_roll_call(call, at, course=target.code, by=user.name, site=site)
     return ActionResult(
         f"Moved to {new_lesson}.",
-        manual.explain_unmarked_after_move(call, site=site),
+        roll_call_edits.explain_unmarked_after_move(call, site=site),
         location=f"/lessons/{new_lesson.id}",
     )
