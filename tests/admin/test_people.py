@@ -24,7 +24,7 @@ def _door(register, site):
 
 def test_the_id_is_off_the_doors_before_the_person_is_erased(monkeypatch):
     lists = []
-    monkeypatch.setattr(people, "erase_people", lambda *_: lists.append(find_camera("lab").allow))
+    monkeypatch.setattr(people, "erase_in_turns", lambda *_: lists.append(find_camera("lab").allow))
     assert tallycam.forget("a") == ["lab"] and lists == [("b",)]
 
 

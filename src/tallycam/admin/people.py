@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tallycam.admin.leavers import erase_in_turns
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.lookup import find_person, find_row_id
 from tallycam.attendance.people.merge import merge_people
@@ -9,9 +10,6 @@ from tallycam.attendance.people.merge_preview import check_same_person, find_mer
 from tallycam.errors import TallycamError
 from tallycam.live.config import remove_from_doors
 from tallycam.store import tables
-from tallycam.store.changes import changing
-from tallycam.store.erasure import erase_people
-from tallycam.store.evidence import delete_reviewed_photos
 from tallycam.store.site import Site, SiteFolder
 from tallycam.text import clean_code, short_list
 
@@ -24,11 +22,9 @@ def forget(person: str, *, site: SiteFolder = None, by: str | None = None) -> li
         # The doors come first, because the id is unknown after the erasure.
         return remove_from_doors(code, site=opened)
     finally:  # An error in the cameras' file must not prevent an erasure.
-        with changing(opened, by) as change:
-            erase_people(change.db, [find_person(change.db, code).id])
-            delete_reviewed_photos(change.db)
-            change.log("person", "someone was forgotten")
-        opened.purge_expired()
+        with opened.reading() as db:
+            person_id = find_person(db, code).id
+        erase_in_turns(opened, [person_id], by)
 
 
 def merge(

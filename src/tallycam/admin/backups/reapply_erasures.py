@@ -1,12 +1,14 @@
 """Repeating in a backup's register the erasures that were made after the backup."""
 
 from collections import defaultdict
+from datetime import date
 
 from sqlalchemy import Connection, delete, select
 
 from tallycam.store import erasure
 from tallycam.store.backups.erasure_lists import Tombstone, read_tombstones
 from tallycam.store.evidence import delete_reviewed_photos
+from tallycam.store.retention import OLD_MARKS, erase_marks_at_once
 from tallycam.store.rows import add_rows, now
 from tallycam.store.tables import log, people, tombstones
 
@@ -32,6 +34,8 @@ def reapply_erasures(db: Connection, listed_tombstones: set[Tombstone]) -> tuple
     # Even with nobody to erase, this schedules a scrub of the rows that the backup replaces.
     erasure.erase_people(db, forgotten)
     erasure.erase_expired(db)
+    if days := [tombstone.tag for tombstone in listed_tombstones - backup_tombstones if tombstone.why == OLD_MARKS]:
+        erase_marks_at_once(db, date.fromisoformat(max(days)))
     delete_reviewed_photos(db)
     add_rows(db, log, [{"at": now(), "actor": "tallycam", "action": "consent", **entry} for entry in entries])
     # New tombstones would count against a later backup, made after that person had consented again.
