@@ -6,7 +6,8 @@ from datetime import date, timedelta
 from sqlalchemy import Connection, delete, func, select
 
 from tallycam.attendance.policy import read_policy
-from tallycam.errors import TallycamError
+from tallycam.errors import ConflictError, TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.store import retention
 from tallycam.store.changes import changing, reading
@@ -44,6 +45,16 @@ class OldMarks:
     def is_empty(self) -> bool:
         return not (self.lessons or self.leave)
 
+    @property
+    def preview(self) -> str:
+        if self.is_empty:
+            return f"Nothing is from before {self.first_kept}, so nothing is erased now."
+        return f"This erases for good what is from before {self.first_kept}: {self}."
+
+
+def describe_retention(days: int | None) -> str:
+    return f"Marks are kept {f'for {days:,} days after their lesson' if days else 'until their person is erased'}."
+
 
 def read_retention(*, site: SiteFolder = None) -> int | None:
     """The number of days for which marks are kept, if there is a limit."""
@@ -53,10 +64,11 @@ def read_retention(*, site: SiteFolder = None) -> int | None:
 
 
 def set_retention(
-    days: int | None, *, dry_run: bool = False, by: str | None = None, site: SiteFolder = None
+    days: int | None, *, anyway: bool = False, dry_run: bool = False, by: str | None = None, site: SiteFolder = None
 ) -> OldMarks:
     """Keep marks for this many days after their lesson, or with None for good. Returns what is too old now.
 
+    If anything is, the period is set only with `anyway`.
     Nothing is erased yet. A running server does that within ten minutes, and so does `erase_old_marks`.
     """
     if days is not None and not MIN_DAYS <= days <= MAX_DAYS:
@@ -65,12 +77,13 @@ def set_retention(
     with opened.reading() as db:
         old_marks = _count_old_marks(db, days)
     if not dry_run:
+        if not (anyway or old_marks.is_empty):
+            hint = Hint(web="Confirm it to go on.", python="To do that, set `anyway`.")
+            raise ConflictError(Message(f"Nothing was changed. {old_marks.preview}", hint))
         with changing(opened, by) as change:
             if read_fact(change.db, retention.RETENTION) != days:
                 write_fact(change.db, retention.RETENTION, days)
-                change.log(
-                    "setting", f"marks are kept {f'for {days} days' if days else 'until their person is erased'}"
-                )
+                change.log("setting", describe_retention(days))
     return old_marks
 
 

@@ -41,6 +41,10 @@ class Leave:
     def __str__(self) -> str:
         return f"{self.person} {Period(self.first_day, self.last_day)}, in {self.course or 'every course'}"
 
+    @property
+    def effect(self) -> str:
+        return f"Lessons excused so far: {self.excused}." + f" Attended anyway: {self.attended}." * bool(self.attended)
+
 
 def give_leave(
     people: Codes,

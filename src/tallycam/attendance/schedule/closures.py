@@ -128,10 +128,11 @@ def reopen_campus(number: int, *, by: str | None = None, site: SiteFolder = None
         return ClosureChange(closure, len(entries))
 
 
-def list_closures(*, site: SiteFolder = None) -> list[Closure]:
+def list_closures(*, limit: int | None = None, site: SiteFolder = None) -> list[Closure]:
     """The latest comes first."""
     with reading(site) as db:
-        return _read_closures(db, true())
+        latest = select(closures.c.id).order_by(closures.c.first_day.desc(), closures.c.id.desc()).limit(limit)
+        return _read_closures(db, closures.c.id.in_(latest.correlate(None)))
 
 
 def _find_closure(db: Connection, number: int) -> Closure:
