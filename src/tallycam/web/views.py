@@ -24,6 +24,7 @@ class MarkView:
     roll_call: int | None
     evidence: str | None  # for an absence
     unconfirmed: bool  # not found, on evidence too weak to make them absent
+    on_leave: bool  # They are excused because of their leave.
     by_code: bool  # They checked in from their own phone at `seen_at`.
 
     @classmethod
@@ -40,6 +41,7 @@ class MarkView:
             roll_call=mark.roll_call,
             evidence=mark.evidence,
             unconfirmed=mark.unconfirmed,
+            on_leave=mark.on_leave,
             by_code=mark.is_code_check_in,
         )
 

@@ -35,6 +35,7 @@ class LessonSummary:
     starts_at: datetime
     ends_at: datetime
     cancelled: bool
+    closed: bool  # It is cancelled because of a closure.
     marks: dict[str, int]  # the number of marks with each status
     reviews: int  # the number of open reviews
     unfinished: bool  # The roll has been begun, but someone is unmarked or a review is open.
@@ -159,6 +160,7 @@ def _summarise_lessons(db: Connection, condition: ColumnElement[bool]) -> list[L
             starts_at=lesson.starts_at,
             ends_at=lesson.ends_at,
             cancelled=lesson.cancelled,
+            closed=lesson.closed,
             marks=dict(status_counts[lesson.id]),
             reviews=review_counts[lesson.id],
             unfinished=lesson.id in unfinished,

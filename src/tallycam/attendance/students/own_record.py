@@ -128,6 +128,8 @@ def explain_mark(mark: Mark) -> str:
     """How the mark was made, in words for its student."""
     if mark.queued:
         return "The teacher has still to check this"
+    if mark.on_leave:
+        return "You have leave"
     if mark.decided_by:
         return "Marked by staff"
     if mark.status in ATTENDED and mark.seen_at and mark.roll_call_kind:
