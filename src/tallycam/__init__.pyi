@@ -16,11 +16,13 @@ from .attendance.mail.delivery import send_mail as send_mail
 from .attendance.mail.setup import send_test_mail as send_test_mail
 from .attendance.mail.setup import set_up_mail as set_up_mail
 from .attendance.mail.setup import switch_off_mail as switch_off_mail
+from .attendance.mark_sheets.importing import import_mark_sheet as import_mark_sheet
 from .attendance.marks.manual import mark as mark
 from .attendance.marks.sheet import sheet as sheet
 from .attendance.people.thresholds import set_thresholds as set_thresholds
 from .attendance.reports.course import term_grid as term_grid
 from .attendance.reports.risk import at_risk as at_risk
+from .attendance.roll.by_lesson import roll_by_lesson as roll_by_lesson
 from .attendance.roll.check_in import check_in as check_in
 from .attendance.roll.result import Roll as Roll
 from .attendance.roll.take import roll as roll

@@ -21,13 +21,13 @@ class Inbox:
         self.port, self.certificate = port, certificate
         self.messages, self.recipients, self.recipient_replies, self.data_replies = [], [], [], []
 
-    async def handle_RCPT(self, server, session, envelope, address, options):
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         if self.recipient_replies:
             return self.recipient_replies.pop(0)
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
-    async def handle_DATA(self, server, session, envelope):
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
         reply = self.data_replies.pop(0) if self.data_replies else "250 OK"
         if reply in ("250 OK", "drop"):
             self.recipients += envelope.rcpt_tos
@@ -50,7 +50,9 @@ def smtp_server(folder, security="none", certificate_name="127.0.0.1"):
     context.load_cert_chain(pem)
 
     def authenticate(server, session, envelope, mechanism, login):
-        return AuthResult(success=(login.login.decode(), login.password.decode()) == (USERNAME, PASSWORD), handled=False)
+        return AuthResult(
+            success=(login.login.decode(), login.password.decode()) == (USERNAME, PASSWORD), handled=False
+        )
 
     starttls = {"tls_context": context, "require_starttls": True, "auth_required": True, "authenticator": authenticate}
     options = {"none": {}, "tls": {"ssl_context": context}, "starttls": starttls}[security]

@@ -23,6 +23,7 @@ COMMANDS = {
         "roll": "Take the roll from photos or videos of a lesson.",
         "review": "Decide the faces that the camera was unsure of.",
         "mark": "Mark people by hand.",
+        "mark-sheet": "Import past marks from a grid or from Moodle.",
         "roll-call": "List roll calls, and undo or move one.",
         "report": "Show attendance as a table, a spreadsheet or a page.",
         "export": "Write marks for a learning management system.",

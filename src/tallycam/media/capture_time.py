@@ -11,9 +11,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 _FILENAME_TIME = re.compile(
-    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?: at |[-_T .])?(\d\d)"
+    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?: at |[-_T .])?(\d\d|(?<= )\d(?=[.:]))"
     r"(?:[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\.\d+)?|[-_.:h](\d\d)(?!\d))(Z(?![a-zA-Z]))?"
+    r"(?:\s?([AP])M(?![a-zA-Z]))?"
 )
+_CHAT_NAME = re.compile(r"whatsapp|signal-|viber|telegram|(photo|video)_\d{4}-|screenshot", re.IGNORECASE)
 _GOPRO_NAME = re.compile(r"(G[HXLP]\d\d|GOPR)\d{4}", re.IGNORECASE)
 _GOPRO_WITH_ZONE = re.compile(r"H(2[2-9]|[3-9]\d)\.")  # the firmware of the HERO11 and later
 _ZONE_STEP_S = 900  # Every zone is a whole number of quarter hours from UTC.
@@ -29,12 +31,18 @@ class FilenameTime:
 def parse_filename_time(path: Path) -> FilenameTime | None:
     for match in _FILENAME_TIME.finditer(path.stem):
         year, month, day, hour = map(int, match.groups()[:4])
+        hour = hour % 12 + 12 * (match[9] == "P") if match[9] else hour
         is_utc = match[8] or path.stem[: match.start()].upper().endswith("PXL_")  # as a Pixel names its files
         with suppress(ValueError):
             minute, second = int(match[5] or match[7]), int(match[6] or 0)
             moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC if is_utc else None)
             return FilenameTime(moment, bool(match[6]))
     return None
+
+
+def is_named_by_chat_app(path: Path) -> bool:
+    """Such a name holds the time of sending or saving, which may be long after the picture was taken."""
+    return bool(_CHAT_NAME.match(path.stem))
 
 
 def read_video_start(path: Path, tags: Mapping[str, str], duration_s: float | None) -> datetime | None:

@@ -99,6 +99,16 @@ def read_photo(path: Path, working_pixels: int = WORKING_PIXELS) -> Photo:
         raise FileError(path, f"is damaged or cut short ({str(error).strip()}); copy it again") from error
 
 
+def read_photo_time(path: Path) -> datetime | None:
+    """When the photo was taken, without decoding it. A file that is no photo raises `NotAPhotoError`."""
+    check_file(path)
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            return _read_taken_at(image)
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
+        raise NotAPhotoError(path, "is not a photo") from error
+
+
 def _has_photo_signature(path: Path) -> bool:
     Image.init()
     with path.open("rb") as file:

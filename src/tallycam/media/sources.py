@@ -37,13 +37,17 @@ def list_folder(folder: Path, _above: frozenset[Path] = frozenset()) -> list[Pat
         entries = sorted(folder.iterdir(), key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(24), entry.name))
     files = []
     for entry in entries:
-        if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES:
+        if is_system_file(entry.name):
             continue
         if not os.access(entry, os.R_OK | os.X_OK) or not entry.is_dir():
             files.append(entry)
         elif entry.resolve() not in ancestors:  # A link back to a parent folder would make the walk endless.
             files += list_folder(entry, ancestors)
     return files
+
+
+def is_system_file(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_FILES
 
 
 def list_files(paths: Paths) -> list[Path]:

@@ -66,7 +66,7 @@ def test_a_key_is_queued_once_and_its_text_is_sealed(inbox, stored):
     assert stored("mail", "sealed")[0][0] is None
 
 
-@given(st.text("ab@.,;<> \r\n\"ü=?", max_size=12))
+@given(st.text('ab@.,;<> \r\n"ü=?', max_size=12))
 def test_an_address_is_one_plain_address(text):
     try:
         address = parse_address(f"x{text}@school.example")

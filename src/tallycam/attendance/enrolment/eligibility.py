@@ -1,16 +1,37 @@
 """Whose photo may be enrolled."""
 
+import re
+from collections.abc import Collection
+from functools import cached_property
+
 from sqlalchemy import Connection, select
 
 from tallycam.attendance.enrolment.consent import read_withdrawn_ids
-from tallycam.attendance.people.lookup import course_by_id, find_row_id
+from tallycam.attendance.enrolment.portrait_files import PortraitFile
+from tallycam.attendance.enrolment.portrait_names import NameMatch, PortraitNames
+from tallycam.attendance.people.lookup import Person, course_by_id, find_row_id
+from tallycam.attendance.people.names import name_words
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.rows import read_fact
 from tallycam.store.tables import courses, memberships, people
-from tallycam.text import clean_code, index_by_loose_code, loose_id
+from tallycam.text import clean_code, index_by_loose_code, loose_id, normalise_text, short_list
 
+_ID_LIKE = re.compile(r"[A-Za-z]{0,3}\d+([ _-].*)?")
 SITE_ROSTER = "has_roster"  # The fact that a roster was imported for the whole site, not for one course.
+
+
+class UnclearNameError(TallycamError):
+    """A file's name may mean any of the `candidates`, and only a person knows which."""
+
+    def __init__(self, name: str, candidates: Collection[Person]) -> None:
+        self.candidates = sorted(candidates, key=lambda person: person.code)
+        choices = short_list(map(str, self.candidates), 5)
+        hint = Hint(
+            cli="Name the file after the person's id, or enrol it alone with --id",
+            python="Name the file after the person's id, or give that id in `only`",
+        )
+        super().__init__(Message(f"{name} may be {choices}, so it was not enrolled.", hint))
 
 
 class Eligibility:
@@ -18,21 +39,59 @@ class Eligibility:
 
     def __init__(self, db: Connection, course: str | None) -> None:
         course_id = find_row_id(db, courses, course) if course else None
-        query = select(people.c.code, people.c.source_id)
+        query = select(*people.c["id", "code", "source_id", "name", "email", "username"])
         self._roster: str | None = None
         if course_id and course_by_id(db, course_id).has_roster:
             self._roster = f"the roster of {course}"
             query = query.where(people.c.id.in_(select(memberships.c.person_id).filter_by(course_id=course_id)))
         elif read_fact(db, SITE_ROSTER) or (not course and db.scalar(select(courses.c.id).filter_by(has_roster=True))):
             self._roster = "any roster"
-        rows = db.execute(query).all()
+        self._rows = rows = db.execute(query).all()
         self._ids = {row.source_id: row.code for row in rows if row.source_id} | {row.code: row.code for row in rows}
         self._loose = index_by_loose_code(row.code for row in rows) if self._roster else {}
         self._spellings = {row.code.casefold(): row.code for row in rows}
+        self._people = {row.code: Person(row.id, row.code, row.name) for row in rows}
         self._withdrawn = read_withdrawn_ids(db)
 
+    @cached_property
+    def _names(self) -> PortraitNames:
+        # Without a roster any new name is a new id, so people who have nothing but an id are not looked for.
+        return PortraitNames(row for row in self._rows if self._roster or row.name or row.email)
+
+    def identify(self, file: PortraitFile) -> str:
+        """The id that the name of the file, or of its folder, stands for."""
+        name, match = file.path.stem, self._match(file.path.stem)
+        if folder := file.folder or file.wrapper:
+            folder_match = self._match(folder)
+            # Such a number is seldom an id. More often it counts the photos of someone who is not on the roster.
+            is_counter = name.isdecimal() and len(name) < 4
+            says_nothing = is_counter or not match.is_found
+            if file.folder:
+                is_named_by_folder = folder_match.is_found or says_nothing or not self._roster
+            else:  # An archive is often named after a course, so it must clearly mean a person.
+                is_named_by_folder = bool(folder_match.person and says_nothing and not folder.isdecimal())
+            if is_named_by_folder:
+                name, match = folder, folder_match
+            elif is_counter and match.person and (folder_match.is_found or _ID_LIKE.fullmatch(folder)):
+                match = NameMatch(None, folder_match.candidates | {match.person, folder_match.person or match.person})
+        if match.candidates:
+            raise UnclearNameError(name, match.candidates)
+        return self.resolve_id(match.person.code if match.person else name)
+
+    def _match(self, name: str) -> NameMatch:
+        name = normalise_text(name)
+        if code := self._ids.get(name) or self._loose.get(loose_id(name)):
+            return NameMatch(self._people[code])
+        if not self._roster and name.casefold() in self._spellings:
+            return NameMatch()
+        match = self._names.match(name)
+        if match.person and not self._roster and "@" not in name:
+            is_named = set(name_words(name)) & set(name_words(match.person.name or ""))
+            return match if is_named else NameMatch(None, frozenset([match.person]))
+        return match
+
     def resolve_id(self, name: str) -> str:
-        """The id that a file or folder of this name is enrolled under."""
+        """The stored spelling of an id that may be enrolled."""
         code = clean_code(name)
         existing_code = self._ids.get(code) or self._loose.get(loose_id(code))
         if self._roster and not existing_code:

@@ -1,6 +1,6 @@
 """Enrolling people from their portraits."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,18 +9,19 @@ from sqlalchemy import Connection
 
 from tallycam.attendance.enrolment.consent import Consent, ensure_consent, read_withdrawn_ids
 from tallycam.attendance.enrolment.duplicates import DuplicateCheck, EnrolmentCandidate
-from tallycam.attendance.enrolment.eligibility import Eligibility
+from tallycam.attendance.enrolment.eligibility import Eligibility, UnclearNameError
+from tallycam.attendance.enrolment.portrait_files import PortraitFile, list_portrait_files
 from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.people.courses import add_members, ensure_course
 from tallycam.attendance.people.details import add_person, link_twins
-from tallycam.attendance.people.lookup import find_row_id
+from tallycam.attendance.people.lookup import Person, find_row_id
 from tallycam.attendance.policy import read_policy
 from tallycam.clock import ALWAYS, Period
 from tallycam.errors import FileError, TallycamError
 from tallycam.faces.portrait import WORKING_PIXELS, Portrait, read_portrait
 from tallycam.media.frame import MediaSource
 from tallycam.media.opening import open_media
-from tallycam.media.sources import Paths, as_paths, list_folder
+from tallycam.media.sources import Paths, as_paths
 from tallycam.messages import join_messages
 from tallycam.progress import Progress, ignore_progress, with_progress
 from tallycam.settings import DEFAULT_DEVICE
@@ -32,7 +33,7 @@ from tallycam.store.tables import people
 from tallycam.store.templates import add_templates, load_gallery, read_gallery_stamp
 from tallycam.text import clean_code
 
-_BATCH_SIZE = 128  # Photos per transaction. An interruption loses at most one batch. No person is split.
+_BATCH_SIZE = 128  # Photos per transaction. An interruption loses at most one batch. No person's folder is split.
 
 
 @dataclass
@@ -41,6 +42,15 @@ class Enrolment:
     refused: list[FileError] = field(default_factory=list)
     advice: dict[Path, list[str]] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
+    questions: dict[Path, list[Person]] = field(default_factory=dict)  # whom each of some refused files may show
+
+    def add_answered(self, later: "Enrolment", paths: Collection[Path]) -> None:
+        """Take in the result of enrolling these files, which had questions."""
+        for code, count in later.enrolled.items():
+            self.enrolled[code] = self.enrolled.get(code, 0) + count
+        self.refused = [error for error in self.refused if error.path not in paths] + later.refused
+        self.questions = {path: people for path, people in self.questions.items() if path not in paths}
+        self.advice |= later.advice
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -48,7 +58,14 @@ class Enrolment:
             "refused": [{"file": str(error.path), "reason": error.reason} for error in self.refused],
             "advice": {str(path): advice for path, advice in self.advice.items()},
             "models": self.models,
+            "questions": {str(path): [person.code for person in people] for path, people in self.questions.items()},
         }
+
+
+class NobodyEnrolledError(TallycamError):
+    def __init__(self, result: Enrolment) -> None:
+        super().__init__(join_messages("\n", ["Nobody was enrolled.", *(error.message for error in result.refused)]))
+        self.result = result
 
 
 def _open_portrait(path: Path) -> MediaSource:
@@ -62,6 +79,7 @@ def enroll(
     course: str | None = None,
     period: Period = ALWAYS,
     person: str | None = None,
+    only: Mapping[Path, str] | None = None,
     replace: bool = False,
     twins: bool = False,
     by: str | None = None,
@@ -74,6 +92,9 @@ def enroll(
 ) -> Enrolment:
     """Enrol the main face of each photo or clip, under its file's stem, its subfolder's name or `person`.
 
+    Files may be in ZIP archives, and a name may also be an id with a name, an email address or a full name. If it is
+    unclear whom it means, the result has a question; `only` then enrols just those files, under the given ids.
+
     `consent` says how these people agreed. Those new to `course` join it for `period`. `replace` drops their earlier
     photos. `twins` admits a face that is already someone else's, and sends both to review in roll calls. `opener`
     serves pictures that are not on disk. A file that cannot be used is listed in the result; it is an error only if
@@ -81,7 +102,7 @@ def enroll(
     """
     consent = Consent(consent) if isinstance(consent, str) else consent
     course = None if course is None else clean_code(course, "course")
-    files = list(_list_portrait_files(as_paths(paths), person))
+    files = [file for file in list_portrait_files(as_paths(paths)) if only is None or file.path in only]
     opened = Site.open(site)
     with opened.reading() as db:
         consent.columns(read_policy(db))
@@ -100,8 +121,11 @@ def enroll(
             Eligibility(db, course),
         )
 
-    def read(name: str, path: Path) -> tuple[str, Path, Portrait]:
-        code, portrait = eligibility.resolve_id(name), read_portrait(opener(path), models.detector)
+    def read(file: PortraitFile) -> tuple[str, Path, Portrait]:
+        path, given_id = file.path, only[file.path] if only else person
+        code = eligibility.resolve_id(given_id) if given_id else eligibility.identify(file)
+        with file.on_disk() as readable_path:
+            portrait = read_portrait(opener(readable_path), models.detector)
         if portrait.too_blurred:
             raise FileError(path, "shows a face that is too blurred to recognise; take a sharper photo")
         return code, path, portrait
@@ -126,36 +150,29 @@ def enroll(
             if advice := candidate.advice + candidate.portrait.advice:
                 result.advice[candidate.path] = advice
     if not result.enrolled:
-        raise TallycamError(join_messages("\n", ["Nobody was enrolled.", *(error.message for error in result.refused)]))
+        raise NobodyEnrolledError(result)
     with opened.writing() as db:
         models.retrain(db, opened.vault, result.enrolled)
     return result
 
 
-def _list_portrait_files(paths: list[Path], person: str | None) -> Iterator[tuple[str, Path]]:
-    for path in paths:
-        files = list_folder(path) if path.is_dir() else [path]
-        if not files:
-            raise FileError(path, "holds no files")
-        for file in files:
-            subfolders = file.relative_to(path).parts[:-1]
-            yield person or (subfolders[-1] if subfolders else file.stem), file
-
-
 def _read_batches(
-    files: Sequence[tuple[str, Path]],
-    reader: Callable[[str, Path], tuple[str, Path, Portrait]],
+    files: Sequence[PortraitFile],
+    reader: Callable[[PortraitFile], tuple[str, Path, Portrait]],
     models: FaceModels,
     result: Enrolment,
     progress: Progress,
 ) -> Iterator[list[EnrolmentCandidate]]:
     batch: list[tuple[str, Path, Portrait]] = []
-    for index, (name, path) in enumerate(with_progress(files, "Enrolling", progress), start=1):
+    for index, file in enumerate(with_progress(files, "Enrolling", progress), start=1):
         try:
-            batch.append(reader(name, path))
+            batch.append(reader(file))
         except TallycamError as error:
-            result.refused.append(error if isinstance(error, FileError) else FileError(path, error.message))
-        if batch and (index == len(files) or (len(batch) >= _BATCH_SIZE and files[index][0] != name)):
+            result.refused.append(error if isinstance(error, FileError) else FileError(file.path, error.message))
+            if isinstance(error, UnclearNameError):
+                result.questions[file.path] = error.candidates
+        is_folder_over = index == len(files) or not file.folder or files[index].folder != file.folder
+        if batch and (index == len(files) or (len(batch) >= _BATCH_SIZE and is_folder_over)):
             crops = [portrait.crops for *_, portrait in batch]
             rows = np.split(
                 models.recogniser.portrait_templates(np.concatenate(crops)), np.cumsum(list(map(len, crops)))[:-1]

@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, sele
 
 from tallycam.attendance.mail.queue import RETRY_PERIOD, MailState
 from tallycam.attendance.mail.settings import MailKind, MailSettings, read_mail_settings
-from tallycam.attendance.marks.rules import TAKEN
 from tallycam.attendance.marks.unfinished import read_unfinished
+from tallycam.attendance.people.expected import expects_member, was_held
+from tallycam.attendance.people.membership import read_last_held_days
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.reports.mark_arrays import read_mark_arrays
 from tallycam.attendance.reports.risk import RiskKind, StudentRisk, find_risks
@@ -18,7 +19,7 @@ from tallycam.clock import ALWAYS, Period
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import add_rows, in_chunks, now
 from tallycam.store.site import Site
-from tallycam.store.tables import courses, lessons, marks, roll_calls
+from tallycam.store.tables import courses, lessons, marks
 from tallycam.store.web_tables import accounts, teaching
 
 _MAX_AGE = timedelta(days=14)  # An older lesson causes no message.
@@ -61,20 +62,17 @@ def find_threshold_risks(
 
 def find_open_registers(db: Connection, *conditions: ColumnElement[bool]) -> dict[int, str]:
     """What is left to do, by lesson. A register that was never begun counts only if the course has taken others."""
-    other = lessons.alias()
-    has_taken_others = exists().where(
-        other.c.course_id == lessons.c.course_id,
-        exists().where(marks.c.lesson_id == other.c.id, marks.c.status.in_(TAKEN)),
-    )
-    not_begun = select(lessons.c.id).where(
+    is_open = (
         *conditions,
         lessons.c.cancelled.is_(None),
-        ~exists().where(roll_calls.c.lesson_id == lessons.c.id),
-        ~exists().where(marks.c.lesson_id == lessons.c.id, marks.c.status.in_(TAKEN)),
-        has_taken_others,
+        ~was_held(),
+        exists().where(expects_member()).correlate(lessons),
     )
+    not_begun = db.execute(select(*lessons.c["id", "course_id"]).where(*is_open)).all()
+    begun_course_ids = read_last_held_days(db, {row.course_id for row in not_begun})
+    not_taken = {row.id: "not taken" for row in not_begun if row.course_id in begun_course_ids}
     unfinished = {lesson_id: str(register) for lesson_id, register in read_unfinished(db, *conditions).items()}
-    return dict.fromkeys(db.scalars(not_begun), "not taken") | unfinished
+    return not_taken | unfinished
 
 
 def teacher_address() -> ColumnElement[str | None]:

@@ -7,13 +7,16 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from tallycam.attendance.people.lookup import Course
 from tallycam.attendance.roll.request import RollRequest
-from tallycam.attendance.schedule.lessons import Lesson
+from tallycam.attendance.schedule.lessons import Lesson, find_nearest_lesson, of_course
 from tallycam.clock import to_zone
 from tallycam.errors import TallycamError, file_errors
+from tallycam.media.capture_time import is_named_by_chat_app, parse_filename_time
 from tallycam.media.frame import MediaSource
 from tallycam.messages import Hint, Message
 from tallycam.store.rows import now
+from tallycam.store.site import Site
 
 _MAX_LESSON_LENGTH = timedelta(hours=4)
 _PLAUSIBLE_YEARS = range(2001, 2200)  # A camera whose clock was never set starts in 1970, 1980 or 2000.
@@ -26,11 +29,24 @@ class MediaFile:
     taken_at: datetime | None
 
 
-def describe_media(source: MediaSource) -> MediaFile:
+def describe_media(site: Site, course: Course, source: MediaSource) -> MediaFile:
     with file_errors(source.path, "read"), source.path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    taken_at = source.taken_at
-    return MediaFile(source.path, digest, taken_at if taken_at and taken_at.year in _PLAUSIBLE_YEARS else None)
+    return MediaFile(source.path, digest, find_capture_time(site, course, source.path, source.taken_at))
+
+
+def find_capture_time(site: Site, course: Course, path: Path, own_time: datetime | None) -> datetime | None:
+    """The time in the file, or else a day and a time in its name. A chat app's name counts only during a lesson."""
+    if own_time and own_time.year in _PLAUSIBLE_YEARS:
+        return own_time
+    if (name_time := parse_filename_time(path)) is None or name_time.moment.year not in _PLAUSIBLE_YEARS:
+        return None
+    if is_named_by_chat_app(path):
+        with site.reading() as db:
+            lesson = find_nearest_lesson(db, of_course(db, course), name_time.moment)
+        if lesson is None or to_zone(name_time.moment, lesson.zone) < lesson.starts_at:
+            return None
+    return name_time.moment
 
 
 def choose_lookup_time(request: RollRequest, files: Sequence[MediaFile]) -> date | None:
@@ -56,9 +72,12 @@ def _find_earliest_time(requested: date | None, files: Sequence[MediaFile], zone
                 f"{first_path} is from {first:%Y-%m-%d %H:%M} and {last_path} from {last:%Y-%m-%d %H:%M}, so "
                 "nobody was marked. Take one lesson's roll at a time.",
                 Hint(
-                    cli="If a camera's clock is wrong, give the time with --at.",
-                    web="If a camera's clock is wrong, fill in the time field.",
-                    python="If a camera's clock is wrong, give the time as `at`.",
+                    cli="--by-lesson gives each file to its own lesson. If a camera's clock is wrong, give the time "
+                    "with --at.",
+                    web="For several lessons, open “Past lessons” on the course's page. If a camera's clock is wrong, "
+                    "fill in the time field.",
+                    python="`roll_by_lesson` gives each file to its own lesson. If a camera's clock is wrong, give the "
+                    "time as `at`.",
                 ),
             )
         )

@@ -11,6 +11,7 @@ from tallycam.media.opening import open_media
 from tallycam.media.sources import Paths, open_each
 from tallycam.messages import Message
 from tallycam.progress import Progress
+from tallycam.store.site import Site
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class RollMedia:
 
 
 def read_media(
-    paths: Paths, request: RollRequest, identifier: FaceIdentifier, photos: AnnotatedPhotos, progress: Progress
+    site: Site,
+    paths: Paths,
+    request: RollRequest,
+    identifier: FaceIdentifier,
+    photos: AnnotatedPhotos,
+    progress: Progress,
 ) -> RollMedia:
     """Decode each file, add its faces to `identifier`, and add the frame with the most faces to `photos`."""
     files, notices, failures = list[MediaFile](), list[str](), list[FileError]()
@@ -33,6 +39,6 @@ def read_media(
         photos.add(source.path, key_frame)
         notices += source.notices if key_frame.boxes else [f"{source.path}: shows no face"]
         if request.course:
-            files.append(describe_media(source))
+            files.append(describe_media(site, request.course, source))
     notices += [Message("Passed over ", failure.message) for failure in failures]
     return RollMedia(identifier, photos, files, notices)

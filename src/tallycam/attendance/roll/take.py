@@ -60,7 +60,7 @@ def roll(
     request = check_request(opened, course, at, new_lesson, just_taken, stranger_rate, group)
     models = FaceModels.load(opened, detector, None, device)
     identifier = FaceIdentifier(models, PassiveLiveness(device) if liveness else None)
-    roll_media = read_media(paths, request, identifier, photos, progress)
+    roll_media = read_media(opened, paths, request, identifier, photos, progress)
     when = choose_lookup_time(request, roll_media.files)
     if request.course is None or when is None:
         with opened.reading() as db:

@@ -1,12 +1,13 @@
 """Parsing the dates in a roster. An ambiguous date such as 01/02/2027 is an error."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import cache
 
 from tallycam.clock import VALID_YEARS
+from tallycam.errors import FileError
 from tallycam.messages import Hint, Message
 from tallycam.tabular.table import InputTable
 
@@ -25,25 +26,32 @@ def parse_date_columns(
     lines: dict[str, int] = {}
     for column in (table.columns[meaning] for meaning in meanings if meaning in table.columns):
         lines |= {cells[column]: number for number, cells in reversed(table.lines) if cells[column]}
+    return parse_days(lines, day_first, table.error)
+
+
+def parse_days(
+    lines: Mapping[str, int], day_first: bool | None, make_error: Callable[[int, str], FileError]
+) -> Mapping[str, date | None]:
+    """Each of the texts as a day. `lines` has the number by which an error says where each one stands."""
     parse = cache(_parse_both_orders)  # Many texts differ only in their time of day.
     candidates = {}
     for text in sorted(lines, key=lines.__getitem__):
         candidates[text] = parse(_TIME_OF_DAY.sub("", text))
         if not any(candidates[text]):
             advice = "format its column as dates" if _SERIAL.fullmatch(text) else "write it as 2027-03-01"
-            raise table.error(lines[text], f"{text[:80]!r} is not a day; {advice}")
+            raise make_error(lines[text], f"{text[:80]!r} is not a day; {advice}")
     orders = [0, 1] if day_first is None else [0 if day_first else 1]
     valid_orders = [order for order in orders if all(pair[order] for pair in candidates.values())]
     if not valid_orders:
         bad_text = next(text for text, pair in candidates.items() if not pair[orders[0]])
-        raise table.error(
+        raise make_error(
             lines[bad_text], f"{bad_text!r} has its day and month in another order than the rest; write 2027-03-01"
         )
     if len(valid_orders) > 1 and (
         bad_text := next((text for text, pair in candidates.items() if pair[0] != pair[1]), "")
     ):
         choices = " or ".join(f"{day:%d %B}" for day in candidates[bad_text])
-        raise table.error(
+        raise make_error(
             lines[bad_text],
             Message(
                 f"{bad_text!r} could be {choices}.",

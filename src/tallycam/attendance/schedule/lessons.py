@@ -191,7 +191,7 @@ def find_or_add_lesson(change: Change, course: Course, when: date, group: str | 
         )
     if lesson is None:
         start, group_id = to_zone(when, course.zone), find_group_id(change.db, course, group)
-        lesson = _insert_lesson(change, course, start, course.zone, DEFAULT_LESSON_MINUTES, group_id=group_id)
+        lesson = insert_lesson(change, course, start, course.zone, DEFAULT_LESSON_MINUTES, group_id=group_id)
     check_not_future(lesson, change.at)
     return lesson
 
@@ -229,7 +229,7 @@ def resolve_room_and_zone(
     return room_id, ZoneInfo(zone) if zone else None
 
 
-def _insert_lesson(
+def insert_lesson(
     change: Change, course: Course, start: datetime, zone: ZoneInfo, minutes: int, **extra_columns: object
 ) -> Lesson:
     columns = time_columns(start.replace(microsecond=0), lesson_duration(minutes), zone)
@@ -275,7 +275,7 @@ def add_lesson(
             "title": clean_text(title, "title"),
             "series": "",
         }
-        return _insert_lesson(change, stored_course, start, zone, minutes, **extra_columns)
+        return insert_lesson(change, stored_course, start, zone, minutes, **extra_columns)
 
 
 def cancel_lesson(

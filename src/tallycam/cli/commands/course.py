@@ -46,6 +46,28 @@ def set_course(
     print_line(f"Saved {saved.code}.")
 
 
+@app.command()
+def thresholds(
+    course: Annotated[str, Argument(metavar="CODE", help="The course.")],
+    risk_percent: Annotated[int | None, Option(metavar="N", help="A lower attendance puts a student at risk.")] = None,
+    risk_run: Annotated[int | None, Option(metavar="N", help="So do this many absences in a row.")] = None,
+    clear: Annotated[bool, Option("--clear", help="Follow the site's settings again.")] = False,
+    by: By = None,
+    site: SiteOption = None,
+) -> None:
+    """Show or set the thresholds at which a course's students are at risk and are warned."""
+    from tallycam.attendance.people.thresholds import read_thresholds
+
+    if clear or risk_percent is not None or risk_run is not None:
+        old = read_thresholds(course, site=site)
+        percent = old.risk_percent if risk_percent is None and not clear else risk_percent
+        run = old.risk_run if risk_run is None and not clear else risk_run
+        tallycam.set_thresholds(course, risk_percent=percent, risk_run=run, by=by, site=site)
+    new = read_thresholds(course, site=site)
+    percent, run = new.risk_percent or new.site_risk_percent, new.risk_run or new.site_risk_run
+    print_line(f"At risk in {course}: under {percent}%, or {run} absences in a row.")
+
+
 @app.command("delete")
 def delete_course(
     course: Annotated[str, Argument(metavar="CODE", help="The course.")],

@@ -1,10 +1,11 @@
 """The command `tallycam enroll`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option, Typer, prompt
 
 import tallycam
 from tallycam.cli.options import (
@@ -21,7 +22,7 @@ from tallycam.cli.options import (
     SiteOption,
     Until,
 )
-from tallycam.cli.terminal import print_json, print_line, print_notice, run_job
+from tallycam.cli.terminal import is_interactive, print_json, print_line, print_notice, run_job
 from tallycam.settings import DEFAULT_DEVICE
 
 if TYPE_CHECKING:
@@ -29,10 +30,12 @@ if TYPE_CHECKING:
 
 app = Typer()
 
+_MAX_CHOICES = 20
+
 
 @app.command()
 def enroll(
-    paths: Annotated[list[Path], Argument(help="Portraits, short clips, or folders of them.")],
+    paths: Annotated[list[Path], Argument(help="Portraits, short clips, or folders or ZIP archives of them.")],
     consent: Annotated[str, Option(metavar="NOTE", help="How these people agreed; it is kept with their faces.")],
     course: Annotated[str | None, Option(metavar="CODE", help="Put them on this course too.")] = None,
     person: Annotated[str | None, Option("--id", metavar="ID", help="All the files show this one person.")] = None,
@@ -51,7 +54,7 @@ def enroll(
     site: SiteOption = None,
     json: Json = False,
 ) -> None:
-    """Enrol people. A file's stem is the person's id, and so is the name of a subfolder."""
+    """Enrol people. Each file or subfolder is named by a person's id, id and name, email address or full name."""
     job = partial(
         tallycam.enroll,
         paths,
@@ -65,7 +68,29 @@ def enroll(
         device=device,
         site=site,
     )
-    print_enrolment(run_job(job, detector=detector, recogniser=recogniser), json)
+    print_enrolment(_enrol_and_ask(job, detector=detector, recogniser=recogniser), json)
+
+
+def _enrol_and_ask(job: Callable[..., "Enrolment"], **methods: str | None) -> "Enrolment":
+    """At a terminal, ask whom each unclear name means, and then enrol those files."""
+    from tallycam.attendance.enrolment.enroll import NobodyEnrolledError
+
+    def attempt(**options: object) -> "Enrolment":
+        try:
+            return run_job(partial(job, **options), **methods)
+        except NobodyEnrolledError as error:
+            return error.result
+
+    result, answers = attempt(), {}
+    for path, people in result.questions.items() if is_interactive() else ():
+        print_notice(f"Who is in {path}?", *(f"  {person}" for person in people[:_MAX_CHOICES]))
+        if code := prompt("Their id, or nothing to leave it out", default="", show_default=False, err=True).strip():
+            answers[path] = code
+    if answers:
+        result.add_answered(attempt(only=answers), answers)
+    if not result.enrolled:
+        raise NobodyEnrolledError(result)
+    return result
 
 
 def print_enrolment(result: "Enrolment", json: bool) -> None:

@@ -1,9 +1,10 @@
 """The command `tallycam roll`."""
 
 import shlex
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -16,10 +17,12 @@ from tallycam.cli.options import (
     SiteOption,
 )
 from tallycam.cli.terminal import print_json, print_line, print_notice, run_job
+from tallycam.errors import TallycamError
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 
 if TYPE_CHECKING:
     from tallycam import Roll
+    from tallycam.attendance.roll.by_lesson import LessonRolls
 
 app = Typer()
 
@@ -33,6 +36,9 @@ def roll(
     ] = None,
     new_lesson: Annotated[
         bool, Option("--new-lesson", help="If the course has no lesson at that time, add one without asking.")
+    ] = False,
+    by_lesson: Annotated[
+        bool, Option("--by-lesson", help="The files show several lessons: give each to the lesson at its time.")
     ] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a picture with names on the faces.")] = None,
     liveness: Annotated[
@@ -48,13 +54,13 @@ def roll(
     json: Json = False,
 ) -> None:
     """Take the roll: who is present, who is absent, and whom you need to review."""
-    job = partial(
-        tallycam.roll,
+    if by_lesson and (at or out or not course):
+        raise TallycamError("--by-lesson needs --course, and cannot go with --at or --out.")
+    job: Callable[..., Any] = partial(
+        tallycam.roll_by_lesson if by_lesson else partial(tallycam.roll, at=at, out=out),
         media,
         course=course,
-        at=at,
         new_lesson=new_lesson,
-        out=out,
         liveness=liveness,
         stranger_rate=stranger_rate,
         by=by,
@@ -62,6 +68,9 @@ def roll(
         site=site,
     )
     result = run_job(job, detector=detector)
+    if by_lesson:
+        _print_lesson_rolls(result, json)
+        return
     print_notice(*result.notices)
     if result.question:
         print_notice("Run it again with --at and that lesson's time, or with --new-lesson.")
@@ -72,6 +81,19 @@ def roll(
         if result.question:
             raise Exit(1)
         _print_next_steps(result, course)
+
+
+def _print_lesson_rolls(result: "LessonRolls", json: bool) -> None:
+    for taken in result.rolls:
+        print_notice(*taken.notices)
+        if not json:
+            print_roll(taken)
+            print_line("")
+    print_notice(*(f"Not used: {error.message}" for error in result.unused))
+    if json:
+        print_json(result.as_json())
+    elif not result.rolls:
+        raise TallycamError("Nothing was recorded.")
 
 
 def _print_next_steps(result: "Roll", course: str | None) -> None:

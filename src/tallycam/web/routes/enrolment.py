@@ -6,10 +6,10 @@ from typing import Annotated
 
 from fastapi import Body, Form, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Json
 
 from tallycam.attendance.enrolment import consent as consents
-from tallycam.attendance.enrolment.enroll import Enrolment, enroll
+from tallycam.attendance.enrolment.enroll import Enrolment, NobodyEnrolledError, enroll
 from tallycam.attendance.people.directory import read_person_if_known
 from tallycam.attendance.reports.personal_data import consent_form
 from tallycam.attendance.roll.class_photos import enroll_stranger
@@ -33,11 +33,18 @@ pages, api, uploads = (
 
 
 @dataclass(frozen=True)
+class PortraitQuestion:
+    file: str  # To answer, send the file or its archive again, with its id in `only`.
+    candidates: dict[str, str]  # each one's name and id, by id
+
+
+@dataclass(frozen=True)
 class EnrolmentView:
     message: str
     enrolled: list[str]
     refused: list[str]  # each file with its reason
     advice: list[str]
+    questions: list[PortraitQuestion]
 
 
 @dataclass(frozen=True)
@@ -60,13 +67,14 @@ class ConsentForm(BaseModel):
 
 
 class PortraitsForm(ConsentForm):
-    """A file's stem is the person's id; so is the folder in a name such as s017/1.jpg."""
+    """A file's stem is the person's id; so is the folder in a name such as s017/1.jpg. A ZIP holds such files."""
 
     files: list[UploadFile]
     course: str | None = None
     person: str | None = None
     replace: bool = False
     twins: bool = False
+    only: Json[dict[str, str]] | None = None  # an id for each file that a question was asked about
 
 
 class UnknownFaceForm(ConsentForm):
@@ -103,7 +111,14 @@ def withdraw_consent(id: str, site: CurrentSite, user: CurrentUser) -> ActionRes
 def enrol(form: Annotated[PortraitsForm, Form()], site: CurrentSite, user: CurrentUser) -> EnrolmentView:
     options = form.model_dump(include={"course", "person", "replace", "twins"})
     with saved_uploads(site, form.files) as (folder, _):
-        return _enrolment_view(enroll(folder, consent=form.terms, **options, by=user.name, site=site), site)
+        only = form.only and {folder / name: code for name, code in form.only.items()}
+        try:
+            result = enroll(folder, consent=form.terms, only=only or None, **options, by=user.name, site=site)
+        except NobodyEnrolledError as error:
+            if not error.result.questions:
+                raise
+            result = error.result
+        return _enrolment_view(result, site)
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/strangers")
@@ -124,9 +139,12 @@ def enrol_stranger(call: OwnRollCall, form: UnknownFaceForm, site: CurrentSite, 
 def _enrolment_view(result: Enrolment, site: Site) -> EnrolmentView:
     advice = [page_text(f"{path}: {'; '.join(tips)}", site.folder) for path, tips in result.advice.items()]
     message = f"Enrolled {len(result.enrolled):,} {'person' if len(result.enrolled) == 1 else 'people'}."
-    return EnrolmentView(
-        message, sorted(result.enrolled), page_texts((error.message for error in result.refused), site.folder), advice
-    )
+    refused = page_texts((error.message for error in result.refused if error.path not in result.questions), site.folder)
+    questions = [
+        PortraitQuestion(page_text(str(path), site.folder), {person.code: str(person) for person in people})
+        for path, people in result.questions.items()
+    ]
+    return EnrolmentView(message, sorted(result.enrolled), refused, advice, questions)
 
 
 @api.post("/api/enrolments/advice")

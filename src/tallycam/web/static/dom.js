@@ -20,6 +20,7 @@ export const $ = (selector, within = document) => within.querySelector(selector)
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const notices = (lines, kind = "") => lines.map((line) => el("p", { class: `notice ${kind}` }, line));
+export const isSystemFile = (file) => /(^|\/)(\.|thumbs\.db|desktop\.ini)/i.test(file.webkitRelativePath || file.name);
 export const capitalise = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** Handles an event on whatever matches, now or after the page has been refreshed. */

@@ -1,6 +1,6 @@
 // Enrolling from files, a few at a time, or from the webcam with advice as it runs.
 import { callApi, enqueueChange, multipart, withErrorDisplay, formValues } from "./api.js";
-import { $, el, fill, notices, on, pause, capitalise } from "./dom.js";
+import { $, el, field, fill, isSystemFile, notices, select, on, pause, capitalise } from "./dom.js";
 import { captureFrame, startCamera } from "./webcam.js";
 
 const BATCH_FILES = 60;
@@ -12,7 +12,7 @@ const withUploadName = (file) => new File([file], file.webkitRelativePath.split(
 
 /** One person's photos stay together, or replacing would keep only the last of them. */
 function splitIntoBatches(files, person) {
-  const owner = (file) => person ?? file.name.replace(/\/.*|\.[^./]*$/, "");
+  const owner = (file) => person ?? file.name.replace(/\/.*|([ _-]\(?\d\d?\)?)?\.[^./]*$/, "");
   const batches = [[]];
   for (const file of files.sort((a, b) => owner(a).localeCompare(owner(b)))) {
     const last = batches.at(-1);
@@ -29,8 +29,22 @@ function enrol(files) {
   return enqueueChange(() => send(files, values));
 }
 
-async function send(files, values) {
-  const [enrolled, refused, advice] = [new Set(), [], []];
+/** Asks whom each unclear name means. The answered files are sent again, each under its id. */
+function questionForm(questions, files, values, earlier) {
+  const lists = questions.map(({ candidates }) => select([["", "Leave it out"], ...Object.entries(candidates)]));
+  function onsubmit(event) {
+    event.preventDefault();
+    const answers = questions.map(({ file }, index) => [file, lists[index].value]).filter(([, id]) => id);
+    const answered = files.filter(({ name }) => answers.some(([file]) => file === name || file.startsWith(`${name}/`)));
+    const unanswered = questions.filter((_, index) => !lists[index].value);
+    const only = JSON.stringify(Object.fromEntries(answers));
+    if (answered.length) enqueueChange(() => send(answered, { ...values, only }, { ...earlier, questions: unanswered }));
+  }
+  const fields = questions.map(({ file }, index) => field(`Who is in ${file}?`, lists[index]));
+  return el("form", { class: "stack", onsubmit }, fields, el("div", {}, el("button", { class: "primary" }, "Enrol these")));
+}
+
+async function send(files, values, { enrolled = new Set(), refused = [], advice = [], questions = [], allFiles = files } = {}) {
   const bar = el("progress", { max: files.length, value: 0 });
   fill(outcome, el("h2", {}, "Enrolling…"), bar).hidden = false;
   outcome.scrollIntoView({ block: "nearest" });
@@ -40,6 +54,7 @@ async function send(files, values) {
       result.enrolled.forEach((id) => enrolled.add(id));
       refused.push(...result.refused);
       advice.push(...result.advice);
+      questions.push(...result.questions);
     } catch (error) {
       refused.push(error.message.replace("Nobody was enrolled.\n", ""));
     }
@@ -47,14 +62,15 @@ async function send(files, values) {
   }
   const title = `Enrolled ${enrolled.size === 1 ? [...enrolled][0] : `${enrolled.size} people`}`;
   const tips = advice.length > 0 && el("details", { open: advice.length < 4 }, el("summary", {}, `${advice.length} could be better`), notices(advice));
-  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), notices([...new Set(refused)], "bad"), tips);
+  const form = questions.length > 0 && questionForm(questions, allFiles, values, { enrolled, refused, advice, allFiles });
+  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), form, notices([...new Set(refused)], "bad"), tips);
   return enrolled.size;
 }
 
 on("submit", "#terms", (_, event) => event.preventDefault());
 on("click", "[type=file]", (_, event) => consentForm.reportValidity() || event.preventDefault());
 on("change", "[type=file]", (input) => {
-  const files = [...input.files].filter((file) => !/(^|\/)(\.|thumbs\.db|desktop\.ini)/i.test(file.webkitRelativePath || file.name));
+  const files = [...input.files].filter((file) => !isSystemFile(file));
   const portraits = files.map(withUploadName);
   input.value = "";
   if (portraits.length && consentForm.reportValidity()) enrol(portraits);
