@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from tallycam import Count
 
 _HEADERS = {"mean_speed_kmh": "mean km/h", "p85_speed_kmh": "85% km/h", "mean_headway_s": "headway s"}
+_HEADERS |= {"mean_speed_mph": "mean mph", "p85_speed_mph": "85% mph"}
 
 
 def print_count_result(result: "Count", json: bool) -> None:
@@ -20,8 +21,13 @@ def print_count_result(result: "Count", json: bool) -> None:
 
 def print_count_tables(result: "Count") -> None:
     from tallycam.traffic.results import tables
+    from tallycam.traffic.scene.details import SpeedUnit
 
     hidden = {"end"} | (set() if result.corrections else {"raw_total"})
+    if result.scene.details.units is SpeedUnit.MPH:
+        hidden |= {"mean_speed_kmh", "p85_speed_kmh"}
+    if all(event.is_motorised for event in result.events):
+        hidden.add("motor_total")
     for table in (tables.totals_table(result), tables.turns_table(result), tables.zones_table(result)):
         rows = [row for row in table.rows if table.header[0] != "from" or any(row[-3:-1])]
         nonempty = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))

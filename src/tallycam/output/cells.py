@@ -54,8 +54,8 @@ def link(cell: Cell) -> Cell:
 def add(cells: Iterable[Cell]) -> Cell:
     """The sum is empty if all the cells are."""
     cells = list(cells)
-    values = [cell.value for cell in cells if cell.value is not None]
-    return Cell(sum(values), cells[0].format, "SUM({0})", [cells]) if values else Cell(None)
+    filled = [cell for cell in cells if cell.value is not None]
+    return Cell(sum(cell.value for cell in filled), filled[0].format, "SUM({0})", [cells]) if filled else Cell(None)
 
 
 def average(cells: Iterable[Cell]) -> Cell:

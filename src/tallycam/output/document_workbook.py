@@ -4,6 +4,7 @@ import io
 import itertools
 import math
 import tempfile
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -20,16 +21,18 @@ from tallycam.output.cells import Cell, format_value
 from tallycam.output.charts import LIGHT_GREY, LIGHT_ORANGE, PALETTE
 from tallycam.output.document import Block, Document, Facts, Medium, Paragraph, Row, RowKind, Section, SideBySide, Table
 from tallycam.output.document_layout import find_group_starts, find_number_columns, list_column_groups
-from tallycam.output.formulas import CellAddresses
+from tallycam.output.formulas import CellAddresses, quote_sheet
 from tallycam.output.svg import estimate_width_em
 from tallycam.output.tables import Share
 from tallycam.output.workbook import MAX_COLUMNS, MAX_ROWS, sheet_names, write_text
 
-_HEADER_FILL, _MUTED = "#E8EEF2", "#5B6875"
+_HEADER_FILL, _MUTED, _EDGE = "#E8EEF2", "#5B6875", "#9AA7B3"
 _ROW_FILLS = {RowKind.SUBTOTAL: "#F4F7F9", RowKind.TOTAL: _HEADER_FILL}
 _PLAIN_FORMATS = {Share: "0%", datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", timedelta: "[h]:mm:ss"}
 _MIN_LETTERS, _MAX_LETTERS, _MIN_SHEET_LETTERS, _LETTERS_PER_EM = 7, 44, 100, 1.7
+_MAX_UPRIGHT_LETTERS, _MAX_SIDEWAYS_LETTERS = 135, 330
 _SAMPLED_ROWS, _LONG_TABLE_ROWS, _CHART_ROWS, _LINE_PT = 300, 30, 17, 14.5
+_FONT = {"font_name": "Arial", "font_size": 10}
 _LOGO_PX = (170, 54)
 _LETTER, _A4 = 1, 9
 
@@ -57,11 +60,15 @@ def write_document_workbook(path: Path, document: Document, data: Sequence[Table
                 raise FileError(path, f"{sheet.name} has more rows or columns than a spreadsheet holds")
     with atomic_write(path) as draft, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         content = io.BytesIO()
-        book = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True})
+        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
+        book = xlsxwriter.Workbook(content, options | {"default_format_properties": _FONT})
         book.set_properties({"title": document.title[:255]})
         styles = _Styles(book)
         for sheet in sheets:
-            _SheetWriter(book, sheet, styles, addresses).write(document, is_first=sheet is sheets[0])
+            writer = _SheetWriter(book, sheet, styles, addresses)
+            writer.write(document, is_first=sheet is sheets[0])
+            if sheet is sheets[0]:
+                writer.write_contents([other for other in sheets[1:] if not other.is_bare])
         try:
             book.close()
         except FileCreateError as error:
@@ -123,10 +130,11 @@ class _SheetWriter:
         sheet, layout = self._sheet, self._layout
         for column, letters in enumerate(self._widths):
             sheet.set_column(column, column, letters)
-        sheet.set_landscape()
+        if sum(self._widths) > _MAX_UPRIGHT_LETTERS:
+            sheet.set_landscape()
         sheet.set_paper(_LETTER if document.is_letter_size else _A4)
         sheet.set_margins(0.4, 0.4, 0.5, 0.6)
-        sheet.fit_to_pages(math.ceil(sum(self._widths) / 300), 0)
+        sheet.fit_to_pages(math.ceil(sum(self._widths) / _MAX_SIDEWAYS_LETTERS), 0)
         sheet.set_footer("&L&8&A&R&8Page &P of &N")
         if layout.is_bare:
             sheet.set_tab_color(LIGHT_GREY)
@@ -147,6 +155,14 @@ class _SheetWriter:
             elif isinstance(block, Table):
                 self._write_table(top, block)
 
+    def write_contents(self, sheets: Sequence[_Sheet]) -> None:
+        top = max((top + _count_rows(block) for top, block in self._layout.blocks), default=2) + 1
+        write_text(self._sheet, top, 0, "Contents", self._styles.get(bold=True, font_size=12))
+        style = self._styles.get(font_color=PALETTE[0], underline=1)
+        for row, sheet in enumerate(sheets, start=top + 1):
+            self._sheet.write_url(row, 0, f"internal:{quote_sheet(sheet.name)}A1", style, sheet.name)
+            write_text(self._sheet, row, 1, sheet.section.title, None)
+
     def _insert_logo(self, png: bytes) -> None:
         logo = Image(io.BytesIO(png))
         scale = min(_LOGO_PX[0] / logo.width, _LOGO_PX[1] / logo.height)
@@ -157,9 +173,9 @@ class _SheetWriter:
     def _write_across(self, row: int, first: int, text: str, **look: object) -> None:
         """Wrap a text across the columns that fit on a screen."""
         last = first + 1
-        while last + 1 < len(self._widths) and sum(self._widths[: last + 1]) < 1.3 * _MIN_SHEET_LETTERS:
+        while last + 1 < len(self._widths) and sum(self._widths[first : last + 1]) < _MIN_SHEET_LETTERS:
             last += 1
-        style = self._styles.get(text_wrap=True, valign="top", **look)
+        style = self._styles.get(**look | {"text_wrap": True, "valign": "top"})
         self._fit_height(row, _count_lines(text, sum(self._widths[first : last + 1])))
         self._sheet.merge_range(row, first, row, last, "", style)
         write_text(self._sheet, row, first, text, style)
@@ -194,11 +210,12 @@ class _SheetWriter:
         if len(self._layout.blocks) == 1 and not table.chart:
             self._sheet.freeze_panes(first_row, table.label_columns)
             self._sheet.repeat_rows(top, first_row - 1)
+            self._sheet.repeat_columns(0, max(0, table.label_columns - 1))
         elif len(table.rows) > _LONG_TABLE_ROWS:
             self._sheet.repeat_rows(first_row - 1)
 
     def _write_header(self, row: int, table: Table) -> None:
-        look = {"bold": True, "bg_color": _HEADER_FILL, "text_wrap": True}
+        look = {"bold": True, "bg_color": _HEADER_FILL, "text_wrap": True, "left_color": _EDGE}
         groups, starts, first, lines = list_column_groups(table.columns), find_group_starts(table.columns), 0, 1
         for name, span in groups:
             style = self._styles.get(**look, align="center", left=first in starts)
@@ -208,29 +225,33 @@ class _SheetWriter:
             lines, first = max(lines, _count_lines(name, sum(self._widths[first : first + span]))), first + span
         self._fit_height(row - 1, lines)
         self._fit_height(row, max(map(_count_lines, (column.title for column in table.columns), self._widths)))
-        for index, (column, is_number) in enumerate(zip(table.columns, find_number_columns(table), strict=True)):
-            style = self._styles.get(**look, bottom=1, align="right" if is_number else "left", left=index in starts)
+        for index, (column, alignment) in enumerate(zip(table.columns, _align_columns(table), strict=True)):
+            style = self._styles.get(**look, bottom=1, left=index in starts, **alignment)
             write_text(self._sheet, row, index, column.title, style)
 
     def _write_rows(self, first_row: int, table: Table) -> None:
-        starts, numeric = find_group_starts(table.columns), find_number_columns(table)
+        starts, alignments = find_group_starts(table.columns), _align_columns(table)
+        spills = _spills(table, [block for _, block in self._layout.blocks])
         for row, table_row in enumerate(table.rows, start=first_row):
             fill = LIGHT_ORANGE if table_row.is_incomplete else _ROW_FILLS.get(table_row.kind)
-            texts = zip(table_row.cells, self._widths, strict=False)
+            texts = zip(table_row.cells[: len(table.columns) - spills], self._widths, strict=False)
             self._fit_height(row, max((_count_lines(*pair) for pair in texts if isinstance(pair[0], str)), default=1))
             for index, (column, cell) in enumerate(zip(table.columns, table_row.cells, strict=True)):
                 look = {
                     "bold": column.is_total or table_row.kind is not RowKind.BODY,
                     "bg_color": fill,
                     "left": index in starts,
+                    "left_color": _EDGE,
                     "bottom": 1,
                     "bottom_color": LIGHT_GREY,
                     "valign": "top",
-                    "align": "right" if numeric[index] else "left",
-                    "indent": int(index > 0 and numeric[index - 1] and not numeric[index]),
+                    **alignments[index],
                     "text_wrap": isinstance(cell, str),
                 }
-                self._write_cell(row, index, cell, look)
+                if spills and index == len(table.columns) - 1 and cell:
+                    self._write_across(row, index, str(cell), **look)
+                else:
+                    self._write_cell(row, index, cell, look)
 
     def _write_cell(self, row: int, column: int, cell: object, look: dict[str, object]) -> None:
         value, formula, number_format = cell, None, _PLAIN_FORMATS.get(type(cell))
@@ -297,8 +318,25 @@ class _SheetWriter:
         self._sheet.insert_chart(top, 0, chart, {"y_offset": 6})
 
 
+def _align_columns(table: Table) -> list[dict[str, object]]:
+    """A text that follows a number is indented, so that they do not touch."""
+    pairs = itertools.pairwise([False, *find_number_columns(table)])
+    return [
+        {"align": "right"} if is_number else {"align": "left", "indent": int(follows)} for follows, is_number in pairs
+    ]
+
+
 def _count_lines(text: Any, letters: float) -> int:
-    return sum(math.ceil(_LETTERS_PER_EM * estimate_width_em(line) / letters) for line in text.splitlines())
+    if not text:
+        return 1
+    room = (letters - 1) * len(text) / (_LETTERS_PER_EM * estimate_width_em(text))
+    return sum(len(textwrap.wrap(line, max(1, round(room)))) for line in text.splitlines())
+
+
+def _spills(table: Table, blocks: Sequence[Block]) -> bool:
+    """Whether its last column is text that runs on to the right, so as not to widen a column of a wider table."""
+    is_narrower = any(isinstance(other, Table) and len(other.columns) > len(table.columns) for other in blocks)
+    return is_narrower and all(isinstance(row.cells[-1], str) for row in table.rows)
 
 
 def _measure_columns(blocks: Sequence[Block]) -> list[float]:
@@ -310,13 +348,20 @@ def _measure_columns(blocks: Sequence[Block]) -> list[float]:
         elif isinstance(block, Table):
             rows = [*block.rows[:_SAMPLED_ROWS], *block.rows[-1:]]
             for index, column in enumerate(block.columns):
-                cells = (row.cells[index] for row in rows)
-                texts.setdefault(index, set()).update(column.title.split(), map(_format_for_width, cells))
+                is_spilled = index == len(block.columns) - 1 and _spills(block, blocks)
+                cells = () if is_spilled else (row.cells[index] for row in rows)
+                texts.setdefault(index, set()).update(_wrap_title(column.title), map(_format_for_width, cells))
     widths = [
         min(max(_MIN_LETTERS, 2 + _LETTERS_PER_EM * max(map(estimate_width_em, column), default=0)), _MAX_LETTERS)
         for _, column in sorted(texts.items())
     ]
     return widths + [10] * math.ceil((_MIN_SHEET_LETTERS - sum(widths)) / 10)
+
+
+def _wrap_title(title: str) -> list[str]:
+    return (
+        title.splitlines() if "\n" in title else textwrap.wrap(title, max(12, len(title) // 2), break_long_words=False)
+    )
 
 
 def _format_for_width(cell: object) -> str:

@@ -36,8 +36,8 @@ class CellAddresses:
                     areas[-1] = (sheet, top, left, row, column)
                     continue
             areas.append((sheet, row, column, row, column))
-        return [("" if sheet == own_sheet else _quote(sheet)) + xl_range(*corners) for sheet, *corners in areas]
+        return [("" if sheet == own_sheet else quote_sheet(sheet)) + xl_range(*corners) for sheet, *corners in areas]
 
 
-def _quote(sheet: str) -> str:
+def quote_sheet(sheet: str) -> str:
     return "'" + sheet.replace("'", "''") + "'!"

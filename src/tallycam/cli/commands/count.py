@@ -25,6 +25,10 @@ def count(
     scene: Annotated[Path | None, Option(metavar="FILE", help="Lines, lanes, zones, legs and ground points.")] = None,
     study: Annotated[Path | None, Option(metavar="FOLDER", help="Write the report, workbook and CSV files.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write a video that shows what was counted.")] = None,
+    detail: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="For the report, such as weather=Dry, units=mph or pcu.truck=2.3; repeat."),
+    ] = None,
     start: Annotated[str | None, Option(metavar="ISO_TIME", help="When the first video starts.")] = None,
     zone: Annotated[str | None, Option(metavar="NAME", help="The camera's time zone, if not this machine's.")] = None,
     fps: Annotated[
@@ -53,6 +57,8 @@ def count(
     json: Json = False,
 ) -> None:
     """Count road users by line, direction and class. For a line drawn left to right, forward is down the picture."""
+    from tallycam.traffic.scene.details import parse_detail_settings
+
     job = partial(
         tallycam.count,
         videos,
@@ -60,6 +66,7 @@ def count(
         scene=scene,
         study=study,
         out=out,
+        details=parse_detail_settings(detail or ()),
         start=start,
         zone=zone,
         fps=fps,

@@ -27,7 +27,7 @@
   let is-short = item.rows.len() <= 26
   block(breakable: not is-short, above: 1.3em, {
     if item.title != "" { block(sticky: true, below: .6em, strong(item.title)) }
-    {
+    block(sticky: item.note != "", {
       set text(item.font_pt * 1pt)
       set par(leading: .4em)
       table(
@@ -50,7 +50,7 @@
           if kind != "BODY" or column.is_total { strong(cell) } else { cell }
         })).flatten(),
       )
-    }
+    })
     if item.note != "" { block(above: .6em, small(item.note)) }
   })
 }
@@ -63,11 +63,11 @@
   } else if item.kind == "warning" {
     block(width: 100%, above: .6em, below: .6em, fill: amber, stroke: (left: 2pt + rgb("#e08a00")), inset: 6pt, text(8pt, item.text))
   } else if item.kind == "facts" {
-    table(columns: (auto, 1fr), inset: (left: 0pt, right: 8pt, y: 4pt), stroke: (x, y) => (bottom: .3pt + rule),
-      ..item.pairs.map(((label, value)) => (text(fill: muted, label), value)).flatten())
+    block(breakable: false, table(columns: (auto, 1fr), inset: (left: 0pt, right: 8pt, y: 4pt), stroke: (x, y) => (bottom: .3pt + rule),
+      ..item.pairs.map(((label, value)) => (text(fill: muted, label), value)).flatten()))
   } else if item.kind == "headline" {
-    grid(columns: (1fr,) * calc.min(item.pairs.len(), 5), gutter: 5pt, fill: wash, inset: 7pt,
-      ..item.pairs.map(((label, value)) => grid(rows: (auto, auto), gutter: 6pt, text(14pt, strong(value)), small(label))))
+    grid(columns: (1fr,) * calc.min(item.pairs.len(), 6), gutter: 5pt, fill: wash, inset: 7pt,
+      ..item.pairs.map(((label, value)) => grid(rows: (auto, auto), gutter: 6pt, text(14pt, strong(value)), small(label.replace(", ", "\n")))))
   } else if item.kind == "drawing" {
     block(breakable: false, width: 100%, above: .8em, below: .8em, layout(room => {
       let picture = image(bytes(item.svg), format: "svg", width: room.width)

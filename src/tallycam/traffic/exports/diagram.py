@@ -68,7 +68,7 @@ def draw_turning_diagram(
         pairs = list(zip(movements, volumes, strict=True))
         entries = _format_sum([volume for movement, volume in pairs if movement.start == leg])
         exits = _format_sum([volume for movement, volume in pairs if movement.end == leg])
-        room_em = 11 if half_width == _NARROW_HALF_WIDTH else 22
+        room_em = 11 if _has_close_neighbour(leg, legs) else 22
         name = shorten(leg.name, room_em) if leg.name != leg.compass else leg.compass
         parts.append(_draw_text(f"in {entries}, out {exits}", 86 * outward(leg), 1j * outward(leg), 6, fill=_MUTED))
         parts.append(_draw_text(name, 95 * outward(leg), 1j * outward(leg), 7, font_weight="bold", fill=_INK))
@@ -86,8 +86,11 @@ def _list_legs(movements: Sequence[Movement]) -> list[Leg]:
 
 
 def _half_width(legs: Sequence[Leg]) -> int:
-    sides = {COMPASS.index(leg.compass) for leg in legs}
-    return _NARROW_HALF_WIDTH if any((side + 1) % len(COMPASS) in sides for side in sides) else _HALF_WIDTH
+    return _NARROW_HALF_WIDTH if any(_has_close_neighbour(leg, legs) for leg in legs) else _HALF_WIDTH
+
+
+def _has_close_neighbour(leg: Leg, legs: Sequence[Leg]) -> bool:
+    return any((COMPASS.index(leg.compass) - COMPASS.index(other.compass)) % 8 in (1, 7) for other in legs)
 
 
 def _draw_arrow(arrow: Arrow, colour: str, font_size: float) -> Iterator[Markup]:

@@ -1,5 +1,6 @@
 """The site's picture, with what was drawn on it and some of the counted tracks."""
 
+import numpy as np
 from markupsafe import Markup
 
 from tallycam.boxes import Floats
@@ -36,15 +37,15 @@ def draw_site(count: VideoCount) -> Drawing:
         labels.append((area.name, area.points.mean(axis=0), 8 * unit))
     for gate in (*scene.lines, *(leg.gate for leg in scene.legs)):
         parts.append(
-            element("polyline", points=_format_points(gate.ends), fill="none", stroke=_RED, stroke_width=2.5 * unit)
+            element("polyline", points=_format_points(gate.points), fill="none", stroke=_RED, stroke_width=2.5 * unit)
         )
     for line in scene.lines:
         parts.append(_draw_arrow(line, unit))
         labels.append(
-            (f"{line.name}: {line.direction_names[0]}", line.point_at(0.5) - 14 * unit * line.forward, 11 * unit)
+            (f"{line.name}: {line.direction_names[0]}", line.point_at(0.5) - 14 * unit * _forward(line), 11 * unit)
         )
     labels += [
-        (leg.name + f" ({leg.compass})" * (leg.name != leg.compass), leg.gate.ends.mean(axis=0), 11 * unit)
+        (leg.name + f" ({leg.compass})" * (leg.name != leg.compass), np.array(leg.gate.point_at(0.5)), 11 * unit)
         for leg in scene.legs
     ]
     parts += [_draw_label(text, centre, size, (width, height)) for text, centre, size in labels]
@@ -65,8 +66,12 @@ def _format_points(points: Floats) -> str:
     return " ".join(f"{x:.0f},{y:.0f}" for x, y in points.tolist())
 
 
+def _forward(line: Line) -> Floats:
+    return line.forward_at(line.point_at(0.5))
+
+
 def _draw_arrow(line: Line, unit: float) -> Markup:
-    middle, ahead = complex(*line.point_at(0.5)), unit * complex(*line.forward)
+    middle, ahead = complex(*line.point_at(0.5)), unit * complex(*_forward(line))
     corners = (middle + 7j * ahead, middle + 13 * ahead, middle - 7j * ahead)
     return element("polygon", points=" ".join(f"{corner.real:.1f},{corner.imag:.1f}" for corner in corners), fill=_RED)
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tallycam.output.report import Report
 from tallycam.traffic.results.summary import summarise
+from tallycam.traffic.results.survey.survey import Survey
+from tallycam.traffic.results.survey.tables import days_table, peaks_table
 from tallycam.traffic.results.volumes import Volumes
 from tallycam.traffic.scene.identity import SceneShape
 from tallycam.traffic.tracks.merge import MergedTracks
@@ -39,3 +42,8 @@ class VideoCount(Count):
     shapes: Sequence[SceneShape] = ()  # the identities of its lines and legs
     matches: dict[int, list[str]] = field(default_factory=dict)  # by correction, the events found for it in the tracks
     source_notices: Sequence[str] = ()  # the notices that hold for any scene and any corrections
+
+    def as_json(self) -> dict[str, Any]:
+        survey = Survey(self)
+        tables = Report("", {"peaks": peaks_table(survey), "days": days_table(survey)}).as_json()["tables"]
+        return {**super().as_json(), **tables, "survey": self.scene.details.as_json()}  # type: ignore[dict-item]

@@ -16,11 +16,13 @@ from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results.banned_turns import banned_turns_table
 from tallycam.traffic.results.queues import queues_table
 from tallycam.traffic.results.volumes import TrafficFlow, Volumes
+from tallycam.traffic.scene.details import SpeedUnit
 
 _TIME_COLUMNS = ("start", "end")
 _QUALITY_COLUMNS = ("coverage", "flags")
 _PEAK_COLUMNS = ("peak_hour", "peak_volume", "peak_hour_factor")
 _SPEED_COLUMNS = ("mean_speed_kmh", "p85_speed_kmh")
+_MPH_COLUMNS = ("mean_speed_mph", "p85_speed_mph")
 _FLOW_COLUMNS = ("line", "direction", "lane", "from", "to", "turn", "movement")
 _RESERVED_COLUMNS = {
     *_TIME_COLUMNS,
@@ -30,6 +32,8 @@ _RESERVED_COLUMNS = {
     *_FLOW_COLUMNS,
     "total",
     "raw_total",
+    "motor_total",
+    *_MPH_COLUMNS,
     "mean_headway_s",
 }
 
@@ -62,12 +66,15 @@ def totals_table(count: Volumes) -> ReportTable:
             *_measure_cells(count, flow),
             *_peak_cells(count, flow),
             "; ".join(count.flags_at(FlagPlace(line.name))),
+            *_motor_cells(count, flow),
         ]
         for line in count.scene.lines
         for direction in DIRECTIONS
         for flow in [count.flow(line, direction)]
     ]
-    return ReportTable(["line", "direction", *_measure_columns(count), *_PEAK_COLUMNS, "flags"], rows)
+    return ReportTable(
+        ["line", "direction", *_measure_columns(count), *_PEAK_COLUMNS, "flags", *_motor_columns(count)], rows
+    )
 
 
 def intervals_table(count: Volumes) -> ReportTable:
@@ -77,7 +84,7 @@ def intervals_table(count: Volumes) -> ReportTable:
         for direction in DIRECTIONS
     }
     return ReportTable(
-        [*_TIME_COLUMNS, "line", "direction", *_measure_columns(count), *_QUALITY_COLUMNS],
+        [*_TIME_COLUMNS, "line", "direction", *_measure_columns(count), *_QUALITY_COLUMNS, *_motor_columns(count)],
         list(_interval_rows(count, flows)),
     )
 
@@ -94,7 +101,7 @@ def lanes_table(count: Volumes) -> ReportTable:
                 if flow.events or flow.raw:
                     flows[line.name, line.direction_name(direction), lane or "no lane"] = flow
     header = [*_TIME_COLUMNS, "line", "direction", "lane", *_measure_columns(count), *_QUALITY_COLUMNS]
-    return ReportTable(header, list(_interval_rows(count, flows)))
+    return ReportTable([*header, *_motor_columns(count)], list(_interval_rows(count, flows)))
 
 
 def turns_table(count: Volumes) -> ReportTable:
@@ -234,7 +241,10 @@ def _interval_rows(count: Volumes, flows: Mapping[Any, TrafficFlow], of_legs: bo
             cells = (_volume_cells if of_legs else _measure_cells)(count, part[row])
             places = _leg_places(*names[:2]) if of_legs else [FlagPlace(names[0])]
             quality = _quality_cells(interval, *places)
-            yield [*time_cells, *names, *(cells if interval.is_usable(*places) else [None] * len(cells)), *quality]
+            motor_cells = [] if of_legs else _motor_cells(count, part[row])
+            if not interval.is_usable(*places):
+                cells, motor_cells = [None] * len(cells), [None] * len(motor_cells)
+            yield [*time_cells, *names, *cells, *quality, *motor_cells]
 
 
 def split_by_interval(count: Volumes, flow: TrafficFlow) -> list[TrafficFlow]:
@@ -265,6 +275,17 @@ def _measure_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
     headways_s = [count.headways_s[event.id] for event in flow.events if event.id in count.headways_s]
     speeds = flow.speeds_kmh if count.scene.homography else ()
     return [*_volume_cells(count, flow), *speeds, round(statistics.fmean(headways_s), 1) if headways_s else None]
+
+
+def _motor_columns(count: Volumes) -> list[str]:
+    """These come last, so that the other columns keep their places whatever the survey's units are."""
+    in_mph = count.scene.homography and count.scene.details.units is SpeedUnit.MPH
+    return ["motor_total", *(_MPH_COLUMNS if in_mph else ())]
+
+
+def _motor_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
+    speeds = flow.summarise_speeds(SpeedUnit.MPH) if len(_motor_columns(count)) > 1 else ()
+    return [None if flow.is_excluded else len(flow.motor_times_s), *speeds]
 
 
 def _peak_cells(count: Volumes, flow: TrafficFlow) -> tuple[object, ...]:

@@ -5,17 +5,31 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from tallycam.boxes import Floats
 from tallycam.traffic.checks.findings import FlagFinding, group_findings
 from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.events.extract import RawCount
 from tallycam.traffic.events.intervals import QUARTER_S, Coverage, Intervals, PeakHour, find_peak_hour
 from tallycam.traffic.events.movements import TURNS, heading_from, turn_between
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
+from tallycam.traffic.scene.details import SpeedUnit
 from tallycam.traffic.scene.scene import CLASS_NAMES, Leg, Line, Scene
 from tallycam.traffic.study.correction_log import Correction, CorrectionStatus
+
+
+class SpeedSummary(NamedTuple):
+    mean: float | None
+    p85: float | None
+
+    @classmethod
+    def of(cls, speeds: Sequence[float] | Floats) -> Self:
+        if not len(speeds):
+            return cls(None, None)
+        return cls(round(float(np.mean(speeds)), 1), round(float(np.quantile(speeds, 0.85)), 1))
 
 
 @dataclass(frozen=True)
@@ -37,11 +51,12 @@ class TrafficFlow:
 
     @property
     def speeds_kmh(self) -> tuple[float | None, float | None]:
-        """The mean and the 85th percentile, of motor vehicles."""
-        speeds = [event.speed_kmh for event in self.events if event.is_motorised and event.speed_kmh is not None]
-        return (
-            (round(float(np.mean(speeds)), 1), round(float(np.quantile(speeds, 0.85)), 1)) if speeds else (None, None)
-        )
+        return self.summarise_speeds(SpeedUnit.KMH)
+
+    def summarise_speeds(self, unit: SpeedUnit) -> SpeedSummary:
+        """Of its motor vehicles."""
+        speeds_kmh = (event.speed_kmh for event in self.events if event.is_motorised)
+        return SpeedSummary.of([unit.from_kmh(speed) for speed in speeds_kmh if speed is not None])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
@@ -52,7 +52,7 @@ class DayWindow(NamedTuple):
         return "-".join("{:02}:{:02}".format(*divmod(minutes, 60)) for minutes in self)
 
 
-_MORNING, _EVENING = DayWindow(0, 720), DayWindow(720, 1440)
+MORNING, EVENING = DayWindow(0, 720), DayWindow(720, 1440)
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class SurveyDetails:
     units: SpeedUnit = SpeedUnit.KMH
     driving_side: DrivingSide = DrivingSide.RIGHT
     paper: Paper = Paper.A4
-    morning: DayWindow = _MORNING  # in which the peak hour is sought
-    evening: DayWindow = _EVENING
+    morning: DayWindow = MORNING  # in which the peak hour is sought
+    evening: DayWindow = EVENING
     weekend: tuple[str, ...] = WEEKDAYS[5:]
     heavy: tuple[str, ...] = HEAVY_CLASSES  # classes or groups, in lower case
     pcu: Mapping[str, float] = field(default_factory=dict)  # the user's factors, by class or group in lower case
@@ -75,6 +75,11 @@ class SurveyDetails:
     @property
     def logo_png(self) -> bytes:
         return base64.b64decode(self.logo)
+
+    def as_json(self) -> dict[str, Any]:
+        """`logo` says only whether there is one."""
+        lists = {"weekend": list(self.weekend), "heavy": list(self.heavy), "pcu": dict(self.pcu)}
+        return {key: str(getattr(self, key)) for key in DETAIL_KEYS} | lists | {"logo": bool(self.logo)}
 
 
 class DetailError(TallycamError):
@@ -97,6 +102,29 @@ def parse_details(values: Mapping[str, Any]) -> dict[str, Any]:
         except ValueError as error:
             raise DetailError(key, str(error)) from None
     return fields
+
+
+def split_settings(texts: Iterable[str], example: str) -> dict[str, str]:
+    """Read texts such as `truck=2.3`. The names are returned in lower case."""
+    settings = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not (name.strip() and equals):
+            raise TallycamError(f"{text[:60]!r} needs a name and a value, as in {example}.")
+        settings[name.strip().lower()] = value.strip()
+    return settings
+
+
+def parse_detail_settings(texts: Iterable[str]) -> dict[str, Any]:
+    """Read texts such as `weather=Dry` and `pcu.truck=2.3`, as the keys of a scene file would be."""
+    details: dict[str, Any] = {}
+    factors = {}
+    for name, value in split_settings(texts, "weather=Dry").items():
+        if name.startswith("pcu."):
+            factors[name.removeprefix("pcu.")] = value
+        else:
+            details[name.replace("-", "_")] = value
+    return {"pcu": factors} | details
 
 
 def _parse_text(value: Any, max_length: int = _MAX_TEXT) -> str:

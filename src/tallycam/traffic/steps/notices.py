@@ -7,6 +7,7 @@ from tallycam.objects.taught import check_taught_view
 from tallycam.tracking.detector import Detector
 from tallycam.traffic.flags import Flag
 from tallycam.traffic.results.count import VideoCount
+from tallycam.traffic.results.survey.vehicle_classes import find_unknown_classes
 from tallycam.traffic.study.correction_log import CorrectionStatus
 from tallycam.traffic.tracks.merge import MergedTracks
 from tallycam.traffic.tracks.stabilise import FIXED_CAMERA, camera_displacement
@@ -37,6 +38,8 @@ def list_notices(count: VideoCount) -> list[str]:
 def _describe_unused_classes(count: VideoCount) -> Iterator[str]:
     for class_name in sorted(count.scene.custom_classes - {event.class_name.lower() for event in count.events}):
         yield f"The scene names the class {class_name!r}, which is not built in and was never counted."
+    for name in find_unknown_classes(count.scene, {event.class_name for event in count.events}):
+        yield f"{name!r} is called heavy or has a PCU factor, but is no class or group of this count."
 
 
 def _describe_gaps(footage: MergedTracks) -> Iterator[str]:

@@ -33,7 +33,8 @@ def load_study(
         known, later = history.corrections[: len(cached.corrections)], history.corrections[len(cached.corrections) :]
         is_same_log = [entry.key for entry in known] == [entry.key for entry in cached.corrections]
         if is_same_log and all(entry.count_id == count_id for entry in later):
-            return LoadedStudy(apply_log(replace(cached, corrections=history.corrections)))
+            scene = replace(cached.scene, details=study.request.scene.details)
+            return LoadedStudy(apply_log(replace(cached, scene=scene, corrections=history.corrections)))
     plan = plan_count(study.request, site)
     footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
     count = count_tracks(plan, footage, history)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from tallycam.messages import Interface, render
 from tallycam.output.document import Medium, Section, Table
 from tallycam.output.report import ReportTable
+from tallycam.output.workbook import MAX_ROWS
 from tallycam.traffic.events.intervals import QUARTER_S
 from tallycam.traffic.results.count import Count
 
@@ -17,8 +18,11 @@ _UNITS = {"_kmh": " (km/h)", "_mph": " (mph)", "_s": " (s)"}
 
 def list_data_sheets(count: Count, tables: Mapping[str, ReportTable], changes_clocks: bool) -> list[Table]:
     """Times are real dates on the local clock. Where that is ambiguous, a last column has the offset from UTC."""
-    sheets = []
+    sheets, notices = [], [render(notice, Interface.FILE) for notice in count.notices]
     for name, table in tables.items():
+        if len(table.rows) >= MAX_ROWS:
+            notices.append(f"{name}.csv has more rows than a sheet holds, so it is not in this workbook.")
+            continue
         times = [index for index, title in enumerate(table.header) if title in _TIME_COLUMNS]
         has_offset, rows = changes_clocks and bool(times), []
         for row in table.rows:
@@ -30,8 +34,8 @@ def list_data_sheets(count: Count, tables: Mapping[str, ReportTable], changes_cl
             rows.append(cells)
         sheets.append(Table.from_rows(name.capitalize(), [*table.header, *["utc_offset"] * has_offset], rows))
     figures = {"detector": count.detector, **count.models, "share that fits no movement": count.unmatched_share}
-    notices = ([render(notice, Interface.FILE), None] for notice in count.notices)
-    return [*sheets, Table.from_rows("About", [count.scene.name or "Traffic count", ""], [*figures.items(), *notices])]
+    about = [*figures.items(), *([notice, None] for notice in notices)]
+    return [*sheets, Table.from_rows("About", [count.scene.name or "Traffic count", ""], about)]
 
 
 def _parse_time(text: object) -> object:

@@ -42,7 +42,7 @@ def build_days_table(cells: SurveyCells, station: Station) -> Table:
     for title, days in (
         ("Mean working day", working),
         ("Mean weekend day", weekend),
-        ("Mean day", working and weekend and list(whole_days)),
+        ("Mean of all days", working and weekend and list(whole_days)),
     ):
         if days:
             means = [average(column) for column in zip(*(whole_days[day] for day in days), strict=True)]

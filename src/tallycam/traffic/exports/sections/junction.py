@@ -31,13 +31,19 @@ class _Span(NamedTuple):
     title: str
     periods: Sequence[Period]
     is_peak: bool
+    note: str
 
 
 def junction_sections(cells: SurveyCells, junction: Station) -> list[Section]:
     survey, calendar = cells.survey, cells.calendar
     peaks = select_highest(survey.peaks[junction])
-    spans = [_Span(title_peak(survey, peak), cells.select(peak.rows), True) for peak in peaks if peak.rows]
-    spans.append(_Span("Whole survey", [calendar.survey], False))
+    spans = [
+        _Span(title_peak(survey, peak), cells.select(peak.rows), True, " ".join(peak.notes))
+        for peak in peaks
+        if peak.rows
+    ]
+    coverage = describe_coverage(survey, junction)
+    spans.append(_Span("Whole survey" + " (incomplete)" * bool(coverage), [calendar.survey], False, coverage))
     approaches = _list_approaches(cells)
     movements = [
         build_peaks_table(cells, junction),
@@ -104,15 +110,14 @@ def _build_movements_table(cells: SurveyCells, junction: Station, spans: Sequenc
         rows.append(
             Row([leg.name, "All", heading_from(leg), *list_figures(cells.approaches[leg.name])], RowKind.SUBTOTAL)
         )
-    is_incomplete = not junction.is_complete(cells.calendar.survey)
-    rows.append(Row(["Junction", "All", "", *list_figures(cells.totals[junction])], RowKind.TOTAL, is_incomplete))
+    rows.append(Row(["Junction", "All", "", *list_figures(cells.totals[junction])], RowKind.TOTAL))
     columns = [Column("From"), Column("Turn"), Column("To")]
     for span in spans:
         columns += [
             Column(name, span.title, name == "Vehicles")
             for name in ("Vehicles", "Heavy", "PCU", "PHF")[: 3 + span.is_peak]
         ]
-    notes = [describe_coverage(cells.survey, junction)]
+    notes = [spans[-1].note]
     if unmatched := sum(cells.survey.unmatched.totals):
         notes.append(
             f"Vehicles that were not seen both to enter and to leave are in no total: {unmatched:,} in the survey."
@@ -136,6 +141,7 @@ def _build_turning_sheet(cells: SurveyCells, junction: Station) -> Table:
         columns.append((Column(leg.compass, "Exit totals"), add_series(exits)))
     columns += [(Column("Total", "Junction", True), total.volume), (Column("PCU", "Junction"), add_series(total.pcu))]
     note = "Motor vehicles. L is left, T through, R right and U a U-turn, each above the side by which it leaves."
+    note += "".join(f" {leg.compass} is {leg.name}." for leg in approaches if leg.name != leg.compass)
     if any(survey.unmatched.totals):
         counts = zip(survey.unmatched.totals, survey.unmatched.has_count.any(axis=1), strict=True)
         columns.append(
@@ -164,5 +170,4 @@ def _build_matrix(cells: SurveyCells, span: _Span, in_pcu: bool) -> Table:
     rows = [Row([leg.name, *line]) for leg, line in zip(legs, lines, strict=True)]
     rows.append(Row(["Total", *map(add, zip(*lines, strict=True))], RowKind.TOTAL))
     columns = [Column("From"), *(Column(leg.name, "To") for leg in legs), Column("Total", is_total=True)]
-    note = "" if span.is_peak else describe_coverage(cells.survey, cells.survey.stations[0])
-    return Table(f"{span.title}: {'PCU' if in_pcu else 'motor vehicles'}", columns, rows, note)
+    return Table(f"{span.title}: {'PCU' if in_pcu else 'motor vehicles'}", columns, rows, span.note)

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tallycam.messages import Interface, render
+from tallycam.output.cells import Cell
 from tallycam.output.document import Block, Column, Drawing, Facts, Medium, Paragraph, Row, Section, Table
 from tallycam.traffic.checks.findings import FlagFinding
 from tallycam.traffic.exports.sections.tally import SurveyCells
@@ -82,7 +83,7 @@ def _list_headlines(cells: SurveyCells) -> list[Block]:
     if speeds := survey.speeds.get(station):
         figures[f"85th percentile speed ({speeds.unit.label})"] = speeds.summarise(whole[0].rows).p85
     if people := sum(survey.crossings[station].totals):
-        figures["Pedestrians and cyclists"] = people
+        figures["Pedestrians and cyclists"] = Cell(people)
     warnings = [describe_coverage(survey, station)]
     warnings += [f"{title_peak(survey, peak)}. {' '.join(peak.notes)}" for peak in peaks if not peak.is_certain]
     return [Facts(figures, is_headline=True), *(Paragraph(text, is_warning=True) for text in warnings if text)]
@@ -155,8 +156,9 @@ def method_section(count: Count, survey: Survey) -> Section:
         f"{windows * survey.calendar.is_dated}.",
         "PHF": "The peak-hour factor: the hour's volume, divided by four times that of its busiest quarter.",
         "Gaps": "Time that has no video or a frozen or covered view, or that was excluded, is never filled in. "
-        "A total that lacks any is shaded.",
-        "Software": f"Tallycam, with the detector {Path(count.detector).name}.",
+        "A total that lacks any is shaded or has a note.",
+        "Software": f"Tallycam, with the detector {Path(count.detector).name}."
+        + "".join(f" The model {name} has the SHA-256 {digest}." for name, digest in count.models.items()),
     }
     return Section("Method", [Facts(facts)])
 

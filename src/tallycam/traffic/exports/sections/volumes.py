@@ -61,10 +61,19 @@ def build_peaks_table(cells: SurveyCells, station: Station) -> Block:
             ]
         day = [Cell(peak.day, CellFormat.DATE)] if peak.day else []
         rows.append(
-            Row([*day, PEAK_TITLES[peak.kind], *figures, " ".join(peak.notes)], is_incomplete=not peak.is_certain)
+            Row(
+                [
+                    *day,
+                    PEAK_TITLES[peak.kind],
+                    survey.calendar.format_rows(peak.searched),
+                    *figures,
+                    " ".join(peak.notes),
+                ],
+                is_incomplete=not peak.is_certain,
+            )
         )
     columns = [
-        *map(Column, ["Date"] * survey.calendar.is_dated + ["Peak", "Hour", *directions]),
+        *map(Column, ["Date"] * survey.calendar.is_dated + ["Peak", "Sought within", "Hour", *directions]),
         Column("Vehicles", is_total=True),
     ]
     return drop_empty_columns(Table("Peak hours", [*columns, *map(Column, ("PHF", "Heavy", "PCU", "Notes"))], rows))

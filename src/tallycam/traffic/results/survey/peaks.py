@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
 from tallycam.traffic.results.survey.periods import QUARTERS_PER_HOUR, Calendar, Period
 from tallycam.traffic.results.survey.stations import Station
-from tallycam.traffic.scene.details import DayWindow, SurveyDetails
+from tallycam.traffic.scene.details import EVENING, MORNING, DayWindow, SurveyDetails
 
 _LISTED_GAPS = 3
+_AT_END = "It lies at an end of the time that was counted, so the true peak may lie outside."
 
 
 class PeakKind(StrEnum):
@@ -19,10 +20,15 @@ class PeakKind(StrEnum):
     BUSIEST = "busiest"  # of a survey with no date, or of a day whose busiest hour is neither of the others
 
 
+# A survey that misses these hours has probably missed the peak, however complete it is.
+_USUAL_HOURS = {PeakKind.MORNING: DayWindow(480, 540), PeakKind.EVENING: DayWindow(1020, 1080)}
+
+
 @dataclass(frozen=True)
 class Peak:
     kind: PeakKind
     day: date | None
+    searched: range  # the quarters in which it was sought
     rows: range | None  # None if no hour is whole, or none has traffic
     volume: int | None
     factor: float | None
@@ -39,7 +45,7 @@ def find_peaks(station: Station, calendar: Calendar, details: SurveyDetails) -> 
         on = day.start and day.start.date()
         windows = {PeakKind.MORNING: details.morning, PeakKind.EVENING: details.evening}
         found = [
-            peak
+            _check_window(peak, calendar, day, window)
             for kind, window in windows.items()
             for peak in _find_peak(station, calendar, kind, on, _rows_within(calendar, day, window))
         ]
@@ -63,6 +69,17 @@ def select_highest(peaks: Sequence[Peak]) -> list[Peak]:
         if peak and (peak.volume or 0) > floor:
             highest.append(peak)
     return highest
+
+
+def _check_window(peak: Peak, calendar: Calendar, day: Period, window: DayWindow) -> Peak:
+    """The survey must span the usual peak hour or, if the user has chosen a window, all of that."""
+    needed = _USUAL_HOURS[peak.kind] if window in (MORNING, EVENING) else window
+    rows = _rows_within(calendar, day, needed)
+    is_spanned = len(rows) >= (needed.end_min - needed.start_min) // 15 or len(day.rows) == day.full_length
+    if is_spanned or not peak.rows:
+        return peak
+    note = f"Only {calendar.format_rows(peak.searched)} was surveyed, so the true peak may lie outside."
+    return replace(peak, is_certain=False, notes=[note, *(other for other in peak.notes if other != _AT_END)])
 
 
 def _rows_within(calendar: Calendar, day: Period, window: DayWindow) -> range:
@@ -97,14 +114,14 @@ def _find_peak(station: Station, calendar: Calendar, kind: PeakKind, day: date |
         notes.append(f"The incomplete hour {calendar.format_rows(busiest)} had at least {volume_of(busiest):,}.")
     is_certain = bool(best) and not (gaps or is_beaten or station.lacks_streams)
     if not (best and volume):
-        yield Peak(kind, day, None, None, None, is_certain, notes)
+        yield Peak(kind, day, rows, None, None, None, is_certain, notes)
         return
     if not gaps and not all(_was_counted(station, calendar, best, row) for row in (best.start - 1, best.stop)):
-        notes.append("It lies at an end of the time that was counted, so the true peak may lie outside.")
+        notes.append(_AT_END)
     if doubts := station.list_doubts(best):
         notes.append(f"Flagged: {', '.join(doubts)}.")
     factor = volume / (QUARTERS_PER_HOUR * max(station.totals[best.start : best.stop]))
-    yield Peak(kind, day, best, volume, factor, is_certain, notes)
+    yield Peak(kind, day, rows, best, volume, factor, is_certain, notes)
 
 
 def _was_counted(station: Station, calendar: Calendar, hour: range, row: int) -> bool:

@@ -1,21 +1,16 @@
 """The speeds of the motor vehicles at a line, in the survey's unit."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.traffic.results.survey.stations import Station
+from tallycam.traffic.results.volumes import SpeedSummary
 from tallycam.traffic.scene.details import SpeedUnit
 
 _BIN_WIDTHS = {SpeedUnit.KMH: 10, SpeedUnit.MPH: 5}
 _MAX_BINS = 16
-
-
-class SpeedSummary(NamedTuple):
-    mean: float | None
-    p85: float | None
 
 
 class StationSpeeds:
@@ -39,10 +34,7 @@ class StationSpeeds:
         return np.concatenate([speeds[slice(*at.searchsorted((rows.start, rows.stop)))] for at, speeds in chosen])
 
     def summarise(self, rows: range, streams: Iterable[int] | None = None) -> SpeedSummary:
-        speeds = self.select(rows, streams)
-        if not len(speeds):
-            return SpeedSummary(None, None)
-        return SpeedSummary(round(float(speeds.mean()), 1), round(float(np.quantile(speeds, 0.85)), 1))
+        return SpeedSummary.of(self.select(rows, streams))
 
     def list_bins(self) -> list[tuple[int, int | None]]:
         """Each bin holds its lower speed and not its upper. The last has no upper speed."""

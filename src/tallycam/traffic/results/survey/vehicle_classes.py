@@ -49,6 +49,12 @@ def list_vehicle_classes(scene: Scene, counted: Iterable[str]) -> list[SurveyCla
     return classes
 
 
+def list_factors(scene: Scene) -> dict[str, float]:
+    """Return the factor of each class that is built in or that the scene names, and any others that were given."""
+    names = [*DEFAULT_PCU, *sorted(scene.custom_classes)]
+    return {name: _weigh(scene, name, scene.group(name)).pcu for name in names} | dict(scene.details.pcu)
+
+
 def _weigh(scene: Scene, class_name: str, group: str) -> _Weight:
     details, name = scene.details, class_name.lower()
     pcu = details.pcu.get(name) or details.pcu.get(group.lower()) or DEFAULT_PCU.get(name)
