@@ -5,6 +5,7 @@ from sqlalchemy import Connection, Table, delete, func, select, update
 from tallycam.attendance.marks.record import is_better, refresh_marks
 from tallycam.attendance.people.lookup import Person
 from tallycam.attendance.people.membership import Membership, merge_periods, read_memberships, write_memberships
+from tallycam.attendance.people.merge_groups import merge_groups
 from tallycam.attendance.people.merge_preview import check_same_person, find_merge_pair
 from tallycam.attendance.people.merge_record import REASSIGNED_TABLES, record_before_merge
 from tallycam.attendance.people.merge_undo import MERGED_WITH
@@ -50,6 +51,7 @@ def merge_people(
         record.marks_handed_over = _merge_evidence(db, source, target)
         _merge_consents(change, source, target)
         _merge_memberships(change, source, target)
+        merge_groups(change, record, source, target)
         for lesson in marked_lessons:
             refresh_marks(change, lesson, [target.id], "merged")
         for table in REASSIGNED_TABLES:

@@ -9,7 +9,9 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import Connection, Table, func, select
 
+from tallycam.clock import Period
 from tallycam.store.changes import Change
+from tallycam.store.group_tables import group_members
 from tallycam.store.leave_tables import leaves
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import python_type
@@ -29,7 +31,7 @@ from tallycam.store.tables import (
 )
 
 RecordRow = dict[str, Any]
-_COPIED_TABLES = (consents, memberships, findings, marks, exported)
+_COPIED_TABLES = (consents, memberships, group_members, findings, marks, exported)
 # A merge changes only the `person_id` of these rows.
 REASSIGNED_TABLES = (log, merges, leaves, mail, mark_queries, code_check_ins)
 
@@ -53,6 +55,10 @@ class MergeRecord(BaseModel):
     duplicate: PersonRecord
     kept: PersonRecord
     marks_handed_over: set[int] = set()  # by lesson
+    visits_handed_over: set[int] = set()  # by lesson
+    merged_groups: dict[
+        int, list[Period]
+    ] = {}  # the target's periods after the merge, in each of the duplicate's groups
 
 
 def record_before_merge(change: Change, duplicate_id: int, target_id: int) -> MergeRecord:

@@ -16,6 +16,7 @@ from tallycam.attendance.people.membership import (
     read_memberships,
     write_memberships,
 )
+from tallycam.attendance.people.merge_groups import restore_groups
 from tallycam.attendance.people.merge_record import (
     REASSIGNED_TABLES,
     MergeRecord,
@@ -82,6 +83,7 @@ def unmerge_person(duplicate: str, *, by: str | None = None, site: SiteFolder = 
         revoke_student_tokens(db, student_tokens.c.person_id == target.id, student_tokens.c.made_at >= record.at)
         notices = _restore_consents(change, record, source, target)
         _restore_memberships(change, record, source, target)
+        restore_groups(change, record, source, target)
         notices += _restore_marks(change, record, source, target)
         # Otherwise the target's log would still name the other person, even after that person is erased.
         log_update = (

@@ -1,5 +1,6 @@
 """Choosing the lesson that a roll call belongs to."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
 from sqlalchemy import Connection, update
@@ -34,7 +35,11 @@ _MIN_FACES_AGAINST_CLOCK = 3  # Fewer may be visitors, so they do not choose a l
 
 
 class AmbiguousLessonError(TallycamError):
-    """The time may mean a lesson that exists or a new one, and only a person knows which."""
+    """The time may mean several lessons, or one that exists or a new one, and only a person knows which."""
+
+    def __init__(self, message: str, group_choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.group_choices = list(group_choices)
 
 
 def choose_lesson(change: Change, course: Course, when: date, request: RollRequest, media: RollMedia) -> Lesson:
@@ -84,7 +89,8 @@ def _choose_group(change: Change, course: Course, when: date, request: RollReque
             f"Nothing was recorded: several groups of {course.code} meet then ({short_list(best_groups)}), and the "
             "faces do not show which this is.",
             Hint(cli="Choose one with --group.", python="Choose one with `group`."),
-        )
+        ),
+        best_groups,
     )
 
 

@@ -34,6 +34,7 @@ class Roll:
     roll_call: int | None = None  # and the number by which they can be undone or moved
     advice: str | None = None  # the notice that says why absences are unconfirmed, and what to do
     question: str | None = None  # why nothing was recorded, if it is unclear which lesson is meant
+    group_choices: list[str] = field(default_factory=list)  # if the question is which of these groups it shows
     pictures: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     photos: list[ClassPhoto] = field(default_factory=list, repr=False)  # with a course; for display, and not stored

@@ -12,7 +12,9 @@ from tallycam.cli.options import (
     Columns,
     Course,
     Encoding,
+    ForGroup,
     From,
+    Group,
     Json,
     Person,
     ReportFile,
@@ -26,16 +28,19 @@ app = Typer(name="report", no_args_is_help=True, help="Attendance as a table, a 
 
 
 @app.command()
-def sheet(course: Course, at: At, out: ReportFile = None, site: SiteOption = None, json: Json = False) -> None:
+def sheet(
+    course: Course, at: At, group: Group = None, out: ReportFile = None, site: SiteOption = None, json: Json = False
+) -> None:
     """One lesson's marks, with their evidence."""
     from tallycam.attendance.reports.course import lesson_sheet
 
-    print_report(lesson_sheet(course, at, site=site), out, json)
+    print_report(lesson_sheet(course, at, group=group, site=site), out, json)
 
 
 @app.command()
 def grid(
     course: Course,
+    group: ForGroup = None,
     first_day: From = None,
     last_day: To = None,
     out: ReportFile = None,
@@ -43,7 +48,9 @@ def grid(
     json: Json = False,
 ) -> None:
     """A course's term: every student at every lesson."""
-    print_report(tallycam.term_grid(course, tallycam.Period.parse(first_day, last_day), site=site), out, json)
+    print_report(
+        tallycam.term_grid(course, tallycam.Period.parse(first_day, last_day), group=group, site=site), out, json
+    )
 
 
 @app.command()

@@ -9,6 +9,7 @@ from tallycam.cli.options import (
     AnyCourse,
     By,
     From,
+    Group,
     Json,
     ReportFile,
     RollCallNumber,
@@ -48,11 +49,13 @@ def move(
     number: RollCallNumber,
     at: Annotated[str | None, Option(metavar="ISO_TIME", help="The time at which it was really taken.")] = None,
     course: Annotated[str | None, Option(metavar="CODE", help="The course that it was really of.")] = None,
+    group: Group = None,
     by: By = None,
     site: SiteOption = None,
 ) -> None:
     """Move a roll call to another lesson."""
     from tallycam.attendance.marks.roll_call_edits import explain_unmarked_after_move, move_roll_call
 
-    print_line(f"Moved roll call {number} to {move_roll_call(number, at, course=course, by=by, site=site)}.")
+    lesson = move_roll_call(number, at, course=course, group=group, by=by, site=site)
+    print_line(f"Moved roll call {number} to {lesson}.")
     print_notice(*explain_unmarked_after_move(number, site=site))

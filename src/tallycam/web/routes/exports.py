@@ -28,6 +28,7 @@ class ExportForm(PeriodForm):
     """
 
     at: str | None = None
+    group: str | None = None
     changed: bool = False
     total: bool = False
     cleared: bool = False
@@ -58,11 +59,15 @@ def _write_export(
 ) -> tuple[Path | None, list[str]]:
     stem = safe_file_name(course[:40])
     if target == "excel":
-        at, period = form.at, form.period
-        report = lesson_sheet(course, at, site=site) if at else term_grid(course, period, site=site)
+        at, period, group = form.at, form.period, form.group
+        report = (
+            lesson_sheet(course, at, group=group, site=site)
+            if at
+            else term_grid(course, period, group=group, site=site)
+        )
         report.write(path := folder / f"{stem} attendance.xlsx")
         return path, list(report.notices)
-    options: dict[str, Any] = form.model_dump(include={"at", "changed", "cleared"}) | {"period": form.period}
+    options: dict[str, Any] = form.model_dump(include={"at", "group", "changed", "cleared"}) | {"period": form.period}
     if target == "moodle":
         out = folder if form.at else folder / f"{stem} moodle.zip"
         result = lms.export_moodle(course, out=out, by=by, site=site, **options)

@@ -45,6 +45,7 @@ class ReportFilters(PeriodForm):
     course: str | None = None
     person: str | None = None
     at: str | None = None
+    group: str | None = None
     last: int | None = Field(None, ge=1, le=200_000)  # how many entries of the log
 
 
@@ -76,8 +77,9 @@ REPORT_KINDS = {
     "grid": ReportKind(
         "Term grid",
         "Every student of a course at every lesson.",
-        lambda filters, _, site: term_grid(str(filters.course), filters.period, site=site),
-        required_filters=("course",),
+        lambda filters, _, site: term_grid(str(filters.course), filters.period, group=filters.group, site=site),
+        ("course", "group", "first_day", "last_day"),
+        ("course",),
     ),
     "student": ReportKind(
         "One student",
@@ -89,8 +91,8 @@ REPORT_KINDS = {
     "sheet": ReportKind(
         "One lesson",
         "Each mark with its time, score and author.",
-        lambda filters, _, site: lesson_sheet(str(filters.course), str(filters.at), site=site),
-        ("course", "at"),
+        lambda filters, _, site: lesson_sheet(str(filters.course), str(filters.at), group=filters.group, site=site),
+        ("course", "group", "at"),
         ("course", "at"),
     ),
     "campuses": ReportKind(

@@ -14,7 +14,9 @@ from tallycam.attendance.marks.sheet_edits import resolve_lesson_time
 from tallycam.attendance.roll.class_photos import read_class_photos
 from tallycam.attendance.roll.report import NO_CAPTURE_TIME_NOTICE
 from tallycam.attendance.roll.take import roll
+from tallycam.attendance.schedule.lessons import SeveralLessonsError
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.site import Site
 from tallycam.text import short_list
 from tallycam.web.access import (
@@ -55,7 +57,7 @@ def take_roll(
     liveness: Annotated[bool, Form()] = False,
 ) -> RollView:
     """Take the roll from photos or clips. Their own time counts, else `at`, else the lesson's start."""
-    return _take_roll(files, lesson.course, resolve_lesson_time(site, lesson, at), liveness, site, user)
+    return _take_roll(files, lesson.course, lesson.group, resolve_lesson_time(site, lesson, at), liveness, site, user)
 
 
 @uploads.post("/api/course/roll")
@@ -67,18 +69,22 @@ def take_course_roll(
     at: Annotated[str | None, Form()] = None,
     liveness: Annotated[bool, Form()] = False,
     new_lesson: Annotated[bool, Form()] = False,
+    group: Annotated[str | None, Form()] = None,
 ) -> RollView:
     """For the lesson near `at`, or near the photos' own time. With `at=now`, photos without a time were just taken.
 
     A lesson is made if there is none. Where another lesson may be meant, the answer is 409 until `new_lesson` is set.
     """
     just_taken = at == "now"
-    return _take_roll(files, course.code, None if just_taken else at, liveness, site, user, new_lesson, just_taken)
+    return _take_roll(
+        files, course.code, group, None if just_taken else at, liveness, site, user, new_lesson, just_taken
+    )
 
 
 def _take_roll(
     files: list[UploadFile],
     course: str,
+    group: str | None,
     at: datetime | str | None,
     liveness: bool,
     site: Site,
@@ -91,21 +97,25 @@ def _take_roll(
             paths,
             course=course,
             at=at,
+            group=group,
             new_lesson=new_lesson,
             just_taken=just_taken,
             liveness=liveness,
             by=user.name,
             site=site,
         )
+    if result.group_choices:
+        raise SeveralLessonsError(Message(result.question, Hint(web="Choose the group, and add the photo again.")))
     if result.question:
         raise HTTPException(409, result.question)
     if result.roll_call is None:
         raise TallycamError(NO_CAPTURE_TIME_NOTICE)
     lesson = overview.read_roll_call_lesson(site, result.roll_call)
     unmarked = f", {len(result.by_hand)} unmarked" * bool(result.by_hand)
+    visitors = f", {len(result.visitors)} from other groups" * bool(result.visitors)
     strangers = f", {result.unknown_faces} unknown in the picture" * bool(result.unknown_faces)
     return RollView(
-        f"{len(result.present)} present, {len(result.review)} to review{unmarked}{strangers}.",
+        f"{len(result.present)} present, {len(result.review)} to review{unmarked}{visitors}{strangers}.",
         page_texts(result.notices, site.folder),
         result.advice,
         f"/lessons/{lesson.id}",
@@ -129,9 +139,11 @@ def undo_roll_call(lesson: OwnLesson, call: OwnRollCall, site: CurrentSite, user
 
 
 @api.get("/api/lessons/{lesson_id}/roll-calls/{number}/move")
-def ask_to_move(call: OwnRollCall, course: OwnCourse, site: CurrentSite, at: str | None = None) -> ConfirmationPrompt:
+def ask_to_move(
+    call: OwnRollCall, course: OwnCourse, site: CurrentSite, at: str | None = None, group: str | None = None
+) -> ConfirmationPrompt:
     """Where the roll call would move to, and whose marks would be lost."""
-    move = preview_move(call, at, course.code, site=site)
+    move = preview_move(call, at, course.code, group, site=site)
     lost = (
         f"These people are not on that roster, so the record of seeing them is lost: {short_list(map(str, move.lost))}."
     )
@@ -149,9 +161,10 @@ def move_roll_call(
     user: CurrentUser,
     course: Annotated[str, Body()],
     at: Annotated[str | None, Body()] = None,
+    group: Annotated[str | None, Body()] = None,
 ) -> ActionResult:
     target = find_own_course(site, user, course)
-    new_lesson = roll_call_edits.move_roll_call(call, at, course=target.code, by=user.name, site=site)
+    new_lesson = roll_call_edits.move_roll_call(call, at, course=target.code, group=group, by=user.name, site=site)
     return ActionResult(
         f"Moved to {new_lesson}.",
         roll_call_edits.explain_unmarked_after_move(call, site=site),

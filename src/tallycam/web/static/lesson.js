@@ -13,10 +13,10 @@ const photos = new Map();
 const isTouch = matchMedia("(pointer: coarse)").matches;
 let leftFirstPage = false;
 
-async function takeRoll(url, files, at) {
+async function takeRoll(url, files, at, group) {
   const progressToast = toast("Looking at the faces…", "working");
   await withErrorDisplay(async () => {
-    const send = (more) => callApi("POST", url, multipart({ files, at: at || null, liveness: $("#liveness")?.checked, ...more }));
+    const send = (more) => callApi("POST", url, multipart({ files, at: at || null, group: group || null, liveness: $("#liveness")?.checked, ...more }));
     const result = await send().catch(async (error) => {
       if (error.status !== 409 || !url.startsWith("/api/course/")) throw error;
       const details = [error.message, "For a lesson that exists, go back and add the photo on its page."];
@@ -42,8 +42,12 @@ on("change", "[data-roll]", (input) => {
   input.value = "";
   const typedTime = input.dataset.at ?? input.closest("dialog")?.querySelector("[name=at]").value;
   // A phone may strip the time from a photo that it has just taken for this page.
-  if (files.length) takeRoll(input.dataset.roll, files, typedTime || (input.hasAttribute("capture") && isTouch && "now"));
+  if (files.length) takeRoll(input.dataset.roll, files, typedTime || (input.hasAttribute("capture") && isTouch && "now"), chosenGroup(input));
 });
+
+const chosenGroup = (control) => control.closest("dialog")?.querySelector("[name=group]")?.value;
+// "Mark by hand now" is a form of its own in the same dialog.
+on("change", "#roll [name=group]", (select) => ($("#roll form").dataset.values = JSON.stringify({ group: select.value })));
 on("click", "[data-roll][capture]", (input) => {
   if (!isTouch) input.accept = "image/*,video/*,.heic";
 });
@@ -75,14 +79,15 @@ async function decodePhoto({ jpeg, ...photo }) {
 function faceButton(photo, { number, box: [left, top, right, bottom], people, sure }) {
   const rows = people.map((id) => findRow(id)).filter((row) => row && (sure || row.dataset.status !== "absent"));
   const isInReview = rows.some((row) => row.dataset.status === "review");
-  const name = rows.map((row) => row.dataset.name).join(" or ") + (isInReview ? "?" : "");
+  const visitor = $(`[data-visitor="${CSS.escape(people[0] ?? "")}"]`);
+  const name = visitor ? `${visitor.dataset.name} (visitor)` : rows.map((row) => row.dataset.name).join(" or ") + (isInReview ? "?" : "");
   const { naturalWidth: width, naturalHeight: height } = photo.image;
   const place = { left: left / width, top: top / height, width: (right - left) / width, height: (bottom - top) / height };
   const style = Object.entries(place).map(([side, share]) => `${side}:${100 * share}%`).join(";");
-  const mayEnrol = !rows.length && $("#stranger") && JSON.parse($("#lesson").dataset.kept).includes(photo.roll_call);
+  const mayEnrol = !rows.length && !visitor && $("#stranger") && JSON.parse($("#lesson").dataset.kept).includes(photo.roll_call);
   const onclick = () => (rows.length ? showMark(rows[0]) : mayEnrol && showEnrolDialog(photo, number));
   const edge = place.left < EDGE_MARGIN ? "at-left" : right / width > 1 - EDGE_MARGIN ? "at-right" : "";
-  const attributes = { class: `face ${rows[0]?.dataset.status ?? ""} ${edge}`, style, onclick, tabindex: mayEnrol ? 0 : -1 };
+  const attributes = { class: `face ${rows[0]?.dataset.status ?? (visitor ? "excused" : "")} ${edge}`, style, onclick, tabindex: mayEnrol ? 0 : -1 };
   return el("button", { ...attributes, "aria-label": name || "An unknown face" }, name ? el("span", {}, name) : null);
 }
 
