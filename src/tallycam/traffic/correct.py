@@ -10,11 +10,13 @@ from pathlib import Path
 
 from tallycam.errors import TallycamError
 from tallycam.progress import Progress, ignore_progress
-from tallycam.settings import login_name
+from tallycam.settings import DEFAULT_DEVICE, login_name
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.review import entries
 from tallycam.traffic.review.entries import CorrectionFields, EventIds, find_direction, find_leg, find_line
+from tallycam.traffic.review.gallery import RoadUser, list_road_users
+from tallycam.traffic.review.proposals import propose_road_users
 from tallycam.traffic.scene.scene import parse_class_name
 from tallycam.traffic.steps.count_tracks import apply_log, recount
 from tallycam.traffic.steps.export import save_study, write_all_files, write_quick_files
@@ -149,6 +151,17 @@ class Corrections:
                 return self._save(study.count, study.former_events, write_all_files)
             study.count.notices = list_notices(study.count)
             return study.count
+
+    def gallery(self, kind: str | None = None) -> list[RoadUser]:
+        """List the road users, or those of one class, with the least certain first."""
+        return list_road_users(self.read(), kind and parse_class_name(kind))
+
+    def propose(self, kind: str) -> list[RoadUser]:
+        """List the road users that look like those which were given this class, the most alike first.
+
+        Nothing is changed: pass the `ids` of the right ones to `reclassify`.
+        """
+        return propose_road_users(self.read(), parse_class_name(kind), DEFAULT_DEVICE, self._progress)
 
     def export(self) -> VideoCount:
         """Write the report, the workbook and the tables, with every correction in them."""

@@ -23,6 +23,8 @@ from tallycam.store.web_tables import studies
 from tallycam.text import clean_code
 from tallycam.traffic.events.intervals import parse_length_s
 from tallycam.traffic.scene.file import parse_scene
+from tallycam.traffic.steps.count_cache import forget_count
+from tallycam.traffic.study.folder import Study
 from tallycam.traffic.tracks.road_video import check_fps
 from tallycam.traffic.tracks.timeline import Timeline, build_timeline
 
@@ -108,6 +110,10 @@ class SiteStudy:
     @property
     def view_path(self) -> Path:
         return self.folder / "view.json"
+
+    @property
+    def view_events_path(self) -> Path:
+        return self.folder / "view-events.json"
 
     @property
     def draft_path(self) -> Path:
@@ -236,6 +242,7 @@ def remove_study(site: Site, study: SiteStudy, by: str) -> None:
     with changing(site, by) as change:
         change.db.execute(delete(studies).filter_by(id=study.id))
         change.log("study", f"{study.name} deleted")
+    forget_count(Study(study.results_folder), site.folder)
     if study.folder.exists():
         with file_errors(study.folder, "deleted"):
             shutil.rmtree(study.folder)

@@ -9,11 +9,12 @@ from typer import Argument, Option, Typer
 
 from tallycam.cli.counts import print_count_result
 from tallycam.cli.options import By, Json, Note, SiteOption
-from tallycam.cli.terminal import print_notice, run_job
+from tallycam.cli.terminal import print_json, print_line, print_notice, print_table, run_job
 
 if TYPE_CHECKING:
     from tallycam.traffic.correct import Corrections
     from tallycam.traffic.results.count import Count
+    from tallycam.traffic.review.gallery import RoadUser
 
 app = Typer(
     name="correct", no_args_is_help=True, help="Correct a traffic study. Each change is logged, and survives a recount."
@@ -23,6 +24,9 @@ Study = Annotated[Path, Argument(help="The folder that `count --study` wrote.")]
 Events = Annotated[
     list[str], Argument(metavar="EVENT...", help="Numbers from `correct list` or events.csv. One undo takes back all.")
 ]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N.")]
+OnlyIds = Annotated[bool, Option("--ids", help="Print only the events' numbers, to pass to another correction.")]
+Pictures = Annotated[Path | None, Option(metavar="FILE", help="Write their numbered thumbnails into one picture.")]
 Export = Annotated[bool, Option("--export", help="Write the report and all other files at once.")]
 
 
@@ -141,12 +145,65 @@ def exclude(
     )
 
 
+@app.command("list")
+def list_road_users(
+    study: Study,
+    kind: Annotated[str | None, Option("--class", metavar="CLASS", help="Only this class.")] = None,
+    limit: Limit = None,
+    ids: OnlyIds = False,
+    pictures: Pictures = None,
+    site: SiteOption = None,
+    json: Json = False,
+) -> None:
+    """List the road users and their events' numbers, with the least certain class first."""
+    _list(study, site, limit, ids, pictures, json, lambda corrections: corrections.gallery(kind))
+
+
+@app.command()
+def propose(
+    study: Study,
+    kind: Annotated[str, Argument(metavar="CLASS", help="A class that you have given to a few road users.")],
+    limit: Limit = 20,
+    ids: OnlyIds = False,
+    pictures: Pictures = None,
+    site: SiteOption = None,
+    json: Json = False,
+) -> None:
+    """List the road users that look most like your examples of a class. Accept the right ones with `reclassify`."""
+    _list(study, site, limit, ids, pictures, json, lambda corrections: corrections.propose(kind))
+
+
 @app.command("export")
 def export_files(study: Study, site: SiteOption = None, json: Json = False) -> None:
     """Write the report, the workbook and the tables again, with every correction in them."""
     from tallycam.traffic.correct import Corrections
 
     print_count_result(run_job(lambda progress: Corrections(study, progress=progress, site=site).export()), json)
+
+
+def _list(
+    study: Path,
+    site: Path | None,
+    limit: int | None,
+    only_ids: bool,
+    pictures: Path | None,
+    json: bool,
+    choose: "Callable[[Corrections], list[RoadUser]]",
+) -> None:
+    from tallycam.traffic.correct import Corrections
+    from tallycam.traffic.review.listing import describe_road_users, write_contact_sheet
+
+    road_users = run_job(lambda progress: choose(Corrections(study, progress=progress, site=site)))[:limit]
+    if pictures:
+        write_contact_sheet(road_users, pictures)
+    rows = describe_road_users(Corrections(study, site=site).read(), road_users)
+    if json:
+        print_json(rows)
+    elif only_ids:
+        print_line(" ".join(event_id for road_user in road_users for event_id in road_user.ids))
+    else:
+        cells = ([" ".join(row["events"]), row["time"], row["class"], row["certainty"], row["way"]] for row in rows)
+        print_table(["events", "time", "class", "certainty", "way"], cells)
 
 
 def _correct(

@@ -7,11 +7,15 @@ from dataclasses import dataclass, replace
 from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.events.interval_grid import IntervalGrid
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans, TimeSpan
-from tallycam.traffic.study.correction_log import Correction, CorrectionAction, CorrectionStatus, active_corrections
+from tallycam.traffic.study.correction_log import (
+    ROUNDING_S,
+    Correction,
+    CorrectionAction,
+    CorrectionStatus,
+    active_corrections,
+)
 from tallycam.traffic.study.match_corrections import CorrectionPlaces
 from tallycam.traffic.study.video_times import VideoTime
-
-_ROUNDING_S = 0.01  # The log's times are rounded, and must not reach into the next interval.
 
 
 @dataclass
@@ -110,6 +114,6 @@ def _find_spans_s(exclusion: Correction, places: CorrectionPlaces) -> list[TimeS
 def _whole_intervals(spans_s: Sequence[TimeSpan], grid: IntervalGrid) -> list[TimeSpan]:
     """An interval that lacked some of its traffic would read as a low count, so all of it is excluded."""
     numbers = {
-        number for start_s, end_s in spans_s for number in grid.numbers(start_s + _ROUNDING_S, end_s - _ROUNDING_S)
+        number for start_s, end_s in spans_s for number in grid.numbers(start_s + ROUNDING_S, end_s - ROUNDING_S)
     }
     return [(start_s, end_s) for start_s, end_s in grid.edges_s(sorted(numbers)).tolist()]

@@ -9,6 +9,7 @@ from typing import Any
 from tallycam.traffic.study.video_times import VideoTime
 
 NEIGHBOURS_WITHIN_S = 2.0
+ROUNDING_S = 0.01  # Its times are rounded, and an excluded one must not reach into the next interval by that.
 
 NeighbourPosition = Sequence[float]
 """Where a road user stood: the seconds after the correction on its video's clock, and x and y if they are known."""

@@ -166,8 +166,13 @@ class Study:
     @property
     def revision(self) -> str:
         """It changes with every count and every correction. It is empty at format 1."""
-        count_id = self.count_id
-        return f"{count_id}_{self._log.stat().st_size}" if count_id and self._log.exists() else count_id
+        with file_errors(self._log, "read"):
+            count_id, log = self.count_id, self._log.read_bytes() if self._log.exists() else b""
+        return f"{count_id}_{len(log)}" if count_id and count_id.encode() in log else count_id
+
+    @property
+    def exports(self) -> list[Path]:
+        return [path for name in _EXPORTS if (path := self.folder / name).exists()]
 
     @property
     def has_exports(self) -> bool:

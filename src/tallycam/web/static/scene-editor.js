@@ -17,7 +17,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 const shapePoints = (shape) => shape.points ?? [shape.pixel];
 const mean = (points) => [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
-const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
+const sum = (counts) => !counts ? "excluded" : Object.values(counts).reduce((total, count) => total + count, 0);
 
 export function startEditor(api, study, editor) {
   const canvas = $("#canvas");

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,35 +28,66 @@ def summarise_count(count: VideoCount, study: SiteStudy) -> dict[str, Any]:
     return count.as_json() | {"files": [path.name for path in count.files], "routes": routes, "notices": notices}
 
 
-def write_view(count: VideoCount, study: SiteStudy) -> str:
-    """Returns its revision, which changes whenever events may have been numbered anew."""
-    stored_study = Study(study.results_folder)
-    with stored_study.lock():
-        return _write_view_file(count, study, stored_study.revision)
+def write_view(count: VideoCount, study: SiteStudy, revision: str) -> None:
+    """The events as counted are written once for each count, so that a correction rewrites only a small file."""
+    count_id = revision.partition("_")[0]
+    if not study.view_events_path.exists() or read_revision(study.view_events_path) != count_id:
+        shutil.rmtree(study.strip_path(0, 0).parent, ignore_errors=True)
+        events = [_event_json(count, event) for event in count.raw.events]
+        _write_json(study.view_events_path, {"revision": count_id, "events": events, "strips": _list_strips(count)})
+    _write_json(study.view_path, {"revision": revision, **_describe_count(count, study)})
 
 
 def is_outdated(study: SiteStudy) -> bool:
-    """A count that was stopped at its very end leaves it so, and so does a correction from the command line."""
-    return Study(study.results_folder).revision not in ("", read_revision(study))
+    """A correction leaves it so, and so does a count that was stopped at its very end."""
+    return Study(study.results_folder).revision not in ("", read_revision(study.view_path))
 
 
-def read_revision(study: SiteStudy) -> str:
-    with file_errors(study.view_path, "read"), study.view_path.open() as file:
+def read_revision(path: Path) -> str:
+    """It comes first in the file, so that it is found without reading every event."""
+    with file_errors(path, "read"), path.open() as file:
         revision_match = re.match(r'{"revision": "(\w+)"', file.read(64))
-        return revision_match[1] if revision_match else str(json.loads(study.view_path.read_bytes())["revision"])
+        return revision_match[1] if revision_match else str(json.loads(path.read_bytes())["revision"])
 
 
-def _write_view_file(count: VideoCount, study: SiteStudy, revision: str) -> str:
+def draw_strips(count: VideoCount, study: SiteStudy, row: int) -> None:
+    """Draw one minute of every line and leg, and keep the pictures."""
+    for strip, rows in enumerate(make_strips(count, count.footage.segments[row : row + 1]).values()):
+        for strip_row in rows:
+            with atomic_write(study.strip_path(strip, row)) as draft:
+                draft.write_bytes(strip_row.jpeg)
+
+
+def _write_json(path: Path, value: dict[str, Any]) -> None:
+    with atomic_write(path) as draft:
+        draft.write_text(json.dumps(value))
+
+
+def _list_files(count: VideoCount, study: SiteStudy) -> list[str]:
+    """After a correction, they are the last count's files that will be written again."""
+    stored = Study(study.results_folder)
+    if stored.has_exports or not study.view_path.exists():
+        return [path.name for path in stored.exports]
+    optional = {"flags.csv": count.findings, "corrections.csv": count.corrections}
+    earlier = [name for name in json.loads(study.view_path.read_bytes())["files"] if name not in optional]
+    return [*earlier, *(name for name, rows in optional.items() if rows)]
+
+
+def _describe_count(count: VideoCount, study: SiteStudy) -> dict[str, Any]:
     scene, timeline = count.scene, count.footage.timeline
     report_tables = {
         "totals": tables.totals_table(count),
         "turns": tables.turns_table(count),
         "corrections": tables.corrections_table(count),
     }
+    report_tables |= {"lanes": tables.lanes_table(count)} if scene.lines and scene.lanes else {}
+    report_tables |= {"movement_intervals": tables.movements_table(count)} if scene.legs else {}
     undone_numbers = {correction.of for correction in count.corrections if correction.action == "undo"}
-    view = {
-        "revision": revision,  # First, so that it is found without reading every event.
+    return {
         **summarise_count(count, study),
+        "files": _list_files(count, study),
+        "covered_s": count.footage.covered_s,
+        "speed_unit": {"label": scene.details.units.label, "per_kmh": scene.details.units.from_kmh(1)},
         **Report("", report_tables).as_json()["tables"],  # type: ignore[dict-item]
         "undoable": [
             correction.number
@@ -75,7 +107,7 @@ def _write_view_file(count: VideoCount, study: SiteStudy, revision: str) -> str:
             }
             for interval in count.intervals
         ],
-        "events": [_event_json(count, event) for event in count.events],
+        "changed_events": [_event_json(count, event) for event in count.events if event.correction or event.notes],
         "legs": [{"name": leg.name, "compass": leg.compass, "way": _xy(diagram.outward(leg))} for leg in scene.legs],
         "arrows": [
             {
@@ -85,13 +117,9 @@ def _write_view_file(count: VideoCount, study: SiteStudy, revision: str) -> str:
                 "total": len(arrow.movement.flow.events),
             }
             | {"from": arrow.movement.start.name, "to": arrow.movement.end.name}
-            for arrow in diagram.layout_arrows(count.movements)
+            for arrow in diagram.layout_arrows(count.movements, scene.details.driving_side)
         ],
-        "strips": _write_strips(count, study),
     }
-    with atomic_write(study.view_path) as draft:
-        draft.write_text(json.dumps(view))
-    return revision
 
 
 def _xy(point: complex) -> tuple[float, float]:
@@ -117,19 +145,11 @@ def _event_json(count: VideoCount, event: TrafficEvent) -> dict[str, Any]:
     }
 
 
-def _write_strips(count: VideoCount, study: SiteStudy) -> list[dict[str, Any]]:
-    strip_rows, timeline, strips = make_strips(count, count.footage.segments), count.footage.timeline, []
-    gates = [("line", line.name, line.name) for line in count.scene.lines]
-    gates += [("leg", leg.name, f"leg {leg.name}") for leg in count.scene.legs]
-    folder = study.strip_path(0, 0).parent
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    for strip, (kind, name, key) in enumerate(gates):
-        for number, row in enumerate(strip_rows[key]):
-            study.strip_path(strip, number).write_bytes(row.jpeg)
-        rows = [
-            {"start_s": row.start_s, "length_s": row.length_s, "label": timeline.format_time(row.start_s)}
-            for row in strip_rows[key]
-        ]
-        strips.append({"kind": kind, "name": name, "rows": rows})
-    return strips
+def _list_strips(count: VideoCount) -> list[dict[str, Any]]:
+    format_time = count.footage.timeline.format_time
+    rows = [
+        {"start_s": segment.start_s, "length_s": segment.end_s - segment.start_s, "label": format_time(segment.start_s)}
+        for segment in count.footage.segments
+    ]
+    gates = [*(("line", line.name) for line in count.scene.lines), *(("leg", leg.name) for leg in count.scene.legs)]
+    return [{"kind": kind, "name": name, "rows": rows} for kind, name in gates]

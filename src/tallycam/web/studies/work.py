@@ -25,16 +25,18 @@ from tallycam.traffic.count import count
 from tallycam.traffic.exports.event_clip import write_event_clip
 from tallycam.traffic.exports.playback import PIECE_S, Playback, describe_clock
 from tallycam.traffic.results.count import VideoCount
+from tallycam.traffic.review.gallery import RoadUser, list_road_users
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.scene.scene import Scene
 from tallycam.traffic.steps.count_tracks import recount
-from tallycam.traffic.steps.reopen import load_study
 from tallycam.traffic.steps.track import TRACKS_NOT_STORED
+from tallycam.traffic.study.correction_log import Correction
 from tallycam.traffic.study.folder import Study
-from tallycam.traffic.tracks.merge import SegmentImages
-from tallycam.web.studies.view import is_outdated, read_revision, summarise_count, write_view
+from tallycam.traffic.tracks.merge import MergedTracks, SegmentImages
+from tallycam.web.studies.view import draw_strips, is_outdated, read_revision, summarise_count, write_view
 
 _PROGRESS_INTERVAL_S = 0.25
+_MAX_WARMED_S = 3600
 
 
 @dataclass(frozen=True)
@@ -63,28 +65,41 @@ class _ProgressSender:
 
 
 @dataclass
-class _CachedCount:
-    """A count that someone is working on. With its tracks in memory, another scene is counted quickly."""
+class _CachedTracks:
+    """A count's footage in memory, with which another scene is counted quickly. Corrections do not change it."""
 
-    count: VideoCount
+    footage: MergedTracks
 
     @cached_property
     def tracks(self) -> list[Track]:
-        return list(self.count.footage.tracks())
+        return list(self.footage.tracks())
 
     @cached_property
     def pictures(self) -> list[SegmentImages]:
-        return list(self.count.footage.images())
+        return list(self.footage.images())
 
     @cached_property
     def playback(self) -> Playback:
-        return Playback(self.count.footage)
+        return Playback(self.footage)
+
+
+@dataclass
+class OpenCount:
+    """A count that someone is working on."""
+
+    count: VideoCount
+    cached: _CachedTracks
+    revision: str = ""
+
+    @cached_property
+    def road_users(self) -> list[RoadUser]:
+        return list_road_users(self.count)
 
     def with_scene(self, scene: Scene) -> VideoCount:
-        return recount(replace(self.count, scene=scene), self.tracks, self.pictures)
+        return recount(replace(self.count, scene=scene), self.cached.tracks, self.cached.pictures)
 
 
-_count_cache: dict[str, _CachedCount] = {}  # by revision, or by what a first minute depends on; only the latest
+_open_counts: dict[str, OpenCount] = {}  # by its count's id, or by what a first minute depends on; only the latest
 
 
 def init_worker(niceness: int) -> None:
@@ -108,9 +123,8 @@ def count_study(study: SiteStudy, server: Connection) -> None:
         with atomic_write(study.scene_path) as draft:
             draft.write_text(study.scene_to_toml(study.scene), "utf-8")
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results_folder, "site": study.site_folder}
-        write_view(
-            count(study.video_paths, **files, **_count_arguments(study), progress=_ProgressSender(study, server)), study
-        )
+        count(study.video_paths, **files, **_count_arguments(study), progress=_ProgressSender(study, server))
+        refresh_view(study)
     except TallycamError as error:
         server.send(render(error.message, Interface.WEB))
     else:
@@ -124,43 +138,49 @@ def _count_arguments(study: SiteStudy) -> dict[str, Any]:
 
 def check_first_minute(study: SiteStudy, scene_text: str) -> dict[str, Any]:
     """The totals and flags of the first minute alone. Its tracks are stored, and the count uses them again."""
-    if (key := repr((study.folder, study.videos, study.options))) not in _count_cache:
-        _count_cache.clear()
+    if (key := repr((study.folder, study.videos, study.options))) not in _open_counts:
+        _open_counts.clear()
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, study.scene_path.name)).write_text(scene_text, "utf-8")
-            _count_cache[key] = _CachedCount(
-                count(study.video_paths, scene=path, site=study.site_folder, check=True, **_count_arguments(study))
-            )
-    return summarise_count(_count_cache[key].with_scene(parse_scene(scene_text, study.scene_path)), study)
+            result = count(study.video_paths, scene=path, site=study.site_folder, check=True, **_count_arguments(study))
+        _open_counts[key] = OpenCount(result, _CachedTracks(result.footage))
+    return summarise_count(_open_counts[key].with_scene(parse_scene(scene_text, study.scene_path)), study)
 
 
 def warm_up(study: SiteStudy) -> int:
-    return len(_load_count(study).tracks)
+    """A long study's tracks are left until a line is moved, since corrections would wait for them."""
+    opened = open_count(study)
+    return len(opened.cached.tracks) if opened.count.duration_s <= _MAX_WARMED_S else 0
 
 
 def refresh_view(study: SiteStudy) -> None:
-    _count_cache.clear()
-    write_view(_load_count(study).count, study)
+    if not study.view_path.exists() or is_outdated(study):
+        opened = open_count(study)
+        write_view(opened.count, study, opened.revision)
+
+
+def write_strips(study: SiteStudy, row: int) -> None:
+    draw_strips(open_count(study).count, study, row)
 
 
 def preview(study: SiteStudy, scene_text: str) -> dict[str, Any]:
     """The totals for another scene, from the stored tracks. Nothing is saved."""
-    cached_count, scene = _load_count(study), parse_scene(scene_text, study.scene_path)
-    if set(cached_count.count.footage.videos) != set(study.video_paths):
+    opened, scene = open_count(study), parse_scene(scene_text, study.scene_path)
+    if set(opened.count.footage.videos) != set(study.video_paths):
         raise TallycamError(TRACKS_NOT_STORED)
-    return summarise_count(cached_count.with_scene(scene), study)
+    return summarise_count(opened.with_scene(scene), study)
 
 
 def correct(
     study: SiteStudy, revision: str | None, by: str, note: str | None, action: str, fields: dict[str, Any]
-) -> str:
-    """Returns the correction in words."""
-    _check_revision(study, revision)
-    corrections = Corrections(study.results_folder, by=by, note=note, site=study.site_folder, stored_only=True)
+) -> tuple[Correction, str]:
+    """Returns the correction and the study's new revision. The view is left until someone asks for it."""
+    stored = Study(study.results_folder)
+    if revision not in (None, stored.revision or read_revision(study.view_path)):
+        raise TallycamError("The study has changed since this page was loaded. Load it again.")
+    corrections = Corrections(stored.folder, by=by, note=note, site=study.site_folder, stored_only=True)
     result: VideoCount = getattr(corrections, action)(**fields)
-    _count_cache.clear()
-    _count_cache[write_view(result, study)] = _CachedCount(result)
-    return result.corrections[-1].summary
+    return result.corrections[-1], stored.revision
 
 
 def write_files(study: SiteStudy) -> None:
@@ -169,7 +189,7 @@ def write_files(study: SiteStudy) -> None:
 
 
 def write_clip(study: SiteStudy, event_id: str, out: Path) -> None:
-    result = _load_count(study).count
+    result = open_count(study).count
     event = next((event for event in result.events if event.id == event_id), None)
     if event is None:
         raise TallycamError(f"The study has no event {event_id}.")
@@ -177,7 +197,7 @@ def write_clip(study: SiteStudy, event_id: str, out: Path) -> None:
 
 
 def describe_playback(study: SiteStudy) -> dict[str, Any]:
-    result = _load_count(study).count
+    result = open_count(study).count
     footage, scene = result.footage, result.scene
     gates = [("line", line.name, line) for line in scene.lines] + [("leg", leg.name, leg.gate) for leg in scene.legs]
     return {
@@ -187,26 +207,23 @@ def describe_playback(study: SiteStudy) -> dict[str, Any]:
         "clock": describe_clock(footage.timeline),
         "width": footage.bounds.width,
         "height": footage.bounds.height,
-        "gates": [{"kind": kind, "name": name, "points": gate.ends.tolist()} for kind, name, gate in gates],
+        "gates": [{"kind": kind, "name": name, "points": gate.points.tolist()} for kind, name, gate in gates],
     }
 
 
 def encode_piece(study: SiteStudy, number: int) -> bytes:
-    return _load_count(study).playback.encode_piece(number)
+    return open_count(study).cached.playback.encode_piece(number)
 
 
-def _check_revision(study: SiteStudy, client_revision: str | None) -> str:
-    revision = read_revision(study)
-    if client_revision is not None and (client_revision != revision or is_outdated(study)):
-        raise TallycamError("The study has changed since this page was loaded. Load it again.")
-    return revision
-
-
-def _load_count(study: SiteStudy) -> _CachedCount:
-    """Use only stored tracks. This worker must answer quickly, and the detector could run for hours."""
-    if (revision := _check_revision(study, None)) not in _count_cache:
-        _count_cache.clear()
-        _count_cache[revision] = _CachedCount(
-            load_study(Study(study.results_folder), study.site_folder, stored_only=True).count
-        )
-    return _count_cache[revision]
+def open_count(study: SiteStudy) -> OpenCount:
+    """Use only stored tracks. The worker must answer quickly, and the detector could run for hours."""
+    stored = Study(study.results_folder)
+    while True:
+        revision, key = stored.revision, f"{stored.folder} {stored.count_id}"
+        if (opened := _open_counts.get(key)) and opened.revision == revision:
+            return opened
+        result = Corrections(stored.folder, site=study.site_folder, stored_only=True).read()
+        if stored.revision == revision:  # Otherwise someone has changed it meanwhile.
+            _open_counts.clear()
+            _open_counts[key] = OpenCount(result, opened.cached if opened else _CachedTracks(result.footage), revision)
+            return _open_counts[key]
