@@ -57,7 +57,12 @@ def test_lists_as_people_write_them(register):
     ]:
         assert codes(forget_people(text, dry_run=True)) == ["0417", "x 9"], text
         assert codes(forget_people(file=register.file(text), dry_run=True)) == ["0417", "x 9"], text
-    for text, cause in {"2\t0417\n418\tx 9": "no column of ids", " \n": "no id", "id\n": "no id", "1.2E+7": "rounded"}.items():
+    for text, cause in {
+        "2\t0417\n418\tx 9": "no column of ids",
+        " \n": "no id",
+        "id\n": "no id",
+        "1.2E+7": "rounded",
+    }.items():
         with pytest.raises(TallycamError, match=cause):
             forget_people(text)
 
@@ -66,7 +71,11 @@ def test_lists_as_people_write_them(register):
 def test_a_wrong_id_erases_nobody_else(register):
     result = forget_people(file=register.file("id,name\n417,Zoë Okafor\n418,Di Dale\n2,王 芳\n,Ed Eng\n"))
     assert codes(result) == ["2"]
-    assert [row.what for row in result.skipped] == ["Ed Eng", "Zoë Okafor (417); 0417 is similar", "Di Dale (418) is Bo Berg here"]
+    assert [row.what for row in result.skipped] == [
+        "Ed Eng",
+        "Zoë Okafor (417); 0417 is similar",
+        "Di Dale (418) is Bo Berg here",
+    ]
 
 
 @only_sqlite

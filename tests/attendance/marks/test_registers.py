@@ -30,7 +30,9 @@ def test_it_lists_only_registers_that_someone_has_to_finish(register):
     give_leave("b", "2026-03-06", "2026-03-06")
     close_campus(None, "2026-03-07", "2026-03-08")
     overview = read_open_registers(MARCH)
-    assert [(found.course, found.starts_at.day, str(found.unfinished or found.state)) for found in overview.registers] == [
+    assert [
+        (found.course, found.starts_at.day, str(found.unfinished or found.state)) for found in overview.registers
+    ] == [
         ("C", 5, "not taken"),
         ("C", 4, "1 unmarked"),
         ("C", 3, "1 to review"),

@@ -50,7 +50,9 @@ def test_a_lesson_with_marks_is_cancelled_only_on_request_and_keeps_them(registe
     weekly()
     register.call(f"{MON}T09:00", present="a")
     result = close_campus("North", MON, TUE)
-    assert states() == ".x." and f"still count, because their attendance has been taken: C at {MON}" in result.notices[0]
+    assert (
+        states() == ".x." and f"still count, because their attendance has been taken: C at {MON}" in result.notices[0]
+    )
     result = close_campus("North", MON, TUE, with_marks=True)
     assert register.grid() == {"a": "", "b": ""} and "keep their marks" in result.notices[0]
     assert [(closure.cancelled, closure.cancelled_with_marks) for closure in list_closures()] == [(2, 1)]

@@ -12,6 +12,7 @@ from tallycam.attendance.people.merge_undo import MERGED_WITH
 from tallycam.attendance.schedule.lessons import read_lessons
 from tallycam.store.changes import Change, changing
 from tallycam.store.erasure import end_consent, supersede_consents
+from tallycam.store.expected import OWN_STATUS
 from tallycam.store.rows import add_row
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.student_tables import student_tokens
@@ -75,10 +76,11 @@ def _merge_evidence(db: Connection, source: Person, target: Person) -> set[int]:
         if row.roll_call_id not in outcomes or is_better(row.outcome, outcomes[row.roll_call_id]):
             reassign(findings, roll_call_id=row.roll_call_id)
             reassign(crops, roll_call_id=row.roll_call_id)
-    statuses = {row.lesson_id: row.status for row in db.execute(select(marks).filter_by(person_id=target.id))}
+    own_marks = select(marks.c.lesson_id, OWN_STATUS.label("status"))
+    statuses = {row.lesson_id: row.status for row in db.execute(own_marks.filter_by(person_id=target.id))}
     better_lesson_ids = {
         row.lesson_id
-        for row in db.execute(select(marks).filter_by(person_id=source.id))
+        for row in db.execute(own_marks.filter_by(person_id=source.id))
         if row.lesson_id not in statuses
         or _STATUS_RANKING.index(row.status) > _STATUS_RANKING.index(statuses[row.lesson_id])
     }

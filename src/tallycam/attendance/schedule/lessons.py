@@ -13,6 +13,7 @@ from tallycam.clock import ALWAYS, Period, When, parse_when, to_zone
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing, reading
+from tallycam.store.closures import BY_CLOSURE, hold_despite_closure
 from tallycam.store.group_tables import course_groups
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
@@ -43,6 +44,7 @@ class Lesson:
     cancelled: bool
     group_id: int | None = None  # the one group that it is for; otherwise the whole course
     group: str | None = None
+    closed: bool = False  # It is cancelled because of a closure.
 
     @property
     def day(self) -> date:
@@ -85,7 +87,7 @@ def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesso
     for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
         zone = ZoneInfo(row.zone)
         times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
-        details = (row.room, row.title, bool(row.cancelled), row.group_id, row.group)
+        details = (row.room, row.title, bool(row.cancelled), row.group_id, row.group, row.cancelled == BY_CLOSURE)
         result.append(Lesson(row.id, row.course_id, row.course, *times, zone, *details))
     return result
 
@@ -181,7 +183,7 @@ def find_or_add_lesson(change: Change, course: Course, when: date, group: str | 
     if lesson and lesson.cancelled:
         raise TallycamError(
             Message(
-                f"{lesson} was cancelled, so nobody was marked.",
+                f"{lesson} was cancelled{' by a closure' * lesson.closed}, so nobody was marked.",
                 Hint(
                     cli="If it took place, first run "
                     f"`tallycam lesson restore {lesson_options(course.code, lesson.starts_at, lesson.group)}`.",
@@ -234,6 +236,7 @@ def insert_lesson(
 ) -> Lesson:
     columns = time_columns(start.replace(microsecond=0), lesson_duration(minutes), zone)
     lesson = lesson_by_id(change.db, add_row(change.db, lessons, course_id=course.id, **columns, **extra_columns))
+    hold_despite_closure(change.db, lesson.id)
     lesson.log(change, "lesson", "added")
     return lesson
 
@@ -294,8 +297,10 @@ def cancel_lesson(
         # The replacement of a lesson that is to be restored may lie close by.
         to_restore = None if cancelled else find_only_lesson(change.db, is_cancelled, when)
         lesson = to_restore or find_lesson(change.db, stored_course, when, group)
-        if lesson.cancelled != cancelled:
+        if lesson.cancelled != cancelled or lesson.closed:  # One that is cancelled by hand stays so on reopening.
             change.db.execute(update(lessons).filter_by(id=lesson.id).values(cancelled="hand" if cancelled else None))
+            if not cancelled:
+                hold_despite_closure(change.db, lesson.id)
             lesson.log(change, "lesson", "cancelled" if cancelled else "restored")
         return lesson_by_id(change.db, lesson.id)
 

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 import tallycam
 from tallycam.cli.options import (
     AnyCourse,
     At,
+    Campus,
     Columns,
     Course,
     Encoding,
@@ -95,6 +96,25 @@ def risk(
 ) -> None:
     """Students with a low rate, a run of absences or a falling trend."""
     print_report(tallycam.at_risk(course, tallycam.Period.parse(first_day, last_day), site=site), out, json)
+
+
+@app.command()
+def registers(
+    course: AnyCourse = None,
+    teacher: Annotated[str | None, Option(metavar="NAME", help="Only the courses of this account.")] = None,
+    campus: Campus = None,
+    first_day: From = None,
+    last_day: To = None,
+    out: ReportFile = None,
+    site: SiteOption = None,
+    json: Json = False,
+) -> None:
+    """Registers not taken or unfinished, by day and teacher. By default, those of the last two weeks."""
+    from tallycam.attendance.marks.registers import register_report
+
+    period = tallycam.Period.parse(first_day, last_day)
+    overview = tallycam.read_open_registers(period, course=course, teacher=teacher, campus=campus, site=site)
+    print_report(register_report(overview), out, json)
 
 
 @app.command()
