@@ -52,7 +52,8 @@ def test_a_name_is_matched_asked_about_or_refused(register):
         "Sile.OBrien@school.example": "s0108",
         "tom@school.example (1)": "s0109",
         "OBrien_Tom": "s0109",
-        "7A/s0108_OBrien": "s0108",
+        "Year 7/s0108_OBrien": "s0108",
+        "Year 7!/7": "7",
         "s0109_Tom/7": "s0109",
         "s0109!/7": "s0109",
         "portraits!/7": "7",
@@ -76,7 +77,14 @@ def test_a_name_is_matched_asked_about_or_refused(register):
 def test_without_a_roster_only_a_name_that_fits_nobody_is_a_new_person(register):
     set_person("s1", add=True, name="Ada Abara", email="ada@school.example")
     set_person("s2", add=True)
-    expected = {"s1_Abara": "s1", "ada@school.example": "s1", "s1_2": ["s1"], "Ada": ["s1"], "s2_3": "s2_3", "bo": "bo"}
+    expected = {
+        "s1_Abara": "s1",
+        "ada@school.example": "s1",
+        "s1_2": ["s1"],
+        "Abara": ["s1"],
+        "s2_3": "s2_3",
+        "bo": "bo",
+    }
     assert identify(expected, None) == expected
 
 
@@ -107,6 +115,6 @@ def test_a_zip_is_enrolled_and_its_questions_answered(archive, faces):
 
 @pytest.mark.slow
 def test_a_terminal_is_asked(archive, faces):
-    status, shown = at_terminal("-m", "tallycam", "enroll", archive, "--consent", "Form", typed="s0110\n")
+    status, shown = at_terminal("-m", "tallycam", "enroll", archive, "--consent", "Form", typed="s0110\n\n\n")
     assert status == 0 and "Ann Lee (s0111)" in shown and "People enrolled: 3. Files used: 3 of 4." in shown
     assert faces.enrolled() == "s0108s0109s0110"

@@ -42,7 +42,7 @@ def test_each_photo_goes_to_its_own_lesson(enrolled, studio, command, tmp_path):
     studio.room(week / "IMG_20260302_110512.jpg", "ad")
     studio.room(week / "PXL_20260303_230512345.jpg", "bc")
     studio.room(week / "WhatsApp Image 2026-03-05 at 09.10.00.jpeg", "d")
-    unused = ["IMG-20260305-WA0001.jpg", "IMG_20260307_090000.jpg", "WhatsApp Image 2026-03-05 at 21.00.00.jpeg"]
+    unused = ["IMG-20260305-WA0001.jpg", "IMG_20260302_130000.jpg", "WhatsApp Image 2026-03-05 at 21.00.00.jpeg"]
     for name in unused:
         studio.room(week / name, "abcd")
     (week / "notes.txt").write_text("Room 4")

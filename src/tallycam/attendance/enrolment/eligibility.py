@@ -61,19 +61,19 @@ class Eligibility:
     def identify(self, file: PortraitFile) -> str:
         """The id that the name of the file, or of its folder, stands for."""
         name, match = file.path.stem, self._match(file.path.stem)
-        if folder := file.folder or file.wrapper:
-            folder_match = self._match(folder)
-            # Such a number is seldom an id. More often it counts the photos of someone who is not on the roster.
-            is_counter = name.isdecimal() and len(name) < 4
-            says_nothing = is_counter or not match.is_found
-            if file.folder:
-                is_named_by_folder = folder_match.is_found or says_nothing or not self._roster
-            else:  # An archive is often named after a course, so it must clearly mean a person.
-                is_named_by_folder = bool(folder_match.person and says_nothing and not folder.isdecimal())
-            if is_named_by_folder:
-                name, match = folder, folder_match
-            elif is_counter and match.person and (folder_match.is_found or _ID_LIKE.fullmatch(folder)):
-                match = NameMatch(None, folder_match.candidates | {match.person, folder_match.person or match.person})
+        # A short number may be an id, but it often counts the photos of the person whom the folder is named after.
+        is_counter = name.isdecimal() and len(name) < 4
+        if file.folder:
+            folder_match = self._match(file.folder)
+            names_person = self._roster and not is_counter and match.is_found
+            if folder_match.person or not names_person or (folder_match.candidates and not match.person):
+                name, match = file.folder, folder_match
+        elif file.wrapper and (is_counter or not match.is_found):
+            owner = self._match(file.wrapper).person
+            if owner and not file.wrapper.isdecimal():
+                match = NameMatch(owner)
+            elif match.person and (owner or _ID_LIKE.fullmatch(file.wrapper)):
+                match = NameMatch(None, frozenset({match.person, owner or match.person}))
         if match.candidates:
             raise UnclearNameError(name, match.candidates)
         return self.resolve_id(match.person.code if match.person else name)

@@ -93,10 +93,13 @@ def _confirms(other_words: list[str], person: Person) -> bool:
     full_words = [word for word in words if word not in initials or word in parts]
     if not full_words:
         return is_distinctive
-    leftover = "".join(full_words)
+    return _consists_of("".join(full_words), parts) or _consists_of("".join(words), parts)
+
+
+def _consists_of(text: str, parts: list[str]) -> bool:
     for part in sorted(parts, key=len, reverse=True):
-        leftover = leftover.replace(part, " ", 1)
-    return not leftover.strip()
+        text = text.replace(part, " ", 1)
+    return not text.strip()
 
 
 def _match_only(certain: set[Person], candidates: set[Person]) -> NameMatch:
