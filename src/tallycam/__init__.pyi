@@ -52,6 +52,7 @@ from .tabular.table import Reading as Reading
 from .tools.capture import capture as capture
 from .tools.cluster import cluster as cluster
 from .tools.find_faces import find_faces as find_faces
+from .traffic.auditing import Audit as Audit
 from .traffic.correct import Corrections as Corrections
 from .traffic.count import count as count
 from .traffic.mot_tracks import track as track

@@ -44,6 +44,7 @@ COMMANDS = {
         "count": "Count road users by line, direction and class.",
         "frame": "Save one frame, to read pixel positions from.",
         "correct": "Correct a traffic study.",
+        "audit": "Measure a study's error against a manual count.",
         "track": "Write tracks for other tools.",
         "teach": "Teach a small, fast detector your own camera.",
         "node": "Make this machine part of a cluster.",

@@ -42,7 +42,7 @@ class _LineEvidence:
 
     @property
     def points(self) -> Floats:
-        return np.linspace(*self.line.ends, occlusion.POINTS)  # type: ignore[call-overload, no-any-return]
+        return self.line.spread_points(occlusion.POINTS)
 
 
 class CountChecker:

@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from tallycam.output.document import Document, Section
 from tallycam.output.report import ReportTable
 from tallycam.traffic.exports.sections import summary
+from tallycam.traffic.exports.sections.audit import audit_sections
+from tallycam.traffic.exports.sections.banned_turns import banned_turn_sections
 from tallycam.traffic.exports.sections.crossings import crossing_sections
 from tallycam.traffic.exports.sections.data import data_sections
 from tallycam.traffic.exports.sections.junction import junction_sections
 from tallycam.traffic.exports.sections.lines import line_sections
 from tallycam.traffic.exports.sections.proof import proof_sections
+from tallycam.traffic.exports.sections.queues import queue_sections
 from tallycam.traffic.exports.sections.tally import SurveyCells
 from tallycam.traffic.exports.site_drawing import draw_site
 from tallycam.traffic.results.count import VideoCount
@@ -22,6 +25,9 @@ def build_report(count: VideoCount, survey: Survey, tables: Mapping[str, ReportT
     sections = [
         summary.summary_section(count, cells, draw_site(count)),
         *list_volume_sections(cells),
+        *banned_turn_sections(count),
+        *queue_sections(count),
+        *audit_sections(count),
         summary.method_section(count, survey),
         summary.editing_section(),
         *data_sections(count, tables),

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tallycam.output.report import Report
+from tallycam.traffic.audit.estimate import AuditResult, estimate_audit
+from tallycam.traffic.audit.record import AuditRecord
 from tallycam.traffic.results.summary import summarise
 from tallycam.traffic.results.survey.survey import Survey
 from tallycam.traffic.results.survey.tables import days_table, peaks_table
@@ -24,8 +27,14 @@ class Count(Volumes):
     videos: list[Path] = field(default_factory=list)  # the annotated ones
     files: list[Path] = field(default_factory=list)  # in the study's folder
 
+    @property
+    def audit(self) -> AuditResult | None:
+        """Its error against a manual count, if its study has an audit."""
+        return None
+
     def as_json(self) -> dict[str, Any]:
         return summarise(self) | {
+            "audit": self.audit and self.audit.as_json(),
             "detector": self.detector,
             "models": self.models,
             "notices": self.notices,
@@ -42,6 +51,11 @@ class VideoCount(Count):
     shapes: Sequence[SceneShape] = ()  # the identities of its lines and legs
     matches: dict[int, list[str]] = field(default_factory=dict)  # by correction, the events found for it in the tracks
     source_notices: Sequence[str] = ()  # the notices that hold for any scene and any corrections
+    audit_record: AuditRecord | None = None  # read from its study's folder
+
+    @cached_property
+    def audit(self) -> AuditResult | None:
+        return estimate_audit(self, self.audit_record) if self.audit_record else None
 
     def as_json(self) -> dict[str, Any]:
         survey = Survey(self)

@@ -144,7 +144,7 @@ def _locate(
         "y": round(event.bottom_centre[1], 1),
         "line": event.line,
         "line_id": find_shape_id(count.shapes, event.line, is_leg=False),
-        "gate": gate.ends.ravel().tolist() if gate else [],
+        "gate": gate.points.ravel().tolist() if gate else [],
         "direction": event.direction,
         "neighbours": [
             [

@@ -48,6 +48,7 @@ def cache_count(count: VideoCount, study: Study, site: str | PathLike[str] | Non
     # As columns, a day's events load in a third of the time.
     columns = [list(map(attrgetter(field.name), count.raw.events)) for field in fields(TrafficEvent)]
     rest = replace(count, raw=replace(count.raw, events=[]), events=[], notices=[], videos=[], files=[])
+    rest.audit_record = None  # It changes by itself, so it is read from the study each time.
     file, path = io.BytesIO(), _cache_path(study, site)
     _Pickler(file, pickle.HIGHEST_PROTOCOL).dump((_version(), study.count_id))
     _Pickler(file, pickle.HIGHEST_PROTOCOL).dump((rest, columns))

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from tallycam.progress import Progress
+from tallycam.traffic.audit.record import read_record
 from tallycam.traffic.exports.annotated_video import check_video_output, write_annotated_videos
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.scene import format_line
@@ -32,6 +33,7 @@ def check_outputs(
     study = None if study_folder is None else Study(Path(study_folder))
     if study:
         study.check_usable()
+        read_record(study.folder)
     if video is not None:
         check_video_output(Path(video), list(map(Path, request.videos)))
     return CountOutputs(study, None if video is None else Path(video), study.history if study else NO_HISTORY)
@@ -51,6 +53,8 @@ def export_count(
         with study.lock():
             if (history := study.history) != outputs.history:  # Someone changed the study while this was counting.
                 count = recount(replace(count, corrections=history.corrections, shapes=history.shapes))
+            if audit_record := read_record(study.folder):
+                count = replace(count, audit_record=audit_record)
             save_study(count, request, study, site, partial(write_all_files, count))
     return count
 

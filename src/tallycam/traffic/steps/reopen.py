@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 
 from tallycam.progress import Progress, ignore_progress
+from tallycam.traffic.audit.record import read_record
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.steps.count_cache import cache_count, read_cached_count
@@ -29,15 +30,17 @@ def load_study(
 ) -> LoadedStudy:
     """Use the cached count if the log has only grown since, and otherwise count the tracks again."""
     history, count_id = study.history, study.count_id
+    audit_record = read_record(study.folder)
     if cached := read_cached_count(study, site):
         known, later = history.corrections[: len(cached.corrections)], history.corrections[len(cached.corrections) :]
         is_same_log = [entry.key for entry in known] == [entry.key for entry in cached.corrections]
         if is_same_log and all(entry.count_id == count_id for entry in later):
             scene = replace(cached.scene, details=study.request.scene.details)
-            return LoadedStudy(apply_log(replace(cached, scene=scene, corrections=history.corrections)))
+            count = replace(cached, scene=scene, corrections=history.corrections, audit_record=audit_record)
+            return LoadedStudy(apply_log(count))
     plan = plan_count(study.request, site)
     footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
-    count = count_tracks(plan, footage, history)
+    count = replace(count_tracks(plan, footage, history), audit_record=audit_record)
     exported = to_timeline_events(study.events, VideoIndex(footage))
     if not (keep_ids(count, exported) and count_id and count_id == study.count_id):
         return LoadedStudy(count, exported)

@@ -189,7 +189,11 @@ def _compare_with_added(track: Track, event: TrafficEvent, search: _CorrectionSe
         correction.kind in VRU_CLASSES
     )
     gate, offset = search.gate, bottom_centres(box) - (correction.x, correction.y)
-    is_elsewhere = gate and _has_position(search) and abs(offset @ (gate.forward[::-1] * (1, -1))) > sizes(box).max()
+    is_elsewhere = (
+        gate
+        and _has_position(search)
+        and abs(offset @ (gate.forward_at(bottom_centres(box))[::-1] * (1, -1))) > sizes(box).max()
+    )
     if is_unlike or is_elsewhere:
         search.others.append(event)
     else:

@@ -11,7 +11,7 @@ from tallycam.output.workbook import MAX_ROWS
 from tallycam.traffic.events.intervals import QUARTER_S
 from tallycam.traffic.results.count import Count
 
-_TIME_COLUMNS = ("start", "end", "time", "peak_hour", "made_at")
+_TIME_COLUMNS = ("start", "end", "time", "peak_hour", "made_at", "longest_at")
 _MAX_PAGE_ROWS, _MAX_PDF_ROWS = 400, 50  # Longer tables are in the workbook alone.
 _UNITS = {"_kmh": " (km/h)", "_mph": " (mph)", "_s": " (s)"}
 

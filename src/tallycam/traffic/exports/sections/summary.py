@@ -7,6 +7,7 @@ from pathlib import Path
 from tallycam.messages import Interface, render
 from tallycam.output.cells import Cell
 from tallycam.output.document import Block, Column, Drawing, Facts, Medium, Paragraph, Row, Section, Table
+from tallycam.traffic.audit.wording import describe_findings
 from tallycam.traffic.checks.findings import FlagFinding
 from tallycam.traffic.exports.sections.tally import SurveyCells
 from tallycam.traffic.exports.sections.volumes import describe_coverage, title_peak
@@ -55,6 +56,7 @@ def summary_section(count: Count, cells: SurveyCells, *pictures: Drawing) -> Sec
         blocks.append(
             Paragraph("No flag was raised: the automatic checks found nothing that casts doubt on the count.")
         )
+    blocks += map(Paragraph, describe_findings(count.audit) if count.audit else ())
     flagged = set(map(str, count.findings))
     notices = [render(notice, Interface.FILE) for notice in count.notices if notice not in flagged]
     blocks += [Paragraph(notice, is_warning=True) for notice in notices[:_MAX_NOTICES]]

@@ -1,0 +1,1 @@
+"""Measuring a count's error against a blind manual count of randomly drawn periods."""

@@ -1,0 +1,49 @@
+"""The report's queues: each zone's worst and mean figures, and then every interval's."""
+
+from collections.abc import Sequence
+
+from tallycam.output.cells import Cell, CellFormat
+from tallycam.output.document import Medium, Section, Table
+from tallycam.traffic.results.count import Count
+from tallycam.traffic.results.queues import Queue, measure_queues
+
+_FIGURES = ("Longest queue", "At", "Stopped", "Mean wait (s)", "Longest wait (s)", "Total wait (min)")
+_NOTE = (
+    "A queue is the number of vehicles that stand in the zone at once. Those that stop for under 2 s are not "
+    "in it, and neither are parked ones. Vehicles that are hidden or beyond the zone are missed."
+)
+_MAX_PDF_ROWS, _MAX_PAGE_ROWS = 50, 400  # Longer tables are in the workbook alone.
+
+
+def queue_sections(count: Count) -> list[Section]:
+    if not (queues := [queue for queue in measure_queues(count) if queue.interval.is_usable()]):
+        return []
+    zones = [
+        [zone.name, *_summarise(count, [queue for queue in queues if queue.zone == zone.name])]
+        for zone in count.scene.zones
+    ]
+    sections = [Section("Queues", [Table.from_rows("", ["Zone", *_FIGURES], zones, _NOTE)], "Queue summary")]
+    if len(zones) < len(queues) <= _MAX_PAGE_ROWS:
+        rows = (
+            [queue.zone, _format_time(count, queue.interval.start_s), *_summarise(count, [queue])] for queue in queues
+        )
+        table = Table.from_rows("", ["Zone", "Start", *_FIGURES], rows)
+        media = Medium.READING if len(queues) <= _MAX_PDF_ROWS else Medium.PAGE
+        sections.append(Section("Queues in each interval", [table], media=media, is_appendix=True))
+    return sections
+
+
+def _summarise(count: Count, queues: Sequence[Queue]) -> list[object]:
+    worst, waits_s = max(queues, key=lambda queue: queue.longest), [s for queue in queues for s in queue.waits_s]
+    return [
+        worst.longest,
+        None if worst.longest_at_s is None else _format_time(count, worst.longest_at_s),
+        len(waits_s),
+        Cell(sum(waits_s) / len(waits_s) if waits_s else None),
+        Cell(max(waits_s, default=None)),
+        Cell(sum(queue.total_wait_s for queue in queues) / 60, CellFormat.TENTHS),
+    ]
+
+
+def _format_time(count: Count, time_s: float) -> str:
+    return count.footage.timeline.format_time(time_s)[:19].replace("T", " ")
