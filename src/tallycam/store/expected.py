@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import ColumnElement, FromClause, Row, Table, exists, func
 
 from tallycam.store.group_tables import group_members, visits
+from tallycam.store.moodle_tables import moodle_marks
 from tallycam.store.tables import exported, lessons, marks, memberships, roll_calls
 
 OWN_STATUS = func.coalesce(marks.c.without_leave, marks.c.status)  # what a camera or a person gave, whatever the leave
@@ -64,7 +65,8 @@ def is_recorded() -> ColumnElement[bool]:
 def has_marks() -> ColumnElement[bool]:
     """For a query of lessons: whether deleting one would lose anything that was recorded."""
     has_mark = exists().where(marks.c.lesson_id == lessons.c.id, is_recorded())
-    return has_mark | has_roll_call() | exists().where(exported.c.lesson_id == lessons.c.id)
+    was_exported, was_pushed = (exists().where(table.c.lesson_id == lessons.c.id) for table in (exported, moodle_marks))
+    return has_mark | has_roll_call() | was_exported | was_pushed
 
 
 def describe_lesson(lesson: Row[Any]) -> dict[str, object]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tallycam.attendance.lms.moodle.push import push_due_courses
 from tallycam.attendance.mail.automatic import queue_automatic_mail
 from tallycam.attendance.mail.delivery import send_queued_mail
 from tallycam.errors import TallycamError
@@ -27,6 +28,7 @@ JOBS = [
     ScheduledJob("Erasing what has expired", 600, Site.purge_expired),
     ScheduledJob("Queueing mail", 120, queue_automatic_mail),
     ScheduledJob("Sending mail", 10, send_queued_mail),
+    ScheduledJob("Sending marks to Moodle", 30, push_due_courses),
 ]
 
 

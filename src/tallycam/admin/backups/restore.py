@@ -15,6 +15,7 @@ from tallycam.admin.backups.archive import damaged_backup_error, read_header, un
 from tallycam.admin.backups.backup import record_key_copy
 from tallycam.admin.backups.reapply_access import reapply_access_changes
 from tallycam.admin.backups.reapply_erasures import reapply_erasures
+from tallycam.attendance.lms.moodle.connection import pause_moodle
 from tallycam.attendance.mail.setup import pause_mail
 from tallycam.errors import FileError, WouldReplaceError, file_errors
 from tallycam.files import flush_to_disk
@@ -241,7 +242,7 @@ class _Restorer:
         with snapshot.writing() as staged_db:
             self._reapply_access_changes(staged_db)
             self._result.forgotten, self._result.consents_ended = reapply_erasures(staged_db, tombstones)
-            self._result.notices += pause_mail(staged_db)
+            self._result.notices += pause_mail(staged_db) + pause_moodle(staged_db)
             detail = f"restored from a backup of {self._header.made_at:%Y-%m-%d %H:%M %Z}"
             add_row(staged_db, log, at=now(), actor=by, action="site", detail=detail)
         replace_rows(database, db, snapshot)

@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from tallycam.attendance.enrolment.purposes import ConsentPurpose, parse_purpose_wording
+from tallycam.attendance.lms.moodle.records import read_moodle_tables
 from tallycam.attendance.mail.history import list_person_mail
 from tallycam.attendance.marks.leave import leave_report, read_leave
 from tallycam.attendance.marks.sheet import read_marks
@@ -124,6 +125,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
             "Leave": leave_report(read_leave(db, open_site.vault, leaves.c.person_id == subject.id)).table,
             "Messages": list_person_mail(db, subject.id),
             **read_student_tables(db, subject.id),
+            **read_moodle_tables(db, subject.id),
         }
         pictures: dict[str, bytes] = {}
         for number, (jpeg, template) in enumerate(read_portraits(db, open_site.vault, subject.id), start=1):

@@ -71,16 +71,33 @@ def import_roster(
             stored_codes = StoredCodes(*(_codes_by_source_id(db, table) for table in (people, courses, campuses)))
         contents = [content for _, (_, content) in sorted(files.items())]
         roster = read_oneroster(files, stored_codes, course, reading)
+    return apply_roster(
+        roster, contents, drop=drop, dry_run=dry_run, expect=expect, by=by, site=open_site, is_site_wide=course is None
+    )
+
+
+def apply_roster(
+    roster: Roster,
+    contents: Iterable[bytes],
+    *,
+    drop: bool | None,
+    dry_run: bool,
+    expect: str | None,
+    by: str | None,
+    site: Site,
+    is_site_wide: bool = False,
+) -> RosterChanges:
+    """Import a roster that has been read from `contents`, as `import_roster` describes."""
     result = RosterChanges(notices=roster.notices, skipped=roster.skipped, questions=roster.questions)
     if result.questions and not dry_run:
         raise UnknownStatusError(result)
-    with changing(open_site, by, dry_run=dry_run) as change:
+    with changing(site, by, dry_run=dry_run) as change:
         _store_roster(change, roster, drop, result)
         result.preview = result.digest(contents)
         check_preview(expect, result.preview)
         if result.dropped and drop is None and not dry_run:
             raise WouldDropError(result)
-        if course is None and not read_fact(change.db, SITE_ROSTER):
+        if is_site_wide and not read_fact(change.db, SITE_ROSTER):
             write_fact(change.db, SITE_ROSTER, True)
     return result
 

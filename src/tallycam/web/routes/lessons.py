@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from fastapi import Body, Request, Response
 from pydantic import BaseModel
 
+from tallycam.attendance.lms.moodle.overview import read_moodle_reminders
 from tallycam.attendance.marks import manual, overview, sheet_edits
 from tallycam.attendance.marks.overview import LessonSummary
 from tallycam.attendance.marks.sheet_edits import SheetEdit
@@ -59,7 +60,8 @@ def today_page(request: Request, site: CurrentSite, user: CurrentUser, day: str 
     neighbours = {"day_before": agenda.day - timedelta(days=1), "day_after": agenda.day + timedelta(days=1)}
     queries = list_open_queries(site, user.visible_course_ids, _MAX_QUERIES_SHOWN + 1)
     waiting = {"queries": queries[:_MAX_QUERIES_SHOWN], "has_more_queries": len(queries) > _MAX_QUERIES_SHOWN}
-    return render_page(request, "today", **vars(agenda), **neighbours, **waiting, now=now())
+    moodle = read_moodle_reminders(site, user.visible_course_ids)
+    return render_page(request, "today", **vars(agenda), **neighbours, **waiting, moodle=moodle, now=now())
 
 
 @pages.get("/lessons/{lesson_id}")

@@ -5,6 +5,7 @@ import { group, skippedGroups } from "./previews.js";
 
 const OUTDATED = "Nothing was imported, because the register changed after your preview. This is what would happen now.";
 const [form, preview] = [$("#roster"), $("#preview")];
+const isFromFile = !form.dataset.url; // Otherwise the server reads it from Moodle.
 let latestRequest = 0;
 let answers = new Map(); // By status or role: whether those who have it are current students.
 
@@ -38,9 +39,9 @@ function answersSummary() {
 async function showPreview(warning) {
   const valuesAnswered = (wanted) => [...answers].filter(([, yes]) => yes === wanted).map(([word]) => word);
   const [values, requestNumber] = [{ ...formValues(form), include: valuesAnswered(true), exclude: valuesAnswered(false) }, ++latestRequest];
-  const send = (more) => callApi("POST", "/api/roster", multipart({ ...values, ...more }));
-  if (!values.file) return;
-  fill(preview, el("h2", {}, "Preview"), el("p", { class: "working" }, "Reading the file…"));
+  const send = (more) => callApi("POST", form.dataset.url ?? "/api/roster", multipart({ ...values, ...more }));
+  if (isFromFile && !values.file) return;
+  fill(preview, el("h2", {}, "Preview"), el("p", { class: "working" }, isFromFile ? "Reading the file…" : "Reading from Moodle…"));
   const changes = await withErrorDisplay(() => send({ dry_run: true, drop: true }), preview);
   if (requestNumber !== latestRequest) return;
   if (!changes) return $(".working", preview).remove();
@@ -67,5 +68,6 @@ async function showPreview(warning) {
   fill(preview, el("h2", {}, "Preview"), warnings, groups, skippedGroups(changes.skipped), footer);
 }
 
+if (!isFromFile) showPreview();
 on("change", "#roster", () => showPreview());
 on("submit", "#roster", (_, event) => (event.preventDefault(), showPreview()));

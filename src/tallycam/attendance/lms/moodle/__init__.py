@@ -1,0 +1,1 @@
+"""Working with Moodle through its web service: pulling rosters, and pushing marks to its attendance plugin."""
