@@ -12,6 +12,16 @@ from .attendance.face_models import reembed as reembed
 from .attendance.import_preview import OutdatedPreviewError as OutdatedPreviewError
 from .attendance.lms.export import export_canvas as export_canvas
 from .attendance.lms.export import export_moodle as export_moodle
+from .attendance.lms.moodle.conflicts import settle_moodle_conflicts as settle_moodle_conflicts
+from .attendance.lms.moodle.connection import connect_moodle as connect_moodle
+from .attendance.lms.moodle.connection import disconnect_moodle as disconnect_moodle
+from .attendance.lms.moodle.links import link_moodle as link_moodle
+from .attendance.lms.moodle.links import unlink_moodle as unlink_moodle
+from .attendance.lms.moodle.overview import moodle_status as moodle_status
+from .attendance.lms.moodle.pull import pull_moodle as pull_moodle
+from .attendance.lms.moodle.push import push_moodle as push_moodle
+from .attendance.lms.moodle.session_links import choose_moodle_session as choose_moodle_session
+from .attendance.lms.moodle.statuses import choose_moodle_statuses as choose_moodle_statuses
 from .attendance.mail.delivery import send_mail as send_mail
 from .attendance.mail.setup import send_test_mail as send_test_mail
 from .attendance.mail.setup import set_up_mail as set_up_mail

@@ -27,6 +27,7 @@ COMMANDS = {
         "roll-call": "List roll calls, and undo or move one.",
         "report": "Show attendance as a table, a spreadsheet or a page.",
         "export": "Write marks for a learning management system.",
+        "moodle": "Pull rosters from Moodle, and push marks to it.",
     },
     "People, courses and lessons": {
         "roster": "Import and show who takes which course.",

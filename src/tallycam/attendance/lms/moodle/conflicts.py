@@ -65,10 +65,10 @@ def read_conflicts(db: Connection, link: LinkRow) -> list[MoodleConflict]:
     query = select(moodle_marks.c.lesson_id, *people.c["id", "code", "name"]).join(lessons).join(people)
     query = query.where(lessons.c.course_id == link.course_id, needs_attention())
     by_lesson = defaultdict(list)
-    for lesson_id, *person in db.execute(
+    for lesson_id, *details in db.execute(
         query.where(moodle_marks.c.state == MarkState.CONFLICT).order_by(people.c.code)
     ):
-        by_lesson[lesson_id].append(Person(*person))
+        by_lesson[lesson_id].append(Person(*details))
     if not by_lesson:
         return []
     marks_by_status = {

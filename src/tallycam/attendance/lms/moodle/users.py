@@ -43,7 +43,8 @@ def _index_unique(items: Iterable[tuple[str | None, Item]], spell: Callable[[str
     index: dict[str, Item | None] = {}
     for text, item in items:
         if text:
-            index[key] = None if (key := spell(text)) in index else item
+            key = spell(text)
+            index[key] = None if key in index else item
     return {key: item for key, item in index.items() if item is not None}
 
 
