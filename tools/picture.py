@@ -1,4 +1,4 @@
-"""Writes the README's picture: the top of Tallycam's report on a drawn crossroads. It needs Chromium."""
+"""Writes the README's picture from Tallycam's report on a drawn crossroads. It needs Chromium."""
 
 import io
 import shutil
@@ -35,8 +35,10 @@ def _figures(report: Path) -> Image.Image:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 960, "height": 800})
         page.goto(report.as_uri())
-        page.add_style_tag(content="figcaption { display: none } .road, .turning { height: 20.5rem }")
-        return Image.open(io.BytesIO(page.locator(".columns").first.screenshot()))
+        page.evaluate("document.body.replaceChildren(...document.querySelectorAll('.road, .turning'))")
+        page.add_style_tag(content="body { display: flex; gap: 2rem; width: fit-content; padding: 0 }")
+        page.add_style_tag(content="svg { height: 22rem }")
+        return Image.open(io.BytesIO(page.locator("body").screenshot()))
 
 
 if __name__ == "__main__":

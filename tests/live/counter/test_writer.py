@@ -83,7 +83,7 @@ def test_a_frozen_picture_is_missing_and_never_zero(road):
     for number in range(4):
         camera.minute(number, [camera.passing(10)], change=lambda time_s: 0 if 58 <= time_s < 150 else 30)
     table = build_count_report(camera_count("road", "2026-03-02T08:00", "2026-03-02T08:04", interval="1m")).table
-    cells = [(row[table.header.index("total")], row[-1]) for row in table.rows[::2]]
+    cells = [(row[table.header.index("total")], row[table.header.index("flags")]) for row in table.rows[::2]]
     assert cells == [(1, "partial; frozen"), (None, "missing; frozen"), (0, "partial; frozen"), (0, "")]
 
 

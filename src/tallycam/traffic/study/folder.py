@@ -165,10 +165,11 @@ class Study:
 
     @property
     def revision(self) -> str:
-        """It changes with every count and every correction. It is empty at format 1."""
+        """It changes with every count, correction and change of the survey's details. It is empty at format 1."""
         with file_errors(self._log, "read"):
             count_id, log = self.count_id, self._log.read_bytes() if self._log.exists() else b""
-        return f"{count_id}_{len(log)}" if count_id and count_id.encode() in log else count_id
+        changes = [str(len(log)) * (count_id.encode() in log), self._read_manifest().get("details_revision")]
+        return count_id and "_".join(filter(None, [count_id, *changes]))
 
     @property
     def exports(self) -> list[Path]:
@@ -223,7 +224,7 @@ class Study:
         events: Sequence[ExportedEvent],
         export: Export,
     ) -> list[Path]:
-        """Store a new count. Call this, like the next three methods, inside `lock`."""
+        """Store a new count. Call this, like the next four methods, inside `lock`."""
         manifest = {"format": _FORMAT, "revision": secrets.token_hex(6), "folder": str(self.folder.absolute())}
         manifest |= {"request": asdict(request), "shapes": list(map(asdict, shapes))}
         records = {self._file: json.dumps(manifest, indent=1), self._events: json.dumps(events)}
@@ -234,6 +235,12 @@ class Study:
             lines = self._log.read_text("utf-8").split("\n") if self._log.exists() else []
         earlier = "".join(f"{line}\n" for line in lines if line)
         return self._replace_files(export, {self._log: earlier + format_log([correction])})
+
+    def save_details(self, details: dict[str, Any]) -> None:
+        """The count and the numbers of its events stay as they are."""
+        manifest = self._read_manifest()
+        manifest |= {"request": manifest["request"] | {"details": details}, "details_revision": secrets.token_hex(3)}
+        self._replace_files(lambda folder: [], {self._file: json.dumps(manifest, indent=1)})
 
     def write_exports(self, export: Export) -> list[Path]:
         return self._replace_files(export, {})
