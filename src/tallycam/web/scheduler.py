@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tallycam.admin.retention import erase_old_marks
 from tallycam.attendance.lms.moodle.push import push_due_courses
 from tallycam.attendance.mail.automatic import queue_automatic_mail
 from tallycam.attendance.mail.delivery import send_queued_mail
@@ -26,6 +27,7 @@ class ScheduledJob:
 
 JOBS = [
     ScheduledJob("Erasing what has expired", 600, Site.purge_expired),
+    ScheduledJob("Erasing old marks", 600, erase_old_marks),
     ScheduledJob("Queueing mail", 120, queue_automatic_mail),
     ScheduledJob("Sending mail", 10, send_queued_mail),
     ScheduledJob("Sending marks to Moodle", 30, push_due_courses),

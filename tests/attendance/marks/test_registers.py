@@ -40,8 +40,8 @@ def test_it_lists_only_registers_that_someone_has_to_finish(register):
     ]
     assert overview.totals == RegisterTotals(2, 2, 7) and overview.by_day[date(2026, 3, 2)] == RegisterTotals(1, 0, 3)
     of_c = RegisterTotals(1, 2, 5)
-    assert overview.by_teacher == {"Ada": of_c, "Bo": of_c, NO_TEACHER: RegisterTotals(1, 0, 2)}
-    assert read_open_registers(MARCH, teacher="ada").totals == of_c
+    assert overview.by_teacher == {"ada": of_c, "bo": of_c, NO_TEACHER: RegisterTotals(1, 0, 2)}
+    assert read_open_registers(MARCH, teacher="Ada").totals == of_c
     assert [found.course for found in read_open_registers(MARCH, teacher=NO_TEACHER).registers] == ["D"]
 
 

@@ -134,7 +134,10 @@ def _changed_sheet_view(lesson: Lesson, edit: SheetEdit, status: str, site: Site
     subject = (people[0].name or people[0].code) if len(people) == 1 else f"{len(people):,} people"
     message = f"{subject}: {'as the camera saw it' if status == manual.CAMERA else status}."
     undo_request = UndoRequest("POST", f"/api/lessons/{lesson.id}/undo", {"token": token}) if token else None
-    return ChangedSheetView(**vars(read_lesson(lesson, site)), message=message, undo=undo_request)
+    sheet, codes = read_lesson(lesson, site), {person.code for person in people}
+    if status == "absent" and any(mark.on_leave and mark.id in codes for mark in sheet.marks):
+        message += " Whoever is on leave stays excused."
+    return ChangedSheetView(**vars(sheet), message=message, undo=undo_request)
 
 
 @api.get("/api/lessons/{lesson_id}/faces/{which}", response_class=Response)
