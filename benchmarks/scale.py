@@ -1,8 +1,8 @@
 """Every command of the register and every route of the web app, on the usual site and on one ten times its size.
 
-Run `python -m benchmarks.scale [FOLDER [PART...]]`, on Linux. The parts are commands, routes and studies. Given a
-folder, the universities stay there for the next run. Each job runs once in this process, after a round that loads the
-libraries. Its time is processor time, workers included, and its memory is how far this process's peak rose.
+Run `python -m benchmarks.scale [FOLDER [PART...]]`, on Linux. The parts are commands, routes, studies and moodle.
+Given a folder, the universities stay there for the next run. Each job runs once in this process, after a round that
+loads the libraries. Its time is processor time, workers included, and its memory is how far this process's peak rose.
 """
 
 import ctypes
@@ -19,11 +19,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import scale_commands, scale_routes
+from benchmarks import scale_commands, scale_moodle, scale_routes
 from benchmarks.timing import print_rows
 from benchmarks.university import university
 
-PARTS = {"routes": scale_routes.register, "studies": scale_routes.studies, "commands": scale_commands.run}
+PARTS = {
+    "routes": scale_routes.register,
+    "studies": scale_routes.studies,
+    "commands": scale_commands.run,
+    "moodle": scale_moodle.run,
+}
 _NOISE_MS, _NOISE_MB = 15, 10  # A job first uses up the memory that Python has to spare.
 _MAX_GROWTH = {False: 1.5, True: 14}  # by whether the job itself grows tenfold
 

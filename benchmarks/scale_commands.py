@@ -158,6 +158,8 @@ def list_untimed() -> Iterator[str]:
     """The register's commands that no job runs."""
     root = typer.main.get_command(app)
     for name in (*COMMANDS["Attendance"], *COMMANDS["People, courses and lessons"], "settings", "log", "account"):
+        if name == "moodle":  # `scale_moodle` times it.
+            continue
         for words in [f"{name} {member}" for member in getattr(root.commands[name], "commands", ())] or [name]:
             if not any(f"{line} ".startswith(f"{words} ") for line, _ in _JOBS):
                 yield f"tallycam {words}"

@@ -65,7 +65,7 @@ class _Caller:
 
 
 @contextmanager
-def _serving(folder: Path, timing: Timing) -> Iterator[_Caller]:
+def serving(folder: Path, timing: Timing) -> Iterator[_Caller]:
     with TestClient(create_app(Site(folder / "site")), "http://localhost", follow_redirects=False) as client:
         call = _Caller(client, timing)
         client.get("/healthz")
@@ -74,7 +74,7 @@ def _serving(folder: Path, timing: Timing) -> Iterator[_Caller]:
 
 
 def register(folder: Path, times: int, timing: Timing) -> None:
-    with _serving(folder, timing) as call:
+    with serving(folder, timing) as call:
         call("POST /api/cameras", {"name": "Lab", "role": "door", "source": "usb:0", "allow": ["s0101"]})
         for line in _GET_URLS.strip("\n").splitlines():
             for url in line[2:].split():
@@ -209,7 +209,7 @@ def line_at(y: int) -> dict[str, object]:
 def studies(folder: Path, times: int, timing: Timing) -> None:
     """Three minutes of video or thirty. The copies are dated alike, so that they share one set of stored tracks."""
     clip = (data_folder() / "traffic/avenue.mp4").read_bytes()
-    with _serving(folder, timing) as call:
+    with serving(folder, timing) as call:
         api = "/api" + call("POST /api/studies", {"name": "Avenue"})["location"]
         for number in range(_VIDEOS * times):
             call.client.put(f"{api}/videos/{number}.mp4", content=clip)
