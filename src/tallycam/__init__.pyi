@@ -69,6 +69,7 @@ from .traffic.mot_tracks import track as track
 from .traffic.mot_tracks import track_detections as track_detections
 from .traffic.results.count import Count as Count
 from .traffic.scene.scene import Line as Line
+from .traffic.study.details import survey_details as survey_details
 from .training.gender import predict_gender as predict_gender
 from .training.gender import train_gender as train_gender
 from .training.rcnn import train_rcnn as train_rcnn

@@ -45,6 +45,7 @@ COMMANDS = {
         "count": "Count road users by line, direction and class.",
         "frame": "Save one frame, to read pixel positions from.",
         "correct": "Correct a traffic study.",
+        "survey": "Set a report's project, client, logo and units.",
         "audit": "Measure a study's error against a manual count.",
         "track": "Write tracks for other tools.",
         "teach": "Teach a small, fast detector your own camera.",

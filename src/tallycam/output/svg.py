@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def element(tag: str, content: str = "", **attributes: object) -> Markup:
+def element(tag: str, content: str = "", /, **attributes: object) -> Markup:
     """Escapes the values, and the content unless it is `Markup`. An underscore in a name stands for a hyphen."""
     pairs = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{format(value, "g") if isinstance(value, float) else escape(value)}"'

@@ -8,8 +8,8 @@ from tallycam.admin.studies.catalogue import SiteStudy
 from tallycam.errors import TallycamError
 from tallycam.traffic.results.survey import vehicle_classes
 from tallycam.traffic.scene.details import SurveyDetails, split_settings
+from tallycam.traffic.study.details import survey_details
 from tallycam.traffic.study.folder import Study
-from tallycam.traffic.survey_details import survey_details
 
 
 def read_details(study: SiteStudy) -> SurveyDetails:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,20 @@ from tallycam.traffic.scene.details import DETAIL_KEYS, SurveyDetails, parse_det
 from tallycam.traffic.scene.file import build_scene
 from tallycam.traffic.scene.logo import read_logo
 from tallycam.traffic.study.folder import CountRequest, Study
+
+
+def survey_details(folder: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> SurveyDetails:
+    """Return the details of the study in `folder`, after any `changes` to the keys of a scene's `[survey]` table.
+
+    None takes back an earlier change. A change removes the study's files, and `Corrections.export` writes them again.
+    """
+    study = Study(Path(folder))
+    if changes:
+        with study.lock():
+            request = study.request
+            if (details := change_details(request, changes).details) != request.details:
+                study.save_details(details)
+    return study.request.scene.details
 
 
 def change_details(request: CountRequest, changes: Mapping[str, Any]) -> CountRequest:

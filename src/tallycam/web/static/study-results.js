@@ -88,7 +88,7 @@ export async function startExplorer(api, study, explorer) {
   }
 
   function recordsTable(rows, ...excludedColumns) {
-    const hidden = [...excludedColumns, "end", "coverage", ...(view.undoable.length ? [] : ["raw_total"])];
+    const hidden = [...excludedColumns, "end", "coverage", "mean_speed_mph", "p85_speed_mph", ...(view.undoable.length ? [] : ["raw_total"])];
     const columns = Object.keys(rows[0]).filter((name) => !hidden.includes(name) && rows.some((row) => row[name] != null && row[name] !== ""));
     const headers = { ...HEADERS, mean_speed_kmh: `Mean ${speedUnit().label}`, p85_speed_kmh: `85% ${speedUnit().label}` };
     function formatCell(name, value) {

@@ -143,7 +143,7 @@ def _build_turning_sheet(cells: SurveyCells, junction: Station) -> Table:
     note = "Motor vehicles. L is left, T through, R right and U a U-turn, each above the side by which it leaves."
     note += "".join(f" {leg.compass} is {leg.name}." for leg in approaches if leg.name != leg.compass)
     if any(survey.unmatched.totals):
-        counts = zip(survey.unmatched.totals, survey.unmatched.has_count.any(axis=1), strict=True)
+        counts = zip(survey.unmatched.totals, map(any, survey.unmatched.has_count), strict=True)
         columns.append(
             (Column("Not matched"), fill_series(cells.calendar, (count if known else None for count, known in counts)))
         )

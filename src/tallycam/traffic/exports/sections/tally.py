@@ -28,7 +28,7 @@ def fill_series(calendar: Calendar, counts: Iterable[int | None]) -> Series:
 
 def fill_columns(calendar: Calendar, counts: NDArray[np.int_], has_count: NDArray[np.bool_]) -> list[Series]:
     """Both arrays have a row for each quarter."""
-    return [fill_series(calendar, column) for column in np.where(has_count, counts.T.astype(object), None).tolist()]
+    return [fill_series(calendar, column) for column in np.where(has_count, counts.T, np.array(None)).tolist()]
 
 
 def add_series(columns: Sequence[Series]) -> Series:
