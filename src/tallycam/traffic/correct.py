@@ -16,7 +16,6 @@ from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.review import entries
 from tallycam.traffic.review.entries import CorrectionFields, EventIds, find_direction, find_leg, find_line
 from tallycam.traffic.review.gallery import RoadUser, list_road_users
-from tallycam.traffic.review.proposals import propose_road_users
 from tallycam.traffic.scene.scene import parse_class_name
 from tallycam.traffic.steps.count_tracks import apply_log, recount
 from tallycam.traffic.steps.export import save_study, write_all_files, write_quick_files
@@ -161,6 +160,8 @@ class Corrections:
 
         Nothing is changed: pass the `ids` of the right ones to `reclassify`.
         """
+        from tallycam.traffic.review.proposals import propose_road_users  # It loads OpenVINO.
+
         return propose_road_users(self.read(), parse_class_name(kind), DEFAULT_DEVICE, self._progress)
 
     def export(self) -> VideoCount:

@@ -171,6 +171,8 @@ class SiteStudy:
             raise TallycamError("A scene here is drawn on the study's first frame, and names no reference picture.")
         if not self.videos:
             raise TallycamError("Upload a video first.")
+        if not any(scene.get(kind) for kind in ("lines", "legs", "zones")):
+            raise TallycamError("There is nothing to count. Draw a line, a zone or two legs.")
         try:
             text = tomli_w.dumps(scene | {"name": self.name})
         except (TypeError, RecursionError):
@@ -182,8 +184,6 @@ class SiteStudy:
         parse_zone_or_local(parsed.time_zone)
         if parsed.details.logo:  # It would be read from the server's disk.
             raise TallycamError("A scene here names no logo. Upload the logo under “Report details”.")
-        if parsed.is_empty:
-            raise TallycamError("Draw a line, a zone or two legs to count.")
         if shape := parsed.find_outside(Region(0, 0, self.videos[0].width, self.videos[0].height)):
             raise TallycamError(f"The {shape} is outside the picture.")
         return text

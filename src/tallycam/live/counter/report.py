@@ -1,5 +1,7 @@
 """A permanent counter's results, to print or to write."""
 
+import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +56,17 @@ def build_count_report(count: CameraCount, table: str | None = None) -> Report:
         count.notices,
         [_chart_volumes(count)],
     )
+
+
+def put_latest_first(report: Report) -> Report:
+    """Turn the tables by interval round. The rows of one interval keep their order."""
+
+    def reverse(table: ReportTable) -> ReportTable:
+        runs = [list(rows) for _, rows in itertools.groupby(table.rows, key=lambda row: row[0])]
+        return replace(table, rows=[row for rows in reversed(runs) for row in rows])
+
+    by_interval = {name: reverse(table) for name, table in report.tables.items() if table.header[0] == "start"}
+    return replace(report, tables={**report.tables, **by_interval})
 
 
 def write_utdf(count: CameraCount, out: Path) -> str:

@@ -13,7 +13,7 @@ from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.identity import find_shape_id
 from tallycam.traffic.scene.scene import Leg, Line
 from tallycam.traffic.steps.reopen import LoadedStudy
-from tallycam.traffic.study.correction_log import NEIGHBOURS_WITHIN_S
+from tallycam.traffic.study.correction_log import NEIGHBOURS_WITHIN_S, ROUNDING_S
 from tallycam.traffic.study.exported_events import has_position
 from tallycam.traffic.study.video_times import VideoIndex
 
@@ -98,13 +98,21 @@ def describe_exclusion(
         timeline, videos = count.footage.timeline, VideoIndex(count.footage)
         start_s = 0.0 if start is None else timeline.parse_time_s(str(start))
         end_s = (
-            count.intervals[count.intervals.row_at(start_s)].end_s if end is None else timeline.parse_time_s(str(end))
+            count.intervals[count.intervals.row_at(start_s + ROUNDING_S)].end_s
+            if end is None
+            else timeline.parse_time_s(str(end))
         )
         if end is not None and end_s <= start_s:
             raise TallycamError("The end must be later than the start.")
-        rows = [interval for interval in count.intervals if interval.start_s < end_s and interval.end_s > start_s]
+        rows = [
+            interval
+            for interval in count.intervals
+            if interval.start_s < end_s - ROUNDING_S and interval.end_s > start_s + ROUNDING_S
+        ]
         spans_s = [(max(start_s, video.start_s), min(end_s, video.end_s) - 1e-3) for video in timeline.videos]
-        fields["spans"] = [list(map(videos.to_video_time, span_s)) for span_s in spans_s if span_s[0] < span_s[1]]
+        fields["spans"] = [
+            list(map(videos.to_video_time, span_s)) for span_s in spans_s if span_s[1] - span_s[0] > 2 * ROUNDING_S
+        ]
         if not (rows and fields["spans"]):
             raise TallycamError(f"The study has no video at {timeline.format_time(start_s)}.")
         when = f"from {timeline.format_time(rows[0].start_s)} to {timeline.format_time(rows[-1].end_s)}"

@@ -35,6 +35,7 @@ _MAX_TEXT, _MAX_NUMBER = 1000, 10**9
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _COMPASS_WORDS = {"NORTH": "N", "SOUTH": "S", "EAST": "E", "WEST": "W", "-": "", " ": ""}
 _KEYS = ("name", "intersection", "zone", "reference", "lines", "lanes", "zones", "legs", "ground", "classes", "survey")
+_FIELD_NAMES = {".forward": "“With the arrow”", ".backward": "“Against it”", ".compass": "“Its side”"}  # as on the page
 _ITEM_NAMES = {"lines": "Line", "lanes": "Lane", "zones": "Zone", "legs": "Leg", "ground": "Ground point"}
 
 
@@ -170,7 +171,7 @@ class _SceneTable:
         points = self.points(2, MAX_LINE_POINTS)
         names = self.text("forward", "forward"), self.text("backward", "backward")
         if names[0] == names[1]:
-            raise self.error("backward", "must differ from forward")
+            raise self.error("backward", Message("must differ from ", Term("forward", _FIELD_NAMES[".forward"])))
         name = self.text("name")
         try:
             line = Line.through(points, name, names)
@@ -202,7 +203,10 @@ def _term(key_path: str) -> Term:
     table, _, rest = key_path.partition("[")
     number, _, key = rest.partition("]")
     if table in _ITEM_NAMES and number:
-        return Term(key_path, ", ".join(filter(None, [f"{_ITEM_NAMES[table]} {number}", key.lstrip(".")])))
+        return Term(
+            key_path,
+            ", ".join(filter(None, [f"{_ITEM_NAMES[table]} {number}", _FIELD_NAMES.get(key, key.lstrip("."))])),
+        )
     return Term(key_path, key_path.replace(".", ", ").capitalize())
 
 
@@ -224,7 +228,7 @@ def _parse_legs(top: _SceneTable) -> tuple[Leg, ...]:
         if compass not in COMPASS:
             raise item.error("compass", f"must be the side of the junction that the leg is on: {', '.join(COMPASS)}")
         if any(leg.compass == compass for leg in legs):
-            raise item.error("compass", f"{compass} is used twice")
+            raise item.error("compass", f"{compass} is used twice; give each leg its own side")
         legs.append(Leg(item.line(), compass, item.banned_turns(leg_names)))
     if len(legs) == 1:
         raise top.error("legs", "a junction needs two legs or more")

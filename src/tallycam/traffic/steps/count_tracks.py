@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
@@ -13,15 +14,17 @@ from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagSpans
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.scene.identity import identify_shapes
 from tallycam.traffic.steps.notices import list_notices, list_source_notices
-from tallycam.traffic.steps.plan import CountPlan
 from tallycam.traffic.study.apply_corrections import apply_corrections
 from tallycam.traffic.study.folder import NO_HISTORY, StudyHistory
 from tallycam.traffic.study.match_corrections import CorrectionMatcher, CorrectionPlaces
 from tallycam.traffic.study.video_times import VideoIndex
 from tallycam.traffic.tracks.merge import MergedTracks, SegmentImages
 
+if TYPE_CHECKING:
+    from tallycam.traffic.steps.plan import CountPlan
 
-def count_tracks(plan: CountPlan, footage: MergedTracks, history: StudyHistory) -> VideoCount:
+
+def count_tracks(plan: "CountPlan", footage: MergedTracks, history: StudyHistory) -> VideoCount:
     """Count the plan's scene or, if that is empty, a line across the main flow."""
     if not plan.scene.is_empty:
         return count_scene(plan, footage, history)
@@ -40,7 +43,7 @@ def count_tracks(plan: CountPlan, footage: MergedTracks, history: StudyHistory) 
 
 
 def count_scene(
-    plan: CountPlan, footage: MergedTracks, history: StudyHistory = NO_HISTORY, notices: Iterable[str] = ()
+    plan: "CountPlan", footage: MergedTracks, history: StudyHistory = NO_HISTORY, notices: Iterable[str] = ()
 ) -> VideoCount:
     uncounted = VideoCount(
         scene=plan.scene,

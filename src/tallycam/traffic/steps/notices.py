@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from tallycam.messages import Hint, Message
-from tallycam.objects.taught import check_taught_view
 from tallycam.tracking.detector import Detector
 from tallycam.traffic.flags import Flag
 from tallycam.traffic.results.count import VideoCount
@@ -17,6 +16,8 @@ _MIN_REPORTED_WIDTHS = 0.01  # A camera that moved by less of the picture's widt
 
 def list_source_notices(footage: MergedTracks, detector: Detector) -> list[str]:
     """List the notices about the videos and the detector. They hold for any scene and any corrections."""
+    from tallycam.objects.taught import check_taught_view  # It loads OpenVINO, which a correction does not need.
+
     return [
         *(Message("Passed over ", error.message) for error in footage.timeline.unreadable),
         *(notice for video in footage.videos.values() for notice in video.notices),

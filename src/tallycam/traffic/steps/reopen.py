@@ -9,9 +9,6 @@ from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.steps.count_cache import cache_count, read_cached_count
 from tallycam.traffic.steps.count_tracks import apply_log, count_tracks
-from tallycam.traffic.steps.merge import merge_tracks
-from tallycam.traffic.steps.plan import plan_count
-from tallycam.traffic.steps.track import track_videos
 from tallycam.traffic.study.event_ids import keep_event_ids
 from tallycam.traffic.study.exported_events import to_timeline_events
 from tallycam.traffic.study.folder import Study
@@ -38,6 +35,11 @@ def load_study(
             scene = replace(cached.scene, details=study.request.scene.details)
             count = replace(cached, scene=scene, corrections=history.corrections, audit_record=audit_record)
             return LoadedStudy(apply_log(count))
+    # These load OpenVINO, which a correction of the cached count does not need.
+    from tallycam.traffic.steps.merge import merge_tracks
+    from tallycam.traffic.steps.plan import plan_count
+    from tallycam.traffic.steps.track import track_videos
+
     plan = plan_count(study.request, site)
     footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
     count = replace(count_tracks(plan, footage, history), audit_record=audit_record)

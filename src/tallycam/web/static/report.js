@@ -3,7 +3,10 @@ import { $, fill, notices, on } from "./dom.js";
 
 const report = $("#report");
 
+let shownPart = 0;
+
 async function show(part) {
+  shownPart = Number(part);
   const url = new URL(report.dataset.source, location.href);
   url.searchParams.set("part", part);
   const response = await fetch(url).catch(() => null);
@@ -14,4 +17,5 @@ async function show(part) {
 }
 
 if (report) show(0);
+if (report && "isLive" in report.dataset) setInterval(() => !document.hidden && !shownPart && show(0), 60_000);
 on("click", "[data-part]", (button) => show(button.dataset.part).then(() => report.scrollIntoView()));

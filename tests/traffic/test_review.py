@@ -1,0 +1,132 @@
+"""Bulk changes, exclusions, proposals, and files that are never out of date."""
+
+import csv
+import json
+import random
+
+import cv2
+import numpy as np
+import pytest
+
+import tallycam
+from tallycam.traffic.steps.count_cache import forget_count
+from tallycam.traffic.study.folder import Study
+from tallycam.traffic.tracks.merge import MergedTracks
+from tallycam.traffic.tracks.segment import read_thumbnails
+from tests.support.roads import STREET, STREET_LINE
+
+pytestmark = pytest.mark.slow
+TIMES = {"start": "2027-03-01T07:00", "zone": "UTC", "interval": "10s"}
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def outcome(count):
+    events = [(event.id, event.class_name, event.correction, event.notes) for event in count.events]
+    return events, count.correction_statuses, count.as_json() | {"files": []}
+
+
+@pytest.fixture
+def study(tmp_path):
+    return tmp_path / "study"
+
+
+@pytest.fixture
+def count_study(recount, study, monkeypatch):
+    """The documents are slow to write, and only one test looks at them."""
+    monkeypatch.setattr("tallycam.traffic.exports.write.write_exports", lambda count, folder: [])
+    return lambda *lines, **options: recount(lines or [STREET_LINE], study=study, **TIMES | options)
+
+
+def test_a_correction_reads_no_tracks_and_leaves_no_stale_file(recount, command, tracked_site, study, monkeypatch):
+    recount([STREET_LINE], study=study)
+    with monkeypatch.context() as patch:
+        patch.setattr(MergedTracks, "tracks", None)
+        assert "correct export" in command("correct", "remove", study, 1, 2, "--site", tracked_site).err
+        assert not [*study.glob("report.*"), *study.glob("*.xlsx")]
+        assert sum(int(row["total"]) for row in rows(study / "totals.csv")) == sum(STREET) - 2
+        patch.setattr("tallycam.traffic.steps.export._MAX_QUICK_ROWS", 5)
+        command("correct", "reclassify", study, 3, "OGV2", "--site", tracked_site)
+        assert not list(study.glob("*.csv")) and (study / "report-not-written.txt").exists()
+    command("correct", "export", study, "--site", tracked_site)
+    assert "ogv2" in (study / "report.html").read_text().lower() and not (study / "report-not-written.txt").exists()
+    command("correct", "undo", study, 1, "--export", "--site", tracked_site)
+    assert (
+        sum(int(row["total"]) for row in rows(study / "totals.csv")) == sum(STREET) and (study / "study.xlsx").exists()
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_corrections_on_the_stored_events_agree_with_a_recount(count_study, tracked_site, study, seed):
+    choices, count = random.Random(seed), count_study(STREET_LINE, "180,230,460,230")
+    corrections = tallycam.Corrections(study, site=tracked_site, note="seen")
+    for _ in range(14):
+        ids = choices.sample([event.id for event in count.events if not event.is_removed], choices.choice([1, 3]))
+        undoable = [number for number, status in count.correction_statuses.items() if status != "undone"]
+        match choices.choice(["remove", "class", "add", "exclude", *["undo"] * bool(undoable)]):
+            case "remove":
+                count = corrections.remove(ids)
+            case "class":
+                count = corrections.reclassify(ids, choices.choice(["bus", "rickshaw"]))
+            case "add":
+                count = corrections.add(choices.uniform(1, 19), line=STREET_LINE, direction="forward")
+            case "exclude":
+                count = corrections.exclude(choices.uniform(0, 19), line=STREET_LINE)
+            case "undo":
+                count = corrections.undo(choices.choice(undoable))
+    forget_count(Study(study), tracked_site)
+    assert outcome(corrections.read()) == outcome(count)
+
+
+def test_a_bulk_change_survives_a_moved_line_and_has_one_undo(count_study, command, tracked_site, study):
+    count_study(STREET_LINE, "other=180,230,460,230")
+    listed = json.loads(command("correct", "list", study, "--limit", 3, "--json", "--site", tracked_site).out)
+    ids = [event_id for road_user in listed for event_id in road_user["events"]]
+    assert len(ids) == 6
+    assert "no event 999" in command("correct", "remove", study, *ids, 999, "--site", tracked_site, fails=True).err
+    command("correct", "reclassify", study, *ids, "rickshaw", "--site", tracked_site)
+    moved = count_study("180,190,460,190")
+    assert [event.class_name for event in moved.events].count("rickshaw") == 3
+    assert moved.correction_statuses == {1: "fits in part"} and any("only some" in text for text in moved.notices)
+    assert tallycam.Corrections(study, site=tracked_site).undo(1).classes == ["vehicle"]
+
+
+def test_an_excluded_interval_is_empty_and_stays_with_its_video(count_study, tracked_site, study):
+    whole = count_study()
+    corrections = tallycam.Corrections(study, site=tracked_site)
+    count = corrections.exclude("07:00:12")
+    totals = [row["total"] for row in count.as_json()["intervals"]]
+    assert totals == [*(row["total"] for row in whole.as_json()["intervals"][:2]), None, None]
+    assert count.lines[0].forward.total() == totals[0] and "excluded" in count.flags
+    later = count_study(start="2027-03-01T09:00", interval="5s").as_json()["intervals"]
+    assert [row["total"] is None for row in later[::2]] == [False, False, True, True]
+    (line,) = corrections.exclude(line=STREET_LINE).as_json()["lines"]
+    assert line["forward"] is None and {row["total"] for row in rows(study / "totals.csv")} == {""}
+    for arguments, words in [((), "Say what"), ((99,), "no video"), ((9, 3), "later than")]:
+        with pytest.raises(tallycam.TallycamError, match=words):
+            corrections.exclude(*arguments)
+
+
+def test_proposals_change_nothing_and_put_the_like_ones_first(count_study, command, tracked_site, study, need):
+    need("yolox-nano")
+    count, corrections = count_study(), tallycam.Corrections(study, site=tracked_site)
+    with pytest.raises(tallycam.TallycamError, match="as examples"):
+        corrections.propose("taxi")
+    middles = (
+        cv2.imdecode(np.frombuffer(jpeg, np.uint8), 1)[60, 56]
+        for jpeg in read_thumbnails([event.thumbnail for event in count.events])
+    )
+    red = [
+        event.id
+        for event, (blue, green, level) in zip(count.events, middles, strict=True)
+        if level > 150 and max(blue, green) < 90
+    ]
+    assert len(red) > 2
+    corrections.reclassify(red[0], "taxi")
+    words = ("correct", "propose", study, "taxi", "--limit", len(red) - 1, "--ids", "--pictures", study / "taxis.png")
+    assert sorted(command(*words, "--site", tracked_site).out.split()) == sorted(red[1:])
+    assert (study / "taxis.png").exists() and len(corrections.read().corrections) == 1
+    assert [user.ids for user in corrections.gallery()][-1] == red[:1]
