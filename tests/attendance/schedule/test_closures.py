@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-import tallycam
 from tallycam import TallycamError
 from tallycam.attendance.people.courses import set_course
 from tallycam.attendance.people.places import set_campus
