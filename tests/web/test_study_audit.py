@@ -37,7 +37,7 @@ def test_a_junction_is_counted_blind_by_keys_and_taps(browse, junction):
     expect(page.get_by_role("button", name="Count period 1")).to_be_visible()
     look_at(page, "audit-drawn")
     blind = ok(client.get(f"{api}/audit"))
-    assert set(blind) == {"places", "state", "sample", "tolerance", "classes", "flows", "periods"}
+    assert set(filter(blind.get, blind)) == {"places", "state", "sample", "tolerance", "classes", "flows", "periods"}
     assert len(blind["periods"]) == 1 and not blind["periods"][0]["draft"]
 
     def go_to(time_s):

@@ -33,6 +33,8 @@ _TABLES = (
     "turns",
     "movements",
     "zones",
+    "queues",
+    "banned_turns",
     "events",
     "timeline",
     "corrections",

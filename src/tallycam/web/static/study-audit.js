@@ -22,7 +22,7 @@ function assignKeys(flows) {
 
 async function countPeriods(firstNumber) {
   const audit = await callApi("GET", `${api}/audit`);
-  if (!audit.periods) return refresh();
+  if (!audit.periods.length) return refresh();
   const places = assignKeys(audit.flows);
   const routeName = (flow) => (flow.turn ? `${flow.place} to ${flow.route}` : `${flow.place}, ${flow.route}`);
   let [period, tallies, watchedS, kind, savedJson, isSending] = [null, [], 0, audit.classes[0], "", false];

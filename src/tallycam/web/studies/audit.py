@@ -27,7 +27,8 @@ def write_blank_sheet(study: SiteStudy, out: Path) -> None:
 
 def describe_audit(study: SiteStudy) -> dict[str, Any]:
     count = open_audit(study).read_count()
-    view: dict[str, Any] = {"places": list_places(count), "state": None}
+    view: dict[str, Any] = {"places": list_places(count), "state": None, "periods": [], "result": None}
+    view["can_be_replaced"] = False
     if not ((record := count.audit_record) and (result := count.audit)):
         return view
     view |= {"state": result.state, "sample": record.id, "tolerance": record.tolerance}

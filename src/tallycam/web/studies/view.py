@@ -25,7 +25,9 @@ def summarise_count(count: VideoCount, study: SiteStudy) -> dict[str, Any]:
     """What `tallycam count --json` prints, and the paths of some of the counted tracks."""
     routes = [route.points.round().astype(int).tolist() for route in count.raw.paths]
     notices = page_texts(count.notices, study.site_folder)
-    return count.as_json() | {"files": [path.name for path in count.files], "routes": routes, "notices": notices}
+    summary = count.as_json()
+    del summary["audit"]  # It changes without a new revision, and has its own address.
+    return summary | {"files": [path.name for path in count.files], "routes": routes, "notices": notices}
 
 
 def write_view(count: VideoCount, study: SiteStudy, revision: str) -> None:
