@@ -114,6 +114,20 @@ _LINES = """
 * account list
   account remove pat
   person merge 0000041 --into 0000042 --anyway
+  mark excused s0101 --from DAY --to 2022-06-01
+  leave list
+  leave end 1 --to 2022-05-01
+  leave undo 1
+* campus close --all --from DAY --to 2022-02-11 --with-marks
+* campus closures
+* campus reopen 1
+* report registers --from DAY --to 2022-02-20
+* retention set 400 --dry-run
+  retention set 36500
+  retention show
+  retention run
+  retention off
+* forget --file roster.csv --dry-run
   consent withdraw 0000043
   forget 0000044 --yes
 """

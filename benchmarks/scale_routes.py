@@ -84,6 +84,7 @@ def register(folder: Path, times: int, timing: Timing) -> None:
         _kiosk(call)
         _box(call, Site(folder / "site"))
         _registry(call, folder)
+        _leave_and_erasure(call)
         _administration(call)
 
 
@@ -180,6 +181,28 @@ def _registry(call: _Caller, folder: Path) -> None:
     call("POST /api/person/unmerge?id=0000041")
     call("DELETE /api/person/consent?id=0000043")
     call("DELETE /api/person?id=0000044")
+
+
+def _leave_and_erasure(call: _Caller) -> None:
+    week = {"first_day": str(_DAY), "last_day": str(_DAY + timedelta(days=4))}
+    call("POST /api/leave", {"person": "s0101", "reason": "Flu", **week})
+    call("PATCH /api/leave/1", {"last_day": "2022-06-01"})
+    call(f"GET /api/closures/preview?first_day={_DAY}", grows=True)
+    call("POST /api/closures", {"with_marks": True, **week}, grows=True)
+    for url in ("/leave", "/leave?person=s0101", "/api/leave", "/leavers", "/settings/retention"):
+        call(f"GET {url}")
+    call("GET /closures", grows=True)
+    call("GET /api/closures", grows=True)
+    call("DELETE /api/closures/1", grows=True)
+    call("DELETE /api/leave/1")
+    for path in ("/registers", "/api/registers"):
+        call(f"GET {path}?last_day={_DAY + timedelta(days=13)}", grows=True)
+    call("GET /api/settings/retention/preview?days=400", grows=True)
+    call("PUT /api/settings/retention", {"days": 36_500})
+    call("DELETE /api/settings/retention")
+    ids = ["0000045", "0000046"]
+    preview = call("POST /api/leavers/preview", data={"ids": ",".join(ids)}, grows=True)
+    call("POST /api/leavers/erase", {"ids": ids, "expect": preview["preview"]}, grows=True)
 
 
 def _administration(call: _Caller) -> None:
