@@ -21,6 +21,7 @@ from tallycam.store.tables import marks
 from tests.support.datasets import classes, data_folder
 
 Timing = Callable[[str, bool], AbstractContextManager[None]]
+PAST_MARKS = b"id,2022-01-10,2022-01-17\ns0101,P,A\n"  # `benchmarks.switching` times larger files, and mail.
 
 # A star marks a job that is itself ten times as large on the larger site. A new face is compared with everyone's.
 _LINES = """
@@ -87,6 +88,8 @@ _LINES = """
 * timetable import term.ics
   campus set North --zone Europe/Warsaw
   room add A1
+  course thresholds SMALL --risk-run 2
+  mark-sheet import past-marks.csv --course SMALL
   course set SMALL --title Seminar
   person add new --name New
   person set 0000001 --id renamed
@@ -111,6 +114,7 @@ _LINES = """
   student revoke s0101
   account add pat --role teacher --course SMALL
   account link pat
+  account email pat pat@example.org
 * account list
   account remove pat
   person merge 0000041 --into 0000042 --anyway
@@ -161,6 +165,7 @@ def run(folder: Path, times: int, timing: Timing) -> None:
         "PORTRAIT": data_folder() / "yale/subject05.happy",
     }
     _prepare_students(Site(folder / "site"))
+    (folder / "past-marks.csv").write_bytes(PAST_MARKS)
     command = typer.main.get_command(app)
     with chdir(folder), Path(os.devnull).open("w") as null_file, redirect_stdout(null_file), redirect_stderr(null_file):
         for line, grows in _JOBS:

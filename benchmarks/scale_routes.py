@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from fastapi.testclient import TestClient
 
-from benchmarks.scale_commands import Timing, roll_in_review
+from benchmarks.scale_commands import PAST_MARKS, Timing, roll_in_review
 from benchmarks.university import FIRST_LESSON, PASSWORD
 from tallycam.admin.campus_boxes import set_box
 from tallycam.attendance.schedule.lessons import add_lesson
@@ -21,6 +22,7 @@ from tallycam.store.site import Site
 from tallycam.store.templates import encode_jpeg
 from tallycam.web.app import ROUTERS, create_app
 from tests.support.datasets import classes, data_folder
+from tests.support.smtp import smtp_server
 
 _called: set[tuple[str, str]] = set()
 _WAIT_FOR_A_CAMERA = {"/api/cameras/test", "/api/camera/test", "/api/camera/preview"}
@@ -44,6 +46,7 @@ _GET_URLS = f"""
 * /api/reports/grid?course=HUGE&format=csv /api/accounts
   /api/kiosks /api/settings /cameras /cameras/new /api/cameras /api/counters /counter?name=Gate /counter/rows?name=Gate
   /api/counter?name=Gate
+  /settings/mail /api/settings/mail /course/catch-up?course=SMALL /api/course/thresholds?course=SMALL
 """
 
 
@@ -104,6 +107,9 @@ def _teaching(call: _Caller, site: Site) -> None:
     call("POST /api/lessons/1/roll-calls/{call}/move", {"course": "SMALL", "at": "2022-02-21T09:05"}, **call_id)
     call("POST /api/lessons/1/roll", files=room)
     call("POST /api/course/roll?course=SMALL", files=room, data={"at": "2022-02-14T09:05"})
+    call("POST /api/course/rolls?course=SMALL", files={"files": ("20220214_091000.jpg", room["files"][1])})
+    call("POST /api/course/mark-sheet?course=SMALL", files={"file": ("marks.csv", PAST_MARKS)}, data={"dry_run": True})
+    call("PUT /api/course/thresholds?course=SMALL", {"risk_run": 2})
     call("POST /api/course/exports/moodle?course=SMALL", {})
     call("POST /api/course/exports/canvas?course=HUGE", {}, grows=True)
     call("DELETE /api/lessons/1/roll-calls/1")
@@ -215,7 +221,13 @@ def _administration(call: _Caller) -> None:
     call("DELETE /api/camera?name=Lab")
     call("POST /api/accounts", {"name": "pat", "role": "teacher", "courses": ["SMALL"]})
     call("PUT /api/account?name=pat", {"role": "registrar"})
+    call("PUT /api/account/email?name=pat", {"email": "pat@example.org"})
     call("DELETE /api/account?name=pat")
+    with TemporaryDirectory() as scratch, smtp_server(Path(scratch)) as inbox:
+        server = {"host": "127.0.0.1", "port": inbox.port, "security": "none"}
+        call("PUT /api/settings/mail", server | {"sender": "register@example.org"})
+        call("POST /api/settings/mail/test", {"address": "pat@example.org"})
+        call("DELETE /api/settings/mail")
     call("POST /api/me/tokens", {"label": "Script"})
     call("DELETE /api/me/tokens/{id}", values=call.client.get("/api/me/tokens").json()[0])
     call("PUT /api/me/password", {"old": PASSWORD, "new": PASSWORD})

@@ -54,7 +54,7 @@ def test_an_admin_sets_up_mail_and_the_server_sends_it(school, browse, tmp_path,
             eventually(lambda: len(inbox.messages) == 3, 20)
         assert sorted(inbox.recipients) == ["admin@school.example", "bo@school.example", "tess@school.example"]
     page.reload()
-    expect(page.get_by_text("No email address.")).to_be_visible()
+    expect(page.get_by_text("No email address.").first).to_be_visible()
     assert PASSWORD not in page.content()
     look_at(page, "mail")
 

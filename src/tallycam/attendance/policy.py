@@ -20,7 +20,7 @@ from tallycam.store.tables import campuses, lessons
 
 MAX_CONSENT_DAYS = 1096  # three years
 MOODLE_IDENTITIES = ("idnumber", "username", "email")
-_WEB_ADDRESS = re.compile(r"https?://([\w.-]{1,253}|\[[0-9a-fA-F:]{2,45}\])(:\d{1,5})?/?")
+_WEB_ADDRESS = re.compile(r"https?://([A-Za-z0-9.-]{1,253}|\[[0-9a-fA-F:]{2,45}\])(:\d{1,5})?/?")
 _RANGES = {
     "grace_minutes": (0, 120),
     "consent_days": (1, MAX_CONSENT_DAYS),

@@ -132,6 +132,14 @@ def test_a_workbook_with_dates_and_other_marks(load, register, tmp_path):
     assert register.grid()["2"] == "P" and labels() == ["2026-03-02 00:00"]
 
 
+@on_sqlite
+def test_a_later_timetable_takes_over_the_lessons(load, register, command):
+    load("id,2026-03-02\n1,P\n2,A\n")
+    command("timetable", "weekly", "mon", "09:00", "--course", "C", "--from", "2026-03-01", "--to", "2026-03-10")
+    assert labels() == ["2026-03-02 09:00", "2026-03-09 09:00"]
+    assert register.marks("2026-03-02T09:00") == {"1": "present", "2": "absent"}
+
+
 @given(
     st.datetimes().map(lambda moment: moment.replace(2026, day=min(moment.day, 28), second=0, microsecond=0, fold=0)),
     st.sampled_from(

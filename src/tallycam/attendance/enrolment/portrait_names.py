@@ -10,6 +10,7 @@ from sqlalchemy import Row
 
 from tallycam.attendance.people.lookup import Person
 from tallycam.attendance.people.names import name_words
+from tallycam.text import loose_id
 
 _FILLER = {"photo", "foto", "portrait", "picture", "pic", "headshot", "face", "copy", "new", "jpg", "jpeg", "png"}
 _COPY_NUMBER = re.compile(r"[ _-]*\(?\d{1,2}\)?$")
@@ -36,7 +37,7 @@ class PortraitNames:
         )
         for row in rows:
             person, words = Person(row.id, row.code, row.name), name_words(row.name or "")
-            self._by_id[" ".join(name_words(row.code)).lstrip("0")].add(person)
+            self._by_id[_id_key(name_words(row.code))].add(person)
             if row.email:
                 self._by_email[row.email.casefold()].add(person)
                 self._by_username[row.email.casefold().partition("@")[0]].add(person)
@@ -54,11 +55,13 @@ class PortraitNames:
             return _match_only(owners, owners | self._by_username.get(address.partition("@")[0], set()))
         words = name_words(name)
         by_id, confirmed = self._find_by_id(words)
+        if len(confirmed) == 1:
+            return NameMatch(confirmed.pop())
         letters = [word for word in words if word.isalpha() and word not in _FILLER]
         by_full_name = self._by_full_name.get("".join(letters), set())
         by_name = by_full_name | self._find_by_words(letters)
         if by_id:
-            return _match_only(confirmed, by_id | by_name)
+            return NameMatch(None, frozenset(by_id | by_name))
         by_username = self._by_username.get(name.casefold(), set())
         # A number that is nobody's id may be that of a namesake who is not on the roster.
         has_other_id = any(not word.isalpha() and len(word) > 1 for word in words)
@@ -70,7 +73,7 @@ class PortraitNames:
         found, confirmed = set(), set()
         for start in range(len(words)):
             for stop in range(start + 1, min(start + _MAX_ID_WORDS, len(words)) + 1):
-                for person in self._by_id.get(" ".join(words[start:stop]).lstrip("0") or "?", ()):
+                for person in self._by_id.get(_id_key(words[start:stop]), ()):
                     found.add(person)
                     if _confirms(words[:start] + words[stop:], person):
                         confirmed.add(person)
@@ -80,6 +83,10 @@ class PortraitNames:
         """Those whose name has all these words. Initials and words that are in nobody's name are passed over."""
         named = [self._by_word[word] for word in words if len(word) > 1 and word in self._by_word]
         return set.intersection(*named) if named else set()
+
+
+def _id_key(words: list[str]) -> str:
+    return loose_id(" ".join(words))
 
 
 def _confirms(other_words: list[str], person: Person) -> bool:

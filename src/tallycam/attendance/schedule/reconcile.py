@@ -1,6 +1,6 @@
 """Updating a course's lessons to match a calendar or a weekly rule. No lesson that has marks is removed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -19,7 +19,7 @@ from tallycam.attendance.schedule.conflicts import LessonRow, find_conflicts, pl
 from tallycam.attendance.schedule.ical import CalendarEvent, named_zone
 from tallycam.attendance.schedule.lessons import lesson_by_id, lesson_label, resolve_room_and_zone, time_columns
 from tallycam.attendance.schedule.weekly_rules import is_from_spreadsheet, weekly_start_time, with_group, without_group
-from tallycam.clock import Period
+from tallycam.clock import Period, to_zone
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change
@@ -180,7 +180,20 @@ class TimetableReconciler:
             )
             return [] if new["cancelled"] else [row for row in during if row["group_id"] == new["group_id"]]
 
-        return self._pair(requested, find_ad_hoc_lessons)
+        requested = self._pair(requested, find_ad_hoc_lessons)
+        counts = Counter((row["day"], row["group_id"]) for row in requested if not row["cancelled"])
+        untimed = {
+            (row["day"], row["group_id"]): [row]
+            for row in ad_hoc_rows
+            if row["starts_at"] == to_zone(row["day"], ZoneInfo(row["zone"]))
+        }
+
+        def find_untimed_lessons(new: LessonRow) -> list[LessonRow]:
+            """Marks that were given only a day have a lesson at midnight. They belong to that day's only lesson."""
+            key = (new["day"], new["group_id"])
+            return untimed.get(key, []) if counts[key] == 1 and not new["cancelled"] else []
+
+        return self._pair(requested, find_untimed_lessons)
 
     def _drop_deleted(self, new: list[LessonRow]) -> list[LessonRow]:
         """A calendar does not bring back what was deleted by hand. A weekly rule states its holidays itself."""
