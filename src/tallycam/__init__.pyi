@@ -29,6 +29,12 @@ from .attendance.mail.setup import switch_off_mail as switch_off_mail
 from .attendance.mark_sheets.importing import import_mark_sheet as import_mark_sheet
 from .attendance.marks.manual import mark as mark
 from .attendance.marks.sheet import sheet as sheet
+from .attendance.marks.visits import credit_visit as credit_visit
+from .attendance.marks.visits import decline_visit as decline_visit
+from .attendance.people.groups import add_to_group as add_to_group
+from .attendance.people.groups import list_groups as list_groups
+from .attendance.people.groups import move_to_group as move_to_group
+from .attendance.people.groups import remove_from_group as remove_from_group
 from .attendance.people.thresholds import set_thresholds as set_thresholds
 from .attendance.reports.course import term_grid as term_grid
 from .attendance.reports.risk import at_risk as at_risk

@@ -113,7 +113,7 @@ def test_a_timetable_and_its_course_are_corrected(browse, tmp_path):
     assert tallycam.sheet("C", "2026-03-02").marks["a"].status == "present"
 
     (tmp_path / "term.ics").write_bytes(text_of(event("x", "01T0900"), "UID:h\nSUMMARY:Rest\nDTSTART:20210302"))
-    press(page, "Calendar")
+    press(page, "From a file")
     page.locator("#calendar [type=file]").set_input_files(tmp_path / "term.ics")
     press(page, "Preview")
     expect(page.get_by_role("dialog", name="Preview")).to_contain_text("Rest on 2021-03-02")

@@ -32,7 +32,8 @@ COMMANDS = {
     "People, courses and lessons": {
         "roster": "Import and show who takes which course.",
         "course": "List and change courses and their members.",
-        "timetable": "Make lessons from a calendar or a weekly rule.",
+        "group": "List and change a course's groups, and credit visits.",
+        "timetable": "Make lessons from a calendar, a spreadsheet or a weekly rule.",
         "lesson": "List, add, change, cancel and delete lessons.",
         "person": "Add, rename, merge and export people.",
         "consent": "Record, list and withdraw consent, and print its form.",

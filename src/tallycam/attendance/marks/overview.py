@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from tallycam.attendance.marks.roll_call_edits import find_roll_call
 from tallycam.attendance.marks.sheet import LessonSheet, read_sheet
 from tallycam.attendance.marks.unfinished import find_latest_unfinished, read_unfinished
+from tallycam.attendance.marks.visits import read_open_visits
 from tallycam.attendance.people.directory import CourseSummary, search_courses
 from tallycam.attendance.people.lookup import Course
 from tallycam.attendance.policy import read_policy
@@ -38,6 +39,7 @@ class LessonSummary:
     closed: bool  # It is cancelled because of a closure.
     marks: dict[str, int]  # the number of marks with each status
     reviews: int  # the number of open reviews
+    visitors: int  # the number of students from other groups who wait to be credited
     unfinished: bool  # The roll has been begun, but someone is unmarked or a review is open.
 
 
@@ -147,6 +149,7 @@ def _summarise_lessons(db: Connection, condition: ColumnElement[bool]) -> list[L
     unfinished = read_unfinished(db, condition)
     for lesson_id, register in unfinished.items():
         status_counts[lesson_id] |= Counter(by_hand=register.unmarked)
+    visitor_counts = Counter(mark.lesson.id for mark in read_open_visits(db, condition))
     course_rows = db.execute(select(courses.c.id, courses.c.title).join(lessons).where(condition))
     course_titles = {row.id: row.title for row in course_rows}
     return [
@@ -163,6 +166,7 @@ def _summarise_lessons(db: Connection, condition: ColumnElement[bool]) -> list[L
             closed=lesson.closed,
             marks=dict(status_counts[lesson.id]),
             reviews=review_counts[lesson.id],
+            visitors=visitor_counts[lesson.id],
             unfinished=lesson.id in unfinished,
         )
         for lesson in read_lessons(db, condition)

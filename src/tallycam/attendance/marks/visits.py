@@ -86,6 +86,8 @@ def read_visits(db: Connection, among: ColumnElement[bool]) -> list[Visit]:
 
 def read_open_visits(db: Connection, among: ColumnElement[bool]) -> list[Mark]:
     """Where two groups share a room, someone who is present at their own lesson is no visitor at the other."""
+    if not db.scalar(select(lessons.c.id).where(among, lessons.c.group_id.is_not(None)).limit(1)):
+        return []
     is_answered = exists().where(visits.c.lesson_id == lessons.c.id, visits.c.person_id == marks.c.person_id)
     is_on_course = exists().where(
         memberships.c.course_id == lessons.c.course_id,
@@ -128,6 +130,7 @@ def credit_visit(
         check_not_future(visited, change.at)
         withdraw_answer(change, visited, student.id)
         own = _choose_own_lesson(db, visited, student, instead_of)
+        _open_visit(change, visited, student)
         seen_as = db.scalar(select(marks.c.status).filter_by(lesson_id=visited.id, person_id=student.id))
         write_credit(change, visited, student, own, "late" if seen_as == "late" else "present")
         return own

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, bindparam, delete, func, select
 
-from tallycam.attendance.marks.credits import withdraw_counted_credits
+from tallycam.attendance.marks.credits import withdraw_outdated_credits
 from tallycam.attendance.people.expected import was_held
 from tallycam.attendance.people.membership import (
     Membership,
@@ -141,4 +141,4 @@ def write_student_groups(change: Change, updates: Mapping[StudentKey, StudentGro
                 for group, member in updates[course, person].items()
             }
             update_counted_marks(db, course, students, change.at, backdated)
-            withdraw_counted_credits(change, course)
+            withdraw_outdated_credits(change, course)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table, func, select
 
 from tallycam.clock import Period
 from tallycam.store.changes import Change
-from tallycam.store.group_tables import group_members
+from tallycam.store.group_tables import group_members, visits
 from tallycam.store.leave_tables import leaves
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import python_type
@@ -31,7 +31,7 @@ from tallycam.store.tables import (
 )
 
 RecordRow = dict[str, Any]
-_COPIED_TABLES = (consents, memberships, group_members, findings, marks, exported)
+_COPIED_TABLES = (consents, memberships, group_members, visits, findings, marks, exported)
 # A merge changes only the `person_id` of these rows.
 REASSIGNED_TABLES = (log, merges, leaves, mail, mark_queries, code_check_ins)
 
@@ -45,7 +45,9 @@ class PersonRecord(BaseModel):
     def parse_rows(self, table: Table) -> list[RecordRow]:
         """The table's rows, with their dates and times parsed from JSON."""
         parsers = _column_parsers(table)
-        return [{name: parsers[name].validate_python(row[name]) for name in row} for row in self.rows[table.name]]
+        return [
+            {name: parsers[name].validate_python(row[name]) for name in row} for row in self.rows.get(table.name, ())
+        ]
 
 
 class MergeRecord(BaseModel):
@@ -56,9 +58,7 @@ class MergeRecord(BaseModel):
     kept: PersonRecord
     marks_handed_over: set[int] = set()  # by lesson
     visits_handed_over: set[int] = set()  # by lesson
-    merged_groups: dict[
-        int, list[Period]
-    ] = {}  # the target's periods after the merge, in each of the duplicate's groups
+    merged_groups: dict[int, list[Period]] = {}  # the target's periods after the merge, in each group that it changed
 
 
 def record_before_merge(change: Change, duplicate_id: int, target_id: int) -> MergeRecord:

@@ -16,7 +16,7 @@ from tallycam.attendance.people.membership import (
     read_memberships,
     write_memberships,
 )
-from tallycam.attendance.people.merge_groups import restore_groups
+from tallycam.attendance.people.merge_groups import restore_groups, restore_visits
 from tallycam.attendance.people.merge_record import (
     REASSIGNED_TABLES,
     MergeRecord,
@@ -85,6 +85,7 @@ def unmerge_person(duplicate: str, *, by: str | None = None, site: SiteFolder = 
         _restore_memberships(change, record, source, target)
         restore_groups(change, record, source, target)
         notices += _restore_marks(change, record, source, target)
+        restore_visits(db, record, source)
         # Otherwise the target's log would still name the other person, even after that person is erased.
         log_update = (
             update(log).filter_by(person_id=target.id, at=record.at).where(log.c.detail.startswith(MERGED_WITH))

@@ -17,6 +17,7 @@ from tallycam.attendance.marks.sheet import read_marks
 from tallycam.attendance.people.lookup import find_course, find_person, read_members
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.reports.course import MARK_HEADER, mark_cells
+from tallycam.attendance.reports.groups import read_person_group_tables
 from tallycam.attendance.reports.lists import change_log, consent_list
 from tallycam.attendance.reports.rates import MARKS_TEMPLATE
 from tallycam.attendance.students.export import read_student_tables
@@ -111,6 +112,7 @@ def export_person(person: str, out: str | PathLike[str], *, by: str | None = Non
                 db.execute(details.outerjoin(campuses).where(people.c.id == subject.id)).all(),
             ),
             "Courses": ReportTable(("Course", "From", "Until"), db.execute(membership_query).all()),
+            **read_person_group_tables(db, subject.id),
             "Marks": ReportTable(
                 ("Lesson", "Course", *MARK_HEADER),
                 [

@@ -1,5 +1,6 @@
 """Completing the result of a roll call with names, pictures, notices and the marks as they now stand."""
 
+import shlex
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -12,8 +13,11 @@ from tallycam.attendance.marks.verdicts import read_verdicts
 from tallycam.attendance.marks.visits import read_open_visits
 from tallycam.attendance.people.lookup import (
     Person,
+    read_group_names,
+    read_members,
 )
 from tallycam.attendance.roll.annotate import FaceLabel
+from tallycam.attendance.roll.lesson_choice import AmbiguousLessonError
 from tallycam.attendance.roll.record import RecordedRoll
 from tallycam.attendance.roll.result import Roll
 from tallycam.attendance.roll.roster import RollCall
@@ -39,11 +43,11 @@ def report_unrecorded(db: Connection, vault: Vault, roll_call: RollCall) -> Roll
     return _report_matches(db, vault, roll_call, [NO_CAPTURE_TIME_NOTICE] if roll_call.course else [])
 
 
-def report_question(db: Connection, vault: Vault, roll_call: RollCall, question: str) -> Roll:
+def report_question(db: Connection, vault: Vault, roll_call: RollCall, question: AmbiguousLessonError) -> Roll:
     """For a roll call whose lesson is unclear. Nobody is absent, since there may have been no lesson to miss."""
-    result = _report_matches(db, vault, roll_call, [question])
+    result = _report_matches(db, vault, roll_call, [question.message])
     _leave_unmarked(result, result.absent)
-    result.question = question
+    result.question, result.group_choices = question.message, question.group_choices
     return result
 
 
@@ -55,6 +59,8 @@ def report_recorded(db: Connection, vault: Vault, roll_call: RollCall, recorded:
     result.notices += _explain_differences(result.present, sheet)
     if result.visitors:
         result.notices += _explain_visitors(db, recorded.lesson, len(result.visitors) > len(result.present))
+    if sheet.lesson.group_id is None and len(result.present) > 1:
+        result.notices += _explain_single_group(db, sheet)
     if sheet.advice:
         _add_advice(result, sheet.advice)
     return replace(
@@ -149,6 +155,24 @@ def _explain_visitors(db: Connection, lesson: Lesson, are_majority: bool) -> lis
             ),
         )
     ]
+
+
+def _explain_single_group(db: Connection, sheet: LessonSheet) -> list[str]:
+    """A lesson of the whole course to which one group came may have been meant for that group."""
+    lesson, attending = sheet.lesson, set(sheet.having(*ATTENDED))
+    for group_id, name in read_group_names(db, lesson.course_id).items():
+        if attending <= read_members(db, lesson.course_id, lesson.day, group_id).keys() < sheet.marks.keys():
+            options = lesson_options(lesson.course, lesson.starts_at, None)
+            return [
+                Message(
+                    f"This lesson is for the whole course, but everyone who came is in {name}.",
+                    Hint(
+                        cli=f"If it was theirs: `tallycam lesson change {options} --new-group {shlex.quote(name)}`.",
+                        web="If it was for them alone, edit it on the course's page and choose that group.",
+                    ),
+                )
+            ]
+    return []
 
 
 def _leave_unmarked(result: Roll, codes: list[str]) -> None:

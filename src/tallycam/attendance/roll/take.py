@@ -71,7 +71,7 @@ def roll(
         try:
             lesson = choose_lesson(change, request.course, when, request, roll_media)
         except AmbiguousLessonError as question:
-            return report_question(db, vault, match_roster(db, vault, request, roll_media), question.message)
+            return report_question(db, vault, match_roster(db, vault, request, roll_media), question)
         roll_call = match_roster(db, vault, request, roll_media, lesson)
         recorded = record_roll(change, lesson, when, roll_call)
         return report_recorded(db, vault, roll_call, recorded)

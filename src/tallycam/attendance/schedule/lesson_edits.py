@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, select, update
 
-from tallycam.attendance.marks.credits import withdraw_counted_credits
+from tallycam.attendance.marks.credits import withdraw_outdated_credits
 from tallycam.attendance.marks.record import refresh_marks
 from tallycam.attendance.marks.verdicts import refresh_verdicts
 from tallycam.attendance.people.expected import read_expected
@@ -89,7 +89,7 @@ def _recount_marks(change: Change, lesson: Lesson) -> None:
     expected_ids = (member.id for member in read_expected(change.db, lesson).values())
     refresh_verdicts(change.db, lesson)
     refresh_marks(change, lesson, {*marked_ids, *expected_ids}, "group changed")
-    withdraw_counted_credits(change, lesson.course_id)
+    withdraw_outdated_credits(change, lesson.course_id)
 
 
 def delete_lesson(

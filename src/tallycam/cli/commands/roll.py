@@ -1,6 +1,5 @@
 """The command `tallycam roll`."""
 
-import shlex
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from tallycam.cli.options import (
     By,
     Device,
     FaceDetectorOption,
+    Group,
     Json,
     SiteOption,
 )
@@ -34,6 +34,7 @@ def roll(
     at: Annotated[
         str | None, Option(metavar="ISO_TIME", help="The lesson's time if not the photo's, or `now`.")
     ] = None,
+    group: Group = None,
     new_lesson: Annotated[
         bool, Option("--new-lesson", help="If the course has no lesson at that time, add one without asking.")
     ] = False,
@@ -60,6 +61,7 @@ def roll(
         tallycam.roll_by_lesson if by_lesson else partial(tallycam.roll, at=at, out=out),
         media,
         course=course,
+        group=group,
         new_lesson=new_lesson,
         liveness=liveness,
         stranger_rate=stranger_rate,
@@ -72,7 +74,7 @@ def roll(
         _print_lesson_rolls(result, json)
         return
     print_notice(*result.notices)
-    if result.question:
+    if result.question and not result.group_choices:
         print_notice("Run it again with --at and that lesson's time, or with --new-lesson.")
     if json:
         print_json(result.as_json())
@@ -98,7 +100,9 @@ def _print_lesson_rolls(result: "LessonRolls", json: bool) -> None:
 
 def _print_next_steps(result: "Roll", course: str | None) -> None:
     if course and result.lesson and result.advice:
-        lesson = f"--course {shlex.quote(course)} --at {result.lesson:%Y-%m-%dT%H:%M}"
+        from tallycam.attendance.schedule.lessons import lesson_options
+
+        lesson = lesson_options(course, result.lesson, result.group)
         print_notice(f"The register is unfinished. If the rest were absent: `tallycam mark absent --rest {lesson}`.")
     if result.lesson and result.review:
         print_notice("Next: `tallycam review list --out review.html`, then `tallycam review settle present ID`.")
@@ -107,6 +111,7 @@ def _print_next_steps(result: "Roll", course: str | None) -> None:
 def print_roll(result: "Roll") -> None:
     main_groups = {"Present": result.present, "Review": result.review, "Absent": result.absent}
     other_groups = {"Of those present, late": result.late, "Excused": result.excused, "By hand": result.by_hand}
+    other_groups["Visitors from other groups"] = result.visitors
     for group, people in (main_groups | other_groups).items():
         if people or group in main_groups:
             names = (f"{result.names[person]} ({person})" if person in result.names else person for person in people)
@@ -117,6 +122,7 @@ def print_roll(result: "Roll") -> None:
     if result.unreadable_faces:
         print_line(f"Faces too small or covered to read: {result.unreadable_faces}")
     if result.lesson:
-        print_line(f"Recorded as roll call {result.roll_call}, for the lesson at {result.lesson:%Y-%m-%d %H:%M %Z}.")
+        lesson = f"the lesson of {result.group}" if result.group else "the lesson"
+        print_line(f"Recorded as roll call {result.roll_call}, for {lesson} at {result.lesson:%Y-%m-%d %H:%M %Z}.")
     for path in result.pictures:
         print_line(f"Picture: {path}")

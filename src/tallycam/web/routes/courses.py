@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from tallycam.attendance.marks.overview import LessonSummary, list_course_lessons
 from tallycam.attendance.people import courses, directory
 from tallycam.attendance.people.directory import CourseSummary
+from tallycam.attendance.people.groups import list_group_names
 from tallycam.attendance.people.thresholds import read_thresholds
 from tallycam.attendance.reports.lists import roster_list
 from tallycam.attendance.schedule.timetable import list_series
@@ -56,7 +57,12 @@ def course_page(request: Request, course: OwnCourse, site: CurrentSite, user: Cu
     table = roster_list(course.code, reasons=user.sees_all_courses, site=site).table
     roster = [dict(zip(table.header, row, strict=True)) for row in table.rows]
     contents = directory.read_course_contents(site, course)
-    timetable = {"lessons": course_lessons(course, site), "rules": list_series(course.code, site=site)}
+    groups = list_group_names(course.code, site=site)
+    timetable = {
+        "groups": groups,
+        "lessons": course_lessons(course, site),
+        "rules": list_series(course.code, site=site),
+    }
     return render_page(
         request,
         "course",

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from tallycam.admin.accounts import User
 from tallycam.admin.permissions import check_all_courses_access, check_student_access, find_own_course
+from tallycam.attendance.people.groups import list_group_names
 from tallycam.attendance.reports import lists
 from tallycam.attendance.reports.campuses import campus_comparison
 from tallycam.attendance.reports.course import lesson_sheet, term_grid
@@ -181,6 +182,7 @@ def report_page(
         kind=kind,
         filters=filters,
         own_courses=own_courses,
+        groups=list_group_names(filters.course, site=site) if filters.course else [],
         missing=_missing_filters(kind, filters, user),
     )
 
