@@ -8,7 +8,7 @@ READY := .venv/ready
 # A file's tests stay together, since they share costly fixtures.
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: demo models test test-fast lint docs picture pins
+.PHONY: demo models test test-fast lint docs manual picture pins
 
 demo: $(PLAIN)
 	$(BIN)/tallycam demo
@@ -33,6 +33,9 @@ lint: $(READY)
 # After changing a command, an option or their help.
 docs: $(PLAIN)
 	$(BIN)/python -m tools.commands
+
+manual: $(PLAIN)
+	$(BIN)/python -m tools.manual build/manual
 
 picture: $(READY)
 	$(BIN)/python -m tools.picture

@@ -12,7 +12,7 @@ from tests.support.routes import ROUTES, visit
 from tests.support.students import signed_in_student
 from tests.support.web import PASSWORD, ok
 
-OPEN = {"/healthz", "/sign-in", "/sign-out", "/welcome", "/kiosk", "/my/sign-in", "/my/link"}
+OPEN = {"/healthz", "/help/{file:path}", "/sign-in", "/sign-out", "/welcome", "/kiosk", "/my/sign-in", "/my/link"}
 # All that a teacher of another course may call. Each shows their own things only.
 THEIR_OWN = {"/", "/today", "/courses", "/reports", "/account", "/api/lessons", "/api/courses", "/api/queries"}
 
