@@ -2,7 +2,10 @@
 
 from .admin.backups.backup import backup as backup
 from .admin.backups.restore import restore as restore
+from .admin.leavers import forget_people as forget_people
 from .admin.people import forget as forget
+from .admin.retention import erase_old_marks as erase_old_marks
+from .admin.retention import set_retention as set_retention
 from .admin.roster_import import import_roster as import_roster
 from .attendance.enrolment.consent import Consent as Consent
 from .attendance.enrolment.consent import withdraw_consent as withdraw_consent
@@ -27,7 +30,12 @@ from .attendance.mail.setup import send_test_mail as send_test_mail
 from .attendance.mail.setup import set_up_mail as set_up_mail
 from .attendance.mail.setup import switch_off_mail as switch_off_mail
 from .attendance.mark_sheets.importing import import_mark_sheet as import_mark_sheet
+from .attendance.marks.leave import end_leave as end_leave
+from .attendance.marks.leave import give_leave as give_leave
+from .attendance.marks.leave import list_leave as list_leave
+from .attendance.marks.leave import take_back_leave as take_back_leave
 from .attendance.marks.manual import mark as mark
+from .attendance.marks.registers import read_open_registers as read_open_registers
 from .attendance.marks.sheet import sheet as sheet
 from .attendance.marks.visits import credit_visit as credit_visit
 from .attendance.marks.visits import decline_visit as decline_visit
@@ -44,6 +52,9 @@ from .attendance.roll.result import Roll as Roll
 from .attendance.roll.take import roll as roll
 from .attendance.rosters.changes import UnknownStatusError as UnknownStatusError
 from .attendance.rosters.changes import WouldDropError as WouldDropError
+from .attendance.schedule.closures import close_campus as close_campus
+from .attendance.schedule.closures import list_closures as list_closures
+from .attendance.schedule.closures import reopen_campus as reopen_campus
 from .attendance.schedule.reconcile import WouldDuplicateError as WouldDuplicateError
 from .attendance.schedule.timetable import import_timetable as import_timetable
 from .attendance.students.access import revoke_student_access as revoke_student_access
