@@ -86,6 +86,19 @@ _LINES = """
   timetable import class.ics
 * timetable import years.ics --course LONG --to 2045-01-01
 * timetable import term.ics
+  group add s0103 s0104 --course SMALL --group A
+  group add s0105 --course SMALL --group B
+  group add --course SMALL --group C
+  timetable weekly mon 07:00 --course SMALL --group A --from 2021-09-06 --to 2021-12-17
+  timetable weekly tue 07:00 --course SMALL --group B --from 2021-09-06 --to 2021-12-17
+  group credit s0105 --course SMALL --at 2021-09-06T07:00
+  group visits --course SMALL
+  group decline s0105 --course SMALL --at 2021-09-06T07:00
+  group move s0103 --course SMALL --group B
+  group drop s0104 --course SMALL --group A
+  group rename D --course SMALL --group C
+  group delete --course SMALL --group D
+  group list --course SMALL
   campus set North --zone Europe/Warsaw
   room add A1
   course thresholds SMALL --risk-run 2

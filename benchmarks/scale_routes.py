@@ -84,6 +84,7 @@ def register(folder: Path, times: int, timing: Timing) -> None:
                 call(f"GET {url}", grows=line.startswith("*"))
         _teaching(call, Site(folder / "site"))
         _students(call, Site(folder / "site"))
+        _groups(call)
         _kiosk(call)
         _box(call, Site(folder / "site"))
         _registry(call, folder)
@@ -145,6 +146,37 @@ def _students(call: _Caller, site: Site) -> None:
     call("DELETE /api/my/consent", grows=True)
     call("POST /api/my/sign-out", {})
     call("DELETE /api/person/student-access?id=s0102")
+
+
+def _groups(call: _Caller) -> None:
+    for course, grows in (("SMALL", False), ("HUGE", True)):
+        url = f"/api/course/groups?course={course}"
+        students = [mark["id"] for mark in call.client.get(f"/api/lessons/{1 + grows}").json()["marks"]]
+        for name, members in (("Lab A", students[::2]), ("Lab B", students[1::2]), ("Spare", [])):
+            call(f"POST {url}", {"group": name, "people": members}, grows=grows, note=name)
+        rows = b"Day,Start,End,Group\nMon,07:00,08:00,Lab A\nTue,07:00,08:00,Lab B\n"
+        term = {"course": course, "first_day": "2021-09-06", "last_day": "2021-12-17"}
+        call("POST /api/timetable", files={"file": ("labs.csv", rows)}, data=term, note=f"{course} labs.csv")
+        lessons = call.client.get(f"/api/course/lessons?course={course}").json()
+        lesson: dict[str, Any] = {
+            "values": next(row for row in lessons if row["group"]),
+            "grows": grows,
+            "note": course,
+        }
+        for request in ("POST /api/lessons/{id}/visitors", "POST /api/lessons/{id}/visits"):
+            call(request, {"person": students[1]}, **lesson)
+        call("POST /api/lessons/{id}/visitors", {"person": students[3]}, **lesson)
+        for request in ("GET /lessons/{id}", "GET /api/lessons/{id}/visits"):
+            call(request, **lesson)
+        call(f"GET /course/groups?course={course}", grows=grows)
+        call(f"GET {url}", grows=grows)
+        call(f"DELETE /api/lessons/{{id}}/visits?person={students[1]}", **lesson)
+        call(f"POST {url}", {"group": "Lab B", "people": students[:1], "out_of": "Lab A"}, grows=grows, note="move")
+        call(
+            f"POST /api/course/groups/removals?course={course}", {"group": "Lab B", "people": students[:1]}, grows=grows
+        )
+        call(f"PATCH {url}&group=Spare", {"name": "Unused"})
+        call(f"DELETE {url}&group=Unused")
 
 
 def _kiosk(call: _Caller) -> None:
