@@ -41,7 +41,7 @@ def _measure_clip(clip, line, labels, site):
         for examples in itertools.combinations(rows, example_count):
             is_example = np.isin(np.arange(len(events)), examples)
             scores = score_similarity(features, detected, is_example, is_example)[~is_example]
-            ranked = is_class[~is_example][np.argsort(-scores)][: (scores > 0).sum()]
+            ranked = is_class[~is_example][np.argsort(-scores)]
             found.append(ranked[: len(rows) - example_count].sum() / (len(rows) - example_count))
             proposed.append(ranked[:10].sum() / (len(rows) - example_count))
         left, others = len(rows) - example_count, len(events) - example_count

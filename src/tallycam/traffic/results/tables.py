@@ -95,9 +95,8 @@ def lanes_table(count: Volumes) -> ReportTable:
         for direction in DIRECTIONS:
             whole = count.flow(line, direction)
             for lane in [*(lane.name for lane in count.scene.lanes), ""]:
-                flow = TrafficFlow(
-                    *([event for event in events if event.lane == lane] for events in (whole.events, whole.raw))
-                )
+                events, raw = ([event for event in own if event.lane == lane] for own in (whole.events, whole.raw))
+                flow = TrafficFlow(events, raw)
                 if flow.events or flow.raw:
                     flows[line.name, line.direction_name(direction), lane or "no lane"] = flow
     header = [*_TIME_COLUMNS, "line", "direction", "lane", *_measure_columns(count), *_QUALITY_COLUMNS]

@@ -40,7 +40,7 @@ def propose_road_users(
     detected = {event.id: event.class_name for event in count.raw.events}
     features = read_features([user.thumbnail for user in road_users if user.thumbnail], device, progress)
     scores = score_similarity(features, [detected[user.events[0].id] for user in road_users], is_reviewed, has_class)
-    rows = np.flatnonzero(~is_reviewed & ~has_class & (scores > 0))
+    rows = np.flatnonzero(~is_reviewed & ~has_class)
     return [road_users[row] for row in rows[np.argsort(-scores[rows], kind="stable")]]
 
 

@@ -15,6 +15,7 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from tallycam import settings
 from tallycam.errors import FileError
@@ -35,7 +36,7 @@ class CachedCount:
 
 
 class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: object) -> object:
+    def reducer_override(self, value: object) -> Any:
         return (_get_fixed_camera, ()) if value is FIXED_CAMERA else NotImplemented
 
 

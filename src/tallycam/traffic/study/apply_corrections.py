@@ -96,10 +96,10 @@ def _correct_event(event: TrafficEvent, correction: Correction, legs: tuple[str,
 def _find_place(exclusion: Correction, places: CorrectionPlaces) -> FlagPlace | None:
     if exclusion.line:
         line = places.find_shape(exclusion.line_id, exclusion.line, is_leg=False)
-        return line and FlagPlace(line=line.name)
+        return FlagPlace(line=line.name) if line else None
     if exclusion.from_leg:
         leg = places.find_shape(exclusion.from_id, exclusion.from_leg, is_leg=True)
-        return leg and FlagPlace(leg=leg.name)
+        return FlagPlace(leg=leg.name) if leg else None
     return WHOLE_PICTURE
 
 
