@@ -178,3 +178,11 @@ def test_a_real_photo_after_a_check_in_keeps_its_mark(school, studio, command, t
     command("roll", studio.room(tmp_path / "room.jpg", "ab"), "--course", "C", "--at", "now")
     assert statuses(school, api) == dict.fromkeys("abc", "present")
     assert "code at" in ok(school("teacher").get(api.removeprefix("/api"))).text
+
+
+def test_a_student_on_leave_who_comes_is_present(school, command):
+    api, student = start_check_in(school), signed_in_student(school, "a")
+    today = datetime.now(UTC).date()
+    command("mark", "excused", "a", "--from", today - timedelta(days=1), "--to", today)
+    assert ok(student.get("/api/my"))["marks"][0]["how"] == "On leave"
+    assert ok(send_code(school, api, student))["status"] == "present"

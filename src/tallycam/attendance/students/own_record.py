@@ -126,6 +126,8 @@ def withdraw_own_consent(site: Site, student: Person) -> None:
 
 def explain_mark(mark: Mark) -> str:
     """How the mark was made, in words for its student."""
+    if mark.on_leave:
+        return "On leave"
     if mark.queued:
         return "The teacher has still to check this"
     if mark.on_leave:
