@@ -93,6 +93,7 @@ def test_one_device_checks_in_one_student(school, trick):
     assert doubts(school, api) == {"b": ["refused"]}
 
 
+@pytest.mark.slow
 def test_a_borrowed_or_new_device_is_shown_at_a_later_lesson(school):
     earlier, phone = start_check_in(school, 40), signed_in_student(school, "a")
     ok(send_code(school, earlier, phone))
@@ -124,6 +125,7 @@ def test_a_later_photo_makes_no_absence_but_the_teacher_is_told(school):
     assert set(statuses(school, api).values()) == {"present"} and doubts(school, api) == {"a": ["not_in_photo"]}
 
 
+@pytest.mark.slow
 def test_a_mark_by_hand_stands_and_goes_to_review(school):
     api = start_check_in(school)
     ok(school("teacher").post(f"{api}/marks", json={"status": "absent", "rest": True}))
@@ -132,6 +134,7 @@ def test_a_mark_by_hand_stands_and_goes_to_review(school):
     assert "Is Ada Abara here?" in ok(school("teacher").get(api.removeprefix("/api"))).text
 
 
+@pytest.mark.slow
 def test_undoing_the_roll_call_ends_its_codes_and_marks(school):
     api, student = start_check_in(school), signed_in_student(school, "a")
     code = ok(school("teacher").get(f"{api}/check-in"))["code"]
@@ -162,6 +165,7 @@ def test_a_lecture_behind_one_address_checks_in_at_once(either_school, tmp_path)
     assert len(tallycam.sheet("BIG", "now").having("present")) == len(ids)
 
 
+@pytest.mark.slow
 def test_a_student_of_another_group_is_recorded_as_a_visitor(school, tmp_path):
     tallycam.import_roster(Register(tmp_path).file("id,course,group\na,C,Lab 1\nb,C,Lab 2\nc,C,Lab 2\n"))
     api = f"/api/lessons/{add_lesson('C', 'now', group='Lab 1').id}"
@@ -180,6 +184,7 @@ def test_a_real_photo_after_a_check_in_keeps_its_mark(school, studio, command, t
     assert "code at" in ok(school("teacher").get(api.removeprefix("/api"))).text
 
 
+@pytest.mark.slow
 def test_a_student_on_leave_who_comes_is_present(school, command):
     api, student = start_check_in(school), signed_in_student(school, "a")
     today = datetime.now(UTC).date()

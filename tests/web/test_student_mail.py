@@ -3,13 +3,13 @@
 import re
 
 import pytest
-from tests.support.smtp import smtp_server
 
 import tallycam
 from tallycam.attendance.mail.delivery import send_mail
 from tallycam.attendance.mail.setup import set_up_mail
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.policy import change_setting
+from tests.support.smtp import smtp_server
 from tests.support.students import (
     ask,
     is_signed_in,
@@ -18,6 +18,8 @@ from tests.support.students import (
     signs_in,
 )
 from tests.support.web import ok
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -87,6 +87,7 @@ def test_the_page_has_their_marks_and_rate_and_nothing_of_others(school, tmp_pat
         assert student.get(f"/my?{query}").status_code < 500
 
 
+@pytest.mark.slow
 def test_a_query_reaches_its_teacher_with_the_evidence_and_the_answer_comes_back(either_school):
     student, teacher, other = signed_in_student(either_school, "b"), either_school("teacher"), either_school("other")
     ok(ask(student, "<b>I was there</b>\0"))
@@ -105,6 +106,7 @@ def test_a_query_reaches_its_teacher_with_the_evidence_and_the_answer_comes_back
     assert ok(signed_in_student(either_school, "a").get("/api/my"))["queries"] == []
 
 
+@pytest.mark.slow
 def test_a_mark_can_be_queried_three_times(school, command):
     student = signed_in_student(school, "c")
     assert ask(student, " ").status_code == 400
@@ -126,6 +128,7 @@ def test_a_student_withdraws_consent(school):
     assert student.delete("/api/my/consent").status_code == 409
 
 
+@pytest.mark.slow
 def test_links_for_a_course(school, command, tmp_path):
     assert school("teacher").post("/api/course/student-links?course=C", json={}).status_code == 403
     table = ok(school("registrar").post("/api/course/student-links?course=C", json={"format": "json"}))["tables"]
@@ -140,6 +143,7 @@ def test_links_for_a_course(school, command, tmp_path):
     assert slips.read_text().count("https://register.example.edu/my/link#") == 3 and not slips.stat().st_mode & 0o77
 
 
+@pytest.mark.slow
 def test_a_restore_keeps_working_links_and_brings_back_no_revoked_one(either_school, tmp_path):
     school = either_school
     old = tallycam.backup(tmp_path / "backups" / "old.backup", key=tmp_path / "key").file
@@ -165,6 +169,7 @@ def test_signing_out_everywhere_revokes_links_too(school):
     assert not (signs_in(school, secret) or is_signed_in(laptop))
 
 
+@pytest.mark.slow
 def test_export_merge_undo_and_erasure(either_school, tmp_path):
     school, student = either_school, signed_in_student(either_school, "c")
     ok(ask(student))
@@ -196,6 +201,7 @@ def test_the_limit_on_requests_starts_afresh_each_period():
     limit.record_request("a")
 
 
+@pytest.mark.slow
 def test_a_restore_on_a_new_machine_brings_back_no_revoked_link(school, tmp_path):
     kept, revoked = link_secret("a"), link_secret("b")
     backup = tallycam.backup(tmp_path / "backups" / "site.backup", key=tmp_path / "key").file
