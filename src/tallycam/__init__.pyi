@@ -17,7 +17,7 @@ from .attendance.lms.export import export_canvas as export_canvas
 from .attendance.lms.export import export_moodle as export_moodle
 from .attendance.lms.moodle.conflicts import settle_moodle_conflicts as settle_moodle_conflicts
 from .attendance.lms.moodle.connection import connect_moodle as connect_moodle
-from .attendance.lms.moodle.connection import disconnect_moodle as disconnect_moodle
+from .attendance.lms.moodle.links import disconnect_moodle as disconnect_moodle
 from .attendance.lms.moodle.links import link_moodle as link_moodle
 from .attendance.lms.moodle.links import unlink_moodle as unlink_moodle
 from .attendance.lms.moodle.overview import moodle_status as moodle_status

@@ -18,7 +18,7 @@ moodle_links = Table(
     Column("activity", Text, nullable=False),  # its name
     Column("status_sets", JSON, nullable=False),  # the statuses that Moodle last listed, by the number of their set
     Column("chosen_statuses", JSON, nullable=False),  # the ids that a user chose for each mark, by set
-    Column("pushed_at", UtcDateTime),  # the start of the last push that ran to its end
+    Column("pushed_at", UtcDateTime),  # the start of the last push
     Column("pushed_log_at", UtcDateTime),  # the time of the course's latest log entry before that push
     Column("compared_at", UtcDateTime),  # when every session was last read
     Column("error", Text),

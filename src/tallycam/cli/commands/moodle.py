@@ -38,7 +38,7 @@ def connect(
 @app.command()
 def disconnect(by: By = None, site: SiteOption = None) -> None:
     """Delete the token and every course's link. Marks stay, here and in Moodle."""
-    from tallycam.attendance.lms.moodle.connection import disconnect_moodle
+    from tallycam.attendance.lms.moodle.links import disconnect_moodle
 
     disconnect_moodle(by=by, site=site)
     print_line("Disconnected. Delete the token in Moodle too.")

@@ -3,6 +3,7 @@
 from fastapi import Request, Response
 from pydantic import BaseModel
 
+from tallycam.attendance.lms.moodle.overview import read_moodle_reminders
 from tallycam.attendance.marks.overview import LessonSummary, list_course_lessons
 from tallycam.attendance.people import courses, directory
 from tallycam.attendance.people.directory import CourseSummary
@@ -69,6 +70,7 @@ def course_page(request: Request, course: OwnCourse, site: CurrentSite, user: Cu
         course=course,
         roster=roster,
         contents=contents,
+        moodle=read_moodle_reminders(site, [course.id]),
         thresholds=read_thresholds(course.code, site=site),
         **timetable,
     )

@@ -8,7 +8,7 @@ from pydantic import BaseModel, SecretStr
 
 from tallycam.attendance.lms.moodle import links, overview
 from tallycam.attendance.lms.moodle.conflicts import Keep, settle_moodle_conflicts
-from tallycam.attendance.lms.moodle.connection import PAUSED, connect_moodle, disconnect_moodle
+from tallycam.attendance.lms.moodle.connection import PAUSED, connect_moodle
 from tallycam.attendance.lms.moodle.pull import pull_moodle
 from tallycam.attendance.lms.moodle.push import push_moodle, try_push_moodle
 from tallycam.attendance.lms.moodle.service import FUNCTIONS
@@ -99,7 +99,7 @@ def connect(form: ConnectionForm, site: CurrentSite, user: CurrentUser) -> Actio
 @admin_api.delete("/api/settings/moodle")
 def disconnect(site: CurrentSite, user: CurrentUser) -> ActionResult:
     """Delete the token and every course's link."""
-    disconnect_moodle(by=user.name, site=site)
+    links.disconnect_moodle(by=user.name, site=site)
     return ActionResult("Disconnected. Delete the token in Moodle too.")
 
 

@@ -8,8 +8,8 @@ import tallycam
 from tallycam import TallycamError
 from tallycam.attendance.lms.moodle import client
 from tallycam.attendance.lms.moodle.client import parse_address
-from tallycam.attendance.lms.moodle.connection import connect_moodle, disconnect_moodle
-from tallycam.attendance.lms.moodle.links import link_all_courses, link_moodle, unlink_moodle
+from tallycam.attendance.lms.moodle.connection import connect_moodle
+from tallycam.attendance.lms.moodle.links import disconnect_moodle, link_all_courses, link_moodle, unlink_moodle
 from tallycam.attendance.lms.moodle.overview import list_links, moodle_connection, moodle_status
 from tallycam.attendance.lms.moodle.push import push_due_courses, push_moodle
 from tallycam.web.certificate import ensure_certificate

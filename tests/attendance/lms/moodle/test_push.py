@@ -16,10 +16,12 @@ from tallycam.attendance.lms.moodle.overview import list_links, moodle_status
 from tallycam.attendance.lms.moodle.pull import pull_moodle
 from tallycam.attendance.lms.moodle.push import push_due_courses, push_moodle
 from tallycam.attendance.lms.moodle.statuses import choose_moodle_statuses
+from tallycam.attendance.marks.leave import give_leave
 from tallycam.attendance.marks.roll_call_edits import undo_roll_call
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.reports.personal_data import export_person
+from tallycam.attendance.schedule.closures import close_campus
 from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson
 from tests.support.databases import only_sqlite
 from tests.support.moodle import GERMAN, Reply, lose_answer, refuse
@@ -265,3 +267,15 @@ def test_a_persons_record_covers_moodle(session, linked, moodle, register, store
     assert push_moodle()[0].sent == 0 and list(conflicts()) == ["c"]
     tallycam.forget("c")
     assert len(stored("moodle_marks")) == 2 and not conflicts()
+
+
+@only_sqlite
+def test_leave_and_closures_reach_moodle_by_themselves(session, moodle):
+    push_due_courses()
+    give_leave(["c"], "2021-03-01", "2021-03-05")
+    push_due_courses()
+    assert moodle.marks(session)["c"] == "E"
+    moodle.hidden_fields = {"idnumber"}
+    close_campus(None, "2021-03-01", with_marks=True)
+    push_due_courses()
+    assert [status for status, *_ in conflicts().values()] == [None] * 3

@@ -12,7 +12,7 @@ from tallycam.errors import ConflictError, TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import changing
 from tallycam.store.identity import database_identity
-from tallycam.store.moodle_tables import moodle_links, moodle_marks, moodle_sessions
+from tallycam.store.moodle_tables import moodle_links, moodle_marks
 from tallycam.store.rows import read_fact, write_fact
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import facts, marks
@@ -80,13 +80,15 @@ def connect_moodle(address: str, token: str, *, by: str | None = None, site: Sit
     return connection
 
 
-def disconnect_moodle(*, by: str | None = None, site: SiteFolder = None) -> None:
-    """Delete the token and every course's link. Marks stay, here and in Moodle."""
-    with changing(site, by) as change:
-        if change.db.execute(delete(facts).filter_by(name=_FACT)).rowcount:
-            for table in (moodle_marks, moodle_sessions, moodle_links):
-                change.db.execute(delete(table))
-            change.log("moodle", "disconnected")
+def delete_connection(db: Connection) -> bool:
+    return bool(db.execute(delete(facts).filter_by(name=_FACT)).rowcount)
+
+
+def drop_token(db: Connection) -> bool:
+    """Returns whether the site is connected."""
+    if stored := read_fact(db, _FACT):
+        write_fact(db, _FACT, stored | {"sealed_token": None})
+    return bool(stored)
 
 
 def pause_moodle(db: Connection) -> list[str]:
@@ -95,9 +97,8 @@ def pause_moodle(db: Connection) -> list[str]:
     Its token may have been given up since. Marks that were waiting may have been sent and corrected since, so they
     lose the right to replace what Moodle holds.
     """
-    if not (stored := read_fact(db, _FACT)):
+    if not drop_token(db):
         return []
-    write_fact(db, _FACT, stored | {"sealed_token": None})
     has_changed = exists().where(
         marks.c.lesson_id == moodle_marks.c.lesson_id,
         marks.c.person_id == moodle_marks.c.person_id,

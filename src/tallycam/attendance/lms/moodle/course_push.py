@@ -48,7 +48,7 @@ class CoursePush:
     taken_by_id: int
     link: LinkRow
     lease: PushLease
-    deadline_s: float  # by the monotonic clock
+    time_limit_s: float  # This starts after the first reading, so that even a slow Moodle gets some marks each time.
     counts: PushCounts
 
     def run(self, is_due: ColumnElement[bool]) -> None:
@@ -56,6 +56,7 @@ class CoursePush:
         users = self.service.list_users(self.link.moodle_course_id, only_active=False)
         self.lease.keep_alive()
         sessions = {session.id: session for session in self.service.list_sessions(self.link.moodle_attendance_id)}
+        self._deadline_s = time.monotonic() + self.time_limit_s
         of_course = lessons.c.course_id == self.link.course_id
         with self.site.reading() as db:
             course_lessons = read_lessons(db, of_course)
@@ -137,15 +138,13 @@ class CoursePush:
                 if entry.studentid in remote:
                     name = names.get(entry.statusid, "a hidden status")
                     remote[entry.studentid] = RemoteMark(entry.studentid, entry.statusid, name, entry.remarks or None)
-        return {
-            person_id: compare_mark(
-                status := records.statuses.get(person_id),
-                status_ids.get(status),
-                remote.get(self._user_ids.get(person_id)),
-                records.comparisons.get(person_id),
-            )
-            for person_id in sorted(records.person_ids)
-        }
+        plan = {}
+        for person_id in sorted(records.person_ids):
+            status, before = records.statuses.get(person_id), records.comparisons.get(person_id)
+            # A mark that was taken back is looked for where it was sent, even if its student is no longer recognised.
+            user_id = before.moodle_user_id if before and not status else self._user_ids.get(person_id)
+            plan[person_id] = compare_mark(status, status_ids.get(status), remote.get(user_id), before)
+        return plan
 
     def _send_marks(self, lesson: Lesson, session: Session | None) -> None:
         """Each round reads the session, stores what is about to be written, and writes some of it."""
@@ -184,7 +183,7 @@ class CoursePush:
         return [new.write for new in plan.values() if new and new.write]
 
     def _check_time(self) -> None:
-        if time.monotonic() > self.deadline_s:
+        if time.monotonic() > self._deadline_s:
             raise OutOfTimeError
 
     def _note_refusal(self, lesson: Lesson, reason: str) -> None:

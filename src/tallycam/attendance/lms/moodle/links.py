@@ -7,14 +7,16 @@ from urllib.parse import parse_qs
 from sqlalchemy import Connection, Row, delete, select
 
 from tallycam.attendance.lms.moodle.client import MoodleError, MoodleUnavailableError
-from tallycam.attendance.lms.moodle.connection import open_service
+from tallycam.attendance.lms.moodle.connection import delete_connection, drop_token, open_service, read_connection
 from tallycam.attendance.lms.moodle.service import Activity, MoodleCourse, MoodleService
 from tallycam.attendance.people.lookup import Course, find_course, find_row_id, insert_with_code
 from tallycam.errors import ConflictError, TallycamError
 from tallycam.messages import Hint, Message
+from tallycam.progress import ignore_progress
 from tallycam.store.changes import changing
 from tallycam.store.moodle_tables import moodle_links, moodle_marks, moodle_sessions
 from tallycam.store.rows import add_rows
+from tallycam.store.short_transactions import in_turns
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses, lessons
 from tallycam.text import clean_code, short_list
@@ -65,12 +67,14 @@ def link_moodle(
     code. If it has several attendance activities, `activity` is the name of one, or the address of its page.
     """
     open_site, code = Site.open(site), clean_code(course, "course")
-    service, _ = open_service(open_site)
+    service, connection = open_service(open_site)
     remote = _find_moodle_course(service, moodle_course or code)
     chosen = _choose_activity(remote, service.list_attendance_activities(remote.id), activity)
     service.list_sessions(chosen.instance)  # This fails if the token may not take attendance there.
     with changing(open_site, by) as change:
         db = change.db
+        if read_connection(db) != connection:
+            raise ConflictError("The connection to Moodle has just changed. Try again.")
         if (course_id := find_row_id(db, courses, code)) is None:
             course_id = insert_with_code(db, courses, code)
             db.execute(courses.update().filter_by(id=course_id).values(title=remote.fullname))
@@ -117,6 +121,21 @@ def unlink_moodle(course: str, *, by: str | None = None, site: SiteFolder = None
         stored_course, _ = find_link(change.db, course)
         _delete_link(change.db, stored_course.id)
         change.log("moodle", "unlinked", course_id=stored_course.id)
+
+
+def disconnect_moodle(*, by: str | None = None, site: SiteFolder = None) -> None:
+    """Delete the token and every course's link. Marks stay, here and in Moodle."""
+    open_site = Site.open(site)
+    with changing(open_site, by) as change:
+        drop_token(change.db)
+        course_ids = change.db.scalars(select(moodle_links.c.course_id)).all()
+    for turn in in_turns(course_ids, "Unlinking", ignore_progress):  # A university has millions of sent marks.
+        with open_site.writing() as db:
+            for course_id in turn:
+                _delete_link(db, course_id)
+    with changing(open_site, by) as change:
+        if delete_connection(change.db):
+            change.log("moodle", "disconnected")
 
 
 def _delete_link(db: Connection, course_id: int) -> None:

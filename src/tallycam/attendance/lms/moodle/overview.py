@@ -96,13 +96,18 @@ class MoodleReminders:
 
     is_connected: bool
     is_paused: bool
+    has_link: bool  # Any of the courses is linked.
     needing_attention: list[LinkSummary]
 
 
 def read_moodle_reminders(site: SiteFolder, course_ids: Collection[int] | None) -> MoodleReminders:
-    if (connection := moodle_connection(site=site)) is None:
-        return MoodleReminders(False, False, [])
-    return MoodleReminders(True, connection.is_paused, list_links(course_ids, needing_attention=True, site=site))
+    with reading(site) as db:
+        if (connection := read_connection(db)) is None:
+            return MoodleReminders(False, False, False, [])
+        of_courses = true() if course_ids is None else moodle_links.c.course_id.in_(course_ids)
+        has_link = db.scalar(select(moodle_links.c.course_id).where(of_courses).limit(1)) is not None
+    open_links = list_links(course_ids, needing_attention=True, site=site) if has_link else []
+    return MoodleReminders(True, connection.is_paused, has_link, open_links)
 
 
 def moodle_connection(*, site: SiteFolder = None) -> MoodleConnection | None:
@@ -158,10 +163,12 @@ def list_links(
         of_courses = true() if course_ids is None else lessons.c.course_id.in_(course_ids)
         is_conflict = (moodle_marks.c.state == MarkState.CONFLICT).label("is_conflict")
         open_marks = select(moodle_marks.c.lesson_id, is_conflict, func.count().label("count")).where(needs_attention())
+        if course_ids is not None:
+            open_marks = open_marks.where(moodle_marks.c.lesson_id.in_(select(lessons.c.id).where(of_courses)))
         by_lesson = open_marks.group_by(moodle_marks.c.lesson_id, moodle_marks.c.state).subquery()
         counts = select(lessons.c.course_id, *by_lesson.c["is_conflict", "count"]).join_from(by_lesson, lessons)
         conflicts, not_sent = Counter[int](), Counter[int]()
-        for course_id, in_conflict, count in db.execute(counts.where(of_courses)):
+        for course_id, in_conflict, count in db.execute(counts):
             (conflicts if in_conflict else not_sent)[course_id] += count
         questions = Counter(db.scalars(select(lessons.c.course_id).where(of_courses, needs_answer())))
         link = moodle_links.c

@@ -61,9 +61,11 @@ def pull_moodle(
     roster, reading = Roster(), reading or Reading()
     student_filter, students = StudentFilter(reading), {}
     for code, moodle_course_id in links:
-        users = [
-            user for user in service.list_users(moodle_course_id, only_active=True) if user.id != connection.user_id
-        ]
+        try:
+            users = service.list_users(moodle_course_id, only_active=True)
+        except MoodleError as error:
+            raise MoodleError(f"Nothing was imported, because {code} could not be read. {error.message}") from error
+        users = [user for user in users if user.id != connection.user_id]
         students[code] = _select_students(users, student_filter, StudentFilter(reading), roster.skipped)
     roster.questions = student_filter.questions
     with open_site.reading() as db:

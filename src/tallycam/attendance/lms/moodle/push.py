@@ -1,7 +1,6 @@
 """Pushing marks to Moodle: on request, and from the server whenever a course has something new."""
 
 import math
-import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -154,9 +153,11 @@ class _Pusher:
     def push(self, course_id: int, code: str, time_limit_s: float) -> MoodlePush:
         counts, result = PushCounts(), MoodlePush(code)
         try:
-            lease, outcome = PushLease(self.site, course_id, self.by), dict[str, object]()
+            lease = PushLease(self.site, course_id, self.by)
+            # If the push is interrupted, the course goes to the back of the queue, so that it holds up no other.
+            outcome: dict[str, object] = {"pushed_at": now(), "retry_at": now()}
             try:
-                outcome = self._push_leased(course_id, lease, time.monotonic() + time_limit_s, counts, result)
+                outcome = self._push_leased(course_id, lease, time_limit_s, counts, result)
             finally:
                 lease.release(**outcome)
         except CourseBusyError as error:
@@ -165,7 +166,7 @@ class _Pusher:
         return result
 
     def _push_leased(
-        self, course_id: int, lease: PushLease, deadline_s: float, counts: PushCounts, result: MoodlePush
+        self, course_id: int, lease: PushLease, time_limit_s: float, counts: PushCounts, result: MoodlePush
     ) -> dict[str, object]:
         """Returns the link's new values."""
         at = now()
@@ -184,7 +185,7 @@ class _Pusher:
         if not (self.on_request or has_reason):
             return values
         try:
-            CoursePush(self.site, self.service, self.connection.user_id, link, lease, deadline_s, counts).run(is_due)
+            CoursePush(self.site, self.service, self.connection.user_id, link, lease, time_limit_s, counts).run(is_due)
             result.error = next(iter(counts.refusals), None)
             values["compared_at"] = at
         except OutOfTimeError:
