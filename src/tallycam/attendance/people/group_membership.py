@@ -68,8 +68,11 @@ class GroupMover:
     """
 
     def __init__(self, db: Connection, course_ids: Collection[int]) -> None:
-        columns = lessons.c["course_id", "group_id"]
-        query = select(*columns, func.max(lessons.c.day)).where(was_held()).group_by(*columns)
+        query = (
+            select(lessons.c.course_id, lessons.c.group_id, func.max(lessons.c.day))
+            .where(was_held())
+            .group_by(*lessons.c["course_id", "group_id"])
+        )
         self._group_held, self._course_held = dict[int, date](), dict[int, date]()
         for chunk in in_chunks(course_ids):
             for course, group, day in db.execute(query.where(lessons.c.course_id.in_(chunk))):

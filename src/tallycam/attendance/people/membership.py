@@ -148,7 +148,9 @@ def update_counted_marks(
     group_periods = _read_group_periods(db, course_id)
     has_roll_call = exists().where(roll_calls.c.lesson_id == lessons.c.id)
     lesson_rows = db.execute(
-        select(*lessons.c["id", "day", "zone", "group_id"], has_roll_call).filter_by(course_id=course_id)
+        select(lessons.c.id, lessons.c.day, lessons.c.zone, lessons.c.group_id, has_roll_call).filter_by(
+            course_id=course_id
+        )
     ).all()
     today = {row.zone: to_zone(now, ZoneInfo(row.zone)).date() for row in lesson_rows}
     query = select(*marks.c["lesson_id", "person_id", "counts"]).join(lessons).where(lessons.c.course_id == course_id)

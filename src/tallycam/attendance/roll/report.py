@@ -148,7 +148,7 @@ def _explain_visitors(db: Connection, lesson: Lesson, are_majority: bool) -> lis
     options = lesson_options(lesson.course, lesson.starts_at, lesson.group)
     return [
         Message(
-            f"Seen, but not in {lesson.group} and not marked: {short_list(str(mark.person) for mark in visitors)}.",
+            f"Visitors from other groups: {short_list(str(mark.person) for mark in visitors)}.",
             Hint(
                 cli=f"To count this instead of their own lesson: `tallycam group credit ID {options}`.",
                 python="`credit_visit` counts this instead of their own lesson.",

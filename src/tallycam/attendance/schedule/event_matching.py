@@ -65,7 +65,11 @@ def split_by_group(db: Connection, course_id: int, events: list[CalendarEvent]) 
     keys = defaultdict(list)
     for group_id, name in names.items():
         keys["group" * (len(_words(name)) == 1) + "".join(_words(name))].append(group_id)
-    find_groups = cache(lambda text: [names[group_id] for group_id in sorted(_find_names(text, keys))] or [None])
+
+    @cache
+    def find_groups(text: str) -> list[str | None]:
+        return [names[group_id] for group_id in sorted(_find_names(text, keys))] or [None]
+
     return [
         replace(event, group=group) for event in events for group in find_groups(f"{event.title} {event.categories}")
     ]

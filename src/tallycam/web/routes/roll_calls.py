@@ -104,7 +104,7 @@ def _take_roll(
             by=user.name,
             site=site,
         )
-    if result.group_choices:
+    if result.question and result.group_choices:
         raise SeveralLessonsError(Message(result.question, Hint(web="Choose the group, and add the photo again.")))
     if result.question:
         raise HTTPException(409, result.question)
