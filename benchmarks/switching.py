@@ -17,25 +17,27 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from fastapi.testclient import TestClient
-from sqlalchemy import case, func, insert, literal, select
+from sqlalchemy import case, func, insert, literal, select, update
 
 import tallycam
 from benchmarks.university import PASSWORD, university
 from tallycam.attendance.enrolment.eligibility import Eligibility
 from tallycam.attendance.enrolment.portrait_files import PortraitFile
 from tallycam.attendance.mail.automatic import queue_automatic_mail
+from tallycam.attendance.mail.queue import MailState
 from tallycam.attendance.mail.settings import write_mail_settings
 from tallycam.attendance.mail.setup import require_mail_settings
 from tallycam.attendance.people.lookup import find_course, read_members
 from tallycam.attendance.policy import change_setting
 from tallycam.attendance.schedule.lessons import time_columns
+from tallycam.store.mail_tables import mail
 from tallycam.store.rows import add_rows, now
 from tallycam.store.site import Site
 from tallycam.store.tables import courses, lessons, marks, memberships
 from tallycam.web.app import create_app
 from tests.support.smtp import smtp_server
 
-_SHEET_DAYS = 40
+_SHEET_DAYS, _SENT_SAMPLE = 40, 200
 
 
 @contextmanager
@@ -82,7 +84,11 @@ def _time_mail(site: Site, folder: Path) -> None:
         for name in ("Queue a day's messages", "Look again, and find none"):
             with _timed(name):
                 queue_automatic_mail(site)
-        with _timed("Send them"):
+        with site.writing() as db:
+            print(f"  Queued: {db.scalar(select(func.count()).select_from(mail)):,}")
+            sample = select(mail.c.person_id).distinct().order_by(mail.c.person_id).limit(_SENT_SAMPLE)
+            db.execute(update(mail).where(mail.c.person_id.not_in(sample)).values(state=MailState.SENT))
+        with _timed(f"Send those of {_SENT_SAMPLE} students"):
             print(f"  {tallycam.send_mail(immediately=True, site=site)}")
     client = TestClient(create_app(site), "http://localhost")
     client.post("/sign-in", json={"name": "admin", "password": PASSWORD})

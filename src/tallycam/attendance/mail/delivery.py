@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, select, update
 
 from tallycam.attendance.mail.automatic import queue_automatic_mail, teacher_address
 from tallycam.attendance.mail.queue import MailState, MailText
@@ -90,7 +90,8 @@ def _prepare_session(site: Site, start: datetime) -> MailSettings | None:
         interrupted = {"state": MailState.UNCONFIRMED, "error": "Tallycam was stopped while it sent this."}
         db.execute(update(mail).where(is_cut_off).values(sealed=None, **interrupted))
         expired = update(mail).where(_is_due(start), mail.c.expires_at <= start)
-        db.execute(expired.values(state=MailState.FAILED, sealed=None))
+        reason = func.coalesce(mail.c.error, "It was not sent in time.")
+        db.execute(expired.values(state=MailState.FAILED, sealed=None, error=reason))
         return settings if db.scalar(select(exists().where(_is_due(start)))) else None
 
 

@@ -205,7 +205,7 @@ def _describe_leftovers(
     if result.new_lessons:
         notices.append(
             f"Lessons that are added, because the course has none at those times: {len(result.new_lessons):,}. "
-            "If it has a timetable, enter that before you import, so that the marks go to its lessons."
+            "If it has a timetable, it is best to enter that first."
         )
     if ignored_headers:
         notices.append(f"Columns that are not read: {short_list(ignored_headers)}.")
