@@ -14,6 +14,8 @@ from tallycam.admin import accounts
 from tallycam.attendance.mail import smtp
 from tallycam.attendance.mail.automatic import queue_automatic_mail
 from tallycam.attendance.mail.history import read_mail_status
+from tallycam.attendance.marks.manual import set_marks
+from tallycam.attendance.marks.undo import undo_marks, undoable
 from tallycam.attendance.people.courses import set_course
 from tallycam.attendance.people.details import set_person
 from tallycam.attendance.people.merge import merge_people
@@ -85,6 +87,11 @@ def test_switching_on_sends_nothing_old(register, inbox):
 def test_imported_marks_are_not_sent(register, inbox):
     days = ",".join(ago(days)[:10] for days in (4, 3, 2))
     tallycam.import_mark_sheet(register.file(f"id,{days}\na,A,A,A\nb,P,A,P\nc,P,P,P\n"), course="C")
+    assert send().sent == 0 and register.grid()["a"] == "AAA"
+    sheet = tallycam.sheet("C", ago(2)[:10])
+    with undoable(None, None, sheet.lesson) as (change, token):
+        set_marks(change, sheet.lesson, [sheet.marks["a"].person], "late", None)
+    undo_marks(sheet.lesson, token.text)
     assert send().sent == 0 and register.grid()["a"] == "AAA"
 
 

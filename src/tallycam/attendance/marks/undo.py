@@ -33,6 +33,7 @@ class _Decision(BaseModel):
     note: str | None
     settled_call: int | None  # the roll call whose review it answered
     queued: bool  # An absence by hand goes to review when the student is then seen.
+    imported: bool
 
 
 class _StoredCrop(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
