@@ -87,8 +87,9 @@ def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesso
     for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
         zone = ZoneInfo(row.zone)
         times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
-        details = (row.room, row.title, bool(row.cancelled), row.group_id, row.group, row.cancelled == BY_CLOSURE)
-        result.append(Lesson(row.id, row.course_id, row.course, *times, zone, *details))
+        group, closed = (row.group_id, row.group), bool(row.cancelled == BY_CLOSURE)
+        details = (row.room, row.title, bool(row.cancelled))
+        result.append(Lesson(row.id, row.course_id, row.course, *times, zone, *details, *group, closed))
     return result
 
 
