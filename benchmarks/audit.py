@@ -52,10 +52,12 @@ def print_stopping(orders, kind):
 
 
 def print_edges():
-    for has_times, lag_s in ((True, 0.3), (True, 1.5), (False, 0.0)):
+    for has_times, lag_s, is_turn in ((True, 0.3, False), (True, 1.5, False), (True, 4, True), (False, 0, False)):
         for miss in (0, 0.04):
             random = np.random.default_rng(0)
-            found, true = np.sum([audits.compare_at_edges(random, miss, lag_s, has_times) for _ in range(1000)], axis=0)
+            found, true = np.sum(
+                [audits.compare_at_edges(random, miss, lag_s, has_times, is_turn) for _ in range(1000)], axis=0
+            )
             way = f"keys {lag_s} s late" if has_times else "spreadsheet"
             print(
                 f"{way:18} true {true[2] / true[0]:.2%}, found {found[2] / found[0]:.2%} to {found[3] / found[0]:.2%}"
@@ -73,7 +75,7 @@ def main():
     print("\nCoverage on stopping at a verdict on 5%: errors of 1%, 3% and 5.5% as advised, and 5.5% in steps of 10")
     for kind in audits.ERROR_KINDS:
         print_stopping(orders, kind)
-    print("\nRoad users at the edges of periods, at 1,800 an hour in one lane")
+    print("\nRoad users at the edges of periods, at 1,800 an hour in one lane; with keys 4 s late, at 720 in one turn")
     print_edges()
 
 

@@ -58,7 +58,7 @@ def test_a_junction_is_counted_blind_by_keys_and_taps(browse, junction):
     press(page, "S to E")
     press(page, "E to W")  # The count has no such vehicle.
     look_at(page, "audit-counting")
-    go_to(blind["periods"][0]["played_s"][1] - 3.1)
+    go_to(blind["periods"][0]["played_s"][1] - 10.1)
     expect(page.get_by_role("button", name="Finish this period")).to_be_disabled()
     go_to(0)
     for key in ("ArrowUp",) * 4 + ("Space",):

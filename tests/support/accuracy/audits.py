@@ -6,7 +6,7 @@ import numpy as np
 
 from tallycam.traffic.audit.compare import Difference, PeriodComparison
 from tallycam.traffic.audit.estimate import Verdict, estimate_error
-from tallycam.traffic.audit.record import MARGIN_S, ManualCount, Tally
+from tallycam.traffic.audit.record import JUNCTION_MARGIN_S, LINE_MARGIN_S, ManualCount, Tally
 from tallycam.traffic.audit.sampling import move_to_gap_s, order_periods
 from tallycam.traffic.auditing import DEFAULT_PERIODS, MIN_EXTENSION
 
@@ -90,19 +90,20 @@ def covers(estimate, truth):
     return estimate.low is None or estimate.low <= truth <= estimate.high
 
 
-def compare_at_edges(random, miss, lag_s, has_times, per_period=15):
+def compare_at_edges(random, miss, lag_s, has_times, is_turn=False):
     """One period of 30 s as a person counts it, whose keys come late. Returns the found and the true `Difference`."""
+    flow, margin_s, per_period = ("1>2", JUNCTION_MARGIN_S, 6) if is_turn else ("1:forward", LINE_MARGIN_S, 15)
     times_s = np.cumsum(0.8 + random.exponential(30 / per_period - 0.8, 6 * per_period)) - 30
     is_seen = random.random(len(times_s)) >= miss
     counted_s = np.sort(times_s + random.normal(0, 0.1, len(times_s)))[is_seen]
     start_s, end_s = period_s = move_to_gap_s(0, counted_s), move_to_gap_s(30, counted_s)
-    first_s, last_s, inside = start_s - MARGIN_S, end_s + MARGIN_S, (times_s >= start_s) & (times_s < end_s)
-    automatic = [Tally("a", "car", time_s) for time_s in counted_s if first_s <= time_s < last_s]
-    pressed_s = times_s + lag_s + random.normal(0, 0.15 + 0.15 * lag_s, len(times_s))
+    first_s, last_s, inside = start_s - margin_s, end_s + margin_s, (times_s >= start_s) & (times_s < end_s)
+    automatic = [Tally(flow, "car", time_s) for time_s in counted_s if first_s <= time_s < last_s]
+    pressed_s = times_s + lag_s + random.normal(0, 0.15 + (0.3 if is_turn else 0.15) * lag_s, len(times_s))
     if has_times:
-        tallies = [Tally("a", "car", time_s) for time_s in pressed_s[(times_s > first_s) & (pressed_s < last_s)]]
+        tallies = [Tally(flow, "car", time_s) for time_s in pressed_s[(times_s > first_s) & (pressed_s < last_s)]]
     else:
-        tallies = [Tally("a", "car", None, int(((pressed_s >= start_s) & (pressed_s < end_s)).sum()))]
+        tallies = [Tally(flow, "car", None, int(((pressed_s >= start_s) & (pressed_s < end_s)).sum()))]
     found = PeriodComparison(period_s, automatic, ManualCount("", "", tallies, has_times)).measure(
         lambda tally: tally.flow
     )

@@ -94,8 +94,10 @@ def test_a_vehicle_at_an_edge_is_no_error(counted_s, pressed_s):
     assert compare(automatic, [Tally("a", "car", None, int(0 <= pressed_s < 30))], False)[2:] == (0, 1)
 
 
-@pytest.mark.parametrize(("has_times", "lag_s"), [(True, 1.5), (False, 0)])
-def test_the_edges_neither_add_errors_nor_hide_them(has_times, lag_s):
+@pytest.mark.parametrize(("has_times", "lag_s", "is_turn"), [(True, 1.5, False), (True, 4, True), (False, 0, False)])
+def test_the_edges_neither_add_errors_nor_hide_them(has_times, lag_s, is_turn):
     for miss, random in itertools.product((0, 0.05), [np.random.default_rng(1)]):
-        found, true = np.sum([audits.compare_at_edges(random, miss, lag_s, has_times) for _ in range(150)], axis=0)
-        assert found[2] == pytest.approx(true[2], rel=0.1, abs=4)
+        found, true = np.sum(
+            [audits.compare_at_edges(random, miss, lag_s, has_times, is_turn) for _ in range(150)], axis=0
+        )
+        assert found[2] == pytest.approx(true[2], abs=true[0] * (0.01 if is_turn else 0.002))

@@ -8,11 +8,11 @@ import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.tracking.association import assign
-from tallycam.traffic.audit.record import ManualCount, Tally
+from tallycam.traffic.audit.record import JUNCTION_MARGIN_S, LINE_MARGIN_S, ManualCount, Tally
 from tallycam.traffic.flags import TimeSpan
 
-_LAGS_S = np.arange(-0.5, 2.6, 0.1)  # A key is pressed late, and the later the faster the video plays.
-_SAME_ROAD_USER_S = 2.0
+# A key is pressed late: the later, the faster the video plays. Delays are sought within the margin that was played.
+_LAG_SHARES, _SAME_ROAD_USER_SHARE = np.linspace(-0.2, 0.85, 36), 2 / 3
 _OTHER_CLASS_SIMILARITY = 0.8
 EDGE_S = 0.5  # A count without times may put a road user who is this near an edge on either side of it.
 
@@ -30,7 +30,13 @@ class PeriodComparison:
         self._automatic, self._edge_s = automatic, 0.0 if manual.has_margins else EDGE_S
         self._manual = manual.tallies
         if manual.has_margins:
-            self._manual = [tally for tally in _align_times(manual.tallies, automatic) if self._is_inside(tally)]
+            self._manual = []
+            for is_movement, margin_s in ((False, LINE_MARGIN_S), (True, JUNCTION_MARGIN_S)):
+                pressed, counted = (
+                    [tally for tally in tallies if tally.is_movement == is_movement]
+                    for tallies in (manual.tallies, automatic)
+                )
+                self._manual += filter(self._is_inside, _align_times(pressed, counted, margin_s))
 
     def measure(self, cell_of: Callable[[Tally], Hashable | None]) -> Difference:
         """Sum the absolute differences of the cells. A tally whose cell is None is left out."""
@@ -52,7 +58,7 @@ class PeriodComparison:
         return tally.time_s is not None and self._start_s - slack_s <= tally.time_s < self._end_s + slack_s
 
 
-def _align_times(manual: Sequence[Tally], automatic: Sequence[Tally]) -> list[Tally]:
+def _align_times(manual: Sequence[Tally], automatic: Sequence[Tally], margin_s: float) -> list[Tally]:
     """Give each manual tally the time of the same road user in the automatic count, so both fall in one period.
 
     One that the count missed keeps its own time, less the auditor's usual delay.
@@ -64,9 +70,12 @@ def _align_times(manual: Sequence[Tally], automatic: Sequence[Tally]) -> list[Ta
     delays_s = manual_s[:, None] - automatic_s
 
     def similarity(lag_s: float) -> Floats:
-        return affinity * (1 - ((delays_s - lag_s) / _SAME_ROAD_USER_S) ** 2).clip(0)
+        nearness: Floats = (1 - ((delays_s - lag_s) / (_SAME_ROAD_USER_SHARE * margin_s)) ** 2).clip(0)
+        return nearness * affinity
 
-    lag_s = float(max(_LAGS_S, key=lambda lag_s: ((similarity(lag_s) ** 8).max(axis=1).sum(), -abs(lag_s))))
+    lag_s = float(
+        max(margin_s * _LAG_SHARES, key=lambda lag_s: ((similarity(lag_s) ** 8).max(axis=1).sum(), -abs(lag_s)))
+    )
     rows, columns = assign(similarity(lag_s), 0.01)
     manual_s -= lag_s
     manual_s[rows] = automatic_s[columns]

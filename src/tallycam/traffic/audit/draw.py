@@ -17,7 +17,7 @@ from tallycam.traffic.audit.flows import (
     list_left_out_flows,
     tally_events,
 )
-from tallycam.traffic.audit.record import AuditPeriod, AuditRecord, SampleSummary
+from tallycam.traffic.audit.record import JUNCTION_MARGIN_S, LINE_MARGIN_S, AuditPeriod, AuditRecord, SampleSummary
 from tallycam.traffic.audit.sampling import choose_length_s, list_periods, move_to_gap_s, order_periods
 from tallycam.traffic.flags import TimeSpan
 from tallycam.traffic.scene.identity import SceneShape
@@ -82,12 +82,10 @@ def add_periods(count: AuditedCount, record: AuditRecord, number: int) -> None:
     # The count may have been adjusted to the periods of earlier samples, so those come last.
     order, used = order_periods(len(periods_s), record.seed), sum(sample.drawn for sample in record.earlier)
     order = order[used % len(order) :] + order[: used % len(order)]
+    margin_s = JUNCTION_MARGIN_S if any(flow.turn for flow in flows) else LINE_MARGIN_S
     for row in order[len(record.periods) : len(record.periods) + number]:
-        period = AuditPeriod(
-            len(record.periods) + 1,
-            *(_place_edge_s(count, flows, edge_s) for edge_s in periods_s[row]),
-            counted_when_drawn=(),
-        )
+        start_s, end_s = (_place_edge_s(count, flows, edge_s) for edge_s in periods_s[row])
+        period = AuditPeriod(len(record.periods) + 1, start_s, end_s, margin_s)
         period.counted_when_drawn = tally_events(count.events, flows, period.played_s)
         record.periods.append(period)
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -168,7 +168,7 @@ class _Estimator:
         for period in self._periods:
             period_s, manual = (period.start_s, period.end_s), choose(period.manual_counts)
             left_out = list_left_out_flows(self._record, period_s)
-            manual = ManualCount(manual.by, manual.made_at, self._select(manual.tallies, left_out), manual.has_margins)
+            manual = replace(manual, tallies=self._select(manual.tallies, left_out))
             versions = period.counted_when_drawn, tally_events(self._count.events, self._flows, period.played_s)
             distinct = dict.fromkeys(self._select(version, left_out) for version in versions)
             comparisons.append([PeriodComparison(period_s, version, manual) for version in distinct])
@@ -179,7 +179,7 @@ class _Estimator:
         if self._is_finished:
             return estimate
         # A verdict after every period would let the auditor stop at a lucky moment.
-        return ErrorEstimate(**asdict(estimate) | {"verdict": Verdict.UNDECIDED, "more_periods": None})
+        return replace(estimate, verdict=Verdict.UNDECIDED, more_periods=None)
 
     def estimate_classes(self, comparisons: list[list[PeriodComparison]]) -> Iterator[tuple[str, ErrorEstimate]]:
         for name in self._classes:

@@ -13,7 +13,9 @@ from tallycam.traffic.flags import TimeSpan
 from tallycam.traffic.scene.identity import SceneShape
 
 AUDIT_FILE = "audit.json"
-MARGIN_S = 3.0  # A period is played from this long before it until this long after, so its edges need no judgement.
+# A period is played from this long before it until this long after, so that its edges need no judgement. At a junction,
+# a movement is known only some seconds after its entry.
+LINE_MARGIN_S, JUNCTION_MARGIN_S = 3.0, 10.0
 _FORMAT = 1
 
 
@@ -24,6 +26,10 @@ class Tally(NamedTuple):
     class_name: str
     time_s: float | None = None
     road_users: int = 1
+
+    @property
+    def is_movement(self) -> bool:
+        return ">" in self.flow
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,15 @@ class AuditPeriod:
     number: int  # in the order of drawing, from 1
     start_s: float
     end_s: float
-    counted_when_drawn: Sequence[Tally]
+    margin_s: float
+    counted_when_drawn: Sequence[Tally] = ()
     manual_counts: list[ManualCount] = field(default_factory=list)  # The last one holds.
     draft: Sequence[Tally] = ()  # of a count in the browser that is not finished
     watched_s: float | None = None  # how far that count has come
 
     @property
     def played_s(self) -> TimeSpan:
-        return self.start_s - MARGIN_S, self.end_s + MARGIN_S
+        return self.start_s - self.margin_s, self.end_s + self.margin_s
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,8 @@ def _parse_period(values: dict[str, Any]) -> AuditPeriod:
 
     counts = [ManualCount(**count | {"tallies": parse_tallies(count["tallies"])}) for count in values["manual_counts"]]
     tallies: dict[str, Any] = {key: parse_tallies(values[key]) for key in ("counted_when_drawn", "draft")}
-    return AuditPeriod(**values | tallies | {"manual_counts": counts})
+    tallies["manual_counts"] = counts
+    return AuditPeriod(**values | tallies)
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def describe_cautions(audit: AuditResult) -> Iterator[str]:
 def describe_method(audit: AuditResult) -> str:
     who = "Motor vehicles, cyclists and pedestrians" if audit.has_unmotorised else "Motor vehicles"
     return (
-        f"{who} were counted by hand in {len(audit.periods)} of the study's {audit.population:,} periods of "
+        f"{who} were counted by hand in {len(audit.periods)} of the study's {_periods(audit.population)} of "
         f"{audit.period_s:g} s, at: {', '.join(audit.covers)}. The periods were drawn at random, evenly over the "
         f"study's time, on {audit.drawn_at[:10]} (seed {audit.seed}). The error is the sum of the absolute differences "
         "in each period and each direction or movement, as a share of the manual count. The total also separates the "
@@ -86,6 +86,8 @@ def _describe_estimate(subject: str, row: ErrorEstimate, audit: AuditResult) -> 
         verdict = f"To show that it meets {tolerance} would take about {_periods(row.more_periods)} more."
     else:
         verdict = f"It has not been shown to meet {tolerance}, and more periods are unlikely to show that."
+    if row.low == row.high:
+        return f"{subject} is {row.error:.1%}, over the whole study. {verdict}"
     return f"{subject} is {row.error:.1%}, with a 95% interval from {row.low:.1%} to {row.high:.1%}. {verdict}"
 
 

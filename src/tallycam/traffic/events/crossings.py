@@ -78,7 +78,8 @@ def find_all_crossings(tracks: Sequence[Track], line: Line) -> list[list[Crossin
     after, crossing_rows = after[is_crossing], crossing_rows[is_crossing]
 
     share = line.intersect(points[crossing_rows - 1], points[crossing_rows])
-    after, crossing_rows, share = (column[np.isfinite(share)] for column in (after, crossing_rows, share))
+    meets = np.isfinite(share)
+    after, crossing_rows, share = after[meets], crossing_rows[meets], share[meets]
     position = line.project(
         points[crossing_rows - 1] + share[:, None] * (points[crossing_rows] - points[crossing_rows - 1])
     )

@@ -35,7 +35,7 @@ async function countPeriods(firstNumber) {
   const routeButtons = new Map(
     places.flat().map((flow) => {
       const total = el("span");
-      const label = [flow.turn ? `${flow.turn}: ${flow.route}` : flow.route, el("small", {}, keyLabel(flow.code), " ", total)];
+      const label = [flow.turn || flow.route, flow.turn && el("small", {}, `to ${flow.route}`), el("small", {}, keyLabel(flow.code), " ", total)];
       return [flow, { total, element: button(label, () => add(flow), { "aria-label": routeName(flow) }) }];
     }),
   );
@@ -51,7 +51,7 @@ async function countPeriods(firstNumber) {
     placeRows,
     el("div", { class: "actions" }, undoButton, lastTally, finishButton),
     audit.classes.length > 1 && el("label", { class: "tick" }, keepClass, `Keep the class, instead of going back to ${audit.classes[0]}`),
-    el("p", { class: "muted" }, "Press a route as the bottom of a road user passes its line, or the leg by which it enters. For another class, choose that first. Count all that you see, and play the period again for each busy approach."),
+    el("p", { class: "muted" }, "Press a route as a road user passes its line, or as soon as you see its turn. For another class, choose that first. Count all that you see, and play the period again for each busy approach."),
     el("p", { class: "muted tally-keys" }, "Space plays, ← and → go 2 s, ↑ and ↓ change the speed, Backspace undoes, and Enter finishes."),
   );
   fill(panel, el("div", { class: "head" }, title, button("Stop for now", stop, { class: "small" })), el("div", { class: "tally-layout" }, stage, controls));
