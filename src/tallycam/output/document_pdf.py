@@ -91,7 +91,9 @@ def _describe_blocks(blocks: Sequence[Block], width_pt: float) -> Iterator[dict[
 
 def _describe_table(table: Table, width_pt: float) -> Iterator[dict[str, Any]]:
     widths_em, numeric = _measure_columns_em(table), find_number_columns(table)
-    parts = _split_columns(table, widths_em, width_pt / _MIN_TABLE_FONT_PT)
+    # Of the divisions into the fewest parts, the one with the largest letters is the most even.
+    fonts_pt = (_MAX_TABLE_FONT_PT, 7.2, 6.4, _MIN_TABLE_FONT_PT)
+    parts = min((_split_columns(table, widths_em, width_pt / font_pt) for font_pt in fonts_pt), key=len)
     for number, indices in enumerate(parts, start=1):
         columns, needed_em = [table.columns[index] for index in indices], sum(widths_em[index] for index in indices)
         # Columns of long texts share the room that is left.
@@ -99,8 +101,8 @@ def _describe_table(table: Table, width_pt: float) -> Iterator[dict[str, Any]]:
         spare_em = max(0, width_pt / _MAX_TABLE_FONT_PT - needed_em) / max(1, len(prose))
         yield {
             "kind": "table",
-            "title": table.title + f" (part {number} of {len(parts)})" * (len(parts) > 1),
-            "note": table.note if number == len(parts) else "",
+            "title": ": ".join(filter(None, [f"Part {number} of {len(parts)}" * (len(parts) > 1), table.title])),
+            "note": table.note if number == 1 else "",
             "font_pt": min(_MAX_TABLE_FONT_PT, width_pt / needed_em),
             "groups": list_column_groups(columns),
             "edges": sorted(find_group_starts(columns)),

@@ -2,12 +2,14 @@
 
 import re
 import statistics
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 
 import openpyxl
 import pytest
 
+from tallycam.output.charts import Chart
 from tallycam.output.document import Medium, Table
 from tallycam.output.document_page import render_document_page
 from tallycam.output.document_pdf import write_document_pdf
@@ -142,3 +144,10 @@ def test_every_kind_of_survey_can_be_written(start, length_s, is_excluded, tmp_p
     assert isinstance(first[0], datetime if start else timedelta)
     if changes_clocks:
         assert (header[-1], first[-1], rest[-1][-1]) == ("utc_offset", "+0100", "+0000")
+
+
+def test_a_short_survey_is_charted_by_its_own_intervals():
+    count = replace(make_count(make_scene(lines=[ROAD]), cross([90]), [(0, 70)], None), interval_s=20)
+    (chart,) = (block for part in make_document(count).sections for block in part.blocks if isinstance(block, Chart))
+    assert list(chart.x_axis.ticks.values()) == ["0:00:00", "0:00:20", "0:00:40", "0:01:00"]
+    assert chart.series[0].y == [2, 2, 2, 1]

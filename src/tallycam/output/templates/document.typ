@@ -27,7 +27,8 @@
   let is-short = item.rows.len() <= 26
   block(breakable: not is-short, above: 1.3em, {
     if item.title != "" { block(sticky: true, below: .6em, strong(item.title)) }
-    block(sticky: item.note != "", {
+    if item.note != "" and not is-short { block(sticky: true, below: .6em, small(item.note)) }
+    {
       set text(item.font_pt * 1pt)
       set par(leading: .4em)
       table(
@@ -50,8 +51,8 @@
           if kind != "BODY" or column.is_total { strong(cell) } else { cell }
         })).flatten(),
       )
-    })
-    if item.note != "" { block(above: .6em, small(item.note)) }
+    }
+    if item.note != "" and is-short { block(above: .6em, small(item.note)) }
   })
 }
 

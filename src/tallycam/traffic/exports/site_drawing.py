@@ -49,7 +49,8 @@ def draw_site(count: VideoCount) -> Drawing:
         for leg in scene.legs
     ]
     parts += [_draw_label(text, centre, size, (width, height)) for text, centre, size in labels]
-    caption = f"The camera's view, with {len(paths)} of the counted tracks. Faces and number plates are obscured."
+    caption = "The camera's view" + f", with {len(paths)} of the counted tracks" * bool(paths)
+    caption += ". Faces and number plates are obscured."
     caption += " An arrow shows the direction that is named beside its line." * bool(scene.lines)
     return Drawing(
         draw_svg(parts, f"0 0 {width} {height}", "The site, with its lines and tracks", class_="road"), caption

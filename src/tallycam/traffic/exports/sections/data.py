@@ -55,7 +55,8 @@ def data_sections(count: Count, tables: Mapping[str, ReportTable]) -> list[Secti
         ("corrections", "Corrections", Medium.READING),
         ("timeline", "Videos", Medium.PAGE),
     ]
-    return [
+    models = [Table.from_rows("", ["Model", "SHA-256"], count.models.items())] * bool(count.models)
+    sections = [
         Section(
             title,
             [_word_table(count, table)],
@@ -65,6 +66,7 @@ def data_sections(count: Count, tables: Mapping[str, ReportTable]) -> list[Secti
         for name, title, media in appendices
         if (table := tables.get(name)) and 0 < len(table.rows) <= _MAX_PAGE_ROWS
     ]
+    return [*sections, Section("Models", models, media=Medium.PAGE, is_appendix=True)]
 
 
 def _word_table(count: Count, table: ReportTable) -> Table:

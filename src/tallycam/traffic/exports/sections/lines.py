@@ -4,7 +4,7 @@ import numpy as np
 
 from tallycam.output.cells import Cell, CellFormat, add, share
 from tallycam.output.charts import Chart, ChartAxis, ChartSeries, SeriesStyle
-from tallycam.output.document import Block, Column, Medium, Row, RowKind, Section, SheetChart, Table
+from tallycam.output.document import Block, Column, Medium, Paragraph, Row, RowKind, Section, SheetChart, Table
 from tallycam.traffic.exports.sections.count_sheet import build_count_sheet, place_count_sheet
 from tallycam.traffic.exports.sections.days import build_days_table, build_weekday_profile, spans_days
 from tallycam.traffic.exports.sections.tally import SurveyCells, add_series, fill_columns
@@ -25,6 +25,10 @@ _MAX_PDF_QUARTERS = 26  # The PDF gives a longer survey by the hour.
 def line_sections(cells: SurveyCells, line: Station, number: int) -> list[Section]:
     """Sheets are named by number, so that no name of the user's is in a formula."""
     survey, calendar, sheet = cells.survey, cells.calendar, f"Line {number}"
+    if not line.has_count.any():
+        return [
+            Section(f"Traffic at {name_line(line)}", [Paragraph("It is excluded throughout, and has no count.")], sheet)
+        ]
     if not any(line.totals) and any(survey.crossings[line].totals):  # It is drawn for pedestrians or cyclists.
         return []
     chart = chart_volumes(survey, line, [(stream.name, [index]) for index, stream in enumerate(line.streams)])

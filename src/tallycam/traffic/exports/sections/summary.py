@@ -47,7 +47,7 @@ def summary_section(count: Count, cells: SurveyCells, *pictures: Drawing) -> Sec
     if survey.calendar.changes_clocks:
         facts["Clocks"] = "They changed during the survey. Times are local, and each hour that passed is counted once."
     if count.corrections:
-        facts["Corrections"] = f"{len(count.corrections):,}, each of which is logged"
+        facts["Corrections"] = f"{len(count.corrections):,} in the log"
     blocks: list[Block] = [Facts(facts), *_list_headlines(cells), *pictures]
     if count.findings:
         header, rows = ["Flag", "Where", "When", "What it means"], map(_describe_finding, count.findings)
@@ -159,8 +159,7 @@ def method_section(count: Count, survey: Survey) -> Section:
         "PHF": "The peak-hour factor: the hour's volume, divided by four times that of its busiest quarter.",
         "Gaps": "Time that has no video or a frozen or covered view, or that was excluded, is never filled in. "
         "A total that lacks any is shaded or has a note.",
-        "Software": f"Tallycam, with the detector {Path(count.detector).name}."
-        + "".join(f" The model {name} has the SHA-256 {digest}." for name, digest in count.models.items()),
+        "Software": f"Tallycam, with the detector {Path(count.detector).name}.",
     }
     return Section("Method", [Facts(facts)])
 

@@ -72,7 +72,7 @@ class Calendar:
         """Write the time of day, or the time from the start. Around a change of the clocks it names the zone."""
         if moment := self.local_time(time_s):
             return f"{moment:%H:%M}" + f" {moment:%Z}" * self.is_repeated(moment)
-        return "{}:{:02}".format(*divmod(round(time_s / 60), 60))
+        return "{}:{:02}".format(*divmod(round(time_s) // 60, 60))
 
     def format_rows(self, rows: range) -> str:
         end = self.format_clock(self.quarters[rows[-1]].start_s + QUARTER_S)
