@@ -155,7 +155,7 @@ def test_mail_waits_out_an_outage(register, inbox, tmp_path):
     assert read_mail_status().queued == 3 and not inbox.messages
     tallycam.set_up_mail(security="none", port=inbox.port)
     delivery = tallycam.send_mail()
-    assert (delivery.sent, read_mail_status().problems[0]["problem"]) == (2, "No email address.")
+    assert (delivery.sent, delivery.failed, read_mail_status().problems[0]["problem"]) == (2, 1, "No email address.")
 
 
 def test_a_message_that_may_have_arrived_is_not_sent_again(register, inbox, monkeypatch, days_pass):

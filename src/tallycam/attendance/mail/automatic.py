@@ -116,7 +116,10 @@ def _find_new_absences(db: Connection, settings: MailSettings, at: datetime) -> 
     query = select(*marks.c["lesson_id", "person_id"], courses.c.code, lessons.c.ends_at)
     query = query.select_from(lessons.join(courses).join(marks, marks.c.lesson_id == lessons.c.id))
     query = query.where(*_ended_between(min(starts), at), is_reportable_absence(), ~has_row)
-    absences = [_Absence(*row) for row in db.execute(query.order_by(lessons.c.ends_at))]
+    absences = [
+        _Absence(row.lesson_id, row.person_id, row.code, row.ends_at)
+        for row in db.execute(query.order_by(lessons.c.ends_at))
+    ]
     chunks = in_chunks({absence.lesson_id for absence in absences})
     unfinished = {lesson_id for chunk in chunks for lesson_id in read_unfinished(db, lessons.c.id.in_(chunk))}
     return [absence for absence in absences if absence.lesson_id not in unfinished]

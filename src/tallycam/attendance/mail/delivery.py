@@ -102,7 +102,14 @@ def _send_in_one_session(site: Site, settings: MailSettings, start: datetime, co
                 query = select(mail).where(_is_due(start)).order_by(mail.c.due_at).limit(1)
                 if read_mail_settings(db) != settings or (row := db.execute(query).first()) is None:
                     return
-                claim = _claim(db, site.vault, row, start)
+                if address := _read_address(db, row):
+                    claim = _claim(db, site.vault, row, address, start)
+                else:
+                    no_address = {"state": MailState.FAILED, "sealed": None, "error": "No email address."}
+                    counts[MailState.FAILED] += db.execute(
+                        update(mail).filter_by(id=row.id).values(no_address)
+                    ).rowcount
+                    continue
             if claim is None:
                 continue
             outcome = session.send(claim.address, claim.text)
@@ -115,21 +122,20 @@ def _send_in_one_session(site: Site, settings: MailSettings, start: datetime, co
                 return
 
 
-def _claim(db: Connection, vault: Vault, row: Row[Any], start: datetime) -> _Claim | None:
-    """Take the row off the queue, with the recipient's other rows of an automatic kind. None if nothing is to go."""
+def _read_address(db: Connection, row: Row[Any]) -> str | None:
     if row.person_id:
-        is_theirs = (mail.c.kind == row.kind) & (mail.c.person_id == row.person_id)
-        address = db.scalar(select(people.c.email).filter_by(id=row.person_id))
-    else:
-        is_theirs = (mail.c.kind == row.kind) & (mail.c.account_id == row.account_id)
-        address = db.scalar(select(teacher_address()).where(accounts.c.id == row.account_id))
+        return db.scalar(select(people.c.email).filter_by(id=row.person_id))
+    return db.scalar(select(teacher_address()).where(accounts.c.id == row.account_id))
+
+
+def _claim(db: Connection, vault: Vault, row: Row[Any], address: str, start: datetime) -> _Claim | None:
+    """Take the row off the queue, with the recipient's other rows of an automatic kind. None if nothing is to go."""
+    is_recipient = mail.c.person_id == row.person_id if row.person_id else mail.c.account_id == row.account_id
+    is_theirs = is_recipient & (mail.c.kind == row.kind)
     their_rows = db.execute(select(*mail.c["id", "key", "lesson_id", "state", "due_at"]).where(is_theirs)).all()
     due = [other for other in their_rows if other.state == MailState.QUEUED and other.due_at <= start]
     due = due if row.kind in AUTOMATIC_KINDS else [row]
     due_rows = mail.c.id.in_([other.id for other in due])
-    if not address:
-        db.execute(update(mail).where(due_rows).values(state=MailState.FAILED, sealed=None, error="No email address."))
-        return None
     # After a merge, the person's other record may have had the same message.
     finished_keys = {other.key for other in their_rows if other.state in _MAYBE_DELIVERED}
     fresh = list({other.key: other for other in due if other.key not in finished_keys}.values())

@@ -120,6 +120,8 @@ def _check_settings(settings: MailSettings) -> None:
     parse_sender(settings.sender)
     if settings.certificate:
         tls_context(settings.certificate)
+        if "PRIVATE KEY" in settings.certificate:
+            raise TallycamError("Give the certificate without its private key.")
     if not 0 < settings.port < 2**16:
         raise TallycamError(f"A port is a number from 1 to 65535, not {settings.port}.")
     if any(sign in settings.host for sign in " /@") or settings.host.count(":") == 1:

@@ -179,7 +179,9 @@ def _write_marks(change: Change, lesson: Lesson, new: _NewMarks, replace: bool, 
         decision = {"status": status, "decided_by": change.by, "imported": True, "settled": False, "queued": False}
         row = {"lesson_id": lesson.id, "person_id": person.id, "note": note, "without_leave": None}
         (updated if old else added).append(row | decision)
-        lesson.log(change, "mark", f"{describe_status_change(old and old.status, status)} (imported)", person.id)
+        lesson.log(
+            change, "mark", f"{describe_status_change(old.status if old else None, status)} (imported)", person.id
+        )
         counts[status] += 1
         written_ids.append(person.id)
     add_rows(db, marks, added)

@@ -57,8 +57,9 @@ def roll(
     """Take the roll: who is present, who is absent, and whom you need to review."""
     if by_lesson and (at or out or not course):
         raise TallycamError("--by-lesson needs --course, and cannot go with --at or --out.")
-    job: Callable[..., Any] = partial(
-        tallycam.roll_by_lesson if by_lesson else partial(tallycam.roll, at=at, out=out),
+    take: Callable[..., Any] = tallycam.roll_by_lesson if by_lesson else partial(tallycam.roll, at=at, out=out)
+    job = partial(
+        take,
         media,
         course=course,
         group=group,

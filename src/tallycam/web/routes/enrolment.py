@@ -111,7 +111,7 @@ def withdraw_consent(id: str, site: CurrentSite, user: CurrentUser) -> ActionRes
 def enrol(form: Annotated[PortraitsForm, Form()], site: CurrentSite, user: CurrentUser) -> EnrolmentView:
     options = form.model_dump(include={"course", "person", "replace", "twins"})
     with saved_uploads(site, form.files) as (folder, _):
-        only = form.only and {folder / name: code for name, code in form.only.items()}
+        only = {folder / name: code for name, code in (form.only or {}).items()}
         try:
             result = enroll(folder, consent=form.terms, only=only or None, **options, by=user.name, site=site)
         except NobodyEnrolledError as error:
