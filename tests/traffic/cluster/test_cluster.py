@@ -10,7 +10,6 @@ import sys
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tallycam
@@ -32,7 +31,7 @@ def minutes(tmp_path_factory):
 
 def stored_segments(count):
     files = [path for video in count.footage.videos.values() for path in video.ends_s]
-    return [{name: array.tobytes() for name, array in dict(np.load(path)).items()} for path in files]
+    return [path.read_bytes() for path in files]
 
 
 @contextmanager
@@ -105,9 +104,11 @@ def test_a_worker_is_sent_the_video_and_the_model_that_it_lacks(cluster, count, 
     monkeypatch.chdir(minutes.parent)
     monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
     video, notices = Path("/proc/self/cwd/cyclist.mp4"), []  # which only the head's machine has, as it were
-    spread = stored_segments(count(video, detector=None, whole=True, cluster=cluster[0], notify=notices.append))
+    on_cluster = count(video, detector=None, whole=True, cluster=cluster[0], notify=notices.append)
+    spread = stored_segments(on_cluster)
+    assert list(on_cluster.footage.tracks())
     assert any("lacks a video or a model" in line for line in notices)
-    assert spread[0]["xyxy"] and spread == stored_segments(count(video, detector=None, whole=True, fresh=True))
+    assert spread == stored_segments(count(video, detector=None, whole=True, fresh=True))
 
 
 @pytest.mark.slow
