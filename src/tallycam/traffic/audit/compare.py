@@ -12,7 +12,7 @@ from tallycam.traffic.audit.record import JUNCTION_MARGIN_S, LINE_MARGIN_S, Manu
 from tallycam.traffic.flags import TimeSpan
 
 # A key is pressed late: the later, the faster the video plays. Delays are sought within the margin that was played.
-_LAG_SHARES, _SAME_ROAD_USER_SHARE = np.linspace(-0.2, 0.85, 36), 2 / 3
+_LAG_SHARES, _SAME_ROAD_USER_SHARE = np.arange(-6, 29) * 0.03, 2 / 3
 _OTHER_CLASS_SIMILARITY = 0.8
 EDGE_S = 0.5  # A count without times may put a road user who is this near an edge on either side of it.
 
