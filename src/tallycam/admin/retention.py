@@ -153,7 +153,8 @@ def _erase_in_turns(
     assert old_marks.first_kept
     # An id may have been given to a new entry since it was read.
     deleting = delete(log).where(retention.is_old_log_entry(old_marks.first_kept))
-    for turn in in_turns([*lesson_ids, *log_ids], "Erasing old marks", progress):
+    items: list[int | list[int]] = [*lesson_ids, *log_ids]
+    for turn in in_turns(items, "Erasing old marks", progress):
         with site.writing() as db:
             if not _is_in_force(db, old_marks):
                 return False

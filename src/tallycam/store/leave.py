@@ -48,10 +48,10 @@ def apply_leave(db: Connection, among: ColumnElement[bool]) -> list[dict[str, ob
         return []
     covered = select(lessons.c.id, leaves.c.person_id).select_from(leaves)
     covered = covered.join(memberships, memberships.c.person_id == leaves.c.person_id)
-    covered = covered.join(lessons, expects_member() & covers_lesson()).where(among).distinct().correlate(None)
+    covered = covered.join(lessons, expects_member() & covers_lesson()).where(among).correlate(None)
     their_mark = (marks.c.lesson_id == lessons.c.id) & (marks.c.person_id == leaves.c.person_id)
     # Where a roll call gave someone no row, they joined afterwards, and the lesson does not count for them.
-    missing = covered.where(~exists().where(their_mark), ~has_roll_call()).add_columns(literal("by_hand"))
+    missing = covered.where(~exists().where(their_mark), ~has_roll_call()).add_columns(literal("by_hand")).distinct()
     db.execute(insert(marks).from_select([*_KEY, marks.c.status], missing))
     excusing = update(marks).where(tuple_(*_KEY).in_(covered), marks.c.status.in_(EXCUSED_BY_LEAVE))
     excusing = excusing.values(status="excused", without_leave=marks.c.status).returning(*_KEY, OWN_STATUS)
@@ -74,11 +74,11 @@ def _restore_uncovered(db: Connection) -> list[Row[Any]]:
 def _describe(db: Connection, changes: Sequence[Row[Any]], wording: str) -> list[dict[str, object]]:
     about = {
         lesson.id: describe_lesson(lesson)
-        for chunk in in_chunks({lesson_id for lesson_id, _, _ in changes})
+        for chunk in in_chunks({change.lesson_id for change in changes})
         for lesson in db.execute(select(lessons).where(lessons.c.id.in_(chunk)))
     }
     return [
         {"action": "mark", "detail": wording.format(status.replace("by_hand", "no mark")), "person_id": person_id}
         | about[lesson_id]
-        for lesson_id, person_id, status in sorted(changes)
+        for lesson_id, person_id, status in sorted(map(tuple, changes))
     ]

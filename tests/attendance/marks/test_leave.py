@@ -130,7 +130,7 @@ def test_the_commands(register, command):
     register.call(f"{TUE}T09:00")
     for _ in range(2):
         printed = command("mark", "excused", "a", "--from", MON, "--to", TUE, "--note", "Flu").out
-        assert printed == f"Leave 1: a from {MON} to {TUE}, in every course. Lessons excused so far: 2.\n"
+        assert printed == f"Leave 1: a from {MON} until {TUE}, in every course. Lessons excused so far: 2.\n"
     assert "stays excused" in command("mark", "absent", "a", "--course", "C", "--at", MON).err
     command("leave", "end", "1", "--to", MON)
     [row] = json.loads(command("leave", "list", "a", "--json").out)["tables"]["Leave"]

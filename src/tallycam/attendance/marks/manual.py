@@ -145,8 +145,8 @@ def set_marks(
         # An excuse stays if the roll call is undone. So does a mark by hand that a check-in sent to review.
         settled = marks.c.decided_by.is_(None) if settles and status != "excused" else False
         decision = {"status": status, "decided_by": change.by, "settled": settled, "queued": False, "imported": False}
-        decision["without_leave"] = None  # `refresh_marks` applies leave to the new status.
-        db.execute(update(marks).where(their_marks).values(decision | new_note))
+        # `refresh_marks` then applies leave to the new status.
+        db.execute(update(marks).where(their_marks).values(decision | new_note).values(without_leave=None))
         cause = ": ".join(filter(None, ["by hand", *new_note.values()]))
         for person_id in sorted(person_ids):
             transition = describe_status_change(old[person_id].status if person_id in old else None, status)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
 from tallycam.attendance.marks.unfinished import UnfinishedRegister, read_unfinished
 from tallycam.attendance.people.lookup import find_campus
@@ -131,7 +131,10 @@ def _read_registers(
     someone_is_unmarked = exists().where(expects_member(), ~has_mark.correlate_except(marks)).correlate(lessons)
     unfinished = read_unfinished(db, *conditions)
     columns = (*lessons.c["id", "course_id", "starts_at", "zone"], courses.c.code, course_groups.c.name)
-    query = select(*columns, (~was_held() & someone_is_unmarked).label("is_not_taken")).where(*conditions)
+    # With AND in place of CASE, SQLite would go through the members of every lesson.
+    query = select(*columns, case((was_held(), False), else_=someone_is_unmarked).label("is_not_taken")).where(
+        *conditions
+    )
     query = query.select_from(lessons.join(courses).outerjoin(course_groups, course_groups.c.id == lessons.c.group_id))
     return [
         OpenRegister(

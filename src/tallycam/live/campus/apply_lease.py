@@ -1,6 +1,5 @@
 """Replacing a replica's rows with those of a lease, under the register's own row ids."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from sqlalchemy import Connection, Table, delete, select, update
 
 from tallycam.live.campus.lease import LeaseContents
 from tallycam.store.camera_tables import queued_events
-from tallycam.store.erasure import TO_SCRUB
+from tallycam.store.erasure import request_scrub
 from tallycam.store.group_tables import course_groups, group_members
 from tallycam.store.leave_tables import leaves
 from tallycam.store.rows import add_rows, in_chunks, python_type, read_fact, write_fact
@@ -26,7 +25,7 @@ def apply_lease(db: Connection, vault: Vault, contents: LeaseContents) -> None:
     """Call `Site.purge_expired` afterwards, to remove all trace of the deleted rows from the file."""
     for table_to_empty in (templates, log):
         db.execute(delete(table_to_empty))
-    write_fact(db, TO_SCRUB, secrets.token_hex(8))
+    request_scrub(db)
     for table in _TABLES:
         _replace_rows(db, table, contents.rows.get(table.name, []))
     faces = [
