@@ -22,12 +22,13 @@ _ALIASES: ColumnAliases = {meaning: ranks for meaning, ranks in PERSON_COLUMNS.i
     "id": ("idnumber", *PERSON_COLUMNS["id"], *PERSON_COLUMNS["email"], *PERSON_COLUMNS["username"])
 }
 _LESSON_HEADER = re.compile(
-    r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?
-    (?P<day>\d{1,4}\s?[-/.]\s?\d{1,2}\s?[-/.]\s?\d{1,4}|\d{1,2}[-/.\s]*[a-z]{3,9}[-/.,\s]+(?:\d{4}|\d\d(?![.:]\d))
-        |[a-z]{3,9}[.\s]+\d{1,2},?\s\d{4}|\d{8}|\d{5})(?!\d)
-    (?:[T,\s]+(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?::\d\d)?|(?=\s?[ap]m\b))\s?(?P<half>[ap]m\b)?)?
-    (?P<rest>.*)""",
-    re.IGNORECASE | re.VERBOSE,
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?"
+    r"(?P<day>\d{1,4}\s?[-/.]\s?\d{1,2}\s?[-/.]\s?\d{1,4}"  # 2027-03-01 or 1/3/27
+    r"|\d{1,2}[-/.\s]*[a-z]{3,9}[-/.,\s]+(?:\d{4}|\d\d(?![.:]\d))"  # 1 Mar 2027
+    r"|[a-z]{3,9}[.\s]+\d{1,2},?\s\d{4}|\d{8}|\d{5})(?!\d)"  # March 1, 2027; 20270301; or a spreadsheet's serial
+    r"(?:[T,\s]+(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?::\d\d)?|(?=\s?[ap]m\b))\s?(?P<half>[ap]m\b)?)?"
+    r"(?P<rest>.*)",
+    re.IGNORECASE,
 )
 _MOODLE_CELL = re.compile(r"(\S+) \((-?[\d.,]+)/([\d.,]+)\)")  # an acronym, its points and the most that were possible
 _MOODLE_WHOLE_COURSE = re.compile(r"(?i)(all students|common)\b")
