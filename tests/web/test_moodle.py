@@ -14,6 +14,7 @@ from tests.support.browser import PHONE, look_at, press
 from tests.support.moodle import GERMAN, TOKEN, Reply, serving_moodle
 from tests.support.web import ok
 
+pytestmark = pytest.mark.slow
 AT = "2026-03-02T09:00"
 
 
@@ -80,7 +81,6 @@ def test_the_commands(school, moodle, command, monkeypatch):
     assert "not connected" in command("moodle", "push", fails=True).err
 
 
-@pytest.mark.slow
 def test_from_connecting_to_settling_on_a_phone(browse, moodle):
     page = browse("admin", size=PHONE)
     page.goto("/settings")

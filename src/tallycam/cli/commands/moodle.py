@@ -106,6 +106,8 @@ def push(course: AnyCourse = None, by: By = None, site: SiteOption = None, json:
 
     results = run_job(partial(push_moodle, course, by=by, site=site))
     print_notice(*(f"{result.course}: {notice}" for result in results for notice in result.notices))
+    for code in (result.course for result in results if result.needs_attention and not result.error):
+        print_notice(f"Some marks are in conflict, or cannot be sent. See `tallycam moodle status --course {code}`.")
     if json:
         print_json(list(map(asdict, results)))
     else:

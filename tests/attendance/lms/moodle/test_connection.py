@@ -95,6 +95,7 @@ def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch):
         assert connect_moodle(moodle.address, TOKEN).site_name == "Hill & Dale College"
 
 
+@pytest.mark.slow
 def test_the_token_is_nowhere_in_the_clear(linked, moodle, register, database, caplog, command):
     caplog.set_level(logging.DEBUG)
     register.call(AT, "a")
@@ -137,6 +138,7 @@ def test_another_moodle_never_inherits_the_links(linked, moodle, register, store
     assert list_links() == []
 
 
+@pytest.mark.slow
 def test_a_restored_site_waits_and_then_undoes_nothing(linked, moodle, register, tmp_path):
     register.call(AT, "ab")
     push_moodle()

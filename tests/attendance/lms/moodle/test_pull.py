@@ -9,6 +9,8 @@ from tallycam.attendance.reports.lists import roster_list
 from tests.support.databases import only_sqlite
 from tests.support.moodle import Reply, lose_answer, refuse
 
+pytestmark = pytest.mark.slow
+
 
 def members():
     return [row[0] for row in roster_list("C").table.rows]

@@ -11,6 +11,7 @@ from tallycam import TallycamError
 from tallycam.admin.people import merge_people
 from tallycam.attendance.lms.moodle import course_push
 from tallycam.attendance.lms.moodle.conflicts import settle_moodle_conflicts
+from tallycam.attendance.lms.moodle.lease import LEASE, PushLease
 from tallycam.attendance.lms.moodle.links import link_moodle, unlink_moodle
 from tallycam.attendance.lms.moodle.overview import list_links, moodle_status
 from tallycam.attendance.lms.moodle.pull import pull_moodle
@@ -23,9 +24,11 @@ from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.reports.personal_data import export_person
 from tallycam.attendance.schedule.closures import close_campus
 from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson
+from tallycam.store.site import Site
 from tests.support.databases import only_sqlite
 from tests.support.moodle import GERMAN, Reply, lose_answer, refuse
 
+pytestmark = pytest.mark.slow
 AT = "2021-03-01T09:00"
 
 
@@ -34,7 +37,7 @@ def session(linked, moodle, register):
     """It holds what was sent: a and b present, and c absent."""
     register.call(AT, "ab")
     (result,) = push_moodle()
-    assert (result.sent, result.sessions_created, result.notices) == (3, 1, [])
+    assert (result.sent, result.sessions_created, result.error, result.needs_attention) == (3, 1, None, False)
     return next(iter(moodle.sessions.values()))
 
 
@@ -158,7 +161,7 @@ def test_a_lost_answer_doubles_nothing_and_is_no_conflict(linked, moodle, regist
     moodle.after(function, lose_answer)
     assert "cannot be reached" in push_moodle()[0].error
     tallycam.mark("C", AT, "late", "a")
-    assert push_moodle()[0].notices == []
+    assert push_moodle()[0].error is None and not conflicts()
     assert list(map(moodle.marks, moodle.sessions.values())) == [{"a": "L", "b": "P", "c": "A"}]
 
 
@@ -200,6 +203,15 @@ def test_two_pushes_at_once_create_one_session(linked, moodle, register):
     push_moodle()
     assert [result.error for result in others] == ["Its marks are already being sent. Look again in a few minutes."]
     assert len(moodle.sessions) == 1
+
+
+@only_sqlite
+def test_a_killed_push_holds_up_its_course_only_until_its_lease_ends(linked, register, days_pass):
+    register.call(AT, "ab")
+    PushLease(Site(), 1, None)
+    assert push_due_courses() == []
+    days_pass(LEASE / timedelta(days=1))
+    assert push_due_courses()[0].sent == 3
 
 
 @only_sqlite

@@ -10,6 +10,7 @@ from tallycam.attendance.schedule.lessons import add_lesson
 from tests.support.databases import only_sqlite
 from tests.support.moodle import NO_GROUPS, SEPARATE_GROUPS, VISIBLE_GROUPS, lose_answer
 
+pytestmark = pytest.mark.slow
 AT = "2021-03-01T09:00"
 
 

@@ -16,7 +16,6 @@ from tallycam.attendance.lms.moodle.records import read_records
 from tallycam.attendance.lms.moodle.service import MoodleService
 from tallycam.attendance.lms.moodle.session_links import awaits_answer
 from tallycam.errors import TallycamError
-from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.store.moodle_tables import moodle_links
 from tallycam.store.rows import now
@@ -43,7 +42,7 @@ class MoodlePush:
 
     def __str__(self) -> str:
         if not (self.sent or self.sessions_created):
-            return "Nothing was sent." if self.notices else "Moodle is up to date."
+            return "Nothing was sent." if self.notices or self.needs_attention else "Moodle is up to date."
         created = f", and created {self.sessions_created} session{'s' * (self.sessions_created > 1)}"
         return f"Sent {self.sent} mark{'s' * (self.sent != 1)}{created * bool(self.sessions_created)}."
 
@@ -52,9 +51,6 @@ class MoodlePush:
         notices = [self.error] if self.error else []
         if not self.is_complete:
             notices.append("The server sends the rest by itself.")
-        if self.needs_attention and not self.error:
-            hint = Hint(cli=f"See `tallycam moodle status --course {self.course}`.", python="See `moodle_status`.")
-            notices.append(Message("Some marks are in conflict, or cannot be sent.", hint))
         return notices
 
 
