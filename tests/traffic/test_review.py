@@ -13,7 +13,7 @@ from tallycam.traffic.steps.count_cache import forget_count
 from tallycam.traffic.study.folder import Study
 from tallycam.traffic.tracks.merge import MergedTracks
 from tallycam.traffic.tracks.segment import read_thumbnails
-from tests.support.roads import STREET, STREET_LINE
+from tests.support.roads import STREET, STREET_LINE, street_clip
 
 pytestmark = pytest.mark.slow
 TIMES = {"start": "2027-03-01T07:00", "zone": "UTC", "interval": "10s"}
@@ -130,3 +130,13 @@ def test_proposals_change_nothing_and_put_the_like_ones_first(count_study, comma
     assert sorted(command(*words, "--site", tracked_site).out.split()) == sorted(red[1:])
     assert (study / "taxis.png").exists() and len(corrections.read().corrections) == 1
     assert [user.ids for user in corrections.gallery()][-1] == red[:1]
+
+
+def test_a_video_that_is_gone_does_not_lower_the_totals(tmp_path, study):
+    (tmp_path / "videos").mkdir()
+    videos = [street_clip(tmp_path / f"videos/{start_s}.mp4", start_s, start_s + 4) for start_s in (2, 8)]
+    tallycam.count(tmp_path / "videos", [STREET_LINE], study=study, detector="motion")
+    videos[1].rename(tmp_path / "elsewhere.mp4")
+    with pytest.raises(tallycam.TallycamError, match=r"8\.mp4 is missing"):
+        tallycam.Corrections(study).export()
+    assert (study / "report.html").exists()

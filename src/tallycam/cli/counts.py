@@ -48,7 +48,7 @@ def print_count_tables(result: "Count") -> None:
         queues_table(result),
         banned_turns_table(result),
     ):
-        rows = [row for row in table.rows if table.header[0] != "from" or any(row[-3:-1])]
+        rows = [row for row in table.rows if table.header[0] != "from" or row[-3:-1] != [0, 0]]
         nonempty = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))
         if columns := [index for index in nonempty if table.header[index] not in hidden]:
             header = [_HEADERS.get(table.header[index], table.header[index].replace("_", " ")) for index in columns]

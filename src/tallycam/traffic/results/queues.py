@@ -53,7 +53,7 @@ def queues_table(count: Volumes) -> ReportTable:
             [
                 *(format_time(interval.start_s), format_time(interval.end_s), queue.zone),
                 *(figures if interval.is_usable() else [None] * len(figures)),
-                *(Share(interval.covered_s / (interval.end_s - interval.start_s)), "; ".join(interval.flags)),
+                *(Share(interval.covered_s / (interval.end_s - interval.start_s)), "; ".join(interval.flags_at())),
             ]
         )
     return ReportTable(["start", "end", "zone", *_FIGURES, "coverage", "flags"], rows)

@@ -1,8 +1,11 @@
 """Opening a study's last count again, with its corrections applied."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 
+from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.traffic.audit.record import read_record
 from tallycam.traffic.events.event import TrafficEvent
@@ -10,7 +13,7 @@ from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.steps.count_cache import cache_count, read_cached_count
 from tallycam.traffic.steps.count_tracks import apply_log, count_tracks
 from tallycam.traffic.study.event_ids import keep_event_ids
-from tallycam.traffic.study.exported_events import to_timeline_events
+from tallycam.traffic.study.exported_events import ExportedEvent, to_timeline_events
 from tallycam.traffic.study.folder import Study
 from tallycam.traffic.study.video_times import VideoIndex
 
@@ -42,12 +45,26 @@ def load_study(
 
     plan = plan_count(study.request, site)
     footage = merge_tracks(plan, track_videos(plan, progress, stored_only=stored_only))
+    rows, videos = study.events, VideoIndex(footage)
+    _check_videos(rows, videos)
     count = replace(count_tracks(plan, footage, history), audit_record=audit_record)
-    exported = to_timeline_events(study.events, VideoIndex(footage))
+    exported = to_timeline_events(rows, videos)
     if not (keep_ids(count, exported) and count_id and count_id == study.count_id):
         return LoadedStudy(count, exported)
     cache_count(count, study, site)
     return LoadedStudy(count)
+
+
+def _check_videos(rows: Sequence[ExportedEvent], videos: VideoIndex) -> None:
+    """Only a new count may leave out a video. A drive that is not plugged in must not lower the study's totals."""
+    for video_time in {row.video_time.video_id: row.video_time for row in rows if row.video_time.video_id}.values():
+        if not videos.has_video(video_time.video_id):
+            hint = Hint(
+                cli="Put it back, or count again.",
+                web="Choose “Save and count”.",
+                python="Put it back, or count again.",
+            )
+            raise TallycamError(Message(f"The study's video {video_time.video} is missing or has changed.", hint))
 
 
 def keep_ids(count: VideoCount, exported: list[TrafficEvent]) -> bool:

@@ -28,6 +28,9 @@ class VideoIndex:
             self._by_id[self._videos[video.path].id].append(video)
             self._by_name[video.path.name].append(video)
 
+    def has_video(self, video_id: str) -> bool:
+        return bool(self._by_id.get(video_id))
+
     def to_video_time(self, time_s: float) -> VideoTime:
         video = self.timeline.video_at(time_s)
         road_video = self._videos[video.path]

@@ -96,7 +96,7 @@ async function handleResponse(form, response) {
   }
 }
 
-function saveFile(blob, download) {
+export function saveFile(blob, download) {
   const href = URL.createObjectURL(blob);
   el("a", { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

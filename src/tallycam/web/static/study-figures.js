@@ -92,12 +92,14 @@ export function stripRow(href, row, longestS, events, watch, add) {
     const box = click.target.getBoundingClientRect();
     add(row.start_s + (row.length_s * (click.clientX - box.left)) / box.width, (click.clientY - box.top) / box.height);
   }
-  const image = svg("image", { href, width: `${(100 * row.length_s) / longestS}%`, height: "100%", preserveAspectRatio: "none", onclick: addHere });
+  const label = el("small", {}, plainTimes(row.label));
+  const onerror = () => label.append(" · Its picture needs the stored tracks. Choose “Save and count” to make them again.");
+  const image = svg("image", { href, width: `${(100 * row.length_s) / longestS}%`, height: "100%", preserveAspectRatio: "none", onclick: addHere, onerror });
   const dots = events.map((event) => {
     const tone = event.correction || ((event.line ? event.direction === "forward" : event.from && event.to) ? "forward" : "backward");
     const description = `${event.id}: ${event.class} at ${plainTimes(event.time)}`;
     const place = { cx: `${(100 * (event.time_s - row.start_s)) / longestS}%`, cy: `${100 * event.position}%`, r: 6 };
     return svg("circle", { ...place, class: tone, ...button(description, () => watch(event), { tabindex: -1 }) }, svg("title", {}, description));
   });
-  return el("div", { class: "strip scroll" }, el("small", {}, plainTimes(row.label)), svg("svg", {}, image, dots));
+  return el("div", { class: "strip scroll" }, label, svg("svg", {}, image, dots));
 }

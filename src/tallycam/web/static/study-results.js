@@ -1,11 +1,12 @@
 // Exploring a count. The choice of place, class and interval narrows the chart, the strips and the list alike.
-import { callApi, toast, withErrorDisplay } from "./api.js";
+import { callApi, request, toast, withErrorDisplay } from "./api.js";
 import { $, el, field, fill, notices, select, capitalise, table } from "./dom.js";
+import { saveFile } from "./forms.js";
 import { describeDirection, showAddEventDialog, showEventDialog, showExcludeDialog } from "./study-corrections.js";
 import { plainTimes, stripLegend, stripRow, turningDiagram, volumeChart } from "./study-figures.js";
 
 const TABLE_ROWS_PER_PAGE = 16;
-const HEADERS = { occupancy: "Occupied (%)", mean_headway_s: "Headway (s)", raw_total: "Uncorrected" };
+const HEADERS = { motor_total: "Motor vehicles", occupancy: "Occupied (%)", mean_headway_s: "Headway (s)", raw_total: "Uncorrected" };
 const FIRST_PAGES = { eventPage: 0, stripPage: 0, intervalsPage: 0, lanesPage: 0, zonesPage: 0, correctionPage: 0 };
 
 const card = (title, tools, ...content) =>
@@ -187,7 +188,14 @@ export async function startExplorer(api, study, explorer) {
   }
 
   function downloads() {
-    const link = (name, words = name, kind = "") => el("a", { class: `button small ${kind}`, href: `${api}/files/${name}`, download: true }, words);
+    /** A plain link would show neither the wait for the files nor an error. */
+    async function download(click, name) {
+      click.preventDefault();
+      const progressToast = toast("Writing the files…", "working");
+      await withErrorDisplay(async () => saveFile(await (await request("GET", `${api}/files/${name}`)).blob(), name === "all.zip" ? `${study().name}.zip` : name));
+      progressToast.remove();
+    }
+    const link = (name, words = name, kind = "") => el("a", { class: `button small ${kind}`, href: `${api}/files/${name}`, onclick: (click) => download(click, name) }, words);
     const note = view.corrections.length > 0 && el("p", { class: "muted" }, "Every file holds all the corrections. They are written when you ask, so the first may take some seconds.");
     return card("Download", link("all.zip", "Everything as a zip", "primary"), note, el("div", { class: "actions" }, [...view.files, "scene.toml"].map((name) => link(name))));
   }
