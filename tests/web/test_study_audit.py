@@ -15,7 +15,11 @@ pytestmark = pytest.mark.slow
 def junction(school, tmp_path):
     client = school("analyst")
     api = uploaded(client, Crossroads(movements=MOVEMENTS).film(tmp_path / "2027-03-01_07-00-00.mp4"))
-    ok(client.post(f"{api}/count", json={"scene": SCENE, "options": {"detector": "motion"}}))
+    ok(
+        client.post(
+            f"{api}/count", json={"scene": SCENE | {"classes": {"rail": ["tram"]}}, "options": {"detector": "motion"}}
+        )
+    )
     finished(client, api)
     return client, api
 
@@ -26,7 +30,7 @@ def open_page(browse, path):
     return page
 
 
-def test_a_junction_is_counted_blind_by_keys_and_taps(browse, junction):
+def test_a_junction_is_counted_blind_by_keys_and_taps(browse, junction, tmp_path):
     client, api = junction
     crossed_s = [trip.enters_s + 32 / (trip.speed_kmh / 3.6) for trip in Crossroads(movements=MOVEMENTS).trips]
     page, asked = open_page(browse, f"{api.removeprefix('/api')}/audit"), []
@@ -56,7 +60,10 @@ def test_a_junction_is_counted_blind_by_keys_and_taps(browse, junction):
     press(page, "W to N")
     go_to(crossed_s[2])
     press(page, "S to E")
+    page.keyboard.press("2")
     press(page, "E to W")  # The count has no such vehicle.
+    expect(page.get_by_text("Last: tram, E to W")).to_be_visible()
+    expect(page.get_by_role("button", name="vehicle")).to_have_attribute("aria-pressed", "true")
     look_at(page, "audit-counting")
     go_to(blind["periods"][0]["played_s"][1] - 10.1)
     expect(page.get_by_role("button", name="Finish this period")).to_be_disabled()
@@ -70,7 +77,27 @@ def test_a_junction_is_counted_blind_by_keys_and_taps(browse, junction):
     expect(page.get_by_text("The error in volume is 25.0%")).to_be_visible()
     look_at(page, "audit-result")
     assert "does not meet the tolerance of 5%" in client.get(f"{api}/files/report.html").text
-    assert ok(client.get(f"{api}/audit"))["result"]["total"]["errors"] == 1
+    assert ok(client.get(f"{api}/audit"))["result"]["classes"]["rail"]["errors"] == 1
+
+    # After a leg is moved, the line alone is audited, from a spreadsheet.
+    moved = SCENE | {"legs": [SCENE["legs"][0] | {"points": [[260, 125], [380, 125]]}, *SCENE["legs"][1:]]}
+    ok(client.post(f"{api}/count", json={"scene": moved}))
+    finished(client, api)
+    page.reload()
+    expect(page.get_by_text("The leg N was moved.")).to_be_visible()
+    page.get_by_label("junction").uncheck()
+    press(page, "Draw a new sample")
+    press(page, "Count period 1")
+    expect(page.locator(".player text", has_text="southbound")).to_be_visible()
+    look_at(page, "audit-line")
+    press(page, "Stop for now")
+    assert client.get(f"{api}/audit/sheet").content.startswith(b"PK")
+    (sheet := tmp_path / "counts.csv").write_text("Period,Direction,Vehicles\n1,southbound,1\n1,northbound,1\n")
+    page.get_by_text("Count in a spreadsheet instead").click()
+    page.get_by_label("The sheet, filled in").set_input_files(sheet)
+    press(page, "Import")
+    expect(page.get_by_text("The error in volume is 0.0%")).to_be_visible()
+    expect(page.get_by_text("1 had been counted, with a total error of 25.0%")).to_be_visible()
 
 
 def test_a_gate_is_bent_and_a_turn_is_banned_in_the_editor(browse, junction):

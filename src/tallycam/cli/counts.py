@@ -46,7 +46,6 @@ def print_count_tables(result: "Count") -> None:
         tables.turns_table(result),
         tables.zones_table(result),
         queues_table(result),
-        banned_turns_table(result),
     ):
         rows = [row for row in table.rows if table.header[0] != "from" or row[-3:-1] != [0, 0]]
         nonempty = (index for index in range(len(table.header)) if any(row[index] not in (None, "") for row in rows))
@@ -56,6 +55,8 @@ def print_count_tables(result: "Count") -> None:
             print_line("")
     if result.unmatched_share is not None:
         print_line(f"Fit no movement: {result.unmatched_share:.0%} of the motor vehicles that crossed a leg")
+    if any(leg.banned for leg in result.scene.legs):
+        print_line(f"Banned turns made: {len(banned_turns_table(result).rows)}")
     if result.audit:
         print_audit(result.audit)
     print_line(f"{result.duration_s:.1f} s of video, detector {result.detector}")

@@ -65,6 +65,13 @@ def test_a_long_vehicle_that_leaves_the_picture_is_not_standing():
     assert queues(replace(track, xyxy=xyxy))[0].longest == 0
 
 
+@pytest.mark.parametrize(("best_score", "certainty", "longest"), [(0.6, 0.8, 1), (0.35, 0.8, 0), (0.6, 0.3, 0)])
+def test_a_half_hidden_vehicle_stands_in_the_queue_and_a_sign_does_not(best_score, certainty, longest):
+    track = trip((0, 300), (20, 300), score=0.3)
+    track.score[:3] = best_score
+    assert queues(replace(track, certainty=certainty))[0].longest == longest
+
+
 def test_a_parked_vehicle_is_listed_apart():
     first = queues(stopping(10, 800, 200), stopping(20, 30), length_s=900)[0]
     assert (first.longest, first.parked) == (1, 1) and first.waits_s == pytest.approx([10], abs=1)

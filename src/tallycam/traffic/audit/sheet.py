@@ -76,9 +76,9 @@ def read_sheet(
             continue
         if row.get("sample") not in (None, "", _name_sample(record)):
             raise table.error(line, "it belongs to another sample, whose periods are not this one's")
-        if row["id"] not in numbers:
+        if (number := numbers.get(row["id"].removesuffix(".0"))) is None:
             raise table.error(line, f"the period must be a number from 1 to {len(numbers)}, not {row['id'][:40]!r}")
-        key, period_counts = _find_flow(table, line, row, flows).key, counts[numbers[row["id"]]]
+        key, period_counts = _find_flow(table, line, row, flows).key, counts[number]
         for name, text in figures.items():
             if (key, name) in period_counts:
                 raise table.error(line, f"an earlier line has the same period, route and class ({name})")

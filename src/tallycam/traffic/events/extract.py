@@ -23,6 +23,7 @@ _NEIGHBOURS = 8  # on either side in time
 _WEAK_SHARES = np.array([0.5, 0.17])  # shares of their median score and number of detections
 _MIN_VISIT_S = 0.3
 _MIN_STANDING_SCORE = 0.45  # Signs and road markings are detected as standing vehicles, but with low scores.
+_MIN_STANDING_CERTAINTY = 0.6
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def _find_zone_visits(track: Track, zone: SceneArea) -> list[ZoneVisit]:
     if not inside.any():
         return []
     is_standing = np.hypot(*np.ptp(points, axis=0)) < np.sqrt(areas(track.xyxy).max())
-    if is_standing and np.median(track.score[track.score > 0]) < _MIN_STANDING_SCORE:
+    if is_standing and not _is_plainly_a_vehicle(track):
         return []
     edges_s = np.concatenate([track.time_s[:1], (track.time_s[1:] + track.time_s[:-1]) / 2, track.time_s[-1:]])
     spans: list[list[float]] = []
@@ -150,6 +151,13 @@ def _find_zone_visits(track: Track, zone: SceneArea) -> list[ZoneVisit]:
             start_s = spans.pop()[0]
         spans.append([start_s, end_s])
     return [ZoneVisit(zone.name, start_s, end_s) for start_s, end_s in spans if end_s - start_s >= _MIN_VISIT_S]
+
+
+def _is_plainly_a_vehicle(track: Track) -> bool:
+    """Queued vehicles hide each other and score low most of the time, so a few clear detections can also show it."""
+    return bool(np.median(track.score[track.score > 0]) >= _MIN_STANDING_SCORE) or (
+        track.best_score >= _MIN_STANDING_SCORE and track.certainty >= _MIN_STANDING_CERTAINTY
+    )
 
 
 def _make_path(track: Track, event: TrafficEvent) -> TrackPath:

@@ -7,7 +7,7 @@ from tallycam.traffic.events.movements import TURNS
 from tallycam.traffic.results.banned_turns import banned_turns_table
 from tallycam.traffic.results.count import Count
 
-_MAX_LISTED = 40
+_MAX_LISTED = 20
 
 
 def banned_turn_sections(count: Count) -> list[Section]:
