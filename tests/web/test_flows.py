@@ -138,7 +138,7 @@ def test_an_engineer_uploads_draws_counts_moves_a_line_and_corrects(browse, cros
 
     press(page, "2. What to count", "link")
     expect(page.locator("#live-counts td")).to_have_text(["Line 1", "1", "1"])
-    drag((290, 100), (290, 390))  # to the south road, which one leaves by and one comes from
+    drag((355, 100), (355, 390))  # to the south road, which one leaves by and one comes from
     drag((250, 390), (318, 390))  # and then to its northbound lane alone
     expect(page.locator("#live-counts td")).to_have_text(["Line 1", "0", "1"])
     page.get_by_role("button", name="+ Ground point").press("Enter")
