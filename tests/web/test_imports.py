@@ -128,7 +128,7 @@ def test_a_timetable_and_its_course_are_corrected(browse, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("There already is a course C")
     page.goto("/course?course=C")
     page.locator("#open-details").click()
-    page.get_by_label("Code").fill("CH 1")
+    page.get_by_label("Code", exact=True).fill("CH 1")
     press(page, "Save")
     page.wait_for_url("**/course?course=CH+1")
     page.locator(".top").get_by_role("button", name="Delete").click()

@@ -149,8 +149,8 @@ def test_an_unknown_status_is_asked_about(register, command, stored):
 
 @only_sqlite
 def test_a_terminal_asks_about_each_status(register, command, monkeypatch):
-    monkeypatch.setattr("tallycam.cli.commands.roster.is_interactive", lambda: True)
-    monkeypatch.setattr("tallycam.cli.commands.roster.confirm", lambda question: "waiting" in question)
+    monkeypatch.setattr("tallycam.cli.roster_import.is_interactive", lambda: True)
+    monkeypatch.setattr("tallycam.cli.roster_import.confirm", lambda question: "waiting" in question)
     command("roster", "import", register.file(STATUSES), "--course", "C")
     assert list(dates()) == ["1", "3"]
 
