@@ -53,8 +53,8 @@ def test_people_added_by_hand_stay_unless_told(enrolled, command):
 def test_at_a_terminal_it_asks(register, command, monkeypatch, answers, members):
     register.course("ab")
     replies = iter(answers)
-    monkeypatch.setattr("tallycam.cli.commands.roster.is_interactive", lambda: True)
-    monkeypatch.setattr("tallycam.cli.commands.roster.confirm", lambda _: next(replies))
+    monkeypatch.setattr("tallycam.cli.roster_import.is_interactive", lambda: True)
+    monkeypatch.setattr("tallycam.cli.roster_import.confirm", lambda _: next(replies))
     command("roster", "import", register.file("id\na\nc"), "--course", "C", fails=not any(answers))
     assert "".join(register.grid()) == members
 
