@@ -86,10 +86,22 @@ def read_lessons(db: Connection, *conditions: ColumnElement[bool]) -> list[Lesso
     result = []
     for row in db.execute(query.order_by(lessons.c.starts_at, lessons.c.id)):
         zone = ZoneInfo(row.zone)
-        times = (row.starts_at.astimezone(zone), row.ends_at.astimezone(zone))
-        group, closed = (row.group_id, row.group), bool(row.cancelled == BY_CLOSURE)
-        details = (row.room, row.title, bool(row.cancelled))
-        result.append(Lesson(row.id, row.course_id, row.course, *times, zone, *details, *group, closed))
+        result.append(
+            Lesson(
+                id=row.id,
+                course_id=row.course_id,
+                course=row.course,
+                starts_at=row.starts_at.astimezone(zone),
+                ends_at=row.ends_at.astimezone(zone),
+                zone=zone,
+                room=row.room,
+                title=row.title,
+                cancelled=bool(row.cancelled),
+                group_id=row.group_id,
+                group=row.group,
+                closed=row.cancelled == BY_CLOSURE,
+            )
+        )
     return result
 
 
