@@ -4,7 +4,6 @@ import io
 import itertools
 import math
 import tempfile
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -22,16 +21,15 @@ from tallycam.output.charts import LIGHT_GREY, LIGHT_ORANGE, PALETTE
 from tallycam.output.document import Block, Document, Facts, Medium, Paragraph, Row, RowKind, Section, SideBySide, Table
 from tallycam.output.document_layout import find_group_starts, find_number_columns, list_column_groups
 from tallycam.output.formulas import CellAddresses, quote_sheet
-from tallycam.output.svg import estimate_width_em
+from tallycam.output.sheet_widths import MIN_SHEET_LETTERS, count_lines, has_spilling_text, measure_columns
 from tallycam.output.tables import Share
 from tallycam.output.workbook import MAX_COLUMNS, MAX_ROWS, sheet_names, write_text
 
 _HEADER_FILL, _MUTED, _EDGE = "#E8EEF2", "#5B6875", "#9AA7B3"
 _ROW_FILLS = {RowKind.SUBTOTAL: "#F4F7F9", RowKind.TOTAL: _HEADER_FILL}
 _PLAIN_FORMATS = {Share: "0%", datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", timedelta: "[h]:mm:ss"}
-_MIN_LETTERS, _MAX_LETTERS, _MIN_SHEET_LETTERS, _LETTERS_PER_EM = 7, 44, 100, 1.7
 _MAX_UPRIGHT_LETTERS, _MAX_SIDEWAYS_LETTERS = 135, 330
-_SAMPLED_ROWS, _LONG_TABLE_ROWS, _CHART_ROWS, _LINE_PT = 300, 30, 17, 14.5
+_LONG_TABLE_ROWS, _CHART_ROWS, _LINE_PT = 30, 17, 14.5
 _FONT = {"font_name": "Arial", "font_size": 10}
 _LOGO_PX = (170, 54)
 _LETTER, _A4 = 1, 9
@@ -124,7 +122,7 @@ class _SheetWriter:
     def __init__(self, book: Any, sheet: _Sheet, styles: _Styles, addresses: CellAddresses) -> None:
         self._book, self._layout, self._styles, self._addresses = book, sheet, styles, addresses
         self._sheet = book.add_worksheet(sheet.name)
-        self._widths = _measure_columns([block for _, block in sheet.blocks])
+        self._widths = measure_columns([block for _, block in sheet.blocks])
 
     def write(self, document: Document, is_first: bool) -> None:
         sheet, layout = self._sheet, self._layout
@@ -173,10 +171,10 @@ class _SheetWriter:
     def _write_across(self, row: int, first: int, text: str, **look: object) -> None:
         """Wrap a text across the columns that fit on a screen."""
         last = first + 1
-        while last + 1 < len(self._widths) and sum(self._widths[first : last + 1]) < _MIN_SHEET_LETTERS:
+        while last + 1 < len(self._widths) and sum(self._widths[first : last + 1]) < MIN_SHEET_LETTERS:
             last += 1
         style = self._styles.get(**look | {"text_wrap": True, "valign": "top"})
-        self._fit_height(row, _count_lines(text, sum(self._widths[first : last + 1])))
+        self._fit_height(row, count_lines(text, sum(self._widths[first : last + 1])))
         self._sheet.merge_range(row, first, row, last, "", style)
         write_text(self._sheet, row, first, text, style)
 
@@ -222,20 +220,20 @@ class _SheetWriter:
             if span > 1:
                 self._sheet.merge_range(row - 1, first, row - 1, first + span - 1, "", style)
             write_text(self._sheet, row - 1, first, name, style)
-            lines, first = max(lines, _count_lines(name, sum(self._widths[first : first + span]))), first + span
+            lines, first = max(lines, count_lines(name, sum(self._widths[first : first + span]))), first + span
         self._fit_height(row - 1, lines)
-        self._fit_height(row, max(map(_count_lines, (column.title for column in table.columns), self._widths)))
+        self._fit_height(row, max(map(count_lines, (column.title for column in table.columns), self._widths)))
         for index, (column, alignment) in enumerate(zip(table.columns, _align_columns(table), strict=True)):
             style = self._styles.get(**look, bottom=1, left=index in starts, **alignment)
             write_text(self._sheet, row, index, column.title, style)
 
     def _write_rows(self, first_row: int, table: Table) -> None:
         starts, alignments = find_group_starts(table.columns), _align_columns(table)
-        spills = _spills(table, [block for _, block in self._layout.blocks])
+        spills = has_spilling_text(table, [block for _, block in self._layout.blocks])
         for row, table_row in enumerate(table.rows, start=first_row):
             fill = LIGHT_ORANGE if table_row.is_incomplete else _ROW_FILLS.get(table_row.kind)
             texts = zip(table_row.cells[: len(table.columns) - spills], self._widths, strict=False)
-            self._fit_height(row, max((_count_lines(*pair) for pair in texts if isinstance(pair[0], str)), default=1))
+            self._fit_height(row, max((count_lines(*pair) for pair in texts if isinstance(pair[0], str)), default=1))
             for index, (column, cell) in enumerate(zip(table.columns, table_row.cells, strict=True)):
                 look = {
                     "bold": column.is_total or table_row.kind is not RowKind.BODY,
@@ -324,45 +322,3 @@ def _align_columns(table: Table) -> list[dict[str, object]]:
     return [
         {"align": "right"} if is_number else {"align": "left", "indent": int(follows)} for follows, is_number in pairs
     ]
-
-
-def _count_lines(text: Any, letters: float) -> int:
-    if not text:
-        return 1
-    room = (letters - 1) * len(text) / (_LETTERS_PER_EM * estimate_width_em(text))
-    return sum(len(textwrap.wrap(line, max(1, round(room)))) for line in text.splitlines())
-
-
-def _spills(table: Table, blocks: Sequence[Block]) -> bool:
-    """Whether its last column is text that runs on to the right, so as not to widen a column of a wider table."""
-    is_narrower = any(isinstance(other, Table) and len(other.columns) > len(table.columns) for other in blocks)
-    return is_narrower and all(isinstance(row.cells[-1], str) for row in table.rows)
-
-
-def _measure_columns(blocks: Sequence[Block]) -> list[float]:
-    """Return the columns' widths in letters. There are enough of them to hold a paragraph."""
-    texts: dict[int, set[str]] = {0: set(), 1: set(), 2: set()}
-    for block in blocks:
-        if isinstance(block, Facts):
-            texts[0] |= set(block.values)
-        elif isinstance(block, Table):
-            rows = [*block.rows[:_SAMPLED_ROWS], *block.rows[-1:]]
-            for index, column in enumerate(block.columns):
-                is_spilled = index == len(block.columns) - 1 and _spills(block, blocks)
-                cells = () if is_spilled else (row.cells[index] for row in rows)
-                texts.setdefault(index, set()).update(_wrap_title(column.title), map(_format_for_width, cells))
-    widths = [
-        min(max(_MIN_LETTERS, 2 + _LETTERS_PER_EM * max(map(estimate_width_em, column), default=0)), _MAX_LETTERS)
-        for _, column in sorted(texts.items())
-    ]
-    return widths + [10] * math.ceil((_MIN_SHEET_LETTERS - sum(widths)) / 10)
-
-
-def _wrap_title(title: str) -> list[str]:
-    return (
-        title.splitlines() if "\n" in title else textwrap.wrap(title, max(12, len(title) // 2), break_long_words=False)
-    )
-
-
-def _format_for_width(cell: object) -> str:
-    return f"{cell:%Y-%m-%d %H:%M:%S}" if isinstance(cell, datetime) else format_value(cell)
