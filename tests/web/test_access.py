@@ -96,7 +96,7 @@ def test_ones_own_course_is_no_way_to_anothers(school):
     ("who", "allowed"),
     [
         ("kiosk", r"/api/kiosk(/|$)"),
-        ("analyst", r"/$|/account|/api/me|(/api)?/(studies|counter)"),
+        ("analyst", r"/$|/account|/api/me|(/api)?/(studies|counter|samples)"),
         ("registrar", r"(?!(/api)?/(my|stud|counter|camera|settings|kiosk|campuses|rooms)|/api/account)"),
         ("admin", r"(?!/api/kiosk(/|$)|(/api)?/my)"),
     ],

@@ -51,6 +51,10 @@ class User:
         return self.role in ("admin", "registrar")
 
     @property
+    def sees_studies(self) -> bool:
+        return self.role in ("admin", "analyst")
+
+    @property
     def visible_course_ids(self) -> frozenset[int] | None:
         """None means every course."""
         return None if self.sees_all_courses else self.course_ids

@@ -13,7 +13,8 @@ from tallycam.tools.drawn_faces import DrawnFace
 # Drawings resemble each other more than people do. These seeds give friendly faces that are little alike.
 _SEEDS = (507, 458, 522, 436, 97, 534, 141, 405, 627, 358)
 _NAMES = ("Alex", "Charlie", "Dana", "Eli", "Jo", "Kim", "Noor", "Remy", "Robin", "Sam")
-_ABSENT = ("Eli", "Robin")
+STUDENTS = {f"sample-{number:02}": f"{name} Sample" for number, name in enumerate(_NAMES, start=1)}  # names, by id
+_ABSENT = ("Eli Sample", "Robin Sample")
 _PORTRAIT_PX, _ROOM_PX = 400, (1600, 900)
 _ROWS = ((150, 270), (430, 330))  # each row's top and the size of its students, from the back
 _WALL, _FLOOR, _DESK, _DESK_EDGE = (226, 222, 210), (176, 168, 154), (198, 158, 110), (150, 112, 72)
@@ -29,12 +30,11 @@ class DrawnClass:
 
 
 def draw_class(folder: Path) -> DrawnClass:
-    names = {f"sample-{number:02}": name for number, name in enumerate(_NAMES, start=1)}
-    faces = dict(zip(names, map(DrawnFace.from_seed, _SEEDS), strict=True))
-    absent = [person for person, name in names.items() if name in _ABSENT]
-    present = [person for person in names if person not in absent]
+    faces = dict(zip(STUDENTS, map(DrawnFace.from_seed, _SEEDS), strict=True))
+    absent = [person for person, name in STUDENTS.items() if name in _ABSENT]
+    present = [person for person in STUDENTS if person not in absent]
     with atomic_write(folder / "roster.csv") as draft:
-        draft.write_text("id,name\n" + "".join(f"{person},{name} Sample\n" for person, name in names.items()))
+        draft.write_text("id,name\n" + "".join(f"{person},{name}\n" for person, name in STUDENTS.items()))
     for person, face in faces.items():
         portrait = Image.new("RGB", (_PORTRAIT_PX,) * 2, (214, 224, 234))
         _paste(portrait, face.draw(_PORTRAIT_PX), 0, 0)

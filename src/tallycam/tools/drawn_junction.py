@@ -11,6 +11,7 @@ import numpy as np
 from tallycam.boxes import Floats, Pixels
 from tallycam.media.frame import Frame
 from tallycam.output.video import write_video
+from tallycam.progress import Progress, ignore_progress
 from tallycam.tools.junction_trips import LEGS, GroundPoints, Trip, oblong
 
 SIZE_PX = (960, 540)
@@ -64,14 +65,15 @@ class DrawnJunction:
         ]
         return {"name": "Sample junction", "legs": legs}
 
-    def save_video(self, path: Path) -> None:
-        write_video(self._draw_frames(), path, _RATE)
+    def save_video(self, path: Path, progress: Progress = ignore_progress) -> None:
+        write_video(self._draw_frames(progress), path, _RATE)
 
-    def _draw_frames(self) -> Iterator[Frame]:
+    def _draw_frames(self, progress: Progress) -> Iterator[Frame]:
         road, times_s = self._draw_road(), np.arange(0, max(trip.path()[1][-1] for trip in self._trips), 1 / _RATE)
         places = np.array([trip.at(times_s) for trip in self._trips]).T
         steps = np.array([trip.at(times_s + 0.1) - trip.at(times_s - 0.1) for trip in self._trips]).T
         for time_s, place, step in zip(times_s.tolist(), places, steps, strict=True):
+            progress("Drawing the junction video", time_s, times_s[-1])
             picture, rows = road.copy(), np.flatnonzero(np.isfinite(step))
             for row in rows[np.argsort(-np.abs(place[rows] - complex(*_CAMERA_M[:2])))]:
                 _draw_car(picture, place[row], step[row] / abs(step[row]), self._trips[row].paint)

@@ -22,6 +22,7 @@ ADMINS = ("admin",)
 REGISTRARS = (*ADMINS, "registrar")
 TEACHERS = (*REGISTRARS, "teacher")
 ANALYSTS = (*ADMINS, "analyst")
+ORGANISERS = (*REGISTRARS, "analyst")  # They set up courses or studies.
 STAFF = tuple(ROLES)
 KIOSKS = ("kiosk",)
 STUDENTS = ("student",)  # A student is no `User`, so their cookie opens no other route.

@@ -14,6 +14,7 @@ from starlette.datastructures import State
 from tallycam.store.site import Site
 from tallycam.web import routes
 from tallycam.web.access import RoleRouter
+from tallycam.web.background import BackgroundTask
 from tallycam.web.error_responses import HANDLED_ERRORS, error_response
 from tallycam.web.face_models import ModelPool
 from tallycam.web.kiosks import KioskAttempts
@@ -74,6 +75,7 @@ def create_state(site: Site) -> State:
         {
             "site": site,
             "jobs": StudyJobs(site),
+            "sample_task": BackgroundTask("The samples are being loaded. Wait until that has finished."),
             "models": models,
             "kiosks": KioskAttempts(site, models),
             **throttles,

@@ -23,7 +23,9 @@ from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.policy import change_setting
 from tallycam.attendance.reports.personal_data import export_person
 from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson
+from tallycam.store.samples import SAMPLE_COURSE
 from tallycam.store.site import Site
+from tallycam.store.tables import courses
 
 pytestmark = pytest.mark.slow
 
@@ -67,6 +69,15 @@ def test_what_is_corrected_before_sending_is_not_sent(register, inbox):
     tallycam.mark("C", ago(3), "absent", "a")
     send()
     assert inbox.recipients == ["b@school.example", "a@school.example"]
+
+
+def test_the_sample_course_causes_nothing_even_for_real_people(register, inbox, stored):
+    with Site().writing() as db:
+        db.execute(courses.update().values(SAMPLE_COURSE))
+    register.call(ago(2), present="c")
+    assert send().sent == 0 and not stored("mail")
+    set_course("C", title="A real course")
+    assert send().sent == 2
 
 
 def test_a_lesson_that_is_still_running_causes_nothing(register, inbox):

@@ -18,6 +18,7 @@ from tallycam.attendance.reports.risk import RiskKind, StudentRisk, find_risks
 from tallycam.clock import ALWAYS, Period
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import add_rows, in_chunks, now
+from tallycam.store.samples import select_sample_course_ids
 from tallycam.store.site import Site
 from tallycam.store.tables import courses, lessons, marks
 from tallycam.store.web_tables import accounts, teaching
@@ -103,7 +104,8 @@ def queue_automatic_mail(site: Site) -> None:
 def _ended_between(since: datetime, until: datetime) -> tuple[ColumnElement[bool], ...]:
     start, margin = max(since, until - _MAX_AGE), timedelta(days=2)
     is_recent = lessons.c.day.between((start - margin).date(), (until + margin).date())  # This column has an index.
-    return is_recent, lessons.c.ends_at > start, lessons.c.ends_at <= until
+    is_real = lessons.c.course_id.not_in(select_sample_course_ids())
+    return is_recent, is_real, lessons.c.ends_at > start, lessons.c.ends_at <= until
 
 
 def _find_new_absences(db: Connection, settings: MailSettings, at: datetime) -> list[_Absence]:

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 from fastapi import Body, Request, Response
 from pydantic import BaseModel
 
+from tallycam.admin.first_steps import read_attendance_steps
+from tallycam.admin.samples.loading import read_samples
 from tallycam.attendance.lms.moodle.overview import read_moodle_reminders
 from tallycam.attendance.marks import manual, overview, sheet_edits
 from tallycam.attendance.marks.overview import LessonSummary
@@ -61,7 +63,11 @@ def today_page(request: Request, site: CurrentSite, user: CurrentUser, day: str 
     queries = list_open_queries(site, user.visible_course_ids, _MAX_QUERIES_SHOWN + 1)
     waiting = {"queries": queries[:_MAX_QUERIES_SHOWN], "has_more_queries": len(queries) > _MAX_QUERIES_SHOWN}
     moodle = read_moodle_reminders(site, user.visible_course_ids)
-    return render_page(request, "today", **vars(agenda), **neighbours, **waiting, moodle=moodle, now=now())
+    steps = read_attendance_steps(site, user)
+    first_steps = {"steps": steps, "samples": steps and read_samples(site, user)}
+    return render_page(
+        request, "today", **vars(agenda), **neighbours, **waiting, **first_steps, moodle=moodle, now=now()
+    )
 
 
 @pages.get("/lessons/{lesson_id}")

@@ -9,6 +9,8 @@ from fastapi import Body, Depends, HTTPException, Query, Request, Response, Uplo
 from pydantic import BaseModel
 
 from tallycam.admin.detectors import list_site_detectors
+from tallycam.admin.first_steps import read_traffic_steps
+from tallycam.admin.samples.loading import read_samples
 from tallycam.admin.studies import catalogue, drafts, queue, videos
 from tallycam.admin.studies.catalogue import SiteStudy, StudyOptions, StudyState, StudyVideo
 from tallycam.clock import parse_datetime
@@ -80,8 +82,12 @@ ServerJobs = Annotated[StudyJobs, Depends(_jobs)]
 
 
 @pages.get("/studies")
-def studies_page(request: Request, site: CurrentSite, jobs: ServerJobs) -> Response:
-    return render_page(request, "studies", studies=list_studies(site, jobs), counters=list_counters(site))
+def studies_page(request: Request, site: CurrentSite, user: CurrentUser, jobs: ServerJobs) -> Response:
+    steps = read_traffic_steps(site)
+    first_steps = {"steps": steps, "samples": steps and read_samples(site, user)}
+    return render_page(
+        request, "studies", studies=list_studies(site, jobs), counters=list_counters(site), **first_steps
+    )
 
 
 @pages.get("/studies/{study_id}")

@@ -15,6 +15,13 @@ on("submit", "form[data-api]", async (form, event) => {
   const isLeaving = await withErrorDisplay(() => send(form, event.submitter), form.matches(".stack") ? form : null);
   form.ariaBusy = String(isLeaving === true);
 });
+// The server makes this file on request, which takes a while.
+on("click", "a[data-download]", async (link, event) => {
+  event.preventDefault();
+  const waiting = toast(link.dataset.download, "working");
+  await withErrorDisplay(async () => handleResponse(link, await request("GET", link.href)));
+  waiting.remove();
+});
 // The Back button can bring back a page as it was left.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 

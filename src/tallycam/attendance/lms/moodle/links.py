@@ -16,6 +16,7 @@ from tallycam.progress import ignore_progress
 from tallycam.store.changes import changing
 from tallycam.store.moodle_tables import moodle_links, moodle_marks, moodle_sessions
 from tallycam.store.rows import add_rows
+from tallycam.store.samples import select_sample_course_ids
 from tallycam.store.short_transactions import in_turns
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import courses, lessons
@@ -67,6 +68,9 @@ def link_moodle(
     code. If it has several attendance activities, `activity` is the name of one, or the address of its page.
     """
     open_site, code = Site.open(site), clean_code(course, "course")
+    with open_site.reading() as db:
+        if find_row_id(db, courses, code) in db.scalars(select_sample_course_ids()).all():
+            raise ConflictError(f"{code} is the sample class, and its marks are never sent to Moodle.")
     service, connection = open_service(open_site)
     remote = _find_moodle_course(service, moodle_course or code)
     chosen = _choose_activity(remote, service.list_attendance_activities(remote.id), activity)
@@ -104,6 +108,7 @@ def link_all_courses(*, by: str | None = None, site: SiteFolder = None) -> Linke
     open_service(open_site)
     with open_site.reading() as db:
         unlinked = select(courses.c.code).where(courses.c.id.not_in(select(moodle_links.c.course_id)))
+        unlinked = unlinked.where(courses.c.id.not_in(select_sample_course_ids()))
         codes = db.scalars(unlinked.order_by(courses.c.code)).all()
     for code in codes:
         try:
