@@ -165,6 +165,7 @@ def test_an_engineer_uploads_draws_counts_moves_a_line_and_corrects(browse, cros
     page.locator(".strip image").click(position={"x": 400, "y": 30})
     page.get_by_role("dialog").locator("[name=kind]").select_option(label="Another…")
     page.keyboard.type("tractor")
+    page.get_by_label("Direction at north road").select_option("southbound")
     look_at(page, "study-add")
     press(page, "Add")
     expect(crossings).to_have_text("3")
