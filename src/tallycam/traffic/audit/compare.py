@@ -70,8 +70,9 @@ def _align_times(manual: Sequence[Tally], automatic: Sequence[Tally], margin_s: 
     delays_s = manual_s[:, None] - automatic_s
 
     def similarity(lag_s: float) -> Floats:
-        nearness: Floats = (1 - ((delays_s - lag_s) / (_SAME_ROAD_USER_SHARE * margin_s)) ** 2).clip(0)
-        return nearness * affinity
+        nearness = (1 - ((delays_s - lag_s) / (_SAME_ROAD_USER_SHARE * margin_s)) ** 2).clip(0)
+        weighted: Floats = nearness * affinity
+        return weighted
 
     lag_s = float(
         max(margin_s * _LAG_SHARES, key=lambda lag_s: ((similarity(lag_s) ** 8).max(axis=1).sum(), -abs(lag_s)))
