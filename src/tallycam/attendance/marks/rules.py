@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 MANUAL_STATUSES = ("present", "late", "absent", "excused")  # What a person can decide, and an LMS can be told.
 STATUSES = (*MANUAL_STATUSES, "review", "by_hand")  # `by_hand` is no mark yet: the camera could not tell.
 ATTENDED = ("present", "late")
-TAKEN = (*ATTENDED, "absent", "review")  # Any of these shows that attendance was taken. An excuse may come in advance.
 NOT_FOUND = ("absent", "turned_away")  # Outcomes of a roll call. The second may have tried a kiosk and failed.
 CODE_CHECK_IN = "code"  # the kind of roll call in which students check in from their own phones
 _SAME_ROUND_GAP = timedelta(minutes=3)  # Photos this close are of two parts of the room, not of a latecomer.
