@@ -18,7 +18,7 @@ SOURCE = Path(tallycam.__file__).parent
 MODULES = {path: ast.parse(path.read_text("utf-8")) for path in SOURCE.rglob("*.py")}
 OPTION = r"(?<![\w-])--[a-z]"
 NOT_FOR_A_PAGE = re.compile(rf"{OPTION}|`|\btallycam [a-z]+ |\[\[|\[[a-z.]+\]|\b[a-z]+_[a-z_]+\b")
-CODE = re.compile(r"\b(SELECT|SET|SHOW|WHERE|PRAGMA|PathLike|to_char)\b| = |\{\{ ")
+CODE = re.compile(r"\b(SELECT|SET|SHOW|WHERE|IS NOT NULL|PRAGMA|PathLike|to_char)\b| = |\{\{ ")
 # These describe the HTTP API or COCO files to their authors, or are no sentences.
 EXEMPT = (
     "Send `Authorization",

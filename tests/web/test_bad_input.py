@@ -1,6 +1,7 @@
 """Every call in the schema, with the mistakes that people and programs make. None may crash the server."""
 
 import json
+from collections import defaultdict
 from urllib.parse import quote
 
 import pytest
@@ -56,7 +57,8 @@ def make_mistakes(admin, mistake):
             assert answer.status_code == 200 or (answer.status_code < 500 and answer.json()["detail"]), path
     for method, path, _ in ROUTES:
         if method == "GET" and not path.startswith("/api/"):
-            url = path.format(lesson_id=quote(str(mistake)) or 1, study_id=1, name="log")
+            url = path.format_map(defaultdict(lambda: 1, lesson_id=quote(str(mistake)) or 1, name="log"))
             query = dict.fromkeys(("q", "day", "id", "course", "token", "name", "part", "last"), mistake)
+            query |= dict.fromkeys(("person", "teacher", "campus", "first_day", "last_day"), mistake)
             assert admin.get(url, params=query).status_code < 500, path
     ok(admin.get("/api/me"))
