@@ -30,11 +30,13 @@ def test_a_stretch_is_played_across_files_and_a_gap(browse, school, tmp_path):
         """async (api) => {
           const { createPlayer } = await import("/static/study-player.js");
           const onEnd = () => (document.title = "ended");
-          self.player = await createPlayer(api, document.querySelector("main"), { startS: 3, endS: 303, onEnd });
+          self.player = await createPlayer(api, document.querySelector("main"), { startS: 4.5, endS: 303, onEnd });
         }""",
         api,
     )
-    expect(page.locator(".player output")).to_have_text("2027-03-01 07:00:03")
+    expect(page.locator(".player output")).to_have_text("2027-03-01 07:00:04")
+    expect(page.locator(".player [role=status]")).to_be_hidden()
+    assert page.evaluate(READ_BAR) == 45
     page.get_by_label("Speed").select_option("2")
     press(page, "Play")
     expect(page).to_have_title("ended")

@@ -100,7 +100,7 @@ export async function createPlayer(api, container, { startS = 0, endS = Infinity
   const speed = select(SPEEDS.map((rate) => [rate, `${rate}×`]), 1, { "aria-label": "Speed", onchange: () => (video.playbackRate = Number(speed.value)) });
   const slider = el("input", { type: "range", step: 0.04, "aria-label": "Time", oninput: () => seek(Number(slider.value)) });
   const goTo = el("input", { type: "datetime-local", step: 1, "aria-label": "Go to", onchange: () => goTo.value && seek(parseClock(playback, goTo.value)) });
-  const picture = el("div", { class: "picture", style: `aspect-ratio:${width}/${height};max-width:${(62 * width) / height}vh` }, video, drawing, status);
+  const picture = el("div", { class: "picture", style: `aspect-ratio:${width}/${height};max-width:calc(var(--picture-height) * ${width / height})` }, video, drawing, status);
   fill(container, el("div", { class: "player" }, picture, slider, el("div", { class: "actions" }, playButton, step("−2 s", -2), step("+2 s", 2), speed, clockText, goTo)));
 
   function show() {
