@@ -219,7 +219,7 @@ def _read_packets(container: InputContainer, stream: av.VideoStream) -> Iterator
 
 def _skip_packets(packets: Iterator[Any], clock: "_TimestampClock", until_s: float) -> Iterator[Any]:
     """Skip to the last key frame before a time, and set the clock to just before that frame."""
-    held, before_key = [], vars(clock).copy()
+    held, before_key = list[Any](), vars(clock).copy()
     for packet in packets:
         if packet and packet.is_keyframe:
             held, before_key = [], vars(clock).copy()
