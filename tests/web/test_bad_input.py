@@ -57,7 +57,8 @@ def make_mistakes(admin, mistake):
             assert answer.status_code == 200 or (answer.status_code < 500 and answer.json()["detail"]), path
     for method, path, _ in ROUTES:
         if method == "GET" and not path.startswith("/api/"):
-            url = path.format_map(defaultdict(lambda: 1, lesson_id=quote(str(mistake)) or 1, name="log"))
+            values = defaultdict(lambda: 1, lesson_id=quote(str(mistake)) or 1, name="log")
+            url = path.replace(":path}", "}").format_map(values)
             query = dict.fromkeys(("q", "day", "id", "course", "token", "name", "part", "last"), mistake)
             query |= dict.fromkeys(("person", "teacher", "campus", "first_day", "last_day"), mistake)
             assert admin.get(url, params=query).status_code < 500, path
