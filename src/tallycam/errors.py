@@ -73,7 +73,6 @@ class MissingMethodError(MissingAssetError):
         keywords = " or ".join(f"{self.option}={name!r}" for name in self.alternatives)
         hint = Hint(
             cli=f"Or accept a weaker method: {options}.",
-            web=f"Or choose the weaker detector {self.alternatives[0]}." if self.option == "detector" else "",
             python=f"Or accept a weaker method: {keywords}.",
         )
         return Message(self.cause, hint)

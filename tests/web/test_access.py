@@ -15,6 +15,7 @@ from tests.support.web import PASSWORD, ok
 OPEN = {"/healthz", "/help/{file:path}", "/sign-in", "/sign-out", "/welcome", "/kiosk", "/my/sign-in", "/my/link"}
 # All that a teacher of another course may call. Each shows their own things only.
 THEIR_OWN = {"/", "/today", "/courses", "/reports", "/account", "/api/lessons", "/api/courses", "/api/queries"}
+THEIR_OWN.add("/api/models/downloads")  # It says nothing about the register.
 
 
 def test_no_route_lies_outside_an_area(school):
@@ -96,7 +97,7 @@ def test_ones_own_course_is_no_way_to_anothers(school):
     ("who", "allowed"),
     [
         ("kiosk", r"/api/kiosk(/|$)"),
-        ("analyst", r"/$|/account|/api/me|(/api)?/(studies|counter|samples)"),
+        ("analyst", r"/$|/account|/api/me|(/api)?/(studies|counter|samples|models)"),
         ("registrar", r"(?!(/api)?/(my|stud|counter|camera|settings|kiosk|campuses|rooms)|/api/account)"),
         ("admin", r"(?!/api/kiosk(/|$)|(/api)?/my)"),
     ],

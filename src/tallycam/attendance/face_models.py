@@ -7,7 +7,7 @@ from typing import Self
 
 from sqlalchemy import Connection, select
 
-from tallycam.errors import MissingMethodError, TallycamError
+from tallycam.errors import MissingAssetError, MissingMethodError, TallycamError
 from tallycam.faces.detector import FaceDetector
 from tallycam.faces.methods import RECOGNISERS, face_detectors
 from tallycam.faces.recogniser import Recogniser, TrainableRecogniser
@@ -40,7 +40,7 @@ class FaceModels:
             except MissingMethodError as error:
                 detector_future.result()  # If both are missing, the detector is reported first.
                 if fingerprint:  # No other method can read this site's templates.
-                    raise TallycamError(error.cause) from error
+                    raise MissingAssetError(error.cause) from error
                 raise
         models = cls(detector_future.result(), loaded_recogniser)
         models._check_recogniser(fingerprint)

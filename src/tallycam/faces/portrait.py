@@ -22,6 +22,10 @@ _TOO_BLURRED, _BLURRED = 0.32, 0.45
 _SECOND_FACE_SHARE = 0.75  # A second face this prominent makes it unclear whose portrait this is.
 
 
+class SeveralFacesError(FileError):
+    """It is unclear whose portrait this is."""
+
+
 @dataclass(frozen=True)
 class Portrait:
     views: list[FaceSample]  # best first; several only from a clip
@@ -107,7 +111,7 @@ def read_portrait(source: MediaSource, detector: FaceDetector) -> Portrait:
         and main.start_s <= other.end_s
         for prominence, other in others
     ):
-        raise FileError(source.path, "shows two faces that are equally large and central; crop it to one")
+        raise SeveralFacesError(source.path, "shows two faces that are equally large and central; crop it to one")
     if main.views[0].height_px < _MIN_FACE_PX:
         raise FileError(source.path, f"shows a face under {_MIN_FACE_PX} pixels high, which is too small to use")
     return Portrait(main.views)

@@ -13,19 +13,39 @@ from pathlib import Path
 from typing import Any, Self
 
 from tallycam import settings
-from tallycam.errors import MissingAssetError, TallycamError, file_errors
+from tallycam.errors import FileError, MissingAssetError, TallycamError, file_errors
 from tallycam.files import atomic_write
 from tallycam.messages import Hint, Message, Term, join_messages
 from tallycam.nets import catalogue
 from tallycam.nets.catalogue import Asset, HubOrigin, PackageOrigin
+from tallycam.nets.download_progress import announce_download, withdrawing_announcement
 
 _RETRY_WAITS_S = (1.0, 3.0, 9.0)  # between the tries at one download
 _MAX_WAIT_S = 60.0  # however long a server asks for
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
-_DISK_ERRORS = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EFBIG)
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.EFBIG)
+_UPLOAD_ADVICE = "An admin can upload the file on the Models page."
+_DISK_ADVICE = (
+    "The server's disk is full, or Tallycam may not write to its cache folder. "
+    "Make room, such as by deleting an old study, and try again."
+)
 
 
-class _TransientDownloadError(MissingAssetError):
+class _DownloadError(MissingAssetError):
+    """`advice` is what a page says to do about it."""
+
+    advice = f"Check the server's internet connection, and try again. {_UPLOAD_ADVICE}"
+
+
+class _WrongHashError(_DownloadError):
+    advice = f"A web filter or a sign-in page may have answered in place of the file. {_UPLOAD_ADVICE}"
+
+
+class _DiskError(_DownloadError):
+    advice = _DISK_ADVICE
+
+
+class _TransientDownloadError(_DownloadError):
     """A download failed for a reason that may be temporary. The server may have said how long to wait."""
 
     wait_s = 0.0
@@ -99,20 +119,38 @@ def fetch(asset: Asset) -> Path:
             )
         )
     if settings.is_offline():
-        raise _unavailable_error(
-            asset, Message("is not on this machine, and ", Term("TALLYCAM_OFFLINE", "the server"), " forbids downloads")
+        cause = Term(
+            "is not on this machine, and TALLYCAM_OFFLINE forbids downloads",
+            "is missing, and this server is set to download nothing",
         )
-    return _download(asset)
+        raise _unavailable_error(asset, Message(cause), _UPLOAD_ADVICE)
+    with withdrawing_announcement(asset):
+        return _download(asset)
+
+
+def install(path: Path) -> Asset:
+    """Copy a file that was fetched elsewhere into the cache. Its hash says which asset it is."""
+    sha256 = _sha256(path)
+    asset = next((asset for asset in catalogue.CATALOGUE if asset.sha256 == sha256), None)
+    if asset is None:
+        reason = "has the SHA-256 hash of no model that Tallycam knows. It is another file, or a damaged copy"
+        raise FileError(path, f"{reason}. Save it again from its link.")
+    try:
+        with atomic_write(_cache_path(asset)) as draft:
+            shutil.copyfile(path, draft)
+    except FileError as error:
+        raise FileError(path, Message(error.reason, Hint(web=_DISK_ADVICE))) from error
+    return asset
 
 
 def _download(asset: Asset) -> Path:
     """Try each address in turn, and then retry those whose failure may be temporary."""
-    mirrors, failures = _list_mirrors(asset), dict[Asset, MissingAssetError]()
+    mirrors, failures = _list_mirrors(asset), dict[Asset, _DownloadError]()
     for wait_s in (*_RETRY_WAITS_S, None):
         for mirror in mirrors:
             try:
                 return _download_from_url(mirror)
-            except MissingAssetError as error:
+            except _DownloadError as error:
                 failures[mirror] = error
         retry_after_s = {
             mirror: error.wait_s for mirror, error in failures.items() if isinstance(error, _TransientDownloadError)
@@ -121,7 +159,8 @@ def _download(asset: Asset) -> Path:
             break
         mirrors = list(retry_after_s)
         time.sleep(min(max(wait_s, *retry_after_s.values()), _MAX_WAIT_S))
-    raise _unavailable_error(asset, ", and ".join(map(str, failures.values()))) from failures[asset]
+    decisive = max(failures.values(), key=lambda error: isinstance(error, _DiskError))  # No upload would help then.
+    raise _unavailable_error(asset, ", and ".join(map(str, failures.values())), decisive.advice) from failures[asset]
 
 
 def pull(names: Iterable[str] | None = None, folder: str | os.PathLike[str] | None = None) -> list[Path]:
@@ -171,7 +210,7 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _unavailable_error(asset: Asset, cause: str) -> MissingAssetError:
+def _unavailable_error(asset: Asset, cause: str, page_advice: str) -> MissingAssetError:
     return MissingAssetError(
         Message(
             f"{asset.file} ",
@@ -180,7 +219,7 @@ def _unavailable_error(asset: Asset, cause: str) -> MissingAssetError:
             Hint(
                 cli=f"On a machine with a network, run `tallycam models pull {asset.name} --to FOLDER`; "
                 "then copy the folder here and set TALLYCAM_ASSETS to it.",
-                web="Ask whoever runs the server to fetch it.",
+                web=page_advice,
                 python=f"On a machine with a network, call `pull` with {asset.name} and a folder; then copy "
                 "the folder here and set TALLYCAM_ASSETS to it.",
             ),
@@ -188,13 +227,15 @@ def _unavailable_error(asset: Asset, cause: str) -> MissingAssetError:
     )
 
 
-def _download_error(asset: Asset, error: OSError) -> MissingAssetError:
+def _download_error(asset: Asset, error: OSError) -> _DownloadError:
     response = getattr(error, "response", None)
     status = getattr(response, "status_code", None)
     cause = f"HTTP {status}" if status else error.strerror or "the connection failed"
     reason = f"could not be downloaded from {asset.address} ({cause})"
-    if status not in (None, *_TRANSIENT_STATUSES) or error.errno in _DISK_ERRORS:
-        return MissingAssetError(reason)
+    if error.errno in _DISK_ERRORS:
+        return _DiskError(reason)
+    if status not in (None, *_TRANSIENT_STATUSES):
+        return _DownloadError(reason)
     transient = _TransientDownloadError(reason)
     if (retry_after := getattr(response, "headers", {}).get("Retry-After", "")).isdecimal():
         transient.wait_s = float(retry_after)
@@ -205,11 +246,16 @@ def _download_from_url(asset: Asset) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
-    download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=settings.download_timeout_s())
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=settings.download_timeout_s())
     path = _cache_path(asset)
+
+    def download(address: str, partial_path: str, registry: object) -> None:
+        announce_download(asset, partial_path)
+        downloader(address, partial_path, registry)
+
     try:
         return Path(pooch.retrieve(asset.address, asset.sha256, path.name, path.parent, downloader=download))
     except OSError as error:
         raise _download_error(asset, error) from error
     except ValueError as error:
-        raise MissingAssetError(f"came from {asset.address} with the wrong SHA-256 hash and was refused") from error
+        raise _WrongHashError(f"came from {asset.address} with the wrong SHA-256 hash and was refused") from error

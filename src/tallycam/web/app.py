@@ -76,6 +76,7 @@ def create_state(site: Site) -> State:
             "site": site,
             "jobs": StudyJobs(site),
             "sample_task": BackgroundTask("The samples are being loaded. Wait until that has finished."),
+            "model_task": BackgroundTask("Models are being fetched. Wait until that has finished."),
             "models": models,
             "kiosks": KioskAttempts(site, models),
             **throttles,

@@ -13,11 +13,20 @@ from starlette.requests import ClientDisconnect
 from tallycam.attendance.import_preview import OutdatedPreviewError
 from tallycam.attendance.people.merge_preview import LikelyTwoPeopleError
 from tallycam.edits import EditConflictError
-from tallycam.errors import ConflictError, DatabaseUnavailableError, ForbiddenError, NotFoundError, TallycamError
+from tallycam.errors import (
+    ConflictError,
+    DatabaseUnavailableError,
+    ForbiddenError,
+    MissingAssetError,
+    NotFoundError,
+    TallycamError,
+)
+from tallycam.web.access import ORGANISERS
 from tallycam.web.messages import page_text
 from tallycam.web.rendering import build_url, is_student_path, render_page
 
 HANDLED_ERRORS = (TallycamError, HTTPException, RequestValidationError, ClientDisconnect, UnicodeError)
+_MODELS_LINK = {"label": "Open Models", "url": "/models"}
 _NO_DATABASE = "The register's database cannot be used just now. Try again soon; the server's log says why."
 
 
@@ -36,7 +45,10 @@ async def error_response(request: Request, error: Exception) -> Response:
         case _:
             status, message = 400, "The request was cut short, or holds something that is not text."
     if request.url.path.startswith("/api/") or request.method != "GET":
-        return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
+        body = {"detail": message.encode(errors="replace").decode()}
+        user = getattr(request.state, "user", None)
+        may_add_model = isinstance(error, MissingAssetError) and user and user.role in ORGANISERS
+        return JSONResponse(body | ({"link": _MODELS_LINK} if may_add_model else {}), status, headers)
     if status == 401:
         target = f"{request.url.path}?{request.url.query}".rstrip("?")
         return RedirectResponse(build_url("/sign-in", next=None if target == "/" else target), 303)

@@ -9,7 +9,6 @@ from tallycam.attendance.people.lookup import (
     Codes,
     Course,
     course_by_id,
-    find_campus,
     find_course,
     find_people,
     find_row_id,
@@ -23,6 +22,7 @@ from tallycam.attendance.people.membership import (
     read_memberships,
     write_memberships,
 )
+from tallycam.attendance.people.places import find_or_add_campus
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lesson_zones import update_course_zones
 from tallycam.clock import ALWAYS, Day, Period, parse_optional_day
@@ -53,7 +53,7 @@ def set_course(
     Its students may come from any campus. Its lessons use the campus's time zone, unless held on another campus.
     """
     with changing(site, by) as change:
-        db, notices = change.db, []
+        db, notices = change.db, list[str]()
         if add:
             _check_unused(db, clean_code(course, "course"))
         stored_course = ensure_course(change, course) if new_code is None else find_course(db, course)
@@ -66,9 +66,9 @@ def set_course(
             db.execute(statement.values(title=clean_text(title, "title")))
             change.log("course", f"title: {clean_text(title, 'title')}", course_id=stored_course.id)
         if campus is not None:
-            db.execute(statement.values(campus_id=find_campus(db, campus)))
+            db.execute(statement.values(campus_id=find_or_add_campus(change, campus, notices)))
             change.log("course", f"campus: {campus}", course_id=stored_course.id)
-            notices = update_course_zones(change, read_policy(db).zone, [stored_course.id])
+            notices += update_course_zones(change, read_policy(db).zone, [stored_course.id])
         return course_by_id(db, stored_course.id), notices
 
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, select, update
 
 from tallycam.attendance.lms.history import changes_lms_identity, mark_for_resend
-from tallycam.attendance.people.lookup import Person, find_campus, find_ignoring_case, find_person
+from tallycam.attendance.people.lookup import Person, find_ignoring_case, find_person
+from tallycam.attendance.people.places import find_or_add_campus
 from tallycam.edits import check_unchanged, describe_change
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
@@ -59,7 +60,7 @@ def set_person(
         if changes_lms_identity(old, values):
             mark_for_resend(change.db, [stored_person.id])
         if campus is not None:
-            values["campus_id"] = find_campus(change.db, campus) if campus else None
+            values["campus_id"] = find_or_add_campus(change, campus) if campus else None
             if values["campus_id"] != old["campus_id"]:
                 change.log("person", f"campus: {campus or 'none'}", person_id=stored_person.id)
         if values:

@@ -86,12 +86,12 @@ def find_people(db: Connection, codes: Codes) -> list[Person]:
 def find_course(db: Connection, code: str) -> Course:
     course_id = find_row_id(db, courses, clean_code(code, "course"))
     if course_id is None:
-        known_codes = short_list(db.scalars(select(courses.c.code).order_by(courses.c.code))) or "none"
         raise TallycamError(
             Message(
-                f"There is no course {code!r}. This site has: {known_codes}.",
+                f"There is no course {code!r}. {_describe_codes(db, courses)}",
                 Hint(
                     cli="`roster import` or `enroll --course` makes one.",
+                    web="An admin or a registrar can add it under Courses, or by importing its roster.",
                     python="`import_roster` or `enroll` makes one.",
                 ),
             )
@@ -129,11 +129,21 @@ def find_group_id(db: Connection, course: Course, name: str | None) -> int | Non
 def find_campus(db: Connection, code: str) -> int:
     campus_id = find_row_id(db, campuses, clean_code(code, "campus"))
     if campus_id is None:
-        known_codes = short_list(db.scalars(select(campuses.c.code).order_by(campuses.c.code))) or "none"
         raise TallycamError(
-            Message(f"There is no campus {code!r}. This site has: {known_codes}.", Hint(cli="`campus set` makes one."))
+            Message(
+                f"There is no campus {code!r}. {_describe_codes(db, campuses)}",
+                Hint(
+                    cli="`campus set` makes one.",
+                    web="An admin can add it, with its time zone, under Settings, in “Campuses and rooms”.",
+                ),
+            )
         )
     return campus_id
+
+
+def _describe_codes(db: Connection, table: Table) -> str:
+    codes = short_list(db.scalars(select(table.c.code).order_by(table.c.code)))
+    return f"This site has: {codes}." if codes else f"This site has no {table.name} yet."
 
 
 def has_face() -> ColumnElement[bool]:

@@ -7,6 +7,7 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.schedule.lesson_zones import update_lesson_zones
 from tallycam.clock import parse_zone
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
 from tallycam.store.rows import add_row
 from tallycam.store.site import SiteFolder
@@ -28,7 +29,20 @@ def set_campus(campus: str, zone: str | None = None, *, by: str | None = None, s
 
 def add_room(room: str, campus: str | None = None, *, by: str | None = None, site: SiteFolder = None) -> None:
     with changing(site, by) as change:
-        ensure_room(change, room, find_campus(change.db, campus) if campus else None)
+        ensure_room(change, room, find_or_add_campus(change, campus) if campus else None)
+
+
+def find_or_add_campus(change: Change, campus: str, notices: list[str] | None = None) -> int:
+    """For a campus that something is being put on. A new one is added, unless campuses have their own time zones.
+
+    There a misspelt name would put lessons in the wrong zone, so an unknown campus is refused.
+    """
+    db, code = change.db, clean_code(campus, "campus")
+    if find_row_id(db, campuses, code) or db.scalar(select(campuses.c.id).where(campuses.c.zone.is_not(None)).limit(1)):
+        return find_campus(db, code)
+    if notices is not None:
+        notices.append(f"The campus {code} is new, and uses the site's time zone.")
+    return ensure_campus(change, code)
 
 
 def ensure_campus(change: Change, code: str) -> int:
@@ -57,9 +71,8 @@ def find_room(db: Connection, room: str, campus: str | None = None) -> int:
     query = select(rooms.c.id).where(_room_filter(db, clean_code(room, "room")))
     room_ids = db.scalars(query.filter_by(campus_id=find_campus(db, campus)) if campus else query).all()
     if len(room_ids) != 1:
-        raise TallycamError(
-            f"Several campuses have a room {room}; name one." if room_ids else f"There is no room {room!r}."
-        )
+        unknown = Message(f"There is no room {room!r}.", Hint(web="Add it under Settings, in “Campuses and rooms”."))
+        raise TallycamError(f"Several campuses have a room {room}; name one." if room_ids else unknown)
     return int(room_ids[0])
 
 

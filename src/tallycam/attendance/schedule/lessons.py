@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import ColumnElement, Connection, and_, select, true, update
 
 from tallycam.attendance.people.lookup import Course, find_campus, find_course, find_group_id
-from tallycam.attendance.people.places import ensure_room
+from tallycam.attendance.people.places import ensure_room, find_or_add_campus
 from tallycam.clock import ALWAYS, Period, When, parse_when, to_zone
 from tallycam.errors import TallycamError
 from tallycam.messages import Hint, Message
@@ -237,7 +237,7 @@ def resolve_room_and_zone(
     change: Change, course: Course, room: str | None, campus: str | None
 ) -> tuple[int | None, ZoneInfo | None]:
     """The room's row id, and the zone of the named campus, or else of the course's or the room's campus."""
-    campus_id = find_campus(change.db, campus) if campus else course.campus_id
+    campus_id = find_or_add_campus(change, campus) if campus else course.campus_id
     room_id = ensure_room(change, room, campus_id) if room else None
     campus_id = campus_id or change.db.scalar(select(rooms.c.campus_id).filter_by(id=room_id))
     zone = change.db.scalar(select(campuses.c.zone).filter_by(id=campus_id))

@@ -14,7 +14,8 @@ from sqlalchemy import Select, bindparam, delete, select
 from tallycam.attendance.marks.record import refresh_marks
 from tallycam.attendance.people.expected import was_held
 from tallycam.attendance.people.groups import resolve_timetable_group
-from tallycam.attendance.people.lookup import Course, find_campus, read_group_names
+from tallycam.attendance.people.lookup import Course, read_group_names
+from tallycam.attendance.people.places import find_or_add_campus
 from tallycam.attendance.schedule.conflicts import LessonRow, find_conflicts, planned_day
 from tallycam.attendance.schedule.ical import CalendarEvent, named_zone
 from tallycam.attendance.schedule.lessons import lesson_by_id, lesson_label, resolve_room_and_zone, time_columns
@@ -122,11 +123,14 @@ class TimetableReconciler:
         """The events as rows. A campus's zone comes first, then the one that the event names, then the site's."""
         change, course = self._change, self._course
         resolve_room = cache(lambda room, campus: resolve_room_and_zone(change, course, room, campus))
-        find_campus_id = cache(lambda campus: find_campus(change.db, campus) if campus else None)
+        find_campus_id = cache(
+            lambda campus: find_or_add_campus(change, campus, self._result.notices) if campus else None
+        )
         resolve_group = cache(lambda name: resolve_timetable_group(change, course, name, self._result.notices))
         earlier_groups = self._read_calendar_groups()
         rows: dict[object, LessonRow] = {}
         for event in sorted(events, key=lambda event: (event.cancelled, event.series)):
+            campus_id = find_campus_id(event.campus or campus)
             room_id, zone = resolve_room(event.room, event.campus or campus)
             group_id = resolve_group(event.group) or earlier_groups.get(event.series)
             row = time_columns(
@@ -136,7 +140,7 @@ class TimetableReconciler:
                 "group_id": group_id,
                 "occurrence": event.occurrence,
                 "room_id": room_id,
-                "campus_id": find_campus_id(event.campus or campus),
+                "campus_id": campus_id,
                 "local_time": event.starts_at.tzinfo is None,
                 "title": event.title,
                 "cancelled": "timetable" if event.cancelled else None,

@@ -14,7 +14,7 @@ from tallycam.attendance.people.directory import read_person_if_known
 from tallycam.attendance.reports.personal_data import consent_form
 from tallycam.attendance.roll.class_photos import enroll_stranger
 from tallycam.errors import FileError
-from tallycam.faces.portrait import read_portrait
+from tallycam.faces.portrait import SeveralFacesError, read_portrait
 from tallycam.input_files import MAX_BYTES
 from tallycam.media.frame import Frame
 from tallycam.media.photo import Photo
@@ -75,6 +75,7 @@ class PortraitsForm(ConsentForm):
     replace: bool = False
     twins: bool = False
     only: Json[dict[str, str]] | None = None  # an id for each file that a question was asked about
+    list_refused: bool = False  # Even if every file is refused, answer with the usual result and not with an error.
 
 
 class UnknownFaceForm(ConsentForm):
@@ -115,7 +116,7 @@ def enrol(form: Annotated[PortraitsForm, Form()], site: CurrentSite, user: Curre
         try:
             result = enroll(folder, consent=form.terms, only=only or None, **options, by=user.name, site=site)
         except NobodyEnrolledError as error:
-            if not error.result.questions:
+            if not (error.result.questions or form.list_refused):
                 raise
             result = error.result
         return _enrolment_view(result, site)
@@ -155,5 +156,7 @@ def advise(jpeg: Annotated[bytes, Body(media_type="image/jpeg")], request: Reque
     with pool.borrowed() as models:
         try:
             return PortraitAdviceView(True, read_portrait(photo, models.cache.get_models().detector).advice)
+        except SeveralFacesError:
+            return PortraitAdviceView(False, ["the picture shows two faces: only one person should be in view"])
         except FileError as error:
-            return PortraitAdviceView(False, [f"the picture {error.reason.partition(';')[0]}"])
+            return PortraitAdviceView(False, [f"the picture {error.reason}"])

@@ -6,7 +6,7 @@ from fastapi import Depends, Request, Response
 
 from tallycam.admin.samples import loading
 from tallycam.admin.samples.files import SampleFile, draw_sample_file
-from tallycam.errors import TallycamError
+from tallycam.errors import MissingAssetError, TallycamError
 from tallycam.progress import Progress
 from tallycam.web.access import ORGANISERS, CurrentSite, CurrentUser, RoleRouter
 from tallycam.web.background import BackgroundTask
@@ -30,9 +30,17 @@ SampleTask = Annotated[BackgroundTask, Depends(_task)]
 def samples_page(request: Request, site: CurrentSite, user: CurrentUser, task: SampleTask) -> Response:
     is_loading = task.is_running  # It is read first, so that a page that stops refreshing shows the final state.
     errors = page_texts((error.message for error in task.errors), site.folder)
+    lacks_model = any(isinstance(error, MissingAssetError) for error in task.errors)
     samples = loading.read_samples(site, user)
     return render_page(
-        request, "samples", samples=samples, task=task, is_loading=is_loading, errors=errors, files=SampleFile
+        request,
+        "samples",
+        samples=samples,
+        task=task,
+        is_loading=is_loading,
+        errors=errors,
+        lacks_model=lacks_model,
+        files=SampleFile,
     )
 
 

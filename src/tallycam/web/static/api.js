@@ -20,18 +20,26 @@ const fetchOrExplain = (url, options) =>
     throw new Error("The server cannot be reached. Check the connection, and try again.");
   });
 
+const LONG_WAIT_MS = 700;
+const pendingChanges = new Set();
+
+/** Whether the server has been working on a request of this page for a while. */
+export const isWaitingLong = () => [...pendingChanges].some(({ since }) => Date.now() - since > LONG_WAIT_MS);
+
 /** The server's response, or an error with its message. */
 export async function request(method, url, body, headers = {}) {
   if (body !== undefined && !(body instanceof FormData || body instanceof Blob)) {
     [body, headers] = [JSON.stringify(body), { ...headers, "Content-Type": "application/json" }];
   }
-  const response = await fetchOrExplain(url, { method, body, headers });
+  const pending = { since: Date.now() };
+  if (method === "POST") pendingChanges.add(pending);
+  const response = await fetchOrExplain(url, { method, body, headers }).finally(() => pendingChanges.delete(pending));
   if (response.ok) return response;
   if (response.status === 401 && !headers.Authorization) {
     location.assign(`/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
   }
-  const detail = (await response.json().catch(() => ({}))).detail;
-  throw Object.assign(new Error(detail ?? "The server could not do that."), { status: response.status });
+  const { detail, link } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(detail ?? "The server could not do that."), { status: response.status, link });
 }
 
 export const callApi = async (...args) => (await request(...args)).json();
@@ -70,6 +78,9 @@ export function toast(message, kind = "") {
   return element;
 }
 
+/** An error's text, and its link to the page that solves it. That opens in a new tab, so that no form is lost. */
+export const errorContent = ({ message, link }) => [message, link && [" ", el("a", { href: link.url, target: "_blank" }, link.label)]];
+
 /** Runs some work, and shows its error in the open dialog, or `near` a form, or else at the foot of the screen. */
 export async function withErrorDisplay(work, near = null) {
   const container = $("dialog[open] .stack") ?? near;
@@ -78,8 +89,8 @@ export async function withErrorDisplay(work, near = null) {
     return await work();
   } catch (error) {
     $(".toast.plain")?.remove(); // An earlier "Saved" would contradict this.
-    if (!container?.isConnected) return void toast(error.message, "bad");
-    const errorNotice = el("p", { class: "notice bad fault", role: "alert" }, error.message);
+    if (!container?.isConnected) return void toast(errorContent(error), "bad");
+    const errorNotice = el("p", { class: "notice bad fault", role: "alert" }, errorContent(error));
     container.insertBefore(errorNotice, $(":scope > .buttons, :scope > button", container));
     errorNotice.scrollIntoView({ block: "nearest" });
   }

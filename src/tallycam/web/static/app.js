@@ -2,6 +2,7 @@
 import { callApi, refresh, withErrorDisplay } from "./api.js";
 import { $, el, fill, on } from "./dom.js";
 import "./double-tap.js";
+import "./downloads.js";
 import "./forms.js";
 
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());

@@ -1,5 +1,5 @@
 // Enrolling from files, a few at a time, or from the webcam with advice as it runs.
-import { callApi, enqueueChange, multipart, withErrorDisplay, formValues } from "./api.js";
+import { callApi, enqueueChange, errorContent, multipart, withErrorDisplay, formValues } from "./api.js";
 import { $, el, field, fill, isSystemFile, notices, select, on, pause, capitalise } from "./dom.js";
 import { captureFrame, startCamera } from "./webcam.js";
 
@@ -46,24 +46,25 @@ function questionForm(questions, files, values, earlier) {
 
 async function send(files, values, { enrolled = new Set(), refused = [], advice = [], questions = [], allFiles = files } = {}) {
   const bar = el("progress", { max: files.length, value: 0 });
+  const failures = new Map(); // Every batch may fail for the same reason.
   fill(outcome, el("h2", {}, "Enrolling…"), bar).hidden = false;
   outcome.scrollIntoView({ block: "nearest" });
   for (const batch of splitIntoBatches(files, values.person)) {
     try {
-      const result = await callApi("POST", "/api/enrolments", multipart({ ...values, files: batch }));
+      const result = await callApi("POST", "/api/enrolments", multipart({ ...values, files: batch, list_refused: true }));
       result.enrolled.forEach((id) => enrolled.add(id));
       refused.push(...result.refused);
       advice.push(...result.advice);
       questions.push(...result.questions);
     } catch (error) {
-      refused.push(error.message.replace("Nobody was enrolled.\n", ""));
+      failures.set(error.message, errorContent(error));
     }
     bar.value += batch.length;
   }
   const title = `Enrolled ${enrolled.size === 1 ? [...enrolled][0] : `${enrolled.size} people`}`;
   const tips = advice.length > 0 && el("details", { open: advice.length < 4 }, el("summary", {}, `${advice.length} could be better`), notices(advice));
   const form = questions.length > 0 && questionForm(questions, allFiles, values, { enrolled, refused, advice, allFiles });
-  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), form, notices([...new Set(refused)], "bad"), tips);
+  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), form, notices([...failures.values(), ...new Set(refused)], "bad"), tips);
   return enrolled.size;
 }
 

@@ -63,6 +63,7 @@ let firstSample = null; // the first sight of the current task, to estimate the 
 for (; ; await pause(500)) {
   const status = $("#counting") && !document.hidden && (await callApi("GET", api).catch(() => null));
   if (!status || !$("#counting")) continue;
+  $("#counting").toggleAttribute("data-may-download", !status.progress);
   if (status.state !== "queued" && status.state !== "running") await refresh();
   else if (!status.progress) fill($("#task"), status.state === "queued" ? "Waiting for its turn" : "Starting");
   else {
