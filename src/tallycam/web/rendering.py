@@ -12,6 +12,7 @@ from jinja2 import Environment
 from tallycam.messages import Interface, render
 from tallycam.output.pages import template_environment
 from tallycam.web.access import ADMINS, ANALYSTS, REGISTRARS, TEACHERS
+from tallycam.web.help_pages import find_help_url
 
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T([\d:]{8})[-+][\d:]{5}")
 _MENU = (
@@ -88,6 +89,7 @@ def absolute_url(request: Request, path: str) -> str:
 def render_page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     user = getattr(request.state, "user", None)
     common_values = {"user": user, "menu": menu_for(user.role) if user else [], "query": request.query_params}
+    common_values["help_url"] = find_help_url(template)
     html = _environment().get_template(f"{template}.html").render(common_values | values)
     return HTMLResponse(html.encode(errors="replace"), status)
 
