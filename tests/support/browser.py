@@ -1,14 +1,30 @@
 """What the tests in Chromium share. Set TALLYCAM_SCREENSHOTS to a folder to keep pictures of the pages."""
 
 import os
+import re
+import shutil
 from pathlib import Path
 
 import cv2
+import pytest
 from playwright.sync_api import expect
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=45_000)
+
+
+def find_chromium():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    return chromium or pytest.skip("needs Chromium: run .ci/install-browser")
+
+
+def watch_for_faults(page, address, faults):
+    """Add to `faults` each script error, server error and request to another address."""
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    page.on("response", lambda answer: answer.status >= 500 and faults.append(answer.url))
+    page.on("request", lambda sent: re.match(f"{address}|data:|blob:", sent.url) or faults.append(sent.url))
 
 
 def as_y4m(pictures, path):

@@ -1,4 +1,3 @@
-import re
 import shutil
 import socket
 import threading
@@ -18,7 +17,7 @@ from tallycam.store.site import Site
 from tallycam.store.web_tables import accounts as account_table
 from tallycam.web.app import create_app, create_state
 from tests.support import people
-from tests.support.browser import DESKTOP, QUIET, as_y4m, look_at
+from tests.support.browser import DESKTOP, QUIET, as_y4m, find_chromium, look_at, watch_for_faults
 from tests.support.crossroads import Crossroads
 from tests.support.registers import Register
 from tests.support.studies import MOVEMENTS
@@ -89,10 +88,7 @@ def crossroads(tmp_path_factory):
 @pytest.fixture
 def browse(school, tmp_path):
     """`browse("teacher")` gives a signed-in page. Its camera plays `clip`: pictures, ten to a second, in a loop."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs Chromium: run .ci/install-browser")
-    faults = []
+    chromium, faults = find_chromium(), []
     with ExitStack() as stack:
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -109,10 +105,7 @@ def browse(school, tmp_path):
             camera += [f"--use-file-for-fake-video-capture={as_y4m(clip, tmp_path / 'camera.y4m')}"] if clip else []
             browser = stack.enter_context(playwright.chromium.launch(executable_path=chromium, args=QUIET + camera))
             page = browser.new_page(base_url=address, viewport=size, **device)
-            page.on("pageerror", faults.append)
-            page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-            page.on("response", lambda answer: answer.status >= 500 and faults.append(answer.url))
-            page.on("request", lambda sent: re.match(f"{address}|data:|blob:", sent.url) or faults.append(sent.url))
+            watch_for_faults(page, address, faults)
             page.goto("/")
             look_at(page, "sign-in")
             page.get_by_label("Name").fill(who)
