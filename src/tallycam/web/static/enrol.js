@@ -64,7 +64,8 @@ async function send(files, values, { enrolled = new Set(), refused = [], advice 
   const title = `Enrolled ${enrolled.size === 1 ? [...enrolled][0] : `${enrolled.size} people`}`;
   const tips = advice.length > 0 && el("details", { open: advice.length < 4 }, el("summary", {}, `${advice.length} could be better`), notices(advice));
   const form = questions.length > 0 && questionForm(questions, allFiles, values, { enrolled, refused, advice, allFiles });
-  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), form, notices([...failures.values(), ...new Set(refused)], "bad"), tips);
+  const next = enrolled.size > 0 && !form && el("div", {}, el("a", { class: "button", href: "/today" }, "Next: take the roll"));
+  fill(outcome, el("h2", {}, enrolled.size ? title : "Nobody was enrolled"), form, notices([...failures.values(), ...new Set(refused)], "bad"), tips, next);
   return enrolled.size;
 }
 

@@ -1,9 +1,10 @@
 // A roster's preview, and then its import.
 import { callApi, multipart, withErrorDisplay, formValues } from "./api.js";
-import { $, el, fill, notices, on, capitalise } from "./dom.js";
+import { $, el, fill, notices, on } from "./dom.js";
 import { group, skippedGroups } from "./previews.js";
 
 const OUTDATED = "Nothing was imported, because the register changed after your preview. This is what would happen now.";
+const SINGULARS = { people: "person", courses: "course", campuses: "campus", groups: "group" };
 const [form, preview] = [$("#roster"), $("#preview")];
 const isFromFile = !form.dataset.url; // Otherwise the server reads it from Moodle.
 let latestRequest = 0;
@@ -15,7 +16,7 @@ function changeGroups(changes, done) {
   const membership = ([course, id]) => `${person(id)} on ${course}`;
   const added = { ...changes.added, people: changes.added.people.map(person) };
   return [
-    ...Object.entries(added).map(([kind, items]) => group(capitalise(`new ${kind}`), items, "present")),
+    ...Object.entries(added).map(([kind, items]) => group(`New ${(items.length === 1 && SINGULARS[kind]) || kind}`, items, "present")),
     group("Changed", changes.changed.map(([code, how]) => `${person(code)}: ${how}`), "late"),
     group("Joining a course", changes.joined.map(membership), "excused"),
     group(done ? "Dropped" : "On a course, but not listed for it", changes.dropped.map(membership), "absent", true),

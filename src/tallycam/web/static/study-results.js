@@ -163,7 +163,8 @@ export async function startExplorer(api, study, explorer) {
     const [forward, backward] = strip.kind === "line" ? view.directions[strip.name] : ["entering", "fits no movement"];
     const keys = stripLegend({ forward, backward, ...(view.undoable.length && { added: "added or changed", removed: "removed" }) });
     const addButton = el("button", { class: "small", onclick: () => showAddEventDialog(api, view, strip.rows[0]?.start_s ?? 0, null, correct) }, "Add a missed one");
-    const explanation = "What passed over the line, with time running to the right. Each road user should carry one dot. Click a dot to watch it, or a blob without one to add it.";
+    const dots = strip.kind === "line" ? "Each road user should carry one dot." : "Each road user that enters the junction here should carry one dot. Those that leave have none.";
+    const explanation = `What passed over the line, with time running to the right. ${dots} Click a dot to watch it, or a missed road user to add it.`;
     return card(`Proof strip: ${strip.name}`, [pager("stripPage", strip.total, strip.page_size), addButton], el("p", { class: "muted" }, explanation), el("div", { class: "actions" }, keys), stripRows);
   }
 
@@ -187,25 +188,28 @@ export async function startExplorer(api, study, explorer) {
     return card("Corrections", pager("correctionPage", view.corrections.length, TABLE_ROWS_PER_PAGE), el("ul", { class: "rows" }, page.map(row)));
   }
 
+  /** A plain link would show neither the wait for the files nor an error. */
+  async function download(click, name) {
+    click.preventDefault();
+    const progressToast = toast("Writing the files…", "working");
+    await withErrorDisplay(async () => saveFile(await (await request("GET", `${api}/files/${name}`)).blob(), name === "all.zip" ? `${study().name}.zip` : name));
+    progressToast.remove();
+  }
+
+  const downloadLink = (name, words = name, kind = "small") => el("a", { class: `button ${kind}`, href: `${api}/files/${name}`, onclick: (click) => download(click, name) }, words);
+
   function downloads() {
-    /** A plain link would show neither the wait for the files nor an error. */
-    async function download(click, name) {
-      click.preventDefault();
-      const progressToast = toast("Writing the files…", "working");
-      await withErrorDisplay(async () => saveFile(await (await request("GET", `${api}/files/${name}`)).blob(), name === "all.zip" ? `${study().name}.zip` : name));
-      progressToast.remove();
-    }
-    const link = (name, words = name, kind = "") => el("a", { class: `button small ${kind}`, href: `${api}/files/${name}`, onclick: (click) => download(click, name) }, words);
     const note = view.corrections.length > 0 && el("p", { class: "muted" }, "Every file holds all the corrections. They are written when you ask, so the first may take some seconds.");
-    return card("Download", link("all.zip", "Everything as a zip", "primary"), note, el("div", { class: "actions" }, [...view.files, "scene.toml"].map((name) => link(name))));
+    return card("Download", downloadLink("all.zip", "Everything as a zip", "small primary"), note, el("div", { class: "actions" }, [...view.files, "scene.toml"].map((name) => downloadLink(name))));
   }
 
   function render() {
     const focused = explorer.contains(document.activeElement) && document.activeElement.id;
     const [first, last] = [view.periods[0], view.periods.at(-1)].map((period) => plainTimes(period.label).split(" ").at(-2));
     const gallery = el("a", { class: "button", href: `/studies/${study().id}/gallery` }, "Check the classes");
+    const pdf = view.files.includes("report.pdf") && downloadLink("report.pdf", "Download the PDF", "primary");
     fill(explorer, [
-      el("div", { class: "top" }, el("h2", {}, first && (first === last ? first : `${first} to ${last}`)), view.strips.length > 0 && gallery),
+      el("div", { class: "top" }, el("h2", {}, first && (first === last ? first : `${first} to ${last}`)), el("div", { class: "actions" }, view.strips.length > 0 && gallery, pdf)),
       figures(),
       notices(view.notices.map(plainTimes)),
       view.totals.length > 0 && card("Totals", null, recordsTable(view.totals)),
