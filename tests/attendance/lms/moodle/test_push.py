@@ -291,3 +291,25 @@ def test_leave_and_closures_reach_moodle_by_themselves(session, moodle):
     close_campus(None, "2021-03-01", with_marks=True)
     push_due_courses()
     assert [status for status, *_ in conflicts().values()] == [None] * 3
+
+
+def test_leave_does_not_replace_an_absence_that_was_kept_as_moodles(session, linked, moodle):
+    give_leave(["c"], "2021-03-01", "2021-03-05")
+    push_moodle()
+    moodle.take(session, linked.c, "A")
+    push_moodle()
+    assert "on leave" in settle("moodle").notices[0]
+    push_moodle()
+    assert moodle.marks(session)["c"] == "A" and not conflicts()
+
+
+@only_sqlite
+def test_a_remark_without_a_status(linked, moodle, register):
+    existing = moodle.add_session(linked.activity, AT)
+    existing.log[linked.a.id] = (0, "Ask the office")
+    register.call(AT, "abc")
+    push_moodle()
+    assert conflicts() == {"a": ("present", None, "Ask the office")}
+    settle("tallycam")
+    push_moodle()
+    assert moodle.marks(existing)["a"] == "P" and existing.log[linked.a.id][1] == "Ask the office"

@@ -82,3 +82,18 @@ def test_separate_groups_refuse_a_lesson_for_everyone(linked, register):
     linked.activity.group_mode = SEPARATE_GROUPS
     register.call(AT, "abc")
     assert "Visible groups" in push_moodle()[0].error
+
+
+@only_sqlite
+def test_a_group_with_another_name_in_moodle_gets_no_second_session(linked, moodle):
+    linked.a.groups = ("Monday lab",)
+    session = moodle.add_session(linked.activity, AT, group_id=moodle.group_id(linked.course, "Monday lab"))
+    tallycam.add_to_group("C", "Lab A", "a")
+    add_lesson("C", AT, group="Lab A")
+    tallycam.mark("C", AT, "present", "a")
+    push_moodle()
+    (question,) = moodle_status("C").questions
+    assert [choice.label for choice in question.choices] == ["09:00, Monday lab, 90 minutes, 0 marked"]
+    choose_moodle_session("C", question.lesson.id, session.id)
+    push_moodle()
+    assert list(map(moodle.marks, moodle.sessions.values())) == [{"a": "P"}]

@@ -1,7 +1,7 @@
 """Marks that differ between here and Moodle, and that only a person may settle."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -133,26 +133,31 @@ def settle_moodle_conflicts(
 
 
 def _settle_lesson(
-    change: Change, lesson: Lesson, conflicts: Iterable[MoodleConflict], keep: Keep
+    change: Change, lesson: Lesson, conflicts: Collection[MoodleConflict], keep: Keep
 ) -> list[MoodleConflict]:
     """Returns the conflicts whose marks stay different."""
     expected = {} if lesson.cancelled else read_expected(change.db, lesson)
-    comparisons, to_mark, left_different = {}, defaultdict(list), []
+    to_mark = defaultdict(list)
     for conflict in conflicts:
-        seen, person = replace(conflict.comparison, moodle_status=None), conflict.person
+        if keep == Keep.MOODLE and conflict.moodle_mark and conflict.person.code in expected:
+            to_mark[conflict.moodle_mark, conflict.remark or "as in Moodle"].append(conflict.person)
+    for (status, note), marked in to_mark.items():
+        set_marks(change, lesson, marked, status, note)
+    # Leave turns an absence into an excuse, which must not then replace the mark that was to be kept.
+    statuses = read_records(change.db, lessons.c.id == lesson.id)[lesson.id].statuses
+    comparisons, left_different = {}, []
+    for conflict in conflicts:
+        person = conflict.person
+        seen = replace(conflict.comparison, status=statuses.get(person.id), moodle_status=None)
         if keep == Keep.TALLYCAM and conflict.status:
             comparisons[person.id], outcome = replace(seen, state=MarkState.SENDING), "the mark here is to be sent"
-        elif keep == Keep.MOODLE and conflict.moodle_mark and person.code in expected:
-            to_mark[conflict.moodle_mark, conflict.remark or "as in Moodle"].append(person)
-            comparisons[person.id] = replace(seen, state=MarkState.AGREED, status=conflict.moodle_mark)
-            outcome = "Moodle's mark is taken"
+        elif keep == Keep.MOODLE and conflict.moodle_mark and conflict.moodle_mark == seen.status:
+            comparisons[person.id], outcome = replace(seen, state=MarkState.AGREED), "Moodle's mark is taken"
         else:
             comparisons[person.id], outcome = replace(seen, state=MarkState.LEFT_DIFFERENT), "they stay different"
             left_different.append(conflict)
         sides = f"{conflict.status or 'no mark'} here, {conflict.moodle_status or 'no mark'} in Moodle"
         lesson.log(change, "moodle", f"conflict ({sides}): {outcome}", person.id)
-    for (status, note), marked in to_mark.items():
-        set_marks(change, lesson, marked, status, note)
     write_comparisons(change.db, lesson.id, comparisons)
     return left_different
 
@@ -163,4 +168,5 @@ def _explain_left_different(conflicts: list[MoodleConflict], keep: Keep) -> list
     labels = short_list(f"{conflict.person} on {conflict.lesson.label}" for conflict in conflicts)
     if keep == Keep.TALLYCAM:
         return [f"Moodle's web service cannot remove a mark. Change these, or delete their session, there: {labels}."]
-    return [f"These stay different, as Moodle's status is no mark here or the student was not expected: {labels}."]
+    causes = "Moodle's status is no mark here, or the student was on leave or not expected"
+    return [f"These stay different, as {causes}: {labels}."]

@@ -14,7 +14,7 @@ from tallycam.attendance.lms.moodle.links import LinkRow
 from tallycam.attendance.lms.moodle.records import LessonRecords, read_records, write_comparisons
 from tallycam.attendance.lms.moodle.service import MoodleService, MoodleUser, Session
 from tallycam.attendance.lms.moodle.session_links import SessionState, link_sessions, store_session
-from tallycam.attendance.lms.moodle.session_matching import COMMON, describe_lesson
+from tallycam.attendance.lms.moodle.session_matching import COMMON, MoodleGroups, describe_lesson
 from tallycam.attendance.lms.moodle.statuses import match_statuses, store_status_sets
 from tallycam.attendance.lms.moodle.users import PERSON_COLUMNS, match_users
 from tallycam.attendance.policy import read_policy
@@ -22,7 +22,6 @@ from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.store.moodle_tables import moodle_marks
 from tallycam.store.site import Site
 from tallycam.store.tables import lessons, memberships, people
-from tallycam.text import code_key
 
 # Moodle cannot write on condition that nothing has changed. So the session is read again after this many marks: fewer
 # would narrow the seconds in which a teacher's change goes unseen, but each read lists the whole course.
@@ -60,10 +59,10 @@ class CoursePush:
         of_course = lessons.c.course_id == self.link.course_id
         with self.site.reading() as db:
             course_lessons = read_lessons(db, of_course)
-            self._recognise(db, users, course_lessons)
+            self._recognise(db, users)
             records = read_records(db, of_course, is_due)
         with self.lease.changing() as change:
-            linked, to_create = link_sessions(change.db, course_lessons, records.keys(), sessions, self._group_ids)
+            linked, to_create = link_sessions(change.db, course_lessons, records.keys(), sessions, self._groups)
             store_status_sets(change.db, self.link.course_id, (linked[key] for key in linked.keys() & records.keys()))
         for lesson in reversed([lesson for lesson in course_lessons if lesson.id in records]):
             self.lease.keep_alive()
@@ -78,7 +77,7 @@ class CoursePush:
             except MoodleRefusedError as error:
                 self._note_refusal(lesson, error.message)
 
-    def _recognise(self, db: Connection, users: Sequence[MoodleUser], course_lessons: Sequence[Lesson]) -> None:
+    def _recognise(self, db: Connection, users: Sequence[MoodleUser]) -> None:
         """Find the course's people and groups in Moodle."""
         policy, course_id = read_policy(db), self.link.course_id
         person_ids = union(
@@ -89,12 +88,7 @@ class CoursePush:
         matches = match_users(users, list(map(dict, rows)), policy.moodle_identity)
         self._user_ids = {person["id"]: user_id for user_id, person in matches.items()}
         self._acronyms = policy.moodle_acronyms
-        groups = {code_key(group.name): group.id for user in users for group in user.groups or ()}
-        self._group_ids = {
-            lesson.id: groups[key]
-            for lesson in course_lessons
-            if lesson.group and (key := code_key(lesson.group)) in groups
-        }
+        self._groups = MoodleGroups(users)
 
     def _create_session(self, lesson: Lesson) -> Session:
         """If the answer is lost, the next push finds the session by its time and its description."""
@@ -102,7 +96,7 @@ class CoursePush:
         start_s, end_s = (int(moment.timestamp()) for moment in (lesson.starts_at, lesson.ends_at))
         details = (self.link.moodle_attendance_id, escape(describe_lesson(lesson)), start_s, end_s - start_s)
         # An activity that has no group mode refuses a group's session, so a common one is tried next.
-        for group_id in dict.fromkeys((self._group_ids.get(lesson.id, COMMON), COMMON)):
+        for group_id in dict.fromkeys((self._groups.find_id(lesson) or COMMON, COMMON)):
             try:
                 session_id = self.service.add_session(*details, group_id)
                 break
@@ -136,8 +130,9 @@ class CoursePush:
             remote = {user.id: RemoteMark(user.id) for user in session.users}
             for entry in session.attendance_log:
                 if entry.studentid in remote:
-                    name = names.get(entry.statusid, "a hidden status")
-                    remote[entry.studentid] = RemoteMark(entry.studentid, entry.statusid, name, entry.remarks or None)
+                    status_id = entry.statusid or None  # A remark can be saved without a status.
+                    name = names.get(status_id, "a hidden status") if status_id else None
+                    remote[entry.studentid] = RemoteMark(entry.studentid, status_id, name, entry.remarks or None)
         plan = {}
         for person_id in sorted(records.person_ids):
             status, before = records.statuses.get(person_id), records.comparisons.get(person_id)

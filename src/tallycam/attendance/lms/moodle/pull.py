@@ -135,7 +135,7 @@ def _add_course(roster: Roster, course: str, students: Sequence[MoodleUser], cod
         roster.people[code] = _details(user)
         roster.add_membership(course, code, ALWAYS)
         if user.groups is not None:
-            roster.groups[course, code] = {clean_code(group.name[:MAX_CODE_LENGTH], "group") for group in user.groups}
+            roster.groups[course, code] = {clean_code(group.name, "group") for group in user.groups}
 
 
 def _details(user: MoodleUser) -> Details:

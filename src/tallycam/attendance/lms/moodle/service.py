@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from tallycam.attendance.lms.moodle.client import MoodleClient, MoodleError, MoodleRefusedError
-from tallycam.text import MAX_TEXT_LENGTH, clean_text
+from tallycam.text import MAX_CODE_LENGTH, MAX_TEXT_LENGTH, clean_text
 
 FUNCTIONS = (
     "core_webservice_get_site_info",
@@ -67,7 +67,7 @@ class Role(BaseModel):
 
 class Group(BaseModel):
     id: Id
-    name: Html
+    name: Annotated[Html, AfterValidator(lambda name: name[:MAX_CODE_LENGTH].strip())]
 
 
 class MoodleUser(BaseModel):

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, select
 
 from tallycam.attendance.lms.moodle.links import find_link
 from tallycam.attendance.lms.moodle.service import Session
-from tallycam.attendance.lms.moodle.session_matching import match_sessions
+from tallycam.attendance.lms.moodle.session_matching import MoodleGroups, match_sessions
 from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.errors import ConflictError
 from tallycam.store.changes import changing
@@ -58,7 +58,7 @@ def link_sessions(
     course_lessons: Sequence[Lesson],
     due_ids: Collection[int],
     sessions: Mapping[int, Session],
-    group_ids: Mapping[int, int],
+    groups: MoodleGroups,
 ) -> tuple[dict[int, Session], set[int]]:
     """Return the lessons' sessions, and the due lessons that need a new one. The other due ones get a question."""
     query = select(moodle_sessions).where(moodle_sessions.c.lesson_id.in_([lesson.id for lesson in course_lessons]))
@@ -74,14 +74,14 @@ def link_sessions(
     matches = match_sessions(
         [lesson for lesson in course_lessons if lesson.id not in linked and not lesson.cancelled],
         [session for session in sessions.values() if session.id not in used_ids],
-        group_ids,
+        groups,
         {key: {choice.id for choice in choices} for key, choices in declined.items()},
     )
     for lesson in course_lessons:
         if lesson.id in linked or lesson.id not in due_ids:
             continue
         state = stored[lesson.id].state if lesson.id in stored else None
-        choices = [_describe_choice(lesson, session) for session in matches.choices.get(lesson.id, ())]
+        choices = [_describe_choice(lesson, session, groups) for session in matches.choices.get(lesson.id, ())]
         if session := matches.matched.get(lesson.id):
             linked[lesson.id] = session
             store_session(db, lesson.id, SessionState.LINKED, session.id)
@@ -150,6 +150,12 @@ def choose_moodle_session(
         return question.lesson
 
 
-def _describe_choice(lesson: Lesson, session: Session) -> SessionChoice:
+def _describe_choice(lesson: Lesson, session: Session, groups: MoodleGroups) -> SessionChoice:
     start, count = datetime.fromtimestamp(session.sessdate, lesson.zone), len(session.attendance_log)
-    return SessionChoice(session.id, f"{start:%H:%M}, {session.duration // 60} minutes, {count} marked")
+    details = (
+        f"{start:%H:%M}",
+        groups.names.get(session.groupid),
+        f"{session.duration // 60} minutes",
+        f"{count} marked",
+    )
+    return SessionChoice(session.id, ", ".join(filter(None, details)))

@@ -5,12 +5,24 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from tallycam.attendance.lms.moodle.service import Session
+from tallycam.attendance.lms.moodle.service import MoodleUser, Session
 from tallycam.attendance.schedule.lessons import Lesson
+from tallycam.text import code_key
 
 COMMON = 0  # the group id of a session for the whole course
 _NEAR_S = 15 * 60
 _DAY_S = 25 * 3600  # the longest, when the clocks go back
+
+
+class MoodleGroups:
+    """A course's groups in Moodle. They are matched to the groups here by their names."""
+
+    def __init__(self, users: Sequence[MoodleUser]) -> None:
+        self.names = {group.id: group.name for user in users for group in user.groups or ()}
+        self._ids = {code_key(name): group_id for group_id, name in self.names.items()}
+
+    def find_id(self, lesson: Lesson) -> int | None:
+        return self._ids.get(code_key(lesson.group)) if lesson.group else None
 
 
 @dataclass
@@ -29,18 +41,24 @@ def describe_lesson(lesson: Lesson) -> str:
 def match_sessions(
     lessons: Sequence[Lesson],
     sessions: Sequence[Session],
-    group_ids: Mapping[int, int],
+    groups: MoodleGroups,
     declined_ids: Mapping[int, Collection[int]],
 ) -> SessionMatches:
-    """Match lessons and sessions that are not yet linked. Both mappings are by lesson id.
+    """Match lessons and sessions that are not yet linked.
 
-    `group_ids` has the lessons' groups in Moodle, and `declined_ids` the sessions that a user has ruled out.
+    `declined_ids` has the sessions that a user has ruled out, by lesson id.
     """
+    group_ids = {lesson.id: groups.find_id(lesson) for lesson in lessons}
+
+    def may_be_for(lesson: Lesson, session: Session) -> bool:
+        """A group that Moodle does not know by its name here may have another name there."""
+        return session.groupid in (COMMON, group_ids[lesson.id]) or bool(lesson.group and not group_ids[lesson.id])
+
     candidates = {
         lesson.id: [
             session
             for session in sessions
-            if session.groupid in (COMMON, group_ids.get(lesson.id))
+            if may_be_for(lesson, session)
             and (_is_on_same_day(lesson, session) or _is_near(lesson, session))
             and session.id not in declined_ids.get(lesson.id, ())
         ]
@@ -53,7 +71,7 @@ def match_sessions(
         for lesson in lessons:
             for session in () if lesson.id in result.matched else candidates[lesson.id]:
                 # A common session may serve a group only if Tallycam made it so.
-                is_same_group = session.groupid == group_ids.get(lesson.id) if lesson.group else True
+                is_same_group = session.groupid == group_ids[lesson.id] if lesson.group else True
                 if session.id not in taken_ids and fits(lesson, session) and (is_same_group or fits is _was_made_for):
                     by_lesson[lesson.id].append(session)
                     by_session[session.id].append(lesson)
