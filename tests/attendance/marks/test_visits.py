@@ -6,7 +6,7 @@ from tallycam.attendance.marks.roll_call_edits import move_roll_call, undo_roll_
 from tallycam.attendance.marks.unfinished import read_unfinished
 from tallycam.attendance.marks.visits import list_visits
 from tallycam.attendance.reports.student import student_history
-from tallycam.attendance.schedule.timetable import add_weekly
+from tallycam.attendance.schedule.timetable import add_weekly, change_weekly, list_series
 from tallycam.store.changes import reading
 from tests.support.databases import only_sqlite
 from tests.support.groups import WEEK_1, WEEK_2, import_groups, make_labs, statuses, take_by_hand
@@ -124,3 +124,11 @@ def test_one_group_at_a_lesson_of_the_whole_course_is_pointed_out(enrolled, stud
     import_groups(enrolled, a="Lab A", b="Lab A", c="Lab B", d="Lab B")
     result = tallycam.roll(studio.room(tmp_path / "room.jpg", "cd", AT), course="C")
     assert "everyone who came is in Lab B" in " ".join(result.notices)
+
+
+@only_sqlite
+def test_a_credit_is_taken_back_when_the_timetable_gives_the_lesson_to_another_group(register):
+    make_labs(register, "wed")
+    tallycam.credit_visit("C", WEEK_1, "c")
+    change_weekly("C", list_series("C")[1].number, group="Lab A")
+    assert open_visits() == ["c"]

@@ -69,6 +69,10 @@ def test_what_was_changed_or_deleted_by_hand_stays_so(register):
         ("Course;Day;From;To", "C;04.03.2021;9.00;10.00", ["03-04 09:00"]),
         ("Course,Day,Start,Minutes,From,To", "C,Mon/Wed,0900,45,2021-03-02,2021-03-08", ["03-03 09:00", "03-08 09:00"]),
         ("Course,Day,Start,End,From,To,Weeks", "C,Fri,9,10,2021-03-01,2021-03-21,odd", ["03-05 09:00", "03-19 09:00"]),
+        ("Course,Day,Time,From,To,Weeks", "C,Sun-Mon,9-10,2021-02-28,2021-03-21,1", ["02-28 09:00", "03-01 09:00"]),
+        ("Course,Date,Time", "C,2021-03-04,2-4pm\nC,2021-03-05,11-1pm", ["03-04 14:00", "03-05 11:00"]),
+        ("Course,Start Date,Start Time,End Date,End Time", "C,2021-03-04,06:30,2021-03-04,08:00", ["03-04 06:30"]),
+        ("Course,Date,Time,Group", "C,2021-03-04,9-10,All groups", ["03-04 09:00"]),
     ],
 )
 def test_other_layouts(register, header, row, wanted):
@@ -95,7 +99,9 @@ def test_a_workbook_with_real_times_and_named_columns(register, tmp_path):
     [
         ("C,Mon,2:00,3:00,,", "line 3: '2:00' could be morning or afternoon"),
         ("C,Mon,11:00,09:00,,", "line 3: a lesson cannot last"),
-        ("C,Mon,7,9pm,,", "cannot last"),
+        ("C,Mon,02:00:00,03:30:00,,", "could be morning or afternoon"),  # as a workbook holds 2:00
+        ("C,Mon,0.125,0.1875,,", "could be morning or afternoon"),
+        ("C,Mon,07:00,9pm,,", "cannot last"),
         ("C,T,09:00,10:00,,", "not a day of the week"),
         ("C,Mon,09:00,,,", "when the lesson ends"),
         (",Mon,09:00,10:00,,", "names no course"),
@@ -111,12 +117,47 @@ def test_a_doubtful_row_stops_the_whole_import(register, row, cause):
 
 
 @only_sqlite
+@pytest.mark.parametrize(
+    ("column", "cell", "cause"),
+    [("Weeks", "2-8", "names week 8, but the term has only 2"), ("Frequency", "Fortnightly", "are not weeks")],
+)
+def test_weeks_that_do_not_fit_the_term_are_refused(register, column, cell, cause):
+    with pytest.raises(FileError, match=cause):
+        read(register, f"C,Mon,9-10,{cell}", header=f"Course,Day,Time,{column}")
+
+
+@only_sqlite
+def test_several_sections_are_not_taken_for_the_whole_course_unasked(register):
+    rows, header = ("C,Mon,9-10,A", "D,Mon,9-10,B", "C,Tue,9-10,B"), "Course,Day,Time,Section"
+    with pytest.raises(FileError, match="line 4: its course has several sections"):
+        read(register, *rows, header=header)
+    for columns, label in (({"group": "Section"}, "09:00 (A)"), ({"section": ""}, "09:00")):
+        assert read(register, *rows, header=header, reading=Reading(columns), dry_run=True).added[0].endswith(label)
+
+
+@only_sqlite
+def test_a_row_for_one_date_cancels_that_weeks_lesson(register):
+    read(register, "C,Mon,9-10,", "C,2021-03-08,9-10,Cancelled", header="Course,Day,Time,Status")
+    assert [lesson.cancelled for lesson in list_lessons("C")] == [False, True]
+
+
+@only_sqlite
+def test_the_command_says_how_to_answer_an_overlap(register, command):
+    read(register, "C,Mon,09:00,10:00,,")
+    file = register.file(f"{HEADER}\nC,Mon,09:30,10:30,,", "later.csv")
+    printed = command("timetable", "import", file, "--from", "2021-03-01", "--to", "2021-03-14", fails=True)
+    assert "Nothing was changed" in printed.err and "Add --correct" in printed.err
+
+
+@only_sqlite
 def test_weekdays_need_a_term(register):
     with pytest.raises(FileError, match="term's first and last days"):
         read(register, "C,Mon,09:00,10:00,,", period=Period())
 
 
-@given(st.integers(0, 12 * 60 - 1), st.integers(1, 600), st.sampled_from(["%H:%M", "%I:%M %p", "%H%M", "%H:%M:%S"]))
+@given(
+    st.integers(6 * 60, 12 * 60 - 1), st.integers(1, 600), st.sampled_from(["%H:%M", "%I:%M %p", "%H%M", "%H:%M:%S"])
+)
 def test_every_way_to_write_a_time_gives_that_time(start, minutes, pattern):
     first, last = (time(*divmod(minute, 60)) for minute in (start, start + minutes))
     assert parse_lesson_times(f"{first:{pattern}}", f"{last:{pattern}}", "") == (first, timedelta(minutes=minutes))

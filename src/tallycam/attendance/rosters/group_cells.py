@@ -13,7 +13,7 @@ GROUP_COLUMNS: ColumnAliases = {
     "seminar-group": ("seminargroup",),
     "tutorial-group": ("tutorialgroup",),
 }
-_NO_GROUP = {"none", "nogroup", "nogroups", "n/a", "#n/a", "all", "everyone"}
+_NO_GROUP = {"none", "nogroup", "nogroups", "n/a", "#n/a", "all", "allgroups", "wholeclass", "wholecourse", "everyone"}
 
 
 def has_group_column(row: RowCells) -> bool:

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Select, bindparam, delete, select
 
+from tallycam.attendance.marks.credits import withdraw_outdated_credits
 from tallycam.attendance.marks.record import refresh_marks
 from tallycam.attendance.people.expected import was_held
 from tallycam.attendance.people.groups import resolve_timetable_group
@@ -60,7 +61,8 @@ class WouldDuplicateError(TallycamError):
         super().__init__(earlier)
         self.earlier = earlier
 
-    def __str__(self) -> str:
+    @property
+    def message(self) -> str:
         return Message(
             "Nothing was changed, because the new lessons overlap or repeat earlier ones: "
             f"{short_list(self.earlier, 5)}.",
@@ -112,6 +114,7 @@ class TimetableReconciler:
             if old["marked"] and row["group_id"] != old["group_id"]:  # Excuses of another group no longer count.
                 marked_ids = self._change.db.scalars(select(marks.c.person_id).filter_by(lesson_id=old["id"])).all()
                 refresh_marks(self._change, lesson_by_id(self._change.db, old["id"]), marked_ids, "group changed")
+                withdraw_outdated_credits(self._change, self._course.id)
         for row in new:
             self._record_change(self._result.cancelled if row["cancelled"] else self._result.added, "added", row)
         add_rows(self._change.db, lessons, [row | {"course_id": self._course.id} for row in new])
