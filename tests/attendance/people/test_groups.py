@@ -13,6 +13,7 @@ from tallycam.attendance.people.group_membership import GroupMover, current_grou
 from tallycam.attendance.people.merge import merge_people
 from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.reports.personal_data import export_person
+from tallycam.attendance.schedule.lessons import add_lesson
 from tallycam.store.changes import reading
 from tests.support.databases import only_sqlite
 from tests.support.groups import WEEK_1, WEEK_2, WEEK_3, import_groups, make_labs, statuses, take_by_hand
@@ -125,6 +126,31 @@ def test_a_persons_groups_are_exported_and_erased(register, stored, tmp_path):
 def test_the_kind_of_a_group():
     assert len({group_kind(name) for name in ("Lab A", "lab2", "Monday lab", "Lab Red")}) == 1
     assert len({group_kind(name) for name in ("Lab A", "Seminar A", "A", "L1", "S1")}) == 5
+    assert len({group_kind(name) for name in ("Lab A1", "Lab B1", "C Lab", "Lab Tue 2pm", "Morning lab")}) == 1
+    assert len({group_kind(name) for name in ("Lab", "Seminar", "Biology lab", "Biology seminar")}) == 4
+
+
+@only_sqlite
+def test_a_file_of_other_groups_takes_nobody_out_of_theirs(register):
+    import_groups(register, a="Choir", b="Choir")
+    for _ in range(2):
+        import_groups(register, a="Red", b="Blue")
+    import_groups(register, a="Blue", b="Red")
+    assert members() == {"Blue": "a", "Choir": "ab", "Red": "b"}
+
+
+@only_sqlite
+def test_a_file_of_one_student_moves_them(register):
+    import_groups(register, a="Lab A1, 1", b="Lab A1, 1")
+    tallycam.import_roster(register.file('id,Group\na,"Lab B1, 2"'), course="C", drop=False)
+    assert members() == {"1": "b", "2": "a", "Lab A1": "b", "Lab B1": "a"}
+
+
+def test_a_group_that_is_left_with_lessons_and_no_students_is_named(register):
+    import_groups(register, a="Lab A", b="Lab B")
+    add_lesson("C", f"{date.today() + timedelta(days=7)}T09:00", group="Lab B")
+    assert not import_groups(register, a="Lab C", b="Lab B").notices
+    assert "no students: Lab B of C." in import_groups(register, a="Lab C", b="Tuesday lab").notices[0]
 
 
 @only_sqlite

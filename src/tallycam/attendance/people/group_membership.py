@@ -27,19 +27,22 @@ from tallycam.store.tables import lessons, marks
 StudentGroups = dict[int, Membership]  # one student's groups in one course, by the group's row id
 StudentKey = tuple[int, int]  # the row ids of a course and a person
 _DAY = timedelta(days=1)
-_WEEKDAY = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
+_TIME_WORD = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|[ap]m|morning|afternoon|evening")
+_ACTIVITIES = {"lab", "laboratory", "practical", "seminar", "tutorial", "workshop", "lecture"}
 
 
 @lru_cache(4096)
 def group_kind(name: str) -> tuple[str, ...]:
     """What parallel groups have in common: Lab A, Lab 2 and Monday lab are of one kind, and Seminar A of another."""
     words = re.findall(r"[^\W\d_]+|\d+", name.casefold())
+    names_activity = not _ACTIVITIES.isdisjoint(words)  # Otherwise a letter may name it, as in L1 and S1.
     common = [
         word
-        for place, word in enumerate(words)
-        if not (word.isdigit() or _WEEKDAY.fullmatch(word) or (len(word) == 1 and place == len(words) - 1))
+        for place, word in enumerate(words, 1)
+        if not (word.isdigit() or _TIME_WORD.fullmatch(word))
+        and not (len(word) == 1 and (names_activity or place == len(words)))
     ]
-    return tuple(common if common != words else words[:-1])
+    return tuple(common if common != words or _ACTIVITIES.intersection(words[-1:]) else words[:-1])
 
 
 def read_student_groups(

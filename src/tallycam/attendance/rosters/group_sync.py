@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from tallycam.attendance.people.group_membership import (
     GroupMover,
@@ -21,8 +21,10 @@ from tallycam.attendance.people.membership import Membership, merge_periods
 from tallycam.attendance.rosters.changes import RosterChanges
 from tallycam.attendance.rosters.roster import Roster
 from tallycam.store.changes import Change
-from tallycam.store.group_tables import course_groups
+from tallycam.store.group_tables import course_groups, group_members
 from tallycam.store.rows import in_chunks
+from tallycam.store.tables import courses, lessons
+from tallycam.text import short_list
 
 
 class GroupSync:
@@ -65,6 +67,28 @@ class GroupSync:
                 for group, label in self._new_groups.items()
             ]
         write_student_groups(self._change, updates)
+        if updates and (empty_groups := self._find_empty_groups()):
+            result.notices.append(
+                f"These groups have lessons to come, but no students: {short_list(empty_groups)}. If the roster calls "
+                "one by another name, rename it first, or give its lessons to the new group."
+            )
+
+    def _find_empty_groups(self) -> list[str]:
+        db, labels = self._change.db, []
+        is_member = group_members.c.group_id == course_groups.c.id
+        has_members = exists().where(
+            is_member, group_members.c.last_day.is_(None) | (group_members.c.last_day >= self._change.at.date())
+        )
+        has_lessons = exists().where(
+            lessons.c.course_id == course_groups.c.course_id,
+            lessons.c.group_id == course_groups.c.id,
+            lessons.c.starts_at > self._change.at,
+            lessons.c.cancelled.is_(None),
+        )
+        query = select(course_groups.c.name, courses.c.code).join(courses).where(~has_members, has_lessons)
+        for chunk in in_chunks(self._names):
+            labels += [f"{name} of {code}" for name, code in db.execute(query.where(courses.c.id.in_(chunk)))]
+        return sorted(labels)
 
     def _ensure_group(self, course: str, name: str) -> int:
         names = self._names[self._course_ids[course]]
@@ -77,15 +101,6 @@ class GroupSync:
         self, course: str, person: str, before: StudentGroups, wanted: Mapping[int, str], in_file: set[int]
     ) -> StudentGroups:
         course_id = self._course_ids[course]
-        names, kinds = self._names[course_id], set(map(group_kind, wanted.values()))
-
-        def must_leave(group: int) -> bool:
-            """A file of labs says nothing of seminars, and a blank cell does not undo what was done by hand."""
-            kind = group_kind(names[group])
-            if before[group].listed:
-                return group in in_file or kind in kinds
-            return bool(wanted) and (group in in_file or (bool(kind) and kind in kinds))
-
         dated = {}
         if len(self._roster.memberships.get((course, person), ())) > 1:  # The rows give each group's own dates.
             dated = {
@@ -93,7 +108,7 @@ class GroupSync:
                 for group, name in wanted.items()
                 if (periods := self._roster.group_periods.get((course, person, name)))
             }
-        leaving = [group for group in sorted(current_groups(before) - wanted.keys()) if must_leave(group)]
+        leaving = self._find_groups_to_leave(self._names[course_id], before, wanted, in_file)
         changed = self._mover.plan(course_id, before, [group for group in wanted if group not in dated], leaving)
         changed |= {group: Membership(periods, True, periods) for group, periods in dated.items()}
         changed |= {group: replace(changed.get(group) or before[group], listed=True) for group in wanted}
@@ -102,3 +117,25 @@ class GroupSync:
             for group, member in changed.items()
             if group not in before or (member.periods, member.listed) != (before[group].periods, before[group].listed)
         }
+
+    def _find_groups_to_leave(
+        self, names: Mapping[int, str], before: StudentGroups, wanted: Mapping[int, str], in_file: set[int]
+    ) -> list[int]:
+        """A file of labs says nothing of seminars, and a blank cell does not undo what was done by hand."""
+        current = current_groups(before)
+        others = {group: group_kind(names[group]) for group in sorted(current - wanted.keys())}
+        leaving = [group for group in others if group in in_file and (wanted or before[group].listed)]
+        # A group that the file does not name is left only for a parallel one that replaces no other. Names of one
+        # word, such as Red and Choir, are too little to show that a new group is parallel.
+        joined_kinds = {
+            group_kind(name)
+            for group, name in wanted.items()
+            if group not in current and (group_kind(name) or group not in self._new_groups or not _is_word(name))
+        } - {others[group] for group in leaving}
+        return leaving + [
+            group for group, kind in others.items() if kind in joined_kinds and (kind or before[group].listed)
+        ]
+
+
+def _is_word(name: str) -> bool:
+    return name.isalpha() and len(name) > 1
