@@ -8,6 +8,7 @@ import pytest
 
 import tallycam
 from tallycam.attendance.policy import change_setting
+from tallycam.attendance.roll.lesson_batches import MixedLessonsError
 from tallycam.attendance.schedule.lessons import add_lesson, list_lessons
 from tallycam.media.capture_time import parse_filename_time
 
@@ -46,8 +47,8 @@ def test_each_photo_goes_to_its_own_lesson(enrolled, studio, command, tmp_path):
     for name in unused:
         studio.room(week / name, "abcd")
     (week / "notes.txt").write_text("Room 4")
-    assert "--by-lesson" in command("roll", week, "--course", "C", fails=True).err
-    result = json.loads(command("roll", week, "--course", "C", "--by-lesson", "--json").out)
+    assert "--by-lesson" in command("roll", *week.glob("*.jpg"), "--course", "C", fails=True).err
+    result = json.loads(command("roll", week, "--course", "C", "--json").out)
     present = {taken["lesson"][8:16]: "".join(taken["present"]) for taken in result["rolls"]}
     assert present == {"02T09:00": "abc", "02T11:00": "ad", "04T08:00": "bc", "05T09:00": "d"}
     assert sorted(Path(file["file"]).name for file in result["unused"]) == [*unused, "notes.txt"]
@@ -62,3 +63,32 @@ def test_without_a_timetable_the_photos_make_the_lessons(enrolled, studio, tmp_p
     for _ in range(2):
         assert [taken.roll_call for taken in tallycam.roll_by_lesson(files, course="C").rolls] == [1, 2]
     assert [lesson.label for lesson in list_lessons("C")] == ["2026-03-02 09:05", "2026-03-03 14:00"]
+
+
+@on_sqlite
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("starts", "second_time", "at", "is_refused"),
+    [
+        (["09:00", "10:30"], "10:35", None, True),
+        (["09:00", "10:30"], "10:35", "2026-03-02T09:00", True),
+        (["09:00"], "12:00", None, True),
+        (["09:00"], "12:00", "2026-03-02", True),
+        (["09:00"], "12:00", "2026-03-02T09:00", False),
+        (["09:00"], "10:20", None, False),
+        (["07:36", "09:06"], "09:07", None, False),
+        ([], "10:35", None, True),
+        ([], "09:50", None, False),
+    ],
+)
+def test_one_roll_call_never_merges_two_lessons(enrolled, studio, tmp_path, starts, second_time, at, is_refused):
+    for start in starts:
+        add_lesson("C", f"2026-03-02T{start}")
+    times = {"a": "09:05", "b": second_time}
+    files = [studio.room(tmp_path / f"{code}.jpg", code, f"2026-03-02T{time}") for code, time in times.items()]
+    if is_refused:
+        with pytest.raises(MixedLessonsError):
+            tallycam.roll(files, course="C", at=at)
+        assert len(list_lessons("C")) == len(starts)
+    else:
+        assert tallycam.roll(files, course="C", at=at).present == ["a", "b"]

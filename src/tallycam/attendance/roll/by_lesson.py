@@ -1,27 +1,18 @@
 """Taking the rolls of several lessons at once, from photos and videos that each carry their time."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import Connection
-
-from tallycam.attendance.people.lookup import Course, find_course
-from tallycam.attendance.roll.capture_time import find_capture_time
+from tallycam.attendance.people.lookup import find_course
+from tallycam.attendance.roll.lesson_batches import read_capture_times, sort_into_batches
 from tallycam.attendance.roll.result import Roll
 from tallycam.attendance.roll.take import roll
-from tallycam.attendance.schedule.lessons import SeveralLessonsError, find_only_lesson, of_course
-from tallycam.clock import to_zone
 from tallycam.errors import DatabaseUnavailableError, FileError, MissingAssetError, TallycamError
-from tallycam.media.opening import read_media_time
 from tallycam.media.sources import Paths, list_files
 from tallycam.messages import Message
 from tallycam.progress import Progress, ignore_progress, with_progress
 from tallycam.settings import DEFAULT_DEVICE, STRANGER_RATE
 from tallycam.store.site import Site, SiteFolder
-
-_SAME_LESSON_GAP = timedelta(minutes=30)  # Without a timetable, photos this close to the first are of one lesson.
 
 
 @dataclass
@@ -57,20 +48,16 @@ def roll_by_lesson(
 
     A file is `unused` if it has no time, or if it is unclear which lesson it shows. The other lessons are recorded.
     """
-    opened, result, times = Site.open(site), LessonRolls(), dict[Path, datetime]()
+    opened = Site.open(site)
     if not (files := list_files(media)):
         raise TallycamError("The folder holds no files.")
     with opened.reading() as db:
         stored_course = find_course(db, course)
-    for path in files:
-        try:
-            if (taken_at := find_capture_time(opened, stored_course, path, read_media_time(path))) is None:
-                raise FileError(path, "does not say when it was taken. Take its lesson's roll with it alone")
-            times[path] = taken_at
-        except FileError as error:
-            result.unused.append(error)
-    with opened.reading() as db:
-        batches = _sort_into_lessons(db, stored_course, group, times)
+    times, undated = read_capture_times(opened, stored_course, files)
+    result, batches = LessonRolls(unused=undated), list[list[Path]]()
+    for batch in sort_into_batches(opened, stored_course, group, times):
+        # Where several groups meet at once, each file's faces show which one it is of.
+        batches += [[path] for path in batch.paths] if len(batch.lessons) > 1 else [batch.paths]
     for paths in with_progress(batches, "Lessons", progress):
         try:
             taken = roll(
@@ -95,20 +82,3 @@ def roll_by_lesson(
             result.rolls.append(replace(taken, photos=[], face_labels=[]))
             result.files.setdefault(taken.roll_call, []).extend(paths)
     return result
-
-
-def _sort_into_lessons(
-    db: Connection, course: Course, group: str | None, times: dict[Path, datetime]
-) -> list[list[Path]]:
-    batches: dict[int | Path | datetime, list[Path]] = defaultdict(list)
-    among, first_unscheduled = of_course(db, course, group), None
-    for moment, path in sorted((to_zone(taken_at, course.zone), path) for path, taken_at in times.items()):
-        try:
-            lesson = find_only_lesson(db, among, times[path])
-        except SeveralLessonsError:  # Several groups meet then, and each file's faces show which one it is of.
-            batches[path].append(path)
-            continue
-        if lesson is None and (first_unscheduled is None or moment - first_unscheduled > _SAME_LESSON_GAP):
-            first_unscheduled = moment
-        batches[lesson.id if lesson else first_unscheduled or moment].append(path)
-    return list(batches.values())

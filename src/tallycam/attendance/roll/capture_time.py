@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -11,14 +11,12 @@ from tallycam.attendance.people.lookup import Course
 from tallycam.attendance.roll.request import RollRequest
 from tallycam.attendance.schedule.lessons import Lesson, find_nearest_lesson, of_course
 from tallycam.clock import to_zone
-from tallycam.errors import TallycamError, file_errors
+from tallycam.errors import file_errors
 from tallycam.media.capture_time import is_named_by_chat_app, parse_filename_time
 from tallycam.media.frame import MediaSource
-from tallycam.messages import Hint, Message
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 
-_MAX_LESSON_LENGTH = timedelta(hours=4)
 _PLAUSIBLE_YEARS = range(2001, 2200)  # A camera whose clock was never set starts in 1970, 1980 or 2000.
 
 
@@ -59,29 +57,9 @@ def _find_earliest_time(requested: date | None, files: Sequence[MediaFile], zone
     """The requested time, or else the earliest file's. If only a day is requested, the files may give the hour."""
     if isinstance(requested, datetime):
         return requested
-    dated = sorted((to_zone(file.taken_at, zone), file.path, file.taken_at) for file in files if file.taken_at)
-    dated = [
-        (local_time, path, taken_at) for local_time, path, taken_at in dated if requested in {None, local_time.date()}
-    ]
-    if not dated:
-        return requested
-    (first, first_path, as_written), (last, last_path, _) = dated[0], dated[-1]
-    if last - first > _MAX_LESSON_LENGTH:
-        raise TallycamError(
-            Message(
-                f"{first_path} is from {first:%Y-%m-%d %H:%M} and {last_path} from {last:%Y-%m-%d %H:%M}, so "
-                "nobody was marked. Take one lesson's roll at a time.",
-                Hint(
-                    cli="--by-lesson gives each file to its own lesson. If a camera's clock is wrong, give the time "
-                    "with --at.",
-                    web="For several lessons, open “Past lessons” on the course's page. If a camera's clock is wrong, "
-                    "fill in the time field.",
-                    python="`roll_by_lesson` gives each file to its own lesson. If a camera's clock is wrong, give the "
-                    "time as `at`.",
-                ),
-            )
-        )
-    return as_written
+    dated = [file.taken_at for file in files if file.taken_at]
+    on_day = [taken_at for taken_at in dated if requested in {None, to_zone(taken_at, zone).date()}]
+    return min(on_day, key=lambda taken_at: to_zone(taken_at, zone)) if on_day else requested
 
 
 def choose_start_times(when: date, files: Sequence[MediaFile], lesson: Lesson) -> tuple[list[datetime], list[str]]:

@@ -7,6 +7,7 @@ from tallycam.attendance.face_models import FaceModels
 from tallycam.attendance.roll.annotate import AnnotatedPhotos
 from tallycam.attendance.roll.capture_time import choose_lookup_time
 from tallycam.attendance.roll.identify import FaceIdentifier
+from tallycam.attendance.roll.lesson_batches import check_single_lesson
 from tallycam.attendance.roll.lesson_choice import AmbiguousLessonError, choose_lesson
 from tallycam.attendance.roll.media import read_media
 from tallycam.attendance.roll.record import record_roll
@@ -40,7 +41,7 @@ def roll(
     device: str = DEFAULT_DEVICE,
     progress: Progress = ignore_progress,
 ) -> Roll:
-    """Take the roll from photos and videos that all show one lesson.
+    """Take the roll from photos and videos that all show one lesson. Files of several lessons are refused.
 
     With a `course`, faces are matched against the lesson's roster alone and the marks are recorded: for the lesson
     near `at`, or near the media's own time. With neither time nothing is recorded, since the time of an upload says
@@ -58,6 +59,7 @@ def roll(
     opened, paths = Site.open(site), as_paths(media)
     photos = AnnotatedPhotos(None if out is None else Path(out), paths, keep_photos=course is not None)
     request = check_request(opened, course, at, new_lesson, just_taken, stranger_rate, group)
+    check_single_lesson(opened, request, paths)
     models = FaceModels.load(opened, detector, None, device)
     identifier = FaceIdentifier(models, PassiveLiveness(device) if liveness else None)
     roll_media = read_media(opened, paths, request, identifier, photos, progress)

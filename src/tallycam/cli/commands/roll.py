@@ -1,6 +1,5 @@
 """The command `tallycam roll`."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,7 +28,7 @@ app = Typer()
 
 @app.command()
 def roll(
-    media: Annotated[list[Path], Argument(help="Photos, videos or folders, all of one lesson.")],
+    media: Annotated[list[Path], Argument(help="Photos or videos of one lesson, or folders of any lessons.")],
     course: Annotated[str | None, Option(metavar="CODE", help="Match this course alone, and record the marks.")] = None,
     at: Annotated[
         str | None, Option(metavar="ISO_TIME", help="The lesson's time if not the photo's, or `now`.")
@@ -55,24 +54,32 @@ def roll(
     json: Json = False,
 ) -> None:
     """Take the roll: who is present, who is absent, and whom you need to review."""
+    from tallycam.attendance.roll.lesson_batches import MixedLessonsError
+
     if by_lesson and (at or out or not course):
         raise TallycamError("--by-lesson needs --course, and cannot go with --at or --out.")
-    take: Callable[..., Any] = tallycam.roll_by_lesson if by_lesson else partial(tallycam.roll, at=at, out=out)
-    job = partial(
-        take,
-        media,
-        course=course,
-        group=group,
-        new_lesson=new_lesson,
-        liveness=liveness,
-        stranger_rate=stranger_rate,
-        by=by,
-        device=device,
-        site=site,
-    )
-    result = run_job(job, detector=detector)
-    if by_lesson:
-        _print_lesson_rolls(result, json)
+    options: dict[str, Any] = {
+        "course": course,
+        "group": group,
+        "new_lesson": new_lesson,
+        "liveness": liveness,
+        "stranger_rate": stranger_rate,
+        "by": by,
+        "device": device,
+        "site": site,
+    }
+    try:
+        result = (
+            None if by_lesson else run_job(partial(tallycam.roll, media, at=at, out=out, **options), detector=detector)
+        )
+    except MixedLessonsError:
+        # Files that were named one by one were meant for one lesson, so a camera's clock may be wrong.
+        if at or out or not any(path.is_dir() for path in media):
+            raise
+        print_notice("The files show several lessons, so each goes to the lesson at its time.")
+        result = None
+    if result is None:
+        _print_lesson_rolls(run_job(partial(tallycam.roll_by_lesson, media, **options), detector=detector), json)
         return
     print_notice(*result.notices)
     if result.question and not result.group_choices:
