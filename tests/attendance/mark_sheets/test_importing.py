@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 import xlsxwriter
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import tallycam
 from tallycam import FileError, OutdatedPreviewError, Reading
+from tallycam.attendance.mark_sheets import importing
 from tallycam.attendance.mark_sheets.grid import read_grid
 from tallycam.attendance.people.courses import join_course
 from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson, list_lessons
@@ -84,6 +86,36 @@ def test_marks_made_here_are_kept_unless_replaced(load, register):
     assert len(load("id,2026-03-02\n2,E\n").replaced) == 1  # A corrected sheet replaces what it imported.
     load(sheet, replace=True)
     assert register.grid() == {"1": "A", "2": "A"}
+
+
+@pytest.mark.slow
+def test_others_write_during_a_large_import_and_an_interrupted_one_can_be_finished(load, register, monkeypatch):
+    add_lesson("C", "2026-03-03T09:00")
+    sheet, pauses = "id,2026-03-02,2026-03-03,2026-03-04\n1,P,A,P\n2,A,A,L\n", []
+
+    def pause(seconds):
+        pauses.append(seconds)
+        if len(pauses) == 2:
+            tallycam.mark("C", "2026-03-03", "late", "1")
+        if len(pauses) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(importing, "_MARKS_PER_TRANSACTION", 2)
+    monkeypatch.setattr(importing, "time", SimpleNamespace(sleep=pause))
+    with pytest.raises(KeyboardInterrupt):
+        load(sheet)
+    assert register.grid() == {"1": "PL", "2": "AA"} and len(labels()) == 2
+    assert load(sheet).imported == {"present": 1, "late": 1}
+    assert register.grid() == {"1": "PLP", "2": "AAL"}
+
+
+@on_sqlite
+@pytest.mark.slow
+def test_leave_excuses_an_imported_absence(load, register, command):
+    register.call("2026-03-03T09:00", present="2", by_hand="1")
+    command("mark", "excused", "1", "--from", "2026-03-01", "--to", "2026-03-04")
+    load("id,2026-03-02,2026-03-03,2026-03-04,2026-03-05\n1,A,A,P,A\n2,A,P,P,P\n")
+    assert register.grid() == {"1": "EEPA", "2": "APPP"}
 
 
 @on_sqlite

@@ -1,22 +1,20 @@
-"""Importing a sheet of past marks, whole or not at all."""
+"""Importing a sheet of past marks. All of it is checked before any mark is written."""
 
-from collections import Counter, defaultdict
+import time
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import date
-from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from sqlalchemy import select
-
 from tallycam.attendance.import_preview import check_preview, preview_digest
+from tallycam.attendance.mark_sheets.assignment import assign_marks
 from tallycam.attendance.mark_sheets.grid import GridColumn, read_grid
 from tallycam.attendance.mark_sheets.lessons import LessonFinder
 from tallycam.attendance.mark_sheets.students import match_students
-from tallycam.attendance.marks.record import refresh_marks
-from tallycam.attendance.marks.rules import ATTENDED, describe_status, describe_status_change
-from tallycam.attendance.people.expected import read_expected
+from tallycam.attendance.mark_sheets.writing import NewMarks, compare_marks, read_stored_marks, write_marks
+from tallycam.attendance.marks.rules import ATTENDED
+from tallycam.attendance.people.expected import read_expected_ids
 from tallycam.attendance.people.lookup import Course, Person, find_course
 from tallycam.attendance.people.membership import read_memberships, write_memberships
 from tallycam.attendance.policy import read_settings
@@ -26,15 +24,15 @@ from tallycam.errors import FileError
 from tallycam.input_files import read_bytes
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
-from tallycam.store.rows import add_rows, update_rows
+from tallycam.store.database import PAUSE_S
+from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
-from tallycam.store.tables import marks
 from tallycam.tabular.skipped import SkippedRow
 from tallycam.tabular.table import Reading
-from tallycam.text import MAX_TEXT_LENGTH, clean_text, short_list
+from tallycam.text import short_list
 
 _MAX_MARKS = 200_000  # That is a year of a course of a thousand students.
-_NewMarks = dict[Person, tuple[str, str]]  # each one's status and remark
+_MARKS_PER_TRANSACTION = 10_000  # Other writers wait under a second for so many.
 
 
 @dataclass
@@ -54,6 +52,15 @@ class MarkSheetChanges:
     preview: str = ""  # Pass it as `expect`, and the import does this or nothing.
 
 
+@dataclass(frozen=True)
+class _Trial:
+    """What a short transaction found out before it was rolled back. The marks are then checked without the lock."""
+
+    columns: list[tuple[GridColumn, list[Lesson]]]  # each with the lessons that it may mean
+    expected_ids: dict[Lesson, set[int]]
+    new_lessons: set[Lesson]  # These no longer exist.
+
+
 def import_mark_sheet(
     file: str | PathLike[str],
     *,
@@ -69,34 +76,50 @@ def import_mark_sheet(
     """Import past marks from a grid of students and days, or from the export of Moodle's attendance plugin.
 
     A mark that was made here is kept unless `replace` is set. `meanings` gives the status of other texts than P, L, E
-    and A, as in {"X": "absent"}. Imported marks cause no messages.
+    and A, as in {"X": "absent"}. Imported marks cause no messages. A large import that is interrupted keeps the lessons
+    that it has finished, and importing the file again completes it.
     """
     path, opened = Path(file), Site.open(site)
     content, acronyms = read_bytes(path), read_settings(site=opened).moodle_acronyms
     grid = read_grid(path, content, reading or Reading(), meanings or {}, acronyms)
     if sum(len(column.marks) for column in grid.columns) > _MAX_MARKS:
         raise FileError(path, f"holds more than {_MAX_MARKS:,} marks; split it")
-    with changing(opened, by, dry_run=dry_run) as change:
-        stored_course = find_course(change.db, course)
-        students, unmatched, notices = match_students(change.db, stored_course, grid, path)
-        result = MarkSheetChanges(len(students), skipped=grid.skipped + unmatched, notices=notices)
-        columns = [column for column in grid.columns if column.marks.keys() & students]
-        _check_days(change, stored_course, columns, path)
-        result.backdated = _backdate_memberships(change, stored_course, columns, students)
-        finder = LessonFinder(change, stored_course, path, grid.is_moodle)
-        by_lesson, unmarked_count = _assign_marks(change, finder, columns, students, path, result.skipped), 0
-        for lesson in sorted(by_lesson, key=lambda lesson: lesson.starts_at):
-            unmarked_count += _write_marks(change, lesson, by_lesson[lesson], replace, result)
-            (result.new_lessons if lesson in finder.added.values() else result.lessons).append(lesson.label)
-        finder.remove_unused(by_lesson.keys())
-        result.notices += _describe_leftovers(result, len(unmatched), unmarked_count, grid.ignored_headers)
-        result.preview = preview_digest(asdict(result), [content])
-        check_preview(expect, result.preview)
+    with opened.reading() as db:
+        stored_course = find_course(db, course)
+        students, unmatched, notices = match_students(db, stored_course, grid, path)
+    columns = [column for column in grid.columns if column.marks.keys() & students]
+    _check_days(stored_course, columns, path)
+    with changing(opened, by, dry_run=True) as change:
+        backdated = _backdate_memberships(change, stored_course, columns, students)
+        trial = _try_lessons(change, LessonFinder(change, stored_course, path, grid.is_moodle), columns)
+    result = MarkSheetChanges(len(students), backdated=backdated, skipped=grid.skipped + unmatched, notices=notices)
+    by_lesson = assign_marks(trial.columns, trial.expected_ids, students, path, result.skipped)
+    to_write, unmarked_count = _compare_with_register(opened, by_lesson, trial, replace, result)
+    result.notices += _describe_leftovers(result, len(unmatched), unmarked_count, grid.ignored_headers)
+    result.preview = preview_digest(asdict(result), [content])
+    check_preview(expect, result.preview)
+    for number, part in enumerate([] if dry_run else _split_into_transactions(to_write)):
+        time.sleep(PAUSE_S if number else 0)
+        with changing(opened, by) as change:
+            if backdated and not number:
+                _backdate_memberships(change, stored_course, columns, students)
+            finder = LessonFinder(change, stored_course, path, grid.is_moodle)
+            for lesson in part:
+                is_new = lesson in trial.new_lessons
+                stored_lesson = finder.ensure(lesson.starts_at, lesson.group_id) if is_new else lesson
+                write_marks(change, stored_lesson, to_write[lesson], replace)
     return result
 
 
-def _check_days(change: Change, course: Course, columns: list[GridColumn], path: Path) -> None:
-    today = to_zone(change.at, course.zone).date()
+def _try_lessons(change: Change, finder: LessonFinder, columns: list[GridColumn]) -> _Trial:
+    candidates = [(column, finder.find_or_add(column)) for column in columns]
+    lessons = {lesson for _, fitting in candidates for lesson in fitting}
+    expected_ids = {lesson: read_expected_ids(change.db, lesson) for lesson in lessons}
+    return _Trial(candidates, expected_ids, set(finder.added))
+
+
+def _check_days(course: Course, columns: list[GridColumn], path: Path) -> None:
+    today = to_zone(now(), course.zone).date()
     for column in columns:
         if to_date(column.when) > today and any(status != "excused" for status, _ in column.marks.values()):
             reason = f"{to_date(column.when):%d %B %Y} is in the future. Check its year, and the order of day and month"
@@ -109,12 +132,13 @@ def _backdate_memberships(
     """Someone who attended before their first day was on the course from their first mark. Absences do not show it."""
     stored, updates, descriptions = read_memberships(change.db, [course.id]), {}, []
     for line, person in students.items():
-        membership = stored[course.id, person.id]
-        first_period = membership.periods[0]
+        membership = stored.get((course.id, person.id))
+        if not (membership and (first_period := membership.periods[0]).first_day):
+            continue
         earlier = [
             (day, column.marks[line][0])
             for column in columns
-            if (day := to_date(column.when)) < (first_period.first_day or date.min) and line in column.marks
+            if (day := to_date(column.when)) < first_period.first_day and line in column.marks
         ]
         if any(status in ATTENDED for _, status in earlier):
             membership.periods[0] = Period(min(earlier)[0], first_period.last_day)
@@ -125,72 +149,37 @@ def _backdate_memberships(
     return descriptions
 
 
-def _assign_marks(
-    change: Change,
-    finder: LessonFinder,
-    columns: list[GridColumn],
-    students: Mapping[int, Person],
-    path: Path,
-    skipped: list[SkippedRow],
-) -> dict[Lesson, _NewMarks]:
-    """Give each mark to the one lesson that its column may mean and that expects its student."""
-    read_roster = cache(lambda lesson: read_expected(change.db, lesson))
-    by_lesson: dict[Lesson, _NewMarks] = defaultdict(dict)
-    for column in columns:
-        candidates = finder.find_or_add(column)
-        if candidates[0].cancelled:
-            skipped.append(SkippedRow(column.header, "the lesson is cancelled"))
-            continue
-        rosters = {lesson: read_roster(lesson) for lesson in candidates}
-        for line in sorted(column.marks.keys() & students):
-            person, new_mark = students[line], column.marks[line]
-            theirs = [lesson for lesson, roster in rosters.items() if person.code in roster]
-            if not theirs:
-                reason = "the person was not on the course, or not in the lesson's group, on that day"
-                skipped.append(SkippedRow(f"{person}, {new_mark[0]} on {to_date(column.when)}", reason, line))
-            elif len(theirs) > 1:
-                labels = short_list(lesson.label for lesson in theirs)
-                advice = "Write the time, or the group, into its header"
-                raise FileError(path, f"the column {column.header[:80]!r} could be any of {labels}. {advice}")
-            elif by_lesson[theirs[0]].setdefault(person, new_mark)[0] != new_mark[0]:
-                advice = "If they are two lessons, write each one's time into its header, or add the other lesson first"
-                raise FileError(path, f"line {line}: two columns give different marks for {theirs[0]}. {advice}")
-    return by_lesson
-
-
-def _write_marks(change: Change, lesson: Lesson, new: _NewMarks, replace: bool, result: MarkSheetChanges) -> int:
-    """Returns how many of the lesson's students are still unmarked."""
-    db, added, updated = change.db, list[dict[str, object]](), list[dict[str, object]]()
-    stored = {row.person_id: row for row in db.execute(select(marks).filter_by(lesson_id=lesson.id))}
-    counts, written_ids = Counter(result.imported), []
-    for person, (status, remark) in new.items():
-        old = stored.get(person.id)
-        old_status = old and (old.without_leave or old.status)
-        if old_status == status:
-            result.unchanged += 1
-            continue
-        if old and old_status != "by_hand":
-            difference = f"{person}, {lesson.label}: {describe_status(old.status)} here, {status} in the file"
-            is_replaced = replace or old.imported
-            (result.replaced if is_replaced else result.kept).append(difference)
-            if not is_replaced:
-                continue
-        note = clean_text(remark[:MAX_TEXT_LENGTH], "remark") or (old and old.note)
-        decision = {"status": status, "decided_by": change.by, "imported": True, "settled": False, "queued": False}
-        row = {"lesson_id": lesson.id, "person_id": person.id, "note": note, "without_leave": None}
-        (updated if old else added).append(row | decision)
-        lesson.log(
-            change, "mark", f"{describe_status_change(old.status if old else None, status)} (imported)", person.id
-        )
-        counts[status] += 1
-        written_ids.append(person.id)
-    add_rows(db, marks, added)
-    update_rows(db, marks, updated)
-    if written_ids:
-        refresh_marks(change, lesson, written_ids, "imported")
+def _compare_with_register(
+    site: Site, by_lesson: Mapping[Lesson, NewMarks], trial: _Trial, replace: bool, result: MarkSheetChanges
+) -> tuple[dict[Lesson, NewMarks], int]:
+    """Fill in the result. Returns the marks to write, and how many of these lessons' marks will still be missing."""
+    to_write, counts, unmarked_count = {}, Counter[str](), 0
+    for lesson, new in by_lesson.items():
+        with site.reading() as db:  # On SQLite, one long read would hold up writers too.
+            stored = {} if lesson in trial.new_lessons else read_stored_marks(db, lesson)
+        comparison = compare_marks(lesson, new, stored, replace)
+        if comparison.to_write:
+            to_write[lesson] = comparison.to_write
+        counts.update(status for status, _ in comparison.to_write.values())
+        result.unchanged += comparison.unchanged
+        result.replaced += comparison.replaced
+        result.kept += comparison.kept
+        (result.new_lessons if lesson in trial.new_lessons else result.lessons).append(lesson.label)
+        marked_ids = {person.id for person in new} | {key for key, row in stored.items() if row.status != "by_hand"}
+        unmarked_count += len(trial.expected_ids[lesson] - marked_ids)
     result.imported = dict(counts)
-    marked_ids = {person.id for person in new} | {key for key, row in stored.items() if row.status != "by_hand"}
-    return sum(member.id not in marked_ids for member in read_expected(db, lesson).values())
+    return to_write, unmarked_count
+
+
+def _split_into_transactions(to_write: Mapping[Lesson, NewMarks]) -> list[list[Lesson]]:
+    parts, count = [list[Lesson]()], 0
+    for lesson, new in to_write.items():
+        if count and count + len(new) > _MARKS_PER_TRANSACTION:
+            parts.append([])
+            count = 0
+        parts[-1].append(lesson)
+        count += len(new)
+    return parts
 
 
 def _describe_leftovers(

@@ -1,10 +1,7 @@
 """Finding or adding the lessons that a grid's columns stand for."""
 
-from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
-
-from sqlalchemy import delete
 
 from tallycam.attendance.mark_sheets.grid import GridColumn
 from tallycam.attendance.people.lookup import Course, read_group_names
@@ -23,7 +20,7 @@ class LessonFinder:
         self._group_ids = {
             code_key(name): group_id for group_id, name in read_group_names(change.db, course.id).items()
         }
-        self.added: dict[tuple[datetime, int | None], Lesson] = {}
+        self.added: list[Lesson] = []
 
     def find_or_add(self, column: GridColumn) -> list[Lesson]:
         """The lessons that the column may mean. Where several groups meet, each student's group decides."""
@@ -38,12 +35,16 @@ class LessonFinder:
             fitting = [lesson for lesson, offset in offsets.items() if offset == min(offsets.values())]
         if fitting:
             return [lesson for lesson in fitting if not lesson.cancelled] or fitting
-        start = to_zone(when, self._course.zone)
-        if (start, group_id) not in self.added:
-            self.added[start, group_id] = insert_lesson(
-                self._change, self._course, start, self._course.zone, DEFAULT_LESSON_MINUTES, group_id=group_id
-            )
-        return [self.added[start, group_id]]
+        return [self.ensure(to_zone(when, self._course.zone), group_id)]
+
+    def ensure(self, start: datetime, group_id: int | None) -> Lesson:
+        """Add the lesson, unless another column or another import has just done so."""
+        for lesson in (*self._stored, *self.added):
+            if (lesson.starts_at, lesson.group_id) == (start, group_id):
+                return lesson
+        change, course = self._change, self._course
+        self.added.append(insert_lesson(change, course, start, course.zone, DEFAULT_LESSON_MINUTES, group_id=group_id))
+        return self.added[-1]
 
     def _find_group_id(self, column: GridColumn) -> int | None:
         """A description may follow the group's name, so the longest name that fits is taken."""
@@ -58,9 +59,3 @@ class LessonFinder:
                 "Import the roster with its groups first",
             )
         return None
-
-    def remove_unused(self, used: Collection[Lesson]) -> None:
-        """Remove the lessons that were added for columns whose marks were all skipped."""
-        for lesson in set(self.added.values()).difference(used):
-            self._change.db.execute(delete(lessons).filter_by(id=lesson.id))
-            lesson.log(self._change, "lesson", "removed")

@@ -34,7 +34,7 @@ def import_mark_sheet(
     site: SiteOption = None,
     json: Json = False,
 ) -> None:
-    """Import past marks, whole or not at all: a row for each student, a column for each day, and P, L, E or A."""
+    """Import past marks: a row for each student, a column for each day, and P, L, E or A."""
     from tallycam.attendance.mark_sheets.grid import parse_meanings
     from tallycam.tabular.table import Reading, parse_column_options
 
