@@ -20,7 +20,7 @@ from tallycam.store.changes import changing
 from tallycam.store.vault import Vault
 from tests.support.registers import Register
 from tests.support.students import send_code, signed_in_student, start_check_in
-from tests.support.web import ok
+from tests.support.web import lesson_now, ok
 
 VAULT = Vault(None, bytes(32))
 GOOD_PHOTO = PhotoQuality(faces=2, face_px=60, sharpness=1, brightness=200)
@@ -104,11 +104,21 @@ def test_a_borrowed_or_new_device_is_shown_at_a_later_lesson(school):
 
 
 def test_lateness_follows_the_grace_period_unless_the_teacher_waives_it(school):
-    api = start_check_in(school, minutes_ago=20)
+    lesson = lesson_now("C", minutes_ago=20)
+    with changing(None, "teacher") as change:
+        open_roll_call(change, lesson, RollCallInfo(lesson.starts_at))
+    api = f"/api/lessons/{lesson.id}"
+    ok(school("teacher").post(f"{api}/check-in"))
     assert ok(send_code(school, api, signed_in_student(school, "a")))["status"] == "late"
     ok(school("teacher").post(f"{api}/check-in/on-time"))
     ok(send_code(school, api, signed_in_student(school, "b")))
     assert statuses(school, api) == {"a": "present", "b": "present", "c": "by_hand"}
+
+
+@pytest.mark.slow
+def test_a_roll_that_the_teacher_begins_late_makes_nobody_late(school):
+    api = start_check_in(school, minutes_ago=20)
+    assert ok(send_code(school, api, signed_in_student(school, "a")))["status"] == "present"
 
 
 def test_a_later_photo_makes_no_absence_but_the_teacher_is_told(school):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, Row, exists, func, select, update
 
 from tallycam.attendance.marks.record import RollCallInfo, open_roll_call, refresh_marks
 from tallycam.attendance.marks.rules import CODE_CHECK_IN
@@ -13,12 +13,13 @@ from tallycam.attendance.policy import read_policy
 from tallycam.attendance.roll.check_in_codes import code_at, seconds_until_next_code
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.errors import ConflictError
-from tallycam.store.changes import changing
+from tallycam.store.changes import Change, changing
 from tallycam.store.rows import now
 from tallycam.store.site import Site
 from tallycam.store.tables import findings, roll_calls
 
 _TIME_TO_CHECK_IN = timedelta(minutes=3)  # for a whole room
+_START_OF_ROLL = timedelta(minutes=10)  # A code that follows the first photo this soon belongs to the same roll.
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,17 @@ def is_open_for_check_in(lesson: Lesson, at: datetime) -> bool:
 
 
 def start_code_check_in(site: Site, lesson: Lesson, *, by: str) -> None:
-    """Open the lesson's roll call for codes, unless it has one. That makes nobody absent."""
+    """Open the lesson's roll call for codes, unless it has one. That makes nobody absent.
+
+    A lesson's first photo makes nobody late, whenever it is taken. Nor does a code shown instead or with it.
+    """
     with changing(site, by) as change:
         _check_open(lesson, change.at)
         if _find_roll_call(change.db, lesson) is None:
             roll_call_id = open_roll_call(change, lesson, RollCallInfo(change.at, CODE_CHECK_IN))
+            is_earlier = (roll_calls.c.lesson_id == lesson.id) & (roll_calls.c.taken_at < change.at - _START_OF_ROLL)
+            if not change.db.scalar(select(exists().where(is_earlier))):
+                _allow_time_to_check_in(change, lesson)
             expected_ids = [member.id for member in read_expected(change.db, lesson).values()]
             refresh_marks(change, lesson, expected_ids, f"roll call {roll_call_id}")
 
@@ -68,11 +75,18 @@ def count_as_on_time(site: Site, lesson: Lesson, *, by: str) -> datetime:
     """For a code that was shown late: nobody is late who has checked in, or does so before the returned time."""
     with changing(site, by) as change:
         db, call = change.db, _require_roll_call(change.db, lesson)
-        late_after: datetime = max(call.late_after, change.at + _TIME_TO_CHECK_IN).astimezone(lesson.zone)
-        db.execute(update(roll_calls).filter_by(id=call.id).values(late_after=late_after))
-        lesson.log(change, "roll call", f"{call.id} counts check-ins as on time until {late_after:%H:%M}")
+        late_after = _allow_time_to_check_in(change, lesson)
         checked_in_ids = db.scalars(select(findings.c.person_id).filter_by(roll_call_id=call.id)).all()
         refresh_marks(change, lesson, checked_in_ids, f"roll call {call.id}")
+    return late_after
+
+
+def _allow_time_to_check_in(change: Change, lesson: Lesson) -> datetime:
+    call = _require_roll_call(change.db, lesson)
+    late_after: datetime = max(call.late_after, change.at + _TIME_TO_CHECK_IN).astimezone(lesson.zone)
+    if late_after > call.late_after:
+        change.db.execute(update(roll_calls).filter_by(id=call.id).values(late_after=late_after))
+        lesson.log(change, "roll call", f"{call.id} counts check-ins as on time until {late_after:%H:%M}")
     return late_after
 
 
