@@ -64,7 +64,13 @@ def give_consent(people: Codes, consent: Consent, *, by: str | None = None, site
 def withdraw_consent(person: str, *, note: str | None = None, by: str | None = None, site: SiteFolder = None) -> None:
     """Erase someone's face data for good. Their marks stay, and from now on they are marked by hand."""
     opened = Site.open(site)
-    with changing(opened, by) as change:
+    record_withdrawal(opened, person, note=note, by=by)
+    opened.purge_expired()
+
+
+def record_withdrawal(site: Site, person: str, *, note: str | None = None, by: str | None = None) -> None:
+    """Delete the face data. The caller then calls `Site.purge_expired`, whose scrub takes seconds on a large site."""
+    with changing(site, by) as change:
         person_row = find_person(change.db, person)
         if change.db.scalar(select(consents.c.id).filter_by(person_id=person_row.id).limit(1)) is None:
             raise TallycamError(
@@ -79,7 +85,7 @@ def withdraw_consent(person: str, *, note: str | None = None, by: str | None = N
         end_consent(change.db, person_row.id, "withdrawn", change.at)
         reason = clean_text(note, "note")
         change.log("consent", f"withdrawn{f' ({reason})' if reason else ''}; face data erased", person_id=person_row.id)
-    opened.purge_expired()
+    site.update_erasure_lists()
 
 
 def ensure_consent(change: Change, person_id: int, consent: Consent, policy: Policy) -> int:

@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from tallycam.attendance.enrolment.consent import withdraw_consent
+from tallycam.attendance.enrolment.consent import record_withdrawal
 from tallycam.attendance.marks.rules import ATTENDED, CODE_CHECK_IN
 from tallycam.attendance.marks.sheet import Mark, read_marks
 from tallycam.attendance.people.lookup import Person, has_face
@@ -121,7 +121,7 @@ def withdraw_own_consent(site: Site, student: Person) -> None:
         consent = _read_consent(db, student)
     if consent is None or consent.state != "active":
         raise ConflictError("You have no consent to withdraw, and no face data of yours is kept.")
-    withdraw_consent(student.code, note="on their own page", by=STUDENT, site=site)
+    record_withdrawal(site, student.code, note="on their own page", by=STUDENT)
 
 
 def explain_mark(mark: Mark) -> str:
@@ -130,8 +130,6 @@ def explain_mark(mark: Mark) -> str:
         return "On leave"
     if mark.queued:
         return "The teacher has still to check this"
-    if mark.on_leave:
-        return "You have leave"
     if mark.decided_by:
         return "Marked by staff"
     if mark.status in ATTENDED and mark.seen_at and mark.roll_call_kind:

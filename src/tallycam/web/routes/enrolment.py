@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Body, Form, Request, Response, UploadFile
+from fastapi import BackgroundTasks, Body, Form, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Json
 
@@ -103,8 +103,9 @@ def give_consent(id: str, form: ConsentForm, site: CurrentSite, user: CurrentUse
 
 
 @api.delete("/api/person/consent")
-def withdraw_consent(id: str, site: CurrentSite, user: CurrentUser) -> ActionResult:
-    consents.withdraw_consent(id, by=user.name, site=site)
+def withdraw_consent(id: str, site: CurrentSite, user: CurrentUser, tasks: BackgroundTasks) -> ActionResult:
+    consents.record_withdrawal(site, id, by=user.name)
+    tasks.add_task(site.purge_expired)
     return ActionResult("Their face data is erased. Their marks stay.")
 
 

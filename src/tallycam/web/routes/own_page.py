@@ -97,8 +97,9 @@ def add_query(
 
 
 @api.delete("/api/my/consent")
-def withdraw_own_consent(site: CurrentSite, student: CurrentStudent) -> ActionResult:
+def withdraw_own_consent(site: CurrentSite, student: CurrentStudent, tasks: BackgroundTasks) -> ActionResult:
     own_record.withdraw_own_consent(site, student.person)
+    tasks.add_task(site.purge_expired)
     return ActionResult("Your consent is withdrawn, and your face data is erased.")
 
 
