@@ -28,6 +28,7 @@ from tallycam.store.templates import decode_jpeg
 from tallycam.text import short_list
 from tallycam.web.access import TEACHERS, CurrentSite, CurrentUser, OwnCourse, OwnLesson, RoleRouter
 from tallycam.web.rendering import ActionResult, UndoRequest, render_page
+from tallycam.web.sheet_page import select_sheet_page
 from tallycam.web.transfers import jpeg_response
 from tallycam.web.views import SheetView, build_sheet_view
 
@@ -71,16 +72,17 @@ def today_page(request: Request, site: CurrentSite, user: CurrentUser, day: str 
 
 
 @pages.get("/lessons/{lesson_id}")
-def lesson_page(request: Request, lesson: OwnLesson, site: CurrentSite) -> Response:
-    calls = overview.list_roll_calls(site, lesson)
+def lesson_page(request: Request, lesson: OwnLesson, site: CurrentSite, q: str = "", page: int = 1) -> Response:
+    sheet, calls = read_lesson(lesson, site), overview.list_roll_calls(site, lesson)
     groups = {"groups": list_group_names(lesson.course, site=site), "visits": list_lesson_visits(lesson, site=site)}
     from_students = {
         "queries": list_lesson_queries(site, lesson),
         "doubtful_check_ins": list_doubtful_check_ins(site, lesson),
         "can_check_in": is_open_for_check_in(lesson, now()),
     }
+    shown = select_sheet_page(sheet.marks, q, page)
     return render_page(
-        request, "lesson", sheet=read_lesson(lesson, site), calls=calls, zone=lesson.zone, **groups, **from_students
+        request, "lesson", sheet=sheet, page=shown, calls=calls, zone=lesson.zone, **groups, **from_students
     )
 
 

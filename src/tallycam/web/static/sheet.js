@@ -3,7 +3,20 @@ import { callApi, enqueueChange, refresh, toast } from "./api.js";
 import { $, $$, el, fill, on } from "./dom.js";
 import { offerUndo } from "./forms.js";
 
-export const findRow = (id, page = document) => $(`[data-person="${CSS.escape(id)}"]`, page);
+let [otherRowsJson, otherRows] = ["", new Map()];
+
+const findShownRow = (id, page = document) => $(`[data-person="${CSS.escape(id)}"]`, page);
+
+/** A long sheet is shown in pages. For someone on another page, this gives a stand-in with their name and mark. */
+export function findRow(id) {
+  const json = $("#other-rows")?.textContent ?? "{}";
+  if (json !== otherRowsJson) [otherRowsJson, otherRows] = [json, new Map(Object.entries(JSON.parse(json)))];
+  if (!otherRows.has(id)) return findShownRow(id);
+  const [name, saved, inReview] = otherRows.get(id);
+  const row = el("li");
+  Object.assign(row.dataset, { person: id, name, saved, status: inReview ? "review" : saved, note: "" });
+  return row;
+}
 
 function showStatus(row, status) {
   for (const button of $$("[data-mark]", row)) button.ariaPressed = button.dataset.mark === status;
@@ -36,7 +49,7 @@ export function showMark(row) {
   form.elements.note.defaultValue = note;
   form.elements.note.disabled = false;
   form.reset();
-  form.elements.status.value = $("[aria-pressed=true]", row)?.dataset.mark ?? "";
+  form.elements.status.value = $("[aria-pressed=true]", row)?.dataset.mark ?? row.dataset.saved;
   fill($("h2", dialog), name);
   fill($("#evidence"), evidence && `Evidence for the absence: ${evidence}.`);
   const figures = Object.entries({ seen: "In the room", portrait: "Portrait" }).map(([which, caption]) => {
@@ -58,7 +71,7 @@ function preserveAnsweredReviews(fresh) {
   const reviews = $(".reviews", fresh);
   for (const [place, card] of $$("[data-review]").entries()) {
     const { review } = card.dataset;
-    const row = findRow(review, fresh);
+    const row = findShownRow(review, fresh);
     if (!row?.matches("[data-decided]:not([data-status=review])") || !$("[data-mark]", row)) continue;
     const { name, saved } = row.dataset;
     const faces = el("div", { class: "faces", id: $(".faces", card).id, "data-keep": true });
