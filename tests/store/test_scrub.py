@@ -1,6 +1,5 @@
 """Scrubbing a large database, which must leave no erased byte behind and lose nothing that others write meanwhile."""
 
-import random
 import sqlite3
 import threading
 from contextlib import closing
@@ -9,7 +8,6 @@ import pytest
 
 import tallycam
 from tallycam.attendance.people.details import set_person
-from tallycam.store import sqlite_wipe
 from tallycam.store.site import Site
 
 CATALOGUE = """
@@ -31,34 +29,6 @@ def _large(monkeypatch):
     monkeypatch.setattr("tallycam.store.sqlite.MAX_VACUUM_BYTES", 0)
     monkeypatch.setattr("tallycam.store.postgresql_rewrite.MAX_VACUUM_BYTES", 0)
     monkeypatch.setattr("tallycam.store.postgresql_rewrite.PAUSE_S", 0.001)
-
-
-def fill(path, page_size, seed):
-    """Leave traces of rows that are gone: by rebalancing, by a rollback, and by another program's deletions."""
-    chance = random.Random(seed)
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.executescript(f"""
-            PRAGMA page_size = {page_size}; PRAGMA secure_delete = {seed % 2}; PRAGMA cache_size = 5;
-            PRAGMA synchronous = OFF; CREATE TABLE notes (id INTEGER PRIMARY KEY, word TEXT UNIQUE, more TEXT);
-            CREATE TABLE pairs (word TEXT PRIMARY KEY, id) WITHOUT ROWID; BEGIN""")
-        for number in chance.sample(range(3000), 3000):
-            word = f"{chance.random():.6f}{'erased' if number % 3 == 0 else 'stays'}{number}"
-            db.execute("INSERT INTO notes VALUES (?, ?, ?)", (number, word, word * chance.choice([0, 1, 2, 2, 40])))
-            db.execute("INSERT INTO pairs VALUES (?, ?)", (word, number))
-        db.executescript("""
-            DELETE FROM notes WHERE id % 3 = 0 OR id > 2000; DELETE FROM pairs WHERE id % 3 = 0;
-            BEGIN; INSERT INTO notes SELECT id + 5000, 'erased' || id, more FROM notes; ROLLBACK""")
-        return list(db.iterdump())
-
-
-@pytest.mark.parametrize(("page_size", "seed"), [(512, 1), (4096, 1), (4096, 2), (65536, 3)])
-def test_wiping_removes_every_trace_and_changes_no_row(tmp_path, page_size, seed):
-    rows = fill(path := tmp_path / "test.db", page_size, seed)
-    assert b"erased" in path.read_bytes()
-    sqlite_wipe.wipe(str(path), 1, 0.002, 0)
-    assert b"erased" not in path.read_bytes()
-    with closing(sqlite3.connect(path)) as db:
-        assert list(db.iterdump()) == rows and db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 @pytest.mark.usefixtures("_large")

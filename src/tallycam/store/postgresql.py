@@ -36,7 +36,7 @@ from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.messages import Hint, Message
 from tallycam.store.database import LOCK_WAIT_S, PAUSE_S, Database
 from tallycam.store.erasure import TO_SCRUB
-from tallycam.store.postgresql_rewrite import DROP_LEFTOVERS, WRITE_LOCK, TableInUseError, rewrite_tables
+from tallycam.store.postgresql_rewrite import DROP_LEFTOVERS, IS_CLIENT, WRITE_LOCK, TableInUseError, rewrite_tables
 from tallycam.store.schema import all_tables, personal_tables
 from tallycam.store.tables import UtcDateTime
 
@@ -52,10 +52,10 @@ _SESSION = f"""
     SET tcp_user_timeout = '30s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
-_OLDER_THAN_THE_ERASURE = text("""
+_OLDER_THAN_THE_ERASURE = text(f"""
     SELECT count(*) FROM pg_stat_activity, facts WHERE name = :fact AND pid <> pg_backend_pid() AND (
         age(backend_xid) >= age(facts.xmin)
-        OR datname = current_database() AND backend_type = 'client backend' AND age(backend_xmin) >= age(facts.xmin))
+        OR {IS_CLIENT} AND age(backend_xmin) >= age(facts.xmin))
 """).bindparams(fact=TO_SCRUB)
 _SORTED_BY_LOCALE = text("""
     SELECT table_name, column_name FROM information_schema.columns

@@ -15,6 +15,7 @@ from sqlalchemy import Table
 from tallycam.store.database import LOCK_WAIT_S, PAUSE_S
 
 WRITE_LOCK = 0x7A11CA01  # the advisory lock that every writer takes
+_REWRITE_LOCK = WRITE_LOCK + 2
 MAX_VACUUM_BYTES = 8 * 2**20  # With its indexes, such a table is rewritten in about 0.1 s.
 _COPY, _CHANGED, _TRIGGER = "tallycam_rewrite", "tallycam_rewrite_changed", "tallycam_rewrite_trigger"
 _TABLE_WAIT_MS = 100  # Writers queue behind a statement that waits for a table, so it soon gives up and tries again.
@@ -51,9 +52,13 @@ _SETTINGS = f"""
         CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
     FROM pg_class, aclexplode(relacl) WHERE oid = %(table)s::regclass
 """
-_OLDER_SNAPSHOTS = """
-    SELECT count(*) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND datname = current_database()
-        AND backend_type = 'client backend' AND age(backend_xmin) >= age(%s::xid)
+# For a query of `pg_stat_activity`, which hides the type of another role's session. Autovacuum has no role.
+IS_CLIENT = """
+    datname = current_database() AND usesysid IS NOT NULL AND coalesce(backend_type = 'client backend', true)
+"""
+_OLDER_SNAPSHOTS = f"""
+    SELECT count(*) FROM pg_stat_activity
+    WHERE pid <> pg_backend_pid() AND {IS_CLIENT} AND age(backend_xmin) >= age(%s::xid)
 """
 
 
@@ -62,7 +67,9 @@ class TableInUseError(Exception):
 
 
 def rewrite_tables(connection: psycopg.Connection[Any], tables: Iterable[Table]) -> None:
-    """The connection must be in autocommit mode, and the caller must hold the scrub lock."""
+    """The connection must be in autocommit mode, and must be closed afterwards."""
+    # The scrub lock is lost if the server ends its idle connection, and two rewrites would swap in each other's copy.
+    _retry(lambda: connection.execute("SELECT pg_try_advisory_lock(%s)", (_REWRITE_LOCK,)).fetchone() == (True,))
     rewriter = _TableRewriter(connection)
     rewriter.drop_leftovers()
     try:
@@ -115,7 +122,8 @@ class _TableRewriter:
         mirror = (
             f"DELETE FROM {_COPY} WHERE ({key}) = ({old_key}); INSERT INTO {_COPY} SELECT NEW.* WHERE TG_OP <> 'DELETE'"
         )
-        self._run_between_writers(catch_up, _define_trigger(mirror))
+        # The table's lock also stops other programs, which do not take the write lock.
+        self._run_between_writers(f"LOCK TABLE {name} IN SHARE MODE", catch_up, _define_trigger(mirror))
         # A reader that began before this point would see the copy as it was then, without the latest rows.
         [(transaction,)] = self._query("SELECT pg_current_xact_id()::xid::text")
         _retry(lambda: self._query(_OLDER_SNAPSHOTS, (transaction,)) == [(0,)])

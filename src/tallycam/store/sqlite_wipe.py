@@ -13,6 +13,7 @@ import sqlite3
 import struct
 import sys
 import time
+from bisect import bisect_left
 from contextlib import closing
 from typing import BinaryIO, NamedTuple
 
@@ -28,10 +29,15 @@ class _Header(NamedTuple):
     page_size: int
     change_count: int
     first_trunk: int  # of the list of free pages
+    free_count: int
 
 
 class _UnsupportedError(Exception):
     """The file has a write-ahead log, pointer maps or reserved bytes, none of which Tallycam switches on."""
+
+
+class DamageError(Exception):
+    """The file contradicts itself, so bytes that seem unused may hold rows that can still be saved."""
 
 
 def wipe(path: str, lock_wait_s: float, turn_s: float, pause_s: float) -> None:
@@ -59,10 +65,10 @@ def wipe(path: str, lock_wait_s: float, turn_s: float, pause_s: float) -> None:
 def _read_header(file: BinaryIO) -> _Header:
     file.seek(0)
     header = file.read(100)
-    size, write_version, reserved, change_count, page_count, first_trunk = struct.unpack_from(">HBxB3xIII", header, 16)
+    size, write_version, reserved, change_count, page_count, *free_list = struct.unpack_from(">HBxB3x4I", header, 16)
     if write_version != 1 or reserved or any(header[52:56]) or page_count >= _MAX_PAGES:
         raise _UnsupportedError
-    return _Header(2**16 if size == 1 else size, change_count, first_trunk)
+    return _Header(2**16 if size == 1 else size, change_count, *free_list)
 
 
 def _read_free_pages(file: BinaryIO, header: _Header) -> dict[int, int]:
@@ -74,6 +80,8 @@ def _read_free_pages(file: BinaryIO, header: _Header) -> dict[int, int]:
         next_trunk, leaf_count = struct.unpack_from(">II", page)
         used_bytes |= dict.fromkeys(struct.unpack_from(f">{leaf_count}I", page, 8), 0)
         used_bytes[trunk], trunk = 8 + 4 * leaf_count, next_trunk
+    if trunk or len(used_bytes) != header.free_count:
+        raise DamageError
     return used_bytes
 
 
@@ -87,11 +95,13 @@ def _wipe_pages(file: BinaryIO, header: _Header, first_page: int, turn_s: float)
         file.seek(offset)
         page = file.read(size)
         spans = [(free_pages[number], size)] if number in free_pages else _unused_spans(page, 100 * (number == 1))
-        for start, end in spans:
-            if not zeros.startswith(page[start:end]):
+        if spans := [(start, end) for start, end in spans if not zeros.startswith(page[start:end])]:
+            if number not in free_pages:
+                _check_no_cell_starts_in(spans, page, 100 * (number == 1))
+            for start, end in spans:
                 file.seek(offset + start)
                 file.write(zeros[start:end])
-                written_bytes += size
+            written_bytes += size
         if written_bytes >= _MAX_WRITTEN_BYTES or time.monotonic() > deadline_s:
             return number + 1
     return None
@@ -111,10 +121,19 @@ def _unused_spans(page: bytes, header_at: int) -> list[tuple[int, int]]:
     return spans
 
 
+def _check_no_cell_starts_in(spans: list[tuple[int, int]], page: bytes, header_at: int) -> None:
+    kind, cell_count = struct.unpack_from(">BxxH", page, header_at)
+    cells = sorted(struct.unpack_from(f">{cell_count}H", page, header_at + _HEADER_BYTES[kind]))
+    if any(bisect_left(cells, start) != bisect_left(cells, end) for start, end in spans):
+        raise DamageError
+
+
 if __name__ == "__main__":
     try:
         wipe(sys.argv[1], *map(float, sys.argv[2:]))
     except _UnsupportedError:
         sys.exit(UNSUPPORTED)
-    except (OSError, sqlite3.Error, struct.error) as error:
+    except (DamageError, struct.error):
+        sys.exit("it is damaged")
+    except (OSError, sqlite3.Error) as error:
         sys.exit(str(error))
