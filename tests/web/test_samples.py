@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 from sqlalchemy import select
 
 import tallycam
@@ -12,9 +13,11 @@ from tallycam.admin.samples.sample_class import load_sample_class, remove_sample
 from tallycam.attendance.lms.moodle.links import link_moodle
 from tallycam.attendance.people.courses import delete_course, join_course, set_course
 from tallycam.attendance.people.details import set_person
+from tallycam.attendance.policy import read_settings
 from tallycam.errors import ConflictError
 from tallycam.progress import ignore_progress
 from tallycam.store.tables import courses, people
+from tests.support.browser import look_at, press
 from tests.support.web import eventually, ok
 
 
@@ -129,3 +132,21 @@ def test_the_files_work_as_ones_own_and_then_no_sample_class_is_added(school, ne
     assert "use that course instead" in school("registrar").get("/samples").text
     ok(school("registrar").delete("/api/samples"))
     assert (codes(school.site, people), codes(school.site, courses)) == before
+
+
+@pytest.mark.slow
+def test_a_new_admin_is_offered_their_time_zone_and_asked_for_a_course(browse, tmp_path):
+    delete_course("C", with_marks=3)
+    page = browse("admin", timezone_id="Asia/Tokyo")
+    look_at(page, "first-steps")
+    press(page, "Use Asia/Tokyo")
+    expect(page.locator("#zone-offer")).to_be_hidden()
+    assert read_settings().time_zone == "Asia/Tokyo"
+    page.goto("/samples")
+    look_at(page, "samples")
+    with page.expect_download() as download:
+        press(page, "Roster", "link")
+    download.value.save_as(roster := tmp_path / download.value.suggested_filename)
+    page.goto("/roster")
+    page.locator("[name=file]").set_input_files(roster)
+    expect(page.locator("#preview")).to_contain_text("This puts nobody on a course")

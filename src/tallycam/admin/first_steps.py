@@ -9,6 +9,7 @@ from tallycam.admin.samples.sample_study import find_sample_study
 from tallycam.admin.studies.catalogue import SiteStudy, list_studies
 from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.people.lookup import has_face
+from tallycam.attendance.policy import read_policy
 from tallycam.attendance.search import in_scope
 from tallycam.store.samples import select_sample_course_ids
 from tallycam.store.site import Site
@@ -25,6 +26,7 @@ class AttendanceSteps:
     has_portraits: bool
     has_lessons: bool
     has_teacher: bool
+    zone: str
     admins: list[str]  # whom to ask for a course
 
 
@@ -54,6 +56,7 @@ def read_attendance_steps(site: Site, user: User) -> AttendanceSteps | None:
             has_portraits=bool(with_portraits),
             has_lessons=bool(find_course_with(lessons)),
             has_teacher=bool(find_course_with(teaching)),
+            zone=read_policy(db).time_zone,
             admins=list(db.scalars(admins)),
         )
 

@@ -5,6 +5,7 @@ import { group, skippedGroups } from "./previews.js";
 
 const OUTDATED = "Nothing was imported, because the register changed after your preview. This is what would happen now.";
 const SINGULARS = { people: "person", courses: "course", campuses: "campus", groups: "group" };
+const NO_COURSE = "This puts nobody on a course. To take a roll of these people, type a code such as BIO101 under “Course”. A new course is added for you.";
 const [form, preview] = [$("#roster"), $("#preview")];
 const isFromFile = !form.dataset.url; // Otherwise the server reads it from Moodle.
 let latestRequest = 0;
@@ -65,7 +66,8 @@ async function showPreview(warning) {
   const groups = changeGroups(changes);
   let footer = groups.length ? el("div", { class: "actions" }, choices) : el("p", {}, "Nothing would change.");
   if (changes.questions.length) footer = el("p", {}, "Answer the questions above to import.");
-  const warnings = [notices(warning ? [warning] : [], "bad"), changes.questions.map(questionBox), answersSummary(), notices(changes.notices)];
+  const joinsNoCourse = isFromFile && !values.course && changes.added.people.length > 0 && !changes.joined.length;
+  const warnings = [joinsNoCourse && notices([NO_COURSE]), notices(warning ? [warning] : [], "bad"), changes.questions.map(questionBox), answersSummary(), notices(changes.notices)];
   fill(preview, el("h2", {}, "Preview"), warnings, groups, skippedGroups(changes.skipped), footer);
 }
 

@@ -1,5 +1,5 @@
 // Drawing a scene on a frame, by pointer or by keyboard. Once tracks are stored, each change is counted at once.
-import { callApi, multipart, refresh, withErrorDisplay, formValues } from "./api.js";
+import { callApi, errorContent, multipart, refresh, withErrorDisplay, formValues } from "./api.js";
 import { $, $$, el, field, fill, notices, pointerPosition, select, svg, table } from "./dom.js";
 import { whenDraftSaved, saveDraft } from "./study-draft.js";
 
@@ -143,7 +143,7 @@ export function startEditor(api, study, editor) {
     recount();
   }
 
-  let [isCounting, isStale] = [false, false];
+  let [isCounting, isStale, hasFailed] = [false, false, false];
   async function recount() {
     const panel = $("#live-counts");
     isStale = true;
@@ -158,7 +158,10 @@ export function startEditor(api, study, editor) {
       // Stored tracks answer for the whole study, but only with the options that they were made with.
       const isWhole = study().was_counted && ["detector", "follow"].every((name) => options()[name] === study().options[name]);
       const answer = isWhole ? callApi("POST", `${api}/preview`, currentScene()) : callApi("POST", `${api}/check`, { scene: currentScene(), options: options() });
-      const content = await answer.then(liveCounts, (error) => notices([error.message]));
+      // An earlier drawing's error would stand there for as long as the detector runs.
+      if (hasFailed) fill(panel, el("p", { class: "working" }, isWhole ? "Counting…" : "Checking the first minute…"));
+      hasFailed = false;
+      const content = await answer.then(liveCounts, (error) => ((hasFailed = true), notices([errorContent(error)])));
       fill(panel, el("h2", {}, isWhole ? "With this drawing" : "In the first minute"), content);
     }
     panel.ariaBusy = isCounting = false;
