@@ -123,9 +123,10 @@ def _send_in_one_session(site: Site, settings: MailSettings, start: datetime, co
 
 
 def _read_address(db: Connection, row: Row[Any]) -> str | None:
-    if row.person_id:
-        return db.scalar(select(people.c.email).filter_by(id=row.person_id))
-    return db.scalar(select(teacher_address()).where(accounts.c.id == row.account_id))
+    of_student = select(people.c.email).filter_by(id=row.person_id)
+    of_teacher = select(teacher_address()).where(accounts.c.id == row.account_id)
+    address: str | None = db.scalar(of_student if row.person_id else of_teacher)
+    return address
 
 
 def _claim(db: Connection, vault: Vault, row: Row[Any], address: str, start: datetime) -> _Claim | None:
