@@ -15,6 +15,9 @@ from tallycam.attendance.mark_sheets import importing
 from tallycam.attendance.mark_sheets.grid import read_grid
 from tallycam.attendance.people.courses import join_course
 from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson, list_lessons
+from tallycam.store.changes import changing
+from tallycam.store.retention import RETENTION, begin_erasure
+from tallycam.store.rows import write_fact
 
 ROSTER = "id,name,email,group\n1,Ada Abara,ada@school.example,Lab 1\n2,Bo Berg,bo@school.example,Lab 10\n"
 MOODLE = """Course\tBiology
@@ -116,6 +119,15 @@ def test_leave_excuses_an_imported_absence(load, register, command):
     command("mark", "excused", "1", "--from", "2026-03-01", "--to", "2026-03-04")
     load("id,2026-03-02,2026-03-03,2026-03-04,2026-03-05\n1,A,A,P,A\n2,A,P,P,P\n")
     assert register.grid() == {"1": "EEPA", "2": "APPP"}
+
+
+@on_sqlite
+def test_marks_that_would_be_erased_at_once_are_refused(load):
+    with changing(None, "registrar") as change:
+        write_fact(change.db, RETENTION, 365)
+        begin_erasure(change.db, date(2026, 3, 3))
+    with pytest.raises(tallycam.TallycamError, match="before 2026-03-03 are no longer kept"):
+        load("id,2026-03-02,2026-03-04\n1,P,P\n")
 
 
 @on_sqlite

@@ -92,3 +92,13 @@ def test_one_roll_call_never_merges_two_lessons(enrolled, studio, tmp_path, star
         assert len(list_lessons("C")) == len(starts)
     else:
         assert tallycam.roll(files, course="C", at=at).present == ["a", "b"]
+
+
+@on_sqlite
+@pytest.mark.slow
+def test_a_photo_does_not_double_a_lesson_whose_marks_were_imported(enrolled, studio, tmp_path):
+    (tmp_path / "marks.csv").write_text("id,2026-03-02,2026-03-03\na,P,A\n")
+    tallycam.import_mark_sheet(tmp_path / "marks.csv", course="C")
+    photo = studio.room(tmp_path / "room.jpg", "ab", "2026-03-02T15:00")
+    assert "Monday 2026-03-02 00:00, or an extra lesson" in tallycam.roll(photo, course="C").question
+    assert tallycam.roll(photo, course="C", at="2026-03-02T00:00").roll_call and len(list_lessons("C")) == 2

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from tallycam.attendance.import_preview import check_preview, preview_digest
 from tallycam.attendance.mark_sheets.assignment import assign_marks
 from tallycam.attendance.mark_sheets.grid import GridColumn, read_grid
@@ -25,6 +27,7 @@ from tallycam.input_files import read_bytes
 from tallycam.messages import Hint, Message
 from tallycam.store.changes import Change, changing
 from tallycam.store.database import PAUSE_S
+from tallycam.store.retention import check_not_erased
 from tallycam.store.rows import now
 from tallycam.store.site import Site, SiteFolder
 from tallycam.tabular.skipped import SkippedRow
@@ -87,8 +90,8 @@ def import_mark_sheet(
     with opened.reading() as db:
         stored_course = find_course(db, course)
         students, unmatched, notices = match_students(db, stored_course, grid, path)
-    columns = [column for column in grid.columns if column.marks.keys() & students]
-    _check_days(stored_course, columns, path)
+        columns = [column for column in grid.columns if column.marks.keys() & students]
+        _check_days(db, stored_course, columns, path)
     with changing(opened, by, dry_run=True) as change:
         backdated = _backdate_memberships(change, stored_course, columns, students)
         trial = _try_lessons(change, LessonFinder(change, stored_course, path, grid.is_moodle), columns)
@@ -118,9 +121,10 @@ def _try_lessons(change: Change, finder: LessonFinder, columns: list[GridColumn]
     return _Trial(candidates, expected_ids, set(finder.added))
 
 
-def _check_days(course: Course, columns: list[GridColumn], path: Path) -> None:
+def _check_days(db: Connection, course: Course, columns: list[GridColumn], path: Path) -> None:
     today = to_zone(now(), course.zone).date()
     for column in columns:
+        check_not_erased(db, to_date(column.when))
         if to_date(column.when) > today and any(status != "excused" for status, _ in column.marks.values()):
             reason = f"{to_date(column.when):%d %B %Y} is in the future. Check its year, and the order of day and month"
             raise FileError(path, f"has marks under {column.header[:80]!r}, but {reason}")

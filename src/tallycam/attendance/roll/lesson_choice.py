@@ -129,11 +129,18 @@ def _choose_by_time(
         lesson = _extend_lesson(change, nearest[0], moment)
         if lesson.is_near(moment):
             return lesson
-    if is_close or (moment.date() != off_timetable_on and read_lessons(db, *in_window, lessons.c.series != "")):
+    # A lesson that was entered by its day alone, as from a sheet of past marks, starts at midnight.
+    untimed = [lesson for lesson in nearest if lesson.starts_at == to_zone(moment.date(), lesson.zone)]
+    if (
+        is_close
+        or untimed
+        or (moment.date() != off_timetable_on and read_lessons(db, *in_window, lessons.c.series != ""))
+    ):
         time_text = f"{moment:%A %Y-%m-%d %H:%M}" if isinstance(when, datetime) else f"{moment:%A %Y-%m-%d}"
+        likely = (untimed or nearest)[0]
         raise AmbiguousLessonError(
             f"Nothing was recorded: {group or course.code} has no lesson on {time_text}. "
-            f"Is this the lesson of {nearest[0].starts_at:%A} {nearest[0].label}, or an extra lesson?"
+            f"Is this the lesson of {likely.starts_at:%A} {likely.label}, or an extra lesson?"
         )
     return find_or_add_lesson(change, course, when, group)
 
