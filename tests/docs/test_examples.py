@@ -90,6 +90,6 @@ def test_the_readmes_commands(folder):
 
 @pytest.mark.slow
 def test_the_python_pages_program(folder, capsys):
-    exec(examples("docs/python.md", "python"), {})
+    exec(examples("docs/developers/python.md", "python"), {})
     assert str(people.CREW_PRESENT) in capsys.readouterr().out
     assert ",bus," in Path("results/events.csv").read_text("utf-8-sig")
