@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the command line's own help."""
+"""Writes docs/reference/commands.md from the command line's own help."""
 
 from collections.abc import Iterator
 from inspect import cleandoc
@@ -9,13 +9,13 @@ from typer.main import get_command
 
 from tallycam.cli.root import COMMANDS, app
 
-PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "commands.md"
 _COMMON = ("--site", "--json", "--by", "--device")
 _INTRODUCTION = """# Commands
 
-<!-- `make docs` writes this page from the commands' own help. -->
+This page repeats the commands' own help.
 
-Results go to standard output, and progress and notices to standard error. A mistake that you can mend exits non-zero,
+Results go to standard output, and progress and notices to standard error. A mistake that you can correct exits non-zero,
 with one message. `tallycam --version` prints the version, and every command takes `--help`."""
 
 

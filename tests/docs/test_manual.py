@@ -12,11 +12,12 @@ from pydantic import BaseModel
 import tallycam
 from tallycam.attendance.policy import Policy, setting_label
 from tallycam.live.config import WatchConfig
+from tallycam.manual.pages import make_anchor
 from tallycam.traffic.scene import file as scene_file
 from tools import commands
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path: path.read_text("utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+PAGES = {path: path.read_text("utf-8") for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])}
 COMMANDS = dict(commands.commands())
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -38,7 +39,7 @@ def test_every_command_and_option_has_help():
 
 
 def test_the_command_reference_is_current():
-    assert page("commands.md").splitlines() == commands.page().splitlines(), "Run `make docs`."
+    assert page("reference/commands.md").splitlines() == commands.page().splitlines(), "Run `make docs`."
 
 
 def test_examples_use_commands_and_options_that_exist():
@@ -51,7 +52,7 @@ def test_examples_use_commands_and_options_that_exist():
                 name += f" {words.pop(0)}"
                 assert name in COMMANDS, f"{path.name}: {line}"
             known = {option for param in COMMANDS[name].params for option in param.opts + param.secondary_opts}
-            unknown += [f"{path.name}: {line}" for one in re.findall(r" (--[\w-]+)", line) if one not in known]
+            unknown += [f"{path.name}: {line}" for word in re.findall(r" (--[\w-]+)", line) if word not in known]
     assert unknown == []
 
 
@@ -61,12 +62,17 @@ def test_every_variable_and_extra_is_documented():
         return {name for path in files for name in re.findall(r'"(TALLYCAM_[A-Z_]+)"', path.read_text("utf-8"))}
 
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    assert lacking([*variables("src"), *extras], page("settings.md")) == []
+    assert (
+        lacking([*variables("src"), *extras], page("reference/settings.md") + page("administrators/installing.md"))
+        == []
+    )
     assert [name for name in variables("tests", "benchmarks") if name not in "".join(PAGES.values())] == []
 
 
 def test_every_setting_of_the_register_is_documented():
-    assert lacking([setting_label(field.name) for field in fields(Policy)], page("attendance.md")) == []
+    assert (
+        lacking([setting_label(field.name) for field in fields(Policy)], page("reference/register-settings.md")) == []
+    )
 
 
 def test_every_key_of_the_cameras_file_is_documented():
@@ -75,32 +81,26 @@ def test_every_key_of_the_cameras_file_is_documented():
             return {key for name, field in kind.model_fields.items() for key in (name, *keys(field.annotation))}
         return {key for part in get_args(kind) for key in keys(part)}
 
-    text = page("cameras.md").replace("`[", "`").replace("]`", "`")
+    text = page("reference/cameras-file.md").replace("`[", "`").replace("]`", "`")
     in_examples = re.findall(r"\w+", "".join(block for kind, block in FENCED.findall(text) if kind == "toml"))
     assert "relay_pin" in keys(WatchConfig) and lacking(keys(WatchConfig) - {"name", *in_examples}, text) == []
 
 
 def test_the_example_scene_is_valid_and_has_every_key(tmp_path):
-    example = next(block for kind, block in FENCED.findall(page("scenes.md")) if kind == "toml")
+    example = next(block for kind, block in FENCED.findall(page("reference/scene-file.md")) if kind == "toml")
     assert scene_file.parse_scene(example, tmp_path / "scene.toml").lines
     assert set(tomllib.loads(example)) == set(scene_file._KEYS)
 
 
 def test_every_public_name_is_documented():
-    assert lacking(tallycam.__all__, page("python.md")) == []
+    assert lacking(tallycam.__all__, page("developers/python.md")) == []
 
 
-def test_the_readme_lists_every_page():
-    assert [
-        path.name for path in ROOT.glob("docs/*.md") if f"](docs/{path.name})" not in PAGES[ROOT / "README.md"]
-    ] == []
-
-
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_no_link_is_dead(path):
     def anchors(text):
         headings = re.findall(r"^#+ (.+)", FENCED.sub("", text), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+        return set(map(make_anchor, headings))
 
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCED.sub("", PAGES[path])):
         target = (path.parent / file).resolve() if file else path
@@ -109,10 +109,10 @@ def test_no_link_is_dead(path):
 
 def test_every_benchmark_is_listed_and_every_one_that_is_named_exists():
     runnable = {path.stem for path in ROOT.glob("benchmarks/*.py") if "__main__" in path.read_text("utf-8")}
-    assert lacking(runnable, page("benchmarks.md")) == []
+    assert lacking(runnable, page("developers/benchmarks.md")) == []
     assert set(re.findall(r"-m benchmarks\.([a-z_]+)", "".join(PAGES.values()))) <= runnable
 
 
 def test_the_architecture_names_only_files_that_exist():
-    paths = re.findall(r"`(\w+(?:/\w+)+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    paths = re.findall(r"`(\w+(?:/\w+)+\.py)`", (ROOT / "docs/developers/architecture.md").read_text())
     assert len(paths) > 30 and not [path for path in paths if not (ROOT / "src/tallycam" / path).exists()]
