@@ -185,7 +185,7 @@ def test_without_a_sound_list_of_erasures_nothing_is_restored(saved, faces, else
 def test_a_disk_that_was_away_is_told_when_it_returns(saved, caplog, tmp_path):
     away = saved.file.parent.rename(tmp_path / "away")
     tallycam.forget("a")
-    assert "cannot be told" in caplog.text and not saved.file.parent.exists()
+    assert "cannot be updated" in caplog.text and not saved.file.parent.exists()
     away.rename(saved.file.parent)
     Site()
     assert "forgotten" in saved.erasures.read_text()

@@ -98,7 +98,7 @@ def test_any_name_comes_back_and_has_a_safe_slug(written, name):
     [
         ("room = 101", "rom = 101", "cameras.hall.rom: unknown key; is it room?"),
         ("room = 101", "", "needs a room"),
-        ("room = 101", "room = 1\nrelay_pin = 4", "relay_pin means nothing to a room camera"),
+        ("room = 101", "room = 1\nrelay_pin = 4", "relay_pin does not apply to a room camera"),
         ('allow = ["ada", "bo", 17]', "", "a door needs allow"),
         ('["ada", "bo", 17]', '"ada"', "must be a list"),
         ("17]", "17]\nunlock_s = 3600", "unlock_s"),
@@ -136,4 +136,4 @@ def test_a_cameras_certificate_is_found_from_the_file_and_checked_when_added(wri
     ensure_certificate(site, ["cam.test"])
     assert list_cameras()[0].address().certificate == site / "tls.pem"
     adding = ("camera", "add", "b", "rtsps://cam.test/b", "--role", "room", "--room", "B", "--certificate")
-    assert "no certificate in PEM form" in command(*adding, config_path(), fails=True).err
+    assert "not a PEM certificate" in command(*adding, config_path(), fails=True).err

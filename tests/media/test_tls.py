@@ -78,5 +78,5 @@ def test_only_a_trusted_camera_is_sent_a_request(tmp_path, scheme, shown, saved,
 
 def test_a_file_that_is_no_certificate_is_named(tmp_path):
     (tmp_path / "gate.pem").write_text("hello")
-    with pytest.raises(TallycamError, match=r"gate\.pem: is no certificate"):
+    with pytest.raises(TallycamError, match=r"gate\.pem: is not a PEM certificate"):
         CameraAddress.parse("https://127.0.0.1/", certificate=tmp_path / "gate.pem")

@@ -23,7 +23,7 @@ def refusal(answer):
         ({"relay_pin": 99}, "“Relay's GPIO pin”: "),
         ({"relay_pin": 4, "sensor_pin": 4}, "“Relay's GPIO pin” and “Infrared sensor's pin” must differ"),
         ({"allow": []}, "“Who may enter”"),
-        ({"role": "room", "room": "A1"}, "“Who may enter” means nothing to a room camera"),
+        ({"role": "room", "room": "A1"}, "“Who may enter” does not apply to a room camera"),
     ],
 )
 def test_a_camera_is_refused_in_the_words_of_its_form(school, changes, words):

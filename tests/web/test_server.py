@@ -37,7 +37,7 @@ def test_the_first_start_prints_a_link_and_serves_tls(site, command):
             assert "Secure" in made.headers["set-cookie"] and ok(client.get("/api/me"))["role"] == "admin"
         assert "Choose another --port" in command("serve", "--port", address.rpartition(":")[2], fails=True).err
     assert server.returncode == 0 and (site / "tls.pem").stat().st_mode & 0o077 == 0
-    assert "no PEM certificate" in command("serve", "--port", 0, "--cert", site / "key", fails=True).err
+    assert "not a PEM certificate" in command("serve", "--port", 0, "--cert", site / "key", fails=True).err
 
 
 def test_a_count_survives_the_server_being_killed(school, crossroads):

@@ -243,7 +243,7 @@ def _make_private(path: Path) -> None:
 def _read(path: Path) -> str:
     with file_errors(path, "read"):
         if path.stat().st_size > MAX_BYTES or not path.is_file():
-            raise FileError(path, "is no file of up to 1 MiB, so it is no list of cameras")
+            raise FileError(path, "cannot be a cameras' file: it is not an ordinary file, or is over 1 MiB")
         try:
             return path.read_text("utf-8-sig")
         except UnicodeDecodeError:

@@ -114,7 +114,7 @@ class Camera(_ConfigSection):
             raise ValueError(Message(_term("rotate"), " must be 0, 90, 180 or 270"))
         other_roles_keys = {key for keys in ROLE_KEYS.values() for key in keys}.difference(ROLE_KEYS[self.role])
         if misplaced := sorted(other_roles_keys & self.model_dump(exclude_defaults=True).keys()):
-            raise ValueError(Message(_term(misplaced[0]), f" means nothing to a {self.role} camera"))
+            raise ValueError(Message(_term(misplaced[0]), f" does not apply to a {self.role} camera"))
         if self.role == "room" and not self.room:
             raise ValueError("a room camera needs a room")
         if self.role == "door" and "allow" not in self.model_fields_set:
@@ -163,7 +163,7 @@ class MqttConfig(_ConfigSection):
         try:
             self.host.encode("idna")  # This error would otherwise end the MQTT client's thread.
         except UnicodeError:
-            raise ValueError("host is no name or address of a machine") from None
+            raise ValueError("host is not a valid host name or address") from None
         return self
 
 

@@ -129,7 +129,7 @@ class _WorkerPool:
             try:
                 self.apply(read_config(self._path))
             except TallycamError as error:
-                self._context.notify(Message("The change was not taken up: ", error.message))
+                self._context.notify(Message("The change was not applied: ", error.message))
         if self._sync:
             self._sync.check_lease()
         if time.monotonic() - self._heartbeat_s >= _HEARTBEAT_S:

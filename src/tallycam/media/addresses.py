@@ -59,7 +59,7 @@ class CameraAddress:
             return cls("usb", match[1], text)
         scheme, _, rest = text.partition("://")
         if (scheme := scheme.lower()) not in _SCHEMES or not rest.isprintable():
-            raise TallycamError(f"That is no camera address. {_ADDRESS_HINT}")
+            raise TallycamError(f"That is not a camera address. {_ADDRESS_HINT}")
         authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
         tail = rest.removeprefix(authority)
         if "@" in tail:
@@ -90,5 +90,5 @@ def _check_certificate(certificate: Path) -> Path:
         try:
             ssl.create_default_context(cafile=certificate)
         except ssl.SSLError:
-            raise FileError(certificate, "is no certificate in PEM form, which starts -----BEGIN CERTIFICATE") from None
+            raise FileError(certificate, "is not a PEM certificate, which starts with -----BEGIN CERTIFICATE") from None
     return certificate.absolute()

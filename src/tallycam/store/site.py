@@ -142,9 +142,7 @@ class Site:
     def _update_erasure_lists(self, state: list[object]) -> None:
         unreachable = update_erasure_lists(self.database, self.folder, state)
         for place in set(unreachable).difference(self._unreachable):
-            message = (
-                "The backups in %s cannot be told what was erased or taken away. Bring them back, or back up anew."
-            )
+            message = "The list of erasures in %s cannot be updated. Make that folder available, or make a new backup."
             logging.getLogger("tallycam").warning(message, place)
         self._unreachable = unreachable
 

@@ -87,4 +87,6 @@ class Vault:
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], purpose.encode())
         except InvalidTag:
-            raise FileError(self.path, f"is not the key that this site's data was sealed with. {_KEY_ADVICE}") from None
+            raise FileError(
+                self.path, f"is not the key that this site's data was encrypted with. {_KEY_ADVICE}"
+            ) from None

@@ -113,7 +113,7 @@ def _check_assets() -> CheckOutcome:
 
 def _check_model(name: str, load: Callable[[str], Callable[[], object]]) -> CheckOutcome:
     if not all(map(assets.locate, assets.find_assets(name))):
-        return "note", Message("not here yet", Hint(cli=f"`tallycam models pull {name}` fetches it or says how"))
+        return "note", Message("not here yet", Hint(cli=f"`tallycam models pull {name}` downloads it"))
     run = load(name)
     run()
     start_s = time.perf_counter()

@@ -67,7 +67,9 @@ def serve(
         try:
             config.load()
         except (OSError, ssl.SSLError) as error:
-            raise FileError(Path(str(certificate)), f"is no PEM certificate with its key: {error.strerror}") from None
+            raise FileError(
+                Path(str(certificate)), f"is not a PEM certificate with its key: {error.strerror}"
+            ) from None
         url_host = "localhost" if bound_address.is_unspecified else f"[{host}]" if ":" in host else host
         scheme = "https" if certificate else "http"
         notify(f"Tallycam is at {scheme}://{url_host}:{port}/")

@@ -250,7 +250,7 @@ class _Restorer:
     def _reapply_access_changes(self, staged_db: Connection) -> None:
         if not self._later_access:
             self._result.notices.append(
-                "No list at hand has a record of access, so accounts, tokens, doors' lists and consents are as the "
+                "No list of erasures has a record of access, so accounts, tokens, doors' lists and consents are as the "
                 "backup has them. Take away again whatever was taken away since."
             )
             return

@@ -61,12 +61,12 @@ def change(
     from tallycam.admin.campus_boxes import set_box
 
     set_box(name, room or (), campus=campus, door_people=person or (), lease_hours=lease_hours, by=by, site=site)
-    print_line(f"Saved {name}. It takes this up at its next renewal.")
+    print_line(f"Saved {name}. The box gets the change at its next renewal.")
 
 
 @app.command()
 def remove(name: Name, by: By = None, site: SiteOption = None) -> None:
-    """On the register's machine: stop trusting a box, as when it is stolen."""
+    """On the register's machine: revoke a box's token, for example if the box is stolen."""
     from tallycam.admin.campus_boxes import remove_box
 
     remove_box(name, by=by, site=site)
@@ -110,7 +110,7 @@ def join(
     ] = None,
     site: SiteOption = None,
 ) -> None:
-    """On the box: take a first lease. The token is asked for, or read from a pipe."""
+    """On the box: connect it to the register. The token is asked for, or read from a pipe."""
     from typer import prompt
 
     from tallycam.live.campus import box
@@ -126,7 +126,7 @@ def status(site: SiteOption = None, json: Json = False) -> None:
     from tallycam.live.campus.box import read_link_status
 
     if (link := read_link_status(site=site)) is None:
-        raise TallycamError("This site is no campus box. `tallycam box join` makes it one.")
+        raise TallycamError("This site is not a campus box. `tallycam box join` makes it one.")
     if json:
         print_json(_to_json(asdict(link)))
     else:
@@ -135,14 +135,14 @@ def status(site: SiteOption = None, json: Json = False) -> None:
 
 @app.command()
 def leave(
-    discard: Annotated[bool, Option("--discard", help="Give up the sightings that were set aside.")] = False,
+    discard: Annotated[bool, Option("--discard", help="Delete sightings that the register has refused.")] = False,
     site: SiteOption = None,
 ) -> None:
     """On the box: erase its token and all that it copied from the register."""
     from tallycam.live.campus import box
 
     box.leave(discard=discard, site=site)
-    print_line("It holds nothing of the register now. There, run `tallycam box remove`.")
+    print_line("The box's data is erased. On the register's machine, run `tallycam box remove`.")
 
 
 def print_link_status(link: "LinkStatus") -> None:

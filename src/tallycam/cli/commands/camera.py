@@ -54,7 +54,7 @@ def add(
     by: By = None,
     site: SiteOption = None,
 ) -> None:
-    """Add a camera to the file. A running `watch` takes it up."""
+    """Add a camera to the file. A running `watch` starts it within seconds."""
     from typer import prompt
 
     from tallycam.admin.cameras import add_camera

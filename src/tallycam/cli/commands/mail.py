@@ -19,7 +19,7 @@ def setup(
     host: Annotated[str | None, Option(metavar="NAME", help="The SMTP server.")] = None,
     sender: Annotated[str | None, Option(metavar="ADDRESS", help="The address that messages come from.")] = None,
     port: Annotated[int | None, Option(metavar="N", help="Its port, if not the usual one.")] = None,
-    security: Annotated[str | None, Option(metavar="KIND", help="starttls (at first), tls or none.")] = None,
+    security: Annotated[str | None, Option(metavar="KIND", help="starttls (default), tls or none.")] = None,
     username: Annotated[str | None, Option(metavar="NAME", help="The user name, if it needs one.")] = None,
     password: Annotated[
         bool, Option("--password", help="Ask for the password, or read it from standard input.")

@@ -45,7 +45,7 @@ def list_models(json: Json = False) -> None:
 @app.command()
 def pull(
     names: Annotated[
-        list[str] | None, Argument(help="What to fetch; by default the first choices and the samples.")
+        list[str] | None, Argument(help="What to fetch; without names, the default models and the samples.")
     ] = None,
     to: Annotated[
         Path | None, Option(metavar="FOLDER", help="Copy them here too, to use as TALLYCAM_ASSETS with no network.")

@@ -46,7 +46,7 @@ def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
     """
     with _open_stopped_site(site) as opened:
         if not (opened.folder / LINK_FILE).exists():
-            raise TallycamError(f"{opened.folder} is no campus box.")
+            raise TallycamError(f"{opened.folder} is not a campus box.")
         replica = RegisterReplica(opened.folder)
         if replica.queue.first():
             raise TallycamError(

@@ -99,7 +99,8 @@ class ServerLink:
         if not (self.token.isascii() and self.token.isprintable() and self.token):
             raise TallycamError(
                 Message(
-                    "That is no box's token.", Hint(cli="Copy the one that `tallycam box add` printed on the server.")
+                    "That is not a box's token.",
+                    Hint(cli="Copy the one that `tallycam box add` printed on the server."),
                 )
             )
         with suppress(ValueError):

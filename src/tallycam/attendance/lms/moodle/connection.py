@@ -58,7 +58,7 @@ def open_service(site: Site) -> tuple[MoodleService, MoodleConnection]:
 def connect_moodle(address: str, token: str, *, by: str | None = None, site: SiteFolder = None) -> MoodleConnection:
     """Check a web-service token, and store it. A new token for the same address keeps the courses' links."""
     if not re.fullmatch(r"[0-9A-Za-z]{16,128}", token := token.strip()):
-        raise TallycamError("That is no token of Moodle's, which is usually 32 letters and digits.")
+        raise TallycamError("That is not a Moodle token. A token is usually 32 letters and digits.")
     client = MoodleClient(address, token)
     info = MoodleService(client).read_site_info()
     available = {function.name for function in info.functions}
