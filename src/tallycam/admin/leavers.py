@@ -21,6 +21,7 @@ from tallycam.progress import Progress, ignore_progress
 from tallycam.store.changes import changing
 from tallycam.store.erasure import erase_people
 from tallycam.store.evidence import delete_reviewed_photos
+from tallycam.store.rows import in_chunks
 from tallycam.store.short_transactions import in_turns
 from tallycam.store.site import Site, SiteFolder
 from tallycam.store.tables import lessons, marks, people
@@ -100,10 +101,15 @@ def erase_in_turns(site: Site, person_ids: list[int], by: str | None, progress: 
 
 
 def _match_people(db: Connection, listed: IdList) -> ErasedPeople:
-    rows = db.execute(select(*people.c["id", "code", "name", "source_id"])).all()
+    query = select(*people.c["id", "code", "name", "source_id"])
+    rows = [
+        row
+        for chunk in in_chunks(listed.names)
+        for row in db.execute(query.where(people.c.code.in_(chunk) | people.c.source_id.in_(chunk)))
+    ]
     by_code = {row.source_id: row for row in rows if row.source_id} | {row.code: row for row in rows}
-    similar_codes, result = index_by_loose_code(row.code for row in rows), ErasedPeople(skipped=listed.skipped)
-    found = {}
+    similar_codes = _find_similar_codes(db, listed.names.keys() - by_code.keys())
+    result, found = ErasedPeople(skipped=listed.skipped), {}
     for code, name in listed.names.items():
         what = format_with_name(code, name)
         if (row := by_code.get(code)) is None:
@@ -115,6 +121,12 @@ def _match_people(db: Connection, listed: IdList) -> ErasedPeople:
             found[row.id] = Person(row.id, row.code, row.name)
     result.people = list(found.values())
     return result
+
+
+def _find_similar_codes(db: Connection, unknown_codes: Collection[str]) -> dict[str, str]:
+    loose_code = func.ltrim(func.lower(people.c.code), "0")
+    queries = (select(people.c.code).where(loose_code.in_(chunk)) for chunk in in_chunks(map(loose_id, unknown_codes)))
+    return index_by_loose_code({code for query in queries for code in db.scalars(query)})
 
 
 def _share_a_word(name: str, other_name: str) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
 from tallycam.attendance.policy import read_policy
 from tallycam.errors import ConflictError, TallycamError
@@ -95,15 +95,22 @@ def _count_old_marks(db: Connection, days: int | None) -> OldMarks:
     if days is None:
         return OldMarks(None)
     first_kept = _first_kept(db, days)
+    old_lessons = select(func.count(), func.count(lessons.c.course_id.distinct()))
+    lesson_count, course_count = db.execute(old_lessons.where(retention.is_old_lesson(first_kept))).one()
     is_old = lessons.c.day < first_kept
-    old_ids = set(retention.find_old_lessons(db, first_kept))
-    course_ids = {row.course_id for row in db.execute(select(*lessons.c["id", "course_id"])) if row.id in old_ids}
-    mark_count, call_count = (
-        db.execute(select(func.count()).where(table.c.lesson_id.in_(select(lessons.c.id).where(is_old)))).scalar_one()
-        for table in (marks, roll_calls)
-    )
-    leave_count = db.execute(select(func.count()).where(leaves.c.last_day < first_kept)).scalar_one()
-    return OldMarks(days, first_kept, mark_count, len(old_ids), len(course_ids), call_count, leave_count)
+    is_most = 2 * lesson_count > _count(db, lessons)
+
+    def count_old(table: Table) -> int:
+        """Counting a whole table is far quicker than counting a part, so only the smaller part is counted."""
+        part = _count(db, table, table.c.lesson_id.in_(select(lessons.c.id).where(~is_old if is_most else is_old)))
+        return _count(db, table) - part if is_most else part
+
+    leave_count = _count(db, leaves, leaves.c.last_day < first_kept)
+    return OldMarks(days, first_kept, count_old(marks), lesson_count, course_count, count_old(roll_calls), leave_count)
+
+
+def _count(db: Connection, table: Table, *conditions: ColumnElement[bool]) -> int:
+    return db.execute(select(func.count()).select_from(table).where(*conditions)).scalar_one()
 
 
 def erase_old_marks(site: SiteFolder = None, *, progress: Progress = ignore_progress) -> OldMarks:

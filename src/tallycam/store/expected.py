@@ -57,6 +57,12 @@ def has_roll_call() -> ColumnElement[bool]:
     return exists().where(roll_calls.c.lesson_id == lessons.c.id).correlate_except(roll_calls)
 
 
+def has_unmarked_member() -> ColumnElement[bool]:
+    """For a query of lessons: it expects someone who has no mark, not even an excuse."""
+    has_mark = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.person_id == memberships.c.person_id)
+    return exists().where(expects_member(), ~has_mark.correlate_except(marks)).correlate(lessons)
+
+
 def is_recorded() -> ColumnElement[bool]:
     """For a query of marks: it holds more than leave, which would make it again."""
     return marks.c.without_leave.is_distinct_from("by_hand")

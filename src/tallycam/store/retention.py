@@ -34,11 +34,15 @@ def _lesson_tables() -> list[Table]:
     return [*(table for table in all_tables() if {"lesson_id", "person_id"} <= set(table.c.keys())), roll_calls]
 
 
+def is_old_lesson(first_kept: date) -> ColumnElement[bool]:
+    """For a query of lessons: it is earlier, and has something to erase."""
+    likeliest_first = sorted(_lesson_tables(), key=lambda table: table is not roll_calls)
+    has_rows = (exists().where(table.c.lesson_id == lessons.c.id) for table in likeliest_first)
+    return (lessons.c.day < first_kept) & or_(*has_rows)
+
+
 def find_old_lessons(db: Connection, first_kept: date) -> list[int]:
-    """Return the earlier lessons that have anything to erase."""
-    has_rows = (exists().where(table.c.lesson_id == lessons.c.id) for table in _lesson_tables())
-    query = select(lessons.c.id).where(lessons.c.day < first_kept, or_(*has_rows))
-    return list(db.scalars(query.order_by(lessons.c.id)))
+    return list(db.scalars(select(lessons.c.id).where(is_old_lesson(first_kept)).order_by(lessons.c.id)))
 
 
 def erase_lesson_marks(db: Connection, lesson_ids: Collection[int]) -> None:

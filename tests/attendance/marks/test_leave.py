@@ -197,3 +197,12 @@ def test_overlapping_leave_lasts_until_the_last_is_gone(register):
         end_leave(second.number, MON)
     take_back_leave(second.number)
     assert register.marks(TUE) == {"a": "absent"}
+
+
+def test_leave_of_most_of_a_class_keeps_nobody_out_of_the_file_for_canvas(register):
+    register.course("abc")
+    register.call("2026-03-02T09:00", present="abc")
+    add_weekly("C", ["mon"], "09:00", "2026-03-09", "2026-03-09")
+    tallycam.give_leave(["a", "b"], "2026-03-09", "2026-03-09")
+    [text] = tallycam.export_canvas("C").files.values()
+    assert text.splitlines()[2:] == [f"{code},,{code},,,1" for code in "abc"]

@@ -122,7 +122,7 @@ def _canvas_lessons(db: Connection, batches: list[ExportBatch], changed: bool, n
     """A blank cell clears the grade in Canvas, so no cell is left blank."""
     included_batches = [batch for batch in batches if batch.statuses_to_send(changed)]
     # Otherwise one lesson with few marks, such as an excuse in advance, would exclude the whole class.
-    mostly_undecided = [batch for batch in included_batches if len(batch.undecided) > len(batch.statuses)]
+    mostly_undecided = [batch for batch in included_batches if _is_mostly_undecided(batch)]
     if mostly_undecided and len(included_batches) > 1:
         labels = short_list((batch.lesson.label for batch in mostly_undecided), 50)
         notices.append(f"These lessons are left out, because most of their marks are undecided: {labels}.")
@@ -143,6 +143,12 @@ def _canvas_lessons(db: Connection, batches: list[ExportBatch], changed: bool, n
         cells = {person: _CANVAS_POINTS[batch.statuses.get(person, "excused")] for person in person_ids}
         columns[f"{title} ({batch.lesson.id})" if title in columns else title] = cells
     return columns
+
+
+def _is_mostly_undecided(batch: ExportBatch) -> bool:
+    """Excuses alone do not show that the lesson has been held, however many are on leave."""
+    has_only_excuses = set(batch.statuses.values()) == {"excused"}
+    return len(batch.undecided) > (0 if has_only_excuses else len(batch.statuses))
 
 
 def _canvas_total(batches: list[ExportBatch], changed: bool) -> _Columns:

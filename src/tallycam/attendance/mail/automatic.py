@@ -10,12 +10,13 @@ from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, sele
 from tallycam.attendance.mail.queue import RETRY_PERIOD, MailState
 from tallycam.attendance.mail.settings import MailKind, MailSettings, read_mail_settings
 from tallycam.attendance.marks.unfinished import read_unfinished
-from tallycam.attendance.people.expected import expects_member, was_held
+from tallycam.attendance.people.expected import was_held
 from tallycam.attendance.people.membership import read_last_held_days
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.reports.mark_arrays import read_mark_arrays
 from tallycam.attendance.reports.risk import RiskKind, StudentRisk, find_risks
 from tallycam.clock import ALWAYS, Period
+from tallycam.store.expected import has_unmarked_member
 from tallycam.store.mail_tables import mail
 from tallycam.store.rows import add_rows, in_chunks, now
 from tallycam.store.samples import select_sample_course_ids
@@ -63,12 +64,7 @@ def find_threshold_risks(
 
 def find_open_registers(db: Connection, *conditions: ColumnElement[bool]) -> dict[int, str]:
     """What is left to do, by lesson. A register that was never begun counts only if the course has taken others."""
-    is_open = (
-        *conditions,
-        lessons.c.cancelled.is_(None),
-        ~was_held(),
-        exists().where(expects_member()).correlate(lessons),
-    )
+    is_open = (*conditions, lessons.c.cancelled.is_(None), ~was_held(), has_unmarked_member())
     not_begun = db.execute(select(*lessons.c["id", "course_id"]).where(*is_open)).all()
     begun_course_ids = read_last_held_days(db, {row.course_id for row in not_begun})
     not_taken = {row.id: "not taken" for row in not_begun if row.course_id in begun_course_ids}

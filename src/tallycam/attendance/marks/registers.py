@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from tallycam.attendance.marks.unfinished import UnfinishedRegister, read_unfinished
 from tallycam.attendance.people.lookup import find_campus
@@ -16,12 +16,12 @@ from tallycam.errors import TallycamError
 from tallycam.output.report import Report, ReportTable
 from tallycam.store.changes import reading
 from tallycam.store.closures import lesson_campus
-from tallycam.store.expected import expects_member, was_held
+from tallycam.store.expected import has_unmarked_member, was_held
 from tallycam.store.group_tables import course_groups
 from tallycam.store.retention import read_erased_before
 from tallycam.store.rows import now
 from tallycam.store.site import SiteFolder
-from tallycam.store.tables import courses, lessons, marks, memberships
+from tallycam.store.tables import courses, lessons
 from tallycam.store.web_tables import accounts, teaching
 
 DEFAULT_DAYS = 14
@@ -127,14 +127,11 @@ def _read_registers(
     db: Connection, conditions: list[ColumnElement[bool]], teachers: dict[int, list[str]]
 ) -> list[OpenRegister]:
     """A lesson at which nobody is expected, or at which everyone is excused, needs no register."""
-    has_mark = exists().where(marks.c.lesson_id == lessons.c.id, marks.c.person_id == memberships.c.person_id)
-    someone_is_unmarked = exists().where(expects_member(), ~has_mark.correlate_except(marks)).correlate(lessons)
     unfinished = read_unfinished(db, *conditions)
     columns = (*lessons.c["id", "course_id", "starts_at", "zone"], courses.c.code, course_groups.c.name)
     # With AND in place of CASE, SQLite would go through the members of every lesson.
-    query = select(*columns, case((was_held(), False), else_=someone_is_unmarked).label("is_not_taken")).where(
-        *conditions
-    )
+    is_not_taken = case((was_held(), False), else_=has_unmarked_member()).label("is_not_taken")
+    query = select(*columns, is_not_taken).where(*conditions)
     query = query.select_from(lessons.join(courses).outerjoin(course_groups, course_groups.c.id == lessons.c.group_id))
     return [
         OpenRegister(
