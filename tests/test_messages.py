@@ -19,11 +19,13 @@ MODULES = {path: ast.parse(path.read_text("utf-8")) for path in SOURCE.rglob("*.
 OPTION = r"(?<![\w-])--[a-z]"
 NOT_FOR_A_PAGE = re.compile(rf"{OPTION}|`|\btallycam [a-z]+ |\[\[|\[[a-z.]+\]|\b[a-z]+_[a-z_]+\b")
 CODE = re.compile(r"\b(SELECT|SET|SHOW|WHERE|IS NOT NULL|PRAGMA|PathLike|to_char)\b| = |\{\{ ")
-# These describe the HTTP API or COCO files to their authors, or are no sentences.
+# These describe the HTTP API or COCO files to their authors, are a note in a study's folder, or are no sentences.
 EXEMPT = (
     "Send `Authorization",
     "`name` is one of",
     "Ask with `as_json`",
+    "Keys of a scene's `survey` table",
+    "run: tallycam correct export FOLDER",
     "id time video video_s",
     "list of image_id",
     "no file_name",
@@ -35,7 +37,7 @@ TWINS = Message("is enrolled", Hint(cli="Add --twins", web="Tick “Twins”", p
 def literals(node):
     """Yield each string that a page could show, with the values of an f-string left out."""
     match node:
-        case ast.Expr(value=ast.Constant()):
+        case ast.Expr(value=ast.Constant()) | ast.Call(func=ast.Attribute(value=ast.Name(id="re"), attr="compile")):
             return
         case ast.Call(func=ast.Name(id="Hint")):
             children = [keyword.value for keyword in node.keywords if keyword.arg == "web"]

@@ -55,7 +55,7 @@ _SESSION = f"""
 _OLDER_THAN_THE_ERASURE = text(f"""
     SELECT count(*) FROM pg_stat_activity, facts WHERE name = :fact AND pid <> pg_backend_pid() AND (
         age(backend_xid) >= age(facts.xmin)
-        OR {IS_CLIENT} AND age(backend_xmin) >= age(facts.xmin))
+        OR age(backend_xmin) >= age(facts.xmin) AND {IS_CLIENT})
 """).bindparams(fact=TO_SCRUB)
 _SORTED_BY_LOCALE = text("""
     SELECT table_name, column_name FROM information_schema.columns

@@ -58,7 +58,7 @@ IS_CLIENT = """
 """
 _OLDER_SNAPSHOTS = f"""
     SELECT count(*) FROM pg_stat_activity
-    WHERE pid <> pg_backend_pid() AND {IS_CLIENT} AND age(backend_xmin) >= age(%s::xid)
+    WHERE pid <> pg_backend_pid() AND age(backend_xmin) >= age(%s::xid) AND {IS_CLIENT}
 """
 
 

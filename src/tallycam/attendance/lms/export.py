@@ -125,7 +125,7 @@ def _canvas_lessons(db: Connection, batches: list[ExportBatch], changed: bool, n
     mostly_undecided = [batch for batch in included_batches if _is_mostly_undecided(batch)]
     if mostly_undecided and len(included_batches) > 1:
         labels = short_list((batch.lesson.label for batch in mostly_undecided), 50)
-        notices.append(f"These lessons are left out, because most of their marks are undecided: {labels}.")
+        notices.append(f"These lessons are left out, because too many of their marks are undecided: {labels}.")
         included_batches = [batch for batch in included_batches if batch not in mostly_undecided]
     due = {person for batch in included_batches for person in batch.statuses_to_send(changed)}
     excluded_ids = due & {person for batch in included_batches for person in batch.undecided}
