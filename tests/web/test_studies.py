@@ -6,6 +6,7 @@ from collections import Counter
 import av
 import pytest
 
+import tallycam
 from tests.support.crossroads import scene_text
 from tests.support.studies import MOVEMENTS, SCENE, finished, movements, uploaded
 from tests.support.web import ok
@@ -104,3 +105,15 @@ def test_a_model_in_the_sites_folder_can_be_chosen_and_no_other_file(school, cro
             analyst.post(f"{api}/count", json={"scene": SCENE, "options": {"detector": detector}}).status_code == status
         )
     assert "bridge" in str(finished(analyst, api)["models"])
+
+
+@pytest.mark.slow
+def test_deleting_a_study_deletes_the_pictures_that_are_stored_with_its_tracks(school, crossroads):
+    analyst, tracks = school("analyst"), school.site.folder / "tracks"
+    api = uploaded(analyst, crossroads)
+    (video,) = school.site.folder.glob("studies/*/videos/*")
+    for path in (video, crossroads):
+        tallycam.count(path, ["0,200,640,200"], detector="motion")
+    assert len(list(tracks.iterdir())) == 2
+    ok(analyst.delete(api))
+    assert len(list(tracks.iterdir())) == 1

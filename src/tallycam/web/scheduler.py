@@ -12,6 +12,7 @@ from tallycam.attendance.mail.automatic import queue_automatic_mail
 from tallycam.attendance.mail.delivery import send_queued_mail
 from tallycam.errors import TallycamError
 from tallycam.store.site import Site
+from tallycam.traffic.tracks.cache import delete_unused_tracks
 
 _STOP_WAIT_S = 2
 
@@ -28,6 +29,7 @@ class ScheduledJob:
 JOBS = [
     ScheduledJob("Erasing what has expired", 600, Site.purge_expired),
     ScheduledJob("Erasing old marks", 600, erase_old_marks),
+    ScheduledJob("Deleting unused tracks", 3600, lambda site: delete_unused_tracks(site.folder)),
     ScheduledJob("Queueing mail", 120, queue_automatic_mail),
     ScheduledJob("Sending mail", 10, send_queued_mail),
     ScheduledJob("Sending marks to Moodle", 30, push_due_courses),

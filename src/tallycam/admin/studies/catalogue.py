@@ -25,6 +25,7 @@ from tallycam.traffic.events.intervals import parse_length_s
 from tallycam.traffic.scene.file import parse_scene
 from tallycam.traffic.steps.count_cache import forget_count
 from tallycam.traffic.study.folder import Study
+from tallycam.traffic.tracks.cache import delete_tracks
 from tallycam.traffic.tracks.road_video import check_fps
 from tallycam.traffic.tracks.timeline import Timeline, build_timeline
 
@@ -243,6 +244,8 @@ def remove_study(site: Site, study: SiteStudy, by: str) -> None:
         change.db.execute(delete(studies).filter_by(id=study.id))
         change.log("study", f"{study.name} deleted")
     forget_count(Study(study.results_folder), site.folder)
+    for video in study.videos:
+        delete_tracks(site.folder, study.video_folder / video.name)
     if study.folder.exists():
         with file_errors(study.folder, "deleted"):
             shutil.rmtree(study.folder)

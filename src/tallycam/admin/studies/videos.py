@@ -14,6 +14,7 @@ from tallycam.messages import Message
 from tallycam.progress import ignore_progress
 from tallycam.store.site import Site
 from tallycam.store.web_tables import studies
+from tallycam.traffic.tracks.cache import delete_tracks
 from tallycam.traffic.tracks.road_video import open_road_video
 
 MAX_VIDEO_BYTES = 64 * 2**30
@@ -102,6 +103,7 @@ def remove_video(site: Site, study: SiteStudy, name: str) -> list[str]:
     if any(video.name == name for video in study.videos):
         times = _start_times(study)
         updated_study = _change_videos(site, study, lambda videos: [video for video in videos if video.name != name])
+        delete_tracks(site.folder, study.video_folder / name)
         (study.video_folder / name).unlink(missing_ok=True)
         if retimed_names := [
             other for other, start in _start_times(updated_study).items() if times.get(other) not in (None, start)

@@ -119,18 +119,14 @@ class TrackCacheFolder:
             self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._folder.mkdir(0o700, exist_ok=True)
         check_output(self._folder / "tracks")
-        for entry in self._folder.iterdir():
-            with suppress(OSError):
-                if entry.stat().st_mtime < time.time() - _MAX_UNUSED_S:
-                    shutil.rmtree(entry)
+        delete_unused_tracks(self._folder.parent)
 
     def read_video(self, path: Path, fps: float | None = None) -> RoadVideo:
         """Read a video's metadata, from the cache if the video has been opened before."""
         check_file(path)
         size, changed_ns, digest = read_fingerprint(path)
-        video_folder = self._video_folders[path] = self._folder / _hash_values(
-            size, changed_ns, digest, fps, code_hash()
-        )
+        name = f"{_hash_values(size, changed_ns, digest)}-{_hash_values(fps, code_hash())}"
+        video_folder = self._video_folders[path] = self._folder / name
         with suppress(OSError, ValueError, TypeError):
             os.utime(video_folder)
             return RoadVideo.from_metadata(path, (size, digest), json.loads((video_folder / "video.json").read_bytes()))
@@ -150,6 +146,21 @@ class TrackCacheFolder:
         if fresh:
             shutil.rmtree(folder, ignore_errors=True)
         return TrackCache(job, folder)
+
+
+def delete_unused_tracks(site_folder: Path) -> None:
+    for folder in site_folder.glob("tracks/*"):
+        with suppress(OSError):
+            if folder.stat().st_mtime < time.time() - _MAX_UNUSED_S:
+                shutil.rmtree(folder)
+
+
+def delete_tracks(site_folder: Path, video: Path) -> None:
+    """Delete what is stored for a video under any settings, since that includes pictures of it."""
+    if video.is_file():
+        for folder in site_folder.glob(f"tracks/{_hash_values(*read_fingerprint(video))}-*"):
+            with file_errors(folder, "deleted"):
+                shutil.rmtree(folder)
 
 
 def _hash_values(*values: object) -> str:
