@@ -59,6 +59,16 @@ def test_someone_who_is_moved_keeps_their_marks_and_owes_nothing(register):
     assert register.grid()["b"] == "P...P" and statuses(WEEK_2, "Lab B")["b"] == "by_hand"
 
 
+def test_someone_who_is_moved_is_not_expected_at_the_same_weeks_lab_twice(register):
+    make_labs(register, "wed")
+    take_by_hand(WEEK_1, "Lab A", "ab")
+    tallycam.move_to_group("C", "Lab B", "a")
+    assert ("a" in statuses("2021-03-03", "Lab B"), "a" in statuses("2021-03-10", "Lab B")) == (False, True)
+    add_lesson("C", "2021-03-04T09:00", group="Lab A")  # Now the old group's week is not over.
+    tallycam.move_to_group("C", "Lab B", "b")
+    assert "b" in statuses("2021-03-03", "Lab B")
+
+
 @only_sqlite
 def test_the_ways_in_which_a_roster_gives_groups(register):
     rows = 'id,Groups,Seminar group\na,"Lab A, Choir",1\nb,Lab A,2\nb,Choir,2\nc,No groups,-\n'

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from sqlalchemy import Connection, bindparam, delete, func, select
 
@@ -76,6 +76,7 @@ class GroupMover:
             .where(was_held())
             .group_by(*lessons.c["course_id", "group_id"])
         )
+        self._lesson_days = cache(partial(_read_lesson_days, db))
         self._group_held, self._course_held = dict[int, date](), dict[int, date]()
         for chunk in in_chunks(course_ids):
             for course, group, day in db.execute(query.where(lessons.c.course_id.in_(chunk))):
@@ -103,14 +104,30 @@ class GroupMover:
                 changed[group] = Membership(_join_adjacent(periods), before.listed, [Period(first_day)])
             elif group not in current_groups(stored):
                 starts = earliest_starts + ([held + _DAY] if (held := self._group_held.get(group)) else [])
+                starts += [day for old in leaving if (day := self._monday_after_repeat(course_id, old, group))]
                 start = max(*starts, self._course_held[course_id]) if starts else None
                 changed[group] = Membership(_join_adjacent([*before.periods, Period(start)]), before.listed)
         return changed
+
+    def _monday_after_repeat(self, course_id: int, old_group: int, new_group: int) -> date | None:
+        """Someone who has had this week's lab on Monday is not absent from the new group's on Wednesday."""
+        if (held := self._group_held.get(old_group)) is None:
+            return None
+        monday = held + timedelta(days=7 - held.weekday())
+        old_next, new_next = (
+            min((day for day in self._lesson_days(course_id, group) if day > held), default=None)
+            for group in (old_group, new_group)
+        )
+        return monday if old_next and new_next and new_next < monday <= old_next else None
 
     def _last_day_in(self, course_id: int, group_id: int) -> date | None:
         """A group's lesson whose roll is taken late still counts, if the course has met on a later day."""
         held = self._group_held.get(group_id)
         return held and max(held, self._course_held[course_id] - _DAY)
+
+
+def _read_lesson_days(db: Connection, course_id: int, group_id: int) -> Sequence[date]:
+    return db.scalars(select(lessons.c.day).filter_by(course_id=course_id, group_id=group_id, cancelled=None)).all()
 
 
 def _join_adjacent(periods: list[Period]) -> list[Period]:

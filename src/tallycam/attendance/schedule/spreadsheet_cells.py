@@ -10,7 +10,7 @@ from tallycam.errors import TallycamError
 
 _RANGE = re.compile(r"\s*(?:[-\u2013\u2014]|\bto\b)\s*")
 _LIST = re.compile(r"[,;/&+\s]+|\band\b")
-_TIME = re.compile(r"(\d{1,2})(?:[:.h]?(\d\d)(?::\d\d(?:\.\d+)?)?|h)? ?(?:([ap])\.?m\.?)?")
+_TIME = re.compile(r"(\d{1,2})(?:[:.h]?(\d\d)(?::\d\d(?:\.\d+)?)?|h)?\s?(?:([ap])\.?m\.?)?")
 _DAY_FRACTION = re.compile(r"0[.,]\d+")  # A spreadsheet stores a time as a part of a day.
 _DURATION = re.compile(r"(\d{2,3}) ?(?:m|mins?|minutes)?|(\d{1,2}):(\d\d)(?::00)?")
 _DAWN_HOUR = 6  # A workbook stores "2:00" as 02:00, so a leading zero shows the morning only from this hour on.

@@ -92,9 +92,8 @@ def import_timetable(
         (events if not match or match.casefold() in (event.title or "").casefold() else unmatched).append(event)
     if not events:
         title_filter = f" with {match!r} in its title" if match else ""
-        raise FileError(
-            Path(path), join_messages(" ", [f"holds no lesson{title_filter} {calendar.period}.", *calendar.notices])
-        )
+        reason = f"holds no lesson{title_filter} {calendar.period}".strip()
+        raise FileError(Path(path), join_messages(" ", [f"{reason}.", *calendar.notices]))
     result.skipped += skip_events(unmatched, f"the title does not hold {match!r}")
     series = calendar.series - {event.series for event in unmatched}.difference(event.series for event in events)
 

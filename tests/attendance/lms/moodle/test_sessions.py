@@ -97,3 +97,12 @@ def test_a_group_with_another_name_in_moodle_gets_no_second_session(linked, mood
     choose_moodle_session("C", question.lesson.id, session.id)
     push_moodle()
     assert list(map(moodle.marks, moodle.sessions.values())) == [{"a": "P"}]
+
+
+@only_sqlite
+def test_past_marks_without_a_time_go_to_their_days_only_session(linked, moodle, register, command):
+    sessions = [moodle.add_session(linked.activity, at) for at in (AT, "2021-03-08T09:00", "2021-03-08T14:00")]
+    command("mark-sheet", "import", register.file("id,2021-03-01,2021-03-08\na,P,A\nb,A,P\n"), "--course", "C")
+    push_moodle()
+    assert list(map(moodle.marks, sessions)) == [{"a": "P", "b": "A"}, {}, {}]
+    assert [question.lesson.day.day for question in moodle_status("C").questions] == [8]

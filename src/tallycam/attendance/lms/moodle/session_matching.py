@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, time
 
 from tallycam.attendance.lms.moodle.service import MoodleUser, Session
 from tallycam.attendance.schedule.lessons import Lesson
@@ -65,7 +65,7 @@ def match_sessions(
         for lesson in lessons
     }
     result = SessionMatches()
-    for fits in (_was_made_for, _starts_together, _is_near):
+    for fits in (_was_made_for, _starts_together, _is_near, _has_only_its_day):
         taken_ids = {session.id for session in result.matched.values()}
         by_lesson, by_session = defaultdict(list), defaultdict(list)
         for lesson in lessons:
@@ -107,3 +107,8 @@ def _is_near(lesson: Lesson, session: Session) -> bool:
     """They begin at about the same time, or the lesson begins during the session, as one made by a photo does."""
     offset_s = _offset_s(lesson, session)
     return abs(offset_s) <= _NEAR_S or -min(session.duration, _DAY_S) < offset_s < 0
+
+
+def _has_only_its_day(lesson: Lesson, session: Session) -> bool:
+    """Marks that were given only a day, as past marks in a grid are, have a lesson at midnight."""
+    return lesson.starts_at.time() == time.min and _is_on_same_day(lesson, session)
