@@ -8,12 +8,11 @@ from tallycam.admin.accounts import User
 from tallycam.admin.samples.sample_study import find_sample_study
 from tallycam.admin.studies.catalogue import SiteStudy, list_studies
 from tallycam.attendance.marks.rules import ATTENDED
-from tallycam.attendance.people.lookup import has_face
 from tallycam.attendance.policy import read_policy
 from tallycam.attendance.search import in_scope
 from tallycam.store.samples import select_sample_course_ids
 from tallycam.store.site import Site
-from tallycam.store.tables import courses, lessons, marks, memberships, people
+from tallycam.store.tables import consents, courses, lessons, marks, memberships, templates
 from tallycam.store.web_tables import accounts, teaching
 
 _MAX_ADMINS_NAMED = 3
@@ -44,12 +43,16 @@ def read_attendance_steps(site: Site, user: User) -> AttendanceSteps | None:
     with site.reading() as db:
 
         def find_course_with(table: Table, *conditions: ColumnElement[bool]) -> str | None:
-            return db.scalar(own.where(exists().where(table.c.course_id == courses.c.id, *conditions)).limit(1))
+            has_row = exists().where(table.c.course_id == courses.c.id, *conditions)
+            code: str | None = db.scalar(own.where(has_row).limit(1))
+            return code
 
         if find_course_with(lessons, marks.c.lesson_id == lessons.c.id, marks.c.status.in_(ATTENDED)):
             return None
         with_students = find_course_with(memberships)
-        with_portraits = find_course_with(memberships, people.c.id == memberships.c.person_id, has_face())
+        enrolled_ids = select(consents.c.person_id).where(consents.c.id.in_(select(templates.c.consent_id)))
+        enrolled_course_ids = select(memberships.c.course_id).where(memberships.c.person_id.in_(enrolled_ids))
+        with_portraits = db.scalar(own.where(courses.c.id.in_(enrolled_course_ids)).limit(1))
         return AttendanceSteps(
             course=with_portraits or with_students or db.scalar(own.limit(1)),
             has_students=bool(with_students),
