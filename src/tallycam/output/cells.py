@@ -19,6 +19,7 @@ class CellFormat(Enum):
     DATE = ("ddd d mmm yyyy", "{0:%a} {0.day} {0:%b %Y}")
     TIME = ("hh:mm", "%H:%M")
     DAY_AND_TIME = ("ddd d mmm hh:mm", "%a %d %b %H:%M")
+    MOMENT = ("ddd d mmm hh:mm:ss", "%a %d %b %H:%M:%S")
     ELAPSED = ("[h]:mm", "")
 
 

@@ -8,7 +8,7 @@ from tallycam.output.cells import Cell, CellFormat
 from tallycam.output.document import Column, Table
 
 _SAMPLED_ROWS = 200
-_LABEL_FORMATS = (CellFormat.DATE, CellFormat.TIME, CellFormat.DAY_AND_TIME, CellFormat.ELAPSED)
+_LABEL_FORMATS = (CellFormat.DATE, CellFormat.TIME, CellFormat.DAY_AND_TIME, CellFormat.MOMENT, CellFormat.ELAPSED)
 
 
 def list_column_groups(columns: Sequence[Column]) -> list[tuple[str, int]]:

@@ -4,15 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tallycam.output.document_page import render_document_page
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.exports.diagram import layout_arrows
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
+from tallycam.traffic.results.survey.periods import format_length
 from tallycam.traffic.results.survey.survey import Survey
 from tallycam.traffic.results.survey.tables import days_table, peaks_table
 from tallycam.traffic.results.survey.vehicle_classes import find_unknown_classes, list_vehicle_classes
 from tallycam.traffic.results.tables import totals_table
 from tallycam.traffic.scene.details import DrivingSide
-from tests.support.surveys import ROAD, cross, make_count, make_scene, random_traffic
+from tests.support.surveys import ROAD, cross, make_count, make_document, make_scene, random_traffic
 
 LINE = make_scene(lines=[ROAD])
 
@@ -49,6 +51,29 @@ def test_a_peak_avoids_an_incomplete_quarter_and_names_it(fault):
     (peak,) = peaks([5, 5, 5, 5, 40, 50, 60, 6, 6, 6, 6, 6], **fault)
     assert (peak["start"][11:16], peak["volume"], peak["complete"]) == ("08:30", 78, "no")
     assert "08:15\N{EN DASH}08:30" in peak["notes"] and "had at least" in peak["notes"]
+
+
+@pytest.mark.parametrize(("gap_s", "is_used"), [(4, True), (18, True), (19, False)])
+def test_a_few_seconds_between_files_cost_no_peak_or_day_and_are_stated(gap_s, is_used):
+    covered_s = [(900 * row, 900 * row + 900 - gap_s) for row in range(96)]
+    count = make_count(LINE, cross([1] * 32 + [9] * 4 + [1] * 60), covered_s, "2027-05-04")
+    survey = Survey(count)
+    peak, (day,) = records(peaks_table(survey))[0], records(days_table(survey))
+    assert all(quarter.flags == (Flag.PARTIAL,) for quarter in count.quarters)
+    assert (peak["volume"], day["total"], day["missing_s"]) == (*((36, 128) if is_used else (None, None)), 96 * gap_s)
+    assert records(totals_table(count))[0]["peak_volume"] == peak["volume"]
+    assert (f"It lacks {format_length(4 * gap_s)} of video" in peak["notes"]) == is_used
+    page = render_document_page(make_document(count))
+    assert (f"{format_length(96 * gap_s)} in all" in page and f"Lacks {gap_s} s" in page) == is_used
+
+
+def test_a_survey_of_mornings_and_evenings_has_certain_peaks_unless_it_misses_the_usual_hour():
+    session = [1, 2, 3, 4, 9, 9, 9, 9, 4, 3, 2, 1]
+    volumes = [*session, *[0] * 24, *session]
+    found = peaks(volumes, [(0, 10_800), (32_400, 43_200)])
+    assert [(peak["volume"], peak["complete"], peak["notes"]) for peak in found] == [(36, "yes", "")] * 2
+    morning, _ = peaks(volumes, [(0, 5400), (32_400, 43_200)])
+    assert morning["complete"] == "no" and "Only 07:00\N{EN DASH}08:30 was surveyed" in morning["notes"]
 
 
 def test_a_survey_that_misses_the_usual_peak_says_so():
@@ -107,6 +132,12 @@ def test_a_leg_that_is_excluded_throughout_makes_nothing_complete():
     assert records(days_table(survey))[0]["total"] is None
 
 
+def test_the_first_page_says_how_many_vehicles_the_junctions_total_leaves_out():
+    events = [TrafficEvent(1, "car", (0, 0), from_leg="N", to_leg=to_leg) for to_leg in ("S", "S", "S", "")]
+    cover = make_document(make_count(make_scene({"N": "N", "S": "S"}), events, [(0, 900)])).sections[0]
+    assert "are in no total: 1 (25.0%)" in str(cover.blocks)
+
+
 def test_groups_are_split_where_their_factors_differ():
     groups, counted = (
         {"car": "light", "motorcycle": "light", "bicycle": "light"},
@@ -131,7 +162,7 @@ def test_speeds_are_in_the_surveys_unit_and_leave_out_cyclists():
     survey = Survey(make_count(make_scene(lines=[ROAD], units="mph"), events, [(0, 900)]))
     speeds = survey.speeds[survey.lines[0]]
     assert speeds.summarise(range(1)) == (34.0, 43.0)
-    assert sum(speeds.count_by_bin(range(1))) == 10
+    assert sum(speeds.count_by_bin(range(1))) == 10 and None not in speeds.list_bins()[-1]
     assert survey.crossings[survey.lines[0]].totals == [30]
     assert [records(totals_table(survey.count))[0][name] for name in ("total", "motor_total")] == [40, 10]
 

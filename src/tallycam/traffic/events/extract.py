@@ -10,6 +10,7 @@ import numpy as np
 from tallycam.boxes import Floats, areas, bottom_centres
 from tallycam.tracking.track import VRU_CLASSES, Track
 from tallycam.traffic.events.crossings import Crossing, find_all_crossings
+from tallycam.traffic.events.crosswalks import Crosswalks
 from tallycam.traffic.events.event import TrafficEvent, ZoneVisit
 from tallycam.traffic.events.movements import Junction
 from tallycam.traffic.events.waits import ZoneWait, find_wait, join_broken_waits
@@ -49,6 +50,7 @@ class RawCount:
     zone_visits: list[ZoneVisit] = field(default_factory=list)
     paths: list[TrackPath] = field(default_factory=list)  # a random sample
     zone_waits: list[ZoneWait] | None = None  # A live camera does not store them.
+    crosswalk_passes: list[TrafficEvent] = field(default_factory=list)  # They have no numbers, and no corrections.
 
 
 def extract_events(
@@ -57,6 +59,7 @@ def extract_events(
     """Find the crossings, movements and zone visits. `on_track` gets each track that has events, with them."""
     result, junction = RawCount(), Junction(scene.legs) if scene.legs else None
     line_crossings: dict[Line, list[tuple[Crossing, TrafficEvent]]] = {line: [] for line in scene.lines}
+    crosswalks, passes = Crosswalks(scene.legs) if scene.legs else None, list[tuple[Crossing, TrafficEvent]]()
     generator, track_count = random.Random(0), 0
     waits: list[ZoneWait | None] = []
     road_users = filter(is_road_user, tracks)
@@ -67,8 +70,11 @@ def extract_events(
                 for crossing in crossings:
                     events.append(_make_event(track, crossing, line, scene))
                     crossings_and_events.append((crossing, events[-1]))
-        for events, movement in zip(batch_events, junction.find_movements(batch) if junction else (), strict=False):
-            events += [movement] if movement else []
+        if junction and crosswalks:
+            movements = junction.find_movements(batch)
+            passes += crosswalks.find_passes(batch, movements)
+            for events, movement in zip(batch_events, movements, strict=True):
+                events += [movement] if movement else []
         visits = [(track, visit) for zone in scene.zones for track in batch for visit in _find_zone_visits(track, zone)]
         result.zone_visits += [visit for _, visit in visits]
         waits += itertools.starmap(find_wait, visits)
@@ -98,6 +104,10 @@ def extract_events(
     )
     for number, event in enumerate(result.events, start=1):
         event.id = str(number)
+    for leg in scene.legs:
+        at_leg = sorted((pair for pair in passes if pair[1].from_leg == leg.name), key=lambda pair: pair[0].time_s)
+        repeated_ids = set(map(id, _find_duplicates(at_leg)))
+        result.crosswalk_passes += [event for _, event in at_leg if id(event) not in repeated_ids]
     result.zone_waits = join_broken_waits(filter(None, waits))
     return result
 

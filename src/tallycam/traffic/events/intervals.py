@@ -19,7 +19,8 @@ from tallycam.traffic.tracks.timeline import Timeline
 QUARTER_S = 900.0
 UNSEEN_FLAGS = (Flag.FROZEN, Flag.COVERED)  # There is video, but no traffic can be seen in it.
 _UNITS_S = {"s": 1, "sec": 1, "": 60, "m": 60, "min": 60, "h": 3600, "d": 86_400}
-_MAX_MISSING_S = 1.0  # Files start on whole seconds, so an interval that lacks no more than this is whole.
+_MAX_MISSING_S = 1.0  # Files start on whole seconds, so an interval that lacks no more than this is not partial.
+TOLERATED_GAP_SHARE = 0.02  # Cameras drop a few seconds between files. So little does not cost a peak or a day's total.
 _FAULTY_S, _FAULTY_SHARE = 2.0, 0.01  # A fault is flagged once it has lasted both.
 
 
@@ -54,8 +55,14 @@ class Interval:
         return not self.covered_s
 
     @property
+    def missing_s(self) -> float:
+        """The time that it lacks, if that is enough for a flag."""
+        return self.end_s - self.start_s - self.covered_s if {Flag.PARTIAL, Flag.MISSING} & {*self.flags} else 0.0
+
+    @property
     def is_whole(self) -> bool:
-        return Flag.PARTIAL not in self.flags and not self.is_missing
+        """Whether it has enough video for peaks and daily totals. It may still be flagged as partial."""
+        return self.missing_s <= TOLERATED_GAP_SHARE * (self.end_s - self.start_s) + 1e-3
 
     def is_counted_in_full(self, *places: FlagPlace) -> bool:
         """Whether it is whole, and none of these lines or legs is excluded or hidden in it."""

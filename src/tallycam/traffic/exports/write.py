@@ -10,7 +10,7 @@ from tallycam.output.report import Report, ReportTable
 from tallycam.traffic.exports.utdf import format_utdf
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.results.survey.survey import Survey
-from tallycam.traffic.results.survey.tables import days_table, peaks_table
+from tallycam.traffic.results.survey.tables import list_survey_tables
 from tallycam.traffic.results.tables import all_tables
 
 _SHOWN_LETTERS = 12
@@ -45,7 +45,7 @@ def write_tables(count: VideoCount, folder: Path) -> list[Path]:
 
 
 def _list_survey_tables(survey: Survey) -> dict[str, ReportTable]:
-    return {name: table for name, table in (("peaks", peaks_table(survey)), ("days", days_table(survey))) if table.rows}
+    return {name: table for name, table in list_survey_tables(survey).items() if table.rows}
 
 
 def _write_table_files(count: VideoCount, folder: Path, tables: Mapping[str, ReportTable]) -> list[Path]:

@@ -11,7 +11,7 @@ from tallycam.traffic.audit.estimate import AuditResult, estimate_audit
 from tallycam.traffic.audit.record import AuditRecord
 from tallycam.traffic.results.summary import summarise
 from tallycam.traffic.results.survey.survey import Survey
-from tallycam.traffic.results.survey.tables import days_table, peaks_table
+from tallycam.traffic.results.survey.tables import list_survey_tables
 from tallycam.traffic.results.volumes import Volumes
 from tallycam.traffic.scene.identity import SceneShape
 from tallycam.traffic.tracks.merge import MergedTracks
@@ -58,6 +58,5 @@ class VideoCount(Count):
         return estimate_audit(self, self.audit_record) if self.audit_record else None
 
     def as_json(self) -> dict[str, Any]:
-        survey = Survey(self)
-        tables = Report("", {"peaks": peaks_table(survey), "days": days_table(survey)}).as_json()["tables"]
+        tables = Report("", list_survey_tables(Survey(self))).as_json()["tables"]
         return {**super().as_json(), **tables, "survey": self.scene.details.as_json()}  # type: ignore[dict-item]

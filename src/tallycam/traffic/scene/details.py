@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -75,6 +75,11 @@ class SurveyDetails:
     @property
     def logo_png(self) -> bytes:
         return base64.b64decode(self.logo)
+
+    def override(self, values: Mapping[str, Any]) -> "SurveyDetails":
+        """`values` are as `parse_details` takes them. Their factors are added to these."""
+        fields = parse_details(values)
+        return replace(self, **fields | {"pcu": {**self.pcu, **fields.get("pcu", {})}})
 
     def as_json(self) -> dict[str, Any]:
         """`logo` says only whether there is one."""

@@ -23,21 +23,21 @@ def survey_details(folder: str | PathLike[str], changes: Mapping[str, Any] | Non
     if changes:
         with study.lock():
             request = study.request
-            if (details := change_details(request, changes).details) != request.details:
+            if (details := change_details(request.details, changes)) != request.details:
                 study.save_details(details)
     return study.request.scene.details
 
 
-def change_details(request: CountRequest, changes: Mapping[str, Any]) -> CountRequest:
+def change_details(earlier: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """None takes back an earlier change, of a detail or of one factor. `logo` is a path, or "" for no logo."""
-    details = request.details | dict(changes)
+    details = {**earlier, **changes}
     if logo := changes.get("logo"):
         details["logo"] = read_logo(Path(logo))
     if isinstance(factors := changes.get("pcu"), Mapping):
-        factors = request.details.get("pcu", {}) | {str(name).strip().lower(): pcu for name, pcu in factors.items()}
+        factors = earlier.get("pcu", {}) | {str(name).strip().lower(): pcu for name, pcu in factors.items()}
         details["pcu"] = {name: factor for name, factor in factors.items() if factor is not None}
     details = {key: value for key, value in details.items() if value is not None or key not in DETAIL_KEYS}
-    return replace(request, details=details | {"pcu": parse_details(details).get("pcu", {})})
+    return details | {"pcu": parse_details(details).get("pcu", {})}
 
 
 def prepare_details(request: CountRequest, study: Study | None, changes: Mapping[str, Any]) -> CountRequest:
@@ -51,7 +51,7 @@ def prepare_details(request: CountRequest, study: Study | None, changes: Mapping
             earlier = study.request
             kept = _drop_edited(earlier.details, _read_scene_details(earlier), in_scene)
     scene_logo = read_logo(Path(str(request.scene_path)).parent / in_scene.logo) if in_scene.logo else ""
-    return change_details(replace(request, details=kept, scene_logo=scene_logo), changes)
+    return replace(request, details=change_details(kept, changes), scene_logo=scene_logo)
 
 
 def _read_scene_details(request: CountRequest) -> SurveyDetails:

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import DRAFT_PATTERN, atomic_write, check_output
 from tallycam.messages import Hint, Message
-from tallycam.traffic.scene.details import parse_details
 from tallycam.traffic.scene.file import build_scene
 from tallycam.traffic.scene.identity import SceneShape, identify_shapes
 from tallycam.traffic.scene.scene import Line, Scene
@@ -40,6 +39,7 @@ _TABLES = (
     "corrections",
     "peaks",
     "days",
+    "crosswalks",
     "utdf",
 )
 _EXPORTS = ("report.html", "report.pdf", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
@@ -82,9 +82,8 @@ class CountRequest:
         for number, line in enumerate(scene.lines, start=1):
             is_taken = any(other.name == line.name for other in lines)
             lines.append(replace(line, name=f"{line.name} ({number})") if is_taken else line)
-        details = {"logo": self.scene_logo} | parse_details(self.details)
-        details["pcu"] = {**scene.details.pcu, **details.get("pcu", {})}
-        return replace(scene, lines=tuple(lines), details=replace(scene.details, **details))
+        details = scene.details.override({"logo": self.scene_logo} | self.details)
+        return replace(scene, lines=tuple(lines), details=details)
 
     def relocate(self, old_folder: Path, new_folder: Path) -> "CountRequest":
         """Return the request with its paths updated, for a study folder that was moved, perhaps with its files."""
@@ -113,11 +112,15 @@ class Study:
         self._file, self._log = folder / "study.json", folder / "corrections.jsonl"
         self._events = folder / "events.json"
 
+    @property
+    def exists(self) -> bool:
+        return self._file.exists()
+
     def check_usable(self) -> None:
         """Refuse a folder that is not a study and holds a file that an export would replace."""
         check_output(self._file)
         existing = [name for name in (*_EXPORTS, self._events.name) if (self.folder / name).exists()]
-        if existing and not self._file.exists() and not self._log.exists():
+        if existing and not self.exists and not self._log.exists():
             raise FileError(self.folder, f"is no study, and its {existing[0]} would be replaced; choose another folder")
 
     @contextmanager

@@ -5,6 +5,7 @@ from tallycam.output.document import Block, Medium, Paragraph, Section, Table
 from tallycam.output.tables import Share
 from tallycam.traffic.audit import wording
 from tallycam.traffic.audit.estimate import AuditResult, AuditState
+from tallycam.traffic.exports.sections.count_sheet import moment_cell
 from tallycam.traffic.results.count import VideoCount
 
 _PERIOD_HEADER = ("Period", "Start", "Length (s)", "Counted by", "By hand", "Automatic", "Errors")
@@ -35,7 +36,7 @@ def _list_periods(count: VideoCount, audit: AuditResult) -> Table:
     rows = (
         [
             period.number,
-            count.footage.timeline.format_time(period.start_s)[:19].replace("T", " "),
+            moment_cell(count.footage.timeline, period.start_s),
             round(period.end_s - period.start_s),
             period.by,
             *period.difference[:3],

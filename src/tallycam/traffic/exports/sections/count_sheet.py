@@ -9,6 +9,7 @@ from tallycam.output.document import Column, Medium, Row, RowKind, Section, Tabl
 from tallycam.traffic.exports.sections.tally import Series
 from tallycam.traffic.results.survey.periods import Calendar, Period, PeriodKind, format_length
 from tallycam.traffic.results.survey.stations import Completeness, Station
+from tallycam.traffic.tracks.timeline import Timeline
 
 # Longer sheets are in the workbook alone. The PDF has about a day, and the page about a week.
 MAX_PDF_QUARTERS, _MAX_PAGE_QUARTERS, _MAX_PAGE_CELLS = 104, 770, 100_000
@@ -78,6 +79,8 @@ def describe_period(calendar: Calendar, station: Station, period: Period) -> str
         and (whole := station.count_whole(period.rows)) < period.full_length
     ):
         notes.append(f"Incomplete: {whole} of {period.full_length} intervals")
+    elif tolerated_s := station.sum_tolerated_s(period.rows):
+        notes.append(f"Lacks {format_length(tolerated_s)}")
     return "; ".join(filter(None, notes))
 
 
@@ -96,6 +99,11 @@ def start_cell(period: Period) -> Cell:
     if period.start:
         return Cell(period.start, CellFormat.TIME)
     return Cell(timedelta(seconds=period.start_s), CellFormat.ELAPSED)
+
+
+def moment_cell(timeline: Timeline, time_s: float) -> Cell | str:
+    moment = timeline.to_datetime(time_s + 0.01)
+    return Cell(moment.replace(microsecond=0), CellFormat.MOMENT) if moment else timeline.format_time(time_s)
 
 
 def _label_quarter(period: Period) -> list[object]:

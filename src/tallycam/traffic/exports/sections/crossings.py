@@ -1,4 +1,7 @@
-"""Pedestrians and cyclists, at each line and at the junction's legs. They are in no total of vehicles."""
+"""Pedestrians and cyclists, at each line and at the junction. They are in no total of vehicles."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tallycam.output.document import Column, Medium, Paragraph, Row, RowKind, Section, Table
 from tallycam.traffic.exports.sections.count_sheet import build_count_sheet, place_count_sheet
@@ -7,71 +10,103 @@ from tallycam.traffic.exports.sections.tally import Series, SurveyCells, add_ser
 from tallycam.traffic.exports.sections.volumes import describe_coverage, title_peak
 from tallycam.traffic.results.survey.peaks import select_highest
 from tallycam.traffic.results.survey.stations import Station
+from tallycam.traffic.results.survey.survey import Survey
 
 _TITLE = "Pedestrians and cyclists"
 _MAX_PDF_QUARTERS = 26
-_AT_LEGS = "They are counted by the leg on which they enter the junction. Those who only cross a leg are left out."
+_AT_LEGS = "They are counted as they pass the middle of a leg, near its gate."
+
+
+class _Subject(NamedTuple):
+    """One table of totals, and its count sheet."""
+
+    users: Station
+    vehicles: Station  # whose peak hours are used
+    title: str
+    sheet: str
+    note: str = ""
+    leg_title: str = ""  # the word before a leg's name, if the streams belong to legs
 
 
 def crossing_sections(cells: SurveyCells) -> list[Section]:
     survey, tables, sheets = cells.survey, [], []
-    for station, crossing in survey.crossings.items():
-        if any(crossing.totals):
-            is_junction = station is survey.junction
-            title = "Junction" if is_junction else name_line(station)
-            sheet = "Junction" if is_junction else f"Line {survey.lines.index(station) + 1}"
+    for subject in _list_subjects(survey):
+        users = subject.users
+        if any(users.totals):
             streams = [
-                fill_columns(cells.calendar, crossing.volumes[:, index], crossing.has_count[:, index])
-                for index in range(len(crossing.streams))
+                fill_columns(cells.calendar, users.volumes[:, index], users.has_count[:, index])
+                for index in range(len(users.streams))
             ]
-            streams.append([add_series(columns) for columns in zip(*streams, strict=True)])
-            tables.append(_build_totals(cells, station, title, streams))
-            names = [*(stream.name for stream in crossing.streams), "Total"]
-            columns = [
-                (Column(name, users.name, row == len(names) - 1), streams[row][index])
-                for index, users in enumerate(crossing.classes)
-                for row, name in enumerate(names)
-            ]
-            table = build_count_sheet(cells.calendar, crossing, columns, _AT_LEGS * is_junction)
+            totals = [add_series(columns) for columns in zip(*streams, strict=True)]
+            tables.append(_build_totals(cells, subject, streams, totals))
+            table = build_count_sheet(cells.calendar, users, _list_columns(subject, streams, totals), subject.note)
             sheets += place_count_sheet(
-                cells.calendar,
-                f"{_TITLE} at {'the junction' if is_junction else title}",
-                f"{sheet} walk and cycle",
-                table,
-                len(survey.stations),
-                _MAX_PDF_QUARTERS,
+                cells.calendar, subject.title, subject.sheet, table, len(survey.stations), _MAX_PDF_QUARTERS
             )
     if not tables:
-        return [
-            Section(
-                _TITLE,
-                [Paragraph("None were counted.")] * (survey.has_heavy_share and bool(survey.stations)),
-                media=Medium.READING,
-            )
-        ]
+        were_sought = survey.has_heavy_share and bool(survey.stations)
+        return [Section(_TITLE, [Paragraph("None were counted.")] * were_sought, media=Medium.READING)]
     return [Section(_TITLE, tables), *sheets]
 
 
-def _build_totals(cells: SurveyCells, station: Station, title: str, streams: list[list[Series]]) -> Table:
-    """The peak hours are those of the junction's vehicles or, with no junction, of the line's own."""
-    survey, crossing = cells.survey, cells.survey.crossings[station]
-    peaks = select_highest(survey.peaks[survey.junction or station])
+def _list_subjects(survey: Survey) -> Iterator[_Subject]:
+    if junction := survey.junction:
+        yield _Subject(survey.crosswalks, junction, f"{_TITLE} who cross each leg", "Crossings", _AT_LEGS, "Across")
+        yield _Subject(survey.road_cyclists, junction, "Cyclists on the road", "Cyclists on the road", "", "From")
+    for number, (line, users) in enumerate(survey.crossings.items(), 1):
+        yield _Subject(users, junction or line, f"{_TITLE} at {name_line(line)}", f"Line {number} walk and cycle")
+
+
+def _list_columns(
+    subject: _Subject, streams: Sequence[Sequence[Series]], totals: Sequence[Series]
+) -> list[tuple[Column, Series]]:
+    """A line has a group of columns for each class, and the junction one for each leg."""
+    users = subject.users
+    if not subject.leg_title:
+        return [
+            (Column(name, kind.name, series is totals), series[index])
+            for index, kind in enumerate(users.classes)
+            for name, series in zip(
+                [*(stream.name for stream in users.streams), "Total"], [*streams, totals], strict=True
+            )
+        ]
+    columns = [
+        (
+            Column(
+                f"{kind.name}\n" * (len(users.classes) > 1) + stream.name, f"{subject.leg_title} {stream.places[0].leg}"
+            ),
+            series,
+        )
+        for stream, by_class in zip(users.streams, streams, strict=True)
+        for kind, series in zip(users.classes, by_class, strict=True)
+    ]
+    return columns + [
+        (Column(kind.name, "Total", True), series) for kind, series in zip(users.classes, totals, strict=True)
+    ]
+
+
+def _build_totals(
+    cells: SurveyCells, subject: _Subject, streams: Sequence[Sequence[Series]], totals: Sequence[Series]
+) -> Table:
+    survey, users = cells.survey, subject.users
     spans = {
         title_peak(survey, peak): cells.select(peak.rows)
-        for peak in peaks
-        if peak.rows and crossing.count_whole(peak.rows) == len(peak.rows)
+        for peak in select_highest(survey.peaks[subject.vehicles])
+        if peak.rows and users.count_whole(peak.rows) == len(peak.rows)
     }
     spans["Whole survey"] = [cells.calendar.survey]
+
+    def make_row(leg: str, name: str, by_class: Sequence[Series], kind: RowKind = RowKind.BODY) -> Row:
+        figures = (cells.add_over([series], periods) for periods in spans.values() for series in by_class)
+        return Row([*[leg] * bool(subject.leg_title), name, *figures], kind)
+
     rows = [
-        Row([name, *(cells.add_over([column], periods) for periods in spans.values() for column in columns)], kind)
-        for (name, kind), columns in zip(
-            [*((stream.name, RowKind.BODY) for stream in crossing.streams), ("Total", RowKind.TOTAL)],
-            streams,
-            strict=True,
-        )
+        make_row(stream.places[0].leg, stream.name, by_class)
+        for stream, by_class in zip(users.streams, streams, strict=True)
     ]
-    columns = [Column("Direction"), *(Column(users.name, span) for span in spans for users in crossing.classes)]
-    notes = ["The peak hours are those of motor vehicles."] * (len(spans) > 1) + [_AT_LEGS] * (
-        station is survey.junction
-    )
-    return Table(title, columns, rows, " ".join([*notes, describe_coverage(survey, crossing)]).strip())
+    rows.append(make_row("All legs", "Total", totals, RowKind.TOTAL))
+    labels = [*[Column(subject.leg_title)] * bool(subject.leg_title), Column("Direction")]
+    columns = [*labels, *(Column(kind.name, span) for span in spans for kind in users.classes)]
+    notes = ["The peak hours are those of motor vehicles." * (len(spans) > 1), subject.note]
+    note = " ".join(filter(None, [*notes, describe_coverage(survey, users)]))
+    return Table(subject.title, columns, rows, note, len(labels))

@@ -16,6 +16,7 @@ from tallycam.traffic.exports.sections.volumes import (
     build_profile_section,
     chart_volumes,
     describe_coverage,
+    describe_unmatched,
     drop_empty_columns,
     title_peak,
 )
@@ -117,11 +118,7 @@ def _build_movements_table(cells: SurveyCells, junction: Station, spans: Sequenc
             Column(name, span.title, name == "Vehicles")
             for name in ("Vehicles", "Heavy", "PCU", "PHF")[: 3 + span.is_peak]
         ]
-    notes = [spans[-1].note]
-    if unmatched := sum(cells.survey.unmatched.totals):
-        notes.append(
-            f"Vehicles that were not seen both to enter and to leave are in no total: {unmatched:,} in the survey."
-        )
+    notes = [spans[-1].note, describe_unmatched(cells.survey)]
     return drop_empty_columns(Table("Turning volumes", columns, rows, " ".join(filter(None, notes)), 3))
 
 

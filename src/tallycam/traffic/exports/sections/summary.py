@@ -7,10 +7,16 @@ from pathlib import Path
 from tallycam.messages import Interface, render
 from tallycam.output.cells import Cell
 from tallycam.output.document import Block, Column, Drawing, Facts, Medium, Paragraph, Row, Section, Table
-from tallycam.traffic.audit.wording import describe_findings
+from tallycam.traffic.audit.wording import describe_cautions, describe_findings
 from tallycam.traffic.checks.findings import FlagFinding
+from tallycam.traffic.events.intervals import QUARTER_S, TOLERATED_GAP_SHARE
 from tallycam.traffic.exports.sections.tally import SurveyCells
-from tallycam.traffic.exports.sections.volumes import describe_coverage, title_peak
+from tallycam.traffic.exports.sections.volumes import (
+    describe_coverage,
+    describe_short_gaps,
+    describe_unmatched,
+    title_peak,
+)
 from tallycam.traffic.results.count import Count
 from tallycam.traffic.results.survey.peaks import select_highest
 from tallycam.traffic.results.survey.periods import format_length
@@ -48,6 +54,8 @@ def summary_section(count: Count, cells: SurveyCells, *pictures: Drawing) -> Sec
         facts["Clocks"] = "They changed during the survey. Times are local, and each hour that passed is counted once."
     if count.corrections:
         facts["Corrections"] = f"{len(count.corrections):,} in the log"
+    if survey.stations and (short_gaps := describe_short_gaps(survey, survey.stations[0])):
+        facts["Gaps"] = short_gaps
     blocks: list[Block] = [Facts(facts), *_list_headlines(cells), *pictures]
     if count.findings:
         header, rows = ["Flag", "Where", "When", "What it means"], map(_describe_finding, count.findings)
@@ -56,7 +64,9 @@ def summary_section(count: Count, cells: SurveyCells, *pictures: Drawing) -> Sec
         blocks.append(
             Paragraph("No flag was raised: the automatic checks found nothing that casts doubt on the count.")
         )
-    blocks += map(Paragraph, describe_findings(count.audit) if count.audit else ())
+    if count.audit:
+        blocks.append(Paragraph(" ".join(["Audit against a manual count:", *describe_findings(count.audit)])))
+        blocks += [Paragraph(text, is_warning=True) for text in describe_cautions(count.audit)]
     flagged = set(map(str, count.findings))
     notices = [render(notice, Interface.FILE) for notice in count.notices if notice not in flagged]
     blocks += [Paragraph(notice, is_warning=True) for notice in notices[:_MAX_NOTICES]]
@@ -84,9 +94,9 @@ def _list_headlines(cells: SurveyCells) -> list[Block]:
         figures["Heavy vehicles"] = cells.heavy_share(total, whole, volume)
     if speeds := survey.speeds.get(station):
         figures[f"85th percentile speed ({speeds.unit.label})"] = speeds.summarise(whole[0].rows).p85
-    if people := sum(survey.crossings[station].totals):
+    if people := sum(sum(users.totals) for users in survey.list_unmotorised(station)):
         figures["Pedestrians and cyclists"] = Cell(people)
-    warnings = [describe_coverage(survey, station)]
+    warnings = [describe_coverage(survey, station), describe_unmatched(survey)]
     warnings += [f"{title_peak(survey, peak)}. {' '.join(peak.notes)}" for peak in peaks if not peak.is_certain]
     return [Facts(figures, is_headline=True), *(Paragraph(text, is_warning=True) for text in warnings if text)]
 
@@ -158,7 +168,8 @@ def method_section(count: Count, survey: Survey) -> Section:
         f"{windows * survey.calendar.is_dated}.",
         "PHF": "The peak-hour factor: the hour's volume, divided by four times that of its busiest quarter.",
         "Gaps": "Time that has no video or a frozen or covered view, or that was excluded, is never filled in. "
-        "A total that lacks any is shaded or has a note.",
+        f"A quarter of an hour that lacks up to {TOLERATED_GAP_SHARE * QUARTER_S:g} s of video "
+        f"({TOLERATED_GAP_SHARE:.0%}) is taken as counted in full, and has a note. A total that lacks more is shaded.",
         "Software": f"Tallycam, with the detector {Path(count.detector).name}.",
     }
     return Section("Method", [Facts(facts)])

@@ -121,6 +121,24 @@ def describe_coverage(survey: Survey, station: Station) -> str:
     return " ".join([*notes, "The totals hold only what was counted, and nothing is estimated."])
 
 
+def describe_unmatched(survey: Survey) -> str:
+    if not (survey.junction and (unmatched := sum(survey.unmatched.totals))):
+        return ""
+    share = unmatched / (unmatched + sum(survey.junction.totals))
+    return f"Vehicles that were not seen both to enter and to leave are in no total: {unmatched:,} ({share:.1%})."
+
+
+def describe_short_gaps(survey: Survey, station: Station) -> str:
+    rows = survey.calendar.survey.rows
+    if not (gaps_s := [gap_s for row in rows if (gap_s := station.sum_tolerated_s(range(row, row + 1)))]):
+        return ""
+    return (
+        f"The video has short gaps in {len(gaps_s):,} of the {len(rows):,} intervals of 15 minutes: "
+        f"{format_length(sum(gaps_s))} in all, and at most {format_length(max(gaps_s))} in one. Those intervals are "
+        "used as they were counted, and are not scaled up."
+    )
+
+
 def chart_volumes(survey: Survey, station: Station, parts: Sequence[tuple[str, Sequence[int]]]) -> Chart:
     """Each part is a name and the indices of its streams. Gaps are drawn to scale."""
     count, length_s = survey.count, QUARTER_S

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
-from tallycam.traffic.results.survey.periods import QUARTERS_PER_HOUR, Calendar, Period
+from tallycam.traffic.results.survey.periods import QUARTERS_PER_HOUR, Calendar, Period, format_length
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.scene.details import EVENING, MORNING, DayWindow, SurveyDetails
 
@@ -47,7 +47,7 @@ def find_peaks(station: Station, calendar: Calendar, details: SurveyDetails) -> 
         found = [
             _check_window(peak, calendar, day, window)
             for kind, window in windows.items()
-            for peak in _find_peak(station, calendar, kind, on, _rows_within(calendar, day, window))
+            for peak in _find_peak(station, calendar, kind, on, _choose_rows(station, calendar, day, window))
         ]
         # An hour belongs to the day on which it starts, so the busiest may run past midnight.
         rows = range(day.rows.start, min(day.rows.stop + QUARTERS_PER_HOUR - 1, len(calendar.quarters)))
@@ -76,10 +76,19 @@ def _check_window(peak: Peak, calendar: Calendar, day: Period, window: DayWindow
     needed = _USUAL_HOURS[peak.kind] if window in (MORNING, EVENING) else window
     rows = _rows_within(calendar, day, needed)
     is_spanned = len(rows) >= (needed.end_min - needed.start_min) // 15 or len(day.rows) == day.full_length
+    is_spanned = is_spanned and all(row in peak.searched for row in rows)
     if is_spanned or not peak.rows:
         return peak
     note = f"Only {calendar.format_rows(peak.searched)} was surveyed, so the true peak may lie outside."
     return replace(peak, is_certain=False, notes=[note, *(other for other in peak.notes if other != _AT_END)])
+
+
+def _choose_rows(station: Station, calendar: Calendar, day: Period, window: DayWindow) -> range:
+    """Many surveys film only the mornings and evenings, so a default window ends where its video does."""
+    rows = _rows_within(calendar, day, window)
+    filmed = [row for row in rows if not station.intervals[row].is_missing]
+    is_trimmed = window in (MORNING, EVENING) and len(filmed) >= QUARTERS_PER_HOUR
+    return range(filmed[0], filmed[-1] + 1) if is_trimmed else rows
 
 
 def _rows_within(calendar: Calendar, day: Period, window: DayWindow) -> range:
@@ -118,6 +127,8 @@ def _find_peak(station: Station, calendar: Calendar, kind: PeakKind, day: date |
         return
     if not gaps and not all(_was_counted(station, calendar, best, row) for row in (best.start - 1, best.stop)):
         notes.append(_AT_END)
+    if tolerated_s := station.sum_tolerated_s(best):
+        notes.append(f"It lacks {format_length(tolerated_s)} of video.")
     if doubts := station.list_doubts(best):
         notes.append(f"Flagged: {', '.join(doubts)}.")
     factor = volume / (QUARTERS_PER_HOUR * max(station.totals[best.start : best.stop]))

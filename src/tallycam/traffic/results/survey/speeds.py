@@ -37,10 +37,10 @@ class StationSpeeds:
         return SpeedSummary.of(self.select(rows, streams))
 
     def list_bins(self) -> list[tuple[int, int | None]]:
-        """Each bin holds its lower speed and not its upper. The last has no upper speed."""
+        """Each bin holds its lower speed and not its upper. The last is open if any speed lies beyond it."""
         width, fastest = _BIN_WIDTHS[self.unit], max(speeds.max(initial=0) for _, speeds in self._streams)
         lows = [width * number for number in range(min(int(fastest // width) + 1, _MAX_BINS))]
-        return list(zip(lows, [*lows[1:], None], strict=True))
+        return [(low, None if low == lows[-1] and fastest >= low + width else low + width) for low in lows]
 
     def count_by_bin(self, rows: range, streams: Iterable[int] | None = None) -> list[int]:
         edges = [*(low for low, _ in self.list_bins()), np.inf]

@@ -26,7 +26,6 @@ class Completeness(IntEnum):
 
 
 _COMPLETENESS = {
-    Flag.PARTIAL: Completeness.PARTIAL,
     **dict.fromkeys(UNSEEN_FLAGS, Completeness.UNSEEN),
     Flag.EXCLUDED: Completeness.EXCLUDED,
     Flag.MISSING: Completeness.MISSING,
@@ -105,6 +104,10 @@ class Station:
     def count_whole(self, rows: range) -> int:
         return sum(self.is_whole[rows.start : rows.stop])
 
+    def sum_tolerated_s(self, rows: range) -> float:
+        """Return the time without video in those of the rows that count as whole."""
+        return sum(self.intervals[row].missing_s for row in rows if self.is_whole[row])
+
     def is_complete(self, period: Period) -> bool:
         """The survey as a whole may start and end within a quarter, but has no other gap."""
         if self.lacks_streams:
@@ -133,5 +136,5 @@ def _grade(interval: Interval, places: Sequence[FlagPlace]) -> Completeness:
         return Completeness.WHOLE
     return max(
         (_COMPLETENESS[flag] for flag in interval.flags_at(*places) if flag in _COMPLETENESS),
-        default=Completeness.WHOLE,
+        default=Completeness.WHOLE if interval.is_whole else Completeness.PARTIAL,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tallycam.traffic.events.crossings import DIRECTIONS
-from tallycam.traffic.events.event import TrafficEvent
+from tallycam.traffic.events.crosswalks import name_direction
 from tallycam.traffic.events.movements import TURNS
 from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results.survey.peaks import Peak, find_peaks
@@ -14,7 +14,7 @@ from tallycam.traffic.results.survey.speeds import StationSpeeds
 from tallycam.traffic.results.survey.stations import Station, Stream
 from tallycam.traffic.results.survey.vehicle_classes import CYCLISTS, PEDESTRIANS, SurveyClass, list_vehicle_classes
 from tallycam.traffic.results.volumes import Movement, Volumes
-from tallycam.traffic.scene.scene import COMPASS, Line
+from tallycam.traffic.scene.scene import COMPASS, Leg, Line
 
 _MAX_UNCLASSIFIED_SHARE = 0.1  # With more vehicles of no known class, a heavy share would mislead.
 
@@ -78,21 +78,42 @@ class Survey:
 
     @cached_property
     def crossings(self) -> dict[Station, Station]:
-        """The pedestrians and cyclists of each station. At the junction they count by the leg on which they enter."""
-        streams = {line: line.streams for line in self.lines}
-        if self.junction:
-            legs = dict.fromkeys(movement.start for movement in self.movements)
-            entries = [
-                Stream(f"From {leg.name}", self._list_entries(leg.name), [FlagPlace(leg=leg.name)]) for leg in legs
-            ]
-            streams[self.junction] = entries
-        return {
-            station: self._make_station(station.name, streams[station], (PEDESTRIANS, CYCLISTS))
-            for station in self.stations
-        }
+        """The pedestrians and cyclists at each line."""
+        return {line: self._make_station(line.name, line.streams, (PEDESTRIANS, CYCLISTS)) for line in self.lines}
 
-    def _list_entries(self, leg_name: str) -> list[TrafficEvent]:
-        return [event for event in self._events if event.from_leg == leg_name and not event.is_motorised]
+    @cached_property
+    def crosswalks(self) -> Station:
+        """The pedestrians and cyclists who cross each leg of the junction, by direction."""
+        passes = self.count.raw.crosswalk_passes
+        streams = [
+            Stream(
+                name_direction(leg, direction),
+                [event for event in passes if (event.from_leg, event.direction) == (leg.name, direction)],
+                [FlagPlace(leg=leg.name)],
+            )
+            for leg in self._legs
+            for direction in DIRECTIONS
+        ]
+        return self._make_station("Crossings", streams, (PEDESTRIANS, CYCLISTS))
+
+    @cached_property
+    def road_cyclists(self) -> Station:
+        """The cyclists who ride from one leg to another. What seems a U-turn is someone who wobbles along a gate."""
+        streams = [
+            Stream(
+                f"{TURNS[movement.turn].capitalize()} to {movement.end.compass}", movement.flow.events, movement.places
+            )
+            for movement in self.movements
+            if movement.turn != "U"
+        ]
+        return self._make_station("Cyclists on the road", streams, (CYCLISTS,))
+
+    def list_unmotorised(self, station: Station) -> list[Station]:
+        return [self.crosswalks, self.road_cyclists] if station is self.junction else [self.crossings[station]]
+
+    @property
+    def _legs(self) -> list[Leg]:
+        return list(dict.fromkeys(movement.start for movement in self.movements))
 
     def _list_directions(self, line: Line) -> list[Stream]:
         return [

@@ -1,7 +1,9 @@
-"""A survey's peaks and daily totals, for CSV files and JSON. They are of motor vehicles."""
+"""A survey's peaks, daily totals and crosswalks, for CSV files and JSON."""
 
 from tallycam.output.report import ReportTable
 from tallycam.output.tables import Share
+from tallycam.traffic.events.intervals import QUARTER_S
+from tallycam.traffic.results.survey.periods import Period
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.results.survey.survey import Survey
 
@@ -34,12 +36,31 @@ def days_table(survey: Survey) -> ReportTable:
                     counted if station.has_count[day.rows].any() else None,
                     station.count_whole(day.rows),
                     day.full_length,
+                    round(day.full_length * QUARTER_S - _sum_video_s(station, day)),
                     "; ".join(station.list_doubts(day.rows)),
                 ]
             )
-    return ReportTable(
-        ["line", "date", "total", "heavy_share", "pcu", "counted", "whole_quarters", "quarters", "flags"], rows
-    )
+    header = ["line", "date", "total", "heavy_share", "pcu", "counted", "whole_quarters", "quarters"]
+    return ReportTable([*header, "missing_s", "flags"], rows)
+
+
+def crosswalks_table(survey: Survey) -> ReportTable:
+    """The pedestrians and cyclists who cross each leg of the junction, in each quarter of an hour."""
+    station, format_time, rows = survey.crosswalks, survey.calendar.timeline.format_time, []
+    for row, quarter in enumerate(station.intervals if any(station.totals) else ()):
+        for index, stream in enumerate(station.streams):
+            volumes = station.volumes[row, index].tolist() if station.has_count[row, index] else [None, None]
+            flags = "; ".join(quarter.flags_at(*stream.places))
+            rows.append([format_time(quarter.start_s), stream.places[0].leg, stream.name, *volumes, flags])
+    return ReportTable(["start", "leg", "direction", "pedestrians", "cyclists", "flags"], rows)
+
+
+def list_survey_tables(survey: Survey) -> dict[str, ReportTable]:
+    return {"peaks": peaks_table(survey), "days": days_table(survey), "crosswalks": crosswalks_table(survey)}
+
+
+def _sum_video_s(station: Station, day: Period) -> float:
+    return sum(QUARTER_S - station.intervals[row].missing_s for row in day.rows)
 
 
 def _name_line(survey: Survey, station: Station) -> str | None:
