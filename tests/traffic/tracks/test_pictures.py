@@ -52,6 +52,13 @@ def test_the_site_picture_is_sharp_but_for_those_who_stood_still():
     assert picture[200:320, 400:560].std() < road.std() / 4
 
 
+def test_a_passing_vehicle_is_not_in_the_site_picture_of_a_video_with_a_gap():
+    maker = SitePictureMaker(FixedBoxes((0, 0, 1, 1, 0)), 0, 60)
+    for time_s in (0, *np.arange(30, 45, 0.04)):
+        maker.add_frame(Frame(np.full((36, 64, 3), 255 * (30 <= time_s < 31), np.uint8), time_s))
+    assert decode(maker.finish()).max() < 10
+
+
 @pytest.mark.slow
 def test_a_study_and_a_moved_line_need_no_second_decoding(tmp_path, monkeypatch):
     video = Crossroads(movements=[("N", "S"), ("S", "N")]).film(tmp_path / "road.mp4")

@@ -5,14 +5,13 @@ import itertools
 import cv2
 import numpy as np
 
-from tallycam.boxes import Pixels
 from tallycam.traffic.exports.proof import coarse_scale
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.tracks.blobs import median_image
 from tallycam.traffic.tracks.merge import PlacedSegment
 from tallycam.traffic.tracks.preview import scaled_size
 from tallycam.traffic.tracks.segment import read_pictures
-from tallycam.traffic.tracks.site_picture import has_site_picture
+from tallycam.traffic.tracks.site_picture import MAX_SPAN_S, has_site_picture
 
 _COARSE_STILLS = 9
 
@@ -24,13 +23,16 @@ def make_background(count: VideoCount) -> bytes:
     """
     segment = max(_list_candidates(count), key=lambda segment: _rate_view(count, segment))
     pictures = read_pictures(segment.path)
+    times_s = pictures.preview.time_s + segment.offset_s
     if pictures.site_picture:
+        times_s = times_s[times_s <= times_s[0] + MAX_SPAN_S]
         picture = np.asarray(cv2.imdecode(np.frombuffer(pictures.site_picture, np.uint8), cv2.IMREAD_COLOR))
     else:
         frames = pictures.preview.frames(scaled_size(count.footage.bounds, coarse_scale(count)))
         step = -(-len(pictures.preview.time_s) // _COARSE_STILLS)
         picture = median_image(list(itertools.islice(frames, 0, None, step)))
-    aligned = _align(picture, count, (segment.start_s + segment.end_s) / 2)
+    pose = count.footage.camera_path.at(float(np.median(times_s)))
+    aligned = pose.warp(picture, count.footage.bounds, cv2.BORDER_REPLICATE)
     return cv2.imencode(".jpg", aligned, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()
 
 
@@ -46,10 +48,3 @@ def _rate_view(count: VideoCount, segment: PlacedSegment) -> tuple[bool, float]:
     if not len(own):
         return False, 0.0
     return bool(own["registered"].all()), float(own["brightness"].clip(max=110).mean() * own["sharpness"].mean())
-
-
-def _align(picture: Pixels, count: VideoCount, time_s: float) -> Pixels:
-    rotation, shift = count.footage.camera_path.at(time_s)
-    shift *= picture.shape[1] / count.footage.bounds.width
-    matrix = np.array([[rotation.real, -rotation.imag, shift.real], [rotation.imag, rotation.real, shift.imag]])
-    return cv2.warpAffine(picture, matrix, picture.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)

@@ -116,7 +116,4 @@ class Playback:
         pixels = frame.crop_and_resize(frame.bounds, self._size)
         if self._footage.camera_path is FIXED_CAMERA:
             return pixels
-        rotation, shift = self._footage.camera_path.at(time_s)
-        shift *= self._size[0] / frame.bounds.width
-        matrix = np.array([[rotation.real, -rotation.imag, shift.real], [rotation.imag, rotation.real, shift.imag]])
-        return cv2.warpAffine(pixels, matrix, self._size)
+        return self._footage.camera_path.at(time_s).warp(pixels, frame.bounds)

@@ -34,6 +34,12 @@ class CameraPose(NamedTuple):
         result = points @ (1, 1j) * self.rotation + self.shift
         return np.stack([result.real, result.imag], axis=-1)
 
+    def warp(self, picture: Pixels, bounds: Region, border: int = cv2.BORDER_CONSTANT) -> Pixels:
+        """Map a picture of a frame with these `bounds`, at any scale."""
+        rotation, shift = self.rotation, self.shift * picture.shape[1] / bounds.width
+        matrix = np.array([[rotation.real, -rotation.imag, shift.real], [rotation.imag, rotation.real, shift.imag]])
+        return cv2.warpAffine(picture, matrix, picture.shape[1::-1], borderMode=border)
+
 
 def thumbnail_scale(bounds: Region) -> float:
     return min(1.0, _SIDE_PX / math.sqrt(bounds.width * bounds.height))

@@ -14,10 +14,9 @@ _EVERY_SEGMENTS = 20
 _MAX_SIDE_PX = 1280
 _STILLS = 7  # A road user that stays in one place for fewer than half of them vanishes from their median.
 _MARGIN = 0.1  # in box sizes
-_MAX_SPAN_S = 21.0  # Longer removes more of a queue, but a swaying camera blurs the picture more.
-_OBSCURED_PX = (
-    20  # A box is left with this many pixels along its longer side, which gives a plate or a face about five.
-)
+MAX_SPAN_S = 21.0  # Longer removes more of a queue, but a swaying camera blurs the picture more.
+# A box is left with this many pixels along its longer side, which gives a plate or a face about five.
+_OBSCURED_PX = 20
 # The score that a box needs, by its share of the picture's width. A large road user is found with ease, whereas faint
 # large boxes are often on the road itself.
 _MIN_SCORES = ((0.1, 0.3, 0.5), (0.0, 0.15, 0.5))
@@ -32,14 +31,15 @@ class SitePictureMaker:
     """Takes the median of some frames of a segment, and obscures the road users that stood still in it."""
 
     def __init__(self, detector: Detector, start_s: float, length_s: float) -> None:
-        self._detector, self._due_s, self._step_s = detector, start_s, min(length_s, _MAX_SPAN_S) / _STILLS
+        self._detector, self._due_s, self._step_s = detector, start_s, min(length_s, MAX_SPAN_S) / _STILLS
         self._stills: list[Pixels] = []
 
     def add_frame(self, frame: Frame) -> None:
         if frame.time_s >= self._due_s and len(self._stills) < _STILLS:
             size = scaled_size(frame.bounds, min(1, _MAX_SIDE_PX / max(frame.bounds[2:])))
             self._stills.append(frame.crop_and_resize(frame.bounds, size))
-            self._due_s += self._step_s
+            # After a gap in the video, stills from one moment would keep every passing road user in the median.
+            self._due_s = max(self._due_s + self._step_s, frame.time_s + self._step_s / 2)
 
     def finish(self) -> bytes:
         """Return a JPEG file."""
