@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tallycam.boxes import Floats
 from tallycam.errors import TallycamError
@@ -138,6 +139,9 @@ class Intervals(Sequence[Interval]):
     def row_at(self, time_s: float) -> int:
         return max(0, bisect.bisect(self._starts_s, time_s) - 1)
 
+    def rows_at(self, times_s: Iterable[float]) -> NDArray[np.intp]:
+        return np.searchsorted(self._starts_s[1:], np.fromiter(times_s, float), "right")
+
 
 def time_within(spans_s: Floats, edges_s: Floats) -> Floats:
     """Sum the time that the spans lie in each (start, end) row of `edges_s`. Spans may overlap."""
@@ -154,7 +158,7 @@ def time_within(spans_s: Floats, edges_s: Floats) -> Floats:
 
 def find_peak_hour(quarters: Intervals, times_s: Iterable[float], *places: FlagPlace) -> PeakHour | None:
     """Find the busiest four consecutive whole quarters of an hour, if there are any with traffic."""
-    volumes = np.bincount(np.array([quarters.row_at(time_s) for time_s in times_s], int), minlength=len(quarters))
+    volumes = np.bincount(quarters.rows_at(times_s), minlength=len(quarters))
     hours = [
         row
         for row in range(len(quarters) - 3)

@@ -1,6 +1,5 @@
 """A count as one JSON value."""
 
-from collections import Counter
 from typing import Any
 
 from tallycam.output.report import Report
@@ -9,7 +8,7 @@ from tallycam.traffic.flags import FlagPlace
 from tallycam.traffic.results import tables
 from tallycam.traffic.results.banned_turns import banned_turns_table
 from tallycam.traffic.results.queues import queues_table
-from tallycam.traffic.results.volumes import TrafficFlow, Volumes
+from tallycam.traffic.results.volumes import TrafficFlow, Volumes, count_classes
 from tallycam.traffic.scene.scene import Line
 
 
@@ -52,7 +51,7 @@ def _summarise_line(count: Volumes, line: Line) -> dict[str, Any]:
         "name": line.name,
         "line": line.points.ravel().tolist(),
         **{direction: None if flow.is_excluded else flow.class_counts for direction, flow in flows.items()},
-        "raw": {direction: Counter(event.class_name for event in flow.raw) for direction, flow in flows.items()},
+        "raw": {direction: count_classes(flow.raw) for direction, flow in flows.items()},
         "groups": {
             direction: None
             if flow.is_excluded

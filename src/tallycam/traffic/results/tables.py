@@ -1,7 +1,10 @@
 """A count's tables. Where there was no video, or it was excluded, a cell is empty, never zero."""
 
+import bisect
+import itertools
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ import numpy as np
 from tallycam.output.report import ReportTable
 from tallycam.output.tables import Share
 from tallycam.traffic.events.crossings import DIRECTIONS
-from tallycam.traffic.events.event import EventChange
+from tallycam.traffic.events.event import EventChange, TrafficEvent
 from tallycam.traffic.events.intervals import Interval, time_within
 from tallycam.traffic.events.movements import TURNS
 from tallycam.traffic.flags import FlagPlace
@@ -248,12 +251,14 @@ def _interval_rows(count: Volumes, flows: Mapping[Any, TrafficFlow], of_legs: bo
 
 def split_by_interval(count: Volumes, flow: TrafficFlow) -> list[TrafficFlow]:
     """Return a flow for each interval."""
-    parts = [TrafficFlow() for _ in count.intervals]
-    for event in flow.events:
-        parts[count.intervals.row_at(event.time_s)].events.append(event)
-    for event in flow.raw:
-        parts[count.intervals.row_at(event.time_s)].raw.append(event)
-    return parts
+    starts_s = [interval.start_s for interval in count.intervals][1:]
+
+    def split(events: Sequence[TrafficEvent]) -> Iterator[list[TrafficEvent]]:
+        ordered = sorted(events, key=attrgetter("time_s"))
+        cuts = [bisect.bisect_left(ordered, start_s, key=attrgetter("time_s")) for start_s in starts_s]
+        return (ordered[first:stop] for first, stop in itertools.pairwise([0, *cuts, len(ordered)]))
+
+    return list(map(TrafficFlow, split(flow.events), split(flow.raw)))
 
 
 def _volume_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
@@ -271,7 +276,8 @@ def _measure_columns(count: Volumes) -> list[str]:
 
 
 def _measure_cells(count: Volumes, flow: TrafficFlow) -> list[object]:
-    headways_s = [count.headways_s[event.id] for event in flow.events if event.id in count.headways_s]
+    by_id = count.headways_s
+    headways_s = [headway_s for event in flow.events if (headway_s := by_id.get(event.id)) is not None]
     speeds = flow.speeds_kmh if count.scene.homography else ()
     return [*_volume_cells(count, flow), *speeds, round(statistics.fmean(headways_s), 1) if headways_s else None]
 

@@ -1,24 +1,30 @@
 """Traffic volumes: the events of a count, summed in each way that a survey reports them."""
 
 import bisect
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from tallycam.boxes import Floats
 from tallycam.traffic.checks.findings import FlagFinding, group_findings
-from tallycam.traffic.events.event import EventChange, TrafficEvent
+from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.events.extract import RawCount
 from tallycam.traffic.events.intervals import QUARTER_S, Coverage, Intervals, PeakHour, find_peak_hour
 from tallycam.traffic.events.movements import TURNS, heading_from, turn_between
 from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagPlace, FlagSpans
 from tallycam.traffic.scene.details import SpeedUnit
-from tallycam.traffic.scene.scene import CLASS_NAMES, Leg, Line, Scene
+from tallycam.traffic.scene.scene import CLASS_NAMES, UNMOTORISED, Leg, Line, Scene
 from tallycam.traffic.study.correction_log import Correction, CorrectionStatus
+
+
+def count_classes(events: Iterable[TrafficEvent]) -> Counter[str]:
+    return Counter(map(attrgetter("class_name"), events))
 
 
 class SpeedSummary(NamedTuple):
@@ -43,11 +49,11 @@ class TrafficFlow:
 
     @property
     def class_counts(self) -> Counter[str]:
-        return Counter(event.class_name for event in self.events)
+        return count_classes(self.events)
 
-    @property
+    @cached_property
     def motor_times_s(self) -> list[float]:
-        return [event.time_s for event in self.events if event.is_motorised]
+        return [event.time_s for event in self.events if event.class_name not in UNMOTORISED]
 
     @property
     def speeds_kmh(self) -> tuple[float | None, float | None]:
@@ -161,13 +167,13 @@ class Volumes:
     def peak_hour(self, flows: Iterable[TrafficFlow]) -> PeakHour | None:
         """It has no quarter in which any of the flows is excluded, apart from flows that are excluded throughout."""
         used = [flow for flow in flows if not flow.is_excluded]
-        times_s = (time_s for flow in used for time_s in flow.motor_times_s)
+        times_s = itertools.chain.from_iterable(flow.motor_times_s for flow in used)
         return find_peak_hour(self.quarters, times_s, *{place for flow in used for place in flow.places})
 
     @cached_property
     def counted_events(self) -> list[TrafficEvent]:
         """The events that the totals hold: those that were neither removed nor excluded."""
-        events = [event for event in self.events if event.correction != EventChange.REMOVED]
+        events = [event for event in self.events if not (event.correction and event.is_removed)]
         for spans in self._exclusions:
             line, leg = spans.place
             is_within = np.ravel(spans.spans_s).searchsorted([event.time_s for event in events], "right") % 2
@@ -192,7 +198,7 @@ class Volumes:
         """By event id, the time since the last motor vehicle in its lane and direction, but never across a gap."""
         starts_s, last_s, headways_s = [start_s for start_s, _ in self.footage.covered_s], dict[object, float](), {}
         for event in self.events:
-            if event.line and event.is_motorised and not event.is_removed:
+            if event.line and event.class_name not in UNMOTORISED and not (event.correction and event.is_removed):
                 queue = (event.line, event.direction, event.lane, bisect.bisect(starts_s, event.time_s))
                 if queue in last_s:
                     headways_s[event.id] = round(event.time_s - last_s[queue], 2)
@@ -210,7 +216,9 @@ class Volumes:
         return list(dict.fromkeys([*self.scene.groups.values(), *map(self.scene.group, class_names)]))
 
     def count_by_class(self, events: Iterable[TrafficEvent]) -> list[int]:
-        counts = Counter(self.scene.group(event.class_name) for event in events)
+        counts = Counter[str]()
+        for class_name, number in count_classes(events).items():
+            counts[self.scene.group(class_name)] += number
         return [counts[name] for name in self.classes]
 
     @cached_property

@@ -83,7 +83,7 @@ class Station:
         volumes = np.zeros((len(self.intervals), len(self.streams), len(self.classes)), int)
         for index, stream in enumerate(self.streams):
             events = [event for event in stream.events if event.class_name in columns]
-            rows = [self.intervals.row_at(event.time_s) for event in events]
+            rows = self.intervals.rows_at(event.time_s for event in events)
             np.add.at(volumes[:, index], (rows, [columns[event.class_name] for event in events]), 1)
         return volumes * self.has_count[..., None]
 
