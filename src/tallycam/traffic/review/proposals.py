@@ -1,6 +1,6 @@
 """Proposing a class for the road users that look like those to which a person gave it."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -79,11 +79,11 @@ def read_features(thumbnails: Sequence[ThumbnailRef], device: str, progress: Pro
         cache(lambda: AppearanceNet(device)),
     )
     done = 0
-    for path, run in itertools.groupby(
-        sorted(enumerate(thumbnails), key=lambda pair: pair[1]), lambda pair: pair[1].path
-    ):
-        rows, stored_rows = zip(*((row, thumbnail.row) for row, thumbnail in run), strict=True)
-        features[list(rows)] = _read_segment_features(path, list(stored_rows), load_net)
+    rows_by_segment: dict[Path, list[int]] = defaultdict(list)
+    for row, thumbnail in enumerate(thumbnails):
+        rows_by_segment[thumbnail.path].append(row)
+    for path, rows in rows_by_segment.items():
+        features[rows] = _read_segment_features(path, [thumbnails[row].row for row in rows], load_net)
         progress("Comparing thumbnails", done := done + len(rows), len(thumbnails))
     return features
 

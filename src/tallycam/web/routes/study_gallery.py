@@ -30,6 +30,12 @@ def list_gallery(
 
 
 @api.get("/api/studies/{study_id}/proposals")
-def list_proposals(study: CountedStudy, jobs: ServerJobs, kind: str, page: PageNumber = 0) -> dict[str, Any]:
-    """The road users that look most like those to which a person gave this class. Nothing is changed."""
-    return jobs.check_worker(gallery.list_proposals, study, kind, page)
+def list_proposals(
+    study: CountedStudy, jobs: ServerJobs, kind: str, page: PageNumber = 0, compared: int | None = None
+) -> dict[str, Any]:
+    """The road users that look most like those to which a person gave this class. Nothing is changed.
+
+    A long study's first answer is slow. Given `compared=0`, it may instead be only `compared` and `to_compare`:
+    ask again with that number.
+    """
+    return jobs.check_worker(gallery.list_proposals, study, kind, page, compared)

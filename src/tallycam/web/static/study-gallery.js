@@ -19,10 +19,9 @@ const button = (words, key, onclick, more = {}) => el("button", { class: "small"
 /** Tiles stay where they are until the next load, so that nothing moves under the user's hand. */
 async function load(changes = {}) {
   const wanted = (latestLoad = { ...choice, page: 0, ...changes });
-  const waiting = toast(wanted.isProposals ? "Comparing the thumbnails. The first time, a day's study takes a minute or two." : "Loading…", "working");
-  const query = new URLSearchParams({ kind: wanted.kind, page: wanted.page });
+  const waiting = toast(wanted.isProposals ? "Comparing the thumbnails…" : "Loading…", "working");
   await enqueueChange(() => {});
-  const loaded = await withErrorDisplay(() => callApi("GET", `${api}/${wanted.isProposals ? "proposals" : "gallery"}?${query}`));
+  const loaded = await withErrorDisplay(() => fetchPage(wanted, waiting));
   waiting.remove();
   if (!loaded && !data) fill(gallery);
   if (!loaded || wanted !== latestLoad) return;
@@ -32,6 +31,18 @@ async function load(changes = {}) {
   render();
   tiles()[0]?.focus({ preventScroll: true });
   scrollTo(0, 0);
+}
+
+/** A long study's thumbnails are compared in steps, which stop if the user turns to something else. */
+async function fetchPage(wanted, waiting) {
+  const query = new URLSearchParams({ kind: wanted.kind, page: wanted.page });
+  if (!wanted.isProposals) return callApi("GET", `${api}/gallery?${query}`);
+  for (let compared = 0; wanted === latestLoad; ) {
+    const answer = await callApi("GET", `${api}/proposals?${query}&compared=${compared}`);
+    if (answer.road_users) return answer;
+    compared = answer.compared;
+    fill(waiting, el("span", {}, `Comparing the thumbnails, which is slow only the first time: ${Math.floor((100 * compared) / answer.to_compare)}%`));
+  }
 }
 
 function correct(correction) {

@@ -1,6 +1,7 @@
 """A page of the gallery, as a worker process makes it."""
 
 import base64
+import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,11 @@ from tallycam.traffic.tracks.segment import read_thumbnails
 from tallycam.web.studies.work import open_count
 
 PAGE_SIZE = 60
+_STEP_S = 3.0
+
+
+class _PausedError(Exception):
+    """Its arguments are the thumbnails that have been compared, and the number of all."""
 
 
 def list_gallery(study: SiteStudy, kind: str | None, page: int) -> dict[str, Any]:
@@ -29,9 +35,21 @@ def list_gallery(study: SiteStudy, kind: str | None, page: int) -> dict[str, Any
     return about | _describe_page(opened.count, road_users, page)
 
 
-def list_proposals(study: SiteStudy, kind: str, page: int) -> dict[str, Any]:
-    opened = open_count(study)
-    road_users = propose_road_users(opened.count, parse_class_name(kind), DEFAULT_DEVICE)
+def list_proposals(study: SiteStudy, kind: str, page: int, compared: int | None = None) -> dict[str, Any]:
+    """With `compared`, work stops after a few seconds and says how far it has come. What it has done is stored."""
+    opened, until_s = open_count(study), time.monotonic() + _STEP_S
+
+    def pause(_task: str, done: float, total: float | None) -> None:
+        nonlocal until_s
+        if compared is None or done <= compared:  # Reading what earlier steps stored does not count.
+            until_s = time.monotonic() + _STEP_S
+        elif done < (total or 0) and time.monotonic() > until_s:
+            raise _PausedError(done, total)
+
+    try:
+        road_users = propose_road_users(opened.count, parse_class_name(kind), DEFAULT_DEVICE, pause)
+    except _PausedError as paused:
+        return dict(zip(("compared", "to_compare"), paused.args, strict=True))
     return list_gallery(study, kind, 0) | _describe_page(opened.count, road_users, page) | {"revision": opened.revision}
 
 
