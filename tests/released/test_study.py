@@ -95,3 +95,11 @@ def test_a_web_study_finds_its_videos_in_a_site_that_was_moved(tmp_path, site):
     count = tallycam.Corrections(file.parent, note="seen").annotate("A1")
     assert [path.parent for path in count.footage.videos] == [site / "studies/1/videos"]
     assert [event.notes for event in count.events if event.notes] == [("Missed", "seen")]
+
+
+def test_a_video_that_is_gone_does_not_change_the_files(survey):
+    before = (survey / "junction/events.csv").read_bytes().replace(b"00.mp4", b"gone.mp4", 1)
+    (survey / "junction/events.csv").write_bytes(before)
+    with pytest.raises(tallycam.TallycamError, match=r"gone\.mp4 is missing"):
+        tallycam.Corrections(survey / "junction").gallery()
+    assert (survey / "junction/events.csv").read_bytes() == before

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 
 import cv2
@@ -9,11 +10,14 @@ import numpy as np
 import pytest
 
 import tallycam
-from tallycam.traffic.steps.count_cache import forget_count
+from tallycam.traffic.results.tables import totals_table
+from tallycam.traffic.steps.count_cache import _cache_path, forget_count, read_cached_count
 from tallycam.traffic.study.folder import Study
 from tallycam.traffic.tracks.merge import MergedTracks
 from tallycam.traffic.tracks.segment import read_thumbnails
-from tests.support.roads import STREET, STREET_LINE, street_clip
+from tallycam.web.studies import gallery
+from tallycam.web.studies.work import OpenCount
+from tests.support.roads import STREET, STREET_LINE, around_minutes, street_clip
 
 pytestmark = pytest.mark.slow
 TIMES = {"start": "2027-03-01T07:00", "zone": "UTC", "interval": "10s"}
@@ -41,22 +45,47 @@ def count_study(recount, study, monkeypatch):
     return lambda *lines, **options: recount(lines or [STREET_LINE], study=study, **TIMES | options)
 
 
-def test_a_correction_reads_no_tracks_and_leaves_no_stale_file(recount, command, tracked_site, study, monkeypatch):
+def test_a_short_study_is_written_again_and_a_long_one_when_asked(recount, command, tracked_site, study, monkeypatch):
+    def total(folder):
+        return sum(int(row["total"]) for row in rows(folder / "totals.csv"))
+
     recount([STREET_LINE], study=study)
     with monkeypatch.context() as patch:
         patch.setattr(MergedTracks, "tracks", None)
-        assert "correct export" in command("correct", "remove", study, 1, 2, "--site", tracked_site).err
-        assert not [*study.glob("report.*"), *study.glob("*.xlsx")]
-        assert sum(int(row["total"]) for row in rows(study / "totals.csv")) == sum(STREET) - 2
-        patch.setattr("tallycam.traffic.steps.export._MAX_QUICK_ROWS", 5)
-        command("correct", "reclassify", study, 3, "OGV2", "--site", tracked_site)
-        assert not list(study.glob("*.csv")) and (study / "report-not-written.txt").exists()
+        assert "correct export" not in command("correct", "reclassify", study, 3, "OGV2", "--site", tracked_site).err
+    report = (study / "report.html").read_text()
+    assert "ogv2" in report.lower() and (study / "study.xlsx").exists()
+
+    monkeypatch.setattr("tallycam.traffic.correct._SHORT_STUDY_S", 5)
+    assert "correct export" in command("correct", "remove", study, 1, "--site", tracked_site).err
+    assert "not written" in tallycam.Corrections(study, site=tracked_site).remove(2).notices[-1]
+    assert not Study(study).exports and (study / "report-not-written.txt").exists()
+    assert (study / "out-of-date/report.html").read_text() == report and total(study / "out-of-date") == sum(STREET)
     command("correct", "export", study, "--site", tracked_site)
-    assert "ogv2" in (study / "report.html").read_text().lower() and not (study / "report-not-written.txt").exists()
-    command("correct", "undo", study, 1, "--export", "--site", tracked_site)
-    assert (
-        sum(int(row["total"]) for row in rows(study / "totals.csv")) == sum(STREET) and (study / "study.xlsx").exists()
-    )
+    assert total(study) == sum(STREET) - 2 and not [*study.glob("out-of-date"), *study.glob("report-not-*")]
+    command("correct", "undo", study, 2, "--export", "--site", tracked_site)
+    assert total(study) == sum(STREET) - 1
+
+
+def test_the_cached_count_is_private_and_is_not_used_once_its_inputs_change(count_study, tracked_site, study):
+    count, stored = count_study(), Study(study)
+    corrections, cached = tallycam.Corrections(study, site=tracked_site), _cache_path(stored, tracked_site)
+    (segment,) = count.footage.segments
+    assert cached.stat().st_mode & 0o077 == 0
+
+    def edit_request():
+        (study / "study.json").write_text((study / "study.json").read_text().replace('_s": 10', '_s": 5'))
+
+    for change in (
+        edit_request,
+        segment.path.unlink,
+        lambda: os.utime(cached, (0, 0)),
+        lambda: cached.write_bytes(cached.read_bytes().replace(b"tallycam.traffic", b"tallycam.trafxyz")),
+    ):
+        assert read_cached_count(stored, tracked_site)
+        change()
+        assert read_cached_count(stored, tracked_site) is None
+        assert len(corrections.read().events) == sum(STREET)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -103,8 +132,9 @@ def test_an_excluded_interval_is_empty_and_stays_with_its_video(count_study, tra
     assert count.lines[0].forward.total() == totals[0] and "excluded" in count.flags
     later = count_study(start="2027-03-01T09:00", interval="5s").as_json()["intervals"]
     assert [row["total"] is None for row in later[::2]] == [False, False, True, True]
-    (line,) = corrections.exclude(line=STREET_LINE).as_json()["lines"]
-    assert line["forward"] is None and {row["total"] for row in rows(study / "totals.csv")} == {""}
+    count = corrections.exclude(line=STREET_LINE)
+    (line,), table = count.as_json()["lines"], totals_table(count)
+    assert line["forward"] is None and {row[table.header.index("total")] for row in table.rows} == {None}
     for arguments, words in [((), "Say what"), ((99,), "no video"), ((9, 3), "later than")]:
         with pytest.raises(tallycam.TallycamError, match=words):
             corrections.exclude(*arguments)
@@ -132,6 +162,21 @@ def test_proposals_change_nothing_and_put_the_like_ones_first(count_study, comma
     assert [user.ids for user in corrections.gallery()][-1] == red[:1]
 
 
+def test_the_first_proposal_advances_in_steps(tmp_path, study, monkeypatch, need):
+    need("yolox-nano")
+    video = street_clip(tmp_path / "street.mp4", retime=around_minutes(2))
+    tallycam.count(video, [STREET_LINE], study=study, detector="motion")
+    corrections = tallycam.Corrections(study, export_each=False)
+    monkeypatch.setattr(gallery, "open_count", lambda _: OpenCount(corrections.read(), None))
+    monkeypatch.setattr(gallery, "_STEP_S", -1)
+    corrections.reclassify(1, "taxi")
+    steps = [{"compared": 0}]
+    while "compared" in steps[-1]:
+        steps.append(gallery.list_proposals(None, "taxi", 0, steps[-1]["compared"]))
+    assert 0 < steps[1]["compared"] < steps[1]["to_compare"]
+    assert [user["events"] for user in steps[-1]["road_users"]] == [user.ids for user in corrections.propose("taxi")]
+
+
 def test_a_video_that_is_gone_does_not_lower_the_totals(tmp_path, study):
     (tmp_path / "videos").mkdir()
     videos = [street_clip(tmp_path / f"videos/{start_s}.mp4", start_s, start_s + 4) for start_s in (2, 8)]
@@ -139,4 +184,6 @@ def test_a_video_that_is_gone_does_not_lower_the_totals(tmp_path, study):
     videos[1].rename(tmp_path / "elsewhere.mp4")
     with pytest.raises(tallycam.TallycamError, match=r"8\.mp4 is missing"):
         tallycam.Corrections(study).export()
-    assert (study / "report.html").exists()
+    report = (study / "report.html").read_bytes()
+    tallycam.survey_details(study, {"client": "The county"})
+    assert (study / "out-of-date/report.html").read_bytes() == report

@@ -1,14 +1,16 @@
-"""Correcting a study. Each change is logged and applied to the stored events. Files are written when asked for."""
+"""Correcting a study. Each change is logged and applied to the stored events. A long study's files wait."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from shlex import quote
 
 from tallycam.errors import TallycamError
+from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import DEFAULT_DEVICE, login_name
 from tallycam.traffic.events.event import TrafficEvent
@@ -18,12 +20,17 @@ from tallycam.traffic.review.entries import CorrectionFields, EventIds, find_dir
 from tallycam.traffic.review.gallery import RoadUser, list_road_users
 from tallycam.traffic.scene.scene import parse_class_name
 from tallycam.traffic.steps.count_tracks import apply_log, recount
-from tallycam.traffic.steps.export import save_study, write_all_files, write_quick_files
+from tallycam.traffic.steps.export import save_study, write_all_files
 from tallycam.traffic.steps.notices import list_notices
 from tallycam.traffic.steps.reopen import LoadedStudy, keep_ids, load_study
 from tallycam.traffic.study.correction_log import Correction, CorrectionAction
-from tallycam.traffic.study.folder import Study
+from tallycam.traffic.study.folder import Export, Study
 
+_SHORT_STUDY_S = 2 * 3600  # Writing all its files takes about a second.
+_UNWRITTEN_NOTICE = (
+    "This study has over two hours of video, so its report, workbook and tables were not written "
+    "again. The earlier ones are in its folder out-of-date."
+)
 _RETRACKED_NOTICE = (
     "The tracks had to be made again, and the count differs from the one before. "
     "Events that are plainly the same have kept their numbers, and any others have new numbers."
@@ -33,8 +40,8 @@ _RETRACKED_NOTICE = (
 class Corrections:
     """The corrections of the study in `folder`. An `event` is an id, or a list of ids for one change to them all.
 
-    A correction removes the files that it makes out of date, and `export` writes them again. A short study's CSV files
-    are written at once, and with `export_each` so is every file.
+    In a study of up to two hours of video, each correction writes all the files again. In a longer one it moves them
+    to `out-of-date/`, and `export` writes new ones. `export_each` chooses either way for any length.
     If the study's tracks are no longer stored, its videos are tracked again, or with `stored_only` an error is raised.
     """
 
@@ -47,12 +54,11 @@ class Corrections:
         site: str | PathLike[str] | None = None,
         progress: Progress = ignore_progress,
         stored_only: bool = False,
-        export_each: bool = False,
+        export_each: bool | None = None,
     ) -> None:
         self._study, self._site, self._progress = Study(Path(folder)), site, progress
         self._by, self._note = by or login_name(), note or ""
-        self._stored_only = stored_only
-        self._write_files = write_all_files if export_each else write_quick_files
+        self._stored_only, self._export_each = stored_only, export_each
 
     def remove(self, event: EventIds) -> VideoCount:
         with self._open() as study:
@@ -147,7 +153,7 @@ class Corrections:
         """Return the count as it is corrected now."""
         with self._open() as study:
             if study.former_events is not None:
-                return self._save(study.count, study.former_events, write_all_files)
+                return self._save(study.count, study.former_events, partial(write_all_files, study.count))
             study.count.notices = list_notices(study.count)
             return study.count
 
@@ -168,7 +174,7 @@ class Corrections:
         """Write the report, the workbook and the tables, with every correction in them."""
         with self._open() as study:
             if study.former_events is not None:
-                return self._save(study.count, study.former_events, write_all_files)
+                return self._save(study.count, study.former_events, partial(write_all_files, study.count))
             study.count.notices = list_notices(study.count)
             study.count.files = self._study.write_exports(partial(write_all_files, study.count))
             return study.count
@@ -185,16 +191,26 @@ class Corrections:
         correction = Correction(number, now, self._by, action, note=self._note, count_id=self._study.count_id, **fields)
         count = replace(study.count, corrections=[*log, correction])
         if study.former_events is not None:  # The event may be one that these tracks lack, so it is sought in them.
-            return self._save(recount(count), study.former_events, self._write_files)
+            count = recount(count)
+            return self._save(count, study.former_events, partial(self._write_files, count))
         count = apply_log(count)
         count.notices = list_notices(count)
         count.files = self._study.append(correction, partial(self._write_files, count))
         return count
 
-    def _save(
-        self, count: VideoCount, former_events: list[TrafficEvent], write: Callable[[VideoCount, Path], list[Path]]
-    ) -> VideoCount:
+    def _write_files(self, count: VideoCount, folder: Path) -> list[Path]:
+        if self._export_each or (self._export_each is None and round(count.duration_s) <= _SHORT_STUDY_S):
+            return write_all_files(count, folder)
+        if self._export_each is None:
+            hint = Hint(
+                cli=f"After the last correction, run: tallycam correct export {quote(str(self._study.folder))}",
+                python="After the last correction, call `export`.",
+            )
+            count.notices.append(Message(_UNWRITTEN_NOTICE, hint))
+        return []
+
+    def _save(self, count: VideoCount, former_events: list[TrafficEvent], export: Export) -> VideoCount:
         if not keep_ids(count, former_events):
             count.notices.append(_RETRACKED_NOTICE)
-        save_study(count, self._study.request, self._study, self._site, partial(write, count))
+        save_study(count, self._study.request, self._study, self._site, export)
         return count

@@ -1,8 +1,8 @@
 """The commands under `tallycam correct`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -27,7 +27,7 @@ Events = Annotated[
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N.")]
 OnlyIds = Annotated[bool, Option("--ids", help="Print only the events' numbers, to pass to another correction.")]
 Pictures = Annotated[Path | None, Option(metavar="FILE", help="Write their numbered thumbnails into one picture.")]
-Export = Annotated[bool, Option("--export", help="Write the report and all other files at once.")]
+Export = Annotated[bool, Option("--export", help="Write the files again, even for over two hours of video.")]
 
 
 @app.command()
@@ -193,10 +193,13 @@ def _list(
     from tallycam.traffic.correct import Corrections
     from tallycam.traffic.review.listing import describe_road_users, write_contact_sheet
 
+    count = run_job(lambda progress: Corrections(study, progress=progress, site=site).read())
+    if count.files:  # Its tracks were made again, so its totals may have changed.
+        print_notice(*count.notices)
     road_users = run_job(lambda progress: choose(Corrections(study, progress=progress, site=site)))[:limit]
     if pictures:
         write_contact_sheet(road_users, pictures)
-    rows = describe_road_users(Corrections(study, site=site).read(), road_users)
+    rows = describe_road_users(count, road_users)
     if json:
         print_json(rows)
     elif only_ids:
@@ -217,12 +220,7 @@ def _correct(
 ) -> None:
     from tallycam.traffic.correct import Corrections
 
-    result = run_job(
-        lambda progress: change(Corrections(study, by=by, note=note, progress=progress, site=site, export_each=export))
-    )
+    open_corrections = partial(Corrections, study, by=by, note=note, site=site, export_each=export or None)
+    result = run_job(lambda progress: change(open_corrections(progress=progress)))
     print_notice(f"Correction {result.corrections[-1].number}: {result.corrections[-1].summary}")
     print_count_result(result, json)
-    if not export:
-        print_notice(
-            f"The report was out of date, and is removed. To write it: tallycam correct export {quote(str(study))}"
-        )

@@ -39,11 +39,6 @@ def write_exports(count: VideoCount, folder: Path) -> list[Path]:
     return [page, pdf, workbook, *table_files]
 
 
-def write_tables(count: VideoCount, folder: Path) -> list[Path]:
-    """Write the CSV and UTDF files alone."""
-    return _write_table_files(count, folder, all_tables(count) | _list_survey_tables(Survey(count)))
-
-
 def _list_survey_tables(survey: Survey) -> dict[str, ReportTable]:
     return {name: table for name, table in list_survey_tables(survey).items() if table.rows}
 

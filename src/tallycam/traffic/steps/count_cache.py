@@ -7,6 +7,7 @@ which people pass on. Losing it costs only the time of a recount.
 import gc
 import hashlib
 import io
+import os
 import pickle
 import time
 from contextlib import suppress
@@ -23,7 +24,6 @@ from tallycam.files import write_private
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.results.count import VideoCount
 from tallycam.traffic.study.folder import Study
-from tallycam.traffic.tracks.cache import code_hash
 from tallycam.traffic.tracks.stabilise import FIXED_CAMERA
 
 _MAX_AGE_S = 30 * 24 * 3600
@@ -31,7 +31,7 @@ _MAX_AGE_S = 30 * 24 * 3600
 
 @dataclass(frozen=True)
 class CachedCount:
-    count_id: str
+    stamp: str
     count: VideoCount
 
 
@@ -51,26 +51,27 @@ def cache_count(count: VideoCount, study: Study, site: str | PathLike[str] | Non
     rest = replace(count, raw=replace(count.raw, events=[]), events=[], notices=[], videos=[], files=[])
     rest.audit_record = None  # It changes by itself, so it is read from the study each time.
     file, path = io.BytesIO(), _cache_path(study, site)
-    _Pickler(file, pickle.HIGHEST_PROTOCOL).dump((_version(), study.count_id))
-    _Pickler(file, pickle.HIGHEST_PROTOCOL).dump((rest, columns))
     with suppress(FileError, OSError):
+        file.write(_hash_sources())
+        _Pickler(file, pickle.HIGHEST_PROTOCOL).dump((_stamp_inputs(count, study), rest, columns))
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
         write_private(path, file.getvalue())
         for old in path.parent.iterdir():
-            if old.stat().st_mtime < time.time() - _MAX_AGE_S:
+            if _is_expired(old.stat()):
                 old.unlink()
 
 
 def read_cached_count(study: Study, site: str | PathLike[str] | None) -> VideoCount | None:
-    """Return the study's count, with `raw` but no `events`, if it is cached and its videos and tracks are in place."""
+    """Return the study's count, with `raw` but no `events`, if it is cached and its inputs are unchanged."""
     path = _cache_path(study, site)
-    try:
-        cached = _load(path, path.stat().st_mtime_ns)
-    except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-        return None
-    if cached is None or cached.count_id != study.count_id:
-        return None
-    videos = cached.count.footage.videos.items()
-    return cached.count if all(path.exists() and video.folder.exists() for path, video in videos) else None
+    with suppress(Exception):  # A damaged pickle, or one of another library's version, can raise any error.
+        status = path.stat()
+        # Loading a pickle runs code, and a cache folder may be shared with other users.
+        is_own = not hasattr(os, "getuid") or status.st_uid == os.getuid()
+        cached = _load(path, status.st_mtime_ns) if is_own and not _is_expired(status) else None
+        if cached and cached.stamp == _stamp_inputs(cached.count, study):
+            return cached.count
+    return None
 
 
 def forget_count(study: Study, site: str | PathLike[str] | None) -> None:
@@ -84,12 +85,11 @@ def _load(path: Path, _changed_ns: int) -> CachedCount | None:
     gc.disable()  # Collecting garbage would take as long as the loading itself.
     try:
         with path.open("rb") as file:
-            version, count_id = pickle.load(file)
-            if version != _version():
+            if file.read(len(_hash_sources())) != _hash_sources():
                 return None
-            count, columns = pickle.load(file)
+            stamp, count, columns = pickle.load(file)
         count.raw.events = list(map(TrafficEvent, *columns))
-        return CachedCount(count_id, count)
+        return CachedCount(stamp, count)
     finally:
         if was_collecting:
             gc.enable()
@@ -100,7 +100,19 @@ def _cache_path(study: Study, site: str | PathLike[str] | None) -> Path:
     return settings.cache_folder() / "counts" / hashlib.sha256(repr(folders).encode()).hexdigest()[:24]
 
 
+def _is_expired(status: os.stat_result) -> bool:
+    """The recount that follows also marks the tracks as used, which keeps them stored."""
+    return status.st_mtime < time.time() - _MAX_AGE_S
+
+
+def _stamp_inputs(count: VideoCount, study: Study) -> str:
+    """Hash what a count depends on, apart from its corrections and the survey's details, which are read each time."""
+    paths = (file for path, video in count.footage.videos.items() for file in (path, *video.ends_s))
+    files = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+    return hashlib.sha256(repr((study.count_id, replace(study.request, details={}), files)).encode()).hexdigest()
+
+
 @cache
-def _version() -> str:
-    sources = sorted(Path(__file__).parents[1].glob("**/*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest() + code_hash()
+def _hash_sources() -> bytes:
+    sources = sorted(Path(settings.__file__).parent.glob("**/*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

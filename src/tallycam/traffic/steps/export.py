@@ -16,8 +16,6 @@ from tallycam.traffic.study.exported_events import to_exported_events
 from tallycam.traffic.study.folder import NO_HISTORY, CountRequest, Export, Study, StudyHistory
 from tallycam.traffic.study.video_times import VideoIndex
 
-_MAX_QUICK_ROWS = 2000  # Their tables take about a tenth of a second.
-
 
 @dataclass(frozen=True)
 class CountOutputs:
@@ -63,15 +61,6 @@ def write_all_files(count: VideoCount, folder: Path) -> list[Path]:
     from tallycam.traffic.exports.write import write_exports  # Pages and workbooks are slow to load.
 
     return write_exports(count, folder)
-
-
-def write_quick_files(count: VideoCount, folder: Path) -> list[Path]:
-    """Write the CSV files, if the study is so short that nobody waits for them."""
-    if max(len(count.events), len(count.intervals)) > _MAX_QUICK_ROWS:
-        return []
-    from tallycam.traffic.exports.write import write_tables
-
-    return write_tables(count, folder)
 
 
 def save_study(

@@ -57,8 +57,10 @@ def load_study(
 
 def _check_videos(rows: Sequence[ExportedEvent], videos: VideoIndex) -> None:
     """Only a new count may leave out a video. A drive that is not plugged in must not lower the study's totals."""
-    for video_time in {row.video_time.video_id: row.video_time for row in rows if row.video_time.video_id}.values():
-        if not videos.has_video(video_time.video_id):
+    video_times = {(row.video_time.video, row.video_time.video_id): row.video_time for row in rows}.values()
+    for video_time in video_times:
+        may_be_renamed = not video_time.video_id and len(video_times) == 1
+        if not (may_be_renamed or videos.has_video(video_time)):
             hint = Hint(
                 cli="Put it back, or count again.",
                 web="Choose “Save and count”.",

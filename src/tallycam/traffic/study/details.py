@@ -17,7 +17,7 @@ from tallycam.traffic.study.folder import CountRequest, Study
 def survey_details(folder: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> SurveyDetails:
     """Return the details of the study in `folder`, after any `changes` to the keys of a scene's `[survey]` table.
 
-    None takes back an earlier change. A change removes the study's files, and `Corrections.export` writes them again.
+    None takes back an earlier change. A change sets the study's files aside, and `Corrections.export` writes new ones.
     """
     study = Study(Path(folder))
     if changes:

@@ -3,6 +3,7 @@
 import json
 import secrets
 import shutil
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -23,7 +24,7 @@ from tallycam.traffic.study.moved_files import find_moved_file
 from tallycam.traffic.study.video_times import VideoTime
 
 _FORMAT = 2
-_DRAFTS = ".drafts"
+_DRAFTS, _OUT_OF_DATE = ".drafts", "out-of-date"
 _TABLES = (
     "flags",
     "totals",
@@ -44,7 +45,7 @@ _TABLES = (
 )
 _EXPORTS = ("report.html", "report.pdf", "study.xlsx", "utdf-notes.txt", *(f"{name}.csv" for name in _TABLES))
 _UNWRITTEN = "report-not-written.txt"
-_UNWRITTEN_TEXT = """This study has changed, so its report and the other files that were out of date have been removed.
+_UNWRITTEN_TEXT = """This study has changed, so its report and tables were moved to the folder out-of-date.
 To write them again, run: tallycam correct export FOLDER
 """
 
@@ -173,7 +174,7 @@ class Study:
         """It changes with every count, correction and change of the survey's details. It is empty at format 1."""
         with file_errors(self._log, "read"):
             count_id, log = self.count_id, self._log.read_bytes() if self._log.exists() else b""
-        changes = [str(len(log)) * (count_id.encode() in log), self._read_manifest().get("details_revision")]
+        changes = [f"{zlib.crc32(log):x}" if log else "", self._read_manifest().get("details_revision")]
         return count_id and "_".join(filter(None, [count_id, *changes]))
 
     @property
@@ -255,7 +256,10 @@ class Study:
         self._replace_files(lambda folder: [], {})
 
     def _replace_files(self, export: Export, records: dict[Path, str]) -> list[Path]:
-        """Nothing changes until every new file is written, so a full disk loses nothing. No earlier export remains."""
+        """Nothing changes until every new file is written, so a full disk loses nothing.
+
+        Without a new report, the earlier exports are set aside, since the videos for new ones may be gone.
+        """
         self._read_manifest()  # A newer version's study is not written over.
         drafts = self.folder / _DRAFTS
         shutil.rmtree(drafts, ignore_errors=True)  # left by a count that was killed
@@ -264,10 +268,13 @@ class Study:
                 drafts.mkdir()
             exports = [path.name for path in export(drafts)]
             texts = {path.name: text for path, text in records.items()}
-            texts |= {} if _EXPORTS[0] in exports else {_UNWRITTEN: _UNWRITTEN_TEXT}
+            if _EXPORTS[0] not in exports:
+                texts[_UNWRITTEN] = _UNWRITTEN_TEXT
             with file_errors(self.folder, "written"):
                 for name, text in texts.items():
                     (drafts / name).write_text(text, "utf-8")
+            if _UNWRITTEN in texts:
+                self._set_exports_aside()
             for stale in [*(self.folder / name for name in {*_EXPORTS} - {*exports}), *self.folder.glob(DRAFT_PATTERN)]:
                 with file_errors(stale, "replaced"):
                     stale.unlink(missing_ok=True)
@@ -277,13 +284,26 @@ class Study:
                     with atomic_write(self.folder / name) as draft:
                         shutil.move(drafts / name, draft)
                 if _UNWRITTEN not in texts:
-                    (self.folder / _UNWRITTEN).unlink(missing_ok=True)
+                    self._delete_out_of_date()
         except FileError as error:
             path = self.folder / error.path.name if error.path.parent == drafts else error.path
             raise FileError(path, error.reason) from error
         finally:
             shutil.rmtree(drafts, ignore_errors=True)
         return [self.folder / name for name in exports]
+
+    def _set_exports_aside(self) -> None:
+        for path in self.exports:
+            with file_errors(path, "replaced"):
+                (self.folder / _OUT_OF_DATE).mkdir(exist_ok=True)
+                path.replace(self.folder / _OUT_OF_DATE / path.name)
+
+    def _delete_out_of_date(self) -> None:
+        (self.folder / _UNWRITTEN).unlink(missing_ok=True)
+        with suppress(OSError):  # The user may have one of them open, or keep files of their own there.
+            for name in _EXPORTS:
+                (self.folder / _OUT_OF_DATE / name).unlink(missing_ok=True)
+            (self.folder / _OUT_OF_DATE).rmdir()
 
     def _not_a_study_error(self) -> FileError:
         return FileError(

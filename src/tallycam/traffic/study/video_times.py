@@ -28,8 +28,11 @@ class VideoIndex:
             self._by_id[self._videos[video.path].id].append(video)
             self._by_name[video.path.name].append(video)
 
-    def has_video(self, video_id: str) -> bool:
-        return bool(self._by_id.get(video_id))
+    def has_video(self, video_time: VideoTime) -> bool:
+        """Format 1 knew a video only by its name."""
+        return bool(
+            self._by_id.get(video_time.video_id) or (not video_time.video_id and self._by_name.get(video_time.video))
+        )
 
     def to_video_time(self, time_s: float) -> VideoTime:
         video = self.timeline.video_at(time_s)
