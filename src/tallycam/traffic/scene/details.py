@@ -79,7 +79,8 @@ class SurveyDetails:
     def override(self, values: Mapping[str, Any]) -> "SurveyDetails":
         """`values` are as `parse_details` takes them. Their factors are added to these."""
         fields = parse_details(values)
-        return replace(self, **fields | {"pcu": {**self.pcu, **fields.get("pcu", {})}})
+        fields["pcu"] = {**self.pcu, **fields.get("pcu", {})}
+        return replace(self, **fields)
 
     def as_json(self) -> dict[str, Any]:
         """`logo` says only whether there is one."""

@@ -111,7 +111,7 @@ def read_clip(
     """As much of the span as there is time for, or None if that is too little to track."""
     times_s, jpegs, detections = list[float](), [], []
     scale = min(1, _STORED_SIDE_PX / math.sqrt(video.bounds.width * video.bounds.height))
-    with closing(video.frames(lambda: step_s / 2, span.start_s)) as frames:  # type: ignore[type-var]
+    with closing(video.frames(lambda: step_s / 2, span.start_s)) as frames:
         for frame in frames:
             if frame.time_s >= span.end_s or not (len(times_s) < MIN_FRAMES or has_time()):
                 break
