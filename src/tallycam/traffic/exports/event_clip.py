@@ -20,6 +20,7 @@ from tallycam.traffic.tracks.timeline import TimelineVideo
 
 _MARGIN_S = 2.0
 _MAX_MOVEMENT_S = 20.0  # A movement is shown until its track ends, but not through a whole red light.
+_UNTRACKED_S = 5.0  # Where a leg is unknown, the clip goes past the track, so that a person can see that leg.
 _WIDTH_PX = 704
 _STEP_S = 1 / 15
 _NEAR_BOX_SIZES = 0.5
@@ -32,6 +33,9 @@ def write_event_clip(count: VideoCount, event: TrafficEvent, out: Path) -> None:
     if track and not event.line:
         start_s = min(start_s, max(track.start_s, at_s - _MAX_MOVEMENT_S / 4))
         end_s = max(end_s, min(track.end_s, at_s + _MAX_MOVEMENT_S))
+    if not event.line:
+        start_s = start_s if event.from_leg else max(0.0, start_s - _UNTRACKED_S)
+        end_s = end_s if event.to_leg else end_s + _UNTRACKED_S
     frames = count.footage.videos[timeline_video.path].video.open().frames(lambda: _STEP_S, start_s)
     clip_frames = itertools.takewhile(lambda frame: frame.time_s <= end_s, frames)
     write_video(_draw_frames(count, timeline_video, event, track, clip_frames), out, 1 / _STEP_S)
