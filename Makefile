@@ -8,7 +8,7 @@ READY := .venv/ready
 # A file's tests stay together, since they share costly fixtures.
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: demo models test test-fast lint docs manual picture pins
+.PHONY: demo models test test-fast lint docs manual pictures pins
 
 demo: $(PLAIN)
 	$(BIN)/tallycam demo
@@ -37,8 +37,9 @@ docs: $(PLAIN)
 manual: $(PLAIN)
 	$(BIN)/python -m tools.manual build/manual
 
-picture: $(READY)
-	$(BIN)/python -m tools.picture
+# After changing a page that a tutorial shows. It needs Chromium and the default models.
+pictures: $(READY)
+	$(BIN)/python -m tools.pictures
 
 # After changing the dependencies: pin the versions that .venv now holds.
 pins:
