@@ -13,6 +13,25 @@ from tests.support.web import ok
 pytestmark = pytest.mark.slow
 
 
+def test_details_that_are_given_before_the_first_count_reach_its_report(school, crossroads, tmp_path):
+    school.start_workers()
+    analyst = school("analyst")
+    api = uploaded(analyst, crossroads)
+    Image.new("RGB", (400, 100), "navy").save(logo := tmp_path / "logo.png")
+    assert "Report details" in ok(analyst.get(api.removeprefix("/api"))).text
+    ok(analyst.post(f"{api}/logo", files={"file": ("logo.png", logo.read_bytes())}))
+    assert "must be km/h or mph" in analyst.patch(f"{api}/details", json={"units": "knots"}).text
+    ok(analyst.patch(f"{api}/details", json={"client": "Example Council", "pcu": "truck = 2.3"}))
+    assert "Example Council" in ok(analyst.get(f"{api.removeprefix('/api')}/details")).text
+    scene = SCENE | {"survey": {"place": "Mill Road"}}
+    ok(analyst.post(f"{api}/count", json={"scene": scene, "options": {"detector": "motion"}}))
+    ok(analyst.patch(f"{api}/details", json={"units": "mph"}))  # while it is being counted
+    expected = {"client": "Example Council", "place": "Mill Road", "units": "mph", "logo": True, "pcu": {"truck": 2.3}}
+    assert finished(analyst, api)["survey"].items() >= expected.items()
+    book = openpyxl.load_workbook(io.BytesIO(ok(analyst.get(f"{api}/files/study.xlsx")).content))
+    assert book["Summary"]["B4"].value == "Example Council"
+
+
 def test_details_reach_the_files_and_outlast_a_recount(school, browse, crossroads, tmp_path):
     analyst = school("analyst")
     api = uploaded(analyst, crossroads)

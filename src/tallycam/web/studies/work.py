@@ -15,6 +15,7 @@ from typing import Any
 
 from tallycam.admin.detectors import resolve_site_detector
 from tallycam.admin.studies.catalogue import SiteStudy
+from tallycam.admin.studies.details import pass_to_results
 from tallycam.errors import TallycamError
 from tallycam.files import atomic_write
 from tallycam.messages import Interface, render
@@ -124,6 +125,7 @@ def count_study(study: SiteStudy, server: Connection) -> None:
             draft.write_text(study.scene_to_toml(study.scene), "utf-8")
         files: dict[str, Any] = {"scene": study.scene_path, "study": study.results_folder, "site": study.site_folder}
         count(study.video_paths, **files, **_count_arguments(study), progress=_ProgressSender(study, server))
+        pass_to_results(study)
         refresh_view(study)
     except TallycamError as error:
         server.send(render(error.message, Interface.WEB))
