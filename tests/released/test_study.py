@@ -70,7 +70,7 @@ def test_corrections_survive_other_tracks_new_names_and_a_reversed_line(survey, 
 
     tracks, scene = MergedTracks.tracks, survey / "scene.toml"
     monkeypatch.setattr(MergedTracks, "tracks", as_another_detector_sees)
-    with pytest.raises(tallycam.TallycamError, match="cannot be told apart"):
+    with pytest.raises(tallycam.TallycamError, match="cannot be identified"):
         tallycam.Corrections(survey / "junction").remove(33)  # 34 crossed beside it, and events.csv has no positions.
     text = scene.read_text().replace("[[180, 180], [460, 180]]", "[[460, 175], [180, 175]]")
     scene.write_text(text.replace("=High", "Main").replace('"top"', '"hill"').replace('"bottom"', '"river"'))

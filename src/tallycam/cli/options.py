@@ -110,6 +110,8 @@ AnnotatedCopy = Annotated[
 ]
 Association = Annotated[
     str | None,
-    Option(metavar="NAME", help="How boxes are given to tracks: optimal or fuzzy. By default as suits the detector."),
+    Option(
+        metavar="NAME", help="How boxes are matched to tracks: optimal or fuzzy. The default depends on the detector."
+    ),
 ]
 CAMERAS_FILE_HELP = "The cameras' file; by default cameras.toml in the site."

@@ -221,7 +221,7 @@ def _choose_extension(result: AuditResult) -> int:
     if result.state is not AuditState.FINISHED:
         raise TallycamError("Count the periods that are drawn first, or say how many more to draw.")
     if not (periods := suggest_extension(result)):
-        raise TallycamError("More periods are not expected to change the verdict. Say how many to draw all the same.")
+        raise TallycamError("More periods are not expected to change the verdict. To draw more, give their number.")
     return periods
 
 

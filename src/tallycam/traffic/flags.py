@@ -68,13 +68,13 @@ ADVICE = {
         "The list of corrections says who marked it, and why.",
     ),
     Flag.DARK: FlagAdvice(
-        "The picture is too dark to see vehicles plainly.",
+        "The picture is too dark to see vehicles clearly.",
         "Use a camera that sees better at night, or check this time by eye.",
     ),
     Flag.BLURRED: FlagAdvice("The picture has little detail.", "Clean, dry and focus the lens."),
     Flag.FROZEN: FlagAdvice(
         "The picture did not change at all, so no traffic could be seen.",
-        "Restart the camera or its recorder. A zero for this time is no count.",
+        "Restart the camera or its recorder. A zero for this time does not mean that the road was empty.",
     ),
     Flag.OUT_OF_REGISTRATION: FlagAdvice(
         "The camera moved, turned or zoomed, and the lines are no longer where they were drawn on the road.",

@@ -34,12 +34,12 @@ Export = Annotated[bool, Option("--export", help="Write the files again, even fo
 def add(
     study: Study,
     at: Annotated[str, Option(metavar="TIME", help="As the report writes times, or seconds from the start.")],
-    kind: Annotated[str, Option("--class", metavar="CLASS", help="Its class.")] = "car",
+    kind: Annotated[str, Option("--class", metavar="CLASS", help="The road user's class.")] = "car",
     line: Annotated[str | None, Option(metavar="NAME", help="The line, if the study has several.")] = None,
     direction: Annotated[str | None, Option(metavar="NAME", help="forward, backward, or the scene's word.")] = None,
     position: Annotated[float, Option(metavar="SHARE", help="How far along the line, from 0 to 1.")] = 0.5,
     from_leg: Annotated[str | None, Option("--from", metavar="LEG", help="For a movement: where it entered.")] = None,
-    to_leg: Annotated[str | None, Option("--to", metavar="LEG", help="And where it left.")] = None,
+    to_leg: Annotated[str | None, Option("--to", metavar="LEG", help="For a movement: where it left.")] = None,
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
@@ -63,7 +63,7 @@ def remove(
     export: Export = False,
     json: Json = False,
 ) -> None:
-    """Take out something that was counted wrongly."""
+    """Remove events that were counted wrongly."""
     _correct(study, by, note, site, export, json, lambda corrections: corrections.remove(events))
 
 
@@ -71,7 +71,7 @@ def remove(
 def reclassify(
     study: Study,
     events: Events,
-    kind: Annotated[str, Argument(metavar="CLASS", help="Its true class.")],
+    kind: Annotated[str, Argument(metavar="CLASS", help="The correct class.")],
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
@@ -86,15 +86,17 @@ def reclassify(
 def movement(
     study: Study,
     events: Events,
-    from_leg: Annotated[str, Option("--from", metavar="LEG", help="The leg's name or compass point.")],
-    to_leg: Annotated[str, Option("--to", metavar="LEG", help="The same, for where it left.")],
+    from_leg: Annotated[
+        str, Option("--from", metavar="LEG", help="The leg by which it entered: its name or compass point.")
+    ],
+    to_leg: Annotated[str, Option("--to", metavar="LEG", help="The leg by which it left.")],
     by: By = None,
     note: Note = None,
     site: SiteOption = None,
     export: Export = False,
     json: Json = False,
 ) -> None:
-    """Give a track another turning movement, or one where it fits none."""
+    """Change a road user's turning movement, or give one to an unmatched track."""
     _correct(study, by, note, site, export, json, lambda corrections: corrections.reroute(events, from_leg, to_leg))
 
 
@@ -130,7 +132,9 @@ def undo(
 def exclude(
     study: Study,
     start: Annotated[str | None, Option(metavar="TIME", help="A time in the first interval to exclude.")] = None,
-    end: Annotated[str | None, Option(metavar="TIME", help="Where to stop, if not after that interval.")] = None,
+    end: Annotated[
+        str | None, Option(metavar="TIME", help="The end of the time to exclude, if it is longer than one interval.")
+    ] = None,
     line: Annotated[str | None, Option(metavar="NAME", help="Only this line.")] = None,
     leg: Annotated[str | None, Option(metavar="NAME", help="Only the movements from and to this leg.")] = None,
     by: By = None,

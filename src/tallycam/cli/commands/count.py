@@ -42,7 +42,7 @@ def count(
         str, Option(metavar="LENGTH", help="The video that a worker takes at once, rounded up to minutes.")
     ] = "5m",
     whole: Annotated[bool, Option("--whole", help="Track the whole picture, so lines can later go anywhere.")] = False,
-    fresh: Annotated[bool, Option("--fresh", help="Detect again, though tracks are stored.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Detect again, even if tracks are stored.")] = False,
     follow: Annotated[
         bool | None, Option(help="Keep lines on the road if the camera moves. By default only with --scene.")
     ] = None,
@@ -50,7 +50,7 @@ def count(
     detector: RoadDetectorOption = None,
     association: Association = None,
     appearance: Annotated[
-        bool | None, Option(help="Let the tracker compare looks too. By default as suits the detector.")
+        bool | None, Option(help="Also match road users by their appearance. The default depends on the detector.")
     ] = None,
     device: Device = DEFAULT_DEVICE,
     site: SiteOption = None,

@@ -17,9 +17,9 @@ def survey(
     study: Annotated[Path, Argument(help="The folder that `count --study` wrote.")],
     project: Annotated[str | None, Option(metavar="TEXT", help="The project's name or number.")] = None,
     client: Annotated[str | None, Option(metavar="TEXT", help="Whom the survey is for.")] = None,
-    place: Annotated[str | None, Option(metavar="TEXT", help="Where it was made.")] = None,
-    weather: Annotated[str | None, Option(metavar="TEXT", help="The weather during it.")] = None,
-    surveyor: Annotated[str | None, Option(metavar="TEXT", help="Who made it.")] = None,
+    place: Annotated[str | None, Option(metavar="TEXT", help="The survey's place.")] = None,
+    weather: Annotated[str | None, Option(metavar="TEXT", help="The weather during the survey.")] = None,
+    surveyor: Annotated[str | None, Option(metavar="TEXT", help="Who made the survey.")] = None,
     logo: Annotated[
         str | None, Option(metavar="FILE", help="A PNG or JPEG for the first page, or '' for none.")
     ] = None,
@@ -29,8 +29,12 @@ def survey(
         list[str] | None, Option(metavar="CLASS=FACTOR", help="Passenger-car units; repeat for more classes.")
     ] = None,
     heavy: Annotated[str | None, Option(metavar="CLASSES", help="The heavy classes, such as bus,truck,ogv2.")] = None,
-    morning: Annotated[str | None, Option(metavar="FROM-TO", help="Where to seek its peak: 07:00-10:00.")] = None,
-    evening: Annotated[str | None, Option(metavar="FROM-TO", help="Where to seek its peak: 16:00-19:00.")] = None,
+    morning: Annotated[
+        str | None, Option(metavar="FROM-TO", help="When to look for the peak, such as 07:00-10:00.")
+    ] = None,
+    evening: Annotated[
+        str | None, Option(metavar="FROM-TO", help="When to look for the peak, such as 16:00-19:00.")
+    ] = None,
     weekend: Annotated[str | None, Option(metavar="DAYS", help="If not Saturday and Sunday: fri,sat.")] = None,
     paper: Annotated[str | None, Option(metavar="a4|letter", help="The size of the pages.")] = None,
     site: SiteOption = None,

@@ -18,9 +18,10 @@ app = Typer()
 def teach(
     videos: Annotated[list[Path], Argument(help="One camera's videos, or folders of them.")],
     out: Annotated[Path, Option(metavar="MODEL", help="The model, such as bridge.onnx, to give to --detector.")],
-    minutes: Annotated[float, Option(metavar="N", help="How long all of it may take.")] = 10,
+    minutes: Annotated[float, Option(metavar="N", help="How long labelling and training may take.")] = 10,
     line: Annotated[
-        list[str] | None, Option(metavar="X1,Y1,X2,Y2", help="A line to count in the trial; else one is proposed.")
+        list[str] | None,
+        Option(metavar="X1,Y1,X2,Y2", help="A line at which to test the result. Without it, one is proposed."),
     ] = None,
     labels: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Your own boxes: COCO .json, or a MOT .txt for each video.")
@@ -29,7 +30,10 @@ def teach(
     study: Annotated[Path | None, Option(metavar="FOLDER", help="Learn from this study's corrections.")] = None,
     teacher: Annotated[
         list[str] | None,
-        Option(metavar="NAME_OR_FILE", help="A detector that labels; repeat, quickest first."),
+        Option(
+            metavar="NAME_OR_FILE",
+            help="A detector that makes the labels. Repeat it for more, with the quickest first.",
+        ),
     ] = None,
     site: SiteOption = None,
     json: Json = False,

@@ -134,8 +134,8 @@ def _connect(cluster: str, job_count: int, stack: ExitStack) -> None:
                 raise
             raise TallycamError(
                 Message(
-                    f"This machine is no node of the cluster at {cluster}.",
-                    Hint(cli=f"Count on one that is, or first run `tallycam node join {cluster} --cores 0` here."),
+                    f"This machine is not a node of the cluster at {cluster}.",
+                    Hint(cli=f"Count on a node, or first run `tallycam node join {cluster} --cores 0` here."),
                 )
             ) from None
     stack.callback(ray.shutdown)

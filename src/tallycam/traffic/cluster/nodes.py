@@ -38,7 +38,7 @@ def host_and_port(address: str) -> tuple[str, int]:
             return parts.hostname, parts.port or _PORT
     except ValueError:
         pass
-    raise TallycamError(f"{address!r} is no address of a cluster's head. Write HOST:PORT, such as 10.0.0.5:{_PORT}.")
+    raise TallycamError(f"{address!r} is not a cluster's address. Write HOST:PORT, such as 10.0.0.5:{_PORT}.")
 
 
 def probe_head(address: str) -> tuple[str, str]:
@@ -128,7 +128,7 @@ def ray_errors(address: str) -> Iterator[None]:
             Message(
                 f"This machine lacks the token of the cluster at {address}, or that cluster was started without one.",
                 Hint(
-                    cli="Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what it holds.",
+                    cli="Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to its content.",
                     python="Copy ~/.ray/auth_token from the head to this machine, or set RAY_AUTH_TOKEN to what "
                     "it holds.",
                 ),

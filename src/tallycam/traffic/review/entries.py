@@ -41,7 +41,7 @@ def find_events(study: LoadedStudy, ids: EventIds, may_be_removed: bool = False)
             raise TallycamError(f"Event {event_id} has been removed already.")
         if not has_position(events[event_id]):
             raise TallycamError(
-                f"Event {event_id} comes from an older version's count, and cannot be told apart in this version's. "
+                f"Event {event_id} comes from an older version's count, and cannot be identified in the new count. "
                 "Nothing was changed. Count again into this study, and take the number from the new events.csv."
             )
     return [events[event_id] for event_id in wanted]

@@ -34,7 +34,7 @@ def parse_class_name(text: str) -> str:
     class_name = text.strip().lower()
     if not (0 < len(class_name) <= MAX_CLASS_NAME_LENGTH and class_name.isprintable()):
         raise TallycamError(
-            f"{text[:40]!r} is no class. Write 1 to {MAX_CLASS_NAME_LENGTH} characters, such as car or tram."
+            f"{text[:40]!r} is not a class name. Write 1 to {MAX_CLASS_NAME_LENGTH} characters, such as car or tram."
         )
     if singular := next(
         (built_in for built_in in CLASS_NAMES if class_name in (f"{built_in}s", f"{built_in}es")), None

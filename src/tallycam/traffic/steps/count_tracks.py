@@ -31,7 +31,7 @@ def count_tracks(plan: "CountPlan", footage: MergedTracks, history: StudyHistory
     line = propose_counting_line(footage.tracks(), footage.bounds)
     if line is None:
         hint = Hint(cli="Give one with --line.", web="Draw one.", python="Give one in `lines`.")
-        raise TallycamError(Message("Nothing was seen to travel, so no line can be proposed.", hint))
+        raise TallycamError(Message("No traffic was seen, so no line can be proposed.", hint))
     notice = Message(
         f"No line was given, so the main flow was counted at {line.coordinates}.",
         Hint(

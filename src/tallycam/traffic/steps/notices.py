@@ -40,7 +40,7 @@ def _describe_unused_classes(count: VideoCount) -> Iterator[str]:
     for class_name in sorted(count.scene.custom_classes - {event.class_name.lower() for event in count.events}):
         yield f"The scene names the class {class_name!r}, which is not built in and was never counted."
     for name in find_unknown_classes(count.scene, {event.class_name for event in count.events}):
-        yield f"{name!r} is called heavy or has a PCU factor, but is no class or group of this count."
+        yield f"{name!r} is called heavy or has a PCU factor, but is not a class or group of this count."
 
 
 def _describe_gaps(footage: MergedTracks) -> Iterator[str]:

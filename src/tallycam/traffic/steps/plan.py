@@ -104,7 +104,7 @@ def _open_videos(request: CountRequest, cache_folder: TrackCacheFolder) -> tuple
     for video in videos:
         video.check_rate()
     if request.start_video not in (None, *(video.path.name for video in videos)):
-        raise TallycamError(f"The start is that of {request.start_video}, which is not among the readable videos.")
+        raise TallycamError(f"The start time belongs to {request.start_video}, which is missing or unreadable.")
     return videos, unreadable
 
 

@@ -89,7 +89,7 @@ def _draw_diagrams(cells: SurveyCells, spans: Sequence[_Span]) -> list[Block]:
         volumes = [cells.volume(tally, span.periods).value for tally in cells.turns]
         svg = draw_turning_diagram(survey.movements, volumes, survey.details.driving_side, span.title)
         drawings.append(Drawing(svg))
-    side = f"Motor vehicles, keeping {survey.details.driving_side}. Each number stands where its movement enters."
+    side = f"Motor vehicles, keeping {survey.details.driving_side}. Each number is at its movement's entry."
     return [SideBySide([[drawing] for drawing in drawings]), Paragraph(side, is_caption=True)]
 
 

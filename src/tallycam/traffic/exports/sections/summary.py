@@ -160,7 +160,7 @@ def method_section(count: Count, survey: Survey) -> Section:
         + " A turning movement is timed as it enters the junction."
         * bool(survey.junction),
         "Vehicles": "Totals, peak hours, speeds and passenger-car units (PCU) are of motor vehicles. Pedestrians and "
-        "cyclists are given apart. A truck is a goods vehicle of more than 3.5 t, as far as its size shows.",
+        "cyclists are listed separately. A truck is a goods vehicle of more than 3.5 t, as far as its size shows.",
         "Heavy": f"The share of motor vehicles in these classes: {', '.join(details.heavy) or 'none'}."
         if survey.has_heavy_share
         else f"No share is given, since the class of {survey.unclassified_share:.0%} of the vehicles is not known.",
