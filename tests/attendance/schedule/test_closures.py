@@ -82,7 +82,10 @@ def test_the_commands(command):
     weekly("Unplaced")
     assert "Lessons to be cancelled: 2" in command("campus", "close", "--all", "--from", MON, "--dry-run").out
     assert states() == "..." and not list_closures()
-    assert "no campus, so their lessons stay on: Unplaced" in command("campus", "close", "North", "--from", MON).err
+    assert (
+        "no campus, so their lessons are not cancelled: Unplaced"
+        in command("campus", "close", "North", "--from", MON).err
+    )
     [row] = json.loads(command("campus", "closures", "--json").out)["tables"]["Closures"]
     assert (row["Campus"], row["To"], row["Lessons cancelled"]) == ("North", MON, 1)
     assert "Lessons restored: 1" in command("campus", "reopen", row["Number"]).out

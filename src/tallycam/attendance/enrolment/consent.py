@@ -41,7 +41,9 @@ class Consent:
         if last_day < policy.today:
             raise TallycamError(f"This consent ran out on {last_day}. Ask for it again.")
         if (last_day - given_on).days > MAX_CONSENT_DAYS:
-            raise TallycamError(f"Consent lasts three years at most, and {last_day} is later. Ask again nearer then.")
+            raise TallycamError(
+                f"Consent lasts three years at most, and {last_day} is later. Choose an earlier last day."
+            )
         return {
             "note": note,
             "given_by": clean_text(self.given_by, "name"),
@@ -77,8 +79,8 @@ def record_withdrawal(site: Site, person: str, *, note: str | None = None, by: s
                 Message(
                     f"{person_row} has given no consent.",
                     Hint(
-                        cli=f"To keep it so, run `tallycam person by-hand {person_row.code}`.",
-                        web="To keep it so, give a reason to mark them by hand.",
+                        cli=f"To go on marking them by hand, run `tallycam person by-hand {person_row.code}`.",
+                        web="To go on marking them by hand, give a reason for that.",
                     ),
                 )
             )

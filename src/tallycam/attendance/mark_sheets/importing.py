@@ -196,7 +196,9 @@ def _describe_leftovers(
         hint = Hint(cli="--replace takes the file's.", python="`replace=True` takes the file's.")
         notices.append(Message(f"Marks that were made here and differ from the file's: {len(result.kept):,}.", hint))
     if unmarked_count:
-        notices.append(f"Marks that the file lacks: {unmarked_count:,}. They stay unmarked, and count neither way.")
+        notices.append(
+            f"Marks that the file lacks: {unmarked_count:,}. They stay unmarked, and do not count in attendance rates."
+        )
     if result.new_lessons:
         notices.append(
             f"Lessons that are added, because the course has none at those times: {len(result.new_lessons):,}. "

@@ -190,7 +190,7 @@ def _find_visit(db: Connection, course: str, at: When | Lesson, group: str | Non
     lesson = at if isinstance(at, Lesson) else find_lesson(db, stored_course, at, group)
     (student,) = find_students(db, stored_course, code)
     if student.code in read_expected(db, lesson):
-        raise TallycamError(f"{student} is expected at {lesson}, so this is no visit. Mark them there as usual.")
+        raise TallycamError(f"{student} is expected at {lesson}, so they are not a visitor. Mark them there as usual.")
     if student.code not in read_members(db, lesson.course_id, lesson.day):
         raise TallycamError(f"{student} is not on {lesson.course} on {lesson.day}.")
     if lesson.cancelled:

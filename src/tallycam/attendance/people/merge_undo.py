@@ -100,7 +100,7 @@ def unmerge_person(duplicate: str, *, by: str | None = None, site: SiteFolder = 
 def _pop_merge_record(db: Connection, code: str) -> tuple[MergeRecord, Person]:
     query = select(merges, people.c.code.label("holder")).join(people).where(merges.c.code == code)
     if (merge := db.execute(query.order_by(merges.c.id.desc())).first()) is None:
-        raise TallycamError(f"There is no merge of {code!r} to undo. Give the id that the merge took away.")
+        raise TallycamError(f"There is no merge of {code!r} to undo. Give the id that the merge removed.")
     target = find_person(db, merge.holder)
     if (last := last_merged_into(db, target.id)) != code:
         raise TallycamError(f"{last} was merged into {target} later than {code}. Undo that merge first.")

@@ -58,7 +58,7 @@ def lesson_sheet(course: str, at: When, *, group: str | None = None, site: SiteF
         {"Sheet": ReportTable(("Id", "Name", *MARK_HEADER), rows)},
         " · ".join(filter(None, subtitle_parts)),
         dict(zip(COUNT_HEADER, count_statuses(statuses), strict=True)),
-        ["This lesson was cancelled, and counts against nobody."]
+        ["This lesson was cancelled, and does not count in attendance rates."]
         if lesson.cancelled
         else notes + undecided_notices(statuses),
         template=MARKS_TEMPLATE,

@@ -74,7 +74,7 @@ def _check_course_name(db: Connection, path: Path, file_course: str, course: str
                 ),
             ),
         )
-    return f"The file calls its course {file_course!r}; its grades were taken for {course}."
+    return f"The file calls its course {file_course!r}; its grades were used for {course}."
 
 
 def _match_students(db: Connection, file: GradesFile) -> dict[str, StoredRow]:

@@ -40,5 +40,5 @@ def read_media(
         notices += source.notices if key_frame.boxes else [f"{source.path}: shows no face"]
         if request.course:
             files.append(describe_media(site, request.course, source))
-    notices += [Message("Passed over ", failure.message) for failure in failures]
+    notices += [Message("Skipped ", failure.message) for failure in failures]
     return RollMedia(identifier, photos, files, notices)

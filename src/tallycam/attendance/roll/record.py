@@ -84,7 +84,9 @@ def _open_or_reuse_roll_call(change: Change, lesson: Lesson, info: RollCallInfo)
         )
     if earlier_id is None:
         return open_roll_call(change, lesson, info), timedelta(), notices
-    notices.append(f"This media was already used for this lesson, in roll call {earlier_id}, whose time stands.")
+    notices.append(
+        f"This media was already used for this lesson, in roll call {earlier_id}, and keeps that roll call's time."
+    )
     taken_at: datetime = change.db.execute(select(roll_calls.c.taken_at).filter_by(id=earlier_id)).scalar_one()
     return earlier_id, taken_at - info.taken_at, notices
 

@@ -214,7 +214,7 @@ def _check_new_codes(
         distinct_pairs.append(f"{code} beside {other}")
     if distinct_pairs:
         notices.append(
-            f"Taken for two, though they differ only in case, spacing or leading zeros: {short_list(distinct_pairs)}"
+            f"Read as two, though they differ only in case, spacing or leading zeros: {short_list(distinct_pairs)}"
         )
 
 

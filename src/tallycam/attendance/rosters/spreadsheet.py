@@ -103,7 +103,7 @@ class _RosterTableReader:
         roster = self._roster
         if other_name := self._column.other_name:
             roster.notices.append(
-                f"The file calls its course {other_name!r}; everyone in it was taken for {self._course}."
+                f"The file calls its course {other_name!r}; everyone in it was read as a student of {self._course}."
             )
         for line, row in iter_person_rows(self._table, roster.skipped, fill_down=self._reading.fill_down):
             try:

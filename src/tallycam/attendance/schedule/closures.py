@@ -97,7 +97,9 @@ def _explain_remaining(db: Connection, is_covered: ColumnElement[bool]) -> list[
         )
         notices.append(Message(f"These lessons still count, because their attendance has been taken: {held}.", hint))
     if kept := describe(is_on, by_hand):
-        notices.append(f"These lessons stay on, because someone added or restored them during a closure: {kept}.")
+        notices.append(
+            f"These lessons are not cancelled, because someone added or restored them during a closure: {kept}."
+        )
     if suspended := describe(lessons.c.cancelled == BY_CLOSURE, was_held()):
         notices.append(f"These lessons keep their marks, which count again if you reopen: {suspended}.")
     return notices
@@ -106,7 +108,7 @@ def _explain_remaining(db: Connection, is_covered: ColumnElement[bool]) -> list[
 def _explain_unplaced(db: Connection, on_its_days: ColumnElement[bool]) -> list[str]:
     unplaced = read_lessons(db, on_its_days, lessons.c.cancelled.is_(None), lesson_campus().is_(None))
     codes = short_list(sorted({lesson.course for lesson in unplaced}))
-    return [f"These courses have no campus, so their lessons stay on: {codes}."] * bool(unplaced)
+    return [f"These courses have no campus, so their lessons are not cancelled: {codes}."] * bool(unplaced)
 
 
 def cancel_closed_lessons(change: Change) -> list[str]:

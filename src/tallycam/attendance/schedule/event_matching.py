@@ -51,7 +51,7 @@ def split_by_course(
     if unmatched_events:
         result.skipped += skip_events(unmatched_events, "the event names no course")
         names = sorted({event.title or "(no title)" for event in unmatched_events})
-        result.notices.append(f"Passed over events that name no course: {short_list(names)}")
+        result.notices.append(f"Skipped events that name no course: {short_list(names)}")
     return by_course
 
 

@@ -154,7 +154,7 @@ def _add_occurrences(path: Path, calendar: Any, first_day: date, last_day: date,
                 ),
             )
     if long_event_count:
-        result.notices.append(f"Passed over {long_event_count} events that last all day or longer.")
+        result.notices.append(f"Skipped {long_event_count} events that last all day or longer.")
 
 
 def _is_cancelled(event: Any) -> bool:

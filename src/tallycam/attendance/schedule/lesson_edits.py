@@ -102,7 +102,7 @@ def delete_lesson(
         origin = change.db.execute(select(*lessons.c[_ORIGIN_COLUMNS]).where(is_this_lesson)).one()
         if not change.db.execute(delete(lessons).where(is_this_lesson, ~has_marks())).rowcount:
             raise TallycamError(
-                f"{lesson} has marks, so it was not deleted. Cancel it instead: it then counts against nobody, and "
+                f"{lesson} has marks, so it was not deleted. Cancel it instead: it then does not count, but "
                 "keeps its marks."
             )
         if origin.series and not weekly_start_time(origin.series):

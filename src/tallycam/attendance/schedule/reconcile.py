@@ -278,7 +278,7 @@ class TimetableReconciler:
             self._result.needs_answer = True
         elif possible and self._scope.correct is None:
             self._result.notices.append(
-                f"The new lessons stand beside earlier ones, which stay: {short_list(earlier, 5)}."
+                f"The new lessons are added, and these earlier ones are kept: {short_list(earlier, 5)}."
             )
         self._result.earlier += earlier
         return []
@@ -303,7 +303,7 @@ class TimetableReconciler:
             self._refused_days["has marks, so its group was not changed"].append(str(old["day"]))
             new = unchanged
         elif old["edited"] and new["cancelled"] == old["cancelled"]:
-            self._refused_days["was changed by hand, and stays so"].append(str(old["day"]))
+            self._refused_days["was changed by hand, so it was left as it is"].append(str(old["day"]))
             new = unchanged
         else:
             new = unchanged | {"cancelled": new["cancelled"]} if old["edited"] else new

@@ -68,7 +68,9 @@ def read_timetable_table(
     column, days = CourseColumn(table, course), _parse_dates(table, reading)
     result, course_above = ParsedCalendar(period, skipped=list(table.skipped)), ""
     if column.other_name:
-        result.notices.append(f"The file calls its course {column.other_name!r}; its lessons were taken for {course}.")
+        result.notices.append(
+            f"The file calls its course {column.other_name!r}; its lessons were read as those of {course}."
+        )
     if any(row.get("weeks") and not row.get("date") for _, row in table.rows()):
         result.notices.append("Week 1 was taken to be the week of the term's first day.")
     sections, weekly_events = dict[str, str](), list[CalendarEvent]()

@@ -34,7 +34,7 @@ Open this link to see your attendance and to check in at lessons:
 {url}
 
 It works for {days} days. Keep it to yourself: whoever has it can sign in as you.
-If you did not ask for it, you need do nothing.
+If you did not ask for it, you can ignore this message.
 """
 
 

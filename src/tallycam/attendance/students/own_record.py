@@ -129,7 +129,7 @@ def explain_mark(mark: Mark) -> str:
     if mark.on_leave:
         return "On leave"
     if mark.queued:
-        return "The teacher has still to check this"
+        return "The teacher has not checked this yet"
     if mark.decided_by:
         return "Marked by staff"
     if mark.status in ATTENDED and mark.seen_at and mark.roll_call_kind:

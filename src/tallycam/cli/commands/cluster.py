@@ -36,7 +36,7 @@ def cluster(
     """Group unsorted photos by person."""
     job = partial(tallycam.cluster, photos, out=out, everyone=everyone, device=device)
     result = run_job(job, detector=locate_face_detector(detector, site), recogniser=recogniser)
-    print_notice(*(f"Passed over {error.message}" for error in result.unreadable))
+    print_notice(*(f"Skipped {error.message}" for error in result.unreadable))
     if json:
         print_json(result.as_json())
         return

@@ -72,7 +72,7 @@ def form(
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("consent.html"),
     course: AnyCourse = None,
     organisation: Annotated[str | None, Option(metavar="NAME", help="Who holds the data.")] = None,
-    contact: Annotated[str | None, Option(metavar="TEXT", help="Whom to tell of a withdrawal.")] = None,
+    contact: Annotated[str | None, Option(metavar="TEXT", help="Whom to contact to withdraw consent.")] = None,
     until: Until = None,
     purpose: Purpose = None,
     site: SiteOption = None,

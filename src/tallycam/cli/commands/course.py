@@ -50,7 +50,9 @@ def set_course(
 def thresholds(
     course: Annotated[str, Argument(metavar="CODE", help="The course.")],
     risk_percent: Annotated[int | None, Option(metavar="N", help="A lower attendance puts a student at risk.")] = None,
-    risk_run: Annotated[int | None, Option(metavar="N", help="So do this many absences in a row.")] = None,
+    risk_run: Annotated[
+        int | None, Option(metavar="N", help="A student is at risk after this many absences in a row.")
+    ] = None,
     clear: Annotated[bool, Option("--clear", help="Follow the site's settings again.")] = False,
     by: By = None,
     site: SiteOption = None,

@@ -40,7 +40,7 @@ def enroll(
     course: Annotated[str | None, Option(metavar="CODE", help="Put them on this course too.")] = None,
     person: Annotated[str | None, Option("--id", metavar="ID", help="All the files show this one person.")] = None,
     replace: Annotated[bool, Option("--replace", help="Drop these people's earlier photos.")] = False,
-    twins: Annotated[bool, Option("--twins", help="Admit a face that is already someone else's.")] = False,
+    twins: Annotated[bool, Option("--twins", help="Accept a face that is already enrolled for someone else.")] = False,
     first_day: From = None,
     given_by: GivenBy = None,
     given_on: GivenOn = None,

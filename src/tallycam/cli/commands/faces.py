@@ -34,7 +34,7 @@ def find_faces(
     faces, failures = run_job(
         partial(tallycam.find_faces, photos, out=out, device=device), detector=locate_face_detector(detector, site)
     )
-    print_notice(*(f"Passed over {error.message}" for error in failures))
+    print_notice(*(f"Skipped {error.message}" for error in failures))
     if json:
         print_json([asdict(face) for face in faces])
     else:

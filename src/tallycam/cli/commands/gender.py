@@ -52,7 +52,7 @@ def train_gender(
     result = run_job(
         partial(job, encoding=encoding, device=device), detector=locate_face_detector(detector, site), features=features
     )
-    print_notice(*(f"Passed over {error.message}" for error in result.passed_over))
+    print_notice(*(f"Skipped {error.message}" for error in result.passed_over))
     if json:
         print_json({"out": str(out), "photos": result.photos})
     else:

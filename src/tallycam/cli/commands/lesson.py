@@ -66,7 +66,7 @@ def add(
 
 @app.command()
 def cancel(course: Course, at: At, group: Group = None, by: By = None, site: SiteOption = None) -> None:
-    """Cancel a lesson, so that it counts against nobody."""
+    """Cancel a lesson, so that it does not count in attendance rates."""
     from tallycam.attendance.schedule.lessons import cancel_lesson
 
     print_line(f"Cancelled {cancel_lesson(course, at, group=group, by=by, site=site)}.")

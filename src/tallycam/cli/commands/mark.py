@@ -19,9 +19,11 @@ app = Typer()
 
 @app.command()
 def mark(
-    status: Annotated[str, Argument(help="present, late, absent or excused; `camera` takes a decision back.")],
+    status: Annotated[str, Argument(help="present, late, absent or excused; `camera` restores the camera's mark.")],
     people: Annotated[list[str] | None, Argument(metavar="[ID]...", help="The people's ids.")] = None,
-    course: Annotated[str | None, Option(metavar="CODE", help="The course. Leave without one is for all.")] = None,
+    course: Annotated[
+        str | None, Option(metavar="CODE", help="The course. Without it, leave covers every course.")
+    ] = None,
     at: Annotated[
         str | None, Option(metavar="ISO_TIME", help="A time near the lesson, its day alone, or `now`.")
     ] = None,
@@ -33,7 +35,7 @@ def mark(
     by: By = None,
     site: SiteOption = None,
 ) -> None:
-    """Mark people by hand. No camera changes that.
+    """Mark people by hand. A camera never changes these marks.
 
     `excused` with --from and --to gives leave, which also covers lessons that are added later. Its --note is private.
     """

@@ -23,7 +23,7 @@ def import_mark_sheet(
     dry_run: DryRun = False,
     replace: Annotated[bool, Option("--replace", help="Also replace marks that were made here.")] = False,
     meaning: Annotated[
-        list[str] | None, Option(metavar="TEXT=MARK", help="What another text than P, L, E or A means.")
+        list[str] | None, Option(metavar="TEXT=MARK", help="The meaning of another text, such as X=absent.")
     ] = None,
     column: Columns = None,
     sheet: SheetName = None,

@@ -141,7 +141,7 @@ def status(course: AnyCourse = None, site: SiteOption = None, json: Json = False
 @app.command()
 def settle(
     course: Course,
-    keep: Annotated[str, Option(metavar="SIDE", help="Whose mark stands: tallycam, moodle, or both to leave them.")],
+    keep: Annotated[str, Option(metavar="SIDE", help="Whose mark to keep: tallycam, moodle, or both to leave them.")],
     people: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Only these people's conflicts.")] = None,
     at: AnyAt = None,
     group: LessonGroup = None,

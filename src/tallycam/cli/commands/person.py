@@ -81,7 +81,7 @@ def merge(
     by: By = None,
     site: SiteOption = None,
 ) -> None:
-    """Make one person of two records."""
+    """Merge two records of the same person."""
     from tallycam.admin import people
     from tallycam.attendance.people.merge_preview import preview_merge
 
@@ -95,7 +95,7 @@ def merge(
 
 @app.command()
 def unmerge(
-    duplicate: Annotated[str, Argument(metavar="ID", help="The id that the merge took away.")],
+    duplicate: Annotated[str, Argument(metavar="ID", help="The id that the merge removed.")],
     by: By = None,
     site: SiteOption = None,
 ) -> None:

@@ -48,7 +48,7 @@ def undo(number: RollCallNumber, by: By = None, site: SiteOption = None) -> None
 def move(
     number: RollCallNumber,
     at: Annotated[str | None, Option(metavar="ISO_TIME", help="The time at which it was really taken.")] = None,
-    course: Annotated[str | None, Option(metavar="CODE", help="The course that it was really of.")] = None,
+    course: Annotated[str | None, Option(metavar="CODE", help="The course that it really shows.")] = None,
     group: Group = None,
     by: By = None,
     site: SiteOption = None,

@@ -31,7 +31,7 @@ def add_room(
     by: By = None,
     site: SiteOption = None,
 ) -> None:
-    """Add a room. A timetable adds its own."""
+    """Add a room. Importing a timetable also adds its rooms."""
     from tallycam.attendance.people import places
 
     places.add_room(room, campus, by=by, site=site)

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 app = Typer(name="timetable", no_args_is_help=True, help="Make lessons from a file or a weekly rule, and correct them.")
 
-Replace = Annotated[bool, Option("--replace", help="Also remove unmarked lessons from earlier ones of this kind.")]
+Replace = Annotated[bool, Option("--replace", help="Also remove the unmarked lessons of earlier files or rules.")]
 Correct = Annotated[
     bool | None,
     Option("--correct/--keep", help="Replace, or keep, earlier lessons that the new ones overlap or repeat."),

@@ -88,7 +88,7 @@ class CompareContext:
         try:
             yield
         except FileError as error:
-            self.notices.append(Message("Passed over ", error.message))
+            self.notices.append(Message("Skipped ", error.message))
 
     def measure_methods(
         self, tasks: Sequence[str], methods: Iterable[str], measure: Callable[[str], list[Measurement]]

@@ -81,7 +81,7 @@ def teach(
     if sum(lengths_s) < MIN_FOOTAGE_S:
         raise TallycamError(f"Teaching needs at least {MIN_FOOTAGE_S:g} s of video, and does better on minutes.")
     annotations = read_annotations(footage, label_files, classes, None if study is None else Path(study))
-    notices += [Message("Passed over ", failure.message) for failure in failures]
+    notices += [Message("Skipped ", failure.message) for failure in failures]
 
     job = [read_fingerprint(path) for path in (*(video.path for video in footage), *label_files)]
     with open_checkpoint_dir(model, (job, classes, annotations.corrections, list(teachers)), start_s) as checkpoint_dir:

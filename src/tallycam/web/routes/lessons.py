@@ -40,7 +40,7 @@ Status = Literal["present", "late", "absent", "excused"]
 
 
 class MarksForm(BaseModel):
-    """The status `camera` takes a decision back. `rest` adds everyone who is still unmarked, or only those
+    """The status `camera` restores the camera's mark. `rest` adds everyone who is still unmarked, or only those
     of them who are `among` some ids. Without a `note` a mark keeps its own, and "" clears it.
     """
 
@@ -110,7 +110,7 @@ def start_roll_by_hand(
 
 @api.post("/api/lessons/{lesson_id}/marks")
 def set_marks(lesson: OwnLesson, form: MarksForm, site: CurrentSite, user: CurrentUser) -> ChangedSheetView:
-    """Mark people by hand. No camera changes that."""
+    """Mark people by hand. A camera never changes these marks."""
     edit = sheet_edits.mark_on_sheet(site, lesson, **form.model_dump(), by=user.name)
     return _changed_sheet_view(lesson, edit, form.status, site)
 
@@ -164,5 +164,7 @@ def set_cancelled(
 ) -> ActionResult:
     sheet_edits.set_cancelled(site, lesson, cancelled, by=user.name)
     undo_request = UndoRequest("PUT", f"/api/lessons/{lesson.id}/cancelled", {"cancelled": not cancelled})
-    message = "The lesson is cancelled, and counts against nobody." if cancelled else "The lesson is restored."
+    message = (
+        "The lesson is cancelled, and does not count in attendance rates." if cancelled else "The lesson is restored."
+    )
     return ActionResult(message, undo=undo_request)

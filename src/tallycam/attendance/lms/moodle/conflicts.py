@@ -168,5 +168,5 @@ def _explain_left_different(conflicts: list[MoodleConflict], keep: Keep) -> list
     labels = short_list(f"{conflict.person} on {conflict.lesson.label}" for conflict in conflicts)
     if keep == Keep.TALLYCAM:
         return [f"Moodle's web service cannot remove a mark. Change these, or delete their session, there: {labels}."]
-    causes = "Moodle's status is no mark here, or the student was on leave or not expected"
+    causes = "Moodle's status matches no mark here, or the student was on leave or not expected"
     return [f"These stay different, as {causes}: {labels}."]

@@ -162,7 +162,7 @@ class CoursePush:
                         self._note_refusal(lesson, error.message)
             if lost := set(writes) - refused:
                 self.counts.sent -= len(lost)
-                self._note_refusal(lesson, f"Moodle accepted {len(lost)} marks, but does not hold them.")
+                self._note_refusal(lesson, f"Moodle accepted {len(lost)} marks, but did not save them.")
         finally:
             if sent := self.counts.sent - sent_before:
                 with self.lease.changing() as change:

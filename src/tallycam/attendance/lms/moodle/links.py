@@ -162,7 +162,7 @@ def _find_moodle_course(service: MoodleService, text: str) -> MoodleCourse:
         if len(matches := service.find_courses(name, value)) == 1:
             return matches[0]
     raise MoodleError(
-        f"Moodle shows the token no course called {text!r}. Give its short name, its ID number or its page's address."
+        f"The token's user sees no course called {text!r}. Give its short name, its ID number or its page's address."
     )
 
 

@@ -117,7 +117,7 @@ def _assign_ids(db: Connection, users: Sequence[MoodleUser]) -> dict[int, str]:
 
 def _add_course(roster: Roster, course: str, students: Sequence[MoodleUser], codes: Mapping[int, str]) -> None:
     if not students:
-        roster.notices.append(f"Moodle shows the token no student on {course}, so it is left as it is.")
+        roster.notices.append(f"The token's user can see no students in {course}, so it is left as it is.")
         return
     roster.courses[course] = {}
     if all(user.groups is not None for user in students):
