@@ -19,7 +19,7 @@ def list_source_notices(footage: MergedTracks, detector: Detector) -> list[str]:
     from tallycam.objects.taught import check_taught_view  # It loads OpenVINO, which a correction does not need.
 
     return [
-        *(Message("Passed over ", error.message) for error in footage.timeline.unreadable),
+        *(Message("Skipped ", error.message) for error in footage.timeline.unreadable),
         *(notice for video in footage.videos.values() for notice in video.notices),
         *check_taught_view(detector, {path.name: video.thumbnails() for path, video in footage.videos.items()}),
     ]
