@@ -34,9 +34,9 @@ def print_coverage(orders, name, kind, **traffic):
 
 def print_stopping(orders, kind):
     cells = []
-    for size, step in ((0.01, None), (0.03, None), (0.055, None), (0.055, 10)):
+    for size, is_hasty in ((0.01, False), (0.03, False), (0.055, False), (0.055, True)):
         runs = [
-            (*audits.audit_until_settled(day, order, step=step), day.error)
+            (*audits.audit_until_settled(day, order, is_hasty=is_hasty), day.error)
             for day, order in simulate(orders, kind, size)
         ]
         covered = np.mean([audits.covers(estimate, truth) for estimate, _, truth in runs])
@@ -72,7 +72,9 @@ def main():
     print_coverage(orders, "bursts on a quiet road", "bursts of every size", per_period=1)
     print_coverage(orders, "bursts at a busy junction", "bursts of every size", per_period=40)
     print_coverage(orders, "wrong classes, in a rare class", "wrong classes", only_class=2)
-    print("\nCoverage on stopping at a verdict on 5%: errors of 1%, 3% and 5.5% as advised, and 5.5% in steps of 10")
+    print(
+        "\nCoverage on stopping at a verdict on 5%: errors of 1%, 3% and 5.5% as advised, and 5.5% in the least steps"
+    )
     for kind in audits.ERROR_KINDS:
         print_stopping(orders, kind)
     print("\nRoad users at the edges of periods, at 1,800 an hour in one lane; with keys 4 s late, at 720 in one turn")

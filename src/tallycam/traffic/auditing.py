@@ -15,7 +15,8 @@ from tallycam.output.report import Report, ReportTable
 from tallycam.progress import Progress, ignore_progress
 from tallycam.tabular.table import Reading
 from tallycam.traffic.audit import draw, sheet
-from tallycam.traffic.audit.estimate import AuditResult, AuditState, estimate_audit
+from tallycam.traffic.audit.estimate import AuditResult, estimate_audit
+from tallycam.traffic.audit.extension import choose_extension
 from tallycam.traffic.audit.flows import find_changes, list_flows
 from tallycam.traffic.audit.record import (
     AuditPeriod,
@@ -34,7 +35,6 @@ from tallycam.traffic.steps.reopen import load_study
 from tallycam.traffic.study.folder import Study
 
 DEFAULT_PERIODS, DEFAULT_TOLERANCE = 30, 0.05
-MIN_EXTENSION = 10  # Each extension is another look at the result, and many small ones would favour a lucky stop.
 MAX_TALLIES = 3000
 
 _NO_SAMPLE = Message(
@@ -103,8 +103,7 @@ class Audit:
     def extend(self, periods: int | None = None) -> AuditResult:
         """Draw more periods: by default, as many as the tolerance is expected to need."""
         with self._change() as audit:
-            if periods is None:
-                periods = _choose_extension(estimate_audit(audit.count, audit.record))
+            periods = choose_extension(estimate_audit(audit.count, audit.record), periods)
             draw.add_periods(audit.count, audit.record, periods)
         return self._finish()
 
@@ -210,19 +209,6 @@ class Audit:
 
     def _summaries_path(self, seed: str) -> Path:
         return (settings.default_site_folder() if self._site is None else Path(self._site)) / "audits" / f"{seed}.json"
-
-
-def suggest_extension(result: AuditResult) -> int | None:
-    """Return how many periods to draw next, or None if more are not expected to settle anything."""
-    return result.more_periods and min(max(result.more_periods, MIN_EXTENSION), draw.MAX_PERIODS - result.drawn)
-
-
-def _choose_extension(result: AuditResult) -> int:
-    if result.state is not AuditState.FINISHED:
-        raise TallycamError("Count the periods that are drawn first, or say how many more to draw.")
-    if not (periods := suggest_extension(result)):
-        raise TallycamError("More periods are not expected to change the verdict. To draw more, give their number.")
-    return periods
 
 
 def _check_tolerance(tolerance: float) -> float:

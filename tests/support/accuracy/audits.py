@@ -6,9 +6,10 @@ import numpy as np
 
 from tallycam.traffic.audit.compare import Difference, PeriodComparison
 from tallycam.traffic.audit.estimate import Verdict, estimate_error
+from tallycam.traffic.audit.extension import MIN_EXTENSION, find_least_step
 from tallycam.traffic.audit.record import JUNCTION_MARGIN_S, LINE_MARGIN_S, ManualCount, Tally
 from tallycam.traffic.audit.sampling import move_to_gap_s, order_periods
-from tallycam.traffic.auditing import DEFAULT_PERIODS, MIN_EXTENSION
+from tallycam.traffic.auditing import DEFAULT_PERIODS
 
 PERIODS = 2880  # a day, in periods of 30 s
 CELL_SHARES = np.outer([0.55, 0.45], [0.8, 0.13, 0.07])  # two directions and three classes
@@ -75,13 +76,14 @@ def draw_orders(number):
     return [np.array(order_periods(PERIODS, str(seed))) for seed in range(number)]
 
 
-def audit_until_settled(day, order, tolerance=0.05, step=None, max_periods=600):
-    """Extend as the product advises, or by `step`, and stop as soon as there is a verdict."""
+def audit_until_settled(day, order, tolerance=0.05, is_hasty=False, max_periods=600):
+    """Extend as the product advises, or by the least that it allows, and stop as soon as there is a verdict."""
     periods = DEFAULT_PERIODS
     while (estimate := day.estimate(order, periods, tolerance)).verdict is Verdict.UNDECIDED and periods < max_periods:
-        if not (step or estimate.more_periods):
+        if not (is_hasty or estimate.more_periods):
             break
-        periods = min(max_periods, periods + (step or max(estimate.more_periods, MIN_EXTENSION)))
+        least = find_least_step(periods, estimate.more_periods)
+        periods = min(max_periods, periods + (least if is_hasty else max(estimate.more_periods, MIN_EXTENSION)))
     return estimate, periods
 
 

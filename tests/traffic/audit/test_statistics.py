@@ -1,12 +1,15 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tallycam import TallycamError
 from tallycam.traffic.audit.compare import Difference, PeriodComparison
-from tallycam.traffic.audit.estimate import Verdict, estimate_error
+from tallycam.traffic.audit.estimate import AuditResult, AuditState, Verdict, estimate_error
+from tallycam.traffic.audit.extension import choose_extension
 from tallycam.traffic.audit.record import ManualCount, Tally
 from tallycam.traffic.audit.sampling import list_periods, order_periods
 from tests.support.accuracy import audits
@@ -41,6 +44,16 @@ def test_the_advised_periods_are_enough_and_not_many_more():
     assert estimate_error(alike * (needed - 1), 5000, 0.05).verdict is Verdict.UNDECIDED
     assert estimate_error(alike * 20, 5000, 0.01).more_periods is None
     assert estimate_error([Difference(50, 40, 10, 10)] * 20, 5000, 0.05).verdict is Verdict.NOT_MET
+
+
+def test_a_sample_whose_result_was_seen_cannot_grow_in_small_steps():
+    total = estimate_error([Difference(50, 49, 1, 1)] * 30, 5000, 0.05)
+    result = AuditResult(AuditState.FINISHED, 0.05, "", "", 30, 5000, 30, (), total=total)
+    with pytest.raises(TallycamError, match="at least 30 more"):
+        choose_extension(result, 29)
+    assert (choose_extension(result, 30), choose_extension(result, None)) == (30, total.more_periods)
+    assert choose_extension(replace(result, population=33), 3) == 3
+    assert choose_extension(replace(result, state=AuditState.COUNTING), 1) == 1
 
 
 def test_no_errors_in_a_few_periods_prove_little():

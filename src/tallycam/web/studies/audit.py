@@ -7,9 +7,10 @@ from tallycam.admin.studies.catalogue import SiteStudy
 from tallycam.traffic.audit import wording
 from tallycam.traffic.audit.draw import list_places
 from tallycam.traffic.audit.estimate import AuditState
+from tallycam.traffic.audit.extension import find_least_extension, suggest_extension
 from tallycam.traffic.audit.flows import list_flows, list_left_out_flows
 from tallycam.traffic.audit.record import AuditPeriod, AuditRecord
-from tallycam.traffic.auditing import Audit, suggest_extension
+from tallycam.traffic.auditing import Audit
 from tallycam.traffic.results.count import VideoCount
 
 
@@ -46,6 +47,7 @@ def describe_audit(study: SiteStudy) -> dict[str, Any]:
             "method": wording.describe_method(result),
             "table": {"header": wording.HEADER, "rows": wording.list_rows_as_text(result)},
             "extension": suggest_extension(result),
+            "least_extension": find_least_extension(result),
             "can_be_replaced": result.can_be_replaced,
         }
     return view
