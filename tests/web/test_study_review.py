@@ -2,7 +2,9 @@
 
 import csv
 import io
+import os
 import tomllib
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -49,6 +51,7 @@ def test_classes_are_changed_in_bulk_proposed_and_undone_by_keyboard(browse, sch
     expect(page.locator(".decided")).to_have_count(3)
     page.keyboard.press("u")
     expect(page.locator(".decided")).to_have_count(0)
+    assert (Path(os.environ["TALLYCAM_SITE"]) / "studies/1/results/out-of-date/report.html").exists()
     assert {row["class"] for row in download(client, api, "events.csv")} == {"vehicle"}
 
     tiles.nth(0).click(), tiles.nth(5).click()

@@ -59,6 +59,7 @@ class Corrections:
         self._study, self._site, self._progress = Study(Path(folder)), site, progress
         self._by, self._note = by or login_name(), note or ""
         self._stored_only, self._export_each = stored_only, export_each
+        self.revision = ""  # of the study, as the last call left it
 
     def remove(self, event: EventIds) -> VideoCount:
         with self._open() as study:
@@ -183,6 +184,7 @@ class Corrections:
     def _open(self) -> Iterator[LoadedStudy]:
         with self._study.lock():
             yield load_study(self._study, self._site, self._progress, stored_only=self._stored_only)
+            self.revision = self._study.revision
 
     def _log(self, study: LoadedStudy, action: CorrectionAction, fields: CorrectionFields) -> VideoCount:
         log = study.count.corrections

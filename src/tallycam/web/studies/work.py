@@ -180,9 +180,12 @@ def correct(
     stored = Study(study.results_folder)
     if revision not in (None, stored.revision or read_revision(study.view_path)):
         raise TallycamError("The study has changed since this page was loaded. Load it again.")
-    corrections = Corrections(stored.folder, by=by, note=note, site=study.site_folder, stored_only=True)
+    corrections = Corrections(
+        stored.folder, by=by, note=note, site=study.site_folder, stored_only=True, export_each=False
+    )
     result: VideoCount = getattr(corrections, action)(**fields)
-    return result.corrections[-1], stored.revision
+    _keep_open(stored, result, corrections.revision)
+    return result.corrections[-1], corrections.revision
 
 
 def write_files(study: SiteStudy) -> None:
@@ -220,12 +223,21 @@ def encode_piece(study: SiteStudy, number: int) -> bytes:
 def open_count(study: SiteStudy) -> OpenCount:
     """Use only stored tracks. The worker must answer quickly, and the detector could run for hours."""
     stored = Study(study.results_folder)
-    while True:
-        revision, key = stored.revision, f"{stored.folder} {stored.count_id}"
-        if (opened := _open_counts.get(key)) and opened.revision == revision:
-            return opened
-        result = Corrections(stored.folder, site=study.site_folder, stored_only=True).read()
-        if stored.revision == revision:  # Otherwise someone has changed it meanwhile.
-            _open_counts.clear()
-            _open_counts[key] = OpenCount(result, opened.cached if opened else _CachedTracks(result.footage), revision)
-            return _open_counts[key]
+    revision = stored.revision
+    if (opened := _open_counts.get(_open_key(stored, revision))) and opened.revision == revision:
+        return opened
+    corrections = Corrections(stored.folder, site=study.site_folder, stored_only=True)
+    result = corrections.read()
+    return _keep_open(stored, result, corrections.revision)
+
+
+def _keep_open(stored: Study, result: VideoCount, revision: str) -> OpenCount:
+    former = _open_counts.get(key := _open_key(stored, revision))
+    _open_counts.clear()
+    _open_counts[key] = OpenCount(result, former.cached if former else _CachedTracks(result.footage), revision)
+    return _open_counts[key]
+
+
+def _open_key(stored: Study, revision: str) -> str:
+    count_id = revision.partition("_")[0]
+    return f"{stored.folder} {count_id}"

@@ -84,7 +84,7 @@ class Station:
         for index, stream in enumerate(self.streams):
             events = [event for event in stream.events if event.class_name in columns]
             rows = self.intervals.rows_at(event.time_s for event in events)
-            np.add.at(volumes[:, index], (rows, [columns[event.class_name] for event in events]), 1)
+            np.add.at(volumes[:, index], (rows, np.array([columns[event.class_name] for event in events], int)), 1)
         return volumes * self.has_count[..., None]
 
     @cached_property
