@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tallycam.traffic.exports.sections.queues import queue_sections
+from tallycam.traffic.flags import WHOLE_PICTURE, Flag, FlagSpans
 from tallycam.traffic.results.queues import measure_queues, queues_table
 from tallycam.traffic.scene.scene import Scene, SceneArea
 from tests.support.counts import volumes_of
@@ -82,6 +84,13 @@ def test_waiting_adds_up_over_the_intervals(stops):
     found = queues(*(stopping(from_s, from_s + length_s) for from_s, length_s in stops))
     assert sum(len(queue.waits_s) for queue in found) == len(stops)
     assert sum(queue.total_wait_s for queue in found) == pytest.approx(sum(sum(queue.waits_s) for queue in found))
+
+
+def test_the_report_takes_no_frozen_picture_for_a_queue():
+    count = volumes_of(SCENE, [stopping(10, 40)])
+    frozen = replace(count, flag_spans=[FlagSpans(Flag.FROZEN, WHOLE_PICTURE, [(10, 40)])])
+    assert queue_sections(count)[0].blocks[0].rows[0].cells[1] == 1
+    assert queue_sections(frozen) == []
 
 
 def test_the_table():
