@@ -99,7 +99,6 @@ def test_real_records_with_the_samples_ids_are_left_alone(school, need):
     set_course("sample", title="Sample class (drawn faces)")
     load_sample_class(school.site, "admin", ignore_progress)
     assert {"sample-01-2", "sample-02"} <= codes(school.site, people)
-    join_course("SAMPLE-2", ["a", "Sample-01"])
     assert remove_sample_class(school.site, "admin") == []
     assert codes(school.site, people) == {*"abcx", "Sample-01"}
     assert codes(school.site, courses) == {"C", "D", "sample"}
@@ -120,6 +119,27 @@ def test_samples_that_were_put_to_real_use_stay(school, sample_class):
     assert ok(admin.get("/api/course/lessons?course=SAMPLE"))[0]["marks"]["present"] == 1
     with pytest.raises(ConflictError, match="never sent to Moodle"):
         link_moodle("SAMPLE")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("status", [None, "absent", "excused"])
+def test_a_real_persons_records_in_the_sample_course_stay(school, sample_class, status):
+    join_course("SAMPLE", "a")
+    admin = school("admin")
+    (lesson,) = ok(admin.get("/api/course/lessons?course=SAMPLE"))
+    if status:
+        ok(admin.post(f"/api/lessons/{lesson['id']}/marks", json={"status": status, "people": ["a"]}))
+    (notice,) = remove_sample_class(school.site, "admin")
+    assert "SAMPLE was kept" in notice
+    assert (codes(school.site, people), codes(school.site, courses)) == (set("abcx"), {"C", "D", "SAMPLE"})
+    assert not status or ok(admin.get("/api/course/lessons?course=SAMPLE"))[0]["marks"] == {status: 1}
+
+
+@pytest.mark.slow
+def test_the_sample_course_stays_under_a_new_code(school, sample_class):
+    set_course("SAMPLE", new_code="MATH101")
+    remove_sample_class(school.site, "admin")
+    assert codes(school.site, courses) == {"C", "D", "MATH101"}
 
 
 @pytest.mark.slow

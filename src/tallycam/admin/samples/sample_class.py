@@ -11,7 +11,6 @@ from sqlalchemy import Connection, Row, Table, delete, exists, select
 from tallycam.admin.leavers import erase_in_turns
 from tallycam.attendance.enrolment.enroll import NobodyEnrolledError, enroll
 from tallycam.attendance.face_models import FaceModels
-from tallycam.attendance.marks.rules import ATTENDED
 from tallycam.attendance.people.courses import add_members
 from tallycam.attendance.people.lookup import Course, Person, course_by_id, find_ignoring_case, find_row_id
 from tallycam.attendance.schedule.lessons import insert_lesson
@@ -20,7 +19,7 @@ from tallycam.progress import Progress
 from tallycam.settings import DEFAULT_DEVICE
 from tallycam.store.changes import changing
 from tallycam.store.rows import add_row, read_fact, write_fact
-from tallycam.store.samples import SAMPLE_COURSE, select_sample_course_ids
+from tallycam.store.samples import SAMPLE_CODE, SAMPLE_COURSE, select_sample_course_ids
 from tallycam.store.site import Site
 from tallycam.store.tables import consents, courses, lessons, marks, memberships, new_tag, people
 from tallycam.text import short_list
@@ -69,7 +68,7 @@ def _add_course_and_people(site: Site, by: str) -> tuple[str, dict[str, str]]:
         if has_sample_class(db):
             raise ConflictError("The sample class is already loaded.")
         # It has no roster, since a site's first roster limits who else can be enrolled.
-        course = course_by_id(db, add_row(db, courses, code=_unused_code(db, courses, "SAMPLE"), **SAMPLE_COURSE))
+        course = course_by_id(db, add_row(db, courses, code=_unused_code(db, courses, SAMPLE_CODE), **SAMPLE_COURSE))
         change.log("course", "added as a sample", course_id=course.id)
         codes = {drawn_id: _unused_code(db, people, drawn_id) for drawn_id in STUDENTS}
         tags = {drawn_id: new_tag() for drawn_id in STUDENTS}
@@ -107,9 +106,9 @@ def remove_sample_class(site: Site, by: str) -> list[str]:
     with changing(site, by) as change:
         write_fact(change.db, _PEOPLE_FACT, {})
         if course := find_sample_course(change.db):
-            if _has_attendance(change.db, course):
+            if _has_people(change.db, course):
                 notices.append(
-                    f"{course.code} was kept, because people who stay on the site have been marked present in it. "
+                    f"{course.code} was kept, because people who stay on the site are on it or have marks in it. "
                     "On its page, delete it, or change its title to make it a real course."
                 )
             else:
@@ -141,6 +140,8 @@ def _sort_sample_people(db: Connection) -> tuple[list[int], list[Person]]:
     return [row.id for row in rows if not is_real(row)], kept
 
 
-def _has_attendance(db: Connection, course: Course) -> bool:
-    attended = select(marks.c.person_id).join(lessons).filter_by(course_id=course.id)
-    return bool(db.scalar(attended.where(marks.c.status.in_(ATTENDED)).limit(1)))
+def _has_people(db: Connection, course: Course) -> bool:
+    """Deleting the course would delete their membership, and their marks, leave and queries in it."""
+    members = select(memberships.c.person_id).filter_by(course_id=course.id)
+    marked = select(marks.c.person_id).join(lessons).filter_by(course_id=course.id)
+    return bool(db.scalar(select(members.exists() | marked.exists())))
