@@ -34,3 +34,8 @@ def test_no_page_loads_anything_from_elsewhere(website):
 def test_the_index_lists_every_page_once():
     listed = [name for section in read_page(INDEX).sections[1:] for name in section.links]
     assert sorted([INDEX, *listed]) == sorted(name for name in list_sources() if name.endswith(".html"))
+
+
+def test_a_repeated_heading_has_an_anchor_of_its_own():
+    for page in (read_page(name) for name in list_sources() if name.endswith(".html")):
+        assert len({section.anchor for section in page.sections}) == len(page.sections), page.name

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -62,9 +63,13 @@ def _name_in_site(source: str) -> str:
 def _split_sections(tokens: Sequence[Token], folder: str, page_name: str) -> Iterator[ManualSection]:
     """Give each heading its anchor, and point each link at the website's file."""
     starts = [index for index, token in enumerate(tokens) if token.type == "heading_open"]
+    uses = Counter[str]()
     for start, stop in zip(starts, [*starts[1:], len(tokens)], strict=True):
         heading, *texts = (_plain_text(token) for token in tokens[start:stop] if token.content)
-        tokens[start].attrSet("id", anchor := make_anchor(heading))
+        earlier_uses = uses[anchor := make_anchor(heading)]
+        uses[anchor] += 1
+        anchor += f"-{earlier_uses}" if earlier_uses else ""  # GitHub numbers a repeated heading in this way.
+        tokens[start].attrSet("id", anchor)
         inline = (child for token in tokens[start:stop] for child in token.children or ())
         links = [_redirect_link(child, folder, page_name) for child in inline if child.type == "link_open"]
         yield ManualSection(heading, anchor, " ".join(texts), [link for link in links if link])
