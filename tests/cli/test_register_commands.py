@@ -23,7 +23,7 @@ def test_a_register_kept_wholly_by_hand(command, tmp_path):
     command("lesson", "add", *course, "--at", "2021-03-05T12:00")
     command("lesson", "cancel", *course, "--at", "2021-03-04")
     command("lesson", "restore", *course, "--at", "2021-03-04")
-    starts = [one["Starts"] for one in json.loads(command("lesson", "list", "--json").out)["tables"]["Lessons"]]
+    starts = [row["Starts"] for row in json.loads(command("lesson", "list", "--json").out)["tables"]["Lessons"]]
     assert starts == ["2021-03-01T09:00:00+00:00", "2021-03-04T09:00:00+00:00", "2021-03-05T12:00:00+09:00"]
     command("person", "by-hand", "a", "--reason", "veil")
     command("person", "set", "b", "--id", "z")

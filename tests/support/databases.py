@@ -43,7 +43,7 @@ class Database:
         from tallycam.store.site import Site
 
         with Site(self.site).reading() as db:
-            return {one.name: db.execute(one.select().order_by(*one.primary_key)).all() for one in all_tables()}
+            return {table.name: db.execute(table.select().order_by(*table.primary_key)).all() for table in all_tables()}
 
     def content(self):
         """Every byte that the site's folder and its database hold."""

@@ -62,7 +62,7 @@ class Studio:
     def __init__(self, orl):
         # Some of the package's files had their line ends converted, which shifts their pixels.
         intact = (
-            [f for f in sorted(one.glob("*.pgm")) if f.stat().st_size == 10_318] for one in sorted(orl.glob("s*"))
+            [f for f in sorted(person.glob("*.pgm")) if f.stat().st_size == 10_318] for person in sorted(orl.glob("s*"))
         )
         self.faces = dict(zip("abcdefghij", (files for files in intact if len(files) == 10), strict=False))
 

@@ -30,7 +30,7 @@ def test_a_teacher_goes_from_photo_to_finished_sheet(browse, faces, tmp_path):
     choose_files(page, "Take the roll", people.saved(people.row(0, 1, 7), tmp_path / "room.jpg"))
     expect(page.locator(".face span")).to_have_text(["Ada Abara", re.compile(r" or .*\?")], use_inner_text=True)
     assert (
-        page.locator("form.review img").evaluate_all("all => Promise.all(all.map(one => one.decode()))") == [None] * 4
+        page.locator("form.review img").evaluate_all("all => Promise.all(all.map(img => img.decode()))") == [None] * 4
     )
     look_at(page, "lesson-review")
     page.locator("form.review", has_text="Bo Berg").get_by_text("Yes, present").click()

@@ -17,7 +17,7 @@ READ_BAR = """() => {
 }"""
 
 
-def test_a_stretch_is_played_across_files_and_a_gap(browse, school, tmp_path):
+def test_a_time_range_is_played_across_files_and_a_gap(browse, school, tmp_path):
     client = school("analyst")
     api = uploaded(client, record(tmp_path / "2027-03-01_07-00-00.avi", TIMES_S, "mpeg4", rate=10))
     second = record(tmp_path / "2027-03-01_07-05-00.mov", TIMES_S, "libx265", rate=10)

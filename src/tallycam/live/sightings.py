@@ -36,7 +36,7 @@ class CampusMessage(BaseModel):
 
 
 class SeenPerson(CampusMessage):
-    ticket: ConsentRef
+    ticket: ConsentRef  # Released boxes send and queue it under this name.
     outcome: Literal["present", "review"]
     score: float
     seen_at: BoundedTime

@@ -32,12 +32,12 @@ class Scores:
     strangers: int = 0
     strangers_named: int = 0
 
-    def add_own_room(self, one: Class, present: set[str], review: set[str]) -> None:
-        self.present += len(one.present)
-        self.absent += len(one.absent)
-        self.missed += len(one.present - present)
-        self.missed_without_review += len(one.present - present - review)
-        self.wrongly_present += len(one.absent & present)
+    def add_own_room(self, room: Class, present: set[str], review: set[str]) -> None:
+        self.present += len(room.present)
+        self.absent += len(room.absent)
+        self.missed += len(room.present - present)
+        self.missed_without_review += len(room.present - present - review)
+        self.wrongly_present += len(room.absent & present)
         self.reviews += len(review)
 
     def column(self, rooms: int) -> list[str]:
@@ -77,8 +77,8 @@ class Peer:
     def look(self, photo: Path) -> Callable[[Class], Answer]:
         faces = self._embed(photo)
 
-        def answer(one: Class) -> Answer:
-            names, templates = zip(*self._galleries[one.folder].items(), strict=True)
+        def answer(room: Class) -> Answer:
+            names, templates = zip(*self._galleries[room.folder].items(), strict=True)
             return {names[row.argmax()] for row in faces @ np.array(templates).T if row.max() > 0.363}, set()
 
         return answer
@@ -101,14 +101,14 @@ class Product:
         site = Site(folder)
         self.methods = FaceModels.load(site, None, None, "CPU")
         with site.reading() as db:
-            self.galleries = {one.folder: load_gallery(db, site.vault, row) for row, one in enumerate(rooms, start=1)}
+            self.galleries = {room.folder: load_gallery(db, site.vault, row) for row, room in enumerate(rooms, start=1)}
 
     def look(self, photo: Path) -> Callable[[Class], Answer]:
         call = FaceIdentifier(self.methods)
         call.add_source(read_photo(photo))
 
-        def answer(one: Class) -> Answer:
-            result = call.identify(self.galleries[one.folder], stranger_rate=self._rate).roll
+        def answer(room: Class) -> Answer:
+            result = call.identify(self.galleries[room.folder], stranger_rate=self._rate).roll
             return set(result.present), set(result.review)
 
         return answer

@@ -27,4 +27,4 @@ def hota(sequence: Path, step: int, association: str, scratch: Path) -> float:
 
 def mean_hota(pattern: str, step: int, association: str = "optimal") -> float:
     with tempfile.TemporaryDirectory() as scratch:
-        return np.mean([hota(one, step, association, Path(scratch)) for one in data_folder().glob(f"mot/{pattern}")])
+        return np.mean([hota(clip, step, association, Path(scratch)) for clip in data_folder().glob(f"mot/{pattern}")])

@@ -33,7 +33,7 @@ class TallyForm(BaseModel):
     time_s: float
 
 
-class PeriodForm(BaseModel):
+class ManualCountForm(BaseModel):
     """The road users from the start of the period's `played_s` up to `watched_s`."""
 
     tallies: list[TallyForm] = Field(max_length=MAX_TALLIES)
@@ -82,14 +82,14 @@ def set_tolerance(
 
 
 @api.put("/api/studies/{study_id}/audit/periods/{number}/draft")
-def save_draft(study: CountedStudy, number: PathNumber, form: PeriodForm) -> ActionResult:
+def save_draft(study: CountedStudy, number: PathNumber, form: ManualCountForm) -> ActionResult:
     audit.open_audit(study).save_draft(number, form.to_tallies(), form.watched_s)
     return ActionResult("")
 
 
 @api.put("/api/studies/{study_id}/audit/periods/{number}")
 def finish_period(
-    study: CountedStudy, number: PathNumber, form: PeriodForm, user: CurrentUser, jobs: ServerJobs
+    study: CountedStudy, number: PathNumber, form: ManualCountForm, user: CurrentUser, jobs: ServerJobs
 ) -> ActionResult:
     """A second count of a period replaces the first, and the report says so."""
     _change(study, user.name, jobs, "finish_period", number=number, tallies=form.to_tallies())

@@ -1,4 +1,4 @@
-// Playing any stretch of a study. The video element's time is the study's own, in seconds, across files and gaps.
+// Playing any part of a study. The video element's time is the study's own, in seconds, across files and gaps.
 import { callApi, request } from "./api.js";
 import { el, fill, select, svg } from "./dom.js";
 
@@ -24,8 +24,8 @@ function parseClock({ clock }, text) {
   return timesS.find((timeS, row) => timeS < (clock[row + 1]?.[0] ?? Infinity));
 }
 
-/** Keeps the pieces around the video's present time in its buffer. Returns a function to call when the stretch changes. */
-async function streamPieces(api, playback, video, stretch, showError) {
+/** Keeps the pieces around the video's present time in its buffer. Returns a function to call when the time range changes. */
+async function streamPieces(api, playback, video, timeRange, showError) {
   const source = new (self.ManagedMediaSource ?? MediaSource)();
   video.disableRemotePlayback = true;
   video.src = URL.createObjectURL(source);
@@ -38,7 +38,7 @@ async function streamPieces(api, playback, video, stretch, showError) {
 
   function nextPiece() {
     // One piece past the end is fetched, since a video stalls just short of the end of its buffer.
-    const untilS = Math.min(video.currentTime + AHEAD_S * Math.max(1, video.playbackRate), stretch.endS + 0.5, playback.end_s - 0.001);
+    const untilS = Math.min(video.currentTime + AHEAD_S * Math.max(1, video.playbackRate), timeRange.endS + 0.5, playback.end_s - 0.001);
     for (let number = Math.floor(video.currentTime / playback.piece_s); number * playback.piece_s <= untilS; number++) {
       if (!holds((number + 0.05) * playback.piece_s) || !holds((number + 0.95) * playback.piece_s)) return number;
     }
@@ -69,21 +69,21 @@ async function streamPieces(api, playback, video, stretch, showError) {
 
 /**
  * Shows a player in `container`, for the study whose API is at `api`.
- * `onClick(x, y, timeS)` gets clicks on the picture, in the scene's pixels, and `onEnd()` the end of the stretch.
+ * `onClick(x, y, timeS)` gets clicks on the picture, in the scene's pixels, and `onEnd()` the end of the time range.
  * The result has the `video` element (currentTime, playbackRate, play, pause), an SVG `overlay` in the scene's pixels,
  * `setStretch(startS, endS, atS)`, `seek(timeS)`, `toggle()`, `clock(timeS)` and `close()`.
  */
 export async function createPlayer(api, container, { startS = 0, endS = Infinity, atS = startS, onClick, onEnd } = {}) {
   const playback = await callApi("GET", `${api}/playback`);
   const { width, height } = playback;
-  const stretch = { startS: 0, endS: playback.end_s };
+  const timeRange = { startS: 0, endS: playback.end_s };
   const video = el("video", { playsinline: true });
   video.muted = true;
   const [status, clockText, overlay] = [el("p", { role: "status" }), el("output", { "aria-live": "off" }), svg("g")];
   const clock = (timeS) => formatClock(playback, timeS);
-  const seek = (timeS) => (video.currentTime = Math.min(Math.max(timeS, stretch.startS), stretch.endS));
-  const isAtEnd = () => video.currentTime >= stretch.endS - 0.001;
-  const toggle = () => (video.paused ? (isAtEnd() && seek(stretch.startS), video.play().catch(() => {})) : video.pause());
+  const seek = (timeS) => (video.currentTime = Math.min(Math.max(timeS, timeRange.startS), timeRange.endS));
+  const isAtEnd = () => video.currentTime >= timeRange.endS - 0.001;
+  const toggle = () => (video.paused ? (isAtEnd() && seek(timeRange.startS), video.play().catch(() => {})) : video.pause());
 
   const gates = playback.gates.map(({ kind, name, points }) => {
     const [x, y] = [0, 1].map((axis) => (points[0][axis] + points.at(-1)[axis]) / 2);
@@ -107,7 +107,7 @@ export async function createPlayer(api, container, { startS = 0, endS = Infinity
     const timeS = video.currentTime;
     const next = playback.covered_s.find(([, untilS]) => timeS < untilS);
     const isInGap = next && timeS < next[0] - 0.1;
-    if (!video.paused && isAtEnd()) (video.pause(), seek(stretch.endS), onEnd?.());
+    if (!video.paused && isAtEnd()) (video.pause(), seek(timeRange.endS), onEnd?.());
     else if (!video.paused && isInGap) seek(next[0]);
     [slider.value, clockText.value, speed.value] = [timeS, clock(timeS), video.playbackRate];
     if (playButton.textContent !== (video.paused ? "Play" : "Pause")) fill(playButton, video.paused ? "Play" : "Pause");
@@ -119,10 +119,10 @@ export async function createPlayer(api, container, { startS = 0, endS = Infinity
   video.addEventListener("seeking", () => delete status.dataset.failed);
   video.addEventListener("ended", () => onEnd?.());
 
-  const load = await streamPieces(api, playback, video, stretch, (error) => (status.dataset.failed = status.textContent = error.message));
+  const load = await streamPieces(api, playback, video, timeRange, (error) => (status.dataset.failed = status.textContent = error.message));
   function setStretch(fromS, untilS, momentS = fromS) {
-    Object.assign(stretch, { startS: Math.max(fromS, 0), endS: Math.min(untilS, playback.end_s) });
-    [slider.min, slider.max] = [stretch.startS, stretch.endS];
+    Object.assign(timeRange, { startS: Math.max(fromS, 0), endS: Math.min(untilS, playback.end_s) });
+    [slider.min, slider.max] = [timeRange.startS, timeRange.endS];
     goTo.hidden = !playback.clock.length || Number.isFinite(untilS);
     goTo.value = goTo.hidden ? "" : clock(momentS).replace(" ", "T");
     seek(momentS);

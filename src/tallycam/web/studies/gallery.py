@@ -24,6 +24,19 @@ class _PausedError(Exception):
     """Its arguments are the thumbnails that have been compared, and the number of all."""
 
 
+class _StepTimer:
+    """A `Progress` that pauses the work when a step's time is up. Without `compared`, it never does."""
+
+    def __init__(self, compared: int | None) -> None:
+        self._compared, self._until_s = compared, time.monotonic() + _STEP_S
+
+    def __call__(self, task: str, done: float, total: float | None) -> None:
+        if self._compared is None or done <= self._compared:  # Reading what earlier steps stored does not count.
+            self._until_s = time.monotonic() + _STEP_S
+        elif done < (total or 0) and time.monotonic() > self._until_s:
+            raise _PausedError(done, total)
+
+
 def list_gallery(study: SiteStudy, kind: str | None, page: int) -> dict[str, Any]:
     """Without a class, the most common one is shown."""
     opened = open_count(study)
@@ -37,17 +50,9 @@ def list_gallery(study: SiteStudy, kind: str | None, page: int) -> dict[str, Any
 
 def list_proposals(study: SiteStudy, kind: str, page: int, compared: int | None = None) -> dict[str, Any]:
     """With `compared`, work stops after a few seconds and says how far it has come. What it has done is stored."""
-    opened, until_s = open_count(study), time.monotonic() + _STEP_S
-
-    def pause(_task: str, done: float, total: float | None) -> None:
-        nonlocal until_s
-        if compared is None or done <= compared:  # Reading what earlier steps stored does not count.
-            until_s = time.monotonic() + _STEP_S
-        elif done < (total or 0) and time.monotonic() > until_s:
-            raise _PausedError(done, total)
-
+    opened = open_count(study)
     try:
-        road_users = propose_road_users(opened.count, parse_class_name(kind), DEFAULT_DEVICE, pause)
+        road_users = propose_road_users(opened.count, parse_class_name(kind), DEFAULT_DEVICE, _StepTimer(compared))
     except _PausedError as paused:
         return dict(zip(("compared", "to_compare"), paused.args, strict=True))
     return list_gallery(study, kind, 0) | _describe_page(opened.count, road_users, page) | {"revision": opened.revision}

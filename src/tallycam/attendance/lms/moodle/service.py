@@ -65,7 +65,7 @@ class Role(BaseModel):
     shortname: Text
 
 
-class Group(BaseModel):
+class MoodleGroup(BaseModel):
     id: Id
     name: Annotated[Html, AfterValidator(lambda name: name[:MAX_CODE_LENGTH].strip())]
 
@@ -81,7 +81,7 @@ class MoodleUser(BaseModel):
     username: Text = ""
     email: Text = ""
     roles: list[Role] = []
-    groups: list[Group] | None = None
+    groups: list[MoodleGroup] | None = None
 
 
 class MoodleStatus(BaseModel):

@@ -12,7 +12,8 @@ down_revision = "0003"
 def upgrade() -> None:
     op.add_column("people", sa.Column("tags", sa.Text))
     db = op.get_bind()
-    if rows := [{"id": one, "tag": secrets.token_hex(12)} for one in db.scalars(sa.text("SELECT id FROM people"))]:
+    person_ids = db.scalars(sa.text("SELECT id FROM people"))
+    if rows := [{"id": person_id, "tag": secrets.token_hex(12)} for person_id in person_ids]:
         db.execute(sa.text("UPDATE people SET tags = :tag WHERE id = :id"), rows)
     op.create_table(
         "tombstones",
