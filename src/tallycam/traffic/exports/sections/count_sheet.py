@@ -7,7 +7,7 @@ from datetime import timedelta
 from tallycam.output.cells import Cell, CellFormat
 from tallycam.output.document import Column, Medium, Row, RowKind, Section, Table
 from tallycam.traffic.exports.sections.tally import Series
-from tallycam.traffic.results.survey.periods import Calendar, Period, PeriodKind, format_length
+from tallycam.traffic.results.survey.periods import Calendar, PeriodKind, SurveyPeriod, format_length
 from tallycam.traffic.results.survey.stations import Completeness, Station
 from tallycam.traffic.tracks.timeline import Timeline
 
@@ -61,7 +61,7 @@ def place_count_sheet(
     return sections
 
 
-def describe_period(calendar: Calendar, station: Station, period: Period) -> str:
+def describe_period(calendar: Calendar, station: Station, period: SurveyPeriod) -> str:
     """Say why a period is incomplete. A quarter also names its flags, unless they hold for the whole survey."""
     notes = []
     if period.kind in (PeriodKind.QUARTER, PeriodKind.HOUR) and period.start and calendar.is_repeated(period.start):
@@ -95,7 +95,7 @@ def _describe_quarter(station: Station, row: int) -> str:
     return f"Only {format_length(station.intervals[row].covered_s)}" if grades.any() else ""
 
 
-def start_cell(period: Period) -> Cell:
+def start_cell(period: SurveyPeriod) -> Cell:
     if period.start:
         return Cell(period.start, CellFormat.TIME)
     return Cell(timedelta(seconds=period.start_s), CellFormat.ELAPSED)
@@ -106,11 +106,11 @@ def moment_cell(timeline: Timeline, time_s: float) -> Cell | str:
     return Cell(moment.replace(microsecond=0), CellFormat.MOMENT) if moment else timeline.format_time(time_s)
 
 
-def _label_quarter(period: Period) -> list[object]:
+def _label_quarter(period: SurveyPeriod) -> list[object]:
     return [Cell(period.start.date(), CellFormat.DATE) if period.start else "From start", start_cell(period)]
 
 
-def _label_period(period: Period) -> list[object]:
+def _label_period(period: SurveyPeriod) -> list[object]:
     if period.kind is PeriodKind.QUARTER:
         return _label_quarter(period)
     return [

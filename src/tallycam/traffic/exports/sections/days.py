@@ -11,7 +11,7 @@ from tallycam.output.document import Block, Column, Row, RowKind, SheetChart, Ta
 from tallycam.traffic.exports.sections.count_sheet import describe_period
 from tallycam.traffic.exports.sections.tally import SurveyCells
 from tallycam.traffic.exports.sections.volumes import drop_empty_columns
-from tallycam.traffic.results.survey.periods import Calendar, Period
+from tallycam.traffic.results.survey.periods import Calendar, SurveyPeriod
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.scene.details import WEEKDAYS
 
@@ -23,7 +23,7 @@ def spans_days(calendar: Calendar) -> bool:
 
 def build_days_table(cells: SurveyCells, station: Station) -> Table:
     survey, total, speeds = cells.survey, cells.totals[station], cells.survey.speeds.get(station)
-    parts, rows, whole_days = cells.list_parts(station), [], dict[Period, list[Cell]]()
+    parts, rows, whole_days = cells.list_parts(station), [], dict[SurveyPeriod, list[Cell]]()
     for day in survey.calendar.days:
         volumes = [cells.volume(tally, [day]) for tally in (*parts.values(), total)]
         figures = [cells.heavy_share(total, [day], volumes[-1]), cells.pcu(total, [day])]
@@ -94,5 +94,5 @@ def build_weekday_profile(cells: SurveyCells, station: Station) -> list[Block]:
     ]
 
 
-def _name_weekday(period: Period) -> str:
+def _name_weekday(period: SurveyPeriod) -> str:
     return WEEKDAYS[period.start.weekday()] if period.start else ""

@@ -9,7 +9,7 @@ from tallycam.traffic.events.movements import heading_from
 from tallycam.traffic.exports.diagram import draw_turning_diagram
 from tallycam.traffic.exports.sections.count_sheet import MAX_PDF_QUARTERS, build_count_sheet, place_count_sheet
 from tallycam.traffic.exports.sections.days import build_days_table, build_weekday_profile, spans_days
-from tallycam.traffic.exports.sections.tally import Series, SurveyCells, Tally, add_series, fill_series
+from tallycam.traffic.exports.sections.tally import Series, SurveyCells, VolumeCells, add_series, fill_series
 from tallycam.traffic.exports.sections.volumes import (
     build_class_table,
     build_peaks_table,
@@ -21,7 +21,7 @@ from tallycam.traffic.exports.sections.volumes import (
     title_peak,
 )
 from tallycam.traffic.results.survey.peaks import select_highest
-from tallycam.traffic.results.survey.periods import Period
+from tallycam.traffic.results.survey.periods import SurveyPeriod
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.scene.scene import Leg
 
@@ -30,7 +30,7 @@ class _Span(NamedTuple):
     """A peak hour or the whole survey."""
 
     title: str
-    periods: Sequence[Period]
+    periods: Sequence[SurveyPeriod]
     is_peak: bool
     note: str
 
@@ -94,7 +94,7 @@ def _draw_diagrams(cells: SurveyCells, spans: Sequence[_Span]) -> list[Block]:
 
 
 def _build_movements_table(cells: SurveyCells, junction: Station, spans: Sequence[_Span]) -> Table:
-    def list_figures(tally: Tally) -> list[Cell]:
+    def list_figures(tally: VolumeCells) -> list[Cell]:
         figures = []
         for span in spans:
             volume = cells.volume(tally, span.periods)

@@ -21,9 +21,9 @@ from tallycam.output.charts import (
 from tallycam.output.document import Block, Column, Medium, Paragraph, Row, RowKind, Section, SheetChart, Table
 from tallycam.traffic.events.intervals import QUARTER_S
 from tallycam.traffic.exports.sections.count_sheet import describe_period, start_cell
-from tallycam.traffic.exports.sections.tally import SurveyCells, Tally
+from tallycam.traffic.exports.sections.tally import SurveyCells, VolumeCells
 from tallycam.traffic.results.survey.peaks import Peak, PeakKind
-from tallycam.traffic.results.survey.periods import Period, format_length
+from tallycam.traffic.results.survey.periods import SurveyPeriod, format_length
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.results.survey.survey import Survey
 
@@ -92,7 +92,7 @@ def drop_empty_columns(table: Table) -> Table:
 def build_class_table(cells: SurveyCells, station: Station) -> Table:
     whole, classes = [cells.calendar.survey], cells.survey.classes
 
-    def list_figures(tally: Tally) -> list[Cell]:
+    def list_figures(tally: VolumeCells) -> list[Cell]:
         volume = cells.volume(tally, whole)
         by_class = (cells.add_over(columns, whole) for columns in zip(*tally.by_class, strict=True))
         return [*by_class, volume, cells.heavy_share(tally, whole, volume), cells.pcu(tally, whole)]
@@ -218,7 +218,7 @@ def build_profile_section(cells: SurveyCells, station: Station, sheet: str) -> S
     )
 
 
-def _label_start(cells: SurveyCells, period: Period) -> Cell:
+def _label_start(cells: SurveyCells, period: SurveyPeriod) -> Cell:
     if period.start and len(cells.calendar.days) > 1:
         return Cell(period.start, CellFormat.DAY_AND_TIME)
     return start_cell(period)

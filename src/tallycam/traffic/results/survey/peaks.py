@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
-from tallycam.traffic.results.survey.periods import QUARTERS_PER_HOUR, Calendar, Period, format_length
+from tallycam.traffic.results.survey.periods import QUARTERS_PER_HOUR, Calendar, SurveyPeriod, format_length
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.scene.details import EVENING, MORNING, DayWindow, SurveyDetails
 
@@ -71,7 +71,7 @@ def select_highest(peaks: Sequence[Peak]) -> list[Peak]:
     return highest
 
 
-def _check_window(peak: Peak, calendar: Calendar, day: Period, window: DayWindow) -> Peak:
+def _check_window(peak: Peak, calendar: Calendar, day: SurveyPeriod, window: DayWindow) -> Peak:
     """The survey must span the usual peak hour or, if the user has chosen a window, all of that."""
     needed = _USUAL_HOURS[peak.kind] if window in (MORNING, EVENING) else window
     rows = _rows_within(calendar, day, needed)
@@ -83,7 +83,7 @@ def _check_window(peak: Peak, calendar: Calendar, day: Period, window: DayWindow
     return replace(peak, is_certain=False, notes=[note, *(other for other in peak.notes if other != _AT_END)])
 
 
-def _choose_rows(station: Station, calendar: Calendar, day: Period, window: DayWindow) -> range:
+def _choose_rows(station: Station, calendar: Calendar, day: SurveyPeriod, window: DayWindow) -> range:
     """Many surveys film only the mornings and evenings, so a default window ends where its video does."""
     rows = _rows_within(calendar, day, window)
     filmed = [row for row in rows if not station.intervals[row].is_missing]
@@ -91,7 +91,7 @@ def _choose_rows(station: Station, calendar: Calendar, day: Period, window: DayW
     return range(filmed[0], filmed[-1] + 1) if is_trimmed else rows
 
 
-def _rows_within(calendar: Calendar, day: Period, window: DayWindow) -> range:
+def _rows_within(calendar: Calendar, day: SurveyPeriod, window: DayWindow) -> range:
     starts = ((row, calendar.quarters[row].start) for row in day.rows)
     rows = [
         row for row, start in starts if start and window.start_min <= 60 * start.hour + start.minute < window.end_min

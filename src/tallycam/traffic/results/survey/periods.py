@@ -20,13 +20,13 @@ class PeriodKind(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Period:
+class SurveyPeriod:
     kind: PeriodKind
     rows: range  # of its quarters
     start_s: float
     start: datetime | None  # on the local clock, if the videos have a date
     full_length: int = 1  # in quarters. It has fewer rows if the survey starts, ends or pauses in it.
-    parts: Sequence["Period"] = field(default=(), repr=False)
+    parts: Sequence["SurveyPeriod"] = field(default=(), repr=False)
 
 
 class Calendar:
@@ -35,7 +35,7 @@ class Calendar:
     def __init__(self, quarters: Intervals, timeline: Timeline) -> None:
         self.timeline = timeline
         self.quarters = [
-            Period(PeriodKind.QUARTER, range(row, row + 1), quarter.start_s, self.local_time(quarter.start_s))
+            SurveyPeriod(PeriodKind.QUARTER, range(row, row + 1), quarter.start_s, self.local_time(quarter.start_s))
             for row, quarter in enumerate(quarters)
         ]
         self.hours = [
@@ -87,18 +87,20 @@ class Calendar:
         return round(((midnight + timedelta(days=1)).timestamp() - midnight.timestamp()) / QUARTER_S)
 
 
-def _list_with_parts(period: Period) -> list[Period]:
+def _list_with_parts(period: SurveyPeriod) -> list[SurveyPeriod]:
     return [*(inner for part in period.parts for inner in _list_with_parts(part)), period]
 
 
-def _hour_key(quarter: Period) -> object:
+def _hour_key(quarter: SurveyPeriod) -> object:
     start = quarter.start
     return (start.date(), start.hour, start.utcoffset()) if start else (quarter.start_s + 1) // 3600
 
 
-def _join(kind: PeriodKind, parts: Sequence[Period], full_length: int) -> Period:
+def _join(kind: PeriodKind, parts: Sequence[SurveyPeriod], full_length: int) -> SurveyPeriod:
     first = parts[0]
-    return Period(kind, range(first.rows.start, parts[-1].rows.stop), first.start_s, first.start, full_length, parts)
+    return SurveyPeriod(
+        kind, range(first.rows.start, parts[-1].rows.stop), first.start_s, first.start, full_length, parts
+    )
 
 
 def format_length(length_s: float) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tallycam.traffic.events.event import TrafficEvent
 from tallycam.traffic.events.intervals import UNSEEN_FLAGS, Interval, Intervals
 from tallycam.traffic.flags import Flag, FlagPlace
-from tallycam.traffic.results.survey.periods import Period, PeriodKind
+from tallycam.traffic.results.survey.periods import PeriodKind, SurveyPeriod
 from tallycam.traffic.results.survey.vehicle_classes import SurveyClass
 
 
@@ -108,7 +108,7 @@ class Station:
         """Return the time without video in those of the rows that count as whole."""
         return sum(self.intervals[row].missing_s for row in rows if self.is_whole[row])
 
-    def is_complete(self, period: Period) -> bool:
+    def is_complete(self, period: SurveyPeriod) -> bool:
         """The survey as a whole may start and end within a quarter, but has no other gap."""
         if self.lacks_streams:
             return False

@@ -3,7 +3,7 @@
 from tallycam.output.report import ReportTable
 from tallycam.output.tables import Share
 from tallycam.traffic.events.intervals import QUARTER_S
-from tallycam.traffic.results.survey.periods import Period
+from tallycam.traffic.results.survey.periods import SurveyPeriod
 from tallycam.traffic.results.survey.stations import Station
 from tallycam.traffic.results.survey.survey import Survey
 
@@ -59,7 +59,7 @@ def list_survey_tables(survey: Survey) -> dict[str, ReportTable]:
     return {"peaks": peaks_table(survey), "days": days_table(survey), "crosswalks": crosswalks_table(survey)}
 
 
-def _sum_video_s(station: Station, day: Period) -> float:
+def _sum_video_s(station: Station, day: SurveyPeriod) -> float:
     return sum(QUARTER_S - station.intervals[row].missing_s for row in day.rows)
 
 
