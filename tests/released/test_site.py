@@ -18,11 +18,11 @@ from tallycam.live.campus.queue import SightingQueue
 from tallycam.live.config import find_camera
 from tallycam.live.counter.results import camera_count
 from tallycam.live.door.approval import load_approved_gallery
+from tallycam.store.backends.sqlite import SQLite
 from tallycam.store.database import migrate
 from tallycam.store.evidence import read_crop, read_photos
 from tallycam.store.site import Site
 from tallycam.store.snapshot import take_snapshot
-from tallycam.store.sqlite import SQLite
 from tallycam.store.templates import load_gallery, read_learned
 from tallycam.web.app import create_app
 
@@ -41,7 +41,7 @@ def released(tmp_path):
 
 def fill_postgresql(database, file):
     """With the tables of migration 0005, and the file's rows."""
-    from tallycam.store.postgresql import PostgreSQL
+    from tallycam.store.backends.postgresql import PostgreSQL
 
     server, source, old = PostgreSQL(database.url, database.site), SQLite(file), MetaData()
     with server.writing() as db, source.reading() as reader:

@@ -70,7 +70,7 @@ def write_concurrently(roster, at):
     import alembic.command  # noqa: F401 - Once, not eight times.
 
     from tallycam.attendance.schedule.lessons import add_lesson
-    from tallycam.store import postgresql  # noqa: F401
+    from tallycam.store.backends import postgresql  # noqa: F401
 
     import_roster, check_in = tallycam.import_roster, tallycam.check_in
     _run_in_eight_processes(lambda _: import_roster(roster, course="C"))

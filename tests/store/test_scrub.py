@@ -26,9 +26,9 @@ only_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=T
 @pytest.fixture
 def _large(monkeypatch):
     """Every database counts as large."""
-    monkeypatch.setattr("tallycam.store.sqlite.MAX_VACUUM_BYTES", 0)
-    monkeypatch.setattr("tallycam.store.postgresql_rewrite.MAX_VACUUM_BYTES", 0)
-    monkeypatch.setattr("tallycam.store.postgresql_rewrite.PAUSE_S", 0.001)
+    monkeypatch.setattr("tallycam.store.backends.sqlite.MAX_VACUUM_BYTES", 0)
+    monkeypatch.setattr("tallycam.store.backends.postgresql_rewrite.MAX_VACUUM_BYTES", 0)
+    monkeypatch.setattr("tallycam.store.backends.postgresql_rewrite.PAUSE_S", 0.001)
 
 
 @pytest.mark.usefixtures("_large")
@@ -79,7 +79,7 @@ def test_a_copied_table_is_defined_as_before_even_after_an_interruption(register
     database.run("CREATE VIEW own AS SELECT * FROM findings")
     before, files = database.run(CATALOGUE), database.run("SELECT 'marks'::regclass::oid")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("tallycam.store.postgresql_rewrite._TableRewriter._swap", lambda *_: signal_interrupt())
+        patch.setattr("tallycam.store.backends.postgresql_rewrite._TableRewriter._swap", lambda *_: signal_interrupt())
         tallycam.forget("Leaver")
     assert database.run(CATALOGUE) != before
     set_person("new", add=True)

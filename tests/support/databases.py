@@ -19,9 +19,9 @@ class Database:
 
     def copy_site(self, folder):
         """Make the default site a copy of the SQLite site in `folder`."""
-        from tallycam.store.postgresql import PostgreSQL
+        from tallycam.store.backends.postgresql import PostgreSQL
+        from tallycam.store.backends.sqlite import SQLite
         from tallycam.store.snapshot import replace_rows
-        from tallycam.store.sqlite import SQLite
 
         shutil.copytree(folder, self.site, ignore=self.url and shutil.ignore_patterns("tallycam.db"))
         if self.url:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tallycam import settings
 from tallycam.errors import FileError, file_errors
 from tallycam.files import write_private
-from tallycam.store import sqlite
+from tallycam.store.backends import sqlite
 from tallycam.store.database import Database
 
 URL_FILE = "database-url"
@@ -28,7 +28,7 @@ class DatabaseLocation:
 
     def open_database(self) -> Database:
         if self.url:
-            from tallycam.store.postgresql import PostgreSQL
+            from tallycam.store.backends.postgresql import PostgreSQL
 
             return PostgreSQL(self.url, self._folder)
         if not self.file.exists():

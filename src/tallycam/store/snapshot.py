@@ -6,9 +6,9 @@ from pathlib import Path
 from sqlalchemy import Connection, delete
 
 from tallycam.errors import file_errors
+from tallycam.store.backends.sqlite import SQLite
 from tallycam.store.database import Database
 from tallycam.store.schema import all_tables
-from tallycam.store.sqlite import SQLite
 
 
 def take_snapshot(database: Database, path: Path) -> SQLite:

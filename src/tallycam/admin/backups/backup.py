@@ -11,7 +11,7 @@ from tallycam.errors import FileError, TallycamError, file_errors
 from tallycam.files import atomic_write, check_output
 from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
-from tallycam.store import sqlite
+from tallycam.store.backends import sqlite
 from tallycam.store.backups.erasure_lists import erasure_list_name, write_erasure_lists
 from tallycam.store.backups.site_files import list_backup_files, record_draft, staging
 from tallycam.store.camera_tables import queued_events

@@ -23,7 +23,8 @@ from tallycam.live.config import remove_from_doors, restrict_to_later_config
 from tallycam.messages import Hint, Message
 from tallycam.progress import Progress, ignore_progress
 from tallycam.settings import CAMERAS_FILE, login_name
-from tallycam.store import sqlite
+from tallycam.store.backends import sqlite
+from tallycam.store.backends.sqlite import SQLite
 from tallycam.store.backups.access import AccessRecord, AccessState, CamerasFile
 from tallycam.store.backups.erasure_lists import (
     ErasureList,
@@ -38,7 +39,6 @@ from tallycam.store.location import DatabaseLocation
 from tallycam.store.rows import add_row, now, read_fact
 from tallycam.store.site import Site, SiteFolder, resolve_site_folder
 from tallycam.store.snapshot import replace_rows
-from tallycam.store.sqlite import SQLite
 from tallycam.store.tables import log
 from tallycam.store.vault import KEY_FILE, Vault
 from tallycam.text import short_list

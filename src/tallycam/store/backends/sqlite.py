@@ -68,7 +68,7 @@ class SQLite(Database):
         """Returns False if the file is of a kind that only VACUUM can scrub."""
         import subprocess
 
-        from tallycam.store import sqlite_wipe
+        from tallycam.store.backends import sqlite_wipe
 
         arguments = map(str, (self.path.absolute(), LOCK_WAIT_S, TURN_S, PAUSE_S))
         command = [sys.executable, "-I", sqlite_wipe.__file__, *arguments]

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from tallycam.store import sqlite_wipe
+from tallycam.store.backends import sqlite_wipe
 from tests.support import sqlite_churn
 
 

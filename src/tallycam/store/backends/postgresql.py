@@ -34,9 +34,15 @@ from sqlalchemy import (
 
 from tallycam.errors import DatabaseUnavailableError, TallycamError
 from tallycam.messages import Hint, Message
+from tallycam.store.backends.postgresql_rewrite import (
+    DROP_LEFTOVERS,
+    IS_CLIENT,
+    WRITE_LOCK,
+    TableInUseError,
+    rewrite_tables,
+)
 from tallycam.store.database import LOCK_WAIT_S, PAUSE_S, Database
 from tallycam.store.erasure import TO_SCRUB
-from tallycam.store.postgresql_rewrite import DROP_LEFTOVERS, IS_CLIENT, WRITE_LOCK, TableInUseError, rewrite_tables
 from tallycam.store.schema import all_tables, personal_tables
 from tallycam.store.tables import UtcDateTime
 

@@ -76,7 +76,7 @@ def test_a_database_that_cannot_hold_all_names_is_refused(postgresql):
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_an_open_transaction_puts_the_rewrite_off_but_not_for_good(database, monkeypatch):
-    monkeypatch.setattr("tallycam.store.postgresql._SCRUB_WAIT_S", 0.1)
+    monkeypatch.setattr("tallycam.store.backends.postgresql._SCRUB_WAIT_S", 0.1)
     site = Site()
     for number in range(3):
         set_person(f"pupil-{number}", add=True, name=f"Name-{number}", site=site)

@@ -8,8 +8,8 @@ import psycopg
 import pytest
 from sqlalchemy import Column, Integer, MetaData, Table
 
-from tallycam.store import postgresql_rewrite
-from tallycam.store.postgresql_rewrite import TableInUseError, rewrite_tables
+from tallycam.store.backends import postgresql_rewrite
+from tallycam.store.backends.postgresql_rewrite import TableInUseError, rewrite_tables
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("database", ["postgresql"], indirect=True)]
 NOTES = Table("notes", MetaData(), *(Column(name, Integer, primary_key=True) for name in ("owner_id", "number")))
