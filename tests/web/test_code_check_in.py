@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tallycam
+from tallycam.attendance.code_check_in.codes import code_at, is_valid_code
+from tallycam.attendance.code_check_in.doubts import CheckInDoubt, CheckInSource, find_doubts
 from tallycam.attendance.marks.absence import PhotoQuality
 from tallycam.attendance.marks.record import PersonFinding, RollCallInfo, open_roll_call
 from tallycam.attendance.marks.verdicts import record_findings
 from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.reports.course import lesson_sheet
-from tallycam.attendance.roll.check_in_codes import code_at, is_valid_code
-from tallycam.attendance.roll.check_in_doubts import CheckInDoubt, CheckInSource, find_doubts
 from tallycam.attendance.schedule.lessons import add_lesson, lesson_by_id
 from tallycam.store.changes import changing
 from tallycam.store.vault import Vault

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import tallycam
-from tallycam.attendance.roll.code_screen import start_code_check_in
+from tallycam.attendance.code_check_in.code_screen import start_code_check_in
 from tests.support.browser import PHONE, look_at
 from tests.support.registers import Register
 from tests.support.web import lesson_now

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from fastapi import Body, Request, Response
 
-from tallycam.attendance.roll import code_screen
-from tallycam.attendance.roll.check_in_doubts import CheckInDoubt, list_doubtful_check_ins
-from tallycam.attendance.roll.code_check_in import check_in_by_code
-from tallycam.attendance.roll.code_screen import CodeScreen
+from tallycam.attendance.code_check_in import code_screen
+from tallycam.attendance.code_check_in.check_in import check_in_by_code
+from tallycam.attendance.code_check_in.code_screen import CodeScreen
+from tallycam.attendance.code_check_in.doubts import CheckInDoubt, list_doubtful_check_ins
 from tallycam.output.qr import qr_data_url
 from tallycam.web.access import STUDENTS, TEACHERS, CurrentSite, CurrentStudent, CurrentUser, OwnLesson, RoleRouter
 from tallycam.web.rendering import ActionResult, absolute_url, render_page

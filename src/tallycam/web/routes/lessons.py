@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from tallycam.admin.first_steps import read_attendance_steps
 from tallycam.admin.samples.loading import read_samples
+from tallycam.attendance.code_check_in.code_screen import is_open_for_check_in
+from tallycam.attendance.code_check_in.doubts import list_doubtful_check_ins
 from tallycam.attendance.lms.moodle.overview import read_moodle_reminders
 from tallycam.attendance.marks import manual, overview, sheet_edits
 from tallycam.attendance.marks.overview import LessonSummary
@@ -17,8 +19,6 @@ from tallycam.attendance.marks.undo import undo_marks
 from tallycam.attendance.marks.visits import list_lesson_visits
 from tallycam.attendance.people.groups import list_group_names
 from tallycam.attendance.roll.annotate import encode_face_crop
-from tallycam.attendance.roll.check_in_doubts import list_doubtful_check_ins
-from tallycam.attendance.roll.code_screen import is_open_for_check_in
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.attendance.students.query_evidence import list_lesson_queries, list_open_queries
 from tallycam.clock import parse_day

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, exists, func, select, update
 
+from tallycam.attendance.code_check_in.codes import code_at, seconds_until_next_code
 from tallycam.attendance.marks.record import RollCallInfo, open_roll_call, refresh_marks
 from tallycam.attendance.marks.rules import CODE_CHECK_IN
 from tallycam.attendance.people.expected import read_expected
 from tallycam.attendance.policy import read_policy
-from tallycam.attendance.roll.check_in_codes import code_at, seconds_until_next_code
 from tallycam.attendance.schedule.lessons import Lesson
 from tallycam.errors import ConflictError
 from tallycam.store.changes import Change, changing

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import exists, select
 
+from tallycam.attendance.code_check_in.code_screen import is_open_for_check_in
+from tallycam.attendance.code_check_in.codes import is_valid_code
 from tallycam.attendance.marks.record import PersonFinding, add_findings
 from tallycam.attendance.marks.rules import CODE_CHECK_IN
 from tallycam.attendance.marks.sheet import Mark, read_marks
 from tallycam.attendance.people.lookup import read_members
-from tallycam.attendance.roll.check_in_codes import is_valid_code
-from tallycam.attendance.roll.code_screen import is_open_for_check_in
 from tallycam.attendance.schedule.lessons import Lesson, read_lessons
 from tallycam.attendance.students.access import STUDENT, StudentSession
 from tallycam.errors import ConflictError, TallycamError
