@@ -15,7 +15,8 @@ _INTRODUCTION = """# Commands
 
 This page repeats the commands' own help.
 
-Results go to standard output, and progress and notices to standard error. A mistake that you can correct exits non-zero,
+Results go to standard output, and progress and notices to standard error. A mistake that you can correct \
+exits non-zero,
 with one message. `tallycam --version` prints the version, and every command takes `--help`."""
 
 
