@@ -33,7 +33,7 @@ _UNWRITTEN_NOTICE = (
 )
 _RETRACKED_NOTICE = (
     "The tracks had to be made again, and the count differs from the one before. "
-    "Events that are plainly the same have kept their numbers, and any others have new numbers."
+    "Events that clearly match have kept their numbers, and any others have new numbers."
 )
 
 

@@ -114,6 +114,6 @@ def test_a_folder_with_someone_elses_report_is_left_alone(recount, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(tallycam.FileError, match="would be replaced"):
         recount([STREET_LINE], study=tmp_path)
-    with pytest.raises(tallycam.FileError, match="is no study"):
+    with pytest.raises(tallycam.FileError, match="is not a study"):
         tallycam.Corrections(tmp_path).remove(1)
     assert (tmp_path / "report.html").read_text() == "mine"

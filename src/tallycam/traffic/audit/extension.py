@@ -32,11 +32,7 @@ def choose_extension(result: AuditResult, periods: int | None) -> int:
         if result.state is not AuditState.FINISHED:
             raise TallycamError("Count the periods that are drawn first, or say how many more to draw.")
         if not (periods := suggest_extension(result)):
-            raise TallycamError(
-                "More periods are not expected to change the verdict. Say how many to draw all the same."
-            )
+            raise TallycamError("More periods are not expected to change the verdict. To draw more, give their number.")
     elif 0 < periods < (least := find_least_extension(result)):
-        raise TallycamError(
-            f"Draw at least {least:,} more periods. Looking at the result after every few would favour a lucky stop."
-        )
+        raise TallycamError(f"Draw at least {least:,} more periods. Smaller steps make a wrong verdict more likely.")
     return periods

@@ -102,7 +102,7 @@ def parse_details(values: Mapping[str, Any]) -> dict[str, Any]:
     fields = {}
     for key, value in values.items():
         if key not in _PARSERS:
-            raise DetailError(str(key)[:80], f"is no detail of a survey; use {', '.join(_PARSERS)}")
+            raise DetailError(str(key)[:80], f"is not a detail of a survey; use {', '.join(_PARSERS)}")
         try:
             fields[key] = _PARSERS[key](value)
         except ValueError as error:

@@ -42,7 +42,7 @@ _ITEM_NAMES = {"lines": "Line", "lanes": "Lane", "zones": "Zone", "legs": "Leg",
 def read_scene_text(path: Path) -> str:
     with file_errors(path, "read"):
         if path.stat().st_size > MAX_BYTES:
-            raise FileError(path, "is larger than 1 MiB, so it is no scene file")
+            raise FileError(path, "is larger than 1 MiB, so it is not a scene file")
         try:
             return path.read_text("utf-8-sig")
         except UnicodeDecodeError:
@@ -57,7 +57,7 @@ def build_scene(text: str | None, path: str | None, lines: Iterable[str]) -> Sce
 
 def parse_scene(text: str, path: Path) -> Scene:
     if _DEEP_KEY.search(text):
-        raise FileError(path, "has a key of more than 32 parts, so it is no scene file")
+        raise FileError(path, "has a key of more than 32 parts, so it is not a scene file")
     try:
         top = _SceneTable(path, "", tomllib.loads(text), _KEYS)
     except (ValueError, RecursionError) as error:

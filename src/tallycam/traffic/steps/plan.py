@@ -113,5 +113,5 @@ def _read_reference(path: Path, bounds: Region) -> Pixels:
 
     frame = read_photo(path).frame
     if abs(frame.bounds.width * bounds.height / (frame.bounds.height * bounds.width) - 1) > _MAX_ASPECT_ERROR:
-        raise FileError(path, f"is no frame of this video, which is {bounds.width} x {bounds.height} pixels")
+        raise FileError(path, f"is not a frame of this video, which is {bounds.width} x {bounds.height} pixels")
     return make_thumbnail(Frame(resize(frame.pixels, bounds.width, bounds.height)))

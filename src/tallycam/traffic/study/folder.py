@@ -122,7 +122,9 @@ class Study:
         check_output(self._file)
         existing = [name for name in (*_EXPORTS, self._events.name) if (self.folder / name).exists()]
         if existing and not self.exists and not self._log.exists():
-            raise FileError(self.folder, f"is no study, and its {existing[0]} would be replaced; choose another folder")
+            raise FileError(
+                self.folder, f"is not a study, and its {existing[0]} would be replaced; choose another folder"
+            )
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -309,7 +311,7 @@ class Study:
         return FileError(
             self.folder,
             Message(
-                "is no study",
+                "is not a study",
                 Hint(
                     cli="`tallycam count --study FOLDER` makes one",
                     web="Choose “Save and count”",
