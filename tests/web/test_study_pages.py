@@ -83,7 +83,8 @@ def test_flags_are_shown_beside_the_drawing_before_the_count_and_with_its_result
     expect(beside).to_contain_text("Move it inwards")
     look_at(page, "study-check")
     press(page, "Save and count")
-    expect(page.locator("#explorer td", has_text="near the edge")).to_have_count(2)
+    for table in (page.locator("#explorer .card", has_text="Totals").first, page.locator("#intervals")):
+        expect(table.locator("td", has_text="near the edge")).to_have_count(2)
     look_at(page, "study-flagged")
 
 
