@@ -22,6 +22,7 @@ def test_a_long_sheet_is_paged_and_searched(school, browse, tmp_path):
     assert name == "Student Ö249"  # A face in a photo is named, whichever page its row is on.
     page.get_by_role("link", name="Next").click()
     expect(page.locator("[data-person]")).to_have_count(50)
+    page.wait_for_load_state()
     page.get_by_label("Find by name or id").fill("o17 s017")
     expect(page.locator("[data-person]")).to_have_count(1)
     page.get_by_role("button", name="late", exact=True).click()
