@@ -16,7 +16,7 @@ def _resolve_site(context: Context, folder: Path | None) -> Path | None:
 
 
 class CommandWithoutSite(TyperCommand):
-    """A command that uses no site. It accepts --site all the same, so that a script can give it to every command."""
+    """A command that uses no site. It accepts --site anyway, so that a script can give it to every command."""
 
     def __init__(self, *, params: list[Any], **settings: Any) -> None:
         super().__init__(params=[*params, _build_ignored_site_option()], **settings)

@@ -36,7 +36,7 @@ class Leave:
     given_by: str | None
     given_at: datetime | None
     excused: int  # the number of lessons that it excuses now
-    attended: int  # the number of its lessons to which they came all the same
+    attended: int  # the number of its lessons to which they came anyway
 
     def __str__(self) -> str:
         return f"{self.person} {Period(self.first_day, self.last_day)}, in {self.course or 'every course'}"

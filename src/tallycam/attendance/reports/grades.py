@@ -69,8 +69,8 @@ def _check_course_name(db: Connection, path: Path, file_course: str, course: str
             Message(
                 f"holds the grades of {file_course}, not of {course}.",
                 Hint(
-                    cli="To use them all the same, add --column course=",
-                    web="To use them all the same, write “course=” in the field “Column” under Options",
+                    cli="To use them anyway, add --column course=",
+                    web="To use them anyway, write “course=” in the field “Column” under Options",
                 ),
             ),
         )

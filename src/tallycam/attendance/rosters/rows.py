@@ -131,10 +131,10 @@ class CourseColumn:
                     Message(
                         f"has no row for {course}; its courses are {short_list(sorted(cells))}.",
                         Hint(
-                            cli=f"To take every row for {course} all the same, add --column course=",
-                            web=f"To take every row for {course} all the same, write “course=” in the field “Column” "
+                            cli=f"To take every row for {course} anyway, add --column course=",
+                            web=f"To take every row for {course} anyway, write “course=” in the field “Column” "
                             "under Options",
-                            python=f"To take every row for {course} all the same, give `reading` an empty name for the "
+                            python=f"To take every row for {course} anyway, give `reading` an empty name for the "
                             "column `course`",
                         ),
                     ),

@@ -51,7 +51,7 @@ def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
         if replica.queue.first():
             raise TallycamError(
                 Message(
-                    "Marks are still queued.", Hint(cli="Run `tallycam watch` with the link up until they have gone.")
+                    "Marks are still queued.", Hint(cli="Run `tallycam watch` with the link up until they are sent.")
                 )
             )
         if not discard and (status := replica.status()).set_aside:
@@ -59,7 +59,7 @@ def leave(*, discard: bool = False, site: SiteFolder = None) -> None:
                 Message(
                     f"Sightings that never reached the register would be lost: {status.set_aside} set aside. "
                     f"{status.refusal}",
-                    Hint(cli="`tallycam watch` offers them again. To leave without them, add --discard."),
+                    Hint(cli="`tallycam watch` tries to send them again. To leave without them, add --discard."),
                 )
             )
         replica.end_lease("It has left.")

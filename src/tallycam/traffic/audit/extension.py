@@ -1,4 +1,4 @@
-"""How many periods to add to a sample. Each extension is another look at the result, and many favour a lucky stop."""
+"""How many periods to add to a sample. Many small extensions would let an auditor stop at a favourable result."""
 
 from tallycam.errors import TallycamError
 from tallycam.traffic.audit.confidence import MIN_PERIODS
