@@ -62,5 +62,5 @@ def test_a_hole_is_missing_time(street, count, tmp_path):
 
 
 def test_a_start_needs_the_video_that_it_was_given_for(street, count):
-    with pytest.raises(tallycam.TallycamError, match="not among"):
+    with pytest.raises(tallycam.TallycamError, match="missing or unreadable"):
         count(street, start="2027-03-01T07:00", start_video="other.mp4")

@@ -23,7 +23,7 @@ from tallycam.attendance.people.merge_undo import unmerge_person
 from tallycam.attendance.policy import change_setting
 from tallycam.attendance.reports.personal_data import export_person
 from tallycam.attendance.schedule.lessons import add_lesson, cancel_lesson
-from tallycam.store.samples import SAMPLE_COURSE
+from tallycam.store.samples import SAMPLE_CODE, SAMPLE_COURSE
 from tallycam.store.site import Site
 from tallycam.store.tables import courses
 
@@ -73,10 +73,10 @@ def test_what_is_corrected_before_sending_is_not_sent(register, inbox):
 
 def test_the_sample_course_causes_nothing_even_for_real_people(register, inbox, stored):
     with Site().writing() as db:
-        db.execute(courses.update().values(SAMPLE_COURSE))
-    register.call(ago(2), present="c")
+        db.execute(courses.update().values(code=SAMPLE_CODE, **SAMPLE_COURSE))
+    register.call(ago(2), present="c", course=SAMPLE_CODE)
     assert send().sent == 0 and not stored("mail")
-    set_course("C", title="A real course")
+    set_course(SAMPLE_CODE, title="A real course")
     assert send().sent == 2
 
 

@@ -107,7 +107,7 @@ def test_a_teaching_week_may_begin_on_sunday():
 @only_sqlite
 def test_a_calendar_with_new_uids_asks(register):
     import_events(register, event("old", "01T0900", count=4), event("lab", "04T0900", "Lab"))
-    assert "stay" in import_events(register, event("tutorial", "05T0900", "Tutorial", 1)).notices[0]
+    assert "are kept" in import_events(register, event("tutorial", "05T0900", "Tutorial", 1)).notices[0]
     with pytest.raises(WouldDuplicateError):
         import_events(register, event("new", "02T1100"))
     planned = import_events(register, event("new", "02T1100"), correct=True, dry_run=True)

@@ -179,7 +179,7 @@ def test_an_outage_is_shown_and_retried_with_a_pause(session, moodle, days_pass)
 
 @only_sqlite
 @pytest.mark.parametrize(
-    ("fault", "words"), [(refuse("invalidrecord"), "refused"), (lambda: Reply(b"null"), "not hold")]
+    ("fault", "words"), [(refuse("invalidrecord"), "refused"), (lambda: Reply(b"null"), "did not save")]
 )
 def test_one_mark_that_is_not_stored_holds_back_no_other(linked, moodle, register, fault, words):
     register.call(AT, "ab")
